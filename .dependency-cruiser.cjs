@@ -9,7 +9,7 @@ const SCORECARDS = "^src/adapters/scorecards/";
 const PROCESSES = "^src/adapters/processes/";
 /** Runs in a browser, from a bundle that holds its packages and the demo's files. */
 const WEB_PAGE = "^src/adapters/web/";
-const COMPOSITION_ROOT = "^src/app/container\\.ts$";
+const COMPOSITION_ROOT = "^src/app/composition/";
 const ENGINE_PROCESS_ROOT = "^src/adapters/engine/process/child\\.ts$";
 const ENTRY_POINTS = "^src/(main|service)\\.ts$";
 

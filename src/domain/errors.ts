@@ -13,6 +13,11 @@ export type ErrorCode =
   | "too_large"
   | "unauthorized"
   | "forbidden"
+  | "rate_limited"
+  | "queue_full"
+  | "disk_full"
+  /** The database or the object store did not answer. Trying again later may work. */
+  | "storage_unavailable"
   | "hub_unreachable"
   | "diverged"
   | "provider_failed"

@@ -29,10 +29,14 @@ const STATUS: Record<ErrorCode, number> = {
   model_too_large: 422,
   diverged: 422,
   budget_exceeded: 422,
+  rate_limited: 429,
+  queue_full: 429,
   hub_unreachable: 502,
   server_unreachable: 502,
   provider_failed: 502,
   backend_crashed: 503,
+  storage_unavailable: 503,
+  disk_full: 507,
 };
 
 export function sendProblem(error: Error, request: FastifyRequest, reply: FastifyReply): void {

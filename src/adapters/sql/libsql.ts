@@ -1,6 +1,6 @@
 import { Kysely, SqliteAdapter, type SqliteDatabase, SqliteDialect } from "kysely";
 import Libsql from "libsql";
-import { migrate } from "./migrations.ts";
+import { migrate } from "./migrations/migrate.ts";
 import type { Database, Tables } from "./tables.ts";
 
 /** SQLite can roll back schema changes, though kysely assumes not. With this, a crash never leaves half a migration. */

@@ -1,0 +1,47 @@
+import "reflect-metadata";
+import { Container } from "inversify";
+import { destination, pino } from "pino";
+import { systemClock } from "../../adapters/clock/system-clock.ts";
+import { FormatReader } from "../../adapters/formats/format-reader.ts";
+import { FormatWriter } from "../../adapters/formats/format-writer.ts";
+import { CommandGraders } from "../../adapters/graders/command-graders.ts";
+import { htmlReports } from "../../adapters/html/html-reports.ts";
+import { HubDatasetSource } from "../../adapters/hub/hub-dataset-source.ts";
+import { FolderProject } from "../../adapters/project/folder-project.ts";
+import { FolderReleaseStore } from "../../adapters/project/folder-release-store.ts";
+import * as publicApi from "../../index.ts";
+import type { Config } from "../config/config.ts";
+import { TOKENS } from "../tokens.ts";
+
+import { bindModels } from "./models.ts";
+import { bindStorage } from "./storage.ts";
+import { USE_CASES } from "./use-cases.ts";
+
+export { folderOwner, lockFolder } from "../../adapters/sql/folder-lock.ts";
+
+const STDERR = 2;
+
+/** The composition root. Its folder is the one place that names driven adapters. */
+export async function createContainer(config: Config, dataDir: string, projectDir: string): Promise<Container> {
+  const readLimits = {
+    maxFileBytes: config.limits.upload_bytes,
+    maxRowBytes: config.limits.row_bytes,
+    maxDepth: config.limits.nesting,
+  };
+
+  const container = new Container({ defaultScope: "Singleton" });
+  container.bind(TOKENS.config).toConstantValue(config);
+  container.bind(TOKENS.logger).toConstantValue(pino({ level: config.log.level }, destination(STDERR)));
+  container.bind(TOKENS.clock).toConstantValue(systemClock);
+  container.bind(TOKENS.datasetReader).toConstantValue(new FormatReader(readLimits));
+  container.bind(TOKENS.datasetWriter).toConstantValue(new FormatWriter());
+  container.bind(TOKENS.htmlReports).toConstantValue(htmlReports);
+  container.bind(TOKENS.datasetSource).toConstantValue(new HubDatasetSource(config.env));
+  container.bind(TOKENS.graders).toConstantValue(new CommandGraders(config.commands, config.env));
+  container.bind(TOKENS.project).toConstantValue(new FolderProject(projectDir, publicApi));
+  container.bind(TOKENS.releaseStore).toConstantValue(new FolderReleaseStore(projectDir));
+  bindModels(container, config, dataDir);
+  await bindStorage(container, config, dataDir);
+  for (const useCase of USE_CASES) container.bind<object>(useCase).toSelf();
+  return container;
+}

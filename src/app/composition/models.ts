@@ -1,0 +1,101 @@
+import { join } from "node:path";
+import type { Container, ResolutionContext } from "inversify";
+import { FolderArtifactStore } from "../../adapters/artifacts/folder-artifact-store.ts";
+import { tinyModelFiles } from "../../adapters/engine/builtin-tiny.ts";
+import { hashEmbedder } from "../../adapters/engine/embedding/hash-embedder.ts";
+import { OnnxEmbedder } from "../../adapters/engine/embedding/onnx-embedder.ts";
+import { EngineBackend } from "../../adapters/engine/engine-backend.ts";
+import { SafetensorsModelWriter } from "../../adapters/engine/export/safetensors-model-writer.ts";
+import { safetensorsFiles } from "../../adapters/engine/weights/tensor-files.ts";
+import { HubFolder } from "../../adapters/hub/hub-folder.ts";
+import { hubSettings } from "../../adapters/hub/hub-settings.ts";
+import { HuggingFaceHub } from "../../adapters/hub/hugging-face-hub.ts";
+import { openProviderEmbedder, openProviderModel } from "../../adapters/providers/providers.ts";
+import { TinkerBackend } from "../../adapters/tinker/client/tinker-backend.ts";
+import { FolderTokenizerLoader } from "../../adapters/tokenizers/folder-tokenizer-loader.ts";
+import { BUILTIN_EMBEDDER, type PinnedEmbedder } from "../../domain/embeddings/embedding-model.ts";
+import { TunesmithError } from "../../domain/errors.ts";
+import { BUILTIN_TINY } from "../../domain/models/base-model.ts";
+import type { Backend } from "../../ports/backend.ts";
+import type { ChatModel } from "../../ports/chat-model.ts";
+import type { Embedder } from "../../ports/embedder.ts";
+import type { ModelHub } from "../../ports/model-hub.ts";
+import { type BackendConfig, type Config, canEmbed, isBackend } from "../config/config.ts";
+import { TOKENS } from "../tokens.ts";
+
+/** Models: their files, and the back ends and providers that run them. */
+export function bindModels(container: Container, config: Config, dataDir: string): void {
+  const builtins = { folder: join(dataDir, "models"), models: { [BUILTIN_TINY]: tinyModelFiles } };
+  container.bind(TOKENS.tensorFiles).toConstantValue(safetensorsFiles);
+  container
+    .bind(TOKENS.folders)
+    .toConstantValue(
+      new Map(
+        Object.entries(config.folders).map(([name, place]) => [
+          name,
+          typeof place === "string" ? new FolderArtifactStore(place) : new HubFolder(place, config.env),
+        ]),
+      ),
+    );
+  container.bind(TOKENS.hub).toConstantValue(new HuggingFaceHub(config.env, builtins));
+  container.bind(TOKENS.modelWriter).toConstantValue(new SafetensorsModelWriter());
+  container.bind(TOKENS.tokenizers).toConstantValue(new FolderTokenizerLoader());
+  container.bind(TOKENS.openProviderChat).toConstantValue((name, model) => providerChat(config, name, model));
+  container
+    .bind(TOKENS.openEmbedder)
+    .toConstantValue((pinned) => embedderFor(pinned, config, container.get(TOKENS.hub)));
+  container
+    .bind(TOKENS.backends)
+    .toDynamicValue(
+      (context) =>
+        new Map(
+          Object.entries(config.providers).flatMap(([name, provider]) =>
+            isBackend(provider) ? [[name, backendFor(name, provider, context)]] : [],
+          ),
+        ),
+    )
+    .onDeactivation(async (backends) => {
+      await Promise.all(Array.from(backends.values(), (backend) => backend.close()));
+    });
+}
+
+function backendFor(name: string, provider: BackendConfig, context: ResolutionContext): Backend {
+  const { engine, env } = context.get(TOKENS.config);
+  switch (provider.type) {
+    case "local":
+      return new EngineBackend({
+        hub: context.get(TOKENS.hub),
+        artifacts: context.get(TOKENS.artifacts),
+        settings: engine,
+      });
+    case "tinker": {
+      const { base_url: baseUrl, api_key_env: variable, protocol_version: protocolVersion } = provider;
+      const logger = context.get(TOKENS.logger);
+      return new TinkerBackend({
+        name,
+        baseUrl,
+        protocolVersion,
+        apiKey: variable ? { variable, value: env[variable] } : undefined,
+        proxies: hubSettings(env).proxies,
+        warn: (message) => logger.warn(message),
+      });
+    }
+  }
+}
+
+function providerChat({ providers, env }: Config, name: string, model: string): ChatModel {
+  const settings = providers[name];
+  if (!settings || isBackend(settings)) {
+    throw new TunesmithError("invalid_config", `The config no longer has the chat provider "${name}". Put it back.`);
+  }
+  return openProviderModel(settings, { name, model, env, proxies: hubSettings(env).proxies });
+}
+
+function embedderFor({ provider: name, model, revision }: PinnedEmbedder, config: Config, hub: ModelHub): Embedder {
+  const { providers, engine, env } = config;
+  const settings = providers[name];
+  if (settings && canEmbed(settings)) {
+    return openProviderEmbedder(settings, { name, model, env, proxies: hubSettings(env).proxies });
+  }
+  return model === BUILTIN_EMBEDDER ? hashEmbedder : new OnnxEmbedder({ source: model, revision }, hub, engine.threads);
+}

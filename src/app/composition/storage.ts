@@ -1,0 +1,49 @@
+import { join } from "node:path";
+import type { Container } from "inversify";
+import { FolderArtifactStore } from "../../adapters/artifacts/folder-artifact-store.ts";
+import { InProcessQueue } from "../../adapters/queue/in-process-queue.ts";
+import { openLibsql } from "../../adapters/sql/libsql.ts";
+import { SqlDatasetStore } from "../../adapters/sql/sql-dataset-store.ts";
+import { SqlLeaderboardStore } from "../../adapters/sql/sql-leaderboard-store.ts";
+import { SqlReplyCache } from "../../adapters/sql/sql-reply-cache.ts";
+import { SqlRunStore } from "../../adapters/sql/sql-run-store.ts";
+import { SqlTinkerStore } from "../../adapters/sql/sql-tinker-store.ts";
+import { SqlUsageStore } from "../../adapters/sql/sql-usage-store.ts";
+import { JsonlTracker } from "../../adapters/trackers/jsonl-tracker.ts";
+import { MlflowTracker } from "../../adapters/trackers/mlflow-tracker.ts";
+import { TensorboardTracker } from "../../adapters/trackers/tensorboard-tracker.ts";
+import { ChromaVectorStore } from "../../adapters/vectors/chroma-vector-store.ts";
+import { LibsqlVectorStore } from "../../adapters/vectors/libsql-vector-store.ts";
+import type { Config } from "../config/config.ts";
+import { TOKENS } from "../tokens.ts";
+
+/** Where things are kept: in the data folder, or on the servers that the config names. */
+export async function bindStorage(container: Container, config: Config, dataDir: string): Promise<void> {
+  const db = await openLibsql(join(dataDir, "tunesmith.db"));
+  const artifacts = join(dataDir, "artifacts");
+  container
+    .bind(TOKENS.runStore)
+    .toDynamicValue(() => new SqlRunStore(db))
+    .onDeactivation(() => db.destroy());
+  container.bind(TOKENS.tinkerStore).toConstantValue(new SqlTinkerStore(db));
+  container.bind(TOKENS.leaderboardStore).toConstantValue(new SqlLeaderboardStore(db));
+  container.bind(TOKENS.replyCache).toConstantValue(new SqlReplyCache(db));
+  container.bind(TOKENS.usageStore).toConstantValue(new SqlUsageStore(db));
+  container.bind(TOKENS.datasetStore).toConstantValue(new SqlDatasetStore(db));
+  container
+    .bind(TOKENS.vectorStore)
+    .toDynamicValue(() =>
+      config.vectors.type === "chroma"
+        ? new ChromaVectorStore(config.vectors, config.env)
+        : new LibsqlVectorStore(join(dataDir, "vectors.db")),
+    )
+    .onDeactivation((store) => store.close());
+  container.bind(TOKENS.artifacts).toConstantValue(new FolderArtifactStore(artifacts));
+  container.bind(TOKENS.tracker).toConstantValue(new JsonlTracker(artifacts));
+  const trackers = config.trackers.map((each) => {
+    const tracker = each.type === "mlflow" ? new MlflowTracker(each, config.env) : new TensorboardTracker(artifacts);
+    return [each.type, tracker] as const;
+  });
+  container.bind(TOKENS.trackers).toConstantValue(new Map(trackers));
+  container.bind(TOKENS.queue).toConstantValue(new InProcessQueue(config.runs.concurrency));
+}

@@ -1,0 +1,91 @@
+import { AnalysisReports } from "../analysis/analysis-reports.ts";
+import { AnalysisStore } from "../analysis/analysis-store.ts";
+import { CallPipeline } from "../calls/call-pipeline.ts";
+import { ComparisonPages } from "../comparison/comparison-pages.ts";
+import { Comparisons } from "../comparison/comparisons.ts";
+import { Datasets } from "../datasets/datasets.ts";
+import { ExportDataset } from "../datasets/export-dataset.ts";
+import { ImportDataset } from "../datasets/import-dataset.ts";
+import { Reports } from "../datasets/reports.ts";
+import { Embeddings } from "../embeddings/embeddings.ts";
+import { EvalReports } from "../evaluation/eval-reports.ts";
+import { EvalResults } from "../evaluation/eval-results.ts";
+import { EvalRows } from "../evaluation/eval-rows.ts";
+import { Evals } from "../evaluation/evals.ts";
+import { ProjectEvals } from "../evaluation/project-evals.ts";
+import { ExportModel } from "../export/export-model.ts";
+import { ExportLeaderboard } from "../leaderboards/export-leaderboard.ts";
+import { Leaderboards } from "../leaderboards/leaderboards.ts";
+import { Lineages } from "../lineage/lineages.ts";
+import { ModelCatalogue } from "../models/catalogue.ts";
+import { ChatModels } from "../models/chat-models.ts";
+import { Directions } from "../models/directions.ts";
+import { ModelNames } from "../models/model-names.ts";
+import { Models } from "../models/models.ts";
+import { Documents } from "../pipelines/documents.ts";
+import { Pipelines } from "../pipelines/pipelines.ts";
+import { Provenance } from "../pipelines/provenance.ts";
+import { Staleness } from "../pipelines/staleness.ts";
+import { Workspace } from "../pipelines/workspace.ts";
+import { Prompts } from "../prompts/prompts.ts";
+import { WorkingPrompts } from "../prompts/working-prompts.ts";
+import { AddDocuments } from "../retrieval/add-documents.ts";
+import { Collections } from "../retrieval/collections.ts";
+import { Retrieval } from "../retrieval/retrieval.ts";
+import { Environments } from "../rl/environments.ts";
+import { StoredRollouts } from "../rl/stored-rollouts.ts";
+import { DeleteRun } from "../runs/delete-run.ts";
+import { RunTools } from "../runs/run-tools.ts";
+import { RunWorker } from "../runs/run-worker.ts";
+import { Runs } from "../runs/runs.ts";
+import { Tracking } from "../runs/tracking.ts";
+import { Serving } from "../serving/serving.ts";
+import { TINKER_USE_CASES } from "../tinker/use-cases.ts";
+import { CheckpointScores } from "../training/checkpoint-scores.ts";
+
+export const USE_CASES = [
+  AddDocuments,
+  AnalysisReports,
+  AnalysisStore,
+  CallPipeline,
+  Collections,
+  ChatModels,
+  CheckpointScores,
+  StoredRollouts,
+  ComparisonPages,
+  Comparisons,
+  EvalReports,
+  Datasets,
+  DeleteRun,
+  Embeddings,
+  EvalResults,
+  EvalRows,
+  Evals,
+  ImportDataset,
+  ExportDataset,
+  ExportLeaderboard,
+  ExportModel,
+  Leaderboards,
+  Lineages,
+  ModelCatalogue,
+  ModelNames,
+  Models,
+  Directions,
+  Pipelines,
+  ProjectEvals,
+  Environments,
+  Documents,
+  Provenance,
+  Workspace,
+  Prompts,
+  WorkingPrompts,
+  Reports,
+  Retrieval,
+  Runs,
+  RunTools,
+  RunWorker,
+  Serving,
+  Staleness,
+  Tracking,
+  ...TINKER_USE_CASES,
+];
