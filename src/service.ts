@@ -7,6 +7,7 @@ import { createContainer, folderOwner, lockFolder } from "./app/composition/cont
 import { loadConfig } from "./app/config/load-config.ts";
 import { RunWorker } from "./app/runs/run-worker.ts";
 import { Runs } from "./app/runs/runs.ts";
+import { Shutdown } from "./app/runs/shutdown.ts";
 import { Tracking } from "./app/runs/tracking.ts";
 import { TOKENS } from "./app/tokens.ts";
 import { messageOf, TunesmithError } from "./domain/errors.ts";
@@ -23,6 +24,8 @@ export interface ServiceOptions {
   readonly port?: number;
   /** Carry on with the runs that the folder's last owner left unfinished. */
   readonly resume: boolean;
+  /** False for a node that only answers requests, and leaves the runs to workers. */
+  readonly worker?: boolean;
   /** Swaps adapters before anything uses them. */
   readonly rebind?: (container: Container) => void;
 }
@@ -65,8 +68,9 @@ export async function startService(options: ServiceOptions): Promise<Service> {
       throw new TunesmithError("invalid_config", message, { cause });
     });
 
+    cleanups.push(() => container.get(Shutdown).begin());
     const worker = container.get(RunWorker);
-    queue.work((id, signal) => worker.handle(id, signal));
+    if (options.worker !== false) queue.work((id, signal) => worker.handle(id, signal));
     const url = localUrl(server.server.address() as AddressInfo);
     lock.announce(url);
     return { url, close };
@@ -74,6 +78,11 @@ export async function startService(options: ServiceOptions): Promise<Service> {
     await close();
     throw error;
   }
+}
+
+/** A node that only works on runs. */
+export function startWorker(options: Omit<ServiceOptions, "resume" | "worker">): Promise<Service> {
+  return startService({ port: 0, ...options, resume: true });
 }
 
 /** The URL of the live server that holds a data folder, if one does. */

@@ -17,7 +17,7 @@ export function jobQueueContract(open: (concurrency: number) => JobQueue) {
 
   test("jobs wait their turn, and repeated or cancelled ones are dropped", async () => {
     const { queue, log } = working(1);
-    for (const id of ["a", "a", "b", "c"]) await queue.add(id);
+    for (const id of ["a", "b", "c", "c"]) await queue.add(id);
     await queue.cancel("b");
     await queue.cancel("a");
     await vi.waitFor(() => expect(log).toContain("start c"));

@@ -1,21 +1,20 @@
-import type { JobHandler, JobQueue } from "../../ports/job-queue.ts";
+import type { JobHandler, JobOptions, JobQueue } from "../../ports/job-queue.ts";
 
 export class InProcessQueue implements JobQueue {
   private readonly waiting = new Set<string>();
+  private readonly waitingToHelp = new Set<string>();
   private readonly active = new Map<string, { controller: AbortController; over: Promise<void> }>();
   private handler: JobHandler | undefined;
 
   constructor(private readonly concurrency: number) {}
 
-  async add(id: string): Promise<void> {
-    const job = this.active.get(id);
-    if (job && !job.controller.signal.aborted) return;
-    this.waiting.add(id);
+  async add(id: string, { helping }: JobOptions = {}): Promise<void> {
+    (helping ? this.waitingToHelp : this.waiting).add(id);
     this.startWaiting();
   }
 
   async cancel(id: string): Promise<void> {
-    this.waiting.delete(id);
+    this.forget(id);
     this.active.get(id)?.controller.abort();
   }
 
@@ -24,18 +23,26 @@ export class InProcessQueue implements JobQueue {
     this.startWaiting();
   }
 
-  async close(): Promise<void> {
+  async drain(): Promise<void> {
     this.handler = undefined;
-    const jobs = [...this.active.values()];
-    for (const job of jobs) job.controller.abort();
-    await Promise.all(jobs.map((job) => job.over));
+    await Promise.all(Array.from(this.active.values(), (job) => job.over));
+  }
+
+  close(): Promise<void> {
+    for (const job of this.active.values()) job.controller.abort();
+    return this.drain();
+  }
+
+  private forget(id: string): void {
+    this.waiting.delete(id);
+    this.waitingToHelp.delete(id);
   }
 
   private startWaiting(): void {
-    for (const id of this.waiting) {
+    for (const id of [...this.waiting, ...this.waitingToHelp]) {
       if (!this.handler || this.active.size >= this.concurrency) return;
       if (this.active.has(id)) continue;
-      this.waiting.delete(id);
+      this.forget(id);
       const controller = new AbortController();
       const over = this.handler(id, controller.signal).finally(() => {
         this.active.delete(id);

@@ -38,6 +38,7 @@ import { DeleteRun } from "../runs/delete-run.ts";
 import { RunTools } from "../runs/run-tools.ts";
 import { RunWorker } from "../runs/run-worker.ts";
 import { Runs } from "../runs/runs.ts";
+import { Shutdown } from "../runs/shutdown.ts";
 import { Tracking } from "../runs/tracking.ts";
 import { Serving } from "../serving/serving.ts";
 import { TINKER_USE_CASES } from "../tinker/use-cases.ts";
@@ -85,6 +86,7 @@ export const USE_CASES = [
   RunTools,
   RunWorker,
   Serving,
+  Shutdown,
   Staleness,
   Tracking,
   ...TINKER_USE_CASES,

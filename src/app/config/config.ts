@@ -64,7 +64,13 @@ export const configSchema = z.strictObject({
     .strictObject({ host: z.string().min(1).default("127.0.0.1"), port: z.int().min(0).max(65535).default(7463) })
     .prefault({}),
   log: z.strictObject({ level: z.enum(["debug", "info", "warn", "error", "silent"]).default("info") }).prefault({}),
-  runs: z.strictObject({ concurrency: size.default(2) }).prefault({}),
+  runs: z
+    .strictObject({
+      concurrency: size.default(2),
+      lease_seconds: size.default(30),
+      stop_seconds: z.number().min(0).default(25),
+    })
+    .prefault({}),
   limits: z
     .strictObject({
       upload_bytes: size.default(1024 * MB),
