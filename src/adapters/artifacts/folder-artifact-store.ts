@@ -1,16 +1,20 @@
-import { mkdir, open, readFile, rename, rm, writeFile } from "node:fs/promises";
-import { dirname, resolve, sep } from "node:path";
+import { randomUUID } from "node:crypto";
+import { mkdir, open, readdir, readFile, rename, rm, stat, writeFile } from "node:fs/promises";
+import { dirname, join, posix } from "node:path";
 import { TunesmithError } from "../../domain/errors.ts";
-import type { ArtifactStore } from "../../ports/artifact-store.ts";
+import { checkArtifactKey } from "../../domain/storage/artifact-key.ts";
+import type { ArtifactEntry, ArtifactStore } from "../../ports/artifact-store.ts";
+
+/** A write that is under way, or that a crash cut short. */
+const PARTIAL = /\.[\da-f-]+\.partial$/;
 
 export class FolderArtifactStore implements ArtifactStore {
-  private writes = 0;
-
   constructor(private readonly root: string) {}
 
   async write(key: string, content: Uint8Array | string): Promise<void> {
     const path = this.pathOf(key);
-    const partial = `${path}.${this.writes++}.partial`;
+    // Random, since other machines may write to this folder too, and containers all have the same process id.
+    const partial = `${path}.${randomUUID()}.partial`;
     await mkdir(dirname(path), { recursive: true });
     try {
       await writeFile(partial, content, { flush: true });
@@ -22,22 +26,39 @@ export class FolderArtifactStore implements ArtifactStore {
   }
 
   async read(key: string): Promise<Uint8Array> {
-    try {
-      return await readFile(this.pathOf(key));
-    } catch (cause) {
-      if ((cause as NodeJS.ErrnoException).code !== "ENOENT") throw cause;
-      throw new TunesmithError("not_found", `There is no artifact ${key}.`, { cause });
+    const content = await unlessMissing(readFile(this.pathOf(key)));
+    if (!content) throw new TunesmithError("not_found", `There is no artifact ${key}.`);
+    return content;
+  }
+
+  async *list(folder: string): AsyncIterable<ArtifactEntry> {
+    const path = folder === "" ? this.root : this.pathOf(folder);
+    for (const name of (await unlessMissing(readdir(path))) ?? []) {
+      const key = posix.join(folder, name);
+      const entry = await unlessMissing(stat(join(path, name)));
+      if (entry?.isDirectory()) yield* this.list(key);
+      else if (entry && !PARTIAL.test(name)) yield { key, bytes: entry.size };
     }
   }
 
   async removeFolder(folder: string): Promise<void> {
-    await rm(this.pathOf(folder), { recursive: true, force: true });
+    const path = this.pathOf(folder);
+    if ((await unlessMissing(stat(path)))?.isDirectory()) await rm(path, { recursive: true, force: true });
   }
 
   private pathOf(key: string): string {
-    const path = resolve(this.root, key);
-    if (path.startsWith(resolve(this.root) + sep)) return path;
-    throw new TunesmithError("invalid_request", `The artifact key ${key} points outside the store.`);
+    checkArtifactKey(key);
+    return join(this.root, key);
+  }
+}
+
+/** A folder where a file was wanted, or the reverse, is as good as nothing there. */
+async function unlessMissing<T>(reading: Promise<T>): Promise<T | undefined> {
+  try {
+    return await reading;
+  } catch (error) {
+    if (["ENOENT", "ENOTDIR", "EISDIR"].includes((error as NodeJS.ErrnoException).code ?? "")) return undefined;
+    throw error;
   }
 }
 

@@ -1,6 +1,5 @@
 import { join } from "node:path";
 import type { Container } from "inversify";
-import { FolderArtifactStore } from "../../adapters/artifacts/folder-artifact-store.ts";
 import { InProcessQueue } from "../../adapters/queue/in-process-queue.ts";
 import { openLibsql } from "../../adapters/sql/libsql.ts";
 import { SqlDatasetStore } from "../../adapters/sql/sql-dataset-store.ts";
@@ -16,11 +15,12 @@ import { ChromaVectorStore } from "../../adapters/vectors/chroma-vector-store.ts
 import { LibsqlVectorStore } from "../../adapters/vectors/libsql-vector-store.ts";
 import type { Config } from "../config/config.ts";
 import { TOKENS } from "../tokens.ts";
+import { artifactFolder, openArtifacts } from "./artifacts.ts";
 
 /** Where things are kept: in the data folder, or on the servers that the config names. */
 export async function bindStorage(container: Container, config: Config, dataDir: string): Promise<void> {
   const db = await openLibsql(join(dataDir, "tunesmith.db"));
-  const artifacts = join(dataDir, "artifacts");
+  const artifacts = artifactFolder(config, dataDir);
   container
     .bind(TOKENS.runStore)
     .toDynamicValue(() => new SqlRunStore(db))
@@ -38,7 +38,7 @@ export async function bindStorage(container: Container, config: Config, dataDir:
         : new LibsqlVectorStore(join(dataDir, "vectors.db")),
     )
     .onDeactivation((store) => store.close());
-  container.bind(TOKENS.artifacts).toConstantValue(new FolderArtifactStore(artifacts));
+  container.bind(TOKENS.artifacts).toConstantValue(await openArtifacts(config, dataDir));
   container.bind(TOKENS.tracker).toConstantValue(new JsonlTracker(artifacts));
   const trackers = config.trackers.map((each) => {
     const tracker = each.type === "mlflow" ? new MlflowTracker(each, config.env) : new TensorboardTracker(artifacts);

@@ -14,6 +14,7 @@ import { steeringSchema } from "../../domain/models/steering.ts";
 import { promptRefSchema } from "../../domain/prompts/prompt.ts";
 import { rendererNameSchema } from "../../domain/renderers/renderers.ts";
 import { vectorSettingsSchema } from "../../domain/retrieval/store-settings.ts";
+import { artifactSettingsSchema } from "../../domain/storage/artifact-settings.ts";
 import { trackerSettingsSchema } from "../../domain/trackers/settings.ts";
 
 export const LOCAL_PROVIDER = "local";
@@ -81,6 +82,7 @@ export const configSchema = z.strictObject({
     .prefault({}),
   engine: engineSettingsSchema.prefault({}),
   calls: callSettingsSchema.prefault({}),
+  artifacts: artifactSettingsSchema,
   vectors: vectorSettingsSchema,
   trackers: trackerSettingsSchema,
   providers: z.record(z.string(), providerSchema).default({}),

@@ -46,6 +46,7 @@ export function loadConfig({ file, env: processEnv, overrides = [] }: ConfigSour
   for (const [name, each] of Object.entries(config.folders)) {
     if (typeof each === "string") config.folders[name] = resolve(folder, each);
   }
+  if (config.artifacts.path) config.artifacts.path = resolve(folder, config.artifacts.path);
   return { ...config, env };
 }
 
