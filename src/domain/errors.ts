@@ -18,6 +18,7 @@ export type ErrorCode =
   | "disk_full"
   /** The database or the object store did not answer. Trying again later may work. */
   | "storage_unavailable"
+  | "not_ready"
   | "hub_unreachable"
   | "diverged"
   | "provider_failed"

@@ -3,7 +3,7 @@ import type { FastifyRequest } from "fastify";
 import { TunesmithError } from "../../domain/errors.ts";
 
 /** They say nothing about the user's data, and a browser or a health check cannot send a key. */
-const PUBLIC_ROUTES = /^\/(|healthz|openapi\.json|docs(\/.*)?|web\/.*)$/;
+const PUBLIC_ROUTES = /^\/(|healthz|readyz|openapi\.json|docs(\/.*)?|web\/.*)$/;
 /** Tinker clients download without their key, so the link holds a secret of its own. */
 const TICKETED_ROUTE = "/api/v1/downloads/:ticket/:file";
 

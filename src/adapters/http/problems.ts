@@ -10,6 +10,7 @@ export const problemSchema = z.object({
   code: z.string().describe("Stable: branch on this"),
   detail: z.string().describe("What is wrong, where, and what to do"),
   faults: z.array(z.object({ where: z.string(), message: z.string() })).readonly(),
+  request_id: z.string().describe("Finds the request in the server's log"),
 });
 export type Problem = z.infer<typeof problemSchema>;
 
@@ -36,6 +37,7 @@ const STATUS: Record<ErrorCode, number> = {
   provider_failed: 502,
   backend_crashed: 503,
   storage_unavailable: 503,
+  not_ready: 503,
   disk_full: 507,
 };
 
@@ -45,11 +47,11 @@ export function sendProblem(error: Error, request: FastifyRequest, reply: Fastif
   reply
     .status(problem.status)
     .type("application/problem+json")
-    .send({ title: STATUS_CODES[problem.status], ...problem });
+    .send({ title: STATUS_CODES[problem.status], ...problem, request_id: request.id });
 }
 
 /** Logs an error that is not meant for the caller. */
-export function describeProblem(error: Error, request: FastifyRequest): Omit<Problem, "title"> {
+export function describeProblem(error: Error, request: FastifyRequest): Omit<Problem, "title" | "request_id"> {
   if (error instanceof TunesmithError) {
     // On a GET, the unknown dataset is the resource itself rather than a fault in a spec.
     const status = error.code === "unknown_dataset" && request.method === "GET" ? 404 : STATUS[error.code];

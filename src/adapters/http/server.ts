@@ -23,6 +23,7 @@ import { Leaderboards } from "../../app/leaderboards/leaderboards.ts";
 import { Lineages } from "../../app/lineage/lineages.ts";
 import { ModelCatalogue } from "../../app/models/catalogue.ts";
 import { Models } from "../../app/models/models.ts";
+import { Readiness } from "../../app/operations/readiness.ts";
 import { Pipelines } from "../../app/pipelines/pipelines.ts";
 import { Provenance } from "../../app/pipelines/provenance.ts";
 import { Staleness } from "../../app/pipelines/staleness.ts";
@@ -43,6 +44,8 @@ import { accessGuard } from "./access.ts";
 import type { Api } from "./api.ts";
 import { parseJsonBody } from "./json-body.ts";
 import { openAiRoutes } from "./openai/api.ts";
+import { probeRoutes } from "./operations/probes.ts";
+import { requestIdOf, returnRequestId } from "./operations/request-id.ts";
 import { sendProblem } from "./problems.ts";
 import { agreementRoute } from "./routes/agreement.ts";
 import { analysisRoutes } from "./routes/analyses.ts";
@@ -72,32 +75,8 @@ import { usageRoute } from "./routes/usage.ts";
 const { version, description } = createRequire(import.meta.url)("../../../package.json");
 
 export async function createServer(container: Container): Promise<Api> {
-  const { server, limits, env } = container.get(TOKENS.config);
-  const loggerInstance: FastifyBaseLogger = container.get(TOKENS.logger);
-  const api = fastify({
-    loggerInstance,
-    bodyLimit: limits.json_bytes,
-    // An event stream may stay open for hours, so closing cannot wait for it.
-    forceCloseConnections: true,
-    // Room for the longest dataset name with its version.
-    routerOptions: { maxParamLength: 200 },
-    frameworkErrors: sendProblem,
-  }).withTypeProvider<ZodTypeProvider>();
-
-  api.addHook("onRequest", accessGuard(server.host, env.TUNESMITH_API_KEY));
-  // Whatever its label: curl calls a body a form unless told otherwise.
-  api.removeAllContentTypeParsers();
-  api.addContentTypeParser("*", { parseAs: "string" }, async (_: unknown, text: string) =>
-    parseJsonBody(text, limits.nesting),
-  );
-  api.setValidatorCompiler<z.ZodType>(({ schema }) => (data) => ({ value: validate(schema, data, "invalid_request") }));
-  // The compiler has checked the responses, and parsing them again could only drop a user's oddly named column.
-  api.setSerializerCompiler(() => JSON.stringify);
-  api.setErrorHandler(sendProblem);
-  api.setNotFoundHandler(({ method, url }) => {
-    throw new TunesmithError("not_found", `There is no route ${method} ${url}. See /docs.`);
-  });
-
+  const { limits } = container.get(TOKENS.config);
+  const api = await baseServer(container);
   await api.register(swagger, {
     openapi: {
       openapi: "3.1.0",
@@ -109,6 +88,7 @@ export async function createServer(container: Container): Promise<Api> {
   });
   await api.register(swaggerUi, { routePrefix: "/docs" });
 
+  operationsRoutes(api, container);
   systemRoutes(api);
   renderRoutes(api, container.get(Models));
   dataToolRoutes(api, container.get(Datasets), container.get(Reports));
@@ -138,4 +118,51 @@ export async function createServer(container: Container): Promise<Api> {
   );
   await tinkerApi(api, container);
   return api;
+}
+
+/** For a worker: /healthz, /readyz and /metrics, and nothing else. */
+export async function createWorkerServer(container: Container): Promise<Api> {
+  const api = await baseServer(container);
+  operationsRoutes(api, container);
+  return api;
+}
+
+/** What API nodes and workers share: request ids, guards and errors. */
+async function baseServer(container: Container): Promise<Api> {
+  const { server, limits, env } = container.get(TOKENS.config);
+  const loggerInstance: FastifyBaseLogger = container.get(TOKENS.logger);
+  const api = fastify({
+    loggerInstance,
+    bodyLimit: limits.json_bytes,
+    // An event stream may stay open for hours, so closing cannot wait for it.
+    forceCloseConnections: true,
+    // Room for the longest dataset name with its version.
+    routerOptions: { maxParamLength: 200 },
+    genReqId: requestIdOf,
+    // These come before any hook.
+    frameworkErrors: (error, request, reply) => {
+      returnRequestId(reply);
+      sendProblem(error, request, reply);
+    },
+  }).withTypeProvider<ZodTypeProvider>();
+
+  api.addHook("onRequest", async (_, reply) => returnRequestId(reply));
+  api.addHook("onRequest", accessGuard(server.host, env.TUNESMITH_API_KEY));
+  // Whatever its label: curl calls a body a form unless told otherwise.
+  api.removeAllContentTypeParsers();
+  api.addContentTypeParser("*", { parseAs: "string" }, async (_: unknown, text: string) =>
+    parseJsonBody(text, limits.nesting),
+  );
+  api.setValidatorCompiler<z.ZodType>(({ schema }) => (data) => ({ value: validate(schema, data, "invalid_request") }));
+  // The compiler has checked the responses, and parsing them again could only drop a user's oddly named column.
+  api.setSerializerCompiler(() => JSON.stringify);
+  api.setErrorHandler(sendProblem);
+  api.setNotFoundHandler(({ method, url }) => {
+    throw new TunesmithError("not_found", `There is no route ${method} ${url}. See /docs.`);
+  });
+  return api;
+}
+
+function operationsRoutes(api: Api, container: Container): void {
+  probeRoutes(api, container.get(Readiness));
 }

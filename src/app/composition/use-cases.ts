@@ -22,6 +22,7 @@ import { ChatModels } from "../models/chat-models.ts";
 import { Directions } from "../models/directions.ts";
 import { ModelNames } from "../models/model-names.ts";
 import { Models } from "../models/models.ts";
+import { Readiness } from "../operations/readiness.ts";
 import { Documents } from "../pipelines/documents.ts";
 import { Pipelines } from "../pipelines/pipelines.ts";
 import { Provenance } from "../pipelines/provenance.ts";
@@ -80,6 +81,7 @@ export const USE_CASES = [
   Workspace,
   Prompts,
   WorkingPrompts,
+  Readiness,
   Reports,
   Retrieval,
   Runs,
