@@ -18,7 +18,12 @@ export interface JobQueue {
   add(id: string, options?: JobOptions): Promise<void>;
   /** Drops a waiting job, or aborts its handler, in whichever process that runs. */
   cancel(id: string): Promise<void>;
-  work(handler: JobHandler): void;
+  /** The jobs that are waiting or being handled. */
+  pending(): Promise<Set<string>>;
+  /** Whether any process is working on this queue. */
+  isAttended(): Promise<boolean>;
+  /** Resolves once this process is taking jobs. */
+  work(handler: JobHandler): Promise<void>;
   /** Starts no more jobs here, and waits for the handlers. A queue that outlives the process keeps their jobs. */
   drain(): Promise<void>;
   /** Aborts the handlers, and drains. */

@@ -1,35 +1,87 @@
 import { once } from "node:events";
-import { expect, test, vi } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import type { JobQueue } from "../../src/ports/job-queue.ts";
 
-export function jobQueueContract(open: (concurrency: number) => JobQueue) {
-  /** Its jobs run until they are aborted. */
-  function working(concurrency: number) {
-    const queue = open(concurrency);
-    const log: string[] = [];
-    queue.work(async (id, signal) => {
-      log.push(`start ${id}`);
-      await once(signal, "abort");
-      log.push(`stop ${id}`);
-    });
-    return { queue, log };
+/** Each job runs until it is aborted, or the test calls `finish`. */
+export function recordingHandler() {
+  const log: string[] = [];
+  const finishers = new Map<string, () => void>();
+  const handler = async (id: string, signal: AbortSignal) => {
+    log.push(`start ${id}`);
+    await Promise.race([once(signal, "abort"), new Promise<void>((resolve) => finishers.set(id, resolve))]);
+    log.push(`${signal.aborted ? "abort" : "end"} ${id}`);
+  };
+  const finish = (id: string) => finishers.get(id)?.();
+  const logged = (...lines: string[]) => expect.poll(() => log, { interval: 5 }).toEqual(lines);
+  return { handler, log, finish, logged };
+}
+
+export function jobQueueContract(open: (concurrency: number) => JobQueue | Promise<JobQueue>) {
+  async function idle(concurrency: number) {
+    const queue = await open(concurrency);
+    onTestFinished(() => queue.close());
+    const { handler, ...seen } = recordingHandler();
+    return { queue, work: () => queue.work(handler), ...seen };
   }
 
   test("jobs wait their turn, and repeated or cancelled ones are dropped", async () => {
-    const { queue, log } = working(1);
-    for (const id of ["a", "b", "c", "c"]) await queue.add(id);
-    await queue.cancel("b");
-    await queue.cancel("a");
-    await vi.waitFor(() => expect(log).toContain("start c"));
+    const { queue, work, log, logged } = await idle(1);
+    for (const id of ["a", "a", "b", "c"]) await queue.add(id);
+    expect(await queue.isAttended()).toBe(false);
+    await work();
+    await logged("start a");
+    expect(await queue.isAttended()).toBe(true);
+    expect(await queue.pending()).toEqual(new Set(["a", "b", "c"]));
+    for (const id of ["b", "unknown", "a"]) await queue.cancel(id);
+    await logged("start a", "abort a", "start c");
+    expect(await queue.pending()).toEqual(new Set(["c"]));
     await queue.close();
-    expect(log).toEqual(["start a", "stop a", "start c", "stop c"]);
+    expect(log).toEqual(["start a", "abort a", "start c", "abort c"]);
   });
 
   test("a job added while it winds down starts again afterwards", async () => {
-    const { queue, log } = working(2);
+    const { queue, work, logged } = await idle(2);
+    await work();
     await queue.add("a");
-    await Promise.all([queue.cancel("a"), queue.add("a")]);
-    await vi.waitFor(() => expect(log).toEqual(["start a", "stop a", "start a"]));
-    await queue.close();
+    await logged("start a");
+    await queue.cancel("a");
+    await queue.add("a");
+    await logged("start a", "abort a", "start a");
+  });
+
+  test("a job added while it is handled is handled once more, and never twice at once", async () => {
+    const { queue, work, finish, logged } = await idle(3);
+    await work();
+    await queue.add("a");
+    await logged("start a");
+    for (const id of ["a", "a", "b"]) await queue.add(id);
+    await logged("start a", "start b");
+    finish("a");
+    await logged("start a", "start b", "end a", "start a");
+    finish("a");
+    await expect.poll(() => queue.pending(), { interval: 5 }).toEqual(new Set(["b"]));
+  });
+
+  test("side jobs wait behind whole ones, even those added later", async () => {
+    const { queue, work, finish, logged } = await idle(1);
+    await queue.add("a/1", { helping: true });
+    await queue.add("b");
+    expect(await queue.pending()).toEqual(new Set(["a/1", "b"]));
+    await work();
+    await logged("start b");
+    finish("b");
+    await logged("start b", "end b", "start a/1");
+  });
+
+  test("draining lets a handler finish, and starts no other", async () => {
+    const { queue, work, finish, log, logged } = await idle(1);
+    for (const id of ["a", "b"]) await queue.add(id);
+    await work();
+    await logged("start a");
+    const drained = queue.drain();
+    finish("a");
+    await drained;
+    expect(log).toEqual(["start a", "end a"]);
+    expect(await queue.pending()).toContain("b");
   });
 }

@@ -18,7 +18,15 @@ export class InProcessQueue implements JobQueue {
     this.active.get(id)?.controller.abort();
   }
 
-  work(handler: JobHandler): void {
+  async pending(): Promise<Set<string>> {
+    return new Set([...this.waiting, ...this.waitingToHelp, ...this.active.keys()]);
+  }
+
+  async isAttended(): Promise<boolean> {
+    return this.handler !== undefined;
+  }
+
+  async work(handler: JobHandler): Promise<void> {
     this.handler = handler;
     this.startWaiting();
   }

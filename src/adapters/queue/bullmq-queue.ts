@@ -1,0 +1,71 @@
+import type { Logger } from "pino";
+import { messageOf, TunesmithError } from "../../domain/errors.ts";
+import type { JobHandler, JobOptions, JobQueue } from "../../ports/job-queue.ts";
+import { type BullmqSettings, enqueue, type Jobs, openJobs } from "./bullmq-jobs.ts";
+import { BullmqWorker } from "./bullmq-worker.ts";
+
+/** BullMQ on PostgreSQL, in the schema `bullmq`. Any number of processes add to it and work on it. */
+export class BullmqQueue implements JobQueue {
+  private worker: BullmqWorker | undefined;
+
+  private constructor(
+    private readonly jobs: Jobs,
+    private readonly settings: BullmqSettings,
+    private readonly logger: Logger,
+  ) {}
+
+  static async open(settings: BullmqSettings, logger: Logger): Promise<BullmqQueue> {
+    return new BullmqQueue(await reach(() => openJobs(settings)), settings, logger);
+  }
+
+  add(id: string, options?: JobOptions): Promise<void> {
+    return reach(() => enqueue(this.jobs, id, options));
+  }
+
+  cancel(id: string): Promise<void> {
+    return reach(async () => {
+      const jobId = await this.jobs.getDeduplicationJobId(id);
+      if (!jobId || (await this.jobs.remove(jobId))) return;
+      // A worker holds it, and will see the mark.
+      const job = await this.jobs.getJob(jobId);
+      await job?.updateData({ cancelledAttempt: job.attemptsStarted }).catch(async (error: unknown) => {
+        if (await this.jobs.getJob(jobId)) throw error;
+      });
+    });
+  }
+
+  async pending(): Promise<Set<string>> {
+    const jobs = await reach(() => this.jobs.getJobs(["waiting", "prioritized", "active"]));
+    // One that ends during the call leaves a hole.
+    return new Set(jobs.filter(Boolean).map((job) => job.name));
+  }
+
+  async isAttended(): Promise<boolean> {
+    return (await reach(() => this.jobs.getWorkersCount())) > 0;
+  }
+
+  work(handler: JobHandler): Promise<void> {
+    const worker = new BullmqWorker(this.jobs, handler, this.settings, this.logger);
+    this.worker = worker;
+    return reach(() => worker.start());
+  }
+
+  async drain(): Promise<void> {
+    await this.worker?.drain();
+  }
+
+  async close(): Promise<void> {
+    this.worker?.abort();
+    await this.drain();
+    await this.jobs.close();
+  }
+}
+
+async function reach<T>(call: () => Promise<T>): Promise<T> {
+  try {
+    return await call();
+  } catch (cause) {
+    const message = `The job queue in PostgreSQL failed (${messageOf(cause)}). Check the database, then try again.`;
+    throw new TunesmithError("storage_unavailable", message, { cause });
+  }
+}

@@ -1,0 +1,141 @@
+import { setTimeout as pause } from "node:timers/promises";
+import {
+  createPostgresBackend,
+  type Job,
+  type PostgresConnectionOptions,
+  type PostgresQueueBackend,
+  Worker,
+} from "bullmq";
+import type { Logger } from "pino";
+import type { JobHandler } from "../../ports/job-queue.ts";
+import {
+  type BullmqSettings,
+  connectionTo,
+  enqueue,
+  HELPING_PRIORITY,
+  type JobData,
+  type Jobs,
+  QUEUE_NAME,
+} from "./bullmq-jobs.ts";
+
+/** How soon a cancel in another process is noticed. */
+const WATCH_MS = 500;
+const RETRY_MS = 1000;
+/** BullMQ reports every failed try during an outage. */
+const LOG_INTERVAL_MS = 10_000;
+
+type PostgresWorker = Worker<JobData, void, string, PostgresQueueBackend, number, PostgresConnectionOptions>;
+
+/** One process's share of the work: it handles jobs, and gives those of dead workers back to the queue. */
+export class BullmqWorker {
+  private readonly worker: PostgresWorker;
+  private readonly handling = new Map<Job<JobData>, AbortController>();
+  private readonly drained = new AbortController();
+  private watching: Promise<void> | undefined;
+  private isDraining = false;
+  private loggedAt = Number.NEGATIVE_INFINITY;
+
+  constructor(
+    private readonly jobs: Jobs,
+    private readonly handler: JobHandler,
+    private readonly settings: BullmqSettings,
+    private readonly logger: Logger,
+  ) {
+    const options = {
+      connection: connectionTo(settings.url),
+      autorun: false,
+      concurrency: settings.concurrency,
+      lockDuration: settings.leaseMs,
+      lockRenewTime: settings.leaseMs / 4,
+      runRetryDelay: RETRY_MS,
+      // `watch` decides when to look for dead workers, and the run store counts their crashes.
+      skipStalledCheck: true,
+      stalledInterval: settings.leaseMs / 8,
+      maxStalledCount: 2 ** 30,
+    };
+    this.worker = new Worker(QUEUE_NAME, (job) => this.handle(job), options, createPostgresBackend);
+    this.worker.on("error", (error) => this.report(error));
+    this.worker.on("lockRenewalFailed", (lost) => {
+      for (const [{ id = "" }, controller] of this.handling) if (lost.includes(id)) controller.abort();
+    });
+  }
+
+  async start(): Promise<void> {
+    await this.worker.waitUntilReady();
+    this.worker.run().catch((error) => this.report(error));
+    this.watching = this.watch();
+  }
+
+  abort(): void {
+    for (const controller of this.handling.values()) controller.abort();
+  }
+
+  async drain(): Promise<void> {
+    this.isDraining = true;
+    await this.worker.close();
+    this.drained.abort();
+    await this.watching;
+  }
+
+  private async handle(job: Job<JobData>): Promise<void> {
+    const controller = new AbortController();
+    this.handling.set(job, controller);
+    try {
+      if (!this.isDraining) await this.handler(job.name, controller.signal);
+    } finally {
+      this.handling.delete(job);
+    }
+    // Its handler may have stopped short.
+    if (this.isDraining)
+      await enqueue(this.jobs, job.name, { helping: job.priority === HELPING_PRIORITY, first: true });
+  }
+
+  /**
+   * While the database is away nobody can renew a lease, so on its return every worker looks dead. After any gap in
+   * its answers, and at the start, the others are given time to speak up.
+   */
+  private async watch(): Promise<void> {
+    const { signal } = this.drained;
+    const grace = this.settings.leaseMs / 2;
+    let answeredAt = performance.now();
+    let steadySince = answeredAt;
+    while (!signal.aborted) {
+      try {
+        await this.abortLost();
+        const now = performance.now();
+        if (now - answeredAt > grace) steadySince = now;
+        answeredAt = now;
+        if (now - steadySince > grace && !this.isDraining) await this.reclaim();
+      } catch (error) {
+        this.report(error);
+      }
+      await pause(Math.min(WATCH_MS, grace / 4), undefined, { signal }).catch(() => {});
+    }
+  }
+
+  /** Stops the jobs that were cancelled, or given to another worker. */
+  private async abortLost(): Promise<void> {
+    const handled = [...this.handling];
+    const active = await this.jobs.getActive();
+    for (const [{ id, attemptsStarted }, controller] of handled) {
+      const stored = active.find((job) => job?.id === id);
+      const isOurs = stored?.attemptsStarted === attemptsStarted;
+      if (!isOurs || stored.data.cancelledAttempt === attemptsStarted) controller.abort();
+    }
+  }
+
+  /** They have had their wait already, so they go to the front. */
+  private async reclaim(): Promise<void> {
+    for (const id of await this.worker.getBackend().moveStalledJobsToWait()) {
+      const job = await this.jobs.getJob(id);
+      this.logger.warn({ job: job?.name }, "a worker is presumed dead, and its job was queued again");
+      await job?.changePriority({ priority: job.priority, lifo: true });
+    }
+  }
+
+  private report(err: unknown): void {
+    if (performance.now() - this.loggedAt < LOG_INTERVAL_MS) return;
+    this.loggedAt = performance.now();
+    this.logger.warn({ err }, "a call to the job queue failed");
+  }
+}
