@@ -5,6 +5,7 @@ import type { Container } from "inversify";
 import { createServer } from "./adapters/http/server.ts";
 import { createContainer, folderOwner, lockFolder } from "./app/composition/container.ts";
 import { loadConfig } from "./app/config/load-config.ts";
+import { Activity } from "./app/operations/activity.ts";
 import { RunWorker } from "./app/runs/run-worker.ts";
 import { Runs } from "./app/runs/runs.ts";
 import { Shutdown } from "./app/runs/shutdown.ts";
@@ -70,7 +71,8 @@ export async function startService(options: ServiceOptions): Promise<Service> {
 
     cleanups.push(() => container.get(Shutdown).begin());
     const worker = container.get(RunWorker);
-    if (options.worker !== false) queue.work((id, signal) => worker.handle(id, signal));
+    const activity = container.get(Activity);
+    if (options.worker !== false) queue.work((id, signal) => activity.watch(worker.handle(id, signal)));
     const url = localUrl(server.server.address() as AddressInfo);
     lock.announce(url);
     return { url, close };

@@ -5,3 +5,10 @@ export function* chunks<T>(items: readonly T[], size: number): Generator<T[]> {
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
+
+/** The map's value for a key, made and kept on first use. */
+export function remember<Key, Value>(made: Map<Key, Value>, key: Key, make: () => Value): Value {
+  const value = made.get(key) ?? make();
+  made.set(key, value);
+  return value;
+}

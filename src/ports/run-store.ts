@@ -19,6 +19,13 @@ export interface RunFilter {
   readonly archived?: boolean;
 }
 
+export interface RunCensus {
+  /** Archived runs too. A pair that no run has is left out. */
+  readonly counts: readonly { readonly kind: string; readonly status: RunStatus; readonly count: number }[];
+  /** When the run that has waited longest last entered the queue. */
+  readonly queuedSince: string | undefined;
+}
+
 export type RunOutcome =
   | { readonly status: "succeeded"; readonly result: NonNullable<Run["result"]> }
   | { readonly status: "failed"; readonly error: NonNullable<Run["error"]> }
@@ -50,6 +57,7 @@ export interface RunStore {
   findByRequest(key: string): Promise<{ run: Run; digest: string } | undefined>;
   /** Newest first. */
   list(filter: RunFilter, page: PageRequest): Promise<Page<Run>>;
+  census(): Promise<RunCensus>;
   models(id: string): Promise<PinnedModels>;
   /** Works on a run of any status, and does not disturb its attempt. */
   annotate(id: string, annotation: Annotation): Promise<void>;

@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { createParser, type EventSourceMessage } from "eventsource-parser";
-import { hasCode, TunesmithError } from "../../domain/errors.ts";
+import { type ErrorCode, hasCode, TunesmithError } from "../../domain/errors.ts";
 import { isFinished, type RunEvent } from "../../domain/runs/run.ts";
 import type { Transport } from "./transport.ts";
 
@@ -12,6 +12,9 @@ export interface FollowOptions {
 
 /** About half a minute in all: long enough for a server to restart. */
 const RETRY_DELAYS_MS = [100, 500, 1000, 2000, 4000, 8000, 15_000];
+const PASSING: readonly ErrorCode[] = ["server_unreachable", "storage_unavailable", "rate_limited"];
+/** Three missed keep-alives. A machine that lost its power or its network closes no connection. */
+const SILENCE_LIMIT_MS = 45_000;
 
 /** Ends with the event that finishes the run. A broken stream is reopened after the last event that arrived whole. */
 export async function* followEvents(
@@ -23,7 +26,8 @@ export async function* followEvents(
   for (let failures = 0; ; failures++) {
     try {
       const headers = { accept: "text/event-stream", "last-event-id": lastId };
-      for await (const message of parseEvents(transport.stream(path, { headers, signal }))) {
+      const text = transport.stream(path, { headers, signal, bodyTimeout: SILENCE_LIMIT_MS });
+      for await (const message of parseEvents(text)) {
         lastId = message.id ?? lastId;
         failures = 0;
         const event = { event: message.event, data: JSON.parse(message.data) } as RunEvent;
@@ -33,7 +37,7 @@ export async function* followEvents(
       throw new TunesmithError("server_unreachable", "The server stopped reporting before the run had finished.");
     } catch (error) {
       const pause = retryDelaysMs[failures];
-      if (!hasCode(error, "server_unreachable") || pause === undefined) throw error;
+      if (!PASSING.some((code) => hasCode(error, code)) || pause === undefined) throw error;
       await delay(pause, undefined, { signal });
     }
   }

@@ -14,6 +14,8 @@ export interface ApiRequest {
   readonly headers?: Readonly<Record<string, string | undefined>>;
   readonly body?: string | Uint8Array | Readable;
   readonly signal?: AbortSignal;
+  /** The longest silence within the answer, in milliseconds. */
+  readonly bodyTimeout?: number;
 }
 
 interface Problem {

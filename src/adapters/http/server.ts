@@ -23,6 +23,7 @@ import { Leaderboards } from "../../app/leaderboards/leaderboards.ts";
 import { Lineages } from "../../app/lineage/lineages.ts";
 import { ModelCatalogue } from "../../app/models/catalogue.ts";
 import { Models } from "../../app/models/models.ts";
+import { Activity } from "../../app/operations/activity.ts";
 import { Readiness } from "../../app/operations/readiness.ts";
 import { Pipelines } from "../../app/pipelines/pipelines.ts";
 import { Provenance } from "../../app/pipelines/provenance.ts";
@@ -33,6 +34,7 @@ import { Collections } from "../../app/retrieval/collections.ts";
 import { Retrieval } from "../../app/retrieval/retrieval.ts";
 import { StoredRollouts } from "../../app/rl/stored-rollouts.ts";
 import { DeleteRun } from "../../app/runs/delete-run.ts";
+import { RunEvents } from "../../app/runs/run-events.ts";
 import { Runs } from "../../app/runs/runs.ts";
 import { Serving } from "../../app/serving/serving.ts";
 import { TOKENS } from "../../app/tokens.ts";
@@ -44,6 +46,7 @@ import { accessGuard } from "./access.ts";
 import type { Api } from "./api.ts";
 import { parseJsonBody } from "./json-body.ts";
 import { openAiRoutes } from "./openai/api.ts";
+import { metricsRoute } from "./operations/metrics.ts";
 import { probeRoutes } from "./operations/probes.ts";
 import { requestIdOf, returnRequestId } from "./operations/request-id.ts";
 import { sendProblem } from "./problems.ts";
@@ -67,6 +70,7 @@ import { promptRoutes } from "./routes/prompts.ts";
 import { provenanceRoutes } from "./routes/provenance.ts";
 import { renderRoutes } from "./routes/render.ts";
 import { rolloutsRoute } from "./routes/rollouts.ts";
+import { runEventsRoute } from "./routes/run-events.ts";
 import { runExportRoute } from "./routes/run-export.ts";
 import { runRoutes } from "./routes/runs.ts";
 import { systemRoutes } from "./routes/system.ts";
@@ -110,6 +114,7 @@ export async function createServer(container: Container): Promise<Api> {
   leaderboardRoutes(api, container.get(Leaderboards), container.get(ExportLeaderboard));
   rolloutsRoute(api, container.get(StoredRollouts));
   runRoutes(api, container.get(Runs), container.get(EvalResults), container.get(DeleteRun));
+  runEventsRoute(api, container.get(Runs), container.get(RunEvents));
   provenanceRoutes(api, container.get(Provenance));
   evalResultRoutes(api, container.get(EvalResults));
   await api.register((scope: Api) => datasetRoutes(scope, container.get(Datasets), limits.upload_bytes));
@@ -164,5 +169,6 @@ async function baseServer(container: Container): Promise<Api> {
 }
 
 function operationsRoutes(api: Api, container: Container): void {
+  metricsRoute(api, container.get(Activity));
   probeRoutes(api, container.get(Readiness));
 }

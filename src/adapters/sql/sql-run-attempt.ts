@@ -51,7 +51,7 @@ export class SqlRunAttempt implements RunAttempt {
       status: outcome.status,
       result: outcome.status === "succeeded" ? JSON.stringify(outcome.result) : null,
       error: outcome.status === "failed" ? JSON.stringify(outcome.error) : null,
-      finished_at: outcome.status === "queued" ? null : new Date().toISOString(),
+      [outcome.status === "queued" ? "requeued_at" : "finished_at"]: new Date().toISOString(),
     });
   }
 

@@ -11,7 +11,7 @@ import {
   type StepMetrics,
   UNFINISHED,
 } from "../../domain/runs/run.ts";
-import type { NewRun, RunAttempt, RunFilter, RunStore } from "../../ports/run-store.ts";
+import type { NewRun, RunAttempt, RunCensus, RunFilter, RunStore } from "../../ports/run-store.ts";
 import { nextNumber, pageOf } from "./queries.ts";
 import { SqlRunAttempt } from "./sql-run-attempt.ts";
 import type { Database, RunItemTable, Tables } from "./tables.ts";
@@ -65,6 +65,20 @@ export class SqlRunStore implements RunStore {
     if (status) query = query.where("status", "=", status);
     if (archived !== undefined) query = query.where("archived", "=", Number(archived));
     return pageOf(query, "desc", page, toRun);
+  }
+
+  async census(): Promise<RunCensus> {
+    const groups = await this.db
+      .selectFrom("runs")
+      .select(["kind", "status"])
+      .select(({ fn }) => [fn.countAll().as("count"), fn.min(fn.coalesce("requeued_at", "created_at")).as("since")])
+      .groupBy(["kind", "status"])
+      .orderBy("since")
+      .execute();
+    return {
+      counts: groups.map(({ kind, status, count }) => ({ kind, status, count: Number(count) })),
+      queuedSince: groups.find(({ status }) => status === "queued")?.since,
+    };
   }
 
   async models(id: string): Promise<PinnedModels> {
@@ -127,6 +141,7 @@ export class SqlRunStore implements RunStore {
     await this.db
       .updateTable("runs")
       .set({ status: "queued", progress: WAITING, crashes: 0, result: null, error: null, finished_at: null })
+      .set({ requeued_at: new Date().toISOString() })
       .where("id", "=", id)
       .where("status", "in", evenIfSucceeded ? ["failed", "cancelled", "succeeded"] : ["failed", "cancelled"])
       .execute();

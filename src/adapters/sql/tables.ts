@@ -32,6 +32,7 @@ export interface Tables {
     request_key: string | null;
     request_digest: string | null;
     created_at: string;
+    requeued_at: string | null;
     started_at: string | null;
     finished_at: string | null;
   };

@@ -4,11 +4,13 @@ import type { CallSettings, MiddlewareName } from "../../domain/calls/settings.t
 import {
   mergeUsage,
   NO_USAGE,
+  USAGE_COUNTS,
   type UsageCounts,
   type UsageEntry,
   type UsageReport,
   usageReport,
 } from "../../domain/calls/usage.ts";
+import { remember } from "../../domain/collections.ts";
 import type { Page, PageRequest } from "../../domain/page.ts";
 import type { ChatModel } from "../../ports/chat-model.ts";
 import type { Clock } from "../../ports/clock.ts";
@@ -32,6 +34,8 @@ import { trace } from "./middleware/trace.ts";
 /** What every call to a model passes through. */
 @injectable()
 export class CallPipeline {
+  /** By provider, for the life of this process. */
+  readonly totals = new Map<string, UsageCounts>();
   private readonly settings: CallSettings;
   private readonly providers = new Map<string, { concurrency: Middleware; rateLimit: Middleware }>();
   private readonly budgets = new Map<string, Budget>();
@@ -61,8 +65,11 @@ export class CallPipeline {
   private middlewareFor(target: CallTarget): Record<MiddlewareName, Middleware | undefined> {
     const { settings, clock } = this;
     const { name, identity, provider, runId } = target;
-    const record = (counts: Partial<UsageCounts>): Promise<void> =>
-      this.addUsage({ run_id: runId ?? null, model: name, ...NO_USAGE, ...counts });
+    const total = remember(this.totals, provider.name, () => ({ ...NO_USAGE }));
+    const record = (counts: Partial<UsageCounts>): Promise<void> => {
+      for (const count of USAGE_COUNTS) total[count] += counts[count] ?? 0;
+      return this.addUsage({ run_id: runId ?? null, model: name, ...NO_USAGE, ...counts });
+    };
     const caching = { identity, get: (key: string) => this.replies.get(key), put: this.keepReply, record };
     const shared = remember(this.providers, provider.name, () => ({
       concurrency: concurrency(provider.limits.concurrency),
@@ -86,10 +93,4 @@ export class CallPipeline {
     if (runId === undefined) throw new Error("A maxCost needs the run that it belongs to.");
     return remember(this.budgets, runId, () => new Budget(this.usageStore, runId, maxCost));
   }
-}
-
-function remember<T>(made: Map<string, T>, key: string, make: () => T): T {
-  const value = made.get(key) ?? make();
-  made.set(key, value);
-  return value;
 }

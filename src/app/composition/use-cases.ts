@@ -22,6 +22,7 @@ import { ChatModels } from "../models/chat-models.ts";
 import { Directions } from "../models/directions.ts";
 import { ModelNames } from "../models/model-names.ts";
 import { Models } from "../models/models.ts";
+import { Activity } from "../operations/activity.ts";
 import { Readiness } from "../operations/readiness.ts";
 import { Documents } from "../pipelines/documents.ts";
 import { Pipelines } from "../pipelines/pipelines.ts";
@@ -36,6 +37,7 @@ import { Retrieval } from "../retrieval/retrieval.ts";
 import { Environments } from "../rl/environments.ts";
 import { StoredRollouts } from "../rl/stored-rollouts.ts";
 import { DeleteRun } from "../runs/delete-run.ts";
+import { RunEvents } from "../runs/run-events.ts";
 import { RunTools } from "../runs/run-tools.ts";
 import { RunWorker } from "../runs/run-worker.ts";
 import { Runs } from "../runs/runs.ts";
@@ -46,6 +48,7 @@ import { TINKER_USE_CASES } from "../tinker/use-cases.ts";
 import { CheckpointScores } from "../training/checkpoint-scores.ts";
 
 export const USE_CASES = [
+  Activity,
   AddDocuments,
   AnalysisReports,
   AnalysisStore,
@@ -84,6 +87,7 @@ export const USE_CASES = [
   Readiness,
   Reports,
   Retrieval,
+  RunEvents,
   Runs,
   RunTools,
   RunWorker,

@@ -4,10 +4,10 @@ import { hasCode } from "../../domain/errors.ts";
 import type { ArtifactStore } from "../../ports/artifact-store.ts";
 import type { Clock } from "../../ports/clock.ts";
 import type { RunStore } from "../../ports/run-store.ts";
+import { Shutdown } from "../runs/shutdown.ts";
 import { TOKENS } from "../tokens.ts";
-import { withinTime } from "./within-time.ts";
+import { inTime } from "./in-time.ts";
 
-const PROBE_LIMIT_MS = 2000;
 /** Names no run and no file: hearing that it is missing proves that the store answers. */
 const NOTHING = "readiness-probe";
 
@@ -20,21 +20,16 @@ export interface Checks {
 /** Whether this process should be sent requests. It only reads, so a node with a full disk stays in reach for deleting. */
 @injectable()
 export class Readiness {
-  private running = true;
   /** Shared by all who ask meanwhile, so that a slow store is not buried in probes. */
   private probing: Promise<[boolean, boolean]> | undefined;
 
   constructor(
     @inject(TOKENS.runStore) private readonly runs: RunStore,
     @inject(TOKENS.artifacts) private readonly artifacts: ArtifactStore,
+    @inject(Shutdown) private readonly shutdown: Shutdown,
     @inject(TOKENS.clock) private readonly clock: Clock,
     @inject(TOKENS.logger) private readonly logger: Logger,
   ) {}
-
-  /** From now on the process is not ready, so that a load balancer turns away from it. */
-  stop(): void {
-    this.running = false;
-  }
 
   async check(): Promise<Checks> {
     this.probing ??= Promise.all([
@@ -44,12 +39,12 @@ export class Readiness {
       this.probing = undefined;
     });
     const [database, artifacts] = await this.probing;
-    return { database, artifacts, running: this.running };
+    return { database, artifacts, running: !this.shutdown.signal.aborted };
   }
 
   private async answers(check: keyof Checks, probe: Promise<unknown>): Promise<boolean> {
     try {
-      await withinTime(probe, PROBE_LIMIT_MS, this.clock);
+      await inTime(probe, this.clock);
       return true;
     } catch (err) {
       if (hasCode(err, "not_found")) return true;

@@ -1,17 +1,9 @@
 import { createHash } from "node:crypto";
-import { setTimeout as pause } from "node:timers/promises";
 import { inject, injectable } from "inversify";
 import { hasCode, TunesmithError } from "../../domain/errors.ts";
 import { collect, type Page, type PageRequest, paged } from "../../domain/page.ts";
 import type { Checkpoint } from "../../domain/runs/checkpoint.ts";
-import {
-  type Annotation,
-  isFinished,
-  type Run,
-  type RunEvent,
-  type Sample,
-  type StepMetrics,
-} from "../../domain/runs/run.ts";
+import { type Annotation, isFinished, type Run, type Sample, type StepMetrics } from "../../domain/runs/run.ts";
 import { validate } from "../../domain/validation.ts";
 import type { JobQueue } from "../../ports/job-queue.ts";
 import type { NewRun, RunFilter, RunStore } from "../../ports/run-store.ts";
@@ -19,8 +11,6 @@ import { TOKENS } from "../tokens.ts";
 import { pinEvals } from "../training/checkpoint-evals.ts";
 import { kindOf } from "./kinds.ts";
 import { RunTools } from "./run-tools.ts";
-
-const EVENT_POLL_MS = 100;
 
 @injectable()
 export class Runs {
@@ -123,28 +113,6 @@ export class Runs {
     for (const status of ["running", "queued"] as const) {
       const runs = await collect(paged((page) => this.store.list({ status }, page)));
       for (const { id } of runs.reverse()) await this.queue.add(id);
-    }
-  }
-
-  /**
-   * Each step after `afterStep`, and the run whenever it changes, until it finishes. Events are read from the store
-   * rather than passed on from the worker, so a stream can start anywhere, in any process, and miss nothing.
-   */
-  async *events(id: string, afterStep: string | undefined, signal: AbortSignal): AsyncGenerator<RunEvent> {
-    let cursor = afterStep;
-    let sent = "";
-    while (!signal.aborted) {
-      // Read before the metrics, so that a finished run comes after all of its steps.
-      const run = await this.get(id);
-      for await (const metrics of paged((page) => this.store.metrics(id, page), cursor)) {
-        cursor = String(metrics.step);
-        yield { event: "metrics", data: metrics };
-      }
-      const state = JSON.stringify(run);
-      if (state !== sent) yield { event: "run", data: run };
-      if (isFinished(run.status)) return;
-      sent = state;
-      await pause(EVENT_POLL_MS);
     }
   }
 

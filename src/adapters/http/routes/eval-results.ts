@@ -5,7 +5,7 @@ import { groupSummarySchema } from "../../../domain/runs/results.ts";
 import { runSchema } from "../../../domain/runs/run.ts";
 import { type Api, pageSchema } from "../api.ts";
 import { problemSchema } from "../problems.ts";
-import { idempotencyKeyOf, submitHeaders } from "./runs.ts";
+import { idempotencyKeyOf, sendSubmitted, submitHeaders } from "./runs.ts";
 
 const tags = ["runs"];
 const params = z.object({ id: z.string() });
@@ -27,7 +27,7 @@ export function evalResultRoutes(api: Api, results: EvalResults): void {
     },
     async ({ params, body, headers }, reply) => {
       const run = await results.regrade(params.id, body, idempotencyKeyOf(headers));
-      return reply.status(202).header("location", `/v1/runs/${run.id}`).send(run);
+      return sendSubmitted(run, reply);
     },
   );
 

@@ -30,6 +30,7 @@ export function leaderboardRoutes(api: Api, boards: Leaderboards, exports: Expor
     },
     async ({ body }, reply) => {
       const board = await boards.submit(body);
+      for (const { run } of board.cells) reply.log.info({ run }, "run submitted");
       return reply.status(202).header("location", `/v1/leaderboards/${board.id}`).send(board);
     },
   );

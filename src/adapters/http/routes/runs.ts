@@ -1,4 +1,4 @@
-import { finished, Readable } from "node:stream";
+import type { FastifyReply } from "fastify";
 import { z } from "zod";
 import type { EvalResults } from "../../../app/evaluation/eval-results.ts";
 import type { DeleteRun } from "../../../app/runs/delete-run.ts";
@@ -8,7 +8,7 @@ import { outcomeSchema } from "../../../domain/evaluation/outcomes.ts";
 import { checkpointSchema } from "../../../domain/runs/checkpoint.ts";
 import {
   annotationSchema,
-  type RunEvent,
+  type Run,
   runSchema,
   runStatusSchema,
   sampleSchema,
@@ -18,15 +18,18 @@ import { validate } from "../../../domain/validation.ts";
 import { type Api, pageQuerySchema, pageSchema } from "../api.ts";
 import { problemSchema } from "../problems.ts";
 
-/** A queued run, or a slow step, can be silent for longer than proxies and HTTP clients will wait. */
-const KEEP_ALIVE_MS = 15_000;
-
 const tags = ["runs"];
 const params = z.object({ id: z.string() });
 export const submitHeaders = z.looseObject({ "idempotency-key": z.string().min(1).max(255).optional() });
 
 export function idempotencyKeyOf(headers: unknown): string | undefined {
   return validate(submitHeaders, headers, "invalid_request")["idempotency-key"];
+}
+
+/** The log's line ties the request's id to the run's. */
+export function sendSubmitted(run: Run, reply: FastifyReply): FastifyReply {
+  reply.log.info({ run: run.id }, "run submitted");
+  return reply.status(202).header("location", `/v1/runs/${run.id}`).send(run);
 }
 
 export function runRoutes(api: Api, runs: Runs, evalResults: EvalResults, deleteRun: DeleteRun): void {
@@ -43,10 +46,7 @@ export function runRoutes(api: Api, runs: Runs, evalResults: EvalResults, delete
       // The use case checks a spec against its own kind, which gives clearer errors than the union would.
       validatorCompiler: () => () => true,
     },
-    async ({ body, headers }, reply) => {
-      const run = await runs.submit(body, idempotencyKeyOf(headers));
-      return reply.status(202).header("location", `/v1/runs/${run.id}`).send(run);
-    },
+    async ({ body, headers }, reply) => sendSubmitted(await runs.submit(body, idempotencyKeyOf(headers)), reply),
   );
 
   api.get(
@@ -120,45 +120,5 @@ export function runRoutes(api: Api, runs: Runs, evalResults: EvalResults, delete
       { schema: { tags, summary: `List a run's ${list}`, params, querystring: pageQuerySchema, response } },
       ({ params, query }) => runs[list](params.id, query),
     );
-  }
-
-  api.get(
-    "/v1/runs/:id/events",
-    {
-      schema: {
-        tags,
-        summary: "Follow a run, as server-sent `run` and `metrics` events",
-        params,
-        headers: z.looseObject({
-          "last-event-id": z
-            .string()
-            .regex(/^\d{1,9}$/, "expected a step")
-            .optional(),
-        }),
-      },
-    },
-    async ({ params, headers }, reply) => {
-      await runs.get(params.id);
-      const gone = new AbortController();
-      const keepAlive = setInterval(() => {
-        if (reply.raw.headersSent && !reply.raw.writableEnded) reply.raw.write(": keep-alive\n\n");
-      }, KEEP_ALIVE_MS);
-      finished(reply.raw, () => {
-        clearInterval(keepAlive);
-        gone.abort();
-      });
-      const events = runs.events(params.id, headers["last-event-id"], gone.signal);
-      return reply
-        .type("text/event-stream")
-        .header("cache-control", "no-store")
-        .send(Readable.from(frames(events)));
-    },
-  );
-}
-
-/** Only steps have ids: a `run` event is the whole state, and is sent afresh on every connection. */
-async function* frames(events: AsyncIterable<RunEvent>): AsyncGenerator<string> {
-  for await (const { event, data } of events) {
-    yield `${event === "metrics" ? `id: ${data.step}\n` : ""}event: ${event}\ndata: ${JSON.stringify(data)}\n\n`;
   }
 }
