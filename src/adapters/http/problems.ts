@@ -2,6 +2,7 @@ import { STATUS_CODES } from "node:http";
 import type { FastifyError, FastifyReply, FastifyRequest } from "fastify";
 import { z } from "zod";
 import { type ErrorCode, TunesmithError } from "../../domain/errors.ts";
+import { asDiskFull } from "../../domain/storage/disk-full.ts";
 
 /** RFC 9457. */
 export const problemSchema = z.object({
@@ -51,7 +52,8 @@ export function sendProblem(error: Error, request: FastifyRequest, reply: Fastif
 }
 
 /** Logs an error that is not meant for the caller. */
-export function describeProblem(error: Error, request: FastifyRequest): Omit<Problem, "title" | "request_id"> {
+export function describeProblem(thrown: Error, request: FastifyRequest): Omit<Problem, "title" | "request_id"> {
+  const error = asDiskFull(thrown) ?? thrown;
   if (error instanceof TunesmithError) {
     // On a GET, the unknown dataset is the resource itself rather than a fault in a spec.
     const status = error.code === "unknown_dataset" && request.method === "GET" ? 404 : STATUS[error.code];

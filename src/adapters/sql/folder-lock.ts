@@ -2,6 +2,8 @@ import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import Libsql from "libsql";
 import { TunesmithError } from "../../domain/errors.ts";
+import { asDiskFull } from "../../domain/storage/disk-full.ts";
+import { withReserve } from "./reserve.ts";
 
 const LOCK_FILE = "lock";
 const URL_FILE = "server-url";
@@ -30,7 +32,14 @@ export function lockFolder(folder: string): FolderLock {
   }
   rmSync(urlFile, { force: true });
   return {
-    announce: (url) => writeFileSync(urlFile, url),
+    announce: (url) => {
+      try {
+        withReserve(folder, () => writeFileSync(urlFile, url));
+      } catch (error) {
+        // Clients can still be given the address.
+        if (!asDiskFull(error)) throw error;
+      }
+    },
     release: () => {
       rmSync(urlFile, { force: true });
       unlock();
@@ -55,7 +64,8 @@ function announcedUrl(folder: string): string | undefined {
 function tryLock(folder: string, waitMs: number): (() => void) | undefined {
   const file = new Libsql(join(folder, LOCK_FILE));
   try {
-    file.exec(`PRAGMA busy_timeout = ${waitMs}; BEGIN EXCLUSIVE`);
+    // A journal on disk would need space, which a full one does not have.
+    file.exec(`PRAGMA busy_timeout = ${waitMs}; PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE`);
   } catch (error) {
     file.close();
     if ((error as { code?: string }).code === "SQLITE_BUSY") return undefined;

@@ -1,5 +1,6 @@
-import { Kysely, SqliteAdapter, type SqliteDatabase, SqliteDialect } from "kysely";
+import { Kysely, SqliteAdapter, SqliteDialect } from "kysely";
 import Libsql from "libsql";
+import { LibsqlConnection } from "./libsql-connection.ts";
 import { migrate } from "./migrations/migrate.ts";
 import type { Database, Tables } from "./tables.ts";
 
@@ -16,11 +17,11 @@ class LibsqlDialect extends SqliteDialect {
   }
 }
 
-/** Opens or creates the embedded database, and brings it up to date. */
-export async function openLibsql(path: string): Promise<Database> {
-  const connection = new Libsql(path);
-  connection.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON");
-  const db = new Kysely<Tables>({ dialect: new LibsqlDialect({ database: connection as SqliteDatabase }) });
+/** Opens or creates the embedded database, and brings it up to date. Given its data folder, it keeps a reserve there. */
+export async function openLibsql(path: string, dataDir?: string): Promise<Database> {
+  const connection = new LibsqlConnection(new Libsql(path), dataDir);
+  connection.setUp("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON");
+  const db = new Kysely<Tables>({ dialect: new LibsqlDialect({ database: connection }) });
   await migrate(db);
   return db;
 }

@@ -1,6 +1,5 @@
 import "reflect-metadata";
 import { Container } from "inversify";
-import { destination, pino } from "pino";
 import { systemClock } from "../../adapters/clock/system-clock.ts";
 import { FormatReader } from "../../adapters/formats/format-reader.ts";
 import { FormatWriter } from "../../adapters/formats/format-writer.ts";
@@ -13,13 +12,12 @@ import * as publicApi from "../../index.ts";
 import type { Config } from "../config/config.ts";
 import { TOKENS } from "../tokens.ts";
 
+import { openLog } from "./log.ts";
 import { bindModels } from "./models.ts";
 import { bindStorage } from "./storage.ts";
 import { USE_CASES } from "./use-cases.ts";
 
 export { folderOwner, lockFolder } from "../../adapters/sql/folder-lock.ts";
-
-const STDERR = 2;
 
 /** The composition root. Its folder is the one place that names driven adapters. */
 export async function createContainer(config: Config, dataDir: string, projectDir: string): Promise<Container> {
@@ -31,7 +29,7 @@ export async function createContainer(config: Config, dataDir: string, projectDi
 
   const container = new Container({ defaultScope: "Singleton" });
   container.bind(TOKENS.config).toConstantValue(config);
-  container.bind(TOKENS.logger).toConstantValue(pino({ level: config.log.level }, destination(STDERR)));
+  container.bind(TOKENS.logger).toConstantValue(openLog(config.log));
   container.bind(TOKENS.clock).toConstantValue(systemClock);
   container.bind(TOKENS.datasetReader).toConstantValue(new FormatReader(readLimits));
   container.bind(TOKENS.datasetWriter).toConstantValue(new FormatWriter());

@@ -1,5 +1,6 @@
 import type { FastifyError, FastifyReply, FastifyRequest } from "fastify";
 import { type ErrorCode, TunesmithError } from "../../../domain/errors.ts";
+import { asDiskFull } from "../../../domain/storage/disk-full.ts";
 import type { Reply } from "../wire/messages.ts";
 
 /** Any other fault is a 400, because the SDK retries a 409 or a 5xx for minutes before it shows the message. */
@@ -10,7 +11,7 @@ const STATUS: Partial<Record<ErrorCode, number>> = {
   too_large: 413,
 };
 
-const SERVER_FAULTS: readonly ErrorCode[] = ["backend_crashed", "hub_unreachable"];
+const SERVER_FAULTS: readonly ErrorCode[] = ["backend_crashed", "hub_unreachable", "disk_full"];
 
 export function sendError(error: FastifyError | TunesmithError, request: FastifyRequest, reply: FastifyReply): void {
   const status = error instanceof TunesmithError ? (STATUS[error.code] ?? 400) : (error.statusCode ?? 500);
@@ -18,7 +19,8 @@ export function sendError(error: FastifyError | TunesmithError, request: Fastify
 }
 
 /** The result of a future whose work failed. */
-export function failureOf(error: unknown, request: FastifyRequest): Reply<"failure"> {
+export function failureOf(thrown: unknown, request: FastifyRequest): Reply<"failure"> {
+  const error = asDiskFull(thrown) ?? thrown;
   if (!(error instanceof TunesmithError)) return { error: unexpected(error, request), category: "server" };
   return { error: error.message, category: SERVER_FAULTS.includes(error.code) ? "server" : "user" };
 }

@@ -1,0 +1,108 @@
+import type { SqliteDatabase, SqliteStatement } from "kysely";
+import type Libsql from "libsql";
+import { LRUCache } from "lru-cache";
+import { asDiskFull } from "../../domain/storage/disk-full.ts";
+import { fillReserve, onReserve, withReserve } from "./reserve.ts";
+
+/** Counted in characters of SQL, since an insert of a thousand rows is as large as hundreds of queries. */
+const PREPARED_CHARS = 200_000;
+
+interface Step<T = unknown> {
+  readonly verb: string;
+  run(): T;
+}
+
+/**
+ * libsql's connection, as kysely uses it. Statements are prepared once, and a full disk refuses only what would add to
+ * it: a transaction that changes or deletes is taken again on the reserve's space.
+ */
+export class LibsqlConnection implements SqliteDatabase {
+  private readonly prepared = new LRUCache<string, SqliteStatement>({
+    maxSize: PREPARED_CHARS,
+    sizeCalculation: (_, sql) => sql.length,
+  });
+  /** The writes of the transaction in progress, from its `begin`. */
+  private steps: Step[] = [];
+
+  constructor(
+    private readonly db: Libsql.Database,
+    /** Without one, there is no reserve. */
+    private readonly dataDir?: string,
+  ) {}
+
+  /** Setting up makes the log's index, a file that a clean stop removes. */
+  setUp(pragmas: string): void {
+    const run = (): unknown => this.db.exec(pragmas);
+    if (this.dataDir) withReserve(this.dataDir, run);
+    else run();
+  }
+
+  prepare(sql: string): SqliteStatement {
+    const known = this.prepared.get(sql);
+    if (known) return known;
+    const statement = this.db.prepare(sql) as SqliteStatement;
+    const verb = sql.trimStart().split(/\s/, 1).join().toLowerCase();
+    const guarded: SqliteStatement = {
+      reader: statement.reader,
+      all: (values) => this.execute({ verb, run: () => statement.all(values) }),
+      run: (values) => this.execute({ verb, run: () => statement.run(values) }),
+      iterate: (values) => statement.iterate(values),
+    };
+    this.prepared.set(sql, guarded);
+    return guarded;
+  }
+
+  get inTransaction(): boolean {
+    return this.db.inTransaction;
+  }
+
+  close(): void {
+    this.prepared.clear();
+    this.db.close();
+  }
+
+  private execute<T>(step: Step<T>): T {
+    if (step.verb === "select") return step.run();
+    // Space that has been freed goes to the reserve first.
+    if (step.verb === "insert" && this.dataDir) fillReserve(this.dataDir);
+    try {
+      this.steps.push(step);
+      return this.runOrBorrow(step);
+    } catch (error) {
+      this.steps.pop();
+      throw asDiskFull(error) ?? error;
+    } finally {
+      if (!this.db.inTransaction) this.steps = [];
+    }
+  }
+
+  private runOrBorrow<T>(step: Step<T>): T {
+    try {
+      return step.run();
+    } catch (error) {
+      const verbs = new Set(this.steps.map(({ verb }) => verb));
+      const mayBorrow = verbs.has("delete") || (verbs.has("update") && !verbs.has("insert"));
+      if (!this.dataDir || !mayBorrow || !asDiskFull(error)) throw error;
+      return onReserve(this.dataDir, () => this.replay(step));
+    }
+  }
+
+  /** Nothing else can have written meanwhile, so the earlier steps give what they gave. */
+  private replay<T>(last: Step<T>): T {
+    if (this.db.inTransaction) this.db.exec("ROLLBACK");
+    this.emptyLog();
+    for (const step of this.steps.slice(0, -1)) step.run();
+    const result = last.run();
+    if (!this.db.inTransaction) this.emptyLog();
+    return result;
+  }
+
+  /** Frees the log's space, which is how the reserve is paid back. Without room for that, the log stays as it is. */
+  private emptyLog(): void {
+    try {
+      this.db.exec("PRAGMA wal_checkpoint(TRUNCATE)");
+    } catch (error) {
+      if (!asDiskFull(error)) throw error;
+    }
+  }
+}

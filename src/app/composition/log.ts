@@ -1,0 +1,24 @@
+import { appendFileSync, fstatSync } from "node:fs";
+import { type DestinationStream, destination, type Logger, pino } from "pino";
+import type { Config } from "../config/config.ts";
+
+const STDERR = 2;
+
+export function openLog({ level }: Config["log"]): Logger {
+  return pino({ level }, fstatSync(STDERR).isFile() ? lossyFile(STDERR) : destination(STDERR));
+}
+
+/** Drops the lines that a full disk has no room for. Pino's own stream would end the process, or hang it at exit. */
+function lossyFile(fd: number): DestinationStream {
+  let mayBeTorn = false;
+  return {
+    write(line) {
+      try {
+        appendFileSync(fd, mayBeTorn ? `\n${line}` : line);
+        mayBeTorn = false;
+      } catch {
+        mayBeTorn = true;
+      }
+    },
+  };
+}
