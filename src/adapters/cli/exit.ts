@@ -16,6 +16,7 @@ const EXIT_BY_CODE: Readonly<Record<string, number>> = {
   hub_unreachable: EXIT.unreachable,
   provider_failed: EXIT.failed,
   backend_crashed: EXIT.failed,
+  disk_full: EXIT.failed,
   internal: EXIT.failed,
 } satisfies Partial<Record<ErrorCode | "internal", number>>;
 

@@ -58,11 +58,16 @@ export class LibsqlVectorStore implements VectorStore {
     const insert = this.db.prepare(`
       INSERT INTO documents (collection, id, vector, metadata, text) VALUES (?, ?, ?, ?, ?)
       ON CONFLICT DO UPDATE SET vector = excluded.vector, metadata = excluded.metadata, text = excluded.text`);
-    this.db.transaction(() => {
+    this.db.exec("BEGIN");
+    try {
       for (const { id, vector, metadata, text } of documents) {
         insert.run([collection.name, id, blobOf(vector), JSON.stringify(metadata), text]);
       }
-    })();
+      this.db.exec("COMMIT");
+    } finally {
+      // A full disk rolls back by itself, and libsql's own helper would hide that error behind a failed second rollback.
+      if (this.db.inTransaction) this.db.exec("ROLLBACK");
+    }
   }
 
   async get({ name }: Collection, ids: readonly string[]): Promise<Document[]> {
