@@ -1,13 +1,19 @@
 import { join } from "node:path";
 import { FolderArtifactStore } from "../../adapters/artifacts/folder-artifact-store.ts";
+import { hubSettings } from "../../adapters/hub/hub-settings.ts";
 import type { ArtifactStore } from "../../ports/artifact-store.ts";
 import type { Config } from "../config/config.ts";
 
 export async function openArtifacts(config: Config, dataDir: string): Promise<ArtifactStore> {
+  const { artifacts, env } = config;
+  if (artifacts.type === "s3") {
+    const { S3ArtifactStore } = await import("../../adapters/artifacts/s3-artifact-store.ts");
+    return S3ArtifactStore.open(artifacts, env, hubSettings(env).proxies);
+  }
   return new FolderArtifactStore(artifactFolder(config, dataDir));
 }
 
-/** Trackers append to files, which a bucket cannot do, so they always write here. */
+/** Trackers write here even beside a bucket, since they append to files, which a bucket cannot do. */
 export function artifactFolder({ artifacts }: Config, dataDir: string): string {
-  return artifacts.path ?? join(dataDir, "artifacts");
+  return (artifacts.type === "folder" && artifacts.path) || join(dataDir, "artifacts");
 }

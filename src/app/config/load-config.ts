@@ -46,7 +46,8 @@ export function loadConfig({ file, env: processEnv, overrides = [] }: ConfigSour
   for (const [name, each] of Object.entries(config.folders)) {
     if (typeof each === "string") config.folders[name] = resolve(folder, each);
   }
-  if (config.artifacts.path) config.artifacts.path = resolve(folder, config.artifacts.path);
+  const { artifacts } = config;
+  if (artifacts.type === "folder" && artifacts.path) artifacts.path = resolve(folder, artifacts.path);
   return { ...config, env };
 }
 

@@ -1,13 +1,12 @@
-import { Agent, type Dispatcher, EnvHttpProxyAgent, request as send } from "undici";
+import { type Dispatcher, request as send } from "undici";
 import { TunesmithError } from "../../../domain/errors.ts";
 import { ProviderError } from "../../../domain/models/provider-error.ts";
 import type { SettingsOf } from "../../../domain/models/provider-settings.ts";
+import { dispatcherFor } from "../../network/dispatcher-for.ts";
 import type { ProviderContext } from "../context.ts";
 import { presented, throwIfReported } from "../failures.ts";
 import type { Protocol } from "./protocol.ts";
 import { eventsOf, failureOf, networkFailure } from "./responses.ts";
-
-const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 
 export type HttpSettings = SettingsOf<"openai" | "anthropic" | "gemini">;
 
@@ -31,12 +30,11 @@ export class ProviderConnection {
     private readonly context: ProviderContext,
   ) {
     this.baseUrl = (settings.base_url ?? protocol.baseUrl).replace(/\/+$/, "");
-    const { origin, hostname } = new URL(this.baseUrl);
+    const { origin } = new URL(this.baseUrl);
     // The maker's key must not go to another host unasked.
     const atMaker = origin === new URL(protocol.baseUrl).origin;
     this.keyVariable = settings.api_key_env ?? (atMaker ? protocol.keyVariable : undefined);
-    const { proxies } = context;
-    this.dispatcher = proxies && !LOOPBACK.test(hostname) ? new EnvHttpProxyAgent(proxies) : new Agent();
+    this.dispatcher = dispatcherFor(this.baseUrl, context.proxies);
   }
 
   async exchange<Result>({ url, body, read, result }: Exchange<Result>, signal?: AbortSignal): Promise<Result> {

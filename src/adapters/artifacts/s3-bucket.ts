@@ -1,0 +1,111 @@
+import { subtle } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { AwsV4Signer } from "aws4fetch";
+import { type Dispatcher, request } from "undici";
+import { hasCode, TunesmithError } from "../../domain/errors.ts";
+import type { S3Settings } from "../../domain/storage/artifact-settings.ts";
+import { dispatcherFor, type Proxies } from "../network/dispatcher-for.ts";
+import { refusal, unreachable } from "./s3-failures.ts";
+
+const FIRST_PAUSE_MS = 100;
+const LONGEST_PAUSE_MS = 2000;
+const SILENCE_MS = 30_000;
+/** The wait for an answer includes the upload, which may be as slow as 100 kB a second. */
+const SLOWEST_BYTES_PER_MS = 100;
+
+type Environment = Readonly<Record<string, string | undefined>>;
+
+export interface S3Request {
+  readonly method: "GET" | "PUT" | "DELETE";
+  /** Absent for a request to the bucket itself. */
+  readonly object?: string;
+  readonly query?: Readonly<Record<string, string>>;
+  readonly body?: Uint8Array;
+}
+
+/** Signed requests to one bucket. Keys come from the variables that the config names, and from nowhere else. */
+export class S3Bucket {
+  private readonly url: string;
+  private readonly keys: { accessKeyId: string; secretAccessKey: string; sessionToken: string | undefined };
+  private readonly dispatcher: Dispatcher;
+
+  constructor(
+    private readonly settings: S3Settings,
+    env: Environment,
+    proxies?: Proxies,
+  ) {
+    this.url = bucketUrl(settings);
+    this.keys = {
+      accessKeyId: keyIn(env, settings.access_key_env),
+      secretAccessKey: keyIn(env, settings.secret_key_env),
+      sessionToken: settings.session_token_env && keyIn(env, settings.session_token_env),
+    };
+    this.dispatcher = dispatcherFor(this.url, proxies);
+  }
+
+  /** The answer's body, or undefined if there is no such object. Every request here is safe to repeat. */
+  async send(asked: S3Request): Promise<Uint8Array | undefined> {
+    const digest = Buffer.from(await subtle.digest("SHA-256", asked.body ?? new Uint8Array())).toString("hex");
+    const deadline = performance.now() + this.settings.wait_seconds * 1000;
+    for (let retries = 0; ; retries++) {
+      try {
+        return await this.attempt(asked, digest);
+      } catch (error) {
+        // One retry is always due: a single stalled connection can use up the whole wait.
+        if (!hasCode(error, "storage_unavailable") || (retries > 0 && performance.now() >= deadline)) throw error;
+      }
+      await sleep((Math.min(FIRST_PAUSE_MS * 2 ** retries, LONGEST_PAUSE_MS) * (1 + Math.random())) / 2);
+    }
+  }
+
+  private async attempt(asked: S3Request, digest: string): Promise<Uint8Array | undefined> {
+    const { settings, dispatcher } = this;
+    const { method, body } = asked;
+    const url = this.url + pathOf(asked);
+    // With the digest signed, the server refuses a body that was damaged on the way.
+    const signing = {
+      method,
+      url,
+      headers: { "x-amz-content-sha256": digest },
+      service: "s3",
+      region: settings.region,
+    };
+    const { headers } = await new AwsV4Signer({ ...signing, ...this.keys }).sign();
+    const headersTimeout = SILENCE_MS + Math.ceil((body?.length ?? 0) / SLOWEST_BYTES_PER_MS);
+    const answer = await request(url, { dispatcher, method, headers, body, headersTimeout, bodyTimeout: SILENCE_MS })
+      .then(async (response) => ({ ...response, body: await response.body.bytes() }))
+      .catch((cause: unknown) => {
+        throw unreachable(this.url, cause);
+      });
+    // SeaweedFS answers for a folder as for an empty file, but with an empty tag.
+    if (answer.statusCode < 300)
+      return answer.body.length === 0 && answer.headers.etag === '""' ? undefined : answer.body;
+    const error = refusal(this.url, settings, answer);
+    if (error.code !== "not_found") throw error;
+    return undefined;
+  }
+}
+
+/** Other servers seldom have a host name for each bucket, and Amazon's certificate covers none with a dot in it. */
+export function bucketUrl({ endpoint, bucket, region }: S3Settings): string {
+  if (endpoint) return `${endpoint.replace(/\/+$/, "")}/${bucket}`;
+  const amazon = `s3.${region}.amazonaws.com${region.startsWith("cn-") ? ".cn" : ""}`;
+  return /^[a-z\d-]+$/.test(bucket) ? `https://${bucket}.${amazon}` : `https://${amazon}/${bucket}`;
+}
+
+function pathOf({ object = "", query = {} }: S3Request): string {
+  const search = Object.entries(query).map(([name, value]) => `${name}=${encode(value)}`);
+  return `/${object.split("/").map(encode).join("/")}${search.length > 0 ? `?${search.join("&")}` : ""}`;
+}
+
+/** As the signature spells it, for servers that check the text as it was sent. */
+function encode(text: string): string {
+  return encodeURIComponent(text).replace(/[!'()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`);
+}
+
+function keyIn(env: Environment, variable: string): string {
+  const key = env[variable]?.trim() ?? "";
+  if (/^[ -~]+$/.test(key)) return key;
+  const fault = key ? "holds a character that no key has" : "is not set. Set it in the environment or in .env";
+  throw new TunesmithError("invalid_config", `artifacts: the bucket needs a key, but ${variable} ${fault}.`);
+}
