@@ -17,6 +17,7 @@ import type { LeaderboardStore } from "../ports/leaderboard-store.ts";
 import type { ModelHub } from "../ports/model-hub.ts";
 import type { ModelWriter } from "../ports/model-writer.ts";
 import type { Project } from "../ports/project.ts";
+import type { RateLedger } from "../ports/rate-ledger.ts";
 import type { ReleaseStore } from "../ports/release-store.ts";
 import type { ReplyCache } from "../ports/reply-cache.ts";
 import type { RunStore } from "../ports/run-store.ts";
@@ -47,6 +48,7 @@ export const TOKENS = {
   runStore: token<RunStore>("RunStore"),
   leaderboardStore: token<LeaderboardStore>("LeaderboardStore"),
   replyCache: token<ReplyCache>("ReplyCache"),
+  rateLedger: token<RateLedger>("RateLedger"),
   usageStore: token<UsageStore>("UsageStore"),
   datasetStore: token<DatasetStore>("DatasetStore"),
   vectorStore: token<VectorStore>("VectorStore"),

@@ -39,15 +39,4 @@ export function usageStoreContract(open: () => Promise<UsageStore>) {
     });
     expect((await store.list({ run_id: "v001", model: "b" }, { limit: 9 })).data).toEqual([entry("v001", "b")]);
   });
-
-  it("never reserves past a run's cap, however many ask at once", async () => {
-    const store = await open();
-    expect(await store.reserve("v001", 101, 100)).toBe(false);
-    const granted = await Promise.all(Array.from({ length: 30 }, () => store.reserve("v001", 10, 100)));
-    expect(granted.filter(Boolean)).toHaveLength(10);
-    expect(await store.reserve("v002", 100, 100)).toBe(true);
-    await store.refund("v001", 7);
-    expect(await store.reserve("v001", 8, 100)).toBe(false);
-    expect(await store.reserve("v001", 7, 100)).toBe(true);
-  });
 }

@@ -1,4 +1,5 @@
 import "reflect-metadata";
+import { MemoryRateLedger } from "../../src/adapters/rates/memory-rate-ledger.ts";
 import { openLibsql } from "../../src/adapters/sql/libsql.ts";
 import { SqlReplyCache } from "../../src/adapters/sql/sql-reply-cache.ts";
 import { SqlUsageStore } from "../../src/adapters/sql/sql-usage-store.ts";
@@ -8,6 +9,7 @@ import type { CallTarget } from "../../src/app/calls/call-target.ts";
 import { callSettingsSchema, providerLimitsSchema } from "../../src/domain/calls/settings.ts";
 import { ProviderError } from "../../src/domain/models/provider-error.ts";
 import type { ChatModel, ChatOptions, ChatReply, ChatRequest } from "../../src/ports/chat-model.ts";
+import type { RateLedger } from "../../src/ports/rate-ledger.ts";
 import { ManualClock } from "./manual-clock.ts";
 
 export const ask = (more: Partial<ChatRequest> = {}): ChatRequest => ({
@@ -44,11 +46,17 @@ export const hang: Answer = ({ signal }) =>
   new Promise((_, reject) => signal?.addEventListener("abort", () => reject(signal.reason)));
 
 /** The real pipeline and stores, on a manual clock. Pass the `db` of an earlier one to stand for a restart. */
-export async function callPipeline(settings = {}, earlier?: Database) {
+export async function callPipeline(settings = {}, earlier?: Database, ledger?: RateLedger) {
   const db = earlier ?? (await openLibsql(":memory:"));
   const clock = new ManualClock();
   const config = { calls: callSettingsSchema.parse(settings) };
-  const pipeline = new CallPipeline(config, clock, new SqlReplyCache(db), new SqlUsageStore(db));
+  const pipeline = new CallPipeline(
+    config,
+    clock,
+    new SqlReplyCache(db),
+    new SqlUsageStore(db),
+    ledger ?? new MemoryRateLedger(clock),
+  );
   type Target = Partial<CallTarget> & { limits?: object };
 
   function wrap(model: ChatModel, { limits = {}, ...target }: Target = {}) {
@@ -65,8 +73,18 @@ export async function callPipeline(settings = {}, earlier?: Database) {
     return { ...wrap({ chat, close: async () => {} }, target), calls };
   }
 
-  return { db, clock, wrap, scripted, usage: async () => (await pipeline.usage({}, { limit: 100 })).data };
+  return { db, clock, pipeline, wrap, scripted, usage: async () => (await pipeline.usage({}, { limit: 100 })).data };
 }
 
 export const times = <T>(count: number, make: (index: number) => T) =>
   Array.from({ length: count }, (_, index) => make(index));
+
+/** As if this long had passed on the database's clock, which no test can move. */
+export async function age(db: Database, ms: number) {
+  for (const table of ["rated_calls", "reservations"] as const) {
+    await db
+      .updateTable(table)
+      .set((eb) => ({ lapses_at: eb("lapses_at", "-", ms) }))
+      .execute();
+  }
+}

@@ -1,7 +1,9 @@
 import { sql } from "kysely";
+import { LEASE_MS } from "../../domain/calls/rates.ts";
 import { NO_USAGE, USAGE_COUNTS, type UsageEntry } from "../../domain/calls/usage.ts";
 import type { Page, PageRequest } from "../../domain/page.ts";
-import type { UsageFilter, UsageStore } from "../../ports/usage-store.ts";
+import type { Reservation, UsageFilter, UsageStore } from "../../ports/usage-store.ts";
+import { databaseTime } from "./database-clock.ts";
 import { nextNumber, pageOf } from "./queries.ts";
 import type { Database } from "./tables.ts";
 
@@ -31,24 +33,45 @@ export class SqlUsageStore implements UsageStore {
     return pageOf(query, "desc", page, ({ position: _, ...row }) => ({ ...row, run_id: row.run_id || null }));
   }
 
-  async reserve(runId: string, amount: number, cap: number): Promise<boolean> {
-    if (amount > cap) return false;
-    const raised = sql<number>`${sql.ref("budgets.nanodollars")} + ${amount}`;
-    const row = await this.db
-      .insertInto("budgets")
-      .values({ run_id: runId, nanodollars: amount })
-      .onConflict((conflict) => conflict.column("run_id").doUpdateSet({ nanodollars: raised }).where(raised, "<=", cap))
-      .returning("run_id")
-      .executeTakeFirst();
-    return row !== undefined;
+  reserve({ id, runId, amount }: Reservation, cap: number): Promise<"reserved" | "busy" | "spent"> {
+    return this.db.transaction().execute(async (tx) => {
+      const fits = amount <= cap && (await commit(tx, runId, amount, cap));
+      const now = await databaseTime(tx);
+      if (fits) {
+        await tx
+          .insertInto("reservations")
+          .values({ run_id: runId, id, lapses_at: now + LEASE_MS })
+          .execute();
+        return "reserved";
+      }
+      const live = tx.selectFrom("reservations").select("id").where("run_id", "=", runId).where("lapses_at", ">", now);
+      return (await live.limit(1).executeTakeFirst()) ? "busy" : "spent";
+    });
   }
 
-  async refund(runId: string, amount: number): Promise<void> {
+  async renew({ id, runId }: Reservation): Promise<void> {
     await this.db
-      .updateTable("budgets")
-      .set((eb) => ({ nanodollars: eb("nanodollars", "-", amount) }))
+      .updateTable("reservations")
+      .set({ lapses_at: (await databaseTime(this.db)) + LEASE_MS })
       .where("run_id", "=", runId)
+      .where("id", "=", id)
       .execute();
+  }
+
+  settle({ id, runId, amount }: Reservation, charged: number): Promise<void> {
+    return this.db.transaction().execute(async (tx) => {
+      // The budget before the reservation, as a run's deletion locks them, or the two could deadlock.
+      await tx
+        .updateTable("budgets")
+        .set((eb) => ({ nanodollars: eb("nanodollars", "+", charged - amount) }))
+        .where(
+          "run_id",
+          "in",
+          tx.selectFrom("reservations").select("run_id").where("run_id", "=", runId).where("id", "=", id),
+        )
+        .execute();
+      await tx.deleteFrom("reservations").where("run_id", "=", runId).where("id", "=", id).execute();
+    });
   }
 
   /** False if there is no row to increase yet. */
@@ -61,4 +84,16 @@ export class SqlUsageStore implements UsageStore {
       .executeTakeFirst();
     return numUpdatedRows > 0;
   }
+}
+
+/** Locks the budget even when the amount does not fit, so that no refund comes between this and the verdict. */
+async function commit(tx: Database, runId: string, amount: number, cap: number): Promise<boolean> {
+  const raised = sql<number>`${sql.ref("budgets.nanodollars")} + ${amount}`;
+  const row = await tx
+    .insertInto("budgets")
+    .values({ run_id: runId, nanodollars: amount })
+    .onConflict((conflict) => conflict.column("run_id").doUpdateSet({ nanodollars: raised }).where(raised, "<=", cap))
+    .returning("run_id")
+    .executeTakeFirst();
+  return row !== undefined;
 }

@@ -1,4 +1,5 @@
 import type { Kysely } from "kysely";
+import type { CallStage } from "../../domain/calls/rates.ts";
 import type { UsageCounts } from "../../domain/calls/usage.ts";
 import type { RunStatus } from "../../domain/runs/run.ts";
 
@@ -64,6 +65,11 @@ export interface Tables {
   usage: { run_id: string; model: string; position: number } & UsageCounts;
   /** What a run has spent or reserved. */
   budgets: { run_id: string; nanodollars: number };
+  /** The calls in flight among them. Here and in `rated_calls`, times are milliseconds on the database's clock. */
+  reservations: { run_id: string; id: string; lapses_at: number };
+  /** How many places have been given out in each provider's line. */
+  rated_providers: { provider: string; places: number };
+  rated_calls: { provider: string; id: string; position: number; stage: CallStage; tokens: number; lapses_at: number };
   dataset_drafts: { content_id: number };
   dataset_rows: { content_id: number; position: number; line: number; body: Json };
 }

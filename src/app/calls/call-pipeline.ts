@@ -14,11 +14,12 @@ import { remember } from "../../domain/collections.ts";
 import type { Page, PageRequest } from "../../domain/page.ts";
 import type { ChatModel } from "../../ports/chat-model.ts";
 import type { Clock } from "../../ports/clock.ts";
+import type { RateLedger } from "../../ports/rate-ledger.ts";
 import type { CachedReply, ReplyCache } from "../../ports/reply-cache.ts";
 import type { UsageFilter, UsageStore } from "../../ports/usage-store.ts";
 import { groupCommit } from "../runs/group-commit.ts";
 import { TOKENS } from "../tokens.ts";
-import { Budget } from "./budget.ts";
+import { Budgets } from "./budgets.ts";
 import type { CallTarget } from "./call-target.ts";
 import { cache } from "./middleware/cache.ts";
 import { concurrency } from "./middleware/concurrency.ts";
@@ -38,7 +39,7 @@ export class CallPipeline {
   readonly totals = new Map<string, UsageCounts>();
   private readonly settings: CallSettings;
   private readonly providers = new Map<string, { concurrency: Middleware; rateLimit: Middleware }>();
-  private readonly budgets = new Map<string, Budget>();
+  private readonly budgets: Budgets;
   private readonly keepReply = groupCommit<CachedReply>((entries) => this.replies.put(entries));
   private readonly addUsage = groupCommit<UsageEntry>((entries) => this.usageStore.add(mergeUsage(entries)));
 
@@ -47,8 +48,10 @@ export class CallPipeline {
     @inject(TOKENS.clock) private readonly clock: Clock,
     @inject(TOKENS.replyCache) private readonly replies: ReplyCache,
     @inject(TOKENS.usageStore) private readonly usageStore: UsageStore,
+    @inject(TOKENS.rateLedger) private readonly rates: RateLedger,
   ) {
     this.settings = config.calls;
+    this.budgets = new Budgets(usageStore, clock);
   }
 
   /** Throws `invalid_spec` for a `maxCost` without a price; `requirePrice` checks that before a run starts. */
@@ -73,7 +76,7 @@ export class CallPipeline {
     const caching = { identity, get: (key: string) => this.replies.get(key), put: this.keepReply, record };
     const shared = remember(this.providers, provider.name, () => ({
       concurrency: concurrency(provider.limits.concurrency),
-      rateLimit: rateLimit(provider.limits, clock),
+      rateLimit: rateLimit(provider, this.rates, clock),
     }));
     return {
       trace: settings.tracing ? trace(target, tracing.getTracer("tunesmith")) : undefined,
@@ -82,15 +85,9 @@ export class CallPipeline {
       retry: retry(settings.retry, clock, target),
       concurrency: shared.concurrency,
       rate_limit: shared.rateLimit,
-      cost: cost(target, { budget: this.budgetFor(target), record }),
+      cost: cost(target, { budgets: this.budgets, record }),
       timeout: timeout(target, clock),
       timing: timing(clock),
     };
-  }
-
-  private budgetFor({ runId, maxCost }: CallTarget): Budget | undefined {
-    if (maxCost === undefined) return undefined;
-    if (runId === undefined) throw new Error("A maxCost needs the run that it belongs to.");
-    return remember(this.budgets, runId, () => new Budget(this.usageStore, runId, maxCost));
   }
 }

@@ -1,5 +1,8 @@
-/** Waits until woken, or rejects with the signal's reason. `start` returns the way to call the wait off. */
-export function abortable(signal: AbortSignal | undefined, start: (wake: () => void) => () => void): Promise<void> {
+/** Waits until woken or failed, or rejects with the signal's reason. `start` returns the way to call the wait off. */
+export function abortable(
+  signal: AbortSignal | undefined,
+  start: (wake: () => void, fail: (error: unknown) => void) => () => void,
+): Promise<void> {
   return new Promise((resolve, reject) => {
     signal?.throwIfAborted();
     const abort = (): void => {
@@ -7,10 +10,16 @@ export function abortable(signal: AbortSignal | undefined, start: (wake: () => v
       reject(signal?.reason);
     };
     signal?.addEventListener("abort", abort, { once: true });
-    const callOff = start(() => {
-      signal?.removeEventListener("abort", abort);
-      resolve();
-    });
+    const callOff = start(
+      () => {
+        signal?.removeEventListener("abort", abort);
+        resolve();
+      },
+      (error) => {
+        signal?.removeEventListener("abort", abort);
+        reject(error);
+      },
+    );
   });
 }
 

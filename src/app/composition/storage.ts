@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import type { Container } from "inversify";
+import { MemoryRateLedger } from "../../adapters/rates/memory-rate-ledger.ts";
 import { InProcessQueue } from "../../adapters/queue/in-process-queue.ts";
 import { openLibsql } from "../../adapters/sql/libsql.ts";
 import { SqlDatasetStore } from "../../adapters/sql/sql-dataset-store.ts";
@@ -29,6 +30,7 @@ export async function bindStorage(container: Container, config: Config, dataDir:
   container.bind(TOKENS.leaderboardStore).toConstantValue(new SqlLeaderboardStore(db));
   container.bind(TOKENS.replyCache).toConstantValue(new SqlReplyCache(db));
   container.bind(TOKENS.usageStore).toConstantValue(new SqlUsageStore(db));
+  container.bind(TOKENS.rateLedger).toDynamicValue((context) => new MemoryRateLedger(context.get(TOKENS.clock)));
   container.bind(TOKENS.datasetStore).toConstantValue(new SqlDatasetStore(db));
   container
     .bind(TOKENS.vectorStore)

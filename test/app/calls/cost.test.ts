@@ -1,6 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { reportedFailure } from "../../../src/adapters/providers/failures.ts";
-import { ask, callPipeline, failure, hang, reply, times, unreachable } from "../../support/calls.ts";
+import { LEASE_MS, RENEW_MS } from "../../../src/domain/calls/rates.ts";
+import { age, ask, callPipeline, failure, hang, reply, times, unreachable } from "../../support/calls.ts";
 import { settle } from "../../support/manual-clock.ts";
 
 /** A call reserves $0.10 for its 100 tokens, and costs $0.02. */
@@ -44,9 +45,43 @@ describe("max_cost", () => {
     await settle();
     expect(lost.calls).toHaveLength(3);
 
+    await age(before.db, LEASE_MS);
     const { scripted } = await callPipeline({}, before.db);
     await expect(scripted(undefined, { price, maxCost: 0.41 }).chat(ask())).rejects.toMatchObject(exceeded);
     await expect(scripted(undefined, { price, maxCost: 0.41, runId: "v002" }).chat(ask())).resolves.toBeDefined();
+  });
+
+  it("waits for another worker's refund, however long its call takes", async () => {
+    const [slow, terms] = [await callPipeline(), { price, maxCost: 0.15 }];
+    const other = await callPipeline({}, slow.db);
+    const lengthy = slow.scripted(() => new Promise((end) => slow.clock.after(90_000, () => end(reply()))), terms);
+    const first = lengthy.chat(ask());
+    await settle();
+    const patient = other.scripted(undefined, terms);
+    const second = patient.chat(ask());
+    for (let ms = 0; ms < 90_000; ms += RENEW_MS) {
+      await settle();
+      expect(patient.calls).toHaveLength(0);
+      await age(slow.db, RENEW_MS);
+      for (const { clock } of [slow, other]) clock.advance(RENEW_MS);
+    }
+    await expect(other.clock.drive(Promise.all([first, second]))).resolves.toHaveLength(2);
+  });
+
+  it("forgets a run once its calls have ended, failed or been cancelled", async () => {
+    const { scripted, pipeline, clock } = await callPipeline();
+    const cancel = new AbortController();
+    const calls = Promise.allSettled([
+      scripted(undefined, { price, maxCost: 1, runId: "v002" }).chat(ask()),
+      scripted(undefined, { price, maxCost: 0, runId: "v003" }).chat(ask()),
+      ...times(3, () => scripted(hang, { price, maxCost: 0.15 }).chat(ask(), { signal: cancel.signal })),
+    ]);
+    await settle();
+    await settle();
+    expect([...pipeline.budgets.accounts.keys()]).toEqual(["v001"]);
+    cancel.abort();
+    await calls;
+    expect([pipeline.budgets.accounts.size, clock.timers.size]).toEqual([0, 0]);
   });
 
   it.each([

@@ -1,5 +1,7 @@
 import fc from "fast-check";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, vi } from "vitest";
+import { MemoryRateLedger } from "../../../src/adapters/rates/memory-rate-ledger.ts";
+import { TunesmithError } from "../../../src/domain/errors.ts";
 import { ask, callPipeline, failure, reply, times } from "../../support/calls.ts";
 import { settle } from "../../support/manual-clock.ts";
 
@@ -50,6 +52,41 @@ describe("rate limits", () => {
     expect(await waiting).toMatchObject([{ status: "rejected" }, { status: "fulfilled" }]);
     await clock.drive(model.chat(huge));
     expect(model.calls.map(({ at }) => at)).toEqual([...times(11, () => 0), 60_000]);
+  });
+
+  it("count a call for as long as it lasts, and leave no timer behind", async () => {
+    const { scripted, clock } = await callPipeline();
+    const model = scripted(() => new Promise((end) => clock.after(500_000, () => end(reply()))), {
+      limits: { requests_per_minute: 1 },
+    });
+    await clock.drive(Promise.all(times(2, () => model.chat(ask()))));
+    await settle();
+    expect(model.calls.map(({ at }) => at)).toEqual([0, 560_000]);
+    expect(clock.timers.size).toBe(0);
+  });
+
+  it("ask the ledger nothing for a provider without rates, and report a burst together", async () => {
+    const ledger = new MemoryRateLedger(Date);
+    const report = vi.spyOn(ledger, "report");
+    await (await callPipeline({}, undefined, ledger)).scripted().chat(ask());
+    expect(report).not.toHaveBeenCalled();
+    const model = (await callPipeline({}, undefined, ledger)).scripted(undefined, {
+      limits: { requests_per_minute: 99 },
+    });
+    await Promise.all(times(50, () => model.chat(ask())));
+    expect(report.mock.calls.length).toBeLessThan(15);
+  });
+
+  it("send nothing while the ledger is away, and carry on once it is back", async () => {
+    const ledger = new MemoryRateLedger(Date);
+    vi.spyOn(ledger, "report").mockRejectedValueOnce(new TunesmithError("storage_unavailable", "Away."));
+    const model = (await callPipeline({}, undefined, ledger)).scripted(undefined, {
+      limits: { requests_per_minute: 1 },
+    });
+    await expect(model.chat(ask())).rejects.toMatchObject({ code: "storage_unavailable" });
+    expect(model.calls).toHaveLength(0);
+    await model.chat(ask());
+    expect(model.calls).toHaveLength(1);
   });
 });
 

@@ -3,21 +3,23 @@ import { toNanodollars, type UsageCounts } from "../../../domain/calls/usage.ts"
 import { hasCode, TunesmithError } from "../../../domain/errors.ts";
 import { ProviderError } from "../../../domain/models/provider-error.ts";
 import type { ChatReply, ChatRequest, Usage } from "../../../ports/chat-model.ts";
-import type { Budget } from "../budget.ts";
+import type { Budgets, Cap } from "../budgets.ts";
 import type { CallTarget } from "../call-target.ts";
 import { inputTokenCeiling } from "../token-ceiling.ts";
 import { aroundChat, type Middleware } from "./middleware.ts";
 
 interface Accounts {
-  readonly budget: Budget | undefined;
+  readonly budgets: Budgets;
   readonly record: (counts: Partial<UsageCounts>) => Promise<void>;
 }
 
 /** Prices and records each attempt, and holds it to the run's budget. */
-export function cost(target: CallTarget, { budget, record }: Accounts): Middleware {
+export function cost(target: CallTarget, { budgets, record }: Accounts): Middleware {
   const metered = meter(target.price, record);
-  if (!budget) return metered;
-  const capped = cap(target.name, requirePrice(target), budget);
+  const { name, runId, maxCost } = target;
+  if (maxCost === undefined) return metered;
+  if (runId === undefined) throw new Error("A maxCost needs the run that it belongs to.");
+  const capped = holdTo({ runId, maxCost }, budgets, name, requirePrice(target));
   return (model) => capped(metered(model));
 }
 
@@ -43,10 +45,10 @@ function meter(price: Price | undefined, record: Accounts["record"]): Middleware
   });
 }
 
-function cap(name: string, price: Price, budget: Budget): Middleware {
+function holdTo(cap: Cap, budgets: Budgets, name: string, price: Price): Middleware {
   return aroundChat(async (model, request, options) => {
     const reserved = toNanodollars(costCeiling(name, request, price));
-    await budget.reserve(reserved, options.signal);
+    const settle = await budgets.reserve(cap, reserved, options.signal);
     let charged = 0;
     try {
       options.signal?.throwIfAborted();
@@ -59,7 +61,7 @@ function cap(name: string, price: Price, budget: Budget): Middleware {
       if (wasUnserved(error)) charged = 0;
       throw error;
     } finally {
-      await budget.settle(reserved, charged);
+      await settle(charged);
     }
   });
 }

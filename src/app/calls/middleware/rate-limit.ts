@@ -1,48 +1,28 @@
-import type { ProviderLimits } from "../../../domain/calls/settings.ts";
 import type { Clock } from "../../../ports/clock.ts";
+import type { RateLedger } from "../../../ports/rate-ledger.ts";
+import { Allowance } from "../allowance.ts";
+import type { CallTarget } from "../call-target.ts";
 import { inputTokenCeiling } from "../token-ceiling.ts";
-import { WaitingLine } from "../waiting.ts";
 import { aroundChat, type Middleware } from "./middleware.ts";
 
-const MINUTE_MS = 60_000;
 /** Stands in for `max_tokens` until a reply without that limit has ended. */
 const ASSUMED_OUTPUT_TOKENS = 4096;
 
-/**
- * One allowance over every model that it wraps. A call counts from its start until a minute after its end, so the
- * rate holds as the provider sees it, however the network delays or bunches requests.
- */
-export function rateLimit(limits: ProviderLimits, clock: Clock): Middleware {
-  const { requests_per_minute: maxRequests = Infinity, tokens_per_minute: maxTokens = Infinity } = limits;
-  if (maxRequests === Infinity && maxTokens === Infinity) return (model) => model;
-  const line = new WaitingLine();
-  let requests = 0;
-  let tokens = 0;
-
-  const take = (amount: number): boolean => {
-    // A call that may be larger than the whole allowance goes alone, rather than never.
-    if (requests >= maxRequests || (requests > 0 && tokens + amount > maxTokens)) return false;
-    requests++;
-    tokens += amount;
-    return true;
-  };
-  const giveBack = (requestCount: number, amount: number): void => {
-    requests -= requestCount;
-    tokens -= amount;
-    line.advance();
-  };
+/** One allowance over every model that it wraps, and over every process that shares the ledger. */
+export function rateLimit(provider: CallTarget["provider"], ledger: RateLedger, clock: Clock): Middleware {
+  const { requests_per_minute, tokens_per_minute } = provider.limits;
+  if (requests_per_minute === undefined && tokens_per_minute === undefined) return (model) => model;
+  const allowance = new Allowance(ledger, clock, provider);
 
   return aroundChat(async (model, request, options) => {
-    const ceiling = inputTokenCeiling(request) + (request.generation?.max_tokens ?? ASSUMED_OUTPUT_TOKENS);
-    await line.join(() => take(ceiling), options.signal);
-    let used = ceiling;
+    let tokens = inputTokenCeiling(request) + (request.generation?.max_tokens ?? ASSUMED_OUTPUT_TOKENS);
+    const end = await allowance.take(tokens, options.signal);
     try {
       const reply = await model.chat(request, options);
-      if (reply.usage) used = reply.usage.inputTokens + reply.usage.outputTokens;
+      if (reply.usage) tokens = reply.usage.inputTokens + reply.usage.outputTokens;
       return reply;
     } finally {
-      giveBack(0, ceiling - used);
-      clock.after(MINUTE_MS, () => giveBack(1, used));
+      end(tokens);
     }
   });
 }

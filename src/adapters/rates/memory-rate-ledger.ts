@@ -1,0 +1,62 @@
+import { COUNTS_FOR_MS, frontThatFits, type RatedCall, type Rates } from "../../domain/calls/rates.ts";
+import { remember } from "../../domain/collections.ts";
+import type { Clock } from "../../ports/clock.ts";
+import type { Admission, RateLedger } from "../../ports/rate-ledger.ts";
+
+interface Entry extends RatedCall {
+  readonly lapsesAt: number;
+}
+
+export class MemoryRateLedger implements RateLedger {
+  private readonly books = new Map<string, Book>();
+
+  constructor(private readonly clock: Pick<Clock, "now">) {}
+
+  async report(provider: string, rates: Rates, calls: readonly RatedCall[]): Promise<Admission> {
+    const book = remember(this.books, provider, () => new Book());
+    const now = this.clock.now();
+    for (const call of calls) book.note(call, now);
+    book.lapse(now);
+    const own = new Set(calls.map(({ id }) => id));
+    const admitted = book.front(rates).filter(({ id }) => own.has(id));
+    for (const call of admitted) book.note({ ...call, stage: "sent" }, now);
+    return { admitted: admitted.map(({ id }) => id), retryMs: book.nextLapse() - now };
+  }
+}
+
+/** One provider's calls. The ended ones are many, so they are kept apart, in order and with their sum. */
+class Book {
+  private readonly open = new Map<string, Entry>();
+  private readonly ended = new Set<Entry>();
+  private endedTokens = 0;
+
+  note(call: RatedCall, now: number): void {
+    const entry = { ...call, lapsesAt: now + COUNTS_FOR_MS[call.stage] };
+    if (call.stage !== "ended") return void this.open.set(call.id, entry);
+    this.open.delete(call.id);
+    this.ended.add(entry);
+    this.endedTokens += entry.tokens;
+  }
+
+  lapse(now: number): void {
+    for (const { id, lapsesAt } of this.open.values()) if (lapsesAt <= now) this.open.delete(id);
+    for (const entry of this.ended) {
+      if (entry.lapsesAt > now) return;
+      this.ended.delete(entry);
+      this.endedTokens -= entry.tokens;
+    }
+  }
+
+  front(rates: Rates): Entry[] {
+    const open = [...this.open.values()];
+    const sent = open.filter(({ stage }) => stage === "sent");
+    const tokens = sent.reduce((sum, call) => sum + call.tokens, this.endedTokens);
+    const line = open.filter(({ stage }) => stage === "waiting");
+    return frontThatFits(line, { requests: this.ended.size + sent.length, tokens }, rates);
+  }
+
+  nextLapse(): number {
+    const [oldest] = this.ended;
+    return [...this.open.values()].reduce((next, call) => Math.min(next, call.lapsesAt), oldest?.lapsesAt ?? Infinity);
+  }
+}

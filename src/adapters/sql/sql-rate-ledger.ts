@@ -1,0 +1,73 @@
+import { COUNTS_FOR_MS, frontThatFits, type RatedCall, type Rates } from "../../domain/calls/rates.ts";
+import { chunks } from "../../domain/collections.ts";
+import type { Admission, RateLedger } from "../../ports/rate-ledger.ts";
+import { databaseTime } from "./database-clock.ts";
+import { STATEMENT_ROWS } from "./queries.ts";
+import type { Database } from "./tables.ts";
+
+/** Another process can make room at any moment. */
+const POLL_MS = 250;
+
+export class SqlRateLedger implements RateLedger {
+  constructor(private readonly db: Database) {}
+
+  report(provider: string, rates: Rates, calls: readonly RatedCall[]): Promise<Admission> {
+    return this.db.transaction().execute(async (tx) => {
+      const first = await takePlaces(tx, provider, calls.length);
+      const now = await databaseTime(tx);
+      const note = async (noted: readonly (RatedCall & { position: number })[]): Promise<void> => {
+        for (const some of chunks(noted, STATEMENT_ROWS)) {
+          await tx
+            .insertInto("rated_calls")
+            .values(some.map((call) => ({ ...call, provider, lapses_at: now + COUNTS_FOR_MS[call.stage] })))
+            .onConflict((conflict) =>
+              conflict.columns(["provider", "id"]).doUpdateSet((eb) => ({
+                stage: eb.ref("excluded.stage"),
+                tokens: eb.ref("excluded.tokens"),
+                lapses_at: eb.ref("excluded.lapses_at"),
+              })),
+            )
+            .execute();
+        }
+      };
+
+      await note(calls.map(({ id, stage, tokens }, index) => ({ id, stage, tokens, position: first + index })));
+      await tx.deleteFrom("rated_calls").where("provider", "=", provider).where("lapses_at", "<=", now).execute();
+      const own = new Set(calls.filter(({ stage }) => stage === "waiting").map(({ id }) => id));
+      const admitted = own.size === 0 ? [] : (await front(tx, provider, rates)).filter(({ id }) => own.has(id));
+      await note(admitted.map((call) => ({ ...call, stage: "sent" })));
+      return { admitted: admitted.map(({ id }) => id), retryMs: POLL_MS };
+    });
+  }
+}
+
+/** The first of `count` new places in the line. Writing the provider's row also locks out every other report. */
+async function takePlaces(tx: Database, provider: string, count: number): Promise<number> {
+  const { places } = await tx
+    .insertInto("rated_providers")
+    .values({ provider, places: count })
+    .onConflict((conflict) =>
+      conflict.column("provider").doUpdateSet((eb) => ({ places: eb("rated_providers.places", "+", count) })),
+    )
+    .returning("places")
+    .executeTakeFirstOrThrow();
+  return places - count;
+}
+
+async function front(
+  tx: Database,
+  provider: string,
+  rates: Rates,
+): Promise<{ id: string; tokens: number; position: number }[]> {
+  const calls = tx.selectFrom("rated_calls").where("provider", "=", provider);
+  const { requests, tokens } = await calls
+    .where("stage", "!=", "waiting")
+    .select(({ fn }) => [fn.countAll().as("requests"), fn.sum("tokens").as("tokens")])
+    .executeTakeFirstOrThrow();
+  const line = await calls
+    .where("stage", "=", "waiting")
+    .select(["id", "tokens", "position"])
+    .orderBy("position")
+    .execute();
+  return frontThatFits(line, { requests: Number(requests), tokens: Number(tokens) }, rates);
+}

@@ -1,0 +1,16 @@
+import { describe } from "vitest";
+import { MemoryRateLedger } from "../../src/adapters/rates/memory-rate-ledger.ts";
+import { openLibsql } from "../../src/adapters/sql/libsql.ts";
+import { budgetContract, rateLedgerContract } from "../contract/shared-limits.ts";
+import { limitStores } from "../support/limit-stores.ts";
+import { ManualClock } from "../support/manual-clock.ts";
+
+const onLibsql = async () => limitStores(await openLibsql(":memory:"));
+
+describe("rates in memory", () =>
+  rateLedgerContract(async () => {
+    const clock = new ManualClock();
+    return { ledger: new MemoryRateLedger(clock), pass: (ms) => clock.advance(ms) };
+  }));
+describe("rates on libsql", () => rateLedgerContract(onLibsql));
+describe("budgets on libsql", () => budgetContract(onLibsql));
