@@ -1,5 +1,5 @@
 import { type ErrorCode, TunesmithError } from "../../domain/errors.ts";
-import { parseEvents } from "./run-events.ts";
+import { dataOf, parseEvents } from "./run-events.ts";
 
 export interface ChatAnswer {
   readonly text: string;
@@ -19,9 +19,10 @@ interface Chunk {
 /** Gathers the chunks of a streamed completion with one choice. */
 export async function readChatStream(stream: AsyncIterable<string>, onText?: OnChatText): Promise<ChatAnswer> {
   let answer: ChatAnswer = { text: "", reasoning: "", finish_reason: null, usage: null };
-  for await (const { data } of parseEvents(stream)) {
-    if (data === "[DONE]") return answer;
-    const { choices: [choice] = [], usage, error }: Chunk = JSON.parse(data);
+  for await (const event of parseEvents(stream)) {
+    if (event.data === "[DONE]") return answer;
+    const { choices, usage, error }: Chunk = dataOf(event);
+    const choice = choices?.[0];
     if (error) throw new TunesmithError(error.code, error.message);
     const { content = "", reasoning_content = "" } = choice?.delta ?? {};
     if (reasoning_content) onText?.(reasoning_content, "reasoning");

@@ -1,6 +1,8 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { createParser, type EventSourceMessage } from "eventsource-parser";
+import { isRecord } from "../../domain/collections.ts";
 import { type ErrorCode, hasCode, TunesmithError } from "../../domain/errors.ts";
+import { parseJson } from "../../domain/json.ts";
 import { isFinished, type RunEvent } from "../../domain/runs/run.ts";
 import type { Transport } from "./transport.ts";
 
@@ -30,7 +32,7 @@ export async function* followEvents(
       for await (const message of parseEvents(text)) {
         lastId = message.id ?? lastId;
         failures = 0;
-        const event = { event: message.event, data: JSON.parse(message.data) } as RunEvent;
+        const event = { event: message.event, data: dataOf(message) } as RunEvent;
         yield event;
         if (event.event === "run" && isFinished(event.data.status)) return;
       }
@@ -41,6 +43,12 @@ export async function* followEvents(
       await delay(pause, undefined, { signal });
     }
   }
+}
+
+export function dataOf({ data }: EventSourceMessage): object {
+  const parsed = parseJson(data);
+  if (isRecord(parsed)) return parsed;
+  throw new TunesmithError("server_unreachable", "An event from the server is not a JSON object. Check the address.");
 }
 
 export async function* parseEvents(text: AsyncIterable<string>): AsyncGenerator<EventSourceMessage> {

@@ -1,17 +1,20 @@
 import { pipeline, Readable } from "node:stream";
-import { createGunzip } from "node:zlib";
+import { constants, createGunzip, type ZlibOptions } from "node:zlib";
 import { TunesmithError } from "../../domain/errors.ts";
 
 export type Bytes = AsyncIterable<Uint8Array>;
 
 const HEAD_BYTES = 65_536;
+/** Gzip expands a thousandfold at most, so this much can hold eight times the default limit. */
+const TRIAL_BYTES = 8 * 2 ** 20;
 
 /** The start of a stream, and the stream again from its first byte. Whoever opened the source must close it. */
 export async function peek(
   source: AsyncIterator<Uint8Array>,
+  length = HEAD_BYTES,
 ): Promise<{ head: Buffer; bytes: AsyncGenerator<Uint8Array> }> {
   const chunks: Uint8Array[] = [];
-  for (let size = 0; size < HEAD_BYTES; ) {
+  for (let size = 0; size < length; ) {
     const next = await source.next();
     if (next.done) break;
     chunks.push(next.value);
@@ -23,18 +26,26 @@ export async function peek(
     for (let next = await source.next(); !next.done; next = await source.next()) yield next.value;
   }
   // Cut to one length, so that detection does not depend on how the bytes arrived.
-  return { head: start.subarray(0, HEAD_BYTES), bytes: bytes() };
+  return { head: start.subarray(0, length), bytes: bytes() };
 }
 
 export function isGzip(head: Buffer): boolean {
   return head[0] === 0x1f && head[1] === 0x8b;
 }
 
-export async function* gunzip(bytes: Bytes, maxBytes: number): AsyncGenerator<Uint8Array> {
+/** The start is first expanded for nothing, so that a small bomb is refused before a gigabyte of its rows is stored. */
+export async function* gunzip(source: AsyncIterator<Uint8Array>, maxBytes: number): AsyncGenerator<Uint8Array> {
+  const { head, bytes } = await peek(source, TRIAL_BYTES);
+  for await (const _ of expand([head], maxBytes, { finishFlush: constants.Z_SYNC_FLUSH }));
+  yield* expand(bytes, maxBytes);
+}
+
+async function* expand(bytes: Bytes | Buffer[], maxBytes: number, options?: ZlibOptions): AsyncGenerator<Uint8Array> {
+  const inflater = createGunzip({ ...options, chunkSize: HEAD_BYTES });
   let size = 0;
   try {
     // A failure of either stream reaches this loop, so the callback has nothing to do.
-    for await (const chunk of pipeline(Readable.from(bytes), createGunzip({ chunkSize: HEAD_BYTES }), () => {})) {
+    for await (const chunk of pipeline(Readable.from(bytes), inflater, () => {})) {
       size += chunk.length;
       if (size > maxBytes) throw fileTooLarge(maxBytes);
       yield chunk;

@@ -99,6 +99,8 @@ class RecordParser {
       on_record: (fields, { lines }) => {
         this.records.push({ line: this.nextLine, fields });
         this.nextLine = lines + 1;
+        // csv-parse builds an Error, at ten times the cost of a row, for each that is not as wide as its first.
+        Object.assign(this.parser.info, { records: 0 });
         return null;
       },
     });

@@ -11,7 +11,8 @@ const CELL_KEY = /^(messages|conversations|tools|prompt|completion|chosen|reject
 
 /** A list of objects, bare or inside an object, or else objects one after another over any number of lines. */
 export const json: Format = {
-  recognises: (head) => /^\s*(\/\/.*\s+)*(\[\s*[[{"\]]|\{[ \t]*[\r\n])/.test(head) || wrapperKey(head) !== undefined,
+  recognises: (head) =>
+    /^\s*(\/\/.*[\r\n]\s*)*(\[\s*[[{"\]]|\{[ \t]*[\r\n])/.test(head) || wrapperKey(head) !== undefined,
 
   async *read(bytes, options) {
     const decode = textDecoder(options.warn);

@@ -5,7 +5,7 @@ import { readLines } from "./lines.ts";
 
 export const jsonl: Format = {
   // Objects below a stray line are claimed too: they should be refused as JSON, not as CSV.
-  recognises: (head) => /^\s*(\{|[^#\s][^\n]*\s*\n\{"\w+":)/.test(head),
+  recognises: (head) => /^\s*(\{|[^#\s][^\n]*\n(\s*\n)?\{"\w+":)/.test(head),
 
   async *read(bytes, options) {
     for await (const source of readLines(bytes, options)) {

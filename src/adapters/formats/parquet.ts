@@ -8,7 +8,7 @@ import { isRecord } from "../../domain/collections.ts";
 import { parseExactJson } from "../../domain/datasets/exact-json.ts";
 import type { RowValues, SourceRow } from "../../domain/datasets/row.ts";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
-import { type Bytes, fileTooLarge } from "./bytes.ts";
+import type { Bytes } from "./bytes.ts";
 import type { Format, FormatOptions } from "./format.ts";
 import { checkDepth, KEPT_AS_TEXT } from "./json-row.ts";
 import { rowTooLarge } from "./lines.ts";
@@ -48,19 +48,24 @@ async function spool(bytes: Bytes, handle: FileHandle): Promise<AsyncBuffer> {
   };
 }
 
-async function* rowGroups(file: AsyncBuffer, { maxFileBytes, warn }: FormatOptions): AsyncGenerator<RowValues[]> {
+async function* rowGroups(file: AsyncBuffer, options: FormatOptions): AsyncGenerator<RowValues[]> {
+  const { warn } = options;
   // Loaded on first use, as the codecs compile WebAssembly.
   const { parquetMetadataAsync, parquetReadObjects } = await import("hyparquet");
   const { compressors } = await import("hyparquet-compressors");
+  const { tryParquet } = await import("./parquet-trial.ts");
   const parsers = {
     jsonFromBytes: (bytes?: Uint8Array) =>
-      bytes && new JsonCell(parseExactJson(utf8.decode(bytes), () => warn(KEPT_AS_TEXT))),
+      bytes &&
+      new JsonCell(
+        parseExactJson(utf8.decode(bytes), () => warn(KEPT_AS_TEXT)),
+        bytes.length,
+      ),
     dateFromDays: (days: number) => new Date(days * 86_400_000).toISOString().slice(0, 10),
   };
   try {
     const metadata = await parquetMetadataAsync(file);
-    const expanded = metadata.row_groups.reduce((sum, group) => sum + Number(group.total_byte_size), 0);
-    if (expanded > maxFileBytes) throw fileTooLarge(maxFileBytes);
+    await tryParquet(file, metadata, options);
     if (metadata.schema.some(({ converted_type, precision = 0 }) => converted_type === "DECIMAL" && precision > 15)) {
       warn("Decimal columns were read as 64-bit floats, which keep 15 digits. Cast longer ones to strings.");
     }
@@ -75,6 +80,13 @@ async function* rowGroups(file: AsyncBuffer, { maxFileBytes, warn }: FormatOptio
     const message = `The Parquet file cannot be read (${messageOf(cause)}). Is it cut short? Write it again.`;
     throw new TunesmithError("invalid_data", message, { cause });
   }
+}
+
+/** Of the text in a value, at the least. Cells that share a long text are small until they are written out. */
+function sizeOf(value: unknown): number {
+  if (typeof value === "string" || value instanceof Uint8Array || value instanceof JsonCell) return value.length;
+  if (typeof value !== "object" || value === null) return 1;
+  return Object.values(value).reduce((sum: number, each) => sum + sizeOf(each), 0);
 }
 
 function toRow(line: number, record: RowValues, { maxDepth, maxRowBytes, warn }: FormatOptions): SourceRow {
@@ -100,6 +112,7 @@ function toRow(line: number, record: RowValues, { maxDepth, maxRowBytes, warn }:
     return isRecord(value) ? plainObject(value) : (value ?? null);
   }
 
+  if (sizeOf(record) > maxRowBytes) throw rowTooLarge(line, maxRowBytes);
   const values = Object.fromEntries(Object.entries(record).map(([column, value]) => [column, plain(value)]));
   checkDepth({ line, values }, maxDepth);
   if (Buffer.byteLength(JSON.stringify(values)) > maxRowBytes) throw rowTooLarge(line, maxRowBytes);
@@ -108,5 +121,8 @@ function toRow(line: number, record: RowValues, { maxDepth, maxRowBytes, warn }:
 
 /** Marks what came from a JSON column, whose nulls are the author's own. */
 class JsonCell {
-  constructor(readonly value: unknown) {}
+  constructor(
+    readonly value: unknown,
+    readonly length: number,
+  ) {}
 }

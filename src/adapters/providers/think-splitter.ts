@@ -17,6 +17,8 @@ export class ThinkSplitter {
     if (this.afterTag) this.held = this.held.trimStart();
     if (!this.held) return;
     this.afterTag = false;
+    // Padding settles nothing, and a long run of it would be searched again with each piece.
+    if (this.state !== "answer" && piece.trim() === "") return;
     if (this.state === "start") this.lookForOpening();
     else if (this.state === "thinking") this.lookForClosing();
     else this.flush();

@@ -3,6 +3,7 @@ import { Ajv2020 } from "ajv/dist/2020.js";
 import formats from "ajv-formats";
 import { LRUCache } from "lru-cache";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
+import { jsonNestsDeeperThan, MAX_INNER_NESTING } from "../../domain/json.ts";
 
 export type JsonSchema = Readonly<Record<string, unknown>>;
 /** `text` is the JSON as it was written, without any fence. */
@@ -44,6 +45,7 @@ function readJson(text: string): CheckedJson {
 }
 
 function parse(text: string): CheckedJson {
+  if (jsonNestsDeeperThan(text, MAX_INNER_NESTING)) return { fault: `it nests over ${MAX_INNER_NESTING} levels deep` };
   try {
     return { json: JSON.parse(text), text: text.trim() };
   } catch (error) {

@@ -7,7 +7,7 @@ type Settings = Record<string, unknown>;
 /** Applies `key.subkey=value` texts in order, to a copy. A value is read as YAML, and as plain text failing that. */
 export function applyOverrides(settings: Settings, overrides: readonly string[]): Settings {
   return overrides.reduce((current, override) => {
-    const [, key, value = ""] = /^([^=.]+(?:\.[^=.]+)*)=(.*)$/s.exec(override) ?? [];
+    const [, key, value = ""] = /^([^=.]+(?:\.[^=.]+){0,63})=(.*)$/s.exec(override) ?? [];
     if (key === undefined) {
       throw new TunesmithError("invalid_config", `"${override}" is not an override. Write key.subkey=value.`);
     }
@@ -22,7 +22,10 @@ function withValue(parent: unknown, [key = "", ...rest]: readonly string[], valu
 
 function readValue(text: string): unknown {
   try {
-    return parse(text, { logLevel: "error" });
+    const value: unknown = parse(text, { logLevel: "error", prettyErrors: false });
+    // Throws for a value that holds itself, through an alias.
+    JSON.stringify(value);
+    return value;
   } catch {
     return text;
   }

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { type Message, messagesSchema, type Tool } from "../chat/message.ts";
 import { isRecord } from "../collections.ts";
 import { messageOf } from "../errors.ts";
+import { jsonNestsDeeperThan, MAX_INNER_NESTING } from "../json.ts";
 import { parseExactJson } from "./exact-json.ts";
 import { cellOf, cellText, findCell, foldName, isBlank, lineError, rowError, type SourceRow } from "./row.ts";
 
@@ -67,11 +68,16 @@ export function structureOf(row: SourceRow, column: string): unknown {
   const cell = cellOf(row, column);
   if (typeof cell !== "string") return cell;
   try {
-    return parseExactJson(cell);
+    return parseCell(cell);
   } catch (error) {
     const advice = "From Python, write the cell with json.dumps, not str.";
     throw lineError(row.line, `"${column}" is text, but not a JSON list (${messageOf(error)}). ${advice}`);
   }
+}
+
+function parseCell(text: string): unknown {
+  if (jsonNestsDeeperThan(text, MAX_INNER_NESTING)) throw new Error(`it nests over ${MAX_INNER_NESTING} levels deep`);
+  return parseExactJson(text);
 }
 
 function toOpenAi(message: unknown): unknown {
@@ -92,7 +98,7 @@ function toOpenAi(message: unknown): unknown {
 
 function callsIn(value: unknown): unknown {
   try {
-    return [typeof value === "string" ? parseExactJson(value) : value].flat().map((call) => ({ function: call }));
+    return [typeof value === "string" ? parseCell(value) : value].flat().map((call) => ({ function: call }));
   } catch {
     // Left for the schema to refuse, which knows the message's index.
     return value;

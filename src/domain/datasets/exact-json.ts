@@ -1,4 +1,5 @@
-export const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*|\S/gs;
+/** A string that is never closed is a token too, or each quote inside it would start the search again. */
+export const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"?|-?\d[\d.eE+-]*|\S/gs;
 /** A quick way to pass over the many rows that parsing cannot harm. */
 const AT_RISK = /"arguments"\s*:\s*\{|[:,[]\s*-?(0\d|\d{16}|[\d.]+[eE]\+?\d{3})/;
 
@@ -10,12 +11,15 @@ export function parseExactJson(json: string, onQuoted: () => void = () => {}): u
   if (!AT_RISK.test(json)) return JSON.parse(json);
   const pieces: string[] = [];
   let copied = 0;
+  let examined = 0;
   let previous = ["", ""];
   for (const { 0: token, index } of json.matchAll(JSON_TOKEN)) {
     if (index < copied) continue;
-    const call = token === "{" && previous[0] === '"arguments"' ? argumentsAt(json, index) : undefined;
+    const opensCall = token === "{" && previous[0] === '"arguments"' && index >= examined;
+    const call = opensCall ? argumentsAt(json, index) : undefined;
+    examined = call?.end ?? examined;
     previous = [previous[1] ?? "", token];
-    if (!call && !isId(token)) continue;
+    if (call ? call.text === undefined : !isId(token)) continue;
     if (!call) onQuoted();
     pieces.push(json.slice(copied, index), JSON.stringify(call?.text ?? token));
     copied = call?.end ?? index + token.length;
@@ -28,8 +32,8 @@ function isId(token: string): boolean {
   return Math.abs(Number(token)) === Number.POSITIVE_INFINITY;
 }
 
-/** The object at `start` as JSON.stringify would write it, but for its numbers. Nothing if none of those would change. */
-function argumentsAt(json: string, start: number): { text: string; end: number } | undefined {
+/** The object at `start` as JSON.stringify would write it, but for its numbers. No text if none of those would change. */
+function argumentsAt(json: string, start: number): { text?: string; end: number } {
   let text = "";
   let depth = 0;
   let lossy = false;
@@ -40,11 +44,11 @@ function argumentsAt(json: string, start: number): { text: string; end: number }
     else text += token.startsWith('"') ? JSON.stringify(JSON.parse(token)) : token;
     if (token === "{") depth++;
     if (token !== "}" || --depth > 0) continue;
-    if (!lossy) return undefined;
     const end = start + index + 1;
+    if (!lossy) return { end };
     // Once inside a string, a syntax error would escape the caller's parse.
     JSON.parse(text);
     return { text, end };
   }
-  return undefined;
+  return { end: json.length };
 }

@@ -1,4 +1,4 @@
-const JSON_TOKEN = /"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*|\S/g;
+import { JSON_TOKEN } from "../datasets/exact-json.ts";
 
 /**
  * Rewrites valid JSON text as Python's `json.dumps(json.loads(text))` would. It works on the text, because parsing

@@ -1,4 +1,6 @@
+import { Readable } from "node:stream";
 import { gzipSync } from "node:zlib";
+import { parquetWriteBuffer } from "hyparquet-writer";
 import { describe, expect, it } from "vitest";
 import { FormatReader } from "../../../src/adapters/formats/format-reader.ts";
 import { datasetReaderContract, LIMITS, readAll } from "../../contract/dataset-reader.ts";
@@ -142,3 +144,16 @@ it.each([
   [Buffer.from("PK\x03\x04"), /zip archive/],
   [Buffer.from("PAR1\x15\x04\x15"), /Parquet file cannot be read/],
 ])("names what is wrong with binary file %#", (file, message) => expect(read(file)).rejects.toThrow(message));
+
+const parquetOf = (data, type, options = {}) =>
+  parquetWriteBuffer({ columnData: [{ name: "a", data, type }], ...options });
+
+it.each([
+  ["gzip", gzipSync('{"a":1}\n'.repeat(200_000)), /Once expanded/],
+  ["a dictionary", parquetOf(Array(2000).fill("x".repeat(900)), "STRING", { rowGroupSize: 500 }), /Once expanded/],
+  ["a run of values", parquetOf(Array(50_000).fill(null), "INT32", { rowGroupSize: 50_000 }), /smaller row groups/],
+  ["a compressed page", parquetOf(["x".repeat(9000)], "STRING"), /"a" is over limits.row_bytes/],
+])("refuses what %s expands past a limit, before its first row", async (_, file, message) => {
+  const rows = reader.read(Readable.from([Buffer.from(file)]), { onWarning() {} });
+  await expect(rows.next()).rejects.toMatchObject({ code: "too_large", message: expect.stringMatching(message) });
+});

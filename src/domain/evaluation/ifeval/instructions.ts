@@ -64,7 +64,7 @@ export const INSTRUCTIONS: Readonly<Record<string, z.ZodType<Check>>> = {
   ),
   "detectable_format:number_bullet_lists": instruction(
     { num_bullets: count },
-    (reply, { num_bullets }) => matches(reply, /^[^\S\r\n]*(?:-|\*[^*])/gm) === num_bullets,
+    (reply, { num_bullets }) => matches(reply, /(?<![^\r\n])[^\S\r\n]*(?:-|\*[^*])/g) === num_bullets,
   ),
   "detectable_format:constrained_response": instruction({}, (reply) => /My answer is (?:yes|no|maybe)\./.test(reply)),
   "detectable_format:number_highlighted_sections": instruction({ num_highlights: count }, (reply, asked) => {

@@ -101,7 +101,7 @@ function allowed(rubric: Rubric): string {
 }
 
 function reasonIn(verdict: string): string | undefined {
-  const tagged = /<(analysis|reason)>(.*?)<\/\1>/is.exec(verdict)?.[2];
+  const tagged = /<(analysis|reason)>((?:(?!<\1>).)*?)<\/\1>/is.exec(verdict)?.[2];
   const quoted = /"(?:analysis|reason)"\s*:\s*("(?:[^"\\]|\\.)*")/is.exec(verdict)?.[1];
   if (tagged !== undefined || quoted === undefined) return tagged?.trim();
   try {

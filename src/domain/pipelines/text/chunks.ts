@@ -19,7 +19,7 @@ interface Block extends Chunk {
 }
 
 const HEADING = /^ {0,3}(#{1,6})[ \t]+(\S.*)$/;
-const FENCE = /^\s*(`{3,}(?!.*`)|~{3,})/;
+const FENCE = /^\s*(`{3,}(?![^`]*`)|~{3,})/;
 const RULE = /^\s*([-*_=])(?:\s*\1){2,}$/;
 /** Where to cut a long text, the best place first. */
 const BREAKS = [/\n\n/g, /[.!?]["')”’]?\s|[。！？\n]/g, /\s/g];
@@ -29,10 +29,11 @@ export function chunksOf(document: string, { by, size, overlap }: Chunking): Chu
   const blocks = blocksOf(lines);
   if (by === "paragraph") return blocks.flatMap((block) => (block.isHeading ? [] : windows(block, size, overlap)));
   if (by === "heading") return sectionsOf(blocks, lines).flatMap((section) => windows(section, size, overlap));
-  return windows({ text: lines.join("\n"), heading: "", line: 1 }, size, overlap).map((chunk) => ({
-    ...chunk,
-    heading: blocks.findLast(({ line }) => line <= chunk.line)?.heading ?? "",
-  }));
+  let passed = 0;
+  return windows({ text: lines.join("\n"), heading: "", line: 1 }, size, overlap).map((chunk) => {
+    while ((blocks[passed]?.line ?? Number.POSITIVE_INFINITY) <= chunk.line) passed++;
+    return { ...chunk, heading: blocks[passed - 1]?.heading ?? "" };
+  });
 }
 
 /** Without what depends on the editor that saved the file. */
