@@ -7,10 +7,12 @@ import { EXIT } from "./adapters/cli/exit.ts";
 const ECHO_MS = 500;
 
 const interrupt = new AbortController();
+let firstSignalAt: number | undefined;
 for (const signal of ["SIGINT", "SIGTERM"] as const) {
   process.on(signal, () => {
+    firstSignalAt ??= performance.now();
+    if (performance.now() - firstSignalAt > ECHO_MS) process.exit(EXIT.cancelled);
     interrupt.abort();
-    setTimeout(() => process.once(signal, () => process.exit(EXIT.cancelled)), ECHO_MS).unref();
   });
 }
 

@@ -11,6 +11,8 @@ export interface JobOptions {
  * at a time, unless that worker was presumed dead.
  */
 export interface JobQueue {
+  /** Whether other processes can work on it too. */
+  readonly isShared: boolean;
   /**
    * Jobs start in order. Adding one that is waiting does nothing. One that is being handled is handled once more
    * afterwards, because its handler may already have had its last look at the store.

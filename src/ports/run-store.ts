@@ -38,6 +38,8 @@ export type RunOutcome =
  */
 export interface RunAttempt {
   readonly run: Run;
+  /** Counts the run's attempts, from 1. */
+  readonly number: number;
   /** Earlier attempts that died in a row, with no checkpoint or sample saved since. */
   readonly crashes: number;
   report(change: { progress?: Progress; warnings?: readonly string[] }): Promise<void>;

@@ -5,6 +5,8 @@ import type { TunesmithClient } from "../client/client.ts";
 import { enclosingProject } from "./find-project.ts";
 import { Output, type Terminal } from "./output.ts";
 
+const NO_WORKERS = "No worker is connected to the database, so runs will wait. Start one with: tunesmith worker";
+
 export interface GlobalOptions {
   readonly server?: string;
   readonly dataDir?: string;
@@ -66,6 +68,7 @@ export class Context {
       resume: false,
     });
     try {
+      if (!(await service.hasWorkers())) this.output.warn(NO_WORKERS);
       await work(await this.connectionTo(service.url));
     } finally {
       await service.close();

@@ -6,6 +6,7 @@ import { BullmqWorker } from "./bullmq-worker.ts";
 
 /** BullMQ on PostgreSQL, in the schema `bullmq`. Any number of processes add to it and work on it. */
 export class BullmqQueue implements JobQueue {
+  readonly isShared = true;
   private worker: BullmqWorker | undefined;
 
   private constructor(

@@ -1,6 +1,7 @@
 import type { JobHandler, JobOptions, JobQueue } from "../../ports/job-queue.ts";
 
 export class InProcessQueue implements JobQueue {
+  readonly isShared = false;
   private readonly waiting = new Set<string>();
   private readonly waitingToHelp = new Set<string>();
   private readonly active = new Map<string, { controller: AbortController; over: Promise<void> }>();

@@ -15,7 +15,7 @@ export class SqlRunAttempt implements RunAttempt {
   constructor(
     private readonly db: Database,
     readonly run: Run,
-    private readonly attempt: number,
+    readonly number: number,
     readonly crashes: number,
   ) {}
 
@@ -74,9 +74,9 @@ export class SqlRunAttempt implements RunAttempt {
   private async update(db: Database, change: RunChange): Promise<void> {
     const { numUpdatedRows } = await db
       .updateTable("runs")
-      .set({ ...change, attempt: this.attempt })
+      .set({ ...change, attempt: this.number })
       .where("id", "=", this.run.id)
-      .where("attempt", "=", this.attempt)
+      .where("attempt", "=", this.number)
       .where("status", "=", "running")
       .executeTakeFirstOrThrow();
     if (numUpdatedRows === 0n) throw new TunesmithError("conflict", `Run ${this.run.id} was cancelled or taken over.`);

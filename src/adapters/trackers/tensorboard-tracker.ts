@@ -1,6 +1,7 @@
-import { appendFile, mkdir, readdir, readFile } from "node:fs/promises";
+import { appendFile, mkdir, readdir, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
-import type { Run } from "../../domain/runs/run.ts";
+import { isFinished, type Run } from "../../domain/runs/run.ts";
+import type { ArtifactStore } from "../../ports/artifact-store.ts";
 import type { TrackedRun, Tracker } from "../../ports/tracker.ts";
 import { scalarsEvent, startEvent, stepAfter, versionEvent } from "./tensorboard-events.ts";
 import { decodeRecords, encodeRecord } from "./tfrecord.ts";
@@ -9,7 +10,11 @@ const PREFIX = "events.out.tfevents.";
 
 /** Writes event files in `runs/ID`. Each opening starts another, since a live TensorBoard cannot follow one that shrinks. */
 export class TensorboardTracker implements Tracker {
-  constructor(private readonly root: string) {}
+  /** A bucket cannot be appended to, so with one the files in `root` are drafts, which go there when the run ends. */
+  constructor(
+    private readonly root: string,
+    private readonly bucket?: ArtifactStore,
+  ) {}
 
   async open({ id }: Run, step: number): Promise<TrackedRun> {
     const folder = join(this.root, "runs", id);
@@ -26,6 +31,18 @@ export class TensorboardTracker implements Tracker {
       appendFile(join(folder, name), Buffer.concat(events.map(encodeRecord)));
     const nextStep = Math.min(step, written);
     await append([versionEvent(), startEvent(nextStep)]);
-    return { nextStep, log: (steps) => append(steps.map(scalarsEvent)) };
+    const files = [...earlier, name].map((each) => join(folder, each));
+    return { nextStep, log: (steps) => append(steps.map(scalarsEvent)), end: (run) => this.upload(run, files) };
+  }
+
+  /** With no drafts left, the next opening asks for every step, so the copy is whole whichever worker makes it. */
+  private async upload({ id, status }: Run, drafts: readonly string[]): Promise<void> {
+    if (!this.bucket) return;
+    if (isFinished(status)) {
+      const contents = await Promise.all(drafts.map((path) => readFile(path)));
+      const events = contents.flatMap((content) => [...decodeRecords(content)]);
+      await this.bucket.write(`runs/${id}/${PREFIX}0.tunesmith`, Buffer.concat(events.map(encodeRecord)));
+    }
+    for (const path of drafts) await rm(path);
   }
 }

@@ -42,7 +42,7 @@ export class AnalysisReports {
 
   async file(id: string, name: string, file: string): Promise<Uint8Array> {
     const { files } = await this.operation(id, name);
-    if (files.includes(file)) return this.store.filesOf(id, name).read(file);
+    if (files.includes(file)) return (await this.store.filesOf(id, name)).read(file);
     throw new TunesmithError(
       "not_found",
       `${id}/${name} has no file "${file}". It has: ${files.join(", ") || "none"}.`,

@@ -3,35 +3,51 @@ import type { EarlierResult, Folder, OperationResult, WritableFolder } from "../
 import type { StoredOperation } from "../../domain/analysis/report.ts";
 import { hasCode, TunesmithError } from "../../domain/errors.ts";
 import { didYouMean } from "../../domain/nearest.ts";
+import { paged } from "../../domain/page.ts";
 import type { ArtifactStore } from "../../ports/artifact-store.ts";
+import type { RunStore } from "../../ports/run-store.ts";
 import type { TensorFiles } from "../../ports/tensor-files.ts";
+import type { RunContext } from "../runs/run-context.ts";
 import { TOKENS } from "../tokens.ts";
 
 const RESULT = "result.json";
+const FILES = "files/";
 const TENSORS = "tensors.safetensors";
 
-/** What operations leave behind, and the folders that the config lets them read. */
+/**
+ * What operations leave behind, and the folders that the config lets them read. Each attempt writes a folder of its
+ * own, and the run's sample for an operation says which attempt finished it, so a late writer changes nothing.
+ */
 @injectable()
 export class AnalysisStore {
   constructor(
     @inject(TOKENS.artifacts) private readonly artifacts: ArtifactStore,
+    @inject(TOKENS.runStore) private readonly runs: RunStore,
     @inject(TOKENS.tensorFiles) private readonly tensorFiles: TensorFiles,
     @inject(TOKENS.folders) private readonly folders: ReadonlyMap<string, Pick<ArtifactStore, "read">>,
   ) {}
 
   /** The JSON is written last, so an operation that has it has finished. */
-  async save(run: string, { name, type }: { name: string; type: string }, result: OperationResult): Promise<void> {
+  async save(
+    run: RunContext,
+    operation: { index: number; name: string; type: string },
+    result: OperationResult,
+  ): Promise<void> {
+    const { index, name, type } = operation;
     const { summary, data = null, tensors = {}, files = [], figures } = result;
     const shapes = Object.fromEntries(Object.entries(tensors).map(([key, { dims }]) => [key, dims]));
-    const folder = this.under(keyOf(run, name));
+    const folder = this.under(run.id, name, run.fileAttempt);
     await folder.writeTensors(TENSORS, tensors);
     await folder.write(RESULT, JSON.stringify({ name, type, summary, data, tensors: shapes, files, figures }));
+    await run.addSample({ index, operation: name, attempt: run.fileAttempt });
   }
 
   /** Undefined until the operation has finished. */
   async find(run: string, name: string): Promise<StoredOperation | undefined> {
     try {
-      return JSON.parse(new TextDecoder().decode(await this.under(keyOf(run, name)).read(RESULT)));
+      return JSON.parse(
+        new TextDecoder().decode(await this.under(run, name, await this.finisher(run, name)).read(RESULT)),
+      );
     } catch (error) {
       if (hasCode(error, "not_found")) return undefined;
       throw error;
@@ -46,12 +62,18 @@ export class AnalysisStore {
 
   async load(run: string, name: string): Promise<EarlierResult> {
     const { summary, data } = await this.get(run, name);
-    const tensors = await this.under(keyOf(run, name)).readTensors(TENSORS);
-    return { summary, data, tensors, folder: this.filesOf(run, name) };
+    const tensors = await this.under(run, name, await this.finisher(run, name)).readTensors(TENSORS);
+    return { summary, data, tensors, folder: await this.filesOf(run, name) };
   }
 
-  filesOf(run: string, name: string): WritableFolder {
-    return this.under(`${keyOf(run, name)}/files`);
+  /** Of an operation that has finished. */
+  async filesOf(run: string, name: string): Promise<Folder> {
+    return this.under(run, name, await this.finisher(run, name), FILES);
+  }
+
+  /** Of an operation in progress. */
+  workFolder({ id, fileAttempt }: RunContext, name: string): WritableFolder {
+    return this.under(id, name, fileAttempt, FILES);
   }
 
   configured(name: string): Folder {
@@ -70,17 +92,29 @@ export class AnalysisStore {
     return { read, readTensors: async (file) => this.tensorFiles.decode(await read(file), `${name}/${file}`) };
   }
 
-  private under(key: string): WritableFolder {
+  /** Older runs have no samples, and only ever wrote where a first attempt does. */
+  private async finisher(run: string, name: string): Promise<number> {
+    for await (const { operation, attempt } of paged((page) => this.runs.samples(run, page))) {
+      if (operation === name) return Number(attempt);
+    }
+    return 1;
+  }
+
+  /** A file that this attempt has not written is read from the latest one before it that has. */
+  private under(run: string, name: string, attempt: number, prefix = ""): WritableFolder {
     const { artifacts, tensorFiles } = this;
+    const keyOf = (file: string, by = attempt): string =>
+      `runs/${run}/analysis/${name}/${by > 1 ? `attempt-${by}/` : ""}${prefix}${file}`;
+    const read = (file: string, by = attempt): Promise<Uint8Array> =>
+      artifacts.read(keyOf(file, by)).catch((error: unknown) => {
+        if (by > 1 && hasCode(error, "not_found")) return read(file, by - 1);
+        throw error;
+      });
     return {
-      read: (file) => artifacts.read(`${key}/${file}`),
-      write: (file, content) => artifacts.write(`${key}/${file}`, content),
-      readTensors: async (file) => tensorFiles.decode(await artifacts.read(`${key}/${file}`), `${key}/${file}`),
-      writeTensors: (file, tensors) => artifacts.write(`${key}/${file}`, tensorFiles.encode(tensors)),
+      read: (file) => read(file),
+      write: (file, content) => artifacts.write(keyOf(file), content),
+      readTensors: async (file) => tensorFiles.decode(await read(file), keyOf(file)),
+      writeTensors: (file, tensors) => artifacts.write(keyOf(file), tensorFiles.encode(tensors)),
     };
   }
-}
-
-function keyOf(run: string, name: string): string {
-  return `runs/${run}/analysis/${name}`;
 }

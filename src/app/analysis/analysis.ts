@@ -61,7 +61,7 @@ async function perform(
     runId: run.id,
     seed: spec.seed,
     signal: run.signal,
-    folder: tools.analyses.filesOf(run.id, name),
+    folder: tools.analyses.workFolder(run, name),
     configured: (folder) => tools.analyses.configured(folder),
     sampleChats: (other) => sampleChats(spec, other, subject.renderer, tools),
     warn: (message) => void warnings.push(message),
@@ -86,7 +86,7 @@ async function perform(
     await context.progress(0, 0);
     const result = await operationOf(op).run(options, context);
     for (const warning of warnings) await run.warn(warning);
-    await tools.analyses.save(run.id, { name, type: options.type }, result);
+    await tools.analyses.save(run, { index, name, type: options.type }, result);
   } finally {
     await Promise.all(opened.map((each) => each.close()));
   }

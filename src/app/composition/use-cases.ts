@@ -37,6 +37,7 @@ import { Retrieval } from "../retrieval/retrieval.ts";
 import { Environments } from "../rl/environments.ts";
 import { StoredRollouts } from "../rl/stored-rollouts.ts";
 import { DeleteRun } from "../runs/delete-run.ts";
+import { Recovery } from "../runs/recovery.ts";
 import { RunEvents } from "../runs/run-events.ts";
 import { RunTools } from "../runs/run-tools.ts";
 import { RunWorker } from "../runs/run-worker.ts";
@@ -85,6 +86,7 @@ export const USE_CASES = [
   Prompts,
   WorkingPrompts,
   Readiness,
+  Recovery,
   Reports,
   Retrieval,
   RunEvents,

@@ -1,6 +1,7 @@
+import { setMaxListeners } from "node:events";
 import { messageOf } from "../../domain/errors.ts";
 import type { PinnedChat } from "../../domain/models/pinned-model.ts";
-import { collect, paged } from "../../domain/page.ts";
+import { paged } from "../../domain/page.ts";
 import type { Checkpoint } from "../../domain/runs/checkpoint.ts";
 import type { Progress, Sample, StepMetrics } from "../../domain/runs/run.ts";
 import type { ArtifactStore } from "../../ports/artifact-store.ts";
@@ -8,11 +9,15 @@ import type { Fetching } from "../../ports/model-hub.ts";
 import type { RunAttempt, RunStore } from "../../ports/run-store.ts";
 import type { TrackedRun, Tracker } from "../../ports/tracker.ts";
 import { groupCommit } from "./group-commit.ts";
+import { exportRunFiles } from "./run-files.ts";
 
 export interface RunPorts {
   readonly store: RunStore;
   readonly artifacts: ArtifactStore;
-  readonly tracker: Tracker;
+  /** Appends to `metrics.jsonl`, where that can be done. */
+  readonly tracker: Tracker | undefined;
+  /** Whether other processes work on these runs too. */
+  readonly isShared: boolean;
   readonly runs: { ensure(spec: object, key: string): Promise<void> };
 }
 
@@ -21,10 +26,19 @@ export const PROGRESS_INTERVAL_MS = 200;
 /** What a kind of run sees of its own run, for the length of one attempt. */
 export class RunContext {
   readonly id: string;
+  /** Aborts when the run is cancelled, taken over or put down. */
+  readonly signal: AbortSignal;
+  /**
+   * A worker that was presumed dead may still write files, so each attempt keeps its own under this number, and says in
+   * the store which count. With only one process nobody writes late, and it stays 1.
+   */
+  readonly fileAttempt: number;
   /** Resolves once the sample is durable. Samples that finish together share a commit. */
   readonly addSample: (sample: Sample) => Promise<void>;
   /** For calls that may download: they show as progress, and stop with the run. */
   readonly fetching: Fetching;
+  private readonly putDown = new AbortController();
+  private onStop = (): void => this.leave();
   private readonly warnings: Set<string>;
   private tracked: TrackedRun | undefined;
   private reported: { stage: string; at: number; detailed: boolean } | undefined;
@@ -32,9 +46,14 @@ export class RunContext {
   constructor(
     private readonly attempt: RunAttempt,
     private readonly ports: RunPorts,
-    readonly signal: AbortSignal,
+    job: AbortSignal,
   ) {
+    const signal = AbortSignal.any([job, this.putDown.signal]);
+    // A step has a call in flight for each of its rows, which Node would report as a leak.
+    setMaxListeners(0, signal);
     this.id = attempt.run.id;
+    this.signal = signal;
+    this.fileAttempt = ports.isShared ? attempt.number : 1;
     this.warnings = new Set(attempt.run.warnings);
     this.addSample = groupCommit((samples) => attempt.addSamples(samples));
     this.fetching = {
@@ -44,6 +63,21 @@ export class RunContext {
         this.progress({ stage: "downloading", done: bytes, total: totalBytes, detail: file }).catch(() => {});
       },
     };
+  }
+
+  /** The process is stopping. The run is put down at once, unless it has asked for notice. */
+  askToStop(): void {
+    this.onStop();
+  }
+
+  /** For work that has something to save first. Once `notify` is called, it should do that, and then `leave`. */
+  giveNotice(notify: () => void): void {
+    this.onStop = notify;
+  }
+
+  /** Puts the run down, for another worker or the next start to carry on with. */
+  leave(): void {
+    this.putDown.abort();
   }
 
   async model(name: string): Promise<PinnedChat> {
@@ -106,23 +140,16 @@ export class RunContext {
 
   async addCheckpoint(checkpoint: Checkpoint): Promise<void> {
     await this.attempt.addCheckpoint(checkpoint);
-    await this.exportCheckpoints();
+    await exportRunFiles(this.id, this.ports);
   }
 
   /** Returns the checkpoint to carry on from, after bringing the run's files back in line with it. */
   async rewind(): Promise<Checkpoint | undefined> {
-    const last = (await this.exportCheckpoints()).at(-1);
+    const last = (await exportRunFiles(this.id, this.ports)).at(-1);
     await this.track(async () => {
-      this.tracked = await this.ports.tracker.open(this.attempt.run, last?.step ?? 0);
+      this.tracked = await this.ports.tracker?.open(this.attempt.run, last?.step ?? 0);
     });
     return last;
-  }
-
-  private async exportCheckpoints(): Promise<Checkpoint[]> {
-    const checkpoints = await collect(this.checkpoints());
-    const lines = checkpoints.map((checkpoint) => `${JSON.stringify(checkpoint)}\n`);
-    await this.ports.artifacts.write(`runs/${this.id}/checkpoints.jsonl`, lines.join(""));
-    return checkpoints;
   }
 
   /** A tracker holds only a copy, so its failure is not the run's. */

@@ -1,8 +1,9 @@
-import { setMaxListeners } from "node:events";
+import { setTimeout as pause } from "node:timers/promises";
 import { inject, injectable } from "inversify";
 import type { Logger } from "pino";
 import { hasCode, messageOf, TunesmithError } from "../../domain/errors.ts";
 import type { ArtifactStore } from "../../ports/artifact-store.ts";
+import type { JobQueue } from "../../ports/job-queue.ts";
 import type { RunAttempt, RunOutcome, RunStore } from "../../ports/run-store.ts";
 import type { Tracker } from "../../ports/tracker.ts";
 import { TOKENS } from "../tokens.ts";
@@ -10,36 +11,52 @@ import { kindOf } from "./kinds.ts";
 import { RunContext } from "./run-context.ts";
 import { RunTools } from "./run-tools.ts";
 import { Runs } from "./runs.ts";
+import { Shutdown } from "./shutdown.ts";
 import { Tracking } from "./tracking.ts";
 
 const MAX_CRASHES = 3;
+const FIRST_WAIT_MS = 100;
+const LONGEST_WAIT_MS = 5000;
 
-/** Takes a run from the queue to its end, through any crashes of its back end. */
+const TOO_MANY_CRASHES = {
+  code: "backend_crashed",
+  message:
+    `The run crashed ${MAX_CRASHES} times in a row without saving progress. The usual cause is too little ` +
+    "memory: free some and resume it, or start again with a smaller model or max_length.",
+};
+
+/** Takes a run from the queue to its end, through any crashes of its back end and outages of storage. */
 @injectable()
 export class RunWorker {
   constructor(
     @inject(TOKENS.runStore) private readonly store: RunStore,
     @inject(TOKENS.artifacts) private readonly artifacts: ArtifactStore,
-    @inject(TOKENS.tracker) private readonly tracker: Tracker,
+    @inject(TOKENS.tracker) private readonly tracker: Tracker | undefined,
     @inject(RunTools) private readonly tools: RunTools,
     @inject(Runs) private readonly runs: Runs,
     @inject(Tracking) private readonly tracking: Tracking,
+    @inject(Shutdown) private readonly shutdown: Shutdown,
+    @inject(TOKENS.queue) private readonly queue: JobQueue,
     @inject(TOKENS.logger) private readonly logger: Logger,
   ) {}
 
   async handle(id: string, signal: AbortSignal): Promise<void> {
-    // A step has a call in flight for each of its rows, which Node would report as a leak.
-    setMaxListeners(0, signal);
+    const isWanted = (): boolean => !signal.aborted && !this.shutdown.signal.aborted;
+    const claim = async (): Promise<RunAttempt | undefined> => (isWanted() ? this.store.claim(id) : undefined);
     try {
-      for (let attempt = await this.store.claim(id); attempt; attempt = await this.store.claim(id)) {
+      for (let outages = 0; ; ) {
+        const attempt = await despiteOutages(claim, signal);
+        if (!attempt) return;
         this.logger.info({ run: id, crashes: attempt.crashes }, "run started");
         const outcome = await this.settle(attempt, signal);
         if (outcome === "crashed") continue;
         this.logger.info({ run: id, ...outcome }, "run stopped");
-        return;
+        if (outcome.status !== "queued" || !isWanted()) return;
+        // Nobody asked it to stop, so storage failed it. It was put down, and so the next claim counts no crash.
+        await backOff(outages++, signal);
       }
     } catch (error) {
-      // A conflict means that the run was cancelled. Otherwise it stays unfinished, and resumes on the next start.
+      // A conflict means that the run was cancelled or taken over. Otherwise it stays unfinished, and is queued again.
       if (!hasCode(error, "conflict")) this.logger.error({ run: id, err: error }, "run's outcome was not stored");
       else await this.sweep(id).catch((err) => this.logger.warn({ run: id, err }, "deleted run's files were left"));
     }
@@ -52,39 +69,41 @@ export class RunWorker {
 
   /** Makes the attempt and stores its outcome, with the trackers following. */
   private async settle(attempt: RunAttempt, signal: AbortSignal): Promise<RunOutcome | "crashed"> {
-    const run = new RunContext(
-      attempt,
-      { store: this.store, artifacts: this.artifacts, tracker: this.tracker, runs: this.runs },
-      signal,
-    );
+    const { store, artifacts, tracker, runs } = this;
+    const { isShared } = this.queue;
+    const run = new RunContext(attempt, { store, artifacts, tracker, runs, isShared }, signal);
     const over = new AbortController();
+    if (this.shutdown.signal.aborted) run.askToStop();
+    this.shutdown.signal.addEventListener("abort", () => run.askToStop(), { signal: over.signal });
     try {
-      await this.tracking.follow({ run: attempt.run, over: over.signal, warn: (message) => run.warn(message) });
-      const outcome = await this.execute(attempt, run);
-      if (outcome !== "crashed") await attempt.end(outcome);
+      const outcome = await this.execute(attempt, run, over.signal);
+      if (outcome !== "crashed") await despiteOutages(() => attempt.end(outcome), signal);
       return outcome;
     } finally {
       over.abort();
     }
   }
 
-  private async execute(attempt: RunAttempt, run: RunContext): Promise<RunOutcome | "crashed"> {
+  private async execute(attempt: RunAttempt, run: RunContext, over: AbortSignal): Promise<RunOutcome | "crashed"> {
     const { id, spec } = attempt.run;
-    if (attempt.crashes >= MAX_CRASHES) {
-      const message =
-        `The run crashed ${MAX_CRASHES} times in a row without saving progress. The usual cause is too little ` +
-        "memory: free some and resume it, or start again with a smaller model or max_length.";
-      return { status: "failed", error: { code: "backend_crashed", message } };
-    }
     try {
+      await this.tracking.follow({ run: attempt.run, over, warn: (message) => run.warn(message) });
+      if (attempt.crashes >= MAX_CRASHES) return { status: "failed", error: TOO_MANY_CRASHES };
+      run.signal.throwIfAborted();
       await run.progress({ stage: "loading", done: 0, total: 0 });
       const result = await kindOf(spec).execute(spec, run, this.tools);
       return { status: "succeeded", result };
     } catch (error) {
       if (run.signal.aborted) return { status: "queued" };
+      if (hasCode(error, "storage_unavailable")) {
+        this.logger.warn({ run: id, err: error }, "run is waiting for storage");
+        // Shown if only the artifact store is away.
+        await run.progress({ stage: "queued", done: 0, total: 0, detail: error.message }).catch(() => {});
+        return { status: "queued" };
+      }
       if (hasCode(error, "backend_crashed")) {
-        await run.warn(`The run went back to its last saved progress: ${error.message}`);
-        return "crashed";
+        await run.warn(`The run went back to its last saved progress: ${error.message}`).catch(() => {});
+        return this.shutdown.signal.aborted ? { status: "queued" } : "crashed";
       }
       if (error instanceof TunesmithError)
         return { status: "failed", error: { code: error.code, message: error.message } };
@@ -92,4 +111,20 @@ export class RunWorker {
       return { status: "failed", error: { code: "internal", message: messageOf(error) } };
     }
   }
+}
+
+/** Tries for as long as storage is away, or until `signal` aborts. */
+async function despiteOutages<T>(call: () => Promise<T>, signal: AbortSignal): Promise<T> {
+  for (let failures = 0; ; failures++) {
+    try {
+      return await call();
+    } catch (error) {
+      if (!hasCode(error, "storage_unavailable") || signal.aborted) throw error;
+      await backOff(failures, signal);
+    }
+  }
+}
+
+async function backOff(failures: number, signal: AbortSignal): Promise<void> {
+  await pause(Math.min(FIRST_WAIT_MS * 2 ** failures, LONGEST_WAIT_MS), undefined, { signal }).catch(() => {});
 }

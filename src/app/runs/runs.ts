@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { inject, injectable } from "inversify";
 import { hasCode, TunesmithError } from "../../domain/errors.ts";
-import { collect, type Page, type PageRequest, paged } from "../../domain/page.ts";
+import type { Page, PageRequest } from "../../domain/page.ts";
 import type { Checkpoint } from "../../domain/runs/checkpoint.ts";
 import { type Annotation, isFinished, type Run, type Sample, type StepMetrics } from "../../domain/runs/run.ts";
 import { validate } from "../../domain/validation.ts";
@@ -48,7 +48,7 @@ export class Runs {
 
   async start(checked: NewRun): Promise<Run> {
     const run = await this.store.create(checked);
-    await this.queue.add(run.id);
+    await this.queue.add(run.id).catch(unlessAway);
     return run;
   }
 
@@ -91,7 +91,7 @@ export class Runs {
 
   async cancel(id: string): Promise<Run> {
     await this.store.cancel(id);
-    await this.queue.cancel(id);
+    await this.queue.cancel(id).catch(unlessAway);
     const run = await this.get(id);
     if (run.status === "cancelled") return run;
     throw new TunesmithError("conflict", `Run ${id} has already ${run.status}, so there is nothing to cancel.`);
@@ -104,16 +104,8 @@ export class Runs {
     if (run.status === "succeeded") {
       throw new TunesmithError("conflict", `Run ${id} has succeeded. To do it again, submit its spec as a new run.`);
     }
-    await this.queue.add(id);
+    await this.queue.add(id).catch(unlessAway);
     return run;
-  }
-
-  /** Queues what the last process left unfinished: the interrupted runs first, and the oldest first. */
-  async resumeUnfinished(): Promise<void> {
-    for (const status of ["running", "queued"] as const) {
-      const runs = await collect(paged((page) => this.store.list({ status }, page)));
-      for (const { id } of runs.reverse()) await this.queue.add(id);
-    }
   }
 
   private async madeBy(request: NewRun["request"]): Promise<Run | undefined> {
@@ -124,4 +116,9 @@ export class Runs {
       `This Idempotency-Key made run ${earlier.run.id} from a different spec. Use a new key for a new spec.`,
     );
   }
+}
+
+/** The store has the last word: a run with no job gets one later, and a cancelled run stops at its next write. */
+function unlessAway(error: unknown): void {
+  if (!hasCode(error, "storage_unavailable")) throw error;
 }

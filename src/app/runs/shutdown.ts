@@ -6,7 +6,7 @@ import { injectable } from "inversify";
 export class Shutdown {
   private readonly controller = new AbortController();
   /** Aborts as soon as stopping begins, while there is still time to save work and to answer requests. */
-  readonly signal = this.controller.signal;
+  readonly signal: AbortSignal = this.controller.signal;
 
   constructor() {
     // Every run and event stream listens.

@@ -1,4 +1,4 @@
-import { messageOf } from "../../domain/errors.ts";
+import { hasCode, messageOf } from "../../domain/errors.ts";
 import { evalTaskSchema, namedTask } from "../../domain/evaluation/eval-task.ts";
 import type { Checkpoint } from "../../domain/runs/checkpoint.ts";
 import { checkpointEvalKey, evaluatedSchema } from "../../domain/training/checkpoint-evals.ts";
@@ -30,8 +30,9 @@ export async function pinEvals(run: NewRun, check: (spec: object) => Promise<New
 /** Only queues the evals: waiting for them would never end on a queue with one slot. Safe to repeat. */
 export async function evaluateCheckpoint(spec: TrainingSpec, { model }: Checkpoint, run: RunContext): Promise<void> {
   for (const task of (spec.evals ?? []).map(namedTask)) {
-    await run
-      .spawn({ kind: "eval", model, ...task }, checkpointEvalKey(model, task.name))
-      .catch((error) => run.warn(`${task.name} could not be started on ${model}: ${messageOf(error)}`));
+    await run.spawn({ kind: "eval", model, ...task }, checkpointEvalKey(model, task.name)).catch((error) => {
+      if (hasCode(error, "storage_unavailable")) throw error;
+      return run.warn(`${task.name} could not be started on ${model}: ${messageOf(error)}`);
+    });
   }
 }

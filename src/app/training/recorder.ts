@@ -31,7 +31,9 @@ export class Recorder {
 
   /** The save takes its place in the trainer's queue at once, so it holds no later step. */
   save(trainer: Trainer, point: Omit<Checkpoint, "model" | "state_path" | "sampler_path">): void {
-    this.record(trainer.save(point.name), async ({ statePath: state_path, samplerPath: sampler_path }) => {
+    const { fileAttempt } = this.run;
+    const saved = trainer.save(fileAttempt > 1 ? `${point.name}-attempt-${fileAttempt}` : point.name);
+    this.record(saved, async ({ statePath: state_path, samplerPath: sampler_path }) => {
       const checkpoint = { ...point, model: checkpointModel(this.run.id, point.name), state_path, sampler_path };
       await this.run.addCheckpoint(checkpoint);
       await evaluateCheckpoint(this.spec, checkpoint, this.run);

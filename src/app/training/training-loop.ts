@@ -69,6 +69,10 @@ export async function train<Row>(
 
   let trainer = await open(saved);
   const recorder = new Recorder(spec, run, total);
+  let isLeaving = false;
+  run.giveNotice(() => {
+    isLeaving = true;
+  });
   try {
     await run.progress({ stage: "training", done: firstStep, total });
     for (let step = firstStep; ; step++) {
@@ -81,7 +85,8 @@ export async function train<Row>(
       const { isBest, restores, stops } = course.advance(step, heldOut[HELD_OUT_LOSS]);
       const batch = stops ? undefined : batches.next().value;
 
-      const saves = batch ? !resumed && (isBest || (step > 0 && saveIsDue(step))) : resumed?.name !== FINAL_CHECKPOINT;
+      const isDue = isBest || (step > 0 && (isLeaving || saveIsDue(step)));
+      const saves = batch ? !resumed && isDue : resumed?.name !== FINAL_CHECKPOINT;
       if (saves) {
         const loss = course.watchesLoss ? heldOut[HELD_OUT_LOSS] : undefined;
         const name = batch ? checkpointName(step) : FINAL_CHECKPOINT;
@@ -90,6 +95,11 @@ export async function train<Row>(
       if (!batch) {
         await recorder.flush();
         return await finish(step, heldOut, course, run);
+      }
+      if (isLeaving) {
+        await recorder.flush();
+        run.leave();
+        continue;
       }
       if (restores) {
         await recorder.flush();

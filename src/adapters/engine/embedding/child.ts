@@ -9,8 +9,8 @@ const [folder = "", threads] = process.argv.slice(2);
 let encoder: Encoder | undefined;
 
 process.title = "tunesmith-embedder";
-// Ctrl-C reaches the whole process group, and it is the service that decides what to do about it.
-process.on("SIGINT", () => {});
+// Ctrl-C and systemd signal the whole group, and it is the service that decides what to do about it.
+for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => {});
 process.on("disconnect", () => process.exit());
 process.on("message", async (texts: string[]) => process.send?.(await answer(texts), () => {}));
 

@@ -8,8 +8,8 @@ const host = new Host(JSON.parse(process.argv[2]!), new FolderTokenizerLoader())
 const running = new Map<number, AbortController>();
 
 process.title = "tunesmith-engine";
-// Ctrl-C reaches the whole process group, and it is the service that decides what to do about it.
-process.on("SIGINT", () => {});
+// Ctrl-C and systemd signal the whole group, and it is the service that decides what to do about it.
+for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => {});
 process.on("disconnect", () => process.exit());
 process.on("message", (requests: Request[]) => requests.forEach(answer));
 

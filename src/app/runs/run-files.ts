@@ -1,0 +1,27 @@
+import { collect, paged } from "../../domain/page.ts";
+import type { Checkpoint } from "../../domain/runs/checkpoint.ts";
+import type { RunPorts } from "./run-context.ts";
+
+/**
+ * Writes `checkpoints.jsonl` from the store, and `metrics.jsonl` up to the last checkpoint unless a tracker appends to
+ * it. A worker that was presumed dead may land an old copy on top of a newer one, so whoever writes looks again
+ * afterwards, and stops only when what it wrote is current.
+ */
+export async function exportRunFiles(id: string, { store, artifacts, tracker }: RunPorts): Promise<Checkpoint[]> {
+  const write = (file: string, items: readonly object[]): Promise<void> =>
+    artifacts.write(`runs/${id}/${file}`, items.map((item) => `${JSON.stringify(item)}\n`).join(""));
+  for (let written: Checkpoint[] | undefined; ; ) {
+    const checkpoints = await collect(paged((page) => store.checkpoints(id, page)));
+    if (JSON.stringify(checkpoints) === JSON.stringify(written)) return checkpoints;
+    await write("checkpoints.jsonl", checkpoints);
+    if (!tracker) {
+      const saved = checkpoints.at(-1)?.step ?? 0;
+      const metrics = await collect(paged((page) => store.metrics(id, page)));
+      await write(
+        "metrics.jsonl",
+        metrics.filter(({ step }) => step < saved),
+      );
+    }
+    written = checkpoints;
+  }
+}
