@@ -7,6 +7,7 @@ import { webGpu } from "./gpu.ts";
 import { grpoStep } from "./grpo.ts";
 import { importJsonl } from "./import.ts";
 import { Skipped } from "./inputs.ts";
+import { load } from "./load.ts";
 import { matmulRate } from "./matmul.ts";
 import { peakMemory, steadyMemory } from "./memory.ts";
 import { patching } from "./patching.ts";
@@ -32,6 +33,7 @@ const BENCHMARKS = {
   "evals-scaling": evalScaling,
   patching,
   web: webPage,
+  load,
 };
 
 const { values, positionals } = parseArgs({

@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { mkdtempSync, openSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -10,10 +10,11 @@ import { findServer } from "../src/service.ts";
 export const BIN = join(import.meta.dirname, "../dist/main.js");
 
 /** The built `tunesmith serve` on an empty data folder, for as long as `use` takes. */
-export async function withService(overrides: readonly string[], use) {
+export async function withService(overrides: readonly string[], use, { logToFile = false } = {}) {
   const folder = mkdtempSync(join(tmpdir(), "tunesmith-bench-"));
   const args = [BIN, "serve", "--port", "0", "--data-dir", folder, "log.level=warn", ...overrides];
-  const child = spawn(process.execPath, args, { cwd: folder, stdio: ["ignore", "ignore", "inherit"] });
+  const log = logToFile ? openSync(join(folder, "log"), "a") : "inherit";
+  const child = spawn(process.execPath, args, { cwd: folder, stdio: ["ignore", "ignore", log] });
   const exited = once(child, "exit");
   try {
     let url;

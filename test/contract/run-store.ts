@@ -35,6 +35,20 @@ export function runStoreContract(open: () => Promise<RunStore>) {
     expect(await store.find("e001")).toMatchObject({ archived: true, note: null });
   });
 
+  test("the census counts runs, and dates a wait from the last time that the run was queued", async () => {
+    const { store, attempt } = await claimed();
+    expect(await store.census()).toEqual({ counts: [{ kind: "sft", status: "running", count: 1 }] });
+    const later = await store.create(NEW);
+    await attempt.end({ status: "queued" });
+    const counts = [{ kind: "sft", status: "queued", count: 2 }];
+    expect(await store.census()).toEqual({ counts, queuedSince: later.created_at });
+
+    for (const id of ["e001", "e002"]) await store.cancel(id);
+    const resumedAt = new Date().toISOString();
+    await store.requeue("e001");
+    expect(Date.parse((await store.census()).queuedSince ?? "")).toBeGreaterThanOrEqual(Date.parse(resumedAt));
+  });
+
   test("a request's key is taken once", async () => {
     const store = await open();
     const keyed = { ...NEW, request: { key: "k", digest: "d" } };

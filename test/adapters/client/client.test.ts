@@ -39,11 +39,12 @@ it("resumes events after the last one that arrived whole", async () => {
   const { client, requests } = await scripted(
     (response) => response.end(`${sse(0, "metrics", { step: 0 })}id: 1\nevent: metrics\ndata: {"st`),
     (response) => response.destroy(),
+    json({ code: "storage_unavailable", detail: "The database is away." }, 503),
     (response) => response.write(sse(1, "metrics", { step: 1 }) + sse(1, "run", { status: "succeeded" })),
   );
-  const events = await collect(client.events("e001", { retryDelaysMs: [0, 0] }));
+  const events = await collect(client.events("e001", { retryDelaysMs: [0, 0, 0] }));
   expect(events.map(({ data }) => data)).toEqual([{ step: 0 }, { step: 1 }, { status: "succeeded" }]);
-  expect(requests.map(({ headers }) => headers["last-event-id"])).toEqual([undefined, "0", "0"]);
+  expect(requests.map(({ headers }) => headers["last-event-id"])).toEqual([undefined, "0", "0", "0"]);
 });
 
 it("gives up on a server that stays away", async () => {
