@@ -2,6 +2,7 @@
 import { basename, relative } from "node:path";
 import { runCli } from "./adapters/cli/cli.ts";
 import { EXIT } from "./adapters/cli/exit.ts";
+import { asDiskFull } from "./domain/storage/disk-full.ts";
 
 /** npm passes on a Ctrl-C that the terminal has already delivered, so one key press can arrive twice. */
 const ECHO_MS = 500;
@@ -16,12 +17,21 @@ for (const signal of ["SIGINT", "SIGTERM"] as const) {
   });
 }
 
-// A reader that has seen enough, such as `head`, is no fault.
+let outputWasLost = false;
 for (const stream of [process.stdout, process.stderr]) {
   stream.on("error", (error: NodeJS.ErrnoException) => {
-    if (error.code !== "EPIPE") throw error;
+    // A reader that has seen enough, such as `head`, is no fault.
+    if (error.code === "EPIPE") return;
+    // A full disk must not end a server, or a run that is being followed.
+    if (!asDiskFull(error)) throw error;
+    outputWasLost ||= stream === process.stdout;
   });
 }
+process.on("exit", () => {
+  if (!outputWasLost) return;
+  process.stderr.write("Some output was lost: the disk that it went to is full.\n");
+  process.exitCode ||= EXIT.failed;
+});
 
 const { stdin, stdout, stderr, env } = process;
 const [, script = "", ...args] = process.argv;

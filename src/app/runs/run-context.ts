@@ -4,6 +4,7 @@ import type { PinnedChat } from "../../domain/models/pinned-model.ts";
 import { paged } from "../../domain/page.ts";
 import type { Checkpoint } from "../../domain/runs/checkpoint.ts";
 import type { Progress, Sample, StepMetrics } from "../../domain/runs/run.ts";
+import { asDiskFull } from "../../domain/storage/disk-full.ts";
 import type { ArtifactStore } from "../../ports/artifact-store.ts";
 import type { Fetching } from "../../ports/model-hub.ts";
 import type { RunAttempt, RunStore } from "../../ports/run-store.ts";
@@ -154,6 +155,10 @@ export class RunContext {
 
   /** A tracker holds only a copy, so its failure is not the run's. */
   private async track(use: () => Promise<void>): Promise<void> {
-    await use().catch((error) => this.warn(`The tracker missed metrics: ${messageOf(error)}`));
+    await use().catch((error) => {
+      // A full disk may have torn a line, which resuming mends and a further line would not.
+      if (asDiskFull(error)) throw error;
+      return this.warn(`The tracker missed metrics: ${messageOf(error)}`);
+    });
   }
 }

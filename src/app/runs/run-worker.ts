@@ -2,6 +2,7 @@ import { setTimeout as pause } from "node:timers/promises";
 import { inject, injectable } from "inversify";
 import type { Logger } from "pino";
 import { hasCode, messageOf, TunesmithError } from "../../domain/errors.ts";
+import { asDiskFull } from "../../domain/storage/disk-full.ts";
 import type { ArtifactStore } from "../../ports/artifact-store.ts";
 import type { JobQueue } from "../../ports/job-queue.ts";
 import type { RunAttempt, RunOutcome, RunStore } from "../../ports/run-store.ts";
@@ -93,7 +94,8 @@ export class RunWorker {
       await run.progress({ stage: "loading", done: 0, total: 0 });
       const result = await kindOf(spec).execute(spec, run, this.tools);
       return { status: "succeeded", result };
-    } catch (error) {
+    } catch (thrown) {
+      const error = asDiskFull(thrown) ?? thrown;
       if (run.signal.aborted) return { status: "queued" };
       if (hasCode(error, "storage_unavailable")) {
         this.logger.warn({ run: id, err: error }, "run is waiting for storage");
@@ -113,13 +115,13 @@ export class RunWorker {
   }
 }
 
-/** Tries for as long as storage is away, or until `signal` aborts. */
+/** Tries for as long as storage is away or too full even for this, or until `signal` aborts. */
 async function despiteOutages<T>(call: () => Promise<T>, signal: AbortSignal): Promise<T> {
   for (let failures = 0; ; failures++) {
     try {
       return await call();
     } catch (error) {
-      if (!hasCode(error, "storage_unavailable") || signal.aborted) throw error;
+      if (!(hasCode(error, "storage_unavailable") || asDiskFull(error)) || signal.aborted) throw error;
       await backOff(failures, signal);
     }
   }

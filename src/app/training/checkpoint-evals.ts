@@ -1,6 +1,7 @@
 import { hasCode, messageOf } from "../../domain/errors.ts";
 import { evalTaskSchema, namedTask } from "../../domain/evaluation/eval-task.ts";
 import type { Checkpoint } from "../../domain/runs/checkpoint.ts";
+import { asDiskFull } from "../../domain/storage/disk-full.ts";
 import { checkpointEvalKey, evaluatedSchema } from "../../domain/training/checkpoint-evals.ts";
 import type { TrainingSpec } from "../../domain/training/training-spec.ts";
 import { within } from "../../domain/within.ts";
@@ -31,7 +32,7 @@ export async function pinEvals(run: NewRun, check: (spec: object) => Promise<New
 export async function evaluateCheckpoint(spec: TrainingSpec, { model }: Checkpoint, run: RunContext): Promise<void> {
   for (const task of (spec.evals ?? []).map(namedTask)) {
     await run.spawn({ kind: "eval", model, ...task }, checkpointEvalKey(model, task.name)).catch((error) => {
-      if (hasCode(error, "storage_unavailable")) throw error;
+      if (hasCode(error, "storage_unavailable") || asDiskFull(error)) throw error;
       return run.warn(`${task.name} could not be started on ${model}: ${messageOf(error)}`);
     });
   }
