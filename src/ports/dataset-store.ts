@@ -1,5 +1,6 @@
 import type { Dataset, DatasetRow } from "../domain/datasets/dataset.ts";
 import type { Page, PageRequest } from "../domain/page.ts";
+import type { AttemptId } from "./run-store.ts";
 
 export interface StoredRow extends DatasetRow {
   /** Where the row began in the uploaded file, for error messages. */
@@ -9,8 +10,11 @@ export interface StoredRow extends DatasetRow {
 /** A version on its way in. Nobody sees it before `publish`, even after a crash. */
 export interface DatasetDraft {
   append(rows: readonly StoredRow[]): Promise<void>;
-  /** Makes this the name's newest version. If the name has that version already, that keeps its rows and its origin. */
-  publish(dataset: Omit<Dataset, "created_at">): Promise<Dataset>;
+  /**
+   * Makes this the name's newest version. If the name has that version already, that keeps its rows and its origin.
+   * Rejects with `conflict` if it is done `by` an attempt that is over.
+   */
+  publish(dataset: Omit<Dataset, "created_at">, by?: AttemptId): Promise<Dataset>;
   discard(): Promise<void>;
 }
 

@@ -32,6 +32,12 @@ export type RunOutcome =
   /** Put down on purpose, to be picked up later. */
   | { readonly status: "queued" };
 
+/** Names an attempt, for writes that are made on its behalf. */
+export interface AttemptId {
+  readonly run: string;
+  readonly number: number;
+}
+
 /**
  * The sole right to write to a running run. Every write is durable once resolved, and rejects with `conflict`
  * after the run has been cancelled or claimed again, so work that is winding down cannot spoil its successor's.

@@ -3,7 +3,9 @@ import { chunks } from "../../domain/collections.ts";
 import type { Dataset } from "../../domain/datasets/dataset.ts";
 import type { Page, PageRequest } from "../../domain/page.ts";
 import type { DatasetDraft, DatasetStore, DatasetVersion, StoredRow } from "../../ports/dataset-store.ts";
+import type { AttemptId } from "../../ports/run-store.ts";
 import { nextNumber, pageOf, STATEMENT_ROWS } from "./queries.ts";
+import { updateRun } from "./sql-run-attempt.ts";
 import type { Database, Tables } from "./tables.ts";
 
 export class SqlDatasetStore implements DatasetStore {
@@ -14,7 +16,7 @@ export class SqlDatasetStore implements DatasetStore {
     await this.db.insertInto("dataset_drafts").values({ content_id: contentId }).execute();
     return {
       append: (rows) => this.append(contentId, rows),
-      publish: (dataset) => this.publish(contentId, dataset),
+      publish: (dataset, by) => this.publish(contentId, dataset, by),
       discard: () => this.discard(contentId),
     };
   }
@@ -71,8 +73,9 @@ export class SqlDatasetStore implements DatasetStore {
     }
   }
 
-  private async publish(contentId: number, dataset: Omit<Dataset, "created_at">): Promise<Dataset> {
+  private async publish(contentId: number, dataset: Omit<Dataset, "created_at">, by?: AttemptId): Promise<Dataset> {
     const published = await this.db.transaction().execute(async (tx) => {
+      if (by) await updateRun(tx, by);
       const latest = { position: await nextNumber(tx, "datasets"), warnings: JSON.stringify(dataset.warnings) };
       const row = await tx
         .insertInto("datasets")

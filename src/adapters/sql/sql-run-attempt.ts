@@ -3,11 +3,12 @@ import { chunks } from "../../domain/collections.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import type { Checkpoint } from "../../domain/runs/checkpoint.ts";
 import type { Progress, Run, Sample, StepMetrics } from "../../domain/runs/run.ts";
-import type { RunAttempt, RunOutcome } from "../../ports/run-store.ts";
+import type { AttemptId, RunAttempt, RunOutcome } from "../../ports/run-store.ts";
 import { STATEMENT_ROWS } from "./queries.ts";
 import type { Database, RunItemTable, Tables } from "./tables.ts";
 
 type RunChange = Updateable<Tables["runs"]>;
+type Items = readonly (readonly [position: number, item: object])[];
 
 const MADE_PROGRESS: RunChange = { crashes: 0 };
 
@@ -55,30 +56,44 @@ export class SqlRunAttempt implements RunAttempt {
     });
   }
 
-  private add(table: RunItemTable, items: readonly (readonly [number, object])[], change: RunChange): Promise<void> {
+  private add(table: RunItemTable, items: Items, change: RunChange): Promise<void> {
     return this.db.transaction().execute(async (tx) => {
       await this.update(tx, change);
-      for (const some of chunks(items, STATEMENT_ROWS)) {
-        await tx
-          .insertInto(table)
-          .values(some.map(([position, item]) => ({ run_id: this.run.id, position, body: JSON.stringify(item) })))
-          .onConflict((conflict) =>
-            conflict.columns(["run_id", "position"]).doUpdateSet((eb) => ({ body: eb.ref("excluded.body") })),
-          )
-          .execute();
-      }
+      await putItems(tx, table, this.run.id, items);
     });
   }
 
-  /** Every write passes through here. In a transaction it also locks the run's row until the commit. */
-  private async update(db: Database, change: RunChange): Promise<void> {
-    const { numUpdatedRows } = await db
-      .updateTable("runs")
-      .set({ ...change, attempt: this.number })
-      .where("id", "=", this.run.id)
-      .where("attempt", "=", this.number)
-      .where("status", "=", "running")
-      .executeTakeFirstOrThrow();
-    if (numUpdatedRows === 0n) throw new TunesmithError("conflict", `Run ${this.run.id} was cancelled or taken over.`);
+  /** Every write passes through here. */
+  private update(db: Database, change: RunChange): Promise<void> {
+    return updateRun(db, { run: this.run.id, number: this.number }, change);
+  }
+}
+
+/** Rejects with `conflict` once the attempt is over. In a transaction it also locks the run's row until the commit. */
+export async function updateRun(db: Database, attempt: AttemptId, change: RunChange = {}): Promise<void> {
+  const { numUpdatedRows } = await db
+    .updateTable("runs")
+    .set({ ...change, attempt: attempt.number })
+    .where("id", "=", attempt.run)
+    .where("attempt", "=", attempt.number)
+    .where("status", "=", "running")
+    .executeTakeFirstOrThrow();
+  if (numUpdatedRows === 0n) throw attemptOver(attempt);
+}
+
+export function attemptOver({ run }: AttemptId): TunesmithError {
+  return new TunesmithError("conflict", `Run ${run} was cancelled or taken over.`);
+}
+
+/** An item replaces any at the same position. */
+export async function putItems(tx: Database, table: RunItemTable, run: string, items: Items): Promise<void> {
+  for (const some of chunks(items, STATEMENT_ROWS)) {
+    await tx
+      .insertInto(table)
+      .values(some.map(([position, item]) => ({ run_id: run, position, body: JSON.stringify(item) })))
+      .onConflict((conflict) =>
+        conflict.columns(["run_id", "position"]).doUpdateSet((eb) => ({ body: eb.ref("excluded.body") })),
+      )
+      .execute();
   }
 }

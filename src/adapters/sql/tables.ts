@@ -40,6 +40,20 @@ export interface Tables {
   run_metrics: RunItems;
   run_samples: RunItems;
   run_checkpoints: RunItems;
+  run_parts: {
+    run_id: string;
+    attempt: number;
+    position: number;
+    stage: number;
+    /** How often it has been taken, which names its present holder. */
+    lease: number;
+    /** Null once it has outputs or an error. */
+    held_until: string | null;
+    done: number;
+    error: Json | null;
+    items: Json;
+    outputs: Json | null;
+  };
   datasets: {
     name: string;
     version: string;

@@ -9,6 +9,7 @@ import { didYouMean } from "../../domain/nearest.ts";
 import { MAX_PAGE_SIZE, type Page, type PageRequest } from "../../domain/page.ts";
 import type { DatasetReader } from "../../ports/dataset-reader.ts";
 import type { DatasetDraft, DatasetStore, StoredRow } from "../../ports/dataset-store.ts";
+import type { AttemptId } from "../../ports/run-store.ts";
 import { TOKENS } from "../tokens.ts";
 
 /** How much JSON an import gathers before writing it. */
@@ -29,6 +30,8 @@ export interface NewVersion {
   readonly rows: AsyncIterable<SourceRow>;
   /** Read after the last row, so whatever makes the rows may add to it on the way. */
   readonly warnings?: readonly string[];
+  /** The attempt that makes it, which must still be running at the end. */
+  readonly by?: AttemptId;
 }
 
 @injectable()
@@ -84,7 +87,10 @@ export class Datasets {
     }
   }
 
-  private async fill(draft: DatasetDraft, { name, origin, rows: source, warnings = [] }: NewVersion): Promise<Dataset> {
+  private async fill(
+    draft: DatasetDraft,
+    { name, origin, rows: source, warnings = [], by }: NewVersion,
+  ): Promise<Dataset> {
     const hash = createHash("sha256");
     const columns = new Set<string>();
     const batch: StoredRow[] = [];
@@ -102,6 +108,6 @@ export class Datasets {
     }
     await draft.append(batch);
     const version = hash.digest("hex").slice(0, VERSION_LENGTH);
-    return draft.publish({ name, version, rows, columns: [...columns], warnings: [...warnings], origin });
+    return draft.publish({ name, version, rows, columns: [...columns], warnings: [...warnings], origin }, by);
   }
 }

@@ -4,6 +4,7 @@ import type { Database } from "../tables.ts";
 import { runsAndDatasets } from "./001-runs-and-datasets.ts";
 import { leaderboards } from "./002-leaderboards.ts";
 import { runAnnotations } from "./003-run-annotations.ts";
+import { runParts } from "./005-run-parts.ts";
 import { sharedLimits } from "./006-shared-limits.ts";
 import { requeuedAt } from "./009-requeued-at.ts";
 
@@ -12,6 +13,7 @@ const MIGRATIONS: Record<string, (db: Kysely<unknown>) => Promise<void>> = {
   "001-runs-and-datasets": runsAndDatasets,
   "002-leaderboards": leaderboards,
   "003-run-annotations": runAnnotations,
+  "005-run-parts": runParts,
   "006-shared-limits": sharedLimits,
   "009-requeued-at": requeuedAt,
 };
