@@ -61,8 +61,9 @@ export const TOKENS = {
   /** Those under `folders` in the config, by name. */
   folders: token<ReadonlyMap<string, Pick<ArtifactStore, "read">>>("Folders"),
   queue: token<JobQueue>("JobQueue"),
-  tracker: token<Tracker>("Tracker"),
-  /** Those of the config, by type. `tracker` is the one that is always on. */
+  /** Appends to `metrics.jsonl`. Without it, the file is written whole at each checkpoint. */
+  tracker: token<Tracker | undefined>("Tracker"),
+  /** Those of the config, by type. */
   trackers: token<ReadonlyMap<string, Tracker>>("Trackers"),
   graders: token<Graders>("Graders"),
   project: token<Project>("Project"),
