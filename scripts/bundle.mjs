@@ -1,5 +1,5 @@
-// Replaces tsc's dist/main.js with a bundle. Node takes longer to find and link a thousand small modules than most
-// commands take to do their work. The package's exports and the engine's process still use tsc's files.
+// Builds dist/main.js as a bundle. Node takes longer to find and link a thousand small modules than most
+// commands take to do their work. The package's exports and the engine's processes use tsc's files.
 import { readFileSync } from "node:fs";
 import { relative, sep } from "node:path";
 import { build } from "esbuild";

@@ -44,8 +44,7 @@ const COMMAND_GROUPS = [
 
 const manifest: { version: string; description: string } = createRequire(import.meta.url)("../../../package.json");
 
-/** Resolves to the exit code. */
-export async function runCli(args: readonly string[], terminal: Terminal): Promise<number> {
+export function createProgram(terminal: Terminal): { program: Command; context: Context } {
   const program = new Command("tunesmith")
     .description(manifest.description)
     .version(manifest.version)
@@ -62,7 +61,12 @@ export async function runCli(args: readonly string[], terminal: Terminal): Promi
     .exitOverride();
   const context = new Context(program, terminal);
   for (const addCommands of COMMAND_GROUPS) addCommands(program, context);
+  return { program, context };
+}
 
+/** Resolves to the exit code. */
+export async function runCli(args: readonly string[], terminal: Terminal): Promise<number> {
+  const { program, context } = createProgram(terminal);
   try {
     await program.parseAsync(args, { from: "user" });
     return EXIT.ok;
