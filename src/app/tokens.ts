@@ -5,6 +5,7 @@ import type { ArtifactStore } from "../ports/artifact-store.ts";
 import type { Backend } from "../ports/backend.ts";
 import type { ChatModel } from "../ports/chat-model.ts";
 import type { Clock } from "../ports/clock.ts";
+import type { Custodian } from "../ports/custodian.ts";
 import type { DatasetReader } from "../ports/dataset-reader.ts";
 import type { DatasetSource } from "../ports/dataset-source.ts";
 import type { DatasetStore } from "../ports/dataset-store.ts";
@@ -51,6 +52,7 @@ export const TOKENS = {
   rateLedger: token<RateLedger>("RateLedger"),
   usageStore: token<UsageStore>("UsageStore"),
   datasetStore: token<DatasetStore>("DatasetStore"),
+  custodian: token<Custodian>("Custodian"),
   vectorStore: token<VectorStore>("VectorStore"),
   datasetReader: token<DatasetReader>("DatasetReader"),
   datasetWriter: token<DatasetWriter>("DatasetWriter"),

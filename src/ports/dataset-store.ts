@@ -12,7 +12,7 @@ export interface DatasetDraft {
   append(rows: readonly StoredRow[]): Promise<void>;
   /**
    * Makes this the name's newest version. If the name has that version already, that keeps its rows and its origin.
-   * Rejects with `conflict` if it is done `by` an attempt that is over.
+   * Rejects with `conflict` if it is done `by` an attempt that is over, or if what its origin names has been deleted.
    */
   publish(dataset: Omit<Dataset, "created_at">, by?: AttemptId): Promise<Dataset>;
   discard(): Promise<void>;

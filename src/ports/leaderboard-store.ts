@@ -1,11 +1,14 @@
 import type { LeaderboardLayout } from "../domain/leaderboards/leaderboard.ts";
 import type { Page, PageRequest } from "../domain/page.ts";
+import type { Needs } from "../domain/storage/needs.ts";
 
 /** A layout never changes: a board's status and scores are those of its runs. */
 export interface LeaderboardStore {
-  /** Ids count up: `b001`, `b002`... */
-  create(board: Omit<LeaderboardLayout, "id" | "created_at">): Promise<LeaderboardLayout>;
+  /** Ids count up: `b001`, `b002`... Rejects with `conflict` if something that it needs has been deleted. */
+  create(board: Omit<LeaderboardLayout, "id" | "created_at">, needs?: Needs): Promise<LeaderboardLayout>;
   find(id: string): Promise<LeaderboardLayout | undefined>;
   /** Newest first. */
   list(page: PageRequest): Promise<Page<LeaderboardLayout>>;
+  /** Its id is never given again. */
+  remove(id: string): Promise<void>;
 }

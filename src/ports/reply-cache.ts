@@ -9,4 +9,6 @@ export interface ReplyCache {
   get(key: string): Promise<ChatReply | undefined>;
   /** A key keeps its first reply. */
   put(entries: readonly CachedReply[]): Promise<void>;
+  /** Resolves to how many there were. */
+  clear(): Promise<number>;
 }

@@ -2,6 +2,7 @@ import type { PinnedModels } from "../domain/models/pinned-model.ts";
 import type { Page, PageRequest } from "../domain/page.ts";
 import type { Checkpoint } from "../domain/runs/checkpoint.ts";
 import type { Annotation, Progress, Run, RunStatus, Sample, StepMetrics } from "../domain/runs/run.ts";
+import type { Needs } from "../domain/storage/needs.ts";
 
 export interface NewRun {
   /** Ids count up within a prefix: `e001`, `e002`... */
@@ -9,6 +10,7 @@ export interface NewRun {
   readonly spec: Run["spec"];
   readonly models: PinnedModels;
   readonly warnings: readonly string[];
+  readonly needs?: Needs;
   /** The client's idempotency key, and a digest of the request that it came with. */
   readonly request?: { readonly key: string; readonly digest: string };
 }
@@ -59,7 +61,7 @@ export interface RunAttempt {
 }
 
 export interface RunStore {
-  /** Rejects with `conflict` if the request's key is taken. */
+  /** Rejects with `conflict` if the request's key is taken, or something that it needs has been deleted. */
   create(run: NewRun): Promise<Run>;
   find(id: string): Promise<Run | undefined>;
   findByRequest(key: string): Promise<{ run: Run; digest: string } | undefined>;

@@ -15,6 +15,7 @@ export function replyCacheContract(open: () => Promise<ReplyCache>) {
     await cache.put([{ key: "a", reply: reply() }]);
     expect(await cache.get("a")).toEqual(odd);
     expect(await cache.get("b")).toBeUndefined();
+    expect([await cache.clear(), await cache.get("a")]).toEqual([1, undefined]);
   });
 }
 

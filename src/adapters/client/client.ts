@@ -1,4 +1,5 @@
 import { analysisCalls } from "./topics/analyses.ts";
+import { cacheCalls } from "./topics/cache.ts";
 import { collectionCalls } from "./topics/collections.ts";
 import { comparisonCalls } from "./topics/comparisons.ts";
 import { datasetCalls } from "./topics/datasets.ts";
@@ -20,6 +21,7 @@ export function createClient(options: ClientOptions) {
   const transport = new Transport(options);
   return {
     ...analysisCalls(transport),
+    ...cacheCalls(transport),
     ...collectionCalls(transport),
     ...comparisonCalls(transport),
     ...datasetCalls(transport),

@@ -56,7 +56,8 @@ export function describeProblem(thrown: Error, request: FastifyRequest): Omit<Pr
   const error = asDiskFull(thrown) ?? thrown;
   if (error instanceof TunesmithError) {
     // On a GET, the unknown dataset is the resource itself rather than a fault in a spec.
-    const status = error.code === "unknown_dataset" && request.method === "GET" ? 404 : STATUS[error.code];
+    const status =
+      error.code === "unknown_dataset" && ["GET", "DELETE"].includes(request.method) ? 404 : STATUS[error.code];
     return { status, code: error.code, detail: error.message, faults: error.faults };
   }
   const { statusCode: status = 500 } = error as FastifyError;

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { Kysely, SqliteAdapter, SqliteDialect } from "kysely";
 import Libsql from "libsql";
 import { LibsqlConnection } from "./libsql-connection.ts";
@@ -19,9 +20,24 @@ class LibsqlDialect extends SqliteDialect {
 
 /** Opens or creates the embedded database, and brings it up to date. Given its data folder, it keeps a reserve there. */
 export async function openLibsql(path: string, dataDir?: string): Promise<Database> {
-  const connection = new LibsqlConnection(new Libsql(path), dataDir);
-  connection.setUp("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON");
-  const db = new Kysely<Tables>({ dialect: new LibsqlDialect({ database: connection }) });
+  const db = connectLibsql(path, { dataDir });
   await migrate(db);
   return db;
+}
+
+/** With its schema as it is. */
+export function connectLibsql(
+  path: string,
+  { dataDir, readOnly }: { dataDir?: string; readOnly?: boolean } = {},
+): Database {
+  const isNew = !existsSync(path);
+  const connection = new LibsqlConnection(new Libsql(path), dataDir);
+  // A backup that opens or closes the file locks it for a moment.
+  connection.setUp("PRAGMA busy_timeout = 1000");
+  if (!readOnly) {
+    // So that it can shrink in steps. On a file that has tables this would only be a needless write.
+    if (isNew) connection.setUp("PRAGMA auto_vacuum = INCREMENTAL");
+    connection.setUp("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON");
+  }
+  return new Kysely<Tables>({ dialect: new LibsqlDialect({ database: connection }) });
 }

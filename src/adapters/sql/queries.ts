@@ -1,10 +1,19 @@
-import { type SelectQueryBuilder, sql } from "kysely";
+import { type SelectQueryBuilder, SqliteAdapter, sql } from "kysely";
 import { TunesmithError } from "../../domain/errors.ts";
 import type { Page, PageRequest } from "../../domain/page.ts";
 import type { Database, Tables } from "./tables.ts";
 
 /** Rows or ids in one statement: far below either database's limit on parameters. */
 export const STATEMENT_ROWS = 1000;
+
+export function isSqlite(db: Database): boolean {
+  return db.getExecutor().adapter instanceof SqliteAdapter;
+}
+
+/** In the caller's transaction, if `db` is one. */
+export function inTransaction<T>(db: Database, work: (tx: Database) => Promise<T>): Promise<T> {
+  return db.isTransaction ? work(db) : db.transaction().execute(work);
+}
 
 /** 1, 2, 3... for each name. Stands in for auto-increment columns, whose syntax is not portable. */
 export async function nextNumber(db: Database, name: string): Promise<number> {

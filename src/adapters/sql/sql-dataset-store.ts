@@ -2,8 +2,10 @@ import type { Selectable } from "kysely";
 import { chunks } from "../../domain/collections.ts";
 import type { Dataset } from "../../domain/datasets/dataset.ts";
 import type { Page, PageRequest } from "../../domain/page.ts";
+import { needsOfDataset } from "../../domain/storage/needs.ts";
 import type { DatasetDraft, DatasetStore, DatasetVersion, StoredRow } from "../../ports/dataset-store.ts";
 import type { AttemptId } from "../../ports/run-store.ts";
+import { holdNeeds } from "./needs.ts";
 import { nextNumber, pageOf, STATEMENT_ROWS } from "./queries.ts";
 import { updateRun } from "./sql-run-attempt.ts";
 import type { Database, Tables } from "./tables.ts";
@@ -75,6 +77,7 @@ export class SqlDatasetStore implements DatasetStore {
 
   private async publish(contentId: number, dataset: Omit<Dataset, "created_at">, by?: AttemptId): Promise<Dataset> {
     const published = await this.db.transaction().execute(async (tx) => {
+      await holdNeeds(tx, needsOfDataset(dataset.origin));
       if (by) await updateRun(tx, by);
       const latest = { position: await nextNumber(tx, "datasets"), warnings: JSON.stringify(dataset.warnings) };
       const row = await tx

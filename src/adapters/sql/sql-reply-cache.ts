@@ -1,3 +1,4 @@
+import { setImmediate as yieldToRequests } from "node:timers/promises";
 import type { ChatReply } from "../../ports/chat-model.ts";
 import type { CachedReply, ReplyCache } from "../../ports/reply-cache.ts";
 import { STATEMENT_ROWS } from "./queries.ts";
@@ -19,6 +20,15 @@ export class SqlReplyCache implements ReplyCache {
         .values(rows.slice(start, start + STATEMENT_ROWS))
         .onConflict((conflict) => conflict.column("key").doNothing())
         .execute();
+    }
+  }
+
+  async clear(): Promise<number> {
+    const some = this.db.selectFrom("cached_replies").select("key").limit(STATEMENT_ROWS);
+    for (let deleted = 0; ; await yieldToRequests()) {
+      const { numDeletedRows } = await this.db.deleteFrom("cached_replies").where("key", "in", some).executeTakeFirst();
+      deleted += Number(numDeletedRows);
+      if (numDeletedRows < STATEMENT_ROWS) return deleted;
     }
   }
 }

@@ -12,7 +12,8 @@ import {
   UNFINISHED,
 } from "../../domain/runs/run.ts";
 import type { NewRun, RunAttempt, RunCensus, RunFilter, RunStore } from "../../ports/run-store.ts";
-import { nextNumber, pageOf } from "./queries.ts";
+import { holdNeeds } from "./needs.ts";
+import { inTransaction, nextNumber, pageOf } from "./queries.ts";
 import { SqlRunAttempt } from "./sql-run-attempt.ts";
 import type { Database, RunItemTable, Tables } from "./tables.ts";
 
@@ -21,8 +22,9 @@ const WAITING = JSON.stringify({ stage: "queued", done: 0, total: 0 } satisfies 
 export class SqlRunStore implements RunStore {
   constructor(private readonly db: Database) {}
 
-  create({ idPrefix, spec, models, warnings, request }: NewRun): Promise<Run> {
+  create({ idPrefix, spec, models, warnings, request, needs }: NewRun): Promise<Run> {
     return this.db.transaction().execute(async (tx) => {
+      await holdNeeds(tx, needs);
       const row = await tx
         .insertInto("runs")
         .values({
@@ -148,7 +150,7 @@ export class SqlRunStore implements RunStore {
   }
 
   remove(id: string): Promise<boolean> {
-    return this.db.transaction().execute(async (tx) => {
+    return inTransaction(this.db, async (tx) => {
       // Metrics, samples and checkpoints follow by their foreign keys.
       const { numDeletedRows } = await tx
         .deleteFrom("runs")

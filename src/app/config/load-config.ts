@@ -19,13 +19,40 @@ export interface ConfigSources {
   readonly overrides?: readonly string[];
 }
 
-/** Later wins: the file, the .env beside it, the environment, the overrides. */
-export function loadConfig({ file, env: processEnv, overrides = [] }: ConfigSources): Config {
+/** What the sources say together, unchecked. */
+interface Gathered {
+  readonly settings: Record<string, unknown>;
+  readonly env: Environment;
+  readonly folder: string;
+}
+
+export function loadConfig(sources: ConfigSources): Config {
+  return configFrom(gatherSettings(sources));
+}
+
+/** Later wins: the file, the .env beside it, the environment, the overrides. `skip` hears of any that is unreadable. */
+export function gatherSettings(
+  { file, env: processEnv, overrides = [] }: ConfigSources,
+  skip?: (error: TunesmithError) => void,
+): Gathered {
+  const attempt = <T>(read: () => T): T | undefined => {
+    try {
+      return read();
+    } catch (error) {
+      if (!skip || !(error instanceof TunesmithError)) throw error;
+      return void skip(error);
+    }
+  };
   const path = resolve(file ?? CONFIG_FILE);
   const folder = dirname(path);
-  const env = { ...readDotEnv(join(folder, ".env")), ...processEnv };
-  const written = file === undefined && !existsSync(path) ? {} : readSettings(path);
-  const config = validate(configSchema, applyOverrides(written, [...overridesIn(env), ...overrides]), "invalid_config");
+  const env = { ...attempt(() => readDotEnv(join(folder, ".env"))), ...processEnv };
+  const written = file === undefined && !existsSync(path) ? {} : (attempt(() => readSettings(path)) ?? {});
+  const settings = attempt(() => applyOverrides(written, [...overridesIn(env), ...overrides])) ?? written;
+  return { settings, env, folder };
+}
+
+export function configFrom({ settings, env, folder }: Gathered): Config {
+  const config = validate(configSchema, settings, "invalid_config");
 
   config.providers[LOCAL_PROVIDER] ??= { type: "local" };
   for (const [name, entry] of Object.entries(config.models)) {

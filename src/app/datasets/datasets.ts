@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { setImmediate as yieldToRequests } from "node:timers/promises";
 import { inject, injectable } from "inversify";
 import { chunks } from "../../domain/collections.ts";
-import { type Dataset, type Origin, parseDatasetRef } from "../../domain/datasets/dataset.ts";
+import { type Dataset, type Origin, parseDatasetRef, pinnedRef } from "../../domain/datasets/dataset.ts";
 import type { SourceRow } from "../../domain/datasets/row.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import { didYouMean } from "../../domain/nearest.ts";
@@ -70,12 +70,16 @@ export class Datasets {
     return this.store.list(page);
   }
 
-  rows(dataset: Dataset, page: PageRequest): Promise<Page<StoredRow>> {
-    return this.store.rows(dataset, page);
+  async rows(dataset: Dataset, page: PageRequest): Promise<Page<StoredRow>> {
+    const rows = await this.store.rows(dataset, page);
+    if (rows.data.length === 0) await this.refuseIfDeleted(dataset);
+    return rows;
   }
 
-  rowsById(dataset: Dataset, ids: readonly number[]): Promise<StoredRow[]> {
-    return this.store.rowsById(dataset, ids);
+  async rowsById(dataset: Dataset, ids: readonly number[]): Promise<StoredRow[]> {
+    const rows = await this.store.rowsById(dataset, ids);
+    if (rows.length < ids.length) await this.refuseIfDeleted(dataset);
+    return rows;
   }
 
   /** The rows with these ids, holding only a few at a time. */
@@ -83,8 +87,14 @@ export class Datasets {
     for (const some of chunks(ids, SCAN_ROWS)) {
       await yieldToRequests();
       signal?.throwIfAborted();
-      yield* await this.store.rowsById(dataset, some);
+      yield* await this.rowsById(dataset, some);
     }
+  }
+
+  /** Or a reader that is part of the way through would take the rows so far for all of them. */
+  private async refuseIfDeleted(dataset: Dataset): Promise<void> {
+    if (await this.store.find(dataset)) return;
+    throw new TunesmithError("unknown_dataset", `Dataset ${pinnedRef(dataset)} was deleted while it was being read.`);
   }
 
   private async fill(

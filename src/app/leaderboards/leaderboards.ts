@@ -43,7 +43,8 @@ export class Leaderboards {
     const cells = [];
     for (const cell of checked) cells.push({ ...cell, run: (await this.runs.start(cell.run)).id });
     const axes = { models: entrants.map(({ label }) => label), evals: tasks.map(({ name }) => name) };
-    return this.describe(await this.store.create({ name: spec.name ?? null, ...axes, cells }));
+    const needs = { runs: cells.map(({ run }) => run), datasets: [] };
+    return this.describe(await this.store.create({ name: spec.name ?? null, ...axes, cells }, needs));
   }
 
   async get(id: string): Promise<Leaderboard> {
@@ -76,6 +77,11 @@ export class Leaderboards {
       throw new TunesmithError("conflict", `Leaderboard ${id} has succeeded. Nothing is left to do.`);
     for (const run of left) await this.runs.resume(run.id).catch(unlessItFinished);
     return this.describe(layout);
+  }
+
+  async delete(id: string): Promise<void> {
+    await this.layout(id);
+    await this.store.remove(id);
   }
 
   private async layout(id: string): Promise<LeaderboardLayout> {

@@ -4,6 +4,7 @@ import { hasCode, TunesmithError } from "../../domain/errors.ts";
 import type { Page, PageRequest } from "../../domain/page.ts";
 import type { Checkpoint } from "../../domain/runs/checkpoint.ts";
 import { type Annotation, isFinished, type Run, type Sample, type StepMetrics } from "../../domain/runs/run.ts";
+import { needsOfRun } from "../../domain/storage/needs.ts";
 import { validate } from "../../domain/validation.ts";
 import type { JobQueue } from "../../ports/job-queue.ts";
 import type { NewRun, RunFilter, RunStore } from "../../ports/run-store.ts";
@@ -47,7 +48,7 @@ export class Runs {
   }
 
   async start(checked: NewRun): Promise<Run> {
-    const run = await this.store.create(checked);
+    const run = await this.store.create({ ...checked, needs: needsOfRun(checked.spec, checked.models) });
     await this.queue.add(run.id).catch(unlessAway);
     return run;
   }

@@ -14,7 +14,7 @@ export interface UsedRun {
 export function useBy({ kind, spec }: Run, models: PinnedModels, { id, adapters }: UsedRun): string | undefined {
   if (spec.extends === id) return "extends it";
   if (spec.replies_from === id) return "regrades it";
-  if (kind === "analysis" && (spec.from === id || takesFrom(spec.ops, id))) return "uses its outputs";
+  if (analysesIn(spec).includes(id)) return "uses its outputs";
   const names = Object.entries(models).flatMap(([name, model]) => {
     if (isChatOnly(model) || model.samplerPath === undefined) return [];
     return adapters.has(model.samplerPath) || runOfCheckpoint(name) === id ? [name] : [];
@@ -24,8 +24,14 @@ export function useBy({ kind, spec }: Run, models: PinnedModels, { id, adapters 
   return kind === "eval" && names.some((name) => name === spec.model) ? "evaluates it" : `uses ${names[0]}`;
 }
 
+/** The earlier analyses whose outputs an analysis takes. */
+export function analysesIn({ kind, from, ops }: Run["spec"]): string[] {
+  return kind === "analysis" ? [...(typeof from === "string" ? [from] : []), ...sourcesIn(ops)] : [];
+}
+
 /** Operations name another run's output as RUN/NAME, each under keys of its own. */
-function takesFrom(options: unknown, id: string): boolean {
-  if (typeof options === "string") return parseSource(options).run === id;
-  return (Array.isArray(options) || isRecord(options)) && Object.values(options).some((each) => takesFrom(each, id));
+function sourcesIn(options: unknown): string[] {
+  if (Array.isArray(options) || isRecord(options)) return Object.values(options).flatMap(sourcesIn);
+  const { run = "" } = parseSource(typeof options === "string" ? options : undefined);
+  return /^a\d{3,}$/.test(run) ? [run] : [];
 }

@@ -79,6 +79,16 @@ export function addLeaderboardCommands(program: Command, context: Context): void
     );
 
   group
+    .command("delete <id>")
+    .description("delete a leaderboard; its runs stay, and can then be deleted too")
+    .action((id: string) =>
+      context.connect(async ({ client, output }) => {
+        await client.deleteLeaderboard(id);
+        output.result({ id, deleted: true }, `Deleted ${id}. Its runs are still in: tunesmith eval list`);
+      }),
+    );
+
+  group
     .command("resume <id>")
     .description("carry on with the runs that have not succeeded, and wait for them")
     .option(...REPORT)

@@ -39,6 +39,11 @@ export function datasetCalls(transport: Transport) {
       return transport.json(`/v1/datasets/${encodeURIComponent(ref)}`);
     },
 
+    /** `name@version`, or a name that has one version. With `all`, every version of a name. */
+    deleteDataset(ref: string, { all = false } = {}): Promise<void> {
+      return transport.delete(`/v1/datasets/${encodeURIComponent(ref)}?all=${all}`);
+    },
+
     datasets(): AsyncIterable<Dataset> {
       return transport.list("/v1/datasets");
     },

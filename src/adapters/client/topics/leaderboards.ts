@@ -23,6 +23,10 @@ export function leaderboardCalls(transport: Transport) {
       return transport.json(`${leaderboardPath(id)}/resume`, { method: "POST" });
     },
 
+    deleteLeaderboard(id: string): Promise<void> {
+      return transport.delete(leaderboardPath(id));
+    },
+
     exportLeaderboard(id: string, format: string, signal?: AbortSignal): AsyncIterable<Uint8Array> {
       return transport.bytes(`${leaderboardPath(id)}/export`, { query: { format }, signal });
     },

@@ -59,6 +59,22 @@ export function leaderboardRoutes(api: Api, boards: Leaderboards, exports: Expor
     boards.resume(params.id),
   );
 
+  api.delete(
+    "/v1/leaderboards/:id",
+    {
+      schema: {
+        tags,
+        summary: "Delete a leaderboard, and leave its runs",
+        params,
+        response: { 204: z.undefined().describe("Deleted") },
+      },
+    },
+    async ({ params }, reply) => {
+      await boards.delete(params.id);
+      return reply.status(204).send();
+    },
+  );
+
   api.get(
     "/v1/leaderboards/:id/export",
     {

@@ -1,11 +1,13 @@
-import { type Kysely, type Migration, Migrator } from "kysely";
+import { type Kysely, type Migration, Migrator, sql } from "kysely";
 import { messageOf, TunesmithError } from "../../../domain/errors.ts";
+import { isSqlite } from "../queries.ts";
 import type { Database } from "../tables.ts";
 import { runsAndDatasets } from "./001-runs-and-datasets.ts";
 import { leaderboards } from "./002-leaderboards.ts";
 import { runAnnotations } from "./003-run-annotations.ts";
 import { runParts } from "./005-run-parts.ts";
 import { sharedLimits } from "./006-shared-limits.ts";
+import { leftovers } from "./008-leftovers.ts";
 import { requeuedAt } from "./009-requeued-at.ts";
 
 /** Applied in name order. Once released, a migration never changes: add another. */
@@ -15,11 +17,32 @@ const MIGRATIONS: Record<string, (db: Kysely<unknown>) => Promise<void>> = {
   "003-run-annotations": runAnnotations,
   "005-run-parts": runParts,
   "006-shared-limits": sharedLimits,
+  "008-leftovers": leftovers,
   "009-requeued-at": requeuedAt,
 };
 
-export async function migrate(db: Database): Promise<void> {
-  const migrations = Object.entries(MIGRATIONS).map(([name, up]): [string, Migration] => [name, { up }]);
+export const MIGRATION_NAMES = Object.keys(MIGRATIONS).sort();
+
+/** In order. None if the database is new. */
+export async function appliedMigrations(db: Database): Promise<string[]> {
+  const table = isSqlite(db)
+    ? sql`select 1 from sqlite_master where name = 'kysely_migration'`
+    : sql`select 1 where to_regclass('kysely_migration') is not null`;
+  if ((await table.execute(db)).rows.length === 0) return [];
+  const { rows } = await sql<{ name: string }>`select name from kysely_migration`.execute(db);
+  return rows.map(({ name }) => name).sort();
+}
+
+/** Whether these are what this version, or an earlier one, would have applied. */
+export function isKnownSchema(applied: readonly string[]): boolean {
+  return applied.every((name, i) => name === MIGRATION_NAMES[i]);
+}
+
+/** Up to the one named, or else all of them. */
+export async function migrate(db: Database, last?: string): Promise<void> {
+  const migrations = Object.entries(MIGRATIONS)
+    .filter(([name]) => name <= (last ?? name))
+    .map(([name, up]): [string, Migration] => [name, { up }]);
   const provider = { getMigrations: async () => Object.fromEntries(migrations) };
   const { error } = await new Migrator({ db, provider }).migrateToLatest();
   if (!error) return;

@@ -1,0 +1,84 @@
+import { setImmediate as yieldToRequests } from "node:timers/promises";
+import type { Custodian, Holdings } from "../../ports/custodian.ts";
+import { lockHoldings } from "./needs.ts";
+import { STATEMENT_ROWS } from "./queries.ts";
+import { shrink } from "./shrink.ts";
+import { SqlDatasetStore } from "./sql-dataset-store.ts";
+import { SqlLeaderboardStore } from "./sql-leaderboard-store.ts";
+import { SqlRunStore } from "./sql-run-store.ts";
+import type { Database } from "./tables.ts";
+
+export class SqlCustodian implements Custodian {
+  constructor(private readonly db: Database) {}
+
+  exclusively<T>(work: (holdings: Holdings) => Promise<T>): Promise<T> {
+    return this.db.transaction().execute(async (tx) => {
+      await lockHoldings(tx);
+      return work(holdingsIn(tx));
+    });
+  }
+
+  async sweep(removeFiles: (run: string) => Promise<void>): Promise<void> {
+    // Rows first, so that an object store which is down does not hold them up.
+    for (const { kind, id } of await this.db.selectFrom("leftovers").selectAll().orderBy("kind").execute()) {
+      await (kind === "run" ? removeFiles(id) : this.removeRows(Number(id)));
+      await this.db.deleteFrom("leftovers").where("kind", "=", kind).where("id", "=", id).execute();
+    }
+    await shrink(this.db);
+  }
+
+  private async removeRows(contentId: number): Promise<void> {
+    const left = this.db.selectFrom("dataset_rows").select("position").where("content_id", "=", contentId);
+    const removal = this.db
+      .deleteFrom("dataset_rows")
+      .where("content_id", "=", contentId)
+      .where("position", "in", left.orderBy("position").limit(STATEMENT_ROWS));
+    while (await left.limit(1).executeTakeFirst()) {
+      await removal.execute();
+      await yieldToRequests();
+    }
+  }
+}
+
+function holdingsIn(tx: Database): Holdings {
+  const runs = new SqlRunStore(tx);
+  return {
+    runs,
+    datasets: new SqlDatasetStore(tx),
+    boards: new SqlLeaderboardStore(tx),
+
+    async *runsMentioning(texts) {
+      const found = await tx
+        .selectFrom("runs")
+        .select("id")
+        .where((eb) =>
+          eb.or(texts.flatMap((text) => [eb("spec", "like", `%${text}%`), eb("models", "like", `%${text}%`)])),
+        )
+        .orderBy("position", "desc")
+        .execute();
+      for (const { id } of found) {
+        const run = await runs.find(id);
+        if (run) yield { run, models: await runs.models(id) };
+      }
+    },
+
+    async removeRun(id) {
+      if (!(await runs.remove(id))) return false;
+      await tx.insertInto("leftovers").values({ kind: "run", id }).execute();
+      return true;
+    },
+
+    async removeDataset({ name, version }) {
+      const { content_id } = await tx
+        .deleteFrom("datasets")
+        .where("name", "=", name)
+        .where("version", "=", version)
+        .returning("content_id")
+        .executeTakeFirstOrThrow();
+      await tx
+        .insertInto("leftovers")
+        .values({ kind: "dataset", id: String(content_id) })
+        .execute();
+    },
+  };
+}

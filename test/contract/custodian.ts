@@ -1,0 +1,84 @@
+import { expect, test } from "vitest";
+import { SqlCustodian } from "../../src/adapters/sql/sql-custodian.ts";
+import { SqlDatasetStore } from "../../src/adapters/sql/sql-dataset-store.ts";
+import { SqlLeaderboardStore } from "../../src/adapters/sql/sql-leaderboard-store.ts";
+import { SqlRunStore } from "../../src/adapters/sql/sql-run-store.ts";
+import type { Database } from "../../src/adapters/sql/tables.ts";
+import { collect } from "../../src/domain/page.ts";
+
+export function custodianContract(openDatabase: () => Promise<Database>) {
+  async function open() {
+    const db = await openDatabase();
+    const [runs, datasets] = [new SqlRunStore(db), new SqlDatasetStore(db)];
+    const addRun = (spec = {}, needs?) =>
+      runs.create({ idPrefix: "v", spec: { kind: "eval", ...spec }, models: {}, warnings: [], needs });
+    async function addDataset(name, rows = 1, origin: object = { type: "upload" }) {
+      const draft = await datasets.draft();
+      await draft.append(Array.from({ length: rows }, (_, id) => ({ id, line: id, values: { id } })));
+      return draft.publish({ name, version: "1", rows, columns: [], warnings: [], origin });
+    }
+    return { db, runs, datasets, addRun, addDataset, custodian: new SqlCustodian(db) };
+  }
+
+  test("what arrives during a deletion waits for it, and is refused if it needed what went", async () => {
+    const { db, runs, addRun, addDataset, custodian } = await open();
+    const pets = await addDataset("pets");
+    await runs.cancel((await addRun()).id);
+    const [entered, arrived] = [deferred(), deferred()];
+    const deleting = custodian.exclusively(async (holdings) => {
+      entered.resolve();
+      await arrived.promise;
+      // Round trips enough for them to get in, if they could.
+      for (let i = 0; i < 20; i++) expect(await collect(holdings.runsMentioning(["pets@1"]))).toEqual([]);
+      await holdings.removeDataset(pets);
+      await holdings.removeRun("v001");
+    });
+    await entered.promise;
+    const outcomes = Promise.allSettled([
+      addRun({ dataset: "pets@1" }, { runs: [], datasets: ["pets@1"] }),
+      addDataset("few", 1, { type: "derived", sources: [{ dataset: "pets@1" }] }),
+      new SqlLeaderboardStore(db).create({ cells: [] }, { runs: ["v001"], datasets: [] }),
+      addRun({}, { runs: [], datasets: [] }),
+    ]);
+    arrived.resolve();
+    await deleting;
+    expect((await outcomes).map(({ reason, value }) => reason?.code ?? value.id)).toEqual([
+      ...Array(3).fill("conflict"),
+      "v002",
+    ]);
+  });
+
+  test("a deletion that fails changes nothing", async () => {
+    const { datasets, addDataset, custodian } = await open();
+    const pets = await addDataset("pets");
+    const failing = custodian.exclusively(async (holdings) => {
+      await holdings.removeDataset(pets);
+      throw new Error("in use");
+    });
+    await expect(failing).rejects.toThrow("in use");
+    await custodian.sweep(async () => {});
+    expect(await datasets.rowsById(pets, [0])).toHaveLength(1);
+  });
+
+  test("a sweep frees only what was removed, and the next one finishes what it could not", async () => {
+    const { db, runs, addRun, addDataset, custodian } = await open();
+    const gone = await addDataset("gone", 2500);
+    await addDataset("kept", 3);
+    await runs.cancel((await addRun()).id);
+    await custodian.exclusively(async (holdings) => {
+      await holdings.removeDataset(gone);
+      await holdings.removeRun("v001");
+    });
+    await expect(custodian.sweep(() => Promise.reject(new Error("down")))).rejects.toThrow("down");
+    expect(await db.selectFrom("dataset_rows").selectAll().execute()).toHaveLength(3);
+
+    const swept = [];
+    for (let i = 0; i < 2; i++) await custodian.sweep(async (run) => void swept.push(run));
+    expect(swept).toEqual(["v001"]);
+  });
+}
+
+function deferred() {
+  let resolve: () => void;
+  return { promise: new Promise<void>((settle) => (resolve = settle)), resolve };
+}
