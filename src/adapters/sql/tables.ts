@@ -1,4 +1,5 @@
 import type { Kysely } from "kysely";
+import type { ApiKey } from "../../domain/access/api-key.ts";
 import type { CallStage } from "../../domain/calls/rates.ts";
 import type { UsageCounts } from "../../domain/calls/usage.ts";
 import type { RunStatus } from "../../domain/runs/run.ts";
@@ -74,6 +75,7 @@ export interface Tables {
     expires_at: string | null;
     body: Json;
   };
+  api_keys: ApiKey & { position: number; digest: string };
   leaderboards: { id: string; position: number; body: Json };
   cached_replies: { key: string; body: Json };
   usage: { run_id: string; model: string; position: number } & UsageCounts;

@@ -1,10 +1,12 @@
 import { describe } from "vitest";
 import { openLibsql } from "../../../src/adapters/sql/libsql.ts";
 import { SqlDatasetStore } from "../../../src/adapters/sql/sql-dataset-store.ts";
+import { SqlKeyStore } from "../../../src/adapters/sql/sql-key-store.ts";
 import { SqlLeaderboardStore } from "../../../src/adapters/sql/sql-leaderboard-store.ts";
 import { SqlRunStore } from "../../../src/adapters/sql/sql-run-store.ts";
 import { SqlTinkerStore } from "../../../src/adapters/sql/sql-tinker-store.ts";
 import { datasetStoreContract } from "../../contract/dataset-store.ts";
+import { keyStoreContract } from "../../contract/key-store.ts";
 import { leaderboardStoreContract } from "../../contract/leaderboard-store.ts";
 import { runStoreContract } from "../../contract/run-store.ts";
 import { tinkerStoreContract } from "../../contract/tinker-store.ts";
@@ -16,3 +18,4 @@ describe("Tinker records on libsql", () =>
   tinkerStoreContract(async () => new SqlTinkerStore(await openLibsql(":memory:"))));
 describe("leaderboards on libsql", () =>
   leaderboardStoreContract(async () => new SqlLeaderboardStore(await openLibsql(":memory:"))));
+describe("keys on libsql", () => keyStoreContract(async () => new SqlKeyStore(await openLibsql(":memory:"))));

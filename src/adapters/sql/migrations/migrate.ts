@@ -7,6 +7,7 @@ import { leaderboards } from "./002-leaderboards.ts";
 import { runAnnotations } from "./003-run-annotations.ts";
 import { runParts } from "./005-run-parts.ts";
 import { sharedLimits } from "./006-shared-limits.ts";
+import { apiKeys } from "./007-api-keys.ts";
 import { leftovers } from "./008-leftovers.ts";
 import { requeuedAt } from "./009-requeued-at.ts";
 
@@ -17,6 +18,7 @@ const MIGRATIONS: Record<string, (db: Kysely<unknown>) => Promise<void>> = {
   "003-run-annotations": runAnnotations,
   "005-run-parts": runParts,
   "006-shared-limits": sharedLimits,
+  "007-api-keys": apiKeys,
   "008-leftovers": leftovers,
   "009-requeued-at": requeuedAt,
 };

@@ -1,0 +1,45 @@
+import { z } from "zod";
+
+/** Tinker's SDK refuses any key that starts otherwise. */
+export const KEY_PREFIX = "tml-";
+
+/** The prefix, and 32 bytes as hex, which a double click selects whole. */
+export const KEY_PATTERN = /tml-[0-9a-f]{64}/;
+
+export const accessSchema = z.enum(["full", "read"]).describe("`read` changes nothing and spends nothing");
+export type Access = z.infer<typeof accessSchema>;
+
+export const keyRequestSchema = z.strictObject({
+  name: z
+    .string()
+    .regex(
+      /^\w[\w .@-]{0,63}$/,
+      "expected up to 64 letters, digits, spaces and . _ @ -, starting with a letter or digit.",
+    )
+    .describe("Who or what holds it"),
+  access: accessSchema.default("full"),
+});
+export type KeyRequest = z.input<typeof keyRequestSchema>;
+
+export const apiKeySchema = z.object({
+  id: z.string(),
+  name: z.string(),
+  access: accessSchema,
+  ends_with: z.string().describe("The key's last four characters"),
+  created_at: z.string(),
+  last_used_at: z.string().nullable().describe("To within a minute"),
+  revoked_at: z.string().nullable(),
+});
+export type ApiKey = z.infer<typeof apiKeySchema>;
+
+export const createdKeySchema = apiKeySchema.extend({ key: z.string().describe("Shown only this once") });
+export type CreatedKey = z.infer<typeof createdKeySchema>;
+
+export const callerSchema = z.object({
+  via: z
+    .enum(["key", "environment", "data_folder", "loopback"])
+    .describe("A stored key, TUNESMITH_API_KEY, the data folder's own key, or a server that needs none"),
+  access: accessSchema,
+  key: apiKeySchema.pick({ id: true, name: true }).nullable().describe("The stored key"),
+});
+export type Caller = z.infer<typeof callerSchema>;
