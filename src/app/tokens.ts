@@ -14,6 +14,7 @@ import type { Embedder } from "../ports/embedder.ts";
 import type { Graders } from "../ports/graders.ts";
 import type { HtmlReports } from "../ports/html-reports.ts";
 import type { JobQueue } from "../ports/job-queue.ts";
+import type { KeyStore } from "../ports/key-store.ts";
 import type { LeaderboardStore } from "../ports/leaderboard-store.ts";
 import type { ModelHub } from "../ports/model-hub.ts";
 import type { ModelWriter } from "../ports/model-writer.ts";
@@ -47,6 +48,7 @@ export const TOKENS = {
   clock: token<Clock>("Clock"),
   tinkerStore: token<TinkerStore>("TinkerStore"),
   runStore: token<RunStore>("RunStore"),
+  keyStore: token<KeyStore>("KeyStore"),
   leaderboardStore: token<LeaderboardStore>("LeaderboardStore"),
   replyCache: token<ReplyCache>("ReplyCache"),
   rateLedger: token<RateLedger>("RateLedger"),
