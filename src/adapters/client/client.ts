@@ -4,6 +4,7 @@ import { collectionCalls } from "./topics/collections.ts";
 import { comparisonCalls } from "./topics/comparisons.ts";
 import { datasetCalls } from "./topics/datasets.ts";
 import { evalCalls } from "./topics/evals.ts";
+import { keyCalls } from "./topics/keys.ts";
 import { leaderboardCalls } from "./topics/leaderboards.ts";
 import { lineageCalls } from "./topics/lineage.ts";
 import { modelCalls } from "./topics/models.ts";
@@ -26,6 +27,7 @@ export function createClient(options: ClientOptions) {
     ...comparisonCalls(transport),
     ...datasetCalls(transport),
     ...evalCalls(transport),
+    ...keyCalls(transport),
     ...leaderboardCalls(transport),
     ...lineageCalls(transport),
     ...modelCalls(transport),

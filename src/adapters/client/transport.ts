@@ -1,4 +1,5 @@
-import type { Readable } from "node:stream";
+import { Readable } from "node:stream";
+import { setTimeout as delay } from "node:timers/promises";
 import { type Dispatcher, request } from "undici";
 import { type ErrorCode, type Fault, messageOf, TunesmithError } from "../../domain/errors.ts";
 import { type Page, paged } from "../../domain/page.ts";
@@ -25,6 +26,9 @@ interface Problem {
   /** In place of the rest, on the routes of OpenAI's protocol. */
   readonly error?: { readonly code?: ErrorCode | "model_not_found"; readonly message?: string };
 }
+
+/** Each is up to a minute. */
+const RATE_LIMIT_WAITS = 5;
 
 /** HTTP to one server. A problem that the server reports is thrown as the error that it started as. */
 export class Transport {
@@ -70,7 +74,7 @@ export class Transport {
     }
   }
 
-  private async send(path: string, init: ApiRequest): Promise<Dispatcher.ResponseData> {
+  private async send(path: string, init: ApiRequest, waitsLeft = RATE_LIMIT_WAITS): Promise<Dispatcher.ResponseData> {
     const { apiKey } = this.options;
     const query = Object.entries(init.query ?? {}).filter(([, value]) => value !== undefined);
     const response = await request(this.url + path, {
@@ -87,6 +91,12 @@ export class Transport {
     const problem = (await this.parse(response, init)) as Problem | null;
     const { code, message } = problem?.error ?? { code: problem?.code, message: problem?.detail };
     if (!code || !message) throw this.stranger(response);
+    const seconds = Number(response.headers["retry-after"]);
+    // The server did nothing, so any request is safe to repeat, except that a stream cannot be read twice.
+    if (code === "rate_limited" && seconds >= 0 && waitsLeft > 0 && !(init.body instanceof Readable)) {
+      await delay(seconds * 1000, undefined, { signal: init.signal }).catch(() => init.signal?.throwIfAborted());
+      return this.send(path, init, waitsLeft - 1);
+    }
     throw new TunesmithError(code === "model_not_found" ? "unknown_model" : code, message, { faults: problem?.faults });
   }
 
