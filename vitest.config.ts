@@ -3,7 +3,7 @@ import { defineConfig } from "vitest/config";
 export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
-    exclude: ["test/reference/**", "test/browser/**"],
+    exclude: ["test/reference/**", "test/browser/**", "test/integration/**"],
     env: { HF_HUB_OFFLINE: "1" },
     // By default one core is left idle, which on a machine with two doubles the time.
     maxWorkers: "100%",

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import type { Container } from "inversify";
 import { MemoryRateLedger } from "../../adapters/rates/memory-rate-ledger.ts";
 import { InProcessQueue } from "../../adapters/queue/in-process-queue.ts";
-import { openLibsql } from "../../adapters/sql/libsql.ts";
+import { openDatabase } from "../../adapters/sql/open-database.ts";
 import { SqlDatasetStore } from "../../adapters/sql/sql-dataset-store.ts";
 import { SqlLeaderboardStore } from "../../adapters/sql/sql-leaderboard-store.ts";
 import { SqlReplyCache } from "../../adapters/sql/sql-reply-cache.ts";
@@ -20,7 +20,7 @@ import { artifactFolder, openArtifacts } from "./artifacts.ts";
 
 /** Where things are kept: in the data folder, or on the servers that the config names. */
 export async function bindStorage(container: Container, config: Config, dataDir: string): Promise<void> {
-  const db = await openLibsql(join(dataDir, "tunesmith.db"));
+  const db = await openDatabase(config, dataDir);
   const artifacts = artifactFolder(config, dataDir);
   container
     .bind(TOKENS.runStore)

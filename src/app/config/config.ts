@@ -15,6 +15,7 @@ import { promptRefSchema } from "../../domain/prompts/prompt.ts";
 import { rendererNameSchema } from "../../domain/renderers/renderers.ts";
 import { vectorSettingsSchema } from "../../domain/retrieval/store-settings.ts";
 import { artifactSettingsSchema } from "../../domain/storage/artifact-settings.ts";
+import { databaseSettingsSchema } from "../../domain/storage/database-settings.ts";
 import { trackerSettingsSchema } from "../../domain/trackers/settings.ts";
 
 export const LOCAL_PROVIDER = "local";
@@ -83,6 +84,7 @@ export const configSchema = z.strictObject({
   engine: engineSettingsSchema.prefault({}),
   calls: callSettingsSchema.prefault({}),
   artifacts: artifactSettingsSchema,
+  database: databaseSettingsSchema,
   vectors: vectorSettingsSchema,
   trackers: trackerSettingsSchema,
   providers: z.record(z.string(), providerSchema).default({}),

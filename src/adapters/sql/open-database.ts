@@ -1,0 +1,30 @@
+import { join } from "node:path";
+import { TunesmithError } from "../../domain/errors.ts";
+import type { DatabaseSettings, PostgresSettings } from "../../domain/storage/database-settings.ts";
+import { openLibsql } from "./libsql.ts";
+import type { Database } from "./tables.ts";
+
+type Environment = Readonly<Record<string, string | undefined>>;
+
+/** The database that the config names, brought up to date. */
+export async function openDatabase(
+  { database, env }: { database: DatabaseSettings; env: Environment },
+  dataDir: string,
+): Promise<Database> {
+  if (database.type === "libsql") return openLibsql(join(dataDir, "tunesmith.db"));
+  const url = postgresUrl(database, env);
+  const { openPostgres } = await import("./postgres.ts");
+  return openPostgres(url, database);
+}
+
+/** The URL may hold a password, so no message repeats it. */
+export function postgresUrl({ url_env }: PostgresSettings, env: Environment): string {
+  const url = env[url_env]?.trim();
+  if (url && /^postgres(ql)?:\/\//.test(url) && URL.canParse(url) && !url.includes("#")) return url;
+  throw new TunesmithError(
+    "invalid_config",
+    `database.url_env: ${url_env} ${url ? "does not hold a PostgreSQL URL" : "is not set"}. Set it, in the ` +
+      "environment or .env, to postgres://USER:PASSWORD@HOST:5432/DATABASE, with any / ? # or % in the password " +
+      "percent-encoded.",
+  );
+}
