@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { serverSettingsSchema } from "../../domain/access/server-settings.ts";
 import { callSettingsSchema } from "../../domain/calls/settings.ts";
 import { commandSettingsSchema } from "../../domain/evaluation/judging/command-settings.ts";
 import { chatDefaultsSchema } from "../../domain/models/chat-defaults.ts";
@@ -62,9 +63,7 @@ const modelSchema = z
 export type ModelEntry = z.infer<typeof modelSchema>;
 
 export const configSchema = z.strictObject({
-  server: z
-    .strictObject({ host: z.string().min(1).default("127.0.0.1"), port: z.int().min(0).max(65535).default(7463) })
-    .prefault({}),
+  server: serverSettingsSchema.prefault({}),
   log: z.strictObject({ level: z.enum(["debug", "info", "warn", "error", "silent"]).default("info") }).prefault({}),
   runs: z
     .strictObject({
@@ -79,6 +78,8 @@ export const configSchema = z.strictObject({
       row_bytes: size.default(4 * MB),
       json_bytes: size.default(16 * MB),
       nesting: size.default(64),
+      requests_per_minute: size.default(30_000).describe("For each key, on each node"),
+      wrong_keys_per_minute: size.default(300).describe("For each address, on each node"),
     })
     .prefault({}),
   engine: engineSettingsSchema.prefault({}),
