@@ -1,6 +1,6 @@
 import type { Message } from "../../domain/chat/message.ts";
 import type { Tokens } from "../../domain/chat/tokens.ts";
-import { messageOf } from "../../domain/errors.ts";
+import { hasCode, messageOf } from "../../domain/errors.ts";
 import { Pcg64 } from "../../domain/random/pcg64.ts";
 import type { Renderer } from "../../domain/renderers/renderer.ts";
 import type { Environment, Problem, Scene } from "../../domain/rl/environment.ts";
@@ -117,6 +117,8 @@ class Play {
       this.observation = observation;
     } catch (error) {
       signal.throwIfAborted();
+      // Such as under a search tool. The episode is not at fault, and the run waits.
+      if (hasCode(error, "storage_unavailable")) throw error;
       this.error = messageOf(error);
     }
   }
