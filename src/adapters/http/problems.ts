@@ -2,6 +2,7 @@ import { STATUS_CODES } from "node:http";
 import type { FastifyError, FastifyReply, FastifyRequest } from "fastify";
 import { z } from "zod";
 import { type ErrorCode, TunesmithError } from "../../domain/errors.ts";
+import { HubOffline } from "../../domain/models/hub-offline.ts";
 import { asDiskFull } from "../../domain/storage/disk-full.ts";
 
 /** RFC 9457. */
@@ -55,10 +56,7 @@ export function sendProblem(error: Error, request: FastifyRequest, reply: Fastif
 export function describeProblem(thrown: Error, request: FastifyRequest): Omit<Problem, "title" | "request_id"> {
   const error = asDiskFull(thrown) ?? thrown;
   if (error instanceof TunesmithError) {
-    // On a GET, the unknown dataset is the resource itself rather than a fault in a spec.
-    const status =
-      error.code === "unknown_dataset" && ["GET", "DELETE"].includes(request.method) ? 404 : STATUS[error.code];
-    return { status, code: error.code, detail: error.message, faults: error.faults };
+    return { status: statusOf(error, request), code: error.code, detail: error.message, faults: error.faults };
   }
   const { statusCode: status = 500 } = error as FastifyError;
   if (status < 500) {
@@ -67,4 +65,10 @@ export function describeProblem(thrown: Error, request: FastifyRequest): Omit<Pr
   request.log.error({ err: error }, "request failed");
   const detail = `The server hit an unexpected error. Its log has the cause, under ${request.id}.`;
   return { status: 500, code: "internal", detail, faults: [] };
+}
+
+function statusOf(error: TunesmithError, { method }: FastifyRequest): number {
+  // There the unknown dataset is the resource itself, rather than a fault in a spec.
+  if (error.code === "unknown_dataset" && ["GET", "DELETE"].includes(method)) return 404;
+  return error instanceof HubOffline ? 422 : STATUS[error.code];
 }

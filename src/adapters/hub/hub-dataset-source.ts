@@ -1,4 +1,5 @@
 import { TunesmithError } from "../../domain/errors.ts";
+import { HubOffline } from "../../domain/models/hub-offline.ts";
 import { didYouMean } from "../../domain/nearest.ts";
 import type { DatasetSource, FoundSplit, SplitRef } from "../../ports/dataset-source.ts";
 import { hasherFor } from "./download.ts";
@@ -21,7 +22,7 @@ export class HubDatasetSource implements DatasetSource {
 
   async find(ref: SplitRef, signal: AbortSignal): Promise<FoundSplit> {
     const { id } = ref;
-    if (this.offline) throw new TunesmithError("hub_unreachable", `Cannot import ${id} while HF_HUB_OFFLINE is set.`);
+    if (this.offline) throw new HubOffline(`Cannot import ${id} while HF_HUB_OFFLINE is set.`);
     const revision = await this.client.commitOf(id, PARQUET_BRANCH, signal);
     const all = (await this.client.list(id, revision, signal)).flatMap((file) => {
       const { config, split, partial } = SHARD.exec(file.path)?.groups ?? {};

@@ -2,6 +2,7 @@ import { readFile } from "node:fs/promises";
 import { join, posix } from "node:path";
 import { TunesmithError } from "../../domain/errors.ts";
 import type { HubFolderSettings } from "../../domain/models/folder-settings.ts";
+import { HubOffline } from "../../domain/models/hub-offline.ts";
 import type { ArtifactStore } from "../../ports/artifact-store.ts";
 import { HubClient } from "./hub-client.ts";
 import { type Environment, type HubSettings, hubSettings } from "./hub-settings.ts";
@@ -50,6 +51,6 @@ export class HubFolder implements Pick<ArtifactStore, "read"> {
   private refuseIfOffline(wanted: string): void {
     if (!this.settings.offline) return;
     const message = `${wanted} of ${this.place.hub} is not in the cache, and HF_HUB_OFFLINE is set. Unset it to download.`;
-    throw new TunesmithError("hub_unreachable", message);
+    throw new HubOffline(message);
   }
 }

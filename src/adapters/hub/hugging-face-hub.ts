@@ -3,6 +3,7 @@ import { isAbsolute } from "node:path";
 import { GRAPH_FILES } from "../../domain/embeddings/embedding-model.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import { type BaseModel, REPO_ID, REPO_PATH } from "../../domain/models/base-model.ts";
+import { HubOffline } from "../../domain/models/hub-offline.ts";
 import type { Fetching, ModelFolder, ModelHub } from "../../ports/model-hub.ts";
 import { type BuiltinModels, writeBuiltinModel } from "./builtin-models.ts";
 import { COMMIT, HubClient } from "./hub-client.ts";
@@ -64,8 +65,7 @@ export class HuggingFaceHub implements ModelHub {
     const cached = await usableSnapshot(cache, revision, part);
     if (this.settings.offline) {
       if (cached) return cached;
-      throw new TunesmithError(
-        "hub_unreachable",
+      throw new HubOffline(
         `${repo} is not in the cache (${this.settings.cacheFolder}), and HF_HUB_OFFLINE is set. Unset it to download the model.`,
       );
     }
