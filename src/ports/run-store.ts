@@ -81,6 +81,11 @@ export interface RunStore {
   cancel(id: string): Promise<void>;
   /** Queues a failed or cancelled run again, and does nothing to any other. One that succeeded loses its result. */
   requeue(id: string, options?: { evenIfSucceeded?: boolean }): Promise<void>;
+  /**
+   * Makes all of a change, or none: rejects with `queue_full` if it would bring the queued runs to more than `limit`.
+   * Such changes take turns, whichever process makes them.
+   */
+  withinQueueLimit<T>(limit: number, change: (store: Pick<RunStore, "create" | "requeue">) => Promise<T>): Promise<T>;
   /** With its usage and budget. False, with nothing changed, unless it has finished. Its id is never given again. */
   remove(id: string): Promise<boolean>;
 

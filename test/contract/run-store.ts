@@ -22,6 +22,21 @@ export function runStoreContract(open: () => Promise<RunStore>) {
     expect(second.next_cursor).toBeNull();
   });
 
+  test("changes that race stay within the queue's limit, and one that does not fit leaves nothing", async () => {
+    const store = await open();
+    const pair = () => store.withinQueueLimit(5, async (tx) => [await tx.create(NEW), await tx.create(NEW)]);
+    const outcomes = await Promise.allSettled(Array.from({ length: 8 }, pair));
+    expect(outcomes.flatMap(({ reason }) => reason?.code ?? [])).toEqual(Array(6).fill("queue_full"));
+    expect((await store.list({}, ALL)).data.map(({ id }) => id)).toEqual(["e004", "e003", "e002", "e001"]);
+
+    await store.cancel("e001");
+    const requeue = (id, limit) => store.withinQueueLimit(limit, (tx) => tx.requeue(id));
+    await requeue("e002", 1);
+    await expect(requeue("e001", 3)).rejects.toMatchObject({ code: "queue_full" });
+    await requeue("e001", 4);
+    expect(await store.find("e001")).toMatchObject({ status: "queued" });
+  });
+
   test("a run is archived and noted apart, without shutting out its attempt", async () => {
     const { store, attempt } = await claimed();
     await store.create(NEW);

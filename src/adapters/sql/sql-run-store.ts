@@ -14,6 +14,7 @@ import {
 import type { NewRun, RunAttempt, RunCensus, RunFilter, RunStore } from "../../ports/run-store.ts";
 import { holdNeeds } from "./needs.ts";
 import { inTransaction, nextNumber, pageOf } from "./queries.ts";
+import { withinQueueLimit } from "./queue-limit.ts";
 import { SqlRunAttempt } from "./sql-run-attempt.ts";
 import type { Database, RunItemTable, Tables } from "./tables.ts";
 
@@ -23,7 +24,7 @@ export class SqlRunStore implements RunStore {
   constructor(private readonly db: Database) {}
 
   create({ idPrefix, spec, models, warnings, request, needs }: NewRun): Promise<Run> {
-    return this.db.transaction().execute(async (tx) => {
+    return inTransaction(this.db, async (tx) => {
       await holdNeeds(tx, needs);
       const row = await tx
         .insertInto("runs")
@@ -161,6 +162,10 @@ export class SqlRunStore implements RunStore {
       for (const table of ["usage", "budgets"] as const) await tx.deleteFrom(table).where("run_id", "=", id).execute();
       return true;
     });
+  }
+
+  withinQueueLimit<T>(limit: number, change: (store: RunStore) => Promise<T>): Promise<T> {
+    return withinQueueLimit(this.db, limit, (tx) => change(new SqlRunStore(tx)));
   }
 
   metrics(id: string, page: PageRequest): Promise<Page<StepMetrics>> {

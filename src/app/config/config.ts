@@ -68,6 +68,7 @@ export const configSchema = z.strictObject({
   runs: z
     .strictObject({
       concurrency: size.default(2),
+      max_queued: size.default(1000),
       lease_seconds: size.default(30),
       stop_seconds: z.number().min(0).default(25),
     })

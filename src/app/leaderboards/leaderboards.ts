@@ -40,8 +40,8 @@ export class Leaderboards {
         checked.push({ model: entrant.label, eval: task.name, run });
       }
     }
-    const cells = [];
-    for (const cell of checked) cells.push({ ...cell, run: (await this.runs.start(cell.run)).id });
+    const started = await this.runs.start(checked.map(({ run }) => run));
+    const cells = checked.map((cell, i) => ({ ...cell, run: (started[i] as Run).id }));
     const axes = { models: entrants.map(({ label }) => label), evals: tasks.map(({ name }) => name) };
     const needs = { runs: cells.map(({ run }) => run), datasets: [] };
     return this.describe(await this.store.create({ name: spec.name ?? null, ...axes, cells }, needs));
@@ -75,7 +75,7 @@ export class Leaderboards {
     const left = (await this.runsOf(layout)).filter(hasWorkLeft);
     if (left.length === 0)
       throw new TunesmithError("conflict", `Leaderboard ${id} has succeeded. Nothing is left to do.`);
-    for (const run of left) await this.runs.resume(run.id).catch(unlessItFinished);
+    await this.runs.resumeAll(left);
     return this.describe(layout);
   }
 

@@ -8,6 +8,7 @@ import { needsOfRun } from "../../domain/storage/needs.ts";
 import { validate } from "../../domain/validation.ts";
 import type { JobQueue } from "../../ports/job-queue.ts";
 import type { NewRun, RunFilter, RunStore } from "../../ports/run-store.ts";
+import type { Config } from "../config/config.ts";
 import { TOKENS } from "../tokens.ts";
 import { pinEvals } from "../training/checkpoint-evals.ts";
 import { kindOf } from "./kinds.ts";
@@ -19,10 +20,11 @@ export class Runs {
     @inject(TOKENS.runStore) private readonly store: RunStore,
     @inject(TOKENS.queue) private readonly queue: JobQueue,
     @inject(RunTools) private readonly tools: RunTools,
+    @inject(TOKENS.config) private readonly config: Config,
   ) {}
 
   /** Checks a spec and queues its run. A request repeated with the same key gets the same run. */
-  async submit(input: unknown, idempotencyKey?: string): Promise<Run> {
+  async submit(input: unknown, idempotencyKey?: string, maxQueued = this.config.runs.max_queued): Promise<Run> {
     const spec = validate(kindOf(input).schema, input, "invalid_spec");
     const digest = createHash("sha256").update(JSON.stringify(spec)).digest("hex");
     const request = idempotencyKey === undefined ? undefined : { key: idempotencyKey, digest };
@@ -31,7 +33,8 @@ export class Runs {
 
     const checked = await this.check(input);
     try {
-      return await this.start({ ...checked, request });
+      const [run] = await this.start([{ ...checked, request }], maxQueued);
+      return run as Run;
     } catch (error) {
       const twin = hasCode(error, "conflict") && (await this.madeBy(request));
       if (twin) return twin;
@@ -47,16 +50,24 @@ export class Runs {
     return pinEvals({ ...prepared, idPrefix: kind.idPrefix }, (each) => this.check(each));
   }
 
-  async start(checked: NewRun): Promise<Run> {
-    const run = await this.store.create({ ...checked, needs: needsOfRun(checked.spec, checked.models) });
-    await this.queue.add(run.id).catch(unlessAway);
-    return run;
+  /** All of them, or none if the queue has no room for all. */
+  async start(checked: readonly NewRun[], maxQueued = this.config.runs.max_queued): Promise<Run[]> {
+    const runs = await this.store.withinQueueLimit(maxQueued, async (store) => {
+      const made = [];
+      for (const each of checked) made.push(await store.create({ ...each, needs: needsOfRun(each.spec, each.models) }));
+      return made;
+    });
+    for (const { id } of runs) await this.queue.add(id).catch(unlessAway);
+    return runs;
   }
 
-  /** Makes the key's run if there is none, and otherwise sees that it is queued unless it has finished. */
+  /**
+   * Makes the key's run if there is none, and otherwise sees that it is queued unless it has finished. It is part of
+   * a run that was let in already, so a full queue does not refuse it.
+   */
   async ensure(input: unknown, key: string): Promise<void> {
     const earlier = (await this.store.findByRequest(key))?.run;
-    if (!earlier) await this.submit(input, key);
+    if (!earlier) await this.submit(input, key, Number.POSITIVE_INFINITY);
     else if (!isFinished(earlier.status)) await this.queue.add(earlier.id);
   }
 
@@ -99,14 +110,22 @@ export class Runs {
   }
 
   async resume(id: string): Promise<Run> {
-    const { spec, result } = await this.get(id);
-    await this.store.requeue(id, { evenIfSucceeded: result !== null && kindOf(spec).isIncomplete?.(result) });
-    const run = await this.get(id);
-    if (run.status === "succeeded") {
-      throw new TunesmithError("conflict", `Run ${id} has succeeded. To do it again, submit its spec as a new run.`);
-    }
-    await this.queue.add(id).catch(unlessAway);
-    return run;
+    const [run] = await this.resumeAll([await this.get(id)]);
+    if (run) return run;
+    throw new TunesmithError("conflict", `Run ${id} has succeeded. To do it again, submit its spec as a new run.`);
+  }
+
+  /** Resumes and returns all that have work left, or none if the queue has no room for all. */
+  async resumeAll(runs: readonly Run[]): Promise<Run[]> {
+    await this.store.withinQueueLimit(this.config.runs.max_queued, async (store) => {
+      for (const { id, spec, result } of runs) {
+        await store.requeue(id, { evenIfSucceeded: result !== null && kindOf(spec).isIncomplete?.(result) });
+      }
+    });
+    const current = await Promise.all(runs.map(({ id }) => this.get(id)));
+    const resumed = current.filter(({ status }) => status !== "succeeded");
+    for (const { id } of resumed) await this.queue.add(id).catch(unlessAway);
+    return resumed;
   }
 
   private async madeBy(request: NewRun["request"]): Promise<Run | undefined> {
