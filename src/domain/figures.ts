@@ -54,6 +54,11 @@ export function formatCost(dollars: number | null): string {
   return `$${dollars < 1 ? dollars.toLocaleString("en-US", { maximumSignificantDigits: 3 }) : dollars.toFixed(2)}`;
 }
 
+export function formatBytes(bytes: number): string {
+  if (bytes < 1e6) return `${Math.ceil(bytes / 1e3)} kB`;
+  return bytes < 1e9 ? `${(bytes / 1e6).toFixed(1)} MB` : `${(bytes / 1e9).toFixed(1)} GB`;
+}
+
 export function formatLatency(ms: number | null): string {
   if (ms === null) return "unknown";
   return ms < 1000 ? `${Math.round(ms)} ms` : `${(ms / 1000).toFixed(1)} s`;

@@ -30,7 +30,7 @@ test("a run goes with its rows and files once its users have gone, and its id is
   await api.run({ ...EVAL, model: "e001-final" });
   await api.run({ kind: "eval", model: "e001-final", replies_from: "v001" });
   await api.port("usageStore").add([{ ...NO_USAGE, run_id: "e001", model: "judge" }]);
-  await api.port("usageStore").reserve("e001", 1, 1);
+  await api.port("usageStore").reserve({ id: "a", runId: "e001", amount: 1 }, 1);
 
   expect(await api.remove("e001")).toMatch(/^409 .*v001 evaluates it; run e003 starts from it; run e002 extends it/);
   expect(await api.remove("v001")).toMatch(/^409 .*run v002 regrades it/);
@@ -43,7 +43,7 @@ test("a run goes with its rows and files once its users have gone, and its id is
   expect(existsSync(folder)).toBe(false);
   expect(await api.remove("e001")).toMatch(/^404/);
   expect((await api.get("/v1/usage")).data).toEqual([]);
-  expect(await api.port("usageStore").reserve("e001", 1, 1)).toBe(true);
+  expect(await api.port("usageStore").reserve({ id: "b", runId: "e001", amount: 1 }, 1)).toBe("reserved");
   for (const list of ["metrics", "checkpoints"]) {
     expect((await api.port("runStore")[list]("e001", { limit: 1 })).data).toEqual([]);
   }

@@ -2,12 +2,15 @@ import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
 import { addAnalysisCommands } from "./commands/analysis.ts";
+import { addBackupCommands } from "./commands/backup.ts";
+import { addCacheCommands } from "./commands/cache.ts";
 import { addChatCommand } from "./commands/chat.ts";
 import { addCollectionCommands } from "./commands/collections.ts";
 import { addCompareCommand } from "./commands/compare.ts";
 import { addDataCommands } from "./commands/data.ts";
 import { addDemoCommand } from "./commands/demo.ts";
 import { addDiffCommand } from "./commands/diff.ts";
+import { addDoctorCommand } from "./commands/doctor.ts";
 import { addEvalCommands } from "./commands/eval.ts";
 import { addModelExportCommand } from "./commands/export.ts";
 import { addInitCommand } from "./commands/init.ts";
@@ -40,6 +43,9 @@ const COMMAND_GROUPS = [
   addLineageCommand,
   addChatCommand,
   addModelExportCommand,
+  addCacheCommands,
+  addBackupCommands,
+  addDoctorCommand,
 ];
 
 const manifest: { version: string; description: string } = createRequire(import.meta.url)("../../../package.json");

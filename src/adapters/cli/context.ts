@@ -1,5 +1,6 @@
-import { dirname, join } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import type { Command } from "commander";
+import { TunesmithError } from "../../domain/errors.ts";
 import { CONFIG_FILE, DATA_DIR } from "../../domain/project-layout.ts";
 import type { TunesmithClient } from "../client/client.ts";
 import { enclosingProject } from "./find-project.ts";
@@ -34,6 +35,14 @@ export class Context {
     const root = enclosingProject(process.cwd());
     if (root === undefined) return typed;
     return { config: join(root, CONFIG_FILE), dataDir: join(root, DATA_DIR), ...typed };
+  }
+
+  /** For a command that goes to the storage itself, and not through a server. */
+  get localOptions(): { dataDir: string; config?: string } {
+    const { server, dataDir = DATA_DIR, config } = this.options;
+    if (server === undefined) return { dataDir: resolve(dataDir), config };
+    const advice = "Leave out --server, and run it beside the service, with the same --config and --data-dir.";
+    throw new TunesmithError("invalid_request", `This command does not go through a server. ${advice}`);
   }
 
   /** The folder that holds the config. */

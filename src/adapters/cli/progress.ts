@@ -1,4 +1,5 @@
 import cliProgress, { type Options, type Params } from "cli-progress";
+import type { Step } from "../../app/backup/parts.ts";
 import type { Progress } from "../../domain/runs/run.ts";
 import { printable, type Terminal } from "./output.ts";
 
@@ -6,7 +7,9 @@ import { printable, type Terminal } from "./output.ts";
 const { Format, SingleBar } = cliProgress;
 
 /** A run's progress, or that of work which the CLI does itself. */
-export type Activity = Omit<Progress, "stage"> & { readonly stage: Progress["stage"] | "uploading" | "embedding" };
+export type Activity = Omit<Progress, "stage"> & {
+  readonly stage: Progress["stage"] | Step["stage"] | "uploading" | "embedding";
+};
 
 export interface ProgressView {
   show(activity: Activity): void;
@@ -75,7 +78,7 @@ function taskOf({ stage, total }: Activity): string {
 }
 
 function status({ stage, done, total, detail = "" }: Activity): string {
-  const inBytes = stage === "downloading" || stage === "uploading";
+  const inBytes = ["downloading", "uploading", "checking the file", "copying files"].includes(stage);
   const count = inBytes ? `${megabytes(done)}/${megabytes(total)} MB` : `${done}/${total}`;
   return printable(`${total > 0 ? count : ""} ${detail}`.trim());
 }

@@ -51,8 +51,8 @@ export class Transport {
   }
 
   /** For a route that answers with no content. */
-  async delete(path: string): Promise<void> {
-    await (await this.send(path, { method: "DELETE" })).body.dump();
+  async delete(path: string, query?: ApiRequest["query"]): Promise<void> {
+    await (await this.send(path, { method: "DELETE", query })).body.dump();
   }
 
   list<T>(path: string, query: ApiRequest["query"] = {}): AsyncIterable<T> {

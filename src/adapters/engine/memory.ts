@@ -17,6 +17,9 @@ const INT8_BYTES = 4 * (1 + FLOAT / 32);
 /** Below this many tokens a pass, products run at a poor rate. */
 const SMALLEST_PACK = 256;
 
+/** Of such a pass, for each weight of a model of some hundred million. Larger ones have less. */
+const USUAL_ACTIVATION_BYTES = 1.3;
+
 function weightCount(projections: readonly Projection[]): number {
   return projections.reduce((sum, projection) => sum + projection.inputWidth * outputWidth(projection), 0);
 }
@@ -30,10 +33,19 @@ function activationBytes({ projections }: Architecture): number {
   return FLOAT * projections.reduce((sum, projection) => sum + projection.inputWidth + outputWidth(projection), 0);
 }
 
+/** A container's limit, where there is one. */
+export function machineMemory(): number {
+  return Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY);
+}
+
 export function memoryLimit(settings: EngineSettings): number {
-  // A container's limit, where there is one.
-  const machine = Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY);
-  return settings.memory_gb ? settings.memory_gb * 1e9 : machine;
+  return settings.memory_gb ? settings.memory_gb * 1e9 : machineMemory();
+}
+
+/** A rule of thumb for `memoryNeeded`, when there is no model to measure. */
+export function parametersThatFit(settings: EngineSettings): number {
+  const perWeight = settings.precision === "fp32" ? FLOAT : INT8_BYTES;
+  return Math.max(0, memoryLimit(settings) - OVERHEAD_BYTES) / (perWeight + USUAL_ACTIVATION_BYTES);
 }
 
 export function weightBytes(architecture: Architecture, { precision }: EngineSettings): number {

@@ -1,4 +1,4 @@
-import type { ChatProviderType, SettingsOf } from "../../domain/models/provider-settings.ts";
+import type { ChatProviderSettings, ChatProviderType, SettingsOf } from "../../domain/models/provider-settings.ts";
 import type { ChatModel } from "../../ports/chat-model.ts";
 import type { Embedder } from "../../ports/embedder.ts";
 import { claudeCli } from "./cli/claude.ts";
@@ -9,7 +9,7 @@ import { geminiEmbeddings } from "./embeddings/gemini.ts";
 import { HttpEmbedder } from "./embeddings/http-embedder.ts";
 import { openAiEmbeddings } from "./embeddings/openai.ts";
 import { anthropic } from "./http/anthropic.ts";
-import { ProviderConnection } from "./http/connection.ts";
+import { keyVariableOf, ProviderConnection } from "./http/connection.ts";
 import { gemini } from "./http/gemini.ts";
 import { HttpChatModel } from "./http/http-chat-model.ts";
 import { openAi } from "./http/openai.ts";
@@ -32,6 +32,12 @@ export function openProviderModel<Type extends ChatProviderType>(
   context: ProviderContext,
 ): ChatModel {
   return FACTORIES[settings.type](settings, context);
+}
+
+/** The variable without which its calls fail. A program that signs in by itself has none. */
+export function keyVariableOfProvider(settings: ChatProviderSettings): string | undefined {
+  if (settings.type === "codex_cli" || settings.type === "claude_cli") return undefined;
+  return keyVariableOf(settings.type === "openai" ? openAi(settings) : { anthropic, gemini }[settings.type], settings);
 }
 
 export function openProviderEmbedder(settings: SettingsOf<"openai" | "gemini">, context: ProviderContext): Embedder {

@@ -11,10 +11,14 @@ export async function openDatabase(
   { database, env }: { database: DatabaseSettings; env: Environment },
   dataDir: string,
 ): Promise<Database> {
-  if (database.type === "libsql") return openLibsql(join(dataDir, "tunesmith.db"));
+  if (database.type === "libsql") return openLibsql(databaseFile(dataDir));
   const url = postgresUrl(database, env);
   const { openPostgres } = await import("./postgres.ts");
   return openPostgres(url, database);
+}
+
+export function databaseFile(dataDir: string): string {
+  return join(dataDir, "tunesmith.db");
 }
 
 /** The URL may hold a password, so no message repeats it. */

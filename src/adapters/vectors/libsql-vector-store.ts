@@ -26,7 +26,7 @@ const SCHEMA = `
 
 const SIGNS = { gt: ">", gte: ">=", lt: "<", lte: "<=" };
 
-type Row = Record<"id" | "text" | "metadata", string>;
+export type Row = Record<"id" | "text" | "metadata", string>;
 type Parameter = string | number | Buffer;
 
 /** Searches by an exact scan: libsql's approximate index takes longer to build than many thousands of scans. */
@@ -147,7 +147,7 @@ function clauseSql({ test }: Clause): string {
   return test === "in" ? listed : `NOT ${listed}`;
 }
 
-function documentOf({ id, text, metadata }: Row): Document {
+export function documentOf({ id, text, metadata }: Row): Document {
   return { id, text, metadata: JSON.parse(metadata) };
 }
 

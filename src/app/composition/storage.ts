@@ -1,8 +1,9 @@
-import { join } from "node:path";
 import type { Container } from "inversify";
-import { MemoryRateLedger } from "../../adapters/rates/memory-rate-ledger.ts";
 import { InProcessQueue } from "../../adapters/queue/in-process-queue.ts";
+import { MemoryRateLedger } from "../../adapters/rates/memory-rate-ledger.ts";
+import { refuseIfRestoring } from "../../adapters/sql/backup/unfinished-restore.ts";
 import { openDatabase } from "../../adapters/sql/open-database.ts";
+import { SqlCustodian } from "../../adapters/sql/sql-custodian.ts";
 import { SqlDatasetStore } from "../../adapters/sql/sql-dataset-store.ts";
 import { SqlLeaderboardStore } from "../../adapters/sql/sql-leaderboard-store.ts";
 import { SqlReplyCache } from "../../adapters/sql/sql-reply-cache.ts";
@@ -12,15 +13,18 @@ import { SqlUsageStore } from "../../adapters/sql/sql-usage-store.ts";
 import { JsonlTracker } from "../../adapters/trackers/jsonl-tracker.ts";
 import { MlflowTracker } from "../../adapters/trackers/mlflow-tracker.ts";
 import { TensorboardTracker } from "../../adapters/trackers/tensorboard-tracker.ts";
-import { ChromaVectorStore } from "../../adapters/vectors/chroma-vector-store.ts";
-import { LibsqlVectorStore } from "../../adapters/vectors/libsql-vector-store.ts";
 import type { Config } from "../config/config.ts";
 import { TOKENS } from "../tokens.ts";
 import { artifactFolder, openArtifacts } from "./artifacts.ts";
+import { openVectors } from "./vectors.ts";
 
 /** Where things are kept: in the data folder, or on the servers that the config names. */
 export async function bindStorage(container: Container, config: Config, dataDir: string): Promise<void> {
   const db = await openDatabase(config, dataDir);
+  await refuseIfRestoring(db).catch(async (error: unknown) => {
+    await db.destroy();
+    throw error;
+  });
   const artifacts = artifactFolder(config, dataDir);
   container
     .bind(TOKENS.runStore)
@@ -31,14 +35,11 @@ export async function bindStorage(container: Container, config: Config, dataDir:
   container.bind(TOKENS.replyCache).toConstantValue(new SqlReplyCache(db));
   container.bind(TOKENS.usageStore).toConstantValue(new SqlUsageStore(db));
   container.bind(TOKENS.rateLedger).toDynamicValue((context) => new MemoryRateLedger(context.get(TOKENS.clock)));
+  container.bind(TOKENS.custodian).toConstantValue(new SqlCustodian(db));
   container.bind(TOKENS.datasetStore).toConstantValue(new SqlDatasetStore(db));
   container
     .bind(TOKENS.vectorStore)
-    .toDynamicValue(() =>
-      config.vectors.type === "chroma"
-        ? new ChromaVectorStore(config.vectors, config.env)
-        : new LibsqlVectorStore(join(dataDir, "vectors.db")),
-    )
+    .toDynamicValue(() => openVectors(config, dataDir))
     .onDeactivation((store) => store.close());
   container.bind(TOKENS.artifacts).toConstantValue(await openArtifacts(config, dataDir));
   container.bind(TOKENS.tracker).toConstantValue(new JsonlTracker(artifacts));

@@ -7,6 +7,7 @@ import { Datasets } from "../datasets/datasets.ts";
 import { ExportDataset } from "../datasets/export-dataset.ts";
 import { ImportDataset } from "../datasets/import-dataset.ts";
 import { Reports } from "../datasets/reports.ts";
+import { Deletions } from "../deletion/deletions.ts";
 import { Embeddings } from "../embeddings/embeddings.ts";
 import { EvalReports } from "../evaluation/eval-reports.ts";
 import { EvalResults } from "../evaluation/eval-results.ts";
@@ -36,7 +37,6 @@ import { Collections } from "../retrieval/collections.ts";
 import { Retrieval } from "../retrieval/retrieval.ts";
 import { Environments } from "../rl/environments.ts";
 import { StoredRollouts } from "../rl/stored-rollouts.ts";
-import { DeleteRun } from "../runs/delete-run.ts";
 import { Recovery } from "../runs/recovery.ts";
 import { RunEvents } from "../runs/run-events.ts";
 import { RunTools } from "../runs/run-tools.ts";
@@ -62,7 +62,7 @@ export const USE_CASES = [
   Comparisons,
   EvalReports,
   Datasets,
-  DeleteRun,
+  Deletions,
   Embeddings,
   EvalResults,
   EvalRows,

@@ -11,7 +11,7 @@ import { addInspectCommands } from "./data-inspect.ts";
 import { addSampleCommand } from "./data-sample.ts";
 
 export function addDataCommands(program: Command, context: Context): void {
-  const data = program.command("data").description("add, derive, check and list datasets");
+  const data = program.command("data").description("add, derive, check, list and delete datasets");
 
   data
     .command("add")
@@ -33,6 +33,18 @@ export function addDataCommands(program: Command, context: Context): void {
   addDeriveCommand(data, context);
   addInspectCommands(data, context);
   addSampleCommand(data, context);
+
+  data
+    .command("delete")
+    .description("delete a dataset that nothing uses, for good")
+    .argument("<dataset>", "name@version, or a name that has one version")
+    .option("--all", "every version of the name")
+    .action((ref: string, { all }: { all?: true }) =>
+      context.connect(async ({ client, output }) => {
+        await client.deleteDataset(ref, { all });
+        output.result({ dataset: ref, deleted: true }, `Deleted ${all ? "every version of " : ""}${ref}`);
+      }),
+    );
 
   data
     .command("list")

@@ -41,7 +41,7 @@ export function datasetCalls(transport: Transport) {
 
     /** `name@version`, or a name that has one version. With `all`, every version of a name. */
     deleteDataset(ref: string, { all = false } = {}): Promise<void> {
-      return transport.delete(`/v1/datasets/${encodeURIComponent(ref)}?all=${all}`);
+      return transport.delete(`/v1/datasets/${encodeURIComponent(ref)}`, { all: String(all) });
     },
 
     datasets(): AsyncIterable<Dataset> {

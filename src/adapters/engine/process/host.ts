@@ -10,6 +10,9 @@ import type { Inspector } from "../../../ports/inspector.ts";
 import type { OnToken, Rollout, SampleRequest } from "../../../ports/sampler.ts";
 import type { TokenizerLoader } from "../../../ports/tokenizer-loader.ts";
 import type { AdamParams, PassOptions, PassResult } from "../../../ports/trainer.ts";
+import { add } from "../graph/ops.ts";
+import { Runtime } from "../graph/runtime.ts";
+import { floats, input } from "../graph/tensor.ts";
 import { ModelInspector } from "../inspection/model-inspector.ts";
 import * as checkpoint from "../lora/checkpoint.ts";
 import { type Adapter, loraConfigOf, NO_LORA } from "../lora/lora.ts";
@@ -42,6 +45,14 @@ export class Host {
     private readonly tokenizers: TokenizerLoader,
   ) {
     this.models = new ModelPool(settings);
+  }
+
+  /** Shows that the runtime loads, and has the device. */
+  async selfTest(): Promise<void> {
+    const x = input();
+    const program = await new Runtime(this.settings).compile([add(x, x)]);
+    const [doubled] = await program.run([[x, floats([21])]]).finally(() => program.release());
+    if (doubled?.data[0] !== 42) throw new Error("It cannot add.");
   }
 
   openTrainer({ handle, folder, start }: Handle & { folder: string; start: TrainerStart }): void {

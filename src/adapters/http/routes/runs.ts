@@ -1,7 +1,6 @@
 import type { FastifyReply } from "fastify";
 import { z } from "zod";
 import type { EvalResults } from "../../../app/evaluation/eval-results.ts";
-import type { DeleteRun } from "../../../app/runs/delete-run.ts";
 import { kindNameSchema, runSpecSchema } from "../../../app/runs/kinds.ts";
 import type { Runs } from "../../../app/runs/runs.ts";
 import { outcomeSchema } from "../../../domain/evaluation/outcomes.ts";
@@ -32,7 +31,7 @@ export function sendSubmitted(run: Run, reply: FastifyReply): FastifyReply {
   return reply.status(202).header("location", `/v1/runs/${run.id}`).send(run);
 }
 
-export function runRoutes(api: Api, runs: Runs, evalResults: EvalResults, deleteRun: DeleteRun): void {
+export function runRoutes(api: Api, runs: Runs, evalResults: EvalResults): void {
   api.post(
     "/v1/runs",
     {
@@ -73,21 +72,6 @@ export function runRoutes(api: Api, runs: Runs, evalResults: EvalResults, delete
     "/v1/runs/:id",
     { schema: { ...ofRun("Archive or restore a run, or set its note").schema, body: annotationSchema } },
     ({ params, body }) => runs.annotate(params.id, body),
-  );
-  api.delete(
-    "/v1/runs/:id",
-    {
-      schema: {
-        tags,
-        summary: "Delete a finished run that nothing uses, with its files",
-        params,
-        response: { 204: z.undefined().describe("Deleted"), 409: problemSchema },
-      },
-    },
-    async ({ params }, reply) => {
-      await deleteRun.delete(params.id);
-      return reply.status(204).send();
-    },
   );
   api.post("/v1/runs/:id/cancel", ofRun("Stop a run, keeping what it has saved"), ({ params }) =>
     runs.cancel(params.id),

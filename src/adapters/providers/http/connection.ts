@@ -18,6 +18,15 @@ interface Exchange<Result> {
   readonly result: () => Result;
 }
 
+/** The maker's key must not go to another host unasked. */
+export function keyVariableOf(
+  maker: Pick<Protocol, "baseUrl" | "keyVariable">,
+  settings: HttpSettings,
+): string | undefined {
+  const atMaker = new URL(settings.base_url ?? maker.baseUrl).origin === new URL(maker.baseUrl).origin;
+  return settings.api_key_env ?? (atMaker ? maker.keyVariable : undefined);
+}
+
 /** A provider's address, key and proxy. One attempt a call: retries and time limits belong to the middleware. */
 export class ProviderConnection {
   readonly baseUrl: string;
@@ -30,10 +39,7 @@ export class ProviderConnection {
     private readonly context: ProviderContext,
   ) {
     this.baseUrl = (settings.base_url ?? protocol.baseUrl).replace(/\/+$/, "");
-    const { origin } = new URL(this.baseUrl);
-    // The maker's key must not go to another host unasked.
-    const atMaker = origin === new URL(protocol.baseUrl).origin;
-    this.keyVariable = settings.api_key_env ?? (atMaker ? protocol.keyVariable : undefined);
+    this.keyVariable = keyVariableOf(protocol, settings);
     this.dispatcher = dispatcherFor(this.baseUrl, context.proxies);
   }
 

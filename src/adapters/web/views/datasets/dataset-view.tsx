@@ -6,6 +6,7 @@ import { href, useRoute } from "../../router.ts";
 import { Loaded } from "../../ui/loaded.tsx";
 import { Page } from "../../ui/page.tsx";
 import { Tabs } from "../../ui/tabs.tsx";
+import { DeleteButton } from "./delete-button.tsx";
 import { Lineage, OriginOf } from "./lineage.tsx";
 import { columnsOf, Mapping } from "./mapping.tsx";
 import { datasetPath, refOf } from "./paths.ts";
@@ -48,6 +49,7 @@ function Details({ dataset }: { dataset: Dataset }): VNode {
           <a class="button" href={start("eval")}>
             Evaluate on it
           </a>
+          <DeleteButton dataset={dataset} />
         </>
       }
     >

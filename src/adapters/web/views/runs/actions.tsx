@@ -6,9 +6,9 @@ import { useAction } from "../../hooks/use-action.ts";
 import { isLive } from "../../live.ts";
 import { href, navigate } from "../../router.ts";
 import { Field } from "../../ui/field.tsx";
+import { FormDialog } from "../../ui/form-dialog.tsx";
 import { ErrorNotice } from "../../ui/loaded.tsx";
 import { canResume, resultsPath, runPath } from "./about-run.ts";
-import { FormDialog } from "./form-dialog.tsx";
 import { ModelLinks } from "./model-links.tsx";
 
 export function RunActions({ run, onChange }: { run: Run; onChange: () => void }): VNode {

@@ -1,7 +1,7 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { useAction } from "../../hooks/use-action.ts";
-import { ErrorNotice } from "../../ui/loaded.tsx";
+import { useAction } from "../hooks/use-action.ts";
+import { ErrorNotice } from "./loaded.tsx";
 
 interface FormDialogProps {
   readonly title: string;

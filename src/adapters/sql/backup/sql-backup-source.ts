@@ -1,0 +1,48 @@
+import { TunesmithError } from "../../../domain/errors.ts";
+import type { BackupSource, DatabaseSnapshot, Folders } from "../../../ports/backup.ts";
+import { appliedMigrations, isKnownSchema } from "../migrations/migrate.ts";
+import { isSqlite } from "../queries.ts";
+import type { Database } from "../tables.ts";
+import { layoutAfter } from "./layout.ts";
+import { countRows, readRows } from "./table-rows.ts";
+import { refuseIfRestoring } from "./unfinished-restore.ts";
+
+/** It takes the schema as it finds it, so a backup can be made before an upgrade touches anything. */
+export class SqlBackupSource implements BackupSource {
+  constructor(private readonly db: Database) {}
+
+  snapshot<T>(work: (snapshot: DatabaseSnapshot) => Promise<T>): Promise<T> {
+    const transaction = this.db.transaction();
+    // Every transaction of SQLite's sees one moment.
+    return (isSqlite(this.db) ? transaction : transaction.setIsolationLevel("repeatable read")).execute(async (tx) => {
+      const migrations = await appliedMigrations(tx);
+      if (migrations.length === 0) {
+        throw new TunesmithError("not_found", "tunesmith has stored nothing in this database. Check the config.");
+      }
+      if (!isKnownSchema(migrations)) {
+        throw new TunesmithError("invalid_config", "A newer tunesmith wrote this database. Back it up with that one.");
+      }
+      await refuseIfRestoring(tx);
+      const layout = await layoutAfter(migrations.at(-1));
+      const counts = await countRows(tx, layout);
+      return work({ migrations, counts, folders: await foldersIn(tx), rows: () => readRows(tx, layout) });
+    });
+  }
+
+  folders(): Promise<Folders> {
+    return foldersIn(this.db);
+  }
+}
+
+async function foldersIn(db: Database): Promise<Folders> {
+  const runs = await db.selectFrom("runs").select("id").execute();
+  const ofRuns = await db.selectFrom("run_checkpoints").select("body").execute();
+  const ofSessions = await db.selectFrom("tinker_checkpoints").select("body").execute();
+  const paths: string[] = [
+    ...ofRuns.map(({ body }) => JSON.parse(body).sampler_path),
+    ...ofSessions.map(({ body }) => JSON.parse(body).samplerPath),
+  ];
+  // The others are on a Tinker server.
+  const checkpoints = [...new Set(paths.filter((path) => path.startsWith("runs/")))];
+  return { runs: runs.map(({ id }) => `runs/${id}`), checkpoints };
+}

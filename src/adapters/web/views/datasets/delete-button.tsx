@@ -1,0 +1,38 @@
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import type { Dataset } from "../../../../domain/datasets/dataset.ts";
+import { send } from "../../api.ts";
+import { navigate } from "../../router.ts";
+import { FormDialog } from "../../ui/form-dialog.tsx";
+import { datasetPath, refOf } from "./paths.ts";
+
+export function DeleteButton({ dataset }: { dataset: Dataset }): VNode {
+  const [asking, setAsking] = useState(false);
+  const remove = async (form: FormData): Promise<void> => {
+    const path = form.has("all") ? `${datasetPath(dataset.name)}?all=true` : datasetPath(refOf(dataset));
+    await send("DELETE", `/v1${path}`);
+    navigate("/datasets");
+  };
+
+  return (
+    <>
+      <button type="button" onClick={() => setAsking(true)}>
+        Delete
+      </button>
+      {asking && (
+        <FormDialog
+          title={`Delete ${refOf(dataset)}?`}
+          confirm="Delete for good"
+          destructive
+          onSubmit={remove}
+          onClose={() => setAsking(false)}
+        >
+          <p>Its rows cannot be brought back.</p>
+          <label>
+            <input type="checkbox" name="all" /> Also delete every other version of {dataset.name}
+          </label>
+        </FormDialog>
+      )}
+    </>
+  );
+}

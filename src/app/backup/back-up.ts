@@ -1,0 +1,128 @@
+import { posix } from "node:path";
+import { BACKUP_FORMAT, MANIFEST, type Manifest } from "../../domain/backup/manifest.ts";
+import { hasCode, TunesmithError } from "../../domain/errors.ts";
+import { collect } from "../../domain/page.ts";
+import { sum } from "../../domain/statistics/moments.ts";
+import type { ArtifactStore } from "../../ports/artifact-store.ts";
+import type { AddEntry, Archive, BackupSource, DatabaseSnapshot, VectorDump } from "../../ports/backup.ts";
+import { ARTIFACTS, encodePart, type OnStep, partName, TABLES, VECTORS } from "./parts.ts";
+
+const ATTEMPTS = 3;
+
+export interface Sources {
+  readonly version: string;
+  readonly database: BackupSource;
+  readonly artifacts: ArtifactStore;
+  readonly vectors: VectorDump;
+}
+
+/** What a backup holds. */
+export interface Contents extends Manifest {
+  readonly files: number;
+}
+
+export interface Backup extends Contents {
+  readonly bytes: number;
+  readonly warnings: readonly string[];
+}
+
+class Overtaken extends TunesmithError {
+  constructor(folder: string) {
+    super("conflict", `Things keep being deleted while they are copied, the latest being ${folder}. Try again later.`);
+  }
+}
+
+/**
+ * The rows are of one moment, and the files are copied after it. Since a file is written before the row that names it
+ * and deleted after, the rows find all their files, unless a deletion came in between. Then it starts again.
+ */
+export async function backUp(sources: Sources, archive: Archive, onStep: OnStep): Promise<Backup> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      const { size, result } = await archive.write((add) => copy(sources, add, onStep));
+      return { ...result, bytes: size };
+    } catch (error) {
+      if (!(error instanceof Overtaken) || attempt === ATTEMPTS) throw error;
+    }
+  }
+}
+
+async function copy(sources: Sources, add: AddEntry, onStep: OnStep): Promise<Omit<Backup, "bytes">> {
+  const { version, database, artifacts, vectors } = sources;
+  const created_at = new Date().toISOString();
+  const { migrations, counts, folders } = await database.snapshot(async (snapshot) => {
+    await copyRows(snapshot, add, onStep);
+    return snapshot;
+  });
+  const collections = await copyVectors(vectors, add, onStep);
+  const keys = await copyFiles(artifacts, add, onStep);
+
+  const now = await database.folders();
+  const left = new Set([...now.runs, ...now.checkpoints]);
+  const gone = [...folders.runs, ...folders.checkpoints].find((folder) => !left.has(folder));
+  if (gone) throw new Overtaken(gone);
+
+  const manifest: Manifest = {
+    format: BACKUP_FORMAT,
+    tunesmith: version,
+    created_at,
+    migrations,
+    rows: counts,
+    collections,
+  };
+  await add(MANIFEST, Buffer.from(JSON.stringify(manifest, null, 2)));
+  return { ...manifest, files: keys.length, warnings: missingCheckpoints(folders.checkpoints, keys) };
+}
+
+async function copyRows(snapshot: DatabaseSnapshot, add: AddEntry, onStep: OnStep): Promise<void> {
+  const total = sum(Object.values(snapshot.counts));
+  let [parts, done] = [0, 0];
+  for await (const part of snapshot.rows()) {
+    await add(partName(TABLES, ++parts, part.table), encodePart(part));
+    done += part.rows.length;
+    onStep({ stage: "copying rows", done, total });
+  }
+}
+
+async function copyVectors(dump: VectorDump, add: AddEntry, onStep: OnStep): Promise<string[]> {
+  const copied = new Map<string, number>();
+  let parts = 0;
+  for (const part of dump()) {
+    const { name, documents: total } = part.collection;
+    await add(partName(VECTORS, ++parts, name), encodePart(part));
+    const done = (copied.get(name) ?? 0) + part.documents.length;
+    copied.set(name, done);
+    onStep({ stage: "copying vectors", done, total });
+  }
+  return [...copied.keys()];
+}
+
+async function copyFiles(artifacts: ArtifactStore, add: AddEntry, onStep: OnStep): Promise<string[]> {
+  const files = await collect(artifacts.list(""));
+  const total = sum(files.map(({ bytes }) => bytes));
+  const keys: string[] = [];
+  let done = 0;
+  for (const { key, bytes } of files) {
+    onStep({ stage: "copying files", done, total });
+    done += bytes;
+    const content = await artifacts.read(key).catch((error: unknown) => {
+      // A run's scratch files come and go.
+      if (!hasCode(error, "not_found")) throw error;
+    });
+    if (!content) continue;
+    await add(ARTIFACTS + key, content);
+    keys.push(key);
+  }
+  if (total > 0) onStep({ stage: "copying files", done, total });
+  return keys;
+}
+
+function missingCheckpoints(checkpoints: readonly string[], keys: readonly string[]): string[] {
+  const copied = new Set(keys.map((key) => posix.dirname(key)));
+  const missing = checkpoints.filter((folder) => !copied.has(folder));
+  if (missing.length === 0) return [];
+  return [
+    `${missing.length} of ${checkpoints.length} checkpoints, such as ${missing[0]}, have no files in the artifact ` +
+      "store, so the backup lacks them. Check that `artifacts` in the config is what the service uses.",
+  ];
+}

@@ -1,0 +1,58 @@
+import { existsSync } from "node:fs";
+import { mkdir } from "node:fs/promises";
+import { createRequire } from "node:module";
+import { join } from "node:path";
+import { TarArchive } from "../../adapters/backup/tar-archive.ts";
+import { SqlBackupSource } from "../../adapters/sql/backup/sql-backup-source.ts";
+import { SqlRestoreTarget } from "../../adapters/sql/backup/sql-restore-target.ts";
+import { connectAlone } from "../../adapters/sql/connect-alone.ts";
+import { lockFolder } from "../../adapters/sql/folder-lock.ts";
+import { dumpVectors } from "../../adapters/vectors/libsql-vector-dump.ts";
+import { TunesmithError } from "../../domain/errors.ts";
+import { type Backup, backUp, type Contents } from "../backup/back-up.ts";
+import type { OnStep } from "../backup/parts.ts";
+import { checkBackup, restore } from "../backup/restore.ts";
+import type { Config } from "../config/config.ts";
+import { openArtifacts } from "./artifacts.ts";
+import { openVectors, vectorFile } from "./vectors.ts";
+
+const { version } = createRequire(import.meta.url)("../../../package.json");
+
+/** It only reads the storage, so it needs no lock, and a service may be running. */
+export async function backUpTo(file: string, config: Config, dataDir: string, onStep: OnStep): Promise<Backup> {
+  const db = await connectAlone(config, dataDir, "read");
+  if (!db) throw new TunesmithError("not_found", `There is no database in ${dataDir} to back up. Check --data-dir.`);
+  try {
+    const sources = {
+      version,
+      database: new SqlBackupSource(db),
+      artifacts: await openArtifacts(config, dataDir),
+      vectors: () => dumpVectors(vectorFile(dataDir)),
+    };
+    return await backUp(sources, new TarArchive(file), onStep);
+  } finally {
+    await db.destroy();
+  }
+}
+
+export async function restoreFrom(file: string, config: Config, dataDir: string, onStep: OnStep): Promise<Contents> {
+  const backup = await checkBackup(new TarArchive(file), onStep);
+  SqlRestoreTarget.checkSchema(backup.manifest.migrations);
+  const artifacts = await openArtifacts(config, dataDir);
+  await mkdir(dataDir, { recursive: true });
+  const lock = lockFolder(dataDir);
+  const vectors = openVectors(config, dataDir);
+  const collectionsInTheWay = async (restored: readonly string[]): Promise<string[]> => {
+    if (config.vectors.type === "libsql") return existsSync(vectorFile(dataDir)) ? vectors.names() : [];
+    // Chroma's collections are not in a backup, and may well have outlived the database.
+    return restored.length === 0 ? [] : (await vectors.names()).filter((name) => restored.includes(name));
+  };
+  let database: SqlRestoreTarget | undefined;
+  try {
+    database = new SqlRestoreTarget(await connectAlone(config, dataDir, "write"), join(dataDir, "restore.db"));
+    return await restore(backup, { database, artifacts, vectors, collectionsInTheWay }, onStep);
+  } finally {
+    await Promise.allSettled([database?.close(), vectors.close()]);
+    lock.release();
+  }
+}

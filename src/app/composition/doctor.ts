@@ -1,0 +1,47 @@
+import { createRequire } from "node:module";
+import { totalmem } from "node:os";
+import { machineMemory, memoryLimit, parametersThatFit } from "../../adapters/engine/memory.ts";
+import { EngineProcess } from "../../adapters/engine/process/engine-process.ts";
+import { hubSettings } from "../../adapters/hub/hub-settings.ts";
+import { keyVariableOfProvider } from "../../adapters/providers/providers.ts";
+import { connectAlone } from "../../adapters/sql/connect-alone.ts";
+import { databaseState } from "../../adapters/sql/database-state.ts";
+import { type Config, isBackend } from "../config/config.ts";
+import type { Probes } from "../doctor/doctor.ts";
+import { artifactFolder, openArtifacts } from "./artifacts.ts";
+
+const { engines } = createRequire(import.meta.url)("../../../package.json");
+
+export function probesFor(config: Config, dataDir: string): Probes {
+  const { artifacts, engine: settings, env } = config;
+  return {
+    requiredNode: engines.node,
+    artifactFolder: artifactFolder(config, dataDir),
+    hubCache: hubSettings(env).cacheFolder,
+    async database() {
+      const db = await connectAlone(config, dataDir, "glance");
+      return db && databaseState(db).finally(() => db.destroy());
+    },
+    // A service waits for a server that is away, which is the very thing to report here.
+    artifacts: () =>
+      openArtifacts(
+        artifacts.type === "s3" ? { ...config, artifacts: { ...artifacts, wait_seconds: 0 } } : config,
+        dataDir,
+      ),
+    memory: () => ({
+      total: machineMemory(),
+      inContainer: machineMemory() < totalmem(),
+      available: process.availableMemory(),
+      planned: memoryLimit(settings),
+      parameters: parametersThatFit(settings),
+    }),
+    async engine() {
+      const engine = new EngineProcess(settings);
+      await engine.call("selfTest", undefined).finally(() => engine.stop());
+    },
+    keyVariableOf(provider) {
+      if (!isBackend(provider)) return keyVariableOfProvider(provider);
+      return provider.type === "tinker" ? provider.api_key_env : undefined;
+    },
+  };
+}
