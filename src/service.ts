@@ -77,6 +77,13 @@ export async function startService(options: ServiceOptions): Promise<Service> {
 /** A node that only works on runs. */
 export async function startWorker(options: WorkerOptions): Promise<Worker> {
   const config = configOf(options);
+  if (config.database.type !== "postgres") {
+    throw new TunesmithError(
+      "invalid_config",
+      "A worker takes its runs from PostgreSQL, but the config names the embedded database, which only one process " +
+        "can use. Set database to {type: postgres}, or run `tunesmith serve`, which is its own worker.",
+    );
+  }
   return orCleanUp(async (cleanups) => {
     const { container } = await open(config, options, cleanups);
     await container.get(Recovery).start();

@@ -1,5 +1,4 @@
 import type { Container } from "inversify";
-import { InProcessQueue } from "../../adapters/queue/in-process-queue.ts";
 import { MemoryRateLedger } from "../../adapters/rates/memory-rate-ledger.ts";
 import { refuseIfRestoring } from "../../adapters/sql/backup/unfinished-restore.ts";
 import { openDatabase } from "../../adapters/sql/open-database.ts";
@@ -16,6 +15,7 @@ import { TensorboardTracker } from "../../adapters/trackers/tensorboard-tracker.
 import type { Config } from "../config/config.ts";
 import { TOKENS } from "../tokens.ts";
 import { artifactFolder, openArtifacts } from "./artifacts.ts";
+import { openQueue } from "./queue.ts";
 import { openVectors } from "./vectors.ts";
 
 /** Where things are kept: in the data folder, or on the servers that the config names. */
@@ -42,11 +42,15 @@ export async function bindStorage(container: Container, config: Config, dataDir:
     .toDynamicValue(() => openVectors(config, dataDir))
     .onDeactivation((store) => store.close());
   container.bind(TOKENS.artifacts).toConstantValue(await openArtifacts(config, dataDir));
-  container.bind(TOKENS.tracker).toConstantValue(new JsonlTracker(artifacts));
+  const bucket = config.artifacts.type === "s3" ? container.get(TOKENS.artifacts) : undefined;
+  // Appending needs a file that only one process writes.
+  const appends = !bucket && config.database.type !== "postgres";
+  container.bind(TOKENS.tracker).toConstantValue(appends ? new JsonlTracker(artifacts) : undefined);
   const trackers = config.trackers.map((each) => {
-    const tracker = each.type === "mlflow" ? new MlflowTracker(each, config.env) : new TensorboardTracker(artifacts);
+    const tracker =
+      each.type === "mlflow" ? new MlflowTracker(each, config.env) : new TensorboardTracker(artifacts, bucket);
     return [each.type, tracker] as const;
   });
   container.bind(TOKENS.trackers).toConstantValue(new Map(trackers));
-  container.bind(TOKENS.queue).toConstantValue(new InProcessQueue(config.runs.concurrency));
+  container.bind(TOKENS.queue).toConstantValue(await openQueue(config, container.get(TOKENS.logger)));
 }
