@@ -1,14 +1,22 @@
 import { join } from "node:path";
 import { FolderArtifactStore } from "../../adapters/artifacts/folder-artifact-store.ts";
 import { hubSettings } from "../../adapters/hub/hub-settings.ts";
+import { TunesmithError } from "../../domain/errors.ts";
 import type { ArtifactStore } from "../../ports/artifact-store.ts";
 import type { Config } from "../config/config.ts";
 
 export async function openArtifacts(config: Config, dataDir: string): Promise<ArtifactStore> {
-  const { artifacts, env } = config;
+  const { artifacts, database, env } = config;
   if (artifacts.type === "s3") {
     const { S3ArtifactStore } = await import("../../adapters/artifacts/s3-artifact-store.ts");
     return S3ArtifactStore.open(artifacts, env, hubSettings(env).proxies);
+  }
+  if (database.type === "postgres" && artifacts.path === undefined) {
+    throw new TunesmithError(
+      "invalid_config",
+      "artifacts: with PostgreSQL, any node may need a checkpoint that another wrote, so they cannot stay in each " +
+        "node's own data folder. Set artifacts to {type: s3, bucket: NAME}, or to {type: folder, path: A_SHARED_MOUNT}.",
+    );
   }
   return new FolderArtifactStore(artifactFolder(config, dataDir));
 }

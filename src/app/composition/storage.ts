@@ -5,6 +5,7 @@ import { openDatabase } from "../../adapters/sql/open-database.ts";
 import { SqlCustodian } from "../../adapters/sql/sql-custodian.ts";
 import { SqlDatasetStore } from "../../adapters/sql/sql-dataset-store.ts";
 import { SqlLeaderboardStore } from "../../adapters/sql/sql-leaderboard-store.ts";
+import { SqlRateLedger } from "../../adapters/sql/sql-rate-ledger.ts";
 import { SqlReplyCache } from "../../adapters/sql/sql-reply-cache.ts";
 import { SqlRunStore } from "../../adapters/sql/sql-run-store.ts";
 import { SqlTinkerStore } from "../../adapters/sql/sql-tinker-store.ts";
@@ -34,7 +35,11 @@ export async function bindStorage(container: Container, config: Config, dataDir:
   container.bind(TOKENS.leaderboardStore).toConstantValue(new SqlLeaderboardStore(db));
   container.bind(TOKENS.replyCache).toConstantValue(new SqlReplyCache(db));
   container.bind(TOKENS.usageStore).toConstantValue(new SqlUsageStore(db));
-  container.bind(TOKENS.rateLedger).toDynamicValue((context) => new MemoryRateLedger(context.get(TOKENS.clock)));
+  container
+    .bind(TOKENS.rateLedger)
+    .toDynamicValue((context) =>
+      config.database.type === "postgres" ? new SqlRateLedger(db) : new MemoryRateLedger(context.get(TOKENS.clock)),
+    );
   container.bind(TOKENS.custodian).toConstantValue(new SqlCustodian(db));
   container.bind(TOKENS.datasetStore).toConstantValue(new SqlDatasetStore(db));
   container
