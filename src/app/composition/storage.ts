@@ -4,6 +4,7 @@ import { refuseIfRestoring } from "../../adapters/sql/backup/unfinished-restore.
 import { openDatabase } from "../../adapters/sql/open-database.ts";
 import { SqlCustodian } from "../../adapters/sql/sql-custodian.ts";
 import { SqlDatasetStore } from "../../adapters/sql/sql-dataset-store.ts";
+import { SqlKeyStore } from "../../adapters/sql/sql-key-store.ts";
 import { SqlLeaderboardStore } from "../../adapters/sql/sql-leaderboard-store.ts";
 import { SqlRateLedger } from "../../adapters/sql/sql-rate-ledger.ts";
 import { SqlReplyCache } from "../../adapters/sql/sql-reply-cache.ts";
@@ -32,6 +33,7 @@ export async function bindStorage(container: Container, config: Config, dataDir:
     .toDynamicValue(() => new SqlRunStore(db))
     .onDeactivation(() => db.destroy());
   container.bind(TOKENS.tinkerStore).toConstantValue(new SqlTinkerStore(db));
+  container.bind(TOKENS.keyStore).toConstantValue(new SqlKeyStore(db));
   container.bind(TOKENS.leaderboardStore).toConstantValue(new SqlLeaderboardStore(db));
   container.bind(TOKENS.replyCache).toConstantValue(new SqlReplyCache(db));
   container.bind(TOKENS.usageStore).toConstantValue(new SqlUsageStore(db));
