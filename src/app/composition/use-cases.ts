@@ -1,3 +1,6 @@
+import { ApiKeys } from "../access/api-keys.ts";
+import { Callers } from "../access/callers.ts";
+import { KnownKeys } from "../access/known-keys.ts";
 import { AnalysisReports } from "../analysis/analysis-reports.ts";
 import { AnalysisStore } from "../analysis/analysis-store.ts";
 import { CallPipeline } from "../calls/call-pipeline.ts";
@@ -53,6 +56,8 @@ export const USE_CASES = [
   AddDocuments,
   AnalysisReports,
   AnalysisStore,
+  ApiKeys,
+  Callers,
   CallPipeline,
   Collections,
   ChatModels,
@@ -71,6 +76,7 @@ export const USE_CASES = [
   ExportDataset,
   ExportLeaderboard,
   ExportModel,
+  KnownKeys,
   Leaderboards,
   Lineages,
   ModelCatalogue,
