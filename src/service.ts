@@ -5,7 +5,8 @@ import type { Container } from "inversify";
 import type { Api } from "./adapters/http/api.ts";
 import { RequestsInFlight } from "./adapters/http/requests-in-flight.ts";
 import { createServer, createWorkerServer } from "./adapters/http/server.ts";
-import { createContainer, folderOwner, lockFolder } from "./app/composition/container.ts";
+import { Callers } from "./app/access/callers.ts";
+import { createContainer, folderKey, folderOwner, lockFolder } from "./app/composition/container.ts";
 import type { Config } from "./app/config/config.ts";
 import { loadConfig } from "./app/config/load-config.ts";
 import { Activity } from "./app/operations/activity.ts";
@@ -13,6 +14,7 @@ import { Recovery } from "./app/runs/recovery.ts";
 import { RunWorker } from "./app/runs/run-worker.ts";
 import { Shutdown } from "./app/runs/shutdown.ts";
 import { Tracking } from "./app/runs/tracking.ts";
+import { Spreading } from "./app/spreading/spreading.ts";
 import { TOKENS } from "./app/tokens.ts";
 import { messageOf, TunesmithError } from "./domain/errors.ts";
 import { DATA_DIR } from "./domain/project-layout.ts";
@@ -52,6 +54,8 @@ export interface Worker {
 
 export interface Service extends Worker {
   readonly url: string;
+  /** A full key that lasts as long as the service. */
+  readonly key: string;
   /** Whether any process, this one included, is there to take runs. */
   hasWorkers(): Promise<boolean>;
 }
@@ -69,8 +73,9 @@ export async function startService(options: ServiceOptions): Promise<Service> {
     if (resume) await container.get(Recovery).start();
     const { url, requests } = await listen(await createServer(container), config.server, cleanups);
     if (worker) await work(container);
-    lock.announce(url);
-    return { url, hasWorkers: () => queue.isAttended(), ...waysToEnd(container, requests, cleanups) };
+    const key = container.get(Callers).folderKey;
+    lock.announce(url, key);
+    return { url, key, hasWorkers: () => queue.isAttended(), ...waysToEnd(container, requests, cleanups) };
   });
 }
 
@@ -101,6 +106,11 @@ export async function findServer(dataDir = DATA_DIR): Promise<string | undefined
   return folderOwner(resolve(dataDir));
 }
 
+/** A full key to that server, for the user who runs it. */
+export function findServerKey(dataDir = DATA_DIR): string | undefined {
+  return folderKey(resolve(dataDir));
+}
+
 function configOf({ configFile, overrides, host, port }: WorkerOptions): Config {
   const config = loadConfig({ file: configFile, env: process.env, overrides });
   const { server } = config;
@@ -118,6 +128,7 @@ async function open(config: Config, options: WorkerOptions, cleanups: Cleanups) 
   options.rebind?.(container);
   cleanups.push(() => container.get(Tracking).close());
   cleanups.push(() => container.get(TOKENS.queue).close());
+  cleanups.push(() => container.get(Spreading).close());
   cleanups.push(() => container.get(Recovery).close());
   await container.get(TOKENS.datasetStore).discardDrafts();
   return { container, lock };
@@ -135,6 +146,7 @@ async function listen(api: Api, { host, port }: Config["server"], cleanups: Clea
 
 function work(container: Container): Promise<void> {
   const [worker, activity] = [container.get(RunWorker), container.get(Activity)];
+  container.get(Spreading).startHelping();
   return container.get(TOKENS.queue).work((id, signal) => activity.watch(worker.handle(id, signal)));
 }
 
@@ -153,7 +165,9 @@ function waysToEnd(container: Container, requests: RequestsInFlight | undefined,
   };
   const stop = async (): Promise<void> => {
     // It listens until then, so that /readyz can say that it is stopping.
-    const finished = Promise.all([begin(), requests?.answered()]).then(() => requests?.drain());
+    const finished = Promise.all([begin(), container.get(Spreading).drain(), requests?.answered()]).then(() =>
+      requests?.drain(),
+    );
     await unlessAborted(finished, AbortSignal.timeout(limitMs)).catch(() =>
       logger.warn("runs.stop_seconds is up, so what is still in progress is cut short"),
     );

@@ -18,6 +18,7 @@ import type { KeyStore } from "../ports/key-store.ts";
 import type { LeaderboardStore } from "../ports/leaderboard-store.ts";
 import type { ModelHub } from "../ports/model-hub.ts";
 import type { ModelWriter } from "../ports/model-writer.ts";
+import type { PartStore } from "../ports/part-store.ts";
 import type { Project } from "../ports/project.ts";
 import type { RateLedger } from "../ports/rate-ledger.ts";
 import type { ReleaseStore } from "../ports/release-store.ts";
@@ -49,6 +50,8 @@ export const TOKENS = {
   tinkerStore: token<TinkerStore>("TinkerStore"),
   runStore: token<RunStore>("RunStore"),
   keyStore: token<KeyStore>("KeyStore"),
+  /** Undefined for the embedded database, which only one process can use. */
+  partStore: token<PartStore | undefined>("PartStore"),
   leaderboardStore: token<LeaderboardStore>("LeaderboardStore"),
   replyCache: token<ReplyCache>("ReplyCache"),
   rateLedger: token<RateLedger>("RateLedger"),

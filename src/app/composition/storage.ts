@@ -6,6 +6,7 @@ import { SqlCustodian } from "../../adapters/sql/sql-custodian.ts";
 import { SqlDatasetStore } from "../../adapters/sql/sql-dataset-store.ts";
 import { SqlKeyStore } from "../../adapters/sql/sql-key-store.ts";
 import { SqlLeaderboardStore } from "../../adapters/sql/sql-leaderboard-store.ts";
+import { SqlPartStore } from "../../adapters/sql/sql-part-store.ts";
 import { SqlRateLedger } from "../../adapters/sql/sql-rate-ledger.ts";
 import { SqlReplyCache } from "../../adapters/sql/sql-reply-cache.ts";
 import { SqlRunStore } from "../../adapters/sql/sql-run-store.ts";
@@ -32,6 +33,9 @@ export async function bindStorage(container: Container, config: Config, dataDir:
     .bind(TOKENS.runStore)
     .toDynamicValue(() => new SqlRunStore(db))
     .onDeactivation(() => db.destroy());
+  container
+    .bind(TOKENS.partStore)
+    .toConstantValue(config.database.type === "postgres" ? new SqlPartStore(db) : undefined);
   container.bind(TOKENS.tinkerStore).toConstantValue(new SqlTinkerStore(db));
   container.bind(TOKENS.keyStore).toConstantValue(new SqlKeyStore(db));
   container.bind(TOKENS.leaderboardStore).toConstantValue(new SqlLeaderboardStore(db));

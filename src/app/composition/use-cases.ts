@@ -48,6 +48,7 @@ import { Runs } from "../runs/runs.ts";
 import { Shutdown } from "../runs/shutdown.ts";
 import { Tracking } from "../runs/tracking.ts";
 import { Serving } from "../serving/serving.ts";
+import { Spreading } from "../spreading/spreading.ts";
 import { TINKER_USE_CASES } from "../tinker/use-cases.ts";
 import { CheckpointScores } from "../training/checkpoint-scores.ts";
 
@@ -101,6 +102,7 @@ export const USE_CASES = [
   RunWorker,
   Serving,
   Shutdown,
+  Spreading,
   Staleness,
   Tracking,
   ...TINKER_USE_CASES,

@@ -1,26 +1,25 @@
 import { TunesmithError } from "../../domain/errors.ts";
-import { groupsOf } from "../../domain/evaluation/eval-case.ts";
 import {
   type EvalRequest,
   type EvalSpec,
   evalRequestSchema,
   evalSpecSchema,
 } from "../../domain/evaluation/eval-spec.ts";
-import { type EvalSample, evalSampleSchema } from "../../domain/evaluation/sample.ts";
+import { evalSampleSchema } from "../../domain/evaluation/sample.ts";
 import { Tally } from "../../domain/evaluation/tally.ts";
 import type { EvalResult } from "../../domain/runs/results.ts";
 import { selectRows } from "../../domain/runs/spec.ts";
 import type { StoredRow } from "../../ports/dataset-store.ts";
 import { forEachConcurrently } from "../runs/for-each-concurrently.ts";
 import type { RunContext } from "../runs/run-context.ts";
-import type { RunKind, Toolbox } from "../runs/run-kind.ts";
-import { sampleGrader } from "./grade-sample.ts";
-import { openScorers } from "./open-scorers.ts";
-import { openSolvers } from "./open-solvers.ts";
+import type { RunKind } from "../runs/run-kind.ts";
+import { Crew } from "../spreading/crew.ts";
+import { type EvalItem, openEvalHand } from "./eval-hand.ts";
+import { openExaminer } from "./examiner.ts";
 import { Outage } from "./outage.ts";
 import { prepareEval } from "./prepare-eval.ts";
-import { savedReplies } from "./regrade.ts";
-import { type Question, type SampleTaker, sampleTaker } from "./take-sample.ts";
+import type { Question } from "./take-sample.ts";
+import { workSoFar } from "./work-so-far.ts";
 
 export const evaluation: RunKind<EvalRequest, EvalSpec> = {
   idPrefix: "v",
@@ -33,68 +32,59 @@ export const evaluation: RunKind<EvalRequest, EvalSpec> = {
     const dataset = await tools.datasets.get(spec.dataset);
     const ids = selectRows(dataset.rows, spec);
     const total = ids.length * spec.repeats;
-    const { finished, ungraded } = await workSoFar(run);
+    // First, so that no helper of an earlier attempt adds to the samples unseen.
+    await run.site?.parts.clear(run.site.attempt);
+    const { finished, ungraded } = await workSoFar(run.samples());
     let done = finished.size;
     const report = (): Promise<void> => run.progress({ stage: "evaluating", done, total, detail: outage.reason });
     // If the store is failing, the next sample will say so.
     const outage: Outage = new Outage(() => report().catch(() => {}));
 
-    const replies = await openReplies(spec, run, tools, outage);
-    try {
-      const { customScorers } = await tools.evals.codeOf(spec);
-      const terms = { subject: spec.model, seed: spec.seed, cache: spec.cache, maxCost: spec.max_cost, customScorers };
-      const scorers = await openScorers(spec.scorers, run, terms, tools);
+    if (run.site) {
+      const hand = await openEvalHand(spec, run, tools, outage);
+      const onProgress = (count: number): Promise<void> => {
+        done = finished.size + count;
+        return report();
+      };
+      const crew = new Crew(run.site, hand, { signal: run.signal, onProgress });
       try {
-        const grade = sampleGrader(scorers, run.addSample);
-        const questions = remaining(tools.datasets.scan(dataset, ids), spec.repeats, finished);
+        for await (const _ of crew.map(0, itemsLeft(ids, spec.repeats, finished)));
+      } finally {
+        await crew.stop();
+        await hand.close();
+      }
+    } else {
+      const examiner = await openExaminer(spec, run, tools, outage);
+      try {
         await report();
         await forEachConcurrently(
-          questions,
+          remaining(tools.datasets.scan(dataset, ids), spec.repeats, finished),
           { concurrency: spec.concurrency, signal: run.signal },
           async (question, signal) => {
-            const sample = ungraded.get(question.index) ?? (await replies.take(question, signal));
-            const groups = spec.group_by.length > 0 ? groupsOf(question.row, spec.group_by) : undefined;
-            await grade({ ...sample, groups }, question.row.values, signal);
+            await examiner.examine(question, ungraded.get(question.index), { addSample: run.addSample, signal });
             done++;
             await report();
           },
         );
       } finally {
-        await scorers.close();
+        await examiner.close();
       }
-    } finally {
-      await replies.close();
     }
     return summarise(spec, run, total);
   },
 
+  openHand: (stored, run, tools) => openEvalHand(evalSpecSchema.parse(stored), run, tools),
+
   isIncomplete: (result) => (result as EvalResult).counts.failed > 0,
 };
 
-async function openReplies(
-  spec: EvalSpec,
-  run: RunContext,
-  tools: Toolbox,
-  outage: Outage,
-): Promise<{ take: SampleTaker; close(): Promise<void> }> {
-  if (spec.replies_from !== undefined) {
-    return { take: savedReplies(spec.replies_from, spec, tools), close: async () => {} };
+function* itemsLeft(ids: readonly number[], repeats: number, finished: ReadonlySet<number>): Generator<EvalItem> {
+  let index = 0;
+  for (const rowId of ids) {
+    for (let repeat = 0; repeat < repeats; repeat++, index++) {
+      if (!finished.has(index)) yield { index, rowId };
+    }
   }
-  const solve = await openSolvers(spec, tools, { signal: run.signal, runId: run.id, maxCost: spec.max_cost });
-  const terms = { runId: run.id, maxCost: spec.max_cost, cache: spec.cache };
-  const model = await tools.chats.open(spec.model, await run.model(spec.model), terms, run.fetching);
-  return { take: sampleTaker(model, solve, spec, outage), close: () => model.close() };
-}
-
-/** By index: the samples that need nothing more, and those that have a reply which a scorer failed on. */
-async function workSoFar(run: RunContext): Promise<{ finished: Set<number>; ungraded: Map<number, EvalSample> }> {
-  const finished = new Set<number>();
-  const ungraded = new Map<number, EvalSample>();
-  for await (const sample of run.samples()) {
-    if (sample.status !== "failed") finished.add(sample.index);
-    else if (sample.output !== null) ungraded.set(sample.index, evalSampleSchema.parse(sample));
-  }
-  return { finished, ungraded };
 }
 
 async function* remaining(

@@ -6,14 +6,19 @@ import { type EvalSample, type Score, targetsOf } from "../../domain/evaluation/
 import type { OpenScorers } from "./open-scorers.ts";
 import { Outage } from "./outage.ts";
 
+export interface SampleSink {
+  readonly addSample: (sample: EvalSample) => Promise<void>;
+  readonly signal: AbortSignal;
+}
+
 /** Scores a sample's reply, if it has one, and saves it. */
-export type SampleGrader = (sample: EvalSample, values: RowValues, signal: AbortSignal) => Promise<void>;
+export type SampleGrader = (sample: EvalSample, values: RowValues, sink: SampleSink) => Promise<void>;
 
 /** The reply has been paid for, so it is saved whatever a scorer throws. A resumed run then only scores it. */
-export function sampleGrader(scorers: OpenScorers, save: (sample: EvalSample) => Promise<void>): SampleGrader {
+export function sampleGrader(scorers: OpenScorers): SampleGrader {
   const outage = new Outage();
 
-  return async (sample, values, signal) => {
+  return async (sample, values, { addSample: save, signal }) => {
     if (sample.output === null) return save(sample);
     let scores: Record<string, Score>;
     try {

@@ -2,8 +2,8 @@ import { isDeepStrictEqual } from "node:util";
 import { initialState } from "../../domain/evaluation/eval-case.ts";
 import { type EvalRequest, type EvalSpec, evalSpecSchema, regradingSchema } from "../../domain/evaluation/eval-spec.ts";
 import { evalSampleSchema } from "../../domain/evaluation/sample.ts";
-import { paged } from "../../domain/page.ts";
-import { isFinished } from "../../domain/runs/run.ts";
+import { MAX_PAGE_SIZE } from "../../domain/page.ts";
+import { isFinished, type Sample } from "../../domain/runs/run.ts";
 import { specError } from "../../domain/validation.ts";
 import type { Toolbox } from "../runs/run-kind.ts";
 import { type SampleTaker, unanswered } from "./take-sample.ts";
@@ -26,20 +26,22 @@ export async function regradingSpec(
   return evals.repin(spec);
 }
 
-/** Takes each reply from another run. Questions come in order, so only a page of its samples is held at a time. */
+/** Takes each reply from another run. Questions come mostly in order, so only a page of its samples is held at a time. */
 export function savedReplies(source: string, spec: EvalSpec, { history }: Toolbox): SampleTaker {
-  const samples = paged((page) => history.samples(source, page));
-  let head = samples.next();
-  const seek = async (from: typeof head, index: number): typeof head => {
-    let at = await from;
-    while (!at.done && at.value.index < index) at = await samples.next();
-    return at;
+  let held: { start: number; samples: Promise<Map<number, Sample>> } | undefined;
+  const pageFrom = async (start: number): Promise<Map<number, Sample>> => {
+    const { data } = await history.samples(source, {
+      limit: MAX_PAGE_SIZE,
+      cursor: start > 0 ? String(start - 1) : undefined,
+    });
+    return new Map(data.map((sample) => [sample.index, sample]));
   };
 
   return async (question) => {
-    head = seek(head, question.index);
-    const { value } = await head;
-    if (value?.index !== question.index) {
+    const start = question.index - (question.index % MAX_PAGE_SIZE);
+    if (held?.start !== start) held = { start, samples: pageFrom(start) };
+    const value = (await held.samples).get(question.index);
+    if (!value) {
       const error = `${source} stopped before this sample. Resume it, and then this run.`;
       return { ...unanswered(question, initialState(question.row, spec)), error };
     }

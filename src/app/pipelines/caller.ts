@@ -1,5 +1,4 @@
 import pLimit, { type LimitFunction } from "p-limit";
-import { toDollars, toNanodollars } from "../../domain/calls/usage.ts";
 import type { Message } from "../../domain/chat/message.ts";
 import { extractThinking, hasThinkTag } from "../../domain/chat/think-tags.ts";
 import { generationOf, overlay, withSystemPrompt } from "../../domain/models/chat-defaults.ts";
@@ -10,24 +9,31 @@ import type { Call } from "../../domain/pipelines/row.ts";
 import { type Answer, type AskOptions, rowFailure } from "../../domain/pipelines/steps/step.ts";
 import { flawOf, servesLimit } from "../../domain/pipelines/takes.ts";
 import type { ChatModel, ChatReply, ChatRequest } from "../../ports/chat-model.ts";
+import type { CachedReply } from "../../ports/reply-cache.ts";
 import { Outage } from "../evaluation/outage.ts";
-import type { RunContext } from "../runs/run-context.ts";
+import type { RunView } from "../runs/run-context.ts";
 import type { Toolbox } from "../runs/run-kind.ts";
 import { digest } from "./digest.ts";
-import type { KeptReply } from "./workspace.ts";
+import { type KeptReply, takeEntry } from "./workspace.ts";
 
+/** Where a row stands in the retrying of failed rows. */
 export interface Pass {
   /** 0, and one more for each retry of the run's failed rows. */
   readonly number: number;
-  /** The seeds of the replies that those rows failed on, by row. */
-  readonly spoiled: ReadonlyMap<string, number>;
-  readonly signal: AbortSignal;
-  readonly onReply: () => void;
-  /** A provider has begun to fail. */
-  readonly onDelay: () => void;
+  /** The seed of the reply that the row failed on before, if it did. */
+  readonly spoiled?: number;
 }
 
-export interface Asker {
+/** The terms of one row's way through one step. */
+export interface Errand {
+  readonly pass: Pass;
+  readonly signal: AbortSignal;
+  /** Durable once resolved. */
+  readonly keepReply: (reply: CachedReply) => Promise<void>;
+  readonly onReply?: (call: Call) => void;
+}
+
+export interface Asker extends Errand {
   readonly step: string;
   readonly row: string;
   /** The row's calls so far, which the new one joins. */
@@ -50,19 +56,28 @@ interface OpenModel {
 export class Caller {
   private readonly models = new Map<string, OpenModel>();
   private readonly limit: LimitFunction;
-  /** Costs are in nanodollars, and NaN once one is unknown. */
-  private readonly tally = { calls: 0, reused: 0, cost: 0, reusedCost: 0 };
 
   constructor(
     private readonly spec: StoredPipeline,
-    private readonly run: RunContext,
+    private readonly run: RunView,
     private readonly tools: Toolbox,
-    private readonly pass: Pass,
+    /** A provider has begun to fail. */
+    private readonly onDelay?: () => void,
   ) {
     this.limit = pLimit(spec.concurrency);
   }
 
+  /** If a model cannot be opened, none stays open. */
   async open(): Promise<void> {
+    try {
+      await this.openModels();
+    } catch (error) {
+      await this.close();
+      throw error;
+    }
+  }
+
+  private async openModels(): Promise<void> {
     const { spec, run, tools } = this;
     for (const [name, input] of Object.entries(spec.inputs.models)) {
       const pinned = await run.model(name);
@@ -74,7 +89,7 @@ export class Caller {
         { runId: run.id, maxCost: spec.max_cost, cache: false },
         run.fetching,
       );
-      this.models.set(name, { chat, pinned, input, identity, outage: new Outage(this.pass.onDelay) });
+      this.models.set(name, { chat, pinned, input, identity, outage: new Outage(this.onDelay) });
     }
   }
 
@@ -85,13 +100,6 @@ export class Caller {
   /** Why calls are waiting, if they are. */
   get delay(): string | undefined {
     return [...this.models.values()].find(({ outage }) => outage.reason)?.outage.reason;
-  }
-
-  /** `worth` is the cost had nothing been reused. */
-  get usage(): { calls: number; reused: number; cost: number | null; worth: number | null } {
-    const { calls, reused, cost, reusedCost } = this.tally;
-    const known = (nanodollars: number): number | null => (Number.isNaN(nanodollars) ? null : toDollars(nanodollars));
-    return { calls, reused, cost: known(cost), worth: known(cost + reusedCost) };
   }
 
   async ask(asker: Asker, name: string, asked: readonly Message[], options: AskOptions = {}): Promise<Answer> {
@@ -109,9 +117,9 @@ export class Caller {
     const draw = [this.spec.seed, asker.row, messages, repeat];
     const key = digest([model.identity, draw, sampling, JSON.stringify(options.schema)]);
     const request = { messages, generation, schema: options.schema };
-    const take = await this.limit(() => this.take(model, key, request, { draw, call }));
+    const take = await this.limit(() => this.take(model, key, request, { draw, call, asker }));
     Object.assign(call, answered(take, sampling));
-    this.count(take);
+    asker.onReply?.(call);
     const flaw = flawOf(take);
     if (flaw !== undefined) throw rowFailure(`The reply of ${name} ${flaw}`);
     return { text: take.text, reasoning: take.reasoning, json: take.json };
@@ -121,16 +129,16 @@ export class Caller {
     { chat, outage }: OpenModel,
     key: string,
     request: ChatRequest,
-    { draw, call }: { draw: unknown; call: Call },
+    { draw, call, asker }: { draw: unknown; call: Call; asker: Asker },
   ): Promise<KeptReply> {
-    const { run, pass, tools } = this;
-    const { signal } = pass;
+    const { run, tools } = this;
+    const { pass, signal } = asker;
     signal.throwIfAborted();
     const maxTokens = request.generation?.max_tokens;
     const takes = await tools.workspace.takes(key);
     const own = takes.findLast((take) => take.run === run.id && take.pass === pass.number);
     const good = takes.findLast((take) => servesLimit(take, maxTokens));
-    const kept = own ?? (good?.seed === pass.spoiled.get(call.row) ? undefined : good);
+    const kept = own ?? (good?.seed === pass.spoiled ? undefined : good);
     if (kept) return kept;
 
     // A take that only its token limit spoiled leaves the seed as it was, so the row is what a first run would give.
@@ -142,16 +150,8 @@ export class Caller {
     });
     outage.answered();
     const take = { ...withoutThinkTags(reply), maxTokens, seed, run: run.id, pass: pass.number };
-    await tools.workspace.keepTake(key, takes.length, take);
+    await asker.keepReply(takeEntry(key, takes.length, take));
     return take;
-  }
-
-  private count({ run, cost }: KeptReply): void {
-    const reused = run !== this.run.id;
-    this.tally.calls++;
-    if (reused) this.tally.reused++;
-    this.tally[reused ? "reusedCost" : "cost"] += cost === null ? Number.NaN : toNanodollars(cost);
-    this.pass.onReply();
   }
 }
 

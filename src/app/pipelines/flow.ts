@@ -9,18 +9,28 @@ import {
   type RowStep,
   type SetStep,
 } from "../../domain/pipelines/steps/step.ts";
-import type { Caller } from "./caller.ts";
+import { definitionOf, type StepSpec } from "../../domain/pipelines/steps/steps.ts";
+import type { Caller, Errand } from "./caller.ts";
 import { digest } from "./digest.ts";
+
+export function labelOf(step: StepSpec, index: number): string {
+  return `steps[${index}] ${step.type}`;
+}
+
+export function asksModels(step: StepSpec): boolean {
+  return Boolean(definitionOf(step).models?.(step).length);
+}
 
 /** Takes one row through a step. A row that is already out passes untouched, to be listed at the end. */
 export async function stepRow(
   row: FlowingRow,
   { label, work }: { label: string; work: RowStep },
   caller: Caller,
-  signal: AbortSignal,
+  errand: Errand,
 ): Promise<FlowingRow[]> {
   if (row.status !== "written") return [row];
-  const asker = { step: label, row: row.id, calls: [...row.calls] };
+  const { signal } = errand;
+  const asker = { ...errand, step: label, row: row.id, calls: [...row.calls] };
   const asked: Promise<Answer>[] = [];
   const ask: RowContext["ask"] = (...question) => {
     const answer = caller.ask(asker, ...question);

@@ -1,11 +1,11 @@
 import type { StoredPipeline } from "../../domain/pipelines/pipeline-spec.ts";
 import type { StepTools } from "../../domain/pipelines/steps/step.ts";
 import { jsonChecker } from "../calls/json-schema.ts";
-import type { RunContext } from "../runs/run-context.ts";
+import type { RunView } from "../runs/run-context.ts";
 import type { Toolbox } from "../runs/run-kind.ts";
 
 /** What a run's steps may use besides its chat models. */
-export async function stepTools(spec: StoredPipeline, run: RunContext, tools: Toolbox): Promise<StepTools> {
+export async function stepTools(spec: StoredPipeline, run: RunView, tools: Toolbox): Promise<StepTools> {
   const { embeddings } = tools;
   const terms = { ...run.fetching, runId: run.id, maxCost: spec.max_cost };
   return {

@@ -18,10 +18,24 @@ export interface KeptReply extends ChatReply {
   readonly pass: number;
 }
 
+interface Spooler {
+  readonly id: string;
+  readonly fileAttempt: number;
+}
+
+const takeKey = (request: string, ordinal: number): string => `pipeline/${request}/${ordinal}`;
+const spoolFolder = ({ id, fileAttempt }: Spooler): string => `runs/${id}/spool-${fileAttempt}`;
+
+/** As `Workspace.takes` will look for it. */
+export function takeEntry(request: string, ordinal: number, reply: KeptReply): CachedReply {
+  return { key: takeKey(request, ordinal), reply };
+}
+
 /** What pipeline runs keep on disk. */
 @injectable()
 export class Workspace {
-  private readonly put = groupCommit<CachedReply>((entries) => this.replies.put(entries));
+  /** Durable once resolved. */
+  readonly keepReply = groupCommit<CachedReply>((entries) => this.replies.put(entries));
 
   constructor(
     @inject(Documents) readonly documents: Documents,
@@ -33,37 +47,31 @@ export class Workspace {
   async takes(request: string): Promise<KeptReply[]> {
     const takes: KeptReply[] = [];
     for (;;) {
-      const take = await this.replies.get(`pipeline/${request}/${takes.length}`);
+      const take = await this.replies.get(takeKey(request, takes.length));
       if (!take) return takes;
       takes.push(take as KeptReply);
     }
   }
 
-  /** Durable once resolved. */
-  keepTake(request: string, ordinal: number, reply: KeptReply): Promise<void> {
-    return this.put({ key: `pipeline/${request}/${ordinal}`, reply });
-  }
-
   /** How often the run has been through all its rows. It tells a retry of failed rows from recovery after a crash. */
   async passesMade(run: string): Promise<number> {
-    try {
-      return Number(await this.readText(`runs/${run}/passes`));
-    } catch (error) {
-      if (hasCode(error, "not_found")) return 0;
-      throw error;
-    }
+    // Older versions kept a count.
+    let passes = Number((await this.findText(`runs/${run}/passes`)) ?? 0);
+    while ((await this.findText(`runs/${run}/pass-${passes}`)) !== undefined) passes++;
+    return passes;
   }
 
+  /** A file for each pass, so that a worker presumed dead cannot set the count back. */
   async endPass(run: string, pass: number): Promise<void> {
-    await this.artifacts.write(`runs/${run}/passes`, String(pass + 1));
+    await this.artifacts.write(`runs/${run}/pass-${pass}`, "ended");
   }
 
   /** Drains the rows to disk, and gives a way to read them again and again. */
-  async spool(run: string, step: number, rows: AsyncIterable<FlowingRow>): Promise<() => AsyncIterable<FlowingRow>> {
+  async spool(run: Spooler, step: number, rows: AsyncIterable<FlowingRow>): Promise<() => AsyncIterable<FlowingRow>> {
     const files: string[] = [];
     let lines = "";
     const flush = async (): Promise<void> => {
-      const file = `runs/${run}/spool/${step}-${files.length}.jsonl`;
+      const file = `${spoolFolder(run)}/${step}-${files.length}.jsonl`;
       await this.artifacts.write(file, lines.trimEnd());
       files.push(file);
       lines = "";
@@ -76,12 +84,23 @@ export class Workspace {
     return () => this.readRows(files);
   }
 
-  clearSpools(run: string): Promise<void> {
-    return this.artifacts.removeFolder(`runs/${run}/spool`);
+  /** The attempt's own and those that earlier ones left, but never a successor's. */
+  async clearSpools({ id, fileAttempt }: Spooler): Promise<void> {
+    for (let each = fileAttempt; each > 0; each--)
+      await this.artifacts.removeFolder(spoolFolder({ id, fileAttempt: each }));
   }
 
   private async *readRows(files: readonly string[]): AsyncGenerator<FlowingRow> {
     for (const file of files) for (const line of (await this.readText(file)).split("\n")) yield JSON.parse(line);
+  }
+
+  private async findText(key: string): Promise<string | undefined> {
+    try {
+      return await this.readText(key);
+    } catch (error) {
+      if (hasCode(error, "not_found")) return undefined;
+      throw error;
+    }
   }
 
   private async readText(key: string): Promise<string> {

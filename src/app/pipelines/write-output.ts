@@ -46,7 +46,8 @@ export async function writeOutput(
     throw new TunesmithError("invalid_data", `No row is left: ${fates}. ${firstReason.failed ?? firstReason.filtered}`);
   }
 
-  const dataset = await datasets.save({ name, origin: { type: "pipeline", run: run.id, partial }, rows: written() });
+  const origin = { type: "pipeline", run: run.id, partial } as const;
+  const dataset = await datasets.save({ name, origin, rows: written(), by: run.site?.attempt });
   await run.retract((warning) => /^\d+ of \d+ rows failed/.test(warning));
   if (counts.failed > 0) {
     await run.warn(`${counts.failed} of ${total} rows failed, and were left out. ${firstReason.failed}`);

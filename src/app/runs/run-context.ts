@@ -9,6 +9,7 @@ import type { ArtifactStore } from "../../ports/artifact-store.ts";
 import type { Fetching } from "../../ports/model-hub.ts";
 import type { RunAttempt, RunStore } from "../../ports/run-store.ts";
 import type { TrackedRun, Tracker } from "../../ports/tracker.ts";
+import type { Site } from "../spreading/shift.ts";
 import { groupCommit } from "./group-commit.ts";
 import { exportRunFiles } from "./run-files.ts";
 
@@ -19,10 +20,20 @@ export interface RunPorts {
   readonly tracker: Tracker | undefined;
   /** Whether other processes work on these runs too. */
   readonly isShared: boolean;
+  readonly site: Site | undefined;
   readonly runs: { ensure(spec: object, key: string): Promise<void> };
 }
 
 export const PROGRESS_INTERVAL_MS = 200;
+
+/** What any worker sees of a run, whether it leads the run or helps with it. */
+export type RunView = Pick<RunContext, "id" | "signal" | "fetching" | "model">;
+
+export async function modelOf(store: Pick<RunStore, "models">, run: string, name: string): Promise<PinnedChat> {
+  const model = (await store.models(run))[name];
+  if (!model) throw new Error(`Run ${run} did not pin the model ${name}.`);
+  return model;
+}
 
 /** What a kind of run sees of its own run, for the length of one attempt. */
 export class RunContext {
@@ -81,10 +92,13 @@ export class RunContext {
     this.putDown.abort();
   }
 
-  async model(name: string): Promise<PinnedChat> {
-    const model = (await this.ports.store.models(this.id))[name];
-    if (!model) throw new Error(`Run ${this.id} did not pin the model ${name}.`);
-    return model;
+  /** Where to offer work to other workers. Undefined where there can be none. */
+  get site(): Site | undefined {
+    return this.ports.site;
+  }
+
+  model(name: string): Promise<PinnedChat> {
+    return modelOf(this.ports.store, this.id, name);
   }
 
   /** Cheap to call often: within a stage, only a few reports a second and the last one are stored. */

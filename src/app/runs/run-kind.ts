@@ -14,7 +14,8 @@ import type { Workspace } from "../pipelines/workspace.ts";
 import type { Prompts } from "../prompts/prompts.ts";
 import type { Retrieval } from "../retrieval/retrieval.ts";
 import type { Environments } from "../rl/environments.ts";
-import type { RunContext } from "./run-context.ts";
+import type { Hand } from "../spreading/hand.ts";
+import type { RunContext, RunView } from "./run-context.ts";
 
 type AnySpec = Run["spec"];
 
@@ -53,6 +54,8 @@ export interface RunKind<Spec extends AnySpec = AnySpec, Resolved extends AnySpe
   prepare(spec: Spec, tools: Toolbox): Promise<PreparedRun<Resolved>>;
   /** Called again after any interruption, so it carries on from the run's checkpoints or samples. */
   execute(spec: Resolved, run: RunContext, tools: Toolbox): Promise<NonNullable<Run["result"]>>;
+  /** For a kind that spreads over workers: what a helper does the parts of a run with. */
+  openHand?(spec: Resolved, run: RunView, tools: Toolbox): Promise<Hand>;
   /** Whether a run that succeeded with this result left failed work, which resuming it would try again. */
   isIncomplete?(result: NonNullable<Run["result"]>): boolean;
 }

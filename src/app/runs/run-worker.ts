@@ -7,6 +7,8 @@ import type { ArtifactStore } from "../../ports/artifact-store.ts";
 import type { JobQueue } from "../../ports/job-queue.ts";
 import type { RunAttempt, RunOutcome, RunStore } from "../../ports/run-store.ts";
 import type { Tracker } from "../../ports/tracker.ts";
+import type { Site } from "../spreading/shift.ts";
+import { Spreading } from "../spreading/spreading.ts";
 import { TOKENS } from "../tokens.ts";
 import { kindOf } from "./kinds.ts";
 import { RunContext } from "./run-context.ts";
@@ -36,6 +38,7 @@ export class RunWorker {
     @inject(RunTools) private readonly tools: RunTools,
     @inject(Runs) private readonly runs: Runs,
     @inject(Tracking) private readonly tracking: Tracking,
+    @inject(Spreading) private readonly spreading: Spreading,
     @inject(Shutdown) private readonly shutdown: Shutdown,
     @inject(TOKENS.queue) private readonly queue: JobQueue,
     @inject(TOKENS.logger) private readonly logger: Logger,
@@ -49,7 +52,7 @@ export class RunWorker {
         const attempt = await despiteOutages(claim, signal);
         if (!attempt) return;
         this.logger.info({ run: id, crashes: attempt.crashes }, "run started");
-        const outcome = await this.settle(attempt, signal);
+        const outcome = await this.spreading.lead(attempt, (site) => this.settle(attempt, site, signal));
         if (outcome === "crashed") continue;
         this.logger.info({ run: id, ...outcome }, "run stopped");
         if (outcome.status !== "queued" || !isWanted()) return;
@@ -69,10 +72,14 @@ export class RunWorker {
   }
 
   /** Makes the attempt and stores its outcome, with the trackers following. */
-  private async settle(attempt: RunAttempt, signal: AbortSignal): Promise<RunOutcome | "crashed"> {
+  private async settle(
+    attempt: RunAttempt,
+    site: Site | undefined,
+    signal: AbortSignal,
+  ): Promise<RunOutcome | "crashed"> {
     const { store, artifacts, tracker, runs } = this;
     const { isShared } = this.queue;
-    const run = new RunContext(attempt, { store, artifacts, tracker, runs, isShared }, signal);
+    const run = new RunContext(attempt, { store, artifacts, tracker, runs, isShared, site }, signal);
     const over = new AbortController();
     if (this.shutdown.signal.aborted) run.askToStop();
     this.shutdown.signal.addEventListener("abort", () => run.askToStop(), { signal: over.signal });
