@@ -23,6 +23,8 @@ import { openVectors } from "./vectors.ts";
 
 /** Where things are kept: in the data folder, or on the servers that the config names. */
 export async function bindStorage(container: Container, config: Config, dataDir: string): Promise<void> {
+  // First, since it has nothing to close if the database then fails.
+  container.bind(TOKENS.artifacts).toConstantValue(await openArtifacts(config, dataDir));
   const db = await openDatabase(config, dataDir);
   await refuseIfRestoring(db).catch(async (error: unknown) => {
     await db.destroy();
@@ -52,7 +54,6 @@ export async function bindStorage(container: Container, config: Config, dataDir:
     .bind(TOKENS.vectorStore)
     .toDynamicValue(() => openVectors(config, dataDir))
     .onDeactivation((store) => store.close());
-  container.bind(TOKENS.artifacts).toConstantValue(await openArtifacts(config, dataDir));
   const bucket = config.artifacts.type === "s3" ? container.get(TOKENS.artifacts) : undefined;
   // Appending needs a file that only one process writes.
   const appends = !bucket && config.database.type !== "postgres";
