@@ -59,12 +59,12 @@ export class Context {
     const { server, dataDir, config } = this.options;
     if (server !== undefined) return work(await this.connectionTo(server));
 
-    const { findServer, startService } = await import("../../service.ts");
+    const { findServer, findServerKey, startService } = await import("../../service.ts");
     const holder = await findServer(dataDir);
     if (holder !== undefined) {
       if (this.program.opts().config !== undefined)
         this.output.warn(`--config is ignored: ${holder} holds the data folder and has its own.`);
-      return work(await this.connectionTo(holder));
+      return work(await this.connectionTo(holder, findServerKey(dataDir)));
     }
 
     const overrides = ["log.level=error"];
@@ -78,18 +78,19 @@ export class Context {
     });
     try {
       if (!(await service.hasWorkers())) this.output.warn(NO_WORKERS);
-      await work(await this.connectionTo(service.url));
+      await work(await this.connectionTo(service.url, service.key));
     } finally {
       await service.close();
     }
   }
 
-  private async connectionTo(url: string): Promise<Connection> {
+  /** The data folder's key comes first, so that a revoked one in .env cannot lock its owner out. */
+  private async connectionTo(url: string, folderKey?: string): Promise<Connection> {
     const { createClient } = await import("../client/client.ts");
     const { loadConfig } = await import("../../app/config/load-config.ts");
     const { terminal, output } = this;
     const { env } = loadConfig({ file: this.options.config, env: terminal.env });
     terminal.interrupted.throwIfAborted();
-    return { client: createClient({ url, apiKey: env.TUNESMITH_API_KEY }), output, terminal };
+    return { client: createClient({ url, apiKey: folderKey ?? env.TUNESMITH_API_KEY }), output, terminal };
   }
 }

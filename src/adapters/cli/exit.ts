@@ -17,6 +17,8 @@ const EXIT_BY_CODE: Readonly<Record<string, number>> = {
   provider_failed: EXIT.failed,
   backend_crashed: EXIT.failed,
   disk_full: EXIT.failed,
+  rate_limited: EXIT.failed,
+  queue_full: EXIT.failed,
   internal: EXIT.failed,
 } satisfies Partial<Record<ErrorCode | "internal", number>>;
 

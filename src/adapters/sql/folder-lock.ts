@@ -7,12 +7,13 @@ import { withReserve } from "./reserve.ts";
 
 const LOCK_FILE = "lock";
 const URL_FILE = "server-url";
+const KEY_FILE = "server-key";
 /** Long enough to outlast another process's passing look at the lock. */
 const LOCK_WAIT_MS = 200;
 
 export interface FolderLock {
-  /** Tells clients where the folder's owner listens. */
-  announce(url: string): void;
+  /** Tells clients where the folder's owner listens, and gives those of the same user a key to it. */
+  announce(url: string, key: string): void;
   release(): void;
 }
 
@@ -21,7 +22,10 @@ export interface FolderLock {
  * unlike a pid file, it is never stale.
  */
 export function lockFolder(folder: string): FolderLock {
-  const urlFile = join(folder, URL_FILE);
+  const [urlFile, keyFile] = [join(folder, URL_FILE), join(folder, KEY_FILE)];
+  const withdraw = (): void => {
+    for (const file of [urlFile, keyFile]) rmSync(file, { force: true });
+  };
   const unlock = tryLock(folder, LOCK_WAIT_MS);
   if (!unlock) {
     const owner = announcedUrl(folder) ?? "an address that it has not announced yet";
@@ -30,10 +34,11 @@ export function lockFolder(folder: string): FolderLock {
       `The data folder ${folder} is held by another tunesmith, at ${owner}. Use that one, stop it, or pass another --data-dir.`,
     );
   }
-  rmSync(urlFile, { force: true });
+  withdraw();
   return {
-    announce: (url) => {
+    announce: (url, key) => {
       try {
+        withReserve(folder, () => writeFileSync(keyFile, key, { mode: 0o600 }));
         withReserve(folder, () => writeFileSync(urlFile, url));
       } catch (error) {
         // Clients can still be given the address.
@@ -41,7 +46,7 @@ export function lockFolder(folder: string): FolderLock {
       }
     },
     release: () => {
-      rmSync(urlFile, { force: true });
+      withdraw();
       unlock();
     },
   };
@@ -54,6 +59,15 @@ export function folderOwner(folder: string): string | undefined {
   const unlock = tryLock(folder, 0);
   unlock?.();
   return unlock ? undefined : url;
+}
+
+/** The key that the folder's owner announced, unless another user runs it. */
+export function folderKey(folder: string): string | undefined {
+  try {
+    return readFileSync(join(folder, KEY_FILE), "utf8");
+  } catch {
+    return undefined;
+  }
 }
 
 function announcedUrl(folder: string): string | undefined {

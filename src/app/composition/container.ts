@@ -17,7 +17,7 @@ import { bindModels } from "./models.ts";
 import { bindStorage } from "./storage.ts";
 import { USE_CASES } from "./use-cases.ts";
 
-export { folderOwner, lockFolder } from "../../adapters/sql/folder-lock.ts";
+export { folderKey, folderOwner, lockFolder } from "../../adapters/sql/folder-lock.ts";
 
 /** The composition root. Its folder is the one place that names driven adapters. */
 export async function createContainer(config: Config, dataDir: string, projectDir: string): Promise<Container> {
@@ -29,7 +29,7 @@ export async function createContainer(config: Config, dataDir: string, projectDi
 
   const container = new Container({ defaultScope: "Singleton" });
   container.bind(TOKENS.config).toConstantValue(config);
-  container.bind(TOKENS.logger).toConstantValue(openLog(config.log));
+  container.bind(TOKENS.logger).toConstantValue(openLog(config));
   container.bind(TOKENS.clock).toConstantValue(systemClock);
   container.bind(TOKENS.datasetReader).toConstantValue(new FormatReader(readLimits));
   container.bind(TOKENS.datasetWriter).toConstantValue(new FormatWriter());

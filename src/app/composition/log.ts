@@ -1,11 +1,13 @@
 import { appendFileSync, fstatSync } from "node:fs";
 import { type DestinationStream, destination, type Logger, pino } from "pino";
+import { withoutKeys } from "../access/secrets.ts";
 import type { Config } from "../config/config.ts";
 
 const STDERR = 2;
 
-export function openLog({ level }: Config["log"]): Logger {
-  return pino({ level }, fstatSync(STDERR).isFile() ? lossyFile(STDERR) : destination(STDERR));
+export function openLog({ log: { level }, env }: Config): Logger {
+  const hooks = { streamWrite: (line: string) => withoutKeys(line, env.TUNESMITH_API_KEY) };
+  return pino({ level, hooks }, fstatSync(STDERR).isFile() ? lossyFile(STDERR) : destination(STDERR));
 }
 
 /** Drops the lines that a full disk has no room for. Pino's own stream would end the process, or hang it at exit. */
