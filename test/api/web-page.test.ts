@@ -3,7 +3,6 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { fastify } from "fastify";
 import { expect, test } from "vitest";
-import { accessGuard } from "../../src/adapters/http/access.ts";
 import { sendProblem } from "../../src/adapters/http/problems.ts";
 import { webPageRoutes } from "../../src/adapters/http/routes/web-page.ts";
 import { scratchFolder } from "../support/scratch-folder.ts";
@@ -11,7 +10,7 @@ import { scratchFolder } from "../support/scratch-folder.ts";
 function serving(files: Record<string, string>) {
   const folder = scratchFolder();
   for (const [name, text] of Object.entries(files)) writeFileSync(join(folder, name), text);
-  const api = fastify().addHook("onRequest", accessGuard("127.0.0.1", "a key")).setErrorHandler(sendProblem);
+  const api = fastify().setErrorHandler(sendProblem);
   webPageRoutes(api, pathToFileURL(`${folder}/`));
   return api;
 }
@@ -20,7 +19,7 @@ test.each([
   ["/", "index.html", "text/html"],
   ["/web/main.js", "main.js", "text/javascript"],
   ["/web/main.css", "main.css", "text/css"],
-])("%s is served without the key, under a policy that allows nothing inline or outside", async (url, file, type) => {
+])("%s is served under a policy that allows nothing inline or outside", async (url, file, type) => {
   const { statusCode, body, headers } = await serving({ [file]: "built" }).inject(url);
   expect([statusCode, body]).toEqual([200, "built"]);
   expect(headers).toMatchObject({ "content-type": `${type}; charset=utf-8`, "x-content-type-options": "nosniff" });

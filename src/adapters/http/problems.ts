@@ -43,9 +43,12 @@ const STATUS: Record<ErrorCode, number> = {
   disk_full: 507,
 };
 
+/** Only a hint: nobody knows when a run will end. */
+const QUEUE_RETRY_SECONDS = 30;
+
 export function sendProblem(error: Error, request: FastifyRequest, reply: FastifyReply): void {
   const problem = describeProblem(error, request);
-  if (problem.code === "unauthorized") reply.header("www-authenticate", "Bearer");
+  if (problem.code === "queue_full") reply.header("retry-after", QUEUE_RETRY_SECONDS);
   reply
     .status(problem.status)
     .type("application/problem+json")

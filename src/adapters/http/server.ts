@@ -5,6 +5,7 @@ import { type FastifyBaseLogger, fastify } from "fastify";
 import { jsonSchemaTransform, type ZodTypeProvider } from "fastify-type-provider-zod";
 import type { Container } from "inversify";
 import type { z } from "zod";
+import { ApiKeys } from "../../app/access/api-keys.ts";
 import { AnalysisReports } from "../../app/analysis/analysis-reports.ts";
 import { CallPipeline } from "../../app/calls/call-pipeline.ts";
 import { ComparisonPages } from "../../app/comparison/comparison-pages.ts";
@@ -42,8 +43,8 @@ import { CheckpointScores } from "../../app/training/checkpoint-scores.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import { validate } from "../../domain/validation.ts";
 import { tinkerApi } from "../tinker/server/api.ts";
-import { accessGuard } from "./access.ts";
 import type { Api } from "./api.ts";
+import { addGuards } from "./guards/guards.ts";
 import { parseJsonBody } from "./json-body.ts";
 import { openAiRoutes } from "./openai/api.ts";
 import { metricsRoute } from "./operations/metrics.ts";
@@ -63,6 +64,7 @@ import { datasetRoutes } from "./routes/datasets.ts";
 import { deletionRoutes } from "./routes/deletion.ts";
 import { evalResultRoutes } from "./routes/eval-results.ts";
 import { evalsRoute } from "./routes/evals.ts";
+import { keyRoutes } from "./routes/keys.ts";
 import { leaderboardRoutes } from "./routes/leaderboards.ts";
 import { lineageRoute } from "./routes/lineage.ts";
 import { modelExportRoute } from "./routes/model-export.ts";
@@ -95,6 +97,7 @@ export async function createServer(container: Container): Promise<Api> {
 
   operationsRoutes(api, container);
   systemRoutes(api);
+  keyRoutes(api, container.get(ApiKeys));
   renderRoutes(api, container.get(Models));
   dataToolRoutes(api, container.get(Datasets), container.get(Reports));
   importRoute(api, container.get(ImportDataset));
@@ -136,10 +139,11 @@ export async function createWorkerServer(container: Container): Promise<Api> {
 
 /** What API nodes and workers share: request ids, guards and errors. */
 async function baseServer(container: Container): Promise<Api> {
-  const { server, limits, env } = container.get(TOKENS.config);
+  const { server, limits } = container.get(TOKENS.config);
   const loggerInstance: FastifyBaseLogger = container.get(TOKENS.logger);
   const api = fastify({
     loggerInstance,
+    trustProxy: server.trusted_proxies.length > 0 && server.trusted_proxies,
     bodyLimit: limits.json_bytes,
     // An event stream may stay open for hours, so closing cannot wait for it.
     forceCloseConnections: true,
@@ -154,7 +158,7 @@ async function baseServer(container: Container): Promise<Api> {
   }).withTypeProvider<ZodTypeProvider>();
 
   api.addHook("onRequest", async (_, reply) => returnRequestId(reply));
-  api.addHook("onRequest", accessGuard(server.host, env.TUNESMITH_API_KEY));
+  await addGuards(api, container);
   // Whatever its label: curl calls a body a form unless told otherwise.
   api.removeAllContentTypeParsers();
   api.addContentTypeParser("*", { parseAs: "string" }, async (_: unknown, text: string) =>

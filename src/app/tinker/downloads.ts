@@ -1,7 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { inject, injectable } from "inversify";
+import type { Caller } from "../../domain/access/api-key.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import type { Clock } from "../../ports/clock.ts";
+import { Callers } from "../access/callers.ts";
 import { TOKENS } from "../tokens.ts";
 import { TinkerCheckpoints } from "./checkpoints.ts";
 import { LocalModels } from "./local-models.ts";
@@ -13,25 +15,26 @@ type Files = Readonly<Record<string, Uint8Array>>;
 /** Clients download without their key, so each link carries a ticket: a secret that opens one checkpoint for a while. */
 @injectable()
 export class TinkerDownloads {
-  private readonly tickets = new Map<string, string>();
+  private readonly tickets = new Map<string, { path: string; holder: Caller }>();
 
   constructor(
     @inject(TinkerCheckpoints) private readonly checkpoints: TinkerCheckpoints,
     @inject(LocalModels) private readonly models: LocalModels,
+    @inject(Callers) private readonly callers: Callers,
     @inject(TOKENS.clock) private readonly clock: Clock,
   ) {}
 
-  async issue(path: string): Promise<{ ticket: string; fileNames: string[]; expires: string }> {
+  async issue(path: string, holder: Caller): Promise<{ ticket: string; fileNames: string[]; expires: string }> {
     const fileNames = Object.keys(await this.filesOf(path));
     const ticket = randomBytes(24).toString("base64url");
-    this.tickets.set(ticket, path);
+    this.tickets.set(ticket, { path, holder });
     this.clock.after(TICKET_MS, () => this.tickets.delete(ticket));
     return { ticket, fileNames, expires: new Date(this.clock.now() + TICKET_MS).toISOString() };
   }
 
   async redeem(ticket: string): Promise<Files> {
-    const path = this.tickets.get(ticket);
-    if (path) return this.filesOf(path);
+    const issued = this.tickets.get(ticket);
+    if (issued && !(await this.callers.isRevoked(issued.holder))) return this.filesOf(issued.path);
     throw new TunesmithError("forbidden", "This link has expired, or was never issued. Ask for a new one.");
   }
 

@@ -18,7 +18,7 @@ export function describeError(error: Error, request: FastifyRequest): OpenAiErro
   const problem = describeProblem(error, request);
   const isUnknown = problem.code === "unknown_model";
   const status = isUnknown ? 404 : problem.status === 422 ? 400 : problem.status;
-  const type = status < 500 ? "invalid_request_error" : "server_error";
+  const type = status === 429 ? "rate_limit_error" : status < 500 ? "invalid_request_error" : "server_error";
   const param = isUnknown ? "model" : problem.faults[0]?.where || null;
   const code = isUnknown ? "model_not_found" : problem.code;
   return { status, body: { error: { message: problem.detail, type, param, code } } };

@@ -1,6 +1,7 @@
 import type { Lineages } from "../../../app/lineage/lineages.ts";
 import { lineageNodeSchema, lineageRequestSchema } from "../../../domain/lineage/lineage.ts";
 import type { Api } from "../api.ts";
+import { requireFull } from "../guards/keys.ts";
 
 export function lineageRoute(api: Api, lineages: Lineages): void {
   api.get(
@@ -13,6 +14,10 @@ export function lineageRoute(api: Api, lineages: Lineages): void {
         response: { 200: lineageNodeSchema },
       },
     },
-    ({ query }) => lineages.trace(query),
+    ({ query, caller }) => {
+      // To trace a model is to look it up, which may download its tokenizer.
+      if (query.type !== "dataset") requireFull(caller, "any lineage but that of type=dataset");
+      return lineages.trace(query);
+    },
   );
 }

@@ -17,12 +17,12 @@ export function downloadRoutes(api: Api, downloads: TinkerDownloads): void {
     `${protocol}://${host}${api.prefix}/downloads/${ticket}/${file}`;
 
   api.get(`${CHECKPOINT}/archive`, { schema: ofCheckpoint }, async (request): Promise<Reply<"archive">> => {
-    const { ticket, expires } = await downloads.issue(tinkerPath(request.params));
+    const { ticket, expires } = await downloads.issue(tinkerPath(request.params), request.caller);
     return { url: linkTo(request, ticket, ARCHIVE), expires };
   });
 
   api.get(`${CHECKPOINT}/external_weights_urls`, { schema: ofCheckpoint }, async (request) => {
-    const { ticket, fileNames, expires } = await downloads.issue(tinkerPath(request.params));
+    const { ticket, fileNames, expires } = await downloads.issue(tinkerPath(request.params), request.caller);
     return { urls: Object.fromEntries(fileNames.map((file) => [file, linkTo(request, ticket, file)])), expires };
   });
 

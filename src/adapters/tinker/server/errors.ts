@@ -9,6 +9,7 @@ const STATUS: Partial<Record<ErrorCode, number>> = {
   forbidden: 403,
   not_found: 404,
   too_large: 413,
+  rate_limited: 429,
 };
 
 const SERVER_FAULTS: readonly ErrorCode[] = ["backend_crashed", "hub_unreachable", "disk_full"];

@@ -1,0 +1,19 @@
+import type { Container } from "inversify";
+import { Callers } from "../../../app/access/callers.ts";
+import { TOKENS } from "../../../app/tokens.ts";
+import type { Api } from "../api.ts";
+import { requireKeys } from "./keys.ts";
+import { refuseOddNames } from "./names.ts";
+import { siteCheck } from "./sites.ts";
+
+/** Guards every route that is added after it, before any body is read. */
+export async function addGuards(api: Api, container: Container): Promise<void> {
+  const { server, limits } = container.get(TOKENS.config);
+  const callers = container.get(Callers);
+  await callers.checkAddress();
+
+  const checkSite = siteCheck(server);
+  api.addHook("onRequest", async ({ headers }) => checkSite(headers));
+  await requireKeys(api, callers, limits);
+  api.addHook("onRequest", refuseOddNames);
+}

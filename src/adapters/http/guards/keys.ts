@@ -1,0 +1,86 @@
+import rateLimit from "@fastify/rate-limit";
+import type { FastifyReply, FastifyRequest } from "fastify";
+import type { Callers } from "../../../app/access/callers.ts";
+import type { Config } from "../../../app/config/config.ts";
+import type { Caller } from "../../../domain/access/api-key.ts";
+import { TunesmithError } from "../../../domain/errors.ts";
+import type { Api } from "../api.ts";
+import { accessNeeded } from "./policy.ts";
+
+declare module "fastify" {
+  interface FastifyRequest {
+    /** Set on every route that needs a key. */
+    caller: Caller;
+  }
+}
+
+const MINUTE_MS = 60_000;
+
+type Limits = Config["limits"];
+type Counter = (request: FastifyRequest, reply: FastifyReply, increment?: boolean) => Promise<void>;
+
+/** Lets a request through if its key may call its route and is within its rate. */
+export async function requireKeys(api: Api, callers: Callers, limits: Limits): Promise<void> {
+  await api.register(rateLimit, { global: false, timeWindow: MINUTE_MS });
+  const countWrongKey = counter(api, limits, "wrong_keys_per_minute", "This address");
+  const countRequest = counter(api, limits, "requests_per_minute", "This key", {
+    keyGenerator: ({ caller }) => caller.key?.id ?? caller.via,
+  });
+
+  api.decorateRequest("caller");
+  api.addHook("onRequest", async (request, reply) => {
+    const pattern = request.routeOptions.url;
+    const needed = pattern === undefined ? "read" : accessNeeded(request.method, pattern);
+    if (needed === "none") return;
+
+    const given = keyOf(request);
+    const caller = await callers.identify(given);
+    if (!caller) {
+      if (given) await countWrongKey(request, reply);
+      reply.header("www-authenticate", "Bearer");
+      throw unauthorized(given);
+    }
+    // The one key that a person chose, so an address that has been guessing must not learn that it guessed right.
+    if (caller.via === "environment") await countWrongKey(request, reply, false);
+
+    request.caller = caller;
+    if (caller.via === "key" || caller.via === "environment") await countRequest(request, reply);
+    if (needed === "full") requireFull(caller);
+    if (caller.key && !reply.raw.destroyed) {
+      const endWatch = callers.onceRevoked(caller, () => reply.raw.destroy());
+      reply.raw.once("close", endWatch);
+    }
+  });
+}
+
+export function requireFull({ access }: Caller, what = "this"): void {
+  if (access !== "full") throw new TunesmithError("forbidden", `This key is read-only, and ${what} needs a full key.`);
+}
+
+function keyOf({ headers }: FastifyRequest): string {
+  return /^Bearer +(.+)$/i.exec(headers.authorization ?? "")?.[1] ?? String(headers["x-api-key"] ?? "");
+}
+
+function unauthorized(given: string): TunesmithError {
+  const fault = given ? "The key is wrong, or has been revoked." : "This server needs a key.";
+  const advice = "Send one as `Authorization: Bearer KEY`, or for the CLI set TUNESMITH_API_KEY.";
+  return new TunesmithError("unauthorized", `${fault} ${advice} \`tunesmith keys create\` makes one.`);
+}
+
+/** Counts by address unless told otherwise, and rejects past the limit. */
+function counter(
+  api: Api,
+  limits: Limits,
+  setting: keyof Limits,
+  who: string,
+  options: { keyGenerator?: (request: FastifyRequest) => string } = {},
+): Counter {
+  const count = api.createRateLimit({ max: limits[setting], ...options });
+  return async (request, reply, increment = true) => {
+    const tally = await count(request, { increment });
+    if (tally.isAllowed || !tally.isExceeded) return;
+    reply.header("retry-after", tally.ttlInSeconds);
+    const message = `${who} is over limits.${setting} (${tally.max}). Try again in ${tally.ttlInSeconds} s.`;
+    throw new TunesmithError("rate_limited", message);
+  };
+}

@@ -1,0 +1,70 @@
+import type { Access } from "../../../domain/access/api-key.ts";
+
+/** They say nothing about the user's data, and a browser or a health check cannot send a key. */
+const PUBLIC = /^GET \/(|healthz|readyz|openapi\.json|docs(\/.*)?|web\/.*)$/;
+
+/** Tinker clients download without their key, so the link holds a secret of its own. */
+const TICKETED = "GET /api/v1/downloads/:ticket/:file";
+
+/**
+ * What a read-only key may call. A route belongs here only if it stores nothing, and neither calls, loads nor
+ * downloads a model or a tokenizer. The method does not tell: GET /v1/export merges weights.
+ */
+export const READ_ONLY: ReadonlySet<string> = new Set([
+  "GET /metrics",
+  "GET /v1/keys/current",
+  "GET /v1/collections",
+  "GET /v1/collections/:name",
+  "GET /v1/collections/:name/documents",
+  "GET /v1/comparisons",
+  "GET /v1/comparisons/flips",
+  "GET /v1/comparisons/html",
+  "GET /v1/comparisons/markdown",
+  "GET /v1/datasets",
+  "GET /v1/datasets/:ref",
+  "GET /v1/datasets/:ref/export",
+  "GET /v1/datasets/:ref/rows",
+  "GET /v1/datasets/:ref/rows/:id/provenance",
+  "GET /v1/datasets/:ref/sample",
+  "GET /v1/evals",
+  "GET /v1/leaderboards",
+  "GET /v1/leaderboards/:id",
+  "GET /v1/leaderboards/:id/export",
+  // Of datasets: the route itself refuses the rest.
+  "GET /v1/lineage",
+  "GET /v1/models",
+  "GET /v1/pipelines",
+  "GET /v1/prompts",
+  "GET /v1/prompts/:ref",
+  "GET /v1/prompts/build",
+  "GET /v1/prompts/diff",
+  "GET /v1/runs",
+  "GET /v1/runs/:id",
+  "GET /v1/runs/:id/agreement",
+  "GET /v1/runs/:id/breakdown",
+  "GET /v1/runs/:id/checkpoints",
+  "GET /v1/runs/:id/evals",
+  "GET /v1/runs/:id/events",
+  "GET /v1/runs/:id/export",
+  "GET /v1/runs/:id/metrics",
+  "GET /v1/runs/:id/operations",
+  "GET /v1/runs/:id/operations/:name",
+  "GET /v1/runs/:id/operations/:name/files/:file",
+  "GET /v1/runs/:id/rows",
+  "GET /v1/runs/:id/samples",
+  "GET /v1/runs/:id/steps/:step/rollouts",
+  "GET /v1/usage",
+  "GET /api/v1/checkpoints",
+  "GET /api/v1/healthz",
+  "GET /api/v1/training_runs",
+  "GET /api/v1/training_runs/:runId",
+  "GET /api/v1/training_runs/:runId/checkpoints",
+  "POST /api/v1/weights_info",
+]);
+
+/** By a route's pattern, and never by the URL that was sent. A route that nobody has classed needs a full key. */
+export function accessNeeded(method: string, pattern: string): Access | "none" {
+  const route = `${method === "HEAD" ? "GET" : method} ${pattern}`;
+  if (PUBLIC.test(route) || route === TICKETED) return "none";
+  return READ_ONLY.has(route) ? "read" : "full";
+}

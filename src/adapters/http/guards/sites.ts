@@ -1,0 +1,33 @@
+import type { IncomingHttpHeaders } from "node:http";
+import { isIP } from "node:net";
+import { hostname as machineName } from "node:os";
+import { isLoopback, type ServerSettings } from "../../../domain/access/server-settings.ts";
+import { TunesmithError } from "../../../domain/errors.ts";
+
+/**
+ * Keeps other sites' pages out. Such a page can point its own domain at this server's address, but it cannot change
+ * the Host or the Origin that the browser sends.
+ */
+export function siteCheck({ host: listening, allowed_hosts }: ServerSettings): (headers: IncomingHttpHeaders) => void {
+  const ownNames = isLoopback(listening) ? [] : [listening, machineName()];
+  const names = new Set([...ownNames, ...allowed_hosts].map(nameOf));
+  const isOurs = (name: string): boolean =>
+    isLoopback(name) || names.has(name) || (!isLoopback(listening) && isIP(name.replace(/^\[|\]$/g, "")) !== 0);
+
+  return ({ host = "", origin }) => {
+    if (!isOurs(nameOf(host))) {
+      const message = `This server does not answer to the name "${host}". If it should, add that to server.allowed_hosts.`;
+      throw new TunesmithError("forbidden", message);
+    }
+    if (origin === undefined) return;
+    const site = URL.parse(origin)?.host;
+    // A proxy may have replaced the Host, or dropped its port.
+    if (site && (site === host.toLowerCase() || allowed_hosts.includes(site))) return;
+    const advice = "If this is its own page behind a proxy, add the page's host to server.allowed_hosts.";
+    throw new TunesmithError("forbidden", `Pages from other origins may not call this server. ${advice}`);
+  };
+}
+
+function nameOf(host: string): string {
+  return host.toLowerCase().replace(/:\d+$/, "");
+}

@@ -1,0 +1,49 @@
+import { z } from "zod";
+import type { ApiKeys } from "../../../app/access/api-keys.ts";
+import { apiKeySchema, callerSchema, createdKeySchema, keyRequestSchema } from "../../../domain/access/api-key.ts";
+import { type Api, pageQuerySchema, pageSchema } from "../api.ts";
+
+const tags = ["keys"];
+
+export function keyRoutes(api: Api, keys: ApiKeys): void {
+  api.post(
+    "/v1/keys",
+    { schema: { tags, summary: "Make an API key", body: keyRequestSchema, response: { 201: createdKeySchema } } },
+    async ({ body }, reply) => {
+      const created = await keys.create(body);
+      return reply.status(201).header("cache-control", "no-store").send(created);
+    },
+  );
+
+  api.get(
+    "/v1/keys",
+    {
+      schema: {
+        tags,
+        summary: "List the stored keys, newest first, the revoked ones too",
+        querystring: pageQuerySchema,
+        response: { 200: pageSchema(apiKeySchema) },
+      },
+    },
+    ({ query }) => keys.list(query),
+  );
+
+  api.get(
+    "/v1/keys/current",
+    { schema: { tags, summary: "Say what this request's key may do", response: { 200: callerSchema } } },
+    ({ caller }) => caller,
+  );
+
+  api.post(
+    "/v1/keys/:id/revoke",
+    {
+      schema: {
+        tags,
+        summary: "Revoke a key for good",
+        params: z.object({ id: z.string() }),
+        response: { 200: apiKeySchema },
+      },
+    },
+    ({ params }) => keys.revoke(params.id),
+  );
+}
