@@ -14,6 +14,7 @@ import { addDoctorCommand } from "./commands/doctor.ts";
 import { addEvalCommands } from "./commands/eval.ts";
 import { addModelExportCommand } from "./commands/export.ts";
 import { addInitCommand } from "./commands/init.ts";
+import { addKeyCommands } from "./commands/keys.ts";
 import { addLeaderboardCommands } from "./commands/leaderboard.ts";
 import { addLineageCommand } from "./commands/lineage.ts";
 import { addModelCommands } from "./commands/models.ts";
@@ -29,6 +30,7 @@ const COMMAND_GROUPS = [
   addInitCommand,
   addDemoCommand,
   addServeCommand,
+  addKeyCommands,
   addDataCommands,
   addCollectionCommands,
   addPromptCommands,
