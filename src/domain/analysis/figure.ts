@@ -122,9 +122,17 @@ const graph = z.object({
   edges: z.array(z.object({ source: z.string(), target: z.string(), weight: z.number() })),
 });
 
-export const figureSchema = z
-  .discriminatedUnion("kind", [findings, heatmap, heatmaps, tokens, bars, lines, scatter, table, graph])
-  .meta({ id: "Figure" });
+export const figureSchema = z.discriminatedUnion("kind", [
+  findings,
+  heatmap,
+  heatmaps,
+  tokens,
+  bars,
+  lines,
+  scatter,
+  table,
+  graph,
+]);
 export type Figure = z.infer<typeof figureSchema>;
 
 export type FigureOf<Kind extends Figure["kind"]> = Extract<Figure, { kind: Kind }>;
