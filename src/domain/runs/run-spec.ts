@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import type { analysisSpecSchema } from "../analysis/analysis-spec.ts";
 import type { evalRequestSchema } from "../evaluation/eval-spec.ts";
-import type { pipelineSpecSchema } from "../pipelines/pipeline-spec.ts";
+import type { pipelineRequestSchema } from "../pipelines/pipeline-spec.ts";
 import type { distillSpecSchema } from "../rl/distill-spec.ts";
 import type { grpoSpecSchema } from "../rl/grpo-spec.ts";
 import type { dpoSpecSchema } from "../training/dpo-spec.ts";
@@ -14,6 +14,6 @@ export type RunSpec = z.input<
   | typeof grpoSpecSchema
   | typeof distillSpecSchema
   | typeof evalRequestSchema
-  | typeof pipelineSpecSchema
+  | typeof pipelineRequestSchema
   | typeof analysisSpecSchema
 >;
