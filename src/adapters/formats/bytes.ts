@@ -36,12 +36,12 @@ export function isGzip(head: Buffer): boolean {
 /** The start is first expanded for nothing, so that a small bomb is refused before a gigabyte of its rows is stored. */
 export async function* gunzip(source: AsyncIterator<Uint8Array>, maxBytes: number): AsyncGenerator<Uint8Array> {
   const { head, bytes } = await peek(source, TRIAL_BYTES);
-  for await (const _ of expand([head], maxBytes, { finishFlush: constants.Z_SYNC_FLUSH }));
+  for await (const _ of expand([head], maxBytes, { finishFlush: constants.Z_SYNC_FLUSH, chunkSize: 2 ** 20 }));
   yield* expand(bytes, maxBytes);
 }
 
 async function* expand(bytes: Bytes | Buffer[], maxBytes: number, options?: ZlibOptions): AsyncGenerator<Uint8Array> {
-  const inflater = createGunzip({ ...options, chunkSize: HEAD_BYTES });
+  const inflater = createGunzip({ chunkSize: HEAD_BYTES, ...options });
   let size = 0;
   try {
     // A failure of either stream reaches this loop, so the callback has nothing to do.
