@@ -1,7 +1,6 @@
-import { setImmediate as yieldToRequests } from "node:timers/promises";
 import type { Custodian, Holdings } from "../../ports/custodian.ts";
 import { lockHoldings } from "./needs.ts";
-import { STATEMENT_ROWS } from "./queries.ts";
+import { removeRows } from "./remove-rows.ts";
 import { shrink } from "./shrink.ts";
 import { SqlDatasetStore } from "./sql-dataset-store.ts";
 import { SqlLeaderboardStore } from "./sql-leaderboard-store.ts";
@@ -21,22 +20,10 @@ export class SqlCustodian implements Custodian {
   async sweep(removeFiles: (run: string) => Promise<void>): Promise<void> {
     // Rows first, so that an object store which is down does not hold them up.
     for (const { kind, id } of await this.db.selectFrom("leftovers").selectAll().orderBy("kind").execute()) {
-      await (kind === "run" ? removeFiles(id) : this.removeRows(Number(id)));
+      await (kind === "run" ? removeFiles(id) : removeRows(this.db, Number(id)));
       await this.db.deleteFrom("leftovers").where("kind", "=", kind).where("id", "=", id).execute();
     }
     await shrink(this.db);
-  }
-
-  private async removeRows(contentId: number): Promise<void> {
-    const left = this.db.selectFrom("dataset_rows").select("position").where("content_id", "=", contentId);
-    const removal = this.db
-      .deleteFrom("dataset_rows")
-      .where("content_id", "=", contentId)
-      .where("position", "in", left.orderBy("position").limit(STATEMENT_ROWS));
-    while (await left.limit(1).executeTakeFirst()) {
-      await removal.execute();
-      await yieldToRequests();
-    }
   }
 }
 

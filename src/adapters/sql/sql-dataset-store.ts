@@ -2,31 +2,32 @@ import type { Selectable } from "kysely";
 import { chunks } from "../../domain/collections.ts";
 import type { Dataset } from "../../domain/datasets/dataset.ts";
 import type { Page, PageRequest } from "../../domain/page.ts";
-import { needsOfDataset } from "../../domain/storage/needs.ts";
 import type { DatasetDraft, DatasetStore, DatasetVersion, StoredRow } from "../../ports/dataset-store.ts";
-import type { AttemptId } from "../../ports/run-store.ts";
-import { holdNeeds } from "./needs.ts";
-import { nextNumber, pageOf, STATEMENT_ROWS } from "./queries.ts";
-import { updateRun } from "./sql-run-attempt.ts";
+import { databaseTime } from "./database-clock.ts";
+import { toDataset } from "./dataset-record.ts";
+import { isSqlite, pageOf, STATEMENT_ROWS } from "./queries.ts";
+import { discardDraft, SqlDatasetDraft } from "./sql-dataset-draft.ts";
 import type { Database, Tables } from "./tables.ts";
+
+/** Ten heartbeats. */
+const ABANDONED_MS = 600_000;
+/** PostgreSQL refuses to compare an integer column with more. */
+const MAX_ROW_ID = 2 ** 31 - 1;
 
 export class SqlDatasetStore implements DatasetStore {
   constructor(private readonly db: Database) {}
 
   async draft(): Promise<DatasetDraft> {
-    const contentId = await nextNumber(this.db, "dataset_contents");
-    await this.db.insertInto("dataset_drafts").values({ content_id: contentId }).execute();
-    return {
-      append: (rows) => this.append(contentId, rows),
-      publish: (dataset, by) => this.publish(contentId, dataset, by),
-      discard: () => this.discard(contentId),
-    };
+    // Or what a dead node left would stay until another one starts.
+    await this.discardDrafts(ABANDONED_MS);
+    return SqlDatasetDraft.begin(this.db);
   }
 
-  async discardDrafts(): Promise<void> {
-    for (const draft of await this.db.selectFrom("dataset_drafts").selectAll().execute()) {
-      await this.discard(draft.content_id);
-    }
+  /** The embedded database has one owner, which at its start has no draft of its own. */
+  async discardDrafts(silentMs = isSqlite(this.db) ? 0 : ABANDONED_MS): Promise<void> {
+    const since = silentMs === 0 ? Number.MAX_SAFE_INTEGER : (await databaseTime(this.db)) - silentMs;
+    const silent = this.db.selectFrom("dataset_drafts").select("content_id").where("heard_at", "<=", since);
+    for (const { content_id } of await silent.execute()) await discardDraft(this.db, content_id, since);
   }
 
   async find({ name, version }: { name: string; version?: string }): Promise<Dataset | undefined> {
@@ -46,7 +47,8 @@ export class SqlDatasetStore implements DatasetStore {
 
   async rowsById(dataset: DatasetVersion, ids: readonly number[]): Promise<StoredRow[]> {
     const found = new Map<number, StoredRow>();
-    for (const some of chunks(ids, STATEMENT_ROWS)) {
+    const possible = ids.filter((id) => id <= MAX_ROW_ID);
+    for (const some of chunks(possible, STATEMENT_ROWS)) {
       for (const row of await this.rowsOf(dataset).where("position", "in", some).execute()) {
         found.set(row.position, toRow(row));
       }
@@ -62,63 +64,6 @@ export class SqlDatasetStore implements DatasetStore {
       .where("version", "=", version);
     return this.db.selectFrom("dataset_rows").selectAll().where("content_id", "=", content);
   }
-
-  private async append(contentId: number, rows: readonly StoredRow[]): Promise<void> {
-    for (const some of chunks(rows, STATEMENT_ROWS)) {
-      const records = some.map(({ id, line, values }) => ({
-        content_id: contentId,
-        position: id,
-        line,
-        body: JSON.stringify(values),
-      }));
-      await this.db.insertInto("dataset_rows").values(records).execute();
-    }
-  }
-
-  private async publish(contentId: number, dataset: Omit<Dataset, "created_at">, by?: AttemptId): Promise<Dataset> {
-    const published = await this.db.transaction().execute(async (tx) => {
-      await holdNeeds(tx, needsOfDataset(dataset.origin));
-      if (by) await updateRun(tx, by);
-      const latest = { position: await nextNumber(tx, "datasets"), warnings: JSON.stringify(dataset.warnings) };
-      const row = await tx
-        .insertInto("datasets")
-        .values({
-          ...latest,
-          name: dataset.name,
-          version: dataset.version,
-          content_id: contentId,
-          row_count: dataset.rows,
-          column_names: JSON.stringify(dataset.columns),
-          origin: JSON.stringify(dataset.origin),
-          created_at: new Date().toISOString(),
-        })
-        .onConflict((conflict) => conflict.columns(["name", "version"]).doUpdateSet(latest))
-        .returningAll()
-        .executeTakeFirstOrThrow();
-      await tx.deleteFrom("dataset_drafts").where("content_id", "=", row.content_id).execute();
-      return row;
-    });
-    if (published.content_id !== contentId) await this.discard(contentId);
-    return toDataset(published);
-  }
-
-  private async discard(contentId: number): Promise<void> {
-    const draft = this.db.selectFrom("dataset_drafts").select("content_id").where("content_id", "=", contentId);
-    await this.db.deleteFrom("dataset_rows").where("content_id", "=", draft).execute();
-    await this.db.deleteFrom("dataset_drafts").where("content_id", "=", contentId).execute();
-  }
-}
-
-function toDataset(row: Selectable<Tables["datasets"]>): Dataset {
-  return {
-    name: row.name,
-    version: row.version,
-    rows: row.row_count,
-    columns: JSON.parse(row.column_names),
-    warnings: JSON.parse(row.warnings),
-    origin: JSON.parse(row.origin),
-    created_at: row.created_at,
-  };
 }
 
 function toRow(row: Selectable<Tables["dataset_rows"]>): StoredRow {
