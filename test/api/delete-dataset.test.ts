@@ -85,8 +85,8 @@ test("a run that was checked before its dataset or its model went is refused, an
   const onData = await runs.check({ ...EVAL, dataset: "other" });
 
   for (const path of ["runs/e001", "datasets/other"]) expect(await api.remove(path)).toBe("204");
-  await expect(runs.start(onModel)).rejects.toThrow("needs run e001, which has just been deleted");
-  await expect(runs.start(onData)).rejects.toThrow(/needs dataset other@\w+, which has just been deleted/);
+  await expect(runs.start([onModel])).rejects.toThrow("needs run e001, which has just been deleted");
+  await expect(runs.start([onData])).rejects.toThrow(/needs dataset other@\w+, which has just been deleted/);
   expect((await api.get("/v1/runs")).data).toEqual([]);
   expect((await api.post("/v1/chat/completions", chat)).status).toBe(404);
 });
