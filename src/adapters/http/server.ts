@@ -1,8 +1,5 @@
-import { createRequire } from "node:module";
-import swagger from "@fastify/swagger";
-import swaggerUi from "@fastify/swagger-ui";
 import { type FastifyBaseLogger, fastify } from "fastify";
-import { jsonSchemaTransform, type ZodTypeProvider } from "fastify-type-provider-zod";
+import type { ZodTypeProvider } from "fastify-type-provider-zod";
 import type { Container } from "inversify";
 import type { z } from "zod";
 import { ApiKeys } from "../../app/access/api-keys.ts";
@@ -47,6 +44,7 @@ import type { Api } from "./api.ts";
 import { addGuards } from "./guards/guards.ts";
 import { parseJsonBody } from "./json-body.ts";
 import { openAiRoutes } from "./openai/api.ts";
+import { describeApi } from "./openapi.ts";
 import { metricsRoute } from "./operations/metrics.ts";
 import { probeRoutes } from "./operations/probes.ts";
 import { requestIdOf, returnRequestId } from "./operations/request-id.ts";
@@ -79,21 +77,10 @@ import { runRoutes } from "./routes/runs.ts";
 import { systemRoutes } from "./routes/system.ts";
 import { usageRoute } from "./routes/usage.ts";
 
-const { version, description } = createRequire(import.meta.url)("../../../package.json");
-
 export async function createServer(container: Container): Promise<Api> {
   const { limits } = container.get(TOKENS.config);
   const api = await baseServer(container);
-  await api.register(swagger, {
-    openapi: {
-      openapi: "3.1.0",
-      info: { title: "tunesmith", version, description },
-      components: { securitySchemes: { key: { type: "http", scheme: "bearer" } } },
-      security: [{ key: [] }, {}],
-    },
-    transform: jsonSchemaTransform,
-  });
-  await api.register(swaggerUi, { routePrefix: "/docs" });
+  await describeApi(api);
 
   operationsRoutes(api, container);
   systemRoutes(api);

@@ -1,10 +1,15 @@
 import type { FastifyReply, FastifyRequest } from "fastify";
+import { z } from "zod";
 import { ProviderError } from "../../../domain/models/provider-error.ts";
 import { describeProblem } from "../problems.ts";
 
+export const openAiErrorSchema = z.object({
+  error: z.object({ message: z.string(), type: z.string(), param: z.string().nullable(), code: z.string() }),
+});
+
 interface OpenAiError {
   readonly status: number;
-  readonly body: { error: { message: string; type: string; param: string | null; code: string } };
+  readonly body: z.infer<typeof openAiErrorSchema>;
 }
 
 export function sendError(error: Error, request: FastifyRequest, reply: FastifyReply): void {
