@@ -22,8 +22,11 @@ export type DatasetVersion = Pick<Dataset, "name" | "version">;
 
 export interface DatasetStore {
   draft(): Promise<DatasetDraft>;
-  /** Frees what interrupted imports left behind. Call it only while no import is under way. */
-  discardDrafts(): Promise<void>;
+  /**
+   * Frees the drafts whose process has been silent this long: by default, long enough to be dead. Call it before this
+   * process makes any. If a draft's process does live, its `append` and `publish` reject with `storage_unavailable`.
+   */
+  discardDrafts(silentMs?: number): Promise<void>;
   /** The newest version, unless one is given. */
   find(ref: { name: string; version?: string }): Promise<Dataset | undefined>;
   /** Every version, newest first. */

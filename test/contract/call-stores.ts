@@ -17,6 +17,17 @@ export function replyCacheContract(open: () => Promise<ReplyCache>) {
     expect(await cache.get("b")).toBeUndefined();
     expect([await cache.clear(), await cache.get("a")]).toEqual([1, undefined]);
   });
+
+  it("takes the same keys from two writers in opposite orders", async () => {
+    const cache = await open();
+    // So that both writers find a connection ready, and really overlap.
+    await Promise.all([cache.get("a"), cache.get("b")]);
+    for (const round of "abc") {
+      const entries = Array.from({ length: 1000 }, (_, i) => ({ key: round + i, reply: reply() }));
+      await Promise.all([cache.put(entries), cache.put(entries.toReversed())]);
+    }
+    expect(await cache.clear()).toBe(3000);
+  });
 }
 
 export function usageStoreContract(open: () => Promise<UsageStore>) {
@@ -39,5 +50,12 @@ export function usageStoreContract(open: () => Promise<UsageStore>) {
       next_cursor: null,
     });
     expect((await store.list({ run_id: "v001", model: "b" }, { limit: 9 })).data).toEqual([entry("v001", "b")]);
+  });
+
+  it("loses no count when several add to new rows at once", async () => {
+    const store = await open();
+    const both = [entry("v001", "a"), entry("v001", "b")];
+    await Promise.all([1, 2, 3, 4].flatMap(() => [store.add(both), store.add(both.toReversed())]));
+    expect((await store.list({}, { limit: 9 })).data.map(({ calls }) => calls)).toEqual([8, 8]);
   });
 }

@@ -16,4 +16,10 @@ export function leaderboardStoreContract(open: () => Promise<LeaderboardStore>) 
     await store.remove("b002");
     expect([await store.find("b002"), (await store.create(board)).id]).toEqual([undefined, "b003"]);
   });
+
+  test("boards made at once get different numbers", async () => {
+    const store = await open();
+    const made = await Promise.all([1, 2, 3].map(() => store.create({ name: null, models: [], evals: [], cells: [] })));
+    expect(made.map(({ id }) => id).sort()).toEqual(["b001", "b002", "b003"]);
+  });
 }

@@ -113,4 +113,38 @@ export function runStoreContract(open: () => Promise<RunStore>) {
     await attempt.addSamples([{ index: 1, text: "\0new" }]);
     expect((await store.samples("e001", ALL)).data).toEqual([{ index: 0 }, { index: 1, text: "\0new" }]);
   });
+
+  test("of two samples with one index in a batch, the later stays", async () => {
+    const { store, attempt } = await claimed();
+    await attempt.addSamples([
+      { index: 0, text: "old" },
+      { index: 0, text: "new" },
+    ]);
+    expect((await store.samples("e001", ALL)).data).toEqual([{ index: 0, text: "new" }]);
+  });
+
+  test("runs made at once get ids without a gap, and only one gets a request's key", async () => {
+    const store = await open();
+    const keyed = { ...NEW, request: { key: "k", digest: "d" } };
+    const made = await Promise.allSettled([1, 2, 3, 4].flatMap(() => [store.create(keyed), store.create(NEW)]));
+    expect(made.flatMap((each) => each.reason?.code ?? [])).toEqual(["conflict", "conflict", "conflict"]);
+    expect((await store.list({}, ALL)).data.map(({ id }) => id)).toEqual(["e005", "e004", "e003", "e002", "e001"]);
+  });
+
+  test("of several claims made at once, only one can write", async () => {
+    const { store } = await claimed();
+    const attempts = await Promise.all([0, 1, 2, 3].map(() => store.claim("e001")));
+    await Promise.allSettled(attempts.map((attempt, index) => attempt.addSamples([{ index }])));
+    expect((await store.samples("e001", ALL)).data).toHaveLength(1);
+  });
+
+  test("NUL and half a surrogate pair are intact in a spec, replaced in a note, and match no id", async () => {
+    const store = await open();
+    const odd = "a\0b\ud800";
+    await store.create({ ...NEW, spec: { kind: "sft", note: odd } });
+    await store.annotate("e001", { note: odd });
+    expect(await store.find("e001")).toMatchObject({ spec: { note: odd }, note: "a\ufffdb\ufffd" });
+    expect([await store.find("e001\0"), await store.findByRequest(odd)]).toEqual([undefined, undefined]);
+    expect((await store.list({ kind: odd }, ALL)).data).toEqual([]);
+  });
 }

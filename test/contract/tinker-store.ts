@@ -26,4 +26,12 @@ export function tinkerStoreContract(open: () => Promise<TinkerStore>) {
     expect(await store.checkpoint("tinker://a/weights/x")).toBeUndefined();
     expect(await store.checkpoints({ offset: 0, limit: 9 })).toEqual({ items: [other, second], total: 2 });
   });
+
+  test("checkpoints put at one path at once leave one, and an offset may be huge", async () => {
+    const store = await open();
+    await Promise.all(["a", "b"].map((id) => store.addRun(run(id, 1))));
+    await Promise.all([1, 2, 3, 4].map((n) => store.putCheckpoint(checkpoint("a", "x", n))));
+    expect(await store.checkpointsOf("a")).toHaveLength(1);
+    expect(await store.runs({ offset: Number.MAX_SAFE_INTEGER, limit: 2 ** 40 })).toEqual({ items: [], total: 2 });
+  });
 }

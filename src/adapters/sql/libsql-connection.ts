@@ -3,6 +3,7 @@ import type Libsql from "libsql";
 import { LRUCache } from "lru-cache";
 import { asDiskFull } from "../../domain/storage/disk-full.ts";
 import { fillReserve, onReserve, withReserve } from "./reserve.ts";
+import { storable } from "./storable.ts";
 
 /** Counted in characters of SQL, since an insert of a thousand rows is as large as hundreds of queries. */
 const PREPARED_CHARS = 200_000;
@@ -44,8 +45,8 @@ export class LibsqlConnection implements SqliteDatabase {
     const verb = sql.trimStart().split(/\s/, 1).join().toLowerCase();
     const guarded: SqliteStatement = {
       reader: statement.reader,
-      all: (values) => this.execute({ verb, run: () => statement.all(values) }),
-      run: (values) => this.execute({ verb, run: () => statement.run(values) }),
+      all: (values) => this.execute({ verb, run: () => statement.all(values.map(storable)) }),
+      run: (values) => this.execute({ verb, run: () => statement.run(values.map(storable)) }),
       iterate: (values) => statement.iterate(values),
     };
     this.prepared.set(sql, guarded);

@@ -1,15 +1,42 @@
-import { Kysely, PostgresDialect } from "kysely";
-import pg from "pg";
-import type { PostgresSettings } from "../../domain/storage/database-settings.ts";
+import { Kysely, type PostgresPool as Pool, PostgresDialect, sql } from "kysely";
+import { TunesmithError } from "../../domain/errors.ts";
+import { POSTGRES_DEFAULTS, type PostgresSettings } from "../../domain/storage/database-settings.ts";
 import { migrate } from "./migrations/migrate.ts";
+import { PostgresPool } from "./postgres-pool.ts";
 import type { Database, Tables } from "./tables.ts";
 
+type Settings = Partial<Pick<PostgresSettings, "connections" | "wait_seconds">>;
+
+/** A process that freezes inside a transaction holds its locks, and so holds up its successor, for this long. */
+const FROZEN_MS = 30_000;
+
 /** Connects, and brings the database up to date. Any number of processes may do so at once. */
-export async function openPostgres(url: string, settings: Partial<PostgresSettings> = {}): Promise<Database> {
-  const pool = new pg.Pool({ connectionString: url, max: settings.connections });
-  pool.on("error", () => {});
-  pool.on("connect", (client) => client.on("error", () => {}));
-  const db = new Kysely<Tables>({ dialect: new PostgresDialect({ pool }) });
-  await migrate(db);
-  return db;
+export async function openPostgres(url: string, settings: Settings = {}): Promise<Database> {
+  const db = connectPostgres(url, settings, FROZEN_MS);
+  try {
+    await checkEncoding(db);
+    await migrate(db);
+    return db;
+  } catch (error) {
+    await db.destroy();
+    throw error;
+  }
+}
+
+/** With its schema as it is. */
+export function connectPostgres(url: string, settings: Settings, idleTransactionMs?: number): Database {
+  const { connections, wait_seconds } = { ...POSTGRES_DEFAULTS, ...settings };
+  const config = { max: connections, idle_in_transaction_session_timeout: idleTransactionMs };
+  const pool = new PostgresPool(url, config, wait_seconds * 1000);
+  // kysely's type asks for cursors too, which only its streaming would use.
+  return new Kysely<Tables>({ dialect: new PostgresDialect({ pool: pool as unknown as Pool }) });
+}
+
+async function checkEncoding(db: Database): Promise<void> {
+  const setting = sql<string>`current_setting('server_encoding')`.as("encoding");
+  const { encoding } = await db.selectNoFrom(setting).executeTakeFirstOrThrow();
+  // SQL_ASCII stores whatever bytes it is given.
+  if (encoding === "UTF8" || encoding === "SQL_ASCII") return;
+  const message = `The database's encoding, ${encoding}, cannot hold all text. Make one with \`createdb -E UTF8 -T template0\`.`;
+  throw new TunesmithError("invalid_config", message);
 }

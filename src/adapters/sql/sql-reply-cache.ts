@@ -1,4 +1,5 @@
 import { setImmediate as yieldToRequests } from "node:timers/promises";
+import { chunks } from "../../domain/collections.ts";
 import type { ChatReply } from "../../ports/chat-model.ts";
 import type { CachedReply, ReplyCache } from "../../ports/reply-cache.ts";
 import { STATEMENT_ROWS } from "./queries.ts";
@@ -14,10 +15,12 @@ export class SqlReplyCache implements ReplyCache {
 
   async put(entries: readonly CachedReply[]): Promise<void> {
     const rows = entries.map(({ key, reply }) => ({ key, body: JSON.stringify(reply) }));
-    for (let start = 0; start < rows.length; start += STATEMENT_ROWS) {
+    // Two writers that took the same keys in different orders would deadlock.
+    rows.sort((a, b) => Number(a.key > b.key) - Number(a.key < b.key));
+    for (const some of chunks(rows, STATEMENT_ROWS)) {
       await this.db
         .insertInto("cached_replies")
-        .values(rows.slice(start, start + STATEMENT_ROWS))
+        .values(some)
         .onConflict((conflict) => conflict.column("key").doNothing())
         .execute();
     }

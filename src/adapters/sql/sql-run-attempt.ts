@@ -87,7 +87,9 @@ export function attemptOver({ run }: AttemptId): TunesmithError {
 
 /** An item replaces any at the same position. */
 export async function putItems(tx: Database, table: RunItemTable, run: string, items: Items): Promise<void> {
-  for (const some of chunks(items, STATEMENT_ROWS)) {
+  // PostgreSQL refuses to write a row twice in a statement, and two writers in different orders would deadlock.
+  const ordered = [...new Map(items)].sort(([a], [b]) => a - b);
+  for (const some of chunks(ordered, STATEMENT_ROWS)) {
     await tx
       .insertInto(table)
       .values(some.map(([position, item]) => ({ run_id: run, position, body: JSON.stringify(item) })))

@@ -86,7 +86,8 @@ export interface Tables {
   /** How many places have been given out in each provider's line. */
   rated_providers: { provider: string; places: number };
   rated_calls: { provider: string; id: string; position: number; stage: CallStage; tokens: number; lapses_at: number };
-  dataset_drafts: { content_id: number };
+  /** `heard_at` is in milliseconds, by the database's clock. */
+  dataset_drafts: { content_id: number; heard_at: number };
   /** What has been deleted and still takes up space: a run's files by its id, or a dataset's rows by their content id. */
   leftovers: { kind: "run" | "dataset"; id: string };
   dataset_rows: { content_id: number; position: number; line: number; body: Json };

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { inject } from "vitest";
+import { inject, onTestFinished } from "vitest";
+import { openPostgres } from "../../../src/adapters/sql/postgres.ts";
 import { query } from "./postgres-server.ts";
 import { makeBucket } from "./s3-server.ts";
 
@@ -15,4 +16,11 @@ export async function freshDatabase() {
 /** A new, empty bucket on the run's shared S3 server. */
 export function freshBucket() {
   return makeBucket(inject("s3"));
+}
+
+/** A migrated database, by default a new one, that is closed when the test ends. */
+export async function connected(url?: string, settings?: Parameters<typeof openPostgres>[1]) {
+  const db = await openPostgres(url ?? (await freshDatabase()), settings);
+  onTestFinished(() => db.destroy());
+  return db;
 }

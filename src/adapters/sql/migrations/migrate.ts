@@ -10,6 +10,7 @@ import { sharedLimits } from "./006-shared-limits.ts";
 import { apiKeys } from "./007-api-keys.ts";
 import { leftovers } from "./008-leftovers.ts";
 import { requeuedAt } from "./009-requeued-at.ts";
+import { draftHeartbeats } from "./010-draft-heartbeats.ts";
 
 /** Applied in name order. Once released, a migration never changes: add another. */
 const MIGRATIONS: Record<string, (db: Kysely<unknown>) => Promise<void>> = {
@@ -21,6 +22,7 @@ const MIGRATIONS: Record<string, (db: Kysely<unknown>) => Promise<void>> = {
   "007-api-keys": apiKeys,
   "008-leftovers": leftovers,
   "009-requeued-at": requeuedAt,
+  "010-draft-heartbeats": draftHeartbeats,
 };
 
 export const MIGRATION_NAMES = Object.keys(MIGRATIONS).sort();
@@ -45,9 +47,12 @@ export async function migrate(db: Database, last?: string): Promise<void> {
   const migrations = Object.entries(MIGRATIONS)
     .filter(([name]) => name <= (last ?? name))
     .map(([name, up]): [string, Migration] => [name, { up }]);
+  // Most starts have nothing to do, and then take no lock that a restart of PostgreSQL could cut off.
+  if ((await appliedMigrations(db)).join() === migrations.map(([name]) => name).join()) return;
   const provider = { getMigrations: async () => Object.fromEntries(migrations) };
   const { error } = await new Migrator({ db, provider }).migrateToLatest();
   if (!error) return;
+  if (error instanceof TunesmithError) throw error;
   throw new TunesmithError(
     "invalid_config",
     `The database cannot be brought up to date (${messageOf(error)}). If a newer tunesmith wrote it, upgrade.`,

@@ -1,0 +1,39 @@
+import pg from "pg";
+import { messageOf, TunesmithError } from "../../domain/errors.ts";
+import { asDiskFull } from "../../domain/storage/disk-full.ts";
+
+/**
+ * SQLSTATEs that say nothing against the statement: a broken connection, a server that is stopping, starting, full of
+ * clients or no longer the primary, a session that it ended for idling, and the loser of a deadlock.
+ */
+const PASSING_STATES = /^(080|57|53300|25006|25P03|40001|40P01)/;
+
+/** Node names the system call that failed. pg's own errors have only their wording. */
+function isNetworkFault(error: unknown): boolean {
+  if (error instanceof AggregateError) return error.errors.some(isNetworkFault);
+  if (!(error instanceof Error)) return false;
+  return "syscall" in error || /terminated|timeout|not queryable|socket disconnected/i.test(error.message);
+}
+
+export function mayPass(error: unknown): boolean {
+  return error instanceof pg.DatabaseError ? PASSING_STATES.test(error.code ?? "") : isNetworkFault(error);
+}
+
+export function connectionFailure(server: string, cause: unknown): TunesmithError {
+  const [code, advice] = mayPass(cause)
+    ? (["storage_unavailable", "See that it is running there, and try again."] as const)
+    : (["invalid_config", "Check the URL in the variable that database.url_env names."] as const);
+  return new TunesmithError(code, `Cannot connect to ${server} (${reasonOf(cause)}). ${advice}`, { cause });
+}
+
+/** Any other error is a bug, and is left as it is. */
+export function statementFailure(server: string, cause: unknown): unknown {
+  if (!mayPass(cause)) return asDiskFull(cause) ?? cause;
+  const message = `A query to ${server} was cut off (${reasonOf(cause)}). Try again.`;
+  return new TunesmithError("storage_unavailable", message, { cause });
+}
+
+/** A name with several addresses fails once for each, under an error with no message. */
+function reasonOf(error: unknown): string {
+  return messageOf(error instanceof AggregateError ? error.errors[0] : error);
+}

@@ -1,0 +1,88 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import pg from "pg";
+import { TunesmithError } from "../../domain/errors.ts";
+import { connectionFailure, mayPass, statementFailure } from "./postgres-failures.ts";
+import { storable } from "./storable.ts";
+
+const RETRY_MS = 250;
+const CONNECT_MS = 10_000;
+const CHANGES_NOTHING = /^\s*(select|begin|start transaction)\b/i;
+
+interface Loan {
+  query(sql: string, parameters: readonly unknown[]): Promise<pg.QueryResult>;
+  release(broken?: boolean): void;
+}
+
+/**
+ * pg's pool, made to ride out a restart. It waits for a connection, and repeats a statement only if that cannot have
+ * changed anything. A write that was cut off may have committed, so its caller gets `storage_unavailable`.
+ */
+export class PostgresPool {
+  private readonly pool: pg.Pool;
+  /** For messages, without the user or the password. */
+  private readonly server: string;
+
+  constructor(
+    url: string,
+    config: pg.PoolConfig,
+    private readonly waitMs: number,
+  ) {
+    const { host, pathname } = new URL(url);
+    this.server = `PostgreSQL at ${host}${pathname}`;
+    this.pool = new pg.Pool({
+      ...config,
+      connectionString: url,
+      fallback_application_name: "tunesmith",
+      connectionTimeoutMillis: CONNECT_MS,
+      // Or a query to a machine that lost its power would wait for ever.
+      keepAlive: true,
+      keepAliveInitialDelayMillis: CONNECT_MS,
+    });
+    // Unheard, these end the process. The pool drops a broken connection, and its query rejects by itself.
+    const ignore = (): void => {};
+    this.pool.on("error", ignore).on("connect", (client) => client.on("error", ignore));
+  }
+
+  /** For one statement, or one transaction. */
+  async connect(): Promise<Loan> {
+    const deadline = performance.now() + this.waitMs;
+    let client: pg.PoolClient | undefined = await this.acquire(deadline);
+    let statements = 0;
+    let lastFailure: unknown;
+    const release = (broken?: boolean): void => {
+      client?.release(broken);
+      client = undefined;
+    };
+    const query: Loan["query"] = async (sql, parameters) => {
+      // Later ones belong to a transaction, which dies with its connection.
+      const mayRepeat = statements++ === 0 && CHANGES_NOTHING.test(sql);
+      while (client) {
+        try {
+          return await client.query(sql, parameters.map(storable));
+        } catch (error) {
+          lastFailure = statementFailure(this.server, error);
+          if (!mayPass(error)) break;
+          release(true);
+          if (mayRepeat && performance.now() < deadline) client = await this.acquire(deadline);
+        }
+      }
+      throw lastFailure;
+    };
+    return { query, release };
+  }
+
+  end(): Promise<void> {
+    return this.pool.end();
+  }
+
+  private async acquire(deadline: number): Promise<pg.PoolClient> {
+    for (; ; await sleep(RETRY_MS)) {
+      try {
+        return await this.pool.connect();
+      } catch (error) {
+        if (this.pool.ending) throw new TunesmithError("storage_unavailable", "This process is stopping. Try again.");
+        if (!mayPass(error) || performance.now() >= deadline) throw connectionFailure(this.server, error);
+      }
+    }
+  }
+}

@@ -1,0 +1,27 @@
+import { describe } from "vitest";
+import { SqlDatasetStore } from "../../src/adapters/sql/sql-dataset-store.ts";
+import { SqlKeyStore } from "../../src/adapters/sql/sql-key-store.ts";
+import { SqlLeaderboardStore } from "../../src/adapters/sql/sql-leaderboard-store.ts";
+import { SqlReplyCache } from "../../src/adapters/sql/sql-reply-cache.ts";
+import { SqlRunStore } from "../../src/adapters/sql/sql-run-store.ts";
+import { SqlTinkerStore } from "../../src/adapters/sql/sql-tinker-store.ts";
+import { SqlUsageStore } from "../../src/adapters/sql/sql-usage-store.ts";
+import { replyCacheContract, usageStoreContract } from "../contract/call-stores.ts";
+import { custodianContract } from "../contract/custodian.ts";
+import { datasetStoreContract } from "../contract/dataset-store.ts";
+import { keyStoreContract } from "../contract/key-store.ts";
+import { leaderboardStoreContract } from "../contract/leaderboard-store.ts";
+import { runStoreContract } from "../contract/run-store.ts";
+import { tinkerStoreContract } from "../contract/tinker-store.ts";
+import { connected } from "./support/servers.ts";
+
+describe("on PostgreSQL", () => {
+  describe("runs", () => runStoreContract(async () => new SqlRunStore(await connected())));
+  describe("datasets", () => datasetStoreContract(async () => new SqlDatasetStore(await connected())));
+  describe("Tinker records", () => tinkerStoreContract(async () => new SqlTinkerStore(await connected())));
+  describe("leaderboards", () => leaderboardStoreContract(async () => new SqlLeaderboardStore(await connected())));
+  describe("cached replies", () => replyCacheContract(async () => new SqlReplyCache(await connected())));
+  describe("usage", () => usageStoreContract(async () => new SqlUsageStore(await connected())));
+  describe("keys", () => keyStoreContract(async () => new SqlKeyStore(await connected())));
+  describe("deleting", () => custodianContract(connected));
+});
