@@ -39,6 +39,11 @@ export function rememberKey(key: string): void {
   sessionStorage.setItem(KEY_ITEM, key);
 }
 
+export function forgetKey(): void {
+  sessionStorage.removeItem(KEY_ITEM);
+  connection.set("locked");
+}
+
 /** The headers that carry the API key, if one was given. */
 export function credentials(): Record<string, string> {
   const key = sessionStorage.getItem(KEY_ITEM);

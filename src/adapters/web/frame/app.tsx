@@ -7,6 +7,7 @@ import { useRoute } from "../router.ts";
 import { useStore } from "../store.ts";
 import { CurrentView } from "./current-view.tsx";
 import { KeyForm } from "./key-form.tsx";
+import { ReadOnlyNotice } from "./read-only-notice.tsx";
 import { ThemeToggle } from "./theme-toggle.tsx";
 
 const SECTIONS = [
@@ -63,6 +64,7 @@ export function App(): VNode {
         <ThemeToggle />
       </header>
       <main id="content" ref={main} tabIndex={-1}>
+        {state !== "locked" && <ReadOnlyNotice />}
         {state === "locked" ? <KeyForm /> : <CurrentView key={path} path={path} />}
       </main>
       <div role="status">{state === "away" && <p class="reconnecting">The service is away. Reconnecting…</p>}</div>

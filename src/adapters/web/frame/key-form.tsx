@@ -7,7 +7,7 @@ import { Page } from "../ui/page.tsx";
 
 /** What a header can carry. `fetch` refuses anything else, which would look like a service that is down. */
 const SENDABLE = /^[ -~]+$/;
-const WRONG_KEY = "That is not this service's key.";
+const WRONG_KEY = "That key is wrong, or has been revoked.";
 
 export function KeyForm(): VNode {
   const [key, setKey] = useState("");
@@ -27,7 +27,7 @@ export function KeyForm(): VNode {
       <Page title="This service needs a key">
         <Field
           label="API key"
-          hint="The value of TUNESMITH_API_KEY where the service runs. It is kept until you close this tab."
+          hint="Whoever runs the service makes one with “tunesmith keys create NAME”. It is kept until you close this tab."
           error={refused ? WRONG_KEY : unlock.error?.message}
         >
           <input type="password" required value={key} onInput={(event) => setKey(event.currentTarget.value)} />
