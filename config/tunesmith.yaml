@@ -1,16 +1,21 @@
 # The defaults. Copy this file to your project and keep only what you change; see docs/configuration.md.
 server:
-  host: 127.0.0.1 # any other address needs TUNESMITH_API_KEY
+  host: 127.0.0.1 # any other address needs a key; see docs/security.md
   port: 7463
+  allowed_hosts: []
+  trusted_proxies: []
 log:
   level: info
 runs:
   concurrency: 2
+  max_queued: 1000
 limits:
   upload_bytes: 1073741824
   row_bytes: 4194304
   json_bytes: 16777216
   nesting: 64
+  requests_per_minute: 30000
+  wrong_keys_per_minute: 300
 calls:
   retry: { attempts: 12, initial_seconds: 0.5, max_seconds: 30, max_retry_after_seconds: 300 }
   repairs: 2

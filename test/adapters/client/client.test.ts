@@ -35,6 +35,23 @@ it("follows a list's cursor, and sends its key", async () => {
   expect(requests[0].headers.authorization).toBe("Bearer k");
 });
 
+it("waits out a rate limit, but not for ever, and not a full queue", async () => {
+  const refusal = (code, seconds) => (response) =>
+    response.writeHead(429, { "retry-after": seconds }).end(JSON.stringify({ code, detail: "Later." }));
+  const limited = refusal("rate_limited", 0);
+  const patient = await scripted(limited, limited, json({ id: "k001" }));
+  expect(await patient.client.createKey({ name: "ann" })).toEqual({ id: "k001" });
+
+  for (const [answer, code, tries] of [
+    [limited, "rate_limited", 6],
+    [refusal("queue_full", 0), "queue_full", 1],
+  ]) {
+    const { client, requests } = await scripted(answer);
+    await expect(client.createKey({ name: "ann" })).rejects.toMatchObject({ code });
+    expect(requests).toHaveLength(tries);
+  }
+});
+
 it("resumes events after the last one that arrived whole", async () => {
   const { client, requests } = await scripted(
     (response) => response.end(`${sse(0, "metrics", { step: 0 })}id: 1\nevent: metrics\ndata: {"st`),
