@@ -1,11 +1,6 @@
 /** Resolves when the job is over, however it went. Stops early once `signal` aborts. */
 export type JobHandler = (id: string, signal: AbortSignal) => Promise<void>;
 
-export interface JobOptions {
-  /** A side job, such as `v001/2`, that helps with a run. It waits behind every job that is not one. */
-  readonly helping?: boolean;
-}
-
 /**
  * Jobs are bare ids: their state lives in a store, so handling one twice is harmless. One id is handled by one worker
  * at a time, unless that worker was presumed dead.
@@ -17,7 +12,7 @@ export interface JobQueue {
    * Jobs start in order. Adding one that is waiting does nothing. One that is being handled is handled once more
    * afterwards, because its handler may already have had its last look at the store.
    */
-  add(id: string, options?: JobOptions): Promise<void>;
+  add(id: string): Promise<void>;
   /** Drops a waiting job, or aborts its handler, in whichever process that runs. */
   cancel(id: string): Promise<void>;
   /** The jobs that are waiting or being handled. */

@@ -62,17 +62,6 @@ export function jobQueueContract(open: (concurrency: number) => JobQueue | Promi
     await expect.poll(() => queue.pending(), { interval: 5 }).toEqual(new Set(["b"]));
   });
 
-  test("side jobs wait behind whole ones, even those added later", async () => {
-    const { queue, work, finish, logged } = await idle(1);
-    await queue.add("a/1", { helping: true });
-    await queue.add("b");
-    expect(await queue.pending()).toEqual(new Set(["a/1", "b"]));
-    await work();
-    await logged("start b");
-    finish("b");
-    await logged("start b", "end b", "start a/1");
-  });
-
   test("draining lets a handler finish, and starts no other", async () => {
     const { queue, work, finish, log, logged } = await idle(1);
     for (const id of ["a", "b"]) await queue.add(id);

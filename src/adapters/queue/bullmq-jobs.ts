@@ -1,10 +1,6 @@
 import { createPostgresBackend, type PostgresPoolConfig, Queue } from "bullmq";
-import type { JobOptions } from "../../ports/job-queue.ts";
 
 export const QUEUE_NAME = "runs";
-
-/** BullMQ starts jobs that have no priority before any that has one. */
-export const HELPING_PRIORITY = 1;
 
 export interface BullmqSettings {
   readonly url: string;
@@ -40,11 +36,10 @@ export async function openJobs({ url }: BullmqSettings) {
 }
 
 /** Our id is the job's name and its key for deduplication. BullMQ's own id is new each time. */
-export async function enqueue(jobs: Jobs, id: string, options: JobOptions & { first?: boolean } = {}): Promise<void> {
+export async function enqueue(jobs: Jobs, id: string, { first = false } = {}): Promise<void> {
   await jobs.add(id, {} satisfies JobData, {
     deduplication: { id, keepLastIfActive: true },
-    priority: options.helping ? HELPING_PRIORITY : undefined,
-    lifo: options.first,
+    lifo: first,
     removeOnComplete: true,
     removeOnFail: true,
   });

@@ -1,6 +1,6 @@
 import type { Logger } from "pino";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
-import type { JobHandler, JobOptions, JobQueue } from "../../ports/job-queue.ts";
+import type { JobHandler, JobQueue } from "../../ports/job-queue.ts";
 import { type BullmqSettings, enqueue, type Jobs, openJobs } from "./bullmq-jobs.ts";
 import { BullmqWorker } from "./bullmq-worker.ts";
 
@@ -19,8 +19,8 @@ export class BullmqQueue implements JobQueue {
     return new BullmqQueue(await reach(() => openJobs(settings)), settings, logger);
   }
 
-  add(id: string, options?: JobOptions): Promise<void> {
-    return reach(() => enqueue(this.jobs, id, options));
+  add(id: string): Promise<void> {
+    return reach(() => enqueue(this.jobs, id));
   }
 
   cancel(id: string): Promise<void> {
@@ -36,7 +36,7 @@ export class BullmqQueue implements JobQueue {
   }
 
   async pending(): Promise<Set<string>> {
-    const jobs = await reach(() => this.jobs.getJobs(["waiting", "prioritized", "active"]));
+    const jobs = await reach(() => this.jobs.getJobs(["waiting", "active"]));
     // One that ends during the call leaves a hole.
     return new Set(jobs.filter(Boolean).map((job) => job.name));
   }

@@ -8,15 +8,7 @@ import {
 } from "bullmq";
 import type { Logger } from "pino";
 import type { JobHandler } from "../../ports/job-queue.ts";
-import {
-  type BullmqSettings,
-  connectionTo,
-  enqueue,
-  HELPING_PRIORITY,
-  type JobData,
-  type Jobs,
-  QUEUE_NAME,
-} from "./bullmq-jobs.ts";
+import { type BullmqSettings, connectionTo, enqueue, type JobData, type Jobs, QUEUE_NAME } from "./bullmq-jobs.ts";
 
 /** How soon a cancel in another process is noticed. */
 const WATCH_MS = 500;
@@ -55,9 +47,6 @@ export class BullmqWorker {
     };
     this.worker = new Worker(QUEUE_NAME, (job) => this.handle(job), options, createPostgresBackend);
     this.worker.on("error", (error) => this.report(error));
-    this.worker.on("lockRenewalFailed", (lost) => {
-      for (const [{ id = "" }, controller] of this.handling) if (lost.includes(id)) controller.abort();
-    });
   }
 
   async start(): Promise<void> {
@@ -86,8 +75,7 @@ export class BullmqWorker {
       this.handling.delete(job);
     }
     // Its handler may have stopped short.
-    if (this.isDraining)
-      await enqueue(this.jobs, job.name, { helping: job.priority === HELPING_PRIORITY, first: true });
+    if (this.isDraining) await enqueue(this.jobs, job.name, { first: true });
   }
 
   /**
@@ -102,10 +90,11 @@ export class BullmqWorker {
     while (!signal.aborted) {
       try {
         await this.abortLost();
+        const activeAnywhere = await this.jobs.getActiveCount();
         const now = performance.now();
         if (now - answeredAt > grace) steadySince = now;
         answeredAt = now;
-        if (now - steadySince > grace && !this.isDraining) await this.reclaim();
+        if (activeAnywhere > 0 && now - steadySince > grace && !this.isDraining) await this.reclaim();
       } catch (error) {
         this.report(error);
       }
@@ -115,12 +104,10 @@ export class BullmqWorker {
 
   /** Stops the jobs that were cancelled, or given to another worker. */
   private async abortLost(): Promise<void> {
-    const handled = [...this.handling];
-    const active = await this.jobs.getActive();
-    for (const [{ id, attemptsStarted }, controller] of handled) {
-      const stored = active.find((job) => job?.id === id);
-      const isOurs = stored?.attemptsStarted === attemptsStarted;
-      if (!isOurs || stored.data.cancelledAttempt === attemptsStarted) controller.abort();
+    for (const [job, controller] of [...this.handling]) {
+      const stored = await this.jobs.getJob(job.id ?? "");
+      const isOurs = stored?.attemptsStarted === job.attemptsStarted && (await job.isActive());
+      if (!isOurs || stored.data.cancelledAttempt === job.attemptsStarted) controller.abort();
     }
   }
 
@@ -129,7 +116,7 @@ export class BullmqWorker {
     for (const id of await this.worker.getBackend().moveStalledJobsToWait()) {
       const job = await this.jobs.getJob(id);
       this.logger.warn({ job: job?.name }, "a worker is presumed dead, and its job was queued again");
-      await job?.changePriority({ priority: job.priority, lifo: true });
+      await job?.changePriority({ lifo: true });
     }
   }
 

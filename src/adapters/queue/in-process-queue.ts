@@ -1,26 +1,25 @@
-import type { JobHandler, JobOptions, JobQueue } from "../../ports/job-queue.ts";
+import type { JobHandler, JobQueue } from "../../ports/job-queue.ts";
 
 export class InProcessQueue implements JobQueue {
   readonly isShared = false;
   private readonly waiting = new Set<string>();
-  private readonly waitingToHelp = new Set<string>();
   private readonly active = new Map<string, { controller: AbortController; over: Promise<void> }>();
   private handler: JobHandler | undefined;
 
   constructor(private readonly concurrency: number) {}
 
-  async add(id: string, { helping }: JobOptions = {}): Promise<void> {
-    (helping ? this.waitingToHelp : this.waiting).add(id);
+  async add(id: string): Promise<void> {
+    this.waiting.add(id);
     this.startWaiting();
   }
 
   async cancel(id: string): Promise<void> {
-    this.forget(id);
+    this.waiting.delete(id);
     this.active.get(id)?.controller.abort();
   }
 
   async pending(): Promise<Set<string>> {
-    return new Set([...this.waiting, ...this.waitingToHelp, ...this.active.keys()]);
+    return new Set([...this.waiting, ...this.active.keys()]);
   }
 
   async isAttended(): Promise<boolean> {
@@ -42,16 +41,11 @@ export class InProcessQueue implements JobQueue {
     return this.drain();
   }
 
-  private forget(id: string): void {
-    this.waiting.delete(id);
-    this.waitingToHelp.delete(id);
-  }
-
   private startWaiting(): void {
-    for (const id of [...this.waiting, ...this.waitingToHelp]) {
+    for (const id of this.waiting) {
       if (!this.handler || this.active.size >= this.concurrency) return;
       if (this.active.has(id)) continue;
-      this.forget(id);
+      this.waiting.delete(id);
       const controller = new AbortController();
       const over = this.handler(id, controller.signal).finally(() => {
         this.active.delete(id);

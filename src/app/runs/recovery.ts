@@ -1,6 +1,7 @@
 import { inject, injectable } from "inversify";
 import type { Logger } from "pino";
 import { collect, paged } from "../../domain/page.ts";
+import type { Run, RunStatus } from "../../domain/runs/run.ts";
 import type { JobQueue } from "../../ports/job-queue.ts";
 import type { RunStore } from "../../ports/run-store.ts";
 import type { Config } from "../config/config.ts";
@@ -38,10 +39,10 @@ export class Recovery {
 
   /** The interrupted runs first, and the oldest first. A job too many is harmless, so this needs no lock. */
   private async queueStranded(): Promise<void> {
-    for (const status of ["running", "queued"] as const) {
-      const runs = await collect(paged((page) => this.store.list({ status }, page)));
-      const pending = await this.queue.pending();
-      for (const { id } of runs.reverse()) if (!pending.has(id)) await this.queue.add(id);
-    }
+    const withStatus = async (status: RunStatus): Promise<Run[]> =>
+      (await collect(paged((page) => this.store.list({ status }, page)))).reverse();
+    const unfinished = [...(await withStatus("running")), ...(await withStatus("queued"))];
+    const pending = await this.queue.pending();
+    for (const { id } of unfinished) if (!pending.has(id)) await this.queue.add(id);
   }
 }
