@@ -2,7 +2,7 @@ import { STATUS_CODES } from "node:http";
 import { createRequire } from "node:module";
 import swagger from "@fastify/swagger";
 import swaggerUi from "@fastify/swagger-ui";
-import { jsonSchemaTransform } from "fastify-type-provider-zod";
+import { jsonSchemaTransform, jsonSchemaTransformObject } from "fastify-type-provider-zod";
 import { z } from "zod";
 import type { Api } from "./api.ts";
 import { accessNeeded } from "./guards/policy.ts";
@@ -16,6 +16,7 @@ interface Operation {
   readonly responses: Readonly<Record<string, unknown>>;
 }
 type Paths = Record<string, Record<string, Operation>>;
+type Document = { readonly paths: Paths; readonly components: { readonly schemas: object } };
 
 const SECURITY_SCHEMES = {
   key: {
@@ -67,10 +68,11 @@ export async function describeApi(api: Api): Promise<void> {
     },
     transform: jsonSchemaTransform,
     transformObject: (made) => {
-      if (!("openapiObject" in made)) return made.swaggerObject;
-      const { paths, components } = made.openapiObject;
-      const schemas = { Problem: jsonSchemaOf(problemSchema), OpenAiError: jsonSchemaOf(openAiErrorSchema) };
-      return { ...made.openapiObject, components: { ...components, schemas }, paths: completed(paths as Paths) };
+      // It adds the schemas that have a name of their own.
+      const document = jsonSchemaTransformObject(made) as Document;
+      const errors = { Problem: jsonSchemaOf(problemSchema), OpenAiError: jsonSchemaOf(openAiErrorSchema) };
+      const components = { ...document.components, schemas: { ...document.components.schemas, ...errors } };
+      return { ...document, components, paths: completed(document.paths) };
     },
   });
   await api.register(swaggerUi, { routePrefix: "/docs" });

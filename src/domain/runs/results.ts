@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { intervalSchema } from "../statistics/intervals.ts";
 
 export const trainingResultSchema = z.object({
   model: z.string().describe("The final checkpoint, usable wherever a model is named"),
@@ -15,7 +16,7 @@ export type TrainingResult = z.infer<typeof trainingResultSchema>;
 
 export const scoreSummarySchema = z.object({
   mean: z.number().nullable().describe("Null when nothing was scored"),
-  ci95: z.tuple([z.number(), z.number()]).nullable(),
+  ci95: intervalSchema.nullable(),
   n: z.int().describe("Rows with a score. A row's repeats are reduced to one"),
 });
 export type ScoreSummary = z.infer<typeof scoreSummarySchema>;

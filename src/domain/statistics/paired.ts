@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { bootstrap } from "./bootstrap.ts";
 import { flipInterval, mcnemar } from "./flips.ts";
-import { type Interval, isPassOrFail } from "./intervals.ts";
+import { type Interval, intervalSchema, isPassOrFail } from "./intervals.ts";
 import { meanOf } from "./moments.ts";
 
 export const pairedTestSchema = z.object({
@@ -9,7 +9,7 @@ export const pairedTestSchema = z.object({
   baseline_mean: z.number().nullable(),
   candidate_mean: z.number().nullable(),
   delta: z.number().nullable().describe("Candidate minus baseline. Null when n is 0"),
-  ci95: z.tuple([z.number(), z.number()]).nullable().describe("Of delta"),
+  ci95: intervalSchema.nullable().describe("Of delta"),
   p_value: z.number().nullable().describe("Two-sided"),
   test: z.enum(["mcnemar", "bootstrap"]).nullable().describe("Exact McNemar if every score is 0 or 1"),
   improved: z.int(),

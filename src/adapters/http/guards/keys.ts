@@ -53,7 +53,7 @@ export async function requireKeys(api: Api, callers: Callers, limits: Limits): P
   });
 }
 
-export function requireFull({ access }: Caller, what = "this"): void {
+export function requireFull({ access }: Caller, what = "that"): void {
   if (access !== "full") throw new TunesmithError("forbidden", `This key is read-only, and ${what} needs a full key.`);
 }
 

@@ -18,7 +18,10 @@ export function analysisRoutes(api: Api, reports: AnalysisReports): void {
         response: { 200: pageSchema(listed) },
       },
     },
-    ({ params: { id }, query }) => reports.operations(id, query),
+    async ({ params: { id }, query }) => {
+      const page = await reports.operations(id, query);
+      return { ...page, data: page.data.map((operation) => listed.parse(operation)) };
+    },
   );
 
   api.get(
