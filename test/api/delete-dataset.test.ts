@@ -63,7 +63,7 @@ test("pipelines that give each other's rows back, and leaderboards, can all be d
   await api.run({ ...COPY, source: { dataset: "copy" }, output: "copy" });
   const { kind, model, ...task } = EVAL;
   await api.post("/v1/leaderboards", { models: [model], evals: [{ name: "pets", ...task }] });
-  await api.finished("v001");
+  await api.post("/v1/runs/v001/cancel");
 
   expect(await api.remove("runs/v001")).toMatch(/^409 .*leaderboard b001/);
   expect((await api.cli("leaderboard", "delete", "b001")).code).toBe(0);

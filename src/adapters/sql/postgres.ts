@@ -32,7 +32,7 @@ export function connectPostgres(url: string, settings: Settings, idleTransaction
   return new Kysely<Tables>({ dialect: new PostgresDialect({ pool: pool as unknown as Pool }) });
 }
 
-async function checkEncoding(db: Database): Promise<void> {
+export async function checkEncoding(db: Database): Promise<void> {
   const setting = sql<string>`current_setting('server_encoding')`.as("encoding");
   const { encoding } = await db.selectNoFrom(setting).executeTakeFirstOrThrow();
   // SQL_ASCII stores whatever bytes it is given.

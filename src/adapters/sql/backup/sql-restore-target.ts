@@ -67,7 +67,10 @@ export class SqlRestoreTarget implements RestoreTarget {
     if (!staged) throw new Error("Nothing is staged.");
     const layout = await layoutAfter(undefined);
     await this.db.transaction().execute(async (tx) => {
-      await tx.deleteFrom("counters").execute();
+      const counters = await tx.deleteFrom("counters").returning("name").execute();
+      if (!counters.some(({ name }) => name === RESTORING)) {
+        throw new TunesmithError("conflict", "Another restore has filled this database meanwhile. Run one at a time.");
+      }
       let done = 0;
       for await (const part of readRows(staged, layout)) {
         await insertRows(tx, part);
