@@ -1,5 +1,9 @@
 import { z } from "zod";
-import { intervalSchema } from "../statistics/intervals.ts";
+
+/** Described as an array of two numbers, since many OpenAPI tools stumble over a tuple's `prefixItems`. */
+export const intervalSchema = z
+  .tuple([z.number(), z.number()])
+  .meta({ prefixItems: undefined, items: { type: "number" } });
 
 export const trainingResultSchema = z.object({
   model: z.string().describe("The final checkpoint, usable wherever a model is named"),

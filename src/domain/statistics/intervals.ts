@@ -1,14 +1,8 @@
-import { z } from "zod";
 import type { ScoreSummary } from "../runs/results.ts";
 import { student95, Z_95 } from "./distributions.ts";
 import { meanOf, standardError } from "./moments.ts";
 
 export type Interval = [low: number, high: number];
-
-/** Described as an array of two numbers, since many OpenAPI tools stumble over a tuple's `prefixItems`. */
-export const intervalSchema = z
-  .tuple([z.number(), z.number()])
-  .meta({ prefixItems: undefined, items: { type: "number" } });
 
 /** Of independent values. Pass-or-fail ones get Wilson's interval, which stays honest near 0 and 1; others, Student's. */
 export function summarise(values: readonly number[]): ScoreSummary {

@@ -1,7 +1,8 @@
 import { z } from "zod";
+import { intervalSchema } from "../runs/results.ts";
 import { bootstrap } from "./bootstrap.ts";
 import { flipInterval, mcnemar } from "./flips.ts";
-import { type Interval, intervalSchema, isPassOrFail } from "./intervals.ts";
+import { type Interval, isPassOrFail } from "./intervals.ts";
 import { meanOf } from "./moments.ts";
 
 export const pairedTestSchema = z.object({
