@@ -8,7 +8,8 @@ import { SqlRestoreTarget } from "../../adapters/sql/backup/sql-restore-target.t
 import { connectAlone } from "../../adapters/sql/connect-alone.ts";
 import { lockFolder } from "../../adapters/sql/folder-lock.ts";
 import { dumpVectors } from "../../adapters/vectors/libsql-vector-dump.ts";
-import { TunesmithError } from "../../domain/errors.ts";
+import { messageOf, TunesmithError } from "../../domain/errors.ts";
+import { asDiskFull } from "../../domain/storage/disk-full.ts";
 import { type Backup, backUp, type Contents } from "../backup/back-up.ts";
 import type { OnStep } from "../backup/parts.ts";
 import { checkBackup, restore } from "../backup/restore.ts";
@@ -39,7 +40,12 @@ export async function restoreFrom(file: string, config: Config, dataDir: string,
   const backup = await checkBackup(new TarArchive(file), onStep);
   SqlRestoreTarget.checkSchema(backup.manifest.migrations);
   const artifacts = await openArtifacts(config, dataDir);
-  await mkdir(dataDir, { recursive: true });
+  await mkdir(dataDir, { recursive: true }).catch((cause: unknown) => {
+    throw new TunesmithError(
+      "invalid_config",
+      `Cannot make ${dataDir} (${messageOf(cause)}). Pass another --data-dir.`,
+    );
+  });
   const lock = lockFolder(dataDir);
   const vectors = openVectors(config, dataDir);
   const collectionsInTheWay = async (restored: readonly string[]): Promise<string[]> => {
@@ -51,6 +57,11 @@ export async function restoreFrom(file: string, config: Config, dataDir: string,
   try {
     database = new SqlRestoreTarget(await connectAlone(config, dataDir, "write"), join(dataDir, "restore.db"));
     return await restore(backup, { database, artifacts, vectors, collectionsInTheWay }, onStep);
+  } catch (cause) {
+    if (!asDiskFull(cause)) throw cause;
+    throw new TunesmithError("disk_full", "The target's disk is full. Make room, then run the restore again.", {
+      cause,
+    });
   } finally {
     await Promise.allSettled([database?.close(), vectors.close()]);
     lock.release();
