@@ -56,6 +56,15 @@ test("a refused upload says why and leaves nothing behind", async () => {
   expect((await api.call("/v1/datasets/a")).status).toBe(404);
 });
 
+test("a body past the limit is refused without hanging up on a client that is still sending", async () => {
+  const { url } = await serve({ overrides: ["limits.json_bytes=100"] });
+  for (const path of ["/v1/runs", "/v1/chat/completions", "/api/v1/create_session"]) {
+    const { status, headers } = await fetch(url + path, { method: "POST", body: " ".repeat(1000) });
+    expect(status).toBe(413);
+    expect(headers.get("connection")).not.toBe("close");
+  }
+});
+
 test("malformed requests get problems", async () => {
   const api = await serve();
   const send = async (body) => (await api.call("/v1/runs", { method: "POST", body })).body;

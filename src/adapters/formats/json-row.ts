@@ -1,14 +1,19 @@
 import { parseExactJson } from "../../domain/datasets/exact-json.ts";
 import { lineError, type SourceRow } from "../../domain/datasets/row.ts";
-import { messageOf } from "../../domain/errors.ts";
+import { messageOf, type TunesmithError } from "../../domain/errors.ts";
+import { jsonNestsDeeperThan } from "../../domain/json.ts";
 import type { FormatOptions } from "./format.ts";
 import type { Line } from "./lines.ts";
 
 export const KEPT_AS_TEXT =
   "Numbers that a 64-bit float would change, such as 007 or a 20-digit id, were kept as text.";
 
+/** A longer row is checked before it is parsed, as one of nothing but brackets would take hundreds of megabytes. */
+const SHORT_ROW = 65_536;
+
 /** `text` starts with a brace. Each row is parsed alone, so that it never gains another's keys or types. */
 export function parseRow({ line, text }: Line, { maxDepth, warn }: FormatOptions): SourceRow {
+  if (text.length > SHORT_ROW && jsonNestsDeeperThan(text, maxDepth)) throw tooDeep(line, maxDepth);
   let values: SourceRow["values"];
   try {
     values = parseExactJson(text, () => warn(KEPT_AS_TEXT)) as SourceRow["values"];
@@ -20,8 +25,11 @@ export function parseRow({ line, text }: Line, { maxDepth, warn }: FormatOptions
 }
 
 export function checkDepth({ line, values }: SourceRow, maxDepth: number): void {
-  if (nestsDeeperThan(values, maxDepth))
-    throw lineError(line, `the row nests more than ${maxDepth} levels deep. Flatten it.`);
+  if (nestsDeeperThan(values, maxDepth)) throw tooDeep(line, maxDepth);
+}
+
+function tooDeep(line: number, maxDepth: number): TunesmithError {
+  return lineError(line, `the row nests more than ${maxDepth} levels deep. Flatten it.`);
 }
 
 function nestsDeeperThan(value: unknown, depth: number): boolean {

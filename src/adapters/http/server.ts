@@ -151,6 +151,12 @@ async function baseServer(container: Container): Promise<Api> {
   api.addContentTypeParser("*", { parseAs: "string" }, async (_: unknown, text: string) =>
     parseJsonBody(text, limits.nesting),
   );
+  api.addHook("onSend", async (request, reply) => {
+    if (reply.statusCode !== 413) return;
+    // Fastify would hang up, and a client that is still sending would see a broken pipe instead of the reason.
+    reply.removeHeader("connection");
+    request.raw.resume();
+  });
   api.setValidatorCompiler<z.ZodType>(({ schema }) => (data) => ({ value: validate(schema, data, "invalid_request") }));
   // The compiler has checked the responses, and parsing them again could only drop a user's oddly named column.
   api.setSerializerCompiler(() => JSON.stringify);
