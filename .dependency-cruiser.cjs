@@ -80,6 +80,12 @@ module.exports = {
       { path: SCORECARDS },
       { pathNot: [SCORECARDS, DRAWING, "^src/domain/"] },
     ),
+    rule(
+      "exports-leave-the-service-out",
+      "Importing the package loads the client and the domain, and nothing else of ours.",
+      { path: "^src/index\\.ts$" },
+      { path: "^src/", pathNot: "^src/(domain/|adapters/client/|index\\.ts$)", reachable: true },
+    ),
     rule("no-cycles", "Move what both modules need into a third.", {}, { circular: true }),
     rule("no-unresolved", "An import that cannot be followed cannot be checked.", {}, { couldNotResolve: true }),
     rule(

@@ -1,7 +1,7 @@
 import { inject, injectable } from "inversify";
 import { analysisSpecSchema } from "../../domain/analysis/analysis-spec.ts";
 import { opName } from "../../domain/analysis/ops/ops.ts";
-import type { AnalysisReport, StoredOperation } from "../../domain/analysis/report.ts";
+import type { AnalysisFormat, AnalysisReport, StoredOperation } from "../../domain/analysis/report.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import type { Page, PageRequest } from "../../domain/page.ts";
 import type { HtmlReports } from "../../ports/html-reports.ts";
@@ -9,7 +9,7 @@ import type { TensorFiles } from "../../ports/tensor-files.ts";
 import { Runs } from "../runs/runs.ts";
 import { TOKENS } from "../tokens.ts";
 import { AnalysisStore } from "./analysis-store.ts";
-import { ANALYSIS_FORMATS, type AnalysisFormat } from "./export-formats.ts";
+import { ANALYSIS_FORMATS } from "./export-formats.ts";
 
 /** Reads analyses back. An operation can be read as soon as it finishes, however its run ends. */
 @injectable()

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Tensors } from "../../domain/analysis/ops/operation.ts";
-import type { AnalysisReport } from "../../domain/analysis/report.ts";
+import type { AnalysisFormat, AnalysisReport } from "../../domain/analysis/report.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import type { HtmlReports } from "../../ports/html-reports.ts";
 import type { TensorFiles } from "../../ports/tensor-files.ts";
@@ -26,9 +26,8 @@ export const ANALYSIS_FORMATS = {
     write: (report, { pages }) => pages.analysis(report),
   },
   safetensors: { extension: "safetensors", contentType: "application/octet-stream", write: safetensors },
-} satisfies Record<string, AnalysisFormatDefinition>;
+} satisfies Record<AnalysisFormat, AnalysisFormatDefinition>;
 
-export type AnalysisFormat = keyof typeof ANALYSIS_FORMATS;
 export const analysisFormatSchema = z.enum(Object.keys(ANALYSIS_FORMATS) as AnalysisFormat[]);
 
 async function json({ run, operations }: AnalysisReport): Promise<string> {

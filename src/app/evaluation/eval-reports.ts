@@ -2,7 +2,7 @@ import { setImmediate as yieldToRequests } from "node:timers/promises";
 import { inject, injectable } from "inversify";
 import { TunesmithError } from "../../domain/errors.ts";
 import { evalSpecSchema } from "../../domain/evaluation/eval-spec.ts";
-import type { EvalReport } from "../../domain/evaluation/exports/eval-report.ts";
+import type { EvalFormat, EvalReport } from "../../domain/evaluation/exports/eval-report.ts";
 import type { EvalSample } from "../../domain/evaluation/sample.ts";
 import { paged } from "../../domain/page.ts";
 import { isFinished } from "../../domain/runs/run.ts";
@@ -11,7 +11,7 @@ import type { HtmlReports } from "../../ports/html-reports.ts";
 import type { RunStore } from "../../ports/run-store.ts";
 import { Runs } from "../runs/runs.ts";
 import { TOKENS } from "../tokens.ts";
-import { EVAL_FORMATS, type EvalFormat } from "./export-formats.ts";
+import { EVAL_FORMATS } from "./export-formats.ts";
 
 /** A sample may hold long texts, so a full page of them would not do. */
 const PAGE_SAMPLES = 250;

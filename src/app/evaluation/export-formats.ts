@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { EvalReport } from "../../domain/evaluation/exports/eval-report.ts";
+import type { EvalFormat, EvalReport } from "../../domain/evaluation/exports/eval-report.ts";
 import { flatSamples, sampleColumns } from "../../domain/evaluation/exports/flat-samples.ts";
 import { evalJunit } from "../../domain/evaluation/exports/junit.ts";
 import { evalMarkdown } from "../../domain/evaluation/exports/markdown.ts";
@@ -25,9 +25,8 @@ export const EVAL_FORMATS = {
   markdown: { extension: "md", contentType: "text/markdown; charset=utf-8", write: evalMarkdown },
   junit: { extension: "xml", contentType: "application/xml; charset=utf-8", write: evalJunit },
   html: { extension: "html", contentType: "text/html; charset=utf-8", write: html },
-} satisfies Record<string, EvalFormatDefinition>;
+} satisfies Record<EvalFormat, EvalFormatDefinition>;
 
-export type EvalFormat = keyof typeof EVAL_FORMATS;
 export const evalFormatSchema = z.enum(Object.keys(EVAL_FORMATS) as EvalFormat[]);
 
 async function* jsonl({ samples }: EvalReport): AsyncGenerator<string> {

@@ -14,6 +14,8 @@ export const storedOperationSchema = z.object({
 });
 export type StoredOperation = z.infer<typeof storedOperationSchema>;
 
+export type AnalysisFormat = "json" | "html" | "safetensors";
+
 export interface AnalysisReport {
   readonly run: Run;
   readonly spec: AnalysisSpec;

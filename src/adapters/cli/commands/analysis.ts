@@ -1,7 +1,8 @@
 import { mkdir } from "node:fs/promises";
 import { dirname, extname, join } from "node:path";
 import { type Command, Option } from "commander";
-import { ANALYSIS_FORMATS, type AnalysisFormat, analysisFormatSchema } from "../../../app/analysis/export-formats.ts";
+import { ANALYSIS_FORMATS, analysisFormatSchema } from "../../../app/analysis/export-formats.ts";
+import type { AnalysisFormat } from "../../../domain/analysis/report.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import type { Connection, Context } from "../context.ts";
 import { runSpec } from "../follow-run.ts";

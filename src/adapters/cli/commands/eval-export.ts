@@ -1,7 +1,8 @@
 import { extname } from "node:path";
 import { type Command, Option } from "commander";
-import { EVAL_FORMATS, type EvalFormat, evalFormatSchema } from "../../../app/evaluation/export-formats.ts";
+import { EVAL_FORMATS, evalFormatSchema } from "../../../app/evaluation/export-formats.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
+import type { EvalFormat } from "../../../domain/evaluation/exports/eval-report.ts";
 import type { Context } from "../context.ts";
 import { saveWhole } from "../local-files.ts";
 

@@ -1,5 +1,4 @@
-import type { AnalysisFormat } from "../../../app/analysis/export-formats.ts";
-import type { StoredOperation } from "../../../domain/analysis/report.ts";
+import type { AnalysisFormat, StoredOperation } from "../../../domain/analysis/report.ts";
 import type { Transport } from "../transport.ts";
 import { runPath } from "./runs.ts";
 

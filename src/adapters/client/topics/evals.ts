@@ -1,5 +1,5 @@
-import type { EvalFormat } from "../../../app/evaluation/export-formats.ts";
 import type { EvalListing } from "../../../domain/evaluation/catalogue/listing.ts";
+import type { EvalFormat } from "../../../domain/evaluation/exports/eval-report.ts";
 import type { Agreement, AgreementRequest } from "../../../domain/evaluation/judging/agreement.ts";
 import type { Page } from "../../../domain/page.ts";
 import type { GroupSummary } from "../../../domain/runs/results.ts";

@@ -2,6 +2,8 @@ import type { Run } from "../../runs/run.ts";
 import type { EvalSpec } from "../eval-spec.ts";
 import type { EvalSample } from "../sample.ts";
 
+export type EvalFormat = "jsonl" | "csv" | "markdown" | "junit" | "html";
+
 /** What an export is made from. An unfinished run has no result, and the samples that it has saved so far. */
 export interface EvalReport {
   readonly run: Run;
