@@ -8,6 +8,7 @@ import { grpoStep } from "./grpo.ts";
 import { importJsonl } from "./import.ts";
 import { Skipped } from "./inputs.ts";
 import { load } from "./load.ts";
+import { pastLimits } from "./limits.ts";
 import { matmulRate } from "./matmul.ts";
 import { peakMemory, steadyMemory } from "./memory.ts";
 import { patching } from "./patching.ts";
@@ -19,6 +20,7 @@ import { webPage } from "./web.ts";
 
 const BENCHMARKS = {
   "import-jsonl": importJsonl,
+  limits: pastLimits,
   matmul: matmulRate,
   "sft-banking77": sftBanking77,
   rendering: renderChats,
