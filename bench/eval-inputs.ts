@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 
 export const EVAL_SPEC = { kind: "eval", columns: { input: "question", target: "answer" }, scorers: ["exact"] };
 export const RIGHT_SHARE = 0.75;
@@ -16,11 +17,12 @@ export function evalCases(count: number) {
 
 export const toJsonl = (rows: readonly object[]) => rows.map((row) => `${JSON.stringify(row)}\n`).join("");
 
-/** An OpenAI-compatible server on loopback that answers at once with the prompt's last word. */
-export async function instantProvider() {
+/** An OpenAI-compatible server on loopback that answers with the prompt's last word, at once unless told to wait. */
+export async function instantProvider({ delayMs = 0 } = {}) {
   const server = createServer(async (request, response) => {
     const { messages } = (await json(request)) as { messages: { content: string }[] };
     provider.calls++;
+    if (delayMs > 0) await sleep(delayMs);
     const message = { role: "assistant", content: messages.at(-1)?.content.split(" ").at(-1) };
     const choices = [{ index: 0, message, finish_reason: "stop" }];
     const usage = { prompt_tokens: 20, completion_tokens: 2, total_tokens: 22 };

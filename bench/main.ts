@@ -15,6 +15,7 @@ import { patching } from "./patching.ts";
 import { int8Cost } from "./precision.ts";
 import { renderChats } from "./rendering.ts";
 import { sampling } from "./sampling.ts";
+import { spreading } from "./spreading.ts";
 import { sftBanking77, sftLong } from "./training.ts";
 import { webPage } from "./web.ts";
 
@@ -33,6 +34,7 @@ const BENCHMARKS = {
   webgpu: webGpu,
   evals: evalsBesidePeers,
   "evals-scaling": evalScaling,
+  spreading,
   patching,
   web: webPage,
   load,

@@ -11,7 +11,7 @@ import { teacher } from "../support/teacher.ts";
 const SHARED = ["runStore", "partStore", "datasetStore", "replyCache", "usageStore", "artifacts"] as const;
 
 /** Two workers on one embedded database, each with its own queue. `hold` keeps the provider's replies back. */
-async function pair(reply = ({ prompt }) => `${prompt}!`) {
+async function pair(reply = ({ prompt }) => `${prompt}!`, rebindHelper = (_container) => {}) {
   let held: (() => void)[] | undefined;
   const { prompts, overrides } = await teacher(async (asked) => {
     if (held) await new Promise<void>((resolve) => held?.push(resolve));
@@ -29,6 +29,7 @@ async function pair(reply = ({ prompt }) => `${prompt}!`) {
     overrides: [...overrides, "runs.concurrency=1"],
     rebind(container) {
       for (const name of SHARED) container.rebind(TOKENS[name]).toConstantValue(first.get(TOKENS[name]));
+      rebindHelper(container);
     },
   });
   await leader.upload("topics", TOPICS);
@@ -37,11 +38,11 @@ async function pair(reply = ({ prompt }) => `${prompt}!`) {
     for (const resolve of held ?? []) resolve();
     held = undefined;
   };
-  /** Resolves once both workers have all their slots full. */
-  async function start(spec: object) {
+  /** Resolves once the workers have all their slots full. */
+  async function start(spec: object, workers = 2) {
     held = [];
     const { id } = (await leader.post("/v1/runs", spec)).body;
-    await holding(2 * SLOTS);
+    await holding(workers * SLOTS);
     return id;
   }
   async function alone() {
@@ -89,6 +90,19 @@ describe("a helper", () => {
     expect((await helper.finished(own)).status).toBe("succeeded");
     expect((await leader.finished(id)).result.counts.scored).toBe(80);
     expect(prompts).toHaveLength(81);
+  });
+
+  it("that cannot open the run's model says so, and leaves the run to the others", async () => {
+    const warn = vi.fn();
+    const { leader, start, release } = await pair(undefined, (container) => {
+      container.get(TOKENS.logger).warn = warn;
+      delete container.get(TOKENS.config).providers.remote;
+    });
+    const id = await start(SPREAD_EVAL, 1);
+    const said = [{ run: id, err: expect.objectContaining({ code: "invalid_config" }) }, "could not help with run"];
+    await vi.waitFor(() => expect(warn.mock.calls).toEqual([said]), { timeout: 10_000 });
+    release();
+    expect((await leader.finished(id)).result.counts.scored).toBe(80);
   });
 
   it("finishes the parts that it holds when it is asked to stop", async () => {
