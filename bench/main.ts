@@ -7,8 +7,9 @@ import { webGpu } from "./gpu.ts";
 import { grpoStep } from "./grpo.ts";
 import { importJsonl } from "./import.ts";
 import { Skipped } from "./inputs.ts";
-import { load } from "./load.ts";
 import { pastLimits } from "./limits.ts";
+import { load } from "./load.ts";
+import { maintenance } from "./maintenance.ts";
 import { matmulRate } from "./matmul.ts";
 import { peakMemory, steadyMemory } from "./memory.ts";
 import { patching } from "./patching.ts";
@@ -36,6 +37,7 @@ const BENCHMARKS = {
   "evals-scaling": evalScaling,
   spreading,
   patching,
+  maintenance,
   web: webPage,
   load,
 };
