@@ -73,7 +73,8 @@ export class LibsqlConnection implements SqliteDatabase {
       this.steps.pop();
       throw asDiskFull(error) ?? error;
     } finally {
-      if (!this.db.inTransaction) this.steps = [];
+      // Without a reserve nothing is replayed, and a restore's one transaction would be held in memory whole.
+      if (!this.db.inTransaction || !this.dataDir) this.steps = [];
     }
   }
 
