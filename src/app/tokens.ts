@@ -18,6 +18,7 @@ import type { KeyStore } from "../ports/key-store.ts";
 import type { LeaderboardStore } from "../ports/leaderboard-store.ts";
 import type { ModelHub } from "../ports/model-hub.ts";
 import type { ModelWriter } from "../ports/model-writer.ts";
+import type { Mutex } from "../ports/mutex.ts";
 import type { PartStore } from "../ports/part-store.ts";
 import type { Project } from "../ports/project.ts";
 import type { RateLedger } from "../ports/rate-ledger.ts";
@@ -59,6 +60,7 @@ export const TOKENS = {
   datasetStore: token<DatasetStore>("DatasetStore"),
   custodian: token<Custodian>("Custodian"),
   vectorStore: token<VectorStore>("VectorStore"),
+  collectionsMutex: token<Mutex>("CollectionsMutex"),
   datasetReader: token<DatasetReader>("DatasetReader"),
   datasetWriter: token<DatasetWriter>("DatasetWriter"),
   htmlReports: token<HtmlReports>("HtmlReports"),

@@ -1,6 +1,7 @@
 import type { Container } from "inversify";
 import { MemoryRateLedger } from "../../adapters/rates/memory-rate-ledger.ts";
 import { refuseIfRestoring } from "../../adapters/sql/backup/unfinished-restore.ts";
+import { databaseMutex } from "../../adapters/sql/database-mutex.ts";
 import { openDatabase } from "../../adapters/sql/open-database.ts";
 import { SqlCustodian } from "../../adapters/sql/sql-custodian.ts";
 import { SqlDatasetStore } from "../../adapters/sql/sql-dataset-store.ts";
@@ -54,6 +55,7 @@ export async function bindStorage(container: Container, config: Config, dataDir:
     .bind(TOKENS.vectorStore)
     .toDynamicValue(() => openVectors(config, dataDir))
     .onDeactivation((store) => store.close());
+  container.bind(TOKENS.collectionsMutex).toConstantValue(databaseMutex(db, "collections"));
   const bucket = config.artifacts.type === "s3" ? container.get(TOKENS.artifacts) : undefined;
   // Appending needs a file that only one process writes.
   const appends = !bucket && config.database.type !== "postgres";

@@ -1,6 +1,6 @@
 import { inject, injectable } from "inversify";
 import { directionIn, type ResidualStream } from "../../domain/analysis/concepts/direction.ts";
-import { TunesmithError } from "../../domain/errors.ts";
+import { hasCode, TunesmithError } from "../../domain/errors.ts";
 import type { Steering, SteeringChoice } from "../../domain/models/steering.ts";
 import { specError } from "../../domain/validation.ts";
 import type { RunStore } from "../../ports/run-store.ts";
@@ -24,6 +24,7 @@ export class Directions {
       const { hook, vector } = directionIn(await this.analyses.load(run, name), stream);
       return { ...choice, hook, vector: [...vector.data] };
     } catch (error) {
+      if (hasCode(error, "storage_unavailable")) throw error;
       throw error instanceof TunesmithError ? specError(`${where}.direction`, error.message) : error;
     }
   }

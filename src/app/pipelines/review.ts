@@ -141,6 +141,7 @@ async function howToRerun(run: Run, file: DefinitionFile<LoadedPipeline> | undef
 
 /** What cannot be checked is not taken to be up to date. */
 export function cannotRun(error: unknown): Reason {
-  if (error instanceof TunesmithError) return { kind: "error", message: error.message };
+  if (error instanceof TunesmithError && error.code !== "storage_unavailable")
+    return { kind: "error", message: error.message };
   throw error;
 }

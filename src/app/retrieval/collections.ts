@@ -12,6 +12,7 @@ import {
 } from "../../domain/retrieval/collection.ts";
 import type { Document } from "../../domain/retrieval/document.ts";
 import type { Filter } from "../../domain/retrieval/filter.ts";
+import type { Mutex } from "../../ports/mutex.ts";
 import type { EmbeddedDocument, VectorStore } from "../../ports/vector-store.ts";
 import { Embeddings } from "../embeddings/embeddings.ts";
 import { TOKENS } from "../tokens.ts";
@@ -20,12 +21,12 @@ import { emptyRevision, toggled } from "./revision.ts";
 /** Keeps each collection's revision true to its documents, through concurrent writes and crashes. */
 @injectable()
 export class Collections {
-  /** Nothing slow, such as embedding, happens in a turn. */
-  private readonly inTurn = pLimit(1);
+  private readonly oneAtATime = pLimit(1);
 
   constructor(
     @inject(TOKENS.vectorStore) private readonly store: VectorStore,
     @inject(Embeddings) private readonly embeddings: Embeddings,
+    @inject(TOKENS.collectionsMutex) private readonly amongNodes: Mutex,
   ) {}
 
   /** Embeds one text, which finds the dimension and proves that the embedder works. */
@@ -90,6 +91,11 @@ export class Collections {
       const changed = await this.change(collection, old, [], () => this.store.delete(collection, doomed));
       return { ...changed, deleted: old.length };
     });
+  }
+
+  /** Nothing slow, such as embedding, happens in a turn. */
+  private inTurn<T>(work: () => Promise<T>): Promise<T> {
+    return this.oneAtATime(() => this.amongNodes(work));
   }
 
   /** Chroma has no transactions, so a mark tells the next reader that a change was cut short. */

@@ -2,7 +2,7 @@ import { inject, injectable } from "inversify";
 import { z } from "zod";
 import { isRecord } from "../../domain/collections.ts";
 import { nameRows } from "../../domain/datasets/findings.ts";
-import { messageOf } from "../../domain/errors.ts";
+import { hasCode, messageOf } from "../../domain/errors.ts";
 import type { ModelFormat } from "../../domain/models/model-format.ts";
 import { didYouMean } from "../../domain/nearest.ts";
 import { type Environment, type Problem, singleTurn } from "../../domain/rl/environment.ts";
@@ -57,6 +57,7 @@ export class Environments {
       format.renderer.generationPrompt(messages, tools.length > 0 ? tools : undefined);
       return settings;
     } catch (error) {
+      if (hasCode(error, "storage_unavailable")) throw error;
       const episode = `an episode of "${settings?.type}" on ${nameRows([trial.row.line])}`;
       throw specError("environment", `could not start ${episode}: ${messageOf(error)}`);
     }
