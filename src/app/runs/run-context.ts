@@ -5,19 +5,14 @@ import { paged } from "../../domain/page.ts";
 import type { Checkpoint } from "../../domain/runs/checkpoint.ts";
 import type { Progress, Sample, StepMetrics } from "../../domain/runs/run.ts";
 import { asDiskFull } from "../../domain/storage/disk-full.ts";
-import type { ArtifactStore } from "../../ports/artifact-store.ts";
 import type { Fetching } from "../../ports/model-hub.ts";
 import type { RunAttempt, RunStore } from "../../ports/run-store.ts";
-import type { TrackedRun, Tracker } from "../../ports/tracker.ts";
+import type { TrackedRun } from "../../ports/tracker.ts";
 import type { Site } from "../spreading/shift.ts";
 import { groupCommit } from "./group-commit.ts";
-import { exportRunFiles } from "./run-files.ts";
+import { exportRunFiles, type FilePorts } from "./run-files.ts";
 
-export interface RunPorts {
-  readonly store: RunStore;
-  readonly artifacts: ArtifactStore;
-  /** Appends to `metrics.jsonl`, where that can be done. */
-  readonly tracker: Tracker | undefined;
+export interface RunPorts extends FilePorts {
   /** Whether other processes work on these runs too. */
   readonly isShared: boolean;
   readonly site: Site | undefined;

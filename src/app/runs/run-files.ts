@@ -1,13 +1,22 @@
 import { collect, paged } from "../../domain/page.ts";
 import type { Checkpoint } from "../../domain/runs/checkpoint.ts";
-import type { RunPorts } from "./run-context.ts";
+import type { ArtifactStore } from "../../ports/artifact-store.ts";
+import type { RunStore } from "../../ports/run-store.ts";
+import type { Tracker } from "../../ports/tracker.ts";
+
+export interface FilePorts {
+  readonly store: RunStore;
+  readonly artifacts: ArtifactStore;
+  /** Appends to `metrics.jsonl`, where that can be done. */
+  readonly tracker: Tracker | undefined;
+}
 
 /**
  * Writes `checkpoints.jsonl` from the store, and `metrics.jsonl` up to the last checkpoint unless a tracker appends to
  * it. A worker that was presumed dead may land an old copy on top of a newer one, so whoever writes looks again
  * afterwards, and stops only when what it wrote is current.
  */
-export async function exportRunFiles(id: string, { store, artifacts, tracker }: RunPorts): Promise<Checkpoint[]> {
+export async function exportRunFiles(id: string, { store, artifacts, tracker }: FilePorts): Promise<Checkpoint[]> {
   const write = (file: string, items: readonly object[]): Promise<void> =>
     artifacts.write(`runs/${id}/${file}`, items.map((item) => `${JSON.stringify(item)}\n`).join(""));
   for (let written: Checkpoint[] | undefined; ; ) {
