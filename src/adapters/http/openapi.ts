@@ -13,7 +13,7 @@ const { version, description } = createRequire(import.meta.url)("../../../packag
 
 interface Operation {
   readonly tags?: readonly string[];
-  readonly responses: Readonly<Record<string, unknown>>;
+  readonly responses: Readonly<Record<string, { readonly content?: object }>>;
 }
 type Paths = Record<string, Record<string, Operation>>;
 type Document = { readonly paths: Paths; readonly components: { readonly schemas: object } };
@@ -57,6 +57,8 @@ const OTHER_MEDIA: Record<string, object> = {
     },
   },
 };
+
+const EVENT_STREAMS = ["POST /v1/chat/completions", "GET /v1/runs/:id/events"];
 
 /** Serves /docs, and gathers the document from the routes that are added after it. */
 export async function describeApi(api: Api): Promise<void> {
@@ -102,12 +104,16 @@ function withGuards(method: string, pattern: string, operation: Operation): obje
     ...FAILURES,
   };
   const described = Object.entries(errors).map(([status, response]) => [status, { ...response, content }]);
+  const ok = operation.responses[200];
+  const streamed = EVENT_STREAMS.includes(`${method} ${pattern}`) && {
+    200: { ...ok, content: { ...ok?.content, "text/event-stream": {} } },
+  };
   return {
     ...operation,
     ...OTHER_MEDIA[`${method} ${pattern}`],
     description: WHO_MAY_CALL[needed],
     security: needed === "none" ? [] : Object.keys(SECURITY_SCHEMES).map((scheme) => ({ [scheme]: [] })),
-    responses: { ...operation.responses, ...Object.fromEntries(described) },
+    responses: { ...operation.responses, ...streamed, ...Object.fromEntries(described) },
   };
 }
 

@@ -11,7 +11,7 @@ const sideSchema = z.object({
   rows: z.int().describe("Rows with a sample so far"),
 });
 
-const scoreComparisonSchema = pairedTestSchema.extend({
+export const scoreComparisonSchema = pairedTestSchema.extend({
   left_out: z
     .object({ baseline: z.int(), candidate: z.int(), both: z.int() })
     .describe("Shared rows that are unscored or failed in the baseline only, the candidate only, or both"),

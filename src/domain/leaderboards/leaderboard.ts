@@ -1,7 +1,7 @@
 import { z } from "zod";
+import { scoreComparisonSchema } from "../comparison/comparison.ts";
 import { evalResultSchema } from "../runs/results.ts";
 import { type RunStatus, runSchema, runStatusSchema } from "../runs/run.ts";
-import { pairedTestSchema } from "../statistics/paired.ts";
 
 const placeSchema = z.object({ model: z.string(), eval: z.string(), run: z.string().describe("The eval run's id") });
 
@@ -24,7 +24,7 @@ const cellSchema = placeSchema.extend({
   error: runSchema.shape.error,
   warnings: runSchema.shape.warnings,
   against_baseline: z
-    .record(z.string(), pairedTestSchema)
+    .record(z.string(), scoreComparisonSchema)
     .nullable()
     .describe("By scorer. Null for the baseline, and until both runs have succeeded"),
 });

@@ -64,6 +64,9 @@ def before_call(context, case, kwargs):
         case.path_parameters = seeded(case.path_parameters, in_path)
         case.query = seeded(case.query, elsewhere)
         case.body = seeded(case.body, elsewhere)
+        if path == "/v1/chat/completions" and isinstance(case.body, dict):
+            # Random weights never stop, so 128 replies would each fill the context.
+            case.body["max_completion_tokens"] = 4
     if path.endswith("/events"):
         # No worker is running, so the stream of a queued run would never end.
         cancel = case.operation.schema.get_base_url().rstrip("/") + case.formatted_path.replace("/events", "/cancel")
