@@ -1,10 +1,10 @@
 import { subtle } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { AwsV4Signer } from "aws4fetch";
-import { type Dispatcher, request } from "undici";
+import { Agent, type Dispatcher, EnvHttpProxyAgent, request } from "undici";
+import { isLoopback } from "../../domain/access/server-settings.ts";
 import { hasCode, TunesmithError } from "../../domain/errors.ts";
 import type { S3Settings } from "../../domain/storage/artifact-settings.ts";
-import { dispatcherFor, type Proxies } from "../network/dispatcher-for.ts";
 import { refusal, unreachable } from "./s3-failures.ts";
 
 const FIRST_PAUSE_MS = 100;
@@ -14,6 +14,7 @@ const SILENCE_MS = 30_000;
 const SLOWEST_BYTES_PER_MS = 100;
 
 type Environment = Readonly<Record<string, string | undefined>>;
+export type Proxies = Pick<EnvHttpProxyAgent.Options, "httpProxy" | "httpsProxy" | "noProxy">;
 
 export interface S3Request {
   readonly method: "GET" | "PUT" | "DELETE";
@@ -40,7 +41,7 @@ export class S3Bucket {
       secretAccessKey: keyIn(env, settings.secret_key_env),
       sessionToken: settings.session_token_env && keyIn(env, settings.session_token_env),
     };
-    this.dispatcher = dispatcherFor(this.url, proxies);
+    this.dispatcher = proxies && !isLoopback(new URL(this.url).hostname) ? new EnvHttpProxyAgent(proxies) : new Agent();
   }
 
   /** The answer's body, or undefined if there is no such object. Every request here is safe to repeat. */

@@ -1,8 +1,8 @@
-import { type Dispatcher, request as send } from "undici";
+import { Agent, type Dispatcher, EnvHttpProxyAgent, request as send } from "undici";
+import { isLoopback } from "../../../domain/access/server-settings.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import { ProviderError } from "../../../domain/models/provider-error.ts";
 import type { SettingsOf } from "../../../domain/models/provider-settings.ts";
-import { dispatcherFor } from "../../network/dispatcher-for.ts";
 import type { ProviderContext } from "../context.ts";
 import { presented, throwIfReported } from "../failures.ts";
 import type { Protocol } from "./protocol.ts";
@@ -40,7 +40,9 @@ export class ProviderConnection {
   ) {
     this.baseUrl = (settings.base_url ?? protocol.baseUrl).replace(/\/+$/, "");
     this.keyVariable = keyVariableOf(protocol, settings);
-    this.dispatcher = dispatcherFor(this.baseUrl, context.proxies);
+    const { proxies } = context;
+    const direct = !proxies || isLoopback(new URL(this.baseUrl).hostname);
+    this.dispatcher = direct ? new Agent() : new EnvHttpProxyAgent(proxies);
   }
 
   async exchange<Result>({ url, body, read, result }: Exchange<Result>, signal?: AbortSignal): Promise<Result> {
