@@ -46,7 +46,7 @@ test.skipIf(!canIsolate()).each(Object.keys(DATABASES))(
       maxBuffer: 2 ** 28,
     }).catch((failure) => failure);
 
-    console.log(stdout.slice(stdout.lastIndexOf("SUMMARY")));
+    console.log(stdout.match(/^.*(\d generated|operations succeeded).*$/gm)?.join("\n"));
     expect(code, stdout + stderr).toBeUndefined();
     // Refusals alone would prove little.
     const [, answered, all] = /(\d+) of (\d+) operations succeeded/.exec(stdout);
