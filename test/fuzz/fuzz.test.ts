@@ -28,11 +28,11 @@ test.for(Number.isInteger(LONG.seed) ? Object.keys(TARGETS) : [])(
   async (name) => {
     const script = ["--import", "tsx", join(import.meta.dirname, "child.ts"), name, JSON.stringify(LONG)];
     const child = spawn(process.execPath, ["--max-old-space-size=512", ...script]);
-    const watchdog = setTimeout(() => child.kill("SIGKILL"), HANG_MS);
+    let watchdog;
     let index = 0;
     createInterface(child.stdout).on("line", (line) => {
       index = Number(line);
-      watchdog.refresh();
+      watchdog = watchdog?.refresh() ?? setTimeout(() => child.kill("SIGKILL"), HANG_MS);
     });
     const [said, [code]] = await Promise.all([text(child.stderr), once(child, "close")]);
     clearTimeout(watchdog);
