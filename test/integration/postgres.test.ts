@@ -1,6 +1,7 @@
 import { inspect } from "node:util";
 import { sql } from "kysely";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { databaseMutex } from "../../src/adapters/sql/database-mutex.ts";
 import { appliedMigrations, MIGRATION_NAMES } from "../../src/adapters/sql/migrations/migrate.ts";
 import { openDatabase } from "../../src/adapters/sql/open-database.ts";
 import { nextNumber } from "../../src/adapters/sql/queries.ts";
@@ -54,6 +55,20 @@ test("a node that starts frees a dead node's draft, and spares one that is only 
     .toHaveLength(1);
   await new SqlDatasetStore(db).discardDrafts();
   expect(await db.selectFrom("dataset_rows").select("content_id").execute()).toEqual([{ content_id: 2 }]);
+});
+
+test("a mutex has one node wait for another, and is given up after a failure", async () => {
+  const url = await freshDatabase();
+  const [first, second] = [databaseMutex(await connected(url), "m"), databaseMutex(await connected(url), "m")];
+  const waiting = "select from pg_stat_activity where wait_event = 'advisory' and datname = current_database()";
+  let next: Promise<string> | undefined;
+  const failing = first(async () => {
+    next = second(async () => "ran");
+    await expect.poll(() => query(url, waiting)).toHaveLength(1);
+    throw new Error("Failed.");
+  });
+  await expect(failing).rejects.toThrow("Failed.");
+  expect(await next).toBe("ran");
 });
 
 describe("through a restart", () => {
