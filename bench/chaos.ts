@@ -80,12 +80,14 @@ async function inChaos(team, postgres, overrides: readonly string[]) {
     await sleep(500 + below(2500));
     submitUpTo(HEAD_START + Math.ceil(((kill + 1) * (runCount - HEAD_START)) / killCount));
     await sleep(below(300));
-    const victim = VICTIMS[below(VICTIMS.length)];
-    const role = ROLES[victim];
+    const picked = VICTIMS[below(VICTIMS.length)];
+    const role = ROLES[picked];
+    const victim = role === "worker" ? await busyWorker(nodes, picked) : picked;
     const jobs = await activeJobs(nodes[victim].url);
     await nodes[victim].kill();
     tally[role]++;
     if (jobs > 0) tally.busyWorker++;
+    await Promise.all(submitted);
     const left = (await unfinished()).length;
     if (left === 0) tally.withoutWork++;
     console.log(`kill ${kill + 1}: ${role} ${victim} with ${jobs} jobs; ${left} runs unfinished`);
@@ -103,6 +105,15 @@ async function inChaos(team, postgres, overrides: readonly string[]) {
     if (Date.now() - since > STUCK_MS) throw new Error(`These runs are stuck: ${seen}`);
   }
   return { ids, get, tally, stored: (await allRuns()).length };
+}
+
+/** Killing an idle worker tests little, so a busy one takes its place, if there is one within a lease or two. */
+async function busyWorker(nodes, picked: number) {
+  const workers = [picked, ...ROLES.keys()].filter((place) => ROLES[place] === "worker");
+  for (const since = Date.now(); Date.now() - since < 2000 * LEASE_SECONDS; await sleep(100)) {
+    for (const place of workers) if ((await activeJobs(nodes[place].url)) > 0) return place;
+  }
+  return picked;
 }
 
 async function activeJobs(url: string) {
@@ -165,7 +176,7 @@ try {
   if (tally.withoutWork > 0) faults.push(`${tally.withoutWork} kills came when there was no work, and prove nothing`);
 
   const total = (part: string) => expected.reduce((sum, outcome) => sum + (outcome[part].length ?? 0), 0);
-  const takeovers = team.log().filter((line) => /"crashes":[1-9]/.test(line)).length;
+  const takeovers = team.log().filter((line) => line.includes("presumed dead")).length;
   console.log(`
 Seed ${seed}: ${runCount} runs in ${seconds} s, with ${total("metrics")} steps, ${total("samples")} samples and ${total("rows")} output rows.
 Killed ${tally.api} API nodes and ${tally.worker} workers, ${tally.busyWorker} of them busy. Runs were taken over ${takeovers} times.
