@@ -43,6 +43,7 @@ import { tinkerApi } from "../tinker/server/api.ts";
 import type { Api } from "./api.ts";
 import { addGuards } from "./guards/guards.ts";
 import { parseJsonBody } from "./json-body.ts";
+import { onePerTurn } from "./one-per-turn.ts";
 import { openAiRoutes } from "./openai/api.ts";
 import { describeApi } from "./openapi.ts";
 import { metricsRoute } from "./operations/metrics.ts";
@@ -145,6 +146,7 @@ async function baseServer(container: Container): Promise<Api> {
   }).withTypeProvider<ZodTypeProvider>();
 
   api.addHook("onRequest", async (_, reply) => returnRequestId(reply));
+  api.addHook("onRequest", onePerTurn());
   await addGuards(api, container);
   // Whatever its label: curl calls a body a form unless told otherwise.
   api.removeAllContentTypeParsers();

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { stat } from "node:fs/promises";
 import { isAbsolute } from "node:path";
 import { GRAPH_FILES } from "../../domain/embeddings/embedding-model.ts";
@@ -33,6 +34,8 @@ export class HuggingFaceHub implements ModelHub {
   private readonly settings: HubSettings;
   private readonly client: HubClient;
   private readonly builtins: BuiltinModels;
+  /** Folders by name, since finding one means making and hashing the model's weights. */
+  private readonly written = new Map<string, string>();
 
   constructor(env: Environment, builtins: BuiltinModels) {
     this.settings = hubSettings(env);
@@ -56,8 +59,13 @@ export class HuggingFaceHub implements ModelHub {
   private async builtin(name: string): Promise<ModelFolder> {
     const { folder, models } = this.builtins;
     const files = models[name];
-    if (files) return { path: await writeBuiltinModel(folder, name, files()) };
-    throw new TunesmithError("unknown_model", `There is no ${name}. Built in: ${Object.keys(models).join(", ")}.`);
+    if (!files) {
+      throw new TunesmithError("unknown_model", `There is no ${name}. Built in: ${Object.keys(models).join(", ")}.`);
+    }
+    const known = this.written.get(name);
+    const path = known && existsSync(known) ? known : await writeBuiltinModel(folder, name, files());
+    this.written.set(name, path);
+    return { path };
   }
 
   private async fromHub(repo: string, revision: string, part: Part, fetching: Fetching): Promise<ModelFolder> {
