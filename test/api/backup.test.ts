@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { TarArchive } from "../../src/adapters/backup/tar-archive.ts";
-import { connectLibsql } from "../../src/adapters/sql/libsql.ts";
+import { connectLibsql } from "../../src/adapters/sql/libsql/libsql.ts";
 import { MIGRATION_NAMES, migrate } from "../../src/adapters/sql/migrations/migrate.ts";
 import { encodePart } from "../../src/app/backup/parts.ts";
 import { backUpTo, restoreFrom } from "../../src/app/composition/backup.ts";

@@ -1,5 +1,5 @@
 import { describe, expect, it, vi } from "vitest";
-import { SqlPartStore } from "../../src/adapters/sql/sql-part-store.ts";
+import { SqlPartStore } from "../../src/adapters/sql/runs/sql-part-store.ts";
 import { Datasets } from "../../src/app/datasets/datasets.ts";
 import { Workspace } from "../../src/app/pipelines/workspace.ts";
 import { TOKENS } from "../../src/app/tokens.ts";

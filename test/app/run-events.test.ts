@@ -1,6 +1,6 @@
 import { expect, test, vi } from "vitest";
-import { openLibsql } from "../../src/adapters/sql/libsql.ts";
-import { SqlRunStore } from "../../src/adapters/sql/sql-run-store.ts";
+import { openLibsql } from "../../src/adapters/sql/libsql/libsql.ts";
+import { SqlRunStore } from "../../src/adapters/sql/runs/sql-run-store.ts";
 import { RunEvents } from "../../src/app/runs/run-events.ts";
 import { TunesmithError } from "../../src/domain/errors.ts";
 import { collect } from "../../src/domain/page.ts";

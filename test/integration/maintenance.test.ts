@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { openPostgres } from "../../src/adapters/sql/postgres.ts";
+import { openPostgres } from "../../src/adapters/sql/postgres/postgres.ts";
 import { backUpTo, restoreFrom } from "../../src/app/composition/backup.ts";
 import { probesFor } from "../../src/app/composition/doctor.ts";
 import { loadConfig } from "../../src/app/config/load-config.ts";

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { openPostgres } from "../../src/adapters/sql/postgres.ts";
+import { openPostgres } from "../../src/adapters/sql/postgres/postgres.ts";
 import { TOKENS } from "../../src/app/tokens.ts";
 import { type CallStage, LEASE_MS } from "../../src/domain/calls/rates.ts";
 import { budgetContract, rateLedgerContract } from "../contract/shared-limits.ts";

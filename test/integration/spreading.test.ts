@@ -1,5 +1,5 @@
 import { describe, expect, it, onTestFinished, vi } from "vitest";
-import { openPostgres } from "../../src/adapters/sql/postgres.ts";
+import { openPostgres } from "../../src/adapters/sql/postgres/postgres.ts";
 import { partStoreContract } from "../contract/part-store.ts";
 import { partStores } from "../support/part-stores.ts";
 import { scratchFolder } from "../support/scratch-folder.ts";

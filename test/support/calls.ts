@@ -1,8 +1,8 @@
 import "reflect-metadata";
 import { MemoryRateLedger } from "../../src/adapters/rates/memory-rate-ledger.ts";
-import { openLibsql } from "../../src/adapters/sql/libsql.ts";
-import { SqlReplyCache } from "../../src/adapters/sql/sql-reply-cache.ts";
-import { SqlUsageStore } from "../../src/adapters/sql/sql-usage-store.ts";
+import { SqlReplyCache } from "../../src/adapters/sql/calls/sql-reply-cache.ts";
+import { SqlUsageStore } from "../../src/adapters/sql/calls/sql-usage-store.ts";
+import { openLibsql } from "../../src/adapters/sql/libsql/libsql.ts";
 import type { Database } from "../../src/adapters/sql/tables.ts";
 import { CallPipeline } from "../../src/app/calls/call-pipeline.ts";
 import type { CallTarget } from "../../src/app/calls/call-target.ts";

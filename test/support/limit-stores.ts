@@ -1,5 +1,5 @@
-import { SqlRateLedger } from "../../src/adapters/sql/sql-rate-ledger.ts";
-import { SqlUsageStore } from "../../src/adapters/sql/sql-usage-store.ts";
+import { SqlRateLedger } from "../../src/adapters/sql/calls/sql-rate-ledger.ts";
+import { SqlUsageStore } from "../../src/adapters/sql/calls/sql-usage-store.ts";
 import type { Database } from "../../src/adapters/sql/tables.ts";
 import { age } from "./calls.ts";
 

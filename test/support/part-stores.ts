@@ -1,6 +1,6 @@
-import { SqlPartStore } from "../../src/adapters/sql/sql-part-store.ts";
-import { SqlReplyCache } from "../../src/adapters/sql/sql-reply-cache.ts";
-import { SqlRunStore } from "../../src/adapters/sql/sql-run-store.ts";
+import { SqlReplyCache } from "../../src/adapters/sql/calls/sql-reply-cache.ts";
+import { SqlPartStore } from "../../src/adapters/sql/runs/sql-part-store.ts";
+import { SqlRunStore } from "../../src/adapters/sql/runs/sql-run-store.ts";
 import type { Database } from "../../src/adapters/sql/tables.ts";
 
 /** The part store, with the stores that its leases write to. */

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import type { DatabaseSettings } from "../../domain/storage/database-settings.ts";
-import { connectLibsql } from "./libsql.ts";
+import { connectLibsql } from "./libsql/libsql.ts";
 import { databaseFile, postgresUrl } from "./open-database.ts";
 import type { Database } from "./tables.ts";
 
@@ -27,7 +27,7 @@ export async function connectAlone(
 ): Promise<Database | undefined> {
   if (database.type === "postgres") {
     const url = postgresUrl(database, env);
-    const { checkEncoding, connectPostgres } = await import("./postgres.ts");
+    const { checkEncoding, connectPostgres } = await import("./postgres/postgres.ts");
     const db = connectPostgres(url, { connections: 1, wait_seconds: use === "glance" ? 0 : database.wait_seconds });
     await checkEncoding(db).catch(async (error: unknown) => {
       await db.destroy();

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { TunesmithError } from "../../domain/errors.ts";
 import type { DatabaseSettings, PostgresSettings } from "../../domain/storage/database-settings.ts";
-import { openLibsql } from "./libsql.ts";
+import { openLibsql } from "./libsql/libsql.ts";
 import type { Database } from "./tables.ts";
 
 type Environment = Readonly<Record<string, string | undefined>>;
@@ -13,7 +13,7 @@ export async function openDatabase(
 ): Promise<Database> {
   if (database.type === "libsql") return openLibsql(databaseFile(dataDir), dataDir);
   const url = postgresUrl(database, env);
-  const { openPostgres } = await import("./postgres.ts");
+  const { openPostgres } = await import("./postgres/postgres.ts");
   return openPostgres(url, database);
 }
 

@@ -2,7 +2,7 @@ import type { LeaderboardLayout } from "../../domain/leaderboards/leaderboard.ts
 import type { Page, PageRequest } from "../../domain/page.ts";
 import type { Needs } from "../../domain/storage/needs.ts";
 import type { LeaderboardStore } from "../../ports/leaderboard-store.ts";
-import { holdNeeds } from "./needs.ts";
+import { holdNeeds } from "./deletion/needs.ts";
 import { nextNumber, pageOf } from "./queries.ts";
 import type { Database } from "./tables.ts";
 

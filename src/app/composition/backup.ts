@@ -6,7 +6,7 @@ import { TarArchive } from "../../adapters/backup/tar-archive.ts";
 import { SqlBackupSource } from "../../adapters/sql/backup/sql-backup-source.ts";
 import { SqlRestoreTarget } from "../../adapters/sql/backup/sql-restore-target.ts";
 import { connectAlone } from "../../adapters/sql/connect-alone.ts";
-import { lockFolder } from "../../adapters/sql/folder-lock.ts";
+import { lockFolder } from "../../adapters/sql/libsql/folder-lock.ts";
 import { dumpVectors } from "../../adapters/vectors/libsql-vector-dump.ts";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
 import { asDiskFull } from "../../domain/storage/disk-full.ts";

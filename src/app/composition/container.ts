@@ -17,7 +17,7 @@ import { bindModels } from "./models.ts";
 import { bindStorage } from "./storage.ts";
 import { USE_CASES } from "./use-cases.ts";
 
-export { folderKey, folderOwner, lockFolder } from "../../adapters/sql/folder-lock.ts";
+export { folderKey, folderOwner, lockFolder } from "../../adapters/sql/libsql/folder-lock.ts";
 
 /** The composition root. Its folder is the one place that names driven adapters. */
 export async function createContainer(config: Config, dataDir: string, projectDir: string): Promise<Container> {

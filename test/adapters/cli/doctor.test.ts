@@ -1,7 +1,7 @@
 import { readdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { connectLibsql } from "../../../src/adapters/sql/libsql.ts";
+import { connectLibsql } from "../../../src/adapters/sql/libsql/libsql.ts";
 import { migrate } from "../../../src/adapters/sql/migrations/migrate.ts";
 import { probesFor } from "../../../src/app/composition/doctor.ts";
 import { diagnose } from "../../../src/app/doctor/doctor.ts";

@@ -1,9 +1,9 @@
 import { describe } from "vitest";
-import { openLibsql } from "../../../src/adapters/sql/libsql.ts";
-import { SqlDatasetStore } from "../../../src/adapters/sql/sql-dataset-store.ts";
+import { SqlDatasetStore } from "../../../src/adapters/sql/datasets/sql-dataset-store.ts";
+import { openLibsql } from "../../../src/adapters/sql/libsql/libsql.ts";
+import { SqlRunStore } from "../../../src/adapters/sql/runs/sql-run-store.ts";
 import { SqlKeyStore } from "../../../src/adapters/sql/sql-key-store.ts";
 import { SqlLeaderboardStore } from "../../../src/adapters/sql/sql-leaderboard-store.ts";
-import { SqlRunStore } from "../../../src/adapters/sql/sql-run-store.ts";
 import { SqlTinkerStore } from "../../../src/adapters/sql/sql-tinker-store.ts";
 import { datasetStoreContract } from "../../contract/dataset-store.ts";
 import { keyStoreContract } from "../../contract/key-store.ts";

@@ -1,5 +1,5 @@
 import { describe, expect, it, onTestFinished } from "vitest";
-import { openLibsql } from "../../../src/adapters/sql/libsql.ts";
+import { openLibsql } from "../../../src/adapters/sql/libsql/libsql.ts";
 import { abortable } from "../../../src/app/calls/waiting.ts";
 import { Crew } from "../../../src/app/spreading/crew.ts";
 import { help } from "../../../src/app/spreading/help.ts";

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { inject, onTestFinished } from "vitest";
-import { openPostgres } from "../../../src/adapters/sql/postgres.ts";
+import { openPostgres } from "../../../src/adapters/sql/postgres/postgres.ts";
 import { query } from "./postgres-server.ts";
 import { makeBucket } from "./s3-server.ts";
 

@@ -1,5 +1,5 @@
 import { type Kysely, sql } from "kysely";
-import { connectLibsql } from "../libsql.ts";
+import { connectLibsql } from "../libsql/libsql.ts";
 import { migrate } from "../migrations/migrate.ts";
 import type { Database, Tables } from "../tables.ts";
 

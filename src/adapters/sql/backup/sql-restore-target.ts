@@ -4,7 +4,7 @@ import { badBackup, newerBackup } from "../../../domain/backup/manifest.ts";
 import { messageOf, TunesmithError } from "../../../domain/errors.ts";
 import { sum } from "../../../domain/statistics/moments.ts";
 import type { RestoreTarget, TableRows } from "../../../ports/backup.ts";
-import { connectLibsql } from "../libsql.ts";
+import { connectLibsql } from "../libsql/libsql.ts";
 import { appliedMigrations, isKnownSchema, migrate } from "../migrations/migrate.ts";
 import { isSqlite, nextNumber } from "../queries.ts";
 import type { Database } from "../tables.ts";

@@ -3,11 +3,11 @@ import { join } from "node:path";
 import { sql } from "kysely";
 import Libsql from "libsql";
 import { expect, onTestFinished, test } from "vitest";
-import { openLibsql } from "../../../src/adapters/sql/libsql.ts";
-import { SqlCustodian } from "../../../src/adapters/sql/sql-custodian.ts";
-import { SqlReplyCache } from "../../../src/adapters/sql/sql-reply-cache.ts";
-import { custodianContract } from "../../contract/custodian.ts";
-import { scratchFolder } from "../../support/scratch-folder.ts";
+import { SqlReplyCache } from "../../../../src/adapters/sql/calls/sql-reply-cache.ts";
+import { SqlCustodian } from "../../../../src/adapters/sql/deletion/sql-custodian.ts";
+import { openLibsql } from "../../../../src/adapters/sql/libsql/libsql.ts";
+import { custodianContract } from "../../../contract/custodian.ts";
+import { scratchFolder } from "../../../support/scratch-folder.ts";
 
 custodianContract(() => openLibsql(":memory:"));
 

@@ -1,6 +1,6 @@
-import { TunesmithError } from "../../domain/errors.ts";
-import { nextNumber } from "./queries.ts";
-import type { Database } from "./tables.ts";
+import { TunesmithError } from "../../../domain/errors.ts";
+import { nextNumber } from "../queries.ts";
+import type { Database } from "../tables.ts";
 
 /** Counts after the change, so that only what it really queued counts: resuming a queued run adds nothing. */
 export function withinQueueLimit<T>(db: Database, limit: number, change: (tx: Database) => Promise<T>): Promise<T> {

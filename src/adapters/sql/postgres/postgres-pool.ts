@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
-import { TunesmithError } from "../../domain/errors.ts";
+import { TunesmithError } from "../../../domain/errors.ts";
+import { storable } from "../storable.ts";
 import { connectionFailure, mayPass, statementFailure } from "./postgres-failures.ts";
-import { storable } from "./storable.ts";
 
 const RETRY_MS = 250;
 const CONNECT_MS = 10_000;

@@ -1,8 +1,8 @@
 import type { Selectable } from "kysely";
-import { TunesmithError } from "../../domain/errors.ts";
-import type { PinnedModels } from "../../domain/models/pinned-model.ts";
-import type { Page, PageRequest } from "../../domain/page.ts";
-import type { Checkpoint } from "../../domain/runs/checkpoint.ts";
+import { TunesmithError } from "../../../domain/errors.ts";
+import type { PinnedModels } from "../../../domain/models/pinned-model.ts";
+import type { Page, PageRequest } from "../../../domain/page.ts";
+import type { Checkpoint } from "../../../domain/runs/checkpoint.ts";
 import {
   type Annotation,
   type Progress,
@@ -10,13 +10,13 @@ import {
   type Sample,
   type StepMetrics,
   UNFINISHED,
-} from "../../domain/runs/run.ts";
-import type { NewRun, RunAttempt, RunCensus, RunFilter, RunStore } from "../../ports/run-store.ts";
-import { holdNeeds } from "./needs.ts";
-import { inTransaction, nextNumber, pageOf } from "./queries.ts";
+} from "../../../domain/runs/run.ts";
+import type { NewRun, RunAttempt, RunCensus, RunFilter, RunStore } from "../../../ports/run-store.ts";
+import { holdNeeds } from "../deletion/needs.ts";
+import { inTransaction, nextNumber, pageOf } from "../queries.ts";
+import type { Database, RunItemTable, Tables } from "../tables.ts";
 import { withinQueueLimit } from "./queue-limit.ts";
 import { SqlRunAttempt } from "./sql-run-attempt.ts";
-import type { Database, RunItemTable, Tables } from "./tables.ts";
 
 const WAITING = JSON.stringify({ stage: "queued", done: 0, total: 0 } satisfies Progress);
 

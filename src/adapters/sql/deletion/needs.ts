@@ -1,8 +1,8 @@
-import { parseDatasetRef } from "../../domain/datasets/dataset.ts";
-import { TunesmithError } from "../../domain/errors.ts";
-import type { Needs } from "../../domain/storage/needs.ts";
-import { nextNumber } from "./queries.ts";
-import type { Database } from "./tables.ts";
+import { parseDatasetRef } from "../../../domain/datasets/dataset.ts";
+import { TunesmithError } from "../../../domain/errors.ts";
+import type { Needs } from "../../../domain/storage/needs.ts";
+import { nextNumber } from "../queries.ts";
+import type { Database } from "../tables.ts";
 
 /** A counter's row stays locked until the transaction ends, in either database. Take it before any other lock. */
 export async function lockHoldings(tx: Database): Promise<void> {

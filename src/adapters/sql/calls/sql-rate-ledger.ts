@@ -1,9 +1,9 @@
-import { COUNTS_FOR_MS, frontThatFits, type RatedCall, type Rates } from "../../domain/calls/rates.ts";
-import { chunks } from "../../domain/collections.ts";
-import type { Admission, RateLedger } from "../../ports/rate-ledger.ts";
-import { databaseTime } from "./database-clock.ts";
-import { STATEMENT_ROWS } from "./queries.ts";
-import type { Database } from "./tables.ts";
+import { COUNTS_FOR_MS, frontThatFits, type RatedCall, type Rates } from "../../../domain/calls/rates.ts";
+import { chunks } from "../../../domain/collections.ts";
+import type { Admission, RateLedger } from "../../../ports/rate-ledger.ts";
+import { databaseTime } from "../database-clock.ts";
+import { STATEMENT_ROWS } from "../queries.ts";
+import type { Database } from "../tables.ts";
 
 /** Another process can make room at any moment. */
 const POLL_MS = 250;

@@ -1,9 +1,9 @@
 import type { SqliteDatabase, SqliteStatement } from "kysely";
 import type Libsql from "libsql";
 import { LRUCache } from "lru-cache";
-import { asDiskFull } from "../../domain/storage/disk-full.ts";
+import { asDiskFull } from "../../../domain/storage/disk-full.ts";
+import { storable } from "../storable.ts";
 import { fillReserve, onReserve, withReserve } from "./reserve.ts";
-import { storable } from "./storable.ts";
 
 /** Counted in characters of SQL, since an insert of a thousand rows is as large as hundreds of queries. */
 const PREPARED_CHARS = 200_000;

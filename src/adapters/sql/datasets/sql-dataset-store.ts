@@ -1,13 +1,13 @@
 import type { Selectable } from "kysely";
-import { chunks } from "../../domain/collections.ts";
-import type { Dataset } from "../../domain/datasets/dataset.ts";
-import type { Page, PageRequest } from "../../domain/page.ts";
-import type { DatasetDraft, DatasetStore, DatasetVersion, StoredRow } from "../../ports/dataset-store.ts";
-import { databaseTime } from "./database-clock.ts";
+import { chunks } from "../../../domain/collections.ts";
+import type { Dataset } from "../../../domain/datasets/dataset.ts";
+import type { Page, PageRequest } from "../../../domain/page.ts";
+import type { DatasetDraft, DatasetStore, DatasetVersion, StoredRow } from "../../../ports/dataset-store.ts";
+import { databaseTime } from "../database-clock.ts";
+import { isSqlite, pageOf, STATEMENT_ROWS } from "../queries.ts";
+import type { Database, Tables } from "../tables.ts";
 import { toDataset } from "./dataset-record.ts";
-import { isSqlite, pageOf, STATEMENT_ROWS } from "./queries.ts";
 import { discardDraft, SqlDatasetDraft } from "./sql-dataset-draft.ts";
-import type { Database, Tables } from "./tables.ts";
 
 /** Ten heartbeats. */
 const ABANDONED_MS = 600_000;

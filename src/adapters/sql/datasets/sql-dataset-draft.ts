@@ -1,17 +1,17 @@
-import { chunks } from "../../domain/collections.ts";
-import type { Dataset } from "../../domain/datasets/dataset.ts";
-import { TunesmithError } from "../../domain/errors.ts";
-import { needsOfDataset } from "../../domain/storage/needs.ts";
-import type { DatasetDraft, StoredRow } from "../../ports/dataset-store.ts";
-import type { AttemptId } from "../../ports/run-store.ts";
-import { databaseTime } from "./database-clock.ts";
+import { chunks } from "../../../domain/collections.ts";
+import type { Dataset } from "../../../domain/datasets/dataset.ts";
+import { TunesmithError } from "../../../domain/errors.ts";
+import { needsOfDataset } from "../../../domain/storage/needs.ts";
+import type { DatasetDraft, StoredRow } from "../../../ports/dataset-store.ts";
+import type { AttemptId } from "../../../ports/run-store.ts";
+import { databaseTime } from "../database-clock.ts";
+import { holdNeeds } from "../deletion/needs.ts";
+import { removeRows } from "../deletion/remove-rows.ts";
+import { shrink } from "../libsql/shrink.ts";
+import { nextNumber, STATEMENT_ROWS } from "../queries.ts";
+import { updateRun } from "../runs/sql-run-attempt.ts";
+import type { Database } from "../tables.ts";
 import { toDataset } from "./dataset-record.ts";
-import { holdNeeds } from "./needs.ts";
-import { nextNumber, STATEMENT_ROWS } from "./queries.ts";
-import { removeRows } from "./remove-rows.ts";
-import { shrink } from "./shrink.ts";
-import { updateRun } from "./sql-run-attempt.ts";
-import type { Database } from "./tables.ts";
 
 const HEARTBEAT_MS = 60_000;
 /** As `heard_at`, while its rows are being removed. Being long ago, it has the next sweep finish the job. */

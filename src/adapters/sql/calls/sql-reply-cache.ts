@@ -1,9 +1,9 @@
 import { setImmediate as yieldToRequests } from "node:timers/promises";
-import { chunks } from "../../domain/collections.ts";
-import type { ChatReply } from "../../ports/chat-model.ts";
-import type { CachedReply, ReplyCache } from "../../ports/reply-cache.ts";
-import { STATEMENT_ROWS } from "./queries.ts";
-import type { Database } from "./tables.ts";
+import { chunks } from "../../../domain/collections.ts";
+import type { ChatReply } from "../../../ports/chat-model.ts";
+import type { CachedReply, ReplyCache } from "../../../ports/reply-cache.ts";
+import { STATEMENT_ROWS } from "../queries.ts";
+import type { Database } from "../tables.ts";
 
 export class SqlReplyCache implements ReplyCache {
   constructor(private readonly db: Database) {}

@@ -1,10 +1,10 @@
 import { dirname } from "node:path";
 import { setImmediate as yieldToRequests } from "node:timers/promises";
 import { sql } from "kysely";
-import { asDiskFull } from "../../domain/storage/disk-full.ts";
-import { isSqlite } from "./queries.ts";
+import { asDiskFull } from "../../../domain/storage/disk-full.ts";
+import { isSqlite } from "../queries.ts";
+import type { Database } from "../tables.ts";
 import { fillReserve, releaseReserve } from "./reserve.ts";
-import type { Database } from "./tables.ts";
 
 /** 2 MB, which takes some tens of milliseconds to move. */
 const STEP_PAGES = 500;

@@ -1,11 +1,11 @@
 import { sql } from "kysely";
-import { LEASE_MS } from "../../domain/calls/rates.ts";
-import { NO_USAGE, USAGE_COUNTS, type UsageEntry } from "../../domain/calls/usage.ts";
-import type { Page, PageRequest } from "../../domain/page.ts";
-import type { Reservation, UsageFilter, UsageStore } from "../../ports/usage-store.ts";
-import { databaseTime } from "./database-clock.ts";
-import { nextNumber, pageOf } from "./queries.ts";
-import type { Database } from "./tables.ts";
+import { LEASE_MS } from "../../../domain/calls/rates.ts";
+import { NO_USAGE, USAGE_COUNTS, type UsageEntry } from "../../../domain/calls/usage.ts";
+import type { Page, PageRequest } from "../../../domain/page.ts";
+import type { Reservation, UsageFilter, UsageStore } from "../../../ports/usage-store.ts";
+import { databaseTime } from "../database-clock.ts";
+import { nextNumber, pageOf } from "../queries.ts";
+import type { Database } from "../tables.ts";
 
 /** A primary key cannot hold null. */
 const NO_RUN = "";

@@ -1,6 +1,6 @@
 import type { Selectable } from "kysely";
-import type { Dataset } from "../../domain/datasets/dataset.ts";
-import type { Tables } from "./tables.ts";
+import type { Dataset } from "../../../domain/datasets/dataset.ts";
+import type { Tables } from "../tables.ts";
 
 export function toDataset(row: Selectable<Tables["datasets"]>): Dataset {
   return {

@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { Kysely, SqliteAdapter, SqliteDialect } from "kysely";
 import Libsql from "libsql";
+import { migrate } from "../migrations/migrate.ts";
+import type { Database, Tables } from "../tables.ts";
 import { LibsqlConnection } from "./libsql-connection.ts";
-import { migrate } from "./migrations/migrate.ts";
-import type { Database, Tables } from "./tables.ts";
 
 /** SQLite can roll back schema changes, though kysely assumes not. With this, a crash never leaves half a migration. */
 class TransactionalAdapter extends SqliteAdapter {

@@ -1,6 +1,6 @@
 import { setImmediate as yieldToRequests } from "node:timers/promises";
-import { STATEMENT_ROWS } from "./queries.ts";
-import type { Database } from "./tables.ts";
+import { STATEMENT_ROWS } from "../queries.ts";
+import type { Database } from "../tables.ts";
 
 /**
  * A few at a time: SQLite writes every page that a statement changes to its log first, which a full disk has no room

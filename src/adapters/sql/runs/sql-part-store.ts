@@ -1,10 +1,10 @@
 import type { Updateable } from "kysely";
-import { TunesmithError } from "../../domain/errors.ts";
-import type { Lease, NewPart, PartState, PartStore } from "../../ports/part-store.ts";
-import type { AttemptId } from "../../ports/run-store.ts";
-import { SqlReplyCache } from "./sql-reply-cache.ts";
+import { TunesmithError } from "../../../domain/errors.ts";
+import type { Lease, NewPart, PartState, PartStore } from "../../../ports/part-store.ts";
+import type { AttemptId } from "../../../ports/run-store.ts";
+import { SqlReplyCache } from "../calls/sql-reply-cache.ts";
+import type { Database, Tables } from "../tables.ts";
 import { attemptOver, putItems } from "./sql-run-attempt.ts";
-import type { Database, Tables } from "./tables.ts";
 
 const timeOf = (ms: number): string => new Date(ms).toISOString();
 

@@ -1,11 +1,11 @@
 import type { Updateable } from "kysely";
-import { chunks } from "../../domain/collections.ts";
-import { TunesmithError } from "../../domain/errors.ts";
-import type { Checkpoint } from "../../domain/runs/checkpoint.ts";
-import type { Progress, Run, Sample, StepMetrics } from "../../domain/runs/run.ts";
-import type { AttemptId, RunAttempt, RunOutcome } from "../../ports/run-store.ts";
-import { STATEMENT_ROWS } from "./queries.ts";
-import type { Database, RunItemTable, Tables } from "./tables.ts";
+import { chunks } from "../../../domain/collections.ts";
+import { TunesmithError } from "../../../domain/errors.ts";
+import type { Checkpoint } from "../../../domain/runs/checkpoint.ts";
+import type { Progress, Run, Sample, StepMetrics } from "../../../domain/runs/run.ts";
+import type { AttemptId, RunAttempt, RunOutcome } from "../../../ports/run-store.ts";
+import { STATEMENT_ROWS } from "../queries.ts";
+import type { Database, RunItemTable, Tables } from "../tables.ts";
 
 type RunChange = Updateable<Tables["runs"]>;
 type Items = readonly (readonly [position: number, item: object])[];

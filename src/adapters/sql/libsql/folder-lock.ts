@@ -1,8 +1,8 @@
 import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import Libsql from "libsql";
-import { TunesmithError } from "../../domain/errors.ts";
-import { asDiskFull } from "../../domain/storage/disk-full.ts";
+import { TunesmithError } from "../../../domain/errors.ts";
+import { asDiskFull } from "../../../domain/storage/disk-full.ts";
 import { withReserve } from "./reserve.ts";
 
 const LOCK_FILE = "lock";

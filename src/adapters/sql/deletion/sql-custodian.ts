@@ -1,11 +1,11 @@
-import type { Custodian, Holdings } from "../../ports/custodian.ts";
+import type { Custodian, Holdings } from "../../../ports/custodian.ts";
+import { SqlDatasetStore } from "../datasets/sql-dataset-store.ts";
+import { shrink } from "../libsql/shrink.ts";
+import { SqlRunStore } from "../runs/sql-run-store.ts";
+import { SqlLeaderboardStore } from "../sql-leaderboard-store.ts";
+import type { Database } from "../tables.ts";
 import { lockHoldings } from "./needs.ts";
 import { removeRows } from "./remove-rows.ts";
-import { shrink } from "./shrink.ts";
-import { SqlDatasetStore } from "./sql-dataset-store.ts";
-import { SqlLeaderboardStore } from "./sql-leaderboard-store.ts";
-import { SqlRunStore } from "./sql-run-store.ts";
-import type { Database } from "./tables.ts";
 
 export class SqlCustodian implements Custodian {
   constructor(private readonly db: Database) {}

@@ -1,9 +1,0 @@
-import { describe } from "vitest";
-import { openLibsql } from "../../../src/adapters/sql/libsql.ts";
-import { SqlReplyCache } from "../../../src/adapters/sql/sql-reply-cache.ts";
-import { SqlUsageStore } from "../../../src/adapters/sql/sql-usage-store.ts";
-import { replyCacheContract, usageStoreContract } from "../../contract/call-stores.ts";
-
-describe("cached replies on libsql", () =>
-  replyCacheContract(async () => new SqlReplyCache(await openLibsql(":memory:"))));
-describe("usage on libsql", () => usageStoreContract(async () => new SqlUsageStore(await openLibsql(":memory:"))));
