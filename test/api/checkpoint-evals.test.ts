@@ -23,13 +23,24 @@ test("each checkpoint is evaluated once, on one slot, though the server stops be
   const loseLaterEvals = (container) => {
     const store = container.get(TOKENS.runStore);
     const queue = container.get(TOKENS.queue);
-    const create = store.create.bind(store);
-    store.create = async (run) => {
-      if (run.spec.model !== "e001-000002") return create(run);
-      await queue.cancel("e001");
-      void queue.close();
-      stop();
-      throw new Error("Power cut.");
+    const powerCut = new Error("Power cut.");
+    const withinQueueLimit = store.withinQueueLimit.bind(store);
+    store.withinQueueLimit = async (limit, change) => {
+      try {
+        return await withinQueueLimit(limit, (tx) =>
+          change({
+            requeue: tx.requeue.bind(tx),
+            create: (run) => (run.spec.model === "e001-000002" ? Promise.reject(powerCut) : tx.create(run)),
+          }),
+        );
+      } catch (error) {
+        if (error === powerCut) {
+          await queue.cancel("e001");
+          void queue.close();
+          stop();
+        }
+        throw error;
+      }
     };
   };
   const first = await serve({ overrides, rebind: loseLaterEvals });
