@@ -2,9 +2,9 @@ import { formatCost, percent } from "../../domain/figures.ts";
 import type { PipelineResult } from "../../domain/pipelines/result.ts";
 import type { EvalResult, GroupSummary, Outcomes, ScoreSummary } from "../../domain/runs/results.ts";
 import type { Run } from "../../domain/runs/run.ts";
-import { analysisRows } from "./analysis-figures.ts";
-import { pipelineRows } from "./pipeline-figures.ts";
-import { trainingRows } from "./training-figures.ts";
+import { analysisRows } from "./runs/analysis-figures.ts";
+import { pipelineRows } from "./runs/pipeline-figures.ts";
+import { trainingRows } from "./runs/training-figures.ts";
 
 const MAX_CELL = 60;
 

@@ -60,7 +60,7 @@ const OTHER_MEDIA: Record<string, object> = {
 
 const EVENT_STREAMS = ["POST /v1/chat/completions", "GET /v1/runs/:id/events"];
 
-/** Serves /docs, and gathers the document from the routes that are added after it. */
+/** Serves /docs and /openapi.json, and gathers the document from the routes that are added after it. */
 export async function describeApi(api: Api): Promise<void> {
   await api.register(swagger, {
     openapi: {
@@ -78,6 +78,7 @@ export async function describeApi(api: Api): Promise<void> {
     },
   });
   await api.register(swaggerUi, { routePrefix: "/docs" });
+  api.get("/openapi.json", { schema: { hide: true } }, () => api.swagger());
 }
 
 function completed(paths: Paths): Record<string, object> {

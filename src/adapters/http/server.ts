@@ -7,15 +7,15 @@ import { AnalysisReports } from "../../app/analysis/analysis-reports.ts";
 import { CallPipeline } from "../../app/calls/call-pipeline.ts";
 import { ComparisonPages } from "../../app/comparison/comparison-pages.ts";
 import { Comparisons } from "../../app/comparison/comparisons.ts";
+import { DatasetReports } from "../../app/datasets/dataset-reports.ts";
 import { Datasets } from "../../app/datasets/datasets.ts";
 import { ExportDataset } from "../../app/datasets/export-dataset.ts";
 import { ImportDataset } from "../../app/datasets/import-dataset.ts";
-import { Reports } from "../../app/datasets/reports.ts";
 import { Deletions } from "../../app/deletion/deletions.ts";
 import { Embeddings } from "../../app/embeddings/embeddings.ts";
-import { EvalReports } from "../../app/evaluation/eval-reports.ts";
-import { EvalResults } from "../../app/evaluation/eval-results.ts";
-import { Evals } from "../../app/evaluation/evals.ts";
+import { NamedEvals } from "../../app/evaluation/named/named-evals.ts";
+import { EvalReports } from "../../app/evaluation/results/eval-reports.ts";
+import { EvalResults } from "../../app/evaluation/results/eval-results.ts";
 import { ExportModel } from "../../app/export/export-model.ts";
 import { ExportLeaderboard } from "../../app/leaderboards/export-leaderboard.ts";
 import { Leaderboards } from "../../app/leaderboards/leaderboards.ts";
@@ -24,9 +24,9 @@ import { ModelCatalogue } from "../../app/models/catalogue.ts";
 import { Models } from "../../app/models/models.ts";
 import { Activity } from "../../app/operations/activity.ts";
 import { Readiness } from "../../app/operations/readiness.ts";
-import { Pipelines } from "../../app/pipelines/pipelines.ts";
+import { NamedPipelines } from "../../app/pipelines/named-pipelines.ts";
 import { Provenance } from "../../app/pipelines/provenance.ts";
-import { Staleness } from "../../app/pipelines/staleness.ts";
+import { Staleness } from "../../app/pipelines/staleness/staleness.ts";
 import { Prompts } from "../../app/prompts/prompts.ts";
 import { AddDocuments } from "../../app/retrieval/add-documents.ts";
 import { Collections } from "../../app/retrieval/collections.ts";
@@ -46,37 +46,36 @@ import { parseJsonBody } from "./json-body.ts";
 import { onePerTurn } from "./one-per-turn.ts";
 import { openAiRoutes } from "./openai/api.ts";
 import { describeApi } from "./openapi.ts";
-import { metricsRoute } from "./operations/metrics.ts";
+import { metricRoutes } from "./operations/metrics.ts";
 import { probeRoutes } from "./operations/probes.ts";
 import { requestIdOf, returnRequestId } from "./operations/request-id.ts";
 import { sendProblem } from "./problems.ts";
-import { agreementRoute } from "./routes/agreement.ts";
 import { analysisRoutes } from "./routes/analyses.ts";
-import { checkpointEvalsRoute } from "./routes/checkpoint-evals.ts";
 import { collectionRoutes } from "./routes/collections.ts";
-import { comparisonPageRoute } from "./routes/comparison-page.ts";
-import { comparisonRoutes } from "./routes/comparisons.ts";
-import { dataToolRoutes } from "./routes/data-tools.ts";
-import { exportRoute } from "./routes/dataset-export.ts";
-import { importRoute } from "./routes/dataset-import.ts";
-import { datasetRoutes } from "./routes/datasets.ts";
+import { datasetRoutes } from "./routes/datasets/datasets.ts";
+import { datasetExportRoutes } from "./routes/datasets/export.ts";
+import { datasetImportRoutes } from "./routes/datasets/import.ts";
+import { datasetToolRoutes } from "./routes/datasets/tools.ts";
 import { deletionRoutes } from "./routes/deletion.ts";
-import { evalResultRoutes } from "./routes/eval-results.ts";
-import { evalsRoute } from "./routes/evals.ts";
+import { agreementRoutes } from "./routes/evals/agreement.ts";
+import { comparisonRoutes } from "./routes/evals/comparisons.ts";
+import { evalRoutes } from "./routes/evals/evals.ts";
+import { leaderboardRoutes } from "./routes/evals/leaderboards.ts";
+import { evalResultRoutes } from "./routes/evals/results.ts";
 import { keyRoutes } from "./routes/keys.ts";
-import { leaderboardRoutes } from "./routes/leaderboards.ts";
-import { lineageRoute } from "./routes/lineage.ts";
-import { modelExportRoute } from "./routes/model-export.ts";
-import { pipelineRoutes } from "./routes/pipelines.ts";
+import { lineageRoutes } from "./routes/lineage.ts";
+import { modelExportRoutes } from "./routes/models/export.ts";
+import { renderRoutes } from "./routes/models/render.ts";
+import { usageRoutes } from "./routes/models/usage.ts";
+import { pipelineRoutes } from "./routes/pipelines/pipelines.ts";
+import { provenanceRoutes } from "./routes/pipelines/provenance.ts";
 import { promptRoutes } from "./routes/prompts.ts";
-import { provenanceRoutes } from "./routes/provenance.ts";
-import { renderRoutes } from "./routes/render.ts";
-import { rolloutsRoute } from "./routes/rollouts.ts";
-import { runEventsRoute } from "./routes/run-events.ts";
-import { runExportRoute } from "./routes/run-export.ts";
-import { runRoutes } from "./routes/runs.ts";
-import { systemRoutes } from "./routes/system.ts";
-import { usageRoute } from "./routes/usage.ts";
+import { runEventRoutes } from "./routes/runs/events.ts";
+import { runExportRoutes } from "./routes/runs/export.ts";
+import { runRoutes } from "./routes/runs/runs.ts";
+import { checkpointEvalRoutes } from "./routes/training/checkpoint-evals.ts";
+import { rolloutRoutes } from "./routes/training/rollouts.ts";
+import { webPageRoutes } from "./routes/web-page.ts";
 
 export async function createServer(container: Container): Promise<Api> {
   const { limits } = container.get(TOKENS.config);
@@ -84,32 +83,37 @@ export async function createServer(container: Container): Promise<Api> {
   await describeApi(api);
 
   operationsRoutes(api, container);
-  systemRoutes(api);
+  webPageRoutes(api);
   keyRoutes(api, container.get(ApiKeys));
-  renderRoutes(api, container.get(Models));
-  dataToolRoutes(api, container.get(Datasets), container.get(Reports));
-  importRoute(api, container.get(ImportDataset));
-  exportRoute(api, container.get(ExportDataset));
-  modelExportRoute(api, container.get(ExportModel));
-  promptRoutes(api, container.get(Prompts));
-  lineageRoute(api, container.get(Lineages));
-  pipelineRoutes(api, container.get(Pipelines), container.get(Staleness));
-  evalsRoute(api, container.get(Evals));
-  comparisonRoutes(api, container.get(Comparisons));
-  runExportRoute(api, container.get(Runs), container.get(EvalReports), container.get(AnalysisReports));
-  analysisRoutes(api, container.get(AnalysisReports));
-  agreementRoute(api, container.get(Runs), container.get(Datasets));
+
+  datasetToolRoutes(api, container.get(Datasets), container.get(DatasetReports));
+  datasetImportRoutes(api, container.get(ImportDataset));
+  datasetExportRoutes(api, container.get(ExportDataset));
   collectionRoutes(api, container.get(Collections), container.get(AddDocuments), container.get(Retrieval));
-  usageRoute(api, container.get(CallPipeline));
-  checkpointEvalsRoute(api, container.get(CheckpointScores));
-  comparisonPageRoute(api, container.get(ComparisonPages));
-  leaderboardRoutes(api, container.get(Leaderboards), container.get(ExportLeaderboard));
-  rolloutsRoute(api, container.get(StoredRollouts));
-  runRoutes(api, container.get(Runs), container.get(EvalResults));
-  runEventsRoute(api, container.get(Runs), container.get(RunEvents));
-  deletionRoutes(api, container.get(Deletions));
+  promptRoutes(api, container.get(Prompts));
+  pipelineRoutes(api, container.get(NamedPipelines), container.get(Staleness));
   provenanceRoutes(api, container.get(Provenance));
+
+  runRoutes(api, container.get(Runs), container.get(EvalResults));
+  runEventRoutes(api, container.get(Runs), container.get(RunEvents));
+  runExportRoutes(api, container.get(Runs), container.get(EvalReports), container.get(AnalysisReports));
+  checkpointEvalRoutes(api, container.get(CheckpointScores));
+  rolloutRoutes(api, container.get(StoredRollouts));
+  analysisRoutes(api, container.get(AnalysisReports));
+  lineageRoutes(api, container.get(Lineages));
+  deletionRoutes(api, container.get(Deletions));
+
+  evalRoutes(api, container.get(NamedEvals));
   evalResultRoutes(api, container.get(EvalResults));
+  agreementRoutes(api, container.get(Runs), container.get(Datasets));
+  comparisonRoutes(api, container.get(Comparisons), container.get(ComparisonPages));
+  leaderboardRoutes(api, container.get(Leaderboards), container.get(ExportLeaderboard));
+
+  renderRoutes(api, container.get(Models));
+  modelExportRoutes(api, container.get(ExportModel));
+  usageRoutes(api, container.get(CallPipeline));
+
+  // Each has a scope of its own, for its body parsers or its errors.
   await api.register((scope: Api) => datasetRoutes(scope, container.get(Datasets), limits.upload_bytes));
   await api.register((scope: Api) =>
     openAiRoutes(scope, container.get(Serving), container.get(ModelCatalogue), container.get(Embeddings)),
@@ -170,6 +174,6 @@ async function baseServer(container: Container): Promise<Api> {
 }
 
 function operationsRoutes(api: Api, container: Container): void {
-  metricsRoute(api, container.get(Activity));
+  metricRoutes(api, container.get(Activity));
   probeRoutes(api, container.get(Readiness));
 }

@@ -7,7 +7,7 @@ import { collect } from "../../../domain/page.ts";
 import type { EvalResult, ScoreSummary, TrainingResult } from "../../../domain/runs/results.ts";
 import type { Connection, Context } from "../context.ts";
 import { RunStopped } from "../exit.ts";
-import { runSpec } from "../follow-run.ts";
+import { runSpec } from "../runs/follow.ts";
 import { readSpec, withModel } from "../spec-file.ts";
 import { formatScore, table } from "../text.ts";
 

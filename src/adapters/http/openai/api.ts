@@ -7,7 +7,7 @@ import { type Api, pageSchema } from "../api.ts";
 import { hangUpSignal } from "../hang-up.ts";
 import { ChunkStream } from "./chunk-stream.ts";
 import { completionSchema, headingFor, toCompletion } from "./completion.ts";
-import { embeddingsRoute } from "./embeddings.ts";
+import { embeddingRoutes } from "./embeddings.ts";
 import { sendError } from "./errors.ts";
 import { completionRequestSchema, toServedChat } from "./request.ts";
 
@@ -21,7 +21,7 @@ export async function openAiRoutes(
   embeddings: Embeddings,
 ): Promise<void> {
   api.setErrorHandler(sendError);
-  embeddingsRoute(api, embeddings);
+  embeddingRoutes(api, embeddings);
 
   api.get(
     "/v1/models",

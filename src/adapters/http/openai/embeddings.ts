@@ -29,7 +29,7 @@ const responseSchema = z.object({
   usage: z.object({ prompt_tokens: z.int(), total_tokens: z.int() }).describe("0 if the provider did not say"),
 });
 
-export function embeddingsRoute(api: Api, embeddings: Embeddings): void {
+export function embeddingRoutes(api: Api, embeddings: Embeddings): void {
   api.post(
     "/v1/embeddings",
     {

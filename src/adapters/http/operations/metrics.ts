@@ -21,7 +21,7 @@ function processMetrics(): Registry {
 }
 
 /** Every label's values come from the code or the config, never from a request, so the number of series is bounded. */
-export function metricsRoute(api: Api, activity: Activity): void {
+export function metricRoutes(api: Api, activity: Activity): void {
   const requests = new Registry();
   const latency = new Histogram({
     name: "tunesmith_http_request_duration_seconds",

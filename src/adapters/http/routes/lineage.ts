@@ -3,7 +3,7 @@ import { lineageNodeSchema, lineageRequestSchema } from "../../../domain/lineage
 import type { Api } from "../api.ts";
 import { requireFull } from "../guards/keys.ts";
 
-export function lineageRoute(api: Api, lineages: Lineages): void {
+export function lineageRoutes(api: Api, lineages: Lineages): void {
   api.get(
     "/v1/lineage",
     {

@@ -1,0 +1,139 @@
+import { type Command, InvalidArgumentError } from "commander";
+import { pinnedRef } from "../../../../domain/datasets/dataset.ts";
+import type { Derivation } from "../../../../domain/datasets/derivation.ts";
+import { TunesmithError } from "../../../../domain/errors.ts";
+import { storedDataset, wholeNumber } from "../../arguments.ts";
+import type { Connection, Context } from "../../context.ts";
+import { readSpec } from "../../spec-file.ts";
+import { table } from "../../text.ts";
+
+interface Options {
+  readonly recipe?: string;
+  readonly split?: string;
+  readonly seed?: number;
+  readonly dryRun?: boolean;
+}
+
+const list = (text: string): string[] => text.split(",").map((item) => item.trim());
+
+/** Each flag adds a step, in the order typed. The server checks them. */
+const STEP_FLAGS: readonly (readonly [flag: string, help: string, toStep: (text: string) => object])[] = [
+  [
+    "--where <condition>",
+    "keep the rows where, say, 'score >= 4'",
+    (text) => ({ type: "filter", where: [condition(text)] }),
+  ],
+  ["--dedupe", "drop repeated rows, ignoring case and spacing", () => ({ type: "dedupe" })],
+  [
+    "--dedupe-by <columns>",
+    "the same, comparing only these columns",
+    (text) => ({ type: "dedupe", columns: list(text) }),
+  ],
+  ["--think <policy>", "require, allow or strip reasoning in replies", (policy) => ({ type: "think", policy })],
+  ["--select <columns>", "keep only these columns", (text) => ({ type: "select", columns: list(text) })],
+  ["--shuffle", "shuffle the rows", () => ({ type: "shuffle" })],
+  ["--skip <count>", "drop the first rows", (text) => ({ type: "skip", count: wholeNumber(text) })],
+  ["--take <count>", "keep the first rows", (text) => ({ type: "take", count: wholeNumber(text) })],
+];
+
+export function addDeriveCommand(data: Command, context: Context): void {
+  const command = data
+    .command("derive")
+    .description("make a dataset from others; steps run in the order typed")
+    .argument("<name>", "the new dataset's name")
+    .argument("[sources...]", "datasets or local files, each with an optional weight, as in chats:2");
+  const typed: (() => object)[] = [];
+  for (const [flag, help, toStep] of STEP_FLAGS) {
+    const option = command.createOption(flag, help);
+    command.addOption(option).on(`option:${option.name()}`, (text: string) => typed.push(() => toStep(text)));
+  }
+  command
+    .option("--split <size>", "last of all, make NAME-train and NAME-test, with this share or number of test rows")
+    .option("--seed <number>", "for shuffles, splits and mixes (default: 0)", wholeNumber)
+    .option("--recipe <file>", "sources, steps and seed in YAML or JSON, which the command line adds to")
+    .option("--dry-run", "count what each step would drop, and store nothing")
+    .action(async (name: string, sources: string[], options: Options) => {
+      const steps = parsed(typed, command);
+      const recipe = options.recipe === undefined ? {} : (await readSpec(options.recipe)).spec;
+      await context.connect(async (connection) => {
+        const request = {
+          ...recipe,
+          name,
+          sources: [recipe.sources ?? [], await sourcesOf(connection, sources)].flat(),
+          steps: [recipe.steps ?? [], steps].flat(),
+          seed: options.seed ?? recipe.seed,
+          dry_run: options.dryRun,
+        };
+        if (request.sources.length === 0) {
+          throw new TunesmithError("invalid_request", `Name a source after "${name}", or give a --recipe.`);
+        }
+        const results: Derivation[] = [];
+        for (const part of options.split === undefined ? [undefined] : ["train", "test"]) {
+          const split = { type: "split", test_size: Number(options.split), keep: part };
+          const own = part && { name: `${name}-${part}`, steps: [...request.steps, split] };
+          results.push(await connection.client.deriveDataset({ ...request, ...own }, connection.terminal.interrupted));
+        }
+        connection.output.result(results.length > 1 ? results : results[0], results.map(format).join("\n\n"));
+      });
+    });
+}
+
+function parsed(typed: readonly (() => object)[], command: Command): object[] {
+  try {
+    return typed.map((toStep) => toStep());
+  } catch (error) {
+    if (error instanceof InvalidArgumentError) command.error(`error: ${error.message}`);
+    throw error;
+  }
+}
+
+async function sourcesOf(connection: Connection, typed: readonly string[]): Promise<object[]> {
+  const sources: object[] = [];
+  for (const text of typed) {
+    const [, source = text, weight] = /^(.+):(\d*\.?\d+)$/.exec(text) ?? [];
+    sources.push({ dataset: await storedDataset(connection, source), weight: weight && Number(weight) });
+  }
+  return sources;
+}
+
+/** `score >= 4`, `lang in en,de` or `text not_empty`. Quotes keep a value as text, as in `id = "7"`. */
+function condition(text: string): object {
+  const syntax = /^(.+?)(?:\s*(==|!=|<=|>=|=|<|>)|\s+((?:not_)?(?:in|contains|empty))(?=\s|$))\s*(.*)$/s;
+  const [, column, symbol, word, rest = ""] = syntax.exec(text.trim()) ?? [];
+  const op = word ?? symbol?.replace("==", "=");
+  if (op === undefined) {
+    throw new InvalidArgumentError(`"${text}" is not a condition such as 'score >= 4' or 'text contains refund'.`);
+  }
+  if (op.endsWith("empty")) return { column, op };
+  if (op.endsWith("contains")) return { column, op, value: unquoted(rest) };
+  return {
+    column,
+    op,
+    value: op.endsWith("in") ? list(rest).map(scalar) : /[<>]/.test(op) ? Number(rest) : scalar(rest),
+  };
+}
+
+/** 007 and a 20-digit id stay text, since as numbers they would match other values too. */
+function scalar(text: string): string | number | boolean {
+  if (/^(true|false)$/.test(text)) return text === "true";
+  return /^-?(0|[1-9]\d{0,14})(\.\d+)?$/.test(text) ? Number(text) : unquoted(text);
+}
+
+function unquoted(text: string): string {
+  return text.replace(/^(["'])(.*)\1$/s, "$2");
+}
+
+function format({ dataset, rows, sources, steps }: Derivation): string {
+  const stepRows = steps.flatMap(({ type, source, rows_in, rows_out, dropped }) => {
+    const [first = "", ...others] = Object.entries(dropped).map(([reason, count]) => `${count}: ${reason}`);
+    return [
+      [source ? `${type} (${source})` : type, rows_in, rows_out, first],
+      ...others.map((why) => ["", "", "", why]),
+    ];
+  });
+  return [
+    table([["SOURCE", "ROWS", "USED"], ...sources.map(({ dataset, available, used }) => [dataset, available, used])]),
+    ...(steps.length > 0 ? [table([["STEP", "IN", "OUT", "DROPPED"], ...stepRows])] : []),
+    dataset ? `Added ${pinnedRef(dataset)}: ${rows} rows` : `This would give ${rows} rows. Nothing was derived.`,
+  ].join("\n\n");
+}

@@ -1,0 +1,34 @@
+import { extname } from "node:path";
+import { type Command, Option } from "commander";
+import { type ExportFormat, exportFormatSchema } from "../../../../domain/datasets/transfer.ts";
+import { TunesmithError } from "../../../../domain/errors.ts";
+import type { Context } from "../../context.ts";
+import { saveWhole } from "../../local-files.ts";
+
+export const FORMAT_OPTION = new Option("--format <format>", "(default: the file's extension)").choices(
+  exportFormatSchema.options,
+);
+
+export function addExportCommand(data: Command, context: Context): void {
+  data
+    .command("export")
+    .description("write a dataset to a file")
+    .argument("<dataset>", "name, or name@version")
+    .argument("<file>", "ending in .jsonl, .csv or .parquet")
+    .addOption(FORMAT_OPTION)
+    .action((ref: string, file: string, { format = formatOf(file) }: { format?: ExportFormat }) =>
+      context.connect(async ({ client, output, terminal }) => {
+        await saveWhole(file, client.exportDataset(ref, format, terminal.interrupted));
+        output.result({ file, format }, `Wrote ${file}`);
+      }),
+    );
+}
+
+export function formatOf(file: string): ExportFormat {
+  const format = exportFormatSchema.safeParse(extname(file).slice(1).toLowerCase()).data;
+  if (format) return format;
+  throw new TunesmithError(
+    "invalid_request",
+    `${file} does not end in .jsonl, .csv or .parquet. Rename it, or give --format.`,
+  );
+}

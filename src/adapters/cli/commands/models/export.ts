@@ -1,0 +1,74 @@
+import { existsSync } from "node:fs";
+import { mkdir, rename, rm, writeFile } from "node:fs/promises";
+import { dirname, join, resolve } from "node:path";
+import { type Command, Option } from "commander";
+import { messageOf, TunesmithError } from "../../../../domain/errors.ts";
+import {
+  type ModelExport,
+  type ModelFile,
+  modelFormatSchema,
+  weightTypeSchema,
+} from "../../../../domain/models/export.ts";
+import type { Context } from "../../context.ts";
+import { BYTES_WORTH_A_BAR } from "../../local-files.ts";
+import { type ProgressView, progressView } from "../../progress.ts";
+
+export function addModelExportCommand(program: Command, context: Context): void {
+  program
+    .command("export")
+    .description("write a checkpoint to a new folder, for PEFT, transformers or llama.cpp")
+    .argument("<model>", "a checkpoint, such as e001-final")
+    .argument("[folder]", "(default: named after the model and the format)")
+    .addOption(
+      new Option("--format <format>", "the adapter alone, or merged into the base model")
+        .choices(modelFormatSchema.options)
+        .default("adapter"),
+    )
+    .addOption(new Option("--dtype <dtype>", "of the weights").choices(weightTypeSchema.options).default("float32"))
+    .action((model: string, named: string | undefined, options: Omit<ModelExport, "model">) => {
+      const folder = named ?? `${/[\w.-]*$/.exec(model)?.[0] || "model"}-${options.format}`;
+      refuseIfTaken(folder);
+      return context.connect(async ({ client, output, terminal }) => {
+        const download = client.exportModel({ model, ...options }, terminal.interrupted);
+        const files = await saveFolder(folder, download, progressView(terminal));
+        output.result({ model, ...options, folder, files }, `Wrote ${folder}`);
+      });
+    });
+}
+
+function refuseIfTaken(folder: string): void {
+  if (existsSync(folder)) throw new TunesmithError("conflict", `${folder} already exists. Name a new folder.`);
+}
+
+/** The folder appears whole or not at all. Resolves to the names of its files. */
+async function saveFolder(folder: string, files: AsyncIterable<ModelFile>, view: ProgressView): Promise<string[]> {
+  const draft = `${resolve(folder)}.${process.pid}.part`;
+  const names: string[] = [];
+  try {
+    view.show({ stage: "loading", done: 0, total: 0 });
+    for await (const file of files) {
+      const path = join(draft, file.name);
+      await mkdir(dirname(path), { recursive: true });
+      await writeFile(path, withProgress(file, view), { flush: true });
+      names.push(file.name);
+    }
+    refuseIfTaken(folder);
+    await rename(draft, folder);
+    return names;
+  } catch (cause) {
+    if (existsSync(draft)) await rm(draft, { recursive: true });
+    if (!(cause instanceof Error && "syscall" in cause)) throw cause;
+    throw new TunesmithError("invalid_request", `Cannot write ${folder}: ${messageOf(cause)}.`, { cause });
+  } finally {
+    view.stop();
+  }
+}
+
+async function* withProgress({ name, size, bytes }: ModelFile, view: ProgressView): AsyncGenerator<Uint8Array> {
+  let done = 0;
+  for await (const chunk of bytes) {
+    yield chunk;
+    done += chunk.length;
+    if (size >= BYTES_WORTH_A_BAR) view.show({ stage: "downloading", done, total: size, detail: name });
+  }
+}

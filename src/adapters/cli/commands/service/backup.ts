@@ -1,0 +1,65 @@
+import { existsSync } from "node:fs";
+import type { Command } from "commander";
+import type { Contents } from "../../../../app/backup/back-up.ts";
+import type { OnStep } from "../../../../app/backup/parts.ts";
+import type { Config } from "../../../../app/config/config.ts";
+import { TunesmithError } from "../../../../domain/errors.ts";
+import { formatBytes } from "../../../../domain/figures.ts";
+import type { Context } from "../../context.ts";
+import { progressView } from "../../progress.ts";
+
+const OVERRIDES = ["[overrides...]", "config values, as key.subkey=value"] as const;
+const LEFT_OUT =
+  "Not in it: the project folder (config, .env, prompts and their releases), Chroma's collections, " +
+  "weights on Tinker servers, and the Hugging Face cache.";
+
+type Work<T> = (config: Config, dataDir: string, onStep: OnStep) => Promise<T>;
+
+export function addBackupCommands(program: Command, context: Context): void {
+  async function onStorage<T>(overrides: readonly string[], work: Work<T>): Promise<T> {
+    const { terminal } = context;
+    const { dataDir, config: file } = context.localOptions;
+    const { loadConfig } = await import("../../../../app/config/load-config.ts");
+    const view = progressView(terminal);
+    return work(loadConfig({ file, env: terminal.env, overrides }), dataDir, (step) => {
+      terminal.interrupted.throwIfAborted();
+      view.show(step);
+    }).finally(view.stop);
+  }
+
+  program
+    .command("backup")
+    .description("save all stored runs, datasets, checkpoints and collections to one file; a server may be running")
+    .argument("<file>", "the archive to write, a tar")
+    .argument(...OVERRIDES)
+    .option("--force", "replace the file, once the new backup is whole")
+    .action(async (file: string, overrides: string[], { force }: { force?: true }) => {
+      if (!force && existsSync(file)) {
+        throw new TunesmithError("conflict", `${file} exists. Choose another name, or replace it with --force.`);
+      }
+      const { backUpTo } = await import("../../../../app/composition/backup.ts");
+      const backup = await onStorage(overrides, (...storage) => backUpTo(file, ...storage));
+      for (const warning of backup.warnings) context.output.warn(warning);
+      const text = `Saved ${describe(backup)} to ${file} (${formatBytes(backup.bytes)}).\n${LEFT_OUT}`;
+      context.output.result({ file, ...backup }, text);
+    });
+
+  program
+    .command("restore")
+    .description("fill an empty data folder, or the config's empty database and bucket, from a backup")
+    .argument("<file>", "what `tunesmith backup` wrote")
+    .argument(...OVERRIDES)
+    .action(async (file: string, overrides: string[]) => {
+      const { restoreFrom } = await import("../../../../app/composition/backup.ts");
+      const restored = await onStorage(overrides, (...storage) => restoreFrom(file, ...storage));
+      const next = `\`${context.terminal.command} serve\` carries on with any unfinished runs.`;
+      const text = `Restored ${describe(restored)}, as they were at ${restored.created_at}.\n${next}`;
+      context.output.result({ file, ...restored }, text);
+    });
+}
+
+function describe({ rows, collections, files }: Contents): string {
+  const counts = { run: rows.runs, "dataset version": rows.datasets, collection: collections.length, file: files };
+  const named = Object.entries(counts).map(([what, count = 0]) => `${count} ${what}${count === 1 ? "" : "s"}`);
+  return new Intl.ListFormat("en-GB").format(named);
+}

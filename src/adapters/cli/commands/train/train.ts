@@ -1,0 +1,35 @@
+import type { Command } from "commander";
+import type { Context } from "../../context.ts";
+import { ALL_OPTION, addRunCommands, type Kinds, listRuns, runToResult } from "../../runs/life-cycle.ts";
+import { readSpec } from "../../spec-file.ts";
+import { addRolloutsCommand } from "./rollouts.ts";
+
+const KINDS: Kinds = ["sft", "dpo", "grpo", "distill"];
+
+export function addTrainCommands(program: Command, context: Context): void {
+  const train = program.command("train").description("fine-tune a model, and manage training runs");
+
+  train
+    .command("run")
+    .description("start a training run and wait for it; Ctrl-C cancels it")
+    .argument("<config>", "a spec in YAML or JSON, whose `dataset` may be a local file")
+    .argument("[overrides...]", "changes to the spec, such as epochs=3 columns.input=text")
+    .option("--allow-stale", "train even on a pipeline's stale or partial output")
+    .action(async (config: string, overrides: string[], { allowStale }: { allowStale?: true }) =>
+      runToResult(context, KINDS, await readSpec(config, allowStale ? [...overrides, "allow_stale=true"] : overrides)),
+    );
+
+  train
+    .command("list")
+    .description("list the runs")
+    .option(...ALL_OPTION)
+    .action(({ all }: { all?: true }) =>
+      context.connect(async ({ client, output }) => {
+        const { runs, text } = await listRuns(client, train, KINDS, all);
+        output.result(runs, text);
+      }),
+    );
+
+  addRunCommands(train, context);
+  addRolloutsCommand(train, context);
+}

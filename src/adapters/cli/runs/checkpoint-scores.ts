@@ -1,0 +1,40 @@
+import { hasCode } from "../../../domain/errors.ts";
+import { collect } from "../../../domain/page.ts";
+import { isFinished, type Run } from "../../../domain/runs/run.ts";
+import type { CheckpointEval } from "../../../domain/training/checkpoint-evals.ts";
+import type { Connection } from "../context.ts";
+import { CheckFailed } from "../exit.ts";
+import { formatResult, formatScore, table } from "../text.ts";
+import { watchEach } from "./follow.ts";
+
+/** Prints a run's result once the evals of its checkpoints are over too, as a private server stops with the command. */
+export async function printWithScores(connection: Connection, run: Run): Promise<void> {
+  const { client, output, terminal } = connection;
+  if (run.spec.evals === undefined) return output.result(run, formatResult(run));
+  const unfinished = async (): Promise<CheckpointEval[]> =>
+    (await collect(client.checkpointEvals(run.id))).filter(({ status }) => !isFinished(status));
+  try {
+    await watchEach(connection, await unfinished());
+  } catch (error) {
+    if (!terminal.interrupted.aborted) throw error;
+    for (const each of (await unfinished()).reverse()) {
+      await client.cancelRun(each.run).catch((refusal: unknown) => {
+        if (!hasCode(refusal, "conflict")) throw refusal;
+      });
+      output.note(`${each.run} was cancelled. Carry on with: ${terminal.command} eval resume ${each.run}`);
+    }
+    throw error;
+  }
+  const evals = await collect(client.checkpointEvals(run.id));
+  output.result({ ...run, evals }, `${formatResult(run)}\n\n${formatCheckpointScores(evals)}`);
+  if (evals.some(({ status }) => status !== "succeeded")) throw new CheckFailed();
+}
+
+export function formatCheckpointScores(evals: readonly CheckpointEval[]): string {
+  const rows = evals.flatMap(({ step, eval: name, run, status, scores }) =>
+    scores
+      ? Object.entries(scores).map(([scorer, score]) => [step, name, run, scorer, formatScore(score)])
+      : [[step, name, run, null, status]],
+  );
+  return rows.length === 0 ? "" : table([["STEP", "EVAL", "RUN", "SCORER", "SCORE"], ...rows]);
+}

@@ -1,0 +1,18 @@
+import type { Models } from "../../../../app/models/models.ts";
+import { renderChat, renderingSchema, renderRequestSchema } from "../../../../domain/renderers/rendering.ts";
+import type { Api } from "../../api.ts";
+
+export function renderRoutes(api: Api, models: Models): void {
+  api.post(
+    "/v1/render",
+    {
+      schema: {
+        tags: ["models"],
+        summary: "Turn a chat into a model's tokens",
+        body: renderRequestSchema,
+        response: { 200: renderingSchema },
+      },
+    },
+    async ({ body }) => renderChat(body, await models.format(body.model, { renderer: body.renderer })),
+  );
+}

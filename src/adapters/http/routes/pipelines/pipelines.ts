@@ -1,0 +1,34 @@
+import type { NamedPipelines } from "../../../../app/pipelines/named-pipelines.ts";
+import type { Staleness } from "../../../../app/pipelines/staleness/staleness.ts";
+import { pipelineListingSchema } from "../../../../domain/pipelines/project-pipeline.ts";
+import { pipelineStatusSchema } from "../../../../domain/pipelines/staleness.ts";
+import { type Api, pageQuerySchema, pageSchema } from "../../api.ts";
+
+const tags = ["pipelines"];
+
+export function pipelineRoutes(api: Api, pipelines: NamedPipelines, staleness: Staleness): void {
+  api.get(
+    "/v1/pipelines",
+    {
+      schema: {
+        tags,
+        summary: "List the project's pipelines, by name",
+        querystring: pageQuerySchema,
+        response: { 200: pageSchema(pipelineListingSchema) },
+      },
+    },
+    ({ query }) => pipelines.list(query),
+  );
+
+  api.get(
+    "/v1/pipelines/status",
+    {
+      schema: {
+        tags,
+        summary: "Say which pipelines' outputs are out of date and why, in one page, sources first",
+        response: { 200: pageSchema(pipelineStatusSchema) },
+      },
+    },
+    async () => ({ data: await staleness.status(), next_cursor: null }),
+  );
+}
