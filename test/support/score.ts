@@ -1,4 +1,4 @@
-import { withinTime } from "../../src/app/evaluation/within-time.ts";
+import { withinTime } from "../../src/app/evaluation/scoring/within-time.ts";
 import type { Score } from "../../src/domain/evaluation/sample.ts";
 import type { ScorerTools } from "../../src/domain/evaluation/scorers/scorer.ts";
 import { createScorer, scorerSpecSchema } from "../../src/domain/evaluation/scorers/scorers.ts";

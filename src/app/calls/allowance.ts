@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { type CallStage, type RatedCall, type Rates, RENEW_MS } from "../../domain/calls/rates.ts";
 import type { Clock } from "../../ports/clock.ts";
 import type { RateLedger } from "../../ports/rate-ledger.ts";
-import { abortable } from "./waiting.ts";
+import { abortable } from "../concurrency/waiting.ts";
 
 interface OpenCall extends RatedCall {
   stage: CallStage;

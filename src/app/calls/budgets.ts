@@ -5,7 +5,7 @@ import { remember } from "../../domain/collections.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import type { Clock } from "../../ports/clock.ts";
 import type { Reservation, UsageStore } from "../../ports/usage-store.ts";
-import { abortable, WaitingLine } from "./waiting.ts";
+import { abortable, WaitingLine } from "../concurrency/waiting.ts";
 
 /** Another worker's call can give money back at any moment. */
 const POLL_MS = 250;

@@ -17,7 +17,7 @@ import type { Clock } from "../../ports/clock.ts";
 import type { RateLedger } from "../../ports/rate-ledger.ts";
 import type { CachedReply, ReplyCache } from "../../ports/reply-cache.ts";
 import type { UsageFilter, UsageStore } from "../../ports/usage-store.ts";
-import { groupCommit } from "../runs/group-commit.ts";
+import { groupCommit } from "../concurrency/group-commit.ts";
 import { TOKENS } from "../tokens.ts";
 import { Budgets } from "./budgets.ts";
 import type { CallTarget } from "./call-target.ts";

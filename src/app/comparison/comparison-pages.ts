@@ -2,7 +2,7 @@ import { inject, injectable } from "inversify";
 import { changeSchema, type Flip, type RunPair } from "../../domain/comparison/comparison.ts";
 import type { Leaderboard } from "../../domain/leaderboards/leaderboard.ts";
 import type { Candidate, HtmlReports } from "../../ports/html-reports.ts";
-import { EvalReports } from "../evaluation/eval-reports.ts";
+import { EvalReports } from "../evaluation/results/eval-reports.ts";
 import { TOKENS } from "../tokens.ts";
 import { Comparisons } from "./comparisons.ts";
 

@@ -9,7 +9,7 @@ import { evalSampleSchema } from "../../domain/evaluation/sample.ts";
 import type { Page, PageRequest } from "../../domain/page.ts";
 import type { RunStore } from "../../ports/run-store.ts";
 import { fingerprint } from "../datasets/fingerprint.ts";
-import { EvalReports } from "../evaluation/eval-reports.ts";
+import { EvalReports } from "../evaluation/results/eval-reports.ts";
 import { Models } from "../models/models.ts";
 import { TOKENS } from "../tokens.ts";
 

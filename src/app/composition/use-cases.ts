@@ -6,17 +6,17 @@ import { AnalysisStore } from "../analysis/analysis-store.ts";
 import { CallPipeline } from "../calls/call-pipeline.ts";
 import { ComparisonPages } from "../comparison/comparison-pages.ts";
 import { Comparisons } from "../comparison/comparisons.ts";
+import { DatasetReports } from "../datasets/dataset-reports.ts";
 import { Datasets } from "../datasets/datasets.ts";
 import { ExportDataset } from "../datasets/export-dataset.ts";
 import { ImportDataset } from "../datasets/import-dataset.ts";
-import { Reports } from "../datasets/reports.ts";
 import { Deletions } from "../deletion/deletions.ts";
 import { Embeddings } from "../embeddings/embeddings.ts";
-import { EvalReports } from "../evaluation/eval-reports.ts";
-import { EvalResults } from "../evaluation/eval-results.ts";
-import { EvalRows } from "../evaluation/eval-rows.ts";
-import { Evals } from "../evaluation/evals.ts";
-import { ProjectEvals } from "../evaluation/project-evals.ts";
+import { EvalRows } from "../evaluation/named/eval-rows.ts";
+import { NamedEvals } from "../evaluation/named/named-evals.ts";
+import { ProjectEvals } from "../evaluation/named/project-evals.ts";
+import { EvalReports } from "../evaluation/results/eval-reports.ts";
+import { EvalResults } from "../evaluation/results/eval-results.ts";
 import { ExportModel } from "../export/export-model.ts";
 import { ExportLeaderboard } from "../leaderboards/export-leaderboard.ts";
 import { Leaderboards } from "../leaderboards/leaderboards.ts";
@@ -29,9 +29,9 @@ import { Models } from "../models/models.ts";
 import { Activity } from "../operations/activity.ts";
 import { Readiness } from "../operations/readiness.ts";
 import { Documents } from "../pipelines/documents.ts";
-import { Pipelines } from "../pipelines/pipelines.ts";
+import { NamedPipelines } from "../pipelines/named-pipelines.ts";
 import { Provenance } from "../pipelines/provenance.ts";
-import { Staleness } from "../pipelines/staleness.ts";
+import { Staleness } from "../pipelines/staleness/staleness.ts";
 import { Workspace } from "../pipelines/workspace.ts";
 import { Prompts } from "../prompts/prompts.ts";
 import { WorkingPrompts } from "../prompts/working-prompts.ts";
@@ -72,7 +72,7 @@ export const USE_CASES = [
   Embeddings,
   EvalResults,
   EvalRows,
-  Evals,
+  NamedEvals,
   ImportDataset,
   ExportDataset,
   ExportLeaderboard,
@@ -84,7 +84,7 @@ export const USE_CASES = [
   ModelNames,
   Models,
   Directions,
-  Pipelines,
+  NamedPipelines,
   ProjectEvals,
   Environments,
   Documents,
@@ -94,7 +94,7 @@ export const USE_CASES = [
   WorkingPrompts,
   Readiness,
   Recovery,
-  Reports,
+  DatasetReports,
   Retrieval,
   RunEvents,
   Runs,

@@ -15,10 +15,10 @@ import type { Fetching, ModelHub } from "../../ports/model-hub.ts";
 import { CallPipeline } from "../calls/call-pipeline.ts";
 import type { CallTarget } from "../calls/call-target.ts";
 import { requirePrice } from "../calls/middleware/cost.ts";
+import { forEachConcurrently } from "../concurrency/for-each-concurrently.ts";
 import { type Config, canEmbed } from "../config/config.ts";
 import { BACKEND_LIMITS, FREE } from "../models/chat-models.ts";
 import { ModelNames } from "../models/model-names.ts";
-import { forEachConcurrently } from "../runs/for-each-concurrently.ts";
 import { type OpenEmbedder, TOKENS } from "../tokens.ts";
 import { embedThrough } from "./through-pipeline.ts";
 

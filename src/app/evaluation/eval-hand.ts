@@ -1,11 +1,11 @@
 import type { EvalSpec } from "../../domain/evaluation/eval-spec.ts";
 import { collect, paged } from "../../domain/page.ts";
 import type { Sample } from "../../domain/runs/run.ts";
+import { Outage } from "../calls/outage.ts";
 import type { RunView } from "../runs/run-context.ts";
 import type { Toolbox } from "../runs/run-kind.ts";
 import type { Hand } from "../spreading/hand.ts";
-import { openExaminer } from "./examiner.ts";
-import { Outage } from "./outage.ts";
+import { openExaminer } from "./examining/examiner.ts";
 import { workSoFar } from "./work-so-far.ts";
 
 /** A sample to take. A part has them in order. */

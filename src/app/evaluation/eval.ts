@@ -10,15 +10,15 @@ import { Tally } from "../../domain/evaluation/tally.ts";
 import type { EvalResult } from "../../domain/runs/results.ts";
 import { selectRows } from "../../domain/runs/spec.ts";
 import type { StoredRow } from "../../ports/dataset-store.ts";
-import { forEachConcurrently } from "../runs/for-each-concurrently.ts";
+import { Outage } from "../calls/outage.ts";
+import { forEachConcurrently } from "../concurrency/for-each-concurrently.ts";
 import type { RunContext } from "../runs/run-context.ts";
 import type { RunKind } from "../runs/run-kind.ts";
 import { Crew } from "../spreading/crew.ts";
 import { type EvalItem, openEvalHand } from "./eval-hand.ts";
-import { openExaminer } from "./examiner.ts";
-import { Outage } from "./outage.ts";
+import { openExaminer } from "./examining/examiner.ts";
+import type { Question } from "./examining/take-sample.ts";
 import { prepareEval } from "./prepare-eval.ts";
-import type { Question } from "./take-sample.ts";
 import { workSoFar } from "./work-so-far.ts";
 
 export const evaluation: RunKind<EvalRequest, EvalSpec> = {

@@ -18,9 +18,9 @@ import { specError, validate } from "../../domain/validation.ts";
 import { checkRows } from "../datasets/check-rows.ts";
 import type { PreparedRun, Toolbox } from "../runs/run-kind.ts";
 import { contaminationWarnings } from "./contamination.ts";
-import { openSolvers, prepareSolvers, rehearse } from "./open-solvers.ts";
-import { prepareScorers } from "./prepare-scorers.ts";
+import { openSolvers, prepareSolvers, rehearse } from "./examining/open-solvers.ts";
 import { regradingSpec } from "./regrade.ts";
+import { prepareScorers } from "./scoring/prepare-scorers.ts";
 
 const MAX_TOKENS = 256;
 

@@ -6,7 +6,7 @@ import { MAX_PAGE_SIZE } from "../../domain/page.ts";
 import { isFinished, type Sample } from "../../domain/runs/run.ts";
 import { specError } from "../../domain/validation.ts";
 import type { Toolbox } from "../runs/run-kind.ts";
-import { type SampleTaker, unanswered } from "./take-sample.ts";
+import { type SampleTaker, unanswered } from "./examining/take-sample.ts";
 
 /** The spec of the run that has the replies, under the request's way of scoring them. */
 export async function regradingSpec(

@@ -4,9 +4,9 @@ import { definitionOf } from "../../domain/pipelines/steps/steps.ts";
 import type { RunView } from "../runs/run-context.ts";
 import type { Toolbox } from "../runs/run-kind.ts";
 import type { Hand } from "../spreading/hand.ts";
-import { Caller, type Pass } from "./caller.ts";
-import { asksModels, labelOf, stepRow } from "./flow.ts";
-import { stepTools } from "./step-tools.ts";
+import { Caller, type Pass } from "./flow/caller.ts";
+import { asksModels, labelOf, stepRow } from "./flow/step-rows.ts";
+import { stepTools } from "./flow/step-tools.ts";
 
 /** A row on its way into a step. A part's stage is that step's index. */
 export interface PipelineItem {

@@ -9,16 +9,16 @@ import { definitionOf } from "../../domain/pipelines/steps/steps.ts";
 import type { RunContext } from "../runs/run-context.ts";
 import type { RunKind, Toolbox } from "../runs/run-kind.ts";
 import { Crew } from "../spreading/crew.ts";
-import { Caller, type Pass } from "./caller.ts";
-import { asksModels, labelOf, stepRow, stepSet } from "./flow.ts";
-import { Gauge } from "./gauge.ts";
-import { Lanes } from "./lanes.ts";
+import { Caller, type Pass } from "./flow/caller.ts";
+import { Gauge } from "./flow/gauge.ts";
+import { Lanes } from "./flow/lanes.ts";
+import { ReplyTally } from "./flow/reply-tally.ts";
+import { type OpenSource, openSource } from "./flow/source.ts";
+import { asksModels, labelOf, stepRow, stepSet } from "./flow/step-rows.ts";
+import { stepTools } from "./flow/step-tools.ts";
+import { writeOutput } from "./flow/write-output.ts";
 import { openPipelineHand, type PipelineItem } from "./pipeline-hand.ts";
 import { preparePipeline } from "./prepare-pipeline.ts";
-import { type OpenSource, openSource } from "./source.ts";
-import { stepTools } from "./step-tools.ts";
-import { Usage } from "./usage.ts";
-import { writeOutput } from "./write-output.ts";
 
 type Rows = AsyncIterable<FlowingRow>;
 
@@ -39,7 +39,7 @@ export const pipeline: RunKind<PipelineRequest, StoredPipeline> = {
     const spoiled = number > 0 ? await spoiledReplies(run) : new Map<string, number>();
     const passOf = ({ id }: FlowingRow): Pass => ({ number, spoiled: spoiled.get(id) });
     const lanes = new Lanes(spec.concurrency * ROWS_PER_CALL, run.signal);
-    const usage = new Usage(run.id);
+    const usage = new ReplyTally(run.id);
     const gauge = new Gauge(run, source.taken, () => caller.delay ?? `${usage.totals.calls} calls`);
     const caller: Caller = new Caller(spec, run, tools, gauge.announce);
     const onReply = (call: Call): void => {

@@ -5,8 +5,8 @@ import type { StepSpec } from "../../domain/pipelines/steps/steps.ts";
 import { specError } from "../../domain/validation.ts";
 import { jsonChecker } from "../calls/json-schema.ts";
 import type { PreparedRun, Toolbox } from "../runs/run-kind.ts";
+import { openSource } from "./flow/source.ts";
 import { currentInputs } from "./inputs.ts";
-import { openSource } from "./source.ts";
 
 export async function preparePipeline(request: PipelineRequest, tools: Toolbox): Promise<PreparedRun<StoredPipeline>> {
   const named = await tools.pipelines.resolve(request);

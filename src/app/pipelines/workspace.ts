@@ -4,7 +4,7 @@ import type { FlowingRow } from "../../domain/pipelines/row.ts";
 import type { ArtifactStore } from "../../ports/artifact-store.ts";
 import type { ChatReply } from "../../ports/chat-model.ts";
 import type { CachedReply, ReplyCache } from "../../ports/reply-cache.ts";
-import { groupCommit } from "../runs/group-commit.ts";
+import { groupCommit } from "../concurrency/group-commit.ts";
 import { TOKENS } from "../tokens.ts";
 import { Documents } from "./documents.ts";
 

@@ -7,10 +7,10 @@ import { likelihoodScores } from "../../domain/rl/rewards/likelihood-scores.ts";
 import type { LikelihoodOptions } from "../../domain/rl/rewards/rewards.ts";
 import type { Sampler } from "../../ports/sampler.ts";
 import type { Trainer } from "../../ports/trainer.ts";
-import { openScorers, type ScoringTerms } from "../evaluation/open-scorers.ts";
-import { Outage } from "../evaluation/outage.ts";
+import { Outage } from "../calls/outage.ts";
+import { forEachConcurrently } from "../concurrency/for-each-concurrently.ts";
+import { openScorers, type ScoringTerms } from "../evaluation/scoring/open-scorers.ts";
 import type { LoadedModel } from "../models/models.ts";
-import { forEachConcurrently } from "../runs/for-each-concurrently.ts";
 import type { RunContext } from "../runs/run-context.ts";
 import type { Toolbox } from "../runs/run-kind.ts";
 

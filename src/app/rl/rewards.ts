@@ -25,7 +25,7 @@ import type { TrainingSpec } from "../../domain/training/training-spec.ts";
 import { specError } from "../../domain/validation.ts";
 import type { Trainer } from "../../ports/trainer.ts";
 import { checkRows } from "../datasets/check-rows.ts";
-import { prepareScorers } from "../evaluation/prepare-scorers.ts";
+import { prepareScorers } from "../evaluation/scoring/prepare-scorers.ts";
 import type { LoadedModel } from "../models/models.ts";
 import type { RunContext } from "../runs/run-context.ts";
 import type { Toolbox } from "../runs/run-kind.ts";

@@ -8,8 +8,8 @@ import { asDiskFull } from "../../domain/storage/disk-full.ts";
 import type { Fetching } from "../../ports/model-hub.ts";
 import type { RunAttempt, RunStore } from "../../ports/run-store.ts";
 import type { TrackedRun } from "../../ports/tracker.ts";
+import { groupCommit } from "../concurrency/group-commit.ts";
 import type { Site } from "../spreading/shift.ts";
-import { groupCommit } from "./group-commit.ts";
 import { exportRunFiles, type FilePorts } from "./run-files.ts";
 
 export interface RunPorts extends FilePorts {

@@ -6,10 +6,10 @@ import type { RunStore } from "../../ports/run-store.ts";
 import type { AnalysisStore } from "../analysis/analysis-store.ts";
 import type { Datasets } from "../datasets/datasets.ts";
 import type { Embeddings } from "../embeddings/embeddings.ts";
-import type { Evals } from "../evaluation/evals.ts";
+import type { NamedEvals } from "../evaluation/named/named-evals.ts";
 import type { ChatModels } from "../models/chat-models.ts";
 import type { Models } from "../models/models.ts";
-import type { Pipelines } from "../pipelines/pipelines.ts";
+import type { NamedPipelines } from "../pipelines/named-pipelines.ts";
 import type { Workspace } from "../pipelines/workspace.ts";
 import type { Prompts } from "../prompts/prompts.ts";
 import type { Retrieval } from "../retrieval/retrieval.ts";
@@ -27,10 +27,10 @@ export interface Toolbox {
   readonly datasets: Datasets;
   readonly prompts: Prompts;
   readonly graders: Graders;
-  readonly evals: Evals;
+  readonly evals: NamedEvals;
   readonly environments: Environments;
   readonly retrieval: Retrieval;
-  readonly pipelines: Pipelines;
+  readonly pipelines: NamedPipelines;
   /** Refuses stale or partial data, or if that is allowed, gives a warning. */
   readonly staleness: { admit(dataset: string, allowStale?: boolean): Promise<string[]> };
   readonly workspace: Workspace;

@@ -4,11 +4,11 @@ import type { RunStore } from "../../ports/run-store.ts";
 import { AnalysisStore } from "../analysis/analysis-store.ts";
 import { Datasets } from "../datasets/datasets.ts";
 import { Embeddings } from "../embeddings/embeddings.ts";
-import { Evals } from "../evaluation/evals.ts";
+import { NamedEvals } from "../evaluation/named/named-evals.ts";
 import { ChatModels } from "../models/chat-models.ts";
 import { Models } from "../models/models.ts";
-import { Pipelines } from "../pipelines/pipelines.ts";
-import { Staleness } from "../pipelines/staleness.ts";
+import { NamedPipelines } from "../pipelines/named-pipelines.ts";
+import { Staleness } from "../pipelines/staleness/staleness.ts";
 import { Workspace } from "../pipelines/workspace.ts";
 import { Prompts } from "../prompts/prompts.ts";
 import { Retrieval } from "../retrieval/retrieval.ts";
@@ -27,8 +27,8 @@ export class RunTools implements Toolbox {
     @inject(TOKENS.graders) readonly graders: Graders,
     @inject(Embeddings) readonly embeddings: Embeddings,
     @inject(Prompts) readonly prompts: Prompts,
-    @inject(Evals) readonly evals: Evals,
-    @inject(Pipelines) readonly pipelines: Pipelines,
+    @inject(NamedEvals) readonly evals: NamedEvals,
+    @inject(NamedPipelines) readonly pipelines: NamedPipelines,
     @inject(Staleness) readonly staleness: Staleness,
     @inject(Workspace) readonly workspace: Workspace,
     @inject(Environments) readonly environments: Environments,

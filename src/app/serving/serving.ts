@@ -1,8 +1,8 @@
 import { inject, injectable } from "inversify";
 import type { ChatDelta, ChatReply, ChatRequest } from "../../ports/chat-model.ts";
+import { forEachConcurrently } from "../concurrency/for-each-concurrently.ts";
 import { ChatModels } from "../models/chat-models.ts";
 import { Models } from "../models/models.ts";
-import { forEachConcurrently } from "../runs/for-each-concurrently.ts";
 
 export interface ServedChat extends Omit<ChatRequest, "cacheScope"> {
   readonly model: string;

@@ -1,5 +1,5 @@
 import type { Clock } from "../../ports/clock.ts";
-import { abortable } from "../calls/waiting.ts";
+import { abortable } from "../concurrency/waiting.ts";
 
 /** How often a worker looks in the store for what other workers have done. */
 export const POLL_MS = 200;

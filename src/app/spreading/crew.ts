@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { TunesmithError } from "../../domain/errors.ts";
 import type { PartError } from "../../ports/part-store.ts";
-import { abortable } from "../calls/waiting.ts";
+import { abortable } from "../concurrency/waiting.ts";
 import { Bell } from "./bell.ts";
 import type { Hand } from "./hand.ts";
 import { Shift, type Site } from "./shift.ts";

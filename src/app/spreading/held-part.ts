@@ -2,7 +2,7 @@ import { setMaxListeners } from "node:events";
 import { hasCode } from "../../domain/errors.ts";
 import type { Clock } from "../../ports/clock.ts";
 import type { Lease, PartError } from "../../ports/part-store.ts";
-import { groupCommit } from "../runs/group-commit.ts";
+import { groupCommit } from "../concurrency/group-commit.ts";
 import type { Part } from "./hand.ts";
 
 /** Far more often than a lease needs: a renewal also reports progress, and learns of a cancel. */

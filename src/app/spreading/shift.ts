@@ -1,7 +1,7 @@
 import type { Clock } from "../../ports/clock.ts";
 import type { PartError, PartStore } from "../../ports/part-store.ts";
 import type { AttemptId } from "../../ports/run-store.ts";
-import { forEachConcurrently } from "../runs/for-each-concurrently.ts";
+import { forEachConcurrently } from "../concurrency/for-each-concurrently.ts";
 import { Bell } from "./bell.ts";
 import type { Hand } from "./hand.ts";
 import { HeldPart } from "./held-part.ts";

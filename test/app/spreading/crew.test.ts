@@ -1,6 +1,6 @@
 import { describe, expect, it, onTestFinished } from "vitest";
 import { openLibsql } from "../../../src/adapters/sql/libsql/libsql.ts";
-import { abortable } from "../../../src/app/calls/waiting.ts";
+import { abortable } from "../../../src/app/concurrency/waiting.ts";
 import { Crew } from "../../../src/app/spreading/crew.ts";
 import { help } from "../../../src/app/spreading/help.ts";
 import { TunesmithError } from "../../../src/domain/errors.ts";

@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
+import { unanswered } from "../../../src/app/evaluation/examining/take-sample.ts";
 import { savedReplies } from "../../../src/app/evaluation/regrade.ts";
-import { unanswered } from "../../../src/app/evaluation/take-sample.ts";
 import { initialState } from "../../../src/domain/evaluation/eval-case.ts";
 import { evalSpecSchema } from "../../../src/domain/evaluation/eval-spec.ts";
 import { times } from "../../support/calls.ts";

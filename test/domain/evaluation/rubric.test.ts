@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { jsonChecker } from "../../../src/app/calls/json-schema.ts";
-import { withinTime } from "../../../src/app/evaluation/within-time.ts";
+import { withinTime } from "../../../src/app/evaluation/scoring/within-time.ts";
 import { TunesmithError } from "../../../src/domain/errors.ts";
 import { createScorer, scorerSpecSchema } from "../../../src/domain/evaluation/scorers/scorers.ts";
 import { validate } from "../../../src/domain/validation.ts";

@@ -1,5 +1,5 @@
 import { ProviderError } from "../../../domain/models/provider-error.ts";
-import { WaitingLine } from "../waiting.ts";
+import { WaitingLine } from "../../concurrency/waiting.ts";
 import { aroundChat, type Middleware } from "./middleware.ts";
 
 const TOO_MANY_REQUESTS = 429;

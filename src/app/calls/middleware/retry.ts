@@ -1,8 +1,8 @@
 import type { CallSettings } from "../../../domain/calls/settings.ts";
 import { ProviderError } from "../../../domain/models/provider-error.ts";
 import type { Clock } from "../../../ports/clock.ts";
+import { abortable } from "../../concurrency/waiting.ts";
 import type { CallTarget } from "../call-target.ts";
-import { abortable } from "../waiting.ts";
 import { aroundChat, type Middleware, watchDeltas } from "./middleware.ts";
 
 /** A run can sit out a provider's restart. Whoever waits on a served chat should hear in seconds that it is down. */

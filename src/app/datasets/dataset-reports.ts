@@ -1,0 +1,113 @@
+import { inject, injectable } from "inversify";
+import { checkColumns } from "../../domain/datasets/columns.ts";
+import { canonicalJson } from "../../domain/datasets/comparable.ts";
+import { type Dataset, pinnedRef } from "../../domain/datasets/dataset.ts";
+import { examplesOf, trainableChat } from "../../domain/datasets/examples.ts";
+import type { Preview, PreviewRequest, Report, ReportRequest } from "../../domain/datasets/report.ts";
+import { findColumn } from "../../domain/datasets/row.ts";
+import { shapeOf } from "../../domain/datasets/shapes.ts";
+import { Survey } from "../../domain/datasets/survey.ts";
+import { TunesmithError } from "../../domain/errors.ts";
+import { spansOf } from "../../domain/renderers/spans.ts";
+import { specError } from "../../domain/validation.ts";
+import { Models } from "../models/models.ts";
+import { checkRows } from "./check-rows.ts";
+import { Datasets } from "./datasets.ts";
+import { fingerprint } from "./fingerprint.ts";
+import { findOverlap, type MappedRows } from "./overlap.ts";
+
+const ROWS_PREVIEWED = 3;
+
+/** Shows a dataset as training would see it, without training. */
+@injectable()
+export class DatasetReports {
+  constructor(
+    @inject(Datasets) private readonly datasets: Datasets,
+    @inject(Models) private readonly models: Models,
+  ) {}
+
+  async report(ref: string, request: ReportRequest, signal?: AbortSignal): Promise<Report> {
+    const { model, renderer, against } = request;
+    const dataset = await this.datasets.get(ref);
+    checkColumns(request.columns, dataset.columns);
+    const other = against === undefined ? undefined : await this.datasets.get(against);
+    const otherRows = other && this.rowsToCompare(other, request, signal);
+    const format = model === undefined ? undefined : await this.models.format(model, { renderer }, { signal });
+
+    const maxLength = await this.maxLength(request);
+    const survey = new Survey(request, format, maxLength);
+    const firstLines = new Map<string, number>();
+    for await (const row of this.datasets.scan(dataset, idsOf(dataset), signal)) {
+      const chat = survey.add(row);
+      if (!chat) continue;
+      const key = fingerprint(canonicalJson(chat));
+      const first = firstLines.get(key);
+      if (first === undefined) firstLines.set(key, row.line);
+      else survey.findings.add("duplicate", row, [`the same as line ${first}.`]);
+    }
+    if (other && otherRows) {
+      const own = { rows: this.datasets.scan(dataset, idsOf(dataset), signal), mapping: request };
+      for (const row of await findOverlap(own, otherRows)) {
+        survey.findings.add("overlap", row, [`also at line ${row.otherLine} of ${pinnedRef(other)}.`]);
+      }
+    }
+
+    const findings = survey.findings.list();
+    return {
+      dataset: pinnedRef(dataset),
+      ok: survey.usable.length > 0 && findings.every(({ severity }) => severity !== "error"),
+      rows: dataset.rows,
+      usable: survey.usable.length,
+      renderer: format?.rendererName ?? null,
+      max_length: maxLength ?? null,
+      tokens: survey.tokenCounts(),
+      findings,
+      warnings: survey.warnings(),
+    };
+  }
+
+  async preview(ref: string, request: PreviewRequest): Promise<Preview> {
+    const dataset = await this.datasets.get(ref);
+    checkColumns(request.columns, dataset.columns);
+    const ids = request.rows ?? idsOf({ rows: Math.min(dataset.rows, ROWS_PREVIEWED) });
+    const absent = ids.find((id) => id >= dataset.rows);
+    if (absent !== undefined) {
+      throw new TunesmithError("not_found", `${ref} has no row ${absent}. Its ids run from 0 to ${dataset.rows - 1}.`);
+    }
+    const { renderer, rendererName, profile } = await this.models.format(request.model, { renderer: request.renderer });
+    const maxLength = await this.maxLength(request);
+    const examples: Preview["examples"] = [];
+    await checkRows(this.datasets.scan(dataset, ids), (row) => {
+      for (const whole of examplesOf(trainableChat(row, request), request, renderer)) {
+        const kept = { tokens: whole.tokens.slice(0, maxLength), weights: whole.weights.slice(0, maxLength) };
+        const cut = whole.tokens.length - kept.tokens.length;
+        examples.push({ row_id: row.id, line: row.line, ...kept, cut, spans: spansOf(kept, profile.tokenizer) });
+      }
+    });
+    return { dataset: pinnedRef(dataset), renderer: rendererName, examples };
+  }
+
+  /** As in training, the model's context is both the default and the limit. */
+  private async maxLength({
+    model,
+    max_length,
+  }: Pick<ReportRequest, "model" | "max_length">): Promise<number | undefined> {
+    const context = model === undefined ? undefined : await this.models.contextLength(model);
+    return context === undefined ? max_length : Math.min(max_length ?? context, context);
+  }
+
+  private rowsToCompare(other: Dataset, { columns, against_columns }: ReportRequest, signal?: AbortSignal): MappedRows {
+    const shared = columns && findColumn(columns.input, other.columns) ? { input: columns.input } : undefined;
+    const mapping = { columns: against_columns ?? shared };
+    if (!mapping.columns && !shapeOf(other.columns)) {
+      const advice = `Say which of its columns holds the question: ${other.columns.join(", ")}.`;
+      throw specError("against_columns", `the rows of ${other.name} are not chats. ${advice}`);
+    }
+    checkColumns(mapping.columns, other.columns);
+    return { rows: this.datasets.scan(other, idsOf(other), signal), mapping };
+  }
+}
+
+function idsOf({ rows }: Pick<Dataset, "rows">): number[] {
+  return Array.from({ length: rows }, (_, id) => id);
+}

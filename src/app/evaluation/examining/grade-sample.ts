@@ -1,0 +1,38 @@
+import { messageSchema } from "../../../domain/chat/message.ts";
+import { stripThinking } from "../../../domain/chat/think-tags.ts";
+import type { RowValues } from "../../../domain/datasets/row.ts";
+import { messageOf } from "../../../domain/errors.ts";
+import { type EvalSample, type Score, targetsOf } from "../../../domain/evaluation/sample.ts";
+import { Outage } from "../../calls/outage.ts";
+import type { OpenScorers } from "../scoring/open-scorers.ts";
+
+export interface SampleSink {
+  readonly addSample: (sample: EvalSample) => Promise<void>;
+  readonly signal: AbortSignal;
+}
+
+/** Scores a sample's reply, if it has one, and saves it. */
+export type SampleGrader = (sample: EvalSample, values: RowValues, sink: SampleSink) => Promise<void>;
+
+/** The reply has been paid for, so it is saved whatever a scorer throws. A resumed run then only scores it. */
+export function sampleGrader(scorers: OpenScorers): SampleGrader {
+  const outage = new Outage();
+
+  return async (sample, values, { addSample: save, signal }) => {
+    if (sample.output === null) return save(sample);
+    let scores: Record<string, Score>;
+    try {
+      const input = sample.input.map((message) => messageSchema.parse(message));
+      const output = stripThinking(sample.output);
+      const { choices = [] } = sample;
+      scores = await scorers.score({ input, output, targets: targetsOf(sample), choices, values }, signal);
+    } catch (error) {
+      await save({ ...sample, status: "failed", error: `The reply could not be scored: ${messageOf(error)}` });
+      outage.excuse(error);
+      return;
+    }
+    outage.answered();
+    const status = Object.values(scores).every(({ value }) => value !== null) ? "scored" : "unscored";
+    await save({ ...sample, status, scores, error: null });
+  };
+}

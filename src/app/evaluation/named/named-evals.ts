@@ -1,0 +1,95 @@
+import { inject, injectable } from "inversify";
+import { pinnedRef } from "../../../domain/datasets/dataset.ts";
+import { messageOf, TunesmithError } from "../../../domain/errors.ts";
+import { BUILTIN_EVALS } from "../../../domain/evaluation/catalogue/builtins.ts";
+import type { EvalListing } from "../../../domain/evaluation/catalogue/listing.ts";
+import type { CustomCode, ProjectDefinition } from "../../../domain/evaluation/catalogue/project-eval.ts";
+import { type EvalRequest, type EvalSpec, evalSpecSchema } from "../../../domain/evaluation/eval-spec.ts";
+import { overlay } from "../../../domain/models/chat-defaults.ts";
+import { didYouMean } from "../../../domain/nearest.ts";
+import { type Page, type PageRequest, pageByName } from "../../../domain/page.ts";
+import { specError, validate } from "../../../domain/validation.ts";
+import { EvalRows } from "./eval-rows.ts";
+import { ProjectEvals } from "./project-evals.ts";
+
+interface Entry {
+  /** Null for a built-in. */
+  readonly path: string | null;
+  load(): Promise<ProjectDefinition>;
+}
+
+/** The evals that can be run by name. One of the project's takes the place of a built-in with the same name. */
+@injectable()
+export class NamedEvals {
+  constructor(
+    @inject(ProjectEvals) private readonly project: ProjectEvals,
+    @inject(EvalRows) private readonly rows: EvalRows,
+  ) {}
+
+  async list(page: PageRequest): Promise<Page<EvalListing>> {
+    return pageByName(await this.entries(), page, listing);
+  }
+
+  /** Fills in what the request leaves out from the eval that it names, and stores that eval's rows as a dataset. */
+  async resolve(request: EvalRequest): Promise<EvalSpec> {
+    if (request.eval === undefined) {
+      if (request.dataset === undefined) throw specError("dataset", "name a dataset, or an `eval` such as gsm8k.");
+      return validate(evalSpecSchema, request, "invalid_spec");
+    }
+    const definition = await this.load(request.eval, request.eval_hash);
+    const { settings, hash } = definition;
+    const filled = {
+      ...overlay<object>(settings, request),
+      generation: overlay(settings.generation, request.generation),
+      dataset: pinnedRef(await this.rows.store(request.eval, definition, request)),
+      eval_hash: hash,
+    };
+    return validate(evalSpecSchema, overlay<object>({}, filled), "invalid_spec");
+  }
+
+  /** The functions that a resolved spec's `custom` solvers and scorers stand for. */
+  async codeOf(spec: EvalSpec): Promise<CustomCode> {
+    if (spec.eval === undefined || !callsModule(spec)) return {};
+    return (await this.load(spec.eval, spec.eval_hash)).code ?? {};
+  }
+
+  /** For a regrading, which is how a corrected scorer function is tried. */
+  async repin(spec: EvalSpec): Promise<EvalSpec> {
+    if (spec.eval === undefined || !callsModule(spec)) return spec;
+    return { ...spec, eval_hash: (await this.load(spec.eval)).hash };
+  }
+
+  private async load(name: string, pinnedHash?: string): Promise<ProjectDefinition> {
+    const entries = await this.entries();
+    const entry = entries.get(name);
+    if (!entry) {
+      const advice = didYouMean(name, entries.keys()) || " `tunesmith eval list` names them all.";
+      throw specError("eval", `there is no eval "${name}".${advice}`);
+    }
+    const definition = await entry.load();
+    if (pinnedHash === undefined || pinnedHash === definition.hash) return definition;
+    const advice = "Undo the change, or start a new run without `eval_hash`.";
+    throw new TunesmithError("invalid_spec", `${entry.path ?? name} has changed since the spec pinned it. ${advice}`);
+  }
+
+  private async entries(): Promise<Map<string, Entry>> {
+    const builtins = Object.entries(BUILTIN_EVALS).map(
+      ([name, definition]) => [name, { path: null, load: async () => definition }] as const,
+    );
+    return new Map<string, Entry>([...builtins, ...(await this.project.files())]);
+  }
+}
+
+function callsModule({ solvers, scorers, replies_from }: EvalSpec): boolean {
+  const used = replies_from === undefined ? [...solvers, ...scorers] : scorers;
+  return used.some((step) => (typeof step === "string" ? step : step.type) === "custom");
+}
+
+async function listing(name: string, { path: file, load }: Entry): Promise<EvalListing> {
+  try {
+    const { description, hub } = await load();
+    return { name, description, file, hub: hub?.id ?? null, error: null };
+  } catch (error) {
+    return { name, description: "", file, hub: null, error: messageOf(error) };
+  }
+}

@@ -1,0 +1,98 @@
+import { judgeGeneration } from "../../../domain/evaluation/judging/judge-generation.ts";
+import type { Score } from "../../../domain/evaluation/sample.ts";
+import type { Answer, ScorerTools } from "../../../domain/evaluation/scorers/scorer.ts";
+import { createScorer, type ScorerSpec, scorerName } from "../../../domain/evaluation/scorers/scorers.ts";
+import { withSystemPrompt } from "../../../domain/models/chat-defaults.ts";
+import { isChatOnly } from "../../../domain/models/pinned-model.ts";
+import { Pcg64 } from "../../../domain/random/pcg64.ts";
+import { jsonChecker } from "../../calls/json-schema.ts";
+import { openSampler } from "../../models/models.ts";
+import type { RunContext } from "../../runs/run-context.ts";
+import type { Toolbox } from "../../runs/run-kind.ts";
+import { withinTime } from "./within-time.ts";
+
+export interface ScoringTerms extends Pick<ScorerTools, "customScorers"> {
+  /** The name, among the run's models, of the one whose replies are scored. */
+  readonly subject?: string;
+  readonly seed: number;
+  readonly cache: boolean;
+  readonly maxCost?: number;
+}
+
+export interface OpenScorers {
+  /** By scorer name. Rejects as a chat does when a judge's provider fails or the budget is spent. */
+  score(answer: Answer, signal: AbortSignal): Promise<Record<string, Score>>;
+  close(): Promise<void>;
+}
+
+/** Judges, samplers and programs are opened on first use, and once. Their calls are charged to the run. */
+export async function openScorers(
+  specs: readonly ScorerSpec[],
+  run: Pick<RunContext, "id" | "model" | "fetching">,
+  { subject, seed, cache, maxCost, customScorers }: ScoringTerms,
+  { models, chats, graders }: Pick<Toolbox, "models" | "chats" | "graders">,
+): Promise<OpenScorers> {
+  const opened: Promise<{ close(): Promise<void> }>[] = [];
+  function once<T extends { close(): Promise<void> }>(open: (name: string) => Promise<T>): typeof open {
+    const byName = new Map<string, Promise<T>>();
+    return (name) => {
+      const known = byName.get(name);
+      if (known) return known;
+      const opening = open(name);
+      byName.set(name, opening);
+      opened.push(opening);
+      return opening;
+    };
+  }
+
+  const graderNamed = once(async (name) => graders.open(name));
+  const judgeNamed = once(async (name) => {
+    const pinned = await run.model(name);
+    const chat = await chats.open(name, pinned, { runId: run.id, maxCost, cache }, run.fetching);
+    return { pinned, chat, close: () => chat.close() };
+  });
+  const weightsNamed = once(async (name) => {
+    const model = await run.model(name);
+    const { backend, pinned, renderer } = await models.load(model, run.fetching);
+    const sampler = await openSampler({ backend, pinned }, run.fetching);
+    return { defaults: model.defaults, renderer, sampler, close: () => sampler.close() };
+  });
+
+  const tools: ScorerTools = {
+    customScorers,
+    withinTime,
+    jsonChecker,
+    async judge({ model, messages, generation: own, draw }, signal) {
+      const { pinned, chat } = await judgeNamed(model);
+      const drawn = { seed: new Pcg64([seed, draw]).next32(), cacheScope: `judgment/${draw}` };
+      const reply = await chat.chat({ messages, generation: judgeGeneration(pinned, own), ...drawn }, { signal });
+      return { text: reply.text, truncated: reply.finishReason === "length", cost: reply.cost };
+    },
+    onlyChats: async (judge) => isChatOnly(await run.model(judge)),
+    async command(name, answer, signal) {
+      const { score, ...rest } = await (await graderNamed(name)).grade({ ...answer }, signal);
+      return { value: score, ...rest };
+    },
+    async logprobs(input, reply, signal, model = subject) {
+      if (model === undefined) throw new Error("Log-probabilities need the model that is being scored.");
+      const { defaults, renderer, sampler } = await weightsNamed(model);
+      const chat = [...withSystemPrompt(input, defaults), { role: "assistant", content: reply } as const];
+      const { tokens, weights } = renderer.supervisedExample(chat, "last_assistant_message");
+      const from = Math.max(1, weights.indexOf(1));
+      return (await sampler.logprobs(tokens, signal, from)).filter((_, i) => weights[from + i]);
+    },
+  };
+
+  const scorers = specs.map((spec) => [scorerName(spec), createScorer(spec, tools)] as const);
+  return {
+    async score(answer, signal) {
+      const scores: Record<string, Score> = {};
+      for (const [name, score] of scorers) scores[name] = await score(answer, signal);
+      return scores;
+    },
+    async close() {
+      const outcomes = await Promise.allSettled(opened);
+      await Promise.all(outcomes.map((outcome) => outcome.status === "fulfilled" && outcome.value.close()));
+    },
+  };
+}

@@ -1,0 +1,56 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { loadConfig } from "../../../src/app/config/load-config.ts";
+import { scratchFolder } from "../../support/scratch-folder.ts";
+
+test("overrides beat the environment, which beats .env, which beats the file", () => {
+  const folder = scratchFolder();
+  const file = join(folder, "tunesmith.yaml");
+  writeFileSync(
+    file,
+    "\uFEFFlimits: {upload_bytes: 1, row_bytes: 1, json_bytes: 1, nesting: 1}\r\nmodels: {a: {model: ./a}}",
+  );
+  writeFileSync(
+    join(folder, ".env"),
+    ["ROW_BYTES", "JSON_BYTES", "NESTING"].map((key) => `TUNESMITH_LIMITS__${key}=2\r\n`).join(""),
+  );
+  const env = { TUNESMITH_LIMITS__JSON_BYTES: "3", TUNESMITH_LIMITS__NESTING: "3" };
+  const config = loadConfig({ file, env, overrides: ["limits.nesting=4"] });
+  expect(config.limits).toEqual({ upload_bytes: 1, row_bytes: 2, json_bytes: 3, nesting: 4 });
+  expect(config.models.a).toEqual({ provider: "local", model: join(folder, "a") });
+});
+
+test.each([
+  ["server.prot=1", 'Did you mean "port"?'],
+  ["models.a={provider: locl, model: a/b}", 'Did you mean "local"?'],
+  ["models.a={model: a/b, model_path: 'tinker://r/weights/1'}", "sampler_weights"],
+  ["server.port", "key.subkey=value"],
+])("%s is refused", (override, message) => {
+  expect(() => loadConfig({ env: {}, overrides: [override] })).toThrow(message);
+});
+
+test("providers load without their keys, and only a local model is a folder", () => {
+  const folder = scratchFolder();
+  const file = join(folder, "tunesmith.yaml");
+  writeFileSync(
+    file,
+    `providers:
+  router: { type: openai, base_url: "https://openrouter.ai/api/v1", api_key_env: OPENROUTER_API_KEY }
+  cluster: { type: tinker, base_url: "http://gpu-box:8000", api_key_env: TINKER_API_KEY }
+models:
+  judge: { provider: router, model: some/model, temperature: 0.3 }
+  mine: { provider: local, model: ./models/mine }
+  served: { provider: router, model: ./weights.gguf }`,
+  );
+  expect(loadConfig({ file, env: {} }).models).toEqual({
+    judge: { provider: "router", model: "some/model", temperature: 0.3 },
+    mine: { provider: "local", model: join(folder, "models/mine") },
+    served: { provider: "router", model: "./weights.gguf" },
+  });
+  expect(() => loadConfig({ file, env: {}, overrides: ["models.judge.renderer=qwen3"] })).toThrow("only chats");
+});
+
+test("the example config holds the defaults", () => {
+  expect(loadConfig({ file: "config/tunesmith.yaml", env: {} })).toEqual(loadConfig({ env: {} }));
+});
