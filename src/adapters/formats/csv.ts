@@ -6,6 +6,8 @@ import type { Format, FormatOptions } from "./format.ts";
 import { type Line, readLines, rowTooLarge } from "./lines.ts";
 import { layoutOf, type TableLayout } from "./table-layout.ts";
 
+const HELD_CHARS = 65_536;
+
 interface CsvRecord {
   readonly line: number;
   readonly fields: readonly string[];
@@ -71,9 +73,17 @@ async function* readRecords(
   { maxRowBytes }: FormatOptions,
 ): AsyncGenerator<CsvRecord> {
   const parser = new RecordParser(layout, maxRowBytes);
+  // Line by line, so that the first fault is the one reported. But a value of a million lines would take seconds.
+  let held = "";
+  let quoted = false;
   for await (const { text } of lines) {
-    for (const record of await parser.feed(`${text}\n`)) yield record;
+    held += `${text}\n`;
+    for (let at = text.indexOf('"'); at >= 0; at = text.indexOf('"', at + 1)) quoted = !quoted;
+    if (quoted && held.length < HELD_CHARS) continue;
+    for (const record of await parser.feed(held)) yield record;
+    held = "";
   }
+  if (held) yield* await parser.feed(held);
   yield* await parser.end();
 }
 
