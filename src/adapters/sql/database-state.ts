@@ -22,6 +22,6 @@ export async function databaseState(db: Database): Promise<DatabaseState> {
   }
   if (schema !== undefined) await refuseIfRestoring(db);
   const keys = db.selectFrom("api_keys").select("id").where("revoked_at", "is", null);
-  const liveKeys = applied.includes("007-api-keys") ? (await keys.execute()).length : 0;
+  const liveKeys = applied.includes("006-api-keys") ? (await keys.execute()).length : 0;
   return { server, schema, pending: MIGRATION_NAMES.length - applied.length, liveKeys };
 }

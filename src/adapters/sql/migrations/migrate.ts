@@ -5,24 +5,24 @@ import type { Database } from "../tables.ts";
 import { runsAndDatasets } from "./001-runs-and-datasets.ts";
 import { leaderboards } from "./002-leaderboards.ts";
 import { runAnnotations } from "./003-run-annotations.ts";
-import { runParts } from "./005-run-parts.ts";
-import { sharedLimits } from "./006-shared-limits.ts";
-import { apiKeys } from "./007-api-keys.ts";
-import { leftovers } from "./008-leftovers.ts";
-import { requeuedAt } from "./009-requeued-at.ts";
-import { draftHeartbeats } from "./010-draft-heartbeats.ts";
+import { runParts } from "./004-run-parts.ts";
+import { sharedLimits } from "./005-shared-limits.ts";
+import { apiKeys } from "./006-api-keys.ts";
+import { leftovers } from "./007-leftovers.ts";
+import { requeuedAt } from "./008-requeued-at.ts";
+import { draftHeartbeats } from "./009-draft-heartbeats.ts";
 
 /** Applied in name order. Once released, a migration never changes: add another. */
 const MIGRATIONS: Record<string, (db: Kysely<unknown>) => Promise<void>> = {
   "001-runs-and-datasets": runsAndDatasets,
   "002-leaderboards": leaderboards,
   "003-run-annotations": runAnnotations,
-  "005-run-parts": runParts,
-  "006-shared-limits": sharedLimits,
-  "007-api-keys": apiKeys,
-  "008-leftovers": leftovers,
-  "009-requeued-at": requeuedAt,
-  "010-draft-heartbeats": draftHeartbeats,
+  "004-run-parts": runParts,
+  "005-shared-limits": sharedLimits,
+  "006-api-keys": apiKeys,
+  "007-leftovers": leftovers,
+  "008-requeued-at": requeuedAt,
+  "009-draft-heartbeats": draftHeartbeats,
 };
 
 export const MIGRATION_NAMES = Object.keys(MIGRATIONS).sort();
