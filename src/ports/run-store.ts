@@ -86,7 +86,10 @@ export interface RunStore {
    * Such changes take turns, whichever process makes them.
    */
   withinQueueLimit<T>(limit: number, change: (store: Pick<RunStore, "create" | "requeue">) => Promise<T>): Promise<T>;
-  /** With its usage and budget. False, with nothing changed, unless it has finished. Its id is never given again. */
+  /**
+   * With its checkpoints, usage and budget; its samples and metrics wait for the custodian's sweep. False, with nothing
+   * changed, unless it has finished. Its id is never given again.
+   */
   remove(id: string): Promise<boolean>;
 
   /** In step order. A step's number, as text, is the cursor for the steps after it. */

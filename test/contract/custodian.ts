@@ -76,6 +76,35 @@ export function custodianContract(openDatabase: () => Promise<Database>) {
     for (let i = 0; i < 2; i++) await custodian.sweep(async (run) => void swept.push(run));
     expect(swept).toEqual(["v001"]);
   });
+
+  test("a run is gone at once, though its samples wait for the sweep", async () => {
+    const { db, runs, addRun, custodian } = await open();
+    const request = { key: "once", digest: "d" };
+    const keyed = () => runs.create({ idPrefix: "v", spec: { kind: "eval" }, models: {}, warnings: [], request });
+    const samples = () => db.selectFrom("run_samples").select("run_id").execute();
+    for (const [{ id }, length] of [
+      [await keyed(), 2500],
+      [await addRun(), 1],
+    ]) {
+      await (await runs.claim(id)).addSamples(Array.from({ length }, (_, index) => ({ index })));
+      await runs.cancel(id);
+    }
+    const remove = () => custodian.exclusively((holdings) => holdings.removeRun("v001"));
+    expect([await remove(), await remove()]).toEqual([true, false]);
+    expect(await samples()).toHaveLength(2501);
+
+    await runs.requeue("v001", { evenIfSucceeded: true });
+    expect(await runs.claim("v001")).toBeUndefined();
+    expect(await runs.find("v001")).toBeUndefined();
+    expect((await runs.list({}, { limit: 9 })).data.map(({ id }) => id)).toEqual(["v002"]);
+    expect((await runs.census()).counts).toEqual([{ kind: "eval", status: "cancelled", count: 1 }]);
+    await expect(addRun({}, { runs: ["v001"], datasets: [] })).rejects.toMatchObject({ code: "conflict" });
+    expect((await keyed()).id).toBe("v003");
+
+    await expect(custodian.sweep(() => Promise.reject(new Error("down")))).rejects.toThrow("down");
+    expect(await samples()).toEqual([{ run_id: "v002" }]);
+    expect(await db.selectFrom("runs").select("id").execute()).toHaveLength(2);
+  });
 }
 
 function deferred() {

@@ -20,7 +20,8 @@ export interface Tables {
     id: string;
     position: number;
     kind: string;
-    status: RunStatus;
+    /** A deleted run keeps its row, unseen, until a sweep has removed the samples and metrics that refer to it. */
+    status: RunStatus | "deleted";
     spec: Json;
     models: Json;
     progress: Json;
@@ -88,7 +89,7 @@ export interface Tables {
   rated_calls: { provider: string; id: string; position: number; stage: CallStage; tokens: number; lapses_at: number };
   /** `heard_at` is in milliseconds, by the database's clock. */
   dataset_drafts: { content_id: number; heard_at: number };
-  /** What has been deleted and still takes up space: a run's files by its id, or a dataset's rows by their content id. */
+  /** What has been deleted and still takes up space: a run by its id, or a dataset's rows by their content id. */
   leftovers: { kind: "run" | "dataset"; id: string };
   dataset_rows: { content_id: number; position: number; line: number; body: Json };
 }

@@ -2,6 +2,7 @@ import { TunesmithError } from "../../../domain/errors.ts";
 import type { BackupSource, DatabaseSnapshot, Folders } from "../../../ports/backup.ts";
 import { appliedMigrations, isKnownSchema } from "../migrations/migrate.ts";
 import { isSqlite } from "../queries.ts";
+import { keptRuns } from "../runs/kept-runs.ts";
 import type { Database } from "../tables.ts";
 import { layoutAfter } from "./layout.ts";
 import { countRows, readRows } from "./table-rows.ts";
@@ -35,7 +36,7 @@ export class SqlBackupSource implements BackupSource {
 }
 
 async function foldersIn(db: Database): Promise<Folders> {
-  const runs = await db.selectFrom("runs").select("id").execute();
+  const runs = await keptRuns(db).select("id").execute();
   const ofRuns = await db.selectFrom("run_checkpoints").select("body").execute();
   const ofSessions = await db.selectFrom("tinker_checkpoints").select("body").execute();
   const paths: string[] = [

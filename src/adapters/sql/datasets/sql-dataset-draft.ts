@@ -111,7 +111,7 @@ export async function discardDraft(
     .where("heard_at", "<=", silentSince)
     .executeTakeFirstOrThrow();
   if (numUpdatedRows === 0n) return;
-  const hadRows = await removeRows(db, contentId);
+  const hadRows = await removeRows(db, "dataset_rows", contentId);
   await db.deleteFrom("dataset_drafts").where("content_id", "=", contentId).execute();
   if (hadRows) await shrink(db);
 }

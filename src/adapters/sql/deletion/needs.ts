@@ -2,6 +2,7 @@ import { parseDatasetRef } from "../../../domain/datasets/dataset.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import type { Needs } from "../../../domain/storage/needs.ts";
 import { nextNumber } from "../queries.ts";
+import { keptRuns } from "../runs/kept-runs.ts";
 import type { Database } from "../tables.ts";
 
 /** A counter's row stays locked until the transaction ends, in either database. Take it before any other lock. */
@@ -14,7 +15,7 @@ export async function holdNeeds(tx: Database, needs: Needs | undefined): Promise
   if (!needs) return;
   await lockHoldings(tx);
   for (const id of new Set(needs.runs)) {
-    if (await tx.selectFrom("runs").select("id").where("id", "=", id).executeTakeFirst()) continue;
+    if (await keptRuns(tx).select("id").where("id", "=", id).executeTakeFirst()) continue;
     throw new TunesmithError("conflict", `This needs run ${id}, which has just been deleted. Choose another.`);
   }
   for (const ref of new Set(needs.datasets)) {

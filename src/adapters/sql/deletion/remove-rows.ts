@@ -1,16 +1,22 @@
 import { setImmediate as yieldToRequests } from "node:timers/promises";
+import { sql } from "kysely";
 import { STATEMENT_ROWS } from "../queries.ts";
-import type { Database } from "../tables.ts";
+import type { Database, RunItemTable } from "../tables.ts";
 
 /**
- * A few at a time: SQLite writes every page that a statement changes to its log first, which a full disk has no room
- * for. Resolves to whether there were any.
+ * Those of one content id or run, a few at a time: SQLite holds up every request during a statement, and first writes
+ * each page that it changes to its log, which a full disk has no room for. Resolves to whether there were any.
  */
-export async function removeRows(db: Database, contentId: number): Promise<boolean> {
-  const left = db.selectFrom("dataset_rows").select("position").where("content_id", "=", contentId);
+export async function removeRows(
+  db: Database,
+  table: "dataset_rows" | RunItemTable,
+  owner: number | string,
+): Promise<boolean> {
+  const owned = sql<boolean>`${sql.ref(table === "dataset_rows" ? "content_id" : "run_id")} = ${owner}`;
+  const left = db.selectFrom(table).select("position").where(owned);
   const removal = db
-    .deleteFrom("dataset_rows")
-    .where("content_id", "=", contentId)
+    .deleteFrom(table)
+    .where(owned)
     .where("position", "in", left.orderBy("position").limit(STATEMENT_ROWS));
   let removed = false;
   while ((await removal.executeTakeFirstOrThrow()).numDeletedRows > 0n) {

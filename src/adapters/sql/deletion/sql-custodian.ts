@@ -18,13 +18,23 @@ export class SqlCustodian implements Custodian {
   }
 
   async sweep(removeFiles: (run: string) => Promise<void>): Promise<void> {
+    const leftovers = await this.db.selectFrom("leftovers").selectAll().orderBy("kind").execute();
     // Rows first, so that an object store which is down does not hold them up.
-    for (const { kind, id } of await this.db.selectFrom("leftovers").selectAll().orderBy("kind").execute()) {
-      await (kind === "run" ? removeFiles(id) : removeRows(this.db, Number(id)));
+    for (const { kind, id } of leftovers) {
+      await (kind === "run" ? removeRunRows(this.db, id) : removeRows(this.db, "dataset_rows", Number(id)));
+    }
+    for (const { kind, id } of leftovers) {
+      if (kind === "run") await removeFiles(id);
       await this.db.deleteFrom("leftovers").where("kind", "=", kind).where("id", "=", id).execute();
     }
     await shrink(this.db);
   }
+}
+
+async function removeRunRows(db: Database, id: string): Promise<void> {
+  for (const table of ["run_samples", "run_metrics"] as const) await removeRows(db, table, id);
+  // Its parts follow by their foreign key.
+  await db.deleteFrom("runs").where("id", "=", id).execute();
 }
 
 function holdingsIn(tx: Database): Holdings {
@@ -49,11 +59,7 @@ function holdingsIn(tx: Database): Holdings {
       }
     },
 
-    async removeRun(id) {
-      if (!(await runs.remove(id))) return false;
-      await tx.insertInto("leftovers").values({ kind: "run", id }).execute();
-      return true;
-    },
+    removeRun: (id) => runs.remove(id),
 
     async removeDataset({ name, version }) {
       const { content_id } = await tx

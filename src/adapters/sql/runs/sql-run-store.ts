@@ -7,6 +7,7 @@ import {
   type Annotation,
   type Progress,
   type Run,
+  type RunStatus,
   type Sample,
   type StepMetrics,
   UNFINISHED,
@@ -15,6 +16,7 @@ import type { NewRun, RunAttempt, RunCensus, RunFilter, RunStore } from "../../.
 import { holdNeeds } from "../deletion/needs.ts";
 import { inTransaction, nextNumber, pageOf } from "../queries.ts";
 import type { Database, RunItemTable, Tables } from "../tables.ts";
+import { keptRuns } from "./kept-runs.ts";
 import { withinQueueLimit } from "./queue-limit.ts";
 import { SqlRunAttempt } from "./sql-run-attempt.ts";
 
@@ -53,17 +55,17 @@ export class SqlRunStore implements RunStore {
   }
 
   async find(id: string): Promise<Run | undefined> {
-    const row = await this.db.selectFrom("runs").selectAll().where("id", "=", id).executeTakeFirst();
+    const row = await keptRuns(this.db).selectAll().where("id", "=", id).executeTakeFirst();
     return row && toRun(row);
   }
 
   async findByRequest(key: string): Promise<{ run: Run; digest: string } | undefined> {
-    const row = await this.db.selectFrom("runs").selectAll().where("request_key", "=", key).executeTakeFirst();
+    const row = await keptRuns(this.db).selectAll().where("request_key", "=", key).executeTakeFirst();
     return row?.request_digest ? { run: toRun(row), digest: row.request_digest } : undefined;
   }
 
   list({ kind, status, archived }: RunFilter, page: PageRequest): Promise<Page<Run>> {
-    let query = this.db.selectFrom("runs").selectAll();
+    let query = keptRuns(this.db).selectAll();
     if (kind) query = query.where("kind", "=", kind);
     if (status) query = query.where("status", "=", status);
     if (archived !== undefined) query = query.where("archived", "=", Number(archived));
@@ -71,12 +73,12 @@ export class SqlRunStore implements RunStore {
   }
 
   async census(): Promise<RunCensus> {
-    const groups = await this.db
-      .selectFrom("runs")
+    const groups = await keptRuns(this.db)
       .select(["kind", "status"])
       .select(({ fn }) => [fn.countAll().as("count"), fn.min(fn.coalesce("requeued_at", "created_at")).as("since")])
       .groupBy(["kind", "status"])
       .orderBy("since")
+      .$narrowType<{ status: RunStatus }>()
       .execute();
     return {
       counts: groups.map(({ kind, status, count }) => ({ kind, status, count: Number(count) })),
@@ -85,7 +87,7 @@ export class SqlRunStore implements RunStore {
   }
 
   async models(id: string): Promise<PinnedModels> {
-    const row = await this.db.selectFrom("runs").select("models").where("id", "=", id).executeTakeFirstOrThrow();
+    const row = await keptRuns(this.db).select("models").where("id", "=", id).executeTakeFirstOrThrow();
     return JSON.parse(row.models);
   }
 
@@ -152,14 +154,17 @@ export class SqlRunStore implements RunStore {
 
   remove(id: string): Promise<boolean> {
     return inTransaction(this.db, async (tx) => {
-      // Metrics, samples and checkpoints follow by their foreign keys.
-      const { numDeletedRows } = await tx
-        .deleteFrom("runs")
+      const { numUpdatedRows } = await tx
+        .updateTable("runs")
+        .set({ status: "deleted", request_key: null })
         .where("id", "=", id)
-        .where("status", "not in", UNFINISHED)
+        .where("status", "not in", [...UNFINISHED, "deleted"])
         .executeTakeFirstOrThrow();
-      if (numDeletedRows === 0n) return false;
-      for (const table of ["usage", "budgets"] as const) await tx.deleteFrom(table).where("run_id", "=", id).execute();
+      if (numUpdatedRows === 0n) return false;
+      for (const table of ["run_checkpoints", "usage", "budgets"] as const) {
+        await tx.deleteFrom(table).where("run_id", "=", id).execute();
+      }
+      await tx.insertInto("leftovers").values({ kind: "run", id }).execute();
       return true;
     });
   }
@@ -190,7 +195,7 @@ function toRun(row: Selectable<Tables["runs"]>): Run {
   return {
     id: row.id,
     kind: row.kind,
-    status: row.status,
+    status: row.status as RunStatus,
     spec: JSON.parse(row.spec),
     progress: JSON.parse(row.progress),
     warnings: JSON.parse(row.warnings),
