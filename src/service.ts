@@ -1,24 +1,24 @@
-import { access, constants, mkdir } from "node:fs/promises";
-import type { AddressInfo } from "node:net";
 import { dirname, resolve } from "node:path";
 import type { Container } from "inversify";
-import type { Api } from "./adapters/http/api.ts";
-import { RequestsInFlight } from "./adapters/http/requests-in-flight.ts";
 import { createServer, createWorkerServer } from "./adapters/http/server.ts";
 import { Callers } from "./app/access/callers.ts";
-import { createContainer, folderKey, folderOwner, lockFolder } from "./app/composition/container.ts";
+import { createContainer, lockFolder } from "./app/composition/container.ts";
 import type { Config } from "./app/config/config.ts";
 import { loadConfig } from "./app/config/load-config.ts";
 import { Activity } from "./app/operations/activity.ts";
 import { Recovery } from "./app/runs/recovery.ts";
 import { RunWorker } from "./app/runs/run-worker.ts";
-import { Shutdown } from "./app/runs/shutdown.ts";
 import { Tracking } from "./app/runs/tracking.ts";
 import { Spreading } from "./app/spreading/spreading.ts";
 import { TOKENS } from "./app/tokens.ts";
-import { messageOf, TunesmithError } from "./domain/errors.ts";
+import { TunesmithError } from "./domain/errors.ts";
 import { DATA_DIR } from "./domain/project-layout.ts";
-import { unlessAborted } from "./domain/unless-aborted.ts";
+import { type Cleanups, orCleanUp } from "./lifecycle/cleanups.ts";
+import { prepareFolder } from "./lifecycle/data-folder.ts";
+import { listen } from "./lifecycle/listen.ts";
+import { waysToEnd } from "./lifecycle/ways-to-end.ts";
+
+export { findServer, findServerKey } from "./lifecycle/data-folder.ts";
 
 export interface WorkerOptions {
   readonly dataDir?: string;
@@ -60,9 +60,6 @@ export interface Service extends Worker {
   hasWorkers(): Promise<boolean>;
 }
 
-/** Each undoes a step of starting. They are run last first. */
-type Cleanups = (() => unknown)[];
-
 /** Rejects with `conflict` if another process holds the data folder. */
 export async function startService(options: ServiceOptions): Promise<Service> {
   const config = configOf(options);
@@ -101,16 +98,6 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
   });
 }
 
-/** The URL of the live server that holds a data folder, if one does. */
-export async function findServer(dataDir = DATA_DIR): Promise<string | undefined> {
-  return folderOwner(resolve(dataDir));
-}
-
-/** A full key to that server, for the user who runs it. */
-export function findServerKey(dataDir = DATA_DIR): string | undefined {
-  return folderKey(resolve(dataDir));
-}
-
 function configOf({ configFile, overrides, host, port }: WorkerOptions): Config {
   const config = loadConfig({ file: configFile, env: process.env, overrides });
   const { server } = config;
@@ -134,73 +121,8 @@ async function open(config: Config, options: WorkerOptions, cleanups: Cleanups) 
   return { container, lock };
 }
 
-async function listen(api: Api, { host, port }: Config["server"], cleanups: Cleanups) {
-  cleanups.push(() => api.close());
-  const requests = new RequestsInFlight(api.server);
-  await api.listen({ host, port }).catch((cause) => {
-    const message = `Cannot listen on ${host}:${port} (${messageOf(cause)}). Try another --port.`;
-    throw new TunesmithError("invalid_config", message, { cause });
-  });
-  return { url: localUrl(api.server.address() as AddressInfo), requests };
-}
-
 function work(container: Container): Promise<void> {
   const [worker, activity] = [container.get(RunWorker), container.get(Activity)];
   container.get(Spreading).startHelping();
   return container.get(TOKENS.queue).work((id, signal) => activity.watch(worker.handle(id, signal)));
-}
-
-function waysToEnd(container: Container, requests: RequestsInFlight | undefined, cleanups: Cleanups) {
-  const [shutdown, queue] = [container.get(Shutdown), container.get(TOKENS.queue)];
-  const limitMs = container.get(TOKENS.config).runs.stop_seconds * 1000;
-  const logger = container.get(TOKENS.logger);
-  /** The queue first, so that it hands no job to a worker that is leaving. */
-  const begin = (): Promise<void> => {
-    const drained = queue.drain();
-    shutdown.begin();
-    return drained;
-  };
-  const close = async (): Promise<void> => {
-    await Promise.all([begin(), cleanUp(cleanups)]);
-  };
-  const stop = async (): Promise<void> => {
-    // It listens until then, so that /readyz can say that it is stopping.
-    const finished = Promise.all([begin(), container.get(Spreading).drain(), requests?.answered()]).then(() =>
-      requests?.drain(),
-    );
-    await unlessAborted(finished, AbortSignal.timeout(limitMs)).catch(() =>
-      logger.warn("runs.stop_seconds is up, so what is still in progress is cut short"),
-    );
-    await close();
-  };
-  return { stop, close };
-}
-
-async function orCleanUp<T>(start: (cleanups: Cleanups) => Promise<T>): Promise<T> {
-  const cleanups: Cleanups = [];
-  try {
-    return await start(cleanups);
-  } catch (error) {
-    await cleanUp(cleanups);
-    throw error;
-  }
-}
-
-async function cleanUp(cleanups: Cleanups): Promise<void> {
-  for (const cleanup of cleanups.splice(0).reverse()) await cleanup();
-}
-
-async function prepareFolder(dataDir: string): Promise<void> {
-  try {
-    await mkdir(dataDir, { recursive: true });
-    await access(dataDir, constants.W_OK);
-  } catch (cause) {
-    const message = `Cannot keep data in ${dataDir} (${messageOf(cause)}). Pass a writable folder as --data-dir.`;
-    throw new TunesmithError("invalid_config", message, { cause });
-  }
-}
-
-function localUrl({ address, family, port }: AddressInfo): string {
-  if (address === "0.0.0.0" || address === "::") return `http://127.0.0.1:${port}`;
-  return `http://${family === "IPv6" ? `[${address}]` : address}:${port}`;
 }

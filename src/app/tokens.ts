@@ -71,7 +71,7 @@ export const TOKENS = {
   folders: token<ReadonlyMap<string, Pick<ArtifactStore, "read">>>("Folders"),
   queue: token<JobQueue>("JobQueue"),
   /** Appends to `metrics.jsonl`. Without it, the file is written whole at each checkpoint. */
-  tracker: token<Tracker | undefined>("Tracker"),
+  jsonlTracker: token<Tracker | undefined>("JsonlTracker"),
   /** Those of the config, by type. */
   trackers: token<ReadonlyMap<string, Tracker>>("Trackers"),
   graders: token<Graders>("Graders"),

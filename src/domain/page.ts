@@ -21,6 +21,11 @@ export async function* paged<T>(list: (page: PageRequest) => Promise<Page<T>>, c
   }
 }
 
+/** For a list whose cursors are its items' numbers, such as steps or samples: the cursor that starts at this one. */
+export function cursorFrom(first: number): string | undefined {
+  return first > 0 ? String(first - 1) : undefined;
+}
+
 export async function collect<T>(items: AsyncIterable<T>): Promise<T[]> {
   const all: T[] = [];
   for await (const item of items) all.push(item);

@@ -34,7 +34,7 @@ async function takeOver(spec: object, freezesAt: (key: string, content: unknown)
     worker: false,
     rebind(container) {
       Object.assign(container.get(TOKENS.queue), { isShared: true });
-      container.rebind(TOKENS.tracker).toConstantValue(undefined);
+      container.rebind(TOKENS.jsonlTracker).toConstantValue(undefined);
       const artifacts = container.get(TOKENS.artifacts);
       const write = artifacts.write.bind(artifacts);
       artifacts.write = async (key, content) => {

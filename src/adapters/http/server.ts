@@ -105,7 +105,7 @@ export async function createServer(container: Container): Promise<Api> {
 
   evalRoutes(api, container.get(NamedEvals));
   evalResultRoutes(api, container.get(EvalResults));
-  agreementRoutes(api, container.get(Runs), container.get(Datasets));
+  agreementRoutes(api, container.get(EvalResults));
   comparisonRoutes(api, container.get(Comparisons), container.get(ComparisonPages));
   leaderboardRoutes(api, container.get(Leaderboards), container.get(ExportLeaderboard));
 

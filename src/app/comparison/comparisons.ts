@@ -1,4 +1,5 @@
 import { inject, injectable } from "inversify";
+import { LRUCache } from "lru-cache";
 import { changedRows, compare, type Side, sharedScorers } from "../../domain/comparison/compare.ts";
 import type { Comparison, Flip, FlipQuery, RunPair } from "../../domain/comparison/comparison.ts";
 import { comparisonMarkdown } from "../../domain/comparison/markdown.ts";
@@ -7,6 +8,7 @@ import { hasCode, TunesmithError } from "../../domain/errors.ts";
 import type { EvalReport } from "../../domain/evaluation/exports/eval-report.ts";
 import { evalSampleSchema } from "../../domain/evaluation/sample.ts";
 import type { Page, PageRequest } from "../../domain/page.ts";
+import { cursorFrom } from "../../domain/page.ts";
 import type { RunStore } from "../../ports/run-store.ts";
 import { fingerprint } from "../datasets/fingerprint.ts";
 import { EvalReports } from "../evaluation/results/eval-reports.ts";
@@ -20,8 +22,7 @@ type Sides = readonly [baseline: Side, candidate: Side];
 
 @injectable()
 export class Comparisons {
-  /** The least recently used first. */
-  private readonly remembered = new Map<string, ScoredRow[]>();
+  private readonly remembered = new LRUCache<string, ScoredRow[]>({ max: RUNS_REMEMBERED });
 
   constructor(
     @inject(EvalReports) private readonly reports: EvalReports,
@@ -68,7 +69,7 @@ export class Comparisons {
   }
 
   private async withSample(id: string, { value, sample: index }: RowScore): Promise<Flip["baseline"]> {
-    const { data } = await this.store.samples(id, { limit: 1, cursor: index > 0 ? String(index - 1) : undefined });
+    const { data } = await this.store.samples(id, { limit: 1, cursor: cursorFrom(index) });
     return { score: value, sample: evalSampleSchema.parse(data[0]) };
   }
 
@@ -93,9 +94,7 @@ export class Comparisons {
   private async rowsOf({ run, spec, samples }: EvalReport): Promise<ScoredRow[]> {
     const key = `${run.id} ${run.finished_at}`;
     const rows = this.remembered.get(key) ?? (await scoreRows(samples(), spec, fingerprint));
-    this.remembered.delete(key);
     if (run.status === "succeeded") this.remembered.set(key, rows);
-    for (const stale of [...this.remembered.keys()].slice(0, -RUNS_REMEMBERED)) this.remembered.delete(stale);
     return rows;
   }
 

@@ -11,10 +11,10 @@ import { FolderReleaseStore } from "../../adapters/project/folder-release-store.
 import * as publicApi from "../../index.ts";
 import type { Config } from "../config/config.ts";
 import { TOKENS } from "../tokens.ts";
-
 import { openLog } from "./log.ts";
 import { bindModels } from "./models.ts";
 import { bindStorage } from "./storage.ts";
+import { bindTrackers } from "./trackers.ts";
 import { USE_CASES } from "./use-cases.ts";
 
 export { folderKey, folderOwner, lockFolder } from "../../adapters/sql/libsql/folder-lock.ts";
@@ -40,6 +40,7 @@ export async function createContainer(config: Config, dataDir: string, projectDi
   container.bind(TOKENS.releaseStore).toConstantValue(new FolderReleaseStore(projectDir));
   bindModels(container, config, dataDir);
   await bindStorage(container, config, dataDir);
+  bindTrackers(container, config, dataDir);
   for (const useCase of USE_CASES) container.bind<object>(useCase).toSelf();
   return container;
 }

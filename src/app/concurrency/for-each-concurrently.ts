@@ -3,7 +3,7 @@
  * all stopped, so that no work outlives the call.
  */
 export async function forEachConcurrently<T>(
-  items: AsyncGenerator<T>,
+  items: AsyncGenerator<T> | IterableIterator<T>,
   { concurrency, signal }: { concurrency: number; signal: AbortSignal },
   work: (item: T, signal: AbortSignal) => Promise<void>,
 ): Promise<void> {

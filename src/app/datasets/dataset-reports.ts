@@ -1,7 +1,7 @@
 import { inject, injectable } from "inversify";
 import { checkColumns } from "../../domain/datasets/columns.ts";
 import { canonicalJson } from "../../domain/datasets/comparable.ts";
-import { type Dataset, pinnedRef } from "../../domain/datasets/dataset.ts";
+import { type Dataset, pinnedRef, rowIds } from "../../domain/datasets/dataset.ts";
 import { examplesOf, trainableChat } from "../../domain/datasets/examples.ts";
 import type { Preview, PreviewRequest, Report, ReportRequest } from "../../domain/datasets/report.ts";
 import { findColumn } from "../../domain/datasets/row.ts";
@@ -37,7 +37,7 @@ export class DatasetReports {
     const maxLength = await this.maxLength(request);
     const survey = new Survey(request, format, maxLength);
     const firstLines = new Map<string, number>();
-    for await (const row of this.datasets.scan(dataset, idsOf(dataset), signal)) {
+    for await (const row of this.datasets.scan(dataset, rowIds(dataset), signal)) {
       const chat = survey.add(row);
       if (!chat) continue;
       const key = fingerprint(canonicalJson(chat));
@@ -46,7 +46,7 @@ export class DatasetReports {
       else survey.findings.add("duplicate", row, [`the same as line ${first}.`]);
     }
     if (other && otherRows) {
-      const own = { rows: this.datasets.scan(dataset, idsOf(dataset), signal), mapping: request };
+      const own = { rows: this.datasets.scan(dataset, rowIds(dataset), signal), mapping: request };
       for (const row of await findOverlap(own, otherRows)) {
         survey.findings.add("overlap", row, [`also at line ${row.otherLine} of ${pinnedRef(other)}.`]);
       }
@@ -69,7 +69,7 @@ export class DatasetReports {
   async preview(ref: string, request: PreviewRequest): Promise<Preview> {
     const dataset = await this.datasets.get(ref);
     checkColumns(request.columns, dataset.columns);
-    const ids = request.rows ?? idsOf({ rows: Math.min(dataset.rows, ROWS_PREVIEWED) });
+    const ids = request.rows ?? rowIds({ rows: Math.min(dataset.rows, ROWS_PREVIEWED) });
     const absent = ids.find((id) => id >= dataset.rows);
     if (absent !== undefined) {
       throw new TunesmithError("not_found", `${ref} has no row ${absent}. Its ids run from 0 to ${dataset.rows - 1}.`);
@@ -104,10 +104,6 @@ export class DatasetReports {
       throw specError("against_columns", `the rows of ${other.name} are not chats. ${advice}`);
     }
     checkColumns(mapping.columns, other.columns);
-    return { rows: this.datasets.scan(other, idsOf(other), signal), mapping };
+    return { rows: this.datasets.scan(other, rowIds(other), signal), mapping };
   }
-}
-
-function idsOf({ rows }: Pick<Dataset, "rows">): number[] {
-  return Array.from({ length: rows }, (_, id) => id);
 }

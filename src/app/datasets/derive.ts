@@ -1,7 +1,7 @@
 import { balancedCounts } from "../../domain/datasets/balance.ts";
 import { canonicalJson, comparable } from "../../domain/datasets/comparable.ts";
 import { cellAt, describeFailure, holds } from "../../domain/datasets/condition.ts";
-import { pinnedRef } from "../../domain/datasets/dataset.ts";
+import { pinnedRef, rowIds } from "../../domain/datasets/dataset.ts";
 import type { Derivation, DeriveRequest, StepCount } from "../../domain/datasets/derivation.ts";
 import type { Step } from "../../domain/datasets/recipe.ts";
 import { findColumn, type SourceRow } from "../../domain/datasets/row.ts";
@@ -31,7 +31,7 @@ export async function derive(datasets: Datasets, request: DeriveRequest, signal?
   for (const written of recipe.sources) {
     const dataset = await datasets.get(written.dataset);
     const source: Source = { dataset, columns: dataset.columns, edits: [] };
-    const refs = Array.from({ length: dataset.rows }, (_, id) => ({ source, id }));
+    const refs = rowIds(dataset).map((id) => ({ source, id }));
     const part = new Pool([source], refs, setting, pinnedRef(dataset));
     await part.run(written.steps);
     parts.push(part);

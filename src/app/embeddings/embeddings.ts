@@ -1,6 +1,6 @@
 import { inject, injectable, preDestroy } from "inversify";
 import { LRUCache } from "lru-cache";
-import { chunks } from "../../domain/collections.ts";
+import { chunks, remember } from "../../domain/collections.ts";
 import {
   BUILTIN_EMBEDDER,
   DEFAULT_EMBEDDER,
@@ -63,7 +63,7 @@ export class Embeddings {
     const embedder = this.embedderOf(this.allowed(pinned));
     const target = { ...this.targetOf(pinned), runId, maxCost };
     const parts: Embedded[] = [];
-    const batches = numbered(chunks(texts, embedder.batchSize));
+    const batches = [...chunks(texts, embedder.batchSize)].entries();
     await forEachConcurrently(batches, { concurrency: BATCHES_IN_FLIGHT, signal }, async ([index, batch], signal) => {
       const fetching = { signal, onDownload };
       parts[index] = await embedThrough((model) => this.pipeline.wrap(model, target), embedder, batch, fetching);
@@ -99,9 +99,7 @@ export class Embeddings {
 
   private embedderOf(pinned: PinnedEmbedder): Embedder {
     const key = JSON.stringify([pinned.provider, pinned.model, pinned.revision]);
-    const embedder = this.embedders.get(key) ?? this.openEmbedder(pinned);
-    this.embedders.set(key, embedder);
-    return embedder;
+    return remember(this.embedders, key, () => this.openEmbedder(pinned));
   }
 
   private targetOf({ name, ...identity }: PinnedEmbedder): CallTarget {
@@ -123,8 +121,4 @@ function notAnEmbedder(reason: string): TunesmithError {
     `${reason} To embed, use ${DEFAULT_EMBEDDER}, ${BUILTIN_EMBEDDER}, provider:model on a provider of type openai ` +
       "or gemini, or an ONNX model listed under `models` in the config.",
   );
-}
-
-async function* numbered<T>(items: Iterable<T>): AsyncGenerator<[number, T]> {
-  yield* [...items].entries();
 }

@@ -1,5 +1,5 @@
 import type { EvalSpec } from "../../domain/evaluation/eval-spec.ts";
-import { collect, paged } from "../../domain/page.ts";
+import { collect, cursorFrom, paged } from "../../domain/page.ts";
 import type { Sample } from "../../domain/runs/run.ts";
 import { Outage } from "../calls/outage.ts";
 import type { RunView } from "../runs/run-context.ts";
@@ -47,7 +47,7 @@ async function* samplesAmong(items: readonly EvalItem[], run: string, { history 
   const [first, last] = [items[0]?.index ?? 0, items.at(-1)?.index ?? 0];
   const pages = paged(
     ({ limit, cursor }) => history.samples(run, { limit: Math.min(limit, last - first + 1), cursor }),
-    first > 0 ? String(first - 1) : undefined,
+    cursorFrom(first),
   );
   for await (const sample of pages) {
     if (sample.index > last) return;

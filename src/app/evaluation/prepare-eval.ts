@@ -7,14 +7,14 @@ import {
   initialState,
   requireColumns,
 } from "../../domain/evaluation/eval-case.ts";
-import { type EvalRequest, type EvalSpec, evalSpecSchema } from "../../domain/evaluation/eval-spec.ts";
+import type { EvalRequest, EvalSpec } from "../../domain/evaluation/eval-spec.ts";
 import { needsTarget, scaleOf, scorerName } from "../../domain/evaluation/scorers/scorers.ts";
 import { solverOptionsOf } from "../../domain/evaluation/solvers/solvers.ts";
 import { generationOf, overlay } from "../../domain/models/chat-defaults.ts";
 import { isChatOnly, type PinnedChat } from "../../domain/models/pinned-model.ts";
 import { type PinnedPrompt, promptRef } from "../../domain/prompts/prompt.ts";
 import { type Generation, selectRows } from "../../domain/runs/spec.ts";
-import { specError, validate } from "../../domain/validation.ts";
+import { specError } from "../../domain/validation.ts";
 import { checkRows } from "../datasets/check-rows.ts";
 import type { PreparedRun, Toolbox } from "../runs/run-kind.ts";
 import { contaminationWarnings } from "./contamination.ts";
@@ -61,7 +61,7 @@ async function pinModel(request: EvalRequest, tools: Toolbox): Promise<{ spec: E
     if (!pinned) throw new Error(`Run ${request.replies_from} did not pin the model ${spec.model}.`);
     return { spec, pinned };
   }
-  const spec = validate(evalSpecSchema, await tools.evals.resolve(request), "invalid_spec");
+  const spec = await tools.evals.resolve(request);
   const { backend: provider, revision, renderer, steering } = spec;
   const pinned = await tools.models.pin(spec.model, { provider, revision, renderer, steering });
   tools.chats.checkBudget(spec.model, pinned, spec.max_cost);

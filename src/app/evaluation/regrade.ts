@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { initialState } from "../../domain/evaluation/eval-case.ts";
 import { type EvalRequest, type EvalSpec, evalSpecSchema, regradingSchema } from "../../domain/evaluation/eval-spec.ts";
 import { evalSampleSchema } from "../../domain/evaluation/sample.ts";
-import { MAX_PAGE_SIZE } from "../../domain/page.ts";
+import { cursorFrom, MAX_PAGE_SIZE } from "../../domain/page.ts";
 import { isFinished, type Sample } from "../../domain/runs/run.ts";
 import { specError } from "../../domain/validation.ts";
 import type { Toolbox } from "../runs/run-kind.ts";
@@ -30,10 +30,7 @@ export async function regradingSpec(
 export function savedReplies(source: string, spec: EvalSpec, { history }: Toolbox): SampleTaker {
   let held: { start: number; samples: Promise<Map<number, Sample>> } | undefined;
   const pageFrom = async (start: number): Promise<Map<number, Sample>> => {
-    const { data } = await history.samples(source, {
-      limit: MAX_PAGE_SIZE,
-      cursor: start > 0 ? String(start - 1) : undefined,
-    });
+    const { data } = await history.samples(source, { limit: MAX_PAGE_SIZE, cursor: cursorFrom(start) });
     return new Map(data.map((sample) => [sample.index, sample]));
   };
 

@@ -1,5 +1,6 @@
 import { inject, injectable, preDestroy } from "inversify";
 import { type Price, type ProviderLimits, providerLimitsSchema } from "../../domain/calls/settings.ts";
+import { remember } from "../../domain/collections.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import { BUILTIN_TINY } from "../../domain/models/base-model.ts";
 import { type ChatDefaults, generationOf, overlay, withSystemPrompt } from "../../domain/models/chat-defaults.ts";
@@ -81,8 +82,8 @@ export class ChatModels {
     const key = JSON.stringify([provider, base.source, base.revision, samplerPath, steering]);
     // Without the tokenizer, which would otherwise be held for as long as the server runs.
     const weights = { backend: model.backend, pinned: model.pinned };
-    const sampler = this.shared.get(key) ?? new SharedSampler((signal) => openSampler(weights, { signal }), this.clock);
-    this.shared.set(key, sampler);
+    const open = (signal: AbortSignal) => openSampler(weights, { signal });
+    const sampler = remember(this.shared, key, () => new SharedSampler(open, this.clock));
     return { sample: sampler.sample.bind(sampler), close: async () => {} };
   }
 

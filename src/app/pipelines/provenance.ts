@@ -1,7 +1,7 @@
 import { inject, injectable } from "inversify";
 import { type Dataset, pinnedRef } from "../../domain/datasets/dataset.ts";
 import { TunesmithError } from "../../domain/errors.ts";
-import { type Page, type PageRequest, paged } from "../../domain/page.ts";
+import { cursorFrom, type Page, type PageRequest, paged } from "../../domain/page.ts";
 import { type PipelineRow, pipelineRowSchema, type RowProvenance, type RowStatus } from "../../domain/pipelines/row.ts";
 import type { Run } from "../../domain/runs/run.ts";
 import type { RunStore } from "../../ports/run-store.ts";
@@ -33,7 +33,7 @@ export class Provenance {
     const run = await this.runOf(dataset);
     if (run) {
       // A row's index in its run is never less than its id in the output.
-      for await (const row of this.stored(run.id, id > 0 ? String(id - 1) : undefined)) {
+      for await (const row of this.stored(run.id, cursorFrom(id))) {
         if (row.output_row === id) return { run: run.id, ...row };
       }
     }

@@ -2,6 +2,7 @@ import { setImmediate as yieldToRequests } from "node:timers/promises";
 import { inject, injectable } from "inversify";
 import { chunks } from "../../domain/collections.ts";
 import { listing } from "../../domain/datasets/columns.ts";
+import { rowIds } from "../../domain/datasets/dataset.ts";
 import { findColumn, lineError } from "../../domain/datasets/row.ts";
 import { didYouMean } from "../../domain/nearest.ts";
 import type { Added, DatasetAddition } from "../../domain/retrieval/collection.ts";
@@ -46,7 +47,7 @@ export class AddDocuments {
       throw specError(key, `the dataset has no column "${missing}".${advice}`);
     }
     const clashes = clashFinder();
-    const ids = Array.from({ length: dataset.rows }, (_, id) => id);
+    const ids = rowIds(dataset);
     await checkRows(this.datasets.scan(dataset, ids, signal), (row) => {
       if (clashes(withId(documentOf(row, source)))) throw lineError(row.line, CLASH);
     });

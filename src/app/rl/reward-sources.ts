@@ -51,7 +51,7 @@ export async function openScorerReward(
     async score(groups) {
       const scores = new Map<Episode, Score>();
       await forEachConcurrently(
-        episodesOf(groups),
+        groups.flat().values(),
         { concurrency: CONCURRENCY, signal: run.signal },
         async (episode, signal) => {
           scores.set(episode, await scoreOne(episode, signal));
@@ -61,10 +61,6 @@ export async function openScorerReward(
     },
     close: () => scorers.close(),
   };
-}
-
-async function* episodesOf(groups: readonly Group[]): AsyncGenerator<Episode> {
-  yield* groups.flat();
 }
 
 /** A back end's failure is not caught here: it is the run's, which recovers from its last checkpoint. */

@@ -1,6 +1,7 @@
 import { inject, injectable } from "inversify";
 import { TunesmithError } from "../../domain/errors.ts";
 import type { Page, PageRequest } from "../../domain/page.ts";
+import { cursorFrom } from "../../domain/page.ts";
 import { onPolicySpecSchema } from "../../domain/rl/on-policy-spec.ts";
 import { firstIndexOf, type RolloutSample, rolloutSampleSchema } from "../../domain/rl/rollout-sample.ts";
 import { Runs } from "../runs/runs.ts";
@@ -21,10 +22,7 @@ export class StoredRollouts {
     }
     const first = firstIndexOf(step, layoutSchema.parse(spec));
     // One more than is asked for tells whether the step goes on.
-    const page = await this.runs.samples(id, {
-      limit: limit + 1,
-      cursor: cursor ?? (first > 0 ? String(first - 1) : undefined),
-    });
+    const page = await this.runs.samples(id, { limit: limit + 1, cursor: cursor ?? cursorFrom(first) });
     const found = page.data.filter((sample) => sample.step === step).map((sample) => rolloutSampleSchema.parse(sample));
     return { data: found.slice(0, limit), next_cursor: found.length > limit ? String(found[limit - 1]?.index) : null };
   }

@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { messageOf } from "../../domain/errors.ts";
 import type { PinnedChat } from "../../domain/models/pinned-model.ts";
-import { paged } from "../../domain/page.ts";
+import { cursorFrom, paged } from "../../domain/page.ts";
 import type { Checkpoint } from "../../domain/runs/checkpoint.ts";
 import type { Progress, Sample, StepMetrics } from "../../domain/runs/run.ts";
 import { asDiskFull } from "../../domain/storage/disk-full.ts";
@@ -123,8 +123,7 @@ export class RunContext {
   }
 
   async metricsAt(step: number): Promise<StepMetrics | undefined> {
-    const cursor = step > 0 ? String(step - 1) : undefined;
-    return (await this.ports.store.metrics(this.id, { limit: 1, cursor })).data[0];
+    return (await this.ports.store.metrics(this.id, { limit: 1, cursor: cursorFrom(step) })).data[0];
   }
 
   samples(): AsyncIterable<Sample> {

@@ -34,7 +34,7 @@ export class RunWorker {
   constructor(
     @inject(TOKENS.runStore) private readonly store: RunStore,
     @inject(TOKENS.artifacts) private readonly artifacts: ArtifactStore,
-    @inject(TOKENS.tracker) private readonly tracker: Tracker | undefined,
+    @inject(TOKENS.jsonlTracker) private readonly tracker: Tracker | undefined,
     @inject(RunTools) private readonly tools: RunTools,
     @inject(Runs) private readonly runs: Runs,
     @inject(Tracking) private readonly tracking: Tracking,

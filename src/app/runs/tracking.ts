@@ -1,7 +1,7 @@
 import { inject, injectable } from "inversify";
 import type { Logger } from "pino";
 import { messageOf } from "../../domain/errors.ts";
-import { collect, paged } from "../../domain/page.ts";
+import { collect, cursorFrom, paged } from "../../domain/page.ts";
 import type { Run } from "../../domain/runs/run.ts";
 import { scoreSteps } from "../../domain/trackers/scalars.ts";
 import { unlessAborted } from "../../domain/unless-aborted.ts";
@@ -87,7 +87,7 @@ export class Tracking {
 
   /** Sends the stored steps, and after each call gives the step to carry on from. */
   private async *send(id: string, from: number, tracked: TrackedRun): AsyncGenerator<number> {
-    for (let cursor = from > 0 ? String(from - 1) : undefined; ; ) {
+    for (let cursor = cursorFrom(from); ; ) {
       const { data, next_cursor } = await this.store.metrics(id, { limit: STEPS_PER_CALL, cursor });
       const last = data.at(-1);
       if (!last) return;

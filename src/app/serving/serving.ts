@@ -31,7 +31,7 @@ export class Serving {
     const replies: ChatReply[] = [];
     try {
       // A call for each choice, since few providers can write several at once.
-      await forEachConcurrently(upTo(count), { concurrency: count, signal }, async (choice, signal) => {
+      await forEachConcurrently(Array(count).keys(), { concurrency: count, signal }, async (choice, signal) => {
         const seed = request.seed === undefined ? undefined : request.seed + choice;
         const options = { signal, onDelta: onDelta && ((delta: ChatDelta) => onDelta(delta, choice)) };
         replies[choice] = await model.chat({ ...request, seed }, options);
@@ -41,8 +41,4 @@ export class Serving {
       await model.close();
     }
   }
-}
-
-async function* upTo(count: number): AsyncGenerator<number> {
-  for (let index = 0; index < count; index++) yield index;
 }

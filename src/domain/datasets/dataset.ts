@@ -53,3 +53,7 @@ export function parseDatasetRef(ref: string): { name: string; version?: string }
 export function pinnedRef({ name, version }: Dataset): string {
   return `${name}@${version}`;
 }
+
+export function rowIds({ rows }: Pick<Dataset, "rows">): number[] {
+  return Array.from({ length: rows }, (_, id) => id);
+}

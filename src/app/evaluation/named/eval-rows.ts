@@ -1,5 +1,5 @@
 import { inject, injectable } from "inversify";
-import { type Dataset, pinnedRef } from "../../../domain/datasets/dataset.ts";
+import { type Dataset, pinnedRef, rowIds } from "../../../domain/datasets/dataset.ts";
 import type { RowValues, SourceRow } from "../../../domain/datasets/row.ts";
 import { hasCode, TunesmithError } from "../../../domain/errors.ts";
 import type { HubSplit } from "../../../domain/evaluation/catalogue/definition.ts";
@@ -35,7 +35,7 @@ export class EvalRows {
     // A dataset that comes with `columns` is read as they say.
     if (!toCase || converted || (dataset !== undefined && columns !== undefined)) return source;
 
-    const ids = Array.from({ length: source.rows }, (_, id) => id);
+    const ids = rowIds(source);
     const convert = (row: StoredRow): RowValues => overlay({}, toCase(row, new Pcg64([seed, row.id])));
     await checkRows(this.datasets.scan(source, ids), convert);
     return this.datasets.save({

@@ -1,16 +1,34 @@
+import { posix } from "node:path";
 import { inject, injectable } from "inversify";
 import { pinnedRef } from "../../../domain/datasets/dataset.ts";
 import { messageOf, TunesmithError } from "../../../domain/errors.ts";
 import { BUILTIN_EVALS } from "../../../domain/evaluation/catalogue/builtins.ts";
 import type { EvalListing } from "../../../domain/evaluation/catalogue/listing.ts";
-import type { CustomCode, ProjectDefinition } from "../../../domain/evaluation/catalogue/project-eval.ts";
+import {
+  type CustomCode,
+  type ProjectDefinition,
+  parseProjectEval,
+} from "../../../domain/evaluation/catalogue/project-eval.ts";
 import { type EvalRequest, type EvalSpec, evalSpecSchema } from "../../../domain/evaluation/eval-spec.ts";
 import { overlay } from "../../../domain/models/chat-defaults.ts";
 import { didYouMean } from "../../../domain/nearest.ts";
 import { type Page, type PageRequest, pageByName } from "../../../domain/page.ts";
 import { specError, validate } from "../../../domain/validation.ts";
+import type { Project } from "../../../ports/project.ts";
+import { type DefinitionFolder, definitionFiles } from "../../project/definition-files.ts";
+import { TOKENS } from "../../tokens.ts";
 import { EvalRows } from "./eval-rows.ts";
-import { ProjectEvals } from "./project-evals.ts";
+
+const EVALS: DefinitionFolder<ProjectDefinition> = {
+  folder: "evals",
+  contents: "an eval's keys and values, such as `data: cases.csv`",
+  definer: "defineEval",
+  parse({ written, hash }) {
+    const { data, ...definition } = parseProjectEval(written);
+    const path = data === undefined || posix.isAbsolute(data) ? data : `${EVALS.folder}/${data.replaceAll("\\", "/")}`;
+    return { ...definition, data: path && posix.normalize(path), hash };
+  },
+};
 
 interface Entry {
   /** Null for a built-in. */
@@ -22,7 +40,7 @@ interface Entry {
 @injectable()
 export class NamedEvals {
   constructor(
-    @inject(ProjectEvals) private readonly project: ProjectEvals,
+    @inject(TOKENS.project) private readonly project: Project,
     @inject(EvalRows) private readonly rows: EvalRows,
   ) {}
 
@@ -76,7 +94,7 @@ export class NamedEvals {
     const builtins = Object.entries(BUILTIN_EVALS).map(
       ([name, definition]) => [name, { path: null, load: async () => definition }] as const,
     );
-    return new Map<string, Entry>([...builtins, ...(await this.project.files())]);
+    return new Map<string, Entry>([...builtins, ...(await definitionFiles(this.project, EVALS))]);
   }
 }
 

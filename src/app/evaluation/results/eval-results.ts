@@ -3,6 +3,8 @@ import { inject, injectable } from "inversify";
 import { TunesmithError } from "../../../domain/errors.ts";
 import { groupLimit, groupsOf, requireColumns } from "../../../domain/evaluation/eval-case.ts";
 import { type EvalSpec, evalSpecSchema, regradingSchema } from "../../../domain/evaluation/eval-spec.ts";
+import type { Agreement, AgreementRequest } from "../../../domain/evaluation/judging/agreement.ts";
+import { agreementWithRatings } from "../../../domain/evaluation/judging/ratings.ts";
 import { hasOutcome, type Outcome } from "../../../domain/evaluation/outcomes.ts";
 import type { EvalSample } from "../../../domain/evaluation/sample.ts";
 import { scaleOf, scorerName } from "../../../domain/evaluation/scorers/scorers.ts";
@@ -70,6 +72,13 @@ export class EvalResults {
       tally.add({ ...sample, groups: { [column]: valueByRow.get(sample.row_id) ?? "" } });
     }
     return tally.result().groups?.[column] ?? [];
+  }
+
+  async agreement(id: string, request: AgreementRequest): Promise<Agreement> {
+    const { scorers, dataset: own } = await this.specOf(id);
+    const dataset = await this.datasets.get(request.dataset ?? own);
+    const rows = paged((page) => this.datasets.rows(dataset, page));
+    return agreementWithRatings({ id, scorers, samples: this.stored(id) }, { dataset, rows }, request);
   }
 
   /** A rare outcome is looked for in the whole run, so samples are not checked again, and others get their turn. */

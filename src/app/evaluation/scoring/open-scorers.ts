@@ -1,3 +1,4 @@
+import { remember } from "../../../domain/collections.ts";
 import { judgeGeneration } from "../../../domain/evaluation/judging/judge-generation.ts";
 import type { Score } from "../../../domain/evaluation/sample.ts";
 import type { Answer, ScorerTools } from "../../../domain/evaluation/scorers/scorer.ts";
@@ -35,14 +36,12 @@ export async function openScorers(
   const opened: Promise<{ close(): Promise<void> }>[] = [];
   function once<T extends { close(): Promise<void> }>(open: (name: string) => Promise<T>): typeof open {
     const byName = new Map<string, Promise<T>>();
-    return (name) => {
-      const known = byName.get(name);
-      if (known) return known;
-      const opening = open(name);
-      byName.set(name, opening);
-      opened.push(opening);
-      return opening;
-    };
+    return (name) =>
+      remember(byName, name, () => {
+        const opening = open(name);
+        opened.push(opening);
+        return opening;
+      });
   }
 
   const graderNamed = once(async (name) => graders.open(name));

@@ -1,3 +1,4 @@
+import { remember } from "../../../domain/collections.ts";
 import { type Dataset, parseDatasetRef, pinnedRef } from "../../../domain/datasets/dataset.ts";
 import { hasCode, TunesmithError } from "../../../domain/errors.ts";
 import type { PipelineInputs } from "../../../domain/pipelines/inputs.ts";
@@ -124,10 +125,7 @@ export class Review {
   }
 
   private inputsOf(spec: PipelineSpec): Promise<PipelineInputs> {
-    const key = JSON.stringify(spec);
-    const inputs = this.inputs.get(key) ?? this.evidence.inputsOf(spec);
-    this.inputs.set(key, inputs);
-    return inputs;
+    return remember(this.inputs, JSON.stringify(spec), () => this.evidence.inputsOf(spec));
   }
 }
 

@@ -1,11 +1,9 @@
 import { z } from "zod";
-import type { Datasets } from "../../../../app/datasets/datasets.ts";
-import { agreementOf } from "../../../../app/evaluation/results/agreement.ts";
-import type { Runs } from "../../../../app/runs/runs.ts";
+import type { EvalResults } from "../../../../app/evaluation/results/eval-results.ts";
 import { agreementRequestSchema, agreementSchema } from "../../../../domain/evaluation/judging/agreement.ts";
 import type { Api } from "../../api.ts";
 
-export function agreementRoutes(api: Api, runs: Runs, datasets: Datasets): void {
+export function agreementRoutes(api: Api, results: EvalResults): void {
   api.get(
     "/v1/runs/:id/agreement",
     {
@@ -17,6 +15,6 @@ export function agreementRoutes(api: Api, runs: Runs, datasets: Datasets): void 
         response: { 200: agreementSchema },
       },
     },
-    ({ params, query }) => agreementOf(runs, datasets, params.id, query),
+    ({ params, query }) => results.agreement(params.id, query),
   );
 }

@@ -1,7 +1,9 @@
-import type { Dataset } from "../../../domain/datasets/dataset.ts";
-import { findCell, findColumn, isBlank, lineError } from "../../../domain/datasets/row.ts";
-import { TunesmithError } from "../../../domain/errors.ts";
-import { evalSpecSchema } from "../../../domain/evaluation/eval-spec.ts";
+import type { Dataset } from "../../datasets/dataset.ts";
+import { findCell, findColumn, isBlank, lineError, type SourceRow } from "../../datasets/row.ts";
+import { TunesmithError } from "../../errors.ts";
+import { didYouMean } from "../../nearest.ts";
+import type { EvalSample } from "../sample.ts";
+import { type ScorerSpec, scorerName } from "../scorers/scorers.ts";
 import {
   type Agreement,
   type AgreementRequest,
@@ -10,43 +12,41 @@ import {
   measureAgreement,
   type RatedItem,
   readRating,
-} from "../../../domain/evaluation/judging/agreement.ts";
-import { evalSampleSchema } from "../../../domain/evaluation/sample.ts";
-import { type ScorerSpec, scorerName } from "../../../domain/evaluation/scorers/scorers.ts";
-import { didYouMean } from "../../../domain/nearest.ts";
-import { paged } from "../../../domain/page.ts";
-import type { StoredRow } from "../../../ports/dataset-store.ts";
-import type { Datasets } from "../../datasets/datasets.ts";
-import type { Runs } from "../../runs/runs.ts";
+} from "./agreement.ts";
 
 const JOIN_KEYS = ["index", "row_id"] as const;
 
-/** How well one of a run's scorers agrees with a column of ratings. */
-export async function agreementOf(
-  runs: Runs,
-  datasets: Datasets,
-  id: string,
+interface ScoredRun {
+  readonly id: string;
+  readonly scorers: readonly ScorerSpec[];
+  readonly samples: AsyncIterable<EvalSample>;
+}
+
+/** The dataset that the request names, or else the run's own. */
+interface Ratings {
+  readonly dataset: Dataset;
+  readonly rows: AsyncIterable<SourceRow & { readonly id: number }>;
+}
+
+/** Joins a column of ratings to a run's samples, and measures how well one of its scorers agrees with them. */
+export async function agreementWithRatings(
+  { id, scorers, samples }: ScoredRun,
+  { dataset, rows }: Ratings,
   request: AgreementRequest,
 ): Promise<Agreement> {
-  const run = await runs.get(id);
-  if (run.kind !== "eval") throw new TunesmithError("invalid_request", `Run ${id} is not an eval, so has no scorers.`);
-  const spec = evalSpecSchema.parse(run.spec);
-  const scorer = chooseScorer(spec.scorers, request.scorer);
+  const scorer = chooseScorer(scorers, request.scorer);
   const name = scorerName(scorer);
-  const dataset = await datasets.get(request.dataset ?? spec.dataset);
   const column = findColumn(request.column, dataset.columns);
   if (column === undefined) {
     const advice = didYouMean(request.column, dataset.columns) || ` It has: ${dataset.columns.join(", ")}.`;
     throw new TunesmithError("invalid_request", `${dataset.name} has no column "${request.column}".${advice}`);
   }
   const joinKey = request.dataset === undefined ? undefined : joinKeyOf(dataset);
-  const rows = paged((page) => datasets.rows(dataset, page));
   const ratings = await readRatings(rows, { column, joinKey, scorer });
 
   const seen = new Set<number>();
   const items = new Map<number, RatedItem & { marks: Mark[] }>();
-  for await (const stored of paged((page) => runs.samples(id, page))) {
-    const sample = evalSampleSchema.parse(stored);
+  for await (const sample of samples) {
     const key = sample[joinKey ?? "row_id"];
     const rating = ratings.get(key);
     const mark = markOf(sample.scores[name] ?? { value: null });
@@ -81,7 +81,7 @@ function joinKeyOf({ name, columns }: Dataset): (typeof JOIN_KEYS)[number] {
 }
 
 async function readRatings(
-  rows: AsyncIterable<StoredRow>,
+  rows: Ratings["rows"],
   { column, joinKey, scorer }: { column: string; joinKey: string | undefined; scorer: ScorerSpec },
 ): Promise<Map<number, number>> {
   const ratings = new Map<number, number>();
