@@ -1,5 +1,7 @@
 import { type ErrorCode, TunesmithError } from "../../domain/errors.ts";
+import { isTrainingKind } from "../../domain/runs/kind-names.ts";
 import type { Run } from "../../domain/runs/run.ts";
+import type { Terminal } from "./output.ts";
 
 export const EXIT = {
   ok: 0,
@@ -22,12 +24,19 @@ const EXIT_BY_CODE: Readonly<Record<string, number>> = {
   internal: EXIT.failed,
 } satisfies Partial<Record<ErrorCode | "internal", number>>;
 
+export function cancelledNote({ command }: Terminal, group: string, id: string): string {
+  return `${id} was cancelled. Carry on with: ${command} ${group} resume ${id}`;
+}
+
 /** A run that a command waited for ended without a result. */
 export class RunStopped extends Error {
-  constructor(readonly run: Run) {
+  constructor(
+    readonly run: Run,
+    terminal: Terminal,
+  ) {
     super(
       run.status === "cancelled"
-        ? `${run.id} was cancelled. Carry on with: tunesmith ${["eval", "pipeline"].includes(run.kind) ? run.kind : "train"} resume ${run.id}`
+        ? cancelledNote(terminal, isTrainingKind(run.kind) ? "train" : run.kind, run.id)
         : `${run.id} failed. ${run.error?.message ?? ""}`,
     );
   }

@@ -1,5 +1,5 @@
-import { type FileHandle, open, rename, rm, writeFile } from "node:fs/promises";
-import { basename } from "node:path";
+import { type FileHandle, mkdir, open, rename, rm, writeFile } from "node:fs/promises";
+import { basename, dirname } from "node:path";
 import { Readable } from "node:stream";
 import type { Dataset } from "../../domain/datasets/dataset.ts";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
@@ -65,6 +65,12 @@ export async function saveWhole(file: string, bytes: AsyncIterable<Uint8Array>):
     if (!(cause instanceof Error && "syscall" in cause)) throw cause;
     throw new TunesmithError("invalid_request", `Cannot write ${file}: ${messageOf(cause)}.`, { cause });
   }
+}
+
+export async function saveWithFolder(file: string, bytes: AsyncIterable<Uint8Array>): Promise<void> {
+  // If the folder cannot be made, saving says why.
+  await mkdir(dirname(file), { recursive: true }).catch(() => {});
+  await saveWhole(file, bytes);
 }
 
 /** "My data (v2).csv" becomes "My-data-v2". */

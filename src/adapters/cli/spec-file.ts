@@ -2,6 +2,7 @@ import { statSync } from "node:fs";
 import { dirname, isAbsolute, join } from "node:path";
 import { parse } from "yaml";
 import { applyOverrides } from "../../app/config/overrides.ts";
+import { isRecord } from "../../domain/collections.ts";
 import { pinnedRef } from "../../domain/datasets/dataset.ts";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
 import { settingsText } from "../../domain/settings-text.ts";
@@ -35,7 +36,7 @@ export async function readSpec(path: string, overrides: readonly string[] = []):
 export function readEvals(entries: readonly unknown[], folder: string): Promise<SpecFile["evals"]> {
   return Promise.all(
     entries.map(async (written) => {
-      if (isMapping(written)) return { spec: written, datasetFile: localFile(written.dataset, folder) };
+      if (isRecord(written)) return { spec: written, datasetFile: localFile(written.dataset, folder) };
       const path = typeof written === "string" && /\.(ya?ml|json)$/i.test(written) && localFile(written, folder);
       if (!path) return { written };
       const { kind: _, model: __, ...spec } = await readMapping(path);
@@ -70,12 +71,8 @@ async function readMapping(path: string): Promise<Spec> {
   } catch (cause) {
     throw new TunesmithError("invalid_spec", `${path} is not valid YAML. ${messageOf(cause).trimEnd()}`, { cause });
   }
-  if (isMapping(value)) return value;
+  if (isRecord(value)) return value;
   throw new TunesmithError("invalid_spec", `${path} must hold a run's keys and values, such as \`dataset: tickets\`.`);
-}
-
-function isMapping(value: unknown): value is Spec {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
 /** A dataset's name has no slash, so anything with one is a path, even if it is a wrong one. */

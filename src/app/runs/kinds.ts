@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { KIND_NAMES, type KindName } from "../../domain/runs/kind-names.ts";
 import { validate } from "../../domain/validation.ts";
 import { analysis } from "../analysis/analysis.ts";
 import { evaluation } from "../evaluation/eval.ts";
@@ -18,9 +19,9 @@ const RUN_KINDS = {
   eval: evaluation,
   pipeline,
   analysis,
-};
+} satisfies Record<KindName, RunKind>;
 
-export const kindNameSchema = z.enum(Object.keys(RUN_KINDS) as (keyof typeof RUN_KINDS)[]);
+export const kindNameSchema = z.enum(KIND_NAMES);
 
 const kindSchema = z.looseObject({ kind: kindNameSchema }, 'A spec must be an object, such as {"kind": "sft", ...}.');
 

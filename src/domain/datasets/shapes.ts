@@ -1,33 +1,29 @@
 import { z } from "zod";
 import type { Message } from "../chat/message.ts";
 import { chatCell, structureOf, turnsCell } from "./chat-cells.ts";
-import { cellText, findCell, findColumn, isBlank, lineError, type SourceRow } from "./row.ts";
+import { cellText, findCell, isBlank, lineError, type SourceRow } from "./row.ts";
+import { recognisedShape, SHAPE_COLUMNS, type ShapeName } from "./shape-names.ts";
 
-/** A layout of rows that is common enough to need no `columns`. */
 export interface RowShape {
   readonly name: string;
-  /** The columns that give it away. */
   readonly columns: readonly string[];
   readonly read: (row: SourceRow) => Message[];
 }
 
 const historySchema = z.array(z.tuple([z.string(), z.string()]));
 
-/** In the order of recognition. */
-const SHAPES: readonly RowShape[] = [
-  { name: "OpenAI chat", columns: ["messages"], read: (row) => chatCell(row, "messages") },
-  { name: "ShareGPT", columns: ["conversations"], read: (row) => withSystem(row, chatCell(row, "conversations")) },
-  { name: "preference", columns: ["chosen", "rejected"], read: (row) => preferenceChat(row, "chosen") },
-  { name: "Alpaca", columns: ["instruction", "output"], read: alpacaChat },
-  {
-    name: "prompt and completion",
-    columns: ["prompt", "completion"],
-    read: (row) => withSystem(row, [...turnsCell(row, "prompt", "user"), ...turnsCell(row, "completion", "assistant")]),
-  },
-];
+const READERS: Readonly<Record<ShapeName, RowShape["read"]>> = {
+  "OpenAI chat": (row) => chatCell(row, "messages"),
+  ShareGPT: (row) => withSystem(row, chatCell(row, "conversations")),
+  preference: (row) => preferenceChat(row, "chosen"),
+  Alpaca: alpacaChat,
+  "prompt and completion": (row) =>
+    withSystem(row, [...turnsCell(row, "prompt", "user"), ...turnsCell(row, "completion", "assistant")]),
+};
 
 export function shapeOf(available: readonly string[]): RowShape | undefined {
-  return SHAPES.find(({ columns }) => columns.every((column) => findColumn(column, available) !== undefined));
+  const name = recognisedShape(available);
+  return name && { name, columns: SHAPE_COLUMNS[name], read: READERS[name] };
 }
 
 /** Row by row, since a mix of datasets holds several shapes. Filled columns count before blank ones. */

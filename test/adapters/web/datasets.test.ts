@@ -1,8 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { guessColumns, guessName, recognisedShape, SHAPES } from "../../../src/adapters/web/views/datasets/guess.ts";
+import { guessColumns, guessName } from "../../../src/adapters/web/views/datasets/guess.ts";
 import { datasetNameSchema } from "../../../src/domain/datasets/dataset.ts";
-import { shapeOf } from "../../../src/domain/datasets/shapes.ts";
 
 describe("guessing a dataset's columns", () => {
   it.each([
@@ -14,17 +13,10 @@ describe("guessing a dataset's columns", () => {
     [["text"], "text", undefined],
     [["id"], "id", undefined],
     [["id", "messages"], undefined, undefined],
+    [[" Prompt ", "Completion"], undefined, undefined],
     [["instruction", "input", "output"], undefined, undefined],
   ])("reads %j as %s to %s", (columns, input, target) => {
     expect(guessColumns(columns)).toEqual({ input, target });
-  });
-
-  it("recognises a layout as the service does", () => {
-    const names = [...Object.values(SHAPES).flat(), "Messages", " Prompt ", "text"];
-    fc.assert(
-      fc.property(fc.subarray(names), (columns) => recognisedShape(columns) === shapeOf(columns)?.name),
-      { seed: 1, numRuns: 500 },
-    );
   });
 });
 

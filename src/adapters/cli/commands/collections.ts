@@ -9,7 +9,7 @@ import { validate } from "../../../domain/validation.ts";
 import { storedDataset, wholeNumber } from "../arguments.ts";
 import type { Connection, Context } from "../context.ts";
 import { progressView } from "../progress.ts";
-import { table } from "../text.ts";
+import { table } from "../table.ts";
 
 const WHERE = ["--where <filter>", "by metadata, such as 'lang: en, year: {gte: 2020}'", filter] as const;
 const PROGRESS_MS = 1000;

@@ -8,8 +8,9 @@ import type { EvalResult, ScoreSummary, TrainingResult } from "../../../domain/r
 import type { Connection, Context } from "../context.ts";
 import { RunStopped } from "../exit.ts";
 import { runSpec } from "../runs/follow.ts";
+import { formatScore } from "../runs/results.ts";
 import { readSpec, withModel } from "../spec-file.ts";
-import { formatScore, table } from "../text.ts";
+import { table } from "../table.ts";
 
 const EXAMPLE = fileURLToPath(new URL("../../../../examples/tickets", import.meta.url));
 const ONLINE = { train: "train.yaml", eval: "eval.yaml" };

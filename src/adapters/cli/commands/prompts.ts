@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { BuiltPrompt, PromptDiff, PromptListing, Release } from "../../../domain/prompts/prompt.ts";
 import type { Context } from "../context.ts";
-import { table } from "../text.ts";
+import { table } from "../table.ts";
 
 const NO_PROMPTS = "No prompts yet. Write a template, such as prompts/persona.md.";
 

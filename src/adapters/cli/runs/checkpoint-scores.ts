@@ -1,11 +1,11 @@
-import { hasCode } from "../../../domain/errors.ts";
 import { collect } from "../../../domain/page.ts";
 import { isFinished, type Run } from "../../../domain/runs/run.ts";
 import type { CheckpointEval } from "../../../domain/training/checkpoint-evals.ts";
 import type { Connection } from "../context.ts";
-import { CheckFailed } from "../exit.ts";
-import { formatResult, formatScore, table } from "../text.ts";
-import { watchEach } from "./follow.ts";
+import { CheckFailed, cancelledNote } from "../exit.ts";
+import { table } from "../table.ts";
+import { unlessFinished, watchEach } from "./follow.ts";
+import { formatResult, formatScore } from "./results.ts";
 
 /** Prints a run's result once the evals of its checkpoints are over too, as a private server stops with the command. */
 export async function printWithScores(connection: Connection, run: Run): Promise<void> {
@@ -18,10 +18,8 @@ export async function printWithScores(connection: Connection, run: Run): Promise
   } catch (error) {
     if (!terminal.interrupted.aborted) throw error;
     for (const each of (await unfinished()).reverse()) {
-      await client.cancelRun(each.run).catch((refusal: unknown) => {
-        if (!hasCode(refusal, "conflict")) throw refusal;
-      });
-      output.note(`${each.run} was cancelled. Carry on with: ${terminal.command} eval resume ${each.run}`);
+      await client.cancelRun(each.run).catch(unlessFinished);
+      output.note(cancelledNote(terminal, "eval", each.run));
     }
     throw error;
   }

@@ -21,15 +21,12 @@ export async function followRun(connection: Connection, started: Run): Promise<R
   const run = await watch(connection, started, terminal.interrupted).catch(async (error: unknown) => {
     if (!terminal.interrupted.aborted) throw error;
     output.note(`Cancelling ${started.id}. Press Ctrl-C again to leave at once.`);
-    await client.cancelRun(started.id).catch((refusal: unknown) => {
-      // It finished first.
-      if (!hasCode(refusal, "conflict")) throw refusal;
-    });
+    await client.cancelRun(started.id).catch(unlessFinished);
     let last = started;
     for await (const { event, data } of client.events(started.id)) if (event === "run") last = data;
     return last;
   });
-  if (run.status !== "succeeded") throw new RunStopped(run);
+  if (run.status !== "succeeded") throw new RunStopped(run, terminal);
   return run;
 }
 
@@ -43,6 +40,11 @@ export async function watchEach(
     output.note(`[${i + 1}/${runs.length}] ${run}: ${model} on ${name}`);
     await watch(connection, await client.run(run), terminal.interrupted);
   }
+}
+
+/** Swallows the refusal to cancel what finished first. */
+export function unlessFinished(refusal: unknown): void {
+  if (!hasCode(refusal, "conflict")) throw refusal;
 }
 
 async function watch({ client, output, terminal }: Connection, started: Run, signal: AbortSignal): Promise<Run> {

@@ -3,17 +3,19 @@ import { stringify } from "yaml";
 import { TunesmithError } from "../../../domain/errors.ts";
 import { collect } from "../../../domain/page.ts";
 import type { Checkpoint } from "../../../domain/runs/checkpoint.ts";
+import type { KindName } from "../../../domain/runs/kind-names.ts";
 import type { Run } from "../../../domain/runs/run.ts";
 import type { CheckpointEval } from "../../../domain/training/checkpoint-evals.ts";
 import type { TunesmithClient } from "../../client/client.ts";
 import type { Context } from "../context.ts";
 import type { SpecFile } from "../spec-file.ts";
-import { formatResult, table } from "../text.ts";
+import { table } from "../table.ts";
 import { formatCheckpointScores, printWithScores } from "./checkpoint-scores.ts";
 import { followRun, runSpec } from "./follow.ts";
+import { formatResult } from "./results.ts";
 
 /** The kinds of run that a command group handles. The first is assumed when a spec names none. */
-export type Kinds = readonly [string, ...string[]];
+export type Kinds = readonly [KindName, ...KindName[]];
 
 export function withKind(file: SpecFile, kinds: Kinds): SpecFile {
   const kind = file.spec.kind ?? kinds[0];
@@ -29,15 +31,62 @@ export async function runToResult(context: Context, kinds: Kinds, file: SpecFile
   await context.connect(async (connection) => printWithScores(connection, await runSpec(connection, checked)));
 }
 
-export const ALL_OPTION = ["--all", "also the archived runs"] as const;
+const ALL_OPTION = ["--all", "also the archived runs"] as const;
 
-export async function listRuns(
+export function addListCommand(group: Command, context: Context, kinds: Kinds, description: string): void {
+  group
+    .command("list")
+    .description(description)
+    .option(...ALL_OPTION)
+    .action(({ all }: { all?: true }) =>
+      context.connect(async ({ client, output }) => {
+        const { runs, text } = await listRuns(client, group, kinds, all);
+        output.result(runs, text);
+      }),
+    );
+}
+
+/** What a group can run by name. */
+interface Catalogue<Listing> {
+  readonly kind: KindName;
+  readonly description: string;
+  readonly list: (client: TunesmithClient) => AsyncIterable<Listing>;
+  readonly format: (listings: readonly Listing[]) => string;
+}
+
+/** Lists the catalogue above the runs. */
+export function addCatalogueCommand<Listing extends { readonly error: string | null }>(
+  group: Command,
+  context: Context,
+  { kind, description, list, format }: Catalogue<Listing>,
+): void {
+  group
+    .command("list")
+    .description(`${description}, and the runs; with --json, the runs`)
+    .option("--named", `only the ${kind}s, also with --json`)
+    .option(...ALL_OPTION)
+    .action(({ named, all }: { named?: true; all?: true }) =>
+      context.connect(async ({ client, output }) => {
+        const listings = await collect(list(client));
+        if (named) output.result(listings, format(listings));
+        else {
+          const { runs, text } = await listRuns(client, group, [kind], all);
+          output.result(runs, `${format(listings)}\n\n${text}`);
+        }
+        for (const { error } of listings) if (error !== null) output.warn(error);
+      }),
+    );
+}
+
+async function listRuns(
   client: TunesmithClient,
   group: Command,
   kinds: Kinds,
   all = false,
 ): Promise<{ runs: Run[]; text: string }> {
-  const stored = (await collect(client.runs({ archived: "all" }))).filter(({ kind }) => kinds.includes(kind));
+  const stored = (await collect(client.runs({ archived: "all" }))).filter(({ kind }) =>
+    kinds.some((each) => each === kind),
+  );
   if (stored.length === 0) return { runs: [], text: `No runs yet. See: tunesmith ${group.name()} run --help` };
   const runs = stored.filter(({ archived }) => all || !archived);
   const hidden = stored.length - runs.length;

@@ -3,7 +3,7 @@ import { pinnedRef } from "../../../../domain/datasets/dataset.ts";
 import { collect } from "../../../../domain/page.ts";
 import type { Context } from "../../context.ts";
 import { uploadFile } from "../../local-files.ts";
-import { table } from "../../text.ts";
+import { table } from "../../table.ts";
 import { addDeriveCommand } from "./derive.ts";
 import { addExportCommand } from "./export.ts";
 import { addImportCommand } from "./import.ts";

@@ -5,7 +5,7 @@ import { TunesmithError } from "../../../../domain/errors.ts";
 import { storedDataset, wholeNumber } from "../../arguments.ts";
 import type { Connection, Context } from "../../context.ts";
 import { readSpec } from "../../spec-file.ts";
-import { table } from "../../text.ts";
+import { table } from "../../table.ts";
 
 interface Options {
   readonly recipe?: string;

@@ -1,9 +1,10 @@
-import { extname } from "node:path";
 import { type Command, Option } from "commander";
 import { type ExportFormat, exportFormatSchema } from "../../../../domain/datasets/transfer.ts";
-import { TunesmithError } from "../../../../domain/errors.ts";
 import type { Context } from "../../context.ts";
+import { FileFormats } from "../../file-formats.ts";
 import { saveWhole } from "../../local-files.ts";
+
+export const DATASET_FORMATS = new FileFormats(exportFormatSchema.options);
 
 export const FORMAT_OPTION = new Option("--format <format>", "(default: the file's extension)").choices(
   exportFormatSchema.options,
@@ -16,19 +17,10 @@ export function addExportCommand(data: Command, context: Context): void {
     .argument("<dataset>", "name, or name@version")
     .argument("<file>", "ending in .jsonl, .csv or .parquet")
     .addOption(FORMAT_OPTION)
-    .action((ref: string, file: string, { format = formatOf(file) }: { format?: ExportFormat }) =>
+    .action((ref: string, file: string, { format = DATASET_FORMATS.of(file) }: { format?: ExportFormat }) =>
       context.connect(async ({ client, output, terminal }) => {
         await saveWhole(file, client.exportDataset(ref, format, terminal.interrupted));
         output.result({ file, format }, `Wrote ${file}`);
       }),
     );
-}
-
-export function formatOf(file: string): ExportFormat {
-  const format = exportFormatSchema.safeParse(extname(file).slice(1).toLowerCase()).data;
-  if (format) return format;
-  throw new TunesmithError(
-    "invalid_request",
-    `${file} does not end in .jsonl, .csv or .parquet. Rename it, or give --format.`,
-  );
 }

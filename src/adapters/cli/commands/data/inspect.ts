@@ -2,13 +2,11 @@ import type { Command } from "commander";
 import type { Finding } from "../../../../domain/datasets/findings.ts";
 import type { Preview, Report } from "../../../../domain/datasets/report.ts";
 import type { Span } from "../../../../domain/renderers/spans.ts";
-import { storedDataset, wholeNumber } from "../../arguments.ts";
+import { SCRATCH, storedDataset, wholeNumber } from "../../arguments.ts";
 import type { Context } from "../../context.ts";
 import { CheckFailed } from "../../exit.ts";
 import { printable, type Terminal } from "../../output.ts";
 
-/** Local files are uploaded under this name, so that looking at one never changes what another name means. */
-const SCRATCH = "scratch";
 const ROWS_LISTED = 10;
 
 interface Options {

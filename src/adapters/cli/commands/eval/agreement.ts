@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import type { Agreement } from "../../../../domain/evaluation/judging/agreement.ts";
 import { percent } from "../../../../domain/figures.ts";
-import { storedDataset } from "../../arguments.ts";
+import { SCRATCH, storedDataset } from "../../arguments.ts";
 import type { Context } from "../../context.ts";
-import { table } from "../../text.ts";
+import { table } from "../../table.ts";
 
 export function addAgreementCommand(evals: Command, context: Context): void {
   evals
@@ -15,7 +15,7 @@ export function addAgreementCommand(evals: Command, context: Context): void {
     .option("--ratings <dataset>", "a dataset or file with `index` or `row_id` (default: the run's dataset)")
     .action((id: string, column: string, { scorer, ratings }: { scorer?: string; ratings?: string }) =>
       context.connect(async (connection) => {
-        const dataset = ratings && (await storedDataset(connection, ratings, "scratch"));
+        const dataset = ratings && (await storedDataset(connection, ratings, SCRATCH));
         const agreement = await connection.client.agreement(id, { column, scorer, dataset });
         connection.output.result(agreement, formatAgreement(agreement));
       }),

@@ -4,11 +4,11 @@ import { type Gate, gate } from "../../../../domain/comparison/gate.ts";
 import { flipTable } from "../../../../domain/comparison/markdown.ts";
 import { differenceTables, scoreTable } from "../../../../domain/comparison/tables.ts";
 import { MAX_PAGE_SIZE } from "../../../../domain/page.ts";
-import { wholeNumber } from "../../arguments.ts";
+import { repeated, wholeNumber } from "../../arguments.ts";
 import type { Context } from "../../context.ts";
 import { CheckFailed, EXIT } from "../../exit.ts";
 import { saveWhole } from "../../local-files.ts";
-import { table } from "../../text.ts";
+import { table } from "../../table.ts";
 
 interface Options {
   readonly flips: number;
@@ -42,7 +42,7 @@ export function addCompareCommand(program: Command, context: Context): void {
     .option("--fail-on-regression", `exit with ${EXIT.regressed} if a score fell, or ${EXIT.inconclusive} if unsure`)
     .addOption(rule("--alpha <p>", "the largest p-value that counts; 1 for any drop").argParser(pValue).default(0.05))
     .addOption(rule("--tolerance <drop>", "a drop that passes, such as 0.02").argParser(decimal).default(0))
-    .addOption(rule("--scorer <name>", "gate on this score only; can be repeated").argParser(appended))
+    .addOption(rule("--scorer <name>", "gate on this score only; can be repeated").argParser(repeated))
     .action((baseline: string, candidate: string, options: Options) =>
       context.connect(async ({ client, output, terminal: { interrupted } }) => {
         const pair = { baseline, candidate };
@@ -83,8 +83,4 @@ function pValue(text: string): number {
   const value = decimal(text);
   if (value > 0 && value <= 1) return value;
   throw new InvalidArgumentError("Give a number above 0 and at most 1, such as 0.05.");
-}
-
-function appended(name: string, earlier: readonly string[] = []): string[] {
-  return [...earlier, name];
 }

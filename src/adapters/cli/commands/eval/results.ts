@@ -5,7 +5,8 @@ import { type EvalSample, targetsOf } from "../../../../domain/evaluation/sample
 import { wholeNumber } from "../../arguments.ts";
 import type { Context } from "../../context.ts";
 import { followRun } from "../../runs/follow.ts";
-import { formatGroups, formatResult, table } from "../../text.ts";
+import { formatGroups, formatResult } from "../../runs/results.ts";
+import { table } from "../../table.ts";
 
 const CELL_CHARS = 48;
 
@@ -43,7 +44,8 @@ export function addEvalResultCommands(evals: Command, context: Context): void {
     .action((id: string, { limit, ...filter }: { outcome?: Outcome; scorer?: string; limit: number }) =>
       context.connect(async ({ client, output }) => {
         const samples: EvalSample[] = [];
-        for await (const sample of client.samples<EvalSample>(id, filter)) if (samples.push(sample) === limit) break;
+        for await (const sample of client.samples<EvalSample>(id, filter))
+          if (limit === 0 || samples.push(sample) === limit) break;
         const header = ["ROW", "TARGET", "REPLY", "SCORES"];
         output.result(samples, samples.length === 0 ? "No such samples." : table([header, ...samples.map(cellsOf)]));
       }),

@@ -1,13 +1,13 @@
 import type { Command } from "commander";
-import { hasCode, TunesmithError } from "../../../../domain/errors.ts";
+import { TunesmithError } from "../../../../domain/errors.ts";
 import type { Leaderboard, LeaderboardSummary } from "../../../../domain/leaderboards/leaderboard.ts";
 import { collect } from "../../../../domain/page.ts";
-import { wholeNumber } from "../../arguments.ts";
+import { repeated, wholeNumber } from "../../arguments.ts";
 import type { Connection, Context } from "../../context.ts";
-import { CheckFailed } from "../../exit.ts";
-import { watchEach } from "../../runs/follow.ts";
+import { CheckFailed, cancelledNote } from "../../exit.ts";
+import { unlessFinished, watchEach } from "../../runs/follow.ts";
 import { uploadDataset } from "../../spec-file.ts";
-import { table } from "../../text.ts";
+import { table } from "../../table.ts";
 import { type LeaderboardFlags, readLeaderboard } from "./file.ts";
 import { checkReports, formatLeaderboard, writeReports } from "./output.ts";
 
@@ -15,7 +15,6 @@ interface Reporting {
   readonly report?: readonly string[];
 }
 
-const repeated = (value: string, before: readonly string[] = []): string[] => [...before, value];
 const REPORT = ["--report <file>", "write a report: .html, .md or .csv; may be repeated", repeated] as const;
 
 export function addLeaderboardCommands(program: Command, context: Context): void {
@@ -99,23 +98,18 @@ export function addLeaderboardCommands(program: Command, context: Context): void
 
 async function follow(connection: Connection, { id, cells }: Leaderboard): Promise<Leaderboard> {
   const { client, output, terminal } = connection;
+  const cancelled = cancelledNote(terminal, "leaderboard", id);
   try {
     await watchEach(connection, cells);
   } catch (error) {
     if (!terminal.interrupted.aborted) throw error;
-    await client.cancelLeaderboard(id).catch((refusal: unknown) => {
-      // It finished first.
-      if (!hasCode(refusal, "conflict")) throw refusal;
-    });
-    output.note(`${id} was cancelled. Carry on with: ${terminal.command} leaderboard resume ${id}`);
+    await client.cancelLeaderboard(id).catch(unlessFinished);
+    output.note(cancelled);
     throw error;
   }
   const board = await client.leaderboard(id);
   if (board.status !== "cancelled") return board;
-  throw new TunesmithError(
-    "conflict",
-    `${id} was cancelled. Carry on with: ${terminal.command} leaderboard resume ${id}`,
-  );
+  throw new TunesmithError("conflict", cancelled);
 }
 
 function listed(boards: readonly LeaderboardSummary[]): string {

@@ -1,17 +1,20 @@
 import { access, constants } from "node:fs/promises";
-import { dirname, extname } from "node:path";
+import { dirname } from "node:path";
+import { EVAL_FORMATS } from "../../../../app/evaluation/results/export-formats.ts";
 import { messageOf, TunesmithError } from "../../../../domain/errors.ts";
-import type { Leaderboard, LeaderboardFormat } from "../../../../domain/leaderboards/leaderboard.ts";
+import {
+  type Leaderboard,
+  type LeaderboardFormat,
+  leaderboardFormatSchema,
+} from "../../../../domain/leaderboards/leaderboard.ts";
 import { standingsTable, stoppedCells } from "../../../../domain/leaderboards/standings.ts";
 import type { Connection } from "../../context.ts";
+import { FileFormats } from "../../file-formats.ts";
 import { saveWhole } from "../../local-files.ts";
-import { table } from "../../text.ts";
+import { table } from "../../table.ts";
 
-const FORMAT_BY_EXTENSION: Readonly<Record<string, LeaderboardFormat>> = {
-  ".html": "html",
-  ".md": "markdown",
-  ".csv": "csv",
-};
+const FORMATS = new FileFormats(leaderboardFormatSchema.options, (format) => EVAL_FORMATS[format].extension);
+const formatOf = (path: string): LeaderboardFormat => FORMATS.of(path, "Rename it.");
 
 export function formatLeaderboard(board: Leaderboard): string {
   const tables = board.evals.map((name) => `${name}\n${table(standingsTable(board, name))}`);
@@ -37,11 +40,4 @@ export async function writeReports(
     await saveWhole(path, client.exportLeaderboard(id, formatOf(path)));
     output.note(`Wrote ${path}`);
   }
-}
-
-function formatOf(path: string): LeaderboardFormat {
-  const format = FORMAT_BY_EXTENSION[extname(path).toLowerCase()];
-  if (format) return format;
-  const extensions = Object.keys(FORMAT_BY_EXTENSION).join(", ");
-  throw new TunesmithError("invalid_request", `Cannot tell the format of ${path}. End it in one of: ${extensions}.`);
 }

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { stringify } from "yaml";
 import { formatCost } from "../../../../domain/figures.ts";
 import type { Context } from "../../context.ts";
-import { table } from "../../text.ts";
+import { table } from "../../table.ts";
 
 export const MODEL_ARGUMENT = "a checkpoint such as e001-final, a name from the config, provider:model or a Hub id";
 

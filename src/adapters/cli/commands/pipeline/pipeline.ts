@@ -1,12 +1,12 @@
 import type { Command } from "commander";
 import { TunesmithError } from "../../../../domain/errors.ts";
-import { collect } from "../../../../domain/page.ts";
 import type { PipelineListing } from "../../../../domain/pipelines/project-pipeline.ts";
 import type { PipelineResult } from "../../../../domain/pipelines/result.ts";
 import type { Context } from "../../context.ts";
 import { followRun } from "../../runs/follow.ts";
-import { ALL_OPTION, addRunCommands, listRuns } from "../../runs/life-cycle.ts";
-import { describedTable, formatResult } from "../../text.ts";
+import { addCatalogueCommand, addRunCommands } from "../../runs/life-cycle.ts";
+import { formatResult } from "../../runs/results.ts";
+import { describedTable } from "../../table.ts";
 import { addPipelineDvcCommand } from "./dvc.ts";
 import { addPipelineRowsCommand } from "./rows.ts";
 import { addPipelineRunCommand } from "./run.ts";
@@ -17,22 +17,12 @@ export function addPipelineCommands(program: Command, context: Context): void {
 
   addPipelineRunCommand(pipeline, context);
 
-  pipeline
-    .command("list")
-    .description("list the project's pipelines, and the runs; with --json, the runs")
-    .option("--named", "only the pipelines, also with --json")
-    .option(...ALL_OPTION)
-    .action(({ named, all }: { named?: true; all?: true }) =>
-      context.connect(async ({ client, output }) => {
-        const listings = await collect(client.pipelines());
-        if (named) output.result(listings, pipelineTable(listings));
-        else {
-          const { runs, text } = await listRuns(client, pipeline, ["pipeline"], all);
-          output.result(runs, `${pipelineTable(listings)}\n\n${text}`);
-        }
-        for (const { error } of listings) if (error !== null) output.warn(error);
-      }),
-    );
+  addCatalogueCommand(pipeline, context, {
+    kind: "pipeline",
+    description: "list the project's pipelines",
+    list: (client) => client.pipelines(),
+    format: pipelineTable,
+  });
 
   addPipelineRowsCommand(pipeline, context);
 

@@ -1,4 +1,3 @@
-import { mkdir } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import type { Command } from "commander";
 import { applyOverrides } from "../../../../app/config/overrides.ts";
@@ -9,12 +8,12 @@ import { collect } from "../../../../domain/page.ts";
 import type { PipelineResult } from "../../../../domain/pipelines/result.ts";
 import { wholeNumber } from "../../arguments.ts";
 import type { Connection, Context } from "../../context.ts";
-import { saveWhole } from "../../local-files.ts";
+import { saveWithFolder } from "../../local-files.ts";
 import { runSpec } from "../../runs/follow.ts";
 import { withKind } from "../../runs/life-cycle.ts";
+import { formatResult } from "../../runs/results.ts";
 import { localFile, readSpec, type Spec, uploadDataset } from "../../spec-file.ts";
-import { formatResult } from "../../text.ts";
-import { FORMAT_OPTION, formatOf } from "../data/export.ts";
+import { DATASET_FORMATS, FORMAT_OPTION } from "../data/export.ts";
 
 interface Options {
   readonly limit?: number;
@@ -33,16 +32,14 @@ export function addPipelineRunCommand(pipeline: Command, context: Context): void
     .addOption(FORMAT_OPTION)
     .action((target: string, words: string[], { limit, export: file, format }: Options) => {
       const overrides = limit === undefined ? words : [...words, `limit=${limit}`];
-      const copy = file === undefined ? undefined : { file, format: format ?? formatOf(file) };
+      const copy = file === undefined ? undefined : { file, format: format ?? DATASET_FORMATS.of(file) };
       return context.connect(async (connection) => {
         const { client, output, terminal } = connection;
         const spec = await specOf(connection, context.projectDir, target, overrides);
         const run = await runSpec(connection, withKind({ spec }, ["pipeline"]));
         if (copy) {
           const { dataset } = run.result as PipelineResult;
-          // If the folder cannot be made, saving says why.
-          await mkdir(dirname(copy.file), { recursive: true }).catch(() => {});
-          await saveWhole(copy.file, client.exportDataset(dataset, copy.format, terminal.interrupted));
+          await saveWithFolder(copy.file, client.exportDataset(dataset, copy.format, terminal.interrupted));
           output.note(`Wrote ${copy.file}`);
         }
         output.result(run, formatResult(run));

@@ -4,7 +4,7 @@ import { didYouMean } from "../../../../domain/nearest.ts";
 import type { PipelineStatus } from "../../../../domain/pipelines/staleness.ts";
 import type { Context } from "../../context.ts";
 import { CheckFailed } from "../../exit.ts";
-import { table } from "../../text.ts";
+import { table } from "../../table.ts";
 
 const REASONS_SHOWN = 10;
 

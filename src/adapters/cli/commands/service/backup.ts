@@ -5,10 +5,10 @@ import type { OnStep } from "../../../../app/backup/parts.ts";
 import type { Config } from "../../../../app/config/config.ts";
 import { TunesmithError } from "../../../../domain/errors.ts";
 import { formatBytes } from "../../../../domain/figures.ts";
+import { CONFIG_OVERRIDES } from "../../arguments.ts";
 import type { Context } from "../../context.ts";
 import { progressView } from "../../progress.ts";
 
-const OVERRIDES = ["[overrides...]", "config values, as key.subkey=value"] as const;
 const LEFT_OUT =
   "Not in it: the project folder (config, .env, prompts and their releases), Chroma's collections, " +
   "weights on Tinker servers, and the Hugging Face cache.";
@@ -31,7 +31,7 @@ export function addBackupCommands(program: Command, context: Context): void {
     .command("backup")
     .description("save all stored runs, datasets, checkpoints and collections to one file; a server may be running")
     .argument("<file>", "the archive to write, a tar")
-    .argument(...OVERRIDES)
+    .argument(...CONFIG_OVERRIDES)
     .option("--force", "replace the file, once the new backup is whole")
     .action(async (file: string, overrides: string[], { force }: { force?: true }) => {
       if (!force && existsSync(file)) {
@@ -48,7 +48,7 @@ export function addBackupCommands(program: Command, context: Context): void {
     .command("restore")
     .description("fill an empty data folder, or the config's empty database and bucket, from a backup")
     .argument("<file>", "what `tunesmith backup` wrote")
-    .argument(...OVERRIDES)
+    .argument(...CONFIG_OVERRIDES)
     .action(async (file: string, overrides: string[]) => {
       const { restoreFrom } = await import("../../../../app/composition/backup.ts");
       const restored = await onStorage(overrides, (...storage) => restoreFrom(file, ...storage));

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import type { Finding } from "../../../../app/doctor/finding.ts";
+import { CONFIG_OVERRIDES } from "../../arguments.ts";
 import type { Context } from "../../context.ts";
 import { CheckFailed } from "../../exit.ts";
 
@@ -9,7 +10,7 @@ export function addDoctorCommand(program: Command, context: Context): void {
   program
     .command("doctor")
     .description("check the config, keys, storage, disk, memory and engine, and say what to mend; it changes nothing")
-    .argument("[overrides...]", "config values, as key.subkey=value")
+    .argument(...CONFIG_OVERRIDES)
     .action(async (overrides: string[]) => {
       const { dataDir, config: file } = context.localOptions;
       const { diagnose } = await import("../../../../app/doctor/doctor.ts");

@@ -3,7 +3,7 @@ import type { ApiKey } from "../../../../domain/access/api-key.ts";
 import { TunesmithError } from "../../../../domain/errors.ts";
 import { collect } from "../../../../domain/page.ts";
 import type { Context } from "../../context.ts";
-import { table } from "../../text.ts";
+import { table } from "../../table.ts";
 
 const NO_KEYS = "No keys yet. Make one with: tunesmith keys create NAME";
 const NONE_LEFT =

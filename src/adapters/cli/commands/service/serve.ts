@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { type Command, InvalidArgumentError } from "commander";
+import { CONFIG_OVERRIDES } from "../../arguments.ts";
 import type { Context } from "../../context.ts";
 
 interface Address {
@@ -7,14 +8,13 @@ interface Address {
   readonly port?: number;
 }
 
-const OVERRIDES = ["[overrides...]", "config values, as key.subkey=value"] as const;
 const HOST = ["--host <address>", "any but loopback needs an API key (default: 127.0.0.1)"] as const;
 
 export function addServeCommand(program: Command, context: Context): void {
   program
     .command("serve")
     .description("serve the REST API, and carry on with interrupted runs")
-    .argument(...OVERRIDES)
+    .argument(...CONFIG_OVERRIDES)
     .option(...HOST)
     .option("--port <number>", "0 picks a free one (default: 7463)", parsePort)
     .option("--no-worker", "only answer requests, and leave the runs to `tunesmith worker`")
@@ -30,7 +30,7 @@ export function addServeCommand(program: Command, context: Context): void {
   program
     .command("worker")
     .description("work on the runs in a shared database")
-    .argument(...OVERRIDES)
+    .argument(...CONFIG_OVERRIDES)
     .option(...HOST)
     .option("--port <number>", "offer /healthz, /readyz and /metrics there; 0 picks a free one", parsePort)
     .action(async (overrides: string[], address: Address) => {

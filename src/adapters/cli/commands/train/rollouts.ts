@@ -3,7 +3,7 @@ import { type Message, textOf } from "../../../../domain/chat/message.ts";
 import { collect } from "../../../../domain/page.ts";
 import type { RolloutSample } from "../../../../domain/rl/rollout-sample.ts";
 import type { Context } from "../../context.ts";
-import { table } from "../../text.ts";
+import { table } from "../../table.ts";
 
 export function addRolloutsCommand(train: Command, context: Context): void {
   train

@@ -1,10 +1,9 @@
 import type { Command } from "commander";
+import { TRAINING_KINDS } from "../../../../domain/runs/kind-names.ts";
 import type { Context } from "../../context.ts";
-import { ALL_OPTION, addRunCommands, type Kinds, listRuns, runToResult } from "../../runs/life-cycle.ts";
+import { addListCommand, addRunCommands, runToResult } from "../../runs/life-cycle.ts";
 import { readSpec } from "../../spec-file.ts";
 import { addRolloutsCommand } from "./rollouts.ts";
-
-const KINDS: Kinds = ["sft", "dpo", "grpo", "distill"];
 
 export function addTrainCommands(program: Command, context: Context): void {
   const train = program.command("train").description("fine-tune a model, and manage training runs");
@@ -16,20 +15,14 @@ export function addTrainCommands(program: Command, context: Context): void {
     .argument("[overrides...]", "changes to the spec, such as epochs=3 columns.input=text")
     .option("--allow-stale", "train even on a pipeline's stale or partial output")
     .action(async (config: string, overrides: string[], { allowStale }: { allowStale?: true }) =>
-      runToResult(context, KINDS, await readSpec(config, allowStale ? [...overrides, "allow_stale=true"] : overrides)),
+      runToResult(
+        context,
+        TRAINING_KINDS,
+        await readSpec(config, allowStale ? [...overrides, "allow_stale=true"] : overrides),
+      ),
     );
 
-  train
-    .command("list")
-    .description("list the runs")
-    .option(...ALL_OPTION)
-    .action(({ all }: { all?: true }) =>
-      context.connect(async ({ client, output }) => {
-        const { runs, text } = await listRuns(client, train, KINDS, all);
-        output.result(runs, text);
-      }),
-    );
-
+  addListCommand(train, context, TRAINING_KINDS, "list the runs");
   addRunCommands(train, context);
   addRolloutsCommand(train, context);
 }

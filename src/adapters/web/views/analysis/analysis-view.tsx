@@ -14,6 +14,7 @@ import { Empty, ErrorNotice, Loaded } from "../../ui/loaded.tsx";
 import { Page } from "../../ui/page.tsx";
 import { Status } from "../../ui/status.tsx";
 import { Tabs } from "../../ui/tabs.tsx";
+import { Warnings } from "../../ui/warnings.tsx";
 import { RunProgress } from "../runs/progress.tsx";
 import { Operation } from "./operation.tsx";
 
@@ -80,11 +81,7 @@ function Analysis({ run }: { run: Run }): VNode {
       {working && <RunProgress run={run} />}
       <ErrorNotice error={run.error} />
       <ErrorNotice error={save.error} />
-      {run.warnings.map((warning) => (
-        <p key={warning} class="notice">
-          {warning}
-        </p>
-      ))}
+      <Warnings messages={run.warnings} />
       <Loaded resource={finished}>
         {() =>
           tabs.length > 0 ? (

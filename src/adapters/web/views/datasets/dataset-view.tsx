@@ -1,3 +1,4 @@
+import { Warnings } from "../../ui/warnings.tsx";
 import "./datasets.css";
 import type { VNode } from "preact";
 import type { Dataset } from "../../../../domain/datasets/dataset.ts";
@@ -53,11 +54,7 @@ function Details({ dataset }: { dataset: Dataset }): VNode {
         </>
       }
     >
-      {dataset.warnings.map((warning) => (
-        <p key={warning} class="notice">
-          {warning}
-        </p>
-      ))}
+      <Warnings messages={dataset.warnings} />
       <Mapping dataset={dataset} columns={columns} />
       <Tabs
         tabs={[

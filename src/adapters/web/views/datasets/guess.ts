@@ -1,24 +1,11 @@
 import type { Columns } from "../../../../domain/datasets/columns.ts";
-
-/** The layouts that the service reads without being told the columns, in its order. */
-export const SHAPES: Readonly<Record<string, readonly string[]>> = {
-  "OpenAI chat": ["messages"],
-  ShareGPT: ["conversations"],
-  preference: ["chosen", "rejected"],
-  Alpaca: ["instruction", "output"],
-  "prompt and completion": ["prompt", "completion"],
-};
+import { recognisedShape } from "../../../../domain/datasets/shape-names.ts";
 
 /** The likeliest first. */
 const INPUTS = ["input", "prompt", "question", "instruction", "query", "problem", "text", "sentence", "content"];
 const TARGETS = ["target", "output", "completion", "answer", "response", "reply", "label_text", "label", "category"];
 
 const IDENTIFIER = /^(|idx|index|column_1|unnamed.*|(.*[_ ])?(uu)?id)$/;
-
-export function recognisedShape(columns: readonly string[]): string | undefined {
-  const names = columns.map(fold);
-  return Object.entries(SHAPES).find(([, needed]) => needed.every((name) => names.includes(name)))?.[0];
-}
 
 /** By the columns' names, and failing that by their order. Nothing for a layout that needs no mapping. */
 export function guessColumns(columns: readonly string[]): Partial<Columns> {

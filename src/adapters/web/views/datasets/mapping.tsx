@@ -1,9 +1,10 @@
 import type { VNode } from "preact";
 import type { Columns } from "../../../../domain/datasets/columns.ts";
 import type { Dataset } from "../../../../domain/datasets/dataset.ts";
+import { recognisedShape } from "../../../../domain/datasets/shape-names.ts";
 import { type Route, setQuery } from "../../router.ts";
 import { Field } from "../../ui/field.tsx";
-import { guessColumns, recognisedShape } from "./guess.ts";
+import { guessColumns } from "./guess.ts";
 
 export interface Mapped {
   readonly dataset: Dataset;

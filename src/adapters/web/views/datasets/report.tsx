@@ -4,6 +4,7 @@ import type { Report } from "../../../../domain/datasets/report.ts";
 import { count } from "../../../../domain/figures.ts";
 import { useRoute } from "../../router.ts";
 import { Loaded } from "../../ui/loaded.tsx";
+import { Warnings } from "../../ui/warnings.tsx";
 import type { Mapped } from "./mapping.tsx";
 import { datasetPath, refOf } from "./paths.ts";
 import { RowLink } from "./rows.tsx";
@@ -45,11 +46,7 @@ function Verdict({ report }: { report: Report }): VNode {
           </>
         )}
       </dl>
-      {warnings.map((warning) => (
-        <p key={warning} class="notice">
-          {warning}
-        </p>
-      ))}
+      <Warnings messages={warnings} />
       {findings.map((finding) => (
         <FindingRows key={finding.code} finding={finding} />
       ))}

@@ -15,10 +15,11 @@ import { Empty, Loaded } from "../../ui/loaded.tsx";
 import { Page } from "../../ui/page.tsx";
 import { Table } from "../../ui/table.tsx";
 import { type Tab, Tabs } from "../../ui/tabs.tsx";
+import { Warnings } from "../../ui/warnings.tsx";
 import { EVAL_RUNS, type EvalRun } from "./eval-runs.ts";
 import { Flips } from "./flips.tsx";
 import { PairPicker } from "./pair-picker.tsx";
-import { Exports, ScorerChoices, Warnings } from "./parts.tsx";
+import { Exports, ScorerChoices } from "./parts.tsx";
 
 export function CompareView(): VNode {
   const { baseline = "", candidate = "" } = useRoute().query;

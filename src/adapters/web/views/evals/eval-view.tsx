@@ -10,10 +10,11 @@ import { Empty, ErrorNotice, Loaded } from "../../ui/loaded.tsx";
 import { Page } from "../../ui/page.tsx";
 import { Status } from "../../ui/status.tsx";
 import { type Tab, Tabs } from "../../ui/tabs.tsx";
+import { Warnings } from "../../ui/warnings.tsx";
 import { RunProgress } from "../runs/progress.tsx";
 import { Breakdown } from "./breakdown.tsx";
 import { type EvalRun, taskName } from "./eval-runs.ts";
-import { Exports, Warnings } from "./parts.tsx";
+import { Exports } from "./parts.tsx";
 import { Samples } from "./samples.tsx";
 
 export function EvalView({ id }: { id: string }): VNode {

@@ -16,7 +16,8 @@ import { ErrorNotice, Loaded } from "../../ui/loaded.tsx";
 import { Page } from "../../ui/page.tsx";
 import { Status } from "../../ui/status.tsx";
 import { type Column, Table } from "../../ui/table.tsx";
-import { Exports, Warnings } from "./parts.tsx";
+import { Warnings } from "../../ui/warnings.tsx";
+import { Exports } from "./parts.tsx";
 
 const POLL_MS = 2000;
 

@@ -5,18 +5,6 @@ import { download } from "../../api.ts";
 import { useAction } from "../../hooks/use-action.ts";
 import { ErrorNotice } from "../../ui/loaded.tsx";
 
-export function Warnings({ messages }: { messages: readonly string[] }): VNode {
-  return (
-    <>
-      {messages.map((message) => (
-        <div key={message} class="notice">
-          <p>{message}</p>
-        </div>
-      ))}
-    </>
-  );
-}
-
 const FORMATS = {
   html: { label: "HTML", extension: "html" },
   markdown: { label: "Markdown", extension: "md" },

@@ -1,3 +1,4 @@
+import { isKindName, type KindName } from "../../../../domain/runs/kind-names.ts";
 import "./new-run.css";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
@@ -7,7 +8,7 @@ import { Loaded } from "../../ui/loaded.tsx";
 import { Page } from "../../ui/page.tsx";
 import { draftOf, shortName } from "./draft.ts";
 import { fieldsOf, type OpenApiDocument } from "./fields.ts";
-import { isKindName, KINDS, type KindGuide, type KindName } from "./kinds.ts";
+import { KINDS } from "./kinds.ts";
 import { SpecForm } from "./spec-form.tsx";
 
 export function NewRun(): VNode {
@@ -48,9 +49,8 @@ interface EditorProps {
 /** Holds what was typed outside the form, so that it survives a change of kind. */
 function Editor({ document, kind, given }: EditorProps): VNode {
   const [edits, setEdits] = useState<Record<string, string>>({});
-  const guide: KindGuide = KINDS[kind];
   const fields = fieldsOf(document, kind);
-  const draft = draftOf(fields, { ...guide.starters, ...given, ...edits });
+  const draft = draftOf(fields, { ...KINDS[kind].starters, ...given, ...edits });
   const edit = (key: string, text: string): void => setEdits((earlier) => ({ ...earlier, [shortName(key)]: text }));
   return <SpecForm key={kind} kind={kind} fields={fields} draft={draft} onEdit={edit} />;
 }

@@ -1,17 +1,19 @@
 import type { VNode } from "preact";
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Fault } from "../../../../domain/errors.ts";
+import type { KindName } from "../../../../domain/runs/kind-names.ts";
 import type { Run } from "../../../../domain/runs/run.ts";
 import { ApiError, send } from "../../api.ts";
 import { useAction } from "../../hooks/use-action.ts";
 import { navigate } from "../../router.ts";
 import { ErrorNotice } from "../../ui/loaded.tsx";
 import { ModelNames } from "../../ui/model-names.tsx";
+import { resultsPath } from "../runs/about-run.ts";
 import { type Draft, toSpec } from "./draft.ts";
 import { EvalNames } from "./eval-names.tsx";
 import { faultsOf, placeFaults, WHOLE_FORM } from "./faults.ts";
 import type { SpecField } from "./fields.ts";
-import { KINDS, type KindName } from "./kinds.ts";
+import { KINDS } from "./kinds.ts";
 import { RequestPreview } from "./request-preview.tsx";
 import { SpecInput } from "./spec-input.tsx";
 import { useDatasets } from "./use-datasets.ts";
@@ -35,7 +37,7 @@ export function SpecForm({ kind, fields, draft, onEdit }: SpecFormProps): VNode 
     if (unreadable.length > 0) return setRefused({ faults: unreadable, draft });
     try {
       const run = await send<Run>("POST", "/v1/runs", spec, { headers: { "idempotency-key": idempotencyKey } });
-      if (form.current) navigate(`${KINDS[kind].view}/${run.id}`);
+      if (form.current) navigate(resultsPath(run) ?? `/runs/${run.id}`);
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
       setRefused({ faults: faultsOf(error, fields, draft), draft });

@@ -1,11 +1,9 @@
+import { isTrainingKind } from "../../../../domain/runs/kind-names.ts";
 import type { Run } from "../../../../domain/runs/run.ts";
-
-const TRAINING_KINDS = ["sft", "dpo", "grpo", "distill"];
-export const KINDS = [...TRAINING_KINDS, "eval", "pipeline", "analysis"];
 
 export const runPath = (id: string): string => `/v1/runs/${encodeURIComponent(id)}`;
 
-export const isTraining = ({ kind }: Run): boolean => TRAINING_KINDS.includes(kind);
+export const isTraining = ({ kind }: Run): boolean => isTrainingKind(kind);
 
 /** An eval or a pipeline that succeeded can still try its failed rows again. */
 export function canResume({ status, result }: Run): boolean {

@@ -1,3 +1,4 @@
+import { KIND_NAMES } from "../../../../domain/runs/kind-names.ts";
 import "./runs.css";
 import type { VNode } from "preact";
 import type { Page as PageOf } from "../../../../domain/page.ts";
@@ -13,7 +14,7 @@ import { PagedTable } from "../../ui/paged-table.tsx";
 import { Status } from "../../ui/status.tsx";
 import type { Column } from "../../ui/table.tsx";
 import { Start } from "../start/start.tsx";
-import { datasetOf, isTraining, KINDS, modelOf, noteOf, resultsPath } from "./about-run.ts";
+import { datasetOf, isTraining, modelOf, noteOf, resultsPath } from "./about-run.ts";
 import { Charts } from "./charts/charts.tsx";
 import { Filter } from "./filter.tsx";
 import { RunProgress } from "./progress.tsx";
@@ -66,7 +67,7 @@ function Runs(): VNode {
         </section>
       )}
       <div class="toolbar">
-        <Filter label="Kind" param="kind" options={KINDS} />
+        <Filter label="Kind" param="kind" options={KIND_NAMES} />
         <Filter label="Status" param="status" options={STATUSES} />
         <Filter label="Archived" param="archived" unset="Hidden" options={["all", "true"]} names={ARCHIVED} />
       </div>

@@ -1,3 +1,4 @@
+import { Warnings } from "../../ui/warnings.tsx";
 import "./runs.css";
 import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
@@ -45,11 +46,7 @@ export function RunView({ id }: { id: string }): VNode {
             {noteOf(run) && <p class="text run-note">{noteOf(run)}</p>}
             {run.status !== "succeeded" && (isLive(run) || run.progress.total > 0) && <RunProgress run={run} />}
             <ErrorNotice error={run.error} />
-            {run.warnings.map((warning) => (
-              <div key={warning} class="notice">
-                <p>{warning}</p>
-              </div>
-            ))}
+            <Warnings messages={run.warnings} />
             <Figures run={run} />
             <DemoOutcome id={id} />
             <Tabs tabs={tabsOf(run, pollMs)} />

@@ -1,39 +1,11 @@
-import { formatCost, percent } from "../../domain/figures.ts";
-import type { PipelineResult } from "../../domain/pipelines/result.ts";
-import type { EvalResult, GroupSummary, Outcomes, ScoreSummary } from "../../domain/runs/results.ts";
-import type { Run } from "../../domain/runs/run.ts";
-import { analysisRows } from "./runs/analysis-figures.ts";
-import { pipelineRows } from "./runs/pipeline-figures.ts";
-import { trainingRows } from "./runs/training-figures.ts";
-
-const MAX_CELL = 60;
-
-/** Aligned columns. A cell stays on one line, and a long one is cut. */
-export function table(rows: readonly (readonly unknown[])[]): string {
-  const cells = rows.map((row) => row.map(cell));
-  const widths = (cells[0] ?? []).map((_, i) => cells.reduce((width, row) => Math.max(width, row[i]?.length ?? 0), 0));
-  return cells
-    .map((row) =>
-      row
-        .map((text, i) => text.padEnd(widths[i] ?? 0))
-        .join("  ")
-        .trimEnd(),
-    )
-    .join("\n");
-}
-
-/** With a last column of descriptions, added after the table is laid out, since it would cut them short. */
-export function describedTable(rows: readonly (readonly unknown[])[], descriptions: readonly string[]): string {
-  const lines = table(rows).split("\n");
-  const width = Math.max(...lines.map((line) => line.length));
-  const notes = ["DESCRIPTION", ...descriptions];
-  return lines.map((line, i) => `${line.padEnd(width)}  ${notes[i]?.replace(/\s+/g, " ")}`.trimEnd()).join("\n");
-}
-
-function cell(value: unknown): string {
-  const text = String(value ?? "-").replace(/\s+/g, " ");
-  return text.length > MAX_CELL ? `${text.slice(0, MAX_CELL - 3)}...` : text;
-}
+import { formatCost, percent } from "../../../domain/figures.ts";
+import type { PipelineResult } from "../../../domain/pipelines/result.ts";
+import type { EvalResult, GroupSummary, Outcomes, ScoreSummary } from "../../../domain/runs/results.ts";
+import type { Run } from "../../../domain/runs/run.ts";
+import { table } from "../table.ts";
+import { analysisRows } from "./analysis-figures.ts";
+import { pipelineRows } from "./pipeline-figures.ts";
+import { trainingRows } from "./training-figures.ts";
 
 export function formatScore({ mean, ci95, n }: ScoreSummary): string {
   if (mean === null) return "nothing was scored";

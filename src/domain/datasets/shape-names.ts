@@ -1,0 +1,19 @@
+import { findColumn } from "./row.ts";
+
+/**
+ * The layouts of rows that are common enough to need no `columns`, each with the columns that give it away, in the
+ * order of recognition. They are apart from their readers, so that the web page can import them without zod.
+ */
+export const SHAPE_COLUMNS = {
+  "OpenAI chat": ["messages"],
+  ShareGPT: ["conversations"],
+  preference: ["chosen", "rejected"],
+  Alpaca: ["instruction", "output"],
+  "prompt and completion": ["prompt", "completion"],
+} as const;
+export type ShapeName = keyof typeof SHAPE_COLUMNS;
+
+export function recognisedShape(available: readonly string[]): ShapeName | undefined {
+  const names = Object.keys(SHAPE_COLUMNS) as ShapeName[];
+  return names.find((name) => SHAPE_COLUMNS[name].every((column) => findColumn(column, available) !== undefined));
+}

@@ -1,0 +1,12 @@
+import { expect, it } from "vitest";
+import { RunStopped } from "../../../src/adapters/cli/exit.ts";
+
+it.each([
+  ["grpo", "train"],
+  ["eval", "eval"],
+  ["pipeline", "pipeline"],
+  ["analysis", "analysis"],
+])("advises resuming a cancelled %s run with `%s resume`", (kind, group) => {
+  const { message } = new RunStopped({ id: "x001", kind, status: "cancelled" }, { command: "npx tunesmith" });
+  expect(message).toBe(`x001 was cancelled. Carry on with: npx tunesmith ${group} resume x001`);
+});
