@@ -17,7 +17,14 @@ test("overrides beat the environment, which beats .env, which beats the file", (
   );
   const env = { TUNESMITH_LIMITS__JSON_BYTES: "3", TUNESMITH_LIMITS__NESTING: "3" };
   const config = loadConfig({ file, env, overrides: ["limits.nesting=4"] });
-  expect(config.limits).toEqual({ upload_bytes: 1, row_bytes: 2, json_bytes: 3, nesting: 4 });
+  expect(config.limits).toEqual({
+    upload_bytes: 1,
+    row_bytes: 2,
+    json_bytes: 3,
+    nesting: 4,
+    requests_per_minute: 30_000,
+    wrong_keys_per_minute: 300,
+  });
   expect(config.models.a).toEqual({ provider: "local", model: join(folder, "a") });
 });
 
