@@ -40,10 +40,10 @@ import { CheckpointScores } from "../../app/training/checkpoint-scores.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import { validate } from "../../domain/validation.ts";
 import { tinkerApi } from "../tinker/server/api.ts";
+import { admission } from "./admission.ts";
 import type { Api } from "./api.ts";
 import { addGuards } from "./guards/guards.ts";
 import { parseJsonBody } from "./json-body.ts";
-import { onePerTurn } from "./one-per-turn.ts";
 import { openAiRoutes } from "./openai/api.ts";
 import { describeApi } from "./openapi.ts";
 import { metricRoutes } from "./operations/metrics.ts";
@@ -150,7 +150,7 @@ async function baseServer(container: Container): Promise<Api> {
   }).withTypeProvider<ZodTypeProvider>();
 
   api.addHook("onRequest", async (_, reply) => returnRequestId(reply));
-  api.addHook("onRequest", onePerTurn());
+  api.addHook("onRequest", admission());
   await addGuards(api, container);
   // Whatever its label: curl calls a body a form unless told otherwise.
   api.removeAllContentTypeParsers();

@@ -2,7 +2,7 @@ import { setTimeout as pause } from "node:timers/promises";
 import { inject, injectable } from "inversify";
 import { remember } from "../../domain/collections.ts";
 import { hasCode } from "../../domain/errors.ts";
-import { type Page, paged } from "../../domain/page.ts";
+import { MAX_PAGE_SIZE, type Page } from "../../domain/page.ts";
 import { isFinished, type Run, type RunEvent, type StepMetrics } from "../../domain/runs/run.ts";
 import type { RunStore } from "../../ports/run-store.ts";
 import { TOKENS } from "../tokens.ts";
@@ -14,7 +14,7 @@ const POLL_MS = 100;
 interface Look {
   readonly run: Run;
   readonly json: string;
-  stepsAfter(cursor: string | undefined): AsyncIterable<StepMetrics>;
+  stepsAfter(cursor: string | undefined): Promise<Page<StepMetrics>>;
 }
 
 /**
@@ -36,8 +36,8 @@ export class RunEvents {
     return this.streams;
   }
 
-  /** Each step after `afterStep`, and the run whenever it changes, until it finishes. It waits out a store that is away. */
-  async *follow(id: string, afterStep: string | undefined, signal: AbortSignal): AsyncGenerator<RunEvent> {
+  /** In batches: each step after `afterStep`, and the run when it changes, until it finishes. It waits out an outage. */
+  async *follow(id: string, afterStep: string | undefined, signal: AbortSignal): AsyncGenerator<RunEvent[]> {
     let cursor = afterStep;
     let sent = "";
     this.streams++;
@@ -45,11 +45,14 @@ export class RunEvents {
       for (let isFirst = true; !signal.aborted; isFirst = false) {
         try {
           const { run, json, stepsAfter } = await (isFirst ? this.look(id) : this.nextLook(id));
-          for await (const metrics of stepsAfter(cursor)) {
-            cursor = String(metrics.step);
-            yield { event: "metrics", data: metrics };
+          for (let hasMore = true; hasMore; ) {
+            const { data: steps, next_cursor } = await stepsAfter(cursor);
+            hasMore = next_cursor !== null;
+            cursor = steps.at(-1)?.step.toString() ?? cursor;
+            const events = steps.map((data): RunEvent => ({ event: "metrics", data }));
+            if (!hasMore && json !== sent) events.push({ event: "run", data: run });
+            if (events.length > 0) yield events;
           }
-          if (json !== sent) yield { event: "run", data: run };
           if (isFinished(run.status)) return;
           sent = json;
         } catch (error) {
@@ -71,13 +74,14 @@ export class RunEvents {
 
   private async look(id: string): Promise<Look> {
     const run = await this.runs.get(id);
-    const firstPages = new Map<string | undefined, Promise<Page<StepMetrics>>>();
-    // Only first pages are kept, or a stream that catches up on a long run would hold all of it.
+    const pages = new Map<string | undefined, Promise<Page<StepMetrics>>>();
     const stepsAfter: Look["stepsAfter"] = (cursor) =>
-      paged((page) => {
-        const read = () => this.store.metrics(id, page);
-        return page.cursor === cursor ? remember(firstPages, cursor, read) : read();
-      }, cursor);
+      remember(pages, cursor, async () => {
+        const page = await this.store.metrics(id, { limit: MAX_PAGE_SIZE, cursor });
+        // Or a stream that catches up on a long run would hold all of it.
+        if (page.next_cursor !== null) pages.delete(cursor);
+        return page;
+      });
     return { run, json: JSON.stringify(run), stepsAfter };
   }
 }

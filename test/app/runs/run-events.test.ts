@@ -14,13 +14,13 @@ async function running() {
   const events = new RunEvents(store, { get: (id) => store.find(id) });
   async function opened(afterStep?: string) {
     const stream = events.follow("e001", afterStep, new AbortController().signal);
-    expect((await stream.next()).value.data.status).toBe("running");
+    expect((await stream.next()).value[0].data.status).toBe("running");
     return stream;
   }
   return { store, attempt, opened };
 }
 
-const heard = async (stream) => (await collect(stream)).map(({ data }) => data.step ?? data.status);
+const heard = async (stream) => (await collect(stream)).flat().map(({ data }) => data.step ?? data.status);
 
 test("the streams of a run share each read, and one that lags holds up no other", async () => {
   const { store, attempt, opened } = await running();
@@ -47,4 +47,13 @@ test("a stream waits out a store that is away, and ends on any other failure", a
   expect(await heard(patient)).toEqual([0, "succeeded"]);
   find.mockRejectedValueOnce(new Error("A bug."));
   await expect(heard(doomed)).rejects.toThrow("A bug.");
+});
+
+test("a stream that starts far behind gets every step, and then the run", async () => {
+  const { attempt, opened } = await running();
+  const stream = await opened();
+  const steps = Array.from({ length: 1001 }, (_, step) => step);
+  for (const step of steps) await attempt.addMetrics({ step });
+  await attempt.end(SUCCEEDED);
+  expect(await heard(stream)).toEqual([...steps, "succeeded"]);
 });

@@ -38,14 +38,22 @@ export function runEventRoutes(api: Api, runs: Runs, runEvents: RunEvents): void
       return reply
         .type("text/event-stream")
         .header("cache-control", "no-store")
-        .send(Readable.from(frames(events)));
+        .send(Readable.from(frames(events), { objectMode: false }));
     },
   );
 }
 
+async function* frames(batches: AsyncIterable<RunEvent[]>): AsyncGenerator<string> {
+  for await (const events of batches) yield events.map(frameOf).join("");
+}
+
+/** The streams of a run are given the same objects, so each is written out once. */
+const written = new WeakMap<RunEvent["data"], string>();
+
 /** Only steps have ids: a `run` event is the whole state, and is sent afresh on every connection. */
-async function* frames(events: AsyncIterable<RunEvent>): AsyncGenerator<string> {
-  for await (const { event, data } of events) {
-    yield `${event === "metrics" ? `id: ${data.step}\n` : ""}event: ${event}\ndata: ${JSON.stringify(data)}\n\n`;
-  }
+function frameOf({ event, data }: RunEvent): string {
+  const id = event === "metrics" ? `id: ${data.step}\n` : "";
+  const frame = written.get(data) ?? `${id}event: ${event}\ndata: ${JSON.stringify(data)}\n\n`;
+  written.set(data, frame);
+  return frame;
 }
