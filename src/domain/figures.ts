@@ -1,5 +1,3 @@
-import type { PairedTest } from "./statistics/paired.ts";
-
 /** How one scorer's numbers are written. */
 export interface Unit {
   value(score: number): string;
@@ -62,13 +60,4 @@ export function formatBytes(bytes: number): string {
 export function formatLatency(ms: number | null): string {
   if (ms === null) return "unknown";
   return ms < 1000 ? `${Math.round(ms)} ms` : `${(ms / 1000).toFixed(1)} s`;
-}
-
-export type Verdict = "better" | "worse" | "unclear";
-
-const SIGNIFICANCE = 0.05;
-
-export function verdictOf({ delta, p_value }: PairedTest): Verdict {
-  if (!delta || p_value === null || p_value >= SIGNIFICANCE) return "unclear";
-  return delta > 0 ? "better" : "worse";
 }

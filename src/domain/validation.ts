@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { isRecord } from "./collections.ts";
 import { type ErrorCode, type Fault, TunesmithError } from "./errors.ts";
 import { didYouMean } from "./nearest.ts";
 
@@ -28,12 +29,16 @@ function explain(issue: z.core.$ZodRawIssue): string | undefined {
     // Zod has one message for all of an object's unknown keys, so each gets a line, which `faultsOf` takes apart.
     return issue.keys.map((key) => `unknown key.${advice(key)}`).join("\n");
   }
-  if (issue.code === "invalid_value") {
-    const options = issue.values.map(String);
-    const suggestion = typeof issue.input === "string" ? didYouMean(issue.input, options) : "";
-    return `expected one of: ${options.join(", ")}.${suggestion}`;
+  if (issue.code === "invalid_value") return expectedOneOf(issue.values, issue.input);
+  if (issue.code === "invalid_union" && issue.discriminator && Array.isArray(issue.options) && isRecord(issue.input)) {
+    return expectedOneOf(issue.options, issue.input[issue.discriminator]);
   }
   return issue.code === "invalid_type" && issue.input === undefined ? "this key is required." : undefined;
+}
+
+function expectedOneOf(values: readonly unknown[], given: unknown): string {
+  const options = values.map(String);
+  return `expected one of: ${options.join(", ")}.${typeof given === "string" ? didYouMean(given, options) : ""}`;
 }
 
 function faultsOf(issue: z.core.$ZodIssue, parent: readonly PropertyKey[]): Fault[] {

@@ -39,7 +39,7 @@ it("compares 40 shared items, of which 20 are right in both runs, 12 wrong in bo
 
   const cli = project();
   const compare = (...args) => cli.run("compare", ...args, "--server", api.url);
-  expect(await compare("v002", "v001")).toMatchObject({ code: 0, stdout: expect.stringContaining("-0.200") });
+  expect(await compare("v002", "v001")).toMatchObject({ code: 0, stdout: expect.stringContaining("-20.0 points") });
   expect((await compare("v001", "v002", "--fail-on-regression")).code).toBe(0);
   expect((await compare("v002", "v001", "--fail-on-regression", "--markdown", cli.path("c.md"))).code).toBe(4);
   expect(readFileSync(cli.path("c.md"), "utf8")).toContain("| exact 1 to 0 | q20 | yes | yes | no |");

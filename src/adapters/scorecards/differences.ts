@@ -1,5 +1,5 @@
-import { count, pValue, span, type Unit, verdictOf } from "../../domain/figures.ts";
-import type { PairedTest } from "../../domain/statistics/paired.ts";
+import { count, pValue, span, type Unit } from "../../domain/figures.ts";
+import { conclusionOf, type PairedTest } from "../../domain/statistics/paired.ts";
 import { type Estimate, intervalChart, shareBar } from "../drawing/charts.ts";
 import { html, type Markup } from "../drawing/markup.ts";
 
@@ -12,7 +12,7 @@ export function differenceChart(tests: readonly (readonly [label: string, test: 
   const estimates = tests.map(([label, test]): Estimate => {
     const text =
       test.delta !== null && html`<b>${unit.change(test.delta)}</b> <small>${span(test.ci95, unit.change)}</small>`;
-    return { label, value: test.delta, interval: test.ci95, text, tone: TONES[verdictOf(test)] };
+    return { label, value: test.delta, interval: test.ci95, text, tone: TONES[conclusionOf(test)] };
   });
   return intervalChart(estimates, { tick: (tick) => `${tick > 0 ? "+" : ""}${unit.tick(tick).replace("%", "")}` });
 }
@@ -21,9 +21,9 @@ export function finding(test: PairedTest, [baseline, candidate]: Labels, unit: U
   const { n, delta, ci95, p_value, improved, regressed } = test;
   if (delta === null || p_value === null)
     return html`<p>${candidate} and ${baseline} have no scored row in common.</p>`;
-  const verdict = verdictOf(test);
+  const conclusion = conclusionOf(test);
   const evidence = `95% interval ${span(ci95, unit.change)}, ${pValue(p_value)}`;
-  return html`<p><b>${candidate}</b> <b class="${TONES[verdict]}">${WORDS[verdict]}</b> ${baseline}: ${unit.change(delta)}${unit.suffix} (${evidence}).<br><span class="muted">Of ${count(n)} rows, ${count(improved)} improved and ${count(regressed)} got worse.</span></p>`;
+  return html`<p><b>${candidate}</b> <b class="${TONES[conclusion]}">${WORDS[conclusion]}</b> ${baseline}: ${unit.change(delta)}${unit.suffix} (${evidence}).<br><span class="muted">Of ${count(n)} rows, ${count(improved)} improved and ${count(regressed)} got worse.</span></p>`;
 }
 
 export function changeBar({ n, improved, regressed }: PairedTest): Markup {

@@ -1,12 +1,7 @@
+import { requireColumns } from "../../domain/datasets/columns.ts";
 import { type Dataset, pinnedRef } from "../../domain/datasets/dataset.ts";
 import { nameRows } from "../../domain/datasets/findings.ts";
-import {
-  checkEvalColumns,
-  groupLimit,
-  groupsOf,
-  initialState,
-  requireColumns,
-} from "../../domain/evaluation/eval-case.ts";
+import { checkEvalColumns, groupLimit, groupsOf, initialState } from "../../domain/evaluation/eval-case.ts";
 import type { EvalRequest, EvalSpec } from "../../domain/evaluation/eval-spec.ts";
 import { needsTarget, scaleOf, scorerName } from "../../domain/evaluation/scorers/scorers.ts";
 import { solverOptionsOf } from "../../domain/evaluation/solvers/solvers.ts";

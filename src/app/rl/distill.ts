@@ -5,7 +5,7 @@ import {
   type TaughtSpec,
 } from "../../domain/rl/distill-spec.ts";
 import { logprobGaps, withKlPenalty } from "../../domain/rl/policy-datum.ts";
-import { knownMean } from "../../domain/rl/rollout-metrics.ts";
+import { knownMean } from "../../domain/statistics/moments.ts";
 import type { Metrics } from "../../domain/training/metrics.ts";
 import type { Resolved } from "../../domain/training/training-spec.ts";
 import type { RunKind } from "../runs/run-kind.ts";

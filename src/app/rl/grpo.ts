@@ -73,14 +73,14 @@ function rewardedLesson(spec: GrpoSpec, groups: readonly Group[], rewards: reado
       return advantage === null ? [] : policyData(trainedTurns(episode, spec.train_on), advantage);
     });
   });
-  const verdicts = rewards.map((episodes, group) =>
+  const credits = rewards.map((episodes, group) =>
     episodes.map(({ total, parts, error }, i) => {
       return { reward: total, rewards: parts, advantage: advantages[group]?.[i] ?? null, error };
     }),
   );
   return {
     data,
-    verdicts,
+    credits,
     metrics: { ...rewardMetrics(rewards.flat()), ...groupMetrics(totals), ...replyMetrics(groups.flat()) },
   };
 }

@@ -5,7 +5,7 @@ import type { Group } from "../../domain/rl/episode.ts";
 import { checkClips, lossOf, type OnPolicySpec } from "../../domain/rl/on-policy-spec.ts";
 import { type PolicyDatum, policyData, substeps } from "../../domain/rl/policy-datum.ts";
 import { episodeMetrics } from "../../domain/rl/rollout-metrics.ts";
-import { rolloutSamples, type Verdict } from "../../domain/rl/rollout-sample.ts";
+import { type Credit, rolloutSamples } from "../../domain/rl/rollout-sample.ts";
 import type { Metrics } from "../../domain/training/metrics.ts";
 import type { Resolved } from "../../domain/training/training-spec.ts";
 import type { Trainer } from "../../ports/trainer.ts";
@@ -21,7 +21,7 @@ import { rollOut } from "./roll-out.ts";
 export interface Lesson {
   readonly data: readonly PolicyDatum[];
   /** By group and episode, to be stored with them. */
-  readonly verdicts?: readonly (readonly Verdict[])[];
+  readonly credits?: readonly (readonly Credit[])[];
   readonly metrics: Metrics;
 }
 
@@ -86,7 +86,7 @@ export async function trainOnPolicy(
       const groups = await play(trainer, rows, spec.group_size, [spec.seed, 0, step]);
       const lesson = await method.teach(groups, trainer, step);
       // Their indices follow from the step, so a step that is taken again replaces its own.
-      await Promise.all(rolloutSamples(spec, step, groups, lesson.verdicts).map(run.addSample));
+      await Promise.all(rolloutSamples(spec, step, groups, lesson.credits).map(run.addSample));
       const metrics = { ...episodeMetrics(groups.flat()), ...lesson.metrics };
       await method.watch?.(metrics, step);
 

@@ -6,7 +6,7 @@ export const KEY_PREFIX = "tml-";
 /** The prefix, and 32 bytes as hex, which a double click selects whole. */
 export const KEY_PATTERN = /tml-[0-9a-f]{64}/;
 
-export const accessSchema = z.enum(["full", "read"]).describe("`read` changes nothing and spends nothing");
+const accessSchema = z.enum(["full", "read"]).describe("`read` changes nothing and spends nothing");
 export type Access = z.infer<typeof accessSchema>;
 
 export const keyRequestSchema = z.strictObject({

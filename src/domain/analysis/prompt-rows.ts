@@ -1,8 +1,7 @@
 import type { Message } from "../chat/message.ts";
-import { checkColumnNames, listing, toChat } from "../datasets/columns.ts";
+import { checkColumnNames, listing, requireColumns, toChat } from "../datasets/columns.ts";
 import { cellText, findColumn, lineError, type SourceRow } from "../datasets/row.ts";
 import { shapeOf } from "../datasets/shapes.ts";
-import { didYouMean } from "../nearest.ts";
 import { fillTemplate, placeholders } from "../template.ts";
 import { specError } from "../validation.ts";
 import type { AnalysisSpec, Prompt } from "./analysis-spec.ts";
@@ -36,12 +35,8 @@ function textReader(
 ): (row: SourceRow) => Written["text"] {
   if (template !== undefined) {
     if (columns?.input !== undefined) throw specError("template", "give this or `columns.input`, not both.");
-    const unknown = placeholders(template).find((name) => findColumn(name, available) === undefined);
-    if (unknown === undefined) {
-      return ({ line, values }) => fillTemplate(template, values, (fault) => lineError(line, `the ${fault}`));
-    }
-    const advice = `${didYouMean(unknown, available)} ${listing(available)}`;
-    throw specError("template", `there is no column "${unknown}".${advice}`);
+    requireColumns("template", placeholders(template), available);
+    return ({ line, values }) => fillTemplate(template, values, (fault) => lineError(line, `the ${fault}`));
   }
   if (columns?.input === undefined && chat !== false && shapeOf(available)) return (row) => toChat(row, {}).messages;
   if (input !== undefined) return (row) => cellText(row, input);

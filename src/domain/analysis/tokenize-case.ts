@@ -1,5 +1,6 @@
 import type { Message } from "../chat/message.ts";
 import type { Tokens } from "../chat/tokens.ts";
+import { remember } from "../collections.ts";
 import { TunesmithError } from "../errors.ts";
 import { count } from "../figures.ts";
 import type { ModelFormat } from "../models/model-format.ts";
@@ -24,9 +25,7 @@ export function caseTokenizer(spec: Settings, model: Subject): (written: Written
   const decoded = new Map<number, string>();
 
   function pieceOf(token: number): string {
-    const piece = decoded.get(token) ?? tokenizer.decode([token]);
-    decoded.set(token, piece);
-    return piece;
+    return remember(decoded, token, () => tokenizer.decode([token]));
   }
 
   function plain(text: string, target: string | undefined): Encoded {

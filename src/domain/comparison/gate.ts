@@ -1,6 +1,6 @@
 import { mcnemar } from "../statistics/flips.ts";
 import type { Comparison, ScoreComparison } from "./comparison.ts";
-import { figures } from "./tables.ts";
+import { writtenTest } from "./tables.ts";
 import { MAX_LEFT_OUT } from "./warnings.ts";
 
 export interface GateRules {
@@ -32,7 +32,7 @@ export function gate(comparison: Comparison, rules: GateRules): Gate {
     const score = scores.get(name);
     if (!score) doubts.push(`${name} is not a scorer of both runs.`);
     else if (!score.same_scorer) doubts.push(`${name} is not the same scorer in both runs.`);
-    else if (dropped(score, rules)) drops.push(`${name} changed by ${figures(score).delta} (p = ${figures(score).p}).`);
+    else if (dropped(score, rules)) drops.push(describeDrop(name, score));
     else doubts.push(...blindSpots(name, score, rules));
   }
   const verdict = drops.length > 0 ? "regressed" : doubts.length > 0 ? "inconclusive" : "passed";
@@ -41,6 +41,11 @@ export function gate(comparison: Comparison, rules: GateRules): Gate {
 
 function dropped({ delta, p_value }: ScoreComparison, { alpha, tolerance }: GateRules): boolean {
   return delta !== null && p_value !== null && -delta > tolerance + SLACK && p_value < alpha;
+}
+
+function describeDrop(name: string, score: ScoreComparison): string {
+  const { delta, p } = writtenTest(score);
+  return `${name} changed by ${delta} (p = ${p}).`;
 }
 
 function blindSpots(name: string, { n, left_out }: ScoreComparison, { alpha }: GateRules): string[] {

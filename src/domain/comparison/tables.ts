@@ -1,11 +1,20 @@
+import { span, unitOf } from "../figures.ts";
 import type { PairedTest } from "../statistics/paired.ts";
 import type { Comparison } from "./comparison.ts";
 
-/** A test's numbers as people read them, in the score's own units. */
-export function figures({ delta, ci95, p_value }: PairedTest): { delta: string; ci95: string; p: string } {
+/** A test's numbers as people read them, in the unit that reports and leaderboards use. */
+export function writtenTest({ baseline_mean, candidate_mean, delta, ci95, p_value }: PairedTest): {
+  means: string[];
+  delta: string;
+  ci95: string;
+  p: string;
+} {
+  const means = [baseline_mean, candidate_mean];
+  const unit = unitOf(means);
   return {
-    delta: delta === null ? "-" : signed(delta),
-    ci95: ci95 === null ? "-" : ci95.map(signed).join(" to "),
+    means: means.map((mean) => (mean === null ? "-" : unit.value(mean))),
+    delta: delta === null ? "-" : unit.change(delta) + unit.suffix,
+    ci95: span(ci95, unit.change) || "-",
     p: p_value === null ? "-" : p_value < 1e-4 ? p_value.toExponential(1) : String(Number(p_value.toPrecision(3))),
   };
 }
@@ -13,8 +22,7 @@ export function figures({ delta, ci95, p_value }: PairedTest): { delta: string; 
 /** A header, then a row for each scorer. */
 export function scoreTable({ scores }: Comparison): string[][] {
   const rows = Object.entries(scores).map(([name, score]) => {
-    const { delta, ci95, p } = figures(score);
-    const means = [score.baseline_mean, score.candidate_mean].map((mean) => mean?.toFixed(3) ?? "-");
+    const { means, delta, ci95, p } = writtenTest(score);
     const leftOut = score.left_out.baseline + score.left_out.candidate + score.left_out.both;
     return [name, ...means, delta, ci95, p, ...[score.improved, score.regressed, score.n, leftOut].map(String)];
   });
@@ -34,8 +42,4 @@ export function differenceTables({ spec_differences, training_differences }: Com
       [title, "Baseline", "Candidate"],
       ...found.map(({ key, baseline, candidate }) => [key, show(baseline), show(candidate)]),
     ]);
-}
-
-function signed(value: number): string {
-  return `${value > 0 ? "+" : ""}${value.toFixed(3)}`;
 }

@@ -48,14 +48,18 @@ export function checkColumns(columns: Columns | undefined, available: readonly s
 }
 
 /** Whether the dataset has each column that a spec's `columns` names. */
-export function checkColumnNames(columns: Partial<Record<string, string>>, available: readonly string[]): void {
-  for (const [key, name] of Object.entries(columns)) {
-    if (name === undefined || findColumn(name, available) !== undefined) continue;
-    throw specError(
-      `columns.${key}`,
-      `there is no column "${name}".${didYouMean(name, available)} ${listing(available)}`,
-    );
-  }
+export function checkColumnNames(
+  columns: Partial<Record<string, string | readonly string[]>>,
+  available: readonly string[],
+): void {
+  for (const [key, names] of Object.entries(columns)) requireColumns(`columns.${key}`, [names ?? []].flat(), available);
+}
+
+/** Refuses the spec's `key` if it names a column that the dataset lacks. */
+export function requireColumns(key: string, names: readonly string[], available: readonly string[]): void {
+  const missing = names.find((name) => findColumn(name, available) === undefined);
+  if (missing === undefined) return;
+  throw specError(key, `there is no column "${missing}".${didYouMean(missing, available)} ${listing(available)}`);
 }
 
 export function listing(available: readonly string[]): string {

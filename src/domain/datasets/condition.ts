@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { isRecord } from "../collections.ts";
-import { findCell, type RowValues } from "./row.ts";
+import { findCell, type RowValues, textOfCell } from "./row.ts";
 
 const scalar = z.union([z.string(), z.number(), z.boolean()]);
 const column = z.string().min(1).describe("A column, or a dotted path into one, such as `meta.score`");
@@ -15,9 +15,10 @@ export const conditionSchema = z.discriminatedUnion("op", [
 ]);
 export type Condition = z.infer<typeof conditionSchema>;
 
+/** Cells are compared through their text, so that a CSV file and its JSON twin give the same rows. */
 export function holds(condition: Condition, values: RowValues): boolean {
   const cell = cellAt(values, condition.column);
-  const text = cellText(cell);
+  const text = textOfCell(cell);
   switch (condition.op) {
     case "=":
     case "!=":
@@ -44,7 +45,7 @@ export function holds(condition: Condition, values: RowValues): boolean {
 
 /** Why a row fails. A cell such as `4,5` or `n/a` is told apart, as it fails whatever the bound is. */
 export function describeFailure(condition: Condition, values: RowValues): string {
-  const text = cellText(cellAt(values, condition.column));
+  const text = textOfCell(cellAt(values, condition.column));
   const numeric = "value" in condition && typeof condition.value === "number";
   if (numeric && text.trim() !== "" && Number.isNaN(numberIn(text))) return `${condition.column} is not a number`;
   const value = "value" in condition ? ` ${JSON.stringify(condition.value)}` : "";
@@ -61,11 +62,6 @@ export function cellAt(values: RowValues, path: string): unknown {
     cell = (isRecord(cell) || Array.isArray(cell)) && Object.hasOwn(cell, key) ? Reflect.get(cell, key) : undefined;
   }
   return cell;
-}
-
-/** Cells are compared through their text, so that a CSV file and its JSON twin give the same rows. */
-export function cellText(cell: unknown): string {
-  return typeof cell === "string" ? cell : cell == null ? "" : JSON.stringify(cell);
 }
 
 function equals(text: string, value: z.infer<typeof scalar>): boolean {

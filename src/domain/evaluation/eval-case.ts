@@ -1,17 +1,7 @@
 import { textOf } from "../chat/message.ts";
 import { structureOf } from "../datasets/chat-cells.ts";
-import { checkColumns, toEvalCase } from "../datasets/columns.ts";
-import {
-  cellOf,
-  cellText,
-  findCell,
-  findColumn,
-  isBlank,
-  lineError,
-  type SourceRow,
-  textOfCell,
-} from "../datasets/row.ts";
-import { didYouMean } from "../nearest.ts";
+import { checkColumnNames, checkColumns, toEvalCase } from "../datasets/columns.ts";
+import { cellOf, cellText, findCell, isBlank, lineError, type SourceRow, textOfCell } from "../datasets/row.ts";
 import { specError } from "../validation.ts";
 import type { EvalColumns } from "./eval-columns.ts";
 import type { TaskState } from "./solvers/solver.ts";
@@ -27,16 +17,7 @@ interface CaseMapping {
 /** Checks a spec against a dataset's column names, which needs no rows. */
 export function checkEvalColumns(columns: EvalColumns | undefined, available: readonly string[]): void {
   if (columns === undefined) checkColumns(columns, available);
-  for (const [key, names] of Object.entries(columns ?? {})) {
-    requireColumns(`columns.${key}`, [names ?? []].flat(), available);
-  }
-}
-
-export function requireColumns(key: string, names: readonly string[], available: readonly string[]): void {
-  const missing = names.find((name) => findColumn(name, available) === undefined);
-  if (missing === undefined) return;
-  const advice = `${didYouMean(missing, available)} The dataset has: ${available.join(", ")}.`;
-  throw specError(key, `there is no column "${missing}".${advice}`);
+  else checkColumnNames(columns, available);
 }
 
 /** A row as the first solver gets it. */

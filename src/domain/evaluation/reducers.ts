@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { positiveInt } from "../runs/spec.ts";
+import { meanOf } from "../statistics/moments.ts";
 
 export const reducerSchema = z.union([
   z.strictObject({ type: z.literal("pass_at"), k: positiveInt }),
@@ -21,7 +22,7 @@ export function reduce(reducer: Reducer, attempts: readonly Attempt[], pass = 1)
 }
 
 function mean(attempts: readonly Attempt[]): number {
-  return attempts.reduce((sum, { value }) => sum + value, 0) / attempts.length;
+  return meanOf(attempts.map(({ value }) => value));
 }
 
 /** The score of the commonest answer, or the commonest score where no answer is extracted. A tie is shared. */

@@ -8,7 +8,7 @@ import type { EvalSample } from "./sample.ts";
 import { scaleOf, scorerName } from "./scorers/scorers.ts";
 
 type Call = Pick<EvalSample, "usage" | "cost" | "latency_ms" | "cached" | "scores">;
-type Counted = Call & Pick<EvalSample, "row_id" | "status" | "truncated" | "scores" | "groups">;
+type Counted = Call & Pick<EvalSample, "row_id" | "status" | "truncated" | "groups">;
 
 interface ScorerTally {
   readonly name: string;

@@ -1,6 +1,6 @@
-import { count, formatCost, formatLatency, pValue, span, type Unit, unitOf, verdictOf } from "../figures.ts";
+import { count, formatCost, formatLatency, pValue, span, type Unit, unitOf } from "../figures.ts";
 import type { ScoreSummary } from "../runs/results.ts";
-import type { PairedTest } from "../statistics/paired.ts";
+import { conclusionOf, type PairedTest } from "../statistics/paired.ts";
 import type { Cell, Leaderboard } from "./leaderboard.ts";
 
 export interface Standing {
@@ -56,7 +56,7 @@ export function standingsTable(board: Leaderboard, evalName: string): string[][]
 
 function change(test: PairedTest | undefined, unit: Unit): string {
   if (!test || test.delta === null || test.p_value === null) return "";
-  return `${unit.change(test.delta)} ${verdictOf(test)} (${pValue(test.p_value)})`;
+  return `${unit.change(test.delta)} ${conclusionOf(test)} (${pValue(test.p_value)})`;
 }
 
 /** A sentence for each run that has no result. */

@@ -1,7 +1,6 @@
 import { z } from "zod";
 
 export const modelFormatSchema = z.enum(["adapter", "merged"]);
-export type ModelFormat = z.infer<typeof modelFormatSchema>;
 
 export const weightTypeSchema = z.enum(["float32", "bfloat16", "float16"]);
 export type WeightType = z.infer<typeof weightTypeSchema>;

@@ -55,5 +55,5 @@ export const pipelineRequestSchema = pipelineSpecSchema.partial({ source: true, 
 export type PipelineRequest = z.infer<typeof pipelineRequestSchema>;
 
 /** As stored: with its source dataset pinned and its inputs recorded. */
-export const storedPipelineSchema = pipelineSpecSchema.required({ inputs: true });
+const storedPipelineSchema = pipelineSpecSchema.required({ inputs: true });
 export type StoredPipeline = z.infer<typeof storedPipelineSchema>;

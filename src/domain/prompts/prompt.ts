@@ -24,7 +24,7 @@ export const promptRefSchema = z
     "expected NAME@VERSION or NAME.VARIANT@VERSION, such as persona@release, persona@dev or persona.short@v1.",
   );
 
-export const builtPromptSchema = z.object({
+const builtPromptSchema = z.object({
   name: z.string().describe("With its variant, if it is one: persona, persona.short"),
   hash: z.string().describe("Of the text"),
   template: z.string().describe("Its path in the project"),

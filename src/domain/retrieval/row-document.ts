@@ -3,7 +3,7 @@ import type { DatasetAddition } from "./collection.ts";
 import { type NewDocument, newDocumentSchema, type Scalar } from "./document.ts";
 
 /** A table's cells are all text. Only a number's own spelling is read as one, so "007" and "1.10" stay text. */
-export function scalarOf(cell: unknown): Scalar {
+function scalarOf(cell: unknown): Scalar {
   if (typeof cell === "number" || typeof cell === "boolean") return cell;
   const text = textOfCell(cell);
   if (text === "true" || text === "false") return text === "true";

@@ -1,6 +1,6 @@
 import { percent } from "../figures.ts";
+import { knownMean } from "../statistics/moments.ts";
 import type { Metrics } from "../training/metrics.ts";
-import { knownMean } from "./rollout-metrics.ts";
 
 /** Few, because a run can collapse within ten steps. */
 const FIRST_STEPS = 3;

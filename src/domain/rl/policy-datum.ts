@@ -1,6 +1,6 @@
 import { sharedPrefixLength } from "../chat/tokens.ts";
 import { meanOf } from "../statistics/moments.ts";
-import type { Datum } from "../training/datum.ts";
+import type { Datum, Logprobs } from "../training/datum.ts";
 import type { Turn } from "./episode.ts";
 
 /** A datum whose weights are advantages. */
@@ -9,8 +9,6 @@ export interface PolicyDatum extends Datum {
   /** 1 where the policy wrote the target, and 0 where it was given it. */
   readonly mask: readonly number[];
 }
-
-type Logprobs = readonly (readonly number[])[];
 
 /**
  * Turns share a datum while each observation extends the tokens so far. A format that rewrites its history, as by

@@ -1,9 +1,9 @@
 import type { Tokens } from "../chat/tokens.ts";
 import { plainText } from "../evaluation/scorers/text.ts";
+import { knownMean } from "../statistics/moments.ts";
 import type { Metrics } from "../training/metrics.ts";
 import type { Episode } from "./episode.ts";
 import { answerOf } from "./rewards/answer.ts";
-import { knownMean } from "./rollout-metrics.ts";
 
 /** Long enough that ordinary prose seldom repeats a run of this many tokens. */
 const PHRASE_TOKENS = 4;

@@ -1,4 +1,4 @@
-import { meanOf } from "../statistics/moments.ts";
+import { knownMean } from "../statistics/moments.ts";
 import type { Metrics } from "../training/metrics.ts";
 import { type GroupRewards, isConstant } from "./advantages.ts";
 import type { Episode } from "./episode.ts";
@@ -34,10 +34,4 @@ export function groupMetrics(groups: readonly GroupRewards[]): Metrics {
     "env/all/by_group/frac_all_good": share((rewards) => isConstant(rewards) && isGood(rewards)),
     "env/all/by_group/frac_all_bad": share((rewards) => isConstant(rewards) && !isGood(rewards)),
   };
-}
-
-/** Null if no value is known. */
-export function knownMean(values: readonly (number | null | undefined)[]): number | null {
-  const known = values.filter((value) => value != null);
-  return known.length > 0 ? meanOf(known) : null;
 }

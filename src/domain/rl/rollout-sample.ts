@@ -22,7 +22,8 @@ export const rolloutSampleSchema = z.object({
 });
 export type RolloutSample = z.infer<typeof rolloutSampleSchema>;
 
-export type Verdict = Pick<RolloutSample, "reward" | "rewards" | "advantage" | "error">;
+/** What an episode earned. */
+export type Credit = Pick<RolloutSample, "reward" | "rewards" | "advantage" | "error">;
 
 export type RolloutLayout = Pick<OnPolicySpec, "batch_size" | "group_size">;
 
@@ -35,7 +36,7 @@ export function rolloutSamples(
   layout: RolloutLayout,
   step: number,
   groups: readonly Group[],
-  verdicts: readonly (readonly Verdict[])[] = [],
+  credits: readonly (readonly Credit[])[] = [],
 ): RolloutSample[] {
   return groups.flatMap((episodes, group) =>
     episodes.map(({ problem, turns, messages, truncated, error = null }, place) => {
@@ -51,7 +52,7 @@ export function rolloutSamples(
         turns: turns.length,
         tokens: turns.reduce((sum, { action }) => sum + action.length, 0),
         truncated,
-        ...(verdicts[group]?.[place] ?? { reward: null, rewards: {}, advantage: null, error }),
+        ...(credits[group]?.[place] ?? { reward: null, rewards: {}, advantage: null, error }),
       };
     }),
   );

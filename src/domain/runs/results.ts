@@ -18,7 +18,7 @@ export const trainingResultSchema = z.object({
 });
 export type TrainingResult = z.infer<typeof trainingResultSchema>;
 
-export const scoreSummarySchema = z.object({
+const scoreSummarySchema = z.object({
   mean: z.number().nullable().describe("Null when nothing was scored"),
   ci95: intervalSchema.nullable(),
   n: z.int().describe("Rows with a score. A row's repeats are reduced to one"),

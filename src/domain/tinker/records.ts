@@ -3,7 +3,7 @@ import type { PinnedModel } from "../models/pinned-model.ts";
 
 export type UserMetadata = Readonly<Record<string, string>>;
 
-export interface AdapterShape {
+export interface TinkerLora {
   readonly rank: number;
   readonly trainAttention: boolean;
   readonly trainMlp: boolean;
@@ -16,7 +16,7 @@ export interface TinkerRun {
   /** As the client named it. */
   readonly baseModel: string;
   readonly pinned: PinnedModel;
-  readonly shape: AdapterShape;
+  readonly shape: TinkerLora;
   readonly metadata?: UserMetadata;
   readonly createdAt: string;
 }

@@ -11,6 +11,9 @@ export interface Datum {
   readonly sampledLogprobs?: readonly number[];
 }
 
+/** For each datum of a batch, the logprob of each target. */
+export type Logprobs = readonly (readonly number[])[];
+
 /**
  * Keeps the first `maxLength` tokens and shifts them. The weights then sum to 1, so that a long reply counts for no
  * more than a short one. Undefined when no trained token is left: such a row would teach nothing.

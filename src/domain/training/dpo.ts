@@ -1,9 +1,7 @@
 import type { Pair } from "../datasets/preferences.ts";
 import { meanOf } from "../statistics/moments.ts";
-import type { Datum } from "./datum.ts";
+import type { Datum, Logprobs } from "./datum.ts";
 import type { Metrics } from "./metrics.ts";
-
-type Logprobs = readonly (readonly number[])[];
 
 /** The logprob of each whole reply, under the model in training and under the one that it started as. */
 export interface ScoredPair {

@@ -1,4 +1,4 @@
-import type { Datum } from "./datum.ts";
+import type { Datum, Logprobs } from "./datum.ts";
 
 /**
  * Tinker's losses. Each is a sum over positions, of the model's logprob p, the datum's weight A (an advantage, in
@@ -25,7 +25,7 @@ export const DEFAULT_CLIPS = {
 } as const;
 
 /** The loss of a batch, from the logprob of each target. */
-export function totalLoss(loss: Loss, data: readonly Datum[], logprobs: readonly (readonly number[])[]): number {
+export function totalLoss(loss: Loss, data: readonly Datum[], logprobs: Logprobs): number {
   let total = 0;
   for (const [i, { weights, sampledLogprobs }] of data.entries()) {
     for (const [at, weight] of weights.entries()) {

@@ -1,11 +1,10 @@
 import type { ModelProfile } from "../models/model-profile.ts";
 import { sum } from "../statistics/moments.ts";
-import type { Datum } from "./datum.ts";
+import type { Datum, Logprobs } from "./datum.ts";
 
 /** Under tinker-cookbook's names. Null stands where it writes NaN, which is not JSON. */
 export type Metrics = Record<string, number | null>;
 
-type Logprobs = readonly (readonly number[])[];
 type Vocabulary = Pick<ModelProfile, "tokenizer" | "specialIds">;
 
 export function trainMetrics(data: readonly Datum[], logprobs: Logprobs, model: Vocabulary): Metrics {

@@ -1,4 +1,4 @@
-import { formatCost, percent } from "../../../domain/figures.ts";
+import { formatCost, percent, unitOf } from "../../../domain/figures.ts";
 import type { PipelineResult } from "../../../domain/pipelines/result.ts";
 import type { EvalResult, GroupSummary, Outcomes, ScoreSummary } from "../../../domain/runs/results.ts";
 import type { Run } from "../../../domain/runs/run.ts";
@@ -9,8 +9,7 @@ import { trainingRows } from "./training-figures.ts";
 
 export function formatScore({ mean, ci95, n }: ScoreSummary): string {
   if (mean === null) return "nothing was scored";
-  // A log-probability is not a share.
-  const show = mean < 0 ? (nats: number): string => nats.toFixed(3) : percent;
+  const show = unitOf([mean]).value;
   const interval = ci95 === null ? "" : `95% CI ${show(ci95[0])} to ${show(ci95[1])}, `;
   return `${show(mean)} (${interval}n = ${n})`;
 }

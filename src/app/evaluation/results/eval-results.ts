@@ -1,7 +1,8 @@
 import { setImmediate as yieldToRequests } from "node:timers/promises";
 import { inject, injectable } from "inversify";
+import { requireColumns } from "../../../domain/datasets/columns.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
-import { groupLimit, groupsOf, requireColumns } from "../../../domain/evaluation/eval-case.ts";
+import { groupLimit, groupsOf } from "../../../domain/evaluation/eval-case.ts";
 import { type EvalSpec, evalSpecSchema, regradingSchema } from "../../../domain/evaluation/eval-spec.ts";
 import type { Agreement, AgreementRequest } from "../../../domain/evaluation/judging/agreement.ts";
 import { agreementWithRatings } from "../../../domain/evaluation/judging/ratings.ts";

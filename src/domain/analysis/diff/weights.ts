@@ -1,5 +1,5 @@
 import type { AdaptedModule, LowRankUpdate } from "../adapted-module.ts";
-import { dot, type Matrix, sliceOf } from "../nd-array.ts";
+import { dot, type Matrix, sliceOf, transposed } from "../nd-array.ts";
 
 export interface ModuleChange {
   readonly module: string;
@@ -40,8 +40,7 @@ function inner(u: LowRankUpdate | undefined, v: LowRankUpdate | undefined): numb
   return u.scale * v.scale * sum;
 }
 
-function columnsOf({ data, dims: [rows = 0, columns = 0] }: Matrix): Float32Array[] {
-  return Array.from({ length: columns }, (_, column) =>
-    new Float32Array(rows).map((_, row) => data[row * columns + column] as number),
-  );
+function columnsOf(matrix: Matrix): Float32Array[] {
+  const columns = transposed(matrix);
+  return Array.from({ length: columns.dims[0] ?? 0 }, (_, column) => sliceOf(columns, column).data);
 }

@@ -6,9 +6,8 @@ import { validate } from "../../validation.ts";
 import type { Anatomy } from "../anatomy.ts";
 import { blockHook } from "../hooks.ts";
 import type { NdArray } from "../nd-array.ts";
-import type { Folder, Tensors } from "../ops/operation.ts";
+import { type Folder, type Tensors, unlessMissing } from "../ops/operation.ts";
 import type { Activation, Dictionary } from "../sae/dictionary.ts";
-import { unlessMissing } from "../sae/saelens.ts";
 import { MLP_INPUTS, mlpOutput, type TranscoderSet } from "./transcoders.ts";
 
 const CONFIG = "config.yaml";

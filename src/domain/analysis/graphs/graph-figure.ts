@@ -1,3 +1,4 @@
+import { percent } from "../../figures.ts";
 import type { FigureOf } from "../figure.ts";
 import type { GraphNode } from "./graph.ts";
 import { type GraphSubject, nodeId } from "./neuronpedia.ts";
@@ -56,8 +57,4 @@ function describe(node: GraphNode, subject: GraphSubject): Pick<DrawnNode, "laye
       return { layer: subject.layers + 1, label: subject.decode(node.token), tooltip };
     }
   }
-}
-
-function percent(share: number): string {
-  return `${(share * 100).toFixed(1)}%`;
 }

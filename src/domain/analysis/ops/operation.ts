@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { Tokenizer } from "../../chat/tokens.ts";
 import type { Dataset } from "../../datasets/dataset.ts";
+import { hasCode } from "../../errors.ts";
 import type { Example, Renderer } from "../../renderers/renderer.ts";
 import type { AdaptedModule } from "../adapted-module.ts";
 import type { Anatomy } from "../anatomy.ts";
@@ -137,4 +138,8 @@ export function defineOperation<Schema extends z.ZodType<OperationOptions>>(
   operation: Omit<Operation<z.output<Schema>>, "options"> & { readonly options: Schema },
 ): typeof operation {
   return operation;
+}
+
+export function unlessMissing<T>(reading: Promise<T>): Promise<T | undefined> {
+  return reading.catch((error: unknown) => (hasCode(error, "not_found") ? undefined : Promise.reject(error)));
 }

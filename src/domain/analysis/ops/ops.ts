@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { nameOrOptions } from "../../runs/name-or-options.ts";
 import { ablation } from "./ablation.ts";
 import { activationPatching } from "./activation-patching.ts";
 import { attention } from "./attention.ts";
@@ -44,14 +45,7 @@ const optionsSchema = z.discriminatedUnion(
   Object.values(OPERATIONS).map(({ options }) => options) as [OptionsSchema, ...OptionsSchema[]],
 );
 
-/** A name, or `{type: NAME, ...options}`. A name alone will not do for an operation with a required option. */
-export const opSpecSchema = z.union([
-  optionsSchema,
-  z.enum(TYPES).superRefine((type, context) => {
-    const needed = optionsSchema.safeParse({ type }).error?.issues.map(({ path }) => `${path.join(".")}: ...`);
-    if (needed) context.addIssue(`${type} needs options. Write { type: ${type}, ${needed.join(", ")} }.`);
-  }),
-]);
+export const opSpecSchema = nameOrOptions(optionsSchema, TYPES);
 export type OpSpec = z.infer<typeof opSpecSchema>;
 
 /** With every default filled in. */

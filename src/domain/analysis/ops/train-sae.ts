@@ -9,9 +9,9 @@ import { type Dictionary, decode, encode, latentCount } from "../sae/dictionary.
 import { type Fit, FitTally } from "../sae/fit.ts";
 import { multiplyOn, SAE_OUTPUT, widthOf } from "../sae/load.ts";
 import { countRows, type Rows, rowsFrom, type Site, skipFirstOption } from "../sae/rows.ts";
-import { layerPrefix, saeLensFiles, unlessMissing, writeSaeLens } from "../sae/saelens.ts";
+import { layerPrefix, saeLensFiles, writeSaeLens } from "../sae/saelens.ts";
 import { trainDictionary } from "../sae/train.ts";
-import { defineOperation, type OperationContext, operationOptions } from "./operation.ts";
+import { defineOperation, type OperationContext, operationOptions, unlessMissing } from "./operation.ts";
 
 const size = z.int().positive();
 

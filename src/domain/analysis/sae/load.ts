@@ -7,9 +7,6 @@ import type { Folder, OperationContext, OutputRef, Preflight } from "../ops/oper
 import type { Dictionary } from "./dictionary.ts";
 import { findSaeLens } from "./saelens.ts";
 
-/** Each reads a folder's small files. If they are in its format, it gives a way to read the weights. */
-const FORMATS = [findSaeLens];
-
 /** The output of an operation whose folder holds dictionaries. */
 export const SAE_OUTPUT = "sae";
 
@@ -70,10 +67,8 @@ export async function loadChoice(
 }
 
 async function find(folder: Folder): Promise<() => Promise<Dictionary[]>> {
-  for (const format of FORMATS) {
-    const load = await format(folder);
-    if (load) return load;
-  }
+  const load = await findSaeLens(folder);
+  if (load) return load;
   throw new TunesmithError(
     "invalid_spec",
     "The folder holds no SAE or transcoder. Name the one that has cfg.json and sae_weights.safetensors in it.",

@@ -1,6 +1,6 @@
-import { hasCode, TunesmithError } from "../../errors.ts";
+import { TunesmithError } from "../../errors.ts";
 import { dot, type Matrix, type NdArray, sliceOf, transposed } from "../nd-array.ts";
-import type { Folder, Tensors, WritableFolder } from "../ops/operation.ts";
+import { type Folder, type Tensors, unlessMissing, type WritableFolder } from "../ops/operation.ts";
 import { type Activation, type Dictionary, latentCount } from "./dictionary.ts";
 import { parseSaeLensConfig, type SaeLensConfig } from "./saelens-config.ts";
 
@@ -44,10 +44,6 @@ export async function findSaeLens(folder: Folder): Promise<(() => Promise<Dictio
     }
     return dictionaries;
   };
-}
-
-export function unlessMissing<T>(reading: Promise<T>): Promise<T | undefined> {
-  return reading.catch((error: unknown) => (hasCode(error, "not_found") ? undefined : Promise.reject(error)));
 }
 
 function dictionaryOf(config: SaeLensConfig, tensors: Tensors, file: string): Dictionary {

@@ -1,11 +1,10 @@
 import { TunesmithError } from "../../errors.ts";
 import { Pcg64 } from "../../random/pcg64.ts";
 import { type Matrix, type Multiply, sliceOf, zeros } from "../nd-array.ts";
-import type { Tensors, WritableFolder } from "../ops/operation.ts";
+import { type Tensors, unlessMissing, type WritableFolder } from "../ops/operation.ts";
 import type { Dictionary } from "./dictionary.ts";
 import { Learner } from "./learner.ts";
 import type { Rows, Site } from "./rows.ts";
-import { unlessMissing } from "./saelens.ts";
 import { standardize, unstandardized } from "./standardize.ts";
 
 export interface Course {

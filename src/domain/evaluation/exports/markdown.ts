@@ -1,3 +1,4 @@
+import { span, unitOf } from "../../figures.ts";
 import { markdownRow, markdownTable, markdownText } from "../../markdown.ts";
 import type { EvalResult } from "../../runs/results.ts";
 import { targetsOf } from "../sample.ts";
@@ -23,12 +24,10 @@ export async function* evalMarkdown(report: EvalReport): AsyncGenerator<string> 
 }
 
 function summary({ scores, counts }: EvalResult): string {
-  const rows = Object.entries(scores).map(([name, { mean, ci95, n }]) => [
-    name,
-    mean?.toFixed(3) ?? "-",
-    ci95?.map((end) => end.toFixed(3)).join(" to ") ?? "-",
-    String(n),
-  ]);
+  const rows = Object.entries(scores).map(([name, { mean, ci95, n }]) => {
+    const unit = unitOf([mean]);
+    return [name, mean === null ? "-" : unit.value(mean), span(ci95, unit.value) || "-", String(n)];
+  });
   const tally = Object.entries(counts).map(([name, count]) => `${count} ${name}`);
   return `${markdownTable([["Score", "Mean", "95% CI", "n"], ...rows])}\nSamples: ${tally.join(", ")}.\n`;
 }

@@ -1,8 +1,7 @@
 import { toDollars, toNanodollars } from "../../calls/usage.ts";
-import { findColumn } from "../../datasets/row.ts";
+import { requireColumns } from "../../datasets/columns.ts";
 import { hasCode } from "../../errors.ts";
 import { isChatOnly } from "../../models/pinned-model.ts";
-import { didYouMean } from "../../nearest.ts";
 import { meanOf } from "../../statistics/moments.ts";
 import { specError } from "../../validation.ts";
 import { judgeGeneration } from "../judging/judge-generation.ts";
@@ -22,7 +21,7 @@ export const rubric = defineScorer({
   scale: ({ threshold, grades }) => (threshold !== undefined || grades ? PASS_OR_FAIL : { min: 0, max: 1, pass: null }),
   async check(options, { where, columns, pinJudge, warn }) {
     const judge = await pinJudge(options.model, `${where}.model`);
-    if (columns) checkJudgeColumns(options, columns, where);
+    if (columns) requireColumns(`${where}.columns`, options.columns, columns);
     if (options.format === "logprobs" && isChatOnly(judge)) {
       const why = `"${judge.provider}" offers this judge only for chat, without the probabilities of given tokens.`;
       throw specError(`${where}.format`, `${why} Use xml or json, or a judge on \`local\` or Tinker.`);
@@ -60,13 +59,6 @@ export async function askForVerdicts(
   );
   const judgments = replies.map((reply) => readVerdict(options, reply, material));
   return { ...combine(options, judgments), cost: totalCost(replies) };
-}
-
-function checkJudgeColumns({ columns }: Rubric, available: readonly string[], where: string): void {
-  const missing = columns.find((column) => findColumn(column, available) === undefined);
-  if (missing === undefined) return;
-  const advice = didYouMean(missing, available) || ` The dataset has: ${available.join(", ")}.`;
-  throw specError(`${where}.columns`, `there is no column "${missing}".${advice}`);
 }
 
 /** Unreadable judgments are left out, and never counted as bad ones. */

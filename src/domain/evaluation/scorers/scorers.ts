@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { nameOrOptions } from "../../runs/name-or-options.ts";
 import { choice } from "./choice.ts";
 import { command } from "./command.ts";
 import { custom } from "./custom.ts";
@@ -39,14 +40,7 @@ export type ScorerOptions = z.output<OptionsSchema>;
 export const SCORER_OPTIONS = Object.values(SCORERS).map(({ options }) => options);
 const scorerOptionsSchema = z.discriminatedUnion("type", SCORER_OPTIONS as [OptionsSchema, ...OptionsSchema[]]);
 
-/** A name, or `{type: NAME, ...options}`. A name alone will not do for a scorer with a required option. */
-export const scorerSpecSchema = z.union([
-  scorerOptionsSchema,
-  z.enum(Object.keys(SCORERS) as ScorerType[]).superRefine((type, context) => {
-    const needed = scorerOptionsSchema.safeParse({ type }).error?.issues.map(({ path }) => `${path.join(".")}: ...`);
-    if (needed) context.addIssue(`${type} needs options. Write { type: ${type}, ${needed.join(", ")} }.`);
-  }),
-]);
+export const scorerSpecSchema = nameOrOptions(scorerOptionsSchema, Object.keys(SCORERS) as ScorerType[]);
 export type ScorerSpec = z.infer<typeof scorerSpecSchema>;
 
 /** With every default filled in. */

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { dot } from "../../analysis/nd-array.ts";
 import { chunks, isRecord } from "../../collections.ts";
 import { canonicalJson } from "../../datasets/comparable.ts";
 import { type RowValues, textOfCell } from "../../datasets/row.ts";
@@ -61,7 +62,10 @@ function wordsOf(values: RowValues): string {
   return Object.values(values).flat().map(said).join("\n").trim();
 }
 
-/** Compares with kept rows alone, so a chain of small differences does not drop rows that are far apart. */
+/**
+ * Compares with kept rows alone, so a chain of small differences does not drop rows that are far apart. The vectors'
+ * norms are 1, so their product is their cosine.
+ */
 async function nearDuplicates(
   entries: readonly Entry[],
   threshold: number,
@@ -73,17 +77,10 @@ async function nearDuplicates(
     const vectors = await embed(batch.map(({ text }) => text));
     for (const [index, vector] of vectors.entries()) {
       const { id } = batch[index] as Entry;
-      const twin = kept.find((other) => cosine(vector, other.vector) >= threshold);
-      if (twin) dropped.set(id, `a near duplicate of ${twin.id} (cosine ${cosine(vector, twin.vector).toFixed(3)})`);
+      const twin = kept.find((other) => dot(vector, other.vector) >= threshold);
+      if (twin) dropped.set(id, `a near duplicate of ${twin.id} (cosine ${dot(vector, twin.vector).toFixed(3)})`);
       else kept.push({ id, vector });
     }
   }
   return dropped;
-}
-
-/** Of vectors whose norm is 1. */
-function cosine(a: Float32Array, b: Float32Array): number {
-  let sum = 0;
-  for (let i = 0; i < a.length; i++) sum += (a[i] ?? 0) * (b[i] ?? 0);
-  return sum;
 }

@@ -1,6 +1,6 @@
 import type { Score } from "../../evaluation/sample.ts";
+import { knownMean } from "../../statistics/moments.ts";
 import type { Metrics } from "../../training/metrics.ts";
-import { knownMean } from "../rollout-metrics.ts";
 
 export interface EpisodeReward {
   /** The weighted sum, always finite. Null if the episode could not be scored, and so must not be trained on. */

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { maxCostSchema } from "../../calls/settings.ts";
 import { needsTarget, SCORER_OPTIONS, type ScorerOptions } from "../../evaluation/scorers/scorers.ts";
+import { nameOrOptions } from "../../runs/name-or-options.ts";
 import { answerCoverage } from "./answer-coverage.ts";
 import { inverseLoss } from "./inverse-loss.ts";
 import type { LikelihoodReward } from "./likelihood-reward.ts";
@@ -27,14 +28,7 @@ const weighted = unweighted.map((options): z.ZodObject => options.safeExtend({ w
 const rewardOptionsSchema = z.discriminatedUnion("type", weighted) as unknown as z.ZodType<RewardOptions>;
 const TYPES = unweighted.map(({ shape }) => shape.type.value as RewardOptions["type"]);
 
-/** A name, or `{type: NAME, weight, ...options}`. */
-const rewardSpecSchema = z.union([
-  rewardOptionsSchema,
-  z.enum(TYPES).superRefine((type, context) => {
-    const needed = rewardOptionsSchema.safeParse({ type }).error?.issues.map(({ path }) => `${path.join(".")}: ...`);
-    if (needed) context.addIssue(`${type} needs options. Write { type: ${type}, ${needed.join(", ")} }.`);
-  }),
-]);
+const rewardSpecSchema = nameOrOptions(rewardOptionsSchema, TYPES);
 export type RewardSpec = z.infer<typeof rewardSpecSchema>;
 
 /** The keys of a spec that say how episodes are rewarded. */

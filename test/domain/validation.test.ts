@@ -1,0 +1,14 @@
+import { expect, test } from "vitest";
+import { scorerSpecSchema } from "../../src/domain/evaluation/scorers/scorers.ts";
+import { stepSpecSchema } from "../../src/domain/pipelines/steps/steps.ts";
+import { validate } from "../../src/domain/validation.ts";
+
+test.each([
+  [stepSpecSchema, { type: "genrate" }, /^type: expected one of: custom, generate, .*\. Did you mean "generate"\?$/],
+  [stepSpecSchema, { column: "text" }, /^type: expected one of: custom, .*, chat\.$/],
+  [scorerSpecSchema, { type: "numerc" }, /^type: expected one of: exact, .*\. Did you mean "numeric"\?$/],
+  [scorerSpecSchema, "numerc", /^expected one of: exact, .*\. Did you mean "numeric"\?$/],
+  [scorerSpecSchema, "pattern", "pattern needs options. Write { type: pattern, pattern: ... }."],
+])("a wrong type is told what would do: %#", (schema, written, message) => {
+  expect(() => validate(schema, written, "invalid_spec")).toThrow(message);
+});
