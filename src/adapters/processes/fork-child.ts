@@ -14,3 +14,19 @@ export function forkChild(parentUrl: string, args: readonly string[], nodeFlags:
     stdio: ["ignore", "ignore", "inherit", "ipc"],
   });
 }
+
+/** Resolves with the cause. */
+export function endOf(child: ChildProcess): Promise<string> {
+  return new Promise((resolve) => {
+    child.on("error", ({ message }) => resolve(message));
+    child.on("exit", (code, signal) => resolve(signal ?? `exit code ${code}`));
+  });
+}
+
+/** For the child to call: it then lives exactly as long as its parent wants it. */
+export function followParent(title: string): void {
+  process.title = title;
+  // Ctrl-C and systemd signal the whole group, and it is the service that decides what to do about it.
+  for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => {});
+  process.on("disconnect", () => process.exit());
+}

@@ -1,6 +1,7 @@
 /** The entry point of an embedding model's process. It answers each list of texts with one `Reply`. */
 import { messageOf } from "../../../domain/errors.ts";
 import type { Embedded } from "../../../ports/embedder.ts";
+import { followParent } from "../../processes/fork-child.ts";
 import { type Encoder, loadEncoder } from "./encoder.ts";
 
 export type Reply = Embedded | { readonly failure: string };
@@ -8,10 +9,7 @@ export type Reply = Embedded | { readonly failure: string };
 const [folder = "", threads] = process.argv.slice(2);
 let encoder: Encoder | undefined;
 
-process.title = "tunesmith-embedder";
-// Ctrl-C and systemd signal the whole group, and it is the service that decides what to do about it.
-for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => {});
-process.on("disconnect", () => process.exit());
+followParent("tunesmith-embedder");
 process.on("message", async (texts: string[]) => process.send?.(await answer(texts), () => {}));
 
 async function answer(texts: readonly string[]): Promise<Reply> {

@@ -5,7 +5,7 @@ import type { BaseModel } from "../../../domain/models/base-model.ts";
 import { unlessAborted } from "../../../domain/unless-aborted.ts";
 import type { Embedded, Embedder } from "../../../ports/embedder.ts";
 import type { Fetching, ModelHub } from "../../../ports/model-hub.ts";
-import { forkChild } from "../../processes/fork-child.ts";
+import { endOf, forkChild } from "../../processes/fork-child.ts";
 import type { Reply } from "./child.ts";
 
 interface Running {
@@ -46,10 +46,7 @@ export class OnnxEmbedder implements Embedder {
     const { path } = await this.hub.fetch(this.model, "graph", fetching);
     this.closing.signal.throwIfAborted();
     const child = forkChild(import.meta.url, [path, String(this.threads)]);
-    const ended = new Promise<string>((resolve) => {
-      child.on("error", ({ message }) => resolve(message));
-      child.on("exit", (code, signal) => resolve(signal ?? `exit code ${code}`));
-    }).finally(() => {
+    const ended = endOf(child).finally(() => {
       this.running = undefined;
     });
     this.running = { child, ended };

@@ -3,6 +3,7 @@ import { messageOf, TunesmithError } from "../../../domain/errors.ts";
 import type { AdapterFiles } from "../../../ports/model-writer.ts";
 import { type Floats, floats } from "../graph/tensor.ts";
 import { CONFIG_FILE, WEIGHTS_FILE } from "../lora/checkpoint.ts";
+import { factorName } from "../lora/lora.ts";
 import { Safetensors } from "../weights/safetensors.ts";
 
 export const OUTPUT_LAYER = "lm_head";
@@ -43,10 +44,6 @@ export interface LowRankUpdates {
 
 export function cannotExport(reason: string): TunesmithError {
   return new TunesmithError("unsupported_model", `Cannot export this checkpoint: ${reason}.`);
-}
-
-export function factorName(module: string, factor: "A" | "B"): string {
-  return `base_model.model.${module}.lora_${factor}.weight`;
 }
 
 /** Reads an adapter by its tensors' names alone, so that its architecture does not matter. */

@@ -2,8 +2,9 @@ import { jsonFile, type ModelFile, type WeightType } from "../../../domain/model
 import type { AdapterFiles, ModelWriter } from "../../../ports/model-writer.ts";
 import { sizeOf } from "../graph/tensor.ts";
 import { CONFIG_FILE, inBlock, WEIGHTS_FILE } from "../lora/checkpoint.ts";
+import { factorName } from "../lora/lora.ts";
 import { FLOAT_BYTES, FLOAT_TYPES, type FloatType } from "../weights/safetensors.ts";
-import { type Factor, factorName, readUpdates } from "./low-rank-updates.ts";
+import { type Factor, readUpdates } from "./low-rank-updates.ts";
 import { mergedModel } from "./merged-model.ts";
 import { narrow } from "./narrow.ts";
 import { type PlannedTensor, tensorFile } from "./tensor-file.ts";

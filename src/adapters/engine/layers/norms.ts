@@ -13,7 +13,7 @@ export function fusedNorm(x: Tensor, { gain, bias, epsilon }: Norm): Tensor {
 }
 
 /** x / rms(x) * gain, over the last axis. */
-export function rmsNorm(x: Tensor, gain: Value, epsilon: number): Tensor {
+function rmsNorm(x: Tensor, gain: Value, epsilon: number): Tensor {
   const [y, inverseRms] = onnxOutputs(2, "SimplifiedLayerNormalization", [x, gain], { epsilon: { float: epsilon } });
   return differentiable(y!, [x], (dy) => [throughScaling(times(dy, gain), x, inverseRms!)]);
 }
@@ -26,7 +26,7 @@ export function headNorm(x: Tensor, gain: Value, epsilon: number, heads: number)
 }
 
 /** (x - mean(x)) / std(x) * gain + bias, over the last axis. */
-export function layerNorm(x: Tensor, gain: Value, bias: Value, epsilon: number): Tensor {
+function layerNorm(x: Tensor, gain: Value, bias: Value, epsilon: number): Tensor {
   const [y, mean, inverseStd] = onnxOutputs(3, "LayerNormalization", [x, gain, bias], { epsilon: { float: epsilon } });
   return differentiable(y!, [x], (dy) => {
     const dCentred = throughScaling(times(dy, gain), minus(x, mean!), inverseStd!);

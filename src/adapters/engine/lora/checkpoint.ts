@@ -6,7 +6,7 @@ import type { Floats } from "../graph/tensor.ts";
 import type { Architecture, Projection } from "../models/architecture.ts";
 import { type AdamState, freshAdamState } from "../training/adamw.ts";
 import { Safetensors, writeSafetensors } from "../weights/safetensors.ts";
-import type { Adapter, Lora, LoraConfig } from "./lora.ts";
+import { type Adapter, factorName, type Lora, type LoraConfig } from "./lora.ts";
 
 const FORMAT_VERSION = 1;
 
@@ -43,8 +43,7 @@ export function readLoraConfig(architecture: Architecture, files: CheckpointFile
   const config = z.object({ r: z.int().positive(), lora_alpha: z.number() });
   const { r, lora_alpha } = config.parse(JSON.parse(new TextDecoder().decode(files[CONFIG_FILE])));
   const names = new Set(open(files, WEIGHTS_FILE).names);
-  const isAdapted = ({ modules }: Projection): boolean =>
-    names.has(`base_model.model.${modules[0]!.name}.lora_A.weight`);
+  const isAdapted = ({ modules }: Projection): boolean => names.has(factorName(modules[0]!.name, "A"));
   const roles = [...architecture.projections, architecture.unembed].filter(isAdapted).map(({ role }) => role);
   return { rank: r, alpha: lora_alpha, roles: [...new Set(roles)] };
 }

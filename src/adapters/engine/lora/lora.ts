@@ -20,6 +20,11 @@ export function loraConfigOf({ rank, alpha, trainAttention, trainMlp, trainUnemb
   return { rank, alpha, roles: (["attention", "mlp", "unembed"] as const).filter((role) => trained[role]) };
 }
 
+/** PEFT's name for one of a module's two matrices. */
+export function factorName(module: string, factor: "A" | "B"): string {
+  return `base_model.model.${module}.lora_${factor}.weight`;
+}
+
 /** By module name, where its A and its B lie in an adapter's flat array. */
 export type Layout = ReadonlyMap<string, readonly (readonly [start: number, end: number])[]>;
 
@@ -104,8 +109,8 @@ export class Lora {
   /** Views of a flat array, under PEFT's tensor names. */
   *named(values: Float32Array): Iterable<[string, Floats]> {
     for (const { name, a, b } of this.modules()) {
-      yield [`base_model.model.${name}.lora_A.weight`, view(values, a)];
-      yield [`base_model.model.${name}.lora_B.weight`, view(values, b)];
+      yield [factorName(name, "A"), view(values, a)];
+      yield [factorName(name, "B"), view(values, b)];
     }
   }
 

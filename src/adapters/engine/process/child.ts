@@ -1,5 +1,6 @@
 /** The entry point of the engine's process, and that process's composition root. */
 import { messageOf, TunesmithError } from "../../../domain/errors.ts";
+import { followParent } from "../../processes/fork-child.ts";
 import { FolderTokenizerLoader } from "../../tokenizers/folder-tokenizer-loader.ts";
 import { Host } from "./host.ts";
 import type { Reply, Request } from "./protocol.ts";
@@ -7,10 +8,7 @@ import type { Reply, Request } from "./protocol.ts";
 const host = new Host(JSON.parse(process.argv[2]!), new FolderTokenizerLoader());
 const running = new Map<number, AbortController>();
 
-process.title = "tunesmith-engine";
-// Ctrl-C and systemd signal the whole group, and it is the service that decides what to do about it.
-for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => {});
-process.on("disconnect", () => process.exit());
+followParent("tunesmith-engine");
 process.on("message", (requests: Request[]) => requests.forEach(answer));
 
 async function answer(request: Request): Promise<void> {

@@ -2,7 +2,7 @@ import type { ChildProcess } from "node:child_process";
 import { TunesmithError } from "../../../domain/errors.ts";
 import type { EngineSettings } from "../../../domain/models/engine-settings.ts";
 import type { OnToken } from "../../../ports/sampler.ts";
-import { forkChild } from "../../processes/fork-child.ts";
+import { endOf, forkChild } from "../../processes/fork-child.ts";
 import { promisesSettled } from "./promises-settled.ts";
 import type { Argument, Method, Reply, Request, Result } from "./protocol.ts";
 
@@ -27,10 +27,7 @@ export class EngineProcess {
   constructor(settings: EngineSettings) {
     this.child = forkChild(import.meta.url, [JSON.stringify(settings)], ["--expose-gc"]);
     this.child.on("message", (reply: Reply) => this.settle(reply));
-    this.exited = new Promise<string>((resolve) => {
-      this.child.on("error", ({ message }) => resolve(message));
-      this.child.on("exit", (code, signal) => resolve(signal ?? `exit code ${code}`));
-    }).then((cause) => this.mourn(cause));
+    this.exited = endOf(this.child).then((cause) => this.mourn(cause));
   }
 
   get alive(): boolean {
