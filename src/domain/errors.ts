@@ -52,5 +52,8 @@ export function hasCode(error: unknown, code: ErrorCode): error is TunesmithErro
 }
 
 export function messageOf(error: unknown): string {
+  // A host with several addresses, such as localhost, fails once for each, under an error with no message.
+  if (error instanceof AggregateError && error.message === "" && error.errors.length > 0)
+    return messageOf(error.errors[0]);
   return error instanceof Error ? error.message : String(error);
 }

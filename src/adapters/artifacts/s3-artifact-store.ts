@@ -1,11 +1,12 @@
 import { XMLParser } from "fast-xml-parser";
 import pLimit from "p-limit";
 import { z } from "zod";
+import type { Proxies } from "../../domain/access/proxies.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import { checkArtifactKey } from "../../domain/storage/artifact-key.ts";
 import type { S3Settings } from "../../domain/storage/artifact-settings.ts";
 import type { ArtifactEntry, ArtifactStore } from "../../ports/artifact-store.ts";
-import { bucketUrl, type Proxies, S3Bucket } from "./s3-bucket.ts";
+import { bucketUrl, S3Bucket } from "./s3-bucket.ts";
 
 /** One request each, since not every server has the call that deletes many. */
 const DELETES_IN_FLIGHT = 16;

@@ -2,7 +2,7 @@ import { subtle } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { AwsV4Signer } from "aws4fetch";
 import { Agent, type Dispatcher, EnvHttpProxyAgent, request } from "undici";
-import { isLoopback } from "../../domain/access/server-settings.ts";
+import { mayUseProxies, type Proxies } from "../../domain/access/proxies.ts";
 import { hasCode, TunesmithError } from "../../domain/errors.ts";
 import type { S3Settings } from "../../domain/storage/artifact-settings.ts";
 import { refusal, unreachable } from "./s3-failures.ts";
@@ -14,7 +14,6 @@ const SILENCE_MS = 30_000;
 const SLOWEST_BYTES_PER_MS = 100;
 
 type Environment = Readonly<Record<string, string | undefined>>;
-export type Proxies = Pick<EnvHttpProxyAgent.Options, "httpProxy" | "httpsProxy" | "noProxy">;
 
 export interface S3Request {
   readonly method: "GET" | "PUT" | "DELETE";
@@ -41,7 +40,7 @@ export class S3Bucket {
       secretAccessKey: keyIn(env, settings.secret_key_env),
       sessionToken: settings.session_token_env && keyIn(env, settings.session_token_env),
     };
-    this.dispatcher = proxies && !isLoopback(new URL(this.url).hostname) ? new EnvHttpProxyAgent(proxies) : new Agent();
+    this.dispatcher = mayUseProxies(this.url, proxies) ? new EnvHttpProxyAgent(proxies) : new Agent();
   }
 
   /** The answer's body, or undefined if there is no such object. Every request here is safe to repeat. */

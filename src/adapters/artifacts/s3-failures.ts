@@ -14,9 +14,7 @@ const FULL = ["QuotaExceeded", "XMinioStorageFull", "XMinioAdminBucketQuotaExcee
 const PASSING = ["RequestTimeout", "OperationAborted", "XAmzContentSHA256Mismatch", "IncompleteBody"];
 
 export function unreachable(url: string, cause: unknown): TunesmithError {
-  // Node reports a name with several addresses, such as localhost, as an error for each.
-  const reason = messageOf(cause instanceof AggregateError ? cause.errors[0] : cause);
-  const message = `The bucket at ${url} is not answering (${reason}). Check artifacts.endpoint, and that the server is up.`;
+  const message = `The bucket at ${url} is not answering (${messageOf(cause)}). Check artifacts.endpoint, and that the server is up.`;
   return new TunesmithError("storage_unavailable", message, { cause });
 }
 

@@ -6,6 +6,7 @@ import { extract, pack } from "tar-stream";
 import { badBackup } from "../../domain/backup/manifest.ts";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
 import { checkArtifactKey } from "../../domain/storage/artifact-key.ts";
+import { asDiskFull } from "../../domain/storage/disk-full.ts";
 import type { AddEntry, Archive, VerifiedArchive } from "../../ports/backup.ts";
 
 /** The last entry, so a file that is cut short lacks it. `sha256sum -c` reads it too. */
@@ -104,7 +105,7 @@ export class TarArchive implements Archive {
 
   private cannot(verb: "read" | "write"): (cause: unknown) => never {
     return (cause) => {
-      const code = (cause as NodeJS.ErrnoException).code === "ENOSPC" ? "disk_full" : "invalid_request";
+      const code = asDiskFull(cause) ? "disk_full" : "invalid_request";
       throw new TunesmithError(code, `Cannot ${verb} ${this.path}: ${messageOf(cause)}.`, { cause });
     };
   }

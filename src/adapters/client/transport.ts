@@ -113,7 +113,7 @@ export class Transport {
 
   private unreachable(cause: unknown, { signal }: ApiRequest): unknown {
     if (signal?.aborted) return signal.reason;
-    const reason = messageOf(cause instanceof AggregateError ? cause.errors[0] : cause);
+    const reason = messageOf(cause);
     const message = `Cannot reach the server at ${this.url} (${reason}). Check that \`tunesmith serve\` is running there.`;
     return new TunesmithError("server_unreachable", message, { cause });
   }

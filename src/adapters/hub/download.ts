@@ -3,6 +3,7 @@ import { createReadStream, existsSync } from "node:fs";
 import { mkdir, open, readdir, rename, rm, stat } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { hasCode, TunesmithError } from "../../domain/errors.ts";
+import { unlessAborted } from "../../domain/unless-aborted.ts";
 import type { Fetching } from "../../ports/model-hub.ts";
 import type { RemoteFile } from "./hub-client.ts";
 
@@ -18,7 +19,7 @@ const underWay = new Map<string, Promise<void>>();
 /** `destination` appears only once its content is whole, verified and on disk. An interrupted download carries on. */
 export async function download(file: RemoteFile, destination: string, read: Read, fetching: Fetching): Promise<void> {
   for (let other = underWay.get(destination); other; other = underWay.get(destination)) {
-    await settled(other, fetching.signal);
+    await unlessAborted(Promise.allSettled([other]), fetching.signal);
   }
   if (existsSync(destination)) return;
   const work = transfer(file, destination, read, fetching).finally(() => underWay.delete(destination));
@@ -117,18 +118,4 @@ async function hashOf(path: string, file: RemoteFile, signal: AbortSignal | unde
 
 async function sizeOf(path: string): Promise<number> {
   return existsSync(path) ? (await stat(path)).size : 0;
-}
-
-/** Waits for someone else's work to end either way, unless the waiter is cancelled first. */
-function settled(work: Promise<void>, signal: AbortSignal | undefined): Promise<void> {
-  return new Promise((resolve, reject) => {
-    signal?.throwIfAborted();
-    const cancel = (): void => reject(signal?.reason);
-    const done = (): void => {
-      signal?.removeEventListener("abort", cancel);
-      resolve();
-    };
-    signal?.addEventListener("abort", cancel, { once: true });
-    work.then(done, done);
-  });
 }

@@ -33,15 +33,12 @@ interface Call {
 
 /** The Hub's HTTP API. Rejects with `unknown_model` or `unknown_dataset` for a no, and `hub_unreachable` for silence. */
 export class HubClient {
-  private readonly settings: HubSettings;
   private dispatcher: Dispatcher | undefined;
 
   constructor(
-    settings: HubSettings,
+    private readonly settings: HubSettings,
     private readonly kind: "models" | "datasets" = "models",
-  ) {
-    this.settings = settings;
-  }
+  ) {}
 
   async commitOf(repo: string, revision: string, signal?: AbortSignal): Promise<string> {
     const url = `${this.settings.endpoint}/api/${this.kind}/${repo}/revision/${encodeURIComponent(revision)}`;
@@ -145,11 +142,9 @@ export class HubClient {
     if (signal?.aborted) return signal.reason;
     if (cause instanceof TunesmithError) return cause;
     const hub = this.settings.endpoint.replace(/\/\/[^/]*@/, "//");
-    // Node reports a refused connection to a host with several addresses by its code alone.
-    const reason = messageOf(cause) || (cause as NodeJS.ErrnoException).code;
     return new TunesmithError(
       "hub_unreachable",
-      `The Hub at ${hub} cannot be reached (${reason}). Check the network, HTTPS_PROXY and HF_ENDPOINT, or use ${this.kind === "models" ? "a model folder" : "a local file"}.`,
+      `The Hub at ${hub} cannot be reached (${messageOf(cause)}). Check the network, HTTPS_PROXY and HF_ENDPOINT, or use ${this.kind === "models" ? "a model folder" : "a local file"}.`,
     );
   }
 }

@@ -1,5 +1,6 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
+import { type Proxies, proxiesIn } from "../../domain/access/proxies.ts";
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
@@ -10,7 +11,7 @@ export interface HubSettings {
   readonly token: string | undefined;
   /** Where `hf auth login` keeps the token. Read when `token` is not set. */
   readonly tokenFile: string;
-  readonly proxies: { readonly httpProxy: string; readonly httpsProxy: string; readonly noProxy: string };
+  readonly proxies: Proxies;
   readonly lookupTimeoutMs: number;
   readonly downloadTimeoutMs: number;
 }
@@ -33,17 +34,8 @@ export function hubSettings(env: Environment): HubSettings {
     offline: /^(1|true|yes|on)$/i.test(first("HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE") ?? ""),
     token: first("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"),
     tokenFile: path("HF_TOKEN_PATH") ?? join(home, "token"),
-    proxies: {
-      httpProxy: withScheme(first("http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY")),
-      httpsProxy: withScheme(first("https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY")),
-      noProxy: first("no_proxy", "NO_PROXY") ?? "",
-    },
+    proxies: proxiesIn(env),
     lookupTimeoutMs: timeout("HF_HUB_ETAG_TIMEOUT", 10),
     downloadTimeoutMs: timeout("HF_HUB_DOWNLOAD_TIMEOUT", 60),
   };
-}
-
-/** curl and Python accept a bare `host:port`. */
-function withScheme(proxy = ""): string {
-  return proxy === "" || proxy.includes("://") ? proxy : `http://${proxy}`;
 }

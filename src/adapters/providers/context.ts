@@ -1,8 +1,10 @@
+import type { Proxies } from "../../domain/access/proxies.ts";
+
 export interface ProviderContext {
   /** The provider's name in the config, for messages. */
   readonly name: string;
   /** The provider's own id for the model. */
   readonly model: string;
   readonly env: Readonly<Record<string, string | undefined>>;
-  readonly proxies?: { readonly httpProxy: string; readonly httpsProxy: string; readonly noProxy: string };
+  readonly proxies?: Proxies;
 }

@@ -8,11 +8,11 @@ import { EngineBackend } from "../../adapters/engine/engine-backend.ts";
 import { SafetensorsModelWriter } from "../../adapters/engine/export/safetensors-model-writer.ts";
 import { safetensorsFiles } from "../../adapters/engine/weights/tensor-files.ts";
 import { HubFolder } from "../../adapters/hub/hub-folder.ts";
-import { hubSettings } from "../../adapters/hub/hub-settings.ts";
 import { HuggingFaceHub } from "../../adapters/hub/hugging-face-hub.ts";
 import { openProviderEmbedder, openProviderModel } from "../../adapters/providers/providers.ts";
 import { TinkerBackend } from "../../adapters/tinker/client/tinker-backend.ts";
 import { FolderTokenizerLoader } from "../../adapters/tokenizers/folder-tokenizer-loader.ts";
+import { proxiesIn } from "../../domain/access/proxies.ts";
 import { BUILTIN_EMBEDDER, type PinnedEmbedder } from "../../domain/embeddings/embedding-model.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import { BUILTIN_TINY } from "../../domain/models/base-model.ts";
@@ -76,7 +76,7 @@ function backendFor(name: string, provider: BackendConfig, context: ResolutionCo
         baseUrl,
         protocolVersion,
         apiKey: variable ? { variable, value: env[variable] } : undefined,
-        proxies: hubSettings(env).proxies,
+        proxies: proxiesIn(env),
         warn: (message) => logger.warn(message),
       });
     }
@@ -88,14 +88,14 @@ function providerChat({ providers, env }: Config, name: string, model: string): 
   if (!settings || isBackend(settings)) {
     throw new TunesmithError("invalid_config", `The config no longer has the chat provider "${name}". Put it back.`);
   }
-  return openProviderModel(settings, { name, model, env, proxies: hubSettings(env).proxies });
+  return openProviderModel(settings, { name, model, env, proxies: proxiesIn(env) });
 }
 
 function embedderFor({ provider: name, model, revision }: PinnedEmbedder, config: Config, hub: ModelHub): Embedder {
   const { providers, engine, env } = config;
   const settings = providers[name];
   if (settings && canEmbed(settings)) {
-    return openProviderEmbedder(settings, { name, model, env, proxies: hubSettings(env).proxies });
+    return openProviderEmbedder(settings, { name, model, env, proxies: proxiesIn(env) });
   }
   return model === BUILTIN_EMBEDDER ? hashEmbedder : new OnnxEmbedder({ source: model, revision }, hub, engine.threads);
 }

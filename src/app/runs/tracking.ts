@@ -124,8 +124,7 @@ export class Tracking {
     return async (error) => {
       if (warned) return;
       warned = true;
-      // Node reports a name with several addresses, such as localhost, as an error for each.
-      const message = `${opening}, and the run goes on: ${messageOf(error instanceof AggregateError ? error.errors[0] : error)}`;
+      const message = `${opening}, and the run goes on: ${messageOf(error)}`;
       this.logger.warn({ run: attempt.run.id }, message);
       // A run that has ended takes no more warnings, which leaves the log.
       await attempt.warn(message).catch(() => {});

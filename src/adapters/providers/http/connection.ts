@@ -1,5 +1,5 @@
 import { Agent, type Dispatcher, EnvHttpProxyAgent, request as send } from "undici";
-import { isLoopback } from "../../../domain/access/server-settings.ts";
+import { mayUseProxies } from "../../../domain/access/proxies.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import { ProviderError } from "../../../domain/models/provider-error.ts";
 import type { SettingsOf } from "../../../domain/models/provider-settings.ts";
@@ -41,8 +41,7 @@ export class ProviderConnection {
     this.baseUrl = (settings.base_url ?? protocol.baseUrl).replace(/\/+$/, "");
     this.keyVariable = keyVariableOf(protocol, settings);
     const { proxies } = context;
-    const direct = !proxies || isLoopback(new URL(this.baseUrl).hostname);
-    this.dispatcher = direct ? new Agent() : new EnvHttpProxyAgent(proxies);
+    this.dispatcher = mayUseProxies(this.baseUrl, proxies) ? new EnvHttpProxyAgent(proxies) : new Agent();
   }
 
   async exchange<Result>({ url, body, read, result }: Exchange<Result>, signal?: AbortSignal): Promise<Result> {

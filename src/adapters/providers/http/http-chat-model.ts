@@ -1,6 +1,6 @@
+import { isRecord } from "../../../domain/collections.ts";
 import type { ChatModel, ChatOptions, ChatReply, ChatRequest } from "../../../ports/chat-model.ts";
 import type { ProviderContext } from "../context.ts";
-import { merged } from "../json.ts";
 import { ReplyBuilder } from "../reply-builder.ts";
 import { type HttpSettings, ProviderConnection } from "./connection.ts";
 import type { Protocol } from "./protocol.ts";
@@ -28,4 +28,10 @@ export class HttpChatModel implements ChatModel {
   close(): Promise<void> {
     return this.connection.close();
   }
+}
+
+/** Objects are merged at every depth. Anything else in `over` replaces what was there. */
+function merged(base: unknown, over: unknown): unknown {
+  if (!isRecord(base) || !isRecord(over)) return over;
+  return { ...base, ...Object.fromEntries(Object.keys(over).map((key) => [key, merged(base[key], over[key])])) };
 }

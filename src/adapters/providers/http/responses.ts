@@ -54,8 +54,7 @@ export async function failureOf(response: Response): Promise<ProviderError> {
 export function networkFailure(what: string, error: unknown): ProviderError {
   const code = String((error as NodeJS.ErrnoException | undefined)?.code);
   const unserved = NO_CONNECTION.has(code) ? "unreachable" : undefined;
-  // Node reports a refused connection to a host with several addresses by its code alone.
-  return new ProviderError(`${what} (${messageOf(error) || code}).`, { retryable: true, unserved });
+  return new ProviderError(`${what} (${messageOf(error)}).`, { retryable: true, unserved });
 }
 
 function askedWait(headers: Response["headers"]): number | undefined {

@@ -23,17 +23,12 @@ export function connectionFailure(server: string, cause: unknown): TunesmithErro
   const [code, advice] = mayPass(cause)
     ? (["storage_unavailable", "See that it is running there, and try again."] as const)
     : (["invalid_config", "Check the URL in the variable that database.url_env names."] as const);
-  return new TunesmithError(code, `Cannot connect to ${server} (${reasonOf(cause)}). ${advice}`, { cause });
+  return new TunesmithError(code, `Cannot connect to ${server} (${messageOf(cause)}). ${advice}`, { cause });
 }
 
 /** Any other error is a bug, and is left as it is. */
 export function statementFailure(server: string, cause: unknown): unknown {
   if (!mayPass(cause)) return asDiskFull(cause) ?? cause;
-  const message = `A query to ${server} was cut off (${reasonOf(cause)}). Try again.`;
+  const message = `A query to ${server} was cut off (${messageOf(cause)}). Try again.`;
   return new TunesmithError("storage_unavailable", message, { cause });
-}
-
-/** A name with several addresses fails once for each, under an error with no message. */
-function reasonOf(error: unknown): string {
-  return messageOf(error instanceof AggregateError ? error.errors[0] : error);
 }

@@ -2,10 +2,11 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { errors } from "undici";
 import type { z } from "zod";
+import type { Proxies } from "../../../domain/access/proxies.ts";
 import { type ErrorCode, messageOf, TunesmithError } from "../../../domain/errors.ts";
 import { type Body, REPLIES, type Route } from "../wire/messages.ts";
 import { Credentials } from "./credentials.ts";
-import { Answer, Http, type HttpRequest, type Proxies } from "./http.ts";
+import { Answer, Http, type HttpRequest } from "./http.ts";
 import { BRIEF, isTransient, PATIENT, Retries } from "./retries.ts";
 
 export interface TinkerSettings {
@@ -172,9 +173,7 @@ export class Connection {
   }
 
   private reasonOf(outcome: unknown): string {
-    if (outcome instanceof Answer) return outcome.detail(this.credentials.redact);
-    // Node reports a refused connection to a host with several addresses by its code alone.
-    return messageOf(outcome) || String((outcome as NodeJS.ErrnoException).code);
+    return outcome instanceof Answer ? outcome.detail(this.credentials.redact) : messageOf(outcome);
   }
 
   private urlOf(route: string): URL {

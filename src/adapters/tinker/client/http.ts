@@ -1,6 +1,7 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { Agent, type Dispatcher, EnvHttpProxyAgent, request } from "undici";
 import type { z } from "zod";
+import { mayUseProxies, type Proxies } from "../../../domain/access/proxies.ts";
 import { isRecord } from "../../../domain/collections.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import { PROTOBUF } from "../wire/protobuf.ts";
@@ -13,13 +14,6 @@ export interface HttpRequest {
   readonly signal?: AbortSignal;
 }
 
-export interface Proxies {
-  readonly httpProxy: string;
-  readonly httpsProxy: string;
-  readonly noProxy: string;
-}
-
-const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 const MAX_DETAIL = 1000;
 
 /** A reply, read whole, so that a connection which drops halfway counts as no reply. */
@@ -102,7 +96,7 @@ export class Http {
   }
 
   private dispatcherFor(url: URL): Dispatcher {
-    if (!this.proxies || LOOPBACK.test(url.hostname)) return this.direct;
+    if (!mayUseProxies(url, this.proxies)) return this.direct;
     this.proxied ??= new EnvHttpProxyAgent(this.proxies);
     return this.proxied;
   }
