@@ -12,7 +12,7 @@ import { Tracking } from "./app/runs/tracking.ts";
 import { Spreading } from "./app/spreading/spreading.ts";
 import { TOKENS } from "./app/tokens.ts";
 import { TunesmithError } from "./domain/errors.ts";
-import { DATA_DIR } from "./domain/project-layout.ts";
+import { DATA_DIR } from "./domain/storage/project-layout.ts";
 import { type Cleanups, orCleanUp } from "./lifecycle/cleanups.ts";
 import { prepareFolder } from "./lifecycle/data-folder.ts";
 import { listen } from "./lifecycle/listen.ts";

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { isRecord } from "./collections.ts";
 import { type ErrorCode, type Fault, TunesmithError } from "./errors.ts";
-import { didYouMean } from "./nearest.ts";
+import { didYouMean } from "./text/nearest.ts";
 
 /** Parses what a user wrote, or throws every fault in it, each with its key and the nearest valid spelling. */
 export function validate<Schema extends z.ZodType>(schema: Schema, value: unknown, code: ErrorCode): z.output<Schema> {
@@ -15,6 +15,17 @@ export function validate<Schema extends z.ZodType>(schema: Schema, value: unknow
 
 export function specError(where: string, message: string): TunesmithError {
   return faultsError("invalid_spec", [{ where, message }]);
+}
+
+/** Awaits the check of one part of a request, and says which part it was if that fails. */
+export async function within<T>(part: string, check: Promise<T>): Promise<T> {
+  try {
+    return await check;
+  } catch (cause) {
+    if (!(cause instanceof TunesmithError)) throw cause;
+    const faults = cause.faults.map(({ where, message }) => ({ where: where ? `${part}: ${where}` : part, message }));
+    throw new TunesmithError(cause.code, `${part}: ${cause.message}`, { faults, cause });
+  }
 }
 
 function faultsError(code: ErrorCode, faults: readonly Fault[]): TunesmithError {

@@ -24,11 +24,11 @@ import { chatCell, holdsChat, toolsCell } from "../../src/domain/datasets/chat-c
 import { comparable } from "../../src/domain/datasets/comparable.ts";
 import { cellAt } from "../../src/domain/datasets/condition.ts";
 import { datasetNameSchema, parseDatasetRef } from "../../src/domain/datasets/dataset.ts";
+import { fillTemplate } from "../../src/domain/datasets/row-template.ts";
 import { preferenceChat } from "../../src/domain/datasets/shapes.ts";
 import { INSTRUCTIONS } from "../../src/domain/evaluation/ifeval/instructions.ts";
 import { readVerdict } from "../../src/domain/evaluation/judging/verdict.ts";
 import { createScorer, scorerSpecSchema } from "../../src/domain/evaluation/scorers/scorers.ts";
-import { markdownText } from "../../src/domain/markdown.ts";
 import { collect } from "../../src/domain/page.ts";
 import { chunksOf } from "../../src/domain/pipelines/text/chunks.ts";
 import { jsonIn, listedIn, taggedIn } from "../../src/domain/pipelines/text/extraction.ts";
@@ -36,7 +36,7 @@ import { promptRefSchema } from "../../src/domain/prompts/prompt.ts";
 import { createRenderer } from "../../src/domain/renderers/renderers.ts";
 import { calculate } from "../../src/domain/rl/tools/calculator.ts";
 import { runOfCheckpoint } from "../../src/domain/runs/checkpoint.ts";
-import { fillTemplate } from "../../src/domain/template.ts";
+import { markdownText } from "../../src/domain/text/markdown.ts";
 import { CHATML, toyModel, toyTokenizerJson } from "../support/toy-model.ts";
 
 export interface Target {

@@ -1,7 +1,7 @@
 import { dirname, join, resolve } from "node:path";
 import type { Command } from "commander";
 import { TunesmithError } from "../../domain/errors.ts";
-import { CONFIG_FILE, DATA_DIR } from "../../domain/project-layout.ts";
+import { CONFIG_FILE, DATA_DIR } from "../../domain/storage/project-layout.ts";
 import type { TunesmithClient } from "../client/client.ts";
 import { enclosingProject } from "./find-project.ts";
 import { Output, type Terminal } from "./output.ts";

@@ -5,7 +5,7 @@ import { applyOverrides } from "../../app/config/overrides.ts";
 import { isRecord } from "../../domain/collections.ts";
 import { pinnedRef } from "../../domain/datasets/dataset.ts";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
-import { settingsText } from "../../domain/settings-text.ts";
+import { settingsText } from "../../domain/text/settings-text.ts";
 import type { Connection } from "./context.ts";
 import { openFile, uploadFile } from "./local-files.ts";
 

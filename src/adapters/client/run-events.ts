@@ -2,8 +2,8 @@ import { setTimeout as delay } from "node:timers/promises";
 import { createParser, type EventSourceMessage } from "eventsource-parser";
 import { isRecord } from "../../domain/collections.ts";
 import { type ErrorCode, hasCode, TunesmithError } from "../../domain/errors.ts";
-import { parseJson } from "../../domain/json.ts";
 import { isFinished, type RunEvent } from "../../domain/runs/run.ts";
+import { parseJson } from "../../domain/text/json.ts";
 import type { Transport } from "./transport.ts";
 
 export interface FollowOptions {

@@ -1,7 +1,7 @@
 import { parseExactJson } from "../../domain/datasets/exact-json.ts";
 import { lineError, type SourceRow } from "../../domain/datasets/row.ts";
 import { messageOf, type TunesmithError } from "../../domain/errors.ts";
-import { jsonNestsDeeperThan } from "../../domain/json.ts";
+import { jsonNestsDeeperThan } from "../../domain/text/json.ts";
 import type { FormatOptions } from "./format.ts";
 import type { Line } from "./lines.ts";
 

@@ -1,8 +1,8 @@
 import type { Comparison } from "../../domain/comparison/comparison.ts";
 import { differenceTables } from "../../domain/comparison/tables.ts";
 import type { EvalReport } from "../../domain/evaluation/exports/eval-report.ts";
-import { unitOf } from "../../domain/figures.ts";
 import { evalResultSchema } from "../../domain/runs/results.ts";
+import { unitOf } from "../../domain/text/quantities.ts";
 import type { Candidate } from "../../ports/html-reports.ts";
 import { table, warnings } from "../drawing/blocks.ts";
 import { intervalChart } from "../drawing/charts.ts";

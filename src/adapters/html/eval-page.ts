@@ -1,8 +1,8 @@
 import { type EvalReport, titleOf } from "../../domain/evaluation/exports/eval-report.ts";
 import type { EvalSample } from "../../domain/evaluation/sample.ts";
-import { count } from "../../domain/figures.ts";
 import { Pcg64 } from "../../domain/random/pcg64.ts";
 import { evalResultSchema } from "../../domain/runs/results.ts";
+import { count } from "../../domain/text/quantities.ts";
 import { folded, warnings } from "../drawing/blocks.ts";
 import { standalonePage } from "../drawing/document.ts";
 import { type Content, html, type Markup } from "../drawing/markup.ts";

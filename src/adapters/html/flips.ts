@@ -1,6 +1,6 @@
 import type { Flip } from "../../domain/comparison/comparison.ts";
-import { count } from "../../domain/figures.ts";
 import type { PairedTest } from "../../domain/statistics/paired.ts";
+import { count } from "../../domain/text/quantities.ts";
 import { folded } from "../drawing/blocks.ts";
 import { type Content, html } from "../drawing/markup.ts";
 import type { Labels } from "../scorecards/differences.ts";

@@ -1,5 +1,5 @@
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
-import { jsonNestsDeeperThan } from "../../domain/json.ts";
+import { jsonNestsDeeperThan } from "../../domain/text/json.ts";
 
 /** An empty body is no body, since many clients label a bare POST as JSON. */
 export function parseJsonBody(text: string, maxDepth: number): unknown {

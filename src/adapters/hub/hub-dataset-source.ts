@@ -1,6 +1,6 @@
 import { TunesmithError } from "../../domain/errors.ts";
 import { HubOffline } from "../../domain/models/hub-offline.ts";
-import { didYouMean } from "../../domain/nearest.ts";
+import { didYouMean } from "../../domain/text/nearest.ts";
 import type { DatasetSource, FoundSplit, SplitRef } from "../../ports/dataset-source.ts";
 import { hasherFor } from "./download.ts";
 import { HubClient, type RemoteFile } from "./hub-client.ts";

@@ -1,7 +1,7 @@
 import { type Message, type ToolCall, textOf } from "../../domain/chat/message.ts";
 import { isRecord } from "../../domain/collections.ts";
 import { TunesmithError } from "../../domain/errors.ts";
-import { parseJson } from "../../domain/json.ts";
+import { parseJson } from "../../domain/text/json.ts";
 
 export interface Turn<Part> {
   readonly fromModel: boolean;

@@ -1,5 +1,5 @@
-import { count, pValue, span, type Unit } from "../../domain/figures.ts";
 import { conclusionOf, type PairedTest } from "../../domain/statistics/paired.ts";
+import { count, pValue, span, type Unit } from "../../domain/text/quantities.ts";
 import { type Estimate, intervalChart, shareBar } from "../drawing/charts.ts";
 import { html, type Markup } from "../drawing/markup.ts";
 

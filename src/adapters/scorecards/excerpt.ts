@@ -1,4 +1,4 @@
-import { withVisibleControls } from "../../domain/controls.ts";
+import { withVisibleControls } from "../../domain/text/controls.ts";
 
 const MAX_TEXT = 800;
 

@@ -1,5 +1,5 @@
-import { count, formatCost, formatLatency, span, type Unit, unitOf } from "../../domain/figures.ts";
 import type { EvalResult, ScoreSummary } from "../../domain/runs/results.ts";
+import { count, formatCost, formatLatency, span, type Unit, unitOf } from "../../domain/text/quantities.ts";
 import { folded, table } from "../drawing/blocks.ts";
 import { type Estimate, intervalChart, shareBar } from "../drawing/charts.ts";
 import { type Content, html, type Markup } from "../drawing/markup.ts";

@@ -3,7 +3,7 @@ import { Ajv2020 } from "ajv/dist/2020.js";
 import formats from "ajv-formats";
 import { LRUCache } from "lru-cache";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
-import { jsonNestsDeeperThan, MAX_INNER_NESTING } from "../../domain/json.ts";
+import { jsonNestsDeeperThan, MAX_INNER_NESTING } from "../../domain/text/json.ts";
 
 export type JsonSchema = Readonly<Record<string, unknown>>;
 /** `text` is the JSON as it was written, without any fence. */

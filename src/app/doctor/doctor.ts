@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
-import { CONFIG_FILE } from "../../domain/project-layout.ts";
+import { CONFIG_FILE } from "../../domain/storage/project-layout.ts";
 import type { DatabaseState } from "../../ports/database-state.ts";
 import type { Config, ProviderConfig } from "../config/config.ts";
 import type { ConfigSources } from "../config/load-config.ts";

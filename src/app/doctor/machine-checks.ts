@@ -1,6 +1,6 @@
 import { accessSync, constants, existsSync, statfsSync, statSync } from "node:fs";
 import { dirname } from "node:path";
-import { formatBytes } from "../../domain/figures.ts";
+import { formatBytes } from "../../domain/text/quantities.ts";
 import { type Finding, failed, ok, warning } from "./finding.ts";
 
 /** Less than one checkpoint of a small model, and less than a few dozen of them. */

@@ -12,8 +12,7 @@ import { cellRequest, entrantOf, leaderboardSpecSchema } from "../../domain/lead
 import type { Page, PageRequest } from "../../domain/page.ts";
 import { evalResultSchema } from "../../domain/runs/results.ts";
 import { isFinished, type Run } from "../../domain/runs/run.ts";
-import { validate } from "../../domain/validation.ts";
-import { within } from "../../domain/within.ts";
+import { validate, within } from "../../domain/validation.ts";
 import type { LeaderboardStore } from "../../ports/leaderboard-store.ts";
 import { Comparisons } from "../comparison/comparisons.ts";
 import { Runs } from "../runs/runs.ts";

@@ -1,7 +1,6 @@
 import { inject, injectable } from "inversify";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
 import { overlay } from "../../domain/models/chat-defaults.ts";
-import { didYouMean } from "../../domain/nearest.ts";
 import { type Page, type PageRequest, pageByName } from "../../domain/page.ts";
 import { type PipelineRequest, type PipelineSpec, pipelineSpecSchema } from "../../domain/pipelines/pipeline-spec.ts";
 import {
@@ -9,6 +8,7 @@ import {
   type PipelineListing,
   parseProjectPipeline,
 } from "../../domain/pipelines/project-pipeline.ts";
+import { didYouMean } from "../../domain/text/nearest.ts";
 import { specError, validate } from "../../domain/validation.ts";
 import type { Project } from "../../ports/project.ts";
 import { type DefinitionFile, type DefinitionFolder, definitionFiles } from "../project/definition-files.ts";

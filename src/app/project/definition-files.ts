@@ -2,7 +2,7 @@ import { buffer } from "node:stream/consumers";
 import { parse } from "yaml";
 import { isRecord } from "../../domain/collections.ts";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
-import { settingsText } from "../../domain/settings-text.ts";
+import { settingsText } from "../../domain/text/settings-text.ts";
 import type { Project } from "../../ports/project.ts";
 
 const DEFINITION = /^(?<name>[^._].*)\.(ya?ml|[mc]?[tj]s)$/i;

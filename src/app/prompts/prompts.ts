@@ -2,7 +2,6 @@ import { createTwoFilesPatch } from "diff";
 import { inject, injectable } from "inversify";
 import pLimit from "p-limit";
 import { hasCode, TunesmithError } from "../../domain/errors.ts";
-import { didYouMean } from "../../domain/nearest.ts";
 import {
   ALIAS,
   type BuiltPrompt,
@@ -16,6 +15,7 @@ import {
   type Release,
   type ReleaseRequest,
 } from "../../domain/prompts/prompt.ts";
+import { didYouMean } from "../../domain/text/nearest.ts";
 import { specError, validate } from "../../domain/validation.ts";
 import type { ReleaseStore } from "../../ports/release-store.ts";
 import { textHash } from "../project/document-text.ts";

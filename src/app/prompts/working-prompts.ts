@@ -3,7 +3,7 @@ import { inject, injectable } from "inversify";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
 import { type BuiltPrompt, DEV, promptRefSchema } from "../../domain/prompts/prompt.ts";
 import { compileTemplate } from "../../domain/prompts/template.ts";
-import { settingsText } from "../../domain/settings-text.ts";
+import { settingsText } from "../../domain/text/settings-text.ts";
 import type { Project } from "../../ports/project.ts";
 import { textHash, tidyText } from "../project/document-text.ts";
 import { TOKENS } from "../tokens.ts";

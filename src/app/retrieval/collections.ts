@@ -1,7 +1,6 @@
 import { inject, injectable } from "inversify";
 import pLimit from "p-limit";
 import { TunesmithError } from "../../domain/errors.ts";
-import { didYouMean } from "../../domain/nearest.ts";
 import { collect, type Page, type PageRequest, paged } from "../../domain/page.ts";
 import {
   type Collection,
@@ -12,6 +11,7 @@ import {
 } from "../../domain/retrieval/collection.ts";
 import type { Document } from "../../domain/retrieval/document.ts";
 import type { Filter } from "../../domain/retrieval/filter.ts";
+import { didYouMean } from "../../domain/text/nearest.ts";
 import type { Mutex } from "../../ports/mutex.ts";
 import type { EmbeddedDocument, VectorStore } from "../../ports/vector-store.ts";
 import { Embeddings } from "../embeddings/embeddings.ts";

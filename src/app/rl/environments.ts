@@ -4,7 +4,6 @@ import { isRecord } from "../../domain/collections.ts";
 import { nameRows } from "../../domain/datasets/findings.ts";
 import { hasCode, messageOf } from "../../domain/errors.ts";
 import type { ModelFormat } from "../../domain/models/model-format.ts";
-import { didYouMean } from "../../domain/nearest.ts";
 import { type Environment, type Problem, singleTurn } from "../../domain/rl/environment.ts";
 import type { EnvironmentDefinition } from "../../domain/rl/environments/define-environment.ts";
 import {
@@ -17,6 +16,7 @@ import {
 import { functionSchema, stage } from "../../domain/rl/environments/stage.ts";
 import { readsToolCalls } from "../../domain/rl/tools/reads-tool-calls.ts";
 import type { ToolResources } from "../../domain/rl/tools/tool.ts";
+import { didYouMean } from "../../domain/text/nearest.ts";
 import { specError, validate } from "../../domain/validation.ts";
 import type { Project } from "../../ports/project.ts";
 import { jsonChecker } from "../calls/json-schema.ts";

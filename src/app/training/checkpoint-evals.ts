@@ -4,7 +4,7 @@ import type { Checkpoint } from "../../domain/runs/checkpoint.ts";
 import { asDiskFull } from "../../domain/storage/disk-full.ts";
 import { checkpointEvalKey, evaluatedSchema } from "../../domain/training/checkpoint-evals.ts";
 import type { TrainingSpec } from "../../domain/training/training-spec.ts";
-import { within } from "../../domain/within.ts";
+import { within } from "../../domain/validation.ts";
 import type { NewRun } from "../../ports/run-store.ts";
 import type { RunContext } from "../runs/run-context.ts";
 

@@ -2,8 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { collect } from "../../domain/page.ts";
 import { bestCheckpoint, checkpointModel, checkpointName, FINAL_CHECKPOINT } from "../../domain/runs/checkpoint.ts";
 import type { TrainingSpec } from "../../domain/training/training-spec.ts";
-import { specError } from "../../domain/validation.ts";
-import { within } from "../../domain/within.ts";
+import { specError, within } from "../../domain/validation.ts";
 import type { Models } from "../models/models.ts";
 import type { RunContext } from "../runs/run-context.ts";
 

@@ -1,6 +1,6 @@
 import { z } from "zod";
+import { templateSchema } from "../datasets/row-template.ts";
 import { commonSpecShape } from "../runs/spec.ts";
-import { templateSchema } from "../template.ts";
 import { opName, opSpecSchema } from "./ops/ops.ts";
 
 const name = z.string().min(1);

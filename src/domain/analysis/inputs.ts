@@ -1,5 +1,5 @@
 import { TunesmithError } from "../errors.ts";
-import { didYouMean } from "../nearest.ts";
+import { didYouMean } from "../text/nearest.ts";
 import type { Case, CaseField } from "./case.ts";
 import type { OutputRef } from "./ops/operation.ts";
 import { giversOf, type OpSpec, operationOf, opName } from "./ops/ops.ts";

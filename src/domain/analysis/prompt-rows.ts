@@ -1,8 +1,8 @@
 import type { Message } from "../chat/message.ts";
 import { checkColumnNames, listing, requireColumns, toChat } from "../datasets/columns.ts";
 import { cellText, findColumn, lineError, type SourceRow } from "../datasets/row.ts";
+import { fillTemplate, placeholders } from "../datasets/row-template.ts";
 import { shapeOf } from "../datasets/shapes.ts";
-import { fillTemplate, placeholders } from "../template.ts";
 import { specError } from "../validation.ts";
 import type { AnalysisSpec, Prompt } from "./analysis-spec.ts";
 

@@ -1,6 +1,6 @@
 import { questionOf } from "../evaluation/exports/eval-report.ts";
 import { targetsOf } from "../evaluation/sample.ts";
-import { markdownTable, markdownText } from "../markdown.ts";
+import { markdownTable, markdownText } from "../text/markdown.ts";
 import type { Comparison, Flip } from "./comparison.ts";
 import { differenceTables, scoreTable } from "./tables.ts";
 

@@ -1,5 +1,5 @@
-import { span, unitOf } from "../figures.ts";
 import type { PairedTest } from "../statistics/paired.ts";
+import { span, unitOf } from "../text/quantities.ts";
 import type { Comparison } from "./comparison.ts";
 
 /** A test's numbers as people read them, in the unit that reports and leaderboards use. */

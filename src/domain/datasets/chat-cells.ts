@@ -2,7 +2,7 @@ import { z } from "zod";
 import { type Message, messagesSchema, type Tool } from "../chat/message.ts";
 import { isRecord } from "../collections.ts";
 import { messageOf } from "../errors.ts";
-import { jsonNestsDeeperThan, MAX_INNER_NESTING } from "../json.ts";
+import { jsonNestsDeeperThan, MAX_INNER_NESTING } from "../text/json.ts";
 import { parseExactJson } from "./exact-json.ts";
 import { cellOf, cellText, findCell, foldName, isBlank, lineError, rowError, type SourceRow } from "./row.ts";
 

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { type Message, type Tool, textOf } from "../chat/message.ts";
 import { stripThinking } from "../chat/think-tags.ts";
-import { didYouMean } from "../nearest.ts";
+import { didYouMean } from "../text/nearest.ts";
 import { specError } from "../validation.ts";
 import { holdsChat, toolsCell, turnsCell } from "./chat-cells.ts";
 import { roleFaults } from "./roles.ts";

@@ -1,5 +1,5 @@
 import { type ErrorCode, TunesmithError } from "../errors.ts";
-import { didYouMean } from "../nearest.ts";
+import { didYouMean } from "../text/nearest.ts";
 
 /** A row's columns as uploaded. */
 export type RowValues = Readonly<Record<string, unknown>>;

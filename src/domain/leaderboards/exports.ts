@@ -1,5 +1,5 @@
 import type { RowValues } from "../datasets/row.ts";
-import { markdownTable, markdownText } from "../markdown.ts";
+import { markdownTable, markdownText } from "../text/markdown.ts";
 import type { Cell, Leaderboard } from "./leaderboard.ts";
 import { standingsTable, stoppedCells } from "./standings.ts";
 

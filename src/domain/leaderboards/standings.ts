@@ -1,6 +1,6 @@
-import { count, formatCost, formatLatency, pValue, span, type Unit, unitOf } from "../figures.ts";
 import type { ScoreSummary } from "../runs/results.ts";
 import { conclusionOf, type PairedTest } from "../statistics/paired.ts";
+import { count, formatCost, formatLatency, pValue, span, type Unit, unitOf } from "../text/quantities.ts";
 import type { Cell, Leaderboard } from "./leaderboard.ts";
 
 export interface Standing {

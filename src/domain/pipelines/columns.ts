@@ -5,7 +5,7 @@ import { toPairOfChats } from "../datasets/preferences.ts";
 import { findColumn, type RowValues } from "../datasets/row.ts";
 import { shapeOf } from "../datasets/shapes.ts";
 import { hasCode } from "../errors.ts";
-import { didYouMean } from "../nearest.ts";
+import { didYouMean } from "../text/nearest.ts";
 import { specError } from "../validation.ts";
 import { definitionOf, type StepSpec } from "./steps/steps.ts";
 

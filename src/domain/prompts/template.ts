@@ -1,6 +1,6 @@
 import { Template } from "@huggingface/jinja";
 import { isRecord } from "../collections.ts";
-import { didYouMean } from "../nearest.ts";
+import { didYouMean } from "../text/nearest.ts";
 
 const DOCUMENTS = "documents";
 const BUILT_IN = ["loop", "range", "namespace", "true", "false", "none", "True", "False", "None"];

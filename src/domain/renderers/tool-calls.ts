@@ -1,5 +1,5 @@
 import { type ToolCall, withThinking } from "../chat/message.ts";
-import { parseJson } from "../json.ts";
+import { parseJson } from "../text/json.ts";
 import type { Place, Reading } from "./chat-format.ts";
 import type { Reasoned } from "./reasoning.ts";
 

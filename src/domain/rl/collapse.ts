@@ -1,5 +1,5 @@
-import { percent } from "../figures.ts";
 import { knownMean } from "../statistics/moments.ts";
+import { percent } from "../text/quantities.ts";
 import type { Metrics } from "../training/metrics.ts";
 
 /** Few, because a run can collapse within ten steps. */

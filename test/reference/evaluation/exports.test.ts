@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { withVisibleControls } from "../../../src/domain/controls.ts";
+import { withVisibleControls } from "../../../src/domain/text/controls.ts";
 import { AWKWARD_REPLIES, serveReplay } from "../../support/replay.ts";
 import { pythonEnv } from "../support/python.ts";
 

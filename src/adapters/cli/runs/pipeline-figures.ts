@@ -1,5 +1,5 @@
-import { formatCost } from "../../../domain/figures.ts";
 import type { PipelineResult } from "../../../domain/pipelines/result.ts";
+import { formatCost } from "../../../domain/text/quantities.ts";
 
 export function pipelineRows(id: string, { dataset, counts, partial, usage, estimate }: PipelineResult): string[][] {
   const tally = Object.entries(counts).map(([name, count]) => `${count} ${name}`);

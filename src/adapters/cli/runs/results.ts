@@ -1,7 +1,7 @@
-import { formatCost, percent, unitOf } from "../../../domain/figures.ts";
 import type { PipelineResult } from "../../../domain/pipelines/result.ts";
 import type { EvalResult, GroupSummary, Outcomes, ScoreSummary } from "../../../domain/runs/results.ts";
 import type { Run } from "../../../domain/runs/run.ts";
+import { formatCost, percent, unitOf } from "../../../domain/text/quantities.ts";
 import { table } from "../table.ts";
 import { analysisRows } from "./analysis-figures.ts";
 import { pipelineRows } from "./pipeline-figures.ts";

@@ -2,8 +2,8 @@ import { createParser } from "eventsource-parser";
 import type { Dispatcher } from "undici";
 import { isRecord } from "../../../domain/collections.ts";
 import { messageOf } from "../../../domain/errors.ts";
-import { parseJson } from "../../../domain/json.ts";
 import { ProviderError } from "../../../domain/models/provider-error.ts";
+import { parseJson } from "../../../domain/text/json.ts";
 import { reportedFailure } from "../failures.ts";
 
 type Response = Dispatcher.ResponseData;

@@ -1,6 +1,6 @@
 import { hasCode } from "../../../domain/errors.ts";
 import type { BaseModel } from "../../../domain/models/base-model.ts";
-import { didYouMean } from "../../../domain/nearest.ts";
+import { didYouMean } from "../../../domain/text/nearest.ts";
 import type { Backend, TrainerRequest } from "../../../ports/backend.ts";
 import type { Fetching } from "../../../ports/model-hub.ts";
 import type { Sampler } from "../../../ports/sampler.ts";

@@ -1,7 +1,7 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useRef, useState } from "preact/hooks";
-import { count } from "../../../domain/figures.ts";
 import type { Page } from "../../../domain/page.ts";
+import { count } from "../../../domain/text/quantities.ts";
 import { withQuery } from "../api.ts";
 import { useResource } from "../hooks/use-resource.ts";
 import { Empty, Loaded } from "./loaded.tsx";

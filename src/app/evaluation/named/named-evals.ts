@@ -11,8 +11,8 @@ import {
 } from "../../../domain/evaluation/catalogue/project-eval.ts";
 import { type EvalRequest, type EvalSpec, evalSpecSchema } from "../../../domain/evaluation/eval-spec.ts";
 import { overlay } from "../../../domain/models/chat-defaults.ts";
-import { didYouMean } from "../../../domain/nearest.ts";
 import { type Page, type PageRequest, pageByName } from "../../../domain/page.ts";
+import { didYouMean } from "../../../domain/text/nearest.ts";
 import { specError, validate } from "../../../domain/validation.ts";
 import type { Project } from "../../../ports/project.ts";
 import { type DefinitionFolder, definitionFiles } from "../../project/definition-files.ts";

@@ -1,5 +1,5 @@
 import type { Tokenizer } from "../../chat/tokens.ts";
-import { percent } from "../../figures.ts";
+import { percent } from "../../text/quantities.ts";
 import type { Figure, FigureOf } from "../figure.ts";
 import type { Belief } from "./divergence.ts";
 import { findingsOf, nats } from "./findings.ts";

@@ -1,4 +1,4 @@
-import { count, percent } from "../../figures.ts";
+import { count, percent } from "../../text/quantities.ts";
 import { type Group, groupsOf, isIdentical, type ModelDiff } from "./model-diff.ts";
 import type { Guess, MovedToken } from "./summary.ts";
 

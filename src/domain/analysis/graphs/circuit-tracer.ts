@@ -1,7 +1,7 @@
 import { parse } from "yaml";
 import { z } from "zod";
 import { messageOf, TunesmithError } from "../../errors.ts";
-import { settingsText } from "../../settings-text.ts";
+import { settingsText } from "../../text/settings-text.ts";
 import { validate } from "../../validation.ts";
 import type { Anatomy } from "../anatomy.ts";
 import { blockHook } from "../hooks.ts";

@@ -1,4 +1,4 @@
-import { percent } from "../../figures.ts";
+import { percent } from "../../text/quantities.ts";
 import type { FigureOf } from "../figure.ts";
 import type { GraphNode } from "./graph.ts";
 import { type GraphSubject, nodeId } from "./neuronpedia.ts";

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { TunesmithError } from "../../errors.ts";
 import { isResidualHook } from "../../models/steering.ts";
-import { didYouMean } from "../../nearest.ts";
+import { didYouMean } from "../../text/nearest.ts";
 import type { Case } from "../case.ts";
 import {
   contrastOf,

@@ -1,6 +1,6 @@
 import { chunks } from "../../collections.ts";
-import { count } from "../../figures.ts";
 import { meanOf } from "../../statistics/moments.ts";
+import { count } from "../../text/quantities.ts";
 import { casesWith } from "../case.ts";
 import { asking, logitDiffOf } from "../circuits/passes.ts";
 import type { Figure } from "../figure.ts";

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { TunesmithError } from "../../errors.ts";
-import { didYouMean } from "../../nearest.ts";
+import { didYouMean } from "../../text/nearest.ts";
 import type { Anatomy } from "../anatomy.ts";
 import type { Multiply } from "../nd-array.ts";
 import type { Folder, OperationContext, OutputRef, Preflight } from "../ops/operation.ts";

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { isRecord } from "../../collections.ts";
 import { messageOf, TunesmithError } from "../../errors.ts";
-import { settingsText } from "../../settings-text.ts";
+import { settingsText } from "../../text/settings-text.ts";
 import { validate } from "../../validation.ts";
 
 const ARCHITECTURES = [

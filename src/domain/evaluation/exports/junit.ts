@@ -1,4 +1,4 @@
-import { withVisibleControls } from "../../controls.ts";
+import { withVisibleControls } from "../../text/controls.ts";
 import { type EvalSample, targetsOf } from "../sample.ts";
 import { scaleOf, scorerName } from "../scorers/scorers.ts";
 import { type EvalReport, questionOf, titleOf } from "./eval-report.ts";

@@ -1,6 +1,6 @@
-import { span, unitOf } from "../../figures.ts";
-import { markdownRow, markdownTable, markdownText } from "../../markdown.ts";
 import type { EvalResult } from "../../runs/results.ts";
+import { markdownRow, markdownTable, markdownText } from "../../text/markdown.ts";
+import { span, unitOf } from "../../text/quantities.ts";
 import { targetsOf } from "../sample.ts";
 import { scorerName } from "../scorers/scorers.ts";
 import { type EvalReport, questionOf, titleOf } from "./eval-report.ts";

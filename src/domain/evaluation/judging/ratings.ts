@@ -1,7 +1,7 @@
 import type { Dataset } from "../../datasets/dataset.ts";
 import { findCell, findColumn, isBlank, lineError, type SourceRow } from "../../datasets/row.ts";
 import { TunesmithError } from "../../errors.ts";
-import { didYouMean } from "../../nearest.ts";
+import { didYouMean } from "../../text/nearest.ts";
 import type { EvalSample } from "../sample.ts";
 import { type ScorerSpec, scorerName } from "../scorers/scorers.ts";
 import {

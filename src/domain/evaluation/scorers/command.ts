@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { didYouMean } from "../../nearest.ts";
+import { didYouMean } from "../../text/nearest.ts";
 import { specError } from "../../validation.ts";
 import { defineScorer, PASS_OR_FAIL, scorerOptions } from "./scorer.ts";
 

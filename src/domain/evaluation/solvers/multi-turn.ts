@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { templateSchema } from "../../template.ts";
+import { templateSchema } from "../../datasets/row-template.ts";
 import { listCell } from "../eval-case.ts";
 import { answered, defineSolver, fill, say } from "./solver.ts";
 

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { lineError } from "../../datasets/row.ts";
+import { templateSchema } from "../../datasets/row-template.ts";
 import { Pcg64 } from "../../random/pcg64.ts";
-import { templateSchema } from "../../template.ts";
 import { defineSolver, reword, type TaskState } from "./solver.ts";
 
 const LETTERS = [..."ABCDEFGHIJKLMNOPQRSTUVWXYZ"];

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { type Message, textOf, withThinking } from "../../chat/message.ts";
 import { applyThinkPolicy, stripThinking } from "../../chat/think-tags.ts";
 import { findCell, textOfCell } from "../../datasets/row.ts";
-import { fillTemplate, placeholders, templateSchema } from "../../template.ts";
+import { fillTemplate, placeholders, templateSchema } from "../../datasets/row-template.ts";
 import { given, keepSchema, onlyColumns, turnsIn } from "./cells.ts";
 import { columnSchema, defineStep } from "./step.ts";
 

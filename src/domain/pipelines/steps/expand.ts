@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { findCell } from "../../datasets/row.ts";
-import { parseJson } from "../../json.ts";
 import { positiveInt } from "../../runs/spec.ts";
+import { parseJson } from "../../text/json.ts";
 import { given, withCell } from "./cells.ts";
 import { columnSchema, defineStep, Filtered, rowFailure } from "./step.ts";
 

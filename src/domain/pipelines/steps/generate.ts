@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Message } from "../../chat/message.ts";
-import { fillTemplate, placeholders, templateSchema } from "../../template.ts";
+import { fillTemplate, placeholders, templateSchema } from "../../datasets/row-template.ts";
 import { askingShape, columnSchema, defineStep } from "./step.ts";
 
 export const generate = defineStep({

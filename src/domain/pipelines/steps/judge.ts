@@ -1,9 +1,9 @@
 import { z } from "zod";
 import type { Message } from "../../chat/message.ts";
 import type { RowValues } from "../../datasets/row.ts";
+import { fillTemplate, placeholders, templateSchema } from "../../datasets/row-template.ts";
 import { checkRubric } from "../../evaluation/judging/rubric-options.ts";
 import { positiveInt } from "../../runs/spec.ts";
-import { fillTemplate, placeholders, templateSchema } from "../../template.ts";
 import { given, textIn, turnsIn, withCell } from "./cells.ts";
 import { markingShape, markReply } from "./marking.ts";
 import { askingShape, columnSchema, defineStep, Filtered, type RowContext } from "./step.ts";

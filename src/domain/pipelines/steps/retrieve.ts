@@ -1,7 +1,7 @@
 import { z } from "zod";
+import { fillTemplate, placeholders, templateSchema } from "../../datasets/row-template.ts";
 import { passages } from "../../retrieval/document.ts";
 import { searchSchema } from "../../retrieval/search.ts";
-import { fillTemplate, placeholders, templateSchema } from "../../template.ts";
 import { given } from "./cells.ts";
 import { columnSchema, defineStep, Filtered } from "./step.ts";
 

@@ -4,7 +4,7 @@ import { extractThinking, hasThinkTag } from "../../chat/think-tags.ts";
 import { holdsChat } from "../../datasets/chat-cells.ts";
 import { conditionSchema, holds } from "../../datasets/condition.ts";
 import { findCell, isBlank, textOfCell } from "../../datasets/row.ts";
-import { fillTemplate, placeholders, templateSchema } from "../../template.ts";
+import { fillTemplate, placeholders, templateSchema } from "../../datasets/row-template.ts";
 import { turnsIn, withCell } from "./cells.ts";
 import { columnsTested } from "./filter.ts";
 import { askingShape, columnSchema, defineStep } from "./step.ts";

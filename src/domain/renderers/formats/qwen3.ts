@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { type Message, type Tool, type ToolCall, textOf } from "../../chat/message.ts";
 import { TunesmithError } from "../../errors.ts";
-import { parseJson } from "../../json.ts";
+import { parseJson } from "../../text/json.ts";
 import type { ChatFormat, Place, Quote } from "../chat-format.ts";
 import { dumps, memberText, pythonJson } from "../python-json.ts";
 import { asWritten, inThinkTags, readReasoning, separated } from "../reasoning.ts";

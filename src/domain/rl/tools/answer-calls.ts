@@ -1,6 +1,6 @@
 import type { Message, ToolCall } from "../../chat/message.ts";
-import { didYouMean } from "../../nearest.ts";
 import type { ParsedReply } from "../../renderers/renderer.ts";
+import { didYouMean } from "../../text/nearest.ts";
 import { type CallableTool, type ToolResources, toolError } from "./tool.ts";
 
 /** Some formats must name the tool that a result is from, even when no name could be read. */

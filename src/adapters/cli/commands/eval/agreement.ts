@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import type { Agreement } from "../../../../domain/evaluation/judging/agreement.ts";
-import { percent } from "../../../../domain/figures.ts";
+import { percent } from "../../../../domain/text/quantities.ts";
 import { SCRATCH, storedDataset } from "../../arguments.ts";
 import type { Context } from "../../context.ts";
 import { table } from "../../table.ts";

@@ -1,7 +1,7 @@
 import { dirname, resolve } from "node:path";
 import { z } from "zod";
 import { TunesmithError } from "../../../../domain/errors.ts";
-import { settingsText } from "../../../../domain/settings-text.ts";
+import { settingsText } from "../../../../domain/text/settings-text.ts";
 import { openFile } from "../../local-files.ts";
 import { readEvals, readSpec, type SpecFile } from "../../spec-file.ts";
 

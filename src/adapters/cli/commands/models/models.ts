@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { stringify } from "yaml";
-import { formatCost } from "../../../../domain/figures.ts";
+import { formatCost } from "../../../../domain/text/quantities.ts";
 import type { Context } from "../../context.ts";
 import { table } from "../../table.ts";
 

@@ -5,7 +5,7 @@ import { Readable } from "node:stream";
 import type { Command } from "commander";
 import { messageOf, TunesmithError } from "../../../../domain/errors.ts";
 import { summarise } from "../../../../domain/pipelines/staleness.ts";
-import { settingsText } from "../../../../domain/settings-text.ts";
+import { settingsText } from "../../../../domain/text/settings-text.ts";
 import type { Context } from "../../context.ts";
 import { saveWhole } from "../../local-files.ts";
 import { withStages } from "./dvc-file.ts";

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { TunesmithError } from "../../../../domain/errors.ts";
-import { didYouMean } from "../../../../domain/nearest.ts";
 import type { PipelineStatus } from "../../../../domain/pipelines/staleness.ts";
+import { didYouMean } from "../../../../domain/text/nearest.ts";
 import type { Context } from "../../context.ts";
 import { CheckFailed } from "../../exit.ts";
 import { table } from "../../table.ts";

@@ -4,7 +4,7 @@ import type { Contents } from "../../../../app/backup/back-up.ts";
 import type { OnStep } from "../../../../app/backup/parts.ts";
 import type { Config } from "../../../../app/config/config.ts";
 import { TunesmithError } from "../../../../domain/errors.ts";
-import { formatBytes } from "../../../../domain/figures.ts";
+import { formatBytes } from "../../../../domain/text/quantities.ts";
 import { CONFIG_OVERRIDES } from "../../arguments.ts";
 import type { Context } from "../../context.ts";
 import { progressView } from "../../progress.ts";

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import type { Finding } from "../../../../domain/datasets/findings.ts";
 import type { Report } from "../../../../domain/datasets/report.ts";
-import { count } from "../../../../domain/figures.ts";
+import { count } from "../../../../domain/text/quantities.ts";
 import { useRoute } from "../../router.ts";
 import { Loaded } from "../../ui/loaded.tsx";
 import { Warnings } from "../../ui/warnings.tsx";

@@ -1,9 +1,9 @@
 import type { VNode } from "preact";
 import type { Comparison, RunPair } from "../../../../domain/comparison/comparison.ts";
 import { differenceTables } from "../../../../domain/comparison/tables.ts";
-import { type Unit, unitOf } from "../../../../domain/figures.ts";
 import type { Page as List } from "../../../../domain/page.ts";
 import type { PairedTest } from "../../../../domain/statistics/paired.ts";
+import { type Unit, unitOf } from "../../../../domain/text/quantities.ts";
 import { html, type Markup } from "../../../drawing/markup.ts";
 import { changeBar, differenceChart, finding, type Labels, TEST_NOTE } from "../../../scorecards/differences.ts";
 import { excerpt } from "../../../scorecards/excerpt.ts";

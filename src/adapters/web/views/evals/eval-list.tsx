@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
-import { count, unitOf } from "../../../../domain/figures.ts";
 import type { LeaderboardSummary } from "../../../../domain/leaderboards/leaderboard.ts";
+import { count, unitOf } from "../../../../domain/text/quantities.ts";
 import { intervalChart } from "../../../drawing/charts.ts";
 import { html, type Markup } from "../../../drawing/markup.ts";
 import { estimate, INTERVAL_NOTE } from "../../../scorecards/scores.ts";

@@ -1,6 +1,6 @@
 import "./evals.css";
 import type { VNode } from "preact";
-import { count } from "../../../../domain/figures.ts";
+import { count } from "../../../../domain/text/quantities.ts";
 import { download } from "../../api.ts";
 import { useAction } from "../../hooks/use-action.ts";
 import { ErrorNotice } from "../../ui/loaded.tsx";

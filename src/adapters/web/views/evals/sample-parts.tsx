@@ -1,9 +1,9 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { Message } from "../../../../domain/chat/message.ts";
-import { withVisibleControls } from "../../../../domain/controls.ts";
 import { questionOf } from "../../../../domain/evaluation/exports/eval-report.ts";
 import type { EvalSample, Score } from "../../../../domain/evaluation/sample.ts";
+import { withVisibleControls } from "../../../../domain/text/controls.ts";
 import { excerpt } from "../../../scorecards/excerpt.ts";
 import { Messages } from "../../ui/messages.tsx";
 

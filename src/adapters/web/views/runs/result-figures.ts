@@ -1,7 +1,7 @@
-import { unitOf } from "../../../../domain/figures.ts";
 import type { PipelineResult } from "../../../../domain/pipelines/result.ts";
 import type { EvalResult, TrainingResult } from "../../../../domain/runs/results.ts";
 import type { Run } from "../../../../domain/runs/run.ts";
+import { unitOf } from "../../../../domain/text/quantities.ts";
 import { figure } from "./charts/curves.ts";
 
 export type Figure = readonly [name: string, value: string];

@@ -1,8 +1,8 @@
 import type { VNode } from "preact";
-import { unitOf } from "../../../../../domain/figures.ts";
 import type { Checkpoint } from "../../../../../domain/runs/checkpoint.ts";
 import type { TrainingResult } from "../../../../../domain/runs/results.ts";
 import type { Run } from "../../../../../domain/runs/run.ts";
+import { unitOf } from "../../../../../domain/text/quantities.ts";
 import type { CheckpointEval } from "../../../../../domain/training/checkpoint-evals.ts";
 import { href } from "../../../router.ts";
 import { PagedTable } from "../../../ui/paged-table.tsx";

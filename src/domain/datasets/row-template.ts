@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { findCell, type RowValues, textOfCell } from "./datasets/row.ts";
-import { TunesmithError } from "./errors.ts";
-import { didYouMean } from "./nearest.ts";
+import { TunesmithError } from "../errors.ts";
+import { didYouMean } from "../text/nearest.ts";
+import { findCell, type RowValues, textOfCell } from "./row.ts";
 
 const PLACEHOLDER = /\{\{([^{}]*)\}\}/g;
 
