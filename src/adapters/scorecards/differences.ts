@@ -1,4 +1,5 @@
-import { conclusionOf, type PairedTest } from "../../domain/statistics/paired.ts";
+import { conclusionOf } from "../../domain/statistics/conclusion.ts";
+import type { PairedTest } from "../../domain/statistics/paired.ts";
 import { count, pValue, span, type Unit } from "../../domain/text/quantities.ts";
 import { type Estimate, intervalChart, shareBar } from "../drawing/charts.ts";
 import { html, type Markup } from "../drawing/markup.ts";

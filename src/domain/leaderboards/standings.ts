@@ -1,5 +1,6 @@
 import type { ScoreSummary } from "../runs/results.ts";
-import { conclusionOf, type PairedTest } from "../statistics/paired.ts";
+import { conclusionOf } from "../statistics/conclusion.ts";
+import type { PairedTest } from "../statistics/paired.ts";
 import { count, formatCost, formatLatency, pValue, span, type Unit, unitOf } from "../text/quantities.ts";
 import type { Cell, Leaderboard } from "./leaderboard.ts";
 

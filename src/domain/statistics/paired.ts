@@ -25,8 +25,6 @@ const FEW_CHANGES = 20;
 /** Relative. The same scores, averaged in another order, can differ in their last bits. */
 const ROUNDING = 1e-12;
 
-const SIGNIFICANCE = 0.05;
-
 const UNTESTED = { baseline_mean: null, candidate_mean: null, delta: null, ci95: null, p_value: null, test: null };
 
 export function changeIn([baseline, candidate]: ScorePair): number {
@@ -53,11 +51,6 @@ export function pairedTest(pairs: readonly ScorePair[]): PairedTest {
     improved,
     regressed,
   };
-}
-
-export function conclusionOf({ delta, p_value }: PairedTest): "better" | "worse" | "unclear" {
-  if (!delta || p_value === null || p_value >= SIGNIFICANCE) return "unclear";
-  return delta > 0 ? "better" : "worse";
 }
 
 function gradedTest(changes: number[], changed: number, scores: number[]): { ci95: Interval; p_value: number } {
