@@ -59,6 +59,7 @@ describe("a pipeline run", () => {
     api.write(".private/notes.md", "Secret.");
     const refusals = [
       [{ steps: [ASK, { ...ASK, prompt: "{{ qestion }}" }] }, 'steps[1]: there is no column "qestion". Did you mean'],
+      [{ steps: [{ ...ASK, type: "genrate" }] }, 'Did you mean "generate"?'],
       [{ steps: [{ ...ASK, model: "techer" }] }, "teacher"],
       [{ source: {} }, "give one of"],
       [{ source: { documents: ["missing.md"] } }, "no such file"],

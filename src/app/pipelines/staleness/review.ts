@@ -9,7 +9,7 @@ import type { Datasets } from "../../datasets/datasets.ts";
 import type { DefinitionFile } from "../../project/definition-files.ts";
 import type { LoadedPipeline } from "../named-pipelines.ts";
 
-export interface Verdict {
+export interface Freshness {
   /** None if it is up to date. */
   readonly reasons: readonly Reason[];
   readonly remedies: readonly string[];
@@ -25,24 +25,24 @@ export interface Evidence {
   inputsOf(spec: PipelineSpec): Promise<PipelineInputs>;
 }
 
-const FRESH: Verdict = { reasons: [], remedies: [] };
+const FRESH: Freshness = { reasons: [], remedies: [] };
 
 /** Judges datasets against the project as it is at one moment, each of them once. */
 export class Review {
-  private readonly verdicts = new Map<string, Verdict>();
+  private readonly reviewed = new Map<string, Freshness>();
   private readonly inputs = new Map<string, Promise<PipelineInputs>>();
 
   constructor(private readonly evidence: Evidence) {}
 
   /** Not to be called again before it resolves: a dataset in progress is taken for a cycle. */
-  async of(dataset: Dataset): Promise<Verdict> {
+  async of(dataset: Dataset): Promise<Freshness> {
     const ref = pinnedRef(dataset);
-    const known = this.verdicts.get(ref);
+    const known = this.reviewed.get(ref);
     if (known) return known;
-    this.verdicts.set(ref, FRESH);
-    const verdict = await this.orNewer(dataset, (await this.asOutput(dataset)) ?? (await this.asDerived(dataset)));
-    this.verdicts.set(ref, verdict);
-    return verdict;
+    this.reviewed.set(ref, FRESH);
+    const freshness = await this.orNewer(dataset, (await this.asOutput(dataset)) ?? (await this.asDerived(dataset)));
+    this.reviewed.set(ref, freshness);
+    return freshness;
   }
 
   async newest(name: string): Promise<Dataset | undefined> {
@@ -55,22 +55,22 @@ export class Review {
   }
 
   /** Runs that give the same rows share a version, which is up to date if any one of them is. */
-  private async asOutput(dataset: Dataset): Promise<Verdict | undefined> {
+  private async asOutput(dataset: Dataset): Promise<Freshness | undefined> {
     const { origin } = dataset;
     const first = origin.type === "pipeline" ? origin : undefined;
-    let latest: Verdict | undefined;
+    let latest: Freshness | undefined;
     for (const run of this.evidence.runs) {
       // A run whose failed rows were tried again no longer names the version that it first gave.
       const record = run.result?.dataset === pinnedRef(dataset) ? run.result : run.id === first?.run && first;
       if (!record) continue;
-      const verdict = await this.ofRun(run, record.partial === true);
-      if (verdict.reasons.length === 0) return verdict;
-      latest ??= verdict;
+      const freshness = await this.ofRun(run, record.partial === true);
+      if (freshness.reasons.length === 0) return freshness;
+      latest ??= freshness;
     }
     return latest;
   }
 
-  private async ofRun(run: Run, partial: boolean): Promise<Verdict> {
+  private async ofRun(run: Run, partial: boolean): Promise<Freshness> {
     const stored = run.spec as StoredPipeline;
     const file = stored.name === undefined ? undefined : this.evidence.files.get(stored.name);
     const reasons: Reason[] = [];
@@ -97,14 +97,14 @@ export class Review {
     return newest && newest.created_at >= run.created_at ? { ...stored, source: { dataset: newest.name } } : stored;
   }
 
-  private async asDerived({ name, origin }: Dataset): Promise<Verdict> {
+  private async asDerived({ name, origin }: Dataset): Promise<Freshness> {
     if (origin.type !== "derived") return FRESH;
     const { reasons, remedies } = await this.ofSources(origin.sources.map(({ dataset }) => dataset));
     if (reasons.length === 0) return FRESH;
     return { reasons, remedies: [...remedies, `make ${name} again, with the \`tunesmith data\` command that made it`] };
   }
 
-  private async ofSources(refs: readonly string[]): Promise<Verdict> {
+  private async ofSources(refs: readonly string[]): Promise<Freshness> {
     const reasons: Reason[] = [];
     const remedies: string[] = [];
     for (const ref of new Set(refs)) {
@@ -117,11 +117,11 @@ export class Review {
   }
 
   /** There is nothing to run again if that has been done since. */
-  private async orNewer(dataset: Dataset, verdict: Verdict): Promise<Verdict> {
-    if (verdict.reasons.length === 0) return verdict;
+  private async orNewer(dataset: Dataset, freshness: Freshness): Promise<Freshness> {
+    if (freshness.reasons.length === 0) return freshness;
     const newest = await this.evidence.datasets.get(dataset.name);
-    if (newest.version === dataset.version || (await this.of(newest)).reasons.length > 0) return verdict;
-    return { ...verdict, remedies: [`use ${pinnedRef(newest)}, which is up to date`] };
+    if (newest.version === dataset.version || (await this.of(newest)).reasons.length > 0) return freshness;
+    return { ...freshness, remedies: [`use ${pinnedRef(newest)}, which is up to date`] };
   }
 
   private inputsOf(spec: PipelineSpec): Promise<PipelineInputs> {
