@@ -1,3 +1,5 @@
+import { once } from "node:events";
+import { connect, createServer } from "node:net";
 import { inspect } from "node:util";
 import { sql } from "kysely";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
@@ -69,6 +71,32 @@ test("a mutex has one node wait for another, and is given up after a failure", a
   });
   await expect(failing).rejects.toThrow("Failed.");
   expect(await next).toBe("ran");
+});
+
+test("a query gives up on a frozen server, and not on one that is only slow", async () => {
+  const url = new URL(await freshDatabase());
+  let isFrozen = false;
+  const relay = createServer((near) => {
+    const far = connect(Number(url.port), url.hostname);
+    for (const [from, to] of [
+      [near, far],
+      [far, near],
+    ]) {
+      from.on("data", (bytes) => isFrozen || to.write(bytes));
+      from.on("error", () => {}).on("close", () => to.destroy());
+    }
+  });
+  await once(relay.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void relay.close());
+  const relayed = Object.assign(new URL(url), { host: `127.0.0.1:${relay.address().port}` });
+  const [db, direct] = [await connected(relayed.href, { wait_seconds: 0 }), await connected(url.href)];
+
+  const slow = sql`insert into counters select 'slow', 1 from pg_sleep(12)`.execute(direct);
+  isFrozen = true;
+  await expect(sql`select 1`.execute(db)).rejects.toMatchObject({ code: "storage_unavailable" });
+  await slow;
+  isFrozen = false;
+  expect(await nextNumber(db, "slow")).toBe(2);
 });
 
 describe("through a restart", () => {

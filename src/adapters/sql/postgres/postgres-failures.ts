@@ -22,7 +22,7 @@ export function mayPass(error: unknown): boolean {
 export function connectionFailure(server: string, cause: unknown): TunesmithError {
   const [code, advice] = mayPass(cause)
     ? (["storage_unavailable", "See that it is running there, and try again."] as const)
-    : (["invalid_config", "Check the URL in the variable that database.url_env names."] as const);
+    : (["invalid_config", "Check DATABASE_URL, or the variable that database.url_env names."] as const);
   return new TunesmithError(code, `Cannot connect to ${server} (${messageOf(cause)}). ${advice}`, { cause });
 }
 

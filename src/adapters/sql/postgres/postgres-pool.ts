@@ -3,6 +3,7 @@ import pg from "pg";
 import { TunesmithError } from "../../../domain/errors.ts";
 import { storable } from "../storable.ts";
 import { connectionFailure, mayPass, statementFailure } from "./postgres-failures.ts";
+import { Watchdog } from "./watchdog.ts";
 
 const RETRY_MS = 250;
 const CONNECT_MS = 10_000;
@@ -19,6 +20,7 @@ interface Loan {
  */
 export class PostgresPool {
   private readonly pool: pg.Pool;
+  private readonly watchdog: Watchdog;
   /** For messages, without the user or the password. */
   private readonly server: string;
 
@@ -38,6 +40,7 @@ export class PostgresPool {
       keepAlive: true,
       keepAliveInitialDelayMillis: CONNECT_MS,
     });
+    this.watchdog = new Watchdog({ connectionString: url, connectionTimeoutMillis: CONNECT_MS });
     // Unheard, these end the process. The pool drops a broken connection, and its query rejects by itself.
     const ignore = (): void => {};
     this.pool.on("error", ignore).on("connect", (client) => client.on("error", ignore));
@@ -58,7 +61,7 @@ export class PostgresPool {
       const mayRepeat = statements++ === 0 && CHANGES_NOTHING.test(sql);
       while (client) {
         try {
-          return await client.query(sql, parameters.map(storable));
+          return await this.watchdog.guard(client.query(sql, parameters.map(storable)));
         } catch (error) {
           lastFailure = statementFailure(this.server, error);
           if (!mayPass(error)) break;
