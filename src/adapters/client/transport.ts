@@ -29,16 +29,25 @@ interface Problem {
 
 /** Each is up to a minute. */
 const RATE_LIMIT_WAITS = 5;
+const NOT_IN_A_HEADER = /[^\t -~\x80-\xff]/;
 
 /** HTTP to one server. A problem that the server reports is thrown as the error that it started as. */
 export class Transport {
   private readonly url: string;
+  private readonly apiKey: string | undefined;
 
-  constructor(private readonly options: ClientOptions) {
+  constructor(options: ClientOptions) {
     if (!/^https?:\/\//.test(options.url) || !URL.canParse(options.url)) {
       throw new TunesmithError("invalid_request", `"${options.url}" is not a URL such as http://127.0.0.1:7463.`);
     }
-    this.url = options.url.replace(/\/+$/, "");
+    // The address that an OpenAI client is given ends in /v1.
+    this.url = options.url.replace(/(?<!\/)(\/v1)?\/*$/, "");
+    // A key that was pasted, or read from a file, brings its line's end along.
+    this.apiKey = options.apiKey?.trim();
+    if (NOT_IN_A_HEADER.test(this.apiKey ?? "")) {
+      const message = "The API key holds a line break or another character that no key has. Paste it again.";
+      throw new TunesmithError("unauthorized", message);
+    }
   }
 
   async json<T>(path: string, init: ApiRequest = {}): Promise<T> {
@@ -75,7 +84,7 @@ export class Transport {
   }
 
   private async send(path: string, init: ApiRequest, waitsLeft = RATE_LIMIT_WAITS): Promise<Dispatcher.ResponseData> {
-    const { apiKey } = this.options;
+    const { apiKey } = this;
     const query = Object.entries(init.query ?? {}).filter(([, value]) => value !== undefined);
     const response = await request(this.url + path, {
       ...init,

@@ -46,6 +46,8 @@ export function gatherSettings(
   const path = resolve(file ?? CONFIG_FILE);
   const folder = dirname(path);
   const env = { ...attempt(() => readDotEnv(join(folder, ".env"))), ...processEnv };
+  // A secret that was filled from a file ends in a line break, which no request could send.
+  if (env.TUNESMITH_API_KEY?.trim()) env.TUNESMITH_API_KEY = env.TUNESMITH_API_KEY.trim();
   const written = file === undefined && !existsSync(path) ? {} : (attempt(() => readSettings(path)) ?? {});
   const settings = attempt(() => applyOverrides(written, [...overridesIn(env), ...overrides])) ?? written;
   return { settings, env, folder };

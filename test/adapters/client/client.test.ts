@@ -16,7 +16,8 @@ async function scripted(...answers) {
     server.close();
     server.closeAllConnections();
   });
-  return { requests, client: createClient({ url: `http://127.0.0.1:${server.address().port}/`, apiKey: "k" }) };
+  const url = `http://127.0.0.1:${server.address().port}/`;
+  return { requests, url, client: createClient({ url, apiKey: "k" }) };
 }
 
 const json =
@@ -33,6 +34,15 @@ it("follows a list's cursor, and sends its key", async () => {
   expect(await collect(client.runs())).toEqual([1, 2]);
   expect(requests.map(({ url }) => url)).toEqual(["/v1/runs?limit=1000", "/v1/runs?limit=1000&cursor=a%26b"]);
   expect(requests[0].headers.authorization).toBe("Bearer k");
+});
+
+it("takes a key and an address as they are pasted, and blames a damaged key on the key", async () => {
+  const { url, requests } = await scripted(json({}));
+  await createClient({ url: `${url}v1/`, apiKey: " k\r\n" }).run("e001");
+  expect(requests[0]).toMatchObject({ url: "/v1/runs/e001", headers: { authorization: "Bearer k" } });
+  for (const apiKey of ["tml-12\n34", "tml-1234\u200b"]) {
+    expect(() => createClient({ url, apiKey })).toThrow(/API key holds a line break or another character/);
+  }
 });
 
 it("waits out a rate limit, but not for ever, and not a full queue", async () => {

@@ -61,3 +61,9 @@ models:
 test("the example config holds the defaults", () => {
   expect(loadConfig({ file: "config/tunesmith.yaml", env: {} })).toEqual(loadConfig({ env: {} }));
 });
+
+test("the server's own key loses the line break that a secret file ends in", () => {
+  const file = join(scratchFolder(), "tunesmith.yaml");
+  writeFileSync(file, "");
+  expect(loadConfig({ file, env: { TUNESMITH_API_KEY: "tml-12\r\n" } }).env.TUNESMITH_API_KEY).toBe("tml-12");
+});
