@@ -1,5 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { project } from "./run-cli.ts";
@@ -132,4 +133,19 @@ it("uses the server that holds the folder, or the one named, until it stops", as
     code: 3,
     stderr: expect.stringMatching(/Cannot reach/),
   });
+});
+
+it("says so when Ctrl-C cannot reach the server to cancel the run", async () => {
+  const run = { id: "e001", kind: "sft", status: "queued" };
+  const server = createServer((request, response) => {
+    if (request.url.endsWith("/events")) command.pressCtrlC();
+    else if (request.url.endsWith("/cancel")) response.destroy();
+    else response.end(JSON.stringify(run));
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void server.close());
+  const command = project().start("train", "resume", "e001", "--server", `http://127.0.0.1:${server.address().port}`);
+  const { code, stderr } = await command.finished;
+  expect(code).toBe(130);
+  expect(stderr).toMatch(/e001 could not be cancelled, and may carry on\. Cannot reach the server/);
 });

@@ -4,7 +4,7 @@ import type { CheckpointEval } from "../../../domain/training/checkpoint-evals.t
 import type { Connection } from "../context.ts";
 import { CheckFailed, cancelledNote } from "../exit.ts";
 import { table } from "../table.ts";
-import { unlessFinished, watchEach } from "./follow.ts";
+import { cancelling, watchEach } from "./follow.ts";
 import { formatResult, formatScore } from "./results.ts";
 
 /** Prints a run's result once the evals of its checkpoints are over too, as a private server stops with the command. */
@@ -18,7 +18,7 @@ export async function printWithScores(connection: Connection, run: Run): Promise
   } catch (error) {
     if (!terminal.interrupted.aborted) throw error;
     for (const each of (await unfinished()).reverse()) {
-      await client.cancelRun(each.run).catch(unlessFinished);
+      await cancelling(connection, each.run, client.cancelRun(each.run));
       output.note(cancelledNote(terminal, "eval", each.run));
     }
     throw error;

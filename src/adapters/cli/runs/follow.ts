@@ -1,4 +1,4 @@
-import { hasCode } from "../../../domain/errors.ts";
+import { hasCode, messageOf } from "../../../domain/errors.ts";
 import type { Run } from "../../../domain/runs/run.ts";
 import type { Connection } from "../context.ts";
 import { RunStopped } from "../exit.ts";
@@ -21,7 +21,7 @@ export async function followRun(connection: Connection, started: Run): Promise<R
   const run = await watch(connection, started, terminal.interrupted).catch(async (error: unknown) => {
     if (!terminal.interrupted.aborted) throw error;
     output.note(`Cancelling ${started.id}. Press Ctrl-C again to leave at once.`);
-    await client.cancelRun(started.id).catch(unlessFinished);
+    await cancelling(connection, started.id, client.cancelRun(started.id));
     let last = started;
     for await (const { event, data } of client.events(started.id)) if (event === "run") last = data;
     return last;
@@ -42,9 +42,15 @@ export async function watchEach(
   }
 }
 
-/** Swallows the refusal to cancel what finished first. */
-export function unlessFinished(refusal: unknown): void {
-  if (!hasCode(refusal, "conflict")) throw refusal;
+/** What finished first needs no cancelling. Any other failure is told here, since after Ctrl-C no error is printed. */
+export async function cancelling({ output }: Connection, id: string, request: Promise<unknown>): Promise<void> {
+  try {
+    await request;
+  } catch (error) {
+    if (hasCode(error, "conflict")) return;
+    output.warn(`${id} could not be cancelled, and may carry on. ${messageOf(error)}`);
+    throw error;
+  }
 }
 
 async function watch({ client, output, terminal }: Connection, started: Run, signal: AbortSignal): Promise<Run> {

@@ -5,7 +5,7 @@ import { collect } from "../../../../domain/page.ts";
 import { repeated, wholeNumber } from "../../arguments.ts";
 import type { Connection, Context } from "../../context.ts";
 import { CheckFailed, cancelledNote } from "../../exit.ts";
-import { unlessFinished, watchEach } from "../../runs/follow.ts";
+import { cancelling, watchEach } from "../../runs/follow.ts";
 import { uploadDataset } from "../../spec-file.ts";
 import { table } from "../../table.ts";
 import { type LeaderboardFlags, readLeaderboard } from "./file.ts";
@@ -103,7 +103,7 @@ async function follow(connection: Connection, { id, cells }: Leaderboard): Promi
     await watchEach(connection, cells);
   } catch (error) {
     if (!terminal.interrupted.aborted) throw error;
-    await client.cancelLeaderboard(id).catch(unlessFinished);
+    await cancelling(connection, id, client.cancelLeaderboard(id));
     output.note(cancelled);
     throw error;
   }
