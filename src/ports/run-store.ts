@@ -48,7 +48,7 @@ export interface RunAttempt {
   readonly run: Run;
   /** Counts the run's attempts, from 1. */
   readonly number: number;
-  /** Earlier attempts that died in a row, with no checkpoint or sample saved since. */
+  /** Earlier attempts that died in a row, with no checkpoint or new sample saved since. */
   readonly crashes: number;
   report(change: { progress?: Progress; warnings?: readonly string[] }): Promise<void>;
   addMetrics(metrics: StepMetrics): Promise<void>;

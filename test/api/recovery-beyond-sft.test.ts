@@ -1,6 +1,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { TunesmithError } from "../../src/domain/errors.ts";
+import { interceptAttempts } from "../support/attempts.ts";
 import { scratchFolder } from "../support/scratch-folder.ts";
 import { serve, serveApart } from "../support/service.ts";
 
@@ -75,3 +77,15 @@ test.skipIf(process.platform === "win32")(
     }
   },
 );
+
+test("a run that always crashes after saving the same rollouts fails, instead of starting again for ever", async () => {
+  let crashes = 0;
+  const rebind = interceptAttempts("addSamples", async (write) => {
+    await write();
+    if (++crashes < 10) throw new TunesmithError("backend_crashed", "Out of memory.");
+  });
+  const api = await serve({ rebind });
+  await api.upload("pets", PETS);
+  const run = await api.run({ ...SPECS[0], epochs: 1, test_size: 0 });
+  expect([run.error?.code, crashes]).toEqual(["backend_crashed", 3]);
+});

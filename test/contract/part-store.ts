@@ -117,7 +117,13 @@ export function partStoreContract(open: () => Promise<{ parts: PartStore; runs: 
     const crashed = await claim();
     await parts.offer(crashed, { position: 0, stage: 0, items: [1] });
     await (await parts.take(crashed, 0, 100)).addSamples([{ index: 0 }]);
-    expect((await runs.claim(id)).crashes).toBe(1);
+    const next = await runs.claim(id);
+    expect(next.crashes).toBe(1);
+
+    const again = { run: id, number: next.number };
+    await parts.offer(again, { position: 0, stage: 0, items: [1] });
+    await (await parts.take(again, 0, 100)).addSamples([{ index: 0 }]);
+    expect((await runs.claim(id)).crashes).toBe(2);
   });
 
   it("lets a run go with its parts", async () => {

@@ -89,6 +89,18 @@ export function runStoreContract(open: () => Promise<RunStore>) {
     expect((await store.metrics("e001", ALL)).data).toEqual([{ step: 0 }, { step: 1 }]);
   });
 
+  test("a new sample clears the count of crashes, and one that is only saved again does not", async () => {
+    const { store, attempt: first } = await claimed();
+    const counts = [];
+    let attempt = first;
+    for (const indices of [[0, 1], [0], [1, 0], [2, 1]]) {
+      await attempt.addSamples(indices.map((index) => ({ index })));
+      attempt = await store.claim("e001");
+      counts.push(attempt.crashes);
+    }
+    expect(counts).toEqual([1, 2, 3, 1]);
+  });
+
   test("a cancelled run stays cancelled until it is queued again", async () => {
     const { store, attempt } = await claimed();
     await store.cancel("e001");

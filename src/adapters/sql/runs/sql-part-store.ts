@@ -1,10 +1,11 @@
 import type { Updateable } from "kysely";
 import { TunesmithError } from "../../../domain/errors.ts";
+import type { Sample } from "../../../domain/runs/run.ts";
 import type { Lease, NewPart, PartState, PartStore } from "../../../ports/part-store.ts";
 import type { AttemptId } from "../../../ports/run-store.ts";
 import { SqlReplyCache } from "../calls/sql-reply-cache.ts";
 import type { Database, Tables } from "../tables.ts";
-import { attemptOver, putItems } from "./sql-run-attempt.ts";
+import { attemptOver, clearCrashes, putItems } from "./sql-run-attempt.ts";
 
 const timeOf = (ms: number): string => new Date(ms).toISOString();
 
@@ -112,9 +113,9 @@ function leaseOn(db: Database, attempt: AttemptId, { lease, ...part }: NewPart &
     if (numUpdatedRows === 0n) throw new TunesmithError("conflict", `A part of run ${attempt.run} was taken away.`);
   }
 
-  function saveProgress(write: (tx: Database) => Promise<void>): Promise<void> {
+  function saveProgress(write: (tx: Database) => Promise<void>, samples?: readonly Sample[]): Promise<void> {
     return db.transaction().execute(async (tx) => {
-      await tx.updateTable("runs").set({ crashes: 0 }).where("id", "=", attempt.run).where("crashes", ">", 0).execute();
+      await clearCrashes(tx, attempt.run, samples);
       await update(tx, {});
       await write(tx);
     });
@@ -125,7 +126,7 @@ function leaseOn(db: Database, attempt: AttemptId, { lease, ...part }: NewPart &
     renew: (until, done) => update(db, { held_until: timeOf(until), done }),
     addSamples(samples) {
       const items = samples.map((sample) => [sample.index, sample] as const);
-      return saveProgress((tx) => putItems(tx, "run_samples", attempt.run, items));
+      return saveProgress((tx) => putItems(tx, "run_samples", attempt.run, items), samples);
     },
     keepReplies: (replies) => saveProgress((tx) => new SqlReplyCache(tx).put(replies)),
     finish: (outputs) => update(db, { held_until: null, done: part.items.length, outputs: JSON.stringify(outputs) }),

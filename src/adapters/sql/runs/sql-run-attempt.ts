@@ -10,8 +10,6 @@ import type { Database, RunItemTable, Tables } from "../tables.ts";
 type RunChange = Updateable<Tables["runs"]>;
 type Items = readonly (readonly [position: number, item: object])[];
 
-const MADE_PROGRESS: RunChange = { crashes: 0 };
-
 export class SqlRunAttempt implements RunAttempt {
   constructor(
     private readonly db: Database,
@@ -33,7 +31,11 @@ export class SqlRunAttempt implements RunAttempt {
 
   addSamples(samples: readonly Sample[]): Promise<void> {
     const items = samples.map((sample) => [sample.index, sample] as const);
-    return this.add("run_samples", items, MADE_PROGRESS);
+    return this.db.transaction().execute(async (tx) => {
+      await this.update(tx, {});
+      if (this.crashes > 0) await clearCrashes(tx, this.run.id, samples);
+      await putItems(tx, "run_samples", this.run.id, items);
+    });
   }
 
   dropSamples(from: number): Promise<void> {
@@ -44,7 +46,7 @@ export class SqlRunAttempt implements RunAttempt {
   }
 
   addCheckpoint(checkpoint: Checkpoint): Promise<void> {
-    return this.add("run_checkpoints", [[checkpoint.step, checkpoint]], MADE_PROGRESS);
+    return this.add("run_checkpoints", [[checkpoint.step, checkpoint]], { crashes: 0 });
   }
 
   end(outcome: RunOutcome): Promise<void> {
@@ -79,6 +81,24 @@ export async function updateRun(db: Database, attempt: AttemptId, change: RunCha
     .where("status", "=", "running")
     .executeTakeFirstOrThrow();
   if (numUpdatedRows === 0n) throw attemptOver(attempt);
+}
+
+/**
+ * For progress that is about to be saved. Samples count only if the last is new: a pipeline and a run of rollouts save
+ * theirs again on each attempt, so one that always dies at the same place would never be given up on.
+ */
+export async function clearCrashes(tx: Database, run: string, samples?: readonly Sample[]): Promise<void> {
+  let clear = tx.updateTable("runs").set({ crashes: 0 }).where("id", "=", run).where("crashes", ">", 0);
+  if (samples) {
+    const last = samples.reduce((highest, { index }) => Math.max(highest, index), 0);
+    const saved = tx
+      .selectFrom("run_samples")
+      .select("position")
+      .where("run_id", "=", run)
+      .where("position", "=", last);
+    clear = clear.where((eb) => eb.not(eb.exists(saved)));
+  }
+  await clear.execute();
 }
 
 export function attemptOver({ run }: AttemptId): TunesmithError {
