@@ -5,6 +5,7 @@ import { WEIGHTED_ONLY_HEADER } from "../../src/adapters/tinker/wire/extensions.
 import { decodePassResult, encodePassRequest } from "../../src/adapters/tinker/wire/passes.ts";
 import { PROTOBUF } from "../../src/adapters/tinker/wire/protobuf.ts";
 import { decodeSampleResult } from "../../src/adapters/tinker/wire/samples.ts";
+import { withoutKeys } from "../../src/app/access/secrets.ts";
 import { TICKET_MS } from "../../src/app/tinker/downloads.ts";
 import { SESSION_MS } from "../../src/app/tinker/sessions.ts";
 import { TOKENS } from "../../src/app/tokens.ts";
@@ -186,6 +187,7 @@ test("with a key set, only a download link works without it, and only for a whil
   expect(stranger).toEqual({ status: 401, detail: expect.stringContaining("key") });
 
   const { url } = await send(route);
+  expect(withoutKeys(url)).toMatch(/\/downloads\/\[key\]\/checkpoint\.tar$/);
   const archive = await (await fetch(url)).text();
   for (const file of ["adapter_config.json", "adapter_model.safetensors", "checkpoint_complete"]) {
     expect(archive).toContain(`${file}\0`);

@@ -1,9 +1,9 @@
-import { randomBytes } from "node:crypto";
 import { inject, injectable } from "inversify";
 import type { Caller } from "../../domain/access/api-key.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import type { Clock } from "../../ports/clock.ts";
 import { Callers } from "../access/callers.ts";
+import { newKey } from "../access/secrets.ts";
 import { TOKENS } from "../tokens.ts";
 import { TinkerCheckpoints } from "./checkpoints.ts";
 import { LocalModels } from "./local-models.ts";
@@ -26,7 +26,8 @@ export class TinkerDownloads {
 
   async issue(path: string, holder: Caller): Promise<{ ticket: string; fileNames: string[]; expires: string }> {
     const fileNames = Object.keys(await this.filesOf(path));
-    const ticket = randomBytes(24).toString("base64url");
+    // It has the shape of a key, and so is kept out of the log like one.
+    const ticket = newKey();
     this.tickets.set(ticket, { path, holder });
     this.clock.after(TICKET_MS, () => this.tickets.delete(ticket));
     return { ticket, fileNames, expires: new Date(this.clock.now() + TICKET_MS).toISOString() };
