@@ -2,7 +2,7 @@ import { pino } from "pino";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { BullmqQueue } from "../../src/adapters/queue/bullmq-queue.ts";
 import { jobQueueContract, recordingHandler } from "../contract/job-queue.ts";
-import { postgresServer } from "./support/postgres-server.ts";
+import { postgresServer, query } from "./support/postgres-server.ts";
 import { freshDatabase } from "./support/servers.ts";
 
 const open = (url: string, concurrency = 1, leaseMs = 30_000) =>
@@ -27,6 +27,22 @@ describe("BullMQ on PostgreSQL", () => {
     await first.queue.close();
     await second.work();
     await second.logged("start a");
+  });
+
+  test("a lost connection is logged without the driver's state", async () => {
+    const url = await freshDatabase();
+    const lines: string[] = [];
+    const logger = pino({}, { write: (line) => void lines.push(line) });
+    const queue = await BullmqQueue.open({ url, concurrency: 1, leaseMs: 30_000 }, logger);
+    onTestFinished(() => queue.close());
+    const { handler, logged } = recordingHandler();
+    await queue.work(handler);
+    await queue.add("a");
+    await logged("start a");
+    const others = "pg_stat_activity where datname = current_database() and pid <> pg_backend_pid()";
+    await query(url, `select pg_terminate_backend(pid) from ${others}`);
+    await expect.poll(() => lines.join()).toContain("terminat");
+    expect(lines.join()).not.toContain("secretKey");
   });
 
   test("an outage longer than the lease costs no worker its job", async () => {

@@ -7,6 +7,7 @@ import {
   Worker,
 } from "bullmq";
 import type { Logger } from "pino";
+import { messageOf } from "../../domain/errors.ts";
 import type { JobHandler } from "../../ports/job-queue.ts";
 import { type BullmqSettings, connectionTo, enqueue, type JobData, type Jobs, QUEUE_NAME } from "./bullmq-jobs.ts";
 
@@ -120,9 +121,10 @@ export class BullmqWorker {
     }
   }
 
-  private report(err: unknown): void {
+  private report(error: unknown): void {
     if (performance.now() - this.loggedAt < LOG_INTERVAL_MS) return;
     this.loggedAt = performance.now();
-    this.logger.warn({ err }, "a call to the job queue failed");
+    // pg hangs its whole client on the error, with the session's secret.
+    this.logger.warn({ reason: messageOf(error) }, "a call to the job queue failed");
   }
 }
