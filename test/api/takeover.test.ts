@@ -15,6 +15,7 @@ const ANALYSIS = {
   prompts: [{ text: "1 + 1 = ", target: "2" }],
   ops: ["loss"],
 };
+const PIPELINE = { kind: "pipeline", source: { dataset: "pets" }, steps: [{ type: "deduplicate" }], output: "out" };
 
 const lines = (file: Buffer) =>
   String(file)
@@ -101,6 +102,23 @@ test("nor change an analysis", async () => {
   await thaw();
   expect(String(file("runs/a001/analysis/loss/result.json"))).toContain("late");
   expect(await exported()).toEqual(before);
+});
+
+test.each([
+  ["taken over", (store, id) => store.claim(id)],
+  ["cancelled", (store, id) => store.cancel(id)],
+])("a pipeline that is %s after its last row publishes no dataset", async (_, interrupt) => {
+  let container;
+  const api = await serve({ worker: false, rebind: (bound) => (container = bound) });
+  interceptAttempts("dropSamples", async (write) => {
+    await write();
+    await interrupt(container.get(TOKENS.runStore), "p001");
+  })(container);
+  await api.upload("pets", PETS_CSV);
+  await api.post("/v1/runs", PIPELINE);
+  await container.get(RunWorker).handle("p001", new AbortController().signal);
+  expect(await api.list("p001", "samples")).toHaveLength(24);
+  expect((await api.get("/v1/datasets")).data.map(({ name }) => name)).toEqual(["pets"]);
 });
 
 test("a run waits out any number of storage outages, and none counts as a crash", async () => {

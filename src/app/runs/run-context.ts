@@ -6,7 +6,7 @@ import type { Checkpoint } from "../../domain/runs/checkpoint.ts";
 import type { Progress, Sample, StepMetrics } from "../../domain/runs/run.ts";
 import { asDiskFull } from "../../domain/storage/disk-full.ts";
 import type { Fetching } from "../../ports/model-hub.ts";
-import type { RunAttempt, RunStore } from "../../ports/run-store.ts";
+import type { AttemptId, RunAttempt, RunStore } from "../../ports/run-store.ts";
 import type { TrackedRun } from "../../ports/tracker.ts";
 import { groupCommit } from "../concurrency/group-commit.ts";
 import type { Site } from "../spreading/shift.ts";
@@ -85,6 +85,11 @@ export class RunContext {
   /** Puts the run down, for another worker or the next start to carry on with. */
   leave(): void {
     this.putDown.abort();
+  }
+
+  /** For a write elsewhere that must be refused once this attempt is over. */
+  get attemptId(): AttemptId {
+    return { run: this.id, number: this.attempt.number };
   }
 
   /** Where to offer work to other workers. Undefined where there can be none. */

@@ -47,7 +47,7 @@ export async function writeOutput(
   }
 
   const origin = { type: "pipeline", run: run.id, partial } as const;
-  const dataset = await datasets.save({ name, origin, rows: written(), by: run.site?.attempt });
+  const dataset = await datasets.save({ name, origin, rows: written(), by: run.attemptId });
   await run.retract((warning) => /^\d+ of \d+ rows failed/.test(warning));
   if (counts.failed > 0) {
     await run.warn(`${counts.failed} of ${total} rows failed, and were left out. ${firstReason.failed}`);
