@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { request } from "undici";
 import { expect, onTestFinished, test, vi } from "vitest";
@@ -60,6 +60,16 @@ test("the first key closes a loopback server, is shown once, and is kept only as
 
   await api.revoke("k001");
   expect([await api.status(), await api.status(key)]).toEqual([200, 401]);
+});
+
+test("a data folder tells git to ignore its key, and keeps a .gitignore that it has", async () => {
+  const { dataDir, close } = await serve();
+  const file = join(dataDir, ".gitignore");
+  expect(readFileSync(file, "utf8")).toBe("server-key\n");
+  await close();
+  writeFileSync(file, "*\n");
+  await serve({ dataDir });
+  expect(readFileSync(file, "utf8")).toBe("*\n");
 });
 
 test("a server behind a proxy is never open, and its folder's owner is never shut out", async () => {

@@ -3,11 +3,11 @@ import { join } from "node:path";
 import Libsql from "libsql";
 import { TunesmithError } from "../../../domain/errors.ts";
 import { asDiskFull } from "../../../domain/storage/disk-full.ts";
+import { KEY_FILE } from "../../../domain/storage/project-layout.ts";
 import { withReserve } from "./reserve.ts";
 
 const LOCK_FILE = "lock";
 const URL_FILE = "server-url";
-const KEY_FILE = "server-key";
 /** Long enough to outlast another process's passing look at the lock. */
 const LOCK_WAIT_MS = 200;
 
@@ -38,6 +38,9 @@ export function lockFolder(folder: string): FolderLock {
   return {
     announce: (url, key) => {
       try {
+        // The folder may be in a repository that `init` never saw.
+        const ignoreFile = join(folder, ".gitignore");
+        if (!existsSync(ignoreFile)) withReserve(folder, () => writeFileSync(ignoreFile, `${KEY_FILE}\n`));
         withReserve(folder, () => writeFileSync(keyFile, key, { mode: 0o600 }));
         withReserve(folder, () => writeFileSync(urlFile, url));
       } catch (error) {
