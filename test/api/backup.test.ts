@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { FolderArtifactStore } from "../../src/adapters/artifacts/folder-artifact-store.ts";
 import { TarArchive } from "../../src/adapters/backup/tar-archive.ts";
 import { connectLibsql } from "../../src/adapters/sql/libsql/libsql.ts";
 import { MIGRATION_NAMES, migrate } from "../../src/adapters/sql/migrations/migrate.ts";
@@ -89,6 +90,41 @@ test("a run that is deleted while its files are being copied is left out whole",
   });
   await db.destroy();
   expect(backup.rows).toMatchObject({ runs: 0, run_checkpoints: 0, datasets: 1 });
+});
+
+test("a run made during a backup leaves no files for the next run with its id", async () => {
+  const api = await serve();
+  const analysis = (target) => ({
+    kind: "analysis",
+    model: "builtin/tiny",
+    prompts: [{ text: "1", target }],
+    ops: ["loss"],
+  });
+  const [file, dataDir] = [newFile(), newFolder()];
+  let missed;
+  const { list } = FolderArtifactStore.prototype;
+  const listing = vi.spyOn(FolderArtifactStore.prototype, "list").mockImplementationOnce(async function* (folder) {
+    missed = await api.run(analysis("2"));
+    yield* list.call(this, folder);
+  });
+  onTestFinished(() => listing.mockRestore());
+  await backUpTo(file, config, api.dataDir, quietly);
+  await restoreFrom(file, config, dataDir, quietly);
+
+  const next = await (await serve({ dataDir })).run(analysis("x"));
+  expect(next.id).toBe(missed.id);
+  expect(next.result).toEqual((await api.run(analysis("x"))).result);
+});
+
+test("a server's key stays out of a backup, even if the artifacts' folder holds its data folder", async () => {
+  const path = scratchFolder();
+  const api = await serve({
+    dataDir: join(path, "node"),
+    overrides: ["artifacts.type=folder", `artifacts.path=${path}`],
+  });
+  const file = newFile();
+  await backUpTo(file, { ...config, artifacts: { type: "folder", path } }, api.dataDir, quietly);
+  expect(readFileSync(file).includes(api.key)).toBe(false);
 });
 
 test("a backup says so if the config leads it to the wrong artifacts, and leaves no file if it is stopped", async () => {

@@ -3,11 +3,13 @@ import { BACKUP_FORMAT, MANIFEST, type Manifest } from "../../domain/backup/mani
 import { hasCode, TunesmithError } from "../../domain/errors.ts";
 import { collect } from "../../domain/page.ts";
 import { sum } from "../../domain/statistics/moments.ts";
+import { KEY_FILE } from "../../domain/storage/project-layout.ts";
 import type { ArtifactStore } from "../../ports/artifact-store.ts";
 import type { AddEntry, Archive, BackupSource, DatabaseSnapshot, VectorDump } from "../../ports/backup.ts";
 import { ARTIFACTS, encodePart, type OnStep, partName, TABLES, VECTORS } from "./parts.ts";
 
 const ATTEMPTS = 3;
+const RUN_FOLDER = /^runs\/[a-z]\d{3,}(?=\/)/;
 
 export interface Sources {
   readonly version: string;
@@ -55,7 +57,7 @@ async function copy(sources: Sources, add: AddEntry, onStep: OnStep): Promise<Om
     return snapshot;
   });
   const collections = await copyVectors(vectors, add, onStep);
-  const keys = await copyFiles(artifacts, add, onStep);
+  const keys = await copyFiles(artifacts, new Set(folders.runs), add, onStep);
 
   const now = await database.folders();
   const left = new Set([...now.runs, ...now.checkpoints]);
@@ -97,8 +99,25 @@ async function copyVectors(dump: VectorDump, add: AddEntry, onStep: OnStep): Pro
   return [...copied.keys()];
 }
 
-async function copyFiles(artifacts: ArtifactStore, add: AddEntry, onStep: OnStep): Promise<string[]> {
-  const files = await collect(artifacts.list(""));
+/**
+ * A restored service gives out again the ids of runs that came after the snapshot, and the new runs would take their
+ * files for their own.
+ */
+function belongs(key: string, runFolders: ReadonlySet<string>): boolean {
+  const folder = RUN_FOLDER.exec(key)?.[0];
+  return folder === undefined || runFolders.has(folder);
+}
+
+async function copyFiles(
+  artifacts: ArtifactStore,
+  runFolders: ReadonlySet<string>,
+  add: AddEntry,
+  onStep: OnStep,
+): Promise<string[]> {
+  const files = (await collect(artifacts.list(""))).filter(
+    // A shared mount may hold the nodes' data folders too.
+    ({ key }) => belongs(key, runFolders) && posix.basename(key) !== KEY_FILE,
+  );
   const total = sum(files.map(({ bytes }) => bytes));
   const keys: string[] = [];
   let done = 0;
