@@ -9,6 +9,8 @@ import { rangeOf } from "./rubric-options.ts";
 const WORST_SHOWN = 10;
 /** Beyond this the ratings are measurements, and a table of them says nothing. */
 const MAX_LEVELS = 101;
+/** As a spreadsheet saves 3.5 in much of the world. "1,000" could be either, and is not read. */
+const DECIMAL_COMMA = /^(-?\d+),(\d{1,2})$/;
 const YES_OR_NO = { true: 1, yes: 1, pass: 1, correct: 1, false: 0, no: 0, fail: 0, incorrect: 0 };
 
 export const agreementRequestSchema = z.strictObject({
@@ -69,7 +71,7 @@ export function readRating(cell: unknown, scorer: ScorerSpec): number | undefine
   const grades = options.type === "rubric" ? options.grades : undefined;
   const text = String(cell).trim().toLowerCase();
   const named = [grades ?? {}, YES_OR_NO].flatMap(Object.entries).find(([word]) => word.toLowerCase() === text);
-  const rating = named?.[1] ?? Number(text);
+  const rating = named?.[1] ?? Number(text.replace(DECIMAL_COMMA, "$1.$2"));
   return typeof cell !== "object" && Number.isFinite(rating) ? rating : undefined;
 }
 
