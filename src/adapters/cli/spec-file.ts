@@ -69,7 +69,10 @@ async function readMapping(path: string): Promise<Spec> {
   try {
     value = parse(settingsText(bytes));
   } catch (cause) {
-    throw new TunesmithError("invalid_spec", `${path} is not valid YAML. ${messageOf(cause).trimEnd()}`, { cause });
+    const reason = messageOf(cause).trimEnd();
+    // The reason quotes the line, where one looks like any other space.
+    const advice = reason.includes("\u00a0") ? "\nThat has a no-break space, as web pages do. Type a plain one." : "";
+    throw new TunesmithError("invalid_spec", `${path} is not valid YAML. ${reason}${advice}`, { cause });
   }
   if (isRecord(value)) return value;
   throw new TunesmithError("invalid_spec", `${path} must hold a run's keys and values, such as \`dataset: tickets\`.`);

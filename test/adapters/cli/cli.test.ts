@@ -149,3 +149,10 @@ it("says so when Ctrl-C cannot reach the server to cancel the run", async () => 
   expect(code).toBe(130);
   expect(stderr).toMatch(/e001 could not be cancelled, and may carry on\. Cannot reach the server/);
 });
+
+it("names a no-break space that spoils a spec", async () => {
+  const { run, path } = project({ "pasted.yaml": "kind:\u00a0pipeline\noutput: questions\n" });
+  const { code, stderr } = await run("pipeline", "run", path("pasted.yaml"));
+  expect(code).toBe(2);
+  expect(stderr).toMatch(/line 1[\s\S]*no-break space/);
+});
