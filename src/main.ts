@@ -6,6 +6,8 @@ import { asDiskFull } from "./domain/storage/disk-full.ts";
 
 /** npm passes on a Ctrl-C that the terminal has already delivered, so one key press can arrive twice. */
 const ECHO_MS = 500;
+/** For the last output to be written. */
+const LINGER_MS = 2000;
 
 const interrupt = new AbortController();
 let firstSignalAt: number | undefined;
@@ -37,3 +39,5 @@ const { stdin, stdout, stderr, env } = process;
 const [, script = "", ...args] = process.argv;
 const command = basename(script) === "tunesmith" ? "tunesmith" : `node ${relative(".", script)}`;
 process.exitCode = await runCli(args, { stdin, stdout, stderr, command, env, interrupted: interrupt.signal });
+// Once asked to end, do not wait for connections that a hung server keeps open.
+if (interrupt.signal.aborted) setTimeout(() => process.exit(), LINGER_MS).unref();

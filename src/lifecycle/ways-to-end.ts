@@ -6,6 +6,9 @@ import { TOKENS } from "../app/tokens.ts";
 import { unlessAborted } from "../domain/unless-aborted.ts";
 import { type Cleanups, cleanUp } from "./cleanups.ts";
 
+/** A database that hangs never lets its connections close. To give up is as safe as to be killed. */
+const CLOSE_MS = 10_000;
+
 /** The `stop` and `close` of a service or a worker that has started. */
 export function waysToEnd(container: Container, requests: RequestsInFlight | undefined, cleanups: Cleanups) {
   const [shutdown, queue] = [container.get(Shutdown), container.get(TOKENS.queue)];
@@ -28,7 +31,10 @@ export function waysToEnd(container: Container, requests: RequestsInFlight | und
     await unlessAborted(finished, AbortSignal.timeout(limitMs)).catch(() =>
       logger.warn("runs.stop_seconds is up, so what is still in progress is cut short"),
     );
-    await close();
+    await unlessAborted(close(), AbortSignal.timeout(CLOSE_MS)).catch((error: unknown) => {
+      if (!(error instanceof DOMException && error.name === "TimeoutError")) throw error;
+      logger.warn("closing is taking too long, so connections are left open");
+    });
   };
   return { stop, close };
 }
