@@ -14,6 +14,8 @@ import { query } from "./support/postgres-server.ts";
 import { freshBucket, freshDatabase } from "./support/servers.ts";
 
 const quietly = () => {};
+/** Restoring into Chroma is a reference test. */
+const WITHOUT_CHROMA = { collections: false };
 
 /** A new database and a new bucket, for the services that this test starts. */
 async function team() {
@@ -41,8 +43,8 @@ test("a laptop moves to a team in mid-run, and back", async () => {
     scratchFolder(),
   ];
   const first = await serve();
-  await fillWithEverything(first);
-  const stored = await whatIsStored(first);
+  await fillWithEverything(first, WITHOUT_CHROMA);
+  const stored = await whatIsStored(first, WITHOUT_CHROMA);
   await first.post("/v1/runs", { ...PETS_SFT, epochs: 20, save_every: 4 });
   await first.reached("e002", 4);
   await backUpTo(out, laptop, first.dataDir, quietly);
@@ -52,15 +54,27 @@ test("a laptop moves to a team in mid-run, and back", async () => {
   await query(url, "create table theirs (id integer)");
   await restoreFrom(out, config, node, quietly);
   const second = await serve({ dataDir: node, overrides });
-  expect(await whatIsStored(second)).toEqual(stored);
+  expect(await whatIsStored(second, WITHOUT_CHROMA)).toEqual(stored);
   await expect(restoreFrom(out, config, scratchFolder(), quietly)).rejects.toThrow("in use");
   expect((await second.finished("e002")).status).toBe("succeeded");
   expect((await backUpTo(back, config, node, quietly)).warnings).toEqual([]);
 
   await restoreFrom(back, laptop, home, quietly);
   const third = await serve({ dataDir: home });
-  expect(await whatIsStored(third)).toEqual(stored);
+  expect(await whatIsStored(third, WITHOUT_CHROMA)).toEqual(stored);
   expect(await third.list("e002", "metrics")).toHaveLength(60);
+});
+
+test("collections with nowhere to go are refused before anything is restored", async () => {
+  const file = join(scratchFolder(), "backup.tar");
+  const laptop = await serve();
+  await laptop.post("/v1/collections", { name: "notes", embedder: "builtin/hash" });
+  await backUpTo(file, loadConfig({ env: {} }), laptop.dataDir, quietly);
+
+  const { overrides, config } = await team();
+  await expect(restoreFrom(file, config, scratchFolder(), quietly)).rejects.toThrow("type: chroma");
+  // A restore that had begun would keep any service from starting.
+  expect((await (await serve({ overrides, worker: false })).call("/v1/runs")).body.data).toEqual([]);
 });
 
 test("of a deletion on one node and a submission on another, exactly one wins", async () => {

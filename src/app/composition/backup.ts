@@ -49,9 +49,12 @@ export async function restoreFrom(file: string, config: Config, dataDir: string,
   const lock = lockFolder(dataDir);
   const vectors = openVectors(config, dataDir);
   const collectionsInTheWay = async (restored: readonly string[]): Promise<string[]> => {
-    if (config.vectors.type === "libsql") return existsSync(vectorFile(dataDir)) ? vectors.names() : [];
-    // Chroma's collections are not in a backup, and may well have outlived the database.
-    return restored.length === 0 ? [] : (await vectors.names()).filter((name) => restored.includes(name));
+    if (config.vectors.type === "libsql" && config.database.type === "libsql") {
+      return existsSync(vectorFile(dataDir)) ? vectors.names() : [];
+    }
+    // Chroma's other collections may well have outlived the database. PostgreSQL without Chroma refuses here.
+    const found = await Promise.all(restored.map((name) => vectors.find(name)));
+    return restored.filter((_, index) => found[index]);
   };
   let database: SqlRestoreTarget | undefined;
   try {

@@ -5,9 +5,12 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { ChromaVectorStore } from "../../../src/adapters/vectors/chroma-vector-store.ts";
+import { backUpTo, restoreFrom } from "../../../src/app/composition/backup.ts";
+import { loadConfig } from "../../../src/app/config/load-config.ts";
 import { vectorSettingsSchema } from "../../../src/domain/retrieval/store-settings.ts";
 import { vectorStoreContract } from "../../contract/vector-store.ts";
 import { configFile } from "../../support/chat-providers.ts";
+import { scratchFolder } from "../../support/scratch-folder.ts";
 import { serve } from "../../support/service.ts";
 import { freePort } from "../support/free-port.ts";
 import { pythonEnv } from "../support/python.ts";
@@ -53,4 +56,21 @@ test("the service gives the same revision and matches on Chroma as on libsql", a
     `${vectors.base_url}/api/v2/tenants/default_tenant/databases/default_database/collections/tunesmith.tour`,
   );
   expect(heard.status).toBe(200);
+});
+
+test("a backup's embedded collections are restored into Chroma, but never over one that is there", async () => {
+  const laptop = await serve();
+  await laptop.post("/v1/collections", { name: "moved", embedder: "builtin/hash" });
+  await laptop.post("/v1/collections/moved/documents", { documents: ["cats meow", "dogs bark"] });
+  const [backup, dataDir, file] = [join(scratchFolder(), "backup.tar"), scratchFolder(), configFile({ vectors })];
+  await backUpTo(backup, loadConfig({ env: {} }), laptop.dataDir, () => {});
+
+  const restoreInto = (folder) => restoreFrom(backup, loadConfig({ file, env: {} }), folder, () => {});
+  await restoreInto(dataDir);
+  const moved = await serve({ dataDir, configFile: file });
+  for (const path of ["/v1/collections/moved", "/v1/collections/moved/documents"]) {
+    const { status, body } = await moved.call(path);
+    expect({ status, body }).toEqual({ status: 200, body: (await laptop.call(path)).body });
+  }
+  await expect(restoreInto(scratchFolder())).rejects.toThrow('The vector store has "moved"');
 });
