@@ -172,7 +172,11 @@ test.each(["BF16", "F16"])("%s rounds to the nearest value, and ties to the even
   expect(rounded(values).findIndex((bits, i) => !Object.is(values[bits], values[i]))).toBe(-1);
   expect([one(3.4028e38), one(1e-45)]).toEqual([infinity, 0]);
   const neighbours = fc.property(fc.nat(infinity - 2), (low) => {
-    const between = (share) => one(values[low] + share * (values[low + 1] - values[low]));
+    // BF16 by its bits: its subnormals are float32's, which a thread that has run the engine flushes to zero.
+    const between = (share) =>
+      dtype === "BF16"
+        ? rounded(new Float32Array(Uint32Array.of((low + share) * 2 ** 16).buffer))[0]
+        : one(values[low] + share * (values[low + 1] - values[low]));
     expect([0.49, 0.5, 0.51].map(between)).toEqual([low, low + (low % 2), low + 1]);
   });
   fc.assert(neighbours, { seed: 1, numRuns: 2000 });
