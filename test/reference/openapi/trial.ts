@@ -28,6 +28,9 @@ const options = {
   resume: true,
 };
 
+/** With PostgreSQL they are kept in Chroma, and there is none here. */
+const hasCollections = process.env.TUNESMITH_DATABASE__TYPE !== "postgres";
+
 async function seed({ upload, post, run, finished }) {
   await upload("pets", PETS_CSV);
   const { dataset, columns, generation } = PETS_EVAL;
@@ -49,6 +52,7 @@ async function seed({ upload, post, run, finished }) {
     ["/v1/collections/notes/documents", { dataset, column: "animal" }],
     ["/v1/prompts/persona/releases", { version: "v1" }],
   ]) {
+    if (!hasCollections && path.startsWith("/v1/collections")) continue;
     const answer = await post(path, body);
     if (answer.status >= 300) throw new Error(answer.body.detail);
     for (const cell of answer.body.cells ?? []) await finished(cell.run);
@@ -73,6 +77,7 @@ await apiAt(url).post("/v1/keys", { name: "spare" });
 for (const selection of [["--exclude-method=DELETE"], ["--include-method=DELETE"]]) {
   const args = ["run", `${url}/openapi.json`, `--header=Authorization: Bearer ${key}`, `--checks=${CHECKS}`];
   const settings = ["--seed=1", "--max-examples=50", "--suppress-health-check=all", "--request-timeout=120"];
+  if (!hasCollections) selection.push("--exclude-path-regex=^/v1/collections");
   const command = ["-m", "schemathesis.cli", ...args, ...selection, ...settings, "--no-color", ...more];
   const [code] = await once(spawn(python, command, { cwd: folder, env, stdio: "inherit" }), "exit");
   process.exitCode ||= code ?? 1;
