@@ -7,8 +7,7 @@ x-node: &node
   # Longer than runs.stop_seconds, in which training saves a checkpoint.
   stop_grace_period: 2m
 
-x-settings: &settings
-  # Inside its container the service listens beyond loopback, so it refuses to start without a key.
+x-settings: &settings # Inside its container the service listens beyond loopback, so it refuses to start without a key.
   TUNESMITH_API_KEY:
   TUNESMITH_RUNS__STOP_SECONDS: 110
   TUNESMITH_SERVER__ALLOWED_HOSTS:

@@ -8,9 +8,9 @@ import { type BenchOptions, race } from "./race.ts";
 import { BIN, finishRun } from "./service.ts";
 
 /** So slow that three workers and their servers, on one small machine, wait for the provider and not the CPU. */
-const LATENCY_MS = 1000;
-const CALLS = 480;
-const TERMS = { concurrency: 8, cache: false };
+const LATENCY_MS = 500;
+const CALLS = 1200;
+const TERMS = { concurrency: 16, cache: false };
 
 const generate = (prompt: string, as: string) => ({ type: "generate", model: "slow:echo", prompt, as });
 const SPECS = {
