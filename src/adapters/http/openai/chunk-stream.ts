@@ -7,7 +7,7 @@ import { describeError } from "./errors.ts";
 /** A completion as server-sent chunks. The response begins with the first, so an earlier failure keeps its status. */
 export class ChunkStream {
   private body: PassThrough | undefined;
-  private readonly begun = new Set<number>();
+  private opened = 0;
 
   constructor(
     private readonly reply: FastifyReply,
@@ -37,10 +37,8 @@ export class ChunkStream {
   }
 
   private choice(index: number, delta: object, finish_reason: string | null = null): void {
-    if (!this.begun.has(index)) {
-      this.begun.add(index);
-      this.choice(index, { role: "assistant", content: "" });
-    }
+    // In order, whichever speaks first: OpenAI's Python client fails on a choice whose forerunners it has not seen.
+    while (this.opened <= index) this.choice(this.opened++, { role: "assistant", content: "" });
     this.chunk([{ index, delta, logprobs: null, finish_reason }]);
   }
 
