@@ -1,12 +1,17 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { createClient } from "../../../src/index.ts";
 import { scratchFolder } from "../../support/scratch-folder.ts";
 import { serve } from "../../support/service.ts";
 import { cookbookPython } from "../support/cookbook.ts";
 
+/** With a real key, which is revoked afterwards so that the test itself needs none. */
 async function runAgainst(url, script, input) {
-  const env = { TINKER_BASE_URL: url, TINKER_API_KEY: "tml-local" };
-  return (await cookbookPython()).run(join(import.meta.dirname, script), input, env);
+  const { id, key } = await createClient({ url }).createKey({ name: "sdk" });
+  const env = { TINKER_BASE_URL: url, TINKER_API_KEY: key };
+  const report = await (await cookbookPython()).run(join(import.meta.dirname, script), input, env);
+  await createClient({ url, apiKey: key }).revokeKey(id);
+  return report;
 }
 
 const near = (values, digits) => values.map((value) => expect.closeTo(value, digits));
