@@ -62,8 +62,9 @@ export class AnalysisStore {
 
   async load(run: string, name: string): Promise<EarlierResult> {
     const { summary, data } = await this.get(run, name);
-    const tensors = await this.under(run, name, await this.finisher(run, name)).readTensors(TENSORS);
-    return { summary, data, tensors, folder: await this.filesOf(run, name) };
+    const attempt = await this.finisher(run, name);
+    const tensors = await this.under(run, name, attempt).readTensors(TENSORS);
+    return { summary, data, tensors, folder: this.under(run, name, attempt, FILES) };
   }
 
   /** Of an operation that has finished. */
