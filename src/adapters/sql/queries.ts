@@ -26,6 +26,11 @@ export async function nextNumber(db: Database, name: string): Promise<number> {
   return value;
 }
 
+/** Such as `e001`. It grows past three digits. */
+export function serialId(prefix: string, number: number): string {
+  return prefix + String(number).padStart(3, "0");
+}
+
 /** Pages by the `position` column rather than by offset, so that a late page costs no more than the first. */
 export async function pageOf<Table extends keyof Tables, Row extends { position: number }, Item>(
   query: SelectQueryBuilder<Tables, Table, Row>,

@@ -1,7 +1,7 @@
 import type { ApiKey } from "../../domain/access/api-key.ts";
 import type { Page, PageRequest } from "../../domain/page.ts";
 import type { KeyStore, NewKey } from "../../ports/key-store.ts";
-import { nextNumber, pageOf } from "./queries.ts";
+import { nextNumber, pageOf, serialId } from "./queries.ts";
 import type { Database, Tables } from "./tables.ts";
 
 export class SqlKeyStore implements KeyStore {
@@ -11,7 +11,7 @@ export class SqlKeyStore implements KeyStore {
     const position = await nextNumber(this.db, "api_keys");
     const row = await this.db
       .insertInto("api_keys")
-      .values({ ...key, id: `k${String(position).padStart(3, "0")}`, position })
+      .values({ ...key, id: serialId("k", position), position })
       .returningAll()
       .executeTakeFirstOrThrow();
     return toKey(row);

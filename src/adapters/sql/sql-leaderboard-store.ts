@@ -3,7 +3,7 @@ import type { Page, PageRequest } from "../../domain/page.ts";
 import type { Needs } from "../../domain/storage/needs.ts";
 import type { LeaderboardStore } from "../../ports/leaderboard-store.ts";
 import { holdNeeds } from "./deletion/needs.ts";
-import { nextNumber, pageOf } from "./queries.ts";
+import { nextNumber, pageOf, serialId } from "./queries.ts";
 import type { Database } from "./tables.ts";
 
 export class SqlLeaderboardStore implements LeaderboardStore {
@@ -13,7 +13,7 @@ export class SqlLeaderboardStore implements LeaderboardStore {
     return this.db.transaction().execute(async (tx) => {
       await holdNeeds(tx, needs);
       const position = await nextNumber(tx, "leaderboards");
-      const layout = { id: `b${String(position).padStart(3, "0")}`, ...board, created_at: new Date().toISOString() };
+      const layout = { id: serialId("b", position), ...board, created_at: new Date().toISOString() };
       await tx
         .insertInto("leaderboards")
         .values({ id: layout.id, position, body: JSON.stringify(layout) })

@@ -14,7 +14,7 @@ import {
 } from "../../../domain/runs/run.ts";
 import type { NewRun, RunAttempt, RunCensus, RunFilter, RunStore } from "../../../ports/run-store.ts";
 import { holdNeeds } from "../deletion/needs.ts";
-import { inTransaction, nextNumber, pageOf } from "../queries.ts";
+import { inTransaction, nextNumber, pageOf, serialId } from "../queries.ts";
 import type { Database, RunItemTable, Tables } from "../tables.ts";
 import { keptRuns } from "./kept-runs.ts";
 import { withinQueueLimit } from "./queue-limit.ts";
@@ -31,7 +31,7 @@ export class SqlRunStore implements RunStore {
       const row = await tx
         .insertInto("runs")
         .values({
-          id: idPrefix + String(await nextNumber(tx, `runs/${idPrefix}`)).padStart(3, "0"),
+          id: serialId(idPrefix, await nextNumber(tx, `runs/${idPrefix}`)),
           position: await nextNumber(tx, "runs"),
           kind: spec.kind,
           status: "queued",
