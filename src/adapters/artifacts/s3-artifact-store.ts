@@ -1,6 +1,7 @@
 import { XMLParser } from "fast-xml-parser";
 import pLimit from "p-limit";
 import { z } from "zod";
+import type { Environment } from "../../domain/access/environment.ts";
 import type { Proxies } from "../../domain/access/proxies.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import { checkArtifactKey } from "../../domain/storage/artifact-key.ts";
@@ -32,11 +33,7 @@ export class S3ArtifactStore implements ArtifactStore {
   }
 
   /** Tries the bucket, so that a wrong name or key stops the service at its start, and not a run at its checkpoint. */
-  static async open(
-    settings: S3Settings,
-    env: Readonly<Record<string, string | undefined>>,
-    proxies?: Proxies,
-  ): Promise<S3ArtifactStore> {
+  static async open(settings: S3Settings, env: Environment, proxies?: Proxies): Promise<S3ArtifactStore> {
     const store = new S3ArtifactStore(new S3Bucket(settings, env, proxies), settings);
     await store.listing({ prefix: store.root, "max-keys": "1" });
     return store;

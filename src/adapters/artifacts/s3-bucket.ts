@@ -2,6 +2,7 @@ import { subtle } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { AwsV4Signer } from "aws4fetch";
 import { Agent, type Dispatcher, EnvHttpProxyAgent, request } from "undici";
+import type { Environment } from "../../domain/access/environment.ts";
 import { mayUseProxies, type Proxies } from "../../domain/access/proxies.ts";
 import { hasCode, TunesmithError } from "../../domain/errors.ts";
 import type { S3Settings } from "../../domain/storage/artifact-settings.ts";
@@ -12,8 +13,6 @@ const LONGEST_PAUSE_MS = 2000;
 const SILENCE_MS = 30_000;
 /** The wait for an answer includes the upload, which may be as slow as 100 kB a second. */
 const SLOWEST_BYTES_PER_MS = 100;
-
-type Environment = Readonly<Record<string, string | undefined>>;
 
 export interface S3Request {
   readonly method: "GET" | "PUT" | "DELETE";

@@ -1,10 +1,11 @@
+import type { Environment } from "../../domain/access/environment.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import { HubOffline } from "../../domain/models/hub-offline.ts";
 import { didYouMean } from "../../domain/text/nearest.ts";
 import type { DatasetSource, FoundSplit, SplitRef } from "../../ports/dataset-source.ts";
 import { hasherFor } from "./download.ts";
 import { HubClient, type RemoteFile } from "./hub-client.ts";
-import { type Environment, hubSettings } from "./hub-settings.ts";
+import { hubSettings } from "./hub-settings.ts";
 
 /** Where the Hub keeps a Parquet copy of each dataset, whatever format its author chose. */
 const PARQUET_BRANCH = "refs/convert/parquet";

@@ -1,11 +1,12 @@
 import { readFile } from "node:fs/promises";
 import { join, posix } from "node:path";
+import type { Environment } from "../../domain/access/environment.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import type { HubFolderSettings } from "../../domain/models/folder-settings.ts";
 import { HubOffline } from "../../domain/models/hub-offline.ts";
 import type { ArtifactStore } from "../../ports/artifact-store.ts";
 import { HubClient } from "./hub-client.ts";
-import { type Environment, type HubSettings, hubSettings } from "./hub-settings.ts";
+import { type HubSettings, hubSettings } from "./hub-settings.ts";
 import { RepoCache } from "./repo-cache.ts";
 import { takeFile } from "./take-file.ts";
 

@@ -1,8 +1,7 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
+import type { Environment } from "../../domain/access/environment.ts";
 import { type Proxies, proxiesIn } from "../../domain/access/proxies.ts";
-
-export type Environment = Readonly<Record<string, string | undefined>>;
 
 export interface HubSettings {
   readonly endpoint: string;

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { stat } from "node:fs/promises";
 import { isAbsolute } from "node:path";
+import type { Environment } from "../../domain/access/environment.ts";
 import { GRAPH_FILES } from "../../domain/embeddings/embedding-model.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import { type BaseModel, REPO_ID, REPO_PATH } from "../../domain/models/base-model.ts";
@@ -8,7 +9,7 @@ import { HubOffline } from "../../domain/models/hub-offline.ts";
 import type { Fetching, ModelFolder, ModelHub } from "../../ports/model-hub.ts";
 import { type BuiltinModels, writeBuiltinModel } from "./builtin-models.ts";
 import { COMMIT, HubClient } from "./hub-client.ts";
-import { type Environment, type HubSettings, hubSettings } from "./hub-settings.ts";
+import { type HubSettings, hubSettings } from "./hub-settings.ts";
 import {
   DESCRIPTION_FILES,
   hasGraph,

@@ -1,3 +1,4 @@
+import type { Environment } from "../../domain/access/environment.ts";
 import type { Proxies } from "../../domain/access/proxies.ts";
 
 export interface ProviderContext {
@@ -5,6 +6,6 @@ export interface ProviderContext {
   readonly name: string;
   /** The provider's own id for the model. */
   readonly model: string;
-  readonly env: Readonly<Record<string, string | undefined>>;
+  readonly env: Environment;
   readonly proxies?: Proxies;
 }

@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { pathToFileURL } from "node:url";
+import type { Environment } from "../../domain/access/environment.ts";
 import type { DatabaseSettings } from "../../domain/storage/database-settings.ts";
 import { connectLibsql } from "./libsql/libsql.ts";
 import { databaseFile, postgresUrl } from "./open-database.ts";
@@ -7,7 +8,7 @@ import type { Database } from "./tables.ts";
 
 interface Settings {
   readonly database: DatabaseSettings;
-  readonly env: Readonly<Record<string, string | undefined>>;
+  readonly env: Environment;
 }
 
 /**

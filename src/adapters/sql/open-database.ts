@@ -1,10 +1,9 @@
 import { join } from "node:path";
+import type { Environment } from "../../domain/access/environment.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import type { DatabaseSettings, PostgresSettings } from "../../domain/storage/database-settings.ts";
 import { openLibsql } from "./libsql/libsql.ts";
 import type { Database } from "./tables.ts";
-
-type Environment = Readonly<Record<string, string | undefined>>;
 
 /** The database that the config names, brought up to date. */
 export async function openDatabase(

@@ -1,4 +1,5 @@
 import { request } from "undici";
+import type { Environment } from "../../domain/access/environment.ts";
 import { chunks, isRecord } from "../../domain/collections.ts";
 import { hasCode, TunesmithError } from "../../domain/errors.ts";
 import type { Run, RunStatus, StepMetrics } from "../../domain/runs/run.ts";
@@ -29,7 +30,7 @@ type Call = <T>(path: string, body?: object) => Promise<T>;
 export class MlflowTracker implements Tracker {
   constructor(
     private readonly settings: MlflowSettings,
-    private readonly env: Readonly<Record<string, string | undefined>>,
+    private readonly env: Environment,
   ) {}
 
   async open(run: Run, _step: number, signal?: AbortSignal): Promise<TrackedRun> {

@@ -1,4 +1,5 @@
 import { Agent, type Dispatcher, request } from "undici";
+import type { Environment } from "../../domain/access/environment.ts";
 import { chunks } from "../../domain/collections.ts";
 import { hasCode, messageOf, TunesmithError } from "../../domain/errors.ts";
 import type { Page, PageRequest } from "../../domain/page.ts";
@@ -30,7 +31,7 @@ export class ChromaVectorStore implements VectorStore {
 
   constructor(
     private readonly settings: ChromaSettings,
-    private readonly env: Readonly<Record<string, string | undefined>>,
+    private readonly env: Environment,
   ) {}
 
   async save(collection: StoredCollection): Promise<void> {

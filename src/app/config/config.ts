@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { Environment } from "../../domain/access/environment.ts";
 import { serverSettingsSchema } from "../../domain/access/server-settings.ts";
 import { callSettingsSchema } from "../../domain/calls/settings.ts";
 import { commandSettingsSchema } from "../../domain/evaluation/judging/command-settings.ts";
@@ -97,8 +98,6 @@ export const configSchema = z.strictObject({
     .describe("Paths, or Hub folders, that an analysis may read, by name"),
   commands: z.record(z.string(), commandSettingsSchema).default({}),
 });
-
-export type Environment = Readonly<Record<string, string | undefined>>;
 
 export interface Config extends z.infer<typeof configSchema> {
   /** The process's variables over those in .env. It holds the secrets, so it is never logged or stored. */

@@ -2,13 +2,14 @@ import { existsSync, readFileSync } from "node:fs";
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import { parseEnv } from "node:util";
 import { parse } from "yaml";
+import type { Environment } from "../../domain/access/environment.ts";
 import { isRecord } from "../../domain/collections.ts";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
 import { CONFIG_FILE } from "../../domain/storage/project-layout.ts";
 import { didYouMean } from "../../domain/text/nearest.ts";
 import { settingsText } from "../../domain/text/settings-text.ts";
 import { validate } from "../../domain/validation.ts";
-import { type Config, configSchema, type Environment, LOCAL_PROVIDER, onlyChats } from "./config.ts";
+import { type Config, configSchema, LOCAL_PROVIDER, onlyChats } from "./config.ts";
 import { applyOverrides } from "./overrides.ts";
 
 const BACKEND_KEYS = ["revision", "renderer", "model_path"] as const;

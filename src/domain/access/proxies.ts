@@ -1,3 +1,4 @@
+import type { Environment } from "./environment.ts";
 import { isLoopback } from "./server-settings.ts";
 
 /** Each is empty where there is none. */
@@ -8,7 +9,7 @@ export interface Proxies {
 }
 
 /** From the variables that curl and Python read. Like them, it accepts a bare `host:port`. */
-export function proxiesIn(env: Readonly<Record<string, string | undefined>>): Proxies {
+export function proxiesIn(env: Environment): Proxies {
   const first = (...names: string[]): string => names.map((name) => env[name]?.trim()).find(Boolean) ?? "";
   const withScheme = (proxy: string): string => (proxy === "" || proxy.includes("://") ? proxy : `http://${proxy}`);
   return {

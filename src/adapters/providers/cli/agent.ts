@@ -1,3 +1,4 @@
+import type { Environment } from "../../../domain/access/environment.ts";
 import type { ChatRequest } from "../../../ports/chat-model.ts";
 import type { Reader, ReplyBuilder } from "../reply-builder.ts";
 
@@ -7,7 +8,7 @@ export interface Invocation {
   readonly stdin: string;
   /** Written to the scratch folder, by name. */
   readonly files: Readonly<Record<string, string>>;
-  readonly env?: Readonly<Record<string, string | undefined>>;
+  readonly env?: Environment;
 }
 
 /** All that differs between agent programs that print JSON lines. It does no I/O. */
