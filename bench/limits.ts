@@ -1,45 +1,76 @@
 import { execFileSync } from "node:child_process";
 import { subscribe } from "node:diagnostics_channel";
-import { writeFileSync } from "node:fs";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Readable } from "node:stream";
 import { gzipSync } from "node:zlib";
 import { parquetWriteBuffer } from "hyparquet-writer";
 import { request } from "undici";
 import { startService } from "../src/service.ts";
+import { costlyInputCases, costlyInputSettings } from "./costly-input.ts";
 import { Skipped } from "./inputs.ts";
-import { memoryGb, withService } from "./service.ts";
+import { memoryGb, watchHealth, withService } from "./service.ts";
 
 const MB = 2 ** 20;
 const CAP_MB = 512;
+const HEALTH_MS = 250;
 const QUICK_SECONDS = 10;
 
 const UPLOAD = "/v1/datasets?name=large";
 const LONG = "x".repeat(5 * MB);
 const nested = (depth: number) => `{"a":${"[".repeat(depth)}${"]".repeat(depth)}}`;
 
-/** Sends what is past each default limit to a service whose memory the kernel caps. Fails unless all is refused. */
-export async function pastLimits() {
+/** Sends large and costly input to a service whose memory the kernel caps. Fails unless it copes with all of it. */
+export async function pastLimits({ only }) {
   if (process.platform !== "linux") throw new Skipped("needs Linux's prlimit");
-  await withService([], async ({ url, pid, client, folder }) => {
+  const scratch = mkdtempSync(join(tmpdir(), "tunesmith-bench-"));
+  await withService(await costlyInputSettings(join(scratch, "model")), async (service) => {
+    const { url, pid, client } = service;
     execFileSync("prlimit", ["--pid", String(pid), `--data=${CAP_MB * MB}`]);
     await client.createCollection({ name: "notes", embedder: "builtin/hash" });
     const rows = {};
-    for (const [name, requests] of Object.entries(casesFor(await routesWithBodies(join(folder, "routes"))))) {
+
+    async function measure(name: string, work: () => Promise<number>) {
+      if (only && !name.includes(only)) return;
       // Resets the peak.
       writeFileSync(`/proc/${pid}/clear_refs`, "5");
-      let slowest = 0;
-      for (const each of requests) slowest = Math.max(slowest, await secondsToRefuse(url, name, each));
+      const health = await watchHealth(url);
+      const seconds = await work();
+      const healthMs = await health.stop();
+      if (healthMs > HEALTH_MS) fail(`${name}: /healthz took ${healthMs} ms.`);
       rows[name] = {
-        requests: requests.length,
-        "slowest, s": Number(slowest.toFixed(2)),
+        seconds: Number(seconds.toFixed(2)),
+        "/healthz, ms": healthMs,
         "peak MB": Math.round(memoryGb(pid) * 1000),
       };
     }
-    for await (const { name } of client.datasets()) throw new Error(`The dataset ${name} was kept.`);
-    console.log(`\nInput past the limits, with the service's data capped at ${CAP_MB} MiB`);
+
+    for (const [name, requests] of Object.entries(casesFor(await routesWithBodies(join(scratch, "routes"))))) {
+      await measure(name, async () => {
+        let slowest = 0;
+        for (const each of requests) slowest = Math.max(slowest, await secondsToRefuse(url, name, each));
+        return slowest;
+      });
+    }
+    for await (const { name } of client.datasets()) fail(`The dataset ${name} was kept.`);
+    for (const [name, [expected, work]] of Object.entries(costlyInputCases(service))) {
+      await measure(name, async () => {
+        const start = performance.now();
+        const outcome = await work().catch(String);
+        if (!expected.test(outcome)) fail(`${name}: ${outcome.slice(0, 500)}`);
+        return (performance.now() - start) / 1000;
+      });
+    }
+    console.log(`
+Input at and past the limits, with the data of each process capped at ${CAP_MB} MiB`);
     console.table(rows);
-  });
+  }).finally(() => rmSync(scratch, { recursive: true }));
+}
+
+function fail(message: string) {
+  console.error(message);
+  process.exitCode = 1;
 }
 
 function casesFor(routes) {
@@ -96,8 +127,7 @@ async function secondsToRefuse(url, name, { method = "POST", path, body, headers
   // A refusal for another reason, such as a malformed file, would prove nothing.
   const refused = [413, 422].includes(answer.status) && /limit|too large|levels deep/.test(answer.text);
   if (!refused || seconds > QUICK_SECONDS) {
-    console.error(`${name}, ${path}: ${answer.status} after ${seconds.toFixed(1)} s. ${answer.text.slice(0, 300)}`);
-    process.exitCode = 1;
+    fail(`${name}, ${path}: ${answer.status} after ${seconds.toFixed(1)} s. ${answer.text.slice(0, 300)}`);
   }
   return seconds;
 }

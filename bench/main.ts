@@ -1,4 +1,4 @@
-/** `npm run bench -- [names] [--rounds N]`. Leave the machine otherwise idle. */
+/** `npm run bench -- [names] [--rounds N] [--only CASE]`. Leave the machine otherwise idle. */
 
 import { cpus, totalmem } from "node:os";
 import { parseArgs } from "node:util";
@@ -47,7 +47,7 @@ const ONLY_BY_NAME = ["defaults"];
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
-  options: { rounds: { type: "string", default: "3" } },
+  options: { rounds: { type: "string", default: "3" }, only: { type: "string" } },
 });
 const unknown = positionals.filter((name) => !(name in BENCHMARKS));
 if (unknown.length > 0) throw new Error(`No benchmark ${unknown}. There are: ${Object.keys(BENCHMARKS).join(", ")}.`);
@@ -57,7 +57,7 @@ console.log(`${cpus().length} x ${cpus()[0].model}, ${memory}, ${process.platfor
 const usual = Object.keys(BENCHMARKS).filter((name) => !ONLY_BY_NAME.includes(name));
 for (const name of positionals.length > 0 ? positionals : usual) {
   try {
-    await BENCHMARKS[name]({ rounds: Number(values.rounds) });
+    await BENCHMARKS[name]({ rounds: Number(values.rounds), only: values.only });
   } catch (error) {
     if (!(error instanceof Skipped)) throw error;
     console.log(`\nSkipped ${name}: it ${error.message}.`);

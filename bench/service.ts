@@ -4,6 +4,7 @@ import { mkdtempSync, openSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { Worker } from "node:worker_threads";
 import { createClient, type TunesmithClient } from "../src/adapters/client/client.ts";
 import { findServer } from "../src/service.ts";
 
@@ -43,4 +44,36 @@ export function memoryGb(pid: number, field: "VmHWM" | "VmRSS" = "VmHWM"): numbe
   const kilobytes = new RegExp(`${field}:\\s*(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1];
   const children = readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").split(" ").filter(Boolean);
   return children.reduce((sum, child) => sum + memoryGb(Number(child), field), (Number(kilobytes ?? 0) * 1024) / 1e9);
+}
+
+const HEALTH_WATCHER = `
+  const { parentPort, workerData: url } = require("node:worker_threads");
+  let stopping = false;
+  parentPort.once("message", () => { stopping = true; });
+  const probe = async () => { if (!(await fetch(url + "/healthz")).ok) throw new Error("/healthz failed."); };
+  (async () => {
+    await probe();
+    parentPort.postMessage("ready");
+    let slowest = 0;
+    while (!stopping) {
+      const start = performance.now();
+      await probe();
+      slowest = Math.max(slowest, performance.now() - start);
+      await new Promise((resolve) => setTimeout(resolve, 10));
+    }
+    parentPort.postMessage(slowest);
+  })();`;
+
+/** Polls /healthz from another thread, which the benchmark's own work cannot delay. `stop` gives the slowest, in ms. */
+export async function watchHealth(url: string) {
+  const worker = new Worker(HEALTH_WATCHER, { eval: true, workerData: url, execArgv: [] });
+  await once(worker, "message");
+  return {
+    async stop(): Promise<number> {
+      worker.postMessage("stop");
+      const [slowest] = await once(worker, "message");
+      await worker.terminate();
+      return Math.round(slowest);
+    },
+  };
 }

@@ -20,6 +20,7 @@ import type { ModelHub } from "../ports/model-hub.ts";
 import type { ModelWriter } from "../ports/model-writer.ts";
 import type { Mutex } from "../ports/mutex.ts";
 import type { PartStore } from "../ports/part-store.ts";
+import type { ProcessPool } from "../ports/process-pool.ts";
 import type { Project } from "../ports/project.ts";
 import type { RateLedger } from "../ports/rate-ledger.ts";
 import type { ReleaseStore } from "../ports/release-store.ts";
@@ -48,6 +49,7 @@ export const TOKENS = {
   config: token<Config>("Config"),
   logger: token<Logger>("Logger"),
   clock: token<Clock>("Clock"),
+  processPool: token<ProcessPool>("ProcessPool"),
   tinkerStore: token<TinkerStore>("TinkerStore"),
   runStore: token<RunStore>("RunStore"),
   keyStore: token<KeyStore>("KeyStore"),

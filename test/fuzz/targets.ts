@@ -7,6 +7,7 @@ import { readChatStream } from "../../src/adapters/client/chat-stream.ts";
 import { familyOf as hookFamily } from "../../src/adapters/engine/inspection/anatomy.ts";
 import { Safetensors, safetensorsHeader } from "../../src/adapters/engine/weights/safetensors.ts";
 import { FormatReader } from "../../src/adapters/formats/format-reader.ts";
+import { readParquet } from "../../src/adapters/formats/parquet/reader.ts";
 import { parseJsonBody } from "../../src/adapters/http/json-body.ts";
 import { ThinkSplitter } from "../../src/adapters/providers/think-splitter.ts";
 import { adapterInArchive } from "../../src/adapters/tinker/client/adapter-files.ts";
@@ -15,8 +16,8 @@ import { parseTinkerPath } from "../../src/adapters/tinker/wire/paths.ts";
 import { decodeSampleResult, encodeSampleResult } from "../../src/adapters/tinker/wire/samples.ts";
 import { JsonTokenizer } from "../../src/adapters/tokenizers/json-tokenizer.ts";
 import { decodeRecords, encodeRecord } from "../../src/adapters/trackers/tfrecord.ts";
-import { jsonChecker } from "../../src/app/calls/json-schema.ts";
 import { applyOverrides } from "../../src/app/config/overrides.ts";
+import { checkJson } from "../../src/app/process-pool/json-schema.ts";
 import { tidyText } from "../../src/app/project/document-text.ts";
 import { WorkingPrompts } from "../../src/app/prompts/working-prompts.ts";
 import { applyThinkPolicy } from "../../src/domain/chat/think-tags.ts";
@@ -38,6 +39,7 @@ import { createRenderer } from "../../src/domain/renderers/renderers.ts";
 import { calculate } from "../../src/domain/rl/tools/calculator.ts";
 import { runOfCheckpoint } from "../../src/domain/runs/checkpoint.ts";
 import { markdownText } from "../../src/domain/text/markdown.ts";
+import { offloader } from "../support/offloader.ts";
 import { CHATML, toyModel, toyTokenizerJson } from "../support/toy-model.ts";
 import { rowsXml, workbookOf } from "../support/workbook.ts";
 
@@ -57,8 +59,10 @@ const ROW = `{"id": 007, "n": 1e400, "messages": ${CHAT}}`;
 const TABLE = 'text,label\r\n"a, ""b""\nc",1\r\nd é,2\r\n';
 const MARKDOWN = "# Title #\n\nSome prose. It goes on!\n\n---\n\n## Part\n```js\ncode\n\n```\n- a_b www.x.org @you\n";
 
+const LIMITS = { maxFileBytes: 2 ** 26, maxRowBytes: 2 ** 22, maxDepth: 64 };
+
 function datasetFile(...samples) {
-  const reader = new FormatReader({ maxFileBytes: 2 ** 26, maxRowBytes: 2 ** 22, maxDepth: 64 });
+  const reader = new FormatReader(LIMITS);
   return ofBytes(samples, (input) => collect(reader.read(Readable.from([input]), { onWarning: () => {} })));
 }
 
@@ -78,7 +82,7 @@ function parquetFile(codec) {
 
 /** Without the time limit that a run would set, which would hide a slow parser. */
 function scorer(type: string, target: string, ...samples) {
-  const grade = createScorer(scorerSpecSchema.parse(type), { withinTime: (_, work) => work() });
+  const grade = createScorer(scorerSpecSchema.parse(type), { runInPool: async (work, args) => work(...args) });
   return ofText(samples, async (text) => {
     const answer = { input: [], choices: ["red", "B cells", "blue"], values: {} };
     await grade({ ...answer, output: text, targets: [target] });
@@ -113,7 +117,7 @@ function reply(name, sample: string, otherMarkers: string) {
 function promptTemplate(input: Buffer) {
   const list = async (folder) => (folder === "prompts" ? ["p.md"] : ["story.md"]);
   const read = (path) => Readable.from([path === "prompts/p.md" ? input : Buffer.from("Once")]);
-  return new WorkingPrompts({ list, read }).build("p");
+  return new WorkingPrompts({ list, read }, offloader).build("p");
 }
 
 function safetensors(input: Buffer) {
@@ -146,7 +150,9 @@ export const TARGETS: Record<string, Target> = {
   "text files": datasetFile(MARKDOWN, "// A note, which is a sentence of more than seven words.\n// b\n"),
   encodings: datasetFile(Buffer.from(`\uFEFF${TABLE}`, "utf16le"), Buffer.from(`\uFEFF${TABLE}`), gzipSync(TABLE)),
   Excel: datasetFile(workbookOf({ Tickets: SHEET }, { strings: ["<t>text</t>"], formats: ["000", 14] })),
-  Parquet: datasetFile(parquetFile("UNCOMPRESSED"), parquetFile("SNAPPY")),
+  Parquet: ofBytes([parquetFile("UNCOMPRESSED"), parquetFile("SNAPPY")], (input) =>
+    collect(readParquet(Readable.from([input]), { ...LIMITS, warn: () => {} })),
+  ),
   "Excel sheets": ofText([rowsXml(SHEET)], (xml) =>
     TARGETS.Excel.read(workbookOf({ Tickets: xml }, { strings: ["<t>a</t>"], formats: ["000", 14] })),
   ),
@@ -171,7 +177,7 @@ export const TARGETS: Record<string, Target> = {
   }),
   "JSON in replies": ofText(['Here:\n```json\n{"a": [1, "b"]}\n```'], (text) => [
     jsonIn(text),
-    jsonChecker({ additionalProperties: { $ref: "#" }, items: { $ref: "#" } })(text),
+    checkJson({ additionalProperties: { $ref: "#" }, items: { $ref: "#" } }, text),
   ]),
   "tags and lists": ofText(['Facts:\n1. **One**\n   more\n- "Two"\n<fact id="1">a</fact >'], (text) => [
     taggedIn(text, "fact"),

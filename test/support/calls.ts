@@ -1,3 +1,4 @@
+import { offloader } from "./offloader.ts";
 import "reflect-metadata";
 import { MemoryRateLedger } from "../../src/adapters/rates/memory-rate-ledger.ts";
 import { SqlReplyCache } from "../../src/adapters/sql/calls/sql-reply-cache.ts";
@@ -56,6 +57,7 @@ export async function callPipeline(settings = {}, earlier?: Database, ledger?: R
     new SqlReplyCache(db),
     new SqlUsageStore(db),
     ledger ?? new MemoryRateLedger(clock),
+    offloader,
   );
   type Target = Partial<CallTarget> & { limits?: object };
 

@@ -1,7 +1,7 @@
-import { withinTime } from "../../src/app/evaluation/scoring/within-time.ts";
 import type { Score } from "../../src/domain/evaluation/sample.ts";
 import type { ScorerTools } from "../../src/domain/evaluation/scorers/scorer.ts";
 import { createScorer, scorerSpecSchema } from "../../src/domain/evaluation/scorers/scorers.ts";
+import { offloader } from "./offloader.ts";
 
 /** Scores one reply with a scorer that needs no model or command, written as it would be in a spec. */
 export async function score(
@@ -11,7 +11,7 @@ export async function score(
   choices: string[] = [],
   question = "",
 ): Promise<Score> {
-  const scorer = createScorer(scorerSpecSchema.parse(spec), { withinTime } as ScorerTools);
+  const scorer = createScorer(scorerSpecSchema.parse(spec), { runInPool: offloader.run } as ScorerTools);
   const input = [{ role: "user", content: question } as const];
   return scorer({ input, output, targets: [target].flat(), choices, values: {} }, new AbortController().signal);
 }

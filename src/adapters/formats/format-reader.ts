@@ -9,7 +9,7 @@ import { csv, tsv } from "./csv.ts";
 import type { Format } from "./format.ts";
 import { json } from "./json.ts";
 import { jsonl } from "./jsonl.ts";
-import { parquet } from "./parquet.ts";
+import { parquet } from "./parquet/parquet.ts";
 import { text } from "./text.ts";
 import { xlsx } from "./xlsx/xlsx.ts";
 

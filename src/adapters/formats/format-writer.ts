@@ -1,12 +1,12 @@
 import { cellIn } from "../../domain/datasets/row.ts";
 import type { ExportFormat } from "../../domain/datasets/transfer.ts";
 import type { DatasetWriter, Table } from "../../ports/dataset-writer.ts";
-import { writeParquet } from "./parquet-writer.ts";
+import { writeParquetInChild } from "./parquet/parquet.ts";
 
 const WRITERS: Record<ExportFormat, (table: Table) => AsyncIterable<Uint8Array>> = {
   jsonl: (table) => inChunks(jsonLines(table)),
   csv: (table) => inChunks(csvLines(table)),
-  parquet: writeParquet,
+  parquet: writeParquetInChild,
 };
 
 const CHUNK_CHARS = 65_536;

@@ -5,14 +5,16 @@ import { pathToFileURL } from "node:url";
 
 /** Starts the module named `child` that lies beside `parentUrl`. Messages to and from it may hold typed arrays. */
 export function forkChild(parentUrl: string, args: readonly string[], nodeFlags: readonly string[] = []): ChildProcess {
-  const extension = extname(parentUrl);
-  // Run from source, as in tests, the child needs a loader for TypeScript.
-  const loader = extension === ".ts" && pathToFileURL(createRequire(parentUrl).resolve("tsx")).href;
-  return fork(new URL(`child${extension}`, parentUrl), args, {
-    execArgv: [...nodeFlags, ...(loader ? ["--import", loader] : [])],
+  return fork(new URL(`child${extname(parentUrl)}`, parentUrl), args, {
+    execArgv: [...nodeFlags, ...loaderFlags(parentUrl)],
     serialization: "advanced",
     stdio: ["ignore", "ignore", "inherit", "ipc"],
   });
+}
+
+/** Node's flags for a child of this module. Run from source, as in tests, it needs a loader for TypeScript. */
+export function loaderFlags(moduleUrl: string): string[] {
+  return extname(moduleUrl) === ".ts" ? ["--import", pathToFileURL(createRequire(moduleUrl).resolve("tsx")).href] : [];
 }
 
 /** Resolves with the cause. */

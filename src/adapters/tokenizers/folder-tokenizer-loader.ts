@@ -36,6 +36,8 @@ const textConfigSchema = z.object({
   model_type: z.string().optional(),
   hidden_size: z.int().optional(),
   n_embd: z.int().optional(),
+  max_position_embeddings: z.int().nullish(),
+  n_positions: z.int().nullish(),
   bos_token_id: z.int().nullish(),
   eos_token_id: z.union([z.int(), z.array(z.int())]).nullish(),
 });
@@ -50,7 +52,7 @@ export class FolderTokenizerLoader implements TokenizerLoader {
       readJson(folder, "special_tokens_map.json", specialTokensSchema),
       readJson(folder, "tokenizer_config.json", tokenizerConfigSchema),
     ]);
-    const tokenizer = await readTokenizer(folder, config?.model_type, settings);
+    const tokenizer = await readTokenizer(folder, config, settings);
     const spell = (id: unknown): string | undefined => (typeof id === "number" ? tokenizer.spellingOf(id) : undefined);
     const idsOf = (spellings: readonly (string | null | undefined)[]): number[] =>
       spellings.flatMap((spelling) => (spelling ? (tokenizer.idOf(spelling) ?? []) : []));
@@ -83,21 +85,22 @@ export class FolderTokenizerLoader implements TokenizerLoader {
 
 async function readTokenizer(
   folder: string,
-  modelType: string | undefined,
+  config: z.infer<typeof modelConfigSchema> | undefined,
   settings: TokenizerConfig | undefined,
 ): Promise<JsonTokenizer> {
   const json =
     (await readJson(folder, "tokenizer.json", tokenizerJsonSchema)) ??
     (await readTiktoken(folder, settings)) ??
-    (modelType === "gpt2" ? await readGpt2Vocabulary(folder) : undefined);
+    (config?.model_type === "gpt2" ? await readGpt2Vocabulary(folder) : undefined);
   if (!json) {
     throw new TunesmithError(
       "unsupported_model",
       `${folder} has no tokenizer.json. To make one, load the tokenizer in transformers and call save_pretrained.`,
     );
   }
+  const sizes = config?.text_config ?? config;
   try {
-    return new JsonTokenizer(json);
+    return new JsonTokenizer(json, sizes?.max_position_embeddings ?? sizes?.n_positions ?? undefined);
   } catch (cause) {
     throw unreadable(join(folder, "tokenizer.json"), cause);
   }

@@ -1,5 +1,5 @@
 import { Tokenizer as LibraryTokenizer } from "@huggingface/tokenizers";
-import { spellingPattern, type Tokenizer, type Tokens } from "../../domain/chat/tokens.ts";
+import { spellingPattern, TextTooLong, type Tokenizer, type Tokens } from "../../domain/chat/tokens.ts";
 import { byteLevelEncoder } from "./byte-level.ts";
 import { memoized } from "./memo.ts";
 import type { Pipeline, TokenizerJson } from "./tokenizer-json.ts";
@@ -14,6 +14,9 @@ const UNFLAGGED_CONTROL = /^<.*([|｜]|think|tool).*>$/;
 /** Headers and system prompts recur in every row. */
 const MEMO = { entries: 4096, longestText: 8192 };
 
+/** Tokenizing more characters than this takes seconds, so such a text is first checked against the context. */
+const LONG_TEXT = 500_000;
+
 /** A tokenizer.json. Not on the native `tokenizers` binding, which can only encode asynchronously. */
 export class JsonTokenizer implements Tokenizer {
   readonly controlTokens: ReadonlyMap<string, number>;
@@ -21,7 +24,13 @@ export class JsonTokenizer implements Tokenizer {
   private readonly controlToken: RegExp;
   private readonly idsOf: (text: string) => Tokens;
 
-  constructor(json: TokenizerJson) {
+  private longestTokens: Uint16Array | undefined;
+
+  /** Without the model's context length, it is taken to be as long as any model's. */
+  constructor(
+    json: TokenizerJson,
+    private readonly contextLength = 1_000_000,
+  ) {
     const controls = json.added_tokens.filter(({ special, content }) => special || UNFLAGGED_CONTROL.test(content));
     this.controlTokens = new Map(controls.map(({ content, id }) => [content, id]));
     this.controlToken = new RegExp(`(?=${spellingPattern(this.controlTokens.keys()).source}).`, "gs");
@@ -33,6 +42,8 @@ export class JsonTokenizer implements Tokenizer {
   }
 
   encode(text: string): number[] {
+    const fewest = text.length > LONG_TEXT ? this.fewestTokens(text) : 0;
+    if (fewest > this.contextLength) throw new TextTooLong(fewest, this.contextLength);
     return this.idsOf(text).slice();
   }
 
@@ -57,6 +68,28 @@ export class JsonTokenizer implements Tokenizer {
   spellingOf(id: number): string | undefined {
     return this.pipeline.id_to_token(id);
   }
+
+  /** A lower bound: a character takes at least its share of the longest token that holds it. */
+  private fewestTokens(text: string): number {
+    this.longestTokens ??= longestTokenByCharacter(this.pipeline.get_vocab(true).keys());
+    let tokens = 0;
+    for (let at = 0; at < text.length; at++) tokens += 1 / (this.longestTokens[text.charCodeAt(at)] ?? 1);
+    return Math.floor(tokens);
+  }
+}
+
+/** By UTF-16 code. Vocabularies spell only visible ASCII as it is, so any other character gets the longest of all. */
+function longestTokenByCharacter(spellings: Iterable<string>): Uint16Array {
+  const longest = new Uint16Array(2 ** 16);
+  let longestOfAll = 1;
+  for (const spelling of spellings) {
+    longestOfAll = Math.max(longestOfAll, spelling.length);
+    for (const character of spelling.match(/[!-~]/g) ?? []) {
+      const code = character.charCodeAt(0);
+      longest[code] = Math.max(longest[code] ?? 0, spelling.length);
+    }
+  }
+  return longest.map((length) => length || longestOfAll);
 }
 
 function generalEncoder(pipeline: Pipeline): (text: string) => number[] {

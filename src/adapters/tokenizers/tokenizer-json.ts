@@ -15,6 +15,7 @@ export interface Pipeline {
   model(words: string[]): string[];
   encode(text: string, options: { add_special_tokens: boolean }): { ids: (number | undefined)[] };
   decode(ids: number[], options: { clean_up_tokenization_spaces: boolean }): string;
+  get_vocab(withAddedTokens: boolean): Map<string, number>;
   token_to_id(token: string): number | undefined;
   id_to_token(id: number): string | undefined;
 }

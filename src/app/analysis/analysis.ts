@@ -11,7 +11,7 @@ import { sampleChats } from "./sample-chats.ts";
 import { sourceOf } from "./sources.ts";
 
 /** What all of a run's operations share. */
-type Subject = Pick<OperationContext, "cases" | "tokenizer" | "renderer" | "inspector">;
+type Subject = Pick<OperationContext, "cases" | "tokenizer" | "renderer" | "inspector" | "sampleChats">;
 
 export const analysis: RunKind<AnalysisSpec> = {
   idPrefix: "a",
@@ -23,7 +23,13 @@ export const analysis: RunKind<AnalysisSpec> = {
     const model = await pinnedModel(spec.model, run, tools);
     const cases = await loadCases(spec, model, tools.datasets, run.signal);
     const inspector = await model.open(run.fetching);
-    const subject = { cases, tokenizer: model.profile.tokenizer, renderer: model.renderer, inspector };
+    const subject: Subject = {
+      cases,
+      tokenizer: model.profile.tokenizer,
+      renderer: model.renderer,
+      inspector,
+      sampleChats: (other) => sampleChats(spec, other, model, tools),
+    };
     const summaries: Record<string, unknown> = {};
     try {
       for (const [index, name] of spec.ops.map(opName).entries()) {
@@ -63,7 +69,6 @@ async function perform(
     signal: run.signal,
     folder: tools.analyses.workFolder(run, name),
     configured: (folder) => tools.analyses.configured(folder),
-    sampleChats: (other) => sampleChats(spec, other, subject.renderer, tools),
     warn: (message) => void warnings.push(message),
     progress: (done, total) => run.progress({ stage: "analysing", done, total, detail }),
 

@@ -1,8 +1,8 @@
 import type { AnalysisSpec } from "../../domain/analysis/analysis-spec.ts";
 import type { Case } from "../../domain/analysis/case.ts";
 import { operationOf } from "../../domain/analysis/ops/ops.ts";
-import { rowReader } from "../../domain/analysis/prompt-rows.ts";
-import { caseTokenizer } from "../../domain/analysis/tokenize-case.ts";
+import { rowReader, type Written } from "../../domain/analysis/prompt-rows.ts";
+import { tokenizeCase } from "../../domain/analysis/tokenize-case.ts";
 import { hasCode } from "../../domain/errors.ts";
 import { selectRows } from "../../domain/runs/spec.ts";
 import { specError } from "../../domain/validation.ts";
@@ -18,23 +18,27 @@ export async function loadCases(
   signal?: AbortSignal,
 ): Promise<Case[]> {
   if (needsNoCases(spec)) return [];
-  const tokenize = caseTokenizer(spec, model);
+  // Without the prompts, which would make every call a long one.
+  const settings = { ...spec, prompts: undefined, contextLength: model.contextLength };
+  const tokenize = (written: Written, where: string): Promise<Case> =>
+    model.run(tokenizeCase, settings, written, where);
+  const cases: Case[] = [];
   if (spec.dataset === undefined) {
     const { prompts = [] } = spec;
-    return selectRows(prompts.length, spec).map((i) => {
+    for (const i of selectRows(prompts.length, spec)) {
       const prompt = prompts[i] as (typeof prompts)[number];
       try {
-        return tokenize(typeof prompt === "string" ? { text: prompt } : prompt, `prompts[${i}]`);
+        cases.push(await tokenize(typeof prompt === "string" ? { text: prompt } : prompt, `prompts[${i}]`));
       } catch (error) {
         throw hasCode(error, "invalid_data") ? specError(`prompts[${i}]`, error.message) : error;
       }
-    });
+    }
+    return cases;
   }
   const dataset = await datasets.get(spec.dataset);
   const read = rowReader(spec, dataset.columns);
-  const cases: Case[] = [];
   const rows = datasets.scan(dataset, selectRows(dataset.rows, spec), signal);
-  await checkRows(rows, (row) => cases.push(tokenize(read(row), `line ${row.line}`)));
+  await checkRows(rows, async (row) => cases.push(await tokenize(read(row), `line ${row.line}`)));
   return cases;
 }
 

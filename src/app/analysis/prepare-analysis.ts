@@ -38,7 +38,7 @@ export async function prepareAnalysis(request: AnalysisSpec, tools: Toolbox): Pr
     cases: await loadCases(spec, model, tools.datasets),
     tokenizer: model.profile.tokenizer,
     configured: (folder) => tools.analyses.configured(folder),
-    sampleChats: (other) => sampleChats(spec, other, model.renderer, tools),
+    sampleChats: (other) => sampleChats(spec, other, model, tools),
     warn: (message) => void warnings.add(message),
   };
 

@@ -4,7 +4,7 @@ import type { ChatSample } from "../../domain/analysis/ops/operation.ts";
 import { checkColumns, columnsWithTargetsSchema } from "../../domain/datasets/columns.ts";
 import { pinnedRef } from "../../domain/datasets/dataset.ts";
 import { checkPairColumns, pairColumnsSchema } from "../../domain/datasets/preferences.ts";
-import type { Renderer } from "../../domain/renderers/renderer.ts";
+import type { LoadedFormat } from "../../domain/models/model-format.ts";
 import type { Run } from "../../domain/runs/run.ts";
 import { selectRows } from "../../domain/runs/spec.ts";
 import { checkRows } from "../datasets/check-rows.ts";
@@ -19,7 +19,7 @@ const DEFAULT_ROWS = 32;
 export async function sampleChats(
   spec: AnalysisSpec,
   other: string,
-  renderer: Renderer,
+  format: LoadedFormat,
   { models, datasets }: Pick<Toolbox, "models" | "datasets">,
 ): Promise<ChatSample | undefined> {
   const lineage = (await models.lineage(spec.model)) ?? (await models.lineage(other));
@@ -37,8 +37,8 @@ export async function sampleChats(
   );
 
   const chats: ChatSample["chats"][number][] = [];
-  await checkRows(datasets.scan(dataset, ids), (row) => {
-    const example = renderTrainingRow(row, training, renderer);
+  await checkRows(datasets.scan(dataset, ids), async (row) => {
+    const example = await format.run(renderTrainingRow, row, training);
     if (example) chats.push({ where: `line ${row.line}`, example });
   });
   return { dataset, trainedOn, chats };

@@ -18,6 +18,7 @@ import type { RateLedger } from "../../ports/rate-ledger.ts";
 import type { CachedReply, ReplyCache } from "../../ports/reply-cache.ts";
 import type { UsageFilter, UsageStore } from "../../ports/usage-store.ts";
 import { groupCommit } from "../concurrency/group-commit.ts";
+import { Offloader } from "../process-pool/offloader.ts";
 import { TOKENS } from "../tokens.ts";
 import { Budgets } from "./budgets.ts";
 import type { CallTarget } from "./call-target.ts";
@@ -49,6 +50,7 @@ export class CallPipeline {
     @inject(TOKENS.replyCache) private readonly replies: ReplyCache,
     @inject(TOKENS.usageStore) private readonly usageStore: UsageStore,
     @inject(TOKENS.rateLedger) private readonly rates: RateLedger,
+    @inject(Offloader) private readonly offloader: Offloader,
   ) {
     this.settings = config.calls;
     this.budgets = new Budgets(usageStore, clock);
@@ -82,7 +84,7 @@ export class CallPipeline {
     return {
       trace: settings.tracing ? trace(target, tracing.getTracer("tunesmith")) : undefined,
       cache: target.cache ? cache(caching) : undefined,
-      structured_output: structuredOutput(name, settings.repairs),
+      structured_output: structuredOutput(name, settings.repairs, this.offloader),
       retry: retry(settings.retry, clock, target),
       concurrency: shared.concurrency,
       rate_limit: shared.rateLimit,

@@ -1,4 +1,5 @@
 import "reflect-metadata";
+import { extname } from "node:path";
 import { Container } from "inversify";
 import { systemClock } from "../../adapters/clock/system-clock.ts";
 import { FormatReader } from "../../adapters/formats/format-reader.ts";
@@ -6,6 +7,7 @@ import { FormatWriter } from "../../adapters/formats/format-writer.ts";
 import { CommandGraders } from "../../adapters/graders/command-graders.ts";
 import { htmlReports } from "../../adapters/html/html-reports.ts";
 import { HubDatasetSource } from "../../adapters/hub/hub-dataset-source.ts";
+import { ChildProcessPool } from "../../adapters/process-pool/child-process-pool.ts";
 import { FolderProject } from "../../adapters/project/folder-project.ts";
 import { FolderReleaseStore } from "../../adapters/project/folder-release-store.ts";
 import * as publicApi from "../../index.ts";
@@ -19,6 +21,9 @@ import { USE_CASES } from "./use-cases.ts";
 
 export { folderKey, folderOwner, lockFolder } from "../../adapters/sql/libsql/folder-lock.ts";
 
+/** Shared by all the services in one process, as its cores are. */
+export const processPool = new ChildProcessPool(new URL(`pool-process${extname(import.meta.url)}`, import.meta.url));
+
 /** The composition root. Its folder is the one place that names driven adapters. */
 export async function createContainer(config: Config, dataDir: string, projectDir: string): Promise<Container> {
   const readLimits = {
@@ -31,6 +36,7 @@ export async function createContainer(config: Config, dataDir: string, projectDi
   container.bind(TOKENS.config).toConstantValue(config);
   container.bind(TOKENS.logger).toConstantValue(openLog(config));
   container.bind(TOKENS.clock).toConstantValue(systemClock);
+  container.bind(TOKENS.processPool).toConstantValue(processPool);
   container.bind(TOKENS.datasetReader).toConstantValue(new FormatReader(readLimits));
   container.bind(TOKENS.datasetWriter).toConstantValue(new FormatWriter());
   container.bind(TOKENS.htmlReports).toConstantValue(htmlReports);

@@ -32,6 +32,7 @@ import { NamedPipelines } from "../pipelines/named-pipelines.ts";
 import { Provenance } from "../pipelines/provenance.ts";
 import { Staleness } from "../pipelines/staleness/staleness.ts";
 import { Workspace } from "../pipelines/workspace.ts";
+import { Offloader } from "../process-pool/offloader.ts";
 import { Prompts } from "../prompts/prompts.ts";
 import { WorkingPrompts } from "../prompts/working-prompts.ts";
 import { AddDocuments } from "../retrieval/add-documents.ts";
@@ -57,6 +58,7 @@ export const USE_CASES = [
   AnalysisReports,
   AnalysisStore,
   ApiKeys,
+  Offloader,
   Callers,
   CallPipeline,
   ChatModels,

@@ -2,14 +2,13 @@ import { inject, injectable } from "inversify";
 import { checkColumns } from "../../domain/datasets/columns.ts";
 import { canonicalJson } from "../../domain/datasets/comparable.ts";
 import { type Dataset, pinnedRef, rowIds } from "../../domain/datasets/dataset.ts";
-import { examplesOfRow } from "../../domain/datasets/examples.ts";
+import { previewRow } from "../../domain/datasets/examples.ts";
 import type { Preview, PreviewRequest, Report, ReportRequest } from "../../domain/datasets/report.ts";
 import { findColumn } from "../../domain/datasets/row.ts";
 import { recognisedShape } from "../../domain/datasets/shape-names.ts";
 import { Survey } from "../../domain/datasets/survey.ts";
 import { TunesmithError } from "../../domain/errors.ts";
-import type { ModelFormat } from "../../domain/models/model-format.ts";
-import { spansOf } from "../../domain/renderers/spans.ts";
+import type { LoadedFormat } from "../../domain/models/model-format.ts";
 import { specError } from "../../domain/validation.ts";
 import { Models } from "../models/models.ts";
 import { checkRows } from "./check-rows.ts";
@@ -39,7 +38,7 @@ export class DatasetReports {
     const survey = new Survey(withPromptOf(format, request), format, maxLength);
     const firstLines = new Map<string, number>();
     for await (const row of this.datasets.scan(dataset, rowIds(dataset), signal)) {
-      const chats = survey.add(row);
+      const chats = await survey.add(row);
       if (!chats) continue;
       const key = fingerprint(canonicalJson(chats));
       const first = firstLines.get(key);
@@ -63,7 +62,7 @@ export class DatasetReports {
       max_length: maxLength ?? null,
       tokens: survey.tokenCounts(),
       findings,
-      warnings: survey.warnings(),
+      warnings: await survey.warnings(),
     };
   }
 
@@ -76,17 +75,14 @@ export class DatasetReports {
       throw new TunesmithError("not_found", `${ref} has no row ${absent}. Its ids run from 0 to ${dataset.rows - 1}.`);
     }
     const format = await this.models.format(request.model, { renderer: request.renderer });
-    const { renderer, rendererName, profile } = format;
     const maxLength = await this.maxLength(request);
     const examples: Preview["examples"] = [];
-    await checkRows(this.datasets.scan(dataset, ids), (row) => {
-      for (const whole of examplesOfRow(row, withPromptOf(format, request), renderer)) {
-        const kept = { tokens: whole.tokens.slice(0, maxLength), weights: whole.weights.slice(0, maxLength) };
-        const cut = whole.tokens.length - kept.tokens.length;
-        examples.push({ row_id: row.id, line: row.line, ...kept, cut, spans: spansOf(kept, profile.tokenizer) });
+    await checkRows(this.datasets.scan(dataset, ids), async (row) => {
+      for (const example of await format.run(previewRow, row, withPromptOf(format, request), maxLength)) {
+        examples.push({ row_id: row.id, line: row.line, ...example });
       }
     });
-    return { dataset: pinnedRef(dataset), renderer: rendererName, examples };
+    return { dataset: pinnedRef(dataset), renderer: format.rendererName, examples };
   }
 
   /** As in training, the model's context is both the default and the limit. */
@@ -112,7 +108,7 @@ export class DatasetReports {
 
 /** As a run that starts from a checkpoint would read the rows. */
 function withPromptOf<Request extends { system_prompt?: string }>(
-  format: ModelFormat | undefined,
+  format: LoadedFormat | undefined,
   request: Request,
 ): Request {
   return { ...request, system_prompt: request.system_prompt ?? format?.systemPrompt };

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { setImmediate as yieldToRequests } from "node:timers/promises";
 import { inject, injectable } from "inversify";
 import { chunks } from "../../domain/collections.ts";
-import { type Dataset, type Origin, parseDatasetRef, pinnedRef } from "../../domain/datasets/dataset.ts";
+import { type Dataset, MAX_COLUMNS, type Origin, parseDatasetRef, pinnedRef } from "../../domain/datasets/dataset.ts";
 import type { FileOptions } from "../../domain/datasets/file-options.ts";
 import type { SourceRow } from "../../domain/datasets/row.ts";
 import { TunesmithError } from "../../domain/errors.ts";
@@ -110,6 +110,7 @@ export class Datasets {
       const json = JSON.stringify(row.values);
       hash.update(json);
       for (const column of Object.keys(row.values)) columns.add(column);
+      if (columns.size > MAX_COLUMNS) throw tooManyColumns(row.line);
       batch.push({ ...row, id: rows++ });
       batchChars += json.length;
       if (batchChars < IMPORT_BATCH_CHARS) continue;
@@ -120,4 +121,12 @@ export class Datasets {
     const version = hash.digest("hex").slice(0, VERSION_LENGTH);
     return draft.publish({ name, version, rows, columns: [...columns], warnings: [...warnings], origin }, by);
   }
+}
+
+function tooManyColumns(line: number): TunesmithError {
+  return new TunesmithError(
+    "too_large",
+    `Line ${line}: the rows have more different keys than the limit of ${MAX_COLUMNS} columns. ` +
+      "Give every row the same keys, or nest the varying ones in an object under one key.",
+  );
 }

@@ -1,8 +1,9 @@
 import { setImmediate as yieldToRequests } from "node:timers/promises";
 import { inject, injectable } from "inversify";
-import type { Dataset } from "../../domain/datasets/dataset.ts";
+import { type Dataset, MAX_COLUMNS } from "../../domain/datasets/dataset.ts";
 import type { RowValues } from "../../domain/datasets/row.ts";
 import type { ExportFormat } from "../../domain/datasets/transfer.ts";
+import { TunesmithError } from "../../domain/errors.ts";
 import { paged } from "../../domain/page.ts";
 import type { DatasetWriter } from "../../ports/dataset-writer.ts";
 import { TOKENS } from "../tokens.ts";
@@ -20,6 +21,11 @@ export class ExportDataset {
 
   async run(ref: string, format: ExportFormat): Promise<{ dataset: Dataset; bytes: AsyncIterable<Uint8Array> }> {
     const dataset = await this.datasets.get(ref);
+    // Only version 0.1.0 could store such a dataset.
+    if (format !== "jsonl" && dataset.columns.length > MAX_COLUMNS) {
+      const fault = `${dataset.name} has ${dataset.columns.length} columns, and the limit for a table is ${MAX_COLUMNS}.`;
+      throw new TunesmithError("too_large", `${fault} Export it as jsonl.`);
+    }
     return { dataset, bytes: this.writer.write({ columns: dataset.columns, rows: () => this.rows(dataset) }, format) };
   }
 

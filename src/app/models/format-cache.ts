@@ -1,7 +1,8 @@
+import { randomUUID } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import { type ExportSettings, readPreamble } from "../../domain/export/template-preamble.ts";
 import type { BaseModel } from "../../domain/models/base-model.ts";
-import { type ModelFormat, statesDate } from "../../domain/models/model-format.ts";
+import { type LoadedFormat, statesDate } from "../../domain/models/model-format.ts";
 import type { ModelProfile } from "../../domain/models/model-profile.ts";
 import type { PinnedModel } from "../../domain/models/pinned-model.ts";
 import { today } from "../../domain/renderers/prompt-date.ts";
@@ -9,6 +10,7 @@ import type { Renderer } from "../../domain/renderers/renderer.ts";
 import { createRenderer, defaultRendererName } from "../../domain/renderers/renderers.ts";
 import type { Fetching, ModelHub } from "../../ports/model-hub.ts";
 import type { TokenizerLoader } from "../../ports/tokenizer-loader.ts";
+import type { Offloader } from "../process-pool/offloader.ts";
 
 /** A large tokenizer takes a second to load and some hundred megabytes to hold. */
 const MAX_ENTRIES = 6;
@@ -19,6 +21,8 @@ const RECHECK_MS = 10_000;
 
 interface Entry {
   readonly base: BaseModel;
+  readonly folder: string;
+  readonly loadId: string;
   readonly profile: ModelProfile;
   /** Of a folder that was exported from here. */
   readonly settings?: ExportSettings;
@@ -34,12 +38,13 @@ export class FormatCache {
   constructor(
     private readonly hub: ModelHub,
     private readonly tokenizers: TokenizerLoader,
+    private readonly offloader: Offloader,
   ) {}
 
   /** `base` comes back with its revision pinned, and `promptDate` only if the format states it. */
-  async get(wanted: Wanted, fetching?: Fetching): Promise<ModelFormat & Pick<PinnedModel, "base" | "promptDate">> {
+  async get(wanted: Wanted, fetching?: Fetching): Promise<LoadedFormat & Pick<PinnedModel, "base" | "promptDate">> {
     const entry = this.entries.get(keyOf(wanted.base)) ?? (await this.load(wanted.base, fetching));
-    const { base, profile, settings, renderers } = entry;
+    const { base, folder, loadId, profile, settings, renderers } = entry;
     const rendererName = wanted.renderer ?? settings?.renderer ?? defaultRendererName(profile, base.source);
     // A checkpoint on top of an exported folder has a prompt of its own, or was trained without one.
     const systemPrompt = wanted.systemPrompt ?? (wanted.samplerPath ? undefined : settings?.system_prompt);
@@ -47,7 +52,9 @@ export class FormatCache {
     const key = JSON.stringify([rendererName, promptDate]);
     const renderer = renderers.get(key) ?? createRenderer(rendererName, profile, promptDate);
     renderers.set(key, renderer);
-    return { base, promptDate, source: base.source, profile, rendererName, renderer, systemPrompt };
+    const names = { source: base.source, rendererName, systemPrompt };
+    const format = this.offloader.withRun({ ...names, profile, renderer }, { ...names, folder, loadId, promptDate });
+    return { ...format, base, promptDate };
   }
 
   private async load(model: BaseModel, fetching?: Fetching): Promise<Entry> {
@@ -56,6 +63,8 @@ export class FormatCache {
     const known = revision === undefined ? undefined : this.entries.get(keyOf(base));
     const entry = known ?? {
       base,
+      folder: path,
+      loadId: randomUUID(),
       ...readPreamble(await this.tokenizers.load(path)),
       renderers: new LRUCache<string, Renderer>({ max: MAX_RENDERERS }),
     };

@@ -2,7 +2,7 @@ import { inject, injectable } from "inversify";
 import { isStockEmbedder } from "../../domain/embeddings/embedding-model.ts";
 import { hasCode, TunesmithError } from "../../domain/errors.ts";
 import { chatDefaultsSchema } from "../../domain/models/chat-defaults.ts";
-import type { ModelFormat } from "../../domain/models/model-format.ts";
+import type { LoadedFormat } from "../../domain/models/model-format.ts";
 import { type ChatOnlyModel, isChatOnly, type PinnedChat, type PinnedModel } from "../../domain/models/pinned-model.ts";
 import type { SteeringChoice } from "../../domain/models/steering.ts";
 import { specError } from "../../domain/validation.ts";
@@ -10,6 +10,7 @@ import type { Backend } from "../../ports/backend.ts";
 import type { Fetching, ModelHub } from "../../ports/model-hub.ts";
 import type { Sampler } from "../../ports/sampler.ts";
 import type { TokenizerLoader } from "../../ports/tokenizer-loader.ts";
+import { Offloader } from "../process-pool/offloader.ts";
 import { Prompts } from "../prompts/prompts.ts";
 import { TOKENS } from "../tokens.ts";
 import { Directions } from "./directions.ts";
@@ -22,7 +23,7 @@ const defaultsOfEntry = chatDefaultsSchema.strip();
 type ChatChoices = ModelChoices & { readonly steering?: SteeringChoice };
 
 /** All that is needed to work with a model's tokens, short of its weights. */
-export interface LoadedModel extends ModelFormat {
+export interface LoadedModel extends LoadedFormat {
   readonly pinned: PinnedModel;
   readonly backend: Backend;
   readonly contextLength: number | undefined;
@@ -47,8 +48,9 @@ export class Models {
     @inject(TOKENS.backends) private readonly backends: ReadonlyMap<string, Backend>,
     @inject(Prompts) private readonly prompts: Prompts,
     @inject(Directions) private readonly directions: Directions,
+    @inject(Offloader) offloader: Offloader,
   ) {
-    this.formats = new FormatCache(hub, tokenizers);
+    this.formats = new FormatCache(hub, tokenizers, offloader);
   }
 
   /** Settles what a name means for chat, which any model can do. `ChatModels` opens the result. */
@@ -84,7 +86,7 @@ export class Models {
   }
 
   /** Enough to render for the model, whether or not any back end could run it. */
-  async format(name: string, choices: ModelChoices = {}, fetching?: Fetching): Promise<ModelFormat> {
+  async format(name: string, choices: ModelChoices = {}, fetching?: Fetching): Promise<LoadedFormat> {
     return this.formats.get(needingTokens(await this.names.choose(name, choices)), fetching);
   }
 

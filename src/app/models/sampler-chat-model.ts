@@ -1,6 +1,7 @@
 import { type Message, textOf } from "../../domain/chat/message.ts";
 import { TunesmithError } from "../../domain/errors.ts";
-import type { ModelFormat } from "../../domain/models/model-format.ts";
+import type { LoadedFormat } from "../../domain/models/model-format.ts";
+import { renderPrompt } from "../../domain/renderers/rendering.ts";
 import type { ChatModel, ChatOptions, ChatReply, ChatRequest } from "../../ports/chat-model.ts";
 import type { Rollout, SampleRequest, Sampler } from "../../ports/sampler.ts";
 import { ReplyReader } from "./reply-reader.ts";
@@ -14,13 +15,13 @@ export type ChatSampler = Pick<Sampler, "sample" | "close">;
 export class SamplerChatModel implements ChatModel {
   constructor(
     private readonly sampler: ChatSampler,
-    private readonly model: Pick<ModelFormat, "renderer" | "profile"> & { readonly contextLength?: number },
+    private readonly model: Pick<LoadedFormat, "renderer" | "profile" | "run"> & { readonly contextLength?: number },
   ) {}
 
   async chat(request: ChatRequest, { signal, onDelta }: ChatOptions = {}): Promise<ChatReply> {
     const started = performance.now();
     const { renderer, profile } = this.model;
-    const sampling = this.toSampleRequest(request);
+    const sampling = await this.toSampleRequest(request);
     const { prompt } = sampling;
     const stop = request.generation?.stop ?? [];
     const reader = new ReplyReader({ renderer, tokenizer: profile.tokenizer, prompt, stop }, onDelta);
@@ -46,19 +47,24 @@ export class SamplerChatModel implements ChatModel {
     return this.sampler.close();
   }
 
-  private toSampleRequest({ messages, tools, generation = {}, seed, schema }: ChatRequest): SampleRequest {
+  private async toSampleRequest({
+    messages,
+    tools,
+    generation = {},
+    seed,
+    schema,
+  }: ChatRequest): Promise<SampleRequest> {
     const { renderer, contextLength = Number.POSITIVE_INFINITY } = this.model;
     const chat = schema ? askForJson(messages, schema) : messages;
-    const prompt = renderer.generationPrompt(chat, tools?.length ? tools : undefined);
-    const room = contextLength - prompt.length;
-    if (room < 1) {
+    const { tokens: prompt, tooLong } = await this.model.run(renderPrompt, chat, tools, contextLength);
+    if (!prompt) {
       throw new TunesmithError(
         "invalid_data",
-        `The prompt has ${prompt.length} tokens, which leaves no room in the model's context of ${contextLength}. Shorten it.`,
+        `The prompt has ${tooLong}, which leaves no room in the model's context of ${contextLength}. Shorten it.`,
       );
     }
     const { max_tokens = DEFAULT_MAX_TOKENS, temperature = 1, top_p: topP, top_k: topK } = generation;
-    const maxTokens = Math.min(max_tokens, room);
+    const maxTokens = Math.min(max_tokens, contextLength - prompt.length);
     return { prompt, count: 1, maxTokens, temperature, topP, topK, stop: renderer.stop, seed };
   }
 

@@ -1,20 +1,23 @@
 import { messageOf } from "../../domain/errors.ts";
 import { checkStepColumns } from "../../domain/pipelines/columns.ts";
 import type { PipelineRequest, StoredPipeline } from "../../domain/pipelines/pipeline-spec.ts";
+import { checkCopies, checkRepeatedColumns } from "../../domain/pipelines/size-limits.ts";
 import { outdatedPrompts } from "../../domain/pipelines/staleness.ts";
 import type { StepSpec } from "../../domain/pipelines/steps/steps.ts";
 import { specError } from "../../domain/validation.ts";
-import { jsonChecker } from "../calls/json-schema.ts";
 import type { PreparedRun, Toolbox } from "../runs/run-kind.ts";
 import { openSource } from "./flow/source.ts";
 import { currentInputs } from "./inputs.ts";
 
 export async function preparePipeline(request: PipelineRequest, tools: Toolbox): Promise<PreparedRun<StoredPipeline>> {
   const named = await tools.pipelines.resolve(request);
-  checkSchemas(named.steps);
+  await checkSchemas(named.steps, tools);
   const { inputs, models } = await currentInputs(named, tools, (document) => tools.workspace.documents.keep(document));
   const spec = { ...named, source: inputs.dataset === null ? named.source : { dataset: inputs.dataset }, inputs };
-  checkStepColumns(spec.steps, (await openSource(spec, tools)).columns);
+  const source = await openSource(spec, tools);
+  checkStepColumns(spec.steps, source.columns);
+  checkCopies(spec.steps, source.taken);
+  await checkRepeatedColumns(spec.steps, source.rows);
   for (const [name, pinned] of Object.entries(models)) tools.chats.checkBudget(name, pinned, spec.max_cost);
   for (const pinned of Object.values(inputs.embedders ?? {})) tools.embeddings.checkBudget(pinned, spec.max_cost);
   const warnings = outdatedPrompts(models, inputs.documents).map(
@@ -25,10 +28,10 @@ export async function preparePipeline(request: PipelineRequest, tools: Toolbox):
 }
 
 /** Otherwise a bad one would show only once the steps before it had been paid for. */
-function checkSchemas(steps: readonly StepSpec[]): void {
+async function checkSchemas(steps: readonly StepSpec[], { offloader }: Toolbox): Promise<void> {
   for (const [index, step] of steps.entries()) {
     try {
-      if (step.type === "extract" && step.schema) jsonChecker(step.schema);
+      if (step.type === "extract" && step.schema) await offloader.checkSchema(step.schema);
     } catch (error) {
       throw specError(`steps[${index}].schema`, messageOf(error));
     }

@@ -2,18 +2,23 @@ import { buffer } from "node:stream/consumers";
 import { inject, injectable } from "inversify";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
 import { type BuiltPrompt, DEV, promptRefSchema } from "../../domain/prompts/prompt.ts";
-import { compileTemplate } from "../../domain/prompts/template.ts";
+import { documentsUsed, renderTemplate } from "../../domain/prompts/template.ts";
 import { decodeText } from "../../domain/text/decode.ts";
 import type { Project } from "../../ports/project.ts";
+import { Offloader } from "../process-pool/offloader.ts";
 import { textHash, tidyText } from "../project/document-text.ts";
 import { TOKENS } from "../tokens.ts";
 
+const RENDER_MS = 2000;
 const TEXT_FILE = /^(?<name>[^._~].*?)(\.(md|markdown|txt)(\.j2|\.jinja)?|\.j2|\.jinja)$/i;
 
 /** Builds `dev` from `prompts/` and `documents/`. A name is only ever looked up among their files. */
 @injectable()
 export class WorkingPrompts {
-  constructor(@inject(TOKENS.project) private readonly project: Project) {}
+  constructor(
+    @inject(TOKENS.project) private readonly project: Project,
+    @inject(Offloader) private readonly offloader: Offloader,
+  ) {}
 
   /** With those of variants. */
   async names(): Promise<string[]> {
@@ -23,12 +28,17 @@ export class WorkingPrompts {
   async build(name: string): Promise<BuiltPrompt> {
     const { path, text: source } = await this.read(name, await this.filesIn("prompts"));
     const files = await this.filesIn("documents");
-    const template = inFile(path, () => {
-      if (promptRefSchema.safeParse(`${name}@${DEV}`).success) return compileTemplate(source, [...files.keys()]);
+    const names = await inFile(path, () => {
+      if (promptRefSchema.safeParse(`${name}@${DEV}`).success) return documentsUsed(source, [...files.keys()]);
       throw new Error("name the file NAME.md or NAME.VARIANT.md, with lower-case letters, digits, - and _.");
     });
-    const used = await Promise.all(template.documents.map((document) => this.read(document, files)));
-    const text = inFile(path, () => template.render(Object.fromEntries(used.map((each) => [each.name, each.text]))));
+    const used = await Promise.all(names.map((document) => this.read(document, files)));
+    const texts = Object.fromEntries(used.map((each) => [each.name, each.text]));
+    const text = await inFile(path, async () => {
+      const rendered = await this.offloader.run(renderTemplate, [source, texts], { timeoutMs: RENDER_MS });
+      if (rendered === undefined) throw new Error(`it takes over ${RENDER_MS / 1000} s to build. Shorten its loops.`);
+      return rendered;
+    });
     if (text === "") throw new TunesmithError("invalid_config", `${path} builds an empty prompt. Write some text.`);
     const documents = Object.fromEntries(used.map((each) => [each.path, textHash(each.text)]));
     return { name, hash: textHash(text), template: path, documents, text };
@@ -60,9 +70,9 @@ export class WorkingPrompts {
   }
 }
 
-function inFile<T>(path: string, work: () => T): T {
+async function inFile<T>(path: string, work: () => T | Promise<T>): Promise<T> {
   try {
-    return work();
+    return await work();
   } catch (cause) {
     throw new TunesmithError("invalid_config", `${path}: ${messageOf(cause)}`, { cause });
   }

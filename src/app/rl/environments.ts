@@ -3,7 +3,8 @@ import { z } from "zod";
 import { isRecord } from "../../domain/collections.ts";
 import { nameRows } from "../../domain/datasets/findings.ts";
 import { hasCode, messageOf } from "../../domain/errors.ts";
-import type { ModelFormat } from "../../domain/models/model-format.ts";
+import type { LoadedFormat, ModelFormat } from "../../domain/models/model-format.ts";
+import { renderPrompt } from "../../domain/renderers/rendering.ts";
 import { type Environment, type Problem, singleTurn } from "../../domain/rl/environment.ts";
 import type { EnvironmentDefinition } from "../../domain/rl/environments/define-environment.ts";
 import {
@@ -19,7 +20,7 @@ import type { ToolResources } from "../../domain/rl/tools/tool.ts";
 import { didYouMean } from "../../domain/text/nearest.ts";
 import { specError, validate } from "../../domain/validation.ts";
 import type { Project } from "../../ports/project.ts";
-import { jsonChecker } from "../calls/json-schema.ts";
+import { Offloader } from "../process-pool/offloader.ts";
 import { Retrieval } from "../retrieval/retrieval.ts";
 import { TOKENS } from "../tokens.ts";
 
@@ -38,23 +39,24 @@ export interface OpenEnvironment {
 @injectable()
 export class Environments {
   private readonly resources: ToolResources = {
-    jsonChecker,
+    checkJson: (...args) => this.offloader.checkJson(...args),
     search: (settings, text, signal) => this.retrieval.search(settings, text, { signal }),
   };
 
   constructor(
     @inject(TOKENS.project) private readonly project: Project,
     @inject(Retrieval) private readonly retrieval: Retrieval,
+    @inject(Offloader) private readonly offloader: Offloader,
   ) {}
 
   /** Starts one episode and renders it, so that what would fail them all is refused before the run is made. */
-  async pin(spec: EnvironmentSpec, trial: Problem, format: ModelFormat): Promise<EnvironmentSettings | undefined> {
+  async pin(spec: EnvironmentSpec, trial: Problem, format: LoadedFormat): Promise<EnvironmentSettings | undefined> {
     const { environment, settings } = await this.open(spec);
     try {
       const { messages, tools } = await environment(trial, 0);
-      for (const tool of tools) jsonChecker(tool.function.parameters ?? {});
+      for (const tool of tools) await this.offloader.checkSchema(tool.function.parameters ?? {});
       if (tools.length > 0 && !readsToolCalls(format.renderer)) throw new Error(noToolCalls(format));
-      format.renderer.generationPrompt(messages, tools.length > 0 ? tools : undefined);
+      await format.run(renderPrompt, messages, tools);
       return settings;
     } catch (error) {
       if (hasCode(error, "storage_unavailable")) throw error;

@@ -1,6 +1,6 @@
 import type { Dataset } from "../../domain/datasets/dataset.ts";
 import { TunesmithError } from "../../domain/errors.ts";
-import type { ModelFormat } from "../../domain/models/model-format.ts";
+import type { LoadedFormat } from "../../domain/models/model-format.ts";
 import type { Problem } from "../../domain/rl/environment.ts";
 import type { EnvironmentSettings } from "../../domain/rl/environments/environments.ts";
 import type { Group } from "../../domain/rl/episode.ts";
@@ -82,15 +82,7 @@ export async function trainOnPolicy(
   ): Promise<Group[]> {
     const sampler = await trainer.snapshot();
     try {
-      const setting = {
-        spec,
-        renderer: model.renderer,
-        tokenizer: model.profile.tokenizer,
-        environment,
-        sampler,
-        signal,
-      };
-      return await rollOut(problems, { ...setting, groupSize, stream });
+      return await rollOut(problems, { spec, format: model, environment, sampler, signal, groupSize, stream });
     } finally {
       await sampler.close();
     }
@@ -134,7 +126,7 @@ export async function trainOnPolicy(
 
 function problemRows(
   spec: OnPolicySpec,
-  model: ModelFormat,
+  model: LoadedFormat,
   datasets: Datasets,
   signal?: AbortSignal,
 ): Promise<TrainingRows<Problems>> {

@@ -4,7 +4,8 @@ import type { Dataset } from "../../domain/datasets/dataset.ts";
 import { nameRows } from "../../domain/datasets/findings.ts";
 import type { SourceRow } from "../../domain/datasets/row.ts";
 import { toEvalCase } from "../../domain/datasets/row-chats.ts";
-import type { ModelFormat } from "../../domain/models/model-format.ts";
+import type { LoadedFormat } from "../../domain/models/model-format.ts";
+import { renderPrompt } from "../../domain/renderers/rendering.ts";
 import type { Problem } from "../../domain/rl/environment.ts";
 import type { OnPolicySpec } from "../../domain/rl/on-policy-spec.ts";
 import { selectRows } from "../../domain/runs/spec.ts";
@@ -17,7 +18,7 @@ import type { RowReader, Surveyed } from "../training/training-rows.ts";
 export class Problems implements RowReader {
   constructor(
     private readonly spec: OnPolicySpec,
-    private readonly format: ModelFormat,
+    private readonly format: LoadedFormat,
     readonly dataset: Dataset,
     private readonly datasets: Datasets,
   ) {}
@@ -38,10 +39,10 @@ export class Problems implements RowReader {
     checkColumns(spec.columns, dataset.columns);
     const usable: number[] = [];
     const tooLong: number[] = [];
-    await checkRows(this.datasets.scan(dataset, selectRows(dataset.rows, spec), signal), (row) => {
+    await checkRows(this.datasets.scan(dataset, selectRows(dataset.rows, spec), signal), async (row) => {
       const { prompt, tools } = toEvalCase(row, spec);
-      const { length } = this.format.renderer.generationPrompt(prompt, tools.length > 0 ? tools : undefined);
-      if (length < max_length) usable.push(row.id);
+      const { tokens } = await this.format.run(renderPrompt, prompt, tools, max_length);
+      if (tokens) usable.push(row.id);
       else tooLong.push(row.line);
     });
     if (tooLong.length === 0) return { usable, warnings: [] };

@@ -76,8 +76,8 @@ export function openLikelihoodReward(options: LikelihoodOptions, model: LoadedMo
           base ??= model.backend.openSampler({ model: model.pinned.base }, run.fetching);
           return (await base).logprobs([...observation, ...action], signal, observation.length);
         },
-        answerTokens(episode) {
-          const { tokens, weights } = targetExample(episode, model.renderer);
+        async answerTokens(episode) {
+          const { tokens, weights } = await targetExample(episode, model);
           return tokens.filter((_, i) => weights[i]);
         },
       }),

@@ -1,8 +1,9 @@
 import type { Message } from "../../domain/chat/message.ts";
-import type { Tokenizer, Tokens } from "../../domain/chat/tokens.ts";
+import type { Tokens } from "../../domain/chat/tokens.ts";
 import { hasCode, messageOf } from "../../domain/errors.ts";
+import type { LoadedFormat } from "../../domain/models/model-format.ts";
 import { Pcg64 } from "../../domain/random/pcg64.ts";
-import type { Renderer } from "../../domain/renderers/renderer.ts";
+import { renderPrompt } from "../../domain/renderers/rendering.ts";
 import { parseSampledReply } from "../../domain/renderers/sampled-reply.ts";
 import type { Environment, Problem, Scene } from "../../domain/rl/environment.ts";
 import type { Episode, Group, Turn } from "../../domain/rl/episode.ts";
@@ -11,8 +12,7 @@ import type { Rollout, Sampler } from "../../ports/sampler.ts";
 
 export interface RolloutSetting {
   readonly spec: Pick<OnPolicySpec, "generation" | "max_length">;
-  readonly renderer: Renderer;
-  readonly tokenizer: Tokenizer;
+  readonly format: Pick<LoadedFormat, "renderer" | "profile" | "run">;
   readonly environment: Environment;
   readonly sampler: Sampler;
   readonly groupSize: number;
@@ -56,10 +56,13 @@ function byObservation(plays: readonly Play[]): { prompt: Tokens; alike: Play[] 
 }
 
 function sample(prompt: Tokens, count: number, seed: number, setting: RolloutSetting): Promise<Rollout[]> {
-  const { spec, renderer, sampler, signal } = setting;
+  const { spec, format, sampler, signal } = setting;
   const { max_tokens, temperature, top_p: topP, top_k: topK } = spec.generation;
   const maxTokens = Math.min(max_tokens, (spec.max_length ?? Number.POSITIVE_INFINITY) - prompt.length);
-  return sampler.sample({ prompt, count, maxTokens, temperature, topP, topK, stop: renderer.stop, seed }, signal);
+  return sampler.sample(
+    { prompt, count, maxTokens, temperature, topP, topK, stop: format.renderer.stop, seed },
+    signal,
+  );
 }
 
 /** An episode in the making. */
@@ -86,7 +89,8 @@ class Play {
   }
 
   act(observation: Tokens, { tokens: action, logprobs, stopReason }: Rollout): Promise<void> {
-    const parsed = parseSampledReply({ ...this.setting, prompt: observation }, action);
+    const { renderer, profile } = this.setting.format;
+    const parsed = parseSampledReply({ renderer, tokenizer: profile.tokenizer, prompt: observation }, action);
     this.turns.push({ observation, action, logprobs, stopReason, reply: parsed.message });
     this.messages.push(parsed.message);
     this.truncated = stopReason === "length";
@@ -104,14 +108,14 @@ class Play {
 
   /** Lets the environment speak. It may be a user's code, so its failure ends only this episode. */
   private async advance(speak: () => Promise<readonly Message[]>): Promise<void> {
-    const { spec, renderer, signal } = this.setting;
+    const { spec, format, signal } = this.setting;
     this.observation = undefined;
     try {
       const added = await speak();
       if (added.length === 0) return;
-      const tools = this.scene?.tools.length ? this.scene.tools : undefined;
-      const observation = renderer.generationPrompt([...this.messages, ...added], tools);
-      if (observation.length >= (spec.max_length ?? Number.POSITIVE_INFINITY)) {
+      const chat = [...this.messages, ...added];
+      const { tokens: observation } = await format.run(renderPrompt, chat, this.scene?.tools, spec.max_length);
+      if (!observation) {
         this.truncated = true;
         return;
       }

@@ -1,4 +1,4 @@
-import type { ModelFormat } from "../../domain/models/model-format.ts";
+import type { LoadedFormat } from "../../domain/models/model-format.ts";
 import type { Episode } from "../../domain/rl/episode.ts";
 import { targetExample } from "../../domain/rl/rewards/answer.ts";
 import { toDatum } from "../../domain/training/datum.ts";
@@ -9,11 +9,11 @@ import type { Trainer } from "../../ports/trainer.ts";
 export async function targetNll(
   episodes: readonly Episode[],
   trainer: Trainer,
-  { renderer }: ModelFormat,
+  format: LoadedFormat,
   { maxLength, signal }: { maxLength?: number; signal: AbortSignal },
 ): Promise<number | null> {
-  const data = episodes
-    .filter(({ problem, turns }) => problem.target !== null && turns.length === 1)
-    .flatMap((episode) => toDatum(targetExample(episode, renderer), maxLength) ?? []);
+  const withTargets = episodes.filter(({ problem, turns }) => problem.target !== null && turns.length === 1);
+  const examples = await Promise.all(withTargets.map((episode) => targetExample(episode, format)));
+  const data = examples.flatMap((example) => toDatum(example, maxLength) ?? []);
   return data.length > 0 ? meanNll(data, (await trainer.forward(data, { signal })).logprobs) : null;
 }

@@ -1,9 +1,9 @@
-import type { Tokens } from "../../domain/chat/tokens.ts";
 import { isChatOnly, type PinnedChat } from "../../domain/models/pinned-model.ts";
+import { renderPrompt } from "../../domain/renderers/rendering.ts";
 import type { DistillSpec, TaughtSpec } from "../../domain/rl/distill-spec.ts";
 import { type Episode, type Turn, trainedTurns } from "../../domain/rl/episode.ts";
 import { type PolicyDatum, policyData } from "../../domain/rl/policy-datum.ts";
-import { teacherObservation, vocabularyClash } from "../../domain/rl/teacher.ts";
+import { vocabularyClash, withTeacherPrompt } from "../../domain/rl/teacher.ts";
 import { specError } from "../../domain/validation.ts";
 import { type LoadedModel, type Models, openSampler } from "../models/models.ts";
 import type { RunContext } from "../runs/run-context.ts";
@@ -47,10 +47,10 @@ export async function pinTeacher(
   if (isStudent && [undefined, spec.system_prompt].includes(settings.teacher_prompt)) {
     throw specError("teacher", "a student learns nothing from itself. Name another model, or give a teacher_prompt.");
   }
-  const view = { renderer: model.renderer, prompt: settings.teacher_prompt };
-  const { length } = teacherObservation(view, [{ role: "user", content: "?" }], []);
-  if (length >= contextOf(model)) {
-    throw specError("teacher_prompt", `it takes ${length} tokens, and ${name} reads ${contextOf(model)}. Shorten it.`);
+  const shortest = withTeacherPrompt([{ role: "user", content: "?" }], settings.teacher_prompt);
+  const { tooLong } = await model.run(renderPrompt, shortest, [], contextOf(model));
+  if (tooLong) {
+    throw specError("teacher_prompt", `it takes ${tooLong}, and ${name} reads ${contextOf(model)}. Shorten it.`);
   }
   const prompt = spec.teacher_prompt === undefined ? pinned.prompt : undefined;
   return { settings, pinned: { ...model.pinned, prompt }, warnings: rendererWarnings(student, model) };
@@ -68,10 +68,15 @@ function rendererWarnings(student: LoadedModel, teacher: LoadedModel): string[] 
 export async function openTeacher(spec: TaughtSpec, models: Models, run: RunContext): Promise<Teacher> {
   const model = await models.load(await run.model(spec.teacher), run.fetching);
   const sampler = await openSampler(model, run.fetching);
-  const view = { renderer: model.renderer, prompt: spec.teacher_prompt };
 
-  async function markTurn(turn: Turn, observation: Tokens): Promise<{ datum: PolicyDatum; logprobs: number[] }[]> {
-    const action = turn.action.slice(0, Math.max(0, contextOf(model) - observation.length));
+  async function markTurn(
+    turn: Turn,
+    { messages, tools }: Episode,
+  ): Promise<{ datum: PolicyDatum; logprobs: number[] }[]> {
+    const chat = withTeacherPrompt(messages.slice(0, messages.indexOf(turn.reply)), spec.teacher_prompt);
+    const { tokens: observation } = await model.run(renderPrompt, chat, tools, contextOf(model));
+    if (!observation) return [];
+    const action = turn.action.slice(0, contextOf(model) - observation.length);
     if (action.length === 0) return [];
     const scored = await sampler.logprobs([...observation, ...action], run.signal, observation.length);
     // The two read prompts of different lengths, so their logprobs line up only from the end.
@@ -83,11 +88,7 @@ export async function openTeacher(spec: TaughtSpec, models: Models, run: RunCont
   return {
     async mark(played) {
       const episodes = played.map((episode) => ({ ...episode, turns: trainedTurns(episode, spec.train_on) }));
-      const marking = episodes.flatMap(({ turns, messages, tools }) =>
-        turns.map((turn) =>
-          markTurn(turn, teacherObservation(view, messages.slice(0, messages.indexOf(turn.reply)), tools)),
-        ),
-      );
+      const marking = episodes.flatMap((episode) => episode.turns.map((turn) => markTurn(turn, episode)));
       const marked = (await Promise.all(marking)).flat();
       const data = marked.map(({ datum }) => datum);
       const written = episodes.flatMap(({ turns }) => turns.flatMap(({ action }) => action)).length;

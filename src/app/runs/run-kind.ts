@@ -11,6 +11,7 @@ import type { ChatModels } from "../models/chat-models.ts";
 import type { Models } from "../models/models.ts";
 import type { NamedPipelines } from "../pipelines/named-pipelines.ts";
 import type { Workspace } from "../pipelines/workspace.ts";
+import type { Offloader } from "../process-pool/offloader.ts";
 import type { Prompts } from "../prompts/prompts.ts";
 import type { Retrieval } from "../retrieval/retrieval.ts";
 import type { Environments } from "../rl/environments.ts";
@@ -34,6 +35,7 @@ export interface Toolbox {
   /** Refuses stale or partial data, or if that is allowed, gives a warning. */
   readonly staleness: { admit(dataset: string, allowStale?: boolean): Promise<string[]> };
   readonly workspace: Workspace;
+  readonly offloader: Offloader;
   readonly analyses: AnalysisStore;
   /** What earlier runs saved. */
   readonly history: Pick<RunStore, "find" | "models" | "samples">;

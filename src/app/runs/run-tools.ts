@@ -10,6 +10,7 @@ import { Models } from "../models/models.ts";
 import { NamedPipelines } from "../pipelines/named-pipelines.ts";
 import { Staleness } from "../pipelines/staleness/staleness.ts";
 import { Workspace } from "../pipelines/workspace.ts";
+import { Offloader } from "../process-pool/offloader.ts";
 import { Prompts } from "../prompts/prompts.ts";
 import { Retrieval } from "../retrieval/retrieval.ts";
 import { Environments } from "../rl/environments.ts";
@@ -34,5 +35,6 @@ export class RunTools implements Toolbox {
     @inject(Environments) readonly environments: Environments,
     @inject(Retrieval) readonly retrieval: Retrieval,
     @inject(AnalysisStore) readonly analyses: AnalysisStore,
+    @inject(Offloader) readonly offloader: Offloader,
   ) {}
 }

@@ -1,5 +1,5 @@
 import { TunesmithError } from "../../domain/errors.ts";
-import type { ModelFormat } from "../../domain/models/model-format.ts";
+import type { LoadedFormat } from "../../domain/models/model-format.ts";
 import type { Datum } from "../../domain/training/datum.ts";
 import { preferenceDefaults } from "../../domain/training/default-hyperparameters.ts";
 import { dpoMetrics, interleave, linearSurrogate, scorePairs } from "../../domain/training/dpo.ts";
@@ -79,11 +79,11 @@ export const dpo: RunKind<DpoSpec, Resolved<DpoSpec>> = {
 
 function pairRows(
   spec: DpoSpec,
-  { renderer }: ModelFormat,
+  format: LoadedFormat,
   datasets: Datasets,
   signal?: AbortSignal,
 ): Promise<TrainingRows<Pairs>> {
-  return trainingRows(spec, datasets, (each, dataset) => new Pairs(each, renderer, dataset, datasets), signal);
+  return trainingRows(spec, datasets, (each, dataset) => new Pairs(each, format, dataset, datasets), signal);
 }
 
 /**

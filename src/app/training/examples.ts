@@ -1,14 +1,14 @@
 import type { Message } from "../../domain/chat/message.ts";
 import { checkColumns } from "../../domain/datasets/columns.ts";
 import type { Dataset } from "../../domain/datasets/dataset.ts";
-import { examplesOfRow } from "../../domain/datasets/examples.ts";
+import { trainingData } from "../../domain/datasets/examples.ts";
 import { type Finding, nameRows } from "../../domain/datasets/findings.ts";
 import type { SourceRow } from "../../domain/datasets/row.ts";
 import { toChat } from "../../domain/datasets/row-chats.ts";
 import { Survey } from "../../domain/datasets/survey.ts";
-import type { ModelFormat } from "../../domain/models/model-format.ts";
+import type { LoadedFormat } from "../../domain/models/model-format.ts";
 import { selectRows } from "../../domain/runs/spec.ts";
-import { type Datum, toDatum } from "../../domain/training/datum.ts";
+import type { Datum } from "../../domain/training/datum.ts";
 import type { SftSpec } from "../../domain/training/training-spec.ts";
 import { specError } from "../../domain/validation.ts";
 import { rowsError } from "../datasets/check-rows.ts";
@@ -21,16 +21,15 @@ const SHORTEN = "Raise max_length, or shorten the text.";
 export class Examples implements RowReader {
   constructor(
     private readonly spec: SftSpec,
-    private readonly format: ModelFormat,
+    private readonly format: LoadedFormat,
     readonly dataset: Dataset,
     private readonly datasets: Datasets,
   ) {}
 
   async data(ids: readonly number[]): Promise<Datum[]> {
     const { spec, format } = this;
-    return (await this.datasets.rowsById(this.dataset, ids))
-      .flatMap((row) => examplesOfRow(row, spec, format.renderer))
-      .flatMap((example) => toDatum(example, spec.max_length) ?? []);
+    const rows = await this.datasets.rowsById(this.dataset, ids);
+    return (await Promise.all(rows.map((row) => format.run(trainingData, row, spec, spec.max_length)))).flat();
   }
 
   chatOf(row: SourceRow): Message[] {
@@ -43,7 +42,7 @@ export class Examples implements RowReader {
     checkColumns(spec.columns, dataset.columns);
     const survey = new Survey(spec, this.format, spec.max_length);
     const ids = selectRows(dataset.rows, spec);
-    for await (const row of this.datasets.scan(dataset, ids, signal)) survey.add(row);
+    for await (const row of this.datasets.scan(dataset, ids, signal)) await survey.add(row);
 
     const findings = survey.findings.list();
     const skipped = findings.find(({ code }) => code === "nothing_to_learn");
@@ -59,7 +58,10 @@ export class Examples implements RowReader {
     if (survey.usable.length === 0) {
       throw specError("dataset", "every row is marked as a reply not to learn. Add rows with good replies.");
     }
-    return { usable: survey.usable, warnings: [...findings.map((each) => this.warning(each)), ...survey.warnings()] };
+    return {
+      usable: survey.usable,
+      warnings: [...findings.map((each) => this.warning(each)), ...(await survey.warnings())],
+    };
   }
 
   private warning(finding: Finding): string {

@@ -4,7 +4,7 @@ import { nameRows } from "../../domain/datasets/findings.ts";
 import type { Pair } from "../../domain/datasets/preferences.ts";
 import { checkPairColumns, toPairOfChats } from "../../domain/datasets/preferences.ts";
 import type { SourceRow } from "../../domain/datasets/row.ts";
-import type { Renderer } from "../../domain/renderers/renderer.ts";
+import type { LoadedFormat } from "../../domain/models/model-format.ts";
 import { selectRows } from "../../domain/runs/spec.ts";
 import type { Datum } from "../../domain/training/datum.ts";
 import type { DpoSpec, PairCounts } from "../../domain/training/dpo-spec.ts";
@@ -21,14 +21,15 @@ type Lines = Record<RenderedPair["outcome"], number[]>;
 export class Pairs implements RowReader {
   constructor(
     private readonly spec: DpoSpec,
-    private readonly renderer: Renderer,
+    private readonly format: LoadedFormat,
     readonly dataset: Dataset,
     private readonly datasets: Datasets,
   ) {}
 
   async data(ids: readonly number[]): Promise<Pair<Datum>[]> {
     const rows = await this.datasets.rowsById(this.dataset, ids);
-    return rows.flatMap((row) => renderPair(row, this.spec, this.renderer).pair ?? []);
+    const rendered = await Promise.all(rows.map((row) => this.format.run(renderPair, row, this.spec)));
+    return rendered.flatMap(({ pair }) => pair ?? []);
   }
 
   chatOf(row: SourceRow): Message[] {
@@ -41,8 +42,8 @@ export class Pairs implements RowReader {
     checkPairColumns(spec.columns, dataset.columns);
     const usable: number[] = [];
     const lines: Lines = { whole: [], cut: [], tied: [], identical: [], too_long: [] };
-    await checkRows(this.datasets.scan(dataset, selectRows(dataset.rows, spec), signal), (row) => {
-      const { outcome, pair } = renderPair(row, spec, this.renderer);
+    await checkRows(this.datasets.scan(dataset, selectRows(dataset.rows, spec), signal), async (row) => {
+      const { outcome, pair } = await this.format.run(renderPair, row, spec);
       lines[outcome].push(row.line);
       if (pair) usable.push(row.id);
     });

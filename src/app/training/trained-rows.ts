@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Dataset } from "../../domain/datasets/dataset.ts";
-import type { ModelFormat } from "../../domain/models/model-format.ts";
+import type { LoadedFormat } from "../../domain/models/model-format.ts";
 import { distillSpecSchema } from "../../domain/rl/distill-spec.ts";
 import { grpoSpecSchema } from "../../domain/rl/grpo-spec.ts";
 import { dpoSpecSchema } from "../../domain/training/dpo-spec.ts";
@@ -26,12 +26,12 @@ type AnyTrainingSpec = z.infer<typeof anyTrainingSpecSchema>;
 export async function trainedRows(
   spec: AnyTrainingSpec,
   steps: number,
-  format: ModelFormat,
+  format: LoadedFormat,
   datasets: Datasets,
 ): Promise<number[]> {
   const open = (each: AnyTrainingSpec, dataset: Dataset): RowReader => {
     if (each.kind === "sft") return new Examples(each, format, dataset, datasets);
-    if (each.kind === "dpo") return new Pairs(each, format.renderer, dataset, datasets);
+    if (each.kind === "dpo") return new Pairs(each, format, dataset, datasets);
     return new Problems(each, format, dataset, datasets);
   };
   const { train } = await trainingRows(spec, datasets, open);

@@ -10,15 +10,18 @@ import type { AnalysisSpec } from "./analysis-spec.ts";
 import type { Answer, Case, TokenizedText } from "./case.ts";
 import type { Written } from "./prompt-rows.ts";
 
-type Settings = Pick<AnalysisSpec, "model" | "chat" | "system_prompt" | "prepend_bos" | "answers" | "first_token">;
-type Subject = Pick<ModelFormat, "profile" | "renderer" | "systemPrompt"> & {
+export type CaseSettings = Pick<
+  AnalysisSpec,
+  "model" | "chat" | "system_prompt" | "prepend_bos" | "answers" | "first_token"
+> & {
   readonly contextLength: number | undefined;
 };
 type Text = TokenizedText & Pick<Case, "targetStart">;
 
-/** Turns prompts into one model's cases. A prompt that cannot be one throws `invalid_data`, without its place. */
-export function caseTokenizer(spec: Settings, model: Subject): (written: Written, where: string) => Case {
-  const { profile, renderer, contextLength = Number.POSITIVE_INFINITY } = model;
+/** Turns a prompt into one model's case. A prompt that cannot be one throws `invalid_data`, without its place. */
+export function tokenizeCase(model: ModelFormat, spec: CaseSettings, written: Written, where: string): Case {
+  const { profile, renderer } = model;
+  const { contextLength = Number.POSITIVE_INFINITY } = spec;
   const { tokenizer, bosId } = profile;
   const systemPrompt = spec.system_prompt ?? model.systemPrompt;
   if (spec.prepend_bos && bosId === undefined) {
@@ -82,18 +85,16 @@ export function caseTokenizer(spec: Settings, model: Subject): (written: Written
     );
   }
 
-  return (written, where) => {
-    const text = tokenize(written.text, written.target);
-    const label = written.label === undefined ? undefined : String(written.label).trim();
-    const byLabel = written.correct === undefined ? answersFor(label, spec.answers) : {};
-    const correct = answerOf(written.correct ?? byLabel.correct, text);
-    const incorrect = answerOf(written.incorrect ?? byLabel.incorrect, text);
-    if (correct && correct.token === incorrect?.token) {
-      throw fault(`both answers start with the token ${JSON.stringify(correct.text)}. Choose answers that differ.`);
-    }
-    const corrupted = written.corrupted === undefined ? undefined : tokenize(written.corrupted, written.target);
-    return { ...text, where, correct, incorrect, corrupted, label };
-  };
+  const text = tokenize(written.text, written.target);
+  const label = written.label === undefined ? undefined : String(written.label).trim();
+  const byLabel = written.correct === undefined ? answersFor(label, spec.answers) : {};
+  const correct = answerOf(written.correct ?? byLabel.correct, text);
+  const incorrect = answerOf(written.incorrect ?? byLabel.incorrect, text);
+  if (correct && correct.token === incorrect?.token) {
+    throw fault(`both answers start with the token ${JSON.stringify(correct.text)}. Choose answers that differ.`);
+  }
+  const corrupted = written.corrupted === undefined ? undefined : tokenize(written.corrupted, written.target);
+  return { ...text, where, correct, incorrect, corrupted, label };
 }
 
 interface Encoded {
@@ -102,7 +103,10 @@ interface Encoded {
   readonly targetStart?: number;
 }
 
-function answersFor(label: string | undefined, answers: Settings["answers"]): Pick<Written, "correct" | "incorrect"> {
+function answersFor(
+  label: string | undefined,
+  answers: CaseSettings["answers"],
+): Pick<Written, "correct" | "incorrect"> {
   if (answers === undefined) return {};
   if (label === undefined) throw fault("there is no label to look up in `answers`. Add one, or set `columns.label`.");
   if (!Object.hasOwn(answers, label)) {

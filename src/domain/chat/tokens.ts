@@ -1,8 +1,33 @@
+import { TunesmithError } from "../errors.ts";
+
 export type Tokens = readonly number[];
+
+/** A text that was not tokenized, because its length alone shows that it cannot fit the model's context. */
+export class TextTooLong extends TunesmithError {
+  constructor(
+    readonly fewestTokens: number,
+    contextLength: number,
+  ) {
+    super(
+      "invalid_data",
+      `The text has at least ${fewestTokens} tokens, and the model's context holds ${contextLength}. Shorten it.`,
+    );
+  }
+}
+
+/** The work's result, or its `TextTooLong` as a value. */
+export function orTooLong<T>(work: () => T): T | TextTooLong {
+  try {
+    return work();
+  } catch (error) {
+    if (error instanceof TextTooLong) return error;
+    throw error;
+  }
+}
 
 /** What rendering needs of a tokenizer. Pure and synchronous once loaded, so the domain may hold one. */
 export interface Tokenizer {
-  /** Adds no BOS or EOS. Control tokens spelled in `text` become their ids. */
+  /** Adds no BOS or EOS. Control tokens spelled in `text` become their ids. May throw `TextTooLong`. */
   encode(text: string): number[];
   /** Like `encode`, but control tokens spelled in `text` stay text: for anything that a user typed. */
   encodePlain(text: string): number[];

@@ -1,6 +1,9 @@
 import { z } from "zod";
 import { recipeSchema } from "./recipe.ts";
 
+/** A table has a cell for every row and column, so keys that differ from row to row make it grow quadratically. */
+export const MAX_COLUMNS = 2000;
+
 export const datasetNameSchema = z
   .string()
   .regex(

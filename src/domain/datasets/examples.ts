@@ -1,8 +1,11 @@
 import { z } from "zod";
 import { applyThinkPolicy, thinkPolicySchema } from "../chat/think-tags.ts";
+import type { ModelFormat } from "../models/model-format.ts";
 import { examplesPerReply } from "../renderers/per-reply.ts";
 import type { Example, Renderer } from "../renderers/renderer.ts";
+import { type Span, spansOf } from "../renderers/spans.ts";
 import { trainOnSchema } from "../renderers/train-on.ts";
+import { type Datum, toDatum } from "../training/datum.ts";
 import { listCell } from "./chat-cells.ts";
 import { columnsWithTargetsSchema, rowMappingSchema } from "./columns.ts";
 import { lineError, type SourceRow } from "./row.ts";
@@ -40,6 +43,29 @@ export function examplesOfRow(row: SourceRow, settings: ExampleSettings, rendere
   return writtenChats(row, settings).flatMap((chat) =>
     examplesOf(trainableChat(row, chat, settings), settings, renderer),
   );
+}
+
+/** What training learns from a row. */
+export function trainingData(
+  { renderer }: ModelFormat,
+  row: SourceRow,
+  settings: ExampleSettings,
+  maxLength?: number,
+): Datum[] {
+  return examplesOfRow(row, settings, renderer).flatMap((example) => toDatum(example, maxLength) ?? []);
+}
+
+/** A row's examples as `maxLength` leaves them, with their text. `cut` counts the tokens that it takes off. */
+export function previewRow(
+  { renderer, profile }: ModelFormat,
+  row: SourceRow,
+  settings: ExampleSettings,
+  maxLength?: number,
+): { tokens: number[]; weights: number[]; cut: number; spans: Span[] }[] {
+  return examplesOfRow(row, settings, renderer).map((whole) => {
+    const kept = { tokens: whole.tokens.slice(0, maxLength), weights: whole.weights.slice(0, maxLength) };
+    return { ...kept, cut: whole.tokens.length - kept.tokens.length, spans: spansOf(kept, profile.tokenizer) };
+  });
 }
 
 export function examplesOf({ messages, tools }: Chat, settings: ExampleSettings, renderer: Renderer): Example[] {

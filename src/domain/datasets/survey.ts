@@ -1,11 +1,10 @@
 import { type Message, textOf, thinkingOf } from "../chat/message.ts";
 import { applyThinkPolicy, extractThinking } from "../chat/think-tags.ts";
-import { spellingPattern } from "../chat/tokens.ts";
+import { orTooLong, spellingPattern, TextTooLong } from "../chat/tokens.ts";
 import { hasCode } from "../errors.ts";
-import type { ModelFormat } from "../models/model-format.ts";
-import type { Example } from "../renderers/renderer.ts";
+import type { LoadedFormat, ModelFormat } from "../models/model-format.ts";
 import { trainedMessages } from "../renderers/train-on.ts";
-import { rendererWarnings } from "../renderers/warnings.ts";
+import { formatWarnings } from "../renderers/warnings.ts";
 import { losesTrainedTokens } from "../training/datum.ts";
 import { type ExampleSettings, examplesOf, writtenChats } from "./examples.ts";
 import { type FindingCode, Findings, faultsOfRow } from "./findings.ts";
@@ -26,6 +25,42 @@ const TRAITS: readonly ((replies: readonly Message[]) => boolean)[] = [
   (replies) => replies.some((reply) => extractThinking(textOf(reply)).thinking),
 ];
 
+interface RowSizes {
+  /** Of each example, in tokens. */
+  readonly lengths: readonly number[];
+  /** The trained tokens that are within the maximum length. */
+  readonly trained: number;
+  /** A sentence for each example that loses trained tokens. */
+  readonly tooLong: readonly string[];
+}
+
+export function measureChats(
+  { renderer }: ModelFormat,
+  chats: readonly Chat[],
+  settings: ExampleSettings,
+  maxLength: number,
+): RowSizes {
+  const examples = orTooLong(() => chats.flatMap((chat) => examplesOf(chat, settings, renderer)));
+  if (examples instanceof TextTooLong) {
+    return {
+      lengths: [],
+      trained: 0,
+      tooLong: [`it has at least ${examples.fewestTokens} tokens, more than the model's context.`],
+    };
+  }
+  return {
+    lengths: examples.map(({ tokens }) => tokens.length),
+    // Nothing predicts the first token.
+    trained: examples.reduce(
+      (sum, { weights }) => sum + weights.slice(1, maxLength).filter((weight) => weight > 0).length,
+      0,
+    ),
+    tooLong: examples
+      .filter((example) => losesTrainedTokens(example, maxLength))
+      .map(({ tokens }) => `it has ${tokens.length} tokens, and max_length is ${maxLength}.`),
+  };
+}
+
 /** Takes rows one at a time down the path that training takes, and notes what goes wrong. It keeps no tokens. */
 export class Survey {
   readonly findings = new Findings();
@@ -39,26 +74,25 @@ export class Survey {
   /** Without a format, only what holds for any model is checked. */
   constructor(
     private readonly settings: ExampleSettings,
-    private readonly format?: ModelFormat,
+    private readonly format?: LoadedFormat,
     private readonly maxLength = Number.POSITIVE_INFINITY,
   ) {
     this.controlToken = spellingPattern(format?.profile.tokenizer.controlTokens.keys() ?? []);
   }
 
   /** Returns the row's own chats, if it has any. */
-  add(row: Row): Chat[] | undefined {
-    const chats = this.attempt("malformed_row", row, () => writtenChats(row, this.settings));
-    if (chats) this.inspect(row, chats);
+  async add(row: Row): Promise<Chat[] | undefined> {
+    const chats = await this.attempt("malformed_row", row, () => writtenChats(row, this.settings));
+    if (chats) await this.inspect(row, chats);
     return chats;
   }
 
   /** About the settings as a whole, rather than any row. */
-  warnings(): string[] {
+  async warnings(): Promise<string[]> {
     if (!this.format) return [];
-    const { rendererName: renderer, profile: model, source } = this.format;
     const { train_on: trainOn, per_reply: perReply } = this.settings;
     const chats = this.specimens.flatMap(({ chats }) => chats);
-    return rendererWarnings({ renderer, model, source, trainOn, perReply }, chats);
+    return this.format.run(formatWarnings, { trainOn, perReply }, chats);
   }
 
   tokenCounts(): TokenCounts | null {
@@ -76,7 +110,7 @@ export class Survey {
     };
   }
 
-  private inspect(row: Row, written: readonly Chat[]): void {
+  private async inspect(row: Row, written: readonly Chat[]): Promise<void> {
     const { settings, format, findings } = this;
     const unusual = written.flatMap(({ messages }) => roleFaults(messages)).filter(({ fatal }) => !fatal);
     const reasons = unusual.map(({ index, reason }) => `messages[${index}]: ${reason}`);
@@ -95,19 +129,22 @@ export class Survey {
       return;
     }
 
-    const ordered = this.attempt("role_fault", row, () => written.map((chat) => toTrainingChat(row, chat, settings)));
+    const ordered = await this.attempt("role_fault", row, () =>
+      written.map((chat) => toTrainingChat(row, chat, settings)),
+    );
     const underPolicy = (chat: Chat): Chat => ({
       ...chat,
       messages: [...applyThinkPolicy(chat.messages, settings.think)],
     });
     // On the row's own messages, so that a fault's index is the one in the file.
-    const reasoned = this.attempt("think_tags", row, () => written.map(underPolicy));
+    const reasoned = await this.attempt("think_tags", row, () => written.map(underPolicy));
     if (!ordered || !reasoned) return;
     const chats = ordered.map(underPolicy);
     if (format) {
-      const render = (): Example[] => chats.flatMap((chat) => examplesOf(chat, settings, format.renderer));
-      const examples = this.attempt("cannot_render", row, render);
-      if (!examples || !this.measure(row, examples)) return;
+      const sizes = await this.attempt("cannot_render", row, () =>
+        format.run(measureChats, chats, settings, this.maxLength),
+      );
+      if (!sizes || !this.count(row, sizes)) return;
     }
     this.usable.push(row.id);
     for (const chat of chats) {
@@ -124,17 +161,9 @@ export class Survey {
   }
 
   /** Whether the row teaches anything. */
-  private measure(row: Row, examples: readonly Example[]): boolean {
-    let trained = 0;
-    for (const { tokens, weights } of examples) {
-      this.lengths.push(tokens.length);
-      // Nothing predicts the first token.
-      trained += weights.slice(1, this.maxLength).filter((weight) => weight > 0).length;
-    }
+  private count(row: Row, { lengths, trained, tooLong }: RowSizes): boolean {
+    for (const length of lengths) this.lengths.push(length);
     this.trainedTokens += trained;
-    const tooLong = examples
-      .filter((example) => losesTrainedTokens(example, this.maxLength))
-      .map(({ tokens }) => `it has ${tokens.length} tokens, and max_length is ${this.maxLength}.`);
     const untrained = [`train_on: ${this.settings.train_on} selects none of its messages.`];
     if (trained > 0) this.findings.add("cut", row, tooLong);
     else this.findings.add("nothing_to_learn", row, tooLong.length > 0 ? tooLong : untrained);
@@ -150,9 +179,9 @@ export class Survey {
     });
   }
 
-  private attempt<T>(code: FindingCode, row: Row, work: () => T): T | undefined {
+  private async attempt<T>(code: FindingCode, row: Row, work: () => T | Promise<T>): Promise<T | undefined> {
     try {
-      return work();
+      return await work();
     } catch (error) {
       if (!hasCode(error, "invalid_data")) throw error;
       this.findings.add(code, row, faultsOfRow(error, row));

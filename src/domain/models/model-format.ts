@@ -13,6 +13,18 @@ export interface ModelFormat {
   readonly systemPrompt?: string;
 }
 
+/** A format as the service holds it. A user's text is rendered through `run`, and not by calling `renderer` directly. */
+export interface LoadedFormat extends ModelFormat {
+  /**
+   * Calls `work` with this format, in another process if the arguments are long. The function must be listed in
+   * `src/app/process-pool/pooled-functions.ts`.
+   */
+  run<Args extends unknown[], Result>(
+    work: (format: ModelFormat, ...args: Args) => Result,
+    ...args: Args
+  ): Promise<Result>;
+}
+
 /** Whether the same chat has other tokens on another day. */
 export function statesDate(name: RendererName, { chatTemplate }: ModelProfile): boolean {
   if (name !== "chat_template" && name !== "llama3_1") return /^gpt_oss_\w+_reasoning$/.test(name);

@@ -1,6 +1,8 @@
 import { Template } from "@huggingface/jinja";
 import { isRecord } from "../collections.ts";
+import { MAX_PROMPT_CHARS } from "../datasets/row-template.ts";
 import { didYouMean } from "../text/nearest.ts";
+import { count } from "../text/quantities.ts";
 
 const DOCUMENTS = "documents";
 const BUILT_IN = ["loop", "range", "namespace", "true", "false", "none", "True", "False", "None"];
@@ -9,14 +11,11 @@ const BINDING = ["assignee", "loopvar"];
 /** Where it names a filter, a test or a keyword argument, and so is no variable. */
 const LABEL = ["filter", "test", "key"];
 
-export interface PromptTemplate {
-  /** The names of the documents that it reads, which are all that `render` needs. */
-  readonly documents: readonly string[];
-  render(documents: Readonly<Record<string, string>>): string;
-}
-
-/** Jinja prints nothing for a name that it does not know, which would quietly drop a document. Here that is an error. */
-export function compileTemplate(source: string, available: readonly string[]): PromptTemplate {
+/**
+ * The names of the documents that a template reads. Jinja prints nothing for a name that it does not know, which would
+ * quietly drop a document. Here that is an error.
+ */
+export function documentsUsed(source: string, available: readonly string[]): readonly string[] {
   const template = parse(source);
   const names: Names = { read: new Set(), bound: new Set(BUILT_IN), documents: new Set() };
   gather(template.parsed, names);
@@ -32,10 +31,14 @@ export function compileTemplate(source: string, available: readonly string[]): P
     const advice = didYouMean(name, available) || ` Add documents/${name}.md.`;
     throw new Error(`there is no document "${name}".${advice}`);
   }
-  return {
-    documents: names.read.has(DOCUMENTS) ? available : [...names.documents].sort(),
-    render: (documents) => template.render({ documents }).trim(),
-  };
+  return names.read.has(DOCUMENTS) ? available : [...names.documents].sort();
+}
+
+export function renderTemplate(source: string, documents: Readonly<Record<string, string>>): string {
+  const text = parse(source).render({ documents }).trim();
+  if (text.length > MAX_PROMPT_CHARS)
+    throw new Error(`it builds over ${count(MAX_PROMPT_CHARS)} characters. Shorten it.`);
+  return text;
 }
 
 function parse(source: string): Template {

@@ -62,6 +62,7 @@ function writerOf(source: string, { namedTokens, tokenizer }: ModelProfile, date
     try {
       return template(variables);
     } catch (cause) {
+      if (cause instanceof TunesmithError) throw cause;
       const reason = messageOf(cause).replace(/[.!?]?$/, (mark) => mark || ".");
       throw new UnwritableChat(`The model's chat template refused this chat: ${reason}`, { cause });
     }

@@ -1,7 +1,10 @@
 import { Environment, Interpreter, Template } from "@huggingface/jinja";
-import { listValue, str, stringValue, toJson, toValue, type Value } from "./jinja-values.ts";
+import { TunesmithError } from "../errors.ts";
+import { JsonText, listValue, str, stringValue, toJson, toValue, type Value } from "./jinja-values.ts";
 import { strftime } from "./prompt-date.ts";
 import { strip } from "./python-text.ts";
+
+const CHARACTERS_A_STEP = 256;
 
 export type RunTemplate = (variables: Readonly<Record<string, unknown>>) => string;
 
@@ -40,8 +43,50 @@ export function compileJinja(source: string, date: string): RunTemplate {
     const scope = new Environment(globals);
     const values: Map<string, Value> = scope.variables;
     for (const [name, value] of Object.entries(variables)) values.set(name, toValue(value));
-    return String(new PythonInterpreter(scope).run(parsed).value);
+    const size = sizeOf(variables, { values: 0, characters: 0 });
+    const text = String(
+      new PythonInterpreter(
+        scope,
+        stepsAllowed(size, Array.isArray(variables.messages) ? variables.messages.length : 0),
+      ).run(parsed).value,
+    );
+    if (text.length > 100_000 + 10 * (size.characters + 100 * size.values)) throw runaway("writes far more text");
+    return text;
   };
+}
+
+interface Size {
+  values: number;
+  characters: number;
+}
+
+/** Adds the input's size to `total`. */
+function sizeOf(input: unknown, total: Size): Size {
+  total.values++;
+  if (typeof input === "string") total.characters += input.length;
+  else if (input instanceof JsonText) sizeOf(JSON.parse(input.text), total);
+  else if (typeof input === "object" && input !== null) for (const item of Object.values(input)) sizeOf(item, total);
+  return total;
+}
+
+/**
+ * A template comes with a model, so it may be anyone's code. Real ones take a small part of this, even those that look
+ * at every other message for each message. Steps are counted in place of time, so that a chat always fares the same.
+ */
+function stepsAllowed({ values, characters }: Size, messages: number): number {
+  return 20_000 + 200 * values + 100 * messages ** 2 + (100 * (messages + 1) * characters) / CHARACTERS_A_STEP;
+}
+
+/** A long text or list counts as many steps. Looking a list up counts for less than making it. */
+function stepsFor(node: Node | undefined, { value }: Value): number {
+  if (typeof value === "string") return 1 + value.length / CHARACTERS_A_STEP;
+  if (!Array.isArray(value)) return 1;
+  return 1 + value.length / (node?.type === "Identifier" || node?.type === "MemberExpression" ? 8 : 1);
+}
+
+function runaway(fault: string): TunesmithError {
+  const message = `The model's chat template ${fault} than a chat of this size needs. Fix its loops, or choose another renderer.`;
+  return new TunesmithError("unsupported_model", message);
 }
 
 const BLOCKS = ["body", "alternate", "defaultBlock"] as const;
@@ -67,7 +112,21 @@ const LibraryInterpreter: new (
 
 /** Wherever a value becomes text, the library writes it as JavaScript would. A model has seen it as Python does. */
 class PythonInterpreter extends LibraryInterpreter {
+  constructor(
+    scope: Environment,
+    private stepsLeft: number,
+  ) {
+    super(scope);
+  }
+
   override evaluate(node: Node | undefined, scope: Environment): Value {
+    const result = this.evaluateAsPython(node, scope);
+    this.stepsLeft -= stepsFor(node, result);
+    if (this.stepsLeft < 0) throw runaway("takes far more steps");
+    return result;
+  }
+
+  private evaluateAsPython(node: Node | undefined, scope: Environment): Value {
     if (node?.type === "Evaluated") return node.value as Value;
     if (node?.type === "Printed") return stringValue(this.print(node.operand, scope));
     if (node?.operator?.value === "~") return stringValue(this.print(node.left, scope) + this.print(node.right, scope));

@@ -1,6 +1,8 @@
 import { z } from "zod";
-import { messagesSchema, type Tool } from "../chat/message.ts";
+import { type Message, messagesSchema, type Tool } from "../chat/message.ts";
+import { orTooLong, TextTooLong, type Tokens } from "../chat/tokens.ts";
 import type { ModelFormat } from "../models/model-format.ts";
+import type { Example } from "./renderer.ts";
 import { rendererNameSchema } from "./renderers.ts";
 import { spanSchema, spansOf } from "./spans.ts";
 import { trainOnSchema } from "./train-on.ts";
@@ -32,7 +34,7 @@ export const renderingSchema = z.object({
 });
 export type Rendering = z.infer<typeof renderingSchema>;
 
-export function renderChat({ messages, tools, train_on }: RenderRequest, format: ModelFormat): Rendering {
+export function renderChat(format: ModelFormat, { messages, tools, train_on }: RenderRequest): Rendering {
   const { renderer, rendererName, profile } = format;
   const example = renderer.supervisedExample(messages, train_on, tools);
   const prompt = messages.at(-1)?.role === "assistant" ? messages.slice(0, -1) : messages;
@@ -44,4 +46,33 @@ export function renderChat({ messages, tools, train_on }: RenderRequest, format:
     text: profile.tokenizer.decode(example.tokens),
     spans: spansOf(example, profile.tokenizer),
   };
+}
+
+/** A prompt's tokens or, if it has `limit` of them or more, its length in words such as "9000 tokens". */
+export type RenderedPrompt =
+  { readonly tokens: Tokens; readonly tooLong?: undefined } | { readonly tokens?: undefined; readonly tooLong: string };
+
+export function renderPrompt(
+  { renderer }: Pick<ModelFormat, "renderer">,
+  messages: readonly Message[],
+  tools: readonly Tool[] = [],
+  limit = Number.POSITIVE_INFINITY,
+): RenderedPrompt {
+  const tokens = orTooLong(() => renderer.generationPrompt(messages, tools.length > 0 ? tools : undefined));
+  if (tokens instanceof TextTooLong) return { tooLong: `at least ${tokens.fewestTokens} tokens` };
+  return tokens.length < limit ? { tokens } : { tooLong: `${tokens.length} tokens` };
+}
+
+/** The chat with one more reply, which alone has weight. */
+export function renderReply(
+  { renderer }: Pick<ModelFormat, "renderer">,
+  messages: readonly Message[],
+  reply: string,
+  tools?: readonly Tool[],
+): Example {
+  return renderer.supervisedExample(
+    [...messages, { role: "assistant", content: reply }],
+    "last_assistant_message",
+    tools,
+  );
 }

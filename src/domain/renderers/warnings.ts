@@ -2,6 +2,7 @@ import { type Message, type Tool, textOf, thinkingOf } from "../chat/message.ts"
 import { extractThinking } from "../chat/think-tags.ts";
 import { sharedPrefixLength } from "../chat/tokens.ts";
 import { hasCode } from "../errors.ts";
+import type { ModelFormat } from "../models/model-format.ts";
 import type { ModelProfile } from "../models/model-profile.ts";
 import type { Renderer } from "./renderer.ts";
 import { createRenderer, defaultRendererName, type RendererName } from "./renderers.ts";
@@ -24,6 +25,15 @@ export interface RendererChoice {
 
 /** Each is rendered twice more, and a dataset's chats tend to be alike. */
 const CHATS_PROBED = 50;
+
+/** `rendererWarnings` for a model's own format. */
+export function formatWarnings(
+  { rendererName: renderer, profile: model, source }: ModelFormat,
+  settings: Pick<RendererChoice, "trainOn" | "perReply">,
+  chats: readonly Chat[],
+): string[] {
+  return rendererWarnings({ renderer, model, source, ...settings }, chats);
+}
 
 /** What is allowed but probably not meant, in training this model on these chats. */
 export function rendererWarnings(choice: RendererChoice, chats: readonly Chat[]): string[] {

@@ -1,20 +1,11 @@
-import { type Message, type Tool, textOf } from "../chat/message.ts";
-import type { Tokenizer, Tokens } from "../chat/tokens.ts";
-import type { Renderer } from "../renderers/renderer.ts";
+import { type Message, textOf } from "../chat/message.ts";
+import type { Tokenizer } from "../chat/tokens.ts";
 
-/** How a chat is put to the teacher. */
-export interface TeacherView {
-  readonly renderer: Renderer;
-  readonly prompt: string | undefined;
-}
-
-/** What the teacher reads before the student's reply. */
-export function teacherObservation(view: TeacherView, messages: readonly Message[], tools: readonly Tool[]): Tokens {
-  return view.renderer.generationPrompt(withPrompt(messages, view.prompt), tools.length > 0 ? tools : undefined);
-}
-
-/** In a chat, a row's own system message replaces the default. Here that would leave the teacher nothing to teach. */
-function withPrompt(messages: readonly Message[], prompt: string | undefined): readonly Message[] {
+/**
+ * The chat as the teacher reads it. Elsewhere a row's own system message replaces the default, but here that would
+ * leave the teacher nothing to teach.
+ */
+export function withTeacherPrompt(messages: readonly Message[], prompt: string | undefined): readonly Message[] {
   if (prompt === undefined) return messages;
   const [first, ...rest] = messages;
   if (first?.role !== "system") return [{ role: "system", content: prompt }, ...messages];

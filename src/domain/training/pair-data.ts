@@ -1,8 +1,10 @@
 import type { Message } from "../chat/message.ts";
+import { orTooLong, TextTooLong } from "../chat/tokens.ts";
 import { trainableChat } from "../datasets/examples.ts";
 import { mapPair, type Pair, toPairOfChats } from "../datasets/preferences.ts";
 import { lineError, type SourceRow } from "../datasets/row.ts";
 import { toolsOf } from "../datasets/row-chats.ts";
+import type { ModelFormat } from "../models/model-format.ts";
 import type { Example, Renderer } from "../renderers/renderer.ts";
 import { type Datum, losesTrainedTokens } from "./datum.ts";
 import type { DpoSpec } from "./dpo-spec.ts";
@@ -13,10 +15,11 @@ export type RenderedPair =
   | { readonly outcome: "tied" | "identical" | "too_long"; readonly pair?: undefined };
 
 /** Each reply's tokens weigh 1, as DPO compares sums of logprobs. Throws `invalid_data` for a faulty row. */
-export function renderPair(row: SourceRow, spec: DpoSpec, renderer: Renderer): RenderedPair {
+export function renderPair({ renderer }: Pick<ModelFormat, "renderer">, row: SourceRow, spec: DpoSpec): RenderedPair {
   const written = toPairOfChats(row, spec.columns);
   if (!written) return { outcome: "tied" };
-  const examples = repliesOnly(row, written, spec, renderer);
+  const examples = orTooLong(() => repliesOnly(row, written, spec, renderer));
+  if (examples instanceof TextTooLong) return { outcome: "too_long" };
   const { chosen, rejected } = examples;
   if (sameJson(chosen.tokens, rejected.tokens)) return { outcome: "identical" };
   if (![chosen, rejected].every(({ weights }) => weights.includes(1))) {

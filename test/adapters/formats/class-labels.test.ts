@@ -1,9 +1,9 @@
 import { parquetWriteBuffer } from "hyparquet-writer";
 import { expect, it } from "vitest";
-import { FormatReader } from "../../../src/adapters/formats/format-reader.ts";
+import { readParquet } from "../../../src/adapters/formats/parquet/reader.ts";
 import { LIMITS, readAll } from "../../contract/dataset-reader.ts";
 
-const read = (file, options = {}) => readAll(new FormatReader(LIMITS), file, options);
+const read = (file) => readAll({ read: (bytes) => readParquet(bytes, LIMITS) }, file);
 
 const SENTIMENT = { names: ["negative", "neutral", "positive"], _type: "ClassLabel" };
 

@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { JsonTokenizer } from "../../../src/adapters/tokenizers/json-tokenizer.ts";
 import { SamplerChatModel } from "../../../src/app/models/sampler-chat-model.ts";
 import { createRenderer } from "../../../src/domain/renderers/renderers.ts";
+import { inPlace } from "../../support/offloader.ts";
 import { CHATML, toyModel, toyTokenizerJson } from "../../support/toy-model.ts";
 
 const toolTags = ["<tool_call>", "</tool_call>"].map((content, i) => ({ id: 265 + i, content, special: false }));
@@ -28,7 +29,7 @@ async function chat(written, { renderer = "qwen3", template = CHATML, streams = 
     },
   };
   const result = { deltas: { text: [], reasoning: [] } };
-  const model = new SamplerChatModel(sampler, { profile, renderer: createRenderer(renderer, profile) });
+  const model = new SamplerChatModel(sampler, inPlace({ profile, renderer: createRenderer(renderer, profile) }));
   const reply = await model.chat(
     { messages: [{ role: "user", content: "?" }], ...request },
     { onDelta: ({ type, text }) => result.deltas[type].push(text) },

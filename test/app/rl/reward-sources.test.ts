@@ -2,6 +2,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { openLikelihoodReward, openScorerReward } from "../../../src/app/rl/reward-sources.ts";
 import { rewardOptionsOf } from "../../../src/domain/rl/rewards/rewards.ts";
 import { ScratchEngine } from "../../support/engine.ts";
+import { inPlace, offloader } from "../../support/offloader.ts";
 import { played } from "../../support/played.ts";
 
 const ADAM = { learningRate: 0.05, beta1: 0.9, beta2: 0.95, eps: 1e-8, weightDecay: 0, gradClipNorm: 0 };
@@ -19,7 +20,7 @@ test("on the engine, the rewards equal logprobs asked for one token at a time", 
   const renderer = { supervisedExample: () => ({ tokens: [1, 2, 7, 8, 9], weights: [0, 0, 1, 1, 1] }) };
   const episode = played({ observation: [1, 2], action: [3, 4] });
   async function reward(spec) {
-    const source = openLikelihoodReward(rewardOptionsOf(spec), { backend, pinned: { base }, renderer }, {});
+    const source = openLikelihoodReward(rewardOptionsOf(spec), inPlace({ backend, pinned: { base }, renderer }), {});
     const scores = await source.score([[episode]], trainer);
     await source.close();
     return scores.get(episode).value;
@@ -40,7 +41,7 @@ test("a scorer that throws costs one rollout its reward, but a cancel gets throu
     if (output === "fine") return { score: 1 };
     throw new RangeError("Too deep.");
   }
-  const tools = { graders: { open: () => ({ grade }) } };
+  const tools = { graders: { open: () => ({ grade }) }, offloader };
   const source = await openScorerReward({ type: "command", command: "mine" }, {}, { signal: cancel.signal }, tools);
   const group = [played({ text: "fine" }), played({ text: "odd" })];
   const scores = await source.score([group]);

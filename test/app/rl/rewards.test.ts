@@ -1,10 +1,11 @@
 import { expect, test } from "vitest";
 import { openRewards } from "../../../src/app/rl/rewards.ts";
+import { offloader } from "../../support/offloader.ts";
 import { played } from "../../support/played.ts";
 
 async function totals(rewards, group) {
   const run = { signal: new AbortController().signal, warn: async () => {}, retract: async () => {} };
-  const [scored] = await (await openRewards({ rewards }, {}, run, {})).score([group]);
+  const [scored] = await (await openRewards({ rewards }, {}, run, { offloader })).score([group]);
   return scored.map(({ total, error }) => total ?? error);
 }
 

@@ -3,6 +3,7 @@ import { rollOut } from "../../../src/app/rl/roll-out.ts";
 import { createRenderer } from "../../../src/domain/renderers/renderers.ts";
 import { policyData } from "../../../src/domain/rl/policy-datum.ts";
 import { answerOf } from "../../../src/domain/rl/rewards/answer.ts";
+import { inPlace } from "../../support/offloader.ts";
 import { CHATML, toyModel } from "../../support/toy-model.ts";
 
 const model = toyModel(CHATML, { eosIds: [260] });
@@ -33,8 +34,7 @@ async function play(react, { max_length = undefined, stream = [0] } = {}) {
   const { signal } = new AbortController();
   const [group] = await rollOut([PROBLEM], {
     spec,
-    renderer,
-    tokenizer: model.tokenizer,
+    format: inPlace({ renderer, profile: model }),
     environment,
     sampler,
     groupSize: 3,
@@ -87,8 +87,7 @@ test.each([
   const tokens = thinker.tokenizer.encode(text);
   const [[episode]] = await rollOut([PROBLEM], {
     spec: { generation: { max_tokens: 99, temperature: 1 } },
-    renderer: createRenderer("chat_template", thinker),
-    tokenizer: thinker.tokenizer,
+    format: inPlace({ renderer: createRenderer("chat_template", thinker), profile: thinker }),
     environment: ({ prompt }) => ({ messages: prompt, tools: [], react: () => ({}) }),
     sampler: { sample: async () => [{ tokens, logprobs: tokens.map(() => -1), stopReason }] },
     groupSize: 1,

@@ -73,7 +73,7 @@ describe.each(rendererNameSchema.options)("under %s", (name) => {
 
         expect(whole, where).not.toContain(chat.rejected);
         const spec = dpoSpecSchema.parse({ kind: "dpo", base_model: "m", dataset: "d" });
-        const { chosen, rejected } = renderPair(row, spec, renderer).pair;
+        const { chosen, rejected } = renderPair({ renderer }, row, spec).pair;
         expect(textOf(chosen.targets, chosen.weights), where).toContain(chat.turns.at(-1).reply);
         expect(textOf(rejected.targets, rejected.weights), where).toContain(chat.rejected);
         expect(missingFrom(textOf(rejected.input), promptWords(chat)), where).toEqual([]);

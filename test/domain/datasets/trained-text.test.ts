@@ -24,9 +24,9 @@ function trained(values, settings = {}) {
   );
 }
 
-function surveyed(values, settings = {}) {
+async function surveyed(values, settings = {}) {
   const survey = new Survey(exampleSettingsSchema.parse(settings));
-  survey.add(row(values));
+  await survey.add(row(values));
   return { usable: survey.usable.length, findings: survey.findings.list().map(({ code }) => code) };
 }
 
@@ -90,8 +90,8 @@ describe("an unpaired preference", () => {
     [{ ...rude, label: "FALSCH" }, {}],
     [{ ...rude, weight: 0 }, {}],
     [{ q: "Hi", response: "Go away.", label: false }, { columns: { input: "q", target: "response" } }],
-  ])("%j under %j is skipped and counted, and is no eval's target", (values, settings) => {
-    expect(surveyed(values, settings)).toEqual({ usable: 0, findings: ["marked_untrained"] });
+  ])("%j under %j is skipped and counted, and is no eval's target", async (values, settings) => {
+    expect(await surveyed(values, settings)).toEqual({ usable: 0, findings: ["marked_untrained"] });
     expect(toEvalCase(row(values), settings).target).toBeNull();
   });
 
@@ -100,8 +100,8 @@ describe("an unpaired preference", () => {
     [{ prompt: "Is 9 prime?", completion: "false", label: false }, {}],
     [{ text: "Hi", explanation: "Hello", label: false }, { columns: { input: "text", target: "explanation" } }],
     [{ ...rude, label: 0 }, { columns: { input: "prompt", target: "completion" } }],
-  ])("%j under %j is trained", (values, settings) => {
-    expect(surveyed(values, settings)).toEqual({ usable: 1, findings: [] });
+  ])("%j under %j is trained", async (values, settings) => {
+    expect(await surveyed(values, settings)).toEqual({ usable: 1, findings: [] });
   });
 
   it.each([0, "0.0", -1])("is refused if its label is %j, which could be a class", (label) => {
@@ -168,10 +168,10 @@ describe("a column with a known meaning", () => {
     expect(messagesOf({ query: "Below 100?", input: "10", response: "Yes" })[0]).toEqual(user("Below 100?\n\n10"));
   });
 
-  it("is warned of beside messages, unless they hold its text", () => {
+  it("is warned of beside messages, unless they hold its text", async () => {
     const messages = [user("Where?"), assistant("In Lima")];
-    expect(surveyed({ messages, context: "Peru's capital" }).findings).toEqual(["unused_column"]);
-    expect(surveyed({ messages, context: "where?" }).findings).toEqual([]);
+    expect((await surveyed({ messages, context: "Peru's capital" })).findings).toEqual(["unused_column"]);
+    expect((await surveyed({ messages, context: "where?" })).findings).toEqual([]);
   });
 
   it("keeps the system message of a prompt that the two sides leave out", () => {
@@ -213,8 +213,8 @@ describe("targets", () => {
     expect(trained({ q: "A prime?", a: [assistant("two")] }, settings)).toEqual(["two."]);
   });
 
-  it("refuses a row with none, or with a blank one", () => {
+  it("refuses a row with none, or with a blank one", async () => {
     expect(() => trained({ q: "Q", a: [] }, settings)).toThrow(/"a" lists no reply/);
-    expect(surveyed({ q: "Q", a: ["two", " "] }, settings)).toEqual({ usable: 0, findings: ["malformed_row"] });
+    expect(await surveyed({ q: "Q", a: ["two", " "] }, settings)).toEqual({ usable: 0, findings: ["malformed_row"] });
   });
 });

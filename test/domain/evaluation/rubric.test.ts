@@ -1,10 +1,10 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { jsonChecker } from "../../../src/app/calls/json-schema.ts";
-import { withinTime } from "../../../src/app/evaluation/scoring/within-time.ts";
+import { withinTime } from "../../../src/app/process-pool/within-time.ts";
 import { TunesmithError } from "../../../src/domain/errors.ts";
 import { createScorer, scorerSpecSchema } from "../../../src/domain/evaluation/scorers/scorers.ts";
 import { validate } from "../../../src/domain/validation.ts";
+import { offloader } from "../../support/offloader.ts";
 
 const grades = { Correct: 1, "Partly correct": 0.5, Incorrect: 0 };
 const answer = { input: [{ role: "user", content: "Capital of Peru?" }], targets: [], choices: [], values: {} };
@@ -264,7 +264,7 @@ test.each([
   ['{"city":"Bern"', 0],
 ])("json_schema gives %j a %i", async (output, value) => {
   const schema = { required: ["city"], properties: { city: { type: "string" } } };
-  const score = scorer({ type: "json_schema", schema }, { jsonChecker, withinTime });
+  const score = scorer({ type: "json_schema", schema }, offloader);
   expect((await score({ ...answer, output })).value).toBe(value);
 });
 

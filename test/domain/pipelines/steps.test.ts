@@ -1,8 +1,8 @@
 import { describe, expect, it } from "vitest";
-import { jsonChecker } from "../../../src/app/calls/json-schema.ts";
 import { toPairOfChats } from "../../../src/domain/datasets/preferences.ts";
 import { Filtered } from "../../../src/domain/pipelines/steps/step.ts";
 import { definitionOf, stepSpecSchema } from "../../../src/domain/pipelines/steps/steps.ts";
+import { offloader } from "../../support/offloader.ts";
 
 const user = (content) => ({ role: "user", content });
 const assistant = (content) => ({ role: "assistant", content });
@@ -12,7 +12,7 @@ const verdict = (score) => `<analysis>Too curt.</analysis><score>${score}</score
 async function apply(spec, values, replies: string[] = []) {
   const asked: string[] = [];
   const step = stepSpecSchema.parse(spec);
-  const work = await definitionOf(step).perRow(step, { jsonChecker });
+  const work = await definitionOf(step).perRow(step, offloader);
   const ask = async (_model, messages) => ({ text: replies[asked.push(messages.at(-1).content) - 1] });
   return { outcome: await work({ id: "r", values }, { ask }), asked };
 }

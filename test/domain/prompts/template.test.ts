@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { compileTemplate } from "../../../src/domain/prompts/template.ts";
+import { documentsUsed, renderTemplate } from "../../../src/domain/prompts/template.ts";
 
 const DOCUMENTS = { identity: "{{ 1 + 1 }}", "house-style": "Be brief." };
 const ALL = Object.keys(DOCUMENTS);
@@ -15,9 +15,8 @@ test.each([
   ],
   ["{% if documents.identity is string %}yes{% endif %}", ["identity"], "yes"],
 ])("%s depends only on the documents that it reads", (source, documents, text) => {
-  const template = compileTemplate(source, ALL);
-  expect(template.documents).toEqual(documents);
-  expect(template.render(Object.fromEntries(documents.map((name) => [name, DOCUMENTS[name]])))).toBe(text);
+  expect(documentsUsed(source, ALL)).toEqual(documents);
+  expect(renderTemplate(source, Object.fromEntries(documents.map((name) => [name, DOCUMENTS[name]])))).toBe(text);
 });
 
 test.each([
@@ -28,5 +27,5 @@ test.each([
   ['{% include "notes.md" %}', "cannot read files"],
   ["{% if true %}", "not valid Jinja"],
 ])("%s is refused", (source, advice) => {
-  expect(() => compileTemplate(source, ALL)).toThrow(advice);
+  expect(() => documentsUsed(source, ALL)).toThrow(advice);
 });

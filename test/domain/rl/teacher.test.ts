@@ -1,12 +1,13 @@
 import { expect, test } from "vitest";
 import { createRenderer } from "../../../src/domain/renderers/renderers.ts";
-import { teacherObservation } from "../../../src/domain/rl/teacher.ts";
+import { withTeacherPrompt } from "../../../src/domain/rl/teacher.ts";
 import { toyModel } from "../../support/toy-model.ts";
 
 test("a teacher reads its prompt before the student's, and only once if they are the same", () => {
   const model = toyModel();
-  const view = { renderer: createRenderer("role_colon", model), prompt: "Be kind." };
-  const read = (content) => model.tokenizer.decode(teacherObservation(view, [{ role: "system", content }], []));
+  const renderer = createRenderer("role_colon", model);
+  const read = (content) =>
+    model.tokenizer.decode(renderer.generationPrompt(withTeacherPrompt([{ role: "system", content }], "Be kind.")));
   expect(read("Be brief.")).toBe("<s>System: Be kind.\n\nBe brief.\n\nAssistant:");
   expect(read("Be kind.")).toBe("<s>System: Be kind.\n\nAssistant:");
 });

@@ -39,9 +39,9 @@ function supervised(values) {
 
 function compared(values) {
   const { pair } = renderPair(
+    { renderer },
     { line: 1, values },
     dpoSpecSchema.parse({ kind: "dpo", base_model: "m", dataset: "d" }),
-    renderer,
   );
   return pair && [pair.chosen, pair.rejected].map(({ targets, weights }) => decode(targets, weights));
 }

@@ -42,7 +42,7 @@ test("the loss, metrics and gradient are those of TRL's DPOTrainer", async () =>
     },
   });
   const { renderer, pinned } = await models.resolve(SPEC.base_model);
-  const pairs = ROWS.map((values, line) => renderPair({ line, values }, SPEC, renderer).pair);
+  const pairs = ROWS.map((values, line) => renderPair({ renderer }, { line, values }, SPEC).pair);
   const data = interleave(pairs);
 
   const engine = new ScratchEngine();

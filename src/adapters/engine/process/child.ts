@@ -1,6 +1,7 @@
 /** The entry point of the engine's process, and that process's composition root. */
-import { messageOf, TunesmithError } from "../../../domain/errors.ts";
+
 import { followParent } from "../../processes/fork-child.ts";
+import { toSentError } from "../../processes/sent-error.ts";
 import { FolderTokenizerLoader } from "../../tokenizers/folder-tokenizer-loader.ts";
 import { Host } from "./host.ts";
 import type { Reply, Request } from "./protocol.ts";
@@ -20,7 +21,7 @@ async function answer(request: Request): Promise<void> {
   try {
     reply({ id, result: await host[method](argument as never, controller.signal, onToken) });
   } catch (error) {
-    reply({ id, error: { code: error instanceof TunesmithError ? error.code : undefined, message: messageOf(error) } });
+    reply({ id, error: toSentError(error) });
   } finally {
     running.delete(id);
   }

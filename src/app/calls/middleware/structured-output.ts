@@ -1,15 +1,16 @@
 import type { Message } from "../../../domain/chat/message.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
+import type { JsonSchema } from "../../../domain/offloading.ts";
 import type { ChatReply } from "../../../ports/chat-model.ts";
-import { type JsonSchema, jsonChecker } from "../json-schema.ts";
+import type { Offloader } from "../../process-pool/offloader.ts";
 import { aroundChat, type Middleware, replayDeltas } from "./middleware.ts";
 
 /** A reply to a request with a schema either fits it, is a tool call or a refusal, or becomes `invalid_data`. */
-export function structuredOutput(name: string, repairs: number): Middleware {
+export function structuredOutput(name: string, repairs: number, offloader: Offloader): Middleware {
   return aroundChat(async (model, request, options) => {
     const { schema } = request;
     if (!schema) return model.chat(request, options);
-    const check = jsonChecker(schema);
+    await offloader.checkSchema(schema);
     const finish = (reply: ChatReply): ChatReply => {
       replayDeltas(reply, options);
       return reply;
@@ -21,7 +22,7 @@ export function structuredOutput(name: string, repairs: number): Middleware {
       // Not streamed, since words once shown cannot be repaired.
       reply = addUp(reply, await model.chat({ ...request, messages }, { signal: options.signal }));
       if (reply.finishReason === "refusal" || reply.toolCalls.length > 0) return finish(reply);
-      const checked = check(reply.text);
+      const checked = await offloader.checkJson(schema, reply.text, options.signal);
       if ("json" in checked) return finish({ ...reply, ...checked });
       if (reply.finishReason === "length") {
         throw new TunesmithError("invalid_data", `${name} was cut off before it finished its JSON. Raise max_tokens.`);

@@ -6,12 +6,11 @@ import { createScorer, optionsOf, type ScorerSpec, scorerName } from "../../../d
 import { withSystemPrompt } from "../../../domain/models/chat-defaults.ts";
 import { isChatOnly } from "../../../domain/models/pinned-model.ts";
 import { Pcg64 } from "../../../domain/random/pcg64.ts";
-import { jsonChecker } from "../../calls/json-schema.ts";
+import { renderReply } from "../../../domain/renderers/rendering.ts";
 import type { Outage } from "../../calls/outage.ts";
 import { openSampler } from "../../models/models.ts";
 import type { RunContext } from "../../runs/run-context.ts";
 import type { Toolbox } from "../../runs/run-kind.ts";
-import { withinTime } from "./within-time.ts";
 
 const CUT_BEFORE_ANSWER: Score = {
   value: null,
@@ -40,7 +39,7 @@ export async function openScorers(
   specs: readonly ScorerSpec[],
   run: Pick<RunContext, "id" | "model" | "fetching">,
   { subject, seed, cache, maxCost, customScorers, outage }: ScoringTerms,
-  { models, chats, graders }: Pick<Toolbox, "models" | "chats" | "graders">,
+  { models, chats, graders, offloader }: Pick<Toolbox, "models" | "chats" | "graders" | "offloader">,
 ): Promise<OpenScorers> {
   const opened: Promise<{ close(): Promise<void> }>[] = [];
   function once<T extends { close(): Promise<void> }>(open: (name: string) => Promise<T>): typeof open {
@@ -61,15 +60,15 @@ export async function openScorers(
   });
   const weightsNamed = once(async (name) => {
     const model = await run.model(name);
-    const { backend, pinned, renderer } = await models.load(model, run.fetching);
-    const sampler = await openSampler({ backend, pinned }, run.fetching);
-    return { defaults: model.defaults, renderer, sampler, close: () => sampler.close() };
+    const format = await models.load(model, run.fetching);
+    const sampler = await openSampler(format, run.fetching);
+    return { defaults: model.defaults, format, sampler, close: () => sampler.close() };
   });
 
   const tools: ScorerTools = {
     customScorers,
-    withinTime,
-    jsonChecker,
+    runInPool: offloader.run,
+    checkJson: offloader.checkJson,
     async judge({ model, messages, generation: own, draw }, signal) {
       const { pinned, chat } = await judgeNamed(model);
       const drawn = { seed: new Pcg64([seed, draw]).next32(), cacheScope: `judgment/${draw}` };
@@ -86,9 +85,8 @@ export async function openScorers(
     },
     async logprobs(input, reply, signal, model = subject) {
       if (model === undefined) throw new Error("Log-probabilities need the model that is being scored.");
-      const { defaults, renderer, sampler } = await weightsNamed(model);
-      const chat = [...withSystemPrompt(input, defaults), { role: "assistant", content: reply } as const];
-      const { tokens, weights } = renderer.supervisedExample(chat, "last_assistant_message");
+      const { defaults, format, sampler } = await weightsNamed(model);
+      const { tokens, weights } = await format.run(renderReply, withSystemPrompt(input, defaults), reply);
       const from = Math.max(1, weights.indexOf(1));
       return (await sampler.logprobs(tokens, signal, from)).filter((_, i) => weights[from + i]);
     },

@@ -2,7 +2,6 @@ import { TunesmithError } from "../../../domain/errors.ts";
 import type { ScorerTools } from "../../../domain/evaluation/scorers/scorer.ts";
 import { checkScorer, type ScorerSpec } from "../../../domain/evaluation/scorers/scorers.ts";
 import type { PinnedChat, PinnedModels } from "../../../domain/models/pinned-model.ts";
-import { jsonChecker } from "../../calls/json-schema.ts";
 import type { Toolbox } from "../../runs/run-kind.ts";
 
 export interface ScoringPlan extends Pick<ScorerTools, "customScorers"> {
@@ -19,7 +18,7 @@ export interface ScoringPlan extends Pick<ScorerTools, "customScorers"> {
 export async function prepareScorers(
   specs: readonly ScorerSpec[],
   { subject, columns, maxCost, customScorers, placeOf = (index) => `scorers[${index}]` }: ScoringPlan,
-  { models, chats, graders }: Pick<Toolbox, "models" | "chats" | "graders">,
+  { models, chats, graders, offloader }: Pick<Toolbox, "models" | "chats" | "graders" | "offloader">,
 ): Promise<{ models: PinnedModels; warnings: string[] }> {
   const judges: Record<string, PinnedChat> = {};
   const warnings: string[] = [];
@@ -32,7 +31,7 @@ export async function prepareScorers(
       commands: graders.names,
       warn: (warning) => warnings.push(warning),
       async checkJsonSchema(schema, where) {
-        await at(where, () => jsonChecker(schema));
+        await at(where, () => offloader.checkSchema(schema));
       },
       async pinJudge(model, where) {
         const judge = await at(where, () => models.pin(model));

@@ -1,6 +1,5 @@
 import type { StoredPipeline } from "../../../domain/pipelines/pipeline-spec.ts";
 import type { StepTools } from "../../../domain/pipelines/steps/step.ts";
-import { jsonChecker } from "../../calls/json-schema.ts";
 import type { RunView } from "../../runs/run-context.ts";
 import type { Toolbox } from "../../runs/run-kind.ts";
 
@@ -22,6 +21,6 @@ export async function stepTools(spec: StoredPipeline, run: RunView, tools: Toolb
       const collection = revision ? `${settings.collection}@${revision}` : settings.collection;
       return tools.retrieval.search({ ...settings, collection }, text, terms);
     },
-    jsonChecker,
+    checkJson: tools.offloader.checkJson,
   };
 }

@@ -1,7 +1,8 @@
 import { exampleSettingsSchema, examplesOfRow, writtenChats } from "../../datasets/examples.ts";
 import type { SourceRow } from "../../datasets/row.ts";
 import { toEvalCase } from "../../datasets/row-chats.ts";
-import type { Example, Renderer } from "../../renderers/renderer.ts";
+import type { ModelFormat } from "../../models/model-format.ts";
+import type { Example } from "../../renderers/renderer.ts";
 import type { Run } from "../../runs/run.ts";
 import type { DpoSpec } from "../../training/dpo-spec.ts";
 import { renderPair } from "../../training/pair-data.ts";
@@ -10,9 +11,10 @@ import { renderPair } from "../../training/pair-data.ts";
  * A row as the run with this spec reads it. Of a preference it is the chosen side, and a row without a reply, as in
  * reinforcement learning, is its prompt. Undefined for a pair that training skips.
  */
-export function renderTrainingRow(row: SourceRow, spec: Run["spec"], renderer: Renderer): Example | undefined {
+export function renderTrainingRow(format: ModelFormat, row: SourceRow, spec: Run["spec"]): Example | undefined {
+  const { renderer } = format;
   if (spec.kind === "dpo") {
-    const chosen = renderPair(row, spec as unknown as DpoSpec, renderer).pair?.chosen;
+    const chosen = renderPair(format, row, spec as unknown as DpoSpec).pair?.chosen;
     return chosen && { tokens: [...chosen.input.slice(0, 1), ...chosen.targets], weights: [0, ...chosen.weights] };
   }
   const settings = exampleSettingsSchema.parse(spec);

@@ -1,8 +1,6 @@
 import { z } from "zod";
+import { hasCode } from "../../errors.ts";
 import { defineScorer, PASS_OR_FAIL, scorerOptions } from "./scorer.ts";
-
-/** A schema's `pattern` is a regular expression, which some replies could keep busy for years. */
-const TIME_LIMIT_MS = 1000;
 
 export const jsonSchema = defineScorer({
   options: scorerOptions("json_schema", {
@@ -11,12 +9,15 @@ export const jsonSchema = defineScorer({
   needsTarget: () => false,
   scale: () => PASS_OR_FAIL,
   check: ({ schema }, { where, checkJsonSchema }) => checkJsonSchema(schema, `${where}.schema`),
-  create({ schema }, tools) {
-    const check = tools.jsonChecker(schema);
-    return ({ output }) => {
-      const checked = tools.withinTime(TIME_LIMIT_MS, () => check(output));
-      if (!checked) return { value: null, reason: "Checking took too long. Simplify the schema's patterns." };
-      return "fault" in checked ? { value: 0, reason: `The reply does not fit: ${checked.fault}.` } : { value: 1 };
-    };
-  },
+  create:
+    ({ schema }, tools) =>
+    async ({ output }, signal) => {
+      try {
+        const checked = await tools.checkJson(schema, output, signal);
+        return "fault" in checked ? { value: 0, reason: `The reply does not fit: ${checked.fault}.` } : { value: 1 };
+      } catch (error) {
+        if (hasCode(error, "invalid_data")) return { value: null, reason: error.message };
+        throw error;
+      }
+    },
 });

@@ -28,8 +28,11 @@ export const math = defineScorer({
   scale: () => PASS_OR_FAIL,
   create:
     ({ simplified, timeout_ms }, tools) =>
-    ({ input, output, targets }) =>
-      tools.withinTime(timeout_ms, () => grade(output, questionOf(input), targets, simplified)) ?? {
+    async ({ input, output, targets }, signal) =>
+      (await tools.runInPool(gradeMath, [simplified, output, questionOf(input), targets], {
+        timeoutMs: timeout_ms,
+        signal,
+      })) ?? {
         // Wrong rather than unscored, or a model in training could dodge a low reward with a monstrous expression.
         value: 0,
         extracted: null,
@@ -37,7 +40,7 @@ export const math = defineScorer({
       },
 });
 
-function grade(output: string, question: string, targets: readonly string[], simplified: boolean): Score {
+export function gradeMath(simplified: boolean, output: string, question: string, targets: readonly string[]): Score {
   const own = ownAnswer(output, question);
   const reply = boxedAnswer(own) ? own : withoutDenied(own);
   const unmarked = CUT_BOX.test(reply) ? "" : conclusionOf(reply, question);

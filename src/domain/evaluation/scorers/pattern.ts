@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { messageOf } from "../../errors.ts";
+import type { Score } from "../sample.ts";
 import { defineScorer, PASS_OR_FAIL, scorerOptions, timeLimitSchema } from "./scorer.ts";
 import { plainText } from "./text.ts";
 
@@ -26,27 +27,29 @@ export const pattern = defineScorer({
   options,
   needsTarget: compares,
   scale: () => PASS_OR_FAIL,
-  create(settings, tools) {
-    const { case_sensitive, multiline, timeout_ms } = settings;
-    const regex = compile(settings.pattern, `g${case_sensitive ? "" : "i"}${multiline ? "m" : ""}`);
-    const compare = compares(settings);
-    return ({ output, targets }) => {
-      const matches = tools.withinTime(timeout_ms, () => Array.from(output.trim().matchAll(regex)));
-      if (!matches) {
-        return {
-          value: null,
-          reason: `The pattern ran for over ${timeout_ms} ms. Look for nested repeats, as in (a+)+.`,
-        };
-      }
-      if (!compare) return { value: Number(matches.length > 0) };
-      const last = matches.findLast(([whole]) => whole !== "");
-      if (!last) return { value: 0, extracted: null, reason: "The pattern does not match the reply." };
-      const extracted = last.slice(1).find((group) => group !== undefined) ?? last[0];
-      const given = plainText(extracted, case_sensitive);
-      return { value: Number(targets.some((target) => plainText(target, case_sensitive) === given)), extracted };
-    };
-  },
+  create:
+    (settings, tools) =>
+    async ({ output, targets }, signal) =>
+      (await tools.runInPool(gradePattern, [settings, output, targets], {
+        timeoutMs: settings.timeout_ms,
+        signal,
+      })) ?? {
+        value: null,
+        reason: `The pattern ran for over ${settings.timeout_ms} ms. Look for nested repeats, as in (a+)+.`,
+      },
 });
+
+export function gradePattern(settings: z.output<typeof options>, output: string, targets: readonly string[]): Score {
+  const { case_sensitive, multiline } = settings;
+  const regex = compile(settings.pattern, `g${case_sensitive ? "" : "i"}${multiline ? "m" : ""}`);
+  const matches = Array.from(output.trim().matchAll(regex));
+  if (!compares(settings)) return { value: Number(matches.length > 0) };
+  const last = matches.findLast(([whole]) => whole !== "");
+  if (!last) return { value: 0, extracted: null, reason: "The pattern does not match the reply." };
+  const extracted = last.slice(1).find((group) => group !== undefined) ?? last[0];
+  const given = plainText(extracted, case_sensitive);
+  return { value: Number(targets.some((target) => plainText(target, case_sensitive) === given)), extracted };
+}
 
 function compares({ pattern, compare }: z.output<typeof options>): boolean {
   // Every "(" that is not escaped, in a class, or the start of (?:, (?= and the like. The pattern itself is not run.

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { Message } from "../../chat/message.ts";
 import type { PinnedChat } from "../../models/pinned-model.ts";
+import type { CheckJson, JsonSchema, RunInPool } from "../../offloading.ts";
 import type { Generation } from "../../runs/spec.ts";
 import type { Score } from "../sample.ts";
 
@@ -31,8 +32,8 @@ export interface JudgeRequest {
 export interface ScorerTools {
   /** The functions of a project eval's module, by name. */
   readonly customScorers?: ReadonlyMap<string, (answer: Answer, signal: AbortSignal) => unknown>;
-  /** The result of a synchronous computation, or undefined if it had to be stopped after `ms`. */
-  withinTime<Result extends object>(ms: number, compute: () => Result): Result | undefined;
+  readonly runInPool: RunInPool;
+  readonly checkJson: CheckJson;
   /** A model's reply, without its reasoning. */
   judge(request: JudgeRequest, signal: AbortSignal): Promise<{ text: string; truncated: boolean; cost: number | null }>;
   /** Whether a judge is out of reach of `logprobs`. */
@@ -41,8 +42,6 @@ export interface ScorerTools {
   command(name: string, answer: Answer, signal: AbortSignal): Promise<Score>;
   /** Of each token of a reply, its end included, under a pinned judge or else the model that is being scored. */
   logprobs(input: readonly Message[], reply: string, signal: AbortSignal, judge?: string): Promise<readonly number[]>;
-  /** Reads JSON, bare or in a code fence, and checks it. */
-  jsonChecker(schema: Readonly<Record<string, unknown>>): (text: string) => { json: unknown } | { fault: string };
 }
 
 /** What a scorer's options are checked against when a run is submitted. */
@@ -56,7 +55,7 @@ export interface Preflight extends Pick<ScorerTools, "customScorers"> {
   /** The names of the programs that the config declares. */
   readonly commands: readonly string[];
   warn(warning: string): void;
-  checkJsonSchema(schema: Readonly<Record<string, unknown>>, where: string): Promise<void>;
+  checkJsonSchema(schema: JsonSchema, where: string): Promise<void>;
   /** Adds a model to the run's. `ScorerTools.judge` can ask only those. */
   pinJudge(model: string, where: string): Promise<PinnedChat>;
 }

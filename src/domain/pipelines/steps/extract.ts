@@ -28,14 +28,14 @@ export const extract = defineStep({
   options,
   needs: ({ column }) => [column],
   adds: ({ as }) => [as],
-  perRow({ column, tag, all, format, schema = {}, as }, { jsonChecker }) {
+  perRow({ column, tag, all, format, schema = {}, as }, { checkJson }) {
     const fail = (fault: string): never => {
       throw rowFailure(`"${column}" ${fault}.`);
     };
 
-    function read(text: string): unknown {
+    async function read(text: string, signal: AbortSignal): Promise<unknown> {
       if (format === "json") {
-        const checked = jsonChecker(schema)(jsonIn(text) ?? text);
+        const checked = await checkJson(schema, jsonIn(text) ?? text, signal);
         return "fault" in checked ? fail(`does not fit: ${checked.fault}`) : checked.json;
       }
       const items = tag ? (taggedIn(text, tag) ?? fail(`never closes a <${tag}>`)) : listedIn(text);
@@ -44,6 +44,7 @@ export const extract = defineStep({
       return items.length === 1 ? items[0] : fail(`has ${items.length} <${tag}> tags. Set \`all: true\` to take them`);
     }
 
-    return ({ values }) => withCell(values, as, read(stripThinking(textIn(values, column))));
+    return async ({ values }, { signal }) =>
+      withCell(values, as, await read(stripThinking(textIn(values, column)), signal));
   },
 });

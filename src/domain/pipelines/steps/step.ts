@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { Message } from "../../chat/message.ts";
 import type { RowValues } from "../../datasets/row.ts";
 import { TunesmithError } from "../../errors.ts";
+import type { CheckJson, JsonSchema } from "../../offloading.ts";
 import type { Search } from "../../retrieval/search.ts";
 import { type Generation, generationSchema } from "../../runs/spec.ts";
 import type { Row } from "../row.ts";
@@ -9,8 +10,6 @@ import type { Row } from "../row.ts";
 /** A step as a module writes it. It gives the row's new values, a list of rows, or null to leave the row out. */
 export type StepFunction = (values: RowValues, context: RowContext) => Returned | Promise<Returned>;
 type Returned = RowValues | readonly RowValues[] | null;
-
-type JsonSchema = Readonly<Record<string, unknown>>;
 
 export interface AskOptions {
   readonly generation?: Generation;
@@ -71,8 +70,7 @@ export interface StepTools {
   /** A vector of norm 1 for each text. The model must be among the step's `embedders`. */
   embed(model: string, texts: readonly string[]): Promise<readonly Float32Array[]>;
   readonly search: Search;
-  /** Reads a text as JSON, bare or in a code fence, and checks it against the schema. */
-  jsonChecker(schema: JsonSchema): (text: string) => { readonly json: unknown } | { readonly fault: string };
+  readonly checkJson: CheckJson;
 }
 
 interface StepTraits<Options> {

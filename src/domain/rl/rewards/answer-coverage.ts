@@ -14,13 +14,15 @@ export const answerCoverage = defineReward({
   options: scorerOptions("answer_coverage", {}),
   needsTarget: true,
   async score(episodes, _, model) {
-    const overlaps = episodes.map((episode) => {
-      const turn = episode.turns.at(-1);
-      if (!turn) throw new Error("An episode without a reply cannot be scored.");
-      const answer = model.answerTokens(episode);
-      const covered = answer.slice(0, turn.action.length);
-      return { datum: answerAlong(turn, covered), length: covered.length, coverage: covered.length / answer.length };
-    });
+    const overlaps = await Promise.all(
+      episodes.map(async (episode) => {
+        const turn = episode.turns.at(-1);
+        if (!turn) throw new Error("An episode without a reply cannot be scored.");
+        const answer = await model.answerTokens(episode);
+        const covered = answer.slice(0, turn.action.length);
+        return { datum: answerAlong(turn, covered), length: covered.length, coverage: covered.length / answer.length };
+      }),
+    );
     const logprobs = await model.policy(overlaps.map(({ datum }) => datum));
     return overlaps.map(({ length, coverage }, i) => Math.log(coverage) + meanOf(logprobs[i]?.slice(-length) ?? []));
   },

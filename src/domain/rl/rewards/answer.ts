@@ -1,7 +1,9 @@
 import { textOf } from "../../chat/message.ts";
 import { stripThinking } from "../../chat/think-tags.ts";
 import type { Answer } from "../../evaluation/scorers/scorer.ts";
-import type { Example, Renderer } from "../../renderers/renderer.ts";
+import type { LoadedFormat } from "../../models/model-format.ts";
+import type { Example } from "../../renderers/renderer.ts";
+import { renderReply } from "../../renderers/rendering.ts";
 import type { Episode } from "../episode.ts";
 
 /** What a scorer may read of an episode: the last reply without its reasoning, and the chat before it. */
@@ -21,7 +23,6 @@ export function isEmpty(episode: Episode): boolean {
 }
 
 /** The chat with the row's target in place of the last reply, as `sft` would train on it. */
-export function targetExample(episode: Episode, renderer: Renderer): Example {
-  const reply = { role: "assistant", content: episode.problem.target ?? "" } as const;
-  return renderer.supervisedExample([...answerOf(episode).input, reply], "last_assistant_message", episode.tools);
+export function targetExample(episode: Episode, format: LoadedFormat): Promise<Example> {
+  return format.run(renderReply, answerOf(episode).input, episode.problem.target ?? "", episode.tools);
 }

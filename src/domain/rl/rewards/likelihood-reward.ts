@@ -10,7 +10,7 @@ export interface RewardModel {
   /** Of each token of the action, under the base model with no adapter. */
   base(turn: Turn): Promise<readonly number[]>;
   /** The row's target as the model would write it in place of its last reply, with the token that ends it. */
-  answerTokens(episode: Episode): Tokens;
+  answerTokens(episode: Episode): Promise<Tokens>;
 }
 
 /** A reward that is read from a model's probabilities, and so needs no grader. */

@@ -25,7 +25,7 @@ export async function answerCalls(
 async function answer(
   { name, arguments: json }: ToolCall["function"],
   tools: readonly CallableTool[],
-  { jsonChecker }: ToolResources,
+  { checkJson }: ToolResources,
   signal: AbortSignal,
 ): Promise<string> {
   const tool = tools.find((each) => each.name === name);
@@ -34,7 +34,7 @@ async function answer(
     const advice = didYouMean(name, names) || ` The tools are: ${names.join(", ") || "none"}.`;
     return toolError(`there is no tool "${name}".${advice}`);
   }
-  const checked = jsonChecker({ ...tool.parameters, type: "object" })(json);
+  const checked = await checkJson({ ...tool.parameters, type: "object" }, json, signal);
   if ("fault" in checked) return toolError(`the arguments do not fit: ${checked.fault}.`);
   const result: unknown = await tool.call(checked.json as Record<string, unknown>, signal);
   if (typeof result === "string") return result;

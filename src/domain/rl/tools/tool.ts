@@ -1,5 +1,6 @@
 import type { z } from "zod";
 import type { Tool } from "../../chat/message.ts";
+import type { CheckJson } from "../../offloading.ts";
 import type { Search } from "../../retrieval/search.ts";
 
 type JsonObject = Readonly<Record<string, unknown>>;
@@ -16,7 +17,7 @@ export interface CallableTool {
 /** What tools need from outside the domain. */
 export interface ToolResources {
   readonly search: Search;
-  jsonChecker(schema: JsonObject): (text: string) => { readonly json: unknown } | { readonly fault: string };
+  readonly checkJson: CheckJson;
 }
 
 export interface BuiltinTool<Options = JsonObject> {

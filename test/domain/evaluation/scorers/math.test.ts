@@ -162,7 +162,7 @@ test.each([
 
 test("an answer that runs out of time is wrong", async () => {
   const scorer = math.create(math.options.parse({ type: "math" }), {
-    withinTime: () => undefined,
+    runInPool: async () => undefined,
   } as unknown as ScorerTools);
   const answer = { input: [], output: "1", targets: ["1"], choices: [], values: {} };
   expect(await scorer(answer, new AbortController().signal)).toMatchObject({

@@ -13,6 +13,6 @@ export function renderRoutes(api: Api, models: Models): void {
         response: { 200: renderingSchema },
       },
     },
-    async ({ body }) => renderChat(body, await models.format(body.model, { renderer: body.renderer })),
+    async ({ body }) => (await models.format(body.model, { renderer: body.renderer })).run(renderChat, body),
   );
 }

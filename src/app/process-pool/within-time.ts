@@ -1,5 +1,5 @@
 import { createContext, Script } from "node:vm";
-import { isRecord } from "../../../domain/collections.ts";
+import { isRecord } from "../../domain/collections.ts";
 
 const context = createContext({ compute: undefined });
 const call = new Script("compute()");

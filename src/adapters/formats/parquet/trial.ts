@@ -4,10 +4,10 @@ import { parquetHeader, readColumn } from "hyparquet/src/column.js";
 import { DEFAULT_PARSERS } from "hyparquet/src/convert.js";
 import { getSchemaPath } from "hyparquet/src/schema.js";
 import { compressors } from "hyparquet-compressors";
-import { isRecord } from "../../domain/collections.ts";
-import { TunesmithError } from "../../domain/errors.ts";
-import type { ReadLimits } from "../../ports/dataset-reader.ts";
-import { fileTooLarge } from "./bytes.ts";
+import { isRecord } from "../../../domain/collections.ts";
+import { TunesmithError } from "../../../domain/errors.ts";
+import type { ReadLimits } from "../../../ports/dataset-reader.ts";
+import { fileTooLarge } from "../bytes.ts";
 
 /** About what reading a row group takes in memory for each row and each value, beside their text. */
 const ROW_BYTES = 64;

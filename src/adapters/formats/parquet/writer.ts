@@ -1,10 +1,12 @@
-import type { ParquetWriter } from "hyparquet-writer";
-import { cellIn, type RowValues } from "../../domain/datasets/row.ts";
-import type { Table } from "../../ports/dataset-writer.ts";
+import { ByteWriter, ParquetWriter } from "hyparquet-writer";
+import { cellIn, type RowValues } from "../../../domain/datasets/row.ts";
+import type { Table } from "../../../ports/dataset-writer.ts";
 
 type SchemaElement = ParquetWriter["schema"][number];
 
 const ROW_GROUP_CHARS = 8_000_000;
+/** A row takes memory for every column, even those that it lacks. */
+const ROW_GROUP_CELLS = 4_000_000;
 
 const TYPES = {
   text: { type: "BYTE_ARRAY", converted_type: "UTF8" },
@@ -18,7 +20,6 @@ type Kind = keyof typeof TYPES;
 
 /** Reads the rows twice, since a column's type must suit its last value before its first is written. */
 export async function* writeParquet(table: Table): AsyncGenerator<Uint8Array> {
-  const { ByteWriter, ParquetWriter } = await import("hyparquet-writer");
   const kinds = await kindsOf(table);
   const columns = table.columns.map((name) => ({ name, kind: kinds.get(name) ?? "text" }));
   const schema: SchemaElement[] = [
@@ -68,13 +69,13 @@ function widen(kind: Kind, other: Kind = kind): Kind {
   return [kind, other].every((each) => each === "integer" || each === "float") ? "float" : "json";
 }
 
-async function* rowGroups({ rows }: Table): AsyncGenerator<RowValues[]> {
+async function* rowGroups({ columns, rows }: Table): AsyncGenerator<RowValues[]> {
   let group: RowValues[] = [];
   let chars = 0;
   for await (const values of rows()) {
     group.push(values);
     chars += JSON.stringify(values).length;
-    if (chars < ROW_GROUP_CHARS) continue;
+    if (chars < ROW_GROUP_CHARS && group.length * columns.length < ROW_GROUP_CELLS) continue;
     yield group;
     [group, chars] = [[], 0];
   }

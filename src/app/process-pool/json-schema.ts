@@ -1,44 +1,53 @@
-import { Ajv, type ErrorObject } from "ajv";
+import { Ajv, type ErrorObject, type ValidateFunction } from "ajv";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import formats from "ajv-formats";
 import { LRUCache } from "lru-cache";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
+import type { CheckedJson, JsonSchema } from "../../domain/offloading.ts";
 import { jsonNestsDeeperThan, MAX_INNER_NESTING } from "../../domain/text/json.ts";
+import { withinTime } from "./within-time.ts";
 
-export type JsonSchema = Readonly<Record<string, unknown>>;
-/** `text` is the JSON as it was written, without any fence. */
-export type CheckedJson = { readonly json: unknown; readonly text: string } | { readonly fault: string };
-
+const CHECK_MS = 1000;
 const FAULTS_SHOWN = 5;
 const CODE_FENCE = /```(?:json)?(.*)```/is;
 
-const checkers = new LRUCache<string, (text: string) => CheckedJson>({ max: 100 });
+const validators = new LRUCache<string, ValidateFunction>({ max: 100 });
 
-/** Reads a reply as JSON, bare or in a code fence, and checks it. Throws `invalid_request` for a bad schema. */
-export function jsonChecker(schema: JsonSchema): (text: string) => CheckedJson {
-  const key = JSON.stringify(schema);
-  const checker = checkers.get(key) ?? compile(schema);
-  checkers.set(key, checker);
-  return checker;
+/** Throws `invalid_request` for a bad schema. */
+export function compileSchema(schema: JsonSchema): true {
+  validatorOf(schema);
+  return true;
 }
 
-function compile({ $schema: draft, ...schema }: JsonSchema): (text: string) => CheckedJson {
+/** Undefined if the check takes too long. The time for compiling the schema does not count. */
+export function checkJson(schema: JsonSchema, text: string): CheckedJson | undefined {
+  const isValid = validatorOf(schema);
+  const read = readJson(text);
+  if ("fault" in read) return read;
+  return withinTime(CHECK_MS, () => (isValid(read.json) ? read : { fault: describe(isValid.errors ?? []) }));
+}
+
+function validatorOf(schema: JsonSchema): ValidateFunction {
+  const key = JSON.stringify(schema);
+  const validator = validators.get(key) ?? compile(schema);
+  validators.set(key, validator);
+  return validator;
+}
+
+function compile({ $schema: draft, ...schema }: JsonSchema): ValidateFunction {
   // An instance each, so that two schemas with one $id do not meet.
   const Validator = /draft-0[67]/.test(String(draft)) ? Ajv : Ajv2020;
   const ajv = formats.default(new Validator({ allErrors: true, strict: false, logger: false }));
   try {
     // Ajv's own $async would make it return a promise, which would pass for true.
-    const isValid = ajv.compile({ ...schema, $async: false });
-    return (text) => {
-      const read = readJson(text);
-      return "fault" in read || isValid(read.json) ? read : { fault: describe(isValid.errors ?? []) };
-    };
+    return ajv.compile({ ...schema, $async: false });
   } catch (error) {
     throw new TunesmithError("invalid_request", `The JSON schema cannot be used: ${messageOf(error)}.`);
   }
 }
 
-function readJson(text: string): CheckedJson {
+/** Bare or in a code fence. */
+export function readJson(text: string): CheckedJson {
   const bare = parse(text);
   const fenced = "fault" in bare ? CODE_FENCE.exec(text)?.[1] : undefined;
   return fenced === undefined ? bare : parse(fenced);

@@ -1,24 +1,25 @@
 import { isUtf8 } from "node:buffer";
 import type { FileHandle } from "node:fs/promises";
-import type { AsyncBuffer } from "hyparquet";
-import { isRecord } from "../../domain/collections.ts";
-import { parseExactJson } from "../../domain/datasets/exact-json.ts";
-import type { RowValues, SourceRow } from "../../domain/datasets/row.ts";
-import { messageOf, TunesmithError } from "../../domain/errors.ts";
+import { type AsyncBuffer, parquetMetadataAsync, parquetReadObjects } from "hyparquet";
+import { compressors } from "hyparquet-compressors";
+import { isRecord } from "../../../domain/collections.ts";
+import { parseExactJson } from "../../../domain/datasets/exact-json.ts";
+import type { RowValues, SourceRow } from "../../../domain/datasets/row.ts";
+import { messageOf, TunesmithError } from "../../../domain/errors.ts";
+import type { Bytes } from "../bytes.ts";
+import type { FormatOptions } from "../format.ts";
+import { checkDepth, KEPT_AS_TEXT } from "../json-row.ts";
+import { rowTooLarge } from "../lines.ts";
+import { withTemporaryFile } from "../temporary-file.ts";
 import { featuresOf, withLabelNames } from "./class-labels.ts";
-import type { Format, FormatOptions } from "./format.ts";
-import { checkDepth, KEPT_AS_TEXT } from "./json-row.ts";
-import { rowTooLarge } from "./lines.ts";
-import { withTemporaryFile } from "./temporary-file.ts";
+import { tryParquet } from "./trial.ts";
 
 const utf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 
 /** The index is at the end of the file, so the file goes to disk first. One row group is in memory at a time. */
-export const parquet: Format = {
-  recognises: (head) => head.startsWith("PAR1") && /\p{Cc}/u.test(head.slice(4, 12).replace(/[\r\n\t]/g, "")),
-
-  read: (bytes, options) => withTemporaryFile(bytes, (file) => readRows(file, options)),
-};
+export function readParquet(bytes: Bytes, options: FormatOptions): AsyncIterable<SourceRow> {
+  return withTemporaryFile(bytes, (file) => readRows(file, options));
+}
 
 async function bufferOf(handle: FileHandle): Promise<AsyncBuffer> {
   const { size } = await handle.stat();
@@ -35,10 +36,6 @@ async function bufferOf(handle: FileHandle): Promise<AsyncBuffer> {
 async function* readRows(handle: FileHandle, options: FormatOptions): AsyncGenerator<SourceRow> {
   const file = await bufferOf(handle);
   const { warn } = options;
-  // Loaded on first use, as the codecs compile WebAssembly.
-  const { parquetMetadataAsync, parquetReadObjects } = await import("hyparquet");
-  const { compressors } = await import("hyparquet-compressors");
-  const { tryParquet } = await import("./parquet-trial.ts");
   const parsers = {
     jsonFromBytes: (bytes?: Uint8Array) =>
       bytes &&

@@ -1,0 +1,46 @@
+/** The process that reads or writes one Parquet file. */
+
+import { once } from "node:events";
+import type { RowValues } from "../../../domain/datasets/row.ts";
+import { followParent } from "../../processes/fork-child.ts";
+import { toSentError } from "../../processes/sent-error.ts";
+import { type ChildMessage, inBatches, type Job } from "./messages.ts";
+import { readParquet } from "./reader.ts";
+import { writeParquet } from "./writer.ts";
+
+followParent("tunesmith parquet");
+process.once(
+  "message",
+  (job: Job) => void work(job).catch((error) => send({ type: "error", error: toSentError(error) })),
+);
+
+async function work(job: Job): Promise<void> {
+  const warnings = new Set<string>();
+  const outputs =
+    job.type === "read"
+      ? inBatches(readParquet(inputs(), { ...job.options, warn: (message) => warnings.add(message) }))
+      : writeParquet({ columns: job.columns, rows: rowsOfOnePass });
+  for await (const output of outputs) await send({ type: "output", output });
+  await send({ type: "done", warnings: [...warnings] });
+}
+
+async function* rowsOfOnePass(): AsyncGenerator<RowValues> {
+  for await (const batch of inputs<RowValues[]>()) {
+    if (batch.length === 0) return;
+    yield* batch;
+  }
+}
+
+async function* inputs<Input>(): AsyncGenerator<Input> {
+  for (;;) {
+    const next = (await send({ type: "input_wanted" })) as IteratorResult<Input>;
+    if (next.done) return;
+    yield next.value;
+  }
+}
+
+/** Resolves with the parent's answer. */
+async function send(message: ChildMessage): Promise<unknown> {
+  process.send?.(message);
+  return (await once(process, "message"))[0];
+}

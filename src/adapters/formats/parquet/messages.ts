@@ -1,0 +1,29 @@
+import type { SentError } from "../../processes/sent-error.ts";
+import type { FormatOptions } from "../format.ts";
+
+const BATCH_CHARS = 200_000;
+
+/** The parent's first message. It then answers `input_wanted` with an iterator's result, and `output` with anything. */
+export type Job =
+  | { readonly type: "read"; readonly options: Omit<FormatOptions, "warn"> }
+  | { readonly type: "write"; readonly columns: readonly string[] };
+
+export type ChildMessage =
+  | { readonly type: "input_wanted" }
+  | { readonly type: "output"; readonly output: unknown }
+  | { readonly type: "done"; readonly warnings: readonly string[] }
+  | { readonly type: "error"; readonly error: SentError };
+
+/** Rows travel in batches, none of them empty, because a message for each would be slow. */
+export async function* inBatches<Row>(rows: AsyncIterable<Row>): AsyncGenerator<Row[]> {
+  let batch: Row[] = [];
+  let chars = 0;
+  for await (const row of rows) {
+    batch.push(row);
+    chars += JSON.stringify(row).length;
+    if (chars < BATCH_CHARS) continue;
+    yield batch;
+    [batch, chars] = [[], 0];
+  }
+  if (batch.length > 0) yield batch;
+}

@@ -1,0 +1,64 @@
+/** The Parquet libraries work on a whole row group at once, which can take seconds, so they run in a child process. */
+
+import { once } from "node:events";
+import type { SourceRow } from "../../../domain/datasets/row.ts";
+import { TunesmithError } from "../../../domain/errors.ts";
+import type { Table } from "../../../ports/dataset-writer.ts";
+import { endOf, forkChild } from "../../processes/fork-child.ts";
+import { errorFrom } from "../../processes/sent-error.ts";
+import type { Format } from "../format.ts";
+import { type ChildMessage, inBatches, type Job } from "./messages.ts";
+
+export const parquet: Format = {
+  recognises: (head) => head.startsWith("PAR1") && /\p{Cc}/u.test(head.slice(4, 12).replace(/[\r\n\t]/g, "")),
+
+  async *read(bytes, { warn, ...options }) {
+    for await (const rows of runJob<SourceRow[]>({ type: "read", options }, bytes, warn)) yield* rows;
+  },
+};
+
+export function writeParquetInChild({ columns, rows }: Table): AsyncIterable<Uint8Array> {
+  // The writer reads the rows twice. An empty batch ends each pass.
+  async function* passes(): AsyncGenerator<unknown[]> {
+    for (;;) {
+      yield* inBatches(rows());
+      yield [];
+    }
+  }
+  return runJob({ type: "write", columns }, passes());
+}
+
+/** The two processes take turns, so neither gets ahead of the other and piles data up. */
+async function* runJob<Output>(
+  job: Job,
+  input: AsyncIterable<unknown>,
+  warn?: (message: string) => void,
+): AsyncGenerator<Output> {
+  const child = forkChild(import.meta.url, []);
+  const ended = new AbortController();
+  void endOf(child).then((cause) => ended.abort(cause));
+  const inputs = input[Symbol.asyncIterator]();
+
+  async function exchange(message: object): Promise<ChildMessage> {
+    try {
+      child.send(message);
+      return (await once(child, "message", { signal: ended.signal }))[0];
+    } catch (cause) {
+      const reason = `The process that worked on the Parquet file ended (${ended.signal.reason})`;
+      throw new TunesmithError("too_large", `${reason}, most likely for lack of memory. Use JSONL.`, { cause });
+    }
+  }
+
+  try {
+    let message = await exchange(job);
+    while (message.type !== "done") {
+      if (message.type === "error") throw errorFrom(message.error);
+      if (message.type === "output") yield message.output as Output;
+      message = await exchange(message.type === "input_wanted" ? await inputs.next() : {});
+    }
+    for (const warning of message.warnings) warn?.(warning);
+  } finally {
+    child.kill("SIGKILL");
+    await inputs.return?.();
+  }
+}

@@ -1,0 +1,67 @@
+import { availableParallelism } from "node:os";
+import pLimit, { type LimitFunction } from "p-limit";
+import type { Tinypool } from "tinypool";
+import { remember } from "../../domain/collections.ts";
+import { messageOf, TunesmithError } from "../../domain/errors.ts";
+import type { PoolCall, ProcessPool } from "../../ports/process-pool.ts";
+import { loaderFlags } from "../processes/fork-child.ts";
+import { errorFrom } from "../processes/sent-error.ts";
+import type { PoolReply } from "./serve-calls.ts";
+
+const HEAP_MB = 1024;
+const IDLE_MS = 60_000;
+/** Even with few cores, so that a few slow inputs leave a process for everyone else. */
+const MIN_PROCESSES = 4;
+
+/** Processes rather than threads, because a thread that runs out of memory can end the whole service. */
+export class ChildProcessPool implements ProcessPool {
+  private pool: Promise<Tinypool> | undefined;
+  private readonly groups = new Map<string, { readonly oneAtATime: LimitFunction; calls: number }>();
+
+  /** The default export of the module `entry` comes from `serveCalls`. No process starts before the first call. */
+  constructor(private readonly entry: URL) {}
+
+  async run(
+    call: PoolCall,
+    options: { group: string; signal?: AbortSignal },
+  ): Promise<{ result: unknown } | undefined> {
+    const group = remember(this.groups, options.group, () => ({ oneAtATime: pLimit(1), calls: 0 }));
+    group.calls++;
+    try {
+      const reply = await group.oneAtATime(() => {
+        options.signal?.throwIfAborted();
+        return this.send(call);
+      });
+      if (!reply || "result" in reply) return reply;
+      throw errorFrom(reply.error);
+    } finally {
+      if (--group.calls === 0) this.groups.delete(options.group);
+    }
+  }
+
+  private async send(call: PoolCall): Promise<PoolReply> {
+    this.pool ??= this.start();
+    try {
+      return await (await this.pool).run(call);
+    } catch (cause) {
+      if (messageOf(cause) !== "Worker exited unexpectedly") throw cause;
+      const message = `The process that worked on this input ended, most likely for needing over ${HEAP_MB} MB. Shorten the input.`;
+      throw new TunesmithError("too_large", message, { cause });
+    }
+  }
+
+  private async start(): Promise<Tinypool> {
+    const { Tinypool } = await import("tinypool");
+    const pool = new Tinypool({
+      filename: this.entry.href,
+      runtime: "child_process",
+      serialization: "advanced",
+      execArgv: [`--max-old-space-size=${HEAP_MB}`, ...loaderFlags(this.entry.href)],
+      minThreads: 0,
+      maxThreads: Math.max(MIN_PROCESSES, availableParallelism()),
+      idleTimeout: IDLE_MS,
+    });
+    // This reports a process that ended while idle. The next call starts another.
+    return pool.on("error", () => {});
+  }
+}

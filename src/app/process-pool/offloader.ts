@@ -1,0 +1,70 @@
+import { inject, injectable } from "inversify";
+import { TunesmithError } from "../../domain/errors.ts";
+import type { LoadedFormat, ModelFormat } from "../../domain/models/model-format.ts";
+import type { CheckJson, JsonSchema, RunInPool } from "../../domain/offloading.ts";
+import type { ProcessPool } from "../../ports/process-pool.ts";
+import { whenEventLoopIsFree } from "../concurrency/event-loop.ts";
+import { TOKENS } from "../tokens.ts";
+import { checkJson, compileSchema, readJson } from "./json-schema.ts";
+import { type FormatAddress, nameOf } from "./pooled-functions.ts";
+
+const COMPILE_MS = 10_000;
+const RENDER_MS = 60_000;
+/** Up to this many characters are rendered in place, which takes some tens of milliseconds at worst. */
+const SHORT_INPUT = 32_000;
+/** A chat of many short messages is slow too, so each object counts as this many characters. */
+const OBJECT_SIZE = 400;
+
+/** The one way to run work whose cost a user decides: patterns, schemas, templates, maths and tokenizing. */
+@injectable()
+export class Offloader {
+  constructor(@inject(TOKENS.processPool) private readonly pool: ProcessPool) {}
+
+  readonly run: RunInPool = async (work, args, { timeoutMs, signal }) => {
+    const name = nameOf(work);
+    const group = JSON.stringify([name, args[0]]);
+    const reply = await this.pool.run({ name, args, timeoutMs }, { group, signal });
+    return reply?.result as ReturnType<typeof work> | undefined;
+  };
+
+  /** Rejects with `invalid_request` for a schema that cannot be used. */
+  async checkSchema(schema: JsonSchema): Promise<void> {
+    if (await this.run(compileSchema, [schema], { timeoutMs: COMPILE_MS })) return;
+    throw new TunesmithError("invalid_request", "The JSON schema takes too long to compile. Make it smaller.");
+  }
+
+  readonly checkJson: CheckJson = async (schema, text, signal) => {
+    if (Object.keys(schema).length === 0) return readJson(text);
+    const checked = await this.run(checkJson, [schema, text], { timeoutMs: COMPILE_MS, signal });
+    if (checked) return checked;
+    throw new TunesmithError(
+      "invalid_data",
+      "Checking the JSON against the schema took too long. Look in its patterns for nested repeats, as in (a+)+.",
+    );
+  };
+
+  /** Adds `run` to a format that was loaded from `address`. */
+  withRun(format: ModelFormat, address: FormatAddress): LoadedFormat {
+    const run: LoadedFormat["run"] = async (work, ...args) => {
+      const name = nameOf(work);
+      if (roomLeft(args, SHORT_INPUT) >= 0) return whenEventLoopIsFree(() => work(format, ...args));
+      const call = { name, args: [address, ...args], timeoutMs: RENDER_MS };
+      const reply = await this.pool.run(call, { group: address.folder });
+      if (reply) return reply.result as ReturnType<typeof work>;
+      throw new TunesmithError("invalid_data", `Tokenizing the chat took over ${RENDER_MS / 1000} s. Shorten it.`);
+    };
+    return { ...format, run };
+  }
+}
+
+/** `room` less the value's size. It stops counting below zero, so a huge value costs no more than a small one. */
+function roomLeft(value: unknown, room: number): number {
+  if (typeof value === "string") return room - value.length;
+  if (typeof value !== "object" || value === null) return room - 1;
+  let left = Array.isArray(value) ? room : room - OBJECT_SIZE;
+  for (const item of Array.isArray(value) ? value : Object.values(value)) {
+    if (left < 0) break;
+    left = roomLeft(item, left);
+  }
+  return left;
+}

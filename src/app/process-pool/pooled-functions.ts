@@ -1,0 +1,87 @@
+import { LRUCache } from "lru-cache";
+import { renderTrainingRow } from "../../domain/analysis/diff/training-row.ts";
+import { tokenizeCase } from "../../domain/analysis/tokenize-case.ts";
+import { previewRow, trainingData } from "../../domain/datasets/examples.ts";
+import { measureChats } from "../../domain/datasets/survey.ts";
+import { gradeMath } from "../../domain/evaluation/scorers/math.ts";
+import { gradePattern } from "../../domain/evaluation/scorers/pattern.ts";
+import { readPreamble } from "../../domain/export/template-preamble.ts";
+import type { ModelFormat } from "../../domain/models/model-format.ts";
+import type { ModelProfile } from "../../domain/models/model-profile.ts";
+import { renderTemplate } from "../../domain/prompts/template.ts";
+import { createRenderer } from "../../domain/renderers/renderers.ts";
+import { renderChat, renderPrompt, renderReply } from "../../domain/renderers/rendering.ts";
+import { formatWarnings } from "../../domain/renderers/warnings.ts";
+import { renderPair } from "../../domain/training/pair-data.ts";
+import type { PoolCall } from "../../ports/process-pool.ts";
+import type { TokenizerLoader } from "../../ports/tokenizer-loader.ts";
+import { checkJson, compileSchema } from "./json-schema.ts";
+import { withinTime } from "./within-time.ts";
+
+type AnyFunction = (...args: never) => unknown;
+
+/** These take a `ModelFormat` first. A call sends a `FormatAddress` in its place. */
+const RENDERING = {
+  formatWarnings,
+  measureChats,
+  previewRow,
+  renderChat,
+  renderPair,
+  renderPrompt,
+  renderReply,
+  renderTrainingRow,
+  tokenizeCase,
+  trainingData,
+};
+
+/** Every function whose cost a user's input decides. Arguments and results must be plain data. */
+const FUNCTIONS: Readonly<Record<string, AnyFunction>> = {
+  checkJson,
+  compileSchema,
+  gradeMath,
+  gradePattern,
+  renderTemplate,
+  ...RENDERING,
+};
+const NAMES = new Map(Object.entries(FUNCTIONS).map(([name, work]) => [work, name]));
+
+/** All that another process needs to load the same format. */
+export interface FormatAddress extends Pick<ModelFormat, "source" | "rendererName" | "systemPrompt"> {
+  readonly folder: string;
+  /** Changes when the service reads the folder again, since it may have been edited. */
+  readonly loadId: string;
+  readonly promptDate: string | undefined;
+}
+
+export function nameOf(work: AnyFunction): string {
+  const name = NAMES.get(work);
+  if (name === undefined) throw new Error(`${work.name} is not listed in pooled-functions.ts.`);
+  return name;
+}
+
+/** Makes the function that answers calls inside a process of the pool. */
+export function callRunner(tokenizers: TokenizerLoader): (call: PoolCall) => Promise<{ result: unknown } | undefined> {
+  // A large tokenizer takes some hundred megabytes. Distillation uses two.
+  const profiles = new LRUCache<string, ModelProfile>({ max: 2 });
+  const formats = new LRUCache<string, ModelFormat>({ max: 2 });
+
+  async function formatAt(address: FormatAddress): Promise<ModelFormat> {
+    const { folder, loadId, promptDate, ...names } = address;
+    const profile = profiles.get(loadId) ?? readPreamble(await tokenizers.load(folder)).profile;
+    profiles.set(loadId, profile);
+    const key = JSON.stringify(address);
+    const format = formats.get(key) ?? {
+      ...names,
+      profile,
+      renderer: createRenderer(names.rendererName, profile, promptDate),
+    };
+    formats.set(key, format);
+    return format;
+  }
+
+  return async ({ name, args: [first, ...rest], timeoutMs }) => {
+    const work = FUNCTIONS[name] as (...args: unknown[]) => unknown;
+    const subject = name in RENDERING ? await formatAt(first as FormatAddress) : first;
+    return withinTime(timeoutMs, () => ({ result: work(subject, ...rest) }));
+  };
+}
