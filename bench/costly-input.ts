@@ -104,7 +104,7 @@ export function costlyInputCases({ url, client, folder }) {
     "chat message of 14 MB, local": [/at least \d+ tokens/, () => chat("builtin/tiny", "word ".repeat(2.8 * MB))],
     "chat message of 14 MB, to a provider": [/^200/, () => chat("echo:any", "word ".repeat(2.8 * MB))],
     "chat of 100,000 messages, local": [
-      /tokens|Shorten/,
+      /at most 10,000 messages/,
       () => call("/v1/chat/completions", { model: "builtin/tiny", messages: times(100_000, () => user("Hi")) }),
     ],
     "rendering 14 MB": [
@@ -122,7 +122,7 @@ export function costlyInputCases({ url, client, folder }) {
           { q: "Hi", a: "Yes" },
           { q: "abc".repeat(1.2 * MB), a: "No" },
         ]);
-        return JSON.stringify(await client.report("long", { model: MODEL, columns: COLUMNS }));
+        return JSON.stringify(await client.datasetReport("long", { model: MODEL, columns: COLUMNS }));
       },
     ],
     "500 rows of 30 kB without spaces": [
@@ -132,7 +132,7 @@ export function costlyInputCases({ url, client, folder }) {
           "dense",
           times(500, (i) => ({ q: `${i}${"xy".repeat(15_000)}`, a: "No" })),
         );
-        return JSON.stringify(await client.report("dense", { model: MODEL, columns: COLUMNS }));
+        return JSON.stringify(await client.datasetReport("dense", { model: MODEL, columns: COLUMNS }));
       },
     ],
     "endless chat template": [/far more steps/, () => chat("endless", "Hi")],

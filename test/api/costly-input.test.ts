@@ -65,6 +65,13 @@ describe("long text", () => {
     expect(body.error.message).toMatch(/at least \d+ tokens, which leaves no room in the model's context of 4096/);
   });
 
+  it("is refused as a chat of too many messages", async () => {
+    const api = await serve();
+    const request = { model: "builtin/tiny", messages: Array(10_001).fill(user("Hi")) };
+    expect((await api.post("/v1/chat/completions", request)).body.error.message).toContain("at most 10,000 messages");
+    expect((await api.post("/v1/render", request)).body.detail).toContain("at most 10,000 messages");
+  });
+
   it("is skipped in training, with its line, and the other rows are trained", async () => {
     const api = await serve();
     await api.upload(

@@ -31,7 +31,8 @@ async function* csvLines({ columns, rows }: Table): AsyncGenerator<string> {
 
 /** A leading apostrophe makes a spreadsheet show a formula as text. Quotes alone do not. */
 function csvCell(value: unknown): string {
-  const text = value === null ? "" : typeof value === "string" ? value : JSON.stringify(value);
+  if (value === null) return "";
+  const text = typeof value === "string" ? value : JSON.stringify(value);
   const safe = FORMULA.test(text) && !NUMBER.test(text) ? `'${text}` : text;
   return /[",;|\t\r\n]/.test(safe) ? `"${safe.replaceAll('"', '""')}"` : safe;
 }

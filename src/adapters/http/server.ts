@@ -150,7 +150,7 @@ async function baseServer(container: Container): Promise<Api> {
   }).withTypeProvider<ZodTypeProvider>();
 
   api.addHook("onRequest", async (_, reply) => returnRequestId(reply));
-  api.addHook("onRequest", admission());
+  api.addHook("onRequest", admission(api.server));
   await addGuards(api, container);
   // Whatever its label: curl calls a body a form unless told otherwise.
   api.removeAllContentTypeParsers();

@@ -1,5 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { z } from "zod";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
 import type { ModelProfile } from "../../domain/models/model-profile.ts";
@@ -98,6 +99,8 @@ async function readTokenizer(
       `${folder} has no tokenizer.json. To make one, load the tokenizer in transformers and call save_pretrained.`,
     );
   }
+  // Parsing and building each take a while, so requests get a turn between the two.
+  await nextTurn();
   const sizes = config?.text_config ?? config;
   try {
     return new JsonTokenizer(json, sizes?.max_position_embeddings ?? sizes?.n_positions ?? undefined);

@@ -16,3 +16,8 @@ export async function whenEventLoopIsFree<T>(work: () => T): Promise<T> {
   }
   return work();
 }
+
+/** The same items, with a pause for other requests whenever the loop that reads them has been busy for a while. */
+export async function* withPauses<T>(items: AsyncIterable<T>): AsyncGenerator<T> {
+  for await (const item of items) yield await whenEventLoopIsFree(() => item);
+}

@@ -11,11 +11,13 @@ import { didYouMean } from "../../domain/text/nearest.ts";
 import type { DatasetReader } from "../../ports/dataset-reader.ts";
 import type { DatasetDraft, DatasetStore, StoredRow } from "../../ports/dataset-store.ts";
 import type { AttemptId } from "../../ports/run-store.ts";
+import { withPauses } from "../concurrency/event-loop.ts";
 import { TOKENS } from "../tokens.ts";
 
 /** How much JSON an import gathers before writing it. */
 const IMPORT_BATCH_CHARS = 1_000_000;
-/** Few enough that tokenizing them does not hold up other requests. */
+const IMPORT_BATCH_ROWS = 5000;
+/** A row may be megabytes, so only a few are held at a time. */
 const SCAN_ROWS = 64;
 const VERSION_LENGTH = 12;
 
@@ -43,7 +45,7 @@ export class Datasets {
 
   add({ name, bytes, ...options }: Upload): Promise<Dataset> {
     const warnings: string[] = [];
-    const rows = this.reader.read(bytes, { ...options, onWarning: (message) => warnings.push(message) });
+    const rows = this.reader.read(withPauses(bytes), { ...options, onWarning: (message) => warnings.push(message) });
     return this.save({ name, origin: { type: "upload" }, rows, warnings });
   }
 
@@ -106,14 +108,14 @@ export class Datasets {
     const batch: StoredRow[] = [];
     let batchChars = 0;
     let rows = 0;
-    for await (const row of source) {
+    for await (const row of withPauses(source)) {
       const json = JSON.stringify(row.values);
       hash.update(json);
       for (const column of Object.keys(row.values)) columns.add(column);
       if (columns.size > MAX_COLUMNS) throw tooManyColumns(row.line);
       batch.push({ ...row, id: rows++ });
       batchChars += json.length;
-      if (batchChars < IMPORT_BATCH_CHARS) continue;
+      if (batchChars < IMPORT_BATCH_CHARS && batch.length < IMPORT_BATCH_ROWS) continue;
       await draft.append(batch.splice(0));
       batchChars = 0;
     }

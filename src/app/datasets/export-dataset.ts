@@ -1,4 +1,3 @@
-import { setImmediate as yieldToRequests } from "node:timers/promises";
 import { inject, injectable } from "inversify";
 import { type Dataset, MAX_COLUMNS } from "../../domain/datasets/dataset.ts";
 import type { RowValues } from "../../domain/datasets/row.ts";
@@ -6,6 +5,7 @@ import type { ExportFormat } from "../../domain/datasets/transfer.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import { paged } from "../../domain/page.ts";
 import type { DatasetWriter } from "../../ports/dataset-writer.ts";
+import { withPauses } from "../concurrency/event-loop.ts";
 import { TOKENS } from "../tokens.ts";
 import { Datasets } from "./datasets.ts";
 
@@ -30,9 +30,7 @@ export class ExportDataset {
   }
 
   private async *rows(dataset: Dataset): AsyncGenerator<RowValues> {
-    const rows = paged(({ cursor }) =>
-      yieldToRequests().then(() => this.datasets.rows(dataset, { cursor, limit: PAGE_ROWS })),
-    );
-    for await (const { values } of rows) yield values;
+    const rows = paged(({ cursor }) => this.datasets.rows(dataset, { cursor, limit: PAGE_ROWS }));
+    for await (const { values } of withPauses(rows)) yield values;
   }
 }

@@ -98,8 +98,12 @@ async function connect(source: OpenSource, spec: StoredPipeline, machinery: Mach
     const wholeSet = await definition.wholeSet?.(step, given);
     if (crew && asksModels(step)) rows = spread(rows, { index, label }, crew, machinery);
     else if (perRow) {
-      rows = lanes.flatMap(rows, (row) =>
-        stepRow(row, { label, work: perRow }, caller, { ...terms, pass: passOf(row) }),
+      // Expanding waits for nothing, and each row in progress can become thousands.
+      const width = step.type === "expand" ? 1 : undefined;
+      rows = lanes.flatMap(
+        rows,
+        (row) => stepRow(row, { label, work: perRow }, caller, { ...terms, pass: passOf(row) }),
+        width,
       );
     }
     if (wholeSet) {

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { count } from "../text/quantities.ts";
 
 const roleSchema = z.enum(["system", "user", "assistant", "tool"]);
 export type Role = z.infer<typeof roleSchema>;
@@ -77,7 +78,18 @@ export const messageSchema = z
     }),
   );
 
-export const messagesSchema = z.array(messageSchema).min(1);
+const MAX_MESSAGES = 10_000;
+
+/** The messages are counted before they are read, since reading far too many would hold up other requests. */
+export function messageList(message: z.ZodType<Message>): z.ZodType<Message[]> {
+  return z.preprocess((list, context) => {
+    if (!Array.isArray(list) || list.length <= MAX_MESSAGES) return list;
+    context.addIssue(`a chat may have at most ${count(MAX_MESSAGES)} messages. Leave out the oldest.`);
+    return z.NEVER;
+  }, z.array(message).min(1));
+}
+
+export const messagesSchema = messageList(messageSchema);
 
 /** What the message says, without its thinking parts. */
 export function textOf({ content }: Message): string {

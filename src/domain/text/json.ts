@@ -13,13 +13,21 @@ export function parseJson(text: string): unknown {
 /** Without parsing, which takes a hundred bytes of memory for each bracket. */
 export function jsonNestsDeeperThan(text: string, limit: number): boolean {
   let depth = 0;
-  let inString = false;
   for (let at = 0; at < text.length; at++) {
     const char = text[at];
-    if (char === '"') inString = !inString;
-    else if (inString) at += char === "\\" ? 1 : 0;
+    if (char === '"') at = endOfString(text, at);
     else if (char === "]" || char === "}") depth--;
     else if ((char === "[" || char === "{") && ++depth > limit) return true;
   }
   return false;
+}
+
+/** The place of the next quote that is not escaped, or the end of the text. */
+function endOfString(text: string, start: number): number {
+  for (let at = text.indexOf('"', start + 1); at >= 0; at = text.indexOf('"', at + 1)) {
+    let backslashes = 0;
+    while (text[at - backslashes - 1] === "\\") backslashes++;
+    if (backslashes % 2 === 0) return at;
+  }
+  return text.length;
 }

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { ServedChat } from "../../../app/serving/serving.ts";
-import { messageSchema } from "../../../domain/chat/message.ts";
+import { messageList, messageSchema } from "../../../domain/chat/message.ts";
 import { isRecord } from "../../../domain/collections.ts";
 import { positiveInt } from "../../../domain/runs/spec.ts";
 
@@ -34,7 +34,7 @@ const stopSchema = z.string().min(1).max(1000);
 /** Clients send many keys that change nothing, so only one that asks for what cannot be done is refused. */
 export const completionRequestSchema = z.looseObject({
   model: z.string().min(1),
-  messages: z.array(openAiMessageSchema).min(1),
+  messages: messageList(openAiMessageSchema),
   max_completion_tokens: positiveInt.nullish(),
   max_tokens: positiveInt.nullish(),
   temperature: z.number().min(0).nullish(),

@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { Readable } from "node:stream";
+import { withPauses } from "../../concurrency/event-loop.ts";
 
 /** Concurrent work on streams of rows, which the first failure stops as a whole. */
 export class Lanes {
@@ -17,9 +18,13 @@ export class Lanes {
   }
 
   /** Results come in the order of their items, whatever order they finish in. */
-  async *flatMap<T, U>(items: AsyncIterable<T>, work: (item: T) => Promise<readonly U[]>): AsyncGenerator<U> {
-    const results = Readable.from(items).map((item: T) => this.start(item, work), { concurrency: this.width });
-    for await (const some of results) yield* some;
+  async *flatMap<T, U>(
+    items: AsyncIterable<T>,
+    work: (item: T) => Promise<readonly U[]>,
+    width = this.width,
+  ): AsyncGenerator<U> {
+    const results = Readable.from(items).map((item: T) => this.start(item, work), { concurrency: width });
+    for await (const some of withPauses<readonly U[]>(results)) yield* some;
   }
 
   /** So that no work outlives the run's attempt. */
