@@ -4,7 +4,8 @@ import { TOKENS } from "../../../app/tokens.ts";
 import type { Api } from "../api.ts";
 import { requireKeys } from "./keys.ts";
 import { refuseOddNames } from "./names.ts";
-import { siteCheck } from "./sites.ts";
+import { isPublic } from "./policy.ts";
+import { refuseOtherSites, siteCheck } from "./sites.ts";
 
 /** Guards every route that is added after it, before any body is read. */
 export async function addGuards(api: Api, container: Container): Promise<void> {
@@ -13,7 +14,10 @@ export async function addGuards(api: Api, container: Container): Promise<void> {
   await callers.checkAddress();
 
   const checkSite = siteCheck(server);
-  api.addHook("onRequest", async ({ headers }) => checkSite(headers));
+  api.addHook("onRequest", async ({ headers, method, routeOptions }) => {
+    checkSite(headers);
+    if (!isPublic(method, routeOptions.url)) refuseOtherSites(headers);
+  });
   await requireKeys(api, callers, limits);
   api.addHook("onRequest", refuseOddNames);
 }

@@ -62,9 +62,18 @@ export const READ_ONLY: ReadonlySet<string> = new Set([
   "POST /api/v1/weights_info",
 ]);
 
+/** Whether another site may link to a route: the web page, the API's documentation or a probe. */
+export function isPublic(method: string, pattern: string | undefined): boolean {
+  return PUBLIC.test(routeOf(method, pattern));
+}
+
 /** By a route's pattern, and never by the URL that was sent. A route that nobody has classed needs a full key. */
 export function accessNeeded(method: string, pattern: string): Access | "none" {
-  const route = `${method === "HEAD" ? "GET" : method} ${pattern}`;
+  const route = routeOf(method, pattern);
   if (PUBLIC.test(route) || route === TICKETED) return "none";
   return READ_ONLY.has(route) ? "read" : "full";
+}
+
+function routeOf(method: string, pattern: string | undefined): string {
+  return `${method === "HEAD" ? "GET" : method} ${pattern}`;
 }

@@ -28,6 +28,19 @@ export function siteCheck({ host: listening, allowed_hosts }: ServerSettings): (
   };
 }
 
+/**
+ * A browser sends no Origin for an image, a script or a link, but it does say whether another site asked for it.
+ * A page on another port of this machine counts as "same-site", and is no more ours than any other.
+ */
+export function refuseOtherSites({ origin, "sec-fetch-site": site }: IncomingHttpHeaders): void {
+  if (origin !== undefined || (site !== "cross-site" && site !== "same-site")) return;
+  const advice = "To open this address yourself, paste it into the address bar.";
+  throw new TunesmithError(
+    "forbidden",
+    `Pages from other origins may not load or link to this server's API. ${advice}`,
+  );
+}
+
 function nameOf(host: string): string {
   return host.toLowerCase().replace(/:\d+$/, "");
 }
