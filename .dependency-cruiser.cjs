@@ -11,7 +11,7 @@ const PROCESSES = "^src/adapters/processes/";
 const WEB_PAGE = "^src/adapters/web/";
 const COMPOSITION_ROOT = "^src/app/composition/";
 const ENGINE_PROCESS_ROOT = "^src/adapters/engine/process/child\\.ts$";
-const ENTRY_POINTS = "^src/((main|service)\\.ts$|lifecycle/)";
+const ENTRY_POINTS = "^src/((main|private-server|service)\\.ts$|lifecycle/)";
 
 /** Libraries that only compute. */
 const PURE_PACKAGES = "node_modules/(zod|yaml|franc|@huggingface/jinja|@exodus/bytes)/";

@@ -1,6 +1,6 @@
 // Builds dist/main.js as a bundle. Node takes longer to find and link a thousand small modules than most
-// commands take to do their work. So is what the process pool runs. The package's exports and the
-// engine's processes use tsc's files.
+// commands take to do their work. So are the private server and what the process pool runs. The package's
+// exports and the engine's processes use tsc's files.
 import { readFileSync } from "node:fs";
 import { relative, sep } from "node:path";
 import { build } from "esbuild";
@@ -37,7 +37,7 @@ const keepModuleUrls = {
 
 const { dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
 await build({
-  entryPoints: ["src/main.ts", "src/app/composition/pool-process.ts"],
+  entryPoints: ["src/main.ts", "src/private-server.ts", "src/app/composition/pool-process.ts"],
   outdir: "dist",
   chunkNames: "main-[hash]",
   bundle: true,

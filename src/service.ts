@@ -1,8 +1,10 @@
+import type { Server } from "node:http";
 import { dirname, resolve } from "node:path";
 import type { Container } from "inversify";
 import { createServer, createWorkerServer } from "./adapters/http/server.ts";
 import { Callers } from "./app/access/callers.ts";
-import { createContainer, lockFolder } from "./app/composition/container.ts";
+import { createContainer } from "./app/composition/container.ts";
+import { lockFolder } from "./app/composition/data-folder.ts";
 import type { Config } from "./app/config/config.ts";
 import { loadConfig } from "./app/config/load-config.ts";
 import { Activity } from "./app/operations/activity.ts";
@@ -18,7 +20,7 @@ import { prepareFolder } from "./lifecycle/data-folder.ts";
 import { listen } from "./lifecycle/listen.ts";
 import { waysToEnd } from "./lifecycle/ways-to-end.ts";
 
-export { findServer, findServerKey } from "./lifecycle/data-folder.ts";
+export { findServer } from "./lifecycle/data-folder.ts";
 
 export interface WorkerOptions {
   readonly dataDir?: string;
@@ -56,6 +58,7 @@ export interface Service extends Worker {
   readonly url: string;
   /** A full key that lasts as long as the service. */
   readonly key: string;
+  readonly http: Server;
   /** Whether any process, this one included, is there to take runs. */
   hasWorkers(): Promise<boolean>;
 }
@@ -68,11 +71,13 @@ export async function startService(options: ServiceOptions): Promise<Service> {
     const queue = container.get(TOKENS.queue);
     const { resume, worker = resume || !queue.isShared } = options;
     if (resume) await container.get(Recovery).start();
-    const { url, requests } = await listen(await createServer(container), config.server, cleanups);
+    const api = await createServer(container);
+    const { url, requests } = await listen(api, config.server, cleanups);
     if (worker) await work(container);
     const key = container.get(Callers).folderKey;
     lock.announce(url, key);
-    return { url, key, hasWorkers: () => queue.isAttended(), ...waysToEnd(container, requests, cleanups) };
+    const hasWorkers = (): Promise<boolean> => queue.isAttended();
+    return { url, key, http: api.server, hasWorkers, ...waysToEnd(container, requests, cleanups) };
   });
 }
 

@@ -1,6 +1,8 @@
 import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
+import { forkPrivateServer } from "../../lifecycle/private-server/fork.ts";
+import type { StartPrivateServer } from "../../lifecycle/private-server/protocol.ts";
 import { addAnalysisCommands } from "./commands/analysis/analysis.ts";
 import { addDiffCommand } from "./commands/analysis/diff.ts";
 import { addCollectionCommands } from "./commands/collections.ts";
@@ -52,7 +54,10 @@ const COMMAND_GROUPS = [
 
 const manifest: { version: string; description: string } = createRequire(import.meta.url)("../../../package.json");
 
-export function createProgram(terminal: Terminal): { program: Command; context: Context } {
+export function createProgram(
+  terminal: Terminal,
+  startServer: StartPrivateServer = forkPrivateServer,
+): { program: Command; context: Context } {
   const program = new Command("tunesmith")
     .description(manifest.description)
     .version(manifest.version)
@@ -67,14 +72,18 @@ export function createProgram(terminal: Terminal): { program: Command; context: 
     })
     .showHelpAfterError("Add --help to see the usage.")
     .exitOverride();
-  const context = new Context(program, terminal);
+  const context = new Context(program, terminal, startServer);
   for (const addCommands of COMMAND_GROUPS) addCommands(program, context);
   return { program, context };
 }
 
 /** Resolves to the exit code. */
-export async function runCli(args: readonly string[], terminal: Terminal): Promise<number> {
-  const { program, context } = createProgram(terminal);
+export async function runCli(
+  args: readonly string[],
+  terminal: Terminal,
+  startServer?: StartPrivateServer,
+): Promise<number> {
+  const { program, context } = createProgram(terminal, startServer);
   try {
     await program.parseAsync(args, { from: "user" });
     return EXIT.ok;

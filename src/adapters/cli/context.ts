@@ -3,6 +3,7 @@ import type { Command } from "commander";
 import type { FileOptions } from "../../domain/datasets/file-options.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import { CONFIG_FILE, DATA_DIR } from "../../domain/storage/project-layout.ts";
+import type { StartPrivateServer } from "../../lifecycle/private-server/protocol.ts";
 import type { TunesmithClient } from "../client/client.ts";
 import { enclosingProject } from "./find-project.ts";
 import { Output, type Terminal } from "./output.ts";
@@ -33,6 +34,7 @@ export class Context {
   constructor(
     private readonly program: Command,
     readonly terminal: Terminal,
+    private readonly startServer: StartPrivateServer,
   ) {
     program.hook("preAction", (_, command) => {
       this.fileOptions = uploadOptionsOf(command);
@@ -64,33 +66,27 @@ export class Context {
     return new Output(this.terminal, this.program.opts().json === true);
   }
 
-  /** Uses `--server`, else the server that holds the data folder, else one that lives only as long as `work`. */
+  /** Uses `--server`, else the server that holds the data folder, else a private one that other commands can share. */
   async connect(work: (connection: Connection) => Promise<void>): Promise<void> {
-    const { server, dataDir, config } = this.options;
+    const { server, dataDir = DATA_DIR, config } = this.options;
     if (server !== undefined) return work(await this.connectionTo(server));
 
-    const { findServer, findServerKey, startService } = await import("../../service.ts");
-    const holder = await findServer(dataDir);
-    if (holder !== undefined) {
-      if (this.program.opts().config !== undefined)
-        this.output.warn(`--config is ignored: ${holder} holds the data folder and has its own.`);
-      return work(await this.connectionTo(holder, findServerKey(dataDir)));
-    }
-
-    const overrides = ["log.level=error"];
-    const service = await startService({
-      dataDir,
-      configFile: config,
-      overrides,
-      host: "127.0.0.1",
-      port: 0,
-      resume: false,
-    });
+    const { attachToServer } = await import("../../lifecycle/private-server/attach.ts");
+    const { url, key, started, detach } = await attachToServer(
+      { dataDir: resolve(dataDir), configFile: config },
+      {
+        start: this.startServer,
+        signal: this.terminal.interrupted,
+        onLongWait: () => this.output.note(`Waiting for the server of ${dataDir} to take requests.`),
+      },
+    );
     try {
-      if (!(await service.hasWorkers())) this.output.warn(NO_WORKERS);
-      await work(await this.connectionTo(service.url, service.key));
+      if (started && !started.hasWorkers) this.output.warn(NO_WORKERS);
+      if (!started && this.program.opts().config !== undefined)
+        this.output.warn(`--config is ignored: ${url} holds the data folder and has its own.`);
+      await work(await this.connectionTo(url, key));
     } finally {
-      await service.close();
+      await detach();
     }
   }
 

@@ -1,5 +1,4 @@
 import { existsSync } from "node:fs";
-import { mkdir } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { TarArchive } from "../../adapters/backup/tar-archive.ts";
@@ -7,6 +6,7 @@ import { SqlBackupSource } from "../../adapters/sql/backup/sql-backup-source.ts"
 import { SqlRestoreTarget } from "../../adapters/sql/backup/sql-restore-target.ts";
 import { connectAlone } from "../../adapters/sql/connect-alone.ts";
 import { lockFolder } from "../../adapters/sql/libsql/folder-lock.ts";
+import { makePrivateFolder } from "../../adapters/sql/private-folder.ts";
 import { dumpVectors } from "../../adapters/vectors/libsql-vector-dump.ts";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
 import { asDiskFull } from "../../domain/storage/disk-full.ts";
@@ -40,7 +40,7 @@ export async function restoreFrom(file: string, config: Config, dataDir: string,
   const backup = await checkBackup(new TarArchive(file), onStep);
   SqlRestoreTarget.checkSchema(backup.manifest.migrations);
   const artifacts = await openArtifacts(config, dataDir);
-  await mkdir(dataDir, { recursive: true }).catch((cause: unknown) => {
+  await makePrivateFolder(dataDir).catch((cause: unknown) => {
     throw new TunesmithError(
       "invalid_config",
       `Cannot make ${dataDir} (${messageOf(cause)}). Pass another --data-dir.`,

@@ -19,8 +19,6 @@ import { bindStorage } from "./storage.ts";
 import { bindTrackers } from "./trackers.ts";
 import { USE_CASES } from "./use-cases.ts";
 
-export { folderKey, folderOwner, lockFolder } from "../../adapters/sql/libsql/folder-lock.ts";
-
 /** Shared by all the services in one process, as its cores are. */
 export const processPool = new ChildProcessPool(new URL(`pool-process${extname(import.meta.url)}`, import.meta.url));
 

@@ -1,7 +1,6 @@
 import { expect, test } from "vitest";
-import { runCli } from "../../../src/adapters/cli/cli.ts";
 import { chatRow, jsonl } from "../../support/chats.ts";
-import { fakeTerminal, project } from "./run-cli.ts";
+import { fakeTerminal, project, runCli } from "./run-cli.ts";
 
 test("derive runs its flags in the order typed, and splits last", async () => {
   const { path, run, json } = project({ "n.csv": `n\n${Array.from({ length: 20 }, (_, n) => n).join("\n")}\n` });

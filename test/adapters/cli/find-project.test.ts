@@ -1,9 +1,8 @@
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { runCli } from "../../../src/adapters/cli/cli.ts";
 import { scratchFolder } from "../../support/scratch-folder.ts";
-import { fakeTerminal } from "./run-cli.ts";
+import { fakeTerminal, runCli } from "./run-cli.ts";
 
 /** A project, with the CLI run two folders down. */
 function nested() {

@@ -1,11 +1,10 @@
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { runCli } from "../../../src/adapters/cli/cli.ts";
 import { fakeProvider } from "../../support/chat-providers.ts";
 import { scratchFolder } from "../../support/scratch-folder.ts";
 import { serve } from "../../support/service.ts";
-import { fakeTerminal } from "./run-cli.ts";
+import { fakeTerminal, runCli } from "./run-cli.ts";
 
 async function run(...args: string[]) {
   const { terminal, written } = fakeTerminal();

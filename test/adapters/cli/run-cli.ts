@@ -3,7 +3,11 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { PassThrough, Writable } from "node:stream";
 import { onTestFinished } from "vitest";
-import { runCli } from "../../../src/adapters/cli/cli.ts";
+import { runCli as runProgram } from "../../../src/adapters/cli/cli.ts";
+import { startPrivateServer } from "../../../src/lifecycle/private-server/server.ts";
+
+/** With its private server in this process too, since starting another from source takes seconds. */
+export const runCli = (args, terminal) => runProgram(args, terminal, startPrivateServer);
 
 /** A terminal that records what is written, and can wait for it. */
 export function fakeTerminal({ isTTY = false } = {}) {

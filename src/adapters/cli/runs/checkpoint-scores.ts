@@ -7,7 +7,7 @@ import { table } from "../table.ts";
 import { cancelling, watchEach } from "./follow.ts";
 import { formatResult, formatScore } from "./results.ts";
 
-/** Prints a run's result once the evals of its checkpoints are over too, as a private server stops with the command. */
+/** Prints a run's result once the evals of its checkpoints are over too, as a private server stops with its last command. */
 export async function printWithScores(connection: Connection, run: Run): Promise<void> {
   const { client, output, terminal } = connection;
   if (run.spec.evals === undefined) return output.result(run, formatResult(run));

@@ -11,6 +11,9 @@ const URL_FILE = "server-url";
 /** Long enough to outlast another process's passing look at the lock. */
 const LOCK_WAIT_MS = 200;
 
+/** In the message of the `conflict` that `lockFolder` throws. */
+export const FOLDER_HELD = "is held by another tunesmith";
+
 export interface FolderLock {
   /** Tells clients where the folder's owner listens, and gives those of the same user a key to it. */
   announce(url: string, key: string): void;
@@ -31,7 +34,7 @@ export function lockFolder(folder: string): FolderLock {
     const owner = announcedUrl(folder) ?? "an address that it has not announced yet";
     throw new TunesmithError(
       "conflict",
-      `The data folder ${folder} is held by another tunesmith, at ${owner}. Use that one, stop it, or pass another --data-dir.`,
+      `The data folder ${folder} ${FOLDER_HELD}, at ${owner}. Use that one, stop it, or pass another --data-dir.`,
     );
   }
   withdraw();
@@ -58,24 +61,32 @@ export function lockFolder(folder: string): FolderLock {
 /** The URL that the folder's live owner announced. */
 export function folderOwner(folder: string): string | undefined {
   const url = announcedUrl(folder);
-  if (url === undefined) return undefined;
+  return url !== undefined && isFolderHeld(folder) ? url : undefined;
+}
+
+export function isFolderHeld(folder: string): boolean {
+  if (!existsSync(join(folder, LOCK_FILE))) return false;
   const unlock = tryLock(folder, 0);
   unlock?.();
-  return unlock ? undefined : url;
+  return !unlock;
 }
 
 /** The key that the folder's owner announced, unless another user runs it. */
 export function folderKey(folder: string): string | undefined {
-  try {
-    return readFileSync(join(folder, KEY_FILE), "utf8");
-  } catch {
-    return undefined;
-  }
+  return announced(join(folder, KEY_FILE));
 }
 
 function announcedUrl(folder: string): string | undefined {
-  const path = join(folder, URL_FILE);
-  return (existsSync(path) && readFileSync(path, "utf8")) || undefined;
+  return announced(join(folder, URL_FILE));
+}
+
+/** The owner may withdraw the file at any moment. */
+function announced(file: string): string | undefined {
+  try {
+    return readFileSync(file, "utf8") || undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 function tryLock(folder: string, waitMs: number): (() => void) | undefined {

@@ -1,0 +1,96 @@
+import { request } from "node:http";
+import type { Socket } from "node:net";
+import { text } from "node:stream/consumers";
+import { setTimeout as pause } from "node:timers/promises";
+import { FOLDER_HELD, folderKey, folderOwner, isFolderHeld } from "../../app/composition/data-folder.ts";
+import { hasCode, messageOf, TunesmithError } from "../../domain/errors.ts";
+import { prepareFolder } from "../data-folder.ts";
+import { ATTACH_PROTOCOL, CLOSING, type PrivateServerOptions, type StartPrivateServer } from "./protocol.ts";
+
+const POLL_MS = 10;
+/** How long another process may take to start or to close its server. */
+const WAIT_MS = 60_000;
+const NOTICE_MS = 5000;
+
+export interface Attachment {
+  readonly url: string;
+  readonly key: string | undefined;
+  /** Present if this command started the server. */
+  readonly started?: { readonly hasWorkers: boolean };
+  /** If that closes a private server, this resolves once the data folder is free. */
+  detach(): Promise<void>;
+}
+
+interface Command {
+  readonly start: StartPrivateServer;
+  readonly signal: AbortSignal;
+  /** Called once, if the data folder stays held by a process that does not answer. */
+  readonly onLongWait: () => void;
+}
+
+/** Attaches to the server that holds the data folder, after starting a private one if none does. */
+export async function attachToServer(options: PrivateServerOptions, command: Command): Promise<Attachment> {
+  const { dataDir } = options;
+  const deadline = performance.now() + WAIT_MS;
+  const notice = setTimeout(() => isFolderHeld(dataDir) && command.onLongWait(), NOTICE_MS);
+  try {
+    for (;;) {
+      const attachment = await tryToAttach(options, command);
+      if (attachment) return attachment;
+      if (performance.now() > deadline) break;
+      await pause(POLL_MS, undefined, { signal: command.signal });
+    }
+  } finally {
+    clearTimeout(notice);
+  }
+  throw new TunesmithError(
+    "conflict",
+    `The data folder ${dataDir} is held by another tunesmith that takes no requests, such as a worker or a restore. ` +
+      "Wait for it, stop it, or pass --server or another --data-dir.",
+  );
+}
+
+/** Resolves to nothing if another process is starting or closing its server. */
+async function tryToAttach(options: PrivateServerOptions, { start, signal }: Command): Promise<Attachment | undefined> {
+  const { dataDir } = options;
+  const url = folderOwner(dataDir);
+  if (url !== undefined) return attach(dataDir, url, folderKey(dataDir), signal);
+  await prepareFolder(dataDir);
+  if (isFolderHeld(dataDir)) return undefined;
+
+  const server = await start(options).catch((error: unknown) => {
+    // An unfinished restore is a conflict too, which waiting does not end.
+    if (!hasCode(error, "conflict") || !messageOf(error).includes(FOLDER_HELD)) throw error;
+  });
+  if (!server) return undefined;
+  const attachment = await attach(dataDir, server.url, server.key, signal).finally(server.release);
+  return attachment && { ...attachment, started: server };
+}
+
+function attach(dataDir: string, url: string, key: string | undefined, signal: AbortSignal) {
+  signal.throwIfAborted();
+  const headers = { connection: "upgrade", upgrade: ATTACH_PROTOCOL, authorization: `Bearer ${key}` };
+  const asking = request(`${url}/healthz`, { headers, agent: false });
+  const giveUp = (): void => void asking.destroy();
+  signal.addEventListener("abort", giveUp);
+  return new Promise<Attachment | undefined>((resolve) => {
+    asking.on("error", () => resolve(undefined));
+    asking.on("upgrade", (_, socket) => resolve({ url, key, detach: detacher(socket, dataDir, key) }));
+    // `tunesmith serve` ignores the upgrade, and runs until it is stopped. A server that is closing answers 503.
+    asking.on("response", ({ statusCode }) => {
+      resolve(statusCode === 503 ? undefined : { url, key, detach: async () => {} });
+      asking.destroy();
+    });
+    asking.end();
+  }).finally(() => signal.removeEventListener("abort", giveUp));
+}
+
+function detacher(socket: Socket, dataDir: string, key: string | undefined): () => Promise<void> {
+  const answer = text(socket).catch(() => "");
+  return async () => {
+    socket.end();
+    if ((await answer) !== CLOSING) return;
+    // The key tells this server from the next one, which another command may already have started.
+    while (folderKey(dataDir) === key && isFolderHeld(dataDir)) await pause(POLL_MS);
+  };
+}

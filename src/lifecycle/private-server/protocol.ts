@@ -1,0 +1,24 @@
+/**
+ * A private server runs for as long as any command is attached to it. A command attaches by upgrading a request to
+ * this protocol, and stays attached until it ends the connection, which the system also does if the command is killed.
+ */
+export const ATTACH_PROTOCOL = "tunesmith-attach";
+
+/** What the server sends to the last command that detaches, before it closes. */
+export const CLOSING = "closing";
+
+export interface PrivateServerOptions {
+  readonly dataDir: string;
+  readonly configFile?: string;
+}
+
+export interface PrivateServer {
+  readonly url: string;
+  readonly key: string;
+  readonly hasWorkers: boolean;
+  /** The server waits for the command that started it until this is called, which that does once it has attached. */
+  release(): void;
+}
+
+/** Rejects with `conflict` if another process holds the data folder. */
+export type StartPrivateServer = (options: PrivateServerOptions) => Promise<PrivateServer>;
