@@ -19,6 +19,7 @@ limits:
 calls:
   retry: { attempts: 12, initial_seconds: 0.5, max_seconds: 30, max_retry_after_seconds: 300 }
   repairs: 2
+  cache_mb: 1000
   tracing: false
 trackers: # beside metrics.jsonl; see docs/trackers.md
   # - { type: tensorboard }

@@ -7,9 +7,11 @@ import { createContainer } from "./app/composition/container.ts";
 import { lockFolder } from "./app/composition/data-folder.ts";
 import type { Config } from "./app/config/config.ts";
 import { loadConfig } from "./app/config/load-config.ts";
+import { Deletions } from "./app/deletion/deletions.ts";
 import { Activity } from "./app/operations/activity.ts";
 import { Recovery } from "./app/runs/recovery.ts";
 import { RunWorker } from "./app/runs/run-worker.ts";
+import { Shutdown } from "./app/runs/shutdown.ts";
 import { Tracking } from "./app/runs/tracking.ts";
 import { Spreading } from "./app/spreading/spreading.ts";
 import { TOKENS } from "./app/tokens.ts";
@@ -127,7 +129,11 @@ async function open(config: Config, options: WorkerOptions, cleanups: Cleanups) 
 }
 
 function work(container: Container): Promise<void> {
-  const [worker, activity] = [container.get(RunWorker), container.get(Activity)];
+  const [worker, activity, deletions] = [container.get(RunWorker), container.get(Activity), container.get(Deletions)];
+  const stopping = container.get(Shutdown).signal;
   container.get(Spreading).startHelping();
-  return container.get(TOKENS.queue).work((id, signal) => activity.watch(worker.handle(id, signal)));
+  return container.get(TOKENS.queue).work(async (id, signal) => {
+    await activity.watch(worker.handle(id, signal));
+    if (!signal.aborted && !stopping.aborted) await deletions.oldReplies();
+  });
 }

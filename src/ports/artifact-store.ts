@@ -11,6 +11,8 @@ export interface ArtifactStore {
   read(key: string): Promise<Uint8Array>;
   /** Every file whose key starts with `folder/`, or all of them for "", in no promised order. */
   list(folder: string): AsyncIterable<ArtifactEntry>;
+  /** Removes the file, if there is one. */
+  remove(key: string): Promise<void>;
   /** Removes every file whose key starts with `folder/`, if there are any. */
   removeFolder(folder: string): Promise<void>;
 }

@@ -103,8 +103,8 @@ test("a reader whose dataset goes is told so, and does not take it for the end",
 test("the reply cache is cleared, but not under a pipeline", async () => {
   const api = await open({ worker: false });
   const cache = api.container.get(TOKENS.replyCache);
-  await cache.put([{ key: "a", reply: { text: "meow" } }]);
   await api.post("/v1/runs", { ...COPY, source: { dataset: "pets" }, output: "copy" });
+  await cache.put([{ key: "a", reply: { text: "meow" }, run: "p001" }]);
   expect((await api.cli("cache", "clear")).stderr).toContain("run p001 keeps its progress there");
   await api.post("/v1/runs/p001/cancel");
   expect((await api.cli("cache", "clear")).stdout).toBe("Deleted 1 cached reply\n");

@@ -86,6 +86,13 @@ export function artifactStoreContract(place: () => Promise<() => Promise<Artifac
     expect(await listed(store, "")).toEqual({ "a/file": 1 });
   });
 
+  test("removes one file, and does not mind if it is missing", async () => {
+    const store = await open();
+    for (const key of ["a/file", "a/file2"]) await store.write(key, "x");
+    for (const key of ["a/file", "a/file", "b/file"]) await store.remove(key);
+    expect(await listed(store, "")).toEqual({ "a/file2": 1 });
+  });
+
   test("a folder is not the start of a sibling's name, nor a file", async () => {
     const store = await open();
     for (const key of ["runs/a/file", "runs/a/deep/er", "runs/ab/file", "runs/a.txt"]) await store.write(key, "xy");

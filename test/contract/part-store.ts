@@ -25,7 +25,7 @@ export function partStoreContract(open: () => Promise<{ parts: PartStore; runs: 
   async function expectFenced(lease) {
     await expect(lease.renew(1e6, 1)).rejects.toMatchObject(CONFLICT);
     await expect(lease.addSamples([{ index: 0, by: "ghost" }])).rejects.toMatchObject(CONFLICT);
-    await expect(lease.keepReplies([{ key: "k", reply: reply() }])).rejects.toMatchObject(CONFLICT);
+    await expect(lease.keepReplies([{ key: "k", reply: reply(), run: "v001" }])).rejects.toMatchObject(CONFLICT);
     await expect(lease.finish([1, 2])).rejects.toMatchObject(CONFLICT);
     await expect(lease.fail(BROKE)).rejects.toMatchObject(CONFLICT);
   }
@@ -76,7 +76,7 @@ export function partStoreContract(open: () => Promise<{ parts: PartStore; runs: 
     const successor = await take(100);
     await successor.addSamples([{ index: 0, by: "successor" }]);
     await expectFenced(ghost);
-    await successor.keepReplies([{ key: "k", reply: reply({ text: "mine" }) }]);
+    await successor.keepReplies([{ key: "k", reply: reply({ text: "mine" }), run: "v001" }]);
     expect(await samples()).toEqual([{ index: 0, by: "successor" }]);
     expect(await replies.get("k")).toMatchObject({ text: "mine" });
   });

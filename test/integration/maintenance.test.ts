@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { sql } from "kysely";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { openPostgres } from "../../src/adapters/sql/postgres/postgres.ts";
 import { backUpTo, restoreFrom } from "../../src/app/composition/backup.ts";
@@ -6,6 +7,7 @@ import { probesFor } from "../../src/app/composition/doctor.ts";
 import { loadConfig } from "../../src/app/config/load-config.ts";
 import { diagnose } from "../../src/app/doctor/doctor.ts";
 import { custodianContract } from "../contract/custodian.ts";
+import { markedRuns, textOfBackup } from "../support/deleted-text.ts";
 import { fillWithEverything, whatIsStored } from "../support/everything.ts";
 import { PETS_CSV, PETS_EVAL, PETS_SFT } from "../support/pets.ts";
 import { scratchFolder } from "../support/scratch-folder.ts";
@@ -106,4 +108,25 @@ test("the doctor finds the servers, makes no table, and says what is wrong witho
   const said = (await findings({ DATABASE_URL: missing.href, AWS_SECRET_ACCESS_KEY: "hunter2" })).join("\n");
   expect(said).toMatch(/^database failed Cannot connect .*\nartifacts failed/);
   expect(said).not.toContain("hunter2");
+});
+
+test("deleted text is in no table of PostgreSQL, no object of the bucket and no new backup", async () => {
+  const { url, overrides, config } = await team();
+  const { api, deleteAll } = await markedRuns(overrides);
+  const db = await openPostgres(url);
+  onTestFinished(() => db.destroy());
+  async function marked() {
+    const found = [];
+    for (const { schema, name } of await db.introspection.getTables()) {
+      const { rows } = await sql`select 1 from ${sql.id(schema, name)} t where t::text like '%MARKER%'`.execute(db);
+      if (rows.length > 0) found.push(name);
+    }
+    return found;
+  }
+  expect(await marked()).toEqual(expect.arrayContaining(["cached_replies", "dataset_rows", "run_samples"]));
+  expect(await textOfBackup(config, api.dataDir)).toContain("MARKER");
+  await deleteAll();
+  expect(await marked()).toEqual([]);
+  // It holds every object of the bucket.
+  expect(await textOfBackup(config, api.dataDir)).not.toContain("MARKER");
 });

@@ -1,5 +1,4 @@
 import { describe } from "vitest";
-import { SqlReplyCache } from "../../src/adapters/sql/calls/sql-reply-cache.ts";
 import { SqlUsageStore } from "../../src/adapters/sql/calls/sql-usage-store.ts";
 import { SqlDatasetStore } from "../../src/adapters/sql/datasets/sql-dataset-store.ts";
 import { SqlRunStore } from "../../src/adapters/sql/runs/sql-run-store.ts";
@@ -20,7 +19,7 @@ describe("on PostgreSQL", () => {
   describe("datasets", () => datasetStoreContract(async () => new SqlDatasetStore(await connected())));
   describe("Tinker records", () => tinkerStoreContract(async () => new SqlTinkerStore(await connected())));
   describe("leaderboards", () => leaderboardStoreContract(async () => new SqlLeaderboardStore(await connected())));
-  describe("cached replies", () => replyCacheContract(async () => new SqlReplyCache(await connected())));
+  describe("cached replies", () => replyCacheContract(connected));
   describe("usage", () => usageStoreContract(async () => new SqlUsageStore(await connected())));
   describe("keys", () => keyStoreContract(async () => new SqlKeyStore(await connected())));
   describe("deleting", () => custodianContract(connected));

@@ -4,6 +4,7 @@ import { MemoryRateLedger } from "../../src/adapters/rates/memory-rate-ledger.ts
 import { SqlReplyCache } from "../../src/adapters/sql/calls/sql-reply-cache.ts";
 import { SqlUsageStore } from "../../src/adapters/sql/calls/sql-usage-store.ts";
 import { openLibsql } from "../../src/adapters/sql/libsql/libsql.ts";
+import { SqlRunStore } from "../../src/adapters/sql/runs/sql-run-store.ts";
 import type { Database } from "../../src/adapters/sql/tables.ts";
 import { CallPipeline } from "../../src/app/calls/call-pipeline.ts";
 import type { CallTarget } from "../../src/app/calls/call-target.ts";
@@ -46,9 +47,16 @@ type Answer = (call: ChatOptions & { request: ChatRequest; index: number }) => C
 export const hang: Answer = ({ signal }) =>
   new Promise((_, reject) => signal?.addEventListener("abort", () => reject(signal.reason)));
 
+/** Stores the runs v001 and v002, since replies are cached only for a run that exists. */
+export async function withRuns(db: Database) {
+  const run = { idPrefix: "v", spec: { kind: "eval" }, models: {}, warnings: [] };
+  for (const _ of [1, 2]) await new SqlRunStore(db).create(run);
+  return db;
+}
+
 /** The real pipeline and stores, on a manual clock. Pass the `db` of an earlier one to stand for a restart. */
 export async function callPipeline(settings = {}, earlier?: Database, ledger?: RateLedger) {
-  const db = earlier ?? (await openLibsql(":memory:"));
+  const db = earlier ?? (await withRuns(await openLibsql(":memory:")));
   const clock = new ManualClock();
   const config = { calls: callSettingsSchema.parse(settings) };
   const pipeline = new CallPipeline(

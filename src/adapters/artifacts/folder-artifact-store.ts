@@ -41,6 +41,10 @@ export class FolderArtifactStore implements ArtifactStore {
     }
   }
 
+  async remove(key: string): Promise<void> {
+    await rm(this.pathOf(key), { force: true });
+  }
+
   async removeFolder(folder: string): Promise<void> {
     const path = this.pathOf(folder);
     if ((await unlessMissing(stat(path)))?.isDirectory()) await rm(path, { recursive: true, force: true });

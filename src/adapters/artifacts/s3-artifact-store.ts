@@ -58,6 +58,10 @@ export class S3ArtifactStore implements ArtifactStore {
     }
   }
 
+  async remove(key: string): Promise<void> {
+    await this.bucket.send({ method: "DELETE", object: this.objectOf(key) });
+  }
+
   async removeFolder(folder: string): Promise<void> {
     const limit = pLimit(DELETES_IN_FLIGHT);
     try {

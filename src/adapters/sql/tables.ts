@@ -78,7 +78,10 @@ export interface Tables {
   };
   api_keys: ApiKey & { position: number; digest: string };
   leaderboards: { id: string; position: number; body: Json };
-  cached_replies: { key: string; body: Json };
+  /** `used_at` is in milliseconds. It is 0 for a reply of version 0.1.0 whose run is not known. */
+  cached_replies: { key: string; body: Json; bytes: number; used_at: number };
+  /** The runs that asked for a cached reply or reused it. */
+  reply_users: { run_id: string; key: string };
   usage: { run_id: string; model: string; position: number } & UsageCounts;
   /** What a run has spent or reserved. */
   budgets: { run_id: string; nanodollars: number };

@@ -51,6 +51,8 @@ export class LibsqlVectorStore implements VectorStore {
 
   async drop(name: string): Promise<void> {
     this.db.prepare("DELETE FROM collections WHERE name = ?").run([name]);
+    // Without this, the file and its log still hold the deleted text.
+    this.db.exec("PRAGMA wal_checkpoint(TRUNCATE)");
   }
 
   async upsert(collection: Collection, documents: readonly EmbeddedDocument[]): Promise<void> {
@@ -120,7 +122,7 @@ export class LibsqlVectorStore implements VectorStore {
 
 function open(path: string): Libsql.Database {
   const db = new Libsql(path);
-  db.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON");
+  db.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON");
   const { user_version: version } = db.prepare("PRAGMA user_version").get() as { user_version: number };
   if (version === 0) db.exec(`BEGIN; ${SCHEMA}; COMMIT`);
   if (version <= VERSION) return db;

@@ -83,7 +83,7 @@ export class CallPipeline {
     }));
     return {
       trace: settings.tracing ? trace(target, tracing.getTracer("tunesmith")) : undefined,
-      cache: target.cache ? cache(caching) : undefined,
+      cache: target.cache && runId !== undefined ? cache({ ...caching, run: runId }) : undefined,
       structured_output: structuredOutput(name, settings.repairs, this.offloader),
       retry: retry(settings.retry, clock, target),
       concurrency: shared.concurrency,

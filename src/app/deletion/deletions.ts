@@ -9,6 +9,7 @@ import type { Custodian } from "../../ports/custodian.ts";
 import type { ReplyCache } from "../../ports/reply-cache.ts";
 import type { Config } from "../config/config.ts";
 import { Datasets } from "../datasets/datasets.ts";
+import { Documents } from "../pipelines/documents.ts";
 import { Runs } from "../runs/runs.ts";
 import { TOKENS } from "../tokens.ts";
 import { usersOfRun, usersOfVersions } from "./users.ts";
@@ -21,6 +22,7 @@ export class Deletions {
   constructor(
     @inject(Runs) private readonly runs: Runs,
     @inject(Datasets) private readonly datasets: Datasets,
+    @inject(Documents) private readonly documents: Documents,
     @inject(TOKENS.custodian) private readonly custodian: Custodian,
     @inject(TOKENS.artifacts) private readonly artifacts: ArtifactStore,
     @inject(TOKENS.replyCache) private readonly replies: ReplyCache,
@@ -72,6 +74,15 @@ export class Deletions {
     return deleted;
   }
 
+  /** Brings the reply cache within `calls.cache_mb`. It never rejects. */
+  async oldReplies(): Promise<void> {
+    try {
+      await this.replies.trim(this.config.calls.cache_mb * 1e6);
+    } catch (error) {
+      this.logger.warn(`The reply cache was not trimmed, which is tried again after the next run: ${messageOf(error)}`);
+    }
+  }
+
   private async *unfinishedPipelines(): AsyncGenerator<string> {
     for (const status of UNFINISHED) {
       for await (const { id } of paged((page) => this.runs.list({ kind: "pipeline", status }, page))) {
@@ -84,6 +95,7 @@ export class Deletions {
   private async sweep(): Promise<void> {
     try {
       await this.custodian.sweep((run) => this.artifacts.removeFolder(`runs/${run}`));
+      await this.documents.removeUnused(paged((page) => this.runs.list({ kind: "pipeline" }, page)));
     } catch (error) {
       this.logger.error(`Some space could not be freed, which the next deletion tries again: ${messageOf(error)}`);
     }

@@ -1,6 +1,9 @@
 import { posix } from "node:path";
 import { inject, injectable } from "inversify";
-import { messageOf, TunesmithError } from "../../domain/errors.ts";
+import { hasCode, messageOf, TunesmithError } from "../../domain/errors.ts";
+import { collect } from "../../domain/page.ts";
+import type { PipelineInputs } from "../../domain/pipelines/inputs.ts";
+import type { Run } from "../../domain/runs/run.ts";
 import { decodeText } from "../../domain/text/decode.ts";
 import { specError } from "../../domain/validation.ts";
 import type { ArtifactStore } from "../../ports/artifact-store.ts";
@@ -11,6 +14,8 @@ import { TOKENS } from "../tokens.ts";
 
 /** Nothing else is read, so that a request cannot have .env or the config copied into a dataset. */
 const EXTENSIONS = [".md", ".markdown", ".mdx", ".txt", ".rst"];
+/** `artifacts.path` may name a folder that holds other files too. */
+const COPY = /^documents\/[\da-f]{12,}\.txt$/;
 
 export interface Document {
   readonly path: string;
@@ -42,8 +47,27 @@ export class Documents {
     return this.artifacts.write(`documents/${hash}.txt`, text);
   }
 
-  async kept(hash: string): Promise<string> {
-    return new TextDecoder().decode(await this.artifacts.read(`documents/${hash}.txt`));
+  async kept(path: string, hash: string): Promise<string> {
+    try {
+      return new TextDecoder().decode(await this.artifacts.read(`documents/${hash}.txt`));
+    } catch (error) {
+      if (!hasCode(error, "not_found")) throw error;
+    }
+    // A copy is made before its run is stored, so a deletion in between takes it for unused.
+    const text = tidyText(await this.textOf(path));
+    if (textHash(text) === hash) return text;
+    throw new TunesmithError("conflict", `${path} has changed, and this run's copy of it is gone. Start a new run.`);
+  }
+
+  /** Removes the copies that none of these runs works from. */
+  async removeUnused(pipelines: AsyncIterable<Run>): Promise<void> {
+    const unused = new Set((await collect(this.artifacts.list("documents"))).map(({ key }) => key));
+    if (unused.size === 0) return;
+    for await (const { spec } of pipelines) {
+      const { documents } = spec.inputs as PipelineInputs;
+      for (const hash of Object.values(documents)) unused.delete(`documents/${hash}.txt`);
+    }
+    for (const key of unused) if (COPY.test(key)) await this.artifacts.remove(key);
   }
 
   /** A document becomes one row, so it has a row's limit. */

@@ -28,7 +28,7 @@ const spoolFolder = ({ id, fileAttempt }: Spooler): string => `runs/${id}/spool-
 
 /** As `Workspace.takes` will look for it. */
 export function takeEntry(request: string, ordinal: number, reply: KeptReply): CachedReply {
-  return { key: takeKey(request, ordinal), reply };
+  return { key: takeKey(request, ordinal), reply, run: reply.run };
 }
 
 /** What pipeline runs keep on disk. */
@@ -43,14 +43,17 @@ export class Workspace {
     @inject(TOKENS.artifacts) private readonly artifacts: ArtifactStore,
   ) {}
 
-  /** Every reply that a request has had, oldest first. */
-  async takes(request: string): Promise<KeptReply[]> {
+  /** Every reply that a request has had, oldest first. Those of other runs are kept for this run too from now on. */
+  async takes(request: string, run: string): Promise<KeptReply[]> {
     const takes: KeptReply[] = [];
     for (;;) {
       const take = await this.replies.get(takeKey(request, takes.length));
-      if (!take) return takes;
+      if (!take) break;
       takes.push(take as KeptReply);
     }
+    const reused = takes.map((take, ordinal) => takeEntry(request, ordinal, take)).filter((entry) => entry.run !== run);
+    await Promise.all(reused.map((entry) => this.keepReply({ ...entry, run })));
+    return takes;
   }
 
   /** How often the run has been through all its rows. It tells a retry of failed rows from recovery after a crash. */

@@ -54,6 +54,7 @@ export const callSettingsSchema = z.strictObject({
     })
     .prefault({}),
   repairs: z.int().min(0).max(10).default(2).describe("How often a reply that breaks its JSON schema is sent back"),
+  cache_mb: z.number().min(0).default(1000).describe("Past this size, the least recently used replies are removed"),
   tracing: z.boolean().default(false).describe("Report each call as an OpenTelemetry span"),
 });
 export type CallSettings = z.infer<typeof callSettingsSchema>;

@@ -1,9 +1,11 @@
-import { setImmediate as yieldToRequests } from "node:timers/promises";
 import { chunks } from "../../../domain/collections.ts";
+import { UNFINISHED } from "../../../domain/runs/run.ts";
 import type { ChatReply } from "../../../ports/chat-model.ts";
 import type { CachedReply, ReplyCache } from "../../../ports/reply-cache.ts";
-import { STATEMENT_ROWS } from "../queries.ts";
+import { inTransaction, isSqlite, STATEMENT_ROWS } from "../queries.ts";
+import { keptRuns } from "../runs/kept-runs.ts";
 import type { Database } from "../tables.ts";
+import { removeReplies, usersOfReply } from "./remove-replies.ts";
 
 export class SqlReplyCache implements ReplyCache {
   constructor(private readonly db: Database) {}
@@ -13,27 +15,67 @@ export class SqlReplyCache implements ReplyCache {
     return row && JSON.parse(row.body);
   }
 
-  async put(entries: readonly CachedReply[]): Promise<void> {
-    // One statement cannot change a row twice.
-    const latest = new Map(entries.map(({ key, reply }) => [key, reply]));
-    const rows = Array.from(latest, ([key, reply]) => ({ key, body: JSON.stringify(reply) }));
-    // Two writers that took the same keys in different orders would deadlock.
-    rows.sort((a, b) => Number(a.key > b.key) - Number(a.key < b.key));
-    for (const some of chunks(rows, STATEMENT_ROWS)) {
-      await this.db
-        .insertInto("cached_replies")
-        .values(some)
-        .onConflict((conflict) => conflict.column("key").doUpdateSet((eb) => ({ body: eb.ref("excluded.body") })))
+  put(entries: readonly CachedReply[]): Promise<void> {
+    return inTransaction(this.db, async (tx) => {
+      // The lock makes the deletion of one of these runs wait, so that it finds these replies.
+      const runs = await keptRuns(tx)
+        .select("id")
+        .where("id", "in", [...new Set(entries.map(({ run }) => run))])
+        .$if(!isSqlite(tx), (query) => query.forKeyShare())
         .execute();
-    }
+      const kept = entries.filter(({ run }) => runs.some(({ id }) => id === run));
+      await putReplies(tx, kept);
+      for (const some of chunks(kept, STATEMENT_ROWS)) {
+        await tx
+          .insertInto("reply_users")
+          .values(some.map(({ key, run }) => ({ key, run_id: run })))
+          .onConflict((conflict) => conflict.doNothing())
+          .execute();
+      }
+    });
   }
 
-  async clear(): Promise<number> {
-    const some = this.db.selectFrom("cached_replies").select("key").limit(STATEMENT_ROWS);
-    for (let deleted = 0; ; await yieldToRequests()) {
-      const { numDeletedRows } = await this.db.deleteFrom("cached_replies").where("key", "in", some).executeTakeFirst();
-      deleted += Number(numDeletedRows);
-      if (numDeletedRows < STATEMENT_ROWS) return deleted;
+  clear(): Promise<number> {
+    return removeReplies(this.db, this.db.selectFrom("cached_replies").select("key"));
+  }
+
+  async trim(maxBytes: number): Promise<void> {
+    const replies = this.db.selectFrom("cached_replies");
+    const { total } = await replies.select((eb) => eb.fn.sum("bytes").as("total")).executeTakeFirstOrThrow();
+    const oldest = replies
+      .select(["key", "bytes"])
+      .where((eb) => eb.not(eb.exists(usersOfReply(eb).where("runs.status", "in", UNFINISHED))))
+      .orderBy("used_at")
+      .limit(STATEMENT_ROWS);
+    for (let excess = Number(total) - maxBytes; excess > 0; ) {
+      const keys: string[] = [];
+      for (const { key, bytes } of await oldest.execute()) {
+        if (excess <= 0) break;
+        keys.push(key);
+        excess -= bytes;
+      }
+      if (keys.length === 0) return;
+      if ((await removeReplies(this.db, replies.select("key").where("key", "in", keys))) === 0) return;
     }
+  }
+}
+
+async function putReplies(db: Database, entries: readonly CachedReply[]): Promise<void> {
+  // One statement cannot change a row twice.
+  const latest = new Map(entries.map(({ key, reply }) => [key, JSON.stringify(reply)]));
+  const used_at = Date.now();
+  const rows = Array.from(latest, ([key, body]) => ({ key, body, bytes: Buffer.byteLength(body), used_at }));
+  // Two writers that took the same keys in different orders would deadlock.
+  rows.sort((a, b) => Number(a.key > b.key) - Number(a.key < b.key));
+  for (const some of chunks(rows, STATEMENT_ROWS)) {
+    await db
+      .insertInto("cached_replies")
+      .values(some)
+      .onConflict((conflict) =>
+        conflict
+          .column("key")
+          .doUpdateSet((eb) => ({ body: eb.ref("excluded.body"), bytes: eb.ref("excluded.bytes"), used_at })),
+      )
+      .execute();
   }
 }

@@ -1,4 +1,5 @@
 import type { Custodian, Holdings } from "../../../ports/custodian.ts";
+import { removeRepliesOf, removeRepliesOfUnknownRuns } from "../calls/remove-replies.ts";
 import { SqlDatasetStore } from "../datasets/sql-dataset-store.ts";
 import { shrink } from "../libsql/shrink.ts";
 import { SqlRunStore } from "../runs/sql-run-store.ts";
@@ -19,6 +20,7 @@ export class SqlCustodian implements Custodian {
 
   async sweep(removeFiles: (run: string) => Promise<void>): Promise<void> {
     const leftovers = await this.db.selectFrom("leftovers").selectAll().orderBy("kind").execute();
+    if (leftovers.length > 0) await removeRepliesOfUnknownRuns(this.db);
     // Rows first, so that an object store which is down does not hold them up.
     for (const { kind, id } of leftovers) {
       await (kind === "run" ? removeRunRows(this.db, id) : removeRows(this.db, "dataset_rows", Number(id)));
@@ -33,6 +35,7 @@ export class SqlCustodian implements Custodian {
 
 async function removeRunRows(db: Database, id: string): Promise<void> {
   for (const table of ["run_samples", "run_metrics"] as const) await removeRows(db, table, id);
+  await removeRepliesOf(db, id);
   // Its parts follow by their foreign key.
   await db.deleteFrom("runs").where("id", "=", id).execute();
 }

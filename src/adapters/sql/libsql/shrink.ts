@@ -4,23 +4,29 @@ import { sql } from "kysely";
 import { asDiskFull } from "../../../domain/storage/disk-full.ts";
 import { isSqlite } from "../queries.ts";
 import type { Database } from "../tables.ts";
+import { eraseUnusedSpace } from "./erase-unused-space.ts";
 import { fillReserve, releaseReserve } from "./reserve.ts";
 
 /** 2 MB, which takes some tens of milliseconds to move. */
 const STEP_PAGES = 500;
-/** 64 MB, which takes about a second to rewrite. */
-const SMALL_PAGES = 16_000;
 const INCREMENTAL = 2;
 /** The file shrinks only once the log is moved into it. */
 const EMPTY_LOG = "PRAGMA wal_checkpoint(TRUNCATE)";
+
+/** Marks a file in which deleted rows have always been overwritten. Version 0.1.0 left them in its free space. */
+export const MARK_AS_ERASING = "PRAGMA user_version = 1";
 
 interface Space {
   readonly free: number;
   readonly used: number;
   readonly mode: number;
+  readonly erasing: number;
 }
 
-/** Gives SQLite's free pages back to the file system. PostgreSQL's autovacuum looks after its own. */
+/**
+ * Gives SQLite's free pages back to the file system, and leaves no deleted text in the file or its log.
+ * PostgreSQL's autovacuum looks after its own.
+ */
 export async function shrink(db: Database): Promise<void> {
   if (!isSqlite(db)) return;
   const { rows } = await sql<{ file: string }>`select file from pragma_database_list where name = 'main'`.execute(db);
@@ -34,16 +40,21 @@ export async function shrink(db: Database): Promise<void> {
       .connection()
       .execute(() => evenIfFull(dirname(path), () => background.exec([...statements, EMPTY_LOG].join("; "))));
   try {
-    const { free, used, mode } = await spaceOf(db);
+    const { free, used, mode, erasing } = await spaceOf(db);
     if (mode === INCREMENTAL) {
       for (let left = free; left >= 0; left -= STEP_PAGES) {
         await run(`PRAGMA incremental_vacuum(${STEP_PAGES})`);
         await yieldToRequests();
       }
-    } else if (free > 0 && (used <= SMALL_PAGES || free >= used / 10)) {
-      // An older file can shrink in steps only after one rewrite, which waits until there is enough to gain.
-      await run("PRAGMA temp_store = FILE", "PRAGMA auto_vacuum = INCREMENTAL", "VACUUM");
-    } else await run();
+    }
+    if (erasing) {
+      await eraseUnusedSpace(db, used + free);
+      await run();
+    } else {
+      // An older file needs one rewrite, after which it can also shrink in steps.
+      const settings = ["temp_store = FILE", "secure_delete = ON", "auto_vacuum = INCREMENTAL"];
+      await run(...settings.map((setting) => `PRAGMA ${setting}`), "VACUUM", MARK_AS_ERASING);
+    }
   } finally {
     background.close();
   }
@@ -62,7 +73,8 @@ async function evenIfFull(folder: string, write: () => Promise<unknown>): Promis
 
 async function spaceOf(db: Database): Promise<Space> {
   const { rows } = await sql<Space>`
-    select freelist_count as free, page_count - freelist_count as used, auto_vacuum as mode
-    from pragma_freelist_count, pragma_page_count, pragma_auto_vacuum`.execute(db);
+    select freelist_count as free, page_count - freelist_count as used, auto_vacuum as mode,
+      user_version as erasing
+    from pragma_freelist_count, pragma_page_count, pragma_auto_vacuum, pragma_user_version`.execute(db);
   return rows[0] as Space;
 }

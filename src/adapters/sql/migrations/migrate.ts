@@ -11,6 +11,7 @@ import { apiKeys } from "./006-api-keys.ts";
 import { leftovers } from "./007-leftovers.ts";
 import { requeuedAt } from "./008-requeued-at.ts";
 import { draftHeartbeats } from "./009-draft-heartbeats.ts";
+import { replyUsers } from "./010-reply-users.ts";
 
 /** Applied in name order. Once released, a migration never changes: add another. */
 const MIGRATIONS: Record<string, (db: Kysely<unknown>) => Promise<void>> = {
@@ -23,6 +24,7 @@ const MIGRATIONS: Record<string, (db: Kysely<unknown>) => Promise<void>> = {
   "007-leftovers": leftovers,
   "008-requeued-at": requeuedAt,
   "009-draft-heartbeats": draftHeartbeats,
+  "010-reply-users": replyUsers,
 };
 
 export const MIGRATION_NAMES = Object.keys(MIGRATIONS).sort();

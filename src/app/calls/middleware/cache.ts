@@ -6,24 +6,26 @@ import { aroundChat, type Middleware, replayDeltas } from "./middleware.ts";
 
 interface Caching {
   readonly identity: unknown;
+  readonly run: string;
   readonly get: (key: string) => Promise<ChatReply | undefined>;
   readonly put: (entry: CachedReply) => Promise<void>;
   readonly record: (counts: Partial<UsageCounts>) => Promise<void>;
 }
 
-export function cache({ identity, get, put, record }: Caching): Middleware {
+export function cache({ identity, run, get, put, record }: Caching): Middleware {
   return aroundChat(async (model, request, options) => {
     if (request.cacheScope === undefined) return model.chat(request, options);
     options.signal?.throwIfAborted();
     const key = keyOf(identity, request);
     const hit = await get(key);
     if (hit) {
-      await record({ cached_calls: 1 });
+      // Stored again, so that it is kept for as long as this run is.
+      await Promise.all([put({ key, reply: hit, run }), record({ cached_calls: 1 })]);
       replayDeltas(hit, options);
       return { ...hit, cost: 0, cached: true };
     }
     const reply = await model.chat(request, options);
-    await put({ key, reply });
+    await put({ key, reply, run });
     return reply;
   });
 }

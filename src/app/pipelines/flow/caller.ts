@@ -135,7 +135,7 @@ export class Caller {
     const { pass, signal } = asker;
     signal.throwIfAborted();
     const maxTokens = request.generation?.max_tokens;
-    const takes = await tools.workspace.takes(key);
+    const takes = await tools.workspace.takes(key, run.id);
     const own = takes.findLast((take) => take.run === run.id && take.pass === pass.number);
     const good = takes.findLast((take) => servesLimit(take, maxTokens));
     const kept = own ?? (good?.seed === pass.spoiled ? undefined : good);

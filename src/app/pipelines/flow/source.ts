@@ -56,7 +56,7 @@ async function originOf({ source, inputs }: StoredPipeline, { datasets, workspac
     columns: ["path", "text"],
     async *items(positions) {
       for (const [path, hash] of pick(documents, positions)) {
-        yield { identity: path, source: path, values: { path, text: await workspace.documents.kept(hash) } };
+        yield { identity: path, source: path, values: { path, text: await workspace.documents.kept(path, hash) } };
       }
     },
   };
