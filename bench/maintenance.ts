@@ -39,7 +39,9 @@ export function maintenance(): Promise<void> {
       console.log(`  ${label}: ${before} MB to ${megabytes()} MB in ${took}`);
     }
     await timeDeletion("delete", "a");
-    new Libsql(file).exec("PRAGMA auto_vacuum = NONE; PRAGMA user_version = 0; VACUUM; PRAGMA wal_checkpoint(TRUNCATE)");
+    new Libsql(file).exec(
+      "PRAGMA auto_vacuum = NONE; PRAGMA user_version = 0; VACUUM; PRAGMA wal_checkpoint(TRUNCATE)",
+    );
     await timeDeletion("delete, with the one rewrite of an older file", "b");
   });
 }

@@ -16,14 +16,15 @@ afterAll(() => rmSync(scratch, { recursive: true, force: true }));
 
 // `npm run` passes on the checkout's .npmrc, which a user does not have. The variable is the one in docs/install.md.
 const inherited = Object.entries(process.env).filter(
-  ([name]) => !/^npm_(config_(onnx|local_|allow)|package)/.test(name),
+  ([name]) => !/^npm_(config_(node_options|local_|allow)|package)/.test(name) && name !== "NODE_OPTIONS",
 );
 const env = { ...Object.fromEntries(inherited), ONNXRUNTIME_NODE_INSTALL: "skip" };
 
 async function run(cwd: string, program: string, ...args: string[]): Promise<string> {
-  const { stdout } = await promisify(execFile)(program, args, { cwd, env }).catch((error) => {
+  const { stdout, stderr } = await promisify(execFile)(program, args, { cwd, env }).catch((error) => {
     throw new Error(`${error.message}\n${error.stdout}`);
   });
+  if (program === "npm") expect(stderr).not.toMatch(/EBADENGINE|Unknown \w+ config/);
   return stdout;
 }
 
