@@ -72,6 +72,8 @@ export class Context {
     if (server !== undefined) return work(await this.connectionTo(server));
 
     const { attachToServer } = await import("../../lifecycle/private-server/attach.ts");
+    // Loads the client while the server starts. `connectionTo` reports a failure to load it.
+    import("../client/client.ts").catch(() => {});
     const { url, key, started, detach } = await attachToServer(
       { dataDir: resolve(dataDir), configFile: config },
       {
