@@ -1,10 +1,11 @@
 import { z } from "zod";
-import { dot } from "../../analysis/nd-array.ts";
 import { chunks, isRecord } from "../../collections.ts";
 import { canonicalJson } from "../../datasets/comparable.ts";
 import { type RowValues, textOfCell } from "../../datasets/row.ts";
 import { DEFAULT_EMBEDDER } from "../../embeddings/embedding-model.ts";
+import { TimeSlice } from "../../time-slice.ts";
 import { onlyColumns } from "./cells.ts";
+import { NearDuplicateIndex } from "./near-duplicate-index.ts";
 import { columnSchema, defineStep } from "./step.ts";
 
 const BATCH = 64;
@@ -52,7 +53,10 @@ export const deduplicate = defineStep({
       }
       if (!threshold) return dropped;
       const worded = distinct.filter(({ text }) => text !== "");
-      return new Map([...dropped, ...(await nearDuplicates(worded, threshold, (texts) => embed(embedder, texts)))]);
+      for await (const { id, reason } of nearDuplicates(worded, threshold, (texts) => embed(embedder, texts))) {
+        dropped.set(id, reason);
+      }
+      return dropped;
     },
 });
 
@@ -62,25 +66,23 @@ function wordsOf(values: RowValues): string {
   return Object.values(values).flat().map(said).join("\n").trim();
 }
 
-/**
- * Compares with kept rows alone, so a chain of small differences does not drop rows that are far apart. The vectors'
- * norms are 1, so their product is their cosine.
- */
-async function nearDuplicates(
+/** Compares with kept rows alone, so a chain of small differences does not drop rows that are far apart. */
+async function* nearDuplicates(
   entries: readonly Entry[],
   threshold: number,
   embed: (texts: string[]) => Promise<readonly Float32Array[]>,
-): Promise<Map<string, string>> {
-  const dropped = new Map<string, string>();
-  const kept: { id: string; vector: Float32Array }[] = [];
+): AsyncGenerator<{ id: string; reason: string }> {
+  const index = new NearDuplicateIndex(threshold);
+  const kept: string[] = [];
+  const slice = new TimeSlice();
   for (const batch of chunks(entries, BATCH)) {
     const vectors = await embed(batch.map(({ text }) => text));
-    for (const [index, vector] of vectors.entries()) {
-      const { id } = batch[index] as Entry;
-      const twin = kept.find((other) => dot(vector, other.vector) >= threshold);
-      if (twin) dropped.set(id, `a near duplicate of ${twin.id} (cosine ${dot(vector, twin.vector).toFixed(3)})`);
-      else kept.push({ id, vector });
+    for (const [position, vector] of vectors.entries()) {
+      if (slice.isOver) await slice.next();
+      const { id } = batch[position] as Entry;
+      const twin = index.findOrKeep(vector);
+      if (twin) yield { id, reason: `a near duplicate of ${kept[twin.index]} (cosine ${twin.cosine.toFixed(3)})` };
+      else kept.push(id);
     }
   }
-  return dropped;
 }
