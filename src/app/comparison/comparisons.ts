@@ -1,10 +1,11 @@
+import { hash } from "node:crypto";
 import { inject, injectable } from "inversify";
 import { LRUCache } from "lru-cache";
 import type { ShownRow } from "../../domain/comparison/compare.ts";
 import { changedRows, compare, type Side, sharedScorers } from "../../domain/comparison/compare.ts";
 import type { Comparison, Flip, FlipQuery, RunPair } from "../../domain/comparison/comparison.ts";
 import { comparisonMarkdown } from "../../domain/comparison/markdown.ts";
-import { type ScoredRow, scoreRows } from "../../domain/comparison/rows.ts";
+import { type ScoredRows, scoreRows } from "../../domain/comparison/rows.ts";
 import { hasCode, TunesmithError } from "../../domain/errors.ts";
 import type { EvalReport } from "../../domain/evaluation/exports/eval-report.ts";
 import { evalSampleSchema } from "../../domain/evaluation/sample.ts";
@@ -12,19 +13,21 @@ import type { Page, PageRequest } from "../../domain/page.ts";
 import { cursorFrom } from "../../domain/page.ts";
 import { evalResultSchema } from "../../domain/runs/results.ts";
 import type { RunStore } from "../../ports/run-store.ts";
-import { fingerprint } from "../datasets/fingerprint.ts";
 import { EvalReports } from "../evaluation/results/eval-reports.ts";
 import { Models } from "../models/models.ts";
 import { TOKENS } from "../tokens.ts";
 
 const MARKDOWN_FLIPS = 25;
-const RUNS_REMEMBERED = 2;
+const RUNS_REMEMBERED = 4;
+const PAIRS_REMEMBERED = 500;
 
 type Sides = readonly [baseline: Side, candidate: Side];
+type PairedScores = Pick<Comparison, "scores" | "warnings">;
 
 @injectable()
 export class Comparisons {
-  private readonly remembered = new LRUCache<string, ScoredRow[]>({ max: RUNS_REMEMBERED });
+  private readonly rows = new LRUCache<string, Promise<ScoredRows>>({ max: RUNS_REMEMBERED });
+  private readonly pairs = new LRUCache<string, Promise<PairedScores>>({ max: PAIRS_REMEMBERED });
 
   constructor(
     @inject(EvalReports) private readonly reports: EvalReports,
@@ -34,6 +37,15 @@ export class Comparisons {
 
   async compare(pair: RunPair): Promise<Comparison> {
     return compare(...(await this.sides(pair)));
+  }
+
+  /** Remembered, or every look at a leaderboard would read all of its runs again. */
+  async scores(pair: RunPair): Promise<PairedScores> {
+    const reports = await Promise.all([pair.baseline, pair.candidate].map((id) => this.reports.get(id)));
+    return onceFor(reports, this.pairs, async () => {
+      const { scores, warnings } = await this.compare(pair);
+      return { scores, warnings };
+    });
   }
 
   async flips(query: FlipQuery, page: PageRequest): Promise<Page<Flip>> {
@@ -52,14 +64,14 @@ export class Comparisons {
   async markdown(pair: RunPair): Promise<string> {
     const sides = await this.sides(pair);
     const flips = await this.flipsOf(sides, pair, { limit: MARKDOWN_FLIPS });
-    return comparisonMarkdown(compare(...sides), flips.data);
+    return comparisonMarkdown(await compare(...sides), flips.data);
   }
 
   private async flipsOf(sides: Sides, query: FlipQuery, { limit, cursor }: PageRequest): Promise<Page<Flip>> {
-    const changed = changedRows(...sides, query);
     const start = Number(cursor ?? 0);
+    const { total, rows } = await changedRows(...sides, query, { start, end: start + limit });
     const data: Flip[] = [];
-    for (const { scorer, delta, baseline, candidate } of changed.slice(start, start + limit)) {
+    for (const { scorer, delta, baseline, candidate } of rows) {
       data.push({
         scorer,
         change: delta > 0 ? "improved" : "regressed",
@@ -67,7 +79,7 @@ export class Comparisons {
         candidate: await this.withSample(query.candidate, candidate),
       });
     }
-    return { data, next_cursor: start + limit < changed.length ? String(start + limit) : null };
+    return { data, next_cursor: start + limit < total ? String(start + limit) : null };
   }
 
   private async withSample(id: string, { value, sample: index }: ShownRow): Promise<Flip["baseline"]> {
@@ -88,17 +100,10 @@ export class Comparisons {
       spec,
       models: await this.store.models(id),
       training: await this.trainingOf(spec.model),
-      rows: await this.rowsOf(report),
+      // Remembered, or every page of flips would read both runs again.
+      rows: await onceFor([report], this.rows, () => scoreRows(report.samples(), spec, digest)),
       cached: evalResultSchema.safeParse(run.result).data?.usage.cached,
     };
-  }
-
-  /** Keeps the latest pair's, or every page of flips would read both runs again. A resumed run finishes anew. */
-  private async rowsOf({ run, spec, samples }: EvalReport): Promise<ScoredRow[]> {
-    const key = `${run.id} ${run.finished_at}`;
-    const rows = this.remembered.get(key) ?? (await scoreRows(samples(), spec, fingerprint));
-    if (run.status === "succeeded") this.remembered.set(key, rows);
-    return rows;
   }
 
   /** A name may have left the config since the run, which is no reason to refuse its samples. */
@@ -110,4 +115,23 @@ export class Comparisons {
       throw error;
     }
   }
+}
+
+/** Shares work on runs that have succeeded, also between requests that overlap. A resumed run finishes anew. */
+function onceFor<T>(
+  reports: readonly EvalReport[],
+  cache: LRUCache<string, Promise<T>>,
+  work: () => Promise<T>,
+): Promise<T> {
+  if (reports.some(({ run }) => run.status !== "succeeded")) return work();
+  const key = reports.map(({ run }) => `${run.id} ${run.finished_at}`).join();
+  const result = cache.get(key) ?? work();
+  cache.set(key, result);
+  result.catch(() => cache.delete(key));
+  return result;
+}
+
+/** 52 bits. Among 100,000 rows, two different texts get the same number about once in a million runs. */
+function digest(text: string): number {
+  return Number.parseInt(hash("sha256", text).slice(0, 13), 16);
 }

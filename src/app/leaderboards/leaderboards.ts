@@ -100,9 +100,7 @@ export class Leaderboards {
       const { status, result, error, warnings } = await this.runs.get(place.run);
       const baseline = cells.find((cell) => cell.eval === place.eval);
       const paired =
-        result &&
-        baseline?.result &&
-        (await this.comparisons.compare({ baseline: baseline.run, candidate: place.run }));
+        result && baseline?.result && (await this.comparisons.scores({ baseline: baseline.run, candidate: place.run }));
       cells.push({
         ...place,
         status,

@@ -4,10 +4,11 @@ import { needsTarget, optionsOf, type ScorerSpec, scorerName } from "../evaluati
 import type { PinnedModels } from "../models/pinned-model.ts";
 import { isChatOnly } from "../models/pinned-model.ts";
 import type { RunStatus } from "../runs/run.ts";
-import { changeIn, pairedTest, type ScorePair, UNTESTED } from "../statistics/paired.ts";
+import { changeIn, pairedTest, UNTESTED } from "../statistics/paired.ts";
+import { yieldToRequests } from "../time-slice.ts";
 import type { Comparison, FlipQuery, ScoreComparison } from "./comparison.ts";
 import { differences } from "./differences.ts";
-import { pairRows, type RowPair, type RowScore, type ScoredRow } from "./rows.ts";
+import { pairRows, type RowPairs, type ScoreColumns, type ScoredRows } from "./rows.ts";
 import { warningsFor } from "./warnings.ts";
 
 /** One of the two eval runs. */
@@ -19,7 +20,7 @@ export interface Side {
   readonly models: PinnedModels;
   /** The spec of the run that trained the model, if it is a checkpoint. */
   readonly training?: object;
-  readonly rows: readonly ScoredRow[];
+  readonly rows: ScoredRows;
   /** How many of its replies came from the cache. */
   readonly cached?: number;
 }
@@ -37,17 +38,18 @@ export interface ShownRow {
   readonly sample: number;
 }
 
-export function compare(baseline: Side, candidate: Side): Comparison {
-  const pairs = pairsOf(baseline, candidate);
+export async function compare(baseline: Side, candidate: Side): Promise<Comparison> {
+  const pairs = await pairsOf(baseline, candidate);
   const shared = sharedScorers(baseline, candidate);
-  const scores = shared.map((name): [string, ScoreComparison] => {
+  const scores: [string, ScoreComparison][] = [];
+  for (const name of shared) {
     const same_scorer = differences(scoring(baseline, name), scoring(candidate, name)).length === 0;
-    return [name, { ...compareScore(pairs, name, [baseline, candidate]), same_scorer }];
-  });
+    scores.push([name, { ...(await compareScore(pairs, name, baseline, candidate)), same_scorer }]);
+  }
   const findings = {
     baseline: describe(baseline),
     candidate: describe(candidate),
-    shared_rows: pairs.length,
+    shared_rows: pairs.baseline.length,
     scores: Object.fromEntries(scores),
     missing_scores: baseline.spec.scorers.map(scorerName).filter((name) => !shared.includes(name)),
     spec_differences: differences(spelledOut(baseline.spec), spelledOut(candidate.spec)),
@@ -57,28 +59,62 @@ export function compare(baseline: Side, candidate: Side): Comparison {
   return { ...findings, warnings: [...warningsFor(findings), ...[baseline, candidate].flatMap(cacheWarnings)] };
 }
 
-/** The rows whose score changed, from the worst drop to the best gain. */
-export function changedRows(
+/** Counts the rows whose score changed, and gives those from `start` to `end`, from the worst drop to the best gain. */
+export async function changedRows(
   baseline: Side,
   candidate: Side,
   { scorer: wanted, change }: Pick<FlipQuery, "scorer" | "change">,
-): RowChange[] {
-  const pairs = pairsOf(baseline, candidate);
-  return (wanted === undefined ? sharedScorers(baseline, candidate) : [wanted])
-    .flatMap((scorer) =>
-      pairs.flatMap((pair) => {
-        const [before, after] = pair.map(({ scores }) => scores.get(scorer));
-        if (!before || !after) return [];
-        const delta = changeIn([before.value, after.value]);
-        const shown = ({ value, best, worst }: RowScore, isHigher: boolean) => ({
-          value,
-          sample: isHigher ? best : worst,
-        });
-        return [{ scorer, delta, baseline: shown(before, delta < 0), candidate: shown(after, delta > 0) }];
-      }),
-    )
-    .filter(({ delta }) => (delta > 0 && change !== "regressed") || (delta < 0 && change !== "improved"))
-    .sort((a, b) => a.delta - b.delta);
+  { start, end }: { start: number; end: number },
+): Promise<{ total: number; rows: RowChange[] }> {
+  const pairs = await pairsOf(baseline, candidate);
+  const scorers = wanted === undefined ? sharedScorers(baseline, candidate) : [wanted];
+  const forEachChange = async (visit: (delta: number, scorer: string, pair: number) => void): Promise<void> => {
+    for (const scorer of scorers) {
+      await yieldToRequests();
+      const [before, after] = [scoresOf(baseline, scorer).value, scoresOf(candidate, scorer).value];
+      pairs.baseline.forEach((row, pair) => {
+        const delta = changeIn(before[row] as number, after[pairs.candidate[pair] as number] as number);
+        if ((delta > 0 && change !== "regressed") || (delta < 0 && change !== "improved")) visit(delta, scorer, pair);
+      });
+    }
+  };
+
+  // Only the sizes of the changes are sorted. That gives the place of the first change of each size in the range.
+  const sizes = new Float64Array(scorers.length * pairs.baseline.length);
+  let total = 0;
+  await forEachChange((delta) => {
+    sizes[total++] = delta;
+  });
+  await yieldToRequests();
+  const sorted = sizes.subarray(0, total).sort();
+  const places = new Map<number, number>();
+  for (const [i, delta] of sorted.subarray(start, end).entries()) {
+    if (!places.has(delta)) places.set(delta, i === 0 ? sorted.indexOf(delta) : start + i);
+  }
+  const rows = new Array<RowChange>(sorted.subarray(start, end).length);
+  await forEachChange((delta, scorer, pair) => {
+    const place = places.get(delta);
+    if (place === undefined) return;
+    places.set(delta, place + 1);
+    if (place < start || place >= end) return;
+    rows[place - start] = {
+      scorer,
+      delta,
+      baseline: shownRow(scoresOf(baseline, scorer), pairs.baseline[pair] as number, delta < 0),
+      candidate: shownRow(scoresOf(candidate, scorer), pairs.candidate[pair] as number, delta > 0),
+    };
+  });
+  return { total, rows };
+}
+
+function shownRow({ value, best, worst }: ScoreColumns, row: number, isHigher: boolean): ShownRow {
+  return { value: value[row] as number, sample: (isHigher ? best : worst)[row] as number };
+}
+
+function scoresOf({ id, rows }: Side, scorer: string): ScoreColumns {
+  const columns = rows.scores.get(scorer);
+  if (!columns) throw new Error(`${id} has no scorer ${scorer}.`);
+  return columns;
 }
 
 export function sharedScorers(baseline: Side, candidate: Side): string[] {
@@ -92,30 +128,36 @@ function cacheWarnings({ id, spec, models, cached }: Side): string[] {
   return [`${cached} of ${id}'s replies came from the cache, and ${spec.model} may have changed since it gave them.`];
 }
 
-function pairsOf(baseline: Side, candidate: Side): RowPair[] {
+function pairsOf(baseline: Side, candidate: Side): Promise<RowPairs> {
   return pairRows(baseline.rows, candidate.rows, baseline.spec.dataset === candidate.spec.dataset);
 }
 
-function compareScore(
-  pairs: readonly RowPair[],
+async function compareScore(
+  pairs: RowPairs,
   name: string,
-  sides: readonly Side[],
-): Omit<ScoreComparison, "same_scorer"> {
-  const scored: ScorePair[] = [];
+  baseline: Side,
+  candidate: Side,
+): Promise<Omit<ScoreComparison, "same_scorer">> {
+  await yieldToRequests();
+  const [before, after] = [scoresOf(baseline, name), scoresOf(candidate, name)];
+  const scored = { baseline: [] as number[], candidate: [] as number[] };
   const left_out = { baseline: 0, candidate: 0, both: 0 };
   let compared = 0;
-  for (const pair of pairs) {
-    const [before, after] = pair.map(({ scores }) => scores.get(name));
-    if (before && after) {
-      scored.push([before.value, after.value]);
+  pairs.baseline.forEach((row, pair) => {
+    const partner = pairs.candidate[pair] as number;
+    const hasBefore = !Number.isNaN(before.value[row]);
+    const hasAfter = !Number.isNaN(after.value[partner]);
+    if (hasBefore && hasAfter) {
+      scored.baseline.push(before.value[row] as number);
+      scored.candidate.push(after.value[partner] as number);
       // A repeat that either run lacks makes the row count for that much less.
-      compared += Math.max(0, before.share + after.share - 1);
-    } else left_out[before ? "candidate" : after ? "baseline" : "both"]++;
-  }
-  const runs = sides.map((side) => ({ id: side.id, ...missingRows(side, name) }));
+      compared += Math.max(0, (before.share[row] as number) + (after.share[partner] as number) - 1);
+    } else left_out[hasBefore ? "candidate" : hasAfter ? "baseline" : "both"]++;
+  });
+  const runs = [baseline, candidate].map((side) => ({ id: side.id, ...missingRows(side, name) }));
   const incomplete = runs.filter(({ missing, total }) => !scoreStands(missing, total)).map(({ id }) => id);
   const rows = Math.max(...runs.map(({ total }) => total));
-  const test = pairedTest(scored);
+  const test = await pairedTest(scored.baseline, scored.candidate);
   return {
     ...(incomplete.length > 0 ? { ...test, ...UNTESTED } : test),
     left_out,
@@ -125,11 +167,10 @@ function compareScore(
 }
 
 /** In rows, of which a missing repeat is a part. */
-function missingRows({ spec, rows }: Side, name: string): { missing: number; total: number } {
-  const wantsTarget = spec.scorers.some((scorer) => scorerName(scorer) === name && needsTarget(scorer));
-  const due = rows.filter(({ hasTarget }) => hasTarget || !wantsTarget);
-  const missing = due.reduce((sum, { scores }) => sum + 1 - (scores.get(name)?.share ?? 0), 0);
-  return { missing, total: due.length };
+function missingRows(side: Side, name: string): { missing: number; total: number } {
+  const wantsTarget = side.spec.scorers.some((scorer) => scorerName(scorer) === name && needsTarget(scorer));
+  const due = scoresOf(side, name).share.filter((_, row) => !wantsTarget || side.rows.hasTarget[row]);
+  return { missing: due.reduce((sum, share) => sum + 1 - share, 0), total: due.length };
 }
 
 /** All that decides a row's score, given its replies. A judge counts as what its name stood for, which a config can change. */

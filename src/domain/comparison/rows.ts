@@ -3,59 +3,92 @@ import type { EvalSpec } from "../evaluation/eval-spec.ts";
 import { reduce } from "../evaluation/reducers.ts";
 import { type EvalSample, targetsOf } from "../evaluation/sample.ts";
 import { scaleOf, scorerName } from "../evaluation/scorers/scorers.ts";
+import { TimeSlice } from "../time-slice.ts";
 
-export interface RowScore {
-  readonly value: number;
+/** One scorer's scores, by row. */
+export interface ScoreColumns {
+  /** NaN where the scorer gave none. */
+  readonly value: Float64Array;
   /** The indices of the repeats that scored lowest and highest. */
-  readonly worst: number;
-  readonly best: number;
+  readonly worst: Int32Array;
+  readonly best: Int32Array;
   /** The share of the row's repeats that have a score. */
-  readonly share: number;
+  readonly share: Float64Array;
 }
 
-/** All that a comparison holds of a row: no texts, so that memory does not follow the size of the replies. */
-export interface ScoredRow {
-  readonly id: number;
-  /** The sample's digest of the row, which no prompt changes. */
-  readonly key: string | undefined;
+/** All that a comparison holds of a run: columns of numbers, and no texts, so that a row takes some tens of bytes. */
+export interface ScoredRows {
+  readonly length: number;
+  readonly id: Int32Array;
+  /** A digest of the sample's key, which no prompt changes. NaN if it has none. */
+  readonly key: Float64Array;
   /** A digest of what the model was asked, and of the targets. */
-  readonly asked: string;
-  readonly hasTarget: boolean;
-  /** Without the scorers that gave none. */
-  readonly scores: ReadonlyMap<string, RowScore>;
+  readonly asked: Float64Array;
+  readonly hasTarget: Uint8Array;
+  readonly scores: ReadonlyMap<string, ScoreColumns>;
 }
 
-export type RowPair = readonly [baseline: ScoredRow, candidate: ScoredRow];
+/** Positions in the two runs' columns. The rows at the same place in both lists are a pair. */
+export interface RowPairs {
+  readonly baseline: readonly number[];
+  readonly candidate: readonly number[];
+}
 
-/** `samples` are in their stored order, in which a row's repeats are neighbours. */
+type Column = Float64Array | Int32Array | Uint8Array;
+
+/**
+ * `samples` are in their stored order, in which a row's repeats are neighbours. `digest` gives a whole number below
+ * 2^53.
+ */
 export async function scoreRows(
   samples: AsyncIterable<EvalSample>,
   { scorers, reducer, repeats: repeatCount }: Pick<EvalSpec, "scorers" | "reducer" | "repeats">,
-  digest: (text: string) => string,
-): Promise<ScoredRow[]> {
-  const scales = scorers.map((scorer) => ({ name: scorerName(scorer), pass: scaleOf(scorer).pass ?? undefined }));
-  const rows: ScoredRow[] = [];
+  digest: (text: string) => number,
+): Promise<ScoredRows> {
+  const floats = (): Float64Array => new Float64Array();
+  const integers = (): Int32Array => new Int32Array();
+  const rows = { id: integers(), key: floats(), asked: floats(), hasTarget: new Uint8Array() };
+  const scales = scorers.map((scorer) => ({
+    name: scorerName(scorer),
+    pass: scaleOf(scorer).pass ?? undefined,
+    columns: { value: floats(), worst: integers(), best: integers(), share: floats() },
+  }));
+  const tables = [rows, ...scales.map(({ columns }) => columns)];
+  let length = 0;
   for await (const repeats of byRow(samples)) {
-    const scores = new Map<string, RowScore>();
-    for (const { name, pass } of scales) {
+    const row = length++;
+    if (row === rows.id.length) for (const table of tables) resize(table, 2 * length);
+    for (const { name, pass, columns } of scales) {
       const attempts = repeats.flatMap(({ index, status, scores: { [name]: score } }) =>
         status === "failed" || typeof score?.value !== "number" ? [] : [{ ...score, value: score.value, index }],
       );
       const value = reduce(reducer, attempts, pass);
+      columns.value[row] = value ?? Number.NaN;
       if (value === null) continue;
-      const worst = attempts.reduce((a, b) => (b.value < a.value ? b : a)).index;
-      const best = attempts.reduce((a, b) => (b.value > a.value ? b : a)).index;
-      scores.set(name, { value, worst, best, share: attempts.length / repeatCount });
+      columns.worst[row] = attempts.reduce((a, b) => (b.value < a.value ? b : a)).index;
+      columns.best[row] = attempts.reduce((a, b) => (b.value > a.value ? b : a)).index;
+      columns.share[row] = attempts.length / repeatCount;
     }
     const [first] = repeats;
     const said = first.input.filter(({ role }) => role === "user").map(({ content }) => content);
-    const asked = digest(canonicalJson([said, targetsOf(first)], (text) => text));
-    rows.push({ id: first.row_id, key: first.key, asked, hasTarget: targetsOf(first).length > 0, scores });
+    rows.id[row] = first.row_id;
+    rows.key[row] = first.key === undefined ? Number.NaN : digest(first.key);
+    rows.asked[row] = digest(canonicalJson([said, targetsOf(first)], (text) => text));
+    rows.hasTarget[row] = Number(targetsOf(first).length > 0);
   }
-  return rows;
+  for (const table of tables) resize(table, length);
+  return { ...rows, length, scores: new Map(scales.map(({ name, columns }) => [name, columns])) };
 }
 
-export async function* byRow(samples: AsyncIterable<EvalSample>): AsyncGenerator<[EvalSample, ...EvalSample[]]> {
+function resize(table: Record<string, Column>, length: number): void {
+  for (const [name, column] of Object.entries(table)) {
+    const resized = new (column.constructor as new (length: number) => Column)(length);
+    resized.set(column.subarray(0, length));
+    table[name] = resized;
+  }
+}
+
+async function* byRow(samples: AsyncIterable<EvalSample>): AsyncGenerator<[EvalSample, ...EvalSample[]]> {
   let repeats: [EvalSample, ...EvalSample[]] | undefined;
   for await (const sample of samples) {
     if (repeats?.[0].row_id === sample.row_id) {
@@ -68,32 +101,46 @@ export async function* byRow(samples: AsyncIterable<EvalSample>): AsyncGenerator
   if (repeats) yield repeats;
 }
 
+type Identity = (rows: ScoredRows, row: number) => number;
+
+const ID: Identity = ({ id }, row) => id[row] as number;
+const KEY: Identity = ({ key }, row) => key[row] as number;
+const ASKED: Identity = ({ asked }, row) => asked[row] as number;
+/** The difference of two digests is exact, and is itself a digest of both. */
+const KEY_AND_ASKED: Identity = (rows, row) => KEY(rows, row) - ASKED(rows, row);
+
+const NONE = -1;
+
 /**
  * Within one version of a dataset, a row is its position. Across datasets it is its content: rows that were asked in
  * the same words pair first, then those that only share a question. Duplicates pair in order, each at most once.
  */
-export function pairRows(
-  baseline: readonly ScoredRow[],
-  candidate: readonly ScoredRow[],
-  sameDataset: boolean,
-): RowPair[] {
-  const keyed = [baseline, candidate].every((rows) => rows.every(({ key }) => key !== undefined));
-  const byContent: Identity[] = keyed ? [(row) => row.key + row.asked, (row) => row.key] : [(row) => row.asked];
-  const partners = new Map<ScoredRow, ScoredRow>();
-  for (const identity of sameDataset ? [(row: ScoredRow) => row.id] : byContent) {
-    const taken = new Set(partners.values());
-    const waiting = new Map<unknown, ScoredRow[]>();
-    for (const row of candidate.filter((each) => !taken.has(each)).reverse()) {
-      const alike = waiting.get(identity(row));
-      if (alike) alike.push(row);
-      else waiting.set(identity(row), [row]);
+export async function pairRows(baseline: ScoredRows, candidate: ScoredRows, sameDataset: boolean): Promise<RowPairs> {
+  const keyed = ![baseline, candidate].some(({ key }) => key.some(Number.isNaN));
+  const byContent = keyed ? [KEY_AND_ASKED, KEY] : [ASKED];
+  const pairs = { baseline: [] as number[], candidate: [] as number[] };
+  const paired = { baseline: new Uint8Array(baseline.length), candidate: new Uint8Array(candidate.length) };
+  // The candidate's unpaired rows of one identity make a list: `firsts` has its head, and `nextAlike` the rest.
+  const nextAlike = new Int32Array(candidate.length);
+  const slice = new TimeSlice();
+  for (const identity of sameDataset ? [ID] : byContent) {
+    const firsts = new Map<number, number>();
+    for (let row = candidate.length - 1; row >= 0; row--) {
+      if (slice.isOver) await slice.next();
+      if (paired.candidate[row]) continue;
+      nextAlike[row] = firsts.get(identity(candidate, row)) ?? NONE;
+      firsts.set(identity(candidate, row), row);
     }
-    for (const row of baseline) {
-      const partner = partners.has(row) ? undefined : waiting.get(identity(row))?.pop();
-      if (partner) partners.set(row, partner);
+    for (let row = 0; row < baseline.length; row++) {
+      if (slice.isOver) await slice.next();
+      const partner = paired.baseline[row] ? NONE : (firsts.get(identity(baseline, row)) ?? NONE);
+      if (partner === NONE) continue;
+      firsts.set(identity(baseline, row), nextAlike[partner] as number);
+      paired.baseline[row] = 1;
+      paired.candidate[partner] = 1;
+      pairs.baseline.push(row);
+      pairs.candidate.push(partner);
     }
   }
-  return [...partners];
+  return pairs;
 }
-
-type Identity = (row: ScoredRow) => unknown;

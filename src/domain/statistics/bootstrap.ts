@@ -1,4 +1,5 @@
 import { Pcg64 } from "../random/pcg64.ts";
+import { TimeSlice } from "../time-slice.ts";
 import { student95, Z_95 } from "./distributions.ts";
 import type { Interval } from "./intervals.ts";
 import { meanOf, standardError } from "./moments.ts";
@@ -8,18 +9,20 @@ const RESAMPLES = 9999;
 const MAX_BLOCKS = 2000;
 
 /** The percentile bootstrap of the mean of two or more values, and its two-sided test against 0. Seeded; order is ignored. */
-export function bootstrap(values: readonly number[]): { ci95: Interval; p_value: number } {
+export async function bootstrap(values: readonly number[]): Promise<{ ci95: Interval; p_value: number }> {
   const random = new Pcg64(0);
-  const sorted = [...values].sort((a, b) => a - b);
+  const slice = new TimeSlice();
+  await slice.next();
+  const sorted = Array.from(new Float64Array(values).sort());
   const mean = meanOf(sorted);
   const errors = sorted.map((value) => value - mean);
-  const blocks = errors.length > MAX_BLOCKS ? blockSums(random.shuffle(errors)) : errors;
+  const blocks = errors.length > MAX_BLOCKS ? await blockSums(errors, random, slice) : errors;
 
   // Resampling gives the shape. Its width is too small for few rows, so it takes Student's (Hesterberg, 2015).
   const resampledError = standardError(blocks) * Math.sqrt(1 - 1 / blocks.length);
   const wantedError = (standardError(sorted) * student95(sorted.length - 1)) / Z_95;
   const scale = resampledError === 0 ? 0 : wantedError / resampledError;
-  const means = resampledMeans(blocks, random).map((error) => mean + scale * error);
+  const means = (await resampledMeans(blocks, random, slice)).map((error) => mean + scale * error);
 
   const tail = 0.025 * (RESAMPLES + 1);
   const across = Math.min(means.filter((each) => each <= 0).length, means.filter((each) => each >= 0).length);
@@ -29,18 +32,25 @@ export function bootstrap(values: readonly number[]): { ci95: Interval; p_value:
   };
 }
 
-function blockSums(values: readonly number[]): number[] {
+/** Shuffles the values in place, and deals them into blocks. */
+async function blockSums(values: number[], random: Pcg64, slice: TimeSlice): Promise<number[]> {
+  for (let i = values.length - 1; i > 0; i--) {
+    if (slice.isOver) await slice.next();
+    const j = random.upTo(i);
+    [values[i], values[j]] = [values[j] as number, values[i] as number];
+  }
   const sums = new Array<number>(MAX_BLOCKS).fill(0);
   for (const [i, value] of values.entries()) sums[i % MAX_BLOCKS] = (sums[i % MAX_BLOCKS] ?? 0) + value;
   return sums;
 }
 
 /** In rising order. Draws come from xorshift32, as PCG's 128-bit arithmetic is too slow for millions of them. */
-function resampledMeans(values: readonly number[], random: Pcg64): Float64Array {
+async function resampledMeans(values: readonly number[], random: Pcg64, slice: TimeSlice): Promise<Float64Array> {
   const pool = Float64Array.from(values);
   const means = new Float64Array(RESAMPLES);
-  let state = random.next32() | 1;
-  for (let resample = 0; resample < RESAMPLES; resample++) {
+  let seed = random.next32() | 1;
+  const resampledMean = (): number => {
+    let state = seed;
     let sum = 0;
     for (let draw = 0; draw < pool.length; draw++) {
       state ^= state << 13;
@@ -48,7 +58,12 @@ function resampledMeans(values: readonly number[], random: Pcg64): Float64Array 
       state ^= state << 5;
       sum += pool[((state >>> 0) * 2 ** -32 * pool.length) | 0] ?? 0;
     }
-    means[resample] = sum / pool.length;
+    seed = state;
+    return sum / pool.length;
+  };
+  for (let resample = 0; resample < RESAMPLES; resample++) {
+    if (slice.isOver) await slice.next();
+    means[resample] = resampledMean();
   }
   return means.sort();
 }

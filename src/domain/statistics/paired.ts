@@ -18,8 +18,6 @@ export const pairedTestSchema = z.object({
 });
 export type PairedTest = z.infer<typeof pairedTestSchema>;
 
-export type ScorePair = readonly [baseline: number, candidate: number];
-
 /** Below this many changed rows, resampling them says too little about the changes that were not seen. */
 const FEW_CHANGES = 20;
 /** Relative. The same scores, averaged in another order, can differ in their last bits. */
@@ -34,37 +32,42 @@ export const UNTESTED = {
   test: null,
 };
 
-export function changeIn([baseline, candidate]: ScorePair): number {
+/** 0 if either score is NaN. */
+export function changeIn(baseline: number, candidate: number): number {
   const change = candidate - baseline;
   return Math.abs(change) > ROUNDING * Math.abs(baseline) ? change : 0;
 }
 
-/** Each pair is one row's score in two runs. Higher is better. */
-export function pairedTest(pairs: readonly ScorePair[]): PairedTest {
-  const changes = pairs.map(changeIn);
-  const n = pairs.length;
+/** Takes the same rows' scores in two runs. Higher is better. */
+export async function pairedTest(baseline: readonly number[], candidate: readonly number[]): Promise<PairedTest> {
+  const changes = baseline.map((score, row) => changeIn(score, candidate[row] as number));
+  const n = changes.length;
   const improved = changes.filter((change) => change > 0).length;
   const regressed = changes.filter((change) => change < 0).length;
   if (n === 0) return { n, ...UNTESTED, improved, regressed };
-  const scores = pairs.flat();
+  const scores = baseline.concat(candidate);
   return {
     n,
-    baseline_mean: meanOf(pairs.map(([baseline]) => baseline)),
-    candidate_mean: meanOf(pairs.map(([, candidate]) => candidate)),
+    baseline_mean: meanOf(baseline),
+    candidate_mean: meanOf(candidate),
     delta: meanOf(changes),
     ...(scores.every(isPassOrFail)
       ? { ci95: flipInterval(improved, regressed, n), p_value: mcnemar(improved, regressed), test: "mcnemar" }
-      : { ...gradedTest(changes, improved + regressed, scores), test: "bootstrap" }),
+      : { ...(await gradedTest(changes, improved + regressed, scores)), test: "bootstrap" }),
     improved,
     regressed,
   };
 }
 
-function gradedTest(changes: number[], changed: number, scores: number[]): { ci95: Interval; p_value: number } {
+async function gradedTest(
+  changes: number[],
+  changed: number,
+  scores: number[],
+): Promise<{ ci95: Interval; p_value: number }> {
   if (changed >= FEW_CHANGES) return bootstrap(changes);
   // As for flips, imagine one more change each way: the largest seen, or failing that the scores' whole range.
   const step = largest(changes.map(Math.abs)) || largest(scores) + largest(scores.map((score) => -score));
-  const { ci95, p_value } = bootstrap([...changes, step, -step]);
+  const { ci95, p_value } = await bootstrap([...changes, step, -step]);
   // No split of so few changes is rarer than all of them falling one way.
   return { ci95, p_value: Math.max(p_value, mcnemar(changed, 0)) };
 }

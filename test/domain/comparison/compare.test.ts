@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import { Readable } from "node:stream";
 import { describe, expect, it } from "vitest";
 import { changedRows, compare } from "../../../src/domain/comparison/compare.ts";
@@ -20,8 +21,10 @@ async function side(id, rows, { status = "succeeded", models = {}, prefix = "", 
     })),
   );
   const stored = Readable.from(samples.map((sample, index) => ({ ...sample, index })));
-  return { id, status, spec, models, training, rows: await scoreRows(stored, spec, (text) => text) };
+  return { id, status, spec, models, training, rows: await scoreRows(stored, spec, digest) };
 }
+
+const digest = (text) => hash("md5", text, "buffer").readUIntBE(0, 6);
 
 const rowsOf = (text) => text.split(" ").map(([question, ...values]) => [question, ...values.map(Number)]);
 const scored = (...runs) => runs.flatMap(([count, value]) => Array(count).fill(value)).map((v, i) => [`q${i}`, v]);
@@ -31,7 +34,7 @@ describe("pairing", () => {
     ["another prompt", { prefix: "Think. " }],
     ["a run from before samples had keys", { keyed: false }],
   ])("follows content through reordered, overlapping and duplicate rows, and %s", async (_, options) => {
-    const found = compare(
+    const found = await compare(
       await side("a", rowsOf("a1 b0 b1 b1 c0 x1")),
       await side("b", rowsOf("y0 c1 b0 a1 b1"), { dataset: "d@2", ...options }),
     );
@@ -42,8 +45,10 @@ describe("pairing", () => {
   it("reduces repeats first, and shows a repeat that speaks for the row", async () => {
     const options = { repeats: 3, reducer: "majority" };
     const sides = [await side("a", rowsOf("a011 b110"), options), await side("b", rowsOf("a111 b100"), options)];
-    expect(compare(...sides).scores.exact).toMatchObject({ n: 2, improved: 0, regressed: 1 });
-    expect(changedRows(...sides, {})).toMatchObject([{ baseline: { sample: 3 }, candidate: { sample: 4, value: 0 } }]);
+    expect((await compare(...sides)).scores.exact).toMatchObject({ n: 2, improved: 0, regressed: 1 });
+    expect((await changedRows(...sides, {}, { start: 0, end: 10 })).rows).toMatchObject([
+      { baseline: { sample: 3 }, candidate: { sample: 4, value: 0 } },
+    ]);
   });
 
   it.each([
@@ -53,11 +58,23 @@ describe("pairing", () => {
     ["a110", "a111", { baseline: { sample: 2 }, candidate: { sample: 0 } }],
   ])("shows replies that differ when %s becomes %s", async (before, after, shown) => {
     const sides = [await side("a", rowsOf(before), { repeats: 3 }), await side("b", rowsOf(after), { repeats: 3 })];
-    expect(changedRows(...sides, {})).toMatchObject([shown]);
+    expect((await changedRows(...sides, {}, { start: 0, end: 10 })).rows).toMatchObject([shown]);
+  });
+
+  it("pages through changed rows from the worst drop, and keeps equal changes in the order of their rows", async () => {
+    const sides = [
+      await side("a", rowsOf("a5 b5 c5 d5 e5 f5 g5 h5")),
+      await side("b", rowsOf("a6 b4 c5 d4 e0 f9 g4 h6")),
+    ];
+    const order = [4, 1, 3, 6, 0, 7, 5];
+    for (let start = 0; start <= order.length; start++) {
+      const { total, rows } = await changedRows(...sides, {}, { start, end: start + 3 });
+      expect([total, rows.map(({ baseline }) => baseline.sample)]).toEqual([7, order.slice(start, start + 3)]);
+    }
   });
 
   it("counts rows without a score, and leaves them out", async () => {
-    const found = compare(
+    const found = await compare(
       await side("a", scored([2, null], [4, 1])),
       await side("b", scored([1, 1], [3, null], [2, 0])),
     );
@@ -75,7 +92,7 @@ describe("differences", () => {
   const rows = scored([40, 1]);
 
   it("are listed by key, and the short form of a scorer is not one", async () => {
-    const found = compare(
+    const found = await compare(
       await side("a", rows, { training: { epochs: 1, seed: 0 } }),
       await side("b", rows, {
         training: { epochs: 3, seed: 0 },
@@ -89,7 +106,10 @@ describe("differences", () => {
   });
 
   it("include the system prompt, which is no reason for a warning", async () => {
-    const found = compare(await side("a", rows), await side("b", rows, { model: "a", system_prompt: "Be brief." }));
+    const found = await compare(
+      await side("a", rows),
+      await side("b", rows, { model: "a", system_prompt: "Be brief." }),
+    );
     expect(found.spec_differences).toEqual([{ key: "system_prompt", baseline: null, candidate: "Be brief." }]);
     expect(found.warnings).toEqual([]);
   });
@@ -99,8 +119,10 @@ describe("differences", () => {
       { type: "rubric", name: "exact", model: "judge", criteria: [{ name: "kind", description: "Is kind" }] },
     ];
     const judgedBy = (id, model) => side(id, rows, { scorers, models: { judge: { provider: "p", model } } });
-    expect(compare(await judgedBy("a", "old"), await judgedBy("b", "old")).warnings).toEqual([]);
-    expect(compare(await judgedBy("a", "old"), await judgedBy("b", "new")).warnings.join()).toContain("another judge");
+    expect((await compare(await judgedBy("a", "old"), await judgedBy("b", "old"))).warnings).toEqual([]);
+    expect((await compare(await judgedBy("a", "old"), await judgedBy("b", "new"))).warnings.join()).toContain(
+      "another judge",
+    );
   });
 });
 
@@ -118,7 +140,7 @@ it.each([
   ["a changed scorer", "inconclusive", scored([40, 1]), { scorers: [{ type: "exact", case_sensitive: true }] }],
   ["a misspelt scorer", "inconclusive", scored([40, 1]), {}, { scorers: ["constructor"] }],
 ])("the gate finds %s %s", async (_, verdict, rows, options = {}, rules = {}) => {
-  const found = compare(await side("a", scored([40, 1])), await side("b", rows, options));
+  const found = await compare(await side("a", scored([40, 1])), await side("b", rows, options));
   expect(gate(found, { alpha: 0.05, tolerance: 0, ...rules }).verdict).toBe(verdict);
 });
 
@@ -134,7 +156,9 @@ it.each([
     scored([192, 1], [8, null]),
   ],
 ])("the gate is inconclusive on %s", async (_, baseline, candidate) => {
-  expect(gate(compare(await side("a", baseline), await side("b", candidate)), RULES).verdict).toBe("inconclusive");
+  expect(gate(await compare(await side("a", baseline), await side("b", candidate)), RULES).verdict).toBe(
+    "inconclusive",
+  );
 });
 
 it("the gate never passes a candidate that is 20 points worse on 200 rows, whichever samples are missing", async () => {
@@ -166,7 +190,7 @@ it("the gate never passes a candidate that is 20 points worse on 200 rows, which
         ),
       ),
     );
-    const { verdict } = gate(compare(baseline, candidate), RULES);
+    const { verdict } = gate(await compare(baseline, candidate), RULES);
     expect(verdict, `seed ${seed}`).not.toBe("passed");
     verdicts.add(verdict);
   }

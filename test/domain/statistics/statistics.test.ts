@@ -45,34 +45,36 @@ describe("pass-or-fail scores", () => {
   });
 });
 
+const testOf = (pairs) => pairedTest(...[0, 1].map((run) => pairs.map((pair) => pair[run])));
+
 describe("graded scores", () => {
   const graded = (n) => {
     const random = new Pcg64(1);
     return Array.from({ length: n }, () => [random.random(), random.random() + 0.01]);
   };
 
-  it("give the same answer in any order of rows", () => {
+  it("give the same answer in any order of rows", async () => {
     const pairs = graded(50);
-    const { ci95, p_value, test } = pairedTest(pairs);
+    const { ci95, p_value, test } = await testOf(pairs);
     expect(test).toBe("bootstrap");
-    expect(pairedTest(pairs.toReversed())).toMatchObject({ ci95, p_value });
+    expect(await testOf(pairs.toReversed())).toMatchObject({ ci95, p_value });
   });
 
-  it("get the normal interval from 100,000 rows", () => {
-    const { delta, ci95 } = pairedTest(graded(100_000));
+  it("get the normal interval from 100,000 rows", async () => {
+    const { delta, ci95 } = await testOf(graded(100_000));
     const margin = 1.96 * Math.sqrt(1 / 6 / 100_000);
     expect((delta - ci95[0]) / margin).toBeCloseTo(1, 1);
     expect((ci95[1] - delta) / margin).toBeCloseTo(1, 1);
   });
 
-  it.each([1, 2, 5])("are not called significant on %i changed rows", (count) => {
-    const { p_value, ci95 } = pairedTest(times(count, [0.2, 0.7]));
+  it.each([1, 2, 5])("are not called significant on %i changed rows", async (count) => {
+    const { p_value, ci95 } = await testOf(times(count, [0.2, 0.7]));
     expect(p_value).toBeGreaterThan(0.05);
     expect(ci95[0]).toBeLessThanOrEqual(0);
   });
 
-  it("count neither rounding as a change, nor no change as certainty", () => {
-    const result = pairedTest([...times(20, [0.1 + 0.2, 0.3]), [0.9, 0.9]]);
+  it("count neither rounding as a change, nor no change as certainty", async () => {
+    const result = await testOf([...times(20, [0.1 + 0.2, 0.3]), [0.9, 0.9]]);
     expect(result).toMatchObject({ delta: 0, improved: 0, regressed: 0, p_value: 1 });
     expect(result.ci95[1]).toBeGreaterThan(0.01);
   });

@@ -36,26 +36,35 @@ it("gives scipy's intervals and p-values", async () => {
 
   // Two bootstraps draw different resamples, so they agree only to within sampling error.
   for (const [i, changes] of job.changes.entries()) {
-    const [ours, theirs] = [pairedTest(changes.map((change) => [0, change])), scipy.bootstrap[i]];
+    const [ours, theirs] = [
+      await pairedTest(
+        changes.map(() => 0),
+        changes,
+      ),
+      scipy.bootstrap[i],
+    ];
     const width = theirs.ci95[1] - theirs.ci95[0];
     for (const end of [0, 1]) expect(Math.abs(ours.ci95[end] - theirs.ci95[end]) / width).toBeLessThan(0.03);
     expect(Math.abs(ours.p_value - theirs.p_value)).toBeLessThan(0.04);
   }
 });
 
+const testOf = (pairs) => pairedTest(...[0, 1].map((run) => pairs.map((pair) => pair[run])));
+
 describe("a 95% interval holds the true value in at least 92% of 1,000 simulated evals", () => {
   const flip = (up, down) => (u) => (u < up ? [0, 1] : u < up + down ? [1, 0] : [1, 1]);
   it.each([
     ["a pass rate of 0.95", 30, 0.95, summarise, (u) => Number(u < 0.95)],
     ["a graded score", 10, 1 / 3, summarise, (u) => u * u],
-    ["rare flips", 50, 0.02, pairedTest, flip(0.02, 0)],
-    ["common flips", 200, 0.05, pairedTest, flip(0.2, 0.15)],
-    ["graded changes", 10, 1 / 3 - 0.2, pairedTest, (u) => [0.2, u * u]],
-    ["graded changes", 40, 1 / 3 - 0.2, pairedTest, (u) => [0.2, u * u]],
-    ["rare graded changes", 60, 0.015, pairedTest, (u) => (u < 0.03 ? [0.25, 0.75] : [u, u])],
-  ])("%s, on %i rows", (name, n, truth, estimate, draw) => {
+    ["rare flips", 50, 0.02, testOf, flip(0.02, 0)],
+    ["common flips", 200, 0.05, testOf, flip(0.2, 0.15)],
+    ["graded changes", 10, 1 / 3 - 0.2, testOf, (u) => [0.2, u * u]],
+    ["graded changes", 40, 1 / 3 - 0.2, testOf, (u) => [0.2, u * u]],
+    ["rare graded changes", 60, 0.015, testOf, (u) => (u < 0.03 ? [0.25, 0.75] : [u, u])],
+  ])("%s, on %i rows", async (name, n, truth, estimate, draw) => {
     const random = new Pcg64(n);
-    const intervals = many(1000, () => estimate(many(n, () => draw(random.random()))).ci95);
+    const estimates = await Promise.all(many(1000, () => estimate(many(n, () => draw(random.random())))));
+    const intervals = estimates.map(({ ci95 }) => ci95);
     const coverage = intervals.filter(([low, high]) => low <= truth && truth <= high).length / 1000;
     console.log(`${name}, on ${n} rows: ${coverage}`);
     expect(coverage).toBeGreaterThanOrEqual(0.92);
