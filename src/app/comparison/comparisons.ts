@@ -94,6 +94,9 @@ export class Comparisons {
   private async side(id: string): Promise<Side> {
     const report = await this.reports.get(id);
     const { run, spec } = report;
+    const result = evalResultSchema.safeParse(run.result).data;
+    const expectedRows =
+      result && Math.ceil((result.counts.scored + result.counts.unscored + result.counts.failed) / spec.repeats);
     return {
       id,
       status: run.status,
@@ -101,8 +104,8 @@ export class Comparisons {
       models: await this.store.models(id),
       training: await this.trainingOf(spec.model),
       // Remembered, or every page of flips would read both runs again.
-      rows: await onceFor([report], this.rows, () => scoreRows(report.samples(), spec, digest)),
-      cached: evalResultSchema.safeParse(run.result).data?.usage.cached,
+      rows: await onceFor([report], this.rows, () => scoreRows(report.samples(), spec, digest, expectedRows)),
+      cached: result?.usage.cached,
     };
   }
 

@@ -140,7 +140,11 @@ async function compareScore(
 ): Promise<Omit<ScoreComparison, "same_scorer">> {
   await yieldToRequests();
   const [before, after] = [scoresOf(baseline, name), scoresOf(candidate, name)];
-  const scored = { baseline: [] as number[], candidate: [] as number[] };
+  const scored = {
+    baseline: new Float64Array(pairs.baseline.length),
+    candidate: new Float64Array(pairs.baseline.length),
+  };
+  let n = 0;
   const left_out = { baseline: 0, candidate: 0, both: 0 };
   let compared = 0;
   pairs.baseline.forEach((row, pair) => {
@@ -148,8 +152,8 @@ async function compareScore(
     const hasBefore = !Number.isNaN(before.value[row]);
     const hasAfter = !Number.isNaN(after.value[partner]);
     if (hasBefore && hasAfter) {
-      scored.baseline.push(before.value[row] as number);
-      scored.candidate.push(after.value[partner] as number);
+      scored.baseline[n] = before.value[row] as number;
+      scored.candidate[n++] = after.value[partner] as number;
       // A repeat that either run lacks makes the row count for that much less.
       compared += Math.max(0, (before.share[row] as number) + (after.share[partner] as number) - 1);
     } else left_out[hasBefore ? "candidate" : hasAfter ? "baseline" : "both"]++;
@@ -157,7 +161,7 @@ async function compareScore(
   const runs = [baseline, candidate].map((side) => ({ id: side.id, ...missingRows(side, name) }));
   const incomplete = runs.filter(({ missing, total }) => !scoreStands(missing, total)).map(({ id }) => id);
   const rows = Math.max(...runs.map(({ total }) => total));
-  const test = await pairedTest(scored.baseline, scored.candidate);
+  const test = await pairedTest(scored.baseline.subarray(0, n), scored.candidate.subarray(0, n));
   return {
     ...(incomplete.length > 0 ? { ...test, ...UNTESTED } : test),
     left_out,
@@ -169,8 +173,13 @@ async function compareScore(
 /** In rows, of which a missing repeat is a part. */
 function missingRows(side: Side, name: string): { missing: number; total: number } {
   const wantsTarget = side.spec.scorers.some((scorer) => scorerName(scorer) === name && needsTarget(scorer));
-  const due = scoresOf(side, name).share.filter((_, row) => !wantsTarget || side.rows.hasTarget[row]);
-  return { missing: due.reduce((sum, share) => sum + 1 - share, 0), total: due.length };
+  const due = { missing: 0, total: 0 };
+  scoresOf(side, name).share.forEach((share, row) => {
+    if (wantsTarget && !side.rows.hasTarget[row]) return;
+    due.missing = due.missing + 1 - share;
+    due.total++;
+  });
+  return due;
 }
 
 /** All that decides a row's score, given its replies. A judge counts as what its name stood for, which a config can change. */

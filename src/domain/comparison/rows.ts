@@ -30,20 +30,21 @@ export interface ScoredRows {
 
 /** Positions in the two runs' columns. The rows at the same place in both lists are a pair. */
 export interface RowPairs {
-  readonly baseline: readonly number[];
-  readonly candidate: readonly number[];
+  readonly baseline: Int32Array;
+  readonly candidate: Int32Array;
 }
 
 type Column = Float64Array | Int32Array | Uint8Array;
 
 /**
  * `samples` are in their stored order, in which a row's repeats are neighbours. `digest` gives a whole number below
- * 2^53.
+ * 2^53. With the right number of `expectedRows`, the columns are never copied.
  */
 export async function scoreRows(
   samples: AsyncIterable<EvalSample>,
   { scorers, reducer, repeats: repeatCount }: Pick<EvalSpec, "scorers" | "reducer" | "repeats">,
   digest: (text: string) => number,
+  expectedRows = 0,
 ): Promise<ScoredRows> {
   const floats = (): Float64Array => new Float64Array();
   const integers = (): Int32Array => new Int32Array();
@@ -57,10 +58,12 @@ export async function scoreRows(
   let length = 0;
   for await (const repeats of byRow(samples)) {
     const row = length++;
-    if (row === rows.id.length) for (const table of tables) resize(table, 2 * length);
+    if (row === rows.id.length)
+      for (const table of tables) resize(table, row < expectedRows ? expectedRows : 2 * length);
     for (const { name, pass, columns } of scales) {
+      // `index` comes first: on Node 20, a key added after a spread makes a hidden class each time, which piles up.
       const attempts = repeats.flatMap(({ index, status, scores: { [name]: score } }) =>
-        status === "failed" || typeof score?.value !== "number" ? [] : [{ ...score, value: score.value, index }],
+        status === "failed" || typeof score?.value !== "number" ? [] : [{ index, ...score, value: score.value }],
       );
       const value = reduce(reducer, attempts, pass);
       columns.value[row] = value ?? Number.NaN;
@@ -82,6 +85,7 @@ export async function scoreRows(
 
 function resize(table: Record<string, Column>, length: number): void {
   for (const [name, column] of Object.entries(table)) {
+    if (column.length === length) continue;
     const resized = new (column.constructor as new (length: number) => Column)(length);
     resized.set(column.subarray(0, length));
     table[name] = resized;
@@ -118,29 +122,41 @@ const NONE = -1;
 export async function pairRows(baseline: ScoredRows, candidate: ScoredRows, sameDataset: boolean): Promise<RowPairs> {
   const keyed = ![baseline, candidate].some(({ key }) => key.some(Number.isNaN));
   const byContent = keyed ? [KEY_AND_ASKED, KEY] : [ASKED];
-  const pairs = { baseline: [] as number[], candidate: [] as number[] };
+  const pairs = { baseline: new Int32Array(baseline.length), candidate: new Int32Array(baseline.length) };
   const paired = { baseline: new Uint8Array(baseline.length), candidate: new Uint8Array(candidate.length) };
-  // The candidate's unpaired rows of one identity make a list: `firsts` has its head, and `nextAlike` the rest.
-  const nextAlike = new Int32Array(candidate.length);
+  // A hash table of the candidate's unpaired rows, which takes far less memory than a Map. A bucket is a linked list.
+  const heads = new Int32Array(2 * candidate.length + 1);
+  const next = new Int32Array(candidate.length);
+  const bucketOf = (identity: number): number => Math.abs(identity) % heads.length;
   const slice = new TimeSlice();
+  let count = 0;
   for (const identity of sameDataset ? [ID] : byContent) {
-    const firsts = new Map<number, number>();
+    heads.fill(NONE);
     for (let row = candidate.length - 1; row >= 0; row--) {
       if (slice.isOver) await slice.next();
       if (paired.candidate[row]) continue;
-      nextAlike[row] = firsts.get(identity(candidate, row)) ?? NONE;
-      firsts.set(identity(candidate, row), row);
+      const bucket = bucketOf(identity(candidate, row));
+      next[row] = heads[bucket] as number;
+      heads[bucket] = row;
     }
     for (let row = 0; row < baseline.length; row++) {
       if (slice.isOver) await slice.next();
-      const partner = paired.baseline[row] ? NONE : (firsts.get(identity(baseline, row)) ?? NONE);
+      if (paired.baseline[row]) continue;
+      const wanted = identity(baseline, row);
+      let previous = NONE;
+      let partner = heads[bucketOf(wanted)] as number;
+      while (partner !== NONE && identity(candidate, partner) !== wanted) {
+        previous = partner;
+        partner = next[partner] as number;
+      }
       if (partner === NONE) continue;
-      firsts.set(identity(baseline, row), nextAlike[partner] as number);
+      if (previous === NONE) heads[bucketOf(wanted)] = next[partner] as number;
+      else next[previous] = next[partner] as number;
       paired.baseline[row] = 1;
       paired.candidate[partner] = 1;
-      pairs.baseline.push(row);
-      pairs.candidate.push(partner);
+      pairs.baseline[count] = row;
+      pairs.candidate[count++] = partner;
     }
   }
-  return pairs;
+  return { baseline: pairs.baseline.subarray(0, count), candidate: pairs.candidate.subarray(0, count) };
 }

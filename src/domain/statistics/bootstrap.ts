@@ -9,11 +9,11 @@ const RESAMPLES = 9999;
 const MAX_BLOCKS = 2000;
 
 /** The percentile bootstrap of the mean of two or more values, and its two-sided test against 0. Seeded; order is ignored. */
-export async function bootstrap(values: readonly number[]): Promise<{ ci95: Interval; p_value: number }> {
+export async function bootstrap(values: Float64Array): Promise<{ ci95: Interval; p_value: number }> {
   const random = new Pcg64(0);
   const slice = new TimeSlice();
   await slice.next();
-  const sorted = Array.from(new Float64Array(values).sort());
+  const sorted = values.slice().sort();
   const mean = meanOf(sorted);
   const errors = sorted.map((value) => value - mean);
   const blocks = errors.length > MAX_BLOCKS ? await blockSums(errors, random, slice) : errors;
@@ -33,20 +33,19 @@ export async function bootstrap(values: readonly number[]): Promise<{ ci95: Inte
 }
 
 /** Shuffles the values in place, and deals them into blocks. */
-async function blockSums(values: number[], random: Pcg64, slice: TimeSlice): Promise<number[]> {
+async function blockSums(values: Float64Array, random: Pcg64, slice: TimeSlice): Promise<Float64Array> {
   for (let i = values.length - 1; i > 0; i--) {
     if (slice.isOver) await slice.next();
     const j = random.upTo(i);
     [values[i], values[j]] = [values[j] as number, values[i] as number];
   }
-  const sums = new Array<number>(MAX_BLOCKS).fill(0);
+  const sums = new Float64Array(MAX_BLOCKS);
   for (const [i, value] of values.entries()) sums[i % MAX_BLOCKS] = (sums[i % MAX_BLOCKS] ?? 0) + value;
   return sums;
 }
 
 /** In rising order. Draws come from xorshift32, as PCG's 128-bit arithmetic is too slow for millions of them. */
-async function resampledMeans(values: readonly number[], random: Pcg64, slice: TimeSlice): Promise<Float64Array> {
-  const pool = Float64Array.from(values);
+async function resampledMeans(pool: Float64Array, random: Pcg64, slice: TimeSlice): Promise<Float64Array> {
   const means = new Float64Array(RESAMPLES);
   let seed = random.next32() | 1;
   const resampledMean = (): number => {

@@ -1,15 +1,20 @@
-export function sum(values: readonly number[]): number {
-  return values.reduce((total, value) => total + value, 0);
+type Values = readonly number[] | Float64Array;
+
+export function sum(values: Values): number {
+  let total = 0;
+  for (const value of values) total += value;
+  return total;
 }
 
-export function meanOf(values: readonly number[]): number {
+export function meanOf(values: Values): number {
   return sum(values) / values.length;
 }
 
 /** Of the mean of at least two independent values. */
-export function standardError(values: readonly number[]): number {
+export function standardError(values: Values): number {
   const mean = meanOf(values);
-  const squares = values.reduce((total, value) => total + (value - mean) ** 2, 0);
+  let squares = 0;
+  for (const value of values) squares += (value - mean) ** 2;
   return Math.sqrt(squares / (values.length - 1) / values.length);
 }
 

@@ -39,19 +39,19 @@ export function changeIn(baseline: number, candidate: number): number {
 }
 
 /** Takes the same rows' scores in two runs. Higher is better. */
-export async function pairedTest(baseline: readonly number[], candidate: readonly number[]): Promise<PairedTest> {
+export async function pairedTest(baseline: Float64Array, candidate: Float64Array): Promise<PairedTest> {
   const changes = baseline.map((score, row) => changeIn(score, candidate[row] as number));
   const n = changes.length;
-  const improved = changes.filter((change) => change > 0).length;
-  const regressed = changes.filter((change) => change < 0).length;
+  const improved = changes.reduce((count, change) => count + Number(change > 0), 0);
+  const regressed = changes.reduce((count, change) => count + Number(change < 0), 0);
   if (n === 0) return { n, ...UNTESTED, improved, regressed };
-  const scores = baseline.concat(candidate);
+  const scores = [baseline, candidate];
   return {
     n,
     baseline_mean: meanOf(baseline),
     candidate_mean: meanOf(candidate),
     delta: meanOf(changes),
-    ...(scores.every(isPassOrFail)
+    ...(scores.every((run) => run.every(isPassOrFail))
       ? { ci95: flipInterval(improved, regressed, n), p_value: mcnemar(improved, regressed), test: "mcnemar" }
       : { ...(await gradedTest(changes, improved + regressed, scores)), test: "bootstrap" }),
     improved,
@@ -60,18 +60,23 @@ export async function pairedTest(baseline: readonly number[], candidate: readonl
 }
 
 async function gradedTest(
-  changes: number[],
+  changes: Float64Array,
   changed: number,
-  scores: number[],
+  scores: readonly Float64Array[],
 ): Promise<{ ci95: Interval; p_value: number }> {
   if (changed >= FEW_CHANGES) return bootstrap(changes);
   // As for flips, imagine one more change each way: the largest seen, or failing that the scores' whole range.
-  const step = largest(changes.map(Math.abs)) || largest(scores) + largest(scores.map((score) => -score));
-  const { ci95, p_value } = await bootstrap([...changes, step, -step]);
+  const step = largest([changes], Math.abs) || largest(scores, (score) => score) + largest(scores, (score) => -score);
+  const extended = new Float64Array(changes.length + 2);
+  extended.set(changes);
+  extended.set([step, -step], changes.length);
+  const { ci95, p_value } = await bootstrap(extended);
   // No split of so few changes is rarer than all of them falling one way.
   return { ci95, p_value: Math.max(p_value, mcnemar(changed, 0)) };
 }
 
-function largest(values: readonly number[]): number {
-  return values.reduce((most, value) => Math.max(most, value));
+function largest(lists: readonly Float64Array[], measure: (value: number) => number): number {
+  return Math.max(
+    ...lists.map((list) => list.reduce((most, value) => Math.max(most, measure(value)), Number.NEGATIVE_INFINITY)),
+  );
 }

@@ -45,7 +45,7 @@ describe("pass-or-fail scores", () => {
   });
 });
 
-const testOf = (pairs) => pairedTest(...[0, 1].map((run) => pairs.map((pair) => pair[run])));
+const testOf = (pairs) => pairedTest(...[0, 1].map((run) => Float64Array.from(pairs, (pair) => pair[run])));
 
 describe("graded scores", () => {
   const graded = (n) => {

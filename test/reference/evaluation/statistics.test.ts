@@ -36,20 +36,14 @@ it("gives scipy's intervals and p-values", async () => {
 
   // Two bootstraps draw different resamples, so they agree only to within sampling error.
   for (const [i, changes] of job.changes.entries()) {
-    const [ours, theirs] = [
-      await pairedTest(
-        changes.map(() => 0),
-        changes,
-      ),
-      scipy.bootstrap[i],
-    ];
+    const [ours, theirs] = [await testOf(changes.map((change) => [0, change])), scipy.bootstrap[i]];
     const width = theirs.ci95[1] - theirs.ci95[0];
     for (const end of [0, 1]) expect(Math.abs(ours.ci95[end] - theirs.ci95[end]) / width).toBeLessThan(0.03);
     expect(Math.abs(ours.p_value - theirs.p_value)).toBeLessThan(0.04);
   }
 });
 
-const testOf = (pairs) => pairedTest(...[0, 1].map((run) => pairs.map((pair) => pair[run])));
+const testOf = (pairs) => pairedTest(...[0, 1].map((run) => Float64Array.from(pairs, (pair) => pair[run])));
 
 describe("a 95% interval holds the true value in at least 92% of 1,000 simulated evals", () => {
   const flip = (up, down) => (u) => (u < up ? [0, 1] : u < up + down ? [1, 0] : [1, 1]);
