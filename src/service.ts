@@ -132,8 +132,8 @@ function work(container: Container): Promise<void> {
   const [worker, activity, deletions] = [container.get(RunWorker), container.get(Activity), container.get(Deletions)];
   const stopping = container.get(Shutdown).signal;
   container.get(Spreading).startHelping();
-  return container.get(TOKENS.queue).work(async (id, signal) => {
-    await activity.watch(worker.handle(id, signal));
+  return container.get(TOKENS.queue).work(async (id, signal, askedToStop) => {
+    await activity.watch(worker.handle(id, signal, askedToStop));
     if (!signal.aborted && !stopping.aborted) await deletions.oldReplies();
   });
 }

@@ -3,7 +3,7 @@ import type { Steering } from "../domain/models/steering.ts";
 import type { Inspector } from "./inspector.ts";
 import type { Fetching } from "./model-hub.ts";
 import type { Sampler } from "./sampler.ts";
-import type { Trainer } from "./trainer.ts";
+import type { SavedWeights, Trainer } from "./trainer.ts";
 
 export interface LoraSettings {
   readonly rank: number;
@@ -48,5 +48,9 @@ export interface Backend {
   residualStream?(model: BaseModel): Promise<{ readonly layers: number; readonly width: number }>;
   /** A checkpoint as the files of a PEFT adapter folder, with tensors named as the back end names them. */
   adapterFiles(samplerPath: string, signal?: AbortSignal): Promise<Readonly<Record<string, Uint8Array>>>;
+  /** Deletes a checkpoint for good. It is no error if some or all of it is gone already. */
+  removeCheckpoint(saved: SavedWeights, signal?: AbortSignal): Promise<void>;
+  /** Keeps the weights, to sample or start from. Only a back end that stores the two apart has this. Safe to repeat. */
+  dropOptimizerState?(statePath: string): Promise<void>;
   close(): Promise<void>;
 }

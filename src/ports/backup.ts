@@ -35,6 +35,8 @@ export interface DatabaseSnapshot {
 export interface Folders {
   readonly runs: readonly string[];
   readonly checkpoints: readonly string[];
+  /** Those of the checkpoints that a run may resume from, and that its later saves may delete or take files from. */
+  readonly resumable: readonly string[];
 }
 
 /** A database that a service may be writing to. */

@@ -7,7 +7,7 @@ import type { RunStore } from "./run-store.ts";
 
 /** What is stored, as one deletion sees it. */
 export interface Holdings {
-  readonly runs: Pick<RunStore, "find" | "checkpoints">;
+  readonly runs: Pick<RunStore, "find" | "checkpoints" | "removeCheckpoint">;
   readonly datasets: Pick<DatasetStore, "list">;
   readonly boards: Pick<LeaderboardStore, "list">;
   /** At least those whose spec or models hold one of these texts, newest first. */

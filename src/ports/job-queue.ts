@@ -1,5 +1,8 @@
-/** Resolves when the job is over, however it went. Stops early once `signal` aborts. */
-export type JobHandler = (id: string, signal: AbortSignal) => Promise<void>;
+/**
+ * Resolves when the job is over, however it went. Stops early once `signal` aborts. Once `askedToStop` aborts, it may
+ * save its work first.
+ */
+export type JobHandler = (id: string, signal: AbortSignal, askedToStop: AbortSignal) => Promise<void>;
 
 /**
  * Jobs are bare ids: their state lives in a store, so handling one twice is harmless. One id is handled by one worker
@@ -15,6 +18,8 @@ export interface JobQueue {
   add(id: string): Promise<void>;
   /** Drops a waiting job, or aborts its handler, in whichever process that runs. */
   cancel(id: string): Promise<void>;
+  /** Tells the job's handler, in whichever process that runs. False if it has none, or has been asked already. */
+  askToStop(id: string): Promise<boolean>;
   /** The jobs that are waiting or being handled. */
   pending(): Promise<Set<string>>;
   /** Whether any process is working on this queue. */

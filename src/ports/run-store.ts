@@ -31,6 +31,7 @@ export interface RunCensus {
 export type RunOutcome =
   | { readonly status: "succeeded"; readonly result: NonNullable<Run["result"]> }
   | { readonly status: "failed"; readonly error: NonNullable<Run["error"]> }
+  | { readonly status: "cancelled" }
   /** Put down on purpose, to be picked up later. */
   | { readonly status: "queued" };
 
@@ -97,4 +98,11 @@ export interface RunStore {
   /** In index order, and an index is a cursor in the same way. */
   samples(id: string, page: PageRequest): Promise<Page<Sample>>;
   checkpoints(id: string, page: PageRequest): Promise<Page<Checkpoint>>;
+
+  /** Takes a checkpoint out of its run's list. It is among the `removedCheckpoints` until it is forgotten. */
+  removeCheckpoint(id: string, step: number): Promise<void>;
+  /** Of every run. Their files may still be there. */
+  removedCheckpoints(): Promise<{ run: string; checkpoint: Checkpoint }[]>;
+  /** For a removed checkpoint whose files are gone. */
+  forgetCheckpoint(id: string, step: number): Promise<void>;
 }

@@ -50,7 +50,7 @@ export interface Trainer {
   /** One AdamW update. `gradNorm` is measured before clipping; some back ends do not report it. */
   optimStep(adam: AdamParams): Promise<{ readonly gradNorm: number | undefined }>;
   /** Durable once resolved. Saving a name again replaces it. */
-  save(name: string): Promise<SavedWeights>;
+  save(name: string, signal?: AbortSignal): Promise<SavedWeights>;
   /** Samples from the weights as they are now, without a checkpoint. Later steps do not affect it. */
   snapshot(): Promise<Sampler>;
   close(): Promise<void>;

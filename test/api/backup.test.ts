@@ -9,6 +9,7 @@ import { encodePart } from "../../src/app/backup/parts.ts";
 import { backUpTo, restoreFrom } from "../../src/app/composition/backup.ts";
 import { loadConfig } from "../../src/app/config/load-config.ts";
 import { TOKENS } from "../../src/app/tokens.ts";
+import { CHECKPOINT_FILES } from "../../src/domain/runs/checkpoint-files.ts";
 import { project } from "../adapters/cli/run-cli.ts";
 import { fillWithEverything, whatIsStored } from "../support/everything.ts";
 import { PETS_CSV, PETS_SFT } from "../support/pets.ts";
@@ -90,6 +91,25 @@ test("a run that is deleted while its files are being copied is left out whole",
   });
   await db.destroy();
   expect(backup.rows).toMatchObject({ runs: 0, run_checkpoints: 0, datasets: 1 });
+});
+
+test("a checkpoint that is pruned during a backup is in it whole, with no need to start again", async () => {
+  let container;
+  const api = await serve({ worker: false, rebind: (bound) => (container = bound) });
+  await api.upload("pets", PETS_CSV);
+  await api.post("/v1/runs", PETS_SFT);
+  const [artifacts, store] = [container.get(TOKENS.artifacts), container.get(TOKENS.runStore)];
+  const folder = "runs/e001/checkpoints/000001";
+  for (const name of CHECKPOINT_FILES) await artifacts.write(`${folder}/${name}`, name);
+  await (await store.claim("e001")).addCheckpoint({ step: 1, sampler_path: folder, recovery: true });
+  const { list } = FolderArtifactStore.prototype;
+  const listing = vi.spyOn(FolderArtifactStore.prototype, "list").mockImplementationOnce(async function* (all) {
+    await store.removeCheckpoint("e001", 1);
+    await artifacts.removeFolder(folder);
+    yield* list.call(this, all);
+  });
+  onTestFinished(() => listing.mockRestore());
+  expect(await backUpTo(newFile(), config, api.dataDir, quietly)).toMatchObject({ files: 3, warnings: [] });
 });
 
 test("a run made during a backup leaves no files for the next run with its id", async () => {

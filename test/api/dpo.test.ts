@@ -13,9 +13,10 @@ const untimed = (metrics) => metrics.map(({ "time/total": _, ...rest }) => rest)
 const jsonl = (rows) => rows.map((row) => JSON.stringify(row)).join("\n");
 
 /** A service with the data, whose provider `cluster` is its own Tinker API, through a proxy. */
-async function service(handle) {
+async function service(handle, overrides = []) {
   let backends;
   const api = await serve({
+    overrides,
     rebind: (container) => {
       backends = container.get(TOKENS.backends);
     },
@@ -50,10 +51,13 @@ test("a resumed run keeps the reference that it started with", async () => {
     release = resolve;
   });
   let updates = 0;
-  const api = await service(async (call, forward) => {
-    if (call.route === "optim_step" && ++updates === 3) await held;
-    return forward();
-  });
+  const api = await service(
+    async (call, forward) => {
+      if (call.route === "optim_step" && ++updates === 3) await held;
+      return forward();
+    },
+    ["runs.cancel_seconds=0"],
+  );
   const spec = { ...PETS_DPO, backend: "cluster", epochs: 2, test_size: 4, eval_every: 1, save_every: 2 };
   await api.post("/v1/runs", spec);
   await expect.poll(() => api.list("e001", "checkpoints"), { timeout: 60_000 }).toHaveLength(1);

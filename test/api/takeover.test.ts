@@ -45,7 +45,7 @@ async function takeOver(spec: object, freezesAt: (key: string, content: unknown)
         }
         return write(key, hasThawed && !key.endsWith(".jsonl") ? '{"summary": "late"}' : content);
       };
-      handle = (id) => container.get(RunWorker).handle(id, new AbortController().signal);
+      handle = (id) => container.get(RunWorker).handle(id, new AbortController().signal, new AbortController().signal);
     },
   });
   await api.upload("pets", PETS_CSV);
@@ -116,7 +116,7 @@ test.each([
   })(container);
   await api.upload("pets", PETS_CSV);
   await api.post("/v1/runs", PIPELINE);
-  await container.get(RunWorker).handle("p001", new AbortController().signal);
+  await container.get(RunWorker).handle("p001", new AbortController().signal, new AbortController().signal);
   expect(await api.list("p001", "samples")).toHaveLength(24);
   expect((await api.get("/v1/datasets")).data.map(({ name }) => name)).toEqual(["pets"]);
 });

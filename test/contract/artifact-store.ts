@@ -37,6 +37,14 @@ export function artifactStoreContract(place: () => Promise<() => Promise<Artifac
     expect(await listed(store, "")).toEqual({ view: 512, empty: 0 });
   });
 
+  test("removes one file and leaves its neighbours, also when asked twice", async () => {
+    const store = await open();
+    for (const key of ["a/file", "a/file2"]) await store.write(key, "x");
+    await store.remove("a/file");
+    await store.remove("a/file");
+    expect(await listed(store, "")).toEqual({ "a/file2": 1 });
+  });
+
   test("takes odd characters in keys literally", async () => {
     const store = await open();
     const names = [

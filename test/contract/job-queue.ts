@@ -39,6 +39,23 @@ export function jobQueueContract(open: (concurrency: number) => JobQueue | Promi
     expect(log).toEqual(["start a", "abort a", "start c", "abort c"]);
   });
 
+  test("a handler is asked to stop once, and is not aborted by it", async () => {
+    const { queue } = await idle(1);
+    const handled = [];
+    await queue.work(async (_id, signal, askedToStop) => {
+      handled.push({ signal, askedToStop });
+      await new Promise((resolve) => signal.addEventListener("abort", resolve));
+    });
+    for (const id of ["a", "b"]) await queue.add(id);
+    await expect.poll(() => handled, { timeout: 10_000 }).toHaveLength(1);
+    const answers = [];
+    for (const id of ["b", "unknown", "a", "a"]) answers.push(await queue.askToStop(id));
+    expect(answers).toEqual([false, false, true, false]);
+    await expect.poll(() => handled[0].askedToStop.aborted, { timeout: 10_000 }).toBe(true);
+    expect(handled[0].signal.aborted).toBe(false);
+    await queue.close();
+  });
+
   test("a job added while it winds down starts again afterwards", async () => {
     const { queue, work, logged } = await idle(2);
     await work();

@@ -2,13 +2,14 @@ import { hasCode } from "../../domain/errors.ts";
 import type { BaseModel } from "../../domain/models/base-model.ts";
 import type { EngineSettings } from "../../domain/models/engine-settings.ts";
 import type { Steering } from "../../domain/models/steering.ts";
+import { CONFIG_FILE, OPTIMIZER_FILE, WEIGHTS_FILE } from "../../domain/runs/checkpoint-files.ts";
 import type { ArtifactStore } from "../../ports/artifact-store.ts";
 import type { Backend, LoraSettings, SamplerRequest, TrainerRequest } from "../../ports/backend.ts";
 import type { Inspector } from "../../ports/inspector.ts";
 import type { Fetching, ModelHub } from "../../ports/model-hub.ts";
 import type { Sampler } from "../../ports/sampler.ts";
 import type { SavedWeights, Trainer } from "../../ports/trainer.ts";
-import { type CheckpointFiles, CONFIG_FILE, OPTIMIZER_FILE, WEIGHTS_FILE } from "./lora/checkpoint.ts";
+import type { CheckpointFiles } from "./lora/checkpoint.ts";
 import { Lora, loraConfigOf } from "./lora/lora.ts";
 import { refuseIfTooLarge } from "./memory.ts";
 import { readArchitecture } from "./models/read-architecture.ts";
@@ -65,8 +66,9 @@ export class EngineBackend implements Backend {
         inTurn(() => engine.call("forwardBackward", { handle, data, options }, signal)),
       snapshot: () => inTurn(() => this.samplerOn(engine, folder, { trainer: handle })),
       optimStep: (params) => inTurn(() => engine.call("optimStep", { handle, params })),
-      save: (name) =>
+      save: (name, signal) =>
         inTurn(async () => {
+          signal?.throwIfAborted();
           const files = await engine.call("save", { handle, base: model });
           return this.writeCheckpoint(`runs/${owner}/checkpoints/${name}`, files);
         }),
@@ -97,6 +99,14 @@ export class EngineBackend implements Backend {
 
   adapterFiles(samplerPath: string): Promise<CheckpointFiles> {
     return this.readCheckpoint(samplerPath, false);
+  }
+
+  removeCheckpoint({ statePath }: SavedWeights): Promise<void> {
+    return this.dependencies.artifacts.removeFolder(statePath);
+  }
+
+  dropOptimizerState(statePath: string): Promise<void> {
+    return this.dependencies.artifacts.remove(`${statePath}/${OPTIMIZER_FILE}`);
   }
 
   /** Of the engine's process, while there is one. */

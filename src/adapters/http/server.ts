@@ -36,6 +36,7 @@ import { RunEvents } from "../../app/runs/run-events.ts";
 import { Runs } from "../../app/runs/runs.ts";
 import { Serving } from "../../app/serving/serving.ts";
 import { TOKENS } from "../../app/tokens.ts";
+import { CheckpointRemoval } from "../../app/training/checkpoint-removal.ts";
 import { CheckpointScores } from "../../app/training/checkpoint-scores.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import { validate } from "../../domain/validation.ts";
@@ -74,6 +75,7 @@ import { runEventRoutes } from "./routes/runs/events.ts";
 import { runExportRoutes } from "./routes/runs/export.ts";
 import { runRoutes } from "./routes/runs/runs.ts";
 import { checkpointEvalRoutes } from "./routes/training/checkpoint-evals.ts";
+import { deleteCheckpointRoute } from "./routes/training/delete-checkpoint.ts";
 import { rolloutRoutes } from "./routes/training/rollouts.ts";
 import { webPageRoutes } from "./routes/web-page.ts";
 
@@ -101,6 +103,7 @@ export async function createServer(container: Container): Promise<Api> {
   rolloutRoutes(api, container.get(StoredRollouts));
   analysisRoutes(api, container.get(AnalysisReports));
   lineageRoutes(api, container.get(Lineages));
+  deleteCheckpointRoute(api, container.get(CheckpointRemoval));
   deletionRoutes(api, container.get(Deletions));
 
   evalRoutes(api, container.get(NamedEvals));

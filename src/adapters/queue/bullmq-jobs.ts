@@ -12,6 +12,8 @@ export interface BullmqSettings {
 export interface JobData {
   /** Which start of the job was cancelled. A later start, after its worker died, is not. */
   readonly cancelledAttempt?: number;
+  /** Likewise, which start was asked to stop. */
+  readonly askedAttempt?: number;
 }
 
 export type Jobs = Awaited<ReturnType<typeof openJobs>>;

@@ -35,6 +35,16 @@ export class BullmqQueue implements JobQueue {
     });
   }
 
+  askToStop(id: string): Promise<boolean> {
+    return reach(async () => {
+      const jobId = await this.jobs.getDeduplicationJobId(id);
+      const job = jobId ? await this.jobs.getJob(jobId) : undefined;
+      if (!job || !(await job.isActive()) || job.data.askedAttempt === job.attemptsStarted) return false;
+      await job.updateData({ ...job.data, askedAttempt: job.attemptsStarted });
+      return true;
+    });
+  }
+
   async pending(): Promise<Set<string>> {
     const jobs = await reach(() => this.jobs.getJobs(["waiting", "active"]));
     // One that ends during the call leaves a hole.

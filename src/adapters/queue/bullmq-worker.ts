@@ -22,7 +22,7 @@ type PostgresWorker = Worker<JobData, void, string, PostgresQueueBackend, number
 /** One process's share of the work: it handles jobs, and gives those of dead workers back to the queue. */
 export class BullmqWorker {
   private readonly worker: PostgresWorker;
-  private readonly handling = new Map<Job<JobData>, AbortController>();
+  private readonly handling = new Map<Job<JobData>, { controller: AbortController; asked: AbortController }>();
   private readonly drained = new AbortController();
   private watching: Promise<void> | undefined;
   private isDraining = false;
@@ -57,7 +57,7 @@ export class BullmqWorker {
   }
 
   abort(): void {
-    for (const controller of this.handling.values()) controller.abort();
+    for (const { controller } of this.handling.values()) controller.abort();
   }
 
   async drain(): Promise<void> {
@@ -68,10 +68,10 @@ export class BullmqWorker {
   }
 
   private async handle(job: Job<JobData>): Promise<void> {
-    const controller = new AbortController();
-    this.handling.set(job, controller);
+    const [controller, asked] = [new AbortController(), new AbortController()];
+    this.handling.set(job, { controller, asked });
     try {
-      if (!this.isDraining) await this.handler(job.name, controller.signal);
+      if (!this.isDraining) await this.handler(job.name, controller.signal, asked.signal);
     } finally {
       this.handling.delete(job);
     }
@@ -103,12 +103,13 @@ export class BullmqWorker {
     }
   }
 
-  /** Stops the jobs that were cancelled, or given to another worker. */
+  /** Stops the jobs that were cancelled, asked to stop, or given to another worker. */
   private async abortLost(): Promise<void> {
-    for (const [job, controller] of [...this.handling]) {
+    for (const [job, { controller, asked }] of [...this.handling]) {
       const stored = await this.jobs.getJob(job.id ?? "");
       const isOurs = stored?.attemptsStarted === job.attemptsStarted && (await job.isActive());
       if (!isOurs || stored.data.cancelledAttempt === job.attemptsStarted) controller.abort();
+      else if (stored.data.askedAttempt === job.attemptsStarted) asked.abort();
     }
   }
 

@@ -3,7 +3,10 @@ import type { JobHandler, JobQueue } from "../../ports/job-queue.ts";
 export class InProcessQueue implements JobQueue {
   readonly isShared = false;
   private readonly waiting = new Set<string>();
-  private readonly active = new Map<string, { controller: AbortController; over: Promise<void> }>();
+  private readonly active = new Map<
+    string,
+    { controller: AbortController; asked: AbortController; over: Promise<void> }
+  >();
   private handler: JobHandler | undefined;
 
   constructor(private readonly concurrency: number) {}
@@ -16,6 +19,13 @@ export class InProcessQueue implements JobQueue {
   async cancel(id: string): Promise<void> {
     this.waiting.delete(id);
     this.active.get(id)?.controller.abort();
+  }
+
+  async askToStop(id: string): Promise<boolean> {
+    const asked = this.active.get(id)?.asked;
+    if (!asked || asked.signal.aborted) return false;
+    asked.abort();
+    return true;
   }
 
   async pending(): Promise<Set<string>> {
@@ -46,12 +56,12 @@ export class InProcessQueue implements JobQueue {
       if (!this.handler || this.active.size >= this.concurrency) return;
       if (this.active.has(id)) continue;
       this.waiting.delete(id);
-      const controller = new AbortController();
-      const over = this.handler(id, controller.signal).finally(() => {
+      const [controller, asked] = [new AbortController(), new AbortController()];
+      const over = this.handler(id, controller.signal, asked.signal).finally(() => {
         this.active.delete(id);
         this.startWaiting();
       });
-      this.active.set(id, { controller, over });
+      this.active.set(id, { controller, asked, over });
     }
   }
 }

@@ -2,6 +2,7 @@ import { posix } from "node:path";
 import { BACKUP_FORMAT, MANIFEST, type Manifest } from "../../domain/backup/manifest.ts";
 import { hasCode, TunesmithError } from "../../domain/errors.ts";
 import { collect } from "../../domain/page.ts";
+import { CHECKPOINT_FILES } from "../../domain/runs/checkpoint-files.ts";
 import { sum } from "../../domain/statistics/moments.ts";
 import { KEY_FILE } from "../../domain/storage/project-layout.ts";
 import type { ArtifactStore } from "../../ports/artifact-store.ts";
@@ -9,6 +10,8 @@ import type { AddEntry, Archive, BackupSource, DatabaseSnapshot, VectorDump } fr
 import { ARTIFACTS, encodePart, type OnStep, partName, TABLES, VECTORS } from "./parts.ts";
 
 const ATTEMPTS = 3;
+/** A run that saves many times a second often wins the race for its checkpoint, which shows before files are copied. */
+const EARLY_ATTEMPTS = 20;
 const RUN_FOLDER = /^runs\/[a-z]\d{3,}(?=\/)/;
 
 export interface Sources {
@@ -29,7 +32,10 @@ export interface Backup extends Contents {
 }
 
 class Overtaken extends TunesmithError {
-  constructor(folder: string) {
+  constructor(
+    folder: string,
+    readonly attempts = ATTEMPTS,
+  ) {
     super("conflict", `Things keep being deleted while they are copied, the latest being ${folder}. Try again later.`);
   }
 }
@@ -44,7 +50,7 @@ export async function backUp(sources: Sources, archive: Archive, onStep: OnStep)
       const { size, result } = await archive.write((add) => copy(sources, add, onStep));
       return { ...result, bytes: size };
     } catch (error) {
-      if (!(error instanceof Overtaken) || attempt === ATTEMPTS) throw error;
+      if (!(error instanceof Overtaken) || attempt >= error.attempts) throw error;
     }
   }
 }
@@ -52,15 +58,26 @@ export async function backUp(sources: Sources, archive: Archive, onStep: OnStep)
 async function copy(sources: Sources, add: AddEntry, onStep: OnStep): Promise<Omit<Backup, "bytes">> {
   const { version, database, artifacts, vectors } = sources;
   const created_at = new Date().toISOString();
+  const early = new Set<string>();
   const { migrations, counts, folders } = await database.snapshot(async (snapshot) => {
+    // These go first, because a run's next save prunes them, and would overtake every backup that takes some minutes.
+    for (const key of snapshot.folders.resumable.flatMap(filesOfCheckpoint)) {
+      if (await copyFile(artifacts, key, add)) early.add(key);
+    }
     await copyRows(snapshot, add, onStep);
     return snapshot;
   });
+  for (const folder of folders.resumable) {
+    if (filesOfCheckpoint(folder).every((key) => early.has(key))) continue;
+    if (!(await database.folders()).resumable.includes(folder)) throw new Overtaken(folder, EARLY_ATTEMPTS);
+  }
   const collections = await copyVectors(vectors, add, onStep);
-  const keys = await copyFiles(artifacts, new Set(folders.runs), add, onStep);
+  const runFolders = new Set(folders.runs);
+  const isLeft = (key: string): boolean => belongs(key, runFolders) && !early.has(key);
+  const keys = [...early, ...(await copyFiles(artifacts, isLeft, add, onStep))];
 
   const now = await database.folders();
-  const left = new Set([...now.runs, ...now.checkpoints]);
+  const left = new Set([...now.runs, ...now.checkpoints, ...folders.resumable]);
   const gone = [...folders.runs, ...folders.checkpoints].find((folder) => !left.has(folder));
   if (gone) throw new Overtaken(gone);
 
@@ -74,6 +91,10 @@ async function copy(sources: Sources, add: AddEntry, onStep: OnStep): Promise<Om
   };
   await add(MANIFEST, Buffer.from(JSON.stringify(manifest, null, 2)));
   return { ...manifest, files: keys.length, warnings: missingCheckpoints(folders.checkpoints, keys) };
+}
+
+function filesOfCheckpoint(folder: string): string[] {
+  return CHECKPOINT_FILES.map((file) => `${folder}/${file}`);
 }
 
 async function copyRows(snapshot: DatabaseSnapshot, add: AddEntry, onStep: OnStep): Promise<void> {
@@ -110,13 +131,13 @@ function belongs(key: string, runFolders: ReadonlySet<string>): boolean {
 
 async function copyFiles(
   artifacts: ArtifactStore,
-  runFolders: ReadonlySet<string>,
+  isWanted: (key: string) => boolean,
   add: AddEntry,
   onStep: OnStep,
 ): Promise<string[]> {
   const files = (await collect(artifacts.list(""))).filter(
     // A shared mount may hold the nodes' data folders too.
-    ({ key }) => belongs(key, runFolders) && posix.basename(key) !== KEY_FILE,
+    ({ key }) => isWanted(key) && posix.basename(key) !== KEY_FILE,
   );
   const total = sum(files.map(({ bytes }) => bytes));
   const keys: string[] = [];
@@ -124,16 +145,19 @@ async function copyFiles(
   for (const { key, bytes } of files) {
     onStep({ stage: "copying files", done, total });
     done += bytes;
-    const content = await artifacts.read(key).catch((error: unknown) => {
-      // A run's scratch files come and go.
-      if (!hasCode(error, "not_found")) throw error;
-    });
-    if (!content) continue;
-    await add(ARTIFACTS + key, content);
-    keys.push(key);
+    if (await copyFile(artifacts, key, add)) keys.push(key);
   }
   if (total > 0) onStep({ stage: "copying files", done, total });
   return keys;
+}
+
+/** False if it is gone, as a run's scratch files come and go. */
+async function copyFile(artifacts: ArtifactStore, key: string, add: AddEntry): Promise<boolean> {
+  const content = await artifacts.read(key).catch((error: unknown) => {
+    if (!hasCode(error, "not_found")) throw error;
+  });
+  if (content) await add(ARTIFACTS + key, content);
+  return content !== undefined;
 }
 
 function missingCheckpoints(checkpoints: readonly string[], keys: readonly string[]): string[] {

@@ -50,6 +50,7 @@ import { Tracking } from "../runs/tracking.ts";
 import { Serving } from "../serving/serving.ts";
 import { Spreading } from "../spreading/spreading.ts";
 import { TINKER_USE_CASES } from "../tinker/use-cases.ts";
+import { CheckpointRemoval } from "../training/checkpoint-removal.ts";
 import { CheckpointScores } from "../training/checkpoint-scores.ts";
 
 export const USE_CASES = [
@@ -62,6 +63,7 @@ export const USE_CASES = [
   Callers,
   CallPipeline,
   ChatModels,
+  CheckpointRemoval,
   CheckpointScores,
   Collections,
   ComparisonPages,

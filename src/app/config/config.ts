@@ -71,6 +71,7 @@ export const configSchema = z.strictObject({
       concurrency: size.default(2),
       max_queued: size.default(1000),
       lease_seconds: size.default(30),
+      cancel_seconds: z.number().min(0).default(10),
       stop_seconds: z.number().min(0).default(25),
     })
     .prefault({}),

@@ -102,7 +102,7 @@ export class Deletions {
   }
 }
 
-async function refuseIfUsed(subject: string, users: AsyncIterable<string>, advice: string): Promise<void> {
+export async function refuseIfUsed(subject: string, users: AsyncIterable<string>, advice: string): Promise<void> {
   const named: string[] = [];
   for await (const user of users) {
     const isEnough = named.length === USERS_NAMED;

@@ -30,7 +30,7 @@ export class ModelCatalogue {
       // A run that starts from a checkpoint still makes an adapter for that checkpoint's base model.
       const source = start && !isChatOnly(start) && start.checkpoint ? start.base.source : String(base_model);
       const saved = await collect(paged((page) => this.runs.checkpoints(run.id, page)));
-      for (const model of checkpointsByModel(run.id, saved).keys()) {
+      for (const model of checkpointsByModel(run, saved).keys()) {
         listed.push(info(model, String(backend), source, run));
       }
     }

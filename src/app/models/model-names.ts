@@ -85,7 +85,7 @@ export class ModelNames {
     const run = await this.runs.find(runId);
     if (!run) throw new TunesmithError("unknown_model", `There is no model "${name}", as there is no run ${runId}.`);
     const saved = await collect(paged((page) => this.runs.checkpoints(runId, page)));
-    const checkpoint = checkpointsByModel(runId, saved).get(name);
+    const checkpoint = checkpointsByModel(run, saved).get(name);
     const base = (await this.runs.models(runId))[String(run.spec.base_model)];
     if (checkpoint && base && !isChatOnly(base)) return { run, checkpoint, base };
     const newest = saved.at(-1);

@@ -4,7 +4,7 @@ import type { PinnedChat } from "../../domain/models/pinned-model.ts";
 import { cursorFrom, paged } from "../../domain/page.ts";
 import { today } from "../../domain/renderers/prompt-date.ts";
 import type { Checkpoint } from "../../domain/runs/checkpoint.ts";
-import type { Progress, Sample, StepMetrics } from "../../domain/runs/run.ts";
+import type { Progress, Run, Sample, StepMetrics } from "../../domain/runs/run.ts";
 import { asDiskFull } from "../../domain/storage/disk-full.ts";
 import type { Fetching } from "../../ports/model-hub.ts";
 import type { AttemptId, RunAttempt, RunStore } from "../../ports/run-store.ts";
@@ -18,6 +18,7 @@ export interface RunPorts extends FilePorts {
   readonly isShared: boolean;
   readonly site: Site | undefined;
   readonly runs: { ensure(spec: object, key: string): Promise<void> };
+  readonly removal: { prunerOf(run: Run, signal: AbortSignal): () => Promise<void> };
 }
 
 export const PROGRESS_INTERVAL_MS = 200;
@@ -50,6 +51,8 @@ export class RunContext {
   readonly addSample: (sample: Sample) => Promise<void>;
   /** For calls that may download: they show as progress, and stop with the run. */
   readonly fetching: Fetching;
+  /** Frees the checkpoints and the optimizer state that the newest checkpoint has made needless. */
+  readonly pruneCheckpoints: () => Promise<void>;
   private readonly putDown = new AbortController();
   private onStop = (): void => this.leave();
   private readonly warnings: Set<string>;
@@ -70,6 +73,7 @@ export class RunContext {
     this.fileAttempt = ports.isShared ? attempt.number : 1;
     this.warnings = new Set(attempt.run.warnings);
     this.addSample = groupCommit((samples) => attempt.addSamples(samples));
+    this.pruneCheckpoints = ports.removal.prunerOf(attempt.run, signal);
     this.fetching = {
       signal,
       onDownload: ({ file, bytes, totalBytes }) => {
@@ -79,7 +83,7 @@ export class RunContext {
     };
   }
 
-  /** The process is stopping. The run is put down at once, unless it has asked for notice. */
+  /** The process is stopping, or the run is being cancelled. The run is put down at once, unless it has asked for notice. */
   askToStop(): void {
     this.onStop();
   }

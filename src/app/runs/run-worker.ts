@@ -10,6 +10,7 @@ import type { Tracker } from "../../ports/tracker.ts";
 import type { Site } from "../spreading/shift.ts";
 import { Spreading } from "../spreading/spreading.ts";
 import { TOKENS } from "../tokens.ts";
+import { CheckpointRemoval } from "../training/checkpoint-removal.ts";
 import { kindOf } from "./kinds.ts";
 import { RunContext } from "./run-context.ts";
 import { RunTools } from "./run-tools.ts";
@@ -39,20 +40,22 @@ export class RunWorker {
     @inject(Runs) private readonly runs: Runs,
     @inject(Tracking) private readonly tracking: Tracking,
     @inject(Spreading) private readonly spreading: Spreading,
+    @inject(CheckpointRemoval) private readonly removal: CheckpointRemoval,
     @inject(Shutdown) private readonly shutdown: Shutdown,
     @inject(TOKENS.queue) private readonly queue: JobQueue,
     @inject(TOKENS.logger) private readonly logger: Logger,
   ) {}
 
-  async handle(id: string, signal: AbortSignal): Promise<void> {
-    const isWanted = (): boolean => !signal.aborted && !this.shutdown.signal.aborted;
+  /** Once `cancelling` aborts, the run saves what it can and ends as cancelled. `signal` stops it at once. */
+  async handle(id: string, signal: AbortSignal, cancelling: AbortSignal): Promise<void> {
+    const isWanted = (): boolean => !signal.aborted && !cancelling.aborted && !this.shutdown.signal.aborted;
     const claim = async (): Promise<RunAttempt | undefined> => (isWanted() ? this.store.claim(id) : undefined);
     try {
       for (let outages = 0; ; ) {
         const attempt = await despiteOutages(claim, signal);
         if (!attempt) return;
         this.logger.info({ run: id, crashes: attempt.crashes }, "run started");
-        const outcome = await this.spreading.lead(attempt, (site) => this.settle(attempt, site, signal));
+        const outcome = await this.spreading.lead(attempt, (site) => this.settle(attempt, site, signal, cancelling));
         if (outcome === "crashed") continue;
         this.logger.info({ run: id, ...outcome }, "run stopped");
         if (outcome.status !== "queued" || !isWanted()) return;
@@ -76,15 +79,20 @@ export class RunWorker {
     attempt: RunAttempt,
     site: Site | undefined,
     signal: AbortSignal,
+    cancelling: AbortSignal,
   ): Promise<RunOutcome | "crashed"> {
-    const { store, artifacts, tracker, runs } = this;
+    const { store, artifacts, tracker, runs, removal } = this;
     const { isShared } = this.queue;
-    const run = new RunContext(attempt, { store, artifacts, tracker, runs, isShared, site }, signal);
+    const run = new RunContext(attempt, { store, artifacts, tracker, runs, removal, isShared, site }, signal);
     const over = new AbortController();
-    if (this.shutdown.signal.aborted) run.askToStop();
-    this.shutdown.signal.addEventListener("abort", () => run.askToStop(), { signal: over.signal });
+    for (const stopping of [this.shutdown.signal, cancelling]) {
+      if (stopping.aborted) run.askToStop();
+      stopping.addEventListener("abort", () => run.askToStop(), { signal: over.signal });
+    }
     try {
-      const outcome = await this.execute(attempt, run, over.signal);
+      const reached = await this.execute(attempt, run, over.signal);
+      const isCancelled = cancelling.aborted && (reached === "crashed" || reached.status === "queued");
+      const outcome = isCancelled ? ({ status: "cancelled" } as const) : reached;
       if (outcome !== "crashed") await despiteOutages(() => attempt.end(outcome), signal);
       return outcome;
     } finally {

@@ -13,6 +13,7 @@ import { TOKENS } from "../tokens.ts";
 import { pinEvals } from "../training/checkpoint-evals.ts";
 import { kindOf } from "./kinds.ts";
 import { RunTools } from "./run-tools.ts";
+import { saveBeforeCancel } from "./save-before-cancel.ts";
 
 @injectable()
 export class Runs {
@@ -102,6 +103,8 @@ export class Runs {
   }
 
   async cancel(id: string): Promise<Run> {
+    const { store, queue } = this;
+    await saveBeforeCancel(id, { store, queue }, this.config.runs.cancel_seconds).catch(unlessAway);
     await this.store.cancel(id);
     await this.queue.cancel(id).catch(unlessAway);
     const run = await this.get(id);

@@ -1,7 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
 import type { RowMapping } from "../../domain/datasets/columns.ts";
 import { collect } from "../../domain/page.ts";
-import { bestCheckpoint, checkpointModel, checkpointName, FINAL_CHECKPOINT } from "../../domain/runs/checkpoint.ts";
+import {
+  BEST_CHECKPOINT,
+  bestCheckpoint,
+  checkpointModel,
+  checkpointName,
+  FINAL_CHECKPOINT,
+} from "../../domain/runs/checkpoint.ts";
 import { promptDateOf } from "../../domain/runs/run.ts";
 import type { Resolved, TrainingSpec } from "../../domain/training/training-spec.ts";
 import { specError, within } from "../../domain/validation.ts";
@@ -50,6 +56,8 @@ export async function checkExtension(
   if (run.result?.stopped_early) {
     throw specError("extends", `${run.id} stopped early, as a longer run would. Use ${run.id}-best as base_model.`);
   }
+  // An extension takes over the best checkpoint, so that must not have been deleted.
+  if (run.result?.best) await within("extends", models.lineage(checkpointModel(run.id, BEST_CHECKPOINT)));
   const changed = KEPT_KEYS.find((key) => !isDeepStrictEqual(spec[key], stored[key]));
   if (changed) {
     throw specError(

@@ -32,11 +32,12 @@ export class Recorder {
   /** The save takes its place in the trainer's queue at once, so it holds no later step. */
   save(trainer: Trainer, point: Omit<Checkpoint, "model" | "state_path" | "sampler_path">): void {
     const { fileAttempt } = this.run;
-    const saved = trainer.save(fileAttempt > 1 ? `${point.name}-attempt-${fileAttempt}` : point.name);
+    const saved = trainer.save(fileAttempt > 1 ? `${point.name}-attempt-${fileAttempt}` : point.name, this.run.signal);
     this.record(saved, async ({ statePath: state_path, samplerPath: sampler_path }) => {
       const checkpoint = { ...point, model: checkpointModel(this.run.id, point.name), state_path, sampler_path };
       await this.run.addCheckpoint(checkpoint);
       await evaluateCheckpoint(this.spec, checkpoint, this.run);
+      await this.run.pruneCheckpoints();
     });
   }
 

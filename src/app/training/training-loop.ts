@@ -85,12 +85,15 @@ export async function train<Row>(
       const { isBest, restores, stops } = course.advance(step, heldOut[HELD_OUT_LOSS]);
       const batch = stops ? undefined : batches.next().value;
 
-      const isDue = isBest || (step > 0 && (isLeaving || saveIsDue(step)));
+      const isScheduled = step > 0 && saveIsDue(step);
+      const isDue = isBest || isScheduled || (step > 0 && isLeaving);
       const saves = batch ? !resumed && isDue : resumed?.name !== FINAL_CHECKPOINT;
       if (saves) {
         const loss = course.watchesLoss ? heldOut[HELD_OUT_LOSS] : undefined;
         const name = batch ? checkpointName(step) : FINAL_CHECKPOINT;
-        recorder.save(trainer, { name, step, ...plan.positionOf(step), test_nll: loss ?? undefined });
+        const isAskedFor = !batch || isBest || (isScheduled && spec.save_every !== undefined) || spec.evals?.length;
+        const point = { name, step, ...plan.positionOf(step), test_nll: loss ?? undefined };
+        recorder.save(trainer, isAskedFor ? point : { ...point, recovery: true });
       }
       if (!batch) {
         await recorder.flush();
@@ -129,8 +132,9 @@ export async function train<Row>(
 async function catchUp(spec: TrainingSpec, course: Course, run: RunContext): Promise<Checkpoint | undefined> {
   if (spec.extends) await inherit(spec.extends, run);
   const saved = await run.rewind();
-  // The last attempt may have ended between saving a checkpoint and queueing its evals.
+  // The last attempt may have ended between saving a checkpoint and queueing its evals, or pruning the earlier ones.
   for await (const checkpoint of run.checkpoints()) await evaluateCheckpoint(spec, checkpoint, run);
+  await run.pruneCheckpoints();
   for await (const metrics of run.metrics()) course.advance(metrics.step, metrics[HELD_OUT_LOSS]);
   return saved;
 }

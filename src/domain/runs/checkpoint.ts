@@ -1,4 +1,6 @@
 import { z } from "zod";
+import { isRecord } from "../collections.ts";
+import type { Run } from "./run.ts";
 
 export const FINAL_CHECKPOINT = "final";
 export const BEST_CHECKPOINT = "best";
@@ -12,6 +14,7 @@ export const checkpointSchema = z.object({
   state_path: z.string(),
   sampler_path: z.string(),
   test_nll: z.number().optional().describe("Of these weights, if measured by a run that keeps its best checkpoint"),
+  recovery: z.boolean().optional().describe("Saved only to resume from. The next save deletes it, unless it is in use"),
 });
 export type Checkpoint = z.infer<typeof checkpointSchema>;
 
@@ -25,11 +28,19 @@ export function bestCheckpoint(checkpoints: readonly Checkpoint[]): Checkpoint |
   return checkpoints.reduce<Checkpoint | undefined>((best, each) => (loss(each) < loss(best) ? each : best), undefined);
 }
 
+/** Those whose optimizer state may still be loaded, by this run or by one that extends it. */
+export function resumableCheckpoints(spec: Run["spec"], checkpoints: readonly Checkpoint[]): Checkpoint[] {
+  const best = spec.restore_best ? bestCheckpoint(checkpoints) : undefined;
+  return checkpoints.filter((checkpoint) => checkpoint === best || checkpoint === checkpoints.at(-1));
+}
+
 /** A run's checkpoints by every name that they have as models. */
-export function checkpointsByModel(runId: string, checkpoints: readonly Checkpoint[]): Map<string, Checkpoint> {
+export function checkpointsByModel({ id, result }: Run, checkpoints: readonly Checkpoint[]): Map<string, Checkpoint> {
   const named = new Map(checkpoints.map((checkpoint) => [checkpoint.model, checkpoint]));
   const best = bestCheckpoint(checkpoints);
-  return best ? named.set(checkpointModel(runId, BEST_CHECKPOINT), best) : named;
+  // Once the best has been deleted, its name does not pass to the second best.
+  const wasDeleted = isRecord(result?.best) && result.best.step !== best?.step;
+  return best && !wasDeleted ? named.set(checkpointModel(id, BEST_CHECKPOINT), best) : named;
 }
 
 export function checkpointModel(runId: string, name: string): string {

@@ -41,6 +41,11 @@ export function runCalls(transport: Transport) {
       return transport.list(`${runPath(id)}/checkpoints`);
     },
 
+    /** `name` is such as 000020, best or final. */
+    deleteCheckpoint(id: string, name: string): Promise<void> {
+      return transport.delete(`${runPath(id)}/checkpoints/${encodeURIComponent(name)}`);
+    },
+
     checkpointEvals(id: string): AsyncIterable<CheckpointEval> {
       return transport.list(`${runPath(id)}/evals`);
     },

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { messageOf, TunesmithError } from "../../../domain/errors.ts";
+import { CONFIG_FILE, WEIGHTS_FILE } from "../../../domain/runs/checkpoint-files.ts";
 import type { AdapterFiles } from "../../../ports/model-writer.ts";
 import { type Floats, floats } from "../graph/tensor.ts";
-import { CONFIG_FILE, WEIGHTS_FILE } from "../lora/checkpoint.ts";
 import { factorName } from "../lora/lora.ts";
 import { Safetensors } from "../weights/safetensors.ts";
 

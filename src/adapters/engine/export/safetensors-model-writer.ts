@@ -1,8 +1,9 @@
 import type { ExportedChat } from "../../../domain/export/exported-chat.ts";
 import { jsonFile, type ModelFile, nestsLanguageModel, type WeightType } from "../../../domain/models/export.ts";
+import { CONFIG_FILE, WEIGHTS_FILE } from "../../../domain/runs/checkpoint-files.ts";
 import type { AdaptedModel, AdapterFiles, ModelWriter } from "../../../ports/model-writer.ts";
 import { sizeOf } from "../graph/tensor.ts";
-import { CONFIG_FILE, inBlock, WEIGHTS_FILE } from "../lora/checkpoint.ts";
+import { inBlock } from "../lora/checkpoint.ts";
 import { factorName } from "../lora/lora.ts";
 import { FLOAT_BYTES, FLOAT_TYPES, type FloatType } from "../weights/safetensors.ts";
 import { chatFiles } from "./chat-files.ts";

@@ -2,6 +2,7 @@
 import { z } from "zod";
 import { TunesmithError } from "../../../domain/errors.ts";
 import type { BaseModel } from "../../../domain/models/base-model.ts";
+import { CONFIG_FILE, OPTIMIZER_FILE, WEIGHTS_FILE } from "../../../domain/runs/checkpoint-files.ts";
 import type { Floats } from "../graph/tensor.ts";
 import type { Architecture, Projection } from "../models/architecture.ts";
 import { type AdamState, freshAdamState } from "../training/adamw.ts";
@@ -9,10 +10,6 @@ import { Safetensors, writeSafetensors } from "../weights/safetensors.ts";
 import { type Adapter, factorName, type Lora, type LoraConfig } from "./lora.ts";
 
 const FORMAT_VERSION = 1;
-
-export const CONFIG_FILE = "adapter_config.json";
-export const WEIGHTS_FILE = "adapter_model.safetensors";
-export const OPTIMIZER_FILE = "optimizer.safetensors";
 
 export type CheckpointFiles = Readonly<Record<string, Uint8Array>>;
 

@@ -4,6 +4,7 @@ import type { Probe, Trace } from "../../../domain/analysis/probe.ts";
 import type { BaseModel } from "../../../domain/models/base-model.ts";
 import type { EngineSettings } from "../../../domain/models/engine-settings.ts";
 import type { Steering } from "../../../domain/models/steering.ts";
+import { OPTIMIZER_FILE } from "../../../domain/runs/checkpoint-files.ts";
 import type { Datum } from "../../../domain/training/datum.ts";
 import type { LoraSettings } from "../../../ports/backend.ts";
 import type { Inspector } from "../../../ports/inspector.ts";
@@ -59,7 +60,7 @@ export class Host {
     this.open(handle, folder, (model) => {
       const adapter =
         "lora" in start ? freshAdapter(model, start.lora, this.settings) : savedAdapter(model, start.files);
-      const resumes = "files" in start && checkpoint.OPTIMIZER_FILE in start.files;
+      const resumes = "files" in start && OPTIMIZER_FILE in start.files;
       const adam = resumes ? checkpoint.readAdamState(adapter.lora, start.files) : undefined;
       this.trainers.set(handle, new AdapterTrainer(model, this.settings, adapter, adam));
     });

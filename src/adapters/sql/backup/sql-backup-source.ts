@@ -1,7 +1,9 @@
 import { TunesmithError } from "../../../domain/errors.ts";
+import { type Checkpoint, resumableCheckpoints } from "../../../domain/runs/checkpoint.ts";
 import type { BackupSource, DatabaseSnapshot, Folders } from "../../../ports/backup.ts";
 import { appliedMigrations, isKnownSchema } from "../migrations/migrate.ts";
 import { isSqlite } from "../queries.ts";
+import { keptCheckpoints } from "../runs/checkpoint-rows.ts";
 import { keptRuns } from "../runs/kept-runs.ts";
 import type { Database } from "../tables.ts";
 import { layoutAfter } from "./layout.ts";
@@ -36,14 +38,21 @@ export class SqlBackupSource implements BackupSource {
 }
 
 async function foldersIn(db: Database): Promise<Folders> {
-  const runs = await keptRuns(db).select("id").execute();
-  const ofRuns = await db.selectFrom("run_checkpoints").select("body").execute();
+  const runs = await keptRuns(db).select(["id", "status", "spec"]).execute();
+  const ofRuns = await keptCheckpoints(db).select(["run_id", "body"]).orderBy("position").execute();
   const ofSessions = await db.selectFrom("tinker_checkpoints").select("body").execute();
+  const saved = new Map(runs.map(({ id }) => [id, [] as Checkpoint[]]));
+  for (const { run_id, body } of ofRuns) saved.get(run_id)?.push(JSON.parse(body));
+  const resumable = runs.flatMap(({ id, status, spec }) =>
+    status === "succeeded"
+      ? []
+      : resumableCheckpoints(JSON.parse(spec), saved.get(id) ?? []).map(({ sampler_path }) => sampler_path),
+  );
   const paths: string[] = [
-    ...ofRuns.map(({ body }) => JSON.parse(body).sampler_path),
+    ...[...saved.values()].flat().map(({ sampler_path }) => sampler_path),
     ...ofSessions.map(({ body }) => JSON.parse(body).samplerPath),
   ];
   // The others are on a Tinker server.
-  const checkpoints = [...new Set(paths.filter((path) => path.startsWith("runs/")))];
-  return { runs: runs.map(({ id }) => `runs/${id}`), checkpoints };
+  const local = (all: readonly string[]): string[] => [...new Set(all.filter((path) => path.startsWith("runs/")))];
+  return { runs: runs.map(({ id }) => `runs/${id}`), checkpoints: local(paths), resumable: local(resumable) };
 }

@@ -16,6 +16,7 @@ import type { NewRun, RunAttempt, RunCensus, RunFilter, RunStore } from "../../.
 import { holdNeeds } from "../deletion/needs.ts";
 import { inTransaction, nextNumber, pageOf, serialId } from "../queries.ts";
 import type { Database, RunItemTable, Tables } from "../tables.ts";
+import { keptCheckpoints, removedPosition, requireCheckpoints } from "./checkpoint-rows.ts";
 import { keptRuns } from "./kept-runs.ts";
 import { withinQueueLimit } from "./queue-limit.ts";
 import { SqlRunAttempt } from "./sql-run-attempt.ts";
@@ -28,6 +29,7 @@ export class SqlRunStore implements RunStore {
   create({ idPrefix, spec, models, warnings, request, needs }: NewRun): Promise<Run> {
     return inTransaction(this.db, async (tx) => {
       await holdNeeds(tx, needs);
+      if (needs) await requireCheckpoints(tx, models);
       const row = await tx
         .insertInto("runs")
         .values({
@@ -119,8 +121,7 @@ export class SqlRunStore implements RunStore {
         .returningAll()
         .executeTakeFirst();
       if (!row) return undefined;
-      const { step } = await tx
-        .selectFrom("run_checkpoints")
+      const { step } = await keptCheckpoints(tx)
         .select((eb) => eb.fn.max<number | null>("position").as("step"))
         .where("run_id", "=", id)
         .executeTakeFirstOrThrow();
@@ -182,7 +183,34 @@ export class SqlRunStore implements RunStore {
   }
 
   checkpoints(id: string, page: PageRequest): Promise<Page<Checkpoint>> {
-    return this.items("run_checkpoints", id, page);
+    const query = keptCheckpoints(this.db).select(["position", "body"]).where("run_id", "=", id);
+    return pageOf(query, "asc", page, (row) => JSON.parse(row.body));
+  }
+
+  async removeCheckpoint(id: string, step: number): Promise<void> {
+    await this.db
+      .updateTable("run_checkpoints")
+      .set({ position: removedPosition(step) })
+      .where("run_id", "=", id)
+      .where("position", "=", step)
+      .execute();
+  }
+
+  async removedCheckpoints(): Promise<{ run: string; checkpoint: Checkpoint }[]> {
+    const rows = await this.db
+      .selectFrom("run_checkpoints")
+      .select(["run_id", "body"])
+      .where("position", "<", 0)
+      .execute();
+    return rows.map(({ run_id, body }) => ({ run: run_id, checkpoint: JSON.parse(body) }));
+  }
+
+  async forgetCheckpoint(id: string, step: number): Promise<void> {
+    await this.db
+      .deleteFrom("run_checkpoints")
+      .where("run_id", "=", id)
+      .where("position", "=", removedPosition(step))
+      .execute();
   }
 
   private items<Item>(table: RunItemTable, id: string, page: PageRequest): Promise<Page<Item>> {

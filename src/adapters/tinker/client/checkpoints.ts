@@ -1,6 +1,7 @@
 import { REPLIES } from "../wire/messages.ts";
 import { formatTinkerPath, parseTinkerPath, type TinkerPath } from "../wire/paths.ts";
 import { type Connection, REDIRECTS } from "./connection.ts";
+import { BRIEF } from "./retries.ts";
 
 const LISTING_INTERVAL_MS = 5000;
 const MAX_LISTINGS = 120;
@@ -44,6 +45,13 @@ export async function downloadArchive(
     return connection.download(answer.headers.location ?? answer.as(REPLIES.archive).url, signal);
   }
   return undefined;
+}
+
+/** It is no error if the checkpoint is gone already. */
+export async function deleteCheckpoint(connection: Connection, path: string, signal?: AbortSignal): Promise<void> {
+  const { modelId, kind, name } = parseTinkerPath(path);
+  const route = `${routeOf(modelId)}/${kind}/${encodeURIComponent(name)}`;
+  await connection.call(route, { method: "DELETE", signal, attempts: BRIEF, expect: [404, 410] });
 }
 
 /** Where each file of a model's export can be downloaded, by its name. */

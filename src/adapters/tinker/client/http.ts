@@ -7,6 +7,8 @@ import { TunesmithError } from "../../../domain/errors.ts";
 import { PROTOBUF } from "../wire/protobuf.ts";
 
 export interface HttpRequest {
+  /** Otherwise POST if there is a body, and GET if not. */
+  readonly method?: "DELETE";
   /** Posted as JSON or, if it is bytes, as protobuf. Without one, the request is a GET. */
   readonly body?: object;
   readonly headers?: Readonly<Record<string, string | undefined>>;
@@ -72,11 +74,11 @@ export class Http {
 
   constructor(private readonly proxies?: Proxies) {}
 
-  async send(url: URL, { body, headers, timeoutMs, signal }: HttpRequest): Promise<Answer> {
+  async send(url: URL, { method, body, headers, timeoutMs, signal }: HttpRequest): Promise<Answer> {
     const isBytes = body instanceof Uint8Array;
     const response = await request(url, {
       dispatcher: this.dispatcherFor(url),
-      method: body ? "POST" : "GET",
+      method: method ?? (body ? "POST" : "GET"),
       body: isBytes ? body : JSON.stringify(body),
       headers: {
         "user-agent": "tunesmith",

@@ -4,12 +4,12 @@ import { didYouMean } from "../../../domain/text/nearest.ts";
 import type { Backend, TrainerRequest } from "../../../ports/backend.ts";
 import type { Fetching } from "../../../ports/model-hub.ts";
 import type { Sampler } from "../../../ports/sampler.ts";
-import type { Trainer } from "../../../ports/trainer.ts";
+import type { SavedWeights, Trainer } from "../../../ports/trainer.ts";
 import { type Body, REPLIES } from "../wire/messages.ts";
 import { formatTinkerPath, modelIdOf, parseTinkerPath } from "../wire/paths.ts";
 import { LORA_ALPHA, loraConfigOf } from "../wire/settings.ts";
 import { adapterAmong, adapterInArchive } from "./adapter-files.ts";
-import { downloadArchive, listCheckpoints } from "./checkpoints.ts";
+import { deleteCheckpoint, downloadArchive, listCheckpoints } from "./checkpoints.ts";
 import { Connection, type TinkerSettings } from "./connection.ts";
 import { resultOf } from "./futures.ts";
 import { BRIEF } from "./retries.ts";
@@ -91,6 +91,11 @@ export class TinkerBackend implements Backend {
       return exported;
     });
     return adapterAmong(urls, (url) => connection.download(url, signal));
+  }
+
+  async removeCheckpoint({ statePath, samplerPath }: SavedWeights, signal?: AbortSignal): Promise<void> {
+    await this.connection.handshake();
+    for (const path of [statePath, samplerPath]) await deleteCheckpoint(this.connection, path, signal);
   }
 
   async close(): Promise<void> {

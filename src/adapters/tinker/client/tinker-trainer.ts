@@ -70,13 +70,13 @@ export class TinkerTrainer implements Trainer {
     return { gradNorm: norm === null ? Number.NaN : norm };
   }
 
-  async save(name: string): Promise<SavedWeights> {
+  async save(name: string, signal?: AbortSignal): Promise<SavedWeights> {
     // The protocol cannot overwrite sampler weights, so a name that is saved again gets a new path.
     const repeats = this.saves.get(name) ?? 0;
     this.saves.set(name, repeats + 1);
     const unique = repeats === 0 ? name : `${name}_${repeats}`;
     const saving = Promise.all([this.saveAs("weights", unique), this.saveAs("sampler_weights", unique)]);
-    const [statePath, samplerPath] = await this.track(saving);
+    const [statePath, samplerPath] = await this.track(saving, signal);
     return { statePath, samplerPath };
   }
 

@@ -4,6 +4,7 @@ import type { Context } from "../../context.ts";
 import { addListCommand, addRunCommands, runToResult } from "../../runs/life-cycle.ts";
 import { readSpec } from "../../spec-file.ts";
 import { withUploadOptions } from "../../upload-options.ts";
+import { addDeleteCheckpointCommand } from "./delete-checkpoint.ts";
 import { addRolloutsCommand } from "./rollouts.ts";
 
 export function addTrainCommands(program: Command, context: Context): void {
@@ -24,5 +25,6 @@ export function addTrainCommands(program: Command, context: Context): void {
 
   addListCommand(train, context, TRAINING_KINDS, "list the runs");
   addRunCommands(train, context);
+  addDeleteCheckpointCommand(train, context);
   addRolloutsCommand(train, context);
 }

@@ -1,0 +1,146 @@
+import { inject, injectable } from "inversify";
+import type { Logger } from "pino";
+import { messageOf, TunesmithError } from "../../domain/errors.ts";
+import { isChatOnly } from "../../domain/models/pinned-model.ts";
+import { collect, paged } from "../../domain/page.ts";
+import {
+  type Checkpoint,
+  checkpointModel,
+  checkpointsByModel,
+  FINAL_CHECKPOINT,
+  resumableCheckpoints,
+} from "../../domain/runs/checkpoint.ts";
+import type { Run } from "../../domain/runs/run.ts";
+import type { ArtifactStore } from "../../ports/artifact-store.ts";
+import type { Backend } from "../../ports/backend.ts";
+import type { Custodian } from "../../ports/custodian.ts";
+import type { RunStore } from "../../ports/run-store.ts";
+import type { Tracker } from "../../ports/tracker.ts";
+import type { Config } from "../config/config.ts";
+import { refuseIfUsed } from "../deletion/deletions.ts";
+import { exportRunFiles } from "../runs/run-files.ts";
+import { TOKENS } from "../tokens.ts";
+import { usersOfCheckpoint } from "./checkpoint-users.ts";
+
+/** Deletes single checkpoints, on request or once they no longer serve. The record goes first, and then the files. */
+@injectable()
+export class CheckpointRemoval {
+  constructor(
+    @inject(TOKENS.runStore) private readonly store: RunStore,
+    @inject(TOKENS.custodian) private readonly custodian: Custodian,
+    @inject(TOKENS.artifacts) private readonly artifacts: ArtifactStore,
+    @inject(TOKENS.jsonlTracker) private readonly tracker: Tracker | undefined,
+    @inject(TOKENS.backends) private readonly backends: ReadonlyMap<string, Backend>,
+    @inject(TOKENS.config) private readonly config: Config,
+    @inject(TOKENS.logger) private readonly logger: Logger,
+  ) {}
+
+  /** `name` is what follows the run's id in the model's name: 000020, best or final. */
+  async delete(id: string, name: string): Promise<void> {
+    const model = checkpointModel(id, name);
+    await this.custodian.exclusively(async (holdings) => {
+      const run = await holdings.runs.find(id);
+      if (!run) throw new TunesmithError("not_found", `There is no run "${id}". GET /v1/runs lists them.`);
+      const saved = await checkpointsOf(id, holdings.runs);
+      const checkpoint = checkpointsByModel(run, saved).get(model);
+      if (!checkpoint) {
+        throw new TunesmithError(
+          "not_found",
+          `There is no checkpoint "${model}". GET /v1/runs/${id}/checkpoints lists them.`,
+        );
+      }
+      const users = usersOfCheckpoint(checkpoint, { run, saved }, holdings, this.config);
+      await refuseIfUsed(`Checkpoint ${model}`, users, "Remove those first.");
+      await holdings.runs.removeCheckpoint(id, checkpoint.step);
+    });
+    // Those of other runs too, in case a crash or an outage left some.
+    for (const run of new Set((await this.store.removedCheckpoints()).map((each) => each.run))) {
+      await this.orLog(run, () => this.freeRemoved(run));
+    }
+  }
+
+  /**
+   * For one attempt at a run: a function that frees what its newest checkpoint has made needless. It goes by the store
+   * alone and never rejects, so whatever a crash or a failure leaves is freed by the next call.
+   */
+  prunerOf(run: Run, signal: AbortSignal): () => Promise<void> {
+    const withoutOptimizer = new Set<string>();
+    return () =>
+      this.orLog(run.id, async () => {
+        await this.removeRecoveryCheckpoints(run);
+        await this.freeRemoved(run.id, signal);
+        const saved = await checkpointsOf(run.id, this.store);
+        const backend = await this.backendOf(run);
+        const inherited = await this.inheritedPaths(run);
+        const resumable = resumableCheckpoints(run.spec, saved);
+        for (const checkpoint of saved) {
+          const { state_path: path, sampler_path } = checkpoint;
+          if (resumable.includes(checkpoint) || inherited.has(sampler_path) || withoutOptimizer.has(path)) continue;
+          await backend.dropOptimizerState?.(path);
+          withoutOptimizer.add(path);
+        }
+        if (saved.at(-1)?.name === FINAL_CHECKPOINT) await this.removeUnrecorded(run.id, saved);
+      });
+  }
+
+  private async removeRecoveryCheckpoints(run: Run): Promise<void> {
+    const superseded = (saved: Checkpoint[]): Checkpoint[] => saved.slice(0, -1).filter(({ recovery }) => recovery);
+    // Most saves leave none, and need not hold up every submission.
+    if (superseded(await checkpointsOf(run.id, this.store)).length === 0) return;
+    await this.custodian.exclusively(async (holdings) => {
+      const saved = await checkpointsOf(run.id, holdings.runs);
+      for (const checkpoint of superseded(saved)) {
+        const { done: isUnused } = await usersOfCheckpoint(checkpoint, { run, saved }, holdings, this.config).next();
+        if (isUnused) await holdings.runs.removeCheckpoint(run.id, checkpoint.step);
+      }
+    });
+  }
+
+  private async freeRemoved(id: string, signal?: AbortSignal): Promise<void> {
+    const { store, artifacts, tracker } = this;
+    const removed = (await store.removedCheckpoints()).filter(({ run }) => run === id);
+    const run = removed.length > 0 && (await store.find(id));
+    if (!run) return;
+    await exportRunFiles(id, { store, artifacts, tracker });
+    const backend = await this.backendOf(run);
+    const inherited = await this.inheritedPaths(run);
+    for (const { checkpoint } of removed) {
+      const { state_path: statePath, sampler_path: samplerPath } = checkpoint;
+      if (!inherited.has(samplerPath)) await backend.removeCheckpoint({ statePath, samplerPath }, signal);
+      await store.forgetCheckpoint(id, checkpoint.step);
+    }
+  }
+
+  /** A crash during a save leaves files that no record names. After the final checkpoint, no save is under way. */
+  private async removeUnrecorded(id: string, saved: readonly Checkpoint[]): Promise<void> {
+    const root = `runs/${id}/checkpoints`;
+    const files = await collect(this.artifacts.list(root));
+    const folders = new Set(files.map(({ key }) => `${root}/${key.slice(root.length + 1).split("/")[0]}`));
+    for (const { sampler_path } of saved) folders.delete(sampler_path);
+    for (const folder of folders) await this.artifacts.removeFolder(folder);
+  }
+
+  /** A run lists checkpoints of the run that it extends, whose files are not its own. */
+  private async inheritedPaths({ spec }: Run): Promise<Set<string>> {
+    const theirs = typeof spec.extends === "string" ? await checkpointsOf(spec.extends, this.store) : [];
+    return new Set(theirs.map(({ sampler_path }) => sampler_path));
+  }
+
+  private async backendOf({ id, spec }: Run): Promise<Backend> {
+    const model = (await this.store.models(id))[String(spec.base_model)];
+    const backend = model && !isChatOnly(model) && this.backends.get(model.provider);
+    if (backend) return backend;
+    throw new TunesmithError("invalid_config", `The config no longer has the back end "${model?.provider}".`);
+  }
+
+  private async orLog(run: string, work: () => Promise<void>): Promise<void> {
+    await work().catch((error) => {
+      const message = "Some checkpoint files were not freed, which the next save or deletion of one tries again";
+      this.logger.warn({ run }, `${message}: ${messageOf(error)}`);
+    });
+  }
+}
+
+function checkpointsOf(id: string, store: Pick<RunStore, "checkpoints">): Promise<Checkpoint[]> {
+  return collect(paged((page) => store.checkpoints(id, page)));
+}
