@@ -10,9 +10,10 @@ import { findServer } from "../src/service.ts";
 
 export const BIN = join(import.meta.dirname, "../dist/main.js");
 
-/** The built `tunesmith serve` on an empty data folder, for as long as `use` takes. */
-export async function withService(overrides: readonly string[], use, { logToFile = false } = {}) {
+/** The built `tunesmith serve` on a new data folder, which `prepare` may fill, for as long as `use` takes. */
+export async function withService(overrides: readonly string[], use, { logToFile = false, prepare } = {}) {
   const folder = mkdtempSync(join(tmpdir(), "tunesmith-bench-"));
+  await prepare?.(folder);
   const args = [BIN, "serve", "--port", "0", "--data-dir", folder, "log.level=warn", ...overrides];
   const log = logToFile ? openSync(join(folder, "log"), "a") : "inherit";
   const child = spawn(process.execPath, args, { cwd: folder, stdio: ["ignore", "ignore", log] });
