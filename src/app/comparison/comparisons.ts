@@ -12,6 +12,7 @@ import { evalSampleSchema } from "../../domain/evaluation/sample.ts";
 import type { Page, PageRequest } from "../../domain/page.ts";
 import { cursorFrom } from "../../domain/page.ts";
 import { evalResultSchema } from "../../domain/runs/results.ts";
+import { TimeSlice } from "../../domain/time-slice.ts";
 import type { RunStore } from "../../ports/run-store.ts";
 import { EvalReports } from "../evaluation/results/eval-reports.ts";
 import { Models } from "../models/models.ts";
@@ -71,7 +72,9 @@ export class Comparisons {
     const start = Number(cursor ?? 0);
     const { total, rows } = await changedRows(...sides, query, { start, end: start + limit });
     const data: Flip[] = [];
+    const slice = new TimeSlice();
     for (const { scorer, delta, baseline, candidate } of rows) {
+      if (slice.isOver) await slice.next();
       data.push({
         scorer,
         change: delta > 0 ? "improved" : "regressed",

@@ -14,6 +14,7 @@ export async function bootstrap(values: Float64Array): Promise<{ ci95: Interval;
   const slice = new TimeSlice();
   await slice.next();
   const sorted = values.slice().sort();
+  await slice.next();
   const mean = meanOf(sorted);
   const errors = sorted.map((value) => value - mean);
   const blocks = errors.length > MAX_BLOCKS ? await blockSums(errors, random, slice) : errors;

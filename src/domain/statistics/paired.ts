@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { intervalSchema } from "../runs/results.ts";
+import { yieldToRequests } from "../time-slice.ts";
 import { bootstrap } from "./bootstrap.ts";
 import { flipInterval, mcnemar } from "./flips.ts";
 import { type Interval, isPassOrFail } from "./intervals.ts";
@@ -40,11 +41,13 @@ export function changeIn(baseline: number, candidate: number): number {
 
 /** Takes the same rows' scores in two runs. Higher is better. */
 export async function pairedTest(baseline: Float64Array, candidate: Float64Array): Promise<PairedTest> {
+  await yieldToRequests();
   const changes = baseline.map((score, row) => changeIn(score, candidate[row] as number));
   const n = changes.length;
   const improved = changes.reduce((count, change) => count + Number(change > 0), 0);
   const regressed = changes.reduce((count, change) => count + Number(change < 0), 0);
   if (n === 0) return { n, ...UNTESTED, improved, regressed };
+  await yieldToRequests();
   const scores = [baseline, candidate];
   return {
     n,
