@@ -5,7 +5,7 @@ import { bitDifference, HASH_BITS, HASH_WORDS, simHasher } from "./sim-hash.ts";
 /** A leaf is its count, and then the numbers of its vectors. It splits when it is full. */
 const LEAF_LENGTH = 32;
 /** There are enough trees to miss this share of the pairs that are just at the threshold, in leaves this deep. */
-const PLANNED = { missed: 0.02, depth: 16 };
+const PLANNED = { missed: 0.08, depth: 16 };
 const TREES = { least: 16, most: 256 };
 /** The start of a hash, which is enough to rule out most candidates. */
 const PREFIX_WORDS = 4;
