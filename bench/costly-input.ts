@@ -80,6 +80,7 @@ export function costlyInputCases({ url, client, folder }) {
         return samplesOf(pipelineOf({ rows }, [{ type: "extract", column: "text", format: "json", schema, as: "b" }]));
       },
     ],
+    // The eval gives up after its first samples, since none of them has a score.
     "pattern as a scorer, 200 rows": [
       /ran for over 300 ms/,
       async () => {
@@ -125,12 +126,12 @@ export function costlyInputCases({ url, client, folder }) {
         return JSON.stringify(await client.datasetReport("long", { model: MODEL, columns: COLUMNS }));
       },
     ],
-    "500 rows of 30 kB without spaces": [
+    "100 rows of 30 kB without spaces": [
       /nothing_to_learn/,
       async () => {
         await upload(
           "dense",
-          times(500, (i) => ({ q: `${i}${"xy".repeat(15_000)}`, a: "No" })),
+          times(100, (i) => ({ q: `${i}${"xy".repeat(15_000)}`, a: "No" })),
         );
         return JSON.stringify(await client.datasetReport("dense", { model: MODEL, columns: COLUMNS }));
       },

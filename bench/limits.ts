@@ -10,6 +10,7 @@ import { request } from "undici";
 import { startService } from "../src/service.ts";
 import { costlyInputCases, costlyInputSettings } from "./costly-input.ts";
 import { Skipped } from "./inputs.ts";
+import { largeComparison, nearDuplicateSearch } from "./large-inputs.ts";
 import { memoryGb, watchHealth, withService } from "./service.ts";
 
 const MB = 2 ** 20;
@@ -66,6 +67,9 @@ export async function pastLimits({ only }) {
 Input at and past the limits, with the data of each process capped at ${CAP_MB} MiB`);
     console.table(rows);
   }).finally(() => rmSync(scratch, { recursive: true }));
+  if (only) return;
+  await largeComparison();
+  await nearDuplicateSearch();
 }
 
 function fail(message: string) {

@@ -6,6 +6,7 @@ import { collect } from "../src/domain/page.ts";
 import { memoryGb, withService } from "./service.ts";
 
 const CLIENTS = 200;
+const READING_P99_MS = 250;
 const STREAMS = 100;
 const SECONDS_A_ROUND = 10;
 const MEAN_PAUSE_MS = { "each client about once a second": 1000, "flat out": 0 };
@@ -75,7 +76,12 @@ async function underLoad({ url, client, pid }, pauseMs: number, seconds: number)
   console.log(`Peak memory, with the engine: ${memoryGb(pid).toFixed(2)} GB.`);
   console.log(`${failed.length} of ${answers.length} requests failed. ${broken} streams missed or repeated a step.`);
   for (const { kind, status, text } of failed.slice(0, 5)) console.log(`  ${kind}: ${status} ${text}`);
-  if (failed.length > 0 || broken > 0) process.exitCode = 1;
+  const readingMs = summary(
+    answers.filter(({ kind }) => kind === "get a run"),
+    elapsed,
+  )["p99 ms"];
+  if (readingMs > READING_P99_MS) console.log(`The p99 of reading a run is over ${READING_P99_MS} ms.`);
+  if (failed.length > 0 || broken > 0 || readingMs > READING_P99_MS) process.exitCode = 1;
 }
 
 /** One client on a connection of its own, going round the mix from its own place in it. */
