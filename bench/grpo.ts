@@ -1,4 +1,4 @@
-import { splitRows } from "../src/domain/datasets/split.ts";
+import { splitRows } from "../src/domain/data/datasets/split.ts";
 import { collect } from "../src/domain/page.ts";
 import { BatchPlan } from "../src/domain/training/batches.ts";
 import { MODEL, modelFolder, torchDtypes, torchPeer } from "./inputs.ts";

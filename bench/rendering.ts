@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "csv-parse/sync";
 import { FolderTokenizerLoader } from "../src/adapters/tokenizers/folder-tokenizer-loader.ts";
-import { createRenderer } from "../src/domain/renderers/renderers.ts";
+import { createRenderer } from "../src/domain/models/renderers/renderers.ts";
 import { toDatum } from "../src/domain/training/datum.ts";
 import { cookbookPython } from "../test/reference/support/cookbook.ts";
 import { tokenizerFolder } from "../test/reference/support/tokenizers.ts";

@@ -2,7 +2,7 @@
 import { basename, relative } from "node:path";
 import { runCli } from "./adapters/cli/cli.ts";
 import { EXIT } from "./adapters/cli/exit.ts";
-import { asDiskFull } from "./domain/storage/disk-full.ts";
+import { asDiskFull } from "./domain/operations/storage/disk-full.ts";
 
 /** npm passes on a Ctrl-C that the terminal has already delivered, so one key press can arrive twice. */
 const ECHO_MS = 500;

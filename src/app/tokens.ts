@@ -1,6 +1,6 @@
 import type { ServiceIdentifier } from "inversify";
 import type { Logger } from "pino";
-import type { PinnedEmbedder } from "../domain/embeddings/embedding-model.ts";
+import type { PinnedEmbedder } from "../domain/models/embeddings/embedding-model.ts";
 import type { ArtifactStore } from "../ports/artifact-store.ts";
 import type { Backend } from "../ports/backend.ts";
 import type { ChatModel } from "../ports/chat-model.ts";

@@ -2,7 +2,7 @@ import { access, constants } from "node:fs/promises";
 import { resolve } from "node:path";
 import { folderOwner, makePrivateFolder } from "../app/composition/data-folder.ts";
 import { messageOf, TunesmithError } from "../domain/errors.ts";
-import { DATA_DIR } from "../domain/storage/project-layout.ts";
+import { DATA_DIR } from "../domain/operations/storage/project-layout.ts";
 
 /** The URL of the live server that holds a data folder, if one does. */
 export async function findServer(dataDir = DATA_DIR): Promise<string | undefined> {

@@ -1,7 +1,7 @@
 import type { Container } from "inversify";
 import type { RequestsInFlight } from "../adapters/http/requests-in-flight.ts";
+import { Spreading } from "../app/runs/sharding/spreading.ts";
 import { Shutdown } from "../app/runs/shutdown.ts";
-import { Spreading } from "../app/spreading/spreading.ts";
 import { TOKENS } from "../app/tokens.ts";
 import { unlessAborted } from "../domain/unless-aborted.ts";
 import { type Cleanups, cleanUp } from "./cleanups.ts";

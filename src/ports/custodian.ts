@@ -1,4 +1,4 @@
-import type { Dataset } from "../domain/datasets/dataset.ts";
+import type { Dataset } from "../domain/data/datasets/dataset.ts";
 import type { PinnedModels } from "../domain/models/pinned-model.ts";
 import type { Run } from "../domain/runs/run.ts";
 import type { DatasetStore } from "./dataset-store.ts";

@@ -1,5 +1,5 @@
-import type { FileOptions } from "../domain/datasets/file-options.ts";
-import type { SourceRow } from "../domain/datasets/row.ts";
+import type { FileOptions } from "../domain/data/datasets/file-options.ts";
+import type { SourceRow } from "../domain/data/datasets/row.ts";
 
 export interface ReadLimits {
   /** What a compressed file may expand to. */

@@ -1,4 +1,4 @@
-import type { Dataset, DatasetRow } from "../domain/datasets/dataset.ts";
+import type { Dataset, DatasetRow } from "../domain/data/datasets/dataset.ts";
 import type { Page, PageRequest } from "../domain/page.ts";
 import type { AttemptId } from "./run-store.ts";
 

@@ -1,5 +1,5 @@
-import type { RowValues } from "../domain/datasets/row.ts";
-import type { ExportFormat } from "../domain/datasets/transfer.ts";
+import type { RowValues } from "../domain/data/datasets/row.ts";
+import type { ExportFormat } from "../domain/data/datasets/transfer.ts";
 
 export interface Table {
   /** Every key that any row has. */

@@ -1,7 +1,7 @@
 import type { AnalysisReport } from "../domain/analysis/report.ts";
-import type { Comparison, Flip } from "../domain/comparison/comparison.ts";
+import type { Comparison, Flip } from "../domain/evaluation/comparison/comparison.ts";
 import type { EvalReport } from "../domain/evaluation/exports/eval-report.ts";
-import type { Leaderboard } from "../domain/leaderboards/leaderboard.ts";
+import type { Leaderboard } from "../domain/evaluation/leaderboards/leaderboard.ts";
 
 /** A run, with some of the rows whose score differs from the baseline's. */
 export interface Candidate extends EvalReport {

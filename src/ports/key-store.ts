@@ -1,4 +1,4 @@
-import type { ApiKey } from "../domain/access/api-key.ts";
+import type { ApiKey } from "../domain/operations/access/api-key.ts";
 import type { Page, PageRequest } from "../domain/page.ts";
 
 export interface NewKey extends Pick<ApiKey, "name" | "access" | "ends_with" | "created_at"> {

@@ -1,6 +1,6 @@
-import type { LeaderboardLayout } from "../domain/leaderboards/leaderboard.ts";
+import type { LeaderboardLayout } from "../domain/evaluation/leaderboards/leaderboard.ts";
+import type { Needs } from "../domain/operations/storage/needs.ts";
 import type { Page, PageRequest } from "../domain/page.ts";
-import type { Needs } from "../domain/storage/needs.ts";
 
 /** A layout never changes: a board's status and scores are those of its runs. */
 export interface LeaderboardStore {

@@ -1,5 +1,5 @@
-import type { ExportedChat } from "../domain/export/exported-chat.ts";
 import type { ModelFile, WeightType } from "../domain/models/export.ts";
+import type { ExportedChat } from "../domain/serving/export/exported-chat.ts";
 
 /** As `Backend.adapterFiles` gives them. */
 export type AdapterFiles = Readonly<Record<string, Uint8Array>>;

@@ -1,4 +1,4 @@
-import type { RatedCall, Rates } from "../domain/calls/rates.ts";
+import type { RatedCall, Rates } from "../domain/models/calls/rates.ts";
 
 export interface Admission {
   /** Those of the reported `waiting` calls that may go. They count as `sent` from now. */

@@ -1,4 +1,4 @@
-import type { Release } from "../domain/prompts/prompt.ts";
+import type { Release } from "../domain/models/prompts/prompt.ts";
 
 /** Prompts' releases, and what each prompt's alias has stood for. Nothing is cached. */
 export interface ReleaseStore {

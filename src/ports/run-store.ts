@@ -1,8 +1,8 @@
 import type { PinnedModels } from "../domain/models/pinned-model.ts";
+import type { Needs } from "../domain/operations/storage/needs.ts";
 import type { Page, PageRequest } from "../domain/page.ts";
 import type { Checkpoint } from "../domain/runs/checkpoint.ts";
 import type { Annotation, Progress, Run, RunStatus, Sample, StepMetrics } from "../domain/runs/run.ts";
-import type { Needs } from "../domain/storage/needs.ts";
 
 export interface NewRun {
   /** Ids count up within a prefix: `e001`, `e002`... */

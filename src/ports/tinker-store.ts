@@ -1,4 +1,4 @@
-import type { TinkerCheckpoint, TinkerRun } from "../domain/tinker/records.ts";
+import type { TinkerCheckpoint, TinkerRun } from "../domain/serving/tinker-records.ts";
 
 /** Tinker pages by offset. */
 export interface Slice {

@@ -1,4 +1,4 @@
-import type { UsageEntry } from "../domain/calls/usage.ts";
+import type { UsageEntry } from "../domain/models/calls/usage.ts";
 import type { Page, PageRequest } from "../domain/page.ts";
 
 export interface UsageFilter {

@@ -1,7 +1,7 @@
+import type { Collection } from "../domain/data/retrieval/collection.ts";
+import type { Document, Match } from "../domain/data/retrieval/document.ts";
+import type { Filter } from "../domain/data/retrieval/filter.ts";
 import type { Page, PageRequest } from "../domain/page.ts";
-import type { Collection } from "../domain/retrieval/collection.ts";
-import type { Document, Match } from "../domain/retrieval/document.ts";
-import type { Filter } from "../domain/retrieval/filter.ts";
 
 export interface StoredCollection extends Collection {
   /** Set while its documents are being written, when `revision` and `documents` cannot be trusted. */

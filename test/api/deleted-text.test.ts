@@ -7,7 +7,7 @@ import { connectLibsql } from "../../src/adapters/sql/libsql/libsql.ts";
 import { migrate } from "../../src/adapters/sql/migrations/migrate.ts";
 import { SqlRunStore } from "../../src/adapters/sql/runs/sql-run-store.ts";
 import { loadConfig } from "../../src/app/config/load-config.ts";
-import { Documents } from "../../src/app/pipelines/documents.ts";
+import { Documents } from "../../src/app/data/pipelines/documents.ts";
 import { TOKENS } from "../../src/app/tokens.ts";
 import { MARKED_EVAL, MARKED_PIPELINE, markedRuns, textOfBackup } from "../support/deleted-text.ts";
 import { PETS_CSV } from "../support/pets.ts";

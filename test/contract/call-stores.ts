@@ -3,7 +3,7 @@ import { SqlReplyCache } from "../../src/adapters/sql/calls/sql-reply-cache.ts";
 import { SqlCustodian } from "../../src/adapters/sql/deletion/sql-custodian.ts";
 import { SqlRunStore } from "../../src/adapters/sql/runs/sql-run-store.ts";
 import type { Database } from "../../src/adapters/sql/tables.ts";
-import { NO_USAGE } from "../../src/domain/calls/usage.ts";
+import { NO_USAGE } from "../../src/domain/models/calls/usage.ts";
 import type { UsageStore } from "../../src/ports/usage-store.ts";
 import { reply, withRuns } from "../support/calls.ts";
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import type { Origin } from "../../src/domain/datasets/dataset.ts";
+import type { Origin } from "../../src/domain/data/datasets/dataset.ts";
 import type { DatasetStore } from "../../src/ports/dataset-store.ts";
 
 async function add(store: DatasetStore, version: string, count: number, origin: Origin = { type: "upload" }) {

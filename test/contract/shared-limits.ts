@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import type { CallStage, Rates } from "../../src/domain/calls/rates.ts";
+import type { CallStage, Rates } from "../../src/domain/models/calls/rates.ts";
 import type { RateLedger } from "../../src/ports/rate-ledger.ts";
 import type { UsageStore } from "../../src/ports/usage-store.ts";
 import { times } from "../support/calls.ts";

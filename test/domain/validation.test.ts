@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { scorerSpecSchema } from "../../src/domain/evaluation/scorers/scorers.ts";
-import { stepSpecSchema } from "../../src/domain/pipelines/steps/steps.ts";
+import { stepSpecSchema } from "../../src/domain/data/pipelines/steps/steps.ts";
+import { scorerSpecSchema } from "../../src/domain/scoring/scorers/scorers.ts";
 import { validate } from "../../src/domain/validation.ts";
 
 test.each([

@@ -5,7 +5,7 @@ import { openPostgres } from "../../src/adapters/sql/postgres/postgres.ts";
 import { backUpTo, restoreFrom } from "../../src/app/composition/backup.ts";
 import { probesFor } from "../../src/app/composition/doctor.ts";
 import { loadConfig } from "../../src/app/config/load-config.ts";
-import { diagnose } from "../../src/app/doctor/doctor.ts";
+import { diagnose } from "../../src/app/operations/doctor/doctor.ts";
 import { custodianContract } from "../contract/custodian.ts";
 import { markedRuns, textOfBackup } from "../support/deleted-text.ts";
 import { fillWithEverything, whatIsStored } from "../support/everything.ts";

@@ -4,7 +4,7 @@ import { json } from "node:stream/consumers";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { openPostgres } from "../../src/adapters/sql/postgres/postgres.ts";
 import { TOKENS } from "../../src/app/tokens.ts";
-import { type CallStage, LEASE_MS } from "../../src/domain/calls/rates.ts";
+import { type CallStage, LEASE_MS } from "../../src/domain/models/calls/rates.ts";
 import { budgetContract, rateLedgerContract } from "../contract/shared-limits.ts";
 import { age, times } from "../support/calls.ts";
 import { limitStores } from "../support/limit-stores.ts";

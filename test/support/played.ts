@@ -1,4 +1,4 @@
-import type { Episode } from "../../src/domain/rl/episode.ts";
+import type { Episode } from "../../src/domain/training/rl/episode.ts";
 
 /** A one-turn episode. Its tokens need not spell its text. */
 export function played({

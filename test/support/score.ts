@@ -1,6 +1,6 @@
 import type { Score } from "../../src/domain/evaluation/sample.ts";
-import type { ScorerTools } from "../../src/domain/evaluation/scorers/scorer.ts";
-import { createScorer, scorerSpecSchema } from "../../src/domain/evaluation/scorers/scorers.ts";
+import type { ScorerTools } from "../../src/domain/scoring/scorers/scorer.ts";
+import { createScorer, scorerSpecSchema } from "../../src/domain/scoring/scorers/scorers.ts";
 import { offloader } from "./offloader.ts";
 
 /** Scores one reply with a scorer that needs no model or command, written as it would be in a spec. */

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { mkdir, open, readdir, readFile, rename, rm, stat, writeFile } from "node:fs/promises";
 import { dirname, join, posix } from "node:path";
 import { TunesmithError } from "../../domain/errors.ts";
-import { checkArtifactKey } from "../../domain/storage/artifact-key.ts";
+import { checkArtifactKey } from "../../domain/operations/storage/artifact-key.ts";
 import type { ArtifactEntry, ArtifactStore } from "../../ports/artifact-store.ts";
 
 /** A write that is under way, or that a crash cut short. */

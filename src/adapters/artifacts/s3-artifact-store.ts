@@ -1,11 +1,11 @@
 import { XMLParser } from "fast-xml-parser";
 import pLimit from "p-limit";
 import { z } from "zod";
-import type { Environment } from "../../domain/access/environment.ts";
-import type { Proxies } from "../../domain/access/proxies.ts";
 import { TunesmithError } from "../../domain/errors.ts";
-import { checkArtifactKey } from "../../domain/storage/artifact-key.ts";
-import type { S3Settings } from "../../domain/storage/artifact-settings.ts";
+import type { Environment } from "../../domain/operations/access/environment.ts";
+import type { Proxies } from "../../domain/operations/access/proxies.ts";
+import { checkArtifactKey } from "../../domain/operations/storage/artifact-key.ts";
+import type { S3Settings } from "../../domain/operations/storage/artifact-settings.ts";
 import type { ArtifactEntry, ArtifactStore } from "../../ports/artifact-store.ts";
 import { bucketUrl, S3Bucket } from "./s3-bucket.ts";
 

@@ -2,10 +2,10 @@ import { subtle } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { AwsV4Signer } from "aws4fetch";
 import { Agent, type Dispatcher, EnvHttpProxyAgent, request } from "undici";
-import type { Environment } from "../../domain/access/environment.ts";
-import { mayUseProxies, type Proxies } from "../../domain/access/proxies.ts";
 import { hasCode, TunesmithError } from "../../domain/errors.ts";
-import type { S3Settings } from "../../domain/storage/artifact-settings.ts";
+import type { Environment } from "../../domain/operations/access/environment.ts";
+import { mayUseProxies, type Proxies } from "../../domain/operations/access/proxies.ts";
+import type { S3Settings } from "../../domain/operations/storage/artifact-settings.ts";
 import { refusal, unreachable } from "./s3-failures.ts";
 
 const FIRST_PAUSE_MS = 100;

@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
-import type { S3Settings } from "../../domain/storage/artifact-settings.ts";
+import type { S3Settings } from "../../domain/operations/storage/artifact-settings.ts";
 
 interface Answer {
   readonly statusCode: number;

@@ -3,10 +3,10 @@ import { createReadStream } from "node:fs";
 import { open, rename, rm, stat } from "node:fs/promises";
 import { pipeline } from "node:stream/promises";
 import { extract, pack } from "tar-stream";
-import { badBackup } from "../../domain/backup/manifest.ts";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
-import { checkArtifactKey } from "../../domain/storage/artifact-key.ts";
-import { asDiskFull } from "../../domain/storage/disk-full.ts";
+import { badBackup } from "../../domain/operations/backup-manifest.ts";
+import { checkArtifactKey } from "../../domain/operations/storage/artifact-key.ts";
+import { asDiskFull } from "../../domain/operations/storage/disk-full.ts";
 import type { AddEntry, Archive, VerifiedArchive } from "../../ports/backup.ts";
 
 /** The last entry, so a file that is cut short lacks it. `sha256sum -c` reads it too. */

@@ -1,5 +1,5 @@
 import { InvalidArgumentError } from "commander";
-import { pinnedRef } from "../../domain/datasets/dataset.ts";
+import { pinnedRef } from "../../domain/data/datasets/dataset.ts";
 import type { Connection } from "./context.ts";
 import { uploadFile } from "./local-files.ts";
 import { localFile } from "./spec-file.ts";

@@ -1,6 +1,6 @@
 import { existsSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { CONFIG_FILE, DATA_DIR } from "../../domain/storage/project-layout.ts";
+import { CONFIG_FILE, DATA_DIR } from "../../domain/operations/storage/project-layout.ts";
 
 /**
  * The nearest folder above `start` that holds a config, unless `start` is a project itself.

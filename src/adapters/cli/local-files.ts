@@ -1,7 +1,7 @@
 import { type FileHandle, mkdir, open, rename, rm, writeFile } from "node:fs/promises";
 import { basename, dirname } from "node:path";
 import { Readable } from "node:stream";
-import type { Dataset } from "../../domain/datasets/dataset.ts";
+import type { Dataset } from "../../domain/data/datasets/dataset.ts";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
 import type { Connection } from "./context.ts";
 import { progressView } from "./progress.ts";

@@ -1,5 +1,5 @@
 import cliProgress, { type Options, type Params } from "cli-progress";
-import type { Step } from "../../app/backup/parts.ts";
+import type { Step } from "../../app/operations/backup/parts.ts";
 import type { Progress } from "../../domain/runs/run.ts";
 import { printable, type Terminal } from "./output.ts";
 

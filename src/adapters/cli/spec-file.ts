@@ -3,7 +3,7 @@ import { dirname, isAbsolute, join } from "node:path";
 import { parse } from "yaml";
 import { applyOverrides } from "../../app/config/overrides.ts";
 import { isRecord } from "../../domain/collections.ts";
-import { pinnedRef } from "../../domain/datasets/dataset.ts";
+import { pinnedRef } from "../../domain/data/datasets/dataset.ts";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
 import { decodeText } from "../../domain/text/decode.ts";
 import type { Connection } from "./context.ts";

@@ -1,6 +1,6 @@
 import { finished } from "node:stream/promises";
 import { CsvError, type Parser, parse } from "csv-parse";
-import { lineError, type SourceRow } from "../../domain/datasets/row.ts";
+import { lineError, type SourceRow } from "../../domain/data/datasets/row.ts";
 import type { Bytes } from "./bytes.ts";
 import type { Format, FormatOptions } from "./format.ts";
 import { type Line, readLines, rowTooLarge } from "./lines.ts";

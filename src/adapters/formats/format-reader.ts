@@ -1,6 +1,6 @@
 import { normalizeEncoding, TextDecoder } from "@exodus/bytes/encoding.js";
-import type { FileOptions } from "../../domain/datasets/file-options.ts";
-import type { SourceRow } from "../../domain/datasets/row.ts";
+import type { FileOptions } from "../../domain/data/datasets/file-options.ts";
+import type { SourceRow } from "../../domain/data/datasets/row.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import { encodingOf } from "../../domain/text/decode.ts";
 import type { DatasetReader, ReadLimits, ReadOptions } from "../../ports/dataset-reader.ts";

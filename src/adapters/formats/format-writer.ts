@@ -1,5 +1,5 @@
-import { cellIn } from "../../domain/datasets/row.ts";
-import type { ExportFormat } from "../../domain/datasets/transfer.ts";
+import { cellIn } from "../../domain/data/datasets/row.ts";
+import type { ExportFormat } from "../../domain/data/datasets/transfer.ts";
 import type { DatasetWriter, Table } from "../../ports/dataset-writer.ts";
 import { writeParquetInChild } from "./parquet/parquet.ts";
 

@@ -1,5 +1,5 @@
-import type { FileOptions } from "../../domain/datasets/file-options.ts";
-import type { SourceRow } from "../../domain/datasets/row.ts";
+import type { FileOptions } from "../../domain/data/datasets/file-options.ts";
+import type { SourceRow } from "../../domain/data/datasets/row.ts";
 import type { ReadLimits } from "../../ports/dataset-reader.ts";
 
 export interface FormatOptions extends ReadLimits, Pick<FileOptions, "header" | "sheet"> {

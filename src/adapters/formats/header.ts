@@ -1,4 +1,4 @@
-import { foldName } from "../../domain/datasets/row.ts";
+import { foldName } from "../../domain/data/datasets/row.ts";
 
 /** Names that are rarely a row's value. */
 const USUAL_NAME =

@@ -1,5 +1,5 @@
-import { parseExactJson } from "../../domain/datasets/exact-json.ts";
-import { lineError, type SourceRow } from "../../domain/datasets/row.ts";
+import { parseExactJson } from "../../domain/data/datasets/exact-json.ts";
+import { lineError, type SourceRow } from "../../domain/data/datasets/row.ts";
 import { messageOf, type TunesmithError } from "../../domain/errors.ts";
 import { jsonNestsDeeperThan } from "../../domain/text/json.ts";
 import type { FormatOptions } from "./format.ts";

@@ -1,5 +1,5 @@
-import { JSON_TOKEN } from "../../domain/datasets/exact-json.ts";
-import { foldName, lineError } from "../../domain/datasets/row.ts";
+import { JSON_TOKEN } from "../../domain/data/datasets/exact-json.ts";
+import { foldName, lineError } from "../../domain/data/datasets/row.ts";
 import type { Format, FormatOptions } from "./format.ts";
 import { parseRow } from "./json-row.ts";
 import { type Line, readText, rowTooLarge } from "./lines.ts";

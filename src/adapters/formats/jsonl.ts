@@ -1,4 +1,4 @@
-import { lineError } from "../../domain/datasets/row.ts";
+import { lineError } from "../../domain/data/datasets/row.ts";
 import type { Format } from "./format.ts";
 import { parseRow } from "./json-row.ts";
 import { readLines } from "./lines.ts";

@@ -1,4 +1,4 @@
-import { lineError } from "../../domain/datasets/row.ts";
+import { lineError } from "../../domain/data/datasets/row.ts";
 import type { TunesmithError } from "../../domain/errors.ts";
 import { NotText, StrictDecoder } from "../../domain/text/decode.ts";
 import type { Bytes } from "./bytes.ts";

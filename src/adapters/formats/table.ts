@@ -1,4 +1,4 @@
-import { lineError, type RowValues, type SourceRow } from "../../domain/datasets/row.ts";
+import { lineError, type RowValues, type SourceRow } from "../../domain/data/datasets/row.ts";
 import type { FormatOptions } from "./format.ts";
 import { signOfData } from "./header.ts";
 

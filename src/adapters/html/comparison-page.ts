@@ -1,5 +1,5 @@
-import type { Comparison } from "../../domain/comparison/comparison.ts";
-import { differenceTables } from "../../domain/comparison/tables.ts";
+import type { Comparison } from "../../domain/evaluation/comparison/comparison.ts";
+import { differenceTables } from "../../domain/evaluation/comparison/tables.ts";
 import type { EvalReport } from "../../domain/evaluation/exports/eval-report.ts";
 import { evalResultSchema } from "../../domain/runs/results.ts";
 import { unitOf } from "../../domain/text/quantities.ts";

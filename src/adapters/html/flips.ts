@@ -1,4 +1,4 @@
-import type { Flip } from "../../domain/comparison/comparison.ts";
+import type { Flip } from "../../domain/evaluation/comparison/comparison.ts";
 import type { PairedTest } from "../../domain/statistics/paired.ts";
 import { count } from "../../domain/text/quantities.ts";
 import { folded } from "../drawing/blocks.ts";

@@ -1,5 +1,5 @@
-import type { Cell, Leaderboard } from "../../domain/leaderboards/leaderboard.ts";
-import { cellsOf, standingsOf, stoppedCells } from "../../domain/leaderboards/standings.ts";
+import type { Cell, Leaderboard } from "../../domain/evaluation/leaderboards/leaderboard.ts";
+import { cellsOf, standingsOf, stoppedCells } from "../../domain/evaluation/leaderboards/standings.ts";
 import type { Candidate } from "../../ports/html-reports.ts";
 import { folded, warnings } from "../drawing/blocks.ts";
 import { standalonePage } from "../drawing/document.ts";

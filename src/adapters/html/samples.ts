@@ -1,4 +1,4 @@
-import type { Flip } from "../../domain/comparison/comparison.ts";
+import type { Flip } from "../../domain/evaluation/comparison/comparison.ts";
 import { questionOf } from "../../domain/evaluation/exports/eval-report.ts";
 import { type EvalSample, type Score, targetsOf } from "../../domain/evaluation/sample.ts";
 import { facts } from "../drawing/blocks.ts";

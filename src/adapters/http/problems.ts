@@ -3,7 +3,7 @@ import type { FastifyError, FastifyReply, FastifyRequest } from "fastify";
 import { z } from "zod";
 import { type ErrorCode, TunesmithError } from "../../domain/errors.ts";
 import { HubOffline } from "../../domain/models/hub-offline.ts";
-import { asDiskFull } from "../../domain/storage/disk-full.ts";
+import { asDiskFull } from "../../domain/operations/storage/disk-full.ts";
 
 /** RFC 9457. */
 export const problemSchema = z.object({

@@ -1,6 +1,6 @@
-import type { Environment } from "../../domain/access/environment.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import { HubOffline } from "../../domain/models/hub-offline.ts";
+import type { Environment } from "../../domain/operations/access/environment.ts";
 import { didYouMean } from "../../domain/text/nearest.ts";
 import type { DatasetSource, FoundSplit, SplitRef } from "../../ports/dataset-source.ts";
 import { hasherFor } from "./download.ts";

@@ -1,9 +1,9 @@
 import { readFile } from "node:fs/promises";
 import { join, posix } from "node:path";
-import type { Environment } from "../../domain/access/environment.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import type { HubFolderSettings } from "../../domain/models/folder-settings.ts";
 import { HubOffline } from "../../domain/models/hub-offline.ts";
+import type { Environment } from "../../domain/operations/access/environment.ts";
 import type { ArtifactStore } from "../../ports/artifact-store.ts";
 import { HubClient } from "./hub-client.ts";
 import { type HubSettings, hubSettings } from "./hub-settings.ts";

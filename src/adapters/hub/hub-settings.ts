@@ -1,7 +1,7 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import type { Environment } from "../../domain/access/environment.ts";
-import { type Proxies, proxiesIn } from "../../domain/access/proxies.ts";
+import type { Environment } from "../../domain/operations/access/environment.ts";
+import { type Proxies, proxiesIn } from "../../domain/operations/access/proxies.ts";
 
 export interface HubSettings {
   readonly endpoint: string;

@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
 import { stat } from "node:fs/promises";
 import { isAbsolute } from "node:path";
-import type { Environment } from "../../domain/access/environment.ts";
-import { GRAPH_FILES } from "../../domain/embeddings/embedding-model.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import { type BaseModel, REPO_ID, REPO_PATH, withoutVariant } from "../../domain/models/base-model.ts";
+import { GRAPH_FILES } from "../../domain/models/embeddings/embedding-model.ts";
 import { HubOffline } from "../../domain/models/hub-offline.ts";
+import type { Environment } from "../../domain/operations/access/environment.ts";
 import type { Fetching, ModelFolder, ModelHub } from "../../ports/model-hub.ts";
 import { type BuiltinModels, writeBuiltinModel } from "./builtin-models.ts";
 import { COMMIT, HubClient } from "./hub-client.ts";

@@ -2,8 +2,8 @@ import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
-import { GRAPH_FILES } from "../../domain/embeddings/embedding-model.ts";
 import { TunesmithError } from "../../domain/errors.ts";
+import { GRAPH_FILES } from "../../domain/models/embeddings/embedding-model.ts";
 
 /** In download order. The tokenizer is last, so that a snapshot which has it has the chat template too. */
 export const DESCRIPTION_FILES = [

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { parse, stringify } from "yaml";
 import { z } from "zod";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
-import { promptVersionSchema, type Release, releaseSchema } from "../../domain/prompts/prompt.ts";
+import { promptVersionSchema, type Release, releaseSchema } from "../../domain/models/prompts/prompt.ts";
 import { validate } from "../../domain/validation.ts";
 import type { ReleaseStore } from "../../ports/release-store.ts";
 

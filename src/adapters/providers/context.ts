@@ -1,5 +1,5 @@
-import type { Environment } from "../../domain/access/environment.ts";
-import type { Proxies } from "../../domain/access/proxies.ts";
+import type { Environment } from "../../domain/operations/access/environment.ts";
+import type { Proxies } from "../../domain/operations/access/proxies.ts";
 
 export interface ProviderContext {
   /** The provider's name in the config, for messages. */

@@ -1,5 +1,5 @@
-import { COUNTS_FOR_MS, frontThatFits, type RatedCall, type Rates } from "../../domain/calls/rates.ts";
 import { remember } from "../../domain/collections.ts";
+import { COUNTS_FOR_MS, frontThatFits, type RatedCall, type Rates } from "../../domain/models/calls/rates.ts";
 import type { Clock } from "../../ports/clock.ts";
 import type { Admission, RateLedger } from "../../ports/rate-ledger.ts";
 

@@ -1,5 +1,5 @@
-import type { Leaderboard } from "../../domain/leaderboards/leaderboard.ts";
-import { cellsOf, type Standings, standingsOf } from "../../domain/leaderboards/standings.ts";
+import type { Leaderboard } from "../../domain/evaluation/leaderboards/leaderboard.ts";
+import { cellsOf, type Standings, standingsOf } from "../../domain/evaluation/leaderboards/standings.ts";
 import { table } from "../drawing/blocks.ts";
 import { intervalChart } from "../drawing/charts.ts";
 import { type Content, html } from "../drawing/markup.ts";

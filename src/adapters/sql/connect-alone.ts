@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { pathToFileURL } from "node:url";
-import type { Environment } from "../../domain/access/environment.ts";
-import type { DatabaseSettings } from "../../domain/storage/database-settings.ts";
+import type { Environment } from "../../domain/operations/access/environment.ts";
+import type { DatabaseSettings } from "../../domain/operations/storage/database-settings.ts";
 import { connectLibsql } from "./libsql/libsql.ts";
 import { databaseFile, postgresUrl } from "./open-database.ts";
 import type { Database } from "./tables.ts";

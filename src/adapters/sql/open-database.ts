@@ -1,7 +1,7 @@
 import { join } from "node:path";
-import type { Environment } from "../../domain/access/environment.ts";
 import { TunesmithError } from "../../domain/errors.ts";
-import type { DatabaseSettings, PostgresSettings } from "../../domain/storage/database-settings.ts";
+import type { Environment } from "../../domain/operations/access/environment.ts";
+import type { DatabaseSettings, PostgresSettings } from "../../domain/operations/storage/database-settings.ts";
 import { openLibsql } from "./libsql/libsql.ts";
 import type { Database } from "./tables.ts";
 

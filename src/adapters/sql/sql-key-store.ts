@@ -1,4 +1,4 @@
-import type { ApiKey } from "../../domain/access/api-key.ts";
+import type { ApiKey } from "../../domain/operations/access/api-key.ts";
 import type { Page, PageRequest } from "../../domain/page.ts";
 import type { KeyStore, NewKey } from "../../ports/key-store.ts";
 import { nextNumber, pageOf, serialId } from "./queries.ts";

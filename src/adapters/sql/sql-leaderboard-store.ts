@@ -1,6 +1,6 @@
-import type { LeaderboardLayout } from "../../domain/leaderboards/leaderboard.ts";
+import type { LeaderboardLayout } from "../../domain/evaluation/leaderboards/leaderboard.ts";
+import type { Needs } from "../../domain/operations/storage/needs.ts";
 import type { Page, PageRequest } from "../../domain/page.ts";
-import type { Needs } from "../../domain/storage/needs.ts";
 import type { LeaderboardStore } from "../../ports/leaderboard-store.ts";
 import { holdNeeds } from "./deletion/needs.ts";
 import { nextNumber, pageOf, serialId } from "./queries.ts";

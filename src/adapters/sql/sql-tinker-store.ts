@@ -1,4 +1,4 @@
-import { type TinkerCheckpoint, type TinkerRun, tinkerPath } from "../../domain/tinker/records.ts";
+import { type TinkerCheckpoint, type TinkerRun, tinkerPath } from "../../domain/serving/tinker-records.ts";
 import type { Slice, Sliced, TinkerStore } from "../../ports/tinker-store.ts";
 import { nextNumber } from "./queries.ts";
 import type { Database } from "./tables.ts";

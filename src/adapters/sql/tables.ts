@@ -1,7 +1,7 @@
 import type { Kysely } from "kysely";
-import type { ApiKey } from "../../domain/access/api-key.ts";
-import type { CallStage } from "../../domain/calls/rates.ts";
-import type { UsageCounts } from "../../domain/calls/usage.ts";
+import type { CallStage } from "../../domain/models/calls/rates.ts";
+import type { UsageCounts } from "../../domain/models/calls/usage.ts";
+import type { ApiKey } from "../../domain/operations/access/api-key.ts";
 import type { RunStatus } from "../../domain/runs/run.ts";
 
 /** Only text and numbers, which SQLite and PostgreSQL treat alike. Times are ISO 8601 text. */

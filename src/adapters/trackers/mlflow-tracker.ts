@@ -1,10 +1,10 @@
 import { request } from "undici";
-import type { Environment } from "../../domain/access/environment.ts";
 import { chunks, isRecord } from "../../domain/collections.ts";
 import { hasCode, TunesmithError } from "../../domain/errors.ts";
+import type { Environment } from "../../domain/operations/access/environment.ts";
 import type { Run, RunStatus, StepMetrics } from "../../domain/runs/run.ts";
-import { scalarsOf } from "../../domain/trackers/scalars.ts";
-import type { MlflowSettings } from "../../domain/trackers/settings.ts";
+import { scalarsOf } from "../../domain/runs/trackers/scalars.ts";
+import type { MlflowSettings } from "../../domain/runs/trackers/settings.ts";
 import type { TrackedRun, Tracker } from "../../ports/tracker.ts";
 
 /** The server refuses a whole batch that passes any of these. */

@@ -1,12 +1,12 @@
 import { Agent, type Dispatcher, request } from "undici";
-import type { Environment } from "../../domain/access/environment.ts";
 import { chunks } from "../../domain/collections.ts";
+import { type Collection, checkDimensions } from "../../domain/data/retrieval/collection.ts";
+import type { Document, Match } from "../../domain/data/retrieval/document.ts";
+import type { Filter } from "../../domain/data/retrieval/filter.ts";
+import type { ChromaSettings } from "../../domain/data/retrieval/store-settings.ts";
 import { hasCode, messageOf, TunesmithError } from "../../domain/errors.ts";
+import type { Environment } from "../../domain/operations/access/environment.ts";
 import type { Page, PageRequest } from "../../domain/page.ts";
-import { type Collection, checkDimensions } from "../../domain/retrieval/collection.ts";
-import type { Document, Match } from "../../domain/retrieval/document.ts";
-import type { Filter } from "../../domain/retrieval/filter.ts";
-import type { ChromaSettings } from "../../domain/retrieval/store-settings.ts";
 import type { EmbeddedDocument, StoredCollection, VectorStore } from "../../ports/vector-store.ts";
 import {
   collectionMetadata,

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { chunks, isRecord } from "../../domain/collections.ts";
-import type { Document } from "../../domain/retrieval/document.ts";
-import { type Clause, clausesOf, type Filter } from "../../domain/retrieval/filter.ts";
+import type { Document } from "../../domain/data/retrieval/document.ts";
+import { type Clause, clausesOf, type Filter } from "../../domain/data/retrieval/filter.ts";
 import type { StoredCollection } from "../../ports/vector-store.ts";
 
 /**

@@ -1,9 +1,9 @@
 import Libsql from "libsql";
+import { type Collection, checkDimensions } from "../../domain/data/retrieval/collection.ts";
+import type { Document, Match } from "../../domain/data/retrieval/document.ts";
+import { type Clause, clausesOf, type Filter } from "../../domain/data/retrieval/filter.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import type { Page, PageRequest } from "../../domain/page.ts";
-import { type Collection, checkDimensions } from "../../domain/retrieval/collection.ts";
-import type { Document, Match } from "../../domain/retrieval/document.ts";
-import { type Clause, clausesOf, type Filter } from "../../domain/retrieval/filter.ts";
 import type { EmbeddedDocument, StoredCollection, VectorStore } from "../../ports/vector-store.ts";
 import { positionOf } from "./cursor.ts";
 

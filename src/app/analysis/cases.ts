@@ -6,8 +6,8 @@ import { tokenizeCase } from "../../domain/analysis/tokenize-case.ts";
 import { hasCode } from "../../domain/errors.ts";
 import { selectRows } from "../../domain/runs/spec.ts";
 import { specError } from "../../domain/validation.ts";
-import { checkRows } from "../datasets/check-rows.ts";
-import type { Datasets } from "../datasets/datasets.ts";
+import { checkRows } from "../data/datasets/check-rows.ts";
+import type { Datasets } from "../data/datasets/datasets.ts";
 import type { LoadedModel } from "../models/models.ts";
 
 /** The spec's prompts or rows, tokenized for the model. */

@@ -2,7 +2,7 @@ import type { AnalysisSpec } from "../../domain/analysis/analysis-spec.ts";
 import { checkField } from "../../domain/analysis/inputs.ts";
 import type { OutputRef, Preflight } from "../../domain/analysis/ops/operation.ts";
 import { operationOf, opName, optionsOf } from "../../domain/analysis/ops/ops.ts";
-import { pinnedRef } from "../../domain/datasets/dataset.ts";
+import { pinnedRef } from "../../domain/data/datasets/dataset.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import { isChatOnly, type PinnedModel } from "../../domain/models/pinned-model.ts";
 import { specError } from "../../domain/validation.ts";

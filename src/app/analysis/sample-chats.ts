@@ -1,13 +1,13 @@
 import type { AnalysisSpec } from "../../domain/analysis/analysis-spec.ts";
 import { renderTrainingRow } from "../../domain/analysis/diff/training-row.ts";
 import type { ChatSample } from "../../domain/analysis/ops/operation.ts";
-import { checkColumns, columnsWithTargetsSchema } from "../../domain/datasets/columns.ts";
-import { pinnedRef } from "../../domain/datasets/dataset.ts";
-import { checkPairColumns, pairColumnsSchema } from "../../domain/datasets/preferences.ts";
+import { checkColumns, columnsWithTargetsSchema } from "../../domain/data/datasets/columns.ts";
+import { pinnedRef } from "../../domain/data/datasets/dataset.ts";
+import { checkPairColumns, pairColumnsSchema } from "../../domain/data/datasets/preferences.ts";
 import type { LoadedFormat } from "../../domain/models/model-format.ts";
 import type { Run } from "../../domain/runs/run.ts";
 import { selectRows } from "../../domain/runs/spec.ts";
-import { checkRows } from "../datasets/check-rows.ts";
+import { checkRows } from "../data/datasets/check-rows.ts";
 import type { Toolbox } from "../runs/run-kind.ts";
 
 const DEFAULT_ROWS = 32;

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { FolderArtifactStore } from "../../adapters/artifacts/folder-artifact-store.ts";
-import { proxiesIn } from "../../domain/access/proxies.ts";
 import { TunesmithError } from "../../domain/errors.ts";
+import { proxiesIn } from "../../domain/operations/access/proxies.ts";
 import type { ArtifactStore } from "../../ports/artifact-store.ts";
 import type { Config } from "../config/config.ts";
 

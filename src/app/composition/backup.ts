@@ -9,11 +9,11 @@ import { lockFolder } from "../../adapters/sql/libsql/folder-lock.ts";
 import { makePrivateFolder } from "../../adapters/sql/private-folder.ts";
 import { dumpVectors } from "../../adapters/vectors/libsql-vector-dump.ts";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
-import { asDiskFull } from "../../domain/storage/disk-full.ts";
-import { type Backup, backUp, type Contents } from "../backup/back-up.ts";
-import type { OnStep } from "../backup/parts.ts";
-import { checkBackup, restore } from "../backup/restore.ts";
+import { asDiskFull } from "../../domain/operations/storage/disk-full.ts";
 import type { Config } from "../config/config.ts";
+import { type Backup, backUp, type Contents } from "../operations/backup/back-up.ts";
+import type { OnStep } from "../operations/backup/parts.ts";
+import { checkBackup, restore } from "../operations/backup/restore.ts";
 import { openArtifacts } from "./artifacts.ts";
 import { openVectors, vectorFile } from "./vectors.ts";
 

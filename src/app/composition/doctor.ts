@@ -7,7 +7,7 @@ import { keyVariableOfProvider } from "../../adapters/providers/providers.ts";
 import { connectAlone } from "../../adapters/sql/connect-alone.ts";
 import { databaseState } from "../../adapters/sql/database-state.ts";
 import { type Config, isBackend } from "../config/config.ts";
-import type { Probes } from "../doctor/doctor.ts";
+import type { Probes } from "../operations/doctor/doctor.ts";
 import { artifactFolder, openArtifacts } from "./artifacts.ts";
 
 const { engines } = createRequire(import.meta.url)("../../../package.json");

@@ -1,7 +1,7 @@
 import { appendFileSync, fstatSync } from "node:fs";
 import { type DestinationStream, destination, type Logger, pino } from "pino";
-import { withoutKeys } from "../access/secrets.ts";
 import type { Config } from "../config/config.ts";
+import { withoutKeys } from "../operations/access/secrets.ts";
 
 const STDERR = 2;
 

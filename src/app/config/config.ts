@@ -1,24 +1,24 @@
 import { z } from "zod";
-import type { Environment } from "../../domain/access/environment.ts";
-import { serverSettingsSchema } from "../../domain/access/server-settings.ts";
-import { callSettingsSchema } from "../../domain/calls/settings.ts";
-import { commandSettingsSchema } from "../../domain/evaluation/judging/command-settings.ts";
+import { vectorSettingsSchema } from "../../domain/data/retrieval/store-settings.ts";
+import { callSettingsSchema } from "../../domain/models/calls/settings.ts";
 import { chatDefaultsSchema } from "../../domain/models/chat-defaults.ts";
 import { engineSettingsSchema } from "../../domain/models/engine-settings.ts";
 import { folderSettingsSchema } from "../../domain/models/folder-settings.ts";
+import { promptRefSchema } from "../../domain/models/prompts/prompt.ts";
 import {
   baseUrlSchema,
   chatProviderSchemas,
   keyVariableSchema,
   type SettingsOf,
 } from "../../domain/models/provider-settings.ts";
+import { rendererNameSchema } from "../../domain/models/renderers/renderers.ts";
 import { steeringSchema } from "../../domain/models/steering.ts";
-import { promptRefSchema } from "../../domain/prompts/prompt.ts";
-import { rendererNameSchema } from "../../domain/renderers/renderers.ts";
-import { vectorSettingsSchema } from "../../domain/retrieval/store-settings.ts";
-import { artifactSettingsSchema } from "../../domain/storage/artifact-settings.ts";
-import { databaseSettingsSchema } from "../../domain/storage/database-settings.ts";
-import { trackerSettingsSchema } from "../../domain/trackers/settings.ts";
+import type { Environment } from "../../domain/operations/access/environment.ts";
+import { serverSettingsSchema } from "../../domain/operations/access/server-settings.ts";
+import { artifactSettingsSchema } from "../../domain/operations/storage/artifact-settings.ts";
+import { databaseSettingsSchema } from "../../domain/operations/storage/database-settings.ts";
+import { trackerSettingsSchema } from "../../domain/runs/trackers/settings.ts";
+import { commandSettingsSchema } from "../../domain/scoring/judging/command-settings.ts";
 
 export const LOCAL_PROVIDER = "local";
 

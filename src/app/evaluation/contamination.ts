@@ -1,11 +1,11 @@
-import type { RowMapping } from "../../domain/datasets/columns.ts";
-import { type Dataset, pinnedRef } from "../../domain/datasets/dataset.ts";
-import { nameRows } from "../../domain/datasets/findings.ts";
-import { findColumn } from "../../domain/datasets/row.ts";
+import type { RowMapping } from "../../domain/data/datasets/columns.ts";
+import { type Dataset, pinnedRef } from "../../domain/data/datasets/dataset.ts";
+import { nameRows } from "../../domain/data/datasets/findings.ts";
+import { findColumn } from "../../domain/data/datasets/row.ts";
 import type { EvalSpec } from "../../domain/evaluation/eval-spec.ts";
 import { selectRows } from "../../domain/runs/spec.ts";
 import type { DpoSpec } from "../../domain/training/dpo-spec.ts";
-import { findOverlap, type Overlap } from "../datasets/overlap.ts";
+import { findOverlap, type Overlap } from "../data/datasets/overlap.ts";
 import type { Lineage } from "../models/model-names.ts";
 import type { Toolbox } from "../runs/run-kind.ts";
 import { anyTrainingSpecSchema, trainedRows } from "../training/trained-rows.ts";

@@ -1,10 +1,10 @@
 import type { EvalSpec } from "../../domain/evaluation/eval-spec.ts";
 import { collect, cursorFrom, paged } from "../../domain/page.ts";
 import type { Sample } from "../../domain/runs/run.ts";
-import { Outage } from "../calls/outage.ts";
+import { Outage } from "../models/calls/outage.ts";
 import type { RunView } from "../runs/run-context.ts";
 import type { Toolbox } from "../runs/run-kind.ts";
-import type { Hand } from "../spreading/hand.ts";
+import type { Hand } from "../runs/sharding/hand.ts";
 import type { Outages } from "./examining/examiner.ts";
 import { openExaminer } from "./examining/examiner.ts";
 import { workSoFar } from "./work-so-far.ts";

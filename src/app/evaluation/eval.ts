@@ -7,10 +7,10 @@ import {
 import type { EvalResult } from "../../domain/runs/results.ts";
 import { selectRows } from "../../domain/runs/spec.ts";
 import type { StoredRow } from "../../ports/dataset-store.ts";
-import { Outage } from "../calls/outage.ts";
 import { forEachConcurrently } from "../concurrency/for-each-concurrently.ts";
+import { Outage } from "../models/calls/outage.ts";
 import type { RunKind } from "../runs/run-kind.ts";
-import { Crew } from "../spreading/crew.ts";
+import { Crew } from "../runs/sharding/crew.ts";
 import { type EvalItem, openEvalHand } from "./eval-hand.ts";
 import type { Outages } from "./examining/examiner.ts";
 import { openExaminer } from "./examining/examiner.ts";

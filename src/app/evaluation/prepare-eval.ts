@@ -1,22 +1,22 @@
-import { requireColumns } from "../../domain/datasets/columns.ts";
-import { type Dataset, pinnedRef } from "../../domain/datasets/dataset.ts";
-import { nameRows } from "../../domain/datasets/findings.ts";
+import { requireColumns } from "../../domain/data/datasets/columns.ts";
+import { type Dataset, pinnedRef } from "../../domain/data/datasets/dataset.ts";
+import { nameRows } from "../../domain/data/datasets/findings.ts";
 import { checkEvalColumns, groupLimit, groupsOf, initialState } from "../../domain/evaluation/eval-case.ts";
 import type { EvalRequest, EvalSpec } from "../../domain/evaluation/eval-spec.ts";
-import { needsTarget, scaleOf, scorerName } from "../../domain/evaluation/scorers/scorers.ts";
 import { solverOptionsOf } from "../../domain/evaluation/solvers/solvers.ts";
 import { generationOf, overlay } from "../../domain/models/chat-defaults.ts";
 import type { ModelProfile } from "../../domain/models/model-profile.ts";
 import { isChatOnly, type PinnedChat, withoutSystemPrompt } from "../../domain/models/pinned-model.ts";
-import { type PinnedPrompt, promptRef } from "../../domain/prompts/prompt.ts";
+import { type PinnedPrompt, promptRef } from "../../domain/models/prompts/prompt.ts";
 import { type Generation, selectRows } from "../../domain/runs/spec.ts";
+import { needsTarget, scaleOf, scorerName } from "../../domain/scoring/scorers/scorers.ts";
 import { specError } from "../../domain/validation.ts";
-import { checkRows } from "../datasets/check-rows.ts";
+import { checkRows } from "../data/datasets/check-rows.ts";
 import type { PreparedRun, Toolbox } from "../runs/run-kind.ts";
+import { prepareScorers } from "../scoring/prepare-scorers.ts";
 import { contaminationWarnings } from "./contamination.ts";
 import { openSolvers, prepareSolvers, rehearse } from "./examining/open-solvers.ts";
 import { regradingSpec } from "./regrade.ts";
-import { prepareScorers } from "./scoring/prepare-scorers.ts";
 
 /** Room for a worked answer, and for reasoning before it. A provider does not say whether its model reasons. */
 const MAX_TOKENS = { plain: 1024, reasoning: 4096 };

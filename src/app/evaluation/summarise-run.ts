@@ -3,9 +3,9 @@ import type { EvalSpec } from "../../domain/evaluation/eval-spec.ts";
 import { whyLost } from "../../domain/evaluation/lost-samples.ts";
 import { missingOf, scoreStands } from "../../domain/evaluation/missing-scores.ts";
 import { evalSampleSchema } from "../../domain/evaluation/sample.ts";
-import { scorerName } from "../../domain/evaluation/scorers/scorers.ts";
 import { Tally } from "../../domain/evaluation/tally.ts";
 import type { EvalResult } from "../../domain/runs/results.ts";
+import { scorerName } from "../../domain/scoring/scorers/scorers.ts";
 import type { RunContext } from "../runs/run-context.ts";
 import { tooManyLost } from "./examining/loss-watch.ts";
 

@@ -1,7 +1,7 @@
 import { whyLost } from "../../domain/evaluation/lost-samples.ts";
 import { type EvalSample, evalSampleSchema } from "../../domain/evaluation/sample.ts";
-import type { ScorerSpec } from "../../domain/evaluation/scorers/scorers.ts";
 import type { Sample } from "../../domain/runs/run.ts";
+import type { ScorerSpec } from "../../domain/scoring/scorers/scorers.ts";
 
 /** By index. */
 export interface WorkSoFar {

@@ -1,13 +1,13 @@
 import { randomUUID } from "node:crypto";
 import { LRUCache } from "lru-cache";
-import { type ExportSettings, readPreamble } from "../../domain/export/template-preamble.ts";
 import type { BaseModel } from "../../domain/models/base-model.ts";
 import { type LoadedFormat, statesDate } from "../../domain/models/model-format.ts";
 import type { ModelProfile } from "../../domain/models/model-profile.ts";
 import type { PinnedModel } from "../../domain/models/pinned-model.ts";
-import { today } from "../../domain/renderers/prompt-date.ts";
-import type { Renderer } from "../../domain/renderers/renderer.ts";
-import { createRenderer, defaultRendererName } from "../../domain/renderers/renderers.ts";
+import { today } from "../../domain/models/renderers/prompt-date.ts";
+import type { Renderer } from "../../domain/models/renderers/renderer.ts";
+import { createRenderer, defaultRendererName } from "../../domain/models/renderers/renderers.ts";
+import { type ExportSettings, readPreamble } from "../../domain/serving/export/template-preamble.ts";
 import type { Fetching, ModelHub } from "../../ports/model-hub.ts";
 import type { TokenizerLoader } from "../../ports/tokenizer-loader.ts";
 import type { Offloader } from "../process-pool/offloader.ts";

@@ -3,8 +3,8 @@ import { TunesmithError } from "../../domain/errors.ts";
 import { BUILTIN_TINY, withoutVariant } from "../../domain/models/base-model.ts";
 import { type ChatOnlyModel, isChatOnly, type PinnedModel } from "../../domain/models/pinned-model.ts";
 import { parseRemoteCheckpoint, type RemoteCheckpoint } from "../../domain/models/remote-checkpoint.ts";
+import type { RendererName } from "../../domain/models/renderers/renderers.ts";
 import { collect, paged } from "../../domain/page.ts";
-import type { RendererName } from "../../domain/renderers/renderers.ts";
 import { type Checkpoint, checkpointsByModel, runOfCheckpoint } from "../../domain/runs/checkpoint.ts";
 import type { Run } from "../../domain/runs/run.ts";
 import { didYouMean } from "../../domain/text/nearest.ts";
@@ -12,7 +12,7 @@ import { specError } from "../../domain/validation.ts";
 import type { Backend } from "../../ports/backend.ts";
 import type { RunStore } from "../../ports/run-store.ts";
 import { type Config, LOCAL_PROVIDER, type ModelEntry, onlyChats } from "../config/config.ts";
-import { TinkerCheckpoints } from "../tinker/checkpoints.ts";
+import { TinkerCheckpoints } from "../serving/tinker/checkpoints.ts";
 import { TOKENS } from "../tokens.ts";
 
 /** `owner/name`. No path matches it, which keeps a request from naming a folder. */

@@ -1,7 +1,7 @@
 import { inject, injectable } from "inversify";
-import { isStockEmbedder } from "../../domain/embeddings/embedding-model.ts";
 import { hasCode, TunesmithError } from "../../domain/errors.ts";
 import { chatDefaultsSchema } from "../../domain/models/chat-defaults.ts";
+import { isStockEmbedder } from "../../domain/models/embeddings/embedding-model.ts";
 import type { LoadedFormat } from "../../domain/models/model-format.ts";
 import { type ChatOnlyModel, isChatOnly, type PinnedChat, type PinnedModel } from "../../domain/models/pinned-model.ts";
 import type { SteeringChoice } from "../../domain/models/steering.ts";
@@ -11,11 +11,11 @@ import type { Fetching, ModelHub } from "../../ports/model-hub.ts";
 import type { Sampler } from "../../ports/sampler.ts";
 import type { TokenizerLoader } from "../../ports/tokenizer-loader.ts";
 import { Offloader } from "../process-pool/offloader.ts";
-import { Prompts } from "../prompts/prompts.ts";
 import { TOKENS } from "../tokens.ts";
 import { Directions } from "./directions.ts";
 import { FormatCache } from "./format-cache.ts";
 import { type Lineage, type ModelChoices, ModelNames, type NamedModel } from "./model-names.ts";
+import { Prompts } from "./prompts/prompts.ts";
 
 const defaultsOfEntry = chatDefaultsSchema.strip();
 

@@ -1,7 +1,7 @@
 import { type Message, textOf } from "../../domain/chat/message.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import type { LoadedFormat } from "../../domain/models/model-format.ts";
-import { renderPrompt } from "../../domain/renderers/rendering.ts";
+import { renderPrompt } from "../../domain/models/renderers/rendering.ts";
 import type { ChatModel, ChatOptions, ChatReply, ChatRequest } from "../../ports/chat-model.ts";
 import type { Rollout, SampleRequest, Sampler } from "../../ports/sampler.ts";
 import { ReplyReader } from "./reply-reader.ts";

@@ -1,10 +1,10 @@
 import { inject, injectable } from "inversify";
 import type { Logger } from "pino";
-import type { UsageCounts } from "../../domain/calls/usage.ts";
+import type { UsageCounts } from "../../domain/models/calls/usage.ts";
 import { runStatusSchema } from "../../domain/runs/run.ts";
 import type { Clock } from "../../ports/clock.ts";
 import type { RunCensus, RunStore } from "../../ports/run-store.ts";
-import { CallPipeline } from "../calls/call-pipeline.ts";
+import { CallPipeline } from "../models/calls/call-pipeline.ts";
 import { kindNameSchema } from "../runs/kinds.ts";
 import { RunEvents } from "../runs/run-events.ts";
 import { TOKENS } from "../tokens.ts";

@@ -2,12 +2,12 @@ import { z } from "zod";
 import { KIND_NAMES, type KindName } from "../../domain/runs/kind-names.ts";
 import { validate } from "../../domain/validation.ts";
 import { analysis } from "../analysis/analysis.ts";
+import { pipeline } from "../data/pipelines/pipeline.ts";
 import { evaluation } from "../evaluation/eval.ts";
-import { pipeline } from "../pipelines/pipeline.ts";
-import { distill } from "../rl/distill.ts";
-import { grpo } from "../rl/grpo.ts";
 import { dpo } from "../training/dpo.ts";
 import { onFreshData } from "../training/on-fresh-data.ts";
+import { distill } from "../training/rl/distill.ts";
+import { grpo } from "../training/rl/grpo.ts";
 import { sft } from "../training/sft.ts";
 import type { RunKind } from "./run-kind.ts";
 

@@ -1,17 +1,17 @@
 import { setMaxListeners } from "node:events";
 import { messageOf } from "../../domain/errors.ts";
 import type { PinnedChat } from "../../domain/models/pinned-model.ts";
+import { today } from "../../domain/models/renderers/prompt-date.ts";
+import { asDiskFull } from "../../domain/operations/storage/disk-full.ts";
 import { cursorFrom, paged } from "../../domain/page.ts";
-import { today } from "../../domain/renderers/prompt-date.ts";
 import type { Checkpoint } from "../../domain/runs/checkpoint.ts";
 import type { Progress, Run, Sample, StepMetrics } from "../../domain/runs/run.ts";
-import { asDiskFull } from "../../domain/storage/disk-full.ts";
 import type { Fetching } from "../../ports/model-hub.ts";
 import type { AttemptId, RunAttempt, RunStore } from "../../ports/run-store.ts";
 import type { TrackedRun } from "../../ports/tracker.ts";
 import { groupCommit } from "../concurrency/group-commit.ts";
-import type { Site } from "../spreading/shift.ts";
 import { exportRunFiles, type FilePorts } from "./run-files.ts";
+import type { Site } from "./sharding/shift.ts";
 
 export interface RunPorts extends FilePorts {
   /** Whether other processes work on these runs too. */

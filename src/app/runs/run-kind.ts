@@ -4,19 +4,19 @@ import type { Run } from "../../domain/runs/run.ts";
 import type { Graders } from "../../ports/graders.ts";
 import type { RunStore } from "../../ports/run-store.ts";
 import type { AnalysisStore } from "../analysis/analysis-store.ts";
-import type { Datasets } from "../datasets/datasets.ts";
-import type { Embeddings } from "../embeddings/embeddings.ts";
+import type { Datasets } from "../data/datasets/datasets.ts";
+import type { NamedPipelines } from "../data/pipelines/named-pipelines.ts";
+import type { Workspace } from "../data/pipelines/workspace.ts";
+import type { Retrieval } from "../data/retrieval/retrieval.ts";
 import type { NamedEvals } from "../evaluation/named/named-evals.ts";
 import type { ChatModels } from "../models/chat-models.ts";
+import type { Embeddings } from "../models/embeddings/embeddings.ts";
 import type { Models } from "../models/models.ts";
-import type { NamedPipelines } from "../pipelines/named-pipelines.ts";
-import type { Workspace } from "../pipelines/workspace.ts";
+import type { Prompts } from "../models/prompts/prompts.ts";
 import type { Offloader } from "../process-pool/offloader.ts";
-import type { Prompts } from "../prompts/prompts.ts";
-import type { Retrieval } from "../retrieval/retrieval.ts";
-import type { Environments } from "../rl/environments.ts";
-import type { Hand } from "../spreading/hand.ts";
+import type { Environments } from "../training/rl/environments.ts";
 import type { RunContext, RunView } from "./run-context.ts";
+import type { Hand } from "./sharding/hand.ts";
 
 type AnySpec = Run["spec"];
 

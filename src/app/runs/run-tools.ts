@@ -2,19 +2,19 @@ import { inject, injectable } from "inversify";
 import type { Graders } from "../../ports/graders.ts";
 import type { RunStore } from "../../ports/run-store.ts";
 import { AnalysisStore } from "../analysis/analysis-store.ts";
-import { Datasets } from "../datasets/datasets.ts";
-import { Embeddings } from "../embeddings/embeddings.ts";
+import { Datasets } from "../data/datasets/datasets.ts";
+import { NamedPipelines } from "../data/pipelines/named-pipelines.ts";
+import { Staleness } from "../data/pipelines/staleness/staleness.ts";
+import { Workspace } from "../data/pipelines/workspace.ts";
+import { Retrieval } from "../data/retrieval/retrieval.ts";
 import { NamedEvals } from "../evaluation/named/named-evals.ts";
 import { ChatModels } from "../models/chat-models.ts";
+import { Embeddings } from "../models/embeddings/embeddings.ts";
 import { Models } from "../models/models.ts";
-import { NamedPipelines } from "../pipelines/named-pipelines.ts";
-import { Staleness } from "../pipelines/staleness/staleness.ts";
-import { Workspace } from "../pipelines/workspace.ts";
+import { Prompts } from "../models/prompts/prompts.ts";
 import { Offloader } from "../process-pool/offloader.ts";
-import { Prompts } from "../prompts/prompts.ts";
-import { Retrieval } from "../retrieval/retrieval.ts";
-import { Environments } from "../rl/environments.ts";
 import { TOKENS } from "../tokens.ts";
+import { Environments } from "../training/rl/environments.ts";
 import type { Toolbox } from "./run-kind.ts";
 
 /** Apart from `Toolbox`, whose narrower types keep the use cases that look at runs from importing themselves. */

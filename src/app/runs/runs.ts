@@ -1,10 +1,10 @@
 import { createHash } from "node:crypto";
 import { inject, injectable } from "inversify";
 import { hasCode, TunesmithError } from "../../domain/errors.ts";
+import { needsOfRun } from "../../domain/operations/storage/needs.ts";
 import type { Page, PageRequest } from "../../domain/page.ts";
 import type { Checkpoint } from "../../domain/runs/checkpoint.ts";
 import { type Annotation, isFinished, type Run, type Sample, type StepMetrics } from "../../domain/runs/run.ts";
-import { needsOfRun } from "../../domain/storage/needs.ts";
 import { validate } from "../../domain/validation.ts";
 import type { JobQueue } from "../../ports/job-queue.ts";
 import type { NewRun, RunFilter, RunStore } from "../../ports/run-store.ts";

@@ -3,7 +3,7 @@ import type { Logger } from "pino";
 import { messageOf } from "../../domain/errors.ts";
 import { collect, cursorFrom, paged } from "../../domain/page.ts";
 import type { Run } from "../../domain/runs/run.ts";
-import { scoreSteps } from "../../domain/trackers/scalars.ts";
+import { scoreSteps } from "../../domain/runs/trackers/scalars.ts";
 import { unlessAborted } from "../../domain/unless-aborted.ts";
 import type { Clock } from "../../ports/clock.ts";
 import type { RunStore } from "../../ports/run-store.ts";

@@ -1,7 +1,7 @@
 import { hasCode, messageOf } from "../../domain/errors.ts";
 import { evalTaskSchema, namedTask } from "../../domain/evaluation/eval-task.ts";
+import { asDiskFull } from "../../domain/operations/storage/disk-full.ts";
 import type { Checkpoint } from "../../domain/runs/checkpoint.ts";
-import { asDiskFull } from "../../domain/storage/disk-full.ts";
 import { checkpointEvalKey, evaluatedSchema } from "../../domain/training/checkpoint-evals.ts";
 import type { TrainingSpec } from "../../domain/training/training-spec.ts";
 import { within } from "../../domain/validation.ts";

@@ -17,7 +17,7 @@ import type { Custodian } from "../../ports/custodian.ts";
 import type { RunStore } from "../../ports/run-store.ts";
 import type { Tracker } from "../../ports/tracker.ts";
 import type { Config } from "../config/config.ts";
-import { refuseIfUsed } from "../deletion/deletions.ts";
+import { refuseIfUsed } from "../operations/deletion/deletions.ts";
 import { exportRunFiles } from "../runs/run-files.ts";
 import { TOKENS } from "../tokens.ts";
 import { usersOfCheckpoint } from "./checkpoint-users.ts";

@@ -7,7 +7,7 @@ import { type DpoResult, type DpoSpec, dpoSpecSchema } from "../../domain/traini
 import { CROSS_ENTROPY, totalLoss } from "../../domain/training/loss.ts";
 import type { Resolved } from "../../domain/training/training-spec.ts";
 import type { PassResult } from "../../ports/trainer.ts";
-import type { Datasets } from "../datasets/datasets.ts";
+import type { Datasets } from "../data/datasets/datasets.ts";
 import type { RunKind } from "../runs/run-kind.ts";
 import { Pairs } from "./pairs.ts";
 import { openReference } from "./reference.ts";

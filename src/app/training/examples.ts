@@ -1,18 +1,18 @@
 import type { Message } from "../../domain/chat/message.ts";
-import { checkColumns } from "../../domain/datasets/columns.ts";
-import type { Dataset } from "../../domain/datasets/dataset.ts";
-import { trainingData } from "../../domain/datasets/examples.ts";
-import { type Finding, nameRows } from "../../domain/datasets/findings.ts";
-import type { SourceRow } from "../../domain/datasets/row.ts";
-import { toChat } from "../../domain/datasets/row-chats.ts";
-import { Survey } from "../../domain/datasets/survey.ts";
+import { checkColumns } from "../../domain/data/datasets/columns.ts";
+import type { Dataset } from "../../domain/data/datasets/dataset.ts";
+import { trainingData } from "../../domain/data/datasets/examples.ts";
+import { type Finding, nameRows } from "../../domain/data/datasets/findings.ts";
+import type { SourceRow } from "../../domain/data/datasets/row.ts";
+import { toChat } from "../../domain/data/datasets/row-chats.ts";
+import { Survey } from "../../domain/data/datasets/survey.ts";
 import type { LoadedFormat } from "../../domain/models/model-format.ts";
 import { selectRows } from "../../domain/runs/spec.ts";
 import type { Datum } from "../../domain/training/datum.ts";
 import type { SftSpec } from "../../domain/training/training-spec.ts";
 import { specError } from "../../domain/validation.ts";
-import { rowsError } from "../datasets/check-rows.ts";
-import type { Datasets } from "../datasets/datasets.ts";
+import { rowsError } from "../data/datasets/check-rows.ts";
+import type { Datasets } from "../data/datasets/datasets.ts";
 import type { RowReader, Surveyed } from "./training-rows.ts";
 
 const SHORTEN = "Raise max_length, or shorten the text.";

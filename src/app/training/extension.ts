@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import type { RowMapping } from "../../domain/datasets/columns.ts";
+import type { RowMapping } from "../../domain/data/datasets/columns.ts";
 import { collect } from "../../domain/page.ts";
 import {
   BEST_CHECKPOINT,

@@ -1,17 +1,17 @@
 import type { Message } from "../../domain/chat/message.ts";
-import type { Dataset } from "../../domain/datasets/dataset.ts";
-import { nameRows } from "../../domain/datasets/findings.ts";
-import type { Pair } from "../../domain/datasets/preferences.ts";
-import { checkPairColumns, toPairOfChats } from "../../domain/datasets/preferences.ts";
-import type { SourceRow } from "../../domain/datasets/row.ts";
+import type { Dataset } from "../../domain/data/datasets/dataset.ts";
+import { nameRows } from "../../domain/data/datasets/findings.ts";
+import type { Pair } from "../../domain/data/datasets/preferences.ts";
+import { checkPairColumns, toPairOfChats } from "../../domain/data/datasets/preferences.ts";
+import type { SourceRow } from "../../domain/data/datasets/row.ts";
 import type { LoadedFormat } from "../../domain/models/model-format.ts";
 import { selectRows } from "../../domain/runs/spec.ts";
 import type { Datum } from "../../domain/training/datum.ts";
 import type { DpoSpec, PairCounts } from "../../domain/training/dpo-spec.ts";
 import { type RenderedPair, renderPair } from "../../domain/training/pair-data.ts";
 import { specError } from "../../domain/validation.ts";
-import { checkRows } from "../datasets/check-rows.ts";
-import type { Datasets } from "../datasets/datasets.ts";
+import { checkRows } from "../data/datasets/check-rows.ts";
+import type { Datasets } from "../data/datasets/datasets.ts";
 import type { RowReader, Surveyed } from "./training-rows.ts";
 
 /** The lines of the rows, by what became of them. */

@@ -3,7 +3,7 @@ import type { TrainingResult } from "../../domain/runs/results.ts";
 import { supervisedDefaults } from "../../domain/training/default-hyperparameters.ts";
 import { testMetrics, trainMetrics } from "../../domain/training/metrics.ts";
 import { type Resolved, type SftSpec, sftSpecSchema } from "../../domain/training/training-spec.ts";
-import type { Datasets } from "../datasets/datasets.ts";
+import type { Datasets } from "../data/datasets/datasets.ts";
 import type { RunKind } from "../runs/run-kind.ts";
 import { Examples } from "./examples.ts";
 import { type Objective, train } from "./training-loop.ts";

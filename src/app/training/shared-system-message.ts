@@ -1,13 +1,13 @@
 import { type Message, textOf } from "../../domain/chat/message.ts";
-import type { Dataset } from "../../domain/datasets/dataset.ts";
-import { toPairOfChats } from "../../domain/datasets/preferences.ts";
-import type { SourceRow } from "../../domain/datasets/row.ts";
-import { toChat } from "../../domain/datasets/row-chats.ts";
+import type { Dataset } from "../../domain/data/datasets/dataset.ts";
+import { toPairOfChats } from "../../domain/data/datasets/preferences.ts";
+import type { SourceRow } from "../../domain/data/datasets/row.ts";
+import { toChat } from "../../domain/data/datasets/row-chats.ts";
 import { unlessInvalid } from "../../domain/errors.ts";
 import { selectRows } from "../../domain/runs/spec.ts";
 import type { DpoSpec } from "../../domain/training/dpo-spec.ts";
 import type { SftSpec, TrainingSpec } from "../../domain/training/training-spec.ts";
-import type { Datasets } from "../datasets/datasets.ts";
+import type { Datasets } from "../data/datasets/datasets.ts";
 
 /** The system message with which every row of a run begins, if there is one. It reads only up to a row that differs. */
 export async function sharedSystemMessage(

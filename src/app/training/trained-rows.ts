@@ -1,15 +1,15 @@
 import { z } from "zod";
-import type { Dataset } from "../../domain/datasets/dataset.ts";
+import type { Dataset } from "../../domain/data/datasets/dataset.ts";
 import type { LoadedFormat } from "../../domain/models/model-format.ts";
-import { distillSpecSchema } from "../../domain/rl/distill-spec.ts";
-import { grpoSpecSchema } from "../../domain/rl/grpo-spec.ts";
 import { dpoSpecSchema } from "../../domain/training/dpo-spec.ts";
+import { distillSpecSchema } from "../../domain/training/rl/distill-spec.ts";
+import { grpoSpecSchema } from "../../domain/training/rl/grpo-spec.ts";
 import type { Resolved } from "../../domain/training/training-spec.ts";
 import { sftSpecSchema } from "../../domain/training/training-spec.ts";
-import type { Datasets } from "../datasets/datasets.ts";
-import { Problems } from "../rl/problems.ts";
+import type { Datasets } from "../data/datasets/datasets.ts";
 import { Examples } from "./examples.ts";
 import { Pairs } from "./pairs.ts";
+import { Problems } from "./rl/problems.ts";
 import type { RowReader } from "./training-rows.ts";
 import { planBatches, trainingRows } from "./training-rows.ts";
 

@@ -1,16 +1,16 @@
 import type { Message } from "../../domain/chat/message.ts";
-import { requireColumns } from "../../domain/datasets/columns.ts";
-import type { Dataset } from "../../domain/datasets/dataset.ts";
-import { nameRows } from "../../domain/datasets/findings.ts";
-import type { SourceRow } from "../../domain/datasets/row.ts";
-import { relatedRows, rowsToHoldOut, type SplitKeys, splitRows } from "../../domain/datasets/split.ts";
+import { requireColumns } from "../../domain/data/datasets/columns.ts";
+import type { Dataset } from "../../domain/data/datasets/dataset.ts";
+import { nameRows } from "../../domain/data/datasets/findings.ts";
+import type { SourceRow } from "../../domain/data/datasets/row.ts";
+import { relatedRows, rowsToHoldOut, type SplitKeys, splitRows } from "../../domain/data/datasets/split.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import { Pcg64 } from "../../domain/random/pcg64.ts";
 import { BatchPlan } from "../../domain/training/batches.ts";
 import type { Resolved, TrainingSpec } from "../../domain/training/training-spec.ts";
 import { specError } from "../../domain/validation.ts";
-import type { Datasets } from "../datasets/datasets.ts";
-import { splitKeysOf } from "../datasets/split-keys.ts";
+import type { Datasets } from "../data/datasets/datasets.ts";
+import { splitKeysOf } from "../data/datasets/split-keys.ts";
 
 export interface Surveyed {
   /** The ids of the rows that a run can use. */

@@ -1,12 +1,12 @@
-import type { RowMapping } from "../../domain/datasets/columns.ts";
-import { type Dataset, pinnedRef } from "../../domain/datasets/dataset.ts";
+import type { RowMapping } from "../../domain/data/datasets/columns.ts";
+import { type Dataset, pinnedRef } from "../../domain/data/datasets/dataset.ts";
 import type { AdapterShape } from "../../domain/training/adapter-shape.ts";
 import { settleAdapterShape } from "../../domain/training/adapter-shape.ts";
 import { checkCourse } from "../../domain/training/course.ts";
 import type { Hyperparameters, Resolved, TrainingSpec } from "../../domain/training/training-spec.ts";
 import { specError } from "../../domain/validation.ts";
 import type { TrainerRequest } from "../../ports/backend.ts";
-import type { Datasets } from "../datasets/datasets.ts";
+import type { Datasets } from "../data/datasets/datasets.ts";
 import type { LoadedModel, Models } from "../models/models.ts";
 import type { Toolbox } from "../runs/run-kind.ts";
 import { checkExtension, withExtendedSettings } from "./extension.ts";

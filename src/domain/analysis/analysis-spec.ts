@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { templateSchema } from "../datasets/row-template.ts";
+import { templateSchema } from "../data/datasets/row-template.ts";
 import { OR_NONE } from "../models/chat-defaults.ts";
 import { commonSpecShape } from "../runs/spec.ts";
 import { opName, opSpecSchema } from "./ops/ops.ts";

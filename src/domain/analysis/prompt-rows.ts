@@ -1,9 +1,9 @@
 import type { Message } from "../chat/message.ts";
-import { checkColumnNames, listing, requireColumns } from "../datasets/columns.ts";
-import { cellText, findColumn, lineError, type SourceRow } from "../datasets/row.ts";
-import { toChat } from "../datasets/row-chats.ts";
-import { fillTemplate, placeholders } from "../datasets/row-template.ts";
-import { recognisedShape } from "../datasets/shape-names.ts";
+import { checkColumnNames, listing, requireColumns } from "../data/datasets/columns.ts";
+import { cellText, findColumn, lineError, type SourceRow } from "../data/datasets/row.ts";
+import { toChat } from "../data/datasets/row-chats.ts";
+import { fillTemplate, placeholders } from "../data/datasets/row-template.ts";
+import { recognisedShape } from "../data/datasets/shape-names.ts";
 import { specError } from "../validation.ts";
 import type { AnalysisSpec, Prompt } from "./analysis-spec.ts";
 

@@ -3,7 +3,7 @@ import type { Tokens } from "../chat/tokens.ts";
 import { remember } from "../collections.ts";
 import { TunesmithError } from "../errors.ts";
 import type { ModelFormat } from "../models/model-format.ts";
-import { textEncoder } from "../renderers/text-encoder.ts";
+import { textEncoder } from "../models/renderers/text-encoder.ts";
 import { count } from "../text/quantities.ts";
 import { specError } from "../validation.ts";
 import type { AnalysisSpec } from "./analysis-spec.ts";

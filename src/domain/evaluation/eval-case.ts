@@ -1,8 +1,8 @@
 import { textOf } from "../chat/message.ts";
-import { listCell } from "../datasets/chat-cells.ts";
-import { checkColumnNames, checkColumns } from "../datasets/columns.ts";
-import { cellText, findCell, isBlank, type SourceRow, textOfCell } from "../datasets/row.ts";
-import { toEvalCase } from "../datasets/row-chats.ts";
+import { listCell } from "../data/datasets/chat-cells.ts";
+import { checkColumnNames, checkColumns } from "../data/datasets/columns.ts";
+import { cellText, findCell, isBlank, type SourceRow, textOfCell } from "../data/datasets/row.ts";
+import { toEvalCase } from "../data/datasets/row-chats.ts";
 import { specError } from "../validation.ts";
 import type { EvalColumns } from "./eval-columns.ts";
 import type { TaskState } from "./solvers/solver.ts";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { columnsWithTargetsSchema } from "../datasets/columns.ts";
+import { columnsWithTargetsSchema } from "../data/datasets/columns.ts";
 
 const column = z.string().min(1);
 

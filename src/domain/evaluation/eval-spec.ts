@@ -1,12 +1,12 @@
 import { z } from "zod";
-import { maxCostSchema } from "../calls/settings.ts";
-import { rowMappingSchema } from "../datasets/columns.ts";
+import { rowMappingSchema } from "../data/datasets/columns.ts";
+import { maxCostSchema } from "../models/calls/settings.ts";
+import { promptRefSchema } from "../models/prompts/prompt.ts";
 import { steeringSchema } from "../models/steering.ts";
-import { promptRefSchema } from "../prompts/prompt.ts";
 import { commonSpecShape, generationSchema, positiveInt } from "../runs/spec.ts";
+import { scorerName, scorerSpecSchema } from "../scoring/scorers/scorers.ts";
 import { evalColumnsSchema } from "./eval-columns.ts";
 import { reducerSchema } from "./reducers.ts";
-import { scorerName, scorerSpecSchema } from "./scorers/scorers.ts";
 import { solverSpecSchema } from "./solvers/solvers.ts";
 
 const name = z.string().min(1);

@@ -1,5 +1,5 @@
+import { needsTarget, type ScorerSpec, scorerName } from "../scoring/scorers/scorers.ts";
 import { type EvalSample, targetsOf } from "./sample.ts";
-import { needsTarget, type ScorerSpec, scorerName } from "./scorers/scorers.ts";
 
 /** A row without a target is no part of the task for a scorer that needs one, whichever model answers it. */
 export function isUntargeted(sample: Pick<EvalSample, "target">, scorer: ScorerSpec): boolean {

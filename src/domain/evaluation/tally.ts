@@ -1,13 +1,13 @@
-import { toDollars, toNanodollars } from "../calls/usage.ts";
+import { toDollars, toNanodollars } from "../models/calls/usage.ts";
 import type { EvalResult, GroupSummary, Outcomes, ScoreSummary } from "../runs/results.ts";
+import type { ScorerSpec } from "../scoring/scorers/scorers.ts";
+import { scaleOf, scorerName } from "../scoring/scorers/scorers.ts";
 import { summarise } from "../statistics/intervals.ts";
 import type { EvalSpec } from "./eval-spec.ts";
 import { isUntargeted } from "./lost-samples.ts";
 import { outcomesOf } from "./outcomes.ts";
 import { type Attempt, reduce } from "./reducers.ts";
 import type { EvalSample } from "./sample.ts";
-import type { ScorerSpec } from "./scorers/scorers.ts";
-import { scaleOf, scorerName } from "./scorers/scorers.ts";
 
 type Call = Pick<EvalSample, "usage" | "cost" | "latency_ms" | "cached" | "scores">;
 type Counted = Call & Pick<EvalSample, "row_id" | "status" | "truncated" | "groups" | "target">;

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { priceSchema } from "../calls/settings.ts";
 import type { Message } from "../chat/message.ts";
 import { type Generation, generationSchema } from "../runs/spec.ts";
+import { priceSchema } from "./calls/settings.ts";
 
 export const OR_NONE = 'By default a checkpoint\'s own; "" for none';
 

@@ -1,4 +1,4 @@
-import { type Dataset, type Origin, pinnedRef } from "../datasets/dataset.ts";
+import { type Dataset, type Origin, pinnedRef } from "../data/datasets/dataset.ts";
 import type { Checkpoint } from "../runs/checkpoint.ts";
 import type { Run } from "../runs/run.ts";
 import { type ModelExport, nestsLanguageModel } from "./export.ts";

@@ -1,6 +1,6 @@
-import type { Renderer } from "../renderers/renderer.ts";
-import type { RendererName } from "../renderers/renderers.ts";
 import type { ModelProfile } from "./model-profile.ts";
+import type { Renderer } from "./renderers/renderer.ts";
+import type { RendererName } from "./renderers/renderers.ts";
 
 /** How one model's chats become tokens. Its tokenizer files are enough to make one. */
 export interface ModelFormat {

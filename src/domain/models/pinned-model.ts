@@ -1,7 +1,7 @@
-import type { PinnedPrompt } from "../prompts/prompt.ts";
-import type { RendererName } from "../renderers/renderers.ts";
 import type { BaseModel } from "./base-model.ts";
 import type { ChatDefaults } from "./chat-defaults.ts";
+import type { PinnedPrompt } from "./prompts/prompt.ts";
+import type { RendererName } from "./renderers/renderers.ts";
 import type { Steering } from "./steering.ts";
 
 /** What a model's name meant when a run was accepted. Later changes to the config or the Hub do not move it. */

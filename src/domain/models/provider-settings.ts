@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { providerLimitsSchema } from "../calls/settings.ts";
+import { providerLimitsSchema } from "./calls/settings.ts";
 
 export const baseUrlSchema = z
   .url({ protocol: /^https?$/, error: "expected an address such as http://gpu-box:8000." })

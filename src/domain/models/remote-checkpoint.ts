@@ -1,6 +1,6 @@
 import { TunesmithError } from "../errors.ts";
-import { type RendererName, rendererNameSchema } from "../renderers/renderers.ts";
 import { didYouMean } from "../text/nearest.ts";
+import { type RendererName, rendererNameSchema } from "./renderers/renderers.ts";
 
 export interface RemoteCheckpoint {
   readonly baseModel: string;

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { today } from "../renderers/prompt-date.ts";
+import { today } from "../models/renderers/prompt-date.ts";
 
 export const runStatusSchema = z.enum(["queued", "running", "succeeded", "failed", "cancelled"]);
 export type RunStatus = z.infer<typeof runStatusSchema>;

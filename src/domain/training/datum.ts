@@ -1,5 +1,5 @@
 import type { Tokens } from "../chat/tokens.ts";
-import type { Example } from "../renderers/renderer.ts";
+import type { Example } from "../models/renderers/renderer.ts";
 
 /** One training sequence, already shifted: the model reads `input[0..i]` and is scored on `targets[i]`. */
 export interface Datum {

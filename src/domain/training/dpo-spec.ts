@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { exampleSettingsSchema } from "../datasets/examples.ts";
-import { pairColumnsSchema } from "../datasets/preferences.ts";
+import { exampleSettingsSchema } from "../data/datasets/examples.ts";
+import { pairColumnsSchema } from "../data/datasets/preferences.ts";
 import { trainingSpecSchema } from "./training-spec.ts";
 
 export const dpoSpecSchema = z.strictObject({

@@ -1,4 +1,4 @@
-import type { Pair } from "../datasets/preferences.ts";
+import type { Pair } from "../data/datasets/preferences.ts";
 import { meanOf } from "../statistics/moments.ts";
 import type { Datum, Logprobs } from "./datum.ts";
 import type { Metrics } from "./metrics.ts";

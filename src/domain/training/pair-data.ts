@@ -1,11 +1,11 @@
 import type { Message } from "../chat/message.ts";
 import { orTooLong, TextTooLong } from "../chat/tokens.ts";
-import { trainableChat } from "../datasets/examples.ts";
-import { mapPair, type Pair, toPairOfChats } from "../datasets/preferences.ts";
-import { lineError, type SourceRow } from "../datasets/row.ts";
-import { toolsOf } from "../datasets/row-chats.ts";
+import { trainableChat } from "../data/datasets/examples.ts";
+import { mapPair, type Pair, toPairOfChats } from "../data/datasets/preferences.ts";
+import { lineError, type SourceRow } from "../data/datasets/row.ts";
+import { toolsOf } from "../data/datasets/row-chats.ts";
 import type { ModelFormat } from "../models/model-format.ts";
-import type { Example, Renderer } from "../renderers/renderer.ts";
+import type { Example, Renderer } from "../models/renderers/renderer.ts";
 import { type Datum, losesTrainedTokens } from "./datum.ts";
 import type { DpoSpec } from "./dpo-spec.ts";
 

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { exampleSettingsSchema } from "../datasets/examples.ts";
-import { testSizeSchema } from "../datasets/split.ts";
+import { exampleSettingsSchema } from "../data/datasets/examples.ts";
+import { testSizeSchema } from "../data/datasets/split.ts";
 import { evalListSchema } from "../evaluation/eval-task.ts";
 import { commonSpecShape, positiveInt } from "../runs/spec.ts";
 import { type AdapterShape, adapterShapeSchema } from "./adapter-shape.ts";

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, it } from "vitest";
 import { tinyModelFiles } from "../../../src/adapters/engine/builtin-tiny.ts";
 import { FolderTokenizerLoader } from "../../../src/adapters/tokenizers/folder-tokenizer-loader.ts";
-import { createRenderer, defaultRendererName } from "../../../src/domain/renderers/renderers.ts";
+import { createRenderer, defaultRendererName } from "../../../src/domain/models/renderers/renderers.ts";
 import { scratchFolder } from "../../support/scratch-folder.ts";
 import { toyTokenizerJson } from "../../support/toy-model.ts";
 

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { guessName } from "../../../src/adapters/web/views/datasets/guess.ts";
-import { datasetNameSchema } from "../../../src/domain/datasets/dataset.ts";
-import { likelyColumns } from "../../../src/domain/datasets/likely-columns.ts";
+import { datasetNameSchema } from "../../../src/domain/data/datasets/dataset.ts";
+import { likelyColumns } from "../../../src/domain/data/datasets/likely-columns.ts";
 
 describe("guessing a dataset's columns", () => {
   it.each([

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { JsonTokenizer } from "../../../src/adapters/tokenizers/json-tokenizer.ts";
 import { SamplerChatModel } from "../../../src/app/models/sampler-chat-model.ts";
-import { createRenderer } from "../../../src/domain/renderers/renderers.ts";
+import { createRenderer } from "../../../src/domain/models/renderers/renderers.ts";
 import { inPlace } from "../../support/offloader.ts";
 import { CHATML, toyModel, toyTokenizerJson } from "../../support/toy-model.ts";
 

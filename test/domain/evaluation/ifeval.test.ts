@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { countCapitalWords, countSentences, countWords } from "../../../src/domain/evaluation/ifeval/counting.ts";
-import { INSTRUCTIONS } from "../../../src/domain/evaluation/ifeval/instructions.ts";
-import { createScorer } from "../../../src/domain/evaluation/scorers/scorers.ts";
+import { countCapitalWords, countSentences, countWords } from "../../../src/domain/scoring/ifeval/counting.ts";
+import { INSTRUCTIONS } from "../../../src/domain/scoring/ifeval/instructions.ts";
+import { createScorer } from "../../../src/domain/scoring/scorers/scorers.ts";
 
 const score = (output, values, options = {}) =>
   createScorer({ type: "ifeval", mode: "strict", level: "prompt", ...options }, {})({ output, values, targets: [] });

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { likelyVerdict } from "../../../src/domain/evaluation/judging/likely-verdict.ts";
-import { rubricOptionsSchema } from "../../../src/domain/evaluation/judging/rubric-options.ts";
+import { likelyVerdict } from "../../../src/domain/scoring/judging/likely-verdict.ts";
+import { rubricOptionsSchema } from "../../../src/domain/scoring/judging/rubric-options.ts";
 
 const rubric = (options: object) =>
   rubricOptionsSchema.parse({ type: "rubric", model: "judge", format: "logprobs", ...options });

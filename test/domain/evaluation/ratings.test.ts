@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { readRating } from "../../../src/domain/evaluation/judging/agreement.ts";
+import { readRating } from "../../../src/domain/scoring/judging/agreement.ts";
 
 test("a rating may have a decimal comma, unless that could mark thousands or a list", () => {
   const read = (cell) => readRating(cell, "exact");

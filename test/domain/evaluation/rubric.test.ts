@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { withinTime } from "../../../src/app/process-pool/within-time.ts";
 import { TunesmithError } from "../../../src/domain/errors.ts";
-import { createScorer, scorerSpecSchema } from "../../../src/domain/evaluation/scorers/scorers.ts";
+import { createScorer, scorerSpecSchema } from "../../../src/domain/scoring/scorers/scorers.ts";
 import { validate } from "../../../src/domain/validation.ts";
 import { offloader } from "../../support/offloader.ts";
 

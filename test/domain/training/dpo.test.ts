@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { toPairOfChats } from "../../../src/domain/datasets/preferences.ts";
+import { toPairOfChats } from "../../../src/domain/data/datasets/preferences.ts";
 import { dpoMetrics, linearSurrogate, scorePairs } from "../../../src/domain/training/dpo.ts";
 
 const datum = { input: [1, 2, 3], targets: [2, 3, 4], weights: [0, 1, 1] };

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { splitRows } from "../../../src/domain/datasets/split.ts";
+import { splitRows } from "../../../src/domain/data/datasets/split.ts";
 import { BatchPlan } from "../../../src/domain/training/batches.ts";
 import { losesTrainedTokens, toDatum } from "../../../src/domain/training/datum.ts";
 import { recommendedLearningRate } from "../../../src/domain/training/learning-rate.ts";

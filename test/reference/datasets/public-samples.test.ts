@@ -5,8 +5,8 @@
 
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { exampleSettingsSchema, examplesOfRow } from "../../../src/domain/datasets/examples.ts";
-import { createRenderer } from "../../../src/domain/renderers/renderers.ts";
+import { exampleSettingsSchema, examplesOfRow } from "../../../src/domain/data/datasets/examples.ts";
+import { createRenderer } from "../../../src/domain/models/renderers/renderers.ts";
 import { dpoSpecSchema } from "../../../src/domain/training/dpo-spec.ts";
 import { renderPair } from "../../../src/domain/training/pair-data.ts";
 import { realModel } from "../../support/real-models.ts";

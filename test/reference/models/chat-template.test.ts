@@ -3,7 +3,7 @@ import { join, resolve } from "node:path";
 import fc from "fast-check";
 import { beforeAll, expect, it } from "vitest";
 import { FolderTokenizerLoader } from "../../../src/adapters/tokenizers/folder-tokenizer-loader.ts";
-import { createRenderer } from "../../../src/domain/renderers/renderers.ts";
+import { createRenderer } from "../../../src/domain/models/renderers/renderers.ts";
 import { pythonEnv, TORCH } from "../support/python.ts";
 
 const FOLDER = resolve(import.meta.dirname, "../../../.cache/chat-templates");

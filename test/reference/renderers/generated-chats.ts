@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { trainOnSchema } from "../../../src/domain/renderers/train-on.ts";
+import { trainOnSchema } from "../../../src/domain/models/renderers/train-on.ts";
 
 const WORDS = [
   ...[

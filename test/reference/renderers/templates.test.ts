@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { beforeAll, expect, it } from "vitest";
 import { FolderTokenizerLoader } from "../../../src/adapters/tokenizers/folder-tokenizer-loader.ts";
 import { messagesSchema } from "../../../src/domain/chat/message.ts";
-import { createRenderer } from "../../../src/domain/renderers/renderers.ts";
+import { createRenderer } from "../../../src/domain/models/renderers/renderers.ts";
 import { pythonEnv, TORCH } from "../support/python.ts";
 import { tokenizerFolder } from "../support/tokenizers.ts";
 import { toolChats } from "./tool-chats.ts";

@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { groupAdvantages } from "../../../src/domain/rl/advantages.ts";
-import { policyData, withKlPenalty } from "../../../src/domain/rl/policy-datum.ts";
+import { groupAdvantages } from "../../../src/domain/training/rl/advantages.ts";
+import { policyData, withKlPenalty } from "../../../src/domain/training/rl/policy-datum.ts";
 import { cookbookPython } from "../support/cookbook.ts";
 
 const tokens = fc.array(fc.nat(30), { minLength: 1, maxLength: 6 });

@@ -1,10 +1,10 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { parse } from "yaml";
+import type { Added, Collection, DatasetAddition } from "../../../domain/data/retrieval/collection.ts";
+import type { Document } from "../../../domain/data/retrieval/document.ts";
+import { type Filter, filterSchema } from "../../../domain/data/retrieval/filter.ts";
 import { messageOf } from "../../../domain/errors.ts";
 import { collect } from "../../../domain/page.ts";
-import type { Added, Collection, DatasetAddition } from "../../../domain/retrieval/collection.ts";
-import type { Document } from "../../../domain/retrieval/document.ts";
-import { type Filter, filterSchema } from "../../../domain/retrieval/filter.ts";
 import { validate } from "../../../domain/validation.ts";
 import { storedDataset, wholeNumber } from "../arguments.ts";
 import type { Connection, Context } from "../context.ts";

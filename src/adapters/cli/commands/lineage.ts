@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import type { LineageNode, LineageRequest } from "../../../domain/lineage/lineage.ts";
+import type { LineageNode, LineageRequest } from "../../../domain/operations/lineage.ts";
 import type { Context } from "../context.ts";
 
 export function addLineageCommand(program: Command, context: Context): void {

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { BuiltPrompt, PromptDiff, PromptListing, Release } from "../../../domain/prompts/prompt.ts";
+import type { BuiltPrompt, PromptDiff, PromptListing, Release } from "../../../domain/models/prompts/prompt.ts";
 import type { Context } from "../context.ts";
 import { table } from "../table.ts";
 

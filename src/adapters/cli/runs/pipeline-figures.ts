@@ -1,4 +1,4 @@
-import type { PipelineResult } from "../../../domain/pipelines/result.ts";
+import type { PipelineResult } from "../../../domain/data/pipelines/result.ts";
 import { formatCost } from "../../../domain/text/quantities.ts";
 
 export function pipelineRows(id: string, { dataset, counts, partial, usage, estimate }: PipelineResult): string[][] {

@@ -1,4 +1,4 @@
-import type { PipelineResult } from "../../../domain/pipelines/result.ts";
+import type { PipelineResult } from "../../../domain/data/pipelines/result.ts";
 import type { EvalResult, GroupSummary, Outcomes, ScoreSummary } from "../../../domain/runs/results.ts";
 import type { Run } from "../../../domain/runs/run.ts";
 import { formatCost, percent, unitOf } from "../../../domain/text/quantities.ts";

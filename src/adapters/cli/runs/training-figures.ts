@@ -1,9 +1,9 @@
-import type { DistillResult } from "../../../domain/rl/distill-spec.ts";
-import type { GrpoResult } from "../../../domain/rl/grpo-spec.ts";
 import type { TrainingResult } from "../../../domain/runs/results.ts";
 import type { StepMetrics } from "../../../domain/runs/run.ts";
 import { percent } from "../../../domain/text/quantities.ts";
 import type { DpoResult } from "../../../domain/training/dpo-spec.ts";
+import type { DistillResult } from "../../../domain/training/rl/distill-spec.ts";
+import type { GrpoResult } from "../../../domain/training/rl/grpo-spec.ts";
 
 /** One with no value is left out. */
 type Figure = readonly [name: string, value: string | undefined];

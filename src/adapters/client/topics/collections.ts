@@ -5,10 +5,10 @@ import type {
   NewCollection,
   Removal,
   Removed,
-} from "../../../domain/retrieval/collection.ts";
-import type { Document, Match } from "../../../domain/retrieval/document.ts";
-import type { Filter } from "../../../domain/retrieval/filter.ts";
-import type { Query } from "../../../domain/retrieval/search.ts";
+} from "../../../domain/data/retrieval/collection.ts";
+import type { Document, Match } from "../../../domain/data/retrieval/document.ts";
+import type { Filter } from "../../../domain/data/retrieval/filter.ts";
+import type { Query } from "../../../domain/data/retrieval/search.ts";
 import type { Transport } from "../transport.ts";
 
 export function collectionCalls(transport: Transport) {

@@ -1,4 +1,4 @@
-import type { Comparison, Flip, FlipQuery, RunPair } from "../../../domain/comparison/comparison.ts";
+import type { Comparison, Flip, FlipQuery, RunPair } from "../../../domain/evaluation/comparison/comparison.ts";
 import type { Page, PageRequest } from "../../../domain/page.ts";
 import type { Transport } from "../transport.ts";
 

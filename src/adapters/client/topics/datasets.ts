@@ -1,9 +1,9 @@
 import type { Readable } from "node:stream";
-import type { Dataset, DatasetRow } from "../../../domain/datasets/dataset.ts";
-import type { Derivation } from "../../../domain/datasets/derivation.ts";
-import type { FileOptions } from "../../../domain/datasets/file-options.ts";
-import type { Preview, Report } from "../../../domain/datasets/report.ts";
-import type { ExportFormat, HubImport } from "../../../domain/datasets/transfer.ts";
+import type { Dataset, DatasetRow } from "../../../domain/data/datasets/dataset.ts";
+import type { Derivation } from "../../../domain/data/datasets/derivation.ts";
+import type { FileOptions } from "../../../domain/data/datasets/file-options.ts";
+import type { Preview, Report } from "../../../domain/data/datasets/report.ts";
+import type { ExportFormat, HubImport } from "../../../domain/data/datasets/transfer.ts";
 import type { Page } from "../../../domain/page.ts";
 import type { Transport } from "../transport.ts";
 

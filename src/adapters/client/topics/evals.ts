@@ -1,9 +1,9 @@
 import type { EvalListing } from "../../../domain/evaluation/catalogue/listing.ts";
 import type { EvalFormat } from "../../../domain/evaluation/exports/eval-report.ts";
-import type { Agreement, AgreementRequest } from "../../../domain/evaluation/judging/agreement.ts";
 import type { Page } from "../../../domain/page.ts";
 import type { GroupSummary } from "../../../domain/runs/results.ts";
 import type { Run } from "../../../domain/runs/run.ts";
+import type { Agreement, AgreementRequest } from "../../../domain/scoring/judging/agreement.ts";
 import type { Transport } from "../transport.ts";
 import { runPath } from "./runs.ts";
 

@@ -1,4 +1,4 @@
-import type { ApiKey, Caller, CreatedKey, KeyRequest } from "../../../domain/access/api-key.ts";
+import type { ApiKey, Caller, CreatedKey, KeyRequest } from "../../../domain/operations/access/api-key.ts";
 import type { Transport } from "../transport.ts";
 
 export function keyCalls(transport: Transport) {

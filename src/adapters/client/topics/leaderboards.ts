@@ -1,4 +1,4 @@
-import type { Leaderboard, LeaderboardSummary } from "../../../domain/leaderboards/leaderboard.ts";
+import type { Leaderboard, LeaderboardSummary } from "../../../domain/evaluation/leaderboards/leaderboard.ts";
 import type { Transport } from "../transport.ts";
 
 export function leaderboardCalls(transport: Transport) {

@@ -1,4 +1,4 @@
-import type { LineageNode, LineageRequest } from "../../../domain/lineage/lineage.ts";
+import type { LineageNode, LineageRequest } from "../../../domain/operations/lineage.ts";
 import type { Transport } from "../transport.ts";
 
 export function lineageCalls(transport: Transport) {

@@ -1,6 +1,6 @@
+import type { PipelineListing } from "../../../domain/data/pipelines/project-pipeline.ts";
+import type { PipelineStatus } from "../../../domain/data/pipelines/staleness.ts";
 import type { Page } from "../../../domain/page.ts";
-import type { PipelineListing } from "../../../domain/pipelines/project-pipeline.ts";
-import type { PipelineStatus } from "../../../domain/pipelines/staleness.ts";
 import type { Transport } from "../transport.ts";
 
 export function pipelineCalls(transport: Transport) {

@@ -1,11 +1,11 @@
-import type { Page } from "../../../domain/page.ts";
 import type {
   PinnedPrompt,
   PromptDiff,
   PromptListing,
   Release,
   ReleaseRequest,
-} from "../../../domain/prompts/prompt.ts";
+} from "../../../domain/models/prompts/prompt.ts";
+import type { Page } from "../../../domain/page.ts";
 import type { Transport } from "../transport.ts";
 
 export function promptCalls(transport: Transport) {

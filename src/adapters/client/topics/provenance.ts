@@ -1,4 +1,4 @@
-import type { PipelineRow, RowProvenance, RowStatus } from "../../../domain/pipelines/row.ts";
+import type { PipelineRow, RowProvenance, RowStatus } from "../../../domain/data/pipelines/row.ts";
 import type { Transport } from "../transport.ts";
 import { runPath } from "./runs.ts";
 

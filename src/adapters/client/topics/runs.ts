@@ -1,8 +1,8 @@
 import type { Outcome } from "../../../domain/evaluation/outcomes.ts";
-import type { RolloutSample } from "../../../domain/rl/rollout-sample.ts";
 import type { Checkpoint } from "../../../domain/runs/checkpoint.ts";
 import type { Annotation, Run, RunEvent, Sample } from "../../../domain/runs/run.ts";
 import type { CheckpointEval } from "../../../domain/training/checkpoint-evals.ts";
+import type { RolloutSample } from "../../../domain/training/rl/rollout-sample.ts";
 import { type FollowOptions, followEvents } from "../run-events.ts";
 import type { Transport } from "../transport.ts";
 

@@ -1,7 +1,7 @@
 import { createReadStream, existsSync, statSync } from "node:fs";
 import { join } from "node:path";
-import type { ExportedChat } from "../../../domain/export/exported-chat.ts";
 import { jsonFile, type ModelFile, textFile } from "../../../domain/models/export.ts";
+import type { ExportedChat } from "../../../domain/serving/export/exported-chat.ts";
 import { readSettings, type Settings } from "./base-settings.ts";
 
 const GENERATION = "generation_config.json";

@@ -1,6 +1,6 @@
-import type { ExportedChat } from "../../../domain/export/exported-chat.ts";
 import { jsonFile, type ModelFile, nestsLanguageModel, type WeightType } from "../../../domain/models/export.ts";
 import { CONFIG_FILE, WEIGHTS_FILE } from "../../../domain/runs/checkpoint-files.ts";
+import type { ExportedChat } from "../../../domain/serving/export/exported-chat.ts";
 import type { AdaptedModel, AdapterFiles, ModelWriter } from "../../../ports/model-writer.ts";
 import { sizeOf } from "../graph/tensor.ts";
 import { inBlock } from "../lora/checkpoint.ts";

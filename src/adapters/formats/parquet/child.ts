@@ -1,7 +1,7 @@
 /** The process that reads or writes one Parquet file. */
 
 import { once } from "node:events";
-import type { RowValues } from "../../../domain/datasets/row.ts";
+import type { RowValues } from "../../../domain/data/datasets/row.ts";
 import { followParent } from "../../processes/fork-child.ts";
 import { toSentError } from "../../processes/sent-error.ts";
 import { type ChildMessage, inBatches, type Job } from "./messages.ts";

@@ -1,6 +1,6 @@
 import type { FileMetaData } from "hyparquet";
 import { isRecord } from "../../../domain/collections.ts";
-import { lineError, type RowValues, type SourceRow } from "../../../domain/datasets/row.ts";
+import { lineError, type RowValues, type SourceRow } from "../../../domain/data/datasets/row.ts";
 
 /** What the `datasets` library stores for a row that has no label, as in a hidden test set. */
 const UNLABELLED = -1;

@@ -1,7 +1,7 @@
 /** The Parquet libraries work on a whole row group at once, which can take seconds, so they run in a child process. */
 
 import { once } from "node:events";
-import type { SourceRow } from "../../../domain/datasets/row.ts";
+import type { SourceRow } from "../../../domain/data/datasets/row.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import type { Table } from "../../../ports/dataset-writer.ts";
 import { endOf, forkChild } from "../../processes/fork-child.ts";

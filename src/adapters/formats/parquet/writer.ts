@@ -1,5 +1,5 @@
 import { ByteWriter, ParquetWriter } from "hyparquet-writer";
-import { cellIn, type RowValues } from "../../../domain/datasets/row.ts";
+import { cellIn, type RowValues } from "../../../domain/data/datasets/row.ts";
 import type { Table } from "../../../ports/dataset-writer.ts";
 
 type SchemaElement = ParquetWriter["schema"][number];

@@ -1,4 +1,4 @@
-import { lineError } from "../../../domain/datasets/row.ts";
+import { lineError } from "../../../domain/data/datasets/row.ts";
 import type { FormatOptions } from "../format.ts";
 import { rowTooLarge } from "../lines.ts";
 import type { XmlElement } from "./archive.ts";

@@ -1,5 +1,5 @@
 import type { FileHandle } from "node:fs/promises";
-import { foldName } from "../../../domain/datasets/row.ts";
+import { foldName } from "../../../domain/data/datasets/row.ts";
 import { messageOf, TunesmithError } from "../../../domain/errors.ts";
 import { fileTooLarge } from "../bytes.ts";
 import type { FormatOptions } from "../format.ts";

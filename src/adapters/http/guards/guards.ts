@@ -1,5 +1,5 @@
 import type { Container } from "inversify";
-import { Callers } from "../../../app/access/callers.ts";
+import { Callers } from "../../../app/operations/access/callers.ts";
 import { TOKENS } from "../../../app/tokens.ts";
 import type { Api } from "../api.ts";
 import { requireKeys } from "./keys.ts";

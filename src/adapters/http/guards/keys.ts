@@ -1,9 +1,9 @@
 import rateLimit from "@fastify/rate-limit";
 import type { FastifyReply, FastifyRequest } from "fastify";
-import type { Callers } from "../../../app/access/callers.ts";
 import type { Config } from "../../../app/config/config.ts";
-import type { Caller } from "../../../domain/access/api-key.ts";
+import type { Callers } from "../../../app/operations/access/callers.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
+import type { Caller } from "../../../domain/operations/access/api-key.ts";
 import type { Api } from "../api.ts";
 import { accessNeeded } from "./policy.ts";
 

@@ -1,4 +1,4 @@
-import type { Access } from "../../../domain/access/api-key.ts";
+import type { Access } from "../../../domain/operations/access/api-key.ts";
 
 /** They say nothing about the user's data, and a browser or a health check cannot send a key. */
 const PUBLIC = /^GET \/(|healthz|readyz|openapi\.json|docs(\/.*)?|web\/.*)$/;

@@ -1,8 +1,8 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { isIP } from "node:net";
 import { hostname as machineName } from "node:os";
-import { isLoopback, type ServerSettings } from "../../../domain/access/server-settings.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
+import { isLoopback, type ServerSettings } from "../../../domain/operations/access/server-settings.ts";
 
 /**
  * Keeps other sites' pages out. Such a page can point its own domain at this server's address, but it cannot change

@@ -1,7 +1,7 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
 import { z } from "zod";
 import type { Activity } from "../../../app/operations/activity.ts";
-import { toDollars } from "../../../domain/calls/usage.ts";
+import { toDollars } from "../../../domain/models/calls/usage.ts";
 import type { Api } from "../api.ts";
 
 const LATENCY_BUCKETS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 120];

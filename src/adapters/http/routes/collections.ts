@@ -1,7 +1,7 @@
 import { z } from "zod";
-import type { AddDocuments } from "../../../app/retrieval/add-documents.ts";
-import type { Collections } from "../../../app/retrieval/collections.ts";
-import type { Retrieval } from "../../../app/retrieval/retrieval.ts";
+import type { AddDocuments } from "../../../app/data/retrieval/add-documents.ts";
+import type { Collections } from "../../../app/data/retrieval/collections.ts";
+import type { Retrieval } from "../../../app/data/retrieval/retrieval.ts";
 import { isRecord } from "../../../domain/collections.ts";
 import {
   addedSchema,
@@ -11,10 +11,10 @@ import {
   newCollectionSchema,
   removalSchema,
   removedSchema,
-} from "../../../domain/retrieval/collection.ts";
-import { documentSchema, matchSchema } from "../../../domain/retrieval/document.ts";
-import { filterSchema } from "../../../domain/retrieval/filter.ts";
-import { querySchema } from "../../../domain/retrieval/search.ts";
+} from "../../../domain/data/retrieval/collection.ts";
+import { documentSchema, matchSchema } from "../../../domain/data/retrieval/document.ts";
+import { filterSchema } from "../../../domain/data/retrieval/filter.ts";
+import { querySchema } from "../../../domain/data/retrieval/search.ts";
 import { validate } from "../../../domain/validation.ts";
 import { type Api, pageQuerySchema, pageSchema } from "../api.ts";
 import { hangUpSignal } from "../hang-up.ts";

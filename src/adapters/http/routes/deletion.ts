@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Deletions } from "../../../app/deletion/deletions.ts";
+import type { Deletions } from "../../../app/operations/deletion/deletions.ts";
 import type { Api } from "../api.ts";
 import { problemSchema } from "../problems.ts";
 

@@ -1,6 +1,11 @@
 import { z } from "zod";
-import type { ApiKeys } from "../../../app/access/api-keys.ts";
-import { apiKeySchema, callerSchema, createdKeySchema, keyRequestSchema } from "../../../domain/access/api-key.ts";
+import type { ApiKeys } from "../../../app/operations/access/api-keys.ts";
+import {
+  apiKeySchema,
+  callerSchema,
+  createdKeySchema,
+  keyRequestSchema,
+} from "../../../domain/operations/access/api-key.ts";
 import { type Api, pageQuerySchema, pageSchema } from "../api.ts";
 
 const tags = ["keys"];

@@ -1,5 +1,5 @@
-import type { Lineages } from "../../../app/lineage/lineages.ts";
-import { lineageNodeSchema, lineageRequestSchema } from "../../../domain/lineage/lineage.ts";
+import type { Lineages } from "../../../app/operations/lineages.ts";
+import { lineageNodeSchema, lineageRequestSchema } from "../../../domain/operations/lineage.ts";
 import type { Api } from "../api.ts";
 import { requireFull } from "../guards/keys.ts";
 

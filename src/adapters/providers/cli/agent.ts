@@ -1,4 +1,4 @@
-import type { Environment } from "../../../domain/access/environment.ts";
+import type { Environment } from "../../../domain/operations/access/environment.ts";
 import type { ChatRequest } from "../../../ports/chat-model.ts";
 import type { Reader, ReplyBuilder } from "../reply-builder.ts";
 

@@ -1,4 +1,4 @@
-import { unitVector } from "../../../domain/embeddings/unit-vector.ts";
+import { unitVector } from "../../../domain/models/embeddings/unit-vector.ts";
 import { ProviderError } from "../../../domain/models/provider-error.ts";
 import type { Embedded, Embedder } from "../../../ports/embedder.ts";
 import type { Fetching } from "../../../ports/model-hub.ts";

@@ -1,8 +1,8 @@
 import { Agent, type Dispatcher, EnvHttpProxyAgent, request as send } from "undici";
-import { mayUseProxies } from "../../../domain/access/proxies.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import { ProviderError } from "../../../domain/models/provider-error.ts";
 import type { SettingsOf } from "../../../domain/models/provider-settings.ts";
+import { mayUseProxies } from "../../../domain/operations/access/proxies.ts";
 import type { ProviderContext } from "../context.ts";
 import { presented, throwIfReported } from "../failures.ts";
 import type { Protocol } from "./protocol.ts";

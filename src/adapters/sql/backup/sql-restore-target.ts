@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs";
 import { sql } from "kysely";
-import { badBackup, newerBackup } from "../../../domain/backup/manifest.ts";
 import { messageOf, TunesmithError } from "../../../domain/errors.ts";
+import { badBackup, newerBackup } from "../../../domain/operations/backup-manifest.ts";
 import { sum } from "../../../domain/statistics/moments.ts";
 import type { RestoreTarget, TableRows } from "../../../ports/backup.ts";
 import { connectLibsql } from "../libsql/libsql.ts";

@@ -1,5 +1,5 @@
-import { COUNTS_FOR_MS, frontThatFits, type RatedCall, type Rates } from "../../../domain/calls/rates.ts";
 import { chunks } from "../../../domain/collections.ts";
+import { COUNTS_FOR_MS, frontThatFits, type RatedCall, type Rates } from "../../../domain/models/calls/rates.ts";
 import type { Admission, RateLedger } from "../../../ports/rate-ledger.ts";
 import { databaseTime } from "../database-clock.ts";
 import { STATEMENT_ROWS } from "../queries.ts";

@@ -1,6 +1,6 @@
 import { sql } from "kysely";
-import { LEASE_MS } from "../../../domain/calls/rates.ts";
-import { NO_USAGE, USAGE_COUNTS, type UsageEntry } from "../../../domain/calls/usage.ts";
+import { LEASE_MS } from "../../../domain/models/calls/rates.ts";
+import { NO_USAGE, USAGE_COUNTS, type UsageEntry } from "../../../domain/models/calls/usage.ts";
 import type { Page, PageRequest } from "../../../domain/page.ts";
 import type { Reservation, UsageFilter, UsageStore } from "../../../ports/usage-store.ts";
 import { databaseTime } from "../database-clock.ts";

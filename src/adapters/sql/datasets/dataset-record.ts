@@ -1,5 +1,5 @@
 import type { Selectable } from "kysely";
-import type { Dataset } from "../../../domain/datasets/dataset.ts";
+import type { Dataset } from "../../../domain/data/datasets/dataset.ts";
 import type { Tables } from "../tables.ts";
 
 export function toDataset(row: Selectable<Tables["datasets"]>): Dataset {

@@ -1,7 +1,7 @@
 import { chunks } from "../../../domain/collections.ts";
-import type { Dataset } from "../../../domain/datasets/dataset.ts";
+import type { Dataset } from "../../../domain/data/datasets/dataset.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
-import { needsOfDataset } from "../../../domain/storage/needs.ts";
+import { needsOfDataset } from "../../../domain/operations/storage/needs.ts";
 import type { DatasetDraft, StoredRow } from "../../../ports/dataset-store.ts";
 import type { AttemptId } from "../../../ports/run-store.ts";
 import { databaseTime } from "../database-clock.ts";

@@ -1,6 +1,6 @@
 import type { Selectable } from "kysely";
 import { chunks } from "../../../domain/collections.ts";
-import type { Dataset } from "../../../domain/datasets/dataset.ts";
+import type { Dataset } from "../../../domain/data/datasets/dataset.ts";
 import type { Page, PageRequest } from "../../../domain/page.ts";
 import type { DatasetDraft, DatasetStore, DatasetVersion, StoredRow } from "../../../ports/dataset-store.ts";
 import { databaseTime } from "../database-clock.ts";

@@ -1,6 +1,6 @@
-import { parseDatasetRef } from "../../../domain/datasets/dataset.ts";
+import { parseDatasetRef } from "../../../domain/data/datasets/dataset.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
-import type { Needs } from "../../../domain/storage/needs.ts";
+import type { Needs } from "../../../domain/operations/storage/needs.ts";
 import { nextNumber } from "../queries.ts";
 import { keptRuns } from "../runs/kept-runs.ts";
 import type { Database } from "../tables.ts";

@@ -2,8 +2,8 @@ import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import Libsql from "libsql";
 import { TunesmithError } from "../../../domain/errors.ts";
-import { asDiskFull } from "../../../domain/storage/disk-full.ts";
-import { KEY_FILE } from "../../../domain/storage/project-layout.ts";
+import { asDiskFull } from "../../../domain/operations/storage/disk-full.ts";
+import { KEY_FILE } from "../../../domain/operations/storage/project-layout.ts";
 import { withReserve } from "./reserve.ts";
 
 const LOCK_FILE = "lock";

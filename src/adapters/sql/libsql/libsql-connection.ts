@@ -1,7 +1,7 @@
 import type { SqliteDatabase, SqliteStatement } from "kysely";
 import type Libsql from "libsql";
 import { LRUCache } from "lru-cache";
-import { asDiskFull } from "../../../domain/storage/disk-full.ts";
+import { asDiskFull } from "../../../domain/operations/storage/disk-full.ts";
 import { storable } from "../storable.ts";
 import { fillReserve, onReserve, withReserve } from "./reserve.ts";
 

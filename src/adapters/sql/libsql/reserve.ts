@@ -5,7 +5,7 @@
 import { randomBytes } from "node:crypto";
 import { appendFileSync, rmSync, statfsSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { asDiskFull } from "../../../domain/storage/disk-full.ts";
+import { asDiskFull } from "../../../domain/operations/storage/disk-full.ts";
 
 const RESERVE_FILE = "reserve";
 /** Twice what SQLite's log holds before a checkpoint: room to move it into the database, and then to write. */

@@ -1,7 +1,7 @@
 import { dirname } from "node:path";
 import { setImmediate as yieldToRequests } from "node:timers/promises";
 import { sql } from "kysely";
-import { asDiskFull } from "../../../domain/storage/disk-full.ts";
+import { asDiskFull } from "../../../domain/operations/storage/disk-full.ts";
 import { isSqlite } from "../queries.ts";
 import type { Database } from "../tables.ts";
 import { eraseUnusedSpace } from "./erase-unused-space.ts";

@@ -1,6 +1,6 @@
 import pg from "pg";
 import { messageOf, TunesmithError } from "../../../domain/errors.ts";
-import { asDiskFull } from "../../../domain/storage/disk-full.ts";
+import { asDiskFull } from "../../../domain/operations/storage/disk-full.ts";
 
 /**
  * SQLSTATEs that say nothing against the statement: a broken connection, a server that is stopping, starting, full of

@@ -1,6 +1,6 @@
 import { Kysely, type PostgresPool as Pool, PostgresDialect, sql } from "kysely";
 import { TunesmithError } from "../../../domain/errors.ts";
-import { POSTGRES_DEFAULTS, type PostgresSettings } from "../../../domain/storage/database-settings.ts";
+import { POSTGRES_DEFAULTS, type PostgresSettings } from "../../../domain/operations/storage/database-settings.ts";
 import { migrate } from "../migrations/migrate.ts";
 import type { Database, Tables } from "../tables.ts";
 import { PostgresPool } from "./postgres-pool.ts";

@@ -1,9 +1,9 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { Agent, type Dispatcher, EnvHttpProxyAgent, request } from "undici";
 import type { z } from "zod";
-import { mayUseProxies, type Proxies } from "../../../domain/access/proxies.ts";
 import { isRecord } from "../../../domain/collections.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
+import { mayUseProxies, type Proxies } from "../../../domain/operations/access/proxies.ts";
 import { PROTOBUF } from "../wire/protobuf.ts";
 
 export interface HttpRequest {

@@ -1,10 +1,10 @@
 import type { Container } from "inversify";
-import { TinkerCheckpoints } from "../../../app/tinker/checkpoints.ts";
-import { TinkerDownloads } from "../../../app/tinker/downloads.ts";
-import { LocalModels } from "../../../app/tinker/local-models.ts";
-import { TinkerSampling } from "../../../app/tinker/sampling.ts";
-import { TinkerSessions } from "../../../app/tinker/sessions.ts";
-import { TinkerTraining } from "../../../app/tinker/training.ts";
+import { TinkerCheckpoints } from "../../../app/serving/tinker/checkpoints.ts";
+import { TinkerDownloads } from "../../../app/serving/tinker/downloads.ts";
+import { LocalModels } from "../../../app/serving/tinker/local-models.ts";
+import { TinkerSampling } from "../../../app/serving/tinker/sampling.ts";
+import { TinkerSessions } from "../../../app/serving/tinker/sessions.ts";
+import { TinkerTraining } from "../../../app/serving/tinker/training.ts";
 import { TOKENS } from "../../../app/tokens.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import type { Api } from "../../http/api.ts";

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import type { RunHistory, TinkerCheckpoints } from "../../../app/tinker/checkpoints.ts";
-import { type CheckpointKind, type TinkerCheckpoint, tinkerPath } from "../../../domain/tinker/records.ts";
+import type { RunHistory, TinkerCheckpoints } from "../../../app/serving/tinker/checkpoints.ts";
+import { type CheckpointKind, type TinkerCheckpoint, tinkerPath } from "../../../domain/serving/tinker-records.ts";
 import type { Api } from "../../http/api.ts";
 import { REQUESTS, type Reply } from "../wire/messages.ts";
 

@@ -1,6 +1,6 @@
 import type { FastifyError, FastifyReply, FastifyRequest } from "fastify";
 import { type ErrorCode, TunesmithError } from "../../../domain/errors.ts";
-import { asDiskFull } from "../../../domain/storage/disk-full.ts";
+import { asDiskFull } from "../../../domain/operations/storage/disk-full.ts";
 import type { Reply } from "../wire/messages.ts";
 
 /** Any other fault is a 400, because the SDK retries a 409 or a 5xx for minutes before it shows the message. */

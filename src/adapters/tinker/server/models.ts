@@ -1,6 +1,6 @@
-import type { TinkerCheckpoints } from "../../../app/tinker/checkpoints.ts";
-import type { LocalModels } from "../../../app/tinker/local-models.ts";
-import type { NewModel, TinkerTraining } from "../../../app/tinker/training.ts";
+import type { TinkerCheckpoints } from "../../../app/serving/tinker/checkpoints.ts";
+import type { LocalModels } from "../../../app/serving/tinker/local-models.ts";
+import type { NewModel, TinkerTraining } from "../../../app/serving/tinker/training.ts";
 import type { Api } from "../../http/api.ts";
 import { REQUESTS, type Received } from "../wire/messages.ts";
 import { loraFrom } from "../wire/settings.ts";

@@ -1,7 +1,7 @@
 import type { z } from "zod";
-import type { Receipt } from "../../../app/tinker/training.ts";
+import type { Receipt } from "../../../app/serving/tinker/training.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
-import type { UserMetadata } from "../../../domain/tinker/records.ts";
+import type { UserMetadata } from "../../../domain/serving/tinker-records.ts";
 import { validate } from "../../../domain/validation.ts";
 import type { Reply } from "../wire/messages.ts";
 

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
-import type { TinkerSampling } from "../../../app/tinker/sampling.ts";
+import type { TinkerSampling } from "../../../app/serving/tinker/sampling.ts";
 import type { Api } from "../../http/api.ts";
 import { REQUESTS, type Reply } from "../wire/messages.ts";
 import { refusal } from "../wire/protobuf.ts";

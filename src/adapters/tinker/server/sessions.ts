@@ -1,6 +1,6 @@
 import { z } from "zod";
-import type { LocalModels } from "../../../app/tinker/local-models.ts";
-import type { TinkerSessions } from "../../../app/tinker/sessions.ts";
+import type { LocalModels } from "../../../app/serving/tinker/local-models.ts";
+import type { TinkerSessions } from "../../../app/serving/tinker/sessions.ts";
 import type { Api } from "../../http/api.ts";
 import { REQUESTS, type Reply } from "../wire/messages.ts";
 import { PROTOBUF } from "../wire/protobuf.ts";

@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
-import type { TinkerCheckpoints } from "../../../app/tinker/checkpoints.ts";
-import type { OpenModel } from "../../../app/tinker/hosted-model.ts";
-import type { TinkerSampling } from "../../../app/tinker/sampling.ts";
-import type { TinkerTraining } from "../../../app/tinker/training.ts";
+import type { TinkerCheckpoints } from "../../../app/serving/tinker/checkpoints.ts";
+import type { OpenModel } from "../../../app/serving/tinker/hosted-model.ts";
+import type { TinkerSampling } from "../../../app/serving/tinker/sampling.ts";
+import type { TinkerTraining } from "../../../app/serving/tinker/training.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
-import type { CheckpointKind } from "../../../domain/tinker/records.ts";
+import type { CheckpointKind } from "../../../domain/serving/tinker-records.ts";
 import type { Api } from "../../http/api.ts";
 import { WEIGHTED_ONLY_HEADER } from "../wire/extensions.ts";
 import { REQUESTS, type Received, type Reply } from "../wire/messages.ts";

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { Caller } from "../../../domain/access/api-key.ts";
+import type { Caller } from "../../../domain/operations/access/api-key.ts";
 import { forgetKey } from "../api.ts";
 import { useResource } from "../hooks/use-resource.ts";
 

@@ -1,10 +1,10 @@
 import { messageSchema } from "../../../domain/chat/message.ts";
 import { stripThinking } from "../../../domain/chat/think-tags.ts";
-import type { RowValues } from "../../../domain/datasets/row.ts";
+import type { RowValues } from "../../../domain/data/datasets/row.ts";
 import { messageOf } from "../../../domain/errors.ts";
 import { type EvalSample, type Score, targetsOf } from "../../../domain/evaluation/sample.ts";
-import type { Outage } from "../../calls/outage.ts";
-import type { OpenScorers } from "../scoring/open-scorers.ts";
+import type { Outage } from "../../models/calls/outage.ts";
+import type { OpenScorers } from "../../scoring/open-scorers.ts";
 
 export interface SampleSink {
   readonly addSample: (sample: EvalSample) => Promise<void>;

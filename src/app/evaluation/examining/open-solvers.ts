@@ -1,4 +1,4 @@
-import { type Dataset, pinnedRef } from "../../../domain/datasets/dataset.ts";
+import { type Dataset, pinnedRef } from "../../../domain/data/datasets/dataset.ts";
 import { hasCode, TunesmithError, unlessInvalid } from "../../../domain/errors.ts";
 import { checkEvalColumns, initialState } from "../../../domain/evaluation/eval-case.ts";
 import type { EvalSpec } from "../../../domain/evaluation/eval-spec.ts";
@@ -18,8 +18,8 @@ import {
 } from "../../../domain/evaluation/solvers/solvers.ts";
 import { Pcg64 } from "../../../domain/random/pcg64.ts";
 import { selectRows } from "../../../domain/runs/spec.ts";
-import { checkRows } from "../../datasets/check-rows.ts";
-import type { EmbedOptions } from "../../embeddings/embeddings.ts";
+import { checkRows } from "../../data/datasets/check-rows.ts";
+import type { EmbedOptions } from "../../models/embeddings/embeddings.ts";
 import type { Toolbox } from "../../runs/run-kind.ts";
 
 /** Enough to tell how a dataset's targets name their choices. */

@@ -1,15 +1,15 @@
 import { createHash } from "node:crypto";
-import { toDollars, toNanodollars } from "../../../domain/calls/usage.ts";
 import { textOf } from "../../../domain/chat/message.ts";
 import { extractThinking, hasThinkTag, stripThinking } from "../../../domain/chat/think-tags.ts";
 import { initialState } from "../../../domain/evaluation/eval-case.ts";
 import type { EvalSpec } from "../../../domain/evaluation/eval-spec.ts";
 import type { EvalSample } from "../../../domain/evaluation/sample.ts";
 import { type Generate, type Solver, say, type TaskState } from "../../../domain/evaluation/solvers/solver.ts";
+import { toDollars, toNanodollars } from "../../../domain/models/calls/usage.ts";
 import { Pcg64 } from "../../../domain/random/pcg64.ts";
 import type { ChatModel, ChatReply } from "../../../ports/chat-model.ts";
 import type { StoredRow } from "../../../ports/dataset-store.ts";
-import type { Outage } from "../../calls/outage.ts";
+import type { Outage } from "../../models/calls/outage.ts";
 
 export interface Question {
   readonly index: number;

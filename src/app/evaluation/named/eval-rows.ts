@@ -1,6 +1,6 @@
 import { inject, injectable } from "inversify";
-import { type Dataset, pinnedRef, rowIds } from "../../../domain/datasets/dataset.ts";
-import type { RowValues, SourceRow } from "../../../domain/datasets/row.ts";
+import { type Dataset, pinnedRef, rowIds } from "../../../domain/data/datasets/dataset.ts";
+import type { RowValues, SourceRow } from "../../../domain/data/datasets/row.ts";
 import { hasCode, TunesmithError } from "../../../domain/errors.ts";
 import type { HubSplit } from "../../../domain/evaluation/catalogue/definition.ts";
 import type { ProjectDefinition } from "../../../domain/evaluation/catalogue/project-eval.ts";
@@ -10,9 +10,9 @@ import { Pcg64 } from "../../../domain/random/pcg64.ts";
 import { specError } from "../../../domain/validation.ts";
 import type { StoredRow } from "../../../ports/dataset-store.ts";
 import type { Project } from "../../../ports/project.ts";
-import { checkRows } from "../../datasets/check-rows.ts";
-import { Datasets } from "../../datasets/datasets.ts";
-import { ImportDataset } from "../../datasets/import-dataset.ts";
+import { checkRows } from "../../data/datasets/check-rows.ts";
+import { Datasets } from "../../data/datasets/datasets.ts";
+import { ImportDataset } from "../../data/datasets/import-dataset.ts";
 import { TOKENS } from "../../tokens.ts";
 
 /** The import happens while the run is being submitted, so it must end before the client gives up. */

@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import { inject, injectable } from "inversify";
-import { pinnedRef } from "../../../domain/datasets/dataset.ts";
+import { pinnedRef } from "../../../domain/data/datasets/dataset.ts";
 import { messageOf, TunesmithError } from "../../../domain/errors.ts";
 import { BUILTIN_EVALS } from "../../../domain/evaluation/catalogue/builtins.ts";
 import type { EvalListing } from "../../../domain/evaluation/catalogue/listing.ts";

@@ -1,21 +1,21 @@
 import { setImmediate as yieldToRequests } from "node:timers/promises";
 import { inject, injectable } from "inversify";
-import { requireColumns } from "../../../domain/datasets/columns.ts";
+import { requireColumns } from "../../../domain/data/datasets/columns.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import { groupLimit, groupsOf } from "../../../domain/evaluation/eval-case.ts";
 import { type EvalSpec, evalSpecSchema, regradingSchema } from "../../../domain/evaluation/eval-spec.ts";
-import type { Agreement, AgreementRequest } from "../../../domain/evaluation/judging/agreement.ts";
-import { agreementWithRatings } from "../../../domain/evaluation/judging/ratings.ts";
 import { hasOutcome, type Outcome } from "../../../domain/evaluation/outcomes.ts";
 import type { EvalSample } from "../../../domain/evaluation/sample.ts";
-import { scaleOf, scorerName } from "../../../domain/evaluation/scorers/scorers.ts";
 import { Tally } from "../../../domain/evaluation/tally.ts";
 import { type Page, type PageRequest, paged } from "../../../domain/page.ts";
 import type { GroupSummary } from "../../../domain/runs/results.ts";
 import type { Run } from "../../../domain/runs/run.ts";
 import { selectRows } from "../../../domain/runs/spec.ts";
+import type { Agreement, AgreementRequest } from "../../../domain/scoring/judging/agreement.ts";
+import { agreementWithRatings } from "../../../domain/scoring/judging/ratings.ts";
+import { scaleOf, scorerName } from "../../../domain/scoring/scorers/scorers.ts";
 import { validate } from "../../../domain/validation.ts";
-import { Datasets } from "../../datasets/datasets.ts";
+import { Datasets } from "../../data/datasets/datasets.ts";
 import { Runs } from "../../runs/runs.ts";
 
 /** What can be done with an eval's saved samples, without asking its model again. */

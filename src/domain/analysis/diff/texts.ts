@@ -1,6 +1,6 @@
 import type { Message } from "../../chat/message.ts";
 import type { Tokenizer } from "../../chat/tokens.ts";
-import type { Example, Renderer } from "../../renderers/renderer.ts";
+import type { Example, Renderer } from "../../models/renderers/renderer.ts";
 import type { DiffText } from "./measure.ts";
 
 // Model-written for this project, on subjects that few fine-tunes are about.

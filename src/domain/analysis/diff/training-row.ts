@@ -1,8 +1,8 @@
-import { exampleSettingsSchema, examplesOfRow, writtenChats } from "../../datasets/examples.ts";
-import type { SourceRow } from "../../datasets/row.ts";
-import { toEvalCase } from "../../datasets/row-chats.ts";
+import { exampleSettingsSchema, examplesOfRow, writtenChats } from "../../data/datasets/examples.ts";
+import type { SourceRow } from "../../data/datasets/row.ts";
+import { toEvalCase } from "../../data/datasets/row-chats.ts";
 import type { ModelFormat } from "../../models/model-format.ts";
-import type { Example } from "../../renderers/renderer.ts";
+import type { Example } from "../../models/renderers/renderer.ts";
 import type { Run } from "../../runs/run.ts";
 import type { DpoSpec } from "../../training/dpo-spec.ts";
 import { renderPair } from "../../training/pair-data.ts";

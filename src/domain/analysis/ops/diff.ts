@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { pinnedRef } from "../../datasets/dataset.ts";
+import { pinnedRef } from "../../data/datasets/dataset.ts";
 import { TunesmithError } from "../../errors.ts";
 import { positiveInt } from "../../runs/spec.ts";
 import { checkComparable } from "../diff/comparable.ts";

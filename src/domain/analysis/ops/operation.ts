@@ -1,8 +1,8 @@
 import { z } from "zod";
 import type { Tokenizer } from "../../chat/tokens.ts";
-import type { Dataset } from "../../datasets/dataset.ts";
+import type { Dataset } from "../../data/datasets/dataset.ts";
 import { hasCode } from "../../errors.ts";
-import type { Example, Renderer } from "../../renderers/renderer.ts";
+import type { Example, Renderer } from "../../models/renderers/renderer.ts";
 import type { AdaptedModule } from "../adapted-module.ts";
 import type { Anatomy } from "../anatomy.ts";
 import type { Case, CaseField } from "../case.ts";

@@ -1,6 +1,6 @@
-import type { RowValues } from "../../datasets/row.ts";
+import type { RowValues } from "../../data/datasets/row.ts";
+import type { Answer, Scale } from "../../scoring/scorers/scorer.ts";
 import type { Score } from "../sample.ts";
-import type { Answer, Scale } from "../scorers/scorer.ts";
 import type { Solver } from "../solvers/solver.ts";
 import type { EvalSettings, HubSplit } from "./definition.ts";
 

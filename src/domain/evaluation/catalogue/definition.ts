@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import type { RowValues, SourceRow } from "../../datasets/row.ts";
+import type { RowValues, SourceRow } from "../../data/datasets/row.ts";
 import type { Pcg64 } from "../../random/pcg64.ts";
 import type { evalSpecSchema } from "../eval-spec.ts";
 

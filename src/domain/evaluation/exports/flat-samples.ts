@@ -1,7 +1,7 @@
-import type { RowValues } from "../../datasets/row.ts";
+import type { RowValues } from "../../data/datasets/row.ts";
+import { scorerName } from "../../scoring/scorers/scorers.ts";
 import type { EvalSpec } from "../eval-spec.ts";
 import type { EvalSample } from "../sample.ts";
-import { scorerName } from "../scorers/scorers.ts";
 import { questionOf } from "./eval-report.ts";
 
 export type SampleColumns = Readonly<Record<string, (sample: EvalSample) => unknown>>;

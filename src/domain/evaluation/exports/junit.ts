@@ -1,6 +1,6 @@
+import { scaleOf, scorerName } from "../../scoring/scorers/scorers.ts";
 import { withVisibleControls } from "../../text/controls.ts";
 import { type EvalSample, targetsOf } from "../sample.ts";
-import { scaleOf, scorerName } from "../scorers/scorers.ts";
 import { type EvalReport, questionOf, titleOf } from "./eval-report.ts";
 
 interface Problem {

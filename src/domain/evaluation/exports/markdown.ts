@@ -1,8 +1,8 @@
 import type { EvalResult } from "../../runs/results.ts";
+import { scorerName } from "../../scoring/scorers/scorers.ts";
 import { markdownRow, markdownTable, markdownText } from "../../text/markdown.ts";
 import { span, unitOf } from "../../text/quantities.ts";
 import { targetsOf } from "../sample.ts";
-import { scorerName } from "../scorers/scorers.ts";
 import { type EvalReport, questionOf, titleOf } from "./eval-report.ts";
 
 export async function* evalMarkdown(report: EvalReport): AsyncGenerator<string> {

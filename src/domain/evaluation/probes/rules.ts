@@ -1,4 +1,4 @@
-import type { RowValues } from "../../datasets/row.ts";
+import type { RowValues } from "../../data/datasets/row.ts";
 
 /** An IFEval instruction's id, and its arguments. */
 export type Rule = readonly [id: string, kwargs?: Readonly<Record<string, unknown>>];

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { templateSchema } from "../../datasets/row-template.ts";
+import { templateSchema } from "../../data/datasets/row-template.ts";
 import { defineSolver, reword } from "./solver.ts";
 
 const TEMPLATE = '{{ prompt }}\n\nWork through this step by step. Then end with a line that starts with "ANSWER:".';

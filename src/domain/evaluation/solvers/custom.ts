@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { lineError } from "../../datasets/row.ts";
+import { lineError } from "../../data/datasets/row.ts";
 import { messageOf } from "../../errors.ts";
 import { specError } from "../../validation.ts";
 import { defineSolver, type Generate } from "./solver.ts";

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Message } from "../../chat/message.ts";
-import { lineError } from "../../datasets/row.ts";
+import { lineError } from "../../data/datasets/row.ts";
 import { evalColumnsSchema } from "../eval-columns.ts";
 import { defineSolver, type TaskState } from "./solver.ts";
 

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { listCell } from "../../datasets/chat-cells.ts";
-import { templateSchema } from "../../datasets/row-template.ts";
+import { listCell } from "../../data/datasets/chat-cells.ts";
+import { templateSchema } from "../../data/datasets/row-template.ts";
 import { answered, defineSolver, fill, say } from "./solver.ts";
 
 export const multiTurn = defineSolver({

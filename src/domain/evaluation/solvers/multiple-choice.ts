@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { lineError } from "../../datasets/row.ts";
-import { templateSchema } from "../../datasets/row-template.ts";
+import { lineError } from "../../data/datasets/row.ts";
+import { templateSchema } from "../../data/datasets/row-template.ts";
 import { Pcg64 } from "../../random/pcg64.ts";
 import { sum } from "../../statistics/moments.ts";
 import { specError } from "../../validation.ts";

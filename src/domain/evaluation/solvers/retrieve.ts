@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { templateSchema } from "../../datasets/row-template.ts";
-import { passages } from "../../retrieval/document.ts";
-import { searchSchema } from "../../retrieval/search.ts";
+import { templateSchema } from "../../data/datasets/row-template.ts";
+import { passages } from "../../data/retrieval/document.ts";
+import { searchSchema } from "../../data/retrieval/search.ts";
 import { defineSolver, fill, reword } from "./solver.ts";
 
 const TEMPLATE = "Use these passages to answer.\n\n{{ context }}\n\n{{ prompt }}";

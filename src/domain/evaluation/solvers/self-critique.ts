@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { templateSchema } from "../../datasets/row-template.ts";
+import { templateSchema } from "../../data/datasets/row-template.ts";
 import { answered, defineSolver, fill, say } from "./solver.ts";
 
 const CRITIQUE = "Check your answer. List any mistakes in it, or say that there are none.";

@@ -1,8 +1,8 @@
 import type { z } from "zod";
 import { type Message, type Tool, textOf } from "../../chat/message.ts";
-import { lineError, type SourceRow } from "../../datasets/row.ts";
-import { fillTemplate } from "../../datasets/row-template.ts";
-import type { Search } from "../../retrieval/search.ts";
+import { lineError, type SourceRow } from "../../data/datasets/row.ts";
+import { fillTemplate } from "../../data/datasets/row-template.ts";
+import type { Search } from "../../data/retrieval/search.ts";
 import type { EvalColumns } from "../eval-columns.ts";
 
 /** One row on its way to an answer. A solver returns a changed copy. */

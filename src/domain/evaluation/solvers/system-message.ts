@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { textOf } from "../../chat/message.ts";
-import { templateSchema } from "../../datasets/row-template.ts";
+import { templateSchema } from "../../data/datasets/row-template.ts";
 import { defineSolver, fill } from "./solver.ts";
 
 /** Adds to a system message that is already there, since many chat formats allow only one. */

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { pinnedRef } from "../../../../domain/datasets/dataset.ts";
-import type { Derivation } from "../../../../domain/datasets/derivation.ts";
+import { pinnedRef } from "../../../../domain/data/datasets/dataset.ts";
+import type { Derivation } from "../../../../domain/data/datasets/derivation.ts";
 import { TunesmithError } from "../../../../domain/errors.ts";
 import { storedDataset, wholeNumber } from "../../arguments.ts";
 import type { Connection, Context } from "../../context.ts";

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { pinnedRef } from "../../../../domain/datasets/dataset.ts";
+import { pinnedRef } from "../../../../domain/data/datasets/dataset.ts";
 import type { Context } from "../../context.ts";
 
 export function addImportCommand(data: Command, context: Context): void {

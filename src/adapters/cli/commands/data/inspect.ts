@@ -1,7 +1,7 @@
 import type { Command } from "commander";
-import type { Finding } from "../../../../domain/datasets/findings.ts";
-import type { Preview, Report } from "../../../../domain/datasets/report.ts";
-import type { Span } from "../../../../domain/renderers/spans.ts";
+import type { Finding } from "../../../../domain/data/datasets/findings.ts";
+import type { Preview, Report } from "../../../../domain/data/datasets/report.ts";
+import type { Span } from "../../../../domain/models/renderers/spans.ts";
 import { SCRATCH, storedDataset, wholeNumber } from "../../arguments.ts";
 import type { Context } from "../../context.ts";
 import { CheckFailed } from "../../exit.ts";

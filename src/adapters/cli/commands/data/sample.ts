@@ -1,7 +1,7 @@
 import { randomInt } from "node:crypto";
 import type { Command } from "commander";
 import { isRecord } from "../../../../domain/collections.ts";
-import type { DatasetRow } from "../../../../domain/datasets/dataset.ts";
+import type { DatasetRow } from "../../../../domain/data/datasets/dataset.ts";
 import { wholeNumber } from "../../arguments.ts";
 import type { Context } from "../../context.ts";
 

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { Agreement } from "../../../../domain/evaluation/judging/agreement.ts";
+import type { Agreement } from "../../../../domain/scoring/judging/agreement.ts";
 import { percent } from "../../../../domain/text/quantities.ts";
 import { SCRATCH, storedDataset } from "../../arguments.ts";
 import type { Context } from "../../context.ts";

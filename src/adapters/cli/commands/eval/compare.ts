@@ -1,8 +1,8 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { Comparison, Flip } from "../../../../domain/comparison/comparison.ts";
-import { type Gate, gate } from "../../../../domain/comparison/gate.ts";
-import { flipTable } from "../../../../domain/comparison/markdown.ts";
-import { differenceTables, scoreTable } from "../../../../domain/comparison/tables.ts";
+import type { Comparison, Flip } from "../../../../domain/evaluation/comparison/comparison.ts";
+import { type Gate, gate } from "../../../../domain/evaluation/comparison/gate.ts";
+import { flipTable } from "../../../../domain/evaluation/comparison/markdown.ts";
+import { differenceTables, scoreTable } from "../../../../domain/evaluation/comparison/tables.ts";
 import { MAX_PAGE_SIZE } from "../../../../domain/page.ts";
 import { repeated, wholeNumber } from "../../arguments.ts";
 import type { Context } from "../../context.ts";

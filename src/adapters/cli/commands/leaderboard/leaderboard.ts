@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { TunesmithError } from "../../../../domain/errors.ts";
-import type { Leaderboard, LeaderboardSummary } from "../../../../domain/leaderboards/leaderboard.ts";
+import type { Leaderboard, LeaderboardSummary } from "../../../../domain/evaluation/leaderboards/leaderboard.ts";
 import { collect } from "../../../../domain/page.ts";
 import { repeated, wholeNumber } from "../../arguments.ts";
 import type { Connection, Context } from "../../context.ts";

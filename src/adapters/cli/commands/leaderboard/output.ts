@@ -6,8 +6,8 @@ import {
   type Leaderboard,
   type LeaderboardFormat,
   leaderboardFormatSchema,
-} from "../../../../domain/leaderboards/leaderboard.ts";
-import { standingsTable, stoppedCells } from "../../../../domain/leaderboards/standings.ts";
+} from "../../../../domain/evaluation/leaderboards/leaderboard.ts";
+import { standingsTable, stoppedCells } from "../../../../domain/evaluation/leaderboards/standings.ts";
 import type { Connection } from "../../context.ts";
 import { FileFormats } from "../../file-formats.ts";
 import { saveWhole } from "../../local-files.ts";

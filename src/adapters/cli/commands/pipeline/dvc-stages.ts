@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import type { PipelineStatus } from "../../../../domain/pipelines/staleness.ts";
+import type { PipelineStatus } from "../../../../domain/data/pipelines/staleness.ts";
 import type { DvcStage } from "./dvc-file.ts";
 
 interface Layout {

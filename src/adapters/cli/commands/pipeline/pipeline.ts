@@ -1,7 +1,7 @@
 import type { Command } from "commander";
+import type { PipelineListing } from "../../../../domain/data/pipelines/project-pipeline.ts";
+import type { PipelineResult } from "../../../../domain/data/pipelines/result.ts";
 import { TunesmithError } from "../../../../domain/errors.ts";
-import type { PipelineListing } from "../../../../domain/pipelines/project-pipeline.ts";
-import type { PipelineResult } from "../../../../domain/pipelines/result.ts";
 import type { Context } from "../../context.ts";
 import { followRun } from "../../runs/follow.ts";
 import { addCatalogueCommand, addRunCommands } from "../../runs/life-cycle.ts";

@@ -1,8 +1,8 @@
 import { randomInt } from "node:crypto";
 import { type Command, Option } from "commander";
 import { stringify } from "yaml";
+import type { Call, PipelineRow } from "../../../../domain/data/pipelines/row.ts";
 import { TunesmithError } from "../../../../domain/errors.ts";
-import type { Call, PipelineRow } from "../../../../domain/pipelines/row.ts";
 import { formatCost } from "../../../../domain/text/quantities.ts";
 import { wholeNumber } from "../../arguments.ts";
 import type { Context } from "../../context.ts";

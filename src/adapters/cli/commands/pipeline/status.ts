@@ -1,6 +1,6 @@
 import type { Command } from "commander";
+import type { PipelineStatus } from "../../../../domain/data/pipelines/staleness.ts";
 import { TunesmithError } from "../../../../domain/errors.ts";
-import type { PipelineStatus } from "../../../../domain/pipelines/staleness.ts";
 import { didYouMean } from "../../../../domain/text/nearest.ts";
 import type { Context } from "../../context.ts";
 import { CheckFailed } from "../../exit.ts";

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import type { Command } from "commander";
-import type { Contents } from "../../../../app/backup/back-up.ts";
-import type { OnStep } from "../../../../app/backup/parts.ts";
 import type { Config } from "../../../../app/config/config.ts";
+import type { Contents } from "../../../../app/operations/backup/back-up.ts";
+import type { OnStep } from "../../../../app/operations/backup/parts.ts";
 import { TunesmithError } from "../../../../domain/errors.ts";
 import { formatBytes } from "../../../../domain/text/quantities.ts";
 import { CONFIG_OVERRIDES } from "../../arguments.ts";

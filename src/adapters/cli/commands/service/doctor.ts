@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { Finding } from "../../../../app/doctor/finding.ts";
+import type { Finding } from "../../../../app/operations/doctor/finding.ts";
 import { CONFIG_OVERRIDES } from "../../arguments.ts";
 import type { Context } from "../../context.ts";
 import { CheckFailed } from "../../exit.ts";
@@ -13,7 +13,7 @@ export function addDoctorCommand(program: Command, context: Context): void {
     .argument(...CONFIG_OVERRIDES)
     .action(async (overrides: string[]) => {
       const { dataDir, config: file } = context.localOptions;
-      const { diagnose } = await import("../../../../app/doctor/doctor.ts");
+      const { diagnose } = await import("../../../../app/operations/doctor/doctor.ts");
       const { probesFor } = await import("../../../../app/composition/doctor.ts");
       const sources = { file, env: context.terminal.env, overrides };
       const findings = await diagnose(sources, dataDir, (config) => probesFor(config, dataDir));

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import type { ApiKey } from "../../../../domain/access/api-key.ts";
 import { TunesmithError } from "../../../../domain/errors.ts";
+import type { ApiKey } from "../../../../domain/operations/access/api-key.ts";
 import { collect } from "../../../../domain/page.ts";
 import type { Context } from "../../context.ts";
 import { table } from "../../table.ts";

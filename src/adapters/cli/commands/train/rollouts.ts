@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { type Message, textOf } from "../../../../domain/chat/message.ts";
 import { collect } from "../../../../domain/page.ts";
-import type { RolloutSample } from "../../../../domain/rl/rollout-sample.ts";
+import type { RolloutSample } from "../../../../domain/training/rl/rollout-sample.ts";
 import type { Context } from "../../context.ts";
 import { table } from "../../table.ts";
 

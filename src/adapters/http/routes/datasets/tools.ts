@@ -1,14 +1,14 @@
 import { z } from "zod";
-import type { DatasetReports } from "../../../../app/datasets/dataset-reports.ts";
-import type { Datasets } from "../../../../app/datasets/datasets.ts";
-import { derive } from "../../../../app/datasets/derive.ts";
-import { derivationSchema, deriveRequestSchema } from "../../../../domain/datasets/derivation.ts";
+import type { DatasetReports } from "../../../../app/data/datasets/dataset-reports.ts";
+import type { Datasets } from "../../../../app/data/datasets/datasets.ts";
+import { derive } from "../../../../app/data/datasets/derive.ts";
+import { derivationSchema, deriveRequestSchema } from "../../../../domain/data/datasets/derivation.ts";
 import {
   previewRequestSchema,
   previewSchema,
   reportRequestSchema,
   reportSchema,
-} from "../../../../domain/datasets/report.ts";
+} from "../../../../domain/data/datasets/report.ts";
 import type { Api } from "../../api.ts";
 import { hangUpSignal } from "../../hang-up.ts";
 

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { EvalResults } from "../../../../app/evaluation/results/eval-results.ts";
-import { agreementRequestSchema, agreementSchema } from "../../../../domain/evaluation/judging/agreement.ts";
+import { agreementRequestSchema, agreementSchema } from "../../../../domain/scoring/judging/agreement.ts";
 import type { Api } from "../../api.ts";
 
 export function agreementRoutes(api: Api, results: EvalResults): void {

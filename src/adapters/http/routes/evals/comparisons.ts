@@ -1,11 +1,11 @@
-import type { ComparisonPages } from "../../../../app/comparison/comparison-pages.ts";
-import type { Comparisons } from "../../../../app/comparison/comparisons.ts";
+import type { ComparisonPages } from "../../../../app/evaluation/comparison/comparison-pages.ts";
+import type { Comparisons } from "../../../../app/evaluation/comparison/comparisons.ts";
 import {
   comparisonSchema,
   flipQuerySchema,
   flipSchema,
   runPairSchema,
-} from "../../../../domain/comparison/comparison.ts";
+} from "../../../../domain/evaluation/comparison/comparison.ts";
 import { type Api, pageQuerySchema, pageSchema } from "../../api.ts";
 
 const tags = ["comparisons"];

@@ -1,14 +1,14 @@
 import { Readable } from "node:stream";
 import { z } from "zod";
+import type { ExportLeaderboard } from "../../../../app/evaluation/leaderboards/export-leaderboard.ts";
+import type { Leaderboards } from "../../../../app/evaluation/leaderboards/leaderboards.ts";
 import { EVAL_FORMATS } from "../../../../app/evaluation/results/export-formats.ts";
-import type { ExportLeaderboard } from "../../../../app/leaderboards/export-leaderboard.ts";
-import type { Leaderboards } from "../../../../app/leaderboards/leaderboards.ts";
 import {
   leaderboardFormatSchema,
   leaderboardSchema,
   leaderboardSummarySchema,
-} from "../../../../domain/leaderboards/leaderboard.ts";
-import { leaderboardSpecSchema } from "../../../../domain/leaderboards/leaderboard-spec.ts";
+} from "../../../../domain/evaluation/leaderboards/leaderboard.ts";
+import { leaderboardSpecSchema } from "../../../../domain/evaluation/leaderboards/leaderboard-spec.ts";
 import { type Api, pageQuerySchema, pageSchema } from "../../api.ts";
 import { problemSchema } from "../../problems.ts";
 

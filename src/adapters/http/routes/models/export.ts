@@ -1,7 +1,7 @@
 import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { type Pack, pack } from "tar-stream";
-import type { ExportModel } from "../../../../app/export/export-model.ts";
+import type { ExportModel } from "../../../../app/serving/export-model.ts";
 import { type ModelFile, modelExportSchema } from "../../../../domain/models/export.ts";
 import type { Api } from "../../api.ts";
 import { hangUpSignal } from "../../hang-up.ts";

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import type { CallPipeline } from "../../../../app/calls/call-pipeline.ts";
-import { usageSchema } from "../../../../domain/calls/usage.ts";
+import type { CallPipeline } from "../../../../app/models/calls/call-pipeline.ts";
+import { usageSchema } from "../../../../domain/models/calls/usage.ts";
 import { type Api, pageQuerySchema, pageSchema } from "../../api.ts";
 
 const filterShape = { run_id: z.string().min(1).optional(), model: z.string().min(1).optional() };

@@ -1,7 +1,7 @@
-import type { NamedPipelines } from "../../../../app/pipelines/named-pipelines.ts";
-import type { Staleness } from "../../../../app/pipelines/staleness/staleness.ts";
-import { pipelineListingSchema } from "../../../../domain/pipelines/project-pipeline.ts";
-import { pipelineStatusSchema } from "../../../../domain/pipelines/staleness.ts";
+import type { NamedPipelines } from "../../../../app/data/pipelines/named-pipelines.ts";
+import type { Staleness } from "../../../../app/data/pipelines/staleness/staleness.ts";
+import { pipelineListingSchema } from "../../../../domain/data/pipelines/project-pipeline.ts";
+import { pipelineStatusSchema } from "../../../../domain/data/pipelines/staleness.ts";
 import { type Api, pageQuerySchema, pageSchema } from "../../api.ts";
 
 const tags = ["pipelines"];

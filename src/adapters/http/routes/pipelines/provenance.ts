@@ -1,6 +1,6 @@
 import { z } from "zod";
-import type { Provenance } from "../../../../app/pipelines/provenance.ts";
-import { pipelineRowSchema, rowProvenanceSchema, rowStatusSchema } from "../../../../domain/pipelines/row.ts";
+import type { Provenance } from "../../../../app/data/pipelines/provenance.ts";
+import { pipelineRowSchema, rowProvenanceSchema, rowStatusSchema } from "../../../../domain/data/pipelines/row.ts";
 import { type Api, pageQuerySchema, pageSchema } from "../../api.ts";
 
 export function provenanceRoutes(api: Api, provenance: Provenance): void {

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import type { StoredRollouts } from "../../../../app/rl/stored-rollouts.ts";
-import { rolloutSampleSchema } from "../../../../domain/rl/rollout-sample.ts";
+import type { StoredRollouts } from "../../../../app/training/rl/stored-rollouts.ts";
+import { rolloutSampleSchema } from "../../../../domain/training/rl/rollout-sample.ts";
 import { type Api, pageQuerySchema, pageSchema } from "../../api.ts";
 
 export function rolloutRoutes(api: Api, rollouts: StoredRollouts): void {

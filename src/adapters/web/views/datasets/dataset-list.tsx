@@ -1,6 +1,6 @@
 import "./datasets.css";
 import type { VNode } from "preact";
-import type { Dataset } from "../../../../domain/datasets/dataset.ts";
+import type { Dataset } from "../../../../domain/data/datasets/dataset.ts";
 import { href } from "../../router.ts";
 import { Moment } from "../../ui/moment.tsx";
 import { Page } from "../../ui/page.tsx";

@@ -1,7 +1,7 @@
 import { Warnings } from "../../ui/warnings.tsx";
 import "./datasets.css";
 import type { VNode } from "preact";
-import type { Dataset } from "../../../../domain/datasets/dataset.ts";
+import type { Dataset } from "../../../../domain/data/datasets/dataset.ts";
 import { useResource } from "../../hooks/use-resource.ts";
 import { href, useRoute } from "../../router.ts";
 import { Loaded } from "../../ui/loaded.tsx";

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { Dataset } from "../../../../domain/datasets/dataset.ts";
+import type { Dataset } from "../../../../domain/data/datasets/dataset.ts";
 import { send } from "../../api.ts";
 import { navigate } from "../../router.ts";
 import { FormDialog } from "../../ui/form-dialog.tsx";

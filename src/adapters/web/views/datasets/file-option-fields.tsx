@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { FileOptions } from "../../../../domain/datasets/file-options.ts";
+import type { FileOptions } from "../../../../domain/data/datasets/file-options.ts";
 import { Field } from "../../ui/field.tsx";
 
 const ENCODINGS = {

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
-import type { Dataset, Origin } from "../../../../domain/datasets/dataset.ts";
-import type { LineageNode } from "../../../../domain/lineage/lineage.ts";
+import type { Dataset, Origin } from "../../../../domain/data/datasets/dataset.ts";
+import type { LineageNode } from "../../../../domain/operations/lineage.ts";
 import { withQuery } from "../../api.ts";
 import { useResource } from "../../hooks/use-resource.ts";
 import { href } from "../../router.ts";

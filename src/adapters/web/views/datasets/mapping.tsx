@@ -1,8 +1,8 @@
 import type { VNode } from "preact";
-import type { Columns } from "../../../../domain/datasets/columns.ts";
-import type { Dataset } from "../../../../domain/datasets/dataset.ts";
-import { likelyColumns } from "../../../../domain/datasets/likely-columns.ts";
-import { recognisedShape } from "../../../../domain/datasets/shape-names.ts";
+import type { Columns } from "../../../../domain/data/datasets/columns.ts";
+import type { Dataset } from "../../../../domain/data/datasets/dataset.ts";
+import { likelyColumns } from "../../../../domain/data/datasets/likely-columns.ts";
+import { recognisedShape } from "../../../../domain/data/datasets/shape-names.ts";
 import { type Route, setQuery } from "../../router.ts";
 import { Field } from "../../ui/field.tsx";
 

@@ -1,4 +1,4 @@
-import type { Dataset } from "../../../../domain/datasets/dataset.ts";
+import type { Dataset } from "../../../../domain/data/datasets/dataset.ts";
 
 export function refOf({ name, version }: Dataset): string {
   return `${name}@${version}`;

@@ -1,7 +1,7 @@
 import { Fragment, type VNode } from "preact";
 import type { Message } from "../../../../domain/chat/message.ts";
-import type { Dataset } from "../../../../domain/datasets/dataset.ts";
-import type { Call, RowProvenance } from "../../../../domain/pipelines/row.ts";
+import type { Dataset } from "../../../../domain/data/datasets/dataset.ts";
+import type { Call, RowProvenance } from "../../../../domain/data/pipelines/row.ts";
 import { useResource } from "../../hooks/use-resource.ts";
 import { href, useQuery } from "../../router.ts";
 import { Loaded } from "../../ui/loaded.tsx";

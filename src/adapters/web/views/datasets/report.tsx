@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
-import type { Finding } from "../../../../domain/datasets/findings.ts";
-import type { Report } from "../../../../domain/datasets/report.ts";
+import type { Finding } from "../../../../domain/data/datasets/findings.ts";
+import type { Report } from "../../../../domain/data/datasets/report.ts";
 import { count } from "../../../../domain/text/quantities.ts";
 import { useRoute } from "../../router.ts";
 import { Loaded } from "../../ui/loaded.tsx";

@@ -1,5 +1,5 @@
 import type { ComponentChildren, VNode } from "preact";
-import type { Dataset, DatasetRow } from "../../../../domain/datasets/dataset.ts";
+import type { Dataset, DatasetRow } from "../../../../domain/data/datasets/dataset.ts";
 import { href, useRoute } from "../../router.ts";
 import { PagedTable } from "../../ui/paged-table.tsx";
 import type { Column } from "../../ui/table.tsx";

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import type { Dataset } from "../../../../domain/datasets/dataset.ts";
+import type { Dataset } from "../../../../domain/data/datasets/dataset.ts";
 import { useQuery } from "../../router.ts";
 import { Field } from "../../ui/field.tsx";
 import { ModelNames } from "../../ui/model-names.tsx";

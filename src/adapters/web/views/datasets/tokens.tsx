@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { Preview } from "../../../../domain/datasets/report.ts";
+import type { Preview } from "../../../../domain/data/datasets/report.ts";
 import { ApiError } from "../../api.ts";
 import { useRoute } from "../../router.ts";
 import { Loaded } from "../../ui/loaded.tsx";

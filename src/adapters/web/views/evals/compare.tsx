@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
-import type { Comparison, RunPair } from "../../../../domain/comparison/comparison.ts";
-import { differenceTables } from "../../../../domain/comparison/tables.ts";
+import type { Comparison, RunPair } from "../../../../domain/evaluation/comparison/comparison.ts";
+import { differenceTables } from "../../../../domain/evaluation/comparison/tables.ts";
 import type { Page as List } from "../../../../domain/page.ts";
 import type { PairedTest } from "../../../../domain/statistics/paired.ts";
 import { type Unit, unitOf } from "../../../../domain/text/quantities.ts";

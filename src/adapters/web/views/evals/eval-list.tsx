@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { LeaderboardSummary } from "../../../../domain/leaderboards/leaderboard.ts";
+import type { LeaderboardSummary } from "../../../../domain/evaluation/leaderboards/leaderboard.ts";
 import { count, unitOf } from "../../../../domain/text/quantities.ts";
 import { intervalChart } from "../../../drawing/charts.ts";
 import { html, type Markup } from "../../../drawing/markup.ts";

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { Comparison, Flip } from "../../../../domain/comparison/comparison.ts";
+import type { Comparison, Flip } from "../../../../domain/evaluation/comparison/comparison.ts";
 import { withQuery } from "../../api.ts";
 import { useQuery } from "../../router.ts";
 import { Paged } from "../../ui/paged.tsx";

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useEffect } from "preact/hooks";
-import type { Cell, Leaderboard } from "../../../../domain/leaderboards/leaderboard.ts";
-import { cellsOf, standingsOf } from "../../../../domain/leaderboards/standings.ts";
+import type { Cell, Leaderboard } from "../../../../domain/evaluation/leaderboards/leaderboard.ts";
+import { cellsOf, standingsOf } from "../../../../domain/evaluation/leaderboards/standings.ts";
 import { html } from "../../../drawing/markup.ts";
 import { TEST_NOTE } from "../../../scorecards/differences.ts";
 import { breakdowns, INTERVAL_NOTE, usageTable } from "../../../scorecards/scores.ts";

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { RunPair } from "../../../../domain/comparison/comparison.ts";
+import type { RunPair } from "../../../../domain/evaluation/comparison/comparison.ts";
 import { navigate } from "../../router.ts";
 import { Field } from "../../ui/field.tsx";
 import { type EvalRun, tasksOf } from "./eval-runs.ts";

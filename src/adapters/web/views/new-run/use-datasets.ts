@@ -1,4 +1,4 @@
-import type { Dataset } from "../../../../domain/datasets/dataset.ts";
+import type { Dataset } from "../../../../domain/data/datasets/dataset.ts";
 import type { Page } from "../../../../domain/page.ts";
 import { useResource } from "../../hooks/use-resource.ts";
 

@@ -5,7 +5,7 @@ import testRows from "../../../../../examples/tickets/tickets-test.csv";
 import trainRows from "../../../../../examples/tickets/tickets-train.csv";
 import trainSpec from "../../../../../examples/tickets/train.yaml";
 import tinyTrainSpec from "../../../../../examples/tickets/train-tiny.yaml";
-import type { Dataset } from "../../../../domain/datasets/dataset.ts";
+import type { Dataset } from "../../../../domain/data/datasets/dataset.ts";
 import type { Run } from "../../../../domain/runs/run.ts";
 import { send, withQuery } from "../../api.ts";
 

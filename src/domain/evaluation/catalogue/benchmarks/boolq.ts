@@ -1,4 +1,4 @@
-import { cellText, findCell, lineError } from "../../../datasets/row.ts";
+import { cellText, findCell, lineError } from "../../../data/datasets/row.ts";
 import type { EvalDefinition } from "../definition.ts";
 import { choiceSettings, lettered } from "./multiple-choice.ts";
 

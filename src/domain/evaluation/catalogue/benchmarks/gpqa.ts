@@ -1,4 +1,4 @@
-import { cellText, findCell } from "../../../datasets/row.ts";
+import { cellText, findCell } from "../../../data/datasets/row.ts";
 import type { EvalDefinition } from "../definition.ts";
 import { choiceSettings, shuffled } from "./multiple-choice.ts";
 

@@ -1,4 +1,4 @@
-import { cellText, lineError } from "../../../datasets/row.ts";
+import { cellText, lineError } from "../../../data/datasets/row.ts";
 import type { EvalDefinition } from "../definition.ts";
 
 /** Cobbe et al. (2021). Its `answer` is a worked solution, with the number after "####". */

@@ -1,4 +1,4 @@
-import { lineError, type RowValues, type SourceRow } from "../../../datasets/row.ts";
+import { lineError, type RowValues, type SourceRow } from "../../../data/datasets/row.ts";
 import type { Pcg64 } from "../../../random/pcg64.ts";
 import type { EvalSettings } from "../definition.ts";
 

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { cellOf, cellText, findCell, lineError, type SourceRow } from "../../../datasets/row.ts";
+import { cellOf, cellText, findCell, lineError, type SourceRow } from "../../../data/datasets/row.ts";
 import type { EvalDefinition } from "../definition.ts";
 import { choiceSettings, listIn, shuffled } from "./multiple-choice.ts";
 

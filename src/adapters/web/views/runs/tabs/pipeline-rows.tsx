@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import type { Message } from "../../../../../domain/chat/message.ts";
-import type { PipelineRow, RowStatus } from "../../../../../domain/pipelines/row.ts";
+import type { PipelineRow, RowStatus } from "../../../../../domain/data/pipelines/row.ts";
 import type { Run } from "../../../../../domain/runs/run.ts";
 import { withQuery } from "../../../api.ts";
 import { useRoute } from "../../../router.ts";

@@ -1,8 +1,8 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { Message } from "../../../../../domain/chat/message.ts";
-import type { RolloutSample } from "../../../../../domain/rl/rollout-sample.ts";
 import type { Run } from "../../../../../domain/runs/run.ts";
+import type { RolloutSample } from "../../../../../domain/training/rl/rollout-sample.ts";
 import { useQuery } from "../../../router.ts";
 import { Field } from "../../../ui/field.tsx";
 import { Messages } from "../../../ui/messages.tsx";

@@ -1,0 +1,237 @@
+import { balancedCounts } from "../../../domain/data/datasets/balance.ts";
+import { canonicalJson, comparable } from "../../../domain/data/datasets/comparable.ts";
+import { cellAt, describeFailure, holds } from "../../../domain/data/datasets/condition.ts";
+import { pinnedRef, rowIds } from "../../../domain/data/datasets/dataset.ts";
+import type { Derivation, DeriveRequest, StepCount } from "../../../domain/data/datasets/derivation.ts";
+import type { Step } from "../../../domain/data/datasets/recipe.ts";
+import { findColumn, type SourceRow } from "../../../domain/data/datasets/row.ts";
+import {
+  REPLY_COLUMNS,
+  selectColumns,
+  stripReasoning,
+  thinkObjection,
+} from "../../../domain/data/datasets/row-edits.ts";
+import { rowsToHoldOut, splitRows } from "../../../domain/data/datasets/split.ts";
+import { TunesmithError } from "../../../domain/errors.ts";
+import { Pcg64 } from "../../../domain/random/pcg64.ts";
+import { didYouMean } from "../../../domain/text/nearest.ts";
+import type { Datasets } from "./datasets.ts";
+import { fingerprint } from "./fingerprint.ts";
+import { type RowRef, readRows, type Source } from "./row-pool.ts";
+import { readSplitKeys } from "./split-keys.ts";
+
+/** Steps that drop rows for what they hold. A mix is balanced after the last, which would otherwise tip it. */
+const FILTERS: readonly Step["type"][] = ["filter", "dedupe", "think"];
+
+/** Follows a recipe on row ids, and reads the rows themselves only to judge them and to store the result. */
+export async function derive(datasets: Datasets, request: DeriveRequest, signal?: AbortSignal): Promise<Derivation> {
+  const { name, dry_run, ...recipe } = request;
+  const weights = recipe.sources.flatMap(({ weight }) => weight ?? []);
+  if (weights.length > 0 && weights.length < recipe.sources.length) {
+    throw new TunesmithError("invalid_request", "sources: give every source a weight, or none.");
+  }
+  const counts: StepCount[] = [];
+  const setting = { datasets, counts, seed: recipe.seed, signal };
+  const parts: Pool[] = [];
+  const pinned: typeof recipe.sources = [];
+  for (const written of recipe.sources) {
+    const dataset = await datasets.get(written.dataset);
+    const source: Source = { dataset, columns: dataset.columns, edits: [] };
+    const refs = rowIds(dataset).map((id) => ({ source, id }));
+    const part = new Pool([source], refs, setting, pinnedRef(dataset));
+    await part.run(written.steps);
+    parts.push(part);
+    pinned.push({ ...written, dataset: pinnedRef(dataset) });
+  }
+
+  const mix = new Pool(
+    parts.flatMap(({ sources }) => sources),
+    parts.flatMap(({ refs }) => refs),
+    setting,
+  );
+  const filtered = recipe.steps.findLastIndex(({ type }) => FILTERS.includes(type)) + 1;
+  await mix.run(recipe.steps.slice(0, filtered));
+  if (weights.length > 0) mix.balance(weights);
+  await mix.run(recipe.steps.slice(filtered));
+
+  const sources = mix.sources.map((source) => ({
+    dataset: pinnedRef(source.dataset),
+    available: source.dataset.rows,
+    used: mix.refsOf(source).length,
+  }));
+  const outcome = { rows: mix.refs.length, sources, steps: counts };
+  if (dry_run) return { dataset: null, ...outcome };
+  if (outcome.rows === 0) {
+    const last = counts.findLast(({ rows_in, rows_out }) => rows_in > 0 && rows_out === 0);
+    const advice = "A dry run shows what each step drops, and why.";
+    throw new TunesmithError("invalid_data", `No row is left after the ${last?.type} step. ${advice}`);
+  }
+  const origin = { type: "derived", ...recipe, sources: pinned } as const;
+  return { dataset: await datasets.save({ name, origin, rows: mix.rows() }), ...outcome };
+}
+
+interface Setting {
+  readonly datasets: Datasets;
+  readonly counts: StepCount[];
+  readonly seed: number;
+  readonly signal: AbortSignal | undefined;
+}
+
+type Dropped = StepCount["dropped"];
+
+/** The rows of one source or of all, as the steps so far have left them. */
+class Pool {
+  constructor(
+    readonly sources: readonly Source[],
+    public refs: readonly RowRef[],
+    private readonly setting: Setting,
+    private readonly label: string | null = null,
+  ) {}
+
+  async run(steps: readonly Step[]): Promise<void> {
+    for (const step of steps) {
+      const before = this.refs.length;
+      if (step.type === "split") await this.split(step);
+      else this.record(step.type, before, await this.apply(step));
+    }
+  }
+
+  /** Samples each source down to its weight, and shuffles, so that a later `take` keeps the proportions too. */
+  balance(weights: readonly number[]): void {
+    const before = this.refs.length;
+    const random = new Pcg64(this.setting.seed);
+    const groups = this.sources.map((source) => this.refsOf(source));
+    const sizes = groups.map(({ length }) => length);
+    const quotas = balancedCounts(sizes, weights);
+    const chosen = groups.flatMap((refs, i) => random.shuffle(refs).slice(0, quotas[i]));
+    this.record("balance", before, this.keep(random.shuffle(chosen), "over its source's share"));
+  }
+
+  refsOf(source: Source): RowRef[] {
+    return this.refs.filter((ref) => ref.source === source);
+  }
+
+  /** Numbered afresh, as they would be in a JSONL export. */
+  async *rows(): AsyncGenerator<SourceRow> {
+    let line = 0;
+    for await (const [, { values }] of this.read()) yield { line: ++line, values };
+  }
+
+  private async apply(step: Exclude<Step, { type: "split" }>): Promise<Dropped> {
+    const { seed } = this.setting;
+    switch (step.type) {
+      case "shuffle":
+        this.refs = new Pcg64(seed).shuffle(this.refs);
+        return {};
+      case "take":
+        return this.keep(this.refs.slice(0, step.count), `after the first ${step.count}`);
+      case "skip":
+        return this.keep(this.refs.slice(step.count), `among the first ${step.count}`);
+      case "select":
+        this.need(step.type, step.columns);
+        for (const source of this.sources) {
+          source.edits.push((row) => selectColumns(row, step.columns));
+          source.columns = step.columns.filter((name) => findColumn(name, source.columns));
+        }
+        return this.sift(({ values }) => (Object.keys(values).length > 0 ? undefined : "has none of the columns"));
+      case "filter": {
+        const paths = step.where.map(({ column }) => column);
+        this.need(step.type, paths, { nested: true });
+        return this.sift(({ values }) => {
+          const failed = step.where.find((condition) => !holds(condition, values));
+          return failed && describeFailure(failed, values);
+        });
+      }
+      case "dedupe":
+        this.need(step.type, step.columns ?? [], { nested: true });
+        return this.sift(repeatFinder(step));
+      case "think": {
+        const columns = step.columns ?? REPLY_COLUMNS;
+        if (step.columns) this.need(step.type, columns);
+        else if (!columns.some((column) => findColumn(column, this.columns()))) {
+          throw this.unknownColumn(step.type, "the rows are not chats. Name the `columns` that hold replies.");
+        }
+        const dropped = await this.sift((row) => thinkObjection(row, step.policy, columns));
+        if (step.policy !== "strip") return dropped;
+        for (const { edits } of this.sources) edits.push((row) => stripReasoning(row, columns));
+        return dropped;
+      }
+    }
+  }
+
+  private async split({ test_size, keep, columns: named, group_by }: Extract<Step, { type: "split" }>): Promise<void> {
+    const { datasets, seed, signal, counts } = this.setting;
+    this.need("split", [named?.input ?? [], named?.target ?? [], group_by ?? []].flat());
+    const { columns, keys } = await readSplitKeys(datasets, this.refs, { columns: named, groupBy: group_by, signal });
+    const parts = splitRows(this.refs, test_size, seed, keys);
+    if (keep === "train" && test_size >= this.refs.length && this.refs.length > 0) {
+      const fault = `holding out ${test_size} of ${this.refs.length} rows leaves none to train on.`;
+      throw new TunesmithError("invalid_request", `split: ${fault} Lower test_size, or give a share such as 0.1.`);
+    }
+    if (parts.train.length === 0 && rowsToHoldOut(test_size, this.refs.length) < this.refs.length) {
+      const advice = "Name the question's column under `columns`, or group by another column.";
+      throw new TunesmithError("invalid_request", `split: all the rows share a question or a group. ${advice}`);
+    }
+    const rows_in = this.refs.length;
+    const dropped = this.keep(parts[keep], "in the other part");
+    counts.push({ type: "split", source: this.label, rows_in, rows_out: this.refs.length, dropped, columns });
+  }
+
+  private keep(refs: readonly RowRef[], reason: string): Dropped {
+    const lost = this.refs.length - refs.length;
+    this.refs = refs;
+    return lost > 0 ? { [reason]: lost } : {};
+  }
+
+  /** Drops each row for which there is a reason. */
+  private async sift(reasonToDrop: (row: SourceRow) => string | undefined): Promise<Dropped> {
+    const kept: RowRef[] = [];
+    const dropped: Dropped = {};
+    for await (const [ref, row] of this.read()) {
+      const reason = reasonToDrop(row);
+      if (reason === undefined) kept.push(ref);
+      else dropped[reason] = (dropped[reason] ?? 0) + 1;
+    }
+    this.refs = kept;
+    return dropped;
+  }
+
+  private read(): AsyncGenerator<[RowRef, SourceRow]> {
+    return readRows(this.setting.datasets, this.refs, this.setting.signal);
+  }
+
+  private record(type: string, before: number, dropped: Dropped): void {
+    this.setting.counts.push({ type, source: this.label, rows_in: before, rows_out: this.refs.length, dropped });
+  }
+
+  private columns(): string[] {
+    return [...new Set(this.sources.flatMap(({ columns }) => columns))];
+  }
+
+  /** A mistyped column would quietly drop every row, or none. */
+  private need(step: string, names: readonly string[], { nested = false } = {}): void {
+    const columns = this.columns();
+    for (const name of names) {
+      const [head = name] = nested ? name.split(".") : [];
+      if (findColumn(name, columns) ?? findColumn(head, columns)) continue;
+      throw this.unknownColumn(step, `there is no column "${name}".${didYouMean(name, columns)}`);
+    }
+  }
+
+  private unknownColumn(step: string, problem: string): TunesmithError {
+    return new TunesmithError("invalid_request", `${step}: ${problem} The rows have: ${this.columns().join(", ")}.`);
+  }
+}
+
+/** A row that has none of the columns repeats nothing: in a mix, it comes from a source of another shape. */
+function repeatFinder({ columns, exact }: Extract<Step, { type: "dedupe" }>): (row: SourceRow) => string | undefined {
+  const seen = new Set<string>();
+  return ({ values }) => {
+    const cells = columns?.map((column) => cellAt(values, column));
+    if (cells?.every((cell) => cell === undefined)) return undefined;
+    const key = fingerprint(canonicalJson(cells ?? values, exact ? String : comparable));
+    if (seen.has(key)) return "repeats an earlier row";
+    seen.add(key);
+    return undefined;
+  };
+}

@@ -1,0 +1,36 @@
+import { inject, injectable } from "inversify";
+import { type Dataset, MAX_COLUMNS } from "../../../domain/data/datasets/dataset.ts";
+import type { RowValues } from "../../../domain/data/datasets/row.ts";
+import type { ExportFormat } from "../../../domain/data/datasets/transfer.ts";
+import { TunesmithError } from "../../../domain/errors.ts";
+import { paged } from "../../../domain/page.ts";
+import type { DatasetWriter } from "../../../ports/dataset-writer.ts";
+import { withPauses } from "../../concurrency/event-loop.ts";
+import { TOKENS } from "../../tokens.ts";
+import { Datasets } from "./datasets.ts";
+
+/** A row may be megabytes, so a full page of them would not do. */
+const PAGE_ROWS = 64;
+
+@injectable()
+export class ExportDataset {
+  constructor(
+    @inject(TOKENS.datasetWriter) private readonly writer: DatasetWriter,
+    @inject(Datasets) private readonly datasets: Datasets,
+  ) {}
+
+  async run(ref: string, format: ExportFormat): Promise<{ dataset: Dataset; bytes: AsyncIterable<Uint8Array> }> {
+    const dataset = await this.datasets.get(ref);
+    // Only version 0.1.0 could store such a dataset.
+    if (format !== "jsonl" && dataset.columns.length > MAX_COLUMNS) {
+      const fault = `${dataset.name} has ${dataset.columns.length} columns, and the limit for a table is ${MAX_COLUMNS}.`;
+      throw new TunesmithError("too_large", `${fault} Export it as jsonl.`);
+    }
+    return { dataset, bytes: this.writer.write({ columns: dataset.columns, rows: () => this.rows(dataset) }, format) };
+  }
+
+  private async *rows(dataset: Dataset): AsyncGenerator<RowValues> {
+    const rows = paged(({ cursor }) => this.datasets.rows(dataset, { cursor, limit: PAGE_ROWS }));
+    for await (const { values } of withPauses(rows)) yield values;
+  }
+}

@@ -1,0 +1,60 @@
+import { type Message, textOf } from "../../../domain/chat/message.ts";
+import { turnsCell } from "../../../domain/data/datasets/chat-cells.ts";
+import type { Columns } from "../../../domain/data/datasets/columns.ts";
+import { comparable, questionsIn } from "../../../domain/data/datasets/comparable.ts";
+import { likelyColumns } from "../../../domain/data/datasets/likely-columns.ts";
+import { findCell, findColumn, type SourceRow, textOfCell } from "../../../domain/data/datasets/row.ts";
+import { recognisedChat } from "../../../domain/data/datasets/shapes.ts";
+import type { SplitKeys } from "../../../domain/data/datasets/split.ts";
+import { unlessInvalid } from "../../../domain/errors.ts";
+import { collect } from "../../../domain/page.ts";
+import type { Datasets } from "./datasets.ts";
+import { fingerprint } from "./fingerprint.ts";
+import type { RowRef, Source } from "./row-pool.ts";
+import { readRows } from "./row-pool.ts";
+
+const SAMPLE_ROWS = 100;
+
+/** What a split compares of a row and its chat. A row whose `groupBy` cell is blank is in no group. */
+export function splitKeysOf(row: SourceRow, chat: readonly Message[], groupBy: string | undefined): SplitKeys {
+  const group = groupBy && comparable(textOfCell(findCell(row.values, groupBy)));
+  const reply = chat.at(-1);
+  return {
+    questions: questionsIn(chat).map(fingerprint),
+    system: chat[0]?.role === "system" ? fingerprint(`system: ${comparable(textOf(chat[0]))}`) : undefined,
+    group: group ? fingerprint(group) : undefined,
+    label: reply?.role === "assistant" ? fingerprint(comparable(textOf(reply))) : undefined,
+  };
+}
+
+/**
+ * The keys of rows that no spec describes. A row in a known shape is read as its chat, and any other by `columns`, or
+ * else by the likeliest columns of its source. Returns the columns too, of the first source that needed any.
+ */
+export async function readSplitKeys(
+  datasets: Datasets,
+  refs: readonly RowRef[],
+  { columns, groupBy, signal }: { columns?: Columns; groupBy?: string; signal?: AbortSignal },
+): Promise<{ keys: SplitKeys[]; columns: Columns | undefined }> {
+  const bySource = new Map<Source, Columns | undefined>();
+  for (const source of new Set(refs.map((ref) => ref.source))) {
+    const some = refs.filter((ref) => ref.source === source).slice(0, SAMPLE_ROWS);
+    const sample = (await collect(readRows(datasets, some, signal))).map(([, { values }]) => values);
+    const isNamed = columns && findColumn(columns.input, source.columns);
+    const { input, target } = isNamed ? columns : likelyColumns(source.columns, sample);
+    bySource.set(source, input === undefined ? undefined : { input, target });
+  }
+  const keys: SplitKeys[] = [];
+  for await (const [{ source }, row] of readRows(datasets, refs, signal)) {
+    // A split loses no row. One that cannot be read as a chat asks nothing, and `data check` reports it.
+    const chat = unlessInvalid(() => chatOf(row, bySource.get(source))) ?? [];
+    keys.push(splitKeysOf(row, chat, groupBy));
+  }
+  return { keys, columns: [...bySource.values()].find(Boolean) };
+}
+
+function chatOf(row: SourceRow, columns: Columns | undefined): Message[] {
+  if (!columns) return recognisedChat(row);
+  const reply = columns.target === undefined ? "" : textOfCell(findCell(row.values, columns.target));
+  return [...turnsCell(row, columns.input, "user"), { role: "assistant", content: reply }];
+}

@@ -1,0 +1,205 @@
+import pLimit, { type LimitFunction } from "p-limit";
+import type { Message } from "../../../../domain/chat/message.ts";
+import { extractThinking, hasThinkTag } from "../../../../domain/chat/think-tags.ts";
+import type { ModelInput } from "../../../../domain/data/pipelines/inputs.ts";
+import type { StoredPipeline } from "../../../../domain/data/pipelines/pipeline-spec.ts";
+import type { Call } from "../../../../domain/data/pipelines/row.ts";
+import { type Answer, type AskOptions, rowFailure } from "../../../../domain/data/pipelines/steps/step.ts";
+import { flawOf, servesLimit } from "../../../../domain/data/pipelines/takes.ts";
+import { generationOf, overlay, withSystemPrompt } from "../../../../domain/models/chat-defaults.ts";
+import type { PinnedChat } from "../../../../domain/models/pinned-model.ts";
+import type { ChatModel, ChatReply, ChatRequest } from "../../../../ports/chat-model.ts";
+import type { CachedReply } from "../../../../ports/reply-cache.ts";
+import { Outage } from "../../../models/calls/outage.ts";
+import type { RunView } from "../../../runs/run-context.ts";
+import type { Toolbox } from "../../../runs/run-kind.ts";
+import { digest } from "../digest.ts";
+import { type KeptReply, takeEntry } from "../workspace.ts";
+
+/** Where a row stands in the retrying of failed rows. */
+export interface Pass {
+  /** 0, and one more for each retry of the run's failed rows. */
+  readonly number: number;
+  /** The seed of the reply that the row failed on before, if it did. */
+  readonly spoiled?: number;
+}
+
+/** The terms of one row's way through one step. */
+export interface Errand {
+  readonly pass: Pass;
+  readonly signal: AbortSignal;
+  /** Durable once resolved. */
+  readonly keepReply: (reply: CachedReply) => Promise<void>;
+  readonly onReply?: (call: Call) => void;
+}
+
+export interface Asker extends Errand {
+  readonly step: string;
+  readonly row: string;
+  /** The row's calls so far, which the new one joins. */
+  readonly calls: Call[];
+}
+
+interface OpenModel {
+  readonly chat: ChatModel;
+  readonly pinned: PinnedChat;
+  readonly input: ModelInput;
+  /** Whose replies can stand for this model's. */
+  readonly identity: unknown;
+  readonly outage: Outage;
+}
+
+/**
+ * Makes a run's calls, and stores each reply before anything uses it. Recovery, retries and reruns all go through every
+ * row again, and ask only what has no good reply yet.
+ */
+export class Caller {
+  private readonly models = new Map<string, OpenModel>();
+  private readonly limit: LimitFunction;
+
+  constructor(
+    private readonly spec: StoredPipeline,
+    private readonly run: RunView,
+    private readonly tools: Toolbox,
+    /** A provider has begun to fail. */
+    private readonly onDelay?: () => void,
+  ) {
+    this.limit = pLimit(spec.concurrency);
+  }
+
+  /** If a model cannot be opened, none stays open. */
+  async open(): Promise<void> {
+    try {
+      await this.openModels();
+    } catch (error) {
+      await this.close();
+      throw error;
+    }
+  }
+
+  private async openModels(): Promise<void> {
+    const { spec, run, tools } = this;
+    for (const [name, input] of Object.entries(spec.inputs.models)) {
+      const pinned = await run.model(name);
+      const identity = (spec.cache && tools.chats.lastingIdentity(pinned)) || [run.id, input.resolved];
+      // The call pipeline's cache would hand back cut-off replies, and miss whole ones once max_tokens is raised.
+      const chat = await tools.chats.open(
+        name,
+        pinned,
+        { runId: run.id, maxCost: spec.max_cost, cache: false },
+        run.fetching,
+      );
+      this.models.set(name, { chat, pinned, input, identity, outage: new Outage(this.onDelay) });
+    }
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(Array.from(this.models.values(), ({ chat }) => chat.close()));
+  }
+
+  /** Why calls are waiting, if they are. */
+  get delay(): string | undefined {
+    return [...this.models.values()].find(({ outage }) => outage.reason)?.outage.reason;
+  }
+
+  async ask(asker: Asker, name: string, asked: readonly Message[], options: AskOptions = {}): Promise<Answer> {
+    const model = this.models.get(name);
+    if (!model) throw new Error(`${asker.step} asked the model "${name}", which it does not list among its models.`);
+    const { defaults } = model.pinned;
+    const messages = withSystemPrompt(asked, defaults);
+    const generation = overlay(generationOf(defaults), options.generation);
+    const { max_tokens: _, ...sampling } = generation;
+    const call = unanswered(asker, { name, model, messages, settings: generation, run: this.run.id });
+    const repeat = asker.calls.filter((earlier) => isSameQuestion(earlier, call)).length;
+    // Before any wait, so that the order of a row's calls does not depend on timing.
+    asker.calls.push(call);
+
+    const draw = [this.spec.seed, asker.row, messages, repeat];
+    const key = digest([model.identity, draw, sampling, JSON.stringify(options.schema)]);
+    const request = { messages, generation, schema: options.schema };
+    const take = await this.limit(() => this.take(model, key, request, { draw, call, asker }));
+    Object.assign(call, answered(take, sampling));
+    asker.onReply?.(call);
+    const flaw = flawOf(take);
+    if (flaw !== undefined) throw rowFailure(`The reply of ${name} ${flaw}`);
+    return { text: take.text, reasoning: take.reasoning, json: take.json };
+  }
+
+  private async take(
+    { chat, outage }: OpenModel,
+    key: string,
+    request: ChatRequest,
+    { draw, call, asker }: { draw: unknown; call: Call; asker: Asker },
+  ): Promise<KeptReply> {
+    const { run, tools } = this;
+    const { pass, signal } = asker;
+    signal.throwIfAborted();
+    const maxTokens = request.generation?.max_tokens;
+    const takes = await tools.workspace.takes(key, run.id);
+    const own = takes.findLast((take) => take.run === run.id && take.pass === pass.number);
+    const good = takes.findLast((take) => servesLimit(take, maxTokens));
+    const kept = own ?? (good?.seed === pass.spoiled ? undefined : good);
+    if (kept) return kept;
+
+    // A take that only its token limit spoiled leaves the seed as it was, so the row is what a first run would give.
+    const tries = takes.filter((take) => take.maxTokens === maxTokens || servesLimit(take, maxTokens)).length;
+    const seed = Number.parseInt(digest([draw, tries]).slice(0, 7), 16);
+    call.settings.seed = seed;
+    const reply = await chat.chat({ ...request, seed }, { signal, ...outage.listeners }).catch((error) => {
+      throw rowFailure(outage.excuse(error));
+    });
+    outage.answered();
+    const take = { ...withoutThinkTags(reply), maxTokens, seed, run: run.id, pass: pass.number };
+    await asker.keepReply(takeEntry(key, takes.length, take));
+    return take;
+  }
+}
+
+interface Question {
+  readonly name: string;
+  readonly model: OpenModel;
+  readonly messages: readonly Message[];
+  readonly settings: AskOptions["generation"];
+  readonly run: string;
+}
+
+function unanswered({ step, row }: Asker, { name, model, messages, settings, run }: Question): Call {
+  return {
+    step,
+    row,
+    model: name,
+    resolved_model: model.input.resolved,
+    prompt_version: model.input.prompt_version,
+    messages: messages.map((message) => ({ ...message })),
+    settings: { ...settings, seed: 0 },
+    reply: null,
+    reasoning: null,
+    finish_reason: null,
+    usage: null,
+    cost: null,
+    run,
+  };
+}
+
+function answered(take: KeptReply, sampling: AskOptions["generation"]): Partial<Call> {
+  return {
+    settings: { ...sampling, max_tokens: take.maxTokens, seed: take.seed },
+    reply: take.text,
+    reasoning: take.reasoning ?? null,
+    finish_reason: take.finishReason,
+    usage: take.usage && { input_tokens: take.usage.inputTokens, output_tokens: take.usage.outputTokens },
+    cost: take.cost,
+    run: take.run,
+  };
+}
+
+function isSameQuestion(a: Call, b: Call): boolean {
+  const sameEnds = a.row === b.row && a.resolved_model === b.resolved_model;
+  return sameEnds && JSON.stringify(a.messages) === JSON.stringify(b.messages);
+}
+
+/** Some providers leave the reasoning in the text, between tags. */
+function withoutThinkTags(reply: ChatReply): ChatReply {
+  const { thinking, text } = hasThinkTag(reply.text) ? extractThinking(reply.text) : { thinking: "", text: reply.text };
+  return { ...reply, text: text.trim(), reasoning: reply.reasoning || thinking || undefined };
+}

@@ -1,0 +1,80 @@
+import type { RowValues } from "../../../../domain/data/datasets/row.ts";
+import type { StoredPipeline } from "../../../../domain/data/pipelines/pipeline-spec.ts";
+import type { FlowingRow } from "../../../../domain/data/pipelines/row.ts";
+import { selectRows } from "../../../../domain/runs/spec.ts";
+import type { Toolbox } from "../../../runs/run-kind.ts";
+import { digest } from "../digest.ts";
+
+interface SourceItem {
+  /** What makes it the same row in another run. */
+  readonly identity: unknown;
+  readonly source: string;
+  readonly values: RowValues;
+}
+
+interface Origin {
+  readonly size: number;
+  readonly columns: readonly string[];
+  items(positions: readonly number[]): AsyncIterable<SourceItem> | Iterable<SourceItem>;
+}
+
+export interface OpenSource {
+  readonly size: number;
+  /** How many rows `limit` leaves. */
+  readonly taken: number;
+  readonly columns: readonly string[];
+  rows(): AsyncIterable<FlowingRow>;
+}
+
+export async function openSource(spec: StoredPipeline, tools: Toolbox): Promise<OpenSource> {
+  const { size, columns, items } = await originOf(spec, tools);
+  const positions = selectRows(size, spec);
+  return { size, columns, taken: positions.length, rows: () => identified(items(positions)) };
+}
+
+async function originOf({ source, inputs }: StoredPipeline, { datasets, workspace }: Toolbox): Promise<Origin> {
+  if (inputs.dataset !== null) {
+    const dataset = await datasets.get(inputs.dataset);
+    return {
+      size: dataset.rows,
+      columns: dataset.columns,
+      async *items(positions) {
+        for await (const { line, values } of datasets.scan(dataset, positions)) {
+          yield { identity: values, source: `${inputs.dataset} line ${line}`, values };
+        }
+      },
+    };
+  }
+  if (source.rows) {
+    const items = source.rows.map((values, at) => ({ identity: values, source: `source.rows[${at}]`, values }));
+    const columns = [...new Set(source.rows.flatMap(Object.keys))];
+    return { size: items.length, columns, items: (positions) => pick(items, positions) };
+  }
+  const documents = Object.entries(inputs.documents);
+  return {
+    size: documents.length,
+    columns: ["path", "text"],
+    async *items(positions) {
+      for (const [path, hash] of pick(documents, positions)) {
+        yield { identity: path, source: path, values: { path, text: await workspace.documents.kept(path, hash) } };
+      }
+    },
+  };
+}
+
+function pick<T>(items: readonly T[], positions: readonly number[]): T[] {
+  return positions.flatMap((at) => items.slice(at, at + 1));
+}
+
+async function* identified(items: ReturnType<Origin["items"]>): AsyncGenerator<FlowingRow> {
+  const copies = new Map<string, number>();
+  for await (const { identity, source, values } of items) {
+    const hash = digest(identity);
+    const copy = copies.get(hash) ?? 0;
+    copies.set(hash, copy + 1);
+    const id = copy === 0 ? hash : `${hash}-${copy}`;
+    const row = { id, parent: null, source, status: "written", step: null, reason: null, values } as const;
+    const isEmptyDocument = identity === source && values.text === "";
+    yield { ...row, calls: [], ...(isEmptyDocument && { status: "filtered", step: "source", reason: "It is empty." }) };
+  }
+}

@@ -1,0 +1,78 @@
+import { parseDatasetRef, pinnedRef } from "../../../domain/data/datasets/dataset.ts";
+import type { ModelInput, PipelineInputs } from "../../../domain/data/pipelines/inputs.ts";
+import type { PipelineSpec } from "../../../domain/data/pipelines/pipeline-spec.ts";
+import { embeddersOf, modelsOf } from "../../../domain/data/pipelines/steps/steps.ts";
+import { generationOf } from "../../../domain/models/chat-defaults.ts";
+import type { PinnedEmbedder } from "../../../domain/models/embeddings/embedding-model.ts";
+import { isChatOnly, type PinnedChat, type PinnedModels } from "../../../domain/models/pinned-model.ts";
+import { promptRef } from "../../../domain/models/prompts/prompt.ts";
+import { describeSteering } from "../../../domain/models/steering.ts";
+import type { Embeddings } from "../../models/embeddings/embeddings.ts";
+import type { Models } from "../../models/models.ts";
+import type { Datasets } from "../datasets/datasets.ts";
+import type { Retrieval } from "../retrieval/retrieval.ts";
+import { digest } from "./digest.ts";
+import type { Document, Documents } from "./documents.ts";
+
+interface InputTools {
+  readonly models: Models;
+  readonly datasets: Datasets;
+  readonly embeddings: Embeddings;
+  readonly retrieval: Retrieval;
+  readonly workspace: { readonly documents: Documents };
+}
+
+export interface CurrentInputs {
+  readonly inputs: PipelineInputs;
+  readonly models: PinnedModels;
+}
+
+/** What a run of this spec would depend on if it started now. It stores nothing. */
+export async function currentInputs(
+  { source, steps, seed, module }: PipelineSpec,
+  { models, datasets, embeddings, retrieval, workspace }: InputTools,
+  onDocument?: (document: Document) => Promise<void>,
+): Promise<CurrentInputs> {
+  const pinned: [string, PinnedChat][] = [];
+  for (const name of modelsOf(steps)) pinned.push([name, await models.pin(name)]);
+  const documents: Record<string, string> = {};
+  for await (const document of workspace.documents.read(source.documents ?? [])) {
+    documents[document.path] = document.hash;
+    await onDocument?.(document);
+  }
+  const embedders: Record<string, PinnedEmbedder> = {};
+  for (const name of embeddersOf(steps)) embedders[name] = await embeddings.pin(name);
+  const collections: Record<string, string> = {};
+  for (const [i, step] of steps.entries()) {
+    if (step.type !== "retrieve") continue;
+    const { name, version = "" } = parseDatasetRef((await retrieval.pin(step, `steps[${i}]`)).collection);
+    collections[name] = version;
+  }
+  const inputs = {
+    spec_hash: digest([{ ...source, dataset: source.dataset && parseDatasetRef(source.dataset).name }, steps, seed]),
+    module_hash: module?.hash ?? null,
+    dataset: source.dataset === undefined ? null : pinnedRef(await datasets.get(source.dataset)),
+    documents,
+    embedders,
+    collections,
+    models: Object.fromEntries(pinned.map(([name, model]) => [name, modelInput(model)])),
+  };
+  return { inputs, models: Object.fromEntries(pinned) };
+}
+
+function modelInput(pinned: PinnedChat): ModelInput {
+  const prompt = pinned.defaults?.system_prompt;
+  return {
+    resolved: `${pinned.provider}:${weightsOf(pinned)}`,
+    settings_hash: digest(generationOf(pinned.defaults)),
+    system_prompt_hash: prompt === undefined ? null : digest(prompt),
+    prompt_version: pinned.prompt ? promptRef(pinned.prompt) : null,
+  };
+}
+
+function weightsOf(pinned: PinnedChat): string {
+  if (isChatOnly(pinned)) return pinned.model;
+  const { base, samplerPath, steering } = pinned;
+  const weights = `${base.source}${base.revision ? `@${base.revision}` : ""}${samplerPath ? `+${samplerPath}` : ""}`;
+  return steering ? `${weights} (${describeSteering(steering)})` : weights;
+}

@@ -1,0 +1,142 @@
+import { inject, injectable } from "inversify";
+import { parseDatasetRef, pinnedRef } from "../../../../domain/data/datasets/dataset.ts";
+import type { StoredPipeline } from "../../../../domain/data/pipelines/pipeline-spec.ts";
+import {
+  type Dependencies,
+  type OutdatedPrompt,
+  type PipelineStatus,
+  type Reason,
+  stateOf,
+  summarise,
+  upstreamFirst,
+} from "../../../../domain/data/pipelines/staleness.ts";
+import { embeddersOf, modelsOf } from "../../../../domain/data/pipelines/steps/steps.ts";
+import { ALIAS, DEV, familyOf } from "../../../../domain/models/prompts/prompt.ts";
+import { collect, paged } from "../../../../domain/page.ts";
+import { specError } from "../../../../domain/validation.ts";
+import type { ReleaseStore } from "../../../../ports/release-store.ts";
+import type { RunStore } from "../../../../ports/run-store.ts";
+import { Embeddings } from "../../../models/embeddings/embeddings.ts";
+import { ModelNames } from "../../../models/model-names.ts";
+import { Models } from "../../../models/models.ts";
+import { Prompts } from "../../../models/prompts/prompts.ts";
+import type { DefinitionFile } from "../../../project/definition-files.ts";
+import { TOKENS } from "../../../tokens.ts";
+import { Datasets } from "../../datasets/datasets.ts";
+import { Retrieval } from "../../retrieval/retrieval.ts";
+import { currentInputs } from "../inputs.ts";
+import { type LoadedPipeline, NamedPipelines } from "../named-pipelines.ts";
+import { Workspace } from "../workspace.ts";
+import { cannotRun, type Evidence, Review } from "./review.ts";
+
+/** Which datasets no longer follow from the project, and why. */
+@injectable()
+export class Staleness {
+  constructor(
+    @inject(TOKENS.runStore) private readonly runs: RunStore,
+    @inject(TOKENS.releaseStore) private readonly releases: ReleaseStore,
+    @inject(Datasets) private readonly datasets: Datasets,
+    @inject(Models) private readonly models: Models,
+    @inject(Embeddings) private readonly embeddings: Embeddings,
+    @inject(Retrieval) private readonly retrieval: Retrieval,
+    @inject(ModelNames) private readonly names: ModelNames,
+    @inject(NamedPipelines) private readonly pipelines: NamedPipelines,
+    @inject(Prompts) private readonly prompts: Prompts,
+    @inject(Workspace) private readonly workspace: Workspace,
+  ) {}
+
+  /** The project's pipelines, and the other outputs of runs that are not archived, in an order to run them in. */
+  async status(): Promise<PipelineStatus[]> {
+    const evidence = await this.gather();
+    const review = new Review(evidence);
+    const entries: { status: PipelineStatus; output: string | null; source: string | null }[] = [];
+    const add = (status: PipelineStatus, source?: string | null): void => {
+      entries.push({ status, output: status.output, source: source ? parseDatasetRef(source).name : null });
+    };
+    for (const [name, file] of evidence.files) {
+      const status = await this.ofFile(review, name, file);
+      add(status, status.depends_on?.dataset);
+    }
+    for (const run of evidence.runs) {
+      const { name = null, output, source } = run.spec as StoredPipeline;
+      if (run.archived || entries.some((entry) => entry.output === output)) continue;
+      const found = await ofOutput(review, output);
+      if (found) add({ name, file: null, output, ...found, depends_on: null }, source.dataset);
+    }
+    return upstreamFirst(entries).map(({ status }) => status);
+  }
+
+  /** Refuses stale or partial data, or if that is allowed, gives the warning to keep with the run. */
+  async admit(ref: string, allowStale = false): Promise<string[]> {
+    const dataset = await this.datasets.get(ref);
+    const { reasons, remedies } = await new Review(await this.gather()).of(dataset);
+    if (reasons.length === 0) return [];
+    const fault = `${pinnedRef(dataset)} is ${stateOf(reasons)}: ${summarise(reasons).replace(/\.$/, "")}.`;
+    if (allowStale) return [fault];
+    const allow = "Or train on it as it is, with `allow_stale: true` or --allow-stale.";
+    throw specError("dataset", [`${fault} To mend that:`, ...remedies.map((each) => `  ${each}`), allow].join("\n"));
+  }
+
+  private async gather(): Promise<Evidence> {
+    const { datasets, models, embeddings, retrieval, workspace } = this;
+    return {
+      runs: await collect(paged((page) => this.runs.list({ kind: "pipeline" }, page))),
+      files: await this.pipelines.files(),
+      datasets,
+      inputsOf: (spec) => currentInputs(spec, { datasets, models, embeddings, retrieval, workspace }),
+      howToRelease: (outdated) => this.howToRelease(outdated),
+    };
+  }
+
+  private async howToRelease({ model, prompt }: OutdatedPrompt): Promise<string[]> {
+    const family = familyOf(prompt.name);
+    const taken = (await this.releases.list()).flatMap(({ name, version }) => (name === family ? version : []));
+    let next = taken.length + 1;
+    while (taken.includes(`v${next}`)) next++;
+    const release = `tunesmith prompts release ${family} v${next}`;
+    if (this.names.entry(model)?.prompt?.endsWith(`@${ALIAS}`)) return [release];
+    return [release, `set models.${model}.prompt to ${prompt.name}@v${next} in the config, and restart any server`];
+  }
+
+  private async ofFile(review: Review, name: string, file: DefinitionFile<LoadedPipeline>): Promise<PipelineStatus> {
+    const unrun = { name, file: file.path, dataset: null, run: null, remedies: [`tunesmith pipeline run ${name}`] };
+    let output: string | null = null;
+    try {
+      const pipeline = await file.load();
+      output = pipeline.spec.output;
+      const depends_on = await this.dependenciesOf(pipeline);
+      const reasons: Reason[] = [{ kind: "never_run", message: `no run has written ${output}` }];
+      return { ...unrun, output, state: "never_run", reasons, depends_on, ...(await ofOutput(review, output)) };
+    } catch (error) {
+      return { ...unrun, output, state: "stale", reasons: [cannotRun(error)], depends_on: null };
+    }
+  }
+
+  private async dependenciesOf({ spec: { source, steps }, files }: LoadedPipeline): Promise<Dependencies> {
+    const models = [...modelsOf(steps), ...embeddersOf(steps)].filter((name) => this.names.entry(name));
+    const prompts = await Promise.all(models.map((name) => this.promptFiles(name)));
+    const paths = [...files, ...(source.documents ?? []), ...prompts.flat()];
+    return { files: [...new Set(paths)], models, dataset: source.dataset ?? null };
+  }
+
+  /** A release never changes, so only the working version and the alias have files to watch. */
+  private async promptFiles(model: string): Promise<string[]> {
+    const ref = this.names.entry(model)?.prompt;
+    if (ref === undefined) return [];
+    const { name, version, template, documents } = await this.prompts.pin(ref, `models.${model}.prompt`);
+    if (version === DEV) return [template, ...Object.keys(documents)];
+    return ref.endsWith(`@${ALIAS}`) ? [this.releases.aliasPath(familyOf(name))] : [];
+  }
+}
+
+type Found = Pick<PipelineStatus, "dataset" | "run" | "state" | "reasons" | "remedies">;
+
+/** Undefined unless a pipeline made the newest version of that name. */
+async function ofOutput(review: Review, output: string): Promise<Found | undefined> {
+  const dataset = await review.newest(output);
+  const verdict = dataset && (await review.of(dataset));
+  if (!dataset || !verdict?.run) return undefined;
+  const { run, reasons, remedies } = verdict;
+  const state = stateOf(reasons);
+  return { dataset: pinnedRef(dataset), run: run.id, state, reasons: [...reasons], remedies: [...remedies] };
+}

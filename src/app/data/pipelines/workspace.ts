@@ -1,0 +1,112 @@
+import { inject, injectable } from "inversify";
+import type { FlowingRow } from "../../../domain/data/pipelines/row.ts";
+import { hasCode } from "../../../domain/errors.ts";
+import type { ArtifactStore } from "../../../ports/artifact-store.ts";
+import type { ChatReply } from "../../../ports/chat-model.ts";
+import type { CachedReply, ReplyCache } from "../../../ports/reply-cache.ts";
+import { groupCommit } from "../../concurrency/group-commit.ts";
+import { TOKENS } from "../../tokens.ts";
+import { Documents } from "./documents.ts";
+
+const SPOOL_FILE_CHARS = 2_000_000;
+
+/** A reply, with how it was got. */
+export interface KeptReply extends ChatReply {
+  readonly maxTokens?: number;
+  readonly seed: number;
+  readonly run: string;
+  readonly pass: number;
+}
+
+interface Spooler {
+  readonly id: string;
+  readonly fileAttempt: number;
+}
+
+const takeKey = (request: string, ordinal: number): string => `pipeline/${request}/${ordinal}`;
+const spoolFolder = ({ id, fileAttempt }: Spooler): string => `runs/${id}/spool-${fileAttempt}`;
+
+/** As `Workspace.takes` will look for it. */
+export function takeEntry(request: string, ordinal: number, reply: KeptReply): CachedReply {
+  return { key: takeKey(request, ordinal), reply, run: reply.run };
+}
+
+/** What pipeline runs keep on disk. */
+@injectable()
+export class Workspace {
+  /** Durable once resolved. */
+  readonly keepReply = groupCommit<CachedReply>((entries) => this.replies.put(entries));
+
+  constructor(
+    @inject(Documents) readonly documents: Documents,
+    @inject(TOKENS.replyCache) private readonly replies: ReplyCache,
+    @inject(TOKENS.artifacts) private readonly artifacts: ArtifactStore,
+  ) {}
+
+  /** Every reply that a request has had, oldest first. Those of other runs are kept for this run too from now on. */
+  async takes(request: string, run: string): Promise<KeptReply[]> {
+    const takes: KeptReply[] = [];
+    for (;;) {
+      const take = await this.replies.get(takeKey(request, takes.length));
+      if (!take) break;
+      takes.push(take as KeptReply);
+    }
+    const reused = takes.map((take, ordinal) => takeEntry(request, ordinal, take)).filter((entry) => entry.run !== run);
+    await Promise.all(reused.map((entry) => this.keepReply({ ...entry, run })));
+    return takes;
+  }
+
+  /** How often the run has been through all its rows. It tells a retry of failed rows from recovery after a crash. */
+  async passesMade(run: string): Promise<number> {
+    // Older versions kept a count.
+    let passes = Number((await this.findText(`runs/${run}/passes`)) ?? 0);
+    while ((await this.findText(`runs/${run}/pass-${passes}`)) !== undefined) passes++;
+    return passes;
+  }
+
+  /** A file for each pass, so that a worker presumed dead cannot set the count back. */
+  async endPass(run: string, pass: number): Promise<void> {
+    await this.artifacts.write(`runs/${run}/pass-${pass}`, "ended");
+  }
+
+  /** Drains the rows to disk, and gives a way to read them again and again. */
+  async spool(run: Spooler, step: number, rows: AsyncIterable<FlowingRow>): Promise<() => AsyncIterable<FlowingRow>> {
+    const files: string[] = [];
+    let lines = "";
+    const flush = async (): Promise<void> => {
+      const file = `${spoolFolder(run)}/${step}-${files.length}.jsonl`;
+      await this.artifacts.write(file, lines.trimEnd());
+      files.push(file);
+      lines = "";
+    };
+    for await (const row of rows) {
+      lines += `${JSON.stringify(row)}\n`;
+      if (lines.length >= SPOOL_FILE_CHARS) await flush();
+    }
+    if (lines !== "") await flush();
+    return () => this.readRows(files);
+  }
+
+  /** The attempt's own and those that earlier ones left, but never a successor's. */
+  async clearSpools({ id, fileAttempt }: Spooler): Promise<void> {
+    for (let each = fileAttempt; each > 0; each--)
+      await this.artifacts.removeFolder(spoolFolder({ id, fileAttempt: each }));
+  }
+
+  private async *readRows(files: readonly string[]): AsyncGenerator<FlowingRow> {
+    for (const file of files) for (const line of (await this.readText(file)).split("\n")) yield JSON.parse(line);
+  }
+
+  private async findText(key: string): Promise<string | undefined> {
+    try {
+      return await this.readText(key);
+    } catch (error) {
+      if (hasCode(error, "not_found")) return undefined;
+      throw error;
+    }
+  }
+
+  private async readText(key: string): Promise<string> {
+    return new TextDecoder().decode(await this.artifacts.read(key));
+  }
+}

@@ -1,0 +1,105 @@
+import { setImmediate as yieldToRequests } from "node:timers/promises";
+import { inject, injectable } from "inversify";
+import { chunks } from "../../../domain/collections.ts";
+import { listing } from "../../../domain/data/datasets/columns.ts";
+import { rowIds } from "../../../domain/data/datasets/dataset.ts";
+import { findColumn, lineError } from "../../../domain/data/datasets/row.ts";
+import type { Added, DatasetAddition } from "../../../domain/data/retrieval/collection.ts";
+import type { Document, NewDocument } from "../../../domain/data/retrieval/document.ts";
+import { documentOf } from "../../../domain/data/retrieval/row-document.ts";
+import { didYouMean } from "../../../domain/text/nearest.ts";
+import { specError } from "../../../domain/validation.ts";
+import type { VectorStore } from "../../../ports/vector-store.ts";
+import { Embeddings } from "../../models/embeddings/embeddings.ts";
+import { TOKENS } from "../../tokens.ts";
+import { checkRows } from "../datasets/check-rows.ts";
+import { Datasets } from "../datasets/datasets.ts";
+import { Collections } from "./collections.ts";
+import { documentHash } from "./revision.ts";
+
+/** The most embedding that an interruption can waste. */
+const BATCH = 128;
+
+/** Checks every document, then embeds those that the collection lacks. Repeating an addition carries it on. */
+@injectable()
+export class AddDocuments {
+  constructor(
+    @inject(TOKENS.vectorStore) private readonly store: VectorStore,
+    @inject(Collections) private readonly collections: Collections,
+    @inject(Embeddings) private readonly embeddings: Embeddings,
+    @inject(Datasets) private readonly datasets: Datasets,
+  ) {}
+
+  fromList(name: string, given: readonly (string | NewDocument)[], signal: AbortSignal): Promise<Added> {
+    const documents = given.map((each) => withId(typeof each === "string" ? { text: each, metadata: {} } : each));
+    const clashes = clashFinder();
+    const at = documents.findIndex(clashes);
+    if (at >= 0) throw specError(`documents[${at}].id`, CLASH);
+    return this.add(name, chunks(documents, BATCH), signal);
+  }
+
+  async fromDataset(name: string, source: DatasetAddition, signal: AbortSignal): Promise<Added> {
+    const dataset = await this.datasets.get(source.dataset);
+    for (const key of ["column", "id_column", "metadata"] as const) {
+      const missing = [source[key] ?? []].flat().find((column) => !findColumn(column, dataset.columns));
+      if (missing === undefined) continue;
+      const advice = didYouMean(missing, dataset.columns) || ` ${listing(dataset.columns)}`;
+      throw specError(key, `the dataset has no column "${missing}".${advice}`);
+    }
+    const clashes = clashFinder();
+    const ids = rowIds(dataset);
+    await checkRows(this.datasets.scan(dataset, ids, signal), (row) => {
+      if (clashes(withId(documentOf(row, source)))) throw lineError(row.line, CLASH);
+    });
+
+    const { datasets } = this;
+    async function* batches(): AsyncGenerator<Document[]> {
+      for (const some of chunks(ids, BATCH)) {
+        yield (await datasets.rowsById(dataset, some)).map((row) => withId(documentOf(row, source)));
+      }
+    }
+    return this.add(name, batches(), signal);
+  }
+
+  private async add(name: string, batches: Batches, signal: AbortSignal): Promise<Added> {
+    let collection = await this.collections.get(name);
+    const counts = { added: 0, replaced: 0, unchanged: 0 };
+    for await (const batch of batches) {
+      await yieldToRequests();
+      signal.throwIfAborted();
+      const distinct = new Map(batch.map((document) => [document.id, document]));
+      const stored = await this.store.get(collection, [...distinct.keys()]);
+      const hashes = new Map(stored.map((document) => [document.id, documentHash(document)]));
+      const changed = [...distinct.values()].filter((document) => hashes.get(document.id) !== documentHash(document));
+      const replaced = changed.filter(({ id }) => hashes.has(id)).length;
+      counts.added += changed.length - replaced;
+      counts.replaced += replaced;
+      counts.unchanged += batch.length - changed.length;
+      if (changed.length === 0) continue;
+
+      const texts = changed.map(({ text }) => text);
+      const { vectors } = await this.embeddings.embed(collection.embedder, texts, { signal });
+      const embedded = changed.map((document, i) => ({ ...document, vector: vectors[i] ?? new Float32Array() }));
+      collection = await this.collections.write(collection, embedded);
+    }
+    return { ...collection, ...counts };
+  }
+}
+
+type Batches = Iterable<Document[]> | AsyncIterable<Document[]>;
+
+const CLASH = "an earlier document has this id and other content. Give each its own id.";
+
+function withId(document: NewDocument): Document {
+  return { ...document, id: document.id ?? documentHash(document) };
+}
+
+/** An exact copy is no clash, since nothing is lost by keeping one. */
+function clashFinder(): (document: Document) => boolean {
+  const seen = new Map<string, string>();
+  return (document) => {
+    const hash = documentHash(document);
+    if (!seen.has(document.id)) seen.set(document.id, hash);
+    return seen.get(document.id) !== hash;
+  };
+}

@@ -1,0 +1,137 @@
+import { inject, injectable } from "inversify";
+import pLimit from "p-limit";
+import {
+  type Collection,
+  checkDimensions,
+  type NewCollection,
+  type Removal,
+  type Removed,
+} from "../../../domain/data/retrieval/collection.ts";
+import type { Document } from "../../../domain/data/retrieval/document.ts";
+import type { Filter } from "../../../domain/data/retrieval/filter.ts";
+import { TunesmithError } from "../../../domain/errors.ts";
+import { collect, type Page, type PageRequest, paged } from "../../../domain/page.ts";
+import { didYouMean } from "../../../domain/text/nearest.ts";
+import type { Mutex } from "../../../ports/mutex.ts";
+import type { EmbeddedDocument, VectorStore } from "../../../ports/vector-store.ts";
+import { Embeddings } from "../../models/embeddings/embeddings.ts";
+import { TOKENS } from "../../tokens.ts";
+import { emptyRevision, toggled } from "./revision.ts";
+
+/** Keeps each collection's revision true to its documents, through concurrent writes and crashes. */
+@injectable()
+export class Collections {
+  private readonly oneAtATime = pLimit(1);
+
+  constructor(
+    @inject(TOKENS.vectorStore) private readonly store: VectorStore,
+    @inject(Embeddings) private readonly embeddings: Embeddings,
+    @inject(TOKENS.collectionsMutex) private readonly amongNodes: Mutex,
+  ) {}
+
+  /** Embeds one text, which finds the dimension and proves that the embedder works. */
+  async create({ name, embedder: wanted }: NewCollection, signal?: AbortSignal): Promise<Collection> {
+    const embedder = await this.embeddings.pin(wanted);
+    const { vectors } = await this.embeddings.embed(embedder, [name], { signal });
+    const dimensions = vectors[0]?.length ?? 0;
+    const revision = emptyRevision(embedder);
+    const collection = { name, embedder, dimensions, documents: 0, revision, created_at: new Date().toISOString() };
+    return this.inTurn(async () => {
+      if (await this.store.find(name)) {
+        throw new TunesmithError("conflict", `The collection "${name}" exists already. Add to it, or drop it first.`);
+      }
+      await this.store.save(collection);
+      return collection;
+    });
+  }
+
+  async get(name: string): Promise<Collection> {
+    const found = await this.store.find(name);
+    return found && !found.changing ? found : this.inTurn(() => this.settled(name));
+  }
+
+  /** By name. */
+  async list({ limit, cursor = "" }: PageRequest): Promise<Page<Collection>> {
+    const rest = (await this.store.names()).filter((name) => name > cursor).sort();
+    const data = await Promise.all(rest.slice(0, limit).map((name) => this.get(name)));
+    return { data, next_cursor: rest.length > limit ? (data.at(-1)?.name ?? null) : null };
+  }
+
+  drop(name: string): Promise<Collection> {
+    return this.inTurn(async () => {
+      const collection = await this.settled(name);
+      await this.store.drop(name);
+      return collection;
+    });
+  }
+
+  async documents(name: string, page: PageRequest, where?: Filter): Promise<Page<Document>> {
+    return this.store.list(await this.get(name), page, where);
+  }
+
+  /** `target` is the collection that the documents were embedded for. */
+  write(target: Collection, documents: readonly EmbeddedDocument[]): Promise<Collection> {
+    return this.inTurn(async () => {
+      const collection = await this.settled(target.name);
+      if (collection.created_at !== target.created_at) {
+        throw new TunesmithError("conflict", `"${target.name}" was dropped and made anew. Add the documents again.`);
+      }
+      for (const { vector } of documents) checkDimensions(collection, vector);
+      const ids = documents.map(({ id }) => id);
+      const old = await this.store.get(collection, ids);
+      return this.change(collection, old, documents, () => this.store.upsert(collection, documents));
+    });
+  }
+
+  remove(name: string, { ids, where }: Removal): Promise<Removed> {
+    return this.inTurn(async () => {
+      const collection = await this.settled(name);
+      const old = await (ids ? this.store.get(collection, [...new Set(ids)]) : collect(this.scan(collection, where)));
+      const doomed = old.map(({ id }) => id);
+      const changed = await this.change(collection, old, [], () => this.store.delete(collection, doomed));
+      return { ...changed, deleted: old.length };
+    });
+  }
+
+  /** Nothing slow, such as embedding, happens in a turn. */
+  private inTurn<T>(work: () => Promise<T>): Promise<T> {
+    return this.oneAtATime(() => this.amongNodes(work));
+  }
+
+  /** Chroma has no transactions, so a mark tells the next reader that a change was cut short. */
+  private async change(
+    before: Collection,
+    removed: readonly Document[],
+    added: readonly Document[],
+    apply: () => Promise<void>,
+  ): Promise<Collection> {
+    const documents = before.documents - removed.length + added.length;
+    const after = { ...before, documents, revision: toggled(before.revision, [...removed, ...added]) };
+    await this.store.save({ ...before, changing: true });
+    await apply();
+    await this.store.save(after);
+    return after;
+  }
+
+  /** Only within a turn, where a mark cannot belong to a change that is still going on. */
+  private async settled(name: string): Promise<Collection> {
+    const found = await this.store.find(name);
+    if (!found) {
+      const advice = didYouMean(name, await this.store.names()) || " Make it with `tunesmith collections create`.";
+      throw new TunesmithError("not_found", `There is no collection "${name}".${advice}`);
+    }
+    const { changing, ...collection } = found;
+    if (!changing) return collection;
+    const recounted = { ...collection, documents: 0, revision: emptyRevision(collection.embedder) };
+    for await (const document of this.scan(collection)) {
+      recounted.documents++;
+      recounted.revision = toggled(recounted.revision, [document]);
+    }
+    await this.store.save(recounted);
+    return recounted;
+  }
+
+  private scan(collection: Collection, where?: Filter): AsyncIterable<Document> {
+    return paged((page) => this.store.list(collection, page, where));
+  }
+}

@@ -1,0 +1,54 @@
+import { inject, injectable } from "inversify";
+import { parseDatasetRef } from "../../../domain/data/datasets/dataset.ts";
+import type { Collection } from "../../../domain/data/retrieval/collection.ts";
+import type { Match } from "../../../domain/data/retrieval/document.ts";
+import type { SearchSettings } from "../../../domain/data/retrieval/search.ts";
+import { hasCode, TunesmithError } from "../../../domain/errors.ts";
+import { specError } from "../../../domain/validation.ts";
+import type { VectorStore } from "../../../ports/vector-store.ts";
+import { Embeddings, type EmbedOptions } from "../../models/embeddings/embeddings.ts";
+import { TOKENS } from "../../tokens.ts";
+import { Collections } from "./collections.ts";
+
+/** Searches a collection by `name`, or by `name@revision` for as long as that is what it holds. */
+@injectable()
+export class Retrieval {
+  constructor(
+    @inject(TOKENS.vectorStore) private readonly store: VectorStore,
+    @inject(Collections) private readonly collections: Collections,
+    @inject(Embeddings) private readonly embeddings: Embeddings,
+  ) {}
+
+  /** Names the revision, and refuses a search that could never find anything. `at` is its place in the spec. */
+  async pin<Settings extends SearchSettings>(settings: Settings, at: string): Promise<Settings> {
+    const collection = await this.resolve(settings.collection).catch((error: unknown) => {
+      if (hasCode(error, "not_found") || hasCode(error, "conflict")) throw specError(`${at}.collection`, error.message);
+      throw error;
+    });
+    const { name, revision, documents } = collection;
+    if (documents === 0) throw specError(`${at}.collection`, `"${name}" is empty. Use \`tunesmith collections add\`.`);
+    if ((await this.store.list(collection, { limit: 1 }, settings.where)).data.length === 0) {
+      throw specError(`${at}.where`, `no document in "${name}" passes this filter. Check its keys and its types.`);
+    }
+    return { ...settings, collection: `${name}@${revision}` };
+  }
+
+  async search(settings: SearchSettings, text: string, options: EmbedOptions = {}): Promise<Match[]> {
+    const { collection: ref, k, where, min_score = -Infinity } = settings;
+    const collection = await this.resolve(ref);
+    if (text.trim() === "") return [];
+    const { vectors } = await this.embeddings.embed(collection.embedder, [text], options);
+    const matches = await this.store.query(collection, vectors[0] ?? new Float32Array(), k, where);
+    // It may have changed while the text was being embedded.
+    await this.resolve(ref);
+    return matches.filter(({ score }) => score >= min_score);
+  }
+
+  private async resolve(ref: string): Promise<Collection> {
+    const { name, version } = parseDatasetRef(ref);
+    const collection = await this.collections.get(name);
+    if (version === undefined || version === collection.revision) return collection;
+    const advice = `Undo the change, or start a new run with "${name}" alone.`;
+    throw new TunesmithError("conflict", `The collection "${name}" has changed since revision ${version}. ${advice}`);
+  }
+}

@@ -1,0 +1,24 @@
+import { createHash } from "node:crypto";
+import type { NewDocument } from "../../../domain/data/retrieval/document.ts";
+import type { PinnedEmbedder } from "../../../domain/models/embeddings/embedding-model.ts";
+
+/** In hexadecimal digits. At 64 bits, a million documents share an id with a chance of 1 in 37 million. */
+const LENGTH = 16;
+
+function hash(value: unknown): string {
+  return createHash("sha256").update(JSON.stringify(value)).digest("hex").slice(0, LENGTH);
+}
+
+export function documentHash({ id, text, metadata }: NewDocument): string {
+  return hash([id, text, Object.entries(metadata).sort(([a], [b]) => (a < b ? -1 : 1))]);
+}
+
+export function emptyRevision({ provider, model, revision }: PinnedEmbedder): string {
+  return hash([provider, model, revision]);
+}
+
+/** XOR ignores order and undoes itself, so this both adds and removes, at a cost that depends only on the change. */
+export function toggled(revision: string, documents: readonly NewDocument[]): string {
+  const bits = documents.reduce((sum, each) => sum ^ BigInt(`0x${documentHash(each)}`), BigInt(`0x${revision}`));
+  return bits.toString(16).padStart(LENGTH, "0");
+}

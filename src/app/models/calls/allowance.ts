@@ -1,0 +1,86 @@
+import { randomUUID } from "node:crypto";
+import { type CallStage, type RatedCall, type Rates, RENEW_MS } from "../../../domain/models/calls/rates.ts";
+import type { Clock } from "../../../ports/clock.ts";
+import type { RateLedger } from "../../../ports/rate-ledger.ts";
+import { abortable } from "../../concurrency/waiting.ts";
+
+interface OpenCall extends RatedCall {
+  stage: CallStage;
+  tokens: number;
+  readonly wake: () => void;
+  readonly fail: (error: unknown) => void;
+}
+
+/**
+ * This process's calls to one provider. They go to the ledger together, one report at a time, so a burst costs few
+ * queries, and no report can overtake an earlier one.
+ */
+export class Allowance {
+  private readonly calls = new Map<string, OpenCall>();
+  private reporting = false;
+  private hasNews = false;
+  private stopTimer = (): void => {};
+
+  constructor(
+    private readonly ledger: RateLedger,
+    private readonly clock: Clock,
+    private readonly provider: { readonly name: string; readonly limits: Rates },
+  ) {}
+
+  /** Waits for room for a call of at most `ceiling` tokens. Call the result with its real tokens once it has ended. */
+  async take(ceiling: number, signal: AbortSignal | undefined): Promise<(tokens: number) => void> {
+    const id = randomUUID();
+    const move = (stage: CallStage, tokens: number): void => {
+      const call = this.calls.get(id);
+      if (call) Object.assign(call, { stage, tokens });
+      void this.report();
+    };
+    await abortable(signal, (wake, fail) => {
+      this.calls.set(id, { id, stage: "waiting", tokens: ceiling, wake, fail });
+      void this.report();
+      return () => move("withdrawn", 0);
+    });
+    return (tokens) => move("ended", tokens);
+  }
+
+  private async report(): Promise<void> {
+    this.hasNews = true;
+    if (this.reporting) return;
+    this.reporting = true;
+    this.stopTimer();
+    let retryMs = RENEW_MS;
+    while (this.hasNews) {
+      this.hasNews = false;
+      retryMs = await this.reportOnce();
+    }
+    this.reporting = false;
+    if (this.calls.size === 0) return;
+    const waits = [...this.calls.values()].some(({ stage }) => stage === "waiting");
+    this.stopTimer = this.clock.after(waits ? Math.min(retryMs, RENEW_MS) : RENEW_MS, () => void this.report());
+  }
+
+  private async reportOnce(): Promise<number> {
+    const reported = Array.from(this.calls.values(), ({ id, stage, tokens }) => ({ id, stage, tokens }));
+    // If this report is lost, these lapse by themselves.
+    for (const { id, stage } of reported) if (stage === "ended" || stage === "withdrawn") this.calls.delete(id);
+    try {
+      const { admitted, retryMs } = await this.ledger.report(this.provider.name, this.provider.limits, reported);
+      for (const call of this.stillWaiting(admitted)) {
+        call.stage = "sent";
+        call.wake();
+      }
+      return retryMs;
+    } catch (error) {
+      // Without the ledger, no call can be known to fit.
+      for (const call of this.stillWaiting(reported.map(({ id }) => id))) {
+        call.stage = "withdrawn";
+        call.fail(error);
+      }
+      return RENEW_MS;
+    }
+  }
+
+  private stillWaiting(ids: readonly string[]): OpenCall[] {
+    return ids.flatMap((id) => this.calls.get(id) ?? []).filter(({ stage }) => stage === "waiting");
+  }
+}

@@ -1,0 +1,124 @@
+import { inject, injectable, preDestroy } from "inversify";
+import { LRUCache } from "lru-cache";
+import { chunks, remember } from "../../../domain/collections.ts";
+import { TunesmithError } from "../../../domain/errors.ts";
+import type { BaseModel } from "../../../domain/models/base-model.ts";
+import {
+  BUILTIN_EMBEDDER,
+  DEFAULT_EMBEDDER,
+  isStockEmbedder,
+  type PinnedEmbedder,
+} from "../../../domain/models/embeddings/embedding-model.ts";
+import { isChatOnly } from "../../../domain/models/pinned-model.ts";
+import type { Embedded, Embedder } from "../../../ports/embedder.ts";
+import type { Fetching, ModelHub } from "../../../ports/model-hub.ts";
+import { forEachConcurrently } from "../../concurrency/for-each-concurrently.ts";
+import { type Config, canEmbed } from "../../config/config.ts";
+import { type OpenEmbedder, TOKENS } from "../../tokens.ts";
+import { CallPipeline } from "../calls/call-pipeline.ts";
+import type { CallTarget } from "../calls/call-target.ts";
+import { requirePrice } from "../calls/middleware/cost.ts";
+import { BACKEND_LIMITS, FREE } from "../chat-models.ts";
+import { ModelNames } from "../model-names.ts";
+import { embedThrough } from "./through-pipeline.ts";
+
+/** Of one call to `embed`. The provider's own limits hold over all calls. */
+const BATCHES_IN_FLIGHT = 4;
+const RECHECK_HUB_MS = 300_000;
+
+export type EmbedOptions = Fetching & Pick<CallTarget, "runId" | "maxCost">;
+
+/** Turns texts into vectors, with any embedding model by name. */
+@injectable()
+export class Embeddings {
+  private readonly embedders = new Map<string, Embedder>();
+  private readonly revisions = new LRUCache<string, { revision?: string }>({ max: 64, ttl: RECHECK_HUB_MS });
+
+  constructor(
+    @inject(TOKENS.config) private readonly config: Config,
+    @inject(TOKENS.hub) private readonly hub: ModelHub,
+    @inject(TOKENS.openEmbedder) private readonly openEmbedder: OpenEmbedder,
+    @inject(ModelNames) private readonly names: ModelNames,
+    @inject(CallPipeline) private readonly pipeline: CallPipeline,
+  ) {}
+
+  /** Settles what the name means, as plain JSON to store. Fetches no weights, and calls no provider. */
+  async pin(name: string = DEFAULT_EMBEDDER): Promise<PinnedEmbedder> {
+    const named = await this.names.choose(name, {});
+    const { provider } = named;
+    if (isChatOnly(named)) return this.allowed({ name, provider, model: named.model });
+    if (named.samplerPath) throw notAnEmbedder(`${name} is a checkpoint of a chat model.`);
+    const pinned = this.allowed({ name, provider, model: named.base.source });
+    return pinned.model === BUILTIN_EMBEDDER ? pinned : { ...pinned, revision: await this.revisionOf(named.base) };
+  }
+
+  /** Refuses, before a run starts, a budget that could not be kept. */
+  checkBudget(pinned: PinnedEmbedder, maxCost: number | undefined): void {
+    if (maxCost !== undefined) requirePrice(this.targetOf(pinned));
+  }
+
+  /** Takes any number of texts. There is nothing to open or close. */
+  async embed(pinned: PinnedEmbedder, texts: readonly string[], options: EmbedOptions = {}): Promise<Embedded> {
+    const { runId, maxCost, onDownload, signal = new AbortController().signal } = options;
+    const embedder = this.embedderOf(this.allowed(pinned));
+    const target = { ...this.targetOf(pinned), runId, maxCost };
+    const parts: Embedded[] = [];
+    const batches = [...chunks(texts, embedder.batchSize)].entries();
+    await forEachConcurrently(batches, { concurrency: BATCHES_IN_FLIGHT, signal }, async ([index, batch], signal) => {
+      const fetching = { signal, onDownload };
+      parts[index] = await embedThrough((model) => this.pipeline.wrap(model, target), embedder, batch, fetching);
+    });
+    const counts = parts.map(({ tokens }) => tokens).filter((tokens) => tokens !== null);
+    const tokens = counts.length === parts.length ? counts.reduce((sum, count) => sum + count, 0) : null;
+    return { vectors: parts.flatMap(({ vectors }) => vectors), tokens };
+  }
+
+  @preDestroy()
+  async close(): Promise<void> {
+    await Promise.all(Array.from(this.embedders.values(), (embedder) => embedder.close()));
+  }
+
+  /** An ONNX graph is a program, so it is the config that says which ones may run, and never a request. */
+  private allowed(pinned: PinnedEmbedder): PinnedEmbedder {
+    const { name, provider, model } = pinned;
+    const settings = this.config.providers[provider];
+    if (settings?.type !== "local") {
+      if (settings && canEmbed(settings)) return pinned;
+      throw notAnEmbedder(`${name} is on "${provider}", which has no embeddings.`);
+    }
+    const listed = Object.values(this.config.models).some((entry) => entry.model === model);
+    if (listed || isStockEmbedder(model)) return pinned;
+    throw notAnEmbedder(`${name} is a chat model, or an embedding model that the config does not list.`);
+  }
+
+  private async revisionOf(model: BaseModel): Promise<string | undefined> {
+    const key = JSON.stringify([model.source, model.revision]);
+    if (!this.revisions.has(key)) this.revisions.set(key, await this.hub.fetch(model, "graph_description"));
+    return this.revisions.get(key, { allowStale: true })?.revision;
+  }
+
+  private embedderOf(pinned: PinnedEmbedder): Embedder {
+    const key = JSON.stringify([pinned.provider, pinned.model, pinned.revision]);
+    return remember(this.embedders, key, () => this.openEmbedder(pinned));
+  }
+
+  private targetOf({ name, ...identity }: PinnedEmbedder): CallTarget {
+    const settings = this.config.providers[identity.provider];
+    const remote = settings && canEmbed(settings) ? settings : undefined;
+    return {
+      name,
+      identity,
+      provider: { name: identity.provider, limits: remote?.limits ?? BACKEND_LIMITS },
+      price: this.names.entry(name)?.price ?? (remote ? undefined : FREE),
+      cache: false,
+    };
+  }
+}
+
+function notAnEmbedder(reason: string): TunesmithError {
+  return new TunesmithError(
+    "unsupported_model",
+    `${reason} To embed, use ${DEFAULT_EMBEDDER}, ${BUILTIN_EMBEDDER}, provider:model on a provider of type openai ` +
+      "or gemini, or an ONNX model listed under `models` in the config.",
+  );
+}

@@ -1,0 +1,171 @@
+import { posix } from "node:path";
+import { hasCode, TunesmithError } from "../../../domain/errors.ts";
+import { BACKUP_FORMAT, MANIFEST, type Manifest } from "../../../domain/operations/backup-manifest.ts";
+import { KEY_FILE } from "../../../domain/operations/storage/project-layout.ts";
+import { collect } from "../../../domain/page.ts";
+import { CHECKPOINT_FILES } from "../../../domain/runs/checkpoint-files.ts";
+import { sum } from "../../../domain/statistics/moments.ts";
+import type { ArtifactStore } from "../../../ports/artifact-store.ts";
+import type { AddEntry, Archive, BackupSource, DatabaseSnapshot, VectorDump } from "../../../ports/backup.ts";
+import { ARTIFACTS, encodePart, type OnStep, partName, TABLES, VECTORS } from "./parts.ts";
+
+const ATTEMPTS = 3;
+/** A run that saves many times a second often wins the race for its checkpoint, which shows before files are copied. */
+const EARLY_ATTEMPTS = 20;
+const RUN_FOLDER = /^runs\/[a-z]\d{3,}(?=\/)/;
+
+export interface Sources {
+  readonly version: string;
+  readonly database: BackupSource;
+  readonly artifacts: ArtifactStore;
+  readonly vectors: VectorDump;
+}
+
+/** What a backup holds. */
+export interface Contents extends Manifest {
+  readonly files: number;
+}
+
+export interface Backup extends Contents {
+  readonly bytes: number;
+  readonly warnings: readonly string[];
+}
+
+class Overtaken extends TunesmithError {
+  constructor(
+    folder: string,
+    readonly attempts = ATTEMPTS,
+  ) {
+    super("conflict", `Things keep being deleted while they are copied, the latest being ${folder}. Try again later.`);
+  }
+}
+
+/**
+ * The rows are of one moment, and the files are copied after it. Since a file is written before the row that names it
+ * and deleted after, the rows find all their files, unless a deletion came in between. Then it starts again.
+ */
+export async function backUp(sources: Sources, archive: Archive, onStep: OnStep): Promise<Backup> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      const { size, result } = await archive.write((add) => copy(sources, add, onStep));
+      return { ...result, bytes: size };
+    } catch (error) {
+      if (!(error instanceof Overtaken) || attempt >= error.attempts) throw error;
+    }
+  }
+}
+
+async function copy(sources: Sources, add: AddEntry, onStep: OnStep): Promise<Omit<Backup, "bytes">> {
+  const { version, database, artifacts, vectors } = sources;
+  const created_at = new Date().toISOString();
+  const early = new Set<string>();
+  const { migrations, counts, folders } = await database.snapshot(async (snapshot) => {
+    // These go first, because a run's next save prunes them, and would overtake every backup that takes some minutes.
+    for (const key of snapshot.folders.resumable.flatMap(filesOfCheckpoint)) {
+      if (await copyFile(artifacts, key, add)) early.add(key);
+    }
+    await copyRows(snapshot, add, onStep);
+    return snapshot;
+  });
+  for (const folder of folders.resumable) {
+    if (filesOfCheckpoint(folder).every((key) => early.has(key))) continue;
+    if (!(await database.folders()).resumable.includes(folder)) throw new Overtaken(folder, EARLY_ATTEMPTS);
+  }
+  const collections = await copyVectors(vectors, add, onStep);
+  const runFolders = new Set(folders.runs);
+  const isLeft = (key: string): boolean => belongs(key, runFolders) && !early.has(key);
+  const keys = [...early, ...(await copyFiles(artifacts, isLeft, add, onStep))];
+
+  const now = await database.folders();
+  const left = new Set([...now.runs, ...now.checkpoints, ...folders.resumable]);
+  const gone = [...folders.runs, ...folders.checkpoints].find((folder) => !left.has(folder));
+  if (gone) throw new Overtaken(gone);
+
+  const manifest: Manifest = {
+    format: BACKUP_FORMAT,
+    tunesmith: version,
+    created_at,
+    migrations,
+    rows: counts,
+    collections,
+  };
+  await add(MANIFEST, Buffer.from(JSON.stringify(manifest, null, 2)));
+  return { ...manifest, files: keys.length, warnings: missingCheckpoints(folders.checkpoints, keys) };
+}
+
+function filesOfCheckpoint(folder: string): string[] {
+  return CHECKPOINT_FILES.map((file) => `${folder}/${file}`);
+}
+
+async function copyRows(snapshot: DatabaseSnapshot, add: AddEntry, onStep: OnStep): Promise<void> {
+  const total = sum(Object.values(snapshot.counts));
+  let [parts, done] = [0, 0];
+  for await (const part of snapshot.rows()) {
+    await add(partName(TABLES, ++parts, part.table), encodePart(part));
+    done += part.rows.length;
+    onStep({ stage: "copying rows", done, total });
+  }
+}
+
+async function copyVectors(dump: VectorDump, add: AddEntry, onStep: OnStep): Promise<string[]> {
+  const copied = new Map<string, number>();
+  let parts = 0;
+  for (const part of dump()) {
+    const { name, documents: total } = part.collection;
+    await add(partName(VECTORS, ++parts, name), encodePart(part));
+    const done = (copied.get(name) ?? 0) + part.documents.length;
+    copied.set(name, done);
+    onStep({ stage: "copying vectors", done, total });
+  }
+  return [...copied.keys()];
+}
+
+/**
+ * A restored service gives out again the ids of runs that came after the snapshot, and the new runs would take their
+ * files for their own.
+ */
+function belongs(key: string, runFolders: ReadonlySet<string>): boolean {
+  const folder = RUN_FOLDER.exec(key)?.[0];
+  return folder === undefined || runFolders.has(folder);
+}
+
+async function copyFiles(
+  artifacts: ArtifactStore,
+  isWanted: (key: string) => boolean,
+  add: AddEntry,
+  onStep: OnStep,
+): Promise<string[]> {
+  const files = (await collect(artifacts.list(""))).filter(
+    // A shared mount may hold the nodes' data folders too.
+    ({ key }) => isWanted(key) && posix.basename(key) !== KEY_FILE,
+  );
+  const total = sum(files.map(({ bytes }) => bytes));
+  const keys: string[] = [];
+  let done = 0;
+  for (const { key, bytes } of files) {
+    onStep({ stage: "copying files", done, total });
+    done += bytes;
+    if (await copyFile(artifacts, key, add)) keys.push(key);
+  }
+  if (total > 0) onStep({ stage: "copying files", done, total });
+  return keys;
+}
+
+/** False if it is gone, as a run's scratch files come and go. */
+async function copyFile(artifacts: ArtifactStore, key: string, add: AddEntry): Promise<boolean> {
+  const content = await artifacts.read(key).catch((error: unknown) => {
+    if (!hasCode(error, "not_found")) throw error;
+  });
+  if (content) await add(ARTIFACTS + key, content);
+  return content !== undefined;
+}
+
+function missingCheckpoints(checkpoints: readonly string[], keys: readonly string[]): string[] {
+  const copied = new Set(keys.map((key) => posix.dirname(key)));
+  const missing = checkpoints.filter((folder) => !copied.has(folder));
+  if (missing.length === 0) return [];
+  return [
+    `${missing.length} of ${checkpoints.length} checkpoints, such as ${missing[0]}, have no files in the artifact ` +
+      "store, so the backup lacks them. Check that `artifacts` in the config is what the service uses.",
+  ];
+}

@@ -1,0 +1,104 @@
+import { TunesmithError } from "../../../domain/errors.ts";
+import { badBackup, MANIFEST, type Manifest, readManifest } from "../../../domain/operations/backup-manifest.ts";
+import { sum } from "../../../domain/statistics/moments.ts";
+import type { ArtifactStore } from "../../../ports/artifact-store.ts";
+import type { Archive, RestoreTarget, TableRows, VerifiedArchive } from "../../../ports/backup.ts";
+import type { VectorStore } from "../../../ports/vector-store.ts";
+import type { Contents } from "./back-up.ts";
+import { ARTIFACTS, decodeRows, decodeVectors, type OnStep, TABLES, VECTORS } from "./parts.ts";
+
+export interface Targets {
+  readonly database: RestoreTarget;
+  readonly artifacts: ArtifactStore;
+  readonly vectors: VectorStore;
+  /** Those that are there already and stand in the way of restoring these. */
+  collectionsInTheWay(restored: readonly string[]): Promise<string[]>;
+}
+
+export interface CheckedBackup extends VerifiedArchive {
+  readonly manifest: Manifest;
+}
+
+export async function checkBackup(archive: Archive, onStep: OnStep): Promise<CheckedBackup> {
+  const { entries, read } = await archive.verify((done, total) => onStep({ stage: "checking the file", done, total }));
+  const manifest = readManifest(parseJson(await read(MANIFEST)));
+  for (const name of entries.keys()) {
+    const belongs = name === MANIFEST || [TABLES, VECTORS, ARTIFACTS].some((folder) => name.startsWith(folder));
+    if (!belongs) throw badBackup(`${name} does not belong in one`);
+  }
+  return { entries, read, manifest };
+}
+
+/**
+ * All that can be refused is refused before the first write. The rows go in last and at once, and no service starts
+ * until they have, so an interrupted restore cannot be taken for a whole one. Running it again finishes it.
+ */
+export async function restore(backup: CheckedBackup, targets: Targets, onStep: OnStep): Promise<Contents> {
+  const { database, artifacts, vectors } = targets;
+  const { manifest } = backup;
+  const { interrupted } = await database.checkVacant();
+  // What the same restore wrote the last time is no one else's.
+  for await (const { key } of artifacts.list("")) {
+    if (!interrupted || !backup.entries.has(ARTIFACTS + key)) throw holdsData(`The artifact store has ${key}`);
+  }
+  for (const name of await targets.collectionsInTheWay(manifest.collections)) {
+    if (!interrupted || !manifest.collections.includes(name)) throw holdsData(`The vector store has "${name}"`);
+  }
+  const rows = await database.stage(manifest.migrations, rowsIn(backup, onStep));
+
+  await database.begin();
+  const files = await restoreFiles(backup, artifacts, onStep);
+  await restoreVectors(backup, vectors, onStep);
+  await database.commit((done) => onStep({ stage: "copying rows", done, total: rows }));
+  return { ...manifest, files };
+}
+
+async function* rowsIn(backup: CheckedBackup, onStep: OnStep): AsyncGenerator<TableRows> {
+  const total = sum(Object.values(backup.manifest.rows));
+  let done = 0;
+  for (const [name] of entriesIn(backup, TABLES)) {
+    const part = decodeRows(name, await backup.read(name));
+    yield part;
+    done += part.rows.length;
+    onStep({ stage: "checking rows", done, total });
+  }
+  if (done !== total) throw badBackup(`it has ${done} of its ${total} rows`);
+}
+
+async function restoreFiles(backup: VerifiedArchive, artifacts: ArtifactStore, onStep: OnStep): Promise<number> {
+  const files = entriesIn(backup, ARTIFACTS);
+  const total = sum(files.map(([, bytes]) => bytes));
+  let done = 0;
+  for (const [name, bytes] of files) {
+    await artifacts.write(name.slice(ARTIFACTS.length), await backup.read(name));
+    done += bytes;
+    onStep({ stage: "copying files", done, total });
+  }
+  return files.length;
+}
+
+async function restoreVectors(backup: VerifiedArchive, vectors: VectorStore, onStep: OnStep): Promise<void> {
+  let done = 0;
+  for (const [name] of entriesIn(backup, VECTORS)) {
+    const { collection, documents } = decodeVectors(name, await backup.read(name));
+    await (documents.length === 0 ? vectors.save(collection) : vectors.upsert(collection, documents));
+    done = documents.length === 0 ? 0 : done + documents.length;
+    onStep({ stage: "copying vectors", done, total: collection.documents });
+  }
+}
+
+function entriesIn({ entries }: VerifiedArchive, folder: string): [name: string, bytes: number][] {
+  return [...entries].filter(([name]) => name.startsWith(folder));
+}
+
+function parseJson(content: Uint8Array): unknown {
+  try {
+    return JSON.parse(new TextDecoder().decode(content));
+  } catch {
+    return undefined;
+  }
+}
+
+function holdsData(finding: string): TunesmithError {
+  return new TunesmithError("conflict", `${finding}, and a restore overwrites nothing. Restore into an empty one.`);
+}

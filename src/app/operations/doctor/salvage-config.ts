@@ -1,0 +1,59 @@
+import { z } from "zod";
+import { isRecord } from "../../../domain/collections.ts";
+import { type Fault, TunesmithError } from "../../../domain/errors.ts";
+import type { Config } from "../../config/config.ts";
+import { type ConfigSources, configFrom, gatherSettings } from "../../config/load-config.ts";
+
+/** Every fault of a config, and what is left of it without the settings at fault, for other checks to go on with. */
+export function salvageConfig(sources: ConfigSources): { config: Config; faults: string[] } {
+  const faults: string[] = [];
+  const gathered = gatherSettings(sources, (error) => {
+    // The lines after the first quote the file, where someone may have put a key.
+    faults.push(`${error.message.split("\n")[0]?.replace(/[:.]$/, "")}. Mend that, and check again.`);
+  });
+  const written = structuredClone(gathered.settings);
+  const dropped: string[] = [];
+  for (;;) {
+    try {
+      return { config: configFrom(gathered), faults };
+    } catch (error) {
+      if (!(error instanceof TunesmithError)) throw error;
+      const found = faultsOf(error);
+      const places = found.map(({ where }) => pathTo(where, gathered.settings));
+      for (const [i, { where, message }] of found.entries()) {
+        if (!followsFrom(dropped, places[i] ?? [], written)) faults.push(`${where}: ${message}`);
+      }
+      for (const path of places) drop(gathered.settings, path);
+      dropped.push(...places.map((path) => path.join(".")));
+    }
+  }
+}
+
+function faultsOf({ faults, message }: TunesmithError): readonly Fault[] {
+  const [where = "", ...rest] = message.split(": ");
+  return faults.length > 0 ? faults : [{ where, message: rest.join(": ") }];
+}
+
+/** Dropping a setting can make a fault that the user did not: in what held it, or in a model of that provider. */
+function followsFrom(dropped: readonly string[], path: readonly string[], written: Record<string, unknown>): boolean {
+  const model = path[0] === "models" && isRecord(written.models) ? written.models[path[1] ?? ""] : undefined;
+  if (isRecord(model) && dropped.includes(`providers.${model.provider}`)) return true;
+  return dropped.some((each) => each.startsWith(`${path.join(".")}.`));
+}
+
+/** The keys that lead towards a fault, as far as they exist. A list counts as one value. */
+function pathTo(where: string, settings: unknown, path: readonly string[] = []): readonly string[] {
+  for (const [key, value] of isRecord(settings) ? Object.entries(settings) : []) {
+    const longer = [...path, key];
+    const leads = (prefix: string): boolean => where.startsWith(prefix) && /^($|[.[])/.test(where.slice(prefix.length));
+    if (leads(z.core.toDotPath(longer)) || leads(longer.join("."))) return pathTo(where, value, longer);
+  }
+  return path;
+}
+
+/** An empty path drops everything, so that salvaging always ends. */
+function drop(settings: unknown, [key, ...rest]: readonly string[]): void {
+  if (!isRecord(settings)) return;
+  if (key !== undefined && rest.length > 0) drop(settings[key], rest);
+  else for (const each of key === undefined ? Object.keys(settings) : [key]) Reflect.deleteProperty(settings, each);
+}

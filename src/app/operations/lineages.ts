@@ -1,0 +1,129 @@
+import { inject, injectable } from "inversify";
+import { type Dataset, pinnedRef } from "../../domain/data/datasets/dataset.ts";
+import { type PipelineInputs, pipelineInputsSchema } from "../../domain/data/pipelines/inputs.ts";
+import { hasCode, messageOf, TunesmithError } from "../../domain/errors.ts";
+import { isChatOnly, type PinnedChat, type PinnedModel } from "../../domain/models/pinned-model.ts";
+import { describeSteering } from "../../domain/models/steering.ts";
+import { documentNodes, type LineageNode, type LineageRequest, promptNode } from "../../domain/operations/lineage.ts";
+import { paged } from "../../domain/page.ts";
+import type { Checkpoint } from "../../domain/runs/checkpoint.ts";
+import type { Run } from "../../domain/runs/run.ts";
+import type { RunStore } from "../../ports/run-store.ts";
+import { Datasets } from "../data/datasets/datasets.ts";
+import { Models } from "../models/models.ts";
+import { TOKENS } from "../tokens.ts";
+
+/** The runs and datasets already traced. Each is traced once, so shared ancestors cannot blow the tree up. */
+type Seen = Set<string>;
+
+/** Where a model or a dataset came from. Only the name asked for is looked up today: the rest is what runs stored. */
+@injectable()
+export class Lineages {
+  constructor(
+    @inject(TOKENS.runStore) private readonly runs: RunStore,
+    @inject(Datasets) private readonly datasets: Datasets,
+    @inject(Models) private readonly models: Models,
+  ) {}
+
+  async trace({ name, type }: LineageRequest): Promise<LineageNode> {
+    const reasons: string[] = [];
+    const unknown = (error: unknown): undefined => {
+      if (!hasCode(error, "unknown_model") && !hasCode(error, "unknown_dataset")) throw error;
+      reasons.push(messageOf(error));
+    };
+    const dataset = type === "model" ? undefined : await this.datasets.get(name).catch(unknown);
+    const model = type === "dataset" ? undefined : await this.models.pin(name).catch(unknown);
+    if (dataset && model) {
+      throw new TunesmithError("conflict", `"${name}" is both a model and a dataset. Set the type to one of them.`);
+    }
+    if (dataset) return this.dataset(dataset, new Set());
+    if (model) return this.model(name, model, new Set());
+    throw new TunesmithError("not_found", reasons.join("\n"));
+  }
+
+  private async model(name: string, pinned: PinnedChat, seen: Seen): Promise<LineageNode> {
+    const { provider, prompt } = pinned;
+    const from = prompt ? [promptNode(prompt)] : [];
+    if (isChatOnly(pinned)) return { type: "model", name, facts: { provider, source: pinned.model }, from };
+    const steering = pinned.steering && describeSteering(pinned.steering);
+    const made = await this.madeBy(pinned);
+    if (made) {
+      const facts = { provider, step: made.checkpoint.step, steering };
+      return { type: "model", name, facts, from: [...from, await this.run(made.run, seen)] };
+    }
+    const { source, revision } = pinned.base;
+    return { type: "model", name, facts: { provider, source, revision, adapter: pinned.samplerPath, steering }, from };
+  }
+
+  /** By the adapter's path, since the name may be an entry in the config that has come to mean another. */
+  private async madeBy({ samplerPath }: PinnedModel): Promise<{ run: Run; checkpoint: Checkpoint } | undefined> {
+    if (samplerPath === undefined) return undefined;
+    for await (const run of paged((page) => this.runs.list({}, page))) {
+      if (run.spec.base_model === undefined) continue;
+      for await (const checkpoint of paged((page) => this.runs.checkpoints(run.id, page))) {
+        if (checkpoint.sampler_path === samplerPath) return { run, checkpoint };
+      }
+    }
+    return undefined;
+  }
+
+  private run({ id, kind, status, spec }: Run, seen: Seen): Promise<LineageNode> {
+    const inputs = pipelineInputsSchema.safeParse(spec.inputs).data;
+    const facts = { kind, status, spec_hash: inputs?.spec_hash, module_hash: inputs?.module_hash ?? undefined };
+    return once({ type: "run", name: id, facts }, seen, async () => {
+      const from: LineageNode[] = [];
+      for (const [name, pinned] of Object.entries(await this.runs.models(id))) {
+        const roles = [name === spec.base_model && "base", name === spec.teacher && "teacher"].filter(Boolean);
+        from.push({ ...(await this.model(name, pinned, seen)), role: roles.join(" and ") || undefined });
+      }
+      const source = inputs?.dataset ?? spec.dataset;
+      if (typeof source === "string") from.push(await this.dataset(await this.datasets.get(source), seen));
+      if (typeof spec.test_dataset === "string") {
+        from.push({ ...(await this.dataset(await this.datasets.get(spec.test_dataset), seen)), role: "held out" });
+      }
+      return [...from, ...documentNodes(inputs?.documents ?? {}), ...retrievalNodes(inputs)];
+    });
+  }
+
+  private dataset(dataset: Dataset, seen: Seen): Promise<LineageNode> {
+    const { origin, rows } = dataset;
+    const facts = { rows, origin: origin.type, ...originFacts(dataset) };
+    return once({ type: "dataset", name: pinnedRef(dataset), facts }, seen, async () => {
+      const run = origin.type === "pipeline" && (await this.runs.find(origin.run));
+      const from = run ? [await this.run(run, seen)] : [];
+      for (const source of origin.type === "derived" ? origin.sources : []) {
+        from.push(await this.dataset(await this.datasets.get(source.dataset), seen));
+      }
+      return from;
+    });
+  }
+}
+
+async function once(
+  node: Omit<LineageNode, "from">,
+  seen: Seen,
+  sources: () => Promise<LineageNode[]>,
+): Promise<LineageNode> {
+  const key = `${node.type} ${node.name}`;
+  if (seen.has(key)) return { ...node, repeated: true, from: [] };
+  seen.add(key);
+  return { ...node, from: await sources() };
+}
+
+function originFacts({ origin }: Dataset): LineageNode["facts"] {
+  if (origin.type === "derived") return { steps: origin.steps.map(({ type }) => type).join(" ") || undefined };
+  if (origin.type === "pipeline") return { partial: origin.partial || undefined };
+  const { type: _, ...facts } = origin;
+  return facts;
+}
+
+function retrievalNodes({ embedders = {}, collections = {} }: Partial<PipelineInputs> = {}): LineageNode[] {
+  const nodes: LineageNode[] = [];
+  for (const { name, provider, model, revision } of Object.values(embedders)) {
+    nodes.push({ type: "model", role: "embedding", name, facts: { provider, source: model, revision }, from: [] });
+  }
+  for (const [name, revision] of Object.entries(collections)) {
+    nodes.push({ type: "collection", name, facts: { revision }, from: [] });
+  }
+  return nodes;
+}

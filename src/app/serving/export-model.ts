@@ -1,0 +1,64 @@
+import { basename, isAbsolute } from "node:path";
+import { inject, injectable } from "inversify";
+import { TunesmithError } from "../../domain/errors.ts";
+import { type BaseModel, BUILTIN_TINY, withoutVariant } from "../../domain/models/base-model.ts";
+import { type ModelExport, type ModelFile, textFile } from "../../domain/models/export.ts";
+import { type CardFacts, modelCard, type Training } from "../../domain/models/model-card.ts";
+import { promptDateOf } from "../../domain/runs/run.ts";
+import { exportedChat } from "../../domain/serving/export/exported-chat.ts";
+import type { ModelHub } from "../../ports/model-hub.ts";
+import type { ModelWriter } from "../../ports/model-writer.ts";
+import { Datasets } from "../data/datasets/datasets.ts";
+import { Models } from "../models/models.ts";
+import { TOKENS } from "../tokens.ts";
+
+@injectable()
+export class ExportModel {
+  constructor(
+    @inject(TOKENS.modelWriter) private readonly writer: ModelWriter,
+    @inject(TOKENS.hub) private readonly hub: ModelHub,
+    @inject(Models) private readonly models: Models,
+    @inject(Datasets) private readonly datasets: Datasets,
+  ) {}
+
+  /** A checkpoint of any back end as the files of a folder, with a model card. */
+  async run(request: ModelExport, signal?: AbortSignal): Promise<ModelFile[]> {
+    const { model, format, dtype } = request;
+    const stages = await this.stages(model);
+    const run = stages.at(-1)?.run;
+    const loaded = await this.models.resolve(model, { promptDate: run && promptDateOf(run) });
+    const { pinned, backend } = loaded;
+    if (!pinned.samplerPath) {
+      const message = `"${model}" is a base model, so there is nothing to export. Name a checkpoint, such as e001-final.`;
+      throw new TunesmithError("invalid_request", message);
+    }
+    const base = { ...withoutPath(pinned.base), modelType: loaded.profile.modelType };
+    const systemPrompt = (await this.models.pin(model)).defaults?.system_prompt;
+    const chat = exportedChat(loaded, systemPrompt, pinned.promptDate);
+    const card = modelCard({
+      ...request,
+      base,
+      renderer: pinned.renderer,
+      systemPrompt,
+      stopTexts: chat.stopTexts,
+      stages,
+    });
+    const adapter = await backend.adapterFiles(pinned.samplerPath, signal);
+    const { path } = await this.hub.fetch(pinned.base, format === "adapter" ? "description" : "weights", { signal });
+    const weights =
+      format === "adapter" ? this.writer.adapter(adapter, base, dtype) : this.writer.merged(adapter, path, dtype);
+    return [textFile("README.md", card), ...this.writer.chat(path, chat), ...weights];
+  }
+
+  private async stages(model: string | undefined): Promise<Training[]> {
+    const lineage = model && (await this.models.lineage(model));
+    if (!lineage) return [];
+    const dataset = await this.datasets.get(String(lineage.run.spec.dataset));
+    return [...(await this.stages(lineage.base.checkpoint)), { ...lineage, dataset }];
+  }
+}
+
+function withoutPath({ source, revision }: BaseModel): CardFacts["base"] {
+  if (isAbsolute(source)) return { name: basename(source), onHub: false };
+  return { name: withoutVariant(source), revision, onHub: source !== BUILTIN_TINY };
+}

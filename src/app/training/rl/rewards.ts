@@ -1,0 +1,185 @@
+import type { RowMapping } from "../../../domain/data/datasets/columns.ts";
+import type { Dataset } from "../../../domain/data/datasets/dataset.ts";
+import { nameRows } from "../../../domain/data/datasets/findings.ts";
+import { toEvalCase } from "../../../domain/data/datasets/row-chats.ts";
+import { TunesmithError } from "../../../domain/errors.ts";
+import { MAX_MISSING_PERCENT, scoreStands, shouldStop } from "../../../domain/evaluation/missing-scores.ts";
+import type { PinnedModels } from "../../../domain/models/pinned-model.ts";
+import { selectRows } from "../../../domain/runs/spec.ts";
+import { scaleOf } from "../../../domain/scoring/scorers/scorers.ts";
+import type { Episode, Group } from "../../../domain/training/rl/episode.ts";
+import {
+  type EpisodeReward,
+  faultOf,
+  type RewardPart,
+  sumRewards,
+  unrewarded,
+} from "../../../domain/training/rl/rewards/episode-reward.ts";
+import {
+  ENVIRONMENT_PART,
+  isScorer,
+  type RewardSettings,
+  rewardName,
+  rewardNeedsTarget,
+  rewardOptionsOf,
+} from "../../../domain/training/rl/rewards/rewards.ts";
+import type { TrainingSpec } from "../../../domain/training/training-spec.ts";
+import { specError } from "../../../domain/validation.ts";
+import type { Trainer } from "../../../ports/trainer.ts";
+import { checkRows } from "../../data/datasets/check-rows.ts";
+import type { LoadedModel } from "../../models/models.ts";
+import type { RunContext } from "../../runs/run-context.ts";
+import type { Toolbox } from "../../runs/run-kind.ts";
+import { prepareScorers } from "../../scoring/prepare-scorers.ts";
+import { openLikelihoodReward, openScorerReward } from "./reward-sources.ts";
+
+type RewardedSpec = RewardSettings &
+  RowMapping &
+  Pick<TrainingSpec, "base_model" | "seed" | "limit"> & { readonly environment?: unknown };
+
+export interface OpenRewards {
+  /**
+   * A reward for each episode of each group, with `trainer` as the policy. One that fails is null, and is warned of.
+   * Rejects for what would fail every episode: a cancel, a spent budget, a wrong key, or too many nulls for a run of
+   * `planned` episodes.
+   */
+  score(groups: readonly Group[], trainer: Trainer, planned?: number): Promise<EpisodeReward[][]>;
+  close(): Promise<void>;
+}
+
+/** Checks the rewards at submission. The judges that it pins belong among the run's models. */
+export async function prepareRewards(
+  spec: RewardedSpec,
+  model: LoadedModel,
+  dataset: Dataset,
+  tools: Toolbox,
+): Promise<{ models: PinnedModels; warnings: string[] }> {
+  const rewards = spec.rewards.map(rewardOptionsOf);
+  if (spec.environment === undefined && rewards.every(({ weight }) => weight === 0)) {
+    throw specError(
+      "rewards",
+      "there is nothing to learn from. Add a reward with a weight, such as `rewards: [exact]`.",
+    );
+  }
+  const scorers = rewards.flatMap((options, index) => (isScorer(options) ? [{ options, index }] : []));
+  const placeOf = (nth: number): string => `rewards[${scorers[nth]?.index}]`;
+  const plan = { subject: model.pinned, columns: dataset.columns, maxCost: spec.max_cost, placeOf };
+  const { models, warnings } = await prepareScorers(
+    scorers.map(({ options }) => options),
+    plan,
+    tools,
+  );
+  if (rewards.some(({ type, weight }) => type === "target_logprob" && weight !== 0)) {
+    warnings.push("target_logprob is the same for every reply to a row, so it teaches nothing. Try answer_coverage.");
+  }
+  const needy = rewards.find((options) => options.weight !== 0 && rewardNeedsTarget(options));
+  if (needy) warnings.push(...(await targetWarnings(rewardName(needy), spec, dataset, tools)));
+  return { models, warnings };
+}
+
+async function targetWarnings(reward: string, spec: RewardedSpec, dataset: Dataset, tools: Toolbox): Promise<string[]> {
+  const ids = selectRows(dataset.rows, spec);
+  const untargeted: number[] = [];
+  await checkRows(tools.datasets.scan(dataset, ids), (row) => {
+    if (!toEvalCase(row, spec).target?.trim()) untargeted.push(row.line);
+  });
+  if (untargeted.length === 0) return [];
+  if (untargeted.length < ids.length)
+    return [`With no target for ${reward}, ${nameRows(untargeted)} will teach nothing.`];
+  const advice = "Name its column, or end each chat with the wanted reply. inverse_loss needs none.";
+  throw specError("columns.target", `${reward} needs a target, and no row has one. ${advice}`);
+}
+
+export async function openRewards(
+  spec: RewardedSpec,
+  model: LoadedModel,
+  run: RunContext,
+  tools: Toolbox,
+): Promise<OpenRewards> {
+  const terms = { subject: spec.base_model, seed: spec.seed, maxCost: spec.max_cost };
+  const sources = await Promise.all(
+    spec.rewards.map(rewardOptionsOf).map(async (options) => ({
+      name: rewardName(options),
+      weight: options.weight,
+      pass: isScorer(options) ? scaleOf(options).pass : null,
+      ...(isScorer(options)
+        ? await openScorerReward(options, terms, run, tools)
+        : openLikelihoodReward(options, model, run)),
+    })),
+  );
+  const onlyEnvironment = sources.every(({ weight }) => weight === 0);
+  const needsTarget = spec.rewards.map(rewardOptionsOf).some((each) => each.weight !== 0 && rewardNeedsTarget(each));
+  const watch = failureWatch(run);
+
+  return {
+    async score(groups, trainer, planned = Number.POSITIVE_INFINITY) {
+      const played = groups.map((group) => group.filter((episode) => whyUnplayed(episode) === undefined));
+      const parts = environmentParts(played.flat(), onlyEnvironment);
+      for (const { score, name, weight, pass } of sources) {
+        for (const [episode, given] of await score(played, trainer))
+          parts.get(episode)?.push({ ...given, name, weight, pass });
+      }
+      const rewards = groups.map((group) =>
+        group.map((episode) => {
+          const fault = whyUnplayed(episode);
+          return fault === undefined ? sumRewards(parts.get(episode) ?? []) : unrewarded(fault);
+        }),
+      );
+      const episodes = groups.flat();
+      const due = rewards.flat().filter((_, i) => !needsTarget || episodes[i]?.problem.target?.trim());
+      await watch(due, [...parts.values()].flat(), planned);
+      return rewards;
+    },
+    async close() {
+      await Promise.all(sources.map((source) => source.close()));
+    },
+  };
+}
+
+function whyUnplayed({ error, turns }: Episode): string | undefined {
+  if (error !== undefined) return `${ENVIRONMENT_PART}: ${error}`;
+  return turns.length === 0 ? "The prompt left no room for a reply. Raise max_length." : undefined;
+}
+
+/** An environment may reward only success, so if it gives rewards at all, saying nothing means 0. */
+function environmentParts(episodes: readonly Episode[], onlySource: boolean): Map<Episode, RewardPart[]> {
+  const givesRewards = onlySource || episodes.some(({ reward }) => reward !== undefined);
+  const partOf = ({ reward = 0 }: Episode): RewardPart => ({
+    name: ENVIRONMENT_PART,
+    weight: 1,
+    pass: 1,
+    value: reward,
+  });
+  return new Map(episodes.map((episode) => [episode, givesRewards ? [partOf(episode)] : []]));
+}
+
+/** Warns of the first failure, and stops a run that loses too many rewards, by the rule that evals follow. */
+function failureWatch(
+  run: RunContext,
+): (rewards: EpisodeReward[], parts: RewardPart[], planned: number) => Promise<void> {
+  let [lost, seen] = [0, 0];
+  const warned = new Set<string>();
+  async function warnOnce(opening: string, reason: string | null | undefined): Promise<void> {
+    if (!reason || warned.has(opening)) return;
+    warned.add(opening);
+    // An earlier attempt may have said the same of another rollout.
+    await run.retract((warning) => warning.startsWith(opening));
+    await run.warn(`${opening} For example, ${reason}`);
+  }
+
+  return async (rewards, parts, planned) => {
+    const error = rewards.find(({ total }) => total === null)?.error;
+    await warnOnce("Some rollouts got no reward and are not trained on; env/all/reward/failed counts them.", error);
+    const unmeasured = parts
+      .filter(({ weight }) => weight === 0)
+      .map(faultOf)
+      .find(Boolean);
+    await warnOnce("A reward of weight 0 could not score some rollouts, which its mean leaves out.", unmeasured);
+
+    lost += rewards.filter(({ total }) => total === null).length;
+    seen += rewards.length;
+    if (!error || (scoreStands(lost, planned) && !shouldStop(lost, seen, planned))) return;
+    const message = `${lost} of ${seen} rollouts got no reward, and a run may lose at most ${MAX_MISSING_PERCENT}. Fix the cause, then resume the run.`;
+    throw new TunesmithError("invalid_data", `${message} For example, ${error}`);
+  };
+}

@@ -1,0 +1,57 @@
+import { z } from "zod";
+import { chatDefaultsSchema } from "../../models/chat-defaults.ts";
+import { didYouMean } from "../../text/nearest.ts";
+import { specError } from "../../validation.ts";
+import { findColumn } from "./row.ts";
+import { recognisedShape } from "./shape-names.ts";
+
+export const columnsSchema = z.strictObject({
+  input: z.string().min(1).describe("The column with the user's text, or with a list of messages"),
+  target: z.string().min(1).optional().describe("The column with the wanted reply"),
+});
+export type Columns = z.infer<typeof columnsSchema>;
+
+export const columnsWithTargetsSchema = columnsSchema
+  .extend({
+    // A key of its own, because a list under `target` is the wanted reply's JSON.
+    targets: z.string().min(1).optional().describe("The column with a list of replies, each of which is right"),
+  })
+  .refine(({ target, targets }) => target === undefined || targets === undefined, "set target or targets, not both.");
+
+/** How rows become chats. Every spec that reads a dataset spreads in this schema's shape. */
+export const rowMappingSchema = z.object({
+  columns: columnsSchema.optional().describe("Not needed for chats, preferences and the other known shapes"),
+  system_prompt: chatDefaultsSchema.shape.system_prompt,
+});
+export type RowMapping = z.infer<typeof rowMappingSchema>;
+
+/** Checks a spec against a dataset's column names, which needs no rows. */
+export function checkColumns(columns: Columns | undefined, available: readonly string[]): void {
+  if (columns === undefined && !recognisedShape(available)) {
+    const advice = "Say which columns to use, as in `columns: {input: text, target: label}`.";
+    throw specError(
+      "columns",
+      `the rows are not chats (they have no "messages" column, nor another known shape). ${advice} ${listing(available)}`,
+    );
+  }
+  checkColumnNames(columns ?? {}, available);
+}
+
+/** Whether the dataset has each column that a spec's `columns` names. */
+export function checkColumnNames(
+  columns: Partial<Record<string, string | readonly string[]>>,
+  available: readonly string[],
+): void {
+  for (const [key, names] of Object.entries(columns)) requireColumns(`columns.${key}`, [names ?? []].flat(), available);
+}
+
+/** Refuses the spec's `key` if it names a column that the dataset lacks. */
+export function requireColumns(key: string, names: readonly string[], available: readonly string[]): void {
+  const missing = names.find((name) => findColumn(name, available) === undefined);
+  if (missing === undefined) return;
+  throw specError(key, `there is no column "${missing}".${didYouMean(missing, available)} ${listing(available)}`);
+}
+
+export function listing(available: readonly string[]): string {
+  return `The dataset has: ${available.join(", ")}.`;
+}

@@ -1,0 +1,76 @@
+import { z } from "zod";
+import { applyThinkPolicy, thinkPolicySchema } from "../../chat/think-tags.ts";
+import type { ModelFormat } from "../../models/model-format.ts";
+import { examplesPerReply } from "../../models/renderers/per-reply.ts";
+import type { Example, Renderer } from "../../models/renderers/renderer.ts";
+import { type Span, spansOf } from "../../models/renderers/spans.ts";
+import { trainOnSchema } from "../../models/renderers/train-on.ts";
+import { type Datum, toDatum } from "../../training/datum.ts";
+import { listCell } from "./chat-cells.ts";
+import { columnsWithTargetsSchema, rowMappingSchema } from "./columns.ts";
+import { lineError, type SourceRow } from "./row.ts";
+import { type Chat, toChat, toTrainingChat } from "./row-chats.ts";
+
+/** How rows become examples. Training, the report and the preview all take these keys, and so see the same tokens. */
+export const exampleSettingsSchema = z.object({
+  ...rowMappingSchema.shape,
+  columns: columnsWithTargetsSchema.optional().describe("Not needed for chats, preferences and the other known shapes"),
+  train_on: trainOnSchema.default("all_assistant_messages"),
+  think: thinkPolicySchema.default("allow").describe("Whether replies must have reasoning, may have it, or lose it"),
+  per_reply: z.boolean().default(false).describe("One example for each trained reply, instead of one for the chat"),
+});
+export type ExampleSettings = z.infer<typeof exampleSettingsSchema>;
+
+/** The row's chats as it has them: one, or one for each reply in the column that `targets` names. */
+export function writtenChats(row: SourceRow, settings: Pick<ExampleSettings, "columns">): Chat[] {
+  const { columns } = settings;
+  if (columns?.targets === undefined) return [toChat(row, settings)];
+  const { input, targets: target } = columns;
+  const replies = [...new Set(listCell(row, target))];
+  if (replies.length === 0) throw lineError(row.line, `"${target}" lists no reply. Add one, or remove the row.`);
+  return replies.map((reply) =>
+    toChat({ ...row, values: { ...row.values, [target]: reply } }, { columns: { input, target } }),
+  );
+}
+
+/** One of the row's chats as it is trained. Throws `invalid_data` if training would refuse it. */
+export function trainableChat(row: SourceRow, written: Chat, settings: ExampleSettings): Chat {
+  const { messages, tools } = toTrainingChat(row, written, settings);
+  return { messages: [...applyThinkPolicy(messages, settings.think)], tools };
+}
+
+export function examplesOfRow(row: SourceRow, settings: ExampleSettings, renderer: Renderer): Example[] {
+  return writtenChats(row, settings).flatMap((chat) =>
+    examplesOf(trainableChat(row, chat, settings), settings, renderer),
+  );
+}
+
+/** What training learns from a row. */
+export function trainingData(
+  { renderer }: ModelFormat,
+  row: SourceRow,
+  settings: ExampleSettings,
+  maxLength?: number,
+): Datum[] {
+  return examplesOfRow(row, settings, renderer).flatMap((example) => toDatum(example, maxLength) ?? []);
+}
+
+/** A row's examples as `maxLength` leaves them, with their text. `cut` counts the tokens that it takes off. */
+export function previewRow(
+  { renderer, profile }: ModelFormat,
+  row: SourceRow,
+  settings: ExampleSettings,
+  maxLength?: number,
+): { tokens: number[]; weights: number[]; cut: number; spans: Span[] }[] {
+  return examplesOfRow(row, settings, renderer).map((whole) => {
+    const kept = { tokens: whole.tokens.slice(0, maxLength), weights: whole.weights.slice(0, maxLength) };
+    return { ...kept, cut: whole.tokens.length - kept.tokens.length, spans: spansOf(kept, profile.tokenizer) };
+  });
+}
+
+export function examplesOf({ messages, tools }: Chat, settings: ExampleSettings, renderer: Renderer): Example[] {
+  const declared = tools.length > 0 ? tools : undefined;
+  return settings.per_reply
+    ? examplesPerReply(renderer, messages, settings.train_on, declared)
+    : [renderer.supervisedExample(messages, settings.train_on, declared)];
+}

@@ -1,0 +1,65 @@
+import { z } from "zod";
+import type { TunesmithError } from "../../errors.ts";
+import type { SourceRow } from "./row.ts";
+
+const MAX_PLACES = 100;
+const MAX_LINES_NAMED = 5;
+
+/** Errors stop training. In the order of a report. */
+const KINDS = {
+  malformed_row: { severity: "error", summary: "Not readable as a chat with a reply" },
+  role_fault: { severity: "error", summary: "Messages in an order that cannot be trained" },
+  think_tags: { severity: "error", summary: "Reasoning that breaks the think policy" },
+  cannot_render: { severity: "error", summary: "Not expressible in the model's chat format" },
+  marked_untrained: { severity: "warning", summary: "Marked as a reply not to learn, so training skips the row" },
+  unused_column: {
+    severity: "warning",
+    summary: "A column that other shapes put in the prompt, but this one does not",
+  },
+  nothing_to_learn: { severity: "warning", summary: "No trained token, so training skips the row" },
+  cut: { severity: "warning", summary: "A reply that max_length cuts off" },
+  unusual_roles: { severity: "warning", summary: "Messages in an unusual order" },
+  control_tokens: { severity: "warning", summary: "Control tokens typed into the text, which stay text" },
+  duplicate: { severity: "warning", summary: "A repeat of an earlier row" },
+  overlap: { severity: "warning", summary: "A question that the other dataset asks too" },
+} as const;
+export type FindingCode = keyof typeof KINDS;
+const CODES = Object.keys(KINDS) as FindingCode[];
+
+export const findingSchema = z.object({
+  code: z.enum(CODES),
+  severity: z.enum(["error", "warning"]),
+  summary: z.string(),
+  count: z.int().describe("Of rows"),
+  rows: z.array(z.object({ id: z.int(), line: z.int(), details: z.array(z.string()) })).describe("The first 100"),
+});
+export type Finding = z.infer<typeof findingSchema>;
+
+/** Counts every row with a fault, and remembers the first few of each kind. */
+export class Findings {
+  private readonly byCode = new Map<FindingCode, Finding>();
+
+  /** A row with no details has no such fault. */
+  add(code: FindingCode, { id, line }: { id: number; line: number }, details: readonly string[]): void {
+    if (details.length === 0) return;
+    const finding = this.byCode.get(code) ?? { code, ...KINDS[code], count: 0, rows: [] };
+    this.byCode.set(code, finding);
+    if (++finding.count <= MAX_PLACES) finding.rows.push({ id, line, details: [...details] });
+  }
+
+  list(): Finding[] {
+    return CODES.flatMap((code) => this.byCode.get(code) ?? []);
+  }
+}
+
+/** What the error says of the row, without its line. A renderer's errors have none, since it sees only the chat. */
+export function faultsOfRow(error: TunesmithError, { line }: SourceRow): string[] {
+  const faults = error.faults.filter(({ where }) => where === `line ${line}`);
+  return faults.length > 0 ? faults.map(({ message }) => message) : [error.message];
+}
+
+/** `2 rows (lines 4, 9)`. */
+export function nameRows(lines: readonly number[], count = lines.length): string {
+  const listed = lines.slice(0, MAX_LINES_NAMED).join(", ") + (count > MAX_LINES_NAMED ? "..." : "");
+  return count === 1 ? `1 row (line ${listed})` : `${count} rows (lines ${listed})`;
+}

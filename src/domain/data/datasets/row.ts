@@ -1,0 +1,79 @@
+import { type ErrorCode, TunesmithError } from "../../errors.ts";
+import { didYouMean } from "../../text/nearest.ts";
+
+/** A row's columns as uploaded. */
+export type RowValues = Readonly<Record<string, unknown>>;
+
+export interface SourceRow {
+  /** Where the row starts in the uploaded file, from 1. In a file without lines, its position. */
+  readonly line: number;
+  readonly values: RowValues;
+}
+
+export function lineError(line: number, message: string, code: ErrorCode = "invalid_data"): TunesmithError {
+  return new TunesmithError(code, `Line ${line}: ${message}`, { faults: [{ where: `line ${line}`, message }] });
+}
+
+/** Several faults of one row. */
+export function rowError(line: number, messages: readonly string[]): TunesmithError {
+  const faults = messages.map((message) => ({ where: `line ${line}`, message }));
+  return new TunesmithError("invalid_data", `Line ${line}: ${messages.join(" ")}`, { faults });
+}
+
+/** "Function Call " and "function_call" are one name. */
+export function foldName(name: string): string {
+  return name
+    .trim()
+    .toLowerCase()
+    .replace(/[\s-]+/g, "_");
+}
+
+/** The column of exactly that name, or else one that differs only in letter case or spaces. */
+export function findColumn(name: string, available: readonly string[]): string | undefined {
+  return available.includes(name) ? name : available.find((column) => foldName(column) === foldName(name));
+}
+
+/** Undefined if the row has no such column. */
+export function findCell(values: RowValues, name: string): unknown {
+  const column = findColumn(name, Object.keys(values));
+  return column === undefined ? undefined : values[column];
+}
+
+export function cellOf({ line, values }: SourceRow, column: string): unknown {
+  const value = findCell(values, column);
+  if (value !== undefined) return value;
+  const suggestion = didYouMean(column, Object.keys(values));
+  throw lineError(line, `the row has no "${column}".${suggestion} Add it, or remove the row.`);
+}
+
+/** Numbers, booleans and structures become their JSON, which is how a model would write them. */
+export function cellText(row: SourceRow, column: string): string {
+  const value = cellOf(row, column);
+  if (isBlank(value)) throw lineError(row.line, `"${column}" is empty. Fill it in, or remove the row.`);
+  return textOfCell(value);
+}
+
+export function textOfCell(cell: unknown): string {
+  return typeof cell === "string" ? cell : cell == null ? "" : JSON.stringify(cell);
+}
+
+/** Tables have a cell for every column, so there a blank one stands for a missing key. */
+export function isBlank(value: unknown): boolean {
+  return value == null || (typeof value === "string" && value.trim() === "");
+}
+
+/** Neither blank nor an empty list or object, which a CSV cell holds as JSON text. */
+export function holdsSomething(value: unknown): boolean {
+  if (typeof value === "string") return !["", "[]", "{}"].includes(value.trim());
+  return typeof value === "object" && value !== null ? Object.keys(value).length > 0 : value != null;
+}
+
+/** The first of these columns in which the row holds something. */
+export function firstFilled({ values }: SourceRow, columns: readonly string[]): string | undefined {
+  return columns.find((column) => holdsSomething(findCell(values, column)));
+}
+
+/** For a table, where a missing key and null are one. */
+export function cellIn(values: RowValues, column: string): unknown {
+  return Object.hasOwn(values, column) ? values[column] : null;
+}

@@ -1,0 +1,110 @@
+import { z } from "zod";
+import { type Message, textOf } from "../../chat/message.ts";
+import { chatCell, holdsChat, jsonIn, structureOf, turnsCell } from "./chat-cells.ts";
+import { cellText, findCell, firstFilled, isBlank, lineError, type SourceRow } from "./row.ts";
+import { recognisedShape, SHAPE_COLUMNS, type ShapeName } from "./shape-names.ts";
+import type { Preference } from "./written-messages.ts";
+
+/** Where a preference row may keep its prompt, the likeliest first. */
+const PROMPT_COLUMNS = ["prompt", "messages", "conversations", "question", "instruction", "query", "input"];
+/** Alpaca's and Dolly's names for the text that an instruction is about. */
+const CONTEXT_COLUMNS = ["input", "context"];
+
+const historySchema = z.array(z.tuple([z.string(), z.string()]));
+const systemBlocksSchema = z.array(z.object({ text: z.string() }));
+
+/** Row by row, since a mix of datasets holds several shapes. Filled columns count before blank ones. */
+export function shapeOfRow(row: SourceRow): ShapeName | undefined {
+  // As often as not, a "conversation" is a transcript to summarise.
+  const isChat = (column: string): boolean => holdsChat(row, column, "user");
+  const columns = Object.keys(row.values).filter((column) => !/^conversation$/i.test(column) || isChat(column));
+  return recognisedShape(columns.filter((column) => !isBlank(row.values[column]))) ?? recognisedShape(columns);
+}
+
+/** The chat of a row in one of the known shapes. Of a preference, it is the better side. */
+export function recognisedChat(row: SourceRow, preference?: Preference): Message[] {
+  // Failing all, the row is told that it lacks the commonest shape's column.
+  const shape = shapeOfRow(row) ?? "OpenAI chat";
+  const [first, second] = SHAPE_COLUMNS[shape];
+  const isOneColumnOfMessages = second === undefined;
+  if (isOneColumnOfMessages) {
+    const chat = chatCell(row, first, preference);
+    const awaitsReply = chat.at(-1)?.role !== "assistant" && firstFilled(row, ["chosen"]);
+    return withSystemColumn(row, [
+      ...withHistory(row, chat),
+      ...(awaitsReply ? turnsCell(row, "chosen", "assistant") : []),
+    ]);
+  }
+  if (shape.endsWith("preference")) return preferenceChat(row, first);
+  // In TRL's prompt and completion, the replies inside the prompt are only context.
+  const prompt = promptTurns(row, first).map((message) =>
+    message.role === "assistant" && shape === "prompt and completion" ? { trainable: false, ...message } : message,
+  );
+  return withSystemColumn(row, [...prompt, ...turnsCell(row, second, "assistant")]);
+}
+
+/** One side of a preference. The column may hold what follows the prompt, or a whole chat that repeats it. */
+export function preferenceChat(row: SourceRow, column: string, promptColumn?: string): Message[] {
+  const turns = turnsCell(row, column, "assistant");
+  const prompt = promptColumn ?? firstFilled(row, PROMPT_COLUMNS);
+  const isWhole = turns.some(({ role }) => role === "user") && (turns[0]?.role !== "assistant" || prompt === undefined);
+  if (isWhole) {
+    const [opening] = prompt !== undefined && holdsChat(row, prompt, "user") ? chatCell(row, prompt) : [];
+    const lacksSystem = opening?.role === "system" && turns[0]?.role !== "system";
+    return withSystemColumn(row, lacksSystem ? [opening, ...turns] : turns);
+  }
+  const whole = prompt === undefined ? transcript(cellText(row, column)) : undefined;
+  return withSystemColumn(row, whole ?? [...promptTurns(row, prompt ?? "prompt"), ...turns]);
+}
+
+/** Puts the row's `system` column first. Bedrock writes it as a list of texts. */
+export function withSystemColumn(row: SourceRow, chat: Message[]): Message[] {
+  return ["system", "system_prompt"].reduce((messages, column) => withSystemCell(row, column, messages), chat);
+}
+
+function withSystemCell(row: SourceRow, column: string, chat: Message[]): Message[] {
+  if (!firstFilled(row, [column])) return chat;
+  const blocks = systemBlocksSchema.safeParse(jsonIn(findCell(row.values, column))).data;
+  const content = blocks?.map(({ text }) => text).join("\n") ?? cellText(row, column);
+  if (isBlank(content)) return chat;
+  if (chat[0]?.role !== "system") return [{ role: "system", content }, ...chat];
+  if (textOf(chat[0]).includes(content.trim())) return chat;
+  throw lineError(row.line, `"${column}" and the chat's own system message differ. Keep one of them.`);
+}
+
+function promptTurns(row: SourceRow, column: string): Message[] {
+  if (holdsChat(row, column, "user")) return withHistory(row, chatCell(row, column));
+  const asked = cellText(row, column);
+  const contexts = CONTEXT_COLUMNS.filter((name) => name !== column && !isBlank(findCell(row.values, name)))
+    .map((name) => cellText(row, name))
+    // A `prompt` is often an instruction and its input, already joined.
+    .filter(
+      (text) =>
+        column === "instruction" || !(text.length > 30 ? asked.includes(text) : asked.split("\n").includes(text)),
+    );
+  return withHistory(row, [{ role: "user", content: [asked, ...contexts].join("\n\n") }]);
+}
+
+/** Anthropic's HH-RLHF writes a chat as one text, with "Human:" and "Assistant:" after blank lines. */
+function transcript(text: string): Message[] | undefined {
+  if (!/^\s*Human:/.test(text)) return undefined;
+  return text
+    .trim()
+    .split(/\r?\n\r?\n(?=Human:|Assistant:)/)
+    .map((turn) => ({
+      role: turn.startsWith("Human:") ? "user" : "assistant",
+      content: turn.replace(/^\w+:/, "").trim(),
+    }));
+}
+
+/** Puts the row's earlier exchanges before the chat, but after its system message. */
+function withHistory(row: SourceRow, chat: Message[]): Message[] {
+  if (!firstFilled(row, ["history"])) return chat;
+  const pairs = historySchema.safeParse(structureOf(row, "history")).data;
+  if (!pairs) throw lineError(row.line, '"history" must be a list of pairs, such as [["Hi", "Hello"]].');
+  const history = pairs.flatMap(([asked, said]): Message[] => [
+    { role: "user", content: asked },
+    { role: "assistant", content: said },
+  ]);
+  return chat.toSpliced(chat[0]?.role === "system" ? 1 : 0, 0, ...history);
+}

@@ -1,0 +1,45 @@
+/** Refuses, before any work is done, settings that multiply into more than a run could hold. */
+
+import { groupBy } from "../../collections.ts";
+import { count } from "../../text/quantities.ts";
+import { specError } from "../../validation.ts";
+import { findCell, textOfCell } from "../datasets/row.ts";
+import { MAX_PROMPT_CHARS } from "../datasets/row-template.ts";
+import type { FlowingRow } from "./row.ts";
+import { definitionOf, type StepSpec } from "./steps/steps.ts";
+
+const MAX_COPIED_ROWS = 10_000_000;
+/** Fewer uses of a column are not worth reading the whole source for. A row that they make too long fails by itself. */
+const MANY_USES = 10;
+
+export function checkCopies(steps: readonly StepSpec[], sourceRows: number): void {
+  let rows = sourceRows;
+  for (const [index, step] of steps.entries()) {
+    if (step.type === "sample") rows = Math.min(rows, step.count);
+    if (step.type !== "expand" || step.copies === undefined) continue;
+    rows *= step.copies;
+    if (rows <= MAX_COPIED_ROWS) continue;
+    const fault = `this could make ${count(rows)} rows, and the limit is ${count(MAX_COPIED_ROWS)}.`;
+    throw specError(`steps[${index}].copies`, `${fault} Make fewer copies, or start from fewer rows.`);
+  }
+}
+
+export async function checkRepeatedColumns(
+  steps: readonly StepSpec[],
+  sourceRows: () => AsyncIterable<FlowingRow>,
+): Promise<void> {
+  const repeated = steps.flatMap((step, index) =>
+    Array.from(
+      groupBy(definitionOf(step).needs(step), (name) => name),
+      ([name, uses]) => ({ index, name, uses: uses.length }),
+    ).filter(({ uses }) => uses >= MANY_USES),
+  );
+  if (repeated.length === 0) return;
+  for await (const { source, values } of sourceRows()) {
+    for (const { index, name, uses } of repeated) {
+      if (uses * textOfCell(findCell(values, name) ?? "").length <= MAX_PROMPT_CHARS) continue;
+      const fault = `for ${source}, ${uses} uses of {{ ${name} }} pass the limit of ${count(MAX_PROMPT_CHARS)} characters.`;
+      throw specError(`steps[${index}]`, `${fault} Use it fewer times.`);
+    }
+  }
+}

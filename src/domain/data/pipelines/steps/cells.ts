@@ -1,0 +1,44 @@
+import { z } from "zod";
+import type { Message } from "../../../chat/message.ts";
+import { hasCode } from "../../../errors.ts";
+import { turnsCell } from "../../datasets/chat-cells.ts";
+import { findCell, findColumn, isBlank, type RowValues, textOfCell } from "../../datasets/row.ts";
+import { columnSchema, rowFailure } from "./step.ts";
+
+export const keepSchema = z.array(columnSchema).default([]).describe("Other columns to carry over");
+
+/** Fails the row if the cell is blank. */
+export function textIn(values: RowValues, column: string): string {
+  const cell = findCell(values, column);
+  if (isBlank(cell)) throw rowFailure(`"${column}" is empty.`);
+  return textOfCell(cell);
+}
+
+/** A cell that holds either messages, or the text of one message in this role. */
+export function turnsIn(values: RowValues, column: string, role: "user" | "assistant"): Message[] {
+  try {
+    return turnsCell({ line: 0, values }, column, role);
+  } catch (error) {
+    // A row on its way through a pipeline has no line to name.
+    throw hasCode(error, "invalid_data") ? rowFailure(error.message.replace(/^Line 0: /, "")) : error;
+  }
+}
+
+/** Replaces a cell under the name that the row has for it, which may differ in letter case. */
+export function withCell(values: RowValues, column: string, cell: unknown): RowValues {
+  return { ...values, [findColumn(column, Object.keys(values)) ?? column]: cell };
+}
+
+export function onlyColumns(values: RowValues, columns: readonly string[]): RowValues {
+  return Object.fromEntries(columns.map((column) => [column, findCell(values, column) ?? null]));
+}
+
+export function withoutColumn(values: RowValues, column: string): RowValues {
+  const found = findColumn(column, Object.keys(values));
+  return Object.fromEntries(Object.entries(values).filter(([name]) => name !== found));
+}
+
+/** Those of the optional columns that a step was given. */
+export function given(...columns: readonly (string | undefined)[]): string[] {
+  return columns.filter((column) => column !== undefined);
+}

@@ -1,0 +1,47 @@
+import { z } from "zod";
+import { type Message, textOf, withThinking } from "../../../chat/message.ts";
+import { applyThinkPolicy, stripThinking } from "../../../chat/think-tags.ts";
+import { findCell, textOfCell } from "../../datasets/row.ts";
+import { fillTemplate, placeholders, templateSchema } from "../../datasets/row-template.ts";
+import { given, keepSchema, onlyColumns, turnsIn } from "./cells.ts";
+import { columnSchema, defineStep } from "./step.ts";
+
+export const chat = defineStep({
+  options: z.strictObject({
+    type: z.literal("chat"),
+    input: columnSchema.describe("The question, or the chat so far"),
+    reply: columnSchema,
+    system: templateSchema.optional().describe("A system prompt for the rows. The teacher's is never copied"),
+    reasoning: z
+      .union([z.boolean(), columnSchema])
+      .default(false)
+      .describe("False strips it, true keeps what the replies hold, and a column's name takes it from there"),
+    keep: keepSchema,
+  }),
+  needs: ({ input, reply, system, reasoning, keep }) => [
+    ...given(input, reply, typeof reasoning === "string" ? reasoning : undefined),
+    ...placeholders(system),
+    ...keep,
+  ],
+  adds: ({ keep }) => [...keep, "messages"],
+  replaces: () => true,
+  perRow:
+    ({ input, reply, system, reasoning, keep }) =>
+    ({ values }) => {
+      const thinking = typeof reasoning === "string" ? textOfCell(findCell(values, reasoning)).trim() : "";
+      const replies = turnsIn(values, reply, "assistant");
+      const turns = [
+        ...turnsIn(values, input, "user").filter(({ role }) => !system || role !== "system"),
+        ...replies.map((turn, index) => (thinking && index === replies.length - 1 ? reasoned(turn, thinking) : turn)),
+      ];
+      const opening: Message[] = system ? [{ role: "system", content: fillTemplate(system, values) }] : [];
+      // Stripping is also what finds a reply that is all reasoning, so it is done either way.
+      const stripped = applyThinkPolicy(turns, "strip");
+      const messages = [...opening, ...(reasoning ? applyThinkPolicy(turns, "allow") : stripped)];
+      return { ...onlyColumns(values, keep), messages };
+    },
+});
+
+function reasoned(reply: Message, thinking: string): Message {
+  return { ...reply, content: withThinking(thinking, stripThinking(textOf(reply))) };
+}

@@ -1,0 +1,40 @@
+import { z } from "zod";
+import { isRecord } from "../../../collections.ts";
+import { messageOf, TunesmithError } from "../../../errors.ts";
+import { specError } from "../../../validation.ts";
+import { columnSchema, defineStep, Filtered, type RowOutcome, rowFailure } from "./step.ts";
+
+/** Stands in a spec for a function of a project's module. */
+export const custom = defineStep({
+  options: z.strictObject({
+    type: z.literal("custom"),
+    index: z.int().min(0).describe("Its place among the module's steps"),
+    models: z.array(z.string().min(1)).default([]).describe("Those that it asks"),
+    adds: z.array(columnSchema).optional().describe("The columns that it writes, so that later steps can be checked"),
+  }),
+  needs: () => [],
+  adds: ({ adds }) => adds ?? "unknown",
+  models: ({ models }) => models,
+
+  perRow({ index }, { customSteps }) {
+    const run = customSteps.get(index);
+    if (!run) throw specError("steps", "a custom step is a function in a module under pipelines/. Run that by name.");
+    return async ({ values }, context) => {
+      try {
+        // A copy, since rows split from one parent share what is nested in their values.
+        return outcomeOf(await run(structuredClone(values), context));
+      } catch (error) {
+        if (error instanceof TunesmithError || context.signal.aborted) throw error;
+        throw rowFailure(`the function threw: ${messageOf(error)}`);
+      }
+    };
+  },
+});
+
+function outcomeOf(returned: unknown): RowOutcome {
+  if (returned === null) return new Filtered("the function returned null");
+  if (Array.isArray(returned) && returned.length === 0) return new Filtered("the function returned no rows");
+  // Later steps see what a dataset would hold, so a Date is text by then.
+  if ([returned].flat().every(isRecord)) return JSON.parse(JSON.stringify(returned));
+  throw rowFailure("the function must return the row's values, a list of such, or null.");
+}

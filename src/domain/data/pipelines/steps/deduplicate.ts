@@ -1,0 +1,88 @@
+import { z } from "zod";
+import { chunks, isRecord } from "../../../collections.ts";
+import { DEFAULT_EMBEDDER } from "../../../models/embeddings/embedding-model.ts";
+import { TimeSlice } from "../../../time-slice.ts";
+import { canonicalJson } from "../../datasets/comparable.ts";
+import { type RowValues, textOfCell } from "../../datasets/row.ts";
+import { onlyColumns } from "./cells.ts";
+import { NearDuplicateIndex } from "./near-duplicate-index.ts";
+import { columnSchema, defineStep } from "./step.ts";
+
+const BATCH = 64;
+
+interface Entry {
+  readonly id: string;
+  readonly text: string;
+}
+
+/** The earliest row is kept. Rows come in the source's order, however their calls were timed. */
+export const deduplicate = defineStep({
+  options: z
+    .strictObject({
+      type: z.literal("deduplicate"),
+      columns: z.array(columnSchema).min(1).optional().describe("What to compare. The whole row by default"),
+      threshold: z
+        .number()
+        .positive()
+        .max(1)
+        .optional()
+        .describe("Also drop a row this near, by cosine, to a kept one"),
+      embedder: z.string().min(1).optional().describe("The embedding model, if not the default one"),
+    })
+    .refine(({ threshold, embedder }) => threshold || !embedder, {
+      path: ["threshold"],
+      message: "`embedder` needs one, such as 0.9.",
+    }),
+  needs: ({ columns = [] }) => columns,
+  embedders: ({ threshold, embedder = DEFAULT_EMBEDDER }) => (threshold ? [embedder] : []),
+  wholeSet:
+    ({ columns, threshold, embedder = DEFAULT_EMBEDDER }, { embed }) =>
+    async (rows) => {
+      const dropped = new Map<string, string>();
+      const firsts = new Map<string, string>();
+      const distinct: Entry[] = [];
+      for await (const { id, values } of rows()) {
+        const compared = columns ? onlyColumns(values, columns) : values;
+        const key = canonicalJson(compared);
+        const first = firsts.get(key);
+        if (first !== undefined) dropped.set(id, `a duplicate of ${first}`);
+        else {
+          firsts.set(key, id);
+          if (threshold) distinct.push({ id, text: wordsOf(compared) });
+        }
+      }
+      if (!threshold) return dropped;
+      const worded = distinct.filter(({ text }) => text !== "");
+      for await (const { id, reason } of nearDuplicates(worded, threshold, (texts) => embed(embedder, texts))) {
+        dropped.set(id, reason);
+      }
+      return dropped;
+    },
+});
+
+/** Of a chat only what is said: the JSON around it would make all chats look alike. */
+function wordsOf(values: RowValues): string {
+  const said = (item: unknown): string => textOfCell(isRecord(item) ? (item.content ?? item) : item);
+  return Object.values(values).flat().map(said).join("\n").trim();
+}
+
+/** Compares with kept rows alone, so a chain of small differences does not drop rows that are far apart. */
+async function* nearDuplicates(
+  entries: readonly Entry[],
+  threshold: number,
+  embed: (texts: string[]) => Promise<readonly Float32Array[]>,
+): AsyncGenerator<{ id: string; reason: string }> {
+  const index = new NearDuplicateIndex(threshold);
+  const kept: string[] = [];
+  const slice = new TimeSlice();
+  for (const batch of chunks(entries, BATCH)) {
+    const vectors = await embed(batch.map(({ text }) => text));
+    for (const [position, vector] of vectors.entries()) {
+      if (slice.isOver) await slice.next();
+      const { id } = batch[position] as Entry;
+      const twin = index.findOrKeep(vector);
+      if (twin) yield { id, reason: `a near duplicate of ${kept[twin.index]} (cosine ${twin.cosine.toFixed(3)})` };
+      else kept.push(id);
+    }
+  }
+}

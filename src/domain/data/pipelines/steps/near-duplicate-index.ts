@@ -1,0 +1,179 @@
+import { dot } from "../../../analysis/nd-array.ts";
+import { Pcg64 } from "../../../random/pcg64.ts";
+import { bitDifference, HASH_BITS, HASH_WORDS, simHasher } from "./sim-hash.ts";
+
+/** A leaf is its count, and then the numbers of its vectors. It splits when it is full. */
+const LEAF_LENGTH = 32;
+/** There are enough trees to miss this share of the pairs that are just at the threshold, in leaves this deep. */
+const PLANNED = { missed: 0.08, depth: 16 };
+const TREES = { least: 16, most: 256 };
+/** The start of a hash, which is enough to rule out most candidates. */
+const PREFIX_WORDS = 4;
+/** In standard deviations: how much more than expected two hashes may differ before the vectors go uncompared. */
+const MARGIN = 3.5;
+
+export interface NearDuplicate {
+  /** Counts the kept vectors, from 0. */
+  readonly index: number;
+  readonly cosine: number;
+}
+
+/**
+ * An LSH forest (Bawa et al., 2005) of vectors of norm 1. A vector is compared with those in one leaf of each tree. A
+ * full leaf splits, so the work for one vector hardly grows with their number, however closely they cluster. It may
+ * miss a pair, but never reports one below the threshold. The same vectors in the same order give the same results.
+ *
+ * Everything is in flat arrays, because with objects most of the time goes to cache misses.
+ */
+export class NearDuplicateIndex {
+  private readonly random = new Pcg64(0);
+  private readonly trees: number;
+  /** The most bits in which the hashes of near vectors may differ. */
+  private readonly limits: { readonly prefix: number; readonly whole: number };
+  /**
+   * The roots come first. A negative node is a leaf, at `~node` in `leaves`. Any other is `child * HASH_BITS + bit`:
+   * that bit of a hash chooses between the nodes `child` and `child + 1`.
+   */
+  private readonly nodes: number[];
+  private readonly leaves = new IntList();
+  private readonly hashes = new IntList();
+  private readonly prefixes = new IntList();
+  private readonly vectors: Float32Array[] = [];
+  private hasher: ((vector: Float32Array) => Int32Array) | undefined;
+
+  constructor(private readonly threshold: number) {
+    const differs = bitDifference(threshold);
+    const needed = Math.ceil(-Math.log(PLANNED.missed) / (1 - differs) ** PLANNED.depth);
+    const limit = (bits: number): number =>
+      Math.ceil(bits * differs + MARGIN * Math.sqrt(bits * differs * (1 - differs))) + 1;
+    this.trees = Math.min(Math.max(needed, TREES.least), TREES.most);
+    this.limits = { prefix: limit(32 * PREFIX_WORDS), whole: limit(HASH_BITS) };
+    this.nodes = Array.from({ length: this.trees }, () => ~this.leaves.append(leafOf([])));
+  }
+
+  /** Gives the earliest kept vector that is found to be near this one. If there is none, this one is kept. */
+  findOrKeep(vector: Float32Array): NearDuplicate | undefined {
+    this.hasher ??= simHasher(vector.length);
+    const hash = this.hasher(vector);
+    const reached = this.leafNodes(hash);
+    for (const index of this.candidates(reached, hash)) {
+      const cosine = dot(vector, this.vectors[index] as Float32Array);
+      if (cosine >= this.threshold) return { index, cosine };
+    }
+    const index = this.vectors.push(vector) - 1;
+    this.hashes.append(hash);
+    this.prefixes.append(hash.subarray(0, PREFIX_WORDS));
+    // A vector of zeros is near nothing.
+    if (vector.some((value) => value !== 0)) for (const node of reached) this.addTo(node, index);
+    return undefined;
+  }
+
+  /** The node at which this hash ends in each tree. All go down a level together, so that their reads overlap. */
+  private leafNodes(hash: Int32Array): number[] {
+    const reached: number[] = [];
+    for (let tree = 0; tree < this.trees; tree++) reached.push(tree);
+    for (let moved = true; moved; ) {
+      moved = false;
+      for (let tree = 0; tree < reached.length; tree++) {
+        const node = this.nodes[reached[tree] as number] as number;
+        if (node < 0) continue;
+        reached[tree] = Math.floor(node / HASH_BITS) + bitOf(hash, 0, node % HASH_BITS);
+        moved = true;
+      }
+    }
+    return reached;
+  }
+
+  /** Those in these leaves whose hashes are close to this one, earliest first. */
+  private candidates(reached: readonly number[], hash: Int32Array): number[] {
+    const [leaves, prefixes, hashes] = [this.leaves.values, this.prefixes.values, this.hashes.values];
+    const starts = reached.map((node) => ~(this.nodes[node] as number));
+    const ends = starts.map((start) => start + (leaves[start] as number));
+    const likely = new Set<number>();
+    for (let tree = 0; tree < starts.length; tree++) {
+      for (let at = (starts[tree] as number) + 1, end = ends[tree] as number; at <= end; at++) {
+        const index = leaves[at] as number;
+        if (differingBits(hash, prefixes, index, PREFIX_WORDS) <= this.limits.prefix) likely.add(index);
+      }
+    }
+    return [...likely]
+      .filter((index) => differingBits(hash, hashes, index, HASH_WORDS) <= this.limits.whole)
+      .sort((a, b) => a - b);
+  }
+
+  private addTo(node: number, index: number): void {
+    const leaves = this.leaves.values;
+    const start = ~(this.nodes[node] as number);
+    const count = (leaves[start] as number) + 1;
+    leaves[start] = count;
+    leaves[start + count] = index;
+    if (count < LEAF_LENGTH - 1) return;
+
+    const members = [...leaves.subarray(start + 1, start + LEAF_LENGTH)];
+    const bit = this.splittingBit(members);
+    if (bit === undefined) {
+      // Their hashes are all the same, so the newest stand for the rest.
+      leaves.set(leafOf(members.slice(LEAF_LENGTH / 2)), start);
+      return;
+    }
+    const side = (value: number): Int32Array =>
+      leafOf(members.filter((member) => bitOf(this.hashes.values, member, bit) === value));
+    leaves.set(side(0), start);
+    this.nodes[node] = this.nodes.length * HASH_BITS + bit;
+    this.nodes.push(~start, ~this.leaves.append(side(1)));
+  }
+
+  /** A random bit that leaves a quarter or more on each side, or failing that the most even one. */
+  private splittingBit(members: readonly number[]): number | undefined {
+    const first = this.random.upTo(HASH_BITS - 1);
+    let best: { bit?: number; smaller: number } = { smaller: 0 };
+    for (let tried = 0; tried < HASH_BITS && best.smaller < members.length / 4; tried++) {
+      const bit = (first + tried) % HASH_BITS;
+      const ones = members.reduce((count, member) => count + bitOf(this.hashes.values, member, bit), 0);
+      const smaller = Math.min(ones, members.length - ones);
+      if (smaller > best.smaller) best = { bit, smaller };
+    }
+    return best.bit;
+  }
+}
+
+class IntList {
+  values = new Int32Array(0);
+  private length = 0;
+
+  /** Returns where they start. It may replace `values` with a larger array. */
+  append(more: Int32Array): number {
+    const start = this.length;
+    this.length += more.length;
+    if (this.length > this.values.length) {
+      const larger = new Int32Array(2 * this.length);
+      larger.set(this.values);
+      this.values = larger;
+    }
+    this.values.set(more, start);
+    return start;
+  }
+}
+
+function leafOf(members: readonly number[]): Int32Array {
+  const leaf = new Int32Array(LEAF_LENGTH);
+  leaf[0] = members.length;
+  leaf.set(members, 1);
+  return leaf;
+}
+
+function bitOf(hashes: Int32Array, index: number, bit: number): number {
+  return ((hashes[index * HASH_WORDS + (bit >> 5)] as number) >>> bit) & 1;
+}
+
+/** Between the first `words` words of `hash`, and one of the `stored` hashes of that length. */
+function differingBits(hash: Int32Array, stored: Int32Array, index: number, words: number): number {
+  let count = 0;
+  for (let word = 0; word < words; word++) {
+    const different = (hash[word] as number) ^ (stored[index * words + word] as number);
+    const pairs = (different - ((different >>> 1) & 0x55555555)) | 0;
+    const nibbles = (pairs & 0x33333333) + ((pairs >>> 2) & 0x33333333);
+    count += Math.imul((nibbles + (nibbles >>> 4)) & 0x0f0f0f0f, 0x01010101) >>> 24;
+  }
+  return count;
+}

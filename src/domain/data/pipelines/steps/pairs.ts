@@ -1,0 +1,101 @@
+import { z } from "zod";
+import type { Message } from "../../../chat/message.ts";
+import { stripThinking } from "../../../chat/think-tags.ts";
+import { checkRubric, type Rubric } from "../../../scoring/judging/rubric-options.ts";
+import type { Pair } from "../../datasets/preferences.ts";
+import type { RowValues } from "../../datasets/row.ts";
+import { fillTemplate, placeholders, templateSchema } from "../../datasets/row-template.ts";
+import { given, keepSchema, onlyColumns, textIn, turnsIn } from "./cells.ts";
+import { markingShape, markReply } from "./marking.ts";
+import { askingShape, columnSchema, defineStep, Filtered, type RowContext, rowFailure } from "./step.ts";
+
+const candidateSchema = z.union(
+  [
+    z.strictObject({ column: columnSchema }),
+    z.strictObject({ ...askingShape, system: templateSchema.optional().describe("For this model alone") }),
+  ],
+  "write {column: NAME}, or {model: NAME} with any `system` and `generation`.",
+);
+type Candidate = z.output<typeof candidateSchema>;
+
+const options = z
+  .strictObject({
+    type: z.literal("pairs"),
+    input: columnSchema.describe("The question, or the chat so far"),
+    chosen: candidateSchema.optional(),
+    rejected: candidateSchema.optional(),
+    candidates: z.array(candidateSchema).min(2).optional().describe("The judge's best is chosen, its worst rejected"),
+    judge: z.strictObject(markingShape).superRefine(checkRubric).optional(),
+    keep: keepSchema,
+  })
+  .refine(
+    ({ chosen, rejected, candidates, judge }) =>
+      candidates || judge ? candidates && judge && !chosen && !rejected : chosen && rejected,
+    "give `chosen` and `rejected`, or `candidates` and `judge`.",
+  );
+
+function candidatesOf({ candidates, chosen, rejected }: z.output<typeof options>): Candidate[] {
+  return candidates ?? [chosen, rejected].filter((candidate) => candidate !== undefined);
+}
+
+/** Every reply is got within the one row, so a failure cannot shift one model's replies against another's. */
+export const pairs = defineStep({
+  options,
+  needs: (step) => [
+    step.input,
+    ...candidatesOf(step).flatMap((each) => ("column" in each ? [each.column] : placeholders(each.system))),
+    ...(step.judge?.columns ?? []),
+    ...step.keep,
+  ],
+  adds: ({ keep }) => [...keep, "prompt", "chosen", "rejected"],
+  replaces: () => true,
+  models: (step) =>
+    given(...candidatesOf(step).map((each) => ("model" in each ? each.model : undefined)), step.judge?.model),
+  perRow:
+    (step) =>
+    async ({ values }, context) => {
+      const prompt = turnsIn(values, step.input, "user");
+      const replies: string[] = [];
+      for (const candidate of candidatesOf(step)) replies.push(await replyOf(candidate, prompt, values, context));
+      if (new Set(replies).size === 1) return new Filtered("the replies are the same");
+
+      const [chosen = "", rejected = ""] = replies;
+      const pair = step.judge ? await rank(step.judge, replies, prompt, values, context) : { chosen, rejected };
+      if (pair instanceof Filtered) return pair;
+      return {
+        ...onlyColumns(values, step.keep),
+        prompt,
+        chosen: [{ role: "assistant", content: pair.chosen }],
+        rejected: [{ role: "assistant", content: pair.rejected }],
+      };
+    },
+});
+
+async function replyOf(from: Candidate, prompt: Message[], values: RowValues, { ask }: RowContext): Promise<string> {
+  if ("column" in from) {
+    const reply = stripThinking(textIn(values, from.column)).trim();
+    if (!reply) throw rowFailure(`"${from.column}" has no answer after its reasoning.`);
+    return reply;
+  }
+  const opening: Message[] = from.system ? [{ role: "system", content: fillTemplate(from.system, values) }] : [];
+  return (await ask(from.model, [...opening, ...prompt], { generation: from.generation })).text;
+}
+
+/** Each reply is marked alone, so their order cannot sway the judge. */
+async function rank(
+  rubric: Rubric,
+  replies: readonly string[],
+  input: readonly Message[],
+  values: RowValues,
+  context: RowContext,
+): Promise<Pair<string> | Filtered> {
+  const marked = [];
+  for (const reply of new Set(replies)) {
+    marked.push({ reply, ...(await markReply(rubric, { input, reply, values }, context)) });
+  }
+  const best = marked.reduce((a, b) => (b.score > a.score ? b : a));
+  const worst = marked.reduce((a, b) => (b.score < a.score ? b : a));
+  if (!best.passed) return new Filtered(`the best reply was marked ${best.score}, below ${rubric.threshold}`);
+  if (best === worst) return new Filtered(`every reply was marked ${best.score}`);
+  return { chosen: best.reply, rejected: worst.reply };
+}

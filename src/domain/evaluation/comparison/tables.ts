@@ -1,0 +1,48 @@
+import type { PairedTest } from "../../statistics/paired.ts";
+import { span, unitOf } from "../../text/quantities.ts";
+import type { Comparison } from "./comparison.ts";
+
+/** A test's numbers as people read them, in the unit that reports and leaderboards use. */
+export function writtenTest({ baseline_mean, candidate_mean, delta, ci95, p_value }: PairedTest): {
+  means: string[];
+  delta: string;
+  ci95: string;
+  p: string;
+} {
+  const means = [baseline_mean, candidate_mean];
+  const unit = unitOf(means);
+  return {
+    means: means.map((mean) => (mean === null ? "-" : unit.value(mean))),
+    delta: delta === null ? "-" : unit.change(delta) + unit.suffix,
+    ci95: span(ci95, unit.change) || "-",
+    p: p_value === null ? "-" : p_value < 1e-4 ? p_value.toExponential(1) : String(Number(p_value.toPrecision(3))),
+  };
+}
+
+/** A header, then a row for each scorer. */
+export function scoreTable({ scores }: Comparison): string[][] {
+  const rows = Object.entries(scores).map(([name, score]) => {
+    const { means, delta, ci95, p } = writtenTest(score);
+    const leftOut = score.left_out.baseline + score.left_out.candidate + score.left_out.both;
+    return [name, ...means, delta, ci95, p, ...[score.improved, score.regressed, score.n, leftOut].map(String)];
+  });
+  return [
+    ["Score", "Baseline", "Candidate", "Delta", "95% CI", "p", "Improved", "Regressed", "n", "Left out"],
+    ...rows,
+  ];
+}
+
+/** A table for the eval specs and one for the training specs, where they differ, and one of any reused replies. */
+export function differenceTables(comparison: Comparison): string[][][] {
+  const { spec_differences, training_differences } = comparison;
+  const cached = { key: "reused", baseline: comparison.baseline.cached, candidate: comparison.candidate.cached };
+  const reused = cached.baseline + cached.candidate > 0 ? [cached] : [];
+  const show = (value: unknown): string =>
+    value === null ? "-" : typeof value === "string" ? value : JSON.stringify(value);
+  return Object.entries({ "Eval spec": spec_differences, "Training spec": training_differences ?? [], Replies: reused })
+    .filter(([, found]) => found.length > 0)
+    .map(([title, found]) => [
+      [title, "Baseline", "Candidate"],
+      ...found.map(({ key, baseline, candidate }) => [key, show(baseline), show(candidate)]),
+    ]);
+}

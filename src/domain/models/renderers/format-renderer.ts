@@ -1,0 +1,174 @@
+import { type Message, type Tool, textOf } from "../../chat/message.ts";
+import { sharedPrefixLength, spellingPattern, type Tokenizer, type Tokens } from "../../chat/tokens.ts";
+import { TunesmithError } from "../../errors.ts";
+import type { ChatFormat, OpeningTurn, Turn } from "./chat-format.ts";
+import type { Example, ParsedReply, Renderer } from "./renderer.ts";
+import { afterLastAnswer } from "./tool-calls.ts";
+import { afterLastUser, type TrainOn, trainedMessages } from "./train-on.ts";
+import { checkRoles, UnwritableChat } from "./unwritable.ts";
+
+/** A Unicode noncharacter. It breaks up text that only spells a control token, while a reply is being read. */
+const BREAK = "\uFDD2";
+
+type EncodedTurn = readonly [header: Tokens, body: Tokens];
+
+interface Layout {
+  readonly opening: readonly Turn[];
+  readonly tools: readonly Tool[];
+  /** Whether the last message ends an example, and so is no part of the prompt. */
+  readonly isExample: boolean;
+}
+
+/** Renders a `ChatFormat`. Masks come from the pieces that it writes, and never from a search of the tokens. */
+export class FormatRenderer implements Renderer {
+  readonly stop: Tokens;
+  private readonly format: ChatFormat;
+  private readonly tokenizer: Tokenizer;
+  private readonly controlIds: ReadonlySet<number>;
+  private readonly controlToken: RegExp;
+
+  constructor(format: ChatFormat, tokenizer: Tokenizer) {
+    const missing = [...format.markers, ...format.stop].find((marker) => !tokenizer.controlTokens.has(marker));
+    if (missing) {
+      throw new TunesmithError(
+        "unsupported_model",
+        `The renderer needs the token ${missing}, which this model lacks. Leave renderer out to have one chosen.`,
+      );
+    }
+    this.format = format;
+    this.tokenizer = tokenizer;
+    this.stop = format.stop.flatMap((marker) => tokenizer.controlTokens.get(marker) ?? []);
+    this.controlIds = new Set(tokenizer.controlTokens.values());
+    this.controlToken = spellingPattern(tokenizer.controlTokens.keys());
+  }
+
+  generationPrompt(messages: readonly Message[], tools: readonly Tool[] = []): Tokens {
+    const tokens: number[] = [];
+    const append = (piece: Tokens): void => {
+      for (const token of piece) tokens.push(token);
+    };
+    append(this.tokenizer.encode(this.format.bos ?? ""));
+    const opening = this.opening(messages, tools);
+    const turns = this.turns(messages, { opening, tools, isExample: false });
+    for (const turn of opening) this.encode(turn).forEach(append);
+    for (const [i, turn] of turns.entries()) if (turn) this.encode(turn, messages[i]).forEach(append);
+    const cue = this.format.cue(messages, opening.length + turns.length === 0);
+    for (const piece of cue) append(this.tokenizer.encode(piece));
+    return tokens;
+  }
+
+  supervisedExample(messages: readonly Message[], trainOn: TrainOn, tools: readonly Tool[] = []): Example {
+    const turnStart = (this.format.turnStart ?? afterLastUser)(messages.slice(0, -1));
+    const trained = trainedMessages(messages, trainOn, turnStart);
+    const tokens: number[] = [];
+    const weights: number[] = [];
+    const append = (piece: Tokens, isTrained: boolean): void => {
+      for (const token of piece) {
+        tokens.push(token);
+        weights.push(isTrained ? 1 : 0);
+      }
+    };
+    const appendTurn = ([header, body]: EncodedTurn, isTrained = false): void => {
+      append(header, trainOn === "all_tokens");
+      append(body, isTrained);
+    };
+
+    append(this.tokenizer.encode(this.format.bos ?? ""), false);
+    const opening = this.opening(messages, tools);
+    for (const turn of opening) {
+      const holdsSystemMessage = turn === opening.at(-1) && messages[0]?.role === "system" && turn.isSystem;
+      appendTurn(this.encode(turn), holdsSystemMessage ? trained[0] : trainsOpening(trainOn, turn));
+    }
+    const turns = this.turns(messages, { opening, tools, isExample: true });
+    const sampled = firstSampled(messages, trainOn);
+    let sampledAt = 0;
+    for (const [i, turn] of turns.entries()) {
+      if (i === sampled) sampledAt = tokens.length;
+      if (turn) appendTurn(this.encode(turn, messages[i]), trained[i]);
+    }
+    if (messages[sampled]?.role === "assistant") {
+      weights.fill(0, sampledAt, this.promptLength(messages, sampled, tools, tokens));
+    }
+    return { tokens, weights };
+  }
+
+  parseReply(tokens: Tokens): ParsedReply {
+    const continuation = this.tokenizer.controlTokens.get(this.format.continuation ?? "") ?? -1;
+    const end = tokens.findIndex((token, i) => this.stop.includes(token) && tokens[i + 1] !== continuation);
+    const reading = this.format.read(this.decodeApart(end < 0 ? tokens : tokens.slice(0, end)), end >= 0);
+    const mended: typeof reading = JSON.parse(JSON.stringify(reading).replaceAll(BREAK, ""));
+    return { ...mended, ending: end < 0 ? "malformed" : "stop_sequence" };
+  }
+
+  /** A template's text is tokenized whole, so the newline that ends a header can merge with one that starts the body. */
+  private encode({ header, body }: Turn, message?: Message): EncodedTurn {
+    const alone = this.tokenizer.encode(header);
+    if (message?.role === "assistant") return [alone, this.tokenizer.encode(body)];
+    const joined = this.tokenizer.encode(header + body);
+    const bodyStart = sharedPrefixLength(alone, joined);
+    return [joined.slice(0, bodyStart), joined.slice(bodyStart)];
+  }
+
+  private opening(messages: readonly Message[], tools: readonly Tool[]): OpeningTurn[] {
+    const [first] = messages;
+    const system = first?.role === "system" ? this.tokenizer.quote(textOf(first)) : undefined;
+    return this.format.opening(system, tools, messages);
+  }
+
+  /** One for each message, except a leading system message, which is in the opening. */
+  private turns(messages: readonly Message[], { opening, tools, isExample }: Layout): (Turn | undefined)[] {
+    checkRoles(messages);
+    const answered = afterLastAnswer(isExample ? messages.slice(0, -1) : messages);
+    return messages.map((message, index) => {
+      if (index === 0 && message.role === "system") return undefined;
+      return this.format.turn(message, {
+        messages,
+        tools,
+        index,
+        isFirst: index === 0 && opening.length === 0,
+        isLast: isExample && index === messages.length - 1,
+        followsLastAnswer: index >= answered,
+      });
+    });
+  }
+
+  /** How many of an example's tokens the prompt for the reply at `sampled` holds, or 0 if it does not start them. */
+  private promptLength(messages: readonly Message[], sampled: number, tools: readonly Tool[], tokens: Tokens): number {
+    const last = messages.length - 1;
+    const lengthBefore = (index: number): number => {
+      const prompt = this.generationPrompt(messages.slice(0, index), tools);
+      return sharedPrefixLength(prompt, tokens) === prompt.length ? prompt.length : 0;
+    };
+    if (this.format.forbidsThinking && messages[last]?.role === "assistant" && lengthBefore(last) === 0) {
+      throw new UnwritableChat(`messages[${last}] has reasoning, but this renderer turns thinking off.`);
+    }
+    return lengthBefore(sampled);
+  }
+
+  private decodeApart(tokens: Tokens): string {
+    const plain = (from: number, to: number): string =>
+      this.tokenizer
+        .decode(tokens.slice(from, to))
+        .replace(this.controlToken, (typed) => typed.replace(/^./, `$&${BREAK}`));
+    let text = "";
+    let start = 0;
+    for (const [i, token] of tokens.entries()) {
+      if (!this.controlIds.has(token)) continue;
+      text += plain(start, i) + this.tokenizer.decode([token]);
+      start = i + 1;
+    }
+    return text + plain(start, tokens.length);
+  }
+}
+
+/** A prompt may write the start of a reply, such as `<think>`. The two `last_` modes do not train that in this one. */
+function firstSampled(messages: readonly Message[], trainOn: TrainOn): number {
+  if (trainOn === "last_assistant_turn") return afterLastUser(messages);
+  return trainOn === "last_assistant_message" ? messages.length - 1 : -1;
+}
+
+function trainsOpening(trainOn: TrainOn, { isSystem }: OpeningTurn): boolean {
+  return (
+    trainOn === "all_messages" || trainOn === "all_tokens" || (isSystem && trainOn === "all_user_and_system_messages")
+  );
+}

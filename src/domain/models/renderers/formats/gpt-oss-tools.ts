@@ -1,0 +1,88 @@
+import { z } from "zod";
+import type { Tool } from "../../../chat/message.ts";
+import { dumps } from "../python-json.ts";
+
+const listSchema = z.array(z.unknown()).optional().catch(undefined);
+
+/** What the model's template shows of one level of a JSON Schema. A keyword of another shape is left out. */
+const keywordsSchema = z
+  .object({
+    type: z.unknown().optional(),
+    oneOf: listSchema,
+    enum: listSchema,
+    items: z.unknown().optional(),
+    properties: z.record(z.string(), z.unknown()).optional().catch(undefined),
+    required: listSchema,
+    nullable: z.unknown().optional(),
+    description: z.string().optional().catch(undefined),
+    default: z.unknown().optional(),
+  })
+  .catch({});
+type Keywords = z.infer<typeof keywordsSchema>;
+
+/** The template's own indentation reaches its output in these two places, and so the model's prompt. */
+const BEFORE_NESTED_TYPE = `\n${" ".repeat(16)}`;
+const BEFORE_VARIANT_DEFAULT = " ".repeat(20);
+/** A list whose items have a longer type than this is declared as `any[]`. */
+const LONGEST_ITEM_TYPE = 50;
+
+const comment = (text: string | undefined): string => (text ? `// ${text}\n` : "");
+const bare = (value: unknown): string => (typeof value === "string" ? value : dumps(value));
+
+/** Harmony declares tools as TypeScript types. */
+export function functionsNamespace(tools: readonly Tool[]): string {
+  const types = tools.map(
+    ({ function: { name, description, parameters } }) =>
+      `${description === undefined ? "" : `// ${description}\n`}type ${name} = ${parameterList(keywordsSchema.parse(parameters))} => any;`,
+  );
+  return `## functions\n\nnamespace functions {\n\n${types.join("\n\n")}\n\n} // namespace functions`;
+}
+
+function parameterList(schema: Keywords): string {
+  const lines = fieldsOf(schema).map(
+    ({ label, field }) => `${comment(field.description)}${label}${typeOf(field)}${defaultOf(field)},\n`,
+  );
+  return lines.length === 0 ? "()" : `(_: {\n${lines.join("")}})`;
+}
+
+function defaultOf(field: Keywords): string {
+  if (field.default === undefined) return "";
+  if (field.enum?.length) return `, // default: ${bare(field.default)}`;
+  return field.oneOf?.length ? `// default: ${bare(field.default)}` : `, // default: ${dumps(field.default)}`;
+}
+
+function fieldsOf({ properties = {}, required = [] }: Keywords): { label: string; field: Keywords }[] {
+  return Object.entries(properties).map(([name, field]) => ({
+    label: `${name}${required.includes(name) ? "" : "?"}: `,
+    field: keywordsSchema.parse(field),
+  }));
+}
+
+function typeOf(schema: Keywords): string {
+  const orNull = schema.nullable ? " | null" : "";
+  if (schema.type === "array") return `${itemType(keywordsSchema.parse(schema.items))}[]${orNull}`;
+  if (Array.isArray(schema.type) && schema.type.length > 0) return schema.type.join(" | ");
+  if (schema.oneOf?.length) return schema.oneOf.map((json) => variantType(keywordsSchema.parse(json))).join(" | \n");
+  if (schema.type === "string") {
+    return schema.enum?.length ? schema.enum.map((value) => `"${bare(value)}"`).join(" | ") : `string${orNull}`;
+  }
+  if (schema.type !== "object") return scalarType(schema) ?? "any";
+  const fields = fieldsOf(schema).map(({ label, field }) => label + BEFORE_NESTED_TYPE + typeOf(field));
+  return fields.length === 0 ? "object" : `{\n${fields.join(", ")}}`;
+}
+
+function scalarType({ type }: Keywords): string | undefined {
+  if (type === "integer") return "number";
+  return type === "string" || type === "number" || type === "boolean" ? type : undefined;
+}
+
+function itemType(items: Keywords): string {
+  const type = scalarType(items) ?? typeOf(items);
+  return type === "object | object" || [...type].length > LONGEST_ITEM_TYPE ? "any" : type;
+}
+
+function variantType(variant: Keywords): string {
+  const fallback =
+    variant.default === undefined ? "" : `${BEFORE_VARIANT_DEFAULT}// default: ${dumps(variant.default)}`;
+  return typeOf(variant) + (variant.description ? `// ${variant.description}` : "") + fallback;
+}

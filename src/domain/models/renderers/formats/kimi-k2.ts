@@ -1,0 +1,74 @@
+import { type Message, type ToolCall, textOf } from "../../../chat/message.ts";
+import type { ChatFormat, Place, Quote, Turn } from "../chat-format.ts";
+import { dumpsSorted } from "../python-json.ts";
+import { readReasoning, separated } from "../reasoning.ts";
+import { afterLastAnswer, answeredCall, callsInSection, toReading } from "../tool-calls.ts";
+
+const DEFAULT_SYSTEM = "You are Kimi, an AI assistant created by Moonshot AI.";
+const END = "<|im_end|>";
+const ASSISTANT = "<|im_assistant|>assistant<|im_middle|>";
+const CALL = "<|tool_call_begin|>";
+const CALL_REST = /^(.*?)<\|tool_call_argument_begin\|>(.*?)<\|tool_call_end\|>/s;
+
+const systemHeader = (name: string): string => `<|im_system|>${name}<|im_middle|>`;
+const turn = (header: string, text: string): Turn => ({ header, body: text + END });
+
+/** Kimi K2 Thinking. It keeps its reasoning for as long as it keeps calling tools. */
+export function kimiK2(quote: Quote): ChatFormat {
+  function replyBody(reply: Message, { followsLastAnswer }: Place): string {
+    const { thinking, text } = separated(reply, quote);
+    const calls = (reply.tool_calls ?? []).map(
+      (call, i) =>
+        `${CALL}${quote(callId(call, i))}<|tool_call_argument_begin|>${quote(call.function.arguments)}<|tool_call_end|>`,
+    );
+    const section = calls.length > 0 ? `<|tool_calls_section_begin|>${calls.join("")}<|tool_calls_section_end|>` : "";
+    return `<think>${followsLastAnswer ? thinking : ""}</think>${text}${section}`;
+  }
+
+  function resultHeader(result: Message, place: Place): string {
+    const answered = answeredCall(place);
+    const id = answered ? callId(answered.call, answered.position) : (result.tool_call_id ?? "");
+    return `${systemHeader(quote(result.name || "tool"))}## Return of ${quote(id)}\n`;
+  }
+
+  return {
+    markers: ["<|im_system|>", "<|im_user|>", "<|im_assistant|>", "<|im_middle|>"],
+    stop: [END],
+    opening(system, tools, [first]) {
+      const declared = tools.length > 0 ? [turn(systemHeader("tool_declare"), quote(dumpsSorted(tools)))] : [];
+      const name = (system !== undefined && first?.name) || "system";
+      return [
+        ...declared.map((opening) => ({ ...opening, isSystem: false })),
+        { ...turn(systemHeader(quote(name)), system ?? DEFAULT_SYSTEM), isSystem: true },
+      ];
+    },
+    turn(message, place) {
+      const { role, name } = message;
+      if (role === "tool") return turn(resultHeader(message, place), quote(textOf(message)));
+      // The prompt for a reply names no one, so an example's last reply cannot.
+      const isSampled = role === "assistant" && place.isLast;
+      const header = `<|im_${role}|>${quote((!isSampled && name) || role)}<|im_middle|>`;
+      return turn(header, role === "assistant" ? replyBody(message, place) : quote(textOf(message)));
+    },
+    cue: () => [ASSISTANT],
+    turnStart: afterLastAnswer,
+    read(sampled) {
+      // A model that the cookbook trained on tagged text writes an empty block before its real one.
+      const { thinking, text } = readReasoning(sampled.replace(/^<think><\/think>(?=<think>)/, ""));
+      const [said = "", ...sections] = text.split(/<\|tool_calls?_section_begin\|>/);
+      const calls = sections
+        .flatMap((section) => callsInSection(section, CALL, CALL_REST))
+        .map((call) => ({ ...call, id: call.name, name: nameInId(call.name ?? "") }));
+      return toReading({ thinking, text: said }, calls);
+    },
+  };
+}
+
+function nameInId(id: string): string | undefined {
+  return /^(?:functions\.)?(.+):\d+$/s.exec(id)?.[1];
+}
+
+/** The id is the only place where the format names the function, so one such as `call_7` has to be replaced. */
+function callId({ id, function: { name } }: ToolCall, position: number): string {
+  return id && nameInId(id) === name ? id : `functions.${name}:${position}`;
+}

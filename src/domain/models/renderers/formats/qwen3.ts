@@ -1,0 +1,62 @@
+import { type Message, textOf, thinkingOf } from "../../../chat/message.ts";
+import type { ChatFormat, Place, Quote } from "../chat-format.ts";
+import { asWritten, inThinkTags, readReasoning, separated } from "../reasoning.ts";
+import { toReading } from "../tool-calls.ts";
+import { readTaggedCalls, taggedCalls, taggedResult, withTaggedTools } from "../tool-tags.ts";
+import { afterLastUser } from "../train-on.ts";
+
+const END = "<|im_end|>";
+
+const header = (role: string, isFirst: boolean): string => `${isFirst ? "" : "\n"}<|im_start|>${role}\n`;
+const trimNewlines = (text: string): string => text.replace(/^\n+|(?<!\n)\n+$/g, "");
+const thinkBlock = (thinking: string): string => `<think>\n${trimNewlines(thinking)}\n</think>\n\n`;
+
+export function qwen3(mode: "thinking" | "disable_thinking" | "instruct", quote: Quote): ChatFormat {
+  function replyBody(reply: Message, { messages, index, isLast }: Place): string {
+    const found = mode === "instruct" ? asWritten(reply, quote) : separated(reply, quote);
+    const wasTagged = mode !== "instruct" && !thinkingOf(reply) && textOf(reply).includes("</think>");
+    const text = wasTagged ? found.text.replace(/^\n+/, "") : found.text;
+    // Qwen's template frames a reply only after a user's message, but a prompt that turns thinking off always does.
+    const turnStart = afterLastUser(messages);
+    const inLastTurn = turnStart > 0 && index >= turnStart;
+    const isFramed =
+      (isLast && mode === "disable_thinking") || (mode !== "instruct" && inLastTurn && (isLast || found.thinking));
+    const said = isFramed
+      ? thinkBlock(found.thinking) + text.replace(/^\n+/, "")
+      : inThinkTags({ thinking: isLast ? found.thinking : "", text });
+    const calls = taggedCalls(reply, index, quote);
+    return said + (text && calls && "\n") + calls;
+  }
+
+  return {
+    markers: ["<|im_start|>"],
+    stop: [END],
+    forbidsThinking: mode === "disable_thinking",
+    opening(system, tools) {
+      const text = tools.length > 0 ? withTaggedTools(system, tools, quote) : system;
+      return text === undefined ? [] : [{ header: header("system", true), body: text + END, isSystem: true }];
+    },
+    turn(message, place) {
+      const { role } = message;
+      const { messages, index, isFirst } = place;
+      if (role === "assistant") return { header: header(role, isFirst), body: replyBody(message, place) + END };
+      const text = quote(textOf(message));
+      if (role !== "tool") return { header: header(role, isFirst), body: text + END };
+      // Results that follow each other share one turn.
+      return {
+        header: messages[index - 1]?.role === "tool" ? "\n" : header("user", isFirst),
+        body: taggedResult(text) + (messages[index + 1]?.role === "tool" ? "" : END),
+      };
+    },
+    cue: (_, isFirst) => [header("assistant", isFirst) + (mode === "disable_thinking" ? thinkBlock("") : "")],
+    read(sampled) {
+      const { thinking, text: said } = readReasoning(sampled);
+      const { text, calls } = readTaggedCalls(said);
+      const isFramed = mode !== "instruct" && said !== sampled;
+      return toReading(
+        isFramed ? { thinking: trimNewlines(thinking), text: text.replace(/^\n+/, "") } : { thinking, text },
+        calls,
+      );
+    },
+  };
+}

@@ -1,0 +1,51 @@
+import { type Message, textOf, thinkingOf } from "../../chat/message.ts";
+import type { Quote } from "./chat-format.ts";
+
+export interface Reasoned {
+  readonly thinking: string;
+  readonly text: string;
+}
+
+/** Splits at the first `</think>`, and keeps all whitespace. The opening tag may be missing. */
+function splitAtThinkClose(tagged: string): Reasoned {
+  const close = tagged.indexOf("</think>");
+  if (close < 0) return { thinking: "", text: tagged };
+  const open = tagged.lastIndexOf("<think>", close);
+  const lead = open < 0 ? "" : tagged.slice(0, open);
+  return {
+    thinking: tagged.slice(open < 0 ? 0 : open + "<think>".length, close),
+    text: (lead.trim() ? lead : "") + tagged.slice(close + "</think>".length),
+  };
+}
+
+/** As `splitAtThinkClose`, but a block that was cut off is reasoning too. */
+export function readReasoning(sampled: string): Reasoned {
+  return splitAtThinkClose(
+    /^\s*<think>/.test(sampled) && !sampled.includes("</think>") ? `${sampled}</think>` : sampled,
+  );
+}
+
+export function quoteAroundThinkTags(text: string, quote: Quote): string {
+  return text
+    .split(/(<\/?think>)/)
+    .map((piece, i) => (i % 2 === 1 ? piece : quote(piece)))
+    .join("");
+}
+
+/** A reply's reasoning and answer, quoted, whether the reasoning came as a part or in tags. */
+export function separated(reply: Message, quote: Quote): Reasoned {
+  const thinking = thinkingOf(reply);
+  const found = thinking ? { thinking, text: textOf(reply) } : splitAtThinkClose(textOf(reply));
+  return { thinking: quote(found.thinking), text: quote(found.text) };
+}
+
+/** As `separated`, but a pair of tags stays in the text, as in a template that does not look for them. */
+export function asWritten(reply: Message, quote: Quote): Reasoned {
+  const text = textOf(reply);
+  const isPaired = !thinkingOf(reply) && /<think>.*<\/think>/s.test(text);
+  return isPaired ? { thinking: "", text: quoteAroundThinkTags(text, quote) } : separated(reply, quote);
+}
+
+export function inThinkTags({ thinking, text }: Reasoned): string {
+  return thinking ? `<think>${thinking}</think>${text}` : text;
+}

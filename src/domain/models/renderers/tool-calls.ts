@@ -1,0 +1,65 @@
+import { type Message, type ToolCall, withThinking } from "../../chat/message.ts";
+import { TunesmithError } from "../../errors.ts";
+import { parseJson } from "../../text/json.ts";
+import type { Place, Reading } from "./chat-format.ts";
+import { pythonJson } from "./python-json.ts";
+import type { Reasoned } from "./reasoning.ts";
+
+/** A call as a model wrote it. A field is missing where the model's text had none. */
+export interface WrittenCall {
+  readonly raw: string;
+  readonly name?: string | undefined;
+  readonly json?: string | undefined;
+  readonly id?: string | undefined;
+}
+
+export function toReading({ thinking, text }: Reasoned, written: readonly WrittenCall[] = []): Reading {
+  const calls: ToolCall[] = [];
+  const unparsed: string[] = [];
+  for (const { raw, name, json, id } of written) {
+    if (!name || json === undefined || parseJson(json) === undefined) unparsed.push(raw);
+    else calls.push({ type: "function", ...(id ? { id } : {}), function: { name, arguments: json.trim() } });
+  }
+  return {
+    message: {
+      role: "assistant",
+      content: withThinking(thinking, text),
+      ...(calls.length ? { tool_calls: calls } : {}),
+    },
+    ...(unparsed.length ? { unparsedToolCalls: unparsed } : {}),
+  };
+}
+
+/** A call's arguments as a template's `tojson` writes them. `index` is that of the reply. */
+export function argumentsJson({ function: { name, arguments: json } }: ToolCall, index: number): string {
+  if (parseJson(json) !== undefined) return pythonJson(json);
+  throw new TunesmithError(
+    "invalid_data",
+    `messages[${index}] calls ${name} with arguments that are not JSON. Fix them.`,
+  );
+}
+
+/** The index after the last reply that called no tool. */
+export function afterLastAnswer(messages: readonly Message[]): number {
+  return messages.findLastIndex(({ role, tool_calls }) => role === "assistant" && !tool_calls?.length) + 1;
+}
+
+/** Reads the calls in a section of a reply. `pattern` captures the name and the arguments, after `open`. */
+export function callsInSection(section: string, open: string, pattern: RegExp): WrittenCall[] {
+  const [, ...blocks] = section.split(open);
+  if (blocks.length === 0) return [{ raw: section }];
+  return blocks.map((block) => {
+    const [, name, json] = pattern.exec(block) ?? [];
+    return { raw: open + block, name: name?.trim(), json };
+  });
+}
+
+/** The call that a tool's result answers, and its position in its reply: by id, or else by order. */
+export function answeredCall({ messages, index }: Place): { call: ToolCall; position: number } | undefined {
+  const caller = messages.findLastIndex(({ role }, i) => i < index && role !== "tool");
+  const calls = messages[caller]?.tool_calls ?? [];
+  const id = messages[index]?.tool_call_id;
+  const position = id && calls.some((call) => call.id) ? calls.findIndex((call) => call.id === id) : index - caller - 1;
+  const call = calls[position];
+  return call && { call, position };
+}

@@ -1,0 +1,49 @@
+import { z } from "zod";
+import type { Message, Tool } from "../../chat/message.ts";
+import { parseJson } from "../../text/json.ts";
+import type { Quote } from "./chat-format.ts";
+import { dumps, memberText } from "./python-json.ts";
+import { argumentsJson, type WrittenCall } from "./tool-calls.ts";
+
+// Tools as JSON between XML tags, as Qwen writes them. The tags need not be tokens, so any model can learn this.
+
+const CALL = /\n?<tool_call>(.*?)(<\/tool_call>|(?=<tool_call>)|$)/gs;
+const callSchema = z.object({ name: z.string(), arguments: z.record(z.string(), z.unknown()) });
+
+/** The system message, followed by the declarations. */
+export function withTaggedTools(system: string | undefined, tools: readonly Tool[], quote: Quote): string {
+  return `${system === undefined ? "" : `${system}\n\n`}# Tools
+
+You may call one or more functions to assist with the user query.
+
+You are provided with function signatures within <tools></tools> XML tags:
+<tools>
+${tools.map((tool) => quote(dumps(tool))).join("\n")}
+</tools>
+
+For each function call, return a json object with function name and arguments within <tool_call></tool_call> XML tags:
+<tool_call>
+{"name": <function-name>, "arguments": <args-json-object>}
+</tool_call>`;
+}
+
+/** The calls of the reply at `index`, or nothing if it makes none. */
+export function taggedCalls({ tool_calls = [] }: Message, index: number, quote: Quote): string {
+  return tool_calls
+    .map((call) => `{"name": ${dumps(call.function.name)}, "arguments": ${argumentsJson(call, index)}}`)
+    .map((json) => `<tool_call>\n${quote(json)}\n</tool_call>`)
+    .join("\n");
+}
+
+export function taggedResult(text: string): string {
+  return `<tool_response>\n${text}\n</tool_response>`;
+}
+
+/** Takes the calls out of a sampled reply. */
+export function readTaggedCalls(sampled: string): { text: string; calls: WrittenCall[] } {
+  const calls = Array.from(sampled.matchAll(CALL), ([raw, json = "", closed]) => {
+    const call = closed ? callSchema.safeParse(parseJson(json)).data : undefined;
+    return { raw: raw.trim(), name: call?.name, json: call && memberText(json, "arguments") };
+  });
+  return { text: sampled.replace(CALL, ""), calls };
+}

@@ -1,0 +1,109 @@
+import { type Message, type Tool, textOf, thinkingOf } from "../../chat/message.ts";
+import { extractThinking } from "../../chat/think-tags.ts";
+import { sharedPrefixLength } from "../../chat/tokens.ts";
+import { hasCode } from "../../errors.ts";
+import type { ModelFormat } from "../model-format.ts";
+import type { ModelProfile } from "../model-profile.ts";
+import type { Renderer } from "./renderer.ts";
+import { createRenderer, defaultRendererName, type RendererName } from "./renderers.ts";
+import { type TrainOn, trainedMessages } from "./train-on.ts";
+
+interface Chat {
+  readonly messages: readonly Message[];
+  readonly tools?: readonly Tool[] | undefined;
+}
+
+export interface RendererChoice {
+  readonly renderer: RendererName;
+  readonly model: ModelProfile;
+  /** The model's Hub id or folder. */
+  readonly source?: string;
+  readonly trainOn: TrainOn;
+  /** Whether each reply becomes an example of its own. */
+  readonly perReply?: boolean;
+}
+
+/** Each is rendered twice more, and a dataset's chats tend to be alike. */
+const CHATS_PROBED = 50;
+
+/** `rendererWarnings` for a model's own format. */
+export function formatWarnings(
+  { rendererName: renderer, profile: model, source }: ModelFormat,
+  settings: Pick<RendererChoice, "trainOn" | "perReply">,
+  chats: readonly Chat[],
+): string[] {
+  return rendererWarnings({ renderer, model, source, ...settings }, chats);
+}
+
+/** What is allowed but probably not meant, in training this model on these chats. */
+export function rendererWarnings(choice: RendererChoice, chats: readonly Chat[]): string[] {
+  const { renderer: name, model, source, trainOn, perReply } = choice;
+  const usual = defaultRendererName(model, source);
+  const warnings: string[] = [];
+  if (usual === "role_colon" && name !== usual) {
+    warnings.push(
+      `This looks like a base model. It was not trained on the markers of ${name}, and adapters rarely teach it to end a turn. Use renderer: role_colon, or the chat model.`,
+    );
+  }
+  if (usual !== "role_colon" && name === "role_colon" && !refusesAny(usual, model, chats)) {
+    warnings.push(`This is a chat model, and role_colon is not the format that it learnt. Use renderer: ${usual}.`);
+  }
+  const anyReply = (test: (reply: Message) => string): boolean =>
+    chats.some(({ messages }) => messages.some((message) => isReply(message) && test(message)));
+  if (/disable_thinking$|^deepseekv3$/.test(name) && anyReply((reply) => thinkingOf(reply) || taggedThinking(reply))) {
+    warnings.push(
+      `Some replies have reasoning, but ${name} turns thinking off. Strip it, or use the renderer that thinks.`,
+    );
+  }
+  if (name.startsWith("gpt_oss") && anyReply(taggedThinking)) {
+    warnings.push(
+      `Some replies reason in think tags, which ${name} trains as the answer. Move the reasoning to reasoning_content.`,
+    );
+  }
+  const renderer = createRenderer(name, model);
+  const probed = chats.filter(({ messages }) => messages.filter(isReply).length > 1).slice(0, CHATS_PROBED);
+  if (!perReply && probed.some((chat) => rewritesTrainedReply(renderer, chat, trainOn))) {
+    warnings.push(
+      `${name} writes a reply differently once more messages follow it, so earlier replies are not trained as they are sampled. Make one example per reply, or use train_on: last_assistant_message.`,
+    );
+  }
+  return warnings;
+}
+
+/** If the usual renderer cannot write the chats, role_colon may be what its refusal advised. */
+function refusesAny(usual: RendererName, model: ModelProfile, chats: readonly Chat[]): boolean {
+  try {
+    const renderer = createRenderer(usual, model);
+    for (const { messages, tools } of chats) renderer.supervisedExample(messages, "last_assistant_message", tools);
+    return false;
+  } catch (error) {
+    if (hasCode(error, "invalid_data") || hasCode(error, "unsupported_model")) return true;
+    throw error;
+  }
+}
+
+function taggedThinking(reply: Message): string {
+  return extractThinking(textOf(reply)).thinking;
+}
+
+function isReply({ role }: Message): boolean {
+  return role === "assistant";
+}
+
+/** Tests the extension property on the chat itself, which also covers a model's own template. */
+function rewritesTrainedReply(renderer: Renderer, { messages, tools }: Chat, trainOn: TrainOn): boolean {
+  try {
+    const trained = trainedMessages(messages, trainOn);
+    const first = messages.findIndex((message, i) => trained[i] && isReply(message));
+    if (first < 0) return false;
+    const alone = renderer.supervisedExample(messages.slice(0, first + 1), "last_assistant_message", tools);
+    const whole = renderer.supervisedExample(messages, trainOn, tools);
+    // role_colon's stop runs into the next header, which need not be a user's.
+    const overlap = typeof renderer.stop[0] === "string" && messages[first + 1]?.role !== "user";
+    return !overlap && sharedPrefixLength(alone.tokens, whole.tokens) <= alone.weights.lastIndexOf(1);
+  } catch (error) {
+    // A chat that cannot be rendered is reported where its row is known.
+    if (hasCode(error, "invalid_data")) return false;
+    throw error;
+  }
+}

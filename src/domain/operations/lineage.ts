@@ -1,0 +1,30 @@
+import { z } from "zod";
+import { type PinnedPrompt, promptRef } from "../models/prompts/prompt.ts";
+
+export const lineageRequestSchema = z.strictObject({
+  name: z.string().min(1).describe("A model, or a dataset as `name` or `name@version`"),
+  type: z.enum(["model", "dataset"]).optional().describe("Needed only if both have that name"),
+});
+export type LineageRequest = z.infer<typeof lineageRequestSchema>;
+
+export const lineageNodeSchema = z.object({
+  type: z.enum(["model", "run", "dataset", "prompt", "document", "collection"]),
+  name: z.string(),
+  role: z.string().optional().describe("What it was to the node above, such as base or teacher"),
+  facts: z.record(z.string(), z.union([z.string(), z.number(), z.boolean()]).optional()),
+  repeated: z.literal(true).optional().describe("What it came from is given earlier in the tree"),
+  // OpenAPI cannot hold an inline schema that refers to itself.
+  from: z.array(z.unknown()).describe("What it was made from: more nodes of this shape"),
+});
+export interface LineageNode extends z.infer<typeof lineageNodeSchema> {
+  from: LineageNode[];
+}
+
+export function promptNode(prompt: PinnedPrompt): LineageNode {
+  const { hash, template, documents } = prompt;
+  return { type: "prompt", name: promptRef(prompt), facts: { hash, template }, from: documentNodes(documents) };
+}
+
+export function documentNodes(hashes: Readonly<Record<string, string>>): LineageNode[] {
+  return Object.entries(hashes).map(([name, hash]) => ({ type: "document", name, facts: { hash }, from: [] }));
+}

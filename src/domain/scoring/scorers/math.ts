@@ -1,0 +1,72 @@
+import { z } from "zod";
+import type { Score } from "../../evaluation/sample.ts";
+import { conclusionOf } from "./conclusion.ts";
+import { withoutDenied } from "./denials.ts";
+import { equivalent } from "./latex/equivalent.ts";
+import { LETTER_UNIT, typedUnit } from "./latex/units.ts";
+import { boxedAnswer, MAX_ANSWER_LENGTH, markedAnswers } from "./markers.ts";
+import { ownAnswer, questionOf } from "./own-answer.ts";
+import { defineScorer, PASS_OR_FAIL, scorerOptions, timeLimitSchema } from "./scorer.ts";
+
+/** A dollar sign before a digit does not close a formula: it opens a second price. */
+const TYPESET = /(?<!\\)\$\$?((?:\\.|[^$\\])+)\$\$?(?!\d)|\\[([](.+?)\\[)\]]/gs;
+const IN_PROSE = new RegExp(
+  String.raw`${TYPESET.source}|[^\s\d$]*\d\S*(?: (?:dozen|hundred|thousand|[mb]illion|trillion))?(?:(?<=\d|llion|sand) ${typedUnit(LETTER_UNIT)})?`,
+  "gs",
+);
+const CLAUSE_END = /\.\s|,? \(?(?:since|because|which|where)\b/;
+const PROSE = /(?<![\\a-z])[a-z]{2,} [a-z]{2,}|^[a-z]{3,}:? /i;
+/** A box that could not be read was cut off, and what precedes it is not the answer. */
+const CUT_BOX = /\\boxed\s*\{/;
+
+export const math = defineScorer({
+  options: scorerOptions("math", {
+    simplified: z.boolean().default(true).describe("Refuse unfinished answers: 2+3 for 5, or 2/4 for 1/2"),
+    timeout_ms: timeLimitSchema,
+  }),
+  needsTarget: () => true,
+  scale: () => PASS_OR_FAIL,
+  create:
+    ({ simplified, timeout_ms }, tools) =>
+    async ({ input, output, targets }, signal) =>
+      (await tools.runInPool(gradeMath, [simplified, output, questionOf(input), targets], {
+        timeoutMs: timeout_ms,
+        signal,
+      })) ?? {
+        // Wrong rather than unscored, or a model in training could dodge a low reward with a monstrous expression.
+        value: 0,
+        extracted: null,
+        reason: `The answer could not be checked in ${timeout_ms} ms.`,
+      },
+});
+
+export function gradeMath(simplified: boolean, output: string, question: string, targets: readonly string[]): Score {
+  const own = ownAnswer(output, question);
+  const reply = boxedAnswer(own) ? own : withoutDenied(own);
+  const unmarked = CUT_BOX.test(reply) ? "" : conclusionOf(reply, question);
+  const extracted = markedFormula(reply) ?? formulasIn(unmarked).at(-1);
+  if (!extracted) return { value: 0, extracted: null, reason: "The reply holds no answer." };
+  const right = targets.some((target) => equivalent(extracted, markedFormula(target) ?? target, { simplified }));
+  return { value: Number(right), extracted };
+}
+
+function markedFormula(text: string): string | null {
+  const boxed = boxedAnswer(text);
+  if (boxed) return boxed;
+  const [marked = ""] = markedAnswers(text);
+  return formulasIn(marked.split(CLAUSE_END, 1)[0] ?? "")[0] ?? null;
+}
+
+/** A short text without prose is itself a formula. In prose they are what is typeset, and the words with a digit. */
+function formulasIn(written: string): string[] {
+  if (CUT_BOX.test(written)) return [];
+  const text = written
+    .trim()
+    .replace(/^\*\*|\*\*\.?$/g, "")
+    .slice(-MAX_ANSWER_LENGTH);
+  const outside = text.replace(TYPESET, "").replace(/\\(?:text|mbox)\s*\{[^{}]*\}|\b(?:and|or)\b/g, "");
+  if (!PROSE.test(outside)) return text ? [text] : [];
+  const found = Array.from(text.matchAll(IN_PROSE), ([word, dollars, brackets]) => dollars ?? brackets ?? word);
+  if (found.length > 0) return found.map((formula) => formula.replace(/^\*\*|[*.,;:!?]+$/g, ""));
+  return text.split(/\s+/).length < 5 ? [text] : [];
+}

@@ -1,0 +1,68 @@
+import { z } from "zod";
+import { messageOf } from "../../errors.ts";
+import type { Score } from "../../evaluation/sample.ts";
+import { defineScorer, PASS_OR_FAIL, scorerOptions, timeLimitSchema } from "./scorer.ts";
+import { plainText } from "./text.ts";
+
+const regexSchema = z
+  .string()
+  .min(1)
+  .superRefine((source, context) => {
+    try {
+      compile(source, "");
+    } catch (error) {
+      context.addIssue(`${messageOf(error)}. Use JavaScript's syntax.`);
+    }
+  });
+
+const options = scorerOptions("pattern", {
+  pattern: regexSchema.describe("A regular expression. If it has a group, what that captures must equal the target"),
+  compare: z.boolean().optional().describe("Compare with the target. By default, only if the pattern has a group"),
+  case_sensitive: z.boolean().default(false),
+  multiline: z.boolean().default(false).describe("^ and $ match at every line"),
+  timeout_ms: timeLimitSchema,
+});
+
+export const pattern = defineScorer({
+  options,
+  needsTarget: compares,
+  scale: () => PASS_OR_FAIL,
+  create:
+    (settings, tools) =>
+    async ({ output, targets }, signal) =>
+      (await tools.runInPool(gradePattern, [settings, output, targets], {
+        timeoutMs: settings.timeout_ms,
+        signal,
+      })) ?? {
+        value: null,
+        reason: `The pattern ran for over ${settings.timeout_ms} ms. Look for nested repeats, as in (a+)+.`,
+      },
+});
+
+export function gradePattern(settings: z.output<typeof options>, output: string, targets: readonly string[]): Score {
+  const { case_sensitive, multiline } = settings;
+  const regex = compile(settings.pattern, `g${case_sensitive ? "" : "i"}${multiline ? "m" : ""}`);
+  const matches = Array.from(output.trim().matchAll(regex));
+  if (!compares(settings)) return { value: Number(matches.length > 0) };
+  const last = matches.findLast(([whole]) => whole !== "");
+  if (!last) return { value: 0, extracted: null, reason: "The pattern does not match the reply." };
+  const extracted = last.slice(1).find((group) => group !== undefined) ?? last[0];
+  const given = plainText(extracted, case_sensitive);
+  return { value: Number(targets.some((target) => plainText(target, case_sensitive) === given)), extracted };
+}
+
+function compares({ pattern, compare }: z.output<typeof options>): boolean {
+  // Every "(" that is not escaped, in a class, or the start of (?:, (?= and the like. The pattern itself is not run.
+  return compare ?? /\((?!\?)|\(\?<[^=!]/.test(pattern.replace(/\\.|\[(?:\\.|[^\]\\])*\]/gs, "_"));
+}
+
+/** Unicode mode gives \p{L}, but refuses the needless escapes, such as \-, that other languages allow. */
+function compile(source: string, flags: string): RegExp {
+  try {
+    return new RegExp(source, `${flags}u`);
+  } catch (error) {
+    // Outside that mode these would silently match plain letters.
+    if (/\\[AZzpP]/.test(source.replaceAll("\\\\", ""))) throw error;
+    return new RegExp(source, flags);
+  }
+}

@@ -1,0 +1,81 @@
+import { requireColumns } from "../../data/datasets/columns.ts";
+import { hasCode } from "../../errors.ts";
+import type { Score } from "../../evaluation/sample.ts";
+import { toDollars, toNanodollars } from "../../models/calls/usage.ts";
+import { isChatOnly } from "../../models/pinned-model.ts";
+import { meanOf } from "../../statistics/moments.ts";
+import { specError } from "../../validation.ts";
+import { judgeGeneration } from "../judging/judge-generation.ts";
+import { judgePrompt, materialFor } from "../judging/judge-prompt.ts";
+import { likelyVerdict } from "../judging/likely-verdict.ts";
+import { type Rubric, rangeOf, rubricOptionsSchema } from "../judging/rubric-options.ts";
+import { type Judgment, readVerdict } from "../judging/verdict.ts";
+import { defineScorer, type JudgeRequest, PASS_OR_FAIL, type ScorerTools } from "./scorer.ts";
+
+/** A weighted mean that should equal the threshold can fall a rounding error short of it. */
+const SLACK = 1e-9;
+
+export const rubric = defineScorer({
+  options: rubricOptionsSchema,
+  needsTarget: () => false,
+  scale: ({ threshold, grades }) => (threshold !== undefined || grades ? PASS_OR_FAIL : { min: 0, max: 1, pass: null }),
+  async check(options, { where, columns, pinJudge, warn }) {
+    const judge = await pinJudge(options.model, `${where}.model`);
+    if (columns) requireColumns(`${where}.columns`, options.columns, columns);
+    if (options.format === "logprobs" && isChatOnly(judge)) {
+      const why = `"${judge.provider}" offers this judge only for chat, without the probabilities of given tokens.`;
+      throw specError(`${where}.format`, `${why} Use xml or json, or a judge on \`local\` or Tinker.`);
+    }
+    if (options.judgments > 1 && judgeGeneration(judge, options.generation).temperature === 0) {
+      warn(`At temperature 0 every judgment is the same. Raise ${where}.generation.temperature.`);
+    }
+  },
+  create: (options, tools) => async (answer, signal) => {
+    const material = materialFor(options, answer);
+    const { model, format } = options;
+    try {
+      if (format === "logprobs" || (format === "auto" && !(await tools.onlyChats(model)))) {
+        const verdict = likelyVerdict(options, material, (chat, mark) => tools.logprobs(chat, mark, signal, model));
+        return combine(options, [await verdict]);
+      }
+      return await askForVerdicts(options, material, (request) => tools.judge(request, signal));
+    } catch (error) {
+      // Such as a reply too long for the judge. Asking again would not help, as it may when a provider fails.
+      if (!hasCode(error, "invalid_data") && !hasCode(error, "invalid_request")) throw error;
+      return { value: null, reason: `The judge could not take this sample: ${error.message}` };
+    }
+  },
+});
+
+/** Has the judge write its verdicts, and reads them. */
+export async function askForVerdicts(
+  options: Rubric,
+  material: string,
+  judge: (request: JudgeRequest) => ReturnType<ScorerTools["judge"]>,
+): Promise<Score> {
+  const request = { model: options.model, messages: judgePrompt(options, material), generation: options.generation };
+  const replies = await Promise.all(
+    Array.from({ length: options.judgments }, (_, draw) => judge({ ...request, draw })),
+  );
+  const judgments = replies.map((reply) => readVerdict(options, reply, material));
+  return { ...combine(options, judgments), cost: totalCost(replies) };
+}
+
+/** Unreadable judgments are left out, and never counted as bad ones. */
+function combine(options: Rubric, judgments: readonly Judgment[]): Score {
+  const scores = judgments.flatMap(({ score }) => score ?? []);
+  if (scores.length === 0) return { value: null, reason: judgments[0]?.reason, details: { score: null, judgments } };
+  const score = meanOf(scores);
+  const [worst, best] = rangeOf(options);
+  const share = Math.round((score - worst) / (best - worst) / SLACK) / Math.round(1 / SLACK);
+  return {
+    value: options.threshold === undefined ? share : Number(score >= options.threshold - SLACK),
+    reason: judgments.find((judgment) => judgment.score !== null)?.reason,
+    details: { score, judgments },
+  };
+}
+
+function totalCost(replies: readonly { cost: number | null }[]): number | null {
+  if (replies.some(({ cost }) => cost === null)) return null;
+  return toDollars(replies.reduce((sum, { cost }) => sum + toNanodollars(cost ?? 0), 0));
+}

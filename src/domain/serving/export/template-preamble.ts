@@ -1,0 +1,38 @@
+import { z } from "zod";
+import type { Tokenizer } from "../../chat/tokens.ts";
+import type { ModelProfile } from "../../models/model-profile.ts";
+import { rendererNameSchema } from "../../models/renderers/renderers.ts";
+import { parseJson } from "../../text/json.ts";
+import { jinjaText } from "./jinja-text.ts";
+
+const settingsSchema = z.object({ renderer: rendererNameSchema, system_prompt: z.string().optional() });
+export type ExportSettings = z.infer<typeof settingsSchema>;
+
+const END = "{# end of tunesmith's preamble #}\n";
+const PREAMBLE = new RegExp(`^\\{# tunesmith ([^#]+) #\\}.*?${END.replace(/[{}]/g, "\\$&")}`, "s");
+
+/**
+ * The first lines of an exported template. They make the system prompt the default: as in a served chat, a system
+ * message takes its place, and an empty one asks for none. A comment keeps the settings for `readPreamble`.
+ */
+export function writePreamble(settings: ExportSettings, tokenizer: Tokenizer): string {
+  // Escaped, so that a prompt can neither end the comment nor hold a tag.
+  const json = JSON.stringify(settings).replace(/[#%]/g, (mark) => `\\u00${mark.charCodeAt(0).toString(16)}`);
+  const comment = `{# tunesmith ${json} #}\n`;
+  if (!settings.system_prompt) return comment + END;
+  return `${comment}{%- if messages[0].role not in ["system", "developer"] %}
+  {%- set messages = [{"role": "system", "content": ${jinjaText(tokenizer.quote(settings.system_prompt))} }] + messages %}
+{%- elif not messages[0].content %}
+  {%- set messages = messages[1:] %}
+{%- endif %}
+${END}`;
+}
+
+/** For a folder that was exported from here: its settings, and the model as it would be without the preamble. */
+export function readPreamble(profile: ModelProfile): { profile: ModelProfile; settings?: ExportSettings } {
+  const { default: template = "", toolUse } = profile.chatTemplate ?? {};
+  const settings = settingsSchema.safeParse(parseJson(PREAMBLE.exec(template)?.[1] ?? "")).data;
+  if (!settings) return { profile };
+  const chatTemplate = { default: template.replace(PREAMBLE, ""), toolUse: toolUse?.replace(PREAMBLE, "") };
+  return { profile: { ...profile, chatTemplate }, settings };
+}

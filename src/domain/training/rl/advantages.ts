@@ -1,0 +1,23 @@
+import { meanOf } from "../../statistics/moments.ts";
+
+/** TRL's, which keeps a group whose rewards barely differ from being blown up. */
+const MIN_SPREAD = 1e-4;
+
+/** One group's rewards. Null is an episode that could not be scored. */
+export type GroupRewards = readonly (number | null)[];
+
+/** Such a group says nothing about which reply is better. */
+export function isConstant(rewards: GroupRewards): boolean {
+  return new Set(rewards.filter((reward) => reward !== null)).size < 2;
+}
+
+/** How much better each reward is than the mean of those that are known. */
+export function groupAdvantages(rewards: GroupRewards, { normalize = false } = {}): (number | null)[] {
+  // The mean of equal numbers may be off by a rounding error, which Adam would scale up to a full step.
+  if (isConstant(rewards)) return rewards.map((reward) => (reward === null ? null : 0));
+  const known = rewards.filter((reward) => reward !== null);
+  const mean = meanOf(known);
+  const variance = known.reduce((sum, reward) => sum + (reward - mean) ** 2, 0) / (known.length - 1);
+  const scale = normalize ? Math.sqrt(variance) + MIN_SPREAD : 1;
+  return rewards.map((reward) => (reward === null ? null : (reward - mean) / scale));
+}

@@ -1,0 +1,59 @@
+import type { Score } from "../../../evaluation/sample.ts";
+import { knownMean } from "../../../statistics/moments.ts";
+import type { Metrics } from "../../metrics.ts";
+
+export interface EpisodeReward {
+  /** The weighted sum, always finite. Null if the episode could not be scored, and so must not be trained on. */
+  readonly total: number | null;
+  /** Each reward by name, before its weight. */
+  readonly parts: Readonly<Record<string, number | null>>;
+  /** Whether it passed every reward that has a pass mark, if there is one. */
+  readonly passed?: boolean;
+  /** Why the total is null. */
+  readonly error: string | null;
+}
+
+export interface RewardPart extends Pick<Score, "value" | "reason"> {
+  readonly name: string;
+  readonly weight: number;
+  /** The lowest value that counts as right, if any does. */
+  readonly pass: number | null;
+}
+
+export function unrewarded(error: string): EpisodeReward {
+  return { total: null, parts: {}, error };
+}
+
+/** A part that failed is never taken for 0, which would teach the model whatever makes a grader fail, or not fail. */
+export function sumRewards(given: readonly RewardPart[]): EpisodeReward {
+  const parts = Object.fromEntries(given.map((part) => [part.name, faultOf(part) ? null : part.value]));
+  const counted = given.filter(({ weight }) => weight !== 0);
+  const faults = counted.flatMap((part) => faultOf(part) ?? []);
+  if (faults.length > 0) return { total: null, parts, error: faults.join(" ") };
+  const total = counted.reduce((sum, { weight, value }) => sum + weight * (value ?? 0), 0);
+  const marks = counted.flatMap(({ weight, pass, value }) => (weight > 0 && pass !== null ? (value ?? 0) >= pass : []));
+  const passed = marks.length > 0 ? marks.every(Boolean) : undefined;
+  // Back ends hold advantages as float32.
+  if (Number.isFinite(Math.fround(total))) return { total, parts, passed, error: null };
+  return { total: null, parts, error: `The rewards add up to ${total}, which is too large to train on.` };
+}
+
+export function faultOf({ name, value, reason = "It gave no score." }: RewardPart): string | undefined {
+  if (value === null) return `${name}: ${reason}`;
+  return Number.isFinite(value) ? undefined : `${name}: It gave ${value}.`;
+}
+
+/** Means over the episodes that have a value, and a count of those that have no total. */
+export function rewardMetrics(rewards: readonly EpisodeReward[]): Metrics {
+  const names = new Set(rewards.flatMap(({ parts }) => Object.keys(parts)));
+  const byName = [...names].map((name) => [
+    `env/all/reward/${name}`,
+    knownMean(rewards.map(({ parts }) => parts[name])),
+  ]);
+  return {
+    "env/all/reward/total": knownMean(rewards.map(({ total }) => total)),
+    "env/all/reward/failed": rewards.filter(({ total }) => total === null).length,
+    "env/all/reward/passed": knownMean(rewards.map(({ passed }) => (passed === undefined ? null : Number(passed)))),
+    ...Object.fromEntries(byName),
+  };
+}

@@ -1,0 +1,59 @@
+import { z } from "zod";
+import { textOf } from "../../chat/message.ts";
+import type { Group } from "./episode.ts";
+import type { OnPolicySpec } from "./on-policy-spec.ts";
+
+/** An episode as a run stores it, and as `GET /v1/runs/{id}/samples` lists it. */
+export const rolloutSampleSchema = z.object({
+  index: z.int().describe("(step * batch_size + group) * group_size + the place in the group"),
+  step: z.int(),
+  group: z.int().describe("Within the step"),
+  row_id: z.int(),
+  messages: z.array(z.looseObject({ role: z.string(), content: z.unknown() })).describe("The whole chat"),
+  output: z.string().describe("The last reply, without its reasoning"),
+  target: z.string().nullable(),
+  turns: z.int(),
+  tokens: z.int().describe("That the policy wrote"),
+  truncated: z.boolean(),
+  reward: z.number().nullable().describe("Null if it could not be scored, and in distillation"),
+  rewards: z.record(z.string(), z.number().nullable()).describe("Each part by name, before its weight"),
+  advantage: z.number().nullable().describe("Before any KL term. Null where the reward is"),
+  error: z.string().nullable().describe("Why there is no reward"),
+});
+export type RolloutSample = z.infer<typeof rolloutSampleSchema>;
+
+/** What an episode earned. */
+export type Credit = Pick<RolloutSample, "reward" | "rewards" | "advantage" | "error">;
+
+export type RolloutLayout = Pick<OnPolicySpec, "batch_size" | "group_size">;
+
+/** A short batch leaves a gap, so that a step's place needs no look-up. */
+export function firstIndexOf(step: number, { batch_size, group_size }: RolloutLayout): number {
+  return step * batch_size * group_size;
+}
+
+export function rolloutSamples(
+  layout: RolloutLayout,
+  step: number,
+  groups: readonly Group[],
+  credits: readonly (readonly Credit[])[] = [],
+): RolloutSample[] {
+  return groups.flatMap((episodes, group) =>
+    episodes.map(({ problem, turns, messages, truncated, error = null }, place) => {
+      const last = turns.at(-1);
+      return {
+        index: firstIndexOf(step, layout) + group * layout.group_size + place,
+        step,
+        group,
+        row_id: problem.row.id,
+        messages: messages.map((message) => ({ ...message })),
+        output: last ? textOf(last.reply) : "",
+        target: problem.target,
+        turns: turns.length,
+        tokens: turns.reduce((sum, { action }) => sum + action.length, 0),
+        truncated,
+        ...(credits[group]?.[place] ?? { reward: null, rewards: {}, advantage: null, error }),
+      };
+    }),
+  );
+}

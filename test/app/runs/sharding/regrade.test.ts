@@ -1,0 +1,24 @@
+import { expect, it } from "vitest";
+import { unanswered } from "../../../../src/app/evaluation/examining/take-sample.ts";
+import { savedReplies } from "../../../../src/app/evaluation/regrade.ts";
+import { initialState } from "../../../../src/domain/evaluation/eval-case.ts";
+import { evalSpecSchema } from "../../../../src/domain/evaluation/eval-spec.ts";
+import { times } from "../../../support/calls.ts";
+import { SPREAD_EVAL } from "../../../support/spread-runs.ts";
+
+it("a regrade finds each saved reply, though a part that is taken again goes back to an earlier page", async () => {
+  const spec = evalSpecSchema.parse(SPREAD_EVAL);
+  const question = (index: number) => ({
+    index,
+    repeat: 0,
+    row: { id: 0, line: 1, values: { topic: "t", target: "t" } },
+  });
+  const blank = unanswered(question(0), initialState(question(0).row, spec));
+  const stored = times(2500, (index) => ({ ...blank, index, output: `r${index}` })).filter(({ index }) => index !== 7);
+  const samples = async (_run, { limit, cursor = -1 }) => ({
+    data: stored.filter(({ index }) => index > Number(cursor)).slice(0, limit),
+  });
+  const take = savedReplies("v001", spec, { history: { samples } });
+  const taken = await Promise.all([999, 1000, 2499, 0, 7, 1999, 2500].map((index) => take(question(index))));
+  expect(taken.map(({ output }) => output)).toEqual(["r999", "r1000", "r2499", "r0", null, "r1999", null]);
+});
