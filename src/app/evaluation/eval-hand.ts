@@ -1,11 +1,11 @@
 import type { EvalSpec } from "../../domain/evaluation/eval-spec.ts";
 import { collect, cursorFrom, paged } from "../../domain/page.ts";
 import type { Sample } from "../../domain/runs/run.ts";
-import { Outage } from "../models/calls/outage.ts";
+import { CircuitBreaker } from "../models/calls/circuit-breaker.ts";
 import type { RunView } from "../runs/run-context.ts";
 import type { Toolbox } from "../runs/run-kind.ts";
 import type { Hand } from "../runs/sharding/hand.ts";
-import type { Outages } from "./examining/examiner.ts";
+import type { CircuitBreakers } from "./examining/examiner.ts";
 import { openExaminer } from "./examining/examiner.ts";
 import { workSoFar } from "./work-so-far.ts";
 
@@ -20,10 +20,10 @@ export async function openEvalHand(
   spec: EvalSpec,
   run: RunView,
   tools: Toolbox,
-  outages: Outages = { model: new Outage(), judges: new Outage() },
+  breakers: CircuitBreakers = { model: new CircuitBreaker(), judges: new CircuitBreaker() },
 ): Promise<Hand<EvalItem, void>> {
   const dataset = await tools.datasets.get(spec.dataset);
-  const examiner = await openExaminer(spec, run, tools, outages);
+  const examiner = await openExaminer(spec, run, tools, breakers);
   return {
     concurrency: spec.concurrency,
     async tasksOf(part) {

@@ -8,11 +8,11 @@ import type { EvalResult } from "../../domain/runs/results.ts";
 import { selectRows } from "../../domain/runs/spec.ts";
 import type { StoredRow } from "../../ports/dataset-store.ts";
 import { forEachConcurrently } from "../concurrency/for-each-concurrently.ts";
-import { Outage } from "../models/calls/outage.ts";
+import { CircuitBreaker } from "../models/calls/circuit-breaker.ts";
 import type { RunKind } from "../runs/run-kind.ts";
 import { Crew } from "../runs/sharding/crew.ts";
 import { type EvalItem, openEvalHand } from "./eval-hand.ts";
-import type { Outages } from "./examining/examiner.ts";
+import type { CircuitBreakers } from "./examining/examiner.ts";
 import { openExaminer } from "./examining/examiner.ts";
 import type { Question } from "./examining/take-sample.ts";
 import { prepareEval } from "./prepare-eval.ts";
@@ -38,13 +38,13 @@ export const evaluation: RunKind<EvalRequest, EvalSpec> = {
     if (lost.size > 0) passes.push((index) => lost.has(index));
     let done = finished.size;
     const report = (): Promise<void> =>
-      run.progress({ stage: "evaluating", done, total, detail: outages.model.reason ?? outages.judges.reason });
+      run.progress({ stage: "evaluating", done, total, detail: breakers.model.reason ?? breakers.judges.reason });
     // If the store is failing, the next sample will say so.
     const onDelay = (): void => void report().catch(() => {});
-    const outages: Outages = { model: new Outage(onDelay), judges: new Outage(onDelay) };
+    const breakers: CircuitBreakers = { model: new CircuitBreaker(onDelay), judges: new CircuitBreaker(onDelay) };
 
     if (run.site) {
-      const hand = await openEvalHand(spec, run, tools, outages);
+      const hand = await openEvalHand(spec, run, tools, breakers);
       const onProgress = (count: number): Promise<void> => {
         done = finished.size + count;
         return report();
@@ -57,7 +57,7 @@ export const evaluation: RunKind<EvalRequest, EvalSpec> = {
         await hand.close();
       }
     } else {
-      const examiner = await openExaminer(spec, run, tools, outages);
+      const examiner = await openExaminer(spec, run, tools, breakers);
       try {
         await report();
         for (const wanted of passes) {

@@ -7,7 +7,7 @@ import { Pcg64 } from "../../domain/random/pcg64.ts";
 import { judgeGeneration } from "../../domain/scoring/judging/judge-generation.ts";
 import type { Answer, ScorerTools } from "../../domain/scoring/scorers/scorer.ts";
 import { createScorer, optionsOf, type ScorerSpec, scorerName } from "../../domain/scoring/scorers/scorers.ts";
-import type { Outage } from "../models/calls/outage.ts";
+import type { CircuitBreaker } from "../models/calls/circuit-breaker.ts";
 import { openSampler } from "../models/models.ts";
 import type { RunContext } from "../runs/run-context.ts";
 import type { Toolbox } from "../runs/run-kind.ts";
@@ -24,7 +24,7 @@ export interface ScoringTerms extends Pick<ScorerTools, "customScorers"> {
   /** As an eval's `cache`. */
   readonly cache?: boolean;
   /** Hears of the judges' calls that are failing or hanging. */
-  readonly outage?: Outage;
+  readonly breaker?: CircuitBreaker;
   readonly maxCost?: number;
 }
 
@@ -38,7 +38,7 @@ export interface OpenScorers {
 export async function openScorers(
   specs: readonly ScorerSpec[],
   run: Pick<RunContext, "id" | "model" | "fetching">,
-  { subject, seed, cache, maxCost, customScorers, outage }: ScoringTerms,
+  { subject, seed, cache, maxCost, customScorers, breaker }: ScoringTerms,
   { models, chats, graders, offloader }: Pick<Toolbox, "models" | "chats" | "graders" | "offloader">,
 ): Promise<OpenScorers> {
   const opened: Promise<{ close(): Promise<void> }>[] = [];
@@ -74,7 +74,7 @@ export async function openScorers(
       const drawn = { seed: new Pcg64([seed, draw]).next32(), cacheScope: `judgment/${draw}` };
       const reply = await chat.chat(
         { messages, generation: judgeGeneration(pinned, own), ...drawn },
-        { signal, ...outage?.listeners },
+        { signal, ...breaker?.listeners },
       );
       return { text: reply.text, truncated: reply.finishReason === "length", cost: reply.cost };
     },

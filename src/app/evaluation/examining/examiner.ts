@@ -2,7 +2,7 @@ import { groupsOf } from "../../../domain/evaluation/eval-case.ts";
 import type { EvalSpec } from "../../../domain/evaluation/eval-spec.ts";
 import { whyLost } from "../../../domain/evaluation/lost-samples.ts";
 import type { EvalSample } from "../../../domain/evaluation/sample.ts";
-import type { Outage } from "../../models/calls/outage.ts";
+import type { CircuitBreaker } from "../../models/calls/circuit-breaker.ts";
 import type { RunView } from "../../runs/run-context.ts";
 import type { Toolbox } from "../../runs/run-kind.ts";
 import { openScorers } from "../../scoring/open-scorers.ts";
@@ -20,20 +20,25 @@ export interface Examiner {
 }
 
 /** What holds up the calls to an eval's model, and those to its judges. */
-export interface Outages {
-  readonly model: Outage;
-  readonly judges: Outage;
+export interface CircuitBreakers {
+  readonly model: CircuitBreaker;
+  readonly judges: CircuitBreaker;
 }
 
-export async function openExaminer(spec: EvalSpec, run: RunView, tools: Toolbox, outages: Outages): Promise<Examiner> {
+export async function openExaminer(
+  spec: EvalSpec,
+  run: RunView,
+  tools: Toolbox,
+  breakers: CircuitBreakers,
+): Promise<Examiner> {
   const { rows } = await tools.datasets.get(spec.dataset);
   const losses = new LossWatch(Math.min(rows, spec.limit ?? rows) * spec.repeats);
-  const replies = await openReplies(spec, run, tools, outages.model);
+  const replies = await openReplies(spec, run, tools, breakers.model);
   try {
     const { customScorers } = await tools.evals.codeOf(spec);
     const terms = { subject: spec.model, seed: spec.seed, cache: spec.cache, maxCost: spec.max_cost, customScorers };
-    const scorers = await openScorers(spec.scorers, run, { ...terms, outage: outages.judges }, tools);
-    const grade = sampleGrader(scorers, outages.judges);
+    const scorers = await openScorers(spec.scorers, run, { ...terms, breaker: breakers.judges }, tools);
+    const grade = sampleGrader(scorers, breakers.judges);
     return {
       examine: (question, ungraded, sink) =>
         losses.take(async () => {
@@ -53,7 +58,7 @@ async function openReplies(
   spec: EvalSpec,
   run: RunView,
   tools: Toolbox,
-  outage: Outage,
+  breaker: CircuitBreaker,
 ): Promise<{ take: SampleTaker; close(): Promise<void> }> {
   if (spec.replies_from !== undefined) {
     return { take: savedReplies(spec.replies_from, spec, tools), close: async () => {} };
@@ -61,5 +66,5 @@ async function openReplies(
   const solve = await openSolvers(spec, tools, { signal: run.signal, runId: run.id, maxCost: spec.max_cost });
   const terms = { runId: run.id, maxCost: spec.max_cost, cache: spec.cache };
   const model = await tools.chats.open(spec.model, await run.model(spec.model), terms, run.fetching);
-  return { take: sampleTaker(model, solve, spec, outage), close: () => model.close() };
+  return { take: sampleTaker(model, solve, spec, breaker), close: () => model.close() };
 }

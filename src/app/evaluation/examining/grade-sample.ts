@@ -3,7 +3,7 @@ import { stripThinking } from "../../../domain/chat/think-tags.ts";
 import type { RowValues } from "../../../domain/data/datasets/row.ts";
 import { messageOf } from "../../../domain/errors.ts";
 import { type EvalSample, type Score, targetsOf } from "../../../domain/evaluation/sample.ts";
-import type { Outage } from "../../models/calls/outage.ts";
+import type { CircuitBreaker } from "../../models/calls/circuit-breaker.ts";
 import type { OpenScorers } from "../../scoring/open-scorers.ts";
 
 export interface SampleSink {
@@ -15,7 +15,7 @@ export interface SampleSink {
 export type SampleGrader = (sample: EvalSample, values: RowValues, sink: SampleSink) => Promise<EvalSample>;
 
 /** The reply has been paid for, so it is saved whatever a scorer throws. A resumed run then only scores it. */
-export function sampleGrader(scorers: OpenScorers, outage: Outage): SampleGrader {
+export function sampleGrader(scorers: OpenScorers, breaker: CircuitBreaker): SampleGrader {
   return async (sample, values, { addSample, signal }) => {
     const save = (graded: EvalSample): Promise<EvalSample> => addSample(graded).then(() => graded);
     if (sample.output === null) return save(sample);
@@ -37,10 +37,10 @@ export function sampleGrader(scorers: OpenScorers, outage: Outage): SampleGrader
         scores: {},
         error: `The reply could not be scored: ${messageOf(error)}`,
       });
-      outage.excuse(error);
+      breaker.recordFailure(error);
       return failed;
     }
-    outage.answered();
+    breaker.recordSuccess();
     const status = Object.values(scores).every(({ value }) => value !== null) ? "scored" : "unscored";
     return save({ ...sample, status, scores, error: null });
   };

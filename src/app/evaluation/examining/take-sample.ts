@@ -9,7 +9,7 @@ import { toDollars, toNanodollars } from "../../../domain/models/calls/usage.ts"
 import { Pcg64 } from "../../../domain/random/pcg64.ts";
 import type { ChatModel, ChatReply } from "../../../ports/chat-model.ts";
 import type { StoredRow } from "../../../ports/dataset-store.ts";
-import type { Outage } from "../../models/calls/outage.ts";
+import type { CircuitBreaker } from "../../models/calls/circuit-breaker.ts";
 
 export interface Question {
   readonly index: number;
@@ -20,7 +20,7 @@ export interface Question {
 /** Gives a sample that has a reply but no scores yet, or else a failed one. */
 export type SampleTaker = (question: Question, signal: AbortSignal) => Promise<EvalSample>;
 
-export function sampleTaker(model: ChatModel, solve: Solver, spec: EvalSpec, outage: Outage): SampleTaker {
+export function sampleTaker(model: ChatModel, solve: Solver, spec: EvalSpec, breaker: CircuitBreaker): SampleTaker {
   return async (question, signal) => {
     const { row, repeat } = question;
     const start = initialState(row, spec);
@@ -34,8 +34,8 @@ export function sampleTaker(model: ChatModel, solve: Solver, spec: EvalSpec, out
     const generate: Generate = async (state) => {
       asked = state;
       const request = { messages: state.messages, tools: state.tools, ...call };
-      const reply = await model.chat(request, { signal, ...outage.listeners });
-      if (!reply.cached) outage.answered();
+      const reply = await model.chat(request, { signal, ...breaker.listeners });
+      if (!reply.cached) breaker.recordSuccess();
       replies.push(reply);
       return say(state, "assistant", stripThinking(reply.text));
     };
@@ -51,7 +51,7 @@ export function sampleTaker(model: ChatModel, solve: Solver, spec: EvalSpec, out
         truncated: replies.some(({ finishReason }) => finishReason === "length"),
       };
     } catch (error) {
-      return { ...unanswered(question, start, asked), error: outage.excuse(error) };
+      return { ...unanswered(question, start, asked), error: breaker.recordFailure(error) };
     }
   };
 }

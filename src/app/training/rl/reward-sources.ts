@@ -8,7 +8,7 @@ import type { LikelihoodOptions } from "../../../domain/training/rl/rewards/rewa
 import type { Sampler } from "../../../ports/sampler.ts";
 import type { Trainer } from "../../../ports/trainer.ts";
 import { forEachConcurrently } from "../../concurrency/for-each-concurrently.ts";
-import { Outage } from "../../models/calls/outage.ts";
+import { CircuitBreaker } from "../../models/calls/circuit-breaker.ts";
 import type { LoadedModel } from "../../models/models.ts";
 import type { RunContext } from "../../runs/run-context.ts";
 import type { Toolbox } from "../../runs/run-kind.ts";
@@ -30,20 +30,20 @@ export async function openScorerReward(
   tools: Toolbox,
 ): Promise<RewardSource> {
   // If the store is failing, the next step will say so.
-  const outage: Outage = new Outage(() => void run.explainDelay(outage.reason).catch(() => {}));
-  const scorers = await openScorers([options], run, { ...terms, outage }, tools);
+  const breaker: CircuitBreaker = new CircuitBreaker(() => void run.explainDelay(breaker.reason).catch(() => {}));
+  const scorers = await openScorers([options], run, { ...terms, breaker }, tools);
 
   async function scoreOne(episode: Episode, signal: AbortSignal): Promise<Score> {
     try {
       const scores = await scorers.score(answerOf(episode), signal);
-      outage.answered();
+      breaker.recordSuccess();
       return scores[scorerName(options)] ?? { value: null };
     } catch (error) {
       signal.throwIfAborted();
       // `excuse` throws again what would fail every call, such as a spent budget or a wrong key.
       return {
         value: null,
-        reason: error instanceof TunesmithError ? outage.excuse(error) : `It threw: ${messageOf(error)}`,
+        reason: error instanceof TunesmithError ? breaker.recordFailure(error) : `It threw: ${messageOf(error)}`,
       };
     }
   }

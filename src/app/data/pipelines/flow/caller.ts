@@ -10,7 +10,7 @@ import { generationOf, overlay, withSystemPrompt } from "../../../../domain/mode
 import type { PinnedChat } from "../../../../domain/models/pinned-model.ts";
 import type { ChatModel, ChatReply, ChatRequest } from "../../../../ports/chat-model.ts";
 import type { CachedReply } from "../../../../ports/reply-cache.ts";
-import { Outage } from "../../../models/calls/outage.ts";
+import { CircuitBreaker } from "../../../models/calls/circuit-breaker.ts";
 import type { RunView } from "../../../runs/run-context.ts";
 import type { Toolbox } from "../../../runs/run-kind.ts";
 import { digest } from "../digest.ts";
@@ -46,7 +46,7 @@ interface OpenModel {
   readonly input: ModelInput;
   /** Whose replies can stand for this model's. */
   readonly identity: unknown;
-  readonly outage: Outage;
+  readonly breaker: CircuitBreaker;
 }
 
 /**
@@ -89,7 +89,7 @@ export class Caller {
         { runId: run.id, maxCost: spec.max_cost, cache: false },
         run.fetching,
       );
-      this.models.set(name, { chat, pinned, input, identity, outage: new Outage(this.onDelay) });
+      this.models.set(name, { chat, pinned, input, identity, breaker: new CircuitBreaker(this.onDelay) });
     }
   }
 
@@ -99,7 +99,7 @@ export class Caller {
 
   /** Why calls are waiting, if they are. */
   get delay(): string | undefined {
-    return [...this.models.values()].find(({ outage }) => outage.reason)?.outage.reason;
+    return [...this.models.values()].find(({ breaker }) => breaker.reason)?.breaker.reason;
   }
 
   async ask(asker: Asker, name: string, asked: readonly Message[], options: AskOptions = {}): Promise<Answer> {
@@ -126,7 +126,7 @@ export class Caller {
   }
 
   private async take(
-    { chat, outage }: OpenModel,
+    { chat, breaker }: OpenModel,
     key: string,
     request: ChatRequest,
     { draw, call, asker }: { draw: unknown; call: Call; asker: Asker },
@@ -145,10 +145,10 @@ export class Caller {
     const tries = takes.filter((take) => take.maxTokens === maxTokens || servesLimit(take, maxTokens)).length;
     const seed = Number.parseInt(digest([draw, tries]).slice(0, 7), 16);
     call.settings.seed = seed;
-    const reply = await chat.chat({ ...request, seed }, { signal, ...outage.listeners }).catch((error) => {
-      throw rowFailure(outage.excuse(error));
+    const reply = await chat.chat({ ...request, seed }, { signal, ...breaker.listeners }).catch((error) => {
+      throw rowFailure(breaker.recordFailure(error));
     });
-    outage.answered();
+    breaker.recordSuccess();
     const take = { ...withoutThinkTags(reply), maxTokens, seed, run: run.id, pass: pass.number };
     await asker.keepReply(takeEntry(key, takes.length, take));
     return take;

@@ -1,7 +1,7 @@
 import type { Clock } from "../../../../ports/clock.ts";
 import type { RateLedger } from "../../../../ports/rate-ledger.ts";
-import { Allowance } from "../allowance.ts";
 import type { CallTarget } from "../call-target.ts";
+import { RateLimiter } from "../rate-limiter.ts";
 import { inputTokenCeiling } from "../token-ceiling.ts";
 import { aroundChat, type Middleware } from "./middleware.ts";
 
@@ -12,7 +12,7 @@ const ASSUMED_OUTPUT_TOKENS = 4096;
 export function rateLimit(provider: CallTarget["provider"], ledger: RateLedger, clock: Clock): Middleware {
   const { requests_per_minute, tokens_per_minute } = provider.limits;
   if (requests_per_minute === undefined && tokens_per_minute === undefined) return (model) => model;
-  const allowance = new Allowance(ledger, clock, provider);
+  const allowance = new RateLimiter(ledger, clock, provider);
 
   return aroundChat(async (model, request, options) => {
     let tokens = inputTokenCeiling(request) + (request.generation?.max_tokens ?? ASSUMED_OUTPUT_TOKENS);

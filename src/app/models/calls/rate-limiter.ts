@@ -15,7 +15,7 @@ interface OpenCall extends RatedCall {
  * This process's calls to one provider. They go to the ledger together, one report at a time, so a burst costs few
  * queries, and no report can overtake an earlier one.
  */
-export class Allowance {
+export class RateLimiter {
   private readonly calls = new Map<string, OpenCall>();
   private reporting = false;
   private hasNews = false;

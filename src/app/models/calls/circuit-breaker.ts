@@ -6,7 +6,7 @@ import type { ChatOptions } from "../../../ports/chat-model.ts";
 const MAX_FAILURES_IN_A_ROW = 20;
 
 /** Watches the calls to one provider, to tell a bad call from a provider that is down. */
-export class Outage {
+export class CircuitBreaker {
   /** Why calls are waiting, for as long as they are. */
   reason: string | undefined;
   private failuresInARow = 0;
@@ -19,13 +19,13 @@ export class Outage {
     onSilence: (message) => this.delayed(`waiting: ${message}`),
   };
 
-  answered(): void {
+  recordSuccess(): void {
     this.reason = undefined;
     this.failuresInARow = 0;
   }
 
   /** The message of an error that spoils only one sample. Any other is thrown, to stop the run. */
-  excuse(error: unknown): string {
+  recordFailure(error: unknown): string {
     if (!spoilsOneCall(error)) throw error;
     if (error.code !== "provider_failed" || ++this.failuresInARow < MAX_FAILURES_IN_A_ROW) return error.message;
     const message = `${MAX_FAILURES_IN_A_ROW} calls in a row failed. Resume the run when the provider answers again.`;
