@@ -9,7 +9,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual, parseArgs } from "node:util";
 import { openArtifacts } from "../src/app/composition/artifacts.ts";
-import { Pcg64 } from "../src/domain/random/pcg64.ts";
+import { Pcg64 } from "../src/domain/random.ts";
 import { cluster } from "../test/integration/support/cluster.ts";
 import { postgresServer } from "../test/integration/support/postgres-server.ts";
 import { makeBucket, s3Server } from "../test/integration/support/s3-server.ts";

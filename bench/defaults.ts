@@ -1,6 +1,6 @@
 /** How near the default hyperparameters come to a sweep. It takes hours on two cores, so it runs only when named. */
 
-import { Pcg64 } from "../src/domain/random/pcg64.ts";
+import { Pcg64 } from "../src/domain/random.ts";
 import { MODEL } from "./inputs.ts";
 import { finishRun, withService } from "./service.ts";
 import { withValidation } from "./tasks.ts";

@@ -2,7 +2,7 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { tinyModelFiles } from "../src/adapters/engine/builtin-tiny.ts";
-import { Pcg64 } from "../src/domain/random/pcg64.ts";
+import { Pcg64 } from "../src/domain/random.ts";
 import { ScratchEngine } from "../test/support/engine.ts";
 import { torchPeer } from "./inputs.ts";
 

@@ -5,7 +5,7 @@ import { ResidentModel } from "../src/adapters/engine/resident-model.ts";
 import { AdapterTrainer } from "../src/adapters/engine/training/adapter-trainer.ts";
 import { FolderTokenizerLoader } from "../src/adapters/tokenizers/folder-tokenizer-loader.ts";
 import { engineSettingsSchema } from "../src/domain/models/engine-settings.ts";
-import { Pcg64 } from "../src/domain/random/pcg64.ts";
+import { Pcg64 } from "../src/domain/random.ts";
 import { datumOf, relativeError } from "../test/adapters/engine/support.ts";
 import { secondsFor } from "./engine.ts";
 import { MODEL, modelFolder, publicFile } from "./inputs.ts";

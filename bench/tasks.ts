@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { parse } from "csv-parse/sync";
-import { Pcg64 } from "../src/domain/random/pcg64.ts";
+import { Pcg64 } from "../src/domain/random.ts";
 import { publicFile } from "./inputs.ts";
 
 /** Public datasets as rows of `{input, target}`, by the file that they come from. */

@@ -5,7 +5,7 @@ import { FolderTokenizerLoader } from "../src/adapters/tokenizers/folder-tokeniz
 import { chunks } from "../src/domain/collections.ts";
 import { splitRows } from "../src/domain/data/datasets/split.ts";
 import { createRenderer } from "../src/domain/models/renderers/renderers.ts";
-import { Pcg64 } from "../src/domain/random/pcg64.ts";
+import { Pcg64 } from "../src/domain/random.ts";
 import { BatchPlan } from "../src/domain/training/batches.ts";
 import { MODEL, modelFolder, publicFile, torchDtypes, torchPeer } from "./inputs.ts";
 import { type BenchOptions, race } from "./race.ts";

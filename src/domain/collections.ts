@@ -7,7 +7,7 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
 }
 
 /** The map's value for a key, made and kept on first use. */
-export function remember<Key, Value>(made: Map<Key, Value>, key: Key, make: () => Value): Value {
+export function getOrCreate<Key, Value>(made: Map<Key, Value>, key: Key, make: () => Value): Value {
   const value = made.get(key) ?? make();
   made.set(key, value);
   return value;
@@ -16,6 +16,6 @@ export function remember<Key, Value>(made: Map<Key, Value>, key: Key, make: () =
 /** The items by key, each list in the order given. Node 20 has no `Map.groupBy`. */
 export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) => Key): Map<Key, Item[]> {
   const groups = new Map<Key, Item[]>();
-  for (const item of items) remember(groups, keyOf(item), () => []).push(item);
+  for (const item of items) getOrCreate(groups, keyOf(item), () => []).push(item);
   return groups;
 }

@@ -13,7 +13,7 @@ export type RunInPool = <Args extends unknown[], Result>(
 export type JsonSchema = Readonly<Record<string, unknown>>;
 
 /** `text` is the JSON as it was written, without any fence. */
-export type CheckedJson = { readonly json: unknown; readonly text: string } | { readonly fault: string };
+export type JsonCheckResult = { readonly json: unknown; readonly text: string } | { readonly fault: string };
 
 /** Reads a text as JSON, bare or in a code fence, and checks it. Rejects with `invalid_data` if that takes too long. */
-export type CheckJson = (schema: JsonSchema, text: string, signal?: AbortSignal) => Promise<CheckedJson>;
+export type CheckJson = (schema: JsonSchema, text: string, signal?: AbortSignal) => Promise<JsonCheckResult>;

@@ -5,7 +5,7 @@ import { didYouMean } from "./text/nearest.ts";
 
 /** Parses what a user wrote, or throws every fault in it, each with its key and the nearest valid spelling. */
 export function validate<Schema extends z.ZodType>(schema: Schema, value: unknown, code: ErrorCode): z.output<Schema> {
-  const parsed = schema.safeParse(value, { error: explain });
+  const parsed = schema.safeParse(value, { error: issueMessage });
   if (parsed.success) return parsed.data;
   throw faultsError(
     code,
@@ -18,7 +18,7 @@ export function specError(where: string, message: string): TunesmithError {
 }
 
 /** Awaits the check of one part of a request, and says which part it was if that fails. */
-export async function within<T>(part: string, check: Promise<T>): Promise<T> {
+export async function withErrorPrefix<T>(part: string, check: Promise<T>): Promise<T> {
   try {
     return await check;
   } catch (cause) {
@@ -33,7 +33,7 @@ function faultsError(code: ErrorCode, faults: readonly Fault[]): TunesmithError 
   return new TunesmithError(code, lines.join("\n"), { faults });
 }
 
-function explain(issue: z.core.$ZodRawIssue): string | undefined {
+function issueMessage(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.code === "unrecognized_keys" && issue.inst instanceof z.ZodObject) {
     const known = Object.keys(issue.inst.shape);
     const advice = (key: string): string => didYouMean(key, known) || ` The keys are: ${known.join(", ")}.`;

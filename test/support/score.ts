@@ -1,5 +1,5 @@
-import type { Score } from "../../src/domain/evaluation/sample.ts";
-import type { ScorerTools } from "../../src/domain/scoring/scorers/scorer.ts";
+import type { Score } from "../../src/domain/scoring/score.ts";
+import type { ScorerServices } from "../../src/domain/scoring/scorers/scorer.ts";
 import { createScorer, scorerSpecSchema } from "../../src/domain/scoring/scorers/scorers.ts";
 import { offloader } from "./offloader.ts";
 
@@ -11,7 +11,7 @@ export async function score(
   choices: string[] = [],
   question = "",
 ): Promise<Score> {
-  const scorer = createScorer(scorerSpecSchema.parse(spec), { runInPool: offloader.run } as ScorerTools);
+  const scorer = createScorer(scorerSpecSchema.parse(spec), { runInPool: offloader.run } as ScorerServices);
   const input = [{ role: "user", content: question } as const];
   return scorer({ input, output, targets: [target].flat(), choices, values: {} }, new AbortController().signal);
 }

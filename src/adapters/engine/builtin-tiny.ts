@@ -1,4 +1,4 @@
-import { fillUniform } from "../../domain/random/uniform.ts";
+import { fillUniform } from "../../domain/random.ts";
 import { type Floats, floats, sizeOf } from "./graph/tensor.ts";
 import { llama } from "./models/llama.ts";
 import { writeSafetensors } from "./weights/safetensors.ts";

@@ -1,6 +1,6 @@
 import { lineError } from "../../domain/data/datasets/row.ts";
 import type { TunesmithError } from "../../domain/errors.ts";
-import { NotText, StrictDecoder } from "../../domain/text/decode.ts";
+import { StrictDecoder, TextDecodeError } from "../../domain/text/decode.ts";
 import type { Bytes } from "./bytes.ts";
 import type { FormatOptions } from "./format.ts";
 
@@ -25,7 +25,7 @@ export async function* readText(bytes: Bytes, { encoding }: FormatOptions): Asyn
     }
     yield decoder.decode();
   } catch (error) {
-    throw error instanceof NotText ? lineError(error.line, `${error.message} ${ENCODING_REMEDIES}`) : error;
+    throw error instanceof TextDecodeError ? lineError(error.line, `${error.message} ${ENCODING_REMEDIES}`) : error;
   }
 }
 

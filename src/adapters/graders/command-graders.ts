@@ -1,6 +1,6 @@
 import pLimit, { type LimitFunction } from "p-limit";
 import { TunesmithError } from "../../domain/errors.ts";
-import type { CommandSettings } from "../../domain/scoring/judging/command-settings.ts";
+import type { CommandSettings } from "../../domain/scoring/scorers/user-defined.ts";
 import type { Grade, Grader, Graders } from "../../ports/graders.ts";
 import { GraderProcess } from "./grader-process.ts";
 

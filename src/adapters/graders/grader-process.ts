@@ -2,7 +2,7 @@ import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { z } from "zod";
 import { isRecord } from "../../domain/collections.ts";
 import { TunesmithError } from "../../domain/errors.ts";
-import type { CommandSettings } from "../../domain/scoring/judging/command-settings.ts";
+import type { CommandSettings } from "../../domain/scoring/scorers/user-defined.ts";
 import { parseJson } from "../../domain/text/json.ts";
 import type { Grade } from "../../ports/graders.ts";
 import { killGroup, spawnGroup } from "../processes/process-group.ts";

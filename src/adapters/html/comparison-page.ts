@@ -2,7 +2,7 @@ import type { Comparison } from "../../domain/evaluation/comparison/comparison.t
 import { differenceTables } from "../../domain/evaluation/comparison/tables.ts";
 import type { EvalReport } from "../../domain/evaluation/exports/eval-report.ts";
 import { evalResultSchema } from "../../domain/runs/results.ts";
-import { unitOf } from "../../domain/text/quantities.ts";
+import { scoreFormatFor } from "../../domain/text/quantities.ts";
 import type { Candidate } from "../../ports/html-reports.ts";
 import { table, warnings } from "../drawing/blocks.ts";
 import { intervalChart } from "../drawing/charts.ts";
@@ -21,7 +21,7 @@ export function comparisonPage(comparison: Comparison, baseline: EvalReport, can
     result: evalResultSchema.nullable().parse(side.run.result),
   }));
   const scores = Object.entries(comparison.scores).map(([scorer, test]) => {
-    const unit = unitOf([test.baseline_mean, test.candidate_mean]);
+    const unit = scoreFormatFor([test.baseline_mean, test.candidate_mean]);
     const means = entries.map(({ model, result }) => estimate(model, result?.scores[scorer], unit));
     return [
       html`<h2>${scorer}</h2>`,

@@ -1,8 +1,8 @@
 import { type EvalReport, titleOf } from "../../domain/evaluation/exports/eval-report.ts";
 import type { EvalSample } from "../../domain/evaluation/sample.ts";
-import { Pcg64 } from "../../domain/random/pcg64.ts";
+import { Pcg64 } from "../../domain/random.ts";
 import { evalResultSchema } from "../../domain/runs/results.ts";
-import { count } from "../../domain/text/quantities.ts";
+import { formatCount } from "../../domain/text/quantities.ts";
 import { folded, warnings } from "../drawing/blocks.ts";
 import { standalonePage } from "../drawing/document.ts";
 import { type Content, html, type Markup } from "../drawing/markup.ts";
@@ -44,7 +44,7 @@ async function shelves(samples: AsyncIterable<EvalSample>): Promise<Content> {
     .filter(([, { seen }]) => seen > 0)
     .map(([name, { seen, cards }], i) => {
       const drawn = seen > cards.length && `${cards.length} drawn at random from `;
-      return folded(html`${name} <small>${drawn}${count(seen)}</small>`, cards, { open: i === 0 });
+      return folded(html`${name} <small>${drawn}${formatCount(seen)}</small>`, cards, { open: i === 0 });
     });
 }
 

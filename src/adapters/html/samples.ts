@@ -1,6 +1,7 @@
 import type { Flip } from "../../domain/evaluation/comparison/comparison.ts";
 import { questionOf } from "../../domain/evaluation/exports/eval-report.ts";
-import { type EvalSample, type Score, targetsOf } from "../../domain/evaluation/sample.ts";
+import { type EvalSample, targetsOf } from "../../domain/evaluation/sample.ts";
+import type { Score } from "../../domain/scoring/score.ts";
 import { facts } from "../drawing/blocks.ts";
 import { html, type Markup } from "../drawing/markup.ts";
 import { excerpt } from "../scorecards/excerpt.ts";

@@ -2,7 +2,7 @@ import { STATUS_CODES } from "node:http";
 import type { FastifyError, FastifyReply, FastifyRequest } from "fastify";
 import { z } from "zod";
 import { type ErrorCode, TunesmithError } from "../../domain/errors.ts";
-import { HubOffline } from "../../domain/models/hub-offline.ts";
+import { HubOfflineError } from "../../domain/models/hub.ts";
 import { asDiskFull } from "../../domain/operations/storage/disk-full.ts";
 
 /** RFC 9457. */
@@ -73,5 +73,5 @@ export function describeProblem(thrown: Error, request: FastifyRequest): Omit<Pr
 function statusOf(error: TunesmithError, { method }: FastifyRequest): number {
   // There the unknown dataset is the resource itself, rather than a fault in a spec.
   if (error.code === "unknown_dataset" && ["GET", "DELETE"].includes(method)) return 404;
-  return error instanceof HubOffline ? 422 : STATUS[error.code];
+  return error instanceof HubOfflineError ? 422 : STATUS[error.code];
 }

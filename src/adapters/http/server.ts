@@ -24,7 +24,7 @@ import { CallPipeline } from "../../app/models/calls/call-pipeline.ts";
 import { ModelCatalogue } from "../../app/models/catalogue.ts";
 import { Embeddings } from "../../app/models/embeddings/embeddings.ts";
 import { Models } from "../../app/models/models.ts";
-import { Prompts } from "../../app/models/prompts/prompts.ts";
+import { Prompts } from "../../app/models/prompts.ts";
 import { ApiKeys } from "../../app/operations/access/api-keys.ts";
 import { Activity } from "../../app/operations/activity.ts";
 import { Deletions } from "../../app/operations/deletion/deletions.ts";

@@ -1,5 +1,5 @@
 import { TunesmithError } from "../../domain/errors.ts";
-import { HubOffline } from "../../domain/models/hub-offline.ts";
+import { HubOfflineError } from "../../domain/models/hub.ts";
 import type { Environment } from "../../domain/operations/access/environment.ts";
 import { didYouMean } from "../../domain/text/nearest.ts";
 import type { DatasetSource, FoundSplit, SplitRef } from "../../ports/dataset-source.ts";
@@ -23,7 +23,7 @@ export class HubDatasetSource implements DatasetSource {
 
   async find(ref: SplitRef, signal: AbortSignal): Promise<FoundSplit> {
     const { id } = ref;
-    if (this.offline) throw new HubOffline(`Cannot import ${id} while HF_HUB_OFFLINE is set.`);
+    if (this.offline) throw new HubOfflineError(`Cannot import ${id} while HF_HUB_OFFLINE is set.`);
     const revision = await this.client.commitOf(id, PARQUET_BRANCH, signal);
     const all = (await this.client.list(id, revision, signal)).flatMap((file) => {
       const { config, split, partial } = SHARD.exec(file.path)?.groups ?? {};

@@ -1,8 +1,8 @@
 import { readFile } from "node:fs/promises";
 import { join, posix } from "node:path";
 import { TunesmithError } from "../../domain/errors.ts";
-import type { HubFolderSettings } from "../../domain/models/folder-settings.ts";
-import { HubOffline } from "../../domain/models/hub-offline.ts";
+import type { HubFolderSettings } from "../../domain/models/hub.ts";
+import { HubOfflineError } from "../../domain/models/hub.ts";
 import type { Environment } from "../../domain/operations/access/environment.ts";
 import type { ArtifactStore } from "../../ports/artifact-store.ts";
 import { HubClient } from "./hub-client.ts";
@@ -52,6 +52,6 @@ export class HubFolder implements Pick<ArtifactStore, "read"> {
   private refuseIfOffline(wanted: string): void {
     if (!this.settings.offline) return;
     const message = `${wanted} of ${this.place.hub} is not in the cache, and HF_HUB_OFFLINE is set. Unset it to download.`;
-    throw new HubOffline(message);
+    throw new HubOfflineError(message);
   }
 }

@@ -2,9 +2,9 @@ import { existsSync } from "node:fs";
 import { stat } from "node:fs/promises";
 import { isAbsolute } from "node:path";
 import { TunesmithError } from "../../domain/errors.ts";
-import { type BaseModel, REPO_ID, REPO_PATH, withoutVariant } from "../../domain/models/base-model.ts";
+import { type BaseModel, withoutVariant } from "../../domain/models/base-model.ts";
 import { GRAPH_FILES } from "../../domain/models/embeddings/embedding-model.ts";
-import { HubOffline } from "../../domain/models/hub-offline.ts";
+import { HubOfflineError, REPO_ID, REPO_PATH } from "../../domain/models/hub.ts";
 import type { Environment } from "../../domain/operations/access/environment.ts";
 import type { Fetching, ModelFolder, ModelHub } from "../../ports/model-hub.ts";
 import { type BuiltinModels, writeBuiltinModel } from "./builtin-models.ts";
@@ -76,7 +76,7 @@ export class HuggingFaceHub implements ModelHub {
     const cached = await usableSnapshot(cache, revision, part);
     if (this.settings.offline) {
       if (cached) return cached;
-      throw new HubOffline(
+      throw new HubOfflineError(
         `${repo} is not in the cache (${this.settings.cacheFolder}), and HF_HUB_OFFLINE is set. Unset it to download the model.`,
       );
     }

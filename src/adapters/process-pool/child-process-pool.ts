@@ -1,7 +1,7 @@
 import { availableParallelism } from "node:os";
 import pLimit, { type LimitFunction } from "p-limit";
 import type { Tinypool } from "tinypool";
-import { remember } from "../../domain/collections.ts";
+import { getOrCreate } from "../../domain/collections.ts";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
 import type { PoolCall, ProcessPool } from "../../ports/process-pool.ts";
 import { loaderFlags } from "../processes/fork-child.ts";
@@ -25,7 +25,7 @@ export class ChildProcessPool implements ProcessPool {
     call: PoolCall,
     options: { group: string; signal?: AbortSignal },
   ): Promise<{ result: unknown } | undefined> {
-    const group = remember(this.groups, options.group, () => ({ oneAtATime: pLimit(1), calls: 0 }));
+    const group = getOrCreate(this.groups, options.group, () => ({ oneAtATime: pLimit(1), calls: 0 }));
     group.calls++;
     try {
       const reply = await group.oneAtATime(() => {

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { parse, stringify } from "yaml";
 import { z } from "zod";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
-import { promptVersionSchema, type Release, releaseSchema } from "../../domain/models/prompts/prompt.ts";
+import { type PromptRelease, promptVersionSchema, releaseSchema } from "../../domain/models/prompts.ts";
 import { validate } from "../../domain/validation.ts";
 import type { ReleaseStore } from "../../ports/release-store.ts";
 
@@ -20,7 +20,7 @@ export class FolderReleaseStore implements ReleaseStore {
     this.folder = join(root, FOLDER);
   }
 
-  async list(): Promise<Pick<Release, "name" | "version">[]> {
+  async list(): Promise<Pick<PromptRelease, "name" | "version">[]> {
     const files = (await readdir(this.folder).catch(unlessMissing)) ?? [];
     return files.sort().flatMap((file) => {
       const [, name, version] = RELEASE_FILE.exec(file) ?? [];
@@ -28,11 +28,11 @@ export class FolderReleaseStore implements ReleaseStore {
     });
   }
 
-  find(name: string, version: string): Promise<Release | undefined> {
+  find(name: string, version: string): Promise<PromptRelease | undefined> {
     return this.read(`${name}@${version}.yaml`, releaseSchema);
   }
 
-  add(release: Release): Promise<boolean> {
+  add(release: PromptRelease): Promise<boolean> {
     // Unlike a rename, a link fails if the name is taken.
     return this.write(`${release.name}@${release.version}.yaml`, release, link);
   }

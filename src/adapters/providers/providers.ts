@@ -1,4 +1,8 @@
-import type { ChatProviderSettings, ChatProviderType, SettingsOf } from "../../domain/models/provider-settings.ts";
+import type {
+  ChatProviderSettings,
+  ChatProviderType,
+  ProviderSettingsOf,
+} from "../../domain/models/provider-settings.ts";
 import type { ChatModel } from "../../ports/chat-model.ts";
 import type { Embedder } from "../../ports/embedder.ts";
 import { claudeCli } from "./cli/claude.ts";
@@ -15,7 +19,7 @@ import { HttpChatModel } from "./http/http-chat-model.ts";
 import { openAi } from "./http/openai.ts";
 
 type Factories = {
-  readonly [Type in ChatProviderType]: (settings: SettingsOf<Type>, context: ProviderContext) => ChatModel;
+  readonly [Type in ChatProviderType]: (settings: ProviderSettingsOf<Type>, context: ProviderContext) => ChatModel;
 };
 
 const FACTORIES: Factories = {
@@ -28,7 +32,7 @@ const FACTORIES: Factories = {
 
 /** One model of one provider. Nothing is contacted, and no key is needed, before the first call. */
 export function openProviderModel<Type extends ChatProviderType>(
-  settings: SettingsOf<Type> & { readonly type: Type },
+  settings: ProviderSettingsOf<Type> & { readonly type: Type },
   context: ProviderContext,
 ): ChatModel {
   return FACTORIES[settings.type](settings, context);
@@ -40,7 +44,10 @@ export function keyVariableOfProvider(settings: ChatProviderSettings): string | 
   return keyVariableOf(settings.type === "openai" ? openAi(settings) : { anthropic, gemini }[settings.type], settings);
 }
 
-export function openProviderEmbedder(settings: SettingsOf<"openai" | "gemini">, context: ProviderContext): Embedder {
+export function openProviderEmbedder(
+  settings: ProviderSettingsOf<"openai" | "gemini">,
+  context: ProviderContext,
+): Embedder {
   const [service, protocol] =
     settings.type === "openai" ? [openAi(settings), openAiEmbeddings] : [gemini, geminiEmbeddings];
   return new HttpEmbedder(protocol, new ProviderConnection(service, settings, context), context.model);

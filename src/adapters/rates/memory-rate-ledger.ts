@@ -1,4 +1,4 @@
-import { remember } from "../../domain/collections.ts";
+import { getOrCreate } from "../../domain/collections.ts";
 import { COUNTS_FOR_MS, frontThatFits, type RatedCall, type Rates } from "../../domain/models/calls/rates.ts";
 import type { Clock } from "../../ports/clock.ts";
 import type { Admission, RateLedger } from "../../ports/rate-ledger.ts";
@@ -13,7 +13,7 @@ export class MemoryRateLedger implements RateLedger {
   constructor(private readonly clock: Pick<Clock, "now">) {}
 
   async report(provider: string, rates: Rates, calls: readonly RatedCall[]): Promise<Admission> {
-    const book = remember(this.books, provider, () => new Book());
+    const book = getOrCreate(this.books, provider, () => new Book());
     const now = this.clock.now();
     for (const call of calls) book.note(call, now);
     book.lapse(now);

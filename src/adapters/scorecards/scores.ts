@@ -1,5 +1,12 @@
 import type { EvalResult, ScoreSummary } from "../../domain/runs/results.ts";
-import { count, formatCost, formatLatency, span, type Unit, unitOf } from "../../domain/text/quantities.ts";
+import {
+  formatCost,
+  formatCount,
+  formatInterval,
+  formatLatency,
+  type ScoreFormat,
+  scoreFormatFor,
+} from "../../domain/text/quantities.ts";
 import { folded, table } from "../drawing/blocks.ts";
 import { type Estimate, intervalChart, shareBar } from "../drawing/charts.ts";
 import { type Content, html, type Markup } from "../drawing/markup.ts";
@@ -15,17 +22,17 @@ const MAX_GROUPS = 100;
 const GROUPS_SHOWN_UNFOLDED = 12;
 const MAX_GROUP_NAME = 80;
 
-export function estimate(label: Content, score: ScoreSummary | undefined, unit: Unit): Estimate {
+export function estimate(label: Content, score: ScoreSummary | undefined, unit: ScoreFormat): Estimate {
   if (!score || score.mean === null) return { label, value: null, interval: null, text: html`<small>no score</small>` };
-  const text = html`<b>${unit.value(score.mean)}</b> <small>${span(score.ci95, unit.value)}</small>`;
+  const text = html`<b>${unit.value(score.mean)}</b> <small>${formatInterval(score.ci95, unit.value)}</small>`;
   return { label, value: score.mean, interval: score.ci95, text };
 }
 
 /** For each scorer, its mean and how its samples came out. */
 export function scoreCharts({ scores, outcomes, counts }: EvalResult): Content {
   return Object.entries(scores).map(([name, score]) => {
-    const unit = unitOf([score.mean]);
-    const label = html`<b>${name}</b> <small>${count(score.n)} rows</small>`;
+    const unit = scoreFormatFor([score.mean]);
+    const label = html`<b>${name}</b> <small>${formatCount(score.n)} rows</small>`;
     const chart = intervalChart([estimate(label, score, unit)], unit);
     const outcome = outcomes?.[name];
     if (!outcome || outcome.right + outcome.wrong === 0) return chart;
@@ -46,11 +53,11 @@ export function usageTable(entries: readonly Entry[]): Markup {
     if (!result) return [];
     const { counts, usage } = result;
     const lost = [counts.unscored, counts.failed, counts.truncated].map((n) =>
-      n > 0 ? html`<b>${count(n)}</b>` : html`<span class="muted">0</span>`,
+      n > 0 ? html`<b>${formatCount(n)}</b>` : html`<span class="muted">0</span>`,
     );
-    const cost = html`${formatCost(usage.cost)}${usage.cached > 0 && html`<small>${count(usage.cached)} cached</small>`}`;
-    const tokens = [usage.input_tokens, usage.output_tokens].map(count);
-    return [[model, count(counts.scored), ...lost, cost, formatLatency(usage.mean_latency_ms), ...tokens]];
+    const cost = html`${formatCost(usage.cost)}${usage.cached > 0 && html`<small>${formatCount(usage.cached)} cached</small>`}`;
+    const tokens = [usage.input_tokens, usage.output_tokens].map(formatCount);
+    return [[model, formatCount(counts.scored), ...lost, cost, formatLatency(usage.mean_latency_ms), ...tokens]];
   });
   return table(
     ["Model", "Scored", "Unscored", "Failed", "Truncated", "Cost", "Latency", "Tokens in", "Tokens out"],
@@ -67,18 +74,18 @@ export function breakdowns(entries: readonly Entry[], foldAbove = GROUPS_SHOWN_U
       const byModel = scored.map(
         ({ result }) => new Map(result?.groups?.[column]?.map(({ value, scores }) => [value, scores[scorer]])),
       );
-      const unit = unitOf(groups.map(({ scores }) => scores[scorer]?.mean));
+      const unit = scoreFormatFor(groups.map(({ scores }) => scores[scorer]?.mean));
       const weakest = [...groups].sort((a, b) => (a.scores[scorer]?.mean ?? 0) - (b.scores[scorer]?.mean ?? 0));
       const rows = weakest
         .slice(0, MAX_GROUPS)
         .map(({ value, scores }) => [
           excerpt(value, MAX_GROUP_NAME),
-          count(scores[scorer]?.n ?? 0),
+          formatCount(scores[scorer]?.n ?? 0),
           ...byModel.map((summaries) => estimate(value, summaries.get(value), unit).text),
         ]);
       const shown = groups.length > MAX_GROUPS ? `the weakest ${MAX_GROUPS} of ` : "";
       return folded(
-        html`${scorer} by ${column} <small>${shown}${count(groups.length)} groups, weakest first</small>`,
+        html`${scorer} by ${column} <small>${shown}${formatCount(groups.length)} groups, weakest first</small>`,
         table([column, "Rows", ...scored.map(({ model }) => model)], rows),
         { open: groups.length <= foldAbove },
       );

@@ -1,5 +1,5 @@
 import { Tokenizer as LibraryTokenizer } from "@huggingface/tokenizers";
-import { spellingPattern, TextTooLong, type Tokenizer, type Tokens } from "../../domain/chat/tokens.ts";
+import { spellingPattern, TextTooLongError, type Tokenizer, type Tokens } from "../../domain/chat/tokens.ts";
 import { byteLevelEncoder } from "./byte-level.ts";
 import { memoized } from "./memo.ts";
 import type { Pipeline, TokenizerJson } from "./tokenizer-json.ts";
@@ -43,7 +43,7 @@ export class JsonTokenizer implements Tokenizer {
 
   encode(text: string): number[] {
     const fewest = text.length > LONG_TEXT ? this.fewestTokens(text) : 0;
-    if (fewest > this.contextLength) throw new TextTooLong(fewest, this.contextLength);
+    if (fewest > this.contextLength) throw new TextTooLongError(fewest, this.contextLength);
     return this.idsOf(text).slice();
   }
 

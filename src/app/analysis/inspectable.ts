@@ -1,5 +1,5 @@
 import { TunesmithError } from "../../domain/errors.ts";
-import { isChatOnly, type PinnedChat } from "../../domain/models/pinned-model.ts";
+import { isChatOnly, type PinnedChatModel } from "../../domain/models/pinned-model.ts";
 import type { Inspector } from "../../ports/inspector.ts";
 import type { Fetching } from "../../ports/model-hub.ts";
 import type { LoadedModel, Models } from "../models/models.ts";
@@ -17,7 +17,7 @@ export async function refuseRemote(name: string, models: Models): Promise<void> 
 /** Loads a model's tokenizer, or refuses it if its weights are out of reach. */
 export async function inspectable(
   name: string,
-  pinned: PinnedChat,
+  pinned: PinnedChatModel,
   models: Models,
   fetching?: Fetching,
 ): Promise<InspectableModel> {

@@ -4,7 +4,7 @@ import type { ChatSample } from "../../domain/analysis/ops/operation.ts";
 import { checkColumns, columnsWithTargetsSchema } from "../../domain/data/datasets/columns.ts";
 import { pinnedRef } from "../../domain/data/datasets/dataset.ts";
 import { checkPairColumns, pairColumnsSchema } from "../../domain/data/datasets/preferences.ts";
-import type { LoadedFormat } from "../../domain/models/model-format.ts";
+import type { LoadedChatFormat } from "../../domain/models/model-format.ts";
 import type { Run } from "../../domain/runs/run.ts";
 import { selectRows } from "../../domain/runs/spec.ts";
 import { checkRows } from "../data/datasets/check-rows.ts";
@@ -19,7 +19,7 @@ const DEFAULT_ROWS = 32;
 export async function sampleChats(
   spec: AnalysisSpec,
   other: string,
-  format: LoadedFormat,
+  format: LoadedChatFormat,
   { models, datasets }: Pick<Toolbox, "models" | "datasets">,
 ): Promise<ChatSample | undefined> {
   const lineage = (await models.lineage(spec.model)) ?? (await models.lineage(other));

@@ -24,7 +24,7 @@ export function abortable(
 }
 
 /** First come, first served, so that small calls cannot starve a large one. */
-export class WaitingLine {
+export class WaitQueue {
   private readonly waiting = new Set<{ take: () => boolean; wake: () => void }>();
 
   /** Resolves once `take`, which is only tried at the front of the line, has returned true. */

@@ -3,13 +3,13 @@ import { vectorSettingsSchema } from "../../domain/data/retrieval/store-settings
 import { callSettingsSchema } from "../../domain/models/calls/settings.ts";
 import { chatDefaultsSchema } from "../../domain/models/chat-defaults.ts";
 import { engineSettingsSchema } from "../../domain/models/engine-settings.ts";
-import { folderSettingsSchema } from "../../domain/models/folder-settings.ts";
-import { promptRefSchema } from "../../domain/models/prompts/prompt.ts";
+import { folderSettingsSchema } from "../../domain/models/hub.ts";
+import { promptRefSchema } from "../../domain/models/prompts.ts";
 import {
   baseUrlSchema,
   chatProviderSchemas,
   keyVariableSchema,
-  type SettingsOf,
+  type ProviderSettingsOf,
 } from "../../domain/models/provider-settings.ts";
 import { rendererNameSchema } from "../../domain/models/renderers/renderers.ts";
 import { steeringSchema } from "../../domain/models/steering.ts";
@@ -18,7 +18,7 @@ import { serverSettingsSchema } from "../../domain/operations/access/server-sett
 import { artifactSettingsSchema } from "../../domain/operations/storage/artifact-settings.ts";
 import { databaseSettingsSchema } from "../../domain/operations/storage/database-settings.ts";
 import { trackerSettingsSchema } from "../../domain/runs/trackers/settings.ts";
-import { commandSettingsSchema } from "../../domain/scoring/judging/command-settings.ts";
+import { commandSettingsSchema } from "../../domain/scoring/scorers/user-defined.ts";
 
 export const LOCAL_PROVIDER = "local";
 
@@ -109,7 +109,7 @@ export function isBackend(provider: ProviderConfig): provider is BackendConfig {
   return provider.type === "local" || provider.type === "tinker";
 }
 
-export function canEmbed(provider: ProviderConfig): provider is SettingsOf<"openai" | "gemini"> {
+export function canEmbed(provider: ProviderConfig): provider is ProviderSettingsOf<"openai" | "gemini"> {
   return provider.type === "openai" || provider.type === "gemini";
 }
 

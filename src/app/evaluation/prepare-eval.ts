@@ -4,10 +4,10 @@ import { nameRows } from "../../domain/data/datasets/findings.ts";
 import { checkEvalColumns, groupLimit, groupsOf, initialState } from "../../domain/evaluation/eval-case.ts";
 import type { EvalRequest, EvalSpec } from "../../domain/evaluation/eval-spec.ts";
 import { solverOptionsOf } from "../../domain/evaluation/solvers/solvers.ts";
-import { generationOf, overlay } from "../../domain/models/chat-defaults.ts";
+import { generationOf, withDefaults } from "../../domain/models/chat-defaults.ts";
 import type { ModelProfile } from "../../domain/models/model-profile.ts";
-import { isChatOnly, type PinnedChat, withoutSystemPrompt } from "../../domain/models/pinned-model.ts";
-import { type PinnedPrompt, promptRef } from "../../domain/models/prompts/prompt.ts";
+import { isChatOnly, type PinnedChatModel, withoutSystemPrompt } from "../../domain/models/pinned-model.ts";
+import { type PinnedPrompt, promptRef } from "../../domain/models/prompts.ts";
 import { type Generation, selectRows } from "../../domain/runs/spec.ts";
 import { needsTarget, scaleOf, scorerName } from "../../domain/scoring/scorers/scorers.ts";
 import { specError } from "../../domain/validation.ts";
@@ -51,7 +51,7 @@ export async function prepareEval(request: EvalRequest, tools: Toolbox): Promise
   return { spec, models: { ...scoring.models, [spec.model]: pinned }, warnings };
 }
 
-async function pinModel(request: EvalRequest, tools: Toolbox): Promise<{ spec: EvalSpec; pinned: PinnedChat }> {
+async function pinModel(request: EvalRequest, tools: Toolbox): Promise<{ spec: EvalSpec; pinned: PinnedChatModel }> {
   if (request.replies_from !== undefined) {
     const spec = await regradingSpec(request, request.replies_from, tools);
     const pinned = (await tools.history.models(request.replies_from))[spec.model];
@@ -86,7 +86,7 @@ async function pinModel(request: EvalRequest, tools: Toolbox): Promise<{ spec: E
  * A checkpoint's prompt goes into the spec, so that samples and comparisons show it. Where a solver may write a system
  * message in its place, it stays the model's default, which is used only if the chat ends up without one.
  */
-function trainedPrompt(model: PinnedChat, { solvers }: EvalSpec): string | undefined {
+function trainedPrompt(model: PinnedChatModel, { solvers }: EvalSpec): string | undefined {
   if (isChatOnly(model) || model.systemPrompt !== model.defaults?.system_prompt) return undefined;
   const mayBeReplaced = solvers.some((solver) => ["system_message", "custom"].includes(solverOptionsOf(solver).type));
   return mayBeReplaced ? undefined : model.systemPrompt;
@@ -108,9 +108,9 @@ function hasReasoningFormat({ tokenizer, chatTemplate }: ModelProfile): boolean 
 }
 
 /** Greedy unless told otherwise, but not at a provider: some hosted models refuse any temperature. */
-function generationFor(model: PinnedChat, own: Generation, maxTokens: number): Generation {
+function generationFor(model: PinnedChatModel, own: Generation, maxTokens: number): Generation {
   const fallback = { max_tokens: maxTokens, temperature: isChatOnly(model) ? undefined : 0 };
-  return overlay<Generation>(fallback, overlay(generationOf(model.defaults), own));
+  return withDefaults<Generation>(fallback, withDefaults(generationOf(model.defaults), own));
 }
 
 function checkReducer({ reducer, repeats, scorers }: EvalSpec): void {

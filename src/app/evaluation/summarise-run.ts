@@ -1,4 +1,4 @@
-import { remember } from "../../domain/collections.ts";
+import { getOrCreate } from "../../domain/collections.ts";
 import type { EvalSpec } from "../../domain/evaluation/eval-spec.ts";
 import { whyLost } from "../../domain/evaluation/lost-samples.ts";
 import { missingOf, scoreStands } from "../../domain/evaluation/missing-scores.ts";
@@ -28,7 +28,7 @@ export async function summariseRun(spec: EvalSpec, run: RunContext, total: numbe
     firstUnscored ??= whyUnscored;
     for (const scorer of spec.scorers) {
       const reason = whyLost(sample, [scorer]);
-      if (reason !== undefined) remember(firstLosses, scorerName(scorer), () => reason);
+      if (reason !== undefined) getOrCreate(firstLosses, scorerName(scorer), () => reason);
     }
   }
   const result = tally.result();

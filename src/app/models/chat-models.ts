@@ -1,10 +1,10 @@
 import { inject, injectable, preDestroy } from "inversify";
-import { remember } from "../../domain/collections.ts";
+import { getOrCreate } from "../../domain/collections.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import { BUILTIN_TINY } from "../../domain/models/base-model.ts";
 import { type Price, type ProviderLimits, providerLimitsSchema } from "../../domain/models/calls/settings.ts";
-import { type ChatDefaults, generationOf, overlay, withSystemPrompt } from "../../domain/models/chat-defaults.ts";
-import { isChatOnly, type PinnedChat } from "../../domain/models/pinned-model.ts";
+import { type ChatDefaults, generationOf, withDefaults, withSystemPrompt } from "../../domain/models/chat-defaults.ts";
+import { isChatOnly, type PinnedChatModel } from "../../domain/models/pinned-model.ts";
 import type { ChatModel, ChatRequest } from "../../ports/chat-model.ts";
 import type { Clock } from "../../ports/clock.ts";
 import type { Fetching } from "../../ports/model-hub.ts";
@@ -46,17 +46,17 @@ export class ChatModels {
   ) {}
 
   /** Refuses, before a run starts, a budget that could not be kept. */
-  checkBudget(name: string, pinned: PinnedChat, maxCost: number | undefined): void {
+  checkBudget(name: string, pinned: PinnedChatModel, maxCost: number | undefined): void {
     if (maxCost !== undefined) requirePrice({ name, price: this.priceOf(pinned) });
   }
 
   /** Notes where the model's provider is, so that the run cannot go on at another server. */
-  withServer<Model extends PinnedChat>(pinned: Model): Model {
+  withServer<Model extends PinnedChatModel>(pinned: Model): Model {
     const settings = this.settingsOf(pinned);
     return settings.type === "local" ? pinned : { ...pinned, server: serverOf(settings) };
   }
 
-  checkServer(name: string, pinned: PinnedChat): void {
+  checkServer(name: string, pinned: PinnedChatModel): void {
     const now = pinned.server && serverOf(this.settingsOf(pinned));
     if (now === pinned.server) return;
     throw new TunesmithError(
@@ -67,7 +67,7 @@ export class ChatModels {
   }
 
   /** Fetches and loads any weights at once, so that the run can show the progress. */
-  async open(name: string, pinned: PinnedChat, terms: RunTerms, fetching?: Fetching): Promise<ChatModel> {
+  async open(name: string, pinned: PinnedChatModel, terms: RunTerms, fetching?: Fetching): Promise<ChatModel> {
     // The nodes of a team may each reach one provider at another address, so there only a request to resume is checked.
     if (this.config.database.type !== "postgres") this.checkServer(name, pinned);
     const model = await this.connect(pinned, (loaded) => openSampler(loaded, fetching), fetching);
@@ -75,12 +75,12 @@ export class ChatModels {
   }
 
   /** Cheap enough for each request: all who chat with a model share its sampler. Nothing is cached. */
-  async openToServe(name: string, pinned: PinnedChat): Promise<ChatModel> {
+  async openToServe(name: string, pinned: PinnedChatModel): Promise<ChatModel> {
     return this.dress(await this.connect(pinned, (loaded) => this.share(loaded)), name, pinned, { cache: false });
   }
 
   /** JSON for what decides the model's replies besides the request. Undefined if that can change unnoticed. */
-  lastingIdentity(pinned: PinnedChat): unknown {
+  lastingIdentity(pinned: PinnedChatModel): unknown {
     // Without the date, or a pipeline would pay for every reply again each day.
     const meaning = { ...meaningOf(pinned), promptDate: undefined };
     const address = { ...this.settingsOf(pinned), limits: undefined };
@@ -93,7 +93,7 @@ export class ChatModels {
   }
 
   private async connect(
-    pinned: PinnedChat,
+    pinned: PinnedChatModel,
     samplerFor: (model: LoadedModel) => ChatSampler | Promise<ChatSampler>,
     fetching?: Fetching,
   ): Promise<ChatModel> {
@@ -108,11 +108,11 @@ export class ChatModels {
     // Without the tokenizer, which would otherwise be held for as long as the server runs.
     const weights = { backend: model.backend, pinned: model.pinned };
     const open = (signal: AbortSignal) => openSampler(weights, { signal });
-    const sampler = remember(this.shared, key, () => new SharedSampler(open, this.clock));
+    const sampler = getOrCreate(this.shared, key, () => new SharedSampler(open, this.clock));
     return { sample: sampler.sample.bind(sampler), close: async () => {} };
   }
 
-  private dress(model: ChatModel, name: string, pinned: PinnedChat, terms: RunTerms): ChatModel {
+  private dress(model: ChatModel, name: string, pinned: PinnedChatModel, terms: RunTerms): ChatModel {
     const settings = this.settingsOf(pinned);
     const { limits, ...address } = { limits: BACKEND_LIMITS, ...settings };
     const piped = this.pipeline.wrap(model, {
@@ -125,16 +125,16 @@ export class ChatModels {
       refresh: terms.cache !== true && !cannotChange(pinned, settings),
     });
     return {
-      chat: (request, options) => piped.chat(withDefaults(request, pinned.defaults), options),
+      chat: (request, options) => piped.chat(withChatDefaults(request, pinned.defaults), options),
       close: () => piped.close(),
     };
   }
 
-  private priceOf(pinned: PinnedChat): Price | undefined {
+  private priceOf(pinned: PinnedChatModel): Price | undefined {
     return pinned.defaults?.price ?? (this.settingsOf(pinned).type === "local" ? FREE : undefined);
   }
 
-  private settingsOf({ provider }: PinnedChat): ProviderConfig {
+  private settingsOf({ provider }: PinnedChatModel): ProviderConfig {
     const settings = this.config.providers[provider];
     if (settings) return settings;
     throw new TunesmithError("invalid_config", `The provider "${provider}" is no longer in the config. Put it back.`);
@@ -142,7 +142,7 @@ export class ChatModels {
 }
 
 /** All of a model but what goes into each request, such as its system prompt, or has no bearing on a reply. */
-function meaningOf(pinned: PinnedChat): object {
+function meaningOf(pinned: PinnedChatModel): object {
   return {
     ...pinned,
     defaults: undefined,
@@ -154,12 +154,12 @@ function meaningOf(pinned: PinnedChat): object {
 }
 
 /** A folder has no revision, so nothing would tell the cache that its weights had changed. */
-function isEditable(pinned: PinnedChat): boolean {
+function isEditable(pinned: PinnedChatModel): boolean {
   return !isChatOnly(pinned) && pinned.base.revision === undefined && pinned.base.source !== BUILTIN_TINY;
 }
 
 /** A server can be restarted with other weights under the same name, and a maker can point a name at a new model. */
-function cannotChange(pinned: PinnedChat, settings: ProviderConfig): boolean {
+function cannotChange(pinned: PinnedChatModel, settings: ProviderConfig): boolean {
   if (!isChatOnly(pinned)) return settings.type === "local" || pinned.samplerPath !== undefined;
   const isMakersOwn = !("base_url" in settings && settings.base_url) && !("command" in settings && settings.command);
   return isMakersOwn && DATED_SNAPSHOT.test(pinned.model);
@@ -170,10 +170,10 @@ function serverOf(settings: ProviderConfig): string {
   return `${address?.replace(/\/+$/, "") ?? "its default address"} (type ${settings.type})`;
 }
 
-function withDefaults(request: ChatRequest, defaults: ChatDefaults | undefined): ChatRequest {
+function withChatDefaults(request: ChatRequest, defaults: ChatDefaults | undefined): ChatRequest {
   return {
     ...request,
     messages: withSystemPrompt(request.messages, defaults),
-    generation: overlay(generationOf(defaults), request.generation),
+    generation: withDefaults(generationOf(defaults), request.generation),
   };
 }

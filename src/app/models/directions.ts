@@ -1,7 +1,7 @@
 import { inject, injectable } from "inversify";
 import { directionIn, type ResidualStream } from "../../domain/analysis/concepts/direction.ts";
 import { hasCode, TunesmithError } from "../../domain/errors.ts";
-import type { Steering, SteeringChoice } from "../../domain/models/steering.ts";
+import type { Steering, SteeringOptions } from "../../domain/models/steering.ts";
 import { specError } from "../../domain/validation.ts";
 import type { RunStore } from "../../ports/run-store.ts";
 import { AnalysisStore } from "../analysis/analysis-store.ts";
@@ -17,7 +17,7 @@ export class Directions {
   ) {}
 
   /** `where` is the choice's place in the spec or the config. */
-  async pin(choice: SteeringChoice, stream: ResidualStream, where: string): Promise<Steering> {
+  async pin(choice: SteeringOptions, stream: ResidualStream, where: string): Promise<Steering> {
     try {
       const ref = { output: "direction", from: choice.direction };
       const { run = "", name } = await sourceOf(ref, { before: [], from: undefined }, this.runs);

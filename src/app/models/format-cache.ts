@@ -1,12 +1,13 @@
 import { randomUUID } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import type { BaseModel } from "../../domain/models/base-model.ts";
-import { type LoadedFormat, statesDate } from "../../domain/models/model-format.ts";
+import { type LoadedChatFormat, promptIncludesDate } from "../../domain/models/model-format.ts";
 import type { ModelProfile } from "../../domain/models/model-profile.ts";
 import type { PinnedModel } from "../../domain/models/pinned-model.ts";
+import { defaultRendererName } from "../../domain/models/renderers/default-renderer.ts";
 import { today } from "../../domain/models/renderers/prompt-date.ts";
 import type { Renderer } from "../../domain/models/renderers/renderer.ts";
-import { createRenderer, defaultRendererName } from "../../domain/models/renderers/renderers.ts";
+import { createRenderer } from "../../domain/models/renderers/renderers.ts";
 import { type ExportSettings, readPreamble } from "../../domain/serving/export/template-preamble.ts";
 import type { Fetching, ModelHub } from "../../ports/model-hub.ts";
 import type { TokenizerLoader } from "../../ports/tokenizer-loader.ts";
@@ -42,13 +43,13 @@ export class FormatCache {
   ) {}
 
   /** `base` comes back with its revision pinned, and `promptDate` only if the format states it. */
-  async get(wanted: Wanted, fetching?: Fetching): Promise<LoadedFormat & Pick<PinnedModel, "base" | "promptDate">> {
+  async get(wanted: Wanted, fetching?: Fetching): Promise<LoadedChatFormat & Pick<PinnedModel, "base" | "promptDate">> {
     const entry = this.entries.get(keyOf(wanted.base)) ?? (await this.load(wanted.base, fetching));
     const { base, folder, loadId, profile, settings, renderers } = entry;
     const rendererName = wanted.renderer ?? settings?.renderer ?? defaultRendererName(profile, base.source);
     // A checkpoint on top of an exported folder has a prompt of its own, or was trained without one.
     const systemPrompt = wanted.systemPrompt ?? (wanted.samplerPath ? undefined : settings?.system_prompt);
-    const promptDate = statesDate(rendererName, profile) ? (wanted.promptDate ?? today()) : undefined;
+    const promptDate = promptIncludesDate(rendererName, profile) ? (wanted.promptDate ?? today()) : undefined;
     const key = JSON.stringify([rendererName, promptDate]);
     const renderer = renderers.get(key) ?? createRenderer(rendererName, profile, promptDate);
     renderers.set(key, renderer);

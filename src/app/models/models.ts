@@ -2,9 +2,14 @@ import { inject, injectable } from "inversify";
 import { hasCode, TunesmithError } from "../../domain/errors.ts";
 import { chatDefaultsSchema } from "../../domain/models/chat-defaults.ts";
 import { isStockEmbedder } from "../../domain/models/embeddings/embedding-model.ts";
-import type { LoadedFormat } from "../../domain/models/model-format.ts";
-import { type ChatOnlyModel, isChatOnly, type PinnedChat, type PinnedModel } from "../../domain/models/pinned-model.ts";
-import type { SteeringChoice } from "../../domain/models/steering.ts";
+import type { LoadedChatFormat } from "../../domain/models/model-format.ts";
+import {
+  type ChatOnlyModel,
+  isChatOnly,
+  type PinnedChatModel,
+  type PinnedModel,
+} from "../../domain/models/pinned-model.ts";
+import type { SteeringOptions } from "../../domain/models/steering.ts";
 import { specError } from "../../domain/validation.ts";
 import type { Backend } from "../../ports/backend.ts";
 import type { Fetching, ModelHub } from "../../ports/model-hub.ts";
@@ -15,15 +20,15 @@ import { TOKENS } from "../tokens.ts";
 import { Directions } from "./directions.ts";
 import { FormatCache } from "./format-cache.ts";
 import { type Lineage, type ModelChoices, ModelNames, type NamedModel } from "./model-names.ts";
-import { Prompts } from "./prompts/prompts.ts";
+import { Prompts } from "./prompts.ts";
 
 const defaultsOfEntry = chatDefaultsSchema.strip();
 
 /** This steering takes the place of any in the model's entry. */
-type ChatChoices = ModelChoices & { readonly steering?: SteeringChoice };
+type ChatChoices = ModelChoices & { readonly steering?: SteeringOptions };
 
 /** All that is needed to work with a model's tokens, short of its weights. */
-export interface LoadedModel extends LoadedFormat {
+export interface LoadedModel extends LoadedChatFormat {
   readonly pinned: PinnedModel;
   readonly backend: Backend;
   readonly contextLength: number | undefined;
@@ -54,7 +59,7 @@ export class Models {
   }
 
   /** Settles what a name means for chat, which any model can do. `ChatModels` opens the result. */
-  async pin(name: string, choices: ChatChoices = {}): Promise<PinnedChat> {
+  async pin(name: string, choices: ChatChoices = {}): Promise<PinnedChatModel> {
     const named = await this.names.choose(name, choices);
     const entry = this.names.entry(name);
     const where = choices.steering ? "steering" : `models.${name}.steering`;
@@ -86,7 +91,7 @@ export class Models {
   }
 
   /** Enough to render for the model, whether or not any back end could run it. */
-  async format(name: string, choices: ModelChoices = {}, fetching?: Fetching): Promise<LoadedFormat> {
+  async format(name: string, choices: ModelChoices = {}, fetching?: Fetching): Promise<LoadedChatFormat> {
     return this.formats.get(needingTokens(await this.names.choose(name, choices)), fetching);
   }
 
@@ -101,7 +106,7 @@ export class Models {
   }
 
   async load(
-    named: (NamedModel | ChatOnlyModel) & Pick<PinnedChat, "pinnedOn">,
+    named: (NamedModel | ChatOnlyModel) & Pick<PinnedChatModel, "pinnedOn">,
     fetching?: Fetching,
   ): Promise<LoadedModel> {
     const model = needingTokens(named);
@@ -124,7 +129,7 @@ export class Models {
 
   private async steer(
     named: NamedModel | ChatOnlyModel,
-    choice: SteeringChoice | undefined,
+    choice: SteeringOptions | undefined,
     where: string,
   ): Promise<PinnedModel | ChatOnlyModel> {
     const backend = this.backends.get(named.provider);

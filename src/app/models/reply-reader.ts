@@ -1,7 +1,7 @@
 import { type ToolCall, textOf, thinkingOf } from "../../domain/chat/message.ts";
 import { sharedPrefixLength, type Tokenizer, type Tokens } from "../../domain/chat/tokens.ts";
 import type { Renderer } from "../../domain/models/renderers/renderer.ts";
-import { parseSampledReply } from "../../domain/models/renderers/sampled-reply.ts";
+import { parseSampledReply } from "../../domain/models/renderers/rendering.ts";
 import type { ChatDelta } from "../../ports/chat-model.ts";
 
 /** What a tokenizer without control tokens for them spells a piece at a time. */

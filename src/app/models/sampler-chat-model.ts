@@ -1,6 +1,6 @@
 import { type Message, textOf } from "../../domain/chat/message.ts";
 import { TunesmithError } from "../../domain/errors.ts";
-import type { LoadedFormat } from "../../domain/models/model-format.ts";
+import type { LoadedChatFormat } from "../../domain/models/model-format.ts";
 import { renderPrompt } from "../../domain/models/renderers/rendering.ts";
 import type { ChatModel, ChatOptions, ChatReply, ChatRequest } from "../../ports/chat-model.ts";
 import type { Rollout, SampleRequest, Sampler } from "../../ports/sampler.ts";
@@ -15,7 +15,9 @@ export type ChatSampler = Pick<Sampler, "sample" | "close">;
 export class SamplerChatModel implements ChatModel {
   constructor(
     private readonly sampler: ChatSampler,
-    private readonly model: Pick<LoadedFormat, "renderer" | "profile" | "run"> & { readonly contextLength?: number },
+    private readonly model: Pick<LoadedChatFormat, "renderer" | "profile" | "run"> & {
+      readonly contextLength?: number;
+    },
   ) {}
 
   async chat(request: ChatRequest, { signal, onDelta }: ChatOptions = {}): Promise<ChatReply> {

@@ -2,7 +2,7 @@ import { inject, injectable } from "inversify";
 import { type Dataset, pinnedRef } from "../../domain/data/datasets/dataset.ts";
 import { type PipelineInputs, pipelineInputsSchema } from "../../domain/data/pipelines/inputs.ts";
 import { hasCode, messageOf, TunesmithError } from "../../domain/errors.ts";
-import { isChatOnly, type PinnedChat, type PinnedModel } from "../../domain/models/pinned-model.ts";
+import { isChatOnly, type PinnedChatModel, type PinnedModel } from "../../domain/models/pinned-model.ts";
 import { describeSteering } from "../../domain/models/steering.ts";
 import { documentNodes, type LineageNode, type LineageRequest, promptNode } from "../../domain/operations/lineage.ts";
 import { paged } from "../../domain/page.ts";
@@ -41,7 +41,7 @@ export class Lineages {
     throw new TunesmithError("not_found", reasons.join("\n"));
   }
 
-  private async model(name: string, pinned: PinnedChat, seen: Seen): Promise<LineageNode> {
+  private async model(name: string, pinned: PinnedChatModel, seen: Seen): Promise<LineageNode> {
     const { provider, prompt } = pinned;
     const from = prompt ? [promptNode(prompt)] : [];
     if (isChatOnly(pinned)) return { type: "model", name, facts: { provider, source: pinned.model }, from };

@@ -3,9 +3,9 @@ import { Ajv2020 } from "ajv/dist/2020.js";
 import formats from "ajv-formats";
 import { LRUCache } from "lru-cache";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
-import type { CheckedJson, JsonSchema } from "../../domain/offloading.ts";
+import type { JsonCheckResult, JsonSchema } from "../../domain/offloading.ts";
 import { jsonNestsDeeperThan, MAX_INNER_NESTING } from "../../domain/text/json.ts";
-import { withinTime } from "./within-time.ts";
+import { runWithTimeout } from "./run-with-timeout.ts";
 
 const CHECK_MS = 1000;
 const FAULTS_SHOWN = 5;
@@ -20,11 +20,11 @@ export function compileSchema(schema: JsonSchema): true {
 }
 
 /** Undefined if the check takes too long. The time for compiling the schema does not count. */
-export function checkJson(schema: JsonSchema, text: string): CheckedJson | undefined {
+export function checkJson(schema: JsonSchema, text: string): JsonCheckResult | undefined {
   const isValid = validatorOf(schema);
   const read = readJson(text);
   if ("fault" in read) return read;
-  return withinTime(CHECK_MS, () => (isValid(read.json) ? read : { fault: describe(isValid.errors ?? []) }));
+  return runWithTimeout(CHECK_MS, () => (isValid(read.json) ? read : { fault: describe(isValid.errors ?? []) }));
 }
 
 function validatorOf(schema: JsonSchema): ValidateFunction {
@@ -47,13 +47,13 @@ function compile({ $schema: draft, ...schema }: JsonSchema): ValidateFunction {
 }
 
 /** Bare or in a code fence. */
-export function readJson(text: string): CheckedJson {
+export function readJson(text: string): JsonCheckResult {
   const bare = parse(text);
   const fenced = "fault" in bare ? CODE_FENCE.exec(text)?.[1] : undefined;
   return fenced === undefined ? bare : parse(fenced);
 }
 
-function parse(text: string): CheckedJson {
+function parse(text: string): JsonCheckResult {
   if (jsonNestsDeeperThan(text, MAX_INNER_NESTING)) return { fault: `it nests over ${MAX_INNER_NESTING} levels deep` };
   try {
     return { json: JSON.parse(text), text: text.trim() };

@@ -1,17 +1,17 @@
 import { inject, injectable } from "inversify";
 import { TunesmithError } from "../../domain/errors.ts";
-import type { LoadedFormat, ModelFormat } from "../../domain/models/model-format.ts";
+import { whenEventLoopIsFree } from "../../domain/event-loop.ts";
+import type { LoadedChatFormat, ModelChatFormat } from "../../domain/models/model-format.ts";
 import type { CheckJson, JsonSchema, RunInPool } from "../../domain/offloading.ts";
 import type { ProcessPool } from "../../ports/process-pool.ts";
-import { whenEventLoopIsFree } from "../concurrency/event-loop.ts";
 import { TOKENS } from "../tokens.ts";
 import { checkJson, compileSchema, readJson } from "./json-schema.ts";
-import { type FormatAddress, nameOf } from "./pooled-functions.ts";
+import { type ChatFormatSource, pooledFunctionName } from "./pooled-functions.ts";
 
 const COMPILE_MS = 10_000;
 const RENDER_MS = 60_000;
 /** Up to this many characters are rendered in place, which takes some tens of milliseconds at worst. */
-const SHORT_INPUT = 32_000;
+const MAX_INLINE_SIZE = 32_000;
 /** A chat of many short messages is slow too, so each object counts as this many characters. */
 const OBJECT_SIZE = 400;
 
@@ -21,7 +21,7 @@ export class Offloader {
   constructor(@inject(TOKENS.processPool) private readonly pool: ProcessPool) {}
 
   readonly run: RunInPool = async (work, args, { timeoutMs, signal }) => {
-    const name = nameOf(work);
+    const name = pooledFunctionName(work);
     const group = JSON.stringify([name, args[0]]);
     const reply = await this.pool.run({ name, args, timeoutMs }, { group, signal });
     return reply?.result as ReturnType<typeof work> | undefined;
@@ -44,10 +44,10 @@ export class Offloader {
   };
 
   /** Adds `run` to a format that was loaded from `address`. */
-  withRun(format: ModelFormat, address: FormatAddress): LoadedFormat {
-    const run: LoadedFormat["run"] = async (work, ...args) => {
-      const name = nameOf(work);
-      if (roomLeft(args, SHORT_INPUT) >= 0) return whenEventLoopIsFree(() => work(format, ...args));
+  withRun(format: ModelChatFormat, address: ChatFormatSource): LoadedChatFormat {
+    const run: LoadedChatFormat["run"] = async (work, ...args) => {
+      const name = pooledFunctionName(work);
+      if (remainingSize(args, MAX_INLINE_SIZE) >= 0) return whenEventLoopIsFree(() => work(format, ...args));
       const call = { name, args: [address, ...args], timeoutMs: RENDER_MS };
       const reply = await this.pool.run(call, { group: address.folder });
       if (reply) return reply.result as ReturnType<typeof work>;
@@ -58,13 +58,13 @@ export class Offloader {
 }
 
 /** `room` less the value's size. It stops counting below zero, so a huge value costs no more than a small one. */
-function roomLeft(value: unknown, room: number): number {
+function remainingSize(value: unknown, room: number): number {
   if (typeof value === "string") return room - value.length;
   if (typeof value !== "object" || value === null) return room - 1;
   let left = Array.isArray(value) ? room : room - OBJECT_SIZE;
   for (const item of Array.isArray(value) ? value : Object.values(value)) {
     if (left < 0) break;
-    left = roomLeft(item, left);
+    left = remainingSize(item, left);
   }
   return left;
 }

@@ -3,11 +3,12 @@ import { renderTrainingRow } from "../../domain/analysis/diff/training-row.ts";
 import { tokenizeCase } from "../../domain/analysis/tokenize-case.ts";
 import { previewRow, trainingData } from "../../domain/data/datasets/examples.ts";
 import { measureChats } from "../../domain/data/datasets/survey.ts";
-import type { ModelFormat } from "../../domain/models/model-format.ts";
+import type { ModelChatFormat } from "../../domain/models/model-format.ts";
 import type { ModelProfile } from "../../domain/models/model-profile.ts";
-import { renderTemplate } from "../../domain/models/prompts/template.ts";
+import { renderTemplate } from "../../domain/models/prompt-template.ts";
+import { renderChat } from "../../domain/models/renderers/preview.ts";
 import { createRenderer } from "../../domain/models/renderers/renderers.ts";
-import { renderChat, renderPrompt, renderReply } from "../../domain/models/renderers/rendering.ts";
+import { renderPrompt, renderReply } from "../../domain/models/renderers/rendering.ts";
 import { formatWarnings } from "../../domain/models/renderers/warnings.ts";
 import { gradeMath } from "../../domain/scoring/scorers/math.ts";
 import { gradePattern } from "../../domain/scoring/scorers/pattern.ts";
@@ -16,7 +17,7 @@ import { renderPair } from "../../domain/training/pair-data.ts";
 import type { PoolCall } from "../../ports/process-pool.ts";
 import type { TokenizerLoader } from "../../ports/tokenizer-loader.ts";
 import { checkJson, compileSchema } from "./json-schema.ts";
-import { withinTime } from "./within-time.ts";
+import { runWithTimeout } from "./run-with-timeout.ts";
 
 type AnyFunction = (...args: never) => unknown;
 
@@ -46,14 +47,14 @@ const FUNCTIONS: Readonly<Record<string, AnyFunction>> = {
 const NAMES = new Map(Object.entries(FUNCTIONS).map(([name, work]) => [work, name]));
 
 /** All that another process needs to load the same format. */
-export interface FormatAddress extends Pick<ModelFormat, "source" | "rendererName" | "systemPrompt"> {
+export interface ChatFormatSource extends Pick<ModelChatFormat, "source" | "rendererName" | "systemPrompt"> {
   readonly folder: string;
   /** Changes when the service reads the folder again, since it may have been edited. */
   readonly loadId: string;
   readonly promptDate: string | undefined;
 }
 
-export function nameOf(work: AnyFunction): string {
+export function pooledFunctionName(work: AnyFunction): string {
   const name = NAMES.get(work);
   if (name === undefined) throw new Error(`${work.name} is not listed in pooled-functions.ts.`);
   return name;
@@ -63,9 +64,9 @@ export function nameOf(work: AnyFunction): string {
 export function callRunner(tokenizers: TokenizerLoader): (call: PoolCall) => Promise<{ result: unknown } | undefined> {
   // A large tokenizer takes some hundred megabytes. Distillation uses two.
   const profiles = new LRUCache<string, ModelProfile>({ max: 2 });
-  const formats = new LRUCache<string, ModelFormat>({ max: 2 });
+  const formats = new LRUCache<string, ModelChatFormat>({ max: 2 });
 
-  async function formatAt(address: FormatAddress): Promise<ModelFormat> {
+  async function formatAt(address: ChatFormatSource): Promise<ModelChatFormat> {
     const { folder, loadId, promptDate, ...names } = address;
     const profile = profiles.get(loadId) ?? readPreamble(await tokenizers.load(folder)).profile;
     profiles.set(loadId, profile);
@@ -81,7 +82,7 @@ export function callRunner(tokenizers: TokenizerLoader): (call: PoolCall) => Pro
 
   return async ({ name, args: [first, ...rest], timeoutMs }) => {
     const work = FUNCTIONS[name] as (...args: unknown[]) => unknown;
-    const subject = name in RENDERING ? await formatAt(first as FormatAddress) : first;
-    return withinTime(timeoutMs, () => ({ result: work(subject, ...rest) }));
+    const subject = name in RENDERING ? await formatAt(first as ChatFormatSource) : first;
+    return runWithTimeout(timeoutMs, () => ({ result: work(subject, ...rest) }));
   };
 }

@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { messageOf } from "../../domain/errors.ts";
-import type { PinnedChat } from "../../domain/models/pinned-model.ts";
+import type { PinnedChatModel } from "../../domain/models/pinned-model.ts";
 import { today } from "../../domain/models/renderers/prompt-date.ts";
 import { asDiskFull } from "../../domain/operations/storage/disk-full.ts";
 import { cursorFrom, paged } from "../../domain/page.ts";
@@ -30,7 +30,7 @@ export async function modelOf(
   store: Pick<RunStore, "find" | "models">,
   run: string,
   name: string,
-): Promise<PinnedChat> {
+): Promise<PinnedChatModel> {
   const model = (await store.models(run))[name];
   const created = (await store.find(run))?.created_at;
   if (!model || !created) throw new Error(`Run ${run} did not pin the model ${name}.`);
@@ -108,7 +108,7 @@ export class RunContext {
     return this.ports.site;
   }
 
-  model(name: string): Promise<PinnedChat> {
+  model(name: string): Promise<PinnedChatModel> {
     return modelOf(this.ports.store, this.id, name);
   }
 

@@ -1,6 +1,6 @@
 import { setTimeout as pause } from "node:timers/promises";
 import { inject, injectable } from "inversify";
-import { remember } from "../../domain/collections.ts";
+import { getOrCreate } from "../../domain/collections.ts";
 import { hasCode } from "../../domain/errors.ts";
 import { MAX_PAGE_SIZE, type Page } from "../../domain/page.ts";
 import { isFinished, type Run, type RunEvent, type StepMetrics } from "../../domain/runs/run.ts";
@@ -65,7 +65,7 @@ export class RunEvents {
   }
 
   private nextLook(id: string): Promise<Look> {
-    return remember(this.upcoming, id, async () => {
+    return getOrCreate(this.upcoming, id, async () => {
       await pause(POLL_MS);
       this.upcoming.delete(id);
       return this.look(id);
@@ -76,7 +76,7 @@ export class RunEvents {
     const run = await this.runs.get(id);
     const pages = new Map<string | undefined, Promise<Page<StepMetrics>>>();
     const stepsAfter: Look["stepsAfter"] = (cursor) =>
-      remember(pages, cursor, async () => {
+      getOrCreate(pages, cursor, async () => {
         const page = await this.store.metrics(id, { limit: MAX_PAGE_SIZE, cursor });
         // Or a stream that catches up on a long run would hold all of it.
         if (page.next_cursor !== null) pages.delete(cursor);

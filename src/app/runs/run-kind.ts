@@ -12,7 +12,7 @@ import type { NamedEvals } from "../evaluation/named/named-evals.ts";
 import type { ChatModels } from "../models/chat-models.ts";
 import type { Embeddings } from "../models/embeddings/embeddings.ts";
 import type { Models } from "../models/models.ts";
-import type { Prompts } from "../models/prompts/prompts.ts";
+import type { Prompts } from "../models/prompts.ts";
 import type { Offloader } from "../process-pool/offloader.ts";
 import type { Environments } from "../training/rl/environments.ts";
 import type { RunContext, RunView } from "./run-context.ts";

@@ -11,7 +11,7 @@ import { NamedEvals } from "../evaluation/named/named-evals.ts";
 import { ChatModels } from "../models/chat-models.ts";
 import { Embeddings } from "../models/embeddings/embeddings.ts";
 import { Models } from "../models/models.ts";
-import { Prompts } from "../models/prompts/prompts.ts";
+import { Prompts } from "../models/prompts.ts";
 import { Offloader } from "../process-pool/offloader.ts";
 import { TOKENS } from "../tokens.ts";
 import { Environments } from "../training/rl/environments.ts";

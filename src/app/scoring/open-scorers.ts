@@ -1,11 +1,11 @@
-import { remember } from "../../domain/collections.ts";
-import type { Score } from "../../domain/evaluation/sample.ts";
+import { getOrCreate } from "../../domain/collections.ts";
 import { withSystemPrompt } from "../../domain/models/chat-defaults.ts";
 import { isChatOnly } from "../../domain/models/pinned-model.ts";
 import { renderReply } from "../../domain/models/renderers/rendering.ts";
-import { Pcg64 } from "../../domain/random/pcg64.ts";
-import { judgeGeneration } from "../../domain/scoring/judging/judge-generation.ts";
-import type { Answer, ScorerTools } from "../../domain/scoring/scorers/scorer.ts";
+import { Pcg64 } from "../../domain/random.ts";
+import { judgeGeneration } from "../../domain/scoring/judging/rubric-options.ts";
+import type { Score } from "../../domain/scoring/score.ts";
+import type { Answer, ScorerServices } from "../../domain/scoring/scorers/scorer.ts";
 import { createScorer, optionsOf, type ScorerSpec, scorerName } from "../../domain/scoring/scorers/scorers.ts";
 import type { CircuitBreaker } from "../models/calls/circuit-breaker.ts";
 import { openSampler } from "../models/models.ts";
@@ -17,7 +17,7 @@ const CUT_BEFORE_ANSWER: Score = {
   reason: "The reply reached max_tokens before its answer began. Raise generation.max_tokens.",
 };
 
-export interface ScoringTerms extends Pick<ScorerTools, "customScorers"> {
+export interface ScoringTerms extends Pick<ScorerServices, "customScorers"> {
   /** The name, among the run's models, of the one whose replies are scored. */
   readonly subject?: string;
   readonly seed: number;
@@ -45,7 +45,7 @@ export async function openScorers(
   function once<T extends { close(): Promise<void> }>(open: (name: string) => Promise<T>): typeof open {
     const byName = new Map<string, Promise<T>>();
     return (name) =>
-      remember(byName, name, () => {
+      getOrCreate(byName, name, () => {
         const opening = open(name);
         opened.push(opening);
         return opening;
@@ -65,7 +65,7 @@ export async function openScorers(
     return { defaults: model.defaults, format, sampler, close: () => sampler.close() };
   });
 
-  const tools: ScorerTools = {
+  const tools: ScorerServices = {
     customScorers,
     runInPool: offloader.run,
     checkJson: offloader.checkJson,

@@ -1,12 +1,12 @@
 import { TunesmithError } from "../../domain/errors.ts";
-import type { PinnedChat, PinnedModels } from "../../domain/models/pinned-model.ts";
-import type { ScorerTools } from "../../domain/scoring/scorers/scorer.ts";
+import type { PinnedChatModel, PinnedModels } from "../../domain/models/pinned-model.ts";
+import type { ScorerServices } from "../../domain/scoring/scorers/scorer.ts";
 import { checkScorer, type ScorerSpec } from "../../domain/scoring/scorers/scorers.ts";
 import type { Toolbox } from "../runs/run-kind.ts";
 
-export interface ScoringPlan extends Pick<ScorerTools, "customScorers"> {
+export interface ScoringPlan extends Pick<ScorerServices, "customScorers"> {
   /** The model whose replies are scored. Without one, `target_logprob` is refused. */
-  readonly subject?: PinnedChat;
+  readonly subject?: PinnedChatModel;
   /** The dataset's, to check those that a scorer names. */
   readonly columns?: readonly string[];
   readonly maxCost?: number;
@@ -20,7 +20,7 @@ export async function prepareScorers(
   { subject, columns, maxCost, customScorers, placeOf = (index) => `scorers[${index}]` }: ScoringPlan,
   { models, chats, graders, offloader }: Pick<Toolbox, "models" | "chats" | "graders" | "offloader">,
 ): Promise<{ models: PinnedModels; warnings: string[] }> {
-  const judges: Record<string, PinnedChat> = {};
+  const judges: Record<string, PinnedChatModel> = {};
   const warnings: string[] = [];
   for (const [index, spec] of specs.entries()) {
     await checkScorer(spec, {

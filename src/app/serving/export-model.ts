@@ -3,7 +3,7 @@ import { inject, injectable } from "inversify";
 import { TunesmithError } from "../../domain/errors.ts";
 import { type BaseModel, BUILTIN_TINY, withoutVariant } from "../../domain/models/base-model.ts";
 import { type ModelExport, type ModelFile, textFile } from "../../domain/models/export.ts";
-import { type CardFacts, modelCard, type Training } from "../../domain/models/model-card.ts";
+import { type ModelCardData, modelCard, type TrainingStage } from "../../domain/models/model-card.ts";
 import { promptDateOf } from "../../domain/runs/run.ts";
 import { exportedChat } from "../../domain/serving/export/exported-chat.ts";
 import type { ModelHub } from "../../ports/model-hub.ts";
@@ -50,7 +50,7 @@ export class ExportModel {
     return [textFile("README.md", card), ...this.writer.chat(path, chat), ...weights];
   }
 
-  private async stages(model: string | undefined): Promise<Training[]> {
+  private async stages(model: string | undefined): Promise<TrainingStage[]> {
     const lineage = model && (await this.models.lineage(model));
     if (!lineage) return [];
     const dataset = await this.datasets.get(String(lineage.run.spec.dataset));
@@ -58,7 +58,7 @@ export class ExportModel {
   }
 }
 
-function withoutPath({ source, revision }: BaseModel): CardFacts["base"] {
+function withoutPath({ source, revision }: BaseModel): ModelCardData["base"] {
   if (isAbsolute(source)) return { name: basename(source), onHub: false };
   return { name: withoutVariant(source), revision, onHub: source !== BUILTIN_TINY };
 }

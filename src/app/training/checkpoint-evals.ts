@@ -4,7 +4,7 @@ import { asDiskFull } from "../../domain/operations/storage/disk-full.ts";
 import type { Checkpoint } from "../../domain/runs/checkpoint.ts";
 import { checkpointEvalKey, evaluatedSchema } from "../../domain/training/checkpoint-evals.ts";
 import type { TrainingSpec } from "../../domain/training/training-spec.ts";
-import { within } from "../../domain/validation.ts";
+import { withErrorPrefix } from "../../domain/validation.ts";
 import type { NewRun } from "../../ports/run-store.ts";
 import type { RunContext } from "../runs/run-context.ts";
 
@@ -22,7 +22,10 @@ export async function pinEvals(run: NewRun, check: (spec: object) => Promise<New
   const evals = [];
   const warnings = [...run.warnings];
   for (const [i, task] of written.map(namedTask).entries()) {
-    const checked = await within(`evals[${i}]`, check({ kind: "eval", model, ...choices, prompt_date, ...task }));
+    const checked = await withErrorPrefix(
+      `evals[${i}]`,
+      check({ kind: "eval", model, ...choices, prompt_date, ...task }),
+    );
     const pinned = taskOfSpec.parse(checked.spec);
     // A prompt that came with the base model is not pinned: each checkpoint brings its own, and a named eval its.
     evals.push(pinned.prompt === undefined ? { ...pinned, system_prompt: task.system_prompt } : pinned);

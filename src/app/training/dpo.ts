@@ -1,5 +1,5 @@
 import { TunesmithError } from "../../domain/errors.ts";
-import type { LoadedFormat } from "../../domain/models/model-format.ts";
+import type { LoadedChatFormat } from "../../domain/models/model-format.ts";
 import type { Datum } from "../../domain/training/datum.ts";
 import { preferenceDefaults } from "../../domain/training/default-hyperparameters.ts";
 import { dpoMetrics, interleave, linearSurrogate, scorePairs } from "../../domain/training/dpo.ts";
@@ -79,7 +79,7 @@ export const dpo: RunKind<DpoSpec, Resolved<DpoSpec>> = {
 
 function pairRows(
   spec: DpoSpec,
-  format: LoadedFormat,
+  format: LoadedChatFormat,
   datasets: Datasets,
   signal?: AbortSignal,
 ): Promise<TrainingRows<Pairs>> {

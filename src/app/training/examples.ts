@@ -6,7 +6,7 @@ import { type Finding, nameRows } from "../../domain/data/datasets/findings.ts";
 import type { SourceRow } from "../../domain/data/datasets/row.ts";
 import { toChat } from "../../domain/data/datasets/row-chats.ts";
 import { Survey } from "../../domain/data/datasets/survey.ts";
-import type { LoadedFormat } from "../../domain/models/model-format.ts";
+import type { LoadedChatFormat } from "../../domain/models/model-format.ts";
 import { selectRows } from "../../domain/runs/spec.ts";
 import type { Datum } from "../../domain/training/datum.ts";
 import type { SftSpec } from "../../domain/training/training-spec.ts";
@@ -21,7 +21,7 @@ const SHORTEN = "Raise max_length, or shorten the text.";
 export class Examples implements RowReader {
   constructor(
     private readonly spec: SftSpec,
-    private readonly format: LoadedFormat,
+    private readonly format: LoadedChatFormat,
     readonly dataset: Dataset,
     private readonly datasets: Datasets,
   ) {}

@@ -10,7 +10,7 @@ import {
 } from "../../domain/runs/checkpoint.ts";
 import { promptDateOf } from "../../domain/runs/run.ts";
 import type { Resolved, TrainingSpec } from "../../domain/training/training-spec.ts";
-import { specError, within } from "../../domain/validation.ts";
+import { specError, withErrorPrefix } from "../../domain/validation.ts";
 import type { Lineage } from "../models/model-names.ts";
 import type { Models } from "../models/models.ts";
 import type { RunContext } from "../runs/run-context.ts";
@@ -57,7 +57,7 @@ export async function checkExtension(
     throw specError("extends", `${run.id} stopped early, as a longer run would. Use ${run.id}-best as base_model.`);
   }
   // An extension takes over the best checkpoint, so that must not have been deleted.
-  if (run.result?.best) await within("extends", models.lineage(checkpointModel(run.id, BEST_CHECKPOINT)));
+  if (run.result?.best) await withErrorPrefix("extends", models.lineage(checkpointModel(run.id, BEST_CHECKPOINT)));
   const changed = KEPT_KEYS.find((key) => !isDeepStrictEqual(spec[key], stored[key]));
   if (changed) {
     throw specError(
@@ -71,7 +71,7 @@ export async function checkExtension(
 }
 
 async function extendedRun(id: string, models: Models): Promise<Lineage> {
-  const lineage = await within("extends", models.lineage(checkpointModel(id, FINAL_CHECKPOINT)));
+  const lineage = await withErrorPrefix("extends", models.lineage(checkpointModel(id, FINAL_CHECKPOINT)));
   if (lineage) return lineage;
   throw specError("extends", "expected the id of a finished training run, such as e001.");
 }

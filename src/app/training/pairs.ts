@@ -4,7 +4,7 @@ import { nameRows } from "../../domain/data/datasets/findings.ts";
 import type { Pair } from "../../domain/data/datasets/preferences.ts";
 import { checkPairColumns, toPairOfChats } from "../../domain/data/datasets/preferences.ts";
 import type { SourceRow } from "../../domain/data/datasets/row.ts";
-import type { LoadedFormat } from "../../domain/models/model-format.ts";
+import type { LoadedChatFormat } from "../../domain/models/model-format.ts";
 import { selectRows } from "../../domain/runs/spec.ts";
 import type { Datum } from "../../domain/training/datum.ts";
 import type { DpoSpec, PairCounts } from "../../domain/training/dpo-spec.ts";
@@ -21,7 +21,7 @@ type Lines = Record<RenderedPair["outcome"], number[]>;
 export class Pairs implements RowReader {
   constructor(
     private readonly spec: DpoSpec,
-    private readonly format: LoadedFormat,
+    private readonly format: LoadedChatFormat,
     readonly dataset: Dataset,
     private readonly datasets: Datasets,
   ) {}

@@ -1,4 +1,4 @@
-import type { LoadedFormat } from "../../domain/models/model-format.ts";
+import type { LoadedChatFormat } from "../../domain/models/model-format.ts";
 import type { TrainingResult } from "../../domain/runs/results.ts";
 import { supervisedDefaults } from "../../domain/training/default-hyperparameters.ts";
 import { testMetrics, trainMetrics } from "../../domain/training/metrics.ts";
@@ -48,7 +48,7 @@ export const sft: RunKind<SftSpec, Resolved<SftSpec>> = {
 
 function exampleRows(
   spec: SftSpec,
-  model: LoadedFormat,
+  model: LoadedChatFormat,
   datasets: Datasets,
   signal?: AbortSignal,
 ): Promise<TrainingRows<Examples>> {

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Dataset } from "../../domain/data/datasets/dataset.ts";
-import type { LoadedFormat } from "../../domain/models/model-format.ts";
+import type { LoadedChatFormat } from "../../domain/models/model-format.ts";
 import { dpoSpecSchema } from "../../domain/training/dpo-spec.ts";
 import { distillSpecSchema } from "../../domain/training/rl/distill-spec.ts";
 import { grpoSpecSchema } from "../../domain/training/rl/grpo-spec.ts";
@@ -26,7 +26,7 @@ type AnyTrainingSpec = z.infer<typeof anyTrainingSpecSchema>;
 export async function trainedRows(
   spec: AnyTrainingSpec,
   steps: number,
-  format: LoadedFormat,
+  format: LoadedChatFormat,
   datasets: Datasets,
 ): Promise<number[]> {
   const open = (each: AnyTrainingSpec, dataset: Dataset): RowReader => {

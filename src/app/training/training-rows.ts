@@ -5,7 +5,7 @@ import { nameRows } from "../../domain/data/datasets/findings.ts";
 import type { SourceRow } from "../../domain/data/datasets/row.ts";
 import { relatedRows, rowsToHoldOut, type SplitKeys, splitRows } from "../../domain/data/datasets/split.ts";
 import { TunesmithError } from "../../domain/errors.ts";
-import { Pcg64 } from "../../domain/random/pcg64.ts";
+import { Pcg64 } from "../../domain/random.ts";
 import { BatchPlan } from "../../domain/training/batches.ts";
 import type { Resolved, TrainingSpec } from "../../domain/training/training-spec.ts";
 import { specError } from "../../domain/validation.ts";

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { templateSchema } from "../data/datasets/row-template.ts";
-import { OR_NONE } from "../models/chat-defaults.ts";
+import { SYSTEM_PROMPT_DEFAULT_NOTE } from "../models/chat-defaults.ts";
 import { commonSpecShape } from "../runs/spec.ts";
 import { opName, opSpecSchema } from "./ops/ops.ts";
 
@@ -44,7 +44,7 @@ export const analysisSpecSchema = z.strictObject({
     .describe("The correct answer for each label. Of two answers, the other is the incorrect one"),
   first_token: z.boolean().optional().describe("Let an answer of several tokens stand for its first"),
   chat: z.boolean().optional().describe("Give each text as a user's message. The default only for chat rows"),
-  system_prompt: z.string().optional().describe(`For chats. ${OR_NONE}`),
+  system_prompt: z.string().optional().describe(`For chats. ${SYSTEM_PROMPT_DEFAULT_NOTE}`),
   prepend_bos: z.boolean().default(false).describe("Start each text with the beginning-of-text token"),
   from: name.optional().describe("An earlier analysis, whose outputs these operations can use"),
   ops: z

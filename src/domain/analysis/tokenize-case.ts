@@ -1,10 +1,10 @@
 import type { Message } from "../chat/message.ts";
 import type { Tokens } from "../chat/tokens.ts";
-import { remember } from "../collections.ts";
+import { getOrCreate } from "../collections.ts";
 import { TunesmithError } from "../errors.ts";
-import type { ModelFormat } from "../models/model-format.ts";
-import { textEncoder } from "../models/renderers/text-encoder.ts";
-import { count } from "../text/quantities.ts";
+import type { ModelChatFormat } from "../models/model-format.ts";
+import { textEncoder } from "../models/renderers/jinja/text-encoder.ts";
+import { formatCount } from "../text/quantities.ts";
 import { specError } from "../validation.ts";
 import type { AnalysisSpec } from "./analysis-spec.ts";
 import type { Answer, Case, TokenizedText } from "./case.ts";
@@ -19,7 +19,7 @@ export type CaseSettings = Pick<
 type Text = TokenizedText & Pick<Case, "targetStart">;
 
 /** Turns a prompt into one model's case. A prompt that cannot be one throws `invalid_data`, without its place. */
-export function tokenizeCase(model: ModelFormat, spec: CaseSettings, written: Written, where: string): Case {
+export function tokenizeCase(model: ModelChatFormat, spec: CaseSettings, written: Written, where: string): Case {
   const { profile, renderer } = model;
   const { contextLength = Number.POSITIVE_INFINITY } = spec;
   const { tokenizer, bosId } = profile;
@@ -31,7 +31,7 @@ export function tokenizeCase(model: ModelFormat, spec: CaseSettings, written: Wr
   const decoded = new Map<number, string>();
 
   function pieceOf(token: number): string {
-    return remember(decoded, token, () => tokenizer.decode([token]));
+    return getOrCreate(decoded, token, () => tokenizer.decode([token]));
   }
 
   function plain(text: string, target: string | undefined): Encoded {
@@ -65,7 +65,7 @@ export function tokenizeCase(model: ModelFormat, spec: CaseSettings, written: Wr
     const tokens = [...lead, ...encoded.tokens];
     if (encoded.tokens.length === 0) throw fault("the text has no tokens. Fill it in, or remove it.");
     if (tokens.length > contextLength) {
-      const sizes = `${count(tokens.length)} tokens, and ${spec.model} takes ${count(contextLength)}`;
+      const sizes = `${formatCount(tokens.length)} tokens, and ${spec.model} takes ${formatCount(contextLength)}`;
       throw fault(`the text has ${sizes}. Shorten it.`);
     }
     const targetStart = encoded.targetStart === undefined ? undefined : encoded.targetStart + lead.length;

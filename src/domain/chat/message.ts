@@ -1,14 +1,14 @@
 import { z } from "zod";
-import { count } from "../text/quantities.ts";
+import { formatCount } from "../text/quantities.ts";
 
 const roleSchema = z.enum(["system", "user", "assistant", "tool"]);
 export type Role = z.infer<typeof roleSchema>;
 
-const partSchema = z.discriminatedUnion("type", [
+const contentPartSchema = z.discriminatedUnion("type", [
   z.object({ type: z.literal("text"), text: z.string() }),
   z.object({ type: z.literal("thinking"), thinking: z.string() }),
 ]);
-export type Part = z.infer<typeof partSchema>;
+export type ContentPart = z.infer<typeof contentPartSchema>;
 
 const toolCallSchema = z.object({
   type: z.literal("function").default("function"),
@@ -33,7 +33,7 @@ export interface Tool {
 
 export interface Message {
   readonly role: Role;
-  readonly content: string | readonly Part[];
+  readonly content: string | readonly ContentPart[];
   readonly tool_calls?: readonly ToolCall[];
   /** On a tool's result: the call that it answers, and the tool's name. */
   readonly tool_call_id?: string;
@@ -47,7 +47,7 @@ export const messageSchema = z
   .object({
     role: roleSchema,
     content: z
-      .union([z.string(), z.array(partSchema)], "Expected text, or a list of text and thinking parts")
+      .union([z.string(), z.array(contentPartSchema)], "Expected text, or a list of text and thinking parts")
       .nullish(),
     reasoning_content: z.string().nullish(),
     reasoning: z.string().nullish(),
@@ -84,7 +84,7 @@ const MAX_MESSAGES = 10_000;
 export function messageList(message: z.ZodType<Message>): z.ZodType<Message[]> {
   return z.preprocess((list, context) => {
     if (!Array.isArray(list) || list.length <= MAX_MESSAGES) return list;
-    context.addIssue(`a chat may have at most ${count(MAX_MESSAGES)} messages. Leave out the oldest.`);
+    context.addIssue(`a chat may have at most ${formatCount(MAX_MESSAGES)} messages. Leave out the oldest.`);
     return z.NEVER;
   }, z.array(message).min(1));
 }
@@ -109,6 +109,6 @@ export function withThinking(thinking: string, content: Message["content"]): Mes
   return thinking ? [{ type: "thinking", thinking }, ...partsOf(content)] : content;
 }
 
-function partsOf(content: Message["content"]): readonly Part[] {
+function partsOf(content: Message["content"]): readonly ContentPart[] {
   return typeof content === "string" ? [{ type: "text", text: content }] : content;
 }

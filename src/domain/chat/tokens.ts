@@ -3,7 +3,7 @@ import { TunesmithError } from "../errors.ts";
 export type Tokens = readonly number[];
 
 /** A text that was not tokenized, because its length alone shows that it cannot fit the model's context. */
-export class TextTooLong extends TunesmithError {
+export class TextTooLongError extends TunesmithError {
   constructor(
     readonly fewestTokens: number,
     contextLength: number,
@@ -16,11 +16,11 @@ export class TextTooLong extends TunesmithError {
 }
 
 /** The work's result, or its `TextTooLong` as a value. */
-export function orTooLong<T>(work: () => T): T | TextTooLong {
+export function catchTooLong<T>(work: () => T): T | TextTooLongError {
   try {
     return work();
   } catch (error) {
-    if (error instanceof TextTooLong) return error;
+    if (error instanceof TextTooLongError) return error;
     throw error;
   }
 }

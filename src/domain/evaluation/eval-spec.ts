@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { rowMappingSchema } from "../data/datasets/columns.ts";
 import { maxCostSchema } from "../models/calls/settings.ts";
-import { promptRefSchema } from "../models/prompts/prompt.ts";
+import { promptRefSchema } from "../models/prompts.ts";
 import { steeringSchema } from "../models/steering.ts";
 import { commonSpecShape, generationSchema, positiveInt } from "../runs/spec.ts";
 import { scorerName, scorerSpecSchema } from "../scoring/scorers/scorers.ts";

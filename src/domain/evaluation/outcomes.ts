@@ -1,5 +1,6 @@
 import { z } from "zod";
-import type { EvalSample, Score } from "./sample.ts";
+import type { Score } from "../scoring/score.ts";
+import type { EvalSample } from "./sample.ts";
 
 export const outcomeSchema = z.enum(["right", "wrong", "unscored", "unparsed", "failed", "truncated"]);
 export type Outcome = z.infer<typeof outcomeSchema>;

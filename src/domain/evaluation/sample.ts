@@ -1,13 +1,5 @@
 import { z } from "zod";
-
-export const scoreSchema = z.object({
-  value: z.number().nullable().describe("Null when the scorer could not judge the reply"),
-  extracted: z.string().nullish().describe("The answer that was read from the reply. Null if none could be"),
-  reason: z.string().optional(),
-  details: z.unknown().optional().describe("Any JSON, such as a judge's verdicts"),
-  cost: z.number().nullish().describe("Of a judge's calls, in US dollars. Null when unknown"),
-});
-export type Score = z.infer<typeof scoreSchema>;
+import { scoreSchema } from "../scoring/score.ts";
 
 export const evalSampleSchema = z.object({
   index: z.int(),

@@ -3,18 +3,21 @@ import type { Message } from "../chat/message.ts";
 import { type Generation, generationSchema } from "../runs/spec.ts";
 import { priceSchema } from "./calls/settings.ts";
 
-export const OR_NONE = 'By default a checkpoint\'s own; "" for none';
+export const SYSTEM_PROMPT_DEFAULT_NOTE = 'By default a checkpoint\'s own; "" for none';
 
 /** What an entry under `models` adds to every chat with its model. A request's own settings win. */
 export const chatDefaultsSchema = z.strictObject({
-  system_prompt: z.string().optional().describe(`Put first in each chat that has no system message. ${OR_NONE}`),
+  system_prompt: z
+    .string()
+    .optional()
+    .describe(`Put first in each chat that has no system message. ${SYSTEM_PROMPT_DEFAULT_NOTE}`),
   ...generationSchema.shape,
   price: priceSchema.optional(),
 });
 export type ChatDefaults = z.infer<typeof chatDefaultsSchema>;
 
 /** As a spread, except that a key left undefined does not erase its default. */
-export function overlay<T extends object>(defaults: T | undefined, own: T | undefined): T {
+export function withDefaults<T extends object>(defaults: T | undefined, own: T | undefined): T {
   const given = [defaults, own].flatMap((layer) => Object.entries(layer ?? {}));
   return Object.fromEntries(given.filter(([, value]) => value !== undefined)) as T;
 }

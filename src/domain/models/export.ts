@@ -1,13 +1,13 @@
 import { z } from "zod";
 
-export const modelFormatSchema = z.enum(["adapter", "merged"]);
+export const exportFormatSchema = z.enum(["adapter", "merged"]);
 
 export const weightTypeSchema = z.enum(["float32", "bfloat16", "float16"]);
 export type WeightType = z.infer<typeof weightTypeSchema>;
 
 export const modelExportSchema = z.strictObject({
   model: z.string().min(1).describe("A checkpoint, such as e001-final"),
-  format: modelFormatSchema.default("adapter").describe("A PEFT adapter, or a whole model with the adapter merged in"),
+  format: exportFormatSchema.default("adapter").describe("A PEFT adapter, or a whole model with the adapter merged in"),
   dtype: weightTypeSchema.default("float32").describe("16 bits halve the size, and round off part of what was learned"),
 });
 export type ModelExport = z.infer<typeof modelExportSchema>;

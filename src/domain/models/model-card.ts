@@ -3,7 +3,7 @@ import type { Checkpoint } from "../runs/checkpoint.ts";
 import type { Run } from "../runs/run.ts";
 import { type ModelExport, nestsLanguageModel } from "./export.ts";
 
-export interface CardFacts extends ModelExport {
+export interface ModelCardData extends ModelExport {
   /** `name` is never a path: a card travels, and says nothing of the server. */
   readonly base: {
     readonly name: string;
@@ -15,17 +15,17 @@ export interface CardFacts extends ModelExport {
   readonly systemPrompt: string | undefined;
   readonly stopTexts: readonly string[];
   /** Each run that trained the adapter, from the first. None for a checkpoint that was trained elsewhere. */
-  readonly stages: readonly Training[];
+  readonly stages: readonly TrainingStage[];
 }
 
-export interface Training {
+export interface TrainingStage {
   readonly run: Run;
   readonly checkpoint: Checkpoint;
   readonly dataset: Dataset;
 }
 
 /** A README.md, with the metadata that the Hugging Face Hub reads. */
-export function modelCard(facts: CardFacts): string {
+export function modelCard(facts: ModelCardData): string {
   const { model, format, dtype, base, renderer, systemPrompt, stages } = facts;
   const what = format === "adapter" ? "A LoRA adapter for" : "A LoRA adapter merged into";
   const revision = base.revision ? ` at revision \`${base.revision}\`` : "";
@@ -44,7 +44,7 @@ export function modelCard(facts: CardFacts): string {
   return `${paragraphs.join("\n\n")}\n`;
 }
 
-function metadata({ format, base, stages }: CardFacts): object {
+function metadata({ format, base, stages }: ModelCardData): object {
   const hubIds = stages.flatMap(({ dataset: { origin } }) => (origin.type === "hub" ? origin.id : []));
   return {
     library_name: format === "adapter" ? "peft" : "transformers",
@@ -55,7 +55,7 @@ function metadata({ format, base, stages }: CardFacts): object {
   };
 }
 
-function usage({ format, base, stopTexts }: CardFacts): string {
+function usage({ format, base, stopTexts }: ModelCardData): string {
   const loader = nestsLanguageModel(base.modelType) ? "AutoModelForImageTextToText" : "AutoModelForCausalLM";
   const source = base.onHub ? base.name : "BASE_MODEL_FOLDER";
   const revision = base.revision ? `, revision="${base.revision}"` : "";
@@ -80,7 +80,7 @@ function usage({ format, base, stopTexts }: CardFacts): string {
   ].join("\n");
 }
 
-function describeStages(stages: readonly Training[]): string[] {
+function describeStages(stages: readonly TrainingStage[]): string[] {
   if (stages.length === 0) return ["It was trained elsewhere, so its data and settings are not known."];
   if (stages.length === 1) return stages.flatMap((stage) => describeTraining(stage, "##"));
   return stages.flatMap((stage, i) => [
@@ -89,7 +89,7 @@ function describeStages(stages: readonly Training[]): string[] {
   ]);
 }
 
-function describeTraining({ run, checkpoint, dataset }: Training, heading: string): string[] {
+function describeTraining({ run, checkpoint, dataset }: TrainingStage, heading: string): string[] {
   const { result } = run;
   return [
     `${heading} Data`,

@@ -1,6 +1,6 @@
 import type { BaseModel } from "./base-model.ts";
 import type { ChatDefaults } from "./chat-defaults.ts";
-import type { PinnedPrompt } from "./prompts/prompt.ts";
+import type { PinnedPrompt } from "./prompts.ts";
 import type { RendererName } from "./renderers/renderers.ts";
 import type { Steering } from "./steering.ts";
 
@@ -29,7 +29,7 @@ export interface ChatOnlyModel {
 }
 
 /** Any model, with what its entry in the config adds to a chat. */
-export type PinnedChat = (PinnedModel | ChatOnlyModel) & {
+export type PinnedChatModel = (PinnedModel | ChatOnlyModel) & {
   readonly defaults?: ChatDefaults;
   /** The versioned prompt that it was given as its system prompt. */
   readonly prompt?: PinnedPrompt;
@@ -40,12 +40,12 @@ export type PinnedChat = (PinnedModel | ChatOnlyModel) & {
 };
 
 /** By the name that the run's spec uses. */
-export type PinnedModels = Readonly<Record<string, PinnedChat>>;
+export type PinnedModels = Readonly<Record<string, PinnedChatModel>>;
 
 export function isChatOnly(model: Pick<PinnedModel, "base"> | ChatOnlyModel): model is ChatOnlyModel {
   return !("base" in model);
 }
 
-export function withoutSystemPrompt(model: PinnedChat): PinnedChat {
+export function withoutSystemPrompt(model: PinnedChatModel): PinnedChatModel {
   return { ...model, defaults: { ...model.defaults, system_prompt: undefined }, prompt: undefined };
 }

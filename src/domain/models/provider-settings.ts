@@ -39,4 +39,4 @@ export const chatProviderSchemas = [
 
 export type ChatProviderSettings = z.infer<(typeof chatProviderSchemas)[number]>;
 export type ChatProviderType = ChatProviderSettings["type"];
-export type SettingsOf<Type extends ChatProviderType> = Extract<ChatProviderSettings, { type: Type }>;
+export type ProviderSettingsOf<Type extends ChatProviderType> = Extract<ChatProviderSettings, { type: Type }>;

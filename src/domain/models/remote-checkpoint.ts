@@ -13,14 +13,14 @@ export function parseRemoteCheckpoint(name: string): RemoteCheckpoint | undefine
   if (!name.includes("tinker://")) return undefined;
   const [, baseModel, written, samplerPath] = /^(.+?)::(?:(\w*)::)?(tinker:\/\/[^/\s]+\/\S+)$/.exec(name) ?? [];
   if (!baseModel || !samplerPath)
-    throw refusal(name, "Write base_model::renderer::tinker://MODEL/sampler_weights/NAME.");
+    throw invalidCheckpointName(name, "Write base_model::renderer::tinker://MODEL/sampler_weights/NAME.");
   if (samplerPath.includes("/weights/")) {
-    throw refusal(name, "That path holds training state. Use the one with /sampler_weights/ in it.");
+    throw invalidCheckpointName(name, "That path holds training state. Use the one with /sampler_weights/ in it.");
   }
   const renderer = rendererNameSchema.safeParse(written).data;
   if (written && !renderer) {
     const known = rendererNameSchema.options;
-    throw refusal(
+    throw invalidCheckpointName(
       name,
       `There is no renderer "${written}".${didYouMean(written, known) || ` Use: ${known.join(", ")}.`}`,
     );
@@ -28,6 +28,6 @@ export function parseRemoteCheckpoint(name: string): RemoteCheckpoint | undefine
   return { baseModel, renderer, samplerPath };
 }
 
-function refusal(name: string, advice: string): TunesmithError {
+function invalidCheckpointName(name: string, advice: string): TunesmithError {
   return new TunesmithError("unknown_model", `"${name}" does not name a remote checkpoint. ${advice}`);
 }

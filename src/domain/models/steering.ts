@@ -24,10 +24,10 @@ export const steeringSchema = z
     path: ["strength"],
     message: "project_out removes all of the direction. Leave this key out.",
   });
-export type SteeringChoice = z.infer<typeof steeringSchema>;
+export type SteeringOptions = z.infer<typeof steeringSchema>;
 
 /** An edit to the residual stream at every position. It holds its vector, so it needs nothing of the run that found it. */
-export interface Steering extends SteeringChoice {
+export interface Steering extends SteeringOptions {
   /** Where the direction was measured. */
   readonly hook: string;
   readonly vector: readonly number[];
@@ -41,6 +41,6 @@ export function isRemovalHook(hook: string): boolean {
   return REMOVAL_HOOK.test(hook);
 }
 
-export function describeSteering({ direction, mode, strength = 1 }: SteeringChoice): string {
+export function describeSteering({ direction, mode, strength = 1 }: SteeringOptions): string {
   return mode === "add" ? `${strength} × ${direction}` : `${direction} removed`;
 }

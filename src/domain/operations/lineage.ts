@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type PinnedPrompt, promptRef } from "../models/prompts/prompt.ts";
+import { type PinnedPrompt, promptRef } from "../models/prompts.ts";
 
 export const lineageRequestSchema = z.strictObject({
   name: z.string().min(1).describe("A model, or a dataset as `name` or `name@version`"),

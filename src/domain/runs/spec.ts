@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { rendererNameSchema } from "../models/renderers/renderers.ts";
-import { Pcg64 } from "../random/pcg64.ts";
+import { Pcg64 } from "../random.ts";
 
 export const positiveInt = z.int32().min(1);
 

@@ -1,16 +1,16 @@
 import { sum } from "./moments.ts";
 
 /** Two raters' marks for one item. */
-export type MarkPair = readonly [number, number];
+export type RatingPair = readonly [number, number];
 
-export interface Confusion {
+export interface ConfusionMatrix {
   /** Every mark that either rater gave, rising. */
   readonly levels: number[];
   /** `counts[i][j]` items got `levels[i]` from the first rater and `levels[j]` from the second. */
   readonly counts: number[][];
 }
 
-export function confusionOf(pairs: readonly MarkPair[]): Confusion {
+export function confusionMatrix(pairs: readonly RatingPair[]): ConfusionMatrix {
   const levels = [...new Set(pairs.flat())].sort((a, b) => a - b);
   const counts = levels.map((first) => {
     const row = pairs.filter(([a]) => a === first);
@@ -24,7 +24,10 @@ export const anyDifference = (a: number, b: number): number => Number(a !== b);
 export const squaredDifference = (a: number, b: number): number => (a - b) ** 2;
 
 /** Cohen's: one minus the ratio of the disagreement seen to that of chance. Null if chance could not disagree. */
-export function kappa({ levels, counts }: Confusion, disagreement: (a: number, b: number) => number): number | null {
+export function kappa(
+  { levels, counts }: ConfusionMatrix,
+  disagreement: (a: number, b: number) => number,
+): number | null {
   const rowTotals = counts.map(sum);
   const columnTotals = levels.map((_, j) => sum(counts.map((row) => row[j] ?? 0)));
   const weigh = (count: (i: number, j: number) => number): number =>
@@ -34,7 +37,7 @@ export function kappa({ levels, counts }: Confusion, disagreement: (a: number, b
 }
 
 /** Null if either rater gave only one mark. */
-export function spearman(pairs: readonly MarkPair[]): number | null {
+export function spearman(pairs: readonly RatingPair[]): number | null {
   const x = centredRanks(pairs.map(([a]) => a));
   const y = centredRanks(pairs.map(([, b]) => b));
   const dot = (u: readonly number[], v: readonly number[]): number => sum(u.map((each, i) => each * (v[i] ?? 0)));

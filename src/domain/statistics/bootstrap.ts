@@ -1,5 +1,5 @@
-import { Pcg64 } from "../random/pcg64.ts";
-import { TimeSlice } from "../time-slice.ts";
+import { TimeSlice } from "../event-loop.ts";
+import { Pcg64 } from "../random.ts";
 import { student95, Z_95 } from "./distributions.ts";
 import type { Interval } from "./intervals.ts";
 import { meanOf, standardError } from "./moments.ts";

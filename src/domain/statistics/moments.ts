@@ -1,17 +1,17 @@
-type Values = readonly number[] | Float64Array;
+type NumberList = readonly number[] | Float64Array;
 
-export function sum(values: Values): number {
+export function sum(values: NumberList): number {
   let total = 0;
   for (const value of values) total += value;
   return total;
 }
 
-export function meanOf(values: Values): number {
+export function meanOf(values: NumberList): number {
   return sum(values) / values.length;
 }
 
 /** Of the mean of at least two independent values. */
-export function standardError(values: Values): number {
+export function standardError(values: NumberList): number {
   const mean = meanOf(values);
   let squares = 0;
   for (const value of values) squares += (value - mean) ** 2;

@@ -1,9 +1,9 @@
 import { z } from "zod";
+import { yieldToRequests } from "../event-loop.ts";
 import { intervalSchema } from "../runs/results.ts";
-import { yieldToRequests } from "../time-slice.ts";
 import { bootstrap } from "./bootstrap.ts";
-import { flipInterval, mcnemar } from "./flips.ts";
 import { type Interval, isPassOrFail } from "./intervals.ts";
+import { mcnemar, passRateDifferenceInterval } from "./mcnemar.ts";
 import { meanOf } from "./moments.ts";
 
 export const pairedTestSchema = z.object({
@@ -17,7 +17,7 @@ export const pairedTestSchema = z.object({
   improved: z.int(),
   regressed: z.int(),
 });
-export type PairedTest = z.infer<typeof pairedTestSchema>;
+export type PairedTestResult = z.infer<typeof pairedTestSchema>;
 
 /** Below this many changed rows, resampling them says too little about the changes that were not seen. */
 const FEW_CHANGES = 20;
@@ -34,15 +34,15 @@ export const UNTESTED = {
 };
 
 /** 0 if either score is NaN. */
-export function changeIn(baseline: number, candidate: number): number {
+export function scoreChange(baseline: number, candidate: number): number {
   const change = candidate - baseline;
   return Math.abs(change) > ROUNDING * Math.abs(baseline) ? change : 0;
 }
 
 /** Takes the same rows' scores in two runs. Higher is better. */
-export async function pairedTest(baseline: Float64Array, candidate: Float64Array): Promise<PairedTest> {
+export async function pairedTest(baseline: Float64Array, candidate: Float64Array): Promise<PairedTestResult> {
   await yieldToRequests();
-  const changes = baseline.map((score, row) => changeIn(score, candidate[row] as number));
+  const changes = baseline.map((score, row) => scoreChange(score, candidate[row] as number));
   const n = changes.length;
   const improved = changes.reduce((count, change) => count + Number(change > 0), 0);
   const regressed = changes.reduce((count, change) => count + Number(change < 0), 0);
@@ -55,14 +55,18 @@ export async function pairedTest(baseline: Float64Array, candidate: Float64Array
     candidate_mean: meanOf(candidate),
     delta: meanOf(changes),
     ...(scores.every((run) => run.every(isPassOrFail))
-      ? { ci95: flipInterval(improved, regressed, n), p_value: mcnemar(improved, regressed), test: "mcnemar" }
-      : { ...(await gradedTest(changes, improved + regressed, scores)), test: "bootstrap" }),
+      ? {
+          ci95: passRateDifferenceInterval(improved, regressed, n),
+          p_value: mcnemar(improved, regressed),
+          test: "mcnemar",
+        }
+      : { ...(await bootstrapTest(changes, improved + regressed, scores)), test: "bootstrap" }),
     improved,
     regressed,
   };
 }
 
-async function gradedTest(
+async function bootstrapTest(
   changes: Float64Array,
   changed: number,
   scores: readonly Float64Array[],

@@ -3,7 +3,7 @@ import { getBOMEncoding, TextDecoder } from "@exodus/bytes/encoding.js";
 const MORE_TO_COME = { stream: true };
 
 /** The message gives the fault and its likely cause. The remedy depends on where the file came from. */
-export class NotText extends Error {
+export class TextDecodeError extends Error {
   constructor(
     readonly line: number,
     message: string,
@@ -23,7 +23,7 @@ export function decodeText(bytes: Uint8Array): string {
   try {
     return decoder.decode(bytes) + decoder.decode();
   } catch (cause) {
-    if (!(cause instanceof NotText)) throw cause;
+    if (!(cause instanceof TextDecodeError)) throw cause;
     throw new Error(`Line ${cause.line}: ${cause.message} Save it as UTF-8.`, { cause });
   }
 }
@@ -56,7 +56,7 @@ export class StrictDecoder {
         encoding === "utf-8"
           ? "The file was probably saved in a Windows code page, as Excel and older editors do."
           : "The file is damaged, or has another encoding.";
-      throw new NotText(this.line, `this is not ${encoding.toUpperCase()} text. ${cause}`);
+      throw new TextDecodeError(this.line, `this is not ${encoding.toUpperCase()} text. ${cause}`);
     }
     if (piece) this.follower.decode(piece, MORE_TO_COME);
     return this.countLines(text);
@@ -81,6 +81,6 @@ export class StrictDecoder {
     for (let at = text.indexOf("\n"); at >= 0 && at < end; at = text.indexOf("\n", at + 1)) this.line++;
     if (zero < 0) return text;
     const cause = "The file is probably UTF-16 without a byte-order mark, or not text at all.";
-    throw new NotText(this.line, `there are zero bytes in the text. ${cause}`);
+    throw new TextDecodeError(this.line, `there are zero bytes in the text. ${cause}`);
   }
 }

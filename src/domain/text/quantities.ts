@@ -1,5 +1,5 @@
 /** How one scorer's numbers are written. */
-export interface Unit {
+export interface ScoreFormat {
   value(score: number): string;
   /** With its sign, and without `suffix`. */
   change(delta: number): string;
@@ -11,19 +11,19 @@ export interface Unit {
 
 const signed = (text: string): string => (Number(text) > 0 ? `+${text}` : text);
 
-export function percent(share: number): string {
+export function formatPercent(share: number): string {
   return `${(100 * share).toFixed(1)}%`;
 }
 
-const SHARE: Unit = {
-  value: percent,
+const SHARE: ScoreFormat = {
+  value: formatPercent,
   change: (delta) => signed((100 * delta).toFixed(1)),
   tick: (score) => `${Number((100 * score).toPrecision(6))}%`,
   suffix: " points",
   top: 1,
 };
 
-const PLAIN: Unit = {
+const PLAIN: ScoreFormat = {
   value: (score) => score.toFixed(3),
   change: (delta) => signed(delta.toFixed(3)),
   tick: String,
@@ -31,19 +31,19 @@ const PLAIN: Unit = {
 };
 
 /** Percentages, unless a mean shows that the scores are not shares, as log-probabilities are not. */
-export function unitOf(means: readonly (number | null | undefined)[]): Unit {
+export function scoreFormatFor(means: readonly (number | null | undefined)[]): ScoreFormat {
   return means.every((mean) => (mean ?? 0) >= 0 && (mean ?? 0) <= 1) ? SHARE : PLAIN;
 }
 
-export function span(interval: readonly [number, number] | null, write: (value: number) => string): string {
+export function formatInterval(interval: readonly [number, number] | null, write: (value: number) => string): string {
   return interval === null ? "" : `${write(interval[0])} to ${write(interval[1])}`;
 }
 
-export function count(n: number): string {
+export function formatCount(n: number): string {
   return n.toLocaleString("en-US");
 }
 
-export function pValue(p: number): string {
+export function formatPValue(p: number): string {
   return p < 0.0001 ? "p < 0.0001" : `p = ${Number(p.toPrecision(2))}`;
 }
 

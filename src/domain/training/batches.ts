@@ -1,4 +1,4 @@
-import { Pcg64 } from "../random/pcg64.ts";
+import { Pcg64 } from "../random.ts";
 
 export interface Batching {
   readonly batchSize: number;

@@ -1,5 +1,5 @@
 import type { Tokens } from "../chat/tokens.ts";
-import type { Example } from "../models/renderers/renderer.ts";
+import type { TokenizedExample } from "../models/renderers/renderer.ts";
 
 /** One training sequence, already shifted: the model reads `input[0..i]` and is scored on `targets[i]`. */
 export interface Datum {
@@ -18,7 +18,7 @@ export type Logprobs = readonly (readonly number[])[];
  * Keeps the first `maxLength` tokens and shifts them. The weights then sum to 1, so that a long reply counts for no
  * more than a short one. Undefined when no trained token is left: such a row would teach nothing.
  */
-export function toDatum(example: Example, maxLength = Number.POSITIVE_INFINITY): Datum | undefined {
+export function toDatum(example: TokenizedExample, maxLength = Number.POSITIVE_INFINITY): Datum | undefined {
   const tokens = example.tokens.slice(0, maxLength);
   const weights = example.weights.slice(1, maxLength);
   const total = weights.reduce((sum, weight) => sum + weight, 0);
@@ -32,6 +32,6 @@ export function toDatum(example: Example, maxLength = Number.POSITIVE_INFINITY):
 }
 
 /** Whether `maxLength` cuts off any trained token. The first to go is the one that teaches the model to stop. */
-export function losesTrainedTokens(example: Example, maxLength: number): boolean {
+export function losesTrainedTokens(example: TokenizedExample, maxLength: number): boolean {
   return example.weights.findLastIndex((weight) => weight > 0) >= maxLength;
 }

@@ -1,11 +1,11 @@
 import type { Message } from "../chat/message.ts";
-import { orTooLong, TextTooLong } from "../chat/tokens.ts";
+import { catchTooLong, TextTooLongError } from "../chat/tokens.ts";
 import { trainableChat } from "../data/datasets/examples.ts";
 import { mapPair, type Pair, toPairOfChats } from "../data/datasets/preferences.ts";
 import { lineError, type SourceRow } from "../data/datasets/row.ts";
 import { toolsOf } from "../data/datasets/row-chats.ts";
-import type { ModelFormat } from "../models/model-format.ts";
-import type { Example, Renderer } from "../models/renderers/renderer.ts";
+import type { ModelChatFormat } from "../models/model-format.ts";
+import type { Renderer, TokenizedExample } from "../models/renderers/renderer.ts";
 import { type Datum, losesTrainedTokens } from "./datum.ts";
 import type { DpoSpec } from "./dpo-spec.ts";
 
@@ -15,11 +15,15 @@ export type RenderedPair =
   | { readonly outcome: "tied" | "identical" | "too_long"; readonly pair?: undefined };
 
 /** Each reply's tokens weigh 1, as DPO compares sums of logprobs. Throws `invalid_data` for a faulty row. */
-export function renderPair({ renderer }: Pick<ModelFormat, "renderer">, row: SourceRow, spec: DpoSpec): RenderedPair {
+export function renderPair(
+  { renderer }: Pick<ModelChatFormat, "renderer">,
+  row: SourceRow,
+  spec: DpoSpec,
+): RenderedPair {
   const written = toPairOfChats(row, spec.columns);
   if (!written) return { outcome: "tied" };
-  const examples = orTooLong(() => repliesOnly(row, written, spec, renderer));
-  if (examples instanceof TextTooLong) return { outcome: "too_long" };
+  const examples = catchTooLong(() => repliesOnly(row, written, spec, renderer));
+  if (examples instanceof TextTooLongError) return { outcome: "too_long" };
   const { chosen, rejected } = examples;
   if (sameJson(chosen.tokens, rejected.tokens)) return { outcome: "identical" };
   if (![chosen, rejected].every(({ weights }) => weights.includes(1))) {
@@ -40,7 +44,12 @@ export function renderPair({ renderer }: Pick<ModelFormat, "renderer">, row: Sou
 }
 
 /** The messages that both chats begin with are the prompt, even where the assistant speaks in them. */
-function repliesOnly(row: SourceRow, written: Pair<Message[]>, spec: DpoSpec, renderer: Renderer): Pair<Example> {
+function repliesOnly(
+  row: SourceRow,
+  written: Pair<Message[]>,
+  spec: DpoSpec,
+  renderer: Renderer,
+): Pair<TokenizedExample> {
   const settings = { ...spec, columns: undefined, per_reply: false };
   const bareRow = { line: row.line, values: {} };
   const chats = mapPair(written, (messages) => trainableChat(bareRow, { messages, tools: [] }, settings).messages);

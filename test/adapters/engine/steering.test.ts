@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
 import { addition, removal } from "../../../src/domain/analysis/concepts/direction.ts";
 import { sliceOf } from "../../../src/domain/analysis/nd-array.ts";
-import { Pcg64 } from "../../../src/domain/random/pcg64.ts";
+import { Pcg64 } from "../../../src/domain/random.ts";
 import { ScratchEngine } from "../../support/engine.ts";
 
 const engine = new ScratchEngine({ threads: 1 });

@@ -1,6 +1,6 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { CommandGraders } from "../../../src/adapters/graders/command-graders.ts";
-import { commandSettingsSchema } from "../../../src/domain/scoring/judging/command-settings.ts";
+import { commandSettingsSchema } from "../../../src/domain/scoring/scorers/user-defined.ts";
 import { graderContract } from "../../contract/graders.ts";
 
 function open(settings = {}, env = {}) {

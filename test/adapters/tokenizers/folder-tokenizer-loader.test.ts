@@ -2,7 +2,8 @@ import fc from "fast-check";
 import { expect, it } from "vitest";
 import { tinyModelFiles } from "../../../src/adapters/engine/builtin-tiny.ts";
 import { FolderTokenizerLoader } from "../../../src/adapters/tokenizers/folder-tokenizer-loader.ts";
-import { createRenderer, defaultRendererName } from "../../../src/domain/models/renderers/renderers.ts";
+import { defaultRendererName } from "../../../src/domain/models/renderers/default-renderer.ts";
+import { createRenderer } from "../../../src/domain/models/renderers/renderers.ts";
 import { scratchFolder } from "../../support/scratch-folder.ts";
 import { toyTokenizerJson } from "../../support/toy-model.ts";
 

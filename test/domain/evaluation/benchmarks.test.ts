@@ -1,7 +1,7 @@
 import { expect, it } from "vitest";
 import { BUILTIN_EVALS } from "../../../src/domain/evaluation/catalogue/builtins.ts";
 import { evalSpecSchema } from "../../../src/domain/evaluation/eval-spec.ts";
-import { Pcg64 } from "../../../src/domain/random/pcg64.ts";
+import { Pcg64 } from "../../../src/domain/random.ts";
 
 const toCase = (name, values, seed = 0) => BUILTIN_EVALS[name].toCase({ line: 7, values }, new Pcg64(seed));
 const rightChoice = ({ choices, answer }) => choices[answer.charCodeAt(0) - 65];

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { Pcg64 } from "../../../src/domain/random/pcg64.ts";
+import { Pcg64 } from "../../../src/domain/random.ts";
 import { student95 } from "../../../src/domain/statistics/distributions.ts";
-import { flipInterval, mcnemar } from "../../../src/domain/statistics/flips.ts";
+import { mcnemar, passRateDifferenceInterval } from "../../../src/domain/statistics/mcnemar.ts";
 import { pairedTest } from "../../../src/domain/statistics/paired.ts";
 
 const times = (count, pair) => Array.from({ length: count }, () => pair);
@@ -37,7 +37,7 @@ describe("pass-or-fail scores", () => {
     fc.assert(
       fc.property(fc.nat(40), fc.nat(40), fc.integer({ min: 1, max: 200 }), (up, down, same) => {
         const n = up + down + same;
-        const [low, high] = flipInterval(up, down, n);
+        const [low, high] = passRateDifferenceInterval(up, down, n);
         return low >= -1 && low < (up - down) / n && (up - down) / n < high && high <= 1;
       }),
       { seed: 1 },

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { INSTRUCTIONS } from "../../../src/domain/scoring/ifeval/instructions.ts";
 import { ifeval } from "../../../src/domain/scoring/scorers/ifeval.ts";
+import { INSTRUCTIONS } from "../../../src/domain/scoring/scorers/ifeval-instructions.ts";
 import { publicData } from "../support/public-data.ts";
 import { pythonEnv } from "../support/python.ts";
 

@@ -5,7 +5,7 @@ import { CommandGraders } from "../../../src/adapters/graders/command-graders.ts
 import { loadConfig } from "../../../src/app/config/load-config.ts";
 import {
   anyDifference,
-  confusionOf,
+  confusionMatrix,
   kappa,
   spearman,
   squaredDifference,
@@ -21,7 +21,7 @@ it("measures agreement as scikit-learn and scipy do", async () => {
   const cases = fc.sample(varied, { seed: 1, numRuns: 200 });
   const theirs = await python.run(join(import.meta.dirname, "agreement_twin.py"), cases);
   for (const [i, pairs] of cases.entries()) {
-    const confusion = confusionOf(pairs);
+    const confusion = confusionMatrix(pairs);
     expect(confusion.counts).toEqual(theirs[i].counts);
     expect(kappa(confusion, anyDifference)).toBeCloseTo(theirs[i].kappa, 10);
     expect(kappa(confusion, squaredDifference)).toBeCloseTo(theirs[i].weighted, 10);

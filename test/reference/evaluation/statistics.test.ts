@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { Pcg64 } from "../../../src/domain/random/pcg64.ts";
-import { flipInterval, mcnemar } from "../../../src/domain/statistics/flips.ts";
+import { Pcg64 } from "../../../src/domain/random.ts";
 import { summarise } from "../../../src/domain/statistics/intervals.ts";
+import { mcnemar, passRateDifferenceInterval } from "../../../src/domain/statistics/mcnemar.ts";
 import { pairedTest } from "../../../src/domain/statistics/paired.ts";
 import { pythonEnv } from "../support/python.ts";
 
@@ -31,7 +31,7 @@ it("gives scipy's intervals and p-values", async () => {
     near(scipy.wilson),
   );
   expect(job.graded.map((values) => summarise(values).ci95)).toEqual(near(scipy.student));
-  expect(job.flips.map((counts) => flipInterval(...counts))).toEqual(near(scipy.flip_intervals));
+  expect(job.flips.map((counts) => passRateDifferenceInterval(...counts))).toEqual(near(scipy.flip_intervals));
   for (const [i, [up, down]] of job.flips.entries()) expect(mcnemar(up, down) / scipy.mcnemar[i]).toBeCloseTo(1, 7);
 
   // Two bootstraps draw different resamples, so they agree only to within sampling error.

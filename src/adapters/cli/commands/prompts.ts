@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { BuiltPrompt, PromptDiff, PromptListing, Release } from "../../../domain/models/prompts/prompt.ts";
+import type { BuiltPrompt, PromptDiff, PromptListing, PromptRelease } from "../../../domain/models/prompts.ts";
 import type { Context } from "../context.ts";
 import { table } from "../table.ts";
 
@@ -90,7 +90,7 @@ function withVersion(ref: string, fallback: string): string {
   return ref.includes("@") ? ref : `${ref}@${fallback}`;
 }
 
-function moved({ name, version }: Release): string {
+function moved({ name, version }: PromptRelease): string {
   return `${name}@release is now ${version}.`;
 }
 

@@ -1,7 +1,7 @@
 import type { PipelineResult } from "../../../domain/data/pipelines/result.ts";
 import type { EvalResult, GroupSummary, Outcomes, ScoreSummary } from "../../../domain/runs/results.ts";
 import type { Run } from "../../../domain/runs/run.ts";
-import { formatCost, percent, unitOf } from "../../../domain/text/quantities.ts";
+import { formatCost, formatPercent, scoreFormatFor } from "../../../domain/text/quantities.ts";
 import { table } from "../table.ts";
 import { analysisRows } from "./analysis-figures.ts";
 import { pipelineRows } from "./pipeline-figures.ts";
@@ -9,7 +9,7 @@ import { trainingRows } from "./training-figures.ts";
 
 export function formatScore({ mean, ci95, n }: ScoreSummary): string {
   if (mean === null) return "nothing was scored";
-  const show = unitOf([mean]).value;
+  const show = scoreFormatFor([mean]).value;
   const interval = ci95 === null ? "" : `95% CI ${show(ci95[0])} to ${show(ci95[1])}, `;
   return `${show(mean)} (${interval}n = ${n})`;
 }
@@ -36,7 +36,7 @@ function formatEval({ scores, counts, outcomes, groups = {}, usage }: EvalResult
 
 function unparsedRow(outcomes: Outcomes | undefined): string[][] {
   if (!outcomes?.unparsed) return [];
-  return [["", `no answer found in ${outcomes.unparsed} of the replies (${percent(outcomes.unparsed_share)})`]];
+  return [["", `no answer found in ${outcomes.unparsed} of the replies (${formatPercent(outcomes.unparsed_share)})`]];
 }
 
 export function formatGroups(column: string, groups: readonly GroupSummary[]): string {

@@ -1,6 +1,6 @@
 import type { TrainingResult } from "../../../domain/runs/results.ts";
 import type { StepMetrics } from "../../../domain/runs/run.ts";
-import { percent } from "../../../domain/text/quantities.ts";
+import { formatPercent } from "../../../domain/text/quantities.ts";
 import type { DpoResult } from "../../../domain/training/dpo-spec.ts";
 import type { DistillResult } from "../../../domain/training/rl/distill-spec.ts";
 import type { GrpoResult } from "../../../domain/training/rl/grpo-spec.ts";
@@ -15,7 +15,7 @@ interface Figures {
 }
 
 const fixed = (value: number | null): string | undefined => value?.toFixed(4);
-const share = (value: number | null): string | undefined => (value === null ? undefined : percent(value));
+const share = (value: number | null): string | undefined => (value === null ? undefined : formatPercent(value));
 
 const FIGURES: Readonly<Record<string, Figures>> = {
   sft: {

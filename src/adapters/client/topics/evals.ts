@@ -3,7 +3,7 @@ import type { EvalFormat } from "../../../domain/evaluation/exports/eval-report.
 import type { Page } from "../../../domain/page.ts";
 import type { GroupSummary } from "../../../domain/runs/results.ts";
 import type { Run } from "../../../domain/runs/run.ts";
-import type { Agreement, AgreementRequest } from "../../../domain/scoring/judging/agreement.ts";
+import type { AgreementRequest, ScorerAgreement } from "../../../domain/scoring/judging/agreement.ts";
 import type { Transport } from "../transport.ts";
 import { runPath } from "./runs.ts";
 
@@ -13,7 +13,7 @@ export function evalCalls(transport: Transport) {
       return transport.list("/v1/evals");
     },
 
-    agreement(id: string, request: AgreementRequest): Promise<Agreement> {
+    agreement(id: string, request: AgreementRequest): Promise<ScorerAgreement> {
       return transport.json(`${runPath(id)}/agreement`, { query: request });
     },
 

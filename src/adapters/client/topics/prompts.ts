@@ -2,9 +2,9 @@ import type {
   PinnedPrompt,
   PromptDiff,
   PromptListing,
-  Release,
-  ReleaseRequest,
-} from "../../../domain/models/prompts/prompt.ts";
+  PromptRelease,
+  PromptReleaseRequest,
+} from "../../../domain/models/prompts.ts";
 import type { Page } from "../../../domain/page.ts";
 import type { Transport } from "../transport.ts";
 
@@ -26,15 +26,15 @@ export function promptCalls(transport: Transport) {
       return transport.json("/v1/prompts/diff", { query: { from, to } });
     },
 
-    releasePrompt(name: string, request: ReleaseRequest): Promise<Release> {
+    releasePrompt(name: string, request: PromptReleaseRequest): Promise<PromptRelease> {
       return transport.post(`${promptPath(name)}/releases`, request);
     },
 
-    promotePrompt(name: string, version: string): Promise<Release> {
+    promotePrompt(name: string, version: string): Promise<PromptRelease> {
       return transport.post(`${promptPath(name)}/promote`, { version });
     },
 
-    rollBackPrompt(name: string): Promise<Release> {
+    rollBackPrompt(name: string): Promise<PromptRelease> {
       return transport.json(`${promptPath(name)}/rollback`, { method: "POST" });
     },
   };

@@ -1,5 +1,5 @@
 import type { Steering } from "../../../domain/models/steering.ts";
-import { fillUniform } from "../../../domain/random/uniform.ts";
+import { fillUniform } from "../../../domain/random.ts";
 import type { LoraSettings } from "../../../ports/backend.ts";
 import { addUp, down, split } from "../graph/ops.ts";
 import type { Feeds } from "../graph/runtime.ts";

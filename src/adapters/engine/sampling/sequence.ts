@@ -1,7 +1,7 @@
 import { randomInt } from "node:crypto";
 import type { Tokens } from "../../../domain/chat/tokens.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
-import { Pcg64 } from "../../../domain/random/pcg64.ts";
+import { Pcg64 } from "../../../domain/random.ts";
 import type { OnToken, Rollout, SampleRequest } from "../../../ports/sampler.ts";
 import { drawToken } from "./draw-token.ts";
 import type { Prediction } from "./programs.ts";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Prompts } from "../../../app/models/prompts/prompts.ts";
+import type { Prompts } from "../../../app/models/prompts.ts";
 import {
   pinnedPromptSchema,
   promptDiffSchema,
@@ -9,7 +9,7 @@ import {
   promptVersionSchema,
   releaseRequestSchema,
   releaseSchema,
-} from "../../../domain/models/prompts/prompt.ts";
+} from "../../../domain/models/prompts.ts";
 import { type Api, pageSchema } from "../api.ts";
 
 const tags = ["prompts"];

@@ -5,7 +5,7 @@ import { join, resolve } from "node:path";
 import { isRecord } from "../../../domain/collections.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import { ProviderError } from "../../../domain/models/provider-error.ts";
-import type { SettingsOf } from "../../../domain/models/provider-settings.ts";
+import type { ProviderSettingsOf } from "../../../domain/models/provider-settings.ts";
 import { parseJson } from "../../../domain/text/json.ts";
 import type { ChatModel, ChatOptions, ChatReply, ChatRequest } from "../../../ports/chat-model.ts";
 import type { ProviderContext } from "../context.ts";
@@ -26,7 +26,7 @@ export class CliChatModel implements ChatModel {
 
   constructor(
     private readonly agent: Agent,
-    private readonly settings: SettingsOf<"codex_cli" | "claude_cli">,
+    private readonly settings: ProviderSettingsOf<"codex_cli" | "claude_cli">,
     private readonly context: ProviderContext,
   ) {
     const variables = Object.entries(context.env);

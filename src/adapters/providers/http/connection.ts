@@ -1,14 +1,14 @@
 import { Agent, type Dispatcher, EnvHttpProxyAgent, request as send } from "undici";
 import { TunesmithError } from "../../../domain/errors.ts";
 import { ProviderError } from "../../../domain/models/provider-error.ts";
-import type { SettingsOf } from "../../../domain/models/provider-settings.ts";
+import type { ProviderSettingsOf } from "../../../domain/models/provider-settings.ts";
 import { mayUseProxies } from "../../../domain/operations/access/proxies.ts";
 import type { ProviderContext } from "../context.ts";
 import { presented, throwIfReported } from "../failures.ts";
 import type { Protocol } from "./protocol.ts";
 import { eventsOf, failureOf, networkFailure } from "./responses.ts";
 
-export type HttpSettings = SettingsOf<"openai" | "anthropic" | "gemini">;
+export type HttpSettings = ProviderSettingsOf<"openai" | "anthropic" | "gemini">;
 
 interface Exchange<Result> {
   readonly url: string;

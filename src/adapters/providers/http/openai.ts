@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { type Message, textOf } from "../../../domain/chat/message.ts";
-import type { SettingsOf } from "../../../domain/models/provider-settings.ts";
+import type { ProviderSettingsOf } from "../../../domain/models/provider-settings.ts";
 import type { ChatRequest, FinishReason } from "../../../ports/chat-model.ts";
 import { finishReasonIn, parseWire, throwIfReported } from "../failures.ts";
 import type { Reader, ReplyBuilder } from "../reply-builder.ts";
@@ -65,7 +65,7 @@ const FINISH_REASONS: Readonly<Record<string, FinishReason>> = {
 };
 
 /** Chat Completions, as spoken by OpenAI, OpenRouter, vLLM, llama.cpp and Ollama. */
-export function openAi({ base_url = BASE_URL, max_tokens_key }: SettingsOf<"openai">): Protocol {
+export function openAi({ base_url = BASE_URL, max_tokens_key }: ProviderSettingsOf<"openai">): Protocol {
   // OpenAI's reasoning models refuse the old name, and Ollama ignores the new one.
   const atOpenAi = /\.(openai|azure)\.com$/.test(new URL(base_url).hostname);
   const limitKey = max_tokens_key ?? (atOpenAi ? "max_completion_tokens" : "max_tokens");

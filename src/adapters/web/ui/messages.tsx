@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { Message, Part } from "../../../domain/chat/message.ts";
+import type { ContentPart, Message } from "../../../domain/chat/message.ts";
 
 export function Messages({ messages }: { messages: readonly Message[] }): VNode {
   return (
@@ -17,7 +17,7 @@ export function Messages({ messages }: { messages: readonly Message[] }): VNode 
   );
 }
 
-function drawPart(part: Part): VNode {
+function drawPart(part: ContentPart): VNode {
   if (part.type === "text") return <div class="text">{part.text}</div>;
   return (
     <details>

@@ -1,7 +1,7 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useRef, useState } from "preact/hooks";
 import type { Page } from "../../../domain/page.ts";
-import { count } from "../../../domain/text/quantities.ts";
+import { formatCount } from "../../../domain/text/quantities.ts";
 import { withQuery } from "../api.ts";
 import { useResource } from "../hooks/use-resource.ts";
 import { Empty, Loaded } from "./loaded.tsx";
@@ -29,7 +29,7 @@ function Pages<T>({ path, label, empty, pageSize = 50, pollMs, total, children }
   const resource = useResource<Page<T>>(withQuery(path, { limit: pageSize, cursor: cursors.at(-1) }), { pollMs });
   const next = resource.data?.next_cursor;
   const skipped = cursors.length * pageSize;
-  const range = `${count(skipped + 1)}–${count(skipped + (resource.data?.data.length ?? pageSize))}`;
+  const range = `${formatCount(skipped + 1)}–${formatCount(skipped + (resource.data?.data.length ?? pageSize))}`;
 
   const turn = (to: readonly string[]): void => {
     setCursors(to);
@@ -43,7 +43,7 @@ function Pages<T>({ path, label, empty, pageSize = 50, pollMs, total, children }
       </Loaded>
       {(next || skipped > 0) && (
         <nav class="pager" aria-label={`Pages of ${label}`}>
-          <span aria-live="polite">{total === undefined ? range : `${range} of ${count(total)}`}</span>
+          <span aria-live="polite">{total === undefined ? range : `${range} of ${formatCount(total)}`}</span>
           {/* Not `disabled`, which would drop the keyboard's focus while a page loads. */}
           <button type="button" aria-disabled={skipped === 0} onClick={() => turn(cursors.slice(0, -1))}>
             Previous

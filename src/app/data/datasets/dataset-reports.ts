@@ -8,7 +8,7 @@ import { findColumn } from "../../../domain/data/datasets/row.ts";
 import { recognisedShape } from "../../../domain/data/datasets/shape-names.ts";
 import { Survey } from "../../../domain/data/datasets/survey.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
-import type { LoadedFormat } from "../../../domain/models/model-format.ts";
+import type { LoadedChatFormat } from "../../../domain/models/model-format.ts";
 import { specError } from "../../../domain/validation.ts";
 import { Models } from "../../models/models.ts";
 import { checkRows } from "./check-rows.ts";
@@ -108,7 +108,7 @@ export class DatasetReports {
 
 /** As a run that starts from a checkpoint would read the rows. */
 function withPromptOf<Request extends { system_prompt?: string }>(
-  format: LoadedFormat | undefined,
+  format: LoadedChatFormat | undefined,
   request: Request,
 ): Request {
   return { ...request, system_prompt: request.system_prompt ?? format?.systemPrompt };

@@ -12,12 +12,12 @@ import {
 import type { FileOptions } from "../../../domain/data/datasets/file-options.ts";
 import type { SourceRow } from "../../../domain/data/datasets/row.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
+import { withPauses } from "../../../domain/event-loop.ts";
 import { MAX_PAGE_SIZE, type Page, type PageRequest } from "../../../domain/page.ts";
 import { didYouMean } from "../../../domain/text/nearest.ts";
 import type { DatasetReader } from "../../../ports/dataset-reader.ts";
 import type { DatasetDraft, DatasetStore, StoredRow } from "../../../ports/dataset-store.ts";
 import type { AttemptId } from "../../../ports/run-store.ts";
-import { withPauses } from "../../concurrency/event-loop.ts";
 import { TOKENS } from "../../tokens.ts";
 
 /** How much JSON an import gathers before writing it. */

@@ -13,7 +13,7 @@ import {
 } from "../../../domain/data/datasets/row-edits.ts";
 import { rowsToHoldOut, splitRows } from "../../../domain/data/datasets/split.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
-import { Pcg64 } from "../../../domain/random/pcg64.ts";
+import { Pcg64 } from "../../../domain/random.ts";
 import { didYouMean } from "../../../domain/text/nearest.ts";
 import type { Datasets } from "./datasets.ts";
 import { fingerprint } from "./fingerprint.ts";

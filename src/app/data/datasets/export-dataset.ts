@@ -3,9 +3,9 @@ import { type Dataset, MAX_COLUMNS } from "../../../domain/data/datasets/dataset
 import type { RowValues } from "../../../domain/data/datasets/row.ts";
 import type { ExportFormat } from "../../../domain/data/datasets/transfer.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
+import { withPauses } from "../../../domain/event-loop.ts";
 import { paged } from "../../../domain/page.ts";
 import type { DatasetWriter } from "../../../ports/dataset-writer.ts";
-import { withPauses } from "../../concurrency/event-loop.ts";
 import { TOKENS } from "../../tokens.ts";
 import { Datasets } from "./datasets.ts";
 

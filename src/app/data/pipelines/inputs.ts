@@ -4,8 +4,8 @@ import type { PipelineSpec } from "../../../domain/data/pipelines/pipeline-spec.
 import { embeddersOf, modelsOf } from "../../../domain/data/pipelines/steps/steps.ts";
 import { generationOf } from "../../../domain/models/chat-defaults.ts";
 import type { PinnedEmbedder } from "../../../domain/models/embeddings/embedding-model.ts";
-import { isChatOnly, type PinnedChat, type PinnedModels } from "../../../domain/models/pinned-model.ts";
-import { promptRef } from "../../../domain/models/prompts/prompt.ts";
+import { isChatOnly, type PinnedChatModel, type PinnedModels } from "../../../domain/models/pinned-model.ts";
+import { promptRef } from "../../../domain/models/prompts.ts";
 import { describeSteering } from "../../../domain/models/steering.ts";
 import type { Embeddings } from "../../models/embeddings/embeddings.ts";
 import type { Models } from "../../models/models.ts";
@@ -33,7 +33,7 @@ export async function currentInputs(
   { models, datasets, embeddings, retrieval, workspace }: InputTools,
   onDocument?: (document: Document) => Promise<void>,
 ): Promise<CurrentInputs> {
-  const pinned: [string, PinnedChat][] = [];
+  const pinned: [string, PinnedChatModel][] = [];
   for (const name of modelsOf(steps)) pinned.push([name, await models.pin(name)]);
   const documents: Record<string, string> = {};
   for await (const document of workspace.documents.read(source.documents ?? [])) {
@@ -60,7 +60,7 @@ export async function currentInputs(
   return { inputs, models: Object.fromEntries(pinned) };
 }
 
-function modelInput(pinned: PinnedChat): ModelInput {
+function modelInput(pinned: PinnedChatModel): ModelInput {
   const prompt = pinned.defaults?.system_prompt;
   return {
     resolved: `${pinned.provider}:${weightsOf(pinned)}`,
@@ -70,7 +70,7 @@ function modelInput(pinned: PinnedChat): ModelInput {
   };
 }
 
-function weightsOf(pinned: PinnedChat): string {
+function weightsOf(pinned: PinnedChatModel): string {
   if (isChatOnly(pinned)) return pinned.model;
   const { base, samplerPath, steering } = pinned;
   const weights = `${base.source}${base.revision ? `@${base.revision}` : ""}${samplerPath ? `+${samplerPath}` : ""}`;

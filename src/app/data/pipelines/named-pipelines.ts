@@ -10,7 +10,7 @@ import {
   parseProjectPipeline,
 } from "../../../domain/data/pipelines/project-pipeline.ts";
 import { messageOf, TunesmithError } from "../../../domain/errors.ts";
-import { overlay } from "../../../domain/models/chat-defaults.ts";
+import { withDefaults } from "../../../domain/models/chat-defaults.ts";
 import { type Page, type PageRequest, pageByName } from "../../../domain/page.ts";
 import { didYouMean } from "../../../domain/text/nearest.ts";
 import { specError, validate } from "../../../domain/validation.ts";
@@ -46,7 +46,7 @@ export class NamedPipelines {
   /** A request with a name and no steps means the project's pipeline, with the request's other keys over its own. */
   async resolve(request: PipelineRequest): Promise<PipelineSpec> {
     const named = request.name !== undefined && !request.steps ? await this.load(request.name) : undefined;
-    return validate(pipelineSpecSchema, overlay<object>(named?.spec, request), "invalid_spec");
+    return validate(pipelineSpecSchema, withDefaults<object>(named?.spec, request), "invalid_spec");
   }
 
   /** The functions that a resolved spec's `custom` steps stand for. */

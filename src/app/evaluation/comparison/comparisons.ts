@@ -9,10 +9,10 @@ import { comparisonMarkdown } from "../../../domain/evaluation/comparison/markdo
 import { type ScoredRows, scoreRows } from "../../../domain/evaluation/comparison/rows.ts";
 import type { EvalReport } from "../../../domain/evaluation/exports/eval-report.ts";
 import { evalSampleSchema } from "../../../domain/evaluation/sample.ts";
+import { TimeSlice } from "../../../domain/event-loop.ts";
 import type { Page, PageRequest } from "../../../domain/page.ts";
 import { cursorFrom } from "../../../domain/page.ts";
 import { evalResultSchema } from "../../../domain/runs/results.ts";
-import { TimeSlice } from "../../../domain/time-slice.ts";
 import type { RunStore } from "../../../ports/run-store.ts";
 import { Models } from "../../models/models.ts";
 import { TOKENS } from "../../tokens.ts";

@@ -2,7 +2,8 @@ import { messageSchema } from "../../../domain/chat/message.ts";
 import { stripThinking } from "../../../domain/chat/think-tags.ts";
 import type { RowValues } from "../../../domain/data/datasets/row.ts";
 import { messageOf } from "../../../domain/errors.ts";
-import { type EvalSample, type Score, targetsOf } from "../../../domain/evaluation/sample.ts";
+import { type EvalSample, targetsOf } from "../../../domain/evaluation/sample.ts";
+import type { Score } from "../../../domain/scoring/score.ts";
 import type { CircuitBreaker } from "../../models/calls/circuit-breaker.ts";
 import type { OpenScorers } from "../../scoring/open-scorers.ts";
 

@@ -1,6 +1,6 @@
 import { TunesmithError } from "../../../domain/errors.ts";
 import { MAX_MISSING_PERCENT, shouldStop } from "../../../domain/evaluation/missing-scores.ts";
-import { WaitingLine } from "../../concurrency/waiting.ts";
+import { WaitQueue } from "../../concurrency/waiting.ts";
 
 /** No more samples than this are in flight until some have shown that the model and the scorers work. */
 const TRIAL_SAMPLES = 32;
@@ -8,7 +8,7 @@ const SCORES_THAT_END_THE_TRIAL = 8;
 
 /** Stops an eval that is going to lose too many samples, before it has paid for the rest. */
 export class LossWatch {
-  private readonly line = new WaitingLine();
+  private readonly line = new WaitQueue();
   private inFlight = 0;
   private finished = 0;
   private lost = 0;

@@ -16,7 +16,7 @@ import {
   solverOptionsOf,
   wordsQuestion,
 } from "../../../domain/evaluation/solvers/solvers.ts";
-import { Pcg64 } from "../../../domain/random/pcg64.ts";
+import { Pcg64 } from "../../../domain/random.ts";
 import { selectRows } from "../../../domain/runs/spec.ts";
 import { checkRows } from "../../data/datasets/check-rows.ts";
 import type { EmbedOptions } from "../../models/embeddings/embeddings.ts";

@@ -6,7 +6,7 @@ import type { EvalSpec } from "../../../domain/evaluation/eval-spec.ts";
 import type { EvalSample } from "../../../domain/evaluation/sample.ts";
 import { type Generate, type Solver, say, type TaskState } from "../../../domain/evaluation/solvers/solver.ts";
 import { toDollars, toNanodollars } from "../../../domain/models/calls/usage.ts";
-import { Pcg64 } from "../../../domain/random/pcg64.ts";
+import { Pcg64 } from "../../../domain/random.ts";
 import type { ChatModel, ChatReply } from "../../../ports/chat-model.ts";
 import type { StoredRow } from "../../../ports/dataset-store.ts";
 import type { CircuitBreaker } from "../../models/calls/circuit-breaker.ts";

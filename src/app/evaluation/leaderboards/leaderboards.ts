@@ -17,7 +17,7 @@ import { withStandingScores } from "../../../domain/evaluation/missing-scores.ts
 import type { Page, PageRequest } from "../../../domain/page.ts";
 import { evalResultSchema } from "../../../domain/runs/results.ts";
 import { isFinished, type Run } from "../../../domain/runs/run.ts";
-import { validate, within } from "../../../domain/validation.ts";
+import { validate, withErrorPrefix } from "../../../domain/validation.ts";
 import type { LeaderboardStore } from "../../../ports/leaderboard-store.ts";
 import { Runs } from "../../runs/runs.ts";
 import { TOKENS } from "../../tokens.ts";
@@ -40,7 +40,10 @@ export class Leaderboards {
     const checked = [];
     for (const entrant of entrants) {
       for (const task of tasks) {
-        const run = await within(`${entrant.label} on ${task.name}`, this.runs.check(cellRequest(entrant, task)));
+        const run = await withErrorPrefix(
+          `${entrant.label} on ${task.name}`,
+          this.runs.check(cellRequest(entrant, task)),
+        );
         checked.push({ model: entrant.label, eval: task.name, run });
       }
     }

@@ -5,8 +5,8 @@ import { hasCode, TunesmithError } from "../../../domain/errors.ts";
 import type { HubSplit } from "../../../domain/evaluation/catalogue/definition.ts";
 import type { ProjectDefinition } from "../../../domain/evaluation/catalogue/project-eval.ts";
 import type { EvalRequest } from "../../../domain/evaluation/eval-spec.ts";
-import { overlay } from "../../../domain/models/chat-defaults.ts";
-import { Pcg64 } from "../../../domain/random/pcg64.ts";
+import { withDefaults } from "../../../domain/models/chat-defaults.ts";
+import { Pcg64 } from "../../../domain/random.ts";
 import { specError } from "../../../domain/validation.ts";
 import type { StoredRow } from "../../../ports/dataset-store.ts";
 import type { Project } from "../../../ports/project.ts";
@@ -36,7 +36,7 @@ export class EvalRows {
     if (!toCase || converted || (dataset !== undefined && columns !== undefined)) return source;
 
     const ids = rowIds(source);
-    const convert = (row: StoredRow): RowValues => overlay({}, toCase(row, new Pcg64([seed, row.id])));
+    const convert = (row: StoredRow): RowValues => withDefaults({}, toCase(row, new Pcg64([seed, row.id])));
     await checkRows(this.datasets.scan(source, ids), convert);
     return this.datasets.save({
       name: `eval.${name}`,

@@ -10,7 +10,7 @@ import {
   parseProjectEval,
 } from "../../../domain/evaluation/catalogue/project-eval.ts";
 import { type EvalRequest, type EvalSpec, evalSpecSchema } from "../../../domain/evaluation/eval-spec.ts";
-import { overlay } from "../../../domain/models/chat-defaults.ts";
+import { withDefaults } from "../../../domain/models/chat-defaults.ts";
 import { type Page, type PageRequest, pageByName } from "../../../domain/page.ts";
 import { didYouMean } from "../../../domain/text/nearest.ts";
 import { specError, validate } from "../../../domain/validation.ts";
@@ -57,12 +57,12 @@ export class NamedEvals {
     const definition = await this.load(request.eval, request.eval_hash);
     const { settings, hash } = definition;
     const filled = {
-      ...overlay<object>(settings, request),
-      generation: overlay(settings.generation, request.generation),
+      ...withDefaults<object>(settings, request),
+      generation: withDefaults(settings.generation, request.generation),
       dataset: pinnedRef(await this.rows.store(request.eval, definition, request)),
       eval_hash: hash,
     };
-    return validate(evalSpecSchema, overlay<object>({}, filled), "invalid_spec");
+    return validate(evalSpecSchema, withDefaults<object>({}, filled), "invalid_spec");
   }
 
   /** The functions that a resolved spec's `custom` solvers and scorers stand for. */

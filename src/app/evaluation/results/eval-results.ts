@@ -11,7 +11,7 @@ import { type Page, type PageRequest, paged } from "../../../domain/page.ts";
 import type { GroupSummary } from "../../../domain/runs/results.ts";
 import type { Run } from "../../../domain/runs/run.ts";
 import { selectRows } from "../../../domain/runs/spec.ts";
-import type { Agreement, AgreementRequest } from "../../../domain/scoring/judging/agreement.ts";
+import type { AgreementRequest, ScorerAgreement } from "../../../domain/scoring/judging/agreement.ts";
 import { agreementWithRatings } from "../../../domain/scoring/judging/ratings.ts";
 import { scaleOf, scorerName } from "../../../domain/scoring/scorers/scorers.ts";
 import { validate } from "../../../domain/validation.ts";
@@ -75,7 +75,7 @@ export class EvalResults {
     return tally.result().groups?.[column] ?? [];
   }
 
-  async agreement(id: string, request: AgreementRequest): Promise<Agreement> {
+  async agreement(id: string, request: AgreementRequest): Promise<ScorerAgreement> {
     const { scorers, dataset: own } = await this.specOf(id);
     const dataset = await this.datasets.get(request.dataset ?? own);
     const rows = paged((page) => this.datasets.rows(dataset, page));

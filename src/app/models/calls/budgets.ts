@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
-import { remember } from "../../../domain/collections.ts";
+import { getOrCreate } from "../../../domain/collections.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import { RENEW_MS } from "../../../domain/models/calls/rates.ts";
 import { toNanodollars } from "../../../domain/models/calls/usage.ts";
 import type { Clock } from "../../../ports/clock.ts";
 import type { Reservation, UsageStore } from "../../../ports/usage-store.ts";
-import { abortable, WaitingLine } from "../../concurrency/waiting.ts";
+import { abortable, WaitQueue } from "../../concurrency/waiting.ts";
 
 /** Another worker's call can give money back at any moment. */
 const POLL_MS = 250;
@@ -21,7 +21,7 @@ export type Settle = (charged: number) => Promise<void>;
 
 /** A run's calls in this process. Only the first in line asks the store. */
 interface Account {
-  readonly line: WaitingLine;
+  readonly line: WaitQueue;
   calls: number;
   asking: boolean;
   settlements: number;
@@ -42,7 +42,7 @@ export class Budgets {
   ) {}
 
   async reserve({ runId, maxCost }: Cap, amount: number, signal: AbortSignal | undefined): Promise<Settle> {
-    const account = remember(this.accounts, runId, newAccount);
+    const account = getOrCreate(this.accounts, runId, newAccount);
     const reservation = { id: randomUUID(), runId, amount };
     const leave = (): void => {
       if (--account.calls === 0) this.accounts.delete(runId);
@@ -104,7 +104,7 @@ export class Budgets {
 }
 
 function newAccount(): Account {
-  return { line: new WaitingLine(), calls: 0, asking: false, settlements: 0 };
+  return { line: new WaitQueue(), calls: 0, asking: false, settlements: 0 };
 }
 
 async function inTurn(account: Account, signal: AbortSignal | undefined, ask: () => Promise<void>): Promise<void> {

@@ -1,6 +1,6 @@
 import { trace as tracing } from "@opentelemetry/api";
 import { inject, injectable } from "inversify";
-import { remember } from "../../../domain/collections.ts";
+import { getOrCreate } from "../../../domain/collections.ts";
 import type { CallSettings, MiddlewareName } from "../../../domain/models/calls/settings.ts";
 import {
   mergeUsage,
@@ -70,14 +70,14 @@ export class CallPipeline {
   private middlewareFor(target: CallTarget): Record<MiddlewareName, Middleware | undefined> {
     const { settings, clock } = this;
     const { name, identity, provider, runId } = target;
-    const total = remember(this.totals, provider.name, () => ({ ...NO_USAGE }));
+    const total = getOrCreate(this.totals, provider.name, () => ({ ...NO_USAGE }));
     const record = (counts: Partial<UsageCounts>): Promise<void> => {
       for (const count of USAGE_COUNTS) total[count] += counts[count] ?? 0;
       return this.addUsage({ run_id: runId ?? null, model: name, ...NO_USAGE, ...counts });
     };
     const get = async (key: string) => (target.refresh ? undefined : this.replies.get(key));
     const caching = { identity, get, put: this.keepReply, record };
-    const shared = remember(this.providers, provider.name, () => ({
+    const shared = getOrCreate(this.providers, provider.name, () => ({
       concurrency: concurrency(provider.limits.concurrency),
       rateLimit: rateLimit(provider, this.rates, clock),
     }));

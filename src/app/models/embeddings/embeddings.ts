@@ -1,6 +1,6 @@
 import { inject, injectable, preDestroy } from "inversify";
 import { LRUCache } from "lru-cache";
-import { chunks, remember } from "../../../domain/collections.ts";
+import { chunks, getOrCreate } from "../../../domain/collections.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import type { BaseModel } from "../../../domain/models/base-model.ts";
 import {
@@ -99,7 +99,7 @@ export class Embeddings {
 
   private embedderOf(pinned: PinnedEmbedder): Embedder {
     const key = JSON.stringify([pinned.provider, pinned.model, pinned.revision]);
-    return remember(this.embedders, key, () => this.openEmbedder(pinned));
+    return getOrCreate(this.embedders, key, () => this.openEmbedder(pinned));
   }
 
   private targetOf({ name, ...identity }: PinnedEmbedder): CallTarget {

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { isRecord } from "../../../domain/collections.ts";
 import { nameRows } from "../../../domain/data/datasets/findings.ts";
 import { hasCode, messageOf } from "../../../domain/errors.ts";
-import type { LoadedFormat, ModelFormat } from "../../../domain/models/model-format.ts";
+import type { LoadedChatFormat, ModelChatFormat } from "../../../domain/models/model-format.ts";
 import { renderPrompt } from "../../../domain/models/renderers/rendering.ts";
 import { didYouMean } from "../../../domain/text/nearest.ts";
 import { type Environment, type Problem, singleTurn } from "../../../domain/training/rl/environment.ts";
@@ -50,7 +50,7 @@ export class Environments {
   ) {}
 
   /** Starts one episode and renders it, so that what would fail them all is refused before the run is made. */
-  async pin(spec: EnvironmentSpec, trial: Problem, format: LoadedFormat): Promise<EnvironmentSettings | undefined> {
+  async pin(spec: EnvironmentSpec, trial: Problem, format: LoadedChatFormat): Promise<EnvironmentSettings | undefined> {
     const { environment, settings } = await this.open(spec);
     try {
       const { messages, tools } = await environment(trial, 0);
@@ -117,7 +117,7 @@ export class Environments {
 
 type Found = [EnvironmentDefinition, EnvironmentSettings];
 
-function noToolCalls({ rendererName }: ModelFormat): string {
+function noToolCalls({ rendererName }: ModelChatFormat): string {
   return `the renderer ${rendererName} cannot read tool calls. Set one that can, such as qwen3_instruct for a ChatML model.`;
 }
 

@@ -1,6 +1,6 @@
 import type { Dataset } from "../../../domain/data/datasets/dataset.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
-import type { LoadedFormat } from "../../../domain/models/model-format.ts";
+import type { LoadedChatFormat } from "../../../domain/models/model-format.ts";
 import { recommendedLearningRate } from "../../../domain/training/learning-rate.ts";
 import type { Metrics } from "../../../domain/training/metrics.ts";
 import type { Problem } from "../../../domain/training/rl/environment.ts";
@@ -126,7 +126,7 @@ export async function trainOnPolicy(
 
 function problemRows(
   spec: OnPolicySpec,
-  model: LoadedFormat,
+  model: LoadedChatFormat,
   datasets: Datasets,
   signal?: AbortSignal,
 ): Promise<TrainingRows<Problems>> {

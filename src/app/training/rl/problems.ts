@@ -4,7 +4,7 @@ import type { Dataset } from "../../../domain/data/datasets/dataset.ts";
 import { nameRows } from "../../../domain/data/datasets/findings.ts";
 import type { SourceRow } from "../../../domain/data/datasets/row.ts";
 import { toEvalCase } from "../../../domain/data/datasets/row-chats.ts";
-import type { LoadedFormat } from "../../../domain/models/model-format.ts";
+import type { LoadedChatFormat } from "../../../domain/models/model-format.ts";
 import { renderPrompt } from "../../../domain/models/renderers/rendering.ts";
 import { selectRows } from "../../../domain/runs/spec.ts";
 import type { Problem } from "../../../domain/training/rl/environment.ts";
@@ -18,7 +18,7 @@ import type { RowReader, Surveyed } from "../training-rows.ts";
 export class Problems implements RowReader {
   constructor(
     private readonly spec: OnPolicySpec,
-    private readonly format: LoadedFormat,
+    private readonly format: LoadedChatFormat,
     readonly dataset: Dataset,
     private readonly datasets: Datasets,
   ) {}

@@ -1,5 +1,5 @@
 import { messageOf, TunesmithError } from "../../../domain/errors.ts";
-import type { Score } from "../../../domain/evaluation/sample.ts";
+import type { Score } from "../../../domain/scoring/score.ts";
 import { type ScorerOptions, scorerName } from "../../../domain/scoring/scorers/scorers.ts";
 import type { Episode, Group } from "../../../domain/training/rl/episode.ts";
 import { answerOf, targetExample } from "../../../domain/training/rl/rewards/answer.ts";

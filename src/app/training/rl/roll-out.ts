@@ -1,10 +1,9 @@
 import type { Message } from "../../../domain/chat/message.ts";
 import type { Tokens } from "../../../domain/chat/tokens.ts";
 import { hasCode, messageOf } from "../../../domain/errors.ts";
-import type { LoadedFormat } from "../../../domain/models/model-format.ts";
-import { renderPrompt } from "../../../domain/models/renderers/rendering.ts";
-import { parseSampledReply } from "../../../domain/models/renderers/sampled-reply.ts";
-import { Pcg64 } from "../../../domain/random/pcg64.ts";
+import type { LoadedChatFormat } from "../../../domain/models/model-format.ts";
+import { parseSampledReply, renderPrompt } from "../../../domain/models/renderers/rendering.ts";
+import { Pcg64 } from "../../../domain/random.ts";
 import type { Environment, Problem, Scene } from "../../../domain/training/rl/environment.ts";
 import type { Episode, Group, Turn } from "../../../domain/training/rl/episode.ts";
 import type { OnPolicySpec } from "../../../domain/training/rl/on-policy-spec.ts";
@@ -12,7 +11,7 @@ import type { Rollout, Sampler } from "../../../ports/sampler.ts";
 
 export interface RolloutSetting {
   readonly spec: Pick<OnPolicySpec, "generation" | "max_length">;
-  readonly format: Pick<LoadedFormat, "renderer" | "profile" | "run">;
+  readonly format: Pick<LoadedChatFormat, "renderer" | "profile" | "run">;
   readonly environment: Environment;
   readonly sampler: Sampler;
   readonly groupSize: number;

@@ -1,4 +1,4 @@
-import type { LoadedFormat } from "../../../domain/models/model-format.ts";
+import type { LoadedChatFormat } from "../../../domain/models/model-format.ts";
 import { toDatum } from "../../../domain/training/datum.ts";
 import { meanNll } from "../../../domain/training/metrics.ts";
 import type { Episode } from "../../../domain/training/rl/episode.ts";
@@ -9,7 +9,7 @@ import type { Trainer } from "../../../ports/trainer.ts";
 export async function targetNll(
   episodes: readonly Episode[],
   trainer: Trainer,
-  format: LoadedFormat,
+  format: LoadedChatFormat,
   { maxLength, signal }: { maxLength?: number; signal: AbortSignal },
 ): Promise<number | null> {
   const withTargets = episodes.filter(({ problem, turns }) => problem.target !== null && turns.length === 1);

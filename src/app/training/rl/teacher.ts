@@ -1,4 +1,4 @@
-import { isChatOnly, type PinnedChat } from "../../../domain/models/pinned-model.ts";
+import { isChatOnly, type PinnedChatModel } from "../../../domain/models/pinned-model.ts";
 import { renderPrompt } from "../../../domain/models/renderers/rendering.ts";
 import type { DistillSpec, TaughtSpec } from "../../../domain/training/rl/distill-spec.ts";
 import { type Episode, type Turn, trainedTurns } from "../../../domain/training/rl/episode.ts";
@@ -28,7 +28,7 @@ export async function pinTeacher(
   spec: DistillSpec,
   student: LoadedModel,
   models: Models,
-): Promise<{ settings: TeacherSettings; pinned: PinnedChat; warnings: string[] }> {
+): Promise<{ settings: TeacherSettings; pinned: PinnedChatModel; warnings: string[] }> {
   const name = spec.teacher ?? spec.base_model;
   const isStudent = name === spec.base_model;
   const pinned = await models.pin(name, isStudent ? { provider: spec.backend, revision: spec.revision } : {});

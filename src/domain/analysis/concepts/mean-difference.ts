@@ -1,4 +1,4 @@
-import { Pcg64 } from "../../random/pcg64.ts";
+import { Pcg64 } from "../../random.ts";
 import { meanOf } from "../../statistics/moments.ts";
 import { dot } from "../nd-array.ts";
 

@@ -1,5 +1,5 @@
 import type { Tokenizer } from "../../chat/tokens.ts";
-import { percent } from "../../text/quantities.ts";
+import { formatPercent } from "../../text/quantities.ts";
 import type { Figure, FigureOf } from "../figure.ts";
 import type { Belief } from "./divergence.ts";
 import { findingsOf, nats } from "./findings.ts";
@@ -47,14 +47,14 @@ function overview(groups: readonly Group[]): Figure {
       `${name} (${texts})`,
       String(tokens),
       nats(kl),
-      ...[flipped, correct.before, correct.after].map(percent),
+      ...[flipped, correct.before, correct.after].map(formatPercent),
     ]),
   };
 }
 
 function colouredTexts({ name, texts }: Group, tokenizer: Tokenizer): Figure {
   const guess = ({ token, probability }: Belief): string =>
-    `${JSON.stringify(tokenizer.decode([token]))} (${percent(probability)})`;
+    `${JSON.stringify(tokenizer.decode([token]))} (${formatPercent(probability)})`;
   const start = sharedOpening(texts);
   const row = (text: MeasuredText): FigureOf<"tokens">["rows"][number] => ({
     label: `${text.label}: shift ${nats(meanKl(countedShifts(text)))}`,
@@ -90,7 +90,7 @@ function movedTokens({ name, summary }: Group): Figure {
     rows: summary.moved_tokens.map(({ example, context, before, after, actual, kl }) => [
       example,
       `…${context}`,
-      ...[before, after].flatMap(({ token, probability }) => [{ tokens: [token] }, percent(probability)]),
+      ...[before, after].flatMap(({ token, probability }) => [{ tokens: [token] }, formatPercent(probability)]),
       { tokens: [actual] },
       nats(kl),
     ]),

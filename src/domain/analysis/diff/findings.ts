@@ -1,4 +1,4 @@
-import { count, percent } from "../../text/quantities.ts";
+import { formatCount, formatPercent } from "../../text/quantities.ts";
 import { type Group, groupsOf, isIdentical, type ModelDiff } from "./model-diff.ts";
 import type { Guess, MovedToken } from "./summary.ts";
 
@@ -25,24 +25,27 @@ export function nats(kl: number): string {
 
 function predictions({ name, summary: { texts, tokens, flipped, correct, kl } }: Group): string[] {
   return [
-    `On ${name} (${texts} texts, ${count(tokens)} tokens), the model's first choice for the next token changed ` +
-      `${percent(flipped)} of the time. It was the text's own token ${percent(correct.before)} of the time before, ` +
-      `and ${percent(correct.after)} after. The average shift in its predictions is ${nats(kl)} (0 is none, and 1 is large).`,
+    `On ${name} (${texts} texts, ${formatCount(tokens)} tokens), the model's first choice for the next token changed ` +
+      `${formatPercent(flipped)} of the time. It was the text's own token ${formatPercent(correct.before)} of the time before, ` +
+      `and ${formatPercent(correct.after)} after. The average shift in its predictions is ${nats(kl)} (0 is none, and 1 is large).`,
   ];
 }
 
 function leakage({ data, unrelated: { summary } }: ModelDiff): string {
-  const share = data?.summary.kl ? `, which is ${percent(summary.kl / data.summary.kl)} of that on ${data.name}` : "";
+  const share = data?.summary.kl
+    ? `, which is ${formatPercent(summary.kl / data.summary.kl)} of that on ${data.name}`
+    : "";
   const ends = [summary.examples[0], summary.examples.at(-1)].map((text) => text && `${nats(text.kl)} (${text.label})`);
   return (
-    `On ${summary.texts} unrelated texts, the first choice changed ${percent(summary.flipped)} of the time, and the ` +
+    `On ${summary.texts} unrelated texts, the first choice changed ${formatPercent(summary.flipped)} of the time, and the ` +
     `average shift is ${nats(summary.kl)}${share}. It ranges from ${ends[1]} to ${ends[0]}. ` +
     "A shift here means that training spilled over to other subjects."
   );
 }
 
 function largest({ name }: Group, { example, before, after }: MovedToken): string {
-  const guess = ({ token, probability }: Guess): string => `${JSON.stringify(token)} (${percent(probability)} sure)`;
+  const guess = ({ token, probability }: Guess): string =>
+    `${JSON.stringify(token)} (${formatPercent(probability)} sure)`;
   return (
     `The largest shift in ${name} (${example}): the model expected ${guess(before)} at one point, ` +
     `and now expects ${guess(after)}.`
@@ -56,8 +59,8 @@ function weights({ modules }: ModelDiff): string {
   if (!most || !median) return "No weight changed.";
   const place = most.layer === null ? "the output layer" : `${most.part} in layer ${most.layer}`;
   return (
-    `${changed.length} weight matrices changed, typically by ${percent(median.relative)} of their size. ` +
-    `The largest change is ${percent(most.relative)}, to ${place}.`
+    `${changed.length} weight matrices changed, typically by ${formatPercent(median.relative)} of their size. ` +
+    `The largest change is ${formatPercent(most.relative)}, to ${place}.`
   );
 }
 
@@ -65,6 +68,6 @@ function activations({ name, summary: { layers } }: Group): string {
   const most = layers.reduce((best, layer) => (layer.relative > best.relative ? layer : best));
   return (
     `On ${name}, the models' inner states differ most after layer ${layers.indexOf(most)} (of 0 to ` +
-    `${layers.length - 1}), by ${percent(most.relative)} of their size.`
+    `${layers.length - 1}), by ${formatPercent(most.relative)} of their size.`
   );
 }

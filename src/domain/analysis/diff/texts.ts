@@ -1,6 +1,6 @@
 import type { Message } from "../../chat/message.ts";
 import type { Tokenizer } from "../../chat/tokens.ts";
-import type { Example, Renderer } from "../../models/renderers/renderer.ts";
+import type { Renderer, TokenizedExample } from "../../models/renderers/renderer.ts";
 import type { DiffText } from "./measure.ts";
 
 // Model-written for this project, on subjects that few fine-tunes are about.
@@ -33,7 +33,7 @@ export function unrelatedTexts(renderer: Renderer, tokenizer: Tokenizer): DiffTe
 }
 
 /** Counts the tokens that training would, or all of them in a chat without a reply. */
-export function chatText(label: string, { tokens, weights }: Example, maxLength?: number): DiffText {
+export function chatText(label: string, { tokens, weights }: TokenizedExample, maxLength?: number): DiffText {
   const kept = tokens.slice(0, maxLength);
   if (!weights.includes(1)) return plainText(label, kept);
   return { label, tokens: kept, counted: [...kept.keys()].filter((index) => index > 0 && weights[index] === 1) };

@@ -1,8 +1,8 @@
 import { exampleSettingsSchema, examplesOfRow, writtenChats } from "../../data/datasets/examples.ts";
 import type { SourceRow } from "../../data/datasets/row.ts";
 import { toEvalCase } from "../../data/datasets/row-chats.ts";
-import type { ModelFormat } from "../../models/model-format.ts";
-import type { Example } from "../../models/renderers/renderer.ts";
+import type { ModelChatFormat } from "../../models/model-format.ts";
+import type { TokenizedExample } from "../../models/renderers/renderer.ts";
 import type { Run } from "../../runs/run.ts";
 import type { DpoSpec } from "../../training/dpo-spec.ts";
 import { renderPair } from "../../training/pair-data.ts";
@@ -11,7 +11,11 @@ import { renderPair } from "../../training/pair-data.ts";
  * A row as the run with this spec reads it. Of a preference it is the chosen side, and a row without a reply, as in
  * reinforcement learning, is its prompt. Undefined for a pair that training skips.
  */
-export function renderTrainingRow(format: ModelFormat, row: SourceRow, spec: Run["spec"]): Example | undefined {
+export function renderTrainingRow(
+  format: ModelChatFormat,
+  row: SourceRow,
+  spec: Run["spec"],
+): TokenizedExample | undefined {
   const { renderer } = format;
   if (spec.kind === "dpo") {
     const chosen = renderPair(format, row, spec as unknown as DpoSpec).pair?.chosen;

@@ -1,4 +1,4 @@
-import { percent } from "../../text/quantities.ts";
+import { formatPercent } from "../../text/quantities.ts";
 import type { FigureOf } from "../figure.ts";
 import type { GraphNode } from "./graph.ts";
 import { type GraphSubject, nodeId } from "./neuronpedia.ts";
@@ -28,7 +28,7 @@ export function graphFigure(graph: PrunedGraph, subject: GraphSubject, replaceme
     caption:
       "Read upwards, from the prompt through features to the likeliest next tokens. An edge is how far one node " +
       "directly raises or lowers another, and an error node is what a layer's transcoder missed. " +
-      `${percent(replacementScore)} of the influence starts at tokens, and the rest at errors. ` +
+      `${formatPercent(replacementScore)} of the influence starts at tokens, and the rest at errors. ` +
       `The most influential ${edges.length} of ${graph.edges.length} edges are drawn.`,
     layers: ["Tokens", ...Array.from({ length: subject.layers }, (_, layer) => `Layer ${layer}`), "Output"],
     positions: [...subject.pieces],
@@ -53,7 +53,7 @@ function describe(node: GraphNode, subject: GraphSubject): Pick<DrawnNode, "laye
     case "error":
       return { layer: node.layer + 1, label: "error", tooltip: `What the transcoder of layer ${node.layer} missed` };
     case "logit": {
-      const tooltip = `Probability ${percent(node.probability)}`;
+      const tooltip = `Probability ${formatPercent(node.probability)}`;
       return { layer: subject.layers + 1, label: subject.decode(node.token), tooltip };
     }
   }

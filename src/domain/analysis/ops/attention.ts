@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { TunesmithError } from "../../errors.ts";
-import { Pcg64 } from "../../random/pcg64.ts";
+import { Pcg64 } from "../../random.ts";
 import { meanOf } from "../../statistics/moments.ts";
 import {
   type Component,

@@ -1,6 +1,6 @@
 import { chunks } from "../../collections.ts";
 import { meanOf } from "../../statistics/moments.ts";
-import { count } from "../../text/quantities.ts";
+import { formatCount } from "../../text/quantities.ts";
 import { casesWith } from "../case.ts";
 import { asking, logitDiffOf } from "../circuits/passes.ts";
 import type { Figure } from "../figure.ts";
@@ -58,7 +58,7 @@ function bars(rows: readonly Row[]): Figure {
     kind: "bars",
     title: "Does the model prefer the correct answer?",
     caption:
-      `It does on ${count(preferred)} of ${count(rows.length)} prompts, where the bar is positive. A difference of 1 ` +
+      `It does on ${formatCount(preferred)} of ${formatCount(rows.length)} prompts, where the bar is positive. A difference of 1 ` +
       `makes the correct answer 2.7 times as likely as the other.${some ? " These are the best and the worst." : ""}`,
     valueLabel: "Logit difference",
     bars: shown.map(({ where, text, logit_diff }) => {

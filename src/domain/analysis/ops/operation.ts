@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { Tokenizer } from "../../chat/tokens.ts";
 import type { Dataset } from "../../data/datasets/dataset.ts";
 import { hasCode } from "../../errors.ts";
-import type { Example, Renderer } from "../../models/renderers/renderer.ts";
+import type { Renderer, TokenizedExample } from "../../models/renderers/renderer.ts";
 import type { AdaptedModule } from "../adapted-module.ts";
 import type { Anatomy } from "../anatomy.ts";
 import type { Case, CaseField } from "../case.ts";
@@ -67,7 +67,7 @@ export interface ChatSample {
   readonly dataset: Dataset;
   /** Whether this is the very dataset that the checkpoint was trained on. */
   readonly trainedOn: boolean;
-  readonly chats: readonly { readonly where: string; readonly example: Example }[];
+  readonly chats: readonly { readonly where: string; readonly example: TokenizedExample }[];
 }
 
 /** What is known at submission, when no weights are loaded. */

@@ -1,5 +1,5 @@
 import { TunesmithError } from "../../errors.ts";
-import { Pcg64 } from "../../random/pcg64.ts";
+import { Pcg64 } from "../../random.ts";
 import type { Case } from "../case.ts";
 import { type Matrix, zeros } from "../nd-array.ts";
 import type { OperationContext } from "../ops/operation.ts";

@@ -1,5 +1,5 @@
 import { chunks } from "../../collections.ts";
-import { fillUniform } from "../../random/uniform.ts";
+import { fillUniform } from "../../random.ts";
 import { addScaled, dot, type Matrix, type Multiply, sliceOf, zeros } from "../nd-array.ts";
 import type { Tensors } from "../ops/operation.ts";
 import { type Activation, activate, type Code, type Dictionary } from "./dictionary.ts";

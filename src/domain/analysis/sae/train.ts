@@ -1,5 +1,5 @@
 import { TunesmithError } from "../../errors.ts";
-import { Pcg64 } from "../../random/pcg64.ts";
+import { Pcg64 } from "../../random.ts";
 import { type Matrix, type Multiply, sliceOf, zeros } from "../nd-array.ts";
 import { type Tensors, unlessMissing, type WritableFolder } from "../ops/operation.ts";
 import type { Dictionary } from "./dictionary.ts";

@@ -1,9 +1,9 @@
 import { z } from "zod";
 import { applyThinkPolicy, thinkPolicySchema } from "../../chat/think-tags.ts";
-import type { ModelFormat } from "../../models/model-format.ts";
-import { examplesPerReply } from "../../models/renderers/per-reply.ts";
-import type { Example, Renderer } from "../../models/renderers/renderer.ts";
-import { type Span, spansOf } from "../../models/renderers/spans.ts";
+import type { ModelChatFormat } from "../../models/model-format.ts";
+import { spansOf, type TrainedSpan } from "../../models/renderers/preview.ts";
+import type { Renderer, TokenizedExample } from "../../models/renderers/renderer.ts";
+import { examplesPerReply } from "../../models/renderers/rendering.ts";
 import { trainOnSchema } from "../../models/renderers/train-on.ts";
 import { type Datum, toDatum } from "../../training/datum.ts";
 import { listCell } from "./chat-cells.ts";
@@ -39,7 +39,7 @@ export function trainableChat(row: SourceRow, written: Chat, settings: ExampleSe
   return { messages: [...applyThinkPolicy(messages, settings.think)], tools };
 }
 
-export function examplesOfRow(row: SourceRow, settings: ExampleSettings, renderer: Renderer): Example[] {
+export function examplesOfRow(row: SourceRow, settings: ExampleSettings, renderer: Renderer): TokenizedExample[] {
   return writtenChats(row, settings).flatMap((chat) =>
     examplesOf(trainableChat(row, chat, settings), settings, renderer),
   );
@@ -47,7 +47,7 @@ export function examplesOfRow(row: SourceRow, settings: ExampleSettings, rendere
 
 /** What training learns from a row. */
 export function trainingData(
-  { renderer }: ModelFormat,
+  { renderer }: ModelChatFormat,
   row: SourceRow,
   settings: ExampleSettings,
   maxLength?: number,
@@ -57,18 +57,22 @@ export function trainingData(
 
 /** A row's examples as `maxLength` leaves them, with their text. `cut` counts the tokens that it takes off. */
 export function previewRow(
-  { renderer, profile }: ModelFormat,
+  { renderer, profile }: ModelChatFormat,
   row: SourceRow,
   settings: ExampleSettings,
   maxLength?: number,
-): { tokens: number[]; weights: number[]; cut: number; spans: Span[] }[] {
+): { tokens: number[]; weights: number[]; cut: number; spans: TrainedSpan[] }[] {
   return examplesOfRow(row, settings, renderer).map((whole) => {
     const kept = { tokens: whole.tokens.slice(0, maxLength), weights: whole.weights.slice(0, maxLength) };
     return { ...kept, cut: whole.tokens.length - kept.tokens.length, spans: spansOf(kept, profile.tokenizer) };
   });
 }
 
-export function examplesOf({ messages, tools }: Chat, settings: ExampleSettings, renderer: Renderer): Example[] {
+export function examplesOf(
+  { messages, tools }: Chat,
+  settings: ExampleSettings,
+  renderer: Renderer,
+): TokenizedExample[] {
   const declared = tools.length > 0 ? tools : undefined;
   return settings.per_reply
     ? examplesPerReply(renderer, messages, settings.train_on, declared)

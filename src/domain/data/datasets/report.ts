@@ -1,6 +1,6 @@
 import { z } from "zod";
+import { spanSchema } from "../../models/renderers/preview.ts";
 import { rendererNameSchema } from "../../models/renderers/renderers.ts";
-import { spanSchema } from "../../models/renderers/spans.ts";
 import { positiveInt } from "../../runs/spec.ts";
 import { columnsSchema } from "./columns.ts";
 import { exampleSettingsSchema } from "./examples.ts";

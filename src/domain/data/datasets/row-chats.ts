@@ -1,6 +1,6 @@
 import { type Message, type Tool, textOf } from "../../chat/message.ts";
 import { stripThinking } from "../../chat/think-tags.ts";
-import { withoutMarks } from "../../models/renderers/train-on.ts";
+import { withoutTrainableFlags } from "../../models/renderers/train-on.ts";
 import { holdsChat, turnsCell } from "./chat-cells.ts";
 import type { RowMapping } from "./columns.ts";
 import { roleFaults } from "./roles.ts";
@@ -58,7 +58,7 @@ export function toTrainingChat(row: SourceRow, { messages, tools }: Chat, mappin
 export function toEvalCase(row: SourceRow, mapping: RowMapping): EvalCase {
   const chat = withSystemPrompt(inputOf(row, mapping), mapping);
   const ownReply = chat.at(-1)?.role === "assistant" ? chat.at(-1) : undefined;
-  const prompt = withoutMarks(ownReply ? chat.slice(0, -1) : chat);
+  const prompt = withoutTrainableFlags(ownReply ? chat.slice(0, -1) : chat);
   if (prompt.every(({ role }) => role === "system")) {
     throw lineError(row.line, "there is nothing to ask the model. Add a user message.");
   }

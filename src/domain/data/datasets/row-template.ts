@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { TunesmithError } from "../../errors.ts";
 import { didYouMean } from "../../text/nearest.ts";
-import { count } from "../../text/quantities.ts";
+import { formatCount } from "../../text/quantities.ts";
 import { findCell, type RowValues, textOfCell } from "./row.ts";
 
 const PLACEHOLDER = /\{\{([^{}]*)\}\}/g;
@@ -31,7 +31,7 @@ export function fillTemplate(
       length += text.length;
       if (length <= MAX_PROMPT_CHARS) return text;
       throw refuse(
-        `template passes the limit of ${count(MAX_PROMPT_CHARS)} characters. Use {{ ${name} }} fewer times.`,
+        `template passes the limit of ${formatCount(MAX_PROMPT_CHARS)} characters. Use {{ ${name} }} fewer times.`,
       );
     }
     const known = Object.keys(values);

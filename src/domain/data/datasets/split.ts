@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { groupBy } from "../../collections.ts";
-import { Pcg64 } from "../../random/pcg64.ts";
+import { Pcg64 } from "../../random.ts";
 
 /** A share of the rows if it is under 1, and otherwise a number of rows. */
 export const testSizeSchema = z

@@ -1,8 +1,8 @@
 import { type Message, textOf, thinkingOf } from "../../chat/message.ts";
 import { applyThinkPolicy, extractThinking } from "../../chat/think-tags.ts";
-import { orTooLong, spellingPattern, TextTooLong } from "../../chat/tokens.ts";
+import { catchTooLong, spellingPattern, TextTooLongError } from "../../chat/tokens.ts";
 import { hasCode } from "../../errors.ts";
-import type { LoadedFormat, ModelFormat } from "../../models/model-format.ts";
+import type { LoadedChatFormat, ModelChatFormat } from "../../models/model-format.ts";
 import { trainedMessages } from "../../models/renderers/train-on.ts";
 import { formatWarnings } from "../../models/renderers/warnings.ts";
 import { losesTrainedTokens } from "../../training/datum.ts";
@@ -35,13 +35,13 @@ interface RowSizes {
 }
 
 export function measureChats(
-  { renderer }: ModelFormat,
+  { renderer }: ModelChatFormat,
   chats: readonly Chat[],
   settings: ExampleSettings,
   maxLength: number,
 ): RowSizes {
-  const examples = orTooLong(() => chats.flatMap((chat) => examplesOf(chat, settings, renderer)));
-  if (examples instanceof TextTooLong) {
+  const examples = catchTooLong(() => chats.flatMap((chat) => examplesOf(chat, settings, renderer)));
+  if (examples instanceof TextTooLongError) {
     return {
       lengths: [],
       trained: 0,
@@ -74,7 +74,7 @@ export class Survey {
   /** Without a format, only what holds for any model is checked. */
   constructor(
     private readonly settings: ExampleSettings,
-    private readonly format?: LoadedFormat,
+    private readonly format?: LoadedChatFormat,
     private readonly maxLength = Number.POSITIVE_INFINITY,
   ) {
     this.controlToken = spellingPattern(format?.profile.tokenizer.controlTokens.keys() ?? []);

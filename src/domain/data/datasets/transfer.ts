@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { REPO_ID } from "../../models/base-model.ts";
+import { REPO_ID } from "../../models/hub.ts";
 import { datasetNameSchema } from "./dataset.ts";
 
 export const exportFormatSchema = z.enum(["jsonl", "csv", "parquet"]);

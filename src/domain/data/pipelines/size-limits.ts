@@ -1,7 +1,7 @@
 /** Refuses, before any work is done, settings that multiply into more than a run could hold. */
 
 import { groupBy } from "../../collections.ts";
-import { count } from "../../text/quantities.ts";
+import { formatCount } from "../../text/quantities.ts";
 import { specError } from "../../validation.ts";
 import { findCell, textOfCell } from "../datasets/row.ts";
 import { MAX_PROMPT_CHARS } from "../datasets/row-template.ts";
@@ -19,7 +19,7 @@ export function checkCopies(steps: readonly StepSpec[], sourceRows: number): voi
     if (step.type !== "expand" || step.copies === undefined) continue;
     rows *= step.copies;
     if (rows <= MAX_COPIED_ROWS) continue;
-    const fault = `this could make ${count(rows)} rows, and the limit is ${count(MAX_COPIED_ROWS)}.`;
+    const fault = `this could make ${formatCount(rows)} rows, and the limit is ${formatCount(MAX_COPIED_ROWS)}.`;
     throw specError(`steps[${index}].copies`, `${fault} Make fewer copies, or start from fewer rows.`);
   }
 }
@@ -38,7 +38,7 @@ export async function checkRepeatedColumns(
   for await (const { source, values } of sourceRows()) {
     for (const { index, name, uses } of repeated) {
       if (uses * textOfCell(findCell(values, name) ?? "").length <= MAX_PROMPT_CHARS) continue;
-      const fault = `for ${source}, ${uses} uses of {{ ${name} }} pass the limit of ${count(MAX_PROMPT_CHARS)} characters.`;
+      const fault = `for ${source}, ${uses} uses of {{ ${name} }} pass the limit of ${formatCount(MAX_PROMPT_CHARS)} characters.`;
       throw specError(`steps[${index}]`, `${fault} Use it fewer times.`);
     }
   }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { PinnedEmbedder } from "../../models/embeddings/embedding-model.ts";
 import type { PinnedModels } from "../../models/pinned-model.ts";
-import { type PinnedPrompt, promptRef } from "../../models/prompts/prompt.ts";
+import { type PinnedPrompt, promptRef } from "../../models/prompts.ts";
 import type { ModelInput, PipelineInputs } from "./inputs.ts";
 
 const reasonSchema = z.object({

@@ -1,6 +1,6 @@
 import type { RowValues } from "../../data/datasets/row.ts";
-import type { Answer, Scale } from "../../scoring/scorers/scorer.ts";
-import type { Score } from "../sample.ts";
+import type { Score } from "../../scoring/score.ts";
+import type { Answer, ScoreScale } from "../../scoring/scorers/scorer.ts";
 import type { Solver } from "../solvers/solver.ts";
 import type { EvalSettings, HubSplit } from "./definition.ts";
 
@@ -8,7 +8,7 @@ import type { EvalSettings, HubSplit } from "./definition.ts";
 export type Verdict = boolean | number | null | Score;
 
 /** By default its values run from 0 to 1, and 1 is a pass. */
-export interface CustomScorer extends Partial<Scale> {
+export interface CustomScorer extends Partial<ScoreScale> {
   /** The score's name in results. */
   readonly name: string;
   readonly score: (answer: Answer, signal: AbortSignal) => Verdict | Promise<Verdict>;

@@ -1,6 +1,6 @@
 import type { z } from "zod";
 import type { RowValues, SourceRow } from "../../data/datasets/row.ts";
-import type { Pcg64 } from "../../random/pcg64.ts";
+import type { Pcg64 } from "../../random.ts";
 import type { evalSpecSchema } from "../eval-spec.ts";
 
 /** What each run says for itself. */

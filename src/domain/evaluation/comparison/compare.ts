@@ -1,9 +1,9 @@
+import { yieldToRequests } from "../../event-loop.ts";
 import type { PinnedModels } from "../../models/pinned-model.ts";
 import { isChatOnly } from "../../models/pinned-model.ts";
 import type { RunStatus } from "../../runs/run.ts";
 import { needsTarget, optionsOf, type ScorerSpec, scorerName } from "../../scoring/scorers/scorers.ts";
-import { changeIn, pairedTest, UNTESTED } from "../../statistics/paired.ts";
-import { yieldToRequests } from "../../time-slice.ts";
+import { pairedTest, scoreChange, UNTESTED } from "../../statistics/paired.ts";
 import type { EvalSpec } from "../eval-spec.ts";
 import { scoreStands } from "../missing-scores.ts";
 import type { Comparison, FlipQuery, ScoreComparison } from "./comparison.ts";
@@ -73,7 +73,7 @@ export async function changedRows(
       await yieldToRequests();
       const [before, after] = [scoresOf(baseline, scorer).value, scoresOf(candidate, scorer).value];
       pairs.baseline.forEach((row, pair) => {
-        const delta = changeIn(before[row] as number, after[pairs.candidate[pair] as number] as number);
+        const delta = scoreChange(before[row] as number, after[pairs.candidate[pair] as number] as number);
         if ((delta > 0 && change !== "regressed") || (delta < 0 && change !== "improved")) visit(delta, scorer, pair);
       });
     }

@@ -1,4 +1,4 @@
-import { mcnemar } from "../../statistics/flips.ts";
+import { mcnemar } from "../../statistics/mcnemar.ts";
 import { MAX_MISSING_PERCENT, scoreStands } from "../missing-scores.ts";
 import type { Comparison, ScoreComparison } from "./comparison.ts";
 import { writtenTest } from "./tables.ts";

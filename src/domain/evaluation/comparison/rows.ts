@@ -1,6 +1,6 @@
 import { canonicalJson } from "../../data/datasets/comparable.ts";
+import { TimeSlice } from "../../event-loop.ts";
 import { scaleOf, scorerName } from "../../scoring/scorers/scorers.ts";
-import { TimeSlice } from "../../time-slice.ts";
 import type { EvalSpec } from "../eval-spec.ts";
 import { reduce } from "../reducers.ts";
 import { type EvalSample, targetsOf } from "../sample.ts";

@@ -1,20 +1,20 @@
-import type { PairedTest } from "../../statistics/paired.ts";
-import { span, unitOf } from "../../text/quantities.ts";
+import type { PairedTestResult } from "../../statistics/paired.ts";
+import { formatInterval, scoreFormatFor } from "../../text/quantities.ts";
 import type { Comparison } from "./comparison.ts";
 
 /** A test's numbers as people read them, in the unit that reports and leaderboards use. */
-export function writtenTest({ baseline_mean, candidate_mean, delta, ci95, p_value }: PairedTest): {
+export function writtenTest({ baseline_mean, candidate_mean, delta, ci95, p_value }: PairedTestResult): {
   means: string[];
   delta: string;
   ci95: string;
   p: string;
 } {
   const means = [baseline_mean, candidate_mean];
-  const unit = unitOf(means);
+  const unit = scoreFormatFor(means);
   return {
     means: means.map((mean) => (mean === null ? "-" : unit.value(mean))),
     delta: delta === null ? "-" : unit.change(delta) + unit.suffix,
-    ci95: span(ci95, unit.change) || "-",
+    ci95: formatInterval(ci95, unit.change) || "-",
     p: p_value === null ? "-" : p_value < 1e-4 ? p_value.toExponential(1) : String(Number(p_value.toPrecision(3))),
   };
 }

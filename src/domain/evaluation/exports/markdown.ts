@@ -1,7 +1,7 @@
 import type { EvalResult } from "../../runs/results.ts";
 import { scorerName } from "../../scoring/scorers/scorers.ts";
 import { markdownRow, markdownTable, markdownText } from "../../text/markdown.ts";
-import { span, unitOf } from "../../text/quantities.ts";
+import { formatInterval, scoreFormatFor } from "../../text/quantities.ts";
 import { targetsOf } from "../sample.ts";
 import { type EvalReport, questionOf, titleOf } from "./eval-report.ts";
 
@@ -25,8 +25,8 @@ export async function* evalMarkdown(report: EvalReport): AsyncGenerator<string> 
 
 function summary({ scores, counts }: EvalResult): string {
   const rows = Object.entries(scores).map(([name, { mean, ci95, n }]) => {
-    const unit = unitOf([mean]);
-    return [name, mean === null ? "-" : unit.value(mean), span(ci95, unit.value) || "-", String(n)];
+    const unit = scoreFormatFor([mean]);
+    return [name, mean === null ? "-" : unit.value(mean), formatInterval(ci95, unit.value) || "-", String(n)];
   });
   const tally = Object.entries(counts).map(([name, count]) => `${count} ${name}`);
   return `${markdownTable([["Score", "Mean", "95% CI", "n"], ...rows])}\nSamples: ${tally.join(", ")}.\n`;

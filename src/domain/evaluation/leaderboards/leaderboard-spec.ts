@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { overlay } from "../../models/chat-defaults.ts";
+import { withDefaults } from "../../models/chat-defaults.ts";
 import { describeSteering } from "../../models/steering.ts";
 import { type EvalRequest, evalRequestSchema } from "../eval-spec.ts";
 import { type EvalTask, evalListSchema } from "../eval-task.ts";
@@ -56,7 +56,7 @@ export function entrantOf(written: z.infer<typeof entrantOrNameSchema>): Entrant
 
 /** Where both have a setting, the model's wins: it is what sets that row apart. */
 export function cellRequest({ label: _, ...entrant }: Entrant, task: EvalTask): EvalRequest {
-  const generation = overlay(task.generation, entrant.generation);
+  const generation = withDefaults(task.generation, entrant.generation);
   const { prompt, system_prompt } = (entrant.prompt ?? entrant.system_prompt) !== undefined ? entrant : task;
   return { kind: "eval", ...task, ...entrant, prompt, system_prompt, generation };
 }

@@ -1,19 +1,27 @@
 import type { ScoreSummary } from "../../runs/results.ts";
 import { conclusionOf } from "../../statistics/conclusion.ts";
-import type { PairedTest } from "../../statistics/paired.ts";
-import { count, formatCost, formatLatency, pValue, span, type Unit, unitOf } from "../../text/quantities.ts";
+import type { PairedTestResult } from "../../statistics/paired.ts";
+import {
+  formatCost,
+  formatCount,
+  formatInterval,
+  formatLatency,
+  formatPValue,
+  type ScoreFormat,
+  scoreFormatFor,
+} from "../../text/quantities.ts";
 import type { Cell, Leaderboard } from "./leaderboard.ts";
 
 export interface Standing {
   readonly cell: Cell;
   readonly score: ScoreSummary | undefined;
-  readonly test: PairedTest | undefined;
+  readonly test: PairedTestResult | undefined;
 }
 
 /** Every model's score by one scorer, in the board's order. */
 export interface Standings {
   readonly scorer: string;
-  readonly unit: Unit;
+  readonly unit: ScoreFormat;
   readonly rows: readonly Standing[];
 }
 
@@ -29,7 +37,7 @@ export function standingsOf(cells: readonly Cell[]): Standings[] {
       score: cell.result?.scores[scorer],
       test: cell.against_baseline?.[scorer],
     }));
-    return { scorer, unit: unitOf(rows.map(({ score }) => score?.mean)), rows };
+    return { scorer, unit: scoreFormatFor(rows.map(({ score }) => score?.mean)), rows };
   });
 }
 
@@ -43,21 +51,21 @@ export function standingsTable(board: Leaderboard, evalName: string): string[][]
       return [
         ...[model, run, scorer],
         score.mean === null ? "none" : unit.value(score.mean),
-        span(score.ci95, unit.value),
-        count(score.n),
+        formatInterval(score.ci95, unit.value),
+        formatCount(score.n),
         model === board.models[0] ? "baseline" : change(test, unit),
         formatCost(result.usage.cost),
         formatLatency(result.usage.mean_latency_ms),
-        lost.map(([name, n]) => `${count(n)} ${name}`).join(", "),
+        lost.map(([name, n]) => `${formatCount(n)} ${name}`).join(", "),
       ];
     }),
   );
   return [["Model", "Run", "Scorer", "Score", "95% CI", "n", "Change", "Cost", "Latency", "Notes"], ...rows];
 }
 
-function change(test: PairedTest | undefined, unit: Unit): string {
+function change(test: PairedTestResult | undefined, unit: ScoreFormat): string {
   if (!test || test.delta === null || test.p_value === null) return "";
-  return `${unit.change(test.delta)} ${conclusionOf(test)} (${pValue(test.p_value)})`;
+  return `${unit.change(test.delta)} ${conclusionOf(test)} (${formatPValue(test.p_value)})`;
 }
 
 /** A sentence for each run that has no result. */

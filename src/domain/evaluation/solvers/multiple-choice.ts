@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { lineError } from "../../data/datasets/row.ts";
 import { templateSchema } from "../../data/datasets/row-template.ts";
-import { Pcg64 } from "../../random/pcg64.ts";
+import { Pcg64 } from "../../random.ts";
 import { sum } from "../../statistics/moments.ts";
 import { specError } from "../../validation.ts";
 import { defineSolver, reword, type TaskState } from "./solver.ts";

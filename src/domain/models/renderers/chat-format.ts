@@ -2,21 +2,21 @@ import type { Message, Tool } from "../../chat/message.ts";
 import type { ParsedReply } from "./renderer.ts";
 
 /** Keeps control tokens that are spelled in a text from becoming real. Formats apply it to all that a user gave. */
-export type Quote = (typed: string) => string;
+export type QuoteControlTokens = (typed: string) => string;
 
 /** Training on a message covers its body. No token spans a reply's header and body, as none can in sampling. */
-export interface Turn {
+export interface RenderedTurn {
   readonly header: string;
   readonly body: string;
 }
 
-export interface OpeningTurn extends Turn {
+export interface OpeningTurn extends RenderedTurn {
   /** Whether `all_user_and_system_messages` trains it. */
   readonly isSystem: boolean;
 }
 
 /** Where a message stands in its chat. */
-export interface Place {
+export interface MessageContext {
   readonly messages: readonly Message[];
   readonly tools: readonly Tool[];
   readonly index: number;
@@ -28,7 +28,7 @@ export interface Place {
   readonly followsLastAnswer: boolean;
 }
 
-export type Reading = Omit<ParsedReply, "ending">;
+export type ParsedMessage = Omit<ParsedReply, "ending">;
 
 /**
  * One model family's way of writing a chat, as text. `FormatRenderer` does the tokens and the masks.
@@ -45,11 +45,11 @@ export interface ChatFormat {
   readonly forbidsThinking?: boolean;
   /** The turns that stand for a leading system message, already quoted, and the tool declarations. */
   opening(system: string | undefined, tools: readonly Tool[], messages: readonly Message[]): OpeningTurn[];
-  turn(message: Message, place: Place): Turn;
+  turn(message: Message, place: MessageContext): RenderedTurn;
   /** The pieces that ask for a reply to these messages. */
-  cue(messages: readonly Message[], isFirst: boolean): string[];
+  generationPrefix(messages: readonly Message[], isFirst: boolean): string[];
   /** Where the turn that follows these messages began. By default, after the last user message. */
   turnStart?(messages: readonly Message[]): number;
   /** Reads a reply without its stop token. Only real control tokens are spelled in `text`. */
-  read(text: string, stopped: boolean): Reading;
+  parseReply(text: string, stopped: boolean): ParsedMessage;
 }

@@ -1,19 +1,19 @@
 import { type Message, type Tool, textOf } from "../../chat/message.ts";
 import { sharedPrefixLength, spellingPattern, type Tokenizer, type Tokens } from "../../chat/tokens.ts";
 import { TunesmithError } from "../../errors.ts";
-import type { ChatFormat, OpeningTurn, Turn } from "./chat-format.ts";
-import type { Example, ParsedReply, Renderer } from "./renderer.ts";
+import type { ChatFormat, OpeningTurn, RenderedTurn } from "./chat-format.ts";
+import type { ParsedReply, Renderer, TokenizedExample } from "./renderer.ts";
+import { checkRoles, UnsupportedChatError } from "./renderer.ts";
 import { afterLastAnswer } from "./tool-calls.ts";
 import { afterLastUser, type TrainOn, trainedMessages } from "./train-on.ts";
-import { checkRoles, UnwritableChat } from "./unwritable.ts";
 
 /** A Unicode noncharacter. It breaks up text that only spells a control token, while a reply is being read. */
 const BREAK = "\uFDD2";
 
 type EncodedTurn = readonly [header: Tokens, body: Tokens];
 
-interface Layout {
-  readonly opening: readonly Turn[];
+interface TurnOptions {
+  readonly opening: readonly RenderedTurn[];
   readonly tools: readonly Tool[];
   /** Whether the last message ends an example, and so is no part of the prompt. */
   readonly isExample: boolean;
@@ -52,12 +52,12 @@ export class FormatRenderer implements Renderer {
     const turns = this.turns(messages, { opening, tools, isExample: false });
     for (const turn of opening) this.encode(turn).forEach(append);
     for (const [i, turn] of turns.entries()) if (turn) this.encode(turn, messages[i]).forEach(append);
-    const cue = this.format.cue(messages, opening.length + turns.length === 0);
+    const cue = this.format.generationPrefix(messages, opening.length + turns.length === 0);
     for (const piece of cue) append(this.tokenizer.encode(piece));
     return tokens;
   }
 
-  supervisedExample(messages: readonly Message[], trainOn: TrainOn, tools: readonly Tool[] = []): Example {
+  supervisedExample(messages: readonly Message[], trainOn: TrainOn, tools: readonly Tool[] = []): TokenizedExample {
     const turnStart = (this.format.turnStart ?? afterLastUser)(messages.slice(0, -1));
     const trained = trainedMessages(messages, trainOn, turnStart);
     const tokens: number[] = [];
@@ -95,13 +95,13 @@ export class FormatRenderer implements Renderer {
   parseReply(tokens: Tokens): ParsedReply {
     const continuation = this.tokenizer.controlTokens.get(this.format.continuation ?? "") ?? -1;
     const end = tokens.findIndex((token, i) => this.stop.includes(token) && tokens[i + 1] !== continuation);
-    const reading = this.format.read(this.decodeApart(end < 0 ? tokens : tokens.slice(0, end)), end >= 0);
+    const reading = this.format.parseReply(this.decodeApart(end < 0 ? tokens : tokens.slice(0, end)), end >= 0);
     const mended: typeof reading = JSON.parse(JSON.stringify(reading).replaceAll(BREAK, ""));
     return { ...mended, ending: end < 0 ? "malformed" : "stop_sequence" };
   }
 
   /** A template's text is tokenized whole, so the newline that ends a header can merge with one that starts the body. */
-  private encode({ header, body }: Turn, message?: Message): EncodedTurn {
+  private encode({ header, body }: RenderedTurn, message?: Message): EncodedTurn {
     const alone = this.tokenizer.encode(header);
     if (message?.role === "assistant") return [alone, this.tokenizer.encode(body)];
     const joined = this.tokenizer.encode(header + body);
@@ -116,7 +116,10 @@ export class FormatRenderer implements Renderer {
   }
 
   /** One for each message, except a leading system message, which is in the opening. */
-  private turns(messages: readonly Message[], { opening, tools, isExample }: Layout): (Turn | undefined)[] {
+  private turns(
+    messages: readonly Message[],
+    { opening, tools, isExample }: TurnOptions,
+  ): (RenderedTurn | undefined)[] {
     checkRoles(messages);
     const answered = afterLastAnswer(isExample ? messages.slice(0, -1) : messages);
     return messages.map((message, index) => {
@@ -140,7 +143,7 @@ export class FormatRenderer implements Renderer {
       return sharedPrefixLength(prompt, tokens) === prompt.length ? prompt.length : 0;
     };
     if (this.format.forbidsThinking && messages[last]?.role === "assistant" && lengthBefore(last) === 0) {
-      throw new UnwritableChat(`messages[${last}] has reasoning, but this renderer turns thinking off.`);
+      throw new UnsupportedChatError(`messages[${last}] has reasoning, but this renderer turns thinking off.`);
     }
     return lengthBefore(sampled);
   }

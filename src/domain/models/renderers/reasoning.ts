@@ -1,13 +1,13 @@
 import { type Message, textOf, thinkingOf } from "../../chat/message.ts";
-import type { Quote } from "./chat-format.ts";
+import type { QuoteControlTokens } from "./chat-format.ts";
 
-export interface Reasoned {
+export interface ThinkingAndText {
   readonly thinking: string;
   readonly text: string;
 }
 
 /** Splits at the first `</think>`, and keeps all whitespace. The opening tag may be missing. */
-function splitAtThinkClose(tagged: string): Reasoned {
+function splitAtThinkClose(tagged: string): ThinkingAndText {
   const close = tagged.indexOf("</think>");
   if (close < 0) return { thinking: "", text: tagged };
   const open = tagged.lastIndexOf("<think>", close);
@@ -19,13 +19,13 @@ function splitAtThinkClose(tagged: string): Reasoned {
 }
 
 /** As `splitAtThinkClose`, but a block that was cut off is reasoning too. */
-export function readReasoning(sampled: string): Reasoned {
+export function readReasoning(sampled: string): ThinkingAndText {
   return splitAtThinkClose(
     /^\s*<think>/.test(sampled) && !sampled.includes("</think>") ? `${sampled}</think>` : sampled,
   );
 }
 
-export function quoteAroundThinkTags(text: string, quote: Quote): string {
+export function quoteAroundThinkTags(text: string, quote: QuoteControlTokens): string {
   return text
     .split(/(<\/?think>)/)
     .map((piece, i) => (i % 2 === 1 ? piece : quote(piece)))
@@ -33,19 +33,19 @@ export function quoteAroundThinkTags(text: string, quote: Quote): string {
 }
 
 /** A reply's reasoning and answer, quoted, whether the reasoning came as a part or in tags. */
-export function separated(reply: Message, quote: Quote): Reasoned {
+export function splitThinking(reply: Message, quote: QuoteControlTokens): ThinkingAndText {
   const thinking = thinkingOf(reply);
   const found = thinking ? { thinking, text: textOf(reply) } : splitAtThinkClose(textOf(reply));
   return { thinking: quote(found.thinking), text: quote(found.text) };
 }
 
 /** As `separated`, but a pair of tags stays in the text, as in a template that does not look for them. */
-export function asWritten(reply: Message, quote: Quote): Reasoned {
+export function splitKeepingTags(reply: Message, quote: QuoteControlTokens): ThinkingAndText {
   const text = textOf(reply);
   const isPaired = !thinkingOf(reply) && /<think>.*<\/think>/s.test(text);
-  return isPaired ? { thinking: "", text: quoteAroundThinkTags(text, quote) } : separated(reply, quote);
+  return isPaired ? { thinking: "", text: quoteAroundThinkTags(text, quote) } : splitThinking(reply, quote);
 }
 
-export function inThinkTags({ thinking, text }: Reasoned): string {
+export function inThinkTags({ thinking, text }: ThinkingAndText): string {
   return thinking ? `<think>${thinking}</think>${text}` : text;
 }

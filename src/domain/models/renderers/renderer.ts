@@ -1,9 +1,10 @@
-import type { Message, Tool } from "../../chat/message.ts";
+import { type Message, type Tool, thinkingOf } from "../../chat/message.ts";
 import type { Tokens } from "../../chat/tokens.ts";
+import { TunesmithError } from "../../errors.ts";
 import type { TrainOn } from "./train-on.ts";
 
 /** A whole chat as tokens, not yet shifted. */
-export interface Example {
+export interface TokenizedExample {
   readonly tokens: Tokens;
   /** One a token: 1 where the model is taught to write it, otherwise 0. */
   readonly weights: readonly number[];
@@ -25,9 +26,27 @@ export interface Renderer {
   /** What ends a reply, for a sampler. */
   readonly stop: Tokens | readonly string[];
   /** Under `last_assistant_message`, what is trained follows the generation prompt of the messages before it. */
-  supervisedExample(messages: readonly Message[], trainOn: TrainOn, tools?: readonly Tool[]): Example;
+  supervisedExample(messages: readonly Message[], trainOn: TrainOn, tools?: readonly Tool[]): TokenizedExample;
   /** The tokens after which the model writes the next reply. */
   generationPrompt(messages: readonly Message[], tools?: readonly Tool[]): Tokens;
   /** Reads sampled tokens, stop included. Never throws, whatever the model wrote. */
   parseReply(tokens: Tokens): ParsedReply;
+}
+
+/** A sound chat with a part that one format has no place for. `createRenderer` adds which renderer has. */
+export class UnsupportedChatError extends TunesmithError {
+  constructor(message: string, options?: { cause: unknown }) {
+    super("invalid_data", message, options);
+  }
+}
+
+/** No format writes reasoning or calls for anyone but the assistant. */
+export function checkRoles(messages: readonly Message[]): void {
+  for (const [index, message] of messages.entries()) {
+    if (message.role === "assistant" || !(message.tool_calls?.length || thinkingOf(message))) continue;
+    throw new TunesmithError(
+      "invalid_data",
+      `messages[${index}] has thinking or tool calls, but its role is ${message.role}. Move them to a reply.`,
+    );
+  }
 }

@@ -3,10 +3,10 @@ import type { Tokens } from "../../chat/tokens.ts";
 import type { ModelProfile } from "../model-profile.ts";
 import { inThinkTags, readReasoning } from "./reasoning.ts";
 import type { Renderer } from "./renderer.ts";
-import { toReading } from "./tool-calls.ts";
+import { checkRoles } from "./renderer.ts";
+import { toParsedMessage } from "./tool-calls.ts";
 import { readTaggedCalls, taggedCalls, taggedResult, withTaggedTools } from "./tool-tags.ts";
 import { trainedMessages } from "./train-on.ts";
-import { checkRoles } from "./unwritable.ts";
 
 const STOP = "\n\nUser:";
 /** A tool's result is a user's turn, so that a call ends with the same stop as any other reply. */
@@ -69,7 +69,7 @@ export function roleColon({ tokenizer, bosId, eosIds }: ModelProfile): Renderer 
       const body = (ending === "stop_sequence" ? sampled : sampled.replace(/\n\n$/, "")).replace(/^ /, "");
       const { thinking, text: said } = body.startsWith("<think>") ? readReasoning(body) : { thinking: "", text: body };
       const { text, calls } = readTaggedCalls(said);
-      return { ...toReading({ thinking, text }, calls), ending };
+      return { ...toParsedMessage({ thinking, text }, calls), ending };
     },
   };
 }

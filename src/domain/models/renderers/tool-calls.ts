@@ -1,19 +1,22 @@
 import { type Message, type ToolCall, withThinking } from "../../chat/message.ts";
 import { TunesmithError } from "../../errors.ts";
 import { parseJson } from "../../text/json.ts";
-import type { Place, Reading } from "./chat-format.ts";
-import { pythonJson } from "./python-json.ts";
-import type { Reasoned } from "./reasoning.ts";
+import type { MessageContext, ParsedMessage } from "./chat-format.ts";
+import { pythonJson } from "./python.ts";
+import type { ThinkingAndText } from "./reasoning.ts";
 
 /** A call as a model wrote it. A field is missing where the model's text had none. */
-export interface WrittenCall {
+export interface RawToolCall {
   readonly raw: string;
   readonly name?: string | undefined;
   readonly json?: string | undefined;
   readonly id?: string | undefined;
 }
 
-export function toReading({ thinking, text }: Reasoned, written: readonly WrittenCall[] = []): Reading {
+export function toParsedMessage(
+  { thinking, text }: ThinkingAndText,
+  written: readonly RawToolCall[] = [],
+): ParsedMessage {
   const calls: ToolCall[] = [];
   const unparsed: string[] = [];
   for (const { raw, name, json, id } of written) {
@@ -45,7 +48,7 @@ export function afterLastAnswer(messages: readonly Message[]): number {
 }
 
 /** Reads the calls in a section of a reply. `pattern` captures the name and the arguments, after `open`. */
-export function callsInSection(section: string, open: string, pattern: RegExp): WrittenCall[] {
+export function callsInSection(section: string, open: string, pattern: RegExp): RawToolCall[] {
   const [, ...blocks] = section.split(open);
   if (blocks.length === 0) return [{ raw: section }];
   return blocks.map((block) => {
@@ -55,7 +58,7 @@ export function callsInSection(section: string, open: string, pattern: RegExp): 
 }
 
 /** The call that a tool's result answers, and its position in its reply: by id, or else by order. */
-export function answeredCall({ messages, index }: Place): { call: ToolCall; position: number } | undefined {
+export function answeredCall({ messages, index }: MessageContext): { call: ToolCall; position: number } | undefined {
   const caller = messages.findLastIndex(({ role }, i) => i < index && role !== "tool");
   const calls = messages[caller]?.tool_calls ?? [];
   const id = messages[index]?.tool_call_id;

@@ -1,9 +1,9 @@
 import { z } from "zod";
 import type { Message, Tool } from "../../chat/message.ts";
 import { parseJson } from "../../text/json.ts";
-import type { Quote } from "./chat-format.ts";
-import { dumps, memberText } from "./python-json.ts";
-import { argumentsJson, type WrittenCall } from "./tool-calls.ts";
+import type { QuoteControlTokens } from "./chat-format.ts";
+import { dumps, memberText } from "./python.ts";
+import { argumentsJson, type RawToolCall } from "./tool-calls.ts";
 
 // Tools as JSON between XML tags, as Qwen writes them. The tags need not be tokens, so any model can learn this.
 
@@ -11,7 +11,7 @@ const CALL = /\n?<tool_call>(.*?)(<\/tool_call>|(?=<tool_call>)|$)/gs;
 const callSchema = z.object({ name: z.string(), arguments: z.record(z.string(), z.unknown()) });
 
 /** The system message, followed by the declarations. */
-export function withTaggedTools(system: string | undefined, tools: readonly Tool[], quote: Quote): string {
+export function withTaggedTools(system: string | undefined, tools: readonly Tool[], quote: QuoteControlTokens): string {
   return `${system === undefined ? "" : `${system}\n\n`}# Tools
 
 You may call one or more functions to assist with the user query.
@@ -28,7 +28,7 @@ For each function call, return a json object with function name and arguments wi
 }
 
 /** The calls of the reply at `index`, or nothing if it makes none. */
-export function taggedCalls({ tool_calls = [] }: Message, index: number, quote: Quote): string {
+export function taggedCalls({ tool_calls = [] }: Message, index: number, quote: QuoteControlTokens): string {
   return tool_calls
     .map((call) => `{"name": ${dumps(call.function.name)}, "arguments": ${argumentsJson(call, index)}}`)
     .map((json) => `<tool_call>\n${quote(json)}\n</tool_call>`)
@@ -40,7 +40,7 @@ export function taggedResult(text: string): string {
 }
 
 /** Takes the calls out of a sampled reply. */
-export function readTaggedCalls(sampled: string): { text: string; calls: WrittenCall[] } {
+export function readTaggedCalls(sampled: string): { text: string; calls: RawToolCall[] } {
   const calls = Array.from(sampled.matchAll(CALL), ([raw, json = "", closed]) => {
     const call = closed ? callSchema.safeParse(parseJson(json)).data : undefined;
     return { raw: raw.trim(), name: call?.name, json: call && memberText(json, "arguments") };

@@ -44,6 +44,6 @@ export function trainedMessages(
 }
 
 /** For a chat that is a prompt, or whose trained messages are chosen in another way. */
-export function withoutMarks(messages: readonly Message[]): Message[] {
+export function withoutTrainableFlags(messages: readonly Message[]): Message[] {
   return messages.map(({ trainable: _, ...message }) => message);
 }

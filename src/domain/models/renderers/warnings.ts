@@ -2,18 +2,19 @@ import { type Message, type Tool, textOf, thinkingOf } from "../../chat/message.
 import { extractThinking } from "../../chat/think-tags.ts";
 import { sharedPrefixLength } from "../../chat/tokens.ts";
 import { hasCode } from "../../errors.ts";
-import type { ModelFormat } from "../model-format.ts";
+import type { ModelChatFormat } from "../model-format.ts";
 import type { ModelProfile } from "../model-profile.ts";
+import { defaultRendererName } from "./default-renderer.ts";
 import type { Renderer } from "./renderer.ts";
-import { createRenderer, defaultRendererName, type RendererName } from "./renderers.ts";
+import { createRenderer, type RendererName } from "./renderers.ts";
 import { type TrainOn, trainedMessages } from "./train-on.ts";
 
-interface Chat {
+interface ChatWithTools {
   readonly messages: readonly Message[];
   readonly tools?: readonly Tool[] | undefined;
 }
 
-export interface RendererChoice {
+export interface RendererSettings {
   readonly renderer: RendererName;
   readonly model: ModelProfile;
   /** The model's Hub id or folder. */
@@ -28,15 +29,15 @@ const CHATS_PROBED = 50;
 
 /** `rendererWarnings` for a model's own format. */
 export function formatWarnings(
-  { rendererName: renderer, profile: model, source }: ModelFormat,
-  settings: Pick<RendererChoice, "trainOn" | "perReply">,
-  chats: readonly Chat[],
+  { rendererName: renderer, profile: model, source }: ModelChatFormat,
+  settings: Pick<RendererSettings, "trainOn" | "perReply">,
+  chats: readonly ChatWithTools[],
 ): string[] {
   return rendererWarnings({ renderer, model, source, ...settings }, chats);
 }
 
 /** What is allowed but probably not meant, in training this model on these chats. */
-export function rendererWarnings(choice: RendererChoice, chats: readonly Chat[]): string[] {
+export function rendererWarnings(choice: RendererSettings, chats: readonly ChatWithTools[]): string[] {
   const { renderer: name, model, source, trainOn, perReply } = choice;
   const usual = defaultRendererName(model, source);
   const warnings: string[] = [];
@@ -71,7 +72,7 @@ export function rendererWarnings(choice: RendererChoice, chats: readonly Chat[])
 }
 
 /** If the usual renderer cannot write the chats, role_colon may be what its refusal advised. */
-function refusesAny(usual: RendererName, model: ModelProfile, chats: readonly Chat[]): boolean {
+function refusesAny(usual: RendererName, model: ModelProfile, chats: readonly ChatWithTools[]): boolean {
   try {
     const renderer = createRenderer(usual, model);
     for (const { messages, tools } of chats) renderer.supervisedExample(messages, "last_assistant_message", tools);
@@ -91,7 +92,7 @@ function isReply({ role }: Message): boolean {
 }
 
 /** Tests the extension property on the chat itself, which also covers a model's own template. */
-function rewritesTrainedReply(renderer: Renderer, { messages, tools }: Chat, trainOn: TrainOn): boolean {
+function rewritesTrainedReply(renderer: Renderer, { messages, tools }: ChatWithTools, trainOn: TrainOn): boolean {
   try {
     const trained = trainedMessages(messages, trainOn);
     const first = messages.findIndex((message, i) => trained[i] && isReply(message));

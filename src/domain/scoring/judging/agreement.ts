@@ -1,10 +1,10 @@
 import { z } from "zod";
 import { isRecord } from "../../collections.ts";
 import { TunesmithError } from "../../errors.ts";
-import type { Score } from "../../evaluation/sample.ts";
-import { anyDifference, confusionOf, kappa, spearman, squaredDifference } from "../../statistics/agreement.ts";
+import { anyDifference, confusionMatrix, kappa, spearman, squaredDifference } from "../../statistics/agreement.ts";
+import type { Score } from "../score.ts";
 import { optionsOf, type ScorerSpec, scaleOf } from "../scorers/scorers.ts";
-import { rangeOf } from "./rubric-options.ts";
+import { gradeRange } from "./rubric-options.ts";
 
 const WORST_SHOWN = 10;
 /** Beyond this the ratings are measurements, and a table of them says nothing. */
@@ -44,23 +44,23 @@ export const agreementSchema = z.object({
     .array(z.object({ index: z.int(), row_id: z.int(), rating: z.number(), score: z.number() }))
     .describe("The widest first. `index` is that of the item's first scored sample"),
 });
-export type Agreement = z.infer<typeof agreementSchema>;
+export type ScorerAgreement = z.infer<typeof agreementSchema>;
 
 /** A sample, or a row with all its repeats. */
 export interface RatedItem {
   readonly index: number;
   readonly row_id: number;
   readonly rating: number;
-  readonly marks: readonly Mark[];
+  readonly scores: readonly ItemScore[];
 }
 
 /** A rubric's score is also known on the judge's own scale. */
-export interface Mark {
+export interface ItemScore {
   readonly value: number;
   readonly onScale: number;
 }
 
-export function markOf({ value, details }: Score): Mark | undefined {
+export function itemScoreOf({ value, details }: Score): ItemScore | undefined {
   if (value === null) return undefined;
   return { value, onScale: isRecord(details) && typeof details.score === "number" ? details.score : value };
 }
@@ -78,10 +78,10 @@ export function readRating(cell: unknown, scorer: ScorerSpec): number | undefine
 export function measureAgreement(
   items: readonly RatedItem[],
   scorer: ScorerSpec,
-): Omit<Agreement, "scorer" | "column" | "left_out"> {
+): Omit<ScorerAgreement, "scorer" | "column" | "left_out"> {
   const ratings = [...new Set(items.map(({ rating }) => rating))];
   const { read, nearest } = unitsFor(scorer, ratings);
-  const rated = items.map(({ marks, ...item }) => ({
+  const rated = items.map(({ scores: marks, ...item }) => ({
     ...item,
     score: marks.reduce((sum, mark) => sum + read(mark), 0) / marks.length,
   }));
@@ -89,7 +89,7 @@ export function measureAgreement(
   if (new Set(pairs.flat()).size > MAX_LEVELS) {
     throw new TunesmithError("invalid_data", `There are over ${MAX_LEVELS} different marks. Round the ratings.`);
   }
-  const confusion = confusionOf(pairs);
+  const confusion = confusionMatrix(pairs);
   const differing = rated.filter(({ rating, score }) => nearest(score) !== rating);
   const gap = ({ rating, score }: { rating: number; score: number }): number => Math.abs(rating - score);
   return {
@@ -107,11 +107,11 @@ export function measureAgreement(
 function unitsFor(
   scorer: ScorerSpec,
   ratings: readonly number[],
-): { read(mark: Mark): number; nearest(score: number): number } {
+): { read(mark: ItemScore): number; nearest(score: number): number } {
   const options = optionsOf(scorer);
   const binary = ratings.every((rating) => rating === 0 || rating === 1);
   const rubric = options.type === "rubric" && !(binary && options.threshold !== undefined) ? options : undefined;
-  const [min, max] = rubric ? rangeOf(rubric) : [scaleOf(scorer).min, scaleOf(scorer).max];
+  const [min, max] = rubric ? gradeRange(rubric) : [scaleOf(scorer).min, scaleOf(scorer).max];
   const stray = ratings.find((rating) => rating < min || rating > max);
   if (stray !== undefined) {
     const advice = rubric && binary ? "Give the rubric a threshold, to compare passes." : "Rate on the same scale.";

@@ -1,17 +1,17 @@
 import type { Dataset } from "../../data/datasets/dataset.ts";
 import { findCell, findColumn, isBlank, lineError, type SourceRow } from "../../data/datasets/row.ts";
 import { TunesmithError } from "../../errors.ts";
-import type { EvalSample } from "../../evaluation/sample.ts";
 import { didYouMean } from "../../text/nearest.ts";
+import type { Score } from "../score.ts";
 import { type ScorerSpec, scorerName } from "../scorers/scorers.ts";
 import {
-  type Agreement,
   type AgreementRequest,
-  type Mark,
-  markOf,
+  type ItemScore,
+  itemScoreOf,
   measureAgreement,
   type RatedItem,
   readRating,
+  type ScorerAgreement,
 } from "./agreement.ts";
 
 const JOIN_KEYS = ["index", "row_id"] as const;
@@ -19,11 +19,11 @@ const JOIN_KEYS = ["index", "row_id"] as const;
 interface ScoredRun {
   readonly id: string;
   readonly scorers: readonly ScorerSpec[];
-  readonly samples: AsyncIterable<EvalSample>;
+  readonly samples: AsyncIterable<{ index: number; row_id: number; scores: Record<string, Score> }>;
 }
 
 /** The dataset that the request names, or else the run's own. */
-interface Ratings {
+interface RatingsDataset {
   readonly dataset: Dataset;
   readonly rows: AsyncIterable<SourceRow & { readonly id: number }>;
 }
@@ -31,9 +31,9 @@ interface Ratings {
 /** Joins a column of ratings to a run's samples, and measures how well one of its scorers agrees with them. */
 export async function agreementWithRatings(
   { id, scorers, samples }: ScoredRun,
-  { dataset, rows }: Ratings,
+  { dataset, rows }: RatingsDataset,
   request: AgreementRequest,
-): Promise<Agreement> {
+): Promise<ScorerAgreement> {
   const scorer = chooseScorer(scorers, request.scorer);
   const name = scorerName(scorer);
   const column = findColumn(request.column, dataset.columns);
@@ -45,15 +45,15 @@ export async function agreementWithRatings(
   const ratings = await readRatings(rows, { column, joinKey, scorer });
 
   const seen = new Set<number>();
-  const items = new Map<number, RatedItem & { marks: Mark[] }>();
+  const items = new Map<number, RatedItem & { scores: ItemScore[] }>();
   for await (const sample of samples) {
     const key = sample[joinKey ?? "row_id"];
     const rating = ratings.get(key);
-    const mark = markOf(sample.scores[name] ?? { value: null });
+    const mark = itemScoreOf(sample.scores[name] ?? { value: null });
     seen.add(key);
     if (rating === undefined || !mark) continue;
-    const item = items.get(key) ?? { index: sample.index, row_id: sample.row_id, rating, marks: [] };
-    item.marks.push(mark);
+    const item = items.get(key) ?? { index: sample.index, row_id: sample.row_id, rating, scores: [] };
+    item.scores.push(mark);
     items.set(key, item);
   }
   if (items.size === 0) {
@@ -81,7 +81,7 @@ function joinKeyOf({ name, columns }: Dataset): (typeof JOIN_KEYS)[number] {
 }
 
 async function readRatings(
-  rows: Ratings["rows"],
+  rows: RatingsDataset["rows"],
   { column, joinKey, scorer }: { column: string; joinKey: string | undefined; scorer: ScorerSpec },
 ): Promise<Map<number, number>> {
   const ratings = new Map<number, number>();

@@ -1,5 +1,7 @@
 import { z } from "zod";
-import { generationSchema } from "../../runs/spec.ts";
+import { generationOf, withDefaults } from "../../models/chat-defaults.ts";
+import { isChatOnly, type PinnedChatModel } from "../../models/pinned-model.ts";
+import { type Generation, generationSchema } from "../../runs/spec.ts";
 import { scorerOptions } from "../scorers/scorer.ts";
 
 const DEFAULT_SCALE = [1, 5] as const;
@@ -60,7 +62,7 @@ export const rubricOptionsSchema = scorerOptions("rubric", rubricShape).superRef
 /** The rules between the keys of `rubricShape`. */
 export function checkRubric(options: Rubric, context: z.RefinementCtx): void {
   const refuse = (key: string, message: string): void => context.addIssue({ code: "custom", path: [key], message });
-  const [worst, best] = rangeOf(options);
+  const [worst, best] = gradeRange(options);
   const { prompt, criteria, scale, grades, threshold = worst } = options;
   if (!prompt && !criteria) refuse("prompt", "say what to judge, with `prompt` or `criteria`.");
   if (scale && grades) refuse("grades", "use `grades` or `scale`, not both.");
@@ -74,11 +76,19 @@ export function checkRubric(options: Rubric, context: z.RefinementCtx): void {
 }
 
 /** The worst and the best mark. */
-export function rangeOf(rubric: { scale?: readonly [number, number]; grades?: object }): readonly [number, number] {
+export function gradeRange(rubric: { scale?: readonly [number, number]; grades?: object }): readonly [number, number] {
   return rubric.grades ? [0, 1] : (rubric.scale ?? DEFAULT_SCALE);
 }
 
 /** What the judge is asked to mark. A lone prompt is one criterion. */
-export function marksWanted({ criteria, grades }: Rubric): readonly { name: string; weight: number }[] {
+export function criteriaOf({ criteria, grades }: Rubric): readonly { name: string; weight: number }[] {
   return criteria ?? [{ name: grades ? "grade" : "score", weight: 1 }];
+}
+
+const JUDGE_MAX_TOKENS = 1024;
+
+/** Greedy unless told otherwise, but not at a provider: some hosted models refuse any temperature. */
+export function judgeGeneration(judge: PinnedChatModel, own: Generation): Generation {
+  const fallback = { max_tokens: JUDGE_MAX_TOKENS, temperature: isChatOnly(judge) ? undefined : 0 };
+  return withDefaults<Generation>(fallback, withDefaults(generationOf(judge.defaults), own));
 }

@@ -1,6 +1,6 @@
 import { stripThinking } from "../../chat/think-tags.ts";
-import { keySuffix, quotable } from "./mark-keys.ts";
-import { marksWanted, type Rubric, rangeOf } from "./rubric-options.ts";
+import { keySuffix, normalizeGradedText } from "./judge-prompt.ts";
+import { criteriaOf, gradeRange, type Rubric } from "./rubric-options.ts";
 
 /** One call to the judge, as it is kept in a score's details. */
 export interface Judgment {
@@ -13,35 +13,35 @@ export interface Judgment {
 }
 
 const NUMBER = String.raw`-?(?:\d+(?:\.\d+)?|\.\d+)`;
-const MARK = new RegExp(`^(${NUMBER})(?: ?\\(?(?:/|out of) ?(${NUMBER}))?$`);
+const NUMERIC_GRADE = new RegExp(`^(${NUMBER})(?: ?\\(?(?:/|out of) ?(${NUMBER}))?$`);
 /** Bounds every search, so that no text can make reading slow. */
-const MAX_MARK = 200;
+const MAX_GRADE_LENGTH = 200;
 
-type Form = "xml" | "json" | "line";
+type GradeSyntax = "xml" | "json" | "line";
 
 /** For a key, the pattern of a mark in each form, and the pattern of graded text that could be quoted as one. */
-const FORMS: Record<Form, (key: string) => { mark: string; lookalike: string }> = {
-  xml: (key) => ({ mark: `<${key}>([^<]{0,${MAX_MARK}})</${key}>`, lookalike: `${key} ?>` }),
+const GRADE_PATTERNS: Record<GradeSyntax, (key: string) => { mark: string; lookalike: string }> = {
+  xml: (key) => ({ mark: `<${key}>([^<]{0,${MAX_GRADE_LENGTH}})</${key}>`, lookalike: `${key} ?>` }),
   json: (key) => ({
-    mark: String.raw`"${key}"\s{0,8}:\s{0,8}(?:"([^"]{0,${MAX_MARK}})"|([^,}\n]{1,${MAX_MARK}}))`,
+    mark: String.raw`"${key}"\s{0,8}:\s{0,8}(?:"([^"]{0,${MAX_GRADE_LENGTH}})"|([^,}\n]{1,${MAX_GRADE_LENGTH}}))`,
     lookalike: `${key}["'] ?:`,
   }),
   line: (key) => ({
-    mark: String.raw`(?<![\w-])${key}[*_ ]{0,4}:[*_\s]{0,8}(?=([^\n]{1,${MAX_MARK}}))`,
+    mark: String.raw`(?<![\w-])${key}[*_ ]{0,4}:[*_\s]{0,8}(?=([^\n]{1,${MAX_GRADE_LENGTH}}))`,
     lookalike: `${key}[_"' ]{0,4}[:>]`,
   }),
 };
 /** A word just before a mark makes it part of a sentence, as in "a perfect reply would get score: 5". */
 const IN_SENTENCE = /(?<!\b(?:final|overall|total|my))(?<=\p{L}) [ *_"'`]*$/iu;
 /** So do a comma and a colon before a tag, as in "For example, <score>5</score>". */
-const LED_UP_TO = /\p{L}(?: |[,:]\s*)[ *_"'`{]*$/u;
+const TAG_IN_SENTENCE = /\p{L}(?: |[,:]\s*)[ *_"'`{]*$/u;
 /** What the prompt puts where the mark should go. Some judges copy it before they fill it in. */
-const BLANK = /^(?:a number from|one of) /;
+const PLACEHOLDER = /^(?:a number from|one of) /;
 const BEFORE_REMARK = /[.,;:!][*_]* | [-–] | ?—| \(| (?=because )/;
 /** A remark that makes the mark conditional, or holds a number that may be another mark or another scale. */
 const QUALIFIES = /^\W*(?:\d|(?:if|or|would)\b)|\b(?:or|to|maybe|perhaps|possibly|out of|scale of) \d|\d(?!\d| \p{L})/u;
 
-interface WrittenMark {
+interface GradeMatch {
   readonly text: string;
   /** Undefined if the text is no allowed mark. */
   readonly worth: number | undefined;
@@ -57,14 +57,14 @@ export function readVerdict(rubric: Rubric, reply: { text: string; truncated: bo
   if (reply.truncated) return unread("The judge's verdict was cut off. Raise the scorer's generation.max_tokens.");
 
   const verdict = stripThinking(text);
-  const wanted = marksWanted(rubric);
+  const wanted = criteriaOf(rubric);
   const suffix = keySuffix(rubric, material);
-  const graded = quotable(material);
+  const graded = normalizeGradedText(material);
   const marks: Record<string, number> = {};
   let sum = 0;
   let weights = 0;
   for (const { name, weight } of wanted) {
-    const mark = readMark(rubric, findMarks(rubric, verdict, placesOf(rubric, name, suffix), graded));
+    const mark = chooseGrade(rubric, findGrades(rubric, verdict, searchOrder(rubric, name, suffix), graded));
     if (typeof mark === "string") return unread(`The judge's ${name}${suffix} ${mark}.`);
     marks[name] = mark;
     sum += weight * mark;
@@ -74,9 +74,9 @@ export function readVerdict(rubric: Rubric, reply: { text: string; truncated: bo
 }
 
 /** Where a mark is looked for, in order: as it was asked for, then in the ways that judges stray from that. */
-function placesOf(rubric: Rubric, name: string, suffix: string): (readonly [key: string, form: Form])[] {
-  const forms: Form[] = rubric.format === "json" ? ["json", "xml"] : ["xml", "json"];
-  const keys = [name, ...(marksWanted(rubric).length === 1 ? ["score", "grade"] : [])];
+function searchOrder(rubric: Rubric, name: string, suffix: string): (readonly [key: string, form: GradeSyntax])[] {
+  const forms: GradeSyntax[] = rubric.format === "json" ? ["json", "xml"] : ["xml", "json"];
+  const keys = [name, ...(criteriaOf(rubric).length === 1 ? ["score", "grade"] : [])];
   return [
     ...(suffix ? [...forms, "line" as const].map((form) => [`${name}${suffix}`, form] as const) : []),
     ...keys.flatMap((key) => forms.map((form) => [key, form] as const)),
@@ -85,26 +85,26 @@ function placesOf(rubric: Rubric, name: string, suffix: string): (readonly [key:
 }
 
 /** The marks in the first place that has any, of those that the graded text cannot imitate. */
-function findMarks(
+function findGrades(
   rubric: Rubric,
   verdict: string,
-  places: ReturnType<typeof placesOf>,
+  places: ReturnType<typeof searchOrder>,
   graded: string,
-): WrittenMark[] {
-  const marksAt = (key: string, form: Form): WrittenMark[] => {
-    const { mark, lookalike } = FORMS[form](key);
+): GradeMatch[] {
+  const marksAt = (key: string, form: GradeSyntax): GradeMatch[] => {
+    const { mark, lookalike } = GRADE_PATTERNS[form](key);
     if (new RegExp(lookalike, "i").test(graded)) return [];
     const loose = form === "line";
     return Array.from(verdict.matchAll(new RegExp(mark, "gi")), (match) => {
-      const text = plain(match.slice(1).join(""));
+      const text = stripDecoration(match.slice(1).join(""));
       // On the line below "Score:", "1. It is clear" opens a list.
       const mayHaveRemark = !(loose && match[0].includes("\n"));
       const before = verdict.slice(Math.max(0, match.index - 20), match.index);
       return {
         text,
-        worth: worthOf(rubric, text) ?? (mayHaveRemark ? worthBeforeRemark(rubric, text) : undefined),
+        worth: gradeValue(rubric, text) ?? (mayHaveRemark ? valueBeforeRemark(rubric, text) : undefined),
         loose,
-        inSentence: (loose ? IN_SENTENCE : LED_UP_TO).test(before),
+        inSentence: (loose ? IN_SENTENCE : TAG_IN_SENTENCE).test(before),
       };
     });
   };
@@ -119,48 +119,48 @@ function findMarks(
 }
 
 /** The mark's worth, or what is wrong with it. Of marks that disagree, nothing tells the verdict from an example. */
-function readMark(rubric: Rubric, written: readonly WrittenMark[]): number | string {
+function chooseGrade(rubric: Rubric, written: readonly GradeMatch[]): number | string {
   const last = written.findLast(({ loose, inSentence }) => !(loose && inSentence));
   if (!last) return "is missing";
-  if (last.worth === undefined) return `"${last.text}" is not ${allowed(rubric)}`;
-  const isMark = ({ text, worth, loose }: WrittenMark): boolean =>
-    loose ? worth !== undefined || /^-?\d/.test(text) : !BLANK.test(text);
+  if (last.worth === undefined) return `"${last.text}" is not ${describeAllowedGrades(rubric)}`;
+  const isMark = ({ text, worth, loose }: GradeMatch): boolean =>
+    loose ? worth !== undefined || /^-?\d/.test(text) : !PLACEHOLDER.test(text);
   const rival = written.find((other) => isMark(other) && other.worth !== last.worth);
   return rival ? `is given as both "${last.text}" and "${rival.text}"` : last.worth;
 }
 
 /** As in "4 - good but short". */
-function worthBeforeRemark(rubric: Rubric, text: string): number | undefined {
+function valueBeforeRemark(rubric: Rubric, text: string): number | undefined {
   const gap = BEFORE_REMARK.exec(text);
   if (!gap) return undefined;
-  const [mark, remark] = [plain(text.slice(0, gap.index)), text.slice(gap.index + gap[0].length)];
+  const [mark, remark] = [stripDecoration(text.slice(0, gap.index)), text.slice(gap.index + gap[0].length)];
   const words = ` ${remark.replace(/[^\p{L}\d]+/gu, " ")} `;
   const namesAnother = Object.keys(rubric.grades ?? {})
-    .map(plain)
+    .map(stripDecoration)
     .some((grade) => grade !== mark && words.includes(` ${grade} `));
-  return namesAnother || QUALIFIES.test(remark) ? undefined : worthOf(rubric, mark);
+  return namesAnother || QUALIFIES.test(remark) ? undefined : gradeValue(rubric, mark);
 }
 
 /** Without the emphasis, brackets and full stop that models put around a mark. */
-function plain(mark: string): string {
+function stripDecoration(mark: string): string {
   return mark
     .replace(/^[\s*_`"'([]+|[\s*_`"')\].!]+$/g, "")
     .replace(/\s+/g, " ")
     .toLowerCase();
 }
 
-function worthOf(rubric: Rubric, mark: string): number | undefined {
-  if (rubric.grades) return Object.entries(rubric.grades).find(([grade]) => plain(grade) === mark)?.[1];
-  const [worst, best] = rangeOf(rubric);
-  const [, given, outOf = best] = MARK.exec(mark) ?? [];
+function gradeValue(rubric: Rubric, mark: string): number | undefined {
+  if (rubric.grades) return Object.entries(rubric.grades).find(([grade]) => stripDecoration(grade) === mark)?.[1];
+  const [worst, best] = gradeRange(rubric);
+  const [, given, outOf = best] = NUMERIC_GRADE.exec(mark) ?? [];
   const worth = Number(given);
   return worth >= worst && worth <= best && Number(outOf) === best ? worth : undefined;
 }
 
-function allowed(rubric: Rubric): string {
+function describeAllowedGrades(rubric: Rubric): string {
   return rubric.grades
     ? `one of ${Object.keys(rubric.grades).join(", ")}`
-    : `a number from ${rangeOf(rubric).join(" to ")}`;
+    : `a number from ${gradeRange(rubric).join(" to ")}`;
 }
 
 function reasonIn(verdict: string): string | undefined {

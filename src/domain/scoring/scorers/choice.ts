@@ -1,6 +1,6 @@
-import { rulesOut } from "./denials.ts";
-import { MAX_ANSWER_LENGTH, markedAnswers } from "./markers.ts";
-import { ownAnswer, questionOf } from "./own-answer.ts";
+import { MAX_ANSWER_LENGTH, markedAnswers } from "../extraction/answer-markers.ts";
+import { lastQuestion, trimInventedQuestions } from "../extraction/invented-questions.ts";
+import { rulesOut } from "../extraction/negation.ts";
 import { defineScorer, PASS_OR_FAIL, scorerOptions } from "./scorer.ts";
 
 const ALPHABET = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
@@ -24,40 +24,40 @@ export const choice = defineScorer({
   create:
     () =>
     ({ input, output, targets, choices }) => {
-      const wanted = targets.flatMap((target) => named(target, choices) ?? []);
+      const wanted = targets.flatMap((target) => leadingChoice(target, choices) ?? []);
       if (wanted.length === 0) return { value: null, reason: "The target is not the letter or the text of a choice." };
-      const given = chosen(ownAnswer(output, questionOf(input)), choices);
+      const given = extractChoice(trimInventedQuestions(output, lastQuestion(input)), choices);
       if (given === null) return { value: 0, extracted: null, reason: "The reply names no choice." };
       return { value: Number(wanted.includes(given)), extracted: given };
     },
 });
 
-function chosen(reply: string, choices: readonly string[]): string | null {
+function extractChoice(reply: string, choices: readonly string[]): string | null {
   for (const answer of markedAnswers(reply)) {
-    const letters = named(answer, choices);
+    const letters = leadingChoice(answer, choices);
     if (letters) return letters;
   }
-  const lines = reply.trim().split("\n").map(undecorated);
+  const lines = reply.trim().split("\n").map(stripFormatting);
   const text = lines.join("\n");
   // A reply that goes through the options labels or mentions several, and has chosen none of them by that.
   const only = (found: readonly (string | undefined)[]): string | null => {
-    const letters = offered(found, choices);
+    const letters = validLetters(found, choices);
     return letters?.length === 1 ? letters : null;
   };
   const captioned = captionedTexts(reply);
-  const spelled = captioned.map((answer) => ALPHABET[choiceSpelled(answer, choices)]);
+  const spelled = captioned.map((answer) => ALPHABET[indexOfChoiceText(answer, choices)]);
   const endorsed = Array.from(text.matchAll(ENDORSED)).filter(({ index }) => !rulesOut(text.slice(0, index)));
   return (
     only(endorsed.map((match) => match[1] ?? match[2])) ??
     only(captioned.map((answer) => (BARE_LETTER.exec(answer) ?? LETTER_AND_MORE.exec(answer))?.[1])) ??
-    (lines.length === 1 ? named(text, choices) : only(lines.map((line) => LABELLED_LINE.exec(line)?.[1]))) ??
+    (lines.length === 1 ? leadingChoice(text, choices) : only(lines.map((line) => LABELLED_LINE.exec(line)?.[1]))) ??
     only(spelled)
   );
 }
 
 /** What follows each caption, in whatever language. One that is used again corrects itself. */
 function captionedTexts(reply: string): string[] {
-  const lines = reply.split("\n").map((line) => undecorated(line.slice(-MAX_ANSWER_LENGTH)));
+  const lines = reply.split("\n").map((line) => stripFormatting(line.slice(-MAX_ANSWER_LENGTH)));
   const texts = new Map<string, string>();
   for (const [at, line] of lines.entries()) {
     for (const { 0: whole, 1: caption = "", index } of line.matchAll(CAPTION)) {
@@ -70,27 +70,27 @@ function captionedTexts(reply: string): string[] {
 }
 
 /** The letters that a text opens with, as "A" or "A,C", or the letter of the choice that it spells out. */
-function named(text: string, choices: readonly string[]): string | null {
-  const plain = undecorated(text);
+function leadingChoice(text: string, choices: readonly string[]): string | null {
+  const plain = stripFormatting(text);
   const opening = LEADING_OPTIONS.exec(plain)?.[0] ?? "";
-  const letters = offered(opening.match(/\b[a-z]\b/gi) ?? [], choices);
-  if (letters && wording(opening) === wording(plain)) return letters;
+  const letters = validLetters(opening.match(/\b[a-z]\b/gi) ?? [], choices);
+  if (letters && comparableText(opening) === comparableText(plain)) return letters;
   // Before a mere opening letter, for the sake of choices such as "B cells".
-  return ALPHABET[choiceSpelled(plain, choices)] ?? letters;
+  return ALPHABET[indexOfChoiceText(plain, choices)] ?? letters;
 }
 
-function choiceSpelled(text: string, choices: readonly string[]): number {
-  return choices.findIndex((option) => wording(undecorated(option)) === wording(text));
+function indexOfChoiceText(text: string, choices: readonly string[]): number {
+  return choices.findIndex((option) => comparableText(stripFormatting(option)) === comparableText(text));
 }
 
 /** Sorted and joined. Null if there are none, or if one is past the last choice. */
-function offered(found: readonly (string | undefined)[], choices: readonly string[]): string | null {
+function validLetters(found: readonly (string | undefined)[], choices: readonly string[]): string | null {
   const letters = Array.from(new Set(found.flatMap((letter) => letter?.toUpperCase() ?? []))).sort();
   const labels = ALPHABET.slice(0, choices.length || undefined);
   return letters.length > 0 && letters.every((letter) => labels.includes(letter)) ? letters.join(",") : null;
 }
 
-function undecorated(text: string): string {
+function stripFormatting(text: string): string {
   return text
     .slice(0, MAX_ANSWER_LENGTH)
     .normalize("NFKC")
@@ -102,6 +102,6 @@ function undecorated(text: string): string {
     .trim();
 }
 
-function wording(text: string): string {
+function comparableText(text: string): string {
   return text.toLowerCase().replace(/[.!。]$/, "");
 }

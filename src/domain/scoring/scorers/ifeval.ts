@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type Check, INSTRUCTIONS } from "../ifeval/instructions.ts";
+import { INSTRUCTIONS, type InstructionCheck } from "./ifeval-instructions.ts";
 import { defineScorer, PASS_OR_FAIL, scorerOptions } from "./scorer.ts";
 
 /** A CSV file holds a list as JSON text. */
@@ -16,7 +16,7 @@ function list<Item extends z.ZodType>(item: Item) {
 const rowSchema = z
   .object({ instruction_id_list: list(z.enum(Object.keys(INSTRUCTIONS))), kwargs: list(z.unknown()) })
   .transform(({ instruction_id_list, kwargs }, context) =>
-    instruction_id_list.flatMap((id, index): { id: string; check: Check }[] => {
+    instruction_id_list.flatMap((id, index): { id: string; check: InstructionCheck }[] => {
       const read = INSTRUCTIONS[id]?.safeParse(kwargs[index] ?? {});
       for (const { path, message } of read?.error?.issues ?? []) {
         context.addIssue({ code: "custom", path: ["kwargs", index, ...path], message });

@@ -1,11 +1,11 @@
 import { z } from "zod";
-import type { Score } from "../../evaluation/sample.ts";
-import { conclusionOf } from "./conclusion.ts";
-import { withoutDenied } from "./denials.ts";
-import { equivalent } from "./latex/equivalent.ts";
-import { LETTER_UNIT, typedUnit } from "./latex/units.ts";
-import { boxedAnswer, MAX_ANSWER_LENGTH, markedAnswers } from "./markers.ts";
-import { ownAnswer, questionOf } from "./own-answer.ts";
+import { boxedAnswer, MAX_ANSWER_LENGTH, markedAnswers } from "../extraction/answer-markers.ts";
+import { concludingText } from "../extraction/concluding-text.ts";
+import { lastQuestion, trimInventedQuestions } from "../extraction/invented-questions.ts";
+import { withoutNegatedNumbers } from "../extraction/negation.ts";
+import { equivalent } from "../latex/equivalent.ts";
+import { LETTER_UNIT, typedUnit } from "../latex/units.ts";
+import type { Score } from "../score.ts";
 import { defineScorer, PASS_OR_FAIL, scorerOptions, timeLimitSchema } from "./scorer.ts";
 
 /** A dollar sign before a digit does not close a formula: it opens a second price. */
@@ -29,7 +29,7 @@ export const math = defineScorer({
   create:
     ({ simplified, timeout_ms }, tools) =>
     async ({ input, output, targets }, signal) =>
-      (await tools.runInPool(gradeMath, [simplified, output, questionOf(input), targets], {
+      (await tools.runInPool(gradeMath, [simplified, output, lastQuestion(input), targets], {
         timeoutMs: timeout_ms,
         signal,
       })) ?? {
@@ -41,9 +41,9 @@ export const math = defineScorer({
 });
 
 export function gradeMath(simplified: boolean, output: string, question: string, targets: readonly string[]): Score {
-  const own = ownAnswer(output, question);
-  const reply = boxedAnswer(own) ? own : withoutDenied(own);
-  const unmarked = CUT_BOX.test(reply) ? "" : conclusionOf(reply, question);
+  const own = trimInventedQuestions(output, question);
+  const reply = boxedAnswer(own) ? own : withoutNegatedNumbers(own);
+  const unmarked = CUT_BOX.test(reply) ? "" : concludingText(reply, question);
   const extracted = markedFormula(reply) ?? formulasIn(unmarked).at(-1);
   if (!extracted) return { value: 0, extracted: null, reason: "The reply holds no answer." };
   const right = targets.some((target) => equivalent(extracted, markedFormula(target) ?? target, { simplified }));

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { finalNumber } from "./final-number.ts";
-import type { WrittenNumber } from "./numbers.ts";
-import { ownAnswer, questionOf } from "./own-answer.ts";
+import { finalNumber } from "../extraction/final-number.ts";
+import { lastQuestion, trimInventedQuestions } from "../extraction/invented-questions.ts";
+import type { ParsedNumber } from "../extraction/numbers.ts";
 import { defineScorer, PASS_OR_FAIL, scorerOptions } from "./scorer.ts";
 
 const options = scorerOptions("numeric", {
@@ -18,14 +18,14 @@ export const numeric = defineScorer({
     ({ input, output, targets }) => {
       const wanted = targets.flatMap((target) => finalNumber(target) ?? []);
       if (wanted.length === 0) return { value: null, reason: "The target gives no single number." };
-      const question = questionOf(input);
-      const given = finalNumber(ownAnswer(output, question), question);
+      const question = lastQuestion(input);
+      const given = finalNumber(trimInventedQuestions(output, question), question);
       if (!given) return { value: 0, extracted: null, reason: "The reply gives no single number." };
       return { value: Number(wanted.some((target) => agree(given, target, tolerances))), extracted: given.text };
     },
 });
 
-function agree(given: WrittenNumber, target: WrittenNumber, tolerances: z.output<typeof options>): boolean {
+function agree(given: ParsedNumber, target: ParsedNumber, tolerances: z.output<typeof options>): boolean {
   const allowed = Math.max(tolerances.tolerance, tolerances.relative_tolerance * Math.abs(target.value));
   if (allowed === 0 && Math.abs(target.value) > 1e14) return given.text === target.text;
   // In doubles, 1.1 - 1 is a little over 0.1.

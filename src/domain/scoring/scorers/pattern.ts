@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { messageOf } from "../../errors.ts";
-import type { Score } from "../../evaluation/sample.ts";
+import type { Score } from "../score.ts";
 import { defineScorer, PASS_OR_FAIL, scorerOptions, timeLimitSchema } from "./scorer.ts";
 import { plainText } from "./text.ts";
 

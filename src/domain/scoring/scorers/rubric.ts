@@ -1,16 +1,15 @@
 import { requireColumns } from "../../data/datasets/columns.ts";
 import { hasCode } from "../../errors.ts";
-import type { Score } from "../../evaluation/sample.ts";
 import { toDollars, toNanodollars } from "../../models/calls/usage.ts";
 import { isChatOnly } from "../../models/pinned-model.ts";
 import { meanOf } from "../../statistics/moments.ts";
 import { specError } from "../../validation.ts";
-import { judgeGeneration } from "../judging/judge-generation.ts";
-import { judgePrompt, materialFor } from "../judging/judge-prompt.ts";
-import { likelyVerdict } from "../judging/likely-verdict.ts";
-import { type Rubric, rangeOf, rubricOptionsSchema } from "../judging/rubric-options.ts";
+import { judgePrompt, textToGrade } from "../judging/judge-prompt.ts";
+import { verdictFromLogprobs } from "../judging/logprob-verdict.ts";
+import { gradeRange, judgeGeneration, type Rubric, rubricOptionsSchema } from "../judging/rubric-options.ts";
 import { type Judgment, readVerdict } from "../judging/verdict.ts";
-import { defineScorer, type JudgeRequest, PASS_OR_FAIL, type ScorerTools } from "./scorer.ts";
+import type { Score } from "../score.ts";
+import { defineScorer, type JudgeRequest, PASS_OR_FAIL, type ScorerServices } from "./scorer.ts";
 
 /** A weighted mean that should equal the threshold can fall a rounding error short of it. */
 const SLACK = 1e-9;
@@ -31,11 +30,13 @@ export const rubric = defineScorer({
     }
   },
   create: (options, tools) => async (answer, signal) => {
-    const material = materialFor(options, answer);
+    const material = textToGrade(options, answer);
     const { model, format } = options;
     try {
       if (format === "logprobs" || (format === "auto" && !(await tools.onlyChats(model)))) {
-        const verdict = likelyVerdict(options, material, (chat, mark) => tools.logprobs(chat, mark, signal, model));
+        const verdict = verdictFromLogprobs(options, material, (chat, mark) =>
+          tools.logprobs(chat, mark, signal, model),
+        );
         return combine(options, [await verdict]);
       }
       return await askForVerdicts(options, material, (request) => tools.judge(request, signal));
@@ -51,7 +52,7 @@ export const rubric = defineScorer({
 export async function askForVerdicts(
   options: Rubric,
   material: string,
-  judge: (request: JudgeRequest) => ReturnType<ScorerTools["judge"]>,
+  judge: (request: JudgeRequest) => ReturnType<ScorerServices["judge"]>,
 ): Promise<Score> {
   const request = { model: options.model, messages: judgePrompt(options, material), generation: options.generation };
   const replies = await Promise.all(
@@ -66,7 +67,7 @@ function combine(options: Rubric, judgments: readonly Judgment[]): Score {
   const scores = judgments.flatMap(({ score }) => score ?? []);
   if (scores.length === 0) return { value: null, reason: judgments[0]?.reason, details: { score: null, judgments } };
   const score = meanOf(scores);
-  const [worst, best] = rangeOf(options);
+  const [worst, best] = gradeRange(options);
   const share = Math.round((score - worst) / (best - worst) / SLACK) / Math.round(1 / SLACK);
   return {
     value: options.threshold === undefined ? share : Number(score >= options.threshold - SLACK),

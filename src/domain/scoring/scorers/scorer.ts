@@ -1,9 +1,9 @@
 import { z } from "zod";
 import type { Message } from "../../chat/message.ts";
-import type { Score } from "../../evaluation/sample.ts";
-import type { PinnedChat } from "../../models/pinned-model.ts";
+import type { PinnedChatModel } from "../../models/pinned-model.ts";
 import type { CheckJson, JsonSchema, RunInPool } from "../../offloading.ts";
 import type { Generation } from "../../runs/spec.ts";
+import type { Score } from "../score.ts";
 
 /** What a scorer may read. The model's reasoning is left out on purpose. */
 export interface Answer {
@@ -29,7 +29,7 @@ export interface JudgeRequest {
 }
 
 /** What scorers need from outside the domain. */
-export interface ScorerTools {
+export interface ScorerServices {
   /** The functions of a project eval's module, by name. */
   readonly customScorers?: ReadonlyMap<string, (answer: Answer, signal: AbortSignal) => unknown>;
   readonly runInPool: RunInPool;
@@ -45,11 +45,11 @@ export interface ScorerTools {
 }
 
 /** What a scorer's options are checked against when a run is submitted. */
-export interface Preflight extends Pick<ScorerTools, "customScorers"> {
+export interface ScorerCheckContext extends Pick<ScorerServices, "customScorers"> {
   /** The scorer's place in the spec, for errors. */
   readonly where: string;
   /** The model whose replies are scored, if there is one. */
-  readonly subject?: PinnedChat;
+  readonly subject?: PinnedChatModel;
   /** The dataset's, if they are known. */
   readonly columns?: readonly string[];
   /** The names of the programs that the config declares. */
@@ -57,28 +57,28 @@ export interface Preflight extends Pick<ScorerTools, "customScorers"> {
   warn(warning: string): void;
   checkJsonSchema(schema: JsonSchema, where: string): Promise<void>;
   /** Adds a model to the run's. `ScorerTools.judge` can ask only those. */
-  pinJudge(model: string, where: string): Promise<PinnedChat>;
+  pinJudge(model: string, where: string): Promise<PinnedChatModel>;
 }
 
 /** The values that a scorer gives, and the lowest that counts as a pass. */
-export interface Scale {
+export interface ScoreScale {
   readonly min: number;
   readonly max: number;
   /** Null when no value is a pass or a fail, as with a log-probability. */
   readonly pass: number | null;
 }
 
-export const PASS_OR_FAIL: Scale = { min: 0, max: 1, pass: 1 };
+export const PASS_OR_FAIL: ScoreScale = { min: 0, max: 1, pass: 1 };
 
 export interface ScorerDefinition<Schema extends z.ZodType = z.ZodType> {
   /** From `scorerOptions`. */
   readonly options: Schema;
   /** If so, the scorer is only called with targets that are not blank, and a row without one is left unscored. */
   needsTarget(options: z.output<Schema>): boolean;
-  scale(options: z.output<Schema>): Scale;
+  scale(options: z.output<Schema>): ScoreScale;
   /** Throws for what the schema cannot know to be wrong, before any sample is paid for. */
-  check?(options: z.output<Schema>, preflight: Preflight): void | Promise<void>;
-  create(options: z.output<Schema>, tools: ScorerTools): Scorer;
+  check?(options: z.output<Schema>, preflight: ScorerCheckContext): void | Promise<void>;
+  create(options: z.output<Schema>, tools: ScorerServices): Scorer;
 }
 
 /** Infers the type of `options` in a definition's methods. */

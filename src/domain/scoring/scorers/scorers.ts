@@ -1,19 +1,16 @@
 import { z } from "zod";
 import { nameOrOptions } from "../../runs/name-or-options.ts";
 import { choice } from "./choice.ts";
-import { command } from "./command.ts";
-import { custom } from "./custom.ts";
-import { f1 } from "./f1.ts";
 import { ifeval } from "./ifeval.ts";
 import { jsonSchema } from "./json-schema.ts";
 import { math } from "./math.ts";
 import { numeric } from "./numeric.ts";
 import { pattern } from "./pattern.ts";
 import { rubric } from "./rubric.ts";
-import { sameDecision } from "./same-decision.ts";
-import type { Preflight, Scale, Scorer, ScorerDefinition, ScorerTools } from "./scorer.ts";
+import type { Scorer, ScorerCheckContext, ScorerDefinition, ScorerServices, ScoreScale } from "./scorer.ts";
 import { targetLogprob } from "./target-logprob.ts";
-import { contains, exact } from "./text.ts";
+import { contains, exact, f1, sameDecision } from "./text.ts";
+import { command, custom } from "./user-defined.ts";
 
 /** Each key is the `type` in its definition's options. */
 const SCORERS = {
@@ -57,15 +54,15 @@ export function needsTarget(spec: ScorerSpec): boolean {
   return definitionOf(spec).needsTarget(optionsOf(spec));
 }
 
-export function scaleOf(spec: ScorerSpec): Scale {
+export function scaleOf(spec: ScorerSpec): ScoreScale {
   return definitionOf(spec).scale(optionsOf(spec));
 }
 
-export async function checkScorer(spec: ScorerSpec, preflight: Preflight): Promise<void> {
+export async function checkScorer(spec: ScorerSpec, preflight: ScorerCheckContext): Promise<void> {
   await definitionOf(spec).check?.(optionsOf(spec), preflight);
 }
 
-export function createScorer(spec: ScorerSpec, tools: ScorerTools): Scorer {
+export function createScorer(spec: ScorerSpec, tools: ScorerServices): Scorer {
   const score = definitionOf(spec).create(optionsOf(spec), tools);
   if (!needsTarget(spec)) return score;
   return (answer, signal) => {

@@ -1,11 +1,12 @@
 import type { Message, Tool } from "../../chat/message.ts";
 import type { Tokens } from "../../chat/tokens.ts";
 import { unlessInvalid } from "../../errors.ts";
-import type { ModelFormat } from "../../models/model-format.ts";
+import type { ModelChatFormat } from "../../models/model-format.ts";
 import type { ModelProfile } from "../../models/model-profile.ts";
-import { compileJinja } from "../../models/renderers/jinja.ts";
+import { defaultRendererName } from "../../models/renderers/default-renderer.ts";
+import { compileJinja } from "../../models/renderers/jinja/interpreter.ts";
 import { today } from "../../models/renderers/prompt-date.ts";
-import { defaultRendererName, type RendererName } from "../../models/renderers/renderers.ts";
+import type { RendererName } from "../../models/renderers/renderers.ts";
 import { rendererTemplate, type SampleChat } from "./renderer-template.ts";
 import { writePreamble } from "./template-preamble.ts";
 
@@ -68,7 +69,7 @@ const TOOL_CHAT: SampleChat = {
 };
 
 /** `date` is the one that the format's renderer states, if it states one. */
-export function exportedChat(format: ModelFormat, systemPrompt: string | undefined, date = today()): ExportedChat {
+export function exportedChat(format: ModelChatFormat, systemPrompt: string | undefined, date = today()): ExportedChat {
   const { profile, renderer, rendererName } = format;
   const { tokenizer } = profile;
   const { templates, isBases } = templatesFor(format, date);
@@ -94,7 +95,7 @@ export function exportedChat(format: ModelFormat, systemPrompt: string | undefin
 }
 
 /** The base model's own if they write what the renderer does, since other programs know them. */
-function templatesFor(format: ModelFormat, date: string): { templates: Templates; isBases: boolean } {
+function templatesFor(format: ModelChatFormat, date: string): { templates: Templates; isBases: boolean } {
   const { profile, rendererName } = format;
   const own = profile.chatTemplate && prefixed(profile.chatTemplate, switchFor(rendererName));
   if (own && rendererName === "chat_template") return { templates: own, isBases: true };
@@ -126,7 +127,7 @@ function switchFor(renderer: RendererName): string {
   return name ? `{%- if ${name} is not defined %}{%- set ${name} = ${JSON.stringify(value)} %}{%- endif %}\n` : "";
 }
 
-function tokensOfSample({ renderer }: ModelFormat, { messages, tools, finished }: SampleChat): Tokens | undefined {
+function tokensOfSample({ renderer }: ModelChatFormat, { messages, tools, finished }: SampleChat): Tokens | undefined {
   const declared = tools?.length ? tools : undefined;
   return unlessInvalid(() =>
     finished
@@ -135,7 +136,7 @@ function tokensOfSample({ renderer }: ModelFormat, { messages, tools, finished }
   );
 }
 
-function textOfSample(format: ModelFormat, chat: SampleChat): string | undefined {
+function textOfSample(format: ModelChatFormat, chat: SampleChat): string | undefined {
   const { tokenizer, bosId } = format.profile;
   const tokens = tokensOfSample(format, chat);
   if (!tokens || format.rendererName !== "role_colon") return tokens && tokenizer.decode(tokens);
@@ -146,7 +147,7 @@ function textOfSample(format: ModelFormat, chat: SampleChat): string | undefined
   return bos + tokenizer.quote(tokenizer.decode(tokens).slice(bos.length + (addsSpace ? 1 : 0)));
 }
 
-function mergesAcrossTurns(format: ModelFormat): boolean {
+function mergesAcrossTurns(format: ModelChatFormat): boolean {
   const chat = { messages: [{ role: "user", content: "Hi" }] } as const;
   const whole = format.profile.tokenizer.encode(textOfSample(format, chat) ?? "");
   return `${whole}` !== `${tokensOfSample(format, chat)}`;

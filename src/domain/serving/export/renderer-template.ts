@@ -5,7 +5,7 @@
  */
 
 import { type Message, type Tool, textOf, thinkingOf, withThinking } from "../../chat/message.ts";
-import { dumps } from "../../models/renderers/python-json.ts";
+import { dumps } from "../../models/renderers/python.ts";
 import { jinjaText } from "./jinja-text.ts";
 
 export interface SampleChat {

@@ -1,5 +1,5 @@
 import { knownMean } from "../../statistics/moments.ts";
-import { percent } from "../../text/quantities.ts";
+import { formatPercent } from "../../text/quantities.ts";
 import type { Metrics } from "../metrics.ts";
 
 /** Few, because a run can collapse within ten steps. */
@@ -33,7 +33,8 @@ const SIGNS: readonly Sign[] = [
     // Passing is no excuse here: saying a thing again and again is how a lenient checker is gamed.
     seen(trend) {
       const { first, now } = trend("replies/repetition");
-      if (now > first + 0.25) return `repeated phrases went from ${percent(first)} to ${percent(now)} of a reply`;
+      if (now > first + 0.25)
+        return `repeated phrases went from ${formatPercent(first)} to ${formatPercent(now)} of a reply`;
     },
     advice: "Read the rollouts. If loops earn the reward, add one that they fail, or raise kl_penalty_coef.",
   },

@@ -11,7 +11,7 @@ import {
   safetensorsHeader,
   writeSafetensors,
 } from "../../../../src/adapters/engine/weights/safetensors.ts";
-import { fillUniform } from "../../../../src/domain/random/uniform.ts";
+import { fillUniform } from "../../../../src/domain/random.ts";
 import { ScratchEngine } from "../../../support/engine.ts";
 import { bareGpt2, logprobsOf, trainBriefly } from "../../../support/export.ts";
 import { scratchFolder } from "../../../support/scratch-folder.ts";

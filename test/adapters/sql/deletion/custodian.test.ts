@@ -7,7 +7,7 @@ import { SqlReplyCache } from "../../../../src/adapters/sql/calls/sql-reply-cach
 import { SqlCustodian } from "../../../../src/adapters/sql/deletion/sql-custodian.ts";
 import { openLibsql } from "../../../../src/adapters/sql/libsql/libsql.ts";
 import { chunks } from "../../../../src/domain/collections.ts";
-import { Pcg64 } from "../../../../src/domain/random/pcg64.ts";
+import { Pcg64 } from "../../../../src/domain/random.ts";
 import { custodianContract } from "../../../contract/custodian.ts";
 import { withRuns } from "../../../support/calls.ts";
 import { scratchFolder } from "../../../support/scratch-folder.ts";

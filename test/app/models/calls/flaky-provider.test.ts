@@ -1,6 +1,6 @@
 import { expect, it, onTestFinished } from "vitest";
 import { openProviderModel } from "../../../../src/adapters/providers/providers.ts";
-import { Pcg64 } from "../../../../src/domain/random/pcg64.ts";
+import { Pcg64 } from "../../../../src/domain/random.ts";
 import type { ChatModel } from "../../../../src/ports/chat-model.ts";
 import { ask, callPipeline, times } from "../../../support/calls.ts";
 import { flakyProvider } from "../../../support/flaky-provider.ts";

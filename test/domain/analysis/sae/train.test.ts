@@ -6,8 +6,7 @@ import { FitTally } from "../../../../src/domain/analysis/sae/fit.ts";
 import { Learner } from "../../../../src/domain/analysis/sae/learner.ts";
 import { standardize } from "../../../../src/domain/analysis/sae/standardize.ts";
 import { trainDictionary } from "../../../../src/domain/analysis/sae/train.ts";
-import { Pcg64 } from "../../../../src/domain/random/pcg64.ts";
-import { fillUniform } from "../../../../src/domain/random/uniform.ts";
+import { fillUniform, Pcg64 } from "../../../../src/domain/random.ts";
 import { folderAt, plainMultiply } from "../../../support/dictionaries.ts";
 import { scratchFolder } from "../../../support/scratch-folder.ts";
 

@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { exampleSettingsSchema, examplesOfRow } from "../../../../src/domain/data/datasets/examples.ts";
 import { createRenderer, rendererNameSchema } from "../../../../src/domain/models/renderers/renderers.ts";
-import { Pcg64 } from "../../../../src/domain/random/pcg64.ts";
+import { Pcg64 } from "../../../../src/domain/random.ts";
 import { dpoSpecSchema } from "../../../../src/domain/training/dpo-spec.ts";
 import { renderPair } from "../../../../src/domain/training/pair-data.ts";
 import { realModel } from "../../../support/real-models.ts";

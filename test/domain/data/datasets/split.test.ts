@@ -1,7 +1,7 @@
 import { expect, it } from "vitest";
 import { likelyColumns } from "../../../../src/domain/data/datasets/likely-columns.ts";
 import { splitRows } from "../../../../src/domain/data/datasets/split.ts";
-import { Pcg64 } from "../../../../src/domain/random/pcg64.ts";
+import { Pcg64 } from "../../../../src/domain/random.ts";
 
 const times = (count, make) => Array.from({ length: count }, (_, i) => make(i));
 const split = (keys, size, seed = 0) => splitRows(keys, size, seed, keys);

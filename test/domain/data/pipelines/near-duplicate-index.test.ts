@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { NearDuplicateIndex } from "../../../../src/domain/data/pipelines/steps/near-duplicate-index.ts";
 import { unitVector } from "../../../../src/domain/models/embeddings/unit-vector.ts";
-import { fillUniform } from "../../../../src/domain/random/uniform.ts";
+import { fillUniform } from "../../../../src/domain/random.ts";
 
 const COUNT = 1500;
 const noise = (seed: number) => unitVector(fillUniform(new Float32Array(128), 1, [seed]));

@@ -6,7 +6,7 @@ import { gate } from "../../../../src/domain/evaluation/comparison/gate.ts";
 import { scoreRows } from "../../../../src/domain/evaluation/comparison/rows.ts";
 import { evalSpecSchema } from "../../../../src/domain/evaluation/eval-spec.ts";
 import { withStandingScores } from "../../../../src/domain/evaluation/missing-scores.ts";
-import { Pcg64 } from "../../../../src/domain/random/pcg64.ts";
+import { Pcg64 } from "../../../../src/domain/random.ts";
 
 /** Each row is its question, then the score of each repeat. */
 async function side(id, rows, { status = "succeeded", models = {}, prefix = "", keyed = true, training, ...own } = {}) {

@@ -2,13 +2,10 @@ import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { beforeAll, describe, expect, it } from "vitest";
 import { messagesSchema, textOf, thinkingOf } from "../../../../src/domain/chat/message.ts";
-import { examplesPerReply } from "../../../../src/domain/models/renderers/per-reply.ts";
-import {
-  createRenderer,
-  defaultRendererName,
-  rendererNameSchema,
-} from "../../../../src/domain/models/renderers/renderers.ts";
-import { spansOf } from "../../../../src/domain/models/renderers/spans.ts";
+import { defaultRendererName } from "../../../../src/domain/models/renderers/default-renderer.ts";
+import { spansOf } from "../../../../src/domain/models/renderers/preview.ts";
+import { createRenderer, rendererNameSchema } from "../../../../src/domain/models/renderers/renderers.ts";
+import { examplesPerReply } from "../../../../src/domain/models/renderers/rendering.ts";
 import { rendererWarnings } from "../../../../src/domain/models/renderers/warnings.ts";
 import { toDatum } from "../../../../src/domain/training/datum.ts";
 import { realModel } from "../../../support/real-models.ts";

@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
-import { compileJinja } from "../../../../src/domain/models/renderers/jinja.ts";
-import { JsonText } from "../../../../src/domain/models/renderers/jinja-values.ts";
+import { compileJinja } from "../../../../src/domain/models/renderers/jinja/interpreter.ts";
+import { JsonText } from "../../../../src/domain/models/renderers/jinja/values.ts";
 
 const x = new JsonText('{"b": [1.0, 1e-7, 12345678901234567890], "2": null, "on": true, "s": "it\'s 北\\n", "e": {}}');
 

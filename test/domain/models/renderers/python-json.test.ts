@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { dumpsSorted, memberText, pythonJson } from "../../../../src/domain/models/renderers/python-json.ts";
+import { dumpsSorted, memberText, pythonJson } from "../../../../src/domain/models/renderers/python.ts";
 
 it("writes numbers, escapes and key order as Python does", () => {
   expect(pythonJson('{"b":[1.0,1e2,0.00001,1e16,12345678901234567890],"2":"é🙂, :","c":null}')).toBe(

@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { createRenderer, defaultRendererName } from "../../../../src/domain/models/renderers/renderers.ts";
+import { defaultRendererName } from "../../../../src/domain/models/renderers/default-renderer.ts";
+import { createRenderer } from "../../../../src/domain/models/renderers/renderers.ts";
 import { CHATML, toyModel } from "../../../support/toy-model.ts";
 
 const system = (content) => ({ role: "system", content });

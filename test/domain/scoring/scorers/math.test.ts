@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { math } from "../../../../src/domain/scoring/scorers/math.ts";
-import type { ScorerTools } from "../../../../src/domain/scoring/scorers/scorer.ts";
+import type { ScorerServices } from "../../../../src/domain/scoring/scorers/scorer.ts";
 import { score } from "../../../support/score.ts";
 
 /** One pair a line: the reply, then the target. */
@@ -163,7 +163,7 @@ test.each([
 test("an answer that runs out of time is wrong", async () => {
   const scorer = math.create(math.options.parse({ type: "math" }), {
     runInPool: async () => undefined,
-  } as unknown as ScorerTools);
+  } as unknown as ScorerServices);
   const answer = { input: [], output: "1", targets: ["1"], choices: [], values: {} };
   expect(await scorer(answer, new AbortController().signal)).toMatchObject({
     value: 0,

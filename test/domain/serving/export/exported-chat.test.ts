@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { JsonTokenizer } from "../../../../src/adapters/tokenizers/json-tokenizer.ts";
-import { compileJinja } from "../../../../src/domain/models/renderers/jinja.ts";
+import { compileJinja } from "../../../../src/domain/models/renderers/jinja/interpreter.ts";
 import { createRenderer, rendererNameSchema } from "../../../../src/domain/models/renderers/renderers.ts";
 import { exportedChat } from "../../../../src/domain/serving/export/exported-chat.ts";
 import { jinjaText } from "../../../../src/domain/serving/export/jinja-text.ts";

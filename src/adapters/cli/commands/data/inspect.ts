@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { Finding } from "../../../../domain/data/datasets/findings.ts";
 import type { Preview, Report } from "../../../../domain/data/datasets/report.ts";
-import type { Span } from "../../../../domain/models/renderers/spans.ts";
+import type { TrainedSpan } from "../../../../domain/models/renderers/preview.ts";
 import { SCRATCH, storedDataset, wholeNumber } from "../../arguments.ts";
 import type { Context } from "../../context.ts";
 import { CheckFailed } from "../../exit.ts";
@@ -113,7 +113,7 @@ function formatFinding({ severity, summary, count, rows }: Finding): string {
 
 /** Brackets carry the meaning, and colour only adds to it. */
 function formatPreview({ renderer, examples }: Preview, colour: boolean): string {
-  const mark = ({ text, trained }: Span): string => {
+  const mark = ({ text, trained }: TrainedSpan): string => {
     const shown = trained ? `⟦${printable(text)}⟧` : printable(text);
     return colour ? `\x1b[${trained ? "32" : "2"}m${shown}\x1b[0m` : shown;
   };

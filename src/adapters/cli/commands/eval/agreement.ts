@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import type { Agreement } from "../../../../domain/scoring/judging/agreement.ts";
-import { percent } from "../../../../domain/text/quantities.ts";
+import type { ScorerAgreement } from "../../../../domain/scoring/judging/agreement.ts";
+import { formatPercent } from "../../../../domain/text/quantities.ts";
 import { SCRATCH, storedDataset } from "../../arguments.ts";
 import type { Context } from "../../context.ts";
 import { table } from "../../table.ts";
@@ -22,14 +22,22 @@ export function addAgreementCommand(evals: Command, context: Context): void {
     );
 }
 
-function formatAgreement({ scorer, column, n, left_out, confusion, disagreements, ...measures }: Agreement): string {
+function formatAgreement({
+  scorer,
+  column,
+  n,
+  left_out,
+  confusion,
+  disagreements,
+  ...measures
+}: ScorerAgreement): string {
   const { levels, counts } = confusion;
   const fixed = (value: number | null): string => value?.toFixed(3) ?? "undefined";
   const worst = disagreements.map(({ index, row_id, rating, score }) => [index, row_id, rating, +score.toFixed(2)]);
   return [
     `${scorer} against ${column}: n = ${n}, leaving out ${left_out.unrated} unrated and ${left_out.unscored} unscored.`,
     table([
-      ["exact agreement", percent(measures.exact)],
+      ["exact agreement", formatPercent(measures.exact)],
       ["Cohen's kappa", fixed(measures.kappa)],
       ...(levels.length > 2 ? [["weighted kappa", fixed(measures.weighted_kappa)]] : []),
       ["Spearman", fixed(measures.spearman)],

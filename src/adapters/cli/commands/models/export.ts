@@ -4,9 +4,9 @@ import { dirname, join, resolve } from "node:path";
 import { type Command, Option } from "commander";
 import { messageOf, TunesmithError } from "../../../../domain/errors.ts";
 import {
+  exportFormatSchema,
   type ModelExport,
   type ModelFile,
-  modelFormatSchema,
   weightTypeSchema,
 } from "../../../../domain/models/export.ts";
 import type { Context } from "../../context.ts";
@@ -21,7 +21,7 @@ export function addModelExportCommand(program: Command, context: Context): void 
     .argument("[folder]", "(default: named after the model and the format)")
     .addOption(
       new Option("--format <format>", "the adapter alone, or merged into the base model")
-        .choices(modelFormatSchema.options)
+        .choices(exportFormatSchema.options)
         .default("adapter"),
     )
     .addOption(new Option("--dtype <dtype>", "of the weights").choices(weightTypeSchema.options).default("float32"))

@@ -1,5 +1,5 @@
 import type { Models } from "../../../../app/models/models.ts";
-import { renderChat, renderingSchema, renderRequestSchema } from "../../../../domain/models/renderers/rendering.ts";
+import { renderChat, renderingSchema, renderRequestSchema } from "../../../../domain/models/renderers/preview.ts";
 import type { Api } from "../../api.ts";
 
 export function renderRoutes(api: Api, models: Models): void {

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import type { Finding } from "../../../../domain/data/datasets/findings.ts";
 import type { Report } from "../../../../domain/data/datasets/report.ts";
-import { count } from "../../../../domain/text/quantities.ts";
+import { formatCount } from "../../../../domain/text/quantities.ts";
 import { useRoute } from "../../router.ts";
 import { Loaded } from "../../ui/loaded.tsx";
 import { Warnings } from "../../ui/warnings.tsx";
@@ -32,15 +32,15 @@ function Verdict({ report }: { report: Report }): VNode {
       <h2 class={ok ? "good" : "bad"}>{ok ? "Ready to train on" : "Training would refuse this dataset"}</h2>
       <dl class="facts">
         <dt>Usable rows</dt>
-        <dd>{`${count(usable)} of ${count(rows)}`}</dd>
+        <dd>{`${formatCount(usable)} of ${formatCount(rows)}`}</dd>
         {tokens && (
           <>
             <dt>Tokens</dt>
-            <dd>{`${count(tokens.total)}, of which ${count(tokens.trained)} are trained`}</dd>
+            <dd>{`${formatCount(tokens.total)}, of which ${formatCount(tokens.trained)} are trained`}</dd>
             <dt>Lengths</dt>
-            <dd>{`${count(tokens.min)} to ${count(tokens.max)}, median ${count(tokens.median)}, 95% within ${count(tokens.p95)}`}</dd>
+            <dd>{`${formatCount(tokens.min)} to ${formatCount(tokens.max)}, median ${formatCount(tokens.median)}, 95% within ${formatCount(tokens.p95)}`}</dd>
             <dt>Max length</dt>
-            <dd>{report.max_length === null ? "Unknown" : count(report.max_length)}</dd>
+            <dd>{report.max_length === null ? "Unknown" : formatCount(report.max_length)}</dd>
             <dt>Chat format</dt>
             <dd>{report.renderer}</dd>
           </>
@@ -60,7 +60,7 @@ function FindingRows({ finding }: { finding: Finding }): VNode {
   return (
     <details class={`finding ${severity}`} open={severity === "error"}>
       <summary>
-        <strong>{severity === "error" ? "Error" : "Warning"}</strong> {summary}: {count(finding.count)}{" "}
+        <strong>{severity === "error" ? "Error" : "Warning"}</strong> {summary}: {formatCount(finding.count)}{" "}
         {finding.count === 1 ? "row" : "rows"}
       </summary>
       <ul>
@@ -72,7 +72,7 @@ function FindingRows({ finding }: { finding: Finding }): VNode {
             <small>line {line}</small> {details.join(" ")}
           </li>
         ))}
-        {finding.count > rows.length && <li>And {count(finding.count - rows.length)} more.</li>}
+        {finding.count > rows.length && <li>And {formatCount(finding.count - rows.length)} more.</li>}
       </ul>
     </details>
   );

@@ -2,8 +2,8 @@ import type { VNode } from "preact";
 import type { Comparison, RunPair } from "../../../../domain/evaluation/comparison/comparison.ts";
 import { differenceTables } from "../../../../domain/evaluation/comparison/tables.ts";
 import type { Page as List } from "../../../../domain/page.ts";
-import type { PairedTest } from "../../../../domain/statistics/paired.ts";
-import { type Unit, unitOf } from "../../../../domain/text/quantities.ts";
+import type { PairedTestResult } from "../../../../domain/statistics/paired.ts";
+import { type ScoreFormat, scoreFormatFor } from "../../../../domain/text/quantities.ts";
 import { html, type Markup } from "../../../drawing/markup.ts";
 import { changeBar, differenceChart, finding, type Labels, TEST_NOTE } from "../../../scorecards/differences.ts";
 import { excerpt } from "../../../scorecards/excerpt.ts";
@@ -66,7 +66,7 @@ function Findings({ comparison, pair }: { comparison: Comparison; pair: RunPair 
   const [wanted, setScorer] = useQuery("scorer", scorers[0]);
   const scorer = scorers.includes(wanted) ? wanted : (scorers[0] ?? "");
   const test = scores[scorer];
-  const unit = unitOf([test?.baseline_mean, test?.candidate_mean]);
+  const unit = scoreFormatFor([test?.baseline_mean, test?.candidate_mean]);
   const differing = spec_differences.length + (training_differences?.length ?? 0);
   const tabs: Tab[] = [
     { id: "flips", label: "Changed rows", render: () => <Flips comparison={comparison} scorer={scorer} /> },
@@ -121,7 +121,7 @@ function labelsOf({ baseline, candidate }: Comparison): Labels {
   return baseline.model === candidate.model ? [baseline.id, candidate.id] : [baseline.model, candidate.model];
 }
 
-function evidence(test: PairedTest, unit: Unit): Markup {
+function evidence(test: PairedTestResult, unit: ScoreFormat): Markup {
   const label = `Difference${unit.suffix && `, in${unit.suffix}`}`;
   return html`${differenceChart([[label, test]], unit)}${changeBar(test)}${TEST_NOTE}`;
 }

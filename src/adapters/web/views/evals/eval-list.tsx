@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import type { LeaderboardSummary } from "../../../../domain/evaluation/leaderboards/leaderboard.ts";
-import { count, unitOf } from "../../../../domain/text/quantities.ts";
+import { formatCount, scoreFormatFor } from "../../../../domain/text/quantities.ts";
 import { intervalChart } from "../../../drawing/charts.ts";
 import { html, type Markup } from "../../../drawing/markup.ts";
 import { estimate, INTERVAL_NOTE } from "../../../scorecards/scores.ts";
@@ -70,7 +70,7 @@ function TaskPanel({ task: { name, dataset, runs } }: { task: Task }): VNode {
         <p key={id}>
           <a href={href(`/evals/${id}`)}>{spec.model}</a>{" "}
           <small>
-            {id} {stage === "evaluating" && `· ${count(done)} of ${count(total)} samples`}
+            {id} {stage === "evaluating" && `· ${formatCount(done)} of ${formatCount(total)} samples`}
           </small>{" "}
           <Status status={status} />
         </p>
@@ -81,10 +81,10 @@ function TaskPanel({ task: { name, dataset, runs } }: { task: Task }): VNode {
 }
 
 function ranking(runs: readonly EvalRun[], scorer: string): Markup {
-  const unit = unitOf(runs.map(({ result }) => result?.scores[scorer]?.mean));
+  const unit = scoreFormatFor(runs.map(({ result }) => result?.scores[scorer]?.mean));
   const estimates = runs.map(({ id, spec, result, warnings }) => {
     const score = result?.scores[scorer];
-    const notes = [id, `${count(score?.n ?? 0)} rows`, warnings.length > 0 && "has warnings"].filter(Boolean);
+    const notes = [id, `${formatCount(score?.n ?? 0)} rows`, warnings.length > 0 && "has warnings"].filter(Boolean);
     const label = html`<a href="${href(`/evals/${id}`)}">${spec.model}</a><br><small>${notes.join(" · ")}</small>`;
     return estimate(label, score, unit);
   });

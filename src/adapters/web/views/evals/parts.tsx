@@ -1,6 +1,6 @@
 import "./evals.css";
 import type { VNode } from "preact";
-import { count } from "../../../../domain/text/quantities.ts";
+import { formatCount } from "../../../../domain/text/quantities.ts";
 import { download } from "../../api.ts";
 import { useAction } from "../../hooks/use-action.ts";
 import { ErrorNotice } from "../../ui/loaded.tsx";
@@ -58,7 +58,7 @@ export function Choices({ label, choices, chosen, choose }: ChoicesProps): VNode
       <legend>{label}</legend>
       {choices.map(({ value, label, count: items }) => (
         <button key={value} type="button" aria-pressed={value === chosen} onClick={() => choose(value)}>
-          {label} {items !== undefined && <small>{count(items)}</small>}
+          {label} {items !== undefined && <small>{formatCount(items)}</small>}
         </button>
       ))}
     </fieldset>

@@ -1,7 +1,7 @@
 import type { PipelineResult } from "../../../../domain/data/pipelines/result.ts";
 import type { EvalResult, TrainingResult } from "../../../../domain/runs/results.ts";
 import type { Run } from "../../../../domain/runs/run.ts";
-import { unitOf } from "../../../../domain/text/quantities.ts";
+import { scoreFormatFor } from "../../../../domain/text/quantities.ts";
 import { figure } from "./charts/curves.ts";
 
 export type Figure = readonly [name: string, value: string];
@@ -25,7 +25,7 @@ export function resultFigures({ kind, result }: Run): Figure[] {
   if (!result || kind === "analysis") return [];
   if (kind === "eval") {
     return Object.entries((result as EvalResult).scores).flatMap(([name, { mean }]): Figure[] =>
-      mean === null ? [] : [[name, unitOf([mean]).value(mean)]],
+      mean === null ? [] : [[name, scoreFormatFor([mean]).value(mean)]],
     );
   }
   if (kind === "pipeline") {

@@ -6,8 +6,8 @@ import type { StoredPipeline } from "../../../../domain/data/pipelines/pipeline-
 import type { Call } from "../../../../domain/data/pipelines/row.ts";
 import { type Answer, type AskOptions, rowFailure } from "../../../../domain/data/pipelines/steps/step.ts";
 import { flawOf, servesLimit } from "../../../../domain/data/pipelines/takes.ts";
-import { generationOf, overlay, withSystemPrompt } from "../../../../domain/models/chat-defaults.ts";
-import type { PinnedChat } from "../../../../domain/models/pinned-model.ts";
+import { generationOf, withDefaults, withSystemPrompt } from "../../../../domain/models/chat-defaults.ts";
+import type { PinnedChatModel } from "../../../../domain/models/pinned-model.ts";
 import type { ChatModel, ChatReply, ChatRequest } from "../../../../ports/chat-model.ts";
 import type { CachedReply } from "../../../../ports/reply-cache.ts";
 import { CircuitBreaker } from "../../../models/calls/circuit-breaker.ts";
@@ -42,7 +42,7 @@ export interface Asker extends Errand {
 
 interface OpenModel {
   readonly chat: ChatModel;
-  readonly pinned: PinnedChat;
+  readonly pinned: PinnedChatModel;
   readonly input: ModelInput;
   /** Whose replies can stand for this model's. */
   readonly identity: unknown;
@@ -107,7 +107,7 @@ export class Caller {
     if (!model) throw new Error(`${asker.step} asked the model "${name}", which it does not list among its models.`);
     const { defaults } = model.pinned;
     const messages = withSystemPrompt(asked, defaults);
-    const generation = overlay(generationOf(defaults), options.generation);
+    const generation = withDefaults(generationOf(defaults), options.generation);
     const { max_tokens: _, ...sampling } = generation;
     const call = unanswered(asker, { name, model, messages, settings: generation, run: this.run.id });
     const repeat = asker.calls.filter((earlier) => isSameQuestion(earlier, call)).length;

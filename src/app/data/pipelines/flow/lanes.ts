@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { Readable } from "node:stream";
-import { withPauses } from "../../../concurrency/event-loop.ts";
+import { withPauses } from "../../../../domain/event-loop.ts";
 
 /** Concurrent work on streams of rows, which the first failure stops as a whole. */
 export class Lanes {

@@ -1,4 +1,4 @@
-import { remember } from "../../../../domain/collections.ts";
+import { getOrCreate } from "../../../../domain/collections.ts";
 import { type Dataset, parseDatasetRef, pinnedRef } from "../../../../domain/data/datasets/dataset.ts";
 import type { PipelineInputs } from "../../../../domain/data/pipelines/inputs.ts";
 import type { PipelineSpec, StoredPipeline } from "../../../../domain/data/pipelines/pipeline-spec.ts";
@@ -145,7 +145,7 @@ export class Review {
   }
 
   private inputsOf(spec: PipelineSpec): Promise<CurrentInputs> {
-    return remember(this.inputs, JSON.stringify(spec), () => this.evidence.inputsOf(spec));
+    return getOrCreate(this.inputs, JSON.stringify(spec), () => this.evidence.inputsOf(spec));
   }
 }
 

@@ -11,7 +11,7 @@ import {
   upstreamFirst,
 } from "../../../../domain/data/pipelines/staleness.ts";
 import { embeddersOf, modelsOf } from "../../../../domain/data/pipelines/steps/steps.ts";
-import { ALIAS, DEV, familyOf } from "../../../../domain/models/prompts/prompt.ts";
+import { DEV_VERSION, familyOf, RELEASE_ALIAS } from "../../../../domain/models/prompts.ts";
 import { collect, paged } from "../../../../domain/page.ts";
 import { specError } from "../../../../domain/validation.ts";
 import type { ReleaseStore } from "../../../../ports/release-store.ts";
@@ -19,7 +19,7 @@ import type { RunStore } from "../../../../ports/run-store.ts";
 import { Embeddings } from "../../../models/embeddings/embeddings.ts";
 import { ModelNames } from "../../../models/model-names.ts";
 import { Models } from "../../../models/models.ts";
-import { Prompts } from "../../../models/prompts/prompts.ts";
+import { Prompts } from "../../../models/prompts.ts";
 import type { DefinitionFile } from "../../../project/definition-files.ts";
 import { TOKENS } from "../../../tokens.ts";
 import { Datasets } from "../../datasets/datasets.ts";
@@ -94,7 +94,7 @@ export class Staleness {
     let next = taken.length + 1;
     while (taken.includes(`v${next}`)) next++;
     const release = `tunesmith prompts release ${family} v${next}`;
-    if (this.names.entry(model)?.prompt?.endsWith(`@${ALIAS}`)) return [release];
+    if (this.names.entry(model)?.prompt?.endsWith(`@${RELEASE_ALIAS}`)) return [release];
     return [release, `set models.${model}.prompt to ${prompt.name}@v${next} in the config, and restart any server`];
   }
 
@@ -124,8 +124,8 @@ export class Staleness {
     const ref = this.names.entry(model)?.prompt;
     if (ref === undefined) return [];
     const { name, version, template, documents } = await this.prompts.pin(ref, `models.${model}.prompt`);
-    if (version === DEV) return [template, ...Object.keys(documents)];
-    return ref.endsWith(`@${ALIAS}`) ? [this.releases.aliasPath(familyOf(name))] : [];
+    if (version === DEV_VERSION) return [template, ...Object.keys(documents)];
+    return ref.endsWith(`@${RELEASE_ALIAS}`) ? [this.releases.aliasPath(familyOf(name))] : [];
   }
 }
 

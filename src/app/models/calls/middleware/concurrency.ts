@@ -1,5 +1,5 @@
 import { ProviderError } from "../../../../domain/models/provider-error.ts";
-import { WaitingLine } from "../../../concurrency/waiting.ts";
+import { WaitQueue } from "../../../concurrency/waiting.ts";
 import { aroundChat, type Middleware } from "./middleware.ts";
 
 const TOO_MANY_REQUESTS = 429;
@@ -9,7 +9,7 @@ const TOO_MANY_REQUESTS = 429;
  * round of successes.
  */
 export function concurrency(maximum: number): Middleware {
-  const line = new WaitingLine();
+  const line = new WaitQueue();
   let limit = maximum;
   let inFlight = 0;
   let backoffs = 0;

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Message } from "../../../chat/message.ts";
 import { stripThinking } from "../../../chat/think-tags.ts";
-import { materialFor } from "../../../scoring/judging/judge-prompt.ts";
+import { textToGrade } from "../../../scoring/judging/judge-prompt.ts";
 import { type Rubric, rubricShape } from "../../../scoring/judging/rubric-options.ts";
 import { askForVerdicts } from "../../../scoring/scorers/rubric.ts";
 import type { RowValues } from "../../datasets/row.ts";
@@ -29,7 +29,7 @@ export async function markReply(
   { input, reply, values }: { input: readonly Message[]; reply: string; values: RowValues },
   { ask }: RowContext,
 ): Promise<Mark> {
-  const material = materialFor(rubric, { input, output: stripThinking(reply), targets: [], choices: [], values });
+  const material = textToGrade(rubric, { input, output: stripThinking(reply), targets: [], choices: [], values });
   const { value, reason, details } = await askForVerdicts(rubric, material, async ({ model, messages, generation }) => {
     const { text } = await ask(model, messages, { generation });
     return { text, truncated: false, cost: null };

@@ -1,5 +1,5 @@
 import { dot } from "../../../analysis/nd-array.ts";
-import { Pcg64 } from "../../../random/pcg64.ts";
+import { Pcg64 } from "../../../random.ts";
 import { bitDifference, HASH_BITS, HASH_WORDS, simHasher } from "./sim-hash.ts";
 
 /** A leaf is its count, and then the numbers of its vectors. It splits when it is full. */

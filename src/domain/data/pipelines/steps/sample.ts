@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Pcg64 } from "../../../random/pcg64.ts";
+import { Pcg64 } from "../../../random.ts";
 import { positiveInt } from "../../../runs/spec.ts";
 import { defineStep } from "./step.ts";
 

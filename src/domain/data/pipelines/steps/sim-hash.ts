@@ -1,4 +1,4 @@
-import { fillUniform } from "../../../random/uniform.ts";
+import { fillUniform } from "../../../random.ts";
 
 export const HASH_BITS = 1024;
 export const HASH_WORDS = HASH_BITS / 32;

@@ -1,5 +1,5 @@
 import { lineError, type RowValues, type SourceRow } from "../../../data/datasets/row.ts";
-import type { Pcg64 } from "../../../random/pcg64.ts";
+import type { Pcg64 } from "../../../random.ts";
 import type { EvalSettings } from "../definition.ts";
 
 const LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";

@@ -1,9 +1,9 @@
 import { type Message, type Tool, textOf } from "../../../chat/message.ts";
-import type { ChatFormat, Place, Quote, Turn } from "../chat-format.ts";
-import { dumps } from "../python-json.ts";
-import { asWritten, inThinkTags, readReasoning, separated } from "../reasoning.ts";
-import { callsInSection, toReading } from "../tool-calls.ts";
-import { UnwritableChat } from "../unwritable.ts";
+import type { ChatFormat, MessageContext, QuoteControlTokens, RenderedTurn } from "../chat-format.ts";
+import { dumps } from "../python.ts";
+import { inThinkTags, readReasoning, splitKeepingTags, splitThinking } from "../reasoning.ts";
+import { UnsupportedChatError } from "../renderer.ts";
+import { callsInSection, toParsedMessage } from "../tool-calls.ts";
 
 // The bars are U+FF5C and the low lines U+2581.
 const BOS = "<｜begin▁of▁sentence｜>";
@@ -18,8 +18,8 @@ const callText = (name: string, json: string): string => `${CALL}${name}<｜tool
 const callSection = (calls: string): string => calls && `${CALLS}${calls}<｜tool▁calls▁end｜>`;
 
 /** DeepSeek V3.1. A reply to a tool's result carries on the turn, so it has no header. */
-export function deepseekV3(mode: "thinking" | "plain", quote: Quote): ChatFormat {
-  function replyTurn(reply: Message, { messages, index, isLast }: Place): Turn {
+export function deepseekV3(mode: "thinking" | "plain", quote: QuoteControlTokens): ChatFormat {
+  function replyTurn(reply: Message, { messages, index, isLast }: MessageContext): RenderedTurn {
     const calls = callSection(
       (reply.tool_calls ?? [])
         .map((call) => callText(quote(call.function.name), quote(call.function.arguments)))
@@ -27,15 +27,15 @@ export function deepseekV3(mode: "thinking" | "plain", quote: Quote): ChatFormat
     );
     const ending = calls + EOS;
     const followsTool = messages[index - 1]?.role === "tool";
-    const { thinking, text } = separated(reply, quote);
+    const { thinking, text } = splitThinking(reply, quote);
     if (isLast && !followsTool) {
       if (mode === "thinking") return { header: ASSISTANT, body: `<think>${thinking}</think>${text}${ending}` };
       if (!thinking.trim()) return { header: `${ASSISTANT}</think>`, body: text + ending };
-      throw new UnwritableChat(`messages[${index}] has reasoning, but this renderer turns thinking off.`);
+      throw new UnsupportedChatError(`messages[${index}] has reasoning, but this renderer turns thinking off.`);
     }
     // The template takes think tags out of an earlier reply, unless it calls a tool or follows a result.
-    const earlier = calls || followsTool ? asWritten(reply, quote).text : text;
-    const said = isLast ? inThinkTags(asWritten(reply, quote)) : earlier;
+    const earlier = calls || followsTool ? splitKeepingTags(reply, quote).text : text;
+    const said = isLast ? inThinkTags(splitKeepingTags(reply, quote)) : earlier;
     return { header: followsTool ? "" : `${ASSISTANT}</think>`, body: said + ending };
   }
 
@@ -49,15 +49,17 @@ export function deepseekV3(mode: "thinking" | "plain", quote: Quote): ChatFormat
       const text = quote(textOf(message));
       if (message.role === "user") return { header: USER, body: text };
       if (message.role === "tool") return { header: "<｜tool▁output▁begin｜>", body: `${text}<｜tool▁output▁end｜>` };
-      throw new UnwritableChat(`messages[${place.index}] is a system message, which DeepSeek takes only at the start.`);
+      throw new UnsupportedChatError(
+        `messages[${place.index}] is a system message, which DeepSeek takes only at the start.`,
+      );
     },
-    cue: (messages) =>
+    generationPrefix: (messages) =>
       messages.at(-1)?.role === "tool" ? [] : [ASSISTANT, mode === "thinking" ? "<think>" : "</think>"],
-    read(sampled, stopped) {
+    parseReply(sampled, stopped) {
       const isCutInThought = mode === "thinking" && !stopped && !sampled.includes("</think>");
       const { thinking, text } = readReasoning(isCutInThought ? `${sampled}</think>` : sampled);
       const [said = "", ...sections] = text.split(CALLS);
-      return toReading(
+      return toParsedMessage(
         { thinking, text: said },
         sections.flatMap((section) => callsInSection(section, CALL, CALL_REST)),
       );
@@ -65,7 +67,7 @@ export function deepseekV3(mode: "thinking" | "plain", quote: Quote): ChatFormat
   };
 }
 
-function declarations(tools: readonly Tool[], quote: Quote): string {
+function declarations(tools: readonly Tool[], quote: QuoteControlTokens): string {
   if (tools.length === 0) return "";
   const blocks = tools.map(({ function: { name, description = "", parameters = {} } }) =>
     quote(`### ${name}\nDescription: ${description}\n\nParameters: ${dumps(parameters)}`),

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Tool } from "../../../chat/message.ts";
-import { dumps } from "../python-json.ts";
+import { dumps } from "../python.ts";
 
 const listSchema = z.array(z.unknown()).optional().catch(undefined);
 

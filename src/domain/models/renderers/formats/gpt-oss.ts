@@ -1,21 +1,25 @@
 import { type Message, textOf, thinkingOf } from "../../../chat/message.ts";
-import type { ChatFormat, Place, Quote, Reading, Turn } from "../chat-format.ts";
-import { dumps } from "../python-json.ts";
-import { answeredCall, argumentsJson, toReading, type WrittenCall } from "../tool-calls.ts";
+import type { ChatFormat, MessageContext, ParsedMessage, QuoteControlTokens, RenderedTurn } from "../chat-format.ts";
+import { dumps } from "../python.ts";
+import { answeredCall, argumentsJson, type RawToolCall, toParsedMessage } from "../tool-calls.ts";
 import { functionsNamespace } from "./gpt-oss-tools.ts";
 
 const ASSISTANT = "<|start|>assistant";
 const TOOL_ROUTING = "Calls to these tools must go to the commentary channel: 'functions'.";
 
-const turn = (role: string, text: string): Turn => ({
+const turn = (role: string, text: string): RenderedTurn => ({
   header: `<|start|>${role}`,
   body: `<|message|>${text}<|end|>`,
 });
 const instructions = (text: string): string => `# Instructions\n\n${text}\n\n`;
 
 /** OpenAI's Harmony format. With an effort, it opens with the system message that states it and the date. */
-export function gptOss(effort: "low" | "medium" | "high" | undefined, quote: Quote, date: string): ChatFormat {
-  function replyBody(reply: Message, { index, isLast, followsLastAnswer }: Place): string {
+export function gptOss(
+  effort: "low" | "medium" | "high" | undefined,
+  quote: QuoteControlTokens,
+  date: string,
+): ChatFormat {
+  function replyBody(reply: Message, { index, isLast, followsLastAnswer }: MessageContext): string {
     const thinking = quote(thinkingOf(reply));
     const text = quote(textOf(reply));
     // The template writes only the first of parallel calls. In Harmony each is a message, so the others can follow.
@@ -55,22 +59,22 @@ export function gptOss(effort: "low" | "medium" | "high" | undefined, quote: Quo
         body: `<|channel|>commentary<|message|>${quote(dumps(text))}<|end|>`,
       };
     },
-    cue: () => [ASSISTANT],
-    read,
+    generationPrefix: () => [ASSISTANT],
+    parseReply: read,
   };
 }
 
-function read(sampled: string): Reading {
-  if (!/<\|(?:message|channel)\|>|^ to=/.test(sampled)) return toReading({ thinking: "", text: sampled });
+function read(sampled: string): ParsedMessage {
+  if (!/<\|(?:message|channel)\|>|^ to=/.test(sampled)) return toParsedMessage({ thinking: "", text: sampled });
   const said = { thinking: "", text: "" };
-  const calls: WrittenCall[] = [];
+  const calls: RawToolCall[] = [];
   for (const raw of sampled.split(/<\|(?:end|call|return)\|>/)) {
     const [header = "", body] = raw.split("<|message|>");
     const recipient = /to=([^\s<]+)/.exec(header)?.[1];
     if (recipient) calls.push({ raw, name: /^functions\.(.+)/.exec(recipient)?.[1], json: body });
     else said[header.includes("<|channel|>analysis") ? "thinking" : "text"] += body ?? "";
   }
-  return toReading(said, calls);
+  return toParsedMessage(said, calls);
 }
 
 function systemText(effort: string, date: string): string {

@@ -1,8 +1,8 @@
 import { type Message, type ToolCall, textOf } from "../../../chat/message.ts";
-import type { ChatFormat, Place, Quote, Turn } from "../chat-format.ts";
-import { dumpsSorted } from "../python-json.ts";
-import { readReasoning, separated } from "../reasoning.ts";
-import { afterLastAnswer, answeredCall, callsInSection, toReading } from "../tool-calls.ts";
+import type { ChatFormat, MessageContext, QuoteControlTokens, RenderedTurn } from "../chat-format.ts";
+import { dumpsSorted } from "../python.ts";
+import { readReasoning, splitThinking } from "../reasoning.ts";
+import { afterLastAnswer, answeredCall, callsInSection, toParsedMessage } from "../tool-calls.ts";
 
 const DEFAULT_SYSTEM = "You are Kimi, an AI assistant created by Moonshot AI.";
 const END = "<|im_end|>";
@@ -11,12 +11,12 @@ const CALL = "<|tool_call_begin|>";
 const CALL_REST = /^(.*?)<\|tool_call_argument_begin\|>(.*?)<\|tool_call_end\|>/s;
 
 const systemHeader = (name: string): string => `<|im_system|>${name}<|im_middle|>`;
-const turn = (header: string, text: string): Turn => ({ header, body: text + END });
+const turn = (header: string, text: string): RenderedTurn => ({ header, body: text + END });
 
 /** Kimi K2 Thinking. It keeps its reasoning for as long as it keeps calling tools. */
-export function kimiK2(quote: Quote): ChatFormat {
-  function replyBody(reply: Message, { followsLastAnswer }: Place): string {
-    const { thinking, text } = separated(reply, quote);
+export function kimiK2(quote: QuoteControlTokens): ChatFormat {
+  function replyBody(reply: Message, { followsLastAnswer }: MessageContext): string {
+    const { thinking, text } = splitThinking(reply, quote);
     const calls = (reply.tool_calls ?? []).map(
       (call, i) =>
         `${CALL}${quote(callId(call, i))}<|tool_call_argument_begin|>${quote(call.function.arguments)}<|tool_call_end|>`,
@@ -25,7 +25,7 @@ export function kimiK2(quote: Quote): ChatFormat {
     return `<think>${followsLastAnswer ? thinking : ""}</think>${text}${section}`;
   }
 
-  function resultHeader(result: Message, place: Place): string {
+  function resultHeader(result: Message, place: MessageContext): string {
     const answered = answeredCall(place);
     const id = answered ? callId(answered.call, answered.position) : (result.tool_call_id ?? "");
     return `${systemHeader(quote(result.name || "tool"))}## Return of ${quote(id)}\n`;
@@ -50,16 +50,16 @@ export function kimiK2(quote: Quote): ChatFormat {
       const header = `<|im_${role}|>${quote((!isSampled && name) || role)}<|im_middle|>`;
       return turn(header, role === "assistant" ? replyBody(message, place) : quote(textOf(message)));
     },
-    cue: () => [ASSISTANT],
+    generationPrefix: () => [ASSISTANT],
     turnStart: afterLastAnswer,
-    read(sampled) {
+    parseReply(sampled) {
       // A model that the cookbook trained on tagged text writes an empty block before its real one.
       const { thinking, text } = readReasoning(sampled.replace(/^<think><\/think>(?=<think>)/, ""));
       const [said = "", ...sections] = text.split(/<\|tool_calls?_section_begin\|>/);
       const calls = sections
         .flatMap((section) => callsInSection(section, CALL, CALL_REST))
         .map((call) => ({ ...call, id: call.name, name: nameInId(call.name ?? "") }));
-      return toReading({ thinking, text: said }, calls);
+      return toParsedMessage({ thinking, text: said }, calls);
     },
   };
 }

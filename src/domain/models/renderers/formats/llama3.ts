@@ -2,12 +2,11 @@ import { z } from "zod";
 import { type Message, type Tool, textOf, thinkingOf } from "../../../chat/message.ts";
 import { parseJson } from "../../../text/json.ts";
 import type { ModelProfile } from "../../model-profile.ts";
-import type { ChatFormat, Quote, Reading, Turn } from "../chat-format.ts";
+import type { ChatFormat, ParsedMessage, QuoteControlTokens, RenderedTurn } from "../chat-format.ts";
 import { strftime } from "../prompt-date.ts";
-import { dumps, dumpsIndented, memberText } from "../python-json.ts";
-import { strip } from "../python-text.ts";
-import { argumentsJson, toReading } from "../tool-calls.ts";
-import { UnwritableChat } from "../unwritable.ts";
+import { dumps, dumpsIndented, memberText, strip } from "../python.ts";
+import { UnsupportedChatError } from "../renderer.ts";
+import { argumentsJson, toParsedMessage } from "../tool-calls.ts";
 
 const END = "<|eot_id|>";
 /** Llama 3.1 may end a call with this, although its template does not. */
@@ -19,13 +18,16 @@ const callSchema = z.strictObject({
 });
 
 const header = (role: string): string => `<|start_header_id|>${role}<|end_header_id|>\n\n`;
-const turn = (role: string, text: string, lead = ""): Turn => ({ header: header(role) + lead, body: text + END });
-const noPlaceFor = (part: string): Error => new UnwritableChat(`This model's format has no place for ${part}.`);
+const turn = (role: string, text: string, lead = ""): RenderedTurn => ({
+  header: header(role) + lead,
+  body: text + END,
+});
+const noPlaceFor = (part: string): Error => new UnsupportedChatError(`This model's format has no place for ${part}.`);
 
 /** Llama 3.1 added tools and a dated system message. The model's template says whether that date is today's. */
 export function llama3(
   version: "3" | "3.1",
-  quote: Quote,
+  quote: QuoteControlTokens,
   date: string,
   { chatTemplate, tokenizer }: ModelProfile,
 ): ChatFormat {
@@ -64,17 +66,18 @@ export function llama3(
       const declares = tools.length > 0 && index === (messages[0]?.role === "system" ? 1 : 0);
       return turn(message.role, quote(strip(textOf(message))), declares ? quote(declarations(tools)) : "");
     },
-    cue: () => [header("assistant")],
-    read: (text) => (hasTools && readCall(text)) || toReading({ thinking: "", text }),
+    generationPrefix: () => [header("assistant")],
+    parseReply: (text) => (hasTools && readCall(text)) || toParsedMessage({ thinking: "", text }),
   };
 }
 
 /** No token marks a call: it is a reply that holds nothing but the call's JSON. */
-function readCall(raw: string): Reading | undefined {
+function readCall(raw: string): ParsedMessage | undefined {
   const json = raw.replace(/^<\|python_tag\|>/, "");
   const call = callSchema.safeParse(parseJson(json)).data;
   return (
-    call && toReading({ thinking: "", text: "" }, [{ raw, name: call.name, json: memberText(json, "parameters") }])
+    call &&
+    toParsedMessage({ thinking: "", text: "" }, [{ raw, name: call.name, json: memberText(json, "parameters") }])
   );
 }
 

@@ -1,7 +1,7 @@
 import { type Message, textOf, thinkingOf } from "../../../chat/message.ts";
-import type { ChatFormat, Place, Quote } from "../chat-format.ts";
-import { asWritten, inThinkTags, readReasoning, separated } from "../reasoning.ts";
-import { toReading } from "../tool-calls.ts";
+import type { ChatFormat, MessageContext, QuoteControlTokens } from "../chat-format.ts";
+import { inThinkTags, readReasoning, splitKeepingTags, splitThinking } from "../reasoning.ts";
+import { toParsedMessage } from "../tool-calls.ts";
 import { readTaggedCalls, taggedCalls, taggedResult, withTaggedTools } from "../tool-tags.ts";
 import { afterLastUser } from "../train-on.ts";
 
@@ -11,9 +11,9 @@ const header = (role: string, isFirst: boolean): string => `${isFirst ? "" : "\n
 const trimNewlines = (text: string): string => text.replace(/^\n+|(?<!\n)\n+$/g, "");
 const thinkBlock = (thinking: string): string => `<think>\n${trimNewlines(thinking)}\n</think>\n\n`;
 
-export function qwen3(mode: "thinking" | "disable_thinking" | "instruct", quote: Quote): ChatFormat {
-  function replyBody(reply: Message, { messages, index, isLast }: Place): string {
-    const found = mode === "instruct" ? asWritten(reply, quote) : separated(reply, quote);
+export function qwen3(mode: "thinking" | "disable_thinking" | "instruct", quote: QuoteControlTokens): ChatFormat {
+  function replyBody(reply: Message, { messages, index, isLast }: MessageContext): string {
+    const found = mode === "instruct" ? splitKeepingTags(reply, quote) : splitThinking(reply, quote);
     const wasTagged = mode !== "instruct" && !thinkingOf(reply) && textOf(reply).includes("</think>");
     const text = wasTagged ? found.text.replace(/^\n+/, "") : found.text;
     // Qwen's template frames a reply only after a user's message, but a prompt that turns thinking off always does.
@@ -48,12 +48,14 @@ export function qwen3(mode: "thinking" | "disable_thinking" | "instruct", quote:
         body: taggedResult(text) + (messages[index + 1]?.role === "tool" ? "" : END),
       };
     },
-    cue: (_, isFirst) => [header("assistant", isFirst) + (mode === "disable_thinking" ? thinkBlock("") : "")],
-    read(sampled) {
+    generationPrefix: (_, isFirst) => [
+      header("assistant", isFirst) + (mode === "disable_thinking" ? thinkBlock("") : ""),
+    ],
+    parseReply(sampled) {
       const { thinking, text: said } = readReasoning(sampled);
       const { text, calls } = readTaggedCalls(said);
       const isFramed = mode !== "instruct" && said !== sampled;
-      return toReading(
+      return toParsedMessage(
         isFramed ? { thinking: trimNewlines(thinking), text: text.replace(/^\n+/, "") } : { thinking, text },
         calls,
       );

@@ -1,7 +1,7 @@
 import { textOf } from "../../../chat/message.ts";
 import { stripThinking } from "../../../chat/think-tags.ts";
-import type { LoadedFormat } from "../../../models/model-format.ts";
-import type { Example } from "../../../models/renderers/renderer.ts";
+import type { LoadedChatFormat } from "../../../models/model-format.ts";
+import type { TokenizedExample } from "../../../models/renderers/renderer.ts";
 import { renderReply } from "../../../models/renderers/rendering.ts";
 import type { Answer } from "../../../scoring/scorers/scorer.ts";
 import type { Episode } from "../episode.ts";
@@ -23,6 +23,6 @@ export function isEmpty(episode: Episode): boolean {
 }
 
 /** The chat with the row's target in place of the last reply, as `sft` would train on it. */
-export function targetExample(episode: Episode, format: LoadedFormat): Promise<Example> {
+export function targetExample(episode: Episode, format: LoadedChatFormat): Promise<TokenizedExample> {
   return format.run(renderReply, answerOf(episode).input, episode.problem.target ?? "", episode.tools);
 }

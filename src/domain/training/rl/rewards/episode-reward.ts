@@ -1,4 +1,4 @@
-import type { Score } from "../../../evaluation/sample.ts";
+import type { Score } from "../../../scoring/score.ts";
 import { knownMean } from "../../../statistics/moments.ts";
 import type { Metrics } from "../../metrics.ts";
 

@@ -1,4 +1,4 @@
-import type { Score } from "../../../evaluation/sample.ts";
+import type { Score } from "../../../scoring/score.ts";
 import type { Episode, Group } from "../episode.ts";
 import { isEmpty } from "./answer.ts";
 import { emptyReplyReward, type RewardModel } from "./likelihood-reward.ts";

@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import type { Checkpoint } from "../../../../../domain/runs/checkpoint.ts";
 import type { TrainingResult } from "../../../../../domain/runs/results.ts";
 import type { Run } from "../../../../../domain/runs/run.ts";
-import { unitOf } from "../../../../../domain/text/quantities.ts";
+import { scoreFormatFor } from "../../../../../domain/text/quantities.ts";
 import type { CheckpointEval } from "../../../../../domain/training/checkpoint-evals.ts";
 import { href } from "../../../router.ts";
 import { PagedTable } from "../../../ui/paged-table.tsx";
@@ -62,7 +62,7 @@ const EVALS: readonly Column<CheckpointEval>[] = [
     header: "Scores",
     cell: ({ scores }) =>
       Object.entries(scores ?? {})
-        .map(([name, { mean }]) => `${name} ${mean === null ? "–" : unitOf([mean]).value(mean)}`)
+        .map(([name, { mean }]) => `${name} ${mean === null ? "–" : scoreFormatFor([mean]).value(mean)}`)
         .join(", "),
   },
 ];

@@ -1,0 +1,42 @@
+import type { ModelProfile } from "../model-profile.ts";
+import type { RendererName } from "./renderers.ts";
+
+/**
+ * A family is known by its template, since a folder can have any name and a fine-tune can change the format.
+ * `types` keeps out other architectures that borrowed a template, and `lacks` the relatives with another tool syntax.
+ */
+const FAMILIES: readonly { renderer: RendererName; types: RegExp; has: string[]; lacks?: string }[] = [
+  { renderer: "llama3_1", types: /^llama$/, has: ["<|start_header_id|>", "<|eot_id|>", "Environment: ipython"] },
+  { renderer: "llama3", types: /^llama$/, has: ["<|start_header_id|>", "<|eot_id|>"] },
+  { renderer: "qwen3", types: /^qwen3(_moe)?$/, has: ["<|im_start|>", "enable_thinking"], lacks: "<function=" },
+  { renderer: "deepseekv3", types: /^deepseek_v3$/, has: ["<｜tool▁calls▁begin｜>", "thinking"] },
+  { renderer: "kimi_k2", types: /^(kimi_k2|deepseek_v3)$/, has: ["<|im_middle|>", "<think>"] },
+  { renderer: "gpt_oss_medium_reasoning", types: /^gpt_oss$/, has: ["<|start|>", "<|channel|>"] },
+];
+
+/** `source` is the model's Hub id or folder. Some models differ from their relatives only in name. */
+export function defaultRendererName(model: ModelProfile, source = ""): RendererName {
+  const template = model.chatTemplate?.default;
+  const name = source.split(/[\\/]/).at(-1) ?? "";
+  if (!template && isGptOss(model)) return "gpt_oss_no_sysprompt";
+  if (!template || isQwenBase(model) || /^(deepseek|kimi|qwen).*-base\b/i.test(name)) return "role_colon";
+  if (/^qwen3-[^-]+(-a\d+b)?-instruct/i.test(name)) return "qwen3_instruct";
+  const family = FAMILIES.find(
+    ({ types, has, lacks }) =>
+      (model.modelType === undefined || types.test(model.modelType)) &&
+      has.every((text) => template.includes(text)) &&
+      !(lacks && template.includes(lacks)),
+  );
+  return family?.renderer ?? "chat_template";
+}
+
+/** It has no base model, so even without its template it is a chat model. */
+function isGptOss({ modelType = "gpt_oss", tokenizer }: ModelProfile): boolean {
+  return modelType === "gpt_oss" && tokenizer.controlTokens.has("<|channel|>");
+}
+
+/** Qwen's base models ship the chat template, but they do not end generation at its end of turn. */
+function isQwenBase({ modelType, tokenizer, eosIds }: ModelProfile): boolean {
+  const endOfTurn = tokenizer.controlTokens.get("<|im_end|>");
+  return /^qwen/.test(modelType ?? "") && endOfTurn !== undefined && !eosIds.includes(endOfTurn);
+}

@@ -1,0 +1,214 @@
+import { type Message, type Tool, withThinking } from "../../../chat/message.ts";
+import { sharedPrefixLength, spellingPattern, type Tokenizer, type Tokens } from "../../../chat/tokens.ts";
+import { TunesmithError } from "../../../errors.ts";
+import type { ModelProfile } from "../../model-profile.ts";
+import { splitThinking } from "../reasoning.ts";
+import type { ParsedReply, Renderer, TokenizedExample } from "../renderer.ts";
+import { checkRoles, UnsupportedChatError } from "../renderer.ts";
+import { type TrainOn, trainedMessages } from "../train-on.ts";
+import { type ApplyChatTemplate, type ChatTemplateOptions, compileChatTemplate } from "./chat-template.ts";
+import { missingPart, type ProbeChat, probeChat } from "./probe-chat.ts";
+import { textEncoder } from "./text-encoder.ts";
+
+/** A Unicode noncharacter: it stands in for a message's body, and differs from any real one at both ends. */
+const PLACEHOLDER = "\uFDD1";
+
+/** Bounds the memory that the checked shapes take. */
+const SHAPE_CACHE_LIMITS = { count: 1000, length: 10_000 };
+
+/** A chat as the template wrote it. */
+interface RenderedChat extends ChatTemplateOptions {
+  readonly messages: readonly Message[];
+  readonly text: string;
+}
+
+interface RenderedExample {
+  readonly history: RenderedChat;
+  /** Empty if the chat does not end with a reply. */
+  readonly reply: string;
+}
+
+type TextRange = readonly [start: number, end: number];
+
+/**
+ * The model's own Jinja template. A template yields only text, so a message's place is found by writing the chat
+ * again without it and comparing. Nothing that a message says can move a mask.
+ */
+export class ChatTemplateRenderer implements Renderer {
+  readonly stop: Tokens;
+  private readonly tokenizer: Tokenizer;
+  private readonly write: ApplyChatTemplate;
+  private readonly encode: ReturnType<typeof textEncoder>;
+  private readonly stopToken: RegExp;
+  /** A stop, or what ends a reply that more messages follow. In OLMo's template the two differ. */
+  private readonly turnEnd: RegExp;
+  /** What the template writes between the generation prompt and a reply's text, such as Mistral's space. */
+  private readonly replyLead: string;
+  private readonly checkedShapes = new Set<string>();
+
+  constructor(model: ModelProfile, date: string) {
+    this.tokenizer = model.tokenizer;
+    this.write = compileChatTemplate(model, date);
+    this.encode = textEncoder(model.tokenizer);
+
+    const question: Message = { role: "user", content: "?" };
+    const reply: Message = { role: "assistant", content: PLACEHOLDER };
+    const prompt = this.write([question], { prompt: true });
+    const answered = this.write([question, reply], { prompt: false });
+    const [opening = "", closing = ""] = answered.split(PLACEHOLDER);
+    this.replyLead = opening.startsWith(prompt) ? opening.slice(prompt.length) : "";
+    this.stop = [...new Set([endOfTurn(closing, model.tokenizer), ...model.eosIds])];
+    const [, between = ""] = this.write([question, reply, question], { prompt: true }).split(PLACEHOLDER);
+    const patternOf = (ids: Tokens): RegExp => spellingPattern(ids.map((id) => this.tokenizer.decode([id])));
+    this.stopToken = patternOf(this.stop);
+    this.turnEnd = patternOf([...this.stop, endOfTurn(between + closing, model.tokenizer)]);
+  }
+
+  generationPrompt(messages: readonly Message[], tools?: readonly Tool[]): Tokens {
+    checkRoles(messages);
+    const text = this.write(messages, { prompt: true, tools });
+    const marked = probeChat(messages, tools ?? []);
+    this.requireAllParts(["prompt", marked.tools.length, marked.messages], () =>
+      missingPart(marked, this.write(marked.messages, { prompt: true, tools: marked.tools })),
+    );
+    return this.encode(text).tokens;
+  }
+
+  supervisedExample(messages: readonly Message[], trainOn: TrainOn, tools?: readonly Tool[]): TokenizedExample {
+    checkRoles(messages);
+    const trained = trainedMessages(messages, trainOn);
+    const example = this.writeExample(messages, tools);
+    const marked = probeChat(messages, tools ?? [], messages.length - 1);
+    this.requireAllParts([trained, marked.tools.length, marked.messages], () => this.missingInExample(marked, trained));
+
+    const { tokens, tokenAt } = this.encode(example.history.text, example.reply);
+    const trainsAll = trainOn === "all_tokens";
+    const weights = tokens.map((_, i): number => (trainsAll && i > 0 ? 1 : 0));
+    const firstSpan = trained.indexOf(!trainsAll);
+    for (const [index, { role }] of messages.entries()) {
+      // Where a template joins replies and results in one turn, the span of the first runs on over the others.
+      const mayBeJoined = (role === "assistant" || role === "tool") && messages[index - 1]?.role !== "user";
+      const mayBeCovered = mayBeJoined && firstSpan >= 0 && index > firstSpan;
+      if (trained[index] === trainsAll && !mayBeCovered) continue;
+      const [start, end] = this.spanOf(example, index);
+      weights.fill(trained[index] ? 1 : 0, tokenAt(start), tokenAt(end));
+    }
+    return { tokens, weights };
+  }
+
+  parseReply(tokens: Tokens): ParsedReply {
+    const end = tokens.findIndex((token) => this.stop.includes(token));
+    const text = this.tokenizer.decode(end < 0 ? tokens : tokens.slice(0, end));
+    return {
+      message: { role: "assistant", content: separateThinking(text) },
+      ending: end < 0 ? "malformed" : "stop_sequence",
+    };
+  }
+
+  /** Templates leave out what they have no place for, and say nothing. Each shape of chat is checked once. */
+  private requireAllParts(shape: unknown, findMissing: () => string | undefined): void {
+    const key = JSON.stringify(shape);
+    if (this.checkedShapes.has(key)) return;
+    const missing = findMissing();
+    if (missing) throw new UnsupportedChatError(`The model's chat template has no place for ${missing}.`);
+    if (this.checkedShapes.size >= SHAPE_CACHE_LIMITS.count) this.checkedShapes.clear();
+    if (key.length <= SHAPE_CACHE_LIMITS.length) this.checkedShapes.add(key);
+  }
+
+  /** A part of a trained reply is missing too if it comes after the reply's stop, where sampling never gets. */
+  private missingInExample(marked: ProbeChat, trained: readonly boolean[]): string | undefined {
+    const example = this.writeExample(marked.messages, marked.tools);
+    const text = example.history.text + example.reply;
+    const replies = marked.messages.map(({ role }, index) =>
+      role === "assistant" && trained[index] ? text.slice(...this.spanOf(example, index)) : undefined,
+    );
+    return missingPart(marked, text, replies);
+  }
+
+  /**
+   * The example is the generation prompt and then the last reply, which is what sampling will see. The template's
+   * own text for the whole chat is not always that: Mistral's drops the system message once a reply follows it.
+   */
+  private writeExample(messages: readonly Message[], tools?: readonly Tool[]): RenderedExample {
+    const whole = this.transcribe(messages, { prompt: false, tools });
+    if (messages.length < 2 || messages.at(-1)?.role !== "assistant") return { history: whole, reply: "" };
+    const history = this.transcribe(messages.slice(0, -1), { prompt: true, tools });
+    return { history, reply: this.lastReply(whole, history.text) };
+  }
+
+  private transcribe(messages: readonly Message[], options: ChatTemplateOptions): RenderedChat {
+    return { ...options, messages, text: this.write(messages, options) };
+  }
+
+  private lastReply(whole: RenderedChat, prompt: string): string {
+    const index = whole.messages.length - 1;
+    const last = whole.messages[index];
+    const thinking = last ? splitThinking(last, (typed) => this.tokenizer.quote(typed)).thinking.trim() : "";
+    if (thinking && prompt.trimEnd().endsWith("</think>")) {
+      throw new UnsupportedChatError(
+        `messages[${index}] has reasoning, but the model's chat template turns thinking off.`,
+      );
+    }
+    if (whole.text.startsWith(prompt)) return whole.text.slice(prompt.length);
+    const reply = whole.text.slice(this.replyStart(whole, index));
+    // Some reasoning models open a think block in the prompt, and leave it out of finished chats.
+    if (!/<think>\s*$/.test(prompt) || reply.includes("</think>")) return reply;
+    return `${thinking}\n</think>\n\n${thinking ? reply.replace(/^\n+/, "") : reply}`;
+  }
+
+  /** What training on a message covers: its body and the token that ends its turn. */
+  private spanOf({ history: chat, reply }: RenderedExample, index: number): TextRange {
+    if (index === chat.messages.length)
+      return [chat.text.length, chat.text.length + endOfNextMatch(this.stopToken, reply, 0)];
+    if (chat.messages[index]?.role !== "assistant") {
+      const [start, end] = this.bodyOf(chat, index);
+      const closed = start < end && chat.text.slice(end).search(this.turnEnd) === 0;
+      return [start, closed ? endOfNextMatch(this.turnEnd, chat.text, end) : end];
+    }
+    const prompt =
+      index > 0 ? this.write(chat.messages.slice(0, index), { prompt: true, tools: chat.tools }) : undefined;
+    const start = prompt !== undefined && chat.text.startsWith(prompt) ? prompt.length : this.replyStart(chat, index);
+    return [start, endOfNextMatch(this.turnEnd, chat.text, start)];
+  }
+
+  /** For a reply whose own generation prompt is not how this chat's text begins. */
+  private replyStart(chat: RenderedChat, index: number): number {
+    const [start] = this.bodyOf(chat, index);
+    return chat.text.endsWith(this.replyLead, start) ? start - this.replyLead.length : start;
+  }
+
+  /** The stretch of the text that changes when the message is blanked out. */
+  private bodyOf(chat: RenderedChat, index: number): TextRange {
+    const blanked = chat.messages.map((message, i) =>
+      i === index ? { ...message, content: PLACEHOLDER, tool_calls: [] } : message,
+    );
+    const other = this.write(blanked, chat);
+    const start = sharedPrefixLength(chat.text, other);
+    let end = chat.text.length;
+    while (end > start && chat.text[end - 1] === other[other.length - (chat.text.length - end) - 1]) end--;
+    return [start, end];
+  }
+}
+
+/** The offset after the next match, or the end of the text. */
+function endOfNextMatch(pattern: RegExp, text: string, from: number): number {
+  const [match] = text.slice(from).matchAll(pattern);
+  return match ? from + match.index + match[0].length : text.length;
+}
+
+/** The control token that the template writes after a reply. It is often not the tokenizer's EOS. */
+function endOfTurn(closing: string, tokenizer: Tokenizer): number {
+  const controlIds = new Set(tokenizer.controlTokens.values());
+  const id = tokenizer.encode(closing).find((token) => controlIds.has(token));
+  if (id !== undefined) return id;
+  throw new TunesmithError(
+    "unsupported_model",
+    "The model's chat template ends a reply with no control token, so it could not learn to stop. Use renderer: role_colon.",
+  );
+}
+
+/** The opening tag may have been in the prompt, and a truncated reply may lack the closing one. */
+function separateThinking(text: string): Message["content"] {
+  const block = /^(?:\s*<think>)?(.*?)<\/think>\n*/s.exec(text) ?? /^\s*<think>(.*)/s.exec(text);
+  return block ? withThinking(block[1]?.trim() ?? "", text.slice(block[0].length)) : text;
+}

@@ -1,0 +1,64 @@
+import { sharedPrefixLength, spellingPattern, type Tokenizer, type Tokens } from "../../../chat/tokens.ts";
+
+export interface EncodedText {
+  readonly tokens: Tokens;
+  /** The index of the token that holds the character at `offset`. */
+  tokenAt(offset: number): number;
+}
+
+interface EncodedSection {
+  readonly offset: number;
+  readonly text: string;
+  readonly tokens: Tokens;
+}
+
+/**
+ * Encodes a prompt and its continuation to the tokens of the joined text, except that no token spans the join:
+ * a model that is given the prompt can only add tokens to it.
+ */
+export function textEncoder(tokenizer: Tokenizer): (prompt: string, continuation?: string) => EncodedText {
+  const controlToken = spellingPattern(tokenizer.controlTokens.keys());
+
+  /** Nothing merges across a control token, so a section that starts with one encodes alike alone and in place. */
+  function sectionsOf(text: string, offset: number): EncodedSection[] {
+    const starts = [0, ...Array.from(text.matchAll(controlToken), (match) => match.index)];
+    return starts.map((start, i) => {
+      const section = text.slice(start, starts[i + 1]);
+      return { offset: offset + start, text: section, tokens: tokenizer.encode(section) };
+    });
+  }
+
+  /** Encoded alone, a continuation would get the leading space that SentencePiece gives to the start of a text. */
+  function encodeAfter(context: EncodedSection | undefined, text: string): Tokens {
+    if (!context) return tokenizer.encode(text);
+    const joined = tokenizer.encode(context.text + text);
+    const keepsContext = sharedPrefixLength(joined, context.tokens) === context.tokens.length;
+    return keepsContext ? joined.slice(context.tokens.length) : tokenizer.encode(text);
+  }
+
+  return (prompt, continuation = "") => {
+    const sections = sectionsOf(prompt, 0);
+    const [opening = ""] = continuation.split(controlToken, 1);
+    sections.push(
+      { offset: prompt.length, text: opening, tokens: encodeAfter(sections.at(-1), opening) },
+      ...sectionsOf(continuation.slice(opening.length), prompt.length + opening.length),
+    );
+    // A loop, because flatMap is slow enough to show in a profile of rendering.
+    const tokens: number[] = [];
+    for (const section of sections) for (const token of section.tokens) tokens.push(token);
+    return {
+      tokens,
+      tokenAt(offset) {
+        let index = 0;
+        for (const section of sections) {
+          if (offset < section.offset + section.text.length) {
+            const before = section.text.slice(0, offset - section.offset);
+            return index + sharedPrefixLength(tokenizer.encode(before), section.tokens);
+          }
+          index += section.tokens.length;
+        }
+        return index;
+      },
+    };
+  };
+}

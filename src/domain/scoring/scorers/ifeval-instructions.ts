@@ -1,0 +1,157 @@
+import { franc } from "franc";
+import { z } from "zod";
+import { countCapitalWords, countSentences, countWords, isLowerCase, isUpperCase } from "./ifeval-counting.ts";
+
+/** Widely written languages. Among all that franc knows, plain English is often taken for Scots. */
+const CANDIDATES = (
+  "afr als arb ben bul cat ces cmn dan deu ekk ell eng fin fra guj heb hin hrv hun ind ita jpn kan kor lit lvs mal " +
+  "mar mkd nld nob npi pan pes pol por ron rus slk slv som spa swe swh tam tel tgl tha tur ukr urd vie"
+).split(" ");
+
+/** From franc's three-letter codes to the two-letter ones that rows use. */
+const SHORT_CODES = new Map(CANDIDATES.map((code) => [code, code === "tgl" ? "tl" : new Intl.Locale(code).language]));
+
+const LANGUAGES = [...SHORT_CODES.values()];
+
+/** True too of a text without letters, which is in no language and so in no wrong one. */
+function isWrittenIn(text: string, language: string): boolean {
+  return !/\p{L}/u.test(text) || SHORT_CODES.get(franc(text, { only: CANDIDATES, minLength: 1 })) === language;
+}
+
+export type InstructionCheck = (reply: string) => boolean;
+
+/** A schema that reads an instruction's `kwargs` and gives its check. Other keys, null in Hub rows, are ignored. */
+function instruction<Shape extends z.ZodRawShape>(
+  kwargs: Shape,
+  follows: (reply: string, kwargs: z.output<z.ZodObject<Shape>>) => boolean,
+): z.ZodType<InstructionCheck> {
+  return z.object(kwargs).transform((values) => (reply: string) => follows(reply, values));
+}
+
+const count = z.int().nonnegative();
+const phrase = z.string().trim().min(1);
+const relation = z.enum(["less than", "at least"]);
+
+/** The instruction kinds of IFEval (Zhou et al., 2023), under its ids and argument names, misspellings included. */
+export const INSTRUCTIONS: Readonly<Record<string, z.ZodType<InstructionCheck>>> = {
+  "keywords:existence": instruction({ keywords: z.array(phrase) }, (reply, { keywords }) =>
+    keywords.every((keyword) => occurrences(reply, keyword) > 0),
+  ),
+  "keywords:frequency": instruction({ keyword: phrase, frequency: count, relation }, (reply, asked) =>
+    meetsBound(occurrences(reply, asked.keyword), asked.relation, asked.frequency),
+  ),
+  "keywords:forbidden_words": instruction({ forbidden_words: z.array(phrase) }, (reply, { forbidden_words }) =>
+    forbidden_words.every((word) => !wholeWord(word).test(reply)),
+  ),
+  "keywords:letter_frequency": instruction(
+    { letter: phrase, let_frequency: count, let_relation: relation },
+    (reply, asked) => meetsBound(occurrences(reply, asked.letter), asked.let_relation, asked.let_frequency),
+  ),
+  "language:response_language": instruction({ language: z.enum(LANGUAGES) }, (reply, { language }) =>
+    isWrittenIn(reply, language),
+  ),
+  "length_constraints:number_sentences": instruction({ num_sentences: count, relation }, (reply, asked) =>
+    meetsBound(countSentences(reply), asked.relation, asked.num_sentences),
+  ),
+  "length_constraints:number_paragraphs": instruction(
+    { num_paragraphs: count },
+    (reply, { num_paragraphs }) => partsBetween(reply, "***")?.length === num_paragraphs,
+  ),
+  "length_constraints:number_words": instruction({ num_words: count, relation }, (reply, asked) =>
+    meetsBound(countWords(reply), asked.relation, asked.num_words),
+  ),
+  "length_constraints:nth_paragraph_first_word": instruction(
+    { num_paragraphs: count, nth_paragraph: z.int().positive(), first_word: phrase },
+    (reply, { num_paragraphs, nth_paragraph, first_word }) => {
+      const paragraphs = reply.split("\n\n").map((paragraph) => paragraph.trim());
+      const opening = /^['"]*([^\s.,?!'"]*)/.exec(paragraphs[nth_paragraph - 1] ?? "")?.[1];
+      return (
+        paragraphs.filter(Boolean).length === num_paragraphs && opening?.toLowerCase() === first_word.toLowerCase()
+      );
+    },
+  ),
+  "detectable_content:number_placeholders": instruction(
+    { num_placeholders: count },
+    (reply, { num_placeholders }) => countMatches(reply, /\[[^[\]\n]*\]/g) >= num_placeholders,
+  ),
+  "detectable_content:postscript": instruction({ postscript_marker: phrase }, (reply, { postscript_marker }) =>
+    // "P. S." will do for "P.S."
+    new RegExp(literal(postscript_marker).replace(/\.(?!$)/g, ".\\s?"), "i").test(reply),
+  ),
+  "detectable_format:number_bullet_lists": instruction(
+    { num_bullets: count },
+    (reply, { num_bullets }) => countMatches(reply, /(?<![^\r\n])[^\S\r\n]*(?:-|\*[^*])/g) === num_bullets,
+  ),
+  "detectable_format:constrained_response": instruction({}, (reply) => /My answer is (?:yes|no|maybe)\./.test(reply)),
+  "detectable_format:number_highlighted_sections": instruction({ num_highlights: count }, (reply, asked) => {
+    const spans = [...reply.matchAll(/\*([^\n*]*)\*/g), ...reply.matchAll(/\*\*([^\n*]*)\*\*/g)];
+    return spans.filter(([, inside]) => inside?.trim()).length >= asked.num_highlights;
+  }),
+  "detectable_format:multiple_sections": instruction(
+    { section_spliter: phrase, num_sections: count },
+    (reply, asked) =>
+      countMatches(reply, new RegExp(`${literal(asked.section_spliter)}\\s?\\d`, "g")) >= asked.num_sections,
+  ),
+  "detectable_format:json_format": instruction({}, (reply) => isJson(reply.trim().replace(/^```(?:json)?|```$/gi, ""))),
+  "detectable_format:title": instruction({}, (reply) =>
+    reply.split("\n").some((line) => {
+      const [start, end] = [line.indexOf("<<"), line.lastIndexOf(">>")];
+      return start >= 0 && end > start && /[^<>\s]/.test(line.slice(start, end));
+    }),
+  ),
+  "combination:two_responses": instruction({}, (reply) => {
+    const parts = partsBetween(reply, "******");
+    return parts?.length === 2 && parts[0] !== parts[1];
+  }),
+  "combination:repeat_prompt": instruction({ prompt_to_repeat: phrase }, (reply, { prompt_to_repeat }) =>
+    reply.trim().toLowerCase().startsWith(prompt_to_repeat.toLowerCase()),
+  ),
+  "startend:end_checker": instruction({ end_phrase: phrase }, (reply, { end_phrase }) =>
+    new RegExp(`${literal(end_phrase)}"*$`, "i").test(reply.trim()),
+  ),
+  "startend:quotation": instruction({}, (reply) => /^".*"$/s.test(reply.trim())),
+  "change_case:capital_word_frequency": instruction(
+    { capital_frequency: count, capital_relation: relation },
+    (reply, asked) => meetsBound(countCapitalWords(reply), asked.capital_relation, asked.capital_frequency),
+  ),
+  "change_case:english_capital": instruction({}, (reply) => isUpperCase(reply) && isWrittenIn(reply, "en")),
+  "change_case:english_lowercase": instruction({}, (reply) => isLowerCase(reply) && isWrittenIn(reply, "en")),
+  "punctuation:no_comma": instruction({}, (reply) => !reply.includes(",")),
+};
+
+function meetsBound(found: number, asked: z.infer<typeof relation>, bound: number): boolean {
+  return asked === "less than" ? found < bound : found >= bound;
+}
+
+function countMatches(text: string, pattern: RegExp): number {
+  return text.match(pattern)?.length ?? 0;
+}
+
+/** In any letter case, and inside longer words too. */
+function occurrences(text: string, part: string): number {
+  return text.toLowerCase().split(part.toLowerCase()).length - 1;
+}
+
+/** `\b` would find a boundary beside every accented letter. */
+function wholeWord(word: string): RegExp {
+  return new RegExp(`(?<![\\p{L}\\p{N}_])${literal(word)}(?![\\p{L}\\p{N}_])`, "iu");
+}
+
+function literal(text: string): string {
+  return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+}
+
+/** A divider may open or close the text. Undefined if two have nothing between them. */
+function partsBetween(text: string, divider: string): string[] | undefined {
+  const parts = text.split(divider).map((part) => part.trim());
+  return parts.slice(1, -1).includes("") ? undefined : parts.filter(Boolean);
+}
+
+function isJson(text: string): boolean {
+  try {
+    JSON.parse(text);
+    return true;
+  } catch {
+    return false;
+  }
+}

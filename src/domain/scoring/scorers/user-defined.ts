@@ -1,0 +1,74 @@
+import { z } from "zod";
+import { messageOf } from "../../errors.ts";
+import { didYouMean } from "../../text/nearest.ts";
+import { specError } from "../../validation.ts";
+import { type Score, scoreSchema } from "../score.ts";
+import { defineScorer, PASS_OR_FAIL, scorerOptions } from "./scorer.ts";
+
+/** An entry under `commands` in the config. */
+export const commandSettingsSchema = z.strictObject({
+  run: z.tuple(
+    [z.string().min(1)],
+    z.string(),
+    "expected the program and its arguments as a list, such as [python3, grade.py]. No shell reads it.",
+  ),
+  cwd: z.string().default(".").describe("Relative to the config file"),
+  persistent: z.boolean().default(false).describe("The program answers line after line, so it starts only once"),
+  timeout_seconds: z.number().positive().max(86_400).default(30).describe("For one sample, with any start-up"),
+  concurrency: z.int().min(1).max(256).default(4).describe("Processes at once, for each run"),
+  pass_env: z.array(z.string().min(1)).default([]).describe("Variables that it gets, beyond the basic ones"),
+});
+export type CommandSettings = z.infer<typeof commandSettingsSchema>;
+
+export const command = defineScorer({
+  options: scorerOptions("command", { command: z.string().min(1).describe("A name under `commands` in the config") }),
+  needsTarget: () => false,
+  scale: () => PASS_OR_FAIL,
+  check({ command }, { where, commands }) {
+    if (commands.includes(command)) return;
+    const advice = didYouMean(command, commands) || " Declare it under `commands`, and give its name.";
+    throw specError(`${where}.command`, `the config has no command "${command}".${advice}`);
+  },
+  create: (options, tools) => async (answer, signal) => {
+    const score = await tools.command(options.command, answer, signal);
+    if (score.value === null || (score.value >= 0 && score.value <= 1)) return score;
+    return { value: null, reason: `The command "${options.command}" gave ${score.value}. Scores go from 0 to 1.` };
+  },
+});
+
+/** Stands in a stored spec for the function of this name in the eval's module. */
+export const custom = defineScorer({
+  options: scorerOptions("custom", {
+    min: z.number().default(PASS_OR_FAIL.min),
+    max: z.number().default(PASS_OR_FAIL.max),
+    pass: z.number().nullable().default(PASS_OR_FAIL.pass),
+  }),
+  needsTarget: () => false,
+  scale: ({ min, max, pass }) => ({ min, max, pass }),
+  check({ name = "custom" }, { where, customScorers }) {
+    if (customScorers?.has(name)) return;
+    throw specError(where, `"${name}" is not a scorer function of a module that \`eval\` names.`);
+  },
+  create({ name = "custom", min, max }, { customScorers }) {
+    const score = customScorers?.get(name);
+    if (!score) throw new Error(`The scorer function "${name}" was not loaded.`);
+    return async (answer, signal) => {
+      try {
+        return toScore(await score(answer, signal), min, max);
+      } catch (error) {
+        signal.throwIfAborted();
+        return { value: null, reason: `The scorer threw: ${messageOf(error)}` };
+      }
+    };
+  },
+});
+
+function toScore(verdict: unknown, min: number, max: number): Score {
+  const bare = typeof verdict === "boolean" ? Number(verdict) : verdict;
+  const score = scoreSchema.safeParse(typeof bare === "object" && bare !== null ? bare : { value: bare }).data;
+  if (!score) return { value: null, reason: "The scorer must return a boolean, a number, null or {value, reason}." };
+  // A sample is stored as JSON, so details that are not JSON must fail here, where they cost one score and not the run.
+  JSON.stringify(score.details);
+  if (score.value === null || (score.value >= min && score.value <= max)) return score;
+  return { value: null, reason: `The scorer gave ${score.value}, outside ${min} to ${max}. Set its min and max.` };
+}
