@@ -5,8 +5,8 @@ const TINKER_WIRE = "^src/adapters/tinker/wire/";
 const DRAWING = "^src/adapters/drawing/";
 /** Eval results as drawings, which they share too. */
 const SCORECARDS = "^src/adapters/scorecards/";
-/** Starting and ending outside programs, which graders and providers share. */
-const PROCESSES = "^src/adapters/processes/";
+/** The outbound HTTP client and the helpers for child processes, which any driven adapter may use. */
+const SHARED = "^src/adapters/shared/";
 /** Runs in a browser, from a bundle that holds its packages and the demo's files. */
 const WEB_PAGE = "^src/adapters/web/";
 const COMPOSITION_ROOT = "^src/app/composition/";
@@ -53,8 +53,8 @@ module.exports = {
     rule(
       "driven-adapters-stand-alone",
       "A driven adapter knows the ports and the domain, and neither the use cases nor another adapter.",
-      { path: "^src/adapters/([^/]+)/", pathNot: [DRIVING, ENGINE_PROCESS_ROOT] },
-      { path: "^src/", pathNot: ["^src/(domain|ports)/", "^src/adapters/$1/", DRAWING, SCORECARDS, PROCESSES] },
+      { path: "^src/adapters/([^/]+)", pathNot: [DRIVING, ENGINE_PROCESS_ROOT] },
+      { path: "^src/", pathNot: ["^src/(domain|ports)/", "^src/adapters/$1/", DRAWING, SCORECARDS, SHARED] },
     ),
     rule(
       "drawing-is-portable",

@@ -5,7 +5,7 @@ import { TOKENS } from "../src/app/tokens.ts";
 import { dot } from "../src/domain/analysis/nd-array.ts";
 import { chunks } from "../src/domain/collections.ts";
 import { NearDuplicateIndex } from "../src/domain/data/pipelines/steps/near-duplicate-index.ts";
-import { BUILTIN_EMBEDDER } from "../src/domain/models/embeddings/embedding-model.ts";
+import { BUILTIN_EMBEDDER } from "../src/domain/models/embedding-model.ts";
 import { Pcg64 } from "../src/domain/random.ts";
 import { startService } from "../src/service.ts";
 import { EVAL_SPEC, evalCases, instantProvider, toJsonl } from "./eval-inputs.ts";

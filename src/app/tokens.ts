@@ -1,6 +1,6 @@
 import type { ServiceIdentifier } from "inversify";
 import type { Logger } from "pino";
-import type { PinnedEmbedder } from "../domain/models/embeddings/embedding-model.ts";
+import type { PinnedEmbedder } from "../domain/models/embedding-model.ts";
 import type { ArtifactStore } from "../ports/artifact-store.ts";
 import type { Backend } from "../ports/backend.ts";
 import type { ChatModel } from "../ports/chat-model.ts";
@@ -11,7 +11,7 @@ import type { DatasetSource } from "../ports/dataset-source.ts";
 import type { DatasetStore } from "../ports/dataset-store.ts";
 import type { DatasetWriter } from "../ports/dataset-writer.ts";
 import type { Embedder } from "../ports/embedder.ts";
-import type { Graders } from "../ports/graders.ts";
+import type { GraderRegistry } from "../ports/graders.ts";
 import type { HtmlReports } from "../ports/html-reports.ts";
 import type { JobQueue } from "../ports/job-queue.ts";
 import type { KeyStore } from "../ports/key-store.ts";
@@ -76,7 +76,7 @@ export const TOKENS = {
   jsonlTracker: token<Tracker | undefined>("JsonlTracker"),
   /** Those of the config, by type. */
   trackers: token<ReadonlyMap<string, Tracker>>("Trackers"),
-  graders: token<Graders>("Graders"),
+  graders: token<GraderRegistry>("Graders"),
   project: token<Project>("Project"),
   releaseStore: token<ReleaseStore>("ReleaseStore"),
   hub: token<ModelHub>("ModelHub"),

@@ -1,7 +1,7 @@
 import type { BaseModel } from "../domain/models/base-model.ts";
 import type { Steering } from "../domain/models/steering.ts";
 import type { Inspector } from "./inspector.ts";
-import type { Fetching } from "./model-hub.ts";
+import type { DownloadOptions } from "./model-hub.ts";
 import type { Sampler } from "./sampler.ts";
 import type { SavedWeights, Trainer } from "./trainer.ts";
 
@@ -39,11 +39,11 @@ export interface Backend {
   describe(model: BaseModel): Promise<{ readonly contextLength: number | undefined }>;
   /** The modules that these settings adapt. Only a back end that follows `AdamParams.groups` has this. */
   adapterNames?(model: BaseModel, lora: LoraSettings): Promise<readonly string[]>;
-  openTrainer(request: TrainerRequest, fetching?: Fetching): Promise<Trainer>;
+  openTrainer(request: TrainerRequest, fetching?: DownloadOptions): Promise<Trainer>;
   /** Samples from a checkpoint, or from the base model when there is no `samplerPath`. */
-  openSampler(request: SamplerRequest, fetching?: Fetching): Promise<Sampler>;
+  openSampler(request: SamplerRequest, fetching?: DownloadOptions): Promise<Sampler>;
   /** Looks inside a checkpoint or a base model. Only a back end that holds the weights in this service has it. */
-  openInspector?(request: { model: BaseModel; samplerPath?: string }, fetching?: Fetching): Promise<Inspector>;
+  openInspector?(request: { model: BaseModel; samplerPath?: string }, fetching?: DownloadOptions): Promise<Inspector>;
   /** As cheap as `describe`. Only a back end that can steer its samplers has this. */
   residualStream?(model: BaseModel): Promise<{ readonly layers: number; readonly width: number }>;
   /** A checkpoint as the files of a PEFT adapter folder, with tensors named as the back end names them. */

@@ -38,7 +38,7 @@ export interface ChatOptions {
 export type FinishReason = "stop" | "length" | "tool_calls" | "refusal";
 
 /** Input includes cached tokens, and output includes reasoning. */
-export interface Usage {
+export interface TokenUsage {
   readonly inputTokens: number;
   readonly outputTokens: number;
 }
@@ -50,7 +50,7 @@ export interface ChatReply {
   readonly toolCalls: readonly ToolCall[];
   readonly finishReason: FinishReason;
   /** Null when the provider did not say. */
-  readonly usage: Usage | null;
+  readonly usage: TokenUsage | null;
   /** In US dollars. Null when unknown, which is not the same as free. */
   readonly cost: number | null;
   readonly latencyMs: number;

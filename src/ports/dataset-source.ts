@@ -4,7 +4,7 @@ export interface SplitRef {
   readonly split?: string;
 }
 
-export interface FoundSplit extends Required<SplitRef> {
+export interface ResolvedSplit extends Required<SplitRef> {
   /** The commit that the files are read from. */
   readonly revision: string;
   /** Whether the files hold only the first rows of a larger split. */
@@ -15,5 +15,5 @@ export interface FoundSplit extends Required<SplitRef> {
 
 export interface DatasetSource {
   /** Fails with `unknown_dataset`, listing any choices, or with `hub_unreachable`. The signal also stops the files. */
-  find(ref: SplitRef, signal: AbortSignal): Promise<FoundSplit>;
+  find(ref: SplitRef, signal: AbortSignal): Promise<ResolvedSplit>;
 }

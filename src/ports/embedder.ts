@@ -1,6 +1,6 @@
-import type { Fetching } from "./model-hub.ts";
+import type { DownloadOptions } from "./model-hub.ts";
 
-export interface Embedded {
+export interface EmbeddingResult {
   /** One for each text, in order. All have the same length and a norm of 1, so a dot product is a cosine. */
   readonly vectors: Float32Array[];
   /** Null when the provider did not say. */
@@ -11,6 +11,6 @@ export interface Embedder {
   /** The most texts that one call takes. */
   readonly batchSize: number;
   /** Rejects with a `ProviderError` when a provider fails, and with the signal's reason once aborted. */
-  embed(texts: readonly string[], fetching?: Fetching): Promise<Embedded>;
+  embed(texts: readonly string[], fetching?: DownloadOptions): Promise<EmbeddingResult>;
   close(): Promise<void>;
 }

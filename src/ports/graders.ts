@@ -14,7 +14,7 @@ export interface Grader {
 }
 
 /** The user's own grading programs. A request can only name one. */
-export interface Graders {
+export interface GraderRegistry {
   readonly names: readonly string[];
   open(name: string): Grader;
 }

@@ -1,6 +1,6 @@
 import type { BaseModel } from "../domain/models/base-model.ts";
 
-export interface Fetching {
+export interface DownloadOptions {
   readonly signal?: AbortSignal;
   readonly onDownload?: (progress: { file: string; bytes: number; totalBytes: number }) => void;
 }
@@ -20,6 +20,6 @@ export interface ModelHub {
   fetch(
     model: BaseModel,
     part: "description" | "weights" | "graph_description" | "graph",
-    fetching?: Fetching,
+    fetching?: DownloadOptions,
   ): Promise<ModelFolder>;
 }

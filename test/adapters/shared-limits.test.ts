@@ -1,5 +1,5 @@
 import { describe } from "vitest";
-import { MemoryRateLedger } from "../../src/adapters/rates/memory-rate-ledger.ts";
+import { MemoryRateLedger } from "../../src/adapters/memory-rate-ledger.ts";
 import { openLibsql } from "../../src/adapters/sql/libsql/libsql.ts";
 import { budgetContract, rateLedgerContract } from "../contract/shared-limits.ts";
 import { limitStores } from "../support/limit-stores.ts";

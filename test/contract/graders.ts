@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import type { Grader } from "../../src/ports/graders.ts";
 
-/** The grader acts as test/adapters/graders/grader-stand-in.cjs does. */
+/** The grader acts as test/adapters/processes/grader-stand-in.cjs does. */
 export function graderContract(open: () => Grader) {
   test("each sample gets its own grade, and a crash spoils only one", async () => {
     const grader = open();

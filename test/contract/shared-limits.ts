@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import type { CallStage, Rates } from "../../src/domain/models/calls/rates.ts";
+import type { CallStage, RateLimits } from "../../src/domain/models/calls/rates.ts";
 import type { RateLedger } from "../../src/ports/rate-ledger.ts";
 import type { UsageStore } from "../../src/ports/usage-store.ts";
 import { times } from "../support/calls.ts";
@@ -8,7 +8,7 @@ import { times } from "../support/calls.ts";
 type Pass = (ms: number) => unknown;
 
 export function rateLedgerContract(open: () => Promise<{ ledger: RateLedger; pass: Pass }>) {
-  async function provider(rates: Rates) {
+  async function provider(rates: RateLimits) {
     const { ledger, pass } = await open();
     /** Reports calls as `{id: tokens}`, and gives the ids that may go. */
     const at =

@@ -15,7 +15,7 @@ import * as passes from "../../src/adapters/tinker/wire/passes.ts";
 import { parseTinkerPath } from "../../src/adapters/tinker/wire/paths.ts";
 import { decodeSampleResult, encodeSampleResult } from "../../src/adapters/tinker/wire/samples.ts";
 import { JsonTokenizer } from "../../src/adapters/tokenizers/json-tokenizer.ts";
-import { decodeRecords, encodeRecord } from "../../src/adapters/trackers/tfrecord.ts";
+import { decodeRecords, encodeRecord } from "../../src/adapters/trackers/tensorboard-events.ts";
 import { applyOverrides } from "../../src/app/config/overrides.ts";
 import { WorkingPrompts } from "../../src/app/models/working-prompts.ts";
 import { checkJson } from "../../src/app/process-pool/json-schema.ts";

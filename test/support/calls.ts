@@ -1,13 +1,13 @@
 import { offloader } from "./offloader.ts";
 import "reflect-metadata";
-import { MemoryRateLedger } from "../../src/adapters/rates/memory-rate-ledger.ts";
+import { MemoryRateLedger } from "../../src/adapters/memory-rate-ledger.ts";
 import { SqlReplyCache } from "../../src/adapters/sql/calls/sql-reply-cache.ts";
 import { SqlUsageStore } from "../../src/adapters/sql/calls/sql-usage-store.ts";
 import { openLibsql } from "../../src/adapters/sql/libsql/libsql.ts";
 import { SqlRunStore } from "../../src/adapters/sql/runs/sql-run-store.ts";
 import type { Database } from "../../src/adapters/sql/tables.ts";
+import type { CallTarget } from "../../src/app/models/calls/call.ts";
 import { CallPipeline } from "../../src/app/models/calls/call-pipeline.ts";
-import type { CallTarget } from "../../src/app/models/calls/call-target.ts";
 import { callSettingsSchema, providerLimitsSchema } from "../../src/domain/models/calls/settings.ts";
 import { ProviderError } from "../../src/domain/models/provider-error.ts";
 import type { ChatModel, ChatOptions, ChatReply, ChatRequest } from "../../src/ports/chat-model.ts";

@@ -19,7 +19,7 @@ const listingSchema = z.object({
   EncodingType: z.string().optional(),
   NextContinuationToken: z.string().optional(),
 });
-type Listing = z.infer<typeof listingSchema>;
+type ObjectListing = z.infer<typeof listingSchema>;
 
 /** Amazon S3, or any server that speaks its protocol. An object appears whole or not at all. */
 export class S3ArtifactStore implements ArtifactStore {
@@ -85,7 +85,7 @@ export class S3ArtifactStore implements ArtifactStore {
     } while (token);
   }
 
-  private async listing(query: Record<string, string>): Promise<Listing> {
+  private async listing(query: Record<string, string>): Promise<ObjectListing> {
     // XML cannot carry every character that a name can.
     const body = await this.bucket.send({
       method: "GET",

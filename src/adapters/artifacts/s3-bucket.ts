@@ -1,12 +1,12 @@
 import { subtle } from "node:crypto";
+import type { IncomingHttpHeaders } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { AwsV4Signer } from "aws4fetch";
 import { Agent, type Dispatcher, EnvHttpProxyAgent, request } from "undici";
-import { hasCode, TunesmithError } from "../../domain/errors.ts";
+import { hasCode, messageOf, TunesmithError } from "../../domain/errors.ts";
 import type { Environment } from "../../domain/operations/access/environment.ts";
 import { mayUseProxies, type Proxies } from "../../domain/operations/access/proxies.ts";
 import type { S3Settings } from "../../domain/operations/storage/artifact-settings.ts";
-import { refusal, unreachable } from "./s3-failures.ts";
 
 const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 2000;
@@ -111,4 +111,45 @@ function keyIn(env: Environment, variable: string): string {
   if (/^[ -~]+$/.test(key)) return key;
   const fault = key ? "holds a character that no key has" : "is not set. Set it in the environment or in .env";
   throw new TunesmithError("invalid_config", `artifacts: the bucket needs a key, but ${variable} ${fault}.`);
+}
+
+interface S3Response {
+  readonly statusCode: number;
+  readonly headers: IncomingHttpHeaders;
+  readonly body: Uint8Array;
+}
+
+const WRONG_KEYS = ["InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken"];
+const WRONG_REGION = ["PermanentRedirect", "TemporaryRedirect", "AuthorizationHeaderMalformed"];
+const FULL = ["QuotaExceeded", "XMinioStorageFull", "XMinioAdminBucketQuotaExceeded"];
+const PASSING = ["RequestTimeout", "OperationAborted", "XAmzContentSHA256Mismatch", "IncompleteBody"];
+
+function unreachable(url: string, cause: unknown): TunesmithError {
+  const message = `The bucket at ${url} is not answering (${messageOf(cause)}). Check artifacts.endpoint, and that the server is up.`;
+  return new TunesmithError("storage_unavailable", message, { cause });
+}
+
+/** Quotes only the server's code. The rest of its answer can hold the access key and the session token. */
+function refusal(url: string, settings: S3Settings, { statusCode, headers, body }: S3Response): TunesmithError {
+  const code = /<Code>(\w{1,64})<\/Code>/.exec(new TextDecoder().decode(body))?.[1] ?? "";
+  const said = `The bucket at ${url} answered ${`${statusCode} ${code}`.trim()}.`;
+  const misconfigured = (advice: string): TunesmithError => new TunesmithError("invalid_config", `${said} ${advice}`);
+  const variables = [settings.access_key_env, settings.secret_key_env, settings.session_token_env];
+  const keys = `the keys in ${variables.filter(Boolean).join(" and ")}`;
+
+  if (code === "NoSuchKey") return new TunesmithError("not_found", said);
+  if (code === "NoSuchBucket") return misconfigured("Create the bucket, or correct artifacts.bucket.");
+  if (code === "RequestTimeTooSkewed") return misconfigured("Set this machine's clock.");
+  if (WRONG_KEYS.includes(code)) return misconfigured(`Check ${keys}.`);
+  if (WRONG_REGION.includes(code)) {
+    return misconfigured(`Set artifacts.region to ${headers["x-amz-bucket-region"] ?? "the bucket's region"}.`);
+  }
+  if (statusCode === 507 || FULL.includes(code)) return new TunesmithError("disk_full", `${said} Make room in it.`);
+  if (statusCode === 401 || statusCode === 403) {
+    return misconfigured(`Check that ${keys} may list it, and get, put and delete its objects.`);
+  }
+  if (statusCode >= 500 || statusCode === 408 || statusCode === 429 || PASSING.includes(code)) {
+    return new TunesmithError("storage_unavailable", `${said} Try again later.`);
+  }
+  return misconfigured("Check that artifacts.endpoint is the address of an S3-compatible API.");
 }

@@ -6,7 +6,7 @@ import { CONFIG_FILE, OPTIMIZER_FILE, WEIGHTS_FILE } from "../../domain/runs/che
 import type { ArtifactStore } from "../../ports/artifact-store.ts";
 import type { Backend, LoraSettings, SamplerRequest, TrainerRequest } from "../../ports/backend.ts";
 import type { Inspector } from "../../ports/inspector.ts";
-import type { Fetching, ModelHub } from "../../ports/model-hub.ts";
+import type { DownloadOptions, ModelHub } from "../../ports/model-hub.ts";
 import type { Sampler } from "../../ports/sampler.ts";
 import type { SavedWeights, Trainer } from "../../ports/trainer.ts";
 import type { CheckpointFiles } from "./lora/checkpoint.ts";
@@ -47,7 +47,7 @@ export class EngineBackend implements Backend {
     return [...new Lora(readArchitecture(path, model.source), loraConfigOf(lora)).layout.keys()];
   }
 
-  async openTrainer({ owner, model, start }: TrainerRequest, fetching?: Fetching): Promise<Trainer> {
+  async openTrainer({ owner, model, start }: TrainerRequest, fetching?: DownloadOptions): Promise<Trainer> {
     const folder = await this.fetchWeights(model, fetching);
     const from = "lora" in start ? start : { files: await this.readCheckpoint(start.statePath, start.optimizer) };
     const [engine, handle] = [this.engine(), this.handles++];
@@ -76,13 +76,16 @@ export class EngineBackend implements Backend {
     };
   }
 
-  async openSampler(request: SamplerRequest, fetching?: Fetching): Promise<Sampler> {
+  async openSampler(request: SamplerRequest, fetching?: DownloadOptions): Promise<Sampler> {
     const folder = await this.fetchWeights(request.model, fetching);
     const start = request.samplerPath ? { files: await this.adapterFiles(request.samplerPath) } : undefined;
     return this.samplerOn(this.engine(), folder, start, request.steering);
   }
 
-  async openInspector(request: { model: BaseModel; samplerPath?: string }, fetching?: Fetching): Promise<Inspector> {
+  async openInspector(
+    request: { model: BaseModel; samplerPath?: string },
+    fetching?: DownloadOptions,
+  ): Promise<Inspector> {
     const folder = await this.fetchWeights(request.model, fetching);
     const start = request.samplerPath ? { files: await this.adapterFiles(request.samplerPath) } : undefined;
     const [engine, handle] = [this.engine(), this.handles++];
@@ -138,7 +141,7 @@ export class EngineBackend implements Backend {
     };
   }
 
-  private async fetchWeights(model: BaseModel, fetching?: Fetching): Promise<string> {
+  private async fetchWeights(model: BaseModel, fetching?: DownloadOptions): Promise<string> {
     await this.describe(model);
     return (await this.dependencies.hub.fetch(model, "weights", fetching)).path;
   }

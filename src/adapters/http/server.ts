@@ -22,7 +22,7 @@ import { EvalReports } from "../../app/evaluation/results/eval-reports.ts";
 import { EvalResults } from "../../app/evaluation/results/eval-results.ts";
 import { CallPipeline } from "../../app/models/calls/call-pipeline.ts";
 import { ModelCatalogue } from "../../app/models/catalogue.ts";
-import { Embeddings } from "../../app/models/embeddings/embeddings.ts";
+import { Embeddings } from "../../app/models/embeddings.ts";
 import { Models } from "../../app/models/models.ts";
 import { Prompts } from "../../app/models/prompts.ts";
 import { ApiKeys } from "../../app/operations/access/api-keys.ts";

@@ -4,10 +4,11 @@ import { mkdir, open, readdir, rename, rm, stat } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { hasCode, TunesmithError } from "../../domain/errors.ts";
 import { unlessAborted } from "../../domain/unless-aborted.ts";
-import type { Fetching } from "../../ports/model-hub.ts";
-import { HubRateLimit, type RemoteFile } from "./hub-client.ts";
+import type { DownloadOptions } from "../../ports/model-hub.ts";
+import { type HubClient, HubRateLimitError, type RemoteFile, refusal } from "./hub-client.ts";
+import type { RepoCache } from "./repo-cache.ts";
 
-type Read = (offset: number) => Promise<{ start: number; chunks: AsyncIterable<Uint8Array> }>;
+type ReadFromOffset = (offset: number) => Promise<{ start: number; chunks: AsyncIterable<Uint8Array> }>;
 
 /** How many attempts may gain nothing. An attempt that gains bytes is always followed by another. */
 const PATIENCE = 3;
@@ -17,7 +18,12 @@ const PROGRESS_EVERY_BYTES = 2 ** 20;
 const underWay = new Map<string, Promise<void>>();
 
 /** `destination` appears only once its content is whole, verified and on disk. An interrupted download carries on. */
-export async function download(file: RemoteFile, destination: string, read: Read, fetching: Fetching): Promise<void> {
+export async function download(
+  file: RemoteFile,
+  destination: string,
+  read: ReadFromOffset,
+  fetching: DownloadOptions,
+): Promise<void> {
   for (let other = underWay.get(destination); other; other = underWay.get(destination)) {
     await unlessAborted(Promise.allSettled([other]), fetching.signal);
   }
@@ -27,7 +33,12 @@ export async function download(file: RemoteFile, destination: string, read: Read
   await work;
 }
 
-async function transfer(file: RemoteFile, destination: string, read: Read, fetching: Fetching): Promise<void> {
+async function transfer(
+  file: RemoteFile,
+  destination: string,
+  read: ReadFromOffset,
+  fetching: DownloadOptions,
+): Promise<void> {
   const partial = await claimPartial(destination);
   let furthest = await sizeOf(partial);
   let fruitless = 0;
@@ -39,7 +50,8 @@ async function transfer(file: RemoteFile, destination: string, read: Read, fetch
       const size = await sizeOf(partial);
       if (size <= furthest) fruitless++;
       furthest = Math.max(furthest, size);
-      if (!hasCode(error, "hub_unreachable") || error instanceof HubRateLimit || fruitless === PATIENCE) throw error;
+      if (!hasCode(error, "hub_unreachable") || error instanceof HubRateLimitError || fruitless === PATIENCE)
+        throw error;
     }
   }
 
@@ -53,7 +65,12 @@ async function transfer(file: RemoteFile, destination: string, read: Read, fetch
   await rename(partial, destination);
 }
 
-async function append(file: RemoteFile, partial: string, read: Read, { signal, onDownload }: Fetching): Promise<void> {
+async function append(
+  file: RemoteFile,
+  partial: string,
+  read: ReadFromOffset,
+  { signal, onDownload }: DownloadOptions,
+): Promise<void> {
   const handle = await open(partial, "a");
   try {
     let bytes = (await handle.stat()).size;
@@ -118,4 +135,21 @@ async function hashOf(path: string, file: RemoteFile, signal: AbortSignal | unde
 
 async function sizeOf(path: string): Promise<number> {
   return existsSync(path) ? (await stat(path)).size : 0;
+}
+
+/** Brings a file into the cache. If the commit does not list it, that is noted instead. */
+export async function takeFile(
+  client: HubClient,
+  cache: RepoCache,
+  { repo, commit, path }: { repo: string; commit: string; path: string },
+  file: RemoteFile | undefined,
+  fetching: DownloadOptions,
+): Promise<void> {
+  if (!file) return cache.markAbsent(commit, path);
+  if (cache.has(commit, path)) return;
+  // A gated model lists its files to anyone, with the hashes masked.
+  if (!/^[0-9a-f]+$/.test(file.hash)) throw refusal(repo, "GatedRepo");
+  const read = (offset: number) => client.read({ repo, commit, path }, offset, fetching.signal);
+  await download(file, cache.blob(file.hash), read, fetching);
+  await cache.link(commit, path, file.hash);
 }

@@ -25,14 +25,14 @@ const treeSchema = z.array(
   }),
 );
 
-interface Call {
+interface HubRequestOptions {
   readonly signal: AbortSignal | undefined;
   readonly timeoutMs: number;
   readonly headers?: Record<string, string>;
 }
 
 /** The Hub counts requests over five minutes, so asking again at once is of no use. */
-export class HubRateLimit extends TunesmithError {
+export class HubRateLimitError extends TunesmithError {
   constructor(headers: Dispatcher.ResponseData["headers"], hasToken: boolean) {
     // As in `RateLimit: "api";r=0;t=55`, where t is the seconds until the count starts again.
     const seconds = /;\s*t=(\d+)/.exec(`${headers.ratelimit}`)?.[1] ?? /^\d+$/.exec(`${headers["retry-after"]}`)?.[0];
@@ -111,7 +111,7 @@ export class HubClient {
     }
   }
 
-  private async get(repo: string, address: string, call: Call): Promise<Dispatcher.ResponseData> {
+  private async get(repo: string, address: string, call: HubRequestOptions): Promise<Dispatcher.ResponseData> {
     try {
       // Made on first use, so that a bad proxy variable troubles only those who need the network.
       this.dispatcher ??= new EnvHttpProxyAgent(this.settings.proxies);
@@ -134,7 +134,7 @@ export class HubClient {
         const { statusCode, headers, body } = response;
         if (statusCode < 300) return response;
         await body.dump();
-        if (statusCode === 429) throw new HubRateLimit(headers, token !== "");
+        if (statusCode === 429) throw new HubRateLimitError(headers, token !== "");
         if (atHub && [401, 403, 404].includes(statusCode))
           throw (this.kind === "models" ? refusal : datasetRefusal)(repo, headers["x-error-code"]);
         if (statusCode >= 400 || !headers.location) throw new Error(`HTTP ${statusCode}`);

@@ -5,10 +5,10 @@ import type { HubFolderSettings } from "../../domain/models/hub.ts";
 import { HubOfflineError } from "../../domain/models/hub.ts";
 import type { Environment } from "../../domain/operations/access/environment.ts";
 import type { ArtifactStore } from "../../ports/artifact-store.ts";
+import { takeFile } from "./download.ts";
 import { HubClient } from "./hub-client.ts";
 import { type HubSettings, hubSettings } from "./hub-settings.ts";
 import { RepoCache } from "./repo-cache.ts";
-import { takeFile } from "./take-file.ts";
 
 /** A folder of a Hub repository, whose files are downloaded one at a time, since such a repository may hold hundreds. */
 export class HubFolder implements Pick<ArtifactStore, "read"> {

@@ -1,13 +1,14 @@
+import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
-import { stat } from "node:fs/promises";
-import { isAbsolute } from "node:path";
+import { mkdir, mkdtemp, rename, rm, stat, writeFile } from "node:fs/promises";
+import { isAbsolute, join } from "node:path";
 import { TunesmithError } from "../../domain/errors.ts";
 import { type BaseModel, withoutVariant } from "../../domain/models/base-model.ts";
-import { GRAPH_FILES } from "../../domain/models/embeddings/embedding-model.ts";
+import { GRAPH_FILES } from "../../domain/models/embedding-model.ts";
 import { HubOfflineError, REPO_ID, REPO_PATH } from "../../domain/models/hub.ts";
 import type { Environment } from "../../domain/operations/access/environment.ts";
-import type { Fetching, ModelFolder, ModelHub } from "../../ports/model-hub.ts";
-import { type BuiltinModels, writeBuiltinModel } from "./builtin-models.ts";
+import type { DownloadOptions, ModelFolder, ModelHub } from "../../ports/model-hub.ts";
+import { takeFile } from "./download.ts";
 import { COMMIT, HubClient } from "./hub-client.ts";
 import { type HubSettings, hubSettings } from "./hub-settings.ts";
 import {
@@ -23,12 +24,11 @@ import {
   WEIGHTS_FILE,
 } from "./model-files.ts";
 import { RepoCache } from "./repo-cache.ts";
-import { takeFile } from "./take-file.ts";
 
-type Part = Parameters<ModelHub["fetch"]>[1];
+type ModelFileSet = Parameters<ModelHub["fetch"]>[1];
 
-const isOfGraph = (part: Part): boolean => part === "graph" || part === "graph_description";
-const smallFiles = (part: Part): string[] => [...(isOfGraph(part) ? RECIPE_FILES : []), ...DESCRIPTION_FILES];
+const isOfGraph = (part: ModelFileSet): boolean => part === "graph" || part === "graph_description";
+const smallFiles = (part: ModelFileSet): string[] => [...(isOfGraph(part) ? RECIPE_FILES : []), ...DESCRIPTION_FILES];
 
 /** Models from the Hugging Face Hub, from folders, and from the built-in table. */
 export class HuggingFaceHub implements ModelHub {
@@ -44,7 +44,7 @@ export class HuggingFaceHub implements ModelHub {
     this.builtins = builtins;
   }
 
-  async fetch(model: BaseModel, part: Part, fetching: Fetching = {}): Promise<ModelFolder> {
+  async fetch(model: BaseModel, part: ModelFileSet, fetching: DownloadOptions = {}): Promise<ModelFolder> {
     const source = withoutVariant(model.source);
     const { revision = "main" } = model;
     fetching.signal?.throwIfAborted();
@@ -71,7 +71,12 @@ export class HuggingFaceHub implements ModelHub {
     return { path };
   }
 
-  private async fromHub(repo: string, revision: string, part: Part, fetching: Fetching): Promise<ModelFolder> {
+  private async fromHub(
+    repo: string,
+    revision: string,
+    part: ModelFileSet,
+    fetching: DownloadOptions,
+  ): Promise<ModelFolder> {
     const cache = new RepoCache(this.settings.cacheFolder, repo);
     const cached = await usableSnapshot(cache, revision, part);
     if (this.settings.offline) {
@@ -94,7 +99,13 @@ export class HuggingFaceHub implements ModelHub {
     }
   }
 
-  private async fill(cache: RepoCache, repo: string, commit: string, part: Part, fetching: Fetching): Promise<void> {
+  private async fill(
+    cache: RepoCache,
+    repo: string,
+    commit: string,
+    part: ModelFileSet,
+    fetching: DownloadOptions,
+  ): Promise<void> {
     const files = new Map((await this.client.list(repo, commit, fetching.signal)).map((file) => [file.path, file]));
     const take = (path: string): Promise<void> =>
       takeFile(this.client, cache, { repo, commit, path }, files.get(path), fetching);
@@ -114,7 +125,11 @@ export class HuggingFaceHub implements ModelHub {
   }
 }
 
-async function usableSnapshot(cache: RepoCache, revision: string, part: Part): Promise<ModelFolder | undefined> {
+async function usableSnapshot(
+  cache: RepoCache,
+  revision: string,
+  part: ModelFileSet,
+): Promise<ModelFolder | undefined> {
   const commit = await cache.commitOf(revision);
   if (!commit) return undefined;
   const path = cache.snapshot(commit);
@@ -125,7 +140,7 @@ async function usableSnapshot(cache: RepoCache, revision: string, part: Part): P
   return usable ? { path, revision: commit } : undefined;
 }
 
-async function checkFolder(path: string, part: Part, name = path): Promise<ModelFolder> {
+async function checkFolder(path: string, part: ModelFileSet, name = path): Promise<ModelFolder> {
   if (!(await stat(path).catch(() => undefined))?.isDirectory()) {
     throw new TunesmithError("unknown_model", `${path} is not a folder. Name the one that holds the model's files.`);
   }
@@ -133,4 +148,33 @@ async function checkFolder(path: string, part: Part, name = path): Promise<Model
   const [missing] = part === "weights" ? await missingWeights(path) : [];
   if (missing) throw noWeights(path, missing);
   return { path };
+}
+
+type ModelFiles = Readonly<Record<string, Uint8Array | string>>;
+
+/** Models that the program makes itself. */
+interface BuiltinModels {
+  /** Where they are written. */
+  readonly folder: string;
+  readonly models: Readonly<Record<string, () => ModelFiles>>;
+}
+
+/** The folder appears whole, and is named by its content, so that an upgrade never reads an older version's files. */
+async function writeBuiltinModel(parent: string, name: string, files: ModelFiles): Promise<string> {
+  const hash = createHash("sha256");
+  for (const [file, content] of Object.entries(files)) hash.update(`${file}\0${content.length}\0`).update(content);
+  const folder = join(parent, `${name.replace("/", "--")}-${hash.digest("hex").slice(0, 12)}`);
+  if (existsSync(folder)) return folder;
+
+  await mkdir(parent, { recursive: true });
+  const draft = await mkdtemp(`${folder}.draft-`);
+  try {
+    for (const [file, content] of Object.entries(files)) await writeFile(join(draft, file), content, { flush: true });
+    await rename(draft, folder);
+  } catch (error) {
+    await rm(draft, { recursive: true, force: true });
+    // Losing a race to another writer of the same content is no failure.
+    if (!existsSync(folder)) throw error;
+  }
+  return folder;
 }

@@ -3,7 +3,7 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
 import { TunesmithError } from "../../domain/errors.ts";
-import { GRAPH_FILES } from "../../domain/models/embeddings/embedding-model.ts";
+import { GRAPH_FILES } from "../../domain/models/embedding-model.ts";
 
 /** In download order. The tokenizer is last, so that a snapshot which has it has the chat template too. */
 export const DESCRIPTION_FILES = [

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { FinishReason, Usage } from "../../ports/chat-model.ts";
+import type { FinishReason, TokenUsage } from "../../ports/chat-model.ts";
 import { finishReasonIn } from "./failures.ts";
 
 // The Messages API's shapes, which the Claude CLI passes on.
@@ -31,7 +31,7 @@ export function finishReasonOf(stopReason: string): FinishReason {
 }
 
 /** `input_tokens` leaves out whatever touched the prompt cache. */
-export function usageOf(usage: z.infer<typeof usageSchema> | null | undefined): Usage | null {
+export function usageOf(usage: z.infer<typeof usageSchema> | null | undefined): TokenUsage | null {
   if (usage?.input_tokens == null || usage.output_tokens == null) return null;
   const cached = (usage.cache_creation_input_tokens ?? 0) + (usage.cache_read_input_tokens ?? 0);
   return { inputTokens: usage.input_tokens + cached, outputTokens: usage.output_tokens };

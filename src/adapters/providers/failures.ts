@@ -47,7 +47,7 @@ export function isTransient(status: number): boolean {
 }
 
 /** From the `error` of any provider's body or event, be it an object or a string. */
-export function reportedFailure(error: unknown, httpStatus?: number): ProviderError {
+export function errorFromBody(error: unknown, httpStatus?: number): ProviderError {
   const { message, code, type, details, metadata } = errorSchema.parse(isRecord(error) ? error : { message: error });
   const ownStatus = Number(code) >= 400 && Number(code) < 600 ? Number(code) : undefined;
   const exhausted =
@@ -75,7 +75,7 @@ export function finishReasonIn(known: Readonly<Record<string, FinishReason>>, re
 }
 
 export function throwIfReported(event: unknown): void {
-  if (isRecord(event) && event.error) throw reportedFailure(event.error);
+  if (isRecord(event) && event.error) throw errorFromBody(event.error);
 }
 
 export function parseWire<Schema extends z.ZodType>(schema: Schema, event: unknown): z.output<Schema> {
@@ -85,7 +85,7 @@ export function parseWire<Schema extends z.ZodType>(schema: Schema, event: unkno
   throw new ProviderError(`sent a reply of an unknown shape, at ${where}. Check its type.`, { retryable: false });
 }
 
-export interface Audience {
+export interface ErrorContext {
   readonly name: string;
   readonly secrets: readonly string[];
   /** What to say of a 401. */
@@ -93,7 +93,7 @@ export interface Audience {
 }
 
 /** Every failure leaves an adapter through here, as a new error: the old one's text and stack may quote a key. */
-export function presented(error: ProviderError, { name, secrets, unauthorized }: Audience): ProviderError {
+export function redactedError(error: ProviderError, { name, secrets, unauthorized }: ErrorContext): ProviderError {
   const spellings = secrets.flatMap((key) => [key, encodeURIComponent(key), JSON.stringify(key).slice(1, -1)]);
   const what = spellings.reduce((text, key) => text.replaceAll(key, "[key]"), error.message).slice(0, MAX_MESSAGE);
   return new ProviderError(

@@ -9,20 +9,18 @@ import { claudeCli } from "./cli/claude.ts";
 import { CliChatModel } from "./cli/cli-chat-model.ts";
 import { codexCli } from "./cli/codex.ts";
 import type { ProviderContext } from "./context.ts";
-import { geminiEmbeddings } from "./embeddings/gemini.ts";
-import { HttpEmbedder } from "./embeddings/http-embedder.ts";
-import { openAiEmbeddings } from "./embeddings/openai.ts";
 import { anthropic } from "./http/anthropic.ts";
 import { keyVariableOf, ProviderConnection } from "./http/connection.ts";
 import { gemini } from "./http/gemini.ts";
 import { HttpChatModel } from "./http/http-chat-model.ts";
+import { geminiEmbeddings, HttpEmbedder, openAiEmbeddings } from "./http/http-embedder.ts";
 import { openAi } from "./http/openai.ts";
 
-type Factories = {
+type ChatModelFactories = {
   readonly [Type in ChatProviderType]: (settings: ProviderSettingsOf<Type>, context: ProviderContext) => ChatModel;
 };
 
-const FACTORIES: Factories = {
+const FACTORIES: ChatModelFactories = {
   openai: (settings, context) => new HttpChatModel(openAi(settings), settings, context),
   anthropic: (settings, context) => new HttpChatModel(anthropic, settings, context),
   gemini: (settings, context) => new HttpChatModel(gemini, settings, context),

@@ -1,22 +1,22 @@
 import { randomUUID } from "node:crypto";
 import type { ToolCall } from "../../domain/chat/message.ts";
 import { ProviderError } from "../../domain/models/provider-error.ts";
-import type { ChatDelta, ChatReply, FinishReason, Usage } from "../../ports/chat-model.ts";
+import type { ChatDelta, ChatReply, FinishReason, TokenUsage } from "../../ports/chat-model.ts";
 import { ThinkSplitter } from "./think-splitter.ts";
 
-export interface CallPiece {
+export interface ToolCallDelta {
   readonly id?: string | null;
   readonly name?: string | null;
   readonly arguments?: string | null;
 }
 
 /** Takes one event of a stream, or a whole reply, and adds what it says to a builder. */
-export type Reader = (event: unknown) => void;
+export type EventReader = (event: unknown) => void;
 
 /** Gathers one reply. Whole replies and streams both go through it, so they cannot differ. */
 export class ReplyBuilder {
   finishReason: FinishReason | undefined;
-  usage: Usage | null = null;
+  usage: TokenUsage | null = null;
   cost: number | null = null;
   /** A failure that the provider may yet recover from. It is the cause if the reply then never ends. */
   lastFailure: ProviderError | undefined;
@@ -40,7 +40,7 @@ export class ReplyBuilder {
   }
 
   /** Pieces with the same index belong to one call. Without an index, a piece is a new call. */
-  addToolCall(piece: CallPiece, index = this.calls.size): void {
+  addToolCall(piece: ToolCallDelta, index = this.calls.size): void {
     const call = this.calls.get(index);
     this.calls.set(index, {
       id: piece.id || call?.id || `call_${randomUUID().replaceAll("-", "")}`,

@@ -3,7 +3,7 @@ import { isRecord } from "../../domain/collections.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import { parseJson } from "../../domain/text/json.ts";
 
-export interface Turn<Part> {
+export interface MergedTurn<Part> {
   readonly fromModel: boolean;
   readonly parts: Part[];
 }
@@ -15,8 +15,8 @@ export function systemPrompt(messages: readonly Message[]): string | undefined {
 }
 
 /** The chat as alternating turns, so that the results of parallel tool calls travel together. */
-export function turnsOf<Part>(messages: readonly Message[], partsOf: (message: Message) => Part[]): Turn<Part>[] {
-  const turns: Turn<Part>[] = [];
+export function turnsOf<Part>(messages: readonly Message[], partsOf: (message: Message) => Part[]): MergedTurn<Part>[] {
+  const turns: MergedTurn<Part>[] = [];
   for (const message of messages.filter(({ role }) => role !== "system")) {
     const turn = { fromModel: message.role === "assistant", parts: partsOf(message) };
     const last = turns.at(-1);

@@ -18,13 +18,13 @@ const STATUSES: Record<RunStatus, string> = {
   cancelled: "KILLED",
 };
 
-interface WireRun {
+interface MlflowRun {
   readonly info: { readonly run_id: string };
   /** Each metric at its highest step. */
   readonly data?: { readonly metrics?: readonly { readonly step?: number | string }[] };
 }
 
-type Call = <T>(path: string, body?: object) => Promise<T>;
+type MlflowCall = <T>(path: string, body?: object) => Promise<T>;
 
 /** MLflow's REST API. It cannot delete a metric, so a step that is taken again keeps its first values. */
 export class MlflowTracker implements Tracker {
@@ -49,7 +49,7 @@ export class MlflowTracker implements Tracker {
     };
   }
 
-  private caller(signal: AbortSignal | undefined): Call {
+  private caller(signal: AbortSignal | undefined): MlflowCall {
     const { base_url, api_key_env } = this.settings;
     const key = api_key_env && this.env[api_key_env];
     if (api_key_env && !key) throw new TunesmithError("invalid_config", `${api_key_env} is not set.`);
@@ -72,7 +72,7 @@ export class MlflowTracker implements Tracker {
   }
 }
 
-async function experimentId(call: Call, name: string): Promise<string> {
+async function experimentId(call: MlflowCall, name: string): Promise<string> {
   type Named = { experiment_id: string };
   const path = `experiments/get-by-name?experiment_name=${encodeURIComponent(name)}`;
   const find = async (): Promise<Named> => (await call<{ experiment: Named }>(path)).experiment;
@@ -84,21 +84,25 @@ async function experimentId(call: Call, name: string): Promise<string> {
   return experiment.experiment_id;
 }
 
-async function findOrCreate(call: Call, experiment_id: string, { id, kind, created_at }: Run): Promise<WireRun> {
+async function findOrCreate(
+  call: MlflowCall,
+  experiment_id: string,
+  { id, kind, created_at }: Run,
+): Promise<MlflowRun> {
   // Every data folder has an e001.
   const identity = `${id} ${created_at}`;
   const filter = `tags.\`${RUN_TAG}\` = '${identity}'`;
-  const { runs } = await call<{ runs?: WireRun[] }>("runs/search", { experiment_ids: [experiment_id], filter });
+  const { runs } = await call<{ runs?: MlflowRun[] }>("runs/search", { experiment_ids: [experiment_id], filter });
   if (runs?.[0]) return runs[0];
   const tags = [
     { key: RUN_TAG, value: identity },
     { key: "tunesmith.kind", value: kind },
   ];
-  return (await call<{ run: WireRun }>("runs/create", { experiment_id, run_name: id, start_time: Date.now(), tags }))
+  return (await call<{ run: MlflowRun }>("runs/create", { experiment_id, run_name: id, start_time: Date.now(), tags }))
     .run;
 }
 
-async function logSteps(call: Call, run_id: string, steps: readonly StepMetrics[]): Promise<void> {
+async function logSteps(call: MlflowCall, run_id: string, steps: readonly StepMetrics[]): Promise<void> {
   const timestamp = Date.now();
   const rows = steps.map((each) =>
     scalarsOf(each).map(([name, value]) => ({ key: keyOf(name), value, step: each.step, timestamp })),

@@ -3,8 +3,14 @@ import { join } from "node:path";
 import { isFinished, type Run } from "../../domain/runs/run.ts";
 import type { ArtifactStore } from "../../ports/artifact-store.ts";
 import type { TrackedRun, Tracker } from "../../ports/tracker.ts";
-import { scalarsEvent, startEvent, stepAfter, versionEvent } from "./tensorboard-events.ts";
-import { decodeRecords, encodeRecord } from "./tfrecord.ts";
+import {
+  decodeRecords,
+  encodeRecord,
+  scalarsEvent,
+  startEvent,
+  stepAfter,
+  versionEvent,
+} from "./tensorboard-events.ts";
 
 const PREFIX = "events.out.tfevents.";
 

@@ -3,7 +3,7 @@ import { pathToFileURL } from "node:url";
 import Libsql from "libsql";
 import type { CollectionPart } from "../../ports/backup.ts";
 import type { StoredCollection } from "../../ports/vector-store.ts";
-import { documentOf, type Row } from "./libsql-vector-store.ts";
+import { type DocumentRow, documentOf } from "./libsql-vector-store.ts";
 
 const PART_DOCUMENTS = 250;
 
@@ -18,7 +18,7 @@ export function* dumpVectors(path: string): Generator<CollectionPart> {
       const collection: StoredCollection = JSON.parse(body);
       yield { collection, documents: [] };
       for (let position = 0; ; ) {
-        const rows = after.all([collection.name, position, PART_DOCUMENTS]) as (Row & {
+        const rows = after.all([collection.name, position, PART_DOCUMENTS]) as (DocumentRow & {
           position: number;
           vector: ArrayBuffer;
         })[];

@@ -26,8 +26,8 @@ const SCHEMA = `
 
 const SIGNS = { gt: ">", gte: ">=", lt: "<", lte: "<=" };
 
-export type Row = Record<"id" | "text" | "metadata", string>;
-type Parameter = string | number | Buffer;
+export type DocumentRow = Record<"id" | "text" | "metadata", string>;
+type SqlParameter = string | number | Buffer;
 
 /** Searches by an exact scan: libsql's approximate index takes longer to build than many thousands of scans. */
 export class LibsqlVectorStore implements VectorStore {
@@ -75,12 +75,12 @@ export class LibsqlVectorStore implements VectorStore {
   async get({ name }: Collection, ids: readonly string[]): Promise<Document[]> {
     const sql =
       "SELECT id, text, metadata FROM documents WHERE collection = ? AND id IN (SELECT value FROM json_each(?))";
-    return this.select<Row>(sql, [name, JSON.stringify(ids)]).map(documentOf);
+    return this.select<DocumentRow>(sql, [name, JSON.stringify(ids)]).map(documentOf);
   }
 
   async list({ name }: Collection, { limit, cursor }: PageRequest, where?: Filter): Promise<Page<Document>> {
     const [passes, parameters] = condition(name, where);
-    const rows = this.select<Row & { position: number }>(
+    const rows = this.select<DocumentRow & { position: number }>(
       `SELECT position, id, text, metadata FROM documents WHERE ${passes} AND position > ? ORDER BY position LIMIT ?`,
       [...parameters, positionOf(cursor), limit + 1],
     );
@@ -92,7 +92,7 @@ export class LibsqlVectorStore implements VectorStore {
     checkDimensions(collection, vector);
     const [passes, parameters] = condition(collection.name, where);
     // A vector of zeros has no cosine, and counts as unrelated.
-    const rows = this.select<Row & { score: number }>(
+    const rows = this.select<DocumentRow & { score: number }>(
       `SELECT id, text, metadata, 1 - coalesce(vector_distance_cos(vector, ?), 1) AS score
        FROM documents WHERE ${passes} ORDER BY score DESC, id LIMIT ?`,
       [blobOf(vector), ...parameters, k],
@@ -115,7 +115,7 @@ export class LibsqlVectorStore implements VectorStore {
     return this.connection;
   }
 
-  private select<Result>(sql: string, parameters: Parameter[]): Result[] {
+  private select<Result>(sql: string, parameters: SqlParameter[]): Result[] {
     return this.db.prepare(sql).all(parameters) as Result[];
   }
 }
@@ -130,7 +130,7 @@ function open(path: string): Libsql.Database {
   throw new TunesmithError("invalid_config", `A newer tunesmith wrote ${path}. Upgrade.`);
 }
 
-function condition(collection: string, where?: Filter): [sql: string, parameters: Parameter[]] {
+function condition(collection: string, where?: Filter): [sql: string, parameters: SqlParameter[]] {
   const clauses = clausesOf(where);
   const parameters = clauses.flatMap((clause) => [
     clause.key,
@@ -149,7 +149,7 @@ function clauseSql({ test }: Clause): string {
   return test === "in" ? listed : `NOT ${listed}`;
 }
 
-export function documentOf({ id, text, metadata }: Row): Document {
+export function documentOf({ id, text, metadata }: DocumentRow): Document {
   return { id, text, metadata: JSON.parse(metadata) };
 }
 

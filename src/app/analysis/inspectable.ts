@@ -1,11 +1,11 @@
 import { TunesmithError } from "../../domain/errors.ts";
 import { isChatOnly, type PinnedChatModel } from "../../domain/models/pinned-model.ts";
 import type { Inspector } from "../../ports/inspector.ts";
-import type { Fetching } from "../../ports/model-hub.ts";
+import type { DownloadOptions } from "../../ports/model-hub.ts";
 import type { LoadedModel, Models } from "../models/models.ts";
 
 export interface InspectableModel extends LoadedModel {
-  open(fetching: Fetching): Promise<Inspector>;
+  open(fetching: DownloadOptions): Promise<Inspector>;
 }
 
 /** Call before pinning, which for a remote model would fetch a tokenizer and contact its server, only to be refused. */
@@ -19,7 +19,7 @@ export async function inspectable(
   name: string,
   pinned: PinnedChatModel,
   models: Models,
-  fetching?: Fetching,
+  fetching?: DownloadOptions,
 ): Promise<InspectableModel> {
   const model = isChatOnly(pinned) ? undefined : await models.load(pinned, fetching);
   const openInspector = model?.backend.openInspector?.bind(model.backend);

@@ -1,15 +1,15 @@
 import "reflect-metadata";
 import { extname } from "node:path";
 import { Container } from "inversify";
-import { systemClock } from "../../adapters/clock/system-clock.ts";
 import { FormatReader } from "../../adapters/formats/format-reader.ts";
 import { FormatWriter } from "../../adapters/formats/format-writer.ts";
-import { CommandGraders } from "../../adapters/graders/command-graders.ts";
 import { htmlReports } from "../../adapters/html/html-reports.ts";
 import { HubDatasetSource } from "../../adapters/hub/hub-dataset-source.ts";
-import { ChildProcessPool } from "../../adapters/process-pool/child-process-pool.ts";
+import { ChildProcessPool } from "../../adapters/processes/child-process-pool.ts";
+import { CommandGraders } from "../../adapters/processes/command-graders.ts";
 import { FolderProject } from "../../adapters/project/folder-project.ts";
 import { FolderReleaseStore } from "../../adapters/project/folder-release-store.ts";
+import { systemClock } from "../../adapters/system-clock.ts";
 import * as publicApi from "../../index.ts";
 import type { Config } from "../config/config.ts";
 import { TOKENS } from "../tokens.ts";

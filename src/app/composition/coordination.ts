@@ -1,6 +1,6 @@
 import type { Container } from "inversify";
+import { MemoryRateLedger } from "../../adapters/memory-rate-ledger.ts";
 import { InProcessQueue } from "../../adapters/queue/in-process-queue.ts";
-import { MemoryRateLedger } from "../../adapters/rates/memory-rate-ledger.ts";
 import { SqlRateLedger } from "../../adapters/sql/calls/sql-rate-ledger.ts";
 import { postgresUrl } from "../../adapters/sql/open-database.ts";
 import { SqlPartStore } from "../../adapters/sql/runs/sql-part-store.ts";

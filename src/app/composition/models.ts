@@ -14,7 +14,7 @@ import { TinkerBackend } from "../../adapters/tinker/client/tinker-backend.ts";
 import { FolderTokenizerLoader } from "../../adapters/tokenizers/folder-tokenizer-loader.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import { BUILTIN_TINY } from "../../domain/models/base-model.ts";
-import { BUILTIN_EMBEDDER, type PinnedEmbedder } from "../../domain/models/embeddings/embedding-model.ts";
+import { BUILTIN_EMBEDDER, type PinnedEmbedder } from "../../domain/models/embedding-model.ts";
 import { proxiesIn } from "../../domain/operations/access/proxies.ts";
 import type { Backend } from "../../ports/backend.ts";
 import type { ChatModel } from "../../ports/chat-model.ts";

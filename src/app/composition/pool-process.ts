@@ -1,6 +1,6 @@
 /** What each process of the pool runs. */
 
-import { serveCalls } from "../../adapters/process-pool/serve-calls.ts";
+import { serveCalls } from "../../adapters/processes/serve-calls.ts";
 import { FolderTokenizerLoader } from "../../adapters/tokenizers/folder-tokenizer-loader.ts";
 import { callRunner } from "../process-pool/pooled-functions.ts";
 

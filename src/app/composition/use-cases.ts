@@ -24,7 +24,7 @@ import { CallPipeline } from "../models/calls/call-pipeline.ts";
 import { ModelCatalogue } from "../models/catalogue.ts";
 import { ChatModels } from "../models/chat-models.ts";
 import { Directions } from "../models/directions.ts";
-import { Embeddings } from "../models/embeddings/embeddings.ts";
+import { Embeddings } from "../models/embeddings.ts";
 import { ModelNames } from "../models/model-names.ts";
 import { Models } from "../models/models.ts";
 import { Prompts } from "../models/prompts.ts";

@@ -7,11 +7,11 @@ import { type ChatDefaults, generationOf, withDefaults, withSystemPrompt } from 
 import { isChatOnly, type PinnedChatModel } from "../../domain/models/pinned-model.ts";
 import type { ChatModel, ChatRequest } from "../../ports/chat-model.ts";
 import type { Clock } from "../../ports/clock.ts";
-import type { Fetching } from "../../ports/model-hub.ts";
+import type { DownloadOptions } from "../../ports/model-hub.ts";
 import type { Config, ProviderConfig } from "../config/config.ts";
 import { type OpenProviderChat, TOKENS } from "../tokens.ts";
+import type { CallTarget } from "./calls/call.ts";
 import { CallPipeline } from "./calls/call-pipeline.ts";
-import type { CallTarget } from "./calls/call-target.ts";
 import { requirePrice } from "./calls/middleware/cost.ts";
 import { type LoadedModel, Models, openSampler } from "./models.ts";
 import { type ChatSampler, SamplerChatModel } from "./sampler-chat-model.ts";
@@ -67,7 +67,7 @@ export class ChatModels {
   }
 
   /** Fetches and loads any weights at once, so that the run can show the progress. */
-  async open(name: string, pinned: PinnedChatModel, terms: RunTerms, fetching?: Fetching): Promise<ChatModel> {
+  async open(name: string, pinned: PinnedChatModel, terms: RunTerms, fetching?: DownloadOptions): Promise<ChatModel> {
     // The nodes of a team may each reach one provider at another address, so there only a request to resume is checked.
     if (this.config.database.type !== "postgres") this.checkServer(name, pinned);
     const model = await this.connect(pinned, (loaded) => openSampler(loaded, fetching), fetching);
@@ -95,7 +95,7 @@ export class ChatModels {
   private async connect(
     pinned: PinnedChatModel,
     samplerFor: (model: LoadedModel) => ChatSampler | Promise<ChatSampler>,
-    fetching?: Fetching,
+    fetching?: DownloadOptions,
   ): Promise<ChatModel> {
     if (isChatOnly(pinned)) return this.openProviderChat(pinned.provider, pinned.model);
     const loaded = await this.models.load(pinned, fetching);

@@ -9,7 +9,7 @@ import { today } from "../../domain/models/renderers/prompt-date.ts";
 import type { Renderer } from "../../domain/models/renderers/renderer.ts";
 import { createRenderer } from "../../domain/models/renderers/renderers.ts";
 import { type ExportSettings, readPreamble } from "../../domain/serving/export/template-preamble.ts";
-import type { Fetching, ModelHub } from "../../ports/model-hub.ts";
+import type { DownloadOptions, ModelHub } from "../../ports/model-hub.ts";
 import type { TokenizerLoader } from "../../ports/tokenizer-loader.ts";
 import type { Offloader } from "../process-pool/offloader.ts";
 
@@ -43,7 +43,10 @@ export class FormatCache {
   ) {}
 
   /** `base` comes back with its revision pinned, and `promptDate` only if the format states it. */
-  async get(wanted: Wanted, fetching?: Fetching): Promise<LoadedChatFormat & Pick<PinnedModel, "base" | "promptDate">> {
+  async get(
+    wanted: Wanted,
+    fetching?: DownloadOptions,
+  ): Promise<LoadedChatFormat & Pick<PinnedModel, "base" | "promptDate">> {
     const entry = this.entries.get(keyOf(wanted.base)) ?? (await this.load(wanted.base, fetching));
     const { base, folder, loadId, profile, settings, renderers } = entry;
     const rendererName = wanted.renderer ?? settings?.renderer ?? defaultRendererName(profile, base.source);
@@ -58,7 +61,7 @@ export class FormatCache {
     return { ...format, base, promptDate };
   }
 
-  private async load(model: BaseModel, fetching?: Fetching): Promise<Entry> {
+  private async load(model: BaseModel, fetching?: DownloadOptions): Promise<Entry> {
     const { path, revision } = await this.hub.fetch(model, "description", fetching);
     const base = { source: model.source, revision };
     const known = revision === undefined ? undefined : this.entries.get(keyOf(base));

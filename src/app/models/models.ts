@@ -1,7 +1,7 @@
 import { inject, injectable } from "inversify";
 import { hasCode, TunesmithError } from "../../domain/errors.ts";
 import { chatDefaultsSchema } from "../../domain/models/chat-defaults.ts";
-import { isStockEmbedder } from "../../domain/models/embeddings/embedding-model.ts";
+import { isStockEmbedder } from "../../domain/models/embedding-model.ts";
 import type { LoadedChatFormat } from "../../domain/models/model-format.ts";
 import {
   type ChatOnlyModel,
@@ -12,7 +12,7 @@ import {
 import type { SteeringOptions } from "../../domain/models/steering.ts";
 import { specError } from "../../domain/validation.ts";
 import type { Backend } from "../../ports/backend.ts";
-import type { Fetching, ModelHub } from "../../ports/model-hub.ts";
+import type { DownloadOptions, ModelHub } from "../../ports/model-hub.ts";
 import type { Sampler } from "../../ports/sampler.ts";
 import type { TokenizerLoader } from "../../ports/tokenizer-loader.ts";
 import { Offloader } from "../process-pool/offloader.ts";
@@ -36,7 +36,7 @@ export interface LoadedModel extends LoadedChatFormat {
 
 export function openSampler(
   { backend, pinned: { base, samplerPath, steering } }: Pick<LoadedModel, "backend" | "pinned">,
-  fetching?: Fetching,
+  fetching?: DownloadOptions,
 ): Promise<Sampler> {
   return backend.openSampler({ model: base, samplerPath, steering }, fetching);
 }
@@ -91,7 +91,7 @@ export class Models {
   }
 
   /** Enough to render for the model, whether or not any back end could run it. */
-  async format(name: string, choices: ModelChoices = {}, fetching?: Fetching): Promise<LoadedChatFormat> {
+  async format(name: string, choices: ModelChoices = {}, fetching?: DownloadOptions): Promise<LoadedChatFormat> {
     return this.formats.get(needingTokens(await this.names.choose(name, choices)), fetching);
   }
 
@@ -107,7 +107,7 @@ export class Models {
 
   async load(
     named: (NamedModel | ChatOnlyModel) & Pick<PinnedChatModel, "pinnedOn">,
-    fetching?: Fetching,
+    fetching?: DownloadOptions,
   ): Promise<LoadedModel> {
     const model = needingTokens(named);
     const backend = this.backendOf(model.provider);

@@ -6,7 +6,7 @@ import { asDiskFull } from "../../domain/operations/storage/disk-full.ts";
 import { cursorFrom, paged } from "../../domain/page.ts";
 import type { Checkpoint } from "../../domain/runs/checkpoint.ts";
 import type { Progress, Run, Sample, StepMetrics } from "../../domain/runs/run.ts";
-import type { Fetching } from "../../ports/model-hub.ts";
+import type { DownloadOptions } from "../../ports/model-hub.ts";
 import type { AttemptId, RunAttempt, RunStore } from "../../ports/run-store.ts";
 import type { TrackedRun } from "../../ports/tracker.ts";
 import { groupCommit } from "../concurrency/group-commit.ts";
@@ -50,7 +50,7 @@ export class RunContext {
   /** Resolves once the sample is durable. Samples that finish together share a commit. */
   readonly addSample: (sample: Sample) => Promise<void>;
   /** For calls that may download: they show as progress, and stop with the run. */
-  readonly fetching: Fetching;
+  readonly fetching: DownloadOptions;
   /** Frees the checkpoints and the optimizer state that the newest checkpoint has made needless. */
   readonly pruneCheckpoints: () => Promise<void>;
   private readonly putDown = new AbortController();

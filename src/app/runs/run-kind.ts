@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import type { PinnedModels } from "../../domain/models/pinned-model.ts";
 import type { Run } from "../../domain/runs/run.ts";
-import type { Graders } from "../../ports/graders.ts";
+import type { GraderRegistry } from "../../ports/graders.ts";
 import type { RunStore } from "../../ports/run-store.ts";
 import type { AnalysisStore } from "../analysis/analysis-store.ts";
 import type { Datasets } from "../data/datasets/datasets.ts";
@@ -10,7 +10,7 @@ import type { Workspace } from "../data/pipelines/workspace.ts";
 import type { Retrieval } from "../data/retrieval/retrieval.ts";
 import type { NamedEvals } from "../evaluation/named/named-evals.ts";
 import type { ChatModels } from "../models/chat-models.ts";
-import type { Embeddings } from "../models/embeddings/embeddings.ts";
+import type { Embeddings } from "../models/embeddings.ts";
 import type { Models } from "../models/models.ts";
 import type { Prompts } from "../models/prompts.ts";
 import type { Offloader } from "../process-pool/offloader.ts";
@@ -27,7 +27,7 @@ export interface Toolbox {
   readonly embeddings: Embeddings;
   readonly datasets: Datasets;
   readonly prompts: Prompts;
-  readonly graders: Graders;
+  readonly graders: GraderRegistry;
   readonly evals: NamedEvals;
   readonly environments: Environments;
   readonly retrieval: Retrieval;

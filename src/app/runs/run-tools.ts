@@ -1,5 +1,5 @@
 import { inject, injectable } from "inversify";
-import type { Graders } from "../../ports/graders.ts";
+import type { GraderRegistry } from "../../ports/graders.ts";
 import type { RunStore } from "../../ports/run-store.ts";
 import { AnalysisStore } from "../analysis/analysis-store.ts";
 import { Datasets } from "../data/datasets/datasets.ts";
@@ -9,7 +9,7 @@ import { Workspace } from "../data/pipelines/workspace.ts";
 import { Retrieval } from "../data/retrieval/retrieval.ts";
 import { NamedEvals } from "../evaluation/named/named-evals.ts";
 import { ChatModels } from "../models/chat-models.ts";
-import { Embeddings } from "../models/embeddings/embeddings.ts";
+import { Embeddings } from "../models/embeddings.ts";
 import { Models } from "../models/models.ts";
 import { Prompts } from "../models/prompts.ts";
 import { Offloader } from "../process-pool/offloader.ts";
@@ -25,7 +25,7 @@ export class RunTools implements Toolbox {
     @inject(Models) readonly models: Models,
     @inject(ChatModels) readonly chats: ChatModels,
     @inject(Datasets) readonly datasets: Datasets,
-    @inject(TOKENS.graders) readonly graders: Graders,
+    @inject(TOKENS.graders) readonly graders: GraderRegistry,
     @inject(Embeddings) readonly embeddings: Embeddings,
     @inject(Prompts) readonly prompts: Prompts,
     @inject(NamedEvals) readonly evals: NamedEvals,

@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { loadEncoder } from "../../../src/adapters/engine/embedding/encoder.ts";
 import { hashEmbedder } from "../../../src/adapters/engine/embedding/hash-embedder.ts";
 import { OnnxEmbedder } from "../../../src/adapters/engine/embedding/onnx-embedder.ts";
-import { unitVector } from "../../../src/domain/models/embeddings/unit-vector.ts";
+import { unitVector } from "../../../src/domain/models/embedding-model.ts";
 import { embedderContract } from "../../contract/embedder.ts";
 import { countingModel } from "../../support/embedders.ts";
 

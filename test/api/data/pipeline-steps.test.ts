@@ -4,7 +4,7 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { expect, it, onTestFinished } from "vitest";
-import { BUILTIN_EMBEDDER } from "../../../src/domain/models/embeddings/embedding-model.ts";
+import { BUILTIN_EMBEDDER } from "../../../src/domain/models/embedding-model.ts";
 import { chatRow, jsonl } from "../../support/chats.ts";
 import { scratchFolder } from "../../support/scratch-folder.ts";
 import { serve } from "../../support/service.ts";

@@ -5,7 +5,7 @@ import { project } from "../../adapters/cli/run-cli.ts";
 import { configFile, fakeProvider } from "../../support/chat-providers.ts";
 import { serve } from "../../support/service.ts";
 
-const STAND_IN = join(import.meta.dirname, "../../adapters/graders/grader-stand-in.cjs");
+const STAND_IN = join(import.meta.dirname, "../../adapters/processes/grader-stand-in.cjs");
 const rubric = { type: "rubric", model: "judge", prompt: "Is it good?" };
 
 /** The model repeats its question, and the judge gives the digit in the reply as its mark. */

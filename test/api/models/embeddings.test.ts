@@ -1,6 +1,6 @@
 import OpenAI from "openai";
 import { expect, test } from "vitest";
-import { unitVector } from "../../../src/domain/models/embeddings/unit-vector.ts";
+import { unitVector } from "../../../src/domain/models/embedding-model.ts";
 import { countingModel, embeddingProvider } from "../../support/embedders.ts";
 import { scratchFolder } from "../../support/scratch-folder.ts";
 import { serve } from "../../support/service.ts";

@@ -1,8 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { WEIGHTED_ONLY_HEADER } from "../../../src/adapters/tinker/wire/extensions.ts";
-import { decodePassResult, encodePassRequest } from "../../../src/adapters/tinker/wire/passes.ts";
+import { decodePassResult, encodePassRequest, WEIGHTED_ONLY_HEADER } from "../../../src/adapters/tinker/wire/passes.ts";
 import { PROTOBUF } from "../../../src/adapters/tinker/wire/protobuf.ts";
 import { decodeSampleResult } from "../../../src/adapters/tinker/wire/samples.ts";
 import { withoutKeys } from "../../../src/app/operations/access/secrets.ts";

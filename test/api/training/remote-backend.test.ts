@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { decodePassTurn } from "../../../src/adapters/tinker/wire/passes.ts";
+import { decodePassPosition } from "../../../src/adapters/tinker/wire/passes.ts";
 import { TOKENS } from "../../../src/app/tokens.ts";
 import { PETS_CSV, PETS_EVAL, PETS_SFT } from "../../support/pets.ts";
 import { proxyTo } from "../../support/proxy.ts";
@@ -113,7 +113,7 @@ test("the next step is sent before the last one's result is in, yet each checkpo
   });
   let passes = 0;
   const api = await laptop(async ({ route, bytes }, forward) => {
-    if (route === "forward_backward" && decodePassTurn(bytes).seqId === 3) onSecondStep();
+    if (route === "forward_backward" && decodePassPosition(bytes).seqId === 3) onSecondStep();
     if (route === "forward_backward" && ++passes === 7) return { status: 404, body: { detail: "Restarted." } };
     // A loop that waited for the first step's result would never get it.
     if (route === "retrieve_future" && passes > 0) await secondStepSent;

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, it, onTestFinished } from "vitest";
-import { CommandGraders } from "../../../src/adapters/graders/command-graders.ts";
+import { CommandGraders } from "../../../src/adapters/processes/command-graders.ts";
 import { loadConfig } from "../../../src/app/config/load-config.ts";
 import {
   anyDifference,

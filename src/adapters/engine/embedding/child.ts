@@ -1,15 +1,15 @@
 /** The entry point of an embedding model's process. It answers each list of texts with one `Reply`. */
 import { messageOf } from "../../../domain/errors.ts";
-import type { Embedded } from "../../../ports/embedder.ts";
-import { followParent } from "../../processes/fork-child.ts";
+import type { EmbeddingResult } from "../../../ports/embedder.ts";
+import { exitWithParent } from "../../shared/child-process.ts";
 import { type Encoder, loadEncoder } from "./encoder.ts";
 
-export type Reply = Embedded | { readonly failure: string };
+export type Reply = EmbeddingResult | { readonly failure: string };
 
 const [folder = "", threads] = process.argv.slice(2);
 let encoder: Encoder | undefined;
 
-followParent("tunesmith-embedder");
+exitWithParent("tunesmith-embedder");
 process.on("message", async (texts: string[]) => process.send?.(await answer(texts), () => {}));
 
 async function answer(texts: readonly string[]): Promise<Reply> {

@@ -2,14 +2,13 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { fromBinary, isMessage } from "@bufbuild/protobuf";
 import { ModelProtoSchema, TensorProto_DataLocation, TensorProtoSchema } from "onnx-buf";
-import { GRAPH_FILES } from "../../../domain/models/embeddings/embedding-model.ts";
-import { unitVector } from "../../../domain/models/embeddings/unit-vector.ts";
-import type { Embedded } from "../../../ports/embedder.ts";
+import { GRAPH_FILES, unitVector } from "../../../domain/models/embedding-model.ts";
+import type { EmbeddingResult } from "../../../ports/embedder.ts";
 import { loadOnnxRuntime } from "../graph/runtime.ts";
 import { encoderTokenizer } from "./encoder-tokenizer.ts";
 import { type Recipe, readRecipe } from "./recipe.ts";
 
-export type Encoder = (texts: readonly string[]) => Promise<Embedded>;
+export type Encoder = (texts: readonly string[]) => Promise<EmbeddingResult>;
 
 const INPUTS = new Map<string, (id: number) => bigint>([
   ["input_ids", BigInt],

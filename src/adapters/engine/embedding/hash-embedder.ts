@@ -1,5 +1,5 @@
 import { setImmediate } from "node:timers/promises";
-import { unitVector } from "../../../domain/models/embeddings/unit-vector.ts";
+import { unitVector } from "../../../domain/models/embedding-model.ts";
 import type { Embedder } from "../../../ports/embedder.ts";
 
 const DIMENSIONS = 256;

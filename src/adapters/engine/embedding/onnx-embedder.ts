@@ -3,9 +3,9 @@ import pLimit from "p-limit";
 import { TunesmithError } from "../../../domain/errors.ts";
 import type { BaseModel } from "../../../domain/models/base-model.ts";
 import { unlessAborted } from "../../../domain/unless-aborted.ts";
-import type { Embedded, Embedder } from "../../../ports/embedder.ts";
-import type { Fetching, ModelHub } from "../../../ports/model-hub.ts";
-import { endOf, forkChild } from "../../processes/fork-child.ts";
+import type { Embedder, EmbeddingResult } from "../../../ports/embedder.ts";
+import type { DownloadOptions, ModelHub } from "../../../ports/model-hub.ts";
+import { endOf, forkChild } from "../../shared/child-process.ts";
 import type { Reply } from "./child.ts";
 
 interface Running {
@@ -28,7 +28,7 @@ export class OnnxEmbedder implements Embedder {
     private readonly threads = 0,
   ) {}
 
-  embed(texts: readonly string[], fetching: Fetching = {}): Promise<Embedded> {
+  embed(texts: readonly string[], fetching: DownloadOptions = {}): Promise<EmbeddingResult> {
     const turn = this.oneAtATime(async () => {
       fetching.signal?.throwIfAborted();
       return this.ask(this.running ?? (await this.start(fetching)), texts);
@@ -42,7 +42,7 @@ export class OnnxEmbedder implements Embedder {
     await this.running?.ended;
   }
 
-  private async start(fetching: Fetching): Promise<Running> {
+  private async start(fetching: DownloadOptions): Promise<Running> {
     const { path } = await this.hub.fetch(this.model, "graph", fetching);
     this.closing.signal.throwIfAborted();
     const child = forkChild(import.meta.url, [path, String(this.threads)]);
@@ -53,7 +53,7 @@ export class OnnxEmbedder implements Embedder {
     return this.running;
   }
 
-  private async ask({ child, ended }: Running, texts: readonly string[]): Promise<Embedded> {
+  private async ask({ child, ended }: Running, texts: readonly string[]): Promise<EmbeddingResult> {
     // Not a race with `ended`, which would hold on to every reply for as long as the process lives.
     const reply = await new Promise<Reply | undefined>((resolve) => {
       const settle = (message?: Reply): void => {

@@ -1,7 +1,6 @@
 /** The entry point of the engine's process, and that process's composition root. */
 
-import { followParent } from "../../processes/fork-child.ts";
-import { toSentError } from "../../processes/sent-error.ts";
+import { exitWithParent, serializeError } from "../../shared/child-process.ts";
 import { FolderTokenizerLoader } from "../../tokenizers/folder-tokenizer-loader.ts";
 import { Host } from "./host.ts";
 import type { Reply, Request } from "./protocol.ts";
@@ -9,7 +8,7 @@ import type { Reply, Request } from "./protocol.ts";
 const host = new Host(JSON.parse(process.argv[2]!), new FolderTokenizerLoader());
 const running = new Map<number, AbortController>();
 
-followParent("tunesmith-engine");
+exitWithParent("tunesmith-engine");
 process.on("message", (requests: Request[]) => requests.forEach(answer));
 
 async function answer(request: Request): Promise<void> {
@@ -21,7 +20,7 @@ async function answer(request: Request): Promise<void> {
   try {
     reply({ id, result: await host[method](argument as never, controller.signal, onToken) });
   } catch (error) {
-    reply({ id, error: toSentError(error) });
+    reply({ id, error: serializeError(error) });
   } finally {
     running.delete(id);
   }

@@ -2,7 +2,7 @@ import type { ChildProcess } from "node:child_process";
 import { TunesmithError } from "../../../domain/errors.ts";
 import type { EngineSettings } from "../../../domain/models/engine-settings.ts";
 import type { OnToken } from "../../../ports/sampler.ts";
-import { endOf, forkChild } from "../../processes/fork-child.ts";
+import { endOf, forkChild } from "../../shared/child-process.ts";
 import { promisesSettled } from "./promises-settled.ts";
 import type { Argument, Method, Reply, Request, Result } from "./protocol.ts";
 

@@ -1,4 +1,4 @@
-import type { SentError } from "../../processes/sent-error.ts";
+import type { SerializedError } from "../../shared/child-process.ts";
 import type { Host } from "./host.ts";
 
 export type Method = keyof Host;
@@ -12,4 +12,4 @@ export type Request =
 export type Reply =
   | { readonly id: number; readonly token: number; readonly rollout: number }
   | { readonly id: number; readonly result: unknown }
-  | { readonly id: number; readonly error: SentError };
+  | { readonly id: number; readonly error: SerializedError };

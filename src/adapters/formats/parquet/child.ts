@@ -2,16 +2,15 @@
 
 import { once } from "node:events";
 import type { RowValues } from "../../../domain/data/datasets/row.ts";
-import { followParent } from "../../processes/fork-child.ts";
-import { toSentError } from "../../processes/sent-error.ts";
+import { exitWithParent, serializeError } from "../../shared/child-process.ts";
 import { type ChildMessage, inBatches, type Job } from "./messages.ts";
 import { readParquet } from "./reader.ts";
 import { writeParquet } from "./writer.ts";
 
-followParent("tunesmith parquet");
+exitWithParent("tunesmith parquet");
 process.once(
   "message",
-  (job: Job) => void work(job).catch((error) => send({ type: "error", error: toSentError(error) })),
+  (job: Job) => void work(job).catch((error) => send({ type: "error", error: serializeError(error) })),
 );
 
 async function work(job: Job): Promise<void> {

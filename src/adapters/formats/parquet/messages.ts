@@ -1,4 +1,4 @@
-import type { SentError } from "../../processes/sent-error.ts";
+import type { SerializedError } from "../../shared/child-process.ts";
 import type { FormatOptions } from "../format.ts";
 
 const BATCH_CHARS = 200_000;
@@ -12,7 +12,7 @@ export type ChildMessage =
   | { readonly type: "input_wanted" }
   | { readonly type: "output"; readonly output: unknown }
   | { readonly type: "done"; readonly warnings: readonly string[] }
-  | { readonly type: "error"; readonly error: SentError };
+  | { readonly type: "error"; readonly error: SerializedError };
 
 /** Rows travel in batches, none of them empty, because a message for each would be slow. */
 export async function* inBatches<Row>(rows: AsyncIterable<Row>): AsyncGenerator<Row[]> {

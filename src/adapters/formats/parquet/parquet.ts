@@ -4,8 +4,7 @@ import { once } from "node:events";
 import type { SourceRow } from "../../../domain/data/datasets/row.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import type { Table } from "../../../ports/dataset-writer.ts";
-import { endOf, forkChild } from "../../processes/fork-child.ts";
-import { errorFrom } from "../../processes/sent-error.ts";
+import { deserializeError, endOf, forkChild } from "../../shared/child-process.ts";
 import type { Format } from "../format.ts";
 import { type ChildMessage, inBatches, type Job } from "./messages.ts";
 
@@ -52,7 +51,7 @@ async function* runJob<Output>(
   try {
     let message = await exchange(job);
     while (message.type !== "done") {
-      if (message.type === "error") throw errorFrom(message.error);
+      if (message.type === "error") throw deserializeError(message.error);
       if (message.type === "output") yield message.output as Output;
       message = await exchange(message.type === "input_wanted" ? await inputs.next() : {});
     }

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { ModelCatalogue } from "../../../app/models/catalogue.ts";
-import type { Embeddings } from "../../../app/models/embeddings/embeddings.ts";
+import type { Embeddings } from "../../../app/models/embeddings.ts";
 import type { Serving } from "../../../app/serving/serving.ts";
 import { modelDetailsSchema, modelInfoSchema } from "../../../domain/models/model-info.ts";
 import { type Api, pageSchema } from "../api.ts";

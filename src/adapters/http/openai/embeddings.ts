@@ -1,7 +1,7 @@
 import { z } from "zod";
-import type { Embeddings } from "../../../app/models/embeddings/embeddings.ts";
+import type { Embeddings } from "../../../app/models/embeddings.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
-import { DEFAULT_EMBEDDER } from "../../../domain/models/embeddings/embedding-model.ts";
+import { DEFAULT_EMBEDDER } from "../../../domain/models/embedding-model.ts";
 import type { Api } from "../api.ts";
 import { hangUpSignal } from "../hang-up.ts";
 

@@ -1,8 +1,9 @@
+import { type Message, textOf } from "../../../domain/chat/message.ts";
 import type { Environment } from "../../../domain/operations/access/environment.ts";
 import type { ChatRequest } from "../../../ports/chat-model.ts";
-import type { Reader, ReplyBuilder } from "../reply-builder.ts";
+import type { EventReader, ReplyBuilder } from "../reply-builder.ts";
 
-export interface Invocation {
+export interface AgentInvocation {
   readonly args: readonly string[];
   /** Users' text goes here or in a file. On a command line it would be public, limited in size, and could be a flag. */
   readonly stdin: string;
@@ -21,13 +22,22 @@ export interface AgentHome {
 }
 
 /** All that differs between agent programs that print JSON lines. It does no I/O. */
-export interface Agent {
+export interface AgentCli {
   readonly command: string;
   readonly keyVariable: string;
   /** Matches the names of the secrets that the program may see. */
   readonly ownVariables: RegExp;
   /** For a program that no flag keeps from reading that folder. Each call gets a new one, with only the sign-in. */
   readonly home?: AgentHome;
-  invocation(request: ChatRequest, model: string): Invocation;
-  reader(reply: ReplyBuilder, request: ChatRequest): Reader;
+  invocation(request: ChatRequest, model: string): AgentInvocation;
+  reader(reply: ReplyBuilder, request: ChatRequest): EventReader;
+}
+
+/** An agent takes one prompt. A longer chat is quoted as JSON, where no message can pose as another. */
+export function promptOf(messages: readonly Message[]): string {
+  const turns = messages.filter(({ role }) => role !== "system");
+  const [first] = turns;
+  if (turns.length === 1 && first?.role === "user") return textOf(first);
+  const lines = turns.map((message) => JSON.stringify({ role: message.role, content: textOf(message) }));
+  return `Here is a conversation, one JSON message a line. Write the assistant's next message as plain text.\n\n${lines.join("\n")}`;
 }

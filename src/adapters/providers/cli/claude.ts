@@ -1,10 +1,10 @@
 import { z } from "zod";
 import { ProviderError } from "../../../domain/models/provider-error.ts";
 import { deltaSchema, finishReasonOf, usageOf, usageSchema } from "../anthropic-wire.ts";
-import { parseWire, reportedFailure } from "../failures.ts";
+import { errorFromBody, parseWire } from "../failures.ts";
 import { systemPrompt } from "../turns.ts";
-import type { Agent } from "./agent.ts";
-import { promptOf } from "./transcript.ts";
+import type { AgentCli } from "./agent.ts";
+import { promptOf } from "./agent.ts";
 
 const SYSTEM_FILE = "system.txt";
 
@@ -22,7 +22,7 @@ const resultSchema = z.object({
   total_cost_usd: z.number().nullish(),
 });
 
-export const claudeCli: Agent = {
+export const claudeCli: AgentCli = {
   command: "claude",
   keyVariable: "ANTHROPIC_API_KEY",
   ownVariables: /^(ANTHROPIC|CLAUDE)_/,
@@ -85,5 +85,5 @@ export const claudeCli: Agent = {
 function failureOf({ result, errors, subtype, api_error_status }: z.infer<typeof resultSchema>): ProviderError {
   const said = result || errors?.join(" ") || subtype;
   const status = api_error_status ?? (said.includes("/login") ? 401 : undefined);
-  return status ? reportedFailure(said, status) : new ProviderError(`failed: ${said}`, { retryable: true });
+  return status ? errorFromBody(said, status) : new ProviderError(`failed: ${said}`, { retryable: true });
 }

@@ -2,17 +2,18 @@ import { existsSync } from "node:fs";
 import { link, mkdir, mkdtemp, rm, symlink, writeFile } from "node:fs/promises";
 import { homedir, tmpdir } from "node:os";
 import { join, resolve } from "node:path";
+import { createInterface } from "node:readline";
 import { isRecord } from "../../../domain/collections.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import { ProviderError } from "../../../domain/models/provider-error.ts";
 import type { ProviderSettingsOf } from "../../../domain/models/provider-settings.ts";
 import { parseJson } from "../../../domain/text/json.ts";
 import type { ChatModel, ChatOptions, ChatReply, ChatRequest } from "../../../ports/chat-model.ts";
+import { killGroup, spawnGroup } from "../../shared/process-group.ts";
 import type { ProviderContext } from "../context.ts";
-import { presented } from "../failures.ts";
+import { redactedError } from "../failures.ts";
 import { ReplyBuilder } from "../reply-builder.ts";
-import type { Agent } from "./agent.ts";
-import { runProgram } from "./program.ts";
+import type { AgentCli } from "./agent.ts";
 
 const SECRET_NAME = /KEY|TOKEN(?!S)|SECRET|PASSWORD/i;
 /** Anything shorter is a switch such as "1", and hiding it would garble messages. */
@@ -25,7 +26,7 @@ export class CliChatModel implements ChatModel {
   private readonly secrets: string[];
 
   constructor(
-    private readonly agent: Agent,
+    private readonly agent: AgentCli,
     private readonly settings: ProviderSettingsOf<"codex_cli" | "claude_cli">,
     private readonly context: ProviderContext,
   ) {
@@ -56,7 +57,7 @@ export class CliChatModel implements ChatModel {
       signal?.throwIfAborted();
       if (!(error instanceof ProviderError)) throw error;
       const unauthorized = `is not signed in. Sign in with ${this.agent.command}, or set ${this.agent.keyVariable}`;
-      throw presented(error, { name, secrets: this.secrets, unauthorized });
+      throw redactedError(error, { name, secrets: this.secrets, unauthorized });
     } finally {
       clearTimeout(timer);
       await rm(folder, { recursive: true, force: true });
@@ -102,5 +103,57 @@ export class CliChatModel implements ChatModel {
     // On Windows a symbolic link takes a privilege that most users lack.
     if (existsSync(signIn)) await (process.platform === "win32" ? link : symlink)(signIn, join(path, signInFile));
     return { [variable]: path };
+  }
+}
+
+interface ProgramOptions {
+  readonly command: string;
+  readonly args: readonly string[];
+  readonly stdin: string;
+  readonly cwd: string;
+  readonly env: NodeJS.ProcessEnv;
+  readonly signal: AbortSignal;
+}
+
+interface ProgramExit {
+  /** The exit code, or the signal that ended the program. */
+  readonly status: number | string;
+  readonly stderr: string;
+}
+
+const MAX_STDERR = 2 ** 16;
+
+/** Runs a program without a shell. However this ends, the program and its children are gone. */
+async function runProgram(launch: ProgramOptions, onLine: (line: string) => void): Promise<ProgramExit> {
+  const { command, args, stdin, cwd, env, signal } = launch;
+  signal.throwIfAborted();
+  const child = spawnGroup(command, args, { cwd, env });
+  const closed = new Promise<ProgramExit["status"]>((resolve) =>
+    child.on("close", (code, by) => resolve(code ?? `${by}`)),
+  );
+  await new Promise((resolve, reject) => child.on("spawn", resolve).on("error", reject)).catch((error) => {
+    const advice = "Install it, or give its path as the provider's `command`.";
+    throw new TunesmithError("invalid_config", `The program "${command}" did not start (${error.code}). ${advice}`);
+  });
+
+  const kill = (): void => killGroup(child);
+  signal.addEventListener("abort", kill);
+  let stderr = "";
+  child.stderr.setEncoding("utf8").on("data", (text: string) => {
+    if (stderr.length < MAX_STDERR) stderr += text;
+  });
+  // A program that exits without reading its input is judged by its exit.
+  child.stdin.on("error", () => {}).end(stdin);
+  try {
+    signal.throwIfAborted();
+    for await (const line of createInterface({ input: child.stdout })) onLine(line);
+    const status = await closed;
+    signal.throwIfAborted();
+    return { status, stderr };
+  } finally {
+    signal.removeEventListener("abort", kill);
+    if (child.exitCode === null && child.signalCode === null) kill();
+    child.stdout.destroy();
+    await closed;
   }
 }

@@ -1,10 +1,10 @@
 import { z } from "zod";
 import { ProviderError } from "../../../domain/models/provider-error.ts";
-import { parseWire, reportedFailure } from "../failures.ts";
+import { errorFromBody, parseWire } from "../failures.ts";
 import { withSchemaInPrompt } from "../strict-schema.ts";
 import { systemPrompt } from "../turns.ts";
-import type { Agent } from "./agent.ts";
-import { promptOf } from "./transcript.ts";
+import type { AgentCli } from "./agent.ts";
+import { promptOf } from "./agent.ts";
 
 const SCHEMA_FILE = "schema.json";
 
@@ -39,7 +39,7 @@ const eventSchema = z.object({
   message: z.string().optional(),
 });
 
-export const codexCli: Agent = {
+export const codexCli: AgentCli = {
   command: "codex",
   keyVariable: "CODEX_API_KEY",
   ownVariables: /^(CODEX|OPENAI)_/,
@@ -90,7 +90,7 @@ export const codexCli: Agent = {
 
 /** Codex gives a status only in words, as in "unexpected status 401 Unauthorized". */
 function failureOf(said: string): ProviderError {
-  if (NOTHING_LEFT.test(said)) return reportedFailure({ type: "insufficient_quota", message: said });
+  if (NOTHING_LEFT.test(said)) return errorFromBody({ type: "insufficient_quota", message: said });
   const status = TOO_LONG.test(said) ? 400 : Number(/status\W{1,3}([45]\d\d)\b/.exec(said)?.[1]);
-  return status ? reportedFailure(said, status) : new ProviderError(`failed: ${said}`, { retryable: true });
+  return status ? errorFromBody(said, status) : new ProviderError(`failed: ${said}`, { retryable: true });
 }

@@ -2,10 +2,10 @@ import { z } from "zod";
 import { type Message, textOf } from "../../../domain/chat/message.ts";
 import { deltaSchema, finishReasonOf, usageOf, usageSchema } from "../anthropic-wire.ts";
 import { parseWire } from "../failures.ts";
-import type { Reader, ReplyBuilder } from "../reply-builder.ts";
+import type { EventReader, ReplyBuilder } from "../reply-builder.ts";
 import { withSchemaInPrompt } from "../strict-schema.ts";
 import { argumentsOf, systemPrompt, turnsOf } from "../turns.ts";
-import { type Protocol, withVersion } from "./protocol.ts";
+import { type ChatProtocol, withVersion } from "./protocol.ts";
 
 /** The API requires a limit, and every model allows this one. */
 const DEFAULT_MAX_TOKENS = 4096;
@@ -31,7 +31,7 @@ const eventSchema = z.object({
   delta: deltaSchema.optional(),
 });
 
-export const anthropic: Protocol = {
+export const anthropic: ChatProtocol = {
   baseUrl: "https://api.anthropic.com/v1",
   keyVariable: "ANTHROPIC_API_KEY",
   url: (baseUrl) => `${withVersion(baseUrl, "v1")}/messages`,
@@ -76,7 +76,7 @@ function blocksOf(message: Message): object[] {
   return said ? [{ type: "text", text: said }, ...calls] : calls;
 }
 
-function reader(reply: ReplyBuilder): Reader {
+function reader(reply: ReplyBuilder): EventReader {
   let counts: z.infer<typeof usageSchema> = {};
   const toolBlocks = new Set<number | undefined>();
   return (raw) => {

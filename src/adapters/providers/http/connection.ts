@@ -4,13 +4,13 @@ import { ProviderError } from "../../../domain/models/provider-error.ts";
 import type { ProviderSettingsOf } from "../../../domain/models/provider-settings.ts";
 import { mayUseProxies } from "../../../domain/operations/access/proxies.ts";
 import type { ProviderContext } from "../context.ts";
-import { presented, throwIfReported } from "../failures.ts";
-import type { Protocol } from "./protocol.ts";
+import { redactedError, throwIfReported } from "../failures.ts";
+import type { ChatProtocol } from "./protocol.ts";
 import { eventsOf, failureOf, networkFailure } from "./responses.ts";
 
-export type HttpSettings = ProviderSettingsOf<"openai" | "anthropic" | "gemini">;
+export type HttpProviderSettings = ProviderSettingsOf<"openai" | "anthropic" | "gemini">;
 
-interface Exchange<Result> {
+interface ProviderRequest<Result> {
   readonly url: string;
   readonly body: unknown;
   /** Hears each event of a stream, or else the one body. */
@@ -20,8 +20,8 @@ interface Exchange<Result> {
 
 /** The maker's key must not go to another host unasked. */
 export function keyVariableOf(
-  maker: Pick<Protocol, "baseUrl" | "keyVariable">,
-  settings: HttpSettings,
+  maker: Pick<ChatProtocol, "baseUrl" | "keyVariable">,
+  settings: HttpProviderSettings,
 ): string | undefined {
   const atMaker = new URL(settings.base_url ?? maker.baseUrl).origin === new URL(maker.baseUrl).origin;
   return settings.api_key_env ?? (atMaker ? maker.keyVariable : undefined);
@@ -34,8 +34,8 @@ export class ProviderConnection {
   private readonly dispatcher: Dispatcher;
 
   constructor(
-    private readonly protocol: Pick<Protocol, "baseUrl" | "keyVariable" | "headers">,
-    settings: HttpSettings,
+    private readonly protocol: Pick<ChatProtocol, "baseUrl" | "keyVariable" | "headers">,
+    settings: HttpProviderSettings,
     private readonly context: ProviderContext,
   ) {
     this.baseUrl = (settings.base_url ?? protocol.baseUrl).replace(/\/+$/, "");
@@ -44,7 +44,7 @@ export class ProviderConnection {
     this.dispatcher = mayUseProxies(this.baseUrl, proxies) ? new EnvHttpProxyAgent(proxies) : new Agent();
   }
 
-  async exchange<Result>({ url, body, read, result }: Exchange<Result>, signal?: AbortSignal): Promise<Result> {
+  async exchange<Result>({ url, body, read, result }: ProviderRequest<Result>, signal?: AbortSignal): Promise<Result> {
     const key = this.key();
     try {
       const response = await this.post(url, body, key, signal);
@@ -61,7 +61,7 @@ export class ProviderConnection {
       const unauthorized = key
         ? `did not accept the key in ${this.keyVariable}`
         : "needs a key. Name its variable in api_key_env";
-      throw presented(error, { name: this.context.name, secrets: key ? [key] : [], unauthorized });
+      throw redactedError(error, { name: this.context.name, secrets: key ? [key] : [], unauthorized });
     }
   }
 

@@ -4,7 +4,7 @@ import type { FinishReason } from "../../../ports/chat-model.ts";
 import { finishReasonIn, parseWire } from "../failures.ts";
 import type { ReplyBuilder } from "../reply-builder.ts";
 import { argumentsOf, systemPrompt, turnsOf } from "../turns.ts";
-import { type Protocol, withVersion } from "./protocol.ts";
+import { type ChatProtocol, withVersion } from "./protocol.ts";
 
 /** Gemini 3 wants each earlier call signed. This stands in where the signature was not kept. */
 const NO_SIGNATURE = "skip_thought_signature_validator";
@@ -42,7 +42,7 @@ const FINISH_REASONS: Readonly<Record<string, FinishReason>> = {
   SPII: "refusal",
 };
 
-export const gemini: Protocol = {
+export const gemini: ChatProtocol = {
   baseUrl: "https://generativelanguage.googleapis.com/v1beta",
   keyVariable: "GEMINI_API_KEY",
   url(baseUrl, { model, stream }) {

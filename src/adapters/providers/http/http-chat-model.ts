@@ -2,15 +2,15 @@ import { isRecord } from "../../../domain/collections.ts";
 import type { ChatModel, ChatOptions, ChatReply, ChatRequest } from "../../../ports/chat-model.ts";
 import type { ProviderContext } from "../context.ts";
 import { ReplyBuilder } from "../reply-builder.ts";
-import { type HttpSettings, ProviderConnection } from "./connection.ts";
-import type { Protocol } from "./protocol.ts";
+import { type HttpProviderSettings, ProviderConnection } from "./connection.ts";
+import type { ChatProtocol } from "./protocol.ts";
 
 export class HttpChatModel implements ChatModel {
   private readonly connection: ProviderConnection;
 
   constructor(
-    private readonly protocol: Protocol,
-    private readonly settings: HttpSettings,
+    private readonly protocol: ChatProtocol,
+    private readonly settings: HttpProviderSettings,
     private readonly context: ProviderContext,
   ) {
     this.connection = new ProviderConnection(protocol, settings, context);

@@ -1,12 +1,12 @@
 import { z } from "zod";
 import { type Message, textOf } from "../../../domain/chat/message.ts";
+import { ProviderError } from "../../../domain/models/provider-error.ts";
 import type { ProviderSettingsOf } from "../../../domain/models/provider-settings.ts";
 import type { ChatRequest, FinishReason } from "../../../ports/chat-model.ts";
 import { finishReasonIn, parseWire, throwIfReported } from "../failures.ts";
-import type { Reader, ReplyBuilder } from "../reply-builder.ts";
+import type { EventReader, ReplyBuilder } from "../reply-builder.ts";
 import { isStrictSchema } from "../strict-schema.ts";
-import { checkPromptWasRead, OLLAMA_FINGERPRINT } from "./ollama.ts";
-import type { Protocol } from "./protocol.ts";
+import type { ChatProtocol } from "./protocol.ts";
 
 const BASE_URL = "https://api.openai.com/v1";
 
@@ -65,7 +65,7 @@ const FINISH_REASONS: Readonly<Record<string, FinishReason>> = {
 };
 
 /** Chat Completions, as spoken by OpenAI, OpenRouter, vLLM, llama.cpp and Ollama. */
-export function openAi({ base_url = BASE_URL, max_tokens_key }: ProviderSettingsOf<"openai">): Protocol {
+export function openAi({ base_url = BASE_URL, max_tokens_key }: ProviderSettingsOf<"openai">): ChatProtocol {
   // OpenAI's reasoning models refuse the old name, and Ollama ignores the new one.
   const atOpenAi = /\.(openai|azure)\.com$/.test(new URL(base_url).hostname);
   const limitKey = max_tokens_key ?? (atOpenAi ? "max_completion_tokens" : "max_tokens");
@@ -99,7 +99,7 @@ function toWire(message: Message): object {
   return { role, content: textOf(message) || (tool_calls?.length ? null : ""), tool_calls, tool_call_id, name };
 }
 
-function reader(reply: ReplyBuilder, request: ChatRequest): Reader {
+function reader(reply: ReplyBuilder, request: ChatRequest): EventReader {
   let refused = false;
   return (event) => {
     const { choices, usage, system_fingerprint } = parseWire(eventSchema, event);
@@ -138,4 +138,41 @@ function costOf({ cost, is_byok, cost_details }: z.infer<typeof usageSchema>): n
   if (upstream == null) return is_byok ? null : (cost ?? null);
   const billedApart = is_byok ?? upstream > (cost ?? 0);
   return billedApart ? (cost ?? 0) + upstream : (cost ?? null);
+}
+
+/** The `system_fingerprint` of every reply from Ollama. */
+const OLLAMA_FINGERPRINT = "fp_ollama";
+
+const UNSPACED = String.raw`[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}ー]`;
+const MARK = String.raw`[^\s\p{L}\p{M}\p{N}]`;
+/**
+ * Tokenizers first cut text into words, short numbers and runs of punctuation, and no token spans two of those.
+ * Chinese and Japanese have no spaces, and take at least one token for every five characters.
+ */
+const PIECE = new RegExp(
+  String.raw`${MARK}?(?:${UNSPACED}{1,5}|(?:(?!${UNSPACED})[\p{L}\p{M}'’]){1,64})|\p{N}{1,3}|${MARK}+`,
+  "gu",
+);
+/** Room for a tokenizer that cuts less finely than that. */
+const MARGIN = 0.95;
+
+/** A lower bound that needs no tokenizer. For English and code, it is about three quarters of the true count. */
+function tokenFloor(text: string): number {
+  let pieces = 0;
+  for (const _ of text.matchAll(PIECE)) pieces++;
+  return Math.floor(pieces * MARGIN);
+}
+
+/**
+ * Ollama fits a prompt to its context by dropping the oldest turns, and then the start of what is left. Its OpenAI
+ * route has no switch for that, and the only sign of it is the count of tokens that were read.
+ */
+function checkPromptWasRead(messages: readonly Message[], promptTokens: number): void {
+  const sent = tokenFloor(messages.map(textOf).join("\n"));
+  if (promptTokens >= sent) return;
+  throw new ProviderError(
+    `read only ${promptTokens} tokens of a prompt that has at least ${sent}, because Ollama cuts a prompt to fit its ` +
+      "context. Start Ollama with a larger OLLAMA_CONTEXT_LENGTH, or shorten the prompt.",
+    { status: 400, retryable: false },
+  );
 }

@@ -4,7 +4,7 @@ import { isRecord } from "../../../domain/collections.ts";
 import { messageOf } from "../../../domain/errors.ts";
 import { ProviderError } from "../../../domain/models/provider-error.ts";
 import { parseJson } from "../../../domain/text/json.ts";
-import { reportedFailure } from "../failures.ts";
+import { errorFromBody } from "../failures.ts";
 
 type Response = Dispatcher.ResponseData;
 
@@ -37,7 +37,7 @@ export async function failureOf(response: Response): Promise<ProviderError> {
   }
   const body = parseJson(text);
   const error = isRecord(body) ? (body.error ?? body.detail ?? body) : text.trim() || "no reason given";
-  const reported = reportedFailure(error, status);
+  const reported = errorFromBody(error, status);
   const retryAfterMs = askedWait(headers) ?? reported.retryAfterMs;
   // Only the body tells a rate limit from an empty account.
   const advice = status === 429 && !reported.retryable ? "false" : headers["x-should-retry"];

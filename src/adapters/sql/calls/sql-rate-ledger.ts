@@ -1,6 +1,11 @@
 import { chunks } from "../../../domain/collections.ts";
-import { COUNTS_FOR_MS, frontThatFits, type RatedCall, type Rates } from "../../../domain/models/calls/rates.ts";
-import type { Admission, RateLedger } from "../../../ports/rate-ledger.ts";
+import {
+  COUNTS_FOR_MS,
+  callsThatFit,
+  type RateLimitedCall,
+  type RateLimits,
+} from "../../../domain/models/calls/rates.ts";
+import type { RateAdmission, RateLedger } from "../../../ports/rate-ledger.ts";
 import { databaseTime } from "../database-clock.ts";
 import { STATEMENT_ROWS } from "../queries.ts";
 import type { Database } from "../tables.ts";
@@ -11,11 +16,11 @@ const POLL_MS = 250;
 export class SqlRateLedger implements RateLedger {
   constructor(private readonly db: Database) {}
 
-  report(provider: string, rates: Rates, calls: readonly RatedCall[]): Promise<Admission> {
+  report(provider: string, rates: RateLimits, calls: readonly RateLimitedCall[]): Promise<RateAdmission> {
     return this.db.transaction().execute(async (tx) => {
       const first = await takePlaces(tx, provider, calls.length);
       const now = await databaseTime(tx);
-      const note = async (noted: readonly (RatedCall & { position: number })[]): Promise<void> => {
+      const note = async (noted: readonly (RateLimitedCall & { position: number })[]): Promise<void> => {
         for (const some of chunks(noted, STATEMENT_ROWS)) {
           await tx
             .insertInto("rated_calls")
@@ -57,7 +62,7 @@ async function takePlaces(tx: Database, provider: string, count: number): Promis
 async function front(
   tx: Database,
   provider: string,
-  rates: Rates,
+  rates: RateLimits,
 ): Promise<{ id: string; tokens: number; position: number }[]> {
   const calls = tx.selectFrom("rated_calls").where("provider", "=", provider);
   const { requests, tokens } = await calls
@@ -69,5 +74,5 @@ async function front(
     .select(["id", "tokens", "position"])
     .orderBy("position")
     .execute();
-  return frontThatFits(line, { requests: Number(requests), tokens: Number(tokens) }, rates);
+  return callsThatFit(line, { requests: Number(requests), tokens: Number(tokens) }, rates);
 }

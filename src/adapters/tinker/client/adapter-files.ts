@@ -8,10 +8,10 @@ import { messageOf, TunesmithError } from "../../../domain/errors.ts";
 const WANTED = ["adapter_config.json", "adapter_model.safetensors"];
 const GZIP_MAGIC = 0x1f8b;
 
-type Files = Record<string, Uint8Array>;
+type FilesByName = Record<string, Uint8Array>;
 
 /** The adapter in a checkpoint's archive. Nothing is written to disk, so the names in it lead nowhere. */
-export async function adapterInArchive(archive: Buffer): Promise<Files> {
+export async function adapterInArchive(archive: Buffer): Promise<FilesByName> {
   const files = await unpack(archive).catch((cause) => {
     throw notAnAdapter(`its archive is unreadable (${messageOf(cause)})`);
   });
@@ -22,8 +22,8 @@ export async function adapterInArchive(archive: Buffer): Promise<Files> {
 export async function adapterAmong<File>(
   files: Readonly<Record<string, File>>,
   read: (file: File) => Uint8Array | Promise<Uint8Array>,
-): Promise<Files> {
-  const adapter: Files = {};
+): Promise<FilesByName> {
+  const adapter: FilesByName = {};
   for (const name of WANTED) {
     const found = Object.entries(files).find(([path]) => basename(path) === name);
     if (!found) throw notAnAdapter(`it has no ${name}`);
@@ -32,11 +32,11 @@ export async function adapterAmong<File>(
   return adapter;
 }
 
-async function unpack(archive: Buffer): Promise<Files> {
+async function unpack(archive: Buffer): Promise<FilesByName> {
   const tar = archive.readUInt16BE() === GZIP_MAGIC ? await promisify(gunzip)(archive) : archive;
   const entries = extract();
   entries.end(tar);
-  const files: Files = {};
+  const files: FilesByName = {};
   for await (const entry of entries) {
     if (entry.header.type === "file") files[entry.header.name] = await buffer(entry as AsyncIterable<Uint8Array>);
     else entry.resume();

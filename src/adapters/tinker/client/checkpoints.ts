@@ -1,14 +1,14 @@
 import { REPLIES } from "../wire/messages.ts";
 import { formatTinkerPath, parseTinkerPath, type TinkerPath } from "../wire/paths.ts";
-import { type Connection, REDIRECTS } from "./connection.ts";
-import { BRIEF } from "./retries.ts";
+import { REDIRECTS, type TinkerConnection } from "./connection.ts";
+import { INTERACTIVE_ATTEMPTS } from "./retries.ts";
 
 const LISTING_INTERVAL_MS = 5000;
 const MAX_LISTINGS = 120;
 
 /** The paths of a model's finished checkpoints. */
 export async function listCheckpoints(
-  connection: Connection,
+  connection: TinkerConnection,
   modelId: string,
   signal?: AbortSignal,
 ): Promise<string[]> {
@@ -18,7 +18,7 @@ export async function listCheckpoints(
 
 /** Waits for a save that was accepted, but whose receipt was lost. */
 export async function untilListed(
-  connection: Connection,
+  connection: TinkerConnection,
   checkpoint: TinkerPath,
   signal: AbortSignal,
 ): Promise<string> {
@@ -32,7 +32,7 @@ export async function untilListed(
 
 /** A tar file, which may be compressed. Undefined if the server has none, as SDK 0.43 no longer asks for them. */
 export async function downloadArchive(
-  connection: Connection,
+  connection: TinkerConnection,
   path: string,
   signal?: AbortSignal,
 ): Promise<Buffer | undefined> {
@@ -48,15 +48,19 @@ export async function downloadArchive(
 }
 
 /** It is no error if the checkpoint is gone already. */
-export async function deleteCheckpoint(connection: Connection, path: string, signal?: AbortSignal): Promise<void> {
+export async function deleteCheckpoint(
+  connection: TinkerConnection,
+  path: string,
+  signal?: AbortSignal,
+): Promise<void> {
   const { modelId, kind, name } = parseTinkerPath(path);
   const route = `${routeOf(modelId)}/${kind}/${encodeURIComponent(name)}`;
-  await connection.call(route, { method: "DELETE", signal, attempts: BRIEF, expect: [404, 410] });
+  await connection.call(route, { method: "DELETE", signal, attempts: INTERACTIVE_ATTEMPTS, expect: [404, 410] });
 }
 
 /** Where each file of a model's export can be downloaded, by its name. */
 export async function exportUrls(
-  connection: Connection,
+  connection: TinkerConnection,
   modelId: string,
   name: string,
   signal?: AbortSignal,

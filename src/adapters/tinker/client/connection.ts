@@ -4,10 +4,10 @@ import { errors } from "undici";
 import type { z } from "zod";
 import { type ErrorCode, messageOf, TunesmithError } from "../../../domain/errors.ts";
 import type { Proxies } from "../../../domain/operations/access/proxies.ts";
-import { type Body, REPLIES, type Route } from "../wire/messages.ts";
+import { REPLIES, type RequestBody, type TinkerRoute } from "../wire/messages.ts";
 import { Credentials } from "./credentials.ts";
-import { Answer, Http, type HttpRequest } from "./http.ts";
-import { BRIEF, isTransient, PATIENT, Retries } from "./retries.ts";
+import { Http, type HttpRequest, TinkerResponse } from "./response.ts";
+import { INTERACTIVE_ATTEMPTS, isTransient, LONG_RUN_ATTEMPTS, RequestRetries } from "./retries.ts";
 
 export interface TinkerSettings {
   /** The provider's name in the config, for messages. */
@@ -23,13 +23,13 @@ export interface TinkerSettings {
   readonly wait?: (ms: number, signal?: AbortSignal) => Promise<void>;
 }
 
-export interface CallOptions extends Partial<HttpRequest> {
+export interface TinkerCallOptions extends Partial<HttpRequest> {
   readonly attempts?: number;
   /** Statuses from 300 up that the caller deals with. A reply that is too long in coming counts as 408. */
   readonly expect?: readonly number[];
 }
 
-export type ServerConfig = z.output<typeof REPLIES.clientConfig>;
+export type TinkerServerConfig = z.output<typeof REPLIES.clientConfig>;
 
 const TIMEOUT_MS = 60_000;
 const MAX_REDIRECTS = 5;
@@ -44,12 +44,12 @@ const CODES: Readonly<Record<number, ErrorCode>> = {
 };
 
 /** Requests to one Tinker server, with credentials and retries. A retry repeats the request byte for byte. */
-export class Connection {
+export class TinkerConnection {
   readonly wait: (ms: number, signal?: AbortSignal) => Promise<void>;
   private readonly http: Http;
   private readonly credentials: Credentials;
   private readonly closing = new AbortController();
-  private config: Promise<ServerConfig> | undefined;
+  private config: Promise<TinkerServerConfig> | undefined;
   private pausedUntil = 0;
 
   constructor(readonly settings: TinkerSettings) {
@@ -59,7 +59,7 @@ export class Connection {
   }
 
   /** Comes before any other request, since it settles how they are authorised. Asked once. */
-  handshake(): Promise<ServerConfig> {
+  handshake(): Promise<TinkerServerConfig> {
     this.config ??= this.fetchConfig().catch((error) => {
       this.config = undefined;
       throw error;
@@ -67,12 +67,12 @@ export class Connection {
     return this.config;
   }
 
-  post<R extends Route>(route: R, body: Body<R>, options?: CallOptions): Promise<Answer> {
+  post<R extends TinkerRoute>(route: R, body: RequestBody<R>, options?: TinkerCallOptions): Promise<TinkerResponse> {
     const type = route === "asample" ? "sample" : route;
     return this.call(route, { ...options, body: TYPED_ROUTES.has(route) ? { ...body, type } : body });
   }
 
-  async call(route: string, options: CallOptions = {}): Promise<Answer> {
+  async call(route: string, options: TinkerCallOptions = {}): Promise<TinkerResponse> {
     const expect = [...(options.expect ?? []), 401];
     for (let renewed = false; ; renewed = true) {
       const credential = await this.credentials.current();
@@ -108,14 +108,14 @@ export class Connection {
     await this.http.close();
   }
 
-  private async fetchConfig(): Promise<ServerConfig> {
+  private async fetchConfig(): Promise<TinkerServerConfig> {
     const { apiKey, protocolVersion } = this.settings;
     const { key } = this.credentials;
     if (apiKey && !/^[!-~]+$/.test(key ?? "")) {
       throw this.failure("invalid_config", `needs a key. Set ${apiKey.variable} in the environment or in .env.`);
     }
-    const body = { sdk_version: protocolVersion } satisfies Body<"client/config">;
-    const answer = await this.authorised("client/config", key, { body, attempts: BRIEF, expect: [404] });
+    const body = { sdk_version: protocolVersion } satisfies RequestBody<"client/config">;
+    const answer = await this.authorised("client/config", key, { body, attempts: INTERACTIVE_ATTEMPTS, expect: [404] });
     if (answer.status === 404) {
       throw this.failure("server_unreachable", "is not a Tinker server. Its base_url should end before /api/v1.");
     }
@@ -128,14 +128,21 @@ export class Connection {
     return config;
   }
 
-  private authorised(route: string, credential: string | undefined, options: CallOptions): Promise<Answer> {
+  private authorised(
+    route: string,
+    credential: string | undefined,
+    options: TinkerCallOptions,
+  ): Promise<TinkerResponse> {
     const headers = { ...options.headers, "x-api-key": credential, "x-idempotency-key": options.body && randomUUID() };
     return this.persist(this.urlOf(route), { ...options, headers });
   }
 
-  private async persist(url: URL, { attempts = PATIENT, expect = [], ...request }: CallOptions): Promise<Answer> {
+  private async persist(
+    url: URL,
+    { attempts = LONG_RUN_ATTEMPTS, expect = [], ...request }: TinkerCallOptions,
+  ): Promise<TinkerResponse> {
     const signal = anyOf(this.closing.signal, request.signal);
-    const retries = new Retries(attempts);
+    const retries = new RequestRetries(attempts);
     // One request's 429 holds back the new ones too. A single attempt, such as a heartbeat, cannot wait.
     const pause = this.pausedUntil - performance.now();
     if (pause > 0 && attempts > 1) await this.wait(pause, signal);
@@ -143,8 +150,8 @@ export class Connection {
       const outcome: unknown = await this.http.send(url, { timeoutMs: TIMEOUT_MS, ...request, signal }).catch((e) => e);
       signal.throwIfAborted();
       if (outcome instanceof errors.HeadersTimeoutError && expect.includes(408))
-        return new Answer(408, {}, Buffer.of());
-      const answer = outcome instanceof Answer ? outcome : undefined;
+        return new TinkerResponse(408, {}, Buffer.of());
+      const answer = outcome instanceof TinkerResponse ? outcome : undefined;
       if (answer && (answer.status < 300 || expect.includes(answer.status))) return answer;
 
       const delay = retries.delayAfter(answer);
@@ -155,7 +162,7 @@ export class Connection {
     }
   }
 
-  private refusal(answer: Answer): TunesmithError {
+  private refusal(answer: TinkerResponse): TunesmithError {
     if (REDIRECTS.includes(answer.status)) {
       return this.failure("server_unreachable", "redirects its API. Set base_url to the final address.");
     }
@@ -173,7 +180,7 @@ export class Connection {
   }
 
   private reasonOf(outcome: unknown): string {
-    return outcome instanceof Answer ? outcome.detail(this.credentials.redact) : messageOf(outcome);
+    return outcome instanceof TinkerResponse ? outcome.detail(this.credentials.redact) : messageOf(outcome);
   }
 
   private urlOf(route: string): URL {
@@ -182,7 +189,7 @@ export class Connection {
 }
 
 /** Their bodies name their own type. */
-const TYPED_ROUTES: ReadonlySet<Route> = new Set([
+const TYPED_ROUTES: ReadonlySet<TinkerRoute> = new Set([
   "create_session",
   "session_heartbeat",
   "create_model",

@@ -1,7 +1,7 @@
 import { REPLIES } from "../wire/messages.ts";
 import { PROTOBUF } from "../wire/protobuf.ts";
-import type { Connection } from "./connection.ts";
-import type { Answer } from "./http.ts";
+import type { TinkerConnection } from "./connection.ts";
+import type { TinkerResponse } from "./response.ts";
 
 /** Servers hold a poll open: the hosted one for less than this, SkyRL for longer. */
 const POLL_TIMEOUT_MS = 45_000;
@@ -10,10 +10,10 @@ const MIN_POLL_INTERVAL_MS = 100;
 
 /** Waits, for as long as it takes, for the work that `receipt` acknowledged. Rejects with `not_found` if it is lost. */
 export async function resultOf(
-  connection: Connection,
-  receipt: Answer,
+  connection: TinkerConnection,
+  receipt: TinkerResponse,
   { signal, protobuf = false }: { signal?: AbortSignal; protobuf?: boolean },
-): Promise<Answer> {
+): Promise<TinkerResponse> {
   const body = { request_id: receipt.as(REPLIES.future).request_id, allow_metadata_only: false };
   const headers = { accept: protobuf ? PROTOBUF : "application/json" };
   let reported = "active";

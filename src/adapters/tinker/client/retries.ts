@@ -1,9 +1,9 @@
-import type { Answer } from "./http.ts";
+import type { TinkerResponse } from "./response.ts";
 
 /** With the backoff below, about five minutes: as long as the official SDK keeps trying. */
-export const PATIENT = 16;
+export const LONG_RUN_ATTEMPTS = 16;
 /** For a caller who is waiting for an answer, such as one who submits a spec. */
-export const BRIEF = 5;
+export const INTERACTIVE_ATTEMPTS = 5;
 
 const FIRST_DELAY_MS = 500;
 const MAX_DELAY_MS = 30_000;
@@ -12,15 +12,15 @@ const BILLING_DELAY_MS = 5000;
 const MAX_BILLING_WAIT_MS = 3_600_000;
 
 /** Decides, for one request, whether and when to send it again. */
-export class Retries {
+export class RequestRetries {
   private failures = 0;
   private billingWaitMs = 0;
 
   constructor(private readonly attempts: number) {}
 
   /** Undefined once the outcome is final. No `answer` means that the network failed. */
-  delayAfter(answer: Answer | undefined): number | undefined {
-    const patient = this.attempts === PATIENT;
+  delayAfter(answer: TinkerResponse | undefined): number | undefined {
+    const patient = this.attempts === LONG_RUN_ATTEMPTS;
     if (answer?.status === 402 && patient) {
       this.billingWaitMs += BILLING_DELAY_MS;
       return this.billingWaitMs <= MAX_BILLING_WAIT_MS ? BILLING_DELAY_MS : undefined;
@@ -36,7 +36,7 @@ export class Retries {
   }
 }
 
-export function isTransient({ status, headers, bytes }: Answer): boolean {
+export function isTransient({ status, headers, bytes }: TinkerResponse): boolean {
   const advice = headers["x-should-retry"];
   if (advice === "true" || advice === "false") return advice === "true";
   // A 400 with no body comes from a proxy in front of the hosted service, not from the service.

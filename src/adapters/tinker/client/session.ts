@@ -1,6 +1,6 @@
 import { hasCode, TunesmithError } from "../../../domain/errors.ts";
 import { REPLIES } from "../wire/messages.ts";
-import type { Connection, ServerConfig } from "./connection.ts";
+import type { TinkerConnection, TinkerServerConfig } from "./connection.ts";
 
 const HEARTBEAT_MS = 10_000;
 const ONCE = { attempts: 1, timeoutMs: HEARTBEAT_MS };
@@ -9,27 +9,27 @@ const ONCE = { attempts: 1, timeoutMs: HEARTBEAT_MS };
  * The protocol frees models and samplers only by ending their session. So each trainer or sampler has its own, which
  * a trainer shares with its snapshots, and which ends when the last of them closes.
  */
-export class Session {
+export class TinkerClientSession {
   private holders = 1;
   private samplers = 0;
   private readonly heartbeat: NodeJS.Timeout;
 
   private constructor(
-    readonly connection: Connection,
-    readonly config: ServerConfig,
+    readonly connection: TinkerConnection,
+    readonly config: TinkerServerConfig,
     readonly id: string,
   ) {
     this.heartbeat = setInterval(() => this.beat(), HEARTBEAT_MS).unref();
   }
 
-  static async open(connection: Connection, signal?: AbortSignal): Promise<Session> {
+  static async open(connection: TinkerConnection, signal?: AbortSignal): Promise<TinkerClientSession> {
     const config = await connection.handshake();
     const { protocolVersion: sdk_version } = connection.settings;
     const body = { tags: ["tunesmith"], user_metadata: { client: "tunesmith" }, sdk_version };
     const reply = (await connection.post("create_session", body, { signal })).as(REPLIES.session);
     for (const message of [reply.warning_message, reply.error_message])
       if (message) connection.warn(`says: ${message}`);
-    return new Session(connection, config, reply.session_id);
+    return new TinkerClientSession(connection, config, reply.session_id);
   }
 
   get isOpen(): boolean {

@@ -2,34 +2,34 @@ import { hasCode } from "../../../domain/errors.ts";
 import type { BaseModel } from "../../../domain/models/base-model.ts";
 import { didYouMean } from "../../../domain/text/nearest.ts";
 import type { Backend, TrainerRequest } from "../../../ports/backend.ts";
-import type { Fetching } from "../../../ports/model-hub.ts";
+import type { DownloadOptions } from "../../../ports/model-hub.ts";
 import type { Sampler } from "../../../ports/sampler.ts";
 import type { SavedWeights, Trainer } from "../../../ports/trainer.ts";
-import { type Body, REPLIES } from "../wire/messages.ts";
+import { REPLIES, type RequestBody } from "../wire/messages.ts";
 import { formatTinkerPath, modelIdOf, parseTinkerPath } from "../wire/paths.ts";
 import { LORA_ALPHA, loraConfigOf } from "../wire/settings.ts";
 import { adapterAmong, adapterInArchive } from "./adapter-files.ts";
 import { deleteCheckpoint, downloadArchive, listCheckpoints } from "./checkpoints.ts";
-import { Connection, type TinkerSettings } from "./connection.ts";
+import { TinkerConnection, type TinkerSettings } from "./connection.ts";
 import { resultOf } from "./futures.ts";
-import { BRIEF } from "./retries.ts";
-import { Session } from "./session.ts";
+import { INTERACTIVE_ATTEMPTS } from "./retries.ts";
+import { TinkerClientSession } from "./session.ts";
 import { TinkerSampler } from "./tinker-sampler.ts";
 import { TinkerTrainer } from "./tinker-trainer.ts";
 
-type NewModel = Pick<Body<"create_model">, "session_id" | "model_seq_id" | "user_metadata">;
+type NewModelFields = Pick<RequestBody<"create_model">, "session_id" | "model_seq_id" | "user_metadata">;
 
 const CHECKPOINTS_SHOWN = 5;
 
 /** A server that speaks Tinker's protocol: the hosted service, SkyRL or another tunesmith. Connects on first use. */
 export class TinkerBackend implements Backend {
   readonly loraAlpha = LORA_ALPHA;
-  private readonly connection: Connection;
+  private readonly connection: TinkerConnection;
   private readonly described = new Map<string, { contextLength: number | undefined }>();
-  private sessions: Session[] = [];
+  private sessions: TinkerClientSession[] = [];
 
   constructor(settings: TinkerSettings) {
-    this.connection = new Connection(settings);
+    this.connection = new TinkerConnection(settings);
   }
 
   async catalogue(): Promise<string[]> {
@@ -50,7 +50,7 @@ export class TinkerBackend implements Backend {
     return description;
   }
 
-  openTrainer({ owner, model, start }: TrainerRequest, { signal }: Fetching = {}): Promise<Trainer> {
+  openTrainer({ owner, model, start }: TrainerRequest, { signal }: DownloadOptions = {}): Promise<Trainer> {
     return this.inNewSession(signal, async (session) => {
       const user_metadata = { tunesmith_run: owner };
       const base = { session_id: session.id, model_seq_id: 0, user_metadata };
@@ -62,7 +62,10 @@ export class TinkerBackend implements Backend {
     });
   }
 
-  async openSampler(request: { model: BaseModel; samplerPath?: string }, { signal }: Fetching = {}): Promise<Sampler> {
+  async openSampler(
+    request: { model: BaseModel; samplerPath?: string },
+    { signal }: DownloadOptions = {},
+  ): Promise<Sampler> {
     const { model, samplerPath } = request;
     const copy = samplerPath && (await this.sampleCopy(model, samplerPath, signal));
     if (copy) return copy;
@@ -107,7 +110,7 @@ export class TinkerBackend implements Backend {
   private async supportedModels(wanted?: string): Promise<Map<string, number | undefined>> {
     await this.connection.handshake();
     const query = wanted ? `?model_name=${encodeURIComponent(wanted)}` : "";
-    const answer = await this.connection.call(`get_server_capabilities${query}`, { attempts: BRIEF });
+    const answer = await this.connection.call(`get_server_capabilities${query}`, { attempts: INTERACTIVE_ATTEMPTS });
     const models = new Map<string, number | undefined>();
     for (const { model_name, max_context_length } of answer.as(REPLIES.capabilities).supported_models) {
       if (model_name) models.set(model_name, max_context_length ?? undefined);
@@ -136,8 +139,11 @@ export class TinkerBackend implements Backend {
     }
   }
 
-  private async inNewSession<T>(signal: AbortSignal | undefined, open: (session: Session) => Promise<T>): Promise<T> {
-    const session = await Session.open(this.connection, signal);
+  private async inNewSession<T>(
+    signal: AbortSignal | undefined,
+    open: (session: TinkerClientSession) => Promise<T>,
+  ): Promise<T> {
+    const session = await TinkerClientSession.open(this.connection, signal);
     this.sessions = [...this.sessions.filter(({ isOpen }) => isOpen), session];
     try {
       return await open(session);
@@ -147,7 +153,11 @@ export class TinkerBackend implements Backend {
     }
   }
 
-  private async create(session: Session, body: Body<"create_model">, signal?: AbortSignal): Promise<TinkerTrainer> {
+  private async create(
+    session: TinkerClientSession,
+    body: RequestBody<"create_model">,
+    signal?: AbortSignal,
+  ): Promise<TinkerTrainer> {
     const optimizer_config = { type: "adamw" } as const;
     const receipt = await this.connection.post("create_model", { ...body, optimizer_config }, { signal });
     const created = await resultOf(this.connection, receipt, { signal });
@@ -155,8 +165,8 @@ export class TinkerBackend implements Backend {
   }
 
   private async resume(
-    session: Session,
-    base: NewModel,
+    session: TinkerClientSession,
+    base: NewModelFields,
     { statePath: path, optimizer }: { statePath: string; optimizer: boolean },
     signal?: AbortSignal,
   ): Promise<TinkerTrainer> {

@@ -4,7 +4,7 @@ import { hasCode } from "../../../domain/errors.ts";
 import type { Rollout, SampleRequest, Sampler } from "../../../ports/sampler.ts";
 import { decodeSampleResult, type SampleResult, sampleBodyOf } from "../wire/samples.ts";
 import { resultOf } from "./futures.ts";
-import { asCrash, type Session } from "./session.ts";
+import { asCrash, type TinkerClientSession } from "./session.ts";
 
 /** Sampling changes nothing, so a request whose result the server lost can be made again. */
 const MAX_SUBMISSIONS = 3;
@@ -26,7 +26,7 @@ export class TinkerSampler implements Sampler {
   private closed: Promise<void> | undefined;
 
   constructor(
-    private readonly session: Session,
+    private readonly session: TinkerClientSession,
     private readonly id: string,
   ) {
     this.limit = pLimit(session.config.sample_max_concurrent_requests);

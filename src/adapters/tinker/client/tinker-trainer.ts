@@ -1,18 +1,17 @@
 import type { Datum } from "../../../domain/training/datum.ts";
-import { CROSS_ENTROPY, totalLoss } from "../../../domain/training/loss.ts";
+import { CROSS_ENTROPY, type Loss, totalLoss } from "../../../domain/training/loss.ts";
 import type { Sampler } from "../../../ports/sampler.ts";
 import type { AdamParams, PassOptions, PassResult, SavedWeights, Trainer } from "../../../ports/trainer.ts";
-import { WEIGHTED_ONLY_HEADER } from "../wire/extensions.ts";
+import { datumBytes } from "../wire/datums.ts";
 import { REPLIES } from "../wire/messages.ts";
-import { decodePassResult, encodePassRequest } from "../wire/passes.ts";
+import { decodePassResult, encodePassRequest, WEIGHTED_ONLY_HEADER } from "../wire/passes.ts";
 import type { WeightsKind } from "../wire/paths.ts";
 import { adamParamsOf, GRAD_NORM_METRIC } from "../wire/settings.ts";
 import { exportUrls, untilListed } from "./checkpoints.ts";
-import { chunksOf } from "./chunks.ts";
-import type { Connection } from "./connection.ts";
+import type { TinkerConnection, TinkerServerConfig } from "./connection.ts";
 import { resultOf } from "./futures.ts";
-import type { Answer } from "./http.ts";
-import { asCrash, type Session } from "./session.ts";
+import type { TinkerResponse } from "./response.ts";
+import { asCrash, type TinkerClientSession } from "./session.ts";
 import { TinkerSampler } from "./tinker-sampler.ts";
 
 const SKYRL_GRAD_NORM_METRIC = "skyrl.ai/grad_norm";
@@ -20,14 +19,14 @@ const SKYRL_GRAD_NORM_METRIC = "skyrl.ai/grad_norm";
 /** An export is needed only until it is downloaded, and an hour is the least that the protocol allows. */
 const EXPORT = { path: "download", ttl_seconds: 3600 };
 
-type Turn = { model_id: string; seq_id: number };
+type SequenceFields = { model_id: string; seq_id: number };
 
 /**
  * Each request is sent as soon as the one before is acknowledged, so the server always has the next one queued. They
  * arrive in order as well as numbered, because SkyRL goes by arrival.
  */
 export class TinkerTrainer implements Trainer {
-  private readonly connection: Connection;
+  private readonly connection: TinkerConnection;
   /** After a failure, later requests would act on the wrong weights, or wait for ever behind a missing number. */
   private readonly broken = new AbortController();
   private readonly signal = this.broken.signal;
@@ -38,7 +37,7 @@ export class TinkerTrainer implements Trainer {
   private lastSeqId = 0;
 
   constructor(
-    private readonly session: Session,
+    private readonly session: TinkerClientSession,
     private readonly modelId: string,
   ) {
     this.connection = session.connection;
@@ -145,12 +144,12 @@ export class TinkerTrainer implements Trainer {
     return (await resultOf(connection, receipt, { signal })).as(REPLIES.saved).path;
   }
 
-  private async request(send: (turn: Turn) => Promise<Answer>): Promise<Answer> {
+  private async request(send: (turn: SequenceFields) => Promise<TinkerResponse>): Promise<TinkerResponse> {
     return resultOf(this.connection, await this.inTurn(send), { signal: this.signal });
   }
 
   /** Takes its place at once. If an earlier request was not acknowledged, this one is never sent. */
-  private inTurn(send: (turn: Turn) => Promise<Answer>): Promise<Answer> {
+  private inTurn(send: (turn: SequenceFields) => Promise<TinkerResponse>): Promise<TinkerResponse> {
     const turn = { model_id: this.modelId, seq_id: ++this.lastSeqId };
     const receipt = this.acknowledged.then(() => send(turn));
     this.acknowledged = receipt;
@@ -171,4 +170,22 @@ export class TinkerTrainer implements Trainer {
     this.settled = Promise.allSettled([this.settled, result]).then(() => {});
     return result;
   }
+}
+
+/** Splits a batch, in order, into requests of the size that the server takes. An oversized datum travels alone. */
+function chunksOf(data: readonly Datum[], loss: Loss, limits: TinkerServerConfig): Datum[][] {
+  const chunks: Datum[][] = [];
+  let bytes = 0;
+  for (const datum of data) {
+    const last = chunks.at(-1);
+    const size = datumBytes(datum, loss);
+    if (last && last.length < limits.fwdbwd_max_chunk_len && bytes + size <= limits.fwdbwd_max_chunk_bytes_count) {
+      last.push(datum);
+      bytes += size;
+    } else {
+      chunks.push([datum]);
+      bytes = size;
+    }
+  }
+  return chunks;
 }

@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { RunHistory, TinkerCheckpoints } from "../../../app/serving/tinker/checkpoints.ts";
 import { type CheckpointKind, type TinkerCheckpoint, tinkerPath } from "../../../domain/serving/tinker-records.ts";
 import type { Api } from "../../http/api.ts";
-import { REQUESTS, type Reply } from "../wire/messages.ts";
+import { REQUESTS, type ReplyBody } from "../wire/messages.ts";
 
 const CHECKPOINT_TYPES: Record<CheckpointKind, string> = {
   weights: "training",
@@ -28,7 +28,7 @@ export function catalogueRoutes(api: Api, checkpoints: TinkerCheckpoints): void 
   api.post(
     "/weights_info",
     { schema: { body: REQUESTS.weights_info } },
-    async ({ body }): Promise<Reply<"weightsInfo">> => {
+    async ({ body }): Promise<ReplyBody<"weightsInfo">> => {
       const { baseModel, shape } = (await checkpoints.get(body.tinker_path)).run;
       return {
         base_model: baseModel,
@@ -54,7 +54,7 @@ export function catalogueRoutes(api: Api, checkpoints: TinkerCheckpoints): void 
     checkpoints: (await checkpoints.history(params.runId)).checkpoints.map(checkpointReply),
   }));
 
-  api.get("/checkpoints", { schema: sliced }, async ({ query }): Promise<Reply<"checkpoints">> => {
+  api.get("/checkpoints", { schema: sliced }, async ({ query }): Promise<ReplyBody<"checkpoints">> => {
     const { items, total } = await checkpoints.list(query);
     return { checkpoints: items.map(checkpointReply), cursor: { ...query, total_count: total } };
   });
@@ -90,7 +90,7 @@ function runReply({ run, checkpoints }: RunHistory): object {
   };
 }
 
-function checkpointReply(checkpoint: TinkerCheckpoint): Reply<"checkpoints">["checkpoints"][number] {
+function checkpointReply(checkpoint: TinkerCheckpoint): ReplyBody<"checkpoints">["checkpoints"][number] {
   return {
     checkpoint_id: `${checkpoint.kind}/${checkpoint.name}`,
     checkpoint_type: CHECKPOINT_TYPES[checkpoint.kind],

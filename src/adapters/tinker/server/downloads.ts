@@ -6,7 +6,7 @@ import type { TinkerDownloads } from "../../../app/serving/tinker/downloads.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import { tinkerPath } from "../../../domain/serving/tinker-records.ts";
 import type { Api } from "../../http/api.ts";
-import type { Reply } from "../wire/messages.ts";
+import type { ReplyBody } from "../wire/messages.ts";
 import { CHECKPOINT, ofCheckpoint } from "./catalogue.ts";
 
 const ARCHIVE = "checkpoint.tar";
@@ -16,7 +16,7 @@ export function downloadRoutes(api: Api, downloads: TinkerDownloads): void {
   const linkTo = ({ protocol, host }: FastifyRequest, ticket: string, file: string): string =>
     `${protocol}://${host}${api.prefix}/downloads/${ticket}/${file}`;
 
-  api.get(`${CHECKPOINT}/archive`, { schema: ofCheckpoint }, async (request): Promise<Reply<"archive">> => {
+  api.get(`${CHECKPOINT}/archive`, { schema: ofCheckpoint }, async (request): Promise<ReplyBody<"archive">> => {
     const { ticket, expires } = await downloads.issue(tinkerPath(request.params), request.caller);
     return { url: linkTo(request, ticket, ARCHIVE), expires };
   });

@@ -1,7 +1,7 @@
 import type { FastifyError, FastifyReply, FastifyRequest } from "fastify";
 import { type ErrorCode, TunesmithError } from "../../../domain/errors.ts";
 import { asDiskFull } from "../../../domain/operations/storage/disk-full.ts";
-import type { Reply } from "../wire/messages.ts";
+import type { ReplyBody } from "../wire/messages.ts";
 
 /** Any other fault is a 400, because the SDK retries a 409 or a 5xx for minutes before it shows the message. */
 const STATUS: Partial<Record<ErrorCode, number>> = {
@@ -20,7 +20,7 @@ export function sendError(error: FastifyError | TunesmithError, request: Fastify
 }
 
 /** The result of a future whose work failed. */
-export function failureOf(thrown: unknown, request: FastifyRequest): Reply<"failure"> {
+export function failureOf(thrown: unknown, request: FastifyRequest): ReplyBody<"failure"> {
   const error = asDiskFull(thrown) ?? thrown;
   if (!(error instanceof TunesmithError)) return { error: unexpected(error, request), category: "server" };
   return { error: error.message, category: SERVER_FAULTS.includes(error.code) ? "server" : "user" };

@@ -2,7 +2,7 @@ import type { TinkerCheckpoints } from "../../../app/serving/tinker/checkpoints.
 import type { LocalModels } from "../../../app/serving/tinker/local-models.ts";
 import type { NewModel, TinkerTraining } from "../../../app/serving/tinker/training.ts";
 import type { Api } from "../../http/api.ts";
-import { REQUESTS, type Received } from "../wire/messages.ts";
+import { type ParsedRequest, REQUESTS } from "../wire/messages.ts";
 import { loraFrom } from "../wire/settings.ts";
 import { checkAtMost, futureOf, metadataFrom } from "./requests.ts";
 
@@ -44,6 +44,8 @@ export function modelRoutes(
   );
 }
 
-function newModel(body: Pick<Received<"create_model">, "session_id" | "model_seq_id" | "user_metadata">): NewModel {
+function newModel(
+  body: Pick<ParsedRequest<"create_model">, "session_id" | "model_seq_id" | "user_metadata">,
+): NewModel {
   return { sessionId: body.session_id, number: body.model_seq_id, metadata: metadataFrom(body.user_metadata) };
 }

@@ -3,7 +3,7 @@ import type { Receipt } from "../../../app/serving/tinker/training.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import type { UserMetadata } from "../../../domain/serving/tinker-records.ts";
 import { validate } from "../../../domain/validation.ts";
-import type { Reply } from "../wire/messages.ts";
+import type { ReplyBody } from "../wire/messages.ts";
 
 export function read<Schema extends z.ZodType>(schema: Schema, body: unknown): z.output<Schema> {
   return validate(schema, body, "invalid_request");
@@ -19,6 +19,6 @@ export function metadataFrom(given: Record<string, unknown> | null | undefined):
   return given ? Object.fromEntries(Object.entries(given).map(([key, value]) => [key, asText(value)])) : undefined;
 }
 
-export function futureOf({ requestId, modelId }: Receipt): Reply<"future"> {
+export function futureOf({ requestId, modelId }: Receipt): ReplyBody<"future"> {
   return { request_id: requestId, model_id: modelId };
 }

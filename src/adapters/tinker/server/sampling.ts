@@ -2,8 +2,8 @@ import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import type { TinkerSampling } from "../../../app/serving/tinker/sampling.ts";
 import type { Api } from "../../http/api.ts";
-import { REQUESTS, type Reply } from "../wire/messages.ts";
-import { refusal } from "../wire/protobuf.ts";
+import { REQUESTS, type ReplyBody } from "../wire/messages.ts";
+import { invalidRequest } from "../wire/protobuf.ts";
 import { encodeSampleResult, sampleRequestFrom } from "../wire/samples.ts";
 import { checkAtMost } from "./requests.ts";
 
@@ -13,7 +13,7 @@ export function samplingRoutes(api: Api, sampling: TinkerSampling): void {
   api.post(
     "/create_sampling_session",
     { schema: { body: REQUESTS.create_sampling_session } },
-    async ({ body }): Promise<Reply<"samplingSession">> => {
+    async ({ body }): Promise<ReplyBody<"samplingSession">> => {
       const weights = { baseModel: body.base_model ?? undefined, modelPath: body.model_path ?? undefined };
       return { sampling_session_id: await sampling.open(body.session_id, body.sampling_session_seq_id, weights) };
     },
@@ -24,9 +24,9 @@ export function samplingRoutes(api: Api, sampling: TinkerSampling): void {
     return { sampler_id: id, base_model: baseModel, model_path: modelPath };
   });
 
-  api.post("/asample", { schema: { body: REQUESTS.asample } }, ({ body }): Reply<"future"> => {
+  api.post("/asample", { schema: { body: REQUESTS.asample } }, ({ body }): ReplyBody<"future"> => {
     const samplerId = body.sampling_session_id;
-    if (!samplerId) throw refusal("sampling_session_id is required. Get one from create_sampling_session.");
+    if (!samplerId) throw invalidRequest("sampling_session_id is required. Get one from create_sampling_session.");
     checkAtMost("num_samples", body.num_samples, MAX_SAMPLES);
     const { eosIds, contextLength = Number.MAX_SAFE_INTEGER } = sampling.originOf(samplerId);
     const { maxTokens = contextLength, stop = eosIds, ...request } = sampleRequestFrom(body);

@@ -2,12 +2,12 @@ import { z } from "zod";
 import type { LocalModels } from "../../../app/serving/tinker/local-models.ts";
 import type { TinkerSessions } from "../../../app/serving/tinker/sessions.ts";
 import type { Api } from "../../http/api.ts";
-import { REQUESTS, type Reply } from "../wire/messages.ts";
+import { REQUESTS, type ReplyBody } from "../wire/messages.ts";
 import { PROTOBUF } from "../wire/protobuf.ts";
 import { failureOf } from "./errors.ts";
 
 /** Spelled out, so that a later SDK with other defaults still takes the plain paths. */
-const CLIENT_CONFIG: Reply<"clientConfig"> = {
+const CLIENT_CONFIG: ReplyBody<"clientConfig"> = {
   pjwt_auth_enabled: false,
   proto_compress_fwdbwd: false,
   use_pyqwest_transport: false,
@@ -29,7 +29,7 @@ export function sessionRoutes(api: Api, sessions: TinkerSessions, models: LocalM
   api.get(
     "/get_server_capabilities",
     { schema: { querystring } },
-    async ({ query }): Promise<Reply<"capabilities">> => {
+    async ({ query }): Promise<ReplyBody<"capabilities">> => {
       const supported_models = (await models.catalogue(query.model_name)).map(({ name, contextLength }) => ({
         model_name: name,
         max_context_length: contextLength,
@@ -40,7 +40,7 @@ export function sessionRoutes(api: Api, sessions: TinkerSessions, models: LocalM
     },
   );
 
-  api.post("/create_session", (): Reply<"session"> => ({ session_id: sessions.create() }));
+  api.post("/create_session", (): ReplyBody<"session"> => ({ session_id: sessions.create() }));
 
   api.post("/session_heartbeat", { schema: { body: REQUESTS.session_heartbeat } }, ({ body }) => {
     sessions.get(body.session_id);

@@ -7,10 +7,9 @@ import type { TinkerTraining } from "../../../app/serving/tinker/training.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import type { CheckpointKind } from "../../../domain/serving/tinker-records.ts";
 import type { Api } from "../../http/api.ts";
-import { WEIGHTED_ONLY_HEADER } from "../wire/extensions.ts";
-import { REQUESTS, type Received, type Reply } from "../wire/messages.ts";
-import { decodePassRequest, decodePassTurn, encodePassResult } from "../wire/passes.ts";
-import { PROTOBUF, refusal } from "../wire/protobuf.ts";
+import { type ParsedRequest, REQUESTS, type ReplyBody } from "../wire/messages.ts";
+import { decodePassPosition, decodePassRequest, encodePassResult, WEIGHTED_ONLY_HEADER } from "../wire/passes.ts";
+import { invalidRequest, PROTOBUF } from "../wire/protobuf.ts";
 import { adamFrom, GRAD_NORM_METRIC } from "../wire/settings.ts";
 import { futureOf, metadataFrom, read } from "./requests.ts";
 
@@ -34,7 +33,11 @@ export function trainingRoutes(
     });
   }
 
-  async function save(kind: CheckpointKind, body: Received<"save_weights">, model: OpenModel): Promise<Reply<"saved">> {
+  async function save(
+    kind: CheckpointKind,
+    body: ParsedRequest<"save_weights">,
+    model: OpenModel,
+  ): Promise<ReplyBody<"saved">> {
     const path = await checkpoints.save(model, {
       kind,
       name: body.path ?? randomUUID(),
@@ -46,9 +49,10 @@ export function trainingRoutes(
   }
 
   api.post("/forward_backward", ({ body, headers }) => {
-    if (!(body instanceof Uint8Array)) throw refusal(`Send this as ${PROTOBUF}, as the SDK does from version 0.25.`);
+    if (!(body instanceof Uint8Array))
+      throw invalidRequest(`Send this as ${PROTOBUF}, as the SDK does from version 0.25.`);
     const everyPosition = headers[WEIGHTED_ONLY_HEADER] === undefined;
-    const receipt = training.inTurn(decodePassTurn(body), async ({ trainer, signal }) => {
+    const receipt = training.inTurn(decodePassPosition(body), async ({ trainer, signal }) => {
       const { data, loss, forwardOnly } = decodePassRequest(body);
       const options = { loss, everyPosition, signal };
       return encodePassResult(
@@ -58,7 +62,7 @@ export function trainingRoutes(
     return futureOf(receipt);
   });
 
-  inTurn("/optim_step", REQUESTS.optim_step, async (body, { trainer }): Promise<Reply<"optimStep">> => {
+  inTurn("/optim_step", REQUESTS.optim_step, async (body, { trainer }): Promise<ReplyBody<"optimStep">> => {
     const { gradNorm } = await trainer.optimStep(adamFrom(body.adam_params));
     // JSON has no NaN, and the SDK refuses a null.
     if (gradNorm !== undefined && !Number.isFinite(gradNorm)) throw diverged();

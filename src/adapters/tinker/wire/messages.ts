@@ -112,11 +112,11 @@ export const REQUESTS = {
   retrieve_future: z.object({ request_id: z.string(), allow_metadata_only: z.boolean().default(false) }),
 };
 
-export type Route = keyof typeof REQUESTS;
+export type TinkerRoute = keyof typeof REQUESTS;
 /** A request as it is sent. */
-export type Body<R extends Route> = z.input<(typeof REQUESTS)[R]>;
+export type RequestBody<R extends TinkerRoute> = z.input<(typeof REQUESTS)[R]>;
 /** A request as it is read, with its defaults. */
-export type Received<R extends Route> = z.output<(typeof REQUESTS)[R]>;
+export type ParsedRequest<R extends TinkerRoute> = z.output<(typeof REQUESTS)[R]>;
 
 const checkpoint = z.object({
   checkpoint_id: z.string(),
@@ -172,4 +172,4 @@ export const REPLIES = {
   archive: z.object({ url: z.string(), expires: z.string().nullish() }),
 };
 
-export type Reply<Name extends keyof typeof REPLIES> = z.input<(typeof REPLIES)[Name]>;
+export type ReplyBody<Name extends keyof typeof REPLIES> = z.input<(typeof REPLIES)[Name]>;

@@ -1,19 +1,24 @@
 import type { Datum } from "../../../domain/training/datum.ts";
-import type { Loss } from "../../../domain/training/loss.ts";
+import { DEFAULT_CLIPS, type Loss } from "../../../domain/training/loss.ts";
 import type { PassResult } from "../../../ports/trainer.ts";
 import { decodeDatum, encodeDatum } from "./datums.ts";
-import { lossConfigOf, lossFrom } from "./losses.ts";
-import { encodeMap, encodeMessage, Message, refusal } from "./protobuf.ts";
+import { encodeMap, encodeMessage, invalidRequest, ProtoMessage } from "./protobuf.ts";
 import { decodeRows, encodeRows } from "./tensors.ts";
 
+/**
+ * Tinker returns a logprob at every position of a pass. A client that reads only those with a weight can say so with
+ * this header, and our server then skips the others. Other servers ignore it.
+ */
+export const WEIGHTED_ONLY_HEADER = "x-tunesmith-weighted-only";
+
 /** A training request's place in its model's order. */
-export interface Turn {
+export interface RequestPosition {
   readonly modelId: string;
   readonly seqId: number;
 }
 
 /** ForwardBackwardRequest, the body of `forward_backward`. */
-export interface PassRequest extends Turn {
+export interface PassRequest extends RequestPosition {
   readonly data: readonly Datum[];
   readonly loss: Loss;
   readonly forwardOnly: boolean;
@@ -36,13 +41,13 @@ export function encodePassRequest({ modelId, seqId, data, loss, forwardOnly }: P
 }
 
 /** Readable even when the rest of the request is refused, which still uses up its turn. */
-export function decodePassTurn(bytes: Uint8Array): Turn {
-  return turnOf(new Message(bytes));
+export function decodePassPosition(bytes: Uint8Array): RequestPosition {
+  return turnOf(new ProtoMessage(bytes));
 }
 
 export function decodePassRequest(bytes: Uint8Array): PassRequest {
-  const request = new Message(bytes);
-  if (request.has(8)) throw refusal("head_losses are not supported: a model here has one output head.");
+  const request = new ProtoMessage(bytes);
+  if (request.has(8)) throw invalidRequest("head_losses are not supported: a model here has one output head.");
   const config: Record<string, number> = {};
   for (const [key, entry] of request.entries(5)) config[key] = entry.number(2);
   for (const [key, entry] of request.entries(7)) {
@@ -51,11 +56,11 @@ export function decodePassRequest(bytes: Uint8Array): PassRequest {
   }
   const loss = lossFrom(request.string(4), config);
   const data = request.messages(3).map((datum, index) => decodeDatum(datum, loss, `data[${index}]`));
-  if (data.length === 0) throw refusal("data is empty.");
+  if (data.length === 0) throw invalidRequest("data is empty.");
   return { ...turnOf(request), data, loss, forwardOnly: request.number(6) !== 0 };
 }
 
-function turnOf(request: Message): Turn {
+function turnOf(request: ProtoMessage): RequestPosition {
   return { modelId: request.string(1), seqId: request.number(2) };
 }
 
@@ -71,10 +76,53 @@ export function encodePassResult({ logprobs, loss }: PassResult): Uint8Array {
 
 /** SkyRL reports no total loss. */
 export function decodePassResult(bytes: Uint8Array): { logprobs: number[][]; loss: number | undefined } {
-  const output = new Message(bytes);
+  const output = new ProtoMessage(bytes);
   const logprobs = output.messages(2).flatMap((record) => {
     const field = record.entries(2).get("logprobs");
     return field ? decodeRows(field.message(2)) : [];
   });
   return { logprobs, loss: output.entries(3).get(LOSS_METRIC)?.number(2) };
+}
+
+type LossConfig = Readonly<Record<string, number>>;
+
+/** `loss_fn_config`. Always spelled out, because servers disagree on the defaults. */
+function lossConfigOf(loss: Loss): LossConfig {
+  if ("clipLow" in loss) return { clip_low_threshold: loss.clipLow, clip_high_threshold: loss.clipHigh };
+  return "beta" in loss ? { beta: loss.beta } : {};
+}
+
+function lossFrom(name: string, config: LossConfig): Loss {
+  const loss = namedLoss(name, config);
+  const known = Object.keys(lossConfigOf(loss));
+  for (const [key, value] of Object.entries(config)) {
+    if (!known.includes(key)) {
+      throw invalidRequest(
+        `loss_fn_config.${key} is not an option of ${name}, which takes ${known.join(" and ") || "none"}.`,
+      );
+    }
+    if (Number.isNaN(value)) throw invalidRequest(`loss_fn_config.${key} must be a number.`);
+  }
+  return loss;
+}
+
+function namedLoss(name: string, config: LossConfig): Loss {
+  switch (name) {
+    case "cross_entropy":
+    case "importance_sampling":
+      return { name };
+    case "ppo":
+    case "cispo": {
+      const { clipLow, clipHigh } = DEFAULT_CLIPS[name];
+      return { name, clipLow: config.clip_low_threshold ?? clipLow, clipHigh: config.clip_high_threshold ?? clipHigh };
+    }
+    case "dro":
+      if (config.beta === undefined) throw invalidRequest('dro needs loss_fn_config={"beta": ...}.');
+      return { name, beta: config.beta };
+    default:
+      throw invalidRequest(
+        `The loss "${name}" is not supported. Use cross_entropy, importance_sampling, ppo, cispo or dro, ` +
+          "or compute it with forward_backward_custom.",
+      );
+  }
 }

@@ -1,4 +1,4 @@
-import { refusal } from "./protobuf.ts";
+import { invalidRequest } from "./protobuf.ts";
 
 /** `weights` hold optimizer state too, and can be resumed. */
 export type WeightsKind = "weights" | "sampler_weights";
@@ -18,7 +18,7 @@ export function parseTinkerPath(path: string): TinkerPath {
   const [, modelId, kind = "sampler_weights", name] =
     /^tinker:\/\/(?!\.+\/)([^/]+)\/(?:(weights|sampler_weights)\/)?(?!\.+$)([^/]+)$/.exec(path) ?? [];
   if (!modelId || !name) {
-    throw refusal(
+    throw invalidRequest(
       `"${path}" is not a checkpoint. Expected tinker://MODEL/weights/NAME or tinker://MODEL/sampler_weights/NAME.`,
     );
   }

@@ -6,10 +6,12 @@ import { messageOf, TunesmithError } from "../../../domain/errors.ts";
 export const PROTOBUF = "application/x-protobuf";
 
 /** A number is an integer or an enum, and bytes may be a nested message. */
-type Value = number | string | Uint8Array | { readonly double: number };
+type ProtoValue = number | string | Uint8Array | { readonly double: number };
 
 /** Values by field number. A list is a repeated field. As in proto3, a zero integer is left out. */
-export function encodeMessage(fields: Readonly<Record<number, Value | readonly Value[] | undefined>>): Uint8Array {
+export function encodeMessage(
+  fields: Readonly<Record<number, ProtoValue | readonly ProtoValue[] | undefined>>,
+): Uint8Array {
   const writer = new BinaryWriter();
   for (const [key, values] of Object.entries(fields)) {
     const field = Number(key);
@@ -24,7 +26,7 @@ export function encodeMessage(fields: Readonly<Record<number, Value | readonly V
 }
 
 /** The entries of a map field. */
-export function encodeMap<T>(map: Readonly<Record<string, T>>, encode: (value: T) => Value): Uint8Array[] {
+export function encodeMap<T>(map: Readonly<Record<string, T>>, encode: (value: T) => ProtoValue): Uint8Array[] {
   return Object.entries(map).map(([key, value]) => encodeMessage({ 1: key, 2: encode(value) }));
 }
 
@@ -33,7 +35,7 @@ export function encodePacked(integers: readonly number[]): Uint8Array {
 }
 
 /** A received message. An absent field reads as its type's zero, and fields that nobody asks for are ignored. */
-export class Message {
+export class ProtoMessage {
   private readonly fields = new Map<number, (number | Uint8Array)[]>();
 
   constructor(bytes: Uint8Array) {
@@ -75,16 +77,16 @@ export class Message {
     return integers;
   }
 
-  message(field: number): Message {
-    return new Message(this.bytes(field));
+  message(field: number): ProtoMessage {
+    return new ProtoMessage(this.bytes(field));
   }
 
-  messages(field: number): Message[] {
-    return this.delimited(field).map((bytes) => new Message(bytes));
+  messages(field: number): ProtoMessage[] {
+    return this.delimited(field).map((bytes) => new ProtoMessage(bytes));
   }
 
   /** A map's entries by key. The value is field 2 of its entry. */
-  entries(field: number): Map<string, Message> {
+  entries(field: number): Map<string, ProtoMessage> {
     return new Map(this.messages(field).map((entry) => [entry.string(1), entry]));
   }
 
@@ -98,11 +100,11 @@ function read(bytes: Uint8Array, next: (reader: BinaryReader) => void): void {
   try {
     while (reader.pos < reader.len) next(reader);
   } catch (cause) {
-    throw refusal(`The body is not valid protobuf: ${messageOf(cause)}.`);
+    throw invalidRequest(`The body is not valid protobuf: ${messageOf(cause)}.`);
   }
 }
 
 /** A message that is malformed, or asks for something that the ports cannot express. */
-export function refusal(message: string): TunesmithError {
+export function invalidRequest(message: string): TunesmithError {
   return new TunesmithError("invalid_request", message);
 }

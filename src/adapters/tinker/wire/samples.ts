@@ -1,6 +1,6 @@
 import type { Rollout, SampleRequest } from "../../../ports/sampler.ts";
-import type { Body, Received } from "./messages.ts";
-import { encodeMessage, Message } from "./protobuf.ts";
+import type { ParsedRequest, RequestBody } from "./messages.ts";
+import { encodeMessage, ProtoMessage } from "./protobuf.ts";
 import { DTYPE, pack, unpack } from "./tensors.ts";
 
 /** SampleResponse. */
@@ -15,7 +15,7 @@ const NO_TOP_K = -1;
 
 export function sampleBodyOf(
   request: SampleRequest,
-): Pick<Body<"asample">, "prompt" | "num_samples" | "sampling_params"> {
+): Pick<RequestBody<"asample">, "prompt" | "num_samples" | "sampling_params"> {
   const { prompt, count, maxTokens, temperature, topK = NO_TOP_K, topP = 1, stop, seed } = request;
   return {
     prompt: { chunks: [{ type: "encoded_text", tokens: [...prompt] }] },
@@ -33,7 +33,7 @@ export function sampleBodyOf(
 
 /** Without `max_tokens` or `stop`, the choice is the server's: the rest of the context, and the model's own end. */
 export function sampleRequestFrom(
-  body: Received<"asample">,
+  body: ParsedRequest<"asample">,
 ): Omit<SampleRequest, "maxTokens" | "stop"> & Partial<Pick<SampleRequest, "maxTokens" | "stop">> {
   const { max_tokens, seed, stop, temperature, top_k, top_p } = body.sampling_params;
   return {
@@ -62,7 +62,7 @@ export function encodeSampleResult({ rollouts, promptLogprobs }: SampleResult): 
 }
 
 export function decodeSampleResult(bytes: Uint8Array): SampleResult {
-  const response = new Message(bytes);
+  const response = new ProtoMessage(bytes);
   const rollouts = response.messages(1).map(
     (sequence): Rollout => ({
       tokens: unpack(sequence.bytes(2), DTYPE.int32),

@@ -1,8 +1,8 @@
-import { encodeMessage, encodePacked, type Message, refusal } from "./protobuf.ts";
+import { encodeMessage, encodePacked, invalidRequest, type ProtoMessage } from "./protobuf.ts";
 
 /** The protocol's DType enum. */
 export const DTYPE = { float32: 1, int64: 2, int32: 3, bfloat16: 4 } as const;
-type WrittenType = "float32" | "int64" | "int32";
+type EncodableDtype = "float32" | "int64" | "int32";
 
 // Arrays travel little-endian, as typed arrays hold them on every platform that the engine runs on.
 const READERS: Readonly<Record<number, { size: number; read(buffer: ArrayBuffer): number[] }>> = {
@@ -16,28 +16,29 @@ const READERS: Readonly<Record<number, { size: number; read(buffer: ArrayBuffer)
   },
 };
 
-export function pack(values: readonly number[], type: WrittenType): Uint8Array {
+export function pack(values: readonly number[], type: EncodableDtype): Uint8Array {
   if (type === "int64") return new Uint8Array(BigInt64Array.from(values, BigInt).buffer);
   return new Uint8Array((type === "int32" ? Int32Array.from(values) : Float32Array.from(values)).buffer);
 }
 
 export function unpack(bytes: Uint8Array, dtype: number): number[] {
   const reader = READERS[dtype];
-  if (!reader) throw refusal(`A tensor has the unknown dtype ${dtype}.`);
-  if (bytes.length % reader.size !== 0) throw refusal(`${bytes.length} bytes are not a whole number of elements.`);
+  if (!reader) throw invalidRequest(`A tensor has the unknown dtype ${dtype}.`);
+  if (bytes.length % reader.size !== 0)
+    throw invalidRequest(`${bytes.length} bytes are not a whole number of elements.`);
   // Copied, because a field may start at any byte and a typed array may not.
   return reader.read(new Uint8Array(bytes).buffer);
 }
 
-export function encodeVector(values: readonly number[], type: WrittenType): Uint8Array {
+export function encodeVector(values: readonly number[], type: EncodableDtype): Uint8Array {
   return encodeMessage({ 1: pack(values, type), 3: DTYPE[type], 4: encodePacked([values.length]) });
 }
 
 /** Reads a Tensor that has one value a position. */
-export function decodeVector(tensor: Message, where: string): number[] {
+export function decodeVector(tensor: ProtoMessage, where: string): number[] {
   const shape = tensor.integers(4);
   if (tensor.has(2) || shape.length > 1) {
-    throw refusal(
+    throw invalidRequest(
       `${where} has the shape [${shape.join(", ")}]. Send one value a token: soft labels are not supported.`,
     );
   }
@@ -55,7 +56,7 @@ export function encodeRows(rows: readonly (readonly number[])[]): Uint8Array {
   return encodeMessage({ 1: pack(rows.flat(), "float32"), 2: pack(offsets, "int64"), 3: DTYPE.float32 });
 }
 
-export function decodeRows(batched: Message): number[][] {
+export function decodeRows(batched: ProtoMessage): number[][] {
   const data = batched.bytes(1);
   const offsets = unpack(batched.bytes(2), DTYPE.int64);
   return offsets.slice(1).map((end, row) => unpack(data.subarray(offsets[row], end), batched.number(3)));

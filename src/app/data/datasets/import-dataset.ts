@@ -4,7 +4,7 @@ import type { SourceRow } from "../../../domain/data/datasets/row.ts";
 import type { HubImport } from "../../../domain/data/datasets/transfer.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import type { DatasetReader } from "../../../ports/dataset-reader.ts";
-import type { DatasetSource, FoundSplit } from "../../../ports/dataset-source.ts";
+import type { DatasetSource, ResolvedSplit } from "../../../ports/dataset-source.ts";
 import type { Config } from "../../config/config.ts";
 import { TOKENS } from "../../tokens.ts";
 import { Datasets } from "./datasets.ts";
@@ -32,7 +32,7 @@ export class ImportDataset {
   }
 
   private async *rows(
-    files: FoundSplit["files"],
+    files: ResolvedSplit["files"],
     { limit, onWarning, signal }: { limit?: number; onWarning: (message: string) => void; signal: AbortSignal },
   ): AsyncGenerator<SourceRow> {
     let line = 0;
@@ -46,7 +46,7 @@ export class ImportDataset {
     }
   }
 
-  private checkSize(files: FoundSplit["files"]): void {
+  private checkSize(files: ResolvedSplit["files"]): void {
     const bytes = files.reduce((sum, { size }) => sum + size, 0);
     const max = this.config.limits.upload_bytes;
     if (bytes <= max) return;

@@ -3,11 +3,11 @@ import type { ModelInput, PipelineInputs } from "../../../domain/data/pipelines/
 import type { PipelineSpec } from "../../../domain/data/pipelines/pipeline-spec.ts";
 import { embeddersOf, modelsOf } from "../../../domain/data/pipelines/steps/steps.ts";
 import { generationOf } from "../../../domain/models/chat-defaults.ts";
-import type { PinnedEmbedder } from "../../../domain/models/embeddings/embedding-model.ts";
+import type { PinnedEmbedder } from "../../../domain/models/embedding-model.ts";
 import { isChatOnly, type PinnedChatModel, type PinnedModels } from "../../../domain/models/pinned-model.ts";
 import { promptRef } from "../../../domain/models/prompts.ts";
 import { describeSteering } from "../../../domain/models/steering.ts";
-import type { Embeddings } from "../../models/embeddings/embeddings.ts";
+import type { Embeddings } from "../../models/embeddings.ts";
 import type { Models } from "../../models/models.ts";
 import type { Datasets } from "../datasets/datasets.ts";
 import type { Retrieval } from "../retrieval/retrieval.ts";

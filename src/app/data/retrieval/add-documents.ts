@@ -10,7 +10,7 @@ import { documentOf } from "../../../domain/data/retrieval/row-document.ts";
 import { didYouMean } from "../../../domain/text/nearest.ts";
 import { specError } from "../../../domain/validation.ts";
 import type { VectorStore } from "../../../ports/vector-store.ts";
-import { Embeddings } from "../../models/embeddings/embeddings.ts";
+import { Embeddings } from "../../models/embeddings.ts";
 import { TOKENS } from "../../tokens.ts";
 import { checkRows } from "../datasets/check-rows.ts";
 import { Datasets } from "../datasets/datasets.ts";

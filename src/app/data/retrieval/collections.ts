@@ -14,7 +14,7 @@ import { collect, type Page, type PageRequest, paged } from "../../../domain/pag
 import { didYouMean } from "../../../domain/text/nearest.ts";
 import type { Mutex } from "../../../ports/mutex.ts";
 import type { EmbeddedDocument, VectorStore } from "../../../ports/vector-store.ts";
-import { Embeddings } from "../../models/embeddings/embeddings.ts";
+import { Embeddings } from "../../models/embeddings.ts";
 import { TOKENS } from "../../tokens.ts";
 import { emptyRevision, toggled } from "./revision.ts";
 

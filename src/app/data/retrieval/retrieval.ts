@@ -6,7 +6,7 @@ import type { SearchSettings } from "../../../domain/data/retrieval/search.ts";
 import { hasCode, TunesmithError } from "../../../domain/errors.ts";
 import { specError } from "../../../domain/validation.ts";
 import type { VectorStore } from "../../../ports/vector-store.ts";
-import { Embeddings, type EmbedOptions } from "../../models/embeddings/embeddings.ts";
+import { Embeddings, type EmbedOptions } from "../../models/embeddings.ts";
 import { TOKENS } from "../../tokens.ts";
 import { Collections } from "./collections.ts";
 

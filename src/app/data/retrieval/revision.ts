@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import type { NewDocument } from "../../../domain/data/retrieval/document.ts";
-import type { PinnedEmbedder } from "../../../domain/models/embeddings/embedding-model.ts";
+import type { PinnedEmbedder } from "../../../domain/models/embedding-model.ts";
 
 /** In hexadecimal digits. At 64 bits, a million documents share an id with a chance of 1 in 37 million. */
 const LENGTH = 16;

@@ -19,7 +19,7 @@ import {
 import { Pcg64 } from "../../../domain/random.ts";
 import { selectRows } from "../../../domain/runs/spec.ts";
 import { checkRows } from "../../data/datasets/check-rows.ts";
-import type { EmbedOptions } from "../../models/embeddings/embeddings.ts";
+import type { EmbedOptions } from "../../models/embeddings.ts";
 import type { Toolbox } from "../../runs/run-kind.ts";
 
 /** Enough to tell how a dataset's targets name their choices. */

@@ -10,17 +10,17 @@ import { abortable, WaitQueue } from "../../concurrency/waiting.ts";
 /** Another worker's call can give money back at any moment. */
 const POLL_MS = 250;
 
-export interface Cap {
+export interface RunBudget {
   readonly runId: string;
   /** US dollars. */
   readonly maxCost: number;
 }
 
 /** Replaces a reservation by what its call was charged. */
-export type Settle = (charged: number) => Promise<void>;
+export type SettleReservation = (charged: number) => Promise<void>;
 
 /** A run's calls in this process. Only the first in line asks the store. */
-interface Account {
+interface ReservationQueue {
   readonly line: WaitQueue;
   calls: number;
   asking: boolean;
@@ -34,14 +34,18 @@ interface Account {
  */
 export class Budgets {
   /** Only of the runs that have calls under way. */
-  private readonly accounts = new Map<string, Account>();
+  private readonly accounts = new Map<string, ReservationQueue>();
 
   constructor(
     private readonly store: UsageStore,
     private readonly clock: Clock,
   ) {}
 
-  async reserve({ runId, maxCost }: Cap, amount: number, signal: AbortSignal | undefined): Promise<Settle> {
+  async reserve(
+    { runId, maxCost }: RunBudget,
+    amount: number,
+    signal: AbortSignal | undefined,
+  ): Promise<SettleReservation> {
     const account = getOrCreate(this.accounts, runId, newAccount);
     const reservation = { id: randomUUID(), runId, amount };
     const leave = (): void => {
@@ -69,7 +73,7 @@ export class Budgets {
 
   /** Calls usually cost far less than they reserve, so this gives up only once there is none left to wait for. */
   private async untilReserved(
-    account: Account,
+    account: ReservationQueue,
     reservation: Reservation,
     maxCost: number,
     signal: AbortSignal | undefined,
@@ -103,11 +107,15 @@ export class Budgets {
   }
 }
 
-function newAccount(): Account {
+function newAccount(): ReservationQueue {
   return { line: new WaitQueue(), calls: 0, asking: false, settlements: 0 };
 }
 
-async function inTurn(account: Account, signal: AbortSignal | undefined, ask: () => Promise<void>): Promise<void> {
+async function inTurn(
+  account: ReservationQueue,
+  signal: AbortSignal | undefined,
+  ask: () => Promise<void>,
+): Promise<void> {
   await account.line.join(() => {
     if (account.asking) return false;
     account.asking = true;
@@ -121,7 +129,7 @@ async function inTurn(account: Account, signal: AbortSignal | undefined, ask: ()
   }
 }
 
-function exceeded({ runId, maxCost }: Cap): TunesmithError {
+function exceeded({ runId, maxCost }: RunBudget): TunesmithError {
   return new TunesmithError(
     "budget_exceeded",
     `The next call could take run ${runId} past its max_cost of $${maxCost}. Start it again with a higher max_cost; with \`cache: true\`, the replies so far cost nothing.`,

@@ -21,7 +21,7 @@ import { groupCommit } from "../../concurrency/group-commit.ts";
 import { Offloader } from "../../process-pool/offloader.ts";
 import { TOKENS } from "../../tokens.ts";
 import { Budgets } from "./budgets.ts";
-import type { CallTarget } from "./call-target.ts";
+import type { CallTarget } from "./call.ts";
 import { cache } from "./middleware/cache.ts";
 import { concurrency } from "./middleware/concurrency.ts";
 import { cost } from "./middleware/cost.ts";

@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
-import { type CallStage, type RatedCall, type Rates, RENEW_MS } from "../../../domain/models/calls/rates.ts";
+import { type CallStage, type RateLimitedCall, type RateLimits, RENEW_MS } from "../../../domain/models/calls/rates.ts";
 import type { Clock } from "../../../ports/clock.ts";
 import type { RateLedger } from "../../../ports/rate-ledger.ts";
 import { abortable } from "../../concurrency/waiting.ts";
 
-interface OpenCall extends RatedCall {
+interface OpenCall extends RateLimitedCall {
   stage: CallStage;
   tokens: number;
   readonly wake: () => void;
@@ -24,7 +24,7 @@ export class RateLimiter {
   constructor(
     private readonly ledger: RateLedger,
     private readonly clock: Clock,
-    private readonly provider: { readonly name: string; readonly limits: Rates },
+    private readonly provider: { readonly name: string; readonly limits: RateLimits },
   ) {}
 
   /** Waits for room for a call of at most `ceiling` tokens. Call the result with its real tokens once it has ended. */

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { pinnedEmbedderSchema } from "../../models/embeddings/embedding-model.ts";
+import { pinnedEmbedderSchema } from "../../models/embedding-model.ts";
 
 const modelInputSchema = z.object({
   resolved: z.string().describe("The provider and the model, with any revision and adapter"),

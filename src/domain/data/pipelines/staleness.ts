@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { PinnedEmbedder } from "../../models/embeddings/embedding-model.ts";
+import type { PinnedEmbedder } from "../../models/embedding-model.ts";
 import type { PinnedModels } from "../../models/pinned-model.ts";
 import { type PinnedPrompt, promptRef } from "../../models/prompts.ts";
 import type { ModelInput, PipelineInputs } from "./inputs.ts";

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { TunesmithError } from "../../errors.ts";
-import { pinnedEmbedderSchema } from "../../models/embeddings/embedding-model.ts";
+import { pinnedEmbedderSchema } from "../../models/embedding-model.ts";
 import { datasetNameSchema } from "../datasets/dataset.ts";
 import { documentIdSchema, newDocumentSchema } from "./document.ts";
 import { filterSchema } from "./filter.ts";

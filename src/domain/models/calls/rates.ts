@@ -1,6 +1,6 @@
 import type { ProviderLimits } from "./settings.ts";
 
-export type Rates = Pick<ProviderLimits, "requests_per_minute" | "tokens_per_minute">;
+export type RateLimits = Pick<ProviderLimits, "requests_per_minute" | "tokens_per_minute">;
 
 const MINUTE_MS = 60_000;
 
@@ -15,17 +15,17 @@ export const RENEW_MS = LEASE_MS / 6;
 export const COUNTS_FOR_MS = { waiting: LEASE_MS, sent: LEASE_MS + MINUTE_MS, ended: MINUTE_MS, withdrawn: 0 };
 export type CallStage = keyof typeof COUNTS_FOR_MS;
 
-export interface RatedCall {
+export interface RateLimitedCall {
   readonly id: string;
   readonly stage: CallStage;
   readonly tokens: number;
 }
 
 /** The front of the line, as far as it fits beside the calls that count already. Nobody overtakes, so none starves. */
-export function frontThatFits<Call extends { readonly tokens: number }>(
+export function callsThatFit<Call extends { readonly tokens: number }>(
   line: readonly Call[],
   { requests, tokens }: { requests: number; tokens: number },
-  { requests_per_minute: maxRequests = Infinity, tokens_per_minute: maxTokens = Infinity }: Rates,
+  { requests_per_minute: maxRequests = Infinity, tokens_per_minute: maxTokens = Infinity }: RateLimits,
 ): Call[] {
   const front: Call[] = [];
   for (const call of line) {

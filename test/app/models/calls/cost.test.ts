@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { reportedFailure } from "../../../../src/adapters/providers/failures.ts";
+import { errorFromBody } from "../../../../src/adapters/providers/failures.ts";
 import { LEASE_MS, RENEW_MS } from "../../../../src/domain/models/calls/rates.ts";
 import { age, ask, callPipeline, failure, hang, reply, times, unreachable } from "../../../support/calls.ts";
 import { settle } from "../../../support/manual-clock.ts";
@@ -89,7 +89,7 @@ describe("max_cost", () => {
     ["a lost connection", () => Promise.reject(failure(undefined)), 2],
     ["a call that was turned away", () => Promise.reject(failure(429)), 5],
     ["a provider that is down", () => Promise.reject(unreachable()), 5],
-    ["an error inside a 200", () => Promise.reject(reportedFailure({ code: 502, message: "Lost" })), 2],
+    ["an error inside a 200", () => Promise.reject(errorFromBody({ code: 502, message: "Lost" })), 2],
   ])("lets through no more than it could owe for %s", async (_, answer, sent) => {
     const { scripted } = await callPipeline({ retry: { attempts: 1 } });
     const model = scripted(answer, { price, maxCost: 0.25 });

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, it, vi } from "vitest";
-import { MemoryRateLedger } from "../../../../src/adapters/rates/memory-rate-ledger.ts";
+import { MemoryRateLedger } from "../../../../src/adapters/memory-rate-ledger.ts";
 import { TunesmithError } from "../../../../src/domain/errors.ts";
 import { ask, callPipeline, failure, reply, times } from "../../../support/calls.ts";
 import { settle } from "../../../support/manual-clock.ts";

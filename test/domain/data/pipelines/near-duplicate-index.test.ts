@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { NearDuplicateIndex } from "../../../../src/domain/data/pipelines/steps/near-duplicate-index.ts";
-import { unitVector } from "../../../../src/domain/models/embeddings/unit-vector.ts";
+import { unitVector } from "../../../../src/domain/models/embedding-model.ts";
 import { fillUniform } from "../../../../src/domain/random.ts";
 
 const COUNT = 1500;

@@ -16,7 +16,7 @@ import { collect, paged } from "../../../../domain/page.ts";
 import { specError } from "../../../../domain/validation.ts";
 import type { ReleaseStore } from "../../../../ports/release-store.ts";
 import type { RunStore } from "../../../../ports/run-store.ts";
-import { Embeddings } from "../../../models/embeddings/embeddings.ts";
+import { Embeddings } from "../../../models/embeddings.ts";
 import { ModelNames } from "../../../models/model-names.ts";
 import { Models } from "../../../models/models.ts";
 import { Prompts } from "../../../models/prompts.ts";

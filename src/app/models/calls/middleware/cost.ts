@@ -2,9 +2,9 @@ import { hasCode, TunesmithError } from "../../../../domain/errors.ts";
 import type { Price } from "../../../../domain/models/calls/settings.ts";
 import { toNanodollars, type UsageCounts } from "../../../../domain/models/calls/usage.ts";
 import { ProviderError } from "../../../../domain/models/provider-error.ts";
-import type { ChatReply, ChatRequest, Usage } from "../../../../ports/chat-model.ts";
-import type { Budgets, Cap } from "../budgets.ts";
-import type { CallTarget } from "../call-target.ts";
+import type { ChatReply, ChatRequest, TokenUsage } from "../../../../ports/chat-model.ts";
+import type { Budgets, RunBudget } from "../budgets.ts";
+import type { CallTarget } from "../call.ts";
 import { inputTokenCeiling } from "../token-ceiling.ts";
 import { aroundChat, type Middleware } from "./middleware.ts";
 
@@ -45,7 +45,7 @@ function meter(price: Price | undefined, record: Accounts["record"]): Middleware
   });
 }
 
-function holdTo(cap: Cap, budgets: Budgets, name: string, price: Price): Middleware {
+function holdTo(cap: RunBudget, budgets: Budgets, name: string, price: Price): Middleware {
   return aroundChat(async (model, request, options) => {
     const reserved = toNanodollars(costCeiling(name, request, price));
     const settle = await budgets.reserve(cap, reserved, options.signal);
@@ -71,7 +71,7 @@ function wasUnserved(error: unknown): boolean {
   return error instanceof ProviderError ? error.unserved !== undefined : hasCode(error, "invalid_config");
 }
 
-function costOf(usage: Usage | null, price: Price): number | null {
+function costOf(usage: TokenUsage | null, price: Price): number | null {
   if (usage) return dollars(usage, price);
   return price.input === 0 && price.output === 0 ? 0 : null;
 }
@@ -84,7 +84,7 @@ function costCeiling(name: string, request: ChatRequest, price: Price): number {
   return dollars({ inputTokens: inputTokenCeiling(request), outputTokens: maxTokens ?? 0 }, price);
 }
 
-function dollars({ inputTokens, outputTokens }: Usage, price: Price): number {
+function dollars({ inputTokens, outputTokens }: TokenUsage, price: Price): number {
   return (inputTokens * price.input + outputTokens * price.output) / 1e6;
 }
 

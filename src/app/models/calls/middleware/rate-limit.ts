@@ -1,6 +1,6 @@
 import type { Clock } from "../../../../ports/clock.ts";
 import type { RateLedger } from "../../../../ports/rate-ledger.ts";
-import type { CallTarget } from "../call-target.ts";
+import type { CallTarget } from "../call.ts";
 import { RateLimiter } from "../rate-limiter.ts";
 import { inputTokenCeiling } from "../token-ceiling.ts";
 import { aroundChat, type Middleware } from "./middleware.ts";

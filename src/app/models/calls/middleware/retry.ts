@@ -2,7 +2,7 @@ import type { CallSettings } from "../../../../domain/models/calls/settings.ts";
 import { ProviderError } from "../../../../domain/models/provider-error.ts";
 import type { Clock } from "../../../../ports/clock.ts";
 import { abortable } from "../../../concurrency/waiting.ts";
-import type { CallTarget } from "../call-target.ts";
+import type { CallTarget } from "../call.ts";
 import { aroundChat, type Middleware, watchDeltas } from "./middleware.ts";
 import { TimedOut } from "./timeout.ts";
 

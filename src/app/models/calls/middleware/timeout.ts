@@ -2,7 +2,7 @@ import { ProviderError } from "../../../../domain/models/provider-error.ts";
 import type { ChatOptions } from "../../../../ports/chat-model.ts";
 import type { Clock } from "../../../../ports/clock.ts";
 import { LOCAL_PROVIDER } from "../../../config/config.ts";
-import type { CallTarget } from "../call-target.ts";
+import type { CallTarget } from "../call.ts";
 import { aroundChat, type Middleware, watchDeltas } from "./middleware.ts";
 
 const SILENCE_REPORT_SECONDS = 5;

@@ -1,6 +1,6 @@
 import { SpanKind, SpanStatusCode, type Tracer } from "@opentelemetry/api";
 import { TunesmithError } from "../../../../domain/errors.ts";
-import type { CallTarget } from "../call-target.ts";
+import type { CallTarget } from "../call.ts";
 import { aroundChat, type Middleware } from "./middleware.ts";
 
 /** Named by OpenTelemetry's GenAI conventions. Holds no prompt, reply or error message, which may quote either. */

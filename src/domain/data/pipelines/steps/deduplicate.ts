@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { chunks, isRecord } from "../../../collections.ts";
 import { TimeSlice } from "../../../event-loop.ts";
-import { DEFAULT_EMBEDDER } from "../../../models/embeddings/embedding-model.ts";
+import { DEFAULT_EMBEDDER } from "../../../models/embedding-model.ts";
 import { canonicalJson } from "../../datasets/comparable.ts";
 import { type RowValues, textOfCell } from "../../datasets/row.ts";
 import { onlyColumns } from "./cells.ts";

@@ -2,6 +2,7 @@ import { type ChildProcess, fork } from "node:child_process";
 import { createRequire } from "node:module";
 import { extname } from "node:path";
 import { pathToFileURL } from "node:url";
+import { type ErrorCode, type Fault, messageOf, TunesmithError } from "../../domain/errors.ts";
 
 /** Starts the module named `child` that lies beside `parentUrl`. Messages to and from it may hold typed arrays. */
 export function forkChild(parentUrl: string, args: readonly string[], nodeFlags: readonly string[] = []): ChildProcess {
@@ -26,9 +27,25 @@ export function endOf(child: ChildProcess): Promise<string> {
 }
 
 /** For the child to call: it then lives exactly as long as its parent wants it. */
-export function followParent(title: string): void {
+export function exitWithParent(title: string): void {
   process.title = title;
   // Ctrl-C and systemd signal the whole group, and it is the service that decides what to do about it.
   for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => {});
   process.on("disconnect", () => process.exit());
+}
+
+/** An error as plain data, which can pass between processes. Only a `TunesmithError` has a code. */
+export interface SerializedError {
+  readonly message: string;
+  readonly code?: ErrorCode;
+  readonly faults?: readonly Fault[];
+}
+
+export function serializeError(error: unknown): SerializedError {
+  const message = messageOf(error);
+  return error instanceof TunesmithError ? { message, code: error.code, faults: error.faults } : { message };
+}
+
+export function deserializeError({ message, code, faults }: SerializedError): Error {
+  return code ? new TunesmithError(code, message, { faults }) : new Error(message);
 }

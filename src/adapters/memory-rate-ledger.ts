@@ -1,19 +1,19 @@
-import { getOrCreate } from "../../domain/collections.ts";
-import { COUNTS_FOR_MS, frontThatFits, type RatedCall, type Rates } from "../../domain/models/calls/rates.ts";
-import type { Clock } from "../../ports/clock.ts";
-import type { Admission, RateLedger } from "../../ports/rate-ledger.ts";
+import { getOrCreate } from "../domain/collections.ts";
+import { COUNTS_FOR_MS, callsThatFit, type RateLimitedCall, type RateLimits } from "../domain/models/calls/rates.ts";
+import type { Clock } from "../ports/clock.ts";
+import type { RateAdmission, RateLedger } from "../ports/rate-ledger.ts";
 
-interface Entry extends RatedCall {
+interface ExpiringCall extends RateLimitedCall {
   readonly lapsesAt: number;
 }
 
 export class MemoryRateLedger implements RateLedger {
-  private readonly books = new Map<string, Book>();
+  private readonly books = new Map<string, ProviderCalls>();
 
   constructor(private readonly clock: Pick<Clock, "now">) {}
 
-  async report(provider: string, rates: Rates, calls: readonly RatedCall[]): Promise<Admission> {
-    const book = getOrCreate(this.books, provider, () => new Book());
+  async report(provider: string, rates: RateLimits, calls: readonly RateLimitedCall[]): Promise<RateAdmission> {
+    const book = getOrCreate(this.books, provider, () => new ProviderCalls());
     const now = this.clock.now();
     for (const call of calls) book.note(call, now);
     book.lapse(now);
@@ -25,12 +25,12 @@ export class MemoryRateLedger implements RateLedger {
 }
 
 /** One provider's calls. The ended ones are many, so they are kept apart, in order and with their sum. */
-class Book {
-  private readonly open = new Map<string, Entry>();
-  private readonly ended = new Set<Entry>();
+class ProviderCalls {
+  private readonly open = new Map<string, ExpiringCall>();
+  private readonly ended = new Set<ExpiringCall>();
   private endedTokens = 0;
 
-  note(call: RatedCall, now: number): void {
+  note(call: RateLimitedCall, now: number): void {
     const entry = { ...call, lapsesAt: now + COUNTS_FOR_MS[call.stage] };
     if (call.stage !== "ended") return void this.open.set(call.id, entry);
     this.open.delete(call.id);
@@ -47,12 +47,12 @@ class Book {
     }
   }
 
-  front(rates: Rates): Entry[] {
+  front(rates: RateLimits): ExpiringCall[] {
     const open = [...this.open.values()];
     const sent = open.filter(({ stage }) => stage === "sent");
     const tokens = sent.reduce((sum, call) => sum + call.tokens, this.endedTokens);
     const line = open.filter(({ stage }) => stage === "waiting");
-    return frontThatFits(line, { requests: this.ended.size + sent.length, tokens }, rates);
+    return callsThatFit(line, { requests: this.ended.size + sent.length, tokens }, rates);
   }
 
   nextLapse(): number {

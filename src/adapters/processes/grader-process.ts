@@ -5,7 +5,7 @@ import { TunesmithError } from "../../domain/errors.ts";
 import type { CommandSettings } from "../../domain/scoring/scorers/user-defined.ts";
 import { parseJson } from "../../domain/text/json.ts";
 import type { Grade } from "../../ports/graders.ts";
-import { killGroup, spawnGroup } from "../processes/process-group.ts";
+import { killGroup, spawnGroup } from "../shared/process-group.ts";
 
 const MAX_OUTPUT = 2 ** 20;
 
@@ -15,7 +15,7 @@ const answerSchema = z.object({
 });
 
 /** What went wrong, and all that the program printed, since the cause is usually there. */
-export interface Breakdown {
+export interface GraderFailure {
   readonly fault: string;
   readonly printed: string;
 }
@@ -53,7 +53,7 @@ export class GraderProcess {
     return this.child.exitCode === null && this.child.signalCode === null;
   }
 
-  async ask(sample: object, signal: AbortSignal): Promise<Grade | Breakdown> {
+  async ask(sample: object, signal: AbortSignal): Promise<Grade | GraderFailure> {
     const { timeout_seconds, persistent } = this.settings;
     const abort = (): void => this.waiting?.reject(signal.reason);
     const timer = setTimeout(() => this.fail(`gave no score in ${timeout_seconds} s`), timeout_seconds * 1000);
@@ -122,6 +122,6 @@ export class GraderProcess {
 }
 
 interface PromiseSettlers {
-  resolve(outcome: Grade | Breakdown): void;
+  resolve(outcome: Grade | GraderFailure): void;
   reject(error: unknown): void;
 }

@@ -1,7 +1,7 @@
 import pLimit, { type LimitFunction } from "p-limit";
 import { TunesmithError } from "../../domain/errors.ts";
 import type { CommandSettings } from "../../domain/scoring/scorers/user-defined.ts";
-import type { Grade, Grader, Graders } from "../../ports/graders.ts";
+import type { Grade, Grader, GraderRegistry } from "../../ports/graders.ts";
 import { GraderProcess } from "./grader-process.ts";
 
 /** A list of what may pass, because a provider's key can be under any name. */
@@ -14,7 +14,7 @@ const MIN_SECRET_LENGTH = 8;
 const PRINTED_SHOWN = 1000;
 
 /** The programs under `commands` in the config. */
-export class CommandGraders implements Graders {
+export class CommandGraders implements GraderRegistry {
   readonly names: readonly string[];
 
   constructor(

@@ -1,4 +1,4 @@
-import { serveCalls } from "../../../src/adapters/process-pool/serve-calls.ts";
+import { serveCalls } from "../../../src/adapters/processes/serve-calls.ts";
 import { TunesmithError } from "../../../src/domain/errors.ts";
 
 export default serveCalls(async ({ name, args }) => {

@@ -1,5 +1,5 @@
 import { describe, expect, onTestFinished, test } from "vitest";
-import { CommandGraders } from "../../../src/adapters/graders/command-graders.ts";
+import { CommandGraders } from "../../../src/adapters/processes/command-graders.ts";
 import { commandSettingsSchema } from "../../../src/domain/scoring/scorers/user-defined.ts";
 import { graderContract } from "../../contract/graders.ts";
 

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { ChildProcessPool } from "../../../src/adapters/process-pool/child-process-pool.ts";
+import { ChildProcessPool } from "../../../src/adapters/processes/child-process-pool.ts";
 
 const pool = new ChildProcessPool(new URL("entry.ts", import.meta.url));
 const call = (name, options = {}, args = []) => pool.run({ name, args, timeoutMs: 1000 }, { group: "a", ...options });

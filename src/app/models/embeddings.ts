@@ -1,32 +1,32 @@
 import { inject, injectable, preDestroy } from "inversify";
 import { LRUCache } from "lru-cache";
-import { chunks, getOrCreate } from "../../../domain/collections.ts";
-import { TunesmithError } from "../../../domain/errors.ts";
-import type { BaseModel } from "../../../domain/models/base-model.ts";
+import { chunks, getOrCreate } from "../../domain/collections.ts";
+import { TunesmithError } from "../../domain/errors.ts";
+import type { BaseModel } from "../../domain/models/base-model.ts";
 import {
   BUILTIN_EMBEDDER,
   DEFAULT_EMBEDDER,
   isStockEmbedder,
   type PinnedEmbedder,
-} from "../../../domain/models/embeddings/embedding-model.ts";
-import { isChatOnly } from "../../../domain/models/pinned-model.ts";
-import type { Embedded, Embedder } from "../../../ports/embedder.ts";
-import type { Fetching, ModelHub } from "../../../ports/model-hub.ts";
-import { forEachConcurrently } from "../../concurrency/for-each-concurrently.ts";
-import { type Config, canEmbed } from "../../config/config.ts";
-import { type OpenEmbedder, TOKENS } from "../../tokens.ts";
-import { CallPipeline } from "../calls/call-pipeline.ts";
-import type { CallTarget } from "../calls/call-target.ts";
-import { requirePrice } from "../calls/middleware/cost.ts";
-import { BACKEND_LIMITS, FREE } from "../chat-models.ts";
-import { ModelNames } from "../model-names.ts";
-import { embedThrough } from "./through-pipeline.ts";
+} from "../../domain/models/embedding-model.ts";
+import { isChatOnly } from "../../domain/models/pinned-model.ts";
+import type { ChatModel } from "../../ports/chat-model.ts";
+import type { Embedder, EmbeddingResult } from "../../ports/embedder.ts";
+import type { DownloadOptions, ModelHub } from "../../ports/model-hub.ts";
+import { forEachConcurrently } from "../concurrency/for-each-concurrently.ts";
+import { type Config, canEmbed } from "../config/config.ts";
+import { type OpenEmbedder, TOKENS } from "../tokens.ts";
+import type { CallTarget } from "./calls/call.ts";
+import { CallPipeline } from "./calls/call-pipeline.ts";
+import { requirePrice } from "./calls/middleware/cost.ts";
+import { BACKEND_LIMITS, FREE } from "./chat-models.ts";
+import { ModelNames } from "./model-names.ts";
 
 /** Of one call to `embed`. The provider's own limits hold over all calls. */
 const BATCHES_IN_FLIGHT = 4;
 const RECHECK_HUB_MS = 300_000;
 
-export type EmbedOptions = Fetching & Pick<CallTarget, "runId" | "maxCost">;
+export type EmbedOptions = DownloadOptions & Pick<CallTarget, "runId" | "maxCost">;
 
 /** Turns texts into vectors, with any embedding model by name. */
 @injectable()
@@ -58,11 +58,11 @@ export class Embeddings {
   }
 
   /** Takes any number of texts. There is nothing to open or close. */
-  async embed(pinned: PinnedEmbedder, texts: readonly string[], options: EmbedOptions = {}): Promise<Embedded> {
+  async embed(pinned: PinnedEmbedder, texts: readonly string[], options: EmbedOptions = {}): Promise<EmbeddingResult> {
     const { runId, maxCost, onDownload, signal = new AbortController().signal } = options;
     const embedder = this.embedderOf(this.allowed(pinned));
     const target = { ...this.targetOf(pinned), runId, maxCost };
-    const parts: Embedded[] = [];
+    const parts: EmbeddingResult[] = [];
     const batches = [...chunks(texts, embedder.batchSize)].entries();
     await forEachConcurrently(batches, { concurrency: BATCHES_IN_FLIGHT, signal }, async ([index, batch], signal) => {
       const fetching = { signal, onDownload };
@@ -121,4 +121,28 @@ function notAnEmbedder(reason: string): TunesmithError {
     `${reason} To embed, use ${DEFAULT_EMBEDDER}, ${BUILTIN_EMBEDDER}, provider:model on a provider of type openai ` +
       "or gemini, or an ONNX model listed under `models` in the config.",
   );
+}
+
+/**
+ * To the call pipeline, a batch is a chat whose messages are its texts and whose reply is empty. So a provider's
+ * chats and embeddings share one set of limits, retries, usage and budgets.
+ */
+async function embedThrough(
+  pipe: (model: ChatModel) => ChatModel,
+  embedder: Embedder,
+  texts: readonly string[],
+  fetching: DownloadOptions,
+): Promise<EmbeddingResult> {
+  let embedded: EmbeddingResult = { vectors: [], tokens: null };
+  const piped = pipe({
+    async chat(_request, options) {
+      embedded = await embedder.embed(texts, { ...fetching, signal: options?.signal });
+      const usage = embedded.tokens === null ? null : { inputTokens: embedded.tokens, outputTokens: 0 };
+      return { text: "", reasoning: undefined, toolCalls: [], finishReason: "stop", usage, cost: null, latencyMs: 0 };
+    },
+    close: async () => {},
+  });
+  const messages = texts.map((content) => ({ role: "user" as const, content }));
+  await piped.chat({ messages, generation: { max_tokens: 0 } }, { signal: fetching.signal });
+  return embedded;
 }

@@ -19,7 +19,7 @@ export interface HttpRequest {
 const MAX_DETAIL = 1000;
 
 /** A reply, read whole, so that a connection which drops halfway counts as no reply. */
-export class Answer {
+export class TinkerResponse {
   constructor(
     readonly status: number,
     readonly headers: IncomingHttpHeaders,
@@ -74,7 +74,7 @@ export class Http {
 
   constructor(private readonly proxies?: Proxies) {}
 
-  async send(url: URL, { method, body, headers, timeoutMs, signal }: HttpRequest): Promise<Answer> {
+  async send(url: URL, { method, body, headers, timeoutMs, signal }: HttpRequest): Promise<TinkerResponse> {
     const isBytes = body instanceof Uint8Array;
     const response = await request(url, {
       dispatcher: this.dispatcherFor(url),
@@ -90,7 +90,7 @@ export class Http {
       bodyTimeout: timeoutMs,
       signal,
     });
-    return new Answer(response.statusCode, response.headers, Buffer.from(await response.body.arrayBuffer()));
+    return new TinkerResponse(response.statusCode, response.headers, Buffer.from(await response.body.arrayBuffer()));
   }
 
   async close(): Promise<void> {

@@ -4,8 +4,7 @@ import type { Tinypool } from "tinypool";
 import { getOrCreate } from "../../domain/collections.ts";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
 import type { PoolCall, ProcessPool } from "../../ports/process-pool.ts";
-import { loaderFlags } from "../processes/fork-child.ts";
-import { errorFrom } from "../processes/sent-error.ts";
+import { deserializeError, loaderFlags } from "../shared/child-process.ts";
 import type { PoolReply } from "./serve-calls.ts";
 
 const HEAP_MB = 1024;
@@ -33,7 +32,7 @@ export class ChildProcessPool implements ProcessPool {
         return this.send(call);
       });
       if (!reply || "result" in reply) return reply;
-      throw errorFrom(reply.error);
+      throw deserializeError(reply.error);
     } finally {
       if (--group.calls === 0) this.groups.delete(options.group);
     }
