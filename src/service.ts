@@ -6,9 +6,9 @@ import { createContainer } from "./app/composition/container.ts";
 import { lockFolder } from "./app/composition/data-folder.ts";
 import type { Config } from "./app/config/config.ts";
 import { loadConfig } from "./app/config/load-config.ts";
-import { Callers } from "./app/operations/access/callers.ts";
-import { Activity } from "./app/operations/activity.ts";
+import { Authenticator } from "./app/operations/access/authenticator.ts";
 import { Deletions } from "./app/operations/deletion/deletions.ts";
+import { ServiceMetrics } from "./app/operations/service-metrics.ts";
 import { Recovery } from "./app/runs/recovery.ts";
 import { RunWorker } from "./app/runs/run-worker.ts";
 import { Spreading } from "./app/runs/sharding/spreading.ts";
@@ -76,7 +76,7 @@ export async function startService(options: ServiceOptions): Promise<Service> {
     const api = await createServer(container);
     const { url, requests } = await listen(api, config.server, cleanups);
     if (worker) await work(container);
-    const key = container.get(Callers).folderKey;
+    const key = container.get(Authenticator).folderKey;
     lock.announce(url, key);
     const hasWorkers = (): Promise<boolean> => queue.isAttended();
     return { url, key, http: api.server, hasWorkers, ...waysToEnd(container, requests, cleanups) };
@@ -129,7 +129,11 @@ async function open(config: Config, options: WorkerOptions, cleanups: Cleanups) 
 }
 
 function work(container: Container): Promise<void> {
-  const [worker, activity, deletions] = [container.get(RunWorker), container.get(Activity), container.get(Deletions)];
+  const [worker, activity, deletions] = [
+    container.get(RunWorker),
+    container.get(ServiceMetrics),
+    container.get(Deletions),
+  ];
   const stopping = container.get(Shutdown).signal;
   container.get(Spreading).startHelping();
   return container.get(TOKENS.queue).work(async (id, signal, askedToStop) => {

@@ -1,11 +1,11 @@
 import type { EmbeddedDocument, StoredCollection } from "./vector-store.ts";
 
-export type AddEntry = (name: string, content: Uint8Array) => Promise<void>;
+export type AddArchiveEntry = (name: string, content: Uint8Array) => Promise<void>;
 
 /** A file of named entries, of which only one at a time is in memory. */
-export interface Archive {
+export interface BackupArchive {
   /** The file appears only once `fill` has succeeded and all is on disk. */
-  write<T>(fill: (add: AddEntry) => Promise<T>): Promise<{ result: T; size: number }>;
+  write<T>(fill: (add: AddArchiveEntry) => Promise<T>): Promise<{ result: T; size: number }>;
   /** Reads it through, and rejects with `invalid_data` unless every entry is there, sound, and safely named. */
   verify(onProgress: (bytes: number, total: number) => void): Promise<VerifiedArchive>;
 }
@@ -25,14 +25,14 @@ export interface TableRows {
 
 export interface DatabaseSnapshot {
   readonly migrations: string[];
-  readonly folders: Folders;
+  readonly folders: ArtifactFolders;
   /** By table. */
   readonly counts: Readonly<Record<string, number>>;
   rows(): AsyncIterable<TableRows>;
 }
 
 /** Where in the artifact store the rows say that there are files. */
-export interface Folders {
+export interface ArtifactFolders {
   readonly runs: readonly string[];
   readonly checkpoints: readonly string[];
   /** Those of the checkpoints that a run may resume from, and that its later saves may delete or take files from. */
@@ -44,7 +44,7 @@ export interface BackupSource {
   /** `work` sees one moment, and holds up no writer. */
   snapshot<T>(work: (snapshot: DatabaseSnapshot) => Promise<T>): Promise<T>;
   /** As they are now. */
-  folders(): Promise<Folders>;
+  folders(): Promise<ArtifactFolders>;
 }
 
 export interface RestoreTarget {
@@ -59,10 +59,10 @@ export interface RestoreTarget {
 }
 
 /** A collection, or some of its documents. Each collection first comes with none. */
-export interface CollectionPart {
+export interface CollectionChunk {
   readonly collection: StoredCollection;
   readonly documents: readonly EmbeddedDocument[];
 }
 
 /** One moment of the collections that a backup takes. */
-export type VectorDump = () => Iterable<CollectionPart>;
+export type VectorDump = () => Iterable<CollectionChunk>;

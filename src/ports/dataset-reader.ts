@@ -1,4 +1,4 @@
-import type { FileOptions } from "../domain/data/datasets/file-options.ts";
+import type { FileOptions } from "../domain/data/datasets/import-export.ts";
 import type { SourceRow } from "../domain/data/datasets/row.ts";
 
 export interface ReadLimits {

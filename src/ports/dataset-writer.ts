@@ -1,7 +1,7 @@
+import type { ExportFormat } from "../domain/data/datasets/import-export.ts";
 import type { RowValues } from "../domain/data/datasets/row.ts";
-import type { ExportFormat } from "../domain/data/datasets/transfer.ts";
 
-export interface Table {
+export interface ExportTable {
   /** Every key that any row has. */
   readonly columns: readonly string[];
   /** Starts from the first row each time that it is called. */
@@ -10,5 +10,5 @@ export interface Table {
 
 export interface DatasetWriter {
   /** The file's bytes, made as they are read. Never holds all the rows. */
-  write(table: Table, format: ExportFormat): AsyncIterable<Uint8Array>;
+  write(table: ExportTable, format: ExportFormat): AsyncIterable<Uint8Array>;
 }

@@ -1,13 +1,13 @@
 import type { ApiKey } from "../domain/operations/access/api-key.ts";
 import type { Page, PageRequest } from "../domain/page.ts";
 
-export interface NewKey extends Pick<ApiKey, "name" | "access" | "ends_with" | "created_at"> {
+export interface NewApiKey extends Pick<ApiKey, "name" | "access" | "ends_with" | "created_at"> {
   readonly digest: string;
 }
 
 /** Never sees a key itself. A revoked key's record stays. */
 export interface KeyStore {
-  create(key: NewKey): Promise<ApiKey>;
+  create(key: NewApiKey): Promise<ApiKey>;
   /** Newest first. */
   list(page: PageRequest): Promise<Page<ApiKey>>;
   /** Every key, the revoked ones too. */

@@ -1,6 +1,6 @@
 import type { Collection } from "../domain/data/retrieval/collection.ts";
-import type { Document, Match } from "../domain/data/retrieval/document.ts";
-import type { Filter } from "../domain/data/retrieval/filter.ts";
+import type { Document, DocumentMatch } from "../domain/data/retrieval/document.ts";
+import type { MetadataFilter } from "../domain/data/retrieval/filter.ts";
 import type { Page, PageRequest } from "../domain/page.ts";
 
 export interface StoredCollection extends Collection {
@@ -28,9 +28,9 @@ export interface VectorStore {
   /** Those that exist, in any order. */
   get(collection: Collection, ids: readonly string[]): Promise<Document[]>;
   /** In the order of first addition. */
-  list(collection: Collection, page: PageRequest, where?: Filter): Promise<Page<Document>>;
+  list(collection: Collection, page: PageRequest, where?: MetadataFilter): Promise<Page<Document>>;
   /** The `k` most similar by cosine among those that pass the filter, the best first. */
-  query(collection: Collection, vector: Float32Array, k: number, where?: Filter): Promise<Match[]>;
+  query(collection: Collection, vector: Float32Array, k: number, where?: MetadataFilter): Promise<DocumentMatch[]>;
   delete(collection: Collection, ids: readonly string[]): Promise<void>;
   close(): Promise<void>;
 }

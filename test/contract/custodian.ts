@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { SqlDatasetStore } from "../../src/adapters/sql/datasets/sql-dataset-store.ts";
 import { SqlCustodian } from "../../src/adapters/sql/deletion/sql-custodian.ts";
 import { SqlRunStore } from "../../src/adapters/sql/runs/sql-run-store.ts";
-import { SqlLeaderboardStore } from "../../src/adapters/sql/sql-leaderboard-store.ts";
+import { SqlDatasetStore } from "../../src/adapters/sql/stores/sql-dataset-store.ts";
+import { SqlLeaderboardStore } from "../../src/adapters/sql/stores/sql-leaderboard-store.ts";
 import type { Database } from "../../src/adapters/sql/tables.ts";
 import { collect } from "../../src/domain/page.ts";
 

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import type { Origin } from "../../src/domain/data/datasets/dataset.ts";
+import type { DatasetOrigin } from "../../src/domain/data/datasets/dataset.ts";
 import type { DatasetStore } from "../../src/ports/dataset-store.ts";
 
-async function add(store: DatasetStore, version: string, count: number, origin: Origin = { type: "upload" }) {
+async function add(store: DatasetStore, version: string, count: number, origin: DatasetOrigin = { type: "upload" }) {
   const draft = await store.draft();
   await draft.append(Array.from({ length: count }, (_, id) => ({ id, line: id + 1, values: { version } })));
   return draft.publish({ name: "d", version, rows: count, columns: ["version"], warnings: [], origin });

@@ -22,12 +22,12 @@ import { checkJson } from "../../src/app/process-pool/json-schema.ts";
 import { tidyText } from "../../src/app/project/document-text.ts";
 import { applyThinkPolicy } from "../../src/domain/chat/think-tags.ts";
 import { chatCell, holdsChat } from "../../src/domain/data/datasets/chat-cells.ts";
-import { comparable } from "../../src/domain/data/datasets/comparable.ts";
+import { normalizeForComparison } from "../../src/domain/data/datasets/comparable.ts";
 import { cellAt } from "../../src/domain/data/datasets/condition.ts";
 import { datasetNameSchema, parseDatasetRef } from "../../src/domain/data/datasets/dataset.ts";
+import { declaredTools } from "../../src/domain/data/datasets/row-chats.ts";
 import { fillTemplate } from "../../src/domain/data/datasets/row-template.ts";
 import { preferenceChat } from "../../src/domain/data/datasets/shapes.ts";
-import { declaredTools } from "../../src/domain/data/datasets/tool-cells.ts";
 import { chunksOf } from "../../src/domain/data/pipelines/text/chunks.ts";
 import { jsonIn, listedIn, taggedIn } from "../../src/domain/data/pipelines/text/extraction.ts";
 import { promptRefSchema } from "../../src/domain/models/prompts.ts";
@@ -186,7 +186,7 @@ export const TARGETS: Record<string, Target> = {
   chunks: ofText([MARKDOWN], (text) =>
     ["paragraph", "heading", "size"].map((by) => chunksOf(text, { by, size: 40, overlap: 10 })),
   ),
-  Markdown: ofText([MARKDOWN], (text) => [markdownText(text), tidyText(text), comparable(text)]),
+  Markdown: ofText([MARKDOWN], (text) => [markdownText(text), tidyText(text), normalizeForComparison(text)]),
   "row templates": ofText(["Ask about {{ topic }}, {{Topic}}."], (text) => fillTemplate(text, { topic: "{{ x }}" })),
   "prompt templates": ofBytes(
     ['{% for n, d in documents.items() %}{{ d | upper }}{% endfor %} {# c #} {{ (documents["story"]) ~ "a" }}'],

@@ -13,7 +13,7 @@ import { PETS_CSV, PETS_EVAL, PETS_SFT } from "../support/pets.ts";
 import { scratchFolder } from "../support/scratch-folder.ts";
 import { serve } from "../support/service.ts";
 import { query } from "./support/postgres-server.ts";
-import { freshBucket, freshDatabase } from "./support/servers.ts";
+import { freshBucket, freshDatabase, POOL_OPTIONS } from "./support/servers.ts";
 
 const quietly = () => {};
 /** Restoring into Chroma is a reference test. */
@@ -31,7 +31,7 @@ async function team() {
 
 describe("the custodian on PostgreSQL", () =>
   custodianContract(async () => {
-    const db = await openPostgres(await freshDatabase());
+    const db = await openPostgres(await freshDatabase(), POOL_OPTIONS);
     onTestFinished(() => db.destroy());
     return db;
   }));
@@ -113,7 +113,7 @@ test("the doctor finds the servers, makes no table, and says what is wrong witho
 test("deleted text is in no table of PostgreSQL, no object of the bucket and no new backup", async () => {
   const { url, overrides, config } = await team();
   const { api, deleteAll } = await markedRuns(overrides);
-  const db = await openPostgres(url);
+  const db = await openPostgres(url, POOL_OPTIONS);
   onTestFinished(() => db.destroy());
   async function marked() {
     const found = [];

@@ -10,10 +10,10 @@ import { age, times } from "../support/calls.ts";
 import { limitStores } from "../support/limit-stores.ts";
 import { scratchFolder } from "../support/scratch-folder.ts";
 import { serve, serveApart } from "../support/service.ts";
-import { freshDatabase } from "./support/servers.ts";
+import { freshDatabase, POOL_OPTIONS } from "./support/servers.ts";
 
 async function connect(url?: string) {
-  const db = await openPostgres(url ?? (await freshDatabase()));
+  const db = await openPostgres(url ?? (await freshDatabase()), POOL_OPTIONS);
   onTestFinished(() => db.destroy());
   return db;
 }

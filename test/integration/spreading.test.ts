@@ -6,11 +6,11 @@ import { scratchFolder } from "../support/scratch-folder.ts";
 import { serve, serveApart } from "../support/service.ts";
 import { SLOTS, SPREAD_EVAL, SPREAD_PIPELINE, TOPICS, traceOf } from "../support/spread-runs.ts";
 import { teacher } from "../support/teacher.ts";
-import { freshDatabase } from "./support/servers.ts";
+import { freshDatabase, POOL_OPTIONS } from "./support/servers.ts";
 
 describe("parts of runs on PostgreSQL", () =>
   partStoreContract(async () => {
-    const db = await openPostgres(await freshDatabase());
+    const db = await openPostgres(await freshDatabase(), POOL_OPTIONS);
     onTestFinished(() => db.destroy());
     return partStores(db);
   }));

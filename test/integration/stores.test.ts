@@ -1,10 +1,10 @@
 import { describe } from "vitest";
 import { SqlUsageStore } from "../../src/adapters/sql/calls/sql-usage-store.ts";
-import { SqlDatasetStore } from "../../src/adapters/sql/datasets/sql-dataset-store.ts";
 import { SqlRunStore } from "../../src/adapters/sql/runs/sql-run-store.ts";
-import { SqlKeyStore } from "../../src/adapters/sql/sql-key-store.ts";
-import { SqlLeaderboardStore } from "../../src/adapters/sql/sql-leaderboard-store.ts";
-import { SqlTinkerStore } from "../../src/adapters/sql/sql-tinker-store.ts";
+import { SqlDatasetStore } from "../../src/adapters/sql/stores/sql-dataset-store.ts";
+import { SqlKeyStore } from "../../src/adapters/sql/stores/sql-key-store.ts";
+import { SqlLeaderboardStore } from "../../src/adapters/sql/stores/sql-leaderboard-store.ts";
+import { SqlTinkerStore } from "../../src/adapters/sql/stores/sql-tinker-store.ts";
 import { replyCacheContract, usageStoreContract } from "../contract/call-stores.ts";
 import { custodianContract } from "../contract/custodian.ts";
 import { datasetStoreContract } from "../contract/dataset-store.ts";

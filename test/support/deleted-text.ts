@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import type { Container } from "inversify";
 import { expect } from "vitest";
-import { TarArchive } from "../../src/adapters/backup/tar-archive.ts";
+import { TarArchive } from "../../src/adapters/formats/tar-archive.ts";
 import { backUpTo } from "../../src/app/composition/backup.ts";
 import { configFile, fakeProvider } from "./chat-providers.ts";
 import { scratchFolder } from "./scratch-folder.ts";

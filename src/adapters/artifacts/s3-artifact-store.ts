@@ -2,11 +2,11 @@ import { XMLParser } from "fast-xml-parser";
 import pLimit from "p-limit";
 import { z } from "zod";
 import { TunesmithError } from "../../domain/errors.ts";
-import type { Environment } from "../../domain/operations/access/environment.ts";
+import type { EnvVars } from "../../domain/operations/access/environment.ts";
 import type { Proxies } from "../../domain/operations/access/proxies.ts";
 import { checkArtifactKey } from "../../domain/operations/storage/artifact-key.ts";
-import type { S3Settings } from "../../domain/operations/storage/artifact-settings.ts";
 import type { ArtifactEntry, ArtifactStore } from "../../ports/artifact-store.ts";
+import type { S3Settings } from "./s3-bucket.ts";
 import { bucketUrl, S3Bucket } from "./s3-bucket.ts";
 
 /** One request each, since not every server has the call that deletes many. */
@@ -33,7 +33,7 @@ export class S3ArtifactStore implements ArtifactStore {
   }
 
   /** Tries the bucket, so that a wrong name or key stops the service at its start, and not a run at its checkpoint. */
-  static async open(settings: S3Settings, env: Environment, proxies?: Proxies): Promise<S3ArtifactStore> {
+  static async open(settings: S3Settings, env: EnvVars, proxies?: Proxies): Promise<S3ArtifactStore> {
     const store = new S3ArtifactStore(new S3Bucket(settings, env, proxies), settings);
     await store.listing({ prefix: store.root, "max-keys": "1" });
     return store;

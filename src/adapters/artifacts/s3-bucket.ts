@@ -4,9 +4,20 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { AwsV4Signer } from "aws4fetch";
 import { Agent, type Dispatcher, EnvHttpProxyAgent, request } from "undici";
 import { hasCode, messageOf, TunesmithError } from "../../domain/errors.ts";
-import type { Environment } from "../../domain/operations/access/environment.ts";
+import type { EnvVars } from "../../domain/operations/access/environment.ts";
 import { mayUseProxies, type Proxies } from "../../domain/operations/access/proxies.ts";
-import type { S3Settings } from "../../domain/operations/storage/artifact-settings.ts";
+
+/** The config's `artifacts` section when its type is `s3`. Each `_env` key names an environment variable. */
+export interface S3Settings {
+  readonly bucket: string;
+  readonly endpoint?: string;
+  readonly region: string;
+  readonly prefix: string;
+  readonly access_key_env: string;
+  readonly secret_key_env: string;
+  readonly session_token_env?: string;
+  readonly wait_seconds: number;
+}
 
 const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 2000;
@@ -29,7 +40,7 @@ export class S3Bucket {
   private readonly keys: { accessKeyId: string; secretAccessKey: string; sessionToken: string | undefined };
   private readonly dispatcher: Dispatcher;
 
-  constructor(settings: S3Settings, env: Environment, proxies?: Proxies) {
+  constructor(settings: S3Settings, env: EnvVars, proxies?: Proxies) {
     const tokenVariable = settings.session_token_env ?? usualTokenVariable(settings, env);
     this.settings = { ...settings, session_token_env: tokenVariable };
     this.url = bucketUrl(settings);
@@ -102,11 +113,11 @@ function encode(text: string): string {
 }
 
 /** Amazon's tools set this beside temporary keys. It belongs to those keys, so it never goes with any others. */
-function usualTokenVariable({ access_key_env }: S3Settings, env: Environment): string | undefined {
+function usualTokenVariable({ access_key_env }: S3Settings, env: EnvVars): string | undefined {
   return access_key_env === "AWS_ACCESS_KEY_ID" && env.AWS_SESSION_TOKEN?.trim() ? "AWS_SESSION_TOKEN" : undefined;
 }
 
-function keyIn(env: Environment, variable: string): string {
+function keyIn(env: EnvVars, variable: string): string {
   const key = env[variable]?.trim() ?? "";
   if (/^[ -~]+$/.test(key)) return key;
   const fault = key ? "holds a character that no key has" : "is not set. Set it in the environment or in .env";

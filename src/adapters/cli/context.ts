@@ -1,6 +1,6 @@
 import { dirname, join, resolve } from "node:path";
 import type { Command } from "commander";
-import type { FileOptions } from "../../domain/data/datasets/file-options.ts";
+import type { FileOptions } from "../../domain/data/datasets/import-export.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import { CONFIG_FILE, DATA_DIR } from "../../domain/operations/storage/project-layout.ts";
 import type { StartPrivateServer } from "../../lifecycle/private-server/protocol.ts";

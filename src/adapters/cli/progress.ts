@@ -1,5 +1,5 @@
 import cliProgress, { type Options, type Params } from "cli-progress";
-import type { Step } from "../../app/operations/backup/parts.ts";
+import type { BackupProgress } from "../../app/operations/backup/archive-format.ts";
 import type { Progress } from "../../domain/runs/run.ts";
 import { printable, type Terminal } from "./output.ts";
 
@@ -8,7 +8,7 @@ const { Format, SingleBar } = cliProgress;
 
 /** A run's progress, or that of work which the CLI does itself. */
 export type Activity = Omit<Progress, "stage"> & {
-  readonly stage: Progress["stage"] | Step["stage"] | "uploading" | "embedding";
+  readonly stage: Progress["stage"] | BackupProgress["stage"] | "uploading" | "embedding";
 };
 
 export interface ProgressView {

@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import type { FileOptions } from "../../domain/data/datasets/file-options.ts";
+import type { FileOptions } from "../../domain/data/datasets/import-export.ts";
 
 /** For a command that uploads local files. The options apply to each of its files. */
 export function withUploadOptions(command: Command): Command {

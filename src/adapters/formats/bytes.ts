@@ -1,12 +1,16 @@
+import { randomUUID } from "node:crypto";
+import { type FileHandle, open, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { pipeline, Readable } from "node:stream";
 import { constants, createGunzip, type ZlibOptions } from "node:zlib";
 import { TunesmithError } from "../../domain/errors.ts";
 
-export type Bytes = AsyncIterable<Uint8Array>;
+export type ByteStream = AsyncIterable<Uint8Array>;
 
 const HEAD_BYTES = 65_536;
 /** Gzip expands a thousandfold at most, so this much can hold eight times the default limit. */
-const TRIAL_BYTES = 8 * 2 ** 20;
+const PREFLIGHT_BYTES = 8 * 2 ** 20;
 
 /** The start of a stream, and the stream again from its first byte. Whoever opened the source must close it. */
 export async function peek(
@@ -35,12 +39,16 @@ export function isGzip(head: Buffer): boolean {
 
 /** The start is first expanded for nothing, so that a small bomb is refused before a gigabyte of its rows is stored. */
 export async function* gunzip(source: AsyncIterator<Uint8Array>, maxBytes: number): AsyncGenerator<Uint8Array> {
-  const { head, bytes } = await peek(source, TRIAL_BYTES);
+  const { head, bytes } = await peek(source, PREFLIGHT_BYTES);
   for await (const _ of expand([head], maxBytes, { finishFlush: constants.Z_SYNC_FLUSH, chunkSize: 2 ** 20 }));
   yield* expand(bytes, maxBytes);
 }
 
-async function* expand(bytes: Bytes | Buffer[], maxBytes: number, options?: ZlibOptions): AsyncGenerator<Uint8Array> {
+async function* expand(
+  bytes: ByteStream | Buffer[],
+  maxBytes: number,
+  options?: ZlibOptions,
+): AsyncGenerator<Uint8Array> {
   const inflater = createGunzip({ chunkSize: HEAD_BYTES, ...options });
   let size = 0;
   try {
@@ -59,4 +67,21 @@ async function* expand(bytes: Bytes | Buffer[], maxBytes: number, options?: Zlib
 export function fileTooLarge(maxBytes: number): TunesmithError {
   const message = `Once expanded, the file is over limits.upload_bytes (${maxBytes}). Split it, or raise that.`;
   return new TunesmithError("too_large", message);
+}
+
+/** For a format whose index is at the end of the file. The copy lasts until `read` ends. */
+export async function* withTemporaryFile<T>(
+  bytes: ByteStream,
+  read: (file: FileHandle) => AsyncIterable<T>,
+): AsyncGenerator<T> {
+  const path = join(tmpdir(), `tunesmith-${randomUUID()}`);
+  const file = await open(path, "wx+", 0o600);
+  try {
+    // The handle keeps the content alive, so even a killed process leaves nothing behind.
+    await rm(path);
+    for await (const chunk of bytes) await file.appendFile(chunk);
+    yield* read(file);
+  } finally {
+    await file.close();
+  }
 }

@@ -1,11 +1,11 @@
 import { finished } from "node:stream/promises";
 import { CsvError, type Parser, parse } from "csv-parse";
 import { lineError, type SourceRow } from "../../domain/data/datasets/row.ts";
-import type { Bytes } from "./bytes.ts";
-import type { Format, FormatOptions } from "./format.ts";
-import { type Line, readLines, rowTooLarge } from "./lines.ts";
+import type { ByteStream } from "./bytes.ts";
+import { type CsvLayout, detectCsvLayout } from "./csv-layout.ts";
+import type { FileFormat, FormatOptions } from "./format.ts";
+import { readLines, rowTooLarge, type TextLine } from "./lines.ts";
 import { type TableRecord, tableRows } from "./table.ts";
-import { layoutOf, type TableLayout } from "./table-layout.ts";
 
 const HELD_CHARS = 65_536;
 
@@ -14,18 +14,18 @@ const MISFIT_ADVICE =
   "above the header.";
 
 /** Every value stays text, exactly as typed: 007 is not 7. */
-export const csv: Format = {
+export const csv: FileFormat = {
   recognises: () => true,
-  read: (bytes, options) => readTable(bytes, layoutOf(options), options),
+  read: (bytes, options) => readTable(bytes, detectCsvLayout(options), options),
 };
 
 /** Detected as CSV. Naming it settles the separator. */
-export const tsv: Format = {
+export const tsv: FileFormat = {
   recognises: () => false,
-  read: (bytes, options) => readTable(bytes, layoutOf(options, ["\t"]), options),
+  read: (bytes, options) => readTable(bytes, detectCsvLayout(options, ["\t"]), options),
 };
 
-function readTable(bytes: Bytes, layout: TableLayout, options: FormatOptions): AsyncIterable<SourceRow> {
+function readTable(bytes: ByteStream, layout: CsvLayout, options: FormatOptions): AsyncIterable<SourceRow> {
   if (layout.spaced && layout.delimiter !== "\t")
     options.warn("The header has spaces after its separators, so those in the rows were dropped too.");
 
@@ -41,8 +41,8 @@ function readTable(bytes: Bytes, layout: TableLayout, options: FormatOptions): A
 }
 
 async function* readRecords(
-  lines: AsyncIterable<Line>,
-  layout: TableLayout,
+  lines: AsyncIterable<TextLine>,
+  layout: CsvLayout,
   { maxRowBytes }: FormatOptions,
 ): AsyncGenerator<TableRecord> {
   const parser = new RecordParser(layout, maxRowBytes);
@@ -68,7 +68,7 @@ class RecordParser {
   private nextLine = 1;
 
   constructor(
-    { delimiter, spaced }: TableLayout,
+    { delimiter, spaced }: CsvLayout,
     private readonly maxRowBytes: number,
   ) {
     this.parser = parse({

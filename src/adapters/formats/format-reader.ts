@@ -1,20 +1,19 @@
 import { normalizeEncoding, TextDecoder } from "@exodus/bytes/encoding.js";
-import type { FileOptions } from "../../domain/data/datasets/file-options.ts";
+import type { FileOptions } from "../../domain/data/datasets/import-export.ts";
 import type { SourceRow } from "../../domain/data/datasets/row.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import { encodingOf } from "../../domain/text/decode.ts";
 import type { DatasetReader, ReadLimits, ReadOptions } from "../../ports/dataset-reader.ts";
 import { gunzip, isGzip, peek } from "./bytes.ts";
 import { csv, tsv } from "./csv.ts";
-import type { Format } from "./format.ts";
-import { json } from "./json.ts";
-import { jsonl } from "./jsonl.ts";
+import type { FileFormat } from "./format.ts";
+import { json, jsonl } from "./json.ts";
 import { parquet } from "./parquet/parquet.ts";
 import { text } from "./text.ts";
 import { xlsx } from "./xlsx/xlsx.ts";
 
 /** In the order of detection. Any text could be CSV, so it comes last. */
-const FORMATS: ReadonlyMap<string, Format> = new Map(
+const FORMATS: ReadonlyMap<string, FileFormat> = new Map(
   Object.entries({ parquet, xlsx, json, jsonl, text, markdown: text, tsv, csv }),
 );
 
@@ -77,7 +76,7 @@ function knownEncoding(name = "utf-8"): string {
   throw new TunesmithError("invalid_request", `Unknown encoding "${name}". Use a name such as ${examples}.`);
 }
 
-function chooseFormat({ format: name, header, sheet }: FileOptions, head: string): Format {
+function chooseFormat({ format: name, header, sheet }: FileOptions, head: string): FileFormat {
   // Whoever says whether there is a header has a table, even if it is one column of sentences.
   const candidates = [...FORMATS.values()].filter((each) => each !== text || header === undefined);
   const format =

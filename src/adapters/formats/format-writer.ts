@@ -1,9 +1,9 @@
-import { cellIn } from "../../domain/data/datasets/row.ts";
-import type { ExportFormat } from "../../domain/data/datasets/transfer.ts";
-import type { DatasetWriter, Table } from "../../ports/dataset-writer.ts";
+import type { ExportFormat } from "../../domain/data/datasets/import-export.ts";
+import { cellOrNull } from "../../domain/data/datasets/row.ts";
+import type { DatasetWriter, ExportTable } from "../../ports/dataset-writer.ts";
 import { writeParquetInChild } from "./parquet/parquet.ts";
 
-const WRITERS: Record<ExportFormat, (table: Table) => AsyncIterable<Uint8Array>> = {
+const WRITERS: Record<ExportFormat, (table: ExportTable) => AsyncIterable<Uint8Array>> = {
   jsonl: (table) => inChunks(jsonLines(table)),
   csv: (table) => inChunks(csvLines(table)),
   parquet: writeParquetInChild,
@@ -14,19 +14,20 @@ const FORMULA = /^(\s*[=+\-@＝＋－＠]|[\t\r])/;
 const NUMBER = /^[+-]?\d+(\.\d+)?(e[+-]?\d+)?$/i;
 
 export class FormatWriter implements DatasetWriter {
-  write(table: Table, format: ExportFormat): AsyncIterable<Uint8Array> {
+  write(table: ExportTable, format: ExportFormat): AsyncIterable<Uint8Array> {
     return WRITERS[format](table);
   }
 }
 
-async function* jsonLines({ rows }: Table): AsyncGenerator<string> {
+async function* jsonLines({ rows }: ExportTable): AsyncGenerator<string> {
   for await (const values of rows()) yield `${JSON.stringify(values)}\n`;
 }
 
-async function* csvLines({ columns, rows }: Table): AsyncGenerator<string> {
+async function* csvLines({ columns, rows }: ExportTable): AsyncGenerator<string> {
   // Without the byte-order mark, Excel reads UTF-8 as the local code page.
   yield `\uFEFF${columns.map(csvCell).join(",")}\r\n`;
-  for await (const values of rows()) yield `${columns.map((column) => csvCell(cellIn(values, column))).join(",")}\r\n`;
+  for await (const values of rows())
+    yield `${columns.map((column) => csvCell(cellOrNull(values, column))).join(",")}\r\n`;
 }
 
 /** A leading apostrophe makes a spreadsheet show a formula as text. Quotes alone do not. */

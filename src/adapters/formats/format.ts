@@ -1,4 +1,4 @@
-import type { FileOptions } from "../../domain/data/datasets/file-options.ts";
+import type { FileOptions } from "../../domain/data/datasets/import-export.ts";
 import type { SourceRow } from "../../domain/data/datasets/row.ts";
 import type { ReadLimits } from "../../ports/dataset-reader.ts";
 
@@ -11,7 +11,7 @@ export interface FormatOptions extends ReadLimits, Pick<FileOptions, "header" | 
   readonly warn: (message: string) => void;
 }
 
-export interface Format {
+export interface FileFormat {
   /** Whether a file that starts with this text is meant to be in this format, even if it is malformed. */
   recognises(head: string): boolean;
   read(bytes: AsyncIterable<Uint8Array>, options: FormatOptions): AsyncIterable<SourceRow>;

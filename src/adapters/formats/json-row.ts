@@ -3,7 +3,7 @@ import { lineError, type SourceRow } from "../../domain/data/datasets/row.ts";
 import { messageOf, type TunesmithError } from "../../domain/errors.ts";
 import { jsonNestsDeeperThan } from "../../domain/text/json.ts";
 import type { FormatOptions } from "./format.ts";
-import type { Line } from "./lines.ts";
+import type { TextLine } from "./lines.ts";
 
 export const KEPT_AS_TEXT =
   "Numbers that a 64-bit float would change, such as 007 or a 20-digit id, were kept as text.";
@@ -12,7 +12,7 @@ export const KEPT_AS_TEXT =
 const SHORT_ROW = 65_536;
 
 /** `text` starts with a brace. Each row is parsed alone, so that it never gains another's keys or types. */
-export function parseRow({ line, text }: Line, { maxDepth, warn }: FormatOptions): SourceRow {
+export function parseRow({ line, text }: TextLine, { maxDepth, warn }: FormatOptions): SourceRow {
   if (text.length > SHORT_ROW && jsonNestsDeeperThan(text, maxDepth)) throw tooDeep(line, maxDepth);
   let values: SourceRow["values"];
   try {

@@ -1,15 +1,15 @@
 import { JSON_TOKEN } from "../../domain/data/datasets/exact-json.ts";
 import { foldName, lineError } from "../../domain/data/datasets/row.ts";
-import type { Format, FormatOptions } from "./format.ts";
+import type { FileFormat, FormatOptions } from "./format.ts";
 import { parseRow } from "./json-row.ts";
-import { type Line, readText, rowTooLarge } from "./lines.ts";
+import { readLines, readText, rowTooLarge, type TextLine } from "./lines.ts";
 
 /** Keys that hold a file's rows, and keys whose list of objects is part of one row. */
 const ROWS_KEY = /^(data|rows|records|examples|items|samples|instances|results)$/;
 const CELL_KEY = /^(messages|conversations|tools|prompt|completion|chosen|rejected)$/;
 
 /** A list of objects, bare or inside an object, or else objects one after another over any number of lines. */
-export const json: Format = {
+export const json: FileFormat = {
   recognises: (head) =>
     /^\s*(\/\/.*[\r\n]\s*)*(\[\s*[[{"\]]|\{[ \t]*[\r\n])/.test(head) || wrapperKey(head) !== undefined,
 
@@ -64,7 +64,7 @@ class RowSplitter {
       options.warn(`The rows were read from "${this.wrapper}", and any keys beside it left out.`);
   }
 
-  *feed(chunk: string): Generator<Line> {
+  *feed(chunk: string): Generator<TextLine> {
     let start = 0;
     for (let at = 0; at < chunk.length; at++) {
       const char = chunk.charAt(at);
@@ -133,3 +133,18 @@ class RowSplitter {
     if (this.row.size > this.options.maxRowBytes) throw rowTooLarge(this.row.line, this.options.maxRowBytes);
   }
 }
+
+export const jsonl: FileFormat = {
+  // Objects below a stray line are claimed too: they should be refused as JSON, not as CSV.
+  recognises: (head) => /^\s*(\{|[^#\s][^\n]*\n(\s*\n)?\{"\w+":)/.test(head),
+
+  async *read(bytes, options) {
+    for await (const source of readLines(bytes, options)) {
+      const start = source.text.trimStart();
+      if (start === "") continue;
+      if (!start.startsWith("{"))
+        throw lineError(source.line, 'expected a JSON object, such as {"text": "..."}, on each line.');
+      yield parseRow(source, options);
+    }
+  },
+};

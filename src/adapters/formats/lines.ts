@@ -1,10 +1,10 @@
 import { lineError } from "../../domain/data/datasets/row.ts";
 import type { TunesmithError } from "../../domain/errors.ts";
 import { StrictDecoder, TextDecodeError } from "../../domain/text/decode.ts";
-import type { Bytes } from "./bytes.ts";
+import type { ByteStream } from "./bytes.ts";
 import type { FormatOptions } from "./format.ts";
 
-export interface Line {
+export interface TextLine {
   readonly line: number;
   readonly text: string;
 }
@@ -17,7 +17,7 @@ const ENCODING_REMEDIES =
   "Western Europe and the Americas, windows-1250 for Central Europe, windows-1251, shift_jis, gbk, utf-16le and so on.";
 
 /** The file's text in pieces, with every line ending in LF. */
-export async function* readText(bytes: Bytes, { encoding }: FormatOptions): AsyncGenerator<string> {
+export async function* readText(bytes: ByteStream, { encoding }: FormatOptions): AsyncGenerator<string> {
   const decoder = new StrictDecoder(encoding);
   try {
     for await (const chunk of bytes) {
@@ -30,10 +30,10 @@ export async function* readText(bytes: Bytes, { encoding }: FormatOptions): Asyn
 }
 
 /** Lines without their endings. */
-export async function* readLines(bytes: Bytes, options: FormatOptions): AsyncGenerator<Line> {
+export async function* readLines(bytes: ByteStream, options: FormatOptions): AsyncGenerator<TextLine> {
   let [line, held, size] = [1, "", 0];
 
-  function release(): Line {
+  function release(): TextLine {
     // Joining files with `cat` leaves byte-order marks on later lines too.
     const text = held.replace(/^\uFEFF/, "");
     [held, size] = ["", 0];

@@ -1,6 +1,6 @@
 import { lineError, type RowValues, type SourceRow } from "../../domain/data/datasets/row.ts";
 import type { FormatOptions } from "./format.ts";
-import { signOfData } from "./header.ts";
+import { whyNotAHeader } from "./header-detection.ts";
 
 /** How much of a table is held to judge its first row. */
 const SAMPLE = { rows: 1000, chars: 1_000_000 };
@@ -70,7 +70,7 @@ async function takeSample(records: AsyncGenerator<TableRecord>): Promise<TableRe
 
 function readHeader({ line, fields }: TableRecord, rest: readonly TableRecord[], options: FormatOptions): string[] {
   const below = rest.map((record) => record.fields);
-  const sign = options.header ? undefined : signOfData(fields, below);
+  const sign = options.header ? undefined : whyNotAHeader(fields, below);
   if (sign) {
     throw lineError(
       line,

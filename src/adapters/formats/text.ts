@@ -1,16 +1,17 @@
-import type { Format } from "./format.ts";
+import { detectCsvLayout, isProse } from "./csv-layout.ts";
+import type { FileFormat } from "./format.ts";
 import { readLines, rowTooLarge } from "./lines.ts";
-import { isProse, layoutOf } from "./table-layout.ts";
 
 /** A plain or Markdown document, as one row with the column `text`. */
-export const text: Format = {
+export const text: FileFormat = {
   // A table with a faulty row is no document, so prose must show before where its first row would be.
   recognises(head) {
     const [first = "", second = "", third = ""] = head.trimStart().split(/\r\n?|\n/);
     const opening = second.trim() === "" && !/[,;\t]\S/.test(first) ? [first, third] : [first];
     const prose = opening.some((line) => line.split(/[,;\t](?! )/).some(isProse));
     return (
-      (prose || /^(#{1,6} |---\s*$)/.test(first) || /^(===+|---+)\s*$/.test(second)) && !layoutOf({ head }).regular
+      (prose || /^(#{1,6} |---\s*$)/.test(first) || /^(===+|---+)\s*$/.test(second)) &&
+      !detectCsvLayout({ head }).regular
     );
   },
 

@@ -26,10 +26,10 @@ import { Embeddings } from "../../app/models/embeddings.ts";
 import { Models } from "../../app/models/models.ts";
 import { Prompts } from "../../app/models/prompts.ts";
 import { ApiKeys } from "../../app/operations/access/api-keys.ts";
-import { Activity } from "../../app/operations/activity.ts";
 import { Deletions } from "../../app/operations/deletion/deletions.ts";
 import { Lineages } from "../../app/operations/lineages.ts";
 import { Readiness } from "../../app/operations/readiness.ts";
+import { ServiceMetrics } from "../../app/operations/service-metrics.ts";
 import { RunEvents } from "../../app/runs/run-events.ts";
 import { Runs } from "../../app/runs/runs.ts";
 import { ExportModel } from "../../app/serving/export-model.ts";
@@ -177,6 +177,6 @@ async function baseServer(container: Container): Promise<Api> {
 }
 
 function operationsRoutes(api: Api, container: Container): void {
-  metricRoutes(api, container.get(Activity));
+  metricRoutes(api, container.get(ServiceMetrics));
   probeRoutes(api, container.get(Readiness));
 }

@@ -1,6 +1,6 @@
 import { TunesmithError } from "../../domain/errors.ts";
 import { HubOfflineError } from "../../domain/models/hub.ts";
-import type { Environment } from "../../domain/operations/access/environment.ts";
+import type { EnvVars } from "../../domain/operations/access/environment.ts";
 import { didYouMean } from "../../domain/text/nearest.ts";
 import type { DatasetSource, ResolvedSplit, SplitRef } from "../../ports/dataset-source.ts";
 import { hasherFor } from "./download.ts";
@@ -15,7 +15,7 @@ export class HubDatasetSource implements DatasetSource {
   private readonly client: HubClient;
   private readonly offline: boolean;
 
-  constructor(env: Environment) {
+  constructor(env: EnvVars) {
     const settings = hubSettings(env);
     this.client = new HubClient(settings, "datasets");
     this.offline = settings.offline;

@@ -3,7 +3,7 @@ import { join, posix } from "node:path";
 import { TunesmithError } from "../../domain/errors.ts";
 import type { HubFolderSettings } from "../../domain/models/hub.ts";
 import { HubOfflineError } from "../../domain/models/hub.ts";
-import type { Environment } from "../../domain/operations/access/environment.ts";
+import type { EnvVars } from "../../domain/operations/access/environment.ts";
 import type { ArtifactStore } from "../../ports/artifact-store.ts";
 import { takeFile } from "./download.ts";
 import { HubClient } from "./hub-client.ts";
@@ -18,7 +18,7 @@ export class HubFolder implements Pick<ArtifactStore, "read"> {
 
   constructor(
     private readonly place: HubFolderSettings,
-    env: Environment,
+    env: EnvVars,
   ) {
     this.settings = hubSettings(env);
     this.client = new HubClient(this.settings);

@@ -1,6 +1,6 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import type { Environment } from "../../domain/operations/access/environment.ts";
+import type { EnvVars } from "../../domain/operations/access/environment.ts";
 import { type Proxies, proxiesIn } from "../../domain/operations/access/proxies.ts";
 
 export interface HubSettings {
@@ -16,7 +16,7 @@ export interface HubSettings {
 }
 
 /** The variables of Python's huggingface_hub, with its meanings. Xet is never used, so HF_HUB_DISABLE_XET always holds. */
-export function hubSettings(env: Environment): HubSettings {
+export function hubSettings(env: EnvVars): HubSettings {
   const first = (...names: string[]): string | undefined => names.map((name) => env[name]?.trim()).find(Boolean);
   const path = (...names: string[]): string | undefined => {
     const value = first(...names);

@@ -6,7 +6,7 @@ import { TunesmithError } from "../../domain/errors.ts";
 import { type BaseModel, withoutVariant } from "../../domain/models/base-model.ts";
 import { GRAPH_FILES } from "../../domain/models/embedding-model.ts";
 import { HubOfflineError, REPO_ID, REPO_PATH } from "../../domain/models/hub.ts";
-import type { Environment } from "../../domain/operations/access/environment.ts";
+import type { EnvVars } from "../../domain/operations/access/environment.ts";
 import type { DownloadOptions, ModelFolder, ModelHub } from "../../ports/model-hub.ts";
 import { takeFile } from "./download.ts";
 import { COMMIT, HubClient } from "./hub-client.ts";
@@ -38,7 +38,7 @@ export class HuggingFaceHub implements ModelHub {
   /** Folders by name, since finding one means making and hashing the model's weights. */
   private readonly written = new Map<string, string>();
 
-  constructor(env: Environment, builtins: BuiltinModels) {
+  constructor(env: EnvVars, builtins: BuiltinModels) {
     this.settings = hubSettings(env);
     this.client = new HubClient(this.settings);
     this.builtins = builtins;

@@ -1,4 +1,4 @@
-import type { Environment } from "../../domain/operations/access/environment.ts";
+import type { EnvVars } from "../../domain/operations/access/environment.ts";
 import type { Proxies } from "../../domain/operations/access/proxies.ts";
 
 export interface ProviderContext {
@@ -6,6 +6,6 @@ export interface ProviderContext {
   readonly name: string;
   /** The provider's own id for the model. */
   readonly model: string;
-  readonly env: Environment;
+  readonly env: EnvVars;
   readonly proxies?: Proxies;
 }

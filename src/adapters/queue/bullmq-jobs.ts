@@ -16,7 +16,7 @@ export interface JobData {
   readonly askedAttempt?: number;
 }
 
-export type Jobs = Awaited<ReturnType<typeof openJobs>>;
+export type BullmqJobs = Awaited<ReturnType<typeof openJobs>>;
 
 export function connectionTo(url: string): PostgresPoolConfig {
   return { connectionString: url, max: 2, keepAlive: true, connectionTimeoutMillis: 10_000, query_timeout: 30_000 };
@@ -38,7 +38,7 @@ export async function openJobs({ url }: BullmqSettings) {
 }
 
 /** Our id is the job's name and its key for deduplication. BullMQ's own id is new each time. */
-export async function enqueue(jobs: Jobs, id: string, { first = false } = {}): Promise<void> {
+export async function enqueue(jobs: BullmqJobs, id: string, { first = false } = {}): Promise<void> {
   await jobs.add(id, {} satisfies JobData, {
     deduplication: { id, keepLastIfActive: true },
     lifo: first,

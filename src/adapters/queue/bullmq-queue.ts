@@ -1,7 +1,8 @@
 import type { Logger } from "pino";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
+import { asDiskFull } from "../../domain/operations/storage/disk-full.ts";
 import type { JobHandler, JobQueue } from "../../ports/job-queue.ts";
-import { type BullmqSettings, enqueue, type Jobs, openJobs } from "./bullmq-jobs.ts";
+import { type BullmqJobs, type BullmqSettings, enqueue, openJobs } from "./bullmq-jobs.ts";
 import { BullmqWorker } from "./bullmq-worker.ts";
 
 /** BullMQ on PostgreSQL, in the schema `bullmq`. Any number of processes add to it and work on it. */
@@ -10,21 +11,21 @@ export class BullmqQueue implements JobQueue {
   private worker: BullmqWorker | undefined;
 
   private constructor(
-    private readonly jobs: Jobs,
+    private readonly jobs: BullmqJobs,
     private readonly settings: BullmqSettings,
     private readonly logger: Logger,
   ) {}
 
   static async open(settings: BullmqSettings, logger: Logger): Promise<BullmqQueue> {
-    return new BullmqQueue(await reach(() => openJobs(settings)), settings, logger);
+    return new BullmqQueue(await withQueueErrors(() => openJobs(settings)), settings, logger);
   }
 
   add(id: string): Promise<void> {
-    return reach(() => enqueue(this.jobs, id));
+    return withQueueErrors(() => enqueue(this.jobs, id));
   }
 
   cancel(id: string): Promise<void> {
-    return reach(async () => {
+    return withQueueErrors(async () => {
       const jobId = await this.jobs.getDeduplicationJobId(id);
       if (!jobId || (await this.jobs.remove(jobId))) return;
       // A worker holds it, and will see the mark.
@@ -36,7 +37,7 @@ export class BullmqQueue implements JobQueue {
   }
 
   askToStop(id: string): Promise<boolean> {
-    return reach(async () => {
+    return withQueueErrors(async () => {
       const jobId = await this.jobs.getDeduplicationJobId(id);
       const job = jobId ? await this.jobs.getJob(jobId) : undefined;
       if (!job || !(await job.isActive()) || job.data.askedAttempt === job.attemptsStarted) return false;
@@ -46,19 +47,19 @@ export class BullmqQueue implements JobQueue {
   }
 
   async pending(): Promise<Set<string>> {
-    const jobs = await reach(() => this.jobs.getJobs(["waiting", "active"]));
+    const jobs = await withQueueErrors(() => this.jobs.getJobs(["waiting", "active"]));
     // One that ends during the call leaves a hole.
     return new Set(jobs.filter(Boolean).map((job) => job.name));
   }
 
   async isAttended(): Promise<boolean> {
-    return (await reach(() => this.jobs.getWorkersCount())) > 0;
+    return (await withQueueErrors(() => this.jobs.getWorkersCount())) > 0;
   }
 
   work(handler: JobHandler): Promise<void> {
     const worker = new BullmqWorker(this.jobs, handler, this.settings, this.logger);
     this.worker = worker;
-    return reach(() => worker.start());
+    return withQueueErrors(() => worker.start());
   }
 
   async drain(): Promise<void> {
@@ -72,11 +73,12 @@ export class BullmqQueue implements JobQueue {
   }
 }
 
-async function reach<T>(call: () => Promise<T>): Promise<T> {
+async function withQueueErrors<T>(call: () => Promise<T>): Promise<T> {
   try {
     return await call();
   } catch (cause) {
     const message = `The job queue in PostgreSQL failed (${messageOf(cause)}). Check the database, then try again.`;
-    throw new TunesmithError("storage_unavailable", message, { cause });
+    const diskFull = asDiskFull(cause, ["53100"], "PostgreSQL's disk is full");
+    throw diskFull ?? new TunesmithError("storage_unavailable", message, { cause });
   }
 }

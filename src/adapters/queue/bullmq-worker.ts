@@ -9,7 +9,14 @@ import {
 import type { Logger } from "pino";
 import { messageOf } from "../../domain/errors.ts";
 import type { JobHandler } from "../../ports/job-queue.ts";
-import { type BullmqSettings, connectionTo, enqueue, type JobData, type Jobs, QUEUE_NAME } from "./bullmq-jobs.ts";
+import {
+  type BullmqJobs,
+  type BullmqSettings,
+  connectionTo,
+  enqueue,
+  type JobData,
+  QUEUE_NAME,
+} from "./bullmq-jobs.ts";
 
 /** How soon a cancel in another process is noticed. */
 const WATCH_MS = 500;
@@ -29,7 +36,7 @@ export class BullmqWorker {
   private loggedAt = Number.NEGATIVE_INFINITY;
 
   constructor(
-    private readonly jobs: Jobs,
+    private readonly jobs: BullmqJobs,
     private readonly handler: JobHandler,
     private readonly settings: BullmqSettings,
     private readonly logger: Logger,

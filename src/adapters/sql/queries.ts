@@ -51,3 +51,20 @@ export async function pageOf<Table extends keyof Tables, Row extends { position:
   const last = rows.length > limit ? rows[limit - 1] : undefined;
   return { data: rows.slice(0, limit).map(toItem), next_cursor: last ? String(last.position) : null };
 }
+
+/** Milliseconds since 1970. Workers' own clocks may disagree, so what lapses is timed by this one. */
+export async function databaseTime(db: Database): Promise<number> {
+  const seconds = isSqlite(db) ? sql`unixepoch('subsec')` : sql`extract(epoch from clock_timestamp())`;
+  const { now } = await db
+    .selectNoFrom(sql<number>`cast(${seconds} * 1000 as double precision)`.as("now"))
+    .executeTakeFirstOrThrow();
+  return now;
+}
+
+/**
+ * A query's parameter as both databases will take it. PostgreSQL refuses NUL in text, so it becomes U+FFFD, as half a
+ * surrogate pair does on its way to UTF-8. Users' data is stored as JSON, whose escapes keep both intact.
+ */
+export function storable(parameter: unknown): unknown {
+  return typeof parameter === "string" ? parameter.replaceAll("\0", "\uFFFD") : parameter;
+}

@@ -5,13 +5,13 @@ import type { ApiKey } from "../../domain/operations/access/api-key.ts";
 import type { RunStatus } from "../../domain/runs/run.ts";
 
 /** Only text and numbers, which SQLite and PostgreSQL treat alike. Times are ISO 8601 text. */
-type Json = string;
+type JsonText = string;
 
 /** A run's metrics, samples or checkpoints, ordered by step or index. */
-interface RunItems {
+interface RunItemRow {
   run_id: string;
   position: number;
-  body: Json;
+  body: JsonText;
 }
 
 export interface Tables {
@@ -22,12 +22,12 @@ export interface Tables {
     kind: string;
     /** A deleted run keeps its row, unseen, until a sweep has removed the samples and metrics that refer to it. */
     status: RunStatus | "deleted";
-    spec: Json;
-    models: Json;
-    progress: Json;
-    warnings: Json;
-    result: Json | null;
-    error: Json | null;
+    spec: JsonText;
+    models: JsonText;
+    progress: JsonText;
+    warnings: JsonText;
+    result: JsonText | null;
+    error: JsonText | null;
     attempt: number;
     crashes: number;
     archived: number;
@@ -39,9 +39,9 @@ export interface Tables {
     started_at: string | null;
     finished_at: string | null;
   };
-  run_metrics: RunItems;
-  run_samples: RunItems;
-  run_checkpoints: RunItems;
+  run_metrics: RunItemRow;
+  run_samples: RunItemRow;
+  run_checkpoints: RunItemRow;
   run_parts: {
     run_id: string;
     attempt: number;
@@ -52,9 +52,9 @@ export interface Tables {
     /** Null once it has outputs or an error. */
     held_until: string | null;
     done: number;
-    error: Json | null;
-    items: Json;
-    outputs: Json | null;
+    error: JsonText | null;
+    items: JsonText;
+    outputs: JsonText | null;
   };
   datasets: {
     name: string;
@@ -62,24 +62,24 @@ export interface Tables {
     position: number;
     content_id: number;
     row_count: number;
-    column_names: Json;
-    origin: Json;
-    warnings: Json;
+    column_names: JsonText;
+    origin: JsonText;
+    warnings: JsonText;
     created_at: string;
   };
-  tinker_runs: { id: string; position: number; created_at: string; body: Json };
+  tinker_runs: { id: string; position: number; created_at: string; body: JsonText };
   tinker_checkpoints: {
     path: string;
     run_id: string;
     position: number;
     created_at: string;
     expires_at: string | null;
-    body: Json;
+    body: JsonText;
   };
   api_keys: ApiKey & { position: number; digest: string };
-  leaderboards: { id: string; position: number; body: Json };
+  leaderboards: { id: string; position: number; body: JsonText };
   /** `used_at` is in milliseconds. It is 0 for a reply of version 0.1.0 whose run is not known. */
-  cached_replies: { key: string; body: Json; bytes: number; used_at: number };
+  cached_replies: { key: string; body: JsonText; bytes: number; used_at: number };
   /** The runs that asked for a cached reply or reused it. */
   reply_users: { run_id: string; key: string };
   usage: { run_id: string; model: string; position: number } & UsageCounts;
@@ -94,7 +94,7 @@ export interface Tables {
   dataset_drafts: { content_id: number; heard_at: number };
   /** What has been deleted and still takes up space: a run by its id, or a dataset's rows by their content id. */
   leftovers: { kind: "run" | "dataset"; id: string };
-  dataset_rows: { content_id: number; position: number; line: number; body: Json };
+  dataset_rows: { content_id: number; position: number; line: number; body: JsonText };
 }
 
 export type Database = Kysely<Tables>;

@@ -1,11 +1,16 @@
 import { request } from "undici";
 import { chunks, isRecord } from "../../domain/collections.ts";
 import { hasCode, TunesmithError } from "../../domain/errors.ts";
-import type { Environment } from "../../domain/operations/access/environment.ts";
+import type { EnvVars } from "../../domain/operations/access/environment.ts";
 import type { Run, RunStatus, StepMetrics } from "../../domain/runs/run.ts";
 import { scalarsOf } from "../../domain/runs/trackers/scalars.ts";
-import type { MlflowSettings } from "../../domain/runs/trackers/settings.ts";
 import type { TrackedRun, Tracker } from "../../ports/tracker.ts";
+
+interface MlflowSettings {
+  readonly base_url: string;
+  readonly api_key_env?: string;
+  readonly experiment: string;
+}
 
 /** The server refuses a whole batch that passes any of these. */
 const LIMITS = { metrics: 1000, params: 100, keyLength: 250, valueLength: 6000 };
@@ -30,7 +35,7 @@ type MlflowCall = <T>(path: string, body?: object) => Promise<T>;
 export class MlflowTracker implements Tracker {
   constructor(
     private readonly settings: MlflowSettings,
-    private readonly env: Environment,
+    private readonly env: EnvVars,
   ) {}
 
   async open(run: Run, _step: number, signal?: AbortSignal): Promise<TrackedRun> {

@@ -1,11 +1,10 @@
 import { Agent, type Dispatcher, request } from "undici";
 import { chunks } from "../../domain/collections.ts";
 import { type Collection, checkDimensions } from "../../domain/data/retrieval/collection.ts";
-import type { Document, Match } from "../../domain/data/retrieval/document.ts";
-import type { Filter } from "../../domain/data/retrieval/filter.ts";
-import type { ChromaSettings } from "../../domain/data/retrieval/store-settings.ts";
+import type { Document, DocumentMatch } from "../../domain/data/retrieval/document.ts";
+import type { MetadataFilter } from "../../domain/data/retrieval/filter.ts";
 import { hasCode, messageOf, TunesmithError } from "../../domain/errors.ts";
-import type { Environment } from "../../domain/operations/access/environment.ts";
+import type { EnvVars } from "../../domain/operations/access/environment.ts";
 import type { Page, PageRequest } from "../../domain/page.ts";
 import type { EmbeddedDocument, StoredCollection, VectorStore } from "../../ports/vector-store.ts";
 import {
@@ -22,6 +21,13 @@ import {
 } from "./chroma-wire.ts";
 import { positionOf } from "./cursor.ts";
 
+interface ChromaSettings {
+  readonly base_url: string;
+  readonly api_key_env?: string;
+  readonly tenant: string;
+  readonly database: string;
+}
+
 /** Below a server's limit of 5,461 records, Chroma Cloud's of 300 to write or read, and 40 MB a request at any usual dimension. */
 const BATCH = 250;
 const TIMEOUT_MS = 60_000;
@@ -36,7 +42,7 @@ export class ChromaVectorStore implements VectorStore {
 
   constructor(
     private readonly settings: ChromaSettings,
-    private readonly env: Environment,
+    private readonly env: EnvVars,
   ) {}
 
   async save(collection: StoredCollection): Promise<void> {
@@ -88,7 +94,7 @@ export class ChromaVectorStore implements VectorStore {
     return found;
   }
 
-  async list({ name }: Collection, { limit, cursor }: PageRequest, where?: Filter): Promise<Page<Document>> {
+  async list({ name }: Collection, { limit, cursor }: PageRequest, where?: MetadataFilter): Promise<Page<Document>> {
     const offset = positionOf(cursor);
     const target = await this.open(name);
     const found: Document[] = [];
@@ -102,7 +108,12 @@ export class ChromaVectorStore implements VectorStore {
     return { data: found.slice(0, limit), next_cursor: found.length > limit ? String(offset + limit) : null };
   }
 
-  async query(collection: Collection, vector: Float32Array, k: number, where?: Filter): Promise<Match[]> {
+  async query(
+    collection: Collection,
+    vector: Float32Array,
+    k: number,
+    where?: MetadataFilter,
+  ): Promise<DocumentMatch[]> {
     checkDimensions(collection, vector);
     const { id } = await this.open(collection.name);
     const { ids, documents, metadatas, distances } = await this.call<WireMatches>("POST", `/${id}/query`, {

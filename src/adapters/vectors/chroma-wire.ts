@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { chunks, isRecord } from "../../domain/collections.ts";
 import type { Document } from "../../domain/data/retrieval/document.ts";
-import { type Clause, clausesOf, type Filter } from "../../domain/data/retrieval/filter.ts";
+import { clausesOf, type FilterClause, type MetadataFilter } from "../../domain/data/retrieval/filter.ts";
 import type { StoredCollection } from "../../ports/vector-store.ts";
 
 /**
@@ -97,12 +97,12 @@ export function documentsOf({ ids, documents, metadatas }: WireDocuments): Docum
   });
 }
 
-export function wireFilter(where?: Filter): object | undefined {
+export function wireFilter(where?: MetadataFilter): object | undefined {
   const clauses = clausesOf(where).map(wireClause);
   return clauses.length > 1 ? { $and: clauses } : clauses[0];
 }
 
-function wireClause(clause: Clause): object {
+function wireClause(clause: FilterClause): object {
   const operator = `$${clause.test}`;
   if ("bound" in clause) return { [NUMBER_KEY + clause.key]: { [operator]: clause.bound } };
   return { [JSON_KEY + clause.key]: { [operator]: clause.values.map((value) => JSON.stringify(value)) } };

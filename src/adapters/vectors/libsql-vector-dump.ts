@@ -1,14 +1,14 @@
 import { existsSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import Libsql from "libsql";
-import type { CollectionPart } from "../../ports/backup.ts";
+import type { CollectionChunk } from "../../ports/backup.ts";
 import type { StoredCollection } from "../../ports/vector-store.ts";
 import { type DocumentRow, documentOf } from "./libsql-vector-store.ts";
 
 const PART_DOCUMENTS = 250;
 
 /** Every collection as it was at one moment, read beside whoever is writing to the file. */
-export function* dumpVectors(path: string): Generator<CollectionPart> {
+export function* dumpVectors(path: string): Generator<CollectionChunk> {
   if (!existsSync(path)) return;
   const db = new Libsql(`${pathToFileURL(path).href}?mode=ro`);
   try {

@@ -1,8 +1,9 @@
 import Libsql from "libsql";
 import { type Collection, checkDimensions } from "../../domain/data/retrieval/collection.ts";
-import type { Document, Match } from "../../domain/data/retrieval/document.ts";
-import { type Clause, clausesOf, type Filter } from "../../domain/data/retrieval/filter.ts";
+import type { Document, DocumentMatch } from "../../domain/data/retrieval/document.ts";
+import { clausesOf, type FilterClause, type MetadataFilter } from "../../domain/data/retrieval/filter.ts";
 import { TunesmithError } from "../../domain/errors.ts";
+import { asDiskFull } from "../../domain/operations/storage/disk-full.ts";
 import type { Page, PageRequest } from "../../domain/page.ts";
 import type { EmbeddedDocument, StoredCollection, VectorStore } from "../../ports/vector-store.ts";
 import { positionOf } from "./cursor.ts";
@@ -37,7 +38,7 @@ export class LibsqlVectorStore implements VectorStore {
 
   async save(collection: StoredCollection): Promise<void> {
     const sql = "INSERT INTO collections VALUES (?, ?) ON CONFLICT DO UPDATE SET body = excluded.body";
-    this.db.prepare(sql).run([collection.name, JSON.stringify(collection)]);
+    this.withDb((db) => db.prepare(sql).run([collection.name, JSON.stringify(collection)]));
   }
 
   async find(name: string): Promise<StoredCollection | undefined> {
@@ -50,26 +51,28 @@ export class LibsqlVectorStore implements VectorStore {
   }
 
   async drop(name: string): Promise<void> {
-    this.db.prepare("DELETE FROM collections WHERE name = ?").run([name]);
+    this.withDb((db) => db.prepare("DELETE FROM collections WHERE name = ?").run([name]));
     // Without this, the file and its log still hold the deleted text.
-    this.db.exec("PRAGMA wal_checkpoint(TRUNCATE)");
+    this.withDb((db) => db.exec("PRAGMA wal_checkpoint(TRUNCATE)"));
   }
 
   async upsert(collection: Collection, documents: readonly EmbeddedDocument[]): Promise<void> {
     for (const { vector } of documents) checkDimensions(collection, vector);
-    const insert = this.db.prepare(`
+    this.withDb((db) => {
+      const insert = db.prepare(`
       INSERT INTO documents (collection, id, vector, metadata, text) VALUES (?, ?, ?, ?, ?)
       ON CONFLICT DO UPDATE SET vector = excluded.vector, metadata = excluded.metadata, text = excluded.text`);
-    this.db.exec("BEGIN");
-    try {
-      for (const { id, vector, metadata, text } of documents) {
-        insert.run([collection.name, id, blobOf(vector), JSON.stringify(metadata), text]);
+      db.exec("BEGIN");
+      try {
+        for (const { id, vector, metadata, text } of documents) {
+          insert.run([collection.name, id, blobOf(vector), JSON.stringify(metadata), text]);
+        }
+        db.exec("COMMIT");
+      } finally {
+        // A full disk rolls back by itself, and libsql's own helper would hide that error behind a failed second rollback.
+        if (db.inTransaction) db.exec("ROLLBACK");
       }
-      this.db.exec("COMMIT");
-    } finally {
-      // A full disk rolls back by itself, and libsql's own helper would hide that error behind a failed second rollback.
-      if (this.db.inTransaction) this.db.exec("ROLLBACK");
-    }
+    });
   }
 
   async get({ name }: Collection, ids: readonly string[]): Promise<Document[]> {
@@ -78,7 +81,7 @@ export class LibsqlVectorStore implements VectorStore {
     return this.select<DocumentRow>(sql, [name, JSON.stringify(ids)]).map(documentOf);
   }
 
-  async list({ name }: Collection, { limit, cursor }: PageRequest, where?: Filter): Promise<Page<Document>> {
+  async list({ name }: Collection, { limit, cursor }: PageRequest, where?: MetadataFilter): Promise<Page<Document>> {
     const [passes, parameters] = condition(name, where);
     const rows = this.select<DocumentRow & { position: number }>(
       `SELECT position, id, text, metadata FROM documents WHERE ${passes} AND position > ? ORDER BY position LIMIT ?`,
@@ -88,7 +91,12 @@ export class LibsqlVectorStore implements VectorStore {
     return { data: rows.slice(0, limit).map(documentOf), next_cursor: last ? String(last.position) : null };
   }
 
-  async query(collection: Collection, vector: Float32Array, k: number, where?: Filter): Promise<Match[]> {
+  async query(
+    collection: Collection,
+    vector: Float32Array,
+    k: number,
+    where?: MetadataFilter,
+  ): Promise<DocumentMatch[]> {
     checkDimensions(collection, vector);
     const [passes, parameters] = condition(collection.name, where);
     // A vector of zeros has no cosine, and counts as unrelated.
@@ -102,21 +110,25 @@ export class LibsqlVectorStore implements VectorStore {
 
   async delete({ name }: Collection, ids: readonly string[]): Promise<void> {
     const sql = "DELETE FROM documents WHERE collection = ? AND id IN (SELECT value FROM json_each(?))";
-    this.db.prepare(sql).run([name, JSON.stringify(ids)]);
+    this.withDb((db) => db.prepare(sql).run([name, JSON.stringify(ids)]));
   }
 
   async close(): Promise<void> {
     this.connection?.close();
   }
 
-  /** Opened on first use, since most commands never search. */
-  private get db(): Libsql.Database {
-    this.connection ??= open(this.path);
-    return this.connection;
+  /** Opens the database on first use, since most commands never search. */
+  private withDb<T>(work: (db: Libsql.Database) => T): T {
+    try {
+      this.connection ??= open(this.path);
+      return work(this.connection);
+    } catch (error) {
+      throw asDiskFull(error, ["SQLITE_FULL", "SQLITE_IOERR_SHMSIZE"]) ?? error;
+    }
   }
 
   private select<Result>(sql: string, parameters: SqlParameter[]): Result[] {
-    return this.db.prepare(sql).all(parameters) as Result[];
+    return this.withDb((db) => db.prepare(sql).all(parameters)) as Result[];
   }
 }
 
@@ -130,7 +142,7 @@ function open(path: string): Libsql.Database {
   throw new TunesmithError("invalid_config", `A newer tunesmith wrote ${path}. Upgrade.`);
 }
 
-function condition(collection: string, where?: Filter): [sql: string, parameters: SqlParameter[]] {
+function condition(collection: string, where?: MetadataFilter): [sql: string, parameters: SqlParameter[]] {
   const clauses = clausesOf(where);
   const parameters = clauses.flatMap((clause) => [
     clause.key,
@@ -140,7 +152,7 @@ function condition(collection: string, where?: Filter): [sql: string, parameters
 }
 
 /** Both sides go through SQLite's JSON parser, so that equal numbers are read alike, and true is not 1. */
-function clauseSql({ test }: Clause): string {
+function clauseSql({ test }: FilterClause): string {
   const cell = "SELECT 1 FROM json_each(metadata) AS cell WHERE cell.key = ?";
   if (test !== "in" && test !== "nin") {
     return `EXISTS (${cell} AND cell.type IN ('integer', 'real') AND cell.value ${SIGNS[test]} json_extract(?, '$'))`;

@@ -1,18 +1,18 @@
 import { existsSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
-import { TarArchive } from "../../adapters/backup/tar-archive.ts";
+import { TarArchive } from "../../adapters/formats/tar-archive.ts";
 import { SqlBackupSource } from "../../adapters/sql/backup/sql-backup-source.ts";
 import { SqlRestoreTarget } from "../../adapters/sql/backup/sql-restore-target.ts";
-import { connectAlone } from "../../adapters/sql/connect-alone.ts";
 import { lockFolder } from "../../adapters/sql/libsql/folder-lock.ts";
+import { connectAlone } from "../../adapters/sql/open-database.ts";
 import { makePrivateFolder } from "../../adapters/sql/private-folder.ts";
 import { dumpVectors } from "../../adapters/vectors/libsql-vector-dump.ts";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
 import { asDiskFull } from "../../domain/operations/storage/disk-full.ts";
 import type { Config } from "../config/config.ts";
-import { type Backup, backUp, type Contents } from "../operations/backup/back-up.ts";
-import type { OnStep } from "../operations/backup/parts.ts";
+import type { OnBackupProgress } from "../operations/backup/archive-format.ts";
+import { type BackupContents, type BackupResult, backUp } from "../operations/backup/back-up.ts";
 import { checkBackup, restore } from "../operations/backup/restore.ts";
 import { openArtifacts } from "./artifacts.ts";
 import { openVectors, vectorFile } from "./vectors.ts";
@@ -20,7 +20,12 @@ import { openVectors, vectorFile } from "./vectors.ts";
 const { version } = createRequire(import.meta.url)("../../../package.json");
 
 /** It only reads the storage, so it needs no lock, and a service may be running. */
-export async function backUpTo(file: string, config: Config, dataDir: string, onStep: OnStep): Promise<Backup> {
+export async function backUpTo(
+  file: string,
+  config: Config,
+  dataDir: string,
+  onStep: OnBackupProgress,
+): Promise<BackupResult> {
   const db = await connectAlone(config, dataDir, "read");
   if (!db) throw new TunesmithError("not_found", `There is no database in ${dataDir} to back up. Check --data-dir.`);
   try {
@@ -36,7 +41,12 @@ export async function backUpTo(file: string, config: Config, dataDir: string, on
   }
 }
 
-export async function restoreFrom(file: string, config: Config, dataDir: string, onStep: OnStep): Promise<Contents> {
+export async function restoreFrom(
+  file: string,
+  config: Config,
+  dataDir: string,
+  onStep: OnBackupProgress,
+): Promise<BackupContents> {
   const backup = await checkBackup(new TarArchive(file), onStep);
   SqlRestoreTarget.checkSchema(backup.manifest.migrations);
   const artifacts = await openArtifacts(config, dataDir);

@@ -4,15 +4,15 @@ import { machineMemory, memoryLimit, parametersThatFit } from "../../adapters/en
 import { EngineProcess } from "../../adapters/engine/process/engine-process.ts";
 import { hubSettings } from "../../adapters/hub/hub-settings.ts";
 import { keyVariableOfProvider } from "../../adapters/providers/providers.ts";
-import { connectAlone } from "../../adapters/sql/connect-alone.ts";
 import { databaseState } from "../../adapters/sql/database-state.ts";
+import { connectAlone } from "../../adapters/sql/open-database.ts";
 import { type Config, isBackend } from "../config/config.ts";
-import type { Probes } from "../operations/doctor/doctor.ts";
+import type { DoctorProbes } from "../operations/doctor/doctor.ts";
 import { artifactFolder, openArtifacts } from "./artifacts.ts";
 
 const { engines } = createRequire(import.meta.url)("../../../package.json");
 
-export function probesFor(config: Config, dataDir: string): Probes {
+export function probesFor(config: Config, dataDir: string): DoctorProbes {
   const { artifacts, engine: settings, env } = config;
   return {
     requiredNode: engines.node,

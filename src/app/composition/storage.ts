@@ -3,13 +3,13 @@ import { refuseIfRestoring } from "../../adapters/sql/backup/unfinished-restore.
 import { SqlReplyCache } from "../../adapters/sql/calls/sql-reply-cache.ts";
 import { SqlUsageStore } from "../../adapters/sql/calls/sql-usage-store.ts";
 import { databaseMutex } from "../../adapters/sql/database-mutex.ts";
-import { SqlDatasetStore } from "../../adapters/sql/datasets/sql-dataset-store.ts";
 import { SqlCustodian } from "../../adapters/sql/deletion/sql-custodian.ts";
 import { openDatabase } from "../../adapters/sql/open-database.ts";
 import { SqlRunStore } from "../../adapters/sql/runs/sql-run-store.ts";
-import { SqlKeyStore } from "../../adapters/sql/sql-key-store.ts";
-import { SqlLeaderboardStore } from "../../adapters/sql/sql-leaderboard-store.ts";
-import { SqlTinkerStore } from "../../adapters/sql/sql-tinker-store.ts";
+import { SqlDatasetStore } from "../../adapters/sql/stores/sql-dataset-store.ts";
+import { SqlKeyStore } from "../../adapters/sql/stores/sql-key-store.ts";
+import { SqlLeaderboardStore } from "../../adapters/sql/stores/sql-leaderboard-store.ts";
+import { SqlTinkerStore } from "../../adapters/sql/stores/sql-tinker-store.ts";
 import type { Config } from "../config/config.ts";
 import { TOKENS } from "../tokens.ts";
 import { openArtifacts } from "./artifacts.ts";

@@ -29,13 +29,13 @@ import { ModelNames } from "../models/model-names.ts";
 import { Models } from "../models/models.ts";
 import { Prompts } from "../models/prompts.ts";
 import { WorkingPrompts } from "../models/working-prompts.ts";
+import { ApiKeyCache } from "../operations/access/api-key-cache.ts";
 import { ApiKeys } from "../operations/access/api-keys.ts";
-import { Callers } from "../operations/access/callers.ts";
-import { KnownKeys } from "../operations/access/known-keys.ts";
-import { Activity } from "../operations/activity.ts";
+import { Authenticator } from "../operations/access/authenticator.ts";
 import { Deletions } from "../operations/deletion/deletions.ts";
 import { Lineages } from "../operations/lineages.ts";
 import { Readiness } from "../operations/readiness.ts";
+import { ServiceMetrics } from "../operations/service-metrics.ts";
 import { Offloader } from "../process-pool/offloader.ts";
 import { Recovery } from "../runs/recovery.ts";
 import { RunEvents } from "../runs/run-events.ts";
@@ -54,13 +54,13 @@ import { Environments } from "../training/rl/environments.ts";
 import { StoredRollouts } from "../training/rl/stored-rollouts.ts";
 
 export const USE_CASES = [
-  Activity,
+  ServiceMetrics,
   AddDocuments,
   AnalysisReports,
   AnalysisStore,
   ApiKeys,
   Offloader,
-  Callers,
+  Authenticator,
   CallPipeline,
   ChatModels,
   CheckpointRemoval,
@@ -82,7 +82,7 @@ export const USE_CASES = [
   ExportLeaderboard,
   ExportModel,
   ImportDataset,
-  KnownKeys,
+  ApiKeyCache,
   Leaderboards,
   Lineages,
   ModelCatalogue,

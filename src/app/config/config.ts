@@ -1,5 +1,4 @@
 import { z } from "zod";
-import { vectorSettingsSchema } from "../../domain/data/retrieval/store-settings.ts";
 import { callSettingsSchema } from "../../domain/models/calls/settings.ts";
 import { chatDefaultsSchema } from "../../domain/models/chat-defaults.ts";
 import { engineSettingsSchema } from "../../domain/models/engine-settings.ts";
@@ -13,12 +12,15 @@ import {
 } from "../../domain/models/provider-settings.ts";
 import { rendererNameSchema } from "../../domain/models/renderers/renderers.ts";
 import { steeringSchema } from "../../domain/models/steering.ts";
-import type { Environment } from "../../domain/operations/access/environment.ts";
-import { serverSettingsSchema } from "../../domain/operations/access/server-settings.ts";
-import { artifactSettingsSchema } from "../../domain/operations/storage/artifact-settings.ts";
-import { databaseSettingsSchema } from "../../domain/operations/storage/database-settings.ts";
-import { trackerSettingsSchema } from "../../domain/runs/trackers/settings.ts";
+import type { EnvVars } from "../../domain/operations/access/environment.ts";
 import { commandSettingsSchema } from "../../domain/scoring/scorers/user-defined.ts";
+import {
+  artifactSettingsSchema,
+  databaseSettingsSchema,
+  serverSettingsSchema,
+  trackerSettingsSchema,
+  vectorSettingsSchema,
+} from "./service-settings.ts";
 
 export const LOCAL_PROVIDER = "local";
 
@@ -102,7 +104,7 @@ export const configSchema = z.strictObject({
 
 export interface Config extends z.infer<typeof configSchema> {
   /** The process's variables over those in .env. It holds the secrets, so it is never logged or stored. */
-  readonly env: Environment;
+  readonly env: EnvVars;
 }
 
 export function isBackend(provider: ProviderConfig): provider is BackendConfig {

@@ -4,7 +4,7 @@ import { parseEnv } from "node:util";
 import { parse } from "yaml";
 import { isRecord } from "../../domain/collections.ts";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
-import type { Environment } from "../../domain/operations/access/environment.ts";
+import type { EnvVars } from "../../domain/operations/access/environment.ts";
 import { CONFIG_FILE } from "../../domain/operations/storage/project-layout.ts";
 import { decodeText } from "../../domain/text/decode.ts";
 import { didYouMean } from "../../domain/text/nearest.ts";
@@ -16,26 +16,26 @@ const BACKEND_KEYS = ["revision", "renderer", "model_path"] as const;
 
 export interface ConfigSources {
   readonly file?: string;
-  readonly env: Environment;
+  readonly env: EnvVars;
   readonly overrides?: readonly string[];
 }
 
 /** What the sources say together, unchecked. */
-interface Gathered {
+interface MergedSettings {
   readonly settings: Record<string, unknown>;
-  readonly env: Environment;
+  readonly env: EnvVars;
   readonly folder: string;
 }
 
 export function loadConfig(sources: ConfigSources): Config {
-  return configFrom(gatherSettings(sources));
+  return configFrom(mergeSettings(sources));
 }
 
 /** Later wins: the file, the .env beside it, the environment, the overrides. `skip` hears of any that is unreadable. */
-export function gatherSettings(
+export function mergeSettings(
   { file, env: processEnv, overrides = [] }: ConfigSources,
   skip?: (error: TunesmithError) => void,
-): Gathered {
+): MergedSettings {
   const attempt = <T>(read: () => T): T | undefined => {
     try {
       return read();
@@ -54,7 +54,7 @@ export function gatherSettings(
   return { settings, env, folder };
 }
 
-export function configFrom({ settings, env, folder }: Gathered): Config {
+export function configFrom({ settings, env, folder }: MergedSettings): Config {
   const config = validate(configSchema, settings, "invalid_config");
 
   config.providers[LOCAL_PROVIDER] ??= { type: "local" };
@@ -82,7 +82,7 @@ export function configFrom({ settings, env, folder }: Gathered): Config {
 }
 
 /** `TUNESMITH_SERVER__PORT=80` means `server.port=80`. */
-function overridesIn(env: Environment): string[] {
+function overridesIn(env: EnvVars): string[] {
   return Object.entries(env).flatMap(([name, value]) => {
     const key = /^TUNESMITH_(\w+__\w+)$/.exec(name)?.[1];
     return key && value ? `${key.toLowerCase().replaceAll("__", ".")}=${value}` : [];
@@ -100,7 +100,7 @@ function readSettings(path: string): Record<string, unknown> {
   }
 }
 
-function readDotEnv(path: string): Environment {
+function readDotEnv(path: string): EnvVars {
   try {
     return existsSync(path) ? parseEnv(decodeText(readFileSync(path))) : {};
   } catch (cause) {

@@ -2,10 +2,10 @@ import { parse } from "yaml";
 import { isRecord } from "../../domain/collections.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 
-type Settings = Record<string, unknown>;
+type RawSettings = Record<string, unknown>;
 
 /** Applies `key.subkey=value` texts in order, to a copy. A value is read as YAML, and as plain text failing that. */
-export function applyOverrides(settings: Settings, overrides: readonly string[]): Settings {
+export function applyOverrides(settings: RawSettings, overrides: readonly string[]): RawSettings {
   return overrides.reduce((current, override) => {
     const [, key, value = ""] = /^([^=.]+(?:\.[^=.]+){0,63})=(.*)$/s.exec(override) ?? [];
     if (key === undefined) {
@@ -15,7 +15,7 @@ export function applyOverrides(settings: Settings, overrides: readonly string[])
   }, settings);
 }
 
-function withValue(parent: unknown, [key = "", ...rest]: readonly string[], value: unknown): Settings {
+function withValue(parent: unknown, [key = "", ...rest]: readonly string[], value: unknown): RawSettings {
   const settings = isRecord(parent) ? parent : {};
   return { ...settings, [key]: rest.length === 0 ? value : withValue(settings[key], rest, value) };
 }

@@ -5,7 +5,7 @@ import { findColumn } from "../../domain/data/datasets/row.ts";
 import type { EvalSpec } from "../../domain/evaluation/eval-spec.ts";
 import { selectRows } from "../../domain/runs/spec.ts";
 import type { DpoSpec } from "../../domain/training/dpo-spec.ts";
-import { findOverlap, type Overlap } from "../data/datasets/overlap.ts";
+import { findOverlap, type OverlappingRow } from "../data/datasets/overlap.ts";
 import type { Lineage } from "../models/model-names.ts";
 import type { Toolbox } from "../runs/run-kind.ts";
 import { anyTrainingSpecSchema, trainedRows } from "../training/trained-rows.ts";
@@ -36,7 +36,7 @@ async function warningsOfRun(
   const trainingSet = await datasets.get(training.dataset);
   const mapping = training.kind === "dpo" ? promptsOf(training, trainingSet) : training;
   const ids = selectRows(dataset.rows, spec);
-  const overlapWith = (trainingIds: readonly number[]): Promise<Overlap[]> =>
+  const overlapWith = (trainingIds: readonly number[]): Promise<OverlappingRow[]> =>
     findOverlap(
       { rows: datasets.scan(dataset, ids), mapping: spec },
       { rows: datasets.scan(trainingSet, trainingIds), mapping },

@@ -6,12 +6,12 @@ import type { Clock } from "../../ports/clock.ts";
 import type { RunStore } from "../../ports/run-store.ts";
 import { Shutdown } from "../runs/shutdown.ts";
 import { TOKENS } from "../tokens.ts";
-import { inTime } from "./in-time.ts";
+import { withProbeTimeout } from "./probe-timeout.ts";
 
 /** Names no run and no file: hearing that it is missing proves that the store answers. */
-const NOTHING = "readiness-probe";
+const PROBE_ID = "readiness-probe";
 
-export interface Checks {
+export interface ReadinessChecks {
   readonly database: boolean;
   readonly artifacts: boolean;
   readonly running: boolean;
@@ -31,10 +31,10 @@ export class Readiness {
     @inject(TOKENS.logger) private readonly logger: Logger,
   ) {}
 
-  async check(): Promise<Checks> {
+  async check(): Promise<ReadinessChecks> {
     this.probing ??= Promise.all([
-      this.answers("database", this.runs.find(NOTHING)),
-      this.answers("artifacts", this.artifacts.read(NOTHING)),
+      this.answers("database", this.runs.find(PROBE_ID)),
+      this.answers("artifacts", this.artifacts.read(PROBE_ID)),
     ]).finally(() => {
       this.probing = undefined;
     });
@@ -42,9 +42,9 @@ export class Readiness {
     return { database, artifacts, running: !this.shutdown.signal.aborted };
   }
 
-  private async answers(check: keyof Checks, probe: Promise<unknown>): Promise<boolean> {
+  private async answers(check: keyof ReadinessChecks, probe: Promise<unknown>): Promise<boolean> {
     try {
-      await inTime(probe, this.clock);
+      await withProbeTimeout(probe, this.clock);
       return true;
     } catch (err) {
       if (hasCode(err, "not_found")) return true;

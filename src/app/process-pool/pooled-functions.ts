@@ -1,8 +1,8 @@
 import { LRUCache } from "lru-cache";
 import { renderTrainingRow } from "../../domain/analysis/diff/training-row.ts";
 import { tokenizeCase } from "../../domain/analysis/tokenize-case.ts";
+import { measureChats } from "../../domain/data/datasets/dataset-checker.ts";
 import { previewRow, trainingData } from "../../domain/data/datasets/examples.ts";
-import { measureChats } from "../../domain/data/datasets/survey.ts";
 import type { ModelChatFormat } from "../../domain/models/model-format.ts";
 import type { ModelProfile } from "../../domain/models/model-profile.ts";
 import { renderTemplate } from "../../domain/models/prompt-template.ts";

@@ -1,11 +1,11 @@
 import type { Message } from "../../domain/chat/message.ts";
 import { checkColumns } from "../../domain/data/datasets/columns.ts";
 import type { Dataset } from "../../domain/data/datasets/dataset.ts";
+import { DatasetChecker } from "../../domain/data/datasets/dataset-checker.ts";
 import { trainingData } from "../../domain/data/datasets/examples.ts";
-import { type Finding, nameRows } from "../../domain/data/datasets/findings.ts";
+import { type DatasetFinding, nameRows } from "../../domain/data/datasets/findings.ts";
 import type { SourceRow } from "../../domain/data/datasets/row.ts";
 import { toChat } from "../../domain/data/datasets/row-chats.ts";
-import { Survey } from "../../domain/data/datasets/survey.ts";
 import type { LoadedChatFormat } from "../../domain/models/model-format.ts";
 import { selectRows } from "../../domain/runs/spec.ts";
 import type { Datum } from "../../domain/training/datum.ts";
@@ -40,7 +40,7 @@ export class Examples implements RowReader {
   async survey(signal?: AbortSignal): Promise<Surveyed> {
     const { spec, dataset } = this;
     checkColumns(spec.columns, dataset.columns);
-    const survey = new Survey(spec, this.format, spec.max_length);
+    const survey = new DatasetChecker(spec, this.format, spec.max_length);
     const ids = selectRows(dataset.rows, spec);
     for await (const row of this.datasets.scan(dataset, ids, signal)) await survey.add(row);
 
@@ -64,7 +64,7 @@ export class Examples implements RowReader {
     };
   }
 
-  private warning(finding: Finding): string {
+  private warning(finding: DatasetFinding): string {
     const { code, summary, rows } = finding;
     if (code === "nothing_to_learn") return `Skipping ${named(finding)} with ${this.nothing()}. ${SHORTEN}`;
     if (code === "marked_untrained") return `Skipping ${named(finding)} marked as a reply not to learn.`;
@@ -80,7 +80,7 @@ export class Examples implements RowReader {
   }
 }
 
-function named({ rows, count }: Finding): string {
+function named({ rows, count }: DatasetFinding): string {
   const lines = rows.map(({ line }) => line);
   return nameRows(lines, count);
 }

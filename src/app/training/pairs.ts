@@ -1,7 +1,7 @@
 import type { Message } from "../../domain/chat/message.ts";
 import type { Dataset } from "../../domain/data/datasets/dataset.ts";
 import { nameRows } from "../../domain/data/datasets/findings.ts";
-import type { Pair } from "../../domain/data/datasets/preferences.ts";
+import type { PreferencePair } from "../../domain/data/datasets/preferences.ts";
 import { checkPairColumns, toPairOfChats } from "../../domain/data/datasets/preferences.ts";
 import type { SourceRow } from "../../domain/data/datasets/row.ts";
 import type { LoadedChatFormat } from "../../domain/models/model-format.ts";
@@ -26,7 +26,7 @@ export class Pairs implements RowReader {
     private readonly datasets: Datasets,
   ) {}
 
-  async data(ids: readonly number[]): Promise<Pair<Datum>[]> {
+  async data(ids: readonly number[]): Promise<PreferencePair<Datum>[]> {
     const rows = await this.datasets.rowsById(this.dataset, ids);
     const rendered = await Promise.all(rows.map((row) => this.format.run(renderPair, row, this.spec)));
     return rendered.flatMap(({ pair }) => pair ?? []);

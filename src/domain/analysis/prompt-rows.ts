@@ -1,5 +1,5 @@
 import type { Message } from "../chat/message.ts";
-import { checkColumnNames, listing, requireColumns } from "../data/datasets/columns.ts";
+import { checkColumnNames, describeColumns, requireColumns } from "../data/datasets/columns.ts";
 import { cellText, findColumn, lineError, type SourceRow } from "../data/datasets/row.ts";
 import { toChat } from "../data/datasets/row-chats.ts";
 import { fillTemplate, placeholders } from "../data/datasets/row-template.ts";
@@ -42,5 +42,8 @@ function textReader(
   if (columns?.input === undefined && chat !== false && recognisedShape(available))
     return (row) => toChat(row, {}).messages;
   if (input !== undefined) return (row) => cellText(row, input);
-  throw specError("columns", `say where the text is, as in \`columns: {input: sentence}\`. ${listing(available)}`);
+  throw specError(
+    "columns",
+    `say where the text is, as in \`columns: {input: sentence}\`. ${describeColumns(available)}`,
+  );
 }

@@ -1,4 +1,4 @@
-import { type Dataset, type Origin, pinnedRef } from "../data/datasets/dataset.ts";
+import { type Dataset, type DatasetOrigin, pinnedRef } from "../data/datasets/dataset.ts";
 import type { Checkpoint } from "../runs/checkpoint.ts";
 import type { Run } from "../runs/run.ts";
 import { type ModelExport, nestsLanguageModel } from "./export.ts";
@@ -102,7 +102,7 @@ function describeTraining({ run, checkpoint, dataset }: TrainingStage, heading: 
   ];
 }
 
-function describeOrigin(origin: Origin): string {
+function describeOrigin(origin: DatasetOrigin): string {
   switch (origin.type) {
     case "upload":
       return "uploaded as a file";

@@ -15,9 +15,9 @@ const manifestSchema = z.object({
   rows: z.record(z.string(), z.int()),
   collections: z.array(z.string()),
 });
-export type Manifest = z.infer<typeof manifestSchema>;
+export type BackupManifest = z.infer<typeof manifestSchema>;
 
-export function readManifest(value: unknown): Manifest {
+export function readManifest(value: unknown): BackupManifest {
   const format = z.object({ format: z.int() }).safeParse(value).data?.format ?? 0;
   if (format > BACKUP_FORMAT) throw newerBackup();
   const { data } = manifestSchema.safeParse(value);

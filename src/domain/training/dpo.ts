@@ -1,24 +1,28 @@
-import type { Pair } from "../data/datasets/preferences.ts";
+import type { PreferencePair } from "../data/datasets/preferences.ts";
 import { meanOf } from "../statistics/moments.ts";
 import type { Datum, Logprobs } from "./datum.ts";
 import type { Metrics } from "./metrics.ts";
 
 /** The logprob of each whole reply, under the model in training and under the one that it started as. */
 export interface ScoredPair {
-  readonly data: Pair<Datum>;
-  readonly policy: Pair<number>;
-  readonly reference: Pair<number>;
+  readonly data: PreferencePair<Datum>;
+  readonly policy: PreferencePair<number>;
+  readonly reference: PreferencePair<number>;
 }
 
 /** Chosen and rejected by turns, which is how a batch goes to a back end. */
-export function interleave(pairs: readonly Pair<Datum>[]): Datum[] {
+export function interleave(pairs: readonly PreferencePair<Datum>[]): Datum[] {
   return pairs.flatMap(({ chosen, rejected }) => [chosen, rejected]);
 }
 
 /** From the logprobs of the interleaved pairs under each model. */
-export function scorePairs(pairs: readonly Pair<Datum>[], policy: Logprobs, reference: Logprobs): ScoredPair[] {
+export function scorePairs(
+  pairs: readonly PreferencePair<Datum>[],
+  policy: Logprobs,
+  reference: Logprobs,
+): ScoredPair[] {
   return pairs.map((data, i) => {
-    const totals = (logprobs: Logprobs): Pair<number> => ({
+    const totals = (logprobs: Logprobs): PreferencePair<number> => ({
       chosen: replyLogprob(data.chosen, logprobs[2 * i]),
       rejected: replyLogprob(data.rejected, logprobs[2 * i + 1]),
     });
@@ -56,7 +60,7 @@ export function dpoMetrics(pairs: readonly ScoredPair[], beta: number): Metrics 
   };
 }
 
-function rewardsOf({ policy, reference }: ScoredPair, beta: number): Pair<number> {
+function rewardsOf({ policy, reference }: ScoredPair, beta: number): PreferencePair<number> {
   return { chosen: beta * (policy.chosen - reference.chosen), rejected: beta * (policy.rejected - reference.rejected) };
 }
 

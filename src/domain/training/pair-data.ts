@@ -1,7 +1,7 @@
 import type { Message } from "../chat/message.ts";
 import { catchTooLong, TextTooLongError } from "../chat/tokens.ts";
 import { trainableChat } from "../data/datasets/examples.ts";
-import { mapPair, type Pair, toPairOfChats } from "../data/datasets/preferences.ts";
+import { mapPair, type PreferencePair, toPairOfChats } from "../data/datasets/preferences.ts";
 import { lineError, type SourceRow } from "../data/datasets/row.ts";
 import { toolsOf } from "../data/datasets/row-chats.ts";
 import type { ModelChatFormat } from "../models/model-format.ts";
@@ -11,7 +11,7 @@ import type { DpoSpec } from "./dpo-spec.ts";
 
 /** What becomes of a row. `cut` is trained on without its end; the last three are skipped. */
 export type RenderedPair =
-  | { readonly outcome: "whole" | "cut"; readonly pair: Pair<Datum> }
+  | { readonly outcome: "whole" | "cut"; readonly pair: PreferencePair<Datum> }
   | { readonly outcome: "tied" | "identical" | "too_long"; readonly pair?: undefined };
 
 /** Each reply's tokens weigh 1, as DPO compares sums of logprobs. Throws `invalid_data` for a faulty row. */
@@ -46,10 +46,10 @@ export function renderPair(
 /** The messages that both chats begin with are the prompt, even where the assistant speaks in them. */
 function repliesOnly(
   row: SourceRow,
-  written: Pair<Message[]>,
+  written: PreferencePair<Message[]>,
   spec: DpoSpec,
   renderer: Renderer,
-): Pair<TokenizedExample> {
+): PreferencePair<TokenizedExample> {
   const settings = { ...spec, columns: undefined, per_reply: false };
   const bareRow = { line: row.line, values: {} };
   const chats = mapPair(written, (messages) => trainableChat(bareRow, { messages, tools: [] }, settings).messages);

@@ -1,10 +1,10 @@
 import { describe } from "vitest";
-import { SqlDatasetStore } from "../../../src/adapters/sql/datasets/sql-dataset-store.ts";
 import { openLibsql } from "../../../src/adapters/sql/libsql/libsql.ts";
 import { SqlRunStore } from "../../../src/adapters/sql/runs/sql-run-store.ts";
-import { SqlKeyStore } from "../../../src/adapters/sql/sql-key-store.ts";
-import { SqlLeaderboardStore } from "../../../src/adapters/sql/sql-leaderboard-store.ts";
-import { SqlTinkerStore } from "../../../src/adapters/sql/sql-tinker-store.ts";
+import { SqlDatasetStore } from "../../../src/adapters/sql/stores/sql-dataset-store.ts";
+import { SqlKeyStore } from "../../../src/adapters/sql/stores/sql-key-store.ts";
+import { SqlLeaderboardStore } from "../../../src/adapters/sql/stores/sql-leaderboard-store.ts";
+import { SqlTinkerStore } from "../../../src/adapters/sql/stores/sql-tinker-store.ts";
 import { datasetStoreContract } from "../../contract/dataset-store.ts";
 import { keyStoreContract } from "../../contract/key-store.ts";
 import { leaderboardStoreContract } from "../../contract/leaderboard-store.ts";

@@ -2,7 +2,7 @@ import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
 import { ChromaVectorStore } from "../../../src/adapters/vectors/chroma-vector-store.ts";
-import { vectorSettingsSchema } from "../../../src/domain/data/retrieval/store-settings.ts";
+import { vectorSettingsSchema } from "../../../src/app/config/service-settings.ts";
 import { listen } from "../providers/stand-ins.ts";
 
 // The limits that Chroma Cloud publishes. The contract runs on a real Chroma, which has none, in test/reference.

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { request } from "undici";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { KEYS_FRESH_MS, KEYS_OUTAGE_MS } from "../../../src/app/operations/access/known-keys.ts";
+import { KEYS_FRESH_MS, KEYS_OUTAGE_MS } from "../../../src/app/operations/access/api-key-cache.ts";
 import { TOKENS } from "../../../src/app/tokens.ts";
 import { TunesmithError } from "../../../src/domain/errors.ts";
 import { ManualClock } from "../../support/manual-clock.ts";

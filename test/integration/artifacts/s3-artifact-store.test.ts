@@ -1,7 +1,7 @@
 import { inspect } from "node:util";
 import { expect, test } from "vitest";
 import { S3ArtifactStore } from "../../../src/adapters/artifacts/s3-artifact-store.ts";
-import { artifactSettingsSchema } from "../../../src/domain/operations/storage/artifact-settings.ts";
+import { artifactSettingsSchema } from "../../../src/app/config/service-settings.ts";
 import { artifactStoreContract, listed } from "../../contract/artifact-store.ts";
 import { freshBucket } from "../support/servers.ts";
 

@@ -18,9 +18,11 @@ export function freshBucket() {
   return makeBucket(inject("s3"));
 }
 
+export const POOL_OPTIONS = { connections: 10, wait_seconds: 15 };
+
 /** A migrated database, by default a new one, that is closed when the test ends. */
-export async function connected(url?: string, settings?: Parameters<typeof openPostgres>[1]) {
-  const db = await openPostgres(url ?? (await freshDatabase()), settings);
+export async function connected(url?: string, options?: Partial<typeof POOL_OPTIONS>) {
+  const db = await openPostgres(url ?? (await freshDatabase()), { ...POOL_OPTIONS, ...options });
   onTestFinished(() => db.destroy());
   return db;
 }

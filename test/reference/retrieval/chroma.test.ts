@@ -7,7 +7,7 @@ import { beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { ChromaVectorStore } from "../../../src/adapters/vectors/chroma-vector-store.ts";
 import { backUpTo, restoreFrom } from "../../../src/app/composition/backup.ts";
 import { loadConfig } from "../../../src/app/config/load-config.ts";
-import { vectorSettingsSchema } from "../../../src/domain/data/retrieval/store-settings.ts";
+import { vectorSettingsSchema } from "../../../src/app/config/service-settings.ts";
 import { vectorStoreContract } from "../../contract/vector-store.ts";
 import { configFile } from "../../support/chat-providers.ts";
 import { scratchFolder } from "../../support/scratch-folder.ts";

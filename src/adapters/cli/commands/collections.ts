@@ -1,8 +1,12 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { parse } from "yaml";
-import type { Added, Collection, DatasetAddition } from "../../../domain/data/retrieval/collection.ts";
+import type {
+  AddDocumentsResult,
+  AddFromDatasetRequest,
+  Collection,
+} from "../../../domain/data/retrieval/collection.ts";
 import type { Document } from "../../../domain/data/retrieval/document.ts";
-import { type Filter, filterSchema } from "../../../domain/data/retrieval/filter.ts";
+import { filterSchema, type MetadataFilter } from "../../../domain/data/retrieval/filter.ts";
 import { messageOf } from "../../../domain/errors.ts";
 import { collect } from "../../../domain/page.ts";
 import { validate } from "../../../domain/validation.ts";
@@ -37,7 +41,12 @@ export function addCollectionCommands(program: Command, context: Context): void 
       context.connect(async (connection) => {
         const metadata = options.metadata?.split(",").filter(Boolean);
         const columns = { column: options.column, id_column: options.idColumn, metadata };
-        let total: Added = { ...(await connection.client.collection(name)), added: 0, replaced: 0, unchanged: 0 };
+        let total: AddDocumentsResult = {
+          ...(await connection.client.collection(name)),
+          added: 0,
+          replaced: 0,
+          unchanged: 0,
+        };
         for (const source of sources) {
           const dataset = await storedDataset(connection, source);
           const done = await addWithProgress(connection, total, { dataset, ...columns });
@@ -52,7 +61,7 @@ export function addCollectionCommands(program: Command, context: Context): void 
   command("query <name> <text>", "find the documents nearest to a text")
     .option("-k <count>", "the most to show (default: 4)", wholeNumber)
     .option(...WHERE)
-    .action((name: string, text: string, options: { k?: number; where?: Filter }) =>
+    .action((name: string, text: string, options: { k?: number; where?: MetadataFilter }) =>
       context.connect(async ({ client, output, terminal }) => {
         const matches = await client.queryCollection(name, { text, ...options }, terminal.interrupted);
         const rows = matches.map((match) => [match.score.toFixed(3), ...cells(match)]);
@@ -62,7 +71,7 @@ export function addCollectionCommands(program: Command, context: Context): void 
 
   command("documents <name>", "list a collection's documents")
     .option(...WHERE)
-    .action((name: string, { where }: { where?: Filter }) =>
+    .action((name: string, { where }: { where?: MetadataFilter }) =>
       context.connect(async ({ client, output }) => {
         const found = await collect(client.documents(name, where));
         output.result(found, found.length > 0 ? table([["ID", "TEXT"], ...found.map(cells)]) : "No documents match.");
@@ -71,7 +80,7 @@ export function addCollectionCommands(program: Command, context: Context): void 
 
   command("delete <name> [ids...]", "delete documents by id or by filter")
     .option(...WHERE)
-    .action((name: string, ids: string[], { where }: { where?: Filter }) =>
+    .action((name: string, ids: string[], { where }: { where?: MetadataFilter }) =>
       context.connect(async ({ client, output }) => {
         const left = await client.deleteDocuments(name, { ids: ids.length > 0 ? ids : undefined, where });
         output.result(left, `${left.deleted} deleted. ${state(left)}`);
@@ -96,8 +105,8 @@ export function addCollectionCommands(program: Command, context: Context): void 
 async function addWithProgress(
   { client, terminal }: Connection,
   before: Collection,
-  source: DatasetAddition,
-): Promise<Added> {
+  source: AddFromDatasetRequest,
+): Promise<AddDocumentsResult> {
   const { rows: total } = await client.dataset(source.dataset);
   const view = progressView(terminal);
   let isAdding = true;
@@ -116,7 +125,7 @@ async function addWithProgress(
 }
 
 /** YAML, and so JSON too, with or without the outer braces. */
-function filter(text: string): Filter {
+function filter(text: string): MetadataFilter {
   try {
     return validate(filterSchema, parse(text.trim().startsWith("{") ? text : `{${text}}`), "invalid_request");
   } catch (error) {

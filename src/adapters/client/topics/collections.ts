@@ -1,14 +1,14 @@
 import type {
-  Added,
-  Addition,
+  AddDocumentsRequest,
+  AddDocumentsResult,
   Collection,
+  DeleteDocumentsRequest,
+  DeleteDocumentsResult,
   NewCollection,
-  Removal,
-  Removed,
 } from "../../../domain/data/retrieval/collection.ts";
-import type { Document, Match } from "../../../domain/data/retrieval/document.ts";
-import type { Filter } from "../../../domain/data/retrieval/filter.ts";
-import type { Query } from "../../../domain/data/retrieval/search.ts";
+import type { Document, DocumentMatch } from "../../../domain/data/retrieval/document.ts";
+import type { MetadataFilter } from "../../../domain/data/retrieval/filter.ts";
+import type { CollectionQuery } from "../../../domain/data/retrieval/search.ts";
 import type { Transport } from "../transport.ts";
 
 export function collectionCalls(transport: Transport) {
@@ -29,19 +29,19 @@ export function collectionCalls(transport: Transport) {
       return transport.json(collectionPath(name), { method: "DELETE" });
     },
 
-    addDocuments(name: string, addition: Addition, signal?: AbortSignal): Promise<Added> {
+    addDocuments(name: string, addition: AddDocumentsRequest, signal?: AbortSignal): Promise<AddDocumentsResult> {
       return transport.post(`${collectionPath(name)}/documents`, addition, signal);
     },
 
-    documents(name: string, where?: Filter): AsyncIterable<Document> {
+    documents(name: string, where?: MetadataFilter): AsyncIterable<Document> {
       return transport.list(`${collectionPath(name)}/documents`, { where: where && JSON.stringify(where) });
     },
 
-    async queryCollection(name: string, query: Query, signal?: AbortSignal): Promise<Match[]> {
-      return (await transport.post<{ data: Match[] }>(`${collectionPath(name)}/query`, query, signal)).data;
+    async queryCollection(name: string, query: CollectionQuery, signal?: AbortSignal): Promise<DocumentMatch[]> {
+      return (await transport.post<{ data: DocumentMatch[] }>(`${collectionPath(name)}/query`, query, signal)).data;
     },
 
-    deleteDocuments(name: string, removal: Removal): Promise<Removed> {
+    deleteDocuments(name: string, removal: DeleteDocumentsRequest): Promise<DeleteDocumentsResult> {
       return transport.post(`${collectionPath(name)}/delete`, removal);
     },
   };

@@ -1,9 +1,8 @@
 import type { Readable } from "node:stream";
 import type { Dataset, DatasetRow } from "../../../domain/data/datasets/dataset.ts";
-import type { Derivation } from "../../../domain/data/datasets/derivation.ts";
-import type { FileOptions } from "../../../domain/data/datasets/file-options.ts";
-import type { Preview, Report } from "../../../domain/data/datasets/report.ts";
-import type { ExportFormat, HubImport } from "../../../domain/data/datasets/transfer.ts";
+import type { DeriveResult } from "../../../domain/data/datasets/derivation.ts";
+import type { ExportFormat, FileOptions, HubImport } from "../../../domain/data/datasets/import-export.ts";
+import type { DatasetPreview, DatasetReport } from "../../../domain/data/datasets/report.ts";
 import type { Page } from "../../../domain/page.ts";
 import type { Transport } from "../transport.ts";
 
@@ -51,15 +50,15 @@ export function datasetCalls(transport: Transport) {
       return (await transport.json<Page<DatasetRow>>(`/v1/datasets/${encodeURIComponent(ref)}/sample`, { query })).data;
     },
 
-    deriveDataset(request: object, signal?: AbortSignal): Promise<Derivation> {
+    deriveDataset(request: object, signal?: AbortSignal): Promise<DeriveResult> {
       return transport.post("/v1/datasets/derive", request, signal);
     },
 
-    datasetReport(ref: string, request: object, signal?: AbortSignal): Promise<Report> {
+    datasetReport(ref: string, request: object, signal?: AbortSignal): Promise<DatasetReport> {
       return transport.post(`/v1/datasets/${encodeURIComponent(ref)}/report`, request, signal);
     },
 
-    previewDataset(ref: string, request: object): Promise<Preview> {
+    previewDataset(ref: string, request: object): Promise<DatasetPreview> {
       return transport.post(`/v1/datasets/${encodeURIComponent(ref)}/preview`, request);
     },
   };

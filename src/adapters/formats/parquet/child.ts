@@ -3,17 +3,18 @@
 import { once } from "node:events";
 import type { RowValues } from "../../../domain/data/datasets/row.ts";
 import { exitWithParent, serializeError } from "../../shared/child-process.ts";
-import { type ChildMessage, inBatches, type Job } from "./messages.ts";
+import type { ParquetChildMessage, ParquetJob } from "./messages.ts";
+import { inBatches } from "./messages.ts";
 import { readParquet } from "./reader.ts";
 import { writeParquet } from "./writer.ts";
 
 exitWithParent("tunesmith parquet");
 process.once(
   "message",
-  (job: Job) => void work(job).catch((error) => send({ type: "error", error: serializeError(error) })),
+  (job: ParquetJob) => void work(job).catch((error) => send({ type: "error", error: serializeError(error) })),
 );
 
-async function work(job: Job): Promise<void> {
+async function work(job: ParquetJob): Promise<void> {
   const warnings = new Set<string>();
   const outputs =
     job.type === "read"
@@ -39,7 +40,7 @@ async function* inputs<Input>(): AsyncGenerator<Input> {
 }
 
 /** Resolves with the parent's answer. */
-async function send(message: ChildMessage): Promise<unknown> {
+async function send(message: ParquetChildMessage): Promise<unknown> {
   process.send?.(message);
   return (await once(process, "message"))[0];
 }

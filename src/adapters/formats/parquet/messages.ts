@@ -4,11 +4,11 @@ import type { FormatOptions } from "../format.ts";
 const BATCH_CHARS = 200_000;
 
 /** The parent's first message. It then answers `input_wanted` with an iterator's result, and `output` with anything. */
-export type Job =
+export type ParquetJob =
   | { readonly type: "read"; readonly options: Omit<FormatOptions, "warn"> }
   | { readonly type: "write"; readonly columns: readonly string[] };
 
-export type ChildMessage =
+export type ParquetChildMessage =
   | { readonly type: "input_wanted" }
   | { readonly type: "output"; readonly output: unknown }
   | { readonly type: "done"; readonly warnings: readonly string[] }

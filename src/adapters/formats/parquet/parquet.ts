@@ -3,12 +3,13 @@
 import { once } from "node:events";
 import type { SourceRow } from "../../../domain/data/datasets/row.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
-import type { Table } from "../../../ports/dataset-writer.ts";
+import type { ExportTable } from "../../../ports/dataset-writer.ts";
 import { deserializeError, endOf, forkChild } from "../../shared/child-process.ts";
-import type { Format } from "../format.ts";
-import { type ChildMessage, inBatches, type Job } from "./messages.ts";
+import type { FileFormat } from "../format.ts";
+import type { ParquetChildMessage, ParquetJob } from "./messages.ts";
+import { inBatches } from "./messages.ts";
 
-export const parquet: Format = {
+export const parquet: FileFormat = {
   recognises: (head) => head.startsWith("PAR1") && /\p{Cc}/u.test(head.slice(4, 12).replace(/[\r\n\t]/g, "")),
 
   async *read(bytes, { warn, ...options }) {
@@ -16,7 +17,7 @@ export const parquet: Format = {
   },
 };
 
-export function writeParquetInChild({ columns, rows }: Table): AsyncIterable<Uint8Array> {
+export function writeParquetInChild({ columns, rows }: ExportTable): AsyncIterable<Uint8Array> {
   // The writer reads the rows twice. An empty batch ends each pass.
   async function* passes(): AsyncGenerator<unknown[]> {
     for (;;) {
@@ -29,7 +30,7 @@ export function writeParquetInChild({ columns, rows }: Table): AsyncIterable<Uin
 
 /** The two processes take turns, so neither gets ahead of the other and piles data up. */
 async function* runJob<Output>(
-  job: Job,
+  job: ParquetJob,
   input: AsyncIterable<unknown>,
   warn?: (message: string) => void,
 ): AsyncGenerator<Output> {
@@ -38,7 +39,7 @@ async function* runJob<Output>(
   void endOf(child).then((cause) => ended.abort(cause));
   const inputs = input[Symbol.asyncIterator]();
 
-  async function exchange(message: object): Promise<ChildMessage> {
+  async function exchange(message: object): Promise<ParquetChildMessage> {
     try {
       child.send(message);
       return (await once(child, "message", { signal: ended.signal }))[0];

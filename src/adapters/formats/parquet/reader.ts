@@ -1,23 +1,21 @@
 import { isUtf8 } from "node:buffer";
 import type { FileHandle } from "node:fs/promises";
-import { type AsyncBuffer, parquetMetadataAsync, parquetReadObjects } from "hyparquet";
+import { type AsyncBuffer, type FileMetaData, parquetMetadataAsync, parquetReadObjects } from "hyparquet";
 import { compressors } from "hyparquet-compressors";
 import { isRecord } from "../../../domain/collections.ts";
 import { parseExactJson } from "../../../domain/data/datasets/exact-json.ts";
-import type { RowValues, SourceRow } from "../../../domain/data/datasets/row.ts";
+import { lineError, type RowValues, type SourceRow } from "../../../domain/data/datasets/row.ts";
 import { messageOf, TunesmithError } from "../../../domain/errors.ts";
-import type { Bytes } from "../bytes.ts";
+import { type ByteStream, withTemporaryFile } from "../bytes.ts";
 import type { FormatOptions } from "../format.ts";
 import { checkDepth, KEPT_AS_TEXT } from "../json-row.ts";
 import { rowTooLarge } from "../lines.ts";
-import { withTemporaryFile } from "../temporary-file.ts";
-import { featuresOf, withLabelNames } from "./class-labels.ts";
-import { tryParquet } from "./trial.ts";
+import { preflightParquet } from "./preflight.ts";
 
 const utf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 
 /** The index is at the end of the file, so the file goes to disk first. One row group is in memory at a time. */
-export function readParquet(bytes: Bytes, options: FormatOptions): AsyncIterable<SourceRow> {
+export function readParquet(bytes: ByteStream, options: FormatOptions): AsyncIterable<SourceRow> {
   return withTemporaryFile(bytes, (file) => readRows(file, options));
 }
 
@@ -47,7 +45,7 @@ async function* readRows(handle: FileHandle, options: FormatOptions): AsyncGener
   };
   try {
     const metadata = await parquetMetadataAsync(file);
-    await tryParquet(file, metadata, options);
+    await preflightParquet(file, metadata, options);
     if (metadata.schema.some(({ converted_type, precision = 0 }) => converted_type === "DECIMAL" && precision > 15)) {
       warn("Decimal columns were read as 64-bit floats, which keep 15 digits. Cast longer ones to strings.");
     }
@@ -116,4 +114,35 @@ class JsonCell {
     readonly value: unknown,
     readonly length: number,
   ) {}
+}
+
+/** What the `datasets` library stores for a row that has no label, as in a hidden test set. */
+const UNLABELLED = -1;
+
+/** Hugging Face's `datasets` stores a class label as a number, and its name in this description of the columns. */
+function featuresOf({ key_value_metadata = [] }: FileMetaData): unknown {
+  const described = key_value_metadata.find(({ key }) => key === "huggingface")?.value;
+  return described?.includes('"ClassLabel"') ? JSON.parse(described).info?.features : undefined;
+}
+
+/** Puts each class label's name in place of its number, also inside lists and objects. */
+function withLabelNames({ line, values }: SourceRow, features: unknown): SourceRow {
+  function named(value: unknown, feature: unknown, column: string): unknown {
+    if (Array.isArray(feature)) return named(value, feature[0], column);
+    if (!isRecord(feature)) return value;
+    const type = typeof feature._type === "string" ? feature._type : undefined;
+    // A `Sequence` of objects is stored as an object of lists, so lists are followed by the value and not by the type.
+    if (type !== undefined && feature.feature !== undefined) return named(value, feature.feature, column);
+    if (Array.isArray(value)) return value.map((each) => named(each, feature, column));
+    if (type === undefined && isRecord(value)) {
+      const entries = Object.entries(value).map(([key, each]) => [key, named(each, feature[key], column || key)]);
+      return Object.fromEntries(entries);
+    }
+    if (type !== "ClassLabel" || !Array.isArray(feature.names) || typeof value !== "number") return value;
+    if (value === UNLABELLED) return null;
+    if (typeof feature.names[value] === "string") return feature.names[value];
+    const fault = `"${column}" has the label ${value}, but the file names only ${feature.names.length} labels, from 0.`;
+    throw lineError(line, `${fault} Write the file again with the right names, or without its metadata.`);
+  }
+  return { line, values: named(values, features, "") as RowValues };
 }

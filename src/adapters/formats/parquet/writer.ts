@@ -1,6 +1,6 @@
 import { ByteWriter, ParquetWriter } from "hyparquet-writer";
-import { cellIn, type RowValues } from "../../../domain/data/datasets/row.ts";
-import type { Table } from "../../../ports/dataset-writer.ts";
+import { cellOrNull, type RowValues } from "../../../domain/data/datasets/row.ts";
+import type { ExportTable } from "../../../ports/dataset-writer.ts";
 
 type SchemaElement = ParquetWriter["schema"][number];
 
@@ -16,10 +16,10 @@ const TYPES = {
   // Structs would give each row the keys of all the others.
   json: { type: "BYTE_ARRAY", converted_type: "JSON" },
 } satisfies Record<string, Partial<SchemaElement>>;
-type Kind = keyof typeof TYPES;
+type ColumnType = keyof typeof TYPES;
 
 /** Reads the rows twice, since a column's type must suit its last value before its first is written. */
-export async function* writeParquet(table: Table): AsyncGenerator<Uint8Array> {
+export async function* writeParquet(table: ExportTable): AsyncGenerator<Uint8Array> {
   const kinds = await kindsOf(table);
   const columns = table.columns.map((name) => ({ name, kind: kinds.get(name) ?? "text" }));
   const schema: SchemaElement[] = [
@@ -36,7 +36,7 @@ export async function* writeParquet(table: Table): AsyncGenerator<Uint8Array> {
 
   for await (const group of rowGroups(table)) {
     const columnData = columns.map(({ name, kind }) => {
-      const cells = group.map((values) => cellIn(values, name));
+      const cells = group.map((values) => cellOrNull(values, name));
       return {
         name,
         data: kind === "integer" ? cells.map((cell) => (cell === null ? null : BigInt(Number(cell)))) : cells,
@@ -49,8 +49,8 @@ export async function* writeParquet(table: Table): AsyncGenerator<Uint8Array> {
   yield drain();
 }
 
-async function kindsOf({ rows }: Table): Promise<Map<string, Kind>> {
-  const kinds = new Map<string, Kind>();
+async function kindsOf({ rows }: ExportTable): Promise<Map<string, ColumnType>> {
+  const kinds = new Map<string, ColumnType>();
   for await (const values of rows()) {
     for (const [column, value] of Object.entries(values)) {
       if (value !== null) kinds.set(column, widen(kindOf(value), kinds.get(column)));
@@ -59,17 +59,17 @@ async function kindsOf({ rows }: Table): Promise<Map<string, Kind>> {
   return kinds;
 }
 
-function kindOf(value: unknown): Kind {
+function kindOf(value: unknown): ColumnType {
   if (typeof value === "number") return Number.isSafeInteger(value) ? "integer" : "float";
   return typeof value === "string" ? "text" : typeof value === "boolean" ? "boolean" : "json";
 }
 
-function widen(kind: Kind, other: Kind = kind): Kind {
+function widen(kind: ColumnType, other: ColumnType = kind): ColumnType {
   if (kind === other) return kind;
   return [kind, other].every((each) => each === "integer" || each === "float") ? "float" : "json";
 }
 
-async function* rowGroups({ columns, rows }: Table): AsyncGenerator<RowValues[]> {
+async function* rowGroups({ columns, rows }: ExportTable): AsyncGenerator<RowValues[]> {
   let group: RowValues[] = [];
   let chars = 0;
   for await (const values of rows()) {

@@ -20,20 +20,20 @@ export interface XmlElement {
 }
 
 /** The zip archive of XML parts that an Office document is. */
-export class Archive {
+export class OfficeArchive {
   private constructor(
     private readonly zip: ZipFile,
     private readonly entries: ReadonlyMap<string, Entry>,
   ) {}
 
-  static async open(file: FileHandle): Promise<Archive> {
+  static async open(file: FileHandle): Promise<OfficeArchive> {
     const { size } = await file.stat();
-    const zip = await yauzl.fromRandomAccessReaderPromise(new FileRanges(file), size, { autoClose: false });
+    const zip = await yauzl.fromRandomAccessReaderPromise(new FileRangeReader(file), size, { autoClose: false });
     const entries = new Map<string, Entry>();
     for await (const entry of zip.eachEntry()) {
       if (/\.(xml|rels)$/i.test(entry.fileName)) entries.set(entry.fileName.toLowerCase(), entry);
     }
-    return new Archive(zip, entries);
+    return new OfficeArchive(zip, entries);
   }
 
   /** Once expanded. A part that turns out larger than it says fails to be read. Undefined if there is no such part. */
@@ -77,7 +77,7 @@ export class Archive {
 }
 
 /** Reads through the handle, whose owner closes it. */
-class FileRanges extends yauzl.RandomAccessReader {
+class FileRangeReader extends yauzl.RandomAccessReader {
   constructor(private readonly file: FileHandle) {
     super();
   }

@@ -16,7 +16,7 @@ export interface SheetRow {
 }
 
 /** Cells that are shown as one, whose value is stored only in the first. */
-export interface Merge {
+export interface MergedCells {
   readonly column: number;
   readonly firstLine: number;
   readonly lastLine: number;
@@ -34,7 +34,7 @@ export async function* readSheet(
   batches: AsyncIterable<readonly XmlElement[]>,
   workbook: Workbook,
   options: FormatOptions,
-  onMerge?: (merge: Merge) => void,
+  onMerge?: (merge: MergedCells) => void,
 ): AsyncGenerator<SheetRow> {
   const { maxRowBytes, warn } = options;
   let content: CellContent = { value: "", inline: "", formula: false };

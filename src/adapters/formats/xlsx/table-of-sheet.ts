@@ -4,8 +4,8 @@ import { messageOf, TunesmithError } from "../../../domain/errors.ts";
 import { fileTooLarge } from "../bytes.ts";
 import type { FormatOptions } from "../format.ts";
 import type { TableRecord } from "../table.ts";
-import { Archive } from "./archive.ts";
-import { type Merge, readSheet, type SheetRow } from "./sheet.ts";
+import { OfficeArchive } from "./archive.ts";
+import { type MergedCells, readSheet, type SheetRow } from "./sheet.ts";
 import { readWorkbook, type Sheet } from "./workbook.ts";
 
 /** About what a cell takes in a stored row beside its text, even if it is empty. */
@@ -13,7 +13,7 @@ const CELL_BYTES = 8;
 const MAX_TITLES = 10;
 
 /** Where the table is on its sheet. */
-interface Extent {
+interface TableBounds {
   readonly firstColumn: number;
   readonly lastColumn: number;
   /** Rows above this one are titles. */
@@ -23,12 +23,12 @@ interface Extent {
 /** The sheet is read twice. The first time finds the table's edges and merged cells, and refuses a sheet that is too large. */
 export async function* tableOfSheet(file: FileHandle, options: FormatOptions): AsyncGenerator<TableRecord> {
   try {
-    const archive = await Archive.open(file);
+    const archive = await OfficeArchive.open(file);
     const workbook = await readWorkbook(archive, options);
     const { part } = chooseSheet(workbook.sheets, options);
     if ((archive.sizeOf(part) ?? 0) > options.maxFileBytes) throw fileTooLarge(options.maxFileBytes);
 
-    const merges: Merge[] = [];
+    const merges: MergedCells[] = [];
     const firstPass = readSheet(archive.elements(part), workbook, options, (merge) => merges.push(merge));
     const { firstColumn, lastColumn, firstLine } = await measure(firstPass, options);
     let size = 0;
@@ -64,7 +64,7 @@ function chooseSheet(sheets: readonly Sheet[], { sheet: wanted, warn }: FormatOp
   throw new TunesmithError("invalid_request", `The workbook has no sheet "${wanted}". It has: ${names(sheets)}.`);
 }
 
-async function measure(rows: AsyncIterable<SheetRow>, { header, maxFileBytes }: FormatOptions): Promise<Extent> {
+async function measure(rows: AsyncIterable<SheetRow>, { header, maxFileBytes }: FormatOptions): Promise<TableBounds> {
   let [firstColumn, lastColumn] = [Number.POSITIVE_INFINITY, 0];
   let [count, chars] = [0, 0];
   /** The rows of one cell that come before any row of several. */
@@ -90,7 +90,7 @@ async function measure(rows: AsyncIterable<SheetRow>, { header, maxFileBytes }: 
 }
 
 /** A value that is shown beside several rows belongs to each of them. */
-async function* fillMerges(rows: AsyncIterable<SheetRow>, merges: readonly Merge[]): AsyncGenerator<SheetRow> {
+async function* fillMerges(rows: AsyncIterable<SheetRow>, merges: readonly MergedCells[]): AsyncGenerator<SheetRow> {
   const lastLines = new Map(merges.map(({ firstLine, column, lastLine }) => [`${firstLine} ${column}`, lastLine]));
   const spanning = new Map<number, { text: string; lastLine: number }>();
   for await (const row of rows) {

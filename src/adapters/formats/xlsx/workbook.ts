@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import { TunesmithError } from "../../../domain/errors.ts";
 import type { ReadLimits } from "../../../ports/dataset-reader.ts";
-import type { Archive, XmlElement } from "./archive.ts";
+import type { OfficeArchive, XmlElement } from "./archive.ts";
 import { builtInFormat, DAYS_FROM_1900_TO_1904, runText, unescaped } from "./cell-text.ts";
 
 /** About how many bytes of memory each byte of a part takes, once it has been read. */
@@ -26,12 +26,12 @@ export interface Workbook {
   readonly uncalculated: boolean;
 }
 
-interface Relationship {
+interface PartRelationship {
   readonly type: string;
   readonly part: string;
 }
 
-export async function readWorkbook(archive: Archive, { maxFileBytes }: ReadLimits): Promise<Workbook> {
+export async function readWorkbook(archive: OfficeArchive, { maxFileBytes }: ReadLimits): Promise<Workbook> {
   let memory = 0;
   async function* elementsOf(part: string | undefined): AsyncGenerator<XmlElement> {
     if (part === undefined) return;
@@ -43,10 +43,10 @@ export async function readWorkbook(archive: Archive, { maxFileBytes }: ReadLimit
     for await (const batch of archive.elements(part)) yield* batch;
   }
 
-  async function relationshipsOf(owner: string): Promise<Map<string, Relationship>> {
+  async function relationshipsOf(owner: string): Promise<Map<string, PartRelationship>> {
     const { dir, base } = posix.parse(owner);
     const list = posix.join(dir, "_rels", `${base}.rels`);
-    const found = new Map<string, Relationship>();
+    const found = new Map<string, PartRelationship>();
     if (archive.sizeOf(list) === undefined) return found;
     for await (const { attributes } of elementsOf(list)) {
       const { Id = "", Type = "", Target = "" } = attributes;
@@ -71,7 +71,7 @@ export async function readWorkbook(archive: Archive, { maxFileBytes }: ReadLimit
   };
 }
 
-function partOf(relationships: ReadonlyMap<string, Relationship>, wanted: string): string | undefined {
+function partOf(relationships: ReadonlyMap<string, PartRelationship>, wanted: string): string | undefined {
   return [...relationships.values()].find(({ type }) => type === wanted)?.part;
 }
 
@@ -81,7 +81,7 @@ export function isSet(flag: string | undefined): boolean {
 
 async function readSettings(
   elements: AsyncIterable<XmlElement>,
-  related: ReadonlyMap<string, Relationship>,
+  related: ReadonlyMap<string, PartRelationship>,
 ): Promise<Omit<Workbook, "strings" | "formats">> {
   const settings = { sheets: [] as Sheet[], epoch: 0, uncalculated: false };
   for await (const { name, attributes } of elements) {

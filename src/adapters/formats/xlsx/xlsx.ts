@@ -1,11 +1,11 @@
-import type { Format } from "../format.ts";
+import { withTemporaryFile } from "../bytes.ts";
+import type { FileFormat } from "../format.ts";
 import { tableRows } from "../table.ts";
-import { withTemporaryFile } from "../temporary-file.ts";
 
 const MISFIT_ADVICE = "Name every column that has a value, and remove any notes beside or above the table.";
 
 /** One sheet of an Excel workbook. Every value is the text that its cell shows, as in a CSV file saved from it. */
-export const xlsx: Format = {
+export const xlsx: FileFormat = {
   recognises: (head) => head.startsWith("PK\x03\x04"),
 
   read: (bytes, options) =>

@@ -1,5 +1,5 @@
 import type { Container } from "inversify";
-import { Callers } from "../../../app/operations/access/callers.ts";
+import { Authenticator } from "../../../app/operations/access/authenticator.ts";
 import { TOKENS } from "../../../app/tokens.ts";
 import type { Api } from "../api.ts";
 import { requireKeys } from "./keys.ts";
@@ -10,7 +10,7 @@ import { refuseOtherSites, siteCheck } from "./sites.ts";
 /** Guards every route that is added after it, before any body is read. */
 export async function addGuards(api: Api, container: Container): Promise<void> {
   const { server, limits } = container.get(TOKENS.config);
-  const callers = container.get(Callers);
+  const callers = container.get(Authenticator);
   await callers.checkAddress();
 
   const checkSite = siteCheck(server);

@@ -1,7 +1,7 @@
 import rateLimit from "@fastify/rate-limit";
 import type { FastifyReply, FastifyRequest } from "fastify";
 import type { Config } from "../../../app/config/config.ts";
-import type { Callers } from "../../../app/operations/access/callers.ts";
+import type { Authenticator } from "../../../app/operations/access/authenticator.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import type { Caller } from "../../../domain/operations/access/api-key.ts";
 import type { Api } from "../api.ts";
@@ -20,7 +20,7 @@ type Limits = Config["limits"];
 type Counter = (request: FastifyRequest, reply: FastifyReply, increment?: boolean) => Promise<void>;
 
 /** Lets a request through if its key may call its route and is within its rate. */
-export async function requireKeys(api: Api, callers: Callers, limits: Limits): Promise<void> {
+export async function requireKeys(api: Api, callers: Authenticator, limits: Limits): Promise<void> {
   await api.register(rateLimit, { global: false, timeWindow: MINUTE_MS });
   const countWrongKey = counter(api, limits, "wrong_keys_per_minute", "This address");
   const countRequest = counter(api, limits, "requests_per_minute", "This key", {

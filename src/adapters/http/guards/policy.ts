@@ -1,4 +1,4 @@
-import type { Access } from "../../../domain/operations/access/api-key.ts";
+import type { AccessLevel } from "../../../domain/operations/access/api-key.ts";
 
 /** They say nothing about the user's data, and a browser or a health check cannot send a key. */
 const PUBLIC = /^GET \/(|healthz|readyz|openapi\.json|docs(\/.*)?|web\/.*)$/;
@@ -68,7 +68,7 @@ export function isPublic(method: string, pattern: string | undefined): boolean {
 }
 
 /** By a route's pattern, and never by the URL that was sent. A route that nobody has classed needs a full key. */
-export function accessNeeded(method: string, pattern: string): Access | "none" {
+export function accessNeeded(method: string, pattern: string): AccessLevel | "none" {
   const route = routeOf(method, pattern);
   if (PUBLIC.test(route) || route === TICKETED) return "none";
   return READ_ONLY.has(route) ? "read" : "full";

@@ -1,8 +1,9 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { isIP } from "node:net";
 import { hostname as machineName } from "node:os";
+import type { ServerSettings } from "../../../app/config/service-settings.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
-import { isLoopback, type ServerSettings } from "../../../domain/operations/access/server-settings.ts";
+import { isLoopback } from "../../../domain/operations/access/loopback.ts";
 
 /**
  * Keeps other sites' pages out. Such a page can point its own domain at this server's address, but it cannot change

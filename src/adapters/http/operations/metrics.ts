@@ -1,6 +1,6 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
 import { z } from "zod";
-import type { Activity } from "../../../app/operations/activity.ts";
+import type { ServiceMetrics } from "../../../app/operations/service-metrics.ts";
 import { toDollars } from "../../../domain/models/calls/usage.ts";
 import type { Api } from "../api.ts";
 
@@ -21,7 +21,7 @@ function processMetrics(): Registry {
 }
 
 /** Every label's values come from the code or the config, never from a request, so the number of series is bounded. */
-export function metricRoutes(api: Api, activity: Activity): void {
+export function metricRoutes(api: Api, activity: ServiceMetrics): void {
   const requests = new Registry();
   const latency = new Histogram({
     name: "tunesmith_http_request_duration_seconds",
@@ -47,7 +47,7 @@ export function metricRoutes(api: Api, activity: Activity): void {
 }
 
 /** Made afresh for each scrape, since the use cases keep the figures. */
-async function activityMetrics(activity: Activity): Promise<Registry> {
+async function activityMetrics(activity: ServiceMetrics): Promise<Registry> {
   const registry = new Registry();
   const named = (name: string, help: string, labelNames: string[] = []) => ({
     name: `tunesmith_${name}`,

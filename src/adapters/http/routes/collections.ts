@@ -4,13 +4,13 @@ import type { Collections } from "../../../app/data/retrieval/collections.ts";
 import type { Retrieval } from "../../../app/data/retrieval/retrieval.ts";
 import { isRecord } from "../../../domain/collections.ts";
 import {
-  addedSchema,
+  addDocumentsResultSchema,
+  addFromDatasetSchema,
+  addFromListSchema,
   collectionSchema,
-  datasetAdditionSchema,
-  documentsAdditionSchema,
+  deleteDocumentsRequestSchema,
+  deleteDocumentsResultSchema,
   newCollectionSchema,
-  removalSchema,
-  removedSchema,
 } from "../../../domain/data/retrieval/collection.ts";
 import { documentSchema, matchSchema } from "../../../domain/data/retrieval/document.ts";
 import { filterSchema } from "../../../domain/data/retrieval/filter.ts";
@@ -69,16 +69,16 @@ export function collectionRoutes(api: Api, collections: Collections, add: AddDoc
         tags,
         summary: "Embed and add texts, or a dataset's column",
         params,
-        body: z.union([documentsAdditionSchema, datasetAdditionSchema]),
-        response: { 200: addedSchema },
+        body: z.union([addFromListSchema, addFromDatasetSchema]),
+        response: { 200: addDocumentsResultSchema },
       },
       // Checked below, against the one shape that was meant, so that the faults are that shape's.
       validatorCompiler: () => () => true,
     },
     ({ params: { name }, body }, reply) =>
       isRecord(body) && "dataset" in body
-        ? add.fromDataset(name, validate(datasetAdditionSchema, body, "invalid_request"), hangUpSignal(reply))
-        : add.fromList(name, validate(documentsAdditionSchema, body, "invalid_request").documents, hangUpSignal(reply)),
+        ? add.fromDataset(name, validate(addFromDatasetSchema, body, "invalid_request"), hangUpSignal(reply))
+        : add.fromList(name, validate(addFromListSchema, body, "invalid_request").documents, hangUpSignal(reply)),
   );
 
   api.get(
@@ -120,8 +120,8 @@ export function collectionRoutes(api: Api, collections: Collections, add: AddDoc
         tags,
         summary: "Delete documents by id or by filter",
         params,
-        body: removalSchema,
-        response: { 200: removedSchema },
+        body: deleteDocumentsRequestSchema,
+        response: { 200: deleteDocumentsResultSchema },
       },
     },
     ({ params, body }) => collections.remove(params.name, body),

@@ -1,5 +1,6 @@
-import { type Message, textOf } from "../../../domain/chat/message.ts";
-import type { Environment } from "../../../domain/operations/access/environment.ts";
+import type { Message } from "../../../domain/chat/message.ts";
+import { textOf } from "../../../domain/chat/message.ts";
+import type { EnvVars } from "../../../domain/operations/access/environment.ts";
 import type { ChatRequest } from "../../../ports/chat-model.ts";
 import type { EventReader, ReplyBuilder } from "../reply-builder.ts";
 
@@ -9,7 +10,7 @@ export interface AgentInvocation {
   readonly stdin: string;
   /** Written to the scratch folder, by name. */
   readonly files: Readonly<Record<string, string>>;
-  readonly env?: Environment;
+  readonly env?: EnvVars;
 }
 
 /** The folder in which a program keeps the user's own instructions, beside their sign-in. */

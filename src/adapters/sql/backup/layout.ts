@@ -4,30 +4,30 @@ import { migrate } from "../migrations/migrate.ts";
 import type { Database, Tables } from "../tables.ts";
 
 /** What live processes tell each other, which means nothing once they are gone. Every other table is backed up. */
-const PASSING: readonly (keyof Tables)[] = ["run_parts", "rated_providers", "rated_calls", "reservations"];
+const TRANSIENT_TABLES: readonly (keyof Tables)[] = ["run_parts", "rated_providers", "rated_calls", "reservations"];
 
-export type Row = Record<string, string | number | null>;
+export type UntypedRow = Record<string, string | number | null>;
 
-export interface TableLayout {
+export interface BackupTable {
   readonly name: string;
   /** The columns of its primary key. */
   readonly key: readonly string[];
 }
 
 /** For tables that are known only by their names. */
-export function untyped(db: Database): Kysely<Record<string, Row>> {
-  return db as unknown as Kysely<Record<string, Row>>;
+export function untyped(db: Database): Kysely<Record<string, UntypedRow>> {
+  return db as unknown as Kysely<Record<string, UntypedRow>>;
 }
 
 /**
  * The tables to back up, each after those that it refers to. They are read off a database made for the purpose by
  * the same migrations, which finds new tables unasked, works for any dialect, and leaves out other programs' tables.
  */
-export async function layoutAfter(migration: string | undefined): Promise<TableLayout[]> {
+export async function layoutAfter(migration: string | undefined): Promise<BackupTable[]> {
   const db = connectLibsql(":memory:");
   try {
     await migrate(db, migration);
-    const placed = new Map<string, TableLayout>();
+    const placed = new Map<string, BackupTable>();
     const place = async (name: string): Promise<void> => {
       if (placed.has(name)) return;
       const parents = sql<{ name: string }>`select "table" as name from pragma_foreign_key_list(${name})`;
@@ -38,7 +38,7 @@ export async function layoutAfter(migration: string | undefined): Promise<TableL
       placed.set(name, { name, key });
     };
     for (const { name } of await db.introspection.getTables()) {
-      if (!PASSING.some((table) => table === name)) await place(name);
+      if (!TRANSIENT_TABLES.some((table) => table === name)) await place(name);
     }
     return [...placed.values()];
   } finally {

@@ -1,6 +1,6 @@
 import { TunesmithError } from "../../../domain/errors.ts";
 import { type Checkpoint, resumableCheckpoints } from "../../../domain/runs/checkpoint.ts";
-import type { BackupSource, DatabaseSnapshot, Folders } from "../../../ports/backup.ts";
+import type { ArtifactFolders, BackupSource, DatabaseSnapshot } from "../../../ports/backup.ts";
 import { appliedMigrations, isKnownSchema } from "../migrations/migrate.ts";
 import { isSqlite } from "../queries.ts";
 import { keptCheckpoints } from "../runs/checkpoint-rows.ts";
@@ -32,12 +32,12 @@ export class SqlBackupSource implements BackupSource {
     });
   }
 
-  folders(): Promise<Folders> {
+  folders(): Promise<ArtifactFolders> {
     return foldersIn(this.db);
   }
 }
 
-async function foldersIn(db: Database): Promise<Folders> {
+async function foldersIn(db: Database): Promise<ArtifactFolders> {
   const runs = await keptRuns(db).select(["id", "status", "spec"]).execute();
   const ofRuns = await keptCheckpoints(db).select(["run_id", "body"]).orderBy("position").execute();
   const ofSessions = await db.selectFrom("tinker_checkpoints").select("body").execute();

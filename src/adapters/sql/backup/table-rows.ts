@@ -4,14 +4,14 @@ import { sum } from "../../../domain/statistics/moments.ts";
 import type { TableRows } from "../../../ports/backup.ts";
 import { STATEMENT_ROWS } from "../queries.ts";
 import type { Database } from "../tables.ts";
-import { type Row, type TableLayout, untyped } from "./layout.ts";
+import { type BackupTable, type UntypedRow, untyped } from "./layout.ts";
 
 const PART_CHARS = 2_000_000;
 const FIRST_PART_ROWS = 4;
 /** Below either database's limit. */
 const STATEMENT_PARAMETERS = 30_000;
 
-export async function countRows(db: Database, layout: readonly TableLayout[]): Promise<Record<string, number>> {
+export async function countRows(db: Database, layout: readonly BackupTable[]): Promise<Record<string, number>> {
   const counts: Record<string, number> = {};
   for (const { name } of layout) {
     const all = untyped(db).selectFrom(name);
@@ -21,12 +21,12 @@ export async function countRows(db: Database, layout: readonly TableLayout[]): P
 }
 
 /** A row may have ten bytes or megabytes, so each page is sized by the rows of the one before. */
-export async function* readRows(db: Database, layout: readonly TableLayout[]): AsyncGenerator<TableRows> {
+export async function* readRows(db: Database, layout: readonly BackupTable[]): AsyncGenerator<TableRows> {
   for (const { name, key } of layout) {
     const columns = sql.join(key.map((column) => sql.ref(column)));
     const all = untyped(db).selectFrom(name).selectAll().orderBy(columns);
     for (let rest = all, limit = FIRST_PART_ROWS; ; ) {
-      const rows: Row[] = await rest.limit(limit).execute();
+      const rows: UntypedRow[] = await rest.limit(limit).execute();
       const last = rows.at(-1);
       if (!last) break;
       yield { table: name, rows };
@@ -44,7 +44,7 @@ export async function insertRows(db: Database, { table, rows }: TableRows): Prom
   }
 }
 
-function charsOf(row: Row): number {
+function charsOf(row: UntypedRow): number {
   return sum(
     Object.entries(row).map(([column, cell]) => {
       if (cell === null || typeof cell !== "object") return String(cell).length;

@@ -1,13 +1,8 @@
 import { chunks } from "../../../domain/collections.ts";
-import {
-  COUNTS_FOR_MS,
-  callsThatFit,
-  type RateLimitedCall,
-  type RateLimits,
-} from "../../../domain/models/calls/rates.ts";
+import type { RateLimitedCall, RateLimits } from "../../../domain/models/calls/rates.ts";
+import { COUNTS_FOR_MS, callsThatFit } from "../../../domain/models/calls/rates.ts";
 import type { RateAdmission, RateLedger } from "../../../ports/rate-ledger.ts";
-import { databaseTime } from "../database-clock.ts";
-import { STATEMENT_ROWS } from "../queries.ts";
+import { databaseTime, STATEMENT_ROWS } from "../queries.ts";
 import type { Database } from "../tables.ts";
 
 /** Another process can make room at any moment. */
@@ -18,7 +13,7 @@ export class SqlRateLedger implements RateLedger {
 
   report(provider: string, rates: RateLimits, calls: readonly RateLimitedCall[]): Promise<RateAdmission> {
     return this.db.transaction().execute(async (tx) => {
-      const first = await takePlaces(tx, provider, calls.length);
+      const first = await reservePositions(tx, provider, calls.length);
       const now = await databaseTime(tx);
       const note = async (noted: readonly (RateLimitedCall & { position: number })[]): Promise<void> => {
         for (const some of chunks(noted, STATEMENT_ROWS)) {
@@ -39,7 +34,8 @@ export class SqlRateLedger implements RateLedger {
       await note(calls.map(({ id, stage, tokens }, index) => ({ id, stage, tokens, position: first + index })));
       await tx.deleteFrom("rated_calls").where("provider", "=", provider).where("lapses_at", "<=", now).execute();
       const own = new Set(calls.filter(({ stage }) => stage === "waiting").map(({ id }) => id));
-      const admitted = own.size === 0 ? [] : (await front(tx, provider, rates)).filter(({ id }) => own.has(id));
+      const admitted =
+        own.size === 0 ? [] : (await admissibleCalls(tx, provider, rates)).filter(({ id }) => own.has(id));
       await note(admitted.map((call) => ({ ...call, stage: "sent" })));
       return { admitted: admitted.map(({ id }) => id), retryMs: POLL_MS };
     });
@@ -47,7 +43,7 @@ export class SqlRateLedger implements RateLedger {
 }
 
 /** The first of `count` new places in the line. Writing the provider's row also locks out every other report. */
-async function takePlaces(tx: Database, provider: string, count: number): Promise<number> {
+async function reservePositions(tx: Database, provider: string, count: number): Promise<number> {
   const { places } = await tx
     .insertInto("rated_providers")
     .values({ provider, places: count })
@@ -59,7 +55,7 @@ async function takePlaces(tx: Database, provider: string, count: number): Promis
   return places - count;
 }
 
-async function front(
+async function admissibleCalls(
   tx: Database,
   provider: string,
   rates: RateLimits,

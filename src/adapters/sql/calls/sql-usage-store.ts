@@ -3,8 +3,7 @@ import { LEASE_MS } from "../../../domain/models/calls/rates.ts";
 import { NO_USAGE, USAGE_COUNTS, type UsageEntry } from "../../../domain/models/calls/usage.ts";
 import type { Page, PageRequest } from "../../../domain/page.ts";
 import type { Reservation, UsageFilter, UsageStore } from "../../../ports/usage-store.ts";
-import { databaseTime } from "../database-clock.ts";
-import { nextNumber, pageOf } from "../queries.ts";
+import { databaseTime, nextNumber, pageOf } from "../queries.ts";
 import type { Database } from "../tables.ts";
 
 /** A primary key cannot hold null. */

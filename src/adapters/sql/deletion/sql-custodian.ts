@@ -1,9 +1,9 @@
 import type { Custodian, Holdings } from "../../../ports/custodian.ts";
 import { removeRepliesOf, removeRepliesOfUnknownRuns } from "../calls/remove-replies.ts";
-import { SqlDatasetStore } from "../datasets/sql-dataset-store.ts";
 import { shrink } from "../libsql/shrink.ts";
 import { SqlRunStore } from "../runs/sql-run-store.ts";
-import { SqlLeaderboardStore } from "../sql-leaderboard-store.ts";
+import { SqlDatasetStore } from "../stores/sql-dataset-store.ts";
+import { SqlLeaderboardStore } from "../stores/sql-leaderboard-store.ts";
 import type { Database } from "../tables.ts";
 import { lockHoldings } from "./needs.ts";
 import { removeRows } from "./remove-rows.ts";

@@ -1,14 +1,13 @@
 import type { SqliteDatabase, SqliteStatement } from "kysely";
 import type Libsql from "libsql";
 import { LRUCache } from "lru-cache";
-import { asDiskFull } from "../../../domain/operations/storage/disk-full.ts";
-import { storable } from "../storable.ts";
-import { fillReserve, onReserve, withReserve } from "./reserve.ts";
+import { storable } from "../queries.ts";
+import { asSqliteDiskFull, fillReserve, onReserve, withReserve } from "./reserve.ts";
 
 /** Counted in characters of SQL, since an insert of a thousand rows is as large as hundreds of queries. */
 const PREPARED_CHARS = 200_000;
 
-interface Step<T = unknown> {
+interface RecordedStatement<T = unknown> {
   readonly verb: string;
   run(): T;
 }
@@ -23,7 +22,7 @@ export class LibsqlConnection implements SqliteDatabase {
     sizeCalculation: (_, sql) => sql.length,
   });
   /** The writes of the transaction in progress, from its `begin`. */
-  private steps: Step[] = [];
+  private steps: RecordedStatement[] = [];
 
   constructor(
     private readonly db: Libsql.Database,
@@ -34,14 +33,13 @@ export class LibsqlConnection implements SqliteDatabase {
   /** Setting up makes the log's index, a file that a clean stop removes. */
   setUp(pragmas: string): void {
     const run = (): unknown => this.db.exec(pragmas);
-    if (this.dataDir) withReserve(this.dataDir, run);
-    else run();
+    reportingDiskFull(() => (this.dataDir ? withReserve(this.dataDir, run) : run()));
   }
 
   prepare(sql: string): SqliteStatement {
     const known = this.prepared.get(sql);
     if (known) return known;
-    const statement = this.db.prepare(sql) as SqliteStatement;
+    const statement = reportingDiskFull(() => this.db.prepare(sql)) as SqliteStatement;
     const verb = sql.trimStart().split(/\s/, 1).join().toLowerCase();
     const guarded: SqliteStatement = {
       reader: statement.reader,
@@ -62,8 +60,8 @@ export class LibsqlConnection implements SqliteDatabase {
     this.db.close();
   }
 
-  private execute<T>(step: Step<T>): T {
-    if (step.verb === "select") return step.run();
+  private execute<T>(step: RecordedStatement<T>): T {
+    if (step.verb === "select") return reportingDiskFull(step.run);
     // Space that has been freed goes to the reserve first.
     if (step.verb === "insert" && this.dataDir) fillReserve(this.dataDir);
     try {
@@ -71,26 +69,26 @@ export class LibsqlConnection implements SqliteDatabase {
       return this.runOrBorrow(step);
     } catch (error) {
       this.steps.pop();
-      throw asDiskFull(error) ?? error;
+      throw asSqliteDiskFull(error) ?? error;
     } finally {
       // Without a reserve nothing is replayed, and a restore's one transaction would be held in memory whole.
       if (!this.db.inTransaction || !this.dataDir) this.steps = [];
     }
   }
 
-  private runOrBorrow<T>(step: Step<T>): T {
+  private runOrBorrow<T>(step: RecordedStatement<T>): T {
     try {
       return step.run();
     } catch (error) {
       const verbs = new Set(this.steps.map(({ verb }) => verb));
       const mayBorrow = verbs.has("delete") || (verbs.has("update") && !verbs.has("insert"));
-      if (!this.dataDir || !mayBorrow || !asDiskFull(error)) throw error;
+      if (!this.dataDir || !mayBorrow || !asSqliteDiskFull(error)) throw error;
       return onReserve(this.dataDir, () => this.replay(step));
     }
   }
 
   /** Nothing else can have written meanwhile, so the earlier steps give what they gave. */
-  private replay<T>(last: Step<T>): T {
+  private replay<T>(last: RecordedStatement<T>): T {
     if (this.db.inTransaction) this.db.exec("ROLLBACK");
     this.emptyLog();
     for (const step of this.steps.slice(0, -1)) step.run();
@@ -104,7 +102,15 @@ export class LibsqlConnection implements SqliteDatabase {
     try {
       this.db.exec("PRAGMA wal_checkpoint(TRUNCATE)");
     } catch (error) {
-      if (!asDiskFull(error)) throw error;
+      if (!asSqliteDiskFull(error)) throw error;
     }
+  }
+}
+
+function reportingDiskFull<T>(work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    throw asSqliteDiskFull(error) ?? error;
   }
 }

@@ -4,7 +4,7 @@ import Libsql from "libsql";
 import { migrate } from "../migrations/migrate.ts";
 import type { Database, Tables } from "../tables.ts";
 import { LibsqlConnection } from "./libsql-connection.ts";
-import { MARK_AS_ERASING } from "./shrink.ts";
+import { MARK_SECURE_DELETE } from "./shrink.ts";
 
 /** SQLite can roll back schema changes, though kysely assumes not. With this, a crash never leaves half a migration. */
 class TransactionalAdapter extends SqliteAdapter {
@@ -37,7 +37,7 @@ export function connectLibsql(
   connection.setUp("PRAGMA busy_timeout = 1000");
   if (!readOnly) {
     // So that it can shrink in steps. On a file that has tables this would only be a needless write.
-    if (isNew) connection.setUp(`PRAGMA auto_vacuum = INCREMENTAL; ${MARK_AS_ERASING}`);
+    if (isNew) connection.setUp(`PRAGMA auto_vacuum = INCREMENTAL; ${MARK_SECURE_DELETE}`);
     connection.setUp("PRAGMA secure_delete = ON");
     connection.setUp("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON");
   }

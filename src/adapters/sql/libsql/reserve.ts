@@ -5,6 +5,7 @@
 import { randomBytes } from "node:crypto";
 import { appendFileSync, rmSync, statfsSync, statSync } from "node:fs";
 import { join } from "node:path";
+import type { TunesmithError } from "../../../domain/errors.ts";
 import { asDiskFull } from "../../../domain/operations/storage/disk-full.ts";
 
 const RESERVE_FILE = "reserve";
@@ -12,6 +13,11 @@ const RESERVE_FILE = "reserve";
 const RESERVE_BYTES = 8 * 2 ** 20;
 const MAX_SHARE_OF_DISK = 1 / 8;
 const CHUNK_BYTES = 2 ** 18;
+
+/** SQLITE_IOERR_SHMSIZE means that the index of the write-ahead log could not grow. */
+export function asSqliteDiskFull(error: unknown): TunesmithError | undefined {
+  return asDiskFull(error, ["SQLITE_FULL", "SQLITE_IOERR_SHMSIZE"]);
+}
 
 /** Takes as much of what the reserve lacks as the disk has. */
 export function fillReserve(folder: string): void {
@@ -40,7 +46,7 @@ export function withReserve<T>(folder: string, write: () => T): T {
   try {
     return write();
   } catch (error) {
-    if (!asDiskFull(error)) throw error;
+    if (!asSqliteDiskFull(error)) throw error;
   }
   return onReserve(folder, write);
 }

@@ -1,11 +1,9 @@
 import { dirname } from "node:path";
 import { setImmediate as yieldToRequests } from "node:timers/promises";
 import { sql } from "kysely";
-import { asDiskFull } from "../../../domain/operations/storage/disk-full.ts";
 import { isSqlite } from "../queries.ts";
 import type { Database } from "../tables.ts";
-import { eraseUnusedSpace } from "./erase-unused-space.ts";
-import { fillReserve, releaseReserve } from "./reserve.ts";
+import { asSqliteDiskFull, fillReserve, releaseReserve } from "./reserve.ts";
 
 /** 2 MB, which takes some tens of milliseconds to move. */
 const STEP_PAGES = 500;
@@ -14,9 +12,9 @@ const INCREMENTAL = 2;
 const EMPTY_LOG = "PRAGMA wal_checkpoint(TRUNCATE)";
 
 /** Marks a file in which deleted rows have always been overwritten. Version 0.1.0 left them in its free space. */
-export const MARK_AS_ERASING = "PRAGMA user_version = 1";
+export const MARK_SECURE_DELETE = "PRAGMA user_version = 1";
 
-interface Space {
+interface PageStats {
   readonly free: number;
   readonly used: number;
   readonly mode: number;
@@ -38,9 +36,9 @@ export async function shrink(db: Database): Promise<void> {
   const run = (...statements: string[]): Promise<void> =>
     db
       .connection()
-      .execute(() => evenIfFull(dirname(path), () => background.exec([...statements, EMPTY_LOG].join("; "))));
+      .execute(() => retryOnReserve(dirname(path), () => background.exec([...statements, EMPTY_LOG].join("; "))));
   try {
-    const { free, used, mode, erasing } = await spaceOf(db);
+    const { free, used, mode, erasing } = await pageStats(db);
     if (mode === INCREMENTAL) {
       for (let left = free; left >= 0; left -= STEP_PAGES) {
         await run(`PRAGMA incremental_vacuum(${STEP_PAGES})`);
@@ -53,28 +51,68 @@ export async function shrink(db: Database): Promise<void> {
     } else {
       // An older file needs one rewrite, after which it can also shrink in steps.
       const settings = ["temp_store = FILE", "secure_delete = ON", "auto_vacuum = INCREMENTAL"];
-      await run(...settings.map((setting) => `PRAGMA ${setting}`), "VACUUM", MARK_AS_ERASING);
+      await run(...settings.map((setting) => `PRAGMA ${setting}`), "VACUUM", MARK_SECURE_DELETE);
     }
+  } catch (error) {
+    throw asSqliteDiskFull(error) ?? error;
   } finally {
     background.close();
   }
 }
 
 /** Giving space back takes a little. */
-async function evenIfFull(folder: string, write: () => Promise<unknown>): Promise<void> {
+async function retryOnReserve(folder: string, write: () => Promise<unknown>): Promise<void> {
   try {
     await write();
   } catch (error) {
-    if (!asDiskFull(error)) throw error;
+    if (!asSqliteDiskFull(error)) throw error;
     releaseReserve(folder);
     await write().finally(() => fillReserve(folder));
   }
 }
 
-async function spaceOf(db: Database): Promise<Space> {
-  const { rows } = await sql<Space>`
+async function pageStats(db: Database): Promise<PageStats> {
+  const { rows } = await sql<PageStats>`
     select freelist_count as free, page_count - freelist_count as used, auto_vacuum as mode,
       user_version as erasing
     from pragma_freelist_count, pragma_page_count, pragma_auto_vacuum, pragma_user_version`.execute(db);
-  return rows[0] as Space;
+  return rows[0] as PageStats;
+}
+
+const ERASE_STEP_PAGES = 250;
+/** The first byte of a page that holds a table's rows, and the length of its header, in SQLite's file format. */
+const TABLE_LEAF = 13;
+const HEADER_BYTES = 8;
+/** Some pages start with the number of another page. From this many pages on, that could look like `TABLE_LEAF`. */
+const AMBIGUOUS_PAGES = TABLE_LEAF * 2 ** 24;
+
+/**
+ * `secure_delete` overwrites a row when it is deleted, but not the copies that SQLite left behind when it moved the row
+ * between pages. Those lie in the unused middle of pages, which this fills with zeros. VACUUM would remove them too,
+ * but every query would wait until it had rewritten the whole file.
+ */
+async function eraseUnusedSpace(db: Database, pages: number): Promise<void> {
+  if (pages >= AMBIGUOUS_PAGES) return;
+  for (let first = 1; first <= pages; first += ERASE_STEP_PAGES) {
+    const numbers = JSON.stringify(Array.from({ length: ERASE_STEP_PAGES }, (_, i) => first + i));
+    await db.transaction().execute(async (tx) => {
+      const { rows } = await sql<{ pgno: number; data: ArrayBuffer }>`
+        select pgno, data from sqlite_dbpage where pgno in (select value from json_each(${numbers}))`.execute(tx);
+      for (const { pgno, data } of rows) {
+        const page = Buffer.from(data);
+        if (erase(page)) await sql`update sqlite_dbpage set data = ${page} where pgno = ${pgno}`.execute(tx);
+      }
+    });
+    await yieldToRequests();
+  }
+}
+
+/** The unused space lies between the two-byte pointers to the rows and the rows. Returns whether it held anything. */
+function erase(page: Buffer): boolean {
+  if (page[0] !== TABLE_LEAF) return false;
+  const [rowCount, rowsStart] = [page.readUInt16BE(3), page.readUInt16BE(5)];
+  const unused = page.subarray(HEADER_BYTES + 2 * rowCount, rowsStart || page.length);
+  if (unused.equals(Buffer.alloc(unused.length))) return false;
+  unused.fill(0);
+  return true;
 }

@@ -3,7 +3,7 @@ import { required } from "./columns.ts";
 
 const PAGE_ROWS = 500;
 
-interface Tables {
+interface ReplyTables {
   runs: { id: string };
   cached_replies: { key: string; body: string; bytes: number; used_at: number };
   reply_users: { run_id: string; key: string };
@@ -28,11 +28,11 @@ export async function replyUsers(db: Kysely<unknown>): Promise<void> {
     .addPrimaryKeyConstraint("reply_users_key", ["run_id", "key"])
     .execute();
   await db.schema.createIndex("reply_users_by_key").on("reply_users").column("key").execute();
-  await findPipelineUsers(db as Kysely<Tables>);
+  await findPipelineUsers(db as Kysely<ReplyTables>);
 }
 
 /** A pipeline's reply names the run that asked for it. An eval's does not, and keeps a `used_at` of 0. */
-async function findPipelineUsers(db: Kysely<Tables>): Promise<void> {
+async function findPipelineUsers(db: Kysely<ReplyTables>): Promise<void> {
   const runs = new Set((await db.selectFrom("runs").select("id").execute()).map(({ id }) => id));
   const all = db.selectFrom("cached_replies").select(["key", "body"]).where("key", "like", "pipeline/%").orderBy("key");
   for (let after = ""; ; ) {

@@ -1,15 +1,15 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
 import { TunesmithError } from "../../../domain/errors.ts";
-import { storable } from "../storable.ts";
-import { connectionFailure, mayPass, statementFailure } from "./postgres-failures.ts";
-import { Watchdog } from "./watchdog.ts";
+import { storable } from "../queries.ts";
+import { connectionFailure, isTransient, statementFailure } from "./postgres-failures.ts";
+import { StatementWatchdog } from "./watchdog.ts";
 
 const RETRY_MS = 250;
 const CONNECT_MS = 10_000;
 const CHANGES_NOTHING = /^\s*(select|begin|start transaction)\b/i;
 
-interface Loan {
+interface PooledConnection {
   query(sql: string, parameters: readonly unknown[]): Promise<pg.QueryResult>;
   release(broken?: boolean): void;
 }
@@ -20,7 +20,7 @@ interface Loan {
  */
 export class PostgresPool {
   private readonly pool: pg.Pool;
-  private readonly watchdog: Watchdog;
+  private readonly watchdog: StatementWatchdog;
   /** For messages, without the user or the password. */
   private readonly server: string;
 
@@ -40,14 +40,14 @@ export class PostgresPool {
       keepAlive: true,
       keepAliveInitialDelayMillis: CONNECT_MS,
     });
-    this.watchdog = new Watchdog({ connectionString: url, connectionTimeoutMillis: CONNECT_MS });
+    this.watchdog = new StatementWatchdog({ connectionString: url, connectionTimeoutMillis: CONNECT_MS });
     // Unheard, these end the process. The pool drops a broken connection, and its query rejects by itself.
     const ignore = (): void => {};
     this.pool.on("error", ignore).on("connect", (client) => client.on("error", ignore));
   }
 
   /** For one statement, or one transaction. */
-  async connect(): Promise<Loan> {
+  async connect(): Promise<PooledConnection> {
     const deadline = performance.now() + this.waitMs;
     let client: pg.PoolClient | undefined = await this.acquire(deadline);
     let statements = 0;
@@ -56,7 +56,7 @@ export class PostgresPool {
       client?.release(broken);
       client = undefined;
     };
-    const query: Loan["query"] = async (sql, parameters) => {
+    const query: PooledConnection["query"] = async (sql, parameters) => {
       // Later ones belong to a transaction, which dies with its connection.
       const mayRepeat = statements++ === 0 && CHANGES_NOTHING.test(sql);
       while (client) {
@@ -64,7 +64,7 @@ export class PostgresPool {
           return await this.watchdog.guard(client.query(sql, parameters.map(storable)));
         } catch (error) {
           lastFailure = statementFailure(this.server, error);
-          if (!mayPass(error)) break;
+          if (!isTransient(error)) break;
           release(true);
           if (mayRepeat && performance.now() < deadline) client = await this.acquire(deadline);
         }
@@ -84,7 +84,7 @@ export class PostgresPool {
         return await this.pool.connect();
       } catch (error) {
         if (this.pool.ending) throw new TunesmithError("storage_unavailable", "This process is stopping. Try again.");
-        if (!mayPass(error) || performance.now() >= deadline) throw connectionFailure(this.server, error);
+        if (!isTransient(error) || performance.now() >= deadline) throw connectionFailure(this.server, error);
       }
     }
   }

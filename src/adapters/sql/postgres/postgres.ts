@@ -1,18 +1,21 @@
 import { Kysely, type PostgresPool as Pool, PostgresDialect, sql } from "kysely";
 import { TunesmithError } from "../../../domain/errors.ts";
-import { POSTGRES_DEFAULTS, type PostgresSettings } from "../../../domain/operations/storage/database-settings.ts";
 import { migrate } from "../migrations/migrate.ts";
 import type { Database, Tables } from "../tables.ts";
 import { PostgresPool } from "./postgres-pool.ts";
 
-type Settings = Partial<Pick<PostgresSettings, "connections" | "wait_seconds">>;
+export interface PoolOptions {
+  readonly connections: number;
+  /** How long a query waits for a server that is unavailable. */
+  readonly wait_seconds: number;
+}
 
 /** A process that freezes inside a transaction holds its locks, and so holds up its successor, for this long. */
 const FROZEN_MS = 30_000;
 
 /** Connects, and brings the database up to date. Any number of processes may do so at once. */
-export async function openPostgres(url: string, settings: Settings = {}): Promise<Database> {
-  const db = connectPostgres(url, settings, FROZEN_MS);
+export async function openPostgres(url: string, options: PoolOptions): Promise<Database> {
+  const db = connectPostgres(url, options, FROZEN_MS);
   try {
     await checkEncoding(db);
     await migrate(db);
@@ -24,10 +27,9 @@ export async function openPostgres(url: string, settings: Settings = {}): Promis
 }
 
 /** With its schema as it is. */
-export function connectPostgres(url: string, settings: Settings, idleTransactionMs?: number): Database {
-  const { connections, wait_seconds } = { ...POSTGRES_DEFAULTS, ...settings };
-  const config = { max: connections, idle_in_transaction_session_timeout: idleTransactionMs };
-  const pool = new PostgresPool(url, config, wait_seconds * 1000);
+export function connectPostgres(url: string, options: PoolOptions, idleTransactionMs?: number): Database {
+  const config = { max: options.connections, idle_in_transaction_session_timeout: idleTransactionMs };
+  const pool = new PostgresPool(url, config, options.wait_seconds * 1000);
   // kysely's type asks for cursors too, which only its streaming would use.
   return new Kysely<Tables>({ dialect: new PostgresDialect({ pool: pool as unknown as Pool }) });
 }

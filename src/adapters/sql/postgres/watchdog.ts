@@ -1,13 +1,13 @@
 import pg from "pg";
-import { mayPass } from "./postgres-failures.ts";
+import { isTransient } from "./postgres-failures.ts";
 
-const SUSPECT_MS = 5000;
+const PROBE_INTERVAL_MS = 5000;
 
 /**
  * Tells a slow statement from a frozen server, whose kernel still answers TCP's keep-alives. A time limit could not:
  * a migration, or a wait for a lock, may rightly take minutes. A server that answers a new connection is alive.
  */
-export class Watchdog {
+export class StatementWatchdog {
   private probing: Promise<void> | undefined;
 
   constructor(private readonly config: pg.ClientConfig) {}
@@ -20,7 +20,7 @@ export class Watchdog {
           this.probing = undefined;
         });
         this.probing.catch(reject);
-      }, SUSPECT_MS);
+      }, PROBE_INTERVAL_MS);
       statement.then(resolve, reject).finally(() => clearInterval(timer));
     });
   }
@@ -31,7 +31,7 @@ export class Watchdog {
       await client.connect();
     } catch (error) {
       // A refusal, such as for too many clients, is an answer.
-      if (!(error instanceof pg.DatabaseError) && mayPass(error)) throw error;
+      if (!(error instanceof pg.DatabaseError) && isTransient(error)) throw error;
     } finally {
       void client.end();
     }

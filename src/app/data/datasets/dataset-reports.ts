@@ -2,11 +2,16 @@ import { inject, injectable } from "inversify";
 import { checkColumns } from "../../../domain/data/datasets/columns.ts";
 import { canonicalJson } from "../../../domain/data/datasets/comparable.ts";
 import { type Dataset, pinnedRef, rowIds } from "../../../domain/data/datasets/dataset.ts";
+import { DatasetChecker } from "../../../domain/data/datasets/dataset-checker.ts";
 import { previewRow } from "../../../domain/data/datasets/examples.ts";
-import type { Preview, PreviewRequest, Report, ReportRequest } from "../../../domain/data/datasets/report.ts";
+import type {
+  DatasetPreview,
+  DatasetReport,
+  PreviewRequest,
+  ReportRequest,
+} from "../../../domain/data/datasets/report.ts";
 import { findColumn } from "../../../domain/data/datasets/row.ts";
 import { recognisedShape } from "../../../domain/data/datasets/shape-names.ts";
-import { Survey } from "../../../domain/data/datasets/survey.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import type { LoadedChatFormat } from "../../../domain/models/model-format.ts";
 import { specError } from "../../../domain/validation.ts";
@@ -26,7 +31,7 @@ export class DatasetReports {
     @inject(Models) private readonly models: Models,
   ) {}
 
-  async report(ref: string, request: ReportRequest, signal?: AbortSignal): Promise<Report> {
+  async report(ref: string, request: ReportRequest, signal?: AbortSignal): Promise<DatasetReport> {
     const { model, renderer, against } = request;
     const dataset = await this.datasets.get(ref);
     checkColumns(request.columns, dataset.columns);
@@ -35,7 +40,7 @@ export class DatasetReports {
     const format = model === undefined ? undefined : await this.models.format(model, { renderer }, { signal });
 
     const maxLength = await this.maxLength(request);
-    const survey = new Survey(withPromptOf(format, request), format, maxLength);
+    const survey = new DatasetChecker(withPromptOf(format, request), format, maxLength);
     const firstLines = new Map<string, number>();
     for await (const row of this.datasets.scan(dataset, rowIds(dataset), signal)) {
       const chats = await survey.add(row);
@@ -66,7 +71,7 @@ export class DatasetReports {
     };
   }
 
-  async preview(ref: string, request: PreviewRequest): Promise<Preview> {
+  async preview(ref: string, request: PreviewRequest): Promise<DatasetPreview> {
     const dataset = await this.datasets.get(ref);
     checkColumns(request.columns, dataset.columns);
     const ids = request.rows ?? rowIds({ rows: Math.min(dataset.rows, ROWS_PREVIEWED) });
@@ -76,7 +81,7 @@ export class DatasetReports {
     }
     const format = await this.models.format(request.model, { renderer: request.renderer });
     const maxLength = await this.maxLength(request);
-    const examples: Preview["examples"] = [];
+    const examples: DatasetPreview["examples"] = [];
     await checkRows(this.datasets.scan(dataset, ids), async (row) => {
       for (const example of await format.run(previewRow, row, withPromptOf(format, request), maxLength)) {
         examples.push({ row_id: row.id, line: row.line, ...example });

@@ -4,12 +4,12 @@ import { inject, injectable } from "inversify";
 import { chunks } from "../../../domain/collections.ts";
 import {
   type Dataset,
+  type DatasetOrigin,
   MAX_COLUMNS,
-  type Origin,
   parseDatasetRef,
   pinnedRef,
 } from "../../../domain/data/datasets/dataset.ts";
-import type { FileOptions } from "../../../domain/data/datasets/file-options.ts";
+import type { FileOptions } from "../../../domain/data/datasets/import-export.ts";
 import type { SourceRow } from "../../../domain/data/datasets/row.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import { withPauses } from "../../../domain/event-loop.ts";
@@ -27,14 +27,14 @@ const IMPORT_BATCH_ROWS = 5000;
 const SCAN_ROWS = 64;
 const VERSION_LENGTH = 12;
 
-export interface Upload extends FileOptions {
+export interface DatasetUpload extends FileOptions {
   readonly name: string;
   readonly bytes: AsyncIterable<Uint8Array>;
 }
 
-export interface NewVersion {
+export interface NewDatasetVersion {
   readonly name: string;
-  readonly origin: Origin;
+  readonly origin: DatasetOrigin;
   readonly rows: AsyncIterable<SourceRow>;
   /** Read after the last row, so whatever makes the rows may add to it on the way. */
   readonly warnings?: readonly string[];
@@ -49,14 +49,14 @@ export class Datasets {
     @inject(TOKENS.datasetReader) private readonly reader: DatasetReader,
   ) {}
 
-  add({ name, bytes, ...options }: Upload): Promise<Dataset> {
+  add({ name, bytes, ...options }: DatasetUpload): Promise<Dataset> {
     const warnings: string[] = [];
     const rows = this.reader.read(withPauses(bytes), { ...options, onWarning: (message) => warnings.push(message) });
     return this.save({ name, origin: { type: "upload" }, rows, warnings });
   }
 
   /** Stores the rows as the name's newest version. If the stream fails, nothing is kept. */
-  async save(version: NewVersion): Promise<Dataset> {
+  async save(version: NewDatasetVersion): Promise<Dataset> {
     const draft = await this.store.draft();
     try {
       return await this.fill(draft, version);
@@ -107,7 +107,7 @@ export class Datasets {
 
   private async fill(
     draft: DatasetDraft,
-    { name, origin, rows: source, warnings = [], by }: NewVersion,
+    { name, origin, rows: source, warnings = [], by }: NewDatasetVersion,
   ): Promise<Dataset> {
     const hash = createHash("sha256");
     const columns = new Set<string>();

@@ -1,15 +1,14 @@
-import { balancedCounts } from "../../../domain/data/datasets/balance.ts";
-import { canonicalJson, comparable } from "../../../domain/data/datasets/comparable.ts";
-import { cellAt, describeFailure, holds } from "../../../domain/data/datasets/condition.ts";
+import { canonicalJson, normalizeForComparison } from "../../../domain/data/datasets/comparable.ts";
+import { cellAt, conditionHolds, describeFailure } from "../../../domain/data/datasets/condition.ts";
 import { pinnedRef, rowIds } from "../../../domain/data/datasets/dataset.ts";
-import type { Derivation, DeriveRequest, StepCount } from "../../../domain/data/datasets/derivation.ts";
-import type { Step } from "../../../domain/data/datasets/recipe.ts";
+import type { DeriveRequest, DeriveResult, StepRowCounts } from "../../../domain/data/datasets/derivation.ts";
+import type { RecipeStep } from "../../../domain/data/datasets/recipe.ts";
 import { findColumn, type SourceRow } from "../../../domain/data/datasets/row.ts";
 import {
   REPLY_COLUMNS,
   selectColumns,
   stripReasoning,
-  thinkObjection,
+  thinkPolicyViolation,
 } from "../../../domain/data/datasets/row-edits.ts";
 import { rowsToHoldOut, splitRows } from "../../../domain/data/datasets/split.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
@@ -17,34 +16,34 @@ import { Pcg64 } from "../../../domain/random.ts";
 import { didYouMean } from "../../../domain/text/nearest.ts";
 import type { Datasets } from "./datasets.ts";
 import { fingerprint } from "./fingerprint.ts";
-import { type RowRef, readRows, type Source } from "./row-pool.ts";
+import { type RecipeSource, type RowRef, readRows } from "./row-refs.ts";
 import { readSplitKeys } from "./split-keys.ts";
 
 /** Steps that drop rows for what they hold. A mix is balanced after the last, which would otherwise tip it. */
-const FILTERS: readonly Step["type"][] = ["filter", "dedupe", "think"];
+const FILTERS: readonly RecipeStep["type"][] = ["filter", "dedupe", "think"];
 
 /** Follows a recipe on row ids, and reads the rows themselves only to judge them and to store the result. */
-export async function derive(datasets: Datasets, request: DeriveRequest, signal?: AbortSignal): Promise<Derivation> {
+export async function derive(datasets: Datasets, request: DeriveRequest, signal?: AbortSignal): Promise<DeriveResult> {
   const { name, dry_run, ...recipe } = request;
   const weights = recipe.sources.flatMap(({ weight }) => weight ?? []);
   if (weights.length > 0 && weights.length < recipe.sources.length) {
     throw new TunesmithError("invalid_request", "sources: give every source a weight, or none.");
   }
-  const counts: StepCount[] = [];
+  const counts: StepRowCounts[] = [];
   const setting = { datasets, counts, seed: recipe.seed, signal };
-  const parts: Pool[] = [];
+  const parts: RowSelection[] = [];
   const pinned: typeof recipe.sources = [];
   for (const written of recipe.sources) {
     const dataset = await datasets.get(written.dataset);
-    const source: Source = { dataset, columns: dataset.columns, edits: [] };
+    const source: RecipeSource = { dataset, columns: dataset.columns, edits: [] };
     const refs = rowIds(dataset).map((id) => ({ source, id }));
-    const part = new Pool([source], refs, setting, pinnedRef(dataset));
+    const part = new RowSelection([source], refs, setting, pinnedRef(dataset));
     await part.run(written.steps);
     parts.push(part);
     pinned.push({ ...written, dataset: pinnedRef(dataset) });
   }
 
-  const mix = new Pool(
+  const mix = new RowSelection(
     parts.flatMap(({ sources }) => sources),
     parts.flatMap(({ refs }) => refs),
     setting,
@@ -70,25 +69,25 @@ export async function derive(datasets: Datasets, request: DeriveRequest, signal?
   return { dataset: await datasets.save({ name, origin, rows: mix.rows() }), ...outcome };
 }
 
-interface Setting {
+interface DeriveContext {
   readonly datasets: Datasets;
-  readonly counts: StepCount[];
+  readonly counts: StepRowCounts[];
   readonly seed: number;
   readonly signal: AbortSignal | undefined;
 }
 
-type Dropped = StepCount["dropped"];
+type DropCounts = StepRowCounts["dropped"];
 
 /** The rows of one source or of all, as the steps so far have left them. */
-class Pool {
+class RowSelection {
   constructor(
-    readonly sources: readonly Source[],
+    readonly sources: readonly RecipeSource[],
     public refs: readonly RowRef[],
-    private readonly setting: Setting,
+    private readonly context: DeriveContext,
     private readonly label: string | null = null,
   ) {}
 
-  async run(steps: readonly Step[]): Promise<void> {
+  async run(steps: readonly RecipeStep[]): Promise<void> {
     for (const step of steps) {
       const before = this.refs.length;
       if (step.type === "split") await this.split(step);
@@ -99,7 +98,7 @@ class Pool {
   /** Samples each source down to its weight, and shuffles, so that a later `take` keeps the proportions too. */
   balance(weights: readonly number[]): void {
     const before = this.refs.length;
-    const random = new Pcg64(this.setting.seed);
+    const random = new Pcg64(this.context.seed);
     const groups = this.sources.map((source) => this.refsOf(source));
     const sizes = groups.map(({ length }) => length);
     const quotas = balancedCounts(sizes, weights);
@@ -107,7 +106,7 @@ class Pool {
     this.record("balance", before, this.keep(random.shuffle(chosen), "over its source's share"));
   }
 
-  refsOf(source: Source): RowRef[] {
+  refsOf(source: RecipeSource): RowRef[] {
     return this.refs.filter((ref) => ref.source === source);
   }
 
@@ -117,8 +116,8 @@ class Pool {
     for await (const [, { values }] of this.read()) yield { line: ++line, values };
   }
 
-  private async apply(step: Exclude<Step, { type: "split" }>): Promise<Dropped> {
-    const { seed } = this.setting;
+  private async apply(step: Exclude<RecipeStep, { type: "split" }>): Promise<DropCounts> {
+    const { seed } = this.context;
     switch (step.type) {
       case "shuffle":
         this.refs = new Pcg64(seed).shuffle(this.refs);
@@ -128,30 +127,30 @@ class Pool {
       case "skip":
         return this.keep(this.refs.slice(step.count), `among the first ${step.count}`);
       case "select":
-        this.need(step.type, step.columns);
+        this.requireColumns(step.type, step.columns);
         for (const source of this.sources) {
           source.edits.push((row) => selectColumns(row, step.columns));
           source.columns = step.columns.filter((name) => findColumn(name, source.columns));
         }
-        return this.sift(({ values }) => (Object.keys(values).length > 0 ? undefined : "has none of the columns"));
+        return this.dropRows(({ values }) => (Object.keys(values).length > 0 ? undefined : "has none of the columns"));
       case "filter": {
         const paths = step.where.map(({ column }) => column);
-        this.need(step.type, paths, { nested: true });
-        return this.sift(({ values }) => {
-          const failed = step.where.find((condition) => !holds(condition, values));
+        this.requireColumns(step.type, paths, { nested: true });
+        return this.dropRows(({ values }) => {
+          const failed = step.where.find((condition) => !conditionHolds(condition, values));
           return failed && describeFailure(failed, values);
         });
       }
       case "dedupe":
-        this.need(step.type, step.columns ?? [], { nested: true });
-        return this.sift(repeatFinder(step));
+        this.requireColumns(step.type, step.columns ?? [], { nested: true });
+        return this.dropRows(duplicateFinder(step));
       case "think": {
         const columns = step.columns ?? REPLY_COLUMNS;
-        if (step.columns) this.need(step.type, columns);
+        if (step.columns) this.requireColumns(step.type, columns);
         else if (!columns.some((column) => findColumn(column, this.columns()))) {
           throw this.unknownColumn(step.type, "the rows are not chats. Name the `columns` that hold replies.");
         }
-        const dropped = await this.sift((row) => thinkObjection(row, step.policy, columns));
+        const dropped = await this.dropRows((row) => thinkPolicyViolation(row, step.policy, columns));
         if (step.policy !== "strip") return dropped;
         for (const { edits } of this.sources) edits.push((row) => stripReasoning(row, columns));
         return dropped;
@@ -159,9 +158,14 @@ class Pool {
     }
   }
 
-  private async split({ test_size, keep, columns: named, group_by }: Extract<Step, { type: "split" }>): Promise<void> {
-    const { datasets, seed, signal, counts } = this.setting;
-    this.need("split", [named?.input ?? [], named?.target ?? [], group_by ?? []].flat());
+  private async split({
+    test_size,
+    keep,
+    columns: named,
+    group_by,
+  }: Extract<RecipeStep, { type: "split" }>): Promise<void> {
+    const { datasets, seed, signal, counts } = this.context;
+    this.requireColumns("split", [named?.input ?? [], named?.target ?? [], group_by ?? []].flat());
     const { columns, keys } = await readSplitKeys(datasets, this.refs, { columns: named, groupBy: group_by, signal });
     const parts = splitRows(this.refs, test_size, seed, keys);
     if (keep === "train" && test_size >= this.refs.length && this.refs.length > 0) {
@@ -177,16 +181,16 @@ class Pool {
     counts.push({ type: "split", source: this.label, rows_in, rows_out: this.refs.length, dropped, columns });
   }
 
-  private keep(refs: readonly RowRef[], reason: string): Dropped {
+  private keep(refs: readonly RowRef[], reason: string): DropCounts {
     const lost = this.refs.length - refs.length;
     this.refs = refs;
     return lost > 0 ? { [reason]: lost } : {};
   }
 
   /** Drops each row for which there is a reason. */
-  private async sift(reasonToDrop: (row: SourceRow) => string | undefined): Promise<Dropped> {
+  private async dropRows(reasonToDrop: (row: SourceRow) => string | undefined): Promise<DropCounts> {
     const kept: RowRef[] = [];
-    const dropped: Dropped = {};
+    const dropped: DropCounts = {};
     for await (const [ref, row] of this.read()) {
       const reason = reasonToDrop(row);
       if (reason === undefined) kept.push(ref);
@@ -197,11 +201,11 @@ class Pool {
   }
 
   private read(): AsyncGenerator<[RowRef, SourceRow]> {
-    return readRows(this.setting.datasets, this.refs, this.setting.signal);
+    return readRows(this.context.datasets, this.refs, this.context.signal);
   }
 
-  private record(type: string, before: number, dropped: Dropped): void {
-    this.setting.counts.push({ type, source: this.label, rows_in: before, rows_out: this.refs.length, dropped });
+  private record(type: string, before: number, dropped: DropCounts): void {
+    this.context.counts.push({ type, source: this.label, rows_in: before, rows_out: this.refs.length, dropped });
   }
 
   private columns(): string[] {
@@ -209,7 +213,7 @@ class Pool {
   }
 
   /** A mistyped column would quietly drop every row, or none. */
-  private need(step: string, names: readonly string[], { nested = false } = {}): void {
+  private requireColumns(step: string, names: readonly string[], { nested = false } = {}): void {
     const columns = this.columns();
     for (const name of names) {
       const [head = name] = nested ? name.split(".") : [];
@@ -224,14 +228,26 @@ class Pool {
 }
 
 /** A row that has none of the columns repeats nothing: in a mix, it comes from a source of another shape. */
-function repeatFinder({ columns, exact }: Extract<Step, { type: "dedupe" }>): (row: SourceRow) => string | undefined {
+function duplicateFinder({
+  columns,
+  exact,
+}: Extract<RecipeStep, { type: "dedupe" }>): (row: SourceRow) => string | undefined {
   const seen = new Set<string>();
   return ({ values }) => {
     const cells = columns?.map((column) => cellAt(values, column));
     if (cells?.every((cell) => cell === undefined)) return undefined;
-    const key = fingerprint(canonicalJson(cells ?? values, exact ? String : comparable));
+    const key = fingerprint(canonicalJson(cells ?? values, exact ? String : normalizeForComparison));
     if (seen.has(key)) return "repeats an earlier row";
     seen.add(key);
     return undefined;
   };
+}
+
+/**
+ * The most rows of each source that keep the weights' proportions. No row is repeated, so the source that is
+ * scarcest for its weight is used whole and sets the size of the mix.
+ */
+function balancedCounts(available: readonly number[], weights: readonly number[]): number[] {
+  const rowsPerWeight = Math.min(...weights.map((weight, i) => (available[i] ?? 0) / weight));
+  return weights.map((weight) => Math.round(weight * rowsPerWeight));
 }

@@ -1,7 +1,7 @@
 import { inject, injectable } from "inversify";
 import { type Dataset, MAX_COLUMNS } from "../../../domain/data/datasets/dataset.ts";
+import type { ExportFormat } from "../../../domain/data/datasets/import-export.ts";
 import type { RowValues } from "../../../domain/data/datasets/row.ts";
-import type { ExportFormat } from "../../../domain/data/datasets/transfer.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import { withPauses } from "../../../domain/event-loop.ts";
 import { paged } from "../../../domain/page.ts";

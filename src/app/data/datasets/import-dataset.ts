@@ -1,7 +1,7 @@
 import { inject, injectable } from "inversify";
 import type { Dataset } from "../../../domain/data/datasets/dataset.ts";
+import type { HubImport } from "../../../domain/data/datasets/import-export.ts";
 import type { SourceRow } from "../../../domain/data/datasets/row.ts";
-import type { HubImport } from "../../../domain/data/datasets/transfer.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import type { DatasetReader } from "../../../ports/dataset-reader.ts";
 import type { DatasetSource, ResolvedSplit } from "../../../ports/dataset-source.ts";

@@ -10,15 +10,15 @@ export interface MappedRows {
   readonly mapping: RowMapping;
 }
 
-export interface Overlap {
+export interface OverlappingRow {
   readonly id: number;
   readonly line: number;
   readonly otherLine: number;
 }
 
 /** The rows whose whole question the other rows ask too, at any turn of their chats. In the order of their ids. */
-export async function findOverlap(own: MappedRows, other: MappedRows): Promise<Overlap[]> {
-  const askers = new Map<string, Omit<Overlap, "otherLine">[]>();
+export async function findOverlap(own: MappedRows, other: MappedRows): Promise<OverlappingRow[]> {
+  const askers = new Map<string, Omit<OverlappingRow, "otherLine">[]>();
   for await (const row of own.rows) {
     const question = questionsOf(row, own.mapping).at(-1);
     if (question === undefined) continue;
@@ -27,7 +27,7 @@ export async function findOverlap(own: MappedRows, other: MappedRows): Promise<O
     rows.push({ id: row.id, line: row.line });
     askers.set(key, rows);
   }
-  const found: Overlap[] = [];
+  const found: OverlappingRow[] = [];
   for await (const row of other.rows) {
     for (const key of questionsOf(row, other.mapping).map(fingerprint)) {
       for (const asker of askers.get(key) ?? []) found.push({ ...asker, otherLine: row.line });

@@ -1,7 +1,7 @@
 import { type Message, textOf } from "../../../domain/chat/message.ts";
-import { turnsCell } from "../../../domain/data/datasets/chat-cells.ts";
-import type { Columns } from "../../../domain/data/datasets/columns.ts";
-import { comparable, questionsIn } from "../../../domain/data/datasets/comparable.ts";
+import { chatOrTextCell } from "../../../domain/data/datasets/chat-cells.ts";
+import type { ColumnMapping } from "../../../domain/data/datasets/columns.ts";
+import { normalizeForComparison, questionsIn } from "../../../domain/data/datasets/comparable.ts";
 import { likelyColumns } from "../../../domain/data/datasets/likely-columns.ts";
 import { findCell, findColumn, type SourceRow, textOfCell } from "../../../domain/data/datasets/row.ts";
 import { recognisedChat } from "../../../domain/data/datasets/shapes.ts";
@@ -10,20 +10,19 @@ import { unlessInvalid } from "../../../domain/errors.ts";
 import { collect } from "../../../domain/page.ts";
 import type { Datasets } from "./datasets.ts";
 import { fingerprint } from "./fingerprint.ts";
-import type { RowRef, Source } from "./row-pool.ts";
-import { readRows } from "./row-pool.ts";
+import { type RecipeSource, type RowRef, readRows } from "./row-refs.ts";
 
 const SAMPLE_ROWS = 100;
 
 /** What a split compares of a row and its chat. A row whose `groupBy` cell is blank is in no group. */
 export function splitKeysOf(row: SourceRow, chat: readonly Message[], groupBy: string | undefined): SplitKeys {
-  const group = groupBy && comparable(textOfCell(findCell(row.values, groupBy)));
+  const group = groupBy && normalizeForComparison(textOfCell(findCell(row.values, groupBy)));
   const reply = chat.at(-1);
   return {
     questions: questionsIn(chat).map(fingerprint),
-    system: chat[0]?.role === "system" ? fingerprint(`system: ${comparable(textOf(chat[0]))}`) : undefined,
+    system: chat[0]?.role === "system" ? fingerprint(`system: ${normalizeForComparison(textOf(chat[0]))}`) : undefined,
     group: group ? fingerprint(group) : undefined,
-    label: reply?.role === "assistant" ? fingerprint(comparable(textOf(reply))) : undefined,
+    label: reply?.role === "assistant" ? fingerprint(normalizeForComparison(textOf(reply))) : undefined,
   };
 }
 
@@ -34,9 +33,9 @@ export function splitKeysOf(row: SourceRow, chat: readonly Message[], groupBy: s
 export async function readSplitKeys(
   datasets: Datasets,
   refs: readonly RowRef[],
-  { columns, groupBy, signal }: { columns?: Columns; groupBy?: string; signal?: AbortSignal },
-): Promise<{ keys: SplitKeys[]; columns: Columns | undefined }> {
-  const bySource = new Map<Source, Columns | undefined>();
+  { columns, groupBy, signal }: { columns?: ColumnMapping; groupBy?: string; signal?: AbortSignal },
+): Promise<{ keys: SplitKeys[]; columns: ColumnMapping | undefined }> {
+  const bySource = new Map<RecipeSource, ColumnMapping | undefined>();
   for (const source of new Set(refs.map((ref) => ref.source))) {
     const some = refs.filter((ref) => ref.source === source).slice(0, SAMPLE_ROWS);
     const sample = (await collect(readRows(datasets, some, signal))).map(([, { values }]) => values);
@@ -53,8 +52,8 @@ export async function readSplitKeys(
   return { keys, columns: [...bySource.values()].find(Boolean) };
 }
 
-function chatOf(row: SourceRow, columns: Columns | undefined): Message[] {
+function chatOf(row: SourceRow, columns: ColumnMapping | undefined): Message[] {
   if (!columns) return recognisedChat(row);
   const reply = columns.target === undefined ? "" : textOfCell(findCell(row.values, columns.target));
-  return [...turnsCell(row, columns.input, "user"), { role: "assistant", content: reply }];
+  return [...chatOrTextCell(row, columns.input, "user"), { role: "assistant", content: reply }];
 }

@@ -1,12 +1,25 @@
 import { setImmediate as yieldToRequests } from "node:timers/promises";
 import { inject, injectable } from "inversify";
 import { chunks } from "../../../domain/collections.ts";
-import { listing } from "../../../domain/data/datasets/columns.ts";
+import { describeColumns } from "../../../domain/data/datasets/columns.ts";
 import { rowIds } from "../../../domain/data/datasets/dataset.ts";
-import { findColumn, lineError } from "../../../domain/data/datasets/row.ts";
-import type { Added, DatasetAddition } from "../../../domain/data/retrieval/collection.ts";
-import type { Document, NewDocument } from "../../../domain/data/retrieval/document.ts";
-import { documentOf } from "../../../domain/data/retrieval/row-document.ts";
+import {
+  cellText,
+  findCell,
+  findColumn,
+  foldName,
+  isBlank,
+  lineError,
+  type SourceRow,
+  textOfCell,
+} from "../../../domain/data/datasets/row.ts";
+import type { AddDocumentsResult, AddFromDatasetRequest } from "../../../domain/data/retrieval/collection.ts";
+import {
+  type Document,
+  type MetadataValue,
+  type NewDocument,
+  newDocumentSchema,
+} from "../../../domain/data/retrieval/document.ts";
 import { didYouMean } from "../../../domain/text/nearest.ts";
 import { specError } from "../../../domain/validation.ts";
 import type { VectorStore } from "../../../ports/vector-store.ts";
@@ -30,26 +43,26 @@ export class AddDocuments {
     @inject(Datasets) private readonly datasets: Datasets,
   ) {}
 
-  fromList(name: string, given: readonly (string | NewDocument)[], signal: AbortSignal): Promise<Added> {
+  fromList(name: string, given: readonly (string | NewDocument)[], signal: AbortSignal): Promise<AddDocumentsResult> {
     const documents = given.map((each) => withId(typeof each === "string" ? { text: each, metadata: {} } : each));
-    const clashes = clashFinder();
+    const clashes = idConflictFinder();
     const at = documents.findIndex(clashes);
-    if (at >= 0) throw specError(`documents[${at}].id`, CLASH);
+    if (at >= 0) throw specError(`documents[${at}].id`, ID_CONFLICT);
     return this.add(name, chunks(documents, BATCH), signal);
   }
 
-  async fromDataset(name: string, source: DatasetAddition, signal: AbortSignal): Promise<Added> {
+  async fromDataset(name: string, source: AddFromDatasetRequest, signal: AbortSignal): Promise<AddDocumentsResult> {
     const dataset = await this.datasets.get(source.dataset);
     for (const key of ["column", "id_column", "metadata"] as const) {
       const missing = [source[key] ?? []].flat().find((column) => !findColumn(column, dataset.columns));
       if (missing === undefined) continue;
-      const advice = didYouMean(missing, dataset.columns) || ` ${listing(dataset.columns)}`;
+      const advice = didYouMean(missing, dataset.columns) || ` ${describeColumns(dataset.columns)}`;
       throw specError(key, `the dataset has no column "${missing}".${advice}`);
     }
-    const clashes = clashFinder();
+    const clashes = idConflictFinder();
     const ids = rowIds(dataset);
     await checkRows(this.datasets.scan(dataset, ids, signal), (row) => {
-      if (clashes(withId(documentOf(row, source)))) throw lineError(row.line, CLASH);
+      if (clashes(withId(documentOf(row, source)))) throw lineError(row.line, ID_CONFLICT);
     });
 
     const { datasets } = this;
@@ -61,7 +74,7 @@ export class AddDocuments {
     return this.add(name, batches(), signal);
   }
 
-  private async add(name: string, batches: Batches, signal: AbortSignal): Promise<Added> {
+  private async add(name: string, batches: DocumentBatches, signal: AbortSignal): Promise<AddDocumentsResult> {
     let collection = await this.collections.get(name);
     const counts = { added: 0, replaced: 0, unchanged: 0 };
     for await (const batch of batches) {
@@ -86,20 +99,41 @@ export class AddDocuments {
   }
 }
 
-type Batches = Iterable<Document[]> | AsyncIterable<Document[]>;
+type DocumentBatches = Iterable<Document[]> | AsyncIterable<Document[]>;
 
-const CLASH = "an earlier document has this id and other content. Give each its own id.";
+const ID_CONFLICT = "an earlier document has this id and other content. Give each its own id.";
 
 function withId(document: NewDocument): Document {
   return { ...document, id: document.id ?? documentHash(document) };
 }
 
 /** An exact copy is no clash, since nothing is lost by keeping one. */
-function clashFinder(): (document: Document) => boolean {
+function idConflictFinder(): (document: Document) => boolean {
   const seen = new Map<string, string>();
   return (document) => {
     const hash = documentHash(document);
     if (!seen.has(document.id)) seen.set(document.id, hash);
     return seen.get(document.id) !== hash;
   };
+}
+
+/** A table's cells are all text. Only a number's own spelling is read as one, so "007" and "1.10" stay text. */
+function scalarOf(cell: unknown): MetadataValue {
+  if (typeof cell === "number" || typeof cell === "boolean") return cell;
+  const text = textOfCell(cell);
+  if (text === "true" || text === "false") return text === "true";
+  return Number.isFinite(Number(text)) && String(Number(text)) === text ? Number(text) : text;
+}
+
+function documentOf(row: SourceRow, { column, id_column, metadata }: AddFromDatasetRequest): NewDocument {
+  const used = [column, id_column ?? column].map(foldName);
+  const keys = metadata ?? Object.keys(row.values).filter((key) => !used.includes(foldName(key)));
+  const cells = keys.map((key) => [key, findCell(row.values, key)] as const).filter(([, cell]) => !isBlank(cell));
+  const { data, error } = newDocumentSchema.safeParse({
+    id: id_column === undefined ? undefined : cellText(row, id_column),
+    text: cellText(row, column),
+    metadata: Object.fromEntries(cells.map(([key, cell]) => [key, scalarOf(cell)])),
+  });
+  if (data) return data;
+  throw lineError(row.line, error.issues.map(({ path, message }) => `${path.join(".")}: ${message}`).join(" "));
 }

@@ -3,12 +3,12 @@ import pLimit from "p-limit";
 import {
   type Collection,
   checkDimensions,
+  type DeleteDocumentsRequest,
+  type DeleteDocumentsResult,
   type NewCollection,
-  type Removal,
-  type Removed,
 } from "../../../domain/data/retrieval/collection.ts";
 import type { Document } from "../../../domain/data/retrieval/document.ts";
-import type { Filter } from "../../../domain/data/retrieval/filter.ts";
+import type { MetadataFilter } from "../../../domain/data/retrieval/filter.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import { collect, type Page, type PageRequest, paged } from "../../../domain/page.ts";
 import { didYouMean } from "../../../domain/text/nearest.ts";
@@ -16,7 +16,7 @@ import type { Mutex } from "../../../ports/mutex.ts";
 import type { EmbeddedDocument, VectorStore } from "../../../ports/vector-store.ts";
 import { Embeddings } from "../../models/embeddings.ts";
 import { TOKENS } from "../../tokens.ts";
-import { emptyRevision, toggled } from "./revision.ts";
+import { emptyRevision, toggleDocuments } from "./revision.ts";
 
 /** Keeps each collection's revision true to its documents, through concurrent writes and crashes. */
 @injectable()
@@ -26,7 +26,7 @@ export class Collections {
   constructor(
     @inject(TOKENS.vectorStore) private readonly store: VectorStore,
     @inject(Embeddings) private readonly embeddings: Embeddings,
-    @inject(TOKENS.collectionsMutex) private readonly amongNodes: Mutex,
+    @inject(TOKENS.collectionsMutex) private readonly crossNodeMutex: Mutex,
   ) {}
 
   /** Embeds one text, which finds the dimension and proves that the embedder works. */
@@ -36,7 +36,7 @@ export class Collections {
     const dimensions = vectors[0]?.length ?? 0;
     const revision = emptyRevision(embedder);
     const collection = { name, embedder, dimensions, documents: 0, revision, created_at: new Date().toISOString() };
-    return this.inTurn(async () => {
+    return this.withLock(async () => {
       if (await this.store.find(name)) {
         throw new TunesmithError("conflict", `The collection "${name}" exists already. Add to it, or drop it first.`);
       }
@@ -47,7 +47,7 @@ export class Collections {
 
   async get(name: string): Promise<Collection> {
     const found = await this.store.find(name);
-    return found && !found.changing ? found : this.inTurn(() => this.settled(name));
+    return found && !found.changing ? found : this.withLock(() => this.loadAndRepair(name));
   }
 
   /** By name. */
@@ -58,21 +58,21 @@ export class Collections {
   }
 
   drop(name: string): Promise<Collection> {
-    return this.inTurn(async () => {
-      const collection = await this.settled(name);
+    return this.withLock(async () => {
+      const collection = await this.loadAndRepair(name);
       await this.store.drop(name);
       return collection;
     });
   }
 
-  async documents(name: string, page: PageRequest, where?: Filter): Promise<Page<Document>> {
+  async documents(name: string, page: PageRequest, where?: MetadataFilter): Promise<Page<Document>> {
     return this.store.list(await this.get(name), page, where);
   }
 
   /** `target` is the collection that the documents were embedded for. */
   write(target: Collection, documents: readonly EmbeddedDocument[]): Promise<Collection> {
-    return this.inTurn(async () => {
-      const collection = await this.settled(target.name);
+    return this.withLock(async () => {
+      const collection = await this.loadAndRepair(target.name);
       if (collection.created_at !== target.created_at) {
         throw new TunesmithError("conflict", `"${target.name}" was dropped and made anew. Add the documents again.`);
       }
@@ -83,9 +83,9 @@ export class Collections {
     });
   }
 
-  remove(name: string, { ids, where }: Removal): Promise<Removed> {
-    return this.inTurn(async () => {
-      const collection = await this.settled(name);
+  remove(name: string, { ids, where }: DeleteDocumentsRequest): Promise<DeleteDocumentsResult> {
+    return this.withLock(async () => {
+      const collection = await this.loadAndRepair(name);
       const old = await (ids ? this.store.get(collection, [...new Set(ids)]) : collect(this.scan(collection, where)));
       const doomed = old.map(({ id }) => id);
       const changed = await this.change(collection, old, [], () => this.store.delete(collection, doomed));
@@ -94,8 +94,8 @@ export class Collections {
   }
 
   /** Nothing slow, such as embedding, happens in a turn. */
-  private inTurn<T>(work: () => Promise<T>): Promise<T> {
-    return this.oneAtATime(() => this.amongNodes(work));
+  private withLock<T>(work: () => Promise<T>): Promise<T> {
+    return this.oneAtATime(() => this.crossNodeMutex(work));
   }
 
   /** Chroma has no transactions, so a mark tells the next reader that a change was cut short. */
@@ -106,7 +106,7 @@ export class Collections {
     apply: () => Promise<void>,
   ): Promise<Collection> {
     const documents = before.documents - removed.length + added.length;
-    const after = { ...before, documents, revision: toggled(before.revision, [...removed, ...added]) };
+    const after = { ...before, documents, revision: toggleDocuments(before.revision, [...removed, ...added]) };
     await this.store.save({ ...before, changing: true });
     await apply();
     await this.store.save(after);
@@ -114,7 +114,7 @@ export class Collections {
   }
 
   /** Only within a turn, where a mark cannot belong to a change that is still going on. */
-  private async settled(name: string): Promise<Collection> {
+  private async loadAndRepair(name: string): Promise<Collection> {
     const found = await this.store.find(name);
     if (!found) {
       const advice = didYouMean(name, await this.store.names()) || " Make it with `tunesmith collections create`.";
@@ -125,13 +125,13 @@ export class Collections {
     const recounted = { ...collection, documents: 0, revision: emptyRevision(collection.embedder) };
     for await (const document of this.scan(collection)) {
       recounted.documents++;
-      recounted.revision = toggled(recounted.revision, [document]);
+      recounted.revision = toggleDocuments(recounted.revision, [document]);
     }
     await this.store.save(recounted);
     return recounted;
   }
 
-  private scan(collection: Collection, where?: Filter): AsyncIterable<Document> {
+  private scan(collection: Collection, where?: MetadataFilter): AsyncIterable<Document> {
     return paged((page) => this.store.list(collection, page, where));
   }
 }

@@ -1,7 +1,7 @@
 import { inject, injectable } from "inversify";
 import { parseDatasetRef } from "../../../domain/data/datasets/dataset.ts";
 import type { Collection } from "../../../domain/data/retrieval/collection.ts";
-import type { Match } from "../../../domain/data/retrieval/document.ts";
+import type { DocumentMatch } from "../../../domain/data/retrieval/document.ts";
 import type { SearchSettings } from "../../../domain/data/retrieval/search.ts";
 import { hasCode, TunesmithError } from "../../../domain/errors.ts";
 import { specError } from "../../../domain/validation.ts";
@@ -33,7 +33,7 @@ export class Retrieval {
     return { ...settings, collection: `${name}@${revision}` };
   }
 
-  async search(settings: SearchSettings, text: string, options: EmbedOptions = {}): Promise<Match[]> {
+  async search(settings: SearchSettings, text: string, options: EmbedOptions = {}): Promise<DocumentMatch[]> {
     const { collection: ref, k, where, min_score = -Infinity } = settings;
     const collection = await this.resolve(ref);
     if (text.trim() === "") return [];

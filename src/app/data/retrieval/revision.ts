@@ -18,7 +18,7 @@ export function emptyRevision({ provider, model, revision }: PinnedEmbedder): st
 }
 
 /** XOR ignores order and undoes itself, so this both adds and removes, at a cost that depends only on the change. */
-export function toggled(revision: string, documents: readonly NewDocument[]): string {
+export function toggleDocuments(revision: string, documents: readonly NewDocument[]): string {
   const bits = documents.reduce((sum, each) => sum ^ BigInt(`0x${documentHash(each)}`), BigInt(`0x${revision}`));
   return bits.toString(16).padStart(LENGTH, "0");
 }

@@ -5,7 +5,7 @@ import type { Page, PageRequest } from "../../../domain/page.ts";
 import type { Clock } from "../../../ports/clock.ts";
 import type { KeyStore } from "../../../ports/key-store.ts";
 import { TOKENS } from "../../tokens.ts";
-import { KnownKeys } from "./known-keys.ts";
+import { ApiKeyCache } from "./api-key-cache.ts";
 import { digestOf, newKey } from "./secrets.ts";
 
 /** A change holds on this node at once, and on the others when they next read the keys. */
@@ -13,7 +13,7 @@ import { digestOf, newKey } from "./secrets.ts";
 export class ApiKeys {
   constructor(
     @inject(TOKENS.keyStore) private readonly store: KeyStore,
-    @inject(KnownKeys) private readonly known: KnownKeys,
+    @inject(ApiKeyCache) private readonly known: ApiKeyCache,
     @inject(TOKENS.clock) private readonly clock: Clock,
   ) {}
 

@@ -1,20 +1,26 @@
 import { posix } from "node:path";
 import { hasCode, TunesmithError } from "../../../domain/errors.ts";
-import { BACKUP_FORMAT, MANIFEST, type Manifest } from "../../../domain/operations/backup-manifest.ts";
+import { BACKUP_FORMAT, type BackupManifest, MANIFEST } from "../../../domain/operations/backup-manifest.ts";
 import { KEY_FILE } from "../../../domain/operations/storage/project-layout.ts";
 import { collect } from "../../../domain/page.ts";
 import { CHECKPOINT_FILES } from "../../../domain/runs/checkpoint-files.ts";
 import { sum } from "../../../domain/statistics/moments.ts";
 import type { ArtifactStore } from "../../../ports/artifact-store.ts";
-import type { AddEntry, Archive, BackupSource, DatabaseSnapshot, VectorDump } from "../../../ports/backup.ts";
-import { ARTIFACTS, encodePart, type OnStep, partName, TABLES, VECTORS } from "./parts.ts";
+import type {
+  AddArchiveEntry,
+  BackupArchive,
+  BackupSource,
+  DatabaseSnapshot,
+  VectorDump,
+} from "../../../ports/backup.ts";
+import { ARTIFACTS, encodePart, type OnBackupProgress, partName, TABLES, VECTORS } from "./archive-format.ts";
 
 const ATTEMPTS = 3;
 /** A run that saves many times a second often wins the race for its checkpoint, which shows before files are copied. */
 const EARLY_ATTEMPTS = 20;
 const RUN_FOLDER = /^runs\/[a-z]\d{3,}(?=\/)/;
 
-export interface Sources {
+export interface BackupSources {
   readonly version: string;
   readonly database: BackupSource;
   readonly artifacts: ArtifactStore;
@@ -22,16 +28,16 @@ export interface Sources {
 }
 
 /** What a backup holds. */
-export interface Contents extends Manifest {
+export interface BackupContents extends BackupManifest {
   readonly files: number;
 }
 
-export interface Backup extends Contents {
+export interface BackupResult extends BackupContents {
   readonly bytes: number;
   readonly warnings: readonly string[];
 }
 
-class Overtaken extends TunesmithError {
+class DeletedDuringBackupError extends TunesmithError {
   constructor(
     folder: string,
     readonly attempts = ATTEMPTS,
@@ -44,18 +50,26 @@ class Overtaken extends TunesmithError {
  * The rows are of one moment, and the files are copied after it. Since a file is written before the row that names it
  * and deleted after, the rows find all their files, unless a deletion came in between. Then it starts again.
  */
-export async function backUp(sources: Sources, archive: Archive, onStep: OnStep): Promise<Backup> {
+export async function backUp(
+  sources: BackupSources,
+  archive: BackupArchive,
+  onStep: OnBackupProgress,
+): Promise<BackupResult> {
   for (let attempt = 1; ; attempt++) {
     try {
       const { size, result } = await archive.write((add) => copy(sources, add, onStep));
       return { ...result, bytes: size };
     } catch (error) {
-      if (!(error instanceof Overtaken) || attempt >= error.attempts) throw error;
+      if (!(error instanceof DeletedDuringBackupError) || attempt >= error.attempts) throw error;
     }
   }
 }
 
-async function copy(sources: Sources, add: AddEntry, onStep: OnStep): Promise<Omit<Backup, "bytes">> {
+async function copy(
+  sources: BackupSources,
+  add: AddArchiveEntry,
+  onStep: OnBackupProgress,
+): Promise<Omit<BackupResult, "bytes">> {
   const { version, database, artifacts, vectors } = sources;
   const created_at = new Date().toISOString();
   const early = new Set<string>();
@@ -69,19 +83,20 @@ async function copy(sources: Sources, add: AddEntry, onStep: OnStep): Promise<Om
   });
   for (const folder of folders.resumable) {
     if (filesOfCheckpoint(folder).every((key) => early.has(key))) continue;
-    if (!(await database.folders()).resumable.includes(folder)) throw new Overtaken(folder, EARLY_ATTEMPTS);
+    if (!(await database.folders()).resumable.includes(folder))
+      throw new DeletedDuringBackupError(folder, EARLY_ATTEMPTS);
   }
   const collections = await copyVectors(vectors, add, onStep);
   const runFolders = new Set(folders.runs);
-  const isLeft = (key: string): boolean => belongs(key, runFolders) && !early.has(key);
+  const isLeft = (key: string): boolean => belongsToSnapshot(key, runFolders) && !early.has(key);
   const keys = [...early, ...(await copyFiles(artifacts, isLeft, add, onStep))];
 
   const now = await database.folders();
   const left = new Set([...now.runs, ...now.checkpoints, ...folders.resumable]);
   const gone = [...folders.runs, ...folders.checkpoints].find((folder) => !left.has(folder));
-  if (gone) throw new Overtaken(gone);
+  if (gone) throw new DeletedDuringBackupError(gone);
 
-  const manifest: Manifest = {
+  const manifest: BackupManifest = {
     format: BACKUP_FORMAT,
     tunesmith: version,
     created_at,
@@ -97,7 +112,7 @@ function filesOfCheckpoint(folder: string): string[] {
   return CHECKPOINT_FILES.map((file) => `${folder}/${file}`);
 }
 
-async function copyRows(snapshot: DatabaseSnapshot, add: AddEntry, onStep: OnStep): Promise<void> {
+async function copyRows(snapshot: DatabaseSnapshot, add: AddArchiveEntry, onStep: OnBackupProgress): Promise<void> {
   const total = sum(Object.values(snapshot.counts));
   let [parts, done] = [0, 0];
   for await (const part of snapshot.rows()) {
@@ -107,7 +122,7 @@ async function copyRows(snapshot: DatabaseSnapshot, add: AddEntry, onStep: OnSte
   }
 }
 
-async function copyVectors(dump: VectorDump, add: AddEntry, onStep: OnStep): Promise<string[]> {
+async function copyVectors(dump: VectorDump, add: AddArchiveEntry, onStep: OnBackupProgress): Promise<string[]> {
   const copied = new Map<string, number>();
   let parts = 0;
   for (const part of dump()) {
@@ -124,7 +139,7 @@ async function copyVectors(dump: VectorDump, add: AddEntry, onStep: OnStep): Pro
  * A restored service gives out again the ids of runs that came after the snapshot, and the new runs would take their
  * files for their own.
  */
-function belongs(key: string, runFolders: ReadonlySet<string>): boolean {
+function belongsToSnapshot(key: string, runFolders: ReadonlySet<string>): boolean {
   const folder = RUN_FOLDER.exec(key)?.[0];
   return folder === undefined || runFolders.has(folder);
 }
@@ -132,8 +147,8 @@ function belongs(key: string, runFolders: ReadonlySet<string>): boolean {
 async function copyFiles(
   artifacts: ArtifactStore,
   isWanted: (key: string) => boolean,
-  add: AddEntry,
-  onStep: OnStep,
+  add: AddArchiveEntry,
+  onStep: OnBackupProgress,
 ): Promise<string[]> {
   const files = (await collect(artifacts.list(""))).filter(
     // A shared mount may hold the nodes' data folders too.
@@ -152,7 +167,7 @@ async function copyFiles(
 }
 
 /** False if it is gone, as a run's scratch files come and go. */
-async function copyFile(artifacts: ArtifactStore, key: string, add: AddEntry): Promise<boolean> {
+async function copyFile(artifacts: ArtifactStore, key: string, add: AddArchiveEntry): Promise<boolean> {
   const content = await artifacts.read(key).catch((error: unknown) => {
     if (!hasCode(error, "not_found")) throw error;
   });

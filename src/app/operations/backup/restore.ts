@@ -1,13 +1,14 @@
 import { TunesmithError } from "../../../domain/errors.ts";
-import { badBackup, MANIFEST, type Manifest, readManifest } from "../../../domain/operations/backup-manifest.ts";
+import { type BackupManifest, badBackup, MANIFEST, readManifest } from "../../../domain/operations/backup-manifest.ts";
 import { sum } from "../../../domain/statistics/moments.ts";
+import { parseJson } from "../../../domain/text/json.ts";
 import type { ArtifactStore } from "../../../ports/artifact-store.ts";
-import type { Archive, RestoreTarget, TableRows, VerifiedArchive } from "../../../ports/backup.ts";
+import type { BackupArchive, RestoreTarget, TableRows, VerifiedArchive } from "../../../ports/backup.ts";
 import type { VectorStore } from "../../../ports/vector-store.ts";
-import type { Contents } from "./back-up.ts";
-import { ARTIFACTS, decodeRows, decodeVectors, type OnStep, TABLES, VECTORS } from "./parts.ts";
+import { ARTIFACTS, decodeRows, decodeVectors, type OnBackupProgress, TABLES, VECTORS } from "./archive-format.ts";
+import type { BackupContents } from "./back-up.ts";
 
-export interface Targets {
+export interface RestoreTargets {
   readonly database: RestoreTarget;
   readonly artifacts: ArtifactStore;
   readonly vectors: VectorStore;
@@ -16,12 +17,12 @@ export interface Targets {
 }
 
 export interface CheckedBackup extends VerifiedArchive {
-  readonly manifest: Manifest;
+  readonly manifest: BackupManifest;
 }
 
-export async function checkBackup(archive: Archive, onStep: OnStep): Promise<CheckedBackup> {
+export async function checkBackup(archive: BackupArchive, onStep: OnBackupProgress): Promise<CheckedBackup> {
   const { entries, read } = await archive.verify((done, total) => onStep({ stage: "checking the file", done, total }));
-  const manifest = readManifest(parseJson(await read(MANIFEST)));
+  const manifest = readManifest(parseJson(new TextDecoder().decode(await read(MANIFEST))));
   for (const name of entries.keys()) {
     const belongs = name === MANIFEST || [TABLES, VECTORS, ARTIFACTS].some((folder) => name.startsWith(folder));
     if (!belongs) throw badBackup(`${name} does not belong in one`);
@@ -33,16 +34,20 @@ export async function checkBackup(archive: Archive, onStep: OnStep): Promise<Che
  * All that can be refused is refused before the first write. The rows go in last and at once, and no service starts
  * until they have, so an interrupted restore cannot be taken for a whole one. Running it again finishes it.
  */
-export async function restore(backup: CheckedBackup, targets: Targets, onStep: OnStep): Promise<Contents> {
+export async function restore(
+  backup: CheckedBackup,
+  targets: RestoreTargets,
+  onStep: OnBackupProgress,
+): Promise<BackupContents> {
   const { database, artifacts, vectors } = targets;
   const { manifest } = backup;
   const { interrupted } = await database.checkVacant();
   // What the same restore wrote the last time is no one else's.
   for await (const { key } of artifacts.list("")) {
-    if (!interrupted || !backup.entries.has(ARTIFACTS + key)) throw holdsData(`The artifact store has ${key}`);
+    if (!interrupted || !backup.entries.has(ARTIFACTS + key)) throw notEmptyError(`The artifact store has ${key}`);
   }
   for (const name of await targets.collectionsInTheWay(manifest.collections)) {
-    if (!interrupted || !manifest.collections.includes(name)) throw holdsData(`The vector store has "${name}"`);
+    if (!interrupted || !manifest.collections.includes(name)) throw notEmptyError(`The vector store has "${name}"`);
   }
   const rows = await database.stage(manifest.migrations, rowsIn(backup, onStep));
 
@@ -53,7 +58,7 @@ export async function restore(backup: CheckedBackup, targets: Targets, onStep: O
   return { ...manifest, files };
 }
 
-async function* rowsIn(backup: CheckedBackup, onStep: OnStep): AsyncGenerator<TableRows> {
+async function* rowsIn(backup: CheckedBackup, onStep: OnBackupProgress): AsyncGenerator<TableRows> {
   const total = sum(Object.values(backup.manifest.rows));
   let done = 0;
   for (const [name] of entriesIn(backup, TABLES)) {
@@ -65,7 +70,11 @@ async function* rowsIn(backup: CheckedBackup, onStep: OnStep): AsyncGenerator<Ta
   if (done !== total) throw badBackup(`it has ${done} of its ${total} rows`);
 }
 
-async function restoreFiles(backup: VerifiedArchive, artifacts: ArtifactStore, onStep: OnStep): Promise<number> {
+async function restoreFiles(
+  backup: VerifiedArchive,
+  artifacts: ArtifactStore,
+  onStep: OnBackupProgress,
+): Promise<number> {
   const files = entriesIn(backup, ARTIFACTS);
   const total = sum(files.map(([, bytes]) => bytes));
   let done = 0;
@@ -77,7 +86,7 @@ async function restoreFiles(backup: VerifiedArchive, artifacts: ArtifactStore, o
   return files.length;
 }
 
-async function restoreVectors(backup: VerifiedArchive, vectors: VectorStore, onStep: OnStep): Promise<void> {
+async function restoreVectors(backup: VerifiedArchive, vectors: VectorStore, onStep: OnBackupProgress): Promise<void> {
   let done = 0;
   for (const [name] of entriesIn(backup, VECTORS)) {
     const { collection, documents } = decodeVectors(name, await backup.read(name));
@@ -91,14 +100,6 @@ function entriesIn({ entries }: VerifiedArchive, folder: string): [name: string,
   return [...entries].filter(([name]) => name.startsWith(folder));
 }
 
-function parseJson(content: Uint8Array): unknown {
-  try {
-    return JSON.parse(new TextDecoder().decode(content));
-  } catch {
-    return undefined;
-  }
-}
-
-function holdsData(finding: string): TunesmithError {
+function notEmptyError(finding: string): TunesmithError {
   return new TunesmithError("conflict", `${finding}, and a restore overwrites nothing. Restore into an empty one.`);
 }

@@ -5,13 +5,21 @@ import { CONFIG_FILE } from "../../../domain/operations/storage/project-layout.t
 import type { DatabaseState } from "../../../ports/database-state.ts";
 import type { Config, ProviderConfig } from "../../config/config.ts";
 import type { ConfigSources } from "../../config/load-config.ts";
-import { type Finding, failed, ok } from "./finding.ts";
-import { checkAccess, checkKeyVariables } from "./key-checks.ts";
-import { checkFolder, checkMemory, checkNode, type Memory } from "./machine-checks.ts";
+import {
+  checkAccess,
+  checkFolder,
+  checkKeyVariables,
+  checkMemory,
+  checkNode,
+  type DoctorFinding,
+  failed,
+  type MemoryInfo,
+  ok,
+} from "./checks.ts";
 import { salvageConfig } from "./salvage-config.ts";
 
 /** What only adapters can find out. None of it writes anything. */
-export interface Probes {
+export interface DoctorProbes {
   readonly requiredNode: string;
   /** Undefined if the embedded one has not been made yet. */
   database(): Promise<DatabaseState | undefined>;
@@ -19,7 +27,7 @@ export interface Probes {
   artifacts(): Promise<unknown>;
   readonly artifactFolder: string;
   readonly hubCache: string;
-  memory(): Memory;
+  memory(): MemoryInfo;
   /** Rejects unless the engine's process starts and computes. */
   engine(): Promise<void>;
   keyVariableOf(provider: ProviderConfig): string | undefined;
@@ -29,8 +37,8 @@ export interface Probes {
 export async function diagnose(
   sources: ConfigSources,
   dataDir: string,
-  probesFor: (config: Config) => Probes,
-): Promise<Finding[]> {
+  probesFor: (config: Config) => DoctorProbes,
+): Promise<DoctorFinding[]> {
   const { config, faults } = salvageConfig(sources);
   const probes = probesFor(config);
   const database = probes.database();
@@ -38,7 +46,7 @@ export async function diagnose(
     (state) => state?.liveKeys ?? 0,
     () => undefined,
   );
-  const checks: Record<string, () => Finding | Finding[] | Promise<Finding>> = {
+  const checks: Record<string, () => DoctorFinding | DoctorFinding[] | Promise<DoctorFinding>> = {
     node: () => checkNode(process.versions.node, probes.requiredNode),
     config: () => checkConfig(sources, faults),
     providers: () => checkKeyVariables(config, probes.keyVariableOf),
@@ -62,13 +70,13 @@ export async function diagnose(
   return (await Promise.all(findings)).flat();
 }
 
-function checkConfig({ file }: ConfigSources, faults: readonly string[]): Finding[] {
+function checkConfig({ file }: ConfigSources, faults: readonly string[]): DoctorFinding[] {
   if (faults.length > 0) return faults.map((fault) => failed("config", fault));
   const path = resolve(file ?? CONFIG_FILE);
   return [ok("config", existsSync(path) ? `${path} is valid.` : `There is no ${path}, so the defaults hold.`)];
 }
 
-function describeDatabase(state: DatabaseState | undefined): Finding {
+function describeDatabase(state: DatabaseState | undefined): DoctorFinding {
   if (!state) return ok("database", "There is none yet. The first command that needs one makes it.");
   const { server, schema, pending } = state;
   if (schema === undefined) return ok("database", `${server}, empty. The first start makes the tables.`);
@@ -76,7 +84,7 @@ function describeDatabase(state: DatabaseState | undefined): Finding {
   return ok("database", `${server}, at schema ${schema}, ${next}.`);
 }
 
-async function checkArtifacts({ artifacts }: Config, probes: Probes): Promise<Finding> {
+async function checkArtifacts({ artifacts }: Config, probes: DoctorProbes): Promise<DoctorFinding> {
   await probes.artifacts();
   if (artifacts.type === "folder") return checkFolder("artifacts", probes.artifactFolder, "set artifacts.path");
   return ok("artifacts", `The bucket ${artifacts.bucket} takes the keys, and can be listed. Writing was not tried.`);

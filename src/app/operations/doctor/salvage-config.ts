@@ -2,12 +2,12 @@ import { z } from "zod";
 import { isRecord } from "../../../domain/collections.ts";
 import { type Fault, TunesmithError } from "../../../domain/errors.ts";
 import type { Config } from "../../config/config.ts";
-import { type ConfigSources, configFrom, gatherSettings } from "../../config/load-config.ts";
+import { type ConfigSources, configFrom, mergeSettings } from "../../config/load-config.ts";
 
 /** Every fault of a config, and what is left of it without the settings at fault, for other checks to go on with. */
 export function salvageConfig(sources: ConfigSources): { config: Config; faults: string[] } {
   const faults: string[] = [];
-  const gathered = gatherSettings(sources, (error) => {
+  const gathered = mergeSettings(sources, (error) => {
     // The lines after the first quote the file, where someone may have put a key.
     faults.push(`${error.message.split("\n")[0]?.replace(/[:.]$/, "")}. Mend that, and check again.`);
   });

@@ -11,7 +11,7 @@ import {
 } from "../../../domain/serving/tinker-records.ts";
 import type { ArtifactStore } from "../../../ports/artifact-store.ts";
 import type { Clock } from "../../../ports/clock.ts";
-import type { Slice, Sliced, TinkerStore } from "../../../ports/tinker-store.ts";
+import type { OffsetPage, OffsetRange, TinkerStore } from "../../../ports/tinker-store.ts";
 import { TOKENS } from "../../tokens.ts";
 import type { OpenModel } from "./hosted-model.ts";
 
@@ -87,7 +87,7 @@ export class TinkerCheckpoints {
     throw new TunesmithError("not_found", `There is no checkpoint ${path}. It may have expired or been deleted.`);
   }
 
-  async list(slice: Slice): Promise<Sliced<TinkerCheckpoint>> {
+  async list(slice: OffsetRange): Promise<OffsetPage<TinkerCheckpoint>> {
     await this.deleteExpired();
     return this.store.checkpoints(slice);
   }
@@ -103,7 +103,7 @@ export class TinkerCheckpoints {
     return { run: await this.run(runId), checkpoints: await this.store.checkpointsOf(runId) };
   }
 
-  async histories(slice: Slice): Promise<Sliced<RunHistory>> {
+  async histories(slice: OffsetRange): Promise<OffsetPage<RunHistory>> {
     const { items, total } = await this.store.runs(slice);
     return { items: await Promise.all(items.map(({ id }) => this.history(id))), total };
   }

@@ -2,7 +2,7 @@ import { inject, injectable } from "inversify";
 import { TunesmithError } from "../../../domain/errors.ts";
 import type { Caller } from "../../../domain/operations/access/api-key.ts";
 import type { Clock } from "../../../ports/clock.ts";
-import { Callers } from "../../operations/access/callers.ts";
+import { Authenticator } from "../../operations/access/authenticator.ts";
 import { newKey } from "../../operations/access/secrets.ts";
 import { TOKENS } from "../../tokens.ts";
 import { TinkerCheckpoints } from "./checkpoints.ts";
@@ -20,7 +20,7 @@ export class TinkerDownloads {
   constructor(
     @inject(TinkerCheckpoints) private readonly checkpoints: TinkerCheckpoints,
     @inject(LocalModels) private readonly models: LocalModels,
-    @inject(Callers) private readonly callers: Callers,
+    @inject(Authenticator) private readonly callers: Authenticator,
     @inject(TOKENS.clock) private readonly clock: Clock,
   ) {}
 

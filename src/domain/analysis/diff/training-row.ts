@@ -1,4 +1,4 @@
-import { exampleSettingsSchema, examplesOfRow, writtenChats } from "../../data/datasets/examples.ts";
+import { chatsOfRow, exampleSettingsSchema, examplesOfRow } from "../../data/datasets/examples.ts";
 import type { SourceRow } from "../../data/datasets/row.ts";
 import { toEvalCase } from "../../data/datasets/row-chats.ts";
 import type { ModelChatFormat } from "../../models/model-format.ts";
@@ -22,7 +22,7 @@ export function renderTrainingRow(
     return chosen && { tokens: [...chosen.input.slice(0, 1), ...chosen.targets], weights: [0, ...chosen.weights] };
   }
   const settings = exampleSettingsSchema.parse(spec);
-  if (writtenChats(row, settings)[0]?.messages.some(({ role }) => role === "assistant")) {
+  if (chatsOfRow(row, settings)[0]?.messages.some(({ role }) => role === "assistant")) {
     return examplesOfRow(row, settings, renderer).at(-1);
   }
   const { prompt, tools } = toEvalCase(row, settings);

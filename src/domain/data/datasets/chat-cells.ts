@@ -2,24 +2,26 @@ import { z } from "zod";
 import type { Message } from "../../chat/message.ts";
 import { isRecord } from "../../collections.ts";
 import { messageOf } from "../../errors.ts";
-import { parseCellJson } from "./exact-json.ts";
+import { parseCellJson, parseIfJson } from "./exact-json.ts";
+import { type CandidateLabel, readMessages, roleNames, TOOL_CALL_ROLES } from "./message-dialects.ts";
 import { cellOf, cellText, isBlank, lineError, rowError, type SourceRow, textOfCell } from "./row.ts";
-import { type Preference, readMessages } from "./written-messages.ts";
 
 const CHAT_ADVICE = 'A chat is a list such as [{"role": "user", "content": "Hi"}].';
 
 /** With either kind of quote, so that a list which Python printed is refused, and not trained as text. */
-const SPEAKER = {
-  user: /["'](role|from)["']\s*:\s*["']\s*(system|developer|user|human)\s*["']|^\s*\[\s*\{\s*["']human["']\s*:/i,
-  assistant: /["'](role|from)["']\s*:\s*["']\s*(assistant|gpt|chatgpt|bot|model|function_call|tool_call)\s*["']/i,
+const rolePattern = (names: string[]): string =>
+  String.raw`["'](role|from)["']\s*:\s*["']\s*(${names.join("|")})\s*["']`;
+const ROLE_PATTERNS = {
+  user: new RegExp(String.raw`${rolePattern(roleNames("system", "user"))}|^\s*\[\s*\{\s*["']human["']\s*:`, "i"),
+  assistant: new RegExp(rolePattern([...roleNames("assistant"), ...TOOL_CALL_ROLES]), "i"),
 };
-const BODY = /["'](content|value|tool_calls|function_call|candidates|human)["']\s*:/i;
+const CONTENT_KEY_PATTERN = /["'](content|value|tool_calls|function_call|candidates|human)["']\s*:/i;
 const textPartsSchema = z.array(z.strictObject({ type: z.literal("text"), text: z.string() })).min(1);
-const MESSAGE_BODIES = ["content", "value", "tool_calls", "function_call"];
+const CONTENT_KEYS = ["content", "value", "tool_calls", "function_call"];
 
 /** A column that must hold messages, or their JSON: a list, one message, or an object with a list under `messages`. */
-export function chatCell(row: SourceRow, column: string, preference: Preference = "preferred"): Message[] {
-  const written = messagesIn(structureOf(row, column));
+export function chatCell(row: SourceRow, column: string, preference: CandidateLabel = "preferred"): Message[] {
+  const written = messagesIn(parseCell(row, column));
   if (!written?.length) throw lineError(row.line, `${column}: expected at least one message. ${CHAT_ADVICE}`);
   const { messages, faults } = readMessages(written, preference);
   if (faults.length === 0) return messages;
@@ -28,8 +30,8 @@ export function chatCell(row: SourceRow, column: string, preference: Preference 
 }
 
 /** A column that holds either messages, or the text of one message in this role. */
-export function turnsCell(row: SourceRow, column: string, role: "user" | "assistant"): Message[] {
-  const parts = textPartsSchema.safeParse(jsonIn(cellOf(row, column))).data;
+export function chatOrTextCell(row: SourceRow, column: string, role: "user" | "assistant"): Message[] {
+  const parts = textPartsSchema.safeParse(parseIfJson(cellOf(row, column))).data;
   if (parts) return [{ role, content: parts.map(({ text }) => text).join("") }];
   return holdsChat(row, column, role) ? chatCell(row, column) : [{ role, content: cellText(row, column) }];
 }
@@ -39,16 +41,16 @@ export function holdsChat(row: SourceRow, column: string, role: "user" | "assist
   const cell = cellOf(row, column);
   if (role === "user" && Array.isArray(cell)) return true;
   const json = textOfCell(cell);
-  if (!/^\s*(\[\s*)?\{/.test(json) || !SPEAKER[role].test(json) || !BODY.test(json)) return false;
+  if (!/^\s*(\[\s*)?\{/.test(json) || !ROLE_PATTERNS[role].test(json) || !CONTENT_KEY_PATTERN.test(json)) return false;
   if (/^\s*(\[|\{\s*'(role|from|content)')/.test(json)) return true;
-  const record = recordIn(cell);
+  const record = objectInCell(cell);
   if (Array.isArray(record?.messages)) return role === "user";
   const speaker = JSON.stringify({ role: record?.role ?? record?.from });
-  return SPEAKER[role].test(speaker) && messagesIn(record) !== undefined;
+  return ROLE_PATTERNS[role].test(speaker) && messagesIn(record) !== undefined;
 }
 
 /** A CSV cell can hold a list only as JSON text. */
-export function structureOf(row: SourceRow, column: string): unknown {
+export function parseCell(row: SourceRow, column: string): unknown {
   const cell = cellOf(row, column);
   if (typeof cell !== "string") return cell;
   try {
@@ -62,30 +64,20 @@ export function structureOf(row: SourceRow, column: string): unknown {
 
 /** A list, or its JSON as in a CSV cell. */
 export function listCell(row: SourceRow, column: string): string[] {
-  const list = isBlank(cellOf(row, column)) ? [] : structureOf(row, column);
+  const list = isBlank(cellOf(row, column)) ? [] : parseCell(row, column);
   if (Array.isArray(list)) return list.map(textOfCell);
   throw lineError(row.line, `"${column}" must be a list, such as ["one", "two"].`);
 }
 
 /** The cell's object, also where it is JSON text. Undefined if the cell holds anything else. */
-export function recordIn(cell: unknown): Record<string, unknown> | undefined {
-  const value = jsonIn(cell);
+export function objectInCell(cell: unknown): Record<string, unknown> | undefined {
+  const value = parseIfJson(cell);
   return isRecord(value) ? value : undefined;
-}
-
-/** The structure that a text spells out in JSON, or else the cell as it is. */
-export function jsonIn(cell: unknown): unknown {
-  if (typeof cell !== "string" || !/^\s*[[{]/.test(cell)) return cell;
-  try {
-    return parseCellJson(cell);
-  } catch {
-    return cell;
-  }
 }
 
 function messagesIn(cell: unknown): unknown[] | undefined {
   if (Array.isArray(cell)) return cell;
   if (!isRecord(cell)) return undefined;
   if (Array.isArray(cell.messages)) return cell.messages;
-  return MESSAGE_BODIES.some((key) => key in cell) ? [cell] : undefined;
+  return CONTENT_KEYS.some((key) => key in cell) ? [cell] : undefined;
 }

@@ -9,7 +9,7 @@ export const columnsSchema = z.strictObject({
   input: z.string().min(1).describe("The column with the user's text, or with a list of messages"),
   target: z.string().min(1).optional().describe("The column with the wanted reply"),
 });
-export type Columns = z.infer<typeof columnsSchema>;
+export type ColumnMapping = z.infer<typeof columnsSchema>;
 
 export const columnsWithTargetsSchema = columnsSchema
   .extend({
@@ -26,12 +26,12 @@ export const rowMappingSchema = z.object({
 export type RowMapping = z.infer<typeof rowMappingSchema>;
 
 /** Checks a spec against a dataset's column names, which needs no rows. */
-export function checkColumns(columns: Columns | undefined, available: readonly string[]): void {
+export function checkColumns(columns: ColumnMapping | undefined, available: readonly string[]): void {
   if (columns === undefined && !recognisedShape(available)) {
     const advice = "Say which columns to use, as in `columns: {input: text, target: label}`.";
     throw specError(
       "columns",
-      `the rows are not chats (they have no "messages" column, nor another known shape). ${advice} ${listing(available)}`,
+      `the rows are not chats (they have no "messages" column, nor another known shape). ${advice} ${describeColumns(available)}`,
     );
   }
   checkColumnNames(columns ?? {}, available);
@@ -49,9 +49,12 @@ export function checkColumnNames(
 export function requireColumns(key: string, names: readonly string[], available: readonly string[]): void {
   const missing = names.find((name) => findColumn(name, available) === undefined);
   if (missing === undefined) return;
-  throw specError(key, `there is no column "${missing}".${didYouMean(missing, available)} ${listing(available)}`);
+  throw specError(
+    key,
+    `there is no column "${missing}".${didYouMean(missing, available)} ${describeColumns(available)}`,
+  );
 }
 
-export function listing(available: readonly string[]): string {
+export function describeColumns(available: readonly string[]): string {
   return `The dataset has: ${available.join(", ")}.`;
 }

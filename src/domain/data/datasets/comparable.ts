@@ -1,12 +1,12 @@
 import { type Message, textOf } from "../../chat/message.ts";
 
 /** Texts that differ only in letter case, spacing or Unicode composition count as the same. */
-export function comparable(text: string): string {
+export function normalizeForComparison(text: string): string {
   return text.normalize().toLowerCase().replace(/\s+/g, " ").trim();
 }
 
 /** JSON that does not depend on the order of keys, with every text passed through `fold`. */
-export function canonicalJson(value: unknown, fold: (text: string) => string = comparable): string {
+export function canonicalJson(value: unknown, fold: (text: string) => string = normalizeForComparison): string {
   return JSON.stringify(value, (_, item: unknown) => {
     if (typeof item === "string") return fold(item);
     if (typeof item !== "object" || item === null || Array.isArray(item)) return item;
@@ -19,6 +19,6 @@ export function canonicalJson(value: unknown, fold: (text: string) => string = c
  * a question is no less seen for having had another answer.
  */
 export function questionsIn(messages: readonly Message[]): string[] {
-  const said = messages.filter(({ role }) => role === "user").map((message) => comparable(textOf(message)));
+  const said = messages.filter(({ role }) => role === "user").map((message) => normalizeForComparison(textOf(message)));
   return said.map((_, turn) => said.slice(0, turn + 1).join("\n"));
 }

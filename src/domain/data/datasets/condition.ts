@@ -13,10 +13,10 @@ export const conditionSchema = z.discriminatedUnion("op", [
   z.strictObject({ column, op: z.enum(["contains", "not_contains"]), value: z.string().min(1) }),
   z.strictObject({ column, op: z.enum(["empty", "not_empty"]) }),
 ]);
-export type Condition = z.infer<typeof conditionSchema>;
+export type RowCondition = z.infer<typeof conditionSchema>;
 
 /** Cells are compared through their text, so that a CSV file and its JSON twin give the same rows. */
-export function holds(condition: Condition, values: RowValues): boolean {
+export function conditionHolds(condition: RowCondition, values: RowValues): boolean {
   const cell = cellAt(values, condition.column);
   const text = textOfCell(cell);
   switch (condition.op) {
@@ -44,7 +44,7 @@ export function holds(condition: Condition, values: RowValues): boolean {
 }
 
 /** Why a row fails. A cell such as `4,5` or `n/a` is told apart, as it fails whatever the bound is. */
-export function describeFailure(condition: Condition, values: RowValues): string {
+export function describeFailure(condition: RowCondition, values: RowValues): string {
   const text = textOfCell(cellAt(values, condition.column));
   const numeric = "value" in condition && typeof condition.value === "number";
   if (numeric && text.trim() !== "" && Number.isNaN(numberIn(text))) return `${condition.column} is not a number`;

@@ -28,7 +28,7 @@ const originSchema = z.discriminatedUnion("type", [
     .object({ type: z.literal("pipeline"), run: z.string(), partial: z.boolean() })
     .describe("The first run that gave these rows. It is partial if it was a trial with `limit`"),
 ]);
-export type Origin = z.infer<typeof originSchema>;
+export type DatasetOrigin = z.infer<typeof originSchema>;
 
 export const datasetSchema = z.object({
   name: z.string(),

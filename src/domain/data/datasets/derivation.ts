@@ -20,7 +20,7 @@ const stepCountSchema = z.object({
     .optional()
     .describe("Of a split of rows that are not chats: where it read the question and the label"),
 });
-export type StepCount = z.infer<typeof stepCountSchema>;
+export type StepRowCounts = z.infer<typeof stepCountSchema>;
 
 export const derivationSchema = z.object({
   dataset: datasetSchema.nullable().describe("Null in a dry run"),
@@ -28,4 +28,4 @@ export const derivationSchema = z.object({
   sources: z.array(z.object({ dataset: z.string(), available: z.int(), used: z.int() })),
   steps: z.array(stepCountSchema).describe("In the order that they ran"),
 });
-export type Derivation = z.infer<typeof derivationSchema>;
+export type DeriveResult = z.infer<typeof derivationSchema>;

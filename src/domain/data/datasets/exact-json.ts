@@ -3,14 +3,14 @@ import { jsonNestsDeeperThan, MAX_INNER_NESTING } from "../../text/json.ts";
 /** A string that is never closed is a token too, or each quote inside it would start the search again. */
 export const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"?|-?\d[\d.eE+-]*|\S/gs;
 /** A quick way to pass over the many rows that parsing cannot harm. */
-const AT_RISK = /"arguments"\s*:\s*\{|[:,[]\s*-?(0\d|\d{16}|[\d.]+[eE]\+?\d{3})/;
+const MAY_LOSE_DIGITS = /"arguments"\s*:\s*\{|[:,[]\s*-?(0\d|\d{16}|[\d.]+[eE]\+?\d{3})/;
 
 /**
  * JSON.parse, except where a float would change what was typed. Ids such as 007 or one of 20 digits become text, and
  * `onQuoted` is told. A tool call's `arguments` that hold a number such as 1.0 become JSON text, as OpenAI writes them.
  */
 export function parseExactJson(json: string, onQuoted: () => void = () => {}): unknown {
-  if (!AT_RISK.test(json)) return JSON.parse(json);
+  if (!MAY_LOSE_DIGITS.test(json)) return JSON.parse(json);
   const pieces: string[] = [];
   let copied = 0;
   let examined = 0;
@@ -21,7 +21,7 @@ export function parseExactJson(json: string, onQuoted: () => void = () => {}): u
     const call = opensCall ? argumentsAt(json, index) : undefined;
     examined = call?.end ?? examined;
     previous = [previous[1] ?? "", token];
-    if (call ? call.text === undefined : !isId(token)) continue;
+    if (call ? call.text === undefined : !isLossyNumber(token)) continue;
     if (!call) onQuoted();
     pieces.push(json.slice(copied, index), JSON.stringify(call?.text ?? token));
     copied = call?.end ?? index + token.length;
@@ -35,7 +35,17 @@ export function parseCellJson(text: string): unknown {
   return parseExactJson(text);
 }
 
-function isId(token: string): boolean {
+/** The structure that a text spells out in JSON, or else the cell as it is. */
+export function parseIfJson(cell: unknown): unknown {
+  if (typeof cell !== "string" || !/^\s*[[{]/.test(cell)) return cell;
+  try {
+    return parseCellJson(cell);
+  } catch {
+    return cell;
+  }
+}
+
+function isLossyNumber(token: string): boolean {
   if (/^-?\d+$/.test(token)) return /^-?0\d/.test(token) || !Number.isSafeInteger(Number(token));
   return Math.abs(Number(token)) === Number.POSITIVE_INFINITY;
 }

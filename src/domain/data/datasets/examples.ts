@@ -22,7 +22,7 @@ export const exampleSettingsSchema = z.object({
 export type ExampleSettings = z.infer<typeof exampleSettingsSchema>;
 
 /** The row's chats as it has them: one, or one for each reply in the column that `targets` names. */
-export function writtenChats(row: SourceRow, settings: Pick<ExampleSettings, "columns">): Chat[] {
+export function chatsOfRow(row: SourceRow, settings: Pick<ExampleSettings, "columns">): Chat[] {
   const { columns } = settings;
   if (columns?.targets === undefined) return [toChat(row, settings)];
   const { input, targets: target } = columns;
@@ -40,7 +40,7 @@ export function trainableChat(row: SourceRow, written: Chat, settings: ExampleSe
 }
 
 export function examplesOfRow(row: SourceRow, settings: ExampleSettings, renderer: Renderer): TokenizedExample[] {
-  return writtenChats(row, settings).flatMap((chat) =>
+  return chatsOfRow(row, settings).flatMap((chat) =>
     examplesOf(trainableChat(row, chat, settings), settings, renderer),
   );
 }

@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { TunesmithError } from "../../errors.ts";
 import type { SourceRow } from "./row.ts";
 
-const MAX_PLACES = 100;
+const MAX_ROWS_LISTED = 100;
 const MAX_LINES_NAMED = 5;
 
 /** Errors stop training. In the order of a report. */
@@ -33,21 +33,21 @@ export const findingSchema = z.object({
   count: z.int().describe("Of rows"),
   rows: z.array(z.object({ id: z.int(), line: z.int(), details: z.array(z.string()) })).describe("The first 100"),
 });
-export type Finding = z.infer<typeof findingSchema>;
+export type DatasetFinding = z.infer<typeof findingSchema>;
 
 /** Counts every row with a fault, and remembers the first few of each kind. */
-export class Findings {
-  private readonly byCode = new Map<FindingCode, Finding>();
+export class FindingCollector {
+  private readonly byCode = new Map<FindingCode, DatasetFinding>();
 
   /** A row with no details has no such fault. */
   add(code: FindingCode, { id, line }: { id: number; line: number }, details: readonly string[]): void {
     if (details.length === 0) return;
     const finding = this.byCode.get(code) ?? { code, ...KINDS[code], count: 0, rows: [] };
     this.byCode.set(code, finding);
-    if (++finding.count <= MAX_PLACES) finding.rows.push({ id, line, details: [...details] });
+    if (++finding.count <= MAX_ROWS_LISTED) finding.rows.push({ id, line, details: [...details] });
   }
 
-  list(): Finding[] {
+  list(): DatasetFinding[] {
     return CODES.flatMap((code) => this.byCode.get(code) ?? []);
   }
 }

@@ -1,4 +1,4 @@
-import type { Columns } from "./columns.ts";
+import type { ColumnMapping } from "./columns.ts";
 import { findColumn, foldName, isBlank, type RowValues, textOfCell } from "./row.ts";
 import { recognisedShape } from "./shape-names.ts";
 
@@ -12,7 +12,7 @@ const IDENTIFIER = /^(|idx|index|column_1|unnamed.*|(.*_)?(uu)?id)$/;
  * Which columns seem to hold the question and the reply: by their names, or else the first in which the sample has
  * prose, and the last of the others. Columns that are mostly blank do not count. Nothing for a known shape.
  */
-export function likelyColumns(all: readonly string[], sample: readonly RowValues[] = []): Partial<Columns> {
+export function likelyColumns(all: readonly string[], sample: readonly RowValues[] = []): Partial<ColumnMapping> {
   if (recognisedShape(all)) return {};
   const columns = all.filter(
     (column) => sample.filter((values) => isBlank(values[column])).length <= sample.length / 2,

@@ -3,11 +3,11 @@ import type { Message } from "../../chat/message.ts";
 import { isRecord } from "../../collections.ts";
 import { afterLastUser } from "../../models/renderers/train-on.ts";
 import { specError } from "../../validation.ts";
-import { chatCell, structureOf, turnsCell } from "./chat-cells.ts";
-import { checkColumnNames, columnsSchema, listing } from "./columns.ts";
+import { chatCell, chatOrTextCell, parseCell } from "./chat-cells.ts";
+import { checkColumnNames, columnsSchema, describeColumns } from "./columns.ts";
 import { cellText, findCell, findColumn, firstFilled, foldName, lineError, type SourceRow, textOfCell } from "./row.ts";
-import { refuseUnsupportedColumns } from "./row-options.ts";
 import { preferenceChat, recognisedChat, withSystemColumn } from "./shapes.ts";
+import { refuseUnsupportedColumns } from "./special-columns.ts";
 
 export const pairColumnsSchema = z.strictObject({
   input: columnsSchema.shape.input.optional(),
@@ -16,13 +16,13 @@ export const pairColumnsSchema = z.strictObject({
 });
 export type PairColumns = z.infer<typeof pairColumnsSchema>;
 
-export interface Pair<T> {
+export interface PreferencePair<T> {
   readonly chosen: T;
   readonly rejected: T;
 }
 
 /** TRL's, OpenAI's and LLaMA-Factory's names for the two sides. */
-const SIDES: readonly Pair<string>[] = [
+const SIDES: readonly PreferencePair<string>[] = [
   { chosen: "chosen", rejected: "rejected" },
   { chosen: "preferred_output", rejected: "non_preferred_output" },
   { chosen: "chosen_messages", rejected: "rejected_messages" },
@@ -37,7 +37,7 @@ const KNOWN_COLUMNS = [
   ["schemaVersion", "messages"],
 ];
 
-export function mapPair<T, U>({ chosen, rejected }: Pair<T>, change: (side: T) => U): Pair<U> {
+export function mapPair<T, U>({ chosen, rejected }: PreferencePair<T>, change: (side: T) => U): PreferencePair<U> {
   return { chosen: change(chosen), rejected: change(rejected) };
 }
 
@@ -49,13 +49,13 @@ export function checkPairColumns(columns: PairColumns | undefined, available: re
       "columns",
       'the rows are not preferences (they have neither "chosen" and "rejected", nor another known shape). ' +
         "Say which columns to use, as in `columns: {input: prompt, chosen: good, rejected: bad}`. " +
-        listing(available),
+        describeColumns(available),
     );
   }
 }
 
 /** A row's two chats, each with its prompt. Undefined if the row calls them a tie. */
-export function toPairOfChats(row: SourceRow, columns?: PairColumns): Pair<Message[]> | undefined {
+export function toPairOfChats(row: SourceRow, columns?: PairColumns): PreferencePair<Message[]> | undefined {
   if (columns) return mapPair(columns, (column) => preferenceChat(row, column, columns.input));
   refuseUnsupportedColumns(row);
   if (firstFilled(row, ["comparison"])) return comparedChats(row);
@@ -70,15 +70,15 @@ function rejectedBesideChat(row: SourceRow): Message[] | undefined {
   if (firstFilled(row, ["rejected_messages"])) return withSystemColumn(row, chatCell(row, "rejected_messages"));
   if (firstFilled(row, ["rejected_response"])) {
     const chat = recognisedChat(row);
-    return [...chat.slice(0, afterLastUser(chat)), ...turnsCell(row, "rejected_response", "assistant")];
+    return [...chat.slice(0, afterLastUser(chat)), ...chatOrTextCell(row, "rejected_response", "assistant")];
   }
   const hasCandidates = textOfCell(findCell(row.values, "messages")).includes('"candidates"');
   return hasCandidates ? recognisedChat(row, "non_preferred") : undefined;
 }
 
-function comparedChats(row: SourceRow): Pair<Message[]> | undefined {
+function comparedChats(row: SourceRow): PreferencePair<Message[]> | undefined {
   const label = cellText(row, "label");
-  const values = structureOf(row, "comparison");
+  const values = parseCell(row, "comparison");
   if (!isRecord(values)) {
     throw lineError(
       row.line,
@@ -88,7 +88,7 @@ function comparedChats(row: SourceRow): Pair<Message[]> | undefined {
   const comparison = { line: row.line, values };
   const chat = (completion: string): Message[] => [
     ...chatCell(comparison, "prompt_conversation"),
-    ...turnsCell(comparison, completion, "assistant"),
+    ...chatOrTextCell(comparison, completion, "assistant"),
   ];
   switch (foldName(label)) {
     case "a":

@@ -31,7 +31,7 @@ const stepSchema = z.discriminatedUnion("type", [
     columns: columns.optional().describe("Where the replies are. Not needed for recognised shapes"),
   }),
 ]);
-export type Step = z.infer<typeof stepSchema>;
+export type RecipeStep = z.infer<typeof stepSchema>;
 
 const sourceSchema = z.strictObject({
   dataset: z.string().min(1).describe("`name` for the newest version, or `name@version`"),

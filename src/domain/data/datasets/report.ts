@@ -45,7 +45,7 @@ export const reportSchema = z.object({
   findings: z.array(findingSchema),
   warnings: z.array(z.string()).describe("About the settings, rather than any row"),
 });
-export type Report = z.infer<typeof reportSchema>;
+export type DatasetReport = z.infer<typeof reportSchema>;
 
 export const previewRequestSchema = z.strictObject({
   model: z.string().min(1),
@@ -68,4 +68,4 @@ export const previewSchema = z.object({
     }),
   ),
 });
-export type Preview = z.infer<typeof previewSchema>;
+export type DatasetPreview = z.infer<typeof previewSchema>;

@@ -1,14 +1,17 @@
+import { z } from "zod";
 import { type Message, type Tool, textOf } from "../../chat/message.ts";
 import { stripThinking } from "../../chat/think-tags.ts";
+import { isRecord } from "../../collections.ts";
+import { withSystemPrompt } from "../../models/chat-defaults.ts";
 import { withoutTrainableFlags } from "../../models/renderers/train-on.ts";
-import { holdsChat, turnsCell } from "./chat-cells.ts";
+import { chatOrTextCell, holdsChat, objectInCell, parseCell } from "./chat-cells.ts";
 import type { RowMapping } from "./columns.ts";
-import { roleFaults } from "./roles.ts";
-import { cellText, foldName, lineError, rowError, type SourceRow } from "./row.ts";
+import { parseIfJson } from "./exact-json.ts";
+import { roleFaults } from "./role-order.ts";
+import { cellText, findCell, foldName, hasContent, lineError, rowError, type SourceRow } from "./row.ts";
 import { REPLY_COLUMNS } from "./row-edits.ts";
-import { ratingOf, refuseUnsupportedColumns } from "./row-options.ts";
 import { recognisedChat, withSystemColumn } from "./shapes.ts";
-import { declaredTools } from "./tool-cells.ts";
+import { ratingOf, refuseUnsupportedColumns } from "./special-columns.ts";
 
 export interface Chat {
   readonly messages: Message[];
@@ -29,7 +32,7 @@ export interface EvalCase {
 export function toChat(row: SourceRow, mapping: RowMapping): Chat {
   const messages = inputOf(row, mapping);
   const target = mapping.columns?.target;
-  if (target !== undefined) messages.push(...turnsCell(row, target, "assistant"));
+  if (target !== undefined) messages.push(...chatOrTextCell(row, target, "assistant"));
   const tools = toolsOf(row, mapping);
   if (!isRatedBad(row, mapping, messages)) return { messages, tools };
   return { messages: messages.map((message) => ({ ...message, trainable: false })), tools };
@@ -51,7 +54,7 @@ export function toTrainingChat(row: SourceRow, { messages, tools }: Chat, mappin
     fatal ? [`messages[${index}]: ${reason}`] : [],
   );
   if (faults.length > 0) throw rowError(row.line, faults);
-  return { messages: withSystemPrompt(messages, mapping), tools };
+  return { messages: [...withSystemPrompt(messages, mapping)], tools };
 }
 
 /** A chat's last assistant message is its target, unless a column holds one. The model is never shown it. */
@@ -79,14 +82,14 @@ function readsChat(row: SourceRow, { columns }: RowMapping): boolean {
 
 function inputOf(row: SourceRow, mapping: RowMapping): Message[] {
   const { columns } = mapping;
-  if (columns && !readsChat(row, mapping)) return turnsCell(row, columns.input, "user");
+  if (columns && !readsChat(row, mapping)) return chatOrTextCell(row, columns.input, "user");
   refuseUnsupportedColumns(row);
-  return columns ? withSystemColumn(row, turnsCell(row, columns.input, "user")) : recognisedChat(row);
+  return columns ? withSystemColumn(row, chatOrTextCell(row, columns.input, "user")) : recognisedChat(row);
 }
 
 function replyIn(row: SourceRow, column: string): Message | undefined {
   return holdsChat(row, column, "assistant")
-    ? turnsCell(row, column, "assistant").at(-1)
+    ? chatOrTextCell(row, column, "assistant").at(-1)
     : { role: "assistant", content: cellText(row, column) };
 }
 
@@ -98,7 +101,41 @@ function isRatedBad(row: SourceRow, { columns }: RowMapping, chat: readonly Mess
   );
 }
 
-function withSystemPrompt(chat: Message[], { system_prompt }: RowMapping): Message[] {
-  if (!system_prompt || chat[0]?.role === "system") return chat;
-  return [{ role: "system", content: system_prompt }, ...chat];
+/** Only checks. Renderers write a declaration out as it is, so its keys must keep their order. */
+const toolsSchema = z.array(z.object({ function: z.object({ name: z.string().min(1) }) }));
+
+/**
+ * Every tool that the row declares: under `tools`, the older `functions`, Bedrock's `toolConfig`, or beside the
+ * messages in `promptColumn`, as in OpenAI's preference rows.
+ */
+export function declaredTools(row: SourceRow, promptColumn = "input"): Tool[] {
+  const prompt = objectInCell(findCell(row.values, promptColumn));
+  const places = {
+    tools: findCell(row.values, "tools"),
+    functions: findCell(row.values, "functions"),
+    "toolConfig.tools": objectInCell(findCell(row.values, "toolConfig"))?.tools,
+    [`${promptColumn}.tools`]: prompt?.messages && prompt.tools,
+  };
+  return Object.entries(places)
+    .filter(([, cell]) => hasContent(cell))
+    .flatMap(([place, cell]) => toolsIn({ line: row.line, values: { [place]: cell } }, place));
+}
+
+function toolsIn(row: SourceRow, place: string): Tool[] {
+  const cell = parseCell(row, place);
+  const tools = Array.isArray(cell) ? cell.map(parseIfJson).map(toOpenAi) : cell;
+  const { error } = toolsSchema.safeParse(tools);
+  if (!error) return tools as Tool[];
+  const faults = error.issues.map(({ path, message }) => `${place}${z.core.toDotPath(path)}: ${message}.`);
+  const advice = 'Tools are a list such as [{"name": "f", "parameters": {}}].';
+  throw rowError(row.line, faults.with(-1, `${faults.at(-1)} ${advice}`));
+}
+
+/** A declaration is in OpenAI's wrapper, a bare function, Bedrock's `toolSpec`, or has Anthropic's `input_schema`. */
+function toOpenAi(tool: unknown): unknown {
+  if (!isRecord(tool)) return { function: tool };
+  if ("function" in tool) return { type: "function", ...tool };
+  const { inputSchema, input_schema, ...bare } = isRecord(tool.toolSpec) ? tool.toolSpec : tool;
+  const parameters = isRecord(inputSchema) ? (inputSchema.json ?? inputSchema) : input_schema;
+  return { type: "function", function: parameters === undefined ? bare : { ...bare, parameters } };
 }

@@ -1,6 +1,6 @@
 import { applyThinkPolicy, type ThinkPolicy } from "../../chat/think-tags.ts";
 import { unlessInvalid } from "../../errors.ts";
-import { holdsChat, turnsCell } from "./chat-cells.ts";
+import { chatOrTextCell, holdsChat } from "./chat-cells.ts";
 import { findCell, findColumn, isBlank, type RowValues, type SourceRow } from "./row.ts";
 
 /** Where the recognised shapes keep replies. */
@@ -17,8 +17,14 @@ export function selectColumns({ values }: SourceRow, columns: readonly string[])
 }
 
 /** Why the policy drops the row, if it does. */
-export function thinkObjection(row: SourceRow, policy: ThinkPolicy, columns: readonly string[]): string | undefined {
-  const chats = unlessInvalid(() => filled(row, columns).map((column) => turnsCell(row, column, "assistant")));
+export function thinkPolicyViolation(
+  row: SourceRow,
+  policy: ThinkPolicy,
+  columns: readonly string[],
+): string | undefined {
+  const chats = unlessInvalid(() =>
+    filledColumns(row, columns).map((column) => chatOrTextCell(row, column, "assistant")),
+  );
   if (!chats?.length) return "no readable reply";
   const meets = (rule: ThinkPolicy): boolean =>
     chats.every((chat) => unlessInvalid(() => applyThinkPolicy(chat, rule)));
@@ -29,8 +35,8 @@ export function thinkObjection(row: SourceRow, policy: ThinkPolicy, columns: rea
 
 /** Only a cell that has reasoning is rewritten, and a chat then takes OpenAI's shape. */
 export function stripReasoning(row: SourceRow, columns: readonly string[]): RowValues {
-  const rewritten = filled(row, columns).flatMap((column) => {
-    const chat = turnsCell(row, column, "assistant");
+  const rewritten = filledColumns(row, columns).flatMap((column) => {
+    const chat = chatOrTextCell(row, column, "assistant");
     const stripped = applyThinkPolicy(chat, "strip");
     if (stripped.every(({ content }, i) => content === chat[i]?.content)) return [];
     return [[column, holdsChat(row, column, "assistant") ? stripped : stripped[0]?.content]];
@@ -38,7 +44,7 @@ export function stripReasoning(row: SourceRow, columns: readonly string[]): RowV
   return { ...row.values, ...Object.fromEntries(rewritten) };
 }
 
-function filled({ values }: SourceRow, columns: readonly string[]): string[] {
+function filledColumns({ values }: SourceRow, columns: readonly string[]): string[] {
   return columns
     .flatMap((name) => findColumn(name, Object.keys(values)) ?? [])
     .filter((column) => !isBlank(values[column]));

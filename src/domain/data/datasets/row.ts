@@ -63,17 +63,17 @@ export function isBlank(value: unknown): boolean {
 }
 
 /** Neither blank nor an empty list or object, which a CSV cell holds as JSON text. */
-export function holdsSomething(value: unknown): boolean {
+export function hasContent(value: unknown): boolean {
   if (typeof value === "string") return !["", "[]", "{}"].includes(value.trim());
   return typeof value === "object" && value !== null ? Object.keys(value).length > 0 : value != null;
 }
 
 /** The first of these columns in which the row holds something. */
 export function firstFilled({ values }: SourceRow, columns: readonly string[]): string | undefined {
-  return columns.find((column) => holdsSomething(findCell(values, column)));
+  return columns.find((column) => hasContent(findCell(values, column)));
 }
 
 /** For a table, where a missing key and null are one. */
-export function cellIn(values: RowValues, column: string): unknown {
+export function cellOrNull(values: RowValues, column: string): unknown {
   return Object.hasOwn(values, column) ? values[column] : null;
 }

@@ -16,9 +16,9 @@ export const SHAPE_COLUMNS = {
   "query and response": ["query", "response"],
   "ms-swift conversation": ["conversation"],
 } as const;
-export type ShapeName = keyof typeof SHAPE_COLUMNS;
+export type RowShapeName = keyof typeof SHAPE_COLUMNS;
 
-export function recognisedShape(available: readonly string[]): ShapeName | undefined {
-  const names = Object.keys(SHAPE_COLUMNS) as ShapeName[];
+export function recognisedShape(available: readonly string[]): RowShapeName | undefined {
+  const names = Object.keys(SHAPE_COLUMNS) as RowShapeName[];
   return names.find((name) => SHAPE_COLUMNS[name].every((column) => findColumn(column, available) !== undefined));
 }

@@ -1,9 +1,10 @@
 import { z } from "zod";
 import { type Message, textOf } from "../../chat/message.ts";
-import { chatCell, holdsChat, jsonIn, structureOf, turnsCell } from "./chat-cells.ts";
+import { chatCell, chatOrTextCell, holdsChat, parseCell } from "./chat-cells.ts";
+import { parseIfJson } from "./exact-json.ts";
+import type { CandidateLabel } from "./message-dialects.ts";
 import { cellText, findCell, firstFilled, isBlank, lineError, type SourceRow } from "./row.ts";
-import { recognisedShape, SHAPE_COLUMNS, type ShapeName } from "./shape-names.ts";
-import type { Preference } from "./written-messages.ts";
+import { type RowShapeName, recognisedShape, SHAPE_COLUMNS } from "./shape-names.ts";
 
 /** Where a preference row may keep its prompt, the likeliest first. */
 const PROMPT_COLUMNS = ["prompt", "messages", "conversations", "question", "instruction", "query", "input"];
@@ -14,7 +15,7 @@ const historySchema = z.array(z.tuple([z.string(), z.string()]));
 const systemBlocksSchema = z.array(z.object({ text: z.string() }));
 
 /** Row by row, since a mix of datasets holds several shapes. Filled columns count before blank ones. */
-export function shapeOfRow(row: SourceRow): ShapeName | undefined {
+export function shapeOfRow(row: SourceRow): RowShapeName | undefined {
   // As often as not, a "conversation" is a transcript to summarise.
   const isChat = (column: string): boolean => holdsChat(row, column, "user");
   const columns = Object.keys(row.values).filter((column) => !/^conversation$/i.test(column) || isChat(column));
@@ -22,7 +23,7 @@ export function shapeOfRow(row: SourceRow): ShapeName | undefined {
 }
 
 /** The chat of a row in one of the known shapes. Of a preference, it is the better side. */
-export function recognisedChat(row: SourceRow, preference?: Preference): Message[] {
+export function recognisedChat(row: SourceRow, preference?: CandidateLabel): Message[] {
   // Failing all, the row is told that it lacks the commonest shape's column.
   const shape = shapeOfRow(row) ?? "OpenAI chat";
   const [first, second] = SHAPE_COLUMNS[shape];
@@ -32,7 +33,7 @@ export function recognisedChat(row: SourceRow, preference?: Preference): Message
     const awaitsReply = chat.at(-1)?.role !== "assistant" && firstFilled(row, ["chosen"]);
     return withSystemColumn(row, [
       ...withHistory(row, chat),
-      ...(awaitsReply ? turnsCell(row, "chosen", "assistant") : []),
+      ...(awaitsReply ? chatOrTextCell(row, "chosen", "assistant") : []),
     ]);
   }
   if (shape.endsWith("preference")) return preferenceChat(row, first);
@@ -40,12 +41,12 @@ export function recognisedChat(row: SourceRow, preference?: Preference): Message
   const prompt = promptTurns(row, first).map((message) =>
     message.role === "assistant" && shape === "prompt and completion" ? { trainable: false, ...message } : message,
   );
-  return withSystemColumn(row, [...prompt, ...turnsCell(row, second, "assistant")]);
+  return withSystemColumn(row, [...prompt, ...chatOrTextCell(row, second, "assistant")]);
 }
 
 /** One side of a preference. The column may hold what follows the prompt, or a whole chat that repeats it. */
 export function preferenceChat(row: SourceRow, column: string, promptColumn?: string): Message[] {
-  const turns = turnsCell(row, column, "assistant");
+  const turns = chatOrTextCell(row, column, "assistant");
   const prompt = promptColumn ?? firstFilled(row, PROMPT_COLUMNS);
   const isWhole = turns.some(({ role }) => role === "user") && (turns[0]?.role !== "assistant" || prompt === undefined);
   if (isWhole) {
@@ -64,7 +65,7 @@ export function withSystemColumn(row: SourceRow, chat: Message[]): Message[] {
 
 function withSystemCell(row: SourceRow, column: string, chat: Message[]): Message[] {
   if (!firstFilled(row, [column])) return chat;
-  const blocks = systemBlocksSchema.safeParse(jsonIn(findCell(row.values, column))).data;
+  const blocks = systemBlocksSchema.safeParse(parseIfJson(findCell(row.values, column))).data;
   const content = blocks?.map(({ text }) => text).join("\n") ?? cellText(row, column);
   if (isBlank(content)) return chat;
   if (chat[0]?.role !== "system") return [{ role: "system", content }, ...chat];
@@ -100,7 +101,7 @@ function transcript(text: string): Message[] | undefined {
 /** Puts the row's earlier exchanges before the chat, but after its system message. */
 function withHistory(row: SourceRow, chat: Message[]): Message[] {
   if (!firstFilled(row, ["history"])) return chat;
-  const pairs = historySchema.safeParse(structureOf(row, "history")).data;
+  const pairs = historySchema.safeParse(parseCell(row, "history")).data;
   if (!pairs) throw lineError(row.line, '"history" must be a list of pairs, such as [["Hi", "Hello"]].');
   const history = pairs.flatMap(([asked, said]): Message[] => [
     { role: "user", content: asked },

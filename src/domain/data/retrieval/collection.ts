@@ -21,30 +21,34 @@ export const newCollectionSchema = z.strictObject({
 });
 export type NewCollection = z.infer<typeof newCollectionSchema>;
 
-export const datasetAdditionSchema = z.strictObject({
+export const addFromDatasetSchema = z.strictObject({
   dataset: z.string().min(1),
   column: z.string().min(1).default("text"),
   id_column: z.string().min(1).optional(),
   metadata: z.array(z.string().min(1)).optional().describe("Columns to keep. By default all the others"),
 });
-export type DatasetAddition = z.infer<typeof datasetAdditionSchema>;
+export type AddFromDatasetRequest = z.infer<typeof addFromDatasetSchema>;
 
-export const documentsAdditionSchema = z.strictObject({
+export const addFromListSchema = z.strictObject({
   documents: z.array(z.union([newDocumentSchema.shape.text, newDocumentSchema])).min(1),
 });
-export type Addition = z.input<typeof documentsAdditionSchema | typeof datasetAdditionSchema>;
+export type AddDocumentsRequest = z.input<typeof addFromListSchema | typeof addFromDatasetSchema>;
 
-export const addedSchema = collectionSchema.extend({ added: z.int(), replaced: z.int(), unchanged: z.int() });
-export type Added = z.infer<typeof addedSchema>;
+export const addDocumentsResultSchema = collectionSchema.extend({
+  added: z.int(),
+  replaced: z.int(),
+  unchanged: z.int(),
+});
+export type AddDocumentsResult = z.infer<typeof addDocumentsResultSchema>;
 
-export const removalSchema = z
+export const deleteDocumentsRequestSchema = z
   .strictObject({ ids: z.array(documentIdSchema).optional(), where: filterSchema.optional() })
   .refine(({ ids, where }) => (ids === undefined) !== (where === undefined), "Give either ids or where.")
   .refine(({ where }) => !where || Object.keys(where).length > 0, "An empty where would delete every document.");
-export type Removal = z.infer<typeof removalSchema>;
+export type DeleteDocumentsRequest = z.infer<typeof deleteDocumentsRequestSchema>;
 
-export const removedSchema = collectionSchema.extend({ deleted: z.int() });
-export type Removed = z.infer<typeof removedSchema>;
+export const deleteDocumentsResultSchema = collectionSchema.extend({ deleted: z.int() });
+export type DeleteDocumentsResult = z.infer<typeof deleteDocumentsResultSchema>;
 
 /** Once a collection's dimension is known, so that every store refuses in the same words. */
 export function checkDimensions(

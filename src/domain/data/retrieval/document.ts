@@ -5,15 +5,18 @@ export const storableText = z
   .string()
   .regex(/^[^\0\p{Surrogate}]*$/u, "this has a NUL or half a surrogate pair, so it is not plain text. Remove it.");
 
-export const scalarSchema = z.union([storableText, z.number(), z.boolean()], "expected text, a number or a boolean.");
-export type Scalar = z.infer<typeof scalarSchema>;
+export const metadataValueSchema = z.union(
+  [storableText, z.number(), z.boolean()],
+  "expected text, a number or a boolean.",
+);
+export type MetadataValue = z.infer<typeof metadataValueSchema>;
 
 export const documentIdSchema = storableText.min(1).max(512);
 
 export const documentSchema = z.strictObject({
   id: documentIdSchema,
   text: storableText.regex(/\S/, "there is no text to embed."),
-  metadata: z.record(storableText, scalarSchema),
+  metadata: z.record(storableText, metadataValueSchema),
 });
 export type Document = z.infer<typeof documentSchema>;
 
@@ -24,9 +27,9 @@ export const newDocumentSchema = documentSchema.extend({
 export type NewDocument = z.infer<typeof newDocumentSchema>;
 
 export const matchSchema = documentSchema.extend({ score: z.number().describe("Cosine similarity, from -1 to 1") });
-export type Match = z.infer<typeof matchSchema>;
+export type DocumentMatch = z.infer<typeof matchSchema>;
 
 /** For a model to read. The numbers let it cite them. */
-export function passages(matches: readonly Match[]): string {
+export function passages(matches: readonly DocumentMatch[]): string {
   return matches.map(({ text }, i) => `[${i + 1}] ${text}`).join("\n\n");
 }

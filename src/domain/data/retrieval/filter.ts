@@ -1,15 +1,15 @@
 import { z } from "zod";
-import { type Scalar, scalarSchema, storableText } from "./document.ts";
+import { type MetadataValue, metadataValueSchema, storableText } from "./document.ts";
 
 /** With `MAX_KEYS`, keeps a filter within the depth of expression that SQLite allows. */
 const MAX_VALUES = 100;
 const MAX_KEYS = 32;
 
-const values = z.array(scalarSchema).min(1).max(MAX_VALUES);
+const values = z.array(metadataValueSchema).min(1).max(MAX_VALUES);
 const bound = z.number();
 
 const operatorsSchema = z
-  .strictObject({ ne: scalarSchema, in: values, nin: values, gt: bound, gte: bound, lt: bound, lte: bound })
+  .strictObject({ ne: metadataValueSchema, in: values, nin: values, gt: bound, gte: bound, lt: bound, lte: bound })
   .partial()
   .refine((given) => Object.keys(given).length > 0, "give one of ne, in, nin, gt, gte, lt and lte.");
 
@@ -17,21 +17,21 @@ export const filterSchema = z
   .record(storableText, z.union([storableText, z.number(), z.boolean(), operatorsSchema]))
   .refine((filter) => Object.keys(filter).length <= MAX_KEYS, `a filter takes up to ${MAX_KEYS} keys.`)
   .describe("Each metadata key with its value, or with {ne, in, nin, gt, gte, lt, lte}. All must hold");
-export type Filter = z.infer<typeof filterSchema>;
+export type MetadataFilter = z.infer<typeof filterSchema>;
 
-const COMPARISONS = ["gt", "gte", "lt", "lte"] as const;
-export type Comparison = (typeof COMPARISONS)[number];
+const RANGE_OPERATORS = ["gt", "gte", "lt", "lte"] as const;
+export type RangeOperator = (typeof RANGE_OPERATORS)[number];
 
 /** Types never mix: 1, "1" and true all differ. A document that lacks the key passes only `nin`. */
-export type Clause =
-  | { readonly key: string; readonly test: "in" | "nin"; readonly values: readonly Scalar[] }
-  | { readonly key: string; readonly test: Comparison; readonly bound: number };
+export type FilterClause =
+  | { readonly key: string; readonly test: "in" | "nin"; readonly values: readonly MetadataValue[] }
+  | { readonly key: string; readonly test: RangeOperator; readonly bound: number };
 
 /** The few forms that a store has to translate. */
-export function clausesOf(filter: Filter = {}): Clause[] {
-  return Object.entries(filter).flatMap(([key, wanted]): Clause[] => {
+export function clausesOf(filter: MetadataFilter = {}): FilterClause[] {
+  return Object.entries(filter).flatMap(([key, wanted]): FilterClause[] => {
     if (typeof wanted !== "object") return [{ key, test: "in", values: [wanted] }];
-    const clauses: Clause[] = COMPARISONS.flatMap((test) => {
+    const clauses: FilterClause[] = RANGE_OPERATORS.flatMap((test) => {
       const bound = wanted[test];
       return bound === undefined ? [] : { key, test, bound };
     });

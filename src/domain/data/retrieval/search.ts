@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Match } from "./document.ts";
+import type { DocumentMatch } from "./document.ts";
 import { filterSchema } from "./filter.ts";
 
 const limits = {
@@ -12,7 +12,7 @@ export const querySchema = z.strictObject({
   text: z.string().regex(/\S/, "there is no text to search for."),
   ...limits,
 });
-export type Query = z.input<typeof querySchema>;
+export type CollectionQuery = z.input<typeof querySchema>;
 
 /** The keys that the pipeline step, the solver and the tool share. */
 export const searchSchema = z.strictObject({
@@ -22,4 +22,4 @@ export const searchSchema = z.strictObject({
 export type SearchSettings = z.infer<typeof searchSchema>;
 
 /** The best match first. Blank text matches nothing. */
-export type Search = (settings: SearchSettings, text: string, signal?: AbortSignal) => Promise<Match[]>;
+export type SearchFunction = (settings: SearchSettings, text: string, signal?: AbortSignal) => Promise<DocumentMatch[]>;

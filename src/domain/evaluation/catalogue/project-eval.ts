@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { hubImportSchema } from "../../data/datasets/transfer.ts";
+import { hubImportSchema } from "../../data/datasets/import-export.ts";
 import { validate } from "../../validation.ts";
 import { evalRequestSchema } from "../eval-spec.ts";
 import type { Solver } from "../solvers/solver.ts";

@@ -2,7 +2,7 @@ import type { z } from "zod";
 import { type Message, type Tool, textOf } from "../../chat/message.ts";
 import { lineError, type SourceRow } from "../../data/datasets/row.ts";
 import { fillTemplate } from "../../data/datasets/row-template.ts";
-import type { Search } from "../../data/retrieval/search.ts";
+import type { SearchFunction } from "../../data/retrieval/search.ts";
 import type { EvalColumns } from "../eval-columns.ts";
 
 /** One row on its way to an answer. A solver returns a changed copy. */
@@ -30,7 +30,7 @@ export type Solver = (state: TaskState, generate: Generate) => TaskState | Promi
 export interface SolverTools {
   /** The functions of a project eval's module, by their place in its `solvers`. */
   readonly customSolvers?: ReadonlyMap<number, Solver>;
-  readonly search: Search;
+  readonly search: SearchFunction;
   /** A seeded sample of a dataset's rows, by default the eval's own, worded as the eval's questions are. */
   examples(source: { dataset?: string; columns?: EvalColumns }, count: number): Promise<TaskState[]>;
 }

@@ -7,7 +7,7 @@ export const KEY_PREFIX = "tml-";
 export const KEY_PATTERN = /tml-[0-9a-f]{64}/;
 
 const accessSchema = z.enum(["full", "read"]).describe("`read` changes nothing and spends nothing");
-export type Access = z.infer<typeof accessSchema>;
+export type AccessLevel = z.infer<typeof accessSchema>;
 
 export const keyRequestSchema = z.strictObject({
   name: z

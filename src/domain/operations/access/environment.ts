@@ -1,2 +1,2 @@
 /** Environment variables, by name. They hold the secrets, so they are never logged or stored. */
-export type Environment = Readonly<Record<string, string | undefined>>;
+export type EnvVars = Readonly<Record<string, string | undefined>>;

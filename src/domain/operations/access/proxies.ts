@@ -1,5 +1,5 @@
-import type { Environment } from "./environment.ts";
-import { isLoopback } from "./server-settings.ts";
+import type { EnvVars } from "./environment.ts";
+import { isLoopback } from "./loopback.ts";
 
 /** Each is empty where there is none. */
 export interface Proxies {
@@ -9,7 +9,7 @@ export interface Proxies {
 }
 
 /** From the variables that curl and Python read. Like them, it accepts a bare `host:port`. */
-export function proxiesIn(env: Environment): Proxies {
+export function proxiesIn(env: EnvVars): Proxies {
   const first = (...names: string[]): string => names.map((name) => env[name]?.trim()).find(Boolean) ?? "";
   const withScheme = (proxy: string): string => (proxy === "" || proxy.includes("://") ? proxy : `http://${proxy}`);
   return {

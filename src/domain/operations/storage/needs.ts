@@ -1,5 +1,5 @@
 import { isRecord } from "../../collections.ts";
-import type { Origin } from "../../data/datasets/dataset.ts";
+import type { DatasetOrigin } from "../../data/datasets/dataset.ts";
 import { isChatOnly, type PinnedModels } from "../../models/pinned-model.ts";
 import { runOfCheckpoint } from "../../runs/checkpoint.ts";
 import type { Run } from "../../runs/run.ts";
@@ -23,7 +23,7 @@ export function needsOfRun(spec: Run["spec"], models: PinnedModels): Needs {
   return { runs: runs.filter((id) => typeof id === "string"), datasets: datasetsIn(spec) };
 }
 
-export function needsOfDataset(origin: Origin): Needs {
+export function needsOfDataset(origin: DatasetOrigin): Needs {
   return {
     runs: origin.type === "pipeline" ? [origin.run] : [],
     datasets: origin.type === "derived" ? origin.sources.map(({ dataset }) => dataset) : [],

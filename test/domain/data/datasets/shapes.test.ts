@@ -2,7 +2,7 @@ import { Readable } from "node:stream";
 import { expect, it } from "vitest";
 import { checkRows } from "../../../../src/app/data/datasets/check-rows.ts";
 import { parseExactJson } from "../../../../src/domain/data/datasets/exact-json.ts";
-import { roleFaults } from "../../../../src/domain/data/datasets/roles.ts";
+import { roleFaults } from "../../../../src/domain/data/datasets/role-order.ts";
 import { toChat, toTrainingChat } from "../../../../src/domain/data/datasets/row-chats.ts";
 
 const trained = (row, mapping) => toTrainingChat(row, toChat(row, mapping), mapping);

@@ -1,8 +1,8 @@
 import { describe, expect, it } from "vitest";
+import { DatasetChecker } from "../../../../src/domain/data/datasets/dataset-checker.ts";
 import { exampleSettingsSchema, examplesOfRow } from "../../../../src/domain/data/datasets/examples.ts";
 import { toPairOfChats } from "../../../../src/domain/data/datasets/preferences.ts";
 import { toChat, toEvalCase } from "../../../../src/domain/data/datasets/row-chats.ts";
-import { Survey } from "../../../../src/domain/data/datasets/survey.ts";
 import { createRenderer } from "../../../../src/domain/models/renderers/renderers.ts";
 import { trainOnSchema } from "../../../../src/domain/models/renderers/train-on.ts";
 import { CHATML, toyModel } from "../../../support/toy-model.ts";
@@ -25,7 +25,7 @@ function trained(values, settings = {}) {
 }
 
 async function surveyed(values, settings = {}) {
-  const survey = new Survey(exampleSettingsSchema.parse(settings));
+  const survey = new DatasetChecker(exampleSettingsSchema.parse(settings));
   await survey.add(row(values));
   return { usable: survey.usable.length, findings: survey.findings.list().map(({ code }) => code) };
 }

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { pinnedRef } from "../../../../domain/data/datasets/dataset.ts";
-import type { Derivation } from "../../../../domain/data/datasets/derivation.ts";
+import type { DeriveResult } from "../../../../domain/data/datasets/derivation.ts";
 import { TunesmithError } from "../../../../domain/errors.ts";
 import { storedDataset, wholeNumber } from "../../arguments.ts";
 import type { Connection, Context } from "../../context.ts";
@@ -78,7 +78,7 @@ export function addDeriveCommand(data: Command, context: Context): void {
         if (request.sources.length === 0) {
           throw new TunesmithError("invalid_request", `Name a source after "${name}", or give a --recipe.`);
         }
-        const results: Derivation[] = [];
+        const results: DeriveResult[] = [];
         for (const part of options.split === undefined ? [undefined] : ["train", "test"]) {
           const split = { type: "split", test_size: Number(options.split), keep: part, columns, group_by };
           const own = part && { name: `${name}-${part}`, steps: [...request.steps, split] };
@@ -134,7 +134,7 @@ function unquoted(text: string): string {
   return text.replace(/^(["'])(.*)\1$/s, "$2");
 }
 
-function format({ dataset, rows, sources, steps }: Derivation): string {
+function format({ dataset, rows, sources, steps }: DeriveResult): string {
   const stepRows = steps.flatMap(({ type, source, rows_in, rows_out, dropped }) => {
     const [first = "", ...others] = Object.entries(dropped).map(([reason, count]) => `${count}: ${reason}`);
     return [

@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { type ExportFormat, exportFormatSchema } from "../../../../domain/data/datasets/transfer.ts";
+import { type ExportFormat, exportFormatSchema } from "../../../../domain/data/datasets/import-export.ts";
 import type { Context } from "../../context.ts";
 import { FileFormats } from "../../file-formats.ts";
 import { saveWhole } from "../../local-files.ts";

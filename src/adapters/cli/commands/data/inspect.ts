@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import type { Finding } from "../../../../domain/data/datasets/findings.ts";
-import type { Preview, Report } from "../../../../domain/data/datasets/report.ts";
+import type { DatasetFinding } from "../../../../domain/data/datasets/findings.ts";
+import type { DatasetPreview, DatasetReport } from "../../../../domain/data/datasets/report.ts";
 import type { TrainedSpan } from "../../../../domain/models/renderers/preview.ts";
 import { SCRATCH, storedDataset, wholeNumber } from "../../arguments.ts";
 import type { Context } from "../../context.ts";
@@ -88,7 +88,7 @@ function settingsOf({ model, renderer, input, target, targets, think, ...options
   };
 }
 
-function formatReport(name: string, report: Report): string {
+function formatReport(name: string, report: DatasetReport): string {
   const { ok, rows, usable, renderer, max_length, tokens, findings, warnings } = report;
   const unlimited = max_length === null ? " The model's context is unknown: add --max-length to see what is cut." : "";
   const lengths = tokens
@@ -103,7 +103,7 @@ function formatReport(name: string, report: Report): string {
   ].join("\n\n");
 }
 
-function formatFinding({ severity, summary, count, rows }: Finding): string {
+function formatFinding({ severity, summary, count, rows }: DatasetFinding): string {
   const listed = rows
     .slice(0, ROWS_LISTED)
     .flatMap(({ line, details }) => details.map((text) => `  line ${line}: ${text}`));
@@ -112,7 +112,7 @@ function formatFinding({ severity, summary, count, rows }: Finding): string {
 }
 
 /** Brackets carry the meaning, and colour only adds to it. */
-function formatPreview({ renderer, examples }: Preview, colour: boolean): string {
+function formatPreview({ renderer, examples }: DatasetPreview, colour: boolean): string {
   const mark = ({ text, trained }: TrainedSpan): string => {
     const shown = trained ? `⟦${printable(text)}⟧` : printable(text);
     return colour ? `\x1b[${trained ? "32" : "2"}m${shown}\x1b[0m` : shown;

@@ -2,7 +2,7 @@ import { dirname, resolve } from "node:path";
 import type { Command } from "commander";
 import { applyOverrides } from "../../../../app/config/overrides.ts";
 import { isRecord } from "../../../../domain/collections.ts";
-import type { ExportFormat } from "../../../../domain/data/datasets/transfer.ts";
+import type { ExportFormat } from "../../../../domain/data/datasets/import-export.ts";
 import type { PipelineResult } from "../../../../domain/data/pipelines/result.ts";
 import { TunesmithError } from "../../../../domain/errors.ts";
 import { collect } from "../../../../domain/page.ts";

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import type { Command } from "commander";
 import type { Config } from "../../../../app/config/config.ts";
-import type { Contents } from "../../../../app/operations/backup/back-up.ts";
-import type { OnStep } from "../../../../app/operations/backup/parts.ts";
+import type { OnBackupProgress } from "../../../../app/operations/backup/archive-format.ts";
+import type { BackupContents } from "../../../../app/operations/backup/back-up.ts";
 import { TunesmithError } from "../../../../domain/errors.ts";
 import { formatBytes } from "../../../../domain/text/quantities.ts";
 import { CONFIG_OVERRIDES } from "../../arguments.ts";
@@ -13,7 +13,7 @@ const LEFT_OUT =
   "Not in it: the project folder (config, .env, prompts and their releases), Chroma's collections, " +
   "weights on Tinker servers, and the Hugging Face cache.";
 
-type Work<T> = (config: Config, dataDir: string, onStep: OnStep) => Promise<T>;
+type Work<T> = (config: Config, dataDir: string, onStep: OnBackupProgress) => Promise<T>;
 
 export function addBackupCommands(program: Command, context: Context): void {
   async function onStorage<T>(overrides: readonly string[], work: Work<T>): Promise<T> {
@@ -58,7 +58,7 @@ export function addBackupCommands(program: Command, context: Context): void {
     });
 }
 
-function describe({ rows, collections, files }: Contents): string {
+function describe({ rows, collections, files }: BackupContents): string {
   const counts = { run: rows.runs, "dataset version": rows.datasets, collection: collections.length, file: files };
   const named = Object.entries(counts).map(([what, count = 0]) => `${count} ${what}${count === 1 ? "" : "s"}`);
   return new Intl.ListFormat("en-GB").format(named);

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { Finding } from "../../../../app/operations/doctor/finding.ts";
+import type { DoctorFinding } from "../../../../app/operations/doctor/checks.ts";
 import { CONFIG_OVERRIDES } from "../../arguments.ts";
 import type { Context } from "../../context.ts";
 import { CheckFailed } from "../../exit.ts";
@@ -23,7 +23,7 @@ export function addDoctorCommand(program: Command, context: Context): void {
     });
 }
 
-function report(findings: readonly Finding[]): string {
+function report(findings: readonly DoctorFinding[]): string {
   const width = Math.max(...findings.map(({ check }) => check.length));
   const lines = findings.map(({ check, status, message }) => `${LABELS[status]}  ${check.padEnd(width)}  ${message}`);
   const failures = findings.filter(({ status }) => status === "failed");

@@ -1,7 +1,7 @@
 import { Readable } from "node:stream";
 import { z } from "zod";
 import type { ExportDataset } from "../../../../app/data/datasets/export-dataset.ts";
-import { type ExportFormat, exportFormatSchema } from "../../../../domain/data/datasets/transfer.ts";
+import { type ExportFormat, exportFormatSchema } from "../../../../domain/data/datasets/import-export.ts";
 import type { Api } from "../../api.ts";
 
 const CONTENT_TYPES: Record<ExportFormat, string> = {

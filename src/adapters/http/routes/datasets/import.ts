@@ -1,6 +1,6 @@
 import type { ImportDataset } from "../../../../app/data/datasets/import-dataset.ts";
 import { datasetSchema } from "../../../../domain/data/datasets/dataset.ts";
-import { hubImportSchema } from "../../../../domain/data/datasets/transfer.ts";
+import { hubImportSchema } from "../../../../domain/data/datasets/import-export.ts";
 import type { Api } from "../../api.ts";
 import { hangUpSignal } from "../../hang-up.ts";
 

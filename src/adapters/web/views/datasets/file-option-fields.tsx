@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { FileOptions } from "../../../../domain/data/datasets/file-options.ts";
+import type { FileOptions } from "../../../../domain/data/datasets/import-export.ts";
 import { Field } from "../../ui/field.tsx";
 
 const ENCODINGS = {

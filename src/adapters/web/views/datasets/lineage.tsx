@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { Dataset, Origin } from "../../../../domain/data/datasets/dataset.ts";
+import type { Dataset, DatasetOrigin } from "../../../../domain/data/datasets/dataset.ts";
 import type { LineageNode } from "../../../../domain/operations/lineage.ts";
 import { withQuery } from "../../api.ts";
 import { useResource } from "../../hooks/use-resource.ts";
@@ -7,7 +7,7 @@ import { href } from "../../router.ts";
 import { Loaded } from "../../ui/loaded.tsx";
 import { datasetPath, refOf } from "./paths.ts";
 
-export function OriginOf({ origin }: { origin: Origin }): VNode {
+export function OriginOf({ origin }: { origin: DatasetOrigin }): VNode {
   switch (origin.type) {
     case "upload":
       return <>uploaded</>;

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { Columns } from "../../../../domain/data/datasets/columns.ts";
+import type { ColumnMapping } from "../../../../domain/data/datasets/columns.ts";
 import type { Dataset } from "../../../../domain/data/datasets/dataset.ts";
 import { likelyColumns } from "../../../../domain/data/datasets/likely-columns.ts";
 import { recognisedShape } from "../../../../domain/data/datasets/shape-names.ts";
@@ -9,11 +9,11 @@ import { Field } from "../../ui/field.tsx";
 export interface Mapped {
   readonly dataset: Dataset;
   /** Absent when the service reads the rows by their layout. */
-  readonly columns: Columns | undefined;
+  readonly columns: ColumnMapping | undefined;
 }
 
 /** Those in the URL, or else a guess. */
-export function columnsOf(dataset: Dataset, query: Route["query"]): Columns | undefined {
+export function columnsOf(dataset: Dataset, query: Route["query"]): ColumnMapping | undefined {
   const { input, target } = query.input ? query : likelyColumns(dataset.columns);
   return input ? { input, target } : undefined;
 }
@@ -26,7 +26,7 @@ export function Mapping({ dataset, columns }: Mapped): VNode {
     </option>
   ));
   // Both keys are written, so that a target of "none" is not taken for one that is still to guess.
-  const map = ({ input, target }: Partial<Columns>): void => setQuery({ input, target: input && target });
+  const map = ({ input, target }: Partial<ColumnMapping>): void => setQuery({ input, target: input && target });
 
   return (
     <div class="toolbar">

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
-import type { Finding } from "../../../../domain/data/datasets/findings.ts";
-import type { Report } from "../../../../domain/data/datasets/report.ts";
+import type { DatasetFinding } from "../../../../domain/data/datasets/findings.ts";
+import type { DatasetReport as Report } from "../../../../domain/data/datasets/report.ts";
 import { formatCount } from "../../../../domain/text/quantities.ts";
 import { useRoute } from "../../router.ts";
 import { Loaded } from "../../ui/loaded.tsx";
@@ -14,7 +14,11 @@ import { useAnswer } from "./use-answer.ts";
 export function DatasetReport({ dataset, columns }: Mapped): VNode {
   const { model, max_length } = useRoute().query;
   const limit = model && max_length ? Number(max_length) : undefined;
-  const report = useAnswer<Report>(`/v1${datasetPath(refOf(dataset))}/report`, { columns, model, max_length: limit });
+  const report = useAnswer<Report>(`/v1${datasetPath(refOf(dataset))}/report`, {
+    columns,
+    model,
+    max_length: limit,
+  });
   return (
     <>
       <div class="toolbar">
@@ -55,7 +59,7 @@ function Verdict({ report }: { report: Report }): VNode {
   );
 }
 
-function FindingRows({ finding }: { finding: Finding }): VNode {
+function FindingRows({ finding }: { finding: DatasetFinding }): VNode {
   const { severity, summary, rows } = finding;
   return (
     <details class={`finding ${severity}`} open={severity === "error"}>

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { Preview } from "../../../../domain/data/datasets/report.ts";
+import type { DatasetPreview } from "../../../../domain/data/datasets/report.ts";
 import { ApiError } from "../../api.ts";
 import { useRoute } from "../../router.ts";
 import { Loaded } from "../../ui/loaded.tsx";
@@ -44,7 +44,7 @@ interface RowTokensProps {
 
 /** One row after another, so that a faulty row does not hide its neighbours, and a faulty setting is told once. */
 function RowTokens({ path, settings, row, end }: RowTokensProps): VNode {
-  const preview = useAnswer<Preview>(path, { ...settings, rows: [row] });
+  const preview = useAnswer<DatasetPreview>(path, { ...settings, rows: [row] });
   const answered = preview.data || (preview.error instanceof ApiError && preview.error.code === "invalid_data");
   return (
     <>
@@ -54,7 +54,7 @@ function RowTokens({ path, settings, row, end }: RowTokensProps): VNode {
   );
 }
 
-function drawExample({ row_id, line, weights, cut, spans }: Preview["examples"][number]): VNode {
+function drawExample({ row_id, line, weights, cut, spans }: DatasetPreview["examples"][number]): VNode {
   const trained = weights.filter((weight) => weight > 0).length;
   return (
     <figure class="panel example">

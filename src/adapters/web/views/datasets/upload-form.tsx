@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import type { FileOptions } from "../../../../domain/data/datasets/file-options.ts";
+import type { FileOptions } from "../../../../domain/data/datasets/import-export.ts";
 import { useAction } from "../../hooks/use-action.ts";
 import { navigate } from "../../router.ts";
 import { Field } from "../../ui/field.tsx";

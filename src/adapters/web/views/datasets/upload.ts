@@ -1,5 +1,5 @@
 import type { Dataset } from "../../../../domain/data/datasets/dataset.ts";
-import type { FileOptions } from "../../../../domain/data/datasets/file-options.ts";
+import type { FileOptions } from "../../../../domain/data/datasets/import-export.ts";
 import { credentials, withQuery } from "../../api.ts";
 
 /** With XMLHttpRequest, because `fetch` does not say how much it has sent. Resolves to nothing if aborted. */

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Message } from "../../../chat/message.ts";
 import { hasCode } from "../../../errors.ts";
-import { turnsCell } from "../../datasets/chat-cells.ts";
+import { chatOrTextCell } from "../../datasets/chat-cells.ts";
 import { findCell, findColumn, isBlank, type RowValues, textOfCell } from "../../datasets/row.ts";
 import { columnSchema, rowFailure } from "./step.ts";
 
@@ -17,7 +17,7 @@ export function textIn(values: RowValues, column: string): string {
 /** A cell that holds either messages, or the text of one message in this role. */
 export function turnsIn(values: RowValues, column: string, role: "user" | "assistant"): Message[] {
   try {
-    return turnsCell({ line: 0, values }, column, role);
+    return chatOrTextCell({ line: 0, values }, column, role);
   } catch (error) {
     // A row on its way through a pipeline has no line to name.
     throw hasCode(error, "invalid_data") ? rowFailure(error.message.replace(/^Line 0: /, "")) : error;

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type Condition, conditionSchema, describeFailure, holds } from "../../datasets/condition.ts";
+import { conditionHolds, conditionSchema, describeFailure, type RowCondition } from "../../datasets/condition.ts";
 import { defineStep, Filtered } from "./step.ts";
 
 export const filter = defineStep({
@@ -11,12 +11,12 @@ export const filter = defineStep({
   perRow:
     ({ where }) =>
     ({ values }) => {
-      const failed = where.find((condition) => !holds(condition, values));
+      const failed = where.find((condition) => !conditionHolds(condition, values));
       return failed ? new Filtered(describeFailure(failed, values)) : values;
     },
 });
 
 /** A name with a dot may be a column or a path into one, which only a row can tell. */
-export function columnsTested(conditions: readonly Condition[]): string[] {
+export function columnsTested(conditions: readonly RowCondition[]): string[] {
   return conditions.map(({ column }) => column).filter((column) => !column.includes("."));
 }

@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { Message } from "../../../chat/message.ts";
 import { stripThinking } from "../../../chat/think-tags.ts";
 import { checkRubric, type Rubric } from "../../../scoring/judging/rubric-options.ts";
-import type { Pair } from "../../datasets/preferences.ts";
+import type { PreferencePair } from "../../datasets/preferences.ts";
 import type { RowValues } from "../../datasets/row.ts";
 import { fillTemplate, placeholders, templateSchema } from "../../datasets/row-template.ts";
 import { given, keepSchema, onlyColumns, textIn, turnsIn } from "./cells.ts";
@@ -88,7 +88,7 @@ async function rank(
   input: readonly Message[],
   values: RowValues,
   context: RowContext,
-): Promise<Pair<string> | Filtered> {
+): Promise<PreferencePair<string> | Filtered> {
   const marked = [];
   for (const reply of new Set(replies)) {
     marked.push({ reply, ...(await markReply(rubric, { input, reply, values }, context)) });

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { type Message, textOf, thinkingOf, withThinking } from "../../../chat/message.ts";
 import { extractThinking, hasThinkTag } from "../../../chat/think-tags.ts";
 import { holdsChat } from "../../datasets/chat-cells.ts";
-import { conditionSchema, holds } from "../../datasets/condition.ts";
+import { conditionHolds, conditionSchema } from "../../datasets/condition.ts";
 import { findCell, isBlank, textOfCell } from "../../datasets/row.ts";
 import { fillTemplate, placeholders, templateSchema } from "../../datasets/row-template.ts";
 import { turnsIn, withCell } from "./cells.ts";
@@ -29,7 +29,7 @@ export const rewrite = defineStep({
       async function revise(whole: string): Promise<string | undefined> {
         const { thinking, text } = hasThinkTag(whole) ? extractThinking(whole) : { thinking: "", text: whole };
         const seen = withCell(values, column, text);
-        if (isBlank(text) || !where.every((condition) => holds(condition, seen))) return undefined;
+        if (isBlank(text) || !where.every((condition) => conditionHolds(condition, seen))) return undefined;
         const revised = await ask(model, [request(fillTemplate(instruction, values), text)], { generation });
         return thinking ? `<think>${thinking}</think>${revised.text}` : revised.text;
       }

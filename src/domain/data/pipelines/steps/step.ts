@@ -4,7 +4,7 @@ import { TunesmithError } from "../../../errors.ts";
 import type { CheckJson, JsonSchema } from "../../../offloading.ts";
 import { type Generation, generationSchema } from "../../../runs/spec.ts";
 import type { RowValues } from "../../datasets/row.ts";
-import type { Search } from "../../retrieval/search.ts";
+import type { SearchFunction } from "../../retrieval/search.ts";
 import type { Row } from "../row.ts";
 
 /** A step as a module writes it. It gives the row's new values, a list of rows, or null to leave the row out. */
@@ -69,7 +69,7 @@ export interface StepTools {
   readonly signal: AbortSignal;
   /** A vector of norm 1 for each text. The model must be among the step's `embedders`. */
   embed(model: string, texts: readonly string[]): Promise<readonly Float32Array[]>;
-  readonly search: Search;
+  readonly search: SearchFunction;
   readonly checkJson: CheckJson;
 }
 

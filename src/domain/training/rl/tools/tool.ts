@@ -1,6 +1,6 @@
 import type { z } from "zod";
 import type { Tool } from "../../../chat/message.ts";
-import type { Search } from "../../../data/retrieval/search.ts";
+import type { SearchFunction } from "../../../data/retrieval/search.ts";
 import type { CheckJson } from "../../../offloading.ts";
 
 type JsonObject = Readonly<Record<string, unknown>>;
@@ -16,7 +16,7 @@ export interface CallableTool {
 
 /** What tools need from outside the domain. */
 export interface ToolResources {
-  readonly search: Search;
+  readonly search: SearchFunction;
   readonly checkJson: CheckJson;
 }
 

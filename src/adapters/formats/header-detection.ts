@@ -1,0 +1,103 @@
+import { foldName } from "../../domain/data/datasets/row.ts";
+
+/** Names that are rarely a row's value. */
+const USUAL_NAME =
+  /^(id|text|label|category|input|output|target|prompt|completion|question|answer|instruction|response|messages?|timestamp)$/;
+/** A number, an amount or a date, in any country's spelling. */
+const FIGURE = /^[-+\p{Sc} ]*\d[\d\s.,:/'%\p{Sc}-]*$/u;
+const YEAR = /^(19|20)\d\d$/;
+const SENTENCE_END = /[.!?。！？؟।]$/;
+const WORDS = new Intl.Segmenter("und", { granularity: "word" });
+/** Enough of a cell to tell whether it is a sentence. */
+const OPENING_CHARS = 200;
+
+interface SampledColumn {
+  /** The cell that would be the column's name. */
+  readonly top: string;
+  /** The filled cells under it. */
+  readonly below: readonly string[];
+}
+
+/**
+ * Why a table's first row is probably data and not a header, if it is. No file says which it is, so each of the
+ * row's cells is compared with those below it: a value is like them, and a name is not.
+ */
+export function whyNotAHeader(first: readonly string[], rows: readonly (readonly string[])[]): string | undefined {
+  // A header appears again where two files were joined.
+  const others = rows.filter((row) => first.some((cell, i) => cell.trim() !== row[i]?.trim()));
+  const columns = first
+    .map((top, i) => ({ top: top.trim(), below: others.map((row) => row[i]?.trim() ?? "").filter(Boolean) }))
+    .filter(({ top, below }) => top !== "" && below.length > 0);
+  if (isNumbering(first) || columns.filter(({ top }) => USUAL_NAME.test(foldName(top))).length > 1) return undefined;
+
+  const label = columns.find(isRepeatedLabel);
+  if (label && !columns.some(isTextOverFigures)) return `${quoted(label)} is also a value further down its column`;
+  if (columns.some(isName)) return undefined;
+  const figure = columns.find(
+    ({ top, below }) => FIGURE.test(top) && mostly(below, FIGURE) && !isYearOfFigures(top, below),
+  );
+  if (figure) return `${quoted(figure)} is a number or a date, like the values below it`;
+  const sentence = columns.find(isSentence);
+  return sentence && `${quoted(sentence)} reads like the values below it`;
+}
+
+/** Columns that have no names are written by pandas as 0, 1, 2. */
+function isNumbering(first: readonly string[]): boolean {
+  const names = first.filter(Boolean);
+  return names.length > 0 && names.every((name, i) => name === String(i));
+}
+
+/** In a column of free text, a value can equal the name by chance. */
+function isRepeatedLabel({ top, below }: SampledColumn): boolean {
+  const repeats = below.filter((value) => value === top).length;
+  return repeats > 0 && (repeats / below.length >= 0.1 || unseenShare(below) < 0.1);
+}
+
+function isTextOverFigures({ top, below }: SampledColumn): boolean {
+  return !FIGURE.test(top) && below.every((value) => FIGURE.test(value));
+}
+
+function isYearOfFigures(top: string, below: readonly string[]): boolean {
+  return YEAR.test(top) && !mostly(below, YEAR);
+}
+
+function isName(column: SampledColumn): boolean {
+  const { top, below } = column;
+  if (USUAL_NAME.test(foldName(top)) || isTextOverFigures(column)) return true;
+  if (below.includes(top)) return false;
+  // Labels that all repeat are a closed set, and this is not one of them.
+  if (below.length >= 4 && unseenShare(below) < 0.05) return true;
+  if (isSentence(column) || FIGURE.test(top)) return false;
+  if (/^\p{Lu}/u.test(top) && mostly(below, /^\p{Ll}/u)) return true;
+  // One word above a long list of phrases.
+  return below.length >= 10 && !/\s/.test(top) && mostly(below, /\s/);
+}
+
+/** A name can have several words too, or be a survey's question, but then it ends unlike the values, or is shorter. */
+function isSentence({ top, below }: SampledColumn): boolean {
+  const closed = SENTENCE_END.test(top);
+  if (wordsIn(top) < (closed ? 3 : 4)) return false;
+  const asks = (text: string): boolean => /[?？؟]$/.test(text);
+  const alike = below.filter((value) => (asks(top) ? asks(value) : closed || !SENTENCE_END.test(value)));
+  const longest = (closed ? 4 : 1.5) * top.length;
+  return alike.filter((value) => value.length <= longest && wordsIn(value) >= 3).length >= 0.02 * below.length;
+}
+
+function wordsIn(text: string): number {
+  return [...WORDS.segment(text.slice(0, OPENING_CHARS))].filter(({ isWordLike }) => isWordLike).length;
+}
+
+/** The Good-Turing estimate of the chance that one more value would be a new one: the share of those seen once. */
+function unseenShare(values: readonly string[]): number {
+  const counts = new Map<string, number>();
+  for (const value of values) counts.set(value, (counts.get(value) ?? 0) + 1);
+  return [...counts.values()].filter((count) => count === 1).length / values.length;
+}
+
+function mostly(values: readonly string[], pattern: RegExp): boolean {
+  return values.filter((value) => pattern.test(value)).length >= 0.9 * values.length;
+}
+
+function quoted({ top }: SampledColumn): string {
+  return JSON.stringify(top.length > 60 ? `${top.slice(0, 60)}…` : top);
+}

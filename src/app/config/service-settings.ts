@@ -1,0 +1,100 @@
+import { z } from "zod";
+import { baseUrlSchema, keyVariableSchema } from "../../domain/models/provider-settings.ts";
+import { isLoopback } from "../../domain/operations/access/loopback.ts";
+import { isArtifactKey } from "../../domain/operations/storage/artifact-key.ts";
+
+/** Also as text with commas, which is how a variable holds a list. */
+function listOf<Item extends z.ZodType>(item: Item): z.ZodDefault<z.ZodType<z.output<Item>[]>> {
+  const split = (value: unknown): unknown => (typeof value === "string" ? value.trim().split(/\s*,\s*/) : value);
+  return z.preprocess(split, z.array(item)).default([]);
+}
+
+const hostSchema = z
+  .string()
+  .toLowerCase()
+  .regex(/^([\w.-]+|\[[\da-f:]+\])(:\d+)?$/, "expected a name such as tunesmith.example.com, with a port or without.");
+
+const addressSchema = z.union([z.ipv4(), z.ipv6(), z.cidrv4(), z.cidrv6()], "expected an IP address or a CIDR range.");
+
+export const serverSettingsSchema = z.strictObject({
+  host: z.string().min(1).default("127.0.0.1"),
+  port: z.int().min(0).max(65535).default(7463),
+  allowed_hosts: listOf(hostSchema).describe("The names by which clients and browsers reach the server"),
+  trusted_proxies: listOf(addressSchema).describe("Whose X-Forwarded-* headers are believed"),
+});
+export type ServerSettings = z.infer<typeof serverSettingsSchema>;
+
+/** A server on loopback that has a name is behind a proxy or a tunnel. */
+export function isReachableByOthers({ host, allowed_hosts }: ServerSettings): boolean {
+  return !isLoopback(host) || allowed_hosts.length > 0;
+}
+
+const postgresSchema = z.strictObject({
+  type: z.literal("postgres"),
+  url_env: keyVariableSchema.default("DATABASE_URL").describe("The variable that holds the postgres:// URL"),
+  connections: z.int().min(2).default(10).describe("The most that one process opens for its stores"),
+  wait_seconds: z.number().min(0).max(3600).default(15).describe("How long a query waits for a server that is away"),
+});
+
+export const databaseSettingsSchema = z
+  .discriminatedUnion("type", [z.strictObject({ type: z.literal("libsql") }), postgresSchema])
+  .default({ type: "libsql" });
+
+const folderSchema = z.strictObject({
+  type: z.literal("folder"),
+  path: z.string().min(1).optional().describe("A mount that every node shares. By default, in the data folder"),
+});
+
+const s3Schema = z.strictObject({
+  type: z.literal("s3"),
+  bucket: z.string().regex(/^[a-z\d][\w.-]+$/i, "expected the bucket's name alone. A folder in it goes in prefix."),
+  endpoint: z
+    .url({ protocol: /^https?$/, error: "expected an address such as http://storage:8333." })
+    .refine((url) => !/[@?#]/.test(url), "leave out any password or query. The keys come from variables.")
+    .optional()
+    .describe("Amazon S3 by default"),
+  region: z
+    .string()
+    .regex(/^[\w-]+$/, "expected a name such as us-east-1.")
+    .default("us-east-1"),
+  prefix: z
+    .string()
+    .overwrite((prefix) => prefix.replace(/^\/+|\/+$/g, ""))
+    .refine((prefix) => prefix === "" || isArtifactKey(prefix), "expected a folder such as team/tunesmith.")
+    .default("")
+    .describe("The folder of the bucket to keep to"),
+  access_key_env: keyVariableSchema.default("AWS_ACCESS_KEY_ID"),
+  secret_key_env: keyVariableSchema.default("AWS_SECRET_ACCESS_KEY"),
+  session_token_env: keyVariableSchema
+    .optional()
+    .describe("For temporary keys. AWS_SESSION_TOKEN by default, with AWS_ACCESS_KEY_ID"),
+  wait_seconds: z.number().min(0).max(3600).default(15).describe("How long a request waits for a server that is away"),
+});
+
+export const artifactSettingsSchema = z
+  .discriminatedUnion("type", [folderSchema, s3Schema])
+  .default({ type: "folder" });
+
+const chromaSchema = z.strictObject({
+  type: z.literal("chroma"),
+  base_url: baseUrlSchema,
+  api_key_env: keyVariableSchema.optional(),
+  tenant: z.string().min(1).default("default_tenant"),
+  database: z.string().min(1).default("default_database"),
+});
+
+export const vectorSettingsSchema = z
+  .discriminatedUnion("type", [z.strictObject({ type: z.literal("libsql") }), chromaSchema])
+  .default({ type: "libsql" });
+
+const mlflowSchema = z.strictObject({
+  type: z.literal("mlflow"),
+  base_url: baseUrlSchema,
+  api_key_env: keyVariableSchema.optional().describe("Sent as a bearer token"),
+  experiment: z.string().min(1).max(500).default("tunesmith"),
+});
+
+export const trackerSettingsSchema = z
+  .array(z.discriminatedUnion("type", [z.strictObject({ type: z.literal("tensorboard") }), mlflowSchema]))
+  .refine((list) => new Set(list.map(({ type }) => type)).size === list.length, "give each type of tracker once.")
+  .default([]);

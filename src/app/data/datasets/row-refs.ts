@@ -1,0 +1,39 @@
+import { chunks } from "../../../domain/collections.ts";
+import type { Dataset } from "../../../domain/data/datasets/dataset.ts";
+import type { RowValues, SourceRow } from "../../../domain/data/datasets/row.ts";
+import { collect } from "../../../domain/page.ts";
+import type { Datasets } from "./datasets.ts";
+
+const READ_ROWS = 64;
+
+/** A dataset in a derivation. Rows are never copied: steps that change them are replayed on each read. */
+export interface RecipeSource {
+  readonly dataset: Dataset;
+  readonly edits: ((row: SourceRow) => RowValues)[];
+  columns: readonly string[];
+}
+
+export interface RowRef {
+  readonly source: RecipeSource;
+  readonly id: number;
+}
+
+/** The rows behind the references, in their order and as edited so far. */
+export async function* readRows(
+  datasets: Datasets,
+  refs: readonly RowRef[],
+  signal?: AbortSignal,
+): AsyncGenerator<[RowRef, SourceRow]> {
+  for (const some of chunks(refs, READ_ROWS)) {
+    const bySource = new Map<RecipeSource, SourceRow[]>();
+    for (const source of new Set(some.map((ref) => ref.source))) {
+      const ids = some.filter((ref) => ref.source === source).map(({ id }) => id);
+      bySource.set(source, await collect(datasets.scan(source.dataset, ids, signal)));
+    }
+    for (const ref of some) {
+      const stored = bySource.get(ref.source)?.shift();
+      if (!stored) throw new Error(`${ref.source.dataset.name} has lost row ${ref.id}.`);
+      yield [ref, ref.source.edits.reduce((row, edit) => ({ line: row.line, values: edit(row) }), stored)];
+    }
+  }
+}

@@ -1,0 +1,56 @@
+import { inject, injectable } from "inversify";
+import type { Logger } from "pino";
+import type { UsageCounts } from "../../domain/models/calls/usage.ts";
+import { runStatusSchema } from "../../domain/runs/run.ts";
+import type { Clock } from "../../ports/clock.ts";
+import type { RunCensus, RunStore } from "../../ports/run-store.ts";
+import { CallPipeline } from "../models/calls/call-pipeline.ts";
+import { kindNameSchema } from "../runs/kinds.ts";
+import { RunEvents } from "../runs/run-events.ts";
+import { TOKENS } from "../tokens.ts";
+import { withProbeTimeout } from "./probe-timeout.ts";
+
+export interface MetricsSnapshot {
+  /** The same on every node. Absent while the database is away, when the rest matters most. */
+  readonly stored?: { readonly runs: RunCensus["counts"]; readonly longestWaitMs: number };
+  readonly activeJobs: number;
+  readonly openStreams: number;
+  /** By provider, since this process started. */
+  readonly usage: ReadonlyMap<string, UsageCounts>;
+}
+
+/** What the service is doing, for whoever monitors it. */
+@injectable()
+export class ServiceMetrics {
+  private activeJobs = 0;
+
+  constructor(
+    @inject(TOKENS.runStore) private readonly store: RunStore,
+    @inject(RunEvents) private readonly events: RunEvents,
+    @inject(CallPipeline) private readonly calls: CallPipeline,
+    @inject(TOKENS.clock) private readonly clock: Clock,
+    @inject(TOKENS.logger) private readonly logger: Logger,
+  ) {}
+
+  /** Counts a job as active until it is over. */
+  watch(job: Promise<void>): Promise<void> {
+    this.activeJobs++;
+    return job.finally(() => this.activeJobs--);
+  }
+
+  async snapshot(): Promise<MetricsSnapshot> {
+    const stored = await this.stored().catch((err) => void this.logger.warn({ err }, "runs were not counted"));
+    return { stored, activeJobs: this.activeJobs, openStreams: this.events.open, usage: this.calls.totals };
+  }
+
+  private async stored(): Promise<MetricsSnapshot["stored"]> {
+    const { counts, queuedSince } = await withProbeTimeout(this.store.census(), this.clock);
+    // With the zeros, so that an alert on the first failed run has something to rise from.
+    const runs = kindNameSchema.options.flatMap((kind) =>
+      runStatusSchema.options.map(
+        (status) => counts.find((each) => each.kind === kind && each.status === status) ?? { kind, status, count: 0 },
+      ),
+    );
+    return { runs, longestWaitMs: queuedSince ? Math.max(0, this.clock.now() - Date.parse(queuedSince)) : 0 };
+  }
+}
