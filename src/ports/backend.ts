@@ -15,42 +15,42 @@ export interface LoraSettings {
 }
 
 export interface TrainerRequest {
-  /** The run that the checkpoints belong to. */
+  /** The id of the run that the trainer's checkpoints belong to. */
   readonly owner: string;
   readonly model: BaseModel;
-  /** A fresh adapter, or a saved one with or without its optimizer state. */
+  /** Where training starts: a new adapter, or a saved one with or without its optimizer state. */
   readonly start: { readonly lora: LoraSettings } | { readonly statePath: string; readonly optimizer: boolean };
 }
 
 export interface SamplerRequest {
   readonly model: BaseModel;
   readonly samplerPath?: string;
-  /** Only for a back end that has `residualStream`, which the hook and the vector must fit. */
+  /** A steering vector. The back end must implement `residualStream`, and the hook and vector must fit it. */
   readonly steering?: Steering;
 }
 
-/** A place that trains and samples: the embedded engine, or a Tinker server. */
+/** A service that trains and samples models: the embedded engine, or a Tinker server. */
 export interface Backend {
-  /** Set if adapters trained here must have this alpha. */
+  /** The LoRA alpha that adapters must use, if the back end fixes one. */
   readonly loraAlpha?: number;
-  /** The base models on offer, if there is a list of them. */
+  /** Lists the available base models, for a back end that has a fixed list. */
   catalogue?(): Promise<readonly string[]>;
-  /** Cheap: fetches no weights. Rejects with `unsupported_model` or `model_too_large` if the model cannot run here. */
+  /** Checks a model without fetching weights. Rejects with `unsupported_model` or `model_too_large`. */
   describe(model: BaseModel): Promise<{ readonly contextLength: number | undefined }>;
-  /** The modules that these settings adapt. Only a back end that follows `AdamParams.groups` has this. */
+  /** Lists the modules that these LoRA settings adapt. Only back ends that support `AdamParams.groups` have it. */
   adapterNames?(model: BaseModel, lora: LoraSettings): Promise<readonly string[]>;
   openTrainer(request: TrainerRequest, fetching?: DownloadOptions): Promise<Trainer>;
   /** Samples from a checkpoint, or from the base model when there is no `samplerPath`. */
   openSampler(request: SamplerRequest, fetching?: DownloadOptions): Promise<Sampler>;
-  /** Looks inside a checkpoint or a base model. Only a back end that holds the weights in this service has it. */
+  /** Opens a model for reading activations. Only a back end that runs inside this service can do so. */
   openInspector?(request: { model: BaseModel; samplerPath?: string }, fetching?: DownloadOptions): Promise<Inspector>;
-  /** As cheap as `describe`. Only a back end that can steer its samplers has this. */
+  /** Returns the residual stream's size without fetching weights. Only back ends that can steer have it. */
   residualStream?(model: BaseModel): Promise<{ readonly layers: number; readonly width: number }>;
-  /** A checkpoint as the files of a PEFT adapter folder, with tensors named as the back end names them. */
+  /** Returns a checkpoint as the files of a PEFT adapter folder, with the back end's own tensor names. */
   adapterFiles(samplerPath: string, signal?: AbortSignal): Promise<Readonly<Record<string, Uint8Array>>>;
-  /** Deletes a checkpoint for good. It is no error if some or all of it is gone already. */
+  /** Deletes a checkpoint permanently. Succeeds even if some or all of its files are already gone. */
   removeCheckpoint(saved: SavedWeights, signal?: AbortSignal): Promise<void>;
-  /** Keeps the weights, to sample or start from. Only a back end that stores the two apart has this. Safe to repeat. */
+  /** Deletes a checkpoint's optimizer state and keeps its weights. Idempotent. Needs the two to be stored apart. */
   dropOptimizerState?(statePath: string): Promise<void>;
   close(): Promise<void>;
 }

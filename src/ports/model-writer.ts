@@ -1,25 +1,25 @@
 import type { ModelFile, WeightType } from "../domain/models/export.ts";
 import type { ExportedChat } from "../domain/serving/export/exported-chat.ts";
 
-/** As `Backend.adapterFiles` gives them. */
+/** The files of a PEFT adapter folder by name, as `Backend.adapterFiles` returns them. */
 export type AdapterFiles = Readonly<Record<string, Uint8Array>>;
 
-export interface AdaptedModel {
+export interface AdapterBaseModel {
   readonly name: string;
   readonly revision?: string;
-  /** As in its config.json. */
+  /** The `model_type` in the base model's config.json. */
   readonly modelType?: string;
 }
 
 /**
- * Lays a checkpoint out as a folder that other tools load. Whatever does not fit throws `unsupported_model`
- * at once, before any file's bytes are read.
+ * Turns a checkpoint into the files of a folder that other tools can load. A checkpoint that cannot be exported throws
+ * `unsupported_model` immediately, before the caller reads any output file.
  */
 export interface ModelWriter {
-  /** A PEFT adapter whose config names `base`. */
-  adapter(files: AdapterFiles, base: AdaptedModel, dtype: WeightType): ModelFile[];
-  /** The config and the weights of the model in `baseFolder`, with the adapter added in. */
+  /** Returns the files of a PEFT adapter whose config names `base` as its base model. */
+  adapter(files: AdapterFiles, base: AdapterBaseModel, dtype: WeightType): ModelFile[];
+  /** Returns the config and weights of the model in `baseFolder`, with the adapter merged in. */
   merged(files: AdapterFiles, baseFolder: string, dtype: WeightType): ModelFile[];
-  /** For either: the tokenizer in `baseFolder`, with the checkpoint's chat template and stops. */
+  /** Returns the tokenizer files in `baseFolder`, updated with the checkpoint's chat template and stop tokens. */
   chat(baseFolder: string, chat: ExportedChat): ModelFile[];
 }

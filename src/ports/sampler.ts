@@ -4,11 +4,11 @@ export interface SampleRequest {
   readonly prompt: Tokens;
   readonly count: number;
   readonly maxTokens: number;
-  /** 0 is greedy. */
+  /** A temperature of 0 means greedy decoding. */
   readonly temperature: number;
   readonly topP?: number;
   readonly topK?: number;
-  /** Token ids or texts. The token that completes a stop is returned with the rest. */
+  /** Stop token ids or stop strings. The token that completes a stop is included in the rollout. */
   readonly stop: Tokens | readonly string[];
   /** The same request and seed give the same rollouts, whatever else is being sampled. */
   readonly seed?: number;
@@ -16,23 +16,23 @@ export interface SampleRequest {
 
 export interface Rollout {
   readonly tokens: Tokens;
-  /** Of each token, under the model itself: before temperature, top-p and top-k. */
+  /** The logprob of each sampled token, before temperature, top-p and top-k are applied. */
   readonly logprobs: readonly number[];
   readonly stopReason: "stop" | "length";
 }
 
 export type OnToken = (token: number, rollout: number) => void;
 
-/** Fixed weights. Concurrent calls are batched, so send as many as there is work for. */
+/** Generates and scores tokens with fixed weights. Concurrent calls are batched, so callers need not limit them. */
 export interface Sampler {
   /**
-   * Returns exactly `count` rollouts. Rejects with the signal's reason once aborted.
-   * A back end that can stream tells `onToken` of each token as it comes; one that cannot never calls it.
+   * Returns exactly `count` rollouts. Rejects with the signal's reason once aborted. A back end that can stream calls
+   * `onToken` for each new token; other back ends never call it.
    */
   sample(request: SampleRequest, signal?: AbortSignal, onToken?: OnToken): Promise<Rollout[]>;
   /**
-   * Of each token from index `from` on, given those before it. The first has none, so `from` is at least 1, its default.
-   * Calls made together, as by `Promise.all`, may share their passes and read a common prefix once.
+   * Returns the logprob of each token from index `from` on. `from` defaults to its minimum, 1, as nothing predicts the
+   * first token. Concurrent calls may share forward passes and compute a common prefix once.
    */
   logprobs(tokens: Tokens, signal?: AbortSignal, from?: number): Promise<readonly number[]>;
   close(): Promise<void>;

@@ -1,8 +1,8 @@
-import type { Tensors } from "../domain/analysis/ops/operation.ts";
+import type { NamedTensors } from "../domain/analysis/ops/operation.ts";
 
-/** Named arrays as the bytes of a safetensors file. */
+/** Converts between named tensors and the bytes of a safetensors file. */
 export interface TensorFiles {
-  encode(tensors: Tensors): Uint8Array;
-  /** Widens half-precision numbers. `label` names the file in the error for a damaged one. */
-  decode(bytes: Uint8Array, label: string): Tensors;
+  encode(tensors: NamedTensors): Uint8Array;
+  /** Converts half-precision tensors to float32. `label` names the file in the error if the file is damaged. */
+  decode(bytes: Uint8Array, label: string): NamedTensors;
 }

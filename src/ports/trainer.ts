@@ -10,32 +10,32 @@ export interface AdamParams {
   readonly weightDecay: number;
   /** A cap on the global gradient norm; 0 turns clipping off. */
   readonly gradClipNorm: number;
-  /** If set, only these adapters are updated, each at its group's rate, and only they count towards the norm. */
+  /** Parameter groups. If set, only the listed adapters are updated and count towards the gradient norm. */
   readonly groups?: readonly { readonly adapters: readonly string[]; readonly learningRate: number }[];
 }
 
 export interface PassOptions {
-  /** Cross-entropy by default. */
+  /** The loss function. Defaults to cross-entropy. */
   readonly loss?: Loss;
-  /** Asks for logprobs where the weight is zero too, which can take much longer. */
+  /** Also computes logprobs at positions whose loss weight is zero, which can take much longer. */
   readonly everyPosition?: boolean;
   readonly signal?: AbortSignal;
 }
 
 export interface PassResult {
-  /** For each datum, the logprob of each target. Where the weight is zero, meaningful only with `everyPosition`. */
+  /** The logprob of each target token of each datum. Zero-weight positions are valid only with `everyPosition`. */
   readonly logprobs: readonly (readonly number[])[];
-  /** A sum over every position of every datum, so it does not depend on how a batch is split. */
+  /** The loss summed over every position of every datum, so that splitting a batch does not change the total. */
   readonly loss: number;
-  /** Set if the back end reported no loss. It is then worked out from the logprobs, and may not be what was minimized. */
+  /** True if the back end reported no loss. `loss` then comes from the logprobs, and may not be what was minimized. */
   readonly lossInferred?: boolean;
 }
 
 /** Where a checkpoint lives. The paths mean something only to the back end that made them. */
 export interface SavedWeights {
-  /** Weights and optimizer state, to resume from. */
+  /** The path of the weights and optimizer state, used to resume training. */
   readonly statePath: string;
-  /** Weights alone, to sample from. */
+  /** The path of the weights alone, used for sampling. */
   readonly samplerPath: string;
 }
 
@@ -45,13 +45,13 @@ export interface SavedWeights {
  */
 export interface Trainer {
   forward(data: readonly Datum[], options?: PassOptions): Promise<PassResult>;
-  /** Gradients add up across calls until `optimStep` clears them. */
+  /** Runs a forward and a backward pass. Gradients accumulate across calls until `optimStep` clears them. */
   forwardBackward(data: readonly Datum[], options?: PassOptions): Promise<PassResult>;
   /** One AdamW update. `gradNorm` is measured before clipping; some back ends do not report it. */
   optimStep(adam: AdamParams): Promise<{ readonly gradNorm: number | undefined }>;
-  /** Durable once resolved. Saving a name again replaces it. */
+  /** Saves a checkpoint, which is durable once the promise resolves. Saving under the same name replaces it. */
   save(name: string, signal?: AbortSignal): Promise<SavedWeights>;
-  /** Samples from the weights as they are now, without a checkpoint. Later steps do not affect it. */
+  /** Returns a sampler for the current weights without saving them. Later steps do not affect that sampler. */
   snapshot(): Promise<Sampler>;
   close(): Promise<void>;
 }

@@ -35,13 +35,13 @@ const mapped = ({ data, dims }, f) => ({ data: data.map(f), dims });
 export function inspectorContract(name, open) {
   describe(`${name} as an Inspector`, () => {
     let [inspector, hooks, block, clean] = [];
-    const dimsOf = (hook, tokens = TEXT) => inspector.anatomy.hooks[hook].map(({ size }) => size ?? tokens.length);
+    const dimsOf = (hook, tokens = TEXT) => inspector.structure.hooks[hook].map(({ size }) => size ?? tokens.length);
     const seedsFor = (tokens, seed = 1) => ({ [FINAL]: noise(dimsOf(FINAL, tokens), seed) });
     const one = async (probe) => (await inspector.run([{ tokens: TEXT, ...probe }]))[0];
 
     beforeAll(async () => {
       inspector = await open();
-      hooks = Object.keys(inspector.anatomy.hooks);
+      hooks = Object.keys(inspector.structure.hooks);
       block = hooks.find((hook) => hook.endsWith("hook_pattern")).replace(".attn.hook_pattern", "");
       clean = await one({ read: hooks, logits: LAST });
     });
@@ -75,7 +75,7 @@ export function inspectorContract(name, open) {
       }
     }
 
-    test("each hook has the shape that the anatomy gives, and looking changes nothing", async () => {
+    test("each hook has the shape that the structure gives, and looking changes nothing", async () => {
       for (const hook of hooks) expect(clean.activations[hook].dims, hook).toEqual(dimsOf(hook));
       expectSame((await one({ logits: LAST })).logits, clean.logits);
       expect([...sliceOf(sliceOf(clean.activations[`${block}.attn.hook_attn_scores`], 1), 0).data.slice(1)]).toEqual(
@@ -152,7 +152,7 @@ export function inspectorContract(name, open) {
 
     test("gradients pass through an edit as its values do", async () => {
       const [below, hook] = [`${block}.hook_mlp_out`, `${block}.hook_resid_post`];
-      const direction = mapped(zeros(inspector.anatomy.width), (_, i) => Number(i === 0));
+      const direction = mapped(zeros(inspector.structure.width), (_, i) => Number(i === 0));
       const edits = [
         { hook, type: "zero", positions: [0] },
         { hook, type: "project_out", direction },
@@ -191,7 +191,7 @@ export function inspectorContract(name, open) {
     });
 
     test("chosen logits, unembedding and logit directions agree with the whole output", async () => {
-      const { layers, width } = inspector.anatomy;
+      const { layers, width } = inspector.structure;
       const tokens = [40, 0, 7];
       const expected = tokens.map((token) => clean.logits.data[token]);
       const stream = sliceOf(clean.activations[`blocks.${layers - 1}.hook_resid_post`], -1);

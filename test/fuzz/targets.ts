@@ -4,7 +4,7 @@ import { gzipSync } from "node:zlib";
 import { parquetWriteBuffer } from "hyparquet-writer";
 import { pack } from "tar-stream";
 import { readChatStream } from "../../src/adapters/client/chat-stream.ts";
-import { familyOf as hookFamily } from "../../src/adapters/engine/inspection/anatomy.ts";
+import { withoutBlock as hookFamily } from "../../src/adapters/engine/inspection/model-structure.ts";
 import { Safetensors, safetensorsHeader } from "../../src/adapters/engine/weights/safetensors.ts";
 import { FormatReader } from "../../src/adapters/formats/format-reader.ts";
 import { readParquet } from "../../src/adapters/formats/parquet/reader.ts";

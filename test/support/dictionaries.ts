@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { FolderArtifactStore } from "../../src/adapters/artifacts/folder-artifact-store.ts";
-import { safetensorsFiles } from "../../src/adapters/engine/weights/tensor-files.ts";
+import { safetensorsFiles } from "../../src/adapters/engine/weights/safetensors.ts";
 import { dot, type Matrix, sliceOf, zeros } from "../../src/domain/analysis/nd-array.ts";
 import type { WritableFolder } from "../../src/domain/analysis/ops/operation.ts";
 import { findSaeLens } from "../../src/domain/analysis/sae/saelens.ts";

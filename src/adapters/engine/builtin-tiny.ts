@@ -1,5 +1,5 @@
 import { fillUniform } from "../../domain/random.ts";
-import { type Floats, floats, sizeOf } from "./graph/tensor.ts";
+import { type FloatArray, floats, sizeOf } from "./graph/tensor.ts";
 import { llama } from "./models/llama.ts";
 import { writeSafetensors } from "./weights/safetensors.ts";
 
@@ -26,7 +26,7 @@ const CHAT_TEMPLATE =
   "{% for message in messages %}{{ '<|im_start|>' + message.role + '\\n' + message.content + '<|im_end|>\\n' }}" +
   "{% endfor %}{% if add_generation_prompt %}{{ '<|im_start|>assistant\\n' }}{% endif %}";
 
-/** `builtin/tiny`, as the files of a Hugging Face model. Stored adapters rest on these weights: never change them. */
+/** Returns `builtin/tiny` as Hugging Face model files. Never change the weights: stored adapters depend on them. */
 export function tinyModelFiles(): Record<string, Uint8Array | string> {
   return {
     "config.json": JSON.stringify(CONFIG, null, 2),
@@ -41,15 +41,16 @@ export function tinyModelFiles(): Record<string, Uint8Array | string> {
   };
 }
 
-function randomWeights(): Map<string, Floats> {
+function randomWeights(): Map<string, FloatArray> {
   const { shape, projections } = llama(CONFIG);
-  const weights = new Map<string, Floats>();
+  const weights = new Map<string, FloatArray>();
   const random = (name: string, dims: number[], bound: number): void => {
     weights.set(`${name}.weight`, floats(fillUniform(new Float32Array(sizeOf(dims)), bound, [weights.size]), dims));
   };
 
   random("model.embed_tokens", [shape.vocabulary, shape.width], 0.5);
-  // The output layer is frozen and its input is normalised, so its scale caps how sure an adapter can make the model.
+  // The output layer is frozen and its input is normalised, so this scale limits the confidence that training can
+  // reach.
   random("lm_head", [shape.vocabulary, shape.width], 0.5);
   for (const { modules, inputWidth } of projections) {
     for (const { name, width } of modules) random(name, [width, inputWidth], inputWidth ** -0.5);
@@ -64,9 +65,9 @@ function randomWeights(): Map<string, Floats> {
   return weights;
 }
 
-/** Byte-level BPE with no merges, where a byte's id is its value. */
+/** Returns a tokenizer.json for byte-level BPE with no merges, in which a byte's token id is its value. */
 function byteTokenizer(): object {
-  // The format spells each byte as a visible character: its own where it has one, else the next from U+0100.
+  // Byte-level vocabularies write a printable byte as itself, and any other as the next character from U+0100.
   let spare = 0x100;
   const spelling = (byte: number): string => {
     const visible = (byte > 0x20 && byte < 0x7f) || (byte > 0xa0 && byte !== 0xad);

@@ -1,3 +1,4 @@
+import pLimit from "p-limit";
 import { hasCode } from "../../domain/errors.ts";
 import type { BaseModel } from "../../domain/models/base-model.ts";
 import type { EngineSettings } from "../../domain/models/engine-settings.ts";
@@ -9,13 +10,13 @@ import type { Inspector } from "../../ports/inspector.ts";
 import type { DownloadOptions, ModelHub } from "../../ports/model-hub.ts";
 import type { Sampler } from "../../ports/sampler.ts";
 import type { SavedWeights, Trainer } from "../../ports/trainer.ts";
-import type { CheckpointFiles } from "./lora/checkpoint.ts";
-import { Lora, loraConfigOf } from "./lora/lora.ts";
 import { refuseIfTooLarge } from "./memory.ts";
 import { readArchitecture } from "./models/read-architecture.ts";
+import { batchLogprobCalls } from "./process/batch-calls.ts";
 import { EngineProcess } from "./process/engine-process.ts";
-import { gatherLogprobs } from "./process/gather-logprobs.ts";
-import type { SamplerStart } from "./process/host.ts";
+import type { SamplerWeights } from "./process/host.ts";
+import type { CheckpointFiles } from "./weights/checkpoint.ts";
+import { LoraLayers, loraConfigOf } from "./weights/lora.ts";
 
 export interface EngineDependencies {
   readonly hub: ModelHub;
@@ -23,7 +24,7 @@ export interface EngineDependencies {
   readonly settings: EngineSettings;
 }
 
-/** The embedded engine as a back end. Its process starts on first use, and again after it has died. */
+/** The `Backend` for the embedded engine. The engine's process starts on first use, and restarts after it dies. */
 export class EngineBackend implements Backend {
   private process: EngineProcess | undefined;
   private handles = 0;
@@ -44,7 +45,7 @@ export class EngineBackend implements Backend {
 
   async adapterNames(model: BaseModel, lora: LoraSettings): Promise<string[]> {
     const { path } = await this.dependencies.hub.fetch(model, "description");
-    return [...new Lora(readArchitecture(path, model.source), loraConfigOf(lora)).layout.keys()];
+    return [...new LoraLayers(readArchitecture(path, model.source), loraConfigOf(lora)).layout.keys()];
   }
 
   async openTrainer({ owner, model, start }: TrainerRequest, fetching?: DownloadOptions): Promise<Trainer> {
@@ -53,12 +54,7 @@ export class EngineBackend implements Backend {
     const [engine, handle] = [this.engine(), this.handles++];
     await engine.call("openTrainer", { handle, folder, start: from });
 
-    let previous: Promise<unknown> = Promise.resolve();
-    const inTurn = <T>(call: () => Promise<T>): Promise<T> => {
-      const result = previous.then(call);
-      previous = result.catch(() => {});
-      return result;
-    };
+    const inTurn = pLimit(1);
     return {
       forward: (data, { signal, ...options } = {}) =>
         inTurn(() => engine.call("forward", { handle, data, options }, signal)),
@@ -90,8 +86,8 @@ export class EngineBackend implements Backend {
     const start = request.samplerPath ? { files: await this.adapterFiles(request.samplerPath) } : undefined;
     const [engine, handle] = [this.engine(), this.handles++];
     return {
-      anatomy: await engine.call("openInspector", { handle, folder, start }),
-      run: (probes, signal) => engine.call("inspect", { handle, probes }, signal),
+      structure: await engine.call("openInspector", { handle, folder, start }),
+      run: (requests, signal) => engine.call("inspect", { handle, requests }, signal),
       unembed: (residuals, options, signal) => engine.call("unembed", { handle, residuals, ...options }, signal),
       multiply: (a, b, signal) => engine.call("multiply", { handle, a, b }, signal),
       logitDirections: (tokens) => engine.call("logitDirections", { handle, tokens }),
@@ -112,7 +108,7 @@ export class EngineBackend implements Backend {
     return this.dependencies.artifacts.remove(`${statePath}/${OPTIMIZER_FILE}`);
   }
 
-  /** Of the engine's process, while there is one. */
+  /** The id of the engine's process, or undefined when it is not running. */
   get pid(): number | undefined {
     return this.process?.alive ? this.process.pid : undefined;
   }
@@ -129,14 +125,14 @@ export class EngineBackend implements Backend {
   private async samplerOn(
     engine: EngineProcess,
     folder: string,
-    start: SamplerStart | undefined,
+    start: SamplerWeights | undefined,
     steering?: Steering,
   ): Promise<Sampler> {
     const handle = this.handles++;
     await engine.call("openSampler", { handle, folder, start, steering });
     return {
       sample: (request, signal, onToken) => engine.call("sample", { handle, request }, signal, onToken),
-      logprobs: gatherLogprobs((texts, signal) => engine.call("logprobs", { handle, texts }, signal)),
+      logprobs: batchLogprobCalls((texts, signal) => engine.call("logprobs", { handle, texts }, signal)),
       close: () => release(engine, handle),
     };
   }
@@ -163,7 +159,7 @@ async function release(engine: EngineProcess, handle: number): Promise<void> {
   try {
     await engine.call("close", { handle });
   } catch (error) {
-    // A dead process has released everything.
+    // If the engine's process has died, there is nothing left to release.
     if (!hasCode(error, "backend_crashed")) throw error;
   }
 }

@@ -5,19 +5,19 @@ import { type Architecture, outputWidth, type Projection } from "./models/archit
 
 const FLOAT = Float32Array.BYTES_PER_ELEMENT;
 
-/** Node, ONNX Runtime, the compiled graphs, and the allowance for an adapter with its optimizer. */
+/** The fixed memory of Node, ONNX Runtime and the compiled graphs, plus room for one adapter and its optimizer. */
 const OVERHEAD_BYTES = 0.5e9;
 const ADAPTER_ALLOWANCE_BYTES = 0.1e9;
 
 const COUNT = new Intl.NumberFormat("en", { notation: "compact", compactDisplay: "long", maximumSignificantDigits: 3 });
 
-/** A byte and a share of a scale, in a forward and a backward copy, here and again inside the program that uses them. */
+/** Bytes per int8 weight, with its scale: a forward and a backward copy, each held here and by the program. */
 const INT8_BYTES = 4 * (1 + FLOAT / 32);
 
-/** Below this many tokens a pass, products run at a poor rate. */
+/** The smallest useful number of tokens in a pass. Below it, matrix multiplication is inefficient. */
 const SMALLEST_PACK = 256;
 
-/** Of such a pass, for each weight of a model of some hundred million. Larger ones have less. */
+/** Activation bytes per weight for the smallest pass, in a model of a few 100M weights. Larger models need less. */
 const USUAL_ACTIVATION_BYTES = 1.3;
 
 function weightCount(projections: readonly Projection[]): number {
@@ -28,12 +28,12 @@ function parameterCount({ projections, unembed }: Architecture): number {
   return weightCount([...projections, unembed, ...(unembed.tiedTo ? [] : [unembed])]);
 }
 
-/** What the backward pass keeps of each token: about the input and the output of every projection. */
+/** The bytes saved per token for the backward pass, estimated as the input and output of every projection. */
 function activationBytes({ projections }: Architecture): number {
   return FLOAT * projections.reduce((sum, projection) => sum + projection.inputWidth + outputWidth(projection), 0);
 }
 
-/** A container's limit, where there is one. */
+/** Returns the machine's memory in bytes, or the container's limit if that is lower. */
 export function machineMemory(): number {
   return Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY);
 }
@@ -42,7 +42,7 @@ export function memoryLimit(settings: EngineSettings): number {
   return settings.memory_gb ? settings.memory_gb * 1e9 : machineMemory();
 }
 
-/** A rule of thumb for `memoryNeeded`, when there is no model to measure. */
+/** Estimates how many parameters fit in memory, for when there is no model to pass to `memoryNeeded`. */
 export function parametersThatFit(settings: EngineSettings): number {
   const perWeight = settings.precision === "fp32" ? FLOAT : INT8_BYTES;
   return Math.max(0, memoryLimit(settings) - OVERHEAD_BYTES) / (perWeight + USUAL_ACTIVATION_BYTES);
@@ -54,7 +54,7 @@ export function weightBytes(architecture: Architecture, { precision }: EngineSet
   return FLOAT * shape.vocabulary * shape.width + INT8_BYTES * weightCount([...projections, unembed]);
 }
 
-/** The least that training takes. */
+/** Returns the minimum memory in bytes that training this model takes. */
 export function memoryNeeded(architecture: Architecture, settings: EngineSettings): number {
   return OVERHEAD_BYTES + weightBytes(architecture, settings) + activationBytes(architecture) * SMALLEST_PACK;
 }
@@ -63,23 +63,23 @@ function spareBytes(architecture: Architecture, settings: EngineSettings): numbe
   return Math.max(0, memoryLimit(settings) - memoryNeeded(architecture, settings));
 }
 
-/** The most tokens whose activations may be kept for the backward pass. Half of the spare memory is left to others. */
+/** Returns the most tokens whose activations fit for a backward pass, using at most half of the spare memory. */
 export function tokensThatFit(architecture: Architecture, settings: EngineSettings): number {
   const left = memoryLimit(settings) - memoryNeeded(architecture, settings);
   return Math.max(1, SMALLEST_PACK + Math.floor(left / 2 / activationBytes(architecture)));
 }
 
-/** For the attention patterns and the results of one pass of an inspector. */
+/** Returns the bytes that one inspection pass may use for attention patterns and results. */
 export function inspectionBytes(architecture: Architecture, settings: EngineSettings): number {
   return activationBytes(architecture) * SMALLEST_PACK + spareBytes(architecture, settings) / 2;
 }
 
-/** For one sampler. The room of the smallest training pass is always there. */
+/** Returns the bytes that one sampler's KV cache may use, which include the smallest training pass's memory. */
 export function kvCacheBytes(architecture: Architecture, settings: EngineSettings): number {
   return Math.min(2e9, activationBytes(architecture) * SMALLEST_PACK + spareBytes(architecture, settings) / 4);
 }
 
-/** `taken` is what other models in use already hold. */
+/** Throws `model_too_large` if the model does not fit. `taken` is the memory that other loaded models hold. */
 export function refuseIfTooLarge(architecture: Architecture, name: string, settings: EngineSettings, taken = 0): void {
   const needed = memoryNeeded(architecture, settings);
   if (taken + needed <= memoryLimit(settings)) return;
@@ -91,7 +91,7 @@ export function refuseIfTooLarge(architecture: Architecture, name: string, setti
   throw tooLarge(`${name} has ${size} parameters and needs about ${gb(needed)}`, settings, advice);
 }
 
-/** Training holds an adapter five times: its weights, two moments, the summed gradient and one pass's share of it. */
+/** Training holds five copies of an adapter: weights, two moments, the summed gradient and one pass's gradient. */
 export function refuseIfAdapterTooLarge(
   architecture: Architecture,
   parameters: number,

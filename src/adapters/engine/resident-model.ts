@@ -1,27 +1,56 @@
+import { getOrCreate } from "../../domain/collections.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import type { EngineSettings } from "../../domain/models/engine-settings.ts";
-import { DEVICES, type Device } from "./devices.ts";
 import { split } from "./graph/ops.ts";
-import { type Program, Runtime } from "./graph/runtime.ts";
-import { differentiable, input, type Value } from "./graph/tensor.ts";
+import { type CompiledGraph, OnnxRuntime } from "./graph/runtime.ts";
+import { scan, scanOneSlice } from "./graph/scan.ts";
+import { differentiable, input, type OnnxValue } from "./graph/tensor.ts";
+import { type Attention, DenseAttention } from "./layers/attention.ts";
 import { fusedNorm } from "./layers/norms.ts";
-import { Positions } from "./layers/positions.ts";
-import { Lora, type LoraConfig } from "./lora/lora.ts";
-import type { Architecture, Pass } from "./models/architecture.ts";
+import { PositionInputs } from "./layers/positions.ts";
+import { TiledAttention } from "./layers/tiled-attention.ts";
+import type { Architecture, ForwardPass, ModelShape } from "./models/architecture.ts";
 import { BaseWeights } from "./weights/base-weights.ts";
+import { type LoraConfig, LoraLayers } from "./weights/lora.ts";
 
-/** Traces one use of a model, such as decoding. What it returns runs that use for any adapter with this layout. */
-export type Tracer<Use> = (model: ResidentModel, lora: Lora) => Promise<Use>;
+/** The graph-building choices that differ between the CPU and WebGPU. */
+interface DeviceProfile {
+  attention(shape: ModelShape): Attention;
+  /** The loop that runs the output layer in chunks of at most `logitRows` positions. */
+  readonly scan: typeof scan;
+  readonly logitRows: number;
+  /** Whether decoding uses the matrix multiplication that is faster for inputs with few rows. */
+  readonly narrowDecoding: boolean;
+}
+
+const DEVICES: Record<EngineSettings["device"], DeviceProfile> = {
+  cpu: {
+    attention: (shape) => new TiledAttention(shape),
+    scan,
+    logitRows: 256,
+    narrowDecoding: true,
+  },
+  // WebGPU has no kernel for loops.
+  webgpu: {
+    attention: (shape) => new DenseAttention(shape),
+    scan: scanOneSlice,
+    logitRows: Number.MAX_SAFE_INTEGER,
+    narrowDecoding: false,
+  },
+};
+
+/** Builds and compiles one of a model's programs, such as decoding, for all adapters with the same LoRA config. */
+export type ProgramFactory<Program> = (model: ResidentModel, lora: LoraLayers) => Promise<Program>;
 
 /** A base model in memory, with the programs compiled for it. All its trainers and samplers share both. */
 export class ResidentModel {
-  private readonly loras = new Map<string, Lora>();
-  private readonly uses = new Map<Lora, Map<Tracer<unknown>, Promise<unknown>>>();
-  private readonly programs: Program[] = [];
-  readonly device: Device;
+  private readonly loras = new Map<string, LoraLayers>();
+  private readonly built = new Map<LoraLayers, Map<ProgramFactory<unknown>, Promise<unknown>>>();
+  private readonly programs: CompiledGraph[] = [];
+  readonly device: DeviceProfile;
   readonly weights: BaseWeights;
-  /** Whoever compiles with this directly must release the program. */
-  readonly runtime: Runtime;
+  /** The runtime. A caller that compiles with it directly must release the program itself. */
+  readonly runtime: OnnxRuntime;
 
   constructor(
     readonly architecture: Architecture,
@@ -30,29 +59,30 @@ export class ResidentModel {
   ) {
     this.device = DEVICES[settings.device];
     this.weights = new BaseWeights(folder, settings.precision);
-    this.runtime = new Runtime(settings);
+    this.runtime = new OnnxRuntime(settings);
   }
 
-  lora(config: LoraConfig): Lora {
+  lora(config: LoraConfig): LoraLayers {
     const key = [config.rank, config.alpha, ...config.roles.toSorted()].join();
-    if (!this.loras.has(key)) this.loras.set(key, new Lora(this.architecture, config));
-    return this.loras.get(key)!;
+    return getOrCreate(this.loras, key, () => new LoraLayers(this.architecture, config));
   }
 
-  /** Traces and compiles on first use. */
-  use<Use>(tracer: Tracer<Use>, lora: Lora): Promise<Use> {
-    const uses = this.uses.get(lora) ?? new Map<Tracer<unknown>, Promise<unknown>>();
-    this.uses.set(lora, uses);
-    if (!uses.has(tracer)) {
-      const use = tracer(this, lora);
-      uses.set(tracer, use);
-      use.catch(() => uses.delete(tracer));
-    }
-    return uses.get(tracer) as Promise<Use>;
+  /** Returns the program that `factory` builds for this LoRA config, compiling it on first use. */
+  program<Program>(factory: ProgramFactory<Program>, lora: LoraLayers): Promise<Program> {
+    const built = getOrCreate(this.built, lora, () => new Map());
+    return getOrCreate(built, factory, () => {
+      const program = factory(this, lora);
+      program.catch(() => built.delete(factory));
+      return program;
+    }) as Promise<Program>;
   }
 
-  pass(lora: Lora, { attend, earlier }: Pick<Pass, "attend" | "earlier">, { fewRows = false } = {}): Pass {
-    const project: Pass["project"] = (x, projection) => {
+  pass(
+    lora: LoraLayers,
+    { attend, earlier }: Pick<ForwardPass, "attend" | "earlier">,
+    { fewRows = false } = {},
+  ): ForwardPass {
+    const project: ForwardPass["project"] = (x, projection) => {
       const matrix = this.weights.matrix(projection);
       const product = matrix.forward(x, this.weights.bias(projection), fewRows);
       const frozen = differentiable(product, [x], (dy) => [matrix.backward(dy)]);
@@ -61,7 +91,7 @@ export class ResidentModel {
     };
     return {
       tokens: input("int64"),
-      positions: new Positions(this.architecture.rotaryFrequencies),
+      positions: new PositionInputs(this.architecture.rotaryFrequencies),
       weight: (name, ...dims) => this.weights.get(name, dims),
       project,
       norm: (_name, x, norm) => fusedNorm(x, norm),
@@ -72,13 +102,13 @@ export class ResidentModel {
     };
   }
 
-  async compile(outputs: readonly Value[]): Promise<Program> {
+  async compile(outputs: readonly OnnxValue[]): Promise<CompiledGraph> {
     const program = await this.runtime.compile(outputs);
     this.programs.push(program);
     return program;
   }
 
-  /** An id past the vocabulary would fail inside a kernel, and take the rest of its batch with it. */
+  /** Validates token ids up front, because an invalid id would fail inside a kernel and fail the whole batch. */
   checkTokens(label: string, tokens: readonly number[]): void {
     const { vocabulary, contextLength } = this.architecture.shape;
     const stray = tokens.find((token) => !Number.isInteger(token) || token < 0 || token >= vocabulary);
@@ -89,15 +119,15 @@ export class ResidentModel {
     if (fault) throw new TunesmithError("invalid_request", `${label} ${fault}.`);
   }
 
-  /** Each layout of adapter has its own programs, and each program keeps the memory of its largest pass. */
-  get layouts(): number {
+  /** The number of LoRA configs in use. Each has its own programs, which hold the memory of their largest pass. */
+  get loraConfigCount(): number {
     return this.loras.size;
   }
 
   /** Frees the programs, which must not be in use. They are compiled again when next needed. */
   async release(): Promise<void> {
     this.loras.clear();
-    this.uses.clear();
+    this.built.clear();
     await Promise.all(this.programs.splice(0).map((program) => program.release()));
   }
 }

@@ -2,11 +2,11 @@ import * as library from "@huggingface/tokenizers";
 import { z } from "zod";
 import { spellingPattern } from "../../domain/chat/tokens.ts";
 import { memoized } from "./memo.ts";
-import type { Pipeline, TokenizerJson } from "./tokenizer-json.ts";
+import type { TokenizerJson, TokenizerPipeline } from "./tokenizer-json.ts";
 
 const WORD_MEMO = { entries: 100_000, longestText: 64 };
 
-/** The cut that a ByteLevel step makes by default. The library's own copy has JavaScript's idea of white space. */
+/** The default word split of a ByteLevel step. The library's version wrongly uses JavaScript's whitespace class. */
 const GPT2_SPLIT = {
   type: "Split",
   pattern: { Regex: String.raw`'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+` },
@@ -22,23 +22,23 @@ const byteLevelSchema = z.object({
 });
 const noNormalizerSchema = z.object({ normalizers: z.tuple([]) }).nullish();
 
-interface Cut {
+interface PreTokenizer {
   pre_tokenize_text(text: string): string[];
 }
 
-/** The library exports these, but its declarations of them do not resolve under NodeNext. */
+/** The tokenizer library exports these classes, but their type declarations do not resolve under NodeNext. */
 const { ByteLevelPreTokenizer, SequencePreTokenizer } = library as unknown as {
   ByteLevelPreTokenizer: new (config: { use_regex: boolean }) => (word: string) => string[];
-  SequencePreTokenizer: new (config: { pretokenizers: unknown[] }) => { tokenizers: Cut[] };
+  SequencePreTokenizer: new (config: { pretokenizers: unknown[] }) => { tokenizers: PreTokenizer[] };
 };
 
 /**
- * A quicker way through the library's steps for byte-level BPE, which nearly all recent models use: words recur, so each
- * distinct one is merged once. Undefined for any other tokenizer. `unquote` acts once added tokens have been found.
+ * Returns a fast encoder for byte-level BPE, which nearly all recent models use, or undefined for other tokenizers. It
+ * caches the merges of each distinct word. `unquote` is applied after added tokens have been matched.
  */
 export function byteLevelEncoder(
   json: TokenizerJson,
-  pipeline: Pipeline,
+  pipeline: TokenizerPipeline,
   unquote: (text: string) => string,
 ): ((text: string) => number[]) | undefined {
   const steps = sequenceSchema.safeParse(json.pre_tokenizer).data?.pretokenizers ?? [json.pre_tokenizer];
@@ -55,7 +55,7 @@ export function byteLevelEncoder(
   const addedIds = new Map(json.added_tokens.map(({ content, id }) => [content, id]));
   const addedToken = new RegExp(`(${spellingPattern(addedIds.keys()).source})`);
 
-  // Into one array, because flatMap took most of the library's remaining time.
+  // Ids are appended to one array, because flatMap took most of the remaining encoding time.
   function append(ids: number[], text: string, depth: number): void {
     const cut = cuts[depth];
     if (cut) for (const piece of cut.pre_tokenize_text(text)) append(ids, piece, depth + 1);
@@ -73,7 +73,7 @@ export function byteLevelEncoder(
   };
 }
 
-/** Some added tokens swallow the space beside them, or are looked for only in normalized text. */
+/** False if any added token strips adjacent spaces, or is matched only after the text is normalized. */
 function addedTokensAreLiteral({ added_tokens, normalizer }: TokenizerJson): boolean {
   const normalizes = !noNormalizerSchema.safeParse(normalizer).success;
   return added_tokens.every(

@@ -58,7 +58,7 @@ export class FolderTokenizerLoader implements TokenizerLoader {
     const idsOf = (spellings: readonly (string | null | undefined)[]): number[] =>
       spellings.flatMap((spelling) => (spelling ? (tokenizer.idOf(spelling) ?? []) : []));
 
-    // GPT-2 names its tokens only by id, in config.json. An explicit null, such as Qwen's BOS, overrides that.
+    // GPT-2 gives its special tokens only as ids in config.json. An explicit null, such as Qwen's BOS, overrides an id.
     const { bos_token, eos_token, unk_token, pad_token, additional_special_tokens, extra_special_tokens } = {
       bos_token: spell(config?.bos_token_id),
       eos_token: spell(config?.eos_token_id),
@@ -99,7 +99,7 @@ async function readTokenizer(
       `${folder} has no tokenizer.json. To make one, load the tokenizer in transformers and call save_pretrained.`,
     );
   }
-  // Parsing and building each take a while, so requests get a turn between the two.
+  // Parsing and building the tokenizer are both slow, so yield to other requests between the two.
   await nextTurn();
   const sizes = config?.text_config ?? config;
   try {
@@ -109,7 +109,7 @@ async function readTokenizer(
   }
 }
 
-/** A rank file holds neither the control tokens nor the rule for cutting words, so the config must say whose it is. */
+/** Reads Kimi's tiktoken.model. The file lacks special tokens and split rules, so the config must identify Kimi. */
 async function readTiktoken(folder: string, settings: TokenizerConfig | undefined): Promise<TokenizerJson | undefined> {
   const ranks = await readText(folder, "tiktoken.model");
   if (ranks === undefined) return undefined;
@@ -164,7 +164,7 @@ async function readJson<T>(folder: string, name: string, schema: z.ZodType<T>): 
   }
 }
 
-/** An editor's byte-order mark or CRLF would otherwise end up in every prompt. */
+/** Reads a text file, removing a byte-order mark and CRLFs, which would otherwise end up in every prompt. */
 async function readText(folder: string, name: string): Promise<string | undefined> {
   try {
     return new TextDecoder().decode(await readFile(join(folder, name))).replace(/\r\n?/g, "\n");

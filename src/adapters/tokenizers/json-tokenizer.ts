@@ -2,31 +2,31 @@ import { Tokenizer as LibraryTokenizer } from "@huggingface/tokenizers";
 import { spellingPattern, TextTooLongError, type Tokenizer, type Tokens } from "../../domain/chat/tokens.ts";
 import { byteLevelEncoder } from "./byte-level.ts";
 import { memoized } from "./memo.ts";
-import type { Pipeline, TokenizerJson } from "./tokenizer-json.ts";
+import type { TokenizerJson, TokenizerPipeline } from "./tokenizer-json.ts";
 
-/** Two Unicode noncharacters. Put inside a control token's spelling, they keep it from being recognised. */
+/** Two Unicode noncharacters that are inserted into a control token's text, so that it encodes as plain text. */
 const BREAK = "\uFDD0\uFDEF";
 const unquote = (text: string): string => text.replaceAll(BREAK, "");
 
-/** Markers such as `<think>` and `<｜User｜>` shape a chat although their tokenizers do not flag them as special. */
+/** Matches markers such as `<think>` and `<｜User｜>`, which structure a chat but are not flagged as special. */
 const UNFLAGGED_CONTROL = /^<.*([|｜]|think|tool).*>$/;
 
-/** Headers and system prompts recur in every row. */
+/** Encoded texts are cached, because chat headers and system prompts recur in every row. */
 const MEMO = { entries: 4096, longestText: 8192 };
 
-/** Tokenizing more characters than this takes seconds, so such a text is first checked against the context. */
+/** A text with more characters takes seconds to tokenize, so it is first checked against the context length. */
 const LONG_TEXT = 500_000;
 
-/** A tokenizer.json. Not on the native `tokenizers` binding, which can only encode asynchronously. */
+/** A tokenizer for tokenizer.json. It avoids the native `tokenizers` binding, which only encodes asynchronously. */
 export class JsonTokenizer implements Tokenizer {
   readonly controlTokens: ReadonlyMap<string, number>;
-  private readonly pipeline: Pipeline;
+  private readonly pipeline: TokenizerPipeline;
   private readonly controlToken: RegExp;
   private readonly idsOf: (text: string) => Tokens;
 
   private longestTokens: Uint16Array | undefined;
 
-  /** Without the model's context length, it is taken to be as long as any model's. */
+  /** If the model's context length is unknown, the default is as long as that of any model. */
   constructor(
     json: TokenizerJson,
     private readonly contextLength = 1_000_000,
@@ -69,7 +69,7 @@ export class JsonTokenizer implements Tokenizer {
     return this.pipeline.id_to_token(id);
   }
 
-  /** A lower bound: a character takes at least its share of the longest token that holds it. */
+  /** Returns a lower bound on a text's tokens: each character counts as 1 / the length of its longest token. */
   private fewestTokens(text: string): number {
     this.longestTokens ??= longestTokenByCharacter(this.pipeline.get_vocab(true).keys());
     let tokens = 0;
@@ -78,7 +78,7 @@ export class JsonTokenizer implements Tokenizer {
   }
 }
 
-/** By UTF-16 code. Vocabularies spell only visible ASCII as it is, so any other character gets the longest of all. */
+/** Maps each UTF-16 code to its longest token's length. All but printable ASCII get the overall maximum. */
 function longestTokenByCharacter(spellings: Iterable<string>): Uint16Array {
   const longest = new Uint16Array(2 ** 16);
   let longestOfAll = 1;
@@ -92,10 +92,10 @@ function longestTokenByCharacter(spellings: Iterable<string>): Uint16Array {
   return longest.map((length) => length || longestOfAll);
 }
 
-function generalEncoder(pipeline: Pipeline): (text: string) => number[] {
-  // Pre-tokenizing is the first stage after control tokens are matched, so the breaks can go there.
+function generalEncoder(pipeline: TokenizerPipeline): (text: string) => number[] {
+  // Pre-tokenizing is the first stage after control tokens are matched, so the inserted breaks are removed there.
   const split = pipeline.pre_tokenizer ?? ((text: string) => [text]);
   pipeline.pre_tokenizer = (text, options) => split(unquote(text), options);
-  // A vocabulary with no unknown token drops what it cannot spell, as the Rust library does.
+  // Without an unknown token, text outside the vocabulary is dropped, as in the Rust library.
   return (text) => pipeline.encode(text, { add_special_tokens: false }).ids.filter((id) => id !== undefined);
 }

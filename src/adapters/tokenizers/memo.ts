@@ -3,7 +3,7 @@ export interface MemoLimits {
   readonly longestText: number;
 }
 
-/** Remembers answers until it is full, then starts again: what recurs is soon back, and a hit costs one lookup. */
+/** Caches a function of a text. A full cache is cleared, since frequent keys soon return and hits stay cheap. */
 export function memoized<T>(compute: (text: string) => T, { entries, longestText }: MemoLimits): (text: string) => T {
   const answers = new Map<string, T>();
   return (text) => {

@@ -5,7 +5,7 @@ const LOWER = String.raw`[\p{Ll}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]]`;
 const LEAD = String.raw`[^\r\n\p{L}\p{N}]?`;
 const CONTRACTION = "(?i:'s|'t|'re|'ve|'m|'ll|'d)?";
 
-/** How Kimi cuts text into words. Its repositories state this only in Python, in tokenization_kimi.py. */
+/** The regular expression that splits text into words for Kimi, whose repositories have it only in Python code. */
 const KIMI_WORD = [
   String.raw`[\p{Han}]+`,
   `${LEAD}${UPPER}*${LOWER}+${CONTRACTION}`,
@@ -13,10 +13,10 @@ const KIMI_WORD = [
   String.raw`\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`,
 ].join("|");
 
-/** The ids after the last rank, which are control tokens whether or not the config names them. */
+/** The number of ids after the last BPE rank that are control tokens, whether or not the config names them. */
 const RESERVED_IDS = 256;
 
-/** Byte-level vocabularies write each byte as a visible character, and take spares from U+0100 on. */
+/** The printable character that byte-level vocabularies use for each byte. Unprintable bytes start at U+0100. */
 const BYTE_CHARACTERS = ((): string[] => {
   let spare = 256;
   const visible = (byte: number): boolean => (byte > 32 && byte < 127) || (byte > 160 && byte !== 173);
@@ -25,7 +25,7 @@ const BYTE_CHARACTERS = ((): string[] => {
 
 export type AddedTokens = Readonly<Record<string, { readonly content: string; readonly special: boolean }>>;
 
-/** Restates Kimi's tiktoken.model as a tokenizer.json that gives the same ids. */
+/** Converts Kimi's tiktoken.model to a tokenizer.json that gives the same ids. */
 export function kimiTokenizerJson(rankFile: string, named: AddedTokens): TokenizerJson {
   const ranks = readRanks(rankFile);
   const reserved = Array.from({ length: RESERVED_IDS }, (_, i) => ranks.size + i);
@@ -60,7 +60,7 @@ function readRanks(file: string): Map<string, number> {
   return ranks;
 }
 
-/** tiktoken joins whichever two neighbours spell the token of lowest rank, so every way to halve a token is a merge. */
+/** Derives BPE merges. tiktoken merges any two neighbours that form a token, so every split of a token is one. */
 function mergesOf(ranks: ReadonlyMap<string, number>): [string, string][] {
   const merges: [string, string][] = [];
   for (const [token] of [...ranks].sort(([, a], [, b]) => a - b)) {

@@ -8,8 +8,8 @@ export const tokenizerJsonSchema = z.looseObject({
 });
 export type TokenizerJson = z.infer<typeof tokenizerJsonSchema>;
 
-/** What is used of the library. Its own declarations do not resolve under NodeNext. */
-export interface Pipeline {
+/** The part of the tokenizer library's API that is used, as its own types do not resolve under NodeNext. */
+export interface TokenizerPipeline {
   normalizer: ((text: string) => string) | null;
   pre_tokenizer: ((text: string, options: unknown) => string[]) | null;
   model(words: string[]): string[];

@@ -1,5 +1,10 @@
 import { inject, injectable } from "inversify";
-import type { EarlierResult, Folder, OperationResult, WritableFolder } from "../../domain/analysis/ops/operation.ts";
+import type {
+  EarlierResult,
+  OperationResult,
+  ReadableFolder,
+  WritableFolder,
+} from "../../domain/analysis/ops/operation.ts";
 import type { StoredOperation } from "../../domain/analysis/report.ts";
 import { hasCode, TunesmithError } from "../../domain/errors.ts";
 import { paged } from "../../domain/page.ts";
@@ -68,7 +73,7 @@ export class AnalysisStore {
   }
 
   /** Of an operation that has finished. */
-  async filesOf(run: string, name: string): Promise<Folder> {
+  async filesOf(run: string, name: string): Promise<ReadableFolder> {
     return this.under(run, name, await this.finisher(run, name), FILES);
   }
 
@@ -77,7 +82,7 @@ export class AnalysisStore {
     return this.under(id, name, fileAttempt, FILES);
   }
 
-  configured(name: string): Folder {
+  configured(name: string): ReadableFolder {
     const folder = this.folders.get(name);
     if (!folder) {
       const advice = didYouMean(name, [...this.folders.keys()]) || " Give its path under `folders` in the config.";

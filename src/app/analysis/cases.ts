@@ -1,7 +1,7 @@
 import type { AnalysisSpec } from "../../domain/analysis/analysis-spec.ts";
-import type { Case } from "../../domain/analysis/case.ts";
+import type { AnalysisCase } from "../../domain/analysis/case.ts";
 import { operationOf } from "../../domain/analysis/ops/ops.ts";
-import { rowReader, type Written } from "../../domain/analysis/prompt-rows.ts";
+import { type RawPrompt, rowReader } from "../../domain/analysis/prompt-rows.ts";
 import { tokenizeCase } from "../../domain/analysis/tokenize-case.ts";
 import { hasCode } from "../../domain/errors.ts";
 import { selectRows } from "../../domain/runs/spec.ts";
@@ -16,13 +16,13 @@ export async function loadCases(
   model: LoadedModel,
   datasets: Datasets,
   signal?: AbortSignal,
-): Promise<Case[]> {
+): Promise<AnalysisCase[]> {
   if (needsNoCases(spec)) return [];
   // Without the prompts, which would make every call a long one.
   const settings = { ...spec, prompts: undefined, contextLength: model.contextLength };
-  const tokenize = (written: Written, where: string): Promise<Case> =>
+  const tokenize = (written: RawPrompt, where: string): Promise<AnalysisCase> =>
     model.run(tokenizeCase, settings, written, where);
-  const cases: Case[] = [];
+  const cases: AnalysisCase[] = [];
   if (spec.dataset === undefined) {
     const { prompts = [] } = spec;
     for (const i of selectRows(prompts.length, spec)) {

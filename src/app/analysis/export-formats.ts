@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Tensors } from "../../domain/analysis/ops/operation.ts";
+import type { NamedTensors } from "../../domain/analysis/ops/operation.ts";
 import type { AnalysisFormat, AnalysisReport } from "../../domain/analysis/report.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import type { HtmlReports } from "../../ports/html-reports.ts";
@@ -9,7 +9,7 @@ import type { TensorFiles } from "../../ports/tensor-files.ts";
 interface ExportTools {
   readonly pages: HtmlReports;
   readonly tensorFiles: TensorFiles;
-  tensorsOf(operation: string): Promise<Tensors>;
+  tensorsOf(operation: string): Promise<NamedTensors>;
 }
 
 interface AnalysisFormatDefinition {
@@ -36,7 +36,7 @@ async function json({ run, operations }: AnalysisReport): Promise<string> {
 
 /** Each tensor is named `OPERATION.TENSOR`. */
 async function safetensors({ run, operations }: AnalysisReport, tools: ExportTools): Promise<Uint8Array> {
-  const all: Record<string, Tensors[string]> = {};
+  const all: Record<string, NamedTensors[string]> = {};
   for (const { name } of operations) {
     for (const [key, tensor] of Object.entries(await tools.tensorsOf(name))) all[`${name}.${key}`] = tensor;
   }

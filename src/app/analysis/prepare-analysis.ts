@@ -1,6 +1,6 @@
 import type { AnalysisSpec } from "../../domain/analysis/analysis-spec.ts";
 import { checkField } from "../../domain/analysis/inputs.ts";
-import type { OutputRef, Preflight } from "../../domain/analysis/ops/operation.ts";
+import type { OperationCheckContext, OutputRef } from "../../domain/analysis/ops/operation.ts";
 import { operationOf, opName, optionsOf } from "../../domain/analysis/ops/ops.ts";
 import { pinnedRef } from "../../domain/data/datasets/dataset.ts";
 import { TunesmithError } from "../../domain/errors.ts";
@@ -33,7 +33,7 @@ export async function prepareAnalysis(request: AnalysisSpec, tools: Toolbox): Pr
 
   const models: Record<string, PinnedModel> = { [name]: model.pinned };
   const warnings = new Set<string>();
-  const preflight: Preflight = {
+  const preflight: OperationCheckContext = {
     model: name,
     cases: await loadCases(spec, model, tools.datasets),
     tokenizer: model.profile.tokenizer,

@@ -1,5 +1,5 @@
 import type { AnalysisSpec } from "../../domain/analysis/analysis-spec.ts";
-import { renderTrainingRow } from "../../domain/analysis/diff/training-row.ts";
+import { renderTrainingRow } from "../../domain/analysis/diff/texts.ts";
 import type { ChatSample } from "../../domain/analysis/ops/operation.ts";
 import { checkColumns, columnsWithTargetsSchema } from "../../domain/data/datasets/columns.ts";
 import { pinnedRef } from "../../domain/data/datasets/dataset.ts";

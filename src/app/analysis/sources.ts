@@ -1,5 +1,5 @@
 import { analysisSpecSchema } from "../../domain/analysis/analysis-spec.ts";
-import { findGiver, parseSource, type Scope } from "../../domain/analysis/inputs.ts";
+import { findProducer, type OperationScope, parseSource } from "../../domain/analysis/inputs.ts";
 import type { OutputRef } from "../../domain/analysis/ops/operation.ts";
 import type { OpSpec } from "../../domain/analysis/ops/ops.ts";
 import { TunesmithError } from "../../domain/errors.ts";
@@ -7,7 +7,7 @@ import type { RunStore } from "../../ports/run-store.ts";
 
 type History = Pick<RunStore, "find">;
 
-export async function earlierRun(id: string, history: History): Promise<Scope> {
+export async function earlierRun(id: string, history: History): Promise<OperationScope> {
   const run = await history.find(id);
   if (run?.kind === "analysis") return { run: id, ops: analysisSpecSchema.parse(run.spec).ops };
   const fault = run ? `${id} is a run of kind ${run.kind}` : `there is no run "${id}"`;
@@ -21,6 +21,6 @@ export async function sourceOf(
   history: History,
 ): Promise<{ run?: string; name: string }> {
   const { run } = parseSource(ref.from);
-  if (run !== undefined) return findGiver(ref, [await earlierRun(run, history)]);
-  return findGiver(ref, [{ ops: before }, ...(from === undefined ? [] : [await earlierRun(from, history)])]);
+  if (run !== undefined) return findProducer(ref, [await earlierRun(run, history)]);
+  return findProducer(ref, [{ ops: before }, ...(from === undefined ? [] : [await earlierRun(from, history)])]);
 }

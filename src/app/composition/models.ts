@@ -6,7 +6,7 @@ import { hashEmbedder } from "../../adapters/engine/embedding/hash-embedder.ts";
 import { OnnxEmbedder } from "../../adapters/engine/embedding/onnx-embedder.ts";
 import { EngineBackend } from "../../adapters/engine/engine-backend.ts";
 import { SafetensorsModelWriter } from "../../adapters/engine/export/safetensors-model-writer.ts";
-import { safetensorsFiles } from "../../adapters/engine/weights/tensor-files.ts";
+import { safetensorsFiles } from "../../adapters/engine/weights/safetensors.ts";
 import { HubFolder } from "../../adapters/hub/hub-folder.ts";
 import { HuggingFaceHub } from "../../adapters/hub/hugging-face-hub.ts";
 import { openProviderEmbedder, openProviderModel } from "../../adapters/providers/providers.ts";

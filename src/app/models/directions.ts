@@ -1,5 +1,5 @@
 import { inject, injectable } from "inversify";
-import { directionIn, type ResidualStream } from "../../domain/analysis/concepts/direction.ts";
+import { directionIn, type ResidualStreamSize } from "../../domain/analysis/direction.ts";
 import { hasCode, TunesmithError } from "../../domain/errors.ts";
 import type { Steering, SteeringOptions } from "../../domain/models/steering.ts";
 import { specError } from "../../domain/validation.ts";
@@ -17,7 +17,7 @@ export class Directions {
   ) {}
 
   /** `where` is the choice's place in the spec or the config. */
-  async pin(choice: SteeringOptions, stream: ResidualStream, where: string): Promise<Steering> {
+  async pin(choice: SteeringOptions, stream: ResidualStreamSize, where: string): Promise<Steering> {
     try {
       const ref = { output: "direction", from: choice.direction };
       const { run = "", name } = await sourceOf(ref, { before: [], from: undefined }, this.runs);

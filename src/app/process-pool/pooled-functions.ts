@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import { renderTrainingRow } from "../../domain/analysis/diff/training-row.ts";
+import { renderTrainingRow } from "../../domain/analysis/diff/texts.ts";
 import { tokenizeCase } from "../../domain/analysis/tokenize-case.ts";
 import { measureChats } from "../../domain/data/datasets/dataset-checker.ts";
 import { previewRow, trainingData } from "../../domain/data/datasets/examples.ts";

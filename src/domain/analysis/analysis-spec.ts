@@ -15,7 +15,7 @@ const promptSchema = z.strictObject({
   corrupted: z.string().min(1).optional().describe("A text of as many tokens that calls for another answer"),
   label: z.union([name, z.number(), z.boolean()]).optional().describe("Its group, such as one side of a concept"),
 });
-export type Prompt = z.infer<typeof promptSchema>;
+export type AnalysisPrompt = z.infer<typeof promptSchema>;
 
 const columnsSchema = z.strictObject({
   input: name.optional().describe("The text, unless there is a `template`"),

@@ -1,13 +1,13 @@
 import { z } from "zod";
 
-// Operations say what to show and never how, so that a report and the web page draw the same pictures.
+// A figure describes data and not its drawing, so that HTML reports and the web page draw the same pictures.
 
 const words = {
   title: z.string(),
   caption: z.string().describe("How to read the figure, in plain words"),
 };
 
-/** JSON stores NaN and the infinities as null. */
+/** A plotted value is nullable, because JSON stores NaN and the infinities as null. */
 const value = z.number().nullable().describe("Null where there is no value");
 
 const colouring = {
@@ -41,7 +41,7 @@ const heatmap = z.object({
   texts: z.array(z.array(z.string())).optional().describe("Written in the cells, such as the likeliest token"),
 });
 
-/** Small maps that share their labels and one scale, such as a pattern for each attention head. */
+/** Several small heatmaps that share labels and a colour scale, such as one pattern per attention head. */
 const heatmaps = z.object({
   kind: z.literal("heatmaps"),
   ...words,

@@ -1,17 +1,17 @@
 import { TunesmithError } from "../errors.ts";
 import { didYouMean } from "../text/nearest.ts";
-import type { Case, CaseField } from "./case.ts";
+import type { AnalysisCase, CaseField } from "./case.ts";
 import type { OutputRef } from "./ops/operation.ts";
-import { giversOf, type OpSpec, operationOf, opName } from "./ops/ops.ts";
+import { type OpSpec, operationOf, opName, producersOf } from "./ops/ops.ts";
 
-/** Operations whose outputs are within reach. `run` is absent for those of the run itself. */
-export interface Scope {
+/** The operations of one run whose outputs a later operation can use. `run` is absent for the current run. */
+export interface OperationScope {
   readonly run?: string;
   readonly ops: readonly OpSpec[];
 }
 
 /** Throws unless every case has the field. */
-export function checkField(field: CaseField, cases: readonly Case[]): void {
+export function checkField(field: CaseField, cases: readonly AnalysisCase[]): void {
   const lacking = cases.find((each) => each[field] === undefined);
   if (lacking) {
     const column = `Name its column under \`columns\`${field.endsWith("correct") ? ", or give two `answers`" : ""}.`;
@@ -26,26 +26,29 @@ export function checkField(field: CaseField, cases: readonly Case[]): void {
   );
 }
 
-/** Splits `RUN/NAME`. */
+/** Splits a reference of the form `RUN/NAME` or `NAME`. */
 export function parseSource(from: string | undefined): { run?: string; name?: string } {
   const [, run, name = from] = /^([^/]+)\/(.+)$/.exec(from ?? "") ?? [];
   return { run, name };
 }
 
-/** The operation that gives an output: the latest that fits, in the first scope that has one. */
-export function findGiver({ output, from }: OutputRef, scopes: readonly Scope[]): { run?: string; name: string } {
+/** Finds the operation that produces an output: the latest match, in the first scope that has one. */
+export function findProducer(
+  { output, from }: OutputRef,
+  scopes: readonly OperationScope[],
+): { run?: string; name: string } {
   const { name } = parseSource(from);
-  const givers = scopes.flatMap(({ run, ops }) =>
+  const producers = scopes.flatMap(({ run, ops }) =>
     ops
       .filter((op) => operationOf(op).outputs?.includes(output))
       .map((op) => ({ run, name: opName(op) }))
       .reverse(),
   );
-  const giver = givers.find((each) => name === undefined || each.name === name);
-  if (giver) return giver;
+  const producer = producers.find((each) => name === undefined || each.name === name);
+  if (producer) return producer;
 
-  const names = givers.map((each) => each.name);
-  const adding = ` Add ${giversOf(output).join(" or ")} before it, or set \`from\` to a run that has one.`;
+  const names = producers.map((each) => each.name);
+  const adding = ` Add ${producersOf(output).join(" or ")} before it, or set \`from\` to a run that has one.`;
   const lack = name === undefined ? "no operation before it gives one" : `no earlier "${name}" gives one`;
   const advice = names.length === 0 ? adding : didYouMean(name ?? "", names) || ` These do: ${names.join(", ")}.`;
   throw refusal(`needs the output \`${output}\`, and ${lack}.${advice}`);

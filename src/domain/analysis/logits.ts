@@ -1,6 +1,6 @@
 import { largest, type Matrix, sliceOf } from "./nd-array.ts";
 
-/** The log of the softmax's denominator. A logit less this is its token's log-probability. */
+/** Returns the log of the softmax's denominator. Subtracting it from a logit gives the log-probability. */
 export function logSumExp(logits: Float32Array): number {
   const top = logits[indexOfLargest(logits)] as number;
   return top + Math.log(logits.reduce((sum, logit) => sum + Math.exp(logit - top), 0));
@@ -12,7 +12,7 @@ export function indexOfLargest(values: Float32Array | Float64Array): number {
   return best;
 }
 
-/** The likeliest first. */
+/** Returns the `count` likeliest tokens with their probabilities, likeliest first. */
 export function likeliestTokens(logits: Float32Array, count: number): { token: number; probability: number }[] {
   const total = logSumExp(logits);
   const probabilities = logits.map((logit) => Math.exp(logit - total));
@@ -20,8 +20,8 @@ export function likeliestTokens(logits: Float32Array, count: number): { token: n
 }
 
 /**
- * The logit lens for directions [rows, width]: the tokens that each favours most, best first. The logits of its
- * opposite are subtracted, which cancels any bias of the norm or the output layer. Zero favours nothing.
+ * Applies the logit lens to directions [rows, width], and returns each one's top tokens, best first. The logits of the
+ * negated direction are subtracted to cancel the norm's and output layer's biases. A zero vector gives no tokens.
  */
 export async function favouredTokens(
   unembed: (residuals: Matrix) => Promise<Matrix>,
@@ -33,7 +33,7 @@ export async function favouredTokens(
   return Array.from({ length: directions.dims[0] ?? 0 }, (_, row) => {
     const opposite = sliceOf(away, row).data;
     const scores = sliceOf(toward, row).data.map((logit, token) => logit - (opposite[token] as number));
-    // Only the order of logits matters, and all of them may be negative.
+    // The scores are shifted to start at zero, because `largest` ignores values that are not positive.
     const lowest = scores.reduce((least, score) => Math.min(least, score));
     const raised = scores.map((score) => score - lowest);
     return falling(raised, count);

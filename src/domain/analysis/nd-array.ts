@@ -1,10 +1,10 @@
-/** Row-major numbers. */
+/** A float32 array with a shape, in row-major order. */
 export interface NdArray {
   readonly data: Float32Array;
   readonly dims: readonly number[];
 }
 
-/** Of two axes. */
+/** An `NdArray` with two axes. */
 export type Matrix = NdArray;
 
 export function zeros(...dims: number[]): NdArray {
@@ -25,7 +25,7 @@ export function dot(a: Float32Array, b: Float32Array): number {
   return sum;
 }
 
-/** Each row of `a` [m, width] with each row of `b` [n, width], as [m, n]. */
+/** Computes a bᵀ: `a` [m, width] and `b` [n, width] give [m, n]. */
 export type Multiply = (a: Matrix, b: Matrix) => Promise<Matrix>;
 
 /** target += scale * source */
@@ -35,7 +35,7 @@ export function addScaled(target: Float32Array, source: Float32Array, scale: num
 
 /** The indices of the `count` largest values above zero, in rising order of index. */
 export function largest(values: Float32Array, count: number): number[] {
-  // Sorted by falling value. Few values beat the last of them, so inserting is rare.
+  // `best` is kept sorted by descending value. Few values beat its last entry, so insertions are rare.
   const best: number[] = [];
   let floor = 0;
   for (let index = 0; index < values.length; index++) {
@@ -56,4 +56,33 @@ export function transposed({ data, dims: [rows = 0, columns = 0] }: Matrix): Mat
       turned[column * rows + row] = data[row * columns + column] as number;
   }
   return { data: turned, dims: [columns, rows] };
+}
+
+/** Returns a view of `count` rows of a matrix from `start` on, or of all the remaining rows. */
+export function rowsFrom(
+  { data, dims: [, width = 0] }: Matrix,
+  start: number,
+  count = Number.POSITIVE_INFINITY,
+): Matrix {
+  const part = data.subarray(start * width, (start + count) * width);
+  return { data: part, dims: [part.length / width, width] };
+}
+
+export function stackRows(parts: readonly Matrix[]): Matrix {
+  const whole = zeros(
+    parts.reduce((sum, { dims: [rows = 0] }) => sum + rows, 0),
+    parts[0]?.dims[1] ?? 0,
+  );
+  let at = 0;
+  for (const { data } of parts) {
+    whole.data.set(data, at);
+    at += data.length;
+  }
+  return whole;
+}
+
+export function pickRows(matrix: Matrix, rows: readonly number[]): Matrix {
+  const some = zeros(rows.length, matrix.dims[1] ?? 0);
+  for (const [to, from] of rows.entries()) sliceOf(some, to).data.set(sliceOf(matrix, from).data);
+  return some;
 }

@@ -5,15 +5,15 @@ import { toChat } from "../data/datasets/row-chats.ts";
 import { fillTemplate, placeholders } from "../data/datasets/row-template.ts";
 import { recognisedShape } from "../data/datasets/shape-names.ts";
 import { specError } from "../validation.ts";
-import type { AnalysisSpec, Prompt } from "./analysis-spec.ts";
+import type { AnalysisPrompt, AnalysisSpec } from "./analysis-spec.ts";
 
-/** A prompt before it has tokens. A chat row's text is its messages. */
-export type Written = Omit<Prompt, "text"> & { readonly text: string | readonly Message[] };
+/** A prompt before it is tokenized. For a chat row, `text` is the list of messages. */
+export type RawPrompt = Omit<AnalysisPrompt, "text"> & { readonly text: string | readonly Message[] };
 
 const FIELDS = ["target", "correct", "incorrect", "corrupted", "label"] as const;
 
-/** Checks the spec against a dataset's column names, and returns what reads its rows. */
-export function rowReader(spec: AnalysisSpec, available: readonly string[]): (row: SourceRow) => Written {
+/** Checks the spec against a dataset's column names, and returns a function that turns a row into a prompt. */
+export function rowReader(spec: AnalysisSpec, available: readonly string[]): (row: SourceRow) => RawPrompt {
   const columns = spec.columns ?? ownColumns(available);
   checkColumnNames(columns, available);
   const textOf = textReader(spec, columns.input ?? findColumn("text", available), available);
@@ -23,7 +23,7 @@ export function rowReader(spec: AnalysisSpec, available: readonly string[]): (ro
   };
 }
 
-/** Columns that are named as a prompt's keys need no mapping. A target changes the text, so it must be asked for. */
+/** Maps the columns that are named like prompt keys, except `target`, which changes the text and so is opt-in. */
 function ownColumns(available: readonly string[]): NonNullable<AnalysisSpec["columns"]> {
   const found = FIELDS.filter((field) => field !== "target" && findColumn(field, available) !== undefined);
   return Object.fromEntries(found.map((field) => [field, field]));
@@ -33,7 +33,7 @@ function textReader(
   { template, columns, chat }: AnalysisSpec,
   input: string | undefined,
   available: readonly string[],
-): (row: SourceRow) => Written["text"] {
+): (row: SourceRow) => RawPrompt["text"] {
   if (template !== undefined) {
     if (columns?.input !== undefined) throw specError("template", "give this or `columns.input`, not both.");
     requireColumns("template", placeholders(template), available);

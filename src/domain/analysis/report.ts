@@ -19,6 +19,6 @@ export type AnalysisFormat = "json" | "html" | "safetensors";
 export interface AnalysisReport {
   readonly run: Run;
   readonly spec: AnalysisSpec;
-  /** Those that have finished, in the spec's order. */
+  /** The operations that have finished, in the spec's order. */
   readonly operations: readonly StoredOperation[];
 }

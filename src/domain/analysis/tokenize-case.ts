@@ -7,8 +7,8 @@ import { textEncoder } from "../models/renderers/jinja/text-encoder.ts";
 import { formatCount } from "../text/quantities.ts";
 import { specError } from "../validation.ts";
 import type { AnalysisSpec } from "./analysis-spec.ts";
-import type { Answer, Case, TokenizedText } from "./case.ts";
-import type { Written } from "./prompt-rows.ts";
+import type { AnalysisCase, AnswerToken, TokenizedText } from "./case.ts";
+import type { RawPrompt } from "./prompt-rows.ts";
 
 export type CaseSettings = Pick<
   AnalysisSpec,
@@ -16,10 +16,15 @@ export type CaseSettings = Pick<
 > & {
   readonly contextLength: number | undefined;
 };
-type Text = TokenizedText & Pick<Case, "targetStart">;
+type CaseText = TokenizedText & Pick<AnalysisCase, "targetStart">;
 
 /** Turns a prompt into one model's case. A prompt that cannot be one throws `invalid_data`, without its place. */
-export function tokenizeCase(model: ModelChatFormat, spec: CaseSettings, written: Written, where: string): Case {
+export function tokenizeCase(
+  model: ModelChatFormat,
+  spec: CaseSettings,
+  written: RawPrompt,
+  where: string,
+): AnalysisCase {
   const { profile, renderer } = model;
   const { contextLength = Number.POSITIVE_INFINITY } = spec;
   const { tokenizer, bosId } = profile;
@@ -34,7 +39,7 @@ export function tokenizeCase(model: ModelChatFormat, spec: CaseSettings, written
     return getOrCreate(decoded, token, () => tokenizer.decode([token]));
   }
 
-  function plain(text: string, target: string | undefined): Encoded {
+  function plain(text: string, target: string | undefined): EncodedText {
     if (spec.system_prompt) throw specError("system_prompt", "this needs `chat: true`.");
     const prompt = tokenizer.quote(text);
     if (target === undefined) return { text, tokens: tokenizer.encode(prompt) };
@@ -42,7 +47,7 @@ export function tokenizeCase(model: ModelChatFormat, spec: CaseSettings, written
     return { text: text + target, tokens, targetStart: tokenizer.encode(prompt).length };
   }
 
-  function rendered(text: Written["text"], target: string | undefined): Encoded {
+  function rendered(text: RawPrompt["text"], target: string | undefined): EncodedText {
     const chat: Message[] = typeof text === "string" ? [{ role: "user", content: text }] : [...text];
     if (systemPrompt && chat[0]?.role !== "system") chat.unshift({ role: "system", content: systemPrompt });
     if (target !== undefined) chat.push({ role: "assistant", content: target });
@@ -59,7 +64,7 @@ export function tokenizeCase(model: ModelChatFormat, spec: CaseSettings, written
     };
   }
 
-  function tokenize(source: Written["text"], target: string | undefined): Text {
+  function tokenize(source: RawPrompt["text"], target: string | undefined): CaseText {
     const encoded = typeof source === "string" && !spec.chat ? plain(source, target) : rendered(source, target);
     const lead = spec.prepend_bos && bosId !== undefined && encoded.tokens[0] !== bosId ? [bosId] : [];
     const tokens = [...lead, ...encoded.tokens];
@@ -73,7 +78,7 @@ export function tokenizeCase(model: ModelChatFormat, spec: CaseSettings, written
   }
 
   /** In place after the text, since SentencePiece gives an answer on its own a leading space. */
-  function answerOf(answer: string | undefined, { pieces }: Text): Answer | undefined {
+  function answerOf(answer: string | undefined, { pieces }: CaseText): AnswerToken | undefined {
     if (answer === undefined) return undefined;
     const context = pieces.at(-1) ?? "";
     const tokens = encode(context, answer).tokens.slice(tokenizer.encode(context).length);
@@ -97,7 +102,7 @@ export function tokenizeCase(model: ModelChatFormat, spec: CaseSettings, written
   return { ...text, where, correct, incorrect, corrupted, label };
 }
 
-interface Encoded {
+interface EncodedText {
   readonly text: string;
   readonly tokens: Tokens;
   readonly targetStart?: number;
@@ -106,7 +111,7 @@ interface Encoded {
 function answersFor(
   label: string | undefined,
   answers: CaseSettings["answers"],
-): Pick<Written, "correct" | "incorrect"> {
+): Pick<RawPrompt, "correct" | "incorrect"> {
   if (answers === undefined) return {};
   if (label === undefined) throw fault("there is no label to look up in `answers`. Add one, or set `columns.label`.");
   if (!Object.hasOwn(answers, label)) {

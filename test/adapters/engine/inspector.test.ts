@@ -39,7 +39,7 @@ test("a sweep over layers and heads compiles once, and old programs are released
   expect(compile).toHaveBeenCalledTimes(1);
 
   const release = vi.spyOn(await compile.mock.results[0].value, "release");
-  for (const hook of Object.keys(inspector.anatomy.hooks).slice(0, 4))
+  for (const hook of Object.keys(inspector.structure.hooks).slice(0, 4))
     await inspector.run([{ tokens: [1], read: [hook] }]);
   expect(release).toHaveBeenCalledOnce();
 });

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { readAdapter } from "../../../src/adapters/engine/lora/checkpoint.ts";
 import { AdapterTrainer } from "../../../src/adapters/engine/training/adapter-trainer.ts";
+import { readAdapter } from "../../../src/adapters/engine/weights/checkpoint.ts";
 import { engineSettingsSchema } from "../../../src/domain/models/engine-settings.ts";
 import { WEIGHTS_FILE } from "../../../src/domain/runs/checkpoint-files.ts";
 import { FIXTURES, relativeError } from "./support.ts";

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { drawToken } from "../../../src/adapters/engine/sampling/draw-token.ts";
 import { PrefixCache } from "../../../src/adapters/engine/sampling/prefix-cache.ts";
+import { drawToken } from "../../../src/adapters/engine/sampling/sequence.ts";
 import { datumOf, loadFixture } from "./support.ts";
 
 const requests = fc.array(
@@ -16,7 +16,7 @@ const requests = fc.array(
   { minLength: 2, maxLength: 8 },
 );
 
-/** Prompts with less past than a convolution reads. The first four start together, and the rest take over their lanes. */
+/** Prompts with less past than a convolution reads. The first four start together, and the rest take over their slots. */
 const SHORT_REQUESTS = [[1], [2], [0], [1], [1, 2], [2], [1, 2, 0], [1, 2, 0, 1]].map((prompt, i) => ({
   prompt,
   ...{ maxTokens: 2 + i, count: 1, temperature: 0, stop: [] },

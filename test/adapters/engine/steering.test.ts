@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
-import { addition, removal } from "../../../src/domain/analysis/concepts/direction.ts";
+import { addition, removal } from "../../../src/domain/analysis/direction.ts";
 import { sliceOf } from "../../../src/domain/analysis/nd-array.ts";
 import { Pcg64 } from "../../../src/domain/random.ts";
 import { ScratchEngine } from "../../support/engine.ts";
@@ -44,7 +44,7 @@ describe.each(["smollm2", "gpt2", "lfm2"])("a steered %s", (name) => {
     const inspector = await engine.openInspector({ model });
     const direction = { hook, vector: { data: Float32Array.from(steering.vector), dims: [steering.vector.length] } };
     const edits =
-      choice.mode === "add" ? [addition(direction, choice.strength)] : removal(direction, inspector.anatomy);
+      choice.mode === "add" ? [addition(direction, choice.strength)] : removal(direction, inspector.structure);
     const [{ logits }] = await inspector.run([{ tokens, edits, logits: { positions: [...tokens.keys()] } }]);
     const expected = logprobsOf(logits, tokens);
 

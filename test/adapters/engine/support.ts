@@ -1,11 +1,11 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { ModelInspector } from "../../../src/adapters/engine/inspection/model-inspector.ts";
-import { readAdapter, readLoraConfig } from "../../../src/adapters/engine/lora/checkpoint.ts";
 import { readArchitecture } from "../../../src/adapters/engine/models/read-architecture.ts";
 import { ResidentModel } from "../../../src/adapters/engine/resident-model.ts";
 import { BatchSampler } from "../../../src/adapters/engine/sampling/batch-sampler.ts";
 import { AdapterTrainer } from "../../../src/adapters/engine/training/adapter-trainer.ts";
+import { readAdapter, readLoraConfig } from "../../../src/adapters/engine/weights/checkpoint.ts";
 import { engineSettingsSchema } from "../../../src/domain/models/engine-settings.ts";
 
 export const FIXTURES = join(import.meta.dirname, "../../fixtures/architectures");

@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
-import { readAdamState, writeCheckpoint } from "../../../src/adapters/engine/lora/checkpoint.ts";
 import { adamStep, freshAdamState } from "../../../src/adapters/engine/training/adamw.ts";
-import { traceRecomputing } from "../../../src/adapters/engine/training/loss-program.ts";
+import { buildRecomputing } from "../../../src/adapters/engine/training/loss-program.ts";
 import { packSequences } from "../../../src/adapters/engine/training/packing.ts";
+import { readAdamState, writeCheckpoint } from "../../../src/adapters/engine/weights/checkpoint.ts";
 import { Safetensors } from "../../../src/adapters/engine/weights/safetensors.ts";
 import { expectPeftLogprobsAndGradients } from "./parity.ts";
 import { ARCHITECTURES, datumOf, FIXTURES, loadFixture, relativeError } from "./support.ts";
@@ -73,9 +73,9 @@ describe.each(["qwen3", "mistral", "lfm2", "gpt2"])("gradients of %s", (name) =>
 describe.each(ARCHITECTURES)("%s", (name) => {
   test("gives PEFT's gradients when memory is so short that blocks are recomputed", async () => {
     const fixture = loadFixture(name);
-    const use = vi.spyOn(fixture.model, "use");
+    const use = vi.spyOn(fixture.model, "program");
     await expectPeftLogprobsAndGradients(fixture, { memory_gb: 0.1 });
-    expect(use.mock.calls.map(([tracer]) => tracer)).toContain(traceRecomputing);
+    expect(use.mock.calls.map(([factory]) => factory)).toContain(buildRecomputing);
   });
 
   test("in int8 stays near PEFT's gradients, and samples with the trainer's logprobs", async () => {

@@ -1,12 +1,11 @@
 import { expect, test, vi } from "vitest";
-import { Runtime } from "../../../src/adapters/engine/graph/runtime.ts";
-import { lowerForWebGpu } from "../../../src/adapters/engine/graph/webgpu-lowering.ts";
+import { lowerForWebGpu, OnnxRuntime } from "../../../src/adapters/engine/graph/runtime.ts";
 import { expectPeftGreedyTokens, expectPeftLogprobsAndGradients } from "./parity.ts";
 import { ARCHITECTURES, FIXTURES, loadFixture } from "./support.ts";
 
 test.each(ARCHITECTURES)("the graphs made for a GPU give PEFT's results for %s when run on the CPU", async (name) => {
   const fixture = loadFixture(name, FIXTURES, { device: "webgpu" });
-  const cpu = new Runtime({ device: "cpu", threads: 1 });
+  const cpu = new OnnxRuntime({ device: "cpu", threads: 1 });
   const compile = vi.spyOn(fixture.model, "compile").mockImplementation((graph) => cpu.compile(lowerForWebGpu(graph)));
   await expectPeftLogprobsAndGradients(fixture);
   await expectPeftGreedyTokens(fixture);

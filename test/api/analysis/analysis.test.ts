@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { parse } from "yaml";
 import { runCli } from "../../../src/adapters/cli/cli.ts";
-import { safetensorsFiles } from "../../../src/adapters/engine/weights/tensor-files.ts";
+import { safetensorsFiles } from "../../../src/adapters/engine/weights/safetensors.ts";
 import { logitDiff } from "../../../src/domain/analysis/ops/logit-diff.ts";
 import { loss } from "../../../src/domain/analysis/ops/loss.ts";
 import { fakeTerminal } from "../../adapters/cli/run-cli.ts";

@@ -1,7 +1,7 @@
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { safetensorsFiles } from "../../../src/adapters/engine/weights/tensor-files.ts";
+import { safetensorsFiles } from "../../../src/adapters/engine/weights/safetensors.ts";
 import { configYaml, layerTensors, noise } from "../../domain/analysis/graphs/support.ts";
 import { scratchFolder } from "../../support/scratch-folder.ts";
 import { serve } from "../../support/service.ts";

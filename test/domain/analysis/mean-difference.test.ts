@@ -1,13 +1,13 @@
 import { expect, test } from "vitest";
 import {
-  contrastOf,
   holdOut,
+  meanDifferenceOf,
   scoreAlong,
   separationOf,
-} from "../../../src/domain/analysis/concepts/mean-difference.ts";
+} from "../../../src/domain/analysis/ops/concept-direction.ts";
 
 test("scores run from -1 at the negative mean to 1 at the positive one, whatever lies across the line", () => {
-  const contrast = contrastOf({ positive: Float32Array.of(5, 1), negative: Float32Array.of(1, 1) });
+  const contrast = meanDifferenceOf({ positive: Float32Array.of(5, 1), negative: Float32Array.of(1, 1) });
   expect([...contrast.direction]).toEqual([4, 0]);
   expect([1, 3, 5].map((x) => scoreAlong(contrast, Float32Array.of(x, 9)))).toEqual([-1, 0, 1]);
 });

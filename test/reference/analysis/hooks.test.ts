@@ -31,9 +31,9 @@ test.each(["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"])(
     const { tokenizer } = await new FolderTokenizerLoader().load(path);
     const tokens = tokenizer.encode("When John and Mary went to the shops, John gave the bag to");
     const [answer] = tokenizer.encode(" Mary");
-    const hooks = Object.keys(inspector.anatomy.hooks);
+    const hooks = Object.keys(inspector.structure.hooks);
 
-    const seed = zeros(tokens.length, inspector.anatomy.width);
+    const seed = zeros(tokens.length, inspector.structure.width);
     sliceOf(seed, -1).data.set((await inspector.logitDirections([answer])).directions.data);
     const backward = { seeds: { "ln_final.hook_normalized": seed }, of: hooks };
     const [trace] = await inspector.run([{ tokens, read: hooks, logits: { positions: [...tokens.keys()] }, backward }]);

@@ -1,14 +1,15 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { fromBinary, isMessage } from "@bufbuild/protobuf";
+import { Tokenizer } from "@huggingface/tokenizers";
 import { ModelProtoSchema, TensorProto_DataLocation, TensorProtoSchema } from "onnx-buf";
+import { z } from "zod";
 import { GRAPH_FILES, unitVector } from "../../../domain/models/embedding-model.ts";
 import type { EmbeddingResult } from "../../../ports/embedder.ts";
 import { loadOnnxRuntime } from "../graph/runtime.ts";
-import { encoderTokenizer } from "./encoder-tokenizer.ts";
-import { type Recipe, readRecipe } from "./recipe.ts";
+import { type EncoderConfig, readEncoderConfig, readJson } from "./encoder-config.ts";
 
-export type Encoder = (texts: readonly string[]) => Promise<EmbeddingResult>;
+export type SentenceEncoder = (texts: readonly string[]) => Promise<EmbeddingResult>;
 
 const INPUTS = new Map<string, (id: number) => bigint>([
   ["input_ids", BigInt],
@@ -17,23 +18,23 @@ const INPUTS = new Map<string, (id: number) => bigint>([
 ]);
 const OUTPUTS = ["last_hidden_state", "token_embeddings"];
 
-/** It blocks its thread, both to load and to run. */
-export async function loadEncoder(folder: string, threads: number): Promise<Encoder> {
-  const recipe = readRecipe(folder);
-  const tokenize = encoderTokenizer(folder, recipe);
+/** Loads a sentence-transformers ONNX model. Both loading and encoding block the thread. */
+export async function loadEncoder(folder: string, threads: number): Promise<SentenceEncoder> {
+  const config = readEncoderConfig(folder);
+  const tokenize = encoderTokenizer(folder, config);
   const { InferenceSession, Tensor } = loadOnnxRuntime();
   const session = await InferenceSession.create(readGraph(folder), {
     intraOpNumThreads: threads,
     enableMemPattern: false,
     logSeverityLevel: 4,
-    // The format is fixed so that the runtime reads the bytes as they were checked.
+    // Forcing the ONNX format makes the runtime parse the bytes the same way that `readGraph` checked them.
     extra: { session: { load_model_format: "ONNX", force_spinning_stop: "1" } },
   });
   const output = OUTPUTS.find((name) => session.outputNames.includes(name));
   if (!output) throw new Error(`it is no text encoder, as its graph has no output named ${OUTPUTS.join(" or ")}`);
   const inputs = [...INPUTS].filter(([name]) => session.inputNames.includes(name));
 
-  // One text at a time: nothing is spent on padding, and a vector does not depend on what shared its batch.
+  // Texts run one at a time, which avoids padding and keeps each vector independent of the rest of the batch.
   return async (texts) => {
     const sequences = texts.map(tokenize);
     const vectors: Float32Array[] = [];
@@ -41,14 +42,14 @@ export async function loadEncoder(folder: string, threads: number): Promise<Enco
       const feeds = inputs.map(([name, fill]) => [name, new Tensor(BigInt64Array.from(ids, fill), [1, ids.length])]);
       const states = (await session.run(Object.fromEntries(feeds), [output]))[output]?.data;
       if (!(states instanceof Float32Array)) throw new Error(`its ${output} is not float32`);
-      vectors.push(pool(states, states.length / ids.length, recipe));
+      vectors.push(pool(states, states.length / ids.length, config));
     }
     return { vectors, tokens: sequences.flat().length };
   };
 }
 
-/** `states` is [tokens, width]. A sum serves for the mean, since it is normalised. */
-function pool(states: Float32Array, width: number, { pooling }: Recipe): Float32Array {
+/** Pools hidden states [tokens, width] into a unit vector. Normalising makes a sum equal to the mean. */
+function pool(states: Float32Array, width: number, { pooling }: EncoderConfig): Float32Array {
   if (pooling === "cls") return unitVector(states.subarray(0, width));
   const sum = new Float64Array(width);
   for (let index = 0; index < states.length; index++) {
@@ -61,14 +62,49 @@ function readGraph(folder: string): Uint8Array {
   const path = GRAPH_FILES.map((name) => join(folder, name)).find(existsSync);
   if (!path) throw new Error("its graph is gone");
   const bytes = readFileSync(path);
-  if (!namesAFile(fromBinary(ModelProtoSchema, bytes))) return bytes;
+  if (!usesExternalData(fromBinary(ModelProtoSchema, bytes))) return bytes;
   throw new Error("its graph takes weights from other files (external data). Export it as one file");
 }
 
-/** A tensor may name any file to read. Tensors sit in subgraphs, attributes and functions too, so this looks everywhere. */
-function namesAFile(part: unknown): boolean {
+/** Whether any tensor loads external data, which could name any file. Also searches subgraphs and functions. */
+function usesExternalData(part: unknown): boolean {
   if (isMessage(part, TensorProtoSchema)) {
     return part.dataLocation === TensorProto_DataLocation.EXTERNAL || part.externalData.length > 0;
   }
-  return typeof part === "object" && part !== null && !ArrayBuffer.isView(part) && Object.values(part).some(namesAFile);
+  return (
+    typeof part === "object" && part !== null && !ArrayBuffer.isView(part) && Object.values(part).some(usesExternalData)
+  );
+}
+
+/** A generous bound on a token's length, used to truncate a very long text before tokenizing it. */
+const MAX_CHARACTERS_A_TOKEN = 128;
+const ASTRAL_HAN = /[\u{20000}-\u{2A6DF}\u{2A700}-\u{2B81F}\u{2B920}-\u{2CEAF}\u{2F800}-\u{2FA1F}]/gu;
+
+const tokenizerSchema = z.looseObject({
+  model: z.looseObject({}),
+  normalizer: z
+    .looseObject({ lowercase: z.boolean().optional(), handle_chinese_chars: z.boolean().optional() })
+    .nullable(),
+});
+
+/** Returns a tokenizing function that truncates a text to `maxTokens` and keeps the special tokens around it. */
+function encoderTokenizer(folder: string, { maxTokens, lowercase }: EncoderConfig): (text: string) => number[] {
+  const json = readJson(folder, "tokenizer.json", tokenizerSchema);
+  const tokenizer = new Tokenizer(json, {});
+  const idsOf = (text: string, add_special_tokens: boolean): number[] =>
+    tokenizer.encode(text, { add_special_tokens }).ids;
+
+  const [bare, framed] = [idsOf("a", false), idsOf("a", true)];
+  const start = framed.findIndex((id) => bare.includes(id));
+  const [before, after] = [framed.slice(0, start), framed.slice(start + bare.length)];
+  const room = maxTokens - before.length - after.length;
+
+  return (whole) => {
+    let text = whole.trim().slice(0, maxTokens * MAX_CHARACTERS_A_TOKEN);
+    if (lowercase) text = text.toLowerCase();
+    // Match the Rust tokenizers used in training, which have no final-sigma rule and split Han beyond U+FFFF.
+    if (json.normalizer?.lowercase) text = text.replaceAll("Σ", "σ");
+    if (json.normalizer?.handle_chinese_chars) text = text.replace(ASTRAL_HAN, " $& ");
+    return [...before, ...idsOf(text, false).slice(0, room), ...after];
+  };
 }

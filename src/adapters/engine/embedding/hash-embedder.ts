@@ -3,14 +3,14 @@ import { unitVector } from "../../../domain/models/embedding-model.ts";
 import type { Embedder } from "../../../ports/embedder.ts";
 
 const DIMENSIONS = 256;
-/** Like a real model, it reads only the start of a long text. */
+/** The hash embedder reads only this many characters of a text, as a real model would truncate it. */
 const MAX_CHARACTERS = 16_384;
 
-/** The hashing trick over character trigrams: texts that share words, or parts of words, lie close. */
+/** Embeds texts by hashing character trigrams, so texts that share words or word parts get similar vectors. */
 export const hashEmbedder: Embedder = {
   batchSize: 64,
   async embed(texts, { signal } = {}) {
-    // Other requests get their turn between batches.
+    // Yield to the event loop between batches, so that other requests are served.
     await setImmediate();
     signal?.throwIfAborted();
     const words = texts.map(wordsOf);
@@ -19,7 +19,7 @@ export const hashEmbedder: Embedder = {
   close: async () => {},
 };
 
-/** A text without words counts as one, so that it too has a direction. */
+/** Splits a text into words. A text with no words counts as one word, so that its vector is not zero. */
 function wordsOf(text: string): string[] {
   const start = text.slice(0, MAX_CHARACTERS).normalize("NFKC").toLowerCase();
   return start.match(/[\p{L}\p{M}\p{N}]+/gu) ?? [start.trim() || " "];
@@ -31,7 +31,7 @@ function vectorOf(words: readonly string[]): Float32Array {
     for (let start = 0; start < word.length; start++) {
       const hash = fnv1a(`<${word}>`.slice(start, start + 3));
       const slot = (hash >>> 8) % DIMENSIONS;
-      // With a sign, collisions cancel on average instead of making all texts alike.
+      // A hashed sign makes collisions cancel on average, instead of making all texts look similar.
       counts[slot] = (counts[slot] ?? 0) + (hash < 0 ? -1 : 1);
     }
   }

@@ -6,21 +6,21 @@ import { unlessAborted } from "../../../domain/unless-aborted.ts";
 import type { Embedder, EmbeddingResult } from "../../../ports/embedder.ts";
 import type { DownloadOptions, ModelHub } from "../../../ports/model-hub.ts";
 import { endOf, forkChild } from "../../shared/child-process.ts";
-import type { Reply } from "./child.ts";
+import type { EmbedderReply } from "./child.ts";
 
-interface Running {
+interface EncoderProcess {
   readonly child: ChildProcess;
-  /** Resolves with the cause. */
+  /** Resolves with the reason when the process ends. */
   readonly ended: Promise<string>;
 }
 
-/** A sentence-transformers model as an ONNX graph, in a process of its own, since kernels block their thread. */
+/** Runs a sentence-transformers ONNX model in a child process, because ONNX kernels block their thread. */
 export class OnnxEmbedder implements Embedder {
-  /** Small, because a batch once begun runs to its end while other callers wait. */
+  /** The batch size is small because a running batch cannot be interrupted, and other callers wait for it. */
   readonly batchSize = 16;
   private readonly oneAtATime = pLimit(1);
   private readonly closing = new AbortController();
-  private running: Running | undefined;
+  private running: EncoderProcess | undefined;
 
   constructor(
     private readonly model: BaseModel,
@@ -42,7 +42,7 @@ export class OnnxEmbedder implements Embedder {
     await this.running?.ended;
   }
 
-  private async start(fetching: DownloadOptions): Promise<Running> {
+  private async start(fetching: DownloadOptions): Promise<EncoderProcess> {
     const { path } = await this.hub.fetch(this.model, "graph", fetching);
     this.closing.signal.throwIfAborted();
     const child = forkChild(import.meta.url, [path, String(this.threads)]);
@@ -53,10 +53,10 @@ export class OnnxEmbedder implements Embedder {
     return this.running;
   }
 
-  private async ask({ child, ended }: Running, texts: readonly string[]): Promise<EmbeddingResult> {
-    // Not a race with `ended`, which would hold on to every reply for as long as the process lives.
-    const reply = await new Promise<Reply | undefined>((resolve) => {
-      const settle = (message?: Reply): void => {
+  private async ask({ child, ended }: EncoderProcess, texts: readonly string[]): Promise<EmbeddingResult> {
+    // `Promise.race` with `ended` is avoided, as it would keep every reply in memory until the process ends.
+    const reply = await new Promise<EmbedderReply | undefined>((resolve) => {
+      const settle = (message?: EmbedderReply): void => {
         child.off("message", settle).off("disconnect", settle);
         resolve(message);
       };

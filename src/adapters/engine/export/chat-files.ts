@@ -2,7 +2,7 @@ import { createReadStream, existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { jsonFile, type ModelFile, textFile } from "../../../domain/models/export.ts";
 import type { ExportedChat } from "../../../domain/serving/export/exported-chat.ts";
-import { readSettings, type Settings } from "./base-settings.ts";
+import { type ConfigJson, readConfigFile } from "./config-file.ts";
 
 const GENERATION = "generation_config.json";
 const TOKENIZER = "tokenizer.json";
@@ -11,13 +11,13 @@ const SPECIAL_TOKENS = "special_tokens_map.json";
 const TEMPLATE = "chat_template.jinja";
 const TOOL_TEMPLATE = "additional_chat_templates/tool_use.jinja";
 
-/** By name, because a model's folder may hold anything else: other weights, notes, keys. */
+/** Only these files are copied, because a model's folder may also hold other weights, notes or keys. */
 const COPIED = [TOKENIZER, "added_tokens.json", "tokenizer.model", "tiktoken.model", "vocab.json", "merges.txt"];
 
-/** The base model's tokenizer and generation settings, changed where the checkpoint differs. */
+/** Returns the base model's tokenizer and generation files, updated with the checkpoint's chat settings. */
 export function chatFiles(folder: string, chat: ExportedChat): ModelFile[] {
   const has = (name: string): boolean => existsSync(join(folder, name));
-  const read = (name: string): Settings => (has(name) ? readSettings(folder, name) : {});
+  const read = (name: string): ConfigJson => (has(name) ? readConfigFile(folder, name) : {});
   const { templates, tokenizer, namedTokens } = chat;
   const written = [
     textFile(TEMPLATE, templates.default),
@@ -33,8 +33,11 @@ export function chatFiles(folder: string, chat: ExportedChat): ModelFile[] {
   return [...written, ...copied.map((name) => copiedFile(folder, name))];
 }
 
-/** Without a repetition penalty, which changes even greedy replies, and which no evaluation here has applied. */
-function generationConfig({ repetition_penalty, _from_model_config, ...base }: Settings, chat: ExportedChat): Settings {
+/** Drops the repetition penalty, which changes even greedy replies and was not applied in any evaluation. */
+function generationConfig(
+  { repetition_penalty, _from_model_config, ...base }: ConfigJson,
+  chat: ExportedChat,
+): ConfigJson {
   return {
     ...base,
     ...(chat.stopTokens.length > 0 && { eos_token_id: chat.stopTokens }),
@@ -42,21 +45,22 @@ function generationConfig({ repetition_penalty, _from_model_config, ...base }: S
   };
 }
 
-function tokenizerConfig({ name_or_path, ...base }: Settings, chat: ExportedChat, hasJson: boolean): Settings {
+function tokenizerConfig({ name_or_path, ...base }: ConfigJson, chat: ExportedChat, hasJson: boolean): ConfigJson {
   const { default: template, toolUse } = chat.templates;
   const listed =
     toolUse && Object.entries({ default: template, tool_use: toolUse }).map(([name, template]) => ({ name, template }));
   return {
     ...base,
     ...chat.namedTokens,
-    // A family's own class takes only the vocabulary from tokenizer.json, and an adapter has no config.json to name one.
+    // Use the generic tokenizer class: a model-specific class reads only the vocabulary from tokenizer.json, and an
+    // adapter folder has no config.json to choose a class from.
     ...(hasJson && (chat.tokenizer || !base.tokenizer_class) && { tokenizer_class: "PreTrainedTokenizerFast" }),
-    // Older programs look for the template only here.
+    // Older programs read the chat template only from tokenizer_config.json.
     chat_template: listed || template,
   };
 }
 
-function withRules(json: Settings, { isolate, remove }: NonNullable<ExportedChat["tokenizer"]>): Settings {
+function withRules(json: ConfigJson, { isolate, remove }: NonNullable<ExportedChat["tokenizer"]>): ConfigJson {
   const sequence = (key: string, first: object, rest: unknown): object => ({
     type: "Sequence",
     [key]: [first, ...(rest ? [rest] : [])],

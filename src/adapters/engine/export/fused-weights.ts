@@ -1,26 +1,26 @@
-/** Tinker adapts some modules apart that Qwen3.5 stores as one weight, the rows of each below those of the one before. */
+/** Tinker trains separate adapters for some modules that Qwen3.5 stores stacked by rows in one fused weight. */
 
 import { floats } from "../graph/tensor.ts";
-import { cannotExport, type Update } from "./low-rank-updates.ts";
+import { cannotExport, type ModuleUpdate } from "./parse-adapter.ts";
 
-/** The updates to one weight, in the order of their rows. */
+/** The LoRA updates that apply to one stored weight, in the order of that weight's rows. */
 export interface WeightUpdate {
-  /** As a model for text alone names the weight. */
+  /** The weight's name in a text-only model. */
   readonly name: string;
-  readonly parts: readonly Update[];
+  readonly parts: readonly ModuleUpdate[];
 }
 
 const QKV = ["in_proj_q", "in_proj_k", "in_proj_v"];
 export const FUSED_QKV = "in_proj_qkv";
 
-/** A name as it is in a model that also sees images. */
+/** Converts a text-only model's weight name to the name that a vision-language model uses. */
 export function inLanguageModel(name: string): string {
   return name.replace(/^model\.(?!language_model\.)/, "model.language_model.");
 }
 
-/** Groups updates by the weight that they change. With `fusedExperts`, a layer's experts are in two weights. */
-export function byWeight(updates: readonly Update[], { fusedExperts = false } = {}): WeightUpdate[] {
-  const groups = new Map<string, { count?: number; parts: Update[] }>();
+/** Groups LoRA updates by the weight they change. With `fusedExperts`, two weights hold all of a layer's experts. */
+export function groupByWeight(updates: readonly ModuleUpdate[], { fusedExperts = false } = {}): WeightUpdate[] {
+  const groups = new Map<string, { count?: number; parts: ModuleUpdate[] }>();
   for (const update of updates) {
     const { name, position, count } = placeOf(update.module, fusedExperts);
     const group = groups.get(name) ?? { count, parts: [] };
@@ -42,9 +42,9 @@ function placeOf(module: string, fusedExperts: boolean): { name: string; positio
   return { name: `${experts}.gate_up_proj`, position: 2 * Number(index) + (kind === "up" ? 1 : 0) };
 }
 
-/** One update with the same product: the parts' A one below the other, and their B along a diagonal. */
-export function asOneUpdate({ name, parts }: WeightUpdate): Update {
-  const [first, ...others] = parts as [Update, ...Update[]];
+/** Combines a fused weight's updates into one, by stacking the A matrices and placing the Bs block-diagonally. */
+export function fuseUpdates({ name, parts }: WeightUpdate): ModuleUpdate {
+  const [first, ...others] = parts as [ModuleUpdate, ...ModuleUpdate[]];
   if (others.length === 0) return first;
   const [rank, inputs] = first.a.dims;
   if (others.some(({ a }) => a.dims[1] !== inputs)) throw cannotExport(`the parts of ${name} differ in width`);

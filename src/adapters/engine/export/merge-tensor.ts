@@ -1,11 +1,11 @@
-import { type Floats, floats, sizeOf } from "../graph/tensor.ts";
+import { type FloatArray, floats, sizeOf } from "../graph/tensor.ts";
 import { transposed } from "../weights/frozen-matrix.ts";
 import { FLOAT_BYTES, type FloatType, isFloatType, type Safetensors } from "../weights/safetensors.ts";
-import { cannotExport, type LowRankUpdates, OUTPUT_LAYER, type Update } from "./low-rank-updates.ts";
-import { narrow } from "./narrow.ts";
-import type { PlannedTensor } from "./tensor-file.ts";
+import { cannotExport, type ModuleUpdate, OUTPUT_LAYER, type ParsedAdapter } from "./parse-adapter.ts";
+import type { LazyTensor } from "./tensor-file.ts";
+import { castFloats } from "./tensor-file.ts";
 
-/** Values in a piece. At rank 32, one takes about 3 ms, which is how long a request may have to wait. */
+/** The number of values merged between yields to the event loop. At rank 32 that takes about 3 ms. */
 const PIECE = 2 ** 17;
 
 export interface StoredTensor {
@@ -13,10 +13,10 @@ export interface StoredTensor {
   readonly name: string;
 }
 
-/** A weight that the adapter leaves alone. */
-export function copiedTensor({ file, name }: StoredTensor, wanted: FloatType): PlannedTensor {
+/** Copies a weight that the adapter does not change, converting it to the wanted float type. */
+export function copiedTensor({ file, name }: StoredTensor, wanted: FloatType): LazyTensor {
   const layout = file.layout(name);
-  // Some vectors are kept in float32 on purpose, such as a router's bias, and they take no room.
+  // Float32 vectors, such as a router's bias, keep their type: they need the precision, and they are small.
   const keepsType = !isFloatType(layout.dtype) || (layout.dtype === "F32" && layout.dims.length < 2);
   if (keepsType || layout.dtype === wanted) return { ...layout, pieces: () => file.rawPieces(name, 4 * PIECE) };
   const count = sizeOf(layout.dims);
@@ -26,20 +26,20 @@ export function copiedTensor({ file, name }: StoredTensor, wanted: FloatType): P
     size: count * FLOAT_BYTES[wanted],
     *pieces() {
       for (let start = 0; start < count; start += PIECE) {
-        yield narrow(file.readPart(name, start, new Float32Array(Math.min(PIECE, count - start))), wanted);
+        yield castFloats(file.readPart(name, start, new Float32Array(Math.min(PIECE, count - start))), wanted);
       }
     },
   };
 }
 
-/** A weight plus the updates to its rows, summed in float32 a band of rows at a time and rounded once. */
+/** Adds LoRA updates to a weight. The sum is computed in float32, a block of rows at a time, and rounded once. */
 export function mergedTensor(
   { file, name }: StoredTensor,
-  parts: readonly Update[],
-  config: LowRankUpdates["config"],
+  parts: readonly ModuleUpdate[],
+  config: ParsedAdapter["config"],
   dtype: FloatType,
-): PlannedTensor {
-  // GPT-2 stores its blocks' weights as [inputs, outputs], but not its output layer's.
+): LazyTensor {
+  // GPT-2 stores the weights in its blocks as [inputs, outputs], but its output layer the usual way round.
   const flipped = config.fan_in_fan_out && parts[0]?.module !== OUTPUT_LAYER;
   const shapes = parts.map(({ a, b }): [number, number] => (flipped ? [a.dims[1], b.dims[0]] : [b.dims[0], a.dims[1]]));
   const rows = shapes.reduce((sum, [height]) => sum + height, 0);
@@ -64,7 +64,7 @@ export function mergedTensor(
           const band = file.readPart(name, start, new Float32Array(count * columns));
           const leftBand = floats(left.data.subarray(top * config.r), [count, config.r]);
           addProduct(band, leftBand, right, config.lora_alpha / config.r);
-          yield narrow(band, dtype);
+          yield castFloats(band, dtype);
           start += count * columns;
         }
       }
@@ -73,7 +73,7 @@ export function mergedTensor(
 }
 
 /** target[rows, columns] += scale * left[rows, rank] right[rank, columns] */
-function addProduct(target: Float32Array, left: Floats, right: Floats, scale: number): void {
+function addProduct(target: Float32Array, left: FloatArray, right: FloatArray, scale: number): void {
   const [rows, rank] = left.dims as [number, number];
   const columns = right.dims[1]!;
   const [l, r] = [left.data, right.data];

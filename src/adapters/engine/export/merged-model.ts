@@ -2,18 +2,18 @@ import { join } from "node:path";
 import { isRecord } from "../../../domain/collections.ts";
 import { jsonFile, type ModelFile, type WeightType } from "../../../domain/models/export.ts";
 import { FLOAT_TYPES, Safetensors, SHARD_INDEX, SINGLE_FILE, shardNames } from "../weights/safetensors.ts";
-import { readSettings, type Settings } from "./base-settings.ts";
-import { byWeight, inLanguageModel } from "./fused-weights.ts";
-import { cannotExport, type LowRankUpdates, OUTPUT_LAYER } from "./low-rank-updates.ts";
+import { type ConfigJson, readConfigFile } from "./config-file.ts";
+import { groupByWeight, inLanguageModel } from "./fused-weights.ts";
 import { copiedTensor, mergedTensor, type StoredTensor } from "./merge-tensor.ts";
-import { type PlannedTensor, tensorFile, totalSize } from "./tensor-file.ts";
+import { cannotExport, OUTPUT_LAYER, type ParsedAdapter } from "./parse-adapter.ts";
+import { type LazyTensor, tensorFile, totalSize } from "./tensor-file.ts";
 
 const INPUT_EMBEDDING = /(^|\.)(embed_tokens|wte|word_embeddings)\.weight$/;
 const FUSED_EXPERTS = /^model\..*\.experts\.gate_up_proj$/;
 
-/** The base model's config and weights, with an adapter added in. Its shards keep their names and their tensors. */
-export function mergedModel(folder: string, adapter: LowRankUpdates, dtype: WeightType): ModelFile[] {
-  const config = readSettings(folder, "config.json");
+/** Returns the base model's config and weights with an adapter merged in, keeping the base model's sharding. */
+export function mergedModel(folder: string, adapter: ParsedAdapter, dtype: WeightType): ModelFile[] {
+  const config = readConfigFile(folder, "config.json");
   if (config.quantization_config) throw cannotExport("the base model is quantized. Export the adapter instead");
   const shards = planShards(folder, adapter, dtype, config);
   const untied = adapter.updates.some(({ module }) => module === OUTPUT_LAYER);
@@ -26,12 +26,12 @@ export function mergedModel(folder: string, adapter: LowRankUpdates, dtype: Weig
 
 function planShards(
   folder: string,
-  { config, updates }: LowRankUpdates,
+  { config, updates }: ParsedAdapter,
   dtype: WeightType,
-  base: Settings,
-): Map<string, PlannedTensor[]> {
+  base: ConfigJson,
+): Map<string, LazyTensor[]> {
   const stored = new Map<string, StoredTensor & { shard: string }>();
-  const planned = new Map<string, Map<string, PlannedTensor>>();
+  const planned = new Map<string, Map<string, LazyTensor>>();
   for (const shard of shardNames(folder)) {
     const file = Safetensors.ofFile(join(folder, shard));
     for (const name of file.names) stored.set(name, { file, name, shard });
@@ -40,13 +40,13 @@ function planShards(
 
   const tied = (base.tie_embedding ?? base.tie_word_embeddings) !== false;
   const embedding = tied ? [...stored.values()].find(({ name }) => INPUT_EMBEDDING.test(name)) : undefined;
-  // Other families fuse their experts in other orders.
+  // Only Qwen3.5's fused experts are supported, because other model families fuse theirs in a different order.
   const fusedExperts =
     /^qwen3_5_moe/.test(`${base.model_type}`) && [...stored.keys()].some((name) => FUSED_EXPERTS.test(name));
-  for (const { name: full, parts } of byWeight(updates, { fusedExperts })) {
-    // A model saved without its head, as GPT-2 was, lacks the first part of each name.
+  for (const { name: full, parts } of groupByWeight(updates, { fusedExperts })) {
+    // A model saved without its output head, such as GPT-2, lacks the first segment of each weight name.
     const own = stored.get(full) ?? stored.get(inLanguageModel(full)) ?? stored.get(full.slice(full.indexOf(".") + 1));
-    // A tied output layer has no weight of its own until now, and starts as a copy of the embedding.
+    // A tied output layer has no stored weight, so its merged weight starts as a copy of the embedding.
     const source = own ?? (parts[0]?.module === OUTPUT_LAYER ? embedding : undefined);
     if (!source) throw cannotExport(`the adapter changes ${full}, and the base model has no such weight`);
     const name = own?.name ?? full;
@@ -55,10 +55,10 @@ function planShards(
   return new Map(Array.from(planned, ([shard, tensors]) => [shard, [...tensors.values()]]));
 }
 
-function mergedConfig({ _name_or_path, ...config }: Settings, dtype: WeightType, untied: boolean): Settings {
+function mergedConfig({ _name_or_path, ...config }: ConfigJson, dtype: WeightType, untied: boolean): ConfigJson {
   // transformers 4 reads torch_dtype, and 5 reads dtype.
   const changes = { dtype, torch_dtype: dtype, ...(untied && { tie_word_embeddings: false }) };
-  // LFM2's own spelling overrides the usual one.
+  // LFM2's `tie_embedding` overrides `tie_word_embeddings`, so it must be cleared too.
   if (untied && "tie_embedding" in config) config.tie_embedding = false;
   return {
     ...config,
@@ -67,7 +67,7 @@ function mergedConfig({ _name_or_path, ...config }: Settings, dtype: WeightType,
   };
 }
 
-function shardIndex(shards: ReadonlyMap<string, readonly PlannedTensor[]>): ModelFile {
+function shardIndex(shards: ReadonlyMap<string, readonly LazyTensor[]>): ModelFile {
   const places = [...shards].flatMap(([shard, tensors]) => tensors.map(({ name }) => [name, shard]));
   const metadata = { total_size: totalSize([...shards.values()].flat()) };
   return jsonFile(SHARD_INDEX, { metadata, weight_map: Object.fromEntries(places) });

@@ -1,12 +1,12 @@
 import { plus, zerosLike } from "./kernels.ts";
-import { type Derivative, differentiable, onnx, stopGradient, type Tensor, type Value } from "./tensor.ts";
+import { type BackwardRule, differentiable, type OnnxValue, onnx, stopGradient, type Tensor } from "./tensor.ts";
 
-/** Reverse-mode autodiff: carries `gradient`, which is that of `output`, back to each of `targets`. */
-export function backpropagate(output: Tensor, gradient: Value, targets: readonly Tensor[]): Value[] {
-  const gradients = new Map<Tensor, Value>([[output, gradient]]);
-  const gradientOf = (tensor: Tensor): Value => gradients.get(tensor) ?? zerosLike(tensor);
+/** Reverse-mode autodiff: given the gradient of `output`, returns the gradient of each of `targets`. */
+export function backpropagate(output: Tensor, gradient: OnnxValue, targets: readonly Tensor[]): OnnxValue[] {
+  const gradients = new Map<Tensor, OnnxValue>([[output, gradient]]);
+  const gradientOf = (tensor: Tensor): OnnxValue => gradients.get(tensor) ?? zerosLike(tensor);
 
-  for (const { inputs, outputs, backward } of between(targets, output).reverse()) {
+  for (const { inputs, outputs, backward } of rulesBetween(targets, output).reverse()) {
     backward(outputs.map((tensor) => stopGradient(gradientOf(tensor)))).forEach((share, i) => {
       const sum = gradients.get(inputs[i]!);
       gradients.set(inputs[i]!, sum ? plus(sum, share) : share);
@@ -15,22 +15,24 @@ export function backpropagate(output: Tensor, gradient: Value, targets: readonly
   return targets.map(gradientOf);
 }
 
-/** `f(x)`, keeping only `x` for the backward pass, which computes `f` again: less memory for half as much work more. */
-export function recomputed(f: (x: Tensor) => Tensor, x: Tensor, parameters: readonly Tensor[]): Tensor {
+/** Gradient checkpointing: keeps only `x` and recomputes `f(x)` in the backward pass, for about 50% more compute. */
+export function withGradientCheckpointing(f: (x: Tensor) => Tensor, x: Tensor, parameters: readonly Tensor[]): Tensor {
   const y = f(stopGradient(x));
-  const reached = new Set(between(parameters, y).flatMap(({ inputs }) => inputs));
+  const reached = new Set(rulesBetween(parameters, y).flatMap(({ inputs }) => inputs));
   const used = parameters.filter((parameter) => reached.has(parameter));
   return differentiable(y, [x, ...used], (dy) => {
-    // The reshape changes nothing, but it cannot run before dy exists, so neither can the second computation.
+    // This no-op reshape depends on dy, which stops the runtime from recomputing before the backward pass.
     const again = stopGradient(onnx("Reshape", [x, onnx("Shape", [dy])]));
-    return backpropagate(f(again), dy, [again, ...used]) as [Value, ...Value[]];
+    return backpropagate(f(again), dy, [again, ...used]) as [OnnxValue, ...OnnxValue[]];
   });
 }
 
-/** The steps that lie on a path from a target to the output, in forward order. It does not look past a target. */
-function between(targets: readonly Tensor[], output: Tensor): Derivative[] {
-  const onPath = new Map<Derivative, boolean>(targets.map((target) => [target.derivative, true]));
-  const steps: Derivative[] = [];
+/**
+ * Returns the backward rules on the paths from the targets to the output, in forward order, stopping at each target.
+ */
+function rulesBetween(targets: readonly Tensor[], output: Tensor): BackwardRule[] {
+  const onPath = new Map<BackwardRule, boolean>(targets.map((target) => [target.derivative, true]));
+  const steps: BackwardRule[] = [];
   const visit = ({ derivative }: Tensor): boolean => {
     if (!onPath.has(derivative)) {
       onPath.set(derivative, derivative.inputs.map(visit).includes(true));

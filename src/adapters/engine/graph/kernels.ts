@@ -1,52 +1,52 @@
-/** ONNX operators under short names, without derivatives: the vocabulary that backward rules are written in. */
-import { ints, onnx, onnxOutputs, scalar, type Value } from "./tensor.ts";
+/** Short names for ONNX operators. They have no derivatives, and are what backward rules are written with. */
+import { ints, type OnnxValue, onnx, onnxOutputs, scalar } from "./tensor.ts";
 
-type Operand = Value | number;
+type Operand = OnnxValue | number;
 
 const elementwise =
   (type: string) =>
-  (...operands: Operand[]): Value =>
-    operands.map((x) => (typeof x === "number" ? scalar(x) : x)).reduce((a: Value, b) => onnx(type, [a, b]));
+  (...operands: Operand[]): OnnxValue =>
+    operands.map((x) => (typeof x === "number" ? scalar(x) : x)).reduce((a: OnnxValue, b) => onnx(type, [a, b]));
 
 export const plus = elementwise("Add");
 export const minus = elementwise("Sub");
 export const times = elementwise("Mul");
 
-export const zerosLike = (x: Value): Value => times(x, 0);
+export const zerosLike = (x: OnnxValue): OnnxValue => times(x, 0);
 
-/** In `shape`, -1 is inferred and 0 keeps that axis's size, so no shape is computed at run time. */
-export const reshape = (x: Value, ...shape: number[]): Value => onnx("Reshape", [x, ints(...shape)]);
-export const transpose = (x: Value, ...perm: number[]): Value => onnx("Transpose", [x], { perm });
-export const rows = (x: Value, index: Value): Value => onnx("Gather", [x, index], { axis: 0 });
+/** Reshapes to a constant shape, in which -1 is inferred and 0 keeps that axis's size. */
+export const reshape = (x: OnnxValue, ...shape: number[]): OnnxValue => onnx("Reshape", [x, ints(...shape)]);
+export const transpose = (x: OnnxValue, ...perm: number[]): OnnxValue => onnx("Transpose", [x], { perm });
+export const gatherRows = (x: OnnxValue, index: OnnxValue): OnnxValue => onnx("Gather", [x, index], { axis: 0 });
 
-export const sumLast = (x: Value): Value => onnx("ReduceSum", [x, ints(-1)]);
-export const maxLast = (x: Value): Value => onnx("ReduceMax", [x, ints(-1)]);
-export const meanLast = (x: Value): Value => onnx("ReduceMean", [x, ints(-1)]);
-export const softmax = (x: Value): Value => onnx("Softmax", [x], { axis: -1 });
-export const logSoftmax = (x: Value): Value => onnx("LogSoftmax", [x], { axis: -1 });
+export const sumLast = (x: OnnxValue): OnnxValue => onnx("ReduceSum", [x, ints(-1)]);
+export const maxLast = (x: OnnxValue): OnnxValue => onnx("ReduceMax", [x, ints(-1)]);
+export const meanLast = (x: OnnxValue): OnnxValue => onnx("ReduceMean", [x, ints(-1)]);
+export const softmax = (x: OnnxValue): OnnxValue => onnx("Softmax", [x], { axis: -1 });
+export const logSoftmax = (x: OnnxValue): OnnxValue => onnx("LogSoftmax", [x], { axis: -1 });
 
-export const join = (parts: readonly Value[], axis: number): Value =>
+export const concat = (parts: readonly OnnxValue[], axis: number): OnnxValue =>
   parts.length === 1 ? parts[0]! : onnx("Concat", parts, { axis });
 
-export const cut = (x: Value, sizes: readonly number[], axis: number): Value[] =>
+export const splitAxis = (x: OnnxValue, sizes: readonly number[], axis: number): OnnxValue[] =>
   sizes.length === 1 ? [x] : onnxOutputs(sizes.length, "Split", [x, ints(...sizes)], { axis });
 
-export interface Product {
+export interface MatmulOptions {
   readonly transA?: boolean;
   readonly transB?: boolean;
   readonly scale?: number;
 }
 
-function productAttributes({ transA = false, transB = false, scale = 1 }: Product) {
+function productAttributes({ transA = false, transB = false, scale = 1 }: MatmulOptions) {
   return { transA: Number(transA), transB: Number(transB), alpha: { float: scale } };
 }
 
 /** scale * a @ b + addend, on matrices. */
-export function gemm(a: Value, b: Value, product: Product = {}, addend?: Value): Value {
+export function gemm(a: OnnxValue, b: OnnxValue, product: MatmulOptions = {}, addend?: OnnxValue): OnnxValue {
   return onnx("Gemm", addend ? [a, b, addend] : [a, b], productAttributes(product));
 }
 
 /** scale * a @ b over the last two axes, batched over the others. */
-export function matmul(a: Value, b: Value, product: Product = {}): Value {
+export function matmul(a: OnnxValue, b: OnnxValue, product: MatmulOptions = {}): OnnxValue {
   return onnx("com.microsoft.FusedMatMul", [a, b], productAttributes(product));
 }

@@ -11,15 +11,15 @@ import {
   type ValueInfoProtoSchema,
 } from "onnx-buf";
 import {
-  type Attribute,
-  type Body,
   dtypeOf,
   dtypeOfArray,
-  type NdArray,
-  type Node,
-  type Operation,
+  type LoopBody,
+  type NumericArray,
+  type OnnxAttribute,
+  type OnnxNode,
+  type OnnxValue,
+  type OperatorNode,
   onnx,
-  type Value,
 } from "./tensor.ts";
 
 type GraphProto = Exclude<MessageInitShape<typeof GraphProtoSchema>, Message>;
@@ -28,37 +28,37 @@ type TensorProto = Exclude<MessageInitShape<typeof TensorProtoSchema>, Message>;
 export interface OnnxModel {
   readonly bytes: Uint8Array;
   /** The inputs and weights that the outputs depend on, with the names that they are fed by. */
-  readonly sources: ReadonlyMap<Node, string>;
-  /** The bytes of the weights that are compiled in. They travel beside the model, which cannot pass 2 GB. */
+  readonly sources: ReadonlyMap<OnnxNode, string>;
+  /** The weights that are compiled in. They are passed as external data, because an ONNX model is limited to 2 GB. */
   readonly externalData: { readonly path: string; readonly data: Uint8Array }[];
   readonly outputNames: readonly string[];
 }
 
-/** The main graph, or the body of a loop in it. Loops do not nest. */
-type Scope = MessageInitShape<typeof NodeProtoSchema>[];
+/** The nodes of the main graph, or of one loop's body. Loops do not nest. */
+type GraphScope = MessageInitShape<typeof NodeProtoSchema>[];
 
 const DATA_TYPES = { float32: DataType.FLOAT, int32: DataType.INT32, int64: DataType.INT64, uint8: DataType.UINT8 };
 
-/** A loop must be told the rank of its results. */
+/** The shape declared for a loop's results, because ONNX needs to know their rank. */
 const MATRIX = { dim: [{}, {}] };
 
 export function toOnnx(
-  outputs: readonly Value[],
+  outputs: readonly OnnxValue[],
   { compileInAllWeights }: { compileInAllWeights: boolean },
 ): OnnxModel {
   const nodes = reachable(outputs);
-  const main: Scope = [];
-  const bodies = new Map<Body, Scope>(nodes.flatMap(bodiesOf).map((body) => [body, []]));
-  const scopes = new Map<Node, Scope>();
+  const main: GraphScope = [];
+  const bodies = new Map<LoopBody, GraphScope>(nodes.flatMap(bodiesOf).map((body) => [body, []]));
+  const scopes = new Map<OnnxNode, GraphScope>();
   for (const [{ parameters }, scope] of bodies) for (const { node } of parameters) scopes.set(node, scope);
 
-  const sources = new Map<Node, string>();
+  const sources = new Map<OnnxNode, string>();
   const initializer: TensorProto[] = [];
   const externalData: OnnxModel["externalData"] = [];
   for (const node of nodes) {
     const name = nameOf({ node, index: 0 });
     if (node.kind === "operation") {
-      // Only what depends on a loop's parameters goes into the loop, so whatever it does not vary is computed once.
+      // A node goes inside a loop only if it depends on the loop's parameters, so invariants are computed once.
       const scope = node.inputs.map((value) => scopes.get(value.node)).find((found) => found && found !== main) ?? main;
       scopes.set(node, scope);
       scope.push(nodeProto(node, (body) => graphProto(bodies.get(body)!, body, MATRIX)));
@@ -77,8 +77,8 @@ export function toOnnx(
 
   const parameters = [...sources.keys()].map((node) => ({ node, index: 0 }));
   const graph = { ...graphProto(main, { parameters, results: outputs }), initializer };
-  // ONNX Runtime schedules depth first and prefers later nodes. Listed backwards, they run about as they were
-  // written, so that a block's gradients are taken, and its activations freed, before the next block's.
+  // ONNX Runtime schedules depth first and prefers later nodes. Reversed, the nodes run roughly in creation order, so a
+  // block's gradients are computed, and its activations freed, before the next block's.
   graph.node?.reverse();
   const opsetImport = [
     { domain: "", version: 20n },
@@ -92,8 +92,8 @@ export function toOnnx(
   };
 }
 
-/** Every node that the outputs depend on, in the order that they were made. */
-export function reachable(outputs: readonly Value[]): Node[] {
+/** Returns every node that the outputs depend on, in creation order. */
+export function reachable(outputs: readonly OnnxValue[]): OnnxNode[] {
   const found = new Set(outputs.map(({ node }) => node));
   for (const node of found) {
     if (node.kind !== "operation") continue;
@@ -102,19 +102,21 @@ export function reachable(outputs: readonly Value[]): Node[] {
   return [...found].sort((a, b) => a.id - b.id);
 }
 
-function bodiesOf(node: Node): Body[] {
+function bodiesOf(node: OnnxNode): LoopBody[] {
   return node.kind === "operation" ? Object.values(node.attributes).filter(isBody) : [];
 }
 
-function isBody(attribute: Attribute): attribute is Body {
+function isBody(attribute: OnnxAttribute): attribute is LoopBody {
   return typeof attribute === "object" && "results" in attribute;
 }
 
-function graphProto(scope: Scope, { parameters, results }: Body, resultShape?: typeof MATRIX): GraphProto {
-  // An output must come from a node of this very graph, and be listed only once. Those that are not get a copy.
+function graphProto(scope: GraphScope, { parameters, results }: LoopBody, resultShape?: typeof MATRIX): GraphProto {
+  // ONNX needs each output to be listed once and produced in the same graph. Other results get an Identity node.
   const unclaimed = new Set(scope.flatMap(({ output }) => output));
   const outputs = results.map((result) => (unclaimed.delete(nameOf(result)) ? result : onnx("Identity", [result])));
-  const copies = outputs.filter((output, i) => output !== results[i]).map(({ node }) => nodeProto(node as Operation));
+  const copies = outputs
+    .filter((output, i) => output !== results[i])
+    .map(({ node }) => nodeProto(node as OperatorNode));
   const node = [...scope, ...copies];
   return {
     name: "graph",
@@ -124,8 +126,8 @@ function graphProto(scope: Scope, { parameters, results }: Body, resultShape?: t
   };
 }
 
-function nodeProto(node: Operation, writeBody?: (body: Body) => GraphProto): Scope[number] {
-  const attributeProto = (value: Attribute): MessageInitShape<typeof AttributeProtoSchema> => {
+function nodeProto(node: OperatorNode, writeBody?: (body: LoopBody) => GraphProto): GraphScope[number] {
+  const attributeProto = (value: OnnxAttribute): MessageInitShape<typeof AttributeProtoSchema> => {
     if (typeof value === "number") return { type: AttributeType.INT, i: BigInt(value) };
     if (typeof value === "string") return { type: AttributeType.STRING, s: new TextEncoder().encode(value) };
     if (isBody(value)) return { type: AttributeType.GRAPH, g: writeBody?.(value) };
@@ -142,20 +144,20 @@ function nodeProto(node: Operation, writeBody?: (body: Body) => GraphProto): Sco
   };
 }
 
-function tensorProto(name: string, array: NdArray): TensorProto {
+function tensorProto(name: string, array: NumericArray): TensorProto {
   return { name, dims: array.dims.map(BigInt), dataType: DATA_TYPES[dtypeOfArray(array)] };
 }
 
-function bytesOf({ data }: NdArray): Uint8Array<ArrayBuffer> {
+function bytesOf({ data }: NumericArray): Uint8Array<ArrayBuffer> {
   return new Uint8Array(data.buffer as ArrayBuffer, data.byteOffset, data.byteLength);
 }
 
-function nameOf({ node, index }: Value): string {
+function nameOf({ node, index }: OnnxValue): string {
   return `v${node.id}_${index}`;
 }
 
-/** No size is declared, so one compiled graph serves every size. */
-function valueInfo(value: Value, shape?: typeof MATRIX): MessageInitShape<typeof ValueInfoProtoSchema> {
+/** Declares a value's type without sizes, so that one compiled graph serves every input size. */
+function valueInfo(value: OnnxValue, shape?: typeof MATRIX): MessageInitShape<typeof ValueInfoProtoSchema> {
   const elemType = DATA_TYPES[dtypeOf(value)];
   return { name: nameOf(value), type: { value: { case: "tensorType", value: { elemType, shape } } } };
 }

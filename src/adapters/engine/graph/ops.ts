@@ -1,40 +1,40 @@
-/** The differentiable primitives. Activations are [tokens, width]. */
-import { cut, gemm, join, plus, rows, times, transpose, zerosLike } from "./kernels.ts";
-import { differentiable, ints, jointlyDifferentiable, onnx, type Tensor, type Value } from "./tensor.ts";
+/** The differentiable operations. Activations have the shape [tokens, width]. */
+import { concat, gatherRows, gemm, plus, splitAxis, times, transpose, zerosLike } from "./kernels.ts";
+import { differentiable, ints, jointlyDifferentiable, type OnnxValue, onnx, type Tensor } from "./tensor.ts";
 
-/** Of equal shapes. */
+/** Adds two tensors of equal shape. */
 export function add(a: Tensor, b: Tensor): Tensor {
   return differentiable(plus(a, b), [a, b], (dy) => [dy, dy]);
 }
 
-/** Of equal shapes, cell by cell. */
+/** Multiplies two tensors of equal shape elementwise. */
 export function multiply(a: Tensor, b: Tensor): Tensor {
   return differentiable(times(a, b), [a, b], (dy) => [times(dy, b), times(dy, a)]);
 }
 
 export function split(x: Tensor, widths: readonly number[]): Tensor[] {
-  return jointlyDifferentiable(cut(x, widths, 1), [x], (dys) => [join(dys, 1)]);
+  return jointlyDifferentiable(splitAxis(x, widths, 1), [x], (dys) => [concat(dys, 1)]);
 }
 
-/** The first half of a low-rank update: x [tokens, in] through a [rank, in]. */
-export function down(x: Tensor, a: Tensor): Tensor {
+/** LoRA's down-projection: x [tokens, in] times the transpose of a [rank, in]. */
+export function loraDown(x: Tensor, a: Tensor): Tensor {
   return differentiable(gemm(x, a, { transB: true }), [x, a], (dy) => [gemm(dy, a), gemm(dy, x, { transA: true })]);
 }
 
-/** The second half: y + scale * (low [tokens, rank] through b [out, rank]). */
-export function addUp(y: Tensor, low: Tensor, b: Tensor, scale: number): Tensor {
+/** LoRA's up-projection: y + scale * (low [tokens, rank] times the transpose of b [out, rank]). */
+export function addLoraUp(y: Tensor, low: Tensor, b: Tensor, scale: number): Tensor {
   return differentiable(gemm(low, b, { transB: true, scale }, y), [y, low, b], (dy) => [
     dy,
     gemm(dy, b, { scale }),
-    // Transposing an operand is slow, so do it to the narrow one and turn the small result.
+    // Transposing is slow, so transpose the low-rank operand and the small result instead of dy.
     transpose(gemm(low, dy, { transA: true, scale }), 1, 0),
   ]);
 }
 
-/** x[index], where an index may repeat. */
-export function selectRows(x: Tensor, index: Value): Tensor {
-  return differentiable(rows(x, index), [x], (dy) => {
-    // ScatterND would need no expanded index, but its threads race on a repeated row.
+/** Selects the rows x[index]. An index may repeat. */
+export function selectRows(x: Tensor, index: OnnxValue): Tensor {
+  return differentiable(gatherRows(x, index), [x], (dy) => {
+    // ScatterND would avoid expanding the index, but it has a data race when a row repeats.
     const cells = onnx("Expand", [onnx("Unsqueeze", [index, ints(1)]), onnx("Shape", [dy])]);
     return [onnx("ScatterElements", [zerosLike(x), cells, dy], { axis: 0, reduction: "add" })];
   });

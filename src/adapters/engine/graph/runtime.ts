@@ -2,25 +2,34 @@ import { createRequire } from "node:module";
 import type * as Ort from "onnxruntime-node";
 import { messageOf, TunesmithError } from "../../../domain/errors.ts";
 import type { EngineSettings } from "../../../domain/models/engine-settings.ts";
-import { toOnnx } from "./onnx-model.ts";
-import { dtypeOfArray, type Floats, type NdArray, type Value } from "./tensor.ts";
-import { lowerForWebGpu } from "./webgpu-lowering.ts";
+import { maxLast, meanLast, minus, plus, sumLast, times, transpose } from "./kernels.ts";
+import { reachable, toOnnx } from "./onnx-model.ts";
+import {
+  dtypeOfArray,
+  type FloatArray,
+  type NumericArray,
+  type OnnxNode,
+  type OnnxValue,
+  type OperatorNode,
+  onnx,
+  onnxOutputs,
+} from "./tensor.ts";
 
-export type Feeds = Iterable<readonly [Value, NdArray]>;
+export type GraphInputs = Iterable<readonly [OnnxValue, NumericArray]>;
 
 /** A compiled graph. `run` blocks the thread while it computes. */
-export interface Program {
-  /** One array for each output. Feeds that the outputs do not depend on are ignored. */
-  run(feeds: Feeds): Promise<Floats[]>;
+export interface CompiledGraph {
+  /** Returns one array for each graph output. Feeds that the outputs do not depend on are ignored. */
+  run(feeds: GraphInputs): Promise<FloatArray[]>;
   release(): Promise<void>;
 }
 
 type SessionOptions = Ort.InferenceSession.SessionOptions;
 
 const COMMON_OPTIONS: SessionOptions = {
-  // The graphs are fused as they are built. The optimizer would add start-up time, and merge recomputed blocks.
+  // Graphs are built with fused operators already. The optimizer would slow start-up and undo gradient checkpointing.
   graphOptimizationLevel: "disabled",
-  // A memory pattern is kept for each input shape, and shapes here rarely repeat.
+  // ONNX Runtime would cache a memory pattern for each input shape, and input shapes rarely repeat.
   enableMemPattern: false,
   logSeverityLevel: 3,
 };
@@ -38,13 +47,13 @@ const DEVICE_OPTIONS: Record<EngineSettings["device"], SessionOptions> = {
 };
 
 /** Compiles graphs with ONNX Runtime. This is the only file that loads it. */
-export class Runtime {
+export class OnnxRuntime {
   private readonly ort = loadOnnxRuntime();
 
   constructor(private readonly settings: Pick<EngineSettings, "device" | "threads">) {}
 
-  async compile(outputs: readonly Value[]): Promise<Program> {
-    // Fed weights are shared by every program and adapter, but a GPU would have them uploaded on each run.
+  async compile(outputs: readonly OnnxValue[]): Promise<CompiledGraph> {
+    // On the CPU, weights are graph inputs so that programs share them. A GPU would upload inputs on every run.
     const onGpu = this.settings.device === "webgpu";
     const { bytes, sources, externalData, outputNames } = toOnnx(onGpu ? lowerForWebGpu(outputs) : outputs, {
       compileInAllWeights: onGpu,
@@ -68,7 +77,7 @@ export class Runtime {
     };
   }
 
-  private tensor(array: NdArray): Ort.Tensor {
+  private tensor(array: NumericArray): Ort.Tensor {
     return new this.ort.Tensor(dtypeOfArray(array), array.data, array.dims);
   }
 
@@ -91,7 +100,7 @@ export class Runtime {
 }
 
 export function loadOnnxRuntime(): typeof Ort {
-  // The library uploads telemetry unless this is set before it loads.
+  // ONNX Runtime uploads telemetry unless this variable is set before it loads.
   process.env.ORT_DISABLE_TELEMETRY = "1";
   try {
     return createRequire(import.meta.url)("onnxruntime-node");
@@ -103,4 +112,39 @@ export function loadOnnxRuntime(): typeof Ort {
       { cause },
     );
   }
+}
+
+type LoweringRule = (inputs: OnnxValue[], operation: OperatorNode) => OnnxValue[];
+
+/** Rewrites of the operators whose WebGPU kernel is missing or wrong, using operators that work. */
+const WEBGPU_REWRITES: Record<string, LoweringRule> = {
+  "com.microsoft.FusedMatMul": ([a, b], { attributes: { transA, transB, alpha } }) => {
+    const turned = (x: OnnxValue): OnnxValue => transpose(x, 0, 1, 3, 2);
+    const product = onnx("MatMul", [transA ? turned(a!) : a!, transB ? turned(b!) : b!]);
+    const { float: scale } = alpha as { float: number };
+    return [scale === 1 ? product : times(product, scale)];
+  },
+  LogSoftmax: ([x]) => {
+    const shifted = minus(x!, maxLast(x!));
+    return [minus(shifted, onnx("Log", [sumLast(onnx("Exp", [shifted]))]))];
+  },
+  // The backward rule needs the inverse RMS as second output, which the CPU kernel returns and WebGPU's does not.
+  SimplifiedLayerNormalization: ([x, gain], { type, attributes }) => {
+    const { float: epsilon } = attributes.epsilon as { float: number };
+    const rms = onnx("Sqrt", [plus(meanLast(times(x!, x!)), epsilon)]);
+    return [onnx(type, [x!, gain!], attributes), onnx("Reciprocal", [rms])];
+  },
+};
+
+/** Rebuilds a loop-free graph with only the operators that work on WebGPU. */
+export function lowerForWebGpu(outputs: readonly OnnxValue[]): OnnxValue[] {
+  const rebuilt = new Map<OnnxNode, OnnxValue[]>();
+  const lowered = (value: OnnxValue): OnnxValue => rebuilt.get(value.node)?.[value.index] ?? value;
+  for (const node of reachable(outputs)) {
+    if (node.kind !== "operation") continue;
+    const { type, attributes, outputCount } = node;
+    const inputs = node.inputs.map(lowered);
+    rebuilt.set(node, WEBGPU_REWRITES[type]?.(inputs, node) ?? onnxOutputs(outputCount, type, inputs, attributes));
+  }
+  return outputs.map(lowered);
 }

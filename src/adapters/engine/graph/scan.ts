@@ -1,27 +1,26 @@
-import { dtypeOf, input, ints, onnx, onnxOutputs, stopGradient, type Tensor, type Value } from "./tensor.ts";
+import { dtypeOf, input, ints, type OnnxValue, onnx, onnxOutputs, stopGradient, type Tensor } from "./tensor.ts";
 
-type Tensors<T extends readonly unknown[]> = { readonly [K in keyof T]: Tensor };
+type TensorTuple<T extends readonly unknown[]> = { readonly [K in keyof T]: Tensor };
 
-export interface Scanned {
+export interface ScanResult {
   /** The state after the last slice. */
-  readonly state: readonly Value[];
-  /** What each slice gave, stacked along a new first axis. */
-  readonly stacked: readonly Value[];
+  readonly state: readonly OnnxValue[];
+  /** The outputs of each step, stacked along a new first axis. */
+  readonly stacked: readonly OnnxValue[];
 }
 
 /**
- * Runs `step` on each slice along the first axis of `over`, threading a state through. Only one slice's
- * intermediates exist at a time, which is what bounds the memory of attention and of the output layer.
- * Whatever `step` returns must be a matrix.
+ * Runs `step` on each slice along the first axis of `over`, carrying a state between steps. Only one slice's
+ * intermediates exist at a time, which bounds the memory of attention and the output layer. `step` returns matrices.
  */
-export function scan<const Over extends readonly Value[], const State extends readonly Value[]>(
+export function scan<const Over extends readonly OnnxValue[], const State extends readonly OnnxValue[]>(
   over: Over,
   initial: State,
-  step: (slices: Tensors<Over>, state: Tensors<State>) => Scanned,
-): Scanned {
+  step: (slices: TensorTuple<Over>, state: TensorTuple<State>) => ScanResult,
+): ScanResult {
   const slices = over.map((value) => input(dtypeOf(value)));
   const state = initial.map(() => input());
-  const next = step(slices as Tensors<Over>, state as Tensors<State>);
+  const next = step(slices as TensorTuple<Over>, state as TensorTuple<State>);
   const body = { parameters: [...state, ...slices], results: [...next.state, ...next.stacked] };
   const outputs = onnxOutputs(body.results.length, "Scan", [...initial, ...over], {
     body,
@@ -30,9 +29,12 @@ export function scan<const Over extends readonly Value[], const State extends re
   return { state: outputs.slice(0, initial.length), stacked: outputs.slice(initial.length) };
 }
 
-/** `scan` without a loop, for a first axis of length one. */
+/** A version of `scan` that builds no loop, for inputs whose first axis has length one. */
 export const scanOneSlice: typeof scan = (over, initial, step) => {
   const slices = over.map((value) => stopGradient(onnx("Squeeze", [value, ints(0)])));
-  const { state, stacked } = step(slices as Tensors<typeof over>, initial.map(stopGradient) as Tensors<typeof initial>);
+  const { state, stacked } = step(
+    slices as TensorTuple<typeof over>,
+    initial.map(stopGradient) as TensorTuple<typeof initial>,
+  );
   return { state, stacked: stacked.map((value) => onnx("Unsqueeze", [value, ints(0)])) };
 };

@@ -1,153 +1,157 @@
 /**
- * A graph is the values that its outputs were made from: there is no builder and no context.
- * Whatever no output needs is never compiled, so building more than is used costs nothing.
+ * A graph has no builder object: each value refers to the values that it was computed from. Nodes that no output
+ * depends on are never compiled, so unused nodes cost nothing.
  */
 
 export type Dtype = "float32" | "int32" | "int64" | "uint8";
 
-/** Concrete numbers, row-major. */
-export interface NdArray<Data = Float32Array | Int32Array | BigInt64Array | Uint8Array> {
+/** An array of numbers in memory, in row-major order. */
+export interface NumericArray<Data = Float32Array | Int32Array | BigInt64Array | Uint8Array> {
   readonly data: Data;
   readonly dims: readonly number[];
 }
 
-export type Floats = NdArray<Float32Array>;
+export type FloatArray = NumericArray<Float32Array>;
 
-/** The body of a loop: `results` as a function of `parameters`, free to use any value from outside. */
-export interface Body {
-  readonly parameters: readonly Value[];
-  readonly results: readonly Value[];
+/** The body of a loop, which computes `results` from `parameters` and may use values from outside the loop. */
+export interface LoopBody {
+  readonly parameters: readonly OnnxValue[];
+  readonly results: readonly OnnxValue[];
 }
 
-/** A bare number is an integer, because ONNX keeps the two kinds apart. */
-export type Attribute = number | string | readonly number[] | { readonly float: number } | Body;
+/** An operator's attribute. ONNX separates integers from floats, so a plain number is an integer. */
+export type OnnxAttribute = number | string | readonly number[] | { readonly float: number } | LoopBody;
 
-/** Ids rise in the order that nodes are made, so a node's is above those of all that it depends on. */
-export type Node =
+/** A graph node. Ids increase in creation order, so sorting by id gives a topological order. */
+export type OnnxNode =
   | { readonly id: number; readonly kind: "input"; readonly dtype: Dtype }
-  | { readonly id: number; readonly kind: "constant"; readonly array: NdArray }
-  | { readonly id: number; readonly kind: "weight"; readonly array: NdArray; readonly compiledIn: boolean }
-  | Operation;
+  | { readonly id: number; readonly kind: "constant"; readonly array: NumericArray }
+  | { readonly id: number; readonly kind: "weight"; readonly array: NumericArray; readonly compiledIn: boolean }
+  | OperatorNode;
 
 let nextId = 0;
 
-export interface Operation {
+export interface OperatorNode {
   readonly id: number;
   readonly kind: "operation";
-  /** An ONNX operator; ONNX Runtime's own are written `com.microsoft.Name`. */
+  /** The ONNX operator's name. ONNX Runtime's contrib operators are written `com.microsoft.Name`. */
   readonly type: string;
-  readonly inputs: readonly Value[];
-  readonly attributes: Readonly<Record<string, Attribute>>;
+  readonly inputs: readonly OnnxValue[];
+  readonly attributes: Readonly<Record<string, OnnxAttribute>>;
   readonly outputCount: number;
 }
 
-/** One output of a node. It has no derivative, so model code cannot pass it on without giving it one. */
-export interface Value {
-  readonly node: Node;
+/** One output of a graph node. It has no backward rule, so `differentiable` must wrap it to make a `Tensor`. */
+export interface OnnxValue {
+  readonly node: OnnxNode;
   readonly index: number;
 }
 
-/** A value that gradients can flow through. */
-export interface Tensor extends Value {
-  readonly derivative: Derivative;
+/** A graph value that gradients can flow through. */
+export interface Tensor extends OnnxValue {
+  readonly derivative: BackwardRule;
 }
 
-export interface Derivative {
+export interface BackwardRule {
   readonly inputs: readonly Tensor[];
-  /** From the gradient of each output of the derivative, to the gradient of each input. */
-  readonly backward: (gradients: readonly Tensor[]) => readonly Value[];
+  /** Computes the gradient of each input from the gradient of each output. */
+  readonly backward: (gradients: readonly Tensor[]) => readonly OnnxValue[];
   readonly outputs: readonly Tensor[];
 }
 
-type Each<T extends readonly unknown[], U> = { readonly [K in keyof T]: U };
+type MapTuple<T extends readonly unknown[], U> = { readonly [K in keyof T]: U };
 
 /** Gives `value` its backward rule, which must return one gradient for each input. */
 export function differentiable<const Inputs extends readonly Tensor[]>(
-  value: Value,
+  value: OnnxValue,
   inputs: Inputs,
-  backward: (gradient: Tensor) => Each<Inputs, Value>,
+  backward: (gradient: Tensor) => MapTuple<Inputs, OnnxValue>,
 ): Tensor {
   return jointlyDifferentiable([value], inputs, ([gradient]) => backward(gradient!))[0]!;
 }
 
-/** The same for values that share one rule. */
+/** Like `differentiable`, for several values that share one backward rule. */
 export function jointlyDifferentiable<const Inputs extends readonly Tensor[]>(
-  values: readonly Value[],
+  values: readonly OnnxValue[],
   inputs: Inputs,
-  backward: (gradients: readonly Tensor[]) => Each<Inputs, Value>,
+  backward: (gradients: readonly Tensor[]) => MapTuple<Inputs, OnnxValue>,
 ): Tensor[] {
   const outputs: Tensor[] = [];
-  const derivative: Derivative = { inputs, backward, outputs };
+  const derivative: BackwardRule = { inputs, backward, outputs };
   outputs.push(...values.map(({ node, index }) => ({ node, index, derivative })));
   return outputs;
 }
 
-export function stopGradient(value: Value): Tensor {
+export function stopGradient(value: OnnxValue): Tensor {
   return differentiable(value, [], () => []);
 }
 
-/** Fed on every run, in any shape. */
+/** Creates a graph input, which is fed on every run and may have any shape. */
 export function input(dtype: Dtype = "float32"): Tensor {
   return stopGradient({ node: { id: nextId++, kind: "input", dtype }, index: 0 });
 }
 
-/** Frozen and large. Graphs share it, unless it is `compiledIn` for a kernel that must rearrange it beforehand. */
-export function weight(array: NdArray, { compiledIn = false } = {}): Tensor {
+/** Creates a frozen weight that graphs share. `compiledIn` embeds a copy, for kernels that prepack their weights. */
+export function weight(array: NumericArray, { compiledIn = false } = {}): Tensor {
   return stopGradient({ node: { id: nextId++, kind: "weight", array, compiledIn }, index: 0 });
 }
 
-export function scalar(value: number): Value {
+export function scalar(value: number): OnnxValue {
   return constant(`float ${value}`, () => floats([value], []));
 }
 
 /** A constant shape, list of axes or list of sizes. */
-export function ints(...values: number[]): Value {
+export function ints(...values: number[]): OnnxValue {
   return constant(`ints ${values}`, () => indices(values));
 }
 
-/** A deep model repeats the same few constants thousands of times. */
-const constants = new Map<string, Node>();
+/** Constants are cached, because a deep model uses the same few thousands of times. */
+const constants = new Map<string, OnnxNode>();
 
-function constant(key: string, array: () => NdArray): Value {
+function constant(key: string, array: () => NumericArray): OnnxValue {
   if (!constants.has(key)) constants.set(key, { id: nextId++, kind: "constant", array: array() });
   return { node: constants.get(key)!, index: 0 };
 }
 
-/** Of a value that enters or leaves a graph: indices are fed, and everything computed is a float. */
-export function dtypeOf({ node }: Value): Dtype {
+/** Returns the type of a graph input or output. Only inputs can be integers; every computed value is float32. */
+export function dtypeOf({ node }: OnnxValue): Dtype {
   return node.kind === "input" ? node.dtype : "float32";
 }
 
-export function onnx(type: string, inputs: readonly Value[], attributes: Operation["attributes"] = {}): Value {
+export function onnx(
+  type: string,
+  inputs: readonly OnnxValue[],
+  attributes: OperatorNode["attributes"] = {},
+): OnnxValue {
   return onnxOutputs(1, type, inputs, attributes)[0]!;
 }
 
 export function onnxOutputs(
   outputCount: number,
   type: string,
-  inputs: readonly Value[],
-  attributes: Operation["attributes"] = {},
-): Value[] {
-  const node: Operation = { id: nextId++, kind: "operation", type, inputs, attributes, outputCount };
+  inputs: readonly OnnxValue[],
+  attributes: OperatorNode["attributes"] = {},
+): OnnxValue[] {
+  const node: OperatorNode = { id: nextId++, kind: "operation", type, inputs, attributes, outputCount };
   return Array.from({ length: outputCount }, (_, index) => ({ node, index }));
 }
 
-export function floats(values: ArrayLike<number>, dims: readonly number[] = [values.length]): Floats {
+export function floats(values: ArrayLike<number>, dims: readonly number[] = [values.length]): FloatArray {
   return { data: values instanceof Float32Array ? values : Float32Array.from(values), dims };
 }
 
-export function indices(values: ArrayLike<number>, dims: readonly number[] = [values.length]): NdArray {
+export function indices(values: ArrayLike<number>, dims: readonly number[] = [values.length]): NumericArray {
   const data = new BigInt64Array(values.length);
   for (let i = 0; i < data.length; i++) data[i] = BigInt(values[i]!);
   return { data, dims };
 }
 
-/** For indices that the graph reshapes, which WebGPU cannot do to 64-bit ones. */
-export function indices32(values: ArrayLike<number>, dims: readonly number[] = [values.length]): NdArray {
+/** Creates 32-bit indices, for indices that the graph reshapes. WebGPU cannot reshape 64-bit integers. */
+export function indices32(values: ArrayLike<number>, dims: readonly number[] = [values.length]): NumericArray {
   return { data: Int32Array.from(values), dims };
 }
 
-export function dtypeOfArray({ data }: NdArray): Dtype {
+export function dtypeOfArray({ data }: NumericArray): Dtype {
   if (data instanceof Float32Array) return "float32";
   if (data instanceof Int32Array) return "int32";
   return data instanceof Uint8Array ? "uint8" : "int64";
@@ -158,6 +162,6 @@ export function sizeOf(dims: readonly number[]): number {
 }
 
 /** A view of one row of a matrix. */
-export function rowOf({ data, dims }: Floats, row: number): Float32Array {
+export function rowOf({ data, dims }: FloatArray, row: number): Float32Array {
   return data.subarray(row * dims[1]!, (row + 1) * dims[1]!);
 }

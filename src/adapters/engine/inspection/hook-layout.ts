@@ -1,18 +1,18 @@
 import type { NdArray } from "../../../domain/analysis/nd-array.ts";
 import { sizeOf } from "../graph/tensor.ts";
-import type { Axes } from "./anatomy.ts";
+import type { HookAxes } from "./model-structure.ts";
 
-/** Where a hook's numbers lie for a text of one length. A line is the vector of one head at one position. */
+/** The memory layout of a hook's activation for one text length. A "line" is one head's vector at one position. */
 export class HookLayout {
   readonly dims: readonly number[];
   readonly size: number;
   readonly heads: number;
   readonly lineWidth: number;
-  /** Scores and patterns, which have the heads first and a key in each column. */
+  /** True for attention scores and patterns, whose shape is [head, query, key]. */
   readonly square: boolean;
 
   constructor(
-    private readonly axes: Axes,
+    private readonly axes: HookAxes,
     readonly length: number,
   ) {
     this.dims = axes.map(({ size }) => size ?? length);
@@ -22,7 +22,7 @@ export class HookLayout {
     this.square = axes[0]!.axis === "head";
   }
 
-  /** As the graph holds it, for this many texts. */
+  /** Returns the activation's shape inside the graph, for a batch of `texts` texts. */
   batchDims(texts: number): number[] {
     return this.square ? [texts, ...this.dims] : [texts * this.length, this.heads * this.lineWidth];
   }
@@ -32,12 +32,12 @@ export class HookLayout {
     return text * this.length * this.heads + within;
   }
 
-  /** The layout of a text that is padded to this one. */
+  /** Returns the same hook's layout for a text of `length` tokens, without padding. */
   unpadded(length: number): HookLayout {
     return new HookLayout(this.axes, length);
   }
 
-  /** A copy of one text's part of a batch, without its padding. */
+  /** Copies one text's activation out of a batch, without its padding. */
   take(batch: Float32Array, text: number, length: number): NdArray {
     const { dims, size } = this.unpadded(length);
     const data = new Float32Array(size);

@@ -1,29 +1,29 @@
 import { dot, type Matrix, type NdArray, zeros } from "../../../domain/analysis/nd-array.ts";
-import type { Program } from "../graph/runtime.ts";
-import { type Floats, floats, input, rowOf, type Value } from "../graph/tensor.ts";
-import type { Norm } from "../layers/norms.ts";
-import type { Adapter } from "../lora/lora.ts";
-import type { Pass } from "../models/architecture.ts";
+import type { CompiledGraph } from "../graph/runtime.ts";
+import { type FloatArray, floats, input, type OnnxValue, rowOf } from "../graph/tensor.ts";
+import type { NormParameters } from "../layers/norms.ts";
+import type { ForwardPass } from "../models/architecture.ts";
 import type { ResidentModel } from "../resident-model.ts";
-import { Grid } from "./grid.ts";
+import type { LoraAdapter } from "../weights/lora.ts";
+import { PaddedBatch } from "./padded-batch.ts";
 
-/** Bounds the memory that a program keeps, and the wait for a cancellation. */
+/** The rows unembedded in one run, which bounds the program's memory and the delay of a cancellation. */
 const ROWS_AT_ONCE = 256;
 
-/** The final norm and the output layer, with the adapter. A few tokens' logits need only those tokens' rows. */
+/** Computes logits with the final norm and the adapted output layer, for the whole vocabulary or a few tokens. */
 export class OutputLayer {
-  readonly norm: Norm;
-  private readonly pass: Pass;
+  readonly norm: NormParameters;
+  private readonly pass: ForwardPass;
   private readonly vectors = input();
-  private readonly programs = new Map<boolean, Program>();
+  private readonly programs = new Map<boolean, CompiledGraph>();
 
   constructor(
     private readonly model: ResidentModel,
-    private readonly adapter: Adapter,
+    private readonly adapter: LoraAdapter,
   ) {
-    this.pass = new Grid(model, adapter.lora).pass;
-    const norms: Norm[] = [];
-    const note: Pass["norm"] = (_name, x, norm) => {
+    this.pass = new PaddedBatch(model, adapter.lora).pass;
+    const norms: NormParameters[] = [];
+    const note: ForwardPass["norm"] = (_name, x, norm) => {
       norms.push(norm);
       return x;
     };
@@ -31,7 +31,7 @@ export class OutputLayer {
     this.norm = norms[0]!;
   }
 
-  /** [rows, vocabulary] */
+  /** Returns the logits of the whole vocabulary, as [rows, vocabulary]. */
   async allLogits({ data, dims }: Matrix, normalize: boolean, signal?: AbortSignal): Promise<Matrix> {
     const { width, vocabulary } = this.model.architecture.shape;
     const logits = zeros(dims[0]!, vocabulary);
@@ -48,7 +48,7 @@ export class OutputLayer {
     return logits;
   }
 
-  /** [rows, tokens], of vectors that have been through the norm. */
+  /** Returns the logits of chosen tokens, as [rows, tokens], for vectors that are already normalized. */
   someLogits(vectors: Matrix, tokens: readonly number[]): Matrix {
     const logits = zeros(vectors.dims[0]!, tokens.length);
     for (const [column, weights] of this.rows(tokens).entries()) {
@@ -95,7 +95,7 @@ export class OutputLayer {
     );
   }
 
-  private async program(normalize: boolean): Promise<Program> {
+  private async program(normalize: boolean): Promise<CompiledGraph> {
     if (!this.programs.has(normalize)) {
       const { architecture, runtime } = this.model;
       const x = normalize ? architecture.finalNorm(this.pass, this.vectors) : this.vectors;
@@ -105,7 +105,7 @@ export class OutputLayer {
   }
 }
 
-function numbersOf({ node }: Value): Floats {
+function numbersOf({ node }: OnnxValue): FloatArray {
   if (node.kind !== "weight") throw new Error("Only a weight has numbers before its graph runs.");
-  return node.array as Floats;
+  return node.array as FloatArray;
 }

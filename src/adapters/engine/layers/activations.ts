@@ -1,7 +1,7 @@
 import { minus, plus, times } from "../graph/kernels.ts";
 import { differentiable, onnx, type Tensor } from "../graph/tensor.ts";
 
-/** silu(gate) * up. One rule for both, so that only `gate` and `up` are kept for the backward pass. */
+/** SwiGLU: silu(gate) * up. It has one fused backward rule, so that only `gate` and `up` are saved. */
 export function swiglu(gate: Tensor, up: Tensor): Tensor {
   const silu = onnx("com.microsoft.QuickGelu", [gate], { alpha: { float: 1 } });
   return differentiable(times(silu, up), [gate, up], (dy) => {
@@ -15,7 +15,7 @@ export function swiglu(gate: Tensor, up: Tensor): Tensor {
 const SQRT_2_OVER_PI = Math.sqrt(2 / Math.PI);
 const GELU_CUBIC = 0.044715;
 
-/** GPT-2's approximation: x / 2 * (1 + tanh(u)), with u = sqrt(2 / pi) * (x + 0.044715 x^3). */
+/** GPT-2's approximation of GELU: x / 2 * (1 + tanh(u)), with u = sqrt(2 / pi) * (x + 0.044715 x^3). */
 export function gelu(x: Tensor): Tensor {
   return differentiable(onnx("com.microsoft.FastGelu", [x]), [x], (dy) => {
     const cubic = times(x, x, SQRT_2_OVER_PI * GELU_CUBIC);

@@ -1,12 +1,114 @@
-import type { Feeds } from "../graph/runtime.ts";
-import type { Tensor } from "../graph/tensor.ts";
-import type { Forest } from "./attention-tiles.ts";
+import { concat, matmul, minus, plus, reshape, softmax, sumLast, times, transpose } from "../graph/kernels.ts";
+import type { GraphInputs } from "../graph/runtime.ts";
+import {
+  differentiable,
+  floats,
+  input,
+  ints,
+  type OnnxValue,
+  onnx,
+  stopGradient,
+  type Tensor,
+} from "../graph/tensor.ts";
+import type { ModelShape } from "../models/architecture.ts";
+import { eachVisible, MASKED, type TokenForest } from "./attention-mask.ts";
 
 /** Causal attention over a forest of packed tokens. */
 export interface Attention {
-  /** The number of queries must divide into equal tiles of at most this many. */
+  /** The largest tile size. The number of queries must divide into equal tiles of at most this size. */
   readonly maxTileQueries: number;
   /** q is [queries, heads * headWidth]; k and v are [cached + queries, kvHeads * headWidth]. */
   attend(q: Tensor, k: Tensor, v: Tensor): Tensor;
-  feed(forest: Forest, tileCount: number): Feeds;
+  feed(forest: TokenForest, tileCount: number): GraphInputs;
+}
+
+/**
+ * Grouped-query attention of Q queries over K keys, with its gradient. Inputs and outputs are [rows, width]. The G
+ * query heads that share a key head are stacked as rows, so that keys are never repeated.
+ */
+export function attention(
+  { heads, kvHeads, headWidth }: ModelShape,
+  q: OnnxValue,
+  k: OnnxValue,
+  v: OnnxValue,
+  mask: OnnxValue,
+) {
+  const scale = headWidth ** -0.5;
+  const byHead = (x: OnnxValue): OnnxValue =>
+    reshape(transpose(reshape(x, 0, -1, headWidth), 1, 0, 2), kvHeads, 1, -1, headWidth);
+  const byRow = (x: OnnxValue): OnnxValue => reshape(transpose(reshape(x, heads, -1, headWidth), 1, 0, 2), 0, -1);
+
+  const queries = byHead(q); // [kvHeads, 1, G * Q, headWidth]
+  const [keys, values] = [byHead(k), byHead(v)]; // [kvHeads, 1, K, headWidth]
+  const scores = reshape(matmul(queries, keys, { transB: true, scale }), kvHeads, heads / kvHeads, -1, 0);
+  const pattern = reshape(softmax(plus(scores, mask)), kvHeads, 1, -1, 0); // [kvHeads, 1, G * Q, K]
+
+  function backward(z: OnnxValue, dz: OnnxValue): [dq: OnnxValue, dk: OnnxValue, dv: OnnxValue] {
+    const dOut = byHead(dz);
+    // The softmax gradient needs sum(pattern * dPattern) per query, which equals the cheaper sum(z * dz).
+    const expected = sumLast(times(dOut, byHead(z)));
+    const dScores = times(pattern, minus(matmul(dOut, values, { transB: true }), expected));
+    // Transposing the smaller operand is cheaper, and gives [kvHeads, 1, headWidth, K].
+    const byKey = (x: OnnxValue): OnnxValue => transpose(reshape(x, kvHeads * headWidth, -1), 1, 0);
+    return [
+      byRow(matmul(dScores, keys, { scale })),
+      byKey(matmul(queries, dScores, { transA: true, scale })),
+      byKey(matmul(dOut, pattern, { transA: true })),
+    ];
+  }
+  return { z: byRow(matmul(pattern, values)), backward };
+}
+
+/** Attention with one full mask. It uses a few large matrix products and no loop, which suits a GPU. */
+export class DenseAttention implements Attention {
+  readonly maxTileQueries = Number.MAX_SAFE_INTEGER;
+  private readonly mask = input();
+
+  constructor(private readonly shape: ModelShape) {}
+
+  feed(forest: TokenForest): GraphInputs {
+    const keys = forest.parents.length;
+    const queries = keys - forest.cached;
+    const mask = new Float32Array(queries * keys).fill(MASKED);
+    eachVisible(forest, 0, queries, this.shape.window, (query, key) => {
+      mask[query * keys + key] = 0;
+    });
+    return [[this.mask, floats(mask, [queries, keys])]];
+  }
+
+  attend(q: Tensor, k: Tensor, v: Tensor): Tensor {
+    const { z, backward } = attention(this.shape, q, k, v, this.mask);
+    return differentiable(z, [q, k, v], (dz) => backward(z, dz));
+  }
+}
+
+interface PastKeyValues {
+  /** The cached keys. They and the values are [sequences, kvHeads, capacity, headWidth]. */
+  readonly keys: OnnxValue;
+  readonly values: OnnxValue;
+  /** [sequences, 1, 1, capacity] */
+  readonly mask: OnnxValue;
+}
+
+/**
+ * Decoding attention: each sequence's one new token attends to the KV cache and to itself. The scores are concatenated
+ * instead of the keys, so that the cache is never copied.
+ */
+export function cachedAttention(
+  shape: ModelShape,
+  q: OnnxValue,
+  k: OnnxValue,
+  v: OnnxValue,
+  past: PastKeyValues,
+): Tensor {
+  const byHead = (x: OnnxValue): OnnxValue => reshape(x, 0, shape.kvHeads, -1, shape.headWidth);
+  const queries = times(byHead(q), shape.headWidth ** -0.5); // [sequences, kvHeads, group, headWidth]
+  const ownScore = sumLast(times(queries, byHead(k)));
+  // The cached keys are the left operand, because the kernel would repack a right operand on every call.
+  const pastScores = transpose(matmul(past.keys, queries, { transB: true }), 0, 1, 3, 2);
+
+  const pattern = softmax(concat([ownScore, plus(pastScores, past.mask)], -1));
+  const columns = (from: number, to: number): OnnxValue => onnx("Slice", [pattern, ints(from), ints(to), ints(-1)]);
+  const z = plus(times(columns(0, 1), byHead(v)), matmul(columns(1, 2 ** 31 - 1), past.values));
+  return stopGradient(reshape(z, 0, -1));
 }

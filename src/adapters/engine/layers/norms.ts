@@ -1,32 +1,32 @@
 import { meanLast, minus, reshape, times } from "../graph/kernels.ts";
-import { differentiable, onnxOutputs, type Tensor, type Value } from "../graph/tensor.ts";
+import { differentiable, type OnnxValue, onnxOutputs, type Tensor } from "../graph/tensor.ts";
 
-/** LayerNorm if it has a bias, and otherwise RMSNorm. */
-export interface Norm {
-  readonly gain: Value;
-  readonly bias?: Value;
+/** The parameters of a normalization layer: LayerNorm if there is a bias, and otherwise RMSNorm. */
+export interface NormParameters {
+  readonly gain: OnnxValue;
+  readonly bias?: OnnxValue;
   readonly epsilon: number;
 }
 
-export function fusedNorm(x: Tensor, { gain, bias, epsilon }: Norm): Tensor {
+export function fusedNorm(x: Tensor, { gain, bias, epsilon }: NormParameters): Tensor {
   return bias ? layerNorm(x, gain, bias, epsilon) : rmsNorm(x, gain, epsilon);
 }
 
 /** x / rms(x) * gain, over the last axis. */
-function rmsNorm(x: Tensor, gain: Value, epsilon: number): Tensor {
+function rmsNorm(x: Tensor, gain: OnnxValue, epsilon: number): Tensor {
   const [y, inverseRms] = onnxOutputs(2, "SimplifiedLayerNormalization", [x, gain], { epsilon: { float: epsilon } });
   return differentiable(y!, [x], (dy) => [throughScaling(times(dy, gain), x, inverseRms!)]);
 }
 
 /** RMSNorm of each head by itself: x is [tokens, heads * headWidth] and gain is [headWidth]. */
-export function headNorm(x: Tensor, gain: Value, epsilon: number, heads: number): Tensor {
+export function headNorm(x: Tensor, gain: OnnxValue, epsilon: number, heads: number): Tensor {
   const apart = differentiable(reshape(x, 0, heads, -1), [x], (dy) => [reshape(dy, 0, -1)]);
   const normed = rmsNorm(apart, gain, epsilon);
   return differentiable(reshape(normed, 0, -1), [normed], (dy) => [reshape(dy, 0, heads, -1)]);
 }
 
 /** (x - mean(x)) / std(x) * gain + bias, over the last axis. */
-function layerNorm(x: Tensor, gain: Value, bias: Value, epsilon: number): Tensor {
+function layerNorm(x: Tensor, gain: OnnxValue, bias: OnnxValue, epsilon: number): Tensor {
   const [y, mean, inverseStd] = onnxOutputs(3, "LayerNormalization", [x, gain, bias], { epsilon: { float: epsilon } });
   return differentiable(y!, [x], (dy) => {
     const dCentred = throughScaling(times(dy, gain), minus(x, mean!), inverseStd!);
@@ -35,6 +35,6 @@ function layerNorm(x: Tensor, gain: Value, bias: Value, epsilon: number): Tensor
 }
 
 /** For y = x * s with s = mean(x^2 + epsilon)^(-1/2): dx = s * dy - x * s^3 * mean(dy * x). */
-function throughScaling(dy: Value, x: Value, s: Value): Value {
+function throughScaling(dy: OnnxValue, x: OnnxValue, s: OnnxValue): OnnxValue {
   return minus(times(dy, s), times(x, times(meanLast(times(dy, x)), s, s, s)));
 }

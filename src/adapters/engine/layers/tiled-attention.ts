@@ -1,25 +1,25 @@
-import { reshape, rows, zerosLike } from "../graph/kernels.ts";
-import type { Feeds } from "../graph/runtime.ts";
+import { gatherRows, reshape, zerosLike } from "../graph/kernels.ts";
+import type { GraphInputs } from "../graph/runtime.ts";
 import { scan } from "../graph/scan.ts";
-import { differentiable, floats, indices, input, ints, onnx, type Tensor, type Value } from "../graph/tensor.ts";
+import { differentiable, floats, indices, input, ints, type OnnxValue, onnx, type Tensor } from "../graph/tensor.ts";
 import type { ModelShape } from "../models/architecture.ts";
 import type { Attention } from "./attention.ts";
-import { attention } from "./attention-math.ts";
-import { attentionTiles, type Forest } from "./attention-tiles.ts";
+import { attention } from "./attention.ts";
+import { attentionTiles, type TokenForest } from "./attention-mask.ts";
 
 /**
- * One tile of queries at a time, against only the keys that it can see. As in FlashAttention, the pattern is
- * never whole in memory: the backward pass computes each tile's again.
+ * Attention that processes one tile of queries at a time, against only the keys visible to it. As in FlashAttention,
+ * the full pattern is never in memory: the backward pass recomputes each tile's.
  */
 export class TiledAttention implements Attention {
-  /** Few enough that a tile skips most hidden keys, and enough for efficient products. */
+  /** This tile size is small enough to skip most masked keys, and large enough for efficient matrix products. */
   readonly maxTileQueries = 96;
   private readonly tileShape = input("int64"); // [tiles, queries, -1]
   private readonly tiles = [input("int64"), input("int64"), input()] as const; // keys, key counts, mask
 
   constructor(private readonly shape: ModelShape) {}
 
-  feed(forest: Forest, tileCount: number): Feeds {
+  feed(forest: TokenForest, tileCount: number): GraphInputs {
     const { count, queries, maxKeys, keys, keyCounts, mask } = attentionTiles(forest, tileCount, this.shape.window);
     return [
       [this.tileShape, indices([count, queries, -1])],
@@ -30,13 +30,16 @@ export class TiledAttention implements Attention {
   }
 
   attend(q: Tensor, k: Tensor, v: Tensor): Tensor {
-    const tiled = (x: Value): Value => onnx("Reshape", [x, this.tileShape]);
-    const untiled = (x: Value): Value => reshape(x, -1, this.shape.heads * this.shape.headWidth);
+    const tiled = (x: OnnxValue): OnnxValue => onnx("Reshape", [x, this.tileShape]);
+    const untiled = (x: OnnxValue): OnnxValue => reshape(x, -1, this.shape.heads * this.shape.headWidth);
 
-    const look = (tileQ: Value, paddedIndex: Value, keyCount: Value, paddedMask: Value) => {
-      const unpadded = (x: Value): Value => onnx("Slice", [x, ints(0), keyCount, ints(-1)]);
+    const look = (tileQ: OnnxValue, paddedIndex: OnnxValue, keyCount: OnnxValue, paddedMask: OnnxValue) => {
+      const unpadded = (x: OnnxValue): OnnxValue => onnx("Slice", [x, ints(0), keyCount, ints(-1)]);
       const index = unpadded(paddedIndex);
-      return { index, ...attention(this.shape, tileQ, rows(k, index), rows(v, index), unpadded(paddedMask)) };
+      return {
+        index,
+        ...attention(this.shape, tileQ, gatherRows(k, index), gatherRows(v, index), unpadded(paddedMask)),
+      };
     };
 
     const forward = scan([tiled(q), ...this.tiles], [], (tile) => ({ state: [], stacked: [look(...tile).z] }));

@@ -1,6 +1,6 @@
-import type { Tensor, Value } from "../graph/tensor.ts";
-import type { Norm } from "../layers/norms.ts";
-import type { Positions } from "../layers/positions.ts";
+import type { OnnxValue, Tensor } from "../graph/tensor.ts";
+import type { NormParameters } from "../layers/norms.ts";
+import type { PositionInputs } from "../layers/positions.ts";
 
 export interface ModelShape {
   readonly layers: number;
@@ -10,69 +10,69 @@ export interface ModelShape {
   readonly headWidth: number;
   readonly vocabulary: number;
   readonly contextLength: number;
-  /** How far back attention reaches, the token itself included. Infinity unless the window slides. */
+  /** The sliding attention window in tokens, including the query. It is Infinity for full attention. */
   readonly window: number;
-  /** How many of the layers have a convolution in place of attention, and how many tokens back it reads. */
+  /** The number of layers that use a convolution instead of attention. `convReach` is how far back they read. */
   readonly convLayers: number;
   readonly convReach: number;
 }
 
-/** Linear modules that read the same input, and so run as one product. */
+/** A group of linear modules that read the same input, and so run as one matrix multiplication. */
 export interface Projection {
   readonly role: "attention" | "mlp" | "unembed";
   readonly inputWidth: number;
-  /** By their names in transformers, which are also their adapters' names. */
+  /** The modules, under their names in transformers, which are also the names of their adapters. */
   readonly modules: readonly { readonly name: string; readonly width: number }[];
   readonly bias?: boolean;
-  /** Stored as [in, out], as GPT-2's are. */
+  /** True if the weight is stored as [in, out], as in GPT-2. */
   readonly transposed?: boolean;
-  /** The embedding table that holds the weight, in a model that ties the two. */
+  /** The name of the embedding weight that this projection shares, in a model with tied embeddings. */
   readonly tiedTo?: string;
 }
 
-/** What a model is written against. Training, prefill and decoding each give it their own way to read other tokens. */
-export interface Pass {
-  readonly tokens: Value;
-  readonly positions: Positions;
-  weight(name: string, ...dims: number[]): Value;
-  /** One output for each module, with the adapter applied. */
+/** The operations that model definitions use. Training, prefill and decoding each supply their own attention. */
+export interface ForwardPass {
+  readonly tokens: OnnxValue;
+  readonly positions: PositionInputs;
+  weight(name: string, ...dims: number[]): OnnxValue;
+  /** Applies a projection and its adapter, and returns one output for each module. */
   project(x: Tensor, projection: Projection): Tensor[];
-  /** A norm of the residual stream. `name` is what the names of the hooks inside it start with. */
-  norm(name: string, x: Tensor, norm: Norm): Tensor;
+  /** Normalizes the residual stream. `name` is the prefix of the hooks inside the norm. */
+  norm(name: string, x: Tensor, norm: NormParameters): Tensor;
   attend(q: Tensor, k: Tensor, v: Tensor, layer: number): Tensor;
-  /** Attention's output projection, which is a sum over the heads. */
+  /** Applies attention's output projection, which sums over the heads. */
   mergeHeads(z: Tensor, projection: Projection, layer: number): Tensor;
-  /** x [tokens, width] as it was 1 to `convReach` tokens before each token: zero before the start of its sequence. */
+  /** Returns x [tokens, width] shifted back by 1 to `convReach` tokens, with zeros before a sequence's start. */
   earlier(x: Tensor): Tensor[];
-  /** A point where an activation can be read or replaced, under its TransformerLens name. */
+  /** Marks an activation that can be read or replaced, under its TransformerLens hook name. */
   hook(name: string, x: Tensor): Tensor;
 }
 
-/** One definition of a model, for every use. The residual stream `x` is [tokens, width]. */
+/** A model definition, shared by training, sampling and inspection. The residual stream `x` is [tokens, width]. */
 export interface Architecture {
   readonly shape: ModelShape;
   readonly rotaryFrequencies: readonly number[];
-  /** Those inside the blocks. */
+  /** The projections inside the blocks, which excludes the output layer. */
   readonly projections: readonly Projection[];
   readonly unembed: Projection;
-  embed(pass: Pass): Tensor;
-  block(pass: Pass, x: Tensor, layer: number): Tensor;
-  finalNorm(pass: Pass, x: Tensor): Tensor;
+  embed(pass: ForwardPass): Tensor;
+  block(pass: ForwardPass, x: Tensor, layer: number): Tensor;
+  finalNorm(pass: ForwardPass, x: Tensor): Tensor;
 }
 
 export function outputWidth({ modules }: Projection): number {
   return modules.reduce((sum, { width }) => sum + width, 0);
 }
 
-/** `pass.hook` for the names inside one block. */
-export function hooksOf(pass: Pass, layer: number): (name: string, x: Tensor | undefined) => Tensor {
+/** Returns a version of `pass.hook` that prefixes hook names with `blocks.LAYER.`. */
+export function hooksOf(pass: ForwardPass, layer: number): (name: string, x: Tensor | undefined) => Tensor {
   return (name, x) => pass.hook(`blocks.${layer}.${name}`, x!);
 }
 
-/** The residual stream after the last block. `run` decides how each block is applied. */
+/** Runs the embedding and all blocks, and returns the residual stream. `run` can wrap each block. */
 export function runBlocks(
   architecture: Architecture,
-  pass: Pass,
+  pass: ForwardPass,
   run = (block: (x: Tensor) => Tensor, x: Tensor): Tensor => block(x),
 ): Tensor {
   let stream = architecture.embed(pass);

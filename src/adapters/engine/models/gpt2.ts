@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { rows } from "../graph/kernels.ts";
+import { gatherRows } from "../graph/kernels.ts";
 import { add, split } from "../graph/ops.ts";
-import { stopGradient, type Tensor, type Value } from "../graph/tensor.ts";
+import { type OnnxValue, stopGradient, type Tensor } from "../graph/tensor.ts";
 import { gelu } from "../layers/activations.ts";
-import { type Architecture, hooksOf, type Pass, type Projection } from "./architecture.ts";
+import { type Architecture, type ForwardPass, hooksOf, type Projection } from "./architecture.ts";
 
 const size = z.int().positive();
 
@@ -44,18 +44,18 @@ export function gpt2(json: unknown): Architecture {
     };
   });
 
-  function norm(pass: Pass, x: Tensor, name: string, hook: string): Tensor {
-    const part = (kind: string): Value => pass.weight(`transformer.${name}.${kind}`, width);
+  function norm(pass: ForwardPass, x: Tensor, name: string, hook: string): Tensor {
+    const part = (kind: string): OnnxValue => pass.weight(`transformer.${name}.${kind}`, width);
     return pass.norm(hook, x, { gain: part("weight"), bias: part("bias"), epsilon: config.layer_norm_epsilon });
   }
 
-  function embed(pass: Pass): Tensor {
-    const words = rows(pass.weight(EMBEDDING, vocabulary, width), pass.tokens);
-    const places = rows(pass.weight("transformer.wpe.weight", contextLength, width), pass.positions.index);
+  function embed(pass: ForwardPass): Tensor {
+    const words = gatherRows(pass.weight(EMBEDDING, vocabulary, width), pass.tokens);
+    const places = gatherRows(pass.weight("transformer.wpe.weight", contextLength, width), pass.positions.index);
     return add(pass.hook("hook_embed", stopGradient(words)), pass.hook("hook_pos_embed", stopGradient(places)));
   }
 
-  function block(pass: Pass, stream: Tensor, layer: number): Tensor {
+  function block(pass: ForwardPass, stream: Tensor, layer: number): Tensor {
     const { qkv, out, up, down } = blocks[layer]!;
     const hook = hooksOf(pass, layer);
 

@@ -1,10 +1,9 @@
 import { z } from "zod";
-import { rows } from "../graph/kernels.ts";
+import { gatherRows, plus, reshape, splitAxis, times, transpose } from "../graph/kernels.ts";
 import { add, multiply, split } from "../graph/ops.ts";
-import { stopGradient, type Tensor } from "../graph/tensor.ts";
-import { shortConvolution } from "../layers/convolution.ts";
+import { differentiable, type OnnxValue, stopGradient, type Tensor } from "../graph/tensor.ts";
 import { headNorm } from "../layers/norms.ts";
-import { type Architecture, hooksOf, type Pass, type Projection } from "./architecture.ts";
+import { type Architecture, type ForwardPass, hooksOf, type Projection } from "./architecture.ts";
 import { gatedMlp } from "./gated-mlp.ts";
 import { ropeSchema, rotaryFrequencies } from "./rope.ts";
 
@@ -31,7 +30,7 @@ const configSchema = z
     block_multiple_of: size.default(256),
     layer_types: z.array(z.enum(["conv", "full_attention"])).nullish(),
     tie_word_embeddings: z.boolean().default(true),
-    // Older spellings. As in transformers, the first yields to `layer_types`, and the others win over the new ones.
+    // Older keys. As in transformers, `layer_types` overrides the first, and the others override their new names.
     full_attn_idxs: z.array(z.int()).nullish(),
     block_ff_dim: size.optional(),
     tie_embedding: z.boolean().optional(),
@@ -41,7 +40,7 @@ const configSchema = z
     message: "needs one entry for each of num_hidden_layers",
   });
 
-type Config = z.infer<typeof configSchema>;
+type Lfm2Config = z.infer<typeof configSchema>;
 
 const EMBEDDING = "model.embed_tokens.weight";
 
@@ -71,10 +70,10 @@ export function lfm2(json: unknown): Architecture {
     };
   });
 
-  const norm = (pass: Pass, x: Tensor, name: string, hook: string): Tensor =>
+  const norm = (pass: ForwardPass, x: Tensor, name: string, hook: string): Tensor =>
     pass.norm(hook, x, { gain: pass.weight(`${name}.weight`, width), epsilon });
 
-  function attention(pass: Pass, [q, k, v]: Tensor[], layer: number): Tensor {
+  function attention(pass: ForwardPass, [q, k, v]: Tensor[], layer: number): Tensor {
     const hook = hooksOf(pass, layer);
     const position = (name: "q" | "k", x: Tensor, count: number): Tensor => {
       const gain = pass.weight(nameIn(layer, `self_attn.${name}_layernorm.weight`), headWidth);
@@ -89,8 +88,8 @@ export function lfm2(json: unknown): Architecture {
     return hook("attn.hook_z", z);
   }
 
-  /** c * conv(b * x), all [tokens, width]. */
-  function convolution(pass: Pass, [joined]: Tensor[], layer: number): Tensor {
+  /** The gated convolution c * conv(b * x), in which every operand is [tokens, width]. */
+  function convolution(pass: ForwardPass, [joined]: Tensor[], layer: number): Tensor {
     const hook = hooksOf(pass, layer);
     const kernel = pass.weight(nameIn(layer, "conv.conv.weight"), width, 1, config.conv_L_cache);
     const bias = config.conv_bias ? pass.weight(nameIn(layer, "conv.conv.bias"), width) : undefined;
@@ -101,7 +100,7 @@ export function lfm2(json: unknown): Architecture {
     return hook("conv.hook_z", multiply(hook("conv.hook_c", c), mixed));
   }
 
-  function block(pass: Pass, stream: Tensor, layer: number): Tensor {
+  function block(pass: ForwardPass, stream: Tensor, layer: number): Tensor {
     const { attends, into, out, gateUp, down } = blocks[layer]!;
     const hook = hooksOf(pass, layer);
 
@@ -110,7 +109,7 @@ export function lfm2(json: unknown): Architecture {
     const moved = attends
       ? pass.mergeHeads(attention(pass, projected, layer), out, layer)
       : pass.project(convolution(pass, projected, layer), out)[0];
-    // One name for both kinds, so that the residual stream is the same sum of hooks in every model.
+    // Convolution blocks use hook_attn_out too, so the residual stream is the same sum of hooks in every model.
     x = hook("hook_resid_mid", add(x, hook("hook_attn_out", moved)));
 
     const normed = norm(pass, x, nameIn(layer, "ffn_norm"), `blocks.${layer}.ln2`);
@@ -139,9 +138,9 @@ export function lfm2(json: unknown): Architecture {
       tiedTo: (config.tie_embedding ?? config.tie_word_embeddings) ? EMBEDDING : undefined,
     },
     embed: (pass) =>
-      pass.hook("hook_embed", stopGradient(rows(pass.weight(EMBEDDING, config.vocab_size, width), pass.tokens))),
+      pass.hook("hook_embed", stopGradient(gatherRows(pass.weight(EMBEDDING, config.vocab_size, width), pass.tokens))),
     block,
-    // Despite its name, it follows the last block.
+    // Despite its name, embedding_norm is applied after the last block.
     finalNorm: (pass, x) => norm(pass, x, "model.embedding_norm", "ln_final"),
   };
 }
@@ -150,15 +149,26 @@ function nameIn(layer: number, name: string): string {
   return `model.layers.${layer}.${name}`;
 }
 
-function hasAttention({ layer_types: types, full_attn_idxs: listed }: Config, layer: number): boolean {
+function hasAttention({ layer_types: types, full_attn_idxs: listed }: Lfm2Config, layer: number): boolean {
   return types ? types[layer] === "full_attention" : (listed?.includes(layer) ?? true);
 }
 
-/** The config states the width of an MLP without a gate. Two thirds of it gives as many weights with one. */
-function mlpWidthOf(config: Config): number {
+/** Returns the MLP's width. The config gives an ungated width, and a gated MLP of equal size has two thirds of it. */
+function mlpWidthOf(config: Lfm2Config): number {
   const { block_ffn_dim_multiplier: multiplier, block_multiple_of: step } = config;
   const stated = config.block_ff_dim ?? config.intermediate_size;
   if (!config.block_auto_adjust_ff_dim) return stated;
   const gated = Math.floor((2 * stated) / 3);
   return multiplier === null ? gated : step * Math.ceil(Math.floor(multiplier * gated) / step);
+}
+
+/**
+ * A causal depthwise convolution. `recent` holds the input at each token, at the token before, and so on. `kernel` is
+ * [width, 1, taps] as PyTorch stores it, with the oldest tap first.
+ */
+function shortConvolution(recent: readonly Tensor[], kernel: OnnxValue, bias?: OnnxValue): Tensor {
+  const byTap = transpose(reshape(kernel, 0, -1), 1, 0);
+  const taps = splitAxis(byTap, Array(recent.length).fill(1), 0).toReversed(); // each [1, width]
+  const sum = plus(...recent.map((x, i) => times(x, taps[i]!)));
+  return differentiable(bias ? plus(sum, bias) : sum, recent, (dy) => taps.map((tap) => times(dy, tap)));
 }

@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { rows } from "../graph/kernels.ts";
+import { gatherRows } from "../graph/kernels.ts";
 import { add } from "../graph/ops.ts";
 import { stopGradient, type Tensor } from "../graph/tensor.ts";
 import { headNorm } from "../layers/norms.ts";
-import { type Architecture, hooksOf, type Pass, type Projection } from "./architecture.ts";
+import { type Architecture, type ForwardPass, hooksOf, type Projection } from "./architecture.ts";
 import { gatedMlp } from "./gated-mlp.ts";
 import { ropeSchema, rotaryFrequencies } from "./rope.ts";
 
@@ -33,7 +33,7 @@ const configSchema = z.object({
 
 const EMBEDDING = "model.embed_tokens.weight";
 
-/** Llama 3 and SmolLM2; Mistral adds a sliding window, Qwen2 biases on q, k and v, and Qwen3 norms on q and k. */
+/** Defines Llama 3 and SmolLM2, and also Mistral (sliding window), Qwen2 (q, k, v biases) and Qwen3 (q, k norms). */
 export function llama(json: unknown): Architecture {
   const config = configSchema.parse(json);
   const { model_type: family, hidden_size: width, num_attention_heads: heads, rms_norm_eps: epsilon } = config;
@@ -59,10 +59,10 @@ export function llama(json: unknown): Architecture {
     };
   });
 
-  const norm = (pass: Pass, x: Tensor, name: string, hook: string): Tensor =>
+  const norm = (pass: ForwardPass, x: Tensor, name: string, hook: string): Tensor =>
     pass.norm(hook, x, { gain: pass.weight(`${name}.weight`, width), epsilon });
 
-  function block(pass: Pass, stream: Tensor, layer: number): Tensor {
+  function block(pass: ForwardPass, stream: Tensor, layer: number): Tensor {
     const { qkv, out, gateUp, down } = blocks[layer]!;
     const prefix = `model.layers.${layer}`;
     const hook = hooksOf(pass, layer);
@@ -108,7 +108,7 @@ export function llama(json: unknown): Architecture {
       tiedTo: config.tie_word_embeddings ? EMBEDDING : undefined,
     },
     embed: (pass) =>
-      pass.hook("hook_embed", stopGradient(rows(pass.weight(EMBEDDING, config.vocab_size, width), pass.tokens))),
+      pass.hook("hook_embed", stopGradient(gatherRows(pass.weight(EMBEDDING, config.vocab_size, width), pass.tokens))),
     block,
     finalNorm: (pass, x) => norm(pass, x, "model.norm", "ln_final"),
   };

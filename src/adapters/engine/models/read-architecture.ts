@@ -7,7 +7,7 @@ import { gpt2 } from "./gpt2.ts";
 import { lfm2 } from "./lfm2.ts";
 import { llama } from "./llama.ts";
 
-/** By `model_type` in config.json. */
+/** The supported architectures, keyed by `model_type` in config.json. */
 const ARCHITECTURES = new Map(Object.entries({ llama, mistral: llama, qwen2: llama, qwen3: llama, lfm2, gpt2 }));
 const ENCODER = /bert|mpnet/;
 

@@ -18,20 +18,20 @@ export const ropeSchema = z.preprocess(
     .and(z.object({ rope_theta: z.number().optional() })),
 );
 
-type Rope = z.infer<typeof ropeSchema>;
+type RopeConfig = z.infer<typeof ropeSchema>;
 
-/** Radians a position, for each pair of channels. Rounded to float32 at the steps where transformers rounds. */
-export function rotaryFrequencies(headWidth: number, theta: number, rope: Rope | null | undefined): number[] {
+/** Returns the radians per position for each channel pair, rounded to float32 wherever transformers rounds. */
+export function rotaryFrequencies(headWidth: number, theta: number, rope: RopeConfig | null | undefined): number[] {
   return Array.from({ length: headWidth / 2 }, (_, pair) => {
     const frequency = Math.fround(1 / Math.fround((rope?.rope_theta ?? theta) ** Math.fround((2 * pair) / headWidth)));
-    return Math.fround(rope ? stretch(frequency, rope) : frequency);
+    return Math.fround(rope ? scaleFrequency(frequency, rope) : frequency);
   });
 }
 
-function stretch(frequency: number, rope: Rope): number {
+function scaleFrequency(frequency: number, rope: RopeConfig): number {
   if (rope.rope_type === "default") return frequency;
   if (rope.rope_type === "linear") return frequency / rope.factor;
-  // Llama 3 slows the waves that were longer than its first context, keeps the short ones, and blends in between.
+  // Llama 3 scales wavelengths longer than its original context, keeps short ones, and interpolates in between.
   const turns = (rope.original_max_position_embeddings * frequency) / (2 * Math.PI);
   const blend = (turns - rope.low_freq_factor) / (rope.high_freq_factor - rope.low_freq_factor);
   const kept = Math.min(Math.max(blend, 0), 1);

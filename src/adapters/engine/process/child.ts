@@ -2,16 +2,15 @@
 
 import { exitWithParent, serializeError } from "../../shared/child-process.ts";
 import { FolderTokenizerLoader } from "../../tokenizers/folder-tokenizer-loader.ts";
-import { Host } from "./host.ts";
-import type { Reply, Request } from "./protocol.ts";
+import { EngineHost, type EngineReply, type EngineRequest } from "./host.ts";
 
-const host = new Host(JSON.parse(process.argv[2]!), new FolderTokenizerLoader());
+const host = new EngineHost(JSON.parse(process.argv[2]!), new FolderTokenizerLoader());
 const running = new Map<number, AbortController>();
 
 exitWithParent("tunesmith-engine");
-process.on("message", (requests: Request[]) => requests.forEach(answer));
+process.on("message", (requests: EngineRequest[]) => requests.forEach(answer));
 
-async function answer(request: Request): Promise<void> {
+async function answer(request: EngineRequest): Promise<void> {
   if ("abort" in request) return running.get(request.id)?.abort();
   const { id, method, argument, streams } = request;
   const onToken = streams ? (token: number, rollout: number) => reply({ id, token, rollout }) : undefined;
@@ -26,7 +25,7 @@ async function answer(request: Request): Promise<void> {
   }
 }
 
-function reply(message: Reply): void {
-  // The only failure is that the service is gone, which `disconnect` handles.
+function reply(message: EngineReply): void {
+  // Sending fails only if the parent process has exited, which the `disconnect` handler deals with.
   process.send?.(message, () => {});
 }

@@ -1,6 +1,6 @@
-import type { Anatomy } from "../../../domain/analysis/anatomy.ts";
+import type { ActivationTrace, TraceRequest } from "../../../domain/analysis/inspected-model.ts";
+import type { ModelStructure } from "../../../domain/analysis/model-structure.ts";
 import type { Matrix } from "../../../domain/analysis/nd-array.ts";
-import type { Probe, Trace } from "../../../domain/analysis/probe.ts";
 import type { BaseModel } from "../../../domain/models/base-model.ts";
 import type { EngineSettings } from "../../../domain/models/engine-settings.ts";
 import type { Steering } from "../../../domain/models/steering.ts";
@@ -11,32 +11,33 @@ import type { Inspector } from "../../../ports/inspector.ts";
 import type { OnToken, Rollout, SampleRequest } from "../../../ports/sampler.ts";
 import type { TokenizerLoader } from "../../../ports/tokenizer-loader.ts";
 import type { AdamParams, PassOptions, PassResult } from "../../../ports/trainer.ts";
+import type { SerializedError } from "../../shared/child-process.ts";
 import { add } from "../graph/ops.ts";
-import { Runtime } from "../graph/runtime.ts";
+import { OnnxRuntime } from "../graph/runtime.ts";
 import { floats, input } from "../graph/tensor.ts";
 import { ModelInspector } from "../inspection/model-inspector.ts";
-import * as checkpoint from "../lora/checkpoint.ts";
-import { type Adapter, loraConfigOf, NO_LORA } from "../lora/lora.ts";
 import { refuseIfAdapterTooLarge } from "../memory.ts";
 import type { ResidentModel } from "../resident-model.ts";
 import { BatchSampler } from "../sampling/batch-sampler.ts";
-import { scoreTexts, type Text, type TextScore } from "../sampling/score-texts.ts";
+import { scoreTexts, type TextScore, type TextToScore } from "../sampling/score-texts.ts";
 import type { Detokenize } from "../sampling/sequence.ts";
 import { AdapterTrainer } from "../training/adapter-trainer.ts";
-import { type Lease, ModelPool } from "./model-pool.ts";
+import * as checkpoint from "../weights/checkpoint.ts";
+import { type LoraAdapter, loraConfigOf, NO_LORA } from "../weights/lora.ts";
+import { type ModelLease, ModelPool } from "./model-pool.ts";
 
-/** Names an open trainer, sampler or inspector. The caller chooses it. */
-type Handle = { readonly handle: number };
+/** The id of an open trainer, sampler or inspector, chosen by the parent process. */
+type WithHandle = { readonly handle: number };
 
-type PassCall = Handle & { readonly data: readonly Datum[]; readonly options: Omit<PassOptions, "signal"> };
+type PassArguments = WithHandle & { readonly data: readonly Datum[]; readonly options: Omit<PassOptions, "signal"> };
 
-export type SamplerStart = { readonly files: checkpoint.CheckpointFiles } | { readonly trainer: number };
-type TrainerStart = { readonly lora: LoraSettings } | { readonly files: checkpoint.CheckpointFiles };
+export type SamplerWeights = { readonly files: checkpoint.CheckpointFiles } | { readonly trainer: number };
+type TrainerWeights = { readonly lora: LoraSettings } | { readonly files: checkpoint.CheckpointFiles };
 
-/** What the engine's process offers. Each method takes one message that survives cloning, and a signal. */
-export class Host {
+/** The methods that the engine's process serves. Each takes one structured-cloneable argument and an abort signal. */
+export class EngineHost {
   private readonly models: ModelPool;
-  private readonly leases = new Map<number, Lease>();
+  private readonly leases = new Map<number, ModelLease>();
   private readonly trainers = new Map<number, AdapterTrainer>();
   private readonly samplers = new Map<number, BatchSampler>();
   private readonly inspectors = new Map<number, Inspector>();
@@ -48,15 +49,15 @@ export class Host {
     this.models = new ModelPool(settings);
   }
 
-  /** Shows that the runtime loads, and has the device. */
+  /** Checks that ONNX Runtime loads and can compute on the configured device. */
   async selfTest(): Promise<void> {
     const x = input();
-    const program = await new Runtime(this.settings).compile([add(x, x)]);
+    const program = await new OnnxRuntime(this.settings).compile([add(x, x)]);
     const [doubled] = await program.run([[x, floats([21])]]).finally(() => program.release());
     if (doubled?.data[0] !== 42) throw new Error("It cannot add.");
   }
 
-  openTrainer({ handle, folder, start }: Handle & { folder: string; start: TrainerStart }): void {
+  openTrainer({ handle, folder, start }: WithHandle & { folder: string; start: TrainerWeights }): void {
     this.open(handle, folder, (model) => {
       const adapter =
         "lora" in start ? freshAdapter(model, start.lora, this.settings) : savedAdapter(model, start.files);
@@ -66,19 +67,19 @@ export class Host {
     });
   }
 
-  forward({ handle, data, options }: PassCall, signal: AbortSignal): Promise<PassResult> {
+  forward({ handle, data, options }: PassArguments, signal: AbortSignal): Promise<PassResult> {
     return opened(this.trainers, handle).forward(data, { ...options, signal });
   }
 
-  forwardBackward({ handle, data, options }: PassCall, signal: AbortSignal): Promise<PassResult> {
+  forwardBackward({ handle, data, options }: PassArguments, signal: AbortSignal): Promise<PassResult> {
     return opened(this.trainers, handle).forwardBackward(data, { ...options, signal });
   }
 
-  optimStep({ handle, params }: Handle & { params: AdamParams }): { gradNorm: number } {
+  optimStep({ handle, params }: WithHandle & { params: AdamParams }): { gradNorm: number } {
     return opened(this.trainers, handle).optimStep(params);
   }
 
-  save({ handle, base }: Handle & { base: BaseModel }): checkpoint.CheckpointFiles {
+  save({ handle, base }: WithHandle & { base: BaseModel }): checkpoint.CheckpointFiles {
     const { adapter, adam } = opened(this.trainers, handle);
     return checkpoint.writeCheckpoint(base, adapter, adam);
   }
@@ -88,38 +89,44 @@ export class Host {
     folder,
     start,
     steering,
-  }: Handle & { folder: string; start?: SamplerStart; steering?: Steering }): void {
+  }: WithHandle & { folder: string; start?: SamplerWeights; steering?: Steering }): void {
     this.open(handle, folder, (model) => {
       const adapter = { ...this.adapterFor(model, start), steering };
       this.samplers.set(handle, new BatchSampler(model, this.settings, adapter, this.detokenizer(folder)));
     });
   }
 
-  logprobs({ handle, texts }: Handle & { texts: readonly Text[] }, signal: AbortSignal): Promise<TextScore[]> {
+  logprobs(
+    { handle, texts }: WithHandle & { texts: readonly TextToScore[] },
+    signal: AbortSignal,
+  ): Promise<TextScore[]> {
     return scoreTexts(opened(this.samplers, handle), texts, signal);
   }
 
   sample(
-    { handle, request }: Handle & { request: SampleRequest },
+    { handle, request }: WithHandle & { request: SampleRequest },
     signal: AbortSignal,
     onToken?: OnToken,
   ): Promise<Rollout[]> {
     return opened(this.samplers, handle).sample(request, signal, onToken);
   }
 
-  openInspector({ handle, folder, start }: Handle & { folder: string; start?: SamplerStart }): Anatomy {
+  openInspector({ handle, folder, start }: WithHandle & { folder: string; start?: SamplerWeights }): ModelStructure {
     this.open(handle, folder, (model) => {
       this.inspectors.set(handle, new ModelInspector(model, this.settings, this.adapterFor(model, start)));
     });
-    return opened(this.inspectors, handle).anatomy;
+    return opened(this.inspectors, handle).structure;
   }
 
-  inspect({ handle, probes }: Handle & { probes: readonly Probe[] }, signal: AbortSignal): Promise<Trace[]> {
-    return opened(this.inspectors, handle).run(probes, signal);
+  inspect(
+    { handle, requests }: WithHandle & { requests: readonly TraceRequest[] },
+    signal: AbortSignal,
+  ): Promise<ActivationTrace[]> {
+    return opened(this.inspectors, handle).run(requests, signal);
   }
 
   unembed(
-    { handle, residuals, normalize }: Handle & { residuals: Matrix; normalize?: boolean },
+    { handle, residuals, normalize }: WithHandle & { residuals: Matrix; normalize?: boolean },
     signal: AbortSignal,
   ): Promise<Matrix> {
     return opened(this.inspectors, handle).unembed(residuals, { normalize }, signal);
@@ -128,19 +135,19 @@ export class Host {
   logitDirections({
     handle,
     tokens,
-  }: Handle & { tokens: readonly number[] }): ReturnType<Inspector["logitDirections"]> {
+  }: WithHandle & { tokens: readonly number[] }): ReturnType<Inspector["logitDirections"]> {
     return opened(this.inspectors, handle).logitDirections(tokens);
   }
 
-  adaptedModules({ handle }: Handle): ReturnType<Inspector["adaptedModules"]> {
+  adaptedModules({ handle }: WithHandle): ReturnType<Inspector["adaptedModules"]> {
     return opened(this.inspectors, handle).adaptedModules();
   }
 
-  multiply({ handle, a, b }: Handle & { a: Matrix; b: Matrix }): Promise<Matrix> {
+  multiply({ handle, a, b }: WithHandle & { a: Matrix; b: Matrix }): Promise<Matrix> {
     return opened(this.inspectors, handle).multiply(a, b);
   }
 
-  async close({ handle }: Handle): Promise<void> {
+  async close({ handle }: WithHandle): Promise<void> {
     await this.inspectors.get(handle)?.close();
     this.inspectors.delete(handle);
     await this.samplers.get(handle)?.close();
@@ -151,14 +158,14 @@ export class Host {
     this.leases.delete(handle);
   }
 
-  private adapterFor(model: ResidentModel, start: SamplerStart | undefined): Adapter {
+  private adapterFor(model: ResidentModel, start: SamplerWeights | undefined): LoraAdapter {
     if (!start) return { lora: model.lora(NO_LORA), values: new Float32Array() };
     if ("files" in start) return savedAdapter(model, start.files);
     const { lora, values } = opened(this.trainers, start.trainer).adapter;
     return { lora, values: values.slice() };
   }
 
-  /** Only stops given as text need a tokenizer, so it is loaded when the first one comes. */
+  /** The tokenizer is loaded on first use, because only stop strings need it. */
   private detokenizer(folder: string): Detokenize {
     let loading: ReturnType<TokenizerLoader["load"]> | undefined;
     return async (tokens) => {
@@ -185,12 +192,25 @@ function opened<T>(open: ReadonlyMap<number, T>, handle: number): T {
   return found;
 }
 
-function freshAdapter(model: ResidentModel, settings: LoraSettings, engine: EngineSettings): Adapter {
+function freshAdapter(model: ResidentModel, settings: LoraSettings, engine: EngineSettings): LoraAdapter {
   const lora = model.lora(loraConfigOf(settings));
   refuseIfAdapterTooLarge(model.architecture, lora.size, engine);
   return { lora, values: lora.initialValues(settings.seed) };
 }
 
-function savedAdapter(model: ResidentModel, files: checkpoint.CheckpointFiles): Adapter {
+function savedAdapter(model: ResidentModel, files: checkpoint.CheckpointFiles): LoraAdapter {
   return checkpoint.readAdapter(model.lora(checkpoint.readLoraConfig(model.architecture, files)), files);
 }
+
+export type EngineMethod = keyof EngineHost;
+export type EngineArgument<M extends EngineMethod> = Parameters<EngineHost[M]>[0];
+export type EngineResult<M extends EngineMethod> = Awaited<ReturnType<EngineHost[M]>>;
+
+export type EngineRequest =
+  | { readonly id: number; readonly method: EngineMethod; readonly argument: unknown; readonly streams: boolean }
+  | { readonly id: number; readonly abort: true };
+
+export type EngineReply =
+  | { readonly id: number; readonly token: number; readonly rollout: number }
+  | { readonly id: number; readonly result: unknown }
+  | { readonly id: number; readonly error: SerializedError };

@@ -3,39 +3,39 @@ import { memoryLimit, memoryNeeded, refuseIfTooLarge, weightBytes } from "../mem
 import { readArchitecture } from "../models/read-architecture.ts";
 import { ResidentModel } from "../resident-model.ts";
 
-/** The base model and one shape of adapter. A sweep over ranks would otherwise keep every rank's programs. */
-const KEPT_LAYOUTS = 2;
+/** LoRA configs whose programs stay compiled: the base model's and one more, so rank sweeps do not pile them up. */
+const KEPT_LORA_CONFIGS = 2;
 
-export interface Lease {
+export interface ModelLease {
   readonly model: ResidentModel;
   end(): void;
 }
 
-interface Entry {
+interface PooledModel {
   readonly model: ResidentModel;
   leases: number;
   idleTimer?: NodeJS.Timeout;
 }
 
-/** One copy of each base model for all its adapters. It stays after its last lease, until it is idle or in the way. */
+/** Shares each base model among its adapters. An unused model is unloaded after a timeout, or to make room. */
 export class ModelPool {
-  private readonly entries = new Map<string, Entry>();
+  private readonly entries = new Map<string, PooledModel>();
 
   constructor(private readonly settings: EngineSettings) {}
 
-  lease(folder: string): Lease {
+  lease(folder: string): ModelLease {
     const entry = this.entries.get(folder) ?? this.load(folder);
     clearTimeout(entry.idleTimer);
     entry.leases++;
     const end = (): void => {
       if (--entry.leases > 0) return;
-      if (entry.model.layouts > KEPT_LAYOUTS) void entry.model.release();
+      if (entry.model.loraConfigCount > KEPT_LORA_CONFIGS) void entry.model.release();
       entry.idleTimer = setTimeout(() => this.unload(folder), this.settings.idle_seconds * 1000).unref();
     };
     return { model: entry.model, end };
   }
 
-  private load(folder: string): Entry {
+  private load(folder: string): PooledModel {
     const architecture = readArchitecture(folder, folder);
     const needed = memoryNeeded(architecture, this.settings);
     for (const [other, { leases }] of this.entries) {
@@ -52,7 +52,7 @@ export class ModelPool {
     const { model, idleTimer } = this.entries.get(folder)!;
     clearTimeout(idleTimer);
     this.entries.delete(folder);
-    // An idle process allocates nothing, so the collector would not come for the weights by itself.
+    // Force a garbage collection, because an idle process allocates nothing and would never free the weights.
     void model.release().then(() => setImmediate(() => globalThis.gc?.()));
   }
 

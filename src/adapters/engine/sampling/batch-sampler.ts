@@ -3,30 +3,29 @@ import { TunesmithError } from "../../../domain/errors.ts";
 import type { EngineSettings } from "../../../domain/models/engine-settings.ts";
 import type { OnToken, Rollout, SampleRequest } from "../../../ports/sampler.ts";
 import { rowOf } from "../graph/tensor.ts";
-import type { Adapter } from "../lora/lora.ts";
 import { kvCacheBytes } from "../memory.ts";
 import type { ResidentModel } from "../resident-model.ts";
-import { KvCache } from "./kv-cache.ts";
+import type { LoraAdapter } from "../weights/lora.ts";
+import { KvCache, rowLayout, slotLength } from "./kv-cache.ts";
 import { PrefixCache } from "./prefix-cache.ts";
-import { traceDecode, tracePrefill } from "./programs.ts";
-import { laneLength, rowLayout } from "./row-layout.ts";
+import { buildDecode, buildPrefill } from "./programs.ts";
 import { type Detokenize, Sequence } from "./sequence.ts";
 
 /** Continuous batching: sequences from any request join the batch between steps, and leave it as they end. */
 export class BatchSampler {
   private waiting: Sequence[] = [];
-  /** In the order of the cache's lanes. */
+  /** The sequences being decoded, in the order of their KV cache slots. */
   private readonly active: Sequence[] = [];
   private readonly prefixes: PrefixCache;
   private readonly maxCachedFloats: number;
-  /** Whole rows, as prompts are read. */
+  /** The most tokens that fit in the cache's memory during prefill, when each token has a full cache row. */
   private readonly maxRows: number;
   private draining: Promise<void> | undefined;
 
   constructor(
     readonly model: ResidentModel,
     readonly settings: EngineSettings,
-    readonly adapter: Adapter,
+    readonly adapter: LoraAdapter,
     private readonly detokenize: Detokenize,
   ) {
     const { rowLength } = rowLayout(model.architecture.shape);
@@ -34,7 +33,8 @@ export class BatchSampler {
     this.maxRows = this.maxCachedFloats / rowLength;
     this.prefixes = new PrefixCache(
       { rowLength, capacity: Math.min(this.maxRows / 8, 2 ** 16), passTokens: settings.pack_tokens },
-      async (packed, past) => (await model.use(tracePrefill(adapter.steering), adapter.lora))(adapter, packed, past),
+      async (packed, past) =>
+        (await model.program(buildPrefill(adapter.steering), adapter.lora))(adapter, packed, past),
     );
   }
 
@@ -44,7 +44,7 @@ export class BatchSampler {
     if (!(request.maxTokens >= 1 && request.temperature >= 0)) {
       throw new TunesmithError("invalid_request", "max_tokens must be at least 1, and temperature at least 0.");
     }
-    // The last token sampled is never read, so it needs no position.
+    // The last sampled token is never fed back to the model, so it does not count against the context.
     const room = this.model.architecture.shape.contextLength - request.prompt.length + 1;
     const fitted = { ...request, maxTokens: Math.min(request.maxTokens, room) };
     const sequences = Array.from(
@@ -61,14 +61,14 @@ export class BatchSampler {
     );
   }
 
-  /** Resolves once the model is no longer in use. */
+  /** Fails all unfinished sequences, and resolves once the model is no longer in use. */
   async close(): Promise<void> {
     failAll([...this.active, ...this.waiting], new TunesmithError("conflict", "The sampler was closed."));
     await this.draining;
   }
 
   private async drain(): Promise<void> {
-    // Requests that were sent together start together.
+    // Wait one turn of the event loop, so that requests sent together start in the same batch.
     await nextTurn();
     const cache = new KvCache(this.model.architecture.shape);
     try {
@@ -84,9 +84,9 @@ export class BatchSampler {
   }
 
   private async admit(cache: KvCache): Promise<void> {
-    const { max_sequences: maxLanes } = this.settings;
-    // Reading one prompt at a time, as each lane frees, would multiply matrices at a poor rate.
-    if (this.active.length > 0.75 * maxLanes) return;
+    const { max_sequences: maxSlots } = this.settings;
+    // Wait until a quarter of the slots are free, because prefilling one prompt at a time is inefficient.
+    if (this.active.length > 0.75 * maxSlots) return;
     this.waiting = this.waiting.filter(({ done }) => !done);
 
     const joining: Sequence[] = [];
@@ -94,10 +94,10 @@ export class BatchSampler {
     let rows = 0;
     let longest = Math.max(0, ...this.active.map(({ maxLength }) => maxLength));
     for (const sequence of this.waiting) {
-      const lanes = this.active.length + 1;
+      const slots = this.active.length + 1;
       longest = Math.max(longest, sequence.maxLength);
-      if (lanes > maxLanes || (lanes > 1 && lanes * laneLength(shape, longest) > this.maxCachedFloats)) break;
-      // With convolutions, a prompt takes more room while it is read than in its lane. The rest join a step later.
+      if (slots > maxSlots || (slots > 1 && slots * slotLength(shape, longest) > this.maxCachedFloats)) break;
+      // With convolutions, prefill needs more memory than decoding. Prompts that do not fit join a step later.
       rows += sequence.request.prompt.length;
       if (joining.length > 0 && rows > this.maxRows) break;
       this.active.push(sequence);
@@ -105,27 +105,27 @@ export class BatchSampler {
     }
     if (joining.length === 0) return;
     this.waiting.splice(0, joining.length);
-    // The last token of a prompt is read by the first step, which is what gives its logits.
+    // Prefill skips a prompt's last token, which the first decoding step reads to produce the first logits.
     cache.open(await this.prefixes.read(joining.map(({ request }) => request.prompt.slice(0, -1))));
   }
 
   private async step(cache: KvCache): Promise<void> {
-    const decode = await this.model.use(traceDecode(this.adapter.steering), this.adapter.lora);
+    const decode = await this.model.program(buildDecode(this.adapter.steering), this.adapter.lora);
     const { predictions, rows } = await decode(this.adapter, cache, {
       tokens: this.active.map(({ lastToken }) => lastToken),
       temperatures: this.active.map(({ request }) => request.temperature),
     });
-    for (const [lane, sequence] of this.active.entries()) {
-      await sequence.extend(predictions[lane]!);
-      if (!sequence.done) cache.append(lane, rowOf(rows, lane));
+    for (const [slot, sequence] of this.active.entries()) {
+      await sequence.extend(predictions[slot]!);
+      if (!sequence.done) cache.append(slot, rowOf(rows, slot));
     }
   }
 
   private retire(cache: KvCache): void {
-    for (let lane = this.active.length - 1; lane >= 0; lane--) {
-      if (!this.active[lane]!.done) continue;
-      cache.close(lane);
-      this.active[lane] = this.active.at(-1)!;
+    for (let slot = this.active.length - 1; slot >= 0; slot--) {
+      if (!this.active[slot]!.done) continue;
+      cache.close(slot);
+      this.active[slot] = this.active.at(-1)!;
       this.active.pop();
     }
   }

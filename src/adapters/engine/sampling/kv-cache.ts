@@ -1,97 +1,121 @@
-import { type Floats, floats } from "../graph/tensor.ts";
-import { HIDDEN } from "../layers/attention-tiles.ts";
+import { type FloatArray, floats } from "../graph/tensor.ts";
+import { MASKED } from "../layers/attention-mask.ts";
 import type { ModelShape } from "../models/architecture.ts";
-import { rowLayout } from "./row-layout.ts";
 
-/** Room grows by this many tokens at a time: attention pays for spare room on every step, and growing copies. */
+/**
+ * The layout of a cache row, which holds the floats that later tokens need from one token: keys and values as [planes,
+ * kvHeads, headWidth], then the input of each convolution as [convLayers, width].
+ */
+interface CacheRowLayout {
+  /** The number of key and value arrays, which is two for each attention layer. */
+  readonly planes: number;
+  readonly kvLength: number;
+  readonly convLength: number;
+  readonly rowLength: number;
+}
+
+export function rowLayout({ layers, convLayers, kvHeads, headWidth, width }: ModelShape): CacheRowLayout {
+  const planes = 2 * (layers - convLayers);
+  const [kvLength, convLength] = [planes * kvHeads * headWidth, convLayers * width];
+  return { planes, kvLength, convLength, rowLength: kvLength + convLength };
+}
+
+/** Returns the floats that a sequence of this length takes in the cache. Convolutions keep only a few tokens. */
+export function slotLength(shape: ModelShape, tokens: number): number {
+  const { kvLength, convLength } = rowLayout(shape);
+  return tokens * kvLength + shape.convReach * convLength;
+}
+
+/** The cache grows by this many tokens, a balance between attending over unused capacity and copying often. */
 const GROWTH = 32;
 
 /**
- * The keys and values of the sequences being decoded, a lane each, laid out as attention reads them.
- * The graph reads the planes in place and returns only the new token's row.
- * Convolutions have no planes: a lane keeps their inputs for its last few tokens.
+ * The keys and values of the sequences being decoded, with one slot per sequence. The graph reads the cache in place
+ * and returns only the new token's row. For convolutions, a slot keeps the inputs of its last few tokens.
  */
 export class KvCache {
-  /** The tokens in each lane. Lanes in use are always the first ones. */
+  /** The number of tokens in each slot. The slots in use are always the first ones. */
   readonly lengths: number[] = [];
-  /** Keys, then values, for each layer that attends: [lanes, kvHeads, capacity, headWidth]. */
+  /** A key array and a value array for each attention layer, each [slots, kvHeads, capacity, headWidth]. */
   private planes: Float32Array[];
-  /** For each lane, the convolutions' part of its last rows, newest first. */
+  /** The convolution inputs of each slot's last few tokens, newest first. */
   private readonly recent: Float32Array[][] = [];
-  private lanes = 0;
+  private slots = 0;
   private capacity = 0;
 
   constructor(private readonly shape: ModelShape) {
     this.planes = Array.from({ length: rowLayout(shape).planes }, () => new Float32Array(0));
   }
 
-  /** Opens a lane for each list of rows. */
+  /** Opens a slot for each sequence, and fills it with the cache rows of that sequence's prompt. */
   open(pasts: readonly (readonly Float32Array[])[]): void {
     this.reserve(this.lengths.length + pasts.length, Math.max(...this.lengths, ...pasts.map(({ length }) => length)));
     for (const rows of pasts) {
-      const lane = this.lengths.push(0) - 1;
+      const slot = this.lengths.push(0) - 1;
       this.recent.push([]);
-      for (const row of rows) this.append(lane, row);
+      for (const row of rows) this.append(slot, row);
     }
   }
 
-  append(lane: number, row: Float32Array): void {
+  append(slot: number, row: Float32Array): void {
     const { kvHeads, headWidth, convReach } = this.shape;
-    const position = this.lengths[lane]!;
-    if (position === this.capacity) this.reserve(this.lanes, position);
+    const position = this.lengths[slot]!;
+    if (position === this.capacity) this.reserve(this.slots, position);
     let from = 0;
     for (const plane of this.planes) {
       for (let head = 0; head < kvHeads; head++) {
-        const start = ((lane * kvHeads + head) * this.capacity + position) * headWidth;
+        const start = ((slot * kvHeads + head) * this.capacity + position) * headWidth;
         for (let i = 0; i < headWidth; i++) plane[start + i] = row[from++]!;
       }
     }
-    this.lengths[lane] = position + 1;
-    if (convReach > 0) this.recent[lane] = [row.subarray(from), ...this.recent[lane]!].slice(0, convReach);
+    this.lengths[slot] = position + 1;
+    if (convReach > 0) this.recent[slot] = [row.subarray(from), ...this.recent[slot]!].slice(0, convReach);
   }
 
-  /** The last lane takes its place. */
-  close(lane: number): void {
+  /** Frees a slot by moving the last slot into its place. */
+  close(slot: number): void {
     const last = this.lengths.length - 1;
     const size = this.shape.kvHeads * this.capacity * this.shape.headWidth;
-    for (const plane of this.planes) plane.copyWithin(lane * size, last * size, (last + 1) * size);
-    this.lengths[lane] = this.lengths[last]!;
+    for (const plane of this.planes) plane.copyWithin(slot * size, last * size, (last + 1) * size);
+    this.lengths[slot] = this.lengths[last]!;
     this.lengths.pop();
-    this.recent[lane] = this.recent[last]!;
+    this.recent[slot] = this.recent[last]!;
     this.recent.pop();
   }
 
-  plane(index: number): Floats {
+  plane(index: number): FloatArray {
     const { kvHeads, headWidth } = this.shape;
     const dims = [this.lengths.length, kvHeads, this.capacity, headWidth];
     return floats(this.planes[index]!.subarray(0, this.lengths.length * kvHeads * this.capacity * headWidth), dims);
   }
 
-  /** [lanes, convLayers * width], for the token that is `age` before each lane's last: zero where there is none. */
-  convInputs(age: number): Floats {
+  /** Returns convolution inputs [slots, convLayers * width] from `age` tokens before each slot's last, or zeros. */
+  convInputs(age: number): FloatArray {
     const { convLength } = rowLayout(this.shape);
     const data = new Float32Array(this.recent.length * convLength);
-    for (const [lane, rows] of this.recent.entries()) data.set(rows[age] ?? [], lane * convLength);
+    for (const [slot, rows] of this.recent.entries()) data.set(rows[age] ?? [], slot * convLength);
     return floats(data, [this.recent.length, convLength]);
   }
 
-  /** [lanes, 1, 1, capacity]: hides the spare room, and what has slid out of the window. */
-  mask(): Floats {
-    const mask = new Float32Array(this.lengths.length * this.capacity).fill(HIDDEN);
-    this.lengths.forEach((length, lane) => {
-      const start = lane * this.capacity;
+  /** Returns the attention mask [slots, 1, 1, capacity] for unused capacity and tokens outside the window. */
+  mask(): FloatArray {
+    const mask = new Float32Array(this.lengths.length * this.capacity).fill(MASKED);
+    this.lengths.forEach((length, slot) => {
+      const start = slot * this.capacity;
       mask.fill(0, start + Math.max(0, length + 1 - this.shape.window), start + length);
     });
     return floats(mask, [this.lengths.length, 1, 1, this.capacity]);
   }
 
-  /** Makes room for `lanes` lanes of more than `length` tokens, and gives back room that a long sequence left. */
-  private reserve(lanes: number, length: number): void {
+  /**
+   * Resizes the cache for `slots` sequences of over `length` tokens, shrinking it if it is more than twice too long.
+   */
+  private reserve(slots: number, length: number): void {
     const capacity = (Math.floor(length / GROWTH) + 1) * GROWTH;
-    if (lanes <= this.lanes && capacity <= this.capacity && this.capacity <= 2 * capacity) return;
+    if (slots <= this.slots && capacity <= this.capacity && this.capacity <= 2 * capacity) return;
     const { kvHeads, headWidth } = this.shape;
     this.planes = this.planes.map((old) => {
-      const plane = new Float32Array(lanes * kvHeads * capacity * headWidth);
+      const plane = new Float32Array(slots * kvHeads * capacity * headWidth);
       for (let strip = 0; strip < this.lengths.length * kvHeads; strip++) {
         const start = strip * this.capacity * headWidth;
         const used = this.lengths[Math.floor(strip / kvHeads)]! * headWidth;
@@ -99,7 +123,7 @@ export class KvCache {
       }
       return plane;
     });
-    this.lanes = lanes;
+    this.slots = slots;
     this.capacity = capacity;
   }
 }

@@ -1,37 +1,37 @@
 import type { Tokens } from "../../../domain/chat/tokens.ts";
-import { type Floats, floats, rowOf } from "../graph/tensor.ts";
-import type { PackedTokens } from "../packed-feeds.ts";
+import { type FloatArray, floats, rowOf } from "../graph/tensor.ts";
+import type { PackedTokens } from "../layers/packed-inputs.ts";
 
-/** A token in its context. */
-interface Prefix {
+/** A node of the prefix tree: one token, following the tokens of its ancestors. */
+interface PrefixNode {
   readonly token: number;
   readonly position: number;
-  readonly parent: Prefix | undefined;
-  readonly children: Map<number, Prefix>;
-  /** What later tokens need of it, once computed. */
+  readonly parent: PrefixNode | undefined;
+  readonly children: Map<number, PrefixNode>;
+  /** The token's cache row (keys, values and convolution inputs), once it has been computed. */
   row?: Float32Array;
 }
 
 export interface PrefixCacheLimits {
   readonly rowLength: number;
-  /** Tokens kept between calls. */
+  /** The most tokens that stay cached between calls. */
   readonly capacity: number;
-  /** Tokens computed in one pass. */
+  /** The most tokens computed in one prefill pass. */
   readonly passTokens: number;
 }
 
-/** A tree of the prompts read so far, so that a shared start is computed once, within a batch and across batches. */
+/** A prefix tree of recent prompts, so that a shared prefix is computed once, within and across batches. */
 export class PrefixCache {
-  private readonly roots = new Map<number, Prefix>();
-  /** Least recently used first. A parent is always used after its children, so the first is always a leaf. */
-  private readonly recency = new Set<Prefix>();
+  private readonly roots = new Map<number, PrefixNode>();
+  /** All nodes, least recently used first. A parent is touched after its children, so the first is always a leaf. */
+  private readonly recency = new Set<PrefixNode>();
 
   constructor(
     private readonly limits: PrefixCacheLimits,
-    private readonly prefill: (packed: PackedTokens, past: Floats) => Promise<Floats>,
+    private readonly prefill: (packed: PackedTokens, past: FloatArray) => Promise<FloatArray>,
   ) {}
 
-  /** The row of every token of every prompt. One call at a time. */
+  /** Returns the cache row of every token of every prompt. Calls must not overlap. */
   async read(prompts: readonly Tokens[]): Promise<Float32Array[][]> {
     const paths = prompts.map((prompt) => this.pathOf(prompt));
     const missing = [...new Set(paths.flat())].filter(({ row }) => !row);
@@ -42,8 +42,8 @@ export class PrefixCache {
     return paths.map((path) => path.map(({ row }) => row!));
   }
 
-  private pathOf(prompt: Tokens): Prefix[] {
-    let parent: Prefix | undefined;
+  private pathOf(prompt: Tokens): PrefixNode[] {
+    let parent: PrefixNode | undefined;
     const path = prompt.map((token, position) => {
       const siblings = parent?.children ?? this.roots;
       if (!siblings.has(token)) siblings.set(token, { token, position, parent, children: new Map() });
@@ -57,9 +57,9 @@ export class PrefixCache {
     return path;
   }
 
-  /** Each of `fresh` has its parent computed already, or earlier in the list. */
-  private async compute(fresh: readonly Prefix[]): Promise<void> {
-    const cached = new Set<Prefix>();
+  /** Computes the rows of `fresh`. Each node's parent must be computed already, or come earlier in the list. */
+  private async compute(fresh: readonly PrefixNode[]): Promise<void> {
+    const cached = new Set<PrefixNode>();
     for (let { parent } of fresh) for (; parent?.row && !cached.has(parent); parent = parent.parent) cached.add(parent);
 
     const { rowLength } = this.limits;
@@ -67,7 +67,7 @@ export class PrefixCache {
     for (const [i, { row }] of [...cached].entries()) rowOf(past, i).set(row!);
 
     const all = [...cached, ...fresh];
-    const indexOf = new Map<Prefix | undefined, number>(all.map((prefix, i) => [prefix, i]));
+    const indexOf = new Map<PrefixNode | undefined, number>(all.map((prefix, i) => [prefix, i]));
     const packed = {
       tokens: fresh.map(({ token }) => token),
       positions: fresh.map(({ position }) => position),
@@ -75,7 +75,7 @@ export class PrefixCache {
       cached: cached.size,
     };
     const rows = await this.prefill(packed, past);
-    // Copies, because a view would keep the whole pass's output alive for as long as any one token.
+    // Each row is copied, because a view would keep the whole pass's output in memory.
     for (const [i, prefix] of fresh.entries()) prefix.row = rowOf(rows, i).slice();
   }
 

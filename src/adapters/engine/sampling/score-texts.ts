@@ -5,19 +5,19 @@ import type { ResidentModel } from "../resident-model.ts";
 import { runPass } from "../training/run-pass.ts";
 import type { BatchSampler } from "./batch-sampler.ts";
 
-export interface Text {
+export interface TextToScore {
   readonly tokens: Tokens;
   /** The index of the first token to score. */
   readonly from: number;
 }
 
-/** Texts come from different callers, so a bad one is refused by itself. */
+/** A text's logprobs, or the reason it is invalid. One caller's invalid text must not fail the others' texts. */
 export type TextScore = { readonly logprobs: readonly number[] } | { readonly refusal: string };
 
-/** In packed passes: a shared prefix is read once, and the output layer runs only where a logprob is wanted. */
+/** Computes logprobs in packed passes, which read a shared prefix once and unembed only the wanted positions. */
 export async function scoreTexts(
   sampler: BatchSampler,
-  texts: readonly Text[],
+  texts: readonly TextToScore[],
   signal: AbortSignal,
 ): Promise<TextScore[]> {
   const refusals = texts.map(({ tokens }) => refusalOf(sampler.model, tokens));
@@ -27,14 +27,14 @@ export async function scoreTexts(
   return texts.map((text, i) => (refusals[i] ? { refusal: refusals[i] } : { logprobs: scored.get(text) ?? [] }));
 }
 
-function datumOf({ tokens, from }: Text): Datum {
+function datumOf({ tokens, from }: TextToScore): Datum {
   const targets = tokens.slice(1);
   return { input: tokens.slice(0, -1), targets, weights: targets.map((_, at) => Number(at + 1 >= from)) };
 }
 
 function refusalOf(model: ResidentModel, tokens: Tokens): string | undefined {
   try {
-    // The last token is never read, so it needs no position.
+    // The last token is only a target, so it does not count against the context length.
     if (tokens.length > 1) model.checkTokens("The text", tokens.slice(0, -1));
     model.checkTokens("The text's end", tokens.slice(-1));
     return undefined;

@@ -3,12 +3,11 @@ import type { Tokens } from "../../../domain/chat/tokens.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import { Pcg64 } from "../../../domain/random.ts";
 import type { OnToken, Rollout, SampleRequest } from "../../../ports/sampler.ts";
-import { drawToken } from "./draw-token.ts";
-import type { Prediction } from "./programs.ts";
+import type { DecodeOutput } from "./programs.ts";
 
 export type Detokenize = (tokens: Tokens) => Promise<string>;
 
-/** One rollout in the making. It has its own random stream, so its neighbours in a batch cannot affect it. */
+/** One rollout being generated. It has its own random generator, so the rest of the batch cannot affect it. */
 export class Sequence {
   readonly result: Promise<Rollout>;
   private readonly tokens: number[] = [];
@@ -44,7 +43,7 @@ export class Sequence {
     return this.request.prompt.length + this.request.maxTokens;
   }
 
-  async extend(prediction: Prediction): Promise<void> {
+  async extend(prediction: DecodeOutput): Promise<void> {
     const { token, logprob } = "token" in prediction ? prediction : this.draw(prediction);
     if (!Number.isFinite(logprob)) {
       const message =
@@ -66,7 +65,7 @@ export class Sequence {
     this.reject(reason);
   }
 
-  private draw({ logprobs, probabilities }: Exclude<Prediction, { token: number }>): {
+  private draw({ logprobs, probabilities }: Exclude<DecodeOutput, { token: number }>): {
     token: number;
     logprob: number;
   } {
@@ -77,10 +76,61 @@ export class Sequence {
   private async endsInStop(): Promise<boolean> {
     for (const stop of this.request.stop) {
       if (stop === this.lastToken) return true;
-      // A token is at least one byte, and some decoders drop the first token's leading space.
+      // Decode one token per byte of the stop string, plus one, as some decoders drop the first leading space.
       const tail = typeof stop === "string" && this.tokens.slice(-Buffer.byteLength(stop) - 1);
       if (tail && (await this.detokenize(tail)).includes(stop)) return true;
     }
     return false;
   }
+}
+
+interface TopKTopP {
+  readonly topK?: number;
+  readonly topP?: number;
+}
+
+/** Samples a token using `uniform`, from [0, 1). As in transformers, top-p is applied after top-k. */
+export function drawToken(probabilities: Float32Array, { topK = 0, topP = 1 }: TopKTopP, uniform: number): number {
+  if (topK <= 0 && topP >= 1) return pickByWeight(probabilities, uniform);
+  const candidates = shortlist(probabilities, topK, topP);
+  const weights = Float32Array.from(candidates, (token) => probabilities[token]!);
+  const wanted = topP * (topK > 0 ? total(weights) : 1);
+  let kept = 0;
+  for (let mass = 0; kept < weights.length && (kept === 0 || mass < wanted); kept++) mass += weights[kept]!;
+  return candidates[pickByWeight(weights.subarray(0, kept), uniform)]!;
+}
+
+/** Returns the top k tokens, or at least the top p, likeliest first, without a slow sort of the whole vocabulary. */
+function shortlist(probabilities: Float32Array, topK: number, topP: number): number[] {
+  for (let floor = 1e-3; ; floor = floor > 1e-12 ? floor / 30 : 0) {
+    const tokens: number[] = [];
+    let mass = 0;
+    for (let token = 0; token < probabilities.length; token++) {
+      if (probabilities[token]! <= floor) continue;
+      tokens.push(token);
+      mass += probabilities[token]!;
+    }
+    if (floor === 0 || (topK > 0 ? tokens.length >= topK : mass > topP)) {
+      return tokens.sort((a, b) => probabilities[b]! - probabilities[a]!).slice(0, topK > 0 ? topK : undefined);
+    }
+  }
+}
+
+function pickByWeight(weights: Float32Array, uniform: number): number {
+  let remaining = uniform * total(weights);
+  for (let i = 0; i < weights.length; i++) {
+    remaining -= weights[i]!;
+    if (remaining < 0) return i;
+  }
+  // Only rounding error gets here, so fall back to the last token with any weight.
+  return Math.max(
+    0,
+    weights.findLastIndex((weight) => weight > 0),
+  );
+}
+
+function total(weights: Float32Array): number {
+  let sum = 0;
+  for (let i = 0; i < weights.length; i++) sum += weights[i]!;
+  return sum;
 }

@@ -1,35 +1,35 @@
-/** Steering as graph inputs. A mode compiles once, whatever the direction, its hook or its strength. */
+/** Steering vectors are graph inputs, so each mode compiles once for any direction, hook and strength. */
 import { isRemovalHook, isResidualHook, type Steering } from "../../../domain/models/steering.ts";
 import { minus, plus, sumLast, times } from "../graph/kernels.ts";
-import type { Feeds } from "../graph/runtime.ts";
-import { floats, input, stopGradient, type Value } from "../graph/tensor.ts";
-import type { Lora } from "../lora/lora.ts";
-import type { Pass } from "../models/architecture.ts";
-import type { ResidentModel, Tracer } from "../resident-model.ts";
+import type { GraphInputs } from "../graph/runtime.ts";
+import { floats, input, type OnnxValue, stopGradient } from "../graph/tensor.ts";
+import type { ForwardPass } from "../models/architecture.ts";
+import type { ProgramFactory, ResidentModel } from "../resident-model.ts";
+import type { LoraLayers } from "../weights/lora.ts";
 
-/** The part of one graph that steers. It has no derivative, since a steered model is never trained. */
-export interface Steer {
-  readonly hook: Pass["hook"];
-  feed(steering: Steering | undefined): Feeds;
+/** The part of a graph that applies steering. It has no backward rule, since a steered model is never trained. */
+export interface SteeringHook {
+  readonly hook: ForwardPass["hook"];
+  feed(steering: Steering | undefined): GraphInputs;
 }
 
-export const UNSTEERED: Steer = { hook: (_name, x) => x, feed: () => [] };
+export const UNSTEERED: SteeringHook = { hook: (_name, x) => x, feed: () => [] };
 
-/** A tracer for each way to steer, and one for none, whose graph has no trace of steering. */
-export function steerable<Use>(
-  trace: (model: ResidentModel, lora: Lora, steer: Steer) => Promise<Use>,
-): (steering: Steering | undefined) => Tracer<Use> {
-  const tracers: Record<Steering["mode"] | "none", Tracer<Use>> = {
+/** Makes a program factory for each steering mode, and one whose graph has no steering nodes at all. */
+export function steerable<Program>(
+  trace: (model: ResidentModel, lora: LoraLayers, steer: SteeringHook) => Promise<Program>,
+): (steering: Steering | undefined) => ProgramFactory<Program> {
+  const factories: Record<Steering["mode"] | "none", ProgramFactory<Program>> = {
     none: (model, lora) => trace(model, lora, UNSTEERED),
     add: (model, lora) => trace(model, lora, addition()),
     project_out: (model, lora) => trace(model, lora, removal()),
   };
-  return (steering) => tracers[steering?.mode ?? "none"];
+  return (steering) => factories[steering?.mode ?? "none"];
 }
 
-/** Every residual hook adds a vector, and all but one are fed zeros. */
-function addition(): Steer {
-  const addends = new Map<string, Value>();
+/** Steers by adding a vector at every residual hook. All hooks but the chosen one are fed zeros. */
+function addition(): SteeringHook {
+  const addends = new Map<string, OnnxValue>();
   return {
     hook(name, x) {
       if (!isResidualHook(name)) return x;
@@ -46,7 +46,7 @@ function addition(): Steer {
   };
 }
 
-function removal(): Steer {
+function removal(): SteeringHook {
   const unit = input(); // [width]
   return {
     hook: (name, x) => (isRemovalHook(name) ? stopGradient(minus(x, times(sumLast(times(x, unit)), unit))) : x),

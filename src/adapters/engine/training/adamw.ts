@@ -1,10 +1,10 @@
 import type { AdamParams } from "../../../ports/trainer.ts";
-import type { Layout } from "../lora/lora.ts";
+import type { AdapterLayout } from "../weights/lora.ts";
 
 export interface AdamState {
-  /** The updates that each module's adapter has had, so that one thawed late starts its bias correction afresh. */
+  /** The step count of each module's adapter, so that one unfrozen late starts its own bias correction. */
   readonly steps: Map<string, number>;
-  /** Running means of the gradient and of its square. */
+  /** Adam's moments: the running means of the gradient and of its square. */
   readonly mean: Float32Array;
   readonly square: Float32Array;
 }
@@ -14,19 +14,19 @@ export function freshAdamState(size: number): AdamState {
 }
 
 /**
- * PyTorch's `clip_grad_norm_` and `AdamW.step`, in place, on the adapters that are thawed. Returns their gradient's
- * norm before clipping, and changes nothing if that is not finite.
+ * Applies PyTorch's `clip_grad_norm_` and `AdamW.step` in place to the unfrozen adapters. Returns the gradient norm
+ * before clipping, and changes nothing if that norm is not finite.
  */
 export function adamStep(
   values: Float32Array,
   gradient: Float32Array,
-  layout: Layout,
+  layout: AdapterLayout,
   { steps, mean, square }: AdamState,
   params: AdamParams,
 ): number {
   const { beta1, beta2, eps, weightDecay, gradClipNorm } = params;
   const groups = params.groups ?? [{ adapters: [...layout.keys()], learningRate: params.learningRate }];
-  const thawed = groups.flatMap(({ adapters, learningRate }) =>
+  const unfrozen = groups.flatMap(({ adapters, learningRate }) =>
     adapters.map((name) => {
       const spans = layout.get(name);
       if (!spans) throw new Error(`There is no adapter on ${name}.`);
@@ -35,14 +35,14 @@ export function adamStep(
   );
 
   let sumOfSquares = 0;
-  for (const [start, end] of thawed.flatMap(({ spans }) => spans)) {
+  for (const [start, end] of unfrozen.flatMap(({ spans }) => spans)) {
     for (let i = start; i < end; i++) sumOfSquares += gradient[i]! * gradient[i]!;
   }
   const norm = Math.sqrt(sumOfSquares);
   if (!Number.isFinite(norm)) return norm;
   const clip = gradClipNorm > 0 ? Math.min(1, gradClipNorm / (norm + 1e-6)) : 1;
 
-  for (const { name, spans, learningRate } of thawed) {
+  for (const { name, spans, learningRate } of unfrozen) {
     const step = (steps.get(name) ?? 0) + 1;
     steps.set(name, step);
     const stepSize = learningRate / (1 - beta1 ** step);

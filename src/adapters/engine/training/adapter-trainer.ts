@@ -1,12 +1,12 @@
 import type { EngineSettings } from "../../../domain/models/engine-settings.ts";
 import type { Datum } from "../../../domain/training/datum.ts";
 import type { AdamParams, PassOptions, PassResult } from "../../../ports/trainer.ts";
-import type { Adapter } from "../lora/lora.ts";
 import type { ResidentModel } from "../resident-model.ts";
+import type { LoraAdapter } from "../weights/lora.ts";
 import { type AdamState, adamStep, freshAdamState } from "./adamw.ts";
 import { runPass } from "./run-pass.ts";
 
-/** One adapter with its gradient and its optimizer. The caller makes one call at a time. */
+/** Trains one adapter, and holds its gradient and optimizer state. Calls must not overlap. */
 export class AdapterTrainer {
   readonly gradient: Float32Array;
   private pass: Promise<PassResult> | undefined;
@@ -14,7 +14,7 @@ export class AdapterTrainer {
   constructor(
     readonly model: ResidentModel,
     readonly settings: EngineSettings,
-    readonly adapter: Adapter,
+    readonly adapter: LoraAdapter,
     readonly adam: AdamState = freshAdamState(adapter.values.length),
   ) {
     this.gradient = new Float32Array(adapter.values.length);
@@ -30,7 +30,7 @@ export class AdapterTrainer {
     return this.pass;
   }
 
-  /** An aborted pass goes on to the end of its pack, and uses the model until then. */
+  /** Resolves when no pass is using the model. An aborted pass still finishes its current packed batch. */
   async idle(): Promise<void> {
     await this.pass?.catch(() => {});
   }

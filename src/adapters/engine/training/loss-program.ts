@@ -1,71 +1,73 @@
 import type { Loss } from "../../../domain/training/loss.ts";
-import { backpropagate, recomputed } from "../graph/autodiff.ts";
-import { join, plus, reshape, times, zerosLike } from "../graph/kernels.ts";
+import { backpropagate, withGradientCheckpointing } from "../graph/autodiff.ts";
+import { concat, minus, plus, reshape, times, zerosLike } from "../graph/kernels.ts";
 import { selectRows } from "../graph/ops.ts";
-import { floats, indices, indices32, input, onnx } from "../graph/tensor.ts";
-import { Ancestors } from "../layers/ancestors.ts";
+import type { GraphInputs } from "../graph/runtime.ts";
+import { floats, indices, indices32, input, type OnnxValue, onnx } from "../graph/tensor.ts";
+import { EarlierTokens } from "../layers/earlier-tokens.ts";
 import { targetLogprobs } from "../layers/logprobs.ts";
-import { Tiling } from "../layers/tiling.ts";
-import type { Adapter, Lora } from "../lora/lora.ts";
+import { packedFeeds, Tiling } from "../layers/packed-inputs.ts";
 import { runBlocks } from "../models/architecture.ts";
-import { packedFeeds } from "../packed-feeds.ts";
-import type { ResidentModel, Tracer } from "../resident-model.ts";
+import type { ProgramFactory, ResidentModel } from "../resident-model.ts";
 import { steerable, UNSTEERED } from "../sampling/steering.ts";
-import { LossSlope } from "./loss-slope.ts";
-import type { Pack } from "./packing.ts";
+import type { LoraAdapter, LoraLayers } from "../weights/lora.ts";
+import type { PackedBatch } from "./packing.ts";
 
-/** A position whose logprob is wanted. Only these go through the output layer. */
-export interface Scored {
+/** A position whose logprob is needed. Only such positions go through the output layer. */
+export interface ScoredPosition {
   readonly row: number;
   readonly target: number;
   readonly weight: number;
   readonly sampled: number;
 }
 
-/** Gives a logprob for each scored position and, if it was traced so, the gradient of the whole adapter. */
+/** Computes the logprob at each scored position and, if built with a backward pass, the adapter's gradient. */
 export type LossProgram = (
-  adapter: Adapter,
-  pack: Pack,
-  scored: readonly Scored[],
+  adapter: LoraAdapter,
+  pack: PackedBatch,
+  scored: readonly ScoredPosition[],
   loss: Loss,
 ) => Promise<{ logprobs: Float32Array; gradient?: Float32Array }>;
 
-export const traceForward = steerable((model, lora, steer) => traceLoss(model, lora, { backward: false, steer }));
-export const traceForwardBackward: Tracer<LossProgram> = (model, lora) => traceLoss(model, lora, {});
-/** For a pack whose activations would not fit in memory. */
-export const traceRecomputing: Tracer<LossProgram> = (model, lora) => traceLoss(model, lora, { recompute: true });
+export const buildForward = steerable((model, lora, steer) =>
+  buildLossProgram(model, lora, { backward: false, steer }),
+);
+export const buildForwardBackward: ProgramFactory<LossProgram> = (model, lora) => buildLossProgram(model, lora, {});
+/** Builds the backward program with gradient checkpointing, for a batch whose activations would not fit in memory. */
+export const buildRecomputing: ProgramFactory<LossProgram> = (model, lora) =>
+  buildLossProgram(model, lora, { recompute: true });
 
-async function traceLoss(
+async function buildLossProgram(
   model: ResidentModel,
-  lora: Lora,
+  lora: LoraLayers,
   { backward = true, recompute = false, steer = UNSTEERED },
 ): Promise<LossProgram> {
   const { architecture, device } = model;
   const inBlocks = lora.tensorsOf(architecture.projections);
   const inUnembed = backward ? lora.tensorsOf([architecture.unembed]) : [];
   const attention = device.attention(architecture.shape);
-  const ancestors = new Ancestors(architecture.shape.convReach);
+  const ancestors = new EarlierTokens(architecture.shape.convReach);
   const pass = model.pass(lora, {
     attend: (q, k, v) => attention.attend(q, k, v),
     earlier: (x) => ancestors.gather(x),
   });
-  const slope = new LossSlope();
+  const lossGradient = new LossGradient();
   const rows = input("int32"); // [chunks * rows]
   const chunkShape = input("int64");
-  // `live` is 0 in the rows that fill the last chunk, where a zero weight would not silence every loss.
+  // `live` is 0 in the last chunk's padding rows, because a zero weight does not zero every loss's gradient.
   const [targets, weights, sampled, live] = [input("int32"), input(), input(), input()]; // [chunks, rows, 1]
 
   const stream = runBlocks(architecture, { ...pass, hook: steer.hook }, (block, x) =>
-    recompute ? recomputed(block, x, inBlocks) : block(x),
+    recompute ? withGradientCheckpointing(block, x, inBlocks) : block(x),
   );
   const hidden = architecture.finalNorm(pass, selectRows(stream, rows));
 
-  // Logits would outweigh all the blocks, so they are made in chunks, and each chunk goes backward at once.
+  // All the logits would take more memory than the blocks, so each chunk is computed and backpropagated in turn.
   const chunked = [onnx("Reshape", [hidden, chunkShape]), targets, weights, sampled, live] as const;
   const head = device.scan(chunked, inUnembed.map(zerosLike), ([h, target, weight, q, isLive], sums) => {
     const p = targetLogprobs(pass.project(h, architecture.unembed)[0]!, target);
     if (!backward) return { state: [], stacked: [p] };
-    const [dh, ...shares] = backpropagate(p, times(slope.at(p, q, weight), isLive), [h, ...inUnembed]);
+    const [dh, ...shares] = backpropagate(p, times(lossGradient.at(p, q, weight), isLive), [h, ...inUnembed]);
     return { state: sums.map((sum, i) => plus(sum, shares[i]!)), stacked: [p, dh!] };
   });
 
@@ -76,53 +78,80 @@ async function traceLoss(
       ...backpropagate(hidden, reshape(dHidden, -1, architecture.shape.width), inBlocks),
       ...head.state,
     ];
-    // Nodes run about in the order that they were made. Asking for the first block's gradient first would keep every
-    // other block's activations until the end.
+    // Nodes run roughly in creation order, so the gradients are flattened last block first. The other order would keep
+    // every block's activations until the end.
     const flat = gradients.toReversed().map((gradient) => reshape(gradient, -1));
-    outputs.push(join(flat.reverse(), 0));
+    outputs.push(concat(flat.reverse(), 0));
   }
   const program = await model.compile(outputs);
 
   return async ({ values, steering }, pack, scored, loss) => {
     const chunks = new Tiling(scored.length, device.logitRows);
     const dims = [chunks.count, chunks.rows, 1];
-    const column = (of: (position: Scored) => number): number[] => chunks.pad(scored.map(of), 0);
+    const column = (key: keyof ScoredPosition): number[] =>
+      chunks.pad(
+        scored.map((position) => position[key]),
+        0,
+      );
     const [logprobs, gradient] = await program.run([
       ...lora.feed(values),
       ...steer.feed(steering),
       ...packedFeeds(pass, attention, ancestors, { ...pack, cached: 0 }),
-      ...slope.feed(loss),
-      [rows, indices32(column(({ row }) => row))],
+      ...lossGradient.feed(loss),
+      [rows, indices32(column("row"))],
       [chunkShape, indices([chunks.count, chunks.rows, -1])],
-      [
-        targets,
-        indices32(
-          column(({ target }) => target),
-          dims,
-        ),
-      ],
-      [
-        weights,
-        floats(
-          column(({ weight }) => weight),
-          dims,
-        ),
-      ],
-      [
-        sampled,
-        floats(
-          column(({ sampled }) => sampled),
-          dims,
-        ),
-      ],
-      [
-        live,
-        floats(
-          column(() => 1),
-          dims,
-        ),
-      ],
+      [targets, indices32(column("target"), dims)],
+      [weights, floats(column("weight"), dims)],
+      [sampled, floats(column("sampled"), dims)],
+      [live, floats(chunks.pad(Array(scored.length).fill(1), 0), dims)],
     ]);
     return { logprobs: logprobs!.data, gradient: gradient?.data };
   };
+}
+
+type ClipRange = readonly [low: number, high: number];
+
+const ANY: ClipRange = [0, 3e38];
+const ONE: ClipRange = [1, 1];
+
+/**
+ * The derivative of a loss by a target's logprob p. For all of Tinker's losses it is
+ *
+ *     beta * (p - q) - A * clip(r, scale) * [A * r <= A * clip(r, trust)],   with r = exp(p - q),
+ *
+ * so the loss is five numbers fed to one compiled graph.
+ */
+class LossGradient {
+  private readonly scale = [input(), input()] as const;
+  private readonly trust = [input(), input()] as const;
+  private readonly beta = input();
+
+  at(p: OnnxValue, q: OnnxValue, weight: OnnxValue): OnnxValue {
+    const ratio = onnx("Exp", [minus(p, q)]);
+    const clip = (range: readonly OnnxValue[]): OnnxValue => onnx("Clip", [ratio, ...range]);
+    const overshoot = times(weight, minus(ratio, clip(this.trust)));
+    const trusted = minus(1, onnx("Ceil", [onnx("Tanh", [onnx("Relu", [overshoot])])])); // 0 if overshoot > 0, else 1
+    return minus(times(minus(p, q), this.beta), times(weight, clip(this.scale), trusted));
+  }
+
+  feed(loss: Loss): GraphInputs {
+    const { scale = ONE, trust = ANY, beta = 0 } = termsOf(loss);
+    const numbers = [...scale, ...trust, beta];
+    return [...this.scale, ...this.trust, this.beta].map((tensor, i) => [tensor, floats([numbers[i]!], [])]);
+  }
+}
+
+function termsOf(loss: Loss): { scale?: ClipRange; trust?: ClipRange; beta?: number } {
+  switch (loss.name) {
+    case "cross_entropy":
+      return {};
+    case "importance_sampling":
+      return { scale: ANY };
+    case "ppo":
+      return { scale: ANY, trust: [loss.clipLow, loss.clipHigh] };
+    case "cispo":
+      return { scale: [loss.clipLow, loss.clipHigh] };
+    case "dro":
+      return { beta: loss.beta };
+  }
 }

@@ -1,24 +1,24 @@
 import type { Tokens } from "../../../domain/chat/tokens.ts";
 
 /**
- * Sequences laid end to end with no padding, and with a start that several share written once. In a causal
- * model a token's activations depend only on what precedes it, so sharing changes no value and no gradient.
+ * Sequences concatenated without padding, with each shared prefix stored once. In a causal model a token's activations
+ * depend only on earlier tokens, so sharing changes no value and no gradient.
  */
-export interface Pack {
+export interface PackedBatch {
   readonly tokens: number[];
   readonly positions: number[];
-  /** The row of the token before each, or -1. */
+  /** For each token, the row of the previous token in its sequence, or -1. */
   readonly parents: number[];
-  /** By its index in the batch, the row of each of a sequence's tokens. */
+  /** Maps a sequence's index in the batch to the rows of its tokens. */
   readonly rows: Map<number, number[]>;
 }
 
 /**
- * Packs of up to `target` tokens. A new pack must repeat the prefix that it shares with the last, so a long prefix
- * lets a pack grow to twice its length, up to `ceiling`. Only a single sequence can be longer than that.
+ * Packs sequences into batches of up to `target` tokens. Starting a new batch repeats the shared prefix, so a batch may
+ * grow to twice that prefix's length, up to `ceiling`. Only a single sequence can exceed `ceiling`.
  */
-export function packSequences(sequences: readonly Tokens[], target: number, ceiling: number): Pack[] {
-  // Sorted, a sequence shares its longest prefix with the one just before it.
+export function packSequences(sequences: readonly Tokens[], target: number, ceiling: number): PackedBatch[] {
+  // After sorting, each sequence shares its longest prefix with the sequence just before it.
   const order = [...sequences.keys()].sort((a, b) => compareTokens(sequences[a]!, sequences[b]!));
   const shared = order.map((index, i) => (i > 0 ? sharedLength(sequences[order[i - 1]!]!, sequences[index]!) : 0));
   const total = order.reduce((sum, index, i) => sum + sequences[index]!.length - shared[i]!, 0);
@@ -26,10 +26,10 @@ export function packSequences(sequences: readonly Tokens[], target: number, ceil
 
   const isFull = (size: number, added: number, prefix: number): boolean =>
     size + added > Math.min(ceiling, Math.max(target, 2 * prefix)) ||
-    // A small last pack would multiply matrices at a poor rate, so even them out where little is repeated by it.
+    // A small last batch is inefficient, so batch sizes are evened out when that repeats only a short prefix.
     (size >= evenSize && prefix <= target / 8);
 
-  const packs: Pack[] = [];
+  const packs: PackedBatch[] = [];
   let path: number[] = [];
   order.forEach((index, i) => {
     const sequence = sequences[index]!;

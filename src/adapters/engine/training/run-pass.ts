@@ -3,15 +3,15 @@ import type { EngineSettings } from "../../../domain/models/engine-settings.ts";
 import type { Datum } from "../../../domain/training/datum.ts";
 import { CROSS_ENTROPY, counts, type Loss, totalLoss } from "../../../domain/training/loss.ts";
 import type { PassOptions, PassResult } from "../../../ports/trainer.ts";
-import type { Adapter } from "../lora/lora.ts";
 import { tokensThatFit } from "../memory.ts";
 import type { ResidentModel } from "../resident-model.ts";
-import { traceForward, traceForwardBackward, traceRecomputing } from "./loss-program.ts";
+import type { LoraAdapter } from "../weights/lora.ts";
+import { buildForward, buildForwardBackward, buildRecomputing } from "./loss-program.ts";
 import { packSequences } from "./packing.ts";
 
-/** Scores a batch in as many packs as memory calls for. Given a `gradient`, it goes backward too and adds to it. */
+/** Runs a forward pass, split into packed batches that fit in memory. If given `gradient`, accumulates into it. */
 export async function runPass(
-  { model, settings, adapter }: { model: ResidentModel; settings: EngineSettings; adapter: Adapter },
+  { model, settings, adapter }: { model: ResidentModel; settings: EngineSettings; adapter: LoraAdapter },
   data: readonly Datum[],
   { loss = CROSS_ENTROPY, everyPosition = false, signal }: PassOptions,
   gradient?: Float32Array,
@@ -38,8 +38,8 @@ export async function runPass(
         }))
         .filter(({ weight }) => isScored(weight));
     });
-    const withGradient = pack.tokens.length > fit ? traceRecomputing : traceForwardBackward;
-    const program = await model.use(gradient ? withGradient : traceForward(adapter.steering), adapter.lora);
+    const withGradient = pack.tokens.length > fit ? buildRecomputing : buildForwardBackward;
+    const program = await model.program(gradient ? withGradient : buildForward(adapter.steering), adapter.lora);
     const result = await program(adapter, pack, scored, loss);
 
     for (const [i, { datum, at }] of scored.entries()) logprobs[datum]![at] = result.logprobs[i]!;

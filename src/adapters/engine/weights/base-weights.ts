@@ -1,8 +1,9 @@
 import { join } from "node:path";
 import { dot } from "../../../domain/analysis/nd-array.ts";
+import { getOrCreate } from "../../../domain/collections.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import type { EngineSettings } from "../../../domain/models/engine-settings.ts";
-import { type Floats, floats, type Value, weight } from "../graph/tensor.ts";
+import { type FloatArray, floats, type OnnxValue, weight } from "../graph/tensor.ts";
 import { outputWidth, type Projection } from "../models/architecture.ts";
 import { type FrozenMatrix, floatMatrix, int8Matrix, transposed } from "./frozen-matrix.ts";
 import { Safetensors, shardNames } from "./safetensors.ts";
@@ -10,7 +11,7 @@ import { Safetensors, shardNames } from "./safetensors.ts";
 /** A model's frozen weights as graph values. Each is read from disk when a graph first asks for it. */
 export class BaseWeights {
   private readonly files = new Map<string, Safetensors>();
-  private readonly values = new Map<string, Value>();
+  private readonly values = new Map<string, OnnxValue>();
   private readonly matrices = new Map<Projection, FrozenMatrix>();
 
   constructor(
@@ -23,26 +24,25 @@ export class BaseWeights {
     }
   }
 
-  get(name: string, dims: readonly number[]): Value {
+  get(name: string, dims: readonly number[]): OnnxValue {
     return this.once(name, () => this.read(name, dims));
   }
 
-  /** The modules' weights stacked as one [out, in] matrix. */
+  /** Returns the weights of a projection's modules, stacked as one [out, in] matrix. */
   matrix(projection: Projection): FrozenMatrix {
-    if (!this.matrices.has(projection)) {
-      const load = (): Floats => this.readMatrix(projection);
+    return getOrCreate(this.matrices, projection, () => {
+      const load = (): FloatArray => this.readMatrix(projection);
       const name = projection.tiedTo ?? `${projection.modules[0]!.name}.weight`;
-      this.matrices.set(projection, this.precision === "int8" ? int8Matrix(load) : floatMatrix(this.once(name, load)));
-    }
-    return this.matrices.get(projection)!;
+      return this.precision === "int8" ? int8Matrix(load) : floatMatrix(this.once(name, load));
+    });
   }
 
-  bias({ bias, modules }: Projection): Value | undefined {
+  bias({ bias, modules }: Projection): OnnxValue | undefined {
     const parts = (): number[] => modules.flatMap(({ name, width }) => [...this.read(`${name}.bias`, [width]).data]);
     return bias ? this.once(`${modules[0]!.name}.bias`, () => floats(parts())) : undefined;
   }
 
-  /** The Frobenius norm of each module's weight, as stored, whatever the precision that it runs in. */
+  /** Returns the Frobenius norm of each module's stored weight, before any quantization. */
   norms(projection: Projection): number[] {
     const { data } = this.readMatrix(projection);
     let end = 0;
@@ -53,7 +53,7 @@ export class BaseWeights {
     });
   }
 
-  private readMatrix(projection: Projection): Floats {
+  private readMatrix(projection: Projection): FloatArray {
     const { modules, inputWidth, tiedTo } = projection;
     const data = new Float32Array(outputWidth(projection) * inputWidth);
     let start = 0;
@@ -66,13 +66,12 @@ export class BaseWeights {
     return floats(data, [outputWidth(projection), inputWidth]);
   }
 
-  private once(name: string, load: () => Floats): Value {
-    if (!this.values.has(name)) this.values.set(name, weight(load()));
-    return this.values.get(name)!;
+  private once(name: string, load: () => FloatArray): OnnxValue {
+    return getOrCreate(this.values, name, () => weight(load()));
   }
 
-  private read(name: string, dims: readonly number[], target?: Float32Array): Floats {
-    // A model saved without its head, as GPT-2 was, lacks the first part of each name.
+  private read(name: string, dims: readonly number[], target?: Float32Array): FloatArray {
+    // A model saved without its output head, such as GPT-2, lacks the first segment of each weight name.
     const stored = [name, name.slice(name.indexOf(".") + 1)].find((candidate) => this.files.has(candidate));
     if (!stored) {
       const message = `The weights in ${this.folder} lack ${name}, which config.json calls for.`;

@@ -1,26 +1,26 @@
 import { gemm, plus, transpose } from "../graph/kernels.ts";
-import { type Floats, floats, onnx, type Value, weight } from "../graph/tensor.ts";
+import { type FloatArray, floats, type OnnxValue, onnx, weight } from "../graph/tensor.ts";
 
-/** A frozen weight W [out, in], as the products that it takes part in. */
+/** The forward and backward matrix products of a frozen weight W [out, in]. */
 export interface FrozenMatrix {
-  /** x [rows, in] @ W^T + bias. `fewRows` says that reading W will take longer than the arithmetic. */
-  forward(x: Value, bias: Value | undefined, fewRows: boolean): Value;
+  /** Computes x [rows, in] @ W^T + bias. `fewRows` means that the product is bound by memory, not arithmetic. */
+  forward(x: OnnxValue, bias: OnnxValue | undefined, fewRows: boolean): OnnxValue;
   /** dy [rows, out] @ W */
-  backward(dy: Value): Value;
+  backward(dy: OnnxValue): OnnxValue;
 }
 
-export function floatMatrix(w: Value): FrozenMatrix {
+export function floatMatrix(w: OnnxValue): FrozenMatrix {
   return {
-    // The kernel repacks its right operand on every call. With few rows, that had better not be the weight.
+    // The kernel repacks its right operand on every call, so with few rows the weight goes on the left.
     forward: (x, bias, fewRows) =>
       fewRows && !bias ? transpose(gemm(w, transpose(x, 1, 0)), 1, 0) : gemm(x, w, { transB: true }, bias),
     backward: (dy) => gemm(dy, w),
   };
 }
 
-/** The kernel sums along the quantized axis, so the backward product needs its own copy, made when first traced. */
-export function int8Matrix(load: () => Floats): FrozenMatrix {
-  let [forward, backward]: Array<((x: Value) => Value) | undefined> = [];
+/** An int8 weight. The kernel sums along the quantized axis, so the backward product lazily makes a transposed copy. */
+export function int8Matrix(load: () => FloatArray): FrozenMatrix {
+  let [forward, backward]: Array<((x: OnnxValue) => OnnxValue) | undefined> = [];
   return {
     forward(x, bias) {
       forward ??= int8Product(load());
@@ -33,13 +33,13 @@ export function int8Matrix(load: () => Floats): FrozenMatrix {
   };
 }
 
-/** Weights that share one scale, as in llama.cpp's Q8_0. The kernel rounds activations in the same blocks. */
+/** The number of weights that share a scale, as in llama.cpp's Q8_0. Activations are quantized in the same blocks. */
 const BLOCK = 32;
 const ZERO_POINT = 128;
 const INT8_ARITHMETIC = 4;
 
 /** x @ w^T, with w rounded to 8 bits. */
-function int8Product({ data, dims }: Floats): (x: Value) => Value {
+function int8Product({ data, dims }: FloatArray): (x: OnnxValue) => OnnxValue {
   const [rows, columns] = dims as [number, number];
   const blocks = Math.ceil(columns / BLOCK);
   const codes = new Uint8Array(rows * blocks * BLOCK).fill(ZERO_POINT);
@@ -53,7 +53,7 @@ function int8Product({ data, dims }: Floats): (x: Value) => Value {
     for (let i = 0; i < length; i++) largest = Math.max(largest, Math.abs(data[start + i]!));
     scales[block] = largest / 127;
     const inverse = largest > 0 ? 127 / largest : 0;
-    // Storing truncates, so the half makes it round.
+    // A Uint8Array truncates what is stored in it, so adding 0.5 rounds to nearest.
     for (let i = 0; i < length; i++) codes[block * BLOCK + i] = data[start + i]! * inverse + ZERO_POINT + 0.5;
   }
 
@@ -63,7 +63,10 @@ function int8Product({ data, dims }: Floats): (x: Value) => Value {
   return (x) => onnx("com.microsoft.MatMulNBits", [x, ...operands], attributes);
 }
 
-export function transposed({ data, dims }: Floats, target: Float32Array = new Float32Array(data.length)): Floats {
+export function transposed(
+  { data, dims }: FloatArray,
+  target: Float32Array = new Float32Array(data.length),
+): FloatArray {
   const [rows, columns] = dims as [number, number];
   // In bands of rows, so that the writes of one column fill whole cache lines.
   for (let band = 0; band < rows; band += 16) {

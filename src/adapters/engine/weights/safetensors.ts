@@ -3,7 +3,8 @@ import { join } from "node:path";
 import { z } from "zod";
 import { messageOf, TunesmithError } from "../../../domain/errors.ts";
 import type { WeightType } from "../../../domain/models/export.ts";
-import { type Floats, sizeOf } from "../graph/tensor.ts";
+import type { TensorFiles } from "../../../ports/tensor-files.ts";
+import { type FloatArray, sizeOf } from "../graph/tensor.ts";
 
 export const SINGLE_FILE = "model.safetensors";
 export const SHARD_INDEX = "model.safetensors.index.json";
@@ -20,7 +21,7 @@ export interface TensorLayout {
   readonly name: string;
   readonly dtype: string;
   readonly dims: readonly number[];
-  /** In bytes. */
+  /** The tensor's size in bytes. */
   readonly size: number;
 }
 
@@ -34,7 +35,7 @@ const headerSchema = z.object({ __metadata__: z.record(z.string(), z.string()).n
 
 type ReadAt = (target: Uint8Array, position: number) => void;
 
-/** An 8-byte length, a JSON header of that length, then the tensors' bytes. Tensors are read one at a time. */
+/** Reads a safetensors file one tensor at a time. The file is an 8-byte length, a JSON header, then the data. */
 export class Safetensors {
   readonly metadata: Readonly<Record<string, string>>;
   private readonly entries: ReadonlyMap<string, z.infer<typeof entrySchema>>;
@@ -86,8 +87,8 @@ export class Safetensors {
     return { name, dtype, dims: shape, size: data_offsets[1] - data_offsets[0] };
   }
 
-  /** Widened to float32, into `target` if one is given. The tensor must have the shape that the caller expects. */
-  read(name: string, dims: readonly number[], target: Float32Array = new Float32Array(sizeOf(dims))): Floats {
+  /** Reads a tensor as float32, into `target` if given. Throws unless the tensor has the shape `dims`. */
+  read(name: string, dims: readonly number[], target: Float32Array = new Float32Array(sizeOf(dims))): FloatArray {
     const { shape } = this.entry(name);
     if (`${shape}` !== `${dims}`) throw this.damaged(`${name} has shape [${shape}] instead of [${dims}]`);
     return { data: this.readPart(name, 0, target), dims };
@@ -102,7 +103,7 @@ export class Safetensors {
 
     if (dtype === "F32") this.readAt(bytes, position);
     else {
-      // Read into the back half and widened from the front, which needs no second buffer.
+      // The 16-bit values are read into the back half of `target` and widened in place, to avoid a second buffer.
       this.readAt(bytes.subarray(bytes.length / 2), position);
       const halves = new Uint16Array(target.buffer, target.byteOffset + bytes.length / 2, target.length);
       const table = dtype === "BF16" ? BF16 : F16;
@@ -111,7 +112,7 @@ export class Safetensors {
     return target;
   }
 
-  /** A tensor's bytes as they are stored, whatever its type. */
+  /** Yields a tensor's stored bytes unchanged, whatever its type. */
   *rawPieces(name: string, pieceBytes: number): Generator<Uint8Array> {
     const [start, end] = this.entry(name).data_offsets;
     for (let at = start; at < end; at += pieceBytes) {
@@ -144,7 +145,7 @@ export function shardNames(folder: string): Iterable<string> {
 }
 
 export function writeSafetensors(
-  tensors: Iterable<readonly [string, Floats]>,
+  tensors: Iterable<readonly [string, FloatArray]>,
   metadata: Record<string, string> = {},
 ): Uint8Array {
   const all = [...tensors];
@@ -153,7 +154,7 @@ export function writeSafetensors(
   return Buffer.concat([safetensorsHeader(layouts, metadata), ...parts]);
 }
 
-/** All of a file that comes before the bytes of these tensors, which follow in this order. */
+/** Returns the length prefix and JSON header of a safetensors file that holds these tensors in this order. */
 export function safetensorsHeader(tensors: readonly TensorLayout[], metadata: Record<string, string> = {}): Uint8Array {
   const header: Record<string, unknown> = { __metadata__: { format: "pt", ...metadata } };
   let end = 0;
@@ -162,19 +163,28 @@ export function safetensorsHeader(tensors: readonly TensorLayout[], metadata: Re
     end += size;
   }
   const json = Buffer.from(JSON.stringify(header));
-  // Spaces pad the header, so that readers which map the file find the floats aligned.
+  // The header is padded with spaces, so that the floats are aligned for readers that memory-map the file.
   const head = Buffer.alloc(8 + Math.ceil(json.length / 8) * 8, " ");
   head.writeBigUInt64LE(BigInt(head.length - 8));
   json.copy(head, 8);
   return head;
 }
 
-/** The value of every 16-bit pattern. A bfloat16 is the top half of a float32. */
+/** A lookup table from bfloat16 bits to float32. A bfloat16 is the top half of a float32. */
 const BF16 = new Float32Array(Uint32Array.from({ length: 2 ** 16 }, (_, bits) => bits << 16).buffer);
 
-/** 1 sign bit, 5 exponent bits with a bias of 15, and 10 fraction bits. */
+/** A lookup table from float16 bits (1 sign, 5 exponent with a bias of 15, 10 fraction) to float32. */
 const F16 = Float32Array.from({ length: 2 ** 16 }, (_, bits) => {
   const [sign, exponent, fraction] = [bits >> 15 ? -1 : 1, (bits >> 10) & 31, (bits & 1023) / 1024];
   if (exponent === 31) return fraction ? Number.NaN : sign * Number.POSITIVE_INFINITY;
   return exponent === 0 ? sign * fraction * 2 ** -14 : sign * (1 + fraction) * 2 ** (exponent - 15);
 });
+
+export const safetensorsFiles: TensorFiles = {
+  encode: (tensors) => writeSafetensors(Object.entries(tensors)),
+
+  decode(bytes, label) {
+    const file = Safetensors.ofBytes(label, bytes);
+    return Object.fromEntries(file.names.map((name) => [name, file.read(name, file.layout(name).dims)]));
+  },
+};

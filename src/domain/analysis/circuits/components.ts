@@ -1,20 +1,20 @@
 import { z } from "zod";
 import { TunesmithError } from "../../errors.ts";
-import type { Anatomy } from "../anatomy.ts";
-import { blockHook } from "../hooks.ts";
+import type { ModelStructure } from "../model-structure.ts";
+import { blockHook } from "../model-structure.ts";
 
-/** A part of a block that writes to the residual stream. */
-export interface Component {
+/** An attention head, MLP or convolution: a part of a block that writes to the residual stream. */
+export interface ModelComponent {
   readonly name: string;
   readonly layer: number;
-  /** The name without its layer: `H9`, `MLP` or `CONV`. */
+  /** The component's name without its layer: `H9`, `MLP` or `CONV`. */
   readonly part: string;
-  /** Where its output can be read and edited. */
+  /** The hook at which the component's output can be read and edited. */
   readonly hook: string;
   readonly head?: number;
 }
 
-/** Papers write 9.10, which YAML would read as the number 9.1. */
+/** A component name such as L9H10. The papers' notation 9.10 is avoided, as YAML would read it as 9.1. */
 export const componentNameSchema = z
   .string({ error: "expected a name such as L9H10 (layer 9, head 10) or L0MLP." })
   .regex(/^L\d+(H\d+|MLP|CONV)$/, "expected a name such as L9H10 (layer 9, head 10) or L0MLP.");
@@ -23,10 +23,10 @@ export function range(length: number): number[] {
   return Array.from({ length }, (_, index) => index);
 }
 
-/** In the order of the forward pass. A layer without attention has a convolution in its place. */
-export function componentsOf({ layers, heads, hooks }: Anatomy): Component[] {
+/** Lists a model's components in forward order. A layer without attention has a convolution instead. */
+export function componentsOf({ layers, heads, hooks }: ModelStructure): ModelComponent[] {
   return range(layers).flatMap((layer) => {
-    const component = (part: string, hook: string): Component => ({
+    const component = (part: string, hook: string): ModelComponent => ({
       name: `L${layer}${part}`,
       layer,
       part,
@@ -40,16 +40,16 @@ export function componentsOf({ layers, heads, hooks }: Anatomy): Component[] {
   });
 }
 
-export function componentsOfKind(anatomy: Anatomy, kind: "heads" | "mlps"): Component[] {
-  return componentsOf(anatomy).filter(({ head, part }) => (kind === "heads" ? head !== undefined : part === "MLP"));
+export function componentsOfKind(structure: ModelStructure, kind: "heads" | "mlps"): ModelComponent[] {
+  return componentsOf(structure).filter(({ head, part }) => (kind === "heads" ? head !== undefined : part === "MLP"));
 }
 
-export function componentsNamed(anatomy: Anatomy, names: readonly string[]): Component[] {
-  const all = componentsOf(anatomy);
+export function componentsNamed(structure: ModelStructure, names: readonly string[]): ModelComponent[] {
+  const all = componentsOf(structure);
   return [...new Set(names)].map((name) => {
     const found = all.find((component) => component.name === name);
     if (found) return found;
-    const sizes = `${anatomy.layers} layers and ${anatomy.heads} heads in each attention layer`;
+    const sizes = `${structure.layers} layers and ${structure.heads} heads in each attention layer`;
     throw new TunesmithError("invalid_spec", `The model has no ${name}. It has ${sizes}, counted from 0.`);
   });
 }

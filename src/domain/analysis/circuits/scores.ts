@@ -1,41 +1,40 @@
 import type { Figure, FigureOf } from "../figure.ts";
 import type { Matrix } from "../nd-array.ts";
 import type { OperationResult } from "../ops/operation.ts";
-import { type Component, range } from "./components.ts";
+import { type ModelComponent, range } from "./components.ts";
 
 const TOP = 10;
 
-/** The output that ablation's `top` takes: an operation's `data.ranking`. */
+/** The name of the output that ablation's `top` option reads, which is an operation's `data.ranking`. */
 export const RANKING = "ranking";
 
-export interface Ranked {
+export interface RankedComponent {
   readonly component: string;
   readonly value: number;
 }
 
-export interface Scored extends Component {
+export interface ScoredComponent extends ModelComponent {
   readonly value: number;
 }
 
-/** How a figure of scores is worded. */
-export type Wording = Pick<FigureOf<"heatmap">, "title" | "caption" | "valueLabel">;
+export type FigureText = Pick<FigureOf<"heatmap">, "title" | "caption" | "valueLabel">;
 
-export function scored(components: readonly Component[], values: ArrayLike<number>): Scored[] {
+export function scored(components: readonly ModelComponent[], values: ArrayLike<number>): ScoredComponent[] {
   return components.map((component, index) => ({ ...component, value: values[index] as number }));
 }
 
-/** From the highest score to the lowest. */
-export function ranking(scores: readonly Scored[]): Ranked[] {
+/** Sorts components from the highest score to the lowest. */
+export function ranking(scores: readonly ScoredComponent[]): RankedComponent[] {
   return scores.map(({ name, value }) => ({ component: name, value })).sort((a, b) => b.value - a.value);
 }
 
-/** The ends of a ranking, which are small enough for a run's result. */
-export function extremes(ranked: readonly Ranked[]): { top: Ranked[]; bottom: Ranked[] } {
+/** Returns the top and bottom of a ranking, which are small enough to store in a run's result. */
+export function extremes(ranked: readonly RankedComponent[]): { top: RankedComponent[]; bottom: RankedComponent[] } {
   return { top: ranked.slice(0, TOP), bottom: ranked.slice(-TOP).reverse() };
 }
 
-/** Layers by parts, with NaN where a layer lacks the part. */
-export function scoreTable(scores: readonly Scored[], layers: number): { columns: string[]; table: Matrix } {
+/** Arranges scores with a row per layer and a column per head or MLP. Missing components are NaN. */
+export function scoreTable(scores: readonly ScoredComponent[], layers: number): { columns: string[]; table: Matrix } {
   const columns = [...new Set(scores.map(({ part }) => part))].sort(
     (a, b) => Number(!a.startsWith("H")) - Number(!b.startsWith("H")),
   );
@@ -50,13 +49,13 @@ export function cellsOf({ data, dims: [rows = 0, columns = 0] }: Matrix): (numbe
   );
 }
 
-export function layerMap(table: Matrix, columns: string[], wording: Wording): FigureOf<"heatmap"> {
+export function layerMap(table: Matrix, columns: string[], wording: FigureText): FigureOf<"heatmap"> {
   const values = cellsOf(table);
   const rows = values.map((_, layer) => String(layer));
   return { kind: "heatmap", ...wording, scale: "diverging", rowLabel: "Layer", rows, columns, values };
 }
 
-function largestBars(ranked: readonly Ranked[], valueLabel: string | undefined): Figure {
+function largestBars(ranked: readonly RankedComponent[], valueLabel: string | undefined): Figure {
   const largest = ranked.toSorted((a, b) => Math.abs(b.value) - Math.abs(a.value)).slice(0, TOP);
   return {
     kind: "bars",
@@ -67,11 +66,11 @@ function largestBars(ranked: readonly Ranked[], valueLabel: string | undefined):
   };
 }
 
-/** What every operation that scores components reports. */
+/** Builds the result shared by all operations that score components: a ranking, a table and two figures. */
 export function componentReport(
-  scores: readonly Scored[],
+  scores: readonly ScoredComponent[],
   layers: number,
-  wording: Wording,
+  wording: FigureText,
 ): OperationResult & { readonly data: object } {
   const ranked = ranking(scores);
   const { columns, table } = scoreTable(scores, layers);

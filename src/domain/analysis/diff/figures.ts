@@ -1,11 +1,18 @@
 import type { Tokenizer } from "../../chat/tokens.ts";
 import { formatPercent } from "../../text/quantities.ts";
 import type { Figure, FigureOf } from "../figure.ts";
-import type { Belief } from "./divergence.ts";
 import { findingsOf, nats } from "./findings.ts";
+import type { NextTokenPrediction } from "./measure.ts";
 import { countedShifts, type MeasuredText } from "./measure.ts";
-import { type Group, groupsOf, isIdentical, type ModelDiff } from "./model-diff.ts";
-import { meanKl, mostMoved, sharedOpening } from "./summary.ts";
+import {
+  groupsOf,
+  isIdentical,
+  type ModelDiff,
+  meanKl,
+  mostMoved,
+  sharedOpening,
+  type TextGroupDiff,
+} from "./summary.ts";
 import type { ModuleChange } from "./weights.ts";
 
 const TEXTS_SHOWN = 6;
@@ -34,7 +41,7 @@ export function figuresOf(diff: ModelDiff, tokenizer: Tokenizer): Figure[] {
   ];
 }
 
-function overview(groups: readonly Group[]): Figure {
+function overview(groups: readonly TextGroupDiff[]): Figure {
   return {
     kind: "table",
     title: "How far the predictions moved",
@@ -52,8 +59,8 @@ function overview(groups: readonly Group[]): Figure {
   };
 }
 
-function colouredTexts({ name, texts }: Group, tokenizer: Tokenizer): Figure {
-  const guess = ({ token, probability }: Belief): string =>
+function colouredTexts({ name, texts }: TextGroupDiff, tokenizer: Tokenizer): Figure {
+  const guess = ({ token, probability }: NextTokenPrediction): string =>
     `${JSON.stringify(tokenizer.decode([token]))} (${formatPercent(probability)})`;
   const start = sharedOpening(texts);
   const row = (text: MeasuredText): FigureOf<"tokens">["rows"][number] => ({
@@ -79,7 +86,7 @@ function colouredTexts({ name, texts }: Group, tokenizer: Tokenizer): Figure {
   };
 }
 
-function movedTokens({ name, summary }: Group): Figure {
+function movedTokens({ name, summary }: TextGroupDiff): Figure {
   return {
     kind: "table",
     title: `The predictions that moved most, among ${name}`,
@@ -126,7 +133,7 @@ function weightMap(modules: readonly ModuleChange[]): Figure[] {
   ];
 }
 
-function activationLines(groups: readonly Group[]): Figure {
+function activationLines(groups: readonly TextGroupDiff[]): Figure {
   return {
     kind: "lines",
     title: "Where the models' inner states part",
@@ -143,7 +150,7 @@ function activationLines(groups: readonly Group[]): Figure {
   };
 }
 
-function lensTable(groups: readonly Group[]): Figure {
+function lensTable(groups: readonly TextGroupDiff[]): Figure {
   const layers = [...(groups[0]?.summary.layers.keys() ?? [])].reverse();
   const stride = Math.ceil(layers.length / LAYERS_SHOWN);
   return {

@@ -1,8 +1,8 @@
 import { formatCount, formatPercent } from "../../text/quantities.ts";
-import { type Group, groupsOf, isIdentical, type ModelDiff } from "./model-diff.ts";
-import type { Guess, MovedToken } from "./summary.ts";
+import type { DecodedPrediction, DivergentToken } from "./summary.ts";
+import { groupsOf, isIdentical, type ModelDiff, type TextGroupDiff } from "./summary.ts";
 
-/** What the numbers say, for a reader who has not met them before. Each sentence is a measurement, never a verdict. */
+/** Describes a model diff in sentences for a non-expert. Each states a measurement, and none gives a verdict. */
 export function findingsOf(diff: ModelDiff): string[] {
   if (isIdentical(diff)) {
     const texts = groupsOf(diff).reduce((sum, { summary }) => sum + summary.texts, 0);
@@ -23,7 +23,7 @@ export function nats(kl: number): string {
   return String(Number(kl.toPrecision(kl < 1 ? 2 : 3)));
 }
 
-function predictions({ name, summary: { texts, tokens, flipped, correct, kl } }: Group): string[] {
+function predictions({ name, summary: { texts, tokens, flipped, correct, kl } }: TextGroupDiff): string[] {
   return [
     `On ${name} (${texts} texts, ${formatCount(tokens)} tokens), the model's first choice for the next token changed ` +
       `${formatPercent(flipped)} of the time. It was the text's own token ${formatPercent(correct.before)} of the time before, ` +
@@ -43,8 +43,8 @@ function leakage({ data, unrelated: { summary } }: ModelDiff): string {
   );
 }
 
-function largest({ name }: Group, { example, before, after }: MovedToken): string {
-  const guess = ({ token, probability }: Guess): string =>
+function largest({ name }: TextGroupDiff, { example, before, after }: DivergentToken): string {
+  const guess = ({ token, probability }: DecodedPrediction): string =>
     `${JSON.stringify(token)} (${formatPercent(probability)} sure)`;
   return (
     `The largest shift in ${name} (${example}): the model expected ${guess(before)} at one point, ` +
@@ -64,7 +64,7 @@ function weights({ modules }: ModelDiff): string {
   );
 }
 
-function activations({ name, summary: { layers } }: Group): string {
+function activations({ name, summary: { layers } }: TextGroupDiff): string {
   const most = layers.reduce((best, layer) => (layer.relative > best.relative ? layer : best));
   return (
     `On ${name}, the models' inner states differ most after layer ${layers.indexOf(most)} (of 0 to ` +

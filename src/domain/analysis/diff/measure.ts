@@ -1,54 +1,53 @@
 import type { Tokens } from "../../chat/tokens.ts";
-import type { Anatomy } from "../anatomy.ts";
-import { layerOutputs } from "../hooks.ts";
+import type { ActivationTrace, TraceRequest } from "../inspected-model.ts";
+import { indexOfLargest } from "../logits.ts";
+import { layerOutputs, type ModelStructure } from "../model-structure.ts";
 import { dot, type Matrix, sliceOf, zeros } from "../nd-array.ts";
-import type { Probe, Trace } from "../probe.ts";
-import { type Shift, shiftOf } from "./divergence.ts";
 
-/** Bounds the logits in memory, whatever the length of the text. */
+/** The positions unembedded at once, which bounds the memory for logits whatever the text's length. */
 const POSITIONS_AT_ONCE = 64;
 
-export interface Side {
-  readonly anatomy: Anatomy;
-  run(probes: readonly Probe[]): Promise<Trace[]>;
+export interface DiffModel {
+  readonly structure: ModelStructure;
+  run(requests: readonly TraceRequest[]): Promise<ActivationTrace[]>;
   unembed(residuals: Matrix): Promise<Matrix>;
 }
 
-export interface Sides {
-  readonly before: Side;
-  readonly after: Side;
+export interface DiffModels {
+  readonly before: DiffModel;
+  readonly after: DiffModel;
 }
 
 export interface DiffText {
-  /** Where it comes from, such as `row 12`. */
+  /** The text's origin, such as `row 12`. */
   readonly label: string;
   readonly tokens: Tokens;
-  /** The tokens whose prediction the averages are about, by index: a chat's replies, or all of a plain text. */
+  /** The indices of the tokens that count towards averages: a chat's replies, or all of a plain text. */
   readonly counted: readonly number[];
 }
 
 export interface MeasuredText extends DiffText {
-  /** `shifts[i]` is about the prediction of `tokens[i + 1]`. */
-  readonly shifts: readonly Shift[];
+  /** `shifts[i]` compares the two models' predictions of `tokens[i + 1]`. */
+  readonly shifts: readonly PredictionShift[];
 }
 
 export interface MeasuredGroup {
   readonly texts: readonly MeasuredText[];
-  /** By layer: the length of the difference between the residual streams over that of the first's, averaged. */
+  /** For each layer, the mean of ‖after - before‖ / ‖before‖ over the residual stream. */
   readonly relative: readonly number[];
-  /** [layers, width]: the mean difference. */
+  /** The mean difference between the two residual streams, as [layers, width]. */
   readonly difference: Matrix;
 }
 
-/** Both models read the same tokens, so every position can be compared. */
+/** Runs both models on the same tokens, and compares their activations and predictions at every position. */
 export async function measure(
-  sides: Sides,
+  sides: DiffModels,
   texts: readonly DiffText[],
   onText: () => Promise<void>,
 ): Promise<MeasuredGroup> {
-  const { layers, width } = sides.before.anatomy;
+  const { layers, width } = sides.before.structure;
   const read = layerOutputs({ layers });
-  const streams = async (side: Side, tokens: Tokens): Promise<Matrix[]> => {
+  const streams = async (side: DiffModel, tokens: Tokens): Promise<Matrix[]> => {
     const [trace] = await side.run([{ tokens, read }]);
     return read.map((hook) => trace?.activations[hook] as Matrix);
   };
@@ -76,12 +75,12 @@ export async function measure(
   return { texts: measured, relative, difference };
 }
 
-export function countedShifts({ counted, shifts }: MeasuredText): Shift[] {
-  return counted.map((index) => shifts[index - 1] as Shift);
+export function countedShifts({ counted, shifts }: MeasuredText): PredictionShift[] {
+  return counted.map((index) => shifts[index - 1] as PredictionShift);
 }
 
-async function shiftsOf(sides: Sides, before: Matrix, after: Matrix, targets: Tokens): Promise<Shift[]> {
-  const shifts: Shift[] = [];
+async function shiftsOf(sides: DiffModels, before: Matrix, after: Matrix, targets: Tokens): Promise<PredictionShift[]> {
+  const shifts: PredictionShift[] = [];
   for (let start = 0; start < targets.length; start += POSITIONS_AT_ONCE) {
     const some = targets.slice(start, start + POSITIONS_AT_ONCE);
     const was = await sides.before.unembed(rowsOf(before, start, some.length));
@@ -93,4 +92,44 @@ async function shiftsOf(sides: Sides, before: Matrix, after: Matrix, targets: To
 
 function rowsOf({ data, dims: [, width = 0] }: Matrix, start: number, count: number): Matrix {
   return { data: data.slice(start * width, (start + count) * width), dims: [count, width] };
+}
+
+export interface NextTokenPrediction {
+  /** The likeliest next token. `probability` is its probability. */
+  readonly token: number;
+  readonly probability: number;
+  /** The probability of the token that actually comes next in the text. */
+  readonly actual: number;
+}
+
+export interface PredictionShift {
+  /** KL(after ‖ before), in nats. */
+  readonly kl: number;
+  readonly before: NextTokenPrediction;
+  readonly after: NextTokenPrediction;
+}
+
+/** Compares two models' logits at one position. Equal logits give a KL divergence of exactly 0. */
+export function shiftOf(before: Float32Array, after: Float32Array, next: number): PredictionShift {
+  const [likeliestBefore, likeliestAfter] = [indexOfLargest(before), indexOfLargest(after)];
+  const [topBefore, topAfter] = [before[likeliestBefore] as number, after[likeliestAfter] as number];
+  let [massBefore, massAfter, gap] = [0, 0, 0];
+  for (let token = 0; token < before.length; token++) {
+    const was = (before[token] as number) - topBefore;
+    const is = (after[token] as number) - topAfter;
+    const weight = Math.exp(is);
+    massBefore += Math.exp(was);
+    massAfter += weight;
+    gap += weight * (is - was);
+  }
+  const prediction = (logits: Float32Array, token: number, mass: number): NextTokenPrediction => ({
+    token,
+    probability: 1 / mass,
+    actual: Math.exp((logits[next] as number) - (logits[token] as number)) / mass,
+  });
+  return {
+    kl: Math.max(0, gap / massAfter + Math.log(massBefore / massAfter)),
+    before: prediction(before, likeliestBefore, massBefore),
+    after: prediction(after, likeliestAfter, massAfter),
+  };
 }

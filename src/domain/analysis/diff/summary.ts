@@ -1,52 +1,86 @@
 import { sharedPrefixLength, type Tokenizer } from "../../chat/tokens.ts";
 import { meanOf } from "../../statistics/moments.ts";
-import type { Belief, Shift } from "./divergence.ts";
-import { countedShifts, type MeasuredGroup, type MeasuredText } from "./measure.ts";
+import {
+  countedShifts,
+  type MeasuredGroup,
+  type MeasuredText,
+  type NextTokenPrediction,
+  type PredictionShift,
+} from "./measure.ts";
+import type { ModuleChange } from "./weights.ts";
+
+export interface TextGroupDiff {
+  /** The group's name as used in sentences, such as `the training rows`. */
+  readonly name: string;
+  readonly summary: TextGroupSummary;
+  readonly texts: readonly MeasuredText[];
+}
+
+/** All the measurements of a diff between two models, from which its findings and figures are made. */
+export interface ModelDiff {
+  readonly base: string;
+  readonly tuned: string;
+  /** The user's texts or the training data. Absent if no data was given and neither model is a checkpoint. */
+  readonly data?: TextGroupDiff | undefined;
+  readonly unrelated: TextGroupDiff;
+  /** The weight changes. Null if the base weights differ, as the adapters are then not the whole difference. */
+  readonly modules: readonly ModuleChange[] | null;
+}
+
+export function groupsOf({ data, unrelated }: ModelDiff): TextGroupDiff[] {
+  return data ? [data, unrelated] : [unrelated];
+}
+
+export function isIdentical(diff: ModelDiff): boolean {
+  const still = ({ relative }: { relative: number }): boolean => relative === 0;
+  const unmoved = ({ summary }: TextGroupDiff): boolean => summary.kl === 0 && summary.layers.every(still);
+  return groupsOf(diff).every(unmoved) && (diff.modules ?? []).every(still);
+}
 
 const MOVED_TOKENS = 8;
 const CONTEXT_TOKENS = 24;
 
-export interface Guess {
+export interface DecodedPrediction {
   readonly token: string;
   readonly probability: number;
   readonly actual_probability: number;
 }
 
-export interface MovedToken {
+export interface DivergentToken {
   readonly example: string;
   readonly position: number;
-  /** The end of what both models had read. */
+  /** The last few tokens before this position, decoded. */
   readonly context: string;
   readonly actual: string;
   readonly kl: number;
-  readonly before: Guess;
-  readonly after: Guess;
+  readonly before: DecodedPrediction;
+  readonly after: DecodedPrediction;
 }
 
-/** Means are over the counted tokens of all the texts together. */
-export interface GroupSummary {
+/** The diff statistics of a group of texts. Means are taken over the counted tokens of all the texts together. */
+export interface TextGroupSummary {
   readonly texts: number;
   readonly tokens: number;
   readonly kl: number;
   /** The share of tokens at which the two models' likeliest tokens differ. */
   readonly flipped: number;
-  /** The share at which the likeliest token is the text's own. */
+  /** The share of positions at which each model's likeliest token is the actual next token. */
   readonly correct: { readonly before: number; readonly after: number };
-  /** The mean negative log-likelihood of the text's own tokens. */
+  /** The mean negative log-likelihood of the actual tokens under each model. */
   readonly nll: { readonly before: number; readonly after: number };
-  /** From the most moved. */
+  /** The texts, sorted from the largest mean KL divergence to the smallest. */
   readonly examples: readonly { readonly label: string; readonly text: string; readonly kl: number }[];
-  /** At most one from each text, so that one text cannot fill the list. */
-  readonly moved_tokens: readonly MovedToken[];
+  /** The positions with the largest KL divergence, at most one per text so that no text fills the list. */
+  readonly moved_tokens: readonly DivergentToken[];
   readonly layers: readonly { readonly relative: number; readonly favours: readonly string[] }[];
 }
 
-export function summarise(group: MeasuredGroup, favoured: readonly number[][], tokenizer: Tokenizer): GroupSummary {
+export function summarise(group: MeasuredGroup, favoured: readonly number[][], tokenizer: Tokenizer): TextGroupSummary {
   const { texts } = group;
   const shifts = texts.flatMap(countedShifts);
   const opening = sharedOpening(texts);
   const actual = texts.flatMap(({ tokens, counted }) => counted.map((index) => tokens[index]));
-  const ofBoth = (score: (belief: Belief, index: number) => number) => ({
+  const ofBoth = (score: (prediction: NextTokenPrediction, index: number) => number) => ({
     before: meanOf(shifts.map(({ before }, index) => score(before, index))),
     after: meanOf(shifts.map(({ after }, index) => score(after, index))),
   });
@@ -56,7 +90,7 @@ export function summarise(group: MeasuredGroup, favoured: readonly number[][], t
     kl: meanKl(shifts),
     flipped: meanOf(shifts.map(({ before, after }) => Number(before.token !== after.token))),
     correct: ofBoth(({ token }, index) => Number(token === actual[index])),
-    nll: ofBoth((belief) => -Math.log(belief.actual)),
+    nll: ofBoth((prediction) => -Math.log(prediction.actual)),
     examples: mostMoved(texts).map((text) => ({
       label: text.label,
       text: tokenizer.decode(text.tokens),
@@ -78,7 +112,7 @@ export function mostMoved(texts: readonly MeasuredText[]): MeasuredText[] {
   return texts.toSorted((a, b) => meanKl(countedShifts(b)) - meanKl(countedShifts(a)));
 }
 
-/** How many tokens every text starts with before anything counts, such as a system prompt. */
+/** Returns the length of the uncounted prefix that all the texts share, such as a system prompt. */
 export function sharedOpening([first, ...others]: readonly MeasuredText[]): number {
   if (!first || others.length === 0) return 0;
   return [first, ...others].reduce(
@@ -87,7 +121,7 @@ export function sharedOpening([first, ...others]: readonly MeasuredText[]): numb
   );
 }
 
-export function meanKl(shifts: readonly Shift[]): number {
+export function meanKl(shifts: readonly PredictionShift[]): number {
   return meanOf(shifts.map(({ kl }) => kl));
 }
 
@@ -95,11 +129,11 @@ function movedToken(
   { label, tokens, counted, shifts }: MeasuredText,
   opening: number,
   tokenizer: Tokenizer,
-): MovedToken {
-  const shiftAt = (index: number): Shift => shifts[index - 1] as Shift;
+): DivergentToken {
+  const shiftAt = (index: number): PredictionShift => shifts[index - 1] as PredictionShift;
   const position = counted.reduce((best, index) => (shiftAt(index).kl > shiftAt(best).kl ? index : best));
   const { kl, before, after } = shiftAt(position);
-  const guess = ({ token, probability, actual }: Belief): Guess => ({
+  const guess = ({ token, probability, actual }: NextTokenPrediction): DecodedPrediction => ({
     token: tokenizer.decode([token]),
     probability,
     actual_probability: actual,

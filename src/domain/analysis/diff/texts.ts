@@ -1,9 +1,16 @@
 import type { Message } from "../../chat/message.ts";
 import type { Tokenizer } from "../../chat/tokens.ts";
+import { chatsOfRow, exampleSettingsSchema, examplesOfRow } from "../../data/datasets/examples.ts";
+import type { SourceRow } from "../../data/datasets/row.ts";
+import { toEvalCase } from "../../data/datasets/row-chats.ts";
+import type { ModelChatFormat } from "../../models/model-format.ts";
 import type { Renderer, TokenizedExample } from "../../models/renderers/renderer.ts";
+import type { Run } from "../../runs/run.ts";
+import type { DpoSpec } from "../../training/dpo-spec.ts";
+import { renderPair } from "../../training/pair-data.ts";
 import type { DiffText } from "./measure.ts";
 
-// Model-written for this project, on subjects that few fine-tunes are about.
+// These control texts were model-written for this project, on subjects that few fine-tunes are about.
 
 const CHATS: Readonly<Record<string, readonly [question: string, reply: string]>> = {
   geography: ["Which river flows through Cairo?", "The Nile flows through Cairo."],
@@ -17,7 +24,7 @@ const PASSAGES: Readonly<Record<string, string>> = {
   history: "Before the printing press, every book had to be copied by hand.",
 };
 
-/** Chats and plain prose, as a habit learned in chats often shows in chats alone. */
+/** Returns the control texts. They include chats and prose, as a habit learned in chats may show only in chats. */
 export function unrelatedTexts(renderer: Renderer, tokenizer: Tokenizer): DiffText[] {
   const chats = Object.entries(CHATS).map(([label, [question, reply]]) => {
     const messages: Message[] = [
@@ -32,14 +39,37 @@ export function unrelatedTexts(renderer: Renderer, tokenizer: Tokenizer): DiffTe
   return [...chats, ...passages];
 }
 
-/** Counts the tokens that training would, or all of them in a chat without a reply. */
+/** Makes a diff text that counts the tokens that training would, or all tokens if the chat has no reply. */
 export function chatText(label: string, { tokens, weights }: TokenizedExample, maxLength?: number): DiffText {
   const kept = tokens.slice(0, maxLength);
   if (!weights.includes(1)) return plainText(label, kept);
   return { label, tokens: kept, counted: [...kept.keys()].filter((index) => index > 0 && weights[index] === 1) };
 }
 
-/** The first position is left out: most models park a huge vector there, which would swamp a mean. */
+/** Makes a diff text that skips the first position, whose huge attention-sink activation would dominate a mean. */
 export function plainText(label: string, tokens: readonly number[]): DiffText {
   return { label, tokens, counted: [...tokens.keys()].slice(tokens.length > 2 ? 2 : 1) };
+}
+
+/**
+ * Renders a dataset row as the training run with this spec does. A preference pair gives its chosen side, and a row
+ * without a reply (as in RL) gives its prompt. Returns undefined for a pair that training skips.
+ */
+export function renderTrainingRow(
+  format: ModelChatFormat,
+  row: SourceRow,
+  spec: Run["spec"],
+): TokenizedExample | undefined {
+  const { renderer } = format;
+  if (spec.kind === "dpo") {
+    const chosen = renderPair(format, row, spec as unknown as DpoSpec).pair?.chosen;
+    return chosen && { tokens: [...chosen.input.slice(0, 1), ...chosen.targets], weights: [0, ...chosen.weights] };
+  }
+  const settings = exampleSettingsSchema.parse(spec);
+  if (chatsOfRow(row, settings)[0]?.messages.some(({ role }) => role === "assistant")) {
+    return examplesOfRow(row, settings, renderer).at(-1);
+  }
+  const { prompt, tools } = toEvalCase(row, settings);
+  const tokens = renderer.generationPrompt(prompt, tools.length > 0 ? tools : undefined);
+  return { tokens, weights: tokens.map(() => 0) };
 }

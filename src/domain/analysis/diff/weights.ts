@@ -1,17 +1,17 @@
-import type { AdaptedModule, LowRankUpdate } from "../adapted-module.ts";
+import type { AdaptedModule, LowRankUpdate } from "../model-structure.ts";
 import { dot, type Matrix, sliceOf, transposed } from "../nd-array.ts";
 
 export interface ModuleChange {
   readonly module: string;
-  /** Null for the output layer, which is in no block. */
+  /** The module's layer, or null for the output layer, which is in no block. */
   readonly layer: number | null;
-  /** Its name inside a block, such as `mlp.up_proj`. */
+  /** The module's name inside its block, such as `mlp.up_proj`. */
   readonly part: string;
-  /** The Frobenius norm of the difference between the two weights, over that of the frozen weight. */
+  /** The Frobenius norm of the weight difference, divided by the norm of the frozen weight. */
   readonly relative: number;
 }
 
-/** Of two adapters on the same frozen weights. They may differ in rank and in modules, and either may be empty. */
+/** Compares two adapters of one base model by module. Their ranks and modules may differ, and either may be empty. */
 export function moduleChanges(before: readonly AdaptedModule[], after: readonly AdaptedModule[]): ModuleChange[] {
   const updates = (modules: readonly AdaptedModule[]) => new Map(modules.map(({ name, update }) => [name, update]));
   const [was, is] = [updates(before), updates(after)];
@@ -27,7 +27,7 @@ function distance(u: LowRankUpdate | undefined, v: LowRankUpdate | undefined): n
   return Math.sqrt(Math.max(0, inner(u, u) + inner(v, v) - 2 * inner(u, v)));
 }
 
-/** ⟨B A, B' A'⟩ is the sum over pairs of ranks of (Bᵀ B') * (A A'ᵀ), so no full matrix is formed. */
+/** Returns the inner product ⟨B A, B' A'⟩ as the sum of (Bᵀ B') * (A A'ᵀ), without forming either full matrix. */
 function inner(u: LowRankUpdate | undefined, v: LowRankUpdate | undefined): number {
   if (!u || !v) return 0;
   const [uColumns, vColumns] = [columnsOf(u.b), columnsOf(v.b)];

@@ -3,11 +3,11 @@ import { z } from "zod";
 import { messageOf, TunesmithError } from "../../errors.ts";
 import { decodeText } from "../../text/decode.ts";
 import { validate } from "../../validation.ts";
-import type { Anatomy } from "../anatomy.ts";
-import { blockHook } from "../hooks.ts";
+import type { ModelStructure } from "../model-structure.ts";
+import { blockHook } from "../model-structure.ts";
 import type { NdArray } from "../nd-array.ts";
-import { type Folder, type Tensors, unlessMissing } from "../ops/operation.ts";
-import type { Activation, Dictionary } from "../sae/dictionary.ts";
+import { type NamedTensors, type ReadableFolder, unlessMissing } from "../ops/operation.ts";
+import type { ActivationFunction, SparseDictionary } from "../sae/dictionary.ts";
 import { MLP_INPUTS, mlpOutput, type TranscoderSet } from "./transcoders.ts";
 
 const CONFIG = "config.yaml";
@@ -22,23 +22,25 @@ const configSchema = z
           : "expected transcoder_set.",
     }),
     feature_input_hook: z.enum(MLP_INPUTS),
-    // These differ only where a norm follows the MLP, and no model of the engine has one there.
+    // The two output hooks differ only if a norm follows the MLP, which no supported architecture has.
     feature_output_hook: z.enum(["hook_mlp_out", "mlp.hook_out"]),
     activation: z.enum(["relu", "topk", "jump_relu", "jumprelu"]).nullish(),
     k: z.int().positive().nullish(),
   })
   .refine(({ activation, k }) => activation !== "topk" || k, { path: ["k"], error: "needed when activation is topk." });
-type Config = z.infer<typeof configSchema>;
+type CircuitTracerConfig = z.infer<typeof configSchema>;
 
-/** Reads config.yaml, if the folder has one as circuit-tracer's do, and leaves each layer_N.safetensors for later. */
-export async function findCircuitTracer(folder: Folder): Promise<((anatomy: Anatomy) => TranscoderSet) | undefined> {
+/** Reads a circuit-tracer folder's config.yaml, or returns undefined without one. The weights load later, by layer. */
+export async function findCircuitTracer(
+  folder: ReadableFolder,
+): Promise<((structure: ModelStructure) => TranscoderSet) | undefined> {
   const bytes = await unlessMissing(folder.read(CONFIG));
   if (!bytes) return undefined;
   const config = parseConfig(bytes);
-  return (anatomy) => transcoderSet(folder, config, anatomy);
+  return (structure) => transcoderSet(folder, config, structure);
 }
 
-function parseConfig(bytes: Uint8Array): Config {
+function parseConfig(bytes: Uint8Array): CircuitTracerConfig {
   try {
     return validate(configSchema, parse(decodeText(bytes)) ?? {}, "invalid_spec");
   } catch (cause) {
@@ -46,8 +48,13 @@ function parseConfig(bytes: Uint8Array): Config {
   }
 }
 
-function transcoderSet(folder: Folder, config: Config, { layers, centres }: Anatomy): TranscoderSet {
-  // In TransformerLens 2, which these were made with, LayerNorm has this hook after its gain and bias, and RMSNorm before.
+function transcoderSet(
+  folder: ReadableFolder,
+  config: CircuitTracerConfig,
+  { layers, centres }: ModelStructure,
+): TranscoderSet {
+  // circuit-tracer's transcoders were trained with TransformerLens 2, where hook_normalized comes after LayerNorm's
+  // gain and bias, but before RMSNorm's gain.
   const input =
     centres && config.feature_input_hook === "ln2.hook_normalized" ? "mlp.hook_in" : config.feature_input_hook;
   return async (layer) => {
@@ -61,7 +68,11 @@ function transcoderSet(folder: Folder, config: Config, { layers, centres }: Anat
   };
 }
 
-function weightsOf(file: string, tensors: Tensors, config: Config): Omit<Dictionary, "hook" | "outputHook"> {
+function weightsOf(
+  file: string,
+  tensors: NamedTensors,
+  config: CircuitTracerConfig,
+): Omit<SparseDictionary, "hook" | "outputHook"> {
   const take = (name: string, ...dims: number[]): NdArray => {
     const tensor = tensors[name];
     if (tensor && (dims.length === 0 || tensor.dims.join() === dims.join())) return tensor;
@@ -70,7 +81,7 @@ function weightsOf(file: string, tensors: Tensors, config: Config): Omit<Diction
   };
   const [encoderBias, decoderBias] = [take("b_enc").data, take("b_dec").data];
   const [features, width] = [encoderBias.length, decoderBias.length];
-  const activation = (): Activation => {
+  const activation = (): ActivationFunction => {
     if (config.activation === "topk" && config.k) return { type: "topk", k: config.k };
     if (config.activation === "relu" || !tensors[THRESHOLDS]) return { type: "relu" };
     const shared = tensors[THRESHOLDS].data.length === 1 ? tensors[THRESHOLDS].data[0] : undefined;
@@ -78,7 +89,7 @@ function weightsOf(file: string, tensors: Tensors, config: Config): Omit<Diction
     return { type: "jumprelu", thresholds };
   };
   return {
-    // A row for each feature, which is the transpose of SAELens's.
+    // circuit-tracer stores W_enc with one row per feature, which is the transpose of SAELens's layout.
     encoder: take("W_enc", features, width),
     encoderBias,
     activation: activation(),

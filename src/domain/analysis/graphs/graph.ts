@@ -1,17 +1,17 @@
 import { addScaled } from "../nd-array.ts";
 
-export type GraphNode = { readonly position: number } & (
+export type AttributionNode = { readonly position: number } & (
   | { readonly type: "embedding"; readonly token: number }
   | { readonly type: "feature"; readonly layer: number; readonly latent: number; readonly activation: number }
-  /** What an MLP wrote that its transcoder did not predict. */
+  /** An error node is the part of an MLP's output that its transcoder did not predict. */
   | { readonly type: "error"; readonly layer: number }
   | { readonly type: "logit"; readonly token: number; readonly probability: number }
 );
 
 export interface AttributionGraph {
-  /** Every source comes before its targets: embeddings, each layer's features and errors, then logits. */
-  readonly nodes: readonly GraphNode[];
-  /** For each traced node, the weight of the edge from each node before it. Both are by index into `nodes`. */
+  /** The nodes in topological order: embeddings, each layer's features and errors, then logits. */
+  readonly nodes: readonly AttributionNode[];
+  /** Maps each traced node's index to the weights of its edges from all earlier nodes, in node order. */
   readonly incoming: ReadonlyMap<number, Float32Array>;
 }
 
@@ -20,8 +20,8 @@ export function absoluteSum(weights: Float32Array): number {
 }
 
 /**
- * Each logit hands its probability down to its sources, in proportion to the size of their edges, and so does each
- * feature with what it was handed. That is w(I + Â + Â² + ...), which the nodes' order lets one sweep add up.
+ * Returns each node's influence on the logits. A logit divides its probability among its sources by absolute edge
+ * weight, and each feature does the same with its share. This is w(I + Â + Â² + ...), summed in one reverse sweep.
  */
 export function influences({ nodes, incoming }: AttributionGraph): Float32Array {
   const influence = Float32Array.from(nodes, (node) => (node.type === "logit" ? node.probability : 0));
@@ -34,7 +34,7 @@ export function influences({ nodes, incoming }: AttributionGraph): Float32Array 
   return influence;
 }
 
-/** The graph among the nodes that pass. The others keep their indices, and lose their edges. */
+/** Removes the edges of the nodes that `keeps` rejects. Node indices do not change. */
 export function restrict({ nodes, incoming }: AttributionGraph, keeps: (index: number) => boolean): AttributionGraph {
   const mask = nodes.map((_, index) => keeps(index));
   const rows = [...incoming].filter(([target]) => mask[target]);
@@ -44,23 +44,23 @@ export function restrict({ nodes, incoming }: AttributionGraph, keeps: (index: n
   };
 }
 
-/** Where a feature has no edges coming in, influence would stop, so it is left out of the scores and the pruning. */
+/** Disconnects untraced features, which have no incoming edges and would distort the scores and the pruning. */
 export function withoutUntraced(graph: AttributionGraph): AttributionGraph {
   return restrict(graph, (index) => graph.nodes[index]?.type !== "feature" || graph.incoming.has(index));
 }
 
-function influenceOf(type: GraphNode["type"], graph: AttributionGraph): number {
+function influenceOf(type: AttributionNode["type"], graph: AttributionGraph): number {
   return influences(graph).reduce((sum, value, index) => (graph.nodes[index]?.type === type ? sum + value : sum), 0);
 }
 
-/** The share of the influence that starts at tokens and not at errors: 1 if the features explain everything. */
+/** Returns the share of influence that comes from tokens and not error nodes. 1 means features explain everything. */
 export function replacementScore(graph: AttributionGraph): number {
   const traced = withoutUntraced(graph);
   const [tokens, errors] = [influenceOf("embedding", traced), influenceOf("error", traced)];
   return tokens / (tokens + errors || 1);
 }
 
-/** The share of the logits' influence that ends at features which the cap left untraced. */
+/** Returns the share of the logits' influence that ends at features left untraced by `max_features`. */
 export function untracedShare(graph: AttributionGraph): number {
   const isUntraced = (index: number): boolean => graph.nodes[index]?.type === "feature" && !graph.incoming.has(index);
   const untraced = influences(graph).reduce((sum, value, index) => (isUntraced(index) ? sum + value : sum), 0);

@@ -1,10 +1,10 @@
-import type { GraphNode } from "./graph.ts";
-import type { KeptNode, PrunedGraph, Thresholds } from "./prune.ts";
+import type { AttributionNode } from "./graph.ts";
+import type { KeptNode, PrunedGraph, PruningThresholds } from "./prune.ts";
 
-/** What turns a graph's numbers into words. */
-export interface GraphSubject {
+/** The prompt and decoder needed to label the nodes of an attribution graph. */
+export interface GraphLabelContext {
   readonly prompt: string;
-  /** The prompt's tokens, as decoded. */
+  /** The decoded text of each of the prompt's tokens. */
   readonly pieces: readonly string[];
   readonly layers: number;
   decode(token: number): string;
@@ -17,7 +17,7 @@ export interface NeuronpediaNode {
   readonly feature_type: string;
   readonly layer: string;
   readonly ctx_idx: number;
-  /** Its label. */
+  /** Neuronpedia's name for a node's label. */
   readonly clerp: string;
   readonly influence?: number;
   readonly activation?: number;
@@ -42,8 +42,8 @@ export interface NeuronpediaGraph {
 
 export function neuronpediaGraph(
   graph: PrunedGraph,
-  subject: GraphSubject,
-  { slug, scan, thresholds }: { slug: string; scan: string; thresholds: Thresholds },
+  subject: GraphLabelContext,
+  { slug, scan, thresholds }: { slug: string; scan: string; thresholds: PruningThresholds },
 ): NeuronpediaGraph {
   const nodes = [...graph.nodes.values()];
   const likeliest = nodes.find(({ type }) => type === "logit");
@@ -69,8 +69,8 @@ export function neuronpediaGraph(
   };
 }
 
-/** As in circuit-tracer, except for errors: its `0_LAYER_POSITION` is also the id of a feature in layer 0. */
-export function nodeId(node: GraphNode, layers: number): string {
+/** Returns a node's id as circuit-tracer writes it, except for error nodes, whose ids there clash with features. */
+export function nodeId(node: AttributionNode, layers: number): string {
   switch (node.type) {
     case "embedding":
       return `E_${node.token}_${node.position}`;
@@ -83,13 +83,16 @@ export function nodeId(node: GraphNode, layers: number): string {
   }
 }
 
-function fieldsOf(node: GraphNode, subject: GraphSubject): Omit<NeuronpediaNode, "node_id" | "jsNodeId" | "ctx_idx"> {
+function fieldsOf(
+  node: AttributionNode,
+  subject: GraphLabelContext,
+): Omit<NeuronpediaNode, "node_id" | "jsNodeId" | "ctx_idx"> {
   switch (node.type) {
     case "embedding":
       return { feature_type: "embedding", layer: "E", feature: node.position, clerp: "" };
     case "feature":
       return {
-        // Neuronpedia has this one name for the features of any transcoder.
+        // Neuronpedia uses this feature type for every kind of transcoder.
         feature_type: "cross layer transcoder",
         layer: String(node.layer),
         feature: cantorPair(node.layer, node.latent),

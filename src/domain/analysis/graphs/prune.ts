@@ -1,30 +1,37 @@
-import { type AttributionGraph, absoluteSum, type GraphNode, influences, restrict, withoutUntraced } from "./graph.ts";
+import {
+  type AttributionGraph,
+  type AttributionNode,
+  absoluteSum,
+  influences,
+  restrict,
+  withoutUntraced,
+} from "./graph.ts";
 
-/** Its ends are indices into the full graph's nodes. */
-export interface Edge {
+/** An edge of an attribution graph. `source` and `target` are indices into the unpruned graph's nodes. */
+export interface AttributionEdge {
   readonly source: number;
   readonly target: number;
   readonly weight: number;
-  /** The influence on the logits that flows through it. */
+  /** The influence on the logits that flows through the edge. */
   readonly influence: number;
 }
 
-/** `cumulative` is the share of influence held by this node and all that have more, so smaller is more important. */
-export type KeptNode = GraphNode & { readonly cumulative: number };
+/** A node left by pruning. `cumulative` is the share of influence held by it and all more influential nodes. */
+export type KeptNode = AttributionNode & { readonly cumulative: number };
 
 export interface PrunedGraph {
   readonly nodes: ReadonlyMap<number, KeptNode>;
-  /** The most influential first. */
-  readonly edges: readonly Edge[];
+  /** The edges, most influential first. */
+  readonly edges: readonly AttributionEdge[];
 }
 
 /** The shares of influence that the kept nodes, and then the kept edges, must cover. */
-export interface Thresholds {
+export interface PruningThresholds {
   readonly nodes: number;
   readonly edges: number;
 }
 
-export function prune(full: AttributionGraph, thresholds: Thresholds): PrunedGraph {
+export function prune(full: AttributionGraph, thresholds: PruningThresholds): PrunedGraph {
   const graph = withoutUntraced(full);
   const influence = influences(graph);
   const sources = graph.nodes.flatMap((node, index) =>
@@ -45,9 +52,9 @@ export function prune(full: AttributionGraph, thresholds: Thresholds): PrunedGra
   return { nodes, edges };
 }
 
-function edgesOf(graph: AttributionGraph): Edge[] {
+function edgesOf(graph: AttributionGraph): AttributionEdge[] {
   const influence = influences(graph);
-  const edges: Edge[] = [];
+  const edges: AttributionEdge[] = [];
   for (const [target, weights] of graph.incoming) {
     const perUnit = (influence[target] as number) / absoluteSum(weights);
     weights.forEach((weight, source) => {
@@ -57,13 +64,13 @@ function edgesOf(graph: AttributionGraph): Edge[] {
   return edges;
 }
 
-/** An item, and the share of the whole that it and those before it hold. */
-interface Ranked<Item> {
+/** An item of a ranking, with the share of total influence held by it and the items ranked above it. */
+interface CumulativeShare<Item> {
   readonly item: Item;
   readonly upTo: number;
 }
 
-function rank<Item extends { readonly influence: number }>(items: readonly Item[]): Ranked<Item>[] {
+function rank<Item extends { readonly influence: number }>(items: readonly Item[]): CumulativeShare<Item>[] {
   const sorted = items.filter(({ influence }) => influence > 0).sort((a, b) => b.influence - a.influence);
   const total = sorted.reduce((sum, { influence }) => sum + influence, 0);
   let sum = 0;
@@ -73,13 +80,16 @@ function rank<Item extends { readonly influence: number }>(items: readonly Item[
   });
 }
 
-/** The fewest items that hold this share. */
-function covering<Item>(ranked: readonly Ranked<Item>[], share: number): Item[] {
+/** Returns the shortest prefix of a ranking that holds `share` of the influence. */
+function covering<Item>(ranked: readonly CumulativeShare<Item>[], share: number): Item[] {
   return ranked.slice(0, ranked.findIndex(({ upTo }) => upTo >= share) + 1).map(({ item }) => item);
 }
 
-/** Drops the features that nothing feeds or that feed nothing, which may strand others in turn. */
-function withoutLooseEnds(nodes: readonly GraphNode[], edges: readonly Edge[]): readonly Edge[] {
+/** Repeatedly removes the features that have no incoming or no outgoing edge, until none is left. */
+function withoutLooseEnds(
+  nodes: readonly AttributionNode[],
+  edges: readonly AttributionEdge[],
+): readonly AttributionEdge[] {
   const feeding = new Set(edges.map(({ source }) => source));
   const fed = new Set(edges.map(({ target }) => target));
   const holds = (index: number): boolean => nodes[index]?.type !== "feature" || (feeding.has(index) && fed.has(index));

@@ -1,71 +1,70 @@
 import type { Tokens } from "../../chat/tokens.ts";
+import type { ActivationTrace, InspectedModel } from "../inspected-model.ts";
 import { addScaled, type Matrix, type Multiply, type NdArray, sliceOf } from "../nd-array.ts";
-import type { Inspection } from "../ops/operation.ts";
-import type { Trace } from "../probe.ts";
-import { type Dictionary, decode, encode } from "../sae/dictionary.ts";
-import type { GraphNode } from "./graph.ts";
+import { decode, encode, type SparseDictionary } from "../sae/dictionary.ts";
+import type { AttributionNode } from "./graph.ts";
 import { checkTraceable, checkTranscoder, mlpInputs, mlpOutput, type TranscoderSet } from "./transcoders.ts";
 
 export const EMBEDDING = "hook_embed";
 
-export interface TracedModel {
-  readonly inspector: Inspection;
+export interface ModelWithTranscoders {
+  readonly inspector: InspectedModel;
   readonly transcoders: TranscoderSet;
   readonly multiply: Multiply;
 }
 
-/** A vector at a hook, at its node's position. */
+/** A vector in the activation space of one hook. */
 export interface HookVector {
   readonly hook: string;
   readonly vector: Float32Array;
 }
 
-/** A node, with the direction that it reads and the vector that it adds to the residual stream. */
-export interface WiredNode {
-  readonly node: GraphNode;
+/** A graph node, with the direction that it reads and the vector that it adds to the residual stream. */
+export interface NodeWithVectors {
+  readonly node: AttributionNode;
   readonly reads?: HookVector;
   readonly writes?: HookVector;
 }
 
-export interface Replacement {
+export interface ReplacementModel {
   readonly tokens: Tokens;
-  /** What the backward passes need of each layer's transcoder. */
-  readonly layers: readonly Pick<Dictionary, "hook" | "outputHook" | "skip">[];
-  readonly sources: readonly WiredNode[];
-  /** Of the next token. */
+  /** The parts of each layer's transcoder that the backward passes need. */
+  readonly layers: readonly Pick<SparseDictionary, "hook" | "outputHook" | "skip">[];
+  readonly sources: readonly NodeWithVectors[];
+  /** The model's logits for the next token. */
   readonly logits: Float32Array;
 }
 
 /**
- * The model on one text, with each MLP's output split into features and an error, so that it still gives the true
- * logits. The first position is not split: attention sinks make it so large that transcoders are not trained on it.
+ * Builds the local replacement model for one text: each MLP's output is split into features and an error, so the logits
+ * stay exact. The first position is skipped, as transcoders are not trained on its huge attention-sink values.
  */
 export async function replaceMlps(
-  { inspector, transcoders, multiply }: TracedModel,
+  { inspector, transcoders, multiply }: ModelWithTranscoders,
   tokens: Tokens,
   signal: AbortSignal,
-): Promise<Replacement> {
-  const { anatomy } = inspector;
-  checkTraceable(anatomy);
-  const depths = Array.from({ length: anatomy.layers }, (_, layer) => layer);
+): Promise<ReplacementModel> {
+  const { structure } = inspector;
+  checkTraceable(structure);
+  const depths = Array.from({ length: structure.layers }, (_, layer) => layer);
   const read = [EMBEDDING, ...depths.flatMap((layer) => [...mlpInputs(layer), mlpOutput(layer)])];
   const [trace] = await inspector.run([{ tokens, read, logits: { positions: [-1] } }], signal);
-  const { activations, logits } = trace as Trace;
+  const { activations, logits } = trace as ActivationTrace;
   const at = (hook: string): Matrix => activations[hook] as NdArray;
 
   const sources = tokens.map(
-    (token, position): WiredNode => ({
+    (token, position): NodeWithVectors => ({
       node: { type: "embedding", token, position },
       writes: { hook: EMBEDDING, vector: sliceOf(at(EMBEDDING), position).data },
     }),
   );
-  const layers: Replacement["layers"][number][] = [];
+  const layers: ReplacementModel["layers"][number][] = [];
   for (const layer of depths) {
     signal.throwIfAborted();
     const transcoder = await transcoders(layer);
-    checkTranscoder(transcoder, layer, anatomy);
+    checkTranscoder(transcoder, layer, structure);
     const { hook, outputHook, encoder, decoder, skip } = transcoder;
-    // Copies, since a view would keep the whole transcoder in memory.
+    // The weights are copied, because a view would keep the whole transcoder in memory.
     layers.push({ hook, outputHook, ...(skip && { skip: { ...skip, data: skip.data.slice() } }) });
     const codes = await encode(transcoder, at(hook), multiply);
     const predicted = decode(transcoder, codes, at(hook));

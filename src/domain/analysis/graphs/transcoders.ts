@@ -1,12 +1,12 @@
 import { TunesmithError } from "../../errors.ts";
-import type { Anatomy } from "../anatomy.ts";
-import { blockHook } from "../hooks.ts";
-import type { Dictionary } from "../sae/dictionary.ts";
+import type { ModelStructure } from "../model-structure.ts";
+import { blockHook } from "../model-structure.ts";
+import type { SparseDictionary } from "../sae/dictionary.ts";
 
-/** Gives one layer's transcoder. A published set is tens of gigabytes, so only one is held at a time. */
-export type TranscoderSet = (layer: number) => Promise<Dictionary>;
+/** Loads one layer's transcoder. A published set takes tens of gigabytes, so only one is in memory at a time. */
+export type TranscoderSet = (layer: number) => Promise<SparseDictionary>;
 
-/** The MLP's input before its norm, after scaling, and after the norm's gain and bias. */
+/** The hooks that a transcoder may read: before the MLP's norm, after its scaling, and after its gain and bias. */
 export const MLP_INPUTS = ["hook_resid_mid", "ln2.hook_normalized", "mlp.hook_in"] as const;
 
 export function mlpInputs(layer: number): string[] {
@@ -17,8 +17,8 @@ export function mlpOutput(layer: number): string {
   return blockHook(layer, "hook_mlp_out");
 }
 
-/** Refuses a model that is not linear once its patterns, norm scales and MLPs are held still. */
-export function checkTraceable({ layers, hooks }: Anatomy): void {
+/** Throws unless the model is linear once its attention patterns, norm scales and MLP outputs are frozen. */
+export function checkTraceable({ layers, hooks }: ModelStructure): void {
   for (let layer = 0; layer < layers; layer++) {
     if (blockHook(layer, "attn.hook_pattern") in hooks) continue;
     throw new TunesmithError(
@@ -28,7 +28,7 @@ export function checkTraceable({ layers, hooks }: Anatomy): void {
   }
 }
 
-export function checkTranscoder(transcoder: Dictionary, layer: number, { width }: Anatomy): void {
+export function checkTranscoder(transcoder: SparseDictionary, layer: number, { width }: ModelStructure): void {
   const refuse = (reason: string): never => {
     throw new TunesmithError("invalid_spec", `The transcoder of layer ${layer} ${reason}`);
   };

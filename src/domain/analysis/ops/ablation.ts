@@ -3,17 +3,17 @@ import { TunesmithError } from "../../errors.ts";
 import { meanOf } from "../../statistics/moments.ts";
 import { casesWith } from "../case.ts";
 import {
-  type Component,
   componentNameSchema,
   componentsNamed,
   componentsOfKind,
   hooksAt,
+  type ModelComponent,
   range,
 } from "../circuits/components.ts";
-import { activationAt, asking, progressWithin, sweep, traceOf } from "../circuits/passes.ts";
-import { componentReport, RANKING, type Ranked, scored } from "../circuits/scores.ts";
+import { activationAt, answerLogitsRequest, progressWithin, sweep, traceOf } from "../circuits/logit-difference.ts";
+import { componentReport, RANKING, type RankedComponent, scored } from "../circuits/scores.ts";
+import type { ActivationEdit } from "../inspected-model.ts";
 import { addScaled, type NdArray, sliceOf, zeros } from "../nd-array.ts";
-import type { Edit } from "../probe.ts";
 import { defineOperation, type OperationContext, type OperationResult, operationOptions } from "./operation.ts";
 
 const optionsSchema = operationOptions("ablation", {
@@ -29,9 +29,9 @@ const optionsSchema = operationOptions("ablation", {
   method: z.enum(["zero", "mean"]).default("zero").describe("The mean is over the ablated positions of all prompts"),
   positions: z.enum(["all", "last"]).default("all"),
 });
-type Options = z.infer<typeof optionsSchema>;
+type AblationOptions = z.infer<typeof optionsSchema>;
 
-type Place = Pick<Component, "name" | "hook" | "head">;
+type AblationSite = Pick<ModelComponent, "name" | "hook" | "head">;
 
 const DROP = "Fall in the logit difference";
 
@@ -55,11 +55,11 @@ export const ablation = defineOperation({
     const { target } = options;
     if (typeof target !== "string") return ablateChosen(await chosenPlaces(target, context), options, context);
 
-    const { anatomy } = context.inspector;
-    const components = componentsOfKind(anatomy, target);
+    const { structure } = context.inspector;
+    const components = componentsOfKind(structure, target);
     const alone = components.map((component) => [component]);
     const { baseline, drops } = await ablate(alone, options, context);
-    const report = componentReport(scored(components, drops), anatomy.layers, {
+    const report = componentReport(scored(components, drops), structure.layers, {
       title: "Ablation",
       caption: `${captionOf(options)} Other parts may make up for a missing one, so a small fall does not show that it is unused.`,
       valueLabel: DROP,
@@ -68,31 +68,40 @@ export const ablation = defineOperation({
   },
 });
 
-async function chosenPlaces(target: Exclude<Options["target"], string>, context: OperationContext): Promise<Place[]> {
-  const { anatomy } = context.inspector;
-  if (Array.isArray(target)) return componentsNamed(anatomy, target);
+async function chosenPlaces(
+  target: Exclude<AblationOptions["target"], string>,
+  context: OperationContext,
+): Promise<AblationSite[]> {
+  const { structure } = context.inspector;
+  if (Array.isArray(target)) return componentsNamed(structure, target);
   if ("hook" in target) {
-    if (anatomy.hooks[target.hook]?.[0]?.axis === "position") return [{ name: target.hook, hook: target.hook }];
+    if (structure.hooks[target.hook]?.[0]?.axis === "position") return [{ name: target.hook, hook: target.hook }];
     throw new TunesmithError(
       "invalid_spec",
       `Cannot ablate ${target.hook}. Name a hook of this model that has a value at each position, such as ` +
-        `blocks.${anatomy.layers - 1}.hook_mlp_out.`,
+        `blocks.${structure.layers - 1}.hook_mlp_out.`,
     );
   }
-  const { ranking } = (await context.input({ output: RANKING, from: target.from })).data as { ranking?: Ranked[] };
+  const { ranking } = (await context.input({ output: RANKING, from: target.from })).data as {
+    ranking?: RankedComponent[];
+  };
   if (!ranking) {
     const message =
       "`top` needs a ranking of heads or MLPs, which a map of positions is not. Set `from` to another operation.";
     throw new TunesmithError("invalid_spec", message);
   }
   return componentsNamed(
-    anatomy,
+    structure,
     ranking.slice(0, target.top).map(({ component }) => component),
   );
 }
 
-/** Each alone, then all together, which need not be the sum. */
-async function ablateChosen(places: Place[], options: Options, context: OperationContext): Promise<OperationResult> {
+/** Ablates each site alone and then all of them together, since their effects need not add up. */
+async function ablateChosen(
+  places: AblationSite[],
+  options: AblationOptions,
+  context: OperationContext,
+): Promise<OperationResult> {
   const groups = [...places.map((place) => [place]), ...(places.length > 1 ? [places] : [])];
   const { baseline, drops } = await ablate(groups, options, context);
   const each = places.map(({ name }, index) => ({ component: name, value: drops[index] as number }));
@@ -107,10 +116,10 @@ async function ablateChosen(places: Place[], options: Options, context: Operatio
   };
 }
 
-/** The mean logit difference, and how far it falls without each group of places. */
+/** Returns the mean logit difference, and how far it falls when each group of sites is ablated. */
 async function ablate(
-  groups: readonly (readonly Place[])[],
-  options: Options,
+  groups: readonly (readonly AblationSite[])[],
+  options: AblationOptions,
   context: OperationContext,
 ): Promise<{ baseline: number; drops: Float32Array }> {
   const questions = casesWith(context.cases, "correct", "incorrect");
@@ -121,14 +130,14 @@ async function ablate(
     const { length } = question.tokens;
     const fills = new Map(means.map(([hook, mean]) => [hook, repeated(mean, length)]));
     const positions = ablatedPositions(options, length);
-    const edit = ({ hook, head }: Place): Edit => {
+    const edit = ({ hook, head }: AblationSite): ActivationEdit => {
       const values = fills.get(hook);
       const where = { hook, positions, ...(head !== undefined && { heads: [head] }) };
       return values ? { ...where, type: "replace", values } : { ...where, type: "zero" };
     };
     const trials = [[], ...groups.map((group) => group.map(edit))];
-    const probe = asking(question, question.tokens);
-    const [baseline = Number.NaN, ...ablated] = await sweep(context, probe, trials, progressWithin(context, index));
+    const request = answerLogitsRequest(question, question.tokens);
+    const [baseline = Number.NaN, ...ablated] = await sweep(context, request, trials, progressWithin(context, index));
     baselines.push(baseline);
     const falls = Float32Array.from(ablated, (value) => baseline - value);
     addScaled(drops, falls, 1 / questions.length);
@@ -136,11 +145,15 @@ async function ablate(
   return { baseline: meanOf(baselines), drops };
 }
 
-function ablatedPositions({ positions }: Options, length: number): number[] {
+function ablatedPositions({ positions }: AblationOptions, length: number): number[] {
   return positions === "last" ? [length - 1] : range(length);
 }
 
-async function meansAt(hooks: string[], options: Options, context: OperationContext): Promise<[string, NdArray][]> {
+async function meansAt(
+  hooks: string[],
+  options: AblationOptions,
+  context: OperationContext,
+): Promise<[string, NdArray][]> {
   const count = context.cases.reduce((sum, { tokens }) => sum + ablatedPositions(options, tokens.length).length, 0);
   const means = new Map<string, NdArray>();
   for (const { tokens } of context.cases) {
@@ -163,7 +176,7 @@ function repeated(row: NdArray, times: number): NdArray {
   return rows;
 }
 
-function captionOf({ method, positions }: Options): string {
+function captionOf({ method, positions }: AblationOptions): string {
   const change = `set to ${method === "zero" ? "zero" : "its average"} at ${positions === "all" ? "every" : "the last"} token`;
   return `How much of the right answer's lead is lost when a part's output is ${change}. Below 0, the part was working against it.`;
 }

@@ -2,25 +2,34 @@ import { z } from "zod";
 import { TunesmithError } from "../../errors.ts";
 import { Pcg64 } from "../../random.ts";
 import { meanOf } from "../../statistics/moments.ts";
+import { shownCase, shownSchema } from "../case.ts";
 import {
-  type Component,
   componentNameSchema,
   componentsNamed,
   componentsOfKind,
+  type ModelComponent,
   range,
 } from "../circuits/components.ts";
-import { activationAt, traceOf } from "../circuits/passes.ts";
-import { cellsOf, extremes, layerMap, RANKING, ranking, type Scored, scored, scoreTable } from "../circuits/scores.ts";
-import { shownCase, shownSchema } from "../circuits/shown-case.ts";
+import { activationAt, traceOf } from "../circuits/logit-difference.ts";
+import {
+  cellsOf,
+  extremes,
+  layerMap,
+  RANKING,
+  ranking,
+  type ScoredComponent,
+  scored,
+  scoreTable,
+} from "../circuits/scores.ts";
 import type { Figure } from "../figure.ts";
-import { blockHook } from "../hooks.ts";
+import type { ActivationTrace } from "../inspected-model.ts";
+import { blockHook } from "../model-structure.ts";
 import { addScaled, type Matrix, sliceOf } from "../nd-array.ts";
-import type { Trace } from "../probe.ts";
 import { defineOperation, type OperationContext, operationOptions } from "./operation.ts";
 
-/** The length of the random stretch that is read twice, as in TransformerLens's demo. */
+/** The length of the random sequence that is repeated to find induction heads, as in TransformerLens's demo. */
 const PERIOD = 50;
-/** Patterns grow with the square of the length. No token attends to a later one, so a prefix's are exact. */
+/** Patterns are stored for this many tokens, as they grow quadratically. Attention is causal, so they stay exact. */
 const TOKENS_KEPT = 128;
 const TOKENS_DRAWN = 48;
 const HEADS_DRAWN_PER_SCORE = 3;
@@ -45,10 +54,10 @@ export const attention = defineOperation({
   },
 
   async run(options, context) {
-    const { anatomy } = context.inspector;
-    const heads = componentsOfKind(anatomy, "heads");
+    const { structure } = context.inspector;
+    const heads = componentsOfKind(structure, "heads");
     if (heads.length === 0) throw new TunesmithError("unsupported_model", `${context.model} has no attention layers.`);
-    const named = options.heads && componentsNamed(anatomy, options.heads);
+    const named = options.heads && componentsNamed(structure, options.heads);
     const read = [...new Set(heads.map(patternHook))];
     const { induction, previous } = await headScores(heads, read, options.samples, context);
 
@@ -58,10 +67,10 @@ export const attention = defineOperation({
     const drawn =
       named ??
       componentsNamed(
-        anatomy,
+        structure,
         best.map(({ component }) => component),
       );
-    const [inductions, previouses] = [scoreTable(induction, anatomy.layers), scoreTable(previous, anatomy.layers)];
+    const [inductions, previouses] = [scoreTable(induction, structure.layers), scoreTable(previous, structure.layers)];
     const scoreMap = ({ table, columns }: typeof inductions, title: string, caption: string): Figure => ({
       ...layerMap(table, columns, { title, caption, valueLabel: "Share of attention" }),
       scale: "sequential",
@@ -84,11 +93,11 @@ export const attention = defineOperation({
   },
 });
 
-function patternHook({ layer }: Component): string {
+function patternHook({ layer }: ModelComponent): string {
   return blockHook(layer, "attn.hook_pattern");
 }
 
-function patternOf(trace: Trace, component: Component): Matrix {
+function patternOf(trace: ActivationTrace, component: ModelComponent): Matrix {
   return sliceOf(activationAt(trace, patternHook(component)), component.head as number);
 }
 
@@ -99,19 +108,19 @@ function attentionBack({ data, dims: [length = 0] }: Matrix, distance: number, f
 }
 
 async function headScores(
-  heads: readonly Component[],
+  heads: readonly ModelComponent[],
   read: readonly string[],
   samples: number,
   context: OperationContext,
-): Promise<{ induction: Scored[]; previous: Scored[] }> {
+): Promise<{ induction: ScoredComponent[]; previous: ScoredComponent[] }> {
   const { tokenizer, inspector, cases, seed } = context;
   const controls = new Set(tokenizer.controlTokens.values());
-  const ordinary = range(inspector.anatomy.vocabulary).filter(
+  const ordinary = range(inspector.structure.vocabulary).filter(
     (token) => !controls.has(token) && tokenizer.spellingOf(token) !== undefined,
   );
-  // Idle heads rest on the first token, so it is kept out of the repeat. With `prepend_bos`, this is that token.
+  // The first token is an attention sink, so it is kept out of the repeat. With `prepend_bos` it is the BOS token.
   const opening = shownCase(cases, 0).tokens.slice(0, 1);
-  const period = Math.min(PERIOD, Math.floor((inspector.anatomy.contextLength - 1) / 2));
+  const period = Math.min(PERIOD, Math.floor((inspector.structure.contextLength - 1) / 2));
 
   const [induction, previous] = [new Float32Array(heads.length), new Float32Array(heads.length)];
   for (let sample = 0; sample < samples; sample++) {
@@ -127,7 +136,7 @@ async function headScores(
   return { induction: scored(heads, induction), previous: scored(heads, previous) };
 }
 
-function patternMaps(heads: readonly Component[], trace: Trace, pieces: string[]): Figure {
+function patternMaps(heads: readonly ModelComponent[], trace: ActivationTrace, pieces: string[]): Figure {
   return {
     kind: "heatmaps",
     title: "Attention patterns",

@@ -1,18 +1,25 @@
 import { z } from "zod";
 import { TunesmithError } from "../../errors.ts";
-import type { Figure } from "../figure.ts";
+import { formatPercent } from "../../text/quantities.ts";
+import type { Figure, FigureOf } from "../figure.ts";
 import { attribute } from "../graphs/attribute.ts";
 import { findCircuitTracer } from "../graphs/circuit-tracer.ts";
-import { type GraphNode, replacementScore, untracedShare } from "../graphs/graph.ts";
-import { graphFigure } from "../graphs/graph-figure.ts";
-import { neuronpediaGraph } from "../graphs/neuronpedia.ts";
-import { prune } from "../graphs/prune.ts";
+import { type AttributionNode, replacementScore, untracedShare } from "../graphs/graph.ts";
+import { type GraphLabelContext, neuronpediaGraph, nodeId } from "../graphs/neuronpedia.ts";
+import { type KeptNode, type PrunedGraph, prune } from "../graphs/prune.ts";
 import type { TranscoderSet } from "../graphs/transcoders.ts";
-import type { Dictionary } from "../sae/dictionary.ts";
-import { checkSource, loadDictionaries, multiplyOn, type Source, sourceInputs, sourceOptions } from "../sae/load.ts";
-import { defineOperation, type OperationContext, operationOptions, type Preflight } from "./operation.ts";
+import type { SparseDictionary } from "../sae/dictionary.ts";
+import {
+  checkSource,
+  type DictionarySource,
+  loadDictionaries,
+  multiplyOn,
+  sourceInputs,
+  sourceOptions,
+} from "../sae/load.ts";
+import { defineOperation, type OperationCheckContext, type OperationContext, operationOptions } from "./operation.ts";
 
-// A graph takes hundreds of backward passes, and has nodes for every layer at every position.
+// Prompts are limited because a graph takes hundreds of backward passes, and has nodes at every layer and position.
 const MAX_PROMPTS = 20;
 const MAX_TOKENS = 128;
 
@@ -66,7 +73,7 @@ export const attributionGraph = defineOperation({
       const pruned = prune(graph, thresholds);
       const score = replacementScore(graph);
 
-      const subject = { prompt: text, pieces, layers: inspector.anatomy.layers, decode };
+      const subject = { prompt: text, pieces, layers: inspector.structure.layers, decode };
       const slug = `${context.runId}-${context.name}-${index}`;
       const scan = options.neuronpedia_model ?? context.model;
       const file = `graph-${index}.json`;
@@ -88,11 +95,11 @@ export const attributionGraph = defineOperation({
   },
 });
 
-function countFeatures(nodes: readonly GraphNode[]): number {
+function countFeatures(nodes: readonly AttributionNode[]): number {
   return nodes.filter(({ type }) => type === "feature").length;
 }
 
-function checkSizes({ cases }: Preflight): void {
+function checkSizes({ cases }: OperationCheckContext): void {
   if (cases.length > MAX_PROMPTS) {
     const message = `Each prompt gets a graph, so give at most ${MAX_PROMPTS}, not ${cases.length}. For a dataset, set \`limit\`. To train transcoders on more, do that in a run of its own and name it in \`from\`.`;
     throw new TunesmithError("invalid_spec", message);
@@ -104,20 +111,75 @@ function checkSizes({ cases }: Preflight): void {
 }
 
 async function circuitTracerFolder(
-  { folder, from }: Source,
-  preflight: Preflight,
+  { folder, from }: DictionarySource,
+  preflight: OperationCheckContext,
 ): ReturnType<typeof findCircuitTracer> {
   return folder !== undefined && from === undefined ? findCircuitTracer(preflight.configured(folder)) : undefined;
 }
 
-async function openTranscoders(source: Source, context: OperationContext): Promise<TranscoderSet> {
-  const { anatomy } = context.inspector;
+async function openTranscoders(source: DictionarySource, context: OperationContext): Promise<TranscoderSet> {
+  const { structure } = context.inspector;
   const open = await circuitTracerFolder(source, context);
-  if (open) return open(anatomy);
+  if (open) return open(structure);
   const dictionaries = await loadDictionaries(source, context);
-  if (dictionaries.length === anatomy.layers) return async (layer) => dictionaries[layer] as Dictionary;
+  if (dictionaries.length === structure.layers) return async (layer) => dictionaries[layer] as SparseDictionary;
   throw new TunesmithError(
     "invalid_spec",
-    `A graph needs a transcoder for each of the model's ${anatomy.layers} layers, and was given ${dictionaries.map(({ hook }) => hook).join(", ")}. Train them with every_mlp: true.`,
+    `A graph needs a transcoder for each of the model's ${structure.layers} layers, and was given ${dictionaries.map(({ hook }) => hook).join(", ")}. Train them with every_mlp: true.`,
   );
+}
+
+// A drawing with more nodes or edges than this is unreadable. The graph's JSON file has them all.
+const INNER_NODES_DRAWN = 40;
+const EDGES_DRAWN = 120;
+
+type DrawnNode = FigureOf<"graph">["nodes"][number];
+
+function graphFigure(graph: PrunedGraph, subject: GraphLabelContext, replacementScore: number): FigureOf<"graph"> {
+  const inner = [...graph.nodes]
+    .filter(([, { type }]) => type === "feature" || type === "error")
+    .sort(([, a], [, b]) => a.cumulative - b.cumulative)
+    .map(([index]) => index);
+  const hidden = new Set(inner.slice(INNER_NODES_DRAWN));
+  const edges = graph.edges
+    .filter(({ source, target }) => !hidden.has(source) && !hidden.has(target))
+    .slice(0, EDGES_DRAWN);
+  const linked = new Set(edges.flatMap(({ source, target }) => [source, target]));
+  const nodes = [...graph.nodes].filter(([index, { type }]) => linked.has(index) || type === "embedding");
+  const idAt = (index: number): string => nodeId(graph.nodes.get(index) as KeptNode, subject.layers);
+  return {
+    kind: "graph",
+    title: "How the next token was chosen",
+    caption:
+      "Read upwards, from the prompt through features to the likeliest next tokens. An edge is how far one node " +
+      "directly raises or lowers another, and an error node is what a layer's transcoder missed. " +
+      `${formatPercent(replacementScore)} of the influence starts at tokens, and the rest at errors. ` +
+      `The most influential ${edges.length} of ${graph.edges.length} edges are drawn.`,
+    layers: ["Tokens", ...Array.from({ length: subject.layers }, (_, layer) => `Layer ${layer}`), "Output"],
+    positions: [...subject.pieces],
+    nodes: nodes.map(([index, node]) => ({
+      id: idAt(index),
+      position: node.position,
+      role: node.type,
+      ...labelNode(node, subject),
+    })),
+    edges: edges.map(({ source, target, weight }) => ({ source: idAt(source), target: idAt(target), weight })),
+  };
+}
+
+function labelNode(node: AttributionNode, subject: GraphLabelContext): Pick<DrawnNode, "layer" | "label" | "tooltip"> {
+  switch (node.type) {
+    case "embedding":
+      return { layer: 0, label: subject.decode(node.token) };
+    case "feature": {
+      const tooltip = `Feature ${node.latent} of layer ${node.layer}, active at ${node.activation.toPrecision(3)}`;
+      return { layer: node.layer + 1, label: String(node.latent), tooltip };
+    }
+    case "error":
+      return { layer: node.layer + 1, label: "error", tooltip: `What the transcoder of layer ${node.layer} missed` };
+    case "logit": {
+      const tooltip = `Probability ${formatPercent(node.probability)}`;
+      return { layer: subject.layers + 1, label: subject.decode(node.token), tooltip };
+    }
+  }
 }

@@ -1,18 +1,19 @@
 import { z } from "zod";
+import type { Tokenizer } from "../../chat/tokens.ts";
 import { pinnedRef } from "../../data/datasets/dataset.ts";
 import { TunesmithError } from "../../errors.ts";
 import { positiveInt } from "../../runs/spec.ts";
-import { checkComparable } from "../diff/comparable.ts";
 import { figuresOf } from "../diff/figures.ts";
 import { findingsOf } from "../diff/findings.ts";
-import { type DiffText, measure, type Side } from "../diff/measure.ts";
-import { type Group, isIdentical, type ModelDiff } from "../diff/model-diff.ts";
-import { summarise } from "../diff/summary.ts";
+import { type DiffModel, type DiffText, measure } from "../diff/measure.ts";
+import { isIdentical, type ModelDiff, summarise, type TextGroupDiff } from "../diff/summary.ts";
 import { chatText, plainText, unrelatedTexts } from "../diff/texts.ts";
 import { moduleChanges } from "../diff/weights.ts";
+import type { InspectedModel } from "../inspected-model.ts";
 import { favouredTokens } from "../logits.ts";
+import type { ModelStructure } from "../model-structure.ts";
 import type { NdArray } from "../nd-array.ts";
-import { defineOperation, type Inspection, operationOptions, type Preflight } from "./operation.ts";
+import { defineOperation, type OperationCheckContext, operationOptions } from "./operation.ts";
 
 const TOKENS_A_LAYER = 6;
 
@@ -21,7 +22,7 @@ const optionsSchema = operationOptions("diff", {
   max_length: positiveInt.min(3).default(512).describe("Tokens kept of each text"),
 });
 
-interface Texts {
+interface NamedTexts {
   readonly name: string;
   readonly dataset?: string;
   readonly texts: readonly DiffText[];
@@ -40,8 +41,8 @@ export const diff = defineOperation({
     const { inspector, tokenizer, signal } = context;
     const base = await context.open(options.base);
     checkComparable(
-      { name: options.base, anatomy: base.inspector.anatomy, tokenizer: base.tokenizer },
-      { name: context.model, anatomy: inspector.anatomy, tokenizer },
+      { name: options.base, structure: base.inspector.structure, tokenizer: base.tokenizer },
+      { name: context.model, structure: inspector.structure, tokenizer },
     );
     const sides = { before: sideOf(base.inspector, signal), after: sideOf(inspector, signal) };
     const data = await dataTexts(options, context);
@@ -50,7 +51,7 @@ export const diff = defineOperation({
     const total = (data?.texts.length ?? 0) + unrelated.texts.length;
     let done = 0;
     const tensors: Record<string, NdArray> = {};
-    async function study(key: string, { name, texts }: Texts): Promise<Group> {
+    async function study(key: string, { name, texts }: NamedTexts): Promise<TextGroupDiff> {
       const measured = await measure(sides, texts, () => context.progress(++done, total));
       tensors[`${key}.difference`] = measured.difference;
       const favoured = await favouredTokens(sides.before.unembed, measured.difference, TOKENS_A_LAYER);
@@ -82,11 +83,11 @@ export const diff = defineOperation({
   },
 });
 
-/** The spec's own cases if it has any, and otherwise whole chats. */
+/** Returns the texts to compare the models on: the spec's cases if it has any, and otherwise sampled chats. */
 async function dataTexts(
   { base, max_length }: z.output<typeof optionsSchema>,
-  { cases, sampleChats, warn }: Preflight,
-): Promise<Texts | undefined> {
+  { cases, sampleChats, warn }: OperationCheckContext,
+): Promise<NamedTexts | undefined> {
   const sample = cases.length > 0 ? undefined : await sampleChats(base);
   const all = sample
     ? sample.chats.map(({ where, example }) => chatText(where, example, max_length))
@@ -104,14 +105,46 @@ async function dataTexts(
   return { name, dataset: pinnedRef(sample.dataset), texts };
 }
 
-function sideOf(inspector: Inspection, signal: AbortSignal): Side {
+function sideOf(inspector: InspectedModel, signal: AbortSignal): DiffModel {
   return {
-    anatomy: inspector.anatomy,
-    run: (probes) => inspector.run(probes, signal),
+    structure: inspector.structure,
+    run: (requests) => inspector.run(requests, signal),
     unembed: (residuals) => inspector.unembed(residuals, {}, signal),
   };
 }
 
-function averagesOf({ summary: { texts, tokens, kl, flipped, correct, nll } }: Group): Record<string, unknown> {
+function averagesOf({ summary: { texts, tokens, kl, flipped, correct, nll } }: TextGroupDiff): Record<string, unknown> {
   return { texts, tokens, kl, flipped, correct, nll };
+}
+
+interface NamedModel {
+  readonly name: string;
+  readonly structure: ModelStructure;
+  readonly tokenizer: Tokenizer;
+}
+
+const SIZES = { layers: "layers", width: "channels in its residual stream", vocabulary: "tokens in its vocabulary" };
+
+/** Throws unless two models have the same sizes and vocabulary, since a diff subtracts their activations. */
+export function checkComparable(before: NamedModel, after: NamedModel): void {
+  const reason = differenceOf(before, after);
+  if (reason === undefined) return;
+  throw new TunesmithError(
+    "unsupported_model",
+    `Cannot diff these models: ${reason}. Diff a checkpoint against its own base model, or another checkpoint of it. ` +
+      "To compare unrelated models, evaluate both and use `tunesmith compare`.",
+  );
+}
+
+function differenceOf(before: NamedModel, after: NamedModel): string | undefined {
+  for (const key of ["layers", "width", "vocabulary"] as const) {
+    const [was, is] = [before.structure[key], after.structure[key]];
+    if (was !== is) return `${before.name} has ${was} ${SIZES[key]}, and ${after.name} has ${is}`;
+  }
+  for (let id = 0; id < before.structure.vocabulary; id++) {
+    const [was, is] = [before, after].map(({ tokenizer }) => JSON.stringify(tokenizer.spellingOf(id)) ?? "unused");
+    if (was !== is)
+      return `their tokenizers differ (token ${id} is ${was} in ${before.name}, and ${is} in ${after.name})`;
+  }
+  return undefined;
 }

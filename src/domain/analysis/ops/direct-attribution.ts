@@ -1,26 +1,26 @@
 import { meanOf } from "../../statistics/moments.ts";
 import { casesWith } from "../case.ts";
-import { type Component, componentsOf, hooksAt } from "../circuits/components.ts";
+import { componentsOf, hooksAt, type ModelComponent } from "../circuits/components.ts";
 import {
   activationAt,
-  asking,
+  answerLogitsRequest,
+  type CaseWithAnswers,
   dotAt,
   gradientAt,
+  type InspectionContext,
   logitDiffOf,
   logitDiffSeeds,
-  type Question,
-  type Session,
   traceOf,
-} from "../circuits/passes.ts";
+} from "../circuits/logit-difference.ts";
 import { componentReport, RANKING, scored } from "../circuits/scores.ts";
 import type { Figure } from "../figure.ts";
-import { blockHook } from "../hooks.ts";
+import { blockHook } from "../model-structure.ts";
 import { addScaled, sliceOf, zeros } from "../nd-array.ts";
 import { defineOperation, operationOptions } from "./operation.ts";
 
 const EMBEDDINGS = blockHook(0, "hook_resid_pre");
 
-interface Split {
+interface LogitDiffParts {
   readonly logitDiff: number;
   readonly embeddings: number;
   readonly biases: number;
@@ -33,12 +33,12 @@ export const directAttribution = defineOperation({
   outputs: [RANKING],
 
   async run(_, context) {
-    const { anatomy } = context.inspector;
-    const components = componentsOf(anatomy);
+    const { structure } = context.inspector;
+    const components = componentsOf(structure);
     const questions = casesWith(context.cases, "correct", "incorrect");
     const byPrompt = zeros(questions.length, components.length);
     const means = new Float32Array(components.length);
-    const rests: Omit<Split, "components">[] = [];
+    const rests: Omit<LogitDiffParts, "components">[] = [];
     for (const [index, question] of questions.entries()) {
       const { components: values, ...rest } = await split(context, question, components);
       const row = sliceOf(byPrompt, index).data;
@@ -59,7 +59,7 @@ export const directAttribution = defineOperation({
       mlps: total("MLP"),
       biases: mean("biases"),
     };
-    const report = componentReport(scores, anatomy.layers, {
+    const report = componentReport(scores, structure.layers, {
       title: "Direct attribution",
       caption:
         "How far each attention head (H) and MLP pushes the output toward the right answer (above 0) or the wrong " +
@@ -76,18 +76,22 @@ export const directAttribution = defineOperation({
 });
 
 /**
- * With the final norm's scale held still, the logit difference is linear in everything that writes to the stream.
- * Freezing each writer leaves only its direct path, so its share is its activation times its gradient. The gradient
- * carries the norm's centring and the output projection with any adapter, and no head's output is ever built.
+ * Splits the logit difference by component. With the final norm's scale frozen it is linear in each component's output,
+ * and freezing those outputs leaves only direct paths, so a share is activation times gradient. The gradient includes
+ * the norm's centring and the adapted output projection, so no per-head output is ever built.
  */
-async function split(session: Session, question: Question, components: readonly Component[]): Promise<Split> {
+async function split(
+  session: InspectionContext,
+  question: CaseWithAnswers,
+  components: readonly ModelComponent[],
+): Promise<LogitDiffParts> {
   const { seeds, bias } = await logitDiffSeeds(session.inspector, question);
   const writers = hooksAt(components);
   const heads = components.filter(({ head }) => head !== undefined);
   const attentions = hooksAt(heads.map(({ layer }) => ({ hook: blockHook(layer, "hook_attn_out") })));
   const hooks = [EMBEDDINGS, ...writers, ...attentions];
   const trace = await traceOf(session, {
-    ...asking(question, question.tokens),
+    ...answerLogitsRequest(question, question.tokens),
     read: hooks,
     backward: { seeds, of: hooks, frozen: [...writers, "ln_final.hook_scale"] },
   });
@@ -97,7 +101,7 @@ async function split(session: Session, question: Question, components: readonly 
   return {
     logitDiff: logitDiffOf(trace),
     embeddings: share(EMBEDDINGS),
-    // What attention writes beyond its heads is its output bias.
+    // An attention layer's output minus the sum of its heads is the bias of its output projection.
     biases: bias + sum(attentions) - sum(hooksAt(heads)),
     components: components.map(({ hook, head }) => share(hook, head)),
   };

@@ -1,12 +1,12 @@
 import { z } from "zod";
 import { strengthSchema } from "../../models/steering.ts";
 import { meanOf } from "../../statistics/moments.ts";
-import type { Answer, Case } from "../case.ts";
-import { addition, directionIn, removal } from "../concepts/direction.ts";
+import type { AnalysisCase, AnswerToken } from "../case.ts";
+import { addition, directionIn, removal } from "../direction.ts";
 import type { Figure } from "../figure.ts";
+import type { ActivationEdit } from "../inspected-model.ts";
 import { likeliestTokens } from "../logits.ts";
 import type { Matrix } from "../nd-array.ts";
-import type { Edit } from "../probe.ts";
 import { defineOperation, type OperationContext, type OutputRef, operationOptions } from "./operation.ts";
 
 const TOP_TOKENS = 5;
@@ -26,16 +26,16 @@ const editSchema = z.discriminatedUnion("type", [
   z.strictObject({ type: z.literal("project_out"), direction, positions }),
 ]);
 
-/** What the model expects after one prompt. */
-interface Outcome {
+/** The model's likeliest next tokens after one prompt, and its logit difference if the prompt has both answers. */
+interface NextTokenResult {
   readonly logit_diff: number | undefined;
   readonly top: readonly { readonly token: string; readonly probability: number }[];
 }
 
-interface Comparison {
+interface InterventionResult {
   readonly text: string;
-  readonly before: Outcome;
-  readonly after: Outcome;
+  readonly before: NextTokenResult;
+  readonly after: NextTokenResult;
 }
 
 export const intervene = defineOperation({
@@ -45,9 +45,9 @@ export const intervene = defineOperation({
   async run(options, context) {
     const { cases, inspector, signal, progress } = context;
     const edits = (await Promise.all(options.edits.map((edit) => editsOf(edit, context)))).flat();
-    const prompts: Comparison[] = [];
+    const prompts: InterventionResult[] = [];
     for (const each of cases) {
-      const outcomeOf = async (edits: readonly Edit[]): Promise<Outcome> => {
+      const outcomeOf = async (edits: readonly ActivationEdit[]): Promise<NextTokenResult> => {
         const [trace] = await inspector.run([{ tokens: each.tokens, edits, logits: { positions: [-1] } }], signal);
         return outcome(trace?.logits as Matrix, each, context);
       };
@@ -67,33 +67,42 @@ function directionRef({ direction }: { direction?: string | undefined }): Output
   return { output: "direction", from: direction };
 }
 
-async function editsOf(edit: z.infer<typeof editSchema>, { inspector, input }: OperationContext): Promise<Edit[]> {
+async function editsOf(
+  edit: z.infer<typeof editSchema>,
+  { inspector, input }: OperationContext,
+): Promise<ActivationEdit[]> {
   if (edit.type === "zero") return [edit];
-  const found = directionIn(await input(directionRef(edit)), inspector.anatomy);
-  const everywhere = edit.type === "add" ? [addition(found, edit.strength)] : removal(found, inspector.anatomy);
+  const found = directionIn(await input(directionRef(edit)), inspector.structure);
+  const everywhere = edit.type === "add" ? [addition(found, edit.strength)] : removal(found, inspector.structure);
   return everywhere.map((each) => ({ ...each, positions: edit.positions }));
 }
 
-function outcome({ data: logits }: Matrix, { correct, incorrect }: Case, { tokenizer }: OperationContext): Outcome {
+function outcome(
+  { data: logits }: Matrix,
+  { correct, incorrect }: AnalysisCase,
+  { tokenizer }: OperationContext,
+): NextTokenResult {
   const top = likeliestTokens(logits, TOP_TOKENS).map(({ token, probability }) => ({
     token: tokenizer.decode([token]),
     probability,
   }));
-  const logitOf = ({ token }: Answer): number => logits[token] as number;
+  const logitOf = ({ token }: AnswerToken): number => logits[token] as number;
   return { logit_diff: correct && incorrect && logitOf(correct) - logitOf(incorrect), top };
 }
 
-/** Over the prompts that have both answers, if any do. */
-function meanChange(prompts: readonly Comparison[]): { before: number; after: number; change: number } | undefined {
+/** Returns the mean logit difference before and after the edits, over the prompts that have both answers. */
+function meanChange(
+  prompts: readonly InterventionResult[],
+): { before: number; after: number; change: number } | undefined {
   const diffs = (when: "before" | "after"): number[] => prompts.flatMap((each) => each[when].logit_diff ?? []);
   if (diffs("before").length === 0) return undefined;
   const [before, after] = [meanOf(diffs("before")), meanOf(diffs("after"))];
   return { before, after, change: after - before };
 }
 
-function tableOf(prompts: readonly Comparison[]): Figure {
+function tableOf(prompts: readonly InterventionResult[]): Figure {
   const answered = prompts.some(({ before }) => before.logit_diff !== undefined);
-  const tokensOf = ({ top }: Outcome) => ({ tokens: top.map(({ token }) => token) });
+  const tokensOf = ({ top }: NextTokenResult) => ({ tokens: top.map(({ token }) => token) });
   return {
     kind: "table",
     title: "What the edits change",

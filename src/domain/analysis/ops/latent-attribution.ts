@@ -1,16 +1,17 @@
 import { z } from "zod";
+import { groupBy } from "../../collections.ts";
 import { TunesmithError } from "../../errors.ts";
 import { meanOf } from "../../statistics/moments.ts";
 import { casesWith } from "../case.ts";
 import type { Figure } from "../figure.ts";
-import { attributeLatents, type CaseEffects, type Effect } from "../sae/attribution.ts";
-import type { Dictionary } from "../sae/dictionary.ts";
-import { checkSource, choiceOptions, loadChoice, sourceInputs } from "../sae/load.ts";
-import { latentCell, neuronpediaLink } from "../sae/neuronpedia.ts";
+import { attributeLatents, type CaseLatentEffects, type LatentEffect } from "../sae/attribution.ts";
+import type { SparseDictionary } from "../sae/dictionary.ts";
+import { latentCell, neuronpediaLink } from "../sae/dictionary.ts";
+import { checkSource, loadOneDictionary, oneDictionaryOptions, sourceInputs } from "../sae/load.ts";
 import { defineOperation, operationOptions } from "./operation.ts";
 
 const options = operationOptions("latent_attribution", {
-  ...choiceOptions,
+  ...oneDictionaryOptions,
   position: z.int().default(-1).describe("Whose latents are scored. Negative ones count from the end"),
   ablate: z.boolean().default(true).describe("Also measure each effect, which takes a pass for each live latent"),
   top: z.int().positive().max(200).default(20).describe("How many latents the summary lists"),
@@ -18,8 +19,8 @@ const options = operationOptions("latent_attribution", {
 
 const MOST_POINTS = 500;
 
-/** Effects are means over all prompts, with 0 where the latent is silent. The other two count prompts. */
-interface Total {
+/** A latent's effects, averaged over all prompts (0 where it does not fire). `active` and `flips` count prompts. */
+interface EffectTotals {
   readonly gradient: number;
   readonly ablation: number | null;
   readonly active: number;
@@ -41,25 +42,23 @@ export const latentAttribution = defineOperation({
   },
 
   async run({ position, ablate, top, ...choice }, context) {
-    const dictionary = await loadChoice(choice, context);
-    const cases: (CaseEffects & { where: string })[] = [];
+    const dictionary = await loadOneDictionary(choice, context);
+    const cases: (CaseLatentEffects & { where: string })[] = [];
     for (const each of casesWith(context.cases, "correct", "incorrect")) {
       const settings = { position: position < 0 ? position + each.tokens.length : position, ablates: ablate };
       cases.push({ where: each.where, ...(await attributeLatents(dictionary, each, settings, context)) });
       await context.progress(cases.length, context.cases.length);
     }
 
-    const totalOf = (effects: readonly Effect[]): Total => ({
+    const totalOf = (effects: readonly LatentEffect[]): EffectTotals => ({
       gradient: effects.reduce((sum, { gradient }) => sum + gradient, 0) / cases.length,
       ablation: ablate ? effects.reduce((sum, { ablation }) => sum + (ablation ?? 0), 0) / cases.length : null,
       active: effects.length,
       flips: effects.filter(({ flips }) => flips).length,
     });
-    const byLatent = new Map<number, Effect[]>();
-    for (const effect of cases.flatMap(({ latents }) => latents)) {
-      if (!byLatent.get(effect.latent)?.push(effect)) byLatent.set(effect.latent, [effect]);
-    }
-    const size = ({ ablation, gradient }: Total): number => Math.abs(ablation ?? gradient);
+    const effects = cases.flatMap(({ latents }) => latents);
+    const byLatent = groupBy(effects, ({ latent }) => latent);
+    const size = ({ ablation, gradient }: EffectTotals): number => Math.abs(ablation ?? gradient);
     const latents = [...byLatent]
       .map(([latent, effects]) => ({ latent, ...totalOf(effects), neuronpedia: neuronpediaLink(dictionary, latent) }))
       .sort((a, b) => size(b) - size(a));
@@ -78,10 +77,10 @@ export const latentAttribution = defineOperation({
   },
 });
 
-type LatentTotal = Total & { readonly latent: number };
+type LatentEffectTotals = EffectTotals & { readonly latent: number };
 
-function tableOf(dictionary: Dictionary, latents: readonly LatentTotal[], error: Total): Figure {
-  const cells = ({ ablation, gradient, active, flips }: Total) => [
+function tableOf(dictionary: SparseDictionary, latents: readonly LatentEffectTotals[], error: EffectTotals): Figure {
+  const cells = ({ ablation, gradient, active, flips }: EffectTotals) => [
     ablation,
     gradient,
     active,
@@ -101,7 +100,7 @@ function tableOf(dictionary: Dictionary, latents: readonly LatentTotal[], error:
   };
 }
 
-function scatterOf(latents: readonly LatentTotal[]): Figure {
+function scatterOf(latents: readonly LatentEffectTotals[]): Figure {
   return {
     kind: "scatter",
     title: "Estimated against measured effects",

@@ -2,7 +2,7 @@ import { chunks } from "../../collections.ts";
 import { meanOf } from "../../statistics/moments.ts";
 import { formatCount } from "../../text/quantities.ts";
 import { casesWith } from "../case.ts";
-import { asking, logitDiffOf } from "../circuits/passes.ts";
+import { answerLogitsRequest, logitDiffOf } from "../circuits/logit-difference.ts";
 import type { Figure } from "../figure.ts";
 import { defineOperation, operationOptions } from "./operation.ts";
 
@@ -10,7 +10,7 @@ const BATCH = 8;
 const PROMPTS_SHOWN = 24;
 const LABEL_CHARS = 48;
 
-interface Row {
+interface PromptLogitDiff {
   readonly where: string;
   readonly text: string;
   readonly correct: string;
@@ -24,10 +24,10 @@ export const logitDiff = defineOperation({
   inputs: () => ["correct", "incorrect"],
 
   async run(_, { cases, inspector, signal, progress }) {
-    const rows: Row[] = [];
+    const rows: PromptLogitDiff[] = [];
     for (const batch of chunks(casesWith(cases, "correct", "incorrect"), BATCH)) {
-      const probes = batch.map((question) => asking(question, question.tokens));
-      const differences = (await inspector.run(probes, signal)).map(logitDiffOf);
+      const requests = batch.map((question) => answerLogitsRequest(question, question.tokens));
+      const differences = (await inspector.run(requests, signal)).map(logitDiffOf);
       for (const [i, { where, text, correct, incorrect }] of batch.entries()) {
         rows.push({
           where,
@@ -49,7 +49,7 @@ export const logitDiff = defineOperation({
   },
 });
 
-function bars(rows: readonly Row[]): Figure {
+function bars(rows: readonly PromptLogitDiff[]): Figure {
   const some = rows.length > PROMPTS_SHOWN;
   const ranked = rows.toSorted((a, b) => b.logit_diff - a.logit_diff);
   const shown = some ? [...ranked.slice(0, PROMPTS_SHOWN / 2), ...ranked.slice(-PROMPTS_SHOWN / 2)] : rows;

@@ -1,28 +1,28 @@
-import type { Case } from "../case.ts";
+import type { AnalysisCase } from "../case.ts";
+import { shownCase, shownSchema } from "../case.ts";
 import { range } from "../circuits/components.ts";
-import { activationAt, traceOf } from "../circuits/passes.ts";
-import { shownCase, shownSchema } from "../circuits/shown-case.ts";
+import { activationAt, traceOf } from "../circuits/logit-difference.ts";
 import type { Figure } from "../figure.ts";
-import { blockHook, layerOutputs } from "../hooks.ts";
 import { indexOfLargest, logSumExp } from "../logits.ts";
+import { blockHook, layerOutputs } from "../model-structure.ts";
 import { addScaled, sliceOf, zeros } from "../nd-array.ts";
 import { defineOperation, type OperationContext, operationOptions } from "./operation.ts";
 
 const POSITIONS_SHOWN = 24;
 
-interface Guess {
+interface TopToken {
   readonly token: string;
   readonly probability: number;
 }
 
 /** What the model would predict after one layer. */
-interface Prediction {
+interface LayerPrediction {
   readonly logits: Float32Array;
   readonly likeliest: number;
   probability(token: number): number;
 }
 
-/** Each is averaged over the prompts, if they all have the answers that it needs. */
+/** The curves of the logit lens. Each is a mean over prompts, drawn only if all have the answers that it needs. */
 const CURVES = [
   {
     key: "logit_diff",
@@ -30,7 +30,7 @@ const CURVES = [
     label: "Logit difference",
     caption:
       "The right answer's lead over the wrong one, had the model stopped here. It rises where the choice is made.",
-    of: ({ logits }: Prediction, { correct, incorrect }: Required<Case>): number =>
+    of: ({ logits }: LayerPrediction, { correct, incorrect }: Required<AnalysisCase>): number =>
       (logits[correct.token] as number) - (logits[incorrect.token] as number),
   },
   {
@@ -38,7 +38,7 @@ const CURVES = [
     needs: ["correct"],
     label: "Probability of the right answer",
     caption: "The chance that the model would give the right answer, had it stopped here.",
-    of: ({ probability }: Prediction, { correct }: Required<Case>): number => probability(correct.token),
+    of: ({ probability }: LayerPrediction, { correct }: Required<AnalysisCase>): number => probability(correct.token),
   },
 ] as const;
 
@@ -48,14 +48,14 @@ export const logitLens = defineOperation({
 
   async run({ prompt }, context) {
     const { cases, inspector } = context;
-    const stages = ["embeddings", ...range(inspector.anatomy.layers).map(String)];
+    const stages = ["embeddings", ...range(inspector.structure.layers).map(String)];
     const curves = CURVES.filter(({ needs }) => cases.every((each) => needs.every((field) => each[field]))).map(
       (curve) => ({ ...curve, means: new Float32Array(stages.length) }),
     );
     for (const [index, each] of (curves.length > 0 ? cases : []).entries()) {
       const predictions = await (await lensOn(each, context))(-1);
       for (const { of, means } of curves) {
-        const values = Float32Array.from(predictions, (prediction) => of(prediction, each as Required<Case>));
+        const values = Float32Array.from(predictions, (prediction) => of(prediction, each as Required<AnalysisCase>));
         addScaled(means, values, 1 / cases.length);
       }
       await context.progress(index + 1, cases.length);
@@ -64,7 +64,7 @@ export const logitLens = defineOperation({
     const shown = shownCase(cases, prompt);
     const pieces = shown.pieces.slice(-POSITIONS_SHOWN);
     const lens = await lensOn(shown, context);
-    const guesses: Guess[][] = [];
+    const guesses: TopToken[][] = [];
     for (let position = -pieces.length; position < 0; position++) {
       guesses.push(
         (await lens(position)).map(({ likeliest, probability }) => ({
@@ -98,11 +98,14 @@ export const logitLens = defineOperation({
   },
 });
 
-/** Reads the text once. The lens then gives the predictions at a position: from the embeddings, then each layer. */
-async function lensOn({ tokens }: Case, context: OperationContext): Promise<(at: number) => Promise<Prediction[]>> {
+/** Runs the text once, and returns a function giving a position's predictions after the embedding and each layer. */
+async function lensOn(
+  { tokens }: AnalysisCase,
+  context: OperationContext,
+): Promise<(at: number) => Promise<LayerPrediction[]>> {
   const { inspector, signal } = context;
-  const { width } = inspector.anatomy;
-  const read = [blockHook(0, "hook_resid_pre"), ...layerOutputs(inspector.anatomy)];
+  const { width } = inspector.structure;
+  const read = [blockHook(0, "hook_resid_pre"), ...layerOutputs(inspector.structure)];
   const trace = await traceOf(context, { tokens, read });
   return async (position) => {
     const residuals = zeros(read.length, width);
@@ -114,7 +117,7 @@ async function lensOn({ tokens }: Case, context: OperationContext): Promise<(at:
   };
 }
 
-function predictionOf(logits: Float32Array): Prediction {
+function predictionOf(logits: Float32Array): LayerPrediction {
   const total = logSumExp(logits);
   return {
     logits,
@@ -123,8 +126,8 @@ function predictionOf(logits: Float32Array): Prediction {
   };
 }
 
-function guessMap(stages: string[], pieces: string[], guesses: readonly (readonly Guess[])[]): Figure {
-  const rows = stages.map((_, stage) => guesses.map((column) => column[stage] as Guess));
+function guessMap(stages: string[], pieces: string[], guesses: readonly (readonly TopToken[])[]): Figure {
+  const rows = stages.map((_, stage) => guesses.map((column) => column[stage] as TopToken));
   return {
     kind: "heatmap",
     title: "Logit lens",

@@ -1,19 +1,19 @@
 import { chunks } from "../../collections.ts";
 import { TunesmithError } from "../../errors.ts";
 import { meanOf } from "../../statistics/moments.ts";
-import type { Case } from "../case.ts";
-import { activationAt, traceOf } from "../circuits/passes.ts";
+import type { AnalysisCase } from "../case.ts";
+import { activationAt, traceOf } from "../circuits/logit-difference.ts";
 import type { Figure } from "../figure.ts";
-import { blockHook } from "../hooks.ts";
 import { logSumExp } from "../logits.ts";
+import { blockHook } from "../model-structure.ts";
 import { sliceOf } from "../nd-array.ts";
 import { defineOperation, type OperationContext, operationOptions } from "./operation.ts";
 
-/** Positions whose logits are held at once. Each has a number for every token of the vocabulary. */
+/** The number of positions unembedded at once, which is limited because each has a logit for every token. */
 const POSITIONS = 64;
 const PROMPTS_SHOWN = 12;
 
-/** Nats for each token, given those before it. Of a case with a target, only the target counts. */
+/** The operation that measures each token's loss in nats. If a case has a target, only the target is scored. */
 export const loss = defineOperation({
   options: operationOptions("loss", {}),
 
@@ -47,13 +47,13 @@ export const loss = defineOperation({
   },
 });
 
-function firstScored({ targetStart = 1 }: Case): number {
+function firstScored({ targetStart = 1 }: AnalysisCase): number {
   return Math.max(targetStart, 1);
 }
 
-async function tokenLosses(each: Case, context: OperationContext): Promise<number[]> {
+async function tokenLosses(each: AnalysisCase, context: OperationContext): Promise<number[]> {
   const { inspector, signal } = context;
-  const { layers, width } = inspector.anatomy;
+  const { layers, width } = inspector.structure;
   const hook = blockHook(layers - 1, "hook_resid_post");
   const { data } = activationAt(await traceOf(context, { tokens: each.tokens, read: [hook] }), hook);
   const losses: number[] = [];
@@ -70,7 +70,7 @@ function crossEntropy(logits: Float32Array, target: number): number {
   return logSumExp(logits) - (logits[target] as number);
 }
 
-function surprise(cases: readonly Case[], losses: readonly number[][]): Figure {
+function surprise(cases: readonly AnalysisCase[], losses: readonly number[][]): Figure {
   const some = cases.length > PROMPTS_SHOWN ? ` These are the first ${PROMPTS_SHOWN} prompts.` : "";
   return {
     kind: "tokens",

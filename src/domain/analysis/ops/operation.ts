@@ -3,101 +3,89 @@ import type { Tokenizer } from "../../chat/tokens.ts";
 import type { Dataset } from "../../data/datasets/dataset.ts";
 import { hasCode } from "../../errors.ts";
 import type { Renderer, TokenizedExample } from "../../models/renderers/renderer.ts";
-import type { AdaptedModule } from "../adapted-module.ts";
-import type { Anatomy } from "../anatomy.ts";
-import type { Case, CaseField } from "../case.ts";
+import type { AnalysisCase, CaseField } from "../case.ts";
 import type { Figure } from "../figure.ts";
-import type { Matrix, NdArray } from "../nd-array.ts";
-import type { Probe, Trace } from "../probe.ts";
+import type { InspectedModel } from "../inspected-model.ts";
+import type { NdArray } from "../nd-array.ts";
 
-export type Tensors = Readonly<Record<string, NdArray>>;
+export type NamedTensors = Readonly<Record<string, NdArray>>;
 
-/** The Inspector port, as operations see it. The run opens and closes it. */
-export interface Inspection {
-  readonly anatomy: Anatomy;
-  run(probes: readonly Probe[], signal?: AbortSignal): Promise<Trace[]>;
-  unembed(residuals: Matrix, options?: { readonly normalize?: boolean }, signal?: AbortSignal): Promise<Matrix>;
-  logitDirections(tokens: readonly number[]): Promise<{ directions: Matrix; biases: NdArray }>;
-  multiply(a: Matrix, b: Matrix, signal?: AbortSignal): Promise<Matrix>;
-  adaptedModules(): Promise<AdaptedModule[]>;
-}
-
-/** Reading rejects with `not_found`. */
-export interface Folder {
+/** A folder that an operation can read. Reading a missing file rejects with `not_found`. */
+export interface ReadableFolder {
   read(file: string): Promise<Uint8Array>;
-  /** A safetensors file, as float32. */
-  readTensors(file: string): Promise<Tensors>;
+  /** Reads a safetensors file as float32 tensors. */
+  readTensors(file: string): Promise<NamedTensors>;
 }
 
-/** Each write is atomic, and is still there when an interrupted operation starts again. */
-export interface WritableFolder extends Folder {
+/** An operation's own folder. Writes are atomic, and are kept when an interrupted operation restarts. */
+export interface WritableFolder extends ReadableFolder {
   write(file: string, content: Uint8Array | string): Promise<void>;
-  writeTensors(file: string, tensors: Tensors): Promise<void>;
+  writeTensors(file: string, tensors: NamedTensors): Promise<void>;
 }
 
 export interface OperationResult {
-  /** Small: it goes in the run's `result`, under the operation's name. */
+  /** A small summary, which is stored in the run's `result` under the operation's name. */
   readonly summary: Readonly<Record<string, unknown>>;
-  /** Plain JSON of any size. */
+  /** The operation's detailed results, as plain JSON of any size. */
   readonly data?: unknown;
-  readonly tensors?: Tensors;
+  readonly tensors?: NamedTensors;
   readonly figures: readonly Figure[];
-  /** Those of the files that it wrote which users may download. */
+  /** The files in the operation's folder that users may download. */
   readonly files?: readonly string[];
 }
 
-/** What an operation before this one left, in this run or in an earlier one. */
+/** The stored result of an earlier operation, from this run or an earlier one. */
 export interface EarlierResult {
   readonly summary: OperationResult["summary"];
   readonly data: unknown;
-  readonly tensors: Tensors;
-  readonly folder: Folder;
+  readonly tensors: NamedTensors;
+  readonly folder: ReadableFolder;
 }
 
-/** Something that an earlier operation lists in its `outputs`. */
+/** A reference to something that an earlier operation lists in its `outputs`. */
 export interface OutputRef {
-  /** Such as `direction` or `sae`. */
+  /** The output's name, such as `direction` or `sae`. */
   readonly output: string;
-  /** That operation's name, or `RUN/NAME`. By default the latest that gives the output, here or in the `from` run. */
+  /** The producer, as `NAME` or `RUN/NAME`. Defaults to the latest one in this run or the spec's `from` run. */
   readonly from?: string | undefined;
 }
 
-/** Rows with their replies, as training reads them. */
+/** A sample of dataset rows with their replies, rendered as they are for training. */
 export interface ChatSample {
   readonly dataset: Dataset;
-  /** Whether this is the very dataset that the checkpoint was trained on. */
+  /** Whether the checkpoint was trained on exactly this dataset. */
   readonly trainedOn: boolean;
   readonly chats: readonly { readonly where: string; readonly example: TokenizedExample }[];
 }
 
-/** What is known at submission, when no weights are loaded. */
-export interface Preflight {
-  /** The spec's name for the model. */
+/** What an operation can check at submission, before any weights are loaded. */
+export interface OperationCheckContext {
+  /** The model's name as written in the spec. */
   readonly model: string;
-  readonly cases: readonly Case[];
+  readonly cases: readonly AnalysisCase[];
   readonly tokenizer: Tokenizer;
-  /** A folder under `folders` in the config. Throws `invalid_spec` for any other name. */
-  configured(name: string): Folder;
-  /** From the spec's dataset, or else the training data of its model, or else of `other`. */
+  /** Opens a folder listed under `folders` in the config. Throws `invalid_spec` for any other name. */
+  configured(name: string): ReadableFolder;
+  /** Samples chats from the spec's dataset, or else from the training data of the spec's model or of `other`. */
   sampleChats(other: string): Promise<ChatSample | undefined>;
   warn(message: string): void;
 }
 
-export interface OperationContext extends Preflight {
-  /** The operation's own, which is its type unless the spec names it. */
+export interface OperationContext extends OperationCheckContext {
+  /** The operation's name, which is its type unless the spec gives it another. */
   readonly name: string;
   readonly runId: string;
   readonly seed: number;
-  readonly inspector: Inspection;
+  readonly inspector: InspectedModel;
   readonly renderer: Renderer;
   readonly signal: AbortSignal;
-  /** The operation's own files. */
+  /** The folder for the operation's own files. */
   readonly folder: WritableFolder;
   progress(done: number, total: number): Promise<void>;
-  /** One that `inputs` lists. */
+  /** Loads an earlier operation's result. The operation must list `ref` in its `inputs`. */
   input(ref: OutputRef): Promise<EarlierResult>;
-  /** One that `models` lists. It is closed when the operation ends. Only frozen weights can be shared. */
-  open(model: string): Promise<{ inspector: Inspection; tokenizer: Tokenizer; sharesWeights: boolean }>;
+  /** Opens a model listed in `models` until the operation ends. `sharesWeights` means the same base weights. */
+  open(model: string): Promise<{ inspector: InspectedModel; tokenizer: Tokenizer; sharesWeights: boolean }>;
 }
 
 export interface OperationOptions {
@@ -105,18 +93,18 @@ export interface OperationOptions {
   readonly name?: string | undefined;
 }
 
-export interface Operation<Options extends OperationOptions = OperationOptions> {
+export interface AnalysisOperation<Options extends OperationOptions = OperationOptions> {
   readonly options: z.ZodType<Options>;
-  /** Fields that every case must have, and outputs of earlier operations. Both are checked at submission. */
+  /** Lists the case fields and earlier outputs that the operation needs. Both are checked at submission. */
   inputs?(options: Options): readonly (CaseField | OutputRef)[];
-  /** It needs no cases, as it can turn to `sampleChats`. */
+  /** True if the operation needs no cases, because it can get its texts from `sampleChats`. */
   readonly findsTexts?: boolean;
-  /** What later operations can take from its result. */
+  /** The names of the outputs that later operations can take from this one's result. */
   readonly outputs?: readonly string[];
-  /** Other models that it opens, which are pinned at submission. */
+  /** Lists the other models that the operation opens, so that they are pinned at submission. */
   models?(options: Options): readonly string[];
-  /** Refuses with a TunesmithError, which is reported at the operation's place in the spec. */
-  check?(options: Options, preflight: Preflight): void | Promise<void>;
+  /** Validates the options at submission. A TunesmithError is reported at the operation's place in the spec. */
+  check?(options: Options, preflight: OperationCheckContext): void | Promise<void>;
   run(options: Options, context: OperationContext): Promise<OperationResult>;
 }
 
@@ -124,7 +112,7 @@ const nameSchema = z
   .string()
   .regex(/^[a-z][a-z0-9_-]{0,63}$/, "expected lower-case letters, digits, _ and -, starting with a letter.");
 
-/** An operation's options: `type`, `name`, and its own. */
+/** Builds an operation's options schema from the common keys `type` and `name`, and its own keys. */
 export function operationOptions<Type extends string, Shape extends z.ZodRawShape>(
   type: Type,
   shape: Shape,
@@ -133,9 +121,9 @@ export function operationOptions<Type extends string, Shape extends z.ZodRawShap
   return z.strictObject({ type: z.literal(type), name, ...shape });
 }
 
-/** Infers the options' type from their schema, which it keeps exact for the table's union. */
+/** Defines an operation, inferring the options' type from its schema and keeping the schema's exact type. */
 export function defineOperation<Schema extends z.ZodType<OperationOptions>>(
-  operation: Omit<Operation<z.output<Schema>>, "options"> & { readonly options: Schema },
+  operation: Omit<AnalysisOperation<z.output<Schema>>, "options"> & { readonly options: Schema },
 ): typeof operation {
   return operation;
 }

@@ -1,10 +1,8 @@
 import { z } from "zod";
 import { nameOrOptions } from "../../runs/name-or-options.ts";
 import { ablation } from "./ablation.ts";
-import { activationPatching } from "./activation-patching.ts";
 import { attention } from "./attention.ts";
 import { attributionGraph } from "./attribution-graph.ts";
-import { attributionPatching } from "./attribution-patching.ts";
 import { conceptDirection } from "./concept-direction.ts";
 import { diff } from "./diff.ts";
 import { directAttribution } from "./direct-attribution.ts";
@@ -13,11 +11,12 @@ import { latentAttribution } from "./latent-attribution.ts";
 import { logitDiff } from "./logit-diff.ts";
 import { logitLens } from "./logit-lens.ts";
 import { loss } from "./loss.ts";
-import type { Operation } from "./operation.ts";
+import type { AnalysisOperation } from "./operation.ts";
+import { activationPatching, attributionPatching } from "./patching.ts";
 import { saeLatents } from "./sae-latents.ts";
 import { trainSae } from "./train-sae.ts";
 
-/** Each key is the `type` in its definition's options. */
+/** All the analysis operations. Each key equals the `type` in that operation's options. */
 const OPERATIONS = {
   diff,
   logit_diff: logitDiff,
@@ -37,32 +36,32 @@ const OPERATIONS = {
 };
 
 type OperationType = keyof typeof OPERATIONS;
-type OptionsSchema = (typeof OPERATIONS)[OperationType]["options"];
+type OperationOptionsSchema = (typeof OPERATIONS)[OperationType]["options"];
 const TYPES = Object.keys(OPERATIONS) as OperationType[];
 
 const optionsSchema = z.discriminatedUnion(
   "type",
-  Object.values(OPERATIONS).map(({ options }) => options) as [OptionsSchema, ...OptionsSchema[]],
+  Object.values(OPERATIONS).map(({ options }) => options) as [OperationOptionsSchema, ...OperationOptionsSchema[]],
 );
 
 export const opSpecSchema = nameOrOptions(optionsSchema, TYPES);
 export type OpSpec = z.infer<typeof opSpecSchema>;
 
-/** With every default filled in. */
-export function optionsOf(spec: OpSpec): z.output<OptionsSchema> {
+/** Returns an operation's options with every default filled in. */
+export function optionsOf(spec: OpSpec): z.output<OperationOptionsSchema> {
   return typeof spec === "string" ? optionsSchema.parse({ type: spec }) : spec;
 }
 
-/** The key of its result. */
+/** Returns the name under which an operation's result is stored. */
 export function opName(spec: OpSpec): string {
   return typeof spec === "string" ? spec : (spec.name ?? spec.type);
 }
 
-export function operationOf(spec: OpSpec): Operation {
+export function operationOf(spec: OpSpec): AnalysisOperation {
   return OPERATIONS[typeof spec === "string" ? spec : spec.type];
 }
 
-/** The types of operation that give an output. */
-export function giversOf(output: string): string[] {
+/** Lists the types of operation that produce an output. */
+export function producersOf(output: string): string[] {
   return TYPES.filter((type) => OPERATIONS[type].outputs?.includes(output));
 }

@@ -1,39 +1,46 @@
 import { z } from "zod";
 import { TunesmithError } from "../../errors.ts";
-import type { Case } from "../case.ts";
+import type { AnalysisCase } from "../case.ts";
 import type { Figure } from "../figure.ts";
 import { zeros } from "../nd-array.ts";
-import { type Code, type Dictionary, decode, encode, latentCount } from "../sae/dictionary.ts";
-import { FitTally } from "../sae/fit.ts";
-import { checkSource, choiceOptions, loadChoice, multiplyOn, sourceInputs } from "../sae/load.ts";
-import { latentCell, neuronpediaLink } from "../sae/neuronpedia.ts";
-import { countRows, type Rows, readRows, skipFirstOption } from "../sae/rows.ts";
+import { type ActivationRows, countRows, readRows, skipFirstOption } from "../sae/activations.ts";
+import {
+  decode,
+  encode,
+  latentCell,
+  latentCount,
+  neuronpediaLink,
+  type SparseCode,
+  type SparseDictionary,
+} from "../sae/dictionary.ts";
+import { checkSource, loadOneDictionary, multiplyOn, oneDictionaryOptions, sourceInputs } from "../sae/load.ts";
+import { ReconstructionTally } from "../sae/reconstruction.ts";
 import { defineOperation, type OperationContext, operationOptions } from "./operation.ts";
 
 const options = operationOptions("sae_latents", {
-  ...choiceOptions,
+  ...oneDictionaryOptions,
   latents: z.array(z.int().nonnegative()).min(1).max(200).optional().describe("Show these, instead of the `top` ones"),
   top: z.int().positive().max(200).default(12).describe("How many to show, by their summed activation"),
   examples: z.int().positive().max(50).default(5).describe("For each, the texts on which it fires most strongly"),
   skip_first: skipFirstOption,
 });
 
-/** Tokens shown before and after an example's peak. */
+/** The number of tokens shown before and after an example's peak activation. */
 const [BEFORE, AFTER] = [24, 8];
 
 /** Where a latent fires most strongly in one text. */
-interface Peak {
-  readonly of: Case;
+interface PeakActivation {
+  readonly of: AnalysisCase;
   readonly position: number;
   readonly value: number;
 }
 
-interface Activity {
+interface LatentStatistics {
   readonly latent: number;
   tokens: number;
   total: number;
-  /** The highest first. */
-  readonly peaks: Peak[];
+  /** The latent's strongest activations, highest first. */
+  readonly peaks: PeakActivation[];
 }
 
 export const saeLatents = defineOperation({
@@ -50,17 +57,17 @@ export const saeLatents = defineOperation({
   },
 
   async run(options, context) {
-    const dictionary = await loadChoice(options, context);
+    const dictionary = await loadOneDictionary(options, context);
     const [count, skip] = [latentCount(dictionary), Number(options.skip_first)];
     const unknown = options.latents?.find((latent) => latent >= count);
     if (unknown !== undefined) {
       throw new TunesmithError("invalid_spec", `There is no latent ${unknown}. They run from 0 to ${count - 1}.`);
     }
 
-    const tally = new FitTally(dictionary.decoderBias.length);
+    const tally = new ReconstructionTally(dictionary.decoderBias.length);
     const activities = Array.from(
       { length: count },
-      (_, latent): Activity => ({ latent, tokens: 0, total: 0, peaks: [] }),
+      (_, latent): LatentStatistics => ({ latent, tokens: 0, total: 0, peaks: [] }),
     );
     let done = 0;
     for await (const [each, codes] of codesOf(dictionary, context.cases, skip, context, tally)) {
@@ -68,15 +75,16 @@ export const saeLatents = defineOperation({
       await context.progress(++done, context.cases.length);
     }
     const live = activities.filter(({ tokens }) => tokens > 0).sort((a, b) => b.total - a.total);
-    const shown = options.latents?.map((latent) => activities[latent] as Activity) ?? live.slice(0, options.top);
+    const shown =
+      options.latents?.map((latent) => activities[latent] as LatentStatistics) ?? live.slice(0, options.top);
 
-    // Only peaks were kept, so the few texts that are shown are run again.
-    const examples = new Map<Case, readonly Code[]>();
+    // Only peak activations were kept, so the few texts that are shown are run again to get every token's.
+    const examples = new Map<AnalysisCase, readonly SparseCode[]>();
     const texts = new Set(shown.flatMap(({ peaks }) => peaks.map(({ of }) => of)));
     for await (const [each, codes] of codesOf(dictionary, [...texts], skip, context)) examples.set(each, codes);
 
     const { fit } = tally;
-    const describe = ({ latent, tokens, total, peaks }: Activity) => ({
+    const describe = ({ latent, tokens, total, peaks }: LatentStatistics) => ({
       latent,
       frequency: tokens / fit.tokens,
       mean: total / (tokens || 1),
@@ -112,27 +120,33 @@ export const saeLatents = defineOperation({
   },
 });
 
-/** Each case, with a code for each of its positions after the first `skip`. */
+/** Yields each case with the sparse code of each of its positions after the first `skip`. */
 async function* codesOf(
-  dictionary: Dictionary,
-  cases: readonly Case[],
+  dictionary: SparseDictionary,
+  cases: readonly AnalysisCase[],
   skip: number,
   context: OperationContext,
-  tally?: FitTally,
-): AsyncGenerator<[Case, Code[]]> {
+  tally?: ReconstructionTally,
+): AsyncGenerator<[AnalysisCase, SparseCode[]]> {
   for await (const reading of readRows([dictionary], cases, skip, context)) {
-    const { inputs, targets } = reading.rows[0] as Rows;
+    const { inputs, targets } = reading.rows[0] as ActivationRows;
     const codes = await encode(dictionary, inputs, multiplyOn(context));
     tally?.add(codes, decode(dictionary, codes, inputs), targets);
     for (const each of reading.cases) yield [each, codes.splice(0, each.tokens.length - skip)];
   }
 }
 
-function record(activities: readonly Activity[], of: Case, codes: readonly Code[], skip: number, keep: number): void {
-  const peaks = new Map<Activity, Peak>();
+function record(
+  activities: readonly LatentStatistics[],
+  of: AnalysisCase,
+  codes: readonly SparseCode[],
+  skip: number,
+  keep: number,
+): void {
+  const peaks = new Map<LatentStatistics, PeakActivation>();
   codes.forEach((code, row) => {
     for (const { latent, value } of code) {
-      const activity = activities[latent] as Activity;
+      const activity = activities[latent] as LatentStatistics;
       activity.tokens++;
       activity.total += value;
       if (value > (peaks.get(activity)?.value ?? 0)) peaks.set(activity, { of, position: row + skip, value });
@@ -144,7 +158,11 @@ function record(activities: readonly Activity[], of: Case, codes: readonly Code[
   }
 }
 
-function examplesFigure({ latent, peaks }: Activity, codes: ReadonlyMap<Case, readonly Code[]>, skip: number): Figure {
+function examplesFigure(
+  { latent, peaks }: LatentStatistics,
+  codes: ReadonlyMap<AnalysisCase, readonly SparseCode[]>,
+  skip: number,
+): Figure {
   return {
     kind: "tokens",
     title: `Latent ${latent}`,

@@ -3,12 +3,13 @@ import { chunks } from "../../collections.ts";
 import { TunesmithError } from "../../errors.ts";
 import { meanOf } from "../../statistics/moments.ts";
 import type { Figure } from "../figure.ts";
-import { blockHook } from "../hooks.ts";
-import { type Corpus, collectRows, sitesAtOnce, splitCorpus } from "../sae/corpus.ts";
-import { type Dictionary, decode, encode, latentCount } from "../sae/dictionary.ts";
-import { type Fit, FitTally } from "../sae/fit.ts";
+import { blockHook } from "../model-structure.ts";
+import { rowsFrom } from "../nd-array.ts";
+import { type ActivationRows, countRows, type DictionaryHooks, skipFirstOption } from "../sae/activations.ts";
+import { collectRows, sitesAtOnce, splitCorpus, type TrainTestSplit } from "../sae/corpus.ts";
+import { decode, encode, latentCount, type SparseDictionary } from "../sae/dictionary.ts";
 import { multiplyOn, SAE_OUTPUT, widthOf } from "../sae/load.ts";
-import { countRows, type Rows, rowsFrom, type Site, skipFirstOption } from "../sae/rows.ts";
+import { type ReconstructionMetrics, ReconstructionTally } from "../sae/reconstruction.ts";
 import { layerPrefix, saeLensFiles, writeSaeLens } from "../sae/saelens.ts";
 import { trainDictionary } from "../sae/train.ts";
 import { defineOperation, type OperationContext, operationOptions, unlessMissing } from "./operation.ts";
@@ -31,15 +32,15 @@ const options = operationOptions("train_sae", {
   test_share: z.number().gt(0).lt(1).default(0.1).describe("Of those texts, held out"),
   skip_first: skipFirstOption,
 });
-type Options = z.output<typeof options>;
+type TrainSaeOptions = z.output<typeof options>;
 
-/** Written last, so a dictionary that has one is finished. */
+/** The report is written last, so a dictionary that has one has finished training. */
 const REPORT_FILE = "report.json";
 const STATE_FILE = "training.safetensors";
 const CURVE_POINTS = 100;
 const ROWS_AT_ONCE = 1024;
 
-interface Report extends Fit {
+interface SaeTrainingReport extends ReconstructionMetrics {
   readonly hook: string;
   readonly output_hook: string;
   readonly latents: number;
@@ -47,8 +48,8 @@ interface Report extends Fit {
   readonly curve: { x: number; y: number }[];
 }
 
-/** A site, its place among the others, and where its files go. */
-type Job = Site & { readonly index: number; readonly prefix: string };
+/** One dictionary to train: its hooks, its index among the run's dictionaries, and the prefix of its files. */
+type SaeTrainingJob = DictionaryHooks & { readonly index: number; readonly prefix: string };
 
 export const trainSae = defineOperation({
   options,
@@ -64,7 +65,7 @@ export const trainSae = defineOperation({
 
   async run(options, context) {
     const corpus = corpusOf(options, context.cases, context.seed);
-    const jobs = jobsOf(options, context.inspector.anatomy.layers);
+    const jobs = jobsOf(options, context.inspector.structure.layers);
     const reports = await trainAll(jobs, corpus, options, context);
     const dictionaries = reports.map(({ curve, ...report }) => report);
     const explained = dictionaries.flatMap(({ explained_variance }) => explained_variance ?? []);
@@ -82,12 +83,12 @@ export const trainSae = defineOperation({
   },
 });
 
-function corpusOf(options: Options, cases: OperationContext["cases"], seed: number): Corpus {
+function corpusOf(options: TrainSaeOptions, cases: OperationContext["cases"], seed: number): TrainTestSplit {
   const { skip_first, max_tokens: maxTokens, test_share: testShare } = options;
   return splitCorpus(cases, { skip: Number(skip_first), maxTokens, testShare, seed });
 }
 
-function jobsOf({ hook, output_hook }: Options, layers: number): Job[] {
+function jobsOf({ hook, output_hook }: TrainSaeOptions, layers: number): SaeTrainingJob[] {
   if (hook) return [{ hook, outputHook: output_hook ?? hook, index: 0, prefix: "" }];
   return Array.from({ length: layers }, (_, layer) => ({
     hook: blockHook(layer, "ln2.hook_normalized"),
@@ -97,43 +98,48 @@ function jobsOf({ hook, output_hook }: Options, layers: number): Job[] {
   }));
 }
 
-/** Progress is in tokens: each dictionary's are read once, and then trained on. */
-async function trainAll(jobs: Job[], corpus: Corpus, options: Options, context: OperationContext): Promise<Report[]> {
+/** Trains each unfinished dictionary. Progress counts the tokens read for it, and then the tokens trained on. */
+async function trainAll(
+  jobs: SaeTrainingJob[],
+  corpus: TrainTestSplit,
+  options: TrainSaeOptions,
+  context: OperationContext,
+): Promise<SaeTrainingReport[]> {
   const { folder, progress } = context;
   const [cases, skip] = [[...corpus.train, ...corpus.heldOut], Number(options.skip_first)];
   const rowCount = countRows(cases, skip);
   const training = options.steps * options.batch_size;
   const total = jobs.length * (rowCount + training);
 
-  const reports: Report[] = [];
+  const reports: SaeTrainingReport[] = [];
   for (const { prefix } of jobs) {
     const saved = await unlessMissing(folder.read(prefix + REPORT_FILE));
     if (saved) reports.push(JSON.parse(new TextDecoder().decode(saved)));
   }
   let done = reports.length * (rowCount + training);
-  for (const group of chunks(jobs.slice(reports.length), sitesAtOnce(jobs[0] as Job, rowCount, context))) {
+  for (const group of chunks(jobs.slice(reports.length), sitesAtOnce(jobs[0] as SaeTrainingJob, rowCount, context))) {
     const rows = await collectRows(group, cases, skip, context, (read) => progress(done + read * group.length, total));
     done += rowCount * group.length;
     for (const [i, job] of group.entries()) {
       const onStep = (step: number): Promise<void> => progress(done + step * options.batch_size, total);
-      reports.push(await trainOne(job, rows[i] as Rows, corpus, options, { ...context, onStep }));
+      reports.push(await trainOne(job, rows[i] as ActivationRows, corpus, options, { ...context, onStep }));
       done += training;
     }
   }
   return reports;
 }
 
-/** `rows` are those of the training texts, and then those of the held-out ones. */
+/** Trains, evaluates and saves one dictionary. `rows` holds the training texts, followed by the held-out texts. */
 async function trainOne(
-  { hook, outputHook, index, prefix }: Job,
-  rows: Rows,
-  corpus: Corpus,
-  options: Options,
+  { hook, outputHook, index, prefix }: SaeTrainingJob,
+  rows: ActivationRows,
+  corpus: TrainTestSplit,
+  options: TrainSaeOptions,
   context: OperationContext & { onStep(done: number): Promise<void> },
-): Promise<Report> {
+): Promise<SaeTrainingReport> {
   const { inspector, folder, signal, onStep } = context;
   const { steps, batch_size: batchSize, learning_rate: learningRate } = options;
-  const latents = options.latents ?? 4 * widthOf(inspector.anatomy, hook);
+  const latents = options.latents ?? 4 * widthOf(inspector.structure, hook);
   const course = {
     latents,
     k: Math.min(options.k, latents),
@@ -153,7 +159,7 @@ async function trainOne(
   );
 
   const stride = Math.ceil(steps / CURVE_POINTS);
-  const report: Report = {
+  const report: SaeTrainingReport = {
     hook,
     output_hook: outputHook,
     latents: latentCount(dictionary),
@@ -163,13 +169,17 @@ async function trainOne(
   };
   await writeSaeLens(folder, prefix, dictionary, { model_name: context.model });
   await folder.write(prefix + REPORT_FILE, JSON.stringify(report));
-  // The optimizer's state is three times the dictionary's size, and of no more use.
+  // Empty the training state, which is three times the dictionary's size and no longer needed.
   await folder.writeTensors(stateFile, {});
   return report;
 }
 
-async function fitOn(dictionary: Dictionary, rows: Rows, context: OperationContext): Promise<Fit> {
-  const tally = new FitTally(dictionary.decoderBias.length);
+async function fitOn(
+  dictionary: SparseDictionary,
+  rows: ActivationRows,
+  context: OperationContext,
+): Promise<ReconstructionMetrics> {
+  const tally = new ReconstructionTally(dictionary.decoderBias.length);
   for (let start = 0; start < (rows.inputs.dims[0] ?? 0); start += ROWS_AT_ONCE) {
     const { inputs, targets } = part(rows, start, ROWS_AT_ONCE);
     const codes = await encode(dictionary, inputs, multiplyOn(context));
@@ -178,12 +188,12 @@ async function fitOn(dictionary: Dictionary, rows: Rows, context: OperationConte
   return tally.fit;
 }
 
-function part({ inputs, targets }: Rows, start: number, count?: number): Rows {
+function part({ inputs, targets }: ActivationRows, start: number, count?: number): ActivationRows {
   const some = rowsFrom(inputs, start, count);
   return { inputs: some, targets: targets === inputs ? some : rowsFrom(targets, start, count) };
 }
 
-function figuresOf(reports: readonly Report[], { skip_first }: Options): Figure[] {
+function figuresOf(reports: readonly SaeTrainingReport[], { skip_first }: TrainSaeOptions): Figure[] {
   return [
     {
       kind: "table",

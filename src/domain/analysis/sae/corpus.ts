@@ -1,30 +1,30 @@
 import { TunesmithError } from "../../errors.ts";
 import { Pcg64 } from "../../random.ts";
-import type { Case } from "../case.ts";
+import type { AnalysisCase } from "../case.ts";
 import { type Matrix, zeros } from "../nd-array.ts";
 import type { OperationContext } from "../ops/operation.ts";
+import { type ActivationRows, countRows, type DictionaryHooks, readRows } from "./activations.ts";
 import { widthOf } from "./load.ts";
-import { countRows, type Rows, readRows, type Site } from "./rows.ts";
 
-export interface Corpus {
-  readonly train: readonly Case[];
-  readonly heldOut: readonly Case[];
+export interface TrainTestSplit {
+  readonly train: readonly AnalysisCase[];
+  readonly heldOut: readonly AnalysisCase[];
 }
 
-/** What activations may take at once. */
+/** The most memory that the collected activations may take at once. */
 const MEMORY_BYTES = 2 * 2 ** 30;
 
-/** Whole texts are held out, and a text that repeats counts once, so that none is on both sides. */
+/** Splits texts into training and held-out sets, after removing duplicates so that no text is in both. */
 export function splitCorpus(
-  cases: readonly Case[],
+  cases: readonly AnalysisCase[],
   { skip, maxTokens, testShare, seed }: { skip: number; maxTokens: number; testShare: number; seed: number },
-): Corpus {
+): TrainTestSplit {
   const distinct = new Map(cases.filter(({ tokens }) => tokens.length > skip).map((each) => [each.text, each]));
   if (distinct.size < 2) {
     const message = "Training needs at least two different texts of more than one token, as one is held out.";
     throw new TunesmithError("invalid_spec", message);
   }
-  const used: Case[] = [];
+  const used: AnalysisCase[] = [];
   let tokens = 0;
   for (const each of new Pcg64(seed).shuffle([...distinct.values()])) {
     if (tokens >= maxTokens && used.length >= 2) break;
@@ -35,9 +35,13 @@ export function splitCorpus(
   return { heldOut: used.slice(0, held), train: used.slice(held) };
 }
 
-/** How many sites like this one have room for the rows of these cases together. */
-export function sitesAtOnce(site: Site, rows: number, { inspector: { anatomy } }: OperationContext): number {
-  const widths = [...new Set([site.hook, site.outputHook])].map((hook) => widthOf(anatomy, hook));
+/** Returns how many dictionaries like `site` can have `rows` rows of activations in memory at once. */
+export function sitesAtOnce(
+  site: DictionaryHooks,
+  rows: number,
+  { inspector: { structure } }: OperationContext,
+): number {
+  const widths = [...new Set([site.hook, site.outputHook])].map((hook) => widthOf(structure, hook));
   const rowBytes = widths.reduce((sum, width) => sum + width * Float32Array.BYTES_PER_ELEMENT, 0);
   const room = Math.floor(MEMORY_BYTES / rowBytes);
   if (rows <= room) return Math.floor(room / rows);
@@ -45,15 +49,15 @@ export function sitesAtOnce(site: Site, rows: number, { inspector: { anatomy } }
   throw new TunesmithError("too_large", message);
 }
 
-/** Every row of the cases, for each site. */
+/** Runs the model on all the cases, and returns the activations at each site. */
 export async function collectRows(
-  sites: readonly Site[],
-  cases: readonly Case[],
+  sites: readonly DictionaryHooks[],
+  cases: readonly AnalysisCase[],
   skip: number,
   context: OperationContext,
   onRead: (rows: number) => Promise<void>,
-): Promise<Rows[]> {
-  const room = (hook: string): Matrix => zeros(countRows(cases, skip), widthOf(context.inspector.anatomy, hook));
+): Promise<ActivationRows[]> {
+  const room = (hook: string): Matrix => zeros(countRows(cases, skip), widthOf(context.inspector.structure, hook));
   const all = sites.map(({ hook, outputHook }) => {
     const inputs = room(hook);
     return { inputs, targets: outputHook === hook ? inputs : room(outputHook) };

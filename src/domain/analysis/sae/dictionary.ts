@@ -1,48 +1,47 @@
 import { addScaled, dot, largest, type Matrix, type Multiply, type NdArray, sliceOf, zeros } from "../nd-array.ts";
-import { type Normalization, normalize } from "./normalization.ts";
 
-export type Activation =
+export type ActivationFunction =
   | { readonly type: "relu" }
   | { readonly type: "topk"; readonly k: number }
   | { readonly type: "jumprelu"; readonly thresholds: Float32Array };
 
 /**
- * A sparse autoencoder, or a transcoder if it predicts another hook than it reads. Whatever a file format adds that
- * is linear, such as a bias taken from the input, is folded into these weights on loading.
+ * A sparse autoencoder, or a transcoder if `outputHook` differs from `hook`. Any linear extras of a file format, such
+ * as a bias subtracted from the input, are folded into these weights on loading.
  */
-export interface Dictionary {
+export interface SparseDictionary {
   readonly hook: string;
   readonly outputHook: string;
-  /** Set if it reads one head. Otherwise a hook's heads are laid side by side. */
+  /** The attention head that the dictionary reads. If absent, all the hook's heads are concatenated. */
   readonly head?: number;
-  /** [latents, inputs]: a row for each latent, as in the decoder. */
+  /** The encoder weights, [latents, inputs], with one row per latent like the decoder. */
   readonly encoder: Matrix;
   readonly encoderBias: Float32Array;
-  readonly activation: Activation;
+  readonly activation: ActivationFunction;
   /** [latents, outputs] */
   readonly decoder: Matrix;
   readonly decoderBias: Float32Array;
-  /** [outputs, inputs]: a linear path around the latents. */
+  /** A linear skip connection from input to output, [outputs, inputs]. */
   readonly skip?: Matrix;
-  readonly normalization: Normalization;
-  /** It was trained on a residual stream from which each vector's mean had been taken. */
+  readonly normalization: InputNormalization;
+  /** True if the dictionary was trained on activations from which each vector's mean had been subtracted. */
   readonly centred: boolean;
-  /** Such as `gpt2-small/8-res-jb`. */
+  /** The dictionary's id at Neuronpedia, such as `gpt2-small/8-res-jb`. */
   readonly neuronpediaId?: string;
 }
 
 /** The latents that fire at one position, in rising order of index. */
-export type Code = readonly { readonly latent: number; readonly value: number }[];
+export type SparseCode = readonly { readonly latent: number; readonly value: number }[];
 
-/** Bounds the dense product, which has a cell for each row and latent. */
+/** The most preactivations (rows times latents) that are computed at once, to bound memory. */
 const CELLS_AT_ONCE = 2 ** 23;
 
-export function latentCount({ encoderBias }: Dictionary): number {
+export function latentCount({ encoderBias }: SparseDictionary): number {
   return encoderBias.length;
 }
 
-/** A hook's activation as [positions, inputs]. */
-export function inputsOf({ head }: Pick<Dictionary, "head">, activation: NdArray): Matrix {
+/** Reshapes a hook's activation to the dictionary's input, [positions, inputs]. */
+export function inputsOf({ head }: Pick<SparseDictionary, "head">, activation: NdArray): Matrix {
   const [positions = 0] = activation.dims;
   if (head === undefined) return { data: activation.data, dims: [positions, activation.data.length / positions] };
   const inputs = zeros(positions, activation.dims[2] ?? 0);
@@ -50,11 +49,11 @@ export function inputsOf({ head }: Pick<Dictionary, "head">, activation: NdArray
   return inputs;
 }
 
-/** One code for each row of `inputs`. */
-export async function encode(dictionary: Dictionary, inputs: Matrix, multiply: Multiply): Promise<Code[]> {
+/** Returns the sparse code of each row of `inputs`. */
+export async function encode(dictionary: SparseDictionary, inputs: Matrix, multiply: Multiply): Promise<SparseCode[]> {
   const [rows = 0, width = 0] = inputs.dims;
   const rowsAtOnce = Math.ceil(CELLS_AT_ONCE / latentCount(dictionary));
-  const codes: Code[] = [];
+  const codes: SparseCode[] = [];
   for (let start = 0; start < rows; start += rowsAtOnce) {
     const count = Math.min(rowsAtOnce, rows - start);
     const batch = zeros(count, width);
@@ -71,8 +70,8 @@ export async function encode(dictionary: Dictionary, inputs: Matrix, multiply: M
   return codes;
 }
 
-/** The prediction of the output hook, as [rows, outputs]. The inputs give the scale to undo, and feed a skip path. */
-export function decode(dictionary: Dictionary, codes: readonly Code[], inputs: Matrix): Matrix {
+/** Decodes sparse codes to [rows, outputs]. `inputs` is needed to undo normalization and for a skip connection. */
+export function decode(dictionary: SparseDictionary, codes: readonly SparseCode[], inputs: Matrix): Matrix {
   const { decoder, decoderBias, skip } = dictionary;
   const outputs = zeros(codes.length, decoderBias.length);
   codes.forEach((code, row) => {
@@ -91,13 +90,55 @@ export function decode(dictionary: Dictionary, codes: readonly Code[], inputs: M
   return outputs;
 }
 
-export function activate(activation: Activation, preactivations: Float32Array): Code {
-  const entry = (latent: number): Code[number] => ({ latent, value: preactivations[latent] as number });
+export function activate(activation: ActivationFunction, preactivations: Float32Array): SparseCode {
+  const entry = (latent: number): SparseCode[number] => ({ latent, value: preactivations[latent] as number });
   if (activation.type === "topk") return largest(preactivations, activation.k).map(entry);
   const thresholds = activation.type === "jumprelu" ? activation.thresholds : undefined;
-  const code: Code[number][] = [];
+  const code: SparseCode[number][] = [];
   for (let latent = 0; latent < preactivations.length; latent++) {
     if ((preactivations[latent] as number) > Math.max(0, thresholds?.[latent] ?? 0)) code.push(entry(latent));
   }
   return code;
+}
+
+/** The normalization applied to each input before encoding and undone after decoding, under SAELens's names. */
+type InputNormalization = "none" | "constant_norm_rescale" | "layer_norm";
+
+/** A normalized input. The original input equals `values * scale + shift`. */
+interface NormalizedInput {
+  readonly values: Float32Array;
+  readonly scale: number;
+  readonly shift: number;
+}
+
+const LAYER_NORM_EPSILON = 1e-5;
+
+export function normalize(
+  { normalization, centred }: { readonly normalization: InputNormalization; readonly centred: boolean },
+  input: Float32Array,
+): NormalizedInput {
+  const centres = centred || normalization === "layer_norm";
+  const shift = centres ? input.reduce((sum, value) => sum + value, 0) / input.length : 0;
+  const values = centres ? input.map((value) => value - shift) : input;
+  if (normalization === "none") return { values, scale: 1, shift };
+  const squares = dot(values, values);
+  if (normalization === "constant_norm_rescale") {
+    const scale = Math.sqrt(squares / input.length);
+    return { values: values.map((value) => value / (scale || 1)), scale, shift };
+  }
+  // As in SAELens, this is the sample standard deviation, with an epsilon when encoding but not when decoding.
+  const scale = Math.sqrt(squares / (input.length - 1));
+  return { values: values.map((value) => value / (scale + LAYER_NORM_EPSILON)), scale, shift };
+}
+
+/** Returns the URL of a latent's Neuronpedia dashboard, if the dictionary has a Neuronpedia id. */
+export function neuronpediaLink({ neuronpediaId }: SparseDictionary, latent: number): string | undefined {
+  const path = neuronpediaId?.split("/").map(encodeURIComponent).join("/");
+  return path ? `https://www.neuronpedia.org/${path}/${latent}` : undefined;
+}
+
+/** Returns a table cell with a latent's index, linked to Neuronpedia if possible. */
+export function latentCell(dictionary: SparseDictionary, latent: number): string | { text: string; href: string } {
+  const href = neuronpediaLink(dictionary, latent);
+  return href ? { text: `${latent}`, href } : `${latent}`;
 }

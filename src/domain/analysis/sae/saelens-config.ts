@@ -14,7 +14,7 @@ const ARCHITECTURES = [
   "jumprelu_skip_transcoder",
 ] as const;
 
-/** Keys from before version 6 of SAELens, by the names that they have now. */
+/** Maps config keys from before SAELens 6 to their current names. */
 const OLD_NAMES: Readonly<Record<string, string>> = {
   hook_point: "hook_name",
   hook_point_head_index: "hook_head_index",
@@ -41,7 +41,7 @@ const configSchema = z
     activation_fn: oneOf(["relu", "topk"]).optional(),
     apply_b_dec_to_input: z.boolean().default(true),
     rescale_acts_by_decoder_norm: z.boolean().default(false),
-    // The average is a constant that SAELens folds into the weights. The oldest files write it as `true`.
+    // SAELens folds expected_average_only_in (`true` in the oldest files) into the weights, so it counts as none.
     normalize_activations: z.preprocess(
       (name) => (typeof name === "boolean" || name === "expected_average_only_in" ? "none" : name),
       oneOf(["none", "constant_norm_rescale", "layer_norm"]).default("none"),
@@ -63,7 +63,7 @@ const configSchema = z
     fault("normalize_activations", `"${config.normalize_activations}" is not supported for a transcoder.`);
   });
 
-/** A cfg.json of any version, with its metadata laid flat beside the other keys. */
+/** A SAELens cfg.json of any version, with the keys of its `metadata` moved to the top level. */
 export type SaeLensConfig = z.infer<typeof configSchema>;
 
 export function parseSaeLensConfig(bytes: Uint8Array, file: string): SaeLensConfig {
@@ -81,7 +81,7 @@ function flattened({ metadata, ...rest }: Record<string, unknown>): Record<strin
   const config = Object.fromEntries(
     entries.flatMap(([key, value]) => (value === null ? [] : [[OLD_NAMES[key] ?? key, value]])),
   );
-  // Only flat files are old enough to leave it out.
+  // Only old configs, which have no `metadata`, may omit the architecture.
   if (!isRecord(metadata)) config.architecture ??= "standard";
   if (config.activation_fn !== "topk") return config;
   const { activation_fn_kwargs: options, k } = config;

@@ -1,19 +1,19 @@
 import { TunesmithError } from "../../errors.ts";
 import { dot, type Matrix, type NdArray, sliceOf, transposed } from "../nd-array.ts";
-import { type Folder, type Tensors, unlessMissing, type WritableFolder } from "../ops/operation.ts";
-import { type Activation, type Dictionary, latentCount } from "./dictionary.ts";
+import { type NamedTensors, type ReadableFolder, unlessMissing, type WritableFolder } from "../ops/operation.ts";
+import { type ActivationFunction, latentCount, type SparseDictionary } from "./dictionary.ts";
 import { parseSaeLensConfig, type SaeLensConfig } from "./saelens-config.ts";
 
 const CONFIG_FILE = "cfg.json";
 const WEIGHTS_FILE = "sae_weights.safetensors";
 
-/** The format that is written. SAELens reads a file without a version as a flat one. */
+/** The SAELens version written to cfg.json. Without one, SAELens would assume the older config layout. */
 const SAE_LENS_VERSION = "6.0.0";
 
-/** The residual stream and what is added to it, which TransformerLens can centre. */
+/** Matches the hooks that TransformerLens can centre: the residual stream and the outputs added to it. */
 const CENTRABLE = /hook_(resid_(pre|mid|post)|attn_out|mlp_out|embed|pos_embed)$/;
 
-/** Where one of a set with a dictionary for each layer is kept. */
+/** Returns the subfolder of one layer's dictionary, in a set that has one for each layer. */
 export function layerPrefix(layer: number): string {
   return `layer_${layer}/`;
 }
@@ -22,8 +22,8 @@ export function saeLensFiles(prefix: string): string[] {
   return [prefix + CONFIG_FILE, prefix + WEIGHTS_FILE];
 }
 
-/** Reads the configs of one SAELens folder, or of a set of them, and leaves the weights for later. */
-export async function findSaeLens(folder: Folder): Promise<(() => Promise<Dictionary[]>) | undefined> {
+/** Reads the configs of one SAELens folder or of a per-layer set, and returns a function that loads the weights. */
+export async function findSaeLens(folder: ReadableFolder): Promise<(() => Promise<SparseDictionary[]>) | undefined> {
   const found: { prefix: string; config: SaeLensConfig }[] = [];
   const has = async (prefix: string): Promise<boolean> => {
     const bytes = await unlessMissing(folder.read(prefix + CONFIG_FILE));
@@ -34,7 +34,7 @@ export async function findSaeLens(folder: Folder): Promise<(() => Promise<Dictio
   if (found.length === 0) return undefined;
 
   return async () => {
-    const dictionaries: Dictionary[] = [];
+    const dictionaries: SparseDictionary[] = [];
     for (const { prefix, config } of found) {
       const file = prefix + WEIGHTS_FILE;
       const tensors = await unlessMissing(folder.readTensors(file));
@@ -46,7 +46,7 @@ export async function findSaeLens(folder: Folder): Promise<(() => Promise<Dictio
   };
 }
 
-function dictionaryOf(config: SaeLensConfig, tensors: Tensors, file: string): Dictionary {
+function dictionaryOf(config: SaeLensConfig, tensors: NamedTensors, file: string): SparseDictionary {
   const { architecture, d_in: inputs, d_sae: latents } = config;
   const transcodes = architecture.endsWith("transcoder");
   const outputs = (transcodes && config.d_out) || inputs;
@@ -67,7 +67,7 @@ function dictionaryOf(config: SaeLensConfig, tensors: Tensors, file: string): Di
   }
   if (config.rescale_acts_by_decoder_norm && architecture === "topk") foldDecoderNorms(encoder, encoderBias, decoder);
 
-  let activation: Activation = { type: "relu" };
+  let activation: ActivationFunction = { type: "relu" };
   if (architecture === "topk" && config.k) activation = { type: "topk", k: config.k };
   if (architecture.startsWith("jumprelu"))
     activation = { type: "jumprelu", thresholds: take("threshold", latents).data };
@@ -89,12 +89,12 @@ function dictionaryOf(config: SaeLensConfig, tensors: Tensors, file: string): Di
   };
 }
 
-/** Files that record neither the model's options nor a version date from when SAELens always centred. */
+/** Whether the SAE was trained on a centred model. Configs with no options or version date from when all were. */
 function sawCentredWeights({ model_from_pretrained_kwargs: options, sae_lens_version }: SaeLensConfig): boolean {
   return options?.center_writing_weights ?? (!options && !sae_lens_version);
 }
 
-/** TransformerLens 3 has second names for the stream around a block. */
+/** Converts TransformerLens 3's aliases hook_in and hook_out to hook_resid_pre and hook_resid_post. */
 function classicName(hook: string): string {
   return hook
     .replace(/^(blocks\.\d+)\.hook_in$/, "$1.hook_resid_pre")
@@ -115,11 +115,11 @@ function unusable(file: string, reason: string): TunesmithError {
   return new TunesmithError("unsupported_model", `Cannot load ${file}: ${reason}.`);
 }
 
-/** Of a dictionary that was trained here: a topk SAE or a jumprelu transcoder, on activations as they are. */
+/** Saves a dictionary in SAELens format. It must be a TopK SAE or JumpReLU transcoder without normalization. */
 export async function writeSaeLens(
   folder: WritableFolder,
   prefix: string,
-  dictionary: Dictionary,
+  dictionary: SparseDictionary,
   metadata: Readonly<Record<string, unknown>>,
 ): Promise<void> {
   const { hook, outputHook, activation, encoder, encoderBias, decoder, decoderBias } = dictionary;

@@ -1,13 +1,12 @@
 import { TunesmithError } from "../../errors.ts";
 import { Pcg64 } from "../../random.ts";
-import { type Matrix, type Multiply, sliceOf, zeros } from "../nd-array.ts";
-import { type Tensors, unlessMissing, type WritableFolder } from "../ops/operation.ts";
-import type { Dictionary } from "./dictionary.ts";
-import { Learner } from "./learner.ts";
-import type { Rows, Site } from "./rows.ts";
-import { standardize, unstandardized } from "./standardize.ts";
+import { type Multiply, pickRows, zeros } from "../nd-array.ts";
+import { type NamedTensors, unlessMissing, type WritableFolder } from "../ops/operation.ts";
+import type { ActivationRows, DictionaryHooks } from "./activations.ts";
+import type { SparseDictionary } from "./dictionary.ts";
+import { SaeTrainer, standardize, unstandardized } from "./trainer.ts";
 
-export interface Course {
+export interface SaeHyperparameters {
   readonly latents: number;
   readonly k: number;
   readonly steps: number;
@@ -16,49 +15,54 @@ export interface Course {
   readonly seed: readonly number[];
 }
 
-export interface Surroundings {
+export interface SaeTrainingContext {
   readonly multiply: Multiply;
   readonly signal: AbortSignal;
-  /** Training carries on from what it finds in `stateFile`. */
+  /** The folder for `stateFile`. Training resumes from that file if it exists. */
   readonly folder: WritableFolder;
   readonly stateFile: string;
   onStep(done: number): Promise<void>;
 }
 
-export interface Trained {
-  readonly dictionary: Dictionary;
+export interface TrainedDictionary {
+  readonly dictionary: SparseDictionary;
   /** For each step, the share of the targets' variance that its batch left unexplained. */
   readonly losses: readonly number[];
-  /** How often a dead latent was restarted. */
+  /** The number of times that a dead latent was revived. */
   readonly revived: number;
 }
 
 const STEPS_BETWEEN_SAVES = 100;
-/** Shares of the steps. In the last the rate falls to zero, and no latent is restarted, as it could not catch up. */
+/** The shares of steps for warm-up and final decay. No latent is revived in the decay, as it could not catch up. */
 const [WARM_UP, SETTLING] = [0.05, 0.3];
 
-/** Standardizes `rows` in place. */
-export async function trainDictionary(site: Site, rows: Rows, course: Course, around: Surroundings): Promise<Trained> {
-  const { latents, k, steps, batchSize, learningRate, seed } = course;
+/** Trains one dictionary, saving its state periodically. It standardizes `rows` in place. */
+export async function trainDictionary(
+  site: DictionaryHooks,
+  rows: ActivationRows,
+  hyperparameters: SaeHyperparameters,
+  context: SaeTrainingContext,
+): Promise<TrainedDictionary> {
+  const { latents, k, steps, batchSize, learningRate, seed } = hyperparameters;
   const [[count = 0, inputs = 0], [, outputs = 0]] = [rows.inputs.dims, rows.targets.dims];
   const input = standardize(rows.inputs);
   const output = rows.targets === rows.inputs ? input : standardize(rows.targets);
 
-  const learner = new Learner(site, { inputs, outputs, latents, k }, seed);
+  const trainer = new SaeTrainer(site, { inputs, outputs, latents, k }, seed);
   const [losses, counts] = [zeros(steps), zeros(2)];
-  const state: Tensors = { ...learner.state, losses, counts };
-  const saved = (await unlessMissing(around.folder.readTensors(around.stateFile))) ?? {};
+  const state: NamedTensors = { ...trainer.state, losses, counts };
+  const saved = (await unlessMissing(context.folder.readTensors(context.stateFile))) ?? {};
   for (const [name, { data }] of Object.entries(saved)) state[name]?.data.set(data);
 
   let [step = 0, revived = 0] = counts.data;
   const draw = shuffledRows(count, seed);
   while (step < steps) {
-    around.signal.throwIfAborted();
+    context.signal.throwIfAborted();
     const chosen = Array.from({ length: batchSize }, (_, i) => draw(step * batchSize + i));
-    const batch = { inputs: picked(rows.inputs, chosen), targets: picked(rows.targets, chosen) };
+    const batch = { inputs: pickRows(rows.inputs, chosen), targets: pickRows(rows.targets, chosen) };
     const left = (steps - step) / steps;
     const rate = learningRate * Math.min(1, (step + 1) / (WARM_UP * steps), left / SETTLING);
-    const outcome = await learner.learn(batch, { step, rate, revives: left > SETTLING }, around.multiply);
+    const outcome = await trainer.learn(batch, { step, rate, revives: left > SETTLING }, context.multiply);
     if (!Number.isFinite(outcome.loss)) {
       throw new TunesmithError(
         "diverged",
@@ -68,13 +72,13 @@ export async function trainDictionary(site: Site, rows: Rows, course: Course, ar
     losses.data[step++] = outcome.loss;
     revived += outcome.revived;
     counts.data.set([step, revived]);
-    if (step % STEPS_BETWEEN_SAVES === 0 && step < steps) await around.folder.writeTensors(around.stateFile, state);
-    await around.onStep(step);
+    if (step % STEPS_BETWEEN_SAVES === 0 && step < steps) await context.folder.writeTensors(context.stateFile, state);
+    await context.onStep(step);
   }
-  return { dictionary: unstandardized(learner.dictionary, input, output), losses: [...losses.data], revived };
+  return { dictionary: unstandardized(trainer.dictionary, input, output), losses: [...losses.data], revived };
 }
 
-/** The row at each place in a stream that holds every row once an epoch. It needs no state to resume. */
+/** Maps a position in the training stream to a row, reshuffling each epoch. Resuming needs no saved state. */
 function shuffledRows(count: number, seed: readonly number[]): (place: number) => number {
   let [epoch, order]: [number, number[]] = [-1, []];
   return (place) => {
@@ -84,10 +88,4 @@ function shuffledRows(count: number, seed: readonly number[]): (place: number) =
     }
     return order[place % count] as number;
   };
-}
-
-function picked(matrix: Matrix, rows: readonly number[]): Matrix {
-  const some = zeros(rows.length, matrix.dims[1] ?? 0);
-  for (const [to, from] of rows.entries()) sliceOf(some, to).data.set(sliceOf(matrix, from).data);
-  return some;
 }

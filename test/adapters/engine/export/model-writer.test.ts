@@ -3,8 +3,8 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import fc from "fast-check";
 import { afterAll, expect, test } from "vitest";
-import { narrow } from "../../../../src/adapters/engine/export/narrow.ts";
 import { SafetensorsModelWriter } from "../../../../src/adapters/engine/export/safetensors-model-writer.ts";
+import { castFloats } from "../../../../src/adapters/engine/export/tensor-file.ts";
 import { floats, sizeOf } from "../../../../src/adapters/engine/graph/tensor.ts";
 import {
   Safetensors,
@@ -225,7 +225,7 @@ test.each(["BF16", "F16"])("%s rounds to the nearest value, and ties to the even
   const header = safetensorsHeader([{ name: "all", dtype, dims: [2 ** 16], size: 2 ** 17 }]);
   const file = Safetensors.ofBytes("all", Buffer.concat([header, new Uint8Array(patterns.buffer)]));
   const values = file.read("all", [2 ** 16]).data;
-  const rounded = (floats) => new Uint16Array(narrow(floats, dtype).buffer);
+  const rounded = (floats) => new Uint16Array(castFloats(floats, dtype).buffer);
   const one = (value) => rounded(Float32Array.of(value))[0];
   const infinity = values.indexOf(Number.POSITIVE_INFINITY);
 

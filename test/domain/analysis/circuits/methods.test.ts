@@ -96,8 +96,14 @@ test("attention gives full marks to a perfect induction head and a perfect previ
     }
     return { activations: { [hook]: pattern } };
   };
-  const anatomy = { layers: 1, heads: 2, vocabulary: 50_000, contextLength: 21, hooks: { "blocks.0.attn.hook_z": [] } };
-  const { summary } = await run("attention", { anatomy, run: async (probes) => probes.map(ideal) });
+  const structure = {
+    layers: 1,
+    heads: 2,
+    vocabulary: 50_000,
+    contextLength: 21,
+    hooks: { "blocks.0.attn.hook_z": [] },
+  };
+  const { summary } = await run("attention", { structure, run: async (probes) => probes.map(ideal) });
   const marks = (best, other) => [
     { component: best, value: 1 },
     { component: other, value: 0 },
@@ -147,7 +153,7 @@ describe("patching", () => {
     const inspector = inspectorOf("gpt2");
     const edited = [];
     const watched = {
-      anatomy: inspector.anatomy,
+      structure: inspector.structure,
       run(probes) {
         edited.push(new Set(probes.flatMap(({ edits = [] }) => edits.map(({ hook }) => hook))).size);
         return inspector.run(probes);

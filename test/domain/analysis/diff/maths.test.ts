@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { checkComparable } from "../../../../src/domain/analysis/diff/comparable.ts";
-import { shiftOf } from "../../../../src/domain/analysis/diff/divergence.ts";
+import { shiftOf } from "../../../../src/domain/analysis/diff/measure.ts";
 import { moduleChanges } from "../../../../src/domain/analysis/diff/weights.ts";
 import { favouredTokens } from "../../../../src/domain/analysis/logits.ts";
+import { checkComparable } from "../../../../src/domain/analysis/ops/diff.ts";
 
 const numbers = (length) =>
   fc
@@ -69,9 +69,9 @@ it("the lens ranks tokens without the output's bias, even if the difference lowe
 });
 
 describe("models that cannot be diffed", () => {
-  const model = (name, anatomy = {}, spellings = "abc") => ({
+  const model = (name, structure = {}, spellings = "abc") => ({
     name,
-    anatomy: { layers: 2, width: 8, vocabulary: 3, ...anatomy },
+    structure: { layers: 2, width: 8, vocabulary: 3, ...structure },
     tokenizer: { spellingOf: (id) => spellings[id] },
   });
 

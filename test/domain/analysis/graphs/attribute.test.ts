@@ -31,7 +31,7 @@ describe.each([
       read: async () => Buffer.from(configYaml({ feature_input_hook: input, activation: "topk", k: 4 })),
       readTensors: async (file) => weights[file.match(/\d+/)[0]],
     });
-    model = { inspector, multiply: (a, b) => inspector.multiply(a, b), transcoders: open(inspector.anatomy) };
+    model = { inspector, multiply: (a, b) => inspector.multiply(a, b), transcoders: open(inspector.structure) };
     graph = await attribute(model, tokens, limits, work);
     targets = [...graph.incoming.keys()];
     held = [

@@ -8,7 +8,7 @@ const array = (dims, ...values) => ({ dims, data: Float32Array.from(values) });
 test("in a linear model both methods agree, the parts add up, and a latent that flips the answer counts", async () => {
   const [stream, readout] = [array([1, 3], 3, 1, 2), array([1, 3], 1, -1, 0.25)];
   const inspector = {
-    anatomy: { width: 3 },
+    structure: { width: 3 },
     multiply: plainMultiply,
     logitDirections: async () => ({ directions: array([2, 3], ...readout.data, 0, 0, 0), biases: array([2], 0, 0) }),
     run: async (probes) =>

@@ -2,10 +2,9 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { addScaled, largest, sliceOf, zeros } from "../../../../src/domain/analysis/nd-array.ts";
 import { decode, encode } from "../../../../src/domain/analysis/sae/dictionary.ts";
-import { FitTally } from "../../../../src/domain/analysis/sae/fit.ts";
-import { Learner } from "../../../../src/domain/analysis/sae/learner.ts";
-import { standardize } from "../../../../src/domain/analysis/sae/standardize.ts";
+import { ReconstructionTally } from "../../../../src/domain/analysis/sae/reconstruction.ts";
 import { trainDictionary } from "../../../../src/domain/analysis/sae/train.ts";
+import { SaeTrainer, standardize } from "../../../../src/domain/analysis/sae/trainer.ts";
 import { fillUniform, Pcg64 } from "../../../../src/domain/random.ts";
 import { folderAt, plainMultiply } from "../../../support/dictionaries.ts";
 import { scratchFolder } from "../../../support/scratch-folder.ts";
@@ -27,16 +26,16 @@ function planted(count, seed, transcodes) {
   return { inputs: sides[0].rows, targets: sides[Number(transcodes)].rows };
 }
 
-function train(transcodes, around = {}) {
+function train(transcodes, context = {}) {
   const site = { hook: "a", outputHook: transcodes ? "b" : "a" };
-  const course = { latents: 24, k: 3, steps: 150, batchSize: 32, learningRate: 0.03, seed: [0] };
-  return trainDictionary(site, planted(500, 1, transcodes), course, {
+  const hyperparameters = { latents: 24, k: 3, steps: 150, batchSize: 32, learningRate: 0.03, seed: [0] };
+  return trainDictionary(site, planted(500, 1, transcodes), hyperparameters, {
     multiply: plainMultiply,
     signal: new AbortController().signal,
     folder: folderAt(scratchFolder()),
     stateFile: "state",
     onStep: async () => {},
-    ...around,
+    ...context,
   });
 }
 
@@ -45,7 +44,7 @@ test.each([false, true])(
   async (transcodes) => {
     const whole = await train(transcodes);
     const { inputs, targets } = planted(200, 2, transcodes);
-    const [codes, tally] = [await encode(whole.dictionary, inputs, plainMultiply), new FitTally(WIDTH)];
+    const [codes, tally] = [await encode(whole.dictionary, inputs, plainMultiply), new ReconstructionTally(WIDTH)];
     tally.add(codes, decode(whole.dictionary, codes, inputs), targets);
     expect(tally.fit.explained_variance).toBeGreaterThan(0.9);
     expect(Math.abs(tally.fit.l0 - 3)).toBeLessThan(0.4);
@@ -62,14 +61,14 @@ test("latents that cannot fire come back only by being restarted", async () => {
   const finalLoss = async (revives) => {
     const batch = planted(32, 1, false);
     standardize(batch.inputs);
-    const learner = new Learner(
+    const trainer = new SaeTrainer(
       { hook: "a", outputHook: "a" },
       { inputs: WIDTH, outputs: WIDTH, latents: 8, k: 4 },
       [0],
     );
-    learner.state.encoderBias.data.fill(-100);
-    for (let step = 0; step < 40; step++) await learner.learn(batch, { step, rate: 0.03, revives }, plainMultiply);
-    return (await learner.learn(batch, { step: 40, rate: 0, revives }, plainMultiply)).loss;
+    trainer.state.encoderBias.data.fill(-100);
+    for (let step = 0; step < 40; step++) await trainer.learn(batch, { step, rate: 0.03, revives }, plainMultiply);
+    return (await trainer.learn(batch, { step: 40, rate: 0, revives }, plainMultiply)).loss;
   };
   expect(await finalLoss(false)).toBeCloseTo(1);
   expect(await finalLoss(true)).toBeLessThan(0.5);

@@ -1,0 +1,47 @@
+import type { ModelStructure } from "../../../domain/analysis/model-structure.ts";
+import type { NormParameters } from "../layers/norms.ts";
+import { type Architecture, runBlocks } from "../models/architecture.ts";
+import type { ResidentModel } from "../resident-model.ts";
+import type { LoraLayers } from "../weights/lora.ts";
+import { hookedPass } from "./hooked-pass.ts";
+import { PaddedBatch } from "./padded-batch.ts";
+
+export type HookAxes = ModelStructure["hooks"][string];
+
+/** Describes a model. Its hooks are found by tracing its definition, so there is no list to keep up to date. */
+export function structureOf(model: ResidentModel, lora: LoraLayers, finalNorm: NormParameters): ModelStructure {
+  const { architecture } = model;
+  const hooks: Record<string, HookAxes> = {};
+  const pass = hookedPass(new PaddedBatch(model, lora), {
+    wants: () => true,
+    hook(name, x) {
+      hooks[name] = axesOf(architecture, withoutBlock(name));
+      return x;
+    },
+  });
+  architecture.finalNorm(pass, runBlocks(architecture, pass));
+  const { layers, width, heads, vocabulary, contextLength } = architecture.shape;
+  return { layers, width, heads, vocabulary, contextLength, centres: finalNorm.bias !== undefined, hooks };
+}
+
+/** Returns a hook's name without the `blocks.N.` prefix. */
+export function withoutBlock(hook: string): string {
+  return hook.replace(/^blocks\.\d+\./, "");
+}
+
+function axesOf({ shape, projections }: Architecture, family: string): HookAxes {
+  const plain = (size: number): HookAxes => [{ axis: "position" }, { axis: "channel", size }];
+  const byHead = (heads: number, size: number): HookAxes => [
+    { axis: "position" },
+    { axis: "head", size: heads },
+    { axis: "channel", size },
+  ];
+  if (/hook_(attn_scores|pattern)$/.test(family)) {
+    return [{ axis: "head", size: shape.heads }, { axis: "query" }, { axis: "key" }];
+  }
+  if (family === "attn.hook_result") return byHead(shape.heads, shape.width);
+  if (family.startsWith("attn.")) return byHead(/_[kv]$/.test(family) ? shape.kvHeads : shape.heads, shape.headWidth);
+  if (family === "mlp.hook_in") return plain(shape.width);
+  if (family.startsWith("mlp.")) return plain(projections.find(({ role }) => role === "mlp")!.modules[0]!.width);
+  return plain(family.endsWith("hook_scale") ? 1 : shape.width);
+}

@@ -1,0 +1,97 @@
+/** A checkpoint is a PEFT adapter folder, plus the optimizer's state in a file that PEFT ignores. */
+import { z } from "zod";
+import { TunesmithError } from "../../../domain/errors.ts";
+import type { BaseModel } from "../../../domain/models/base-model.ts";
+import { CONFIG_FILE, OPTIMIZER_FILE, WEIGHTS_FILE } from "../../../domain/runs/checkpoint-files.ts";
+import type { FloatArray } from "../graph/tensor.ts";
+import type { Architecture, Projection } from "../models/architecture.ts";
+import { type AdamState, freshAdamState } from "../training/adamw.ts";
+import { factorName, type LoraAdapter, type LoraConfig, type LoraLayers } from "./lora.ts";
+import { Safetensors, writeSafetensors } from "./safetensors.ts";
+
+const FORMAT_VERSION = 1;
+
+export type CheckpointFiles = Readonly<Record<string, Uint8Array>>;
+
+const MOMENTS = { exp_avg: "mean", exp_avg_sq: "square" } as const;
+
+export function writeCheckpoint(base: BaseModel, { lora, values }: LoraAdapter, adam: AdamState): CheckpointFiles {
+  const config = {
+    peft_type: "LORA",
+    task_type: "CAUSAL_LM",
+    base_model_name_or_path: base.source,
+    revision: base.revision ?? null,
+    r: lora.config.rank,
+    lora_alpha: lora.config.alpha,
+    lora_dropout: 0,
+    bias: "none",
+    fan_in_fan_out: lora.projections.some(({ transposed }) => transposed),
+    target_modules: [...new Set(lora.projections.flatMap(({ modules }) => modules.map(({ name }) => inBlock(name))))],
+  };
+  const metadata = { tunesmith_format: String(FORMAT_VERSION) };
+  return {
+    [OPTIMIZER_FILE]: writeSafetensors(namedMoments(lora, adam), { ...metadata, ...stepCounts(lora, adam) }),
+    [WEIGHTS_FILE]: writeSafetensors(lora.named(values), metadata),
+    [CONFIG_FILE]: Buffer.from(`${JSON.stringify(config, null, 2)}\n`),
+  };
+}
+
+export function readLoraConfig(architecture: Architecture, files: CheckpointFiles): LoraConfig {
+  const config = z.object({ r: z.int().positive(), lora_alpha: z.number() });
+  const { r, lora_alpha } = config.parse(JSON.parse(new TextDecoder().decode(files[CONFIG_FILE])));
+  const names = new Set(open(files, WEIGHTS_FILE).names);
+  const isAdapted = ({ modules }: Projection): boolean => names.has(factorName(modules[0]!.name, "A"));
+  const roles = [...architecture.projections, architecture.unembed].filter(isAdapted).map(({ role }) => role);
+  return { rank: r, alpha: lora_alpha, roles: [...new Set(roles)] };
+}
+
+export function readAdapter(lora: LoraLayers, files: CheckpointFiles): LoraAdapter {
+  const values = new Float32Array(lora.size);
+  const file = open(files, WEIGHTS_FILE);
+  const wanted = new Map(lora.named(values));
+  const stray = file.names.find((name) => !wanted.has(name));
+  if (stray)
+    throw new TunesmithError("unsupported_model", `The adapter does not fit this model, which has no ${stray}.`);
+  for (const [name, { data, dims }] of wanted) file.read(name, dims, data);
+  return { lora, values };
+}
+
+export function readAdamState(lora: LoraLayers, files: CheckpointFiles): AdamState {
+  const file = open(files, OPTIMIZER_FILE);
+  const adam = freshAdamState(lora.size);
+  for (const name of lora.layout.keys()) {
+    adam.steps.set(name, Number(file.metadata[`${name}.step`] ?? file.metadata.step));
+  }
+  for (const [name, { data, dims }] of namedMoments(lora, adam)) file.read(name, dims, data);
+  return adam;
+}
+
+/** Returns Adam's step counts as metadata: `step`, and a separate count for each module that was frozen for a time. */
+function stepCounts(lora: LoraLayers, { steps }: AdamState): Record<string, string> {
+  const most = Math.max(0, ...steps.values());
+  const counts: Record<string, string> = { step: String(most) };
+  for (const name of lora.layout.keys()) {
+    const count = steps.get(name) ?? 0;
+    if (count < most) counts[`${name}.step`] = String(count);
+  }
+  return counts;
+}
+
+function* namedMoments(lora: LoraLayers, adam: AdamState): Iterable<[string, FloatArray]> {
+  for (const [suffix, moment] of Object.entries(MOMENTS)) {
+    for (const [name, array] of lora.named(adam[moment])) yield [`${name}.${suffix}`, array];
+  }
+}
+
+function open(files: CheckpointFiles, name: string): Safetensors {
+  const file = Safetensors.ofBytes(name, files[name]!);
+  const version = Number(file.metadata.tunesmith_format ?? FORMAT_VERSION);
+  if (version <= FORMAT_VERSION) return file;
+  const message = `This checkpoint has format ${version}, and this tunesmith reads up to ${FORMAT_VERSION}. Upgrade it.`;
+  throw new TunesmithError("unsupported_model", message);
+}
+
+/** Shortens `model.layers.0.mlp.up_proj` to `mlp.up_proj`, since PEFT matches target modules by suffix. */
+export function inBlock(name: string): string {
+  return name.replace(/^.*\.\d+\./, "");
+}

@@ -1,0 +1,45 @@
+import type { Matrix } from "./nd-array.ts";
+
+export type HookAxis = "position" | "head" | "query" | "key" | "channel";
+
+/** A model's sizes, and the hooks at which its activations can be read or edited. */
+export interface ModelStructure {
+  readonly layers: number;
+  readonly width: number;
+  readonly heads: number;
+  readonly vocabulary: number;
+  readonly contextLength: number;
+  /** True if the model's norms subtract the mean, as LayerNorm does and RMSNorm does not. */
+  readonly centres: boolean;
+  /** The axes of each hook, in forward order. An axis has no `size` if the text's length determines it. */
+  readonly hooks: Readonly<Record<string, readonly { readonly axis: HookAxis; readonly size?: number }[]>>;
+}
+
+/** The hook of the final norm's output, where the gradient of a logit is seeded. */
+export const FINAL_NORM = "ln_final.hook_normalized";
+
+export function blockHook(layer: number, name: string): string {
+  return `blocks.${layer}.${name}`;
+}
+
+/** Returns the hook names of the residual stream after each layer. */
+export function layerOutputs({ layers }: Pick<ModelStructure, "layers">): string[] {
+  return Array.from({ length: layers }, (_, layer) => blockHook(layer, "hook_resid_post"));
+}
+
+/** The update that a LoRA adapter adds to a weight: scale * B A. */
+export interface LowRankUpdate {
+  /** [rank, inputs] */
+  readonly a: Matrix;
+  /** [outputs, rank] */
+  readonly b: Matrix;
+  readonly scale: number;
+}
+
+export interface AdaptedModule {
+  /** The module's name in transformers, such as `model.layers.0.mlp.up_proj`. */
+  readonly name: string;
+  /** The Frobenius norm of the module's frozen weight. */
+  readonly frozenNorm: number;
+  readonly update: LowRankUpdate;
+}
