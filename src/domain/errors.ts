@@ -1,4 +1,4 @@
-/** Every fault that a caller can act on. Codes are public: add to them, and never rename one. */
+/** The code of each error that a caller can act on. Codes are public: add new ones, but never rename one. */
 export type ErrorCode =
   | "invalid_config"
   | "invalid_request"
@@ -23,18 +23,21 @@ export type ErrorCode =
   | "diverged"
   | "provider_failed"
   | "budget_exceeded"
-  /** A client could not reach the service, or what answered was something else. */
+  /** A client could not reach the service, or the server that answered was not tunesmith. */
   | "server_unreachable"
-  /** The back end lost what it held in memory. A run recovers from its last checkpoint. */
+  /** The training back end lost its in-memory state. The run recovers from its last checkpoint. */
   | "backend_crashed";
 
-/** One fault among several, with its place: `line 12`, `generation.max_tokens`. */
+/** One problem in a user's input, with its location, such as `line 12` or `generation.max_tokens`. */
 export interface Fault {
   readonly where: string;
   readonly message: string;
 }
 
-/** The message says what is wrong, where, and what to do. Any other error that reaches a caller is a bug. */
+/**
+ * An expected error, whose message says what is wrong, where, and what to do. Any other error that reaches a caller is
+ * a bug.
+ */
 export class TunesmithError extends Error {
   override readonly name = "TunesmithError";
   readonly code: ErrorCode;
@@ -52,13 +55,13 @@ export function hasCode(error: unknown, code: ErrorCode): error is TunesmithErro
 }
 
 export function messageOf(error: unknown): string {
-  // A host with several addresses, such as localhost, fails once for each, under an error with no message.
+  // When a host has several addresses, as localhost does, Node wraps the failures in an error with no message.
   if (error instanceof AggregateError && error.message === "" && error.errors.length > 0)
     return messageOf(error.errors[0]);
   return error instanceof Error ? error.message : String(error);
 }
 
-/** Undefined if the work is refused as `invalid_data`. */
+/** Returns the result of `work`, or undefined if it throws `invalid_data`. */
 export function unlessInvalid<T>(work: () => T): T | undefined {
   try {
     return work();

@@ -1,6 +1,9 @@
 const SLICE_MS = 10;
 
-/** Lets a long calculation share the event loop: `if (slice.isOver) await slice.next()`, between small pieces of it. */
+/**
+ * Keeps one long calculation from blocking the event loop. Between small steps of the calculation, call `if
+ * (slice.isOver) await slice.next()`.
+ */
 export class TimeSlice {
   private began = performance.now();
 
@@ -14,17 +17,20 @@ export class TimeSlice {
   }
 }
 
-/** Resolves once waiting requests have had their turn. */
+/** Resolves in the next iteration of the event loop, so that pending requests are served first. */
 export function yieldToRequests(): Promise<void> {
   return new Promise((resume) => setImmediate(resume));
 }
 
 const BUSY_MS = 20;
 
-/** When the first piece of work began in this turn of the event loop. */
+/** When the first `whenEventLoopIsFree` task of the current event-loop iteration started. */
 let busySince: number | undefined;
 
-/** Does a short piece of work now, or in a later turn if such pieces have already kept requests waiting. */
+/**
+ * Runs a short task now, or in a later event-loop iteration if such tasks have already blocked the current one for
+ * `BUSY_MS`. Unlike a `TimeSlice`, the time budget is shared by all callers.
+ */
 export async function whenEventLoopIsFree<T>(work: () => T): Promise<T> {
   while (busySince !== undefined && performance.now() - busySince > BUSY_MS) await yieldToRequests();
   if (busySince === undefined) {
@@ -36,7 +42,7 @@ export async function whenEventLoopIsFree<T>(work: () => T): Promise<T> {
   return work();
 }
 
-/** The same items, with a pause for other requests whenever the loop that reads them has been busy for a while. */
+/** Yields the items unchanged, and lets other requests run whenever the consumer has blocked the event loop. */
 export async function* withPauses<T>(items: AsyncIterable<T>): AsyncGenerator<T> {
   for await (const item of items) yield await whenEventLoopIsFree(() => item);
 }

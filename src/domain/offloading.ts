@@ -1,4 +1,4 @@
-/** What the domain is given for work that a user's input could keep busy for years, such as matching a pattern. */
+/** Functions that let the domain run work of unbounded cost, such as a user's regex, in another process. */
 
 /**
  * Calls `work` in another process, and resolves with undefined if it takes longer than `timeoutMs`. Calls with the
@@ -12,8 +12,11 @@ export type RunInPool = <Args extends unknown[], Result>(
 
 export type JsonSchema = Readonly<Record<string, unknown>>;
 
-/** `text` is the JSON as it was written, without any fence. */
+/** Either the parsed JSON with its source text, less any code fence, or the reason why the text was rejected. */
 export type JsonCheckResult = { readonly json: unknown; readonly text: string } | { readonly fault: string };
 
-/** Reads a text as JSON, bare or in a code fence, and checks it. Rejects with `invalid_data` if that takes too long. */
+/**
+ * Parses a text as JSON, with or without a code fence, and validates it against a schema. Rejects with `invalid_data`
+ * if validation times out.
+ */
 export type CheckJson = (schema: JsonSchema, text: string, signal?: AbortSignal) => Promise<JsonCheckResult>;

@@ -5,13 +5,13 @@ export interface Page<T> {
 
 export interface PageRequest {
   readonly limit: number;
-  /** The `next_cursor` of the page before. */
+  /** The `next_cursor` of the previous page. */
   readonly cursor?: string;
 }
 
 export const MAX_PAGE_SIZE = 1000;
 
-/** Every item of a paged list, holding one page at a time. */
+/** Yields every item of a paginated list, holding one page in memory at a time. */
 export async function* paged<T>(list: (page: PageRequest) => Promise<Page<T>>, cursor?: string): AsyncGenerator<T> {
   for (;;) {
     const page = await list({ limit: MAX_PAGE_SIZE, cursor });
@@ -21,7 +21,7 @@ export async function* paged<T>(list: (page: PageRequest) => Promise<Page<T>>, c
   }
 }
 
-/** For a list whose cursors are its items' numbers, such as steps or samples: the cursor that starts at this one. */
+/** The cursor of the page that starts at item `first`, in a list paginated by item number, such as steps or samples. */
 export function cursorFrom(first: number): string | undefined {
   return first > 0 ? String(first - 1) : undefined;
 }
@@ -32,7 +32,7 @@ export async function collect<T>(items: AsyncIterable<T>): Promise<T[]> {
   return all;
 }
 
-/** A page of things in the order of their names, where a name is the cursor. Only those on the page are described. */
+/** Paginates entries in name order, with a name as the cursor. `describe` is called only for the returned page. */
 export async function pageByName<Entry, T>(
   entries: ReadonlyMap<string, Entry>,
   { limit, cursor = "" }: PageRequest,

@@ -1,12 +1,12 @@
 const MULTIPLIER = 0x2360ed051fc65da44385df649fccf645n;
 
-/** numpy's `default_rng(seed)`, bit for bit, so that a shuffle here equals `datasets.shuffle(seed)` in Python. */
+/** A bit-exact port of numpy's `default_rng(seed)`, so that shuffles match `datasets.shuffle(seed)` in Python. */
 export class Pcg64 {
   private state: bigint;
   private readonly increment: bigint;
   private spareHalf: number | undefined;
 
-  /** A list of non-negative integers names an independent stream, such as `[seed, step, index]`. */
+  /** A list of non-negative integers, such as `[seed, step, index]`, seeds an independent stream. */
   constructor(seed: number | readonly number[]) {
     const words = seedSequence([seed].flat().flatMap(littleEndianWords));
     const word64 = (i: number): bigint => BigInt(words[2 * i] ?? 0) | (BigInt(words[2 * i + 1] ?? 0) << 32n);
@@ -14,12 +14,12 @@ export class Pcg64 {
     this.state = this.advance(this.increment + ((word64(0) << 64n) | word64(1)));
   }
 
-  /** Uniform in [0, 1). */
+  /** Returns a uniform random number in [0, 1). */
   random(): number {
     return Number(this.next64() >> 11n) / 2 ** 53;
   }
 
-  /** Uniform over 0..max inclusive, for max under 2^32. */
+  /** Returns a uniform random integer from 0 to `max` inclusive. `max` must be below 2^32. */
   upTo(max: number): number {
     if (max === 0) return 0;
     const mask = 0xffffffff >>> Math.clz32(max);
@@ -29,7 +29,7 @@ export class Pcg64 {
     }
   }
 
-  /** A shuffled copy. */
+  /** Returns a shuffled copy of the items. */
   shuffle<T>(items: readonly T[]): T[] {
     const result = [...items];
     for (let i = result.length - 1; i > 0; i--) {
@@ -96,7 +96,10 @@ function fold(value: number): number {
   return (value ^ (value >>> 16)) >>> 0;
 }
 
-/** Fills `target` uniformly from -bound to bound. PCG64 only seeds a xorshift: its BigInts are too slow for millions. */
+/**
+ * Fills `target` with uniform random numbers from -bound to bound. The numbers come from a xorshift generator that
+ * PCG64 seeds, because PCG64's BigInt arithmetic is too slow for millions of draws.
+ */
 export function fillUniform(target: Float32Array, bound: number, seed: readonly number[]): Float32Array {
   let state = new Pcg64(seed).next32() | 1;
   for (let i = 0; i < target.length; i++) {

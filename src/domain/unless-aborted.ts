@@ -1,4 +1,4 @@
-/** Stops waiting, and leaves the work to go on for others. */
+/** Rejects as soon as the signal aborts. The work is not cancelled, because other callers may be waiting for it. */
 export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
   return new Promise((resolve, reject) => {
     const abort = (): void => reject(signal?.reason);

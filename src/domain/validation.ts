@@ -3,7 +3,7 @@ import { isRecord } from "./collections.ts";
 import { type ErrorCode, type Fault, TunesmithError } from "./errors.ts";
 import { didYouMean } from "./text/nearest.ts";
 
-/** Parses what a user wrote, or throws every fault in it, each with its key and the nearest valid spelling. */
+/** Parses user input, or throws an error that lists each problem with its key and a spelling suggestion. */
 export function validate<Schema extends z.ZodType>(schema: Schema, value: unknown, code: ErrorCode): z.output<Schema> {
   const parsed = schema.safeParse(value, { error: issueMessage });
   if (parsed.success) return parsed.data;
@@ -17,7 +17,7 @@ export function specError(where: string, message: string): TunesmithError {
   return faultsError("invalid_spec", [{ where, message }]);
 }
 
-/** Awaits the check of one part of a request, and says which part it was if that fails. */
+/** Awaits the validation of one part of a request, and prefixes any error with the name of that part. */
 export async function withErrorPrefix<T>(part: string, check: Promise<T>): Promise<T> {
   try {
     return await check;
@@ -37,7 +37,7 @@ function issueMessage(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.code === "unrecognized_keys" && issue.inst instanceof z.ZodObject) {
     const known = Object.keys(issue.inst.shape);
     const advice = (key: string): string => didYouMean(key, known) || ` The keys are: ${known.join(", ")}.`;
-    // Zod has one message for all of an object's unknown keys, so each gets a line, which `faultsOf` takes apart.
+    // Zod allows one message for all unknown keys of an object, so each key gets a line and `faultsOf` splits them.
     return issue.keys.map((key) => `unknown key.${advice(key)}`).join("\n");
   }
   if (issue.code === "invalid_value") return expectedOneOf(issue.values, issue.input);
@@ -62,7 +62,7 @@ function faultsOf(issue: z.core.$ZodIssue, parent: readonly PropertyKey[]): Faul
     }));
   }
   if (issue.code === "invalid_union") {
-    // Of a union's branches, the one that the user meant is the first that takes a value of this type.
+    // Assume that the user meant the first branch of the union that accepts a value of this type.
     const meant = issue.errors.find((faults) => faults.some((f) => f.code !== "invalid_type" || f.path.length > 0));
     if (meant) return meant.flatMap((inner) => faultsOf(inner, path));
   }

@@ -1,6 +1,6 @@
 /**
- * Keeps `concurrency` items in progress. The first failure aborts the rest, and is thrown only once they have
- * all stopped, so that no work outlives the call.
+ * Processes up to `concurrency` items at once. The first failure aborts the other items, and is thrown only after they
+ * have all stopped, so that no work outlives the call.
  */
 export async function forEachConcurrently<T>(
   items: AsyncGenerator<T> | IterableIterator<T>,
@@ -8,14 +8,14 @@ export async function forEachConcurrently<T>(
   work: (item: T, signal: AbortSignal) => Promise<void>,
 ): Promise<void> {
   const failure = new AbortController();
-  const lane = async (): Promise<void> => {
-    // A signal each, since Node takes many listeners on one for a leak.
+  const worker = async (): Promise<void> => {
+    // Each worker gets its own signal, because Node warns of a leak when one signal has many listeners.
     const stop = AbortSignal.any([signal, failure.signal]);
     for await (const item of items) {
       stop.throwIfAborted();
       await work(item, stop).catch((error) => failure.abort(error));
     }
   };
-  await Promise.all(Array.from({ length: concurrency }, () => lane().catch((error) => failure.abort(error))));
+  await Promise.all(Array.from({ length: concurrency }, () => worker().catch((error) => failure.abort(error))));
   failure.signal.throwIfAborted();
 }

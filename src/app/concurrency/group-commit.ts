@@ -1,11 +1,11 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 
-/** Bounds the wait of a group that keeps growing. */
+/** The most event-loop iterations for which a growing batch stays open. */
 const MAX_TURNS = 32;
 
 /**
- * Turns a write of many items into a write of one. A flush to disk costs the same for one item as for many, so a group
- * stays open for as long as each turn of the event loop adds to it.
+ * Batches writes of single items into calls of `write`. A flush to disk costs the same for one item as for many, so a
+ * batch stays open for as long as each event-loop iteration adds to it.
  */
 export function groupCommit<T>(write: (items: T[]) => Promise<void>): (item: T) => Promise<void> {
   let group: { items: T[]; written: Promise<void> } | undefined;

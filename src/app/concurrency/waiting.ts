@@ -1,4 +1,7 @@
-/** Waits until woken or failed, or rejects with the signal's reason. `start` returns the way to call the wait off. */
+/**
+ * Waits until `start` calls `wake` or `fail`, or rejects when the signal aborts. `start` returns a function that
+ * cancels the wait.
+ */
 export function abortable(
   signal: AbortSignal | undefined,
   start: (wake: () => void, fail: (error: unknown) => void) => () => void,
@@ -6,11 +9,11 @@ export function abortable(
   return new Promise((resolve, reject) => {
     signal?.throwIfAborted();
     const abort = (): void => {
-      callOff();
+      cancelWait();
       reject(signal?.reason);
     };
     signal?.addEventListener("abort", abort, { once: true });
-    const callOff = start(
+    const cancelWait = start(
       () => {
         signal?.removeEventListener("abort", abort);
         resolve();
@@ -23,11 +26,13 @@ export function abortable(
   });
 }
 
-/** First come, first served, so that small calls cannot starve a large one. */
+/**
+ * A first-in, first-out queue of callers waiting for capacity. The order keeps small calls from starving large ones.
+ */
 export class WaitQueue {
   private readonly waiting = new Set<{ take: () => boolean; wake: () => void }>();
 
-  /** Resolves once `take`, which is only tried at the front of the line, has returned true. */
+  /** Resolves once `take` has returned true. `take` is called only while its caller is at the front of the queue. */
   join(take: () => boolean, signal: AbortSignal | undefined): Promise<void> {
     return abortable(signal, (wake) => {
       const waiter = { take, wake };
@@ -35,13 +40,13 @@ export class WaitQueue {
       this.advance();
       return () => {
         this.waiting.delete(waiter);
-        // Not at once: those behind may be cancelled by the same event.
+        // Advance in a microtask, because the same abort event may also cancel the waiters further back.
         queueMicrotask(() => this.advance());
       };
     });
   }
 
-  /** To be called whenever room may have come free. */
+  /** Wakes the waiters that now fit. Call this whenever capacity may have been freed. */
   advance(): void {
     for (const waiter of this.waiting) {
       if (!waiter.take()) return;

@@ -22,18 +22,18 @@ import { textHash } from "../project/document-text.ts";
 import { TOKENS } from "../tokens.ts";
 import { WorkingPrompts } from "./working-prompts.ts";
 
-/** Versioned system prompts: the working version, its releases, and the alias that stands for one of them. */
+/** Manages versioned system prompts: the working version, the releases, and the `release` alias. */
 @injectable()
 export class Prompts {
-  /** Moving an alias reads its history and then writes it. */
-  private readonly inTurn = pLimit(1);
+  /** Serialises moves of the alias, because each move reads the alias's history and then writes it. */
+  private readonly serially = pLimit(1);
 
   constructor(
     @inject(WorkingPrompts) private readonly working: WorkingPrompts,
     @inject(TOKENS.releaseStore) private readonly store: ReleaseStore,
   ) {}
 
-  /** What `persona@release`, `persona.short@v1` or `persona@dev` means now. */
+  /** Resolves a reference such as `persona@release`, `persona.short@v1` or `persona@dev`. */
   async get(ref: string): Promise<PinnedPrompt> {
     const [name = "", version = ""] = validate(promptRefSchema, ref, "invalid_request").split("@");
     const family = familyOf(name);
@@ -46,7 +46,7 @@ export class Prompts {
     throw new TunesmithError("not_found", `${promptRef(release)} has no "${name}". It has: ${names}.`);
   }
 
-  /** As `get`, for a reference that is written under the key `where` of a spec or the config. */
+  /** Like `get`, but reports an unknown prompt as an error at the key `where` of a spec or the config. */
   async pin(ref: string, where: string): Promise<PinnedPrompt> {
     try {
       return await this.get(ref);
@@ -55,7 +55,7 @@ export class Prompts {
     }
   }
 
-  /** The working version of each variant of one prompt, or of all. */
+  /** Builds the working version of each variant of one prompt, or of every prompt if `family` is omitted. */
   async build(family?: string): Promise<PinnedPrompt[]> {
     if (family !== undefined) await this.requireKnown(family);
     const names = (await this.working.names()).filter((name) => family === undefined || familyOf(name) === family);
@@ -78,7 +78,7 @@ export class Prompts {
   }
 
   promote(name: string, version: string): Promise<PromptRelease> {
-    return this.inTurn(async () => {
+    return this.serially(async () => {
       await this.requireKnown(name);
       const release = await this.find(name, version);
       const history = await this.store.promoted(name);
@@ -87,9 +87,9 @@ export class Prompts {
     });
   }
 
-  /** Undoes the alias's last move, so it never lands on a release that was not in use before. */
+  /** Undoes the alias's last move. The alias therefore returns only to a release that was in use before. */
   rollback(name: string): Promise<PromptRelease> {
-    return this.inTurn(async () => {
+    return this.serially(async () => {
       await this.requireKnown(name);
       const history = (await this.store.promoted(name)).slice(0, -1);
       const earlier = history.at(-1);
@@ -132,15 +132,15 @@ export class Prompts {
 
   private async listing(name: string): Promise<PromptListing> {
     const errors = new Set<string>();
-    const noting = (error: unknown): never[] => {
+    const recordError = (error: unknown): never[] => {
       if (!(error instanceof TunesmithError)) throw error;
       errors.add(error.message);
       return [];
     };
-    const found = (await this.versionsOf(name)).map((version) => this.find(name, version).catch(noting));
+    const found = (await this.versionsOf(name)).map((version) => this.find(name, version).catch(recordError));
     const releases = (await Promise.all(found)).flat().sort((a, b) => a.created_at.localeCompare(b.created_at));
-    const release = (await this.store.promoted(name).catch(noting)).at(-1) ?? null;
-    const working = await this.build(name).catch(noting);
+    const release = (await this.store.promoted(name).catch(recordError)).at(-1) ?? null;
+    const working = await this.build(name).catch(recordError);
     const released = releases.find(({ version }) => version === release)?.variants ?? [];
     return {
       name,

@@ -12,7 +12,10 @@ import { TOKENS } from "../tokens.ts";
 const RENDER_MS = 2000;
 const TEXT_FILE = /^(?<name>[^._~].*?)(\.(md|markdown|txt)(\.j2|\.jinja)?|\.j2|\.jinja)$/i;
 
-/** Builds `dev` from `prompts/` and `documents/`. A name is only ever looked up among their files. */
+/**
+ * Builds the `dev` version of prompts from the project's `prompts/` and `documents/` folders. A name is looked up in
+ * the folder's listing, and is never used as a path.
+ */
 @injectable()
 export class WorkingPrompts {
   constructor(
@@ -20,7 +23,7 @@ export class WorkingPrompts {
     @inject(Offloader) private readonly offloader: Offloader,
   ) {}
 
-  /** With those of variants. */
+  /** The names of all prompts, including their variants. */
   async names(): Promise<string[]> {
     return [...(await this.filesIn("prompts")).keys()].filter((name) => name.toLowerCase() !== "readme").sort();
   }
@@ -47,7 +50,7 @@ export class WorkingPrompts {
   private async filesIn(folder: string): Promise<Map<string, string[]>> {
     const paths = new Map<string, string[]>();
     for (const file of await this.project.list(folder)) {
-      // macOS may store the accents of a file's name decomposed.
+      // Normalise the name, because macOS may store accented letters in decomposed form.
       const name = TEXT_FILE.exec(file.normalize("NFC"))?.groups?.name;
       if (name !== undefined) paths.set(name, [...(paths.get(name) ?? []), `${folder}/${file}`]);
     }

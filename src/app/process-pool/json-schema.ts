@@ -2,6 +2,7 @@ import { Ajv, type ErrorObject, type ValidateFunction } from "ajv";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import formats from "ajv-formats";
 import { LRUCache } from "lru-cache";
+import { getOrCreate } from "../../domain/collections.ts";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
 import type { JsonCheckResult, JsonSchema } from "../../domain/offloading.ts";
 import { jsonNestsDeeperThan, MAX_INNER_NESTING } from "../../domain/text/json.ts";
@@ -19,7 +20,7 @@ export function compileSchema(schema: JsonSchema): true {
   return true;
 }
 
-/** Undefined if the check takes too long. The time for compiling the schema does not count. */
+/** Validates JSON text against a schema, or returns undefined on a timeout. Compile time is not counted. */
 export function checkJson(schema: JsonSchema, text: string): JsonCheckResult | undefined {
   const isValid = validatorOf(schema);
   const read = readJson(text);
@@ -28,25 +29,22 @@ export function checkJson(schema: JsonSchema, text: string): JsonCheckResult | u
 }
 
 function validatorOf(schema: JsonSchema): ValidateFunction {
-  const key = JSON.stringify(schema);
-  const validator = validators.get(key) ?? compile(schema);
-  validators.set(key, validator);
-  return validator;
+  return getOrCreate(validators, JSON.stringify(schema), () => compile(schema));
 }
 
 function compile({ $schema: draft, ...schema }: JsonSchema): ValidateFunction {
-  // An instance each, so that two schemas with one $id do not meet.
+  // Each schema gets its own Ajv instance, so that two schemas with the same $id do not collide.
   const Validator = /draft-0[67]/.test(String(draft)) ? Ajv : Ajv2020;
   const ajv = formats.default(new Validator({ allErrors: true, strict: false, logger: false }));
   try {
-    // Ajv's own $async would make it return a promise, which would pass for true.
+    // With $async, the validator would return a promise, which is truthy even for invalid data.
     return ajv.compile({ ...schema, $async: false });
   } catch (error) {
     throw new TunesmithError("invalid_request", `The JSON schema cannot be used: ${messageOf(error)}.`);
   }
 }
 
-/** Bare or in a code fence. */
+/** Parses JSON text, which may be wrapped in a code fence. */
 export function readJson(text: string): JsonCheckResult {
   const bare = parse(text);
   const fenced = "fault" in bare ? CODE_FENCE.exec(text)?.[1] : undefined;

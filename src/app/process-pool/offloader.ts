@@ -10,12 +10,12 @@ import { type ChatFormatSource, pooledFunctionName } from "./pooled-functions.ts
 
 const COMPILE_MS = 10_000;
 const RENDER_MS = 60_000;
-/** Up to this many characters are rendered in place, which takes some tens of milliseconds at worst. */
+/** Inputs of up to this many characters are rendered in this process, which takes tens of milliseconds at worst. */
 const MAX_INLINE_SIZE = 32_000;
-/** A chat of many short messages is slow too, so each object counts as this many characters. */
+/** Each object counts as this many characters of input, because a chat of many short messages is slow to render too. */
 const OBJECT_SIZE = 400;
 
-/** The one way to run work whose cost a user decides: patterns, schemas, templates, maths and tokenizing. */
+/** Runs CPU-heavy work on user input in the process pool: regexes, JSON schemas, templates, maths and tokenizing. */
 @injectable()
 export class Offloader {
   constructor(@inject(TOKENS.processPool) private readonly pool: ProcessPool) {}
@@ -43,7 +43,7 @@ export class Offloader {
     );
   };
 
-  /** Adds `run` to a format that was loaded from `address`. */
+  /** Adds the `run` method to a chat format. A pool process loads its own copy of the format from `address`. */
   withRun(format: ModelChatFormat, address: ChatFormatSource): LoadedChatFormat {
     const run: LoadedChatFormat["run"] = async (work, ...args) => {
       const name = pooledFunctionName(work);
@@ -57,7 +57,7 @@ export class Offloader {
   }
 }
 
-/** `room` less the value's size. It stops counting below zero, so a huge value costs no more than a small one. */
+/** Subtracts the value's size from `room`. Counting stops below zero, so measuring a huge value is cheap. */
 function remainingSize(value: unknown, room: number): number {
   if (typeof value === "string") return room - value.length;
   if (typeof value !== "object" || value === null) return room - 1;

@@ -1,6 +1,7 @@
 import { LRUCache } from "lru-cache";
 import { renderTrainingRow } from "../../domain/analysis/diff/texts.ts";
 import { tokenizeCase } from "../../domain/analysis/tokenize-case.ts";
+import { getOrCreate } from "../../domain/collections.ts";
 import { measureChats } from "../../domain/data/datasets/dataset-checker.ts";
 import { previewRow, trainingData } from "../../domain/data/datasets/examples.ts";
 import type { ModelChatFormat } from "../../domain/models/model-format.ts";
@@ -21,7 +22,7 @@ import { runWithTimeout } from "./run-with-timeout.ts";
 
 type AnyFunction = (...args: never) => unknown;
 
-/** These take a `ModelFormat` first. A call sends a `FormatAddress` in its place. */
+/** The pooled functions that take a `ModelChatFormat` first. Callers send a `ChatFormatSource` in its place. */
 const RENDERING = {
   formatWarnings,
   measureChats,
@@ -35,7 +36,7 @@ const RENDERING = {
   trainingData,
 };
 
-/** Every function whose cost a user's input decides. Arguments and results must be plain data. */
+/** Every function that the process pool can run. Arguments and results must be plain data. */
 const FUNCTIONS: Readonly<Record<string, AnyFunction>> = {
   checkJson,
   compileSchema,
@@ -46,10 +47,10 @@ const FUNCTIONS: Readonly<Record<string, AnyFunction>> = {
 };
 const NAMES = new Map(Object.entries(FUNCTIONS).map(([name, work]) => [work, name]));
 
-/** All that another process needs to load the same format. */
+/** The information that a pool process needs to load the same chat format as the service. */
 export interface ChatFormatSource extends Pick<ModelChatFormat, "source" | "rendererName" | "systemPrompt"> {
   readonly folder: string;
-  /** Changes when the service reads the folder again, since it may have been edited. */
+  /** A new id for each time that the service reads the folder, because the files may have been edited. */
   readonly loadId: string;
   readonly promptDate: string | undefined;
 }
@@ -60,9 +61,9 @@ export function pooledFunctionName(work: AnyFunction): string {
   return name;
 }
 
-/** Makes the function that answers calls inside a process of the pool. */
+/** Creates the function that handles calls inside a pool process. */
 export function callRunner(tokenizers: TokenizerLoader): (call: PoolCall) => Promise<{ result: unknown } | undefined> {
-  // A large tokenizer takes some hundred megabytes. Distillation uses two.
+  // The caches are small because a tokenizer can take hundreds of megabytes. Distillation needs two at once.
   const profiles = new LRUCache<string, ModelProfile>({ max: 2 });
   const formats = new LRUCache<string, ModelChatFormat>({ max: 2 });
 
@@ -70,14 +71,11 @@ export function callRunner(tokenizers: TokenizerLoader): (call: PoolCall) => Pro
     const { folder, loadId, promptDate, ...names } = address;
     const profile = profiles.get(loadId) ?? readPreamble(await tokenizers.load(folder)).profile;
     profiles.set(loadId, profile);
-    const key = JSON.stringify(address);
-    const format = formats.get(key) ?? {
+    return getOrCreate(formats, JSON.stringify(address), () => ({
       ...names,
       profile,
       renderer: createRenderer(names.rendererName, profile, promptDate),
-    };
-    formats.set(key, format);
-    return format;
+    }));
   }
 
   return async ({ name, args: [first, ...rest], timeoutMs }) => {

@@ -4,7 +4,10 @@ import { isRecord } from "../../domain/collections.ts";
 const context = createContext({ compute: undefined });
 const call = new Script("compute()");
 
-/** Not a sandbox. A script's timeout is the one way to stop synchronous code, even inside a regular expression. */
+/**
+ * Returns the result of `compute`, or undefined after `ms`. The vm module is used only for its timeout, which can stop
+ * synchronous code even inside a regular expression. It provides no sandbox.
+ */
 export function runWithTimeout<Result extends object>(ms: number, compute: () => Result): Result | undefined {
   context.compute = compute;
   try {

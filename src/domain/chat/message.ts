@@ -15,13 +15,13 @@ const toolCallSchema = z.object({
   id: z.string().nullish(),
   function: z.object({
     name: z.string().min(1),
-    // Held as JSON text, because some formats write it verbatim and parsing would turn 1.0 into 1.
+    // Arguments are kept as JSON text, because some chat formats write them verbatim and parsing turns 1.0 into 1.
     arguments: z.union([z.string(), z.record(z.string(), z.unknown()).transform((value) => JSON.stringify(value))]),
   }),
 });
 export type ToolCall = z.infer<typeof toolCallSchema>;
 
-/** A function that the model may call, as OpenAI declares one. */
+/** A function that the model may call, in OpenAI's tool format. */
 export interface Tool {
   readonly type: "function";
   readonly function: {
@@ -35,14 +35,17 @@ export interface Message {
   readonly role: Role;
   readonly content: string | readonly ContentPart[];
   readonly tool_calls?: readonly ToolCall[];
-  /** On a tool's result: the call that it answers, and the tool's name. */
+  /** For a tool result, the id of the call that it answers. `name` is then the tool's name. */
   readonly tool_call_id?: string;
   readonly name?: string;
-  /** Whether the message is trained, whatever `train_on` would select. */
+  /** Whether to train on this message. It overrides the spec's `train_on`. */
   readonly trainable?: boolean;
 }
 
-/** Reads OpenAI's message shape. Null means absent, and reasoning under any of its three usual keys becomes a thinking part. */
+/**
+ * Parses a message in OpenAI's format. A null field counts as absent, and `reasoning_content`, `reasoning` or
+ * `thinking` becomes a thinking part.
+ */
 export const messageSchema = z
   .object({
     role: roleSchema,
@@ -80,7 +83,7 @@ export const messageSchema = z
 
 const MAX_MESSAGES = 10_000;
 
-/** The messages are counted before they are read, since reading far too many would hold up other requests. */
+/** A schema for a list of messages. The length is checked first, because parsing a huge list would block requests. */
 export function messageList(message: z.ZodType<Message>): z.ZodType<Message[]> {
   return z.preprocess((list, context) => {
     if (!Array.isArray(list) || list.length <= MAX_MESSAGES) return list;
@@ -91,7 +94,7 @@ export function messageList(message: z.ZodType<Message>): z.ZodType<Message[]> {
 
 export const messagesSchema = messageList(messageSchema);
 
-/** What the message says, without its thinking parts. */
+/** The text of a message, without its thinking parts. */
 export function textOf({ content }: Message): string {
   return typeof content === "string"
     ? content
@@ -104,7 +107,7 @@ export function thinkingOf({ content }: Message): string {
     .join("");
 }
 
-/** Puts the thinking, if there is any, in front of the content. */
+/** Prepends a thinking part to the content, unless `thinking` is empty. */
 export function withThinking(thinking: string, content: Message["content"]): Message["content"] {
   return thinking ? [{ type: "thinking", thinking }, ...partsOf(content)] : content;
 }

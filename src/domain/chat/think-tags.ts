@@ -9,7 +9,7 @@ const OPEN = "<think>";
 const CLOSE = "</think>";
 const UNOPENED = `has ${CLOSE} without ${OPEN}`;
 
-/** What is wrong with a text's tags, if anything. No tags are fine, and so is one ordered pair. */
+/** Describes what is wrong with a text's think tags. Returns undefined for no tags or one well-ordered pair. */
 export function thinkTagFault(text: string): string | undefined {
   const opens = text.split(OPEN).length - 1;
   const closes = text.split(CLOSE).length - 1;
@@ -21,8 +21,8 @@ export function thinkTagFault(text: string): string | undefined {
 }
 
 /**
- * Separates reasoning from the answer, and trims both. What leads up to a lone closing tag is reasoning, as the
- * opening tag may have been in the prompt. So is what follows a lone opening tag, as in a truncated reply.
+ * Separates reasoning from the answer, and trims both. Text before a lone closing tag is reasoning, because the opening
+ * tag may have been in the prompt. Text after a lone opening tag, as in a truncated reply, is reasoning too.
  */
 export function extractThinking(tagged: string): { thinking: string; text: string } {
   let thinking = "";
@@ -40,15 +40,15 @@ export function hasThinkTag(text: string): boolean {
   return text.includes(OPEN) || text.includes(CLOSE);
 }
 
-/** A text without tags is returned as it is. */
+/** Removes the reasoning from a text. A text without think tags is returned unchanged. */
 export function stripThinking(text: string): string {
   return hasThinkTag(text) ? extractThinking(text).text : text;
 }
 
 /**
- * Applies a policy to a chat's replies, whether they reason in tags or in thinking parts. `strip` removes reasoning and
- * needs an answer to be left, `allow` needs tags to be well formed, and `require` needs reasoning too.
- * Throws `invalid_data` with every fault.
+ * Applies a think policy to a chat's replies, whether their reasoning is in tags or in thinking parts. `strip` removes
+ * the reasoning and requires an answer to remain, `allow` requires well-formed tags, and `require` also requires
+ * reasoning. Throws `invalid_data`, listing every violation.
  */
 export function applyThinkPolicy(messages: readonly Message[], policy: ThinkPolicy): readonly Message[] {
   const faults = messages.flatMap((message, index): Fault[] => {
@@ -65,7 +65,7 @@ export function applyThinkPolicy(messages: readonly Message[], policy: ThinkPoli
   );
 }
 
-/** The fault, and what to do about it. */
+/** Describes how a reply violates the policy and how to fix it, or returns undefined for a valid reply. */
 function replyFault(reply: Message, policy: ThinkPolicy): string | undefined {
   const tagged = textOf(reply);
   const { thinking, text } = extractThinking(tagged);

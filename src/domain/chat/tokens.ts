@@ -2,7 +2,7 @@ import { TunesmithError } from "../errors.ts";
 
 export type Tokens = readonly number[];
 
-/** A text that was not tokenized, because its length alone shows that it cannot fit the model's context. */
+/** Thrown instead of tokenizing a text whose length alone shows that it cannot fit the model's context. */
 export class TextTooLongError extends TunesmithError {
   constructor(
     readonly fewestTokens: number,
@@ -15,7 +15,7 @@ export class TextTooLongError extends TunesmithError {
   }
 }
 
-/** The work's result, or its `TextTooLong` as a value. */
+/** Runs `work`, and returns any `TextTooLongError` instead of throwing it. */
 export function catchTooLong<T>(work: () => T): T | TextTooLongError {
   try {
     return work();
@@ -25,19 +25,19 @@ export function catchTooLong<T>(work: () => T): T | TextTooLongError {
   }
 }
 
-/** What rendering needs of a tokenizer. Pure and synchronous once loaded, so the domain may hold one. */
+/** A loaded tokenizer. Its methods are pure and synchronous, so domain code may call them. */
 export interface Tokenizer {
-  /** Adds no BOS or EOS. Control tokens spelled in `text` become their ids. May throw `TextTooLong`. */
+  /** Encodes without adding BOS or EOS. Control tokens in `text` become their ids. May throw `TextTooLongError`. */
   encode(text: string): number[];
-  /** Like `encode`, but control tokens spelled in `text` stay text: for anything that a user typed. */
+  /** Like `encode`, but treats control tokens in `text` as ordinary text. Use this for user input. */
   encodePlain(text: string): number[];
-  /** Marks typed text so that it stays text inside a longer string: `encode(quote(x))` is `encodePlain(x)`. */
+  /** Escapes the control tokens in user input, so that `encode(quote(x))` equals `encodePlain(x)`. */
   quote(text: string): string;
-  /** Keeps control tokens, and cleans nothing up. */
+  /** Decodes tokens exactly, keeping control tokens and whitespace. */
   decode(tokens: Tokens): string;
-  /** As the vocabulary writes it. Undefined for an id that is not in it. */
+  /** The vocabulary's string for a token id, or undefined for an unknown id. */
   spellingOf(id: number): string | undefined;
-  /** The tokens that give a chat its structure, such as `<|im_end|>` and `<think>`, by spelling. */
+  /** The ids of the tokens that structure a chat, such as `<|im_end|>` and `<think>`, keyed by their text. */
   readonly controlTokens: ReadonlyMap<string, number>;
 }
 
@@ -48,10 +48,12 @@ export function sharedPrefixLength<T>(a: ArrayLike<T>, b: ArrayLike<T>): number 
   return length;
 }
 
-/** Finds any of the spellings, preferring the longest as tokenizers do. Matches nothing if there are none. */
+/** A regex for any of the given token strings, longest first as in a tokenizer. An empty list matches nothing. */
 export function spellingPattern(spellings: Iterable<string>): RegExp {
-  const escaped = [...spellings]
-    .sort((a, b) => b.length - a.length)
-    .map((spelling) => spelling.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
+  const escaped = [...spellings].sort((a, b) => b.length - a.length).map(escapeRegExp);
   return new RegExp(escaped.join("|") || "(?!)", "g");
+}
+
+export function escapeRegExp(text: string): string {
+  return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 }

@@ -3,20 +3,20 @@ import type { Message } from "../chat/message.ts";
 import { type Generation, generationSchema } from "../runs/spec.ts";
 import { priceSchema } from "./calls/settings.ts";
 
-export const SYSTEM_PROMPT_DEFAULT_NOTE = 'By default a checkpoint\'s own; "" for none';
+export const SYSTEM_PROMPT_DEFAULT_NOTE = 'By default, the one that the checkpoint was trained with. Use "" for none';
 
-/** What an entry under `models` adds to every chat with its model. A request's own settings win. */
+/** The chat settings of a `models` entry in the config. A request's own settings override them. */
 export const chatDefaultsSchema = z.strictObject({
   system_prompt: z
     .string()
     .optional()
-    .describe(`Put first in each chat that has no system message. ${SYSTEM_PROMPT_DEFAULT_NOTE}`),
+    .describe(`The system prompt for each chat that has no system message. ${SYSTEM_PROMPT_DEFAULT_NOTE}`),
   ...generationSchema.shape,
   price: priceSchema.optional(),
 });
 export type ChatDefaults = z.infer<typeof chatDefaultsSchema>;
 
-/** As a spread, except that a key left undefined does not erase its default. */
+/** Like `{ ...defaults, ...own }`, except that an undefined value does not replace its default. */
 export function withDefaults<T extends object>(defaults: T | undefined, own: T | undefined): T {
   const given = [defaults, own].flatMap((layer) => Object.entries(layer ?? {}));
   return Object.fromEntries(given.filter(([, value]) => value !== undefined)) as T;

@@ -12,12 +12,15 @@ export const modelExportSchema = z.strictObject({
 });
 export type ModelExport = z.infer<typeof modelExportSchema>;
 
-/** Qwen3.5 also sees images, so its weights for text are under `model.language_model`, which Tinker's names leave out. */
+/**
+ * Whether a model keeps its text weights under `model.language_model`, as the multimodal Qwen3.5 does. Tinker's weight
+ * names leave that prefix out.
+ */
 export function nestsLanguageModel(modelType: string | undefined): boolean {
   return modelType === "qwen3_5" || modelType === "qwen3_5_moe";
 }
 
-/** One file of a model's folder. Its bytes are made as they are read, so it can be larger than memory. */
+/** One file of an exported model. Its bytes are produced as they are read, so the file can be larger than memory. */
 export interface ModelFile {
   readonly name: string;
   readonly size: number;

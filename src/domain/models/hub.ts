@@ -15,7 +15,7 @@ export type HubFolderSettings = z.infer<typeof hubFolderSchema>;
 
 export const folderSettingsSchema = z.union([z.string().min(1), hubFolderSchema]);
 
-/** The Hub is out of reach by the user's own choice, so nothing has failed, and trying again cannot help. */
+/** The user has turned Hub access off. Nothing has failed, and a retry cannot help. */
 export class HubOfflineError extends TunesmithError {
   constructor(message: string) {
     super("hub_unreachable", message);

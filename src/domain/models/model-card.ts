@@ -4,7 +4,7 @@ import type { Run } from "../runs/run.ts";
 import { type ModelExport, nestsLanguageModel } from "./export.ts";
 
 export interface ModelCardData extends ModelExport {
-  /** `name` is never a path: a card travels, and says nothing of the server. */
+  /** The base model. `name` is never a path, because a model card is shared and must not reveal server details. */
   readonly base: {
     readonly name: string;
     readonly revision?: string;
@@ -14,7 +14,7 @@ export interface ModelCardData extends ModelExport {
   readonly renderer: string;
   readonly systemPrompt: string | undefined;
   readonly stopTexts: readonly string[];
-  /** Each run that trained the adapter, from the first. None for a checkpoint that was trained elsewhere. */
+  /** The runs that trained the adapter, oldest first. Empty for a checkpoint that was trained elsewhere. */
   readonly stages: readonly TrainingStage[];
 }
 
@@ -24,7 +24,7 @@ export interface TrainingStage {
   readonly dataset: Dataset;
 }
 
-/** A README.md, with the metadata that the Hugging Face Hub reads. */
+/** Writes an exported model's README.md, with the metadata that the Hugging Face Hub reads. */
 export function modelCard(facts: ModelCardData): string {
   const { model, format, dtype, base, renderer, systemPrompt, stages } = facts;
   const what = format === "adapter" ? "A LoRA adapter for" : "A LoRA adapter merged into";
@@ -97,7 +97,7 @@ function describeTraining({ run, checkpoint, dataset }: TrainingStage, heading: 
     `${heading} Settings`,
     `Saved after ${checkpoint.step} steps of run ${run.id}, which was created on ${run.created_at.slice(0, 10)}.`,
     fenced("yaml", yamlLines(run.spec)),
-    // A run's result describes its last checkpoint alone.
+    // A run's result describes only its last checkpoint.
     ...(result?.model === checkpoint.model ? [`${heading} Result`, fenced("yaml", yamlLines(result))] : []),
   ];
 }
@@ -117,7 +117,7 @@ function describeOrigin(origin: DatasetOrigin): string {
   }
 }
 
-/** JSON is YAML, and keeps a user's text on one line, where it cannot end the block. */
+/** Writes YAML with JSON values. JSON keeps a user's text on one line, so the text cannot close the code block. */
 function yamlLines(record: object): string {
   const entries = Object.entries(record).filter(([, value]) => value !== undefined);
   return entries.map(([key, value]) => `${key}: ${JSON.stringify(value)}`).join("\n");

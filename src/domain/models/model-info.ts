@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { chatDefaultsSchema } from "./chat-defaults.ts";
 
-/** OpenAI's model object, and what it is made from. */
+/** OpenAI's model object, with an extra `source` field. */
 export const modelInfoSchema = z.object({
   id: z.string(),
   object: z.literal("model"),
@@ -12,12 +12,14 @@ export const modelInfoSchema = z.object({
 export type ModelInfo = z.infer<typeof modelInfoSchema>;
 
 export const modelDetailsSchema = modelInfoSchema.extend({
-  chat_only: z.boolean().describe("It takes messages, not tokens, so it cannot be trained, rendered for or exported"),
+  chat_only: z
+    .boolean()
+    .describe("The model takes messages, not tokens, so it cannot be trained, rendered for or exported"),
   revision: z.string().optional(),
   renderer: z.string().optional(),
   context_length: z.int().optional(),
   checkpoint: z.string().optional().describe("Where the adapter is kept"),
-  steering: z.string().optional().describe("Such as 2 × a001/cheerful"),
+  steering: z.string().optional().describe("The steering that is applied, such as 2 × a001/cheerful"),
   defaults: chatDefaultsSchema,
 });
 export type ModelDetails = z.infer<typeof modelDetailsSchema>;

@@ -1,18 +1,18 @@
 import type { Tokenizer, Tokens } from "../chat/tokens.ts";
 
-/** What a model's small files say about it: enough to render for it and to choose its defaults, without its weights. */
+/** A model's tokenizer and metadata, read without its weights. They are enough to render chats and choose defaults. */
 export interface ModelProfile {
   readonly tokenizer: Tokenizer;
-  /** Spellings by role, under the names that chat templates use: `bos_token`, `eos_token`, `pad_token`... */
+  /** The special tokens' text, under the names that chat templates use, such as `bos_token` and `eos_token`. */
   readonly namedTokens: Readonly<Record<string, string>>;
   readonly bosId: number | undefined;
   /** Every token that ends generation. */
   readonly eosIds: Tokens;
-  /** transformers' `all_special_ids`, which bits per byte leaves out. */
+  /** The `all_special_ids` of transformers. The bits-per-byte metric leaves these tokens out. */
   readonly specialIds: ReadonlySet<number>;
-  /** Jinja source. Base models have none, and a few models keep a second template for chats with tools. */
+  /** The Jinja chat template. Base models have none, and a few models have a second one for chats with tools. */
   readonly chatTemplate: { readonly default: string; readonly toolUse?: string } | undefined;
-  /** From config.json, which a folder of tokenizer files may lack. */
+  /** The `model_type` in config.json. Undefined if the folder holds only tokenizer files. */
   readonly modelType: string | undefined;
   readonly hiddenSize: number | undefined;
 }

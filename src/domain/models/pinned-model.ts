@@ -4,42 +4,42 @@ import type { PinnedPrompt } from "./prompts.ts";
 import type { RendererName } from "./renderers/renderers.ts";
 import type { Steering } from "./steering.ts";
 
-/** What a model's name meant when a run was accepted. Later changes to the config or the Hub do not move it. */
+/** A model name as it was resolved when a run was accepted. Later changes to the config or the Hub do not affect it. */
 export interface PinnedModel {
   readonly provider: string;
   readonly base: BaseModel;
   readonly renderer: RendererName;
-  /** The date that its prompts state, as YYYY-MM-DD. Absent if its format states none. */
+  /** The date that the model's prompts include, as YYYY-MM-DD. Absent if its chat format includes no date. */
   readonly promptDate?: string;
-  /** The one that a checkpoint, or an export of one, was trained with. */
+  /** The system prompt that the checkpoint, or the exported model, was trained with. */
   readonly systemPrompt?: string;
-  /** The adapter on top of `base`, when the name is a checkpoint's. */
+  /** The path of the adapter to apply to `base`, if the model is a checkpoint. */
   readonly samplerPath?: string;
-  /** The same adapter in the form that training loads. Set only for the checkpoint that a run starts from. */
+  /** The path of the adapter's training state. Set only for the checkpoint that a run starts from. */
   readonly statePath?: string;
-  /** That checkpoint's own name, such as e001-final, since an alias in the config may come to mean another. */
+  /** The checkpoint's real name, such as e001-final, because an alias in the config may later point elsewhere. */
   readonly checkpoint?: string;
   readonly steering?: Steering;
 }
 
-/** A provider's model that takes messages and not tokens. */
+/** A provider's model that accepts messages but not tokens. */
 export interface ChatOnlyModel {
   readonly provider: string;
   readonly model: string;
 }
 
-/** Any model, with what its entry in the config adds to a chat. */
+/** Any pinned model, with the chat settings from its entry in the config. */
 export type PinnedChatModel = (PinnedModel | ChatOnlyModel) & {
   readonly defaults?: ChatDefaults;
-  /** The versioned prompt that it was given as its system prompt. */
+  /** The versioned prompt that is used as the model's system prompt. */
   readonly prompt?: PinnedPrompt;
-  /** The day on which the run that pinned it was created. It stands in for `promptDate`, which older runs lack. */
+  /** The creation date of the run that pinned the model. It is used for older runs, which have no `promptDate`. */
   readonly pinnedOn?: string;
-  /** Where its provider was, for a model whose replies make up a score. Absent from older runs. */
+  /** The provider's address, recorded for a model whose replies affect a score. Absent from older runs. */
   readonly server?: string;
 };
 
-/** By the name that the run's spec uses. */
+/** A run's pinned models, keyed by the names in its spec. */
 export type PinnedModels = Readonly<Record<string, PinnedChatModel>>;
 
 export function isChatOnly(model: Pick<PinnedModel, "base"> | ChatOnlyModel): model is ChatOnlyModel {

@@ -6,14 +6,14 @@ import { formatCount } from "../text/quantities.ts";
 
 const DOCUMENTS = "documents";
 const BUILT_IN = ["loop", "range", "namespace", "true", "false", "none", "True", "False", "None"];
-/** Where, in Jinja's syntax tree, an identifier is given a value. */
+/** The fields of Jinja's syntax tree in which an identifier is assigned a value. */
 const BINDING = ["assignee", "loopvar"];
-/** Where it names a filter, a test or a keyword argument, and so is no variable. */
+/** The fields in which an identifier names a filter, a test or a keyword argument, and is not a variable. */
 const LABEL = ["filter", "test", "key"];
 
 /**
- * The names of the documents that a template reads. Jinja prints nothing for a name that it does not know, which would
- * quietly drop a document. Here that is an error.
+ * Returns the names of the documents that a template reads. Throws for an unknown name, because Jinja would print
+ * nothing for it and silently drop a document.
  */
 export function documentsUsed(source: string, available: readonly string[]): readonly string[] {
   const template = parse(source);
@@ -56,7 +56,7 @@ function parse(source: string): Template {
 interface TemplateIdentifiers {
   readonly read: Set<string>;
   readonly bound: Set<string>;
-  /** Those picked by a fixed name. Any other use of `documents` is in `read`, and may reach them all. */
+  /** The documents that are accessed by a literal name. Any other use of `documents` is recorded in `read`. */
   readonly documents: Set<string>;
 }
 

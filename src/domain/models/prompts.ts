@@ -2,10 +2,10 @@ import { z } from "zod";
 
 /** The version that is built from the project's files each time it is used. */
 export const DEV_VERSION = "dev";
-/** The alias that stands for one release at a time. */
+/** The version alias that points to the release in use. */
 export const RELEASE_ALIAS = "release";
 
-// Lower case, since both end up in file names, and some file systems ignore case.
+// Names and versions are lower case, because they appear in file names and some file systems ignore case.
 const NAME = "[a-z0-9][a-z0-9_-]{0,63}";
 const VERSION = "[a-z0-9][a-z0-9._-]{0,63}";
 
@@ -25,15 +25,15 @@ export const promptRefSchema = z
   );
 
 const builtPromptSchema = z.object({
-  name: z.string().describe("With its variant, if it is one: persona, persona.short"),
-  hash: z.string().describe("Of the text"),
-  template: z.string().describe("Its path in the project"),
-  documents: z.record(z.string(), z.string()).describe("The hash of each document that it includes, by path"),
+  name: z.string().describe("The prompt's name with any variant, such as persona or persona.short"),
+  hash: z.string().describe("The hash of the text"),
+  template: z.string().describe("The template's path in the project"),
+  documents: z.record(z.string(), z.string()).describe("The hash of each document that the prompt includes, by path"),
   text: z.string(),
 });
 export type BuiltPrompt = z.infer<typeof builtPromptSchema>;
 
-/** What a reference meant at one moment. The version is `dev` or a release's own, and never the alias. */
+/** A resolved prompt reference. Its version is `dev` or a specific release, and never the `release` alias. */
 export const pinnedPromptSchema = builtPromptSchema.extend({ version: z.string() });
 export type PinnedPrompt = z.infer<typeof pinnedPromptSchema>;
 
@@ -52,16 +52,16 @@ export const releaseRequestSchema = z.strictObject({
     `"${DEV_VERSION}" and "${RELEASE_ALIAS}" have meanings of their own. Choose another name, such as v1.`,
   ),
   note: z.string().min(1).optional(),
-  promote: z.boolean().default(true).describe("Whether the alias moves to it"),
+  promote: z.boolean().default(true).describe("Whether the `release` alias moves to this version"),
 });
 export type PromptReleaseRequest = z.input<typeof releaseRequestSchema>;
 
 export const promptListingSchema = z.object({
   name: z.string(),
-  variants: z.array(z.string()).describe("The names that the working version has"),
-  release: z.string().nullable().describe("The version that the alias stands for"),
+  variants: z.array(z.string()).describe("The variants of the working version"),
+  release: z.string().nullable().describe("The version that the `release` alias points to"),
   versions: z.array(releaseSchema.pick({ version: true, created_at: true, note: true })).describe("Oldest first"),
-  unreleased: z.boolean().describe("Whether the working version's text differs from the alias's"),
+  unreleased: z.boolean().describe("Whether the working version's text differs from the current release's"),
   error: z.string().nullable().describe("Why the working version or a release cannot be read"),
 });
 export type PromptListing = z.infer<typeof promptListingSchema>;
@@ -70,11 +70,11 @@ export const promptDiffSchema = z.object({
   from: z.string(),
   to: z.string(),
   patch: z.string().describe("A unified diff. Empty if the texts are the same"),
-  documents: z.array(z.string()).describe("Those that were added, removed or edited"),
+  documents: z.array(z.string()).describe("The documents that were added, removed or edited"),
 });
 export type PromptDiff = z.infer<typeof promptDiffSchema>;
 
-/** `persona.short` is a variant of `persona`, and they are released together. */
+/** The prompt that a variant belongs to: `persona` for `persona.short`. A prompt's variants are released together. */
 export function familyOf(name: string): string {
   return name.replace(/\..*/, "");
 }

@@ -1,16 +1,16 @@
 import { TunesmithError } from "../errors.ts";
 
-export interface ProviderFailure {
-  /** The HTTP status, or the one that an error inside a reply stands for. Absent when nothing answered. */
+interface ProviderFailure {
+  /** The HTTP status, or its equivalent for an error inside a response body. Absent if there was no response. */
   readonly status?: number;
   /** Whether the same request may succeed later. */
   readonly retryable: boolean;
   readonly retryAfterMs?: number;
-  /** Why the provider cannot have begun work. Absent when it may have, and so may charge for it. */
+  /** Set if the provider certainly did no work. When absent, the provider may charge for the attempt. */
   readonly unserved?: "unreachable" | "turned_away";
 }
 
-/** These blame one request, such as for its length, so a run carries on with the others. */
+/** Statuses that reject only one request, for example as too long, so a run continues with its other requests. */
 const REQUEST_AT_FAULT = new Set([400, 413, 422]);
 
 /** One failed attempt at a call to a model's provider. */

@@ -8,8 +8,10 @@ export const baseUrlSchema = z
 export const keyVariableSchema = z.string().regex(/^[A-Za-z_]\w*$/, "give the name of a variable, not the key itself.");
 
 const httpShape = {
-  base_url: baseUrlSchema.optional().describe("The maker's own service by default"),
-  api_key_env: keyVariableSchema.optional().describe("The maker's usual variable by default, unless base_url is set"),
+  base_url: baseUrlSchema.optional().describe("The API's address. By default, the vendor's own service"),
+  api_key_env: keyVariableSchema
+    .optional()
+    .describe("The environment variable with the API key. By default the vendor's usual one, unless base_url is set"),
   extra_body: z.record(z.string(), z.json()).optional().describe("Merged into the body of every request"),
   limits: providerLimitsSchema.prefault({}),
 };
@@ -17,11 +19,11 @@ const httpShape = {
 const cliShape = {
   command: z.string().min(1).optional().describe("The program: a name on PATH, or an absolute path"),
   timeout_seconds: z.number().positive().max(86_400).default(600),
-  // Each call is a whole program.
+  // The default concurrency is low, because each call starts a process.
   limits: providerLimitsSchema.extend({ concurrency: z.int().min(1).default(4) }).prefault({}),
 };
 
-/** The providers that only chat, as members of the config's union on `type`. */
+/** The settings of each type of chat-only provider. The config combines them in a union on `type`. */
 export const chatProviderSchemas = [
   z.strictObject({
     type: z.literal("openai"),

@@ -8,7 +8,7 @@ export interface RemoteCheckpoint {
   readonly samplerPath: string;
 }
 
-/** Reads `base_model::renderer::tinker://path`, where the renderer may be left out. Undefined for any other name. */
+/** Parses `base_model::renderer::tinker://path`, in which the renderer is optional. Undefined for any other name. */
 export function parseRemoteCheckpoint(name: string): RemoteCheckpoint | undefined {
   if (!name.includes("tinker://")) return undefined;
   const [, baseModel, written, samplerPath] = /^(.+?)::(?:(\w*)::)?(tinker:\/\/[^/\s]+\/\S+)$/.exec(name) ?? [];

@@ -1,7 +1,7 @@
 import { z } from "zod";
 
 const RESIDUAL_HOOK = /^blocks\.\d+\.hook_resid_(pre|mid|post)$/;
-/** Each block's input and all that a block writes, so that a removed direction cannot come back. */
+/** The hooks at each block's input and outputs. Removing a direction at all of them keeps it from being added back. */
 const REMOVAL_HOOK = /^blocks\.\d+\.hook_(resid_pre|attn_out|mlp_out)$/;
 
 export const strengthSchema = z.number().min(-1000).max(1000);
@@ -26,9 +26,9 @@ export const steeringSchema = z
   });
 export type SteeringOptions = z.infer<typeof steeringSchema>;
 
-/** An edit to the residual stream at every position. It holds its vector, so it needs nothing of the run that found it. */
+/** An edit to the residual stream at every position. It includes the vector, so the analysis run is not needed. */
 export interface Steering extends SteeringOptions {
-  /** Where the direction was measured. */
+  /** The hook at which the direction was measured. */
   readonly hook: string;
   readonly vector: readonly number[];
 }

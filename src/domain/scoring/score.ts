@@ -5,7 +5,7 @@ export const scoreSchema = z.object({
   extracted: z.string().nullish().describe("The answer that was read from the reply. Null if none could be"),
   reason: z.string().optional(),
   details: z.unknown().optional().describe("Any JSON, such as a judge's verdicts"),
-  cost: z.number().nullish().describe("Of a judge's calls, in US dollars. Null when unknown"),
+  cost: z.number().nullish().describe("The cost of the judge's calls, in US dollars. Null when unknown"),
 });
 
 export type Score = z.infer<typeof scoreSchema>;

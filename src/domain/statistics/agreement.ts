@@ -1,10 +1,10 @@
 import { sum } from "./moments.ts";
 
-/** Two raters' marks for one item. */
+/** The ratings that two raters gave to one item. */
 export type RatingPair = readonly [number, number];
 
 export interface ConfusionMatrix {
-  /** Every mark that either rater gave, rising. */
+  /** Every rating that either rater gave, in ascending order. */
   readonly levels: number[];
   /** `counts[i][j]` items got `levels[i]` from the first rater and `levels[j]` from the second. */
   readonly counts: number[][];
@@ -20,10 +20,10 @@ export function confusionMatrix(pairs: readonly RatingPair[]): ConfusionMatrix {
 }
 
 export const anyDifference = (a: number, b: number): number => Number(a !== b);
-/** On the marks and not on their ranks, so a level that nobody used still counts as distance. */
+/** Quadratic weights for kappa. They use the ratings and not their ranks, so an unused level still adds distance. */
 export const squaredDifference = (a: number, b: number): number => (a - b) ** 2;
 
-/** Cohen's: one minus the ratio of the disagreement seen to that of chance. Null if chance could not disagree. */
+/** Cohen's kappa: 1 - observed disagreement / chance disagreement. Null if the chance disagreement is zero. */
 export function kappa(
   { levels, counts }: ConfusionMatrix,
   disagreement: (a: number, b: number) => number,
@@ -36,7 +36,7 @@ export function kappa(
   return byChance > 0 ? 1 - weigh((i, j) => counts[i]?.[j] ?? 0) / byChance : null;
 }
 
-/** Null if either rater gave only one mark. */
+/** Spearman's rank correlation. Null if either rater always gave the same rating. */
 export function spearman(pairs: readonly RatingPair[]): number | null {
   const x = centredRanks(pairs.map(([a]) => a));
   const y = centredRanks(pairs.map(([, b]) => b));
@@ -45,7 +45,7 @@ export function spearman(pairs: readonly RatingPair[]): number | null {
   return spread > 0 ? dot(x, y) / spread : null;
 }
 
-/** Ties share the mean of their ranks. */
+/** The rank of each value minus the mean rank. Tied values share the mean of their ranks. */
 function centredRanks(values: readonly number[]): number[] {
   const spans = new Map<number, { first: number; last: number }>();
   for (const [rank, value] of values.toSorted((a, b) => a - b).entries()) {

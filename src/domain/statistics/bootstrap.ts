@@ -5,10 +5,13 @@ import type { Interval } from "./intervals.ts";
 import { meanOf, standardError } from "./moments.ts";
 
 const RESAMPLES = 9999;
-/** More rows than this are resampled in random blocks, which bounds the work. */
+/** Larger samples are summed into this many random blocks before resampling, which bounds the work. */
 const MAX_BLOCKS = 2000;
 
-/** The percentile bootstrap of the mean of two or more values, and its two-sided test against 0. Seeded; order is ignored. */
+/**
+ * The percentile bootstrap interval of the mean of two or more values, with a two-sided test against 0. The result is
+ * deterministic and does not depend on the order of the values.
+ */
 export async function bootstrap(values: Float64Array): Promise<{ ci95: Interval; p_value: number }> {
   const random = new Pcg64(0);
   const slice = new TimeSlice();
@@ -19,7 +22,8 @@ export async function bootstrap(values: Float64Array): Promise<{ ci95: Interval;
   const errors = sorted.map((value) => value - mean);
   const blocks = errors.length > MAX_BLOCKS ? await blockSums(errors, random, slice) : errors;
 
-  // Resampling gives the shape. Its width is too small for few rows, so it takes Student's (Hesterberg, 2015).
+  // The bootstrap distribution is too narrow for small samples, so it is widened to match Student's t interval
+  // (Hesterberg, 2015).
   const resampledError = standardError(blocks) * Math.sqrt(1 - 1 / blocks.length);
   const wantedError = (standardError(sorted) * student95(sorted.length - 1)) / Z_95;
   const scale = resampledError === 0 ? 0 : wantedError / resampledError;
@@ -33,7 +37,7 @@ export async function bootstrap(values: Float64Array): Promise<{ ci95: Interval;
   };
 }
 
-/** Shuffles the values in place, and deals them into blocks. */
+/** Shuffles the values in place, splits them into `MAX_BLOCKS` blocks, and returns the sum of each block. */
 async function blockSums(values: Float64Array, random: Pcg64, slice: TimeSlice): Promise<Float64Array> {
   for (let i = values.length - 1; i > 0; i--) {
     if (slice.isOver) await slice.next();
@@ -45,7 +49,7 @@ async function blockSums(values: Float64Array, random: Pcg64, slice: TimeSlice):
   return sums;
 }
 
-/** In rising order. Draws come from xorshift32, as PCG's 128-bit arithmetic is too slow for millions of them. */
+/** The resampled means in ascending order. Draws use xorshift32, because PCG64 is too slow for millions of them. */
 async function resampledMeans(pool: Float64Array, random: Pcg64, slice: TimeSlice): Promise<Float64Array> {
   const means = new Float64Array(RESAMPLES);
   let seed = random.next32() | 1;

@@ -1,7 +1,7 @@
 /** The standard normal's 97.5th percentile. */
 export const Z_95 = 1.959963984540054;
 
-/** Student's 97.5th percentile, which is at most 12.71 and falls towards `Z_95`. */
+/** The 97.5th percentile of Student's t distribution, which is at most 12.71 and falls towards `Z_95`. */
 export function student95(degreesOfFreedom: number): number {
   let [low, high] = [Z_95, 13];
   while (high - low > 1e-12) {
@@ -15,7 +15,7 @@ export function student95(degreesOfFreedom: number): number {
 
 /** The regularised incomplete beta function, by Lentz's method on its continued fraction (DLMF 8.17.22). */
 export function betaCdf(x: number, a: number, b: number): number {
-  // The fraction converges quickly only below the mean.
+  // The continued fraction converges quickly only below the mean, so larger values use symmetry.
   if (x > (a + 1) / (a + b + 2)) return 1 - betaCdf(1 - x, b, a);
   let [fraction, c, d] = [1, 1, 0];
   for (let step = 1, change = 0; Math.abs(change - 1) > 1e-15; step++) {
@@ -30,7 +30,7 @@ export function betaCdf(x: number, a: number, b: number): number {
   return Math.exp(a * Math.log(x) + b * Math.log1p(-x) - logBeta) / (a * fraction);
 }
 
-/** Stirling's series, once the argument is large enough for four terms to reach double precision. */
+/** ln Γ(x) by Stirling's series. Small arguments are shifted up until four terms reach double precision. */
 function logGamma(x: number): number {
   if (x < 20) return logGamma(x + 1) - Math.log(x);
   const series = 1 / (12 * x) - 1 / (360 * x ** 3) + 1 / (1260 * x ** 5) - 1 / (1680 * x ** 7);

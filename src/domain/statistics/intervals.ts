@@ -4,7 +4,10 @@ import { meanOf, standardError } from "./moments.ts";
 
 export type Interval = [low: number, high: number];
 
-/** Of independent values. Pass-or-fail ones get Wilson's interval, which stays honest near 0 and 1; others, Student's. */
+/**
+ * The mean of independent values, with its 95% interval. Binary values get Wilson's interval, which stays accurate near
+ * 0 and 1, and other values get Student's t interval.
+ */
 export function summarise(values: readonly number[]): ScoreSummary {
   const n = values.length;
   if (n === 0) return { mean: null, ci95: null, n };

@@ -10,7 +10,7 @@ export function meanOf(values: NumberList): number {
   return sum(values) / values.length;
 }
 
-/** Of the mean of at least two independent values. */
+/** The standard error of the mean of two or more independent values. */
 export function standardError(values: NumberList): number {
   const mean = meanOf(values);
   let squares = 0;
@@ -18,7 +18,7 @@ export function standardError(values: NumberList): number {
   return Math.sqrt(squares / (values.length - 1) / values.length);
 }
 
-/** Null if no value is known. */
+/** The mean of the values that are not null or undefined, or null if there are none. */
 export function knownMean(values: readonly (number | null | undefined)[]): number | null {
   const known = values.filter((value) => value != null);
   return known.length > 0 ? meanOf(known) : null;

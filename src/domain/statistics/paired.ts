@@ -7,21 +7,21 @@ import { mcnemar, passRateDifferenceInterval } from "./mcnemar.ts";
 import { meanOf } from "./moments.ts";
 
 export const pairedTestSchema = z.object({
-  n: z.int().describe("Rows that both runs scored. Every other figure is of these rows alone"),
+  n: z.int().describe("The number of rows that both runs scored. The other figures cover only these rows"),
   baseline_mean: z.number().nullable(),
   candidate_mean: z.number().nullable(),
   delta: z.number().nullable().describe("Candidate minus baseline. Null when n is 0"),
-  ci95: intervalSchema.nullable().describe("Of delta"),
-  p_value: z.number().nullable().describe("Two-sided"),
+  ci95: intervalSchema.nullable().describe("The 95% confidence interval of delta"),
+  p_value: z.number().nullable().describe("The two-sided p-value"),
   test: z.enum(["mcnemar", "bootstrap"]).nullable().describe("Exact McNemar if every score is 0 or 1"),
   improved: z.int(),
   regressed: z.int(),
 });
 export type PairedTestResult = z.infer<typeof pairedTestSchema>;
 
-/** Below this many changed rows, resampling them says too little about the changes that were not seen. */
+/** With fewer changed rows than this, the plain bootstrap understates the uncertainty. */
 const FEW_CHANGES = 20;
-/** Relative. The same scores, averaged in another order, can differ in their last bits. */
+/** A smaller relative change is rounding error, such as comes from averaging the same scores in another order. */
 const ROUNDING = 1e-12;
 
 export const UNTESTED = {
@@ -33,13 +33,13 @@ export const UNTESTED = {
   test: null,
 };
 
-/** 0 if either score is NaN. */
+/** The candidate's score minus the baseline's. Returns 0 for a rounding error, or if either score is NaN. */
 export function scoreChange(baseline: number, candidate: number): number {
   const change = candidate - baseline;
   return Math.abs(change) > ROUNDING * Math.abs(baseline) ? change : 0;
 }
 
-/** Takes the same rows' scores in two runs. Higher is better. */
+/** Tests the difference between two runs' scores on the same rows. A higher score is better. */
 export async function pairedTest(baseline: Float64Array, candidate: Float64Array): Promise<PairedTestResult> {
   await yieldToRequests();
   const changes = baseline.map((score, row) => scoreChange(score, candidate[row] as number));
@@ -72,13 +72,14 @@ async function bootstrapTest(
   scores: readonly Float64Array[],
 ): Promise<{ ci95: Interval; p_value: number }> {
   if (changed >= FEW_CHANGES) return bootstrap(changes);
-  // As for flips, imagine one more change each way: the largest seen, or failing that the scores' whole range.
+  // Add one pseudo-observation in each direction. Its size is the largest change seen or, if no row changed, the range
+  // of the scores.
   const step = largest([changes], Math.abs) || largest(scores, (score) => score) + largest(scores, (score) => -score);
   const extended = new Float64Array(changes.length + 2);
   extended.set(changes);
   extended.set([step, -step], changes.length);
   const { ci95, p_value } = await bootstrap(extended);
-  // No split of so few changes is rarer than all of them falling one way.
+  // With so few changes, the p-value cannot be lower than the chance that they all go in the same direction.
   return { ci95, p_value: Math.max(p_value, mcnemar(changed, 0)) };
 }
 

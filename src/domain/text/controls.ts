@@ -1,8 +1,8 @@
 const CONTROL_PICTURES = 0x2400;
 
 /**
- * Swaps what a terminal would obey, or XML cannot hold even escaped, for a picture such as ␛ or failing that for �.
- * Tabs and line ends stay.
+ * Replaces characters that a terminal would interpret, or that XML cannot hold even escaped, with a visible symbol such
+ * as ␛ or �. Tabs and line breaks are kept.
  */
 export function withVisibleControls(text: string): string {
   return text.replace(/[^\P{Cc}\t\n\r]|[\p{Cs}\uFFFE\uFFFF]/gu, (character) => {

@@ -2,7 +2,7 @@ import { getBOMEncoding, TextDecoder } from "@exodus/bytes/encoding.js";
 
 const MORE_TO_COME = { stream: true };
 
-/** The message gives the fault and its likely cause. The remedy depends on where the file came from. */
+/** A file is not valid text. The message gives the likely cause, and the caller adds how to fix it. */
 export class TextDecodeError extends Error {
   constructor(
     readonly line: number,
@@ -12,12 +12,12 @@ export class TextDecodeError extends Error {
   }
 }
 
-/** A byte-order mark decides, then the name that the user gave. Code pages look alike, so none is ever guessed. */
+/** Takes the encoding from a byte-order mark, or else from `named`. Code pages look alike, so none is guessed. */
 export function encodingOf(start: Uint8Array, named = "utf-8"): string {
   return getBOMEncoding(start) ?? named;
 }
 
-/** The text of a file that people edit, such as a config or a prompt. Its lines end in LF. */
+/** Decodes a file that people edit, such as a config or a prompt, and converts its line endings to LF. */
 export function decodeText(bytes: Uint8Array): string {
   const decoder = new StrictDecoder(encodingOf(bytes));
   try {
@@ -34,17 +34,17 @@ export function decodeText(bytes: Uint8Array): string {
  */
 export class StrictDecoder {
   private readonly decoder: InstanceType<typeof TextDecoder>;
-  /** Stays one piece behind, since a decoder that fails does not say where. */
-  private readonly follower: InstanceType<typeof TextDecoder>;
+  /** A second decoder that stays one piece behind, to find the position of an error, which decoders do not report. */
+  private readonly laggingDecoder: InstanceType<typeof TextDecoder>;
   private line = 1;
   private afterCr = false;
 
   constructor(encoding: string) {
     this.decoder = new TextDecoder(encoding, { fatal: true });
-    this.follower = new TextDecoder(encoding, { fatal: true });
+    this.laggingDecoder = new TextDecoder(encoding, { fatal: true });
   }
 
-  /** Call it without a piece at the end of the file. Throws `NotText`. */
+  /** Decodes the next piece of the file. Pass no piece at the end of the file. Throws `TextDecodeError`. */
   decode(piece?: Uint8Array): string {
     let text: string;
     try {
@@ -58,21 +58,22 @@ export class StrictDecoder {
           : "The file is damaged, or has another encoding.";
       throw new TextDecodeError(this.line, `this is not ${encoding.toUpperCase()} text. ${cause}`);
     }
-    if (piece) this.follower.decode(piece, MORE_TO_COME);
+    if (piece) this.laggingDecoder.decode(piece, MORE_TO_COME);
     return this.countLines(text);
   }
 
   private textBeforeFault(piece: Uint8Array): string {
     let text = "";
     try {
-      for (let at = 0; at < piece.length; at++) text += this.follower.decode(piece.subarray(at, at + 1), MORE_TO_COME);
+      for (let at = 0; at < piece.length; at++)
+        text += this.laggingDecoder.decode(piece.subarray(at, at + 1), MORE_TO_COME);
     } catch {
-      // The fault has been reached.
+      // Decoding has reached the invalid byte.
     }
     return text;
   }
 
-  /** A carriage return on its own also ends a line, in files from Excel for Mac. */
+  /** Counts lines and converts their endings to LF. Excel for Mac ends lines with a lone carriage return. */
   private countLines(decoded: string): string {
     const text = (this.afterCr ? decoded.replace(/^\n/, "") : decoded).replace(/\r\n?/g, "\n");
     if (decoded !== "") this.afterCr = decoded.endsWith("\r");

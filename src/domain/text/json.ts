@@ -1,7 +1,10 @@
-/** For JSON that `limits.nesting` does not reach, as inside a cell or a reply. Far deeper overflows the stack. */
+/**
+ * The nesting limit for JSON inside a cell or a reply, which `limits.nesting` does not cover. Much deeper JSON would
+ * overflow the stack.
+ */
 export const MAX_INNER_NESTING = 256;
 
-/** Undefined for text that is not JSON, or that nests too deep to be used. */
+/** Parses JSON, or returns undefined if the text is invalid or nested too deeply. */
 export function parseJson(text: string): unknown {
   try {
     return jsonNestsDeeperThan(text, MAX_INNER_NESTING) ? undefined : JSON.parse(text);
@@ -10,7 +13,7 @@ export function parseJson(text: string): unknown {
   }
 }
 
-/** Without parsing, which takes a hundred bytes of memory for each bracket. */
+/** Checks the nesting depth without parsing, because parsing takes about 100 bytes of memory for each bracket. */
 export function jsonNestsDeeperThan(text: string, limit: number): boolean {
   let depth = 0;
   for (let at = 0; at < text.length; at++) {
@@ -22,7 +25,7 @@ export function jsonNestsDeeperThan(text: string, limit: number): boolean {
   return false;
 }
 
-/** The place of the next quote that is not escaped, or the end of the text. */
+/** The index of the next unescaped quote, or the length of the text if there is none. */
 function endOfString(text: string, start: number): number {
   for (let at = text.indexOf('"', start + 1); at >= 0; at = text.indexOf('"', at + 1)) {
     let backslashes = 0;

@@ -1,13 +1,13 @@
 import { withVisibleControls } from "./controls.ts";
 
-/** Text that any Markdown renderer shows as it is, on one line of the source, so that it also fits in a table's cell. */
+/** Escapes text so that Markdown shows it literally. The result is one line, so it also fits in a table cell. */
 export function markdownText(text: string): string {
   return (
     withVisibleControls(text)
       .replace(/[\\`*_[\]|~$#!]/g, "\\$&")
-      // Not every renderer takes a backslash before these.
+      // These characters become entities, because some Markdown renderers do not accept a backslash before them.
       .replace(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`)
-      // A bare address would become a link, and on GitHub a name after @ a notification.
+      // Unescaped, a URL would become a link, and on GitHub an @name would notify that user.
       .replace(/:(?=\/\/)|(?<=www)\.|(?<=\w)\.(?=[a-z])/gi, "\\$&")
       .replaceAll("@", "@<!---->")
       .replace(/\r\n?|[\n\u2028\u2029]/g, "<br>")
@@ -18,7 +18,7 @@ export function markdownRow(cells: readonly string[]): string {
   return `| ${cells.map(markdownText).join(" | ")} |\n`;
 }
 
-/** The first row is the header. */
+/** Formats a Markdown table whose first row is the header. */
 export function markdownTable([header = [], ...rows]: readonly (readonly string[])[]): string {
   return `${markdownRow(header)}|${" --- |".repeat(header.length)}\n${rows.map(markdownRow).join("")}`;
 }

@@ -1,9 +1,9 @@
 /** The candidate that `word` most likely misspells, ignoring letter case, if any is close enough to suggest. */
-export function nearest(word: string, candidates: Iterable<string>): string | undefined {
+function nearest(word: string, candidates: Iterable<string>): string | undefined {
   let best: string | undefined;
   let bound = Math.max(2, Math.floor(word.length / 3)) + 1;
   for (const candidate of candidates) {
-    // The distance is at least the difference in length, which spares comparing with long strings.
+    // The edit distance is at least the difference in length, so much longer or shorter candidates are skipped.
     if (Math.abs(candidate.length - word.length) >= bound) continue;
     const distance = editDistance(word.toLowerCase(), candidate.toLowerCase());
     if (distance < bound) [best, bound] = [candidate, distance];
@@ -11,13 +11,13 @@ export function nearest(word: string, candidates: Iterable<string>): string | un
   return best;
 }
 
-/** A sentence to append to a message, with its leading space, or nothing. */
+/** A "Did you mean ...?" sentence with a leading space, or an empty string if no candidate is close. */
 export function didYouMean(word: string, candidates: Iterable<string>): string {
   const match = nearest(word, candidates);
   return match === undefined ? "" : ` Did you mean "${match}"?`;
 }
 
-/** Levenshtein's, one row of the table at a time. */
+/** The Levenshtein distance, computed one table row at a time. */
 function editDistance(a: string, b: string): number {
   let above = Array.from({ length: b.length }, (_, j) => j + 1);
   let distance = b.length;

@@ -1,11 +1,11 @@
-/** How one scorer's numbers are written. */
+/** How one scorer's scores are formatted for display. */
 export interface ScoreFormat {
   value(score: number): string;
-  /** With its sign, and without `suffix`. */
+  /** Formats a difference between scores, with its sign and without `suffix`. */
   change(delta: number): string;
   tick(score: number): string;
   readonly suffix: string;
-  /** Full marks, if there is such a thing. */
+  /** The highest possible score, if there is one. */
   readonly top?: number;
 }
 
@@ -30,7 +30,7 @@ const PLAIN: ScoreFormat = {
   suffix: "",
 };
 
-/** Percentages, unless a mean shows that the scores are not shares, as log-probabilities are not. */
+/** Chooses percentages, unless a mean is outside 0 to 1, as a log-probability is. */
 export function scoreFormatFor(means: readonly (number | null | undefined)[]): ScoreFormat {
   return means.every((mean) => (mean ?? 0) >= 0 && (mean ?? 0) <= 1) ? SHARE : PLAIN;
 }

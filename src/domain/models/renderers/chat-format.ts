@@ -1,55 +1,55 @@
 import type { Message, Tool } from "../../chat/message.ts";
 import type { ParsedReply } from "./renderer.ts";
 
-/** Keeps control tokens that are spelled in a text from becoming real. Formats apply it to all that a user gave. */
+/** Escapes the control tokens in a text, so that they are encoded as plain text. Formats apply it to all user input. */
 export type QuoteControlTokens = (typed: string) => string;
 
-/** Training on a message covers its body. No token spans a reply's header and body, as none can in sampling. */
+/** The text of one message. Only the body is trained on. As in sampling, no token spans a reply's header and body. */
 export interface RenderedTurn {
   readonly header: string;
   readonly body: string;
 }
 
 export interface OpeningTurn extends RenderedTurn {
-  /** Whether `all_user_and_system_messages` trains it. */
+  /** Whether the turn counts as a system message under `train_on: all_user_and_system_messages`. */
   readonly isSystem: boolean;
 }
 
-/** Where a message stands in its chat. */
+/** A message's position in its chat, which can change how the message is rendered. */
 export interface MessageContext {
   readonly messages: readonly Message[];
   readonly tools: readonly Tool[];
   readonly index: number;
-  /** No turn is written before it. */
+  /** Whether the message is the first turn of the rendered text. */
   readonly isFirst: boolean;
-  /** It ends an example. No message of a generation prompt does. */
+  /** Whether the message ends a training example. Always false in a generation prompt. */
   readonly isLast: boolean;
-  /** It comes after the last reply of the prompt that called no tool. */
+  /** Whether the message comes after the prompt's last reply that has no tool calls. */
   readonly followsLastAnswer: boolean;
 }
 
 export type ParsedMessage = Omit<ParsedReply, "ending">;
 
 /**
- * One model family's way of writing a chat, as text. `FormatRenderer` does the tokens and the masks.
- * A part of a chat that the format has no place for throws `UnwritableChat`.
+ * How one model family writes a chat as text. `FormatRenderer` tokenizes the text and builds the loss mask. The methods
+ * throw `UnsupportedChatError` for content that the format cannot express.
  */
 export interface ChatFormat {
-  /** The control tokens that the tokenizer must have, beside `stop`. */
+  /** The control tokens that the tokenizer must have, in addition to those in `stop`. */
   readonly markers: readonly string[];
   readonly bos?: string;
   readonly stop: readonly string[];
-  /** A stop token that this one follows does not end the reply. */
+  /** A control token that, directly after a stop token, means that the reply continues. */
   readonly continuation?: string;
-  /** The generation prompt closes the think block, so the reply cannot reason. */
+  /** Whether the generation prompt closes the think block, so that the reply cannot contain reasoning. */
   readonly forbidsThinking?: boolean;
-  /** The turns that stand for a leading system message, already quoted, and the tool declarations. */
+  /** Renders the leading system message, which is already escaped, and the tool declarations. */
   opening(system: string | undefined, tools: readonly Tool[], messages: readonly Message[]): OpeningTurn[];
   turn(message: Message, place: MessageContext): RenderedTurn;
-  /** The pieces that ask for a reply to these messages. */
+  /** The strings that end a generation prompt, such as the assistant header. Each is tokenized separately. */
   generationPrefix(messages: readonly Message[], isFirst: boolean): string[];
-  /** Where the turn that follows these messages began. By default, after the last user message. */
+  /** The index of the message that starts the last assistant turn. By default, the one after the last user message. */
   turnStart?(messages: readonly Message[]): number;
-  /** Reads a reply without its stop token. Only real control tokens are spelled in `text`. */
+  /** Parses a sampled reply, without its stop token. Any control token in `text` was sampled as that token. */
   parseReply(text: string, stopped: boolean): ParsedMessage;
 }

@@ -2,8 +2,9 @@ import type { ModelProfile } from "../model-profile.ts";
 import type { RendererName } from "./renderers.ts";
 
 /**
- * A family is known by its template, since a folder can have any name and a fine-tune can change the format.
- * `types` keeps out other architectures that borrowed a template, and `lacks` the relatives with another tool syntax.
+ * Model families, recognised by the text of their chat template, because a folder can have any name and a fine-tune can
+ * change the format. `types` excludes other architectures that borrowed the template, and `lacks` excludes related
+ * models with another tool syntax.
  */
 const FAMILIES: readonly { renderer: RendererName; types: RegExp; has: string[]; lacks?: string }[] = [
   { renderer: "llama3_1", types: /^llama$/, has: ["<|start_header_id|>", "<|eot_id|>", "Environment: ipython"] },
@@ -14,7 +15,7 @@ const FAMILIES: readonly { renderer: RendererName; types: RegExp; has: string[];
   { renderer: "gpt_oss_medium_reasoning", types: /^gpt_oss$/, has: ["<|start|>", "<|channel|>"] },
 ];
 
-/** `source` is the model's Hub id or folder. Some models differ from their relatives only in name. */
+/** Chooses a model's renderer. `source`, the Hub id or folder, is needed because some models differ only in name. */
 export function defaultRendererName(model: ModelProfile, source = ""): RendererName {
   const template = model.chatTemplate?.default;
   const name = source.split(/[\\/]/).at(-1) ?? "";
@@ -30,12 +31,12 @@ export function defaultRendererName(model: ModelProfile, source = ""): RendererN
   return family?.renderer ?? "chat_template";
 }
 
-/** It has no base model, so even without its template it is a chat model. */
+/** Whether the model is gpt-oss, which has no base version and so is a chat model even without a template. */
 function isGptOss({ modelType = "gpt_oss", tokenizer }: ModelProfile): boolean {
   return modelType === "gpt_oss" && tokenizer.controlTokens.has("<|channel|>");
 }
 
-/** Qwen's base models ship the chat template, but they do not end generation at its end of turn. */
+/** Whether this is a Qwen base model. Those ship a chat template, but `<|im_end|>` is not among their EOS tokens. */
 function isQwenBase({ modelType, tokenizer, eosIds }: ModelProfile): boolean {
   const endOfTurn = tokenizer.controlTokens.get("<|im_end|>");
   return /^qwen/.test(modelType ?? "") && endOfTurn !== undefined && !eosIds.includes(endOfTurn);

@@ -7,7 +7,7 @@ import { checkRoles, UnsupportedChatError } from "./renderer.ts";
 import { afterLastAnswer } from "./tool-calls.ts";
 import { afterLastUser, type TrainOn, trainedMessages } from "./train-on.ts";
 
-/** A Unicode noncharacter. It breaks up text that only spells a control token, while a reply is being read. */
+/** A Unicode noncharacter. While a reply is parsed, it is inserted into plain text that looks like a control token. */
 const BREAK = "\uFDD2";
 
 type EncodedTurn = readonly [header: Tokens, body: Tokens];
@@ -15,11 +15,11 @@ type EncodedTurn = readonly [header: Tokens, body: Tokens];
 interface TurnOptions {
   readonly opening: readonly RenderedTurn[];
   readonly tools: readonly Tool[];
-  /** Whether the last message ends an example, and so is no part of the prompt. */
+  /** Whether the last message ends a training example, and so is not part of the prompt. */
   readonly isExample: boolean;
 }
 
-/** Renders a `ChatFormat`. Masks come from the pieces that it writes, and never from a search of the tokens. */
+/** Renders chats in a `ChatFormat`. The loss mask comes from the turns' boundaries, never from searching the tokens. */
 export class FormatRenderer implements Renderer {
   readonly stop: Tokens;
   private readonly format: ChatFormat;
@@ -52,8 +52,8 @@ export class FormatRenderer implements Renderer {
     const turns = this.turns(messages, { opening, tools, isExample: false });
     for (const turn of opening) this.encode(turn).forEach(append);
     for (const [i, turn] of turns.entries()) if (turn) this.encode(turn, messages[i]).forEach(append);
-    const cue = this.format.generationPrefix(messages, opening.length + turns.length === 0);
-    for (const piece of cue) append(this.tokenizer.encode(piece));
+    const prefix = this.format.generationPrefix(messages, opening.length + turns.length === 0);
+    for (const piece of prefix) append(this.tokenizer.encode(piece));
     return tokens;
   }
 
@@ -95,12 +95,18 @@ export class FormatRenderer implements Renderer {
   parseReply(tokens: Tokens): ParsedReply {
     const continuation = this.tokenizer.controlTokens.get(this.format.continuation ?? "") ?? -1;
     const end = tokens.findIndex((token, i) => this.stop.includes(token) && tokens[i + 1] !== continuation);
-    const reading = this.format.parseReply(this.decodeApart(end < 0 ? tokens : tokens.slice(0, end)), end >= 0);
-    const mended: typeof reading = JSON.parse(JSON.stringify(reading).replaceAll(BREAK, ""));
-    return { ...mended, ending: end < 0 ? "malformed" : "stop_sequence" };
+    const parsed = this.format.parseReply(
+      this.decodeBreakingLookalikes(end < 0 ? tokens : tokens.slice(0, end)),
+      end >= 0,
+    );
+    const restored: typeof parsed = JSON.parse(JSON.stringify(parsed).replaceAll(BREAK, ""));
+    return { ...restored, ending: end < 0 ? "malformed" : "stop_sequence" };
   }
 
-  /** A template's text is tokenized whole, so the newline that ends a header can merge with one that starts the body. */
+  /**
+   * Tokenizes a turn. Except in replies, header and body are tokenized together, as a Jinja template's text would be,
+   * so a newline that ends the header can merge with one that starts the body.
+   */
   private encode({ header, body }: RenderedTurn, message?: Message): EncodedTurn {
     const alone = this.tokenizer.encode(header);
     if (message?.role === "assistant") return [alone, this.tokenizer.encode(body)];
@@ -115,7 +121,7 @@ export class FormatRenderer implements Renderer {
     return this.format.opening(system, tools, messages);
   }
 
-  /** One for each message, except a leading system message, which is in the opening. */
+  /** Renders one turn for each message. A leading system message gives undefined, because `opening` renders it. */
   private turns(
     messages: readonly Message[],
     { opening, tools, isExample }: TurnOptions,
@@ -135,7 +141,7 @@ export class FormatRenderer implements Renderer {
     });
   }
 
-  /** How many of an example's tokens the prompt for the reply at `sampled` holds, or 0 if it does not start them. */
+  /** The token count of the generation prompt for reply `sampled`, or 0 if the example does not start with it. */
   private promptLength(messages: readonly Message[], sampled: number, tools: readonly Tool[], tokens: Tokens): number {
     const last = messages.length - 1;
     const lengthBefore = (index: number): number => {
@@ -148,7 +154,7 @@ export class FormatRenderer implements Renderer {
     return lengthBefore(sampled);
   }
 
-  private decodeApart(tokens: Tokens): string {
+  private decodeBreakingLookalikes(tokens: Tokens): string {
     const plain = (from: number, to: number): string =>
       this.tokenizer
         .decode(tokens.slice(from, to))
@@ -164,7 +170,10 @@ export class FormatRenderer implements Renderer {
   }
 }
 
-/** A prompt may write the start of a reply, such as `<think>`. The two `last_` modes do not train that in this one. */
+/**
+ * The index of the first trained reply under the two `last_` modes, or -1. Any start of that reply that the generation
+ * prompt supplies, such as `<think>`, is not trained on.
+ */
 function firstSampled(messages: readonly Message[], trainOn: TrainOn): number {
   if (trainOn === "last_assistant_turn") return afterLastUser(messages);
   return trainOn === "last_assistant_message" ? messages.length - 1 : -1;

@@ -9,14 +9,14 @@ import { trainOnSchema } from "./train-on.ts";
 export const spanSchema = z.object({ text: z.string(), trained: z.boolean() });
 export type TrainedSpan = z.infer<typeof spanSchema>;
 
-/** The example's text, cut wherever training starts or stops. */
+/** Splits an example's text into trained and untrained spans. */
 export function spansOf({ tokens, weights }: TokenizedExample, tokenizer: Tokenizer): TrainedSpan[] {
   const whole = tokenizer.decode(tokens);
   const spans: TrainedSpan[] = [];
   let start = 0;
   for (const [i, weight] of weights.entries()) {
     if (weight === weights[i + 1]) continue;
-    // A prefix is decoded, because a span alone would lose its leading space under SentencePiece.
+    // Decode the whole prefix, because SentencePiece drops the leading space of a span that is decoded alone.
     const end = sharedPrefixLength(tokenizer.decode(tokens.slice(0, i + 1)), whole);
     spans.push({ text: whole.slice(start, end), trained: weight > 0 });
     start = end;
@@ -26,17 +26,17 @@ export function spansOf({ tokens, weights }: TokenizedExample, tokenizer: Tokeni
 
 const namedSchema = z.object({ name: z.string().min(1) });
 
-/** Read as a record, which keeps the order of its keys: renderers write a declaration out as it is. */
+/** A tool is parsed as a record to keep its key order, because renderers write the declaration out unchanged. */
 const toolSchema = z
   .record(z.string(), z.unknown())
   .refine((tool) => namedSchema.safeParse(tool.function ?? tool).success, "a tool needs a function with a name")
   .transform((tool) => ({ type: "function", ...(tool.function ? tool : { function: tool }) }) as Tool);
 
 export const renderRequestSchema = z.strictObject({
-  model: z.string().min(1).describe("Only its tokenizer files are needed"),
+  model: z.string().min(1).describe("The model to render for. Only its tokenizer files are needed"),
   renderer: rendererNameSchema.optional().describe("Chosen from the model by default"),
   messages: messagesSchema,
-  tools: z.array(toolSchema).optional().describe("As OpenAI declares them, or bare functions"),
+  tools: z.array(toolSchema).optional().describe("Tools in OpenAI's format, or bare function declarations"),
   train_on: trainOnSchema.default("all_assistant_messages"),
 });
 
@@ -44,7 +44,7 @@ export type RenderRequest = z.infer<typeof renderRequestSchema>;
 
 export const renderingSchema = z.object({
   renderer: z.string(),
-  tokens: z.array(z.int()).describe("Not shifted"),
+  tokens: z.array(z.int()).describe("The whole chat, before the shift into inputs and targets"),
   weights: z.array(z.number()).describe("1 for each trained token, otherwise 0"),
   prompt_tokens: z.array(z.int()).describe("The generation prompt, without a final assistant message"),
   text: z.string(),

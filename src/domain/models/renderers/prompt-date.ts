@@ -5,7 +5,7 @@ export function today(now = new Date()): string {
   return [now.getFullYear(), now.getMonth() + 1, now.getDate()].map((part) => String(part).padStart(2, "0")).join("-");
 }
 
-/** Python's `strftime` at the midnight that starts `date`, in English whatever the machine's language. */
+/** Python's `strftime` for midnight at the start of `date`. Month names are English in every locale. */
 export function strftime(date: string, format: string): string {
   const [year = "", month = "", day = ""] = date.split("-");
   const name = MONTHS[Number(month) - 1] ?? "";

@@ -2,7 +2,7 @@ import { JSON_TOKEN } from "../../data/datasets/exact-json.ts";
 
 /**
  * Rewrites valid JSON text as `json.dumps(json.loads(text), ensure_ascii=False)` would, which is what `tojson` does in
- * a chat template. It works on the text, because parsing would turn 1.0 into 1, round long integers and move keys such
+ * a chat template. The text is not parsed, because that would turn 1.0 into 1, round long integers and move keys such
  * as "2" to the front.
  */
 export function pythonJson(text: string): string {
@@ -28,7 +28,7 @@ export function dumpsSorted(value: unknown): string {
   return `{${members.map(([key, item]) => `${dumps(key)}:${dumpsSorted(item)}`).join(",")}}`;
 }
 
-/** The text of one member's value, in the text of a valid JSON object. */
+/** Returns the source text of one key's value in a valid JSON object. */
 export function memberText(object: string, key: string): string | undefined {
   let depth = 0;
   let previous = "";
@@ -49,16 +49,19 @@ function respelled(token: string): string {
   return /^-?\d+[.eE]/.test(token) ? pythonFloat(Number(token)) : token;
 }
 
-/** Python's white space. Unlike JavaScript's, it has U+001C to U+001F and U+0085, and lacks U+FEFF. */
+/**
+ * Whether Python treats a character as whitespace. Unlike JavaScript, Python includes U+001C to U+001F and U+0085, and
+ * excludes U+FEFF.
+ */
 const isSpace = (char: string): boolean => /\p{White_Space}/u.test(char) || (char >= "\x1c" && char <= "\x1f");
 
-/** Python's `strip`, which is Jinja's `trim`, or else its `lstrip` or `rstrip`. */
+/** Python's `strip`, `lstrip` or `rstrip`. Jinja's `trim` filter is `strip`. */
 export function strip(text: string, chars?: string, method = "strip"): string {
-  const goes = (at: number): boolean =>
+  const isStripped = (at: number): boolean =>
     chars === undefined ? isSpace(text.charAt(at)) : chars.includes(text.charAt(at));
   let [start, end] = [0, text.length];
-  while (method !== "rstrip" && start < end && goes(start)) start++;
-  while (method !== "lstrip" && start < end && goes(end - 1)) end--;
+  while (method !== "rstrip" && start < end && isStripped(start)) start++;
+  while (method !== "lstrip" && start < end && isStripped(end - 1)) end--;
   return text.slice(start, end);
 }
 

@@ -18,7 +18,7 @@ function splitAtThinkClose(tagged: string): ThinkingAndText {
   };
 }
 
-/** As `splitAtThinkClose`, but a block that was cut off is reasoning too. */
+/** Splits a sampled reply into reasoning and answer. A think block that was cut off counts as reasoning. */
 export function readReasoning(sampled: string): ThinkingAndText {
   return splitAtThinkClose(
     /^\s*<think>/.test(sampled) && !sampled.includes("</think>") ? `${sampled}</think>` : sampled,
@@ -32,14 +32,14 @@ export function quoteAroundThinkTags(text: string, quote: QuoteControlTokens): s
     .join("");
 }
 
-/** A reply's reasoning and answer, quoted, whether the reasoning came as a part or in tags. */
+/** Returns a reply's reasoning and answer, both escaped. The reasoning may be a thinking part or in think tags. */
 export function splitThinking(reply: Message, quote: QuoteControlTokens): ThinkingAndText {
   const thinking = thinkingOf(reply);
   const found = thinking ? { thinking, text: textOf(reply) } : splitAtThinkClose(textOf(reply));
   return { thinking: quote(found.thinking), text: quote(found.text) };
 }
 
-/** As `separated`, but a pair of tags stays in the text, as in a template that does not look for them. */
+/** Like `splitThinking`, but leaves a pair of think tags in the text, as a template that ignores them does. */
 export function splitKeepingTags(reply: Message, quote: QuoteControlTokens): ThinkingAndText {
   const text = textOf(reply);
   const isPaired = !thinkingOf(reply) && /<think>.*<\/think>/s.test(text);

@@ -3,10 +3,10 @@ import type { Tokens } from "../../chat/tokens.ts";
 import { TunesmithError } from "../../errors.ts";
 import type { TrainOn } from "./train-on.ts";
 
-/** A whole chat as tokens, not yet shifted. */
+/** A tokenized chat with its loss mask, before the shift into inputs and targets. */
 export interface TokenizedExample {
   readonly tokens: Tokens;
-  /** One a token: 1 where the model is taught to write it, otherwise 0. */
+  /** One weight for each token: 1 if the token is trained on, and otherwise 0. */
   readonly weights: readonly number[];
 }
 
@@ -14,33 +14,33 @@ export interface ParsedReply {
   readonly message: Message;
   /** The text of each tool call that was cut off or is not JSON. */
   readonly unparsedToolCalls?: readonly string[];
-  /** `eos` is an end of text that is not this format's end of turn; `malformed` is no ending, as in a truncated reply. */
+  /** How the reply ended: at the format's stop, at another end-of-text token (`eos`), or not at all (`malformed`). */
   readonly ending: "stop_sequence" | "eos" | "malformed";
 }
 
 /**
- * One chat format on one tokenizer. Control tokens typed into a message stay text, an assistant's think tags aside.
- * A chat that the format cannot express throws `invalid_data`.
+ * Converts between chats and tokens for one chat format and tokenizer. Control tokens inside a message are encoded as
+ * plain text, except an assistant's think tags. A chat that the format cannot express throws `invalid_data`.
  */
 export interface Renderer {
-  /** What ends a reply, for a sampler. */
+  /** The tokens or strings at which a sampler should stop. */
   readonly stop: Tokens | readonly string[];
-  /** Under `last_assistant_message`, what is trained follows the generation prompt of the messages before it. */
+  /** Renders a training example. Under `last_assistant_message`, it is the generation prompt plus the trained reply. */
   supervisedExample(messages: readonly Message[], trainOn: TrainOn, tools?: readonly Tool[]): TokenizedExample;
   /** The tokens after which the model writes the next reply. */
   generationPrompt(messages: readonly Message[], tools?: readonly Tool[]): Tokens;
-  /** Reads sampled tokens, stop included. Never throws, whatever the model wrote. */
+  /** Parses sampled tokens, including the stop token. Never throws, whatever the model wrote. */
   parseReply(tokens: Tokens): ParsedReply;
 }
 
-/** A sound chat with a part that one format has no place for. `createRenderer` adds which renderer has. */
+/** A valid chat has content that this format cannot express. `createRenderer` adds the name of a renderer that can. */
 export class UnsupportedChatError extends TunesmithError {
   constructor(message: string, options?: { cause: unknown }) {
     super("invalid_data", message, options);
   }
 }
 
-/** No format writes reasoning or calls for anyone but the assistant. */
+/** Throws if a message that is not from the assistant has reasoning or tool calls, which no format supports. */
 export function checkRoles(messages: readonly Message[]): void {
   for (const [index, message] of messages.entries()) {
     if (message.role === "assistant" || !(message.tool_calls?.length || thinkingOf(message))) continue;

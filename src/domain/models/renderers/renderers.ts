@@ -50,8 +50,8 @@ export type RendererName = keyof typeof RENDERERS;
 export const rendererNameSchema = z.enum(Object.keys(RENDERERS) as RendererName[]);
 
 /**
- * Throws `unsupported_model` if the model lacks what the renderer needs. Compiles templates, so keep the result.
- * `date`, as YYYY-MM-DD, is what a prompt that states the date says.
+ * Creates a renderer, or throws `unsupported_model` if the model lacks what the renderer needs. This compiles
+ * templates, so cache the result. `date`, as YYYY-MM-DD, is used by prompts that include the date.
  */
 export function createRenderer(name: RendererName, model: ModelProfile, date = today()): Renderer {
   const made = new Map<RendererName, Renderer>();
@@ -60,7 +60,7 @@ export function createRenderer(name: RendererName, model: ModelProfile, date = t
     return getOrCreate(made, wanted, () => create(model, date));
   };
 
-  /** A refusal names a renderer only once that one has written the same chat. */
+  /** Runs `work`. If the format cannot express the chat, the error suggests a renderer that was tried and can. */
   function write<T>(usesTools: boolean, work: (renderer: Renderer) => T): T {
     try {
       return work(rendererOf(name));
@@ -96,14 +96,14 @@ function hasTools(messages: readonly Message[], tools: readonly Tool[] = []): bo
   return tools.length > 0 || messages.some((message) => message.tool_calls?.length);
 }
 
-/** The nearest to what the model has learnt comes first. The last one writes every chat. */
+/** The renderers to suggest instead, closest to the model's own format first. The last one can render every chat. */
 function alternativesTo(name: RendererName, { chatTemplate }: ModelProfile, usesTools: boolean): RendererName[] {
   if (name.startsWith("qwen3")) return ["qwen3", "role_colon"];
   if (name.startsWith("deepseekv3")) return ["deepseekv3_thinking", "role_colon"];
   const template = chatTemplate?.default ?? "";
-  // Qwen's format is ChatML with tools, but it writes no BOS.
+  // Qwen's format is ChatML with tools, but it writes no BOS, so it fits only templates that write none.
   const isChatMl = template.includes("<|im_start|>") && !/bos_token|<\|im_sep\|>/.test(template);
-  // chat_template does not read calls back.
+  // chat_template cannot parse tool calls in replies, so it is not suggested for a chat with tools.
   const own: RendererName[] = usesTools ? [] : ["chat_template"];
   return [...own, ...(isChatMl ? (["qwen3_instruct"] as const) : []), "role_colon"];
 }

@@ -5,8 +5,8 @@ import type { ModelChatFormat } from "../model-format.ts";
 import type { ParsedReply, Renderer, TokenizedExample } from "./renderer.ts";
 import { type TrainOn, trainedMessages, withoutTrainableFlags } from "./train-on.ts";
 
-/** A prompt's tokens or, if it has `limit` of them or more, its length in words such as "9000 tokens". */
-export type RenderedPrompt =
+/** A prompt's tokens or, if the prompt reaches the limit, a description of its length such as "9000 tokens". */
+type RenderedPrompt =
   { readonly tokens: Tokens; readonly tooLong?: undefined } | { readonly tokens?: undefined; readonly tooLong: string };
 
 export function renderPrompt(
@@ -20,7 +20,7 @@ export function renderPrompt(
   return tokens.length < limit ? { tokens } : { tooLong: `${tokens.length} tokens` };
 }
 
-/** The chat with one more reply, which alone has weight. */
+/** Renders a chat followed by `reply`, with only that reply's tokens weighted. */
 export function renderReply(
   { renderer }: Pick<ModelChatFormat, "renderer">,
   messages: readonly Message[],
@@ -35,8 +35,8 @@ export function renderReply(
 }
 
 /**
- * One example for each trained reply, ending with it. Where a format rewrites earlier turns, only this gives every
- * reply the prompt that sampling would.
+ * Renders one example for each trained reply, ending with that reply. If a format rewrites earlier turns, this is the
+ * only way to train every reply on the prompt that sampling would use.
  */
 export function examplesPerReply(
   renderer: Renderer,
@@ -62,12 +62,12 @@ export function examplesPerReply(
   });
 }
 
-/** Enough of a prompt's end to hold `<think>` and a line break, at a token a byte. */
+/** The number of final prompt tokens that can hold `<think>` and a line break, even at one byte a token. */
 const PROMPT_TAIL = 16;
 
 /**
- * Parses what a model wrote after a prompt. A renderer does not see the prompt, so it knows reasoning that began there
- * only by its closing tag, and would take a reply that was cut off before that tag for an answer.
+ * Parses a sampled reply, taking its prompt into account. If the prompt opened a think block and the reply was cut off
+ * before closing it, the renderer alone would mistake the reasoning for an answer.
  */
 export function parseSampledReply(
   { renderer, tokenizer, prompt }: { renderer: Renderer; tokenizer: Tokenizer; prompt: Tokens },

@@ -9,27 +9,29 @@ import { readTaggedCalls, taggedCalls, taggedResult, withTaggedTools } from "./t
 import { trainedMessages } from "./train-on.ts";
 
 const STOP = "\n\nUser:";
-/** A tool's result is a user's turn, so that a call ends with the same stop as any other reply. */
+/** A tool result is rendered as a user turn, so that a tool call ends with the same stop text as any other reply. */
 const HEADERS = { system: "System:", user: "User:", assistant: "Assistant:", tool: "User:" };
 
-/** A whole body is encoded as plain text, so its parts need no quoting. */
-const asTyped = (text: string): string => text;
+/** This format needs no escaping, because each body is encoded as plain text. */
+const noQuoting = (text: string): string => text;
 
 /**
- * `User: Hi\n\nAssistant: Yo\n\n`. For base models, whose chat tokens, if they have any, were never trained.
- * It needs no control token and writes every part of a chat, so any model can fall back on it.
+ * The plain `User: Hi\n\nAssistant: Yo\n\n` format, for base models, which were never trained on chat tokens. It needs
+ * no control token and can express every chat, so it is the fallback for any model.
  */
 export function roleColon({ tokenizer, bosId, eosIds }: ModelProfile): Renderer {
   const bos = bosId === undefined ? [] : [bosId];
   const header = (role: Message["role"]): Tokens => tokenizer.encode(HEADERS[role]);
 
-  /** One for each message, after a system turn of their own for declarations that have no message to join. */
+  /**
+   * Renders one turn for each message. Tool declarations join the system message, or get a system turn of their own.
+   */
   function turnsOf(messages: readonly Message[], tools: readonly Tool[] = []): { header: Tokens; body: Tokens }[] {
     checkRoles(messages);
     const turns = messages.map((message, index) => ({ role: message.role, text: bodyText(message, index) }));
     if (tools.length > 0) {
       const system = turns[0]?.role === "system" ? turns.shift()?.text : undefined;
-      turns.unshift({ role: "system", text: withTaggedTools(system, tools, asTyped) });
+      turns.unshift({ role: "system", text: withTaggedTools(system, tools, noQuoting) });
     }
     return turns.map(({ role, text }) => ({ header: header(role), body: tokenizer.encodePlain(` ${text}\n\n`) }));
   }
@@ -77,6 +79,6 @@ export function roleColon({ tokenizer, bosId, eosIds }: ModelProfile): Renderer 
 function bodyText(message: Message, index: number): string {
   const text = textOf(message);
   if (message.role === "tool") return taggedResult(text);
-  const calls = taggedCalls(message, index, asTyped);
+  const calls = taggedCalls(message, index, noQuoting);
   return inThinkTags({ thinking: thinkingOf(message), text: text + (text && calls && "\n") + calls });
 }

@@ -5,7 +5,7 @@ import type { MessageContext, ParsedMessage } from "./chat-format.ts";
 import { pythonJson } from "./python.ts";
 import type { ThinkingAndText } from "./reasoning.ts";
 
-/** A call as a model wrote it. A field is missing where the model's text had none. */
+/** A tool call as the model wrote it, before validation. A field is missing if the model's text lacked it. */
 export interface RawToolCall {
   readonly raw: string;
   readonly name?: string | undefined;
@@ -33,7 +33,7 @@ export function toParsedMessage(
   };
 }
 
-/** A call's arguments as a template's `tojson` writes them. `index` is that of the reply. */
+/** Formats a call's arguments as a template's `tojson` does. `index` is the reply's index, for the error message. */
 export function argumentsJson({ function: { name, arguments: json } }: ToolCall, index: number): string {
   if (parseJson(json) !== undefined) return pythonJson(json);
   throw new TunesmithError(
@@ -47,7 +47,10 @@ export function afterLastAnswer(messages: readonly Message[]): number {
   return messages.findLastIndex(({ role, tool_calls }) => role === "assistant" && !tool_calls?.length) + 1;
 }
 
-/** Reads the calls in a section of a reply. `pattern` captures the name and the arguments, after `open`. */
+/**
+ * Parses the tool calls in a section of a reply. Each starts with `open`, and `pattern` captures its name and
+ * arguments.
+ */
 export function callsInSection(section: string, open: string, pattern: RegExp): RawToolCall[] {
   const [, ...blocks] = section.split(open);
   if (blocks.length === 0) return [{ raw: section }];
@@ -57,7 +60,7 @@ export function callsInSection(section: string, open: string, pattern: RegExp): 
   });
 }
 
-/** The call that a tool's result answers, and its position in its reply: by id, or else by order. */
+/** Finds the call that a tool result answers, by id or else by order, and that call's position in its reply. */
 export function answeredCall({ messages, index }: MessageContext): { call: ToolCall; position: number } | undefined {
   const caller = messages.findLastIndex(({ role }, i) => i < index && role !== "tool");
   const calls = messages[caller]?.tool_calls ?? [];

@@ -5,12 +5,12 @@ import type { QuoteControlTokens } from "./chat-format.ts";
 import { dumps, memberText } from "./python.ts";
 import { argumentsJson, type RawToolCall } from "./tool-calls.ts";
 
-// Tools as JSON between XML tags, as Qwen writes them. The tags need not be tokens, so any model can learn this.
+// Qwen's tool syntax, which is JSON between XML tags. The tags need not be tokens, so any model can learn it.
 
 const CALL = /\n?<tool_call>(.*?)(<\/tool_call>|(?=<tool_call>)|$)/gs;
 const callSchema = z.object({ name: z.string(), arguments: z.record(z.string(), z.unknown()) });
 
-/** The system message, followed by the declarations. */
+/** Appends the tool declarations to the system message. */
 export function withTaggedTools(system: string | undefined, tools: readonly Tool[], quote: QuoteControlTokens): string {
   return `${system === undefined ? "" : `${system}\n\n`}# Tools
 
@@ -27,7 +27,7 @@ For each function call, return a json object with function name and arguments wi
 </tool_call>`;
 }
 
-/** The calls of the reply at `index`, or nothing if it makes none. */
+/** Renders the tool calls of the reply at `index`, or an empty string if the reply has none. */
 export function taggedCalls({ tool_calls = [] }: Message, index: number, quote: QuoteControlTokens): string {
   return tool_calls
     .map((call) => `{"name": ${dumps(call.function.name)}, "arguments": ${argumentsJson(call, index)}}`)
@@ -39,7 +39,7 @@ export function taggedResult(text: string): string {
   return `<tool_response>\n${text}\n</tool_response>`;
 }
 
-/** Takes the calls out of a sampled reply. */
+/** Separates the tool calls in a sampled reply from its text. */
 export function readTaggedCalls(sampled: string): { text: string; calls: RawToolCall[] } {
   const calls = Array.from(sampled.matchAll(CALL), ([raw, json = "", closed]) => {
     const call = closed ? callSchema.safeParse(parseJson(json)).data : undefined;

@@ -18,8 +18,8 @@ export function afterLastUser(messages: readonly Message[]): number {
 }
 
 /**
- * For each message, whether its body is trained: as its own mark says, or else as `trainOn` does. Under `all_tokens` a
- * renderer trains the headers too.
+ * Returns whether each message's body is trained on. A message's `trainable` flag overrides `trainOn`. Under
+ * `all_tokens`, renderers also train on the headers.
  */
 export function trainedMessages(
   messages: readonly Message[],
@@ -43,7 +43,7 @@ export function trainedMessages(
   return messages.map((message, index) => message.trainable ?? rules[trainOn](message, index));
 }
 
-/** For a chat that is a prompt, or whose trained messages are chosen in another way. */
+/** Removes the `trainable` flags, for a chat that is a prompt or whose trained messages are chosen in another way. */
 export function withoutTrainableFlags(messages: readonly Message[]): Message[] {
   return messages.map(({ trainable: _, ...message }) => message);
 }

@@ -14,7 +14,7 @@ interface ChatWithTools {
   readonly tools?: readonly Tool[] | undefined;
 }
 
-export interface RendererSettings {
+interface RendererSettings {
   readonly renderer: RendererName;
   readonly model: ModelProfile;
   /** The model's Hub id or folder. */
@@ -24,10 +24,10 @@ export interface RendererSettings {
   readonly perReply?: boolean;
 }
 
-/** Each is rendered twice more, and a dataset's chats tend to be alike. */
+/** The most chats to probe. Each probe renders a chat twice, and a dataset's chats tend to be alike. */
 const CHATS_PROBED = 50;
 
-/** `rendererWarnings` for a model's own format. */
+/** Calls `rendererWarnings` with the renderer and the model of a chat format. */
 export function formatWarnings(
   { rendererName: renderer, profile: model, source }: ModelChatFormat,
   settings: Pick<RendererSettings, "trainOn" | "perReply">,
@@ -36,7 +36,7 @@ export function formatWarnings(
   return rendererWarnings({ renderer, model, source, ...settings }, chats);
 }
 
-/** What is allowed but probably not meant, in training this model on these chats. */
+/** Warns about renderer settings that are allowed but are probably a mistake for this model and these chats. */
 export function rendererWarnings(choice: RendererSettings, chats: readonly ChatWithTools[]): string[] {
   const { renderer: name, model, source, trainOn, perReply } = choice;
   const usual = defaultRendererName(model, source);
@@ -71,7 +71,7 @@ export function rendererWarnings(choice: RendererSettings, chats: readonly ChatW
   return warnings;
 }
 
-/** If the usual renderer cannot write the chats, role_colon may be what its refusal advised. */
+/** Whether the default renderer rejects any of the chats, in which case its error may have advised role_colon. */
 function refusesAny(usual: RendererName, model: ModelProfile, chats: readonly ChatWithTools[]): boolean {
   try {
     const renderer = createRenderer(usual, model);
@@ -91,7 +91,10 @@ function isReply({ role }: Message): boolean {
   return role === "assistant";
 }
 
-/** Tests the extension property on the chat itself, which also covers a model's own template. */
+/**
+ * Whether a trained reply renders differently once more messages follow it. Testing the chat itself also covers a
+ * model's own template.
+ */
 function rewritesTrainedReply(renderer: Renderer, { messages, tools }: ChatWithTools, trainOn: TrainOn): boolean {
   try {
     const trained = trainedMessages(messages, trainOn);
@@ -99,7 +102,7 @@ function rewritesTrainedReply(renderer: Renderer, { messages, tools }: ChatWithT
     if (first < 0) return false;
     const alone = renderer.supervisedExample(messages.slice(0, first + 1), "last_assistant_message", tools);
     const whole = renderer.supervisedExample(messages, trainOn, tools);
-    // role_colon's stop runs into the next header, which need not be a user's.
+    // role_colon's stop text is the user header, so the tokens differ harmlessly if another role speaks next.
     const overlap = typeof renderer.stop[0] === "string" && messages[first + 1]?.role !== "user";
     return !overlap && sharedPrefixLength(alone.tokens, whole.tokens) <= alone.weights.lastIndexOf(1);
   } catch (error) {

@@ -1,6 +1,6 @@
 import { negatesMarker } from "./negation.ts";
 
-/** Nothing that is meant as a final answer is longer, or further back. The bounds keep a runaway reply cheap. */
+/** The longest final answer, in characters. This limit and `MAX_MARKERS` keep a runaway reply cheap to score. */
 export const MAX_ANSWER_LENGTH = 1000;
 const MAX_MARKERS = 50;
 
@@ -11,14 +11,17 @@ const MARKER = new RegExp(
     String.raw`(?<!#)####(?!#| +[*_]*(?:\d+[.):][*_]* +[*_]*)?[a-z]{2})`,
     "<answer>",
     String.raw`\b(?:answer|(?:correct|best|right) (?:option|choice))\b[*_"' ]{0,4}(?:(?:is|would be)\b[*_ ]{0,3}:?|[:：=]|(?=\r?\n))`,
-    // On the last line only: higher up, it may label the first of several options.
+    // "A:" is a marker only on the last line. On an earlier line, it may label the first of several options.
     String.raw`(?<=^|\n)A:(?=.*\s*$)`,
     BOX.source,
   ].join("|"),
   "gi",
 );
 
-/** What follows each answer marker, the last first: a reply may quote examples or change its mind before it ends. */
+/**
+ * Yields the text after each answer marker, such as "Answer:". The last comes first, because a reply may quote examples
+ * or change its mind before it ends.
+ */
 export function* markedAnswers(reply: string): Generator<string> {
   for (const { 0: marker, index } of Array.from(reply.matchAll(MARKER)).slice(-MAX_MARKERS).reverse()) {
     const rest = reply.slice(index + marker.length, index + marker.length + MAX_ANSWER_LENGTH);
@@ -27,7 +30,7 @@ export function* markedAnswers(reply: string): Generator<string> {
   }
 }
 
-/** The last `\boxed{}`. Boxes that run on, as in "\boxed{1} or \boxed{2}", are one answer and come back as a list. */
+/** The content of the last `\boxed{}`. Adjacent boxes, as in "\boxed{1} or \boxed{2}", are joined into one list. */
 export function boxedAnswer(reply: string): string | null {
   const contents = new Set<string>();
   let next: number | null = null;
@@ -46,7 +49,7 @@ function joinsBoxes(between: string): boolean {
   return /^(?:,|,?and|,?or)$/.test(between.replace(/\\(?:text|q?quad|[()[\] ])|[\s${}]/g, ""));
 }
 
-/** Null if the box was never closed, as in a reply that was cut off. */
+/** The content of the box at the start of the text. Null if the box is never closed, as in a truncated reply. */
 function boxContent(text: string): string | null {
   if (!text.startsWith("{")) return /^-?[\p{L}\d]+(?:\.\d+)?/u.exec(text)?.[0] ?? null;
   let depth = 0;

@@ -5,23 +5,23 @@ import { digitRunsIn } from "./numbers.ts";
 const SENTENCE_END = /(?<=[.!?]\**) +(?=\**\p{Lu})|[\n。]/u;
 const BOLD = /(?<![\w)])(\*\*|__)(?=\S)(.+?)\1(?![:\d])/g;
 const HEADING = /:$|^(?:(?:step|part|case|day|week) \d|\d+[.)] )/i;
-/** After these, the sentence goes on to its result. */
+/** Words and signs which show that a sentence's result is still to come. */
 const LEADS_TO_RESULT =
   /[=≈→]|\b(?:so|then|thus|hence|therefore|but|and|is|are|was|makes?|making|gives?|giving|leaves?|leaving|total of)\b/i;
 const PREPOSITION = String.raw`\b(?:in|for|after|over|per|on|at|with|from|during|of)(?: the| all)?`;
 const PREPOSITIONAL_AMOUNT = new RegExp(String.raw`${PREPOSITION} \**(\p{Sc}?\d[\d.,]{0,30} \p{L}+)\**`, "giu");
 const AFTER_PREPOSITION = new RegExp(`${PREPOSITION} $`, "i");
 const OPENING_PREPOSITION = new RegExp(String.raw`^\W*${PREPOSITION} $`, "i");
-/** What a chat model adds once it has answered. */
+/** Matches a pleasantry that a chat model adds after its answer, such as "Let me know if...". */
 const CLOSING_OFFER =
   /^\W*(?:let me know|feel free|(?:I )?hope|(?:would|do) you (?:like|want|need)|(?:shall|should) I|want me|I can also)\b|\blet me know\b|[?？]\W*$/i;
-/** A line that is a caption in any language and a number, as in "Antwort: 36". */
+/** Matches a line that holds only a caption, in any language, and a number, such as "Antwort: 36". */
 const CAPTIONED = /^[*_# ]*\p{L}[\p{L}\p{M} ]{0,40}\**[:：][* ]*(-?\p{Sc}?\d[\d.,]*(?: ?[\p{L}\p{Sc}%]+)?)[*_. ]*$/gmu;
 
 /**
- * The part of a reply that ends in its answer, where no marker is directly followed by one. That is all of it but for
- * closing offers, unless a caption gives the answer, or its last sentence with a number stresses an earlier one or ends
- * on a circumstance: "She saves **$36** in 4 weeks."
+ * For a reply with no marked answer, returns a text whose last number is the answer. Usually that is the whole reply
+ * without its closing pleasantries. It is a shorter part if a caption gives the answer, or if the last sentence with a
+ * number has its result in bold or ends with a side detail, as in "She saves **$36** in 4 weeks."
  */
 export function concludingText(reply: string, question: string): string {
   const tail = reply.slice(-MAX_ANSWER_LENGTH);
@@ -35,7 +35,7 @@ export function concludingText(reply: string, question: string): string {
 
   const [marked] = markedAnswers(tail);
   const given = digitRunsIn(question);
-  // "Answer: Tom has 14 apples after 2 days" gives 14, unless that came from the question.
+  // The answer in "Answer: Tom has 14 apples after 2 days" is 14, unless 14 was given in the question.
   const givesNewFigure =
     marked !== undefined &&
     sentence.includes(marked) &&
@@ -48,8 +48,9 @@ export function concludingText(reply: string, question: string): string {
 }
 
 /**
- * The only number under a caption, if what follows just explains it. The caption's words cannot tell, since they may be
- * in any language, so the later figures must all come from the question, or else add or multiply up to the number.
+ * Returns a reply's only captioned number, if the text after it is just an explanation. The caption may be in any
+ * language, so the test uses the later numbers: they must all come from the question, or have the captioned number as
+ * their sum or product.
  */
 function captionedAnswer(text: string, question: string): string | undefined {
   const [line, another] = text.matchAll(CAPTIONED);

@@ -4,26 +4,26 @@ import { concludingText } from "./concluding-text.ts";
 import { withoutNegatedNumbers } from "./negation.ts";
 import { type NumberMatch, normalizeNumbers, numbersIn, type ParsedNumber } from "./numbers.ts";
 
-/** A sum or a variable, up to the equals sign that gives its result. */
+/** Matches a leading calculation or variable, up to the equals sign before its result. */
 const LEADING_CALCULATION = /^(?:[^=≈\p{L}]|π|\b\p{L}\b)*[=≈]/u;
-/** Further sums, and those with units: "4 eggs + 5 eggs =". */
+/** Matches further calculations, including those with units, such as "4 eggs + 5 eggs =". */
 const SUMS = /^(?: ?\(?-?[\d.]+%?(?: \p{L}+)?(?: ?[-+×*÷x] ?| \/ )\(?\d[^=≈]*[=≈])+/u;
 const LEAD_IN = /^(?:[\s"'([~:]|about|approximately|around|roughly|exactly)*/i;
 
-/** Around a number that is only part of a value: √3, 4π, 2x, or 5M, which may be five million. */
+/** Text before or after a number which shows that the number is only part of a value: √3, 4π, 2x or 5M. */
 const PART_BEFORE = /[√π][ (]*(?:\d+[ )]*)?\/? ?$/;
 const PART_AFTER = /^ ?[×*/]? ?[√π]|^(?:[KMB]|bn)\b|^[xyn]\b(?! \p{L})/u;
 
-/** What stands between two numbers of which neither is the answer by itself. */
+/** Matches the text between two numbers that are offered as alternatives, as in "3 or 4". */
 const ALTERNATIVE = /^(?: ?\p{L}+)?,? \(?(?:(?:or|maybe|perhaps|possibly) ){1,2}(?:\p{L} ?= ?)?$/iu;
 const RANGE_OR_SUM = /^(?:[-~]| to | ?[+×*÷±] ?)$/;
-/** Only after a marker. In prose, "On day 3, 14 are left" is no list. */
+/** Matches a list separator. It applies only after an answer marker, because "On day 3, 14 are left" is not a list. */
 const LIST = /^(?:[,;] ?|,? and | - )(?:\p{L} ?= ?)?$/u;
 const MEASURE = new RegExp(`^ ?${typedUnit()}`);
 
 /**
- * The number at the last answer marker that is followed by one, or else the one that the text concludes with. Null if
- * there is none, or if it is one of several on offer or part of a longer expression.
+ * Extracts a text's final number: the last one that follows an answer marker, or else the one in its conclusion. Null
+ * if there is no number, or if the number is one of several alternatives or part of a longer expression.
  */
 export function finalNumber(written: string, question = ""): ParsedNumber | null {
   const text = withoutNegatedNumbers(written);
@@ -34,7 +34,7 @@ export function finalNumber(written: string, question = ""): ParsedNumber | null
   return takenBack?.value === final?.value ? null : final;
 }
 
-/** Undefined if no marker is followed by a number. */
+/** The number after the last marker that has one. Null if that number is ambiguous, and undefined if there is none. */
 function markedNumber(text: string): ParsedNumber | null | undefined {
   for (const answer of markedAnswers(text)) {
     const plain = normalizeNumbers(answer).replace(LEADING_CALCULATION, "").replace(SUMS, "").replace(LEAD_IN, "");
@@ -47,7 +47,7 @@ function markedNumber(text: string): ParsedNumber | null | undefined {
 }
 
 function concludingNumber(text: string, question: string): ParsedNumber | null {
-  // The conclusion may be one number in bold, so what stands around that is looked for in the whole text too.
+  // The conclusion may be only a bold number, so that number's surroundings are also checked in the whole text.
   const endings = [concludingText(text, question), text].map(normalizeNumbers).map((plain) => {
     const [last, previous] = numbersIn(plain, -2).reverse();
     const joined = last && previous && areJoined(plain, previous, last);
@@ -68,7 +68,7 @@ function areJoined(plain: string, a: NumberMatch, b: NumberMatch): boolean {
   if (between === " and ") return /\bbetween $/i.test(before);
   if (between === " to " && /\bfrom $/i.test(before)) return false;
   if (!ALTERNATIVE.test(between)) return RANGE_OR_SUM.test(between);
-  // "1/2 or 50%" and "120 minutes or 2 hours" say one thing twice.
+  // "1/2 or 50%" and "120 minutes or 2 hours" restate one answer, and so are not alternatives.
   const [shareA, shareB] = [a, b].map(({ value, percent }) => (percent ? value / 100 : value));
   const [unitA, unitB] = [a, b].map(({ end }) => MEASURE.exec(plain.slice(end))?.[0].trim().replace(/s$/, ""));
   return shareA !== shareB && !(unitA && unitB && unitA !== unitB);

@@ -4,21 +4,21 @@ import { digitRunsIn } from "./numbers.ts";
 
 const LABEL = /^[\s#*[]{0,8}(?:Question|Q|Problem|Exercise|User|Human) ?\d{0,4}\*{0,2}[:\]][\s*]*/i;
 const LINE_OR_LABEL = /(?<=\n)|(?<=[\d.>}] ?)(?=(?:Question|Q):)/;
-/** A question under a label in any language, or one that asks for an amount from figures that it gives. */
+/** Matches a label in any language, such as "Frage 2:", which may introduce a question. */
 const OTHER_LABEL = /^\p{L}{1,20} ?\d{0,4} ?[:：]/u;
 const ASKS = /\b(?:how (?:many|much|long|far|old|fast)|what)\b/i;
 const DOUBT =
   /\b(?:wait|hmm+|actually|check|verify|sure|why|mistake|oops|sorry|forgot|correction)\b|^\W*(?:but|so|no|hold on)\b|\b(?:did|do|am) I\b/i;
 const TASK = /(?:^|[.!] )(?:Find|Calculate|Compute|Determine|Evaluate|Simplify|Solve|Work out)\b/;
 const STEP = /^\W*(?:step ?\d|\d+[.)] )/i;
-/** GSM8K's last line. */
+/** Matches the line that ends a GSM8K solution, such as "#### 42". */
 const CLOSING_LINE = /^#### ?[-$]?\d[\d.,]*\s*$/;
-/** A line that is only a number or a choice, perhaps under a caption. */
+/** Matches a line that holds only a number or a choice, with or without a caption. */
 const BARE_ANSWER =
   /^[^\p{L}\d]*(?:\d(?:[\d.,/]*\d)?(?: \p{L}+)?|(?:\p{L}{2,20} ?[:：][ *(]*)?(?:\d+|[A-Z](?:[).] .*\p{L})?))[^\p{L}\d]*$/u;
-/** A value, and not the prose in "To find the answer: first add them". */
+/** Matches text that starts with a value, unlike the prose after the marker in "To find the answer: first add them". */
 const VALUE = /^[^\p{L}\d]*(?:\d|\\|\p{L}(?!\p{L}| \p{L}{2}))/u;
-/** Markers that a model does not put on the answer to one of its own steps. */
+/** Markers that a model uses only for its final answer, and not for the result of a step. */
 const FINAL = /#### ?[-$\d]|\\boxed|<answer>|final answer/i;
 
 /** The last question in the prompt, without any worked examples that lead up to it. */
@@ -29,11 +29,11 @@ export function lastQuestion(input: readonly Message[]): string {
   return lines.slice(Math.max(0, start)).join("\n");
 }
 
-/** The reply up to where, having answered, it invents another question. Models that are not tuned for chat do this. */
+/** Cuts a reply off where, after answering, it invents another question. Base models often do this. */
 export function trimInventedQuestions(reply: string, question: string): string {
   const lines = reply.split(LINE_OR_LABEL);
   const repeats = (line: string): boolean => withoutLabel(line) !== "" && question.includes(withoutLabel(line));
-  // What comes before the question is repeated may be the prompt's examples.
+  // If the reply repeats the question, skip the text before that, which may be a copy of the prompt's examples.
   const start = lines.findIndex((line) => isQuestion(line) && repeats(line)) + 1;
   const known = new Set(digitRunsIn(question));
   let from = start;
@@ -47,7 +47,7 @@ export function trimInventedQuestions(reply: string, question: string): string {
       const [marked = ""] = markedAnswers(since);
       const isMarked = VALUE.test(marked);
       const isWorkedOut = hasOwnFigures && LABEL.test(line) && /\d/.test(previous) && /\n\s*\n$/.test(since.slice(-9));
-      // A reply that asks before it has answered is working in steps, and "Answer:" then ends only a step.
+      // A reply that asks a question before answering is working in steps, so "Answer:" may only end a step.
       const hasAnswered =
         from === start ? isMarked || isWorkedOut || endsInBareAnswer(since) : isMarked && FINAL.test(since);
       if (hasAnswered) return lines.slice(0, at).join("");
@@ -59,7 +59,7 @@ export function trimInventedQuestions(reply: string, question: string): string {
   return reply;
 }
 
-/** Without a question mark: by an instruction or, in any language, by a new story after GSM8K's last line. */
+/** Whether a line poses a new problem without a question mark: as an instruction, or as new text after "#### 42". */
 function statesNewProblem(line: string, previous: string): boolean {
   const text = line.slice(0, MAX_ANSWER_LENGTH);
   if (DOUBT.test(text) || STEP.test(text)) return false;
@@ -68,7 +68,7 @@ function statesNewProblem(line: string, previous: string): boolean {
   return !digitRunsIn(text).includes(digitRunsIn(previous)[0] ?? "");
 }
 
-/** Two such lines in a row are a list. */
+/** Whether the last line is only an answer. Two such lines in a row are a list, and do not count. */
 function endsInBareAnswer(text: string): boolean {
   const [last = "", before = ""] = text.trim().slice(-MAX_ANSWER_LENGTH).split("\n").reverse();
   return BARE_ANSWER.test(last) && !BARE_ANSWER.test(before);

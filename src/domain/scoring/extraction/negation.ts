@@ -14,21 +14,21 @@ const BEFORE_DENIED_MARKER = new RegExp(
   "i",
 );
 const CLAUSE_START = /[.,;:!?\n]|\b(?:but|so|and|therefore|thus|hence)\b/i;
-/** The stems also cover kindred words, such as "falsch" and "incorrecto". */
+/** Words that reject a choice. The stems also match other languages, as in "falsch" and "incorrecto". */
 const RULES_OUT =
   /n['’]t\b|\b(?:not|cannot|never|neither|nor|least|unlikely|worst|I doubt)\b|\b(?:if|whether)(?: I| we| option)? \(?$|\b(?:wrong|incorre|fals|eliminat|exclud|rule[ds]?\b.* out|reject|avoid)/i;
 
-/** The text without the numbers that it says are not the answer, as the 12 in "It is not 12, it's 36". */
+/** Removes the numbers that a text says are not the answer, such as the 12 in "It is not 12, it's 36". */
 export function withoutNegatedNumbers(text: string): string {
   return text.replace(DENIED_FIGURE, "$1$2");
 }
 
-/** Whether an answer marker that follows this text gives no answer: "I don't think the answer is A". */
+/** Whether the text before an answer marker negates the marker, as in "I don't think the answer is A". */
 export function negatesMarker(before: string): boolean {
   return BEFORE_DENIED_MARKER.test(before.slice(-50));
 }
 
-/** Whether the clause in which this text ends rules out, or only supposes, the choice that it goes on to name. */
+/** Whether the text before a choice rejects that choice or makes it hypothetical, as in "It cannot be B" or "If B". */
 export function rulesOut(before: string): boolean {
   return RULES_OUT.test(before.slice(-100).split(CLAUSE_START).at(-1) ?? "");
 }

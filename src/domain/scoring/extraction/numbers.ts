@@ -1,7 +1,7 @@
 export interface ParsedNumber {
   readonly value: number;
   readonly percent: boolean;
-  /** Plain, without grouping or currency. An integer keeps digits that a double would lose. */
+  /** The number as text, without digit grouping or currency. An integer keeps digits that a double would lose. */
   readonly text: string;
 }
 
@@ -9,9 +9,9 @@ const SCALES: Readonly<Record<string, number>> = { hundred: 2, thousand: 3, mill
 
 const NUMBER = new RegExp(
   [
-    // Not the digits of a name or a unit (H2O, cm^2), and not the hyphen of a range or a subtraction (10-6).
+    // Skip digits in a name or a unit (H2O, cm^2). The hyphen of a range or a subtraction (10-6) is not a sign.
     String.raw`(?:(?<![\w)%-])(?<sign>-|negative )|(?<![\w^]|\^-|\d[.:]))`,
-    // Nor half of a time or a ratio.
+    // Skip both halves of a time or a ratio.
     String.raw`(?!\d+:\d)`,
     String.raw`(?:(?:(?<whole>\d+) )?(?<top>\d+(?:\.\d+)?) ?/ ?(?<bottom>\d+(?:\.\d+)?)`,
     String.raw`|(?<digits>\d+(?:\.\d+)?|(?<!\.)\.\d+)(?:(?:e| ?[x×*·] ?10\^)(?<exponent>[-+]?\d+)|\^(?<power>-?\d+))?)`,
@@ -20,28 +20,31 @@ const NUMBER = new RegExp(
   "gi",
 );
 const GROUPED = /(?<![\d.]|\d,)[1-9]\d{0,2}(?:(?:,\d\d){0,6},\d{3}|(?:[,'’ \u00a0\u2009\u202f]\d{3}){1,20})(?!,?\d)/g;
-/** 3,5 and 1.450,50. A comma is taken to group thousands wherever it can: in 1,125, but not in 0,125. */
+/**
+ * Matches a number with a decimal comma, such as 3,5 or 1.450,50. A comma that could group thousands is taken to do so:
+ * in 1,125, but not in 0,125.
+ */
 const DECIMAL_COMMA =
   /(?<![\d.]|\d,)(?![1-9]\d{0,2},\d{3}(?!\d))(\d{1,3}(?:[. \u00a0\u202f]\d{3}){1,20}|\d+),(\d+)(?![,.]?\d)/g;
 
-/** A number, and where it stands in its text. */
+/** A parsed number and its position in the text. */
 export interface NumberMatch extends ParsedNumber {
   readonly start: number;
   readonly end: number;
 }
 
-/** The numbers from the one at `from`, which counts from the end if negative. The text comes from `plainDigits`. */
+/** Parses the numbers in the output of `normalizeNumbers`. `from` slices the list, and may be negative. */
 export function numbersIn(plain: string, from = 0): NumberMatch[] {
   const matches = Array.from(plain.matchAll(NUMBER)).slice(from);
   return matches.map((match) => ({ ...parseNumber(match), start: match.index, end: match.index + match[0].length }));
 }
 
-/** The runs of digits in a text, to tell which of its figures another text repeats. */
+/** The runs of digits in a text, which are used to tell whether one text repeats the numbers of another. */
 export function digitRunsIn(text: string): string[] {
   return text.match(/\d+(?:[.,]\d+){0,6}/g) ?? [];
 }
 
-/** Typographic digits, signs and fractions in ASCII: −1½ becomes -1 1/2, and 10⁻³ becomes 10^{-3}. */
+/** Converts typographic digits, signs and fractions to ASCII: −1½ becomes -1 1/2, and 10⁻³ becomes 10^{-3}. */
 export function asciiNumerals(text: string): string {
   return text
     .replace(/[⁻⁰¹²³⁴-⁹]+/g, (power) => `^{${power.normalize("NFKC")}}`)
@@ -51,7 +54,7 @@ export function asciiNumerals(text: string): string {
     .replaceAll("⁄", "/");
 }
 
-/** Takes away what LaTeX, Markdown, currencies and digit grouping put in and around numbers. */
+/** Removes LaTeX, Markdown, currency signs and digit grouping from the numbers in a text. */
 export function normalizeNumbers(text: string): string {
   return asciiNumerals(text)
     .replace(/\{,\}|,\\! ?|(?<=\d)\\,(?=\d{3})/g, ",")

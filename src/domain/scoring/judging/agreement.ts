@@ -2,25 +2,30 @@ import { z } from "zod";
 import { isRecord } from "../../collections.ts";
 import { TunesmithError } from "../../errors.ts";
 import { anyDifference, confusionMatrix, kappa, spearman, squaredDifference } from "../../statistics/agreement.ts";
+import { meanOf } from "../../statistics/moments.ts";
 import type { Score } from "../score.ts";
 import { optionsOf, type ScorerSpec, scaleOf } from "../scorers/scorers.ts";
 import { gradeRange } from "./rubric-options.ts";
 
 const WORST_SHOWN = 10;
-/** Beyond this the ratings are measurements, and a table of them says nothing. */
+/** With more distinct ratings than this, the ratings are continuous and a confusion matrix is useless. */
 const MAX_LEVELS = 101;
-/** As a spreadsheet saves 3.5 in much of the world. "1,000" could be either, and is not read. */
+/** Matches a decimal comma, as in "3,5", which many spreadsheets write. "1,000" is ambiguous and is not matched. */
 const DECIMAL_COMMA = /^(-?\d+),(\d{1,2})$/;
 const YES_OR_NO = { true: 1, yes: 1, pass: 1, correct: 1, false: 0, no: 0, fail: 0, incorrect: 0 };
 
 export const agreementRequestSchema = z.strictObject({
   column: z.string().min(1).describe("The column with the ratings"),
-  scorer: z.string().min(1).optional().describe("Not needed if the run has only one"),
+  scorer: z
+    .string()
+    .min(1)
+    .optional()
+    .describe("The scorer to compare with the ratings. Not needed if the run has only one"),
   dataset: z
     .string()
     .min(1)
     .optional()
-    .describe("Holds the ratings, with a sample's `index` or a `row_id` in each row. By default the run's own"),
+    .describe("The dataset with the ratings and an `index` or `row_id` column. By default the run's dataset"),
 });
 export type AgreementRequest = z.infer<typeof agreementRequestSchema>;
 
@@ -32,21 +37,21 @@ export const agreementSchema = z.object({
     unrated: z.int().describe("Items of the run without a rating"),
     unscored: z.int().describe("Rated items without a score"),
   }),
-  exact: z.number().describe("The share on which both give the same mark"),
-  kappa: z.number().nullable().describe("Cohen's. Null if both only ever give one and the same mark"),
-  weighted_kappa: z.number().nullable().describe("With quadratic weights"),
-  spearman: z.number().nullable().describe("Null if either gives only one mark"),
+  exact: z.number().describe("The share of items whose rating and score are equal"),
+  kappa: z.number().nullable().describe("Cohen's kappa. Null if all ratings and scores have the same value"),
+  weighted_kappa: z.number().nullable().describe("Cohen's kappa with quadratic weights"),
+  spearman: z.number().nullable().describe("Spearman's correlation. Null if the ratings or the scores are constant"),
   confusion: z.object({
     levels: z.array(z.number()),
-    counts: z.array(z.array(z.int())).describe("A row for each rating, and a column for each of the scorer's marks"),
+    counts: z.array(z.array(z.int())).describe("A row for each rating, and a column for each score"),
   }),
   disagreements: z
     .array(z.object({ index: z.int(), row_id: z.int(), rating: z.number(), score: z.number() }))
-    .describe("The widest first. `index` is that of the item's first scored sample"),
+    .describe("The largest disagreements first. `index` is that of the item's first scored sample"),
 });
 export type ScorerAgreement = z.infer<typeof agreementSchema>;
 
-/** A sample, or a row with all its repeats. */
+/** A rated sample, or a rated row with the scores of all its repeats. */
 export interface RatedItem {
   readonly index: number;
   readonly row_id: number;
@@ -54,7 +59,7 @@ export interface RatedItem {
   readonly scores: readonly ItemScore[];
 }
 
-/** A rubric's score is also known on the judge's own scale. */
+/** One score of a rated item. For a rubric, `onScale` is the grade on the judge's own scale, such as 1 to 5. */
 export interface ItemScore {
   readonly value: number;
   readonly onScale: number;
@@ -65,7 +70,7 @@ export function itemScoreOf({ value, details }: Score): ItemScore | undefined {
   return { value, onScale: isRecord(details) && typeof details.score === "number" ? details.score : value };
 }
 
-/** A number, a yes or no, or one of the rubric's grades. Undefined for anything else. */
+/** Parses a rating: a number, a yes or no, or one of the rubric's grades. Undefined for anything else. */
 export function readRating(cell: unknown, scorer: ScorerSpec): number | undefined {
   const options = optionsOf(scorer);
   const grades = options.type === "rubric" ? options.grades : undefined;
@@ -81,9 +86,9 @@ export function measureAgreement(
 ): Omit<ScorerAgreement, "scorer" | "column" | "left_out"> {
   const ratings = [...new Set(items.map(({ rating }) => rating))];
   const { read, nearest } = unitsFor(scorer, ratings);
-  const rated = items.map(({ scores: marks, ...item }) => ({
+  const rated = items.map(({ scores, ...item }) => ({
     ...item,
-    score: marks.reduce((sum, mark) => sum + read(mark), 0) / marks.length,
+    score: meanOf(scores.map(read)),
   }));
   const pairs = rated.map(({ rating, score }) => [rating, nearest(score)] as const);
   if (new Set(pairs.flat()).size > MAX_LEVELS) {
@@ -103,11 +108,11 @@ export function measureAgreement(
   };
 }
 
-/** Puts the scorer's marks in the ratings' units: a rubric's own scale, unless the ratings are passes and fails. */
+/** Converts scores to the ratings' units. A rubric uses its own scale, unless the ratings are passes and fails. */
 function unitsFor(
   scorer: ScorerSpec,
   ratings: readonly number[],
-): { read(mark: ItemScore): number; nearest(score: number): number } {
+): { read(score: ItemScore): number; nearest(score: number): number } {
   const options = optionsOf(scorer);
   const binary = ratings.every((rating) => rating === 0 || rating === 1);
   const rubric = options.type === "rubric" && !(binary && options.threshold !== undefined) ? options : undefined;
@@ -125,7 +130,7 @@ function unitsFor(
   const closest = (score: number): number =>
     levels.reduce((best, level) => (Math.abs(level - score) < Math.abs(best - score) ? level : best));
   return {
-    read: (mark) => (rubric ? mark.onScale : mark.value),
+    read: (score) => (rubric ? score.onScale : score.value),
     nearest: levels.every(Number.isInteger) ? Math.round : closest,
   };
 }

@@ -22,7 +22,7 @@ interface ScoredRun {
   readonly samples: AsyncIterable<{ index: number; row_id: number; scores: Record<string, Score> }>;
 }
 
-/** The dataset that the request names, or else the run's own. */
+/** The dataset that holds the ratings: the one that the request names, or else the run's own. */
 interface RatingsDataset {
   readonly dataset: Dataset;
   readonly rows: AsyncIterable<SourceRow & { readonly id: number }>;
@@ -49,11 +49,11 @@ export async function agreementWithRatings(
   for await (const sample of samples) {
     const key = sample[joinKey ?? "row_id"];
     const rating = ratings.get(key);
-    const mark = itemScoreOf(sample.scores[name] ?? { value: null });
+    const score = itemScoreOf(sample.scores[name] ?? { value: null });
     seen.add(key);
-    if (rating === undefined || !mark) continue;
+    if (rating === undefined || !score) continue;
     const item = items.get(key) ?? { index: sample.index, row_id: sample.row_id, rating, scores: [] };
-    item.scores.push(mark);
+    item.scores.push(score);
     items.set(key, item);
   }
   if (items.size === 0) {
@@ -73,7 +73,10 @@ function chooseScorer(scorers: readonly ScorerSpec[], name: string | undefined):
   throw new TunesmithError("invalid_request", `scorer: name one of ${scorers.map(scorerName).join(", ")}.`);
 }
 
-/** Never by position: a sorted or shortened sheet would silently rate the wrong replies. */
+/**
+ * The column that joins ratings to samples. Row order is never used, because a sorted or shortened sheet would silently
+ * rate the wrong replies.
+ */
 function joinKeyOf({ name, columns }: Dataset): (typeof JOIN_KEYS)[number] {
   const key = JOIN_KEYS.find((each) => findColumn(each, columns) !== undefined);
   if (key) return key;

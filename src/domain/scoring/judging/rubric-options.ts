@@ -5,7 +5,7 @@ import { type Generation, generationSchema } from "../../runs/spec.ts";
 import { scorerOptions } from "../scorers/scorer.ts";
 
 const DEFAULT_SCALE = [1, 5] as const;
-/** Under `format: logprobs`, each mark costs a pass of the judge. */
+/** The widest scale for `format: logprobs`, where each possible grade costs one forward pass of the judge. */
 const MAX_STEPS = 10;
 const KEYS_OF_A_VERDICT = ["analysis", "reason", "think"];
 
@@ -28,7 +28,7 @@ const criterionSchema = z.strictObject({
 
 export const rubricShape = {
   model: text.describe("The judge: any model that chats"),
-  prompt: instructions.optional().describe("What to judge. Beside `criteria`, guidance for all of them"),
+  prompt: instructions.optional().describe("What to judge. With `criteria`, guidance that applies to every criterion"),
   criteria: z
     .array(criterionSchema)
     .min(1)
@@ -38,28 +38,31 @@ export const rubricShape = {
     .tuple([z.number(), z.number()])
     .refine(([worst, best]) => worst < best, "write [worst, best], with the lower number first.")
     .optional()
-    .describe("[1, 5] by default"),
+    .describe("The worst and the best grade. [1, 5] by default"),
   grades: z
     .record(text, z.number().min(0).max(1))
     .refine((all) => Object.keys(all).length > 1 && distinct(Object.keys(all)), "name two or more different grades.")
     .optional()
-    .describe("Words and their worth, in place of a scale: {Correct: 1, Incorrect: 0}"),
-  threshold: z.number().optional().describe("On the scale. The score becomes 1 at or above it, and 0 below"),
+    .describe("Named grades and their values, in place of a scale: {Correct: 1, Incorrect: 0}"),
+  threshold: z
+    .number()
+    .optional()
+    .describe("The lowest passing grade. The score becomes 1 for a pass, and 0 for a fail"),
   columns: z.array(text).default([]).describe("More of the row's columns to show the judge"),
   format: z
     .enum(["xml", "json", "logprobs", "auto"])
     .default("xml")
     .describe(
-      "Of the verdict. `logprobs` weighs the marks by their probabilities; `auto` does if it can, else asks for xml",
+      "The verdict's format. `logprobs` weights the grades by their probabilities. `auto` is logprobs if the judge supports it, and otherwise xml",
     ),
   judgments: z.int().min(1).max(100).default(1).describe("Verdicts to average for each reply"),
-  generation: generationSchema.default({}).describe("Over the judge's own settings"),
+  generation: generationSchema.default({}).describe("Overrides the judge's own generation settings"),
 };
 export type Rubric = z.output<z.ZodObject<typeof rubricShape>>;
 
 export const rubricOptionsSchema = scorerOptions("rubric", rubricShape).superRefine(checkRubric);
 
-/** The rules between the keys of `rubricShape`. */
+/** Validates the constraints between a rubric's keys. */
 export function checkRubric(options: Rubric, context: z.RefinementCtx): void {
   const refuse = (key: string, message: string): void => context.addIssue({ code: "custom", path: [key], message });
   const [worst, best] = gradeRange(options);
@@ -75,19 +78,22 @@ export function checkRubric(options: Rubric, context: z.RefinementCtx): void {
   }
 }
 
-/** The worst and the best mark. */
+/** The lowest and highest grade of a rubric. */
 export function gradeRange(rubric: { scale?: readonly [number, number]; grades?: object }): readonly [number, number] {
   return rubric.grades ? [0, 1] : (rubric.scale ?? DEFAULT_SCALE);
 }
 
-/** What the judge is asked to mark. A lone prompt is one criterion. */
+/** The criteria that the judge grades. A rubric with only a prompt has a single criterion. */
 export function criteriaOf({ criteria, grades }: Rubric): readonly { name: string; weight: number }[] {
   return criteria ?? [{ name: grades ? "grade" : "score", weight: 1 }];
 }
 
 const JUDGE_MAX_TOKENS = 1024;
 
-/** Greedy unless told otherwise, but not at a provider: some hosted models refuse any temperature. */
+/**
+ * The judge's generation settings. Decoding is greedy by default, except for chat-only models, because some hosted
+ * models reject any temperature.
+ */
 export function judgeGeneration(judge: PinnedChatModel, own: Generation): Generation {
   const fallback = { max_tokens: JUDGE_MAX_TOKENS, temperature: isChatOnly(judge) ? undefined : 0 };
   return withDefaults<Generation>(fallback, withDefaults(generationOf(judge.defaults), own));

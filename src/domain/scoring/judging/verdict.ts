@@ -2,24 +2,24 @@ import { stripThinking } from "../../chat/think-tags.ts";
 import { keySuffix, normalizeGradedText } from "./judge-prompt.ts";
 import { criteriaOf, gradeRange, type Rubric } from "./rubric-options.ts";
 
-/** One call to the judge, as it is kept in a score's details. */
+/** The result of one call to the judge, as stored in a score's details. */
 export interface Judgment {
-  /** The weighted mean of the marks. Null if any could not be read. */
+  /** The weighted mean of the criteria's grades, which are in `marks`. Null if any grade could not be parsed. */
   readonly score: number | null;
   readonly marks: Readonly<Record<string, number>>;
-  /** The judge's own, or why there is no score. */
+  /** The judge's explanation, or the reason why there is no score. */
   readonly reason: string | undefined;
   readonly text: string;
 }
 
 const NUMBER = String.raw`-?(?:\d+(?:\.\d+)?|\.\d+)`;
 const NUMERIC_GRADE = new RegExp(`^(${NUMBER})(?: ?\\(?(?:/|out of) ?(${NUMBER}))?$`);
-/** Bounds every search, so that no text can make reading slow. */
+/** The longest grade to match. The limit keeps regex matching fast on any text. */
 const MAX_GRADE_LENGTH = 200;
 
 type GradeSyntax = "xml" | "json" | "line";
 
-/** For a key, the pattern of a mark in each form, and the pattern of graded text that could be quoted as one. */
+/** For each syntax, a regex for a grade with the given key, and a regex for graded text that imitates such a grade. */
 const GRADE_PATTERNS: Record<GradeSyntax, (key: string) => { mark: string; lookalike: string }> = {
   xml: (key) => ({ mark: `<${key}>([^<]{0,${MAX_GRADE_LENGTH}})</${key}>`, lookalike: `${key} ?>` }),
   json: (key) => ({
@@ -31,35 +31,35 @@ const GRADE_PATTERNS: Record<GradeSyntax, (key: string) => { mark: string; looka
     lookalike: `${key}[_"' ]{0,4}[:>]`,
   }),
 };
-/** A word just before a mark makes it part of a sentence, as in "a perfect reply would get score: 5". */
+/** A grade that directly follows a word is part of a sentence, as in "a perfect reply would get score: 5". */
 const IN_SENTENCE = /(?<!\b(?:final|overall|total|my))(?<=\p{L}) [ *_"'`]*$/iu;
-/** So do a comma and a colon before a tag, as in "For example, <score>5</score>". */
+/** A tag that follows a word, a comma or a colon is part of a sentence, as in "For example, <score>5</score>". */
 const TAG_IN_SENTENCE = /\p{L}(?: |[,:]\s*)[ *_"'`{]*$/u;
-/** What the prompt puts where the mark should go. Some judges copy it before they fill it in. */
+/** Matches the prompt's placeholder for a grade, which some judges copy before they give the real grade. */
 const PLACEHOLDER = /^(?:a number from|one of) /;
 const BEFORE_REMARK = /[.,;:!][*_]* | [-–] | ?—| \(| (?=because )/;
-/** A remark that makes the mark conditional, or holds a number that may be another mark or another scale. */
+/** Matches a remark that makes a grade conditional, or that has a number which may be another grade or scale. */
 const QUALIFIES = /^\W*(?:\d|(?:if|or|would)\b)|\b(?:or|to|maybe|perhaps|possibly|out of|scale of) \d|\d(?!\d| \p{L})/u;
 
 interface GradeMatch {
   readonly text: string;
-  /** Undefined if the text is no allowed mark. */
-  readonly worth: number | undefined;
-  /** On a line such as "Score: 4", and not in a tag or a field. */
-  readonly loose: boolean;
+  /** The grade's numeric value, or undefined if the text is not an allowed grade. */
+  readonly value: number | undefined;
+  /** Whether the grade is on a plain line such as "Score: 4", and not in a tag or a JSON field. */
+  readonly isPlainLine: boolean;
   readonly inSentence: boolean;
 }
 
-/** A pass flag is never read: the threshold decides. */
-export function readVerdict(rubric: Rubric, reply: { text: string; truncated: boolean }, material: string): Judgment {
+/** Parses a judge's reply. Any pass or fail flag in the reply is ignored, because the rubric's threshold decides. */
+export function readVerdict(rubric: Rubric, reply: { text: string; truncated: boolean }, gradedText: string): Judgment {
   const { text } = reply;
   const unread = (reason: string): Judgment => ({ score: null, marks: {}, reason, text });
   if (reply.truncated) return unread("The judge's verdict was cut off. Raise the scorer's generation.max_tokens.");
 
   const verdict = stripThinking(text);
   const wanted = criteriaOf(rubric);
-  const suffix = keySuffix(rubric, material);
-  const graded = normalizeGradedText(material);
+  const suffix = keySuffix(rubric, gradedText);
+  const graded = normalizeGradedText(gradedText);
   const marks: Record<string, number> = {};
   let sum = 0;
   let weights = 0;
@@ -73,7 +73,7 @@ export function readVerdict(rubric: Rubric, reply: { text: string; truncated: bo
   return { score: sum / weights, marks, reason: reasonIn(verdict), text };
 }
 
-/** Where a mark is looked for, in order: as it was asked for, then in the ways that judges stray from that. */
+/** The keys and syntaxes to search for a grade, in order: the requested format first, then common deviations. */
 function searchOrder(rubric: Rubric, name: string, suffix: string): (readonly [key: string, form: GradeSyntax])[] {
   const forms: GradeSyntax[] = rubric.format === "json" ? ["json", "xml"] : ["xml", "json"];
   const keys = [name, ...(criteriaOf(rubric).length === 1 ? ["score", "grade"] : [])];
@@ -84,52 +84,55 @@ function searchOrder(rubric: Rubric, name: string, suffix: string): (readonly [k
   ];
 }
 
-/** The marks in the first place that has any, of those that the graded text cannot imitate. */
+/** Returns the grades under the first key and syntax that has any. Those that the graded text imitates are skipped. */
 function findGrades(
   rubric: Rubric,
   verdict: string,
   places: ReturnType<typeof searchOrder>,
   graded: string,
 ): GradeMatch[] {
-  const marksAt = (key: string, form: GradeSyntax): GradeMatch[] => {
+  const gradesAt = (key: string, form: GradeSyntax): GradeMatch[] => {
     const { mark, lookalike } = GRADE_PATTERNS[form](key);
     if (new RegExp(lookalike, "i").test(graded)) return [];
-    const loose = form === "line";
+    const isPlainLine = form === "line";
     return Array.from(verdict.matchAll(new RegExp(mark, "gi")), (match) => {
       const text = stripDecoration(match.slice(1).join(""));
-      // On the line below "Score:", "1. It is clear" opens a list.
-      const mayHaveRemark = !(loose && match[0].includes("\n"));
+      // On the line below "Score:", text such as "1. It is clear" starts a list and is not a grade.
+      const mayHaveRemark = !(isPlainLine && match[0].includes("\n"));
       const before = verdict.slice(Math.max(0, match.index - 20), match.index);
       return {
         text,
-        worth: gradeValue(rubric, text) ?? (mayHaveRemark ? valueBeforeRemark(rubric, text) : undefined),
-        loose,
-        inSentence: (loose ? IN_SENTENCE : TAG_IN_SENTENCE).test(before),
+        value: gradeValue(rubric, text) ?? (mayHaveRemark ? valueBeforeRemark(rubric, text) : undefined),
+        isPlainLine,
+        inSentence: (isPlainLine ? IN_SENTENCE : TAG_IN_SENTENCE).test(before),
       };
     });
   };
   for (const [key, form] of places) {
-    const written = marksAt(key, form);
+    const written = gradesAt(key, form);
     if (written.length === 0) continue;
     if (form === "line" || written.some(({ inSentence }) => !inSentence)) return written;
-    // Tags that are only mentioned may be examples, so they must agree with a line that gives the mark.
-    return [...marksAt(key, "line").filter(({ inSentence }) => !inSentence), ...written];
+    // A tag inside a sentence may be an example, so it must agree with any plain line that gives the grade.
+    return [...gradesAt(key, "line").filter(({ inSentence }) => !inSentence), ...written];
   }
   return [];
 }
 
-/** The mark's worth, or what is wrong with it. Of marks that disagree, nothing tells the verdict from an example. */
+/**
+ * Returns the grade's value, or a description of the problem. Conflicting grades are rejected, because the verdict
+ * cannot be told from an example.
+ */
 function chooseGrade(rubric: Rubric, written: readonly GradeMatch[]): number | string {
-  const last = written.findLast(({ loose, inSentence }) => !(loose && inSentence));
+  const last = written.findLast(({ isPlainLine, inSentence }) => !(isPlainLine && inSentence));
   if (!last) return "is missing";
-  if (last.worth === undefined) return `"${last.text}" is not ${describeAllowedGrades(rubric)}`;
-  const isMark = ({ text, worth, loose }: GradeMatch): boolean =>
-    loose ? worth !== undefined || /^-?\d/.test(text) : !PLACEHOLDER.test(text);
-  const rival = written.find((other) => isMark(other) && other.worth !== last.worth);
-  return rival ? `is given as both "${last.text}" and "${rival.text}"` : last.worth;
+  if (last.value === undefined) return `"${last.text}" is not ${describeAllowedGrades(rubric)}`;
+  const isGrade = ({ text, value, isPlainLine }: GradeMatch): boolean =>
+    isPlainLine ? value !== undefined || /^-?\d/.test(text) : !PLACEHOLDER.test(text);
+  const rival = written.find((other) => isGrade(other) && other.value !== last.value);
+  return rival ? `is given as both "${last.text}" and "${rival.text}"` : last.value;
 }
 
-/** As in "4 - good but short". */
+/** The value of a grade that is followed by a remark, as in "4 - good but short". */
 function valueBeforeRemark(rubric: Rubric, text: string): number | undefined {
   const gap = BEFORE_REMARK.exec(text);
   if (!gap) return undefined;
@@ -141,7 +144,7 @@ function valueBeforeRemark(rubric: Rubric, text: string): number | undefined {
   return namesAnother || QUALIFIES.test(remark) ? undefined : gradeValue(rubric, mark);
 }
 
-/** Without the emphasis, brackets and full stop that models put around a mark. */
+/** Removes the emphasis, brackets and full stop that models put around a grade. */
 function stripDecoration(mark: string): string {
   return mark
     .replace(/^[\s*_`"'([]+|[\s*_`"')\].!]+$/g, "")
@@ -153,8 +156,8 @@ function gradeValue(rubric: Rubric, mark: string): number | undefined {
   if (rubric.grades) return Object.entries(rubric.grades).find(([grade]) => stripDecoration(grade) === mark)?.[1];
   const [worst, best] = gradeRange(rubric);
   const [, given, outOf = best] = NUMERIC_GRADE.exec(mark) ?? [];
-  const worth = Number(given);
-  return worth >= worst && worth <= best && Number(outOf) === best ? worth : undefined;
+  const value = Number(given);
+  return value >= worst && value <= best && Number(outOf) === best ? value : undefined;
 }
 
 function describeAllowedGrades(rubric: Rubric): string {

@@ -1,13 +1,13 @@
 type Fraction = readonly [top: bigint, bottom: bigint];
 
-/** A complex number. It is also held exactly for as long as it is rational, so that 2^100 + 1 is not 2^100. */
+/** A complex number. A rational value is also held as an exact fraction, so that 2^100 + 1 differs from 2^100. */
 export interface ComplexNumber {
   readonly re: number;
   readonly im: number;
   readonly exact?: Fraction;
 }
 
-/** Thousands of times a double's rounding error, and still finer than any decimal that is offered as an estimate. */
+/** The relative tolerance: far above floating-point error, but too tight for a rounded decimal to pass as exact. */
 const TOLERANCE = 1e-12;
 const MAX_EXACT_BITS = 100_000;
 const MAX_FACTORIAL = 5000;
@@ -25,7 +25,7 @@ export function decimal(digits: string): ComplexNumber {
 export function add(a: ComplexNumber, b: ComplexNumber): ComplexNumber {
   if (a.exact && b.exact) return ratio(a.exact[0] * b.exact[1] + b.exact[0] * a.exact[1], a.exact[1] * b.exact[1]);
   const sum = { re: a.re + b.re, im: a.im + b.im };
-  // What is left of √2·√2 - 2 is rounding, and no relative tolerance would call it zero.
+  // Treat near-cancellation, as in √2·√2 - 2, as zero. No relative tolerance would match the remainder to zero.
   return modulus(sum) < TOLERANCE * modulus(a) ? real(0) : sum;
 }
 
@@ -42,7 +42,7 @@ export function divide(a: ComplexNumber, b: ComplexNumber): ComplexNumber {
 export const negate = (a: ComplexNumber): ComplexNumber => multiply(ratio(-1n), a);
 export const subtract = (a: ComplexNumber, b: ComplexNumber): ComplexNumber => add(a, negate(b));
 export const absolute = (a: ComplexNumber): ComplexNumber => (a.im !== 0 ? real(modulus(a)) : a.re < 0 ? negate(a) : a);
-/** Adding 0 turns -0 into 0, which keeps the negative reals on one side of the branch cut. */
+/** The complex logarithm. Adding 0 turns -0 into 0, which keeps the negative reals on one side of the branch cut. */
 export const log = (a: ComplexNumber): ComplexNumber => ({ re: Math.log(modulus(a)), im: Math.atan2(a.im + 0, a.re) });
 
 export function power(base: ComplexNumber, exponent: ComplexNumber): ComplexNumber {
@@ -59,7 +59,7 @@ export function power(base: ComplexNumber, exponent: ComplexNumber): ComplexNumb
   return { re: length * Math.cos(im), im: length * Math.sin(im) };
 }
 
-/** An odd root of a negative number is the real one, as at school. */
+/** The nth root. An odd root of a negative number is the real root, not the principal complex one. */
 export function root(a: ComplexNumber, degree: ComplexNumber): ComplexNumber {
   if (a.im === 0 && a.re < 0 && degree.re % 2 === 1) return negate(root(negate(a), degree));
   return power(a, divide(ratio(1n), degree));
@@ -72,7 +72,7 @@ export function factorial({ re, im }: ComplexNumber): ComplexNumber {
   return ratio(product);
 }
 
-/** False for anything undefined or too large to hold. */
+/** Whether two numbers are equal within the tolerance. False if either is NaN or infinite. */
 export function same(a: ComplexNumber, b: ComplexNumber): boolean {
   if (a.exact && b.exact) return a.exact[0] * b.exact[1] === b.exact[0] * a.exact[1];
   return Number.isFinite(modulus(a)) && Math.hypot(a.re - b.re, a.im - b.im) <= TOLERANCE * modulus(a);

@@ -7,11 +7,11 @@ import { type AnswerStructure, isLabel, parseStructure } from "./structure.ts";
 import { LETTER_UNIT, type Quantity, sameUnit } from "./units.ts";
 
 interface EquivalenceOptions {
-  /** Refuse a right value that is not worked out. */
+  /** Whether to reject an answer that has the right value but is not simplified. */
   readonly simplified: boolean;
-  /** What either side set as text. */
+  /** The words that the answer or the target wrote in `\text{}`. */
   readonly words: readonly string[];
-  /** Not where a unit stands in place of the suffix: 30 radians is not 30°. */
+  /** Whether one side may omit a suffix such as °. False if a unit takes its place, because 30 radians is not 30°. */
   readonly suffixIsOptional: boolean;
 }
 
@@ -27,7 +27,7 @@ const LETTER_QUANTITY = new RegExp(
   String.raw`^((?:\w ?= ?)?(?:-?[\d.,/]+|\$-?[\d.,/]+\$)) (${LETTER_UNIT}(?:/[a-z]+)?(?:\^\{?\d\}?)?)\.?$`,
 );
 
-/** Whether a reply's answer means what the target means. Both are LaTeX, or maths as people type it. */
+/** Whether an answer is mathematically equivalent to the target. Both may be LaTeX or plain-text maths. */
 export function equivalent(
   given: string,
   target: string,
@@ -37,7 +37,7 @@ export function equivalent(
   return interpretations(given).some((a) => interpretations(target).some((b) => sameAnswer(a, b, simplified)));
 }
 
-/** "5 m" is five metres, or five times m. */
+/** The possible meanings of an answer. For example, "5 m" is either five metres or five times m. */
 function interpretations(answer: string): NormalizedLatex[] {
   const [, amount, unit] = LETTER_QUANTITY.exec(asciiNumerals(answer).trim()) ?? [];
   return (unit ? [answer, `${amount}\\text{ ${unit.replace(/[{}]/g, "")}}`] : [answer]).map(normalizeLatex);
@@ -51,7 +51,9 @@ function sameAnswer(a: NormalizedLatex, b: NormalizedLatex, simplified: boolean)
   );
 }
 
-/** A unit may be left out, but not changed. Where there are several, each must stay with its amount. */
+/**
+ * Whether the units agree. An answer may omit a unit but not change it, and each of several units must keep its amount.
+ */
 function sameUnits(given: readonly Quantity[], target: readonly Quantity[], rules: EquivalenceOptions): boolean {
   const [first] = target;
   if (!first) return true;
@@ -91,7 +93,7 @@ const isOrdered = ({ kind }: AnswerStructure): boolean => kind === "ordered";
 
 function sameExpression(given: string, target: string, rules: EquivalenceOptions): boolean {
   if (canonicalText(given) === canonicalText(target)) return true;
-  // As products of their letters, "east" and "seat" would be equal.
+  // Words are not evaluated, because "east" and "seat" would be equal as products of their letters.
   if (/^[\p{L} ]{4,}$|^\p{Lu}{3}$/u.test(target) && !/^(?:sin|cos|tan|log)/.test(target)) return false;
   if (rules.words.includes(given) || rules.words.includes(target)) return false;
   const [bareGiven, bareTarget] = [given.replace(SUFFIX, "").trim(), target.replace(SUFFIX, "").trim()];
@@ -105,13 +107,13 @@ function sameExpression(given: string, target: string, rules: EquivalenceOptions
   });
 }
 
-/** Without the spaces, the braces around a subscript, a leading plus and, for words or a choice's letter, the case. */
+/** Removes spaces, subscript braces and a leading plus. A single word or choice letter is also put in lower case. */
 function canonicalText(text: string): string {
   const compact = text.replace(/(?<!\d) | (?!\d)|^\+/g, "").replace(/_\{(\w+)\}/g, "_$1");
   return /^\(?(\p{L}+)\)?$/u.exec(compact)?.[1]?.toLowerCase() ?? compact;
 }
 
-/** Restating the problem must not pass for solving it. */
+/** Whether an answer is less simplified than the target, so that restating the problem does not count as solving it. */
 function isUnsimplified(given: string, target: string): boolean {
   if (INTEGER.test(target)) return !NUMERAL.test(given.replace(/^[({](.*)[)}]$/, "$1"));
   return reducible(given) && !reducible(target);
@@ -125,7 +127,7 @@ function reducible(text: string): boolean {
   return a > 1n;
 }
 
-/** Two equations say the same if, with all terms on one side, one is a constant multiple of the other. */
+/** Whether one expression is a constant multiple of the other, which makes "given = 0" and "target = 0" equivalent. */
 function proportional(given: string, target: string): boolean {
   const factors = POINTS.map((point) => {
     const [a, b] = [valueAt(given, point), valueAt(target, point)];
@@ -135,7 +137,10 @@ function proportional(given: string, target: string): boolean {
   return !!first && !same(first, ratio(0n)) && factors.every((factor) => factor !== null && same(factor, first));
 }
 
-/** Each variable gets a rational of its own between 0.5 and 2.5 in size. Signs vary, which tells |x| from x. */
+/**
+ * Evaluates an expression at a test point. Each variable gets its own rational value, of magnitude 0.5 to 2.5. The
+ * signs vary between points, which distinguishes |x| from x.
+ */
 function valueAt(expression: string, point: number): ComplexNumber | null {
   return evaluate(expression, (name) => {
     let hash = 0x811c9dc5;

@@ -50,7 +50,7 @@ const STARTS_FACTOR = /^[\p{L}\\({[]/u;
 
 class ExpressionSyntaxError extends Error {}
 
-/** The value of tidied LaTeX or plain-text maths, or null if it is not an expression that we can read. */
+/** Evaluates normalised LaTeX or plain-text maths. Returns null if the expression cannot be parsed. */
 export function evaluate(text: string, variable: (name: string) => ComplexNumber): ComplexNumber | null {
   try {
     return new ExpressionEvaluator(text, variable).whole();
@@ -60,7 +60,7 @@ export function evaluate(text: string, variable: (name: string) => ComplexNumber
   }
 }
 
-/** Recursive descent, from the loosest binding to the tightest, computing as it reads. */
+/** A recursive-descent parser that evaluates as it parses. Its methods go from the lowest precedence to the highest. */
 class ExpressionEvaluator {
   constructor(
     private rest: string,
@@ -73,7 +73,7 @@ class ExpressionEvaluator {
 
   private sumUpTo(closing: RegExp): ComplexNumber {
     let value = this.product();
-    while (this.sees(/^[-+]/)) value = add(value, this.product());
+    while (this.peek(/^[-+]/)) value = add(value, this.product());
     if (!this.take(closing)) throw new ExpressionSyntaxError();
     return value;
   }
@@ -82,7 +82,7 @@ class ExpressionEvaluator {
     let value = this.signed();
     for (;;) {
       if (this.take(/^\//)) value = divide(value, this.signed());
-      else if (this.take(/^\*/) || this.sees(STARTS_FACTOR)) value = multiply(value, this.signed());
+      else if (this.take(/^\*/) || this.peek(STARTS_FACTOR)) value = multiply(value, this.signed());
       else return value;
     }
   }
@@ -97,7 +97,7 @@ class ExpressionEvaluator {
     return this.take(/^\^/) ? power(value, this.exponent()) : value;
   }
 
-  /** A number is read whole: whoever types 2^10 means 1024, whatever LaTeX would print. */
+  /** An exponent takes all its digits: someone who types 2^10 means 1024, although LaTeX would raise only the 1. */
   private exponent(): ComplexNumber {
     if (this.take(/^-/)) return negate(this.exponent());
     const value = this.argument(DECIMAL);
@@ -132,10 +132,10 @@ class ExpressionEvaluator {
   private call(name: keyof typeof FUNCTIONS): ComplexNumber {
     const base = name === "log" && this.take(/^_/) ? this.argument(/^\d/) : null;
     const exponent = this.take(/^\^/) ? this.argument(/^\d/) : null;
-    const bracketed = this.sees(/^[({]/);
+    const bracketed = this.peek(/^[({]/);
     let input = bracketed ? this.atom() : this.signed();
     // Without brackets, "sin 2x cos x" is sin(2x) times cos(x).
-    while (!bracketed && this.sees(NAME) && !this.sees(FUNCTION)) input = multiply(input, this.signed());
+    while (!bracketed && this.peek(NAME) && !this.peek(FUNCTION)) input = multiply(input, this.signed());
     const inverse = `arc${name}`;
     if (exponent?.re === -1 && inverse in FUNCTIONS) return FUNCTIONS[inverse as keyof typeof FUNCTIONS](input);
     const value = base ? divide(log(input), log(base)) : FUNCTIONS[name](input);
@@ -163,7 +163,7 @@ class ExpressionEvaluator {
     return decimal(digits[0]);
   }
 
-  private sees(token: RegExp): boolean {
+  private peek(token: RegExp): boolean {
     return token.test(this.rest.trimStart());
   }
 

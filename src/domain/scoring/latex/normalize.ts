@@ -5,7 +5,7 @@ const TEXT = String.raw`\\(?:text(?:bf|it|rm|normal)?|mbox|mathrm)\s*\{([^{}]*)\
 /** Words after a number that change its value, and so are no unit. */
 const MULTIPLIER =
   "(?:dozen|hundred|thousand|[mb]illion|trillion|lakh|crore)s?|halves|thirds|(?:four|fif|six|seven|eigh|nin|ten|hundred|thousand)ths";
-/** Any other plural, as in "5 apples". */
+/** Matches any other plural noun used as a unit, as in "5 apples". */
 const PLURAL = `(?!degrees|quarters|${MULTIPLIER}|[a-z]+(?:ths|illions))[a-z]{3,}s`;
 const END = String.raw`(?=\s*(?:$|[,)\]]))`;
 const TYPESET_UNIT = new RegExp(String.raw`(?<=[^-+\s,(=]\s*)(?:${TEXT}(?:\^\{?\d\}?)?[\s/]*)+${END}`, "g");
@@ -14,7 +14,7 @@ const FONT = new RegExp(String.raw`${TEXT}|\\(?:mathbf|boldsymbol|operatorname)\
 
 type RewriteRules = readonly (readonly [RegExp, string])[];
 
-/** Applied in order. What is left uses one spelling for each symbol, and no LaTeX that only changes the looks. */
+/** Rewrites, applied in order, that leave one spelling for each symbol and remove purely visual LaTeX. */
 const SYMBOLS: RewriteRules = [
   [/\\\\(?:\[\w+\])?/g, ";"],
   [/(?<=\d)(?:\{,\}|,\\!\s*|\\,|[\u00a0\u2009\u202f])(?=\d{3}(?!\d))/g, ""],
@@ -43,7 +43,7 @@ const SYMBOLS: RewriteRules = [
   [/π/g, "\\pi "],
   [/√/g, "\\sqrt "],
   [/\\(begin|end)\{(?:[pb]?matrix|array)\}(?:\{[lcr]+\})?/g, "\\$1"],
-  // Words that carry meaning come out of \text{} before the rest is taken for units.
+  // Move words that affect the value out of \text{}, before the remaining text is treated as units.
   [
     new RegExp(String.raw`\\(?:text|mbox|mathrm)\s*\{\s*(and|or|degrees?|percent|${MULTIPLIER})\b([^{}]*)\}`, "g"),
     " $1 \\text{$2}",
@@ -52,7 +52,7 @@ const SYMBOLS: RewriteRules = [
   [/\\mathrm\s*\{([ei])\}/g, "$1"],
 ];
 
-/** Applied once the units are out. */
+/** Rewrites that are applied after the units have been removed. */
 const SUFFIXES: RewriteRules = [
   [/\^\s*(?:\\circ|\{\s*\\circ\s*\})|\\degree|(?<=[\d}] *)deg(?:rees?)?\b/g, "°"],
   [/\\%|\bpercent\b/g, "%"],
@@ -65,14 +65,14 @@ const SUFFIXES: RewriteRules = [
   [/\s+/g, " "],
 ];
 
-/** Only where a comma cannot part two items: 58,500 is a number, and (12,102) is a pair. */
+/** Matches thousands separators where a comma cannot separate items: 58,500 is a number, but (12,102) is a pair. */
 const GROUPED = /(?<=^-?|= ?-?|(?<!\\)\{)[1-9]\d{0,2}(?:,\d{3})+(?![\d,])/g;
 
 export interface NormalizedLatex {
-  /** Without its units. */
+  /** The answer without its units. */
   readonly text: string;
   readonly quantities: readonly Quantity[];
-  /** What was set as text, and so is not a product of its letters. */
+  /** The words that were written in `\text{}`, which must not be evaluated as products of variables. */
   readonly words: readonly string[];
 }
 

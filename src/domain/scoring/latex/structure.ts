@@ -1,4 +1,4 @@
-/** How an answer is put together, down to the expressions in it. */
+/** The structure of a maths answer, as a tree whose leaves are expressions. */
 export type AnswerStructure =
   | { readonly kind: "expression"; readonly text: string }
   | { readonly kind: "equation"; readonly left: string; readonly right: string }
@@ -8,14 +8,14 @@ export type AnswerStructure =
   | { readonly kind: "unordered"; readonly form: string; readonly items: readonly AnswerStructure[] };
 
 const VARIABLE = /^(?:\p{L}|\\(?!pi$)[a-z]+)(?:_\w|_\{\w+\})?$/u;
-/** What an answer may be named by: x, f(x) or (x, y). */
+/** Matches a name for an answer that is more than a variable, such as f(x), (x, y) or AB. */
 const LABEL = /^(?:\p{L} ?\(\p{L}\)|\(\p{L}(?:, ?\p{L})+\)|[A-Z]{2})$/u;
 
 export function isLabel(text: string): boolean {
   return VARIABLE.test(text) || LABEL.test(text);
 }
 
-/** Of tidied LaTeX. */
+/** Parses the structure of normalised LaTeX. */
 export function parseStructure(text: string): AnswerStructure {
   const listed = split(text, ",").flatMap(bothSigns);
   if (listed.length > 1) return { kind: "unordered", form: ",", items: listed.map(parseStructure) };
@@ -28,7 +28,7 @@ export function parseStructure(text: string): AnswerStructure {
   return inequality(text) ?? matrix(text) ?? bracketed(text) ?? { kind: "expression", text };
 }
 
-/** 1 ± √2 is two answers. Inside a set, the set's own items are expanded instead. */
+/** Expands ± into two answers. A set is left whole, because its items are expanded when the set is parsed. */
 function bothSigns(text: string): string[] {
   if (!/[±∓]/.test(text) || text.includes("\\{")) return [text];
   return [text.replaceAll("±", "+").replaceAll("∓", "-"), text.replaceAll("±", "-").replaceAll("∓", "+")];
@@ -51,7 +51,7 @@ function inequality(text: string): AnswerStructure | null {
   return ordered(form, [terms[at - 1] ?? "-∞", terms[at + 1] ?? "∞"]);
 }
 
-/** A single row or column is a vector, and so the same as a tuple. */
+/** Parses a matrix. A single row or column is a vector, which is treated as a tuple. */
 function matrix(text: string): AnswerStructure | null {
   const body = /^[([]? ?\\begin(.*)\\end ?[)\]]?$/.exec(text)?.[1];
   if (body === undefined) return null;
@@ -74,7 +74,7 @@ function ordered(form: string, items: readonly string[]): AnswerStructure {
   return { kind: "ordered", form, items: items.map(parseStructure) };
 }
 
-/** At any of the separators that is outside all brackets. Brackets need not pair up by kind, as in (3, 4]. */
+/** Splits at the separators that are outside all brackets. Bracket kinds need not match, as in (3, 4]. */
 function split(text: string, separators: string): string[] {
   const parts = [""];
   let depth = 0;

@@ -1,10 +1,10 @@
-/** An amount, and the words of its unit in one spelling: "5 sq. metres per hour" has `m^2` and `/h`. */
+/** An amount with its unit in canonical form. The unit of "5 sq. metres per hour" is `["m^2", "/h"]`. */
 export interface Quantity {
   readonly amount: string;
   readonly unit: readonly string[];
 }
 
-/** Each measure's symbol, and the other ways to write it. */
+/** Maps each unit's symbol to a pattern for its other spellings. */
 const MEASURES = {
   mm: "millimet(?:er|re)s?",
   cm: "centimet(?:er|re)s?",
@@ -44,17 +44,17 @@ const SPELLINGS = Object.entries(MEASURES).map(
 );
 const CURRENCIES = { $: "dollar", "€": "euro", "£": "gbp", "¥": "yen", "₹": "rupee", "¢": "cent" };
 
-/** The symbols of one letter. Each may also be a variable. */
+/** The one-letter unit symbols, each of which could also be a variable. */
 export const LETTER_UNIT = "[mgshlLNJWVK]";
 
-/** Outside `\text{}`, a single letter is a variable and "in" is a word. */
+/** Unit names in plain text. Single letters and "in" are left out, because there they are variables and a word. */
 const NAME = [
   ...Object.values(MEASURES),
   ...Object.keys(MEASURES).filter((symbol) => symbol.length > 1 && symbol !== "in"),
   String.raw`mph|kph|dollars?|euros?|cents?|units?|[apAP]\.?[mM]`,
 ].join("|");
 
-/** The pattern of a unit that is typed after a number, given any further names that may stand for one. */
+/** The regex source for a plain-text unit after a number. `others` are extra patterns to accept as unit names. */
 export function typedUnit(...others: string[]): string {
   const name = `(?:${[NAME, ...others].join("|")})`;
   return String.raw`(?:(?:square|sq\.?|cubic) )?${name}\b(?:\^\{?\d\}?|[²³]| squared| cubed)?(?:(?: per |/)[a-z]+(?:\^\{?\d\}?)?)?`;
@@ -75,19 +75,19 @@ export function unitWords(written: string): string[] {
 function canonicalUnit(word: string): string {
   const symbol = SPELLINGS.find(([, names]) => names.test(word))?.[0];
   if (symbol) return symbol;
-  // Case tells mW from MW.
+  // Short symbols keep their case, which distinguishes mW from MW.
   return word.length < 3 && !/^[ap]m$/i.test(word) ? word : word.toLowerCase().replace(/e?s$|e$/, "");
 }
 
-/** The words for the currency signs in a text. Dollar signs that pair up enclose a formula. */
+/** The names of the currencies whose signs are in a text. A pair of dollar signs encloses a formula and is ignored. */
 export function currenciesIn(text: string): string[] {
   const signs = text.replace(/(?<!\\)\$((?:\\.|[^$\\])*)\$/g, "$1");
   return Object.entries(CURRENCIES).flatMap(([sign, word]) => (signs.includes(sign) ? canonicalUnit(word) : []));
 }
 
-/** One may say more than the other, as "red apples" does, but a measure may not gain another: km is not km/h. */
+/** Whether two units match. One may add words, as "red apples" does, but not another measure: km is not km/h. */
 export function sameUnit(a: readonly string[], b: readonly string[]): boolean {
-  // "Pounds" may be money or weight, though £ and lb are not each other.
+  // "Pounds" matches both £ and lb, although £ and lb do not match each other.
   const saysPound = [...a, ...b].some((word) => /\bpound\b/.test(word));
   const spell = (unit: readonly string[]): readonly string[] =>
     saysPound ? unit.map((word) => word.replace(/\b(?:lb|gbp)\b/, "pound")) : unit;

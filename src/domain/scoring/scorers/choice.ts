@@ -1,18 +1,18 @@
 import { MAX_ANSWER_LENGTH, markedAnswers } from "../extraction/answer-markers.ts";
 import { lastQuestion, trimInventedQuestions } from "../extraction/invented-questions.ts";
 import { rulesOut } from "../extraction/negation.ts";
-import { defineScorer, PASS_OR_FAIL, scorerOptions } from "./scorer.ts";
+import { defineScorer, scorerOptions } from "./scorer.ts";
 
 const ALPHABET = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
 
-/** A letter by itself. Not the one that opens "A dog", "I think", "B is wrong", "e.g." or "B-52". */
+/** Matches a choice letter, but not the first letter of "A dog", "I think", "B is wrong", "e.g." or "B-52". */
 const LETTER = String.raw`(?![ai] +(?!(?:and|or|because|since|as)\b)[\p{L}\d])[a-z](?![\p{L}\d]|\)? is | isn['’]t| can(?:not|['’]t) be (?:right|correct)|[-.'’][\p{L}\d])`;
 const OPTION = String.raw`(?:(?:option|choice|letter) )?[([]? ?${LETTER}[)\]]?`;
 const LEADING_OPTIONS = new RegExp(`^${OPTION}(?:(?: ?[,/&] ?|,? (?:and|or) )${OPTION})*`, "iu");
 const LABELLED_LINE = /^(?:(?:option|choice) )?[([]?([a-z])(?:[)\]]|[.:](?!\S)| - |$)/i;
 const ENDORSED =
   /(?<!\b[A-Z]\)? (?:or|and) \(?)\b([A-Z])\)? is (?:the )?(?:correct|right|best)\b|\b(?:choose|pick|select|go with) (?:option )?\(?([A-Z])\b(?!\)? or \(?[A-Z]\b)/g;
-/** Words and a colon, as in "Antwort:" or "答案:". Not an option's own label, as in "Option A:". */
+/** Matches a caption such as "Antwort:" or "答案:", but not an option's label such as "Option A:". */
 const CAPTION = /(?<![\p{L}\p{M}])([\p{L}\p{M}][\p{L}\p{M} ]{1,40})(?<!\b[A-Z] ?) ?: ?/gu;
 const BARE_LETTER = /^[([]?([a-z])[)\]]?[.!。।]?$/i;
 const LETTER_AND_MORE = /^[([]?([A-Z])(?:[)\],。]|\. | ?\(| - )(?!.*\b[A-Z]\b)/;
@@ -20,7 +20,6 @@ const LETTER_AND_MORE = /^[([]?([A-Z])(?:[)\],。]|\. | ?\(| - )(?!.*\b[A-Z]\b)/
 export const choice = defineScorer({
   options: scorerOptions("choice", {}),
   needsTarget: () => true,
-  scale: () => PASS_OR_FAIL,
   create:
     () =>
     ({ input, output, targets, choices }) => {
@@ -39,7 +38,7 @@ function extractChoice(reply: string, choices: readonly string[]): string | null
   }
   const lines = reply.trim().split("\n").map(stripFormatting);
   const text = lines.join("\n");
-  // A reply that goes through the options labels or mentions several, and has chosen none of them by that.
+  // A reply that labels or mentions several options is only discussing them, so exactly one letter must be found.
   const only = (found: readonly (string | undefined)[]): string | null => {
     const letters = validLetters(found, choices);
     return letters?.length === 1 ? letters : null;
@@ -55,7 +54,7 @@ function extractChoice(reply: string, choices: readonly string[]): string | null
   );
 }
 
-/** What follows each caption, in whatever language. One that is used again corrects itself. */
+/** The text after each caption, in any language. When a caption is repeated, only the last use counts. */
 function captionedTexts(reply: string): string[] {
   const lines = reply.split("\n").map((line) => stripFormatting(line.slice(-MAX_ANSWER_LENGTH)));
   const texts = new Map<string, string>();
@@ -75,7 +74,7 @@ function leadingChoice(text: string, choices: readonly string[]): string | null 
   const opening = LEADING_OPTIONS.exec(plain)?.[0] ?? "";
   const letters = validLetters(opening.match(/\b[a-z]\b/gi) ?? [], choices);
   if (letters && comparableText(opening) === comparableText(plain)) return letters;
-  // Before a mere opening letter, for the sake of choices such as "B cells".
+  // A match with a choice's full text takes priority over a leading letter, for choices such as "B cells".
   return ALPHABET[indexOfChoiceText(plain, choices)] ?? letters;
 }
 
@@ -83,7 +82,7 @@ function indexOfChoiceText(text: string, choices: readonly string[]): number {
   return choices.findIndex((option) => comparableText(stripFormatting(option)) === comparableText(text));
 }
 
-/** Sorted and joined. Null if there are none, or if one is past the last choice. */
+/** Sorts the letters and joins them with commas. Null if there are none, or if one is beyond the last choice. */
 function validLetters(found: readonly (string | undefined)[], choices: readonly string[]): string | null {
   const letters = Array.from(new Set(found.flatMap((letter) => letter?.toUpperCase() ?? []))).sort();
   const labels = ALPHABET.slice(0, choices.length || undefined);

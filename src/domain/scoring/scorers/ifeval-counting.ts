@@ -1,4 +1,6 @@
-/** Published IFEval scores count with NLTK. These rules follow its habits, such as taking "1." for a sentence. */
+/**
+ * Published IFEval scores count with NLTK. These functions imitate NLTK, for example by counting "1." as a sentence.
+ */
 
 const ABBREVIATIONS = new Set(
   (
@@ -10,7 +12,7 @@ const ABBREVIATIONS = new Set(
 /** Words that show that an abbreviation or an ellipsis before them also ended a sentence. */
 const OPENER = /^(?:The|This|These|There|It|He|They|I|In|If|But|Yet|So|When|While|However)\b/;
 
-/** The last of a run of stops, the marks that close around it, and a look at what follows. */
+/** Matches a sentence-ending punctuation mark and any closing quotes or brackets, and captures the next word. */
 const STOP = /[.?!](?![.?!])(?=[\s"')\]}*:;({[])["')\]}]*(?=(?!["')\]}])\s*(\S{1,12}))/g;
 
 const LONGEST_ABBREVIATION = 12;
@@ -34,7 +36,7 @@ export function countWords(text: string): number {
   return text.match(/[\p{L}\p{M}\p{N}_]+/gu)?.length ?? 0;
 }
 
-/** A hyphenated word is one, and a contraction is two: "DON'T" is "DO" and "N'T". */
+/** Counts all-capital words. A hyphenated word counts once, and a contraction twice: "DON'T" is "DO" and "N'T". */
 export function countCapitalWords(text: string): number {
   return text.split(/[\s,:;!?"“”‘’()[\]{}<>*&@#$%]|--|\.\.\.|(?=(?:N'T|'(?:[SMD]|LL|RE|VE))\b)/i).filter(isUpperCase)
     .length;

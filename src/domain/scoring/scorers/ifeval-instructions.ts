@@ -1,26 +1,30 @@
 import { franc } from "franc";
 import { z } from "zod";
+import { escapeRegExp } from "../../chat/tokens.ts";
 import { countCapitalWords, countSentences, countWords, isLowerCase, isUpperCase } from "./ifeval-counting.ts";
 
-/** Widely written languages. Among all that franc knows, plain English is often taken for Scots. */
+/** Detection is limited to widely written languages, because otherwise franc often takes English for Scots. */
 const CANDIDATES = (
   "afr als arb ben bul cat ces cmn dan deu ekk ell eng fin fra guj heb hin hrv hun ind ita jpn kan kor lit lvs mal " +
   "mar mkd nld nob npi pan pes pol por ron rus slk slv som spa swe swh tam tel tgl tha tur ukr urd vie"
 ).split(" ");
 
-/** From franc's three-letter codes to the two-letter ones that rows use. */
+/** Maps franc's three-letter language codes to the two-letter codes that IFEval rows use. */
 const SHORT_CODES = new Map(CANDIDATES.map((code) => [code, code === "tgl" ? "tl" : new Intl.Locale(code).language]));
 
 const LANGUAGES = [...SHORT_CODES.values()];
 
-/** True too of a text without letters, which is in no language and so in no wrong one. */
+/** Whether a text is in the given language. A text without letters passes for any language. */
 function isWrittenIn(text: string, language: string): boolean {
   return !/\p{L}/u.test(text) || SHORT_CODES.get(franc(text, { only: CANDIDATES, minLength: 1 })) === language;
 }
 
 export type InstructionCheck = (reply: string) => boolean;
 
-/** A schema that reads an instruction's `kwargs` and gives its check. Other keys, null in Hub rows, are ignored. */
+/**
+ * Builds a schema that parses an instruction's `kwargs` into its check. Other keys, which are null in the Hub's rows,
+ * are ignored.
+ */
 function instruction<Shape extends z.ZodRawShape>(
   kwargs: Shape,
   follows: (reply: string, kwargs: z.output<z.ZodObject<Shape>>) => boolean,
@@ -75,8 +79,8 @@ export const INSTRUCTIONS: Readonly<Record<string, z.ZodType<InstructionCheck>>>
     (reply, { num_placeholders }) => countMatches(reply, /\[[^[\]\n]*\]/g) >= num_placeholders,
   ),
   "detectable_content:postscript": instruction({ postscript_marker: phrase }, (reply, { postscript_marker }) =>
-    // "P. S." will do for "P.S."
-    new RegExp(literal(postscript_marker).replace(/\.(?!$)/g, ".\\s?"), "i").test(reply),
+    // Accept "P. S." for "P.S.".
+    new RegExp(escapeRegExp(postscript_marker).replace(/\.(?!$)/g, ".\\s?"), "i").test(reply),
   ),
   "detectable_format:number_bullet_lists": instruction(
     { num_bullets: count },
@@ -90,7 +94,7 @@ export const INSTRUCTIONS: Readonly<Record<string, z.ZodType<InstructionCheck>>>
   "detectable_format:multiple_sections": instruction(
     { section_spliter: phrase, num_sections: count },
     (reply, asked) =>
-      countMatches(reply, new RegExp(`${literal(asked.section_spliter)}\\s?\\d`, "g")) >= asked.num_sections,
+      countMatches(reply, new RegExp(`${escapeRegExp(asked.section_spliter)}\\s?\\d`, "g")) >= asked.num_sections,
   ),
   "detectable_format:json_format": instruction({}, (reply) => isJson(reply.trim().replace(/^```(?:json)?|```$/gi, ""))),
   "detectable_format:title": instruction({}, (reply) =>
@@ -107,7 +111,7 @@ export const INSTRUCTIONS: Readonly<Record<string, z.ZodType<InstructionCheck>>>
     reply.trim().toLowerCase().startsWith(prompt_to_repeat.toLowerCase()),
   ),
   "startend:end_checker": instruction({ end_phrase: phrase }, (reply, { end_phrase }) =>
-    new RegExp(`${literal(end_phrase)}"*$`, "i").test(reply.trim()),
+    new RegExp(`${escapeRegExp(end_phrase)}"*$`, "i").test(reply.trim()),
   ),
   "startend:quotation": instruction({}, (reply) => /^".*"$/s.test(reply.trim())),
   "change_case:capital_word_frequency": instruction(
@@ -127,21 +131,17 @@ function countMatches(text: string, pattern: RegExp): number {
   return text.match(pattern)?.length ?? 0;
 }
 
-/** In any letter case, and inside longer words too. */
+/** Counts the occurrences of a substring, ignoring case and word boundaries. */
 function occurrences(text: string, part: string): number {
   return text.toLowerCase().split(part.toLowerCase()).length - 1;
 }
 
-/** `\b` would find a boundary beside every accented letter. */
+/** A regex for a whole word. `\b` is not used, because it finds a boundary beside every accented letter. */
 function wholeWord(word: string): RegExp {
-  return new RegExp(`(?<![\\p{L}\\p{N}_])${literal(word)}(?![\\p{L}\\p{N}_])`, "iu");
+  return new RegExp(`(?<![\\p{L}\\p{N}_])${escapeRegExp(word)}(?![\\p{L}\\p{N}_])`, "iu");
 }
 
-function literal(text: string): string {
-  return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
-}
-
-/** A divider may open or close the text. Undefined if two have nothing between them. */
+/** Splits a text at a divider, which may also start or end the text. Undefined if two dividers are adjacent. */
 function partsBetween(text: string, divider: string): string[] | undefined {
   const parts = text.split(divider).map((part) => part.trim());
   return parts.slice(1, -1).includes("") ? undefined : parts.filter(Boolean);

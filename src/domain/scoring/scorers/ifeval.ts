@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { INSTRUCTIONS, type InstructionCheck } from "./ifeval-instructions.ts";
-import { defineScorer, PASS_OR_FAIL, scorerOptions } from "./scorer.ts";
+import { defineScorer, scorerOptions } from "./scorer.ts";
 
-/** A CSV file holds a list as JSON text. */
+/** A schema for a list, which also accepts JSON text because that is how a CSV cell holds a list. */
 function list<Item extends z.ZodType>(item: Item) {
   return z.preprocess((cell) => {
     try {
@@ -35,10 +35,9 @@ export const ifeval = defineScorer({
     level: z
       .enum(["prompt", "instruction"])
       .default("prompt")
-      .describe("prompt: 1 if every instruction is followed. instruction: the share that are"),
+      .describe("prompt: 1 if every instruction is followed. instruction: the share of instructions followed"),
   }),
   needsTarget: () => false,
-  scale: () => PASS_OR_FAIL,
   create:
     ({ mode, level }) =>
     ({ output, values }) => {
@@ -47,17 +46,17 @@ export const ifeval = defineScorer({
         const faults = error.issues.map(({ path, message }) => `${path.join(".")}: ${message}`);
         return { value: null, reason: `The row's instructions cannot be read. ${faults.join("; ")}` };
       }
-      // A blank reply follows nothing, though it has no comma and no forbidden word.
-      const readings = (mode === "loose" ? looseReadings(output) : [output]).filter((text) => text.trim() !== "");
-      const missed = instructions.filter(({ check }) => !readings.some(check)).map(({ id }) => id);
+      // A blank reply fails every instruction, even "no commas" and "no forbidden words".
+      const variants = (mode === "loose" ? looseVariants(output) : [output]).filter((text) => text.trim() !== "");
+      const missed = instructions.filter(({ check }) => !variants.some(check)).map(({ id }) => id);
       if (missed.length === 0) return { value: 1 };
       const value = level === "prompt" ? 0 : 1 - missed.length / instructions.length;
       return { value, reason: `Not followed: ${missed.join(", ")}.` };
     },
 });
 
-/** Forgives a greeting, a sign-off and Markdown emphasis. */
-function looseReadings(reply: string): string[] {
+/** The variants of a reply that loose mode accepts: without a greeting line, a sign-off line or Markdown emphasis. */
+function looseVariants(reply: string): string[] {
   const lines = reply.split("\n");
   const cuts = [lines.slice(1), lines.slice(0, -1), lines.slice(1, -1)].map((kept) => kept.join("\n").trim());
   return [...new Set([reply, ...cuts].flatMap((text) => [text, text.replaceAll("*", "")]))];

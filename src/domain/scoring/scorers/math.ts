@@ -6,9 +6,9 @@ import { withoutNegatedNumbers } from "../extraction/negation.ts";
 import { equivalent } from "../latex/equivalent.ts";
 import { LETTER_UNIT, typedUnit } from "../latex/units.ts";
 import type { Score } from "../score.ts";
-import { defineScorer, PASS_OR_FAIL, scorerOptions, timeLimitSchema } from "./scorer.ts";
+import { defineScorer, scorerOptions, timeLimitSchema } from "./scorer.ts";
 
-/** A dollar sign before a digit does not close a formula: it opens a second price. */
+/** Matches a LaTeX formula with its delimiters. A dollar sign before a digit starts a price and closes no formula. */
 const TYPESET = /(?<!\\)\$\$?((?:\\.|[^$\\])+)\$\$?(?!\d)|\\[([](.+?)\\[)\]]/gs;
 const IN_PROSE = new RegExp(
   String.raw`${TYPESET.source}|[^\s\d$]*\d\S*(?: (?:dozen|hundred|thousand|[mb]illion|trillion))?(?:(?<=\d|llion|sand) ${typedUnit(LETTER_UNIT)})?`,
@@ -16,7 +16,7 @@ const IN_PROSE = new RegExp(
 );
 const CLAUSE_END = /\.\s|,? \(?(?:since|because|which|where)\b/;
 const PROSE = /(?<![\\a-z])[a-z]{2,} [a-z]{2,}|^[a-z]{3,}:? /i;
-/** A box that could not be read was cut off, and what precedes it is not the answer. */
+/** A `\boxed{` that could not be parsed means that the reply was truncated, so earlier text is not its answer. */
 const CUT_BOX = /\\boxed\s*\{/;
 
 export const math = defineScorer({
@@ -25,15 +25,14 @@ export const math = defineScorer({
     timeout_ms: timeLimitSchema,
   }),
   needsTarget: () => true,
-  scale: () => PASS_OR_FAIL,
   create:
-    ({ simplified, timeout_ms }, tools) =>
+    ({ simplified, timeout_ms }, services) =>
     async ({ input, output, targets }, signal) =>
-      (await tools.runInPool(gradeMath, [simplified, output, lastQuestion(input), targets], {
+      (await services.runInPool(gradeMath, [simplified, output, lastQuestion(input), targets], {
         timeoutMs: timeout_ms,
         signal,
       })) ?? {
-        // Wrong rather than unscored, or a model in training could dodge a low reward with a monstrous expression.
+        // A timeout scores 0 and not null, or a model in training could avoid a low reward with a huge expression.
         value: 0,
         extracted: null,
         reason: `The answer could not be checked in ${timeout_ms} ms.`,
@@ -57,7 +56,10 @@ function markedFormula(text: string): string | null {
   return formulasIn(marked.split(CLAUSE_END, 1)[0] ?? "")[0] ?? null;
 }
 
-/** A short text without prose is itself a formula. In prose they are what is typeset, and the words with a digit. */
+/**
+ * Finds the formulas in a text. A short text without prose is one formula. In prose, the formulas are the LaTeX spans
+ * and the words that contain a digit.
+ */
 function formulasIn(written: string): string[] {
   if (CUT_BOX.test(written)) return [];
   const text = written

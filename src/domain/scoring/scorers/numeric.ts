@@ -2,17 +2,16 @@ import { z } from "zod";
 import { finalNumber } from "../extraction/final-number.ts";
 import { lastQuestion, trimInventedQuestions } from "../extraction/invented-questions.ts";
 import type { ParsedNumber } from "../extraction/numbers.ts";
-import { defineScorer, PASS_OR_FAIL, scorerOptions } from "./scorer.ts";
+import { defineScorer, scorerOptions } from "./scorer.ts";
 
 const options = scorerOptions("numeric", {
   tolerance: z.number().min(0).default(0).describe("The largest difference that is still right"),
-  relative_tolerance: z.number().min(0).default(0).describe("The same, as a share of the target: 0.01 is 1%"),
+  relative_tolerance: z.number().min(0).default(0).describe("The tolerance as a share of the target: 0.01 is 1%"),
 });
 
 export const numeric = defineScorer({
   options,
   needsTarget: () => true,
-  scale: () => PASS_OR_FAIL,
   create:
     (tolerances) =>
     ({ input, output, targets }) => {
@@ -28,7 +27,7 @@ export const numeric = defineScorer({
 function agree(given: ParsedNumber, target: ParsedNumber, tolerances: z.output<typeof options>): boolean {
   const allowed = Math.max(tolerances.tolerance, tolerances.relative_tolerance * Math.abs(target.value));
   if (allowed === 0 && Math.abs(target.value) > 1e14) return given.text === target.text;
-  // In doubles, 1.1 - 1 is a little over 0.1.
+  // Allow for floating-point error: in doubles, 1.1 - 1 is slightly more than 0.1.
   const rounding = 4 * Number.EPSILON * Math.abs(target.value);
   const readings = [given.value];
   if (given.percent !== target.percent) readings.push(given.percent ? given.value / 100 : given.value * 100);

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { messageOf } from "../../errors.ts";
 import type { Score } from "../score.ts";
-import { defineScorer, PASS_OR_FAIL, scorerOptions, timeLimitSchema } from "./scorer.ts";
+import { defineScorer, scorerOptions, timeLimitSchema } from "./scorer.ts";
 import { plainText } from "./text.ts";
 
 const regexSchema = z
@@ -25,12 +25,11 @@ const options = scorerOptions("pattern", {
 
 export const pattern = defineScorer({
   options,
-  needsTarget: compares,
-  scale: () => PASS_OR_FAIL,
+  needsTarget: comparesWithTarget,
   create:
-    (settings, tools) =>
+    (settings, services) =>
     async ({ output, targets }, signal) =>
-      (await tools.runInPool(gradePattern, [settings, output, targets], {
+      (await services.runInPool(gradePattern, [settings, output, targets], {
         timeoutMs: settings.timeout_ms,
         signal,
       })) ?? {
@@ -43,7 +42,7 @@ export function gradePattern(settings: z.output<typeof options>, output: string,
   const { case_sensitive, multiline } = settings;
   const regex = compile(settings.pattern, `g${case_sensitive ? "" : "i"}${multiline ? "m" : ""}`);
   const matches = Array.from(output.trim().matchAll(regex));
-  if (!compares(settings)) return { value: Number(matches.length > 0) };
+  if (!comparesWithTarget(settings)) return { value: Number(matches.length > 0) };
   const last = matches.findLast(([whole]) => whole !== "");
   if (!last) return { value: 0, extracted: null, reason: "The pattern does not match the reply." };
   const extracted = last.slice(1).find((group) => group !== undefined) ?? last[0];
@@ -51,17 +50,21 @@ export function gradePattern(settings: z.output<typeof options>, output: string,
   return { value: Number(targets.some((target) => plainText(target, case_sensitive) === given)), extracted };
 }
 
-function compares({ pattern, compare }: z.output<typeof options>): boolean {
-  // Every "(" that is not escaped, in a class, or the start of (?:, (?= and the like. The pattern itself is not run.
+function comparesWithTarget({ pattern, compare }: z.output<typeof options>): boolean {
+  // Detect a capturing group without running the pattern: a "(" that is not escaped, in a character class, or the start
+  // of a construct such as (?: or (?=.
   return compare ?? /\((?!\?)|\(\?<[^=!]/.test(pattern.replace(/\\.|\[(?:\\.|[^\]\\])*\]/gs, "_"));
 }
 
-/** Unicode mode gives \p{L}, but refuses the needless escapes, such as \-, that other languages allow. */
+/**
+ * Compiles in Unicode mode if possible. That mode supports \p{L}, but rejects needless escapes, such as \-, that other
+ * languages allow.
+ */
 function compile(source: string, flags: string): RegExp {
   try {
     return new RegExp(source, `${flags}u`);
   } catch (error) {
-    // Outside that mode these would silently match plain letters.
+    // Outside Unicode mode, escapes such as \A and \p would silently match plain letters.
     if (/\\[AZzpP]/.test(source.replaceAll("\\\\", ""))) throw error;
     return new RegExp(source, flags);
   }

@@ -11,7 +11,7 @@ import { type Judgment, readVerdict } from "../judging/verdict.ts";
 import type { Score } from "../score.ts";
 import { defineScorer, type JudgeRequest, PASS_OR_FAIL, type ScorerServices } from "./scorer.ts";
 
-/** A weighted mean that should equal the threshold can fall a rounding error short of it. */
+/** Tolerance for rounding, which can leave a weighted mean just below a threshold that it should equal. */
 const SLACK = 1e-9;
 
 export const rubric = defineScorer({
@@ -29,40 +29,40 @@ export const rubric = defineScorer({
       warn(`At temperature 0 every judgment is the same. Raise ${where}.generation.temperature.`);
     }
   },
-  create: (options, tools) => async (answer, signal) => {
-    const material = textToGrade(options, answer);
+  create: (options, services) => async (answer, signal) => {
+    const gradedText = textToGrade(options, answer);
     const { model, format } = options;
     try {
-      if (format === "logprobs" || (format === "auto" && !(await tools.onlyChats(model)))) {
-        const verdict = verdictFromLogprobs(options, material, (chat, mark) =>
-          tools.logprobs(chat, mark, signal, model),
+      if (format === "logprobs" || (format === "auto" && !(await services.onlyChats(model)))) {
+        const verdict = verdictFromLogprobs(options, gradedText, (chat, mark) =>
+          services.logprobs(chat, mark, signal, model),
         );
         return combine(options, [await verdict]);
       }
-      return await askForVerdicts(options, material, (request) => tools.judge(request, signal));
+      return await askForVerdicts(options, gradedText, (request) => services.judge(request, signal));
     } catch (error) {
-      // Such as a reply too long for the judge. Asking again would not help, as it may when a provider fails.
+      // The judge rejected this sample, for example as too long. Unlike a provider failure, a retry would not help.
       if (!hasCode(error, "invalid_data") && !hasCode(error, "invalid_request")) throw error;
       return { value: null, reason: `The judge could not take this sample: ${error.message}` };
     }
   },
 });
 
-/** Has the judge write its verdicts, and reads them. */
+/** Asks the judge for written verdicts, and combines them into a score. */
 export async function askForVerdicts(
   options: Rubric,
-  material: string,
+  gradedText: string,
   judge: (request: JudgeRequest) => ReturnType<ScorerServices["judge"]>,
 ): Promise<Score> {
-  const request = { model: options.model, messages: judgePrompt(options, material), generation: options.generation };
+  const request = { model: options.model, messages: judgePrompt(options, gradedText), generation: options.generation };
   const replies = await Promise.all(
     Array.from({ length: options.judgments }, (_, draw) => judge({ ...request, draw })),
   );
-  const judgments = replies.map((reply) => readVerdict(options, reply, material));
+  const judgments = replies.map((reply) => readVerdict(options, reply, gradedText));
   return { ...combine(options, judgments), cost: totalCost(replies) };
 }
 
-/** Unreadable judgments are left out, and never counted as bad ones. */
+/** Averages the judgments into a score. A judgment that could not be parsed is left out, not counted as a low grade. */
 function combine(options: Rubric, judgments: readonly Judgment[]): Score {
   const scores = judgments.flatMap(({ score }) => score ?? []);
   if (scores.length === 0) return { value: null, reason: judgments[0]?.reason, details: { score: null, judgments } };

@@ -5,16 +5,16 @@ import type { CheckJson, JsonSchema, RunInPool } from "../../offloading.ts";
 import type { Generation } from "../../runs/spec.ts";
 import type { Score } from "../score.ts";
 
-/** What a scorer may read. The model's reasoning is left out on purpose. */
+/** The input of a scorer: a model's reply, its prompt and its dataset row. The reasoning is left out on purpose. */
 export interface Answer {
   /** The messages that the model was sent. */
   readonly input: readonly Message[];
   readonly output: string;
-  /** Any of them may match. Empty when the row has none. */
+  /** The accepted answers, of which any one may match. Empty when the row has no target. */
   readonly targets: readonly string[];
   /** A multiple-choice question's options, in the order shown: the first is A. */
   readonly choices: readonly string[];
-  /** The row's columns. */
+  /** The dataset row's values, by column name. */
   readonly values: Readonly<Record<string, unknown>>;
 }
 
@@ -24,43 +24,46 @@ export interface JudgeRequest {
   readonly model: string;
   readonly messages: readonly Message[];
   readonly generation: Generation;
-  /** Which of several judgments of the same thing. Each has its own seed and its own place in the cache. */
+  /** The index among repeated judgments of one reply. Each index has its own seed and its own cache entry. */
   readonly draw: number;
 }
 
 /** What scorers need from outside the domain. */
 export interface ScorerServices {
-  /** The functions of a project eval's module, by name. */
+  /** The scorer functions that a project's eval module defines, by name. */
   readonly customScorers?: ReadonlyMap<string, (answer: Answer, signal: AbortSignal) => unknown>;
   readonly runInPool: RunInPool;
   readonly checkJson: CheckJson;
-  /** A model's reply, without its reasoning. */
+  /** Calls a judge model, and returns its reply without the reasoning. */
   judge(request: JudgeRequest, signal: AbortSignal): Promise<{ text: string; truncated: boolean; cost: number | null }>;
-  /** Whether a judge is out of reach of `logprobs`. */
+  /** Whether a judge model is chat-only, and so cannot be used with `logprobs`. */
   onlyChats(judge: string): Promise<boolean>;
-  /** Asks a program that the config declares. */
+  /** Scores an answer with a program that the config declares under `commands`. */
   command(name: string, answer: Answer, signal: AbortSignal): Promise<Score>;
-  /** Of each token of a reply, its end included, under a pinned judge or else the model that is being scored. */
+  /**
+   * The log-probability of each token of `reply`, including its stop token. The model is `judge` if that is given, and
+   * otherwise the model being scored.
+   */
   logprobs(input: readonly Message[], reply: string, signal: AbortSignal, judge?: string): Promise<readonly number[]>;
 }
 
 /** What a scorer's options are checked against when a run is submitted. */
 export interface ScorerCheckContext extends Pick<ScorerServices, "customScorers"> {
-  /** The scorer's place in the spec, for errors. */
+  /** The scorer's path in the spec, for error messages. */
   readonly where: string;
   /** The model whose replies are scored, if there is one. */
   readonly subject?: PinnedChatModel;
-  /** The dataset's, if they are known. */
+  /** The dataset's column names, if they are known. */
   readonly columns?: readonly string[];
   /** The names of the programs that the config declares. */
   readonly commands: readonly string[];
   warn(warning: string): void;
   checkJsonSchema(schema: JsonSchema, where: string): Promise<void>;
-  /** Adds a model to the run's. `ScorerTools.judge` can ask only those. */
+  /** Adds a judge to the run's pinned models. `ScorerServices.judge` can call only pinned models. */
   pinJudge(model: string, where: string): Promise<PinnedChatModel>;
 }
 
-/** The values that a scorer gives, and the lowest that counts as a pass. */
+/** The range of a scorer's values, and the lowest value that counts as a pass. */
 export interface ScoreScale {
   readonly min: number;
   readonly max: number;
@@ -71,14 +74,17 @@ export interface ScoreScale {
 export const PASS_OR_FAIL: ScoreScale = { min: 0, max: 1, pass: 1 };
 
 export interface ScorerDefinition<Schema extends z.ZodType = z.ZodType> {
-  /** From `scorerOptions`. */
+  /** The schema of the scorer's options, made with `scorerOptions`. */
   readonly options: Schema;
-  /** If so, the scorer is only called with targets that are not blank, and a row without one is left unscored. */
+  /** Whether the scorer needs a target. If so, blank targets are dropped, and a row without any is left unscored. */
   needsTarget(options: z.output<Schema>): boolean;
-  scale(options: z.output<Schema>): ScoreScale;
-  /** Throws for what the schema cannot know to be wrong, before any sample is paid for. */
-  check?(options: z.output<Schema>, preflight: ScorerCheckContext): void | Promise<void>;
-  create(options: z.output<Schema>, tools: ScorerServices): Scorer;
+  /** The range of the scores, which is `PASS_OR_FAIL` by default. */
+  scale?(options: z.output<Schema>): ScoreScale;
+  /**
+   * Validates what the schema cannot, such as model names. It runs at submission, before any model call is paid for.
+   */
+  check?(options: z.output<Schema>, context: ScorerCheckContext): void | Promise<void>;
+  create(options: z.output<Schema>, services: ScorerServices): Scorer;
 }
 
 /** Infers the type of `options` in a definition's methods. */
@@ -92,7 +98,7 @@ const nameSchema = z
   .optional()
   .describe("The score's name in results. By default the type");
 
-/** The schema of `{type, name?, ...shape}`. */
+/** Builds the schema of a scorer's options: `{type, name?, ...shape}`. */
 export function scorerOptions<Type extends string, Shape extends z.ZodRawShape>(type: Type, shape: Shape) {
   return z.strictObject({ type: z.literal(type), name: nameSchema, ...shape });
 }

@@ -8,12 +8,13 @@ import { numeric } from "./numeric.ts";
 import { pattern } from "./pattern.ts";
 import { rubric } from "./rubric.ts";
 import type { Scorer, ScorerCheckContext, ScorerDefinition, ScorerServices, ScoreScale } from "./scorer.ts";
+import { PASS_OR_FAIL } from "./scorer.ts";
 import { targetLogprob } from "./target-logprob.ts";
 import { contains, exact, f1, sameDecision } from "./text.ts";
 import { command, custom } from "./user-defined.ts";
 
-/** Each key is the `type` in its definition's options. */
-const SCORERS = {
+/** Every scorer. To add one, define it with `defineScorer` and list it here. */
+const SCORERS = [
   exact,
   contains,
   pattern,
@@ -21,31 +22,32 @@ const SCORERS = {
   numeric,
   choice,
   math,
-  json_schema: jsonSchema,
-  target_logprob: targetLogprob,
+  jsonSchema,
+  targetLogprob,
   ifeval,
-  same_decision: sameDecision,
+  sameDecision,
   rubric,
   command,
   custom,
-};
+];
 
-export type ScorerType = keyof typeof SCORERS;
-type OptionsSchema = (typeof SCORERS)[ScorerType]["options"];
+type OptionsSchema = (typeof SCORERS)[number]["options"];
 export type ScorerOptions = z.output<OptionsSchema>;
 
-export const SCORER_OPTIONS = Object.values(SCORERS).map(({ options }) => options);
+export const SCORER_OPTIONS = SCORERS.map(({ options }) => options);
 const scorerOptionsSchema = z.discriminatedUnion("type", SCORER_OPTIONS as [OptionsSchema, ...OptionsSchema[]]);
 
-export const scorerSpecSchema = nameOrOptions(scorerOptionsSchema, Object.keys(SCORERS) as ScorerType[]);
+const SCORER_TYPES = SCORER_OPTIONS.map(({ shape }) => shape.type.value);
+
+export const scorerSpecSchema = nameOrOptions(scorerOptionsSchema, SCORER_TYPES);
 export type ScorerSpec = z.infer<typeof scorerSpecSchema>;
 
-/** With every default filled in. */
+/** A scorer's options, with every default filled in. */
 export function optionsOf(spec: ScorerSpec): ScorerOptions {
   return typeof spec === "string" ? scorerOptionsSchema.parse({ type: spec }) : spec;
 }
 
-/** The key of its scores in samples and results. */
+/** The key under which a scorer's scores are stored in samples and results. */
 export function scorerName(spec: ScorerSpec): string {
   return typeof spec === "string" ? spec : (spec.name ?? spec.type);
 }
@@ -55,15 +57,15 @@ export function needsTarget(spec: ScorerSpec): boolean {
 }
 
 export function scaleOf(spec: ScorerSpec): ScoreScale {
-  return definitionOf(spec).scale(optionsOf(spec));
+  return definitionOf(spec).scale?.(optionsOf(spec)) ?? PASS_OR_FAIL;
 }
 
-export async function checkScorer(spec: ScorerSpec, preflight: ScorerCheckContext): Promise<void> {
-  await definitionOf(spec).check?.(optionsOf(spec), preflight);
+export async function checkScorer(spec: ScorerSpec, context: ScorerCheckContext): Promise<void> {
+  await definitionOf(spec).check?.(optionsOf(spec), context);
 }
 
-export function createScorer(spec: ScorerSpec, tools: ScorerServices): Scorer {
-  const score = definitionOf(spec).create(optionsOf(spec), tools);
+export function createScorer(spec: ScorerSpec, services: ScorerServices): Scorer {
+  const score = definitionOf(spec).create(optionsOf(spec), services);
   if (!needsTarget(spec)) return score;
   return (answer, signal) => {
     const targets = answer.targets.filter((target) => target.trim() !== "");
@@ -73,5 +75,5 @@ export function createScorer(spec: ScorerSpec, tools: ScorerServices): Scorer {
 }
 
 function definitionOf(spec: ScorerSpec): ScorerDefinition {
-  return SCORERS[typeof spec === "string" ? spec : spec.type];
+  return SCORERS[SCORER_TYPES.indexOf(typeof spec === "string" ? spec : spec.type)] as ScorerDefinition;
 }

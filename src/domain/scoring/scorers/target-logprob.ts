@@ -1,12 +1,16 @@
 import { z } from "zod";
 import { isChatOnly } from "../../models/pinned-model.ts";
+import { meanOf, sum } from "../../statistics/moments.ts";
 import { specError } from "../../validation.ts";
 import { defineScorer, scorerOptions } from "./scorer.ts";
 
-/** How likely the model was to write the target, whatever it did write. Of several targets, the likeliest counts. */
+/** The log-probability of the target under the model, ignoring the reply. The likeliest of several targets counts. */
 export const targetLogprob = defineScorer({
   options: scorerOptions("target_logprob", {
-    per_token: z.boolean().default(true).describe("The mean over the target's tokens, and not their sum"),
+    per_token: z
+      .boolean()
+      .default(true)
+      .describe("Average the log-probabilities of the target's tokens instead of summing them"),
   }),
   needsTarget: () => true,
   scale: () => ({ min: Number.NEGATIVE_INFINITY, max: 0, pass: null }),
@@ -17,12 +21,11 @@ export const targetLogprob = defineScorer({
     throw specError(where, `target_logprob needs the probabilities of given tokens, and ${why}. ${advice}`);
   },
   create:
-    ({ per_token }, tools) =>
+    ({ per_token }, services) =>
     async ({ input, targets }, signal) => {
       const totals = targets.map(async (target) => {
-        const logprobs = await tools.logprobs(input, target, signal);
-        const sum = logprobs.reduce((total, each) => total + each, 0);
-        return per_token ? sum / logprobs.length : sum;
+        const logprobs = await services.logprobs(input, target, signal);
+        return per_token ? meanOf(logprobs) : sum(logprobs);
       });
       const value = Math.max(...(await Promise.all(totals)));
       return Number.isFinite(value) ? { value } : { value: null, reason: "The target has no finite log-probability." };

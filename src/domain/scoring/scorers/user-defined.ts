@@ -12,31 +12,36 @@ export const commandSettingsSchema = z.strictObject({
     z.string(),
     "expected the program and its arguments as a list, such as [python3, grade.py]. No shell reads it.",
   ),
-  cwd: z.string().default(".").describe("Relative to the config file"),
-  persistent: z.boolean().default(false).describe("The program answers line after line, so it starts only once"),
-  timeout_seconds: z.number().positive().max(86_400).default(30).describe("For one sample, with any start-up"),
-  concurrency: z.int().min(1).max(256).default(4).describe("Processes at once, for each run"),
-  pass_env: z.array(z.string().min(1)).default([]).describe("Variables that it gets, beyond the basic ones"),
+  cwd: z.string().default(".").describe("The working directory, relative to the config file"),
+  persistent: z.boolean().default(false).describe("Keep the program running, and send it one sample a line"),
+  timeout_seconds: z
+    .number()
+    .positive()
+    .max(86_400)
+    .default(30)
+    .describe("The time limit for one sample, including start-up"),
+  concurrency: z.int().min(1).max(256).default(4).describe("The most processes that one run starts at once"),
+  pass_env: z.array(z.string().min(1)).default([]).describe("Extra environment variables to pass to the program"),
 });
 export type CommandSettings = z.infer<typeof commandSettingsSchema>;
 
+/** Runs a program that the config declares. */
 export const command = defineScorer({
   options: scorerOptions("command", { command: z.string().min(1).describe("A name under `commands` in the config") }),
   needsTarget: () => false,
-  scale: () => PASS_OR_FAIL,
   check({ command }, { where, commands }) {
     if (commands.includes(command)) return;
     const advice = didYouMean(command, commands) || " Declare it under `commands`, and give its name.";
     throw specError(`${where}.command`, `the config has no command "${command}".${advice}`);
   },
-  create: (options, tools) => async (answer, signal) => {
-    const score = await tools.command(options.command, answer, signal);
+  create: (options, services) => async (answer, signal) => {
+    const score = await services.command(options.command, answer, signal);
     if (score.value === null || (score.value >= 0 && score.value <= 1)) return score;
     return { value: null, reason: `The command "${options.command}" gave ${score.value}. Scores go from 0 to 1.` };
   },
 });
 
-/** Stands in a stored spec for the function of this name in the eval's module. */
+/** Calls the function of this name in the eval's module. A stored spec holds only the function's name. */
 export const custom = defineScorer({
   options: scorerOptions("custom", {
     min: z.number().default(PASS_OR_FAIL.min),
@@ -67,7 +72,7 @@ function toScore(verdict: unknown, min: number, max: number): Score {
   const bare = typeof verdict === "boolean" ? Number(verdict) : verdict;
   const score = scoreSchema.safeParse(typeof bare === "object" && bare !== null ? bare : { value: bare }).data;
   if (!score) return { value: null, reason: "The scorer must return a boolean, a number, null or {value, reason}." };
-  // A sample is stored as JSON, so details that are not JSON must fail here, where they cost one score and not the run.
+  // Samples are stored as JSON. Throwing here for details that cannot be serialised loses one score, and not the run.
   JSON.stringify(score.details);
   if (score.value === null || (score.value >= min && score.value <= max)) return score;
   return { value: null, reason: `The scorer gave ${score.value}, outside ${min} to ${max}. Set its min and max.` };

@@ -5,7 +5,7 @@ import { inThinkTags, readReasoning, splitKeepingTags, splitThinking } from "../
 import { UnsupportedChatError } from "../renderer.ts";
 import { callsInSection, toParsedMessage } from "../tool-calls.ts";
 
-// The bars are U+FF5C and the low lines U+2581.
+// In these tokens, the bars are U+FF5C and the underscores are U+2581.
 const BOS = "<｜begin▁of▁sentence｜>";
 const EOS = "<｜end▁of▁sentence｜>";
 const USER = "<｜User｜>";
@@ -17,7 +17,7 @@ const CALL_REST = /^(.*?)<｜tool▁sep｜>(.*?)<｜tool▁call▁end｜>/s;
 const callText = (name: string, json: string): string => `${CALL}${name}<｜tool▁sep｜>${json}<｜tool▁call▁end｜>`;
 const callSection = (calls: string): string => calls && `${CALLS}${calls}<｜tool▁calls▁end｜>`;
 
-/** DeepSeek V3.1. A reply to a tool's result carries on the turn, so it has no header. */
+/** The DeepSeek V3.1 format. A reply to a tool result continues the same turn, so it has no header. */
 export function deepseekV3(mode: "thinking" | "plain", quote: QuoteControlTokens): ChatFormat {
   function replyTurn(reply: Message, { messages, index, isLast }: MessageContext): RenderedTurn {
     const calls = callSection(
@@ -33,7 +33,7 @@ export function deepseekV3(mode: "thinking" | "plain", quote: QuoteControlTokens
       if (!thinking.trim()) return { header: `${ASSISTANT}</think>`, body: text + ending };
       throw new UnsupportedChatError(`messages[${index}] has reasoning, but this renderer turns thinking off.`);
     }
-    // The template takes think tags out of an earlier reply, unless it calls a tool or follows a result.
+    // DeepSeek's template removes reasoning from an earlier reply, unless the reply calls a tool or follows a result.
     const earlier = calls || followsTool ? splitKeepingTags(reply, quote).text : text;
     const said = isLast ? inThinkTags(splitKeepingTags(reply, quote)) : earlier;
     return { header: followsTool ? "" : `${ASSISTANT}</think>`, body: said + ending };

@@ -4,7 +4,7 @@ import { dumps } from "../python.ts";
 
 const listSchema = z.array(z.unknown()).optional().catch(undefined);
 
-/** What the model's template shows of one level of a JSON Schema. A keyword of another shape is left out. */
+/** The JSON Schema keywords that the gpt-oss template renders. A keyword with a malformed value is ignored. */
 const keywordsSchema = z
   .object({
     type: z.unknown().optional(),
@@ -20,7 +20,7 @@ const keywordsSchema = z
   .catch({});
 type Keywords = z.infer<typeof keywordsSchema>;
 
-/** The template's own indentation reaches its output in these two places, and so the model's prompt. */
+/** The gpt-oss template leaks its own indentation into the prompt in these two places, so the renderer does too. */
 const BEFORE_NESTED_TYPE = `\n${" ".repeat(16)}`;
 const BEFORE_VARIANT_DEFAULT = " ".repeat(20);
 /** A list whose items have a longer type than this is declared as `any[]`. */
@@ -29,7 +29,7 @@ const LONGEST_ITEM_TYPE = 50;
 const comment = (text: string | undefined): string => (text ? `// ${text}\n` : "");
 const bare = (value: unknown): string => (typeof value === "string" ? value : dumps(value));
 
-/** Harmony declares tools as TypeScript types. */
+/** Declares tools as TypeScript types, as the Harmony format does. */
 export function functionsNamespace(tools: readonly Tool[]): string {
   const types = tools.map(
     ({ function: { name, description, parameters } }) =>

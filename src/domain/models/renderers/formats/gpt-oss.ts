@@ -13,7 +13,7 @@ const turn = (role: string, text: string): RenderedTurn => ({
 });
 const instructions = (text: string): string => `# Instructions\n\n${text}\n\n`;
 
-/** OpenAI's Harmony format. With an effort, it opens with the system message that states it and the date. */
+/** OpenAI's Harmony format. If `effort` is given, the chat opens with a system message that states it and the date. */
 export function gptOss(
   effort: "low" | "medium" | "high" | undefined,
   quote: QuoteControlTokens,
@@ -22,14 +22,15 @@ export function gptOss(
   function replyBody(reply: Message, { index, isLast, followsLastAnswer }: MessageContext): string {
     const thinking = quote(thinkingOf(reply));
     const text = quote(textOf(reply));
-    // The template writes only the first of parallel calls. In Harmony each is a message, so the others can follow.
+    // The gpt-oss template drops parallel calls after the first. Harmony allows one message each, so all are kept.
     const calls = (reply.tool_calls ?? []).map(
       (call) =>
         ` to=functions.${quote(call.function.name)}<|channel|>commentary json<|message|>${quote(argumentsJson(call, index))}<|call|>`,
     );
     const segments = thinking && followsLastAnswer ? [`<|channel|>analysis<|message|>${thinking}<|end|>`] : [];
     if (calls.length === 0) segments.push(`<|channel|>final<|message|>${text}${isLast ? "<|return|>" : "<|end|>"}`);
-    // The template has text beside a call as analysis, and refuses it beside reasoning, where Harmony has commentary.
+    // The template puts text that accompanies a call in the analysis channel, and rejects such text if there is also
+    // reasoning. In that case the text goes in Harmony's commentary channel.
     else if (text) segments.push(`<|channel|>${thinking ? "commentary" : "analysis"}<|message|>${text}<|end|>`);
     return [...segments, ...calls].join(ASSISTANT);
   }

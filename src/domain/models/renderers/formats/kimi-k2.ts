@@ -13,7 +13,7 @@ const CALL_REST = /^(.*?)<\|tool_call_argument_begin\|>(.*?)<\|tool_call_end\|>/
 const systemHeader = (name: string): string => `<|im_system|>${name}<|im_middle|>`;
 const turn = (header: string, text: string): RenderedTurn => ({ header, body: text + END });
 
-/** Kimi K2 Thinking. It keeps its reasoning for as long as it keeps calling tools. */
+/** The Kimi K2 Thinking format. Reasoning stays in the history for as long as the model keeps calling tools. */
 export function kimiK2(quote: QuoteControlTokens): ChatFormat {
   function replyBody(reply: Message, { followsLastAnswer }: MessageContext): string {
     const { thinking, text } = splitThinking(reply, quote);
@@ -45,7 +45,7 @@ export function kimiK2(quote: QuoteControlTokens): ChatFormat {
     turn(message, place) {
       const { role, name } = message;
       if (role === "tool") return turn(resultHeader(message, place), quote(textOf(message)));
-      // The prompt for a reply names no one, so an example's last reply cannot.
+      // The generation prompt has no speaker name, so the last reply of a training example must not have one either.
       const isSampled = role === "assistant" && place.isLast;
       const header = `<|im_${role}|>${quote((!isSampled && name) || role)}<|im_middle|>`;
       return turn(header, role === "assistant" ? replyBody(message, place) : quote(textOf(message)));
@@ -53,7 +53,7 @@ export function kimiK2(quote: QuoteControlTokens): ChatFormat {
     generationPrefix: () => [ASSISTANT],
     turnStart: afterLastAnswer,
     parseReply(sampled) {
-      // A model that the cookbook trained on tagged text writes an empty block before its real one.
+      // A model that tinker-cookbook trained on text with think tags writes an empty think block before the real one.
       const { thinking, text } = readReasoning(sampled.replace(/^<think><\/think>(?=<think>)/, ""));
       const [said = "", ...sections] = text.split(/<\|tool_calls?_section_begin\|>/);
       const calls = sections
@@ -68,7 +68,7 @@ function nameInId(id: string): string | undefined {
   return /^(?:functions\.)?(.+):\d+$/s.exec(id)?.[1];
 }
 
-/** The id is the only place where the format names the function, so one such as `call_7` has to be replaced. */
+/** Kimi's format names the function only in the call id, so an id without the name, such as `call_7`, is replaced. */
 function callId({ id, function: { name } }: ToolCall, position: number): string {
   return id && nameInId(id) === name ? id : `functions.${name}:${position}`;
 }

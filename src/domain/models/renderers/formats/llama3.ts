@@ -9,7 +9,7 @@ import { UnsupportedChatError } from "../renderer.ts";
 import { argumentsJson, toParsedMessage } from "../tool-calls.ts";
 
 const END = "<|eot_id|>";
-/** Llama 3.1 may end a call with this, although its template does not. */
+/** Llama 3.1 may end a tool call with this token, although its template never writes it. */
 const END_OF_CALL = "<|eom_id|>";
 const callSchema = z.strictObject({
   type: z.literal("function").optional(),
@@ -24,7 +24,10 @@ const turn = (role: string, text: string, lead = ""): RenderedTurn => ({
 });
 const noPlaceFor = (part: string): Error => new UnsupportedChatError(`This model's format has no place for ${part}.`);
 
-/** Llama 3.1 added tools and a dated system message. The model's template says whether that date is today's. */
+/**
+ * The Llama 3 format. Version 3.1 adds tools and a date in the system message. The date is today's if the model's
+ * template uses `strftime_now`, and otherwise fixed.
+ */
 export function llama3(
   version: "3" | "3.1",
   quote: QuoteControlTokens,
@@ -71,7 +74,7 @@ export function llama3(
   };
 }
 
-/** No token marks a call: it is a reply that holds nothing but the call's JSON. */
+/** Parses a Llama tool call, which has no marker token: the whole reply is the call's JSON. */
 function readCall(raw: string): ParsedMessage | undefined {
   const json = raw.replace(/^<\|python_tag\|>/, "");
   const call = callSchema.safeParse(parseJson(json)).data;

@@ -16,12 +16,12 @@ export function qwen3(mode: "thinking" | "disable_thinking" | "instruct", quote:
     const found = mode === "instruct" ? splitKeepingTags(reply, quote) : splitThinking(reply, quote);
     const wasTagged = mode !== "instruct" && !thinkingOf(reply) && textOf(reply).includes("</think>");
     const text = wasTagged ? found.text.replace(/^\n+/, "") : found.text;
-    // Qwen's template frames a reply only after a user's message, but a prompt that turns thinking off always does.
+    // Qwen's template adds a think block only after a user message, but with thinking off the prompt always has one.
     const turnStart = afterLastUser(messages);
     const inLastTurn = turnStart > 0 && index >= turnStart;
-    const isFramed =
+    const hasThinkBlock =
       (isLast && mode === "disable_thinking") || (mode !== "instruct" && inLastTurn && (isLast || found.thinking));
-    const said = isFramed
+    const said = hasThinkBlock
       ? thinkBlock(found.thinking) + text.replace(/^\n+/, "")
       : inThinkTags({ thinking: isLast ? found.thinking : "", text });
     const calls = taggedCalls(reply, index, quote);
@@ -42,7 +42,7 @@ export function qwen3(mode: "thinking" | "disable_thinking" | "instruct", quote:
       if (role === "assistant") return { header: header(role, isFirst), body: replyBody(message, place) + END };
       const text = quote(textOf(message));
       if (role !== "tool") return { header: header(role, isFirst), body: text + END };
-      // Results that follow each other share one turn.
+      // Consecutive tool results share one turn.
       return {
         header: messages[index - 1]?.role === "tool" ? "\n" : header("user", isFirst),
         body: taggedResult(text) + (messages[index + 1]?.role === "tool" ? "" : END),
@@ -54,9 +54,9 @@ export function qwen3(mode: "thinking" | "disable_thinking" | "instruct", quote:
     parseReply(sampled) {
       const { thinking, text: said } = readReasoning(sampled);
       const { text, calls } = readTaggedCalls(said);
-      const isFramed = mode !== "instruct" && said !== sampled;
+      const hasThinkBlock = mode !== "instruct" && said !== sampled;
       return toParsedMessage(
-        isFramed ? { thinking: trimNewlines(thinking), text: text.replace(/^\n+/, "") } : { thinking, text },
+        hasThinkBlock ? { thinking: trimNewlines(thinking), text: text.replace(/^\n+/, "") } : { thinking, text },
         calls,
       );
     },

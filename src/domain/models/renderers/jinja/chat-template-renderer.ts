@@ -10,13 +10,13 @@ import { type ApplyChatTemplate, type ChatTemplateOptions, compileChatTemplate }
 import { missingPart, type ProbeChat, probeChat } from "./probe-chat.ts";
 import { textEncoder } from "./text-encoder.ts";
 
-/** A Unicode noncharacter: it stands in for a message's body, and differs from any real one at both ends. */
+/** A Unicode noncharacter that replaces a message's body. No real body starts or ends with it. */
 const PLACEHOLDER = "\uFDD1";
 
-/** Bounds the memory that the checked shapes take. */
+/** Limits on the cache of validated chat shapes: the number of entries, and the length of a key. */
 const SHAPE_CACHE_LIMITS = { count: 1000, length: 10_000 };
 
-/** A chat as the template wrote it. */
+/** A chat, with the text that the template rendered for it. */
 interface RenderedChat extends ChatTemplateOptions {
   readonly messages: readonly Message[];
   readonly text: string;
@@ -24,15 +24,15 @@ interface RenderedChat extends ChatTemplateOptions {
 
 interface RenderedExample {
   readonly history: RenderedChat;
-  /** Empty if the chat does not end with a reply. */
+  /** The text of the final reply, or an empty string if the chat does not end with a reply. */
   readonly reply: string;
 }
 
 type TextRange = readonly [start: number, end: number];
 
 /**
- * The model's own Jinja template. A template yields only text, so a message's place is found by writing the chat
- * again without it and comparing. Nothing that a message says can move a mask.
+ * Renders chats with the model's own Jinja template. A template returns only text, so a message is located by rendering
+ * the chat again with a placeholder and comparing. A message's content therefore cannot shift the loss mask.
  */
 export class ChatTemplateRenderer implements Renderer {
   readonly stop: Tokens;
@@ -40,7 +40,7 @@ export class ChatTemplateRenderer implements Renderer {
   private readonly write: ApplyChatTemplate;
   private readonly encode: ReturnType<typeof textEncoder>;
   private readonly stopToken: RegExp;
-  /** A stop, or what ends a reply that more messages follow. In OLMo's template the two differ. */
+  /** Matches a stop token, or the token that ends a reply in mid-chat. The two differ in OLMo's template. */
   private readonly turnEnd: RegExp;
   /** What the template writes between the generation prompt and a reply's text, such as Mistral's space. */
   private readonly replyLead: string;
@@ -77,7 +77,7 @@ export class ChatTemplateRenderer implements Renderer {
   supervisedExample(messages: readonly Message[], trainOn: TrainOn, tools?: readonly Tool[]): TokenizedExample {
     checkRoles(messages);
     const trained = trainedMessages(messages, trainOn);
-    const example = this.writeExample(messages, tools);
+    const example = this.renderExample(messages, tools);
     const marked = probeChat(messages, tools ?? [], messages.length - 1);
     this.requireAllParts([trained, marked.tools.length, marked.messages], () => this.missingInExample(marked, trained));
 
@@ -86,7 +86,7 @@ export class ChatTemplateRenderer implements Renderer {
     const weights = tokens.map((_, i): number => (trainsAll && i > 0 ? 1 : 0));
     const firstSpan = trained.indexOf(!trainsAll);
     for (const [index, { role }] of messages.entries()) {
-      // Where a template joins replies and results in one turn, the span of the first runs on over the others.
+      // If a template joins replies and tool results into one turn, the first reply's span also covers the others.
       const mayBeJoined = (role === "assistant" || role === "tool") && messages[index - 1]?.role !== "user";
       const mayBeCovered = mayBeJoined && firstSpan >= 0 && index > firstSpan;
       if (trained[index] === trainsAll && !mayBeCovered) continue;
@@ -105,7 +105,7 @@ export class ChatTemplateRenderer implements Renderer {
     };
   }
 
-  /** Templates leave out what they have no place for, and say nothing. Each shape of chat is checked once. */
+  /** Throws if the template silently drops part of the chat. Each shape of chat is checked only once. */
   private requireAllParts(shape: unknown, findMissing: () => string | undefined): void {
     const key = JSON.stringify(shape);
     if (this.checkedShapes.has(key)) return;
@@ -115,9 +115,12 @@ export class ChatTemplateRenderer implements Renderer {
     if (key.length <= SHAPE_CACHE_LIMITS.length) this.checkedShapes.add(key);
   }
 
-  /** A part of a trained reply is missing too if it comes after the reply's stop, where sampling never gets. */
+  /**
+   * Names a part that the example lacks. A part of a trained reply also counts as missing if it comes after the reply's
+   * stop token, because sampling never gets there.
+   */
   private missingInExample(marked: ProbeChat, trained: readonly boolean[]): string | undefined {
-    const example = this.writeExample(marked.messages, marked.tools);
+    const example = this.renderExample(marked.messages, marked.tools);
     const text = example.history.text + example.reply;
     const replies = marked.messages.map(({ role }, index) =>
       role === "assistant" && trained[index] ? text.slice(...this.spanOf(example, index)) : undefined,
@@ -126,17 +129,17 @@ export class ChatTemplateRenderer implements Renderer {
   }
 
   /**
-   * The example is the generation prompt and then the last reply, which is what sampling will see. The template's
-   * own text for the whole chat is not always that: Mistral's drops the system message once a reply follows it.
+   * Renders an example as the generation prompt followed by the last reply, which matches sampling. The template's text
+   * for the whole chat can differ: Mistral's template drops the system message once a reply follows it.
    */
-  private writeExample(messages: readonly Message[], tools?: readonly Tool[]): RenderedExample {
-    const whole = this.transcribe(messages, { prompt: false, tools });
+  private renderExample(messages: readonly Message[], tools?: readonly Tool[]): RenderedExample {
+    const whole = this.renderChat(messages, { prompt: false, tools });
     if (messages.length < 2 || messages.at(-1)?.role !== "assistant") return { history: whole, reply: "" };
-    const history = this.transcribe(messages.slice(0, -1), { prompt: true, tools });
+    const history = this.renderChat(messages.slice(0, -1), { prompt: true, tools });
     return { history, reply: this.lastReply(whole, history.text) };
   }
 
-  private transcribe(messages: readonly Message[], options: ChatTemplateOptions): RenderedChat {
+  private renderChat(messages: readonly Message[], options: ChatTemplateOptions): RenderedChat {
     return { ...options, messages, text: this.write(messages, options) };
   }
 
@@ -156,7 +159,7 @@ export class ChatTemplateRenderer implements Renderer {
     return `${thinking}\n</think>\n\n${thinking ? reply.replace(/^\n+/, "") : reply}`;
   }
 
-  /** What training on a message covers: its body and the token that ends its turn. */
+  /** The range of text to train on for a message: its body and the token that ends its turn. */
   private spanOf({ history: chat, reply }: RenderedExample, index: number): TextRange {
     if (index === chat.messages.length)
       return [chat.text.length, chat.text.length + endOfNextMatch(this.stopToken, reply, 0)];
@@ -171,13 +174,13 @@ export class ChatTemplateRenderer implements Renderer {
     return [start, endOfNextMatch(this.turnEnd, chat.text, start)];
   }
 
-  /** For a reply whose own generation prompt is not how this chat's text begins. */
+  /** Finds where a reply starts when the chat's text does not begin with that reply's generation prompt. */
   private replyStart(chat: RenderedChat, index: number): number {
     const [start] = this.bodyOf(chat, index);
     return chat.text.endsWith(this.replyLead, start) ? start - this.replyLead.length : start;
   }
 
-  /** The stretch of the text that changes when the message is blanked out. */
+  /** The range of text that changes when the message is replaced with a placeholder. */
   private bodyOf(chat: RenderedChat, index: number): TextRange {
     const blanked = chat.messages.map((message, i) =>
       i === index ? { ...message, content: PLACEHOLDER, tool_calls: [] } : message,
@@ -196,7 +199,7 @@ function endOfNextMatch(pattern: RegExp, text: string, from: number): number {
   return match ? from + match.index + match[0].length : text.length;
 }
 
-/** The control token that the template writes after a reply. It is often not the tokenizer's EOS. */
+/** The control token that the template writes after a reply, which is often not the tokenizer's EOS. */
 function endOfTurn(closing: string, tokenizer: Tokenizer): number {
   const controlIds = new Set(tokenizer.controlTokens.values());
   const id = tokenizer.encode(closing).find((token) => controlIds.has(token));
@@ -207,7 +210,7 @@ function endOfTurn(closing: string, tokenizer: Tokenizer): number {
   );
 }
 
-/** The opening tag may have been in the prompt, and a truncated reply may lack the closing one. */
+/** Splits off a reply's reasoning. `<think>` may have been in the prompt, and a truncated reply may lack `</think>`. */
 function separateThinking(text: string): Message["content"] {
   const block = /^(?:\s*<think>)?(.*?)<\/think>\n*/s.exec(text) ?? /^\s*<think>(.*)/s.exec(text);
   return block ? withThinking(block[1]?.trim() ?? "", text.slice(block[0].length)) : text;

@@ -10,27 +10,27 @@ import { type CompiledTemplate, compileJinja } from "./interpreter.ts";
 import { missingPart, probeChat } from "./probe-chat.ts";
 import { JsonText } from "./values.ts";
 
-/** Writes a chat as text in which every control token is the template's own: typed ones come out quoted. */
+/** Renders a chat as text. Control tokens in user input are escaped, so only the template's own are real. */
 export type ApplyChatTemplate = (messages: readonly Message[], options: ChatTemplateOptions) => string;
 
 export interface ChatTemplateOptions {
-  /** Ends the text with the header of the next reply. */
+  /** Whether to end the text with the header of the next reply, like `add_generation_prompt` in transformers. */
   readonly prompt: boolean;
   readonly tools?: readonly Tool[] | undefined;
 }
 
-/** How a template expects to be given a reply. */
+/** How a template expects the reasoning and the tool calls of an assistant message to be passed. */
 interface TemplateConventions {
-  /** Without one, reasoning goes into the text, between think tags. */
+  /** The message field that holds reasoning. If there is none, reasoning goes into the content, in think tags. */
   readonly reasoningKey?: string | undefined;
   readonly argumentsAsText?: boolean;
-  /** The content of a reply that only calls tools is None, and not empty. */
+  /** Whether a reply that only calls tools has None as its content, instead of an empty string. */
   readonly noneBesideCalls?: boolean;
 }
 
 const QUESTION: Message = { role: "user", content: "?" };
 const REASONING_KEYS = ["reasoning_content", "reasoning", "thinking"];
-/** Most templates take the first. DeepSeek's need the others. */
+/** The tool-call conventions to try, in order. Most templates accept the first, and DeepSeek's need the others. */
 const CALL_CONVENTIONS: readonly TemplateConventions[] = [
   {},
   { argumentsAsText: true },
@@ -38,7 +38,7 @@ const CALL_CONVENTIONS: readonly TemplateConventions[] = [
   { argumentsAsText: true, noneBesideCalls: true },
 ];
 
-/** Runs the model's Jinja template on the variables that transformers gives it. */
+/** Compiles the model's chat template, to be run with the same variables as in transformers. */
 export function compileChatTemplate(model: ModelProfile, date: string): ApplyChatTemplate {
   const { chatTemplate } = model;
   if (!chatTemplate) {
@@ -86,7 +86,7 @@ function writerOf(source: string, { namedTokens, tokenizer }: ModelProfile, date
   const call: ToolCall = { type: "function", id: "1", function: { name: "f", arguments: '{"a": 1}' } };
   const conventions = {
     ...CALL_CONVENTIONS.find((each) => writesAll(each, { role: "assistant", content: "", tool_calls: [call] })),
-    // Some templates read the field only while tools are being called.
+    // Some templates read `reasoning_content` only during tool calls, so the probe does not detect it.
     reasoningKey:
       REASONING_KEYS.find((reasoningKey) => writesAll({ reasoningKey }, thought)) ??
       (source.includes("reasoning_content") ? "reasoning_content" : undefined),
@@ -116,7 +116,7 @@ function templateMessage(message: Message, tokenizer: Tokenizer, conventions: Te
       : tokenizer.quote(textOf(message));
   const content = thinking && !reasoningKey ? `<think>\n${thinking}\n</think>\n\n${text}` : text;
   const calls = tool_calls.map(({ function: { name, arguments: json }, ...call }) => {
-    // Models do write broken JSON, and their replies come back as history.
+    // Invalid JSON is passed as text, because models do write it and their replies come back as chat history.
     const staysText = argumentsAsText || parseJson(json) === undefined;
     const given = staysText ? tokenizer.quote(json) : new JsonText(tokenizer.quote(pythonJson(json)));
     return { ...(quoteAll(call, tokenizer) as object), function: { name: tokenizer.quote(name), arguments: given } };

@@ -8,7 +8,7 @@ const CHARACTERS_PER_STEP = 256;
 
 export type CompiledTemplate = (variables: Readonly<Record<string, unknown>>) => string;
 
-/** A node of the library's syntax tree, with the fields that we read. `Printed` and `Evaluated` are our own types. */
+/** A node of the @huggingface/jinja syntax tree. This file adds the node types `Printed` and `Evaluated`. */
 interface JinjaNode {
   readonly type: string;
   readonly value?: unknown;
@@ -71,14 +71,18 @@ function sizeOf(input: unknown, total: InputSize): InputSize {
 }
 
 /**
- * A template comes with a model, so it may be anyone's code. Real ones take a small part of this, even those that look
- * at every other message for each message. Steps are counted in place of time, so that a chat always fares the same.
+ * The step limit for one render. A template comes with a model, so it is untrusted code. Real templates use a small
+ * part of the limit, even those that compare all pairs of messages. Counting steps instead of time keeps the outcome
+ * deterministic.
  */
 function stepsAllowed({ values, characters }: InputSize, messages: number): number {
   return 20_000 + 200 * values + 100 * messages ** 2 + (100 * (messages + 1) * characters) / CHARACTERS_PER_STEP;
 }
 
-/** A long text or list counts as many steps. Looking a list up counts for less than making it. */
+/**
+ * The cost of one evaluation in steps. Long strings and lists cost more, and reading a list costs less than building
+ * one.
+ */
 function stepsFor(node: JinjaNode | undefined, { value }: JinjaValue): number {
   if (typeof value === "string") return 1 + value.length / CHARACTERS_PER_STEP;
   if (!Array.isArray(value)) return 1;
@@ -93,7 +97,7 @@ function templateLimitError(fault: string): TunesmithError {
 const BLOCKS = ["body", "alternate", "defaultBlock"] as const;
 const PRINTS = /Expression$|Identifier|Ternary|(Integer|Float|Array|Tuple|Object)Literal/;
 
-/** Wraps each expression that stands between `{{` and `}}`, which the tree does not tell from any other. */
+/** Wraps each `{{ }}` expression in a `Printed` node, because the syntax tree does not mark printed expressions. */
 function markPrinted(statement: JinjaNode & Partial<Record<(typeof BLOCKS)[number], JinjaNode[]>>): void {
   for (const block of BLOCKS.map((name) => statement[name] ?? [])) {
     for (const [i, node] of block.entries()) {
@@ -103,7 +107,7 @@ function markPrinted(statement: JinjaNode & Partial<Record<(typeof BLOCKS)[numbe
   }
 }
 
-/** The library's own declaration of the class does not resolve under Node's rules for modules. */
+/** The library's `Interpreter` class with our own type, because its declaration does not resolve under NodeNext. */
 const LibraryInterpreter: new (
   scope: Environment,
 ) => {
@@ -111,7 +115,10 @@ const LibraryInterpreter: new (
   evaluate(node: JinjaNode | undefined, scope: Environment): JinjaValue;
 } = Interpreter;
 
-/** Wherever a value becomes text, the library writes it as JavaScript would. A model has seen it as Python does. */
+/**
+ * An interpreter that converts values to text as Python does, which is what models saw in training. The library
+ * converts them as JavaScript does.
+ */
 class PythonInterpreter extends LibraryInterpreter {
   constructor(
     scope: Environment,
@@ -142,7 +149,7 @@ class PythonInterpreter extends LibraryInterpreter {
     return str(this.evaluate(node, scope));
   }
 
-  /** The library takes off all white space, whichever characters it is given. */
+  /** Implements Python's `strip` methods. The library's versions ignore the argument and always strip whitespace. */
   private strip(
     text: JinjaNode | undefined,
     [chars]: readonly JinjaNode[] = [],
@@ -152,7 +159,7 @@ class PythonInterpreter extends LibraryInterpreter {
     return stringValue(strip(this.print(text, scope), chars && this.print(chars, scope), method));
   }
 
-  /** Undefined for a filter that is left to the library. */
+  /** Evaluates the filters that convert values to text. Undefined for any other filter, which the library handles. */
   private filter(node: JinjaNode, scope: Environment): JinjaValue | undefined {
     const { operand, filter } = node;
     const name = (filter?.callee ?? filter)?.value;
@@ -172,7 +179,7 @@ class PythonInterpreter extends LibraryInterpreter {
   }
 }
 
-/** The limit of Jinja's sandbox. */
+/** The largest `range` that Jinja's sandbox allows. */
 const MAX_RANGE = 100_000;
 
 function range(first: number, second?: number, step = 1): number[] {

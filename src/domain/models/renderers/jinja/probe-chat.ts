@@ -3,29 +3,29 @@ import { type Message, type Tool, type ToolCall, textOf, thinkingOf, withThinkin
 interface ProbePart {
   readonly marker: string;
   readonly name: string;
-  /** The index of its message, or -1 for a declaration. */
+  /** The index of the part's message, or -1 for a tool declaration. */
   readonly index: number;
 }
 
-/** A chat of the same shape as another, with a marker in place of each part. */
+/** A copy of a chat with a unique marker in place of each part, which reveals the parts that a template drops. */
 export interface ProbeChat {
   readonly messages: readonly Message[];
   readonly tools: readonly Tool[];
-  /** Those that have to be written. */
+  /** The parts that must appear in the rendered text. */
   readonly parts: readonly ProbePart[];
 }
 
 /**
- * A template may leave out a part by where it stands, such as a system message in the middle or the second of two
- * calls, so the markers keep the whole shape. Only the reasoning of the message at `reasoner` has to be written,
- * since templates drop that of earlier replies by design.
+ * Replaces each part of a chat with a marker. The chat keeps its structure, because a template may drop a part by
+ * position, such as a mid-chat system message or a second tool call. Only the reasoning of the message at
+ * `reasoningIndex` is required, because templates drop earlier reasoning on purpose.
  */
-export function probeChat(messages: readonly Message[], tools: readonly Tool[], reasoner = -1): ProbeChat {
+export function probeChat(messages: readonly Message[], tools: readonly Tool[], reasoningIndex = -1): ProbeChat {
   const parts: ProbePart[] = [];
   const ids = new Map<string, string>();
   let count = 0;
 
-  /** Nine letters and digits, which is what Mistral's template demands of an id. */
+  /** Creates a marker of nine letters and digits, because Mistral's template requires that form of a call id. */
   function mark(name?: string, index = -1): string {
     const marker = `q${String(count++).padStart(7, "0")}z`;
     if (name) parts.push({ marker, name, index });
@@ -46,7 +46,7 @@ export function probeChat(messages: readonly Message[], tools: readonly Tool[], 
   function markMessage(message: Message, index: number): Message {
     const { role, name, tool_call_id, tool_calls = [] } = message;
     const where = `messages[${index}]`;
-    const reasoning = index === reasoner ? `the reasoning of ${where}` : undefined;
+    const reasoning = index === reasoningIndex ? `the reasoning of ${where}` : undefined;
     const said = {
       system: "the system message",
       user: "the text of",
@@ -76,12 +76,12 @@ export function probeChat(messages: readonly Message[], tools: readonly Tool[], 
   return { tools: tools.map(markTool), messages: messages.map(markMessage), parts };
 }
 
-/** The name of the first part that is not in `written`, or not in the stretch that `stretches` has for its message. */
+/** Names the first part whose marker is missing from `written`, or from its message's entry in `messageTexts`. */
 export function missingPart(
   { parts }: ProbeChat,
   written: string,
-  stretches: readonly (string | undefined)[] = [],
+  messageTexts: readonly (string | undefined)[] = [],
 ): string | undefined {
   const found = new Set(written.match(/q\d{7}z/g));
-  return parts.find(({ marker, index }) => !(stretches[index]?.includes(marker) ?? found.has(marker)))?.name;
+  return parts.find(({ marker, index }) => !(messageTexts[index]?.includes(marker) ?? found.has(marker)))?.name;
 }

@@ -1,6 +1,6 @@
 import { sharedPrefixLength, spellingPattern, type Tokenizer, type Tokens } from "../../../chat/tokens.ts";
 
-export interface EncodedText {
+interface EncodedText {
   readonly tokens: Tokens;
   /** The index of the token that holds the character at `offset`. */
   tokenAt(offset: number): number;
@@ -13,13 +13,13 @@ interface EncodedSection {
 }
 
 /**
- * Encodes a prompt and its continuation to the tokens of the joined text, except that no token spans the join:
- * a model that is given the prompt can only add tokens to it.
+ * Creates an encoder for a prompt and its continuation. The tokens are those of the joined text, except that no token
+ * spans the join, because a model can only append tokens to its prompt.
  */
 export function textEncoder(tokenizer: Tokenizer): (prompt: string, continuation?: string) => EncodedText {
   const controlToken = spellingPattern(tokenizer.controlTokens.keys());
 
-  /** Nothing merges across a control token, so a section that starts with one encodes alike alone and in place. */
+  /** Splits a text at its control tokens. No token merges across one, so the sections can be encoded separately. */
   function sectionsOf(text: string, offset: number): EncodedSection[] {
     const starts = [0, ...Array.from(text.matchAll(controlToken), (match) => match.index)];
     return starts.map((start, i) => {
@@ -28,7 +28,7 @@ export function textEncoder(tokenizer: Tokenizer): (prompt: string, continuation
     });
   }
 
-  /** Encoded alone, a continuation would get the leading space that SentencePiece gives to the start of a text. */
+  /** Encodes text after its context. Encoded alone, the text would get SentencePiece's leading space. */
   function encodeAfter(context: EncodedSection | undefined, text: string): Tokens {
     if (!context) return tokenizer.encode(text);
     const joined = tokenizer.encode(context.text + text);
@@ -43,7 +43,7 @@ export function textEncoder(tokenizer: Tokenizer): (prompt: string, continuation
       { offset: prompt.length, text: opening, tokens: encodeAfter(sections.at(-1), opening) },
       ...sectionsOf(continuation.slice(opening.length), prompt.length + opening.length),
     );
-    // A loop, because flatMap is slow enough to show in a profile of rendering.
+    // This is a loop because flatMap was slow enough to show in a profile of rendering.
     const tokens: number[] = [];
     for (const section of sections) for (const token of section.tokens) tokens.push(token);
     return {

@@ -2,25 +2,25 @@ import { Environment } from "@huggingface/jinja";
 import { JSON_TOKEN } from "../../../data/datasets/exact-json.ts";
 import { pythonFloat } from "../python.ts";
 
-/** A value in the interpreter of @huggingface/jinja, which exports no class for one. */
+/** A runtime value of the @huggingface/jinja interpreter. The library does not export its value classes. */
 export interface JinjaValue {
   readonly type: string;
   value: unknown;
 }
 
-/** Valid JSON that a template is to see as `json.loads` would give it, with 1.0, long integers and the keys' order. */
+/** JSON text to give a template as Python's `json.loads` would parse it, keeping 1.0, long integers and key order. */
 export class JsonText {
   constructor(readonly text: string) {}
 }
 
-export interface JsonStyle {
+interface JsonStyle {
   readonly indent?: number | null;
   readonly separators?: readonly [item: string, key: string] | null;
   readonly sort_keys?: boolean;
   readonly ensure_ascii?: boolean;
 }
 
-/** Makes values of the kind that the library gives to `sample`. */
+/** Returns a factory for the library's value class that represents `sample`. */
 function valueFactory(sample: unknown): (value: unknown) => JinjaValue {
   const Kind = new Environment().set("sample", sample).constructor as new (value: unknown) => JinjaValue;
   return (value) => new Kind(value);
@@ -40,7 +40,7 @@ export function toValue(input: unknown): JinjaValue {
   return dictValue(new Map(Object.entries(input).map(([key, item]) => [key, toValue(item)])));
 }
 
-/** Takes one value off the end of the reversed tokens. */
+/** Parses one JSON value, consuming tokens from the end of a reversed token list. */
 function loads(tokens: string[]): JinjaValue {
   const token = tokens.pop() ?? "null";
   if (/^-?\d+$/.test(token)) return integerValue(Number.isSafeInteger(Number(token)) ? Number(token) : BigInt(token));
@@ -56,7 +56,7 @@ function loads(tokens: string[]): JinjaValue {
     tokens.pop();
     return token === "[" ? listValue(items) : dictValue(members);
   }
-  // The pattern yields true, false and null a letter at a time.
+  // `JSON_TOKEN` splits true, false and null into single letters.
   const word = ["true", "false", "null"].find((name) => name[0] === token);
   if (word) tokens.length -= word.length - 1;
   return toValue(JSON.parse(word ?? token));
@@ -82,7 +82,7 @@ function repr({ type, value }: JinjaValue): string {
 }
 
 const SHORT_ESCAPES: Readonly<Record<string, string>> = { "\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t" };
-// Both patterns pass over the noncharacters with which a tokenizer quotes typed control tokens.
+// These two patterns skip the noncharacters that the tokenizer uses to escape control tokens in user input.
 const UNPRINTABLE = /(?![ \uFDD0-\uFDEF])[\\\p{C}\p{Z}]/gu;
 const BEYOND_ASCII = /[^ -~\uFDD0-\uFDEF]/g;
 
