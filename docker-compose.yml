@@ -1,4 +1,4 @@
-# `docker compose up` runs the service alone, and `docker compose --profile team up` a team. See docs/install.md.
+# `docker compose up` runs the service alone, and `docker compose --profile team up` a team. See docs/guides/install.md.
 
 x-node: &node
   build: .

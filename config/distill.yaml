@@ -1,5 +1,5 @@
 # On-policy distillation on DeepMath's questions, with the hyperparameters of tinker-cookbook's recipe.
-# It needs a provider named `tinker`; see docs/scale-out.md.
+# It needs a provider named `tinker`; see docs/guides/training-remote.md.
 #
 #   tunesmith data import zwhe99/DeepMath-103K --name deepmath
 #   tunesmith train run config/distill.yaml

@@ -1,5 +1,5 @@
 # DPO on UltraFeedback, with the hyperparameters of tinker-cookbook's DPO recipe.
-# It needs a provider named `tinker`; see docs/scale-out.md.
+# It needs a provider named `tinker`; see docs/guides/training-remote.md.
 #
 #   tunesmith data import argilla/ultrafeedback-binarized-preferences --name ultrafeedback-raw
 #   tunesmith data derive ultrafeedback ultrafeedback-raw \

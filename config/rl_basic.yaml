@@ -1,6 +1,6 @@
 # GRPO on GSM8K, with the hyperparameters of tinker-cookbook's rl_basic. That shows the model a worked example instead
 # of a system prompt, and marks a right answer wrong unless it is boxed.
-# It needs a provider named `tinker`; see docs/scale-out.md.
+# It needs a provider named `tinker`; see docs/guides/training-remote.md.
 #
 #   tunesmith data import openai/gsm8k --subset main --split train --name gsm8k-train
 #   tunesmith train run config/rl_basic.yaml

@@ -1,5 +1,5 @@
 # Supervised fine-tuning on No Robots, with the settings of tinker-cookbook's sl_basic.
-# It needs a provider named `tinker`; see docs/scale-out.md.
+# It needs a provider named `tinker`; see docs/guides/training-remote.md.
 #
 #   tunesmith data import HuggingFaceH4/no_robots --split train
 #   tunesmith train run config/sl_basic.yaml

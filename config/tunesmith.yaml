@@ -1,6 +1,6 @@
-# The defaults. Copy this file to your project and keep only what you change; see docs/configuration.md.
+# The defaults. Copy this file to your project and keep only what you change; see docs/reference/configuration.md.
 server:
-  host: 127.0.0.1 # any other address needs a key; see docs/security.md
+  host: 127.0.0.1 # any other address needs a key; see docs/reference/operations-security.md
   port: 7463
   allowed_hosts: []
   trusted_proxies: []
@@ -21,7 +21,7 @@ calls:
   repairs: 2
   cache_mb: 1000
   tracing: false
-trackers: # beside metrics.jsonl; see docs/trackers.md
+trackers: # beside metrics.jsonl; see docs/guides/training.md
   # - { type: tensorboard }
   # - { type: mlflow, base_url: "http://127.0.0.1:5000" }
 providers: # `local` is built in. Keys come from the environment or .env

@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
+import { GENERATED, withTables } from "../scripts/docs.ts";
 
 const ROOT = join(import.meta.dirname, "..");
 const read = (path) => readFileSync(join(ROOT, path), "utf8");
@@ -8,13 +9,13 @@ const exists = (path) => existsSync(join(ROOT, path));
 const filesIn = (folder, options) => readdirSync(join(ROOT, folder), options).map((name) => join(folder, name));
 const captures = (text, pattern) => Array.from(text.matchAll(pattern), (match) => match[1]);
 
-const MANUAL = filesIn("docs").filter((path) => path.endsWith(".md"));
+const MANUAL = filesIn("docs", { recursive: true }).filter((path) => path.endsWith(".md"));
 const EXAMPLES = filesIn("examples", { recursive: true }).filter((path) => path.endsWith("README.md"));
-const PAGES = ["README.md", ...MANUAL, ...EXAMPLES];
+const PAGES = ["README.md", "CHANGELOG.md", ...MANUAL, ...EXAMPLES];
 
 const proseOf = (page) => read(page).replace(/^```.*?^```/gms, "");
 
-/** As GitHub makes them. */
+/** The anchors that GitHub makes from a page's headings. */
 function anchorsOf(page) {
   const headings = captures(proseOf(page), /^#+ (.+)$/gm).map((heading) => heading.toLowerCase());
   return headings.map((heading) => heading.replace(/[^\p{L}\p{N} _-]/gu, "").replaceAll(" ", "-"));
@@ -38,7 +39,7 @@ test("every relative link leads to a file, and to a heading if it names one", ()
 
 test("every path of this repository that a page names exists", () => {
   const pattern = /(?<![\w./-])((?:src|test|bench|scripts|config|examples|templates|\.ci)\/[\w./-]*[\w/])/g;
-  // The reader makes these: a file that a guide has them write, or a command's output.
+  // These paths do not exist until the reader follows a guide: a new source file, or a command's output.
   const made = /(\/\/ New file:|\) >) \S+/g;
   // Held-out metrics have names such as test/nll.
   const isMetric = (path) => /^test\/[\w/]*\w$/.test(path) && !exists(path.split("/", 2).join("/"));
@@ -52,4 +53,23 @@ test("every path of this repository that a page names exists", () => {
 test("the index lists every page of the manual", () => {
   const listed = ["docs/README.md", ...linksOf("docs/README.md").map(({ target }) => target)];
   expect(MANUAL.filter((page) => !listed.includes(page))).toEqual([]);
+});
+
+test.for(Object.entries(GENERATED))("the tables in %s are current (if not, `npm run docs`)", ([page, tables]) => {
+  expect(read(page)).toBe(withTables(read(page), tables()));
+});
+
+test("every page of the manual that the code or a config names exists", () => {
+  const files = ["src", "bench", "config", "templates", "examples"]
+    .flatMap((folder) => filesIn(folder, { recursive: true }))
+    .filter((path) => /\.(ts|yaml|md)$/.test(path));
+  const named = [...files, "docker-compose.yml"].flatMap((file) =>
+    captures(read(file), /\b(docs\/[\w/-]+\.md)/g).map((page) => ({ file, page })),
+  );
+  expect(named).not.toEqual([]);
+  expect(named.filter(({ page }) => !exists(page))).toEqual([]);
+});
+
+test("the npm package includes the manual", () => {
+  expect(JSON.parse(read("package.json")).files).toContain("docs");
 });

@@ -1,5 +1,5 @@
 # Indirect object identification (Wang et al. 2022, arxiv.org/abs/2211.00593), on the eight prompts of
-# TransformerLens's exploratory analysis demo. See docs/analysis-methods.md.
+# TransformerLens's exploratory analysis demo. See docs/guides/analysis.md.
 kind: analysis
 model: openai-community/gpt2
 prepend_bos: true

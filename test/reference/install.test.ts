@@ -14,7 +14,7 @@ const DEMO = ["demo", "--json", ...(process.env.TUNESMITH_REAL_DEMO ? [] : ["--o
 const scratch = mkdtempSync(join(tmpdir(), "tunesmith-install-"));
 afterAll(() => rmSync(scratch, { recursive: true, force: true }));
 
-// `npm run` passes on the checkout's .npmrc, which a user does not have. The variable is the one in docs/install.md.
+// `npm run` passes on the checkout's .npmrc, which a user does not have. The variable is the one in docs/guides/install.md.
 const inherited = Object.entries(process.env).filter(
   ([name]) => !/^npm_(config_(node_options|local_|allow)|package)/.test(name) && name !== "NODE_OPTIONS",
 );
@@ -63,7 +63,7 @@ describe("from npm pack, with no install script allowed", () => {
     expect(existsSync(join(project, "node_modules/tunesmith/dist/web/index.html"))).toBe(true);
   });
 
-  test("only the packages that docs/install.md names have install scripts", () => {
+  test("only the packages that docs/guides/install.md names have install scripts", () => {
     const { packages } = JSON.parse(readFileSync(join(project, "package-lock.json"), "utf8"));
     const scripted = Object.keys(packages).filter((path) => packages[path].hasInstallScript);
     expect(scripted).toEqual(["node_modules/msgpackr-extract", "node_modules/onnxruntime-node"]);

@@ -1,4 +1,4 @@
-/** Defaults that follow the size of the data and the model. docs/training.md has the measurements behind them. */
+/** Defaults that follow the size of the data and the model. docs/performance.md has the measurements behind them. */
 
 import { type RatedModel, supervisedLearningRate } from "./learning-rate.ts";
 import type { Hyperparameters } from "./training-spec.ts";

@@ -129,7 +129,7 @@ function sameText(found, kinds) {
   return isDeepStrictEqual(texts(found.ours), texts(found.theirs));
 }
 
-/** The kinds of deliberate difference that account for a result, all listed in docs/renderers.md. None if none does. */
+/** The kinds of deliberate difference that account for a result, all listed in docs/reference/models-renderers.md. None if none does. */
 export function kindsOfDifference(found) {
   const whole = Object.keys(OTHER_DIFFERENCES).find((kind) => OTHER_DIFFERENCES[kind](found));
   if (whole) return [whole];

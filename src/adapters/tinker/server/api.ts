@@ -37,7 +37,7 @@ export async function tinkerApi(server: Api, container: Container): Promise<void
     );
     api.setErrorHandler(sendError);
     api.setNotFoundHandler(({ method, url }) => {
-      throw new TunesmithError("not_found", `tunesmith does not support ${method} ${url}. See docs/tinker.md.`);
+      throw new TunesmithError("not_found", `tunesmith does not support ${method} ${url}. See docs/guides/serving.md.`);
     });
 
     sessionRoutes(api, sessions, models);

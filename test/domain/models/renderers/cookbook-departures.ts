@@ -2,7 +2,7 @@ const ORLEANS = '{"city": "Orléans", "days": 1.0, "2": true}';
 
 /**
  * Where a recorded case is not what the model's own template writes, and so not what we write. `edits` turn the
- * cookbook's text, which has «» around what is trained, into ours. All are listed in docs/renderers.md.
+ * cookbook's text, which has «» around what is trained, into ours. All are listed in docs/reference/models-renderers.md.
  */
 export const DEPARTURES = [
   {
