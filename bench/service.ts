@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
 import { createClient, type TunesmithClient } from "../src/adapters/client/client.ts";
-import { findServer } from "../src/service.ts";
+import { folderOwner } from "../src/app/composition/data-folder.ts";
 
 export const BIN = join(import.meta.dirname, "../dist/main.js");
 
@@ -20,7 +20,7 @@ export async function withService(overrides: readonly string[], use, { logToFile
   const exited = once(child, "exit");
   try {
     let url;
-    while (!url && child.exitCode === null) url = await sleep(50).then(() => findServer(folder));
+    while (!url && child.exitCode === null) url = await sleep(50).then(() => folderOwner(folder));
     if (!url) throw new Error("The service did not start.");
     return await use({ url, folder, pid: child.pid, client: createClient({ url }) });
   } finally {

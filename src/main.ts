@@ -4,17 +4,17 @@ import { runCli } from "./adapters/cli/cli.ts";
 import { EXIT } from "./adapters/cli/exit.ts";
 import { asDiskFull } from "./domain/operations/storage/disk-full.ts";
 
-/** npm passes on a Ctrl-C that the terminal has already delivered, so one key press can arrive twice. */
-const ECHO_MS = 500;
-/** For the last output to be written. */
-const LINGER_MS = 2000;
+/** A second signal within this time is ignored, because npm forwards a Ctrl-C that the terminal already delivered. */
+const DUPLICATE_SIGNAL_MS = 500;
+/** After an interrupt, how long the process stays alive so that its last output can be written. */
+const FLUSH_MS = 2000;
 
 const interrupt = new AbortController();
 let firstSignalAt: number | undefined;
 for (const signal of ["SIGINT", "SIGTERM"] as const) {
   process.on(signal, () => {
     firstSignalAt ??= performance.now();
-    if (performance.now() - firstSignalAt > ECHO_MS) process.exit(EXIT.cancelled);
+    if (performance.now() - firstSignalAt > DUPLICATE_SIGNAL_MS) process.exit(EXIT.cancelled);
     interrupt.abort();
   });
 }
@@ -22,7 +22,7 @@ for (const signal of ["SIGINT", "SIGTERM"] as const) {
 let outputWasLost = false;
 for (const stream of [process.stdout, process.stderr]) {
   stream.on("error", (error: NodeJS.ErrnoException) => {
-    // A reader that has seen enough, such as `head`, is no fault.
+    // A reader that closes the pipe early, such as `head`, is not an error.
     if (error.code === "EPIPE") return;
     // A full disk must not end a server, or a run that is being followed.
     if (!asDiskFull(error)) throw error;
@@ -39,5 +39,5 @@ const { stdin, stdout, stderr, env } = process;
 const [, script = "", ...args] = process.argv;
 const command = basename(script) === "tunesmith" ? "tunesmith" : `node ${relative(".", script)}`;
 process.exitCode = await runCli(args, { stdin, stdout, stderr, command, env, interrupted: interrupt.signal });
-// Once asked to end, do not wait for connections that a hung server keeps open.
-if (interrupt.signal.aborted) setTimeout(() => process.exit(), LINGER_MS).unref();
+// After an interrupt, exit without waiting for connections that a hung server keeps open.
+if (interrupt.signal.aborted) setTimeout(() => process.exit(), FLUSH_MS).unref();

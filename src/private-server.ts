@@ -1,11 +1,11 @@
 /** The entry point of a private server's process. */
 import { messageOf, TunesmithError } from "./domain/errors.ts";
-import type { StartReport } from "./lifecycle/private-server/fork.ts";
+import type { StartupMessage } from "./lifecycle/private-server/fork.ts";
 import { startPrivateServer } from "./lifecycle/private-server/server.ts";
 
-// The command that reads this output, and the report, may have ended.
+// Write errors are ignored, because the command that started this server may have exited.
 process.stderr.on("error", () => {});
-const report = (message: StartReport): void => void process.send?.(message, () => {});
+const report = (message: StartupMessage): void => void process.send?.(message, () => {});
 
 try {
   const { release, ...server } = await startPrivateServer(JSON.parse(process.argv[2] ?? ""));

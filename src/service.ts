@@ -1,6 +1,9 @@
 import type { Server } from "node:http";
+import type { AddressInfo } from "node:net";
 import { dirname, resolve } from "node:path";
 import type { Container } from "inversify";
+import type { ApiServer } from "./adapters/http/api.ts";
+import { RequestsInFlight } from "./adapters/http/requests-in-flight.ts";
 import { createServer, createWorkerServer } from "./adapters/http/server.ts";
 import { createContainer } from "./app/composition/container.ts";
 import { lockFolder } from "./app/composition/data-folder.ts";
@@ -15,76 +18,72 @@ import { Spreading } from "./app/runs/sharding/spreading.ts";
 import { Shutdown } from "./app/runs/shutdown.ts";
 import { Tracking } from "./app/runs/tracking.ts";
 import { TOKENS } from "./app/tokens.ts";
-import { TunesmithError } from "./domain/errors.ts";
+import { messageOf, TunesmithError } from "./domain/errors.ts";
 import { DATA_DIR } from "./domain/operations/storage/project-layout.ts";
-import { type Cleanups, orCleanUp } from "./lifecycle/cleanups.ts";
-import { prepareFolder } from "./lifecycle/data-folder.ts";
-import { listen } from "./lifecycle/listen.ts";
-import { waysToEnd } from "./lifecycle/ways-to-end.ts";
-
-export { findServer } from "./lifecycle/data-folder.ts";
+import { prepareDataFolder } from "./lifecycle/data-folder.ts";
+import { type Cleanups, shutdownMethods, startOrCleanUp } from "./lifecycle/shutdown.ts";
 
 export interface WorkerOptions {
   readonly dataDir?: string;
-  /** Without one, `tunesmith.yaml` in the working folder is read if it exists. */
+  /** The config file. By default, `tunesmith.yaml` in the working folder is read if it exists. */
   readonly configFile?: string;
-  /** `key.subkey=value`, applied last. `log.level=silent` turns the log off. */
+  /** Config values as `key.subkey=value`, which override all others. `log.level=silent` turns the log off. */
   readonly overrides?: readonly string[];
   readonly host?: string;
-  /** 0 picks a free port. */
+  /** The port to listen on. 0 picks a free port. */
   readonly port?: number;
-  /** Swaps adapters before anything uses them. */
+  /** Replaces bindings in the container before any adapter is used. */
   readonly rebind?: (container: Container) => void;
 }
 
 export interface ServiceOptions extends WorkerOptions {
   /**
-   * Carry on with the runs that others left unfinished. Without it the service works only on the runs that it is asked
-   * for, and with PostgreSQL, where all runs share one queue, on none.
+   * Whether to resume the runs that other processes left unfinished. If false, the service works only on runs that are
+   * submitted to it, and with PostgreSQL, where all nodes share one queue, on none.
    */
   readonly resume: boolean;
   /** False for a node that only answers requests, and leaves the runs to workers. */
   readonly worker?: boolean;
 }
 
-export interface Worker {
-  /** Of its probes and metrics, if it was given a port. */
+export interface RunningWorker {
+  /** The URL of the worker's health checks and metrics, if it was given a port. */
   readonly url: string | undefined;
   /** Lets runs save their progress and requests finish, for up to `runs.stop_seconds`, and then closes. */
   stop(): Promise<void>;
-  /** At once. Runs in progress go back to the queue, with what they had saved already. */
+  /** Closes immediately. Runs in progress go back to the queue, and keep what they had already saved. */
   close(): Promise<void>;
 }
 
-export interface Service extends Worker {
+export interface RunningService extends RunningWorker {
   readonly url: string;
-  /** A full key that lasts as long as the service. */
+  /** A full-access API key that is valid for as long as the service runs. */
   readonly key: string;
   readonly http: Server;
   /** Whether any process, this one included, is there to take runs. */
   hasWorkers(): Promise<boolean>;
 }
 
-/** Rejects with `conflict` if another process holds the data folder. */
-export async function startService(options: ServiceOptions): Promise<Service> {
+/** Starts the API server. Rejects with `conflict` if another process holds the data folder. */
+export async function startService(options: ServiceOptions): Promise<RunningService> {
   const config = configOf(options);
-  return orCleanUp(async (cleanups) => {
-    const { container, lock } = await open(config, options, cleanups);
+  return startOrCleanUp(async (cleanups) => {
+    const { container, lock } = await openContainer(config, options, cleanups);
     const queue = container.get(TOKENS.queue);
     const { resume, worker = resume || !queue.isShared } = options;
     if (resume) await container.get(Recovery).start();
     const api = await createServer(container);
     const { url, requests } = await listen(api, config.server, cleanups);
-    if (worker) await work(container);
+    if (worker) await startWorking(container);
     const key = container.get(Authenticator).folderKey;
     lock.announce(url, key);
     const hasWorkers = (): Promise<boolean> => queue.isAttended();
-    return { url, key, http: api.server, hasWorkers, ...waysToEnd(container, requests, cleanups) };
+    return { url, key, http: api.server, hasWorkers, ...shutdownMethods(container, requests, cleanups) };
   });
 }
 
-/** A node that only works on runs. */
-export async function startWorker(options: WorkerOptions): Promise<Worker> {
+/** Starts a node that executes runs and serves no API. */
+export async function startWorker(options: WorkerOptions): Promise<RunningWorker> {
   const config = configOf(options);
   if (config.database.type !== "postgres") {
     throw new TunesmithError(
@@ -93,15 +92,15 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
         "can use. Set database to {type: postgres}, or run `tunesmith serve`, which is its own worker.",
     );
   }
-  return orCleanUp(async (cleanups) => {
-    const { container } = await open(config, options, cleanups);
+  return startOrCleanUp(async (cleanups) => {
+    const { container } = await openContainer(config, options, cleanups);
     await container.get(Recovery).start();
     const probes =
       options.port === undefined
         ? undefined
         : await listen(await createWorkerServer(container), config.server, cleanups);
-    await work(container);
-    return { url: probes?.url, ...waysToEnd(container, probes?.requests, cleanups) };
+    await startWorking(container);
+    return { url: probes?.url, ...shutdownMethods(container, probes?.requests, cleanups) };
   });
 }
 
@@ -111,9 +110,9 @@ function configOf({ configFile, overrides, host, port }: WorkerOptions): Config 
   return { ...config, server: { ...server, host: host ?? server.host, port: port ?? server.port } };
 }
 
-async function open(config: Config, options: WorkerOptions, cleanups: Cleanups) {
+async function openContainer(config: Config, options: WorkerOptions, cleanups: Cleanups) {
   const dataDir = resolve(options.dataDir ?? DATA_DIR);
-  await prepareFolder(dataDir);
+  await prepareDataFolder(dataDir);
   const lock = lockFolder(dataDir);
   cleanups.push(lock.release);
 
@@ -128,7 +127,7 @@ async function open(config: Config, options: WorkerOptions, cleanups: Cleanups) 
   return { container, lock };
 }
 
-function work(container: Container): Promise<void> {
+function startWorking(container: Container): Promise<void> {
   const [worker, activity, deletions] = [
     container.get(RunWorker),
     container.get(ServiceMetrics),
@@ -140,4 +139,19 @@ function work(container: Container): Promise<void> {
     await activity.watch(worker.handle(id, signal, askedToStop));
     if (!signal.aborted && !stopping.aborted) await deletions.oldReplies();
   });
+}
+
+async function listen(api: ApiServer, { host, port }: Config["server"], cleanups: Cleanups) {
+  cleanups.push(() => api.close());
+  const requests = new RequestsInFlight(api.server);
+  await api.listen({ host, port }).catch((cause) => {
+    const message = `Cannot listen on ${host}:${port} (${messageOf(cause)}). Try another --port.`;
+    throw new TunesmithError("invalid_config", message, { cause });
+  });
+  return { url: localUrl(api.server.address() as AddressInfo), requests };
+}
+
+function localUrl({ address, family, port }: AddressInfo): string {
+  if (address === "0.0.0.0" || address === "::") return `http://127.0.0.1:${port}`;
+  return `http://${family === "IPv6" ? `[${address}]` : address}:${port}`;
 }

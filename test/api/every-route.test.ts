@@ -2,7 +2,7 @@ import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { READ_ONLY } from "../../src/adapters/http/guards/policy.ts";
+import { READ_ONLY } from "../../src/adapters/http/guards/route-access.ts";
 import { TOKENS } from "../../src/app/tokens.ts";
 import { PETS_CSV, PETS_EVAL, PETS_SFT } from "../support/pets.ts";
 import { scratchFolder } from "../support/scratch-folder.ts";

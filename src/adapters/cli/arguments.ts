@@ -1,15 +1,11 @@
-import { InvalidArgumentError } from "commander";
-import { pinnedRef } from "../../domain/data/datasets/dataset.ts";
-import type { Connection } from "./context.ts";
-import { uploadFile } from "./local-files.ts";
-import { localFile } from "./spec-file.ts";
+import { type Command, InvalidArgumentError, Option } from "commander";
+import type { FileOptions } from "../../domain/data/datasets/import-export.ts";
+
+export const MODEL_ARGUMENT = "a checkpoint such as e001-final, a name from the config, provider:model or a Hub id";
 
 export const CONFIG_OVERRIDES = ["[overrides...]", "config values, as key.subkey=value"] as const;
 
-/** Local files are uploaded under this name, so that looking at one never changes what another name means. */
-export const SCRATCH = "scratch";
-
-/** For an option that can be given several times. */
+/** Parses an option that can be given several times, collecting its values. */
 export function repeated(value: string, earlier: readonly string[] = []): string[] {
   return [...earlier, value];
 }
@@ -19,8 +15,18 @@ export function wholeNumber(text: string): number {
   throw new InvalidArgumentError(`"${text}" is not a whole number.`);
 }
 
-/** A reference that a server takes, for an argument that is either one already or a local file. */
-export async function storedDataset(connection: Connection, argument: string, name?: string): Promise<string> {
-  const file = localFile(argument, ".");
-  return file === undefined ? argument : pinnedRef(await uploadFile(connection, file, { name }));
+/** Adds the options that say how to read local data files. They apply to every file that the command uploads. */
+export function withUploadOptions(command: Command): Command {
+  const options = [
+    new Option("--encoding <name>", "the encoding of text that is not UTF-8, such as windows-1252"),
+    new Option("--header <boolean>", "whether a table's first row names its columns").choices(["true", "false"]),
+    new Option("--sheet <name>", "the sheet of an .xlsx file, by name or from 1 (default: the first)"),
+  ];
+  for (const option of options) command.addOption(option.helpGroup("Options for local data files:"));
+  return command;
+}
+
+export function uploadOptionsOf(command: Command): FileOptions {
+  const { encoding, header, sheet } = command.opts<Partial<Record<keyof FileOptions, string>>>();
+  return { encoding, header: header === undefined ? undefined : header === "true", sheet };
 }

@@ -3,29 +3,26 @@ import { Command, CommanderError } from "commander";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
 import { forkPrivateServer } from "../../lifecycle/private-server/fork.ts";
 import type { StartPrivateServer } from "../../lifecycle/private-server/protocol.ts";
-import { addAnalysisCommands } from "./commands/analysis/analysis.ts";
-import { addDiffCommand } from "./commands/analysis/diff.ts";
+import { addAnalysisCommands, addDiffCommand } from "./commands/analysis.ts";
+import { addBackupCommands } from "./commands/backup.ts";
+import { addChatCommand } from "./commands/chat.ts";
 import { addCollectionCommands } from "./commands/collections.ts";
-import { addDataCommands } from "./commands/data/data.ts";
+import { addCompareCommand } from "./commands/compare.ts";
+import { addDataCommands } from "./commands/data.ts";
 import { addDemoCommand } from "./commands/demo.ts";
-import { addCompareCommand } from "./commands/eval/compare.ts";
-import { addEvalCommands } from "./commands/eval/eval.ts";
+import { addDoctorCommand } from "./commands/doctor.ts";
+import { addEvalCommands } from "./commands/eval.ts";
+import { addModelExportCommand } from "./commands/export.ts";
 import { addInitCommand } from "./commands/init.ts";
-import { addLeaderboardCommands } from "./commands/leaderboard/leaderboard.ts";
-import { addLineageCommand } from "./commands/lineage.ts";
-import { addChatCommand } from "./commands/models/chat.ts";
-import { addModelExportCommand } from "./commands/models/export.ts";
-import { addModelCommands } from "./commands/models/models.ts";
-import { addPipelineCommands } from "./commands/pipeline/pipeline.ts";
+import { addKeyCommands } from "./commands/keys.ts";
+import { addLeaderboardCommands } from "./commands/leaderboard.ts";
+import { addCacheCommands, addLineageCommand, addModelCommands } from "./commands/models.ts";
+import { addPipelineCommands } from "./commands/pipeline.ts";
 import { addPromptCommands } from "./commands/prompts.ts";
-import { addBackupCommands } from "./commands/service/backup.ts";
-import { addCacheCommands } from "./commands/service/cache.ts";
-import { addDoctorCommand } from "./commands/service/doctor.ts";
-import { addKeyCommands } from "./commands/service/keys.ts";
-import { addServeCommand } from "./commands/service/serve.ts";
-import { addTrainCommands } from "./commands/train/train.ts";
-import { Context } from "./context.ts";
-import { CheckFailed, EXIT, exitCodeOf, RunStopped } from "./exit.ts";
+import { addServeCommand } from "./commands/serve.ts";
+import { addTrainCommands } from "./commands/train.ts";
+import { CliContext } from "./context.ts";
+import { CheckFailedError, EXIT, exitCodeOf, RunStoppedError } from "./exit.ts";
 import type { Terminal } from "./output.ts";
 
 const COMMAND_GROUPS = [
@@ -57,7 +54,7 @@ const manifest: { version: string; description: string } = createRequire(import.
 export function createProgram(
   terminal: Terminal,
   startServer: StartPrivateServer = forkPrivateServer,
-): { program: Command; context: Context } {
+): { program: Command; context: CliContext } {
   const program = new Command("tunesmith")
     .description(manifest.description)
     .version(manifest.version)
@@ -72,12 +69,12 @@ export function createProgram(
     })
     .showHelpAfterError("Add --help to see the usage.")
     .exitOverride();
-  const context = new Context(program, terminal, startServer);
+  const context = new CliContext(program, terminal, startServer);
   for (const addCommands of COMMAND_GROUPS) addCommands(program, context);
   return { program, context };
 }
 
-/** Resolves to the exit code. */
+/** Runs one command line, and resolves to its exit code. */
 export async function runCli(
   args: readonly string[],
   terminal: Terminal,
@@ -89,15 +86,15 @@ export async function runCli(
     return EXIT.ok;
   } catch (error) {
     if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.ok : EXIT.badInput;
-    if (error instanceof CheckFailed) return error.exitCode;
-    if (terminal.interrupted.aborted && !(error instanceof RunStopped)) return EXIT.cancelled;
-    report(error, context);
+    if (error instanceof CheckFailedError) return error.exitCode;
+    if (terminal.interrupted.aborted && !(error instanceof RunStoppedError)) return EXIT.cancelled;
+    reportError(error, context);
     return exitCodeOf(error);
   }
 }
 
-function report(error: unknown, { output }: Context): void {
-  if (error instanceof RunStopped) {
+function reportError(error: unknown, { output }: CliContext): void {
+  if (error instanceof RunStoppedError) {
     output.note(error.message);
     output.result(error.run, "");
   } else if (error instanceof TunesmithError) {

@@ -1,3 +1,4 @@
+import { existsSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import type { Command } from "commander";
 import type { FileOptions } from "../../domain/data/datasets/import-export.ts";
@@ -5,9 +6,8 @@ import { TunesmithError } from "../../domain/errors.ts";
 import { CONFIG_FILE, DATA_DIR } from "../../domain/operations/storage/project-layout.ts";
 import type { StartPrivateServer } from "../../lifecycle/private-server/protocol.ts";
 import type { TunesmithClient } from "../client/client.ts";
-import { enclosingProject } from "./find-project.ts";
-import { Output, type Terminal } from "./output.ts";
-import { uploadOptionsOf } from "./upload-options.ts";
+import { uploadOptionsOf } from "./arguments.ts";
+import { CliOutput, type Terminal } from "./output.ts";
 
 const NO_WORKERS = "No worker is connected to the database, so runs will wait. Start one with: tunesmith worker";
 
@@ -18,17 +18,17 @@ export interface GlobalOptions {
   readonly json?: boolean;
 }
 
-/** What a command works with once it has a server. */
-export interface Connection {
+/** What a command is given once it has a server: the API client, and the means to print and to read files. */
+export interface ServerConnection {
   readonly client: TunesmithClient;
-  readonly output: Output;
+  readonly output: CliOutput;
   readonly terminal: Terminal;
   /** How the command's local data files are to be read. */
   readonly fileOptions: FileOptions;
 }
 
-/** What every command shares. The client and the service load on first use, which keeps `--help` quick. */
-export class Context {
+/** The state that all commands share. The client and the service are imported on first use, to keep `--help` fast. */
+export class CliContext {
   private fileOptions: FileOptions = {};
 
   constructor(
@@ -41,7 +41,10 @@ export class Context {
     });
   }
 
-  /** As typed, with the config and the data folder of the project around the working folder where none is. */
+  /**
+   * The global options. The config and the data folder default to those of the project that encloses the working
+   * folder.
+   */
   get options(): GlobalOptions {
     const typed: GlobalOptions = this.program.opts();
     const root = enclosingProject(process.cwd());
@@ -49,7 +52,7 @@ export class Context {
     return { config: join(root, CONFIG_FILE), dataDir: join(root, DATA_DIR), ...typed };
   }
 
-  /** For a command that goes to the storage itself, and not through a server. */
+  /** The options for a command that opens the storage directly. Throws if `--server` was given. */
   get localOptions(): { dataDir: string; config?: string } {
     const { server, dataDir = DATA_DIR, config } = this.options;
     if (server === undefined) return { dataDir: resolve(dataDir), config };
@@ -62,12 +65,15 @@ export class Context {
     return dirname(this.options.config ?? ".");
   }
 
-  get output(): Output {
-    return new Output(this.terminal, this.program.opts().json === true);
+  get output(): CliOutput {
+    return new CliOutput(this.terminal, this.program.opts().json === true);
   }
 
-  /** Uses `--server`, else the server that holds the data folder, else a private one that other commands can share. */
-  async connect(work: (connection: Connection) => Promise<void>): Promise<void> {
+  /**
+   * Runs `work` against a server: the one given by `--server`, else the one that holds the data folder, else a new
+   * private server that other commands can share.
+   */
+  async connect(work: (connection: ServerConnection) => Promise<void>): Promise<void> {
     const { server, dataDir = DATA_DIR, config } = this.options;
     if (server !== undefined) return work(await this.connectionTo(server));
 
@@ -92,8 +98,8 @@ export class Context {
     }
   }
 
-  /** The data folder's key comes first, so that a revoked one in .env cannot lock its owner out. */
-  private async connectionTo(url: string, folderKey?: string): Promise<Connection> {
+  /** The data folder's own API key is preferred, so that a revoked key in .env cannot lock the folder's owner out. */
+  private async connectionTo(url: string, folderKey?: string): Promise<ServerConnection> {
     const { createClient } = await import("../client/client.ts");
     const { loadConfig } = await import("../../app/config/load-config.ts");
     const { terminal, output, fileOptions } = this;
@@ -101,4 +107,25 @@ export class Context {
     terminal.interrupted.throwIfAborted();
     return { client: createClient({ url, apiKey: folderKey ?? env.TUNESMITH_API_KEY }), output, terminal, fileOptions };
   }
+}
+
+/**
+ * Finds the nearest folder above `start` that has a config file, unless `start` is a project itself. A folder with its
+ * own data folder counts as a project, so that the runs made there stay visible.
+ */
+function enclosingProject(start: string): string | undefined {
+  if (existsSync(join(start, DATA_DIR))) return undefined;
+  for (let folder = start; ; folder = dirname(folder)) {
+    const config = statSync(join(folder, CONFIG_FILE), { throwIfNoEntry: false });
+    if (config) return folder !== start && isTrusted(config.uid) ? folder : undefined;
+    if (folder === dirname(folder)) return undefined;
+  }
+}
+
+/**
+ * Only a config owned by the user or by root is trusted, because a config can name programs to run and anyone can leave
+ * one in a shared folder such as /tmp.
+ */
+function isTrusted(owner: number): boolean {
+  return owner === 0 || owner === process.getuid?.();
 }

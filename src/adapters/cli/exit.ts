@@ -28,8 +28,8 @@ export function cancelledNote({ command }: Terminal, group: string, id: string):
   return `${id} was cancelled. Carry on with: ${command} ${group} resume ${id}`;
 }
 
-/** A run that a command waited for ended without a result. */
-export class RunStopped extends Error {
+/** Thrown when a run that a command was waiting for fails or is cancelled. */
+export class RunStoppedError extends Error {
   constructor(
     readonly run: Run,
     terminal: Terminal,
@@ -42,15 +42,15 @@ export class RunStopped extends Error {
   }
 }
 
-/** A check has printed its result, and the result is a failure. */
-export class CheckFailed extends Error {
+/** Thrown to set a failing exit code after a command has already printed its result. */
+export class CheckFailedError extends Error {
   constructor(readonly exitCode: number = EXIT.failed) {
     super();
   }
 }
 
 export function exitCodeOf(error: unknown): number {
-  if (error instanceof RunStopped) return error.run.status === "cancelled" ? EXIT.cancelled : EXIT.failed;
+  if (error instanceof RunStoppedError) return error.run.status === "cancelled" ? EXIT.cancelled : EXIT.failed;
   if (error instanceof TunesmithError) return EXIT_BY_CODE[error.code] ?? EXIT.badInput;
   return EXIT.failed;
 }

@@ -1,4 +1,5 @@
 import { extname } from "node:path";
+import { Option } from "commander";
 import { TunesmithError } from "../../domain/errors.ts";
 
 /** The formats that a command can write, told apart by a file's extension. */
@@ -10,6 +11,10 @@ export class FileFormats<Format extends string> {
 
   get endings(): string {
     return this.formats.map((format) => `.${this.extensionOf(format)}`).join(", ");
+  }
+
+  formatOption(): Option {
+    return new Option("--format <format>", "(default: by the file's extension)").choices(this.formats);
   }
 
   of(file: string, advice = "Rename it, or give --format."): Format {

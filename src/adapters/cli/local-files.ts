@@ -1,16 +1,17 @@
+import { statSync } from "node:fs";
 import { type FileHandle, mkdir, open, rename, rm, writeFile } from "node:fs/promises";
-import { basename, dirname } from "node:path";
+import { basename, dirname, isAbsolute, join } from "node:path";
 import { Readable } from "node:stream";
-import type { Dataset } from "../../domain/data/datasets/dataset.ts";
+import { type Dataset, pinnedRef } from "../../domain/data/datasets/dataset.ts";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
-import type { Connection } from "./context.ts";
+import type { ServerConnection } from "./context.ts";
 import { progressView } from "./progress.ts";
 
-/** Below this, a transfer is over before a bar could be read. */
-export const BYTES_WORTH_A_BAR = 5e6;
+/** Transfers smaller than this finish too quickly to need a progress bar. */
+export const MIN_BYTES_FOR_PROGRESS = 5e6;
 
-/** The caller closes the handle. */
-export async function openFile(path: string): Promise<FileHandle> {
+/** Opens a file that the user named, with a clear error if it cannot be read. The caller closes the handle. */
+async function openFile(path: string): Promise<FileHandle> {
   const file = await open(path).catch((cause: NodeJS.ErrnoException) => {
     const reason = cause.code === "ENOENT" ? "there is no such file" : messageOf(cause);
     throw new TunesmithError("invalid_request", `Cannot read ${path}: ${reason}.`, { cause });
@@ -20,8 +21,13 @@ export async function openFile(path: string): Promise<FileHandle> {
   throw new TunesmithError("invalid_request", `${path} is a folder. Name a file in it.`);
 }
 
+export async function readLocalFile(path: string): Promise<Buffer> {
+  const file = await openFile(path);
+  return file.readFile().finally(() => file.close());
+}
+
 export async function uploadFile(
-  { client, output, terminal, fileOptions }: Connection,
+  { client, output, terminal, fileOptions }: ServerConnection,
   path: string,
   { name = datasetNameOf(path), format }: { name?: string; format?: string } = {},
 ): Promise<Dataset> {
@@ -34,7 +40,7 @@ export async function uploadFile(
     for await (const chunk of file.createReadStream({ autoClose: false })) {
       yield chunk;
       done += chunk.length;
-      if (total >= BYTES_WORTH_A_BAR) view.show({ stage: "uploading", done, total });
+      if (total >= MIN_BYTES_FOR_PROGRESS) view.show({ stage: "uploading", done, total });
     }
   }
 
@@ -54,29 +60,57 @@ export async function uploadFile(
   }
 }
 
-/** A download that breaks off leaves an earlier file as it was. */
-export async function saveWhole(file: string, bytes: AsyncIterable<Uint8Array>): Promise<void> {
+/** Writes to a temporary file and renames it, so that a broken download leaves an existing file unchanged. */
+export async function saveAtomically(file: string, bytes: AsyncIterable<Uint8Array>): Promise<void> {
   const draft = `${file}.${process.pid}.part`;
   try {
     await writeFile(draft, bytes);
     await rename(draft, file);
   } catch (cause) {
     await rm(draft, { force: true });
-    if (!(cause instanceof Error && "syscall" in cause)) throw cause;
-    throw new TunesmithError("invalid_request", `Cannot write ${file}: ${messageOf(cause)}.`, { cause });
+    throw asWriteError(file, cause);
   }
 }
 
-export async function saveWithFolder(file: string, bytes: AsyncIterable<Uint8Array>): Promise<void> {
-  // If the folder cannot be made, saving says why.
-  await mkdir(dirname(file), { recursive: true }).catch(() => {});
-  await saveWhole(file, bytes);
+/** Explains a file system error from writing to `path`. Any other error is returned unchanged. */
+export function asWriteError(path: string, cause: unknown): unknown {
+  if (!(cause instanceof Error && "syscall" in cause)) return cause;
+  return new TunesmithError("invalid_request", `Cannot write ${path}: ${messageOf(cause)}.`, { cause });
 }
 
-/** "My data (v2).csv" becomes "My-data-v2". */
+export async function saveCreatingFolder(file: string, bytes: AsyncIterable<Uint8Array>): Promise<void> {
+  // A failure is ignored here, because the write below then fails with a clearer message.
+  await mkdir(dirname(file), { recursive: true }).catch(() => {});
+  await saveAtomically(file, bytes);
+}
+
+/** Derives a dataset name from a file name. For example, "My data (v2).csv" becomes "My-data-v2". */
 function datasetNameOf(path: string): string {
   const words = basename(path)
     .replace(/\.[^.]*$/, "")
     .match(/[A-Za-z0-9][\w.-]*/g) ?? ["dataset"];
   return words.join("-").slice(0, 100);
+}
+
+/**
+ * Returns the path if `dataset` names a local file rather than a stored dataset. Dataset names contain no slashes, so a
+ * value with one counts as a path even if the file is missing.
+ */
+export function localFilePath(dataset: unknown, folder: string): string | undefined {
+  if (typeof dataset !== "string") return undefined;
+  const path = isAbsolute(dataset) ? dataset : join(folder, dataset);
+  return /[\\/]/.test(dataset) || statSync(path, { throwIfNoEntry: false })?.isFile() ? path : undefined;
+}
+
+/** The dataset name for local files that are only inspected, so that checking a file never changes a real dataset. */
+export const SCRATCH_DATASET = "scratch";
+
+/** Turns an argument into a dataset reference, uploading it first if it names a local file. */
+export async function resolveDatasetArgument(
+  connection: ServerConnection,
+  argument: string,
+  name?: string,
+): Promise<string> {
+  const file = localFilePath(argument, ".");
+  return file === undefined ? argument : pinnedRef(await uploadFile(connection, file, { name }));
 }

@@ -1,19 +1,19 @@
 import type { Readable, Writable } from "node:stream";
 
-/** What the CLI needs of its process, so that it can also run inside another. */
+/** The streams, environment and interrupt signal that the CLI uses. Tests pass their own, to run it in process. */
 export interface Terminal {
   readonly stdin: Readable & { readonly isTTY?: boolean };
   readonly stdout: Writable;
   readonly stderr: Writable & { readonly isTTY?: boolean };
-  /** What the user types to run this program, for advice that can be pasted. */
+  /** The command that starts this program, used in suggested commands so that they can be pasted. */
   readonly command: string;
   readonly env: NodeJS.ProcessEnv;
   /** Aborted by Ctrl-C or SIGTERM. */
   readonly interrupted: AbortSignal;
 }
 
-/** Standard output gets a command's one result. All else goes to standard error, so that the result can be piped. */
-export class Output {
+/** Prints a command's result to standard output and everything else to standard error, so the result can be piped. */
+export class CliOutput {
   constructor(
     private readonly terminal: Terminal,
     private readonly json: boolean,
@@ -24,12 +24,12 @@ export class Output {
     else if (text !== "") this.terminal.stdout.write(`${printable(text)}\n`);
   }
 
-  /** A piece of a result that is printed as it comes. JSON has no pieces. */
+  /** Prints part of a streamed result. With `--json` it prints nothing, as only the whole result is wanted. */
   partial(text: string): void {
     if (!this.json) this.terminal.stdout.write(printable(text));
   }
 
-  /** A note that does not end its line. */
+  /** Writes to standard error without ending the line. */
   aside(text: string): void {
     this.terminal.stderr.write(printable(text));
   }
@@ -43,7 +43,7 @@ export class Output {
   }
 }
 
-/** Data and models can hold escape sequences, which a terminal would obey. */
+/** Replaces control characters, because data and model replies can contain escape sequences that a terminal obeys. */
 export function printable(text: string): string {
   return text.replace(/[^\P{Cc}\n\t]/gu, "\uFFFD");
 }

@@ -3,25 +3,25 @@ import type { BackupProgress } from "../../app/operations/backup/archive-format.
 import type { Progress } from "../../domain/runs/run.ts";
 import { printable, type Terminal } from "./output.ts";
 
-// Node cannot find all the named exports of this CommonJS package.
+// Node cannot detect all the named exports of cli-progress, which is a CommonJS package.
 const { Format, SingleBar } = cliProgress;
 
 /** A run's progress, or that of work which the CLI does itself. */
-export type Activity = Omit<Progress, "stage"> & {
+export type ProgressUpdate = Omit<Progress, "stage"> & {
   readonly stage: Progress["stage"] | BackupProgress["stage"] | "uploading" | "embedding";
 };
 
 export interface ProgressView {
-  show(activity: Activity): void;
-  /** Frees the line for other output. A later `show` carries on below it. */
+  show(update: ProgressUpdate): void;
+  /** Clears the progress bar so that other output can be printed. A later `show` starts a new bar. */
   stop(): void;
 }
 
 export function progressView({ stderr }: Terminal): ProgressView {
-  return stderr.isTTY ? bars(stderr) : plainLines(stderr);
+  return stderr.isTTY ? barView(stderr) : lineView(stderr);
 }
 
-function bars(stream: Terminal["stderr"]): ProgressView {
+function barView(stream: Terminal["stderr"]): ProgressView {
   // With `linewrap` off, the library changes a terminal mode that a killed process would leave changed.
   const bar = new SingleBar({
     stream,
@@ -38,12 +38,12 @@ function bars(stream: Terminal["stderr"]): ProgressView {
   };
   return {
     stop,
-    show(activity) {
-      const { stage, done, total } = activity;
-      const payload = { stage, status: status(activity) };
-      if (shown === taskOf(activity)) return bar.update(done, payload);
+    show(update) {
+      const { stage, done, total } = update;
+      const payload = { stage, status: statusText(update) };
+      if (shown === taskOf(update)) return bar.update(done, payload);
       stop();
-      shown = taskOf(activity);
+      shown = taskOf(update);
       bar.start(total || 1, done, payload);
     },
   };
@@ -56,28 +56,28 @@ function barLine(
 ): string {
   const bar = Format.BarFormat(progress, options);
   const left = progress > 0 && eta > 0 ? `, ${Format.TimeFormat(eta, options, 1)} left` : "";
-  // A line that wraps cannot be redrawn.
+  // The text is cut to the terminal's width, because a line that wraps cannot be redrawn.
   return `${stage} [${bar}] ${status}${left}`.slice(0, (maxWidth || 80) - 1);
 }
 
-/** For logs: a line when a task starts, and one for each tenth of it. */
-function plainLines(stream: Terminal["stderr"]): ProgressView {
+/** Shows progress when the output is not a terminal: one line when a task starts, and one for each tenth of it. */
+function lineView(stream: Terminal["stderr"]): ProgressView {
   let shown: string | undefined;
   return {
     stop() {},
-    show(activity) {
-      const mark = `${taskOf(activity)} ${Math.floor((10 * activity.done) / (activity.total || 1))}`;
-      if (mark !== shown) stream.write(`${`${activity.stage} ${status(activity)}`.trimEnd()}\n`);
+    show(update) {
+      const mark = `${taskOf(update)} ${Math.floor((10 * update.done) / (update.total || 1))}`;
+      if (mark !== shown) stream.write(`${`${update.stage} ${statusText(update)}`.trimEnd()}\n`);
       shown = mark;
     },
   };
 }
 
-function taskOf({ stage, total }: Activity): string {
+function taskOf({ stage, total }: ProgressUpdate): string {
   return `${stage} ${total}`;
 }
 
-function status({ stage, done, total, detail = "" }: Activity): string {
+function statusText({ stage, done, total, detail = "" }: ProgressUpdate): string {
   const inBytes = ["downloading", "uploading", "checking the file", "copying files"].includes(stage);
   const count = inBytes ? `${megabytes(done)}/${megabytes(total)} MB` : `${done}/${total}`;
   return printable(`${total > 0 ? count : ""} ${detail}`.trim());

@@ -1,49 +1,50 @@
-import { statSync } from "node:fs";
-import { dirname, isAbsolute, join } from "node:path";
+import { dirname } from "node:path";
 import { parse } from "yaml";
 import { applyOverrides } from "../../app/config/overrides.ts";
 import { isRecord } from "../../domain/collections.ts";
 import { pinnedRef } from "../../domain/data/datasets/dataset.ts";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
 import { decodeText } from "../../domain/text/decode.ts";
-import type { Connection } from "./context.ts";
-import { openFile, uploadFile } from "./local-files.ts";
+import type { ServerConnection } from "./context.ts";
+import { localFilePath, readLocalFile, uploadFile } from "./local-files.ts";
 
-export type Spec = Record<string, unknown>;
+export type RawSpec = Record<string, unknown>;
 
 export interface SpecFile {
-  readonly spec: Spec;
+  readonly spec: RawSpec;
   /** The local file that `dataset` names, if it does not name a stored dataset. */
   readonly datasetFile?: string;
-  /** The same for `test_dataset`. */
+  /** The local file that `test_dataset` names, if it does not name a stored dataset. */
   readonly testFile?: string;
-  /** The entries of `evals`, which can have local files of their own. Only mappings are `SpecFile`s. */
-  readonly evals?: readonly (SpecFile | { readonly written: unknown })[];
+  /** The entries of `evals`. A mapping becomes a `SpecFile`, as it may name local files. Others are sent unchanged. */
+  readonly evals?: readonly (SpecFile | { readonly value: unknown })[];
 }
 
-/** Reads YAML or JSON. A path in the file is relative to it, and one in an override to the working folder. */
+/** Reads a YAML or JSON spec. Paths in it are relative to the file, and paths in overrides to the working folder. */
 export async function readSpec(path: string, overrides: readonly string[] = []): Promise<SpecFile> {
-  const written = await readMapping(path);
-  const spec = applyOverrides(written, overrides);
+  const parsed = await readMapping(path);
+  const spec = applyOverrides(parsed, overrides);
   const folderOf = (key: string): string =>
     overrides.some((each) => each.startsWith(`${key}=`)) ? "." : dirname(path);
   return {
     spec,
-    datasetFile: localFile(spec.dataset, folderOf("dataset")),
-    testFile: localFile(spec.test_dataset, folderOf("test_dataset")),
+    datasetFile: localFilePath(spec.dataset, folderOf("dataset")),
+    testFile: localFilePath(spec.test_dataset, folderOf("test_dataset")),
     evals: Array.isArray(spec.evals) ? await readEvals(spec.evals, folderOf("evals")) : undefined,
   };
 }
 
-/** Each is a name, an eval's keys, or the path of an eval spec, whose own model is set aside. */
+/**
+ * Reads a list of evals. Each entry is a name, an inline eval, or the path of an eval spec whose `model` is ignored.
+ */
 export function readEvals(entries: readonly unknown[], folder: string): Promise<SpecFile["evals"]> {
   return Promise.all(
-    entries.map(async (written) => {
-      if (isRecord(written)) return { spec: written, datasetFile: localFile(written.dataset, folder) };
-      const path = typeof written === "string" && /\.(ya?ml|json)$/i.test(written) && localFile(written, folder);
-      if (!path) return { written };
+    entries.map(async (parsed) => {
+      if (isRecord(parsed)) return { spec: parsed, datasetFile: localFilePath(parsed.dataset, folder) };
+      const path = typeof parsed === "string" && /\.(ya?ml|json)$/i.test(parsed) && localFilePath(parsed, folder);
+      if (!path) return { value: parsed };
       const { kind: _, model: __, ...spec } = await readMapping(path);
-      return { spec, datasetFile: localFile(spec.dataset, dirname(path)) };
+      return { spec, datasetFile: localFilePath(spec.dataset, dirname(path)) };
     }),
   );
 }
@@ -52,12 +53,12 @@ export function withModel(file: SpecFile, model: string): SpecFile {
   return { ...file, spec: { ...file.spec, model } };
 }
 
-/** The spec as a server takes it: a server never reads a path, so the file goes first. */
-export async function uploadDataset(connection: Connection, file: SpecFile): Promise<Spec> {
+/** Uploads a spec's local files, since a server never reads a path, and returns the spec with dataset references. */
+export async function uploadSpecFiles(connection: ServerConnection, file: SpecFile): Promise<RawSpec> {
   const evals: unknown[] = [];
   for (const each of file.evals ?? [])
-    evals.push("spec" in each ? await uploadDataset(connection, each) : each.written);
-  const spec: Spec = { ...file.spec, ...(file.evals && { evals }) };
+    evals.push("spec" in each ? await uploadSpecFiles(connection, each) : each.value);
+  const spec: RawSpec = { ...file.spec, ...(file.evals && { evals }) };
   for (const [key, path] of Object.entries({ dataset: file.datasetFile, test_dataset: file.testFile })) {
     if (path === undefined) continue;
     const dataset = await uploadFile(connection, path);
@@ -67,25 +68,17 @@ export async function uploadDataset(connection: Connection, file: SpecFile): Pro
   return spec;
 }
 
-async function readMapping(path: string): Promise<Spec> {
-  const file = await openFile(path);
-  const bytes = await file.readFile().finally(() => file.close());
+async function readMapping(path: string): Promise<RawSpec> {
+  const bytes = await readLocalFile(path);
   let value: unknown;
   try {
     value = parse(decodeText(bytes));
   } catch (cause) {
     const reason = messageOf(cause).trimEnd();
-    // The reason quotes the line, where one looks like any other space.
+    // The parser's message quotes the line, in which a no-break space looks like an ordinary one.
     const advice = reason.includes("\u00a0") ? "\nThat has a no-break space, as web pages do. Type a plain one." : "";
     throw new TunesmithError("invalid_spec", `${path} is not valid YAML. ${reason}${advice}`, { cause });
   }
   if (isRecord(value)) return value;
   throw new TunesmithError("invalid_spec", `${path} must hold a run's keys and values, such as \`dataset: tickets\`.`);
-}
-
-/** A dataset's name has no slash, so anything with one is a path, even if it is a wrong one. */
-export function localFile(dataset: unknown, folder: string): string | undefined {
-  if (typeof dataset !== "string") return undefined;
-  const path = isAbsolute(dataset) ? dataset : join(folder, dataset);
-  return /[\\/]/.test(dataset) || statSync(path, { throwIfNoEntry: false })?.isFile() ? path : undefined;
 }

@@ -1,6 +1,6 @@
 const MAX_CELL = 60;
 
-/** Aligned columns. A cell stays on one line, and a long one is cut. */
+/** Formats rows as aligned columns. Each cell stays on one line, and long cells are truncated. */
 export function table(rows: readonly (readonly unknown[])[]): string {
   const cells = rows.map((row) => row.map(cell));
   const widths = (cells[0] ?? []).map((_, i) => cells.reduce((width, row) => Math.max(width, row[i]?.length ?? 0), 0));
@@ -14,7 +14,7 @@ export function table(rows: readonly (readonly unknown[])[]): string {
     .join("\n");
 }
 
-/** With a last column of descriptions, added after the table is laid out, since it would cut them short. */
+/** Formats a table with a last column of descriptions, which are not truncated as other cells are. */
 export function describedTable(rows: readonly (readonly unknown[])[], descriptions: readonly string[]): string {
   const lines = table(rows).split("\n");
   const width = Math.max(...lines.map((line) => line.length));

@@ -1,19 +1,20 @@
 import type { EventEmitter } from "node:events";
 import type { FastifyRequest } from "fastify";
 
-/** With fewer, whatever else a turn does would take most of the time. */
-const REQUESTS_A_TURN = 8;
-/** So that a steady flow of new connections cannot keep requests waiting for good. */
+/** If fewer requests were admitted per event-loop turn, the turn's other work would take most of the time. */
+const REQUESTS_PER_TURN = 8;
+/** Limits how long requests are held back, so that a steady flow of new connections cannot starve them. */
 const MAX_TURNS_HELD = 64;
-/** These read one row at most, and are what probes and waiting clients repeat. Costlier requests must not delay them. */
+/** Routes that health checks and polling clients call often. They are cheap, so they skip the queue. */
 const NEVER_QUEUED = new Set(["/healthz", "/readyz", "/v1/runs/:id"]);
 
 /**
- * A hook that lets waiting requests in, a few in each turn of the event loop, because a run needs several turns for a
- * step. Node accepts only one connection in a turn, so while connections are arriving it lets no request in: the turns
- * are then short, and a burst of new clients is accepted in milliseconds and not in seconds.
+ * Returns a hook that queues requests and admits a few per event-loop turn, so that they do not starve a run, which
+ * needs several turns for each step. Node accepts only one connection per turn, so no request is admitted while
+ * connections are arriving. That keeps the turns short, and a burst of new clients is accepted in milliseconds rather
+ * than seconds.
  */
-export function admission(
+export function admissionHook(
   server: EventEmitter,
 ): (request: Pick<FastifyRequest, "method" | "routeOptions">) => Promise<void> {
   const waiting: (() => void)[] = [];
@@ -26,7 +27,7 @@ export function admission(
   function admitSome(): void {
     turnsHeld = accepted && turnsHeld < MAX_TURNS_HELD ? turnsHeld + 1 : 0;
     accepted = false;
-    if (turnsHeld === 0) for (const admit of waiting.splice(0, REQUESTS_A_TURN)) admit();
+    if (turnsHeld === 0) for (const admit of waiting.splice(0, REQUESTS_PER_TURN)) admit();
     if (waiting.length > 0) setImmediate(admitSome);
   }
 

@@ -1,7 +1,7 @@
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
 import { jsonNestsDeeperThan } from "../../domain/text/json.ts";
 
-/** An empty body is no body, since many clients label a bare POST as JSON. */
+/** Treats an empty body as absent, because many clients label a POST without a body as JSON. */
 export function parseJsonBody(text: string, maxDepth: number): unknown {
   if (text.trim() === "") return undefined;
   if (jsonNestsDeeperThan(text, maxDepth)) {

@@ -4,19 +4,19 @@ import swagger from "@fastify/swagger";
 import swaggerUi from "@fastify/swagger-ui";
 import { jsonSchemaTransform, jsonSchemaTransformObject } from "fastify-type-provider-zod";
 import { z } from "zod";
-import type { Api } from "./api.ts";
-import { accessNeeded } from "./guards/policy.ts";
+import type { ApiServer } from "./api.ts";
+import { accessNeeded } from "./guards/route-access.ts";
 import { openAiErrorSchema } from "./openai/errors.ts";
 import { problemSchema } from "./problems.ts";
 
 const { version, description } = createRequire(import.meta.url)("../../../package.json");
 
-interface Operation {
+interface OpenApiOperation {
   readonly tags?: readonly string[];
   readonly responses: Readonly<Record<string, { readonly content?: object }>>;
 }
-type Paths = Record<string, Record<string, Operation>>;
-type Document = { readonly paths: Paths; readonly components: { readonly schemas: object } };
+type OpenApiPaths = Record<string, Record<string, OpenApiOperation>>;
+type OpenApiDocument = { readonly paths: OpenApiPaths; readonly components: { readonly schemas: object } };
 
 const SECURITY_SCHEMES = {
   key: {
@@ -28,23 +28,23 @@ const SECURITY_SCHEMES = {
   header: { type: "apiKey", in: "header", name: "X-API-Key", description: "The same keys, as Tinker's SDK sends them" },
 } as const;
 
-const WHO_MAY_CALL = { none: "Needs no key.", read: "A read-only key will do.", full: "Needs a full key." };
+const ACCESS_DESCRIPTIONS = { none: "Needs no key.", read: "A read-only key will do.", full: "Needs a full key." };
 
 const RETRY_AFTER = { "Retry-After": { description: "Seconds to wait", required: true, schema: { type: "integer" } } };
 
-const REFUSALS = {
+const GUARD_RESPONSES = {
   401: { description: "The key is missing, wrong or revoked" },
   403: { description: "The key is read-only, or the Host or the Origin is foreign" },
   429: { description: "Over a rate limit, or the queue of runs is full", headers: RETRY_AFTER },
 };
 
-const FAILURES = {
+const ERROR_RESPONSES = {
   "4XX": { description: "The request cannot be met, and its `code` says why" },
   "5XX": { description: "The server, its storage or a provider failed" },
 };
 
-/** What the routes' schemas cannot say, since they are for JSON. */
-const OTHER_MEDIA: Record<string, object> = {
+/** Request bodies that are not JSON, which the routes' zod schemas cannot describe. */
+const NON_JSON_BODIES: Record<string, object> = {
   "POST /v1/datasets": {
     requestBody: {
       required: true,
@@ -60,8 +60,8 @@ const OTHER_MEDIA: Record<string, object> = {
 
 const EVENT_STREAMS = ["POST /v1/chat/completions", "GET /v1/runs/:id/events"];
 
-/** Serves /docs and /openapi.json, and gathers the document from the routes that are added after it. */
-export async function describeApi(api: Api): Promise<void> {
+/** Serves /docs and /openapi.json. The document covers the routes that are added after this call. */
+export async function describeApi(api: ApiServer): Promise<void> {
   await api.register(swagger, {
     openapi: {
       openapi: "3.1.0",
@@ -69,31 +69,31 @@ export async function describeApi(api: Api): Promise<void> {
       components: { securitySchemes: SECURITY_SCHEMES },
     },
     transform: jsonSchemaTransform,
-    transformObject: (made) => {
-      // It adds the schemas that have a name of their own.
-      const document = jsonSchemaTransformObject(made) as Document;
+    transformObject: (generated) => {
+      // This transform adds the named zod schemas to `components`.
+      const document = jsonSchemaTransformObject(generated) as OpenApiDocument;
       const errors = { Problem: jsonSchemaOf(problemSchema), OpenAiError: jsonSchemaOf(openAiErrorSchema) };
       const components = { ...document.components, schemas: { ...document.components.schemas, ...errors } };
-      return { ...document, components, paths: completed(document.paths) };
+      return { ...document, components, paths: completePaths(document.paths) };
     },
   });
   await api.register(swaggerUi, { routePrefix: "/docs" });
   api.get("/openapi.json", { schema: { hide: true } }, () => api.swagger());
 }
 
-function completed(paths: Paths): Record<string, object> {
+function completePaths(paths: OpenApiPaths): Record<string, object> {
   const entries = Object.entries(paths).map(([path, operations]) => {
     const each = Object.entries(operations).map(([method, operation]) => [
       method,
-      withGuards(method.toUpperCase(), path.replace(/\{(\w+)\}/g, ":$1"), operation),
+      completeOperation(method.toUpperCase(), path.replace(/\{(\w+)\}/g, ":$1"), operation),
     ]);
     return [path, Object.fromEntries(each)];
   });
   return Object.fromEntries(entries);
 }
 
-/** From the table that the guard itself reads, so that the two cannot differ. */
-function withGuards(method: string, pattern: string, operation: Operation): object {
+/** Adds an operation's security and error responses, from the same access table that the API key guard uses. */
+function completeOperation(method: string, pattern: string, operation: OpenApiOperation): object {
   const needed = accessNeeded(method, pattern);
   const content = operation.tags?.includes("openai")
     ? { "application/json": { schema: { $ref: "#/components/schemas/OpenAiError" } } }
@@ -101,8 +101,8 @@ function withGuards(method: string, pattern: string, operation: Operation): obje
   const declared = Object.keys(operation.responses).filter((status) => Number(status) >= 400);
   const errors = {
     ...Object.fromEntries(declared.map((status) => [status, { description: STATUS_CODES[status] }])),
-    ...(needed !== "none" && REFUSALS),
-    ...FAILURES,
+    ...(needed !== "none" && GUARD_RESPONSES),
+    ...ERROR_RESPONSES,
   };
   const described = Object.entries(errors).map(([status, response]) => [status, { ...response, content }]);
   const ok = operation.responses[200];
@@ -111,8 +111,8 @@ function withGuards(method: string, pattern: string, operation: Operation): obje
   };
   return {
     ...operation,
-    ...OTHER_MEDIA[`${method} ${pattern}`],
-    description: WHO_MAY_CALL[needed],
+    ...NON_JSON_BODIES[`${method} ${pattern}`],
+    description: ACCESS_DESCRIPTIONS[needed],
     security: needed === "none" ? [] : Object.keys(SECURITY_SCHEMES).map((scheme) => ({ [scheme]: [] })),
     responses: { ...operation.responses, ...streamed, ...Object.fromEntries(described) },
   };

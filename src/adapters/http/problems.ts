@@ -5,16 +5,16 @@ import { type ErrorCode, TunesmithError } from "../../domain/errors.ts";
 import { HubOfflineError } from "../../domain/models/hub.ts";
 import { asDiskFull } from "../../domain/operations/storage/disk-full.ts";
 
-/** RFC 9457. */
+/** The body of an error response, in the "problem details" format of RFC 9457. */
 export const problemSchema = z.object({
   title: z.string(),
   status: z.int(),
-  code: z.string().describe("Stable: branch on this"),
+  code: z.string().describe("A stable error code that programs can branch on"),
   detail: z.string().describe("What is wrong, where, and what to do"),
   faults: z.array(z.object({ where: z.string(), message: z.string() })).readonly(),
-  request_id: z.string().describe("Finds the request in the server's log"),
+  request_id: z.string().describe("Identifies the request in the server's log"),
 });
-export type Problem = z.infer<typeof problemSchema>;
+type ProblemDetails = z.infer<typeof problemSchema>;
 
 const STATUS: Record<ErrorCode, number> = {
   invalid_request: 400,
@@ -43,7 +43,7 @@ const STATUS: Record<ErrorCode, number> = {
   disk_full: 507,
 };
 
-/** Only a hint: nobody knows when a run will end. */
+/** The Retry-After value for a full run queue. It is only a guess, since nobody knows when a run will end. */
 const QUEUE_RETRY_SECONDS = 30;
 
 export function sendProblem(error: Error, request: FastifyRequest, reply: FastifyReply): void {
@@ -55,8 +55,8 @@ export function sendProblem(error: Error, request: FastifyRequest, reply: Fastif
     .send({ title: STATUS_CODES[problem.status], ...problem, request_id: request.id });
 }
 
-/** Logs an error that is not meant for the caller. */
-export function describeProblem(thrown: Error, request: FastifyRequest): Omit<Problem, "title" | "request_id"> {
+/** Converts an error to problem details. An unexpected error is logged, and hidden from the client. */
+export function describeProblem(thrown: Error, request: FastifyRequest): Omit<ProblemDetails, "title" | "request_id"> {
   const error = asDiskFull(thrown) ?? thrown;
   if (error instanceof TunesmithError) {
     return { status: statusOf(error, request), code: error.code, detail: error.message, faults: error.faults };
@@ -65,13 +65,17 @@ export function describeProblem(thrown: Error, request: FastifyRequest): Omit<Pr
   if (status < 500) {
     return { status, code: status === 413 ? "too_large" : "invalid_request", detail: error.message, faults: [] };
   }
-  request.log.error({ err: error }, "request failed");
-  const detail = `The server hit an unexpected error. Its log has the cause, under ${request.id}.`;
-  return { status: 500, code: "internal", detail, faults: [] };
+  return { status: 500, code: "internal", detail: logUnexpectedError(error, request), faults: [] };
+}
+
+/** Logs the error, and returns a message for the client that reveals nothing about it. */
+export function logUnexpectedError(err: unknown, request: FastifyRequest): string {
+  request.log.error({ err }, "request failed");
+  return `The server hit an unexpected error. Its log has the cause, under ${request.id}.`;
 }
 
 function statusOf(error: TunesmithError, { method }: FastifyRequest): number {
-  // There the unknown dataset is the resource itself, rather than a fault in a spec.
+  // In a GET or DELETE the dataset is the requested resource. In other requests it is a mistake in the body.
   if (error.code === "unknown_dataset" && ["GET", "DELETE"].includes(method)) return 404;
   return error instanceof HubOfflineError ? 422 : STATUS[error.code];
 }

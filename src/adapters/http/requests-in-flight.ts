@@ -1,32 +1,35 @@
 import type { Server, ServerResponse } from "node:http";
 
-/** A run can outlast any wait, and whoever follows it can carry on at another node, or after the restart. */
+/**
+ * Shutdown does not wait for a run's event stream. It can last for hours, and its client can reconnect to another node
+ * or after the restart.
+ */
 const RUN_EVENTS = /^\/v1\/runs\/[^/]+\/events(\?|$)/;
 
-/** The answers that a server owes. */
+/** Tracks the requests that a server has not answered yet, so that shutdown can wait for them. */
 export class RequestsInFlight {
-  private readonly owed = new Map<ServerResponse, Promise<void>>();
+  private readonly pending = new Map<ServerResponse, Promise<void>>();
 
   constructor(private readonly server: Server) {
     server.prependListener("request", ({ url = "" }, response) => {
       if (!server.listening) response.shouldKeepAlive = false;
       if (RUN_EVENTS.test(url)) return;
       const answered = new Promise<void>((resolve) => response.once("close", resolve));
-      this.owed.set(
+      this.pending.set(
         response,
-        answered.finally(() => this.owed.delete(response)),
+        answered.finally(() => this.pending.delete(response)),
       );
     });
   }
 
-  /** Waits for those owed now, while the server goes on taking requests. */
+  /** Waits for the requests that are pending now. The server keeps accepting new ones. */
   async answered(): Promise<void> {
-    await Promise.all(this.owed.values());
+    await Promise.all(this.pending.values());
   }
 
-  /** Takes no more connections, and waits until nothing is owed. */
+  /** Stops accepting connections, and waits until no request is pending. */
   async drain(): Promise<void> {
     this.server.close();
-    while (this.owed.size > 0) await this.answered();
+    while (this.pending.size > 0) await this.answered();
   }
 }

@@ -39,7 +39,7 @@ export class FolderProject implements Project {
     try {
       yield* createReadStream(file);
     } catch (cause) {
-      throw unreadable(path, cause);
+      throw readError(path, cause);
     }
   }
 
@@ -54,11 +54,13 @@ export class FolderProject implements Project {
     }
   }
 
-  /** Links are followed first, so that one cannot lead outside. */
+  /**
+   * Resolves a path inside the project. Symbolic links are followed before the check, so that none can lead outside.
+   */
   private async locate(path: string): Promise<string> {
     const root = await realpath(this.root);
     const file = await realpath(resolve(root, path)).catch((cause) => {
-      throw unreadable(path, cause);
+      throw readError(path, cause);
     });
     const route = relative(root, file);
     if (route.split(sep)[0] !== ".." && !isAbsolute(route)) return file;
@@ -66,7 +68,7 @@ export class FolderProject implements Project {
   }
 }
 
-function unreadable(path: string, cause: unknown): TunesmithError {
+function readError(path: string, cause: unknown): TunesmithError {
   const reason = (cause as NodeJS.ErrnoException).code === "ENOENT" ? "there is no such file" : messageOf(cause);
   return new TunesmithError("invalid_config", `Cannot read ${path}: ${reason}.`, { cause });
 }

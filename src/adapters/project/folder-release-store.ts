@@ -12,7 +12,7 @@ const FOLDER = "prompts/releases";
 const RELEASE_FILE = /^([^.@]+)@(.+)\.yaml$/;
 const aliasSchema = z.object({ promoted: z.array(promptVersionSchema) });
 
-/** YAML files in the project, so that git carries releases along with the config that names them. */
+/** Stores prompt releases as YAML files in the project, so that git versions them with the config that names them. */
 export class FolderReleaseStore implements ReleaseStore {
   private readonly folder: string;
 
@@ -21,7 +21,7 @@ export class FolderReleaseStore implements ReleaseStore {
   }
 
   async list(): Promise<Pick<PromptRelease, "name" | "version">[]> {
-    const files = (await readdir(this.folder).catch(unlessMissing)) ?? [];
+    const files = (await readdir(this.folder).catch(ignoreMissingFile)) ?? [];
     return files.sort().flatMap((file) => {
       const [, name, version] = RELEASE_FILE.exec(file) ?? [];
       return name && version ? { name, version } : [];
@@ -51,7 +51,7 @@ export class FolderReleaseStore implements ReleaseStore {
 
   private async read<T>(file: string, schema: z.ZodType<T>): Promise<T | undefined> {
     try {
-      const text = await readFile(join(this.folder, file), "utf8").catch(unlessMissing);
+      const text = await readFile(join(this.folder, file), "utf8").catch(ignoreMissingFile);
       return text === undefined ? undefined : validate(schema, parse(text.replaceAll("\r\n", "\n")), "invalid_config");
     } catch (cause) {
       const message = `Cannot read ${FOLDER}/${file}. Restore it from version control.\n${messageOf(cause)}`;
@@ -77,6 +77,6 @@ export class FolderReleaseStore implements ReleaseStore {
   }
 }
 
-function unlessMissing(error: NodeJS.ErrnoException): undefined {
+function ignoreMissingFile(error: NodeJS.ErrnoException): undefined {
   if (error.code !== "ENOENT") throw error;
 }

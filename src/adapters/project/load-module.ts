@@ -9,8 +9,9 @@ const HASH_LENGTH = 12;
 const { cache } = createRequire(import.meta.url);
 
 /**
- * Node never forgets an ES module, so jiti compiles the file and its imports to CommonJS, whose cache can be emptied.
- * That load is synchronous, so whatever is new in the cache afterwards is exactly what the module is made of.
+ * Loads a project's module afresh. Node cannot unload an ES module, so jiti compiles the file and its imports to
+ * CommonJS, whose cache can be cleared. Loading is synchronous, so the new cache entries are exactly the module's
+ * files.
  */
 export async function loadModule(file: string, virtualModules: Record<string, object>): Promise<ProjectModule> {
   const { createJiti } = await import("jiti");
@@ -27,7 +28,7 @@ export async function loadModule(file: string, virtualModules: Record<string, ob
   }
 }
 
-/** With the first place in the user's own code that the error names, as `evals/tone.ts:12:5`. */
+/** Formats an error with the first position in the user's own code that it mentions, such as `evals/tone.ts:12:5`. */
 export function describeFailure(error: unknown, path: string, root: string): string {
   const local = (text: string): string => text.replaceAll(root + sep, "");
   const message = messageOf(error).split("\n")[0]?.trim();
@@ -41,7 +42,7 @@ function isInstalled(path: string): boolean {
   return path.includes(`${sep}node_modules${sep}`);
 }
 
-/** The same on any machine: without paths, byte order marks or Windows line ends. */
+/** Hashes the files' text, ignoring paths, byte order marks and Windows line ends, so it is the same on any machine. */
 function hashOf(files: readonly string[]): string {
   const texts = files.map((file) => readFileSync(file, "utf8").replace(/^\uFEFF|\r/g, ""));
   return createHash("sha256").update(JSON.stringify(texts)).digest("hex").slice(0, HASH_LENGTH);

@@ -2,7 +2,7 @@ import { hash } from "node:crypto";
 
 const HASH_LENGTH = 12;
 
-/** What is left is the same whichever editor saved it: accents composed, and no white space at the ends of lines. */
+/** Removes differences between editors: normalizes accents and line ends, and trims blank lines and trailing spaces. */
 export function tidyText(text: string): string {
   const lines = text.normalize("NFC").split(/\r\n?|\n/);
   return lines
@@ -12,7 +12,7 @@ export function tidyText(text: string): string {
     .trimEnd();
 }
 
-/** Of a tidy text. Prompts and pipelines share it, so that lineage shows one document under one hash. */
+/** Hashes the result of `tidyText`. Prompts and pipelines both use it, so that a document has one hash in a lineage. */
 export function textHash(text: string): string {
   return hash("sha256", text).slice(0, HASH_LENGTH);
 }

@@ -21,7 +21,7 @@ export class ExportModel {
     @inject(Datasets) private readonly datasets: Datasets,
   ) {}
 
-  /** A checkpoint of any back end as the files of a folder, with a model card. */
+  /** Returns the files of an exported checkpoint, including a model card. It works for any back end. */
   async run(request: ModelExport, signal?: AbortSignal): Promise<ModelFile[]> {
     const { model, format, dtype } = request;
     const stages = await this.stages(model);

@@ -8,7 +8,7 @@ import { Models } from "../models/models.ts";
 
 export interface ServedChat extends Omit<ChatRequest, "cacheScope"> {
   readonly model: string;
-  /** How many replies to write. */
+  /** The number of replies to generate, which is `n` in OpenAI's protocol. */
   readonly count: number;
 }
 
@@ -30,14 +30,14 @@ export class Serving {
     { signal, onDelta }: ServingOptions,
   ): Promise<ChatReply[]> {
     const pinned = await this.models.pin(name);
-    // The protocol has no key for a system prompt, so a client asks for none with an empty system message.
+    // OpenAI's protocol cannot turn off a model's default system prompt, so an empty system message does that.
     const [first, ...rest] = request.messages;
     const wantsNone = first?.role === "system" && textOf(first) === "" && rest.length > 0;
     const messages = wantsNone ? rest : request.messages;
     const model = await this.chats.openToServe(name, wantsNone ? withoutSystemPrompt(pinned) : pinned);
     const replies: ChatReply[] = [];
     try {
-      // A call for each choice, since few providers can write several at once.
+      // Each choice is a separate call, because few providers can generate several in one.
       await forEachConcurrently(Array(count).keys(), { concurrency: count, signal }, async (choice, signal) => {
         const seed = request.seed === undefined ? undefined : request.seed + choice;
         const options = { signal, onDelta: onDelta && ((delta: ChatDelta) => onDelta(delta, choice)) };

@@ -13,7 +13,7 @@ export interface TinkerLora {
 /** An adapter that a Tinker client trains here, which the protocol calls both a model and a training run. */
 export interface TinkerRun {
   readonly id: string;
-  /** As the client named it. */
+  /** The base model's name as the client gave it. */
   readonly baseModel: string;
   readonly pinned: PinnedModel;
   readonly shape: TinkerLora;
@@ -21,14 +21,14 @@ export interface TinkerRun {
   readonly createdAt: string;
 }
 
-/** To resume from, to sample from, and to download. */
+/** What a Tinker checkpoint is for: resuming training, sampling, or downloading, in that order. */
 export type CheckpointKind = "weights" | "sampler_weights" | "external_weights";
 
 export interface TinkerCheckpoint {
   readonly runId: string;
   readonly kind: CheckpointKind;
   readonly name: string;
-  /** The back end's own paths, which owe nothing to the name. */
+  /** Where the back end stored the files. These paths are not derived from the checkpoint's name. */
   readonly statePath: string;
   readonly samplerPath: string;
   readonly metadata?: UserMetadata;
@@ -40,7 +40,7 @@ export function tinkerPath({ runId, kind, name }: Pick<TinkerCheckpoint, "runId"
   return `tinker://${runId}/${kind}/${name}`;
 }
 
-/** Clients put the name in URLs unescaped, and split a tinker:// path at its slashes. */
+/** Names are restricted because clients put them in URLs unescaped, and split a tinker:// path at its slashes. */
 export function checkCheckpointName(name: string): void {
   if (/^\w[\w.+=@-]{0,127}$/.test(name)) return;
   throw new TunesmithError(

@@ -4,7 +4,7 @@ import { text } from "node:stream/consumers";
 import { setTimeout as pause } from "node:timers/promises";
 import { FOLDER_HELD, folderKey, folderOwner, isFolderHeld } from "../../app/composition/data-folder.ts";
 import { hasCode, messageOf, TunesmithError } from "../../domain/errors.ts";
-import { prepareFolder } from "../data-folder.ts";
+import { prepareDataFolder } from "../data-folder.ts";
 import { ATTACH_PROTOCOL, CLOSING, type PrivateServerOptions, type StartPrivateServer } from "./protocol.ts";
 
 const POLL_MS = 10;
@@ -12,16 +12,16 @@ const POLL_MS = 10;
 const WAIT_MS = 60_000;
 const NOTICE_MS = 5000;
 
-export interface Attachment {
+export interface ServerAttachment {
   readonly url: string;
   readonly key: string | undefined;
   /** Present if this command started the server. */
   readonly started?: { readonly hasWorkers: boolean };
-  /** If that closes a private server, this resolves once the data folder is free. */
+  /** Disconnects from the server. If a private server closes as a result, this waits until the data folder is free. */
   detach(): Promise<void>;
 }
 
-interface Command {
+interface AttachOptions {
   readonly start: StartPrivateServer;
   readonly signal: AbortSignal;
   /** Called once, if the data folder stays held by a process that does not answer. */
@@ -29,7 +29,7 @@ interface Command {
 }
 
 /** Attaches to the server that holds the data folder, after starting a private one if none does. */
-export async function attachToServer(options: PrivateServerOptions, command: Command): Promise<Attachment> {
+export async function attachToServer(options: PrivateServerOptions, command: AttachOptions): Promise<ServerAttachment> {
   const { dataDir } = options;
   const deadline = performance.now() + WAIT_MS;
   const notice = setTimeout(() => isFolderHeld(dataDir) && command.onLongWait(), NOTICE_MS);
@@ -50,16 +50,19 @@ export async function attachToServer(options: PrivateServerOptions, command: Com
   );
 }
 
-/** Resolves to nothing if another process is starting or closing its server. */
-async function tryToAttach(options: PrivateServerOptions, { start, signal }: Command): Promise<Attachment | undefined> {
+/** Resolves to undefined if another process is starting or closing its server, in which case the caller retries. */
+async function tryToAttach(
+  options: PrivateServerOptions,
+  { start, signal }: AttachOptions,
+): Promise<ServerAttachment | undefined> {
   const { dataDir } = options;
   const url = folderOwner(dataDir);
   if (url !== undefined) return attach(dataDir, url, folderKey(dataDir), signal);
-  await prepareFolder(dataDir);
+  await prepareDataFolder(dataDir);
   if (isFolderHeld(dataDir)) return undefined;
 
   const server = await start(options).catch((error: unknown) => {
-    // An unfinished restore is a conflict too, which waiting does not end.
+    // Only a held data folder is worth retrying. Other conflicts, such as an unfinished restore, do not end by waiting.
     if (!hasCode(error, "conflict") || !messageOf(error).includes(FOLDER_HELD)) throw error;
   });
   if (!server) return undefined;
@@ -70,27 +73,27 @@ async function tryToAttach(options: PrivateServerOptions, { start, signal }: Com
 function attach(dataDir: string, url: string, key: string | undefined, signal: AbortSignal) {
   signal.throwIfAborted();
   const headers = { connection: "upgrade", upgrade: ATTACH_PROTOCOL, authorization: `Bearer ${key}` };
-  const asking = request(`${url}/healthz`, { headers, agent: false });
-  const giveUp = (): void => void asking.destroy();
+  const upgradeRequest = request(`${url}/healthz`, { headers, agent: false });
+  const giveUp = (): void => void upgradeRequest.destroy();
   signal.addEventListener("abort", giveUp);
-  return new Promise<Attachment | undefined>((resolve) => {
-    asking.on("error", () => resolve(undefined));
-    asking.on("upgrade", (_, socket) => resolve({ url, key, detach: detacher(socket, dataDir, key) }));
+  return new Promise<ServerAttachment | undefined>((resolve) => {
+    upgradeRequest.on("error", () => resolve(undefined));
+    upgradeRequest.on("upgrade", (_, socket) => resolve({ url, key, detach: detachFunction(socket, dataDir, key) }));
     // `tunesmith serve` ignores the upgrade, and runs until it is stopped. A server that is closing answers 503.
-    asking.on("response", ({ statusCode }) => {
+    upgradeRequest.on("response", ({ statusCode }) => {
       resolve(statusCode === 503 ? undefined : { url, key, detach: async () => {} });
-      asking.destroy();
+      upgradeRequest.destroy();
     });
-    asking.end();
+    upgradeRequest.end();
   }).finally(() => signal.removeEventListener("abort", giveUp));
 }
 
-function detacher(socket: Socket, dataDir: string, key: string | undefined): () => Promise<void> {
+function detachFunction(socket: Socket, dataDir: string, key: string | undefined): () => Promise<void> {
   const answer = text(socket).catch(() => "");
   return async () => {
     socket.end();
     if ((await answer) !== CLOSING) return;
-    // The key tells this server from the next one, which another command may already have started.
+    // Waits for this server to release the folder. A different key means that another command has started a new server.
     while (folderKey(dataDir) === key && isFolderHeld(dataDir)) await pause(POLL_MS);
   };
 }

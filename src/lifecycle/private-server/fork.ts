@@ -4,22 +4,23 @@ import { extname } from "node:path";
 import { type ErrorCode, type Fault, TunesmithError } from "../../domain/errors.ts";
 import type { PrivateServer, PrivateServerOptions } from "./protocol.ts";
 
-/** The one message that the server's process sends. */
-export type StartReport =
+/** The only message that a private server's process sends to its parent: its address, or why it could not start. */
+export type StartupMessage =
   | { readonly server: Omit<PrivateServer, "release"> }
   | { readonly error: { readonly message: string; readonly code?: ErrorCode; readonly faults?: readonly Fault[] } };
 
 /**
- * Starts a private server in a process and a process group of its own, so that the other commands keep it when this one
- * ends, is interrupted or is killed.
+ * Starts a private server in its own process and process group, so that other commands can keep using it after this
+ * command ends, is interrupted or is killed.
  */
 export async function forkPrivateServer(options: PrivateServerOptions): Promise<PrivateServer> {
   const entry = new URL(`../../private-server${extname(import.meta.url)}`, import.meta.url);
   const child = fork(entry, [JSON.stringify(options)], { detached: true, stdio: ["ignore", "ignore", "pipe", "ipc"] });
-  // If it shared this command's standard error, whoever reads that to its end would wait for the other commands too.
+  // The server's standard error is piped, not inherited. Otherwise a program that reads this command's standard error
+  // to the end would have to wait until the server exits.
   const log = child.stderr as Socket;
   log.pipe(process.stderr);
-  const report = await new Promise<StartReport>((resolve, reject) => {
+  const report = await new Promise<StartupMessage>((resolve, reject) => {
     child.once("message", resolve).once("error", reject);
     child.once("close", (code, signal) => {
       reject(new TunesmithError("server_unreachable", `The private server ended as it started (${signal ?? code}).`));

@@ -16,7 +16,7 @@ export interface PrivateServer {
   readonly url: string;
   readonly key: string;
   readonly hasWorkers: boolean;
-  /** The server waits for the command that started it until this is called, which that does once it has attached. */
+  /** Called by the command that started the server, once it has attached. Until then the server stays open for it. */
   release(): void;
 }
 

@@ -16,7 +16,7 @@ export async function startPrivateServer(options: PrivateServerOptions): Promise
   };
 
   service.http.on("upgrade", (request: IncomingMessage, socket: Duplex) => {
-    // An error is followed by "close".
+    // Socket errors are ignored, because each is followed by a "close" event.
     socket.on("error", () => {});
     if (attached.size === 0 || !asksToAttach(request, key)) return void socket.destroy();
     attached.add(socket);

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { RunStopped } from "../../../src/adapters/cli/exit.ts";
+import { RunStoppedError } from "../../../src/adapters/cli/exit.ts";
 
 it.each([
   ["grpo", "train"],
@@ -7,6 +7,6 @@ it.each([
   ["pipeline", "pipeline"],
   ["analysis", "analysis"],
 ])("advises resuming a cancelled %s run with `%s resume`", (kind, group) => {
-  const { message } = new RunStopped({ id: "x001", kind, status: "cancelled" }, { command: "npx tunesmith" });
+  const { message } = new RunStoppedError({ id: "x001", kind, status: "cancelled" }, { command: "npx tunesmith" });
   expect(message).toBe(`x001 was cancelled. Carry on with: npx tunesmith ${group} resume x001`);
 });

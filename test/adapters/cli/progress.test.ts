@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { Output } from "../../../src/adapters/cli/output.ts";
+import { CliOutput } from "../../../src/adapters/cli/output.ts";
 import { progressView } from "../../../src/adapters/cli/progress.ts";
 import { fakeTerminal } from "./run-cli.ts";
 
@@ -22,6 +22,6 @@ it("draws a bar that fits the terminal", () => {
 
 it("keeps a reply's escape sequences from the terminal", () => {
   const { terminal, written } = fakeTerminal();
-  new Output(terminal, false).result(null, "a\u001b[2Jb\nc");
+  new CliOutput(terminal, false).result(null, "a\u001b[2Jb\nc");
   expect(written.stdout).toBe("a\uFFFD[2Jb\nc\n");
 });

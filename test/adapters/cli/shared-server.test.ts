@@ -1,9 +1,9 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { expect, onTestFinished, test } from "vitest";
+import { folderOwner } from "../../../src/app/composition/data-folder.ts";
 import { attachToServer } from "../../../src/lifecycle/private-server/attach.ts";
 import { startPrivateServer } from "../../../src/lifecycle/private-server/server.ts";
-import { findServer } from "../../../src/service.ts";
 import { PETS_CSV, PETS_EVAL, PETS_SFT } from "../../support/pets.ts";
 import { project } from "./run-cli.ts";
 
@@ -23,7 +23,7 @@ test("eight commands that start together all finish, and the last frees the data
   ];
   const results = await Promise.all([...commands, ...commands].map((args) => run(...args)));
   expect(results).toMatchObject(Array(8).fill({ code: 0 }));
-  expect(await findServer(path("data"))).toBeUndefined();
+  expect(folderOwner(path("data"))).toBeUndefined();
 });
 
 test("a command that starts as the server closes gets another", async () => {
@@ -47,5 +47,5 @@ test("the server outlives the command that started it, even if that is killed", 
   await once(starter, "close");
   expect(await json("train", "cancel", "e001")).toMatchObject({ status: "cancelled" });
   expect(await other.finished).toMatchObject({ code: 0 });
-  expect(await findServer(path("data"))).toBeUndefined();
+  expect(folderOwner(path("data"))).toBeUndefined();
 });

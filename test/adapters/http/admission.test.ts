@@ -1,11 +1,11 @@
 import { EventEmitter } from "node:events";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { expect, it } from "vitest";
-import { admission } from "../../../src/adapters/http/admission.ts";
+import { admissionHook } from "../../../src/adapters/http/admission.ts";
 
 function setUp() {
   const server = new EventEmitter();
-  const hook = admission(server);
+  const hook = admissionHook(server);
   const admitted = [];
   const send = (url) => void hook({ method: "GET", routeOptions: { url } }).then(() => admitted.push(url));
   return { server, send, admitted };

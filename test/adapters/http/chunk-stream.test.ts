@@ -1,6 +1,6 @@
 import { text } from "node:stream/consumers";
 import { expect, test } from "vitest";
-import { ChunkStream } from "../../../src/adapters/http/openai/chunk-stream.ts";
+import { ChunkStream } from "../../../src/adapters/http/openai/completion.ts";
 
 test("choices are opened once and in order, whichever speaks first", async () => {
   const sent = [];

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { request } from "node:http";
 import { fastify } from "fastify";
 import { expect, it, onTestFinished } from "vitest";
-import { hangUpSignal } from "../../../src/adapters/http/hang-up.ts";
+import { hangUpSignal } from "../../../src/adapters/http/api.ts";
 
 it.each(["before", "after"])("aborts when the client hangs up %s the signal is made", async (when) => {
   const api = fastify();

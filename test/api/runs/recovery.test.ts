@@ -2,9 +2,9 @@ import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { folderOwner } from "../../../src/app/composition/data-folder.ts";
 import { TOKENS } from "../../../src/app/tokens.ts";
 import { TunesmithError } from "../../../src/domain/errors.ts";
-import { findServer } from "../../../src/service.ts";
 import { PETS_CSV, PETS_EVAL, PETS_SFT } from "../../support/pets.ts";
 import { scratchFolder } from "../../support/scratch-folder.ts";
 import { serve, serveApart } from "../../support/service.ts";
@@ -25,10 +25,10 @@ test.skipIf(process.platform === "win32")(
     expect(await first.get("/v1/runs/e001")).toMatchObject({ status: "running", warnings: [expect.any(String)] });
     await expect(serve({ dataDir })).rejects.toMatchObject({ code: "conflict" });
     await first.kill();
-    expect(await findServer(dataDir)).toBeUndefined();
+    expect(folderOwner(dataDir)).toBeUndefined();
 
     const idle = await serve({ dataDir, resume: false });
-    expect(await findServer(dataDir)).toBe(idle.url);
+    expect(folderOwner(dataDir)).toBe(idle.url);
     expect((await idle.get("/v1/runs/e001")).status).toBe("running");
     const logged = (await idle.list("e001", "metrics")).length;
     await idle.close();

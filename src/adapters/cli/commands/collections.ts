@@ -10,17 +10,17 @@ import { filterSchema, type MetadataFilter } from "../../../domain/data/retrieva
 import { messageOf } from "../../../domain/errors.ts";
 import { collect } from "../../../domain/page.ts";
 import { validate } from "../../../domain/validation.ts";
-import { storedDataset, wholeNumber } from "../arguments.ts";
-import type { Connection, Context } from "../context.ts";
+import { wholeNumber, withUploadOptions } from "../arguments.ts";
+import type { CliContext, ServerConnection } from "../context.ts";
+import { resolveDatasetArgument } from "../local-files.ts";
 import { progressView } from "../progress.ts";
 import { table } from "../table.ts";
-import { withUploadOptions } from "../upload-options.ts";
 
-const WHERE = ["--where <filter>", "by metadata, such as 'lang: en, year: {gte: 2020}'", filter] as const;
+const WHERE_OPTION = ["--where <filter>", "by metadata, such as 'lang: en, year: {gte: 2020}'", parseFilter] as const;
 const PROGRESS_MS = 1000;
 const EXCERPT_LENGTH = 100;
 
-export function addCollectionCommands(program: Command, context: Context): void {
+export function addCollectionCommands(program: Command, context: CliContext): void {
   const collections = program.command("collections").description("keep documents, and search them by meaning");
   const command = (usage: string, description: string): Command => collections.command(usage).description(description);
 
@@ -48,42 +48,45 @@ export function addCollectionCommands(program: Command, context: Context): void 
           unchanged: 0,
         };
         for (const source of sources) {
-          const dataset = await storedDataset(connection, source);
+          const dataset = await resolveDatasetArgument(connection, source);
           const done = await addWithProgress(connection, total, { dataset, ...columns });
           for (const count of ["added", "replaced", "unchanged"] as const) done[count] += total[count];
           total = done;
         }
         const counts = `${total.added} added, ${total.replaced} replaced, ${total.unchanged} unchanged.`;
-        connection.output.result(total, `${counts} ${state(total)}`);
+        connection.output.result(total, `${counts} ${formatSize(total)}`);
       }),
     );
 
   command("query <name> <text>", "find the documents nearest to a text")
     .option("-k <count>", "the most to show (default: 4)", wholeNumber)
-    .option(...WHERE)
+    .option(...WHERE_OPTION)
     .action((name: string, text: string, options: { k?: number; where?: MetadataFilter }) =>
       context.connect(async ({ client, output, terminal }) => {
         const matches = await client.queryCollection(name, { text, ...options }, terminal.interrupted);
-        const rows = matches.map((match) => [match.score.toFixed(3), ...cells(match)]);
+        const rows = matches.map((match) => [match.score.toFixed(3), ...documentCells(match)]);
         output.result(matches, rows.length > 0 ? table([["SCORE", "ID", "TEXT"], ...rows]) : "No documents match.");
       }),
     );
 
   command("documents <name>", "list a collection's documents")
-    .option(...WHERE)
+    .option(...WHERE_OPTION)
     .action((name: string, { where }: { where?: MetadataFilter }) =>
       context.connect(async ({ client, output }) => {
         const found = await collect(client.documents(name, where));
-        output.result(found, found.length > 0 ? table([["ID", "TEXT"], ...found.map(cells)]) : "No documents match.");
+        output.result(
+          found,
+          found.length > 0 ? table([["ID", "TEXT"], ...found.map(documentCells)]) : "No documents match.",
+        );
       }),
     );
 
   command("delete <name> [ids...]", "delete documents by id or by filter")
-    .option(...WHERE)
+    .option(...WHERE_OPTION)
     .action((name: string, ids: string[], { where }: { where?: MetadataFilter }) =>
       context.connect(async ({ client, output }) => {
         const left = await client.deleteDocuments(name, { ids: ids.length > 0 ? ids : undefined, where });
-        output.result(left, `${left.deleted} deleted. ${state(left)}`);
+        output.result(left, `${left.deleted} deleted. ${formatSize(left)}`);
       }),
     );
 
@@ -101,9 +104,9 @@ export function addCollectionCommands(program: Command, context: Context): void 
   );
 }
 
-/** An addition is stored batch by batch, so the collection's size tells how far it has come. */
+/** Adds documents, and shows progress by polling the collection's size, which grows as each batch is stored. */
 async function addWithProgress(
-  { client, terminal }: Connection,
+  { client, terminal }: ServerConnection,
   before: Collection,
   source: AddFromDatasetRequest,
 ): Promise<AddDocumentsResult> {
@@ -111,7 +114,7 @@ async function addWithProgress(
   const view = progressView(terminal);
   let isAdding = true;
   const timer = setInterval(async () => {
-    // If the server has gone, the addition itself says so.
+    // A failed poll is ignored, because the request that adds the documents reports a lost server.
     const now = await client.collection(before.name).catch(() => undefined);
     if (now && isAdding) view.show({ stage: "embedding", done: now.documents - before.documents, total });
   }, PROGRESS_MS);
@@ -124,8 +127,8 @@ async function addWithProgress(
   }
 }
 
-/** YAML, and so JSON too, with or without the outer braces. */
-function filter(text: string): MetadataFilter {
+/** Parses a metadata filter written in YAML or JSON, with or without the outer braces. */
+function parseFilter(text: string): MetadataFilter {
   try {
     return validate(filterSchema, parse(text.trim().startsWith("{") ? text : `{${text}}`), "invalid_request");
   } catch (error) {
@@ -133,11 +136,11 @@ function filter(text: string): MetadataFilter {
   }
 }
 
-function cells({ id, text }: Document): string[] {
+function documentCells({ id, text }: Document): string[] {
   const line = text.replace(/\s+/g, " ").trim();
   return [id, line.length > EXCERPT_LENGTH ? `${line.slice(0, EXCERPT_LENGTH)}...` : line];
 }
 
-function state({ name, revision, documents }: Collection): string {
+function formatSize({ name, revision, documents }: Collection): string {
   return `${name}@${revision} holds ${documents}.`;
 }

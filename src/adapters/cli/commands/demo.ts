@@ -5,8 +5,8 @@ import { hasCode, messageOf } from "../../../domain/errors.ts";
 import type { EvalSample } from "../../../domain/evaluation/sample.ts";
 import { collect } from "../../../domain/page.ts";
 import type { EvalResult, ScoreSummary, TrainingResult } from "../../../domain/runs/results.ts";
-import type { Connection, Context } from "../context.ts";
-import { RunStopped } from "../exit.ts";
+import type { CliContext, ServerConnection } from "../context.ts";
+import { RunStoppedError } from "../exit.ts";
 import { runSpec } from "../runs/follow.ts";
 import { formatScore } from "../runs/results.ts";
 import { readSpec, withModel } from "../spec-file.ts";
@@ -17,15 +17,15 @@ const ONLINE = { train: "train.yaml", eval: "eval.yaml" };
 const OFFLINE = { train: "train-tiny.yaml", eval: "eval-tiny.yaml" };
 const SAMPLES_SHOWN = 6;
 
-interface Measurement {
+interface DemoEval {
   readonly run: string;
   readonly model: string;
   readonly accuracy: ScoreSummary;
-  /** The first few of a shuffled file, right or wrong. */
+  /** The first few samples of the shuffled test file, whether or not the model got them right. */
   readonly samples: readonly EvalSample[];
 }
 
-export function addDemoCommand(program: Command, context: Context): void {
+export function addDemoCommand(program: Command, context: CliContext): void {
   program
     .command("demo")
     .description("teach a small model to route support tickets, and measure the gain")
@@ -44,10 +44,12 @@ export function addDemoCommand(program: Command, context: Context): void {
 }
 
 function isHubUnreachable(error: unknown): boolean {
-  return error instanceof RunStopped ? error.run.error?.code === "hub_unreachable" : hasCode(error, "hub_unreachable");
+  return error instanceof RunStoppedError
+    ? error.run.error?.code === "hub_unreachable"
+    : hasCode(error, "hub_unreachable");
 }
 
-async function runDemo(connection: Connection, specs: typeof ONLINE): Promise<void> {
+async function runDemo(connection: ServerConnection, specs: typeof ONLINE): Promise<void> {
   const { output, terminal } = connection;
   const [trainPath, evalPath] = [examplePath(specs.train), examplePath(specs.eval)];
   const training = await readSpec(trainPath);
@@ -55,12 +57,12 @@ async function runDemo(connection: Connection, specs: typeof ONLINE): Promise<vo
 
   output.note("The task: route a support ticket to one of six teams. The example tickets are model-written.");
   output.note(`\n1/3 Scoring ${base} on held-out tickets`);
-  const before = await measure(connection, evalPath, base);
+  const before = await evaluate(connection, evalPath, base);
   output.note("\n2/3 Fine-tuning it");
   const trained = await runSpec(connection, training);
   const { model } = trained.result as TrainingResult;
   output.note(`\n3/3 Scoring ${model} on the same held-out tickets`);
-  const after = await measure(connection, evalPath, model);
+  const after = await evaluate(connection, evalPath, model);
 
   const next = [
     `train show ${trained.id}`,
@@ -69,21 +71,21 @@ async function runDemo(connection: Connection, specs: typeof ONLINE): Promise<vo
     "serve",
   ].map((args) => `${terminal.command} ${args}`);
   const advice = `Try next:\n  ${next.join("\n  ")}\nFor your own data, copy the two specs and change \`dataset\` and \`columns\`.`;
-  output.result({ training_run: trained.id, before, after }, `\n${compare(before, after)}\n\n${advice}`);
+  output.result({ training_run: trained.id, before, after }, `\n${formatBeforeAndAfter(before, after)}\n\n${advice}`);
 }
 
 function examplePath(file: string): string {
   return relative(".", join(EXAMPLE, file));
 }
 
-async function measure(connection: Connection, evalPath: string, model: string): Promise<Measurement> {
+async function evaluate(connection: ServerConnection, evalPath: string, model: string): Promise<DemoEval> {
   const run = await runSpec(connection, withModel(await readSpec(evalPath), model));
   const samples = await collect(connection.client.samples<EvalSample>(run.id));
   const accuracy = (run.result as EvalResult).scores.exact as ScoreSummary;
   return { run: run.id, model, accuracy, samples: samples.filter(({ index }) => index < SAMPLES_SHOWN) };
 }
 
-function compare(before: Measurement, after: Measurement): string {
+function formatBeforeAndAfter(before: DemoEval, after: DemoEval): string {
   const replies = after.samples.map(({ row_id, input, target, output }) => [
     input.at(-1)?.content,
     target,

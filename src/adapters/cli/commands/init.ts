@@ -3,24 +3,24 @@ import { dirname, join, relative } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Command } from "commander";
 import { messageOf, TunesmithError } from "../../../domain/errors.ts";
-import type { Context } from "../context.ts";
+import type { CliContext } from "../context.ts";
 
 const TEMPLATE = fileURLToPath(new URL("../../../../templates/project", import.meta.url));
-/** Stored without their dot, since npm leaves a .gitignore out of a package. */
+/** Template files that are stored without their leading dot, because npm leaves a .gitignore out of a package. */
 const DOTFILES = ["gitignore", "env.example"];
 
-export function addInitCommand(program: Command, context: Context): void {
+export function addInitCommand(program: Command, context: CliContext): void {
   program
     .command("init")
     .description("write a small working project: a persona, pipelines, a training spec and an eval")
-    .argument("[dir]", "where; a file that is already there is kept", ".")
+    .argument("[dir]", "the folder to write to; existing files are kept", ".")
     .action(async (folder: string) => {
       const { output } = context;
       const written: string[] = [];
       const kept: string[] = [];
       for (const source of await templateFiles()) {
         const name = DOTFILES.includes(source) ? `.${source}` : source;
-        const isNew = await create(join(folder, name), await readFile(join(TEMPLATE, source)));
+        const isNew = await writeIfAbsent(join(folder, name), await readFile(join(TEMPLATE, source)));
         (isNew ? written : kept).push(name);
       }
       if (kept.includes(".gitignore")) output.warn("Check that your .gitignore lists .env and .tunesmith/.");
@@ -41,8 +41,8 @@ async function templateFiles(): Promise<string[]> {
     .sort();
 }
 
-/** False if the file exists. */
-async function create(path: string, content: Uint8Array): Promise<boolean> {
+/** Returns false, and writes nothing, if the file already exists. */
+async function writeIfAbsent(path: string, content: Uint8Array): Promise<boolean> {
   try {
     await mkdir(dirname(path), { recursive: true });
     await writeFile(path, content, { flag: "wx" });

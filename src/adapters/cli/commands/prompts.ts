@@ -1,11 +1,11 @@
 import type { Command } from "commander";
 import type { BuiltPrompt, PromptDiff, PromptListing, PromptRelease } from "../../../domain/models/prompts.ts";
-import type { Context } from "../context.ts";
+import type { CliContext } from "../context.ts";
 import { table } from "../table.ts";
 
 const NO_PROMPTS = "No prompts yet. Write a template, such as prompts/persona.md.";
 
-export function addPromptCommands(program: Command, context: Context): void {
+export function addPromptCommands(program: Command, context: CliContext): void {
   const prompts = program.command("prompts").description("build, release and compare system prompts");
 
   prompts
@@ -38,7 +38,7 @@ export function addPromptCommands(program: Command, context: Context): void {
         const release = await client.releasePrompt(name, { version, ...options });
         output.result(
           release,
-          builtTable(release.variants, version) + (options.promote ? `\n\n${moved(release)}` : ""),
+          builtTable(release.variants, version) + (options.promote ? `\n\n${formatPromotion(release)}` : ""),
         );
       }),
     );
@@ -71,7 +71,7 @@ export function addPromptCommands(program: Command, context: Context): void {
     .action((name: string, version: string) =>
       context.connect(async ({ client, output }) => {
         const release = await client.promotePrompt(name, version);
-        output.result(release, moved(release));
+        output.result(release, formatPromotion(release));
       }),
     );
 
@@ -81,7 +81,7 @@ export function addPromptCommands(program: Command, context: Context): void {
     .action((name: string) =>
       context.connect(async ({ client, output }) => {
         const release = await client.rollBackPrompt(name);
-        output.result(release, moved(release));
+        output.result(release, formatPromotion(release));
       }),
     );
 }
@@ -90,7 +90,7 @@ function withVersion(ref: string, fallback: string): string {
   return ref.includes("@") ? ref : `${ref}@${fallback}`;
 }
 
-function moved({ name, version }: PromptRelease): string {
+function formatPromotion({ name, version }: PromptRelease): string {
   return `${name}@release is now ${version}.`;
 }
 

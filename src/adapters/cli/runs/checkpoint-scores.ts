@@ -1,14 +1,14 @@
 import { collect } from "../../../domain/page.ts";
 import { isFinished, type Run } from "../../../domain/runs/run.ts";
 import type { CheckpointEval } from "../../../domain/training/checkpoint-evals.ts";
-import type { Connection } from "../context.ts";
-import { CheckFailed, cancelledNote } from "../exit.ts";
+import type { ServerConnection } from "../context.ts";
+import { CheckFailedError, cancelledNote } from "../exit.ts";
 import { table } from "../table.ts";
 import { cancelling, watchEach } from "./follow.ts";
 import { formatResult, formatScore } from "./results.ts";
 
 /** Prints a run's result once the evals of its checkpoints are over too, as a private server stops with its last command. */
-export async function printWithScores(connection: Connection, run: Run): Promise<void> {
+export async function printWithScores(connection: ServerConnection, run: Run): Promise<void> {
   const { client, output, terminal } = connection;
   if (run.spec.evals === undefined) return output.result(run, formatResult(run));
   const unfinished = async (): Promise<CheckpointEval[]> =>
@@ -25,7 +25,7 @@ export async function printWithScores(connection: Connection, run: Run): Promise
   }
   const evals = await collect(client.checkpointEvals(run.id));
   output.result({ ...run, evals }, `${formatResult(run)}\n\n${formatCheckpointScores(evals)}`);
-  if (evals.some(({ status }) => status !== "succeeded")) throw new CheckFailed();
+  if (evals.some(({ status }) => status !== "succeeded")) throw new CheckFailedError();
 }
 
 export function formatCheckpointScores(evals: readonly CheckpointEval[]): string {

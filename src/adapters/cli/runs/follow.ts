@@ -1,13 +1,13 @@
 import { hasCode, messageOf } from "../../../domain/errors.ts";
 import type { Run } from "../../../domain/runs/run.ts";
-import type { Connection } from "../context.ts";
-import { RunStopped } from "../exit.ts";
+import type { ServerConnection } from "../context.ts";
+import { RunStoppedError } from "../exit.ts";
 import { progressView } from "../progress.ts";
-import { type SpecFile, uploadDataset } from "../spec-file.ts";
+import { type SpecFile, uploadSpecFiles } from "../spec-file.ts";
 import { headline } from "./training-figures.ts";
 
-export async function runSpec(connection: Connection, file: SpecFile): Promise<Run> {
-  const spec = await uploadDataset(connection, file);
+export async function runSpec(connection: ServerConnection, file: SpecFile): Promise<Run> {
+  const spec = await uploadSpecFiles(connection, file);
   connection.terminal.interrupted.throwIfAborted();
   // The request is not aborted: the server might create the run anyway, and nobody would be left to cancel it.
   const run = await connection.client.startRun(spec);
@@ -15,8 +15,8 @@ export async function runSpec(connection: Connection, file: SpecFile): Promise<R
   return followRun(connection, run);
 }
 
-/** Shows a run's progress until it succeeds, and throws `RunStopped` if it ends otherwise. Ctrl-C cancels it. */
-export async function followRun(connection: Connection, started: Run): Promise<Run> {
+/** Shows a run's progress until it succeeds, and throws `RunStoppedError` if it ends otherwise. Ctrl-C cancels it. */
+export async function followRun(connection: ServerConnection, started: Run): Promise<Run> {
   const { client, output, terminal } = connection;
   const run = await watch(connection, started, terminal.interrupted).catch(async (error: unknown) => {
     if (!terminal.interrupted.aborted) throw error;
@@ -26,13 +26,13 @@ export async function followRun(connection: Connection, started: Run): Promise<R
     for await (const { event, data } of client.events(started.id)) if (event === "run") last = data;
     return last;
   });
-  if (run.status !== "succeeded") throw new RunStopped(run, terminal);
+  if (run.status !== "succeeded") throw new RunStoppedError(run, terminal);
   return run;
 }
 
 /** Shows each eval run's progress in turn, however it ends. Ctrl-C rejects, and leaves the runs to the caller. */
 export async function watchEach(
-  connection: Connection,
+  connection: ServerConnection,
   runs: readonly { run: string; model: string; eval: string }[],
 ): Promise<void> {
   const { client, output, terminal } = connection;
@@ -43,7 +43,7 @@ export async function watchEach(
 }
 
 /** What finished first needs no cancelling. Any other failure is told here, since after Ctrl-C no error is printed. */
-export async function cancelling({ output }: Connection, id: string, request: Promise<unknown>): Promise<void> {
+export async function cancelling({ output }: ServerConnection, id: string, request: Promise<unknown>): Promise<void> {
   try {
     await request;
   } catch (error) {
@@ -53,7 +53,7 @@ export async function cancelling({ output }: Connection, id: string, request: Pr
   }
 }
 
-async function watch({ client, output, terminal }: Connection, started: Run, signal: AbortSignal): Promise<Run> {
+async function watch({ client, output, terminal }: ServerConnection, started: Run, signal: AbortSignal): Promise<Run> {
   const view = progressView(terminal);
   const warned = new Set<string>();
   let run = started;

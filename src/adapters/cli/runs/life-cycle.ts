@@ -7,7 +7,7 @@ import type { KindName } from "../../../domain/runs/kind-names.ts";
 import type { Run } from "../../../domain/runs/run.ts";
 import type { CheckpointEval } from "../../../domain/training/checkpoint-evals.ts";
 import type { TunesmithClient } from "../../client/client.ts";
-import type { Context } from "../context.ts";
+import type { CliContext } from "../context.ts";
 import type { SpecFile } from "../spec-file.ts";
 import { table } from "../table.ts";
 import { formatCheckpointScores, printWithScores } from "./checkpoint-scores.ts";
@@ -26,14 +26,14 @@ export function withKind(file: SpecFile, kinds: Kinds): SpecFile {
   return { ...file, spec: { ...file.spec, kind } };
 }
 
-export async function runToResult(context: Context, kinds: Kinds, file: SpecFile): Promise<void> {
+export async function runToResult(context: CliContext, kinds: Kinds, file: SpecFile): Promise<void> {
   const checked = withKind(file, kinds);
   await context.connect(async (connection) => printWithScores(connection, await runSpec(connection, checked)));
 }
 
 const ALL_OPTION = ["--all", "also the archived runs"] as const;
 
-export function addListCommand(group: Command, context: Context, kinds: Kinds, description: string): void {
+export function addListCommand(group: Command, context: CliContext, kinds: Kinds, description: string): void {
   group
     .command("list")
     .description(description)
@@ -57,7 +57,7 @@ interface Catalogue<Listing> {
 /** Lists the catalogue above the runs. */
 export function addCatalogueCommand<Listing extends { readonly error: string | null }>(
   group: Command,
-  context: Context,
+  context: CliContext,
   { kind, description, list, format }: Catalogue<Listing>,
 ): void {
   group
@@ -94,7 +94,7 @@ async function listRuns(
 }
 
 /** All runs share one life cycle, so every group that starts them gets these commands. */
-export function addRunCommands(group: Command, context: Context): void {
+export function addRunCommands(group: Command, context: CliContext): void {
   group
     .command("show <id>")
     .description("show a run's status, result, checkpoints and resolved spec")

@@ -4,26 +4,25 @@ import type { Config } from "../../../app/config/config.ts";
 import type { Authenticator } from "../../../app/operations/access/authenticator.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import type { Caller } from "../../../domain/operations/access/api-key.ts";
-import type { Api } from "../api.ts";
-import { accessNeeded } from "./policy.ts";
+import type { ApiServer } from "../api.ts";
+import { accessNeeded } from "./route-access.ts";
 
 declare module "fastify" {
   interface FastifyRequest {
-    /** Set on every route that needs a key. */
+    /** Who sent the request. It is set on every route that needs an API key. */
     caller: Caller;
   }
 }
 
 const MINUTE_MS = 60_000;
 
-type Limits = Config["limits"];
-type Counter = (request: FastifyRequest, reply: FastifyReply, increment?: boolean) => Promise<void>;
+type RateLimitCheck = (request: FastifyRequest, reply: FastifyReply, increment?: boolean) => Promise<void>;
 
-/** Lets a request through if its key may call its route and is within its rate. */
-export async function requireKeys(api: Api, callers: Authenticator, limits: Limits): Promise<void> {
+/** Rejects a request unless its API key may call the route and is within its rate limit. */
+export async function requireKeys(api: ApiServer, callers: Authenticator, limits: Config["limits"]): Promise<void> {
   await api.register(rateLimit, { global: false, timeWindow: MINUTE_MS });
-  const countWrongKey = counter(api, limits, "wrong_keys_per_minute", "This address");
-  const countRequest = counter(api, limits, "requests_per_minute", "This key", {
+  const countWrongKey = rateLimitCheck(api, limits, "wrong_keys_per_minute", "This address");
+  const countRequest = rateLimitCheck(api, limits, "requests_per_minute", "This key", {
     keyGenerator: ({ caller }) => caller.key?.id ?? caller.via,
   });
 
@@ -33,14 +32,15 @@ export async function requireKeys(api: Api, callers: Authenticator, limits: Limi
     const needed = pattern === undefined ? "read" : accessNeeded(request.method, pattern);
     if (needed === "none") return;
 
-    const given = keyOf(request);
+    const given = apiKeyOf(request);
     const caller = await callers.identify(given);
     if (!caller) {
       if (given) await countWrongKey(request, reply);
       reply.header("www-authenticate", "Bearer");
       throw unauthorized(given);
     }
-    // The one key that a person chose, so an address that has been guessing must not learn that it guessed right.
+    // TUNESMITH_API_KEY is chosen by a person and so may be guessable. An address that has sent too many wrong keys is
+    // refused even with the right one, so it cannot tell that a guess was correct.
     if (caller.via === "environment") await countWrongKey(request, reply, false);
 
     request.caller = caller;
@@ -57,7 +57,7 @@ export function requireFull({ access }: Caller, what = "that"): void {
   if (access !== "full") throw new TunesmithError("forbidden", `This key is read-only, and ${what} needs a full key.`);
 }
 
-function keyOf({ headers }: FastifyRequest): string {
+function apiKeyOf({ headers }: FastifyRequest): string {
   return /^Bearer +(.+)$/i.exec(headers.authorization ?? "")?.[1] ?? String(headers["x-api-key"] ?? "");
 }
 
@@ -67,14 +67,14 @@ function unauthorized(given: string): TunesmithError {
   return new TunesmithError("unauthorized", `${fault} ${advice} \`tunesmith keys create\` makes one.`);
 }
 
-/** Counts by address unless told otherwise, and rejects past the limit. */
-function counter(
-  api: Api,
-  limits: Limits,
-  setting: keyof Limits,
+/** Returns a check that counts requests, by IP address unless `keyGenerator` is given, and throws past the limit. */
+function rateLimitCheck(
+  api: ApiServer,
+  limits: Config["limits"],
+  setting: keyof Config["limits"],
   who: string,
   options: { keyGenerator?: (request: FastifyRequest) => string } = {},
-): Counter {
+): RateLimitCheck {
   const count = api.createRateLimit({ max: limits[setting], ...options });
   return async (request, reply, increment = true) => {
     const tally = await count(request, { increment });

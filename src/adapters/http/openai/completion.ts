@@ -1,6 +1,9 @@
 import { randomUUID } from "node:crypto";
+import { PassThrough } from "node:stream";
+import type { FastifyReply } from "fastify";
 import { z } from "zod";
-import type { ChatReply } from "../../../ports/chat-model.ts";
+import type { ChatDelta, ChatReply } from "../../../ports/chat-model.ts";
+import { toOpenAiError } from "./errors.ts";
 
 const choiceSchema = z.object({
   index: z.int(),
@@ -39,21 +42,24 @@ export const completionSchema = z.object({
     .optional()
     .describe("Absent when the provider did not say"),
 });
-export type Completion = z.infer<typeof completionSchema>;
+export type ChatCompletion = z.infer<typeof completionSchema>;
 
-/** What a completion and each of its chunks begin with. */
-export type Heading = Pick<Completion, "id" | "created" | "model">;
+/** The fields that a chat completion shares with each of its streamed chunks. */
+export type CompletionHeader = Pick<ChatCompletion, "id" | "created" | "model">;
 
-export function headingFor(model: string): Heading {
+export function newCompletionHeader(model: string): CompletionHeader {
   return { id: `chatcmpl-${uniqueId()}`, created: Math.floor(Date.now() / 1000), model };
 }
 
-export function toCompletion(heading: Heading, replies: readonly ChatReply[]): Completion {
-  return { ...heading, object: "chat.completion", choices: replies.map(toChoice), usage: usageOf(replies) };
+export function toCompletion(header: CompletionHeader, replies: readonly ChatReply[]): ChatCompletion {
+  return { ...header, object: "chat.completion", choices: replies.map(toChoice), usage: usageOf(replies) };
 }
 
-function toChoice({ text, reasoning, toolCalls, finishReason }: ChatReply, index: number): Completion["choices"][0] {
-  // Most open models write no ids, and a client needs one to answer a call.
+function toChoice(
+  { text, reasoning, toolCalls, finishReason }: ChatReply,
+  index: number,
+): ChatCompletion["choices"][0] {
+  // Most open models give their tool calls no id, but a client needs one to send back the tool's result.
   const calls = toolCalls.map((call) => ({ ...call, id: call.id || `call_${uniqueId()}` }));
   return {
     index,
@@ -69,8 +75,8 @@ function toChoice({ text, reasoning, toolCalls, finishReason }: ChatReply, index
   };
 }
 
-/** As at OpenAI, the prompt counts once however many choices there are. */
-function usageOf(replies: readonly ChatReply[]): Completion["usage"] {
+/** Counts the prompt's tokens once however many choices there are, as OpenAI does. */
+function usageOf(replies: readonly ChatReply[]): ChatCompletion["usage"] {
   if (replies.some(({ usage }) => usage === null)) return undefined;
   const prompt_tokens = replies[0]?.usage?.inputTokens ?? 0;
   const completion_tokens = replies.reduce((sum, { usage }) => sum + (usage?.outputTokens ?? 0), 0);
@@ -81,4 +87,59 @@ function usageOf(replies: readonly ChatReply[]): Completion["usage"] {
 
 function uniqueId(): string {
   return randomUUID().replaceAll("-", "");
+}
+
+/**
+ * Streams a chat completion as server-sent events. The response starts only with the first chunk, so a failure before
+ * that still gets its own HTTP status.
+ */
+export class ChunkStream {
+  private body: PassThrough | undefined;
+  private choicesOpened = 0;
+
+  constructor(
+    private readonly reply: FastifyReply,
+    private readonly header: CompletionHeader,
+    private readonly includeUsage: boolean,
+  ) {}
+
+  delta({ type, text }: ChatDelta, choice: number): void {
+    this.choice(choice, type === "text" ? { content: text } : { reasoning_content: text });
+  }
+
+  finish({ choices, usage }: ChatCompletion): void {
+    for (const { index, message, finish_reason } of choices) {
+      const tool_calls = message.tool_calls?.map((call, position) => ({ index: position, ...call }));
+      if (tool_calls) this.choice(index, { tool_calls });
+      this.choice(index, {}, finish_reason);
+    }
+    if (this.includeUsage) this.chunk([], usage);
+    this.body?.end("data: [DONE]\n\n");
+  }
+
+  /** Sends the error as a last event, or rethrows it if the response has not started yet. */
+  fail(error: Error): void {
+    if (!this.body) throw error;
+    this.send(toOpenAiError(error, this.reply.request).body);
+    this.body.end();
+  }
+
+  private choice(index: number, delta: object, finish_reason: string | null = null): void {
+    // Choices are announced in index order, because OpenAI's Python client fails if it sees one before the earlier
+    // ones.
+    while (this.choicesOpened <= index) this.choice(this.choicesOpened++, { role: "assistant", content: "" });
+    this.chunk([{ index, delta, logprobs: null, finish_reason }]);
+  }
+
+  private chunk(choices: readonly object[], usage: ChatCompletion["usage"] | null = null): void {
+    this.send({ ...this.header, object: "chat.completion.chunk", choices, ...(this.includeUsage && { usage }) });
+  }
+
+  private send(event: object): void {
+    if (!this.body) {
+      this.body = new PassThrough();
+      this.reply.type("text/event-stream; charset=utf-8").header("cache-control", "no-store").send(this.body);
+    }
+    this.body.write(`data: ${JSON.stringify(event)}\n\n`);
+  }
 }

@@ -2,13 +2,12 @@ import { z } from "zod";
 import type { Embeddings } from "../../../app/models/embeddings.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import { DEFAULT_EMBEDDER } from "../../../domain/models/embedding-model.ts";
-import type { Api } from "../api.ts";
-import { hangUpSignal } from "../hang-up.ts";
+import { type ApiServer, hangUpSignal } from "../api.ts";
 
-/** OpenAI's own limit. */
+/** The most texts in one embeddings request, which is the same limit as OpenAI's. */
 const MAX_TEXTS = 2048;
 
-/** LangChain sends token ids unless told not to, and they mean nothing to another tokenizer. */
+/** LangChain sends token ids by default. They are rejected because they mean nothing to another tokenizer. */
 const text = z.string({ error: "expected a text. Token ids are not taken." });
 
 const requestSchema = z.object({
@@ -17,7 +16,7 @@ const requestSchema = z.object({
     error: `expected a text, or a list of 1 to ${MAX_TEXTS} texts.`,
   }),
   encoding_format: z.enum(["float", "base64"]).nullish(),
-  dimensions: z.int().min(1).nullish().describe("Must be the model's own"),
+  dimensions: z.int().min(1).nullish().describe("Must equal the model's number of dimensions"),
 });
 
 const responseSchema = z.object({
@@ -29,7 +28,7 @@ const responseSchema = z.object({
   usage: z.object({ prompt_tokens: z.int(), total_tokens: z.int() }).describe("0 if the provider did not say"),
 });
 
-export function embeddingRoutes(api: Api, embeddings: Embeddings): void {
+export function embeddingRoutes(api: ApiServer, embeddings: Embeddings): void {
   api.post(
     "/v1/embeddings",
     {

@@ -7,19 +7,19 @@ export const openAiErrorSchema = z.object({
   error: z.object({ message: z.string(), type: z.string(), param: z.string().nullable(), code: z.string() }),
 });
 
-interface OpenAiError {
+interface OpenAiErrorResponse {
   readonly status: number;
   readonly body: z.infer<typeof openAiErrorSchema>;
 }
 
-export function sendError(error: Error, request: FastifyRequest, reply: FastifyReply): void {
-  const { status, body } = describeError(error, request);
-  // The call has had all its retries, and OpenAI's clients would repeat them.
+export function sendOpenAiError(error: Error, request: FastifyRequest, reply: FastifyReply): void {
+  const { status, body } = toOpenAiError(error, request);
+  // The provider call has already been retried here, so OpenAI's clients are told not to retry it again.
   if (error instanceof ProviderError) reply.header("x-should-retry", "false");
   reply.status(status).send(body);
 }
 
-export function describeError(error: Error, request: FastifyRequest): OpenAiError {
+export function toOpenAiError(error: Error, request: FastifyRequest): OpenAiErrorResponse {
   const problem = describeProblem(error, request);
   const isUnknown = problem.code === "unknown_model";
   const status = isUnknown ? 404 : problem.status === 422 ? 400 : problem.status;

@@ -6,7 +6,7 @@ import { positiveInt } from "../../../domain/runs/spec.ts";
 
 const jsonObject = z.record(z.string(), z.unknown());
 
-/** `developer` is OpenAI's newer name for `system`, and a refusal comes back as history in a field of its own. */
+/** Maps OpenAI's `developer` role to `system`, and uses an earlier reply's `refusal` when it has no content. */
 const openAiMessageSchema = z.preprocess((message) => {
   if (!isRecord(message)) return message;
   const role = message.role === "developer" ? "system" : message.role;
@@ -31,7 +31,7 @@ const responseFormatSchema = z.discriminatedUnion("type", [
 const UNSUPPORTED = "this is not supported. Leave it out.";
 const stopSchema = z.string().min(1).max(1000);
 
-/** Clients send many keys that change nothing, so only one that asks for what cannot be done is refused. */
+/** Unknown keys are ignored, since clients send many harmless ones. Keys that ask for unsupported features fail. */
 export const completionRequestSchema = z.looseObject({
   model: z.string().min(1),
   messages: messageList(openAiMessageSchema),
@@ -54,12 +54,12 @@ export const completionRequestSchema = z.looseObject({
   logit_bias: jsonObject.refine((bias) => Object.keys(bias).length === 0, UNSUPPORTED).nullish(),
   functions: z.null("use `tools`.").optional(),
 });
-export type CompletionRequest = z.infer<typeof completionRequestSchema>;
+export type ChatCompletionRequest = z.infer<typeof completionRequestSchema>;
 
-/** Some back ends take only an int32, and each further choice adds one. */
+/** Seeds are reduced to this range because some back ends need an int32, and each of up to 128 choices adds one. */
 const SEED_RANGE = 2 ** 31 - 128;
 
-export function toServedChat(body: CompletionRequest): ServedChat {
+export function toServedChat(body: ChatCompletionRequest): ServedChat {
   return {
     model: body.model,
     count: body.n ?? 1,
@@ -77,7 +77,7 @@ export function toServedChat(body: CompletionRequest): ServedChat {
   };
 }
 
-function schemaOf({ response_format: format }: CompletionRequest): ServedChat["schema"] {
+function schemaOf({ response_format: format }: ChatCompletionRequest): ServedChat["schema"] {
   if (format?.type === "json_schema") return format.json_schema.schema;
   return format?.type === "json_object" ? { type: "object" } : undefined;
 }

@@ -1,26 +1,29 @@
+import type { Container } from "inversify";
 import { z } from "zod";
-import type { AnalysisReports } from "../../../app/analysis/analysis-reports.ts";
+import { AnalysisReports } from "../../../app/analysis/analysis-reports.ts";
 import { storedOperationSchema } from "../../../domain/analysis/report.ts";
-import { type Api, pageQuerySchema, pageSchema } from "../api.ts";
+import { type ApiServer, idParams, pageQuerySchema, pageSchema } from "../api.ts";
 
 const params = z.object({ id: z.string(), name: z.string() });
-const listed = storedOperationSchema.omit({ data: true, figures: true });
+const listingSchema = storedOperationSchema.omit({ data: true, figures: true });
 
-export function analysisRoutes(api: Api, reports: AnalysisReports): void {
+export function analysisRoutes(api: ApiServer, container: Container): void {
+  const reports = container.get(AnalysisReports);
+
   api.get(
     "/v1/runs/:id/operations",
     {
       schema: {
         tags: ["runs"],
         summary: "List the operations that an analysis has finished",
-        params: params.pick({ id: true }),
+        params: idParams,
         querystring: pageQuerySchema,
-        response: { 200: pageSchema(listed) },
+        response: { 200: pageSchema(listingSchema) },
       },
     },
     async ({ params: { id }, query }) => {
       const page = await reports.operations(id, query);
-      return { ...page, data: page.data.map((operation) => listed.parse(operation)) };
+      return { ...page, data: page.data.map((operation) => listingSchema.parse(operation)) };
     },
   );
 

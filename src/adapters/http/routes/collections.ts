@@ -1,7 +1,8 @@
+import type { Container } from "inversify";
 import { z } from "zod";
-import type { AddDocuments } from "../../../app/data/retrieval/add-documents.ts";
-import type { Collections } from "../../../app/data/retrieval/collections.ts";
-import type { Retrieval } from "../../../app/data/retrieval/retrieval.ts";
+import { AddDocuments } from "../../../app/data/retrieval/add-documents.ts";
+import { Collections } from "../../../app/data/retrieval/collections.ts";
+import { Retrieval } from "../../../app/data/retrieval/retrieval.ts";
 import { isRecord } from "../../../domain/collections.ts";
 import {
   addDocumentsResultSchema,
@@ -16,8 +17,7 @@ import { documentSchema, matchSchema } from "../../../domain/data/retrieval/docu
 import { filterSchema } from "../../../domain/data/retrieval/filter.ts";
 import { querySchema } from "../../../domain/data/retrieval/search.ts";
 import { validate } from "../../../domain/validation.ts";
-import { type Api, pageQuerySchema, pageSchema } from "../api.ts";
-import { hangUpSignal } from "../hang-up.ts";
+import { type ApiServer, hangUpSignal, pageQuerySchema, pageSchema, skipValidation } from "../api.ts";
 
 const tags = ["collections"];
 const params = z.object({ name: z.string() });
@@ -31,7 +31,11 @@ const filterParameter = z.string().transform((text, context): unknown => {
   }
 });
 
-export function collectionRoutes(api: Api, collections: Collections, add: AddDocuments, retrieval: Retrieval): void {
+export function collectionRoutes(api: ApiServer, container: Container): void {
+  const collections = container.get(Collections);
+  const add = container.get(AddDocuments);
+  const retrieval = container.get(Retrieval);
+
   api.post(
     "/v1/collections",
     {
@@ -58,9 +62,15 @@ export function collectionRoutes(api: Api, collections: Collections, add: AddDoc
     ({ query }) => collections.list(query),
   );
 
-  const ofOne = (summary: string) => ({ schema: { tags, summary, params, response: { 200: collectionSchema } } });
-  api.get("/v1/collections/:name", ofOne("Describe a collection"), ({ params }) => collections.get(params.name));
-  api.delete("/v1/collections/:name", ofOne("Drop a collection"), ({ params }) => collections.drop(params.name));
+  const collectionRoute = (summary: string) => ({
+    schema: { tags, summary, params, response: { 200: collectionSchema } },
+  });
+  api.get("/v1/collections/:name", collectionRoute("Describe a collection"), ({ params }) =>
+    collections.get(params.name),
+  );
+  api.delete("/v1/collections/:name", collectionRoute("Drop a collection"), ({ params }) =>
+    collections.drop(params.name),
+  );
 
   api.post(
     "/v1/collections/:name/documents",
@@ -72,8 +82,8 @@ export function collectionRoutes(api: Api, collections: Collections, add: AddDoc
         body: z.union([addFromListSchema, addFromDatasetSchema]),
         response: { 200: addDocumentsResultSchema },
       },
-      // Checked below, against the one shape that was meant, so that the faults are that shape's.
-      validatorCompiler: () => () => true,
+      // The handler validates against just one side of the union, which gives clearer errors.
+      validatorCompiler: skipValidation,
     },
     ({ params: { name }, body }, reply) =>
       isRecord(body) && "dataset" in body

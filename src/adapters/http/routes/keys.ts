@@ -1,16 +1,18 @@
-import { z } from "zod";
-import type { ApiKeys } from "../../../app/operations/access/api-keys.ts";
+import type { Container } from "inversify";
+import { ApiKeys } from "../../../app/operations/access/api-keys.ts";
 import {
   apiKeySchema,
   callerSchema,
   createdKeySchema,
   keyRequestSchema,
 } from "../../../domain/operations/access/api-key.ts";
-import { type Api, pageQuerySchema, pageSchema } from "../api.ts";
+import { type ApiServer, idParams, pageQuerySchema, pageSchema } from "../api.ts";
 
 const tags = ["keys"];
 
-export function keyRoutes(api: Api, keys: ApiKeys): void {
+export function keyRoutes(api: ApiServer, container: Container): void {
+  const keys = container.get(ApiKeys);
+
   api.post(
     "/v1/keys",
     { schema: { tags, summary: "Make an API key", body: keyRequestSchema, response: { 201: createdKeySchema } } },
@@ -45,7 +47,7 @@ export function keyRoutes(api: Api, keys: ApiKeys): void {
       schema: {
         tags,
         summary: "Revoke a key for good",
-        params: z.object({ id: z.string() }),
+        params: idParams,
         response: { 200: apiKeySchema },
       },
     },

@@ -1,5 +1,6 @@
+import type { Container } from "inversify";
 import { z } from "zod";
-import type { Prompts } from "../../../app/models/prompts.ts";
+import { Prompts } from "../../../app/models/prompts.ts";
 import {
   pinnedPromptSchema,
   promptDiffSchema,
@@ -10,12 +11,14 @@ import {
   releaseRequestSchema,
   releaseSchema,
 } from "../../../domain/models/prompts.ts";
-import { type Api, pageSchema } from "../api.ts";
+import { type ApiServer, pageSchema } from "../api.ts";
 
 const tags = ["prompts"];
 const params = z.object({ name: promptNameSchema });
 
-export function promptRoutes(api: Api, prompts: Prompts): void {
+export function promptRoutes(api: ApiServer, container: Container): void {
+  const prompts = container.get(Prompts);
+
   api.get(
     "/v1/prompts",
     {

@@ -1,8 +1,8 @@
 import { readFile } from "node:fs/promises";
 import { TunesmithError } from "../../../domain/errors.ts";
-import type { Api } from "../api.ts";
+import type { ApiServer } from "../api.ts";
 
-/** The same folder whether this module runs from src or from dist. */
+/** The folder of the built web page. This path is right whether the module runs from src or from dist. */
 const BUILT_PAGE = new URL("../../../../dist/web/", import.meta.url);
 
 const FILES = [
@@ -24,11 +24,11 @@ const HEADERS = {
     "frame-ancestors 'none'",
   ].join("; "),
   "x-content-type-options": "nosniff",
-  // So that an upgraded service never talks to the page of the version before.
+  // Browsers must revalidate the page, so that they never use an old page with an upgraded service.
   "cache-control": "no-cache",
 };
 
-export function webPageRoutes(api: Api, folder: URL = BUILT_PAGE): void {
+export function webPageRoutes(api: ApiServer, folder: URL = BUILT_PAGE): void {
   for (const { route, file, type } of FILES) {
     api.get(route, { schema: { hide: true } }, async (_, reply) => {
       const content = await readFile(new URL(file, folder)).catch((error: NodeJS.ErrnoException) => {

@@ -1,15 +1,14 @@
 import { randomUUID } from "node:crypto";
-import { z } from "zod";
 import type { TinkerSampling } from "../../../app/serving/tinker/sampling.ts";
-import type { Api } from "../../http/api.ts";
+import { type ApiServer, idParams } from "../../http/api.ts";
 import { REQUESTS, type ReplyBody } from "../wire/messages.ts";
 import { invalidRequest } from "../wire/protobuf.ts";
 import { encodeSampleResult, sampleRequestFrom } from "../wire/samples.ts";
-import { checkAtMost } from "./requests.ts";
+import { checkAtMost } from "./errors.ts";
 
 const MAX_SAMPLES = 4096;
 
-export function samplingRoutes(api: Api, sampling: TinkerSampling): void {
+export function samplingRoutes(api: ApiServer, sampling: TinkerSampling): void {
   api.post(
     "/create_sampling_session",
     { schema: { body: REQUESTS.create_sampling_session } },
@@ -19,7 +18,7 @@ export function samplingRoutes(api: Api, sampling: TinkerSampling): void {
     },
   );
 
-  api.get("/samplers/:id", { schema: { params: z.object({ id: z.string() }) } }, ({ params: { id } }) => {
+  api.get("/samplers/:id", { schema: { params: idParams } }, ({ params: { id } }) => {
     const { baseModel, modelPath } = sampling.originOf(id);
     return { sampler_id: id, base_model: baseModel, model_path: modelPath };
   });

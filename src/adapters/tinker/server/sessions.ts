@@ -1,12 +1,12 @@
 import { z } from "zod";
 import type { LocalModels } from "../../../app/serving/tinker/local-models.ts";
 import type { TinkerSessions } from "../../../app/serving/tinker/sessions.ts";
-import type { Api } from "../../http/api.ts";
+import { type ApiServer, idParams } from "../../http/api.ts";
 import { REQUESTS, type ReplyBody } from "../wire/messages.ts";
 import { PROTOBUF } from "../wire/protobuf.ts";
-import { failureOf } from "./errors.ts";
+import { failureReply } from "./errors.ts";
 
-/** Spelled out, so that a later SDK with other defaults still takes the plain paths. */
+/** Every optional feature is turned off explicitly, in case a later Tinker SDK turns one on by default. */
 const CLIENT_CONFIG: ReplyBody<"clientConfig"> = {
   pjwt_auth_enabled: false,
   proto_compress_fwdbwd: false,
@@ -17,12 +17,12 @@ const CLIENT_CONFIG: ReplyBody<"clientConfig"> = {
   image_asset_pointers_enabled: false,
 };
 
-/** The handshake, the life of a session, and its futures. */
-export function sessionRoutes(api: Api, sessions: TinkerSessions, models: LocalModels): void {
+/** Adds the routes for the client's handshake, for sessions, and for polling futures. */
+export function sessionRoutes(api: ApiServer, sessions: TinkerSessions, models: LocalModels): void {
   api.get("/healthz", () => ({ status: "ok" }));
   api.post("/client/config", () => CLIENT_CONFIG);
   api.post("/client/dynamic_config", () => ({ sample_cancel_enabled: false }));
-  // Thrown away. Refusing it would only make the SDK try again.
+  // Telemetry is accepted and discarded, because rejecting it would only make the SDK retry.
   api.post("/telemetry", () => ({ status: "accepted" }));
 
   const querystring = z.object({ model_name: z.string().optional() });
@@ -47,7 +47,7 @@ export function sessionRoutes(api: Api, sessions: TinkerSessions, models: LocalM
     return {};
   });
 
-  api.post("/sessions/:id/finish", { schema: { params: z.object({ id: z.string() }) } }, async ({ params }) => {
+  api.post("/sessions/:id/finish", { schema: { params: idParams } }, async ({ params }) => {
     await sessions.finish(params.id);
     return {};
   });
@@ -59,7 +59,7 @@ export function sessionRoutes(api: Api, sessions: TinkerSessions, models: LocalM
     if (outcome === "gone") {
       return reply.status(410).send({ detail: `The result of ${request_id} is no longer kept, or its session ended.` });
     }
-    if (outcome.status === "rejected") return failureOf(outcome.reason, request);
+    if (outcome.status === "rejected") return failureReply(outcome.reason, request);
     return outcome.value instanceof Uint8Array ? reply.type(PROTOBUF).send(outcome.value) : outcome.value;
   });
 }

@@ -10,34 +10,40 @@ import type { RendererName } from "../../models/renderers/renderers.ts";
 import { rendererTemplate, type SampleChat } from "./renderer-template.ts";
 import { writePreamble } from "./template-preamble.ts";
 
-type Templates = NonNullable<ModelProfile["chatTemplate"]>;
+type ChatTemplates = NonNullable<ModelProfile["chatTemplate"]>;
 
-/** What other programs need in order to put a chat to a checkpoint as it was trained. */
+/** The chat template and stop tokens that let other programs prompt an exported checkpoint as it was trained. */
 export interface ExportedChat {
-  readonly templates: Templates;
+  readonly templates: ChatTemplates;
   readonly namedTokens: ModelProfile["namedTokens"];
   readonly stopTokens: Tokens;
   readonly stopTexts: readonly string[];
-  /** Set if the tokens depend on tokenizer.json being followed to the letter. Each is a regular expression. */
+  /**
+   * Rules to add to tokenizer.json, as regular expressions. Present only if the exported tokenizer must be followed
+   * exactly.
+   */
   readonly tokenizer?: {
-    /** What no token may reach into or out of. */
+    /** Matches text that must be tokenized apart from the text around it. */
     readonly isolate?: string;
-    /** What to drop from a text once its control tokens have been found. */
+    /** Matches characters to remove from a text after its control tokens have been found. */
     readonly remove?: string;
   };
 }
 
-/** The variable with which a family's own template writes each of these formats. */
-const SWITCHES: Partial<Record<RendererName, readonly [name: string, value: unknown]>> = {
+/** For each renderer, the variable that makes its model family's own chat template produce the same format. */
+const TEMPLATE_VARIABLES: Partial<Record<RendererName, readonly [name: string, value: unknown]>> = {
   qwen3_disable_thinking: ["enable_thinking", false],
   deepseekv3_thinking: ["thinking", true],
   gpt_oss_low_reasoning: ["reasoning_effort", "low"],
   gpt_oss_high_reasoning: ["reasoning_effort", "high"],
 };
 
-/** role_colon tokenizes these alone. GPT-2's rule for cutting words would otherwise split the blank line before one. */
+/**
+ * The role_colon renderer tokenizes each role header separately. Without that, GPT-2's pre-tokenizer would split the
+ * blank line before a header.
+ */
 const ROLE_HEADER = "(?<=\\n\\n)(?:System|User|Assistant):";
-/** The noncharacters with which `quote` keeps a typed control token from being real. */
+/** The Unicode noncharacters that `Tokenizer.quote` inserts so that text cannot be read as a control token. */
 const QUOTE_MARKS = "[\uFDD0-\uFDEF]";
 
 const USER: Message = { role: "user", content: "Is it cold in 北京?" };
@@ -68,12 +74,12 @@ const TOOL_CHAT: SampleChat = {
   ],
 };
 
-/** `date` is the one that the format's renderer states, if it states one. */
+/** `date` is the date that the renderer writes into prompts, for the formats that include one. */
 export function exportedChat(format: ModelChatFormat, systemPrompt: string | undefined, date = today()): ExportedChat {
   const { profile, renderer, rendererName } = format;
   const { tokenizer } = profile;
-  const { templates, isBases } = templatesFor(format, date);
-  // Some programs know a template only by its text, so one that needs no change gets none.
+  const { templates, isFromBaseModel } = templatesFor(format, date);
+  // Some programs recognize a template by its exact text, so a template that needs no change gets no preamble.
   const isUnchanged =
     !systemPrompt &&
     templates.default === profile.chatTemplate?.default &&
@@ -81,8 +87,9 @@ export function exportedChat(format: ModelChatFormat, systemPrompt: string | und
   const preamble = writePreamble({ renderer: rendererName, system_prompt: systemPrompt || undefined }, tokenizer);
 
   const stopIds = renderer.stop.filter((stop) => typeof stop === "number");
-  // Some programs know only eos_token. A base model's template may write it, though, so there it has to stay.
-  const eos = isBases || stopIds[0] === undefined ? undefined : tokenizer.spellingOf(stopIds[0]);
+  // Some programs stop only at eos_token, so it is set to the renderer's stop token. It is left alone when the base
+  // model's template is used, because that template may write it.
+  const eos = isFromBaseModel || stopIds[0] === undefined ? undefined : tokenizer.spellingOf(stopIds[0]);
   const isolate = rendererName === "role_colon" && mergesAcrossTurns(format) ? ROLE_HEADER : undefined;
   const remove = new RegExp(QUOTE_MARKS).test(preamble + templates.default) ? QUOTE_MARKS : undefined;
   return {
@@ -94,11 +101,11 @@ export function exportedChat(format: ModelChatFormat, systemPrompt: string | und
   };
 }
 
-/** The base model's own if they write what the renderer does, since other programs know them. */
-function templatesFor(format: ModelChatFormat, date: string): { templates: Templates; isBases: boolean } {
+/** Prefers the base model's templates, which other programs recognize, if they give the same text as the renderer. */
+function templatesFor(format: ModelChatFormat, date: string): { templates: ChatTemplates; isFromBaseModel: boolean } {
   const { profile, rendererName } = format;
-  const own = profile.chatTemplate && prefixed(profile.chatTemplate, switchFor(rendererName));
-  if (own && rendererName === "chat_template") return { templates: own, isBases: true };
+  const baseTemplates = profile.chatTemplate && prefixed(profile.chatTemplate, variableDefaultFor(rendererName));
+  if (baseTemplates && rendererName === "chat_template") return { templates: baseTemplates, isFromBaseModel: true };
 
   const write = (chat: SampleChat): string | undefined => textOfSample(format, chat);
   const agrees = (source: string, chat: SampleChat): boolean => {
@@ -107,14 +114,15 @@ function templatesFor(format: ModelChatFormat, date: string): { templates: Templ
   };
   const withTools = rendererTemplate(rendererName, write, true);
   const writesTools = agrees(withTools, TOOL_CHAT);
-  if (own && PLAIN_CHATS.every((chat) => agrees(own.default, chat))) {
-    if (!writesTools || agrees(own.toolUse ?? own.default, TOOL_CHAT)) return { templates: own, isBases: true };
+  if (baseTemplates && PLAIN_CHATS.every((chat) => agrees(baseTemplates.default, chat))) {
+    if (!writesTools || agrees(baseTemplates.toolUse ?? baseTemplates.default, TOOL_CHAT))
+      return { templates: baseTemplates, isFromBaseModel: true };
   }
   const written = writesTools ? withTools : rendererTemplate(rendererName, write, false);
-  return { templates: { default: written }, isBases: false };
+  return { templates: { default: written }, isFromBaseModel: false };
 }
 
-function prefixed(templates: Templates, lines: string): Templates {
+function prefixed(templates: ChatTemplates, lines: string): ChatTemplates {
   return {
     ...templates,
     default: lines + templates.default,
@@ -122,8 +130,8 @@ function prefixed(templates: Templates, lines: string): Templates {
   };
 }
 
-function switchFor(renderer: RendererName): string {
-  const [name, value] = SWITCHES[renderer] ?? [];
+function variableDefaultFor(renderer: RendererName): string {
+  const [name, value] = TEMPLATE_VARIABLES[renderer] ?? [];
   return name ? `{%- if ${name} is not defined %}{%- set ${name} = ${JSON.stringify(value)} %}{%- endif %}\n` : "";
 }
 
@@ -143,7 +151,7 @@ function textOfSample(format: ModelChatFormat, chat: SampleChat): string | undef
   const bos = bosId === undefined ? "" : tokenizer.decode([bosId]);
   // Some SentencePiece tokenizers put a space after a control token by themselves, so the text must not have it too.
   const addsSpace = tokenizer.decode(tokenizer.encode(`${bos}a`)) === `${bos} a`;
-  // BOS is role_colon's one control token. Its tags are text, even for a model that has tokens for them.
+  // BOS is role_colon's only control token. Tags in its prompts are plain text, even if the model has tokens for them.
   return bos + tokenizer.quote(tokenizer.decode(tokens).slice(bos.length + (addsSpace ? 1 : 0)));
 }
 
@@ -153,7 +161,9 @@ function mergesAcrossTurns(format: ModelChatFormat): boolean {
   return `${whole}` !== `${tokensOfSample(format, chat)}`;
 }
 
-/** With the variables that transformers gives it. Undefined if it refuses the chat. */
+/**
+ * Renders a template with the variables that transformers passes. Returns undefined if the template rejects the chat.
+ */
 function runTemplate(source: string, chat: SampleChat, profile: ModelProfile, date: string): string | undefined {
   const messages = chat.messages.map(({ tool_calls, ...message }) => ({
     ...message,

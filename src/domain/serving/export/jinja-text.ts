@@ -1,11 +1,11 @@
 const ESCAPES: Readonly<Record<string, string>> = { "\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t" };
 
-/** Between the two characters of `{{`, `%}` and their like. */
+/** Matches the position between the two characters of a Jinja delimiter, such as `{{` or `%}`. */
 const INSIDE_DELIMITER = /(?<=\{)(?=[{%#])|(?<=[}%#])(?=\})/;
 
 /**
- * A Jinja expression for a text. It uses only the escapes that every Jinja engine reads, and it never spells a
- * delimiter, since transformers and some engines search the whole source for tags, strings included.
+ * Returns a Jinja expression that evaluates to `text`. It uses only escapes that every Jinja engine supports. It never
+ * contains a delimiter, because transformers and some engines search for tags even inside strings.
  */
 export function jinjaText(text: string): string {
   const pieces = text

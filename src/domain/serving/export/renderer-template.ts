@@ -1,7 +1,7 @@
 /**
- * Writes a Jinja template that gives what a renderer gives. A chat is a row of parts, such as a user's text or a call's
- * name, and a format is the text that it puts between each two. Those texts are read off sample chats that the renderer
- * writes, so the template cannot drift from it.
+ * Generates a Jinja template that produces the same text as a renderer. A chat is a sequence of segments, such as a
+ * user's text or a tool call's name, and a chat format is the text between each pair of segments. Those texts are
+ * extracted from sample chats that the renderer renders, so the template cannot drift from the renderer.
  */
 
 import { type Message, type Tool, textOf, thinkingOf, withThinking } from "../../chat/message.ts";
@@ -11,38 +11,38 @@ import { jinjaText } from "./jinja-text.ts";
 export interface SampleChat {
   readonly messages: readonly Message[];
   readonly tools?: readonly Tool[];
-  /** It ends with its last message, and not with the header of a reply. */
+  /** Whether the chat ends with its last message, rather than with the header that prompts a reply. */
   readonly finished?: boolean;
 }
 
-/** A chat as the renderer writes it, or undefined if it refuses. */
-export type WriteSample = (chat: SampleChat) => string | undefined;
+/** Returns a chat's text as the renderer writes it, or undefined if the renderer rejects the chat. */
+export type RenderSampleChat = (chat: SampleChat) => string | undefined;
 
-/** Stands for each part's text. */
-const MARK = "Zqzq";
-const CALL = { type: "function", function: { name: MARK, arguments: dumps({ [MARK]: 1 }) } } as const;
-const TOOL: Tool = { type: "function", function: { name: MARK, description: MARK, parameters: {} } };
+/** The text of every segment in the sample chats, chosen to be easy to find in the rendered text. */
+const PLACEHOLDER = "Zqzq";
+const CALL = { type: "function", function: { name: PLACEHOLDER, arguments: dumps({ [PLACEHOLDER]: 1 }) } } as const;
+const TOOL: Tool = { type: "function", function: { name: PLACEHOLDER, description: PLACEHOLDER, parameters: {} } };
 
-const SYSTEM: Message = { role: "system", content: MARK };
-const USER: Message = { role: "user", content: MARK };
-const REPLY: Message = { role: "assistant", content: MARK };
-const REASONED: Message = { role: "assistant", content: withThinking(MARK, MARK) };
+const SYSTEM: Message = { role: "system", content: PLACEHOLDER };
+const USER: Message = { role: "user", content: PLACEHOLDER };
+const REPLY: Message = { role: "assistant", content: PLACEHOLDER };
+const REASONED: Message = { role: "assistant", content: withThinking(PLACEHOLDER, PLACEHOLDER) };
 const TOOL_MESSAGES: readonly Message[] = [
   { role: "assistant", content: "", tool_calls: [CALL] },
-  { role: "assistant", content: withThinking(MARK, ""), tool_calls: [CALL] },
-  { role: "assistant", content: MARK, tool_calls: [CALL, CALL] },
-  { role: "tool", content: MARK },
+  { role: "assistant", content: withThinking(PLACEHOLDER, ""), tool_calls: [CALL] },
+  { role: "assistant", content: PLACEHOLDER, tool_calls: [CALL, CALL] },
+  { role: "tool", content: PLACEHOLDER },
 ];
 
-/** A chat that needs a text which no sample gave is refused by the template. */
-export function rendererTemplate(name: string, write: WriteSample, withTools: boolean): string {
-  const keepsReasoning = write({ messages: [USER, REASONED, USER] })?.split(MARK).length === 5;
-  const trims = !write({ messages: [{ ...USER, content: `${MARK} ` }] })?.includes(`${MARK} `);
+/** The generated template raises an exception for a chat with a pair of segments that no sample chat covered. */
+export function rendererTemplate(name: string, write: RenderSampleChat, withTools: boolean): string {
+  const keepsReasoning = write({ messages: [USER, REASONED, USER] })?.split(PLACEHOLDER).length === 5;
+  const trims = !write({ messages: [{ ...USER, content: `${PLACEHOLDER} ` }] })?.includes(`${PLACEHOLDER} `);
 
   const between = new Map<string, string | undefined>();
-  for (const chat of samples(withTools)) {
-    for (const [pair, text] of textsBetween(partsOf(chat, keepsReasoning), write(chat))) {
-      // A text that depends on more than its two neighbours cannot be put in the table.
+  for (const chat of sampleChats(withTools)) {
+    for (const [pair, text] of textsBetween(segmentsOf(chat, keepsReasoning), write(chat))) {
+      // If samples disagree on the text between a pair, it depends on more than that pair and is left out of the table.
       between.set(pair, between.has(pair) && between.get(pair) !== text ? undefined : text);
     }
   }
@@ -88,8 +88,8 @@ ${table.sort().join(",\n")}
 {{- put("prompt" if add_generation_prompt else "end", "") }}`;
 }
 
-/** Each kind of message after each other kind, and each way to open a chat. */
-function samples(withTools: boolean): SampleChat[] {
+/** Sample chats that cover each kind of message after each other kind, and each way to open a chat. */
+function sampleChats(withTools: boolean): SampleChat[] {
   const kinds = [SYSTEM, USER, REPLY, REASONED, ...(withTools ? TOOL_MESSAGES : [])];
   const declared = withTools ? [[], [TOOL], [TOOL, TOOL]] : [[]];
   const openings = [[USER], [SYSTEM, USER], [REPLY, USER], [SYSTEM, REPLY, USER]];
@@ -100,18 +100,18 @@ function samples(withTools: boolean): SampleChat[] {
   return chats.flatMap((chat) => [chat, { ...chat, finished: true }]);
 }
 
-interface Part {
+interface ChatSegment {
   readonly kind: string;
-  /** "last " opens the reply that finishes a chat, and "and " follows another part of the same message. */
+  /** "last " marks the first segment of a chat's final reply, and "and " marks a later segment of any message. */
   readonly place: "" | "last " | "and ";
   readonly text: string;
 }
 
-/** In the order, and by the names, that the template gives them. */
-function partsOf({ messages, tools = [], finished }: SampleChat, keepsReasoning: boolean): Part[] {
+/** Splits a chat into segments, in the same order and with the same names as the generated template uses. */
+function segmentsOf({ messages, tools = [], finished }: SampleChat, keepsReasoning: boolean): ChatSegment[] {
   const byMessage = messages.map((message, index) => {
     const isLast = finished && index === messages.length - 1 && message.role === "assistant";
-    const parts = [
+    const segments = [
       { kind: "reasoning", text: keepsReasoning || isLast ? thinkingOf(message) : "" },
       { kind: message.role, text: textOf(message) },
       ...(message.tool_calls ?? []).flatMap(({ function: call }) => [
@@ -119,21 +119,21 @@ function partsOf({ messages, tools = [], finished }: SampleChat, keepsReasoning:
         { kind: "arguments", text: call.arguments },
       ]),
     ].filter(({ text }) => text !== "");
-    return parts.map((part, i): Part => ({ ...part, place: i > 0 ? "and " : isLast ? "last " : "" }));
+    return segments.map((segment, i): ChatSegment => ({ ...segment, place: i > 0 ? "and " : isLast ? "last " : "" }));
   });
-  const declarations = tools.map((tool): Part => ({ kind: "declaration", place: "", text: dumps(tool) }));
-  const ending: Part = { kind: finished ? "end" : "prompt", place: "", text: "" };
+  const declarations = tools.map((tool): ChatSegment => ({ kind: "declaration", place: "", text: dumps(tool) }));
+  const ending: ChatSegment = { kind: finished ? "end" : "prompt", place: "", text: "" };
   return [...byMessage.toSpliced(messages[0]?.role === "system" ? 1 : 0, 0, declarations).flat(), ending];
 }
 
-/** None, unless the chat as written has each part once, in order. */
-function textsBetween(parts: readonly Part[], written: string | undefined): [pair: string, text: string][] {
+/** Extracts the text between each pair of segments. Returns nothing unless each segment appears once, in order. */
+function textsBetween(segments: readonly ChatSegment[], written: string | undefined): [pair: string, text: string][] {
   if (written === undefined) return [];
   const found: [string, string][] = [];
   let [from, previous] = [0, "start"];
-  for (const { kind, place, text } of parts) {
+  for (const { kind, place, text } of segments) {
     const start = text === "" ? written.length : written.indexOf(text, from);
-    if (start < 0 || written.slice(from, start).includes(MARK)) return [];
+    if (start < 0 || written.slice(from, start).includes(PLACEHOLDER)) return [];
     found.push([`${previous} > ${place}${kind}`, written.slice(from, start)]);
     [from, previous] = [start + text.length, kind];
   }

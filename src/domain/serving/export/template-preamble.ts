@@ -12,11 +12,12 @@ const END = "{# end of tunesmith's preamble #}\n";
 const PREAMBLE = new RegExp(`^\\{# tunesmith ([^#]+) #\\}.*?${END.replace(/[{}]/g, "\\$&")}`, "s");
 
 /**
- * The first lines of an exported template. They make the system prompt the default: as in a served chat, a system
- * message takes its place, and an empty one asks for none. A comment keeps the settings for `readPreamble`.
+ * Returns the first lines of an exported template, which make the checkpoint's system prompt the default. As in a
+ * served chat, a system message replaces it and an empty one turns it off. A comment stores the settings for
+ * `readPreamble`.
  */
 export function writePreamble(settings: ExportSettings, tokenizer: Tokenizer): string {
-  // Escaped, so that a prompt can neither end the comment nor hold a tag.
+  // "#" and "%" are escaped, so that a system prompt can neither end the Jinja comment nor contain a tag.
   const json = JSON.stringify(settings).replace(/[#%]/g, (mark) => `\\u00${mark.charCodeAt(0).toString(16)}`);
   const comment = `{# tunesmith ${json} #}\n`;
   if (!settings.system_prompt) return comment + END;
@@ -28,7 +29,7 @@ export function writePreamble(settings: ExportSettings, tokenizer: Tokenizer): s
 ${END}`;
 }
 
-/** For a folder that was exported from here: its settings, and the model as it would be without the preamble. */
+/** For a model that tunesmith exported, returns the settings in its template's preamble, and its profile without it. */
 export function readPreamble(profile: ModelProfile): { profile: ModelProfile; settings?: ExportSettings } {
   const { default: template = "", toolUse } = profile.chatTemplate ?? {};
   const settings = settingsSchema.safeParse(parseJson(PREAMBLE.exec(template)?.[1] ?? "")).data;

@@ -1,0 +1,89 @@
+import type { Command } from "commander";
+import { type Message, textOf } from "../../../domain/chat/message.ts";
+import { TunesmithError } from "../../../domain/errors.ts";
+import { collect } from "../../../domain/page.ts";
+import { runOfCheckpoint } from "../../../domain/runs/checkpoint.ts";
+import { TRAINING_KINDS } from "../../../domain/runs/kind-names.ts";
+import type { RolloutSample } from "../../../domain/training/rl/rollout-sample.ts";
+import { withUploadOptions } from "../arguments.ts";
+import type { CliContext } from "../context.ts";
+import { addListCommand, addRunCommands, runToResult } from "../runs/life-cycle.ts";
+import { readSpec } from "../spec-file.ts";
+import { table } from "../table.ts";
+
+export function addTrainCommands(program: Command, context: CliContext): void {
+  const train = program.command("train").description("fine-tune a model, and manage training runs");
+
+  withUploadOptions(train.command("run"))
+    .description("start a training run and wait for it; Ctrl-C cancels it")
+    .argument("<config>", "a spec in YAML or JSON, whose `dataset` may be a local file")
+    .argument("[overrides...]", "changes to the spec, such as epochs=3 columns.input=text")
+    .option("--allow-stale", "train even on a pipeline's stale or partial output")
+    .action(async (config: string, overrides: string[], { allowStale }: { allowStale?: true }) =>
+      runToResult(
+        context,
+        TRAINING_KINDS,
+        await readSpec(config, allowStale ? [...overrides, "allow_stale=true"] : overrides),
+      ),
+    );
+
+  addListCommand(train, context, TRAINING_KINDS, "list the runs");
+  addRunCommands(train, context);
+
+  train
+    .command("delete-checkpoint")
+    .description("delete one checkpoint that nothing uses, for good")
+    .argument("<model>", "the checkpoint's name, such as e001-000020")
+    .action((model: string) => {
+      const id = runOfCheckpoint(model);
+      if (!id || id === model) {
+        const advice = "Name one such as e001-000020. `tunesmith train show e001` lists them.";
+        throw new TunesmithError("invalid_request", `"${model}" is not a checkpoint's name. ${advice}`);
+      }
+      return context.connect(async ({ client, output }) => {
+        await client.deleteCheckpoint(id, model.slice(id.length + 1));
+        output.result({ model, deleted: true }, `Deleted ${model}`);
+      });
+    });
+
+  train
+    .command("rollouts")
+    .description("show what the model wrote in one step of a grpo or distill run, and what it earned")
+    .argument("<id>")
+    .argument("[step]", "from 0; by default the latest")
+    .option("--full", "print every chat whole")
+    .action((id: string, chosen: string | undefined, { full = false }) =>
+      context.connect(async ({ client, output }) => {
+        const { stage, done } = (await client.run(id)).progress;
+        const step = chosen ?? (stage === "training" ? Math.max(0, done - 1) : 0);
+        const rollouts = await collect(client.rollouts(id, step));
+        const groups = [...new Set(rollouts.map(({ group }) => group))].map((nth) =>
+          rollouts.filter(({ group }) => group === nth),
+        );
+        const sections = full ? rollouts.map(formatChat) : groups.map(formatGroup);
+        output.result(rollouts, sections.join("\n\n") || `${id} has no rollouts at step ${step}.`);
+      }),
+    );
+}
+
+function formatGroup(group: readonly RolloutSample[]): string {
+  const [{ step, row_id, messages, target }] = group as [RolloutSample];
+  const prompt = (messages as Message[]).find(({ role }) => role === "user");
+  const rows = group.map(({ reward, advantage, tokens, truncated, output, error }) => [
+    reward?.toFixed(3),
+    advantage?.toFixed(3),
+    truncated ? `${tokens} (cut)` : tokens,
+    error ?? output,
+  ]);
+  const heading = [`step ${step}, row ${row_id}:`, prompt && textOf(prompt), target === null ? "" : `-> ${target}`];
+  return `${table([heading])}\n${table([["REWARD", "ADVANTAGE", "TOKENS", "REPLY"], ...rows])}`;
+}
+
+function formatChat({ step, row_id, reward, rewards, error, messages }: RolloutSample): string {
+  const lines = (messages as Message[]).map((message) => {
+    const calls = message.tool_calls?.map((call) => `${call.function.name}(${call.function.arguments})`) ?? [];
+    return [`${message.role}:`, textOf(message), ...calls].filter(Boolean).join(" ");
+  });
+  const earned = reward === null ? (error ?? "no reward") : `reward ${reward} ${JSON.stringify(rewards)}`;
+  return [`step ${step}, row ${row_id}: ${earned}`, ...lines].join("\n");
+}

@@ -1,0 +1,182 @@
+import type { Container } from "inversify";
+import { z } from "zod";
+import { DatasetReports } from "../../../app/data/datasets/dataset-reports.ts";
+import { Datasets } from "../../../app/data/datasets/datasets.ts";
+import { derive } from "../../../app/data/datasets/derive.ts";
+import { ExportDataset } from "../../../app/data/datasets/export-dataset.ts";
+import { ImportDataset } from "../../../app/data/datasets/import-dataset.ts";
+import { Deletions } from "../../../app/operations/deletion/deletions.ts";
+import { datasetRowSchema, datasetSchema } from "../../../domain/data/datasets/dataset.ts";
+import { derivationSchema, deriveRequestSchema } from "../../../domain/data/datasets/derivation.ts";
+import { type ExportFormat, exportFormatSchema, hubImportSchema } from "../../../domain/data/datasets/import-export.ts";
+import {
+  previewRequestSchema,
+  previewSchema,
+  reportRequestSchema,
+  reportSchema,
+} from "../../../domain/data/datasets/report.ts";
+import { MAX_PAGE_SIZE } from "../../../domain/page.ts";
+import { selectRows } from "../../../domain/runs/spec.ts";
+import { type ApiServer, deletedSchema, hangUpSignal, pageQuerySchema, pageSchema, sendDownload } from "../api.ts";
+import { problemSchema } from "../problems.ts";
+
+const tags = ["datasets"];
+const params = z.object({ ref: z.string().describe("`name` for the newest version, or `name@version`") });
+const CONTENT_TYPES: Record<ExportFormat, string> = {
+  jsonl: "application/x-ndjson",
+  csv: "text/csv; charset=utf-8",
+  parquet: "application/vnd.apache.parquet",
+};
+
+export function datasetRoutes(api: ApiServer, container: Container): void {
+  const datasets = container.get(Datasets);
+  const reports = container.get(DatasetReports);
+  const importDataset = container.get(ImportDataset);
+  const exportDataset = container.get(ExportDataset);
+  const deletions = container.get(Deletions);
+
+  api.get(
+    "/v1/datasets",
+    {
+      schema: {
+        tags,
+        summary: "List every version, newest first",
+        querystring: pageQuerySchema,
+        response: { 200: pageSchema(datasetSchema) },
+      },
+    },
+    ({ query }) => datasets.list(query),
+  );
+
+  api.get(
+    "/v1/datasets/:ref",
+    { schema: { tags, summary: "Describe a dataset", params, response: { 200: datasetSchema } } },
+    ({ params }) => datasets.get(params.ref),
+  );
+
+  api.get(
+    "/v1/datasets/:ref/rows",
+    {
+      schema: {
+        tags,
+        summary: "List a dataset's rows",
+        params,
+        querystring: pageQuerySchema,
+        response: { 200: pageSchema(datasetRowSchema) },
+      },
+    },
+    async ({ params, query }) => {
+      const page = await datasets.rows(await datasets.get(params.ref), query);
+      return { ...page, data: page.data.map(({ id, values }) => ({ id, values })) };
+    },
+  );
+
+  api.get(
+    "/v1/datasets/:ref/sample",
+    {
+      schema: {
+        tags,
+        summary: "Draw rows at random: those that a run with this `limit` and `seed` would use",
+        params,
+        querystring: z.strictObject({
+          count: z.coerce.number().int().min(1).max(MAX_PAGE_SIZE).default(10),
+          seed: z.coerce.number().int().min(0).default(0),
+        }),
+        response: { 200: pageSchema(datasetRowSchema) },
+      },
+    },
+    async ({ params, query: { count, seed } }) => {
+      const dataset = await datasets.get(params.ref);
+      const rows = await datasets.rowsById(dataset, selectRows(dataset.rows, { limit: count, seed }));
+      return { data: rows.map(({ id, values }) => ({ id, values })), next_cursor: null };
+    },
+  );
+
+  api.post(
+    "/v1/datasets/derive",
+    {
+      schema: {
+        tags,
+        summary: "Make a dataset from others",
+        body: deriveRequestSchema,
+        response: { 200: derivationSchema, 201: derivationSchema },
+      },
+    },
+    async ({ body }, reply) =>
+      reply.status(body.dry_run ? 200 : 201).send(await derive(datasets, body, hangUpSignal(reply))),
+  );
+
+  api.post(
+    "/v1/datasets/:ref/report",
+    {
+      schema: {
+        tags,
+        summary: "Find what would go wrong in training",
+        params,
+        body: reportRequestSchema,
+        response: { 200: reportSchema },
+      },
+    },
+    ({ params, body }, reply) => reports.report(params.ref, body, hangUpSignal(reply)),
+  );
+
+  api.post(
+    "/v1/datasets/:ref/preview",
+    {
+      schema: {
+        tags,
+        summary: "Show rows as the tokens that training would see",
+        params,
+        body: previewRequestSchema,
+        response: { 200: previewSchema },
+      },
+    },
+    ({ params, body }) => reports.preview(params.ref, body),
+  );
+
+  api.post(
+    "/v1/datasets/import",
+    {
+      schema: {
+        tags,
+        summary: "Import a split from the Hugging Face Hub. Hanging up cancels it",
+        body: hubImportSchema,
+        response: { 201: datasetSchema },
+      },
+    },
+    async ({ body }, reply) => reply.status(201).send(await importDataset.run(body, hangUpSignal(reply))),
+  );
+
+  api.get(
+    "/v1/datasets/:ref/export",
+    {
+      schema: {
+        tags,
+        summary: "Download a dataset as a file",
+        params: z.object({ ref: z.string() }),
+        querystring: z.strictObject({ format: exportFormatSchema.default("jsonl") }),
+      },
+    },
+    async ({ params, query: { format } }, reply) => {
+      const { dataset, bytes } = await exportDataset.run(params.ref, format);
+      return sendDownload(reply, { filename: `${dataset.name}.${format}`, contentType: CONTENT_TYPES[format] }, bytes);
+    },
+  );
+
+  api.delete(
+    "/v1/datasets/:ref",
+    {
+      schema: {
+        tags,
+        summary: "Delete a version that nothing uses, or all of a name's",
+        params: z.object({ ref: z.string().describe("`name@version`, or a `name` that has one version") }),
+        querystring: z.strictObject({ all: z.enum(["true", "false"]).optional().describe("Every version of `name`") }),
+        response: { 204: deletedSchema, 409: problemSchema },
+      },
+    },
+    async ({ params, query }, reply) => {
+      await deletions.dataset(params.ref, { all: query.all === "true" });
+      return reply.status(204).send();
+    },
+  );
+}

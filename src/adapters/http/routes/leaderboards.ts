@@ -1,0 +1,100 @@
+import { Readable } from "node:stream";
+import type { Container } from "inversify";
+import { z } from "zod";
+import { ExportLeaderboard } from "../../../app/evaluation/leaderboards/export-leaderboard.ts";
+import { Leaderboards } from "../../../app/evaluation/leaderboards/leaderboards.ts";
+import { EVAL_FORMATS } from "../../../app/evaluation/results/export-formats.ts";
+import {
+  leaderboardFormatSchema,
+  leaderboardSchema,
+  leaderboardSummarySchema,
+} from "../../../domain/evaluation/leaderboards/leaderboard.ts";
+import { leaderboardSpecSchema } from "../../../domain/evaluation/leaderboards/leaderboard-spec.ts";
+import { type ApiServer, deletedSchema, idParams, pageQuerySchema, pageSchema, skipValidation } from "../api.ts";
+import { problemSchema } from "../problems.ts";
+
+const tags = ["leaderboards"];
+
+export function leaderboardRoutes(api: ApiServer, container: Container): void {
+  const boards = container.get(Leaderboards);
+  const exports = container.get(ExportLeaderboard);
+
+  api.post(
+    "/v1/leaderboards",
+    {
+      schema: {
+        tags,
+        summary: "Check every model against every eval, then start a run for each pair",
+        body: leaderboardSpecSchema,
+        response: { 202: leaderboardSchema, 422: problemSchema },
+      },
+      // The use case validates the body, so that errors get the same code as those in a run's spec.
+      validatorCompiler: skipValidation,
+    },
+    async ({ body }, reply) => {
+      const board = await boards.submit(body);
+      for (const { run } of board.cells) reply.log.info({ run }, "run submitted");
+      return reply.status(202).header("location", `/v1/leaderboards/${board.id}`).send(board);
+    },
+  );
+
+  api.get(
+    "/v1/leaderboards",
+    {
+      schema: {
+        tags,
+        summary: "List leaderboards, newest first",
+        querystring: pageQuerySchema,
+        response: { 200: pageSchema(leaderboardSummarySchema) },
+      },
+    },
+    ({ query }) => boards.list(query),
+  );
+
+  const boardRoute = (summary: string) => ({
+    schema: { tags, summary, params: idParams, response: { 200: leaderboardSchema } },
+  });
+  api.get(
+    "/v1/leaderboards/:id",
+    boardRoute("Give each run's result and its test against the baseline"),
+    ({ params }) => boards.get(params.id),
+  );
+  api.post("/v1/leaderboards/:id/cancel", boardRoute("Stop the unfinished runs"), ({ params }) =>
+    boards.cancel(params.id),
+  );
+  api.post("/v1/leaderboards/:id/resume", boardRoute("Carry on with what is missing or failed"), ({ params }) =>
+    boards.resume(params.id),
+  );
+
+  api.delete(
+    "/v1/leaderboards/:id",
+    {
+      schema: {
+        tags,
+        summary: "Delete a leaderboard, and leave its runs",
+        params: idParams,
+        response: { 204: deletedSchema },
+      },
+    },
+    async ({ params }, reply) => {
+      await boards.delete(params.id);
+      return reply.status(204).send();
+    },
+  );
+
+  api.get(
+    "/v1/leaderboards/:id/export",
+    {
+      schema: {
+        tags,
+        summary: "Get a leaderboard as a report",
+        params: idParams,
+        querystring: z.strictObject({ format: leaderboardFormatSchema.default("html") }),
+      },
+    },
+    async ({ params, query: { format } }, reply) => {
+      const content = await exports.run(params.id, format);
+      return reply.type(EVAL_FORMATS[format].contentType).send(Readable.from(content, { objectMode: false }));
+    },
+  );
+}
