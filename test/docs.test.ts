@@ -73,3 +73,8 @@ test("every page of the manual that the code or a config names exists", () => {
 test("the npm package includes the manual", () => {
   expect(JSON.parse(read("package.json")).files).toContain("docs");
 });
+
+// Padding makes every row as wide as the widest, which is unreadable in an editor. biome.json turns it off.
+test("no table is padded with spaces", () => {
+  expect(PAGES.filter((page) => /^\|.* {2}/m.test(proseOf(page)))).toEqual([]);
+});
