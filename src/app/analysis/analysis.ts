@@ -1,6 +1,6 @@
 import { type AnalysisSpec, analysisSpecSchema } from "../../domain/analysis/analysis-spec.ts";
 import type { OperationContext } from "../../domain/analysis/ops/operation.ts";
-import { operationOf, opName, optionsOf } from "../../domain/analysis/ops/ops.ts";
+import { opName, optionsOf, runOperation } from "../../domain/analysis/ops/ops.ts";
 import type { Inspector } from "../../ports/inspector.ts";
 import type { RunContext } from "../runs/run-context.ts";
 import type { RunKind, Toolbox } from "../runs/run-kind.ts";
@@ -9,6 +9,7 @@ import { type InspectableModel, inspectable } from "./inspectable.ts";
 import { prepareAnalysis } from "./prepare-analysis.ts";
 import { sampleChats } from "./sample-chats.ts";
 import { sourceOf } from "./sources.ts";
+import { runTrainSae } from "./train-sae.ts";
 
 /** What all of a run's operations share. */
 type Subject = Pick<OperationContext, "cases" | "tokenizer" | "renderer" | "inspector" | "sampleChats">;
@@ -89,7 +90,9 @@ async function perform(
 
   try {
     await context.progress(0, 0);
-    const result = await operationOf(op).run(options, context);
+    const result = await (options.type === "train_sae"
+      ? runTrainSae(options, context)
+      : runOperation(options, context));
     for (const warning of warnings) await run.warn(warning);
     await tools.analyses.save(run, { index, name, type: options.type }, result);
   } finally {

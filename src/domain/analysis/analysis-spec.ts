@@ -9,16 +9,19 @@ const answer = z.string().min(1);
 
 const promptSchema = z.strictObject({
   text: z.string().min(1),
-  target: z.string().min(1).optional().describe("What follows the text, or the reply to it. It is part of the tokens"),
+  target: z.string().min(1).optional().describe("A continuation or reply that is appended to the text"),
   correct: answer.optional().describe("The token that should come next, with its leading space if it has one"),
-  incorrect: answer.optional().describe("The token to compare it with"),
-  corrupted: z.string().min(1).optional().describe("A text of as many tokens that calls for another answer"),
-  label: z.union([name, z.number(), z.boolean()]).optional().describe("Its group, such as one side of a concept"),
+  incorrect: answer.optional().describe("The wrong token, which `correct` is compared with"),
+  corrupted: z.string().min(1).optional().describe("A variant of the text, with as many tokens and a different answer"),
+  label: z
+    .union([name, z.number(), z.boolean()])
+    .optional()
+    .describe("The prompt's group, such as one side of a concept"),
 });
 export type AnalysisPrompt = z.infer<typeof promptSchema>;
 
 const columnsSchema = z.strictObject({
-  input: name.optional().describe("The text, unless there is a `template`"),
+  input: name.optional().describe("The column that holds the text, unless there is a `template`"),
   target: name.optional(),
   correct: name.optional(),
   incorrect: name.optional(),
@@ -33,24 +36,29 @@ export const analysisSpecSchema = z.strictObject({
     .array(z.union([promptSchema, z.string().min(1)]))
     .min(1)
     .optional()
-    .describe("Instead of `dataset`"),
+    .describe("The texts to analyse, if there is no `dataset`"),
   ...commonSpecShape,
   dataset: commonSpecShape.dataset.optional(),
-  columns: columnsSchema.optional().describe("Not needed for chat rows, or for columns with a prompt's own keys"),
+  columns: columnsSchema
+    .optional()
+    .describe("Maps prompt keys to columns. Not needed for chat rows, or for columns named like the keys"),
   template: templateSchema.optional().describe("Makes each row's text. {{ NAME }} stands for its column of that name"),
   answers: z
     .record(z.string(), answer)
     .optional()
-    .describe("The correct answer for each label. Of two answers, the other is the incorrect one"),
-  first_token: z.boolean().optional().describe("Let an answer of several tokens stand for its first"),
-  chat: z.boolean().optional().describe("Give each text as a user's message. The default only for chat rows"),
+    .describe("The correct answer for each label. With two answers, the other one is the incorrect answer"),
+  first_token: z.boolean().optional().describe("Use only the first token of an answer that has several"),
+  chat: z.boolean().optional().describe("Send each text as a user message. On by default only for chat rows"),
   system_prompt: z.string().optional().describe(`For chats. ${SYSTEM_PROMPT_DEFAULT_NOTE}`),
   prepend_bos: z.boolean().default(false).describe("Start each text with the beginning-of-text token"),
   from: name.optional().describe("An earlier analysis, whose outputs these operations can use"),
   ops: z
     .array(opSpecSchema)
     .min(1)
-    .refine((all) => new Set(all.map(opName)).size === all.length, "list each once, or give each its own `name`.")
-    .describe("Run in order"),
+    .refine(
+      (all) => new Set(all.map(opName)).size === all.length,
+      "list each operation once, or give each its own `name`.",
+    )
+    .describe("The operations, which run in order"),
 });
 export type AnalysisSpec = z.infer<typeof analysisSpecSchema>;

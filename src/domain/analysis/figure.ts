@@ -18,13 +18,13 @@ const colouring = {
 const axes = { xLabel: z.string(), yLabel: z.string() };
 
 const grid = {
-  rows: z.array(z.string()).describe("Labels, from the top"),
-  columns: z.array(z.string()).describe("Labels, from the left"),
+  rows: z.array(z.string()).describe("Row labels, from the top"),
+  columns: z.array(z.string()).describe("Column labels, from the left"),
   rowLabel: z.string().optional().describe("What the rows are, such as Layer"),
   columnLabel: z.string().optional(),
 };
 
-const cells = z.array(z.array(value)).describe("By row, then column");
+const cells = z.array(z.array(value)).describe("Values by row, then by column");
 
 const findings = z.object({
   kind: z.literal("findings"),
@@ -38,7 +38,7 @@ const heatmap = z.object({
   ...colouring,
   ...grid,
   values: cells,
-  texts: z.array(z.array(z.string())).optional().describe("Written in the cells, such as the likeliest token"),
+  texts: z.array(z.array(z.string())).optional().describe("Text to write in the cells, such as the likeliest token"),
 });
 
 /** Several small heatmaps that share labels and a colour scale, such as one pattern per attention head. */
@@ -57,7 +57,9 @@ const tokens = z.object({
   rows: z.array(
     z.object({
       label: z.string().optional(),
-      tokens: z.array(z.object({ text: z.string().describe("As decoded"), value, tooltip: z.string().optional() })),
+      tokens: z.array(
+        z.object({ text: z.string().describe("The token's decoded text"), value, tooltip: z.string().optional() }),
+      ),
     }),
   ),
 });
@@ -66,7 +68,7 @@ const bars = z.object({
   kind: z.literal("bars"),
   ...words,
   valueLabel: z.string().optional(),
-  bars: z.array(z.object({ label: z.string(), value })).describe("From the top"),
+  bars: z.array(z.object({ label: z.string(), value })).describe("The bars, from the top"),
 });
 
 const lines = z.object({
@@ -97,7 +99,7 @@ const table = z.object({
         z.string(),
         value,
         z.object({ text: z.string(), href }),
-        z.object({ tokens: z.array(z.string()).describe("As decoded. Each is boxed, with its whitespace shown") }),
+        z.object({ tokens: z.array(z.string()).describe("Decoded tokens. Each is boxed, with its whitespace shown") }),
       ]),
     ),
   ),
@@ -106,7 +108,7 @@ const table = z.object({
 const graph = z.object({
   kind: z.literal("graph"),
   ...words,
-  layers: z.array(z.string()).describe("Labels, from the input at the bottom to the output at the top"),
+  layers: z.array(z.string()).describe("Layer labels, from the input at the bottom to the output at the top"),
   positions: z.array(z.string()).describe("The prompt's tokens"),
   nodes: z.array(
     z.object({

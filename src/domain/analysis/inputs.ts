@@ -21,8 +21,8 @@ export function checkField(field: CaseField, cases: readonly AnalysisCase[]): vo
   const uneven = field === "corrupted" && cases.find((each) => each.corrupted?.tokens.length !== each.tokens.length);
   if (!uneven) return;
   throw refusal(
-    `pairs positions, but ${uneven.where} has ${uneven.tokens.length} tokens and its corrupted text has ` +
-      `${uneven.corrupted?.tokens.length}. Change only words that take as many tokens.`,
+    `compares texts position by position, but ${uneven.where} has ${uneven.tokens.length} tokens and its corrupted text has ` +
+      `${uneven.corrupted?.tokens.length}. Swap only words that have equal token counts.`,
   );
 }
 

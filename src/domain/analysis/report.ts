@@ -6,9 +6,11 @@ import { figureSchema } from "./figure.ts";
 export const storedOperationSchema = z.object({
   name: z.string(),
   type: z.string(),
-  summary: z.record(z.string(), z.unknown()).describe("As in the run's result"),
+  summary: z.record(z.string(), z.unknown()).describe("The same summary as in the run's result"),
   data: z.unknown(),
-  tensors: z.record(z.string(), z.array(z.int())).describe("Their shapes. The safetensors export has the numbers"),
+  tensors: z
+    .record(z.string(), z.array(z.int()))
+    .describe("The shape of each tensor. The safetensors export has the values"),
   files: z.array(z.string()),
   figures: z.array(figureSchema),
 });

@@ -31,7 +31,7 @@ export async function loadEncoder(folder: string, threads: number): Promise<Sent
     extra: { session: { load_model_format: "ONNX", force_spinning_stop: "1" } },
   });
   const output = OUTPUTS.find((name) => session.outputNames.includes(name));
-  if (!output) throw new Error(`it is no text encoder, as its graph has no output named ${OUTPUTS.join(" or ")}`);
+  if (!output) throw new Error(`it is not a text encoder, as its graph has no output named ${OUTPUTS.join(" or ")}`);
   const inputs = [...INPUTS].filter(([name]) => session.inputNames.includes(name));
 
   // Texts run one at a time, which avoids padding and keeps each vector independent of the rest of the batch.
@@ -60,7 +60,7 @@ function pool(states: Float32Array, width: number, { pooling }: EncoderConfig): 
 
 function readGraph(folder: string): Uint8Array {
   const path = GRAPH_FILES.map((name) => join(folder, name)).find(existsSync);
-  if (!path) throw new Error("its graph is gone");
+  if (!path) throw new Error("its ONNX file is missing");
   const bytes = readFileSync(path);
   if (!usesExternalData(fromBinary(ModelProtoSchema, bytes))) return bytes;
   throw new Error("its graph takes weights from other files (external data). Export it as one file");

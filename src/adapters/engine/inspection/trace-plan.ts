@@ -80,7 +80,7 @@ export function inBatches<P extends TraceRequest>(
     const bytes = bytesFor(structure, plan, length);
     if (bytes > room.bytes) {
       const [needed, free] = [bytes, room.bytes].map((count) => `${(count / 1e9).toFixed(2)} GB`);
-      const message = `Looking inside a text of ${length} tokens takes about ${needed}, and the engine has ${free} for it. Use a shorter text or fewer hooks.`;
+      const message = `Inspecting a text of ${length} tokens takes about ${needed}, and the engine has ${free} for it. Use a shorter text or fewer hooks.`;
       throw new TunesmithError("too_large", message);
     }
     const count = Math.max(1, Math.floor(Math.min(room.tokens / length, room.bytes / bytes)));

@@ -54,7 +54,7 @@ export class EngineHost {
     const x = input();
     const program = await new OnnxRuntime(this.settings).compile([add(x, x)]);
     const [doubled] = await program.run([[x, floats([21])]]).finally(() => program.release());
-    if (doubled?.data[0] !== 42) throw new Error("It cannot add.");
+    if (doubled?.data[0] !== 42) throw new Error("A test addition gave the wrong result.");
   }
 
   openTrainer({ handle, folder, start }: WithHandle & { folder: string; start: TrainerWeights }): void {

@@ -42,7 +42,7 @@ export const attention = defineOperation({
       .min(1)
       .max(32)
       .optional()
-      .describe("Whose patterns to draw. By default the top induction and previous-token heads"),
+      .describe("The heads whose patterns are drawn. By default the top induction and previous-token heads"),
     samples: z.int().positive().default(4).describe("How many random sequences the scores are averaged over"),
   }),
   outputs: [RANKING],

@@ -42,7 +42,7 @@ export const attributionGraph = defineOperation({
       .default(256)
       .describe("How many features to trace back, the most influential first"),
     max_logits: z.int().positive().max(100).default(10).describe("The most next tokens to explain"),
-    logit_probability: share.default(0.95).describe("Explain the likeliest next tokens until they hold this much"),
+    logit_probability: share.default(0.95).describe("Explain the likeliest next tokens up to this total probability"),
     node_threshold: share.default(0.8).describe("The share of influence that the kept nodes hold"),
     edge_threshold: share.default(0.98).describe("The share of influence that the kept edges carry"),
     neuronpedia_model: z.string().min(1).optional().describe("The model's id at Neuronpedia. By default its name here"),

@@ -18,12 +18,12 @@ const label = z.union([z.string().min(1), z.number(), z.boolean()]);
 
 const optionsSchema = operationOptions("concept_direction", {
   positive: label.describe("The label that the direction points towards"),
-  negative: label.describe("The label that it points away from"),
+  negative: label.describe("The label that the direction points away from"),
   hook: z
     .string()
     .refine(isResidualHook, "expected blocks.N.hook_resid_pre, _mid or _post.")
     .optional()
-    .describe("The middle block's hook_resid_post by default"),
+    .describe("Where to measure. The middle block's hook_resid_post by default"),
   position: z.enum(["last", "mean"]).default("last").describe("Each prompt's last token, or the mean of its tokens"),
   held_out: z.number().gt(0).lt(1).default(0.25).describe("The share of each group that is kept to test on"),
 });
@@ -36,7 +36,8 @@ export const conceptDirection = defineOperation({
 
   check(options, { cases, warn }) {
     const refuse = (message: string) => new TunesmithError("invalid_spec", message);
-    if (String(options.positive) === String(options.negative)) throw refuse("positive and negative are one label.");
+    if (String(options.positive) === String(options.negative))
+      throw refuse("positive and negative are the same label.");
     const labels = [...new Set(cases.map((each) => String(each.label)))];
     for (const side of SIDES) {
       const { length } = groupOf(cases, options[side]);

@@ -19,7 +19,7 @@ const TOKENS_A_LAYER = 6;
 
 const optionsSchema = operationOptions("diff", {
   base: z.string().min(1).describe("The model to compare with: the base model, or another checkpoint of it"),
-  max_length: positiveInt.min(3).default(512).describe("Tokens kept of each text"),
+  max_length: positiveInt.min(3).default(512).describe("Each text is truncated to this many tokens"),
 });
 
 interface NamedTexts {

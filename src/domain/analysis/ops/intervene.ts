@@ -12,14 +12,22 @@ import { defineOperation, type OperationContext, type OutputRef, operationOption
 const TOP_TOKENS = 5;
 const PROMPTS_SHOWN = 50;
 
-const positions = z.array(z.int()).min(1).optional().describe("All by default. Negative ones count from the end");
-const direction = z.string().min(1).optional().describe("An operation's name, or RUN/NAME. The latest by default");
+const positions = z
+  .array(z.int())
+  .min(1)
+  .optional()
+  .describe("The token positions, all by default. Negative ones count from the end");
+const direction = z
+  .string()
+  .min(1)
+  .optional()
+  .describe("A concept_direction operation, as NAME or RUN/NAME. The latest by default");
 
 const editSchema = z.discriminatedUnion("type", [
   z.strictObject({
     type: z.literal("zero"),
     hook: z.string().min(1),
-    heads: z.array(z.int().min(0)).min(1).optional().describe("All by default"),
+    heads: z.array(z.int().min(0)).min(1).optional().describe("The attention heads, all by default"),
     positions,
   }),
   z.strictObject({ type: z.literal("add"), direction, strength: strengthSchema.default(1), positions }),
@@ -39,7 +47,9 @@ interface InterventionResult {
 }
 
 export const intervene = defineOperation({
-  options: operationOptions("intervene", { edits: z.array(editSchema).min(1).describe("Applied together") }),
+  options: operationOptions("intervene", {
+    edits: z.array(editSchema).min(1).describe("The edits, which are applied together"),
+  }),
   inputs: ({ edits }) => edits.flatMap((edit) => (edit.type === "zero" ? [] : [directionRef(edit)])),
 
   async run(options, context) {

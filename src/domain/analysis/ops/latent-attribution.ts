@@ -12,7 +12,10 @@ import { defineOperation, operationOptions } from "./operation.ts";
 
 const options = operationOptions("latent_attribution", {
   ...oneDictionaryOptions,
-  position: z.int().default(-1).describe("Whose latents are scored. Negative ones count from the end"),
+  position: z
+    .int()
+    .default(-1)
+    .describe("The token position whose latents are scored. A negative one counts from the end"),
   ablate: z.boolean().default(true).describe("Also measure each effect, which takes a pass for each live latent"),
   top: z.int().positive().max(200).default(20).describe("How many latents the summary lists"),
 });

@@ -93,7 +93,8 @@ export interface OperationOptions {
   readonly name?: string | undefined;
 }
 
-export interface AnalysisOperation<Options extends OperationOptions = OperationOptions> {
+/** The options of one type of analysis operation, and what is needed to check them at submission. */
+export interface OperationDefinition<Options extends OperationOptions = OperationOptions> {
   readonly options: z.ZodType<Options>;
   /** Lists the case fields and earlier outputs that the operation needs. Both are checked at submission. */
   inputs?(options: Options): readonly (CaseField | OutputRef)[];
@@ -105,6 +106,10 @@ export interface AnalysisOperation<Options extends OperationOptions = OperationO
   models?(options: Options): readonly string[];
   /** Validates the options at submission. A TunesmithError is reported at the operation's place in the spec. */
   check?(options: Options, preflight: OperationCheckContext): void | Promise<void>;
+}
+
+export interface AnalysisOperation<Options extends OperationOptions = OperationOptions>
+  extends OperationDefinition<Options> {
   run(options: Options, context: OperationContext): Promise<OperationResult>;
 }
 
@@ -117,7 +122,7 @@ export function operationOptions<Type extends string, Shape extends z.ZodRawShap
   type: Type,
   shape: Shape,
 ): z.ZodObject<{ type: z.ZodLiteral<Type>; name: z.ZodOptional<z.ZodString> } & Shape, z.core.$strict> {
-  const name = nameSchema.optional().describe("The key of its result. Its type by default");
+  const name = nameSchema.optional().describe("The key of the operation's result. Defaults to its type");
   return z.strictObject({ type: z.literal(type), name, ...shape });
 }
 

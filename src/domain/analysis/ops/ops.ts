@@ -11,10 +11,10 @@ import { latentAttribution } from "./latent-attribution.ts";
 import { logitDiff } from "./logit-diff.ts";
 import { logitLens } from "./logit-lens.ts";
 import { loss } from "./loss.ts";
-import type { AnalysisOperation } from "./operation.ts";
+import type { AnalysisOperation, OperationContext, OperationDefinition, OperationResult } from "./operation.ts";
 import { activationPatching, attributionPatching } from "./patching.ts";
 import { saeLatents } from "./sae-latents.ts";
-import { trainSae } from "./train-sae.ts";
+import { type TrainSaeOptions, trainSae } from "./train-sae.ts";
 
 /** All the analysis operations. Each key equals the `type` in that operation's options. */
 const OPERATIONS = {
@@ -57,8 +57,17 @@ export function opName(spec: OpSpec): string {
   return typeof spec === "string" ? spec : (spec.name ?? spec.type);
 }
 
-export function operationOf(spec: OpSpec): AnalysisOperation {
+export function operationOf(spec: OpSpec): OperationDefinition {
   return OPERATIONS[typeof spec === "string" ? spec : spec.type];
+}
+
+/** Runs any operation except `train_sae`, whose training loop is in app/analysis. */
+export function runOperation(
+  options: Exclude<z.output<OperationOptionsSchema>, TrainSaeOptions>,
+  context: OperationContext,
+): Promise<OperationResult> {
+  const operation: AnalysisOperation = OPERATIONS[options.type];
+  return operation.run(options, context);
 }
 
 /** Lists the types of operation that produce an output. */

@@ -31,24 +31,24 @@ import {
 /** A clean-to-corrupted gap below this is rounding error, so effects cannot be divided by it. */
 const SMALLEST_GAP = 1e-5;
 
-export const PATCHING_INPUTS = ["correct", "incorrect", "corrupted"] as const;
+const PATCHING_INPUTS = ["correct", "incorrect", "corrupted"] as const;
 
-export const overSchema = z
+const overSchema = z
   .enum(["heads", "mlps", "resid_pre", "attn_out", "mlp_out"])
   .default("heads")
   .describe("Each head or MLP at all positions at once, or the named hook at each layer and position");
 type PatchTarget = z.infer<typeof overSchema>;
 
-export type PatchingCase = CaseWith<(typeof PATCHING_INPUTS)[number]>;
+type PatchingCase = CaseWith<(typeof PATCHING_INPUTS)[number]>;
 
 /** A place where an activation from the clean run is patched into the corrupted run. */
-export interface PatchSite {
+interface PatchSite {
   readonly hook: string;
   readonly head?: number;
   readonly positions: readonly number[];
 }
 
-export interface PatchEffects {
+interface PatchEffects {
   /** The logit difference on the clean text. `corrupted` is the same for the corrupted text. */
   readonly clean: number;
   readonly corrupted: number;
@@ -57,7 +57,7 @@ export interface PatchEffects {
 }
 
 /** Measures or estimates the patching effects for one case. `hooks` is the same for every case. */
-export type PatchingMethod = (
+type PatchingMethod = (
   job: { pair: PatchingCase; sites: readonly PatchSite[]; hooks: readonly string[] },
   onShareDone: (share: number) => Promise<void>,
 ) => Promise<PatchEffects>;
@@ -71,7 +71,7 @@ interface PatchScoreLayout {
   report(shares: Float64Array, wording: FigureText): OperationResult;
 }
 
-export function checkPairs({ cases }: OperationCheckContext): void {
+function checkPairs({ cases }: OperationCheckContext): void {
   const same = casesWith(cases, "corrupted").find((pair) => firstDifference(pair) === pair.tokens.length);
   if (!same) return;
   throw new TunesmithError(
@@ -81,7 +81,7 @@ export function checkPairs({ cases }: OperationCheckContext): void {
 }
 
 /** Reports each site's mean patching effect, as a share of the mean gap between clean and corrupted texts. */
-export async function patchAll(
+async function patchAll(
   over: PatchTarget,
   context: OperationContext,
   measure: PatchingMethod,

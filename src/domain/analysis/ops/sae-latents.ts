@@ -19,9 +19,14 @@ import { defineOperation, type OperationContext, operationOptions } from "./oper
 
 const options = operationOptions("sae_latents", {
   ...oneDictionaryOptions,
-  latents: z.array(z.int().nonnegative()).min(1).max(200).optional().describe("Show these, instead of the `top` ones"),
-  top: z.int().positive().max(200).default(12).describe("How many to show, by their summed activation"),
-  examples: z.int().positive().max(50).default(5).describe("For each, the texts on which it fires most strongly"),
+  latents: z
+    .array(z.int().nonnegative())
+    .min(1)
+    .max(200)
+    .optional()
+    .describe("Show these latents instead of the `top` ones"),
+  top: z.int().positive().max(200).default(12).describe("How many latents to show, ranked by their summed activation"),
+  examples: z.int().positive().max(50).default(5).describe("How many top-activating texts to show for each latent"),
   skip_first: skipFirstOption,
 });
 

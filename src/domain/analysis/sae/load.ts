@@ -12,7 +12,11 @@ export const SAE_OUTPUT = "sae";
 
 /** The options that say where an operation loads its dictionaries from. */
 export const sourceOptions = {
-  folder: z.string().min(1).optional().describe("A name under `folders` in the config. Or else, one that was trained"),
+  folder: z
+    .string()
+    .min(1)
+    .optional()
+    .describe("A name under `folders` in the config. Omit it to use the result of train_sae"),
   from: z.string().min(1).optional().describe("A train_sae operation, as NAME or RUN/NAME. The latest by default"),
 };
 
@@ -47,8 +51,11 @@ export async function loadDictionaries(
 /** The options of an operation that works on one dictionary. */
 export const oneDictionaryOptions = {
   ...sourceOptions,
-  layer: z.int().nonnegative().optional().describe("Which of a set that has a dictionary for each layer"),
-  centred: z.boolean().optional().describe("Take each input's mean away first. By default, as its cfg.json implies"),
+  layer: z.int().nonnegative().optional().describe("The layer to use, if there is a dictionary for each layer"),
+  centred: z
+    .boolean()
+    .optional()
+    .describe("Subtract each input's mean first. Defaults to what the dictionary's cfg.json implies"),
 };
 
 export async function loadOneDictionary(
@@ -65,7 +72,7 @@ export async function loadOneDictionary(
   if (dictionary && chosen.length === 1) return { ...dictionary, centred: centred ?? dictionary.centred };
   throw new TunesmithError(
     "invalid_spec",
-    `Set \`layer\` to that of one of: ${all.map(({ hook }) => hook).join(", ")}.`,
+    `Set \`layer\` to the layer of one of these hooks: ${all.map(({ hook }) => hook).join(", ")}.`,
   );
 }
 

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { afterAll, describe, expect, test } from "vitest";
 import { dot, sliceOf, zeros } from "../../../../src/domain/analysis/nd-array.ts";
-import { operationOf, optionsOf } from "../../../../src/domain/analysis/ops/ops.ts";
+import { optionsOf, runOperation } from "../../../../src/domain/analysis/ops/ops.ts";
 import { loadFixture } from "../../../adapters/engine/support.ts";
 
 const opened = new Map();
@@ -30,7 +30,7 @@ const tokenizer = { decode: String, spellingOf: String, controlTokens: new Map()
 
 function run(spec, inspector, cases = CASES) {
   const context = { inspector, cases, tokenizer, seed: 0, progress: async () => {}, warn() {} };
-  return operationOf(spec).run(optionsOf(spec), context);
+  return runOperation(optionsOf(spec), context);
 }
 
 async function logitDiff(inspector, { tokens, correct, incorrect }, edits = []) {

@@ -1,13 +1,13 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { addScaled, largest, sliceOf, zeros } from "../../../../src/domain/analysis/nd-array.ts";
-import { decode, encode } from "../../../../src/domain/analysis/sae/dictionary.ts";
-import { ReconstructionTally } from "../../../../src/domain/analysis/sae/reconstruction.ts";
-import { trainDictionary } from "../../../../src/domain/analysis/sae/train.ts";
-import { SaeTrainer, standardize } from "../../../../src/domain/analysis/sae/trainer.ts";
-import { fillUniform, Pcg64 } from "../../../../src/domain/random.ts";
-import { folderAt, plainMultiply } from "../../../support/dictionaries.ts";
-import { scratchFolder } from "../../../support/scratch-folder.ts";
+import { trainDictionary } from "../../../src/app/analysis/sae-training-loop.ts";
+import { addScaled, largest, sliceOf, zeros } from "../../../src/domain/analysis/nd-array.ts";
+import { decode, encode } from "../../../src/domain/analysis/sae/dictionary.ts";
+import { ReconstructionTally } from "../../../src/domain/analysis/sae/reconstruction.ts";
+import { SaeTrainer, standardize } from "../../../src/domain/analysis/sae/trainer.ts";
+import { fillUniform, Pcg64 } from "../../../src/domain/random.ts";
+import { folderAt, plainMultiply } from "../../support/dictionaries.ts";
+import { scratchFolder } from "../../support/scratch-folder.ts";
 
 const [WIDTH, FEATURES] = [16, 8];
 

@@ -1,10 +1,10 @@
-import { TunesmithError } from "../../errors.ts";
-import { Pcg64 } from "../../random.ts";
-import { type Multiply, pickRows, zeros } from "../nd-array.ts";
-import { type NamedTensors, unlessMissing, type WritableFolder } from "../ops/operation.ts";
-import type { ActivationRows, DictionaryHooks } from "./activations.ts";
-import type { SparseDictionary } from "./dictionary.ts";
-import { SaeTrainer, standardize, unstandardized } from "./trainer.ts";
+import { type Multiply, pickRows, zeros } from "../../domain/analysis/nd-array.ts";
+import { type NamedTensors, unlessMissing, type WritableFolder } from "../../domain/analysis/ops/operation.ts";
+import type { ActivationRows, DictionaryHooks } from "../../domain/analysis/sae/activations.ts";
+import type { SparseDictionary } from "../../domain/analysis/sae/dictionary.ts";
+import { SaeTrainer, standardize, unstandardized } from "../../domain/analysis/sae/trainer.ts";
+import { TunesmithError } from "../../domain/errors.ts";
+import { Pcg64 } from "../../domain/random.ts";
 
 export interface SaeHyperparameters {
   readonly latents: number;
