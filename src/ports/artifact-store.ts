@@ -3,11 +3,11 @@ export interface ArtifactEntry {
   readonly bytes: number;
 }
 
-/** Files by key, such as `runs/e001/checkpoints.jsonl`. A key with an empty, `.` or `..` part is an `invalid_request`. */
+/** Stores files by key, such as `runs/e001/metrics.jsonl`. An empty, `.` or `..` part of a key is `invalid_request`. */
 export interface ArtifactStore {
-  /** Atomic and durable: a reader sees the old content or the new, even after a crash or beside another writer. */
+  /** Writes atomically and durably: a reader sees the old content or the new, even after a crash or a racing write. */
   write(key: string, content: Uint8Array | string): Promise<void>;
-  /** Rejects with `not_found`. */
+  /** Rejects with `not_found` if there is no such file. */
   read(key: string): Promise<Uint8Array>;
   /** Every file whose key starts with `folder/`, or all of them for "", in no promised order. */
   list(folder: string): AsyncIterable<ArtifactEntry>;

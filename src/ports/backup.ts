@@ -2,22 +2,22 @@ import type { EmbeddedDocument, StoredCollection } from "./vector-store.ts";
 
 export type AddArchiveEntry = (name: string, content: Uint8Array) => Promise<void>;
 
-/** A file of named entries, of which only one at a time is in memory. */
+/** A backup file made of named entries. Only one entry at a time is held in memory. */
 export interface BackupArchive {
-  /** The file appears only once `fill` has succeeded and all is on disk. */
+  /** Writes the archive. The file appears only once `fill` has succeeded and everything is on disk. */
   write<T>(fill: (add: AddArchiveEntry) => Promise<T>): Promise<{ result: T; size: number }>;
-  /** Reads it through, and rejects with `invalid_data` unless every entry is there, sound, and safely named. */
+  /** Reads the whole archive. Rejects with `invalid_data` if an entry is missing, damaged or unsafely named. */
   verify(onProgress: (bytes: number, total: number) => void): Promise<VerifiedArchive>;
 }
 
 export interface VerifiedArchive {
-  /** The size of each by its name, in the order of writing. */
+  /** The size in bytes of each entry, by name, in the order they were written. */
   readonly entries: ReadonlyMap<string, number>;
-  /** Checks it again, in case the file has changed since. */
+  /** Reads an entry and verifies its checksum again, in case the file has changed since it was verified. */
   read(name: string): Promise<Uint8Array>;
 }
 
-/** Some rows of a table. A table's rows come after those that they refer to. */
+/** A batch of rows from one table. In a backup, a table comes after the tables that its foreign keys refer to. */
 export interface TableRows {
   readonly table: string;
   readonly rows: readonly Readonly<Record<string, string | number | null>>[];
@@ -26,43 +26,43 @@ export interface TableRows {
 export interface DatabaseSnapshot {
   readonly migrations: string[];
   readonly folders: ArtifactFolders;
-  /** By table. */
+  /** The number of rows in each table. */
   readonly counts: Readonly<Record<string, number>>;
   rows(): AsyncIterable<TableRows>;
 }
 
-/** Where in the artifact store the rows say that there are files. */
+/** The folders of the artifact store that the database refers to. */
 export interface ArtifactFolders {
   readonly runs: readonly string[];
   readonly checkpoints: readonly string[];
-  /** Those of the checkpoints that a run may resume from, and that its later saves may delete or take files from. */
+  /** The checkpoints that a run may resume from. The run's later saves may delete these, or some of their files. */
   readonly resumable: readonly string[];
 }
 
-/** A database that a service may be writing to. */
+/** The database to back up. A running service may be writing to it. */
 export interface BackupSource {
-  /** `work` sees one moment, and holds up no writer. */
+  /** Runs `work` on a consistent snapshot of the database, without blocking writers. */
   snapshot<T>(work: (snapshot: DatabaseSnapshot) => Promise<T>): Promise<T>;
-  /** As they are now. */
+  /** The folders that the database refers to now, outside any snapshot. */
   folders(): Promise<ArtifactFolders>;
 }
 
 export interface RestoreTarget {
-  /** Rejects with `conflict` if it has rows or another user. `interrupted` if a restore began here and did not end. */
+  /** Rejects with `conflict` if the database has rows or is in use. `interrupted` means a restore did not finish. */
   checkVacant(): Promise<{ interrupted: boolean }>;
-  /** Takes rows of an earlier schema through the migrations since, somewhere else. Resolves to how many result. */
+  /** Loads the rows into a temporary database and migrates them to the current schema. Returns the row count. */
   stage(migrations: readonly string[], rows: AsyncIterable<TableRows>): Promise<number>;
-  /** From here until `commit`, no service starts on this database. */
+  /** Marks the database as being restored, so that no service starts on it until `commit`. */
   begin(): Promise<void>;
-  /** Adds the staged rows, all or none. */
+  /** Copies the staged rows into the database in one transaction. */
   commit(onProgress: (rows: number) => void): Promise<void>;
 }
 
-/** A collection, or some of its documents. Each collection first comes with none. */
+/** A batch of a collection's documents. The first chunk of each collection has no documents. */
 export interface CollectionChunk {
   readonly collection: StoredCollection;
   readonly documents: readonly EmbeddedDocument[];
 }
 
-/** One moment of the collections that a backup takes. */
+/** Reads a consistent snapshot of all collections, for a backup. */
 export type VectorDump = () => Iterable<CollectionChunk>;

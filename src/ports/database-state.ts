@@ -1,10 +1,10 @@
 export interface DatabaseState {
-  /** Such as `PostgreSQL 17.2`. */
+  /** The database product and version, such as `PostgreSQL 17.2`. */
   readonly server: string;
-  /** The last migration, if there has been one. */
+  /** The name of the last migration applied, if any. */
   readonly schema: string | undefined;
-  /** How many are yet to be applied. */
+  /** The number of migrations that have not been applied yet. */
   readonly pending: number;
-  /** API keys that have not been revoked. */
+  /** The number of API keys that have not been revoked. */
   readonly liveKeys: number;
 }

@@ -9,11 +9,11 @@ export interface ResolvedSplit extends Required<SplitRef> {
   readonly revision: string;
   /** Whether the files hold only the first rows of a larger split. */
   readonly partial: boolean;
-  /** Parquet, in row order. Nothing is fetched until `open`. */
+  /** The split's Parquet files, in row order. Nothing is downloaded until `open` is called. */
   readonly files: readonly { readonly size: number; open(): AsyncIterable<Uint8Array> }[];
 }
 
 export interface DatasetSource {
-  /** Fails with `unknown_dataset`, listing any choices, or with `hub_unreachable`. The signal also stops the files. */
+  /** Fails with `unknown_dataset`, listing any choices, or with `hub_unreachable`. The signal also aborts downloads. */
   find(ref: SplitRef, signal: AbortSignal): Promise<ResolvedSplit>;
 }

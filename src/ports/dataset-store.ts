@@ -7,12 +7,12 @@ export interface StoredRow extends DatasetRow {
   readonly line: number;
 }
 
-/** A version on its way in. Nobody sees it before `publish`, even after a crash. */
+/** A dataset version that is still being written. It is invisible until `publish`, even after a crash. */
 export interface DatasetDraft {
   append(rows: readonly StoredRow[]): Promise<void>;
   /**
-   * Makes this the name's newest version. If the name has that version already, that keeps its rows and its origin.
-   * Rejects with `conflict` if it is done `by` an attempt that is over, or if what its origin names has been deleted.
+   * Makes the draft the dataset's newest version. If that version already exists, it keeps its rows and origin. Rejects
+   * with `conflict` if the attempt `by` has ended, or if a run or dataset that the origin names has been deleted.
    */
   publish(dataset: Omit<Dataset, "created_at">, by?: AttemptId): Promise<Dataset>;
   discard(): Promise<void>;
@@ -23,15 +23,15 @@ export type DatasetVersion = Pick<Dataset, "name" | "version">;
 export interface DatasetStore {
   draft(): Promise<DatasetDraft>;
   /**
-   * Frees the drafts whose process has been silent this long: by default, long enough to be dead. Call it before this
-   * process makes any. If a draft's process does live, its `append` and `publish` reject with `storage_unavailable`.
+   * Deletes drafts with no heartbeat for `silentMs`, by default long enough to presume their process dead. Call it
+   * before this process makes a draft. If the owner is alive, `append` and `publish` reject with `storage_unavailable`.
    */
   discardDrafts(silentMs?: number): Promise<void>;
-  /** The newest version, unless one is given. */
+  /** Finds the given version of a dataset, or its newest version if none is given. */
   find(ref: { name: string; version?: string }): Promise<Dataset | undefined>;
-  /** Every version, newest first. */
+  /** Lists every version of every dataset, newest first. */
   list(page: PageRequest): Promise<Page<Dataset>>;
   rows(dataset: DatasetVersion, page: PageRequest): Promise<Page<StoredRow>>;
-  /** In the order asked for. */
+  /** Returns the rows in the order of `ids`. */
   rowsById(dataset: DatasetVersion, ids: readonly number[]): Promise<StoredRow[]>;
 }

@@ -4,11 +4,11 @@ import type { RowValues } from "../domain/data/datasets/row.ts";
 export interface ExportTable {
   /** Every key that any row has. */
   readonly columns: readonly string[];
-  /** Starts from the first row each time that it is called. */
+  /** Streams the rows. Each call starts again from the first row. */
   readonly rows: () => AsyncIterable<RowValues>;
 }
 
 export interface DatasetWriter {
-  /** The file's bytes, made as they are read. Never holds all the rows. */
+  /** Streams the bytes of the exported file, without ever holding all the rows in memory. */
   write(table: ExportTable, format: ExportFormat): AsyncIterable<Uint8Array>;
 }

@@ -1,24 +1,24 @@
 /**
- * Resolves when the job is over, however it went. Stops early once `signal` aborts. Once `askedToStop` aborts, it may
- * save its work first.
+ * Processes one job, and resolves when it has ended, whatever the outcome. When `signal` aborts it must stop at once.
+ * When `askedToStop` aborts it may save its work first.
  */
 export type JobHandler = (id: string, signal: AbortSignal, askedToStop: AbortSignal) => Promise<void>;
 
 /**
- * Jobs are bare ids: their state lives in a store, so handling one twice is harmless. One id is handled by one worker
+ * A queue of job ids. A job's state lives in a store, so handling one twice is harmless. Only one worker handles an id
  * at a time, unless that worker was presumed dead.
  */
 export interface JobQueue {
-  /** Whether other processes can work on it too. */
+  /** Whether other processes can take jobs from this queue too. */
   readonly isShared: boolean;
   /**
-   * Jobs start in order. Adding one that is waiting does nothing. One that is being handled is handled once more
-   * afterwards, because its handler may already have had its last look at the store.
+   * Jobs start in the order they were added. Adding a waiting job does nothing. Adding an active job runs it once more
+   * afterwards, because its handler may already have read the store for the last time.
    */
   add(id: string): Promise<void>;
   /** Drops a waiting job, or aborts its handler, in whichever process that runs. */
   cancel(id: string): Promise<void>;
-  /** Tells the job's handler, in whichever process that runs. False if it has none, or has been asked already. */
+  /** Aborts the handler's `askedToStop`, in whichever process it runs. False if it is not active or already asked. */
   askToStop(id: string): Promise<boolean>;
   /** The jobs that are waiting or being handled. */
   pending(): Promise<Set<string>>;
@@ -26,8 +26,8 @@ export interface JobQueue {
   isAttended(): Promise<boolean>;
   /** Resolves once this process is taking jobs. */
   work(handler: JobHandler): Promise<void>;
-  /** Starts no more jobs here, and waits for the handlers. A queue that outlives the process keeps their jobs. */
+  /** Stops taking jobs in this process and waits for the active handlers. A persistent queue keeps their jobs. */
   drain(): Promise<void>;
-  /** Aborts the handlers, and drains. */
+  /** Aborts the active handlers, then drains the queue. */
   close(): Promise<void>;
 }

@@ -5,14 +5,14 @@ export interface NewApiKey extends Pick<ApiKey, "name" | "access" | "ends_with" 
   readonly digest: string;
 }
 
-/** Never sees a key itself. A revoked key's record stays. */
+/** Stores API keys by digest, and never sees a key itself. The record of a revoked key is kept. */
 export interface KeyStore {
   create(key: NewApiKey): Promise<ApiKey>;
-  /** Newest first. */
+  /** Lists the keys, newest first. */
   list(page: PageRequest): Promise<Page<ApiKey>>;
-  /** Every key, the revoked ones too. */
+  /** Returns every key by its digest, including revoked keys. */
   byDigest(): Promise<Map<string, ApiKey>>;
-  /** Revoking a key again keeps the first time. */
+  /** Revoking a key a second time keeps the time of the first revocation. */
   revoke(id: string, at: string): Promise<ApiKey | undefined>;
   recordUse(id: string, at: string): Promise<void>;
 }

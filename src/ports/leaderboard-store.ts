@@ -2,13 +2,13 @@ import type { LeaderboardLayout } from "../domain/evaluation/leaderboards/leader
 import type { Needs } from "../domain/operations/storage/needs.ts";
 import type { Page, PageRequest } from "../domain/page.ts";
 
-/** A layout never changes: a board's status and scores are those of its runs. */
+/** Stores leaderboard layouts. A layout never changes, because a board's status and scores come from its runs. */
 export interface LeaderboardStore {
-  /** Ids count up: `b001`, `b002`... Rejects with `conflict` if something that it needs has been deleted. */
+  /** Assigns the next id: `b001`, `b002` and so on. Rejects with `conflict` if a dependency has been deleted. */
   create(board: Omit<LeaderboardLayout, "id" | "created_at">, needs?: Needs): Promise<LeaderboardLayout>;
   find(id: string): Promise<LeaderboardLayout | undefined>;
-  /** Newest first. */
+  /** Lists the leaderboards, newest first. */
   list(page: PageRequest): Promise<Page<LeaderboardLayout>>;
-  /** Its id is never given again. */
+  /** Deletes a leaderboard. Its id is never reused. */
   remove(id: string): Promise<void>;
 }

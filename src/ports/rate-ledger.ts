@@ -1,17 +1,17 @@
 import type { RateLimitedCall, RateLimits } from "../domain/models/calls/rates.ts";
 
 export interface RateAdmission {
-  /** Those of the reported `waiting` calls that may go. They count as `sent` from now. */
+  /** The ids of the reported `waiting` calls that may now be sent. They count as `sent` from this moment. */
   readonly admitted: readonly string[];
-  /** When to ask again for the others. */
+  /** How long to wait before reporting the calls that were not admitted again. */
   readonly retryMs: number;
 }
 
-/** The calls that count against each provider's rates, and the one line in which the rest wait. */
+/** Tracks the calls that count against each provider's rate limits, and the queue of calls waiting to be sent. */
 export interface RateLedger {
   /**
-   * Atomically notes where the caller's calls stand. A new one joins the back of the line, and room that comes free is
-   * kept for those at the front, whoever reported them. A call lapses `COUNTS_FOR_MS` after its latest report.
+   * Atomically records the stage of each call. A new call joins the back of the queue, and free capacity goes to the
+   * front, whichever process reported those calls. A call expires `COUNTS_FOR_MS` after its latest report.
    */
   report(provider: string, rates: RateLimits, calls: readonly RateLimitedCall[]): Promise<RateAdmission>;
 }

@@ -6,7 +6,7 @@ export interface UsageFilter {
   readonly model?: string;
 }
 
-/** The most that one call can cost, in nanodollars. */
+/** A hold on part of a run's budget. `amount` is the most that one model call can cost, in nanodollars. */
 export interface Reservation {
   readonly id: string;
   readonly runId: string;
@@ -16,14 +16,14 @@ export interface Reservation {
 export interface UsageStore {
   /** Adds each entry to the totals of its run and model. */
   add(entries: readonly UsageEntry[]): Promise<void>;
-  /** The totals, newest first. */
+  /** Lists the usage totals by run and model, newest first. */
   list(filter: UsageFilter, page: PageRequest): Promise<Page<UsageEntry>>;
   /**
-   * Atomically commits more of a run's budget, unless that would pass `cap`. Then it is `busy` while a reservation, of
-   * any process, may yet give some back. One that is not renewed for `LEASE_MS` stays committed, but is not waited for.
+   * Atomically reserves part of a run's budget. If that would exceed `cap`, returns `busy` while any live reservation
+   * may still be refunded, or else `spent`. A reservation not renewed for `LEASE_MS` stays charged but is not live.
    */
   reserve(reservation: Reservation, cap: number): Promise<"reserved" | "busy" | "spent">;
   renew(reservation: Reservation): Promise<void>;
-  /** Replaces the amount by what was charged, even past the cap or after the lease. Only the first time counts. */
+  /** Replaces the reserved amount with the real charge, even past the cap or the lease. Later calls do nothing. */
   settle(reservation: Reservation, charged: number): Promise<void>;
 }

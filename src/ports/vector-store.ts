@@ -4,7 +4,7 @@ import type { MetadataFilter } from "../domain/data/retrieval/filter.ts";
 import type { Page, PageRequest } from "../domain/page.ts";
 
 export interface StoredCollection extends Collection {
-  /** Set while its documents are being written, when `revision` and `documents` cannot be trusted. */
+  /** Set while the collection's documents are being written. `revision` and `documents` are unreliable until then. */
   readonly changing?: true;
 }
 
@@ -13,23 +13,23 @@ export interface EmbeddedDocument extends Document {
 }
 
 /**
- * The methods for documents take a collection that exists, and batches of any size.
- * A vector of another dimension than the collection's is refused as `invalid_data`, before anything is written.
+ * Stores collections of embedded documents. The document methods need an existing collection, and take batches of any
+ * size. A vector of the wrong length is refused as `invalid_data` before anything is written.
  */
 export interface VectorStore {
-  /** Makes the collection, or replaces what is known about it. */
+  /** Creates the collection, or replaces its stored description. */
   save(collection: StoredCollection): Promise<void>;
   find(name: string): Promise<StoredCollection | undefined>;
   names(): Promise<string[]>;
   drop(name: string): Promise<void>;
 
-  /** The ids must differ. A document that has one already is replaced whole. */
+  /** The ids must be distinct. A stored document with the same id is replaced entirely. */
   upsert(collection: Collection, documents: readonly EmbeddedDocument[]): Promise<void>;
-  /** Those that exist, in any order. */
+  /** Returns the documents that exist with these ids, in any order. */
   get(collection: Collection, ids: readonly string[]): Promise<Document[]>;
-  /** In the order of first addition. */
+  /** Lists documents in the order in which they were first added. */
   list(collection: Collection, page: PageRequest, where?: MetadataFilter): Promise<Page<Document>>;
-  /** The `k` most similar by cosine among those that pass the filter, the best first. */
+  /** Returns the `k` documents with the highest cosine similarity among those that pass the filter, best first. */
   query(collection: Collection, vector: Float32Array, k: number, where?: MetadataFilter): Promise<DocumentMatch[]>;
   delete(collection: Collection, ids: readonly string[]): Promise<void>;
   close(): Promise<void>;

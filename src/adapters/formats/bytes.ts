@@ -9,10 +9,10 @@ import { TunesmithError } from "../../domain/errors.ts";
 export type ByteStream = AsyncIterable<Uint8Array>;
 
 const HEAD_BYTES = 65_536;
-/** Gzip expands a thousandfold at most, so this much can hold eight times the default limit. */
+/** Gzip expands at most a thousandfold, so this many bytes can hold eight times the default upload limit. */
 const PREFLIGHT_BYTES = 8 * 2 ** 20;
 
-/** The start of a stream, and the stream again from its first byte. Whoever opened the source must close it. */
+/** Returns the start of a stream, and the whole stream again from its first byte. The caller must close the source. */
 export async function peek(
   source: AsyncIterator<Uint8Array>,
   length = HEAD_BYTES,
@@ -29,7 +29,7 @@ export async function peek(
     yield start;
     for (let next = await source.next(); !next.done; next = await source.next()) yield next.value;
   }
-  // Cut to one length, so that detection does not depend on how the bytes arrived.
+  // Cut the head to a fixed length, so that format detection does not depend on how the bytes were chunked.
   return { head: start.subarray(0, length), bytes: bytes() };
 }
 
@@ -37,7 +37,7 @@ export function isGzip(head: Buffer): boolean {
   return head[0] === 0x1f && head[1] === 0x8b;
 }
 
-/** The start is first expanded for nothing, so that a small bomb is refused before a gigabyte of its rows is stored. */
+/** Decompresses the start once as a test, so that a small gzip bomb is refused before a gigabyte of rows is stored. */
 export async function* gunzip(source: AsyncIterator<Uint8Array>, maxBytes: number): AsyncGenerator<Uint8Array> {
   const { head, bytes } = await peek(source, PREFLIGHT_BYTES);
   for await (const _ of expand([head], maxBytes, { finishFlush: constants.Z_SYNC_FLUSH, chunkSize: 2 ** 20 }));
@@ -69,7 +69,7 @@ export function fileTooLarge(maxBytes: number): TunesmithError {
   return new TunesmithError("too_large", message);
 }
 
-/** For a format whose index is at the end of the file. The copy lasts until `read` ends. */
+/** Copies a stream to a temporary file for `read`, which a format needs if its index is at the end of the file. */
 export async function* withTemporaryFile<T>(
   bytes: ByteStream,
   read: (file: FileHandle) => AsyncIterable<T>,
@@ -77,7 +77,7 @@ export async function* withTemporaryFile<T>(
   const path = join(tmpdir(), `tunesmith-${randomUUID()}`);
   const file = await open(path, "wx+", 0o600);
   try {
-    // The handle keeps the content alive, so even a killed process leaves nothing behind.
+    // The open handle keeps the deleted file readable, and even a killed process then leaves nothing behind.
     await rm(path);
     for await (const chunk of bytes) await file.appendFile(chunk);
     yield* read(file);

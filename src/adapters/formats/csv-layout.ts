@@ -4,11 +4,11 @@ const SAMPLE_LINES = 50;
 
 export interface CsvLayout {
   readonly delimiter: string;
-  /** How many lines above the header are titles or notes, blank ones aside. */
+  /** The number of non-blank lines above the header, which are titles or notes. */
   readonly titles: number;
   /** Whether the header has a space after every separator, as when a table is typed by hand. */
   readonly spaced?: boolean;
-  /** Whether a header and rows of one width were found. If not, the rest is a guess. */
+  /** Whether a header and rows of equal width were found. If not, the other fields are only guesses. */
   readonly regular: boolean;
 }
 
@@ -30,7 +30,7 @@ export function detectCsvLayout(
   return layouts.sort((a, b) => a.titles - b.titles)[0] ?? { delimiter, titles: 0, regular: false };
 }
 
-/** A title fills only its first cell. Beneath it, a header must be followed by rows that are all as wide. */
+/** Tests a delimiter. Title lines fill only their first cell, and all rows below the header must have its width. */
 function tryDelimiter(lines: readonly string[], delimiter: string, hasHeader?: boolean): CsvLayout {
   const rows = lines.map((line) => line.split(delimiter));
   const isWide = (cells: readonly string[]): boolean => cells.slice(1).some((cell) => cell.trim() !== "");
@@ -38,13 +38,13 @@ function tryDelimiter(lines: readonly string[], delimiter: string, hasHeader?: b
   const titles = hasHeader === false && rows.some(isWide) ? 0 : rows.findIndex(isWide);
   const [header = [], ...body] = titles < 0 ? [] : rows.slice(titles);
   const spaced = header.slice(1).every((name) => name.startsWith(" "));
-  // A first row can hold sentences, as data or as a survey's questions. In prose, a space follows a comma.
+  // A real first row can hold sentences, as data or survey questions. Prose differs by having spaces after commas.
   const tabular = !header.some(isProse) || (titles === 0 && !spaced);
   const regular = body.length > 0 && tabular && body.every(({ length }) => length === header.length);
   return { delimiter, titles, regular, spaced };
 }
 
-/** Too much like a sentence to be a column's name. */
+/** Whether a text is too much like a sentence to be a column's name. */
 export function isProse(text: string): boolean {
   const words = text.trim().split(/\s+/).length;
   return words > 7 || (words > 2 && /[.!]\s*$/.test(text)) || text.includes("。");

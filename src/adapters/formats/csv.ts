@@ -13,13 +13,13 @@ const MISFIT_ADVICE =
   "Put double quotes around a value that holds a separator or a line break, name every column, and remove anything " +
   "above the header.";
 
-/** Every value stays text, exactly as typed: 007 is not 7. */
+/** Reads CSV. Every value stays text, exactly as typed, so 007 does not become 7. */
 export const csv: FileFormat = {
   recognises: () => true,
   read: (bytes, options) => readTable(bytes, detectCsvLayout(options), options),
 };
 
-/** Detected as CSV. Naming it settles the separator. */
+/** Tab-separated files are detected as CSV. Asking for this format only fixes the separator as a tab. */
 export const tsv: FileFormat = {
   recognises: () => false,
   read: (bytes, options) => readTable(bytes, detectCsvLayout(options, ["\t"]), options),
@@ -46,7 +46,8 @@ async function* readRecords(
   { maxRowBytes }: FormatOptions,
 ): AsyncGenerator<TableRecord> {
   const parser = new RecordParser(layout, maxRowBytes);
-  // Line by line, so that the first fault is the one reported. But a value of a million lines would take seconds.
+  // Feed the parser line by line, so that the first fault is the one reported. Lines inside a quoted value are
+  // buffered, because feeding a million of them one at a time would take seconds.
   let held = "";
   let quoted = false;
   for await (const { text } of lines) {
@@ -60,7 +61,7 @@ async function* readRecords(
   yield* await parser.end();
 }
 
-/** csv-parse knows where a record ends. This knows where it starts, which is where an unclosed quote is. */
+/** Wraps csv-parse to track the line on which each record starts, which is where an unclosed quote is reported. */
 class RecordParser {
   private readonly parser: Parser;
   private readonly records: TableRecord[] = [];
@@ -74,7 +75,7 @@ class RecordParser {
     this.parser = parse({
       delimiter,
       record_delimiter: "\n",
-      // Most programs that write tabs never quote, so there a quote inside a value is only a character.
+      // Most programs that write tab-separated files never quote, so a quote inside a value is an ordinary character.
       relax_quotes: delimiter === "\t",
       ltrim: spaced && delimiter !== "\t",
       relax_column_count: true,
@@ -82,7 +83,7 @@ class RecordParser {
       on_record: (fields, { lines }) => {
         this.records.push({ line: this.nextLine, fields });
         this.nextLine = lines + 1;
-        // csv-parse builds an Error, at ten times the cost of a row, for each that is not as wide as its first.
+        // Reset the count, or csv-parse builds a costly Error for every record whose width differs from the first.
         Object.assign(this.parser.info, { records: 0 });
         return null;
       },

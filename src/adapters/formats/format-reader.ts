@@ -12,12 +12,12 @@ import { parquet } from "./parquet/parquet.ts";
 import { text } from "./text.ts";
 import { xlsx } from "./xlsx/xlsx.ts";
 
-/** In the order of detection. Any text could be CSV, so it comes last. */
+/** The formats in the order in which detection tries them. Any text could be CSV, so CSV comes last. */
 const FORMATS: ReadonlyMap<string, FileFormat> = new Map(
   Object.entries({ parquet, xlsx, json, jsonl, text, markdown: text, tsv, csv }),
 );
 
-/** Files that people try, by their first bytes in hex. */
+/** Unsupported kinds of file that users often upload, recognised by their first bytes in hex. */
 const UNREADABLE: readonly (readonly [RegExp, string])[] = [
   [/^d0cf11e0/, 'an old Office document such as .xls, or has a password. Save it as .xlsx or "CSV UTF-8", with none'],
   [/^606060/, "in a Markdown code fence. Remove the ``` lines around the data"],
@@ -45,7 +45,7 @@ export class FormatReader implements DatasetReader {
       }
       if (given.format === undefined) refuseUnreadable(file.head);
       const encoding = encodingOf(file.head, knownEncoding(given.encoding));
-      // Only to tell the format by. Its reader decodes the file itself, and strictly.
+      // This lenient decoding is only for detecting the format. The format's reader decodes the file again, strictly.
       const head = new TextDecoder(encoding).decode(file.head);
       const options = { ...this.limits, header: given.header, sheet: given.sheet, encoding, head, warn };
       let empty = true;
@@ -77,7 +77,7 @@ function knownEncoding(name = "utf-8"): string {
 }
 
 function chooseFormat({ format: name, header, sheet }: FileOptions, head: string): FileFormat {
-  // Whoever says whether there is a header has a table, even if it is one column of sentences.
+  // Setting `header` implies a table, so the file is not read as a document even if it is one column of sentences.
   const candidates = [...FORMATS.values()].filter((each) => each !== text || header === undefined);
   const format =
     name === undefined ? candidates.find((each) => each.recognises(head)) : FORMATS.get(name.toLowerCase());

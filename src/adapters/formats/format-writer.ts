@@ -30,7 +30,7 @@ async function* csvLines({ columns, rows }: ExportTable): AsyncGenerator<string>
     yield `${columns.map((column) => csvCell(cellOrNull(values, column))).join(",")}\r\n`;
 }
 
-/** A leading apostrophe makes a spreadsheet show a formula as text. Quotes alone do not. */
+/** Escapes a CSV cell. A formula gets a leading apostrophe, since quotes alone do not stop a spreadsheet running it. */
 function csvCell(value: unknown): string {
   if (value === null) return "";
   const text = typeof value === "string" ? value : JSON.stringify(value);

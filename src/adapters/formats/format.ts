@@ -3,11 +3,11 @@ import type { SourceRow } from "../../domain/data/datasets/row.ts";
 import type { ReadLimits } from "../../ports/dataset-reader.ts";
 
 export interface FormatOptions extends ReadLimits, Pick<FileOptions, "header" | "sheet"> {
-  /** From the byte-order mark or the user, and otherwise UTF-8. */
+  /** The text encoding, taken from the byte-order mark or the user's option, and otherwise UTF-8. */
   readonly encoding: string;
   /** The start of the file as text, without a byte-order mark. */
   readonly head: string;
-  /** A message that repeats is reported once. */
+  /** Reports a warning to the user. A repeated message is reported only once. */
   readonly warn: (message: string) => void;
 }
 

@@ -1,6 +1,6 @@
 import { foldName } from "../../domain/data/datasets/row.ts";
 
-/** Names that are rarely a row's value. */
+/** Common column names, which are rarely a value in a data row. */
 const USUAL_NAME =
   /^(id|text|label|category|input|output|target|prompt|completion|question|answer|instruction|response|messages?|timestamp)$/;
 /** A number, an amount or a date, in any country's spelling. */
@@ -8,22 +8,22 @@ const FIGURE = /^[-+\p{Sc} ]*\d[\d\s.,:/'%\p{Sc}-]*$/u;
 const YEAR = /^(19|20)\d\d$/;
 const SENTENCE_END = /[.!?。！？؟।]$/;
 const WORDS = new Intl.Segmenter("und", { granularity: "word" });
-/** Enough of a cell to tell whether it is a sentence. */
+/** How many characters of a cell are examined to tell whether it is a sentence. */
 const OPENING_CHARS = 200;
 
 interface SampledColumn {
-  /** The cell that would be the column's name. */
+  /** The column's cell in the first row, which would be its name if that row is a header. */
   readonly top: string;
-  /** The filled cells under it. */
+  /** The non-blank cells in the later rows. */
   readonly below: readonly string[];
 }
 
 /**
- * Why a table's first row is probably data and not a header, if it is. No file says which it is, so each of the
- * row's cells is compared with those below it: a value is like them, and a name is not.
+ * Returns the reason why a table's first row is probably data and not a header, or undefined. Each of its cells is
+ * compared with the cells below it: a value resembles them, and a column name does not.
  */
 export function whyNotAHeader(first: readonly string[], rows: readonly (readonly string[])[]): string | undefined {
-  // A header appears again where two files were joined.
+  // Ignore copies of the first row, because a header appears again where two files were joined.
   const others = rows.filter((row) => first.some((cell, i) => cell.trim() !== row[i]?.trim()));
   const columns = first
     .map((top, i) => ({ top: top.trim(), below: others.map((row) => row[i]?.trim() ?? "").filter(Boolean) }))
@@ -41,13 +41,13 @@ export function whyNotAHeader(first: readonly string[], rows: readonly (readonly
   return sentence && `${quoted(sentence)} reads like the values below it`;
 }
 
-/** Columns that have no names are written by pandas as 0, 1, 2. */
+/** pandas writes the header 0, 1, 2 and so on for columns that have no names. */
 function isNumbering(first: readonly string[]): boolean {
   const names = first.filter(Boolean);
   return names.length > 0 && names.every((name, i) => name === String(i));
 }
 
-/** In a column of free text, a value can equal the name by chance. */
+/** Whether the top cell recurs as a label. One repeat is not enough in free text, where it can happen by chance. */
 function isRepeatedLabel({ top, below }: SampledColumn): boolean {
   const repeats = below.filter((value) => value === top).length;
   return repeats > 0 && (repeats / below.length >= 0.1 || unseenShare(below) < 0.1);
@@ -65,15 +65,15 @@ function isName(column: SampledColumn): boolean {
   const { top, below } = column;
   if (USUAL_NAME.test(foldName(top)) || isTextOverFigures(column)) return true;
   if (below.includes(top)) return false;
-  // Labels that all repeat are a closed set, and this is not one of them.
+  // If all the values below repeat, they are a closed set of labels, and the top cell is not one of them.
   if (below.length >= 4 && unseenShare(below) < 0.05) return true;
   if (isSentence(column) || FIGURE.test(top)) return false;
   if (/^\p{Lu}/u.test(top) && mostly(below, /^\p{Ll}/u)) return true;
-  // One word above a long list of phrases.
+  // A single word above many phrases is a column name.
   return below.length >= 10 && !/\s/.test(top) && mostly(below, /\s/);
 }
 
-/** A name can have several words too, or be a survey's question, but then it ends unlike the values, or is shorter. */
+/** Whether the top cell is a sentence like those below. A wordy column name is shorter, or has another ending. */
 function isSentence({ top, below }: SampledColumn): boolean {
   const closed = SENTENCE_END.test(top);
   if (wordsIn(top) < (closed ? 3 : 4)) return false;
@@ -87,7 +87,7 @@ function wordsIn(text: string): number {
   return [...WORDS.segment(text.slice(0, OPENING_CHARS))].filter(({ isWordLike }) => isWordLike).length;
 }
 
-/** The Good-Turing estimate of the chance that one more value would be a new one: the share of those seen once. */
+/** The Good-Turing estimate of the chance that the next value is new: the share of values that were seen only once. */
 function unseenShare(values: readonly string[]): number {
   const counts = new Map<string, number>();
   for (const value of values) counts.set(value, (counts.get(value) ?? 0) + 1);

@@ -8,10 +8,10 @@ import type { TextLine } from "./lines.ts";
 export const KEPT_AS_TEXT =
   "Numbers that a 64-bit float would change, such as 007 or a 20-digit id, were kept as text.";
 
-/** A longer row is checked before it is parsed, as one of nothing but brackets would take hundreds of megabytes. */
+/** A longer row has its depth checked before parsing, since a row of only brackets would take hundreds of megabytes. */
 const SHORT_ROW = 65_536;
 
-/** `text` starts with a brace. Each row is parsed alone, so that it never gains another's keys or types. */
+/** Parses one JSON object. Each row is parsed separately, so that it never gains the keys or types of another row. */
 export function parseRow({ line, text }: TextLine, { maxDepth, warn }: FormatOptions): SourceRow {
   if (text.length > SHORT_ROW && jsonNestsDeeperThan(text, maxDepth)) throw tooDeep(line, maxDepth);
   let values: SourceRow["values"];

@@ -4,11 +4,11 @@ import type { FileFormat, FormatOptions } from "./format.ts";
 import { parseRow } from "./json-row.ts";
 import { readLines, readText, rowTooLarge, type TextLine } from "./lines.ts";
 
-/** Keys that hold a file's rows, and keys whose list of objects is part of one row. */
+/** A list of objects under a `ROWS_KEY` is the file's rows. Under a `CELL_KEY` it is one cell of a single row. */
 const ROWS_KEY = /^(data|rows|records|examples|items|samples|instances|results)$/;
 const CELL_KEY = /^(messages|conversations|tools|prompt|completion|chosen|rejected)$/;
 
-/** A list of objects, bare or inside an object, or else objects one after another over any number of lines. */
+/** Reads a JSON list of objects, bare or inside a wrapper object, or a sequence of objects that span lines. */
 export const json: FileFormat = {
   recognises: (head) =>
     /^\s*(\/\/.*[\r\n]\s*)*(\[\s*[[{"\]]|\{[ \t]*[\r\n])/.test(head) || wrapperKey(head) !== undefined,
@@ -22,7 +22,7 @@ export const json: FileFormat = {
   },
 };
 
-/** The key under which the file's one object holds the rows, if that is what the file is. */
+/** If the file is one wrapper object, such as `{"data": [...]}`, returns the key that holds the rows. */
 function wrapperKey(head: string): string | undefined {
   if (!/^\s*\{/.test(head)) return undefined;
   const tokens = head.match(JSON_TOKEN) ?? [];
@@ -49,7 +49,7 @@ class RowSplitter {
   private line = 1;
   private inString = false;
   private escaped = false;
-  /** The wrapper's latest string, which at a list is its key. */
+  /** The latest string read in the wrapper object. When a list opens, this is the list's key. */
   private key = "";
   private inList = false;
   /** The bracket that opened the wrapper's current value. */
@@ -98,9 +98,9 @@ class RowSplitter {
     if (this.inString && !this.row && this.key.length < this.options.head.length) this.key += char;
   }
 
-  /** Takes each character between rows, and refuses any by which a row could be lost. */
+  /** Whether a character between rows starts a new row. Throws for any character that could cause a row to be lost. */
   private startsRow(char: string): boolean {
-    // The last is a byte-order mark.
+    // Skip whitespace, commas and byte-order marks.
     if (" \t\n,\uFEFF".includes(char)) return false;
     if (char === "/") throw lineError(this.line, "JSON has no comments. Remove this one.");
     if (this.closed)
@@ -135,7 +135,7 @@ class RowSplitter {
 }
 
 export const jsonl: FileFormat = {
-  // Objects below a stray line are claimed too: they should be refused as JSON, not as CSV.
+  // Also matches objects below one stray line, so that such a file is refused as bad JSON and not as bad CSV.
   recognises: (head) => /^\s*(\{|[^#\s][^\n]*\n(\s*\n)?\{"\w+":)/.test(head),
 
   async *read(bytes, options) {

@@ -9,14 +9,14 @@ export interface TextLine {
   readonly text: string;
 }
 
-/** Finding the line of a fault takes time in proportion to the piece that has it. */
+/** Text is decoded in pieces of this size, because locating a decoding error takes longer in a larger piece. */
 const PIECE_BYTES = 65_536;
 
 const ENCODING_REMEDIES =
   'Save it as UTF-8 (in Excel, as "CSV UTF-8"), or upload it with encoding=NAME (--encoding NAME): windows-1252 for ' +
   "Western Europe and the Americas, windows-1250 for Central Europe, windows-1251, shift_jis, gbk, utf-16le and so on.";
 
-/** The file's text in pieces, with every line ending in LF. */
+/** Streams the file's text in pieces, with every line ending converted to LF. */
 export async function* readText(bytes: ByteStream, { encoding }: FormatOptions): AsyncGenerator<string> {
   const decoder = new StrictDecoder(encoding);
   try {
@@ -29,7 +29,7 @@ export async function* readText(bytes: ByteStream, { encoding }: FormatOptions):
   }
 }
 
-/** Lines without their endings. */
+/** Streams the file's lines, without their line endings. */
 export async function* readLines(bytes: ByteStream, options: FormatOptions): AsyncGenerator<TextLine> {
   let [line, held, size] = [1, "", 0];
 

@@ -2,7 +2,7 @@ import { lineError, type RowValues, type SourceRow } from "../../domain/data/dat
 import type { FormatOptions } from "./format.ts";
 import { whyNotAHeader } from "./header-detection.ts";
 
-/** How much of a table is held to judge its first row. */
+/** How much of a table is read ahead to decide whether its first row is a header. */
 const SAMPLE = { rows: 1000, chars: 1_000_000 };
 
 const NO_HEADER = "If the file has no header, upload it with header=false (--header false)";
@@ -10,13 +10,13 @@ const NO_HEADER = "If the file has no header, upload it with header=false (--hea
 const REORDERED =
   "the header is repeated with its columns in another order. Upload the two parts apart, and join them with `data derive`.";
 
-/** A row of a CSV file or a sheet that is not blank. */
+/** A non-blank row of a CSV file or a spreadsheet. */
 export interface TableRecord {
   readonly line: number;
   readonly fields: readonly string[];
 }
 
-/** Names each value by its column. `misfitAdvice` says how to mend a row that does not fit the header. */
+/** Turns records into rows keyed by column name. `misfitAdvice` says how to fix a row that does not fit the header. */
 export async function* tableRows(
   records: AsyncGenerator<TableRecord>,
   options: FormatOptions,
@@ -80,7 +80,7 @@ function readHeader({ line, fields }: TableRecord, rest: readonly TableRecord[],
   }
   const names = fields.map((field) => field.trim());
   if (names[0] === "") {
-    // pandas and R write their row index this way.
+    // pandas and R write their row index as a first column with no name.
     names[0] = "column_1";
     options.warn('The first column has no name in the header, so it is called "column_1".');
   }

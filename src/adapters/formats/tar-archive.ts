@@ -9,7 +9,7 @@ import { checkArtifactKey } from "../../domain/operations/storage/artifact-key.t
 import { asDiskFull } from "../../domain/operations/storage/disk-full.ts";
 import type { AddArchiveEntry, BackupArchive, VerifiedArchive } from "../../ports/backup.ts";
 
-/** The last entry, so a file that is cut short lacks it. `sha256sum -c` reads it too. */
+/** The archive's last entry, so a truncated file lacks it. Its format is the one that `sha256sum -c` reads. */
 const CHECKSUMS = "SHA256SUMS";
 const HEADER_BYTES = 512;
 const READ_BYTES = 2 ** 20;
@@ -20,20 +20,21 @@ interface EntryLocation {
   readonly sum: string;
 }
 
-/** A plain tar. It is not compressed as a whole, because most of it is weights, which do not compress. */
+/** A backup stored as a plain tar file. It is not compressed, because most of it is weights, which do not compress. */
 export class TarArchive implements BackupArchive {
   constructor(private readonly path: string) {}
 
   async write<T>(fill: (add: AddArchiveEntry) => Promise<T>): Promise<{ result: T; size: number }> {
     const partial = `${this.path}.${randomUUID()}.partial`;
-    // It holds everybody's data, so only its maker may read it.
+    // A backup holds every user's data, so only its owner may read it.
     const file = await open(partial, "wx", 0o600).catch(this.cannot("write"));
     const tar = pack();
     const written = pipeline(tar, file.createWriteStream({ flush: true })).catch(this.cannot("write"));
     written.catch(() => {});
     const put: AddArchiveEntry = (name, content) =>
       new Promise((resolve, reject) => {
-        // The pipeline has the reason, such as a full disk, where the entry only knows that it was cut off.
+        // Prefer the pipeline's error, which has the real cause, such as a full disk. The entry's only says it was cut
+        // off.
         const fail = (error: unknown): void => void written.then(() => reject(error), reject);
         if (tar.destroyed) return fail(new Error("The archive is closed."));
         tar.entry({ name, mode: 0o600 }, content, (error) => (error ? fail(error) : resolve())).on("error", fail);
@@ -77,7 +78,7 @@ export class TarArchive implements BackupArchive {
 
   private async *scan(): AsyncGenerator<[string, EntryLocation]> {
     const tar = extract();
-    // A failure reaches the loop through the tar and its open entry.
+    // Ignored here, because the same error reaches the loop below through the tar stream.
     pipeline(createReadStream(this.path, { highWaterMark: READ_BYTES }), tar).catch(() => {});
     try {
       for await (const entry of tar) {

@@ -2,9 +2,9 @@ import { detectCsvLayout, isProse } from "./csv-layout.ts";
 import type { FileFormat } from "./format.ts";
 import { readLines, rowTooLarge } from "./lines.ts";
 
-/** A plain or Markdown document, as one row with the column `text`. */
+/** Reads a plain text or Markdown document as one row with the column `text`. */
 export const text: FileFormat = {
-  // A table with a faulty row is no document, so prose must show before where its first row would be.
+  // Only the opening lines are tested for prose, so that a table with a faulty row is not taken for a document.
   recognises(head) {
     const [first = "", second = "", third = ""] = head.trimStart().split(/\r\n?|\n/);
     const opening = second.trim() === "" && !/[,;\t]\S/.test(first) ? [first, third] : [first];

@@ -10,9 +10,9 @@ export interface BullmqSettings {
 }
 
 export interface JobData {
-  /** Which start of the job was cancelled. A later start, after its worker died, is not. */
+  /** The BullMQ attempt that was cancelled. A later attempt, started after its worker died, is not affected. */
   readonly cancelledAttempt?: number;
-  /** Likewise, which start was asked to stop. */
+  /** The BullMQ attempt that was asked to stop. */
   readonly askedAttempt?: number;
 }
 
@@ -22,11 +22,11 @@ export function connectionTo(url: string): PostgresPoolConfig {
   return { connectionString: url, max: 2, keepAlive: true, connectionTimeoutMillis: 10_000, query_timeout: 30_000 };
 }
 
-/** Makes BullMQ's tables if there are none. */
+/** Connects to the queue, and creates BullMQ's tables if they do not exist. */
 export async function openJobs({ url }: BullmqSettings) {
   const connection = { ...connectionTo(url), migrate: true };
   const jobs = new Queue(QUEUE_NAME, { connection }, createPostgresBackend);
-  // An idle connection was lost. The next call opens another, or says why it cannot.
+  // This event only means that an idle connection was lost. The next call reconnects, or reports why it cannot.
   jobs.on("error", () => {});
   try {
     await jobs.waitUntilReady();
@@ -37,7 +37,7 @@ export async function openJobs({ url }: BullmqSettings) {
   }
 }
 
-/** Our id is the job's name and its key for deduplication. BullMQ's own id is new each time. */
+/** The run id is the job's name and its deduplication key. BullMQ gives the job a new id of its own each time. */
 export async function enqueue(jobs: BullmqJobs, id: string, { first = false } = {}): Promise<void> {
   await jobs.add(id, {} satisfies JobData, {
     deduplication: { id, keepLastIfActive: true },

@@ -5,7 +5,7 @@ import type { JobHandler, JobQueue } from "../../ports/job-queue.ts";
 import { type BullmqJobs, type BullmqSettings, enqueue, openJobs } from "./bullmq-jobs.ts";
 import { BullmqWorker } from "./bullmq-worker.ts";
 
-/** BullMQ on PostgreSQL, in the schema `bullmq`. Any number of processes add to it and work on it. */
+/** A job queue on BullMQ, in PostgreSQL's `bullmq` schema. Any number of processes can add and take jobs. */
 export class BullmqQueue implements JobQueue {
   readonly isShared = true;
   private worker: BullmqWorker | undefined;
@@ -28,7 +28,7 @@ export class BullmqQueue implements JobQueue {
     return withQueueErrors(async () => {
       const jobId = await this.jobs.getDeduplicationJobId(id);
       if (!jobId || (await this.jobs.remove(jobId))) return;
-      // A worker holds it, and will see the mark.
+      // The job is active, so flag it as cancelled. Its worker polls for the flag.
       const job = await this.jobs.getJob(jobId);
       await job?.updateData({ cancelledAttempt: job.attemptsStarted }).catch(async (error: unknown) => {
         if (await this.jobs.getJob(jobId)) throw error;
@@ -48,7 +48,7 @@ export class BullmqQueue implements JobQueue {
 
   async pending(): Promise<Set<string>> {
     const jobs = await withQueueErrors(() => this.jobs.getJobs(["waiting", "active"]));
-    // One that ends during the call leaves a hole.
+    // A job that ends during the call leaves an empty slot in the list.
     return new Set(jobs.filter(Boolean).map((job) => job.name));
   }
 

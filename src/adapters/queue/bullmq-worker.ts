@@ -18,15 +18,15 @@ import {
   QUEUE_NAME,
 } from "./bullmq-jobs.ts";
 
-/** How soon a cancel in another process is noticed. */
+/** How often a worker polls for jobs that another process has cancelled. */
 const WATCH_MS = 500;
 const RETRY_MS = 1000;
-/** BullMQ reports every failed try during an outage. */
+/** The least time between logged errors, because BullMQ reports every failed retry during an outage. */
 const LOG_INTERVAL_MS = 10_000;
 
 type PostgresWorker = Worker<JobData, void, string, PostgresQueueBackend, number, PostgresConnectionOptions>;
 
-/** One process's share of the work: it handles jobs, and gives those of dead workers back to the queue. */
+/** Handles jobs in this process, and puts the jobs of dead workers back in the queue. */
 export class BullmqWorker {
   private readonly worker: PostgresWorker;
   private readonly handling = new Map<Job<JobData>, { controller: AbortController; asked: AbortController }>();
@@ -48,7 +48,7 @@ export class BullmqWorker {
       lockDuration: settings.leaseMs,
       lockRenewTime: settings.leaseMs / 4,
       runRetryDelay: RETRY_MS,
-      // `watch` decides when to look for dead workers, and the run store counts their crashes.
+      // BullMQ's own check for stalled jobs is off: `watch` looks for dead workers, and the run store counts crashes.
       skipStalledCheck: true,
       stalledInterval: settings.leaseMs / 8,
       maxStalledCount: 2 ** 30,
@@ -82,13 +82,13 @@ export class BullmqWorker {
     } finally {
       this.handling.delete(job);
     }
-    // Its handler may have stopped short.
+    // The handler may have stopped early because of the drain, so queue the job again.
     if (this.isDraining) await enqueue(this.jobs, job.name, { first: true });
   }
 
   /**
-   * While the database is away nobody can renew a lease, so on its return every worker looks dead. After any gap in
-   * its answers, and at the start, the others are given time to speak up.
+   * Polls for cancelled jobs and dead workers. No lease can be renewed while the database is unavailable, so every
+   * worker looks dead when it returns. After such a gap, and at startup, workers get a grace period to renew theirs.
    */
   private async watch(): Promise<void> {
     const { signal } = this.drained;
@@ -120,7 +120,7 @@ export class BullmqWorker {
     }
   }
 
-  /** They have had their wait already, so they go to the front. */
+  /** Requeues the jobs of dead workers. They go to the front, because they have already waited their turn. */
   private async reclaim(): Promise<void> {
     for (const id of await this.worker.getBackend().moveStalledJobsToWait()) {
       const job = await this.jobs.getJob(id);
@@ -132,7 +132,7 @@ export class BullmqWorker {
   private report(error: unknown): void {
     if (performance.now() - this.loggedAt < LOG_INTERVAL_MS) return;
     this.loggedAt = performance.now();
-    // pg hangs its whole client on the error, with the session's secret.
+    // Log only the message: pg attaches its whole client to the error, including the session's secret.
     this.logger.warn({ reason: messageOf(error) }, "a call to the job queue failed");
   }
 }

@@ -3,7 +3,7 @@ import type { Mutex } from "../../ports/mutex.ts";
 import { isSqlite } from "./queries.ts";
 import type { Database } from "./tables.ts";
 
-/** An advisory lock, which a process that dies gives up with its connection. The embedded database has one process. */
+/** A PostgreSQL advisory lock, released if its process dies. The embedded database has one process and needs none. */
 export function databaseMutex(db: Database, name: string): Mutex {
   if (isSqlite(db)) return (work) => work();
   const key = sql`hashtextextended(${name}, 0)`;

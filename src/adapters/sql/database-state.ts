@@ -6,7 +6,7 @@ import { appliedMigrations, isKnownSchema, MIGRATION_NAMES } from "./migrations/
 import { isSqlite } from "./queries.ts";
 import type { Database } from "./tables.ts";
 
-/** Only reads. Rejects if a service could not start on it. */
+/** Describes the database without changing it. Rejects if a service could not start on it. */
 export async function databaseState(db: Database): Promise<DatabaseState> {
   const version = isSqlite(db)
     ? sql<string>`'SQLite ' || sqlite_version()`

@@ -15,7 +15,7 @@ interface DatabaseConfig {
   readonly env: EnvVars;
 }
 
-/** The database that the config names, brought up to date. */
+/** Opens the database that the config names, and migrates it. */
 export async function openDatabase({ database, env }: DatabaseConfig, dataDir: string): Promise<Database> {
   if (database.type === "libsql") return openLibsql(databaseFile(dataDir), dataDir);
   const url = postgresUrl(database, env);
@@ -27,7 +27,7 @@ export function databaseFile(dataDir: string): string {
   return join(dataDir, "tunesmith.db");
 }
 
-/** The URL may hold a password, so no message repeats it. */
+/** Reads the PostgreSQL URL from the environment. It may hold a password, so error messages never quote it. */
 export function postgresUrl({ url_env }: { url_env: string }, env: EnvVars): string {
   const url = env[url_env]?.trim();
   if (url && isWellFormed(url)) return url;
@@ -39,14 +39,14 @@ export function postgresUrl({ url_env }: { url_env: string }, env: EnvVars): str
   );
 }
 
-/** With a bare / ? or # in the password, the parser takes parts of it for the host and the database, which errors name. */
+/** Refuses an unescaped / ? or # in a password. Part of it would be parsed as the host, and so appear in errors. */
 function isWellFormed(url: string): boolean {
   return /^postgres(ql)?:\/\/[^/?#]*([/?][^@#]*)?$/.test(url) && URL.canParse(url);
 }
 
 /**
- * One connection to the database as it is, for a command that is not the service: nothing is migrated. Only `write`
- * makes the embedded database. A `glance` leaves not even SQLite's log files behind, and is for a few quick queries.
+ * Opens one connection without migrating, for commands that run outside the service. Only `write` creates the embedded
+ * database. `glance` is for a few quick queries, and does not even leave SQLite's log files behind.
  */
 export function connectAlone(config: DatabaseConfig, dataDir: string, use: "write"): Promise<Database>;
 export function connectAlone(
@@ -72,7 +72,7 @@ export async function connectAlone(
   const path = databaseFile(dataDir);
   if (use === "write") return connectLibsql(path);
   if (!existsSync(path)) return undefined;
-  // Without a log, nobody has it open.
+  // If there is no write-ahead log, no process has the database open, so it can be read as immutable.
   const mode = use === "glance" && !existsSync(`${path}-wal`) ? "immutable=1" : "mode=ro";
   return connectLibsql(`${pathToFileURL(path).href}?${mode}`, { readOnly: true });
 }

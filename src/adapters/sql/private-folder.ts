@@ -4,8 +4,8 @@ const OWNER = 0o700;
 const STICKY = 0o1000;
 
 /**
- * Makes the folder if it is missing, and closes it to other users, which keeps them from every file inside.
- * A folder that is not this user's to close keeps its mode: another user's, or one that is shared as /tmp is.
+ * Creates the folder if it is missing, and denies other users access to it and so to every file inside. The mode is
+ * left alone if the folder belongs to another user or is shared, as /tmp is.
  */
 export async function makePrivateFolder(path: string): Promise<void> {
   await mkdir(path, { recursive: true, mode: OWNER });

@@ -3,19 +3,19 @@ import { TunesmithError } from "../../domain/errors.ts";
 import type { Page, PageRequest } from "../../domain/page.ts";
 import type { Database, Tables } from "./tables.ts";
 
-/** Rows or ids in one statement: far below either database's limit on parameters. */
+/** The most rows or ids in one statement, which keeps it far below either database's limit on parameters. */
 export const STATEMENT_ROWS = 1000;
 
 export function isSqlite(db: Database): boolean {
   return db.getExecutor().adapter instanceof SqliteAdapter;
 }
 
-/** In the caller's transaction, if `db` is one. */
+/** Runs `work` in `db` if that is already a transaction, and otherwise in a new one. */
 export function inTransaction<T>(db: Database, work: (tx: Database) => Promise<T>): Promise<T> {
   return db.isTransaction ? work(db) : db.transaction().execute(work);
 }
 
-/** 1, 2, 3... for each name. Stands in for auto-increment columns, whose syntax is not portable. */
+/** Increments a named counter, starting at 1. It replaces auto-increment columns, whose syntax is not portable. */
 export async function nextNumber(db: Database, name: string): Promise<number> {
   const { value } = await db
     .insertInto("counters")
@@ -26,7 +26,7 @@ export async function nextNumber(db: Database, name: string): Promise<number> {
   return value;
 }
 
-/** Such as `e001`. It grows past three digits. */
+/** Formats an id such as `e001`. Numbers above 999 take more digits. */
 export function serialId(prefix: string, number: number): string {
   return prefix + String(number).padStart(3, "0");
 }
@@ -52,7 +52,7 @@ export async function pageOf<Table extends keyof Tables, Row extends { position:
   return { data: rows.slice(0, limit).map(toItem), next_cursor: last ? String(last.position) : null };
 }
 
-/** Milliseconds since 1970. Workers' own clocks may disagree, so what lapses is timed by this one. */
+/** The database's time in milliseconds since 1970. Expiry is timed by it, because workers' clocks may disagree. */
 export async function databaseTime(db: Database): Promise<number> {
   const seconds = isSqlite(db) ? sql`unixepoch('subsec')` : sql`extract(epoch from clock_timestamp())`;
   const { now } = await db
@@ -62,8 +62,8 @@ export async function databaseTime(db: Database): Promise<number> {
 }
 
 /**
- * A query's parameter as both databases will take it. PostgreSQL refuses NUL in text, so it becomes U+FFFD, as half a
- * surrogate pair does on its way to UTF-8. Users' data is stored as JSON, whose escapes keep both intact.
+ * Makes a query parameter acceptable to both databases. PostgreSQL refuses NUL in text, so it becomes U+FFFD, as a lone
+ * surrogate does in UTF-8. User data is unaffected, because it is stored as JSON, which escapes both.
  */
 export function storable(parameter: unknown): unknown {
   return typeof parameter === "string" ? parameter.replaceAll("\0", "\uFFFD") : parameter;

@@ -4,10 +4,10 @@ import type { UsageCounts } from "../../domain/models/calls/usage.ts";
 import type { ApiKey } from "../../domain/operations/access/api-key.ts";
 import type { RunStatus } from "../../domain/runs/run.ts";
 
-/** Only text and numbers, which SQLite and PostgreSQL treat alike. Times are ISO 8601 text. */
+/** JSON stored as text. Columns hold only text and numbers, which both databases treat alike. Times are ISO 8601. */
 type JsonText = string;
 
-/** A run's metrics, samples or checkpoints, ordered by step or index. */
+/** One metric, sample or checkpoint of a run. `position` is its step or index. */
 interface RunItemRow {
   run_id: string;
   position: number;
@@ -20,7 +20,7 @@ export interface Tables {
     id: string;
     position: number;
     kind: string;
-    /** A deleted run keeps its row, unseen, until a sweep has removed the samples and metrics that refer to it. */
+    /** A deleted run keeps a hidden row until the samples and metrics that refer to it have been removed. */
     status: RunStatus | "deleted";
     spec: JsonText;
     models: JsonText;
@@ -85,14 +85,14 @@ export interface Tables {
   usage: { run_id: string; model: string; position: number } & UsageCounts;
   /** What a run has spent or reserved. */
   budgets: { run_id: string; nanodollars: number };
-  /** The calls in flight among them. Here and in `rated_calls`, times are milliseconds on the database's clock. */
+  /** Budget held by calls in flight. Here and in `rated_calls`, times are milliseconds on the database's clock. */
   reservations: { run_id: string; id: string; lapses_at: number };
-  /** How many places have been given out in each provider's line. */
+  /** `places` counts the positions that have been assigned in each provider's queue of waiting calls. */
   rated_providers: { provider: string; places: number };
   rated_calls: { provider: string; id: string; position: number; stage: CallStage; tokens: number; lapses_at: number };
-  /** `heard_at` is in milliseconds, by the database's clock. */
+  /** `heard_at` is the time of the draft's last heartbeat, in milliseconds on the database's clock. */
   dataset_drafts: { content_id: number; heard_at: number };
-  /** What has been deleted and still takes up space: a run by its id, or a dataset's rows by their content id. */
+  /** Deleted items that still take up space: a run by its id, or a dataset's rows by their content id. */
   leftovers: { kind: "run" | "dataset"; id: string };
   dataset_rows: { content_id: number; position: number; line: number; body: JsonText };
 }

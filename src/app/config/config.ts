@@ -38,7 +38,7 @@ const tinkerSchema = z.strictObject({
 
 const providerSchema = z.discriminatedUnion("type", [localSchema, tinkerSchema, ...chatProviderSchemas]);
 export type ProviderConfig = z.infer<typeof providerSchema>;
-/** A provider that trains and samples. The others only chat. */
+/** A provider that can train and sample. All other providers can only chat. */
 export type BackendConfig = z.infer<typeof localSchema | typeof tinkerSchema>;
 
 const modelSchema = z
@@ -47,7 +47,7 @@ const modelSchema = z
     model: z
       .string()
       .min(1)
-      .describe("The provider's name for it, a Hub id, builtin/tiny, a checkpoint, or a folder relative to this file"),
+      .describe("The provider's name for the model, a Hub id, builtin/tiny, a checkpoint, or a folder relative to this file"),
     revision: z.string().optional(),
     renderer: rendererNameSchema.optional(),
     model_path: z
@@ -83,8 +83,8 @@ export const configSchema = z.strictObject({
       row_bytes: size.default(4 * MB),
       json_bytes: size.default(16 * MB),
       nesting: size.default(64),
-      requests_per_minute: size.default(30_000).describe("For each key, on each node"),
-      wrong_keys_per_minute: size.default(300).describe("For each address, on each node"),
+      requests_per_minute: size.default(30_000).describe("The limit for each API key, on each node"),
+      wrong_keys_per_minute: size.default(300).describe("The limit for each client address, on each node"),
     })
     .prefault({}),
   engine: engineSettingsSchema.prefault({}),
@@ -103,7 +103,7 @@ export const configSchema = z.strictObject({
 });
 
 export interface Config extends z.infer<typeof configSchema> {
-  /** The process's variables over those in .env. It holds the secrets, so it is never logged or stored. */
+  /** The process's environment merged over .env. It holds secrets, so it is never logged or stored. */
   readonly env: EnvVars;
 }
 

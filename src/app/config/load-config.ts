@@ -20,7 +20,7 @@ export interface ConfigSources {
   readonly overrides?: readonly string[];
 }
 
-/** What the sources say together, unchecked. */
+/** The settings from all config sources, merged but not yet validated. */
 interface MergedSettings {
   readonly settings: Record<string, unknown>;
   readonly env: EnvVars;
@@ -31,7 +31,10 @@ export function loadConfig(sources: ConfigSources): Config {
   return configFrom(mergeSettings(sources));
 }
 
-/** Later wins: the file, the .env beside it, the environment, the overrides. `skip` hears of any that is unreadable. */
+/**
+ * Merges the file, the .env beside it, the environment and the overrides. Later sources win. If `skip` is given, an
+ * unreadable source is passed to it instead of being thrown.
+ */
 export function mergeSettings(
   { file, env: processEnv, overrides = [] }: ConfigSources,
   skip?: (error: TunesmithError) => void,
@@ -47,7 +50,7 @@ export function mergeSettings(
   const path = resolve(file ?? CONFIG_FILE);
   const folder = dirname(path);
   const env = { ...attempt(() => readDotEnv(join(folder, ".env"))), ...processEnv };
-  // A secret that was filled from a file ends in a line break, which no request could send.
+  // A key that was read from a secret file ends in a line break, which no HTTP header could carry.
   if (env.TUNESMITH_API_KEY?.trim()) env.TUNESMITH_API_KEY = env.TUNESMITH_API_KEY.trim();
   const written = file === undefined && !existsSync(path) ? {} : (attempt(() => readSettings(path)) ?? {});
   const settings = attempt(() => applyOverrides(written, [...overridesIn(env), ...overrides])) ?? written;

@@ -4,7 +4,7 @@ import { TunesmithError } from "../../domain/errors.ts";
 
 type RawSettings = Record<string, unknown>;
 
-/** Applies `key.subkey=value` texts in order, to a copy. A value is read as YAML, and as plain text failing that. */
+/** Applies `key.subkey=value` overrides in order, to a copy. A value is parsed as YAML, or else kept as text. */
 export function applyOverrides(settings: RawSettings, overrides: readonly string[]): RawSettings {
   return overrides.reduce((current, override) => {
     const [, key, value = ""] = /^([^=.]+(?:\.[^=.]+){0,63})=(.*)$/s.exec(override) ?? [];
@@ -23,7 +23,7 @@ function withValue(parent: unknown, [key = "", ...rest]: readonly string[], valu
 function readValue(text: string): unknown {
   try {
     const value: unknown = parse(text, { logLevel: "error", prettyErrors: false });
-    // Throws for a value that holds itself, through an alias.
+    // This throws if a YAML alias has made the value circular.
     JSON.stringify(value);
     return value;
   } catch {

@@ -3,7 +3,7 @@ import { baseUrlSchema, keyVariableSchema } from "../../domain/models/provider-s
 import { isLoopback } from "../../domain/operations/access/loopback.ts";
 import { isArtifactKey } from "../../domain/operations/storage/artifact-key.ts";
 
-/** Also as text with commas, which is how a variable holds a list. */
+/** A list setting. It also accepts comma-separated text, which is how an environment variable holds a list. */
 function listOf<Item extends z.ZodType>(item: Item): z.ZodDefault<z.ZodType<z.output<Item>[]>> {
   const split = (value: unknown): unknown => (typeof value === "string" ? value.trim().split(/\s*,\s*/) : value);
   return z.preprocess(split, z.array(item)).default([]);
@@ -20,11 +20,11 @@ export const serverSettingsSchema = z.strictObject({
   host: z.string().min(1).default("127.0.0.1"),
   port: z.int().min(0).max(65535).default(7463),
   allowed_hosts: listOf(hostSchema).describe("The names by which clients and browsers reach the server"),
-  trusted_proxies: listOf(addressSchema).describe("Whose X-Forwarded-* headers are believed"),
+  trusted_proxies: listOf(addressSchema).describe("The proxy addresses whose X-Forwarded-* headers are trusted"),
 });
 export type ServerSettings = z.infer<typeof serverSettingsSchema>;
 
-/** A server on loopback that has a name is behind a proxy or a tunnel. */
+/** Whether other machines can reach the server. One on loopback with `allowed_hosts` is behind a proxy or tunnel. */
 export function isReachableByOthers({ host, allowed_hosts }: ServerSettings): boolean {
   return !isLoopback(host) || allowed_hosts.length > 0;
 }
@@ -32,8 +32,8 @@ export function isReachableByOthers({ host, allowed_hosts }: ServerSettings): bo
 const postgresSchema = z.strictObject({
   type: z.literal("postgres"),
   url_env: keyVariableSchema.default("DATABASE_URL").describe("The variable that holds the postgres:// URL"),
-  connections: z.int().min(2).default(10).describe("The most that one process opens for its stores"),
-  wait_seconds: z.number().min(0).max(3600).default(15).describe("How long a query waits for a server that is away"),
+  connections: z.int().min(2).default(10).describe("The most connections that one process opens for its stores"),
+  wait_seconds: z.number().min(0).max(3600).default(15).describe("How long a query waits for a server that is unavailable"),
 });
 
 export const databaseSettingsSchema = z
@@ -42,7 +42,7 @@ export const databaseSettingsSchema = z
 
 const folderSchema = z.strictObject({
   type: z.literal("folder"),
-  path: z.string().min(1).optional().describe("A mount that every node shares. By default, in the data folder"),
+  path: z.string().min(1).optional().describe("A folder that every node can reach. By default inside the data folder"),
 });
 
 const s3Schema = z.strictObject({
@@ -52,7 +52,7 @@ const s3Schema = z.strictObject({
     .url({ protocol: /^https?$/, error: "expected an address such as http://storage:8333." })
     .refine((url) => !/[@?#]/.test(url), "leave out any password or query. The keys come from variables.")
     .optional()
-    .describe("Amazon S3 by default"),
+    .describe("The URL of the storage server. Amazon S3 by default"),
   region: z
     .string()
     .regex(/^[\w-]+$/, "expected a name such as us-east-1.")
@@ -62,13 +62,13 @@ const s3Schema = z.strictObject({
     .overwrite((prefix) => prefix.replace(/^\/+|\/+$/g, ""))
     .refine((prefix) => prefix === "" || isArtifactKey(prefix), "expected a folder such as team/tunesmith.")
     .default("")
-    .describe("The folder of the bucket to keep to"),
+    .describe("The folder in the bucket under which all files are stored"),
   access_key_env: keyVariableSchema.default("AWS_ACCESS_KEY_ID"),
   secret_key_env: keyVariableSchema.default("AWS_SECRET_ACCESS_KEY"),
   session_token_env: keyVariableSchema
     .optional()
-    .describe("For temporary keys. AWS_SESSION_TOKEN by default, with AWS_ACCESS_KEY_ID"),
-  wait_seconds: z.number().min(0).max(3600).default(15).describe("How long a request waits for a server that is away"),
+    .describe("The variable with a temporary key's token. With AWS_ACCESS_KEY_ID, AWS_SESSION_TOKEN by default"),
+  wait_seconds: z.number().min(0).max(3600).default(15).describe("How long a request waits for a server that is unavailable"),
 });
 
 export const artifactSettingsSchema = z
@@ -90,7 +90,7 @@ export const vectorSettingsSchema = z
 const mlflowSchema = z.strictObject({
   type: z.literal("mlflow"),
   base_url: baseUrlSchema,
-  api_key_env: keyVariableSchema.optional().describe("Sent as a bearer token"),
+  api_key_env: keyVariableSchema.optional().describe("The variable whose value is sent as a bearer token"),
   experiment: z.string().min(1).max(500).default("tunesmith"),
 });
 

@@ -3,7 +3,7 @@ import type { Clock } from "../../ports/clock.ts";
 
 const LIMIT_MS = 2000;
 
-/** A store may wait long for a server that is away. A probe or a scrape must answer first. */
+/** Limits a store read for a health probe or metrics scrape, since a store may wait long for an unavailable server. */
 export function withProbeTimeout<T>(read: Promise<T>, clock: Clock): Promise<T> {
   return new Promise((resolve, reject) => {
     const message = `The store gave no answer in ${LIMIT_MS / 1000} seconds.`;

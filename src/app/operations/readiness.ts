@@ -8,7 +8,7 @@ import { Shutdown } from "../runs/shutdown.ts";
 import { TOKENS } from "../tokens.ts";
 import { withProbeTimeout } from "./probe-timeout.ts";
 
-/** Names no run and no file: hearing that it is missing proves that the store answers. */
+/** An id that no run or file has. A "not found" answer for it proves that the store is responding. */
 const PROBE_ID = "readiness-probe";
 
 export interface ReadinessChecks {
@@ -17,10 +17,10 @@ export interface ReadinessChecks {
   readonly running: boolean;
 }
 
-/** Whether this process should be sent requests. It only reads, so a node with a full disk stays in reach for deleting. */
+/** Reports whether this process should be sent requests. It only reads, so a node with a full disk can still delete. */
 @injectable()
 export class Readiness {
-  /** Shared by all who ask meanwhile, so that a slow store is not buried in probes. */
+  /** The probe in progress. Concurrent checks share it, so that a slow store is not flooded with probes. */
   private probing: Promise<[boolean, boolean]> | undefined;
 
   constructor(

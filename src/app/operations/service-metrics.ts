@@ -11,15 +11,15 @@ import { TOKENS } from "../tokens.ts";
 import { withProbeTimeout } from "./probe-timeout.ts";
 
 export interface MetricsSnapshot {
-  /** The same on every node. Absent while the database is away, when the rest matters most. */
+  /** Run counts from the database. Omitted while it is unavailable, so that the other metrics are still reported. */
   readonly stored?: { readonly runs: RunCensus["counts"]; readonly longestWaitMs: number };
   readonly activeJobs: number;
   readonly openStreams: number;
-  /** By provider, since this process started. */
+  /** Model usage by provider, since this process started. */
   readonly usage: ReadonlyMap<string, UsageCounts>;
 }
 
-/** What the service is doing, for whoever monitors it. */
+/** Collects the figures that the /metrics endpoint reports. */
 @injectable()
 export class ServiceMetrics {
   private activeJobs = 0;
@@ -45,7 +45,7 @@ export class ServiceMetrics {
 
   private async stored(): Promise<MetricsSnapshot["stored"]> {
     const { counts, queuedSince } = await withProbeTimeout(this.store.census(), this.clock);
-    // With the zeros, so that an alert on the first failed run has something to rise from.
+    // Include the zero counts, so that an alert can detect the increase to the first failed run.
     const runs = kindNameSchema.options.flatMap((kind) =>
       runStatusSchema.options.map(
         (status) => counts.find((each) => each.kind === kind && each.status === status) ?? { kind, status, count: 0 },

@@ -6,12 +6,12 @@ export const MANIFEST = "manifest.json";
 
 const manifestSchema = z.object({
   format: z.literal(BACKUP_FORMAT),
-  /** The version that wrote it. */
+  /** The version of tunesmith that wrote the backup. */
   tunesmith: z.string(),
   created_at: z.iso.datetime(),
-  /** The schema that its rows have. */
+  /** The migrations that had been applied to the database, which define the schema of the rows. */
   migrations: z.array(z.string()).min(1),
-  /** How many each table has. */
+  /** The number of rows in each table. */
   rows: z.record(z.string(), z.int()),
   collections: z.array(z.string()),
 });

@@ -1,4 +1,4 @@
-/** The process that reads or writes one Parquet file. */
+/** The entry point of the child process that reads or writes one Parquet file. */
 
 import { once } from "node:events";
 import type { RowValues } from "../../../domain/data/datasets/row.ts";
@@ -39,7 +39,7 @@ async function* inputs<Input>(): AsyncGenerator<Input> {
   }
 }
 
-/** Resolves with the parent's answer. */
+/** Sends a message to the parent process, and resolves with its reply. */
 async function send(message: ParquetChildMessage): Promise<unknown> {
   process.send?.(message);
   return (await once(process, "message"))[0];

@@ -3,7 +3,7 @@ import type { FormatOptions } from "../format.ts";
 
 const BATCH_CHARS = 200_000;
 
-/** The parent's first message. It then answers `input_wanted` with an iterator's result, and `output` with anything. */
+/** The parent's first message. It then answers `input_wanted` with an iterator result, and `output` with any value. */
 export type ParquetJob =
   | { readonly type: "read"; readonly options: Omit<FormatOptions, "warn"> }
   | { readonly type: "write"; readonly columns: readonly string[] };
@@ -14,7 +14,7 @@ export type ParquetChildMessage =
   | { readonly type: "done"; readonly warnings: readonly string[] }
   | { readonly type: "error"; readonly error: SerializedError };
 
-/** Rows travel in batches, none of them empty, because a message for each would be slow. */
+/** Groups rows into non-empty batches, because sending one message between processes for each row would be slow. */
 export async function* inBatches<Row>(rows: AsyncIterable<Row>): AsyncGenerator<Row[]> {
   let batch: Row[] = [];
   let chars = 0;

@@ -28,7 +28,7 @@ export function writeParquetInChild({ columns, rows }: ExportTable): AsyncIterab
   return runJob({ type: "write", columns }, passes());
 }
 
-/** The two processes take turns, so neither gets ahead of the other and piles data up. */
+/** Runs a job in a child process. The two processes take turns, so that neither gets ahead and piles up data. */
 async function* runJob<Output>(
   job: ParquetJob,
   input: AsyncIterable<unknown>,

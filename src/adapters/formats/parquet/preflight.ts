@@ -9,19 +9,19 @@ import { TunesmithError } from "../../../domain/errors.ts";
 import type { ReadLimits } from "../../../ports/dataset-reader.ts";
 import { fileTooLarge } from "../bytes.ts";
 
-/** About what reading a row group takes in memory for each row and each value, beside their text. */
+/** The approximate memory that reading a row group takes for each row and each value, apart from their text. */
 const ROW_BYTES = 64;
 const VALUE_BYTES = 16;
-/** The quotes, colon and comma around a column's name, in a row's JSON. */
+/** The number of characters around a column's name in a row's JSON: two quotes, a colon and a comma. */
 const PUNCTUATION = 4;
-/** Room for a page's levels and lengths. */
+/** The bytes allowed in a page beyond its values, for Parquet's levels and lengths. */
 const PAGE_SLACK = 1024;
-/** A sound column decodes in a hundredth of this time. */
+/** The time allowed for decoding a column. An undamaged column needs about a hundredth of it. */
 const DECODE_TIMEOUT = { ms: 2000, bytesPerMs: 1000 };
 
 /**
- * Decodes the file for nothing, a column of a row group at a time, to refuse it before any row is stored. The totals
- * in its index do not tell: a few bytes can stand for a billion values, and a dictionary holds a repeated text once.
+ * Decodes the file once, a column at a time, to refuse an oversized file before any row is stored. The totals in its
+ * index are not enough: a few bytes can encode a billion values, and a dictionary stores repeated text only once.
  */
 export async function preflightParquet(file: AsyncBuffer, metadata: FileMetaData, limits: ReadLimits): Promise<void> {
   const { maxFileBytes } = limits;
@@ -45,7 +45,7 @@ export async function preflightParquet(file: AsyncBuffer, metadata: FileMetaData
   }
 }
 
-/** From the pages' own headers, since it is what they say that the decoder allocates. */
+/** Sums the sizes in a column's page headers, because those are what the decoder allocates memory by. */
 function declaredSize(
   view: DataView,
   { path_in_schema: [name] }: ColumnMetaData,
@@ -81,7 +81,7 @@ function decodedSize(view: DataView, column: ColumnMetaData, { schema }: FileMet
   return size;
 }
 
-/** One wrong byte can send the decoder into an endless loop, which only a script's timeout can stop. */
+/** One wrong byte can send the decoder into an endless loop, which only the timeout of a `vm` script can stop. */
 function unlessStalled(timeout: number, decode: () => number): number {
   try {
     return runInNewContext("decode()", { decode }, { timeout });

@@ -14,7 +14,7 @@ import { preflightParquet } from "./preflight.ts";
 
 const utf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 
-/** The index is at the end of the file, so the file goes to disk first. One row group is in memory at a time. */
+/** Parquet's index is at the end, so the file is saved to disk first. One row group is in memory at a time. */
 export function readParquet(bytes: ByteStream, options: FormatOptions): AsyncIterable<SourceRow> {
   return withTemporaryFile(bytes, (file) => readRows(file, options));
 }
@@ -72,7 +72,7 @@ async function* readRows(handle: FileHandle, options: FormatOptions): AsyncGener
   }
 }
 
-/** Of the text in a value, at the least. Cells that share a long text are small until they are written out. */
+/** A lower bound on a value's size as text. It avoids serializing cells that share one long string, which is costly. */
 function sizeOf(value: unknown): number {
   if (typeof value === "string" || value instanceof Uint8Array || value instanceof JsonCell) return value.length;
   if (typeof value !== "object" || value === null) return 1;
@@ -108,7 +108,7 @@ function toRow(line: number, record: RowValues, { maxDepth, maxRowBytes, warn }:
   return { line, values };
 }
 
-/** Marks what came from a JSON column, whose nulls are the author's own. */
+/** Wraps a value from a JSON column. Its nulls were written by the user, so they are kept, unlike those of a struct. */
 class JsonCell {
   constructor(
     readonly value: unknown,
@@ -116,10 +116,10 @@ class JsonCell {
   ) {}
 }
 
-/** What the `datasets` library stores for a row that has no label, as in a hidden test set. */
+/** The class label that Hugging Face's `datasets` stores for an unlabelled row, as in a hidden test set. */
 const UNLABELLED = -1;
 
-/** Hugging Face's `datasets` stores a class label as a number, and its name in this description of the columns. */
+/** Reads the column descriptions in which Hugging Face's `datasets` stores the names of numbered class labels. */
 function featuresOf({ key_value_metadata = [] }: FileMetaData): unknown {
   const described = key_value_metadata.find(({ key }) => key === "huggingface")?.value;
   return described?.includes('"ClassLabel"') ? JSON.parse(described).info?.features : undefined;
@@ -131,7 +131,7 @@ function withLabelNames({ line, values }: SourceRow, features: unknown): SourceR
     if (Array.isArray(feature)) return named(value, feature[0], column);
     if (!isRecord(feature)) return value;
     const type = typeof feature._type === "string" ? feature._type : undefined;
-    // A `Sequence` of objects is stored as an object of lists, so lists are followed by the value and not by the type.
+    // A `Sequence` of objects is stored as an object of lists, so lists are detected from the value, not the type.
     if (type !== undefined && feature.feature !== undefined) return named(value, feature.feature, column);
     if (Array.isArray(value)) return value.map((each) => named(each, feature, column));
     if (type === undefined && isRecord(value)) {

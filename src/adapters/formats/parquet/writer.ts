@@ -5,7 +5,7 @@ import type { ExportTable } from "../../../ports/dataset-writer.ts";
 type SchemaElement = ParquetWriter["schema"][number];
 
 const ROW_GROUP_CHARS = 8_000_000;
-/** A row takes memory for every column, even those that it lacks. */
+/** Row groups are also limited in cells, because a row takes memory for every column, even those that it lacks. */
 const ROW_GROUP_CELLS = 4_000_000;
 
 const TYPES = {
@@ -13,12 +13,12 @@ const TYPES = {
   integer: { type: "INT64" },
   float: { type: "DOUBLE" },
   boolean: { type: "BOOLEAN" },
-  // Structs would give each row the keys of all the others.
+  // Objects are stored as JSON, because a Parquet struct would give each row the keys of all the other rows.
   json: { type: "BYTE_ARRAY", converted_type: "JSON" },
 } satisfies Record<string, Partial<SchemaElement>>;
 type ColumnType = keyof typeof TYPES;
 
-/** Reads the rows twice, since a column's type must suit its last value before its first is written. */
+/** Reads the rows twice, because a column's type must fit all of its values and be known before any is written. */
 export async function* writeParquet(table: ExportTable): AsyncGenerator<Uint8Array> {
   const kinds = await kindsOf(table);
   const columns = table.columns.map((name) => ({ name, kind: kinds.get(name) ?? "text" }));

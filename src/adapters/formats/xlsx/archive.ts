@@ -6,20 +6,20 @@ import yauzl, { type Entry, type ZipFile } from "yauzl";
 import { encodingOf, StrictDecoder } from "../../../domain/text/decode.ts";
 
 const CHUNK_BYTES = 65_536;
-/** Excel allows 32,767 characters in a cell, and nests its elements about ten deep. The parser holds both in memory. */
+/** Limits on what the XML parser holds in memory. Excel allows 32,767 characters a cell, and nests about ten deep. */
 const MAX_NODE_CHARS = 2 ** 22;
 const MAX_DEPTH = 64;
 
-/** Names come without a namespace prefix, since each program chooses its own. */
+/** An XML element. Its name has no namespace prefix, because each program chooses a different one. */
 export interface XmlElement {
   readonly name: string;
   readonly attributes: Readonly<Record<string, string>>;
   readonly parent?: XmlElement;
-  /** Its own text, which is complete once it has closed. */
+  /** The text directly inside the element, which is complete once the element has closed. */
   text: string;
 }
 
-/** The zip archive of XML parts that an Office document is. */
+/** An Office document, which is a zip archive of XML files called parts. */
 export class OfficeArchive {
   private constructor(
     private readonly zip: ZipFile,
@@ -36,12 +36,12 @@ export class OfficeArchive {
     return new OfficeArchive(zip, entries);
   }
 
-  /** Once expanded. A part that turns out larger than it says fails to be read. Undefined if there is no such part. */
+  /** A part's declared size after decompression, or undefined if it is missing. Reading fails if it is larger. */
   sizeOf(part: string): number | undefined {
     return this.entries.get(part.toLowerCase())?.uncompressedSize;
   }
 
-  /** A part's elements as they close, so children come before their parent. They come in batches, for speed. */
+  /** Streams a part's elements as they close, so children come before their parent. They come in batches, for speed. */
   async *elements(part: string): AsyncGenerator<XmlElement[]> {
     const entry = this.entries.get(part.toLowerCase());
     if (!entry) throw new Error(`${part} is missing`);
@@ -76,7 +76,7 @@ export class OfficeArchive {
   }
 }
 
-/** Reads through the handle, whose owner closes it. */
+/** Lets the zip library read ranges of an open file. It does not close the file handle. */
 class FileRangeReader extends yauzl.RandomAccessReader {
   constructor(private readonly file: FileHandle) {
     super();

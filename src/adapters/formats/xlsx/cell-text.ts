@@ -2,7 +2,7 @@ import { format, isDateFormat, isValidFormat } from "numfmt";
 import type { XmlElement } from "./archive.ts";
 
 const ISO_DATE = "yyyy-mm-dd";
-/** Excel keeps this many digits. Those beyond are noise, as in 0.30000000000000004. */
+/** Excel keeps this many significant digits. Any more are rounding noise, as in 0.30000000000000004. */
 const DIGITS = 15;
 export const DAYS_FROM_1900_TO_1904 = 1462;
 const DAYS_FROM_1900_TO_1970 = 25_569;
@@ -43,9 +43,9 @@ export function builtInFormat(id: number): string | undefined {
   return BUILT_IN.find(([ids]) => ids.includes(id))?.[1];
 }
 
-/** A number as its format shows it: 42 may be 00042, 4200% or a day. `epoch` is the workbook's day 0, from 1900. */
+/** Formats a number as the sheet shows it: 42 may be 00042, 4200% or a date. `epoch` is the workbook's date offset. */
 export function numberText(value: number, code: string | undefined, epoch: number): string {
-  // Excel would shorten a long number to fit its column, which loses digits.
+  // The General format is not imitated, because Excel shortens a long number to fit its column, which loses digits.
   if (code === undefined || /^(general|@)$/i.test(code) || !isValidFormat(code))
     return String(Number.isSafeInteger(value) ? value : Number(value.toPrecision(DIGITS)));
   const isDay = isDateFormat(code) && !/\[(h+|m+|s+)\]/i.test(code);
@@ -58,12 +58,12 @@ export function dateText(iso: string, code: string | undefined): string {
   return code !== undefined && isDateFormat(code) && Number.isFinite(days) ? numberText(days, code, 0) : iso;
 }
 
-/** What an element adds to a string, which may have several runs. A guide to pronunciation (`rPh`) is no part of it. */
+/** The text that an element adds to a rich text string. Pronunciation guides (`rPh`) are left out. */
 export function runText({ name, parent, text }: XmlElement): string {
   return name === "t" && parent?.name !== "rPh" ? text : "";
 }
 
-/** A character that XML cannot hold is written as `_x000D_`. Line breaks become LF, as in a CSV file. */
+/** Decodes escapes such as `_x000D_`, for characters that XML cannot hold, and converts line breaks to LF as in CSV. */
 export function unescaped(text: string): string {
   return text
     .replace(/_x([\da-fA-F]{4})_/g, (_, hex: string) => String.fromCharCode(Number.parseInt(hex, 16)))

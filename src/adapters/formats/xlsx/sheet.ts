@@ -5,31 +5,31 @@ import type { XmlElement } from "./archive.ts";
 import { dateText, numberText, runText, unescaped } from "./cell-text.ts";
 import { isSet, type Workbook } from "./workbook.ts";
 
-/** The most that a sheet can have. */
+/** The most columns that an Excel sheet can have. */
 const MAX_COLUMNS = 16_384;
 
 export interface SheetRow {
-  /** As the spreadsheet numbers it. */
+  /** The row number that the spreadsheet shows. */
   readonly line: number;
-  /** The text of each filled cell, by its column from 0. */
+  /** The text of each non-empty cell, by column index from 0. */
   readonly cells: Map<number, string>;
 }
 
-/** Cells that are shown as one, whose value is stored only in the first. */
+/** A vertical range of merged cells. The file stores their value only in the first cell. */
 export interface MergedCells {
   readonly column: number;
   readonly firstLine: number;
   readonly lastLine: number;
 }
 
-/** The elements inside one `c`. */
+/** The content of one cell, gathered from the children of its `c` element. */
 interface CellContent {
   value: string;
   inline: string;
   formula: boolean;
 }
 
-/** The rows that are not blank. A sheet lists its merges after its rows, so `onMerge` hears of them last. */
+/** Streams a sheet's non-blank rows. The file lists merged cells after the rows, so `onMerge` is called last. */
 export async function* readSheet(
   batches: AsyncIterable<readonly XmlElement[]>,
   workbook: Workbook,
@@ -74,7 +74,7 @@ export async function* readSheet(
   }
 }
 
-/** Of a reference such as AB12. */
+/** Parses a cell reference such as AB12. */
 function positionOf(reference: string): { column: number; line: number } {
   const [, letters, digits] = /^\$?([A-Z]{1,3})\$?(\d+)$/.exec(reference) ?? [];
   if (letters === undefined) throw new Error("a cell has no valid address");

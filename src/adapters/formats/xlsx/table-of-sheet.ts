@@ -8,7 +8,7 @@ import { OfficeArchive } from "./archive.ts";
 import { type MergedCells, readSheet, type SheetRow } from "./sheet.ts";
 import { readWorkbook, type Sheet } from "./workbook.ts";
 
-/** About what a cell takes in a stored row beside its text, even if it is empty. */
+/** The approximate bytes that a cell takes in a stored row apart from its text, even if the cell is empty. */
 const CELL_BYTES = 8;
 const MAX_TITLES = 10;
 
@@ -16,11 +16,11 @@ const MAX_TITLES = 10;
 interface TableBounds {
   readonly firstColumn: number;
   readonly lastColumn: number;
-  /** Rows above this one are titles. */
+  /** The row at which the table starts. Rows above it are titles. */
   readonly firstLine: number;
 }
 
-/** The sheet is read twice. The first time finds the table's edges and merged cells, and refuses a sheet that is too large. */
+/** Reads a sheet in two passes. The first finds the table's bounds and merged cells, and refuses an oversized sheet. */
 export async function* tableOfSheet(file: FileHandle, options: FormatOptions): AsyncGenerator<TableRecord> {
   try {
     const archive = await OfficeArchive.open(file);
@@ -67,7 +67,7 @@ function chooseSheet(sheets: readonly Sheet[], { sheet: wanted, warn }: FormatOp
 async function measure(rows: AsyncIterable<SheetRow>, { header, maxFileBytes }: FormatOptions): Promise<TableBounds> {
   let [firstColumn, lastColumn] = [Number.POSITIVE_INFINITY, 0];
   let [count, chars] = [0, 0];
-  /** The rows of one cell that come before any row of several. */
+  /** The single-cell rows that come before the first row with several cells. */
   const opening: SheetRow[] = [];
   let [wideRows, firstWideLine] = [0, 0];
   for await (const { line, cells } of rows) {
@@ -77,19 +77,19 @@ async function measure(rows: AsyncIterable<SheetRow>, { header, maxFileBytes }: 
     }
     if (cells.size > 1 && ++wideRows === 1) firstWideLine = line;
     if (wideRows === 0 && opening.length <= MAX_TITLES) opening.push({ line, cells });
-    // Cells can share one long text, and empty ones are not stored, so the size of the file does not tell.
+    // The file's size is no guide to the table's, because cells can share one long text and empty cells are not stored.
     if (chars + ++count * (lastColumn - firstColumn + 1) * CELL_BYTES > maxFileBytes) throw fileTooLarge(maxFileBytes);
   }
   // A title is a row of one cell, above a table that has several columns.
   const hasTitles =
     header !== false && opening.length <= MAX_TITLES && wideRows > 1 && wideRows >= (count - opening.length) / 2;
-  // But pandas writes one column under its name and beside an unnamed index.
+  // One exception: pandas writes a single column beside an unnamed index, so its header row has only one cell.
   const last = opening.at(-1);
   const firstLine = lastColumn === firstColumn + 1 && last?.cells.has(lastColumn) ? last.line : firstWideLine;
   return { firstColumn, lastColumn, firstLine: hasTitles ? firstLine : 0 };
 }
 
-/** A value that is shown beside several rows belongs to each of them. */
+/** Copies the value of a merged cell into every row that the cell spans. */
 async function* fillMerges(rows: AsyncIterable<SheetRow>, merges: readonly MergedCells[]): AsyncGenerator<SheetRow> {
   const lastLines = new Map(merges.map(({ firstLine, column, lastLine }) => [`${firstLine} ${column}`, lastLine]));
   const spanning = new Map<number, { text: string; lastLine: number }>();

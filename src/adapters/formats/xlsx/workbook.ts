@@ -4,7 +4,7 @@ import type { ReadLimits } from "../../../ports/dataset-reader.ts";
 import type { OfficeArchive, XmlElement } from "./archive.ts";
 import { builtInFormat, DAYS_FROM_1900_TO_1904, runText, unescaped } from "./cell-text.ts";
 
-/** About how many bytes of memory each byte of a part takes, once it has been read. */
+/** The approximate bytes of memory that each byte of a workbook's XML takes once it has been read. */
 const MEMORY_PER_BYTE = 4;
 
 export interface Sheet {
@@ -13,16 +13,16 @@ export interface Sheet {
   readonly hidden: boolean;
 }
 
-/** What the sheets of a file share. */
+/** The list of sheets in an .xlsx file, and the strings, formats and settings that they share. */
 export interface Workbook {
-  /** In the order of their tabs, without those that are only a chart. */
+  /** The sheets in the order of their tabs, without those that hold only a chart. */
   readonly sheets: readonly Sheet[];
   readonly strings: readonly string[];
   /** The number format of each style. */
   readonly formats: readonly (string | undefined)[];
-  /** The day that it counts dates from, in days after 1900 began. */
+  /** The day from which the workbook counts dates, in days after the start of 1900. */
   readonly epoch: number;
-  /** Whether its writer left the formulas for a spreadsheet program to calculate. */
+  /** Whether the program that wrote the file left its formulas for a spreadsheet program to calculate. */
   readonly uncalculated: boolean;
 }
 

@@ -3,25 +3,25 @@ import { connectLibsql } from "../libsql/libsql.ts";
 import { migrate } from "../migrations/migrate.ts";
 import type { Database, Tables } from "../tables.ts";
 
-/** What live processes tell each other, which means nothing once they are gone. Every other table is backed up. */
+/** Tables that only coordinate running processes, and are not backed up. Every other table is. */
 const TRANSIENT_TABLES: readonly (keyof Tables)[] = ["run_parts", "rated_providers", "rated_calls", "reservations"];
 
 export type UntypedRow = Record<string, string | number | null>;
 
 export interface BackupTable {
   readonly name: string;
-  /** The columns of its primary key. */
+  /** The columns of the table's primary key. */
   readonly key: readonly string[];
 }
 
-/** For tables that are known only by their names. */
+/** The database without table types, for queries on tables whose names are only known at run time. */
 export function untyped(db: Database): Kysely<Record<string, UntypedRow>> {
   return db as unknown as Kysely<Record<string, UntypedRow>>;
 }
 
 /**
- * The tables to back up, each after those that it refers to. They are read off a database made for the purpose by
- * the same migrations, which finds new tables unasked, works for any dialect, and leaves out other programs' tables.
+ * Lists the tables to back up, each after those it refers to. They are read from an empty in-memory database with the
+ * same migrations, which picks up new tables, works for any dialect and leaves out other programs' tables.
  */
 export async function layoutAfter(migration: string | undefined): Promise<BackupTable[]> {
   const db = connectLibsql(":memory:");

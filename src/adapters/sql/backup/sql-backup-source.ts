@@ -10,13 +10,13 @@ import { layoutAfter } from "./layout.ts";
 import { countRows, readRows } from "./table-rows.ts";
 import { refuseIfRestoring } from "./unfinished-restore.ts";
 
-/** It takes the schema as it finds it, so a backup can be made before an upgrade touches anything. */
+/** Reads a database for a backup without migrating it, so that a backup can be made before an upgrade. */
 export class SqlBackupSource implements BackupSource {
   constructor(private readonly db: Database) {}
 
   snapshot<T>(work: (snapshot: DatabaseSnapshot) => Promise<T>): Promise<T> {
     const transaction = this.db.transaction();
-    // Every transaction of SQLite's sees one moment.
+    // A SQLite transaction always sees a consistent snapshot. PostgreSQL needs "repeatable read" for that.
     return (isSqlite(this.db) ? transaction : transaction.setIsolationLevel("repeatable read")).execute(async (tx) => {
       const migrations = await appliedMigrations(tx);
       if (migrations.length === 0) {
@@ -52,7 +52,7 @@ async function foldersIn(db: Database): Promise<ArtifactFolders> {
     ...[...saved.values()].flat().map(({ sampler_path }) => sampler_path),
     ...ofSessions.map(({ body }) => JSON.parse(body).samplerPath),
   ];
-  // The others are on a Tinker server.
+  // Checkpoint paths outside runs/ are on a Tinker server, not in the artifact store.
   const local = (all: readonly string[]): string[] => [...new Set(all.filter((path) => path.startsWith("runs/")))];
   return { runs: runs.map(({ id }) => `runs/${id}`), checkpoints: local(paths), resumable: local(resumable) };
 }

@@ -12,11 +12,11 @@ import { layoutAfter, untyped } from "./layout.ts";
 import { countRows, insertRows, readRows } from "./table-rows.ts";
 import { isRestoring, RESTORING } from "./unfinished-restore.ts";
 
-/** Rows are staged in a SQLite file, where they meet the migrations and the constraints before the target is touched. */
+/** Stages a backup's rows in a SQLite file, to migrate them and check constraints before the target is changed. */
 export class SqlRestoreTarget implements RestoreTarget {
   private staged: Database | undefined;
 
-  /** `db` must keep to one connection, or it would take its own for another user. */
+  /** `db` must use a single connection, or the check for other users of the database would count our own. */
   constructor(
     private readonly db: Database,
     private readonly stagingFile: string,
@@ -33,11 +33,11 @@ export class SqlRestoreTarget implements RestoreTarget {
   }
 
   async stage(migrations: readonly string[], parts: AsyncIterable<TableRows>): Promise<number> {
-    // That of a restore which was killed.
+    // Remove any staging file that a killed restore left behind.
     rmSync(this.stagingFile, { force: true });
     const staged = connectLibsql(this.stagingFile);
     this.staged = staged;
-    // Nothing here has to outlive a crash.
+    // Durability is turned off, because the staging file is not needed after a crash.
     await sql`PRAGMA journal_mode = MEMORY`.execute(staged);
     await sql`PRAGMA synchronous = OFF`.execute(staged);
     await migrate(staged, migrations.at(-1));
@@ -108,10 +108,10 @@ async function refuseIfOccupied(db: Database, migrations: readonly string[]): Pr
   }
 }
 
-/** The embedded database has none, since the caller holds the data folder. */
+/** Counts other clients of the database. The embedded one has none, because the caller has locked the data folder. */
 async function otherConnections(db: Database): Promise<number> {
   if (isSqlite(db)) return 0;
-  // Autovacuum has no user. Another user's sessions show their user, though little else.
+  // `usename` excludes autovacuum. It is also one of the few columns that are visible for other users' sessions.
   const { rows } = await sql`
     select pid from pg_stat_activity
     where datname = current_database() and pid <> pg_backend_pid() and usename is not null`.execute(db);

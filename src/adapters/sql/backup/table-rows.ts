@@ -8,7 +8,7 @@ import { type BackupTable, type UntypedRow, untyped } from "./layout.ts";
 
 const PART_CHARS = 2_000_000;
 const FIRST_PART_ROWS = 4;
-/** Below either database's limit. */
+/** The most parameters in one statement, which is below the limits of both SQLite and PostgreSQL. */
 const STATEMENT_PARAMETERS = 30_000;
 
 export async function countRows(db: Database, layout: readonly BackupTable[]): Promise<Record<string, number>> {
@@ -20,7 +20,7 @@ export async function countRows(db: Database, layout: readonly BackupTable[]): P
   return counts;
 }
 
-/** A row may have ten bytes or megabytes, so each page is sized by the rows of the one before. */
+/** Reads tables in pages. A row may take bytes or megabytes, so each page's size is based on the previous page. */
 export async function* readRows(db: Database, layout: readonly BackupTable[]): AsyncGenerator<TableRows> {
   for (const { name, key } of layout) {
     const columns = sql.join(key.map((column) => sql.ref(column)));

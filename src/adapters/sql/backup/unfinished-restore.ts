@@ -1,7 +1,7 @@
 import { TunesmithError } from "../../../domain/errors.ts";
 import type { Database } from "../tables.ts";
 
-/** A counter that exists only from a restore's first write to its last. */
+/** The name of a counter that exists only while a restore is unfinished. */
 export const RESTORING = "restoring";
 
 export async function isRestoring(db: Database): Promise<boolean> {

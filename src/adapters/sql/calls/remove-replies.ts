@@ -6,8 +6,8 @@ import type { Database, Tables } from "../tables.ts";
 type ReplyKeys = SelectQueryBuilder<Tables, "cached_replies", { key: string }>;
 
 /**
- * Removes them a few at a time, and resolves to how many there were. It skips a reply that a run is storing at this
- * moment: that run needs it, and to wait for it could deadlock.
+ * Deletes cached replies in batches, and returns how many. It skips any reply that a run is storing at this moment,
+ * because that run needs it and waiting for its lock could deadlock.
  */
 export async function removeReplies(db: Database, keys: ReplyKeys): Promise<number> {
   const some = (isSqlite(db) ? keys : keys.forUpdate().skipLocked()).limit(STATEMENT_ROWS);
@@ -29,7 +29,7 @@ export function usersOfReply(eb: ExpressionBuilder<Tables, "cached_replies">) {
 
 /** Removes the replies of a deleted run, except those that a run which is not deleted has used too. */
 export async function removeRepliesOf(db: Database, run: string): Promise<void> {
-  // Waits for replies that the run was storing as it was deleted. Later ones are not stored.
+  // This lock waits for replies that the run was storing when it was deleted. Later replies are not stored.
   if (!isSqlite(db)) await db.selectFrom("runs").select("id").where("id", "=", run).forUpdate().execute();
   const uses = db.selectFrom("reply_users").select("key").where("run_id", "=", run).limit(STATEMENT_ROWS);
   const unused = db
@@ -44,7 +44,7 @@ export async function removeRepliesOf(db: Database, run: string): Promise<void> 
   }
 }
 
-/** Version 0.1.0 did not record which eval a reply was for, so any of those may hold text that is being deleted. */
+/** Version 0.1.0 did not record which eval a reply was for, so any such reply may hold text that is being deleted. */
 export async function removeRepliesOfUnknownRuns(db: Database): Promise<void> {
   await removeReplies(db, db.selectFrom("cached_replies").select("key").where("used_at", "=", 0));
 }

@@ -5,7 +5,7 @@ import type { RateAdmission, RateLedger } from "../../../ports/rate-ledger.ts";
 import { databaseTime, STATEMENT_ROWS } from "../queries.ts";
 import type { Database } from "../tables.ts";
 
-/** Another process can make room at any moment. */
+/** How often a waiting call asks again. It has to poll, because another process can free capacity at any moment. */
 const POLL_MS = 250;
 
 export class SqlRateLedger implements RateLedger {
@@ -42,7 +42,7 @@ export class SqlRateLedger implements RateLedger {
   }
 }
 
-/** The first of `count` new places in the line. Writing the provider's row also locks out every other report. */
+/** Reserves `count` queue positions and returns the first. The write also locks out other reports for the provider. */
 async function reservePositions(tx: Database, provider: string, count: number): Promise<number> {
   const { places } = await tx
     .insertInto("rated_providers")

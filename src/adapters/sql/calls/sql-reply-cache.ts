@@ -17,7 +17,7 @@ export class SqlReplyCache implements ReplyCache {
 
   put(entries: readonly CachedReply[]): Promise<void> {
     return inTransaction(this.db, async (tx) => {
-      // The lock makes the deletion of one of these runs wait, so that it finds these replies.
+      // Locking the runs makes a concurrent deletion wait, so that it finds and deletes these replies too.
       const runs = await keptRuns(tx)
         .select("id")
         .where("id", "in", [...new Set(entries.map(({ run }) => run))])
@@ -61,11 +61,11 @@ export class SqlReplyCache implements ReplyCache {
 }
 
 async function putReplies(db: Database, entries: readonly CachedReply[]): Promise<void> {
-  // One statement cannot change a row twice.
+  // Keep only the latest reply for each key, because one statement cannot update a row twice.
   const latest = new Map(entries.map(({ key, reply }) => [key, JSON.stringify(reply)]));
   const used_at = Date.now();
   const rows = Array.from(latest, ([key, body]) => ({ key, body, bytes: Buffer.byteLength(body), used_at }));
-  // Two writers that took the same keys in different orders would deadlock.
+  // Sort by key, because two writers that locked the same keys in different orders would deadlock.
   rows.sort((a, b) => Number(a.key > b.key) - Number(a.key < b.key));
   for (const some of chunks(rows, STATEMENT_ROWS)) {
     await db

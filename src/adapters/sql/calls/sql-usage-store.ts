@@ -6,7 +6,7 @@ import type { Reservation, UsageFilter, UsageStore } from "../../../ports/usage-
 import { databaseTime, nextNumber, pageOf } from "../queries.ts";
 import type { Database } from "../tables.ts";
 
-/** A primary key cannot hold null. */
+/** The `run_id` of usage outside any run. It cannot be null, because it is part of the primary key. */
 const NO_RUN = "";
 
 export class SqlUsageStore implements UsageStore {
@@ -59,7 +59,7 @@ export class SqlUsageStore implements UsageStore {
 
   settle({ id, runId, amount }: Reservation, charged: number): Promise<void> {
     return this.db.transaction().execute(async (tx) => {
-      // The budget before the reservation, as a run's deletion locks them, or the two could deadlock.
+      // Lock the budget before the reservation. Deleting a run uses that order, and the reverse could deadlock.
       await tx
         .updateTable("budgets")
         .set((eb) => ({ nanodollars: eb("nanodollars", "+", charged - amount) }))
@@ -73,7 +73,7 @@ export class SqlUsageStore implements UsageStore {
     });
   }
 
-  /** False if there is no row to increase yet. */
+  /** Adds an entry to its totals. Returns false if the totals have no row yet. */
   private async increase(entry: UsageEntry): Promise<boolean> {
     const { numUpdatedRows } = await this.db
       .updateTable("usage")
@@ -85,7 +85,7 @@ export class SqlUsageStore implements UsageStore {
   }
 }
 
-/** Locks the budget even when the amount does not fit, so that no refund comes between this and the verdict. */
+/** Adds to a run's spending if that fits the cap. It locks the budget either way, so no refund can race the answer. */
 async function commit(tx: Database, runId: string, amount: number, cap: number): Promise<boolean> {
   const raised = sql<number>`${sql.ref("budgets.nanodollars")} + ${amount}`;
   const row = await tx

@@ -4,8 +4,8 @@ import { STATEMENT_ROWS } from "../queries.ts";
 import type { Database, RunItemTable } from "../tables.ts";
 
 /**
- * Those of one content id or run, a few at a time: SQLite holds up every request during a statement, and first writes
- * each page that it changes to its log, which a full disk has no room for. Resolves to whether there were any.
+ * Deletes the rows of one dataset or run, and returns whether there were any. It works in batches, because a SQLite
+ * statement blocks every request and first logs each page it changes, for which a full disk has no room.
  */
 export async function removeRows(
   db: Database,

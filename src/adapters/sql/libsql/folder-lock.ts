@@ -8,21 +8,21 @@ import { withReserve } from "./reserve.ts";
 
 const LOCK_FILE = "lock";
 const URL_FILE = "server-url";
-/** Long enough to outlast another process's passing look at the lock. */
+/** How long to wait for the lock, which another process takes briefly when it checks whether the folder is held. */
 const LOCK_WAIT_MS = 200;
 
-/** In the message of the `conflict` that `lockFolder` throws. */
+/** Part of the message of the `conflict` error that `lockFolder` throws, by which callers recognise that error. */
 export const FOLDER_HELD = "is held by another tunesmith";
 
 export interface FolderLock {
-  /** Tells clients where the folder's owner listens, and gives those of the same user a key to it. */
+  /** Writes the server's URL to the folder for clients to find, and an API key that only this user can read. */
   announce(url: string, key: string): void;
   release(): void;
 }
 
 /**
- * Node has no file locks, so this borrows SQLite's. The system frees it when the process dies, however it dies:
- * unlike a pid file, it is never stale.
+ * Locks a data folder for this process. Node has no file locks, so this uses a SQLite lock. The operating system
+ * releases it however the process dies, so unlike a pid file it is never stale.
  */
 export function lockFolder(folder: string): FolderLock {
   const [urlFile, keyFile] = [join(folder, URL_FILE), join(folder, KEY_FILE)];
@@ -41,13 +41,13 @@ export function lockFolder(folder: string): FolderLock {
   return {
     announce: (url, key) => {
       try {
-        // The folder may be in a repository that `init` never saw.
+        // Keep the key out of git, even in a repository where `tunesmith init` was never run.
         const ignoreFile = join(folder, ".gitignore");
         if (!existsSync(ignoreFile)) withReserve(folder, () => writeFileSync(ignoreFile, `${KEY_FILE}\n`));
         withReserve(folder, () => writeFileSync(keyFile, key, { mode: 0o600 }));
         withReserve(folder, () => writeFileSync(urlFile, url));
       } catch (error) {
-        // Clients can still be given the address.
+        // A full disk is not fatal here, because clients can still be given the server's URL directly.
         if (!asDiskFull(error)) throw error;
       }
     },
@@ -58,7 +58,7 @@ export function lockFolder(folder: string): FolderLock {
   };
 }
 
-/** The URL that the folder's live owner announced. */
+/** The URL of the running server that holds this data folder, if there is one. */
 export function folderOwner(folder: string): string | undefined {
   const url = announcedUrl(folder);
   return url !== undefined && isFolderHeld(folder) ? url : undefined;
@@ -71,7 +71,7 @@ export function isFolderHeld(folder: string): boolean {
   return !unlock;
 }
 
-/** The key that the folder's owner announced, unless another user runs it. */
+/** The API key that the data folder's server wrote there. Undefined if that server runs as another user. */
 export function folderKey(folder: string): string | undefined {
   return announced(join(folder, KEY_FILE));
 }
@@ -80,7 +80,7 @@ function announcedUrl(folder: string): string | undefined {
   return announced(join(folder, URL_FILE));
 }
 
-/** The owner may withdraw the file at any moment. */
+/** Reads a file that the folder's server wrote and may delete at any moment. */
 function announced(file: string): string | undefined {
   try {
     return readFileSync(file, "utf8") || undefined;
@@ -92,7 +92,7 @@ function announced(file: string): string | undefined {
 function tryLock(folder: string, waitMs: number): (() => void) | undefined {
   const file = new Libsql(join(folder, LOCK_FILE));
   try {
-    // A journal on disk would need space, which a full one does not have.
+    // Keep the journal in memory, so that the lock also works on a full disk.
     file.exec(`PRAGMA busy_timeout = ${waitMs}; PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE`);
   } catch (error) {
     file.close();

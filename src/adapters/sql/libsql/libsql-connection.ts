@@ -4,7 +4,7 @@ import { LRUCache } from "lru-cache";
 import { storable } from "../queries.ts";
 import { asSqliteDiskFull, fillReserve, onReserve, withReserve } from "./reserve.ts";
 
-/** Counted in characters of SQL, since an insert of a thousand rows is as large as hundreds of queries. */
+/** The statement cache's size in characters of SQL, since a thousand-row insert is as large as hundreds of queries. */
 const PREPARED_CHARS = 200_000;
 
 interface RecordedStatement<T = unknown> {
@@ -13,24 +13,24 @@ interface RecordedStatement<T = unknown> {
 }
 
 /**
- * libsql's connection, as kysely uses it. Statements are prepared once, and a full disk refuses only what would add to
- * it: a transaction that changes or deletes is taken again on the reserve's space.
+ * A libsql connection for kysely that caches prepared statements. On a full disk only inserts are refused: a
+ * transaction that updates or deletes is replayed in the space freed by the reserve file.
  */
 export class LibsqlConnection implements SqliteDatabase {
   private readonly prepared = new LRUCache<string, SqliteStatement>({
     maxSize: PREPARED_CHARS,
     sizeCalculation: (_, sql) => sql.length,
   });
-  /** The writes of the transaction in progress, from its `begin`. */
+  /** The statements of the current transaction, from its `begin`, kept so that it can be replayed. */
   private steps: RecordedStatement[] = [];
 
   constructor(
     private readonly db: Libsql.Database,
-    /** Without one, there is no reserve. */
+    /** The folder that holds the reserve file. Without a folder, no disk space is reserved. */
     private readonly dataDir?: string,
   ) {}
 
-  /** Setting up makes the log's index, a file that a clean stop removes. */
+  /** Runs setup pragmas. They may need the reserve, to recreate the log index that a clean shutdown removes. */
   setUp(pragmas: string): void {
     const run = (): unknown => this.db.exec(pragmas);
     reportingDiskFull(() => (this.dataDir ? withReserve(this.dataDir, run) : run()));
@@ -62,7 +62,7 @@ export class LibsqlConnection implements SqliteDatabase {
 
   private execute<T>(step: RecordedStatement<T>): T {
     if (step.verb === "select") return reportingDiskFull(step.run);
-    // Space that has been freed goes to the reserve first.
+    // Refill the reserve before an insert can take any space that has been freed.
     if (step.verb === "insert" && this.dataDir) fillReserve(this.dataDir);
     try {
       this.steps.push(step);
@@ -71,7 +71,7 @@ export class LibsqlConnection implements SqliteDatabase {
       this.steps.pop();
       throw asSqliteDiskFull(error) ?? error;
     } finally {
-      // Without a reserve nothing is replayed, and a restore's one transaction would be held in memory whole.
+      // Without a reserve nothing is replayed, and keeping the statements would hold a whole restore in memory.
       if (!this.db.inTransaction || !this.dataDir) this.steps = [];
     }
   }
@@ -87,7 +87,7 @@ export class LibsqlConnection implements SqliteDatabase {
     }
   }
 
-  /** Nothing else can have written meanwhile, so the earlier steps give what they gave. */
+  /** Runs the transaction again. Nothing else can have written meanwhile, so its earlier results still hold. */
   private replay<T>(last: RecordedStatement<T>): T {
     if (this.db.inTransaction) this.db.exec("ROLLBACK");
     this.emptyLog();
@@ -97,7 +97,7 @@ export class LibsqlConnection implements SqliteDatabase {
     return result;
   }
 
-  /** Frees the log's space, which is how the reserve is paid back. Without room for that, the log stays as it is. */
+  /** Truncates the write-ahead log, which frees space to refill the reserve. Does nothing if the disk is too full. */
   private emptyLog(): void {
     try {
       this.db.exec("PRAGMA wal_checkpoint(TRUNCATE)");

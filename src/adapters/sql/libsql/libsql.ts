@@ -6,7 +6,7 @@ import type { Database, Tables } from "../tables.ts";
 import { LibsqlConnection } from "./libsql-connection.ts";
 import { MARK_SECURE_DELETE } from "./shrink.ts";
 
-/** SQLite can roll back schema changes, though kysely assumes not. With this, a crash never leaves half a migration. */
+/** Tells kysely that SQLite can roll back schema changes, so that a crash never leaves half a migration. */
 class TransactionalAdapter extends SqliteAdapter {
   override get supportsTransactionalDdl(): boolean {
     return true;
@@ -19,24 +19,24 @@ class LibsqlDialect extends SqliteDialect {
   }
 }
 
-/** Opens or creates the embedded database, and brings it up to date. Given its data folder, it keeps a reserve there. */
+/** Opens or creates the embedded database and migrates it. If `dataDir` is given, disk space is reserved there. */
 export async function openLibsql(path: string, dataDir?: string): Promise<Database> {
   const db = connectLibsql(path, { dataDir });
   await migrate(db);
   return db;
 }
 
-/** With its schema as it is. */
+/** Opens the embedded database without migrating it. */
 export function connectLibsql(
   path: string,
   { dataDir, readOnly }: { dataDir?: string; readOnly?: boolean } = {},
 ): Database {
   const isNew = !existsSync(path);
   const connection = new LibsqlConnection(new Libsql(path), dataDir);
-  // A backup that opens or closes the file locks it for a moment.
+  // Wait for locks, because a backup locks the file for a moment when it opens or closes it.
   connection.setUp("PRAGMA busy_timeout = 1000");
   if (!readOnly) {
-    // So that it can shrink in steps. On a file that has tables this would only be a needless write.
+    // Incremental vacuum lets the file shrink in steps. It can only be turned on like this before tables exist.
     if (isNew) connection.setUp(`PRAGMA auto_vacuum = INCREMENTAL; ${MARK_SECURE_DELETE}`);
     connection.setUp("PRAGMA secure_delete = ON");
     connection.setUp("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON");

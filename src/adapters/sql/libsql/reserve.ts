@@ -1,6 +1,6 @@
 /**
- * Recording that a run has failed takes space, and so does deleting one. For that, the data folder holds a file of
- * nothing. It is only lent, for one write at a time: if it were given up for good, whatever filled the disk would take it.
+ * The reserve is a filler file in the data folder. On a full disk it is deleted to make room for recording a failed run
+ * or deleting one. It is refilled right after each such write, or whatever filled the disk would take the space.
  */
 import { randomBytes } from "node:crypto";
 import { appendFileSync, rmSync, statfsSync, statSync } from "node:fs";
@@ -9,7 +9,7 @@ import type { TunesmithError } from "../../../domain/errors.ts";
 import { asDiskFull } from "../../../domain/operations/storage/disk-full.ts";
 
 const RESERVE_FILE = "reserve";
-/** Twice what SQLite's log holds before a checkpoint: room to move it into the database, and then to write. */
+/** Twice the size of SQLite's log at a checkpoint: room to move the log into the database, and then to write. */
 const RESERVE_BYTES = 8 * 2 ** 20;
 const MAX_SHARE_OF_DISK = 1 / 8;
 const CHUNK_BYTES = 2 ** 18;
@@ -19,7 +19,7 @@ export function asSqliteDiskFull(error: unknown): TunesmithError | undefined {
   return asDiskFull(error, ["SQLITE_FULL", "SQLITE_IOERR_SHMSIZE"]);
 }
 
-/** Takes as much of what the reserve lacks as the disk has. */
+/** Grows the reserve file to its full size, or as far as the free disk space allows. */
 export function fillReserve(folder: string): void {
   const path = join(folder, RESERVE_FILE);
   const held = statSync(path, { throwIfNoEntry: false })?.size ?? 0;
@@ -27,7 +27,7 @@ export function fillReserve(folder: string): void {
   const { blocks, bsize } = statfsSync(folder);
   const lacking = Math.min(RESERVE_BYTES, Math.floor(blocks * bsize * MAX_SHARE_OF_DISK)) - held;
   if (lacking <= 0) return;
-  // Zeros would take no space on a file system that compresses.
+  // Use random bytes, because zeros would take no space on a file system that compresses.
   const noise = randomBytes(CHUNK_BYTES);
   try {
     for (let left = lacking; left > 0; left -= CHUNK_BYTES) appendFileSync(path, noise.subarray(0, left));
@@ -36,12 +36,12 @@ export function fillReserve(folder: string): void {
   }
 }
 
-/** The caller fills it again as soon as its write is over. */
+/** Deletes the reserve file. The caller must refill it as soon as its write is done. */
 export function releaseReserve(folder: string): void {
   rmSync(join(folder, RESERVE_FILE), { force: true });
 }
 
-/** If `write` finds the disk full, the reserve is lent to a second attempt. */
+/** Runs `write`, and if the disk is full, runs it once more in the space freed by the reserve file. */
 export function withReserve<T>(folder: string, write: () => T): T {
   try {
     return write();

@@ -5,25 +5,25 @@ import { isSqlite } from "../queries.ts";
 import type { Database } from "../tables.ts";
 import { asSqliteDiskFull, fillReserve, releaseReserve } from "./reserve.ts";
 
-/** 2 MB, which takes some tens of milliseconds to move. */
+/** The pages vacuumed in one step: 2 MB, which takes some tens of milliseconds to move. */
 const STEP_PAGES = 500;
-const INCREMENTAL = 2;
-/** The file shrinks only once the log is moved into it. */
+const INCREMENTAL_VACUUM = 2;
+/** The database file shrinks only once the write-ahead log has been moved into it. */
 const EMPTY_LOG = "PRAGMA wal_checkpoint(TRUNCATE)";
 
-/** Marks a file in which deleted rows have always been overwritten. Version 0.1.0 left them in its free space. */
+/** Marks a database file whose deleted rows have always been overwritten. Version 0.1.0 left them in its free space. */
 export const MARK_SECURE_DELETE = "PRAGMA user_version = 1";
 
 interface PageStats {
   readonly free: number;
   readonly used: number;
-  readonly mode: number;
-  readonly erasing: number;
+  readonly vacuumMode: number;
+  readonly secureDelete: number;
 }
 
 /**
- * Gives SQLite's free pages back to the file system, and leaves no deleted text in the file or its log.
- * PostgreSQL's autovacuum looks after its own.
+ * Returns SQLite's free pages to the file system, and leaves no deleted text in the file or its log. It does nothing on
+ * PostgreSQL, which has autovacuum.
  */
 export async function shrink(db: Database): Promise<void> {
   if (!isSqlite(db)) return;
@@ -31,25 +31,25 @@ export async function shrink(db: Database): Promise<void> {
   const path = rows[0]?.file;
   if (!path) return;
   const { default: BackgroundLibsql } = await import("libsql/promise");
-  // It works on another thread. Holding the stores' one connection meanwhile makes their queries wait, and not fail.
+  // This connection works on another thread. The main one is held meanwhile, so its queries wait instead of failing.
   const background = new BackgroundLibsql(path, {});
   const run = (...statements: string[]): Promise<void> =>
     db
       .connection()
       .execute(() => retryOnReserve(dirname(path), () => background.exec([...statements, EMPTY_LOG].join("; "))));
   try {
-    const { free, used, mode, erasing } = await pageStats(db);
-    if (mode === INCREMENTAL) {
+    const { free, used, vacuumMode, secureDelete } = await pageStats(db);
+    if (vacuumMode === INCREMENTAL_VACUUM) {
       for (let left = free; left >= 0; left -= STEP_PAGES) {
         await run(`PRAGMA incremental_vacuum(${STEP_PAGES})`);
         await yieldToRequests();
       }
     }
-    if (erasing) {
+    if (secureDelete) {
       await eraseUnusedSpace(db, used + free);
       await run();
     } else {
-      // An older file needs one rewrite, after which it can also shrink in steps.
+      // A file from version 0.1.0 needs one full rewrite to erase its deleted rows. After that it can shrink in steps.
       const settings = ["temp_store = FILE", "secure_delete = ON", "auto_vacuum = INCREMENTAL"];
       await run(...settings.map((setting) => `PRAGMA ${setting}`), "VACUUM", MARK_SECURE_DELETE);
     }
@@ -60,7 +60,7 @@ export async function shrink(db: Database): Promise<void> {
   }
 }
 
-/** Giving space back takes a little. */
+/** Freeing space needs a little space first, so on a full disk the write is retried with the reserve released. */
 async function retryOnReserve(folder: string, write: () => Promise<unknown>): Promise<void> {
   try {
     await write();
@@ -73,8 +73,8 @@ async function retryOnReserve(folder: string, write: () => Promise<unknown>): Pr
 
 async function pageStats(db: Database): Promise<PageStats> {
   const { rows } = await sql<PageStats>`
-    select freelist_count as free, page_count - freelist_count as used, auto_vacuum as mode,
-      user_version as erasing
+    select freelist_count as free, page_count - freelist_count as used, auto_vacuum as vacuumMode,
+      user_version as secureDelete
     from pragma_freelist_count, pragma_page_count, pragma_auto_vacuum, pragma_user_version`.execute(db);
   return rows[0] as PageStats;
 }
@@ -83,7 +83,7 @@ const ERASE_STEP_PAGES = 250;
 /** The first byte of a page that holds a table's rows, and the length of its header, in SQLite's file format. */
 const TABLE_LEAF = 13;
 const HEADER_BYTES = 8;
-/** Some pages start with the number of another page. From this many pages on, that could look like `TABLE_LEAF`. */
+/** Some pages start with a page number. In a file with this many pages, that could be mistaken for `TABLE_LEAF`. */
 const AMBIGUOUS_PAGES = TABLE_LEAF * 2 ** 24;
 
 /**
@@ -107,7 +107,7 @@ async function eraseUnusedSpace(db: Database, pages: number): Promise<void> {
   }
 }
 
-/** The unused space lies between the two-byte pointers to the rows and the rows. Returns whether it held anything. */
+/** Zeroes the gap between a page's two-byte row pointers and its rows. Returns whether the gap held any data. */
 function erase(page: Buffer): boolean {
   if (page[0] !== TABLE_LEAF) return false;
   const [rowCount, rowsStart] = [page.readUInt16BE(3), page.readUInt16BE(5)];

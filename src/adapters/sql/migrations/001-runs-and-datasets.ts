@@ -82,7 +82,7 @@ export async function runsAndDatasets(db: Kysely<unknown>): Promise<void> {
     .addColumn("key", "text", (column) => column.primaryKey())
     .addColumn("body", "text", required)
     .execute();
-  // Sums outgrow PostgreSQL's integer, and its bigint reaches JavaScript as text.
+  // These counts are doubles, because sums outgrow PostgreSQL's integer and its bigint reaches JavaScript as text.
   await db.schema
     .createTable("usage")
     .addColumn("run_id", "text", required)

@@ -31,7 +31,7 @@ export async function replyUsers(db: Kysely<unknown>): Promise<void> {
   await findPipelineUsers(db as Kysely<ReplyTables>);
 }
 
-/** A pipeline's reply names the run that asked for it. An eval's does not, and keeps a `used_at` of 0. */
+/** Links cached pipeline replies to the runs they name. Eval replies name no run, and keep a `used_at` of 0. */
 async function findPipelineUsers(db: Kysely<ReplyTables>): Promise<void> {
   const runs = new Set((await db.selectFrom("runs").select("id").execute()).map(({ id }) => id));
   const all = db.selectFrom("cached_replies").select(["key", "body"]).where("key", "like", "pipeline/%").orderBy("key");

@@ -13,7 +13,7 @@ import { requeuedAt } from "./008-requeued-at.ts";
 import { draftHeartbeats } from "./009-draft-heartbeats.ts";
 import { replyUsers } from "./010-reply-users.ts";
 
-/** Applied in name order. Once released, a migration never changes: add another. */
+/** Migrations are applied in name order. Never change one that has been released: add another. */
 const MIGRATIONS: Record<string, (db: Kysely<unknown>) => Promise<void>> = {
   "001-runs-and-datasets": runsAndDatasets,
   "002-leaderboards": leaderboards,
@@ -29,7 +29,7 @@ const MIGRATIONS: Record<string, (db: Kysely<unknown>) => Promise<void>> = {
 
 export const MIGRATION_NAMES = Object.keys(MIGRATIONS).sort();
 
-/** In order. None if the database is new. */
+/** The names of the applied migrations, in order. The list is empty for a new database. */
 export async function appliedMigrations(db: Database): Promise<string[]> {
   const table = isSqlite(db)
     ? sql`select 1 from sqlite_master where name = 'kysely_migration'`
@@ -39,17 +39,17 @@ export async function appliedMigrations(db: Database): Promise<string[]> {
   return rows.map(({ name }) => name).sort();
 }
 
-/** Whether these are what this version, or an earlier one, would have applied. */
+/** Whether this version of tunesmith, or an earlier one, would have applied exactly these migrations. */
 export function isKnownSchema(applied: readonly string[]): boolean {
   return applied.every((name, i) => name === MIGRATION_NAMES[i]);
 }
 
-/** Up to the one named, or else all of them. */
+/** Applies the migrations up to and including `last`, or all of them by default. */
 export async function migrate(db: Database, last?: string): Promise<void> {
   const migrations = Object.entries(MIGRATIONS)
     .filter(([name]) => name <= (last ?? name))
     .map(([name, up]): [string, Migration] => [name, { up }]);
-  // Most starts have nothing to do, and then take no lock that a restart of PostgreSQL could cut off.
+  // Most starts have nothing to migrate. Returning early avoids a lock that a PostgreSQL restart could interrupt.
   if ((await appliedMigrations(db)).join() === migrations.map(([name]) => name).join()) return;
   const provider = { getMigrations: async () => Object.fromEntries(migrations) };
   const { error } = await new Migrator({ db, provider }).migrateToLatest();

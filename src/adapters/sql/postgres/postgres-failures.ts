@@ -3,12 +3,12 @@ import { messageOf, TunesmithError } from "../../../domain/errors.ts";
 import { asDiskFull } from "../../../domain/operations/storage/disk-full.ts";
 
 /**
- * SQLSTATEs that say nothing against the statement: a broken connection, a server that is stopping, starting, full of
- * clients or no longer the primary, a session that it ended for idling, and the loser of a deadlock.
+ * SQLSTATEs for which the statement is not at fault: a broken connection; a server that is stopping, starting, out of
+ * connections or no longer the primary; a session ended for idling; and a deadlock or serialization failure.
  */
 const TRANSIENT_SQLSTATES = /^(080|57|53300|25006|25P03|40001|40P01)/;
 
-/** Node names the system call that failed. pg's own errors have only their wording. */
+/** Node's network errors name a system call, but pg's own can only be recognised by their messages. */
 function isNetworkFault(error: unknown): boolean {
   if (error instanceof AggregateError) return error.errors.some(isNetworkFault);
   if (!(error instanceof Error)) return false;
@@ -31,7 +31,7 @@ export function connectionFailure(server: string, cause: unknown): TunesmithErro
   return asPostgresDiskFull(cause) ?? new TunesmithError(code, message, { cause });
 }
 
-/** Any other error is a bug, and is left as it is. */
+/** Translates a transient failure or a full disk into our own error. Any other error is a bug, and is left as it is. */
 export function statementFailure(server: string, cause: unknown): unknown {
   if (!isTransient(cause)) return asPostgresDiskFull(cause) ?? cause;
   const message = `A query to ${server} was cut off (${messageOf(cause)}). Try again.`;

@@ -15,13 +15,13 @@ interface PooledConnection {
 }
 
 /**
- * pg's pool, made to ride out a restart. It waits for a connection, and repeats a statement only if that cannot have
- * changed anything. A write that was cut off may have committed, so its caller gets `storage_unavailable`.
+ * A pg pool that survives a server restart. It waits for a connection, and retries a statement only if it cannot have
+ * changed anything. An interrupted write may have committed, so its caller gets `storage_unavailable`.
  */
 export class PostgresPool {
   private readonly pool: pg.Pool;
   private readonly watchdog: StatementWatchdog;
-  /** For messages, without the user or the password. */
+  /** Describes the server for error messages, without the user name or password. */
   private readonly server: string;
 
   constructor(
@@ -36,17 +36,17 @@ export class PostgresPool {
       connectionString: url,
       fallback_application_name: "tunesmith",
       connectionTimeoutMillis: CONNECT_MS,
-      // Or a query to a machine that lost its power would wait for ever.
+      // Without keep-alives, a query to a machine that has lost power would wait forever.
       keepAlive: true,
       keepAliveInitialDelayMillis: CONNECT_MS,
     });
     this.watchdog = new StatementWatchdog({ connectionString: url, connectionTimeoutMillis: CONNECT_MS });
-    // Unheard, these end the process. The pool drops a broken connection, and its query rejects by itself.
+    // Unhandled error events would end the process. The pool drops a broken connection, and its query rejects anyway.
     const ignore = (): void => {};
     this.pool.on("error", ignore).on("connect", (client) => client.on("error", ignore));
   }
 
-  /** For one statement, or one transaction. */
+  /** Takes a connection from the pool, for one statement or one transaction. */
   async connect(): Promise<PooledConnection> {
     const deadline = performance.now() + this.waitMs;
     let client: pg.PoolClient | undefined = await this.acquire(deadline);
@@ -57,7 +57,7 @@ export class PostgresPool {
       client = undefined;
     };
     const query: PooledConnection["query"] = async (sql, parameters) => {
-      // Later ones belong to a transaction, which dies with its connection.
+      // Only the first statement can be retried. Later ones are in a transaction, which is lost with its connection.
       const mayRepeat = statements++ === 0 && CHANGES_NOTHING.test(sql);
       while (client) {
         try {

@@ -10,10 +10,10 @@ export interface PoolOptions {
   readonly wait_seconds: number;
 }
 
-/** A process that freezes inside a transaction holds its locks, and so holds up its successor, for this long. */
+/** How long a frozen process may hold a transaction's locks, and so block the worker that takes over from it. */
 const FROZEN_MS = 30_000;
 
-/** Connects, and brings the database up to date. Any number of processes may do so at once. */
+/** Connects to PostgreSQL and migrates the database. Any number of processes may do so at once. */
 export async function openPostgres(url: string, options: PoolOptions): Promise<Database> {
   const db = connectPostgres(url, options, FROZEN_MS);
   try {
@@ -26,11 +26,11 @@ export async function openPostgres(url: string, options: PoolOptions): Promise<D
   }
 }
 
-/** With its schema as it is. */
+/** Connects to PostgreSQL without migrating the database. */
 export function connectPostgres(url: string, options: PoolOptions, idleTransactionMs?: number): Database {
   const config = { max: options.connections, idle_in_transaction_session_timeout: idleTransactionMs };
   const pool = new PostgresPool(url, config, options.wait_seconds * 1000);
-  // kysely's type asks for cursors too, which only its streaming would use.
+  // The cast is safe: kysely's pool type also requires cursors, which only its streaming queries use.
   return new Kysely<Tables>({ dialect: new PostgresDialect({ pool: pool as unknown as Pool }) });
 }
 

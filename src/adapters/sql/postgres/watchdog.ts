@@ -4,15 +4,15 @@ import { isTransient } from "./postgres-failures.ts";
 const PROBE_INTERVAL_MS = 5000;
 
 /**
- * Tells a slow statement from a frozen server, whose kernel still answers TCP's keep-alives. A time limit could not:
- * a migration, or a wait for a lock, may rightly take minutes. A server that answers a new connection is alive.
+ * Distinguishes a slow statement from a frozen server, whose kernel still answers TCP keep-alives, by opening a new
+ * connection. A timeout would not work, because a migration or a wait for a lock may rightly take minutes.
  */
 export class StatementWatchdog {
   private probing: Promise<void> | undefined;
 
   constructor(private readonly config: pg.ClientConfig) {}
 
-  /** Settles as the statement does, or rejects once the server is found silent. */
+  /** Settles as the statement does, or rejects once the server fails to answer a new connection. */
   guard<T>(statement: Promise<T>): Promise<T> {
     return new Promise((resolve, reject) => {
       const timer = setInterval(() => {
@@ -30,7 +30,7 @@ export class StatementWatchdog {
     try {
       await client.connect();
     } catch (error) {
-      // A refusal, such as for too many clients, is an answer.
+      // A refusal, such as for too many clients, still shows that the server is alive.
       if (!(error instanceof pg.DatabaseError) && isTransient(error)) throw error;
     } finally {
       void client.end();

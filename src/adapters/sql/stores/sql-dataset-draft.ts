@@ -13,15 +13,15 @@ import { updateRun } from "../runs/sql-run-attempt.ts";
 import type { Database, Tables } from "../tables.ts";
 
 const HEARTBEAT_MS = 60_000;
-/** As `heard_at`, while its rows are being removed. Being long ago, it has the next sweep finish the job. */
+/** The `heard_at` of a draft that is being deleted. It looks long abandoned, so the next cleanup finishes the job. */
 const DISCARDING = -1;
 
 /**
- * Whatever adds, publishes or discards its rows first updates its row in `dataset_drafts`. They take turns there, so a
- * draft is either whole or gone.
+ * Appending, publishing and discarding each update the draft's row in `dataset_drafts` first. That row lock makes them
+ * take turns, so a draft is either complete or gone.
  */
 export class SqlDatasetDraft implements DatasetDraft {
-  /** A slow upload or pipeline may go for hours between two batches. A missed beat is made up for by the next. */
+  /** Keeps the draft alive, as a slow upload may take hours between batches. One failed heartbeat does no harm. */
   private readonly heartbeat = setInterval(() => this.touch(this.db).catch(() => {}), HEARTBEAT_MS).unref();
 
   private constructor(
@@ -97,7 +97,7 @@ export class SqlDatasetDraft implements DatasetDraft {
   }
 }
 
-/** Does nothing to one that has been published, or heard from after `silentSince`. */
+/** Deletes a draft and its rows, unless it has been published or has had a heartbeat after `silentSince`. */
 export async function discardDraft(
   db: Database,
   contentId: number,

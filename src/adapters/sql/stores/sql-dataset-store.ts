@@ -7,21 +7,21 @@ import { databaseTime, isSqlite, pageOf, STATEMENT_ROWS } from "../queries.ts";
 import type { Database, Tables } from "../tables.ts";
 import { discardDraft, SqlDatasetDraft, toDataset } from "./sql-dataset-draft.ts";
 
-/** Ten heartbeats. */
+/** A draft is considered abandoned after ten missed heartbeats. */
 const ABANDONED_MS = 600_000;
-/** PostgreSQL refuses to compare an integer column with more. */
+/** PostgreSQL refuses to compare an integer column with a larger number than this. */
 const MAX_ROW_ID = 2 ** 31 - 1;
 
 export class SqlDatasetStore implements DatasetStore {
   constructor(private readonly db: Database) {}
 
   async draft(): Promise<DatasetDraft> {
-    // Or what a dead node left would stay until another one starts.
+    // Clean up here too, or a dead node's drafts would stay until another node starts.
     await this.discardDrafts(ABANDONED_MS);
     return SqlDatasetDraft.begin(this.db);
   }
 
-  /** The embedded database has one owner, which at its start has no draft of its own. */
+  /** Only one process uses the embedded database, so any draft that it finds at startup has been abandoned. */
   async discardDrafts(silentMs = isSqlite(this.db) ? 0 : ABANDONED_MS): Promise<void> {
     const since = silentMs === 0 ? Number.MAX_SAFE_INTEGER : (await databaseTime(this.db)) - silentMs;
     const silent = this.db.selectFrom("dataset_drafts").select("content_id").where("heard_at", "<=", since);

@@ -9,7 +9,7 @@ interface FaultyRow {
   readonly details: readonly string[];
 }
 
-/** Visits every row and reports the faulty ones together, so that a file is not fixed one attempt at a time. */
+/** Visits every row and reports all faulty rows in one error, so that the user can fix them in one go. */
 export async function checkRows<Row extends SourceRow>(
   rows: AsyncIterable<Row>,
   visit: (row: Row) => unknown,
@@ -27,7 +27,7 @@ export async function checkRows<Row extends SourceRow>(
   if (faulty > 0) throw rowsError(faulty, listed);
 }
 
-/** `count` rows are faulty, and these are some of them. */
+/** The error for a dataset with `count` faulty rows, of which `rows` may be only the first few. */
 export function rowsError(count: number, rows: readonly FaultyRow[]): TunesmithError {
   const listed = rows.toSorted((a, b) => a.line - b.line).slice(0, MAX_ROWS_LISTED);
   const faults = listed.flatMap(({ line, details }) => details.map((message) => ({ where: `line ${line}`, message })));

@@ -90,7 +90,7 @@ export class DatasetReports {
     return { dataset: pinnedRef(dataset), renderer: format.rendererName, examples };
   }
 
-  /** As in training, the model's context is both the default and the limit. */
+  /** As in training, the model's context length is both the default and the upper limit of `max_length`. */
   private async maxLength({
     model,
     max_length,
@@ -111,7 +111,7 @@ export class DatasetReports {
   }
 }
 
-/** As a run that starts from a checkpoint would read the rows. */
+/** Defaults the system prompt to the checkpoint's own, as a run that starts from that checkpoint would. */
 function withPromptOf<Request extends { system_prompt?: string }>(
   format: LoadedChatFormat | undefined,
   request: Request,

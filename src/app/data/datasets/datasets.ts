@@ -20,10 +20,10 @@ import type { DatasetDraft, DatasetStore, StoredRow } from "../../../ports/datas
 import type { AttemptId } from "../../../ports/run-store.ts";
 import { TOKENS } from "../../tokens.ts";
 
-/** How much JSON an import gathers before writing it. */
+/** How many characters of JSON are buffered before a batch of rows is stored. */
 const IMPORT_BATCH_CHARS = 1_000_000;
 const IMPORT_BATCH_ROWS = 5000;
-/** A row may be megabytes, so only a few are held at a time. */
+/** A row may take megabytes, so a scan holds only this many at a time. */
 const SCAN_ROWS = 64;
 const VERSION_LENGTH = 12;
 
@@ -36,9 +36,9 @@ export interface NewDatasetVersion {
   readonly name: string;
   readonly origin: DatasetOrigin;
   readonly rows: AsyncIterable<SourceRow>;
-  /** Read after the last row, so whatever makes the rows may add to it on the way. */
+  /** This list is read after the last row, so the producer of the rows may add to it until then. */
   readonly warnings?: readonly string[];
-  /** The attempt that makes it, which must still be running at the end. */
+  /** The run attempt that creates this version. Saving fails if that attempt is no longer running at the end. */
   readonly by?: AttemptId;
 }
 
@@ -90,7 +90,7 @@ export class Datasets {
     return rows;
   }
 
-  /** The rows with these ids, holding only a few at a time. */
+  /** Streams the rows with these ids, holding only a few in memory at a time. */
   async *scan(dataset: Dataset, ids: readonly number[], signal?: AbortSignal): AsyncGenerator<StoredRow> {
     for (const some of chunks(ids, SCAN_ROWS)) {
       await yieldToRequests();
@@ -99,7 +99,7 @@ export class Datasets {
     }
   }
 
-  /** Or a reader that is part of the way through would take the rows so far for all of them. */
+  /** Without this check, a reader of a dataset that is deleted midway would take the rows so far for all of them. */
   private async refuseIfDeleted(dataset: Dataset): Promise<void> {
     if (await this.store.find(dataset)) return;
     throw new TunesmithError("unknown_dataset", `Dataset ${pinnedRef(dataset)} was deleted while it was being read.`);

@@ -19,10 +19,10 @@ import { fingerprint } from "./fingerprint.ts";
 import { type RecipeSource, type RowRef, readRows } from "./row-refs.ts";
 import { readSplitKeys } from "./split-keys.ts";
 
-/** Steps that drop rows for what they hold. A mix is balanced after the last, which would otherwise tip it. */
+/** Steps that drop rows by content. A mix is balanced after the last of them, since they change its proportions. */
 const FILTERS: readonly RecipeStep["type"][] = ["filter", "dedupe", "think"];
 
-/** Follows a recipe on row ids, and reads the rows themselves only to judge them and to store the result. */
+/** Runs a recipe. It works on row ids, and reads the rows themselves only to filter them and to store the result. */
 export async function derive(datasets: Datasets, request: DeriveRequest, signal?: AbortSignal): Promise<DeriveResult> {
   const { name, dry_run, ...recipe } = request;
   const weights = recipe.sources.flatMap(({ weight }) => weight ?? []);
@@ -30,14 +30,14 @@ export async function derive(datasets: Datasets, request: DeriveRequest, signal?
     throw new TunesmithError("invalid_request", "sources: give every source a weight, or none.");
   }
   const counts: StepRowCounts[] = [];
-  const setting = { datasets, counts, seed: recipe.seed, signal };
+  const context = { datasets, counts, seed: recipe.seed, signal };
   const parts: RowSelection[] = [];
   const pinned: typeof recipe.sources = [];
   for (const written of recipe.sources) {
     const dataset = await datasets.get(written.dataset);
     const source: RecipeSource = { dataset, columns: dataset.columns, edits: [] };
     const refs = rowIds(dataset).map((id) => ({ source, id }));
-    const part = new RowSelection([source], refs, setting, pinnedRef(dataset));
+    const part = new RowSelection([source], refs, context, pinnedRef(dataset));
     await part.run(written.steps);
     parts.push(part);
     pinned.push({ ...written, dataset: pinnedRef(dataset) });
@@ -46,7 +46,7 @@ export async function derive(datasets: Datasets, request: DeriveRequest, signal?
   const mix = new RowSelection(
     parts.flatMap(({ sources }) => sources),
     parts.flatMap(({ refs }) => refs),
-    setting,
+    context,
   );
   const filtered = recipe.steps.findLastIndex(({ type }) => FILTERS.includes(type)) + 1;
   await mix.run(recipe.steps.slice(0, filtered));
@@ -78,7 +78,7 @@ interface DeriveContext {
 
 type DropCounts = StepRowCounts["dropped"];
 
-/** The rows of one source or of all, as the steps so far have left them. */
+/** The rows that remain after the recipe steps so far, from one source or from the mix of all sources. */
 class RowSelection {
   constructor(
     readonly sources: readonly RecipeSource[],
@@ -110,7 +110,7 @@ class RowSelection {
     return this.refs.filter((ref) => ref.source === source);
   }
 
-  /** Numbered afresh, as they would be in a JSONL export. */
+  /** The remaining rows, with line numbers counted from 1 as they would be in a JSONL export. */
   async *rows(): AsyncGenerator<SourceRow> {
     let line = 0;
     for await (const [, { values }] of this.read()) yield { line: ++line, values };
@@ -187,7 +187,7 @@ class RowSelection {
     return lost > 0 ? { [reason]: lost } : {};
   }
 
-  /** Drops each row for which there is a reason. */
+  /** Drops every row for which `reasonToDrop` returns a reason, and counts the rows by reason. */
   private async dropRows(reasonToDrop: (row: SourceRow) => string | undefined): Promise<DropCounts> {
     const kept: RowRef[] = [];
     const dropped: DropCounts = {};
@@ -212,7 +212,7 @@ class RowSelection {
     return [...new Set(this.sources.flatMap(({ columns }) => columns))];
   }
 
-  /** A mistyped column would quietly drop every row, or none. */
+  /** Refuses unknown columns, because a mistyped name would silently drop every row, or none. */
   private requireColumns(step: string, names: readonly string[], { nested = false } = {}): void {
     const columns = this.columns();
     for (const name of names) {
@@ -227,7 +227,7 @@ class RowSelection {
   }
 }
 
-/** A row that has none of the columns repeats nothing: in a mix, it comes from a source of another shape. */
+/** A row with none of the compared columns is never a duplicate: in a mix, it comes from a source of another shape. */
 function duplicateFinder({
   columns,
   exact,
@@ -244,8 +244,8 @@ function duplicateFinder({
 }
 
 /**
- * The most rows of each source that keep the weights' proportions. No row is repeated, so the source that is
- * scarcest for its weight is used whole and sets the size of the mix.
+ * The largest number of rows to take from each source that keeps the proportions of the weights. No row is repeated, so
+ * the source with the fewest rows for its weight is used whole and sets the size of the mix.
  */
 function balancedCounts(available: readonly number[], weights: readonly number[]): number[] {
   const rowsPerWeight = Math.min(...weights.map((weight, i) => (available[i] ?? 0) / weight));

@@ -9,7 +9,7 @@ import type { DatasetWriter } from "../../../ports/dataset-writer.ts";
 import { TOKENS } from "../../tokens.ts";
 import { Datasets } from "./datasets.ts";
 
-/** A row may be megabytes, so a full page of them would not do. */
+/** An export reads small pages, because a row may take megabytes. */
 const PAGE_ROWS = 64;
 
 @injectable()
@@ -21,7 +21,7 @@ export class ExportDataset {
 
   async run(ref: string, format: ExportFormat): Promise<{ dataset: Dataset; bytes: AsyncIterable<Uint8Array> }> {
     const dataset = await this.datasets.get(ref);
-    // Only version 0.1.0 could store such a dataset.
+    // Only version 0.1.0, which had no limit on columns, could store a dataset this wide.
     if (format !== "jsonl" && dataset.columns.length > MAX_COLUMNS) {
       const fault = `${dataset.name} has ${dataset.columns.length} columns, and the limit for a table is ${MAX_COLUMNS}.`;
       throw new TunesmithError("too_large", `${fault} Export it as jsonl.`);

@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 
-/** Stands in for a text in a set, so that memory follows the number of rows and not their size. */
+/** A hash to keep in a set in place of a text, so that memory grows with the number of rows and not their size. */
 export function fingerprint(text: string): string {
   return hash("sha256", text, "base64");
 }

@@ -1,3 +1,4 @@
+import { sum } from "../../../domain/statistics/moments.ts";
 import { inject, injectable } from "inversify";
 import type { Dataset } from "../../../domain/data/datasets/dataset.ts";
 import type { HubImport } from "../../../domain/data/datasets/import-export.ts";
@@ -47,7 +48,7 @@ export class ImportDataset {
   }
 
   private checkSize(files: ResolvedSplit["files"]): void {
-    const bytes = files.reduce((sum, { size }) => sum + size, 0);
+    const bytes = sum(files.map(({ size }) => size));
     const max = this.config.limits.upload_bytes;
     if (bytes <= max) return;
     throw new TunesmithError(

@@ -1,3 +1,4 @@
+import { remember } from "../../../domain/collections.ts";
 import type { RowMapping } from "../../../domain/data/datasets/columns.ts";
 import { questionsIn } from "../../../domain/data/datasets/comparable.ts";
 import { toChat } from "../../../domain/data/datasets/row-chats.ts";
@@ -16,28 +17,25 @@ export interface OverlappingRow {
   readonly otherLine: number;
 }
 
-/** The rows whose whole question the other rows ask too, at any turn of their chats. In the order of their ids. */
+/** Finds the rows of `own` whose whole question a row of `other` also asks, at any turn. They are sorted by id. */
 export async function findOverlap(own: MappedRows, other: MappedRows): Promise<OverlappingRow[]> {
-  const askers = new Map<string, Omit<OverlappingRow, "otherLine">[]>();
+  const rowsByQuestion = new Map<string, Omit<OverlappingRow, "otherLine">[]>();
   for await (const row of own.rows) {
     const question = questionsOf(row, own.mapping).at(-1);
     if (question === undefined) continue;
-    const key = fingerprint(question);
-    const rows = askers.get(key) ?? [];
-    rows.push({ id: row.id, line: row.line });
-    askers.set(key, rows);
+    remember(rowsByQuestion, fingerprint(question), () => []).push({ id: row.id, line: row.line });
   }
   const found: OverlappingRow[] = [];
   for await (const row of other.rows) {
     for (const key of questionsOf(row, other.mapping).map(fingerprint)) {
-      for (const asker of askers.get(key) ?? []) found.push({ ...asker, otherLine: row.line });
-      askers.delete(key);
+      for (const match of rowsByQuestion.get(key) ?? []) found.push({ ...match, otherLine: row.line });
+      rowsByQuestion.delete(key);
     }
   }
   return found.sort((a, b) => a.id - b.id);
 }
 
-/** An unreadable row asks nothing, and is reported elsewhere. The target is not read, so it may be missing. */
+/** An unreadable row has no questions, and is reported elsewhere. The target column is not read, so may be missing. */
 function questionsOf(row: StoredRow, { columns }: RowMapping): string[] {
   const chat = unlessInvalid(() => toChat(row, { columns: columns && { input: columns.input } }));
   return questionsIn(chat?.messages ?? []);

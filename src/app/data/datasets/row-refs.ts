@@ -6,7 +6,7 @@ import type { Datasets } from "./datasets.ts";
 
 const READ_ROWS = 64;
 
-/** A dataset in a derivation. Rows are never copied: steps that change them are replayed on each read. */
+/** A source dataset of a recipe. Its rows are never copied: the steps that edit them are replayed on each read. */
 export interface RecipeSource {
   readonly dataset: Dataset;
   readonly edits: ((row: SourceRow) => RowValues)[];
@@ -18,7 +18,7 @@ export interface RowRef {
   readonly id: number;
 }
 
-/** The rows behind the references, in their order and as edited so far. */
+/** Reads the referenced rows in order, with their source's edits applied. */
 export async function* readRows(
   datasets: Datasets,
   refs: readonly RowRef[],

@@ -14,7 +14,7 @@ import { type RecipeSource, type RowRef, readRows } from "./row-refs.ts";
 
 const SAMPLE_ROWS = 100;
 
-/** What a split compares of a row and its chat. A row whose `groupBy` cell is blank is in no group. */
+/** Computes what a train/test split compares for one row. A row whose `groupBy` cell is blank is in no group. */
 export function splitKeysOf(row: SourceRow, chat: readonly Message[], groupBy: string | undefined): SplitKeys {
   const group = groupBy && normalizeForComparison(textOfCell(findCell(row.values, groupBy)));
   const reply = chat.at(-1);
@@ -27,8 +27,8 @@ export function splitKeysOf(row: SourceRow, chat: readonly Message[], groupBy: s
 }
 
 /**
- * The keys of rows that no spec describes. A row in a known shape is read as its chat, and any other by `columns`, or
- * else by the likeliest columns of its source. Returns the columns too, of the first source that needed any.
+ * Computes split keys for the rows of a recipe. A row in a known shape is read as a chat. Any other row is read by
+ * `columns`, or else by its source's guessed columns. Also returns the columns used for the first such source.
  */
 export async function readSplitKeys(
   datasets: Datasets,
@@ -45,7 +45,7 @@ export async function readSplitKeys(
   }
   const keys: SplitKeys[] = [];
   for await (const [{ source }, row] of readRows(datasets, refs, signal)) {
-    // A split loses no row. One that cannot be read as a chat asks nothing, and `data check` reports it.
+    // A row that cannot be read as a chat stays in the split, with no question. `data check` reports such rows.
     const chat = unlessInvalid(() => chatOf(row, bySource.get(source))) ?? [];
     keys.push(splitKeysOf(row, chat, groupBy));
   }

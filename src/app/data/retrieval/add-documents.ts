@@ -30,10 +30,10 @@ import { Datasets } from "../datasets/datasets.ts";
 import { Collections } from "./collections.ts";
 import { documentHash } from "./revision.ts";
 
-/** The most embedding that an interruption can waste. */
+/** Documents are embedded and stored in batches of this size, which is the most work an interruption can waste. */
 const BATCH = 128;
 
-/** Checks every document, then embeds those that the collection lacks. Repeating an addition carries it on. */
+/** Validates every document, then embeds those that the collection lacks. Repeating a request resumes it. */
 @injectable()
 export class AddDocuments {
   constructor(
@@ -107,7 +107,7 @@ function withId(document: NewDocument): Document {
   return { ...document, id: document.id ?? documentHash(document) };
 }
 
-/** An exact copy is no clash, since nothing is lost by keeping one. */
+/** Detects a document that reuses an earlier id with different content. An exact copy is harmless, and allowed. */
 function idConflictFinder(): (document: Document) => boolean {
   const seen = new Map<string, string>();
   return (document) => {
@@ -117,7 +117,7 @@ function idConflictFinder(): (document: Document) => boolean {
   };
 }
 
-/** A table's cells are all text. Only a number's own spelling is read as one, so "007" and "1.10" stay text. */
+/** Reads text as a number or boolean only if it would print back the same, so "007" and "1.10" stay text. */
 function scalarOf(cell: unknown): MetadataValue {
   if (typeof cell === "number" || typeof cell === "boolean") return cell;
   const text = textOfCell(cell);

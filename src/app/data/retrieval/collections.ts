@@ -18,7 +18,7 @@ import { Embeddings } from "../../models/embeddings.ts";
 import { TOKENS } from "../../tokens.ts";
 import { emptyRevision, toggleDocuments } from "./revision.ts";
 
-/** Keeps each collection's revision true to its documents, through concurrent writes and crashes. */
+/** Manages document collections. Each one's revision hash stays correct through concurrent writes and crashes. */
 @injectable()
 export class Collections {
   private readonly oneAtATime = pLimit(1);
@@ -29,7 +29,7 @@ export class Collections {
     @inject(TOKENS.collectionsMutex) private readonly crossNodeMutex: Mutex,
   ) {}
 
-  /** Embeds one text, which finds the dimension and proves that the embedder works. */
+  /** Creates a collection. It embeds one text first, to find the vector length and to prove that the embedder works. */
   async create({ name, embedder: wanted }: NewCollection, signal?: AbortSignal): Promise<Collection> {
     const embedder = await this.embeddings.pin(wanted);
     const { vectors } = await this.embeddings.embed(embedder, [name], { signal });
@@ -50,7 +50,7 @@ export class Collections {
     return found && !found.changing ? found : this.withLock(() => this.loadAndRepair(name));
   }
 
-  /** By name. */
+  /** Lists the collections, sorted by name. */
   async list({ limit, cursor = "" }: PageRequest): Promise<Page<Collection>> {
     const rest = (await this.store.names()).filter((name) => name > cursor).sort();
     const data = await Promise.all(rest.slice(0, limit).map((name) => this.get(name)));
@@ -69,7 +69,7 @@ export class Collections {
     return this.store.list(await this.get(name), page, where);
   }
 
-  /** `target` is the collection that the documents were embedded for. */
+  /** Stores documents that were embedded for `target`. Fails if that collection was since dropped and recreated. */
   write(target: Collection, documents: readonly EmbeddedDocument[]): Promise<Collection> {
     return this.withLock(async () => {
       const collection = await this.loadAndRepair(target.name);
@@ -87,18 +87,18 @@ export class Collections {
     return this.withLock(async () => {
       const collection = await this.loadAndRepair(name);
       const old = await (ids ? this.store.get(collection, [...new Set(ids)]) : collect(this.scan(collection, where)));
-      const doomed = old.map(({ id }) => id);
-      const changed = await this.change(collection, old, [], () => this.store.delete(collection, doomed));
+      const oldIds = old.map(({ id }) => id);
+      const changed = await this.change(collection, old, [], () => this.store.delete(collection, oldIds));
       return { ...changed, deleted: old.length };
     });
   }
 
-  /** Nothing slow, such as embedding, happens in a turn. */
+  /** Runs `work` under a lock that all nodes share. Nothing slow, such as embedding, may be done while it is held. */
   private withLock<T>(work: () => Promise<T>): Promise<T> {
     return this.oneAtATime(() => this.crossNodeMutex(work));
   }
 
-  /** Chroma has no transactions, so a mark tells the next reader that a change was cut short. */
+  /** Chroma has no transactions, so the `changing` flag is what tells the next reader that a change was interrupted. */
   private async change(
     before: Collection,
     removed: readonly Document[],
@@ -113,7 +113,7 @@ export class Collections {
     return after;
   }
 
-  /** Only within a turn, where a mark cannot belong to a change that is still going on. */
+  /** Recounts a collection whose last change was interrupted. Call it under the lock, so no change is in progress. */
   private async loadAndRepair(name: string): Promise<Collection> {
     const found = await this.store.find(name);
     if (!found) {

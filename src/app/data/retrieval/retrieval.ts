@@ -10,7 +10,7 @@ import { Embeddings, type EmbedOptions } from "../../models/embeddings.ts";
 import { TOKENS } from "../../tokens.ts";
 import { Collections } from "./collections.ts";
 
-/** Searches a collection by `name`, or by `name@revision` for as long as that is what it holds. */
+/** Searches a collection by `name`, or by `name@revision`, which fails once the collection's content has changed. */
 @injectable()
 export class Retrieval {
   constructor(
@@ -19,7 +19,7 @@ export class Retrieval {
     @inject(Embeddings) private readonly embeddings: Embeddings,
   ) {}
 
-  /** Names the revision, and refuses a search that could never find anything. `at` is its place in the spec. */
+  /** Pins the collection's revision, and refuses a search that could never match. `at` is its path in the spec. */
   async pin<Settings extends SearchSettings>(settings: Settings, at: string): Promise<Settings> {
     const collection = await this.resolve(settings.collection).catch((error: unknown) => {
       if (hasCode(error, "not_found") || hasCode(error, "conflict")) throw specError(`${at}.collection`, error.message);
@@ -39,7 +39,7 @@ export class Retrieval {
     if (text.trim() === "") return [];
     const { vectors } = await this.embeddings.embed(collection.embedder, [text], options);
     const matches = await this.store.query(collection, vectors[0] ?? new Float32Array(), k, where);
-    // It may have changed while the text was being embedded.
+    // Check the revision again, because the collection may have changed while the text was being embedded.
     await this.resolve(ref);
     return matches.filter(({ score }) => score >= min_score);
   }

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import type { NewDocument } from "../../../domain/data/retrieval/document.ts";
 import type { PinnedEmbedder } from "../../../domain/models/embedding-model.ts";
 
-/** In hexadecimal digits. At 64 bits, a million documents share an id with a chance of 1 in 37 million. */
+/** The length of a hash in hex digits. At 64 bits, a million documents collide with a chance of 1 in 37 million. */
 const LENGTH = 16;
 
 function hash(value: unknown): string {
@@ -17,7 +17,7 @@ export function emptyRevision({ provider, model, revision }: PinnedEmbedder): st
   return hash([provider, model, revision]);
 }
 
-/** XOR ignores order and undoes itself, so this both adds and removes, at a cost that depends only on the change. */
+/** Adds documents to a revision hash, or removes them. XOR ignores order and undoes itself, so no rescan is needed. */
 export function toggleDocuments(revision: string, documents: readonly NewDocument[]): string {
   const bits = documents.reduce((sum, each) => sum ^ BigInt(`0x${documentHash(each)}`), BigInt(`0x${revision}`));
   return bits.toString(16).padStart(LENGTH, "0");

@@ -4,14 +4,14 @@ import type { Clock } from "../../../ports/clock.ts";
 import type { KeyStore } from "../../../ports/key-store.ts";
 import { TOKENS } from "../../tokens.ts";
 
-/** How long another node may go on accepting a revoked key. */
+/** How long the cached keys are used, and therefore how long another node may still accept a revoked key. */
 export const KEYS_FRESH_MS = 1000;
-/** A database that is restarting should not turn away requests that do not need it, such as /metrics. */
+/** How long stale keys are used while the database is down, so that requests such as /metrics still work. */
 export const KEYS_OUTAGE_MS = 60_000;
 
 type KeysByDigest = ReadonlyMap<string, ApiKey>;
 
-/** This node's copy of the stored keys, which spares each request a query. */
+/** This node's in-memory copy of the stored API keys, which saves a query on each request. */
 @injectable()
 export class ApiKeyCache {
   private reading?: { readonly at: number; readonly keys: Promise<KeysByDigest> };
@@ -48,7 +48,7 @@ export class ApiKeyCache {
     }
   }
 
-  /** Either way, so that a clock that is set back does not keep a copy fresh. */
+  /** Uses the absolute difference, so that setting the clock back does not keep the cache fresh. */
   private isWithin(ms: number, at: number): boolean {
     return Math.abs(this.clock.now() - at) < ms;
   }

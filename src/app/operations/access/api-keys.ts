@@ -8,7 +8,7 @@ import { TOKENS } from "../../tokens.ts";
 import { ApiKeyCache } from "./api-key-cache.ts";
 import { digestOf, newKey } from "./secrets.ts";
 
-/** A change holds on this node at once, and on the others when they next read the keys. */
+/** Creates and revokes API keys. A change applies on this node at once, and on others when their cache refreshes. */
 @injectable()
 export class ApiKeys {
   constructor(
@@ -31,7 +31,7 @@ export class ApiKeys {
 
   async revoke(id: string): Promise<ApiKey> {
     const revoked = await this.store.revoke(id, this.now());
-    // Not quoted, since someone may have given the key itself.
+    // The message leaves out the id, in case the user passed the secret key by mistake.
     if (!revoked) throw new TunesmithError("not_found", "No key has this id. `tunesmith keys list` shows the ids.");
     await this.known.reread();
     return revoked;

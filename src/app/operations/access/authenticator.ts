@@ -13,12 +13,12 @@ import { digestOf, newKey } from "./secrets.ts";
 
 const RECORD_USE_MS = 60_000;
 
-/** Who may call this node, by the key that they give. */
+/** Identifies the caller of a request from the API key that it sent. */
 @injectable()
 export class Authenticator {
-  /** Lasts as long as this process, which leaves it in the data folder for whoever may read that. */
+  /** A key that lasts as long as this process. It is written to the data folder, for local clients to read. */
   readonly folderKey = newKey();
-  /** By digest, so that the time that a look-up takes says nothing about a key. */
+  /** The keys that are not in the database. They are looked up by digest, so that timing reveals nothing about them. */
   private readonly localKeys = new Map<string, Caller["via"]>([[digestOf(this.folderKey), "data_folder"]]);
   private readonly recordedAt = new Map<string, number>();
 
@@ -32,7 +32,7 @@ export class Authenticator {
     if (config.env.TUNESMITH_API_KEY) this.localKeys.set(digestOf(config.env.TUNESMITH_API_KEY), "environment");
   }
 
-  /** A server for other machines that nobody holds a key to would refuse them all. */
+  /** Refuses to listen on a public address when no API key exists, since every request would then be refused. */
   async checkAddress(): Promise<void> {
     const { host } = this.config.server;
     if (isLoopback(host) || (await this.anyKey())) return;
@@ -42,14 +42,14 @@ export class Authenticator {
     );
   }
 
-  /** Nobody, if the key is revoked, or if one is needed and this is none of ours. */
+  /** Returns undefined if the key is revoked, or if this server needs a key and does not know this one. */
   async identify(given = ""): Promise<Caller | undefined> {
     const digest = digestOf(given);
     const via = this.localKeys.get(digest);
     if (via) return { via, access: "full", key: null };
 
     let stored = (await this.known.byDigest()).get(digest);
-    // Another node may have made it a moment ago.
+    // Refresh the cache, because another node may have created this key a moment ago.
     if (!stored && KEY_PATTERN.test(given)) stored = (await this.known.reread()).get(digest);
     if (stored) return stored.revoked_at === null ? this.holderOf(stored) : undefined;
 
@@ -61,7 +61,7 @@ export class Authenticator {
     return key !== null && !(await this.known.live()).some(({ id }) => id === key.id);
   }
 
-  /** For answers that outlast their check, such as event streams. Returns the function that ends the watch. */
+  /** Calls back when the caller's key is revoked, so that a long response can be ended. Returns a cancel function. */
   onceRevoked(caller: Caller, callback: () => void): () => void {
     let watching = true;
     const check = async (): Promise<void> => {
@@ -85,7 +85,7 @@ export class Authenticator {
     const now = this.clock.now();
     if (now - (this.recordedAt.get(id) ?? Number.NEGATIVE_INFINITY) >= RECORD_USE_MS) {
       this.recordedAt.set(id, now);
-      // With the disk full, a key must still let its holder in to delete something.
+      // A failed write is only logged, so that a user can still get in and delete something when the disk is full.
       await this.store
         .recordUse(id, new Date(now).toISOString())
         .catch((err) => this.logger.warn({ err, key_id: id }, "could not record a key's use"));

@@ -5,12 +5,12 @@ import { documentSchema } from "../../../domain/data/retrieval/document.ts";
 import { badBackup } from "../../../domain/operations/backup-manifest.ts";
 import type { CollectionChunk, TableRows } from "../../../ports/backup.ts";
 
-/** The folders of a backup. Rows and vectors are in numbered parts of gzipped JSON, and artifacts are as they were. */
+/** The folders in a backup. Rows and vectors are numbered parts of gzipped JSON, and artifacts are copied unchanged. */
 export const TABLES = "tables/";
 export const VECTORS = "vectors/";
 export const ARTIFACTS = "artifacts/";
 
-/** The longest text that Node can hold, so nothing that we wrote is refused. */
+/** The limit on a decompressed part. It is the longest string that Node can hold, so no part we wrote is refused. */
 const MAX_PART_BYTES = 2 ** 29;
 
 export interface BackupProgress {
@@ -19,7 +19,7 @@ export interface BackupProgress {
   readonly total: number;
 }
 
-/** Hears of progress, and stops the work by throwing. */
+/** Receives the progress of a backup or restore. It can stop the work by throwing. */
 export type OnBackupProgress = (step: BackupProgress) => void;
 
 const rowsSchema = z.object({

@@ -16,7 +16,7 @@ import type {
 import { ARTIFACTS, encodePart, type OnBackupProgress, partName, TABLES, VECTORS } from "./archive-format.ts";
 
 const ATTEMPTS = 3;
-/** A run that saves many times a second often wins the race for its checkpoint, which shows before files are copied. */
+/** A pruned resumable checkpoint gets more retries: it is common, and is noticed before the slow copying starts. */
 const EARLY_ATTEMPTS = 20;
 const RUN_FOLDER = /^runs\/[a-z]\d{3,}(?=\/)/;
 
@@ -27,7 +27,7 @@ export interface BackupSources {
   readonly vectors: VectorDump;
 }
 
-/** What a backup holds. */
+/** A summary of what a backup holds. */
 export interface BackupContents extends BackupManifest {
   readonly files: number;
 }
@@ -47,8 +47,8 @@ class DeletedDuringBackupError extends TunesmithError {
 }
 
 /**
- * The rows are of one moment, and the files are copied after it. Since a file is written before the row that names it
- * and deleted after, the rows find all their files, unless a deletion came in between. Then it starts again.
+ * Copies a snapshot of the database, and then the files. A file is written before the row that names it and deleted
+ * after that row, so every row's files are present unless a deletion came in between. In that case the backup restarts.
  */
 export async function backUp(
   sources: BackupSources,
@@ -74,7 +74,7 @@ async function copy(
   const created_at = new Date().toISOString();
   const early = new Set<string>();
   const { migrations, counts, folders } = await database.snapshot(async (snapshot) => {
-    // These go first, because a run's next save prunes them, and would overtake every backup that takes some minutes.
+    // Copy resumable checkpoints first. A run's next save prunes them, which would restart every slow backup.
     for (const key of snapshot.folders.resumable.flatMap(filesOfCheckpoint)) {
       if (await copyFile(artifacts, key, add)) early.add(key);
     }
@@ -136,8 +136,8 @@ async function copyVectors(dump: VectorDump, add: AddArchiveEntry, onStep: OnBac
 }
 
 /**
- * A restored service gives out again the ids of runs that came after the snapshot, and the new runs would take their
- * files for their own.
+ * False for the files of runs that were created after the snapshot. A restored service reuses those run ids, and the
+ * new runs would mistake the files for their own.
  */
 function belongsToSnapshot(key: string, runFolders: ReadonlySet<string>): boolean {
   const folder = RUN_FOLDER.exec(key)?.[0];
@@ -151,7 +151,7 @@ async function copyFiles(
   onStep: OnBackupProgress,
 ): Promise<string[]> {
   const files = (await collect(artifacts.list(""))).filter(
-    // A shared mount may hold the nodes' data folders too.
+    // Skip server keys: a shared artifact mount may also hold the nodes' data folders.
     ({ key }) => isWanted(key) && posix.basename(key) !== KEY_FILE,
   );
   const total = sum(files.map(({ bytes }) => bytes));
@@ -166,7 +166,7 @@ async function copyFiles(
   return keys;
 }
 
-/** False if it is gone, as a run's scratch files come and go. */
+/** Returns false if the file no longer exists, which is normal for a run's temporary files. */
 async function copyFile(artifacts: ArtifactStore, key: string, add: AddArchiveEntry): Promise<boolean> {
   const content = await artifacts.read(key).catch((error: unknown) => {
     if (!hasCode(error, "not_found")) throw error;

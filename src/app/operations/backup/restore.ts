@@ -12,7 +12,7 @@ export interface RestoreTargets {
   readonly database: RestoreTarget;
   readonly artifacts: ArtifactStore;
   readonly vectors: VectorStore;
-  /** Those that are there already and stand in the way of restoring these. */
+  /** Returns the existing collections that prevent these collections from being restored. */
   collectionsInTheWay(restored: readonly string[]): Promise<string[]>;
 }
 
@@ -25,14 +25,14 @@ export async function checkBackup(archive: BackupArchive, onStep: OnBackupProgre
   const manifest = readManifest(parseJson(new TextDecoder().decode(await read(MANIFEST))));
   for (const name of entries.keys()) {
     const belongs = name === MANIFEST || [TABLES, VECTORS, ARTIFACTS].some((folder) => name.startsWith(folder));
-    if (!belongs) throw badBackup(`${name} does not belong in one`);
+    if (!belongs) throw badBackup(`${name} does not belong in a backup`);
   }
   return { entries, read, manifest };
 }
 
 /**
- * All that can be refused is refused before the first write. The rows go in last and at once, and no service starts
- * until they have, so an interrupted restore cannot be taken for a whole one. Running it again finishes it.
+ * Makes every check before the first write. The rows are written last, in one transaction, and no service starts until
+ * then, so an interrupted restore cannot pass for a complete one. Running the restore again finishes it.
  */
 export async function restore(
   backup: CheckedBackup,
@@ -42,7 +42,7 @@ export async function restore(
   const { database, artifacts, vectors } = targets;
   const { manifest } = backup;
   const { interrupted } = await database.checkVacant();
-  // What the same restore wrote the last time is no one else's.
+  // Files left by an interrupted run of the same restore may be overwritten.
   for await (const { key } of artifacts.list("")) {
     if (!interrupted || !backup.entries.has(ARTIFACTS + key)) throw notEmptyError(`The artifact store has ${key}`);
   }

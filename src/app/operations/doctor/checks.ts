@@ -6,11 +6,11 @@ import type { Config, ProviderConfig } from "../../config/config.ts";
 import { isReachableByOthers } from "../../config/service-settings.ts";
 
 export interface DoctorFinding {
-  /** What was looked at, such as `disk` or `providers.router`. */
+  /** What was checked, such as `disk` or `providers.router`. */
   readonly check: string;
-  /** With `failed`, the service will not start or some work will not run. With `warning`, it may come to that. */
+  /** `failed` means that the service will not start or some work will not run. `warning` means that it might not. */
   readonly status: "ok" | "warning" | "failed";
-  /** What was found, and unless that is ok, what to do. It never holds a secret. */
+  /** What was found and, unless the status is ok, what to do about it. It never contains a secret. */
   readonly message: string;
 }
 
@@ -20,7 +20,7 @@ export const failed = (check: string, message: string): DoctorFinding => ({ chec
 
 const SHORT_KEY = 20;
 
-/** Only whether each variable is set. Trying a key could cost money. */
+/** Checks that each API key variable is set. The keys are not tried, because that could cost money. */
 export function checkKeyVariables(
   { providers, vectors, trackers, env }: Config,
   keyVariableOf: (provider: ProviderConfig) => string | undefined,
@@ -43,7 +43,7 @@ export function checkKeyVariables(
   });
 }
 
-/** `stored` counts the keys that are not revoked, and is undefined if the database could not be asked. */
+/** `stored` is the number of unrevoked API keys, or undefined if the database could not be read. */
 export function checkAccess({ server, env }: Config, stored: number | undefined): DoctorFinding {
   const given = env.TUNESMITH_API_KEY;
   const isOpen = isReachableByOthers(server);
@@ -64,32 +64,32 @@ export function checkAccess({ server, env }: Config, stored: number | undefined)
   );
 }
 
-/** Less than one checkpoint of a small model, and less than a few dozen of them. */
+/** Free disk space for less than one checkpoint of a small model fails, and for less than a few dozen warns. */
 const DISK_FAILS_BELOW = 100e6;
 const DISK_WARNS_BELOW = 2e9;
-/** SmolLM2-135M, which the demo trains. */
+/** The size of SmolLM2-135M, the model that the demo trains. */
 const SMALL_MODEL_PARAMETERS = 135e6;
 
 const COUNT = new Intl.NumberFormat("en", { notation: "compact", compactDisplay: "long", maximumSignificantDigits: 2 });
 
 export interface MemoryInfo {
-  /** The machine's, or the container's limit if that is lower. */
+  /** The machine's memory in bytes, or the container's limit if that is lower. */
   readonly total: number;
   readonly inContainer: boolean;
   readonly available: number;
-  /** What the engine plans on, and the largest model that it would take. */
+  /** The memory that the engine assumes it has. `parameters` is the size of the largest model that fits in it. */
   readonly planned: number;
   readonly parameters: number;
 }
 
-/** `required` is such as `>=20.19`. */
+/** `required` is a version range such as `>=20.19`. */
 export function checkNode(version: string, required: string): DoctorFinding {
   const least = required.replace(/^\D+/, "");
   if (version.localeCompare(least, "en", { numeric: true }) >= 0) return ok("node", `Node ${version}.`);
   return failed("node", `This is Node ${version}. Install ${least} or newer.`);
 }
 
-/** A folder that is not there yet is judged by the one in which it would be made. */
+/** Checks that a folder is writable and has space. For a missing folder, its nearest existing parent is checked. */
 export function checkFolder(check: string, folder: string, otherwise: string): DoctorFinding {
   let nearest = folder;
   while (!existsSync(nearest) && nearest !== dirname(nearest)) nearest = dirname(nearest);

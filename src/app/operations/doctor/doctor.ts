@@ -18,12 +18,12 @@ import {
 } from "./checks.ts";
 import { salvageConfig } from "./salvage-config.ts";
 
-/** What only adapters can find out. None of it writes anything. */
+/** The measurements that the doctor needs from adapters. None of them writes anything. */
 export interface DoctorProbes {
   readonly requiredNode: string;
-  /** Undefined if the embedded one has not been made yet. */
+  /** Returns undefined if the embedded database has not been created yet. */
   database(): Promise<DatabaseState | undefined>;
-  /** Rejects unless the store opens. */
+  /** Rejects unless the artifact store opens. */
   artifacts(): Promise<unknown>;
   readonly artifactFolder: string;
   readonly hubCache: string;
@@ -33,7 +33,7 @@ export interface DoctorProbes {
   keyVariableOf(provider: ProviderConfig): string | undefined;
 }
 
-/** Every check is made, whatever becomes of the others. */
+/** Runs all of the doctor's checks. One that fails does not stop the others. */
 export async function diagnose(
   sources: ConfigSources,
   dataDir: string,

@@ -4,11 +4,11 @@ import { type Fault, TunesmithError } from "../../../domain/errors.ts";
 import type { Config } from "../../config/config.ts";
 import { type ConfigSources, configFrom, mergeSettings } from "../../config/load-config.ts";
 
-/** Every fault of a config, and what is left of it without the settings at fault, for other checks to go on with. */
+/** Finds every fault in a config. Also returns the config without the faulty settings, so other checks can use it. */
 export function salvageConfig(sources: ConfigSources): { config: Config; faults: string[] } {
   const faults: string[] = [];
   const gathered = mergeSettings(sources, (error) => {
-    // The lines after the first quote the file, where someone may have put a key.
+    // Keep only the first line, because the later ones quote the file, which may contain an API key.
     faults.push(`${error.message.split("\n")[0]?.replace(/[:.]$/, "")}. Mend that, and check again.`);
   });
   const written = structuredClone(gathered.settings);
@@ -34,14 +34,14 @@ function faultsOf({ faults, message }: TunesmithError): readonly Fault[] {
   return faults.length > 0 ? faults : [{ where, message: rest.join(": ") }];
 }
 
-/** Dropping a setting can make a fault that the user did not: in what held it, or in a model of that provider. */
+/** Whether a fault was only caused by dropping an earlier setting, such as its child key or a model's provider. */
 function followsFrom(dropped: readonly string[], path: readonly string[], written: Record<string, unknown>): boolean {
   const model = path[0] === "models" && isRecord(written.models) ? written.models[path[1] ?? ""] : undefined;
   if (isRecord(model) && dropped.includes(`providers.${model.provider}`)) return true;
   return dropped.some((each) => each.startsWith(`${path.join(".")}.`));
 }
 
-/** The keys that lead towards a fault, as far as they exist. A list counts as one value. */
+/** The path of existing keys that leads to a fault. The path stops at a list, which is treated as one value. */
 function pathTo(where: string, settings: unknown, path: readonly string[] = []): readonly string[] {
   for (const [key, value] of isRecord(settings) ? Object.entries(settings) : []) {
     const longer = [...path, key];
@@ -51,7 +51,7 @@ function pathTo(where: string, settings: unknown, path: readonly string[] = []):
   return path;
 }
 
-/** An empty path drops everything, so that salvaging always ends. */
+/** Deletes the setting at a path. An empty path deletes all settings, which guarantees that salvaging ends. */
 function drop(settings: unknown, [key, ...rest]: readonly string[]): void {
   if (!isRecord(settings)) return;
   if (key !== undefined && rest.length > 0) drop(settings[key], rest);

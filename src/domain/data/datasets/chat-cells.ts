@@ -8,7 +8,7 @@ import { cellOf, cellText, isBlank, lineError, rowError, type SourceRow, textOfC
 
 const CHAT_ADVICE = 'A chat is a list such as [{"role": "user", "content": "Hi"}].';
 
-/** With either kind of quote, so that a list which Python printed is refused, and not trained as text. */
+/** Matches a message's role in either kind of quote, so that a list Python printed is refused, not trained as text. */
 const rolePattern = (names: string[]): string =>
   String.raw`["'](role|from)["']\s*:\s*["']\s*(${names.join("|")})\s*["']`;
 const ROLE_PATTERNS = {
@@ -19,7 +19,7 @@ const CONTENT_KEY_PATTERN = /["'](content|value|tool_calls|function_call|candida
 const textPartsSchema = z.array(z.strictObject({ type: z.literal("text"), text: z.string() })).min(1);
 const CONTENT_KEYS = ["content", "value", "tool_calls", "function_call"];
 
-/** A column that must hold messages, or their JSON: a list, one message, or an object with a list under `messages`. */
+/** Reads a cell that must hold a list of messages, one message or `{messages: [...]}`, possibly as JSON text. */
 export function chatCell(row: SourceRow, column: string, preference: CandidateLabel = "preferred"): Message[] {
   const written = messagesIn(parseCell(row, column));
   if (!written?.length) throw lineError(row.line, `${column}: expected at least one message. ${CHAT_ADVICE}`);
@@ -29,14 +29,14 @@ export function chatCell(row: SourceRow, column: string, preference: CandidateLa
   throw rowError(row.line, placed.with(-1, `${placed.at(-1)} ${CHAT_ADVICE}`));
 }
 
-/** A column that holds either messages, or the text of one message in this role. */
+/** Reads a cell that holds either messages or plain text. Plain text becomes one message with the given role. */
 export function chatOrTextCell(row: SourceRow, column: string, role: "user" | "assistant"): Message[] {
   const parts = textPartsSchema.safeParse(parseIfJson(cellOf(row, column))).data;
   if (parts) return [{ role, content: parts.map(({ text }) => text).join("") }];
   return holdsChat(row, column, role) ? chatCell(row, column) : [{ role, content: cellText(row, column) }];
 }
 
-/** A wanted reply may well be a record with a "role", so there only the assistant's messages count. */
+/** Whether a cell holds messages. A reply may be plain JSON with a "role" key, so only assistant roles count there. */
 export function holdsChat(row: SourceRow, column: string, role: "user" | "assistant"): boolean {
   const cell = cellOf(row, column);
   if (role === "user" && Array.isArray(cell)) return true;
@@ -49,7 +49,7 @@ export function holdsChat(row: SourceRow, column: string, role: "user" | "assist
   return ROLE_PATTERNS[role].test(speaker) && messagesIn(record) !== undefined;
 }
 
-/** A CSV cell can hold a list only as JSON text. */
+/** Returns a cell's value, parsed as JSON if it is text, because a CSV cell can hold a list only as JSON text. */
 export function parseCell(row: SourceRow, column: string): unknown {
   const cell = cellOf(row, column);
   if (typeof cell !== "string") return cell;
@@ -62,7 +62,7 @@ export function parseCell(row: SourceRow, column: string): unknown {
   }
 }
 
-/** A list, or its JSON as in a CSV cell. */
+/** Reads a cell that holds a list, or a list as JSON text. A blank cell is an empty list. */
 export function listCell(row: SourceRow, column: string): string[] {
   const list = isBlank(cellOf(row, column)) ? [] : parseCell(row, column);
   if (Array.isArray(list)) return list.map(textOfCell);

@@ -7,25 +7,25 @@ import { recognisedShape } from "./shape-names.ts";
 
 export const columnsSchema = z.strictObject({
   input: z.string().min(1).describe("The column with the user's text, or with a list of messages"),
-  target: z.string().min(1).optional().describe("The column with the wanted reply"),
+  target: z.string().min(1).optional().describe("The column with the expected reply"),
 });
 export type ColumnMapping = z.infer<typeof columnsSchema>;
 
 export const columnsWithTargetsSchema = columnsSchema
   .extend({
-    // A key of its own, because a list under `target` is the wanted reply's JSON.
-    targets: z.string().min(1).optional().describe("The column with a list of replies, each of which is right"),
+    // This is a separate key because a list under `target` means one reply whose text is that list's JSON.
+    targets: z.string().min(1).optional().describe("The column with a list of replies, any of which is correct"),
   })
   .refine(({ target, targets }) => target === undefined || targets === undefined, "set target or targets, not both.");
 
-/** How rows become chats. Every spec that reads a dataset spreads in this schema's shape. */
+/** The spec keys that say how dataset rows become chats. Every spec that reads a dataset includes them. */
 export const rowMappingSchema = z.object({
-  columns: columnsSchema.optional().describe("Not needed for chats, preferences and the other known shapes"),
+  columns: columnsSchema.optional().describe("The columns to use. Not needed if the rows have a known shape"),
   system_prompt: chatDefaultsSchema.shape.system_prompt,
 });
 export type RowMapping = z.infer<typeof rowMappingSchema>;
 
-/** Checks a spec against a dataset's column names, which needs no rows. */
+/** Refuses a spec's `columns` if they do not fit the dataset's column names. No rows need to be read. */
 export function checkColumns(columns: ColumnMapping | undefined, available: readonly string[]): void {
   if (columns === undefined && !recognisedShape(available)) {
     const advice = "Say which columns to use, as in `columns: {input: text, target: label}`.";
@@ -37,7 +37,7 @@ export function checkColumns(columns: ColumnMapping | undefined, available: read
   checkColumnNames(columns ?? {}, available);
 }
 
-/** Whether the dataset has each column that a spec's `columns` names. */
+/** Throws unless the dataset has every column that a spec's `columns` names. */
 export function checkColumnNames(
   columns: Partial<Record<string, string | readonly string[]>>,
   available: readonly string[],

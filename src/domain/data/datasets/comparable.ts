@@ -1,6 +1,6 @@
 import { type Message, textOf } from "../../chat/message.ts";
 
-/** Texts that differ only in letter case, spacing or Unicode composition count as the same. */
+/** Removes differences of letter case, spacing and Unicode composition, so that such texts compare as equal. */
 export function normalizeForComparison(text: string): string {
   return text.normalize().toLowerCase().replace(/\s+/g, " ").trim();
 }
@@ -15,8 +15,8 @@ export function canonicalJson(value: unknown, fold: (text: string) => string = n
 }
 
 /**
- * What the user has said by each of their turns, the whole question last. System prompts and replies are left out:
- * a question is no less seen for having had another answer.
+ * For each user turn, the text of all user messages up to that turn, so the last item is the whole question. System
+ * prompts and replies are left out, because a question with a different answer is still the same question.
  */
 export function questionsIn(messages: readonly Message[]): string[] {
   const said = messages.filter(({ role }) => role === "user").map((message) => normalizeForComparison(textOf(message)));

@@ -5,7 +5,7 @@ import { findCell, type RowValues, textOfCell } from "./row.ts";
 const scalar = z.union([z.string(), z.number(), z.boolean()]);
 const column = z.string().min(1).describe("A column, or a dotted path into one, such as `meta.score`");
 
-/** A test of one cell. There are no patterns or expressions, so a request cannot make the server run anything. */
+/** A test on one cell of a row. It takes no patterns or code, so a request cannot make the server run anything. */
 export const conditionSchema = z.discriminatedUnion("op", [
   z.strictObject({ column, op: z.enum(["=", "!="]), value: scalar }),
   z.strictObject({ column, op: z.enum(["<", "<=", ">", ">="]), value: z.number() }),
@@ -15,7 +15,7 @@ export const conditionSchema = z.discriminatedUnion("op", [
 ]);
 export type RowCondition = z.infer<typeof conditionSchema>;
 
-/** Cells are compared through their text, so that a CSV file and its JSON twin give the same rows. */
+/** Cells are compared as text, so that the same data gives the same result whether it came from CSV or from JSON. */
 export function conditionHolds(condition: RowCondition, values: RowValues): boolean {
   const cell = cellAt(values, condition.column);
   const text = textOfCell(cell);
@@ -43,7 +43,7 @@ export function conditionHolds(condition: RowCondition, values: RowValues): bool
   }
 }
 
-/** Why a row fails. A cell such as `4,5` or `n/a` is told apart, as it fails whatever the bound is. */
+/** Says why a row fails a condition. A non-numeric cell such as `n/a` gets its own reason, as it fails any bound. */
 export function describeFailure(condition: RowCondition, values: RowValues): string {
   const text = textOfCell(cellAt(values, condition.column));
   const numeric = "value" in condition && typeof condition.value === "number";
@@ -52,7 +52,7 @@ export function describeFailure(condition: RowCondition, values: RowValues): str
   return `fails ${condition.column} ${condition.op}${value}`;
 }
 
-/** A column whose own name has a dot in it wins over a path. */
+/** Finds a cell by column name or dotted path. A column whose name contains the dots takes precedence over a path. */
 export function cellAt(values: RowValues, path: string): unknown {
   const whole = findCell(values, path);
   if (whole !== undefined) return whole;
@@ -69,7 +69,7 @@ function equals(text: string, value: z.infer<typeof scalar>): boolean {
   return typeof value === "boolean" ? text.toLowerCase() === String(value) : text === value;
 }
 
-/** NaN for a blank, which `Number` would read as 0. */
+/** Like `Number`, except that blank text gives NaN instead of 0. */
 function numberIn(text: string): number {
   return text.trim() === "" ? Number.NaN : Number(text);
 }

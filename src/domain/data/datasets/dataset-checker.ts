@@ -18,7 +18,7 @@ type RowWithId = SourceRow & { readonly id: number };
 
 const SAMPLE_CHATS_PER_FEATURE = 50;
 
-/** What the renderer's warnings look for in a chat's replies. Any of them may first appear late in a file. */
+/** Reply features that the renderer warns about. Each has its own sample, as it may first appear late in a file. */
 const REPLY_FEATURES: readonly ((replies: readonly Message[]) => boolean)[] = [
   (replies) => replies.length > 1,
   (replies) => replies.some((reply) => thinkingOf(reply)),
@@ -26,11 +26,11 @@ const REPLY_FEATURES: readonly ((replies: readonly Message[]) => boolean)[] = [
 ];
 
 interface RowTokenCounts {
-  /** Of each example, in tokens. */
+  /** The length of each example, in tokens. */
   readonly lengths: readonly number[];
-  /** The trained tokens that are within the maximum length. */
+  /** The number of trained tokens within the maximum length. */
   readonly trained: number;
-  /** A sentence for each example that loses trained tokens. */
+  /** A message for each example that loses trained tokens to the maximum length. */
   readonly tooLong: readonly string[];
 }
 
@@ -50,7 +50,7 @@ export function measureChats(
   }
   return {
     lengths: examples.map(({ tokens }) => tokens.length),
-    // Nothing predicts the first token.
+    // The first token is skipped, because no earlier token predicts it.
     trained: examples.reduce(
       (sum, { weights }) => sum + weights.slice(1, maxLength).filter((weight) => weight > 0).length,
       0,
@@ -61,7 +61,7 @@ export function measureChats(
   };
 }
 
-/** Takes rows one at a time down the path that training takes, and notes what goes wrong. It keeps no tokens. */
+/** Processes rows one at a time exactly as training would, and records the problems. It keeps no tokens in memory. */
 export class DatasetChecker {
   readonly findings = new FindingCollector();
   /** The ids of the rows that training would use. */
@@ -71,7 +71,7 @@ export class DatasetChecker {
   private readonly samples = REPLY_FEATURES.map((has) => ({ has, chats: [] as Chat[] }));
   private readonly controlToken: RegExp;
 
-  /** Without a format, only what holds for any model is checked. */
+  /** Without a model format, only the checks that apply to every model are made. */
   constructor(
     private readonly settings: ExampleSettings,
     private readonly format?: LoadedChatFormat,
@@ -80,14 +80,14 @@ export class DatasetChecker {
     this.controlToken = spellingPattern(format?.profile.tokenizer.controlTokens.keys() ?? []);
   }
 
-  /** Returns the row's own chats, if it has any. */
+  /** Checks a row and returns its chats, or undefined if the row cannot be read. */
   async add(row: RowWithId): Promise<Chat[] | undefined> {
     const chats = await this.recordingFailure("malformed_row", row, () => chatsOfRow(row, this.settings));
     if (chats) await this.inspect(row, chats);
     return chats;
   }
 
-  /** About the settings as a whole, rather than any row. */
+  /** Warnings about the settings as a whole, rather than about any one row. */
   async warnings(): Promise<string[]> {
     if (!this.format) return [];
     const { train_on: trainOn, per_reply: perReply } = this.settings;
@@ -123,7 +123,7 @@ export class DatasetChecker {
       row,
       unused.map((column) => `"${column}" is not trained. Put its text in the chat, or drop the column.`),
     );
-    // Before the other checks, because a bad reply may well be an empty or a malformed one.
+    // This comes before the other checks, because a reply that is marked as bad may well be empty or malformed.
     if (written.every((chat) => this.isMarkedUntrained(chat))) {
       findings.add("marked_untrained", row, ["its label or its messages' marks leave nothing to learn."]);
       return;
@@ -136,7 +136,7 @@ export class DatasetChecker {
       ...chat,
       messages: [...applyThinkPolicy(chat.messages, settings.think)],
     });
-    // On the row's own messages, so that a fault's index is the one in the file.
+    // Checked on the messages as written, without an added system prompt, so that a fault's index matches the file.
     const reasoned = await this.recordingFailure("think_tags", row, () => written.map(underPolicy));
     if (!ordered || !reasoned) return;
     const chats = ordered.map(underPolicy);
@@ -161,7 +161,7 @@ export class DatasetChecker {
     return !trainedMessages(messages, train_on === "customized" ? "all_messages" : train_on).includes(true);
   }
 
-  /** Whether the row teaches anything. */
+  /** Adds a row's tokens to the totals, and returns whether any of them is trained. */
   private addTokenCounts(row: RowWithId, { lengths, trained, tooLong }: RowTokenCounts): boolean {
     for (const length of lengths) this.lengths.push(length);
     this.trainedTokens += trained;

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { recipeSchema } from "./recipe.ts";
 
-/** A table has a cell for every row and column, so keys that differ from row to row make it grow quadratically. */
+/** Columns are limited because a table export has a cell for every row and column, which can grow quadratically. */
 export const MAX_COLUMNS = 2000;
 
 export const datasetNameSchema = z
@@ -20,20 +20,20 @@ const originSchema = z.discriminatedUnion("type", [
     split: z.string(),
     revision: z.string().optional(),
   }),
-  z.object({ type: z.literal("derived"), ...recipeSchema.shape }).describe("The recipe, with its sources pinned"),
+  z.object({ type: z.literal("derived"), ...recipeSchema.shape }).describe("The recipe that made the dataset, with exact source versions"),
   z
     .object({ type: z.literal("eval"), eval: z.string(), source: z.string().optional() })
-    .describe("A named eval's rows"),
+    .describe("The rows of a named eval"),
   z
     .object({ type: z.literal("pipeline"), run: z.string(), partial: z.boolean() })
-    .describe("The first run that gave these rows. It is partial if it was a trial with `limit`"),
+    .describe("The first pipeline run that produced these rows. `partial` means that it was run with `limit`"),
 ]);
 export type DatasetOrigin = z.infer<typeof originSchema>;
 
 export const datasetSchema = z.object({
   name: z.string(),
   version: z.string().describe("A hash of the rows, so the same content always has the same version"),
-  rows: z.int().describe("How many"),
+  rows: z.int().describe("The number of rows"),
   columns: z.array(z.string()),
   warnings: z.array(z.string()),
   origin: originSchema.describe("Where this version first came from"),
@@ -47,7 +47,7 @@ export const datasetRowSchema = z.object({
 });
 export type DatasetRow = z.infer<typeof datasetRowSchema>;
 
-/** `name` means the newest version, and `name@version` an exact one. */
+/** Parses `name`, which means a dataset's newest version, or `name@version`, which means an exact one. */
 export function parseDatasetRef(ref: string): { name: string; version?: string } {
   const at = ref.indexOf("@");
   return at < 0 ? { name: ref } : { name: ref.slice(0, at), version: ref.slice(at + 1) };

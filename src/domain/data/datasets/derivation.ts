@@ -6,26 +6,26 @@ import { recipeSchema } from "./recipe.ts";
 export const deriveRequestSchema = z.strictObject({
   name: datasetNameSchema,
   ...recipeSchema.shape,
-  dry_run: z.boolean().default(false).describe("Count, and store nothing"),
+  dry_run: z.boolean().default(false).describe("Count the rows, but store nothing"),
 });
 export type DeriveRequest = z.infer<typeof deriveRequestSchema>;
 
 const stepCountSchema = z.object({
   type: z.string().describe("The step's type, or `balance` for the weighting of a mix"),
-  source: z.string().nullable().describe("Set for a step of one source"),
+  source: z.string().nullable().describe("The source dataset, if the step applied to only one"),
   rows_in: z.int(),
   rows_out: z.int(),
-  dropped: z.record(z.string(), z.int()).describe("Rows by reason"),
+  dropped: z.record(z.string(), z.int()).describe("The number of rows dropped, by reason"),
   columns: columnsSchema
     .optional()
-    .describe("Of a split of rows that are not chats: where it read the question and the label"),
+    .describe("The question and label columns that a split used, if the rows are not chats"),
 });
 export type StepRowCounts = z.infer<typeof stepCountSchema>;
 
 export const derivationSchema = z.object({
-  dataset: datasetSchema.nullable().describe("Null in a dry run"),
+  dataset: datasetSchema.nullable().describe("The new dataset, or null in a dry run"),
   rows: z.int(),
   sources: z.array(z.object({ dataset: z.string(), available: z.int(), used: z.int() })),
-  steps: z.array(stepCountSchema).describe("In the order that they ran"),
+  steps: z.array(stepCountSchema).describe("The row counts of each step, in the order the steps ran"),
 });
 export type DeriveResult = z.infer<typeof derivationSchema>;

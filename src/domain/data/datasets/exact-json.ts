@@ -1,13 +1,13 @@
 import { jsonNestsDeeperThan, MAX_INNER_NESTING } from "../../text/json.ts";
 
-/** A string that is never closed is a token too, or each quote inside it would start the search again. */
+/** Matches one JSON token. An unclosed string is a token too, or every quote inside it would restart the search. */
 export const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"?|-?\d[\d.eE+-]*|\S/gs;
-/** A quick way to pass over the many rows that parsing cannot harm. */
+/** A quick test that lets most rows skip the slow path, because `JSON.parse` cannot change their numbers. */
 const MAY_LOSE_DIGITS = /"arguments"\s*:\s*\{|[:,[]\s*-?(0\d|\d{16}|[\d.]+[eE]\+?\d{3})/;
 
 /**
- * JSON.parse, except where a float would change what was typed. Ids such as 007 or one of 20 digits become text, and
- * `onQuoted` is told. A tool call's `arguments` that hold a number such as 1.0 become JSON text, as OpenAI writes them.
+ * Like `JSON.parse`, but keeps numbers that a float would change. Numbers such as 007 or a 20-digit id become text, and
+ * `onQuoted` is called. Tool call `arguments` that hold a number such as 1.0 become JSON text, as OpenAI writes them.
  */
 export function parseExactJson(json: string, onQuoted: () => void = () => {}): unknown {
   if (!MAY_LOSE_DIGITS.test(json)) return JSON.parse(json);
@@ -29,13 +29,13 @@ export function parseExactJson(json: string, onQuoted: () => void = () => {}): u
   return JSON.parse(pieces.join("") + json.slice(copied));
 }
 
-/** JSON that a row holds as text, which the file's own limit on nesting did not see. */
+/** Parses JSON text stored inside a cell. It checks the depth, since the upload's nesting limit did not look inside. */
 export function parseCellJson(text: string): unknown {
   if (jsonNestsDeeperThan(text, MAX_INNER_NESTING)) throw new Error(`it nests over ${MAX_INNER_NESTING} levels deep`);
   return parseExactJson(text);
 }
 
-/** The structure that a text spells out in JSON, or else the cell as it is. */
+/** Parses a cell whose text is a JSON list or object. Any other cell is returned unchanged. */
 export function parseIfJson(cell: unknown): unknown {
   if (typeof cell !== "string" || !/^\s*[[{]/.test(cell)) return cell;
   try {
@@ -50,7 +50,7 @@ function isLossyNumber(token: string): boolean {
   return Math.abs(Number(token)) === Number.POSITIVE_INFINITY;
 }
 
-/** The object at `start` as JSON.stringify would write it, but for its numbers. No text if none of those would change. */
+/** Finds the end of the object at `start`. If parsing would change one of its numbers, also returns its JSON text. */
 function argumentsAt(json: string, start: number): { text?: string; end: number } {
   let text = "";
   let depth = 0;
@@ -64,7 +64,7 @@ function argumentsAt(json: string, start: number): { text?: string; end: number 
     if (token !== "}" || --depth > 0) continue;
     const end = start + index + 1;
     if (!lossy) return { end };
-    // Once inside a string, a syntax error would escape the caller's parse.
+    // Check the syntax now, because the caller will quote this text and its own parse will not see an error in it.
     JSON.parse(text);
     return { text, end };
   }

@@ -11,17 +11,17 @@ import { columnsWithTargetsSchema, rowMappingSchema } from "./columns.ts";
 import { lineError, type SourceRow } from "./row.ts";
 import { type Chat, toChat, toTrainingChat } from "./row-chats.ts";
 
-/** How rows become examples. Training, the report and the preview all take these keys, and so see the same tokens. */
+/** How rows become training examples. Training, the report and the preview share these keys, so their tokens agree. */
 export const exampleSettingsSchema = z.object({
   ...rowMappingSchema.shape,
-  columns: columnsWithTargetsSchema.optional().describe("Not needed for chats, preferences and the other known shapes"),
+  columns: columnsWithTargetsSchema.optional().describe("The columns to use. Not needed if the rows have a known shape"),
   train_on: trainOnSchema.default("all_assistant_messages"),
   think: thinkPolicySchema.default("allow").describe("Whether replies must have reasoning, may have it, or lose it"),
   per_reply: z.boolean().default(false).describe("One example for each trained reply, instead of one for the chat"),
 });
 export type ExampleSettings = z.infer<typeof exampleSettingsSchema>;
 
-/** The row's chats as it has them: one, or one for each reply in the column that `targets` names. */
+/** A row's chats before any processing: one chat, or one for each reply in the column that `targets` names. */
 export function chatsOfRow(row: SourceRow, settings: Pick<ExampleSettings, "columns">): Chat[] {
   const { columns } = settings;
   if (columns?.targets === undefined) return [toChat(row, settings)];
@@ -33,7 +33,7 @@ export function chatsOfRow(row: SourceRow, settings: Pick<ExampleSettings, "colu
   );
 }
 
-/** One of the row's chats as it is trained. Throws `invalid_data` if training would refuse it. */
+/** Validates a chat and applies the system prompt and think policy. Throws `invalid_data` if it is not trainable. */
 export function trainableChat(row: SourceRow, written: Chat, settings: ExampleSettings): Chat {
   const { messages, tools } = toTrainingChat(row, written, settings);
   return { messages: [...applyThinkPolicy(messages, settings.think)], tools };
@@ -45,7 +45,7 @@ export function examplesOfRow(row: SourceRow, settings: ExampleSettings, rendere
   );
 }
 
-/** What training learns from a row. */
+/** Tokenizes a row into the data that a trainer takes. */
 export function trainingData(
   { renderer }: ModelChatFormat,
   row: SourceRow,
@@ -55,7 +55,7 @@ export function trainingData(
   return examplesOfRow(row, settings, renderer).flatMap((example) => toDatum(example, maxLength) ?? []);
 }
 
-/** A row's examples as `maxLength` leaves them, with their text. `cut` counts the tokens that it takes off. */
+/** A row's examples, truncated to `maxLength`, with their text. `cut` is the number of tokens removed. */
 export function previewRow(
   { renderer, profile }: ModelChatFormat,
   row: SourceRow,

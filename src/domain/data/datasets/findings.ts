@@ -5,7 +5,7 @@ import type { SourceRow } from "./row.ts";
 const MAX_ROWS_LISTED = 100;
 const MAX_LINES_NAMED = 5;
 
-/** Errors stop training. In the order of a report. */
+/** The kinds of problem that a dataset can have, in the order that a report lists them. Errors stop training. */
 const KINDS = {
   malformed_row: { severity: "error", summary: "Not readable as a chat with a reply" },
   role_fault: { severity: "error", summary: "Messages in an order that cannot be trained" },
@@ -30,16 +30,16 @@ export const findingSchema = z.object({
   code: z.enum(CODES),
   severity: z.enum(["error", "warning"]),
   summary: z.string(),
-  count: z.int().describe("Of rows"),
-  rows: z.array(z.object({ id: z.int(), line: z.int(), details: z.array(z.string()) })).describe("The first 100"),
+  count: z.int().describe("The number of rows with this problem"),
+  rows: z.array(z.object({ id: z.int(), line: z.int(), details: z.array(z.string()) })).describe("The first 100 such rows"),
 });
 export type DatasetFinding = z.infer<typeof findingSchema>;
 
-/** Counts every row with a fault, and remembers the first few of each kind. */
+/** Counts the rows that have each kind of problem, and keeps the details of the first few. */
 export class FindingCollector {
   private readonly byCode = new Map<FindingCode, DatasetFinding>();
 
-  /** A row with no details has no such fault. */
+  /** Records a problem with a row. Does nothing if `details` is empty. */
   add(code: FindingCode, { id, line }: { id: number; line: number }, details: readonly string[]): void {
     if (details.length === 0) return;
     const finding = this.byCode.get(code) ?? { code, ...KINDS[code], count: 0, rows: [] };
@@ -52,13 +52,13 @@ export class FindingCollector {
   }
 }
 
-/** What the error says of the row, without its line. A renderer's errors have none, since it sees only the chat. */
+/** An error's messages about one row, without the line number. A renderer's error has no line, and is used whole. */
 export function faultsOfRow(error: TunesmithError, { line }: SourceRow): string[] {
   const faults = error.faults.filter(({ where }) => where === `line ${line}`);
   return faults.length > 0 ? faults.map(({ message }) => message) : [error.message];
 }
 
-/** `2 rows (lines 4, 9)`. */
+/** Describes some rows for a message, as in `2 rows (lines 4, 9)`. */
 export function nameRows(lines: readonly number[], count = lines.length): string {
   const listed = lines.slice(0, MAX_LINES_NAMED).join(", ") + (count > MAX_LINES_NAMED ? "..." : "");
   return count === 1 ? `1 row (line ${listed})` : `${count} rows (lines ${listed})`;

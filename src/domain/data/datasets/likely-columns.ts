@@ -2,15 +2,15 @@ import type { ColumnMapping } from "./columns.ts";
 import { findColumn, foldName, isBlank, type RowValues, textOfCell } from "./row.ts";
 import { recognisedShape } from "./shape-names.ts";
 
-/** The likeliest first. */
+/** Common names for the question column and the reply column, the most likely first. */
 const INPUTS = ["input", "prompt", "question", "instruction", "query", "problem", "text", "sentence", "content"];
 const TARGETS = ["target", "output", "completion", "answer", "response", "reply", "label_text", "label", "category"];
 
 const IDENTIFIER = /^(|idx|index|column_1|unnamed.*|(.*_)?(uu)?id)$/;
 
 /**
- * Which columns seem to hold the question and the reply: by their names, or else the first in which the sample has
- * prose, and the last of the others. Columns that are mostly blank do not count. Nothing for a known shape.
+ * Guesses which columns hold the question and the reply, by name if possible. Otherwise it takes the first column with
+ * prose and the last other column. Mostly blank columns are ignored. Returns `{}` for rows in a known shape.
  */
 export function likelyColumns(all: readonly string[], sample: readonly RowValues[] = []): Partial<ColumnMapping> {
   if (recognisedShape(all)) return {};

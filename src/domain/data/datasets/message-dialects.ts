@@ -56,8 +56,8 @@ const UNSUPPORTED_KEYS = new Map([
 ]);
 
 /**
- * Reads a list of messages in any of the known dialects. Each fault begins with the place in the list, as in
- * `[2].content`, and the messages are of use only if there is none.
+ * Reads a list of messages in any known dialect. Each fault starts with a path into the list, such as `[2].content`.
+ * The returned messages are valid only if there are no faults.
  */
 export function readMessages(
   written: readonly unknown[],
@@ -88,7 +88,7 @@ export function readMessages(
   return { messages, faults };
 }
 
-/** An unmarked call follows the mark of the call before it, but not that of the reply's text. */
+/** A tool call without a `trainable` flag inherits that of the call before it, but not that of the reply's text. */
 function differsInTrainable(call: Message, reply: Message): boolean {
   if (call.trainable === undefined && reply.tool_calls) return false;
   return (call.trainable ?? true) !== (reply.trainable ?? true);
@@ -105,7 +105,7 @@ function withStandardKeys(message: JsonFields): JsonFields {
   return typeof fields.role === "string" ? { ...fields, role: foldName(fields.role) } : fields;
 }
 
-/** One written message can be several: a pair of turns, or a user's turn that holds tool results. */
+/** Converts a message to OpenAI's format. It may become several, if it holds a pair of turns or tool results. */
 function toOpenAi(fields: JsonFields, preference: CandidateLabel, refuse: ReportFault): JsonFields[] {
   for (const [key, advice] of UNSUPPORTED_KEYS) {
     if (hasContent(fields[key])) refuse(`.${key}`, `this cannot be used. ${advice}`);
@@ -150,7 +150,7 @@ function candidate({ candidates }: JsonFields, preference: CandidateLabel, refus
   return found[0]?.content;
 }
 
-/** A message's content, with the calls and results that some dialects keep inside it. All are in OpenAI's shapes. */
+/** A message's content, and the tool calls and results that some dialects nest in it, all in OpenAI's format. */
 interface ParsedContent {
   readonly content: unknown;
   readonly calls: unknown[];
@@ -158,8 +158,8 @@ interface ParsedContent {
 }
 
 /**
- * Reads the parts of OpenAI's, Anthropic's, Bedrock's and LLaMA-Factory's messages. A part of the right kind but the
- * wrong shape is passed on, for the message's schema to refuse.
+ * Reads the content parts of an OpenAI, Anthropic, Bedrock or LLaMA-Factory message. A malformed part of a known kind
+ * is passed on, so that the message schema reports it.
  */
 function readParts(written: unknown, isToolResult: boolean, refuse: ReportFault): ParsedContent {
   const [parts, calls, results]: [unknown[], unknown[], JsonFields[]] = [[], [], []];
@@ -186,7 +186,7 @@ function readParts(written: unknown, isToolResult: boolean, refuse: ReportFault)
   return { content: parts, calls, results };
 }
 
-/** One call or several, perhaps as JSON text, each either in OpenAI's wrapper or a bare name and arguments. */
+/** Converts tool calls, possibly JSON text, to OpenAI's format. Bad input is left for the schema to refuse. */
 function toToolCalls(written: unknown): unknown[] {
   return [parseIfJson(written)]
     .flat()
@@ -196,7 +196,7 @@ function toToolCalls(written: unknown): unknown[] {
 const TEXT_KINDS = ["text", "input_text", "output_text", "refusal"];
 const MEDIA_KIND = /^(input_)?(image|audio|video|document|file)(_url)?$/;
 
-/** Bedrock names a part's kind by its one key. */
+/** Bedrock's content parts have no `type`. Their only key says what kind they are. */
 function kindOf(part: JsonFields): string {
   return String(part.type ?? Object.keys(part).find((key) => part[key] !== null));
 }
@@ -209,7 +209,7 @@ function notText(kind: string): string {
   return `a part of the kind "${kind}" cannot be used. Only text, reasoning and tool calls can, so remove it.`;
 }
 
-/** A tool may return parts, or any JSON, which the model then reads as text. */
+/** Converts a tool result to the text that the model reads. A result may be a list of content parts or any JSON. */
 function resultText(written: unknown, path: string, refuse: ReportFault): unknown {
   if (written === undefined) return undefined;
   const parts = Array.isArray(written) ? written.filter(isRecord) : [];

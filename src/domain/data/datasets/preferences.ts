@@ -21,14 +21,14 @@ export interface PreferencePair<T> {
   readonly rejected: T;
 }
 
-/** TRL's, OpenAI's and LLaMA-Factory's names for the two sides. */
+/** The column names that TRL, OpenAI and LLaMA-Factory use for the chosen and the rejected reply. */
 const SIDES: readonly PreferencePair<string>[] = [
   { chosen: "chosen", rejected: "rejected" },
   { chosen: "preferred_output", rejected: "non_preferred_output" },
   { chosen: "chosen_messages", rejected: "rejected_messages" },
 ];
 
-/** Those, and tinker-cookbook's, ms-swift's and Bedrock's. */
+/** Every set of columns that marks a preference dataset, including those of tinker-cookbook, ms-swift and Bedrock. */
 const KNOWN_COLUMNS = [
   ...SIDES.map(({ chosen, rejected }) => [chosen, rejected]),
   ["comparison", "label"],
@@ -41,7 +41,7 @@ export function mapPair<T, U>({ chosen, rejected }: PreferencePair<T>, change: (
   return { chosen: change(chosen), rejected: change(rejected) };
 }
 
-/** Checks a spec against a dataset's column names, which needs no rows. */
+/** Refuses a preference spec's `columns` if they do not fit the dataset's column names. No rows need to be read. */
 export function checkPairColumns(columns: PairColumns | undefined, available: readonly string[]): void {
   if (columns) checkColumnNames(columns, available);
   else if (!KNOWN_COLUMNS.some((names) => names.every((name) => findColumn(name, available) !== undefined))) {
@@ -54,7 +54,7 @@ export function checkPairColumns(columns: PairColumns | undefined, available: re
   }
 }
 
-/** A row's two chats, each with its prompt. Undefined if the row calls them a tie. */
+/** A preference row's chosen and rejected chats, each with its prompt. Undefined if the row is labelled a tie. */
 export function toPairOfChats(row: SourceRow, columns?: PairColumns): PreferencePair<Message[]> | undefined {
   if (columns) return mapPair(columns, (column) => preferenceChat(row, column, columns.input));
   refuseUnsupportedColumns(row);
@@ -65,7 +65,7 @@ export function toPairOfChats(row: SourceRow, columns?: PairColumns): Preference
   return mapPair(sides ?? pairColumnsSchema.parse({}), (column) => preferenceChat(row, column));
 }
 
-/** ms-swift and Bedrock write the better side as an ordinary chat, and add the worse one to it. */
+/** Reads the rejected chat of an ms-swift or Bedrock row, which stores the chosen one as an ordinary chat. */
 function rejectedBesideChat(row: SourceRow): Message[] | undefined {
   if (firstFilled(row, ["rejected_messages"])) return withSystemColumn(row, chatCell(row, "rejected_messages"));
   if (firstFilled(row, ["rejected_response"])) {

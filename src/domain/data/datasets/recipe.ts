@@ -12,34 +12,34 @@ const stepSchema = z.discriminatedUnion("type", [
   z.strictObject({ type: z.literal("take"), count }),
   z.strictObject({ type: z.literal("skip"), count }),
   z.strictObject({ type: z.literal("select"), columns }),
-  z.strictObject({ type: z.literal("filter"), where: z.array(conditionSchema).min(1).describe("All must hold") }),
+  z.strictObject({ type: z.literal("filter"), where: z.array(conditionSchema).min(1).describe("Conditions that a row must all meet") }),
   z.strictObject({
     type: z.literal("split"),
     test_size: testSizeSchema.positive(),
-    columns: columnsSchema.optional().describe("Where the question and the label are. Found from the rows by default"),
+    columns: columnsSchema.optional().describe("The question and label columns. Detected from the rows by default"),
     group_by: z.string().min(1).optional().describe("A column. Rows with the same value in it stay on one side"),
     keep: z.enum(["train", "test"]),
   }),
   z.strictObject({
     type: z.literal("dedupe"),
-    columns: columns.optional().describe("What to compare. The whole row by default"),
+    columns: columns.optional().describe("The columns to compare. The whole row by default"),
     exact: z.boolean().default(false).describe("Tell apart texts that differ only in letter case or spacing"),
   }),
   z.strictObject({
     type: z.literal("think"),
     policy: thinkPolicySchema,
-    columns: columns.optional().describe("Where the replies are. Not needed for recognised shapes"),
+    columns: columns.optional().describe("The columns that hold replies. Not needed for known shapes"),
   }),
 ]);
 export type RecipeStep = z.infer<typeof stepSchema>;
 
 const sourceSchema = z.strictObject({
   dataset: z.string().min(1).describe("`name` for the newest version, or `name@version`"),
-  weight: z.number().positive().optional().describe("Its share of the mix. Give every source one, or none"),
-  steps: z.array(stepSchema).default([]).describe("For this source alone, before the others join it"),
+  weight: z.number().positive().optional().describe("The source's share of the mix. Give every source a weight, or none"),
+  steps: z.array(stepSchema).default([]).describe("Steps applied to this source alone, before the sources are mixed"),
 });
 
-/** How one dataset is made from others. */
+/** The sources and steps from which a dataset is derived. */
 export const recipeSchema = z.strictObject({
   sources: z.array(sourceSchema).min(1).max(100),
   steps: z.array(stepSchema).default([]),

@@ -8,7 +8,7 @@ import { findingSchema } from "./findings.ts";
 
 const tokenSettingsShape = {
   ...exampleSettingsSchema.shape,
-  renderer: rendererNameSchema.optional().describe("Chosen from the model by default"),
+  renderer: rendererNameSchema.optional().describe("The chat format. Chosen from the model by default"),
   max_length: positiveInt
     .min(2)
     .optional()
@@ -16,17 +16,17 @@ const tokenSettingsShape = {
 };
 
 export const reportRequestSchema = z.strictObject({
-  model: z.string().min(1).optional().describe("Whose tokens to count. Without one, tokens are not checked"),
+  model: z.string().min(1).optional().describe("The model whose tokenizer to use. Without one, tokens are not checked"),
   ...tokenSettingsShape,
   against: z.string().min(1).optional().describe("Another dataset, to find the questions that both ask"),
-  against_columns: columnsSchema.optional().describe("By default `columns`, if it has them"),
+  against_columns: columnsSchema.optional().describe("The columns of the other dataset. By default `columns`, if it has them"),
 });
 export type ReportRequest = z.infer<typeof reportRequestSchema>;
 
 const tokenCountsSchema = z.object({
   examples: z.int(),
-  total: z.int().describe("Before any cut, like the lengths"),
-  trained: z.int().describe("Within max_length"),
+  total: z.int().describe("All tokens, before truncation to max_length, as are the lengths below"),
+  trained: z.int().describe("The trained tokens within max_length"),
   min: z.int(),
   median: z.int(),
   p95: z.int(),
@@ -38,19 +38,19 @@ export const reportSchema = z.object({
   dataset: z.string(),
   ok: z.boolean().describe("Whether training would accept the dataset"),
   rows: z.int(),
-  usable: z.int().describe("The rows that training would use"),
+  usable: z.int().describe("The number of rows that training would use"),
   renderer: z.string().nullable(),
   max_length: z.int().nullable().describe("The limit applied. Null if none was given and the context is unknown"),
   tokens: tokenCountsSchema.nullable(),
   findings: z.array(findingSchema),
-  warnings: z.array(z.string()).describe("About the settings, rather than any row"),
+  warnings: z.array(z.string()).describe("Warnings about the settings, rather than any row"),
 });
 export type DatasetReport = z.infer<typeof reportSchema>;
 
 export const previewRequestSchema = z.strictObject({
   model: z.string().min(1),
   ...tokenSettingsShape,
-  rows: z.array(z.int().min(0)).min(1).max(100).optional().describe("Row ids. The first three by default"),
+  rows: z.array(z.int().min(0)).min(1).max(100).optional().describe("The ids of the rows to show. The first three by default"),
 });
 export type PreviewRequest = z.infer<typeof previewRequestSchema>;
 
@@ -63,7 +63,7 @@ export const previewSchema = z.object({
       line: z.int(),
       tokens: z.array(z.int()),
       weights: z.array(z.number()),
-      cut: z.int().describe("How many more tokens there were before max_length"),
+      cut: z.int().describe("The number of tokens that max_length removed"),
       spans: z.array(spanSchema),
     }),
   ),

@@ -2,14 +2,14 @@ import { type Message, type ToolCall, textOf, thinkingOf } from "../../chat/mess
 import { parseIfJson } from "./exact-json.ts";
 
 export interface RoleOrderFault {
-  /** Of the message, from 0. */
+  /** The index of the faulty message, from 0. */
   readonly index: number;
   readonly reason: string;
-  /** Whether training refuses the chat. Otherwise it is only unusual, and a report mentions it. */
+  /** Whether training refuses the chat. If false, the order is only unusual, and a report warns about it. */
   readonly fatal: boolean;
 }
 
-/** Everything that is wrong with the order of a training chat's messages, by message. */
+/** Finds every problem with the order of a training chat's messages, sorted by message index. */
 export function roleFaults(messages: readonly Message[]): RoleOrderFault[] {
   return [...turnFaults(messages), ...toolFaults(messages)].sort((a, b) => a.index - b.index);
 }
@@ -40,7 +40,7 @@ function* turnFaults(messages: readonly Message[]): Generator<RoleOrderFault> {
   }
 }
 
-/** A chat may end on a call, which teaches the call alone. Anywhere else, its result must come next. */
+/** A tool call must be followed by its result, unless it ends the chat, in which case only the call is trained. */
 function* toolFaults(messages: readonly Message[]): Generator<RoleOrderFault> {
   let waiting: ToolCall[] = [];
   let caller = 0;
@@ -68,7 +68,7 @@ function* toolFaults(messages: readonly Message[]): Generator<RoleOrderFault> {
   }
 }
 
-/** LLaMA-Factory gives the results of parallel calls in one message, as a JSON list. */
+/** Whether one tool message answers all the open calls. LLaMA-Factory puts parallel results in one JSON list. */
 function answersAll(messages: readonly Message[], index: number, calls: number): boolean {
   const [result, next] = messages.slice(index, index + 2);
   if (!result || result.tool_call_id || next?.role === "tool" || calls < 2) return false;

@@ -22,13 +22,13 @@ export interface EvalCase {
   readonly prompt: Message[];
   readonly tools: Tool[];
   /**
-   * Without reasoning, like the reply that it is compared with. Null if there is no text, as in a bare tool call, or
-   * if the row marks its reply as one not to learn.
+   * The expected reply, with reasoning removed as it is from the model's reply. Null if the reply has no text, as in a
+   * bare tool call, or if the row marks it as not to be trained on.
    */
   readonly target: string | null;
 }
 
-/** The row's own chat, whatever the order of its roles. If the row rates its reply as bad, no message is trainable. */
+/** Reads a row's chat without checking the order of roles. If the row rates its reply as bad, nothing is trainable. */
 export function toChat(row: SourceRow, mapping: RowMapping): Chat {
   const messages = inputOf(row, mapping);
   const target = mapping.columns?.target;
@@ -38,7 +38,7 @@ export function toChat(row: SourceRow, mapping: RowMapping): Chat {
   return { messages: messages.map((message) => ({ ...message, trainable: false })), tools };
 }
 
-/** Refuses a chat that would teach the wrong thing, with every fault in it, and adds the system prompt to any other. */
+/** Adds the system prompt to a chat. Throws, listing every fault, if the chat would teach the wrong thing. */
 export function toTrainingChat(row: SourceRow, { messages, tools }: Chat, mapping: RowMapping): Chat {
   if (!messages.some(({ role }) => role === "assistant")) {
     throw lineError(row.line, "there is no reply to learn from. Add an assistant message, or set `columns.target`.");
@@ -57,7 +57,7 @@ export function toTrainingChat(row: SourceRow, { messages, tools }: Chat, mappin
   return { messages: [...withSystemPrompt(messages, mapping)], tools };
 }
 
-/** A chat's last assistant message is its target, unless a column holds one. The model is never shown it. */
+/** The target is the target column, or else the chat's final assistant message, which is left out of the prompt. */
 export function toEvalCase(row: SourceRow, mapping: RowMapping): EvalCase {
   const chat = withSystemPrompt(inputOf(row, mapping), mapping);
   const ownReply = chat.at(-1)?.role === "assistant" ? chat.at(-1) : undefined;
@@ -75,7 +75,7 @@ export function toolsOf(row: SourceRow, mapping: RowMapping): Tool[] {
   return readsChat(row, mapping) ? declaredTools(row, mapping.columns?.input) : [];
 }
 
-/** Beside plain text columns, one that happens to be called "tools", "system" or "images" means something else. */
+/** Whether the input is a chat. Only then do columns named "tools", "system" or "images" have a special meaning. */
 function readsChat(row: SourceRow, { columns }: RowMapping): boolean {
   return columns === undefined || holdsChat(row, columns.input, "user");
 }
@@ -93,7 +93,7 @@ function replyIn(row: SourceRow, column: string): Message | undefined {
     : { role: "assistant", content: cellText(row, column) };
 }
 
-/** A rating is of the row's reply, so it holds too where `columns` names a column that is called a reply. */
+/** A rating is about the row's reply, so with explicit `columns` it applies only if they name a usual reply column. */
 function isRatedBad(row: SourceRow, { columns }: RowMapping, chat: readonly Message[]): boolean {
   if (ratingOf(row, chat) !== "bad") return false;
   return (
@@ -101,7 +101,7 @@ function isRatedBad(row: SourceRow, { columns }: RowMapping, chat: readonly Mess
   );
 }
 
-/** Only checks. Renderers write a declaration out as it is, so its keys must keep their order. */
+/** Used only to validate. Its output would reorder the keys, and renderers must write a declaration out unchanged. */
 const toolsSchema = z.array(z.object({ function: z.object({ name: z.string().min(1) }) }));
 
 /**
@@ -131,7 +131,7 @@ function toolsIn(row: SourceRow, place: string): Tool[] {
   throw rowError(row.line, faults.with(-1, `${faults.at(-1)} ${advice}`));
 }
 
-/** A declaration is in OpenAI's wrapper, a bare function, Bedrock's `toolSpec`, or has Anthropic's `input_schema`. */
+/** Converts a tool declaration to OpenAI's format from a bare function, Bedrock's `toolSpec` or Anthropic's format. */
 function toOpenAi(tool: unknown): unknown {
   if (!isRecord(tool)) return { function: tool };
   if ("function" in tool) return { type: "function", ...tool };

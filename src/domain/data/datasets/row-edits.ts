@@ -3,20 +3,20 @@ import { unlessInvalid } from "../../errors.ts";
 import { chatOrTextCell, holdsChat } from "./chat-cells.ts";
 import { findCell, findColumn, isBlank, type RowValues, type SourceRow } from "./row.ts";
 
-/** Where the recognised shapes keep replies. */
+/** The columns in which the known row shapes store replies. */
 export const REPLY_COLUMNS = [
   ...["messages", "conversations", "output", "completion", "response"],
   ...["chosen", "rejected", "preferred_output", "non_preferred_output"],
   ...["chosen_messages", "rejected_messages", "rejected_response"],
 ];
 
-/** Under the names asked for, so that sources which spell a header differently end up with one column. */
+/** Keeps only these columns, renamed as given, so that sources which spell a header differently share one column. */
 export function selectColumns({ values }: SourceRow, columns: readonly string[]): RowValues {
   const cells = columns.map((name) => [name, findCell(values, name)]);
   return Object.fromEntries(cells.filter(([, cell]) => cell !== undefined));
 }
 
-/** Why the policy drops the row, if it does. */
+/** The reason why a think policy drops this row, or undefined if the row is kept. */
 export function thinkPolicyViolation(
   row: SourceRow,
   policy: ThinkPolicy,
@@ -33,7 +33,7 @@ export function thinkPolicyViolation(
   return meets(policy) ? undefined : "not reasoning followed by an answer";
 }
 
-/** Only a cell that has reasoning is rewritten, and a chat then takes OpenAI's shape. */
+/** Removes reasoning from a row's replies. Only cells with reasoning change, and their chats take OpenAI's format. */
 export function stripReasoning(row: SourceRow, columns: readonly string[]): RowValues {
   const rewritten = filledColumns(row, columns).flatMap((column) => {
     const chat = chatOrTextCell(row, column, "assistant");

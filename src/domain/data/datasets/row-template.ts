@@ -6,12 +6,12 @@ import { findCell, type RowValues, textOfCell } from "./row.ts";
 
 const PLACEHOLDER = /\{\{([^{}]*)\}\}/g;
 
-/** About two million tokens, which is more than any model reads. */
+/** The limit on a filled template: about two million tokens, which is more than any model reads. */
 export const MAX_PROMPT_CHARS = 8_000_000;
 
 export const templateSchema = z.string().min(1).describe("{{ NAME }} stands for the row's column of that name");
 
-/** The names that these templates use. */
+/** The column names in the templates' `{{ name }}` placeholders. */
 export function placeholders(...templates: readonly (string | undefined)[]): string[] {
   return templates.flatMap((text = "") => Array.from(text.matchAll(PLACEHOLDER), ([, name = ""]) => name.trim()));
 }

@@ -14,13 +14,13 @@ export function lineError(line: number, message: string, code: ErrorCode = "inva
   return new TunesmithError(code, `Line ${line}: ${message}`, { faults: [{ where: `line ${line}`, message }] });
 }
 
-/** Several faults of one row. */
+/** An `invalid_data` error that lists several faults of one row. */
 export function rowError(line: number, messages: readonly string[]): TunesmithError {
   const faults = messages.map((message) => ({ where: `line ${line}`, message }));
   return new TunesmithError("invalid_data", `Line ${line}: ${messages.join(" ")}`, { faults });
 }
 
-/** "Function Call " and "function_call" are one name. */
+/** Normalizes a name for matching, so that "Function Call " equals "function_call". */
 export function foldName(name: string): string {
   return name
     .trim()
@@ -33,7 +33,7 @@ export function findColumn(name: string, available: readonly string[]): string |
   return available.includes(name) ? name : available.find((column) => foldName(column) === foldName(name));
 }
 
-/** Undefined if the row has no such column. */
+/** A row's value in the named column, or undefined if the row has no such column. */
 export function findCell(values: RowValues, name: string): unknown {
   const column = findColumn(name, Object.keys(values));
   return column === undefined ? undefined : values[column];
@@ -46,7 +46,7 @@ export function cellOf({ line, values }: SourceRow, column: string): unknown {
   throw lineError(line, `the row has no "${column}".${suggestion} Add it, or remove the row.`);
 }
 
-/** Numbers, booleans and structures become their JSON, which is how a model would write them. */
+/** The text of a cell that must not be blank. Other values become their JSON, which is how a model would write them. */
 export function cellText(row: SourceRow, column: string): string {
   const value = cellOf(row, column);
   if (isBlank(value)) throw lineError(row.line, `"${column}" is empty. Fill it in, or remove the row.`);
@@ -57,23 +57,23 @@ export function textOfCell(cell: unknown): string {
   return typeof cell === "string" ? cell : cell == null ? "" : JSON.stringify(cell);
 }
 
-/** Tables have a cell for every column, so there a blank one stands for a missing key. */
+/** A table has a cell for every column, so a blank cell is treated like a missing key. */
 export function isBlank(value: unknown): boolean {
   return value == null || (typeof value === "string" && value.trim() === "");
 }
 
-/** Neither blank nor an empty list or object, which a CSV cell holds as JSON text. */
+/** False for a blank value and for an empty list or object, even one written as JSON text in a CSV cell. */
 export function hasContent(value: unknown): boolean {
   if (typeof value === "string") return !["", "[]", "{}"].includes(value.trim());
   return typeof value === "object" && value !== null ? Object.keys(value).length > 0 : value != null;
 }
 
-/** The first of these columns in which the row holds something. */
+/** The first of these columns in which the row has content. */
 export function firstFilled({ values }: SourceRow, columns: readonly string[]): string | undefined {
   return columns.find((column) => hasContent(findCell(values, column)));
 }
 
-/** For a table, where a missing key and null are one. */
+/** A row's value in exactly this column, or null if it has none, as a table export needs. */
 export function cellOrNull(values: RowValues, column: string): unknown {
   return Object.hasOwn(values, column) ? values[column] : null;
 }

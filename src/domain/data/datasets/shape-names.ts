@@ -1,8 +1,8 @@
 import { findColumn } from "./row.ts";
 
 /**
- * The layouts of rows that are common enough to need no `columns`, each with the columns that give it away, in the
- * order of recognition. They are apart from their readers, so that the web page can import them without zod.
+ * The common row shapes that need no `columns` setting, each with the columns that identify it, in the order they are
+ * tried. This is kept apart from the code that reads the shapes, so that the web page can import it without zod.
  */
 export const SHAPE_COLUMNS = {
   "OpenAI chat": ["messages"],

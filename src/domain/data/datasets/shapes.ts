@@ -6,7 +6,7 @@ import type { CandidateLabel } from "./message-dialects.ts";
 import { cellText, findCell, firstFilled, isBlank, lineError, type SourceRow } from "./row.ts";
 import { type RowShapeName, recognisedShape, SHAPE_COLUMNS } from "./shape-names.ts";
 
-/** Where a preference row may keep its prompt, the likeliest first. */
+/** The columns in which a preference row may store its prompt, the most likely first. */
 const PROMPT_COLUMNS = ["prompt", "messages", "conversations", "question", "instruction", "query", "input"];
 /** Alpaca's and Dolly's names for the text that an instruction is about. */
 const CONTEXT_COLUMNS = ["input", "context"];
@@ -14,17 +14,17 @@ const CONTEXT_COLUMNS = ["input", "context"];
 const historySchema = z.array(z.tuple([z.string(), z.string()]));
 const systemBlocksSchema = z.array(z.object({ text: z.string() }));
 
-/** Row by row, since a mix of datasets holds several shapes. Filled columns count before blank ones. */
+/** Detects the shape of one row, since a mixed dataset has several. Filled columns are tried before blank ones. */
 export function shapeOfRow(row: SourceRow): RowShapeName | undefined {
-  // As often as not, a "conversation" is a transcript to summarise.
+  // A "conversation" column often holds a transcript to summarise, so it counts only if it holds messages.
   const isChat = (column: string): boolean => holdsChat(row, column, "user");
   const columns = Object.keys(row.values).filter((column) => !/^conversation$/i.test(column) || isChat(column));
   return recognisedShape(columns.filter((column) => !isBlank(row.values[column]))) ?? recognisedShape(columns);
 }
 
-/** The chat of a row in one of the known shapes. Of a preference, it is the better side. */
+/** Reads the chat of a row that has a known shape. For a preference row, this is the chosen chat. */
 export function recognisedChat(row: SourceRow, preference?: CandidateLabel): Message[] {
-  // Failing all, the row is told that it lacks the commonest shape's column.
+  // A row of no known shape is read as the most common one, so that the error names the missing "messages" column.
   const shape = shapeOfRow(row) ?? "OpenAI chat";
   const [first, second] = SHAPE_COLUMNS[shape];
   const isOneColumnOfMessages = second === undefined;
@@ -44,7 +44,7 @@ export function recognisedChat(row: SourceRow, preference?: CandidateLabel): Mes
   return withSystemColumn(row, [...prompt, ...chatOrTextCell(row, second, "assistant")]);
 }
 
-/** One side of a preference. The column may hold what follows the prompt, or a whole chat that repeats it. */
+/** Reads one side of a preference row. The column may hold only the reply, or a whole chat that repeats the prompt. */
 export function preferenceChat(row: SourceRow, column: string, promptColumn?: string): Message[] {
   const turns = chatOrTextCell(row, column, "assistant");
   const prompt = promptColumn ?? firstFilled(row, PROMPT_COLUMNS);
@@ -58,7 +58,7 @@ export function preferenceChat(row: SourceRow, column: string, promptColumn?: st
   return withSystemColumn(row, whole ?? [...promptTurns(row, prompt ?? "prompt"), ...turns]);
 }
 
-/** Puts the row's `system` column first. Bedrock writes it as a list of texts. */
+/** Puts the row's `system` column at the start of the chat. Bedrock writes that column as a list of text blocks. */
 export function withSystemColumn(row: SourceRow, chat: Message[]): Message[] {
   return ["system", "system_prompt"].reduce((messages, column) => withSystemCell(row, column, messages), chat);
 }
@@ -98,7 +98,7 @@ function transcript(text: string): Message[] | undefined {
     }));
 }
 
-/** Puts the row's earlier exchanges before the chat, but after its system message. */
+/** Inserts the exchanges in the row's `history` column at the start of the chat, after any system message. */
 function withHistory(row: SourceRow, chat: Message[]): Message[] {
   if (!firstFilled(row, ["history"])) return chat;
   const pairs = historySchema.safeParse(parseCell(row, "history")).data;

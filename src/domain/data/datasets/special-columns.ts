@@ -4,11 +4,11 @@ import { normalizeForComparison } from "./comparable.ts";
 import { TEXT_ONLY } from "./message-dialects.ts";
 import { findCell, firstFilled, hasContent, lineError, type SourceRow, textOfCell } from "./row.ts";
 
-/** As a spreadsheet saves it to CSV, which is in the user's language. */
+/** The word "false" in several languages, because a spreadsheet writes booleans to CSV in the user's language. */
 const FALSE = ["false", "falsch", "faux", "falso", "onwaar", "falskt", "usann", "falsk", "fałsz", "nepravda", "ложь"];
 const NOT_POSITIVE = /^(0|-1)(\.0+)?$/;
 
-/** Columns to which a known shape gives a meaning that cannot be honoured here, with the reason. */
+/** Columns that mean something in a known row shape but are not supported, each with the explanation to show. */
 const UNSUPPORTED_COLUMNS = new Map([
   ...["image", "images", "video", "videos", "audio", "audios", "rejected_images"].map(
     (name) => [name, TEXT_ONLY] as const,
@@ -26,8 +26,8 @@ export function refuseUnsupportedColumns(row: SourceRow): void {
 }
 
 /**
- * What an unpaired preference row says of its reply, in TRL's and ms-swift's `label`, LLaMA-Factory's `kto_tag` or a
- * `weight` of 0. A label that the reply repeats is the class to learn, and a 0 or a -1 could be either.
+ * Reads an unpaired preference row's rating of its reply, from `label` (TRL, ms-swift), `kto_tag` (LLaMA-Factory) or a
+ * `weight` of 0. A label equal to the reply is a class, not a rating. A label of 0 or -1 could be either: "unclear".
  */
 export function ratingOf({ values }: SourceRow, chat: readonly Message[]): "bad" | "unclear" | undefined {
   const textIn = (column: string): string => textOfCell(findCell(values, column)).trim().toLowerCase();
@@ -38,7 +38,7 @@ export function ratingOf({ values }: SourceRow, chat: readonly Message[]): "bad"
   return FALSE.includes(label) ? "bad" : NOT_POSITIVE.test(label) ? "unclear" : undefined;
 }
 
-/** The columns that hold part of the prompt in some shape, but whose text is not in this row's chat. */
+/** The columns that some row shapes put in the prompt, but whose text is missing from this row's chat. */
 export function unusedColumns(row: SourceRow, chat: readonly Message[]): string[] {
   const said = normalizeForComparison(chat.map(textOf).join("\n"));
   return ["instruction", "input", "context", "documents"].filter((column) => {

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { groupBy } from "../../collections.ts";
 import { Pcg64 } from "../../random.ts";
 
-/** A share of the rows if it is under 1, and otherwise a number of rows. */
+/** The size of a test set: a fraction of the rows if it is under 1, and otherwise a number of rows. */
 export const testSizeSchema = z
   .number()
   .min(0)
@@ -10,15 +10,15 @@ export const testSizeSchema = z
 
 const COMMON_SHARE = 0.85;
 
-/** What a split needs to know of a row. The texts are only compared, so digests of them do as well. */
+/** What a train/test split compares to find related rows. The texts are only tested for equality, so hashes will do. */
 export interface SplitKeys {
-  /** What the user has asked by each of their turns, the whole question last. */
+  /** The user's text up to each of their turns. The last item is the whole question. */
   readonly questions: readonly string[];
-  /** Its system message. */
+  /** The row's system message. */
   readonly system?: string | undefined;
-  /** Its value in the `group_by` column. */
+  /** The row's value in the `group_by` column. */
   readonly group?: string | undefined;
-  /** Its wanted reply. */
+  /** The row's expected reply. */
   readonly label?: string | undefined;
 }
 
@@ -27,8 +27,8 @@ export function rowsToHoldOut(testSize: number, rowCount: number): number {
 }
 
 /**
- * Holds out at most `testSize` rows, or one group if each is larger. Related rows stay on one side, and labels keep
- * their proportions. Both parts come shuffled. Unrelated rows without labels are split just as the cookbook does it.
+ * Holds out at most `testSize` rows, or one group if every group is larger. Related rows stay on one side, and labels
+ * keep their proportions. Both parts are shuffled. Unrelated, unlabelled rows are split exactly as in tinker-cookbook.
  */
 export function splitRows<Row>(
   rows: readonly Row[],
@@ -53,9 +53,9 @@ export function splitRows<Row>(
 }
 
 /**
- * The indices of the rows, in groups that must not be parted. Two rows are related if they share a `group`, or if one
- * asks the other's whole question at any of its turns. What nearly every row says, such as "Hi" or "Summarise this",
- * relates none. If that is a row's whole question, its system message stands in for it.
+ * Groups the indices of rows that must stay on the same side of a split. Two rows are related if they share a `group`,
+ * or if one asks the other's whole question at any turn. Text that nearly every row has, such as "Summarise this",
+ * relates no rows. A row whose whole question is such a text is matched by its system message instead.
  */
 export function relatedRows(keys: readonly SplitKeys[]): number[][] {
   const parents = keys.map((_, index) => index);
@@ -90,14 +90,14 @@ function commonTexts(keys: readonly SplitKeys[]): (text: string) => boolean {
 }
 
 /**
- * Orders the groups so that any first few have each label in proportion, and a label's last group comes only when
- * nothing else is left. Replies count as labels if, on average, at least two groups have each.
+ * Orders the groups so that any prefix has each label in proportion, and a label's last group comes at the very end.
+ * Replies are treated as labels if, on average, at least two groups share each one.
  */
 function stratified(groups: readonly number[][], keys: readonly SplitKeys[], random: Pcg64): readonly number[][] {
   const byLabel = groupBy(groups, ([first = 0]) => keys[first]?.label);
   if (byLabel.size === 1 || byLabel.size > groups.length / 2) return groups;
   const placed = [...byLabel.values()].flatMap((own) => {
-    // Without it, a small test set would only ever have the commonest labels.
+    // Without a random offset, a small test set would only ever contain the most common labels.
     const offset = random.random();
     return own.map((group, rank) => ({ group, place: (rank + offset) / own.length + Number(rank === own.length - 1) }));
   });

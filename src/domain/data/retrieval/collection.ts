@@ -9,7 +9,7 @@ export const collectionSchema = z.object({
   name: z.string(),
   embedder: pinnedEmbedderSchema,
   dimensions: z.int(),
-  documents: z.int().describe("How many"),
+  documents: z.int().describe("The number of documents"),
   revision: z.string().describe("A hash of the embedder and the documents, whatever order they came in"),
   created_at: z.string(),
 });
@@ -50,7 +50,7 @@ export type DeleteDocumentsRequest = z.infer<typeof deleteDocumentsRequestSchema
 export const deleteDocumentsResultSchema = collectionSchema.extend({ deleted: z.int() });
 export type DeleteDocumentsResult = z.infer<typeof deleteDocumentsResultSchema>;
 
-/** Once a collection's dimension is known, so that every store refuses in the same words. */
+/** Refuses a vector of the wrong length. Every vector store calls this, so that all give the same error. */
 export function checkDimensions(
   { name, dimensions }: Pick<Collection, "name" | "dimensions">,
   vector: Float32Array,

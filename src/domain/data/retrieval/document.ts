@@ -1,6 +1,6 @@
 import { z } from "zod";
 
-/** What every store keeps as it is: SQLite ends a text at NUL, and half a surrogate pair has no UTF-8. */
+/** Text that every vector store keeps intact. SQLite ends text at a NUL, and a lone surrogate has no UTF-8 form. */
 export const storableText = z
   .string()
   .regex(/^[^\0\p{Surrogate}]*$/u, "this has a NUL or half a surrogate pair, so it is not plain text. Remove it.");
@@ -21,7 +21,7 @@ export const documentSchema = z.strictObject({
 export type Document = z.infer<typeof documentSchema>;
 
 export const newDocumentSchema = documentSchema.extend({
-  id: documentIdSchema.optional().describe("Replaces the document with this id. By default a hash of the rest"),
+  id: documentIdSchema.optional().describe("Replaces any document with this id. By default a hash of the text and metadata"),
   metadata: documentSchema.shape.metadata.default({}),
 });
 export type NewDocument = z.infer<typeof newDocumentSchema>;
@@ -29,7 +29,7 @@ export type NewDocument = z.infer<typeof newDocumentSchema>;
 export const matchSchema = documentSchema.extend({ score: z.number().describe("Cosine similarity, from -1 to 1") });
 export type DocumentMatch = z.infer<typeof matchSchema>;
 
-/** For a model to read. The numbers let it cite them. */
+/** Formats search results for a prompt, numbered so that the model can cite them. */
 export function passages(matches: readonly DocumentMatch[]): string {
   return matches.map(({ text }, i) => `[${i + 1}] ${text}`).join("\n\n");
 }

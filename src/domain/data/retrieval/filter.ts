@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { type MetadataValue, metadataValueSchema, storableText } from "./document.ts";
 
-/** With `MAX_KEYS`, keeps a filter within the depth of expression that SQLite allows. */
+/** These limits keep a filter within the expression depth that SQLite allows. */
 const MAX_VALUES = 100;
 const MAX_KEYS = 32;
 
@@ -22,12 +22,12 @@ export type MetadataFilter = z.infer<typeof filterSchema>;
 const RANGE_OPERATORS = ["gt", "gte", "lt", "lte"] as const;
 export type RangeOperator = (typeof RANGE_OPERATORS)[number];
 
-/** Types never mix: 1, "1" and true all differ. A document that lacks the key passes only `nin`. */
+/** One test on a metadata key. 1, "1" and true all differ. A document that lacks the key passes only `nin`. */
 export type FilterClause =
   | { readonly key: string; readonly test: "in" | "nin"; readonly values: readonly MetadataValue[] }
   | { readonly key: string; readonly test: RangeOperator; readonly bound: number };
 
-/** The few forms that a store has to translate. */
+/** Reduces a filter to a few simple kinds of clause, which are all that a vector store has to translate. */
 export function clausesOf(filter: MetadataFilter = {}): FilterClause[] {
   return Object.entries(filter).flatMap(([key, wanted]): FilterClause[] => {
     if (typeof wanted !== "object") return [{ key, test: "in", values: [wanted] }];

@@ -1,6 +1,6 @@
 import { TunesmithError } from "../../errors.ts";
 
-/** A file system and a URL would each resolve an empty, `.` or `..` part in their own way, so no store takes one. */
+/** Refuses empty, `.` and `..` parts in a key, because file systems and URLs would resolve them differently. */
 export function isArtifactKey(key: string): boolean {
   return !key.includes("\0") && key.split(/[/\\]/).every((part) => !["", ".", ".."].includes(part));
 }
