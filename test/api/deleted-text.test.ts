@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { sql } from "kysely";
 import { expect, test } from "vitest";
 import { connectLibsql } from "../../src/adapters/sql/libsql/libsql.ts";
-import { migrate } from "../../src/adapters/sql/migrations/migrate.ts";
+import { migrate } from "../../src/adapters/sql/migrate.ts";
 import { SqlRunStore } from "../../src/adapters/sql/runs/sql-run-store.ts";
 import { loadConfig } from "../../src/app/config/load-config.ts";
 import { Documents } from "../../src/app/data/pipelines/documents.ts";

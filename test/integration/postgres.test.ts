@@ -4,7 +4,7 @@ import { inspect } from "node:util";
 import { sql } from "kysely";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { databaseMutex } from "../../src/adapters/sql/database-mutex.ts";
-import { appliedMigrations, MIGRATION_NAMES } from "../../src/adapters/sql/migrations/migrate.ts";
+import { appliedMigrations, MIGRATION_NAMES } from "../../src/adapters/sql/migrate.ts";
 import { openDatabase } from "../../src/adapters/sql/open-database.ts";
 import { nextNumber } from "../../src/adapters/sql/queries.ts";
 import { SqlDatasetStore } from "../../src/adapters/sql/stores/sql-dataset-store.ts";

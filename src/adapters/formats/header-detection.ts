@@ -1,3 +1,4 @@
+import { groupBy } from "../../domain/collections.ts";
 import { foldName } from "../../domain/data/datasets/row.ts";
 
 /** Common column names, which are rarely a value in a data row. */
@@ -89,9 +90,7 @@ function wordsIn(text: string): number {
 
 /** The Good-Turing estimate of the chance that the next value is new: the share of values that were seen only once. */
 function unseenShare(values: readonly string[]): number {
-  const counts = new Map<string, number>();
-  for (const value of values) counts.set(value, (counts.get(value) ?? 0) + 1);
-  return [...counts.values()].filter((count) => count === 1).length / values.length;
+  return [...groupBy(values, String).values()].filter(({ length }) => length === 1).length / values.length;
 }
 
 function mostly(values: readonly string[], pattern: RegExp): boolean {

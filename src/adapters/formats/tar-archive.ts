@@ -1,4 +1,4 @@
-import { createHash, randomUUID } from "node:crypto";
+import { createHash, hash, randomUUID } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { open, rename, rm, stat } from "node:fs/promises";
 import { pipeline } from "node:stream/promises";
@@ -42,7 +42,7 @@ export class TarArchive implements BackupArchive {
     try {
       let sums = "";
       const result = await fill((name, content) => {
-        sums += sumLine(name, sha256(content));
+        sums += sumLine(name, hash("sha256", content));
         return put(name, content);
       });
       await put(CHECKSUMS, Buffer.from(sums));
@@ -85,9 +85,9 @@ export class TarArchive implements BackupArchive {
         const { name, type, size = 0 } = entry.header;
         if (type !== "file") throw new Error(`${name} is a ${type}`);
         checkArtifactKey(name);
-        const hash = createHash("sha256");
-        for await (const chunk of entry) hash.update(chunk as Uint8Array);
-        yield [name, { start: entry.offset + HEADER_BYTES, size, sum: hash.digest("hex") }];
+        const digest = createHash("sha256");
+        for await (const chunk of entry) digest.update(chunk as Uint8Array);
+        yield [name, { start: entry.offset + HEADER_BYTES, size, sum: digest.digest("hex") }];
       }
     } catch (cause) {
       if (cause instanceof Error && "syscall" in cause) this.cannot("read")(cause);
@@ -100,7 +100,7 @@ export class TarArchive implements BackupArchive {
     const content = Buffer.allocUnsafe(place.size);
     const file = await open(this.path).catch(this.cannot("read"));
     await file.read(content, 0, place.size, place.start).finally(() => file.close());
-    if (sha256(content) === place.sum) return content;
+    if (hash("sha256", content) === place.sum) return content;
     throw badBackup(`${name} changed while it was being read`);
   }
 
@@ -110,10 +110,6 @@ export class TarArchive implements BackupArchive {
       throw new TunesmithError(code, `Cannot ${verb} ${this.path}: ${messageOf(cause)}.`, { cause });
     };
   }
-}
-
-function sha256(content: Uint8Array): string {
-  return createHash("sha256").update(content).digest("hex");
 }
 
 function sumLine(name: string, sum: string): string {

@@ -2,7 +2,7 @@ import { sql } from "kysely";
 import { TunesmithError } from "../../domain/errors.ts";
 import type { DatabaseState } from "../../ports/database-state.ts";
 import { refuseIfRestoring } from "./backup/unfinished-restore.ts";
-import { appliedMigrations, isKnownSchema, MIGRATION_NAMES } from "./migrations/migrate.ts";
+import { appliedMigrations, isKnownSchema, MIGRATION_NAMES } from "./migrate.ts";
 import { isSqlite } from "./queries.ts";
 import type { Database } from "./tables.ts";
 

@@ -23,7 +23,7 @@ export async function openDatabase({ database, env }: DatabaseConfig, dataDir: s
   return openPostgres(url, database);
 }
 
-export function databaseFile(dataDir: string): string {
+function databaseFile(dataDir: string): string {
   return join(dataDir, "tunesmith.db");
 }
 
@@ -61,13 +61,9 @@ export async function connectAlone(
 ): Promise<Database | undefined> {
   if (database.type === "postgres") {
     const url = postgresUrl(database, env);
-    const { checkEncoding, connectPostgres } = await import("./postgres/postgres.ts");
-    const db = connectPostgres(url, { connections: 1, wait_seconds: use === "glance" ? 0 : database.wait_seconds });
-    await checkEncoding(db).catch(async (error: unknown) => {
-      await db.destroy();
-      throw error;
-    });
-    return db;
+    const { openPostgres } = await import("./postgres/postgres.ts");
+    const wait_seconds = use === "glance" ? 0 : database.wait_seconds;
+    return openPostgres(url, { connections: 1, wait_seconds }, { isService: false });
   }
   const path = databaseFile(dataDir);
   if (use === "write") return connectLibsql(path);

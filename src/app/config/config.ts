@@ -47,7 +47,9 @@ const modelSchema = z
     model: z
       .string()
       .min(1)
-      .describe("The provider's name for the model, a Hub id, builtin/tiny, a checkpoint, or a folder relative to this file"),
+      .describe(
+        "The provider's name for the model, a Hub id, builtin/tiny, a checkpoint, or a folder relative to this file",
+      ),
     revision: z.string().optional(),
     renderer: rendererNameSchema.optional(),
     model_path: z

@@ -2,7 +2,7 @@ import { readdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { connectLibsql } from "../../../src/adapters/sql/libsql/libsql.ts";
-import { migrate } from "../../../src/adapters/sql/migrations/migrate.ts";
+import { migrate } from "../../../src/adapters/sql/migrate.ts";
 import { probesFor } from "../../../src/app/composition/doctor.ts";
 import { checkMemory, checkNode, judgeSpace } from "../../../src/app/operations/doctor/checks.ts";
 import { diagnose } from "../../../src/app/operations/doctor/doctor.ts";

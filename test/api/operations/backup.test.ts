@@ -4,7 +4,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { FolderArtifactStore } from "../../../src/adapters/artifacts/folder-artifact-store.ts";
 import { TarArchive } from "../../../src/adapters/formats/tar-archive.ts";
 import { connectLibsql } from "../../../src/adapters/sql/libsql/libsql.ts";
-import { MIGRATION_NAMES, migrate } from "../../../src/adapters/sql/migrations/migrate.ts";
+import { MIGRATION_NAMES, migrate } from "../../../src/adapters/sql/migrate.ts";
 import { backUpTo, restoreFrom } from "../../../src/app/composition/backup.ts";
 import { loadConfig } from "../../../src/app/config/load-config.ts";
 import { encodePart } from "../../../src/app/operations/backup/archive-format.ts";

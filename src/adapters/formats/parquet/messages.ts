@@ -1,6 +1,7 @@
 import type { SerializedError } from "../../shared/child-process.ts";
 import type { FormatOptions } from "../format.ts";
 
+/** Rows are sent in batches, because one message between the processes for each row would be slow. */
 const BATCH_CHARS = 200_000;
 
 /** The parent's first message. It then answers `input_wanted` with an iterator result, and `output` with any value. */
@@ -14,14 +15,18 @@ export type ParquetChildMessage =
   | { readonly type: "done"; readonly warnings: readonly string[] }
   | { readonly type: "error"; readonly error: SerializedError };
 
-/** Groups rows into non-empty batches, because sending one message between processes for each row would be slow. */
-export async function* inBatches<Row>(rows: AsyncIterable<Row>): AsyncGenerator<Row[]> {
+/** Groups rows into non-empty batches. A batch ends with the row that brings it to either limit. */
+export async function* inBatches<Row>(
+  rows: AsyncIterable<Row>,
+  maxChars = BATCH_CHARS,
+  maxRows = Infinity,
+): AsyncGenerator<Row[]> {
   let batch: Row[] = [];
   let chars = 0;
   for await (const row of rows) {
     batch.push(row);
     chars += JSON.stringify(row).length;
-    if (chars < BATCH_CHARS) continue;
+    if (chars < maxChars && batch.length < maxRows) continue;
     yield batch;
     [batch, chars] = [[], 0];
   }

@@ -1,6 +1,7 @@
 import { ByteWriter, ParquetWriter } from "hyparquet-writer";
-import { cellOrNull, type RowValues } from "../../../domain/data/datasets/row.ts";
+import { cellOrNull } from "../../../domain/data/datasets/row.ts";
 import type { ExportTable } from "../../../ports/dataset-writer.ts";
+import { inBatches } from "./messages.ts";
 
 type SchemaElement = ParquetWriter["schema"][number];
 
@@ -34,7 +35,7 @@ export async function* writeParquet(table: ExportTable): AsyncGenerator<Uint8Arr
     return bytes;
   };
 
-  for await (const group of rowGroups(table)) {
+  for await (const group of inBatches(table.rows(), ROW_GROUP_CHARS, ROW_GROUP_CELLS / columns.length)) {
     const columnData = columns.map(({ name, kind }) => {
       const cells = group.map((values) => cellOrNull(values, name));
       return {
@@ -67,17 +68,4 @@ function kindOf(value: unknown): ColumnType {
 function widen(kind: ColumnType, other: ColumnType = kind): ColumnType {
   if (kind === other) return kind;
   return [kind, other].every((each) => each === "integer" || each === "float") ? "float" : "json";
-}
-
-async function* rowGroups({ columns, rows }: ExportTable): AsyncGenerator<RowValues[]> {
-  let group: RowValues[] = [];
-  let chars = 0;
-  for await (const values of rows()) {
-    group.push(values);
-    chars += JSON.stringify(values).length;
-    if (chars < ROW_GROUP_CHARS && group.length * columns.length < ROW_GROUP_CELLS) continue;
-    yield group;
-    [group, chars] = [[], 0];
-  }
-  if (group.length > 0) yield group;
 }

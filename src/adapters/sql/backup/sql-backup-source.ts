@@ -1,13 +1,12 @@
 import { TunesmithError } from "../../../domain/errors.ts";
 import { type Checkpoint, resumableCheckpoints } from "../../../domain/runs/checkpoint.ts";
 import type { ArtifactFolders, BackupSource, DatabaseSnapshot } from "../../../ports/backup.ts";
-import { appliedMigrations, isKnownSchema } from "../migrations/migrate.ts";
+import { appliedMigrations, isKnownSchema } from "../migrate.ts";
 import { isSqlite } from "../queries.ts";
 import { keptCheckpoints } from "../runs/checkpoint-rows.ts";
 import { keptRuns } from "../runs/kept-runs.ts";
 import type { Database } from "../tables.ts";
-import { layoutAfter } from "./layout.ts";
-import { countRows, readRows } from "./table-rows.ts";
+import { countRows, layoutAfter, readRows } from "./backup-tables.ts";
 import { refuseIfRestoring } from "./unfinished-restore.ts";
 
 /** Reads a database for a backup without migrating it, so that a backup can be made before an upgrade. */

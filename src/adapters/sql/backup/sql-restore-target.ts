@@ -5,11 +5,10 @@ import { badBackup, newerBackup } from "../../../domain/operations/backup-manife
 import { sum } from "../../../domain/statistics/moments.ts";
 import type { RestoreTarget, TableRows } from "../../../ports/backup.ts";
 import { connectLibsql } from "../libsql/libsql.ts";
-import { appliedMigrations, isKnownSchema, migrate } from "../migrations/migrate.ts";
+import { appliedMigrations, isKnownSchema, migrate } from "../migrate.ts";
 import { isSqlite, nextNumber } from "../queries.ts";
 import type { Database } from "../tables.ts";
-import { layoutAfter, untyped } from "./layout.ts";
-import { countRows, insertRows, readRows } from "./table-rows.ts";
+import { countRows, insertRows, layoutAfter, readRows, untyped } from "./backup-tables.ts";
 import { isRestoring, RESTORING } from "./unfinished-restore.ts";
 
 /** Stages a backup's rows in a SQLite file, to migrate them and check constraints before the target is changed. */

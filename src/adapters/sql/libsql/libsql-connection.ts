@@ -51,6 +51,7 @@ export class LibsqlConnection implements SqliteDatabase {
     return guarded;
   }
 
+  /** kysely reads this to notice that SQLite has rolled a transaction back by itself, as on a full disk. */
   get inTransaction(): boolean {
     return this.db.inTransaction;
   }

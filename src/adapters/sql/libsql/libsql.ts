@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { Kysely, SqliteAdapter, SqliteDialect } from "kysely";
 import Libsql from "libsql";
-import { migrate } from "../migrations/migrate.ts";
+import { migrate } from "../migrate.ts";
 import type { Database, Tables } from "../tables.ts";
 import { LibsqlConnection } from "./libsql-connection.ts";
 import { MARK_SECURE_DELETE } from "./shrink.ts";

@@ -3,7 +3,6 @@ import pg from "pg";
 import { TunesmithError } from "../../../domain/errors.ts";
 import { storable } from "../queries.ts";
 import { connectionFailure, isTransient, statementFailure } from "./postgres-failures.ts";
-import { StatementWatchdog } from "./watchdog.ts";
 
 const RETRY_MS = 250;
 const CONNECT_MS = 10_000;
@@ -86,6 +85,43 @@ export class PostgresPool {
         if (this.pool.ending) throw new TunesmithError("storage_unavailable", "This process is stopping. Try again.");
         if (!isTransient(error) || performance.now() >= deadline) throw connectionFailure(this.server, error);
       }
+    }
+  }
+}
+
+const PROBE_INTERVAL_MS = 5000;
+
+/**
+ * Distinguishes a slow statement from a frozen server, whose kernel still answers TCP keep-alives, by opening a new
+ * connection. A timeout would not work, because a migration or a wait for a lock may rightly take minutes.
+ */
+class StatementWatchdog {
+  private probing: Promise<void> | undefined;
+
+  constructor(private readonly config: pg.ClientConfig) {}
+
+  /** Settles as the statement does, or rejects once the server fails to answer a new connection. */
+  guard<T>(statement: Promise<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      const timer = setInterval(() => {
+        this.probing ??= this.probe().finally(() => {
+          this.probing = undefined;
+        });
+        this.probing.catch(reject);
+      }, PROBE_INTERVAL_MS);
+      statement.then(resolve, reject).finally(() => clearInterval(timer));
+    });
+  }
+
+  private async probe(): Promise<void> {
+    const client = new pg.Client(this.config).on("error", () => {});
+    try {
+      await client.connect();
+    } catch (error) {
+      // A refusal, such as for too many clients, still shows that the server is alive.
+      if (!(error instanceof pg.DatabaseError) && isTransient(error)) throw error;
+    } finally {
+      void client.end();
     }
   }
 }

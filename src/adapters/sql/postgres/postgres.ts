@@ -1,6 +1,6 @@
 import { Kysely, type PostgresPool as Pool, PostgresDialect, sql } from "kysely";
 import { TunesmithError } from "../../../domain/errors.ts";
-import { migrate } from "../migrations/migrate.ts";
+import { migrate } from "../migrate.ts";
 import type { Database, Tables } from "../tables.ts";
 import { PostgresPool } from "./postgres-pool.ts";
 
@@ -13,12 +13,15 @@ export interface PoolOptions {
 /** How long a frozen process may hold a transaction's locks, and so block the worker that takes over from it. */
 const FROZEN_MS = 30_000;
 
-/** Connects to PostgreSQL and migrates the database. Any number of processes may do so at once. */
-export async function openPostgres(url: string, options: PoolOptions): Promise<Database> {
-  const db = connectPostgres(url, options, FROZEN_MS);
+/** Connects to PostgreSQL. The service also migrates the database, which any number of processes may do at once. */
+export async function openPostgres(url: string, options: PoolOptions, { isService = true } = {}): Promise<Database> {
+  const config = { max: options.connections, idle_in_transaction_session_timeout: isService ? FROZEN_MS : undefined };
+  const pool = new PostgresPool(url, config, options.wait_seconds * 1000);
+  // The cast is safe: kysely's pool type also requires cursors, which only its streaming queries use.
+  const db = new Kysely<Tables>({ dialect: new PostgresDialect({ pool: pool as unknown as Pool }) });
   try {
     await checkEncoding(db);
-    await migrate(db);
+    if (isService) await migrate(db);
     return db;
   } catch (error) {
     await db.destroy();
@@ -26,15 +29,7 @@ export async function openPostgres(url: string, options: PoolOptions): Promise<D
   }
 }
 
-/** Connects to PostgreSQL without migrating the database. */
-export function connectPostgres(url: string, options: PoolOptions, idleTransactionMs?: number): Database {
-  const config = { max: options.connections, idle_in_transaction_session_timeout: idleTransactionMs };
-  const pool = new PostgresPool(url, config, options.wait_seconds * 1000);
-  // The cast is safe: kysely's pool type also requires cursors, which only its streaming queries use.
-  return new Kysely<Tables>({ dialect: new PostgresDialect({ pool: pool as unknown as Pool }) });
-}
-
-export async function checkEncoding(db: Database): Promise<void> {
+async function checkEncoding(db: Database): Promise<void> {
   const setting = sql<string>`current_setting('server_encoding')`.as("encoding");
   const { encoding } = await db.selectNoFrom(setting).executeTakeFirstOrThrow();
   // SQL_ASCII stores whatever bytes it is given.

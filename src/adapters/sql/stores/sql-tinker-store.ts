@@ -3,6 +3,8 @@ import type { OffsetPage, OffsetRange, TinkerStore } from "../../../ports/tinker
 import { nextNumber } from "../queries.ts";
 import type { Database } from "../tables.ts";
 
+type TinkerTable = "tinker_runs" | "tinker_checkpoints";
+
 export class SqlTinkerStore implements TinkerStore {
   constructor(private readonly db: Database) {}
 
@@ -16,8 +18,8 @@ export class SqlTinkerStore implements TinkerStore {
     return (await bodies<TinkerRun>(this.db.selectFrom("tinker_runs").select("body").where("id", "=", id)))[0];
   }
 
-  runs(slice: OffsetRange): Promise<OffsetPage<TinkerRun>> {
-    return this.slice("tinker_runs", slice);
+  runs(range: OffsetRange): Promise<OffsetPage<TinkerRun>> {
+    return this.page("tinker_runs", range);
   }
 
   async putCheckpoint(checkpoint: TinkerCheckpoint): Promise<void> {
@@ -35,48 +37,33 @@ export class SqlTinkerStore implements TinkerStore {
   }
 
   async checkpoint(path: string): Promise<TinkerCheckpoint | undefined> {
-    return (await this.checkpointsWhere("path", "=", path))[0];
+    return (await bodies<TinkerCheckpoint>(this.newestFirst("tinker_checkpoints").where("path", "=", path)))[0];
   }
 
-  checkpoints(slice: OffsetRange): Promise<OffsetPage<TinkerCheckpoint>> {
-    return this.slice("tinker_checkpoints", slice);
+  checkpoints(range: OffsetRange): Promise<OffsetPage<TinkerCheckpoint>> {
+    return this.page("tinker_checkpoints", range);
   }
 
   checkpointsOf(runId: string): Promise<TinkerCheckpoint[]> {
-    return this.checkpointsWhere("run_id", "=", runId);
+    return bodies(this.newestFirst("tinker_checkpoints").where("run_id", "=", runId));
   }
 
   expiredBy(time: string): Promise<TinkerCheckpoint[]> {
-    return this.checkpointsWhere("expires_at", "<=", time);
+    return bodies(this.newestFirst("tinker_checkpoints").where("expires_at", "<=", time));
   }
 
   async deleteCheckpoint(path: string): Promise<void> {
     await this.db.deleteFrom("tinker_checkpoints").where("path", "=", path).execute();
   }
 
-  private checkpointsWhere(
-    column: "path" | "run_id" | "expires_at",
-    operator: "=" | "<=",
-    value: string,
-  ): Promise<TinkerCheckpoint[]> {
-    const all = this.db
-      .selectFrom("tinker_checkpoints")
-      .select("body")
-      .orderBy("created_at", "desc")
-      .orderBy("position", "desc");
-    return bodies(all.where(column, operator, value));
+  private newestFirst(table: TinkerTable) {
+    return this.db.selectFrom(table).select("body").orderBy("created_at", "desc").orderBy("position", "desc");
   }
 
-  private async slice<T>(
-    table: "tinker_runs" | "tinker_checkpoints",
-    { limit, offset }: OffsetRange,
-  ): Promise<OffsetPage<T>> {
-    const all = this.db.selectFrom(table);
-    const { total } = await all.select((eb) => eb.fn.countAll().as("total")).executeTakeFirstOrThrow();
-    const items = await bodies<T>(
-      all.select("body").orderBy("created_at", "desc").orderBy("position", "desc").limit(limit).offset(offset),
-    );
-    return { items, total: Number(total) };
+  private async page<T>(table: TinkerTable, { limit, offset }: OffsetRange): Promise<OffsetPage<T>> {
+    const count = this.db.selectFrom(table).select((eb) => eb.fn.countAll().as("total"));
+    const { total } = await count.executeTakeFirstOrThrow();
+    return { items: await bodies<T>(this.newestFirst(table).limit(limit).offset(offset)), total: Number(total) };
   }
 }
 

@@ -1,8 +1,6 @@
-import { faultsOfRow } from "../../../domain/data/datasets/findings.ts";
+import { faultsOfRow, MAX_ROWS_LISTED } from "../../../domain/data/datasets/findings.ts";
 import type { SourceRow } from "../../../domain/data/datasets/row.ts";
 import { hasCode, TunesmithError } from "../../../domain/errors.ts";
-
-const MAX_ROWS_LISTED = 100;
 
 interface FaultyRow {
   readonly line: number;

@@ -1,9 +1,9 @@
-import { sum } from "../../../domain/statistics/moments.ts";
 import { inject, injectable } from "inversify";
 import type { Dataset } from "../../../domain/data/datasets/dataset.ts";
 import type { HubImport } from "../../../domain/data/datasets/import-export.ts";
 import type { SourceRow } from "../../../domain/data/datasets/row.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
+import { sum } from "../../../domain/statistics/moments.ts";
 import type { DatasetReader } from "../../../ports/dataset-reader.ts";
 import type { DatasetSource, ResolvedSplit } from "../../../ports/dataset-source.ts";
 import type { Config } from "../../config/config.ts";

@@ -1,4 +1,4 @@
-import { remember } from "../../../domain/collections.ts";
+import { getOrCreate } from "../../../domain/collections.ts";
 import type { RowMapping } from "../../../domain/data/datasets/columns.ts";
 import { questionsIn } from "../../../domain/data/datasets/comparable.ts";
 import { toChat } from "../../../domain/data/datasets/row-chats.ts";
@@ -23,7 +23,7 @@ export async function findOverlap(own: MappedRows, other: MappedRows): Promise<O
   for await (const row of own.rows) {
     const question = questionsOf(row, own.mapping).at(-1);
     if (question === undefined) continue;
-    remember(rowsByQuestion, fingerprint(question), () => []).push({ id: row.id, line: row.line });
+    getOrCreate(rowsByQuestion, fingerprint(question), () => []).push({ id: row.id, line: row.line });
   }
   const found: OverlappingRow[] = [];
   for await (const row of other.rows) {

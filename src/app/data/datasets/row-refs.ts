@@ -1,4 +1,4 @@
-import { chunks } from "../../../domain/collections.ts";
+import { chunks, groupBy } from "../../../domain/collections.ts";
 import type { Dataset } from "../../../domain/data/datasets/dataset.ts";
 import type { RowValues, SourceRow } from "../../../domain/data/datasets/row.ts";
 import { collect } from "../../../domain/page.ts";
@@ -26,8 +26,8 @@ export async function* readRows(
 ): AsyncGenerator<[RowRef, SourceRow]> {
   for (const some of chunks(refs, READ_ROWS)) {
     const bySource = new Map<RecipeSource, SourceRow[]>();
-    for (const source of new Set(some.map((ref) => ref.source))) {
-      const ids = some.filter((ref) => ref.source === source).map(({ id }) => id);
+    for (const [source, own] of groupBy(some, (ref) => ref.source)) {
+      const ids = own.map(({ id }) => id);
       bySource.set(source, await collect(datasets.scan(source.dataset, ids, signal)));
     }
     for (const ref of some) {

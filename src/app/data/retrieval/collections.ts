@@ -10,7 +10,7 @@ import {
 import type { Document } from "../../../domain/data/retrieval/document.ts";
 import type { MetadataFilter } from "../../../domain/data/retrieval/filter.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
-import { collect, type Page, type PageRequest, paged } from "../../../domain/page.ts";
+import { collect, type Page, type PageRequest, pageByName, paged } from "../../../domain/page.ts";
 import { didYouMean } from "../../../domain/text/nearest.ts";
 import type { Mutex } from "../../../ports/mutex.ts";
 import type { EmbeddedDocument, VectorStore } from "../../../ports/vector-store.ts";
@@ -51,10 +51,9 @@ export class Collections {
   }
 
   /** Lists the collections, sorted by name. */
-  async list({ limit, cursor = "" }: PageRequest): Promise<Page<Collection>> {
-    const rest = (await this.store.names()).filter((name) => name > cursor).sort();
-    const data = await Promise.all(rest.slice(0, limit).map((name) => this.get(name)));
-    return { data, next_cursor: rest.length > limit ? (data.at(-1)?.name ?? null) : null };
+  async list(page: PageRequest): Promise<Page<Collection>> {
+    const names = await this.store.names();
+    return pageByName(new Map(names.map((name) => [name, name])), page, (name) => this.get(name));
   }
 
   drop(name: string): Promise<Collection> {

@@ -25,16 +25,15 @@ export function checkKeyVariables(
   { providers, vectors, trackers, env }: Config,
   keyVariableOf: (provider: ProviderConfig) => string | undefined,
 ): DoctorFinding[] {
-  const users: [string, string | undefined][] = [
-    ...Object.entries(providers)
-      .filter(([, { type }]) => type !== "local")
-      .map(([name, provider]): [string, string | undefined] => [`providers.${name}`, keyVariableOf(provider)]),
-    ...[["vectors", vectors] as const, ...trackers.map((each) => [`trackers.${each.type}`, each] as const)].flatMap(
-      ([name, settings]): [string, string | undefined][] =>
-        "api_key_env" in settings ? [[name, settings.api_key_env]] : [],
-    ),
-  ];
-  return users.map(([check, variable]) => {
+  const users: { check: string; variable: string | undefined }[] = [];
+  for (const [name, provider] of Object.entries(providers)) {
+    if (provider.type !== "local") users.push({ check: `providers.${name}`, variable: keyVariableOf(provider) });
+  }
+  for (const settings of [vectors, ...trackers]) {
+    const check = settings === vectors ? "vectors" : `trackers.${settings.type}`;
+    if ("api_key_env" in settings) users.push({ check, variable: settings.api_key_env });
+  }
+  return users.map(({ check, variable }) => {
     if (variable === undefined) return ok(check, "It names no key variable, so there is none to check.");
     const key = env[variable]?.trim();
     if (!key) return failed(check, `${variable} is not set. Set it in the environment or in .env.`);
@@ -56,7 +55,7 @@ export function checkAccess({ server, env }: Config, stored: number | undefined)
   );
   if (keys.length > 0) return ok("keys", `${address}, and takes ${keys.join(" and ")}.`);
   if (!isOpen) return ok("keys", `${address}, so it needs no key.`);
-  if (stored === undefined) return warning("keys", `${address}. Mend the database, then check that it has a key.`);
+  if (stored === undefined) return warning("keys", `${address}. Fix the database, then check that it has a key.`);
   const advice = "Run `tunesmith keys create NAME`, or set TUNESMITH_API_KEY";
   return failed(
     "keys",

@@ -63,7 +63,7 @@ export async function diagnose(
       return await make();
     } catch (error) {
       if (error instanceof TunesmithError) return failed(check, error.message);
-      const advice = `Mend that${check === "database" ? ", or restore a backup" : ""}, and check again.`;
+      const advice = `Fix that${check === "database" ? ", or restore a backup" : ""}, and check again.`;
       return failed(check, `It cannot be used (${messageOf(error)}). ${advice}`);
     }
   });

@@ -9,7 +9,7 @@ export function salvageConfig(sources: ConfigSources): { config: Config; faults:
   const faults: string[] = [];
   const gathered = mergeSettings(sources, (error) => {
     // Keep only the first line, because the later ones quote the file, which may contain an API key.
-    faults.push(`${error.message.split("\n")[0]?.replace(/[:.]$/, "")}. Mend that, and check again.`);
+    faults.push(`${error.message.split("\n")[0]?.replace(/[:.]$/, "")}. Fix that, and check again.`);
   });
   const written = structuredClone(gathered.settings);
   const dropped: string[] = [];

@@ -5,6 +5,7 @@ import { hasCode } from "../../errors.ts";
 import type { LoadedChatFormat, ModelChatFormat } from "../../models/model-format.ts";
 import { trainedMessages } from "../../models/renderers/train-on.ts";
 import { formatWarnings } from "../../models/renderers/warnings.ts";
+import { sum } from "../../statistics/moments.ts";
 import { losesTrainedTokens } from "../../training/datum.ts";
 import { chatsOfRow, type ExampleSettings, examplesOf } from "./examples.ts";
 import { type FindingCode, FindingCollector, faultsOfRow } from "./findings.ts";
@@ -51,10 +52,7 @@ export function measureChats(
   return {
     lengths: examples.map(({ tokens }) => tokens.length),
     // The first token is skipped, because no earlier token predicts it.
-    trained: examples.reduce(
-      (sum, { weights }) => sum + weights.slice(1, maxLength).filter((weight) => weight > 0).length,
-      0,
-    ),
+    trained: sum(examples.map(({ weights }) => weights.slice(1, maxLength).filter((weight) => weight > 0).length)),
     tooLong: examples
       .filter((example) => losesTrainedTokens(example, maxLength))
       .map(({ tokens }) => `it has ${tokens.length} tokens, and max_length is ${maxLength}.`),
@@ -101,7 +99,7 @@ export class DatasetChecker {
     const quantile = (share: number): number => sorted[Math.max(0, Math.ceil(share * sorted.length) - 1)] ?? 0;
     return {
       examples: sorted.length,
-      total: sorted.reduce((sum, length) => sum + length, 0),
+      total: sorted.reduce((total, length) => total + length, 0),
       trained: this.trainedTokens,
       min: quantile(0),
       median: quantile(0.5),

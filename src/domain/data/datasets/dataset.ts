@@ -20,7 +20,9 @@ const originSchema = z.discriminatedUnion("type", [
     split: z.string(),
     revision: z.string().optional(),
   }),
-  z.object({ type: z.literal("derived"), ...recipeSchema.shape }).describe("The recipe that made the dataset, with exact source versions"),
+  z
+    .object({ type: z.literal("derived"), ...recipeSchema.shape })
+    .describe("The recipe that made the dataset, with exact source versions"),
   z
     .object({ type: z.literal("eval"), eval: z.string(), source: z.string().optional() })
     .describe("The rows of a named eval"),

@@ -14,7 +14,9 @@ import { type Chat, toChat, toTrainingChat } from "./row-chats.ts";
 /** How rows become training examples. Training, the report and the preview share these keys, so their tokens agree. */
 export const exampleSettingsSchema = z.object({
   ...rowMappingSchema.shape,
-  columns: columnsWithTargetsSchema.optional().describe("The columns to use. Not needed if the rows have a known shape"),
+  columns: columnsWithTargetsSchema
+    .optional()
+    .describe("The columns to use. Not needed if the rows have a known shape"),
   train_on: trainOnSchema.default("all_assistant_messages"),
   think: thinkPolicySchema.default("allow").describe("Whether replies must have reasoning, may have it, or lose it"),
   per_reply: z.boolean().default(false).describe("One example for each trained reply, instead of one for the chat"),

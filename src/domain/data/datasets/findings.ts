@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { TunesmithError } from "../../errors.ts";
 import type { SourceRow } from "./row.ts";
 
-const MAX_ROWS_LISTED = 100;
+export const MAX_ROWS_LISTED = 100;
 const MAX_LINES_NAMED = 5;
 
 /** The kinds of problem that a dataset can have, in the order that a report lists them. Errors stop training. */
@@ -31,7 +31,9 @@ export const findingSchema = z.object({
   severity: z.enum(["error", "warning"]),
   summary: z.string(),
   count: z.int().describe("The number of rows with this problem"),
-  rows: z.array(z.object({ id: z.int(), line: z.int(), details: z.array(z.string()) })).describe("The first 100 such rows"),
+  rows: z
+    .array(z.object({ id: z.int(), line: z.int(), details: z.array(z.string()) }))
+    .describe("The first 100 such rows"),
 });
 export type DatasetFinding = z.infer<typeof findingSchema>;
 

@@ -12,7 +12,10 @@ const stepSchema = z.discriminatedUnion("type", [
   z.strictObject({ type: z.literal("take"), count }),
   z.strictObject({ type: z.literal("skip"), count }),
   z.strictObject({ type: z.literal("select"), columns }),
-  z.strictObject({ type: z.literal("filter"), where: z.array(conditionSchema).min(1).describe("Conditions that a row must all meet") }),
+  z.strictObject({
+    type: z.literal("filter"),
+    where: z.array(conditionSchema).min(1).describe("Conditions that a row must all meet"),
+  }),
   z.strictObject({
     type: z.literal("split"),
     test_size: testSizeSchema.positive(),
@@ -35,7 +38,11 @@ export type RecipeStep = z.infer<typeof stepSchema>;
 
 const sourceSchema = z.strictObject({
   dataset: z.string().min(1).describe("`name` for the newest version, or `name@version`"),
-  weight: z.number().positive().optional().describe("The source's share of the mix. Give every source a weight, or none"),
+  weight: z
+    .number()
+    .positive()
+    .optional()
+    .describe("The source's share of the mix. Give every source a weight, or none"),
   steps: z.array(stepSchema).default([]).describe("Steps applied to this source alone, before the sources are mixed"),
 });
 

@@ -19,7 +19,9 @@ export const reportRequestSchema = z.strictObject({
   model: z.string().min(1).optional().describe("The model whose tokenizer to use. Without one, tokens are not checked"),
   ...tokenSettingsShape,
   against: z.string().min(1).optional().describe("Another dataset, to find the questions that both ask"),
-  against_columns: columnsSchema.optional().describe("The columns of the other dataset. By default `columns`, if it has them"),
+  against_columns: columnsSchema
+    .optional()
+    .describe("The columns of the other dataset. By default `columns`, if it has them"),
 });
 export type ReportRequest = z.infer<typeof reportRequestSchema>;
 
@@ -50,7 +52,12 @@ export type DatasetReport = z.infer<typeof reportSchema>;
 export const previewRequestSchema = z.strictObject({
   model: z.string().min(1),
   ...tokenSettingsShape,
-  rows: z.array(z.int().min(0)).min(1).max(100).optional().describe("The ids of the rows to show. The first three by default"),
+  rows: z
+    .array(z.int().min(0))
+    .min(1)
+    .max(100)
+    .optional()
+    .describe("The ids of the rows to show. The first three by default"),
 });
 export type PreviewRequest = z.infer<typeof previewRequestSchema>;
 

@@ -21,7 +21,9 @@ export const documentSchema = z.strictObject({
 export type Document = z.infer<typeof documentSchema>;
 
 export const newDocumentSchema = documentSchema.extend({
-  id: documentIdSchema.optional().describe("Replaces any document with this id. By default a hash of the text and metadata"),
+  id: documentIdSchema
+    .optional()
+    .describe("Replaces any document with this id. By default a hash of the text and metadata"),
   metadata: documentSchema.shape.metadata.default({}),
 });
 export type NewDocument = z.infer<typeof newDocumentSchema>;

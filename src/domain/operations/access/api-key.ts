@@ -32,7 +32,9 @@ export const apiKeySchema = z.object({
 });
 export type ApiKey = z.infer<typeof apiKeySchema>;
 
-export const createdKeySchema = apiKeySchema.extend({ key: z.string().describe("The secret key, which is shown only once") });
+export const createdKeySchema = apiKeySchema.extend({
+  key: z.string().describe("The secret key, which is shown only once"),
+});
 export type CreatedKey = z.infer<typeof createdKeySchema>;
 
 export const callerSchema = z.object({

@@ -1,31 +1,8 @@
-import { type Kysely, type Migration, Migrator, sql } from "kysely";
-import { messageOf, TunesmithError } from "../../../domain/errors.ts";
-import { isSqlite } from "../queries.ts";
-import type { Database } from "../tables.ts";
-import { runsAndDatasets } from "./001-runs-and-datasets.ts";
-import { leaderboards } from "./002-leaderboards.ts";
-import { runAnnotations } from "./003-run-annotations.ts";
-import { runParts } from "./004-run-parts.ts";
-import { sharedLimits } from "./005-shared-limits.ts";
-import { apiKeys } from "./006-api-keys.ts";
-import { leftovers } from "./007-leftovers.ts";
-import { requeuedAt } from "./008-requeued-at.ts";
-import { draftHeartbeats } from "./009-draft-heartbeats.ts";
-import { replyUsers } from "./010-reply-users.ts";
-
-/** Migrations are applied in name order. Never change one that has been released: add another. */
-const MIGRATIONS: Record<string, (db: Kysely<unknown>) => Promise<void>> = {
-  "001-runs-and-datasets": runsAndDatasets,
-  "002-leaderboards": leaderboards,
-  "003-run-annotations": runAnnotations,
-  "004-run-parts": runParts,
-  "005-shared-limits": sharedLimits,
-  "006-api-keys": apiKeys,
-  "007-leftovers": leftovers,
-  "008-requeued-at": requeuedAt,
-  "009-draft-heartbeats": draftHeartbeats,
-  "010-reply-users": replyUsers,
-};
+import { type Migration, Migrator, sql } from "kysely";
+import { messageOf, TunesmithError } from "../../domain/errors.ts";
+import { MIGRATIONS } from "./migrations.ts";
+import { isSqlite } from "./queries.ts";
+import type { Database } from "./tables.ts";
 
 export const MIGRATION_NAMES = Object.keys(MIGRATIONS).sort();
 
