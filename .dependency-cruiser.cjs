@@ -9,6 +9,8 @@ const SCORECARDS = "^src/adapters/scorecards/";
 const SHARED = "^src/adapters/shared/";
 /** Runs in a browser, from a bundle that holds its packages and the demo's files. */
 const WEB_PAGE = "^src/adapters/web/";
+/** The typed API client without its Node entry point. The web page shares it. */
+const PORTABLE_CLIENT = "^src/adapters/client/(?!client\\.ts$)";
 const COMPOSITION_ROOT = "^src/app/composition/";
 const ENGINE_PROCESS_ROOT = "^src/adapters/engine/process/child\\.ts$";
 const ENTRY_POINTS = "^src/((main|private-server|service)\\.ts$|lifecycle/)";
@@ -64,9 +66,19 @@ module.exports = {
     ),
     rule(
       "page-uses-the-api",
-      "The page reaches the service over HTTP. It shares drawing and the pure domain, and otherwise only types.",
+      "The page reaches the service over HTTP. It shares the client, drawing and the domain, and otherwise only types.",
       { path: WEB_PAGE },
-      { path: "^src/", pathNot: [WEB_PAGE, DRAWING, SCORECARDS, "^src/domain/"], dependencyTypesNot: ["type-only"] },
+      {
+        path: "^src/",
+        pathNot: [WEB_PAGE, PORTABLE_CLIENT, DRAWING, SCORECARDS, "^src/domain/"],
+        dependencyTypesNot: ["type-only"],
+      },
+    ),
+    rule(
+      "client-is-portable",
+      "The client also runs in a browser, so only client.ts may use Node's modules or undici.",
+      { path: PORTABLE_CLIENT },
+      { pathNot: [PORTABLE_CLIENT, "^src/domain/", "node_modules/eventsource-parser/"] },
     ),
     rule(
       "page-is-only-served",

@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Client } from "undici";
-import { parseEvents } from "../src/adapters/client/run-events.ts";
-import { Transport } from "../src/adapters/client/transport.ts";
+import { parseEvents } from "../src/adapters/client/event-streams.ts";
 import { collect } from "../src/domain/page.ts";
 import { memoryGb, withService } from "./service.ts";
 
@@ -67,7 +66,7 @@ async function underLoad({ url, client, pid }, pauseMs: number, seconds: number)
   // Fails unless it is still training.
   await client.cancelRun(id);
 
-  const steps = (await collect(new Transport({ url }).list(`/v1/runs/${id}/metrics`))).map(({ step }) => step).join();
+  const steps = (await collect(client.metrics(id))).map(({ step }) => step).join();
   const broken = (await streams).filter((heard) => heard.join() !== steps).length;
   const failed = answers.filter(({ status }) => status >= 300);
   const kinds = Object.keys(MIX).map((kind) => [kind, answers.filter((each) => each.kind === kind)]);

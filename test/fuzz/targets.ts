@@ -3,7 +3,7 @@ import { buffer } from "node:stream/consumers";
 import { gzipSync } from "node:zlib";
 import { parquetWriteBuffer } from "hyparquet-writer";
 import { pack } from "tar-stream";
-import { readChatStream } from "../../src/adapters/client/chat-stream.ts";
+import { readChatStream } from "../../src/adapters/client/event-streams.ts";
 import { withoutBlock as hookFamily } from "../../src/adapters/engine/inspection/model-structure.ts";
 import { Safetensors, safetensorsHeader } from "../../src/adapters/engine/weights/safetensors.ts";
 import { FormatReader } from "../../src/adapters/formats/format-reader.ts";

@@ -1,41 +1,55 @@
-import { analysisCalls } from "./topics/analyses.ts";
-import { cacheCalls } from "./topics/cache.ts";
-import { collectionCalls } from "./topics/collections.ts";
-import { comparisonCalls } from "./topics/comparisons.ts";
-import { datasetCalls } from "./topics/datasets.ts";
-import { evalCalls } from "./topics/evals.ts";
-import { keyCalls } from "./topics/keys.ts";
-import { leaderboardCalls } from "./topics/leaderboards.ts";
-import { lineageCalls } from "./topics/lineage.ts";
-import { modelCalls } from "./topics/models.ts";
-import { pipelineCalls } from "./topics/pipelines.ts";
-import { promptCalls } from "./topics/prompts.ts";
-import { provenanceCalls } from "./topics/provenance.ts";
-import { runCalls } from "./topics/runs.ts";
-import { type ClientOptions, Transport } from "./transport.ts";
+import { Readable } from "node:stream";
+import { pipeline } from "node:stream/promises";
+import { extract } from "tar-stream";
+import { request } from "undici";
+import { TunesmithError } from "../../domain/errors.ts";
+import type { ModelExport, ModelFile } from "../../domain/models/export.ts";
+import { apiMethods } from "./api-methods.ts";
+import { type ClientOptions, type HttpRequest, type HttpResponse, Transport } from "./transport.ts";
 
-/**
- * The REST API, typed. Lists are fetched a page at a time as they are read, and failures are `TunesmithError`s.
- * Topics share one set of names, so a call is named for its subject: `cancelRun`, not `cancel`.
- */
+/** Creates a typed client of the REST API. Lists load a page at a time as they are read. Failures are `TunesmithError`s. */
 export function createClient(options: ClientOptions) {
-  const transport = new Transport(options);
+  const transport = new NodeTransport(options);
   return {
-    ...analysisCalls(transport),
-    ...cacheCalls(transport),
-    ...collectionCalls(transport),
-    ...comparisonCalls(transport),
-    ...datasetCalls(transport),
-    ...evalCalls(transport),
-    ...keyCalls(transport),
-    ...leaderboardCalls(transport),
-    ...lineageCalls(transport),
-    ...modelCalls(transport),
-    ...promptCalls(transport),
-    ...pipelineCalls(transport),
-    ...provenanceCalls(transport),
-    ...runCalls(transport),
+    ...apiMethods(transport),
+
+    /** Yields the files of an exported model. Read each file to its end before asking for the next. */
+    exportModel(query: ModelExport, signal?: AbortSignal): AsyncIterable<ModelFile> {
+      return untar(transport.bytes("/v1/export", { query, signal }));
+    },
   };
 }
 
 export type TunesmithClient = ReturnType<typeof createClient>;
+
+class NodeTransport extends Transport {
+  protected async request(url: string, { query = {}, ...init }: HttpRequest): Promise<HttpResponse> {
+    const { statusCode, headers, body } = await request(url, {
+      ...init,
+      query: Object.fromEntries(Object.entries(query).filter(([, value]) => value !== undefined)),
+      // undici accepts any async iterable as a body, although its types name only `Readable`.
+      body: init.body as string | Uint8Array | Readable | undefined,
+      // The server responds to an upload or a spec only after checking all of it, so there is no time limit.
+      headersTimeout: 0,
+    });
+    return { status: statusCode, retryAfter: headers["retry-after"]?.toString(), body, json: () => body.json() };
+  }
+}
+
+/** No path segment may start with a dot, so a file name cannot escape the folder that it is written to. */
+const PLAIN_NAME = /^\w[\w.-]*(\/\w[\w.-]*)*$/;
+
+async function* untar(tar: AsyncIterable<Uint8Array>): AsyncGenerator<ModelFile> {
+  const archive = extract();
+  const received = pipeline(Readable.from(tar), archive);
+  // The rejection can be ignored here, because reading the archive or its current entry throws the same error.
+  received.catch(() => {});
+  for await (const entry of archive) {
+    const { name, type, size = 0 } = entry.header;
+    if (type !== "file" || !PLAIN_NAME.test(name)) {
+      throw new TunesmithError("server_unreachable", `The server sent "${name}", which is not a file of a model.`);
+    }
+    yield { name, size, bytes: entry as AsyncIterable<Uint8Array> };
+  }
+  await received;
+}

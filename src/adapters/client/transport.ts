@@ -1,74 +1,96 @@
-import { Readable } from "node:stream";
-import { setTimeout as delay } from "node:timers/promises";
-import { type Dispatcher, request } from "undici";
 import { type ErrorCode, type Fault, messageOf, TunesmithError } from "../../domain/errors.ts";
-import { type Page, paged } from "../../domain/page.ts";
+import { collect, type Page, type PageRequest, paged } from "../../domain/page.ts";
 
 export interface ClientOptions {
   readonly url: string;
   readonly apiKey?: string;
 }
 
-export interface ApiRequest {
+export type RequestBody = string | Uint8Array | Blob | AsyncIterable<Uint8Array>;
+
+export interface HttpRequest {
   readonly method?: "GET" | "POST" | "PATCH" | "DELETE";
   readonly query?: Readonly<Record<string, string | number | undefined>>;
   readonly headers?: Readonly<Record<string, string | undefined>>;
-  readonly body?: string | Uint8Array | Readable;
+  readonly body?: RequestBody;
   readonly signal?: AbortSignal;
-  /** The longest silence within the answer, in milliseconds. */
+  /** The longest wait for the next chunk of the response body, in milliseconds. Only Node enforces it. */
   readonly bodyTimeout?: number;
 }
 
-interface Problem {
+export interface ApiRequest extends HttpRequest {
+  /** A value to send as the JSON body. */
+  readonly json?: object;
+}
+
+export interface HttpResponse {
+  readonly status: number;
+  readonly retryAfter?: string;
+  readonly body: AsyncIterable<Uint8Array>;
+  json(): Promise<unknown>;
+}
+
+/** A list on the server. Iterate over it for every item, or fetch a single page. */
+export interface Paginator<T> extends AsyncIterable<T> {
+  page(request: PageRequest): Promise<Page<T>>;
+}
+
+interface ErrorResponseBody {
   readonly code?: ErrorCode;
   readonly detail?: string;
   readonly faults?: readonly Fault[];
-  /** In place of the rest, on the routes of OpenAI's protocol. */
+  /** The OpenAI-compatible routes send this field instead of the others. */
   readonly error?: { readonly code?: ErrorCode | "model_not_found"; readonly message?: string };
 }
 
-/** Each is up to a minute. */
-const RATE_LIMIT_WAITS = 5;
-const NOT_IN_A_HEADER = /[^\t -~\x80-\xff]/;
+const INVALID_HEADER_CHARACTER = /[^\t -~\x80-\xff]/;
 
-/** HTTP to one server. A problem that the server reports is thrown as the error that it started as. */
-export class Transport {
+/**
+ * Sends API requests to one server, and throws the server's error responses as `TunesmithError`s.
+ * Node and the web page each have a subclass that makes the HTTP request.
+ */
+export abstract class Transport {
   private readonly url: string;
   private readonly apiKey: string | undefined;
+  /** How many times a rate-limited request is retried. Each retry waits for up to a minute. */
+  protected readonly rateLimitRetries: number = 5;
 
   constructor(options: ClientOptions) {
     if (!/^https?:\/\//.test(options.url) || !URL.canParse(options.url)) {
       throw new TunesmithError("invalid_request", `"${options.url}" is not a URL such as http://127.0.0.1:7463.`);
     }
-    // The address that an OpenAI client is given ends in /v1.
+    // Users may paste the base URL that they give to an OpenAI client, which ends in /v1.
     this.url = options.url.replace(/(?<!\/)(\/v1)?\/*$/, "");
-    // A key that was pasted, or read from a file, brings its line's end along.
+    // A key that was pasted or read from a file often ends with a newline.
     this.apiKey = options.apiKey?.trim();
-    if (NOT_IN_A_HEADER.test(this.apiKey ?? "")) {
+    if (INVALID_HEADER_CHARACTER.test(this.apiKey ?? "")) {
       const message = "The API key holds a line break or another character that no key has. Paste it again.";
       throw new TunesmithError("unauthorized", message);
     }
   }
 
+  /** Makes one HTTP request, and resolves whatever the status is. Undefined headers and query values are not sent. */
+  protected abstract request(url: string, init: HttpRequest): Promise<HttpResponse>;
+
   async json<T>(path: string, init: ApiRequest = {}): Promise<T> {
     return (await this.parse(await this.send(path, init), init)) as T;
   }
 
-  post<T>(path: string, body: object, signal?: AbortSignal): Promise<T> {
-    const headers = { "content-type": "application/json" };
-    return this.json(path, { method: "POST", headers, body: JSON.stringify(body), signal });
+  post<T>(path: string, json: object, signal?: AbortSignal): Promise<T> {
+    return this.json(path, { method: "POST", json, signal });
   }
 
-  /** For a route that answers with no content. */
+  /** Calls a DELETE route whose response has no content. */
   async delete(path: string, query?: ApiRequest["query"]): Promise<void> {
-    await (await this.send(path, { method: "DELETE", query })).body.dump();
+    await collect(this.bytes(path, { method: "DELETE", query }));
   }
 
-  list<T>(path: string, query: ApiRequest["query"] = {}): AsyncIterable<T> {
-    return paged((page) => this.json<Page<T>>(path, { query: { ...query, ...page } }));
+  list<T>(path: string, query: ApiRequest["query"] = {}): Paginator<T> {
+    const page = (request: PageRequest): Promise<Page<T>> => this.json(path, { query: { ...query, ...request } });
+    return Object.assign(paged(page), { page });
   }
 
-  /** The body of an event stream, as text. Fails with `server_unreachable` if it breaks. */
+  /** Yields the response body as text. Throws `server_unreachable` if the connection breaks. */
   async *stream(path: string, init: ApiRequest): AsyncGenerator<string> {
     const decoder = new TextDecoder();
     for await (const chunk of this.bytes(path, init)) yield decoder.decode(chunk, { stream: true });
@@ -79,51 +101,71 @@ export class Transport {
     try {
       yield* response.body;
     } catch (error) {
-      throw this.unreachable(error, init);
+      throw this.connectionError(error, init);
     }
   }
 
-  private async send(path: string, init: ApiRequest, waitsLeft = RATE_LIMIT_WAITS): Promise<Dispatcher.ResponseData> {
-    const { apiKey } = this;
-    const query = Object.entries(init.query ?? {}).filter(([, value]) => value !== undefined);
-    const response = await request(this.url + path, {
-      ...init,
-      query: Object.fromEntries(query),
-      headers: { ...init.headers, authorization: apiKey ? `Bearer ${apiKey}` : undefined },
-      // The server answers an upload or a spec only once it has checked all of it, which takes as long as it takes.
-      headersTimeout: 0,
-    }).catch((error: unknown) => {
-      throw this.unreachable(error, init);
-    });
-    if (response.statusCode < 300) return response;
+  /** Resolves only with a successful response. */
+  protected async send(path: string, { json, ...init }: ApiRequest): Promise<HttpResponse> {
+    const body = json ? JSON.stringify(json) : init.body;
+    const headers = {
+      ...(json && { "content-type": "application/json" }),
+      ...init.headers,
+      authorization: this.apiKey ? `Bearer ${this.apiKey}` : undefined,
+    };
+    // The server did not act on a rate-limited request, so a retry is safe. But a stream cannot be read twice.
+    const maxRetries = typeof body === "object" && Symbol.asyncIterator in body ? 0 : this.rateLimitRetries;
+    for (let retries = 0; ; retries++) {
+      const response = await this.request(this.url + path, { ...init, headers, body }).catch((error: unknown) => {
+        throw this.connectionError(error, init);
+      });
+      if (response.status < 300) return response;
 
-    const problem = (await this.parse(response, init)) as Problem | null;
-    const { code, message } = problem?.error ?? { code: problem?.code, message: problem?.detail };
-    if (!code || !message) throw this.stranger(response);
-    const seconds = Number(response.headers["retry-after"]);
-    // The server did nothing, so any request is safe to repeat, except that a stream cannot be read twice.
-    if (code === "rate_limited" && seconds >= 0 && waitsLeft > 0 && !(init.body instanceof Readable)) {
-      await delay(seconds * 1000, undefined, { signal: init.signal }).catch(() => init.signal?.throwIfAborted());
-      return this.send(path, init, waitsLeft - 1);
+      const error = await this.readError(response, init);
+      const seconds = Number(response.retryAfter);
+      const retryable = error.code === "rate_limited" && seconds >= 0 && retries < maxRetries;
+      if (!retryable) throw error;
+      await sleep(seconds * 1000, init.signal);
     }
-    throw new TunesmithError(code === "model_not_found" ? "unknown_model" : code, message, { faults: problem?.faults });
   }
 
-  private parse(response: Dispatcher.ResponseData, init: ApiRequest): Promise<unknown> {
-    return response.body.json().catch((error: unknown) => {
-      throw error instanceof SyntaxError ? this.stranger(response) : this.unreachable(error, init);
+  private async readError(response: HttpResponse, init: ApiRequest): Promise<TunesmithError> {
+    const body = (await this.parse(response, init)) as ErrorResponseBody | null;
+    const { code, message } = body?.error ?? { code: body?.code, message: body?.detail };
+    if (!code || !message) return this.wrongServerError(response);
+    return new TunesmithError(code === "model_not_found" ? "unknown_model" : code, message, { faults: body?.faults });
+  }
+
+  private parse(response: HttpResponse, init: ApiRequest): Promise<unknown> {
+    return response.json().catch((error: unknown) => {
+      throw error instanceof SyntaxError ? this.wrongServerError(response) : this.connectionError(error, init);
     });
   }
 
-  private stranger({ statusCode }: Dispatcher.ResponseData): TunesmithError {
-    const message = `${this.url} answered with HTTP ${statusCode}, but not as tunesmith does. Check the address.`;
+  private wrongServerError({ status }: HttpResponse): TunesmithError {
+    const message = `${this.url} answered with HTTP ${status}, but not as tunesmith does. Check the address.`;
     return new TunesmithError("server_unreachable", message);
   }
 
-  private unreachable(cause: unknown, { signal }: ApiRequest): unknown {
+  private connectionError(cause: unknown, { signal }: ApiRequest): unknown {
     if (signal?.aborted) return signal.reason;
     const reason = messageOf(cause);
     const message = `Cannot reach the server at ${this.url} (${reason}). Check that \`tunesmith serve\` is running there.`;
     return new TunesmithError("server_unreachable", message, { cause });
   }
+}
+
+/** Waits without `node:timers`, which a browser lacks. Rejects with the signal's reason once it is aborted. */
+export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve, reject) => {
+    signal?.throwIfAborted();
+    const finish = (): void => {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", finish);
+      if (signal?.aborted) reject(signal.reason);
+      else resolve();
+    };
+    const timer = setTimeout(finish, ms);
+    signal?.addEventListener("abort", finish);
+  });
 }

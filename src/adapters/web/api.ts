@@ -1,112 +1,109 @@
-import type { Fault } from "../../domain/errors.ts";
+import { hasCode } from "../../domain/errors.ts";
+import { type ApiMethods, apiMethods } from "../client/api-methods.ts";
+import { type ApiRequest, type HttpRequest, type HttpResponse, Transport } from "../client/transport.ts";
 import { Store } from "./store.ts";
+import { withQuery } from "./urls.ts";
 
-export type Query = Readonly<Record<string, string | number | boolean | null | undefined>>;
+const API_KEY_STORAGE_KEY = "tunesmith.key";
 
-export interface RequestOptions {
-  readonly method?: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
-  /** A Blob or a FormData is sent as it is, and anything else as JSON. */
-  readonly body?: unknown;
-  readonly headers?: Readonly<Record<string, string>>;
+/** The state of the connection to the service, as the latest request found it. */
+export const connection = new Store<"connected" | "unreachable" | "unauthorized">("connected");
+
+export function storedApiKey(): string | undefined {
+  return sessionStorage.getItem(API_KEY_STORAGE_KEY) ?? undefined;
+}
+
+/** Keeps the API key until the browser tab closes. */
+export function storeApiKey(key: string): void {
+  sessionStorage.setItem(API_KEY_STORAGE_KEY, key);
+}
+
+export function forgetApiKey(): void {
+  sessionStorage.removeItem(API_KEY_STORAGE_KEY);
+  connection.set("unauthorized");
+}
+
+interface BrowserClientOptions {
+  /** Aborts every request that the client makes. */
   readonly signal?: AbortSignal;
+  /** Called with the fraction of the request body that has been sent, from 0 to 1. */
+  readonly onUploadProgress?: (fraction: number) => void;
 }
 
-interface Problem {
-  readonly code?: string;
-  readonly detail?: string;
-  readonly faults?: readonly Fault[];
-  /** In place of the rest, on the routes of OpenAI's protocol. */
-  readonly error?: { readonly code?: string; readonly message?: string };
+/** Returns the typed client for the service that served this page, using the stored API key. */
+export function client(options: BrowserClientOptions = {}): ApiMethods {
+  return apiMethods(new BrowserTransport(options));
 }
 
-export class ApiError extends Error {
-  constructor(
-    readonly code: string,
-    message: string,
-    readonly faults: readonly Fault[] = [],
-  ) {
-    super(message);
+class BrowserTransport extends Transport {
+  /** The page shows a rate limit error at once, because waiting it out would look like a hang. */
+  protected override readonly rateLimitRetries = 0;
+
+  constructor(private readonly options: BrowserClientOptions) {
+    super({ url: location.origin, apiKey: storedApiKey() });
+  }
+
+  protected override async send(path: string, init: ApiRequest): Promise<HttpResponse> {
+    const signal = init.signal ?? this.options.signal;
+    try {
+      const response = await super.send(path, { ...init, signal });
+      connection.set("connected");
+      return response;
+    } catch (error) {
+      signal?.throwIfAborted();
+      if (hasCode(error, "unauthorized")) connection.set("unauthorized");
+      else connection.set(isUnreachable(error) ? "unreachable" : "connected");
+      throw error;
+    }
+  }
+
+  protected async request(url: string, { query = {}, headers = {}, ...rest }: HttpRequest): Promise<HttpResponse> {
+    const { onUploadProgress } = this.options;
+    const defined = Object.entries(headers).filter((header): header is [string, string] => header[1] !== undefined);
+    const init = { ...rest, headers: defined } as RequestInit;
+    const target = withQuery(url, query);
+    const response = await (onUploadProgress ? upload(target, init, onUploadProgress) : fetch(target, init));
+    return { status: response.status, body: chunksOf(response), json: () => response.json() };
   }
 }
 
-const KEY_ITEM = "tunesmith.key";
-
-/** What the latest request found. */
-export const connection = new Store<"open" | "away" | "locked">("open");
-
-/** Kept until the tab closes. */
-export function rememberKey(key: string): void {
-  sessionStorage.setItem(KEY_ITEM, key);
+/** Sends a request with XMLHttpRequest, because `fetch` does not report upload progress. */
+function upload(url: string, init: RequestInit, onProgress: (fraction: number) => void): Promise<Response> {
+  return new Promise((resolve, reject) => {
+    const request = new XMLHttpRequest();
+    request.open(init.method ?? "POST", url);
+    for (const [name, value] of new Headers(init.headers)) request.setRequestHeader(name, value);
+    request.upload.onprogress = ({ loaded, total }) => onProgress(total > 0 ? loaded / total : 1);
+    request.onload = () => resolve(new Response(request.responseText, { status: request.status }));
+    request.onerror = request.onabort = () => reject(new Error("the upload did not finish"));
+    init.signal?.addEventListener("abort", () => request.abort());
+    request.send(init.body as XMLHttpRequestBodyInit);
+  });
 }
 
-export function forgetKey(): void {
-  sessionStorage.removeItem(KEY_ITEM);
-  connection.set("locked");
+/** Yields the response body through a reader, because Safari cannot iterate over a stream. */
+async function* chunksOf({ body }: Response): AsyncGenerator<Uint8Array> {
+  const reader = body?.getReader();
+  if (!reader) return;
+  try {
+    for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) yield chunk.value;
+  } finally {
+    await reader.cancel();
+  }
 }
 
-/** The headers that carry the API key, if one was given. */
-export function credentials(): Record<string, string> {
-  const key = sessionStorage.getItem(KEY_ITEM);
-  return key ? { authorization: `Bearer ${key}` } : {};
-}
-
-/** Adds to the path's query, leaving out what is null, undefined or empty. */
-export function withQuery(path: string, query: Query): string {
-  const given = Object.entries(query).filter(([, value]) => value != null && value !== "");
-  const search = new URLSearchParams(given.map(([name, value]) => [name, String(value)])).toString();
-  return search ? `${path}${path.includes("?") ? "&" : "?"}${search}` : path;
-}
-
-export async function get<T>(path: string, signal?: AbortSignal): Promise<T> {
-  return (await request(path, { signal })).json();
-}
-
-export async function send<T>(
-  method: RequestOptions["method"],
-  path: string,
-  body?: unknown,
-  options: Pick<RequestOptions, "headers" | "signal"> = {},
-): Promise<T> {
-  const response = await request(path, { ...options, method, body });
-  return response.status === 204 ? (undefined as T) : response.json();
-}
-
-/** Saves an answer as a file. A plain link could not send the key. */
-export async function download(path: string, filename: string): Promise<void> {
-  const href = URL.createObjectURL(await (await request(path)).blob());
+/** Saves a response body as a file. A plain download link would not work, because it cannot send the API key. */
+export async function saveFile(filename: string, content: AsyncIterable<Uint8Array>): Promise<void> {
+  // Each chunk becomes a Blob at once, so that the browser can keep a large download on disk.
+  const parts: Blob[] = [];
+  for await (const chunk of content) parts.push(new Blob([chunk as BlobPart]));
+  const href = URL.createObjectURL(new Blob(parts, { type: "application/octet-stream" }));
   Object.assign(document.createElement("a"), { href, download: filename }).click();
   URL.revokeObjectURL(href);
 }
 
-/** The response if it succeeded. Otherwise rejects with an ApiError, or with the signal's reason. */
-export async function request(path: string, { method, body, headers, signal }: RequestOptions = {}): Promise<Response> {
-  const raw = body === undefined || body instanceof Blob || body instanceof FormData;
-  const response = await fetch(path, {
-    method,
-    signal,
-    body: raw ? body : JSON.stringify(body),
-    headers: { ...credentials(), ...(raw ? {} : { "content-type": "application/json" }), ...headers },
-  }).catch(() => undefined);
-  signal?.throwIfAborted();
-  const problem: Problem | undefined = response?.ok ? {} : await response?.json().catch(() => undefined);
-  signal?.throwIfAborted();
-  // An error that is not JSON comes from a proxy whose service is down.
-  if (!response || !problem) {
-    connection.set("away");
-    throw new ApiError("server_unreachable", "Cannot reach the service. Check that `tunesmith serve` is running.");
-  }
-  connection.set(response.status === 401 ? "locked" : "open");
-  if (response.ok) return response;
-  const { code, message } = problem.error ?? { code: problem.code, message: problem.detail };
-  throw new ApiError(
-    code ?? "internal",
-    message ?? `The service answered with HTTP ${response.status}.`,
-    problem.faults,
-  );
-}
-
 export function isUnreachable(error: unknown): boolean {
-  return error instanceof ApiError && error.code === "server_unreachable";
+  return hasCode(error, "server_unreachable");
 }
 
 export function asError(thrown: unknown): Error {

@@ -1,5 +1,5 @@
-import { type Query, withQuery } from "./api.ts";
 import { Store, useStore } from "./store.ts";
+import { type QueryParams, withQuery } from "./urls.ts";
 
 export interface Route {
   /** Such as `/runs/e001`, still percent-encoded. */
@@ -15,16 +15,16 @@ export function useRoute(): Route {
 }
 
 /** For a link: `href("/runs/e001", { tab: "samples" })`. */
-export function href(path: string, query: Query = {}): string {
+export function href(path: string, query: QueryParams = {}): string {
   return `#${withQuery(path, query)}`;
 }
 
-export function navigate(path: string, query: Query = {}): void {
+export function navigate(path: string, query: QueryParams = {}): void {
   location.hash = href(path, query);
 }
 
 /** Changes these keys of the query and keeps the rest. It adds nothing to the history, so Back leaves the view. */
-export function setQuery(changes: Query): void {
+export function setQuery(changes: QueryParams): void {
   const { path, query } = current.value;
   history.replaceState(null, "", href(path, { ...query, ...changes }));
   current.set(parse(location.hash));

@@ -1,15 +1,15 @@
 import { afterEach, describe, expect, it, vi } from "vitest";
-import { messagesFor } from "../../../src/adapters/web/views/playground/conversation.ts";
-import { streamReply } from "../../../src/adapters/web/views/playground/stream-reply.ts";
+import { messagesFor, streamReply } from "../../../src/adapters/web/views/playground/conversation.ts";
 
 const frames = (...chunks) => chunks.map((chunk) => `data: ${JSON.stringify(chunk)}\n\n`).join("");
 const delta = (delta, finish_reason = null) => ({ choices: [{ delta, finish_reason }] });
 
 async function finalReply(response, signal = new AbortController().signal) {
   vi.stubGlobal("sessionStorage", { getItem: () => null });
+  vi.stubGlobal("location", { origin: "http://127.0.0.1" });
   vi.stubGlobal("fetch", async () => response);
   const replies = [];
-  for await (const reply of streamReply({ model: "m", messages: [] }, signal)) replies.push(reply);
+  await streamReply({ model: "m", messages: [] }, signal, (reply) => replies.push(reply));
   return replies.at(-1);
 }
 
@@ -44,10 +44,10 @@ describe("the playground", () => {
   });
 
   it("tells a refusal, a failure midway, a broken stream and a stop apart", async () => {
-    const [start, error] = [delta({ content: "Hi" }), { error: { message: "No." } }];
+    const [start, error] = [delta({ content: "Hi" }), { error: { code: "provider_failed", message: "No." } }];
     expect(await finalReply(Response.json(error, { status: 404 }))).toMatchObject({ text: "", error: "No." });
     expect(await finalReply(new Response(frames(start, error)))).toMatchObject({ text: "Hi", error: "No." });
-    expect((await finalReply(new Response(frames(start)))).error).toMatch(/closed before/);
+    expect((await finalReply(new Response(frames(start)))).error).toMatch(/stopped before the reply was complete/);
     expect(await finalReply(new Response(""), AbortSignal.abort())).toMatchObject({ ending: "stopped" });
   });
 });

@@ -1,15 +1,17 @@
 import type { EvalListing } from "../../../domain/evaluation/catalogue/listing.ts";
+import type { Comparison, Flip, FlipQuery, RunPair } from "../../../domain/evaluation/comparison/comparison.ts";
 import type { EvalFormat } from "../../../domain/evaluation/exports/eval-report.ts";
-import type { Page } from "../../../domain/page.ts";
+import type { Leaderboard, LeaderboardSummary } from "../../../domain/evaluation/leaderboards/leaderboard.ts";
+import type { Page, PageRequest } from "../../../domain/page.ts";
 import type { GroupSummary } from "../../../domain/runs/results.ts";
 import type { Run } from "../../../domain/runs/run.ts";
 import type { AgreementRequest, ScorerAgreement } from "../../../domain/scoring/judging/agreement.ts";
-import type { Transport } from "../transport.ts";
+import type { Paginator, Transport } from "../transport.ts";
 import { runPath } from "./runs.ts";
 
-export function evalCalls(transport: Transport) {
+export function evalMethods(transport: Transport) {
   return {
-    evals(): AsyncIterable<EvalListing> {
+    evals(): Paginator<EvalListing> {
       return transport.list("/v1/evals");
     },
 
@@ -29,5 +31,53 @@ export function evalCalls(transport: Transport) {
     exportEval(id: string, format: EvalFormat, signal?: AbortSignal): AsyncIterable<Uint8Array> {
       return transport.bytes(`${runPath(id)}/export`, { query: { format }, signal });
     },
+
+    compare(pair: RunPair, signal?: AbortSignal): Promise<Comparison> {
+      return transport.json("/v1/comparisons", { query: pair, signal });
+    },
+
+    flips(query: FlipQuery, page: PageRequest, signal?: AbortSignal): Promise<Page<Flip>> {
+      return transport.json("/v1/comparisons/flips", { query: { ...query, ...page }, signal });
+    },
+
+    comparisonHtml(pair: RunPair, signal?: AbortSignal): AsyncIterable<Uint8Array> {
+      return transport.bytes("/v1/comparisons/html", { query: pair, signal });
+    },
+
+    comparisonMarkdown(pair: RunPair, signal?: AbortSignal): AsyncIterable<Uint8Array> {
+      return transport.bytes("/v1/comparisons/markdown", { query: pair, signal });
+    },
+
+    startLeaderboard(spec: object): Promise<Leaderboard> {
+      return transport.post("/v1/leaderboards", spec);
+    },
+
+    leaderboards(): Paginator<LeaderboardSummary> {
+      return transport.list("/v1/leaderboards");
+    },
+
+    leaderboard(id: string): Promise<Leaderboard> {
+      return transport.json(leaderboardPath(id));
+    },
+
+    cancelLeaderboard(id: string): Promise<Leaderboard> {
+      return transport.json(`${leaderboardPath(id)}/cancel`, { method: "POST" });
+    },
+
+    resumeLeaderboard(id: string): Promise<Leaderboard> {
+      return transport.json(`${leaderboardPath(id)}/resume`, { method: "POST" });
+    },
+
+    deleteLeaderboard(id: string): Promise<void> {
+      return transport.delete(leaderboardPath(id));
+    },
+
+    exportLeaderboard(id: string, format: string, signal?: AbortSignal): AsyncIterable<Uint8Array> {
+      return transport.bytes(`${leaderboardPath(id)}/export`, { query: { format }, signal });
+    },
   };
+}
+
+function leaderboardPath(id: string): string {
+  return `/v1/leaderboards/${encodeURIComponent(id)}`;
 }

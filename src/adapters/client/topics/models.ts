@@ -1,11 +1,16 @@
-import type { ModelExport, ModelFile } from "../../../domain/models/export.ts";
 import type { ModelDetails, ModelInfo } from "../../../domain/models/model-info.ts";
+import type {
+  PinnedPrompt,
+  PromptDiff,
+  PromptListing,
+  PromptRelease,
+  PromptReleaseRequest,
+} from "../../../domain/models/prompts.ts";
 import type { Page } from "../../../domain/page.ts";
-import { type ChatAnswer, type OnChatText, readChatStream } from "../chat-stream.ts";
-import { filesOf } from "../model-archive.ts";
+import { type ChatReply, type OnChatText, readChatStream } from "../event-streams.ts";
 import type { Transport } from "../transport.ts";
 
-export function modelCalls(transport: Transport) {
+export function modelMethods(transport: Transport) {
   return {
     async models(): Promise<ModelInfo[]> {
       return (await transport.json<Page<ModelInfo>>("/v1/models")).data;
@@ -15,23 +20,49 @@ export function modelCalls(transport: Transport) {
       return transport.json(`/v1/models/${encodeURIComponent(name)}`);
     },
 
-    /** `request` is the body of a chat completion. */
-    chat(request: object, signal?: AbortSignal, onText?: OnChatText): Promise<ChatAnswer> {
-      const body = JSON.stringify({ ...request, stream: true, stream_options: { include_usage: true } });
-      const headers = { "content-type": "application/json" };
-      const stream = transport.stream("/v1/chat/completions", { method: "POST", headers, body, signal });
+    /** Streams one reply. `request` is the body of an OpenAI chat completion request. */
+    chat(request: object, signal?: AbortSignal, onText?: OnChatText): Promise<ChatReply> {
+      const json = { ...request, stream: true, stream_options: { include_usage: true } };
+      const stream = transport.stream("/v1/chat/completions", { method: "POST", json, signal });
       return readChatStream(stream, onText);
     },
 
-    /** One vector for each text, from the default embedding model unless another is named. */
+    /** Returns one vector for each text, from the default embedding model unless another is named. */
     async embed(input: readonly string[], model?: string): Promise<number[][]> {
       const { data } = await transport.post<{ data: { embedding: number[] }[] }>("/v1/embeddings", { model, input });
       return data.map(({ embedding }) => embedding);
     },
 
-    /** Read each file to its end before asking for the next. */
-    exportModel(request: ModelExport, signal?: AbortSignal): AsyncIterable<ModelFile> {
-      return filesOf(transport.bytes("/v1/export", { query: request, signal }));
+    async prompts(): Promise<readonly PromptListing[]> {
+      return (await transport.json<Page<PromptListing>>("/v1/prompts")).data;
+    },
+
+    prompt(ref: string): Promise<PinnedPrompt> {
+      return transport.json(promptPath(ref));
+    },
+
+    async buildPrompts(name?: string): Promise<readonly PinnedPrompt[]> {
+      return (await transport.json<Page<PinnedPrompt>>("/v1/prompts/build", { query: { name } })).data;
+    },
+
+    diffPrompts(from: string, to: string): Promise<PromptDiff> {
+      return transport.json("/v1/prompts/diff", { query: { from, to } });
+    },
+
+    releasePrompt(name: string, request: PromptReleaseRequest): Promise<PromptRelease> {
+      return transport.post(`${promptPath(name)}/releases`, request);
+    },
+
+    promotePrompt(name: string, version: string): Promise<PromptRelease> {
+      return transport.post(`${promptPath(name)}/promote`, { version });
+    },
+
+    rollBackPrompt(name: string): Promise<PromptRelease> {
+      return transport.json(`${promptPath(name)}/rollback`, { method: "POST" });
     },
   };
+}
+
+function promptPath(name: string): string {
+  return `/v1/prompts/${encodeURIComponent(name)}`;
 }

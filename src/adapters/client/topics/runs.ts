@@ -1,18 +1,31 @@
+import type { AnalysisFormat, StoredOperation } from "../../../domain/analysis/report.ts";
 import type { Outcome } from "../../../domain/evaluation/outcomes.ts";
 import type { Checkpoint } from "../../../domain/runs/checkpoint.ts";
-import type { Annotation, Run, RunEvent, Sample } from "../../../domain/runs/run.ts";
+import type { Annotation, Run, RunEvent, Sample, StepMetrics } from "../../../domain/runs/run.ts";
 import type { CheckpointEval } from "../../../domain/training/checkpoint-evals.ts";
 import type { RolloutSample } from "../../../domain/training/rl/rollout-sample.ts";
-import { type FollowOptions, followEvents } from "../run-events.ts";
-import type { Transport } from "../transport.ts";
+import { type FollowOptions, followEvents } from "../event-streams.ts";
+import type { Paginator, Transport } from "../transport.ts";
 
-export function runCalls(transport: Transport) {
+function operationPath(id: string, name: string): string {
+  return `${runPath(id)}/operations/${encodeURIComponent(name)}`;
+}
+
+export type RunListFilter = {
+  readonly kind?: string;
+  readonly status?: string;
+  /** Archived runs are left out by default. `all` includes them, and `true` lists only them. */
+  readonly archived?: "true" | "all";
+};
+
+export function runMethods(transport: Transport) {
   return {
-    startRun(spec: object): Promise<Run> {
-      return transport.post("/v1/runs", spec);
+    /** Repeating a request with the same `idempotencyKey` returns the run that the first request started. */
+    startRun(spec: object, { idempotencyKey }: { idempotencyKey?: string } = {}): Promise<Run> {
+      return transport.json("/v1/runs", { method: "POST", json: spec, headers: { "idempotency-key": idempotencyKey } });
     },
 
-    runs(filter: { archived?: "true" | "all" } = {}): AsyncIterable<Run> {
+    runs<T extends Run = Run>(filter: RunListFilter = {}): Paginator<T> {
       return transport.list("/v1/runs", filter);
     },
 
@@ -21,8 +34,7 @@ export function runCalls(transport: Transport) {
     },
 
     annotateRun(id: string, annotation: Annotation): Promise<Run> {
-      const headers = { "content-type": "application/json" };
-      return transport.json(runPath(id), { method: "PATCH", headers, body: JSON.stringify(annotation) });
+      return transport.json(runPath(id), { method: "PATCH", json: annotation });
     },
 
     deleteRun(id: string): Promise<void> {
@@ -37,33 +49,50 @@ export function runCalls(transport: Transport) {
       return transport.json(`${runPath(id)}/resume`, { method: "POST" });
     },
 
-    checkpoints(id: string): AsyncIterable<Checkpoint> {
+    metrics(id: string): Paginator<StepMetrics> {
+      return transport.list(`${runPath(id)}/metrics`);
+    },
+
+    checkpoints(id: string): Paginator<Checkpoint> {
       return transport.list(`${runPath(id)}/checkpoints`);
     },
 
-    /** `name` is such as 000020, best or final. */
+    /** `name` is the checkpoint's name within the run, such as `000020`, `best` or `final`. */
     deleteCheckpoint(id: string, name: string): Promise<void> {
       return transport.delete(`${runPath(id)}/checkpoints/${encodeURIComponent(name)}`);
     },
 
-    checkpointEvals(id: string): AsyncIterable<CheckpointEval> {
+    checkpointEvals(id: string): Paginator<CheckpointEval> {
       return transport.list(`${runPath(id)}/evals`);
     },
 
-    samples<T extends Sample = Sample>(
-      id: string,
-      filter: { outcome?: Outcome; scorer?: string } = {},
-    ): AsyncIterable<T> {
+    samples<T extends Sample = Sample>(id: string, filter: { outcome?: Outcome; scorer?: string } = {}): Paginator<T> {
       return transport.list(`${runPath(id)}/samples`, filter);
     },
 
-    rollouts(id: string, step: number | string): AsyncIterable<RolloutSample> {
+    rollouts(id: string, step: number | string): Paginator<RolloutSample> {
       return transport.list(`${runPath(id)}/steps/${encodeURIComponent(step)}/rollouts`);
     },
 
-    /** Until the run finishes, across broken connections and restarts of the server. */
+    /** Yields the run's events until it finishes, reconnecting if the connection breaks or the server restarts. */
     events(id: string, options: FollowOptions = {}): AsyncIterable<RunEvent> {
       return followEvents(transport, `${runPath(id)}/events`, options);
+    },
+
+    operations(id: string): Paginator<Omit<StoredOperation, "data" | "figures">> {
+      return transport.list(`${runPath(id)}/operations`);
+    },
+
+    operation(id: string, name: string): Promise<StoredOperation> {
+      return transport.json(operationPath(id, name));
+    },
+
+    operationFile(id: string, name: string, file: string, signal?: AbortSignal): AsyncIterable<Uint8Array> {
+      return transport.bytes(`${operationPath(id, name)}/files/${encodeURIComponent(file)}`, { signal });
+    },
+
+    exportAnalysis(id: string, format: AnalysisFormat, signal?: AbortSignal): AsyncIterable<Uint8Array> {
+      return transport.bytes(`${runPath(id)}/export`, { query: { format }, signal });
     },
   };
 }

@@ -2,7 +2,7 @@ import "./frame.css";
 import type { VNode } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { connection } from "../api.ts";
-import { useResource } from "../hooks/use-resource.ts";
+import { useResource } from "../hooks.ts";
 import { useRoute } from "../router.ts";
 import { useStore } from "../store.ts";
 import { CurrentView } from "./current-view.tsx";
@@ -24,7 +24,7 @@ export function App(): VNode {
   const main = useRef<HTMLElement>(null);
   const shown = useRef(path);
   // Notices the service's return even when the view has nothing to ask.
-  useResource(state === "away" ? "/v1/runs?limit=1" : undefined);
+  useResource(state === "unreachable" ? (api) => api.currentKey() : undefined, []);
 
   // As after following a link to another document.
   useLayoutEffect(() => {
@@ -64,10 +64,12 @@ export function App(): VNode {
         <ThemeToggle />
       </header>
       <main id="content" ref={main} tabIndex={-1}>
-        {state !== "locked" && <ReadOnlyNotice />}
-        {state === "locked" ? <KeyForm /> : <CurrentView key={path} path={path} />}
+        {state !== "unauthorized" && <ReadOnlyNotice />}
+        {state === "unauthorized" ? <KeyForm /> : <CurrentView key={path} path={path} />}
       </main>
-      <div role="status">{state === "away" && <p class="reconnecting">The service is away. Reconnecting…</p>}</div>
+      <div role="status">
+        {state === "unreachable" && <p class="reconnecting">The service is unavailable. Reconnecting…</p>}
+      </div>
     </>
   );
 }

@@ -1,9 +1,9 @@
 import { type ComponentType, h, type VNode } from "preact";
 import { useErrorBoundary } from "preact/hooks";
 import { asError } from "../api.ts";
-import { matchPath } from "../match-path.ts";
 import { ErrorNotice } from "../ui/loaded.tsx";
 import { Page } from "../ui/page.tsx";
+import { matchPath } from "../urls.ts";
 import { ROUTES } from "../views/routes.ts";
 
 export function CurrentView({ path }: { path: string }): VNode {

@@ -1,7 +1,8 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { ApiError, get, rememberKey } from "../api.ts";
-import { useAction } from "../hooks/use-action.ts";
+import { hasCode, TunesmithError } from "../../../domain/errors.ts";
+import { client, storeApiKey } from "../api.ts";
+import { useAction } from "../hooks.ts";
 import { Field } from "../ui/field.tsx";
 import { Page } from "../ui/page.tsx";
 
@@ -13,11 +14,11 @@ export function KeyForm(): VNode {
   const [key, setKey] = useState("");
   // Any request that is let in unlocks the page.
   const unlock = useAction(async () => {
-    if (!SENDABLE.test(key.trim())) throw new ApiError("unauthorized", WRONG_KEY);
-    rememberKey(key.trim());
-    await get("/v1/runs?limit=1");
+    if (!SENDABLE.test(key.trim())) throw new TunesmithError("unauthorized", WRONG_KEY);
+    storeApiKey(key.trim());
+    await client().runs().page({ limit: 1 });
   });
-  const refused = unlock.error instanceof ApiError && unlock.error.code === "unauthorized";
+  const refused = hasCode(unlock.error, "unauthorized");
   const submit = (event: Event): void => {
     event.preventDefault();
     unlock.run();

@@ -1,15 +1,14 @@
 import type { VNode } from "preact";
-import type { Caller } from "../../../domain/operations/access/api-key.ts";
-import { forgetKey } from "../api.ts";
-import { useResource } from "../hooks/use-resource.ts";
+import { forgetApiKey } from "../api.ts";
+import { useResource } from "../hooks.ts";
 
 export function ReadOnlyNotice(): VNode | null {
-  const caller = useResource<Caller>("/v1/keys/current").data;
+  const caller = useResource((api) => api.currentKey(), []).data;
   if (caller?.access !== "read") return null;
   return (
     <div class="notice read-only" role="note">
       <p>The key “{caller.key?.name}” is read-only. You can look and download, but not upload, run, change or chat.</p>
-      <button type="button" onClick={forgetKey}>
+      <button type="button" onClick={forgetApiKey}>
         Use another key
       </button>
     </div>

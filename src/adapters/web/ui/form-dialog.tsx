@@ -1,6 +1,6 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { useAction } from "../hooks/use-action.ts";
+import { useAction } from "../hooks.ts";
 import { ErrorNotice } from "./loaded.tsx";
 
 interface FormDialogProps {

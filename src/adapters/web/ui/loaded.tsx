@@ -1,5 +1,5 @@
 import type { ComponentChildren, VNode } from "preact";
-import type { Resource } from "../hooks/use-resource.ts";
+import type { Resource } from "../hooks.ts";
 
 interface LoadedProps<T> {
   readonly resource: Resource<T>;

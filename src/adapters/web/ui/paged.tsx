@@ -1,14 +1,16 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useRef, useState } from "preact/hooks";
-import type { Page } from "../../../domain/page.ts";
+import type { Page, PageRequest } from "../../../domain/page.ts";
 import { formatCount } from "../../../domain/text/quantities.ts";
-import { withQuery } from "../api.ts";
-import { useResource } from "../hooks/use-resource.ts";
+import type { ApiMethods } from "../../client/api-methods.ts";
+import { useResource } from "../hooks.ts";
 import { Empty, Loaded } from "./loaded.tsx";
+import { Table, type TableProps } from "./table.tsx";
 
-export interface PagedProps<T> {
-  /** A route that answers `{data, next_cursor}`, with any filters in its query. */
-  readonly path: string;
+interface PagedProps<T> {
+  readonly load: (api: ApiMethods, page: PageRequest) => Promise<Page<T>>;
+  /** The values that `load` depends on. A change in them goes back to the first page. */
+  readonly deps: readonly unknown[];
   readonly label: string;
   readonly empty?: ComponentChildren;
   readonly pageSize?: number;
@@ -18,15 +20,24 @@ export interface PagedProps<T> {
   readonly children: (items: readonly T[]) => ComponentChildren;
 }
 
-/** Holds one page at a time, however long the list. Another path starts again from the first page. */
+/** Shows a list from the service one page at a time, with Previous and Next buttons. */
 export function Paged<T>(props: PagedProps<T>): VNode {
-  return <Pages key={props.path} {...props} />;
+  return <Pages key={JSON.stringify(props.deps)} {...props} />;
 }
 
-function Pages<T>({ path, label, empty, pageSize = 50, pollMs, total, children }: PagedProps<T>): VNode {
+type PagedTableProps<T> = Omit<PagedProps<T>, "children"> & Omit<TableProps<T>, "rows">;
+
+export function PagedTable<T>({ columns, rowKey, ...list }: PagedTableProps<T>): VNode {
+  return (
+    <Paged<T> {...list}>{(rows) => <Table label={list.label} columns={columns} rows={rows} rowKey={rowKey} />}</Paged>
+  );
+}
+
+function Pages<T>({ load, label, empty, pageSize = 50, pollMs, total, children }: PagedProps<T>): VNode {
   const top = useRef<HTMLDivElement>(null);
   const [cursors, setCursors] = useState<readonly string[]>([]);
-  const resource = useResource<Page<T>>(withQuery(path, { limit: pageSize, cursor: cursors.at(-1) }), { pollMs });
+  const cursor = cursors.at(-1);
+  const resource = useResource((api) => load(api, { limit: pageSize, cursor }), [cursor], { pollMs });
   const next = resource.data?.next_cursor;
   const skipped = cursors.length * pageSize;
   const range = `${formatCount(skipped + 1)}–${formatCount(skipped + (resource.data?.data.length ?? pageSize))}`;

@@ -6,7 +6,7 @@ import { operationTitle } from "../../../drawing/figures/operation.ts";
 import { href } from "../../router.ts";
 import { Moment } from "../../ui/moment.tsx";
 import { Page } from "../../ui/page.tsx";
-import { PagedTable } from "../../ui/paged-table.tsx";
+import { PagedTable } from "../../ui/paged.tsx";
 import { Status } from "../../ui/status.tsx";
 import type { Column } from "../../ui/table.tsx";
 import { DiffForm } from "./diff-form.tsx";
@@ -33,7 +33,8 @@ export function AnalysisList(): VNode {
       <DiffForm />
       <div class="analysis-list">
         <PagedTable<Analysis>
-          path="/v1/runs?kind=analysis"
+          load={(api, page) => api.runs<Analysis>({ kind: "analysis" }).page(page)}
+          deps={[]}
           label="Analyses"
           columns={COLUMNS}
           rowKey={({ id }) => id}

@@ -1,14 +1,11 @@
 import type { VNode } from "preact";
 import type { AnalysisSpec } from "../../../../domain/analysis/analysis-spec.ts";
-import type { StoredOperation } from "../../../../domain/analysis/report.ts";
-import type { Page as PageOf } from "../../../../domain/page.ts";
+import type { AnalysisFormat } from "../../../../domain/analysis/report.ts";
 import type { Run } from "../../../../domain/runs/run.ts";
+import { isActive } from "../../../client/event-streams.ts";
 import { operationTitle, READING_NOTE } from "../../../drawing/figures/operation.ts";
-import { download } from "../../api.ts";
-import { useAction } from "../../hooks/use-action.ts";
-import { useResource } from "../../hooks/use-resource.ts";
-import { useRunEvents } from "../../hooks/use-run-events.ts";
-import { isLive } from "../../live.ts";
+import { client, saveFile } from "../../api.ts";
+import { useAction, useLiveRun, useResource } from "../../hooks.ts";
 import { href } from "../../router.ts";
 import { Empty, ErrorNotice, Loaded } from "../../ui/loaded.tsx";
 import { Page } from "../../ui/page.tsx";
@@ -19,14 +16,15 @@ import { RunProgress } from "../runs/progress.tsx";
 import { Operation } from "./operation.tsx";
 
 const POLL_MS = 1500;
+const FORMAT_LABELS = { html: "HTML", json: "JSON", safetensors: "tensors" };
 
 export function AnalysisView({ id }: { id: string }): VNode {
-  const live = useRunEvents(id);
-  if (live.data?.run.kind === "analysis") return <Analysis run={live.data.run} />;
+  const live = useLiveRun(id);
+  if (live.data?.kind === "analysis") return <Analysis run={live.data} />;
   return (
     <Page title={id}>
       <Loaded resource={live}>
-        {({ run }) => (
+        {(run) => (
           <Empty>
             This run is not an analysis. <a href={href(`/runs/${run.id}`)}>Open it among the runs</a>.
           </Empty>
@@ -39,15 +37,14 @@ export function AnalysisView({ id }: { id: string }): VNode {
 function Analysis({ run }: { run: Run }): VNode {
   const { id, status } = run;
   const { model, dataset, ops } = run.spec as AnalysisSpec;
-  const working = isLive(run);
-  const finished = useResource<PageOf<Omit<StoredOperation, "data" | "figures">>>(
-    `/v1/runs/${id}/operations?limit=${ops.length}`,
-    { pollMs: working ? POLL_MS : undefined },
-  );
+  const working = isActive(run);
+  const finished = useResource((api) => api.operations(id).page({ limit: ops.length }), [id], {
+    pollMs: working ? POLL_MS : undefined,
+  });
   const operations = finished.data?.data ?? [];
   const hasTensors = operations.some(({ tensors }) => Object.keys(tensors).length > 0);
-  const formats = { html: "HTML", json: "JSON", ...(hasTensors && { safetensors: "tensors" }) };
-  const save = useAction((format: string) => download(`/v1/runs/${id}/export?format=${format}`, `${id}.${format}`));
+  const formats: AnalysisFormat[] = hasTensors ? ["html", "json", "safetensors"] : ["html", "json"];
+  const save = useAction((format: AnalysisFormat) => saveFile(`${id}.${format}`, client().exportAnalysis(id, format)));
   const tabs = operations.map(({ name }) => ({
     id: name,
     label: operationTitle(name),
@@ -71,9 +68,9 @@ function Analysis({ run }: { run: Run }): VNode {
       }
       actions={
         operations.length > 0 &&
-        Object.entries(formats).map(([format, label]) => (
+        formats.map((format) => (
           <button key={format} type="button" onClick={() => save.run(format)}>
-            Export {label}
+            Export {FORMAT_LABELS[format]}
           </button>
         ))
       }

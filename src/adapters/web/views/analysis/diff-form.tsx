@@ -1,11 +1,8 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { ModelInfo } from "../../../../domain/models/model-info.ts";
-import type { Page } from "../../../../domain/page.ts";
-import type { Run } from "../../../../domain/runs/run.ts";
-import { send } from "../../api.ts";
-import { useAction } from "../../hooks/use-action.ts";
-import { useResource } from "../../hooks/use-resource.ts";
+import { client } from "../../api.ts";
+import { useAction, useResource } from "../../hooks.ts";
 import { href, navigate, useQuery } from "../../router.ts";
 import { Field } from "../../ui/field.tsx";
 import { ErrorNotice, Loaded } from "../../ui/loaded.tsx";
@@ -14,8 +11,8 @@ export function DiffForm(): VNode {
   return (
     <section class="panel diff-form">
       <h2>See what a fine-tune changed</h2>
-      <Loaded resource={useResource<Page<ModelInfo>>("/v1/models")}>
-        {({ data }) => <Choices checkpoints={data.filter(({ created }) => created > 0)} />}
+      <Loaded resource={useResource((api) => api.models(), [])}>
+        {(models) => <Choices checkpoints={models.filter(({ created }) => created > 0)} />}
       </Loaded>
     </section>
   );
@@ -33,7 +30,7 @@ function Choices({ checkpoints }: { checkpoints: readonly ModelInfo[] }): VNode 
 
   const { run, busy, error } = useAction(async () => {
     const spec = { kind: "analysis", model: tuned?.id, limit: Number(limit), ops: [{ type: "diff", base: before }] };
-    navigate(`/analysis/${(await send<Run>("POST", "/v1/runs", spec)).id}`);
+    navigate(`/analysis/${(await client().startRun(spec)).id}`);
   });
   const submit = (event: Event): void => {
     event.preventDefault();

@@ -1,19 +1,16 @@
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
-import type { StoredOperation } from "../../../../domain/analysis/report.ts";
 import { drawOperation } from "../../../drawing/figures/operation.ts";
-import { download } from "../../api.ts";
-import { useAction } from "../../hooks/use-action.ts";
-import { useResource } from "../../hooks/use-resource.ts";
+import { client, saveFile } from "../../api.ts";
+import { useAction, useResource } from "../../hooks.ts";
 import { Drawn } from "../../ui/drawn.tsx";
 import { ErrorNotice, Loaded } from "../../ui/loaded.tsx";
 
 export function Operation({ run, name }: { run: string; name: string }): VNode {
-  const path = `/v1/runs/${run}/operations/${encodeURIComponent(name)}`;
-  const resource = useResource<StoredOperation>(path);
+  const resource = useResource((api) => api.operation(run, name), [run, name]);
   // The view is drawn again at each report of progress, and a heat map has thousands of cells.
   const markup = useMemo(() => resource.data && drawOperation(resource.data), [resource.data]);
-  const save = useAction((file: string) => download(`${path}/files/${encodeURIComponent(file)}`, file));
+  const save = useAction((file: string) => saveFile(file, client().operationFile(run, name, file)));
   return (
     <Loaded resource={resource}>
       {({ files }) => (

@@ -4,7 +4,7 @@ import type { Dataset } from "../../../../domain/data/datasets/dataset.ts";
 import { href } from "../../router.ts";
 import { Moment } from "../../ui/moment.tsx";
 import { Page } from "../../ui/page.tsx";
-import { PagedTable } from "../../ui/paged-table.tsx";
+import { PagedTable } from "../../ui/paged.tsx";
 import type { Column } from "../../ui/table.tsx";
 import { OriginOf } from "./lineage.tsx";
 import { datasetPath, refOf } from "./paths.ts";
@@ -25,7 +25,8 @@ export function DatasetList(): VNode {
       <UploadForm />
       <div class="dataset-list">
         <PagedTable<Dataset>
-          path="/v1/datasets"
+          load={(api, page) => api.datasets().page(page)}
+          deps={[]}
           label="Datasets"
           columns={COLUMNS}
           rowKey={refOf}

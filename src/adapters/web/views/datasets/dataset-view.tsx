@@ -2,7 +2,7 @@ import { Warnings } from "../../ui/warnings.tsx";
 import "./datasets.css";
 import type { VNode } from "preact";
 import type { Dataset } from "../../../../domain/data/datasets/dataset.ts";
-import { useResource } from "../../hooks/use-resource.ts";
+import { useResource } from "../../hooks.ts";
 import { href, useRoute } from "../../router.ts";
 import { Loaded } from "../../ui/loaded.tsx";
 import { Page } from "../../ui/page.tsx";
@@ -10,14 +10,14 @@ import { Tabs } from "../../ui/tabs.tsx";
 import { DeleteButton } from "./delete-button.tsx";
 import { Lineage, OriginOf } from "./lineage.tsx";
 import { columnsOf, Mapping } from "./mapping.tsx";
-import { datasetPath, refOf } from "./paths.ts";
+import { refOf } from "./paths.ts";
 import { Provenance } from "./provenance.tsx";
 import { DatasetReport } from "./report.tsx";
 import { Rows } from "./rows.tsx";
 import { TrainedTokens } from "./tokens.tsx";
 
 export function DatasetView({ dataset: ref }: { dataset: string }): VNode {
-  const resource = useResource<Dataset>(`/v1${datasetPath(ref)}`);
+  const resource = useResource((api) => api.dataset(ref), [ref]);
   if (resource.data) return <Details dataset={resource.data} />;
   return (
     <Page title={ref}>

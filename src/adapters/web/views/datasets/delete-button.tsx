@@ -1,16 +1,16 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { Dataset } from "../../../../domain/data/datasets/dataset.ts";
-import { send } from "../../api.ts";
+import { client } from "../../api.ts";
 import { navigate } from "../../router.ts";
 import { FormDialog } from "../../ui/form-dialog.tsx";
-import { datasetPath, refOf } from "./paths.ts";
+import { refOf } from "./paths.ts";
 
 export function DeleteButton({ dataset }: { dataset: Dataset }): VNode {
   const [asking, setAsking] = useState(false);
   const remove = async (form: FormData): Promise<void> => {
-    const path = form.has("all") ? `${datasetPath(dataset.name)}?all=true` : datasetPath(refOf(dataset));
-    await send("DELETE", `/v1${path}`);
+    const all = form.has("all");
+    await client().deleteDataset(all ? dataset.name : refOf(dataset), { all });
     navigate("/datasets");
   };
 

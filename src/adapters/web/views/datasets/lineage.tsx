@@ -1,8 +1,7 @@
 import type { VNode } from "preact";
 import type { Dataset, DatasetOrigin } from "../../../../domain/data/datasets/dataset.ts";
 import type { LineageNode } from "../../../../domain/operations/lineage.ts";
-import { withQuery } from "../../api.ts";
-import { useResource } from "../../hooks/use-resource.ts";
+import { useResource } from "../../hooks.ts";
 import { href } from "../../router.ts";
 import { Loaded } from "../../ui/loaded.tsx";
 import { datasetPath, refOf } from "./paths.ts";
@@ -27,7 +26,8 @@ export function OriginOf({ origin }: { origin: DatasetOrigin }): VNode {
 }
 
 export function Lineage({ dataset }: { dataset: Dataset }): VNode {
-  const root = useResource<LineageNode>(withQuery("/v1/lineage", { type: "dataset", name: refOf(dataset) }));
+  const name = refOf(dataset);
+  const root = useResource((api) => api.lineage({ type: "dataset", name }), [name]);
   return (
     <Loaded resource={root}>
       {(node) => (

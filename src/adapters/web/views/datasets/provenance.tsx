@@ -2,23 +2,24 @@ import { Fragment, type VNode } from "preact";
 import type { Message } from "../../../../domain/chat/message.ts";
 import type { Dataset } from "../../../../domain/data/datasets/dataset.ts";
 import type { Call, RowProvenance } from "../../../../domain/data/pipelines/row.ts";
-import { useResource } from "../../hooks/use-resource.ts";
+import { useResource } from "../../hooks.ts";
 import { href, useQuery } from "../../router.ts";
 import { Loaded } from "../../ui/loaded.tsx";
 import { Messages } from "../../ui/messages.tsx";
 import { Cell } from "./cell.tsx";
-import { datasetPath, refOf } from "./paths.ts";
+import { refOf } from "./paths.ts";
 import { RowSetting } from "./settings.tsx";
 
 export function Provenance({ dataset }: { dataset: Dataset }): VNode {
   const [row] = useQuery("row", "0");
-  const path = `/v1${datasetPath(refOf(dataset))}/rows/${encodeURIComponent(row)}/provenance`;
+  const ref = refOf(dataset);
+  const provenance = useResource((api) => api.rowProvenance(ref, Number(row)), [ref, row]);
   return (
     <>
       <div class="toolbar">
         <RowSetting dataset={dataset} label="Row" />
       </div>
-      <Loaded resource={useResource<RowProvenance>(path)}>{drawProvenance}</Loaded>
+      <Loaded resource={provenance}>{drawProvenance}</Loaded>
     </>
   );
 }

@@ -2,23 +2,24 @@ import type { VNode } from "preact";
 import type { DatasetFinding } from "../../../../domain/data/datasets/findings.ts";
 import type { DatasetReport as Report } from "../../../../domain/data/datasets/report.ts";
 import { formatCount } from "../../../../domain/text/quantities.ts";
+import { useResource } from "../../hooks.ts";
 import { useRoute } from "../../router.ts";
 import { Loaded } from "../../ui/loaded.tsx";
 import { Warnings } from "../../ui/warnings.tsx";
 import type { Mapped } from "./mapping.tsx";
-import { datasetPath, refOf } from "./paths.ts";
+import { refOf } from "./paths.ts";
 import { RowLink } from "./rows.tsx";
 import { ModelSettings } from "./settings.tsx";
-import { useAnswer } from "./use-answer.ts";
 
 export function DatasetReport({ dataset, columns }: Mapped): VNode {
   const { model, max_length } = useRoute().query;
   const limit = model && max_length ? Number(max_length) : undefined;
-  const report = useAnswer<Report>(`/v1${datasetPath(refOf(dataset))}/report`, {
+  const request = {
     columns,
     model,
     max_length: limit,
-  });
+  };
+  const report = useResource((api) => api.datasetReport(refOf(dataset), request), [refOf(dataset), request]);
   return (
     <>
       <div class="toolbar">

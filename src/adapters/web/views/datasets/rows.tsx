@@ -1,10 +1,10 @@
 import type { ComponentChildren, VNode } from "preact";
 import type { Dataset, DatasetRow } from "../../../../domain/data/datasets/dataset.ts";
 import { href, useRoute } from "../../router.ts";
-import { PagedTable } from "../../ui/paged-table.tsx";
+import { PagedTable } from "../../ui/paged.tsx";
 import type { Column } from "../../ui/table.tsx";
 import { Cell } from "./cell.tsx";
-import { datasetPath, refOf } from "./paths.ts";
+import { refOf } from "./paths.ts";
 
 export function Rows({ dataset }: { dataset: Dataset }): VNode {
   const links = ({ id }: DatasetRow): VNode => (
@@ -29,7 +29,8 @@ export function Rows({ dataset }: { dataset: Dataset }): VNode {
   ];
   return (
     <PagedTable<DatasetRow>
-      path={`/v1${datasetPath(refOf(dataset))}/rows`}
+      load={(api, page) => api.datasetRows(refOf(dataset)).page(page)}
+      deps={[refOf(dataset)]}
       label="Rows"
       columns={columns}
       rowKey={({ id }) => id}

@@ -1,12 +1,12 @@
 import type { VNode } from "preact";
 import type { DatasetPreview } from "../../../../domain/data/datasets/report.ts";
-import { ApiError } from "../../api.ts";
+import { hasCode } from "../../../../domain/errors.ts";
+import { useResource } from "../../hooks.ts";
 import { useRoute } from "../../router.ts";
 import { Loaded } from "../../ui/loaded.tsx";
 import type { Mapped } from "./mapping.tsx";
-import { datasetPath, refOf } from "./paths.ts";
+import { refOf } from "./paths.ts";
 import { ModelSettings, RowSetting } from "./settings.tsx";
-import { useAnswer } from "./use-answer.ts";
 
 /** It needs no download. */
 const DEFAULT_MODEL = "builtin/tiny";
@@ -26,7 +26,7 @@ export function TrainedTokens({ dataset, columns }: Mapped): VNode {
         the rest.
       </p>
       <RowTokens
-        path={`/v1${datasetPath(refOf(dataset))}/preview`}
+        dataset={refOf(dataset)}
         settings={{ model, columns, max_length: max_length ? Number(max_length) : undefined }}
         row={first}
         end={Math.min(first + SHOWN_ROWS, dataset.rows)}
@@ -36,20 +36,21 @@ export function TrainedTokens({ dataset, columns }: Mapped): VNode {
 }
 
 interface RowTokensProps {
-  readonly path: string;
+  readonly dataset: string;
   readonly settings: object;
   readonly row: number;
   readonly end: number;
 }
 
 /** One row after another, so that a faulty row does not hide its neighbours, and a faulty setting is told once. */
-function RowTokens({ path, settings, row, end }: RowTokensProps): VNode {
-  const preview = useAnswer<DatasetPreview>(path, { ...settings, rows: [row] });
-  const answered = preview.data || (preview.error instanceof ApiError && preview.error.code === "invalid_data");
+function RowTokens({ dataset, settings, row, end }: RowTokensProps): VNode {
+  const request = { ...settings, rows: [row] };
+  const preview = useResource((api) => api.previewDataset(dataset, request), [dataset, request]);
+  const answered = preview.data || hasCode(preview.error, "invalid_data");
   return (
     <>
       <Loaded resource={preview}>{({ examples }) => examples.map(drawExample)}</Loaded>
-      {answered && row + 1 < end && <RowTokens path={path} settings={settings} row={row + 1} end={end} />}
+      {answered && row + 1 < end && <RowTokens dataset={dataset} settings={settings} row={row + 1} end={end} />}
     </>
   );
 }

@@ -1,14 +1,14 @@
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import type { FileOptions } from "../../../../domain/data/datasets/import-export.ts";
-import { useAction } from "../../hooks/use-action.ts";
+import { client, isUnreachable } from "../../api.ts";
+import { useAction } from "../../hooks.ts";
 import { navigate } from "../../router.ts";
 import { Field } from "../../ui/field.tsx";
 import { ErrorNotice } from "../../ui/loaded.tsx";
 import { FileOptionFields } from "./file-option-fields.tsx";
 import { guessName } from "./guess.ts";
 import { datasetPath, refOf } from "./paths.ts";
-import { upload } from "./upload.ts";
 
 export function UploadForm(): VNode {
   const [chosen, setChosen] = useState<{ file: File; at: number }>();
@@ -53,8 +53,16 @@ function Sender({ file }: { file: File }): VNode {
   const { run, busy, error } = useAction(async () => {
     sending.current = new AbortController();
     setSent(0);
-    const dataset = await upload(file, { ...options, name: name.trim() }, setSent, sending.current.signal);
-    if (dataset) navigate(datasetPath(refOf(dataset)));
+    const { signal } = sending.current;
+    try {
+      const upload = { ...options, name: name.trim(), content: file, signal };
+      navigate(datasetPath(refOf(await client({ onUploadProgress: setSent }).addDataset(upload))));
+    } catch (error) {
+      if (signal.aborted) return;
+      if (!isUnreachable(error)) throw error;
+      // A browser also fails in this way for a folder, or for a file that has changed since it was chosen.
+      throw new Error(`Could not send ${file.name}. Check that the service is running, and choose the file again.`);
+    }
   });
   const submit = (event: Event): void => {
     event.preventDefault();

@@ -1,10 +1,8 @@
 import type { VNode } from "preact";
-import type { Page } from "../../../../domain/page.ts";
 import type { EvalResult, GroupSummary } from "../../../../domain/runs/results.ts";
 import { html } from "../../../drawing/markup.ts";
 import { breakdowns } from "../../../scorecards/scores.ts";
-import { withQuery } from "../../api.ts";
-import { useResource } from "../../hooks/use-resource.ts";
+import { useResource } from "../../hooks.ts";
 import { useQuery } from "../../router.ts";
 import { Drawn } from "../../ui/drawn.tsx";
 import { Field } from "../../ui/field.tsx";
@@ -14,11 +12,9 @@ import type { EvalRun } from "./eval-runs.ts";
 /** The spec's `group_by` columns come with the result. The service works out any other when asked. */
 export function Breakdown({ run: { id, spec }, result }: { run: EvalRun; result: EvalResult }): VNode {
   const [by, setBy] = useQuery("by", spec.group_by[0]);
-  const dataset = useResource<{ columns: string[] }>(`/v1/datasets/${encodeURIComponent(spec.dataset)}`);
+  const dataset = useResource((api) => api.dataset(spec.dataset), [spec.dataset]);
   const stored = result.groups?.[by];
-  const asked = useResource<Page<GroupSummary>>(
-    by && !stored ? withQuery(`/v1/runs/${id}/breakdown`, { by }) : undefined,
-  );
+  const asked = useResource(by && !stored ? (api) => api.breakdown(id, by) : undefined, [id, by]);
   const draw = (groups: GroupSummary[]): VNode => {
     const entry = { model: "Score", result: { ...result, groups: { [by]: groups } } };
     return <Drawn markup={html`${breakdowns([entry], Infinity)}`} />;
@@ -36,7 +32,7 @@ export function Breakdown({ run: { id, spec }, result }: { run: EvalRun; result:
         </Field>
       </div>
       {!by && <Empty>Choose a column to see the score for each of its values.</Empty>}
-      {by && (stored ? draw(stored) : <Loaded resource={asked}>{({ data }) => draw(data)}</Loaded>)}
+      {by && (stored ? draw(stored) : <Loaded resource={asked}>{draw}</Loaded>)}
     </>
   );
 }

@@ -1,14 +1,12 @@
 import type { VNode } from "preact";
 import type { Comparison, RunPair } from "../../../../domain/evaluation/comparison/comparison.ts";
 import { differenceTables } from "../../../../domain/evaluation/comparison/tables.ts";
-import type { Page as List } from "../../../../domain/page.ts";
 import type { PairedTestResult } from "../../../../domain/statistics/paired.ts";
 import { type ScoreFormat, scoreFormatFor } from "../../../../domain/text/quantities.ts";
 import { html, type Markup } from "../../../drawing/markup.ts";
 import { changeBar, differenceChart, finding, type Labels, TEST_NOTE } from "../../../scorecards/differences.ts";
 import { excerpt } from "../../../scorecards/excerpt.ts";
-import { withQuery } from "../../api.ts";
-import { useResource } from "../../hooks/use-resource.ts";
+import { useResource } from "../../hooks.ts";
 import { href, useQuery, useRoute } from "../../router.ts";
 import { Drawn } from "../../ui/drawn.tsx";
 import { Empty, Loaded } from "../../ui/loaded.tsx";
@@ -16,7 +14,7 @@ import { Page } from "../../ui/page.tsx";
 import { Table } from "../../ui/table.tsx";
 import { type Tab, Tabs } from "../../ui/tabs.tsx";
 import { Warnings } from "../../ui/warnings.tsx";
-import { EVAL_RUNS, type EvalRun } from "./eval-runs.ts";
+import type { EvalRun } from "./eval-runs.ts";
 import { Flips } from "./flips.tsx";
 import { PairPicker } from "./pair-picker.tsx";
 import { Exports, ScorerChoices } from "./parts.tsx";
@@ -28,7 +26,7 @@ export function CompareView(): VNode {
 }
 
 function Unpicked({ pair }: { pair: RunPair }): VNode {
-  const runs = useResource<List<EvalRun>>(withQuery(EVAL_RUNS, { limit: 200 }));
+  const runs = useResource((api) => api.runs<EvalRun>({ kind: "eval" }).page({ limit: 200 }), []);
   return (
     <Page title="Compare two evals" subtitle="See whether one did better than the other, and on which rows.">
       <Loaded resource={runs}>
@@ -42,7 +40,7 @@ function Unpicked({ pair }: { pair: RunPair }): VNode {
 
 function Compared({ pair }: { pair: RunPair }): VNode {
   const { baseline, candidate } = pair;
-  const resource = useResource<Comparison>(withQuery("/v1/comparisons", pair));
+  const resource = useResource((api) => api.compare(pair), [pair]);
   const actions = (
     <>
       <a class="button" href={href("/compare", { baseline: candidate, candidate: baseline })}>
@@ -103,7 +101,7 @@ function Findings({ comparison, pair }: { comparison: Comparison; pair: RunPair 
       <Exports
         name={`${candidate.id}-against-${baseline.id}`}
         formats={["html", "markdown"]}
-        path={(format) => withQuery(`/v1/comparisons/${format}`, pair)}
+        load={(api, format) => (format === "html" ? api.comparisonHtml(pair) : api.comparisonMarkdown(pair))}
       />
       <Tabs tabs={tabs} />
     </>
@@ -112,7 +110,7 @@ function Findings({ comparison, pair }: { comparison: Comparison; pair: RunPair 
 
 /** Such as that a model was trained on the questions, which a comparison cannot see. */
 function RunWarnings({ id }: { id: string }): VNode {
-  const { data } = useResource<EvalRun>(`/v1/runs/${id}`);
+  const { data } = useResource((api) => api.run(id), [id]);
   return <Warnings messages={data?.warnings.map((warning) => `${id}: ${warning}`) ?? []} />;
 }
 

@@ -8,12 +8,11 @@ import { href } from "../../router.ts";
 import { Drawn } from "../../ui/drawn.tsx";
 import { Moment } from "../../ui/moment.tsx";
 import { Page } from "../../ui/page.tsx";
-import { Paged } from "../../ui/paged.tsx";
-import { PagedTable } from "../../ui/paged-table.tsx";
+import { Paged, PagedTable } from "../../ui/paged.tsx";
 import { Status } from "../../ui/status.tsx";
 import type { Column } from "../../ui/table.tsx";
 import { Tabs } from "../../ui/tabs.tsx";
-import { EVAL_RUNS, type EvalRun, ranked, scorersOf, type Task, tasksOf } from "./eval-runs.ts";
+import { type EvalRun, ranked, scorersOf, type Task, tasksOf } from "./eval-runs.ts";
 import { PairPicker } from "./pair-picker.tsx";
 
 const POLL_MS = 3000;
@@ -43,7 +42,14 @@ export function EvalList(): VNode {
 function Tasks(): VNode {
   const empty = "No evals yet. Run one on a base model and one on your checkpoint, and they are ranked here.";
   return (
-    <Paged<EvalRun> path={EVAL_RUNS} label="eval runs" pageSize={200} pollMs={POLL_MS} empty={empty}>
+    <Paged<EvalRun>
+      load={(api, page) => api.runs<EvalRun>({ kind: "eval" }).page(page)}
+      deps={[]}
+      label="eval runs"
+      pageSize={200}
+      pollMs={POLL_MS}
+      empty={empty}
+    >
       {(runs) => (
         <>
           {tasksOf(runs).map((task) => (
@@ -106,6 +112,13 @@ function Leaderboards(): VNode {
     </>
   );
   return (
-    <PagedTable path="/v1/leaderboards" label="leaderboards" columns={BOARD_COLUMNS} pollMs={POLL_MS} empty={empty} />
+    <PagedTable
+      load={(api, page) => api.leaderboards().page(page)}
+      deps={[]}
+      label="leaderboards"
+      columns={BOARD_COLUMNS}
+      pollMs={POLL_MS}
+      empty={empty}
+    />
   );
 }

@@ -16,8 +16,6 @@ export interface Task {
   readonly runs: EvalRun[];
 }
 
-export const EVAL_RUNS = "/v1/runs?kind=eval";
-
 export function taskName({ name, eval: named, dataset }: EvalSpec): string {
   return name ?? named ?? dataset.replace(/@.*/, "");
 }

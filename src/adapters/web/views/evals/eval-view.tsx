@@ -1,9 +1,8 @@
 import type { VNode } from "preact";
+import { isActive } from "../../../client/event-streams.ts";
 import { html } from "../../../drawing/markup.ts";
 import { INTERVAL_NOTE, scoreCharts, usageTable } from "../../../scorecards/scores.ts";
-import { withQuery } from "../../api.ts";
-import { useRunEvents } from "../../hooks/use-run-events.ts";
-import { isLive } from "../../live.ts";
+import { useLiveRun } from "../../hooks.ts";
 import { href } from "../../router.ts";
 import { Drawn } from "../../ui/drawn.tsx";
 import { Empty, ErrorNotice, Loaded } from "../../ui/loaded.tsx";
@@ -18,8 +17,8 @@ import { Exports } from "./parts.tsx";
 import { Samples } from "./samples.tsx";
 
 export function EvalView({ id }: { id: string }): VNode {
-  const resource = useRunEvents(id);
-  const run = resource.data?.run;
+  const resource = useLiveRun(id);
+  const run = resource.data;
   if (run?.kind === "eval") return <Eval run={run as EvalRun} />;
   return (
     <Page title={`Eval ${id}`}>
@@ -36,7 +35,7 @@ export function EvalView({ id }: { id: string }): VNode {
 
 function Eval({ run }: { run: EvalRun }): VNode {
   const { id, spec, status, result } = run;
-  const live = isLive(run);
+  const live = isActive(run);
   const tabs: Tab[] = [{ id: "samples", label: "Samples", render: () => <Samples run={run} /> }];
   if (result) tabs.push({ id: "breakdown", label: "Breakdown", render: () => <Breakdown run={run} result={result} /> });
 
@@ -74,7 +73,7 @@ function Eval({ run }: { run: EvalRun }): VNode {
         <Exports
           name={id}
           formats={["html", "markdown", "csv", "jsonl", "junit"]}
-          path={(format) => withQuery(`/v1/runs/${id}/export`, { format })}
+          load={(api, format) => api.exportEval(id, format)}
         />
       )}
       <h2 class="visually-hidden">In detail</h2>

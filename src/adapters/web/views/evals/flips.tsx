@@ -1,6 +1,5 @@
 import type { VNode } from "preact";
-import type { Comparison, Flip } from "../../../../domain/evaluation/comparison/comparison.ts";
-import { withQuery } from "../../api.ts";
+import type { Comparison, Flip, FlipQuery } from "../../../../domain/evaluation/comparison/comparison.ts";
 import { useQuery } from "../../router.ts";
 import { Paged } from "../../ui/paged.tsx";
 import { Choices } from "./parts.tsx";
@@ -11,6 +10,7 @@ export function Flips({ comparison, scorer }: { comparison: Comparison; scorer: 
   const { baseline, candidate, scores } = comparison;
   const { improved = 0, regressed = 0 } = scores[scorer] ?? {};
   const [change, setChange] = useQuery("change");
+  const query = { baseline: baseline.id, candidate: candidate.id, scorer, change: change as FlipQuery["change"] };
   const choices = [
     { value: "", label: "All", count: improved + regressed },
     { value: "regressed", label: "Got worse", count: regressed },
@@ -25,7 +25,8 @@ export function Flips({ comparison, scorer }: { comparison: Comparison; scorer: 
         <Choices label="Change" choices={choices} chosen={change} choose={setChange} />
       </div>
       <Paged<Flip>
-        path={withQuery("/v1/comparisons/flips", { baseline: baseline.id, candidate: candidate.id, scorer, change })}
+        load={(api, page) => api.flips(query, page)}
+        deps={[query]}
         label="changed rows"
         pageSize={25}
         total={choices.find(({ value }) => value === change)?.count}

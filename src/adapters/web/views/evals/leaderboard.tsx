@@ -1,15 +1,14 @@
 import type { VNode } from "preact";
 import { useEffect } from "preact/hooks";
-import type { Cell, Leaderboard } from "../../../../domain/evaluation/leaderboards/leaderboard.ts";
+import type { Cell } from "../../../../domain/evaluation/leaderboards/leaderboard.ts";
 import { cellsOf, standingsOf } from "../../../../domain/evaluation/leaderboards/standings.ts";
+import { isActive } from "../../../client/event-streams.ts";
 import { html } from "../../../drawing/markup.ts";
 import { TEST_NOTE } from "../../../scorecards/differences.ts";
 import { breakdowns, INTERVAL_NOTE, usageTable } from "../../../scorecards/scores.ts";
 import { overview, scorerSection } from "../../../scorecards/standings.ts";
-import { send, withQuery } from "../../api.ts";
-import { useAction } from "../../hooks/use-action.ts";
-import { useResource } from "../../hooks/use-resource.ts";
-import { isLive } from "../../live.ts";
+import { client } from "../../api.ts";
+import { useAction, useResource } from "../../hooks.ts";
 import { href } from "../../router.ts";
 import { Drawn } from "../../ui/drawn.tsx";
 import { ErrorNotice, Loaded } from "../../ui/loaded.tsx";
@@ -22,11 +21,10 @@ import { Exports } from "./parts.tsx";
 const POLL_MS = 2000;
 
 export function LeaderboardView({ id }: { id: string }): VNode {
-  const path = `/v1/leaderboards/${encodeURIComponent(id)}`;
-  const resource = useResource<Leaderboard>(path);
+  const resource = useResource((api) => api.leaderboard(id), [id]);
   const { data: board, reload } = resource;
-  const live = board !== undefined && isLive(board);
-  const steer = useAction(() => send("POST", `${path}/${live ? "cancel" : "resume"}`).then(reload));
+  const live = board !== undefined && isActive(board);
+  const steer = useAction(() => (live ? client().cancelLeaderboard(id) : client().resumeLeaderboard(id)).then(reload));
 
   // Each answer costs the service a test of every pair, so a finished board is not asked for again.
   useEffect(() => {
@@ -59,7 +57,7 @@ export function LeaderboardView({ id }: { id: string }): VNode {
               <Exports
                 name={id}
                 formats={["html", "markdown", "csv"]}
-                path={(format) => withQuery(`${path}/export`, { format })}
+                load={(api, format) => api.exportLeaderboard(id, format)}
               />
             )}
           </>

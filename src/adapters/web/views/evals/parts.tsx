@@ -1,8 +1,10 @@
+import type { EvalFormat } from "../../../../domain/evaluation/exports/eval-report.ts";
+import type { ApiMethods } from "../../../client/api-methods.ts";
 import "./evals.css";
 import type { VNode } from "preact";
 import { formatCount } from "../../../../domain/text/quantities.ts";
-import { download } from "../../api.ts";
-import { useAction } from "../../hooks/use-action.ts";
+import { client, saveFile } from "../../api.ts";
+import { useAction } from "../../hooks.ts";
 import { ErrorNotice } from "../../ui/loaded.tsx";
 
 const FORMATS = {
@@ -12,17 +14,18 @@ const FORMATS = {
   jsonl: { label: "JSONL", extension: "jsonl" },
   junit: { label: "JUnit", extension: "xml" },
 };
-type Format = keyof typeof FORMATS;
 
 interface ExportsProps {
   /** The file's, without an extension. */
   readonly name: string;
-  readonly formats: readonly Format[];
-  readonly path: (format: Format) => string;
+  readonly formats: readonly EvalFormat[];
+  readonly load: (api: ApiMethods, format: EvalFormat) => AsyncIterable<Uint8Array>;
 }
 
-export function Exports({ name, formats, path }: ExportsProps): VNode {
-  const save = useAction((format: Format) => download(path(format), `${name}.${FORMATS[format].extension}`));
+export function Exports({ name, formats, load }: ExportsProps): VNode {
+  const save = useAction((format: EvalFormat) =>
+    saveFile(`${name}.${FORMATS[format].extension}`, load(client(), format)),
+  );
   return (
     <>
       <fieldset class="choices exports">

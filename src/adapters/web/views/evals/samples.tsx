@@ -2,8 +2,7 @@ import type { VNode } from "preact";
 import type { Outcome } from "../../../../domain/evaluation/outcomes.ts";
 import type { EvalSample } from "../../../../domain/evaluation/sample.ts";
 import type { EvalResult } from "../../../../domain/runs/results.ts";
-import { withQuery } from "../../api.ts";
-import { isLive } from "../../live.ts";
+import { isActive } from "../../../client/event-streams.ts";
 import { useQuery } from "../../router.ts";
 import { Empty } from "../../ui/loaded.tsx";
 import { Paged } from "../../ui/paged.tsx";
@@ -30,7 +29,8 @@ export function Samples({ run: { id, spec, status, result } }: { run: EvalRun })
   const choices = Object.entries({ "": "All", ...OUTCOMES })
     .map(([value, label]) => ({ value, label, count: counts[value] }))
     .filter(({ value, count }) => count !== 0 || value === outcome);
-  const live = isLive({ status });
+  const live = isActive({ status });
+  const filter = outcome ? { outcome: outcome as Outcome, scorer } : {};
   const empty = `No samples${outcome && " with this outcome"}${live ? " yet" : ""}.`;
   return (
     <>
@@ -43,7 +43,8 @@ export function Samples({ run: { id, spec, status, result } }: { run: EvalRun })
         <Empty>{empty}</Empty>
       ) : (
         <Paged<EvalSample>
-          path={withQuery(`/v1/runs/${id}/samples`, outcome ? { outcome, scorer } : {})}
+          load={(api, page) => api.samples<EvalSample>(id, filter).page(page)}
+          deps={[id, filter]}
           label="samples"
           pageSize={25}
           pollMs={live ? POLL_MS : undefined}

@@ -2,7 +2,7 @@ import { isKindName, type KindName } from "../../../../domain/runs/kind-names.ts
 import "./new-run.css";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { useResource } from "../../hooks/use-resource.ts";
+import { useResource } from "../../hooks.ts";
 import { setQuery, useRoute } from "../../router.ts";
 import { Loaded } from "../../ui/loaded.tsx";
 import { Page } from "../../ui/page.tsx";
@@ -14,11 +14,11 @@ import { SpecForm } from "./spec-form.tsx";
 export function NewRun(): VNode {
   const { kind: wanted = "", tab: _, ...given } = useRoute().query;
   const kind = isKindName(wanted) ? wanted : "sft";
-  const api = useResource<OpenApiDocument>("/openapi.json");
+  const openApi = useResource((api) => api.openApi() as Promise<OpenApiDocument>, []);
   return (
     <Page title="New run" subtitle={KINDS[kind].purpose}>
       <KindPicker chosen={kind} />
-      <Loaded resource={api}>
+      <Loaded resource={openApi}>
         {(document) => <Editor key={JSON.stringify(given)} document={document} kind={kind} given={given} />}
       </Loaded>
     </Page>

@@ -2,14 +2,14 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { stringify } from "yaml";
 import type { Fault } from "../../../../domain/errors.ts";
-import { credentials } from "../../api.ts";
+import { storedApiKey } from "../../api.ts";
 import { Tabs } from "../../ui/tabs.tsx";
 import { curlCommand } from "./curl.ts";
 import type { Spec } from "./draft.ts";
 
 export function RequestPreview({ spec, unreadable }: { spec: Spec; unreadable: readonly Fault[] }): VNode {
   const yaml = stringify(spec, { lineWidth: 0 });
-  const curl = curlCommand(location.origin, spec, "authorization" in credentials());
+  const curl = curlCommand(location.origin, spec, storedApiKey() !== undefined);
   return (
     <section class="request-preview panel" aria-label="The same request">
       <h2>The same request</h2>

@@ -1,10 +1,10 @@
 import type { VNode } from "preact";
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Fault } from "../../../../domain/errors.ts";
+import { TunesmithError } from "../../../../domain/errors.ts";
 import type { KindName } from "../../../../domain/runs/kind-names.ts";
-import type { Run } from "../../../../domain/runs/run.ts";
-import { ApiError, send } from "../../api.ts";
-import { useAction } from "../../hooks/use-action.ts";
+import { client } from "../../api.ts";
+import { useAction } from "../../hooks.ts";
 import { navigate } from "../../router.ts";
 import { ErrorNotice } from "../../ui/loaded.tsx";
 import { ModelNames } from "../../ui/model-names.tsx";
@@ -36,10 +36,10 @@ export function SpecForm({ kind, fields, draft, onEdit }: SpecFormProps): VNode 
   const start = useAction(async () => {
     if (unreadable.length > 0) return setRefused({ faults: unreadable, draft });
     try {
-      const run = await send<Run>("POST", "/v1/runs", spec, { headers: { "idempotency-key": idempotencyKey } });
+      const run = await client().startRun(spec, { idempotencyKey });
       if (form.current) navigate(resultsPath(run) ?? `/runs/${run.id}`);
     } catch (error) {
-      if (!(error instanceof ApiError)) throw error;
+      if (!(error instanceof TunesmithError)) throw error;
       setRefused({ faults: faultsOf(error, fields, draft), draft });
     }
   });

@@ -1,10 +1,8 @@
-import type { Dataset } from "../../../../domain/data/datasets/dataset.ts";
-import type { Page } from "../../../../domain/page.ts";
-import { useResource } from "../../hooks/use-resource.ts";
+import { useResource } from "../../hooks.ts";
 
 /** What the pickers offer. The columns are unknown for a dataset that is not listed, which can still be typed. */
 export function useDatasets(chosen: string): { names: string[]; columns: readonly string[] | undefined } {
-  const listed = useResource<Page<Dataset>>("/v1/datasets?limit=1000").data?.data ?? [];
+  const listed = useResource((api) => api.datasets().page({ limit: 1000 }), []).data?.data ?? [];
   const dataset = listed.find(({ name, version }) => [name, `${name}@${version}`].includes(chosen.trim()));
   return { names: [...new Set(listed.map(({ name }) => name))], columns: dataset?.columns };
 }

@@ -1,3 +1,6 @@
+import { messageOf } from "../../../../domain/errors.ts";
+import { client } from "../../api.ts";
+
 export const SIDES = ["a", "b"] as const;
 export type Side = (typeof SIDES)[number];
 
@@ -25,14 +28,11 @@ export interface ChatMessage {
   readonly content: string;
 }
 
-/** One event of a streamed chat completion. */
-export interface Chunk {
-  readonly choices?: readonly {
-    readonly delta: { readonly content?: string; readonly reasoning_content?: string };
-    readonly finish_reason: string | null;
-  }[];
-  readonly usage?: { readonly completion_tokens: number } | null;
-  readonly error?: { readonly message: string };
+export interface PlaygroundRequest {
+  readonly model: string;
+  readonly messages: readonly ChatMessage[];
+  readonly temperature?: number;
+  readonly max_tokens?: number;
 }
 
 /** A side sees only its own replies. A turn that it did not answer is left out whole, so that roles alternate. */
@@ -46,16 +46,23 @@ export function messagesFor(side: Side, system: SystemPrompt, turns: readonly Tu
   return [...messages, { role: "user", content: prompt }];
 }
 
-export function withChunk(reply: Reply, { choices, usage, error }: Chunk): Reply {
-  const choice = choices?.[0];
-  return {
-    model: reply.model,
-    text: reply.text + (choice?.delta.content ?? ""),
-    reasoning: reply.reasoning + (choice?.delta.reasoning_content ?? ""),
-    ending: choice?.finish_reason ?? reply.ending,
-    tokens: usage?.completion_tokens ?? reply.tokens,
-    error: error?.message ?? reply.error,
-  };
+/** Reports the reply each time it grows, starting empty. Never rejects: the last report has an ending or an error. */
+export async function streamReply(
+  request: PlaygroundRequest,
+  signal: AbortSignal,
+  onChange: (reply: Reply) => void,
+): Promise<void> {
+  let reply: Reply = { model: request.model, text: "", reasoning: "" };
+  onChange(reply);
+  try {
+    const { finish_reason, usage } = await client().chat(request, signal, (text, type) => {
+      reply = { ...reply, [type]: reply[type] + text };
+      onChange(reply);
+    });
+    onChange({ ...reply, ending: finish_reason ?? "stop", tokens: usage?.completion_tokens });
+  } catch (error) {
+    onChange(signal.aborted ? { ...reply, ending: "stopped" } : { ...reply, error: messageOf(error) });
+  }
 }
 
 export function isStreaming({ ending, error }: Reply): boolean {

@@ -1,12 +1,19 @@
 import { useEffect, useState } from "preact/hooks";
-import { messagesFor, SIDES, type Side, type SystemPrompt, type Turn } from "./conversation.ts";
-import { type ChatRequest, streamReply } from "./stream-reply.ts";
+import {
+  messagesFor,
+  type PlaygroundRequest,
+  SIDES,
+  type Side,
+  type SystemPrompt,
+  streamReply,
+  type Turn,
+} from "./conversation.ts";
 
 export interface Settings {
   /** Blank for a side that sits out. */
   readonly models: Readonly<Record<Side, string>>;
   readonly system: SystemPrompt;
-  readonly sampling: Pick<ChatRequest, "temperature" | "max_tokens">;
+  readonly sampling: Pick<PlaygroundRequest, "temperature" | "max_tokens">;
 }
 
 export interface Conversation {
@@ -29,10 +36,10 @@ export function useConversation({ models, system, sampling }: Settings): Convers
     let replies: Turn["replies"] = {};
     const answer = async (side: Side): Promise<void> => {
       const chat = { model: models[side], messages: messagesFor(side, system, earlier, prompt), ...sampling };
-      for await (const reply of streamReply(chat, controller.signal)) {
+      await streamReply(chat, controller.signal, (reply) => {
         replies = { ...replies, [side]: reply };
         setTurns([...earlier, { prompt, replies }]);
-      }
+      });
     };
     setAsking(controller);
     await Promise.all(SIDES.filter((side) => models[side]).map(answer));

@@ -1,8 +1,6 @@
 import { isTrainingKind } from "../../../../domain/runs/kind-names.ts";
 import type { Run } from "../../../../domain/runs/run.ts";
 
-export const runPath = (id: string): string => `/v1/runs/${encodeURIComponent(id)}`;
-
 export const isTraining = ({ kind }: Run): boolean => isTrainingKind(kind);
 
 /** An eval or a pipeline that succeeded can still try its failed rows again. */

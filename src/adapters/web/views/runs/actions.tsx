@@ -1,21 +1,21 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { Run } from "../../../../domain/runs/run.ts";
-import { send } from "../../api.ts";
-import { useAction } from "../../hooks/use-action.ts";
-import { isLive } from "../../live.ts";
+import { isActive } from "../../../client/event-streams.ts";
+import { client } from "../../api.ts";
+import { useAction } from "../../hooks.ts";
 import { href, navigate } from "../../router.ts";
 import { Field } from "../../ui/field.tsx";
 import { FormDialog } from "../../ui/form-dialog.tsx";
 import { ErrorNotice } from "../../ui/loaded.tsx";
-import { canResume, resultsPath, runPath } from "./about-run.ts";
+import { canResume, resultsPath } from "./about-run.ts";
 import { ModelLinks } from "./model-links.tsx";
 
 export function RunActions({ run, onChange }: { run: Run; onChange: () => void }): VNode {
-  const path = runPath(run.id);
+  const { id } = run;
   const [dialog, setDialog] = useState<"note" | "delete">();
   const close = (): void => setDialog(undefined);
-  const change = useAction((...request: Parameters<typeof send>) => send(...request).finally(onChange));
+  const change = useAction((request: Promise<Run>) => request.finally(onChange));
   const button = (label: string, onClick: () => void): VNode => (
     <button type="button" aria-disabled={change.busy} onClick={change.busy ? undefined : onClick}>
       {label}
@@ -25,8 +25,13 @@ export function RunActions({ run, onChange }: { run: Run; onChange: () => void }
   const model = run.result?.model;
 
   const saveNote = (form: FormData): Promise<void> =>
-    send("PATCH", path, { note: String(form.get("note")).trim() || null }).then(onChange);
-  const remove = (): Promise<void> => send("DELETE", path).then(() => navigate("/"));
+    client()
+      .annotateRun(id, { note: String(form.get("note")).trim() || null })
+      .then(onChange);
+  const remove = (): Promise<void> =>
+    client()
+      .deleteRun(id)
+      .then(() => navigate("/"));
 
   return (
     <>
@@ -36,11 +41,13 @@ export function RunActions({ run, onChange }: { run: Run; onChange: () => void }
         </a>
       )}
       {!results && typeof model === "string" && <ModelLinks model={model} />}
-      {isLive(run) && button("Cancel", () => change.run("POST", `${path}/cancel`))}
-      {canResume(run) && button("Resume", () => change.run("POST", `${path}/resume`))}
+      {isActive(run) && button("Cancel", () => change.run(client().cancelRun(id)))}
+      {canResume(run) && button("Resume", () => change.run(client().resumeRun(id)))}
       {button("Note", () => setDialog("note"))}
-      {button(run.archived ? "Restore" : "Archive", () => change.run("PATCH", path, { archived: !run.archived }))}
-      {!isLive(run) && button("Delete", () => setDialog("delete"))}
+      {button(run.archived ? "Restore" : "Archive", () =>
+        change.run(client().annotateRun(id, { archived: !run.archived })),
+      )}
+      {!isActive(run) && button("Delete", () => setDialog("delete"))}
       <ErrorNotice error={change.error} />
       {dialog === "note" && (
         <FormDialog title={`Note on ${run.id}`} confirm="Save" onSubmit={saveNote} onClose={close}>

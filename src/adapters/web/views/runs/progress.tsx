@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useRef } from "preact/hooks";
 import type { Progress, Run } from "../../../../domain/runs/run.ts";
-import { isLive } from "../../live.ts";
+import { isActive } from "../../../client/event-streams.ts";
 import { duration, type Sighting, secondsLeft, sight } from "./time-left.ts";
 
 const UNITS: Partial<Record<Progress["stage"], string>> = {
@@ -21,7 +21,7 @@ export function RunProgress({ run }: { run: Run }): VNode {
   seen.current = status === "running" ? sight(seen.current, { ...progress, at: performance.now() }) : [];
   const left = secondsLeft(seen.current);
   const counted = progress.total > 0;
-  const stage = isLive(run) ? progress.stage : `stopped while ${progress.stage}`;
+  const stage = isActive(run) ? progress.stage : `stopped while ${progress.stage}`;
   const words = [stage, counted && countOf(progress), progress.detail, left && `${duration(left)} left`];
   return (
     <div class="run-progress">

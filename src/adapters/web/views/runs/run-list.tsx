@@ -1,16 +1,15 @@
 import { KIND_NAMES } from "../../../../domain/runs/kind-names.ts";
+import type { RunListFilter } from "../../../client/topics/runs.ts";
 import "./runs.css";
 import type { VNode } from "preact";
-import type { Page as PageOf } from "../../../../domain/page.ts";
 import type { Run, RunStatus } from "../../../../domain/runs/run.ts";
-import { withQuery } from "../../api.ts";
-import { useResource } from "../../hooks/use-resource.ts";
-import { isLive } from "../../live.ts";
+import { isActive } from "../../../client/event-streams.ts";
+import { useResource } from "../../hooks.ts";
 import { href, useQuery, useRoute } from "../../router.ts";
 import { Loaded } from "../../ui/loaded.tsx";
 import { Moment } from "../../ui/moment.tsx";
 import { Page } from "../../ui/page.tsx";
-import { PagedTable } from "../../ui/paged-table.tsx";
+import { PagedTable } from "../../ui/paged.tsx";
 import { Status } from "../../ui/status.tsx";
 import type { Column } from "../../ui/table.tsx";
 import { Start } from "../start/start.tsx";
@@ -24,7 +23,7 @@ const POLL_MS = 1000;
 const STATUSES: readonly RunStatus[] = ["queued", "running", "succeeded", "failed", "cancelled"];
 
 export function RunList(): VNode {
-  const newest = useResource<PageOf<Run>>("/v1/runs?archived=all&limit=1", { pollMs: 5 * POLL_MS });
+  const newest = useResource((api) => api.runs({ archived: "all" }).page({ limit: 1 }), [], { pollMs: 5 * POLL_MS });
   return <Loaded resource={newest}>{({ data }) => (data.length > 0 ? <Runs /> : <Start />)}</Loaded>;
 }
 
@@ -73,7 +72,8 @@ function Runs(): VNode {
       </div>
       <div class="run-list">
         <PagedTable<Run>
-          path={withQuery("/v1/runs", { kind, status, archived })}
+          load={(api, page) => api.runs({ kind, status, archived } as RunListFilter).page(page)}
+          deps={[kind, status, archived]}
           label="Runs"
           columns={[{ header: "Chart", cell: tick }, ...COLUMNS]}
           rowKey={({ id }) => id}
@@ -114,7 +114,7 @@ const COLUMNS: readonly Column<Run>[] = [
 function Outcome({ run }: { run: Run }): VNode | null {
   if (run.status === "running") return <RunProgress run={run} />;
   if (run.error) return <small class="clamped bad">{run.error.message}</small>;
-  const results = !isLive(run) && resultsPath(run);
+  const results = !isActive(run) && resultsPath(run);
   const words = resultFigures(run)[0]?.join(" ");
   return results ? <a href={href(results)}>{words ?? "Results"}</a> : <span>{words}</span>;
 }

@@ -4,8 +4,8 @@ import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { stringify } from "yaml";
 import type { Run } from "../../../../domain/runs/run.ts";
-import { useResource } from "../../hooks/use-resource.ts";
-import { isLive } from "../../live.ts";
+import { isActive } from "../../../client/event-streams.ts";
+import { useResource } from "../../hooks.ts";
 import { href } from "../../router.ts";
 import { ErrorNotice, Loaded } from "../../ui/loaded.tsx";
 import { Moment } from "../../ui/moment.tsx";
@@ -13,7 +13,7 @@ import { Page } from "../../ui/page.tsx";
 import { Status } from "../../ui/status.tsx";
 import { type Tab, Tabs } from "../../ui/tabs.tsx";
 import { DemoOutcome } from "../start/demo-outcome.tsx";
-import { datasetOf, isTraining, modelOf, noteOf, runPath } from "./about-run.ts";
+import { datasetOf, isTraining, modelOf, noteOf } from "./about-run.ts";
 import { RunActions } from "./actions.tsx";
 import { Charts } from "./charts/charts.tsx";
 import { RunProgress } from "./progress.tsx";
@@ -29,9 +29,9 @@ const IDLE_POLL_MS = 5000;
 
 export function RunView({ id }: { id: string }): VNode {
   const [pollMs, setPollMs] = useState(LIVE_POLL_MS);
-  const resource = useResource<Run>(runPath(id), { pollMs });
+  const resource = useResource((api) => api.run(id), [id], { pollMs });
   const { data: run, reload } = resource;
-  const wanted = resource.error || (run && !isLive(run)) ? IDLE_POLL_MS : LIVE_POLL_MS;
+  const wanted = resource.error || (run && !isActive(run)) ? IDLE_POLL_MS : LIVE_POLL_MS;
   useEffect(() => setPollMs(wanted), [wanted]);
 
   return (
@@ -44,7 +44,7 @@ export function RunView({ id }: { id: string }): VNode {
         {(run) => (
           <>
             {noteOf(run) && <p class="text run-note">{noteOf(run)}</p>}
-            {run.status !== "succeeded" && (isLive(run) || run.progress.total > 0) && <RunProgress run={run} />}
+            {run.status !== "succeeded" && (isActive(run) || run.progress.total > 0) && <RunProgress run={run} />}
             <ErrorNotice error={run.error} />
             <Warnings messages={run.warnings} />
             <Figures run={run} />

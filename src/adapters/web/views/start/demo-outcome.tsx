@@ -1,20 +1,17 @@
 import "./start.css";
 import type { VNode } from "preact";
-import type { Page } from "../../../../domain/page.ts";
+import { collect } from "../../../../domain/page.ts";
 import type { EvalResult } from "../../../../domain/runs/results.ts";
-import type { Run } from "../../../../domain/runs/run.ts";
-import type { CheckpointEval } from "../../../../domain/training/checkpoint-evals.ts";
-import { useResource } from "../../hooks/use-resource.ts";
+import { useResource } from "../../hooks.ts";
 import { href, useRoute } from "../../router.ts";
-import { runPath } from "../runs/about-run.ts";
 
 const POLL = { pollMs: 2000 };
 
 /** The demo's before and after, on its training run's view. The address names the first eval as `baseline`. */
 export function DemoOutcome({ id }: { id: string }): VNode | null {
-  const baseline = useRoute().query.baseline || undefined;
-  const before = useResource<Run>(baseline && runPath(baseline), POLL).data;
-  const after = useResource<Page<CheckpointEval>>(baseline && `${runPath(id)}/evals`, POLL).data?.data.at(-1);
+  const baseline = useRoute().query.baseline;
+  const before = useResource(baseline ? (api) => api.run(baseline) : undefined, [baseline], POLL).data;
+  const after = useResource(baseline ? (api) => collect(api.checkpointEvals(id)) : undefined, [id], POLL).data?.at(-1);
   if (!before) return null;
   const scores = (before.result as EvalResult | null)?.scores;
   return (

@@ -5,9 +5,8 @@ import testRows from "../../../../../examples/tickets/tickets-test.csv";
 import trainRows from "../../../../../examples/tickets/tickets-train.csv";
 import trainSpec from "../../../../../examples/tickets/train.yaml";
 import tinyTrainSpec from "../../../../../examples/tickets/train-tiny.yaml";
-import type { Dataset } from "../../../../domain/data/datasets/dataset.ts";
 import type { Run } from "../../../../domain/runs/run.ts";
-import { send, withQuery } from "../../api.ts";
+import { client } from "../../api.ts";
 
 const SPECS = {
   online: { training: trainSpec, evaluation: evalSpec },
@@ -20,11 +19,11 @@ export type DemoMode = keyof typeof SPECS;
 export async function startDemo(mode: DemoMode): Promise<{ baseline: Run; trained: Run }> {
   const training = { ...parse(SPECS[mode].training), dataset: await upload("tickets-train", trainRows) };
   const { kind, ...task } = { ...parse(SPECS[mode].evaluation), dataset: await upload("tickets-test", testRows) };
-  const baseline = await send<Run>("POST", "/v1/runs", { kind, ...task, model: training.base_model });
-  return { baseline, trained: await send<Run>("POST", "/v1/runs", { ...training, evals: [task] }) };
+  const baseline = await client().startRun({ kind, ...task, model: training.base_model });
+  return { baseline, trained: await client().startRun({ ...training, evals: [task] }) };
 }
 
 async function upload(name: string, rows: string): Promise<string> {
-  const { version } = await send<Dataset>("POST", withQuery("/v1/datasets", { name }), new Blob([rows]));
+  const { version } = await client().addDataset({ name, content: rows });
   return `${name}@${version}`;
 }

@@ -1,7 +1,7 @@
 import "./start.css";
 import type { VNode } from "preact";
-import { ApiError } from "../../api.ts";
-import { useAction } from "../../hooks/use-action.ts";
+import { hasCode } from "../../../../domain/errors.ts";
+import { useAction } from "../../hooks.ts";
 import { navigate } from "../../router.ts";
 import { ErrorNotice } from "../../ui/loaded.tsx";
 import { Page } from "../../ui/page.tsx";
@@ -21,7 +21,7 @@ export function Start(): VNode {
     const { baseline, trained } = await startDemo(mode);
     navigate(`/runs/${trained.id}`, { baseline: baseline.id });
   });
-  const hubIsDown = demo.error instanceof ApiError && demo.error.code === "hub_unreachable";
+  const hubIsDown = hasCode(demo.error, "hub_unreachable");
   return (
     <div class="start">
       <Page

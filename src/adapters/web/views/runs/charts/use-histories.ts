@@ -1,8 +1,8 @@
 import { useEffect, useRef, useState } from "preact/hooks";
+import { TunesmithError } from "../../../../../domain/errors.ts";
 import { MAX_PAGE_SIZE } from "../../../../../domain/page.ts";
 import type { StepMetrics } from "../../../../../domain/runs/run.ts";
-import { ApiError, get, isUnreachable, withQuery } from "../../../api.ts";
-import { runPath } from "../about-run.ts";
+import { client, isUnreachable } from "../../../api.ts";
 import type { Histories } from "./curves.ts";
 import { catchUp, type ReadSteps } from "./history.ts";
 
@@ -35,7 +35,7 @@ export function useHistories(ids: readonly string[], pollMs: number): Followed {
 
     const follow = async (id: string): Promise<void> => {
       const read: ReadSteps = (cursor) =>
-        get(withQuery(`${runPath(id)}/metrics`, { limit: MAX_PAGE_SIZE, cursor }), left.signal);
+        client({ signal: left.signal }).metrics(id).page({ limit: MAX_PAGE_SIZE, cursor: cursor?.toString() });
       for (let first = true; !left.signal.aborted; first = false) {
         try {
           for await (const next of catchUp(steps.get(id) ?? [], read)) {
@@ -45,7 +45,7 @@ export function useHistories(ids: readonly string[], pollMs: number): Followed {
           if (errors.delete(id) || first || redraw) show();
         } catch (thrown) {
           // Anything but an answer from the service is a lost connection, perhaps in the middle of a page.
-          if (thrown instanceof ApiError && !isUnreachable(thrown)) {
+          if (thrown instanceof TunesmithError && !isUnreachable(thrown)) {
             errors.set(id, thrown);
             show();
             if (thrown.code === "not_found") return;

@@ -5,10 +5,9 @@ import type { Run } from "../../../../../domain/runs/run.ts";
 import { scoreFormatFor } from "../../../../../domain/text/quantities.ts";
 import type { CheckpointEval } from "../../../../../domain/training/checkpoint-evals.ts";
 import { href } from "../../../router.ts";
-import { PagedTable } from "../../../ui/paged-table.tsx";
+import { PagedTable } from "../../../ui/paged.tsx";
 import { Status } from "../../../ui/status.tsx";
 import type { Column } from "../../../ui/table.tsx";
-import { runPath } from "../about-run.ts";
 import { figure } from "../charts/curves.ts";
 import { ModelLinks } from "../model-links.tsx";
 
@@ -22,7 +21,8 @@ export function Checkpoints({ run, pollMs }: { run: Run; pollMs: number }): VNod
   return (
     <>
       <PagedTable<Checkpoint>
-        path={`${runPath(run.id)}/checkpoints`}
+        load={(api, page) => api.checkpoints(run.id).page(page)}
+        deps={[run.id]}
         label="Checkpoints"
         pollMs={pollMs}
         empty="No checkpoint has been saved yet."
@@ -37,7 +37,8 @@ export function Checkpoints({ run, pollMs }: { run: Run; pollMs: number }): VNod
         <>
           <h2>Evals of the checkpoints</h2>
           <PagedTable
-            path={`${runPath(run.id)}/evals`}
+            load={(api, page) => api.checkpointEvals(run.id).page(page)}
+            deps={[run.id]}
             label="Evals of the checkpoints"
             pollMs={pollMs}
             columns={EVALS}

@@ -2,12 +2,10 @@ import type { VNode } from "preact";
 import type { Message } from "../../../../../domain/chat/message.ts";
 import type { PipelineRow, RowStatus } from "../../../../../domain/data/pipelines/row.ts";
 import type { Run } from "../../../../../domain/runs/run.ts";
-import { withQuery } from "../../../api.ts";
 import { useRoute } from "../../../router.ts";
 import { Messages } from "../../../ui/messages.tsx";
-import { PagedTable } from "../../../ui/paged-table.tsx";
+import { PagedTable } from "../../../ui/paged.tsx";
 import type { Column } from "../../../ui/table.tsx";
-import { runPath } from "../about-run.ts";
 import { Filter } from "../filter.tsx";
 
 const LOOKS: Readonly<Record<RowStatus, string>> = { written: "succeeded", filtered: "", failed: "failed" };
@@ -20,7 +18,8 @@ export function PipelineRows({ run, pollMs }: { run: Run; pollMs: number }): VNo
         <Filter label="Status" param="status" options={Object.keys(LOOKS)} />
       </div>
       <PagedTable
-        path={withQuery(`${runPath(run.id)}/rows`, { status })}
+        load={(api, page) => api.pipelineRows(run.id, status as RowStatus | undefined).page(page)}
+        deps={[run.id, status]}
         label="Rows"
         columns={COLUMNS}
         rowKey={({ index }) => index}

@@ -8,7 +8,6 @@ import { Field } from "../../../ui/field.tsx";
 import { Messages } from "../../../ui/messages.tsx";
 import { Paged } from "../../../ui/paged.tsx";
 import { type Column, Table } from "../../../ui/table.tsx";
-import { runPath } from "../about-run.ts";
 import { figure } from "../charts/curves.ts";
 
 export function Rollouts({ run, pollMs }: { run: Run; pollMs: number }): VNode {
@@ -35,7 +34,8 @@ export function Rollouts({ run, pollMs }: { run: Run; pollMs: number }): VNode {
         />
       </div>
       <Paged<RolloutSample>
-        path={`${runPath(run.id)}/steps/${step}/rollouts`}
+        load={(api, page) => api.rollouts(run.id, step).page(page)}
+        deps={[run.id, step]}
         label="Rollouts"
         pageSize={Math.min(1000, groupSize * Math.ceil(50 / groupSize))}
         pollMs={step >= lastStep ? pollMs : undefined}

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { matchPath } from "../../../src/adapters/web/match-path.ts";
+import { matchPath } from "../../../src/adapters/web/urls.ts";
 
 test.each([
   ["/", "/", {}],

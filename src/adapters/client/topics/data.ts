@@ -1,0 +1,140 @@
+import type { Dataset, DatasetRow } from "../../../domain/data/datasets/dataset.ts";
+import type { DeriveResult } from "../../../domain/data/datasets/derivation.ts";
+import type { FileOptions } from "../../../domain/data/datasets/import-export.ts";
+import type { DatasetPreview, DatasetReport } from "../../../domain/data/datasets/report.ts";
+import type { ExportFormat, HubImport } from "../../../domain/data/datasets/import-export.ts";
+import type { PipelineListing } from "../../../domain/data/pipelines/project-pipeline.ts";
+import type { PipelineRow, RowProvenance, RowStatus } from "../../../domain/data/pipelines/row.ts";
+import type { PipelineStatus } from "../../../domain/data/pipelines/staleness.ts";
+import type {
+  AddDocumentsResult,
+  AddDocumentsRequest,
+  Collection,
+  NewCollection,
+  DeleteDocumentsRequest,
+  DeleteDocumentsResult,
+} from "../../../domain/data/retrieval/collection.ts";
+import type { Document, DocumentMatch } from "../../../domain/data/retrieval/document.ts";
+import type { MetadataFilter } from "../../../domain/data/retrieval/filter.ts";
+import type { CollectionQuery } from "../../../domain/data/retrieval/search.ts";
+import type { Page } from "../../../domain/page.ts";
+import type { Paginator, RequestBody, Transport } from "../transport.ts";
+import { runPath } from "./runs.ts";
+
+export interface DatasetUpload extends FileOptions {
+  readonly name: string;
+  readonly content: RequestBody;
+  readonly signal?: AbortSignal;
+}
+
+export function dataMethods(transport: Transport) {
+  return {
+    addDataset({ name, format, encoding, header, sheet, content, signal }: DatasetUpload): Promise<Dataset> {
+      const headers = { "content-type": "application/octet-stream" };
+      return transport.json("/v1/datasets", {
+        method: "POST",
+        query: { name, format, encoding, header: header?.toString(), sheet },
+        headers,
+        body: content,
+        signal,
+      });
+    },
+
+    importDataset(request: HubImport, signal?: AbortSignal): Promise<Dataset> {
+      return transport.post("/v1/datasets/import", request, signal);
+    },
+
+    exportDataset(ref: string, format: ExportFormat, signal?: AbortSignal): AsyncIterable<Uint8Array> {
+      return transport.bytes(`${datasetPath(ref)}/export`, { query: { format }, signal });
+    },
+
+    dataset(ref: string): Promise<Dataset> {
+      return transport.json(datasetPath(ref));
+    },
+
+    /** `ref` is `name@version`, or a name that has only one version. With `all`, every version of the name is deleted. */
+    deleteDataset(ref: string, { all = false } = {}): Promise<void> {
+      return transport.delete(datasetPath(ref), { all: String(all) });
+    },
+
+    datasets(): Paginator<Dataset> {
+      return transport.list("/v1/datasets");
+    },
+
+    datasetRows(ref: string): Paginator<DatasetRow> {
+      return transport.list(`${datasetPath(ref)}/rows`);
+    },
+
+    async sampleDataset(ref: string, query: { count: number; seed: number }): Promise<readonly DatasetRow[]> {
+      return (await transport.json<Page<DatasetRow>>(`${datasetPath(ref)}/sample`, { query })).data;
+    },
+
+    deriveDataset(request: object, signal?: AbortSignal): Promise<DeriveResult> {
+      return transport.post("/v1/datasets/derive", request, signal);
+    },
+
+    datasetReport(ref: string, request: object, signal?: AbortSignal): Promise<DatasetReport> {
+      return transport.post(`${datasetPath(ref)}/report`, request, signal);
+    },
+
+    previewDataset(ref: string, request: object): Promise<DatasetPreview> {
+      return transport.post(`${datasetPath(ref)}/preview`, request);
+    },
+
+    pipelines(): Paginator<PipelineListing> {
+      return transport.list("/v1/pipelines");
+    },
+
+    async pipelineStatus(): Promise<PipelineStatus[]> {
+      return (await transport.json<Page<PipelineStatus>>("/v1/pipelines/status")).data;
+    },
+
+    pipelineRows(id: string, status?: RowStatus): Paginator<PipelineRow> {
+      return transport.list(`${runPath(id)}/rows`, { status });
+    },
+
+    rowProvenance(dataset: string, row: number): Promise<RowProvenance> {
+      return transport.json(`${datasetPath(dataset)}/rows/${row}/provenance`);
+    },
+
+    createCollection(collection: NewCollection, signal?: AbortSignal): Promise<Collection> {
+      return transport.post("/v1/collections", collection, signal);
+    },
+
+    collections(): Paginator<Collection> {
+      return transport.list("/v1/collections");
+    },
+
+    collection(name: string): Promise<Collection> {
+      return transport.json(collectionPath(name));
+    },
+
+    dropCollection(name: string): Promise<Collection> {
+      return transport.json(collectionPath(name), { method: "DELETE" });
+    },
+
+    addDocuments(name: string, request: AddDocumentsRequest, signal?: AbortSignal): Promise<AddDocumentsResult> {
+      return transport.post(`${collectionPath(name)}/documents`, request, signal);
+    },
+
+    documents(name: string, where?: MetadataFilter): Paginator<Document> {
+      return transport.list(`${collectionPath(name)}/documents`, { where: where && JSON.stringify(where) });
+    },
+
+    async queryCollection(name: string, query: CollectionQuery, signal?: AbortSignal): Promise<DocumentMatch[]> {
+      return (await transport.post<{ data: DocumentMatch[] }>(`${collectionPath(name)}/query`, query, signal)).data;
+    },
+
+    deleteDocuments(name: string, request: DeleteDocumentsRequest): Promise<DeleteDocumentsResult> {
+      return transport.post(`${collectionPath(name)}/delete`, request);
+    },
+  };
+}
+
+function datasetPath(ref: string): string {
+  return `/v1/datasets/${encodeURIComponent(ref)}`;
+}
+
+function collectionPath(name: string): string {
+  return `/v1/collections/${encodeURIComponent(name)}`;
+}

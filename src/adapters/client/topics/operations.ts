@@ -1,0 +1,37 @@
+import type { ApiKey, Caller, CreatedKey, KeyRequest } from "../../../domain/operations/access/api-key.ts";
+import type { LineageNode, LineageRequest } from "../../../domain/operations/lineage.ts";
+import type { Paginator, Transport } from "../transport.ts";
+
+export function operationsMethods(transport: Transport) {
+  return {
+    /** The response holds the secret key, which the server cannot show again. */
+    createKey(request: KeyRequest): Promise<CreatedKey> {
+      return transport.post("/v1/keys", request);
+    },
+
+    keys(): Paginator<ApiKey> {
+      return transport.list("/v1/keys");
+    },
+
+    currentKey(): Promise<Caller> {
+      return transport.json("/v1/keys/current");
+    },
+
+    revokeKey(id: string): Promise<ApiKey> {
+      return transport.json(`/v1/keys/${encodeURIComponent(id)}/revoke`, { method: "POST" });
+    },
+
+    /** Returns the server's OpenAPI document. */
+    openApi(): Promise<unknown> {
+      return transport.json("/openapi.json");
+    },
+
+    clearCache(): Promise<{ deleted: number }> {
+      return transport.json("/v1/cache/clear", { method: "POST" });
+    },
+
+    lineage(request: LineageRequest): Promise<LineageNode> {
+      return transport.json("/v1/lineage", { query: request });
+    },
+  };
+}
