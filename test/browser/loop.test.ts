@@ -99,11 +99,34 @@ test("a live run's view carries on after the service is killed and started again
   expect(whileAway.filter((fault) => !/net::ERR_(CONNECTION_|EMPTY_RESPONSE)/.test(fault))).toEqual([]);
 });
 
-/** The pixels of the loss chart, once there are some. */
-async function drawnLoss(page: Page) {
-  const canvas = page.getByRole("img", { name: /^Loss/ }).locator("canvas");
-  const isDrawn = (element: HTMLCanvasElement) =>
-    element.getContext("2d")?.getImageData(0, 0, element.width, element.height).data.some(Boolean);
-  await expect.poll(() => canvas.evaluate(isDrawn)).toBe(true);
-  return canvas.evaluate((element: HTMLCanvasElement) => element.toDataURL());
+test("a chart shows the values under the pointer, zooms in and out, and hides a line", async () => {
+  const service = await serveBuilt();
+  const { page } = await openPage(service.url);
+  await service.upload("pets", PETS_CSV);
+  await service.run({ ...PETS_SFT, epochs: ENDLESS, max_steps: 11 });
+  const { data: steps } = await service.get("/v1/runs/e001/metrics");
+  await page.goto("/#/runs/e001");
+  const whole = await drawnLoss(page);
+  const chart = page.getByRole("figure", { name: "Loss" });
+  const legend = chart.getByRole("button").first();
+  const { x, y, width } = await chart.locator(".cursor").boundingBox();
+
+  await page.mouse.move(x + 0.3 * width, y + 50);
+  await chart.getByText("step: 3").waitFor();
+  expect(await legend.textContent()).toBe(`e001: ${Number(steps[3].train_mean_nll.toPrecision(4))}`);
+
+  await page.mouse.down();
+  await page.mouse.move(x + 0.6 * width, y + 50);
+  await page.mouse.up();
+  await expect.poll(() => chart.locator('text[y="100%"]').allTextContents()).toEqual(["3", "4", "5", "6"]);
+  await chart.locator(".cursor").dblclick();
+  await expect.poll(() => drawnLoss(page)).toBe(whole);
+
+  await legend.click();
+  await expect.poll(() => chart.locator(".lines path").count()).toBe(0);
+});
+
+/** Waits for the loss chart to have a point, and returns the path of its first line. */
+function drawnLoss(page: Page) {
+  return page.getByRole("img", { name: /^Loss/ }).locator('.lines path[d^="M"]').first().getAttribute("d");
 }

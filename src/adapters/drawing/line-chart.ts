@@ -1,55 +1,93 @@
-import { html, type Markup } from "./markup.ts";
-import { scaleOver } from "./scale.ts";
+import { isKnown, type Value } from "./figures/text.ts";
+import { type Content, html, type Markup } from "./markup.ts";
+import { percent, type Scale } from "./scale.ts";
 
-export interface Curve {
-  readonly label: string;
-  readonly points: readonly (readonly [step: number, value: number])[];
+export interface ChartPoint {
+  readonly x: number;
+  /** A value that is null or not finite leaves a gap in the line. */
+  readonly y: Value;
 }
 
-const PANEL = { width: 340, height: 200 };
-const PLOT = { left: 48, top: 32, width: 272, height: 128 };
-const COLUMNS = 2;
-const MAX_DOTS = 40;
-
-// Mid-tones on no background. An image cannot see the theme of the page around it, which may not be the system's.
-const INK = "#778190";
-const LINE = "#3b7ded";
-
-/** An SVG document with a panel for each curve, so that each has a scale of its own. All share the steps' scale. */
-export function lineChart(curves: readonly Curve[]): Markup {
-  const width = PANEL.width * Math.min(curves.length, COLUMNS);
-  const height = PANEL.height * Math.ceil(curves.length / COLUMNS);
-  const lastStep = curves.flatMap(({ points }) => points).reduce((last, [step]) => Math.max(last, step), 1);
-  const panels = curves.map((curve, i) => {
-    const corner = `${PANEL.width * (i % COLUMNS)} ${PANEL.height * Math.floor(i / COLUMNS)}`;
-    return html`<g transform="translate(${corner})">${panel(curve, lastStep)}</g>\n`;
-  });
-  return html`<svg xmlns="http://www.w3.org/2000/svg" width="${width}" height="${height}" viewBox="0 0 ${width} ${height}" role="img" font-family="system-ui, sans-serif" font-size="11" fill="${INK}">
-<title>${curves.map(({ label }) => label).join(", ")}, by step</title>
-${panels}</svg>
-`;
+export interface ChartLine {
+  readonly name: string;
+  /** The points in order of x. */
+  readonly points: readonly ChartPoint[];
+  /** An index into the series colours, which repeat. */
+  readonly colour: number;
+  /** The value of SVG's `stroke-dasharray`. The line is solid by default. */
+  readonly dash?: string | undefined;
 }
 
-function panel({ label, points }: Curve, lastStep: number): Markup {
-  const finite = points.filter(([, value]) => Number.isFinite(value));
-  const scale = scaleOver(finite.map(([, value]) => value));
-  const x = (step: number): string => (PLOT.left + (PLOT.width * step) / lastStep).toFixed(1);
-  const y = (value: number): string => (PLOT.top + PLOT.height * (1 - scale.place(value))).toFixed(1);
-  const bottom = PLOT.top + PLOT.height;
+export interface ChartAxis {
+  readonly scale: Scale;
+  format(value: number): string;
+}
 
-  const values = scale.ticks.map(
-    (tick) =>
-      html`<path d="M${PLOT.left} ${y(tick)}h${PLOT.width}" stroke="${INK}" opacity="${tick === 0 ? 0.8 : 0.25}"/><text x="${PLOT.left - 6}" y="${y(tick)}" dy="4" text-anchor="end">${tick}</text>`,
+const COLOURS = 6;
+/** A line with at most this many points gets a dot on each, to show where a sparse metric was measured. */
+const MAX_DOTS = 64;
+
+export const colourClass = (index: number): string => `c${index % COLOURS}`;
+
+/**
+ * Draws the grid, tick labels and lines of a chart, as the content of an `<svg>` of any size. The tick labels lie just
+ * outside that element. The analysis figures, the web page's metric charts and scripts/curve.ts all use this function.
+ */
+export function lineChart(lines: readonly ChartLine[], x: ChartAxis, y: ChartAxis, maxVertices = 600): Markup {
+  const paths = lines.map(
+    (line) => html`<path ${strokeOf(line)} d="${pathData(downsample(line.points, maxVertices), x.scale, y.scale)}"/>`,
   );
-  const steps = scaleOver([lastStep])
-    .ticks.filter((step) => Number.isInteger(step) && step <= lastStep)
-    .map((step) => html`<text x="${x(step)}" y="${bottom + 16}">${step}</text>`);
-  const line = finite.map(([step, value]) => `${x(step)},${y(value)}`).join(" ");
-  // Dots show where a sparse metric, such as a held-out one, was really measured.
-  const dots =
-    finite.length <= MAX_DOTS &&
-    finite.map(([step, value]) => html`<circle cx="${x(step)}" cy="${y(value)}" r="2.5"/>`);
-  return html`<text x="${PLOT.left}" y="18" font-size="13" font-weight="600">${label}</text>${values}
-<g text-anchor="middle">${steps}<text x="${x(lastStep / 2)}" y="${bottom + 31}">step</text></g>
-<g fill="${LINE}"><polyline points="${line}" fill="none" stroke="${LINE}" stroke-width="1.75" stroke-linejoin="round"/>${dots}</g>`;
+  const dots = lines.map(({ name, points, colour }) =>
+    (points.length > MAX_DOTS ? [] : points).map((point) => {
+      const left = x.scale.place(point.x);
+      if (!isKnown(point.y) || left < 0 || left > 1) return false;
+      return html`<circle class="${colourClass(colour)}" cx="${percent(left)}" cy="${percent(1 - y.scale.place(point.y))}" r="3"><title>${name}, ${x.format(point.x)}: ${y.format(point.y)}</title></circle>`;
+    }),
+  );
+  return html`${chartGrid(x, y)}<svg class="lines" viewBox="0 0 1000 1000" preserveAspectRatio="none">${paths}</svg>${dots}`;
+}
+
+/** Draws the horizontal grid lines and the tick labels of both axes. */
+export function chartGrid(x: ChartAxis, y: ChartAxis): Content {
+  const xTicks = x.scale.ticks.map(
+    (tick) =>
+      html`<text x="${percent(x.scale.place(tick))}" y="100%" dy="18" text-anchor="middle">${x.format(tick)}</text>`,
+  );
+  const yTicks = y.scale.ticks.map((tick) => {
+    const top = percent(1 - y.scale.place(tick));
+    return html`<line class="${tick === 0 ? "zero" : "grid"}" x2="100%" y1="${top}" y2="${top}"/><text x="-8" y="${top}" dy="4" text-anchor="end">${y.format(tick)}</text>`;
+  });
+  return [yTicks, xTicks];
+}
+
+/** Draws a short sample of a line for a legend. */
+export function lineSwatch(line: ChartLine): Markup {
+  return html`<svg aria-hidden="true"><path ${strokeOf(line)} d="M0 7h28"/></svg>`;
+}
+
+function strokeOf({ colour, dash = "none" }: ChartLine): Markup {
+  return html`class="line ${colourClass(colour)}" stroke-dasharray="${dash}"`;
+}
+
+/** Splits the points into buckets and keeps the lowest and highest of each, so that a spike stays visible. */
+function downsample(points: readonly ChartPoint[], maxVertices: number): readonly ChartPoint[] {
+  if (points.length <= maxVertices) return points;
+  const size = Math.ceil((2 * points.length) / maxVertices);
+  return Array.from({ length: Math.ceil(points.length / size) }).flatMap((_, i) => {
+    const bucket = points.slice(i * size, (i + 1) * size);
+    const known = bucket.filter((point): point is { x: number; y: number } => isKnown(point.y));
+    if (known.length === 0) return bucket.slice(0, 1);
+    const lowest = known.reduce((best, point) => (point.y < best.y ? point : best));
+    const highest = known.reduce((best, point) => (point.y >= best.y ? point : best));
+    return known.filter((point) => point === lowest || point === highest);
+  });
+}
+
+function pathData(points: readonly ChartPoint[], x: Scale, y: Scale): string {
+  const commands = points.map((point, i) => {
+    if (!isKnown(point.y)) return "";
+    const command = isKnown(points[i - 1]?.y) ? "L" : "M";
+    return `${command}${(1000 * x.place(point.x)).toFixed(1)} ${(1000 * (1 - y.place(point.y))).toFixed(1)}`;
+  });
+  return commands.join("");
 }

@@ -1,40 +1,61 @@
-/** A stretch of numbers that starts and ends on a round one. */
+/** Maps the numbers of a chart's axis to positions along it. */
 export interface Scale {
   readonly ticks: readonly number[];
-  /** From 0 at the first tick to 1 at the last. */
+  /** Returns the position of a value, from 0 at the start of the axis to 1 at its end. */
   place(value: number): number;
 }
 
-const MAX_GAPS = 5;
+const MAX_TICK_INTERVALS = 5;
 
-/** Covers the values and zero, since a chart that leaves zero out makes any gap look large. */
+/** Returns a scale that covers the values and zero, because leaving zero out makes any difference look large. */
 export function scaleOver(values: readonly number[]): Scale {
-  const finite = values.filter(Number.isFinite);
-  const low = finite.reduce((a, b) => Math.min(a, b), 0);
-  const high = finite.reduce((a, b) => Math.max(a, b), 0) || (low === 0 ? 1 : 0);
-  const step = roundStep((high - low) / MAX_GAPS);
-  const first = Math.floor(low / step);
-  const gaps = Math.ceil(high / step) - first;
+  const [low, high] = extent([0, ...values]);
+  return roundScale(low, low === high ? 1 : high);
+}
+
+/** Returns a scale that need not include zero, so that small changes in a training metric are visible. */
+export function fittedScaleOver(values: readonly number[]): Scale {
+  const [low, high] = extent(values);
+  // Values that differ only by floating-point error count as constant.
+  return high - low > 1e-9 * Math.abs(high) ? roundScale(low, high) : scaleOver(values);
+}
+
+/** Returns a scale that includes zero but ends where the values end: a model of 12 layers has no layer 15. */
+export function tightScaleOver(values: readonly number[]): Scale {
+  return exactScale(...extent([0, ...values]));
+}
+
+/** Returns a scale from exactly one training step to another, with ticks only at whole steps. */
+export function stepScale(first: number, last: number): Scale {
+  const { ticks, place } = exactScale(first, last);
+  return { ticks: ticks.filter(Number.isInteger), place };
+}
+
+function exactScale(low: number, end: number): Scale {
+  const high = end > low ? end : low + 1;
   return {
-    ticks: Array.from({ length: gaps + 1 }, (_, i) => Number(((first + i) * step).toPrecision(12))),
-    place: (value) => (value / step - first) / gaps,
+    ticks: roundScale(low, high).ticks.filter((tick) => tick >= low && tick <= high),
+    place: (value) => (value - low) / (high - low),
   };
 }
 
-/** Covers zero too, but ends where the values do: a model of 12 layers has no layer 15. */
-export function tightScaleOver(values: readonly number[]): Scale {
-  const { ticks, place } = scaleOver(values);
-  const places = [0, ...values.filter(Number.isFinite)].map(place);
-  const low = places.reduce((a, b) => Math.min(a, b));
-  const span = places.reduce((a, b) => Math.max(a, b)) - low || 1;
-  const stretched = (value: number): number => (place(value) - low) / span;
-  return { ticks: ticks.filter((tick) => stretched(tick) >= 0 && stretched(tick) <= 1), place: stretched };
+/** Returns a scale that covers the range, and starts and ends on round numbers. */
+function roundScale(low: number, high: number): Scale {
+  const minStep = (high - low) / MAX_TICK_INTERVALS;
+  const power = 10 ** Math.floor(Math.log10(minStep));
+  const step = power * ([1, 2, 5].find((factor) => factor * power >= minStep) ?? 10);
+  const first = Math.floor(low / step);
+  const intervals = Math.ceil(high / step) - first;
+  return {
+    ticks: Array.from({ length: intervals + 1 }, (_, i) => Number(((first + i) * step).toPrecision(12))),
+    place: (value) => (value / step - first) / intervals,
+  };
 }
 
-function roundStep(least: number): number {
-  const power = 10 ** Math.floor(Math.log10(least));
-  return power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
+function extent(values: readonly number[]): [low: number, high: number] {
+  const finite = values.filter(Number.isFinite);
+  return [finite.reduce((a, b) => Math.min(a, b), Infinity), finite.reduce((a, b) => Math.max(a, b), -Infinity)];
 }
 
-/** Shapes are placed in percent, so that a chart fits any width without shrinking its text. */
-export const percent = (share: number): string => `${(100 * share).toFixed(2)}%`;
+/** Formats an SVG coordinate. Shapes are placed in percent, so that a chart fits any width without shrinking its text. */
+export const percent = (fraction: number): string => `${(100 * fraction).toFixed(2)}%`;

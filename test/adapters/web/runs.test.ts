@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { CHARTS, curvesOf, describe as inWords } from "../../../src/adapters/web/views/runs/charts/curves.ts";
+import { CHARTS, curvesOf, describeChart } from "../../../src/adapters/web/views/runs/charts/curves.ts";
 import { catchUp } from "../../../src/adapters/web/views/runs/charts/history.ts";
 import { duration, type Sighting, secondsLeft, sight } from "../../../src/adapters/web/views/runs/time-left.ts";
 import { collect } from "../../../src/domain/page.ts";
@@ -48,7 +48,7 @@ describe("a chart", () => {
       ["e002", [{ step: 0, dpo_loss: null }]],
       ["e003", [{ step: 0, teacher_kl: 1 }]],
     ]);
-    const [loss] = CHARTS.map((chart) => inWords(chart.title, curvesOf(chart, histories)));
+    const [loss] = CHARTS.map((chart) => describeChart(chart.title, curvesOf(chart, histories)));
     expect(loss).toBe("Loss: e001 at step 1 is 1.235; e001 held-out at step 0 is 2.5; e002 at step 0 is not finite");
   });
 });

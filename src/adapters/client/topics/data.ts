@@ -1,18 +1,17 @@
 import type { Dataset, DatasetRow } from "../../../domain/data/datasets/dataset.ts";
 import type { DeriveResult } from "../../../domain/data/datasets/derivation.ts";
-import type { FileOptions } from "../../../domain/data/datasets/import-export.ts";
+import type { ExportFormat, FileOptions, HubImport } from "../../../domain/data/datasets/import-export.ts";
 import type { DatasetPreview, DatasetReport } from "../../../domain/data/datasets/report.ts";
-import type { ExportFormat, HubImport } from "../../../domain/data/datasets/import-export.ts";
 import type { PipelineListing } from "../../../domain/data/pipelines/project-pipeline.ts";
 import type { PipelineRow, RowProvenance, RowStatus } from "../../../domain/data/pipelines/row.ts";
 import type { PipelineStatus } from "../../../domain/data/pipelines/staleness.ts";
 import type {
-  AddDocumentsResult,
   AddDocumentsRequest,
+  AddDocumentsResult,
   Collection,
-  NewCollection,
   DeleteDocumentsRequest,
   DeleteDocumentsResult,
+  NewCollection,
 } from "../../../domain/data/retrieval/collection.ts";
 import type { Document, DocumentMatch } from "../../../domain/data/retrieval/document.ts";
 import type { MetadataFilter } from "../../../domain/data/retrieval/filter.ts";

@@ -20,7 +20,7 @@ figcaption p { max-width: 48rem; margin-top: 0.15rem; }
 figure a { color: var(--accent); }
 figure code { display: inline-block; margin: 1px 1px 1px 0; padding: 0 2px; border-radius: 3px; font: 13px/1.55 ui-monospace, monospace; white-space: pre; }
 figure code:not([class]) { margin-right: 3px; background: var(--zero); }
-figure .grid { stroke: var(--line); } figure .zero { stroke: var(--muted); }
+:is(figure, .plot) .grid { stroke: var(--line); } :is(figure, .plot) .zero { stroke: var(--muted); }
 .findings { padding-left: 1.8rem; } .findings li { margin: 0.25rem 0; }
 .legend { display: flex; flex-wrap: wrap; gap: 0.1rem 1.1rem; margin: 0.5rem 0; padding: 0; color: var(--muted); font-size: 0.85rem; }
 .legend li { display: flex; align-items: center; gap: 0.4rem; }

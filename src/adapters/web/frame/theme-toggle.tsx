@@ -5,8 +5,7 @@ const THEME_ITEM = "tunesmith.theme";
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 const systemTheme = (): string => (prefersDark.matches ? "dark" : "light");
 
-/** `light` or `dark`. A canvas must be drawn again when it changes. */
-export const theme = new Store("light");
+const theme = new Store("light");
 
 function applyTheme(): void {
   const name = localStorage.getItem(THEME_ITEM) ?? systemTheme();

@@ -1,100 +1,119 @@
 import type { VNode } from "preact";
-import { useEffect, useRef } from "preact/hooks";
-import uPlot from "uplot";
-import "uplot/dist/uPlot.min.css";
-import { theme } from "../../../frame/theme-toggle.tsx";
-import { useStore } from "../../../store.ts";
-import { type Curve, describe, figure, latest } from "./curves.ts";
+import { useMemo, useState } from "preact/hooks";
+import { type ChartLine, type ChartPoint, colourClass, lineChart, lineSwatch } from "../../../../drawing/line-chart.ts";
+import { html } from "../../../../drawing/markup.ts";
+import { fittedScaleOver, percent, stepScale } from "../../../../drawing/scale.ts";
+import { Drawn } from "../../../ui/drawn.tsx";
+import { describeChart, figure, formatPoint } from "./curves.ts";
 
-const HEIGHT = 220;
-/** Readable on both the light and the dark page. A canvas cannot use the style sheet's variables. */
-const COLOURS = ["#3b7df0", "#e0701a", "#1a9e6e", "#c554c9", "#a38a12", "#e5486b"];
+type StepRange = readonly [first: number, last: number];
 
-/** A canvas strokes a line of one device pixel far faster than a wider one, which tells on a long, noisy curve. */
-function widthOf({ heldOut, values }: Curve): number {
-  if (heldOut) return 2.5;
-  return values.length > 2000 ? 1 / devicePixelRatio : 1.5;
-}
+/** About two for each pixel of the widest chart. */
+const MAX_VERTICES = 2000;
 
-function optionsOf(host: HTMLElement, curves: readonly Curve[]): uPlot.Options {
-  const axis = { stroke: getComputedStyle(host).color, grid: { stroke: "#8882", width: 1 }, ticks: { show: false } };
-  const wholeSteps = [1, 10, 100, 1e3, 1e4, 1e5, 1e6].flatMap((power) => [power, 2 * power, 5 * power]);
-  return {
-    width: host.clientWidth,
-    height: HEIGHT,
-    pxAlign: false,
-    legend: { markers: { dash: (_, series) => (curves[series - 1]?.heldOut ? "dashed" : "solid") } },
-    scales: { x: { time: false } },
-    axes: [
-      { ...axis, size: 30, incrs: wholeSteps, space: 60 },
-      { ...axis, size: 58, values: (_, ticks) => ticks.map(figure) },
-    ],
-    series: [
-      { label: "step", value: (_, step) => step ?? "latest" },
-      ...curves.map(
-        (curve): uPlot.Series => ({
-          label: curve.label,
-          stroke: COLOURS[curve.colour % COLOURS.length],
-          width: widthOf(curve),
-          dash: curve.heldOut ? [7, 5] : undefined,
-          // A lone value has no line to show it.
-          points: { size: 6, show: (plot, series) => isSparse(plot.data[series] ?? []) },
-          value: (plot, value, series, step) => {
-            if (step === null) return latest(plot.data[series] as Curve["values"]);
-            return typeof value === "number" ? figure(value) : "–";
-          },
-        }),
-      ),
-    ],
+/**
+ * A line chart of one metric by step. Pointing at a step shows its values in the legend, dragging zooms in,
+ * double-clicking zooms out, and clicking a legend entry hides or shows its line.
+ */
+export function MetricChart({ title, curves }: { title: string; curves: readonly ChartLine[] }): VNode {
+  const [zoom, setZoom] = useState<StepRange>();
+  const [hidden, setHidden] = useState<readonly string[]>([]);
+  const [cursor, setCursor] = useState<number>();
+  const [dragStart, setDragStart] = useState<number>();
+  const [first, last] = zoom ?? [0, Math.max(1, ...curves.map(({ points }) => points.at(-1)?.x ?? 0))];
+
+  // Drawing reads every step, so it must not be repeated each time the pointer moves.
+  const { lines, x, y, markup } = useMemo(() => {
+    const lines = curves
+      .filter(({ name }) => !hidden.includes(name))
+      .map((line) => ({ ...line, points: pointsAround(line.points, [first, last]) }));
+    const inRange = lines.flatMap(({ points }) => points.filter(({ x }) => x >= first && x <= last));
+    const x = { scale: stepScale(first, last), format: String };
+    const y = { scale: fittedScaleOver(inRange.map((point) => point.y ?? Number.NaN)), format: figure };
+    return { lines, x, y, markup: html`<div class="plot"><svg>${lineChart(lines, x, y, MAX_VERTICES)}</svg></div>` };
+  }, [curves, hidden, first, last]);
+
+  const stepAt = ({ clientX, currentTarget }: PointerEvent): number => {
+    const { left, width } = (currentTarget as Element).getBoundingClientRect();
+    return Math.round(first + (last - first) * Math.min(1, Math.max(0, (clientX - left) / width)));
   };
-}
-
-function isSparse(values: ArrayLike<unknown>): boolean {
-  let count = 0;
-  for (let step = 0; step < values.length && count <= 20; step++) if (values[step] !== undefined) count++;
-  return count <= 20;
-}
-
-function dataOf(curves: readonly Curve[]): uPlot.AlignedData {
-  const steps = Math.max(...curves.map(({ values }) => values.length));
-  return [Float64Array.from({ length: steps }, (_, step) => step), ...curves.map(({ values }) => values)];
-}
-
-function isZoomed({ scales: { x }, data: [steps] }: uPlot): boolean {
-  return steps.length > 1 && ((x?.min ?? 0) > 0 || (x?.max ?? Number.POSITIVE_INFINITY) < steps.length - 1);
-}
-
-export function Chart({ title, curves }: { title: string; curves: readonly Curve[] }): VNode {
-  const host = useRef<HTMLDivElement>(null);
-  const plot = useRef<uPlot | null>(null);
-  const themeName = useStore(theme);
-  const lines = curves.map((curve) => [curve.label, curve.colour, widthOf(curve)]).join();
-
-  // The plot is rebuilt only for other lines or another theme: new steps go through setData.
-  useEffect(() => {
-    const element = host.current;
-    if (!element) return;
-    const made = new uPlot(optionsOf(element, curves), dataOf(curves), element);
-    plot.current = made;
-    const resized = new ResizeObserver(() => made.setSize({ width: element.clientWidth, height: HEIGHT }));
-    resized.observe(element);
-    return () => {
-      resized.disconnect();
-      made.destroy();
-    };
-  }, [lines, themeName]);
-
-  useEffect(() => {
-    if (!plot.current) return;
-    const zoomed = isZoomed(plot.current);
-    plot.current.setData(dataOf(curves), !zoomed);
-    if (zoomed) plot.current.redraw();
-  }, [curves]);
+  const startDrag = (event: PointerEvent): void => {
+    if (event.button !== 0) return;
+    (event.currentTarget as Element).setPointerCapture(event.pointerId);
+    setDragStart(stepAt(event));
+  };
+  const endDrag = (event: PointerEvent): void => {
+    const [from = 0, to = 0] = [dragStart ?? stepAt(event), stepAt(event)].sort((a, b) => a - b);
+    if (from < to) setZoom([from, to]);
+    setDragStart(undefined);
+  };
+  const toggle = (name: string): void =>
+    setHidden(hidden.includes(name) ? hidden.filter((other) => other !== name) : [...hidden, name]);
+  const shownPoint = ({ points }: ChartLine): ChartPoint | undefined =>
+    cursor === undefined ? points.at(-1) : points.find((point) => point.x === cursor);
+  const left = (step: number): string => percent(x.scale.place(step));
 
   return (
-    <figure class="curve">
+    <figure class="metric-chart">
       <figcaption>{title}</figcaption>
-      <div ref={host} role="img" aria-label={describe(title, curves)} />
+      <div class={zoom ? "drawn zoomed" : "drawn"} role="img" aria-label={describeChart(title, curves)}>
+        <Drawn markup={markup} />
+        <svg
+          class="cursor"
+          aria-hidden="true"
+          onPointerMove={(event) => setCursor(stepAt(event))}
+          onPointerLeave={() => setCursor(undefined)}
+          onPointerDown={startDrag}
+          onPointerUp={endDrag}
+          onPointerCancel={() => setDragStart(undefined)}
+          onDblClick={() => setZoom(undefined)}
+        >
+          {cursor !== undefined && (
+            <>
+              {dragStart !== undefined && (
+                <rect
+                  x={left(Math.min(dragStart, cursor))}
+                  width={percent(Math.abs(cursor - dragStart) / (last - first))}
+                  height="100%"
+                />
+              )}
+              <line x1={left(cursor)} x2={left(cursor)} y2="100%" />
+              {lines.map((line) => {
+                const value = shownPoint(line)?.y;
+                if (typeof value !== "number") return null;
+                return (
+                  <circle
+                    key={line.name}
+                    class={colourClass(line.colour)}
+                    cx={left(cursor)}
+                    cy={percent(1 - y.scale.place(value))}
+                    r="4"
+                  />
+                );
+              })}
+            </>
+          )}
+        </svg>
+      </div>
+      <div class="chart-legend">
+        <span>step: {cursor ?? "latest"}</span>
+        {curves.map((line) => (
+          <button
+            key={line.name}
+            type="button"
+            aria-pressed={!hidden.includes(line.name)}
+            onClick={() => toggle(line.name)}
+          >
+            <Drawn markup={lineSwatch(line)} />
+            {line.name}: {formatPoint(shownPoint(line))}
+          </button>
+        ))}
+      </div>
     </figure>
   );
+}
+
+/** Returns the points in the range and the nearest one on each side, so that a sparse line still crosses the chart. */
+function pointsAround(points: readonly ChartPoint[], [first, last]: StepRange): readonly ChartPoint[] {
+  return points.filter((_, i) => (points[i + 1]?.x ?? Infinity) > first && (points[i - 1]?.x ?? -Infinity) < last);
 }

@@ -3,7 +3,7 @@ import { useMemo } from "preact/hooks";
 import { useQuery } from "../../../router.ts";
 import { Field } from "../../../ui/field.tsx";
 import { Empty, ErrorNotice } from "../../../ui/loaded.tsx";
-import { Chart } from "./chart.tsx";
+import { MetricChart } from "./chart.tsx";
 import { CHARTS, curvesOf, metricNames } from "./curves.ts";
 import { useHistories } from "./use-histories.ts";
 
@@ -32,7 +32,7 @@ export function Charts({ ids, pollMs }: { ids: readonly string[]; pollMs: number
       <ErrorNotice error={error} />
       <div class="charts">
         {charts.map((chart) => (
-          <Chart key={chart.title} {...chart} />
+          <MetricChart key={chart.title} {...chart} />
         ))}
       </div>
       <div class="toolbar">

@@ -1,4 +1,5 @@
 import type { StepMetrics } from "../../../../../domain/runs/run.ts";
+import type { ChartLine, ChartPoint } from "../../../../drawing/line-chart.ts";
 
 export type Histories = ReadonlyMap<string, readonly StepMetrics[]>;
 
@@ -6,15 +7,6 @@ export type Histories = ReadonlyMap<string, readonly StepMetrics[]>;
 export interface ChartSpec {
   readonly title: string;
   readonly metrics: readonly string[];
-}
-
-export interface Curve {
-  readonly label: string;
-  /** The run's place in the selection, so that it has one colour in every chart. */
-  readonly colour: number;
-  readonly heldOut: boolean;
-  /** By step. Null is a value that was not finite, and a hole a step that measured nothing. */
-  readonly values: (number | null | undefined)[];
 }
 
 export const CHARTS: readonly ChartSpec[] = [
@@ -28,20 +20,19 @@ export const CHARTS: readonly ChartSpec[] = [
 
 const heldOutName = (metric: string): string => (metric === "train_mean_nll" ? "test/nll" : `test/${metric}`);
 
-function valuesOf(steps: readonly StepMetrics[], metric: string): Curve["values"] {
-  const values: Curve["values"] = [];
-  for (const each of steps) if (each[metric] !== undefined) values[each.step] = each[metric];
-  return values;
+function pointsOf(steps: readonly StepMetrics[], metric: string): ChartPoint[] {
+  return steps.filter((each) => each[metric] !== undefined).map((each) => ({ x: each.step, y: each[metric] ?? null }));
 }
 
-export function curvesOf({ metrics }: ChartSpec, histories: Histories): Curve[] {
+/** Returns a solid line for each run and a dashed one for its held-out metric. A run has the same colour in every chart. */
+export function curvesOf({ metrics }: ChartSpec, histories: Histories): ChartLine[] {
   return [...histories].flatMap(([id, steps], colour) => {
     const metric = metrics.find((name) => steps.some((each) => each[name] !== undefined));
     if (metric === undefined) return [];
     return [
-      { label: id, colour, heldOut: false, values: valuesOf(steps, metric) },
-      { label: `${id} held-out`, colour, heldOut: true, values: valuesOf(steps, heldOutName(metric)) },
-    ].filter(({ values }) => values.length > 0);
+      { name: id, colour, points: pointsOf(steps, metric) },
+      { name: `${id} held-out`, colour, dash: "7 5", points: pointsOf(steps, heldOutName(metric)) },
+    ].filter(({ points }) => points.length > 0);
   });
 }
 
@@ -57,13 +48,13 @@ export function figure(value: number): string {
   return Math.abs(rounded) < 0.001 ? rounded.toExponential() : String(rounded);
 }
 
-export function latest(values: Curve["values"]): string {
-  const value = values.at(-1);
-  return typeof value === "number" ? figure(value) : "not finite";
+export function formatPoint(point: ChartPoint | undefined): string {
+  if (!point) return "–";
+  return point.y === null ? "not finite" : figure(point.y);
 }
 
-/** The chart in words, such as `Loss: e001 at step 41 is 0.3127`. */
-export function describe(title: string, curves: readonly Curve[]): string {
-  const parts = curves.map((curve) => `${curve.label} at step ${curve.values.length - 1} is ${latest(curve.values)}`);
+/** Describes a chart for screen readers, such as `Loss: e001 at step 41 is 0.3127`. */
+export function describeChart(title: string, lines: readonly ChartLine[]): string {
+  const parts = lines.map(({ name, points }) => `${name} at step ${points.at(-1)?.x} is ${formatPoint(points.at(-1))}`);
   return `${title}: ${parts.join("; ")}`;
 }
