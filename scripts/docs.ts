@@ -49,13 +49,18 @@ function specTables(): string {
   );
   const rowsOf = (kind: string) => keyRows(specs.get(kind) ?? {}).filter(([key]) => key !== "`kind`");
   const sharedBy = (kinds: string[]) => sharedRows(kinds.map(rowsOf));
+  const common = sharedBy([...specs.keys()].filter((kind) => kind !== "pipeline"));
   const [training, rollouts] = [sharedBy(TRAINING_KINDS), sharedBy(ROLLOUT_KINDS)];
-  const inherited = (kind: string) =>
-    ROLLOUT_KINDS.includes(kind) ? rollouts : TRAINING_KINDS.includes(kind) ? training : [];
+  const inherited = (kind: string) => {
+    if (ROLLOUT_KINDS.includes(kind)) return rollouts;
+    if (TRAINING_KINDS.includes(kind)) return training;
+    return kind === "pipeline" ? [] : common;
+  };
   const choices = (kind: string, key: string) => typedAlternatives(keysOf(specs.get(kind) ?? {})[key] ?? {});
   const scorers = choices("eval", "scorers");
   return [
-    keyTable("Training keys", training),
+    keyTable("Keys of training, evals and analyses", common),
+    keyTable("Training keys", without(training, common)),
     keyTable("`grpo` and `distill` keys", without(rollouts, training)),
     ...[...specs.keys()].map((kind) => keyTable(`\`${kind}\` keys`, without(rowsOf(kind), inherited(kind)))),
     optionTable("Solver options", choices("eval", "solvers")),
@@ -108,7 +113,7 @@ function commandTables(): string {
 }
 
 function keyTable(title: string, rows: Row[]): string {
-  return table(title, ["Key", "Value", "Meaning"], rows);
+  return table(title, ["Key", "Default", "Meaning"], rows);
 }
 
 /** A table of the options of each `type`. An option that several types define alike has one row. */
@@ -123,7 +128,7 @@ function optionTable(title: string, types: Schema[], expand = false): string {
   }
   const label = (names: string[]) => (names.length > 2 && names.length === types.length ? "All" : names.join(", "));
   const rows = [...typesByRow].map(([id, names]) => [label(names), ...JSON.parse(id)]);
-  return table(title, ["Type", "Key", "Value", "Meaning"], rows);
+  return table(title, ["Type", "Key", "Default", "Meaning"], rows);
 }
 
 /** A row for each key. With `expand`, the keys of a nested mapping get rows too, such as `columns.input`. */
@@ -134,11 +139,9 @@ function keyRows(schema: Schema, expand = true, prefix = ""): Row[] {
       const isOpaque = UNEXPANDED_KEYS.includes(name) || typedAlternatives(value).length > 0;
       const nested = expand && !isOpaque ? keyRows(value, expand, `${name}${value.items ? "[]" : ""}.`) : [];
       const isRequired = prefix === "" && mapping.required?.includes(key);
-      const summary = [
-        nested.length > 0 || isOpaque ? "" : valuesOf(value),
-        isRequired ? "required" : defaultOf(value),
-      ];
-      const row = [code(name), summary.filter(Boolean).join("; "), value.description ?? ""];
+      const values = nested.length > 0 || isOpaque ? "" : valuesOf(value);
+      const meaning = [values, value.description].filter(Boolean).join(". ");
+      const row = [code(name), isRequired ? "required" : defaultOf(value), meaning];
       return nested.length > 0 && !row[1] && !row[2] ? nested : [row, ...nested];
     }),
   );
@@ -157,7 +160,7 @@ function valuesOf(schema: Schema): string {
 function defaultOf({ default: value }: Schema): string {
   const text = typeof value === "string" && !value.includes("\n") ? value : JSON.stringify(value);
   if (!text || text === "{}" || text === "[]") return "";
-  return text.length > 40 ? "has a default" : `default ${code(text)}`;
+  return text.length > 40 ? "built in" : code(text);
 }
 
 function jsonSchema(schema: z.ZodType): Schema {
