@@ -1,38 +1,38 @@
-import { type Content, html, type Markup } from "./markup.ts";
-import { percent, type Scale, scaleOver } from "./scale.ts";
+import { type HtmlContent, html, type Markup } from "./markup.ts";
+import { type AxisScale, percent, scaleOver } from "./scale.ts";
 
-export type Tone = "accent" | "good" | "bad" | "muted";
+export type StatusColour = "accent" | "good" | "bad" | "muted";
 
-export interface Estimate {
-  readonly label: Content;
+export interface IntervalEstimate {
+  readonly label: HtmlContent;
   readonly value: number | null;
   readonly interval: readonly [number, number] | null;
-  /** The figures in words, for those who cannot see the chart or want more digits. */
-  readonly text: Content;
-  readonly tone?: Tone;
+  /** The value and interval as text, for readers who cannot see the chart or want more digits. */
+  readonly text: HtmlContent;
+  readonly tone?: StatusColour;
 }
 
-export interface Part {
+export interface BarSegment {
   readonly label: string;
   readonly count: number;
-  readonly tone: Tone;
+  readonly tone: StatusColour;
 }
 
-export interface Axis {
+export interface IntervalAxis {
   tick(value: number): string;
-  /** A value that it reaches whatever the estimates are, such as full marks. */
+  /** A value that the axis always includes, such as the highest possible score. */
   readonly top?: number;
 }
 
-/** A dot and its interval for each estimate, on one axis. */
-export function intervalChart(estimates: readonly Estimate[], axis: Axis): Markup {
+/** Draws each estimate as a dot with its confidence interval, on one shared axis. */
+export function intervalChart(estimates: readonly IntervalEstimate[], axis: IntervalAxis): Markup {
   const scale = scaleOver([
     axis.top ?? 0,
     ...estimates.flatMap(({ value, interval }) => [value ?? 0, ...(interval ?? [])]),
   ]);
   const rows = estimates.map(
     (estimate) =>
-      html`<div class="row"><div class="label">${estimate.label}</div>${whisker(estimate, scale)}<div class="figure">${estimate.text}</div></div>`,
+      html`<div class="row"><div class="label">${estimate.label}</div>${errorBar(estimate, scale)}<div class="figure">${estimate.text}</div></div>`,
   );
   const ticks = scale.ticks.map(
     (tick) => html`<text x="${percent(scale.place(tick))}" y="14">${axis.tick(tick)}</text>`,
@@ -40,7 +40,7 @@ export function intervalChart(estimates: readonly Estimate[], axis: Axis): Marku
   return html`<div class="chart">${rows}<div class="row axis"><svg aria-hidden="true">${ticks}</svg></div></div>`;
 }
 
-function whisker({ value, interval, tone = "accent" }: Estimate, scale: Scale): Markup {
+function errorBar({ value, interval, tone = "accent" }: IntervalEstimate, scale: AxisScale): Markup {
   const x = (at: number): string => percent(scale.place(at));
   const grid = scale.ticks.map(
     (tick) => html`<line class="${tick === 0 ? "zero" : "grid"}" x1="${x(tick)}" x2="${x(tick)}" y2="100%"/>`,
@@ -50,8 +50,8 @@ function whisker({ value, interval, tone = "accent" }: Estimate, scale: Scale): 
   return html`<svg class="${tone}" aria-hidden="true">${grid}${range}${dot}</svg>`;
 }
 
-/** One bar, split in proportion to the counts, above its legend. */
-export function shareBar(parts: readonly Part[]): Markup {
+/** Draws one bar, split in proportion to the counts, with a legend below. */
+export function stackedBar(parts: readonly BarSegment[]): Markup {
   const total = parts.reduce((sum, { count }) => sum + count, 0) || 1;
   let before = 0;
   const pieces = parts.map(({ count, tone }) => {

@@ -1,11 +1,11 @@
-import { isKnown, type Value } from "./figures/text.ts";
-import { type Content, html, type Markup } from "./markup.ts";
-import { percent, type Scale } from "./scale.ts";
+import { isFiniteNumber, type PlotValue } from "./figures/formatting.ts";
+import { type HtmlContent, html, type Markup } from "./markup.ts";
+import { type AxisScale, percent } from "./scale.ts";
 
 export interface ChartPoint {
   readonly x: number;
   /** A value that is null or not finite leaves a gap in the line. */
-  readonly y: Value;
+  readonly y: PlotValue;
 }
 
 export interface ChartLine {
@@ -19,7 +19,7 @@ export interface ChartLine {
 }
 
 export interface ChartAxis {
-  readonly scale: Scale;
+  readonly scale: AxisScale;
   format(value: number): string;
 }
 
@@ -40,7 +40,7 @@ export function lineChart(lines: readonly ChartLine[], x: ChartAxis, y: ChartAxi
   const dots = lines.map(({ name, points, colour }) =>
     (points.length > MAX_DOTS ? [] : points).map((point) => {
       const left = x.scale.place(point.x);
-      if (!isKnown(point.y) || left < 0 || left > 1) return false;
+      if (!isFiniteNumber(point.y) || left < 0 || left > 1) return false;
       return html`<circle class="${colourClass(colour)}" cx="${percent(left)}" cy="${percent(1 - y.scale.place(point.y))}" r="3"><title>${name}, ${x.format(point.x)}: ${y.format(point.y)}</title></circle>`;
     }),
   );
@@ -48,7 +48,7 @@ export function lineChart(lines: readonly ChartLine[], x: ChartAxis, y: ChartAxi
 }
 
 /** Draws the horizontal grid lines and the tick labels of both axes. */
-export function chartGrid(x: ChartAxis, y: ChartAxis): Content {
+export function chartGrid(x: ChartAxis, y: ChartAxis): HtmlContent {
   const xTicks = x.scale.ticks.map(
     (tick) =>
       html`<text x="${percent(x.scale.place(tick))}" y="100%" dy="18" text-anchor="middle">${x.format(tick)}</text>`,
@@ -75,7 +75,7 @@ function downsample(points: readonly ChartPoint[], maxVertices: number): readonl
   const size = Math.ceil((2 * points.length) / maxVertices);
   return Array.from({ length: Math.ceil(points.length / size) }).flatMap((_, i) => {
     const bucket = points.slice(i * size, (i + 1) * size);
-    const known = bucket.filter((point): point is { x: number; y: number } => isKnown(point.y));
+    const known = bucket.filter((point): point is { x: number; y: number } => isFiniteNumber(point.y));
     if (known.length === 0) return bucket.slice(0, 1);
     const lowest = known.reduce((best, point) => (point.y < best.y ? point : best));
     const highest = known.reduce((best, point) => (point.y >= best.y ? point : best));
@@ -83,10 +83,10 @@ function downsample(points: readonly ChartPoint[], maxVertices: number): readonl
   });
 }
 
-function pathData(points: readonly ChartPoint[], x: Scale, y: Scale): string {
+function pathData(points: readonly ChartPoint[], x: AxisScale, y: AxisScale): string {
   const commands = points.map((point, i) => {
-    if (!isKnown(point.y)) return "";
-    const command = isKnown(points[i - 1]?.y) ? "L" : "M";
+    if (!isFiniteNumber(point.y)) return "";
+    const command = isFiniteNumber(points[i - 1]?.y) ? "L" : "M";
     return `${command}${(1000 * x.place(point.x)).toFixed(1)} ${(1000 * (1 - y.place(point.y))).toFixed(1)}`;
   });
   return commands.join("");

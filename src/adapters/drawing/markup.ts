@@ -1,4 +1,7 @@
-/** Only `html` makes one, so a string from a user or a model cannot pass for it. */
+/**
+ * Escaped HTML or SVG.
+ * Only the `html` tag creates it, so a string from a user or a model is never taken for markup.
+ */
 class Markup {
   constructor(private readonly source: string) {}
 
@@ -9,8 +12,10 @@ class Markup {
 
 export type { Markup };
 
-/** `false`, null and undefined draw nothing, so that `condition && html`...`` reads as it should. */
-export type Content = Markup | string | number | false | null | undefined | readonly Content[];
+/**
+ * A value that an `html` template accepts. `false`, null and undefined draw nothing, which allows `condition && ...`.
+ */
+export type HtmlContent = Markup | string | number | false | null | undefined | readonly HtmlContent[];
 
 const ENTITIES: Readonly<Record<string, string>> = {
   "&": "&amp;",
@@ -20,12 +25,12 @@ const ENTITIES: Readonly<Record<string, string>> = {
   "'": "&#39;",
 };
 
-/** HTML or SVG in which every value is text. Safe between tags and in quoted attributes, but not as a URL. */
-export function html(parts: TemplateStringsArray, ...values: readonly Content[]): Markup {
+/** Builds markup, escaping each value. The escaping is safe between tags and in quoted attributes, but not for URLs. */
+export function html(parts: TemplateStringsArray, ...values: readonly HtmlContent[]): Markup {
   return new Markup(parts.reduce((source, part, i) => source + render(values[i - 1]) + part));
 }
 
-function render(content: Content): string {
+function render(content: HtmlContent): string {
   if (content === false || content === null || content === undefined) return "";
   if (content instanceof Markup) return content.toString();
   if (typeof content === "object") return content.map(render).join("");

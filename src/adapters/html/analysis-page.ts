@@ -1,12 +1,11 @@
 import type { AnalysisReport } from "../../domain/analysis/report.ts";
 import { warnings } from "../drawing/blocks.ts";
-import { standalonePage } from "../drawing/document.ts";
-import { drawOperation, operationTitle, READING_NOTE } from "../drawing/figures/operation.ts";
+import { drawOperation, operationTitle, TOKEN_SYMBOLS_NOTE } from "../drawing/figures/figure.ts";
+import { note } from "../drawing/figures/formatting.ts";
 import { FIGURE_STYLES } from "../drawing/figures/styles.ts";
-import { note } from "../drawing/figures/text.ts";
 import { html } from "../drawing/markup.ts";
 import { STYLES } from "../drawing/styles.ts";
-import { specOf } from "./specs.ts";
+import { specSection, standalonePage } from "./report-page.ts";
 
 export function analysisPage({ run, spec, operations }: AnalysisReport): Promise<string> {
   const stopped = run.result ? [] : [`The run ${run.error ? `failed. ${run.error.message}` : `is ${run.status}.`}`];
@@ -21,8 +20,8 @@ export function analysisPage({ run, spec, operations }: AnalysisReport): Promise
       (operation, i) => html`<h2 id="op-${i}">${operationTitle(operation.name)}</h2>${drawOperation(operation)}`,
     ),
     html`<h2>Settings</h2>`,
-    specOf("The resolved spec", run),
-    note(READING_NOTE),
+    specSection("The resolved spec", run),
+    note(TOKEN_SYMBOLS_NOTE),
   ];
   return standalonePage(`Inside ${spec.model}`, body, html`${STYLES}${FIGURE_STYLES}`);
 }

@@ -6,26 +6,31 @@ import { scoreFormatFor } from "../../domain/text/quantities.ts";
 import type { Candidate } from "../../ports/html-reports.ts";
 import { table, warnings } from "../drawing/blocks.ts";
 import { intervalChart } from "../drawing/charts.ts";
-import { standalonePage } from "../drawing/document.ts";
 import { html } from "../drawing/markup.ts";
-import { changeBar, differenceChart, finding, type Labels, TEST_NOTE } from "../scorecards/differences.ts";
+import {
+  type ComparisonLabels,
+  changeBar,
+  conclusionText,
+  differenceChart,
+  PAIRED_TEST_NOTE,
+} from "../scorecards/differences.ts";
 import { excerpt } from "../scorecards/excerpt.ts";
-import { breakdowns, estimate, INTERVAL_NOTE, usageTable } from "../scorecards/scores.ts";
-import { flipLists } from "./flips.ts";
-import { specOf } from "./specs.ts";
+import { breakdowns, INTERVAL_NOTE, scoreEstimate, usageTable } from "../scorecards/scores.ts";
+import { specSection, standalonePage } from "./report-page.ts";
+import { flipLists } from "./sample-cards.ts";
 
 export function comparisonPage(comparison: Comparison, baseline: EvalReport, candidate: Candidate): Promise<string> {
-  const labels: Labels = [labelOf(baseline), labelOf(candidate)];
+  const labels: ComparisonLabels = [labelOf(baseline), labelOf(candidate)];
   const entries = [baseline, candidate].map((side) => ({
     model: labelOf(side),
     result: evalResultSchema.nullable().parse(side.run.result),
   }));
   const scores = Object.entries(comparison.scores).map(([scorer, test]) => {
     const unit = scoreFormatFor([test.baseline_mean, test.candidate_mean]);
-    const means = entries.map(({ model, result }) => estimate(model, result?.scores[scorer], unit));
+    const means = entries.map(({ model, result }) => scoreEstimate(model, result?.scores[scorer], unit));
     return [
       html`<h2>${scorer}</h2>`,
-      finding(test, labels, unit),
+      conclusionText(test, labels, unit),
       intervalChart(means, unit),
       differenceChart([[`Difference${unit.suffix && `, in${unit.suffix}`}`, test]], unit),
       changeBar(test),
@@ -45,7 +50,7 @@ export function comparisonPage(comparison: Comparison, baseline: EvalReport, can
     ]),
     scores,
     INTERVAL_NOTE,
-    TEST_NOTE,
+    PAIRED_TEST_NOTE,
     breakdowns(entries),
     html`<h2>Counts and cost</h2>`,
     usageTable(entries),
@@ -53,8 +58,8 @@ export function comparisonPage(comparison: Comparison, baseline: EvalReport, can
     flipLists(candidate.flips, Object.values(comparison.scores), labels, true),
     html`<h2>Settings</h2>`,
     differences,
-    specOf("The baseline's spec", baseline.run),
-    specOf("The candidate's spec", candidate.run),
+    specSection("The baseline's spec", baseline.run),
+    specSection("The candidate's spec", candidate.run),
   ]);
 }
 

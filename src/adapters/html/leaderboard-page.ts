@@ -1,32 +1,31 @@
 import type { Cell, Leaderboard } from "../../domain/evaluation/leaderboards/leaderboard.ts";
 import { cellsOf, standingsOf, stoppedCells } from "../../domain/evaluation/leaderboards/standings.ts";
 import type { Candidate } from "../../ports/html-reports.ts";
-import { folded, warnings } from "../drawing/blocks.ts";
-import { standalonePage } from "../drawing/document.ts";
-import { type Content, html } from "../drawing/markup.ts";
-import { TEST_NOTE } from "../scorecards/differences.ts";
+import { collapsible, warnings } from "../drawing/blocks.ts";
+import { type HtmlContent, html } from "../drawing/markup.ts";
+import { PAIRED_TEST_NOTE } from "../scorecards/differences.ts";
 import { breakdowns, INTERVAL_NOTE, usageTable } from "../scorecards/scores.ts";
-import { overview, scorerSection } from "../scorecards/standings.ts";
-import { flipLists } from "./flips.ts";
-import { specOf } from "./specs.ts";
+import { overviewTable, scorerSection } from "../scorecards/standings.ts";
+import { specSection, standalonePage } from "./report-page.ts";
+import { flipLists } from "./sample-cards.ts";
 
 export function leaderboardPage(board: Leaderboard, runs: ReadonlyMap<string, Candidate>): Promise<string> {
   const [baseline = ""] = board.models;
   return standalonePage(board.name ?? `Leaderboard ${board.id}`, [
     html`<p class="muted">${board.id} · ${board.created_at.slice(0, 10)} · each model is tested against ${baseline}</p>`,
     warnings(stoppedCells(board)),
-    board.evals.length > 1 && overview(board),
+    board.evals.length > 1 && overviewTable(board),
     board.evals.map((name) => [html`<h2>${name}</h2>`, evalSection(cellsOf(board, name), baseline, runs)]),
     html`<h2>How to read this</h2>`,
     INTERVAL_NOTE,
-    TEST_NOTE,
+    PAIRED_TEST_NOTE,
   ]);
 }
 
-function evalSection(cells: readonly Cell[], baseline: string, runs: ReadonlyMap<string, Candidate>): Content {
+function evalSection(cells: readonly Cell[], baseline: string, runs: ReadonlyMap<string, Candidate>): HtmlContent {
   const specs = cells.map(({ model, run }) => {
     const found = runs.get(run);
-    return found && specOf(model, found.run);
+    return found && specSection(model, found.run);
   });
   return [
     warnings(cells.flatMap(({ model, warnings }) => warnings.map((warning) => `${model}: ${warning}`))),
@@ -38,6 +37,6 @@ function evalSection(cells: readonly Cell[], baseline: string, runs: ReadonlyMap
     cells.map(({ model, run, against_baseline }) =>
       flipLists(runs.get(run)?.flips ?? [], Object.values(against_baseline ?? {}), [baseline, model]),
     ),
-    folded("Settings", html`<div class="card">${specs}</div>`),
+    collapsible("Settings", html`<div class="card">${specs}</div>`),
   ];
 }

@@ -1,10 +1,10 @@
 import { conclusionOf } from "../../domain/statistics/conclusion.ts";
 import type { PairedTestResult } from "../../domain/statistics/paired.ts";
 import { formatCount, formatInterval, formatPValue, type ScoreFormat } from "../../domain/text/quantities.ts";
-import { type Estimate, intervalChart, shareBar } from "../drawing/charts.ts";
+import { type IntervalEstimate, intervalChart, stackedBar } from "../drawing/charts.ts";
 import { html, type Markup } from "../drawing/markup.ts";
 
-export type Labels = readonly [baseline: string, candidate: string];
+export type ComparisonLabels = readonly [baseline: string, candidate: string];
 
 const TONES = { better: "good", worse: "bad", unclear: "muted" } as const;
 const WORDS = { better: "is better than", worse: "is worse than", unclear: "cannot be told apart from" };
@@ -13,7 +13,7 @@ export function differenceChart(
   tests: readonly (readonly [label: string, test: PairedTestResult])[],
   unit: ScoreFormat,
 ): Markup {
-  const estimates = tests.map(([label, test]): Estimate => {
+  const estimates = tests.map(([label, test]): IntervalEstimate => {
     const text =
       test.delta !== null &&
       html`<b>${unit.change(test.delta)}</b> <small>${formatInterval(test.ci95, unit.change)}</small>`;
@@ -22,7 +22,11 @@ export function differenceChart(
   return intervalChart(estimates, { tick: (tick) => `${tick > 0 ? "+" : ""}${unit.tick(tick).replace("%", "")}` });
 }
 
-export function finding(test: PairedTestResult, [baseline, candidate]: Labels, unit: ScoreFormat): Markup {
+export function conclusionText(
+  test: PairedTestResult,
+  [baseline, candidate]: ComparisonLabels,
+  unit: ScoreFormat,
+): Markup {
   const { n, delta, ci95, p_value, improved, regressed } = test;
   if (delta === null || p_value === null)
     return html`<p>${candidate} and ${baseline} have no scored row in common.</p>`;
@@ -32,11 +36,11 @@ export function finding(test: PairedTestResult, [baseline, candidate]: Labels, u
 }
 
 export function changeBar({ n, improved, regressed }: PairedTestResult): Markup {
-  return shareBar([
+  return stackedBar([
     { label: "improved", count: improved, tone: "good" },
     { label: "got worse", count: regressed, tone: "bad" },
     { label: "unchanged", count: n - improved - regressed, tone: "muted" },
   ]);
 }
 
-export const TEST_NOTE = html`<p><small>Differences are paired by row, and tested by exact McNemar when scores are 0 or 1, else by bootstrap. "Better" and "worse" mean p &lt; 0.05, not corrected for the number of tests.</small></p>`;
+export const PAIRED_TEST_NOTE = html`<p><small>Differences are paired by row, and tested by exact McNemar when scores are 0 or 1, else by bootstrap. "Better" and "worse" mean p &lt; 0.05, not corrected for the number of tests.</small></p>`;

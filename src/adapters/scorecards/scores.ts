@@ -7,13 +7,13 @@ import {
   type ScoreFormat,
   scoreFormatFor,
 } from "../../domain/text/quantities.ts";
-import { folded, table } from "../drawing/blocks.ts";
-import { type Estimate, intervalChart, shareBar } from "../drawing/charts.ts";
-import { type Content, html, type Markup } from "../drawing/markup.ts";
+import { collapsible, table } from "../drawing/blocks.ts";
+import { type IntervalEstimate, intervalChart, stackedBar } from "../drawing/charts.ts";
+import { type HtmlContent, html, type Markup } from "../drawing/markup.ts";
 import { excerpt } from "./excerpt.ts";
 
-/** A model's label and what its run came to. */
-export interface Entry {
+/** A model's label and the result of its eval run, which is null until the run succeeds. */
+export interface ModelEvalResult {
   readonly model: string;
   readonly result: EvalResult | null;
 }
@@ -22,18 +22,22 @@ const MAX_GROUPS = 100;
 const GROUPS_SHOWN_UNFOLDED = 12;
 const MAX_GROUP_NAME = 80;
 
-export function estimate(label: Content, score: ScoreSummary | undefined, unit: ScoreFormat): Estimate {
+export function scoreEstimate(
+  label: HtmlContent,
+  score: ScoreSummary | undefined,
+  unit: ScoreFormat,
+): IntervalEstimate {
   if (!score || score.mean === null) return { label, value: null, interval: null, text: html`<small>no score</small>` };
   const text = html`<b>${unit.value(score.mean)}</b> <small>${formatInterval(score.ci95, unit.value)}</small>`;
   return { label, value: score.mean, interval: score.ci95, text };
 }
 
-/** For each scorer, its mean and how its samples came out. */
-export function scoreCharts({ scores, outcomes, counts }: EvalResult): Content {
+/** Draws each scorer's mean, and its shares of right, wrong and unscored samples. */
+export function scoreCharts({ scores, outcomes, counts }: EvalResult): HtmlContent {
   return Object.entries(scores).map(([name, score]) => {
     const unit = scoreFormatFor([score.mean]);
     const label = html`<b>${name}</b> <small>${formatCount(score.n)} rows</small>`;
-    const chart = intervalChart([estimate(label, score, unit)], unit);
+    const chart = intervalChart([scoreEstimate(label, score, unit)], unit);
     const outcome = outcomes?.[name];
     if (!outcome || outcome.right + outcome.wrong === 0) return chart;
     const { right, wrong, unscored } = outcome;
@@ -44,11 +48,11 @@ export function scoreCharts({ scores, outcomes, counts }: EvalResult): Content {
       { label: "wrong", count: wrong, tone: "bad" },
       { label: "unscored or failed", count: unscored + counts.failed, tone: "muted" },
     ] as const;
-    return [chart, shareBar(parts.filter((part) => part.count > 0))];
+    return [chart, stackedBar(parts.filter((part) => part.count > 0))];
   });
 }
 
-export function usageTable(entries: readonly Entry[]): Markup {
+export function usageTable(entries: readonly ModelEvalResult[]): Markup {
   const rows = entries.flatMap(({ model, result }) => {
     if (!result) return [];
     const { counts, usage } = result;
@@ -65,8 +69,8 @@ export function usageTable(entries: readonly Entry[]): Markup {
   );
 }
 
-/** A table for each `group_by` column and scorer. The groups in which the last model is weakest come first. */
-export function breakdowns(entries: readonly Entry[], foldAbove = GROUPS_SHOWN_UNFOLDED): Markup[] {
+/** Draws a table for each `group_by` column and scorer. The groups in which the last model is weakest come first. */
+export function breakdowns(entries: readonly ModelEvalResult[], foldAbove = GROUPS_SHOWN_UNFOLDED): Markup[] {
   const scored = entries.filter(({ result }) => result !== null);
   const last = scored.at(-1)?.result;
   return Object.entries(last?.groups ?? {}).flatMap(([column, groups]) =>
@@ -81,10 +85,10 @@ export function breakdowns(entries: readonly Entry[], foldAbove = GROUPS_SHOWN_U
         .map(({ value, scores }) => [
           excerpt(value, MAX_GROUP_NAME),
           formatCount(scores[scorer]?.n ?? 0),
-          ...byModel.map((summaries) => estimate(value, summaries.get(value), unit).text),
+          ...byModel.map((summaries) => scoreEstimate(value, summaries.get(value), unit).text),
         ]);
       const shown = groups.length > MAX_GROUPS ? `the weakest ${MAX_GROUPS} of ` : "";
-      return folded(
+      return collapsible(
         html`${scorer} by ${column} <small>${shown}${formatCount(groups.length)} groups, weakest first</small>`,
         table([column, "Rows", ...scored.map(({ model }) => model)], rows),
         { open: groups.length <= foldAbove },

@@ -2,12 +2,15 @@ import type { Leaderboard } from "../../domain/evaluation/leaderboards/leaderboa
 import { cellsOf, type Standings, standingsOf } from "../../domain/evaluation/leaderboards/standings.ts";
 import { table } from "../drawing/blocks.ts";
 import { intervalChart } from "../drawing/charts.ts";
-import { type Content, html } from "../drawing/markup.ts";
-import { differenceChart, finding } from "./differences.ts";
-import { estimate } from "./scores.ts";
+import { type HtmlContent, html } from "../drawing/markup.ts";
+import { conclusionText, differenceChart } from "./differences.ts";
+import { scoreEstimate } from "./scores.ts";
 
-/** No overall rank: a mean over unlike evals would say nothing. */
-export function overview(board: Leaderboard): Content {
+/**
+ * Draws each model's mean on each eval.
+ * There is no overall rank, because a mean over different evals is meaningless.
+ */
+export function overviewTable(board: Leaderboard): HtmlContent {
   const rows = board.evals.flatMap((name) =>
     standingsOf(cellsOf(board, name)).map(({ scorer, unit, rows }) => {
       const best = Math.max(...rows.flatMap(({ score }) => score?.mean ?? []));
@@ -21,18 +24,18 @@ export function overview(board: Leaderboard): Content {
   return table(["Eval", ...board.models], rows);
 }
 
-export function scorerSection({ scorer, unit, rows }: Standings, baseline: string): Content {
+export function scorerSection({ scorer, unit, rows }: Standings, baseline: string): HtmlContent {
   const tests = rows.flatMap(({ cell, test }) => (test ? [[cell.model, test] as const] : []));
   return [
     html`<h3>Score: ${scorer}</h3>`,
     intervalChart(
-      rows.map(({ cell, score }) => estimate(cell.model, score, unit)),
+      rows.map(({ cell, score }) => scoreEstimate(cell.model, score, unit)),
       unit,
     ),
     tests.length > 0 && [
       html`<h3>Difference from ${baseline}${unit.suffix && `, in${unit.suffix}`}</h3>`,
       differenceChart(tests, unit),
-      tests.map(([model, test]) => finding(test, [baseline, model], unit)),
+      tests.map(([model, test]) => conclusionText(test, [baseline, model], unit)),
     ],
   ];
 }

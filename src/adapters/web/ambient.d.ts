@@ -10,5 +10,8 @@ declare module "*.yaml" {
   export default text;
 }
 
-/** Named by domain modules whose types the page imports. Node's own types would let the page use all of Node. */
+/**
+ * Some domain modules that the page imports types from call this.
+ * Loading Node's types would let the page use all of Node.
+ */
 declare function setImmediate(callback: (value?: never) => void): unknown;

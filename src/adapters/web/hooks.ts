@@ -74,7 +74,7 @@ function useSubscription<T>(
   return read && state.key === key ? { data: state.data, error: state.error, reload } : { reload };
 }
 
-export interface Action<Args extends unknown[]> {
+export interface AsyncAction<Args extends unknown[]> {
   /** Starts the action. It never throws: a failure is stored in `error`. */
   readonly run: (...args: Args) => void;
   readonly busy: boolean;
@@ -82,7 +82,7 @@ export interface Action<Args extends unknown[]> {
 }
 
 /** Tracks the state of an asynchronous action that a button or a form starts. */
-export function useAction<Args extends unknown[]>(act: (...args: Args) => Promise<unknown>): Action<Args> {
+export function useAction<Args extends unknown[]>(act: (...args: Args) => Promise<unknown>): AsyncAction<Args> {
   const [state, setState] = useState<{ busy: boolean; error?: Error }>({ busy: false });
   const run = (...args: Args): void => {
     setState({ busy: true });

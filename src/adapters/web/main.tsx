@@ -1,5 +1,5 @@
-import "./styles/base.css";
-import "./styles/ui.css";
+import "./base.css";
+import "./ui/ui.css";
 import { render } from "preact";
 import { App } from "./frame/app.tsx";
 

@@ -1,6 +1,6 @@
 import { useEffect, useState } from "preact/hooks";
 
-/** A value that lives outside any component. */
+/** An observable value that is shared between components. */
 export class Store<T> {
   private readonly listeners = new Set<(value: T) => void>();
 
@@ -26,7 +26,7 @@ export class Store<T> {
 export function useStore<T>(store: Store<T>): T {
   const [, redraw] = useState(store.value);
   useEffect(() => {
-    // Effects run late, so the value may have moved on since the render.
+    // Effects run after the render, so the value may have changed in between.
     redraw(store.value);
     return store.subscribe(redraw);
   }, [store]);

@@ -1,10 +1,10 @@
 import { createHash } from "node:crypto";
 import fc from "fast-check";
 import { expect, it } from "vitest";
-import { intervalChart, shareBar } from "../../../src/adapters/drawing/charts.ts";
-import { standalonePage } from "../../../src/adapters/drawing/document.ts";
+import { intervalChart, stackedBar } from "../../../src/adapters/drawing/charts.ts";
 import { html } from "../../../src/adapters/drawing/markup.ts";
 import { scaleOver } from "../../../src/adapters/drawing/scale.ts";
+import { standalonePage } from "../../../src/adapters/html/report-page.ts";
 
 it("escapes values, in lists too, and nests its own markup", () => {
   expect(String(html`<p title="${`"'`}">${["<b>&", html`<br>`, 0, null, false]}</p>`)).toBe(
@@ -31,7 +31,7 @@ it("draws an estimate and its interval where the axis says", () => {
 });
 
 it("splits a bar by its counts", () => {
-  const bar = shareBar([
+  const bar = stackedBar([
     { label: "up", count: 1, tone: "good" },
     { label: "down", count: 3, tone: "bad" },
   ]);

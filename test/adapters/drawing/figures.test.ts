@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { drawFigure } from "../../../src/adapters/drawing/figures/figure.ts";
-import { digits, visible } from "../../../src/adapters/drawing/figures/text.ts";
+import { formatValue, showWhitespace } from "../../../src/adapters/drawing/figures/formatting.ts";
 import { figureSchema } from "../../../src/domain/analysis/figure.ts";
 
 const range = (length, make) => Array.from({ length }, (_, i) => make(i));
@@ -99,11 +99,11 @@ test("a figure that is cut down keeps its peak, and says so", () => {
 });
 
 test("blanks show, and numbers are short", () => {
-  expect([" the", "two words ", "\n\t", "\u200b"].map((text) => visible(text))).toEqual([
+  expect([" the", "two words ", "\n\t", "\u200b"].map((text) => showWhitespace(text))).toEqual([
     "·the",
     "two words·",
     "↵→",
     "‹200b›",
   ]);
-  expect([2.9876, -0.00001234, 123456.7, 0, null].map(digits)).toEqual(["2.99", "-1.2e-5", "123,457", "0", "n/a"]);
+  expect([2.9876, -0.00001234, 123456.7, 0, null].map(formatValue)).toEqual(["2.99", "-1.2e-5", "123,457", "0", "n/a"]);
 });

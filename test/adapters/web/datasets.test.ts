@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { guessName } from "../../../src/adapters/web/views/datasets/guess.ts";
+import { guessName } from "../../../src/adapters/web/views/datasets/dataset-names.ts";
 import { datasetNameSchema } from "../../../src/domain/data/datasets/dataset.ts";
 import { likelyColumns } from "../../../src/domain/data/datasets/likely-columns.ts";
 

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { ranked, scorersOf, tasksOf } from "../../../src/adapters/web/views/evals/eval-runs.ts";
+import { rankRuns, scorersOf, tasksOf } from "../../../src/adapters/web/views/evals/eval-runs.ts";
 
 const run = (id, spec, scores?, failed = 0) => ({
   id,
@@ -31,6 +31,6 @@ it("ranks negative scores too, and leaves out runs without the score or with too
     run("v5", {}, { logprob: { mean: -1 } }, 2),
   ];
   expect(scorersOf(runs)).toEqual(["logprob", "exact"]);
-  expect(ids(ranked(runs, "logprob"))).toEqual(["v4", "v2"]);
-  expect(ids(ranked(runs, "exact"))).toEqual(["v2"]);
+  expect(ids(rankRuns(runs, "logprob"))).toEqual(["v4", "v2"]);
+  expect(ids(rankRuns(runs, "exact"))).toEqual(["v2"]);
 });

@@ -1,10 +1,15 @@
 import { execFileSync } from "node:child_process";
 import { describe, expect, it } from "vitest";
-import { curlCommand } from "../../../src/adapters/web/views/new-run/curl.ts";
-import { draftOf, toSpec } from "../../../src/adapters/web/views/new-run/draft.ts";
-import { faultsOf, placeFaults, WHOLE_FORM } from "../../../src/adapters/web/views/new-run/faults.ts";
+import {
+  curlCommand,
+  draftOf,
+  faultsOf,
+  messagesByField,
+  toSpec,
+  WHOLE_FORM,
+} from "../../../src/adapters/web/views/new-run/draft.ts";
 import { fieldsOf } from "../../../src/adapters/web/views/new-run/fields.ts";
-import { KINDS } from "../../../src/adapters/web/views/new-run/kinds.ts";
+import { RUN_KIND_FORMS } from "../../../src/adapters/web/views/new-run/kinds.ts";
 import { kindNameSchema } from "../../../src/app/runs/kinds.ts";
 import { serve } from "../../support/service.ts";
 
@@ -14,9 +19,9 @@ describe("the form for a new run", () => {
     const document = await service.get("/openapi.json");
     await service.upload("pairs", "text,label\nhello,hi\n");
 
-    expect(Object.keys(KINDS)).toEqual(kindNameSchema.options);
-    for (const [kind, { leading }] of Object.entries(KINDS)) {
-      expect(fieldsOf(document, kind).map(({ key }) => key)).toEqual(expect.arrayContaining(leading));
+    expect(Object.keys(RUN_KIND_FORMS)).toEqual(kindNameSchema.options);
+    for (const [kind, { mainKeys }] of Object.entries(RUN_KIND_FORMS)) {
+      expect(fieldsOf(document, kind).map(({ key }) => key)).toEqual(expect.arrayContaining(mainKeys));
     }
 
     const link = { model: "builtin/tiny", dataset: "pairs", input: "text", target: "label" };
@@ -40,7 +45,9 @@ describe("the form for a new run", () => {
     const blamed = async (kind, typed) => {
       const { fields, draft, spec } = fill(kind, typed);
       const { body } = await service.post("/v1/runs", spec);
-      return [...placeFaults(faultsOf({ message: body.detail, faults: body.faults }, fields, draft), fields).keys()];
+      return [
+        ...messagesByField(faultsOf({ message: body.detail, faults: body.faults }, fields, draft), fields).keys(),
+      ];
     };
     expect(await blamed("sft", { epochs: "0", batch_size: "1.5" })).toEqual(["epochs", "batch_size"]);
     expect(await blamed("sft", { model: "nobody" })).toEqual(["base_model"]);
@@ -51,7 +58,7 @@ describe("the form for a new run", () => {
   });
 
   it("keeps a fault that has no field", () => {
-    const placed = placeFaults([{ where: "module", message: "it has changed." }], []);
+    const placed = messagesByField([{ where: "module", message: "it has changed." }], []);
     expect(placed.get(WHOLE_FORM)).toBe("module: it has changed.");
   });
 

@@ -1,8 +1,13 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { CHARTS, curvesOf, describeChart } from "../../../src/adapters/web/views/runs/charts/curves.ts";
-import { catchUp } from "../../../src/adapters/web/views/runs/charts/history.ts";
-import { duration, type Sighting, secondsLeft, sight } from "../../../src/adapters/web/views/runs/time-left.ts";
+import { syncSteps } from "../../../src/adapters/web/views/runs/charts/use-metrics.ts";
+import {
+  addObservation,
+  formatDuration,
+  type ProgressObservation,
+  secondsLeft,
+} from "../../../src/adapters/web/views/runs/progress.tsx";
 import { collect } from "../../../src/domain/page.ts";
 import type { StepMetrics } from "../../../src/domain/runs/run.ts";
 
@@ -19,9 +24,9 @@ function reader(stored: readonly StepMetrics[]) {
 describe("following a run's steps", () => {
   it("yields page by page, and nothing once it has caught up", async () => {
     const stored = attempt(1, 0, 2500);
-    const seen = await collect(catchUp([], reader(stored)));
+    const seen = await collect(syncSteps([], reader(stored)));
     expect(seen.map((steps) => steps.length)).toEqual([1000, 1999, 2500]);
-    expect(await collect(catchUp(stored, reader(stored)))).toEqual([]);
+    expect(await collect(syncSteps(stored, reader(stored)))).toEqual([]);
   });
 
   it("ends with the stored steps, however far the run went back and came on unseen", async () => {
@@ -29,7 +34,7 @@ describe("following a run's steps", () => {
     const rewound = fc.asyncProperty(length, length, length, async (kept, dropped, retaken) => {
       const held = attempt(1, 0, kept + dropped);
       const stored = [...held.slice(0, kept), ...attempt(2, kept, retaken)];
-      expect((await collect(catchUp(held, reader(stored)))).at(-1) ?? held).toEqual(stored);
+      expect((await collect(syncSteps(held, reader(stored)))).at(-1) ?? held).toEqual(stored);
     });
     await fc.assert(rewound, { seed: 1, numRuns: 50 });
   });
@@ -56,15 +61,15 @@ describe("a chart", () => {
 describe("the time left", () => {
   const leftAfter = (...moments: [done: number, at: number][]) =>
     secondsLeft(
-      moments.reduce<readonly Sighting[]>(
-        (seen, [done, at]) => sight(seen, { stage: "training", total: 100, done, at }),
+      moments.reduce<readonly ProgressObservation[]>(
+        (seen, [done, at]) => addObservation(seen, { stage: "training", total: 100, done, at }),
         [],
       ),
     );
 
   it("goes by the pace between whole steps", () => {
     expect(leftAfter([8, 900], [9, 1000])).toBeUndefined();
-    expect(duration(leftAfter([8, 900], [9, 1000], [9, 2000], [10, 3000]) ?? 0)).toBe("3 min 0 s");
+    expect(formatDuration(leftAfter([8, 900], [9, 1000], [9, 2000], [10, 3000]) ?? 0)).toBe("3 min 0 s");
   });
 
   it("starts again when the run goes back", () => {

@@ -1,44 +1,45 @@
-import { type Content, html, type Markup } from "../markup.ts";
-import { digits, isKnown, type Value } from "./text.ts";
+import { type HtmlContent, html, type Markup } from "../markup.ts";
+import { formatValue, isFiniteNumber, type PlotValue } from "./formatting.ts";
 
-export interface Colouring {
+export interface ColourScaleOptions {
   readonly scale: "diverging" | "sequential";
   readonly valueLabel?: string | undefined;
 }
 
 export interface Palette {
-  /** Classes, since a page's policy forbids inline styles and the theme decides the colours. */
-  shade(value: Value | undefined): string;
+  /** Returns CSS classes for a value, because inline styles are forbidden and the theme decides the colours. */
+  shade(value: PlotValue | undefined): string;
   readonly legend: Markup;
 }
 
-/** The steps from no colour to full colour. */
+/** The number of steps between no colour and full colour in a palette. */
 export const SHADES = 16;
 
-export const signOf = (value: number): string => (value < 0 ? "neg" : "pos");
+export const signClass = (value: number): string => (value < 0 ? "neg" : "pos");
 
-/** A diverging palette reaches equally far on both sides, so that equal colour means equal size. */
-export function paletteOver(values: readonly Value[], { scale, valueLabel }: Colouring): Palette {
-  const known = values.filter(isKnown);
+/** Returns a palette for the values. A diverging one is symmetric, so equal intensity means equal magnitude. */
+export function paletteOver(values: readonly PlotValue[], { scale, valueLabel }: ColourScaleOptions): Palette {
+  const known = values.filter(isFiniteNumber);
   const least = known.reduce((a, b) => Math.min(a, b), 0);
   const most = known.reduce((a, b) => Math.max(a, b), 0);
   const diverges = scale === "diverging";
   const origin = diverges ? 0 : least;
   const reach = Math.max(most - origin, origin - least);
 
-  const classes = (step: number): string => `${signOf(step)} s${Math.abs(step)}`;
+  const classes = (step: number): string => `${signClass(step)} s${Math.abs(step)}`;
   const first = diverges ? -SHADES : 0;
   const ramp = Array.from({ length: SHADES - first + 1 }, (_, i) => html`<i class="${classes(first + i)}"></i>`);
   const range =
     reach > 0
-      ? html`${digits(diverges ? -reach : origin)}<span class="ramp" role="img" aria-label="to">${ramp}</span>${digits(origin + reach)}`
+      ? html`${formatValue(diverges ? -reach : origin)}<span class="ramp" role="img" aria-label="to">${ramp}</span>${formatValue(origin + reach)}`
       : known.length > 0 && "All values are 0";
   return {
-    shade: (value) => (isKnown(value) ? classes(Math.round((SHADES * (value - origin)) / (reach || 1))) : "void"),
+    shade: (value) =>
+      isFiniteNumber(value) ? classes(Math.round((SHADES * (value - origin)) / (reach || 1))) : "void",
     legend: legend([valueLabel, range]),
   };
 }
 
-export function legend(entries: readonly Content[]): Markup {
+export function legend(entries: readonly HtmlContent[]): Markup {
   return html`<ul class="legend">${entries.map((entry) => entry && html`<li>${entry}</li>`)}</ul>`;
 }

@@ -1,37 +1,37 @@
-import { type Content, html, type Markup } from "../markup.ts";
-import { type Bars, barChart } from "./bars.ts";
-import { type DataTable, dataTable } from "./data-table.ts";
+import { collapsible, definitionList } from "../blocks.ts";
+import { type HtmlContent, html, type Markup } from "../markup.ts";
+import { formatValue, truncate } from "./formatting.ts";
 import { layeredGraph } from "./graph.ts";
-import type { Graph } from "./graph-layout.ts";
-import { type Heatmap, type Heatmaps, heatmap, heatmaps } from "./heatmap.ts";
-import { type Lines, linePlot, type Scatter, scatterPlot } from "./plots.ts";
-import { colouredTokens, type Tokens } from "./tokens.ts";
+import type { GraphFigure } from "./graph-layout.ts";
+import { type HeatmapFigure, type HeatmapPanelsFigure, heatmap, heatmapPanels } from "./heatmap.ts";
+import { type BarFigure, barChart, type LineFigure, linePlot, type ScatterFigure, scatterPlot } from "./plots.ts";
+import { colouredTokens, dataTable, type TableFigure, type TokensFigure } from "./tokens-and-tables.ts";
 
-/** The domain's figures fit this type, as the compiler checks wherever one is drawn. */
-export type Drawable = { readonly title: string; readonly caption: string } & (
+/** A figure of an analysis. The domain's `Figure` is assignable to this type, so drawing need not import the domain. */
+export type DrawableFigure = { readonly title: string; readonly caption: string } & (
   | { readonly kind: "findings"; readonly items: readonly string[] }
-  | ({ readonly kind: "heatmap" } & Heatmap)
-  | ({ readonly kind: "heatmaps" } & Heatmaps)
-  | ({ readonly kind: "tokens" } & Tokens)
-  | ({ readonly kind: "bars" } & Bars)
-  | ({ readonly kind: "lines" } & Lines)
-  | ({ readonly kind: "scatter" } & Scatter)
-  | ({ readonly kind: "table" } & DataTable)
-  | ({ readonly kind: "graph" } & Graph)
+  | ({ readonly kind: "heatmap" } & HeatmapFigure)
+  | ({ readonly kind: "heatmaps" } & HeatmapPanelsFigure)
+  | ({ readonly kind: "tokens" } & TokensFigure)
+  | ({ readonly kind: "bars" } & BarFigure)
+  | ({ readonly kind: "lines" } & LineFigure)
+  | ({ readonly kind: "scatter" } & ScatterFigure)
+  | ({ readonly kind: "table" } & TableFigure)
+  | ({ readonly kind: "graph" } & GraphFigure)
 );
 
-export function drawFigure(figure: Drawable): Markup {
-  return html`<figure><figcaption><h3>${figure.title}</h3><p class="muted">${figure.caption}</p></figcaption>${picture(figure)}</figure>`;
+export function drawFigure(figure: DrawableFigure): Markup {
+  return html`<figure><figcaption><h3>${figure.title}</h3><p class="muted">${figure.caption}</p></figcaption>${figureBody(figure)}</figure>`;
 }
 
-function picture(figure: Drawable): Content {
+function figureBody(figure: DrawableFigure): HtmlContent {
   switch (figure.kind) {
     case "findings":
       return html`<ul class="card findings">${figure.items.map((item) => html`<li>${item}</li>`)}</ul>`;
     case "heatmap":
       return heatmap(figure);
     case "heatmaps":
-      return heatmaps(figure);
+      return heatmapPanels(figure);
     case "tokens":
       return colouredTokens(figure);
     case "bars":
@@ -45,4 +45,27 @@ function picture(figure: Drawable): Content {
     case "graph":
       return layeredGraph(figure);
   }
+}
+
+interface DrawableOperation {
+  readonly summary: Readonly<Record<string, unknown>>;
+  readonly figures: readonly DrawableFigure[];
+}
+
+export const TOKEN_SYMBOLS_NOTE =
+  "In a token, · is a space, ↵ a line break and → a tab. Point at a cell or a token to see its value.";
+
+/** Draws the result of one analysis operation: its figures, then its summary. */
+export function drawOperation({ summary, figures }: DrawableOperation): Markup {
+  const pairs = Object.entries(summary).map(([key, value]) => [key, formatSummaryValue(value)] as const);
+  return html`${figures.map(drawFigure)}${pairs.length > 0 && collapsible("Summary", definitionList(pairs), { open: figures.length === 0 })}`;
+}
+
+export function operationTitle(name: string): string {
+  return name.charAt(0).toUpperCase() + name.slice(1).replaceAll("_", " ");
+}
+
+function formatSummaryValue(value: unknown): string {
+  if (typeof value === "number" && !Number.isInteger(value)) return formatValue(value);
+  return truncate(typeof value === "string" ? value : JSON.stringify(value), 600);
 }

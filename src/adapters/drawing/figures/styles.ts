@@ -6,8 +6,8 @@ const shades = Array.from(
   (_, step) => html`.s${step} { --shade: ${(100 * step) / SHADES}%; } `,
 );
 
-// Blue against orange, and Okabe and Ito's hues for series, stay apart under the common kinds of colour blindness.
-// Zero fades into the page in either theme. Behind letters the colours stop short, so that the ink stays readable.
+// Blue and orange, and the Okabe-Ito series colours, are distinguishable with the common kinds of colour blindness.
+// Zero blends into the page in both themes. Colours behind text are weaker, so that the text stays readable.
 export const FIGURE_STYLES = html`
 figure { --pos: light-dark(#1257b8, #6db3ff); --neg: light-dark(#c75000, #ff9d47); --zero: light-dark(#f1f3f6, #1e242d); margin: 1.5rem 0 2rem; }
 .lettered { --pos: light-dark(#5c9df0, #1c62c4); --neg: light-dark(#f28c3c, #a34a06); }
@@ -60,7 +60,7 @@ figure code:not([class]) { margin-right: 3px; background: var(--zero); }
 .data :is(th, td) { text-align: left; white-space: normal; } .data td:first-child { padding-left: 0; }
 .data .number { text-align: right; } .data td.number { white-space: nowrap; }
 
-/* A wide graph opens at its right end, where the prediction is. */
+/* A wide graph starts scrolled to its right end, where the prediction is. */
 .scroll:has(> .graph) { direction: rtl; }
 .graph { display: block; margin-right: auto; direction: ltr; fill: var(--ink); font: 10px ui-monospace, monospace; text-anchor: middle; }
 .graph text { dominant-baseline: central; }

@@ -4,18 +4,16 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import { connection } from "../api.ts";
 import { useResource } from "../hooks.ts";
 import { useRoute } from "../router.ts";
-import { useStore } from "../store.ts";
-import { CurrentView } from "./current-view.tsx";
-import { KeyForm } from "./key-form.tsx";
-import { ReadOnlyNotice } from "./read-only-notice.tsx";
-import { ThemeToggle } from "./theme-toggle.tsx";
+import { Store, useStore } from "../store.ts";
+import { ApiKeyForm, ReadOnlyNotice } from "./api-key.tsx";
+import { CurrentView } from "./routes.tsx";
 
 const SECTIONS = [
-  { label: "Runs", path: "/", owns: /^\/($|runs)/ },
-  { label: "Datasets", path: "/datasets", owns: /^\/datasets/ },
-  { label: "Evals", path: "/evals", owns: /^\/(evals|compare|leaderboards)/ },
-  { label: "Analysis", path: "/analysis", owns: /^\/analysis/ },
-  { label: "Playground", path: "/playground", owns: /^\/playground/ },
+  { label: "Runs", path: "/", pattern: /^\/($|runs)/ },
+  { label: "Datasets", path: "/datasets", pattern: /^\/datasets/ },
+  { label: "Evals", path: "/evals", pattern: /^\/(evals|compare|leaderboards)/ },
+  { label: "Analysis", path: "/analysis", pattern: /^\/analysis/ },
+  { label: "Playground", path: "/playground", pattern: /^\/playground/ },
 ];
 
 export function App(): VNode {
@@ -23,10 +21,10 @@ export function App(): VNode {
   const state = useStore(connection);
   const main = useRef<HTMLElement>(null);
   const shown = useRef(path);
-  // Notices the service's return even when the view has nothing to ask.
+  // Polls an unreachable service, so that the page notices its return even if the view makes no requests.
   useResource(state === "unreachable" ? (api) => api.currentKey() : undefined, []);
 
-  // As after following a link to another document.
+  // A change of view resets the focus and the scroll position, as loading a new document would.
   useLayoutEffect(() => {
     if (shown.current === path) return;
     shown.current = path;
@@ -34,7 +32,7 @@ export function App(): VNode {
     scrollTo(0, 0);
   }, [path]);
 
-  // The URL's fragment holds the route, so the link must not replace it.
+  // The URL's fragment holds the route, so the skip link must not replace it.
   const skip = (event: Event): void => {
     event.preventDefault();
     main.current?.focus();
@@ -52,8 +50,8 @@ export function App(): VNode {
           tunesmith
         </a>
         <nav aria-label="Main">
-          {SECTIONS.map(({ label, path: to, owns }) => (
-            <a key={to} href={`#${to}`} aria-current={owns.test(path) ? "page" : undefined}>
+          {SECTIONS.map(({ label, path: to, pattern }) => (
+            <a key={to} href={`#${to}`} aria-current={pattern.test(path) ? "page" : undefined}>
               {label}
             </a>
           ))}
@@ -65,11 +63,44 @@ export function App(): VNode {
       </header>
       <main id="content" ref={main} tabIndex={-1}>
         {state !== "unauthorized" && <ReadOnlyNotice />}
-        {state === "unauthorized" ? <KeyForm /> : <CurrentView key={path} path={path} />}
+        {state === "unauthorized" ? <ApiKeyForm /> : <CurrentView key={path} path={path} />}
       </main>
       <div role="status">
         {state === "unreachable" && <p class="reconnecting">The service is unavailable. Reconnecting…</p>}
       </div>
     </>
+  );
+}
+
+const THEME_ITEM = "tunesmith.theme";
+const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+const systemTheme = (): string => (prefersDark.matches ? "dark" : "light");
+
+const theme = new Store("light");
+
+function applyTheme(): void {
+  const name = localStorage.getItem(THEME_ITEM) ?? systemTheme();
+  document.documentElement.dataset.theme = name;
+  theme.set(name);
+}
+
+applyTheme();
+prefersDark.addEventListener("change", applyTheme);
+
+function ThemeToggle(): VNode {
+  const other = useStore(theme) === "dark" ? "light" : "dark";
+  const toggle = (): void => {
+    // Choosing the system's theme clears the stored choice, so that the page follows the system again.
+    if (other === systemTheme()) localStorage.removeItem(THEME_ITEM);
+    else localStorage.setItem(THEME_ITEM, other);
+    applyTheme();
+  };
+  return (
+    <button type="button" class="theme-toggle" title={`Switch to the ${other} theme`} onClick={toggle}>
+      <svg viewBox="0 0 20 20" role="img" aria-label={`Switch to the ${other} theme`}>
+        <circle cx="10" cy="10" r="7.5" fill="none" stroke="currentColor" stroke-width="1.5" />
+        <path d="M10 2.5a7.5 7.5 0 0 1 0 15z" fill="currentColor" />
+      </svg>
+    </button>
   );
 }

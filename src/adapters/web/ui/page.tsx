@@ -2,7 +2,7 @@ import type { ComponentChildren, VNode } from "preact";
 import { useEffect } from "preact/hooks";
 
 interface PageProps {
-  /** The heading, and the title of the tab. */
+  /** The page's heading, which is also the title of the browser tab. */
   readonly title: string;
   readonly subtitle?: ComponentChildren;
   readonly actions?: ComponentChildren;

@@ -1,16 +1,16 @@
 import type { ComponentChildren, VNode } from "preact";
 
-export interface Column<T> {
+export interface TableColumn<T> {
   readonly header: string;
   readonly cell: (row: T) => ComponentChildren;
-  /** Aligned right. */
+  /** Whether the column holds numbers, which are aligned right. */
   readonly numeric?: boolean;
 }
 
 export interface TableProps<T> {
-  /** What a screen reader calls the table. */
+  /** The table's name for screen readers. */
   readonly label: string;
-  readonly columns: readonly Column<T>[];
+  readonly columns: readonly TableColumn<T>[];
   readonly rows: readonly T[];
   readonly rowKey?: (row: T) => string | number;
 }

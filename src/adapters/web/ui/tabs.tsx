@@ -3,13 +3,13 @@ import { useId } from "preact/hooks";
 import { useQuery } from "../router.ts";
 
 export interface Tab {
-  /** Its name in the URL. */
+  /** The tab's name in the URL's query. */
   readonly id: string;
   readonly label: string;
   readonly render: () => ComponentChildren;
 }
 
-/** The chosen tab is kept in the URL's query under `param`. The first is the default. */
+/** Shows a row of tabs. The selected tab is kept in the URL's query under `param`, and defaults to the first. */
 export function Tabs({ tabs, param = "tab" }: { tabs: readonly Tab[]; param?: string }): VNode {
   const prefix = useId();
   const [wanted, choose] = useQuery(param, tabs[0]?.id);

@@ -1,30 +1,34 @@
 import "./analysis.css";
 import type { VNode } from "preact";
+import { useState } from "preact/hooks";
 import type { AnalysisSpec } from "../../../../domain/analysis/analysis-spec.ts";
+import type { ModelInfo } from "../../../../domain/models/model-info.ts";
 import type { Run } from "../../../../domain/runs/run.ts";
-import { operationTitle } from "../../../drawing/figures/operation.ts";
-import { href } from "../../router.ts";
-import { Moment } from "../../ui/moment.tsx";
+import { operationTitle } from "../../../drawing/figures/figure.ts";
+import { client } from "../../api.ts";
+import { useAction, useResource } from "../../hooks.ts";
+import { href, navigate, useQuery } from "../../router.ts";
+import { Field } from "../../ui/forms.tsx";
+import { StatusBadge, Timestamp } from "../../ui/labels.tsx";
+import { ErrorNotice, ResourceView } from "../../ui/notices.tsx";
 import { Page } from "../../ui/page.tsx";
-import { PagedTable } from "../../ui/paged.tsx";
-import { Status } from "../../ui/status.tsx";
-import type { Column } from "../../ui/table.tsx";
-import { DiffForm } from "./diff-form.tsx";
+import { PagedTable } from "../../ui/paged-list.tsx";
+import type { TableColumn } from "../../ui/table.tsx";
 
-type Analysis = Run & { readonly spec: AnalysisSpec };
+type AnalysisRun = Run & { readonly spec: AnalysisSpec };
 
 const POLL_MS = 2000;
 
-const COLUMNS: readonly Column<Analysis>[] = [
+const COLUMNS: readonly TableColumn<AnalysisRun>[] = [
   { header: "Run", cell: ({ id }) => <a href={href(`/analysis/${id}`)}>{id}</a> },
-  { header: "Status", cell: ({ status }) => <Status status={status} /> },
+  { header: "Status", cell: ({ status }) => <StatusBadge status={status} /> },
   { header: "Model", cell: ({ spec }) => spec.model },
   {
     header: "Operations",
     cell: ({ spec }) =>
       spec.ops.map((op) => operationTitle(typeof op === "string" ? op : (op.name ?? op.type))).join(", "),
   },
-  { header: "Started", cell: ({ created_at }) => <Moment at={created_at} /> },
+  { header: "Started", cell: ({ created_at }) => <Timestamp at={created_at} /> },
 ];
 
 export function AnalysisList(): VNode {
@@ -32,8 +36,8 @@ export function AnalysisList(): VNode {
     <Page title="Analysis" subtitle="Look inside a model that runs on this machine.">
       <DiffForm />
       <div class="analysis-list">
-        <PagedTable<Analysis>
-          load={(api, page) => api.runs<Analysis>({ kind: "analysis" }).page(page)}
+        <PagedTable<AnalysisRun>
+          load={(api, page) => api.runs<AnalysisRun>({ kind: "analysis" }).page(page)}
           deps={[]}
           label="Analyses"
           columns={COLUMNS}
@@ -47,5 +51,78 @@ export function AnalysisList(): VNode {
         <a href={href("/new", { kind: "analysis" })}>a new run</a>.
       </p>
     </Page>
+  );
+}
+
+function DiffForm(): VNode {
+  return (
+    <section class="panel diff-form">
+      <h2>See what a fine-tune changed</h2>
+      <ResourceView resource={useResource((api) => api.models(), [])}>
+        {(models) => <DiffFields checkpoints={models.filter(({ created }) => created > 0)} />}
+      </ResourceView>
+    </section>
+  );
+}
+
+function DiffFields({ checkpoints }: { checkpoints: readonly ModelInfo[] }): VNode {
+  const [model, setModel] = useQuery("model");
+  const [base, setBase] = useQuery("base");
+  const [limit, setLimit] = useState("32");
+  const newestFirst = [...checkpoints].sort((a, b) => b.created - a.created || b.id.localeCompare(a.id));
+  const tuned = newestFirst.find(({ id }) => id === model) ?? newestFirst[0];
+  // Only models with the same base can be compared.
+  const siblings = newestFirst.filter((other) => other !== tuned && other.source === tuned?.source);
+  const before = siblings.find(({ id }) => id === base)?.id ?? tuned?.source;
+
+  const { run, busy, error } = useAction(async () => {
+    const spec = { kind: "analysis", model: tuned?.id, limit: Number(limit), ops: [{ type: "diff", base: before }] };
+    navigate(`/analysis/${(await client().startRun(spec)).id}`);
+  });
+  const submit = (event: Event): void => {
+    event.preventDefault();
+    if (!busy) run();
+  };
+
+  if (!tuned) {
+    return (
+      <p class="muted">
+        A diff compares a checkpoint with its base. <a href={href("/new", { kind: "sft" })}>Train a model</a> first.
+      </p>
+    );
+  }
+  return (
+    <form onSubmit={submit}>
+      <p class="muted">Both models read a sample of the tuned model's training rows.</p>
+      <div class="toolbar">
+        <Field label="Tuned model">
+          <select value={tuned.id} onChange={(event) => setModel(event.currentTarget.value)}>
+            {newestFirst.map(({ id }) => (
+              <option key={id}>{id}</option>
+            ))}
+          </select>
+        </Field>
+        <Field label="Compared with">
+          <select value={before} onChange={(event) => setBase(event.currentTarget.value)}>
+            {[tuned.source, ...siblings.map(({ id }) => id)].map((name) => (
+              <option key={name}>{name}</option>
+            ))}
+          </select>
+        </Field>
+        <Field label="Rows">
+          <input
+            type="number"
+            required
+            min={1}
+            value={limit}
+            onInput={(event) => setLimit(event.currentTarget.value)}
+          />
+        </Field>
+        <button type="submit" class="primary" aria-disabled={busy}>
+          Start the diff
+        </button>
+      </div>
+      <ErrorNotice error={error} />
+    </form>
   );
 }

@@ -1,40 +1,40 @@
 import type { VNode } from "preact";
+import { useMemo } from "preact/hooks";
 import type { AnalysisSpec } from "../../../../domain/analysis/analysis-spec.ts";
 import type { AnalysisFormat } from "../../../../domain/analysis/report.ts";
 import type { Run } from "../../../../domain/runs/run.ts";
 import { isActive } from "../../../client/event-streams.ts";
-import { operationTitle, READING_NOTE } from "../../../drawing/figures/operation.ts";
+import { drawOperation, operationTitle, TOKEN_SYMBOLS_NOTE } from "../../../drawing/figures/figure.ts";
 import { client, saveFile } from "../../api.ts";
 import { useAction, useLiveRun, useResource } from "../../hooks.ts";
 import { href } from "../../router.ts";
-import { Empty, ErrorNotice, Loaded } from "../../ui/loaded.tsx";
+import { StatusBadge } from "../../ui/labels.tsx";
+import { MarkupView } from "../../ui/markup-view.tsx";
+import { EmptyState, ErrorNotice, ResourceView, Warnings } from "../../ui/notices.tsx";
 import { Page } from "../../ui/page.tsx";
-import { Status } from "../../ui/status.tsx";
 import { Tabs } from "../../ui/tabs.tsx";
-import { Warnings } from "../../ui/warnings.tsx";
 import { RunProgress } from "../runs/progress.tsx";
-import { Operation } from "./operation.tsx";
 
 const POLL_MS = 1500;
 const FORMAT_LABELS = { html: "HTML", json: "JSON", safetensors: "tensors" };
 
 export function AnalysisView({ id }: { id: string }): VNode {
   const live = useLiveRun(id);
-  if (live.data?.kind === "analysis") return <Analysis run={live.data} />;
+  if (live.data?.kind === "analysis") return <AnalysisDetails run={live.data} />;
   return (
     <Page title={id}>
-      <Loaded resource={live}>
+      <ResourceView resource={live}>
         {(run) => (
-          <Empty>
+          <EmptyState>
             This run is not an analysis. <a href={href(`/runs/${run.id}`)}>Open it among the runs</a>.
-          </Empty>
+          </EmptyState>
         )}
-      </Loaded>
+      </ResourceView>
     </Page>
   );
 }
 
-function Analysis({ run }: { run: Run }): VNode {
+function AnalysisDetails({ run }: { run: Run }): VNode {
   const { id, status } = run;
   const { model, dataset, ops } = run.spec as AnalysisSpec;
   const working = isActive(run);
@@ -51,8 +51,8 @@ function Analysis({ run }: { run: Run }): VNode {
     render: () => (
       <>
         <h2 class="visually-hidden">{operationTitle(name)}</h2>
-        <Operation run={id} name={name} />
-        <small>{READING_NOTE}</small>
+        <OperationFigures run={id} name={name} />
+        <small>{TOKEN_SYMBOLS_NOTE}</small>
       </>
     ),
   }));
@@ -62,7 +62,7 @@ function Analysis({ run }: { run: Run }): VNode {
       title={`Inside ${model}`}
       subtitle={
         <>
-          <Status status={status} /> Run <a href={href(`/runs/${id}`)}>{id}</a>
+          <StatusBadge status={status} /> Run <a href={href(`/runs/${id}`)}>{id}</a>
           {dataset && ` · ${dataset}`}
         </>
       }
@@ -79,15 +79,41 @@ function Analysis({ run }: { run: Run }): VNode {
       <ErrorNotice error={run.error} />
       <ErrorNotice error={save.error} />
       <Warnings messages={run.warnings} />
-      <Loaded resource={finished}>
+      <ResourceView resource={finished}>
         {() =>
           tabs.length > 0 ? (
             <Tabs tabs={tabs} param="op" />
           ) : (
-            <Empty>{working ? "Figures appear here as each operation finishes." : "No operation finished."}</Empty>
+            <EmptyState>
+              {working ? "Figures appear here as each operation finishes." : "No operation finished."}
+            </EmptyState>
           )
         }
-      </Loaded>
+      </ResourceView>
     </Page>
+  );
+}
+
+function OperationFigures({ run, name }: { run: string; name: string }): VNode {
+  const resource = useResource((api) => api.operation(run, name), [run, name]);
+  // The markup is memoized, because the view renders on each progress event and a heatmap has thousands of cells.
+  const markup = useMemo(() => resource.data && drawOperation(resource.data), [resource.data]);
+  const save = useAction((file: string) => saveFile(file, client().operationFile(run, name, file)));
+  return (
+    <ResourceView resource={resource}>
+      {({ files }) => (
+        <>
+          {markup && <MarkupView markup={markup} />}
+          <div class="actions">
+            {files.map((file) => (
+              <button key={file} type="button" onClick={() => save.run(file)}>
+                Download {file}
+              </button>
+            ))}
+          </div>
+          <ErrorNotice error={save.error} />
+        </>
+      )}
+    </ResourceView>
   );
 }

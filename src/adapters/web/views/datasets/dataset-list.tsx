@@ -2,21 +2,21 @@ import "./datasets.css";
 import type { VNode } from "preact";
 import type { Dataset } from "../../../../domain/data/datasets/dataset.ts";
 import { href } from "../../router.ts";
-import { Moment } from "../../ui/moment.tsx";
+import { Timestamp } from "../../ui/labels.tsx";
 import { Page } from "../../ui/page.tsx";
-import { PagedTable } from "../../ui/paged.tsx";
-import type { Column } from "../../ui/table.tsx";
-import { OriginOf } from "./lineage.tsx";
-import { datasetPath, refOf } from "./paths.ts";
+import { PagedTable } from "../../ui/paged-list.tsx";
+import type { TableColumn } from "../../ui/table.tsx";
+import { datasetPath, refOf } from "./dataset-names.ts";
+import { OriginLabel } from "./lineage.tsx";
 import { UploadForm } from "./upload-form.tsx";
 
-const COLUMNS: readonly Column<Dataset>[] = [
+const COLUMNS: readonly TableColumn<Dataset>[] = [
   { header: "Name", cell: (dataset) => <a href={href(datasetPath(refOf(dataset)))}>{dataset.name}</a> },
   { header: "Rows", numeric: true, cell: ({ rows }) => rows.toLocaleString("en") },
   { header: "Columns", cell: ({ columns }) => <div class="column-names">{columns.join(", ")}</div> },
   { header: "Version", cell: ({ version }) => <code>{version}</code> },
-  { header: "Origin", cell: ({ origin }) => <OriginOf origin={origin} /> },
-  { header: "Added", cell: ({ created_at }) => <Moment at={created_at} /> },
+  { header: "Origin", cell: ({ origin }) => <OriginLabel origin={origin} /> },
+  { header: "Added", cell: ({ created_at }) => <Timestamp at={created_at} /> },
 ];
 
 export function DatasetList(): VNode {

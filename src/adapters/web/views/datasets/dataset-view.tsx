@@ -1,16 +1,17 @@
-import { Warnings } from "../../ui/warnings.tsx";
 import "./datasets.css";
 import type { VNode } from "preact";
+import { useState } from "preact/hooks";
 import type { Dataset } from "../../../../domain/data/datasets/dataset.ts";
+import { client } from "../../api.ts";
 import { useResource } from "../../hooks.ts";
-import { href, useRoute } from "../../router.ts";
-import { Loaded } from "../../ui/loaded.tsx";
+import { href, navigate, useRoute } from "../../router.ts";
+import { FormDialog } from "../../ui/forms.tsx";
+import { ResourceView, Warnings } from "../../ui/notices.tsx";
 import { Page } from "../../ui/page.tsx";
 import { Tabs } from "../../ui/tabs.tsx";
-import { DeleteButton } from "./delete-button.tsx";
-import { Lineage, OriginOf } from "./lineage.tsx";
-import { columnsOf, Mapping } from "./mapping.tsx";
-import { refOf } from "./paths.ts";
+import { ColumnMappingFields, columnsOf } from "./controls.tsx";
+import { refOf } from "./dataset-names.ts";
+import { Lineage, OriginLabel } from "./lineage.tsx";
 import { Provenance } from "./provenance.tsx";
 import { DatasetReport } from "./report.tsx";
 import { Rows } from "./rows.tsx";
@@ -18,15 +19,15 @@ import { TrainedTokens } from "./tokens.tsx";
 
 export function DatasetView({ dataset: ref }: { dataset: string }): VNode {
   const resource = useResource((api) => api.dataset(ref), [ref]);
-  if (resource.data) return <Details dataset={resource.data} />;
+  if (resource.data) return <DatasetDetails dataset={resource.data} />;
   return (
     <Page title={ref}>
-      <Loaded resource={resource}>{() => null}</Loaded>
+      <ResourceView resource={resource}>{() => null}</ResourceView>
     </Page>
   );
 }
 
-function Details({ dataset }: { dataset: Dataset }): VNode {
+function DatasetDetails({ dataset }: { dataset: Dataset }): VNode {
   const { query } = useRoute();
   const columns = columnsOf(dataset, query);
   const start = (kind: string): string =>
@@ -39,7 +40,7 @@ function Details({ dataset }: { dataset: Dataset }): VNode {
       subtitle={
         <>
           {dataset.rows.toLocaleString("en")} {dataset.rows === 1 ? "row" : "rows"} · version{" "}
-          <code>{dataset.version}</code> · <OriginOf origin={dataset.origin} />
+          <code>{dataset.version}</code> · <OriginLabel origin={dataset.origin} />
         </>
       }
       actions={
@@ -55,7 +56,7 @@ function Details({ dataset }: { dataset: Dataset }): VNode {
       }
     >
       <Warnings messages={dataset.warnings} />
-      <Mapping dataset={dataset} columns={columns} />
+      <ColumnMappingFields dataset={dataset} columns={columns} />
       <Tabs
         tabs={[
           { id: "rows", label: "Rows", render: () => <Rows dataset={dataset} /> },
@@ -66,5 +67,36 @@ function Details({ dataset }: { dataset: Dataset }): VNode {
         ]}
       />
     </Page>
+  );
+}
+
+function DeleteButton({ dataset }: { dataset: Dataset }): VNode {
+  const [asking, setAsking] = useState(false);
+  const remove = async (form: FormData): Promise<void> => {
+    const all = form.has("all");
+    await client().deleteDataset(all ? dataset.name : refOf(dataset), { all });
+    navigate("/datasets");
+  };
+
+  return (
+    <>
+      <button type="button" onClick={() => setAsking(true)}>
+        Delete
+      </button>
+      {asking && (
+        <FormDialog
+          title={`Delete ${refOf(dataset)}?`}
+          confirm="Delete for good"
+          destructive
+          onSubmit={remove}
+          onClose={() => setAsking(false)}
+        >
+          <p>Its rows cannot be brought back.</p>
+          <label>
+            <input type="checkbox" name="all" /> Also delete every other version of {dataset.name}
+          </label>
+        </FormDialog>
+      )}
+    </>
   );
 }

@@ -3,10 +3,10 @@ import type { Dataset, DatasetOrigin } from "../../../../domain/data/datasets/da
 import type { LineageNode } from "../../../../domain/operations/lineage.ts";
 import { useResource } from "../../hooks.ts";
 import { href } from "../../router.ts";
-import { Loaded } from "../../ui/loaded.tsx";
-import { datasetPath, refOf } from "./paths.ts";
+import { ResourceView } from "../../ui/notices.tsx";
+import { datasetPath, refOf } from "./dataset-names.ts";
 
-export function OriginOf({ origin }: { origin: DatasetOrigin }): VNode {
+export function OriginLabel({ origin }: { origin: DatasetOrigin }): VNode {
   switch (origin.type) {
     case "upload":
       return <>uploaded</>;
@@ -29,28 +29,28 @@ export function Lineage({ dataset }: { dataset: Dataset }): VNode {
   const name = refOf(dataset);
   const root = useResource((api) => api.lineage({ type: "dataset", name }), [name]);
   return (
-    <Loaded resource={root}>
+    <ResourceView resource={root}>
       {(node) => (
         <>
           <p class="muted">
             {node.from.length > 0
-              ? "Under each thing is what it was made from."
-              : "It was not made from anything else that this service holds."}
+              ? "Each item lists the items that it was made from."
+              : "This dataset was not made from anything else that this service holds."}
           </p>
           <ul class="lineage">{drawNode(node)}</ul>
         </>
       )}
-    </Loaded>
+    </ResourceView>
   );
 }
 
 function drawNode({ type, name, role, facts, repeated, from }: LineageNode): VNode {
   const path = type === "dataset" ? datasetPath(name) : type === "run" && `/runs/${name}`;
-  const told = Object.entries(facts).flatMap(([key, value]) => (value === name ? [] : `${key}: ${value}`));
+  const details = Object.entries(facts).flatMap(([key, value]) => (value === name ? [] : `${key}: ${value}`));
   return (
     <li>
       {role} {type} <strong>{path ? <a href={href(path)}>{name}</a> : name}</strong>
-      <small>{repeated ? "See above" : told.join(" · ")}</small>
+      <small>{repeated ? "See above" : details.join(" · ")}</small>
       {from.length > 0 && <ul>{from.map(drawNode)}</ul>}
     </li>
   );

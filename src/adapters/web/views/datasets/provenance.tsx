@@ -4,11 +4,11 @@ import type { Dataset } from "../../../../domain/data/datasets/dataset.ts";
 import type { Call, RowProvenance } from "../../../../domain/data/pipelines/row.ts";
 import { useResource } from "../../hooks.ts";
 import { href, useQuery } from "../../router.ts";
-import { Loaded } from "../../ui/loaded.tsx";
 import { Messages } from "../../ui/messages.tsx";
-import { Cell } from "./cell.tsx";
-import { refOf } from "./paths.ts";
-import { RowSetting } from "./settings.tsx";
+import { ResourceView } from "../../ui/notices.tsx";
+import { RowInput } from "./controls.tsx";
+import { refOf } from "./dataset-names.ts";
+import { CellValue } from "./rows.tsx";
 
 export function Provenance({ dataset }: { dataset: Dataset }): VNode {
   const [row] = useQuery("row", "0");
@@ -17,9 +17,9 @@ export function Provenance({ dataset }: { dataset: Dataset }): VNode {
   return (
     <>
       <div class="toolbar">
-        <RowSetting dataset={dataset} label="Row" />
+        <RowInput dataset={dataset} label="Row" />
       </div>
-      <Loaded resource={provenance}>{drawProvenance}</Loaded>
+      <ResourceView resource={provenance}>{drawProvenance}</ResourceView>
     </>
   );
 }
@@ -38,7 +38,7 @@ function drawProvenance({ run, source, values, calls }: RowProvenance): VNode {
           <Fragment key={column}>
             <dt>{column}</dt>
             <dd>
-              <Cell value={value} />
+              <CellValue value={value} />
             </dd>
           </Fragment>
         ))}

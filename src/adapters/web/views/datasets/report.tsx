@@ -4,14 +4,13 @@ import type { DatasetReport as Report } from "../../../../domain/data/datasets/r
 import { formatCount } from "../../../../domain/text/quantities.ts";
 import { useResource } from "../../hooks.ts";
 import { useRoute } from "../../router.ts";
-import { Loaded } from "../../ui/loaded.tsx";
-import { Warnings } from "../../ui/warnings.tsx";
-import type { Mapped } from "./mapping.tsx";
-import { refOf } from "./paths.ts";
+import { ResourceView, Warnings } from "../../ui/notices.tsx";
+import type { DatasetWithColumns } from "./controls.tsx";
+import { ModelInputs } from "./controls.tsx";
+import { refOf } from "./dataset-names.ts";
 import { RowLink } from "./rows.tsx";
-import { ModelSettings } from "./settings.tsx";
 
-export function DatasetReport({ dataset, columns }: Mapped): VNode {
+export function DatasetReport({ dataset, columns }: DatasetWithColumns): VNode {
   const { model, max_length } = useRoute().query;
   const limit = model && max_length ? Number(max_length) : undefined;
   const request = {
@@ -23,14 +22,14 @@ export function DatasetReport({ dataset, columns }: Mapped): VNode {
   return (
     <>
       <div class="toolbar">
-        <ModelSettings placeholder="Name one to count tokens" />
+        <ModelInputs placeholder="Name one to count tokens" />
       </div>
-      <Loaded resource={report}>{(data) => <Verdict report={data} />}</Loaded>
+      <ResourceView resource={report}>{(data) => <ReportSummary report={data} />}</ResourceView>
     </>
   );
 }
 
-function Verdict({ report }: { report: Report }): VNode {
+function ReportSummary({ report }: { report: Report }): VNode {
   const { ok, rows, usable, tokens, findings, warnings } = report;
   return (
     <>

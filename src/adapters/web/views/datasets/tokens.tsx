@@ -3,23 +3,23 @@ import type { DatasetPreview } from "../../../../domain/data/datasets/report.ts"
 import { hasCode } from "../../../../domain/errors.ts";
 import { useResource } from "../../hooks.ts";
 import { useRoute } from "../../router.ts";
-import { Loaded } from "../../ui/loaded.tsx";
-import type { Mapped } from "./mapping.tsx";
-import { refOf } from "./paths.ts";
-import { ModelSettings, RowSetting } from "./settings.tsx";
+import { ResourceView } from "../../ui/notices.tsx";
+import type { DatasetWithColumns } from "./controls.tsx";
+import { ModelInputs, RowInput } from "./controls.tsx";
+import { refOf } from "./dataset-names.ts";
 
-/** It needs no download. */
+/** The default model for the token preview, chosen because it needs no download. */
 const DEFAULT_MODEL = "builtin/tiny";
 const SHOWN_ROWS = 3;
 
-export function TrainedTokens({ dataset, columns }: Mapped): VNode {
+export function TrainedTokens({ dataset, columns }: DatasetWithColumns): VNode {
   const { model = DEFAULT_MODEL, max_length, row = "0" } = useRoute().query;
   const first = Number(row);
   return (
     <>
       <div class="toolbar">
-        <ModelSettings placeholder={DEFAULT_MODEL} />
-        <RowSetting dataset={dataset} label="From row" />
+        <ModelInputs placeholder={DEFAULT_MODEL} />
+        <RowInput dataset={dataset} label="From row" />
       </div>
       <p class="muted">
         Each row as {model} sees it. It learns to write <mark class="trained">the marked tokens</mark>, and only reads
@@ -42,14 +42,17 @@ interface RowTokensProps {
   readonly end: number;
 }
 
-/** One row after another, so that a faulty row does not hide its neighbours, and a faulty setting is told once. */
+/**
+ * Previews rows one request at a time, so that an invalid row does not hide the others and a bad setting is reported
+ * once.
+ */
 function RowTokens({ dataset, settings, row, end }: RowTokensProps): VNode {
   const request = { ...settings, rows: [row] };
   const preview = useResource((api) => api.previewDataset(dataset, request), [dataset, request]);
   const answered = preview.data || hasCode(preview.error, "invalid_data");
   return (
     <>
-      <Loaded resource={preview}>{({ examples }) => examples.map(drawExample)}</Loaded>
+      <ResourceView resource={preview}>{({ examples }) => examples.map(drawExample)}</ResourceView>
       {answered && row + 1 < end && <RowTokens dataset={dataset} settings={settings} row={row + 1} end={end} />}
     </>
   );

@@ -4,21 +4,19 @@ import type { FileOptions } from "../../../../domain/data/datasets/import-export
 import { client, isUnreachable } from "../../api.ts";
 import { useAction } from "../../hooks.ts";
 import { navigate } from "../../router.ts";
-import { Field } from "../../ui/field.tsx";
-import { ErrorNotice } from "../../ui/loaded.tsx";
-import { FileOptionFields } from "./file-option-fields.tsx";
-import { guessName } from "./guess.ts";
-import { datasetPath, refOf } from "./paths.ts";
+import { Field } from "../../ui/forms.tsx";
+import { ErrorNotice } from "../../ui/notices.tsx";
+import { datasetPath, guessName, refOf } from "./dataset-names.ts";
 
 export function UploadForm(): VNode {
   const [chosen, setChosen] = useState<{ file: File; at: number }>();
   const [dragging, setDragging] = useState(false);
 
-  // The input lies unseen over the whole area, so the browser itself handles drops, clicks and keys.
+  // An invisible file input covers the drop zone, so the browser itself handles drops, clicks and keys.
   const choose = (input: HTMLInputElement): void => {
     const file = input.files?.[0];
     if (file) setChosen({ file, at: Date.now() });
-    // Or else choosing the same file again, once it is mended, would not count as a change.
+    // Without this reset, choosing the same file again after fixing it would not fire a change event.
     input.value = "";
   };
 
@@ -37,12 +35,12 @@ export function UploadForm(): VNode {
           {chosen ? "Drop or choose another file to replace it" : "CSV, TSV, Excel, JSON, JSONL, Parquet or text"}
         </small>
       </label>
-      {chosen && <Sender key={chosen.at} file={chosen.file} />}
+      {chosen && <FileUpload key={chosen.at} file={chosen.file} />}
     </section>
   );
 }
 
-function Sender({ file }: { file: File }): VNode {
+function FileUpload({ file }: { file: File }): VNode {
   const [name, setName] = useState(guessName(file.name));
   const [options, setOptions] = useState<FileOptions>({});
   const [sent, setSent] = useState(0);
@@ -60,7 +58,7 @@ function Sender({ file }: { file: File }): VNode {
     } catch (error) {
       if (signal.aborted) return;
       if (!isUnreachable(error)) throw error;
-      // A browser also fails in this way for a folder, or for a file that has changed since it was chosen.
+      // A browser also reports a network error for a folder, or for a file that has changed since it was chosen.
       throw new Error(`Could not send ${file.name}. Check that the service is running, and choose the file again.`);
     }
   });
@@ -92,5 +90,73 @@ function Sender({ file }: { file: File }): VNode {
       <small>A name that is in use gets a new version, and keeps its old ones.</small>
       <ErrorNotice error={error} />
     </form>
+  );
+}
+
+const ENCODINGS = {
+  "windows-1252": "Western Europe, Americas",
+  "windows-1250": "Central Europe",
+  "windows-1251": "Cyrillic",
+  "windows-1253": "Greek",
+  "windows-1254": "Turkish",
+  "windows-1255": "Hebrew",
+  "windows-1256": "Arabic",
+  "windows-1257": "Baltic",
+  "windows-1258": "Vietnamese",
+  "windows-874": "Thai",
+  shift_jis: "Japanese",
+  gbk: "Simplified Chinese",
+  big5: "Traditional Chinese",
+  "euc-kr": "Korean",
+  macintosh: "Older Excel for Mac",
+  "utf-16le": "UTF-16",
+};
+
+interface FileOptionFieldsProps {
+  readonly fileName: string;
+  readonly options: FileOptions;
+  readonly onChange: (options: FileOptions) => void;
+}
+
+/** Shows the upload options that apply to the file's type, going by its extension. */
+function FileOptionFields({ fileName, options, onChange }: FileOptionFieldsProps): VNode {
+  const isWorkbook = /\.xls[xm]$/i.test(fileName);
+  const canHaveHeader = !/\.(jsonl?|parquet)$/i.test(fileName);
+  return (
+    <>
+      {isWorkbook ? (
+        <Field label="Sheet">
+          <input
+            placeholder="The first"
+            value={options.sheet ?? ""}
+            onInput={({ currentTarget: { value } }) => onChange({ ...options, sheet: value })}
+          />
+        </Field>
+      ) : (
+        <Field label="Encoding">
+          <select onChange={({ currentTarget: { value } }) => onChange({ ...options, encoding: value })}>
+            <option value="">UTF-8</option>
+            {Object.entries(ENCODINGS).map(([name, use]) => (
+              <option key={name} value={name}>
+                {use} ({name})
+              </option>
+            ))}
+          </select>
+        </Field>
+      )}
+      {canHaveHeader && (
+        <Field label="Header">
+          <select
+            onChange={({ currentTarget: { value } }) =>
+              onChange({ ...options, header: value === "" ? undefined : value === "true" })
+            }
+          >
+            <option value="">Check the first row</option>
+            <option value="true">The first row is a header (true)</option>
+            <option value="false">There is no header (false)</option>
+          </select>
+        </Field>
+      )}
+    </>
   );
 }

@@ -1,44 +1,53 @@
 import type { VNode } from "preact";
-import type { Comparison, RunPair } from "../../../../domain/evaluation/comparison/comparison.ts";
+import type { Comparison, Flip, FlipQuery, RunPair } from "../../../../domain/evaluation/comparison/comparison.ts";
 import { differenceTables } from "../../../../domain/evaluation/comparison/tables.ts";
 import type { PairedTestResult } from "../../../../domain/statistics/paired.ts";
 import { type ScoreFormat, scoreFormatFor } from "../../../../domain/text/quantities.ts";
 import { html, type Markup } from "../../../drawing/markup.ts";
-import { changeBar, differenceChart, finding, type Labels, TEST_NOTE } from "../../../scorecards/differences.ts";
+import {
+  type ComparisonLabels,
+  changeBar,
+  conclusionText,
+  differenceChart,
+  PAIRED_TEST_NOTE,
+} from "../../../scorecards/differences.ts";
 import { excerpt } from "../../../scorecards/excerpt.ts";
 import { useResource } from "../../hooks.ts";
 import { href, useQuery, useRoute } from "../../router.ts";
-import { Drawn } from "../../ui/drawn.tsx";
-import { Empty, Loaded } from "../../ui/loaded.tsx";
+import { MarkupView } from "../../ui/markup-view.tsx";
+import { EmptyState, ResourceView, Warnings } from "../../ui/notices.tsx";
 import { Page } from "../../ui/page.tsx";
+import { PagedList } from "../../ui/paged-list.tsx";
 import { Table } from "../../ui/table.tsx";
 import { type Tab, Tabs } from "../../ui/tabs.tsx";
-import { Warnings } from "../../ui/warnings.tsx";
+import { ExportButtons, FilterButtons, PairPicker, ScorerButtons } from "./controls.tsx";
 import type { EvalRun } from "./eval-runs.ts";
-import { Flips } from "./flips.tsx";
-import { PairPicker } from "./pair-picker.tsx";
-import { Exports, ScorerChoices } from "./parts.tsx";
+import { SampleQuestion, SampleReply } from "./sample-card.tsx";
 
 export function CompareView(): VNode {
   const { baseline = "", candidate = "" } = useRoute().query;
   const pair = { baseline, candidate };
-  return baseline && candidate ? <Compared pair={pair} /> : <Unpicked pair={pair} />;
+  return baseline && candidate ? <ComparisonPage pair={pair} /> : <ComparisonPicker pair={pair} />;
 }
 
-function Unpicked({ pair }: { pair: RunPair }): VNode {
+function ComparisonPicker({ pair }: { pair: RunPair }): VNode {
   const runs = useResource((api) => api.runs<EvalRun>({ kind: "eval" }).page({ limit: 200 }), []);
   return (
     <Page title="Compare two evals" subtitle="See whether one did better than the other, and on which rows.">
-      <Loaded resource={runs}>
+      <ResourceView resource={runs}>
         {({ data }) =>
-          data.length > 1 ? <PairPicker runs={data} suggested={pair} /> : <Empty>This needs two eval runs.</Empty>
+          data.length > 1 ? (
+            <PairPicker runs={data} suggested={pair} />
+          ) : (
+            <EmptyState>This needs two eval runs.</EmptyState>
+          )
         }
-      </Loaded>
+      </ResourceView>
     </Page>
   );
 }
 
-function Compared({ pair }: { pair: RunPair }): VNode {
+function ComparisonPage({ pair }: { pair: RunPair }): VNode {
   const { baseline, candidate } = pair;
   const resource = useResource((api) => api.compare(pair), [pair]);
   const actions = (
@@ -53,12 +62,14 @@ function Compared({ pair }: { pair: RunPair }): VNode {
   );
   return (
     <Page title={`${candidate} against ${baseline}`} actions={actions}>
-      <Loaded resource={resource}>{(comparison) => <Findings comparison={comparison} pair={pair} />}</Loaded>
+      <ResourceView resource={resource}>
+        {(comparison) => <ComparisonDetails comparison={comparison} pair={pair} />}
+      </ResourceView>
     </Page>
   );
 }
 
-function Findings({ comparison, pair }: { comparison: Comparison; pair: RunPair }): VNode {
+function ComparisonDetails({ comparison, pair }: { comparison: Comparison; pair: RunPair }): VNode {
   const { baseline, candidate, scores, warnings, spec_differences, training_differences } = comparison;
   const scorers = Object.keys(scores);
   const [wanted, setScorer] = useQuery("scorer", scorers[0]);
@@ -67,8 +78,12 @@ function Findings({ comparison, pair }: { comparison: Comparison; pair: RunPair 
   const unit = scoreFormatFor([test?.baseline_mean, test?.candidate_mean]);
   const differing = spec_differences.length + (training_differences?.length ?? 0);
   const tabs: Tab[] = [
-    { id: "flips", label: "Changed rows", render: () => <Flips comparison={comparison} scorer={scorer} /> },
-    { id: "specs", label: `Spec differences (${differing})`, render: () => <Differences comparison={comparison} /> },
+    { id: "flips", label: "Changed rows", render: () => <ChangedRows comparison={comparison} scorer={scorer} /> },
+    {
+      id: "specs",
+      label: `Spec differences (${differing})`,
+      render: () => <SpecDifferences comparison={comparison} />,
+    },
   ];
   const side = (role: string, { id, model, dataset }: Comparison["baseline"], mean?: number | null): VNode => (
     <div>
@@ -88,17 +103,17 @@ function Findings({ comparison, pair }: { comparison: Comparison; pair: RunPair 
       <Warnings messages={warnings} />
       <RunWarnings id={baseline.id} />
       <RunWarnings id={candidate.id} />
-      <ScorerChoices scorers={scorers} chosen={scorer} choose={setScorer} />
+      <ScorerButtons scorers={scorers} chosen={scorer} choose={setScorer} />
       <section class="panel task verdict">
         <h2>{test ? `Score: ${scorer}` : "The runs have no scorer in common"}</h2>
-        {test && <Drawn markup={finding(test, labelsOf(comparison), unit)} />}
+        {test && <MarkupView markup={conclusionText(test, labelsOf(comparison), unit)} />}
         <div class="halves">
           {side("Baseline", baseline, test?.baseline_mean)}
           {side("Candidate", candidate, test?.candidate_mean)}
         </div>
-        {test && <Drawn markup={evidence(test, unit)} />}
+        {test && <MarkupView markup={differenceFigures(test, unit)} />}
       </section>
-      <Exports
+      <ExportButtons
         name={`${candidate.id}-against-${baseline.id}`}
         formats={["html", "markdown"]}
         load={(api, format) => (format === "html" ? api.comparisonHtml(pair) : api.comparisonMarkdown(pair))}
@@ -108,25 +123,28 @@ function Findings({ comparison, pair }: { comparison: Comparison; pair: RunPair 
   );
 }
 
-/** Such as that a model was trained on the questions, which a comparison cannot see. */
+/**
+ * Shows a run's own warnings, such as that the model was trained on the questions.
+ * The comparison does not include them.
+ */
 function RunWarnings({ id }: { id: string }): VNode {
   const { data } = useResource((api) => api.run(id), [id]);
   return <Warnings messages={data?.warnings.map((warning) => `${id}: ${warning}`) ?? []} />;
 }
 
-/** One model under two prompts is told apart by its runs' ids. */
-function labelsOf({ baseline, candidate }: Comparison): Labels {
+/** Labels the two sides by model, or by run id if both runs used the same model. */
+function labelsOf({ baseline, candidate }: Comparison): ComparisonLabels {
   return baseline.model === candidate.model ? [baseline.id, candidate.id] : [baseline.model, candidate.model];
 }
 
-function evidence(test: PairedTestResult, unit: ScoreFormat): Markup {
+function differenceFigures(test: PairedTestResult, unit: ScoreFormat): Markup {
   const label = `Difference${unit.suffix && `, in${unit.suffix}`}`;
-  return html`${differenceChart([[label, test]], unit)}${changeBar(test)}${TEST_NOTE}`;
+  return html`${differenceChart([[label, test]], unit)}${changeBar(test)}${PAIRED_TEST_NOTE}`;
 }
 
-function Differences({ comparison }: { comparison: Comparison }): VNode {
+function SpecDifferences({ comparison }: { comparison: Comparison }): VNode {
   const tables = differenceTables(comparison);
-  if (tables.length === 0) return <Empty>The two runs have the same spec.</Empty>;
+  if (tables.length === 0) return <EmptyState>The two runs have the same spec.</EmptyState>;
   return (
     <div class="differences">
       {tables.map(([head = [], ...rows]) => {
@@ -137,5 +155,51 @@ function Differences({ comparison }: { comparison: Comparison }): VNode {
         return <Table key={head[0]} label={`${head[0]} differences`} columns={columns} rows={rows} />;
       })}
     </div>
+  );
+}
+
+/** Lists the rows whose score changed. The service puts regressions first, because a better mean hides them. */
+function ChangedRows({ comparison, scorer }: { comparison: Comparison; scorer: string }): VNode {
+  const { baseline, candidate, scores } = comparison;
+  const { improved = 0, regressed = 0 } = scores[scorer] ?? {};
+  const [change, setChange] = useQuery("change");
+  const query = { baseline: baseline.id, candidate: candidate.id, scorer, change: change as FlipQuery["change"] };
+  const choices = [
+    { value: "", label: "All", count: improved + regressed },
+    { value: "regressed", label: "Got worse", count: regressed },
+    { value: "improved", label: "Improved", count: improved },
+  ];
+  const reply = (title: string, { sample, score }: Flip["baseline"]): VNode => (
+    <SampleReply title={title} sample={sample} scores={{ [scorer]: { ...sample.scores[scorer], value: score } }} />
+  );
+  return (
+    <>
+      <div class="toolbar">
+        <FilterButtons label="Change" choices={choices} chosen={change} choose={setChange} />
+      </div>
+      <PagedList<Flip>
+        load={(api, page) => api.flips(query, page)}
+        deps={[query]}
+        label="changed rows"
+        pageSize={25}
+        total={choices.find(({ value }) => value === change)?.count}
+        empty={change ? "No row changed this way." : "No row's score changed."}
+      >
+        {(flips) =>
+          flips.map((flip) => (
+            <article key={flip.baseline.sample.index} class="sample flip">
+              <b class={`score ${flip.change === "improved" ? "good" : "bad"}`}>
+                {flip.change === "improved" ? "Improved" : "Got worse"}
+              </b>
+              <SampleQuestion sample={flip.baseline.sample} />
+              <div class="halves">
+                {reply(`Baseline · ${baseline.model}`, flip.baseline)}
+                {reply(`Candidate · ${candidate.model}`, flip.candidate)}
+              </div>
+            </article>
+          ))
+        }
+      </PagedList>
+    </>
   );
 }

@@ -3,17 +3,16 @@ import type { LeaderboardSummary } from "../../../../domain/evaluation/leaderboa
 import { formatCount, scoreFormatFor } from "../../../../domain/text/quantities.ts";
 import { intervalChart } from "../../../drawing/charts.ts";
 import { html, type Markup } from "../../../drawing/markup.ts";
-import { estimate, INTERVAL_NOTE } from "../../../scorecards/scores.ts";
+import { INTERVAL_NOTE, scoreEstimate } from "../../../scorecards/scores.ts";
 import { href } from "../../router.ts";
-import { Drawn } from "../../ui/drawn.tsx";
-import { Moment } from "../../ui/moment.tsx";
+import { StatusBadge, Timestamp } from "../../ui/labels.tsx";
+import { MarkupView } from "../../ui/markup-view.tsx";
 import { Page } from "../../ui/page.tsx";
-import { Paged, PagedTable } from "../../ui/paged.tsx";
-import { Status } from "../../ui/status.tsx";
-import type { Column } from "../../ui/table.tsx";
+import { PagedList, PagedTable } from "../../ui/paged-list.tsx";
+import type { TableColumn } from "../../ui/table.tsx";
 import { Tabs } from "../../ui/tabs.tsx";
-import { type EvalRun, ranked, scorersOf, type Task, tasksOf } from "./eval-runs.ts";
-import { PairPicker } from "./pair-picker.tsx";
+import { PairPicker } from "./controls.tsx";
+import { type EvalRun, type EvalTaskRuns, rankRuns, scorersOf, tasksOf } from "./eval-runs.ts";
 
 const POLL_MS = 3000;
 
@@ -42,7 +41,7 @@ export function EvalList(): VNode {
 function Tasks(): VNode {
   const empty = "No evals yet. Run one on a base model and one on your checkpoint, and they are ranked here.";
   return (
-    <Paged<EvalRun>
+    <PagedList<EvalRun>
       load={(api, page) => api.runs<EvalRun>({ kind: "eval" }).page(page)}
       deps={[]}
       label="eval runs"
@@ -55,30 +54,30 @@ function Tasks(): VNode {
           {tasksOf(runs).map((task) => (
             <TaskPanel key={task.name + task.dataset} task={task} />
           ))}
-          <Drawn markup={INTERVAL_NOTE} />
+          <MarkupView markup={INTERVAL_NOTE} />
         </>
       )}
-    </Paged>
+    </PagedList>
   );
 }
 
-function TaskPanel({ task: { name, dataset, runs } }: { task: Task }): VNode {
+function TaskPanel({ task: { name, dataset, runs } }: { task: EvalTaskRuns }): VNode {
   const scorers = scorersOf(runs);
-  const [best, second] = ranked(runs, scorers[0] ?? "");
+  const [best, second] = rankRuns(runs, scorers[0] ?? "");
   const unscored = runs.filter(({ result }) => result === null);
   return (
     <section class="panel task">
       <h2>
         {name} <small>{dataset}</small>
       </h2>
-      <Drawn markup={html`${scorers.map((scorer) => ranking(ranked(runs, scorer), scorer))}`} />
+      <MarkupView markup={html`${scorers.map((scorer) => ranking(rankRuns(runs, scorer), scorer))}`} />
       {unscored.map(({ id, spec, status, progress: { stage, done, total } }) => (
         <p key={id}>
           <a href={href(`/evals/${id}`)}>{spec.model}</a>{" "}
           <small>
             {id} {stage === "evaluating" && `· ${formatCount(done)} of ${formatCount(total)} samples`}
           </small>{" "}
-          <Status status={status} />
+          <StatusBadge status={status} />
         </p>
       ))}
       {best && second && <PairPicker runs={runs} suggested={{ baseline: second.id, candidate: best.id }} />}
@@ -92,23 +91,23 @@ function ranking(runs: readonly EvalRun[], scorer: string): Markup {
     const score = result?.scores[scorer];
     const notes = [id, `${formatCount(score?.n ?? 0)} rows`, warnings.length > 0 && "has warnings"].filter(Boolean);
     const label = html`<a href="${href(`/evals/${id}`)}">${spec.model}</a><br><small>${notes.join(" · ")}</small>`;
-    return estimate(label, score, unit);
+    return scoreEstimate(label, score, unit);
   });
   return html`<h3>Score: ${scorer}</h3>${intervalChart(estimates, unit)}`;
 }
 
-const BOARD_COLUMNS: readonly Column<LeaderboardSummary>[] = [
+const BOARD_COLUMNS: readonly TableColumn<LeaderboardSummary>[] = [
   { header: "Leaderboard", cell: ({ id, name }) => <a href={href(`/leaderboards/${id}`)}>{name ?? id}</a> },
-  { header: "Status", cell: ({ status }) => <Status status={status} /> },
+  { header: "Status", cell: ({ status }) => <StatusBadge status={status} /> },
   { header: "Models", cell: ({ models }) => models.join(", ") },
   { header: "Evals", cell: ({ evals }) => evals.join(", ") },
-  { header: "Created", numeric: true, cell: ({ created_at }) => <Moment at={created_at} /> },
+  { header: "Created", numeric: true, cell: ({ created_at }) => <Timestamp at={created_at} /> },
 ];
 
 function Leaderboards(): VNode {
   const empty = (
     <>
-      No leaderboards yet. <code>tunesmith leaderboard run</code> puts several models to several evals.
+      No leaderboards yet. <code>tunesmith leaderboard run</code> runs several evals on several models.
     </>
   );
   return (

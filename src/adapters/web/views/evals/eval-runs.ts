@@ -9,8 +9,8 @@ export interface EvalRun extends Omit<Run, "spec" | "result"> {
   readonly result: EvalResult | null;
 }
 
-/** The runs that were put the same questions, and so can be ranked together. */
-export interface Task {
+/** The eval runs that share a name and a dataset version, and so can be ranked together. */
+export interface EvalTaskRuns {
   readonly name: string;
   readonly dataset: string;
   readonly runs: EvalRun[];
@@ -20,9 +20,9 @@ export function taskName({ name, eval: named, dataset }: EvalSpec): string {
   return name ?? named ?? dataset.replace(/@.*/, "");
 }
 
-/** In the order of each task's first run. Two versions of a dataset are two tasks. */
-export function tasksOf(runs: readonly EvalRun[]): Task[] {
-  const tasks = new Map<string, Task>();
+/** Groups runs into tasks, in the order of each task's first run. Two versions of a dataset are two tasks. */
+export function tasksOf(runs: readonly EvalRun[]): EvalTaskRuns[] {
+  const tasks = new Map<string, EvalTaskRuns>();
   for (const run of runs) {
     const task = { name: taskName(run.spec), dataset: run.spec.dataset };
     const key = JSON.stringify(task);
@@ -35,8 +35,8 @@ export function scorersOf(runs: readonly EvalRun[]): string[] {
   return [...new Set(runs.flatMap(({ result }) => Object.keys(result?.scores ?? {})))];
 }
 
-/** The runs that have a score by this scorer which stands, the best first. */
-export function ranked(runs: readonly EvalRun[], scorer: string): EvalRun[] {
+/** Sorts runs by a scorer's mean, best first. Leaves out runs that lack the score or have too many missing samples. */
+export function rankRuns(runs: readonly EvalRun[], scorer: string): EvalRun[] {
   const mean = ({ result }: EvalRun): number => result?.scores[scorer]?.mean ?? -Number.MAX_VALUE;
   return runs
     .filter(({ result }) => result && withStandingScores(result).scores[scorer]?.mean != null)

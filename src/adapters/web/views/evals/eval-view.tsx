@@ -1,39 +1,39 @@
 import type { VNode } from "preact";
+import type { EvalResult, GroupSummary } from "../../../../domain/runs/results.ts";
 import { isActive } from "../../../client/event-streams.ts";
 import { html } from "../../../drawing/markup.ts";
-import { INTERVAL_NOTE, scoreCharts, usageTable } from "../../../scorecards/scores.ts";
-import { useLiveRun } from "../../hooks.ts";
-import { href } from "../../router.ts";
-import { Drawn } from "../../ui/drawn.tsx";
-import { Empty, ErrorNotice, Loaded } from "../../ui/loaded.tsx";
+import { breakdowns, INTERVAL_NOTE, scoreCharts, usageTable } from "../../../scorecards/scores.ts";
+import { useLiveRun, useResource } from "../../hooks.ts";
+import { href, useQuery } from "../../router.ts";
+import { Field } from "../../ui/forms.tsx";
+import { StatusBadge } from "../../ui/labels.tsx";
+import { MarkupView } from "../../ui/markup-view.tsx";
+import { EmptyState, ErrorNotice, ResourceView, Warnings } from "../../ui/notices.tsx";
 import { Page } from "../../ui/page.tsx";
-import { Status } from "../../ui/status.tsx";
 import { type Tab, Tabs } from "../../ui/tabs.tsx";
-import { Warnings } from "../../ui/warnings.tsx";
 import { RunProgress } from "../runs/progress.tsx";
-import { Breakdown } from "./breakdown.tsx";
+import { ExportButtons } from "./controls.tsx";
 import { type EvalRun, taskName } from "./eval-runs.ts";
-import { Exports } from "./parts.tsx";
 import { Samples } from "./samples.tsx";
 
 export function EvalView({ id }: { id: string }): VNode {
   const resource = useLiveRun(id);
   const run = resource.data;
-  if (run?.kind === "eval") return <Eval run={run as EvalRun} />;
+  if (run?.kind === "eval") return <EvalDetails run={run as EvalRun} />;
   return (
     <Page title={`Eval ${id}`}>
-      <Loaded resource={resource}>
+      <ResourceView resource={resource}>
         {() => (
-          <Empty>
+          <EmptyState>
             {id} is not an eval. <a href={href(`/runs/${id}`)}>Open it as a run</a>.
-          </Empty>
+          </EmptyState>
         )}
-      </Loaded>
+      </ResourceView>
     </Page>
   );
 }
 
-function Eval({ run }: { run: EvalRun }): VNode {
+function EvalDetails({ run }: { run: EvalRun }): VNode {
   const { id, spec, status, result } = run;
   const live = isActive(run);
   const tabs: Tab[] = [{ id: "samples", label: "Samples", render: () => <Samples run={run} /> }];
@@ -41,7 +41,7 @@ function Eval({ run }: { run: EvalRun }): VNode {
 
   const subtitle = (
     <>
-      <Status status={status} /> {id} ·{" "}
+      <StatusBadge status={status} /> {id} ·{" "}
       <a href={href(`/datasets/${encodeURIComponent(spec.dataset)}`)}>{spec.dataset}</a>
       {run.note && <div class="text">{run.note}</div>}
     </>
@@ -64,13 +64,15 @@ function Eval({ run }: { run: EvalRun }): VNode {
       {result ? (
         <section class="panel task">
           <h2>Scores</h2>
-          <Drawn markup={html`${scoreCharts(result)}${usageTable([{ model: spec.model, result }])}${INTERVAL_NOTE}`} />
+          <MarkupView
+            markup={html`${scoreCharts(result)}${usageTable([{ model: spec.model, result }])}${INTERVAL_NOTE}`}
+          />
         </section>
       ) : (
         <p class="muted">Scores come when the run has taken every sample. Those saved so far are below.</p>
       )}
       {!live && (
-        <Exports
+        <ExportButtons
           name={id}
           formats={["html", "markdown", "csv", "jsonl", "junit"]}
           load={(api, format) => api.exportEval(id, format)}
@@ -79,5 +81,33 @@ function Eval({ run }: { run: EvalRun }): VNode {
       <h2 class="visually-hidden">In detail</h2>
       <Tabs tabs={tabs} />
     </Page>
+  );
+}
+
+/** Shows scores grouped by a column. The result holds the spec's `group_by` columns, and others are requested. */
+function Breakdown({ run: { id, spec }, result }: { run: EvalRun; result: EvalResult }): VNode {
+  const [by, setBy] = useQuery("by", spec.group_by[0]);
+  const dataset = useResource((api) => api.dataset(spec.dataset), [spec.dataset]);
+  const stored = result.groups?.[by];
+  const asked = useResource(by && !stored ? (api) => api.breakdown(id, by) : undefined, [id, by]);
+  const draw = (groups: GroupSummary[]): VNode => {
+    const entry = { model: "Score", result: { ...result, groups: { [by]: groups } } };
+    return <MarkupView markup={html`${breakdowns([entry], Infinity)}`} />;
+  };
+  return (
+    <>
+      <div class="toolbar">
+        <Field label="Column">
+          <select value={by} onChange={({ currentTarget }) => setBy(currentTarget.value)}>
+            {!by && <option value="">Choose a column</option>}
+            {[...new Set([...spec.group_by, ...(dataset.data?.columns ?? [])])].map((column) => (
+              <option key={column}>{column}</option>
+            ))}
+          </select>
+        </Field>
+      </div>
+      {!by && <EmptyState>Choose a column to see the score for each of its values.</EmptyState>}
+      {by && (stored ? draw(stored) : <ResourceView resource={asked}>{draw}</ResourceView>)}
+    </>
   );
 }

@@ -4,11 +4,11 @@ import type { EvalSample } from "../../../../domain/evaluation/sample.ts";
 import type { EvalResult } from "../../../../domain/runs/results.ts";
 import { isActive } from "../../../client/event-streams.ts";
 import { useQuery } from "../../router.ts";
-import { Empty } from "../../ui/loaded.tsx";
-import { Paged } from "../../ui/paged.tsx";
+import { EmptyState } from "../../ui/notices.tsx";
+import { PagedList } from "../../ui/paged-list.tsx";
+import { FilterButtons, ScorerButtons } from "./controls.tsx";
 import type { EvalRun } from "./eval-runs.ts";
-import { Choices, ScorerChoices } from "./parts.tsx";
-import { Question, Reply } from "./sample-parts.tsx";
+import { SampleQuestion, SampleReply } from "./sample-card.tsx";
 
 const POLL_MS = 2000;
 
@@ -35,14 +35,14 @@ export function Samples({ run: { id, spec, status, result } }: { run: EvalRun })
   return (
     <>
       <div class="toolbar">
-        <Choices label="Outcome" choices={choices} chosen={outcome} choose={setOutcome} />
-        <ScorerChoices scorers={scorers} chosen={scorer} choose={setScorer} />
+        <FilterButtons label="Outcome" choices={choices} chosen={outcome} choose={setOutcome} />
+        <ScorerButtons scorers={scorers} chosen={scorer} choose={setScorer} />
       </div>
-      {/* To find that there are none, the service would read the whole run. */}
+      {/* No request is made for a count of zero, because the service would read the whole run to find no match. */}
       {counts[outcome] === 0 ? (
-        <Empty>{empty}</Empty>
+        <EmptyState>{empty}</EmptyState>
       ) : (
-        <Paged<EvalSample>
+        <PagedList<EvalSample>
           load={(api, page) => api.samples<EvalSample>(id, filter).page(page)}
           deps={[id, filter]}
           label="samples"
@@ -54,18 +54,18 @@ export function Samples({ run: { id, spec, status, result } }: { run: EvalRun })
           {(samples) =>
             samples.map((sample) => (
               <article key={sample.index} class="sample halves">
-                <Question sample={sample} />
-                <Reply title="Reply" sample={sample} scores={sample.scores} />
+                <SampleQuestion sample={sample} />
+                <SampleReply title="Reply" sample={sample} scores={sample.scores} />
               </article>
             ))
           }
-        </Paged>
+        </PagedList>
       )}
     </>
   );
 }
 
-/** By outcome, with every sample under "". */
+/** Returns the number of samples with each outcome. The total is under the empty key. */
 function countsOf({ counts, outcomes }: EvalResult, scorer: string): Partial<Record<string, number>> {
   const { scored, unscored, failed, truncated } = counts;
   return { "": scored + unscored + failed, failed, truncated, ...outcomes?.[scorer] };

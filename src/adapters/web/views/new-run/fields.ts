@@ -1,45 +1,45 @@
-/** As much of JSON Schema as a form needs. */
-export interface JsonSchema {
+/** The subset of JSON Schema that the form reads. */
+export interface FormJsonSchema {
   readonly type?: string | readonly string[];
   readonly description?: string;
   readonly default?: unknown;
   readonly enum?: readonly string[];
-  readonly properties?: Readonly<Record<string, JsonSchema>>;
+  readonly properties?: Readonly<Record<string, FormJsonSchema>>;
   readonly required?: readonly string[];
-  readonly items?: JsonSchema;
-  readonly anyOf?: readonly JsonSchema[];
-  readonly oneOf?: readonly JsonSchema[];
+  readonly items?: FormJsonSchema;
+  readonly anyOf?: readonly FormJsonSchema[];
+  readonly oneOf?: readonly FormJsonSchema[];
 }
 
 export interface OpenApiDocument {
   readonly paths: {
-    readonly "/v1/runs": { post: { requestBody: { content: { "application/json": { schema: JsonSchema } } } } };
+    readonly "/v1/runs": { post: { requestBody: { content: { "application/json": { schema: FormJsonSchema } } } } };
   };
 }
 
-export type Control =
+export type FormControlType =
   "model" | "dataset" | "eval" | "column" | "choice" | "boolean" | "number" | "line" | "prose" | "yaml";
 
 export interface SpecField {
-  /** Its path in the spec, as the service's faults name it: `epochs`, `columns.input`. */
+  /** The field's path in the spec, as the service's errors write it: `epochs`, `columns.input`. */
   readonly key: string;
-  readonly control: Control;
+  readonly control: FormControlType;
   readonly required: boolean;
   readonly description: string | undefined;
   readonly default: unknown;
-  /** A choice's values, or the types that the items of a YAML list can have. */
+  /** The allowed values of a choice, or the `type` values that the items of a YAML list can have. */
   readonly options: readonly string[];
   /** The keys of a YAML object, or of each item of a YAML list. */
   readonly innerKeys: readonly string[];
 }
 
-/** Objects whose keys are common enough to get a field each. Any other is written as YAML. */
-const SPREAD = new Set(["columns", "generation", "source"]);
+/** The spec objects that get one form field for each of their keys. Other objects are typed as YAML. */
+const FLATTENED_KEYS = new Set(["columns", "generation", "source"]);
 
-/** The service fills these in when it pins a spec. */
-const RECORDED = new Set(["eval_hash", "inputs", "module"]);
+/** The spec keys that the service fills in when it resolves a spec, and that the form therefore hides. */
+const SERVER_FILLED_KEYS = new Set(["eval_hash", "inputs", "module"]);
 
-const TEXT_CONTROLS: Readonly<Record<string, Control>> = {
+const TEXT_CONTROLS: Readonly<Record<string, FormControlType>> = {
   base_model: "model",
   model: "model",
   teacher: "model",
@@ -52,25 +52,25 @@ const TEXT_CONTROLS: Readonly<Record<string, Control>> = {
   template: "prose",
 };
 
-/** The fields of a kind's spec, in the schema's order. */
+/** Returns the form fields for a run kind's spec, in the schema's order. */
 export function fieldsOf(document: OpenApiDocument, kind: string): SpecField[] {
   const specs = document.paths["/v1/runs"].post.requestBody.content["application/json"].schema;
   const spec = specs.anyOf?.find(({ properties }) => properties?.kind?.enum?.includes(kind));
   return Object.entries(spec?.properties ?? {}).flatMap(([key, schema]) => {
-    if (key === "kind" || RECORDED.has(key)) return [];
-    if (!SPREAD.has(key)) return [toField(key, schema, spec?.required?.includes(key))];
+    if (key === "kind" || SERVER_FILLED_KEYS.has(key)) return [];
+    if (!FLATTENED_KEYS.has(key)) return [toField(key, schema, spec?.required?.includes(key))];
     return Object.entries(schema.properties ?? {}).map(([name, inner]) => toField(`${key}.${name}`, inner));
   });
 }
 
-function toField(key: string, schema: JsonSchema, required = false): SpecField {
+function toField(key: string, schema: FormJsonSchema, required = false): SpecField {
   const options = schema.type === "boolean" ? ["true", "false"] : (schema.enum ?? typesOf(schema.items ?? schema));
   const innerKeys = Object.keys((schema.items ?? schema).properties ?? {});
   const { description } = schema;
   return { key, control: controlOf(key, schema), required, description, default: schema.default, options, innerKeys };
 }
 
-function controlOf(key: string, schema: JsonSchema): Control {
+function controlOf(key: string, schema: FormJsonSchema): FormControlType {
   if (schema.enum) return "choice";
   if (schema.type === "boolean") return "boolean";
   if (schema.type === "number" || schema.type === "integer") return "number";
@@ -78,6 +78,6 @@ function controlOf(key: string, schema: JsonSchema): Control {
   return key.startsWith("columns.") ? "column" : (TEXT_CONTROLS[key] ?? "line");
 }
 
-function typesOf(schema: JsonSchema): readonly string[] {
+function typesOf(schema: FormJsonSchema): readonly string[] {
   return (schema.anyOf ?? schema.oneOf)?.flatMap(typesOf) ?? schema.properties?.type?.enum ?? [];
 }

@@ -4,11 +4,11 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { useResource } from "../../hooks.ts";
 import { setQuery, useRoute } from "../../router.ts";
-import { Loaded } from "../../ui/loaded.tsx";
+import { ResourceView } from "../../ui/notices.tsx";
 import { Page } from "../../ui/page.tsx";
 import { draftOf, shortName } from "./draft.ts";
 import { fieldsOf, type OpenApiDocument } from "./fields.ts";
-import { KINDS } from "./kinds.ts";
+import { RUN_KIND_FORMS } from "./kinds.ts";
 import { SpecForm } from "./spec-form.tsx";
 
 export function NewRun(): VNode {
@@ -16,11 +16,11 @@ export function NewRun(): VNode {
   const kind = isKindName(wanted) ? wanted : "sft";
   const openApi = useResource((api) => api.openApi() as Promise<OpenApiDocument>, []);
   return (
-    <Page title="New run" subtitle={KINDS[kind].purpose}>
+    <Page title="New run" subtitle={RUN_KIND_FORMS[kind].purpose}>
       <KindPicker chosen={kind} />
-      <Loaded resource={openApi}>
-        {(document) => <Editor key={JSON.stringify(given)} document={document} kind={kind} given={given} />}
-      </Loaded>
+      <ResourceView resource={openApi}>
+        {(document) => <SpecEditor key={JSON.stringify(given)} document={document} kind={kind} given={given} />}
+      </ResourceView>
     </Page>
   );
 }
@@ -29,7 +29,7 @@ function KindPicker({ chosen }: { chosen: KindName }): VNode {
   return (
     <fieldset class="kind-picker">
       <legend class="visually-hidden">Kind of run</legend>
-      {Object.entries(KINDS).map(([kind, { label }]) => (
+      {Object.entries(RUN_KIND_FORMS).map(([kind, { label }]) => (
         <label key={kind}>
           <input type="radio" name="kind" checked={kind === chosen} onChange={() => setQuery({ kind })} />
           {label} <code>{kind}</code>
@@ -39,18 +39,18 @@ function KindPicker({ chosen }: { chosen: KindName }): VNode {
   );
 }
 
-interface EditorProps {
+interface SpecEditorProps {
   readonly document: OpenApiDocument;
   readonly kind: KindName;
-  /** What the link asked for. */
+  /** The field values given in the URL's query. */
   readonly given: Readonly<Record<string, string | undefined>>;
 }
 
-/** Holds what was typed outside the form, so that it survives a change of kind. */
-function Editor({ document, kind, given }: EditorProps): VNode {
+/** Keeps the typed text outside `SpecForm`, so that it survives a change of run kind. */
+function SpecEditor({ document, kind, given }: SpecEditorProps): VNode {
   const [edits, setEdits] = useState<Record<string, string>>({});
   const fields = fieldsOf(document, kind);
-  const draft = draftOf(fields, { ...KINDS[kind].starters, ...given, ...edits });
+  const draft = draftOf(fields, { ...RUN_KIND_FORMS[kind].initialText, ...given, ...edits });
   const edit = (key: string, text: string): void => setEdits((earlier) => ({ ...earlier, [shortName(key)]: text }));
   return <SpecForm key={kind} kind={kind} fields={fields} draft={draft} onEdit={edit} />;
 }

@@ -1,46 +1,43 @@
 import type { VNode } from "preact";
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
-import type { Fault } from "../../../../domain/errors.ts";
-import { TunesmithError } from "../../../../domain/errors.ts";
+import { stringify } from "yaml";
+import { type Fault, TunesmithError } from "../../../../domain/errors.ts";
 import type { KindName } from "../../../../domain/runs/kind-names.ts";
-import { client } from "../../api.ts";
-import { useAction } from "../../hooks.ts";
+import { client, storedApiKey } from "../../api.ts";
+import { useAction, useResource } from "../../hooks.ts";
 import { navigate } from "../../router.ts";
-import { ErrorNotice } from "../../ui/loaded.tsx";
-import { ModelNames } from "../../ui/model-names.tsx";
-import { resultsPath } from "../runs/about-run.ts";
-import { type Draft, toSpec } from "./draft.ts";
-import { EvalNames } from "./eval-names.tsx";
-import { faultsOf, placeFaults, WHOLE_FORM } from "./faults.ts";
+import { ModelSuggestions } from "../../ui/forms.tsx";
+import { ErrorNotice } from "../../ui/notices.tsx";
+import { Tabs } from "../../ui/tabs.tsx";
+import { resultsPath } from "../runs/run-summary.ts";
+import { curlCommand, type FormSpec, faultsOf, messagesByField, type SpecDraft, toSpec, WHOLE_FORM } from "./draft.ts";
 import type { SpecField } from "./fields.ts";
-import { KINDS } from "./kinds.ts";
-import { RequestPreview } from "./request-preview.tsx";
+import { RUN_KIND_FORMS } from "./kinds.ts";
 import { SpecInput } from "./spec-input.tsx";
-import { useDatasets } from "./use-datasets.ts";
 
 interface SpecFormProps {
   readonly kind: KindName;
   readonly fields: readonly SpecField[];
-  readonly draft: Draft;
+  readonly draft: SpecDraft;
   readonly onEdit: (key: string, text: string) => void;
 }
 
 export function SpecForm({ kind, fields, draft, onEdit }: SpecFormProps): VNode {
   const form = useRef<HTMLFormElement>(null);
-  const [refused, setRefused] = useState<{ faults: readonly Fault[]; draft: Draft }>();
+  const [rejection, setRejection] = useState<{ faults: readonly Fault[]; draft: SpecDraft }>();
   const { names, columns } = useDatasets(draft.dataset ?? "");
   const { spec, faults: unreadable } = toSpec(kind, fields, draft);
-  // The same spec sent again, after a double click or a lost answer, finds the run that it already made.
+  // Sending the same spec again, after a double click or a lost response, returns the run that was already started.
   const idempotencyKey = useMemo(randomKey, [JSON.stringify(spec)]);
 
   const start = useAction(async () => {
-    if (unreadable.length > 0) return setRefused({ faults: unreadable, draft });
+    if (unreadable.length > 0) return setRejection({ faults: unreadable, draft });
     try {
       const run = await client().startRun(spec, { idempotencyKey });
       if (form.current) navigate(resultsPath(run) ?? `/runs/${run.id}`);
     } catch (error) {
       if (!(error instanceof TunesmithError)) throw error;
-      setRefused({ faults: faultsOf(error, fields, draft), draft });
+      setRejection({ faults: faultsOf(error, fields, draft), draft });
     }
   });
 
@@ -48,13 +45,13 @@ export function SpecForm({ kind, fields, draft, onEdit }: SpecFormProps): VNode 
     const invalid = [...(form.current?.querySelectorAll<HTMLElement>("[aria-invalid]") ?? [])];
     for (const control of invalid) control.closest("details")?.setAttribute("open", "");
     invalid[0]?.focus();
-  }, [refused]);
+  }, [rejection]);
 
-  const errors = placeFaults(refused?.faults ?? [], fields);
+  const errors = messagesByField(rejection?.faults ?? [], fields);
   const overall = errors.get(WHOLE_FORM);
-  const leading = KINDS[kind].leading.flatMap((key) => fields.filter((field) => field.key === key));
-  const folded = fields.filter((field) => !leading.includes(field));
-  const foldedSet = folded.filter(({ key }) => draft[key]).length;
+  const mainFields = RUN_KIND_FORMS[kind].mainKeys.flatMap((key) => fields.filter((field) => field.key === key));
+  const otherFields = fields.filter((field) => !mainFields.includes(field));
+  const othersSet = otherFields.filter(({ key }) => draft[key]).length;
 
   const draw = (field: SpecField): VNode => (
     <SpecInput
@@ -62,7 +59,7 @@ export function SpecForm({ kind, fields, draft, onEdit }: SpecFormProps): VNode 
       field={field}
       text={draft[field.key] ?? ""}
       columns={columns}
-      error={draft[field.key] === refused?.draft[field.key] ? errors.get(field.key) : undefined}
+      error={draft[field.key] === rejection?.draft[field.key] ? errors.get(field.key) : undefined}
       onEdit={(text) => onEdit(field.key, text)}
     />
   );
@@ -74,10 +71,10 @@ export function SpecForm({ kind, fields, draft, onEdit }: SpecFormProps): VNode 
   return (
     <div class="new-run">
       <form ref={form} onSubmit={submit} noValidate>
-        <div class="spec-fields">{leading.map(draw)}</div>
+        <div class="spec-fields">{mainFields.map(draw)}</div>
         <details>
-          <summary>More settings {foldedSet > 0 && <small>{foldedSet} set</small>}</summary>
-          <div class="spec-fields">{folded.map(draw)}</div>
+          <summary>More settings {othersSet > 0 && <small>{othersSet} set</small>}</summary>
+          <div class="spec-fields">{otherFields.map(draw)}</div>
         </details>
         <div class="start">
           <ErrorNotice error={overall ? { message: overall } : start.error} />
@@ -86,8 +83,8 @@ export function SpecForm({ kind, fields, draft, onEdit }: SpecFormProps): VNode 
           </button>
           <small class="aside">A blank field takes its default.</small>
         </div>
-        <ModelNames id="model-names" />
-        {kind === "eval" && <EvalNames id="eval-names" />}
+        <ModelSuggestions id="model-names" />
+        {kind === "eval" && <EvalSuggestions id="eval-names" />}
         <datalist id="dataset-names">
           {names.map((name) => (
             <option key={name} value={name} />
@@ -99,7 +96,63 @@ export function SpecForm({ kind, fields, draft, onEdit }: SpecFormProps): VNode 
   );
 }
 
-/** Not `randomUUID`, which a page served over plain HTTP to another machine does not have. */
+/** Returns a random idempotency key. `crypto.randomUUID` is not available to a page served over plain HTTP. */
 function randomKey(): string {
   return crypto.getRandomValues(new Uint32Array(4)).join("-");
+}
+
+function EvalSuggestions({ id }: { id: string }): VNode {
+  const evals = useResource((api) => api.evals().page({ limit: 1000 }), []).data?.data ?? [];
+  return (
+    <datalist id={id}>
+      {evals.map(({ name, description }) => (
+        <option key={name} value={name}>
+          {description}
+        </option>
+      ))}
+    </datalist>
+  );
+}
+
+/** Returns the dataset names to suggest, and the chosen dataset's columns if it is among them. */
+function useDatasets(chosen: string): { names: string[]; columns: readonly string[] | undefined } {
+  const listed = useResource((api) => api.datasets().page({ limit: 1000 }), []).data?.data ?? [];
+  const dataset = listed.find(({ name, version }) => [name, `${name}@${version}`].includes(chosen.trim()));
+  return { names: [...new Set(listed.map(({ name }) => name))], columns: dataset?.columns };
+}
+
+function RequestPreview({ spec, unreadable }: { spec: FormSpec; unreadable: readonly Fault[] }): VNode {
+  const yaml = stringify(spec, { lineWidth: 0 });
+  const curl = curlCommand(location.origin, spec, storedApiKey() !== undefined);
+  return (
+    <section class="request-preview panel" aria-label="The same request">
+      <h2>The same request</h2>
+      <Tabs
+        tabs={[
+          { id: "yaml", label: "YAML", render: () => <Copyable text={yaml} /> },
+          { id: "curl", label: "curl", render: () => <Copyable text={curl} /> },
+        ]}
+      />
+      {unreadable.length > 0 && (
+        <small class="bad">
+          These fields cannot be parsed, and are left out: {unreadable.map(({ where }) => where).join(", ")}.
+        </small>
+      )}
+    </section>
+  );
+}
+
+/** Shows text with a Copy button. The button is left out over plain HTTP, where browsers offer no clipboard API. */
+function Copyable({ text }: { text: string }): VNode {
+  const [copied, setCopied] = useState<string>();
+  return (
+    <>
+      <pre>{text}</pre>
+      {isSecureContext && (
+        <button type="button" onClick={() => navigator.clipboard.writeText(text).then(() => setCopied(text))}>
+          {copied === text ? "Copied" : "Copy"}
+        </button>
+      )}
+    </>
+  );
 }

@@ -1,11 +1,11 @@
 import type { VNode } from "preact";
-import { Field } from "../../ui/field.tsx";
+import { Field } from "../../ui/forms.tsx";
 import type { SpecField } from "./fields.ts";
 
 interface SpecInputProps {
   readonly field: SpecField;
   readonly text: string;
-  /** Those of the chosen dataset, if they are known. */
+  /** The columns of the chosen dataset, if they are known. */
   readonly columns: readonly string[] | undefined;
   readonly error: string | undefined;
   readonly onEdit: (text: string) => void;
@@ -34,7 +34,7 @@ function controlFor({ field, text, columns, onEdit }: SpecInputProps): VNode {
   };
   const choices = { choice: field.options, boolean: field.options, column: columns }[control as string];
   if (choices) {
-    // A link, or an earlier dataset, may have left a value that is not on offer. It stays in sight.
+    // The current value may come from a link or an earlier dataset. It stays in the list even if it is not a choice.
     const values = [...new Set([...choices, text])].filter(Boolean);
     return (
       <select {...bound}>
@@ -63,7 +63,7 @@ function hintOf({ control, description, options, innerKeys }: SpecField): string
   return ["YAML", description, types, keys].filter(Boolean).join(". ");
 }
 
-/** The schemas' descriptions put names between backticks. */
+/** Turns the text between backticks in a schema's description into `<code>` elements. */
 function withCode(text: string): (string | VNode)[] {
   return text.split("`").map((part, index) => (index % 2 === 0 ? part : <code key={index}>{part}</code>));
 }

@@ -1,43 +1,50 @@
+import { useEffect, useState } from "preact/hooks";
 import { messageOf } from "../../../../domain/errors.ts";
 import { client } from "../../api.ts";
 
 export const SIDES = ["a", "b"] as const;
-export type Side = (typeof SIDES)[number];
+export type PlaygroundSide = (typeof SIDES)[number];
 
-export interface Reply {
+export interface PlaygroundReply {
   readonly model: string;
   readonly text: string;
   readonly reasoning: string;
-  /** OpenAI's finish reason, or `stopped` by the user. Absent while it streams, and after an error. */
+  /** OpenAI's finish reason, or `stopped` if the user stopped the reply. Absent while streaming and after an error. */
   readonly ending?: string;
   readonly tokens?: number;
   readonly error?: string;
 }
 
-export interface Turn {
+export interface PlaygroundTurn {
   readonly prompt: string;
-  /** A side without a model has no reply. */
-  readonly replies: Readonly<Partial<Record<Side, Reply>>>;
+  /** The replies to the prompt. A side without a model has none. */
+  readonly replies: Readonly<Partial<Record<PlaygroundSide, PlaygroundReply>>>;
 }
 
-/** Blank leaves each model its own, and null asks for none. */
+/** A blank string keeps each model's default system prompt, and null asks for no system prompt. */
 export type SystemPrompt = string | null;
 
-export interface ChatMessage {
+export interface PlaygroundMessage {
   readonly role: "system" | "user" | "assistant";
   readonly content: string;
 }
 
 export interface PlaygroundRequest {
   readonly model: string;
-  readonly messages: readonly ChatMessage[];
+  readonly messages: readonly PlaygroundMessage[];
   readonly temperature?: number;
   readonly max_tokens?: number;
 }
 
-/** A side sees only its own replies. A turn that it did not answer is left out whole, so that roles alternate. */
-export function messagesFor(side: Side, system: SystemPrompt, turns: readonly Turn[], prompt: string): ChatMessage[] {
-  const messages: ChatMessage[] = system === null || system.trim() ? [{ role: "system", content: system ?? "" }] : [];
+/** Builds one side's messages from its own replies only. A turn that it failed is left out, so that roles alternate. */
+export function messagesFor(
+  side: PlaygroundSide,
+  system: SystemPrompt,
+  turns: readonly PlaygroundTurn[],
+  prompt: string,
+): PlaygroundMessage[] {
+  const messages: PlaygroundMessage[] =
+    system === null || system.trim() ? [{ role: "system", content: system ?? "" }] : [];
   for (const turn of turns) {
     const reply = turn.replies[side];
     if (!reply?.text || reply.error) continue;
@@ -50,9 +57,9 @@ export function messagesFor(side: Side, system: SystemPrompt, turns: readonly Tu
 export async function streamReply(
   request: PlaygroundRequest,
   signal: AbortSignal,
-  onChange: (reply: Reply) => void,
+  onChange: (reply: PlaygroundReply) => void,
 ): Promise<void> {
-  let reply: Reply = { model: request.model, text: "", reasoning: "" };
+  let reply: PlaygroundReply = { model: request.model, text: "", reasoning: "" };
   onChange(reply);
   try {
     const { finish_reason, usage } = await client().chat(request, signal, (text, type) => {
@@ -65,6 +72,54 @@ export async function streamReply(
   }
 }
 
-export function isStreaming({ ending, error }: Reply): boolean {
+export function isStreaming({ ending, error }: PlaygroundReply): boolean {
   return ending === undefined && error === undefined;
+}
+
+interface PlaygroundSettings {
+  /** The model of each side, or an empty string for a side that is not used. */
+  readonly models: Readonly<Record<PlaygroundSide, string>>;
+  readonly system: SystemPrompt;
+  readonly sampling: Pick<PlaygroundRequest, "temperature" | "max_tokens">;
+}
+
+export interface PlaygroundConversation {
+  readonly turns: readonly PlaygroundTurn[];
+  readonly busy: boolean;
+  readonly ask: (prompt: string) => void;
+  /** Asks the last prompt again, under the current settings. */
+  readonly retry: () => void;
+  readonly stop: () => void;
+  readonly clear: () => void;
+}
+
+export function useConversation({ models, system, sampling }: PlaygroundSettings): PlaygroundConversation {
+  const [turns, setTurns] = useState<readonly PlaygroundTurn[]>([]);
+  const [asking, setAsking] = useState<AbortController>();
+  useEffect(() => () => asking?.abort(), [asking]);
+
+  const askAfter = async (earlier: readonly PlaygroundTurn[], prompt: string): Promise<void> => {
+    const controller = new AbortController();
+    let replies: PlaygroundTurn["replies"] = {};
+    const answer = async (side: PlaygroundSide): Promise<void> => {
+      const chat = { model: models[side], messages: messagesFor(side, system, earlier, prompt), ...sampling };
+      await streamReply(chat, controller.signal, (reply) => {
+        replies = { ...replies, [side]: reply };
+        setTurns([...earlier, { prompt, replies }]);
+      });
+    };
+    setAsking(controller);
+    await Promise.all(SIDES.filter((side) => models[side]).map(answer));
+    setAsking(undefined);
+  };
+
+  const last = turns.at(-1);
+  return {
+    turns,
+    busy: asking !== undefined,
+    ask: (prompt) => askAfter(turns, prompt),
+    retry: () => last && askAfter(turns.slice(0, -1), last.prompt),
+    stop: () => asking?.abort(),
+    clear: () => setTurns([]),
+  };
 }

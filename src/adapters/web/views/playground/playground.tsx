@@ -2,14 +2,11 @@ import "./playground.css";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { setQuery, useRoute } from "../../router.ts";
-import { Field } from "../../ui/field.tsx";
-import { Empty } from "../../ui/loaded.tsx";
-import { ModelNames } from "../../ui/model-names.tsx";
+import { Field, ModelSuggestions } from "../../ui/forms.tsx";
+import { EmptyState } from "../../ui/notices.tsx";
 import { Page } from "../../ui/page.tsx";
-import { Composer } from "./composer.tsx";
-import { SIDES } from "./conversation.ts";
+import { type PlaygroundConversation, SIDES, useConversation } from "./conversation.ts";
 import { Transcript } from "./transcript.tsx";
-import { useConversation } from "./use-conversation.ts";
 
 export function Playground(): VNode {
   const { query } = useRoute();
@@ -40,7 +37,7 @@ export function Playground(): VNode {
               />
             </Field>
           ))}
-          <ModelNames id="model-names" />
+          <ModelSuggestions id="model-names" />
         </div>
         <div class="sides">
           <div>
@@ -74,7 +71,9 @@ export function Playground(): VNode {
         {conversation.turns.length > 0 ? (
           <Transcript turns={conversation.turns} />
         ) : (
-          <Empty>Replies appear here, side by side. Try a checkpoint beside the model that it was trained from.</Empty>
+          <EmptyState>
+            Replies appear here, side by side. Try a checkpoint beside the model that it was trained from.
+          </EmptyState>
         )}
         <Composer conversation={conversation} hasModel={SIDES.some((side) => models[side])} />
       </div>
@@ -84,4 +83,51 @@ export function Playground(): VNode {
 
 function numberIn(text: string | undefined): number | undefined {
   return text ? Number(text) : undefined;
+}
+
+function Composer({ conversation, hasModel }: { conversation: PlaygroundConversation; hasModel: boolean }): VNode {
+  const { turns, busy, ask, retry, stop, clear } = conversation;
+  const [prompt, setPrompt] = useState("");
+  const canAsk = hasModel && !busy;
+  const canSend = canAsk && prompt.trim() !== "";
+
+  const submit = (event: Event): void => {
+    event.preventDefault();
+    if (!canSend) return;
+    ask(prompt);
+    setPrompt("");
+  };
+  const submitOnEnter = (event: KeyboardEvent): void => {
+    if (event.key === "Enter" && !event.shiftKey && !event.isComposing) submit(event);
+  };
+
+  return (
+    <form class="composer" onSubmit={submit}>
+      <Field
+        label="Message"
+        hint={hasModel ? "Enter sends, and Shift+Enter starts a new line." : "Choose a model first."}
+      >
+        <textarea
+          rows={2}
+          value={prompt}
+          onInput={(event) => setPrompt(event.currentTarget.value)}
+          onKeyDown={submitOnEnter}
+        />
+      </Field>
+      <div class="actions">
+        <button type="submit" class="primary" aria-disabled={!canSend}>
+          Send
+        </button>
+        <button type="button" aria-disabled={!busy} onClick={stop}>
+          Stop
+        </button>
+        <button type="button" aria-disabled={!canAsk || turns.length === 0} onClick={() => canAsk && retry()}>
+          Ask again
+        </button>
+        <button type="button" aria-disabled={busy || turns.length === 0} onClick={() => !busy && clear()}>
+          Clear
+        </button>
+      </div>
+    </form>
+  );
 }

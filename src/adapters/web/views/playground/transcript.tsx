@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
-import { ErrorNotice } from "../../ui/loaded.tsx";
-import { isStreaming, type Reply, SIDES, type Side, type Turn } from "./conversation.ts";
+import { ErrorNotice } from "../../ui/notices.tsx";
+import { isStreaming, type PlaygroundReply, type PlaygroundSide, type PlaygroundTurn, SIDES } from "./conversation.ts";
 
 const ENDINGS: Readonly<Record<string, string>> = {
   length: "Cut off at the token limit",
@@ -9,11 +9,11 @@ const ENDINGS: Readonly<Record<string, string>> = {
   stopped: "Stopped",
 };
 
-/** Within this distance of the page's end, the reader is taken to be following the replies. */
-const FOLLOWING_PX = 48;
+/** The page scrolls along with a growing reply while the user is within this distance of the bottom. */
+const AUTO_SCROLL_MARGIN_PX = 48;
 
-export function Transcript({ turns }: { turns: readonly Turn[] }): VNode {
-  useFollowing(turns);
+export function Transcript({ turns }: { turns: readonly PlaygroundTurn[] }): VNode {
+  useAutoScroll(turns);
   return (
     <ol class="transcript" aria-label="Conversation">
       {turns.map(({ prompt, replies }, index) => (
@@ -28,7 +28,7 @@ export function Transcript({ turns }: { turns: readonly Turn[] }): VNode {
   );
 }
 
-function ReplyCard({ side, reply }: { side: Side; reply: Reply }): VNode {
+function ReplyCard({ side, reply }: { side: PlaygroundSide; reply: PlaygroundReply }): VNode {
   const { model, text, reasoning, error } = reply;
   const name = `${side.toUpperCase()} · ${model}`;
   return (
@@ -46,19 +46,19 @@ function ReplyCard({ side, reply }: { side: Side; reply: Reply }): VNode {
   );
 }
 
-function statusOf({ text, reasoning, ending, tokens }: Reply): string {
+function statusOf({ text, reasoning, ending, tokens }: PlaygroundReply): string {
   if (ending === undefined) return text ? "Writing…" : reasoning ? "Thinking…" : "Waiting for the model…";
   const length = tokens !== undefined && `${tokens} ${tokens === 1 ? "token" : "tokens"}`;
   return [ENDINGS[ending] ?? (!text && "Empty reply"), length].filter(Boolean).join(" · ");
 }
 
-/** Keeps the end of the page in sight as it grows, until the reader scrolls up. A new turn goes back to it. */
-function useFollowing(turns: readonly Turn[]): void {
+/** Scrolls to the bottom as replies grow, until the user scrolls up. A new turn starts the scrolling again. */
+function useAutoScroll(turns: readonly PlaygroundTurn[]): void {
   const following = useRef(true);
   useEffect(() => {
     let before = scrollY;
     const note = (): void => {
-      const atEnd = document.documentElement.scrollHeight - innerHeight - scrollY < FOLLOWING_PX;
+      const atEnd = document.documentElement.scrollHeight - innerHeight - scrollY < AUTO_SCROLL_MARGIN_PX;
       if (atEnd || scrollY < before) following.current = atEnd;
       before = scrollY;
     };

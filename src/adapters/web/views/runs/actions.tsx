@@ -5,11 +5,9 @@ import { isActive } from "../../../client/event-streams.ts";
 import { client } from "../../api.ts";
 import { useAction } from "../../hooks.ts";
 import { href, navigate } from "../../router.ts";
-import { Field } from "../../ui/field.tsx";
-import { FormDialog } from "../../ui/form-dialog.tsx";
-import { ErrorNotice } from "../../ui/loaded.tsx";
-import { canResume, resultsPath } from "./about-run.ts";
-import { ModelLinks } from "./model-links.tsx";
+import { Field, FormDialog } from "../../ui/forms.tsx";
+import { ErrorNotice } from "../../ui/notices.tsx";
+import { canResume, resultsPath } from "./run-summary.ts";
 
 export function RunActions({ run, onChange }: { run: Run; onChange: () => void }): VNode {
   const { id } = run;
@@ -62,5 +60,18 @@ export function RunActions({ run, onChange }: { run: Run; onChange: () => void }
         </FormDialog>
       )}
     </>
+  );
+}
+
+export function ModelLinks({ model }: { model: string }): VNode {
+  return (
+    <span class="actions model-links">
+      <a class="button" aria-label={`Evaluate ${model}`} href={href("/new", { kind: "eval", model })}>
+        Evaluate
+      </a>
+      <a class="button" aria-label={`Chat with ${model}`} href={href("/playground", { b: model })}>
+        Chat
+      </a>
+    </span>
   );
 }

@@ -6,25 +6,23 @@ import type { Run, RunStatus } from "../../../../domain/runs/run.ts";
 import { isActive } from "../../../client/event-streams.ts";
 import { useResource } from "../../hooks.ts";
 import { href, useQuery, useRoute } from "../../router.ts";
-import { Loaded } from "../../ui/loaded.tsx";
-import { Moment } from "../../ui/moment.tsx";
+import { FilterSelect } from "../../ui/forms.tsx";
+import { StatusBadge, Timestamp } from "../../ui/labels.tsx";
+import { ResourceView } from "../../ui/notices.tsx";
 import { Page } from "../../ui/page.tsx";
-import { PagedTable } from "../../ui/paged.tsx";
-import { Status } from "../../ui/status.tsx";
-import type { Column } from "../../ui/table.tsx";
-import { Start } from "../start/start.tsx";
-import { datasetOf, isTraining, modelOf, noteOf, resultsPath } from "./about-run.ts";
-import { Charts } from "./charts/charts.tsx";
-import { Filter } from "./filter.tsx";
+import { PagedTable } from "../../ui/paged-list.tsx";
+import type { TableColumn } from "../../ui/table.tsx";
+import { Welcome } from "../welcome/welcome.tsx";
+import { MetricCharts } from "./charts/metric-charts.tsx";
 import { RunProgress } from "./progress.tsx";
-import { resultFigures } from "./result-figures.ts";
+import { datasetOf, isTraining, modelOf, noteOf, resultMetrics, resultsPath } from "./run-summary.ts";
 
 const POLL_MS = 1000;
 const STATUSES: readonly RunStatus[] = ["queued", "running", "succeeded", "failed", "cancelled"];
 
 export function RunList(): VNode {
   const newest = useResource((api) => api.runs({ archived: "all" }).page({ limit: 1 }), [], { pollMs: 5 * POLL_MS });
-  return <Loaded resource={newest}>{({ data }) => (data.length > 0 ? <Runs /> : <Start />)}</Loaded>;
+  return <ResourceView resource={newest}>{({ data }) => (data.length > 0 ? <Runs /> : <Welcome />)}</ResourceView>;
 }
 
 function Runs(): VNode {
@@ -62,13 +60,13 @@ function Runs(): VNode {
               </button>
             ))}
           </div>
-          <Charts ids={charted} pollMs={POLL_MS} />
+          <MetricCharts ids={charted} pollMs={POLL_MS} />
         </section>
       )}
       <div class="toolbar">
-        <Filter label="Kind" param="kind" options={KIND_NAMES} />
-        <Filter label="Status" param="status" options={STATUSES} />
-        <Filter label="Archived" param="archived" unset="Hidden" options={["all", "true"]} names={ARCHIVED} />
+        <FilterSelect label="Kind" param="kind" options={KIND_NAMES} />
+        <FilterSelect label="Status" param="status" options={STATUSES} />
+        <FilterSelect label="Archived" param="archived" unset="Hidden" options={["all", "true"]} names={ARCHIVED} />
       </div>
       <div class="run-list">
         <PagedTable<Run>
@@ -87,7 +85,7 @@ function Runs(): VNode {
 
 const ARCHIVED = { all: "Shown", true: "Only" };
 
-const COLUMNS: readonly Column<Run>[] = [
+const COLUMNS: readonly TableColumn<Run>[] = [
   {
     header: "Run",
     cell: (run) => (
@@ -97,8 +95,8 @@ const COLUMNS: readonly Column<Run>[] = [
       </>
     ),
   },
-  { header: "Status", cell: ({ status }) => <Status status={status} /> },
-  { header: "Result", cell: (run) => <Outcome run={run} /> },
+  { header: "Status", cell: ({ status }) => <StatusBadge status={status} /> },
+  { header: "Result", cell: (run) => <ResultCell run={run} /> },
   {
     header: "Model and data",
     cell: (run) => (
@@ -108,13 +106,13 @@ const COLUMNS: readonly Column<Run>[] = [
       </>
     ),
   },
-  { header: "Created", cell: ({ created_at }) => <Moment at={created_at} /> },
+  { header: "Created", cell: ({ created_at }) => <Timestamp at={created_at} /> },
 ];
 
-function Outcome({ run }: { run: Run }): VNode | null {
+function ResultCell({ run }: { run: Run }): VNode | null {
   if (run.status === "running") return <RunProgress run={run} />;
   if (run.error) return <small class="clamped bad">{run.error.message}</small>;
   const results = !isActive(run) && resultsPath(run);
-  const words = resultFigures(run)[0]?.join(" ");
+  const words = resultMetrics(run)[0]?.join(" ");
   return results ? <a href={href(results)}>{words ?? "Results"}</a> : <span>{words}</span>;
 }

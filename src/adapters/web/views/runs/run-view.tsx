@@ -1,4 +1,4 @@
-import { Warnings } from "../../ui/warnings.tsx";
+import { Warnings } from "../../ui/notices.tsx";
 import "./runs.css";
 import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
@@ -7,24 +7,21 @@ import type { Run } from "../../../../domain/runs/run.ts";
 import { isActive } from "../../../client/event-streams.ts";
 import { useResource } from "../../hooks.ts";
 import { href } from "../../router.ts";
-import { ErrorNotice, Loaded } from "../../ui/loaded.tsx";
-import { Moment } from "../../ui/moment.tsx";
+import { StatusBadge, Timestamp } from "../../ui/labels.tsx";
+import { ErrorNotice, ResourceView } from "../../ui/notices.tsx";
 import { Page } from "../../ui/page.tsx";
-import { Status } from "../../ui/status.tsx";
 import { type Tab, Tabs } from "../../ui/tabs.tsx";
-import { DemoOutcome } from "../start/demo-outcome.tsx";
-import { datasetOf, isTraining, modelOf, noteOf } from "./about-run.ts";
+import { DemoOutcome } from "../welcome/demo-outcome.tsx";
 import { RunActions } from "./actions.tsx";
-import { Charts } from "./charts/charts.tsx";
-import { RunProgress } from "./progress.tsx";
-import { resultFigures } from "./result-figures.ts";
+import { MetricCharts } from "./charts/metric-charts.tsx";
+import { formatDuration, RunProgress } from "./progress.tsx";
+import { datasetOf, isTraining, modelOf, noteOf, resultMetrics } from "./run-summary.ts";
 import { Checkpoints } from "./tabs/checkpoints.tsx";
 import { PipelineRows } from "./tabs/pipeline-rows.tsx";
 import { Rollouts } from "./tabs/rollouts.tsx";
-import { duration } from "./time-left.ts";
 
 const LIVE_POLL_MS = 500;
-/** A finished run may be resumed from elsewhere. */
+/** A finished run is still polled, because another client may resume it. */
 const IDLE_POLL_MS = 5000;
 
 export function RunView({ id }: { id: string }): VNode {
@@ -37,46 +34,46 @@ export function RunView({ id }: { id: string }): VNode {
   return (
     <Page
       title={`Run ${id}`}
-      subtitle={run && <Summary run={run} />}
+      subtitle={run && <RunSubtitle run={run} />}
       actions={run && <RunActions run={run} onChange={reload} />}
     >
-      <Loaded resource={resource}>
+      <ResourceView resource={resource}>
         {(run) => (
           <>
             {noteOf(run) && <p class="text run-note">{noteOf(run)}</p>}
             {run.status !== "succeeded" && (isActive(run) || run.progress.total > 0) && <RunProgress run={run} />}
             <ErrorNotice error={run.error} />
             <Warnings messages={run.warnings} />
-            <Figures run={run} />
+            <ResultMetrics run={run} />
             <DemoOutcome id={id} />
             <Tabs tabs={tabsOf(run, pollMs)} />
           </>
         )}
-      </Loaded>
+      </ResourceView>
     </Page>
   );
 }
 
-function Summary({ run }: { run: Run }): VNode {
+function RunSubtitle({ run }: { run: Run }): VNode {
   const { started_at, finished_at } = run;
   const dataset = datasetOf(run);
   return (
     <div class="run-summary">
-      <Status status={run.status} />
+      <StatusBadge status={run.status} />
       {run.archived && <span class="status">archived</span>}
       <span>{run.kind}</span>
       {modelOf(run) && <span>{modelOf(run)}</span>}
       {dataset && <a href={href(`/datasets/${encodeURIComponent(dataset)}`)}>{dataset.split("@")[0]}</a>}
-      <Moment at={run.created_at} />
+      <Timestamp at={run.created_at} />
       {started_at && finished_at && (
-        <span>ended after {duration((Date.parse(finished_at) - Date.parse(started_at)) / 1000)}</span>
+        <span>ended after {formatDuration((Date.parse(finished_at) - Date.parse(started_at)) / 1000)}</span>
       )}
     </div>
   );
 }
 
-function Figures({ run }: { run: Run }): VNode | null {
-  const figures = resultFigures(run);
+function ResultMetrics({ run }: { run: Run }): VNode | null {
+  const figures = resultMetrics(run);
   if (figures.length === 0) return null;
   return (
     <dl class="run-figures">
@@ -95,7 +92,7 @@ function tabsOf(run: Run, pollMs: number): Tab[] {
     shown ? [{ id: label.toLowerCase(), label, render }] : [];
   const yaml = (value: unknown): VNode => <pre class="panel">{stringify(value, { lineWidth: 0 })}</pre>;
   return [
-    ...tab("Charts", isTraining(run), () => <Charts ids={[run.id]} pollMs={pollMs} />),
+    ...tab("Charts", isTraining(run), () => <MetricCharts ids={[run.id]} pollMs={pollMs} />),
     ...tab("Checkpoints", isTraining(run), () => <Checkpoints run={run} pollMs={pollMs} />),
     ...tab("Rollouts", "group_size" in run.spec, () => <Rollouts run={run} pollMs={pollMs} />),
     ...tab("Rows", run.kind === "pipeline", () => <PipelineRows run={run} pollMs={pollMs} />),

@@ -1,15 +1,18 @@
 import type { StepMetrics } from "../../../../../domain/runs/run.ts";
 import type { ChartLine, ChartPoint } from "../../../../drawing/line-chart.ts";
 
-export type Histories = ReadonlyMap<string, readonly StepMetrics[]>;
+export type MetricsByRun = ReadonlyMap<string, readonly StepMetrics[]>;
 
-/** Each kind of training has its own name for its loss. A run is drawn by the first of `metrics` that it logs. */
-export interface ChartSpec {
+/**
+ * A chart's title and metrics.
+ * Training kinds name their loss differently, so a run uses the first metric that it logs.
+ */
+export interface MetricChartDefinition {
   readonly title: string;
   readonly metrics: readonly string[];
 }
 
-export const CHARTS: readonly ChartSpec[] = [
+export const CHARTS: readonly MetricChartDefinition[] = [
   { title: "Loss", metrics: ["dpo_loss", "train_mean_nll"] },
   { title: "Reward", metrics: ["env/all/reward/total"] },
   { title: "Reward margin", metrics: ["margin"] },
@@ -25,7 +28,7 @@ function pointsOf(steps: readonly StepMetrics[], metric: string): ChartPoint[] {
 }
 
 /** Returns a solid line for each run and a dashed one for its held-out metric. A run has the same colour in every chart. */
-export function curvesOf({ metrics }: ChartSpec, histories: Histories): ChartLine[] {
+export function curvesOf({ metrics }: MetricChartDefinition, histories: MetricsByRun): ChartLine[] {
   return [...histories].flatMap(([id, steps], colour) => {
     const metric = metrics.find((name) => steps.some((each) => each[name] !== undefined));
     if (metric === undefined) return [];
@@ -36,13 +39,13 @@ export function curvesOf({ metrics }: ChartSpec, histories: Histories): ChartLin
   });
 }
 
-/** What the runs log, going by the steps at their two ends. */
-export function metricNames(histories: Histories): string[] {
+/** Returns the names of the metrics in each run's first and last step. */
+export function metricNames(histories: MetricsByRun): string[] {
   const names = [...histories.values()].flatMap((steps) => Object.keys({ ...steps[0], ...steps.at(-1) }));
   return [...new Set(names)].filter((name) => name !== "step").sort();
 }
 
-export function figure(value: number): string {
+export function formatMetric(value: number): string {
   if (Number.isInteger(value)) return String(value);
   const rounded = Number(value.toPrecision(4));
   return Math.abs(rounded) < 0.001 ? rounded.toExponential() : String(rounded);
@@ -50,7 +53,7 @@ export function figure(value: number): string {
 
 export function formatPoint(point: ChartPoint | undefined): string {
   if (!point) return "–";
-  return point.y === null ? "not finite" : figure(point.y);
+  return point.y === null ? "not finite" : formatMetric(point.y);
 }
 
 /** Describes a chart for screen readers, such as `Loss: e001 at step 41 is 0.3127`. */

@@ -5,11 +5,11 @@ import type { Run } from "../../../../../domain/runs/run.ts";
 import { scoreFormatFor } from "../../../../../domain/text/quantities.ts";
 import type { CheckpointEval } from "../../../../../domain/training/checkpoint-evals.ts";
 import { href } from "../../../router.ts";
-import { PagedTable } from "../../../ui/paged.tsx";
-import { Status } from "../../../ui/status.tsx";
-import type { Column } from "../../../ui/table.tsx";
-import { figure } from "../charts/curves.ts";
-import { ModelLinks } from "../model-links.tsx";
+import { StatusBadge } from "../../../ui/labels.tsx";
+import { PagedTable } from "../../../ui/paged-list.tsx";
+import type { TableColumn } from "../../../ui/table.tsx";
+import { ModelLinks } from "../actions.tsx";
+import { formatMetric } from "../charts/curves.ts";
 
 export function Checkpoints({ run, pollMs }: { run: Run; pollMs: number }): VNode {
   const best = (run.result as TrainingResult | null)?.best;
@@ -49,16 +49,16 @@ export function Checkpoints({ run, pollMs }: { run: Run; pollMs: number }): VNod
   );
 }
 
-const HELD_OUT_LOSS: Column<Checkpoint> = {
+const HELD_OUT_LOSS: TableColumn<Checkpoint> = {
   header: "Held-out loss",
   numeric: true,
-  cell: ({ test_nll }) => (test_nll === undefined ? "–" : figure(test_nll)),
+  cell: ({ test_nll }) => (test_nll === undefined ? "–" : formatMetric(test_nll)),
 };
 
-const EVALS: readonly Column<CheckpointEval>[] = [
+const EVALS: readonly TableColumn<CheckpointEval>[] = [
   { header: "Model", cell: ({ model }) => model },
   { header: "Eval", cell: (each) => <a href={href(`/evals/${each.run}`)}>{each.eval}</a> },
-  { header: "Status", cell: ({ status }) => <Status status={status} /> },
+  { header: "Status", cell: ({ status }) => <StatusBadge status={status} /> },
   {
     header: "Scores",
     cell: ({ scores }) =>

@@ -3,19 +3,19 @@ import type { Message } from "../../../../../domain/chat/message.ts";
 import type { PipelineRow, RowStatus } from "../../../../../domain/data/pipelines/row.ts";
 import type { Run } from "../../../../../domain/runs/run.ts";
 import { useRoute } from "../../../router.ts";
+import { FilterSelect } from "../../../ui/forms.tsx";
 import { Messages } from "../../../ui/messages.tsx";
-import { PagedTable } from "../../../ui/paged.tsx";
-import type { Column } from "../../../ui/table.tsx";
-import { Filter } from "../filter.tsx";
+import { PagedTable } from "../../../ui/paged-list.tsx";
+import type { TableColumn } from "../../../ui/table.tsx";
 
-const LOOKS: Readonly<Record<RowStatus, string>> = { written: "succeeded", filtered: "", failed: "failed" };
+const STATUS_CLASSES: Readonly<Record<RowStatus, string>> = { written: "succeeded", filtered: "", failed: "failed" };
 
 export function PipelineRows({ run, pollMs }: { run: Run; pollMs: number }): VNode {
   const { status } = useRoute().query;
   return (
     <div class="pipeline-rows">
       <div class="toolbar">
-        <Filter label="Status" param="status" options={Object.keys(LOOKS)} />
+        <FilterSelect label="Status" param="status" options={Object.keys(STATUS_CLASSES)} />
       </div>
       <PagedTable
         load={(api, page) => api.pipelineRows(run.id, status as RowStatus | undefined).page(page)}
@@ -31,20 +31,20 @@ export function PipelineRows({ run, pollMs }: { run: Run; pollMs: number }): VNo
   );
 }
 
-const COLUMNS: readonly Column<PipelineRow>[] = [
+const COLUMNS: readonly TableColumn<PipelineRow>[] = [
   {
     header: "Row",
     cell: ({ status, source }) => (
       <>
-        <span class={`status ${LOOKS[status]}`}>{status}</span>
+        <span class={`status ${STATUS_CLASSES[status]}`}>{status}</span>
         <small class="clamped">{source}</small>
       </>
     ),
   },
-  { header: "Values", cell: (row) => <Values row={row} /> },
+  { header: "Values", cell: (row) => <RowValues row={row} /> },
 ];
 
-function Values({ row: { step, reason, values, calls } }: { row: PipelineRow }): VNode {
+function RowValues({ row: { step, reason, values, calls } }: { row: PipelineRow }): VNode {
   return (
     <>
       {reason && <p class="text bad">{`${step}: ${reason}`}</p>}

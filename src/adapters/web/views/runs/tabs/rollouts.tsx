@@ -4,16 +4,16 @@ import type { Message } from "../../../../../domain/chat/message.ts";
 import type { Run } from "../../../../../domain/runs/run.ts";
 import type { RolloutSample } from "../../../../../domain/training/rl/rollout-sample.ts";
 import { useQuery } from "../../../router.ts";
-import { Field } from "../../../ui/field.tsx";
+import { Field } from "../../../ui/forms.tsx";
 import { Messages } from "../../../ui/messages.tsx";
-import { Paged } from "../../../ui/paged.tsx";
-import { type Column, Table } from "../../../ui/table.tsx";
-import { figure } from "../charts/curves.ts";
+import { PagedList } from "../../../ui/paged-list.tsx";
+import { Table, type TableColumn } from "../../../ui/table.tsx";
+import { formatMetric } from "../charts/curves.ts";
 
 export function Rollouts({ run, pollMs }: { run: Run; pollMs: number }): VNode {
   const { stage, done } = run.progress;
   const lastStep = Math.max(0, Number(run.result?.steps ?? (stage === "training" ? done : 0)) - 1);
-  // It opens on the latest step and stays there, so that a running run does not change what is being read.
+  // The tab opens on the latest step and stays there, so that new steps do not replace what the user is reading.
   const [opening] = useState(lastStep);
   const [chosen, choose] = useQuery("step");
   const step = /^\d{1,9}$/.test(chosen) ? Number(chosen) : opening;
@@ -33,7 +33,7 @@ export function Rollouts({ run, pollMs }: { run: Run; pollMs: number }): VNode {
           onInput={(event) => choose(event.currentTarget.value)}
         />
       </div>
-      <Paged<RolloutSample>
+      <PagedList<RolloutSample>
         load={(api, page) => api.rollouts(run.id, step).page(page)}
         deps={[run.id, step]}
         label="Rollouts"
@@ -43,23 +43,26 @@ export function Rollouts({ run, pollMs }: { run: Run; pollMs: number }): VNode {
       >
         {(rollouts) =>
           [...new Set(rollouts.map(({ group }) => group))].map((group) => (
-            <Group key={group} rollouts={rollouts.filter((each) => each.group === group)} />
+            <RolloutGroupView key={group} rollouts={rollouts.filter((each) => each.group === group)} />
           ))
         }
-      </Paged>
+      </PagedList>
     </>
   );
 }
 
-/** The prompt may hold replies of its own, so the policy's turns are counted from the end. */
-function split({ messages, turns }: RolloutSample): { prompt: Message[]; episode: Message[] } {
+/**
+ * Splits a rollout into prompt and episode.
+ * The prompt may hold assistant messages too, so turns are counted from the end.
+ */
+function splitPrompt({ messages, turns }: RolloutSample): { prompt: Message[]; episode: Message[] } {
   const chat = messages as Message[];
   const replies = chat.flatMap(({ role }, index) => (role === "assistant" ? [index] : []));
   const start = replies[replies.length - turns] ?? chat.length;
   return { prompt: chat.slice(0, start), episode: chat.slice(start) };
 }
 
-function Group({ rollouts }: { rollouts: readonly RolloutSample[] }): VNode | null {
+function RolloutGroupView({ rollouts }: { rollouts: readonly RolloutSample[] }): VNode | null {
   const [first] = rollouts;
   if (!first) return null;
   const rewarded = rollouts.some(({ reward, error }) => reward !== null || error !== null);
@@ -68,19 +71,23 @@ function Group({ rollouts }: { rollouts: readonly RolloutSample[] }): VNode | nu
       <h2>
         Group {first.group} <small>row {first.row_id}</small>
       </h2>
-      <Messages messages={split(first).prompt} />
+      <Messages messages={splitPrompt(first).prompt} />
       {first.target !== null && <p class="text muted">Target: {first.target}</p>}
-      <Table label={`Group ${first.group}`} rows={rollouts} columns={rewarded ? [...REPLY, ...VERDICT] : REPLY} />
+      <Table
+        label={`Group ${first.group}`}
+        rows={rollouts}
+        columns={rewarded ? [...REPLY_COLUMNS, ...REWARD_COLUMNS] : REPLY_COLUMNS}
+      />
     </div>
   );
 }
 
-const REPLY: readonly Column<RolloutSample>[] = [
+const REPLY_COLUMNS: readonly TableColumn<RolloutSample>[] = [
   {
     header: "Reply",
     cell: (rollout) => (
       <>
-        <Messages messages={split(rollout).episode} />
+        <Messages messages={splitPrompt(rollout).episode} />
         {rollout.truncated && <small>Cut off. </small>}
         {rollout.error && <small class="bad">{rollout.error}</small>}
       </>
@@ -89,17 +96,17 @@ const REPLY: readonly Column<RolloutSample>[] = [
   { header: "Tokens", numeric: true, cell: ({ tokens }) => tokens },
 ];
 
-const shown = (value: number | null): string => (value === null ? "–" : figure(value));
+const formatOptional = (value: number | null): string => (value === null ? "–" : formatMetric(value));
 
-const VERDICT: readonly Column<RolloutSample>[] = [
+const REWARD_COLUMNS: readonly TableColumn<RolloutSample>[] = [
   {
     header: "Reward",
     numeric: true,
     cell: ({ reward, rewards }) => {
-      const parts = Object.entries(rewards).map(([name, value]) => `${name} ${shown(value)}`);
+      const parts = Object.entries(rewards).map(([name, value]) => `${name} ${formatOptional(value)}`);
       return (
         <>
-          {shown(reward)}
+          {formatOptional(reward)}
           {parts.length > 1 && <small class="reward-parts">{parts.join("\n")}</small>}
         </>
       );
@@ -109,7 +116,7 @@ const VERDICT: readonly Column<RolloutSample>[] = [
     header: "Advantage",
     numeric: true,
     cell: ({ advantage }) => (
-      <span class={advantage ? (advantage > 0 ? "good" : "bad") : "muted"}>{shown(advantage)}</span>
+      <span class={advantage ? (advantage > 0 ? "good" : "bad") : "muted"}>{formatOptional(advantage)}</span>
     ),
   },
 ];

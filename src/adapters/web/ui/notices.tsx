@@ -1,0 +1,54 @@
+import type { ComponentChildren, VNode } from "preact";
+import type { Resource } from "../hooks.ts";
+
+interface ResourceViewProps<T> {
+  readonly resource: Resource<T>;
+  readonly children: (data: T) => ComponentChildren;
+}
+
+export function ResourceView<T>({ resource: { data, error, reload }, children }: ResourceViewProps<T>): VNode {
+  if (error) return <ErrorNotice error={error} retry={reload} />;
+  if (data !== undefined) return <>{children(data)}</>;
+  return (
+    <p class="loading" role="status">
+      Loading…
+    </p>
+  );
+}
+
+/** Shows an error's message, or nothing if there is no error. */
+export function ErrorNotice({
+  error,
+  retry,
+}: {
+  error?: { message: string } | null;
+  retry?: () => void;
+}): VNode | null {
+  if (!error) return null;
+  return (
+    <div class="notice error" role="alert">
+      <p>{error.message}</p>
+      {retry && (
+        <button type="button" onClick={retry}>
+          Try again
+        </button>
+      )}
+    </div>
+  );
+}
+
+export function EmptyState({ children }: { children: ComponentChildren }): VNode {
+  return <div class="empty">{children}</div>;
+}
+
+export function Warnings({ messages }: { messages: readonly string[] }): VNode {
+  return (
+    <>
+      {messages.map((message) => (
+        <div key={message} class="notice">
+          <p>{message}</p>
+        </div>
+      ))}
+    </>
+  );
+}
