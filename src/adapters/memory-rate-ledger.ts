@@ -4,50 +4,53 @@ import type { Clock } from "../ports/clock.ts";
 import type { RateAdmission, RateLedger } from "../ports/rate-ledger.ts";
 
 interface ExpiringCall extends RateLimitedCall {
-  readonly lapsesAt: number;
+  readonly expiresAt: number;
 }
 
 export class MemoryRateLedger implements RateLedger {
-  private readonly books = new Map<string, ProviderCalls>();
+  private readonly providers = new Map<string, ProviderCalls>();
 
   constructor(private readonly clock: Pick<Clock, "now">) {}
 
   async report(provider: string, rates: RateLimits, calls: readonly RateLimitedCall[]): Promise<RateAdmission> {
-    const book = getOrCreate(this.books, provider, () => new ProviderCalls());
+    const ledger = getOrCreate(this.providers, provider, () => new ProviderCalls());
     const now = this.clock.now();
-    for (const call of calls) book.note(call, now);
-    book.lapse(now);
+    for (const call of calls) ledger.record(call, now);
+    ledger.expire(now);
     const own = new Set(calls.map(({ id }) => id));
-    const admitted = book.front(rates).filter(({ id }) => own.has(id));
-    for (const call of admitted) book.note({ ...call, stage: "sent" }, now);
-    return { admitted: admitted.map(({ id }) => id), retryMs: book.nextLapse() - now };
+    const admitted = ledger.admissible(rates).filter(({ id }) => own.has(id));
+    for (const call of admitted) ledger.record({ ...call, stage: "sent" }, now);
+    return { admitted: admitted.map(({ id }) => id), retryMs: ledger.nextExpiry() - now };
   }
 }
 
-/** One provider's calls. The ended ones are many, so they are kept apart, in order and with their sum. */
+/**
+ * One provider's calls. Ended calls are numerous, so they are kept apart, in order of expiry and with a running total
+ * of tokens.
+ */
 class ProviderCalls {
   private readonly open = new Map<string, ExpiringCall>();
   private readonly ended = new Set<ExpiringCall>();
   private endedTokens = 0;
 
-  note(call: RateLimitedCall, now: number): void {
-    const entry = { ...call, lapsesAt: now + COUNTS_FOR_MS[call.stage] };
+  record(call: RateLimitedCall, now: number): void {
+    const entry = { ...call, expiresAt: now + COUNTS_FOR_MS[call.stage] };
     if (call.stage !== "ended") return void this.open.set(call.id, entry);
     this.open.delete(call.id);
     this.ended.add(entry);
     this.endedTokens += entry.tokens;
   }
 
-  lapse(now: number): void {
-    for (const { id, lapsesAt } of this.open.values()) if (lapsesAt <= now) this.open.delete(id);
+  expire(now: number): void {
+    for (const { id, expiresAt } of this.open.values()) if (expiresAt <= now) this.open.delete(id);
     for (const entry of this.ended) {
-      if (entry.lapsesAt > now) return;
+      if (entry.expiresAt > now) return;
       this.ended.delete(entry);
       this.endedTokens -= entry.tokens;
     }
   }
 
-  front(rates: RateLimits): ExpiringCall[] {
+  admissible(rates: RateLimits): ExpiringCall[] {
     const open = [...this.open.values()];
     const sent = open.filter(({ stage }) => stage === "sent");
     const tokens = sent.reduce((sum, call) => sum + call.tokens, this.endedTokens);
@@ -55,8 +58,11 @@ class ProviderCalls {
     return callsThatFit(line, { requests: this.ended.size + sent.length, tokens }, rates);
   }
 
-  nextLapse(): number {
+  nextExpiry(): number {
     const [oldest] = this.ended;
-    return [...this.open.values()].reduce((next, call) => Math.min(next, call.lapsesAt), oldest?.lapsesAt ?? Infinity);
+    return [...this.open.values()].reduce(
+      (next, call) => Math.min(next, call.expiresAt),
+      oldest?.expiresAt ?? Infinity,
+    );
   }
 }

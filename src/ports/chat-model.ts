@@ -1,6 +1,9 @@
 import type { Message, Tool, ToolCall } from "../domain/chat/message.ts";
 
-/** What is left out is not sent, so the provider's own default holds. Some models refuse any temperature. */
+/**
+ * Sampling settings. One that is left out is not sent, so the provider's default applies. That matters because some
+ * models refuse any temperature.
+ */
 export interface ChatGeneration {
   readonly max_tokens?: number;
   readonly temperature?: number;
@@ -16,7 +19,10 @@ export interface ChatRequest {
   readonly seed?: number;
   /** A JSON Schema for the reply's text. An adapter passes it on where it can, and does not validate the reply. */
   readonly schema?: Readonly<Record<string, unknown>>;
-  /** The row and repeat that the call serves. Without one, the call is never cached. */
+  /**
+   * Identifies the row and repeat that the call is for, as part of the cache key. A call without a scope is never
+   * cached.
+   */
   readonly cacheScope?: string;
 }
 
@@ -27,17 +33,17 @@ export interface ChatDelta {
 
 export interface ChatOptions {
   readonly signal?: AbortSignal;
-  /** Asks for a stream. The deltas of each type, joined, are the reply's text and reasoning. */
+  /** Setting this asks for a stream. The deltas of each type add up to the reply's text and reasoning. */
   readonly onDelta?: (delta: ChatDelta) => void;
-  /** From the call pipeline: an attempt failed, and another will follow. */
+  /** Called by the call pipeline when an attempt has failed and will be retried. */
   readonly onRetry?: (error: Error) => void;
-  /** From the call pipeline, every few seconds for as long as a provider sends nothing. */
+  /** Called by the call pipeline every few seconds while the provider sends nothing. */
   readonly onSilence?: (message: string) => void;
 }
 
 export type FinishReason = "stop" | "length" | "tool_calls" | "refusal";
 
-/** Input includes cached tokens, and output includes reasoning. */
+/** The tokens of one call. Input includes cached tokens, and output includes reasoning tokens. */
 export interface TokenUsage {
   readonly inputTokens: number;
   readonly outputTokens: number;
@@ -49,16 +55,19 @@ export interface ChatReply {
   readonly reasoning: string | undefined;
   readonly toolCalls: readonly ToolCall[];
   readonly finishReason: FinishReason;
-  /** Null when the provider did not say. */
+  /** Null when the provider did not report its usage. */
   readonly usage: TokenUsage | null;
-  /** In US dollars. Null when unknown, which is not the same as free. */
+  /** The cost in US dollars. Null means unknown, not free. */
   readonly cost: number | null;
   readonly latencyMs: number;
-  /** From the call pipeline: the wait for a stream's first delta. */
+  /** The time until a stream's first delta. The call pipeline sets it. */
   readonly firstTokenMs?: number;
-  /** From the call pipeline: the text parsed, once it fits the request's schema. */
+  /** The text parsed as JSON. The call pipeline sets it when the text fits the request's schema. */
   readonly json?: unknown;
-  /** From the call pipeline: the cost is then zero, and the usage and times are those of the first call. */
+  /**
+   * Set by the call pipeline on a cache hit. The cost is then zero, and the usage and times are those of the original
+   * call.
+   */
   readonly cached?: true;
 }
 

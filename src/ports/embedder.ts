@@ -1,9 +1,9 @@
 import type { DownloadOptions } from "./model-hub.ts";
 
 export interface EmbeddingResult {
-  /** One for each text, in order. All have the same length and a norm of 1, so a dot product is a cosine. */
+  /** One vector for each text, in order. All have the same length and a norm of 1, so a dot product is a cosine. */
   readonly vectors: Float32Array[];
-  /** Null when the provider did not say. */
+  /** The input tokens used, or null when the provider did not report them. */
   readonly tokens: number | null;
 }
 

@@ -1,4 +1,4 @@
-/** A null score has a reason. */
+/** A grading program's score for one sample. When the score is null, `reason` says why. */
 export interface Grade {
   readonly score: number | null;
   readonly reason?: string;
@@ -6,14 +6,14 @@ export interface Grade {
 
 export interface Grader {
   /**
-   * A crash, a timeout or an unreadable answer is a null score. Rejects with `invalid_config` if the grader cannot
-   * start at all, and with the signal's reason once aborted.
+   * Gives a null score if the program crashes, times out or prints an unreadable answer. Rejects with `invalid_config`
+   * if the program cannot start at all, and with the signal's reason once aborted.
    */
   grade(sample: Readonly<Record<string, unknown>>, signal?: AbortSignal): Promise<Grade>;
   close(): Promise<void>;
 }
 
-/** The user's own grading programs. A request can only name one. */
+/** The grading programs that the user has configured. A request can choose one by name, but cannot supply its own. */
 export interface GraderRegistry {
   readonly names: readonly string[];
   open(name: string): Grader;

@@ -6,16 +6,17 @@ export interface DownloadOptions {
 }
 
 export interface ModelFolder {
-  /** Holds the files in Hugging Face's layout, each of them whole. */
+  /** A folder in Hugging Face's layout. No file in it is partly downloaded. */
   readonly path: string;
   readonly revision?: string;
 }
 
 export interface ModelHub {
   /**
-   * `description` is the config, the tokenizer and the chat template; `weights` is those and the safetensors.
-   * `graph` is an embedding model in ONNX with its settings; `graph_description` checks for the graph but leaves it.
-   * Rejects with `unknown_model`, `unsupported_model` (no safetensors, or no graph) or `hub_unreachable`.
+   * Makes part of a model available on disk. `description` is the config, tokenizer and chat template, and `weights`
+   * adds the safetensors. `graph` is an ONNX embedding model with its settings, and `graph_description` checks that the
+   * graph exists without downloading it. Rejects with `unknown_model`, `unsupported_model` (no safetensors, or no
+   * graph) or `hub_unreachable`.
    */
   fetch(
     model: BaseModel,

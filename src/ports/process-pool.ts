@@ -2,7 +2,7 @@ export interface PoolCall {
   /** A function in `src/app/process-pool/pooled-functions.ts`. */
   readonly name: string;
   readonly args: readonly unknown[];
-  /** Counted from when a process starts the function, so waiting for a free one does not use it up. */
+  /** The time limit starts when a process starts the function, so waiting for a free process does not count. */
   readonly timeoutMs: number;
 }
 

@@ -5,7 +5,7 @@ import { TunesmithError } from "../../domain/errors.ts";
 import { checkArtifactKey } from "../../domain/operations/storage/artifact-key.ts";
 import type { ArtifactEntry, ArtifactStore } from "../../ports/artifact-store.ts";
 
-/** A write that is under way, or that a crash cut short. */
+/** Matches the temporary file of a write that is in progress, or that a crash interrupted. */
 const PARTIAL = /\.[\da-f-]+\.partial$/;
 
 export class FolderArtifactStore implements ArtifactStore {
@@ -13,7 +13,7 @@ export class FolderArtifactStore implements ArtifactStore {
 
   async write(key: string, content: Uint8Array | string): Promise<void> {
     const path = this.pathOf(key);
-    // Random, since other machines may write to this folder too, and containers all have the same process id.
+    // The name is random because other machines may write to this folder too, and containers share process ids.
     const partial = `${path}.${randomUUID()}.partial`;
     await mkdir(dirname(path), { recursive: true });
     try {
@@ -56,7 +56,7 @@ export class FolderArtifactStore implements ArtifactStore {
   }
 }
 
-/** A folder where a file was wanted, or the reverse, is as good as nothing there. */
+/** Gives undefined if the path does not exist, or is a folder where a file is expected, or the reverse. */
 async function unlessMissing<T>(reading: Promise<T>): Promise<T | undefined> {
   try {
     return await reading;

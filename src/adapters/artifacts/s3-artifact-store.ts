@@ -3,13 +3,12 @@ import pLimit from "p-limit";
 import { z } from "zod";
 import { TunesmithError } from "../../domain/errors.ts";
 import type { EnvVars } from "../../domain/operations/access/environment.ts";
-import type { Proxies } from "../../domain/operations/access/proxies.ts";
 import { checkArtifactKey } from "../../domain/operations/storage/artifact-key.ts";
 import type { ArtifactEntry, ArtifactStore } from "../../ports/artifact-store.ts";
 import type { S3Settings } from "./s3-bucket.ts";
 import { bucketUrl, S3Bucket } from "./s3-bucket.ts";
 
-/** One request each, since not every server has the call that deletes many. */
+/** Objects are deleted with one request each, because not every S3 server supports bulk deletion. */
 const DELETES_IN_FLIGHT = 16;
 
 const xml = new XMLParser({ parseTagValue: false, trimValues: false, isArray: (name) => name === "Contents" });
@@ -21,7 +20,7 @@ const listingSchema = z.object({
 });
 type ObjectListing = z.infer<typeof listingSchema>;
 
-/** Amazon S3, or any server that speaks its protocol. An object appears whole or not at all. */
+/** Stores artifacts in Amazon S3 or a compatible server, where each write is atomic. */
 export class S3ArtifactStore implements ArtifactStore {
   private readonly root: string;
 
@@ -32,9 +31,9 @@ export class S3ArtifactStore implements ArtifactStore {
     this.root = settings.prefix && `${settings.prefix}/`;
   }
 
-  /** Tries the bucket, so that a wrong name or key stops the service at its start, and not a run at its checkpoint. */
-  static async open(settings: S3Settings, env: EnvVars, proxies?: Proxies): Promise<S3ArtifactStore> {
-    const store = new S3ArtifactStore(new S3Bucket(settings, env, proxies), settings);
+  /** Lists the bucket once, so that a wrong name or key fails at start-up rather than at a run's first checkpoint. */
+  static async open(settings: S3Settings, env: EnvVars): Promise<S3ArtifactStore> {
+    const store = new S3ArtifactStore(new S3Bucket(settings, env), settings);
     await store.listing({ prefix: store.root, "max-keys": "1" });
     return store;
   }
@@ -52,7 +51,7 @@ export class S3ArtifactStore implements ArtifactStore {
 
   async *list(folder: string): AsyncIterable<ArtifactEntry> {
     for await (const page of this.pages(folder === "" ? this.root : `${this.objectOf(folder)}/`)) {
-      // Consoles and other tools stand for a folder with an empty object whose name ends in a slash.
+      // Consoles and other tools represent a folder as an empty object whose name ends in a slash.
       const files = page.filter(({ key }) => !key.endsWith("/"));
       yield* files.map(({ key, bytes }) => ({ key: key.slice(this.root.length), bytes }));
     }
@@ -73,7 +72,7 @@ export class S3ArtifactStore implements ArtifactStore {
     }
   }
 
-  /** By their full names in the bucket. */
+  /** Lists the objects under a prefix, a page at a time. The keys are the full names in the bucket. */
   private async *pages(prefix: string): AsyncIterable<ArtifactEntry[]> {
     let token: string | undefined;
     do {
@@ -86,7 +85,7 @@ export class S3ArtifactStore implements ArtifactStore {
   }
 
   private async listing(query: Record<string, string>): Promise<ObjectListing> {
-    // XML cannot carry every character that a name can.
+    // Keys are requested URL-encoded, because XML cannot carry every character that a key may have.
     const body = await this.bucket.send({
       method: "GET",
       query: { "list-type": "2", "encoding-type": "url", ...query },

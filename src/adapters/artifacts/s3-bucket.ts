@@ -2,10 +2,10 @@ import { subtle } from "node:crypto";
 import type { IncomingHttpHeaders } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { AwsV4Signer } from "aws4fetch";
-import { Agent, type Dispatcher, EnvHttpProxyAgent, request } from "undici";
 import { hasCode, messageOf, TunesmithError } from "../../domain/errors.ts";
 import type { EnvVars } from "../../domain/operations/access/environment.ts";
-import { mayUseProxies, type Proxies } from "../../domain/operations/access/proxies.ts";
+import { backoffMs, withRetries } from "../../domain/retry.ts";
+import { HttpClient } from "../shared/http-client.ts";
 
 /** The config's `artifacts` section when its type is `s3`. Each `_env` key names an environment variable. */
 export interface S3Settings {
@@ -19,10 +19,9 @@ export interface S3Settings {
   readonly wait_seconds: number;
 }
 
-const FIRST_PAUSE_MS = 100;
-const LONGEST_PAUSE_MS = 2000;
-const SILENCE_MS = 30_000;
-/** The wait for an answer includes the upload, which may be as slow as 100 kB a second. */
+const BACKOFF = { initialMs: 100, maxMs: 2000 };
+const IDLE_TIMEOUT_MS = 30_000;
+/** The timeout for a response includes the upload, which is allowed to be as slow as 100 kB a second. */
 const SLOWEST_BYTES_PER_MS = 100;
 
 export interface S3Request {
@@ -33,14 +32,14 @@ export interface S3Request {
   readonly body?: Uint8Array;
 }
 
-/** Signed requests to one bucket. Keys come from variables, and from nowhere else. */
+/** Sends signed requests to one bucket. Credentials come only from environment variables. */
 export class S3Bucket {
   private readonly settings: S3Settings;
   private readonly url: string;
   private readonly keys: { accessKeyId: string; secretAccessKey: string; sessionToken: string | undefined };
-  private readonly dispatcher: Dispatcher;
+  private readonly http: HttpClient;
 
-  constructor(settings: S3Settings, env: EnvVars, proxies?: Proxies) {
+  constructor(settings: S3Settings, env: EnvVars) {
     const tokenVariable = settings.session_token_env ?? usualTokenVariable(settings, env);
     this.settings = { ...settings, session_token_env: tokenVariable };
     this.url = bucketUrl(settings);
@@ -49,28 +48,30 @@ export class S3Bucket {
       secretAccessKey: keyIn(env, settings.secret_key_env),
       sessionToken: tokenVariable && keyIn(env, tokenVariable),
     };
-    this.dispatcher = mayUseProxies(this.url, proxies) ? new EnvHttpProxyAgent(proxies) : new Agent();
+    this.http = new HttpClient(env);
   }
 
-  /** The answer's body, or undefined if there is no such object. Every request here is safe to repeat. */
-  async send(asked: S3Request): Promise<Uint8Array | undefined> {
-    const digest = Buffer.from(await subtle.digest("SHA-256", asked.body ?? new Uint8Array())).toString("hex");
+  /**
+   * Returns the response body, or undefined if the object does not exist. Every request is idempotent, so all are
+   * retried.
+   */
+  async send(request: S3Request): Promise<Uint8Array | undefined> {
+    const digest = Buffer.from(await subtle.digest("SHA-256", request.body ?? new Uint8Array())).toString("hex");
     const deadline = performance.now() + this.settings.wait_seconds * 1000;
-    for (let retries = 0; ; retries++) {
-      try {
-        return await this.attempt(asked, digest);
-      } catch (error) {
-        // One retry is always due: a single stalled connection can use up the whole wait.
-        if (!hasCode(error, "storage_unavailable") || (retries > 0 && performance.now() >= deadline)) throw error;
-      }
-      await sleep((Math.min(FIRST_PAUSE_MS * 2 ** retries, LONGEST_PAUSE_MS) * (1 + Math.random())) / 2);
-    }
+    return withRetries(
+      () => this.attempt(request, digest),
+      (error, failures) => {
+        // There is always one retry, because a single stalled connection can use up the whole wait.
+        if (!hasCode(error, "storage_unavailable") || (failures > 1 && performance.now() >= deadline)) throw error;
+        return sleep(backoffMs(failures, BACKOFF));
+      },
+    );
   }
 
-  private async attempt(asked: S3Request, digest: string): Promise<Uint8Array | undefined> {
-    const { settings, dispatcher } = this;
-    const { method, body } = asked;
-    const url = this.url + pathOf(asked);
+  private async attempt(request: S3Request, digest: string): Promise<Uint8Array | undefined> {
+    const { settings, http } = this;
+    const { method, body } = request;
+    const url = this.url + pathOf(request);
     // With the digest signed, the server refuses a body that was damaged on the way.
     const signing = {
       method,
@@ -80,22 +81,32 @@ export class S3Bucket {
       region: settings.region,
     };
     const { headers } = await new AwsV4Signer({ ...signing, ...this.keys }).sign();
-    const headersTimeout = SILENCE_MS + Math.ceil((body?.length ?? 0) / SLOWEST_BYTES_PER_MS);
-    const answer = await request(url, { dispatcher, method, headers, body, headersTimeout, bodyTimeout: SILENCE_MS })
+    const headersTimeout = IDLE_TIMEOUT_MS + Math.ceil((body?.length ?? 0) / SLOWEST_BYTES_PER_MS);
+    const answer = await http
+      .request(url, {
+        method,
+        headers: Object.fromEntries(headers),
+        body,
+        headersTimeout,
+        bodyTimeout: IDLE_TIMEOUT_MS,
+      })
       .then(async (response) => ({ ...response, body: await response.body.bytes() }))
       .catch((cause: unknown) => {
-        throw unreachable(this.url, cause);
+        throw cause instanceof TunesmithError ? cause : unreachable(this.url, cause);
       });
-    // SeaweedFS answers for a folder as for an empty file, but with an empty tag.
+    // SeaweedFS answers for a folder as it does for an empty file, except that the ETag is empty.
     if (answer.statusCode < 300)
       return answer.body.length === 0 && answer.headers.etag === '""' ? undefined : answer.body;
-    const error = refusal(this.url, settings, answer);
+    const error = errorFromResponse(this.url, settings, answer);
     if (error.code !== "not_found") throw error;
     return undefined;
   }
 }
 
-/** Other servers seldom have a host name for each bucket, and Amazon's certificate covers none with a dot in it. */
+/**
+ * Uses a path-style URL for other servers than Amazon's, which seldom have a host name for each bucket, and for a
+ * bucket name with a dot, which Amazon's certificate does not cover.
+ */
 export function bucketUrl({ endpoint, bucket, region }: S3Settings): string {
   if (endpoint) return `${endpoint.replace(/\/+$/, "")}/${bucket}`;
   const amazon = `s3.${region}.amazonaws.com${region.startsWith("cn-") ? ".cn" : ""}`;
@@ -107,12 +118,14 @@ function pathOf({ object = "", query = {} }: S3Request): string {
   return `/${object.split("/").map(encode).join("/")}${search.length > 0 ? `?${search.join("&")}` : ""}`;
 }
 
-/** As the signature spells it, for servers that check the text as it was sent. */
+/** Percent-encodes text exactly as the signature does, for servers that verify the URL as it was sent. */
 function encode(text: string): string {
   return encodeURIComponent(text).replace(/[!'()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`);
 }
 
-/** Amazon's tools set this beside temporary keys. It belongs to those keys, so it never goes with any others. */
+/**
+ * Amazon's tools set AWS_SESSION_TOKEN for temporary keys. The token is valid only with the key in AWS_ACCESS_KEY_ID.
+ */
 function usualTokenVariable({ access_key_env }: S3Settings, env: EnvVars): string | undefined {
   return access_key_env === "AWS_ACCESS_KEY_ID" && env.AWS_SESSION_TOKEN?.trim() ? "AWS_SESSION_TOKEN" : undefined;
 }
@@ -133,15 +146,22 @@ interface S3Response {
 const WRONG_KEYS = ["InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken"];
 const WRONG_REGION = ["PermanentRedirect", "TemporaryRedirect", "AuthorizationHeaderMalformed"];
 const FULL = ["QuotaExceeded", "XMinioStorageFull", "XMinioAdminBucketQuotaExceeded"];
-const PASSING = ["RequestTimeout", "OperationAborted", "XAmzContentSHA256Mismatch", "IncompleteBody"];
+const TRANSIENT = ["RequestTimeout", "OperationAborted", "XAmzContentSHA256Mismatch", "IncompleteBody"];
 
 function unreachable(url: string, cause: unknown): TunesmithError {
   const message = `The bucket at ${url} is not answering (${messageOf(cause)}). Check artifacts.endpoint, and that the server is up.`;
   return new TunesmithError("storage_unavailable", message, { cause });
 }
 
-/** Quotes only the server's code. The rest of its answer can hold the access key and the session token. */
-function refusal(url: string, settings: S3Settings, { statusCode, headers, body }: S3Response): TunesmithError {
+/**
+ * The message quotes only the server's error code, because the rest of a response can hold the access key and session
+ * token.
+ */
+function errorFromResponse(
+  url: string,
+  settings: S3Settings,
+  { statusCode, headers, body }: S3Response,
+): TunesmithError {
   const code = /<Code>(\w{1,64})<\/Code>/.exec(new TextDecoder().decode(body))?.[1] ?? "";
   const said = `The bucket at ${url} answered ${`${statusCode} ${code}`.trim()}.`;
   const misconfigured = (advice: string): TunesmithError => new TunesmithError("invalid_config", `${said} ${advice}`);
@@ -159,7 +179,7 @@ function refusal(url: string, settings: S3Settings, { statusCode, headers, body 
   if (statusCode === 401 || statusCode === 403) {
     return misconfigured(`Check that ${keys} may list it, and get, put and delete its objects.`);
   }
-  if (statusCode >= 500 || statusCode === 408 || statusCode === 429 || PASSING.includes(code)) {
+  if (statusCode >= 500 || statusCode === 408 || statusCode === 429 || TRANSIENT.includes(code)) {
     return new TunesmithError("storage_unavailable", `${said} Try again later.`);
   }
   return misconfigured("Check that artifacts.endpoint is the address of an S3-compatible API.");

@@ -3,33 +3,39 @@ import { createReadStream, existsSync } from "node:fs";
 import { mkdir, open, readdir, rename, rm, stat } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { hasCode, TunesmithError } from "../../domain/errors.ts";
+import { withRetries } from "../../domain/retry.ts";
 import { unlessAborted } from "../../domain/unless-aborted.ts";
 import type { DownloadOptions } from "../../ports/model-hub.ts";
-import { type HubClient, HubRateLimitError, type RemoteFile, refusal } from "./hub-client.ts";
+import { type HubClient, HubRateLimitError, type RemoteFile, unknownModel } from "./hub-client.ts";
 import type { RepoCache } from "./repo-cache.ts";
 
 type ReadFromOffset = (offset: number) => Promise<{ start: number; chunks: AsyncIterable<Uint8Array> }>;
 
-/** How many attempts may gain nothing. An attempt that gains bytes is always followed by another. */
-const PATIENCE = 3;
+/** Only attempts that download no new bytes count against this limit. */
+const MAX_ATTEMPTS_WITHOUT_PROGRESS = 3;
 const PROGRESS_EVERY_BYTES = 2 ** 20;
 
-/** By destination. A process has one partial file for each, so its downloads of the same file take turns. */
-const underWay = new Map<string, Promise<void>>();
+/**
+ * The downloads in progress, by destination. A process has one partial file for each destination, so its downloads of
+ * the same file run one after another.
+ */
+const activeDownloads = new Map<string, Promise<void>>();
 
-/** `destination` appears only once its content is whole, verified and on disk. An interrupted download carries on. */
-export async function download(
+/**
+ * Creates `destination` only when its content is complete, verified and flushed. An interrupted download is resumed.
+ */
+async function download(
   file: RemoteFile,
   destination: string,
   read: ReadFromOffset,
-  fetching: DownloadOptions,
+  options: DownloadOptions,
 ): Promise<void> {
-  for (let other = underWay.get(destination); other; other = underWay.get(destination)) {
-    await unlessAborted(Promise.allSettled([other]), fetching.signal);
+  for (let other = activeDownloads.get(destination); other; other = activeDownloads.get(destination)) {
+    await unlessAborted(Promise.allSettled([other]), options.signal);
   }
   if (existsSync(destination)) return;
-  const work = transfer(file, destination, read, fetching).finally(() => underWay.delete(destination));
-  underWay.set(destination, work);
+  const work = transfer(file, destination, read, options).finally(() => activeDownloads.delete(destination));
+  activeDownloads.set(destination, work);
   await work;
 }
 
@@ -37,25 +43,27 @@ async function transfer(
   file: RemoteFile,
   destination: string,
   read: ReadFromOffset,
-  fetching: DownloadOptions,
+  options: DownloadOptions,
 ): Promise<void> {
   const partial = await claimPartial(destination);
   let furthest = await sizeOf(partial);
-  let fruitless = 0;
-  for (;;) {
-    try {
-      await append(file, partial, read, fetching);
-      break;
-    } catch (error) {
+  let attemptsWithoutProgress = 0;
+  await withRetries(
+    () => append(file, partial, read, options),
+    async (error) => {
       const size = await sizeOf(partial);
-      if (size <= furthest) fruitless++;
+      if (size <= furthest) attemptsWithoutProgress++;
       furthest = Math.max(furthest, size);
-      if (!hasCode(error, "hub_unreachable") || error instanceof HubRateLimitError || fruitless === PATIENCE)
+      if (
+        !hasCode(error, "hub_unreachable") ||
+        error instanceof HubRateLimitError ||
+        attemptsWithoutProgress === MAX_ATTEMPTS_WITHOUT_PROGRESS
+      )
         throw error;
-    }
-  }
+    },
+  );
 
-  if ((await hashOf(partial, file, fetching.signal)) !== file.hash) {
+  if ((await hashOf(partial, file, options.signal)) !== file.hash) {
     await rm(partial);
     throw new TunesmithError(
       "hub_unreachable",
@@ -96,8 +104,8 @@ async function append(
 }
 
 /**
- * Node cannot take the file locks that Python uses here, so no two processes share a partial file: each writes under
- * its own id, and takes over what a dead one left.
+ * Returns the path of this process's partial file. Node cannot take the file locks that Python's huggingface_hub uses,
+ * so each process writes to a file named by its pid, and takes over any that a dead process left.
  */
 async function claimPartial(destination: string): Promise<string> {
   const folder = dirname(destination);
@@ -106,7 +114,7 @@ async function claimPartial(destination: string): Promise<string> {
   for (const name of await readdir(folder)) {
     const [, blob, pid] = /^(.+)\.pid(\d+)\.incomplete$/.exec(name) ?? [];
     if (blob !== basename(destination) || isRunning(Number(pid))) continue;
-    // This fails if another process took it first, which only costs the head start.
+    // The rename fails if another process took the file first. This download then starts from the beginning.
     await rename(join(folder, name), mine).catch(() => {});
   }
   return mine;
@@ -137,19 +145,19 @@ async function sizeOf(path: string): Promise<number> {
   return existsSync(path) ? (await stat(path)).size : 0;
 }
 
-/** Brings a file into the cache. If the commit does not list it, that is noted instead. */
-export async function takeFile(
+/** Downloads a file into the cache. If the commit has no such file, the cache records that it is absent. */
+export async function cacheFile(
   client: HubClient,
   cache: RepoCache,
   { repo, commit, path }: { repo: string; commit: string; path: string },
   file: RemoteFile | undefined,
-  fetching: DownloadOptions,
+  options: DownloadOptions,
 ): Promise<void> {
   if (!file) return cache.markAbsent(commit, path);
   if (cache.has(commit, path)) return;
   // A gated model lists its files to anyone, with the hashes masked.
-  if (!/^[0-9a-f]+$/.test(file.hash)) throw refusal(repo, "GatedRepo");
-  const read = (offset: number) => client.read({ repo, commit, path }, offset, fetching.signal);
-  await download(file, cache.blob(file.hash), read, fetching);
+  if (!/^[0-9a-f]+$/.test(file.hash)) throw unknownModel(repo, "GatedRepo");
+  const read = (offset: number) => client.read({ repo, commit, path }, offset, options.signal);
+  await download(file, cache.blob(file.hash), read, options);
   await cache.link(commit, path, file.hash);
 }

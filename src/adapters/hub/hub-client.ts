@@ -1,16 +1,16 @@
 import { readFile } from "node:fs/promises";
-import { type Dispatcher, EnvHttpProxyAgent, request } from "undici";
 import { z } from "zod";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
+import { retryAfterMs } from "../../domain/retry.ts";
+import { finalUrl, HttpClient, type HttpResponse } from "../shared/http-client.ts";
 import type { HubSettings } from "./hub-settings.ts";
 
 export const COMMIT = /^[0-9a-f]{40}$/;
-const MAX_REDIRECTS = 10;
 
 export interface RemoteFile {
   readonly path: string;
   readonly size: number;
-  /** SHA-256 for a large file, and git's blob id for a small one. It names the file in the cache. */
+  /** The file's name in the cache: its SHA-256 if it is a large (LFS) file, and otherwise its git blob id. */
   readonly hash: string;
 }
 
@@ -31,25 +31,31 @@ interface HubRequestOptions {
   readonly headers?: Record<string, string>;
 }
 
-/** The Hub counts requests over five minutes, so asking again at once is of no use. */
+/** The Hub answered 429. It counts requests over five minutes, so this error is not retried. */
 export class HubRateLimitError extends TunesmithError {
-  constructor(headers: Dispatcher.ResponseData["headers"], hasToken: boolean) {
-    // As in `RateLimit: "api";r=0;t=55`, where t is the seconds until the count starts again.
-    const seconds = /;\s*t=(\d+)/.exec(`${headers.ratelimit}`)?.[1] ?? /^\d+$/.exec(`${headers["retry-after"]}`)?.[0];
-    const wait = seconds ? `${seconds} s` : "five minutes";
+  constructor(headers: HttpResponse["headers"], hasToken: boolean) {
+    // The header looks like `RateLimit: "api";r=0;t=55`, where t is the seconds until the limit resets.
+    const reset = /;\s*t=(\d+)/.exec(`${headers.ratelimit}`)?.[1];
+    const waitMs = reset ? Number(reset) * 1000 : retryAfterMs(headers);
+    const wait = waitMs === undefined ? "five minutes" : `${Math.ceil(waitMs / 1000)} s`;
     const advice = hasToken ? "" : ", or set HF_TOKEN for a limit of your own";
     super("hub_unreachable", `The Hub's rate limit has been reached. Try again in ${wait}${advice}.`);
   }
 }
 
-/** The Hub's HTTP API. Rejects with `unknown_model` or `unknown_dataset` for a no, and `hub_unreachable` for silence. */
+/**
+ * A client of the Hugging Face Hub's HTTP API. It rejects with `unknown_model` or `unknown_dataset` when the Hub
+ * refuses a repository, and with `hub_unreachable` when the Hub gives no usable response.
+ */
 export class HubClient {
-  private dispatcher: Dispatcher | undefined;
+  private readonly http: HttpClient;
 
   constructor(
     private readonly settings: HubSettings,
     private readonly kind: "models" | "datasets" = "models",
-  ) {}
+  ) {
+    this.http = new HttpClient(settings.env);
+  }
 
   async commitOf(repo: string, revision: string, signal?: AbortSignal): Promise<string> {
     const url = `${this.settings.endpoint}/api/${this.kind}/${repo}/revision/${encodeURIComponent(revision)}`;
@@ -74,7 +80,10 @@ export class HubClient {
     return files;
   }
 
-  /** The file's bytes from `offset` on. A server may ignore the range, so `start` says where they really begin. */
+  /**
+   * Streams a file from `offset` on. A server may ignore the range, so `start` is the offset at which the chunks really
+   * begin.
+   */
   async read(
     file: { repo: string; commit: string; path: string },
     offset: number,
@@ -111,38 +120,30 @@ export class HubClient {
     }
   }
 
-  private async get(repo: string, address: string, call: HubRequestOptions): Promise<Dispatcher.ResponseData> {
+  private async get(repo: string, url: string, options: HubRequestOptions): Promise<HttpResponse> {
+    const { signal, timeoutMs } = options;
+    const isHub = (address: string | URL): boolean =>
+      new URL(address).origin === new URL(this.settings.endpoint).origin;
     try {
-      // Made on first use, so that a bad proxy variable troubles only those who need the network.
-      this.dispatcher ??= new EnvHttpProxyAgent(this.settings.proxies);
       const token = await this.token();
-      let url = new URL(address);
-      for (let hop = 0; hop <= MAX_REDIRECTS; hop++) {
-        // Large files redirect to a CDN, which has no business seeing the token.
-        const atHub = url.origin === new URL(this.settings.endpoint).origin;
-        const response = await request(url, {
-          dispatcher: this.dispatcher,
-          signal: call.signal,
-          headersTimeout: call.timeoutMs,
-          bodyTimeout: call.timeoutMs,
-          headers: {
-            "user-agent": "tunesmith",
-            ...call.headers,
-            ...(token && atHub ? { authorization: `Bearer ${token}` } : {}),
-          },
-        });
-        const { statusCode, headers, body } = response;
-        if (statusCode < 300) return response;
-        await body.dump();
-        if (statusCode === 429) throw new HubRateLimitError(headers, token !== "");
-        if (atHub && [401, 403, 404].includes(statusCode))
-          throw (this.kind === "models" ? refusal : datasetRefusal)(repo, headers["x-error-code"]);
-        if (statusCode >= 400 || !headers.location) throw new Error(`HTTP ${statusCode}`);
-        url = new URL(`${headers.location}`, url);
+      const response = await this.http.request(url, {
+        signal,
+        headersTimeout: timeoutMs,
+        bodyTimeout: timeoutMs,
+        headers: { ...options.headers, authorization: token && isHub(url) ? `Bearer ${token}` : undefined },
+        // Large files redirect to a CDN, which is not sent the token.
+        followRedirects: true,
+      });
+      const { statusCode, headers, body } = response;
+      if (statusCode < 300) return response;
+      await body.dump();
+      if (statusCode === 429) throw new HubRateLimitError(headers, token !== "");
+      if ([401, 403, 404].includes(statusCode) && isHub(finalUrl(response) ?? url)) {
+        throw (this.kind === "models" ? unknownModel : unknownDataset)(repo, headers["x-error-code"]);
       }
-      throw new Error("too many redirects");
+      throw new Error(statusCode < 400 && headers.location ? "too many redirects" : `HTTP ${statusCode}`);
     } catch (cause) {
-      throw this.failure(cause, call.signal);
+      throw this.failure(cause, signal);
     }
   }
 
@@ -161,8 +162,8 @@ export class HubClient {
   }
 }
 
-/** The Hub answers alike for a private model and a missing one. */
-export function refusal(repo: string, errorCode: unknown): TunesmithError {
+/** The Hub gives the same response for a private model and a missing one, so the message covers both. */
+export function unknownModel(repo: string, errorCode: unknown): TunesmithError {
   const message =
     errorCode === "GatedRepo"
       ? `${repo} is gated. Accept its terms on its Hub page, then set HF_TOKEN.`
@@ -172,10 +173,10 @@ export function refusal(repo: string, errorCode: unknown): TunesmithError {
   return new TunesmithError("unknown_model", message);
 }
 
-function datasetRefusal(repo: string, errorCode: unknown): TunesmithError {
+function unknownDataset(repo: string, errorCode: unknown): TunesmithError {
   const message =
     errorCode === "GatedRepo"
-      ? refusal(repo, errorCode).message
+      ? unknownModel(repo, errorCode).message
       : errorCode === "RevisionNotFound"
         ? `The Hub has no Parquet copy of ${repo}. Download its files, and upload them.`
         : `The Hub has no dataset ${repo} that you may read. Check the spelling; a private or gated one needs HF_TOKEN.`;

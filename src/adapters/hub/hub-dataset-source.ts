@@ -7,7 +7,7 @@ import { hasherFor } from "./download.ts";
 import { HubClient, type RemoteFile } from "./hub-client.ts";
 import { hubSettings } from "./hub-settings.ts";
 
-/** Where the Hub keeps a Parquet copy of each dataset, whatever format its author chose. */
+/** The branch on which the Hub keeps a Parquet copy of each dataset, whatever format its author chose. */
 const PARQUET_BRANCH = "refs/convert/parquet";
 const SHARD = /^(?<config>[^/]+)\/(?<partial>partial-)?(?<split>[^/]+?)(-part\d+)?\/[^/]+\.parquet$/;
 

@@ -1,28 +1,31 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import type { EnvVars } from "../../domain/operations/access/environment.ts";
-import { type Proxies, proxiesIn } from "../../domain/operations/access/proxies.ts";
 
 export interface HubSettings {
   readonly endpoint: string;
   readonly cacheFolder: string;
   readonly offline: boolean;
   readonly token: string | undefined;
-  /** Where `hf auth login` keeps the token. Read when `token` is not set. */
+  /** The file in which `hf auth login` keeps the token. It is read when `token` is not set. */
   readonly tokenFile: string;
-  readonly proxies: Proxies;
+  /** The environment, for its proxy variables. */
+  readonly env: EnvVars;
   readonly lookupTimeoutMs: number;
   readonly downloadTimeoutMs: number;
 }
 
-/** The variables of Python's huggingface_hub, with its meanings. Xet is never used, so HF_HUB_DISABLE_XET always holds. */
+/**
+ * Reads the same environment variables as Python's huggingface_hub. Xet is never used, so HF_HUB_DISABLE_XET is not
+ * needed.
+ */
 export function hubSettings(env: EnvVars): HubSettings {
   const first = (...names: string[]): string | undefined => names.map((name) => env[name]?.trim()).find(Boolean);
   const path = (...names: string[]): string | undefined => {
     const value = first(...names);
     return value && resolve(value.replace(/^~(?=$|[\\/])/, homedir));
   };
-  // Capped at the longest delay that a timer can hold.
+  // A timeout is capped at the longest delay that Node's timers support.
   const timeout = (name: string, seconds: number): number =>
     Math.min(1000 * (Number(env[name]) || seconds), 2 ** 31 - 1);
   const home = path("HF_HOME") ?? join(path("XDG_CACHE_HOME") ?? join(homedir(), ".cache"), "huggingface");
@@ -33,7 +36,7 @@ export function hubSettings(env: EnvVars): HubSettings {
     offline: /^(1|true|yes|on)$/i.test(first("HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE") ?? ""),
     token: first("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"),
     tokenFile: path("HF_TOKEN_PATH") ?? join(home, "token"),
-    proxies: proxiesIn(env),
+    env,
     lookupTimeoutMs: timeout("HF_HUB_ETAG_TIMEOUT", 10),
     downloadTimeoutMs: timeout("HF_HUB_DOWNLOAD_TIMEOUT", 60),
   };

@@ -8,7 +8,7 @@ import { GRAPH_FILES } from "../../domain/models/embedding-model.ts";
 import { HubOfflineError, REPO_ID, REPO_PATH } from "../../domain/models/hub.ts";
 import type { EnvVars } from "../../domain/operations/access/environment.ts";
 import type { DownloadOptions, ModelFolder, ModelHub } from "../../ports/model-hub.ts";
-import { takeFile } from "./download.ts";
+import { cacheFile } from "./download.ts";
 import { COMMIT, HubClient } from "./hub-client.ts";
 import { type HubSettings, hubSettings } from "./hub-settings.ts";
 import {
@@ -18,7 +18,7 @@ import {
   missingWeights,
   noGraph,
   noWeights,
-  RECIPE_FILES,
+  SENTENCE_TRANSFORMERS_FILES,
   SHARD_INDEX,
   VOCABULARY_FILES,
   WEIGHTS_FILE,
@@ -27,16 +27,21 @@ import { RepoCache } from "./repo-cache.ts";
 
 type ModelFileSet = Parameters<ModelHub["fetch"]>[1];
 
-const isOfGraph = (part: ModelFileSet): boolean => part === "graph" || part === "graph_description";
-const smallFiles = (part: ModelFileSet): string[] => [...(isOfGraph(part) ? RECIPE_FILES : []), ...DESCRIPTION_FILES];
+const isEmbeddingModel = (part: ModelFileSet): boolean => part === "graph" || part === "graph_description";
+const smallFiles = (part: ModelFileSet): string[] => [
+  ...(isEmbeddingModel(part) ? SENTENCE_TRANSFORMERS_FILES : []),
+  ...DESCRIPTION_FILES,
+];
 
-/** Models from the Hugging Face Hub, from folders, and from the built-in table. */
+/** Provides the files of a model from the Hugging Face Hub, a local folder or the built-in models. */
 export class HuggingFaceHub implements ModelHub {
   private readonly settings: HubSettings;
   private readonly client: HubClient;
   private readonly builtins: BuiltinModels;
-  /** Folders by name, since finding one means making and hashing the model's weights. */
-  private readonly written = new Map<string, string>();
+  /**
+   * The folder of each built-in model, remembered because computing its path means generating and hashing the weights.
+   */
+  private readonly builtinFolders = new Map<string, string>();
 
   constructor(env: EnvVars, builtins: BuiltinModels) {
     this.settings = hubSettings(env);
@@ -44,10 +49,10 @@ export class HuggingFaceHub implements ModelHub {
     this.builtins = builtins;
   }
 
-  async fetch(model: BaseModel, part: ModelFileSet, fetching: DownloadOptions = {}): Promise<ModelFolder> {
+  async fetch(model: BaseModel, part: ModelFileSet, options: DownloadOptions = {}): Promise<ModelFolder> {
     const source = withoutVariant(model.source);
     const { revision = "main" } = model;
-    fetching.signal?.throwIfAborted();
+    options.signal?.throwIfAborted();
     if (isAbsolute(source)) return checkFolder(source, part);
     if (source.startsWith("builtin/")) return checkFolder((await this.builtin(source)).path, part, source);
     if (!REPO_ID.test(source) || !REPO_PATH.test(revision)) {
@@ -56,7 +61,7 @@ export class HuggingFaceHub implements ModelHub {
         `"${source}" at "${revision}" is not a Hub id (owner/name) and revision. Name a folder under "models" in the config.`,
       );
     }
-    return this.fromHub(source, revision, part, fetching);
+    return this.fromHub(source, revision, part, options);
   }
 
   private async builtin(name: string): Promise<ModelFolder> {
@@ -65,9 +70,9 @@ export class HuggingFaceHub implements ModelHub {
     if (!files) {
       throw new TunesmithError("unknown_model", `There is no ${name}. Built in: ${Object.keys(models).join(", ")}.`);
     }
-    const known = this.written.get(name);
+    const known = this.builtinFolders.get(name);
     const path = known && existsSync(known) ? known : await writeBuiltinModel(folder, name, files());
-    this.written.set(name, path);
+    this.builtinFolders.set(name, path);
     return { path };
   }
 
@@ -75,7 +80,7 @@ export class HuggingFaceHub implements ModelHub {
     repo: string,
     revision: string,
     part: ModelFileSet,
-    fetching: DownloadOptions,
+    options: DownloadOptions,
   ): Promise<ModelFolder> {
     const cache = new RepoCache(this.settings.cacheFolder, repo);
     const cached = await usableSnapshot(cache, revision, part);
@@ -86,32 +91,32 @@ export class HuggingFaceHub implements ModelHub {
       );
     }
     try {
-      const commit = COMMIT.test(revision) ? revision : await this.client.commitOf(repo, revision, fetching.signal);
+      const commit = COMMIT.test(revision) ? revision : await this.client.commitOf(repo, revision, options.signal);
       const accountedFor = (path: string): boolean => cache.has(commit, path) || cache.isAbsent(commit, path);
       if (cached?.revision === commit && smallFiles(part).every(accountedFor)) return cached;
-      await this.fill(cache, repo, commit, part, fetching);
+      await this.download(cache, repo, commit, part, options);
       await cache.setRef(revision, commit);
       return { path: cache.snapshot(commit), revision: commit };
     } catch (error) {
-      // As in Python, what is already here keeps working when the Hub is down or a token has lapsed.
+      // As in Python's huggingface_hub, a cached model keeps working when the Hub is down or a token has expired.
       if (cached && error instanceof TunesmithError && error.code !== "unsupported_model") return cached;
       throw error;
     }
   }
 
-  private async fill(
+  private async download(
     cache: RepoCache,
     repo: string,
     commit: string,
     part: ModelFileSet,
-    fetching: DownloadOptions,
+    options: DownloadOptions,
   ): Promise<void> {
-    const files = new Map((await this.client.list(repo, commit, fetching.signal)).map((file) => [file.path, file]));
+    const files = new Map((await this.client.list(repo, commit, options.signal)).map((file) => [file.path, file]));
     const take = (path: string): Promise<void> =>
-      takeFile(this.client, cache, { repo, commit, path }, files.get(path), fetching);
+      cacheFile(this.client, cache, { repo, commit, path }, files.get(path), options);
 
     const graph = GRAPH_FILES.find((path) => files.has(path));
-    if (isOfGraph(part) && !graph) throw noGraph(repo);
+    if (isEmbeddingModel(part) && !graph) throw noGraph(repo);
     for (const path of [...smallFiles(part), ...(files.has("tokenizer.json") ? [] : VOCABULARY_FILES)])
       await take(path);
     if (part === "graph" && graph) await take(graph);
@@ -133,7 +138,7 @@ async function usableSnapshot(
   const commit = await cache.commitOf(revision);
   if (!commit) return undefined;
   const path = cache.snapshot(commit);
-  const hasRest = isOfGraph(part)
+  const hasRest = isEmbeddingModel(part)
     ? hasGraph(path)
     : part === "description" || (await missingWeights(path)).length === 0;
   const usable = hasTokenizer(path) && hasRest;
@@ -144,7 +149,7 @@ async function checkFolder(path: string, part: ModelFileSet, name = path): Promi
   if (!(await stat(path).catch(() => undefined))?.isDirectory()) {
     throw new TunesmithError("unknown_model", `${path} is not a folder. Name the one that holds the model's files.`);
   }
-  if (isOfGraph(part) && !hasGraph(path)) throw noGraph(name);
+  if (isEmbeddingModel(part) && !hasGraph(path)) throw noGraph(name);
   const [missing] = part === "weights" ? await missingWeights(path) : [];
   if (missing) throw noWeights(path, missing);
   return { path };
@@ -152,14 +157,17 @@ async function checkFolder(path: string, part: ModelFileSet, name = path): Promi
 
 type ModelFiles = Readonly<Record<string, Uint8Array | string>>;
 
-/** Models that the program makes itself. */
+/** The models that tunesmith generates itself, which need no download. */
 interface BuiltinModels {
-  /** Where they are written. */
+  /** The folder under which the built-in models are written. */
   readonly folder: string;
   readonly models: Readonly<Record<string, () => ModelFiles>>;
 }
 
-/** The folder appears whole, and is named by its content, so that an upgrade never reads an older version's files. */
+/**
+ * Writes a built-in model's folder atomically. Its name includes a hash of the content, so that an upgrade never reads
+ * an older version's files.
+ */
 async function writeBuiltinModel(parent: string, name: string, files: ModelFiles): Promise<string> {
   const hash = createHash("sha256");
   for (const [file, content] of Object.entries(files)) hash.update(`${file}\0${content.length}\0`).update(content);
@@ -173,7 +181,7 @@ async function writeBuiltinModel(parent: string, name: string, files: ModelFiles
     await rename(draft, folder);
   } catch (error) {
     await rm(draft, { recursive: true, force: true });
-    // Losing a race to another writer of the same content is no failure.
+    // It is not an error if another process wrote the same folder first.
     if (!existsSync(folder)) throw error;
   }
   return folder;

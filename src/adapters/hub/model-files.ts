@@ -5,7 +5,10 @@ import { z } from "zod";
 import { TunesmithError } from "../../domain/errors.ts";
 import { GRAPH_FILES } from "../../domain/models/embedding-model.ts";
 
-/** In download order. The tokenizer is last, so that a snapshot which has it has the chat template too. */
+/**
+ * A model's small files, in download order. The tokenizer is last, so that a snapshot with a tokenizer also has its
+ * chat template.
+ */
 export const DESCRIPTION_FILES = [
   "config.json",
   "generation_config.json",
@@ -15,14 +18,14 @@ export const DESCRIPTION_FILES = [
   "additional_chat_templates/tool_use.jinja",
   "tokenizer.json",
 ];
-/** What stands in for tokenizer.json: in Kimi's repositories, and in older GPT-2 ones. */
+/** The sets of files that replace tokenizer.json in Kimi's repositories and in older GPT-2 ones. */
 const VOCABULARIES = [["tiktoken.model"], ["merges.txt", "vocab.json"]];
 export const VOCABULARY_FILES = VOCABULARIES.flat();
 export const WEIGHTS_FILE = "model.safetensors";
 export const SHARD_INDEX = "model.safetensors.index.json";
 
-/** In which sentence-transformers says how to use an embedding model. */
-export const RECIPE_FILES = ["modules.json", "sentence_bert_config.json", "1_Pooling/config.json"];
+/** The files in which sentence-transformers describes how to use an embedding model. */
+export const SENTENCE_TRANSFORMERS_FILES = ["modules.json", "sentence_bert_config.json", "1_Pooling/config.json"];
 
 const shardIndexSchema = z.object({ weight_map: z.record(z.string(), z.string().regex(/^[^\\/]+\.safetensors$/)) });
 
@@ -31,7 +34,9 @@ export function hasTokenizer(folder: string): boolean {
   return has("tokenizer.json") || VOCABULARIES.some((files) => files.every(has));
 }
 
-/** The safetensors that the folder should hold and does not. Without a shard index, that is the single file. */
+/**
+ * Lists the safetensors files that a model's folder lacks. Without a shard index, only model.safetensors is expected.
+ */
 export async function missingWeights(folder: string): Promise<string[]> {
   if (existsSync(join(folder, WEIGHTS_FILE))) return [];
   const index = join(folder, SHARD_INDEX);

@@ -20,7 +20,7 @@ export class RepoCache {
     return join(this.root, "blobs", hash);
   }
 
-  /** Where a branch or tag pointed when it was last fetched. */
+  /** The commit that a branch or tag pointed to when it was last fetched. */
   async commitOf(revision: string): Promise<string | undefined> {
     if (COMMIT.test(revision)) return revision;
     const commit = (await readFile(join(this.root, "refs", revision), "utf8").catch(() => "")).trim();
@@ -29,7 +29,7 @@ export class RepoCache {
 
   async setRef(revision: string, commit: string): Promise<void> {
     if ((await this.commitOf(revision)) === commit) return;
-    await this.place(join(this.root, "refs", revision), (draft) => writeFile(draft, commit));
+    await this.writeAtomically(join(this.root, "refs", revision), (draft) => writeFile(draft, commit));
   }
 
   has(commit: string, path: string): boolean {
@@ -38,24 +38,26 @@ export class RepoCache {
 
   async link(commit: string, path: string, hash: string): Promise<void> {
     const entry = join(this.snapshot(commit), path);
-    // Windows allows links only in developer mode. Python copies there too.
-    await this.place(entry, (draft) =>
+    // Windows allows symbolic links only in developer mode, so the file is copied there, as huggingface_hub does.
+    await this.writeAtomically(entry, (draft) =>
       symlink(relative(dirname(entry), this.blob(hash)), draft).catch(() => copyFile(this.blob(hash), draft)),
     );
   }
 
-  /** Tells a file that the commit does not have from one that has not been downloaded. */
+  /** Whether the commit is known not to have the file, as opposed to the file not having been downloaded yet. */
   isAbsent(commit: string, path: string): boolean {
     return existsSync(join(this.root, ".no_exist", commit, path));
   }
 
   async markAbsent(commit: string, path: string): Promise<void> {
     if (this.isAbsent(commit, path)) return;
-    // Only a saved lookup, so a cache that is mounted read-only can do without it.
-    await this.place(join(this.root, ".no_exist", commit, path), (draft) => writeFile(draft, "")).catch(() => {});
+    // The marker only saves a later lookup, so a failure to write it, as in a read-only cache, is ignored.
+    await this.writeAtomically(join(this.root, ".no_exist", commit, path), (draft) => writeFile(draft, "")).catch(
+      () => {},
+    );
   }
 
-  private async place(path: string, write: (draft: string) => Promise<void>): Promise<void> {
+  private async writeAtomically(path: string, write: (draft: string) => Promise<void>): Promise<void> {
     const draft = join(this.root, `.${randomUUID()}.tmp`);
     await mkdir(dirname(path), { recursive: true });
     await write(draft);

@@ -9,15 +9,15 @@ import type { PoolReply } from "./serve-calls.ts";
 
 const HEAP_MB = 1024;
 const IDLE_MS = 60_000;
-/** Even with few cores, so that a few slow inputs leave a process for everyone else. */
+/** The pool may grow to this size even on few cores, so that a few slow inputs do not hold up all other calls. */
 const MIN_PROCESSES = 4;
 
-/** Processes rather than threads, because a thread that runs out of memory can end the whole service. */
+/** The pool uses processes rather than threads, because a thread that runs out of memory can end the whole service. */
 export class ChildProcessPool implements ProcessPool {
   private pool: Promise<Tinypool> | undefined;
   private readonly groups = new Map<string, { readonly oneAtATime: LimitFunction; calls: number }>();
 
-  /** The default export of the module `entry` comes from `serveCalls`. No process starts before the first call. */
+  /** `entry` is a module whose default export is made by `serveCalls`. No process starts before the first call. */
   constructor(private readonly entry: URL) {}
 
   async run(
@@ -60,7 +60,7 @@ export class ChildProcessPool implements ProcessPool {
       maxThreads: Math.max(MIN_PROCESSES, availableParallelism()),
       idleTimeout: IDLE_MS,
     });
-    // This reports a process that ended while idle. The next call starts another.
+    // The pool emits an error when an idle process ends. That is harmless, since the next call starts another.
     return pool.on("error", () => {});
   }
 }

@@ -4,16 +4,16 @@ import type { CommandSettings } from "../../domain/scoring/scorers/user-defined.
 import type { Grade, Grader, GraderRegistry } from "../../ports/graders.ts";
 import { GraderProcess } from "./grader-process.ts";
 
-/** A list of what may pass, because a provider's key can be under any name. */
+/** The environment variables that a grader always gets. This is an allow list, because an API key can have any name. */
 const BASIC_VARIABLE =
   /^(PATH|PATHEXT|HOME|USER|USERPROFILE|SYSTEMROOT|TE?MP|TMPDIR|TZ|LANG|LC_\w+|VIRTUAL_ENV|CONDA_PREFIX|PYTHONPATH)$/i;
-/** Python would otherwise hold its answers in a buffer, and read its input in the locale's encoding. */
+/** Without these variables, Python buffers its output and reads its input in the locale's encoding. */
 const PYTHON_SETTINGS = { PYTHONUNBUFFERED: "1", PYTHONUTF8: "1" };
-/** Anything shorter is a switch such as "1", and hiding it would garble messages. */
+/** Shorter values are switches such as "1" rather than secrets, and redacting them would garble messages. */
 const MIN_SECRET_LENGTH = 8;
-const PRINTED_SHOWN = 1000;
+const MAX_OUTPUT_SHOWN = 1000;
 
-/** The programs under `commands` in the config. */
+/** The grading programs that are listed under `commands` in the config. */
 export class CommandGraders implements GraderRegistry {
   readonly names: readonly string[];
 
@@ -63,13 +63,13 @@ class CommandGrader implements Grader {
 
   private async ask(sample: object, signal: AbortSignal): Promise<Grade> {
     signal.throwIfAborted();
-    const rested = this.idle.pop();
-    const program = rested?.running ? rested : new GraderProcess(this.name, this.settings, this.env);
+    const idle = this.idle.pop();
+    const program = idle?.running ? idle : new GraderProcess(this.name, this.settings, this.env);
     let reusable = false;
     try {
       const outcome = await program.ask(sample, signal);
       if ("fault" in outcome) {
-        const printed = this.hideSecrets(outcome.printed).trim().slice(-PRINTED_SHOWN);
+        const printed = this.hideSecrets(outcome.printed).trim().slice(-MAX_OUTPUT_SHOWN);
         return { score: null, reason: `The command "${this.name}" ${outcome.fault}. ${printed}`.trim() };
       }
       reusable = this.settings.persistent;

@@ -14,13 +14,13 @@ const answerSchema = z.object({
   reason: z.string().nullish(),
 });
 
-/** What went wrong, and all that the program printed, since the cause is usually there. */
+/** Why a grader gave no grade, with everything that it printed, since that usually shows the cause. */
 export interface GraderFailure {
   readonly fault: string;
   readonly printed: string;
 }
 
-/** One running grader, asked about one sample at a time. It is of no further use after a breakdown. */
+/** One running grading program, which is sent one sample at a time. It cannot be reused after a failure. */
 export class GraderProcess {
   private readonly child: ChildProcessWithoutNullStreams;
   private readonly closed: Promise<void>;
@@ -43,7 +43,7 @@ export class GraderProcess {
       this.waiting?.reject(new TunesmithError("invalid_config", message));
     });
     this.child.on("close", (code, signal) => this.onEnd(code ?? signal));
-    // A program that exits without reading its input is judged by its exit.
+    // A write error only means that the program exited without reading its input, and its exit is handled separately.
     this.child.stdin.on("error", () => {});
     this.child.stderr.setEncoding("utf8").on("data", (text: string) => this.keep(text));
     this.child.stdout.setEncoding("utf8").on("data", (text: string) => this.onOutput(text));
@@ -93,7 +93,7 @@ export class GraderProcess {
     for (const line of lines) this.onLine(line);
   }
 
-  /** Lines without a score are passed over, so that a stray print does no harm. */
+  /** Lines without a score are ignored, so that a stray print does no harm. */
   private onLine(line: string): void {
     if (!/^\s*\{.*"score"/.test(line)) return;
     const json = parseJson(line);
@@ -104,7 +104,7 @@ export class GraderProcess {
     }
     this.lastGrade = { score: answer.score, reason: answer.reason ?? undefined };
     if (!this.settings.persistent) return;
-    // Otherwise one line too many would give every later sample its neighbour's score.
+    // The id is checked because one extra line would otherwise give every later sample the score of its neighbour.
     if (isRecord(json) && json.id === this.asked) this.waiting?.resolve(this.lastGrade);
     else this.fail('did not repeat the sample\'s "id" in its answer');
   }

@@ -1,15 +1,15 @@
 import type { PoolCall } from "../../ports/process-pool.ts";
 import { type SerializedError, serializeError } from "../shared/child-process.ts";
 
-/** Undefined for a call that ran out of time. */
+/** What a pool process sends back for a call. Undefined means that the call ran out of time. */
 export type PoolReply = { readonly result: unknown } | { readonly error: SerializedError } | undefined;
 
-/** The pool's side inside each of its processes. */
+/** Makes the function that handles calls inside each process of the pool. */
 export function serveCalls(
   answer: (call: PoolCall) => Promise<{ result: unknown } | undefined>,
 ): (call: PoolCall) => Promise<PoolReply> {
   process.title = "tunesmith pool";
-  // Ctrl-C signals the whole process group, and it is the service that decides what to do about it.
+  // Ctrl-C signals the whole process group. A pool process ignores it, so that the service decides when it stops.
   process.on("SIGINT", () => {});
   return (call) => answer(call).catch((error: unknown) => ({ error: serializeError(error) }));
 }

@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { FinishReason, TokenUsage } from "../../ports/chat-model.ts";
 import { finishReasonIn } from "./failures.ts";
 
-// The Messages API's shapes, which the Claude CLI passes on.
+// The parts of Anthropic's Messages API that both the HTTP provider and the Claude CLI return.
 
 const text = z.string().nullish();
 const count = z.number().nullish();
@@ -16,7 +16,10 @@ export const usageSchema = z.object({
 
 export const deltaSchema = z.object({ text, thinking: text, partial_json: text, stop_reason: text });
 
-/** After any other, such as schema_enforcement_failed or pause_turn, the text may be cut short or absent. */
+/**
+ * The stop reasons of a finished reply. After any other, such as schema_enforcement_failed or pause_turn, the text may
+ * be incomplete or absent.
+ */
 const FINISH_REASONS: Readonly<Record<string, FinishReason>> = {
   end_turn: "stop",
   stop_sequence: "stop",
@@ -30,7 +33,7 @@ export function finishReasonOf(stopReason: string): FinishReason {
   return finishReasonIn(FINISH_REASONS, stopReason);
 }
 
-/** `input_tokens` leaves out whatever touched the prompt cache. */
+/** Anthropic's `input_tokens` excludes tokens read from or written to the prompt cache, so those are added. */
 export function usageOf(usage: z.infer<typeof usageSchema> | null | undefined): TokenUsage | null {
   if (usage?.input_tokens == null || usage.output_tokens == null) return null;
   const cached = (usage.cache_creation_input_tokens ?? 0) + (usage.cache_read_input_tokens ?? 0);

@@ -28,7 +28,7 @@ const FACTORIES: ChatModelFactories = {
   claude_cli: (settings, context) => new CliChatModel(claudeCli, settings, context),
 };
 
-/** One model of one provider. Nothing is contacted, and no key is needed, before the first call. */
+/** Opens one chat model of a provider. No connection is made and no key is needed before the first call. */
 export function openProviderModel<Type extends ChatProviderType>(
   settings: ProviderSettingsOf<Type> & { readonly type: Type },
   context: ProviderContext,
@@ -36,7 +36,7 @@ export function openProviderModel<Type extends ChatProviderType>(
   return FACTORIES[settings.type](settings, context);
 }
 
-/** The variable without which its calls fail. A program that signs in by itself has none. */
+/** The environment variable that must hold a provider's API key. Undefined for a CLI, which signs in by itself. */
 export function keyVariableOfProvider(settings: ChatProviderSettings): string | undefined {
   if (settings.type === "codex_cli" || settings.type === "claude_cli") return undefined;
   return keyVariableOf(settings.type === "openai" ? openAi(settings) : { anthropic, gemini }[settings.type], settings);

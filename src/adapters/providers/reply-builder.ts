@@ -10,15 +10,15 @@ export interface ToolCallDelta {
   readonly arguments?: string | null;
 }
 
-/** Takes one event of a stream, or a whole reply, and adds what it says to a builder. */
+/** Adds the content of one stream event, or of a whole response, to a `ReplyBuilder`. */
 export type EventReader = (event: unknown) => void;
 
-/** Gathers one reply. Whole replies and streams both go through it, so they cannot differ. */
+/** Assembles one chat reply. Both streamed and whole responses go through it, so they give the same result. */
 export class ReplyBuilder {
   finishReason: FinishReason | undefined;
   usage: TokenUsage | null = null;
   cost: number | null = null;
-  /** A failure that the provider may yet recover from. It is the cause if the reply then never ends. */
+  /** An error that the provider reported but may still recover from. It is thrown if the reply never finishes. */
   lastFailure: ProviderError | undefined;
 
   private readonly started = performance.now();
@@ -39,7 +39,7 @@ export class ReplyBuilder {
     if (text) this.reason("field", text);
   }
 
-  /** Pieces with the same index belong to one call. Without an index, a piece is a new call. */
+  /** Deltas with the same index belong to one tool call. A delta without an index starts a new call. */
   addToolCall(piece: ToolCallDelta, index = this.calls.size): void {
     const call = this.calls.get(index);
     this.calls.set(index, {
@@ -49,7 +49,7 @@ export class ReplyBuilder {
     });
   }
 
-  /** A reply that never said why it ended was cut off, however whole it looks. */
+  /** Throws if the provider gave no finish reason, since the reply was then cut off even if it looks complete. */
   build(): ChatReply {
     if (!this.finishReason) throw new ProviderError("ended without a complete reply.", { retryable: true });
     this.splitter.flush();
@@ -71,7 +71,10 @@ export class ReplyBuilder {
     };
   }
 
-  /** llama.cpp can send the same reasoning in a field and in tags. The first to arrive is kept. */
+  /**
+   * llama.cpp can send the same reasoning both in a field and in think tags. Only the source that arrives first is
+   * kept.
+   */
   private reason(source: "field" | "tags", text: string): void {
     this.reasoningSource ??= source;
     if (source === this.reasoningSource) this.write({ type: "reasoning", text });

@@ -6,12 +6,12 @@ const KEYWORDS = new Set([
   ...["title", "description", "$schema"],
 ]);
 
-/** Whether both OpenAI and Anthropic will enforce the schema. They answer 400 to much that is valid JSON Schema. */
+/** Whether OpenAI and Anthropic can both enforce the schema. They answer 400 to many valid JSON Schemas. */
 export function isStrictSchema(schema: Readonly<Record<string, unknown>>): boolean {
   return schema.type === "object" && isClosed(schema);
 }
 
-/** For a provider that takes only strict schemas: any other is asked for in words. */
+/** Moves a schema that is not strict into a system message, for a provider that accepts only strict schemas. */
 export function withSchemaInPrompt(request: ChatRequest): ChatRequest {
   const { schema, messages } = request;
   if (!schema || isStrictSchema(schema)) return request;

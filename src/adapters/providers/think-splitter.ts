@@ -3,10 +3,12 @@ import type { ChatDelta } from "../../ports/chat-model.ts";
 const OPEN = "<think>";
 const CLOSE = "</think>";
 
-/** Takes a leading think block out of text that arrives in pieces. Tags further on are part of the answer. */
+/**
+ * Splits streamed text into the reasoning in a leading <think> block and the answer. Later tags are part of the answer.
+ */
 export class ThinkSplitter {
   private state: "start" | "thinking" | "answer" = "start";
-  /** Text that the next piece could turn into a tag, or into the padding around one. */
+  /** Text that is held back because it may turn out to be part of a tag, or the whitespace around one. */
   private held = "";
   private afterTag = false;
 
@@ -17,7 +19,7 @@ export class ThinkSplitter {
     if (this.afterTag) this.held = this.held.trimStart();
     if (!this.held) return;
     this.afterTag = false;
-    // Padding settles nothing, and a long run of it would be searched again with each piece.
+    // Whitespace cannot complete a tag, and returning here avoids scanning a long run of it again for each piece.
     if (this.state !== "answer" && piece.trim() === "") return;
     if (this.state === "start") this.lookForOpening();
     else if (this.state === "thinking") this.lookForClosing();

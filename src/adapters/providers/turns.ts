@@ -8,13 +8,13 @@ export interface MergedTurn<Part> {
   readonly parts: Part[];
 }
 
-/** For providers that take the system prompt apart from the chat. */
+/** Joins the system messages, for providers that take the system prompt separately from the chat. */
 export function systemPrompt(messages: readonly Message[]): string | undefined {
   const system = messages.filter(({ role }) => role === "system");
   return system.map(textOf).join("\n\n") || undefined;
 }
 
-/** The chat as alternating turns, so that the results of parallel tool calls travel together. */
+/** Merges consecutive messages into alternating turns, so that the results of parallel tool calls are sent together. */
 export function turnsOf<Part>(messages: readonly Message[], partsOf: (message: Message) => Part[]): MergedTurn<Part>[] {
   const turns: MergedTurn<Part>[] = [];
   for (const message of messages.filter(({ role }) => role !== "system")) {

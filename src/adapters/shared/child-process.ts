@@ -4,7 +4,9 @@ import { extname } from "node:path";
 import { pathToFileURL } from "node:url";
 import { type ErrorCode, type Fault, messageOf, TunesmithError } from "../../domain/errors.ts";
 
-/** Starts the module named `child` that lies beside `parentUrl`. Messages to and from it may hold typed arrays. */
+/**
+ * Forks the module named `child` in the same folder as `parentUrl`. Messages in both directions may hold typed arrays.
+ */
 export function forkChild(parentUrl: string, args: readonly string[], nodeFlags: readonly string[] = []): ChildProcess {
   return fork(new URL(`child${extname(parentUrl)}`, parentUrl), args, {
     execArgv: [...nodeFlags, ...loaderFlags(parentUrl)],
@@ -13,12 +15,15 @@ export function forkChild(parentUrl: string, args: readonly string[], nodeFlags:
   });
 }
 
-/** Node's flags for a child of this module. Run from source, as in tests, it needs a loader for TypeScript. */
+/**
+ * The Node flags for a child process of the given module. When run from source, as in tests, it needs a TypeScript
+ * loader.
+ */
 export function loaderFlags(moduleUrl: string): string[] {
   return extname(moduleUrl) === ".ts" ? ["--import", pathToFileURL(createRequire(moduleUrl).resolve("tsx")).href] : [];
 }
 
-/** Resolves with the cause. */
+/** Resolves when the child process has ended, with its exit code, signal or error as text. */
 export function endOf(child: ChildProcess): Promise<string> {
   return new Promise((resolve) => {
     child.on("error", ({ message }) => resolve(message));
@@ -26,10 +31,11 @@ export function endOf(child: ChildProcess): Promise<string> {
   });
 }
 
-/** For the child to call: it then lives exactly as long as its parent wants it. */
+/** Called in a child process, to make it exit when its parent disconnects and not before. */
 export function exitWithParent(title: string): void {
   process.title = title;
-  // Ctrl-C and systemd signal the whole group, and it is the service that decides what to do about it.
+  // Ctrl-C and systemd signal the whole process group. The child ignores them, so that the parent decides when it
+  // stops.
   for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => {});
   process.on("disconnect", () => process.exit());
 }

@@ -18,10 +18,10 @@ export class JsonlTracker implements Tracker {
   }
 }
 
-/** Returns the step after the last one kept. */
+/** Removes `step` and all later steps from the file, and returns the step after the last one that is kept. */
 async function cutAt(path: string, step: number): Promise<number> {
   const stepOf = (line: string): number => (JSON.parse(line) as StepMetrics).step;
-  // What follows the last newline is either nothing or a line torn by a crash.
+  // The text after the last newline is either empty or a line that a crash left incomplete.
   const lines = (await readFile(path, "utf8")).split("\n").slice(0, -1);
   const kept = lines.filter((line) => stepOf(line) < step);
   const bytes = kept.reduce((sum, line) => sum + Buffer.byteLength(line) + 1, 0);

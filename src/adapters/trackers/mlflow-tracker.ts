@@ -1,10 +1,10 @@
-import { request } from "undici";
 import { chunks, isRecord } from "../../domain/collections.ts";
 import { hasCode, TunesmithError } from "../../domain/errors.ts";
 import type { EnvVars } from "../../domain/operations/access/environment.ts";
 import type { Run, RunStatus, StepMetrics } from "../../domain/runs/run.ts";
 import { scalarsOf } from "../../domain/runs/trackers/scalars.ts";
 import type { TrackedRun, Tracker } from "../../ports/tracker.ts";
+import { HttpClient } from "../shared/http-client.ts";
 
 interface MlflowSettings {
   readonly base_url: string;
@@ -12,7 +12,7 @@ interface MlflowSettings {
   readonly experiment: string;
 }
 
-/** The server refuses a whole batch that passes any of these. */
+/** MLflow refuses a whole batch that exceeds any of these limits. */
 const LIMITS = { metrics: 1000, params: 100, keyLength: 250, valueLength: 6000 };
 const RUN_TAG = "tunesmith.run";
 const STATUSES: Record<RunStatus, string> = {
@@ -25,18 +25,22 @@ const STATUSES: Record<RunStatus, string> = {
 
 interface MlflowRun {
   readonly info: { readonly run_id: string };
-  /** Each metric at its highest step. */
+  /** The value of each metric at its highest step. */
   readonly data?: { readonly metrics?: readonly { readonly step?: number | string }[] };
 }
 
 type MlflowCall = <T>(path: string, body?: object) => Promise<T>;
 
-/** MLflow's REST API. It cannot delete a metric, so a step that is taken again keeps its first values. */
+/** Logs runs through MLflow's REST API. MLflow cannot delete a metric, so a repeated step keeps its first values. */
 export class MlflowTracker implements Tracker {
+  private readonly http: HttpClient;
+
   constructor(
     private readonly settings: MlflowSettings,
     private readonly env: EnvVars,
-  ) {}
+  ) {
+    this.http = new HttpClient(env);
+  }
 
   async open(run: Run, _step: number, signal?: AbortSignal): Promise<TrackedRun> {
     const call = this.caller(signal);
@@ -59,7 +63,7 @@ export class MlflowTracker implements Tracker {
     const key = api_key_env && this.env[api_key_env];
     if (api_key_env && !key) throw new TunesmithError("invalid_config", `${api_key_env} is not set.`);
     return async <T>(path: string, body?: object): Promise<T> => {
-      const response = await request(`${base_url.replace(/\/+$/, "")}/api/2.0/mlflow/${path}`, {
+      const response = await this.http.request(`${base_url.replace(/\/+$/, "")}/api/2.0/mlflow/${path}`, {
         method: body ? "POST" : "GET",
         headers: { "content-type": "application/json", authorization: key ? `Bearer ${key}` : undefined },
         body: body && JSON.stringify(body),
@@ -67,7 +71,8 @@ export class MlflowTracker implements Tracker {
       });
       const answer = await response.body.json().catch(() => undefined);
       if (response.statusCode === 200 && isRecord(answer)) return answer as T;
-      // Only the code is passed on: a gateway's message may repeat the key, and warnings are stored.
+      // Only the error code is reported, because a gateway's message may quote the API key and a run's warnings are
+      // stored.
       const code = isRecord(answer) ? /^[A-Z_]+$/.exec(String(answer.error_code))?.[0] : undefined;
       throw new TunesmithError(
         code === "RESOURCE_DOES_NOT_EXIST" ? "not_found" : "provider_failed",
@@ -78,13 +83,15 @@ export class MlflowTracker implements Tracker {
 }
 
 async function experimentId(call: MlflowCall, name: string): Promise<string> {
-  type Named = { experiment_id: string };
+  type Experiment = { experiment_id: string };
   const path = `experiments/get-by-name?experiment_name=${encodeURIComponent(name)}`;
-  const find = async (): Promise<Named> => (await call<{ experiment: Named }>(path)).experiment;
+  const find = async (): Promise<Experiment> => (await call<{ experiment: Experiment }>(path)).experiment;
   const experiment = await find().catch((error: unknown) => {
     if (!hasCode(error, "not_found")) throw error;
-    // Another run may make it first.
-    return call<Named>("experiments/create", { name }).catch((refusal) => find().catch(() => Promise.reject(refusal)));
+    // If creating the experiment fails, another run may just have created it, so it is looked up again.
+    return call<Experiment>("experiments/create", { name }).catch((refusal) =>
+      find().catch(() => Promise.reject(refusal)),
+    );
   });
   return experiment.experiment_id;
 }
@@ -94,7 +101,7 @@ async function findOrCreate(
   experiment_id: string,
   { id, kind, created_at }: Run,
 ): Promise<MlflowRun> {
-  // Every data folder has an e001.
+  // Run ids such as e001 repeat between data folders, so the creation time is part of the identity.
   const identity = `${id} ${created_at}`;
   const filter = `tags.\`${RUN_TAG}\` = '${identity}'`;
   const { runs } = await call<{ runs?: MlflowRun[] }>("runs/search", { experiment_ids: [experiment_id], filter });
@@ -112,14 +119,14 @@ async function logSteps(call: MlflowCall, run_id: string, steps: readonly StepMe
   const rows = steps.map((each) =>
     scalarsOf(each).map(([name, value]) => ({ key: keyOf(name), value, step: each.step, timestamp })),
   );
-  // Whole steps where they fit, so that the highest step on the server is a complete one.
+  // Each batch holds whole steps where they fit, so that the highest step on the server is complete.
   const widest = Math.max(1, ...rows.map((row) => row.length));
   for (const some of chunks(rows, Math.max(1, Math.floor(LIMITS.metrics / widest)))) {
     for (const metrics of chunks(some.flat(), LIMITS.metrics)) await call("runs/log-batch", { run_id, metrics });
   }
 }
 
-/** Nested keys are joined with dots, and a list is given as JSON. */
+/** Flattens a spec into MLflow params. Nested keys are joined with dots, and lists are written as JSON. */
 function paramsOf(spec: Record<string, unknown>, prefix = ""): { key: string; value: string }[] {
   return Object.entries(spec).flatMap(([name, value]) => {
     if (isRecord(value)) return paramsOf(value, `${prefix}${name}.`);
@@ -128,7 +135,7 @@ function paramsOf(spec: Record<string, unknown>, prefix = ""): { key: string; va
   });
 }
 
-/** A key must also pass for a relative path in its normal form. */
+/** Makes a valid MLflow key, which has a limited alphabet and must also be a normalised relative path. */
 function keyOf(name: string): string {
   const parts = name.slice(0, LIMITS.keyLength).split("/");
   return parts.map((part) => part.replace(/^\.+|[^\p{L}\p{N}_. -]/gu, "_") || "_").join("/");

@@ -20,7 +20,7 @@ export function versionEvent(): Uint8Array {
   return eventAt(0, EVENT.fileVersion).string("brain.Event:2").finish();
 }
 
-/** Tells TensorBoard to drop what it has read of this step and the later ones. */
+/** An event that tells TensorBoard to drop what it has read for `step` and all later steps. */
 export function startEvent(step: number): Uint8Array {
   return eventAt(step, EVENT.sessionLog).fork().tag(SESSION_LOG.status, WireType.Varint).int32(START).join().finish();
 }
@@ -30,13 +30,13 @@ export function scalarsEvent(metrics: StepMetrics): Uint8Array {
   for (const [name, value] of scalarsOf(metrics)) {
     writer.tag(SUMMARY.value, WireType.LengthDelimited).fork();
     writer.tag(VALUE.tag, WireType.LengthDelimited).string(name);
-    // The writer refuses a number past a float's range, but takes the infinity that it rounds to.
+    // The protobuf writer refuses a number beyond the range of a float, but accepts the infinity that it rounds to.
     writer.tag(VALUE.simpleValue, WireType.Bit32).float(Math.fround(value)).join();
   }
   return writer.join().finish();
 }
 
-/** The first step that a reader lacks once it has read this event, if the event decides that. */
+/** The next step that TensorBoard needs after reading this event. Undefined for an event that does not change that. */
 export function stepAfter(event: Uint8Array): number | undefined {
   let step = 0;
   for (const reader = new BinaryReader(event); reader.pos < reader.len; ) {
@@ -49,12 +49,13 @@ export function stepAfter(event: Uint8Array): number | undefined {
   return undefined;
 }
 
-// A record is its length in 8 bytes, the checksum of those, its data, and the checksum of that. All are little-endian.
+// Event files use the TFRecord format. A record is its length in 8 bytes, a checksum of the length, the data, and a
+// checksum of the data. All numbers are little-endian.
 const LENGTH_BYTES = 8;
 const CRC_BYTES = 4;
 const HEADER_BYTES = LENGTH_BYTES + CRC_BYTES;
 
-/** CRC-32C, which is not the CRC-32 of zlib. */
+/** The polynomial of CRC-32C, which differs from the CRC-32 in zlib. */
 const CASTAGNOLI = 0x82f63b78;
 const CRC_TABLE = Uint32Array.from({ length: 256 }, (_, byte) => {
   let crc = byte;
@@ -77,7 +78,7 @@ export function encodeRecord(data: Uint8Array): Buffer {
   return record;
 }
 
-/** Up to the first record that a crash has torn. */
+/** Yields the data of each record, and stops at the first record that a crash left incomplete. */
 export function* decodeRecords(file: Buffer): Generator<Uint8Array> {
   for (let start = 0; start + HEADER_BYTES <= file.length; ) {
     const end = start + HEADER_BYTES + file.readUInt32LE(start);

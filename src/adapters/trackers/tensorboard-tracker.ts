@@ -14,9 +14,15 @@ import {
 
 const PREFIX = "events.out.tfevents.";
 
-/** Writes event files in `runs/ID`. Each opening starts another, since a live TensorBoard cannot follow one that shrinks. */
+/**
+ * Writes TensorBoard event files in `runs/ID`. Each `open` starts a new file, because a running TensorBoard cannot
+ * follow a file that shrinks.
+ */
 export class TensorboardTracker implements Tracker {
-  /** A bucket cannot be appended to, so with one the files in `root` are drafts, which go there when the run ends. */
+  /**
+   * Objects in a bucket cannot be appended to. With a `bucket`, the files in `root` are temporary, and are uploaded
+   * when the run ends.
+   */
   constructor(
     private readonly root: string,
     private readonly bucket?: ArtifactStore,
@@ -31,7 +37,7 @@ export class TensorboardTracker implements Tracker {
       for (const event of decodeRecords(await readFile(join(folder, name)))) written = stepAfter(event) ?? written;
     }
 
-    // Readers take the files in the order of their names.
+    // TensorBoard reads event files in the order of their names.
     const name = `${PREFIX}${Math.floor(Date.now() / 1000)}.tunesmith.${String(earlier.length).padStart(4, "0")}`;
     const append = (events: Uint8Array[]): Promise<void> =>
       appendFile(join(folder, name), Buffer.concat(events.map(encodeRecord)));
@@ -41,7 +47,10 @@ export class TensorboardTracker implements Tracker {
     return { nextStep, log: (steps) => append(steps.map(scalarsEvent)), end: (run) => this.upload(run, files) };
   }
 
-  /** With no drafts left, the next opening asks for every step, so the copy is whole whichever worker makes it. */
+  /**
+   * Uploads the events of a finished run. The local files are removed even if the run is unfinished, so that the next
+   * `open` asks for every step and any worker can upload a complete copy.
+   */
   private async upload({ id, status }: Run, drafts: readonly string[]): Promise<void> {
     if (!this.bucket) return;
     if (isFinished(status)) {

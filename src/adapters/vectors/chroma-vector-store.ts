@@ -1,4 +1,3 @@
-import { Agent, type Dispatcher, request } from "undici";
 import { chunks } from "../../domain/collections.ts";
 import { type Collection, checkDimensions } from "../../domain/data/retrieval/collection.ts";
 import type { Document, DocumentMatch } from "../../domain/data/retrieval/document.ts";
@@ -7,6 +6,7 @@ import { hasCode, messageOf, TunesmithError } from "../../domain/errors.ts";
 import type { EnvVars } from "../../domain/operations/access/environment.ts";
 import type { Page, PageRequest } from "../../domain/page.ts";
 import type { EmbeddedDocument, StoredCollection, VectorStore } from "../../ports/vector-store.ts";
+import { HttpClient } from "../shared/http-client.ts";
 import {
   collectionMetadata,
   documentsOf,
@@ -28,22 +28,27 @@ interface ChromaSettings {
   readonly database: string;
 }
 
-/** Below a server's limit of 5,461 records, Chroma Cloud's of 300 to write or read, and 40 MB a request at any usual dimension. */
+/**
+ * The records in one request. A Chroma server allows 5,461, Chroma Cloud allows 300, and this many stay under the 40 MB
+ * request limit at any usual dimension.
+ */
 const BATCH = 250;
 const TIMEOUT_MS = 60_000;
 const CONTENT = ["documents", "metadatas"];
 
-/** A list for each query. */
+/** Chroma's response to a query. Each field holds one list for each query vector, and only one vector is sent. */
 type WireMatches = { [Field in keyof WireDocuments]: [WireDocuments[Field]] } & { distances: [number[]] };
 
-/** Chroma's v2 HTTP API. What tunesmith knows about a collection is kept in that collection's metadata. */
+/** A vector store on Chroma's v2 HTTP API. The description of a collection is stored in its Chroma metadata. */
 export class ChromaVectorStore implements VectorStore {
-  private readonly dispatcher = new Agent({ headersTimeout: TIMEOUT_MS, bodyTimeout: TIMEOUT_MS });
+  private readonly http: HttpClient;
 
   constructor(
     private readonly settings: ChromaSettings,
     private readonly env: EnvVars,
-  ) {}
+  ) {
+    this.http = new HttpClient(env);
+  }
 
   async save(collection: StoredCollection): Promise<void> {
     const found = await this.lookUp(collection.name);
@@ -98,7 +103,7 @@ export class ChromaVectorStore implements VectorStore {
     const offset = positionOf(cursor);
     const target = await this.open(name);
     const found: Document[] = [];
-    // One more than the page holds shows whether another page follows.
+    // One document more than the limit is read, to find out whether another page follows.
     while (found.length <= limit) {
       const size = Math.min(BATCH, limit + 1 - found.length);
       const batch = await this.read(target, { where: wireFilter(where), limit: size, offset: offset + found.length });
@@ -134,7 +139,7 @@ export class ChromaVectorStore implements VectorStore {
   }
 
   close(): Promise<void> {
-    return this.dispatcher.destroy();
+    return this.http.close();
   }
 
   private lookUp(name: string): Promise<WireCollection | undefined> {
@@ -144,7 +149,10 @@ export class ChromaVectorStore implements VectorStore {
     });
   }
 
-  /** Records are reached by the collection's id, which changes if it is dropped and made again. */
+  /**
+   * Looks a collection up by name. Its records are addressed by its id, which changes if it is dropped and created
+   * again.
+   */
   private open(name: string): Promise<WireCollection> {
     return this.call("GET", `/${wireName(name)}`);
   }
@@ -153,18 +161,19 @@ export class ChromaVectorStore implements VectorStore {
     return documentsOf(await this.call("POST", `/${id}/get`, { ...wanted, include: CONTENT }));
   }
 
-  private async call<Result>(method: Dispatcher.HttpMethod, path: string, body?: object): Promise<Result> {
+  private async call<Result>(method: string, path: string, body?: object): Promise<Result> {
     const { base_url, tenant, database } = this.settings;
     const scope = `tenants/${encodeURIComponent(tenant)}/databases/${encodeURIComponent(database)}`;
     const key = this.apiKey();
     let status: number;
     let text: string;
     try {
-      const response = await request(`${base_url.replace(/\/+$/, "")}/api/v2/${scope}/collections${path}`, {
+      const response = await this.http.request(`${base_url.replace(/\/+$/, "")}/api/v2/${scope}/collections${path}`, {
         method,
         headers: { "content-type": "application/json", "x-chroma-token": key },
         body: body && wireJson(body),
-        dispatcher: this.dispatcher,
+        headersTimeout: TIMEOUT_MS,
+        bodyTimeout: TIMEOUT_MS,
       });
       [status, text] = [response.statusCode, await response.body.text()];
       if (status < 300) return JSON.parse(text);

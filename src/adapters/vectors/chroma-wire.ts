@@ -5,17 +5,20 @@ import { clausesOf, type FilterClause, type MetadataFilter } from "../../domain/
 import type { StoredCollection } from "../../ports/vector-store.ts";
 
 /**
- * Each value is kept as its JSON, since Chroma can change a number's last digit, and a number also as itself, for
- * ranges. The prefixes also avoid the keys that Chroma reserves: those that start with #, $ or "chroma:".
+ * Each metadata value is stored as JSON text, because Chroma can change a number's last digit. A number is also stored
+ * as a number, for range filters. The prefixes also avoid Chroma's reserved keys, which start with #, $ or "chroma:".
  */
 const JSON_KEY = "json.";
 const NUMBER_KEY = "number.";
 
-/** Chroma Cloud's limit. A longer id is sent as its hash, and is kept whole in the record's metadata. */
+/**
+ * Chroma Cloud's limit on the length of an id. A longer id is replaced by its hash, and stored in the record's
+ * metadata.
+ */
 const MAX_ID_BYTES = 128;
 const HASHED_ID = "sha256:";
 const WHOLE_ID_KEY = "id";
-/** Chroma Cloud takes 256 bytes for a value in a collection's metadata, and a character takes up to four. */
+/** Chroma Cloud allows 256 bytes for each value in a collection's metadata, and a character takes up to four bytes. */
 const PIECE_CHARACTERS = 64;
 
 export type WireMetadata = Record<string, string | number | null>;
@@ -31,19 +34,27 @@ export interface WireDocuments {
   readonly metadatas: (WireMetadata | null)[];
 }
 
-/** Chroma wants a name to end in a letter or a digit, and to look like no IP address. */
+/**
+ * Encodes a collection's name for Chroma, where a name must end in a letter or digit and must not look like an IP
+ * address.
+ */
 export function wireName(name: string): string {
   return `tunesmith.${name.replace(/[^A-Za-z0-9]/g, (mark) => `-${mark.codePointAt(0)?.toString(16)}`)}`;
 }
 
-/** What tunesmith knows of a collection, as JSON in pieces. `found` is that collection, if Chroma has it already. */
+/**
+ * Encodes a collection's description as Chroma metadata: JSON, split into pieces. `found` is the Chroma collection, if
+ * it exists already.
+ */
 export function collectionMetadata(collection: StoredCollection, found?: WireCollection): Record<string, unknown> {
   const pieces = [...chunks([...JSON.stringify(collection)], PIECE_CHARACTERS)];
   const entries = pieces.map((piece, i) => [pieceKey(i), piece.join("")]);
   return { ...Object.fromEntries(entries), hashed_ids: !found || hashesIds(found) };
 }
 
-/** Undefined for another program's collection. */
+/**
+ * Decodes a collection's description from its Chroma metadata. Undefined for a collection that another program made.
+ */
 export function storedOf(collection?: WireCollection): StoredCollection | undefined {
   const metadata = collection?.metadata ?? {};
   let json = "";
@@ -55,18 +66,21 @@ function pieceKey(index: number): string {
   return index === 0 ? "tunesmith" : `tunesmith.${index}`;
 }
 
-/** A collection without this mark was made by an earlier version, and holds ids of any length as they are. */
+/** A collection without `hashed_ids` was made by an earlier version, and holds ids of any length unchanged. */
 function hashesIds({ metadata }: WireCollection): boolean {
   return metadata?.hashed_ids === true;
 }
 
-/** An id that looks like a hash is hashed too, or it could be taken for another document's. */
+/**
+ * The id under which Chroma stores a document. An id that looks like a hash is hashed too, so that it cannot collide
+ * with the hash of a long id.
+ */
 export function wireId(collection: WireCollection, id: string): string {
   const hashed = hashesIds(collection) && (Buffer.byteLength(id) > MAX_ID_BYTES || id.startsWith(HASHED_ID));
   return hashed ? HASHED_ID + createHash("sha256").update(id).digest("hex") : id;
 }
 
-/** Chroma merges new metadata into old, where null removes a key. */
+/** Chroma merges new metadata into the old, so each old key is set to null to remove it. */
 export function wireMetadata(
   collection: WireCollection,
   { id, metadata }: Document,
@@ -109,8 +123,8 @@ function wireClause(clause: FilterClause): object {
 }
 
 /**
- * JSON in which the numbers under `metadatas` and `where` are all floats. Chroma takes 2 for an integer and 2.5 for a
- * float, and cuts 2.5 down to 2 to compare the two.
+ * Writes JSON in which all numbers under `metadatas` and `where` are floats. Chroma reads 2 as an integer, and would
+ * truncate 2.5 to 2 to compare the two.
  */
 export function wireJson(value: unknown, floats = false): string {
   if (Array.isArray(value) && floats) return `[${value.map((item) => wireJson(item, true))}]`;

@@ -7,7 +7,7 @@ import { type DocumentRow, documentOf } from "./libsql-vector-store.ts";
 
 const PART_DOCUMENTS = 250;
 
-/** Every collection as it was at one moment, read beside whoever is writing to the file. */
+/** Reads a consistent snapshot of every collection for a backup, while others may go on writing to the file. */
 export function* dumpVectors(path: string): Generator<CollectionChunk> {
   if (!existsSync(path)) return;
   const db = new Libsql(`${pathToFileURL(path).href}?mode=ro`);

@@ -10,7 +10,7 @@ import { positionOf } from "./cursor.ts";
 
 const VERSION = 1;
 
-/** The vector comes before the text, so that a scan does not read through long texts to reach it. */
+/** The vector column comes before the text, so that a scan does not read through long texts to reach it. */
 const SCHEMA = `
   CREATE TABLE collections (name TEXT PRIMARY KEY, body TEXT NOT NULL);
   CREATE TABLE documents (
@@ -30,7 +30,10 @@ const SIGNS = { gt: ">", gte: ">=", lt: "<", lte: "<=" };
 export type DocumentRow = Record<"id" | "text" | "metadata", string>;
 type SqlParameter = string | number | Buffer;
 
-/** Searches by an exact scan: libsql's approximate index takes longer to build than many thousands of scans. */
+/**
+ * The embedded vector store. It searches by an exact scan, because building libsql's approximate index takes longer
+ * than many thousands of scans.
+ */
 export class LibsqlVectorStore implements VectorStore {
   private connection?: Libsql.Database;
 
@@ -52,7 +55,7 @@ export class LibsqlVectorStore implements VectorStore {
 
   async drop(name: string): Promise<void> {
     this.withDb((db) => db.prepare("DELETE FROM collections WHERE name = ?").run([name]));
-    // Without this, the file and its log still hold the deleted text.
+    // Without a checkpoint, the database file and its write-ahead log would still hold the deleted text.
     this.withDb((db) => db.exec("PRAGMA wal_checkpoint(TRUNCATE)"));
   }
 
@@ -151,7 +154,10 @@ function condition(collection: string, where?: MetadataFilter): [sql: string, pa
   return [["collection = ?", ...clauses.map(clauseSql)].join(" AND "), [collection, ...parameters]];
 }
 
-/** Both sides go through SQLite's JSON parser, so that equal numbers are read alike, and true is not 1. */
+/**
+ * The SQL for one filter clause. The stored value and the filter's value both go through SQLite's JSON parser, so that
+ * equal numbers compare equal and true differs from 1.
+ */
 function clauseSql({ test }: FilterClause): string {
   const cell = "SELECT 1 FROM json_each(metadata) AS cell WHERE cell.key = ?";
   if (test !== "in" && test !== "nin") {

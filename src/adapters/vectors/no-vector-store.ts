@@ -9,7 +9,7 @@ async function refuse(): Promise<never> {
   );
 }
 
-/** Stands in for the embedded store among several nodes, where a file would give each node collections of its own. */
+/** Replaces the embedded vector store in a cluster, where a local file would give each node different collections. */
 export const noVectorStore: VectorStore = {
   names: async () => [],
   close: async () => {},

@@ -1,7 +1,6 @@
 import { join } from "node:path";
 import { FolderArtifactStore } from "../../adapters/artifacts/folder-artifact-store.ts";
 import { TunesmithError } from "../../domain/errors.ts";
-import { proxiesIn } from "../../domain/operations/access/proxies.ts";
 import type { ArtifactStore } from "../../ports/artifact-store.ts";
 import type { Config } from "../config/config.ts";
 
@@ -9,7 +8,7 @@ export async function openArtifacts(config: Config, dataDir: string): Promise<Ar
   const { artifacts, database, env } = config;
   if (artifacts.type === "s3") {
     const { S3ArtifactStore } = await import("../../adapters/artifacts/s3-artifact-store.ts");
-    return S3ArtifactStore.open(artifacts, env, proxiesIn(env));
+    return S3ArtifactStore.open(artifacts, env);
   }
   if (database.type === "postgres" && artifacts.path === undefined) {
     throw new TunesmithError(

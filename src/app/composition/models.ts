@@ -15,7 +15,6 @@ import { FolderTokenizerLoader } from "../../adapters/tokenizers/folder-tokenize
 import { TunesmithError } from "../../domain/errors.ts";
 import { BUILTIN_TINY } from "../../domain/models/base-model.ts";
 import { BUILTIN_EMBEDDER, type PinnedEmbedder } from "../../domain/models/embedding-model.ts";
-import { proxiesIn } from "../../domain/operations/access/proxies.ts";
 import type { Backend } from "../../ports/backend.ts";
 import type { ChatModel } from "../../ports/chat-model.ts";
 import type { Embedder } from "../../ports/embedder.ts";
@@ -76,7 +75,7 @@ function backendFor(name: string, provider: BackendConfig, context: ResolutionCo
         baseUrl,
         protocolVersion,
         apiKey: variable ? { variable, value: env[variable] } : undefined,
-        proxies: proxiesIn(env),
+        env,
         warn: (message) => logger.warn(message),
       });
     }
@@ -88,14 +87,14 @@ function providerChat({ providers, env }: Config, name: string, model: string): 
   if (!settings || isBackend(settings)) {
     throw new TunesmithError("invalid_config", `The config no longer has the chat provider "${name}". Put it back.`);
   }
-  return openProviderModel(settings, { name, model, env, proxies: proxiesIn(env) });
+  return openProviderModel(settings, { name, model, env });
 }
 
 function embedderFor({ provider: name, model, revision }: PinnedEmbedder, config: Config, hub: ModelHub): Embedder {
   const { providers, engine, env } = config;
   const settings = providers[name];
   if (settings && canEmbed(settings)) {
-    return openProviderEmbedder(settings, { name, model, env, proxies: proxiesIn(env) });
+    return openProviderEmbedder(settings, { name, model, env });
   }
   return model === BUILTIN_EMBEDDER ? hashEmbedder : new OnnxEmbedder({ source: model, revision }, hub, engine.threads);
 }

@@ -10,7 +10,6 @@ import {
   type PinnedEmbedder,
 } from "../../domain/models/embedding-model.ts";
 import { isChatOnly } from "../../domain/models/pinned-model.ts";
-import type { ChatModel } from "../../ports/chat-model.ts";
 import type { Embedder, EmbeddingResult } from "../../ports/embedder.ts";
 import type { DownloadOptions, ModelHub } from "../../ports/model-hub.ts";
 import { forEachConcurrently } from "../concurrency/for-each-concurrently.ts";
@@ -22,13 +21,13 @@ import { requirePrice } from "./calls/middleware/cost.ts";
 import { BACKEND_LIMITS, FREE } from "./chat-models.ts";
 import { ModelNames } from "./model-names.ts";
 
-/** Of one call to `embed`. The provider's own limits hold over all calls. */
+/** How many batches one call to `embed` sends at once. The provider's own limits apply over all calls as well. */
 const BATCHES_IN_FLIGHT = 4;
 const RECHECK_HUB_MS = 300_000;
 
 export type EmbedOptions = DownloadOptions & Pick<CallTarget, "runId" | "maxCost">;
 
-/** Turns texts into vectors, with any embedding model by name. */
+/** Embeds texts with any embedding model, given its name. */
 @injectable()
 export class Embeddings {
   private readonly embedders = new Map<string, Embedder>();
@@ -42,31 +41,33 @@ export class Embeddings {
     @inject(CallPipeline) private readonly pipeline: CallPipeline,
   ) {}
 
-  /** Settles what the name means, as plain JSON to store. Fetches no weights, and calls no provider. */
+  /**
+   * Resolves a name to a provider, model and revision, as JSON that can be stored. It downloads no weights and calls no
+   * provider.
+   */
   async pin(name: string = DEFAULT_EMBEDDER): Promise<PinnedEmbedder> {
     const named = await this.names.choose(name, {});
     const { provider } = named;
-    if (isChatOnly(named)) return this.allowed({ name, provider, model: named.model });
+    if (isChatOnly(named)) return this.requireAllowed({ name, provider, model: named.model });
     if (named.samplerPath) throw notAnEmbedder(`${name} is a checkpoint of a chat model.`);
-    const pinned = this.allowed({ name, provider, model: named.base.source });
+    const pinned = this.requireAllowed({ name, provider, model: named.base.source });
     return pinned.model === BUILTIN_EMBEDDER ? pinned : { ...pinned, revision: await this.revisionOf(named.base) };
   }
 
-  /** Refuses, before a run starts, a budget that could not be kept. */
+  /** Throws if `maxCost` is set but the model has no price, so that such a run is refused before it starts. */
   checkBudget(pinned: PinnedEmbedder, maxCost: number | undefined): void {
     if (maxCost !== undefined) requirePrice(this.targetOf(pinned));
   }
 
-  /** Takes any number of texts. There is nothing to open or close. */
+  /** Embeds any number of texts, in batches. The model is opened on first use and stays open. */
   async embed(pinned: PinnedEmbedder, texts: readonly string[], options: EmbedOptions = {}): Promise<EmbeddingResult> {
     const { runId, maxCost, onDownload, signal = new AbortController().signal } = options;
-    const embedder = this.embedderOf(this.allowed(pinned));
-    const target = { ...this.targetOf(pinned), runId, maxCost };
+    const embedder = this.embedderOf(this.requireAllowed(pinned));
+    const embedBatch = this.pipeline.wrapEmbedder(embedder, { ...this.targetOf(pinned), runId, maxCost });
     const parts: EmbeddingResult[] = [];
     const batches = [...chunks(texts, embedder.batchSize)].entries();
     await forEachConcurrently(batches, { concurrency: BATCHES_IN_FLIGHT, signal }, async ([index, batch], signal) => {
-      const fetching = { signal, onDownload };
-      parts[index] = await embedThrough((model) => this.pipeline.wrap(model, target), embedder, batch, fetching);
+      parts[index] = await embedBatch(batch, { signal, onDownload });
     });
     const counts = parts.map(({ tokens }) => tokens).filter((tokens) => tokens !== null);
     const tokens = counts.length === parts.length ? counts.reduce((sum, count) => sum + count, 0) : null;
@@ -78,8 +79,8 @@ export class Embeddings {
     await Promise.all(Array.from(this.embedders.values(), (embedder) => embedder.close()));
   }
 
-  /** An ONNX graph is a program, so it is the config that says which ones may run, and never a request. */
-  private allowed(pinned: PinnedEmbedder): PinnedEmbedder {
+  /** An ONNX graph is a program, so only the config may allow a local model to run, and never a request. */
+  private requireAllowed(pinned: PinnedEmbedder): PinnedEmbedder {
     const { name, provider, model } = pinned;
     const settings = this.config.providers[provider];
     if (settings?.type !== "local") {
@@ -121,28 +122,4 @@ function notAnEmbedder(reason: string): TunesmithError {
     `${reason} To embed, use ${DEFAULT_EMBEDDER}, ${BUILTIN_EMBEDDER}, provider:model on a provider of type openai ` +
       "or gemini, or an ONNX model listed under `models` in the config.",
   );
-}
-
-/**
- * To the call pipeline, a batch is a chat whose messages are its texts and whose reply is empty. So a provider's
- * chats and embeddings share one set of limits, retries, usage and budgets.
- */
-async function embedThrough(
-  pipe: (model: ChatModel) => ChatModel,
-  embedder: Embedder,
-  texts: readonly string[],
-  fetching: DownloadOptions,
-): Promise<EmbeddingResult> {
-  let embedded: EmbeddingResult = { vectors: [], tokens: null };
-  const piped = pipe({
-    async chat(_request, options) {
-      embedded = await embedder.embed(texts, { ...fetching, signal: options?.signal });
-      const usage = embedded.tokens === null ? null : { inputTokens: embedded.tokens, outputTokens: 0 };
-      return { text: "", reasoning: undefined, toolCalls: [], finishReason: "stop", usage, cost: null, latencyMs: 0 };
-    },
-    close: async () => {},
-  });
-  const messages = texts.map((content) => ({ role: "user" as const, content }));
-  await piped.chat({ messages, generation: { max_tokens: 0 } }, { signal: fetching.signal });
-  return embedded;
 }

@@ -1,13 +1,16 @@
 import { z } from "zod";
 
 export const DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2";
-/** Needs no download, and knows spelling but not meaning. */
+/** An embedding model that needs no download. It compares the spelling of texts, not their meaning. */
 export const BUILTIN_EMBEDDER = "builtin/hash";
 
-/** Where a local model's folder may keep its graph. */
+/** The paths at which a local embedding model's folder may hold its ONNX graph. */
 export const GRAPH_FILES = ["onnx/model.onnx", "model.onnx"];
 
-/** What an embedding model's name meant when it was first used. Vectors compare only under the same pin. */
+/**
+ * The model that an embedding model's name resolved to when it was first used. Two vectors are comparable only if they
+ * come from the same pinned model.
+ */
 export const pinnedEmbedderSchema = z.strictObject({
   name: z.string().describe("As the user knows it"),
   provider: z.string(),
@@ -16,12 +19,12 @@ export const pinnedEmbedderSchema = z.strictObject({
 });
 export type PinnedEmbedder = z.infer<typeof pinnedEmbedderSchema>;
 
-/** Those that need no entry in the config. */
+/** Whether an embedding model may be used without an entry in the config. */
 export function isStockEmbedder(source: string): boolean {
   return source === DEFAULT_EMBEDDER || source === BUILTIN_EMBEDDER;
 }
 
-/** Scaled to a norm of 1. A vector of zeros has no direction, and stays as it is. */
+/** Scales a vector to a norm of 1. A vector of zeros is returned unchanged. */
 export function unitVector(values: ArrayLike<number>): Float32Array {
   const vector = Float32Array.from(values);
   const norm = Math.sqrt(vector.reduce((sum, value) => sum + value * value, 0)) || 1;

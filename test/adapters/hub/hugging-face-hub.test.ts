@@ -1,13 +1,13 @@
 import { spawnSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, renameSync } from "node:fs";
-import { connect } from "node:net";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { hubSettings } from "../../../src/adapters/hub/hub-settings.ts";
 import { HuggingFaceHub } from "../../../src/adapters/hub/hugging-face-hub.ts";
 import { DESCRIPTION, expectFiles, modelHubContract } from "../../contract/model-hub.ts";
 import { scratchFolder } from "../../support/scratch-folder.ts";
-import { listen, REPO, standInHub } from "./stand-in-hub.ts";
+import { asRemote, REMOTE_HOST, tunnellingProxy } from "../../support/tunnelling-proxy.ts";
+import { REPO, standInHub } from "./stand-in-hub.ts";
 
 const FILES = { ...DESCRIPTION, "model.safetensors": "0123456789".repeat(20_000) };
 const model = { source: REPO };
@@ -99,17 +99,13 @@ describe("downloads", () => {
 
   it("go through a proxy unless NO_PROXY says not to", async () => {
     const { hubWith, remote } = await setUp();
-    const proxy = await listen(() => {});
-    const tunnels = [];
-    proxy.server.on("connect", ({ url }, socket) => {
-      tunnels.push(`http://${url}`);
-      const upstream = connect(Number(url.split(":")[1]), "127.0.0.1", () => socket.write("HTTP/1.1 200 OK\r\n\r\n"));
-      socket.pipe(upstream).pipe(socket);
-    });
-    await hubWith({ HTTP_PROXY: proxy.url, NO_PROXY: "127.0.0.1" }).fetch(model, "description");
+    const proxy = await tunnellingProxy();
+    const { tunnels } = proxy;
+    const HF_ENDPOINT = asRemote(remote.url);
+    await hubWith({ HF_ENDPOINT, HTTP_PROXY: proxy.url, NO_PROXY: REMOTE_HOST }).fetch(model, "description");
     expect(tunnels).toEqual([]);
-    await hubWith({ HTTP_PROXY: proxy.url }).fetch(model, "weights");
-    expect(tunnels).toContain(remote.url);
+    await hubWith({ HF_ENDPOINT, HTTP_PROXY: proxy.url }).fetch(model, "weights");
+    expect(tunnels).toContain(HF_ENDPOINT);
   });
 
   it("name the Hub's rate limit and its wait, and not the network", async () => {
@@ -124,6 +120,12 @@ describe("downloads", () => {
     remote.serveWeights = (response) => response.writeHead(429, { "retry-after": "7" }).end();
     await expect(hubWith({ HF_TOKEN: "mine" }).fetch(model, "weights")).rejects.toThrow(/rate limit.* in 7 s\.$/);
     expect(rangesAsked(remote)).toHaveLength(1);
+  });
+
+  it("do not take a refusal from the CDN for a missing model", async () => {
+    const { hub, remote } = await setUp();
+    remote.serveWeights = (response) => response.writeHead(403).end();
+    await expect(hub.fetch(model, "weights")).rejects.toMatchObject({ code: "hub_unreachable" });
   });
 
   it("say how to get at a gated model", async () => {

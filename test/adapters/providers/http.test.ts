@@ -262,9 +262,9 @@ test("a proxy is used for other hosts, and not for loopback", async () => {
     socket.end("HTTP/1.1 403 Forbidden\r\n\r\n");
   });
   const url = await listen(proxy);
-  const proxies = { httpProxy: url, httpsProxy: url, noProxy: "" };
-  await (await onServer("openai", HI, {}, { proxies })).model.chat(HELLO);
-  const remote = openModel({ type: "openai", base_url: "https://models.invalid/v1" }, { proxies });
+  const env = { MY_KEY: KEY, HTTP_PROXY: url, HTTPS_PROXY: url };
+  await (await onServer("openai", HI, {}, { env })).model.chat(HELLO);
+  const remote = openModel({ type: "openai", base_url: "https://models.invalid/v1" }, { env });
   await expect(remote.chat(HELLO)).rejects.toThrow("403");
   expect(tunnels).toEqual(["models.invalid:443"]);
 });

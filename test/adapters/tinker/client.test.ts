@@ -159,6 +159,15 @@ test("an archive is fetched without the key, and only its adapter is kept", asyn
   expect(Object.entries(files).map(([name, bytes]) => [name, String(bytes)])).toEqual(Object.entries(ADAPTER));
 });
 
+test("an archive whose URL redirects to itself fails without retries", async () => {
+  const storage = await proxyTo(server.url, () => ({ status: 302, headers: { location: "/signed" } }));
+  const { backend } = await connect({
+    archive: () => ({ status: 302, headers: { location: `${storage.url}/signed` } }),
+  });
+  await expect(backend.adapterFiles("tinker://model_1/final")).rejects.toThrow("redirects without end");
+  expect(storage.calls).toHaveLength(1);
+});
+
 test("an archive that is cut short, is no archive or lacks the weights is refused", async () => {
   for (const broken of [(await tarOf(ADAPTER)).subarray(0, 50_000), Buffer.from("<html>".repeat(200)), Buffer.of()]) {
     await expect(adapterInArchive(broken)).rejects.toThrow("its archive is unreadable");

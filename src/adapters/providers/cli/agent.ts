@@ -6,35 +6,44 @@ import type { EventReader, ReplyBuilder } from "../reply-builder.ts";
 
 export interface AgentInvocation {
   readonly args: readonly string[];
-  /** Users' text goes here or in a file. On a command line it would be public, limited in size, and could be a flag. */
+  /**
+   * The prompt goes on stdin or in a file. As an argument it would be visible to other users and limited in size, and
+   * could be read as a flag.
+   */
   readonly stdin: string;
-  /** Written to the scratch folder, by name. */
+  /** Files to write to the program's temporary working folder, by name. */
   readonly files: Readonly<Record<string, string>>;
   readonly env?: EnvVars;
 }
 
-/** The folder in which a program keeps the user's own instructions, beside their sign-in. */
+/** The folder in which an agent CLI keeps the user's own instructions and sign-in. */
 export interface AgentHome {
-  /** The variable that moves it. */
+  /** The environment variable that sets the folder's location. */
   readonly variable: string;
-  /** Where it is otherwise, under the user's home folder. */
+  /** The folder's default location, relative to the user's home folder. */
   readonly folder: string;
   readonly signInFile: string;
 }
 
-/** All that differs between agent programs that print JSON lines. It does no I/O. */
+/** Everything that differs between agent CLIs that print JSON lines, such as Codex and Claude. It does no I/O. */
 export interface AgentCli {
   readonly command: string;
   readonly keyVariable: string;
-  /** Matches the names of the secrets that the program may see. */
+  /** Matches the names of the secret environment variables that are passed on to the program. */
   readonly ownVariables: RegExp;
-  /** For a program that no flag keeps from reading that folder. Each call gets a new one, with only the sign-in. */
+  /**
+   * Set for a program that always reads instructions from its home folder. Each call then gets a new home that holds
+   * only the sign-in.
+   */
   readonly home?: AgentHome;
   invocation(request: ChatRequest, model: string): AgentInvocation;
   reader(reply: ReplyBuilder, request: ChatRequest): EventReader;
 }
 
-/** An agent takes one prompt. A longer chat is quoted as JSON, where no message can pose as another. */
+/**
+ * An agent CLI takes a single prompt, so a longer chat is quoted as JSON lines, in which no message can pose as
+ * another.
+ */
 export function promptOf(messages: readonly Message[]): string {
   const turns = messages.filter(({ role }) => role !== "system");
   const [first] = turns;

@@ -39,14 +39,14 @@ export const claudeCli: AgentCli = {
       ...["--no-session-persistence", `--system-prompt-file=${SYSTEM_FILE}`, `--model=${model}`],
       ...(schema ? [`--json-schema=${JSON.stringify(schema)}`] : []),
     ],
-    // Marked as composed, or else "@/some/path" would attach that file and "/name" would run a command.
+    // Without `client_composed`, "@/some/path" in the prompt would attach that file, and "/name" would run a command.
     stdin: `${JSON.stringify({
       type: "user",
       message: { role: "user", content: promptOf(messages) },
       parent_tool_use_id: null,
       client_composed: true,
     })}\n`,
-    // Always given, because the default is a coding agent's.
+    // A system prompt is always given, because the CLI's default one is for a coding agent.
     files: { [SYSTEM_FILE]: systemPrompt(messages) ?? "You are a helpful assistant." },
     env: {
       CLAUDE_CODE_MAX_OUTPUT_TOKENS: generation?.max_tokens?.toString(),
@@ -63,7 +63,7 @@ export const claudeCli: AgentCli = {
       if (type === "stream_event") {
         const { delta } = parseWire(partialSchema, line).event;
         reply.addReasoning(delta?.thinking);
-        // Under a schema, the text is chatter around an answer that comes at the end.
+        // With a schema, the streamed text is only commentary, and the answer comes in the final result.
         if (schema || !delta?.text) return;
         reply.addText(delta.text);
         streamed = true;
@@ -71,7 +71,7 @@ export const claudeCli: AgentCli = {
       if (type !== "result") return;
       const result = parseWire(resultSchema, line);
       const reason = result.stop_reason ? finishReasonOf(result.stop_reason) : "stop";
-      // The program counts a refusal and a length stop as errors, with its own words as the result.
+      // The CLI also sets `is_error` for a refusal or a length stop, and then puts its own message in `result`.
       if (result.is_error && reason === "stop") throw failureOf(result);
       if (result.structured_output != null) reply.addText(JSON.stringify(result.structured_output));
       else if (!streamed && !result.is_error) reply.addText(result.result);

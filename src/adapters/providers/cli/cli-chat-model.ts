@@ -16,10 +16,13 @@ import { ReplyBuilder } from "../reply-builder.ts";
 import type { AgentCli } from "./agent.ts";
 
 const SECRET_NAME = /KEY|TOKEN(?!S)|SECRET|PASSWORD/i;
-/** Anything shorter is a switch such as "1", and hiding it would garble messages. */
+/** Shorter values are switches such as "1" rather than secrets, and redacting them would garble messages. */
 const MIN_SECRET_LENGTH = 8;
 
-/** A coding agent used as a plain model: one process a call, in an empty folder, with its tools off. */
+/**
+ * Uses a coding agent's CLI as a plain chat model. Each call runs one process, in an empty folder and with tools turned
+ * off.
+ */
 export class CliChatModel implements ChatModel {
   private readonly closing = new AbortController();
   private readonly env: NodeJS.ProcessEnv;
@@ -88,13 +91,17 @@ export class CliChatModel implements ChatModel {
     );
     if (reply.finishReason) return;
     if (reply.lastFailure) throw reply.lastFailure;
-    // A program that fails before its first event, as on a flag that it does not know, will do so again.
+    // A program that fails before its first event, for example on an unknown flag, would fail again, so it is not
+    // retried.
     throw new ProviderError(`ended (${exit.status}) without a complete reply. ${exit.stderr}`.trim(), {
       retryable: started,
     });
   }
 
-  /** Gives the variable that points the program there. The sign-in is linked, not copied, so that a renewal is kept. */
+  /**
+   * Creates an empty home folder for the program, and returns the environment variable that selects it. The sign-in
+   * file is linked rather than copied, so that a refreshed token is kept.
+   */
   private async emptyHome(path: string): Promise<NodeJS.ProcessEnv> {
     if (!this.agent.home) return {};
     const { variable, folder, signInFile } = this.agent.home;
@@ -123,7 +130,7 @@ interface ProgramExit {
 
 const MAX_STDERR = 2 ** 16;
 
-/** Runs a program without a shell. However this ends, the program and its children are gone. */
+/** Runs a program without a shell. The program and its children have always ended by the time this settles. */
 async function runProgram(launch: ProgramOptions, onLine: (line: string) => void): Promise<ProgramExit> {
   const { command, args, stdin, cwd, env, signal } = launch;
   signal.throwIfAborted();
@@ -142,7 +149,7 @@ async function runProgram(launch: ProgramOptions, onLine: (line: string) => void
   child.stderr.setEncoding("utf8").on("data", (text: string) => {
     if (stderr.length < MAX_STDERR) stderr += text;
   });
-  // A program that exits without reading its input is judged by its exit.
+  // A write error only means that the program exited without reading its input, and its exit is handled separately.
   child.stdin.on("error", () => {}).end(stdin);
   try {
     signal.throwIfAborted();

@@ -8,7 +8,10 @@ import { promptOf } from "./agent.ts";
 
 const SCHEMA_FILE = "schema.json";
 
-/** Codex has no one switch for its tools. The read-only sandbox and the check on items back these up. */
+/**
+ * Codex has no single switch for its tools, so each is turned off. The read-only sandbox and the check for `TOOL_ITEMS`
+ * catch any that this list misses.
+ */
 const FEATURES_OFF = [
   "shell_tool",
   "unified_exec",
@@ -21,14 +24,14 @@ const FEATURES_OFF = [
 ];
 const TOOL_ITEMS = new Set(["command_execution", "file_change", "mcp_tool_call", "web_search"]);
 
-/** These would add a project's AGENTS.md, and a list of skills, to the prompt. */
+/** These settings keep a project's AGENTS.md and the list of skills out of the prompt. */
 const INSTRUCTIONS_OFF = [
   "project_doc_max_bytes=0",
   "skills.include_instructions=false",
   "skills.bundled.enabled=false",
 ];
 
-const NOTHING_LEFT = /hit your (usage limit|spend cap)|out of credits|^Quota exceeded|^To use Codex with your/;
+const QUOTA_EXHAUSTED = /hit your (usage limit|spend cap)|out of credits|^Quota exceeded|^To use Codex with your/;
 const TOO_LONG = /ran out of room in the model's context window/;
 
 const eventSchema = z.object({
@@ -43,7 +46,7 @@ export const codexCli: AgentCli = {
   command: "codex",
   keyVariable: "CODEX_API_KEY",
   ownVariables: /^(CODEX|OPENAI)_/,
-  // The AGENTS.md there is read whatever the flags say.
+  // Codex reads the AGENTS.md in its home folder whatever its flags say.
   home: { variable: "CODEX_HOME", folder: ".codex", signInFile: "auth.json" },
   invocation(request, model) {
     const { messages, schema } = withSchemaInPrompt(request);
@@ -65,7 +68,7 @@ export const codexCli: AgentCli = {
     };
   },
   reader(reply) {
-    // Only the last message is the answer, so none can be passed on before the turn ends.
+    // Only the last message of a turn is the answer, so nothing is streamed before the turn ends.
     let answer: string | undefined;
     return (line) => {
       const { type, item, usage, error, message = "" } = parseWire(eventSchema, line);
@@ -90,7 +93,7 @@ export const codexCli: AgentCli = {
 
 /** Codex gives a status only in words, as in "unexpected status 401 Unauthorized". */
 function failureOf(said: string): ProviderError {
-  if (NOTHING_LEFT.test(said)) return errorFromBody({ type: "insufficient_quota", message: said });
+  if (QUOTA_EXHAUSTED.test(said)) return errorFromBody({ type: "insufficient_quota", message: said });
   const status = TOO_LONG.test(said) ? 400 : Number(/status\W{1,3}([45]\d\d)\b/.exec(said)?.[1]);
   return status ? errorFromBody(said, status) : new ProviderError(`failed: ${said}`, { retryable: true });
 }

@@ -5,9 +5,10 @@ import { parseWire } from "../failures.ts";
 import type { EventReader, ReplyBuilder } from "../reply-builder.ts";
 import { withSchemaInPrompt } from "../strict-schema.ts";
 import { argumentsOf, systemPrompt, turnsOf } from "../turns.ts";
-import { type ChatProtocol, withVersion } from "./protocol.ts";
+import { withVersion } from "./connection.ts";
+import type { ChatProtocol } from "./http-chat-model.ts";
 
-/** The API requires a limit, and every model allows this one. */
+/** Anthropic's API requires `max_tokens`, and every model allows this value. */
 const DEFAULT_MAX_TOKENS = 4096;
 
 const text = z.string().nullish();
@@ -20,7 +21,7 @@ const blockSchema = z.object({
   input: z.unknown().optional(),
 });
 
-/** A whole message, or any event of a stream. */
+/** A whole response, or any event of a stream. */
 const eventSchema = z.object({
   content: z.array(blockSchema).nullish(),
   stop_reason: text,
@@ -63,7 +64,10 @@ export const anthropic: ChatProtocol = {
   reader,
 };
 
-/** Earlier reasoning is left out, as the API takes it back only with its signature. */
+/**
+ * Converts a message to content blocks. Earlier reasoning is left out, because the API accepts it only with its
+ * signature.
+ */
 function blocksOf(message: Message): object[] {
   const said = textOf(message);
   if (message.role === "tool") return [{ type: "tool_result", tool_use_id: message.tool_call_id, content: said }];
@@ -91,7 +95,7 @@ function reader(reply: ReplyBuilder): EventReader {
     if (opened?.type === "tool_use") toolBlocks.add(index);
     if (toolBlocks.has(index)) reply.addToolCall({ ...opened, arguments: delta?.partial_json }, index);
 
-    // Counts are running totals, and a later event leaves out or nulls those that it does not update.
+    // Token counts are running totals. A later event omits, or sets to null, the counts that it does not update.
     const updates = Object.entries(event.usage ?? event.message?.usage ?? {}).filter(([, count]) => count != null);
     counts = { ...counts, ...Object.fromEntries(updates) };
     reply.usage = usageOf(counts);

@@ -1,47 +1,56 @@
-import { Agent, type Dispatcher, EnvHttpProxyAgent, request as send } from "undici";
 import { TunesmithError } from "../../../domain/errors.ts";
 import { ProviderError } from "../../../domain/models/provider-error.ts";
 import type { ProviderSettingsOf } from "../../../domain/models/provider-settings.ts";
-import { mayUseProxies } from "../../../domain/operations/access/proxies.ts";
+import { HttpClient, type HttpResponse } from "../../shared/http-client.ts";
 import type { ProviderContext } from "../context.ts";
 import { redactedError, throwIfReported } from "../failures.ts";
-import type { ChatProtocol } from "./protocol.ts";
 import { eventsOf, failureOf, networkFailure } from "./responses.ts";
 
 export type HttpProviderSettings = ProviderSettingsOf<"openai" | "anthropic" | "gemini">;
 
+/** Where a provider's API is by default, and how it takes a key. */
+export interface ProviderApi {
+  /** The official service, such as OpenAI's own for OpenAI's protocol. */
+  readonly baseUrl: string;
+  /** The usual environment variable for a key to the official service. */
+  readonly keyVariable: string;
+  headers(key: string | undefined): Record<string, string | undefined>;
+}
+
 interface ProviderRequest<Result> {
   readonly url: string;
   readonly body: unknown;
-  /** Hears each event of a stream, or else the one body. */
+  /** Called with each event of a stream, or once with the whole body. */
   readonly read: (event: unknown) => void;
   readonly result: () => Result;
 }
 
-/** The maker's key must not go to another host unasked. */
-export function keyVariableOf(
-  maker: Pick<ChatProtocol, "baseUrl" | "keyVariable">,
-  settings: HttpProviderSettings,
-): string | undefined {
-  const atMaker = new URL(settings.base_url ?? maker.baseUrl).origin === new URL(maker.baseUrl).origin;
-  return settings.api_key_env ?? (atMaker ? maker.keyVariable : undefined);
+/**
+ * The environment variable that holds the API key. The default, such as OPENAI_API_KEY, applies only to the official
+ * service, so that its key is never sent to another host by accident.
+ */
+export function keyVariableOf(api: ProviderApi, settings: HttpProviderSettings): string | undefined {
+  const isOfficial = new URL(settings.base_url ?? api.baseUrl).origin === new URL(api.baseUrl).origin;
+  return settings.api_key_env ?? (isOfficial ? api.keyVariable : undefined);
 }
 
-/** A provider's address, key and proxy. One attempt a call: retries and time limits belong to the middleware. */
+/**
+ * Sends requests to one provider with its API key. Each is one attempt, since the middleware handles retries and
+ * timeouts.
+ */
 export class ProviderConnection {
   readonly baseUrl: string;
   private readonly keyVariable: string | undefined;
-  private readonly dispatcher: Dispatcher;
+  private readonly http: HttpClient;
 
   constructor(
-    private readonly protocol: Pick<ChatProtocol, "baseUrl" | "keyVariable" | "headers">,
+    private readonly protocol: ProviderApi,
     settings: HttpProviderSettings,
     private readonly context: ProviderContext,
   ) {
     this.baseUrl = (settings.base_url ?? protocol.baseUrl).replace(/\/+$/, "");
     this.keyVariable = keyVariableOf(protocol, settings);
-    const { proxies } = context;
-    this.dispatcher = mayUseProxies(this.baseUrl, proxies) ? new EnvHttpProxyAgent(proxies) : new Agent();
+    this.http = new HttpClient(context.env);
   }
 
   async exchange<Result>({ url, body, read, result }: ProviderRequest<Result>, signal?: AbortSignal): Promise<Result> {
@@ -66,23 +75,25 @@ export class ProviderConnection {
   }
 
   close(): Promise<void> {
-    return this.dispatcher.destroy();
+    return this.http.close();
   }
 
-  private post(url: string, body: unknown, key?: string, signal?: AbortSignal): Promise<Dispatcher.ResponseData> {
-    const { protocol, baseUrl, dispatcher } = this;
-    return send(url, {
-      dispatcher,
-      method: "POST",
-      headers: { "user-agent": "tunesmith", "content-type": "application/json", ...protocol.headers(key) },
-      body: JSON.stringify(body),
-      // undici's own limits of five minutes would cut short a model that thinks for longer.
-      headersTimeout: 0,
-      bodyTimeout: 0,
-      signal,
-    }).catch((error: unknown) => {
-      throw networkFailure(`at ${baseUrl} is not answering`, error);
-    });
+  private post(url: string, body: unknown, key?: string, signal?: AbortSignal): Promise<HttpResponse> {
+    const { protocol, baseUrl, http } = this;
+    return http
+      .request(url, {
+        method: "POST",
+        headers: { "content-type": "application/json", ...protocol.headers(key) },
+        body: JSON.stringify(body),
+        // undici's default timeouts of five minutes are turned off, because a model may reason for longer.
+        headersTimeout: 0,
+        bodyTimeout: 0,
+        signal,
+      })
+      .catch((error: unknown) => {
+        if (error instanceof TunesmithError) throw error;
+        throw networkFailure(`at ${baseUrl} is not answering`, error);
+      });
   }
 
   private key(): string | undefined {
@@ -95,4 +106,9 @@ export class ProviderConnection {
       : `Set ${this.keyVariable} in the environment or in .env.`;
     throw new TunesmithError("invalid_config", `The provider "${name}" needs a key. ${advice}`);
   }
+}
+
+/** The official SDKs take a base URL without the API's version, and other clients take one with it. Both work here. */
+export function withVersion(baseUrl: string, version: string): string {
+  return /\/v\d\w*$/.test(baseUrl) ? baseUrl : `${baseUrl}/${version}`;
 }

@@ -4,9 +4,10 @@ import type { FinishReason } from "../../../ports/chat-model.ts";
 import { finishReasonIn, parseWire } from "../failures.ts";
 import type { ReplyBuilder } from "../reply-builder.ts";
 import { argumentsOf, systemPrompt, turnsOf } from "../turns.ts";
-import { type ChatProtocol, withVersion } from "./protocol.ts";
+import { withVersion } from "./connection.ts";
+import type { ChatProtocol } from "./http-chat-model.ts";
 
-/** Gemini 3 wants each earlier call signed. This stands in where the signature was not kept. */
+/** Gemini 3 requires a signature on each earlier tool call. Signatures are not stored, so this placeholder is sent. */
 const NO_SIGNATURE = "skip_thought_signature_validator";
 
 const text = z.string().optional();
@@ -28,11 +29,11 @@ const eventSchema = z.object({
     .optional(),
 });
 
-/** Any other reason, such as MALFORMED_FUNCTION_CALL, is a failed attempt. */
+/** The finish reasons of a finished reply. Any other, such as MALFORMED_FUNCTION_CALL, is a failed attempt. */
 const FINISH_REASONS: Readonly<Record<string, FinishReason>> = {
   STOP: "stop",
   MAX_TOKENS: "length",
-  // The reply is longer than one request can give. Asking again would cost as much, and end in the same place.
+  // The reply is longer than one request can return. A retry would cost as much and stop at the same place.
   CONTINUATION: "length",
   SAFETY: "refusal",
   RECITATION: "refusal",
@@ -71,7 +72,7 @@ export const gemini: ChatProtocol = {
         topP: generation.top_p,
         topK: generation.top_k,
         stopSequences: generation.stop,
-        // The field is a signed 32-bit integer.
+        // Gemini's seed is a signed 32-bit integer.
         seed: seed && seed % 2 ** 31,
         responseMimeType: schema && "application/json",
         responseJsonSchema: schema,
@@ -84,7 +85,7 @@ export const gemini: ChatProtocol = {
 function partsOf(message: Message, chat: readonly Message[]): object[] {
   const said = textOf(message);
   if (message.role === "tool") {
-    // Gemini matches a result to its call by the tool's name.
+    // Gemini matches a tool result to its call by the tool's name.
     const earlier = chat.slice(0, chat.indexOf(message)).flatMap(({ tool_calls = [] }) => tool_calls);
     const name = message.name ?? earlier.findLast(({ id }) => id === message.tool_call_id)?.function.name;
     return [{ functionResponse: { name, response: { output: said } } }];

@@ -1,9 +1,20 @@
 import { isRecord } from "../../../domain/collections.ts";
 import type { ChatModel, ChatOptions, ChatReply, ChatRequest } from "../../../ports/chat-model.ts";
 import type { ProviderContext } from "../context.ts";
-import { ReplyBuilder } from "../reply-builder.ts";
-import { type HttpProviderSettings, ProviderConnection } from "./connection.ts";
-import type { ChatProtocol } from "./protocol.ts";
+import { type EventReader, ReplyBuilder } from "../reply-builder.ts";
+import { type HttpProviderSettings, type ProviderApi, ProviderConnection } from "./connection.ts";
+
+interface ChatCallOptions {
+  readonly model: string;
+  readonly stream: boolean;
+}
+
+/** Everything that differs between the HTTP chat APIs of providers. A protocol does no I/O. */
+export interface ChatProtocol extends ProviderApi {
+  url(baseUrl: string, call: ChatCallOptions): string;
+  body(request: ChatRequest, call: ChatCallOptions): object;
+  reader(reply: ReplyBuilder, request: ChatRequest): EventReader;
+}
 
 export class HttpChatModel implements ChatModel {
   private readonly connection: ProviderConnection;
@@ -21,7 +32,7 @@ export class HttpChatModel implements ChatModel {
     const call = { model: this.context.model, stream: !!onDelta };
     const reply = new ReplyBuilder(onDelta);
     const url = protocol.url(connection.baseUrl, call);
-    const body = merged(protocol.body(request, call), this.settings.extra_body ?? {});
+    const body = deepMerge(protocol.body(request, call), this.settings.extra_body ?? {});
     const read = protocol.reader(reply, request);
     return connection.exchange({ url, body, read, result: () => reply.build() }, signal);
   }
@@ -31,8 +42,8 @@ export class HttpChatModel implements ChatModel {
   }
 }
 
-/** Objects are merged at every depth. Anything else in `over` replaces what was there. */
-function merged(base: unknown, over: unknown): unknown {
+/** Merges objects at every depth. Any other value in `over` replaces the value in `base`. */
+function deepMerge(base: unknown, over: unknown): unknown {
   if (!isRecord(base) || !isRecord(over)) return over;
-  return { ...base, ...Object.fromEntries(Object.keys(over).map((key) => [key, merged(base[key], over[key])])) };
+  return { ...base, ...Object.fromEntries(Object.keys(over).map((key) => [key, deepMerge(base[key], over[key])])) };
 }

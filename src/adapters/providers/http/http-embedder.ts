@@ -5,14 +5,14 @@ import type { Embedder, EmbeddingResult } from "../../../ports/embedder.ts";
 import type { DownloadOptions } from "../../../ports/model-hub.ts";
 import { parseWire } from "../failures.ts";
 import type { ProviderConnection } from "./connection.ts";
-import { withVersion } from "./protocol.ts";
+import { withVersion } from "./connection.ts";
 
 interface RawEmbeddings {
   readonly vectors: readonly number[][];
   readonly tokens: number | null;
 }
 
-/** All that differs between embedding APIs. It does no I/O. */
+/** Everything that differs between the embedding APIs of providers. A protocol does no I/O. */
 export interface EmbeddingProtocol {
   readonly batchSize: number;
   url(baseUrl: string, model: string): string;
@@ -33,7 +33,7 @@ export class HttpEmbedder implements Embedder {
 
   embed(texts: readonly string[], { signal }: DownloadOptions = {}): Promise<EmbeddingResult> {
     const { protocol, connection, model } = this;
-    // Providers refuse a whole batch for one empty text.
+    // An empty text is sent as a space, because providers refuse a whole batch that has an empty text.
     const sent = texts.map((text) => text || " ");
     let answer: unknown;
     return connection.exchange(
@@ -43,7 +43,7 @@ export class HttpEmbedder implements Embedder {
         read: (event) => {
           answer = event;
         },
-        result: () => checked(protocol.read(answer), texts.length),
+        result: () => validateAndNormalize(protocol.read(answer), texts.length),
       },
       signal,
     );
@@ -54,8 +54,8 @@ export class HttpEmbedder implements Embedder {
   }
 }
 
-/** Not every provider normalises, and a vector too few would pair the rest with the wrong texts. */
-function checked({ vectors, tokens }: RawEmbeddings, count: number): EmbeddingResult {
+/** Not every provider normalises its vectors, and a missing vector would pair the rest with the wrong texts. */
+function validateAndNormalize({ vectors, tokens }: RawEmbeddings, count: number): EmbeddingResult {
   if (vectors.length !== count) {
     throw new ProviderError(`sent ${vectors.length} vectors for ${count} texts.`, { retryable: false });
   }
@@ -71,7 +71,7 @@ const openAiSchema = z.object({
 });
 
 export const openAiEmbeddings: EmbeddingProtocol = {
-  // So many texts of the longest allowed length, 8,192 tokens, stay under OpenAI's 300,000 for a request.
+  // 32 texts of the maximum 8,192 tokens stay under OpenAI's limit of 300,000 tokens for a request.
   batchSize: 32,
   url: (baseUrl) => `${baseUrl}/embeddings`,
   body: (input, model) => ({ model, input }),

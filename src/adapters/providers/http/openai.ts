@@ -6,7 +6,7 @@ import type { ChatRequest, FinishReason } from "../../../ports/chat-model.ts";
 import { finishReasonIn, parseWire, throwIfReported } from "../failures.ts";
 import type { EventReader, ReplyBuilder } from "../reply-builder.ts";
 import { isStrictSchema } from "../strict-schema.ts";
-import type { ChatProtocol } from "./protocol.ts";
+import type { ChatProtocol } from "./http-chat-model.ts";
 
 const BASE_URL = "https://api.openai.com/v1";
 
@@ -26,7 +26,7 @@ const messageSchema = z.object({
 const usageSchema = z.object({
   prompt_tokens: count,
   completion_tokens: count,
-  // The rest are OpenRouter's.
+  // Only OpenRouter sends the fields below.
   cost: count.catch(null),
   is_byok: z.boolean().nullish().catch(null),
   cost_details: z.object({ upstream_inference_cost: count }).nullish().catch(null),
@@ -54,7 +54,7 @@ const FINISH_REASONS: Readonly<Record<string, FinishReason>> = {
   function_call: "stop",
   length: "length",
   content_filter: "refusal",
-  // The names that other servers use.
+  // Other servers than OpenAI's use the finish reasons below.
   eos: "stop",
   eos_token: "stop",
   end_turn: "stop",
@@ -64,9 +64,9 @@ const FINISH_REASONS: Readonly<Record<string, FinishReason>> = {
   repetition: "length",
 };
 
-/** Chat Completions, as spoken by OpenAI, OpenRouter, vLLM, llama.cpp and Ollama. */
+/** The Chat Completions API of OpenAI, OpenRouter, vLLM, llama.cpp and Ollama. */
 export function openAi({ base_url = BASE_URL, max_tokens_key }: ProviderSettingsOf<"openai">): ChatProtocol {
-  // OpenAI's reasoning models refuse the old name, and Ollama ignores the new one.
+  // OpenAI's reasoning models refuse `max_tokens`, and Ollama ignores `max_completion_tokens`.
   const atOpenAi = /\.(openai|azure)\.com$/.test(new URL(base_url).hostname);
   const limitKey = max_tokens_key ?? (atOpenAi ? "max_completion_tokens" : "max_tokens");
   return {
@@ -117,7 +117,7 @@ function reader(reply: ReplyBuilder, request: ChatRequest): EventReader {
     const reason = choice.finish_reason && finishReasonIn(FINISH_REASONS, choice.finish_reason.toLowerCase());
 
     const said = choice.delta ?? choice.message;
-    // Some releases of vLLM fill both fields.
+    // Some releases of vLLM send the same reasoning in both fields.
     reply.addReasoning(said?.reasoning || said?.reasoning_content);
     reply.addText(said?.content || said?.refusal);
     refused ||= !!said?.refusal;
@@ -130,8 +130,9 @@ function reader(reply: ReplyBuilder, request: ChatRequest): EventReader {
 }
 
 /**
- * With the user's own key for the model's maker ("BYOK"), OpenRouter's `cost` is only its fee, and the maker bills the
- * upstream cost. Otherwise `cost` already includes it. A fee is always the smaller of the two.
+ * The cost that OpenRouter reports. When users bring their own upstream key (BYOK), `cost` is only OpenRouter's fee,
+ * and the upstream cost is billed separately. Otherwise `cost` includes it. Without `is_byok`, a fee is recognised by
+ * being smaller than the upstream cost.
  */
 function costOf({ cost, is_byok, cost_details }: z.infer<typeof usageSchema>): number | null {
   const upstream = cost_details?.upstream_inference_cost;
@@ -153,10 +154,13 @@ const PIECE = new RegExp(
   String.raw`${MARK}?(?:${UNSPACED}{1,5}|(?:(?!${UNSPACED})[\p{L}\p{M}'’]){1,64})|\p{N}{1,3}|${MARK}+`,
   "gu",
 );
-/** Room for a tokenizer that cuts less finely than that. */
+/** A safety factor for tokenizers whose tokens can span more than one word, number or run of punctuation. */
 const MARGIN = 0.95;
 
-/** A lower bound that needs no tokenizer. For English and code, it is about three quarters of the true count. */
+/**
+ * A lower bound on a text's tokens that needs no tokenizer. For English and code it is about three quarters of the true
+ * count.
+ */
 function tokenFloor(text: string): number {
   let pieces = 0;
   for (const _ of text.matchAll(PIECE)) pieces++;
@@ -164,8 +168,8 @@ function tokenFloor(text: string): number {
 }
 
 /**
- * Ollama fits a prompt to its context by dropping the oldest turns, and then the start of what is left. Its OpenAI
- * route has no switch for that, and the only sign of it is the count of tokens that were read.
+ * Throws if Ollama truncated the prompt. Ollama fits a prompt to its context by dropping the oldest turns and then the
+ * start of the rest. Its OpenAI route cannot turn that off, and the only sign of it is a low count of prompt tokens.
  */
 function checkPromptWasRead(messages: readonly Message[], promptTokens: number): void {
   const sent = tokenFloor(messages.map(textOf).join("\n"));

@@ -1,19 +1,18 @@
 import { createParser } from "eventsource-parser";
-import type { Dispatcher } from "undici";
 import { isRecord } from "../../../domain/collections.ts";
 import { messageOf } from "../../../domain/errors.ts";
 import { ProviderError } from "../../../domain/models/provider-error.ts";
+import { retryAfterMs } from "../../../domain/retry.ts";
 import { parseJson } from "../../../domain/text/json.ts";
+import type { HttpResponse } from "../../shared/http-client.ts";
 import { errorFromBody } from "../failures.ts";
 
-type Response = Dispatcher.ResponseData;
-
 const MAX_REPLY_CHARACTERS = 2 ** 28;
-/** These come before a byte of the request has been sent. */
+/** Network error codes that occur before any of the request has been sent. */
 const NO_CONNECTION = new Set(["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN", "UND_ERR_CONNECT_TIMEOUT"]);
 
-/** Each event of a stream, or else the one JSON body. A server may answer a request for a stream with either. */
-export async function* eventsOf(response: Response): AsyncGenerator<unknown> {
+/** Yields each event of a stream, or the one JSON body. A server may answer a request for a stream with either. */
+export async function* eventsOf(response: HttpResponse): AsyncGenerator<unknown> {
   const type = String(response.headers["content-type"]);
   if (!type.includes("text/event-stream")) {
     const text = await wholeText(response);
@@ -28,8 +27,8 @@ export async function* eventsOf(response: Response): AsyncGenerator<unknown> {
   }
 }
 
-/** What a response with a status of 300 or more means. */
-export async function failureOf(response: Response): Promise<ProviderError> {
+/** Converts a response with a status of 300 or more to an error. */
+export async function failureOf(response: HttpResponse): Promise<ProviderError> {
   const { statusCode: status, headers } = response;
   const text = await wholeText(response).catch(() => "");
   if (status < 400) {
@@ -38,16 +37,17 @@ export async function failureOf(response: Response): Promise<ProviderError> {
   const body = parseJson(text);
   const error = isRecord(body) ? (body.error ?? body.detail ?? body) : text.trim() || "no reason given";
   const reported = errorFromBody(error, status);
-  const retryAfterMs = askedWait(headers) ?? reported.retryAfterMs;
-  // Only the body tells a rate limit from an empty account.
+  const waitMs = retryAfterMs(headers) ?? reported.retryAfterMs;
+  // Only the body tells a rate limit from an account without credit, so for a 429 it overrides the x-should-retry
+  // header.
   const advice = status === 429 && !reported.retryable ? "false" : headers["x-should-retry"];
-  // OpenRouter sets a wait on a 402 only when credit is held by calls in flight.
-  const retryable = advice ? advice === "true" : reported.retryable || (status === 402 && retryAfterMs !== undefined);
+  // OpenRouter sends Retry-After with a 402 only when calls in flight hold the credit, so such a 402 is retried.
+  const retryable = advice ? advice === "true" : reported.retryable || (status === 402 && waitMs !== undefined);
   const hint = status === 404 ? " (Check the model's id, and base_url, which often ends in /v1.)" : "";
   return new ProviderError(reported.message + hint, {
     status: reported.status,
     retryable,
-    retryAfterMs,
+    retryAfterMs: waitMs,
     unserved: "turned_away",
   });
 }
@@ -58,25 +58,19 @@ export function networkFailure(what: string, error: unknown): ProviderError {
   return new ProviderError(`${what} (${messageOf(error)}).`, { retryable: true, unserved });
 }
 
-function askedWait(headers: Response["headers"]): number | undefined {
-  const after = String(headers["retry-after"]);
-  const waits = [Number(headers["retry-after-ms"]), Number(after) * 1000, Math.max(0, Date.parse(after) - Date.now())];
-  return waits.find((ms) => ms >= 0);
-}
-
 function jsonOf(text: string): unknown {
   const json = parseJson(text);
   if (json !== undefined) return json;
   throw new ProviderError(`sent a reply that is not JSON: ${text.trim() || "it is empty."}`, { retryable: true });
 }
 
-async function wholeText(response: Response): Promise<string> {
+async function wholeText(response: HttpResponse): Promise<string> {
   let whole = "";
   for await (const text of decoded(response)) whole += text;
   return whole;
 }
 
-async function* decoded({ body }: Response): AsyncGenerator<string> {
+async function* decoded({ body }: HttpResponse): AsyncGenerator<string> {
   const decoder = new TextDecoder();
   let length = 0;
   try {

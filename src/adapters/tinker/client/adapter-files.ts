@@ -5,12 +5,15 @@ import { gunzip } from "node:zlib";
 import { extract } from "tar-stream";
 import { messageOf, TunesmithError } from "../../../domain/errors.ts";
 
-const WANTED = ["adapter_config.json", "adapter_model.safetensors"];
+const ADAPTER_FILES = ["adapter_config.json", "adapter_model.safetensors"];
 const GZIP_MAGIC = 0x1f8b;
 
 type FilesByName = Record<string, Uint8Array>;
 
-/** The adapter in a checkpoint's archive. Nothing is written to disk, so the names in it lead nowhere. */
+/**
+ * Extracts the LoRA adapter from a checkpoint's archive. This happens in memory, so paths in the archive cannot write
+ * to disk.
+ */
 export async function adapterInArchive(archive: Buffer): Promise<FilesByName> {
   const files = await unpack(archive).catch((cause) => {
     throw notAnAdapter(`its archive is unreadable (${messageOf(cause)})`);
@@ -18,13 +21,13 @@ export async function adapterInArchive(archive: Buffer): Promise<FilesByName> {
   return adapterAmong(files, (bytes) => bytes);
 }
 
-/** Picks the adapter out of a checkpoint's files, which are keyed by path, and reads only that. */
+/** Finds the adapter's files among a checkpoint's files, which are keyed by path, and reads only those. */
 export async function adapterAmong<File>(
   files: Readonly<Record<string, File>>,
   read: (file: File) => Uint8Array | Promise<Uint8Array>,
 ): Promise<FilesByName> {
   const adapter: FilesByName = {};
-  for (const name of WANTED) {
+  for (const name of ADAPTER_FILES) {
     const found = Object.entries(files).find(([path]) => basename(path) === name);
     if (!found) throw notAnAdapter(`it has no ${name}`);
     adapter[name] = await read(found[1]);

@@ -16,7 +16,7 @@ export async function listCheckpoints(
   return answer.as(REPLIES.checkpoints).checkpoints.map(({ tinker_path }) => tinker_path);
 }
 
-/** Waits for a save that was accepted, but whose receipt was lost. */
+/** Waits until a checkpoint is listed. This is for a save that the server accepted, but whose response was lost. */
 export async function untilListed(
   connection: TinkerConnection,
   checkpoint: TinkerPath,
@@ -30,14 +30,17 @@ export async function untilListed(
   throw connection.failure("backend_crashed", `did not finish saving ${path}.`);
 }
 
-/** A tar file, which may be compressed. Undefined if the server has none, as SDK 0.43 no longer asks for them. */
+/**
+ * Downloads a checkpoint as a tar file, which may be compressed. Undefined if the server offers no archives, which SDK
+ * 0.43 no longer uses.
+ */
 export async function downloadArchive(
   connection: TinkerConnection,
   path: string,
   signal?: AbortSignal,
 ): Promise<Buffer | undefined> {
   const { modelId, kind, name } = parseTinkerPath(path);
-  // SkyRL knows a checkpoint by its bare name.
+  // The second form is for SkyRL, which identifies a checkpoint by its name alone.
   for (const id of [`${kind}/${encodeURIComponent(name)}`, encodeURIComponent(name)]) {
     const expect = [...REDIRECTS, 400, 404, 405, 410];
     const answer = await connection.call(`${routeOf(modelId)}/${id}/archive`, { signal, expect });
@@ -47,7 +50,7 @@ export async function downloadArchive(
   return undefined;
 }
 
-/** It is no error if the checkpoint is gone already. */
+/** Deleting a checkpoint that no longer exists is not an error. */
 export async function deleteCheckpoint(
   connection: TinkerConnection,
   path: string,
@@ -58,7 +61,7 @@ export async function deleteCheckpoint(
   await connection.call(route, { method: "DELETE", signal, attempts: INTERACTIVE_ATTEMPTS, expect: [404, 410] });
 }
 
-/** Where each file of a model's export can be downloaded, by its name. */
+/** The download URL of each file of a model's export, by file name. */
 export async function exportUrls(
   connection: TinkerConnection,
   modelId: string,

@@ -1,16 +1,19 @@
 import { z } from "zod";
 
-/** For a token that does not say how long it lasts. */
+/** The lifetime that is assumed for a token without an expiry time. */
 const DEFAULT_LIFETIME_S = 600;
 
 const claimsSchema = z.object({ exp: z.number(), iat: z.number().optional() });
 
-/** What goes in `X-API-Key`: the key itself or, where the server asks for that, a short-lived token bought with it. */
+/**
+ * Provides the `X-API-Key` header: the API key itself or, if the server requires it, a short-lived token obtained with
+ * the key.
+ */
 export class Credentials {
   private exchange: (() => Promise<string>) | undefined;
   private token: Promise<string> | undefined;
   private renewAt = 0;
-  /** The one before is kept too, since requests that carry it may still be in flight. */
+  /** The current and the previous token, for redaction. Requests with the previous token may still be in flight. */
   private recentTokens: string[] = [];
 
   constructor(readonly key: string | undefined) {}
@@ -25,7 +28,7 @@ export class Credentials {
     return this.token;
   }
 
-  /** Returns whether a fresh token may fare better than the one that the server refused. */
+  /** Forgets a token that the server refused. Returns whether a retry with a new token is worth making. */
   discard(refused: string | undefined): boolean {
     if (refused === this.key) return false;
     if (refused === this.recentTokens[0] && Number.isFinite(this.renewAt)) this.token = undefined;
@@ -39,7 +42,7 @@ export class Credentials {
     );
 
   private async renew(exchange: () => Promise<string>): Promise<string> {
-    // Those who ask in the meantime share this exchange.
+    // Callers that need a token during the exchange share its result.
     this.renewAt = Number.POSITIVE_INFINITY;
     try {
       const token = await exchange();
@@ -53,7 +56,7 @@ export class Credentials {
   }
 }
 
-/** From the server's two timestamps where it gives both, so that a wrong clock here does not matter. */
+/** Uses the token's own issue and expiry times where it has both, so that a wrong local clock does not matter. */
 function lifetimeSeconds(jwt: string): number {
   try {
     const payload = Buffer.from(jwt.split(".")[1] ?? "", "base64url").toString();

@@ -3,12 +3,17 @@ import { PROTOBUF } from "../wire/protobuf.ts";
 import type { TinkerConnection } from "./connection.ts";
 import type { TinkerResponse } from "./response.ts";
 
-/** Servers hold a poll open: the hosted one for less than this, SkyRL for longer. */
+/**
+ * The timeout of one long poll. The hosted service answers sooner than this, but SkyRL holds a poll open for longer.
+ */
 const POLL_TIMEOUT_MS = 45_000;
-/** Keeps a server that answers "not yet" at once from being asked in a busy loop. */
+/** Prevents a busy loop when a server answers "try again" immediately. */
 const MIN_POLL_INTERVAL_MS = 100;
 
-/** Waits, for as long as it takes, for the work that `receipt` acknowledged. Rejects with `not_found` if it is lost. */
+/**
+ * Polls without a time limit for the result of the request that `receipt` acknowledged. Rejects with `not_found` if the
+ * server lost it.
+ */
 export async function resultOf(
   connection: TinkerConnection,
   receipt: TinkerResponse,

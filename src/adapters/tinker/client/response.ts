@@ -1,24 +1,15 @@
 import type { IncomingHttpHeaders } from "node:http";
-import { Agent, type Dispatcher, EnvHttpProxyAgent, request } from "undici";
 import type { z } from "zod";
 import { isRecord } from "../../../domain/collections.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
-import { mayUseProxies, type Proxies } from "../../../domain/operations/access/proxies.ts";
+import { parseJson } from "../../../domain/text/json.ts";
 import { PROTOBUF } from "../wire/protobuf.ts";
-
-export interface HttpRequest {
-  /** Otherwise POST if there is a body, and GET if not. */
-  readonly method?: "DELETE";
-  /** Posted as JSON or, if it is bytes, as protobuf. Without one, the request is a GET. */
-  readonly body?: object;
-  readonly headers?: Readonly<Record<string, string | undefined>>;
-  readonly timeoutMs: number;
-  readonly signal?: AbortSignal;
-}
 
 const MAX_DETAIL = 1000;
 
-/** A reply, read whole, so that a connection which drops halfway counts as no reply. */
+/**
+ * A Tinker server's response. The body is read in full, so a connection that drops halfway counts as a network failure.
+ */
 export class TinkerResponse {
   constructor(
     readonly status: number,
@@ -30,7 +21,7 @@ export class TinkerResponse {
     return this.headers["content-type"]?.includes(PROTOBUF) ?? false;
   }
 
-  /** Undefined if the body is not JSON of this shape. */
+  /** Parses the body as JSON. Returns undefined if it does not fit the schema. */
   match<Schema extends z.ZodType>(schema: Schema): z.output<Schema> | undefined {
     return schema.safeParse(this.json()).data;
   }
@@ -43,7 +34,7 @@ export class TinkerResponse {
     return this.isProtobuf ? this.bytes : notTinker();
   }
 
-  /** The server's own words for a failure. They may quote the request, credentials included. */
+  /** The server's message for a failure. It is redacted, because it may quote the request's credentials. */
   detail(redact: (text: string) => string): string {
     const body = this.json();
     const detail = isRecord(body) ? (body.detail ?? body.error ?? body.message) : undefined;
@@ -52,11 +43,7 @@ export class TinkerResponse {
   }
 
   private json(): unknown {
-    try {
-      return JSON.parse(this.bytes.toString());
-    } catch {
-      return undefined;
-    }
+    return parseJson(this.bytes.toString());
   }
 }
 
@@ -65,41 +52,4 @@ function notTinker(): never {
     "server_unreachable",
     "The back end's answer is not in Tinker's protocol. Check the provider's base_url, and that the server takes SDK 0.25 or later.",
   );
-}
-
-/** Single requests: no retries, no credentials, and no redirects followed. */
-export class Http {
-  private readonly direct = new Agent();
-  private proxied: Dispatcher | undefined;
-
-  constructor(private readonly proxies?: Proxies) {}
-
-  async send(url: URL, { method, body, headers, timeoutMs, signal }: HttpRequest): Promise<TinkerResponse> {
-    const isBytes = body instanceof Uint8Array;
-    const response = await request(url, {
-      dispatcher: this.dispatcherFor(url),
-      method: method ?? (body ? "POST" : "GET"),
-      body: isBytes ? body : JSON.stringify(body),
-      headers: {
-        "user-agent": "tunesmith",
-        accept: "application/json",
-        "content-type": body && (isBytes ? PROTOBUF : "application/json"),
-        ...headers,
-      },
-      headersTimeout: timeoutMs,
-      bodyTimeout: timeoutMs,
-      signal,
-    });
-    return new TinkerResponse(response.statusCode, response.headers, Buffer.from(await response.body.arrayBuffer()));
-  }
-
-  async close(): Promise<void> {
-    await Promise.all([this.direct.destroy(), this.proxied?.destroy()]);
-  }
-
-  private dispatcherFor(url: URL): Dispatcher {
-    if (!mayUseProxies(url, this.proxies)) return this.direct;
-    this.proxied ??= new EnvHttpProxyAgent(this.proxies);
-    return this.proxied;
-  }
 }

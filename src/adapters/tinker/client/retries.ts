@@ -1,12 +1,14 @@
+import { backoffMs, isRetryableStatus, retryAfterMs } from "../../../domain/retry.ts";
 import type { TinkerResponse } from "./response.ts";
 
-/** With the backoff below, about five minutes: as long as the official SDK keeps trying. */
+/**
+ * With the backoff below, these attempts take about five minutes, which is as long as the official SDK keeps trying.
+ */
 export const LONG_RUN_ATTEMPTS = 16;
-/** For a caller who is waiting for an answer, such as one who submits a spec. */
+/** The attempts for a request that a user is waiting on, such as the check of a submitted spec. */
 export const INTERACTIVE_ATTEMPTS = 5;
 
-const FIRST_DELAY_MS = 500;
-const MAX_DELAY_MS = 30_000;
+const BACKOFF = { initialMs: 500, maxMs: 40_000 };
 const MAX_RETRY_AFTER_MS = 60_000;
 const BILLING_DELAY_MS = 5000;
 const MAX_BILLING_WAIT_MS = 3_600_000;
@@ -18,27 +20,28 @@ export class RequestRetries {
 
   constructor(private readonly attempts: number) {}
 
-  /** Undefined once the outcome is final. No `answer` means that the network failed. */
+  /**
+   * The delay before the next attempt, or undefined to give up. An undefined `answer` means that the network failed.
+   */
   delayAfter(answer: TinkerResponse | undefined): number | undefined {
-    const patient = this.attempts === LONG_RUN_ATTEMPTS;
-    if (answer?.status === 402 && patient) {
+    const isLongRun = this.attempts === LONG_RUN_ATTEMPTS;
+    if (answer?.status === 402 && isLongRun) {
       this.billingWaitMs += BILLING_DELAY_MS;
       return this.billingWaitMs <= MAX_BILLING_WAIT_MS ? BILLING_DELAY_MS : undefined;
     }
     if (answer && !isTransient(answer)) return undefined;
-    // A server that says to slow down is alive, so that never uses up a long run's attempts.
+    // A 429 shows that the server is alive, so it does not count against a long run's attempts.
     const slowDown = answer?.status === 429;
-    if (!(slowDown && patient) && ++this.failures >= this.attempts) return undefined;
-    const asked = Number(answer?.headers["retry-after"]) * 1000;
-    if (asked > 0) return Math.min(asked, MAX_RETRY_AFTER_MS);
-    const backoff = Math.min(FIRST_DELAY_MS * 2 ** (slowDown ? 1 : this.failures - 1), MAX_DELAY_MS);
-    return backoff * (1 - Math.random() / 4);
+    if (!(slowDown && isLongRun) && ++this.failures >= this.attempts) return undefined;
+    const asked = answer && retryAfterMs(answer.headers);
+    if (asked) return Math.min(asked, MAX_RETRY_AFTER_MS);
+    return backoffMs(slowDown ? 2 : this.failures, BACKOFF);
   }
 }
 
 export function isTransient({ status, headers, bytes }: TinkerResponse): boolean {
   const advice = headers["x-should-retry"];
   if (advice === "true" || advice === "false") return advice === "true";
-  // A 400 with no body comes from a proxy in front of the hosted service, not from the service.
-  return [408, 409, 429].includes(status) || status >= 500 || (status === 400 && bytes.length === 0);
+  // A 400 with no body is retried, because it comes from a proxy in front of the hosted service.
+  return isRetryableStatus(status) || (status === 400 && bytes.length === 0);
 }

@@ -6,8 +6,9 @@ const HEARTBEAT_MS = 10_000;
 const ONCE = { attempts: 1, timeoutMs: HEARTBEAT_MS };
 
 /**
- * The protocol frees models and samplers only by ending their session. So each trainer or sampler has its own, which
- * a trainer shares with its snapshots, and which ends when the last of them closes.
+ * A session on a Tinker server, kept alive by heartbeats. The protocol frees models and samplers only when their
+ * session ends, so each trainer or sampler has its own. A trainer shares its session with its snapshots, and the
+ * session ends when the last of them closes.
  */
 export class TinkerClientSession {
   private holders = 1;
@@ -40,7 +41,7 @@ export class TinkerClientSession {
     return this.samplers++;
   }
 
-  /** For one more holder, who must release it. */
+  /** Adds a holder of the session, which must call `release` when it is done. */
   share(): this {
     this.holders++;
     return this;
@@ -53,8 +54,8 @@ export class TinkerClientSession {
   async end(): Promise<void> {
     this.holders = 0;
     clearInterval(this.heartbeat);
-    // Failing that, and on SkyRL, which has no such route, the session expires once its heartbeats stop.
-    // SkyRL counts from the last beat, so a session too short to have had one would keep its model for ever.
+    // If this request fails, as on SkyRL, which lacks the route, the session expires when its heartbeats stop. SkyRL
+    // counts from the last heartbeat and never expires a session that had none, so one is sent.
     const body = { reason: { type: "success" }, detail: null };
     await this.connection.call(`sessions/${this.id}/finish`, { ...ONCE, body }).catch(() => this.beat());
   }
@@ -65,7 +66,10 @@ export class TinkerClientSession {
   }
 }
 
-/** What was open and can no longer be found was lost in a restart or an expiry, which a run recovers from. */
+/**
+ * Turns `not_found` into `backend_crashed`, from which a run recovers. A model or sampler that was open and is no
+ * longer found was lost when the server restarted or its session expired.
+ */
 export function asCrash(error: unknown): unknown {
   return hasCode(error, "not_found") ? new TunesmithError("backend_crashed", error.message) : error;
 }

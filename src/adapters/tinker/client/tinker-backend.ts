@@ -21,7 +21,10 @@ type NewModelFields = Pick<RequestBody<"create_model">, "session_id" | "model_se
 
 const CHECKPOINTS_SHOWN = 5;
 
-/** A server that speaks Tinker's protocol: the hosted service, SkyRL or another tunesmith. Connects on first use. */
+/**
+ * A back end on a server with Tinker's protocol: the hosted service, SkyRL or another tunesmith. It connects on first
+ * use.
+ */
 export class TinkerBackend implements Backend {
   readonly loraAlpha = LORA_ALPHA;
   private readonly connection: TinkerConnection;
@@ -70,7 +73,7 @@ export class TinkerBackend implements Backend {
     const copy = samplerPath && (await this.sampleCopy(model, samplerPath, signal));
     if (copy) return copy;
     return this.inNewSession(signal, async (session) => {
-      // SkyRL refuses to be told both.
+      // SkyRL refuses a request that has both `model_path` and `base_model`.
       const weights = samplerPath ? { model_path: samplerPath } : { base_model: model.source };
       const body = { session_id: session.id, sampling_session_seq_id: session.nextSamplerId(), ...weights };
       const opened = await this.connection.post("create_sampling_session", body, { signal }).catch(async (error) => {
@@ -85,7 +88,8 @@ export class TinkerBackend implements Backend {
     await connection.handshake();
     const archive = await downloadArchive(connection, samplerPath, signal);
     if (archive) return adapterInArchive(archive);
-    // The newer way, which costs more: load the checkpoint into a model, and have that export it.
+    // Without archives, the checkpoint is loaded into a model which then exports it. This is the newer and costlier
+    // method.
     const urls = await this.inNewSession(signal, async (session) => {
       const model = { session_id: session.id, model_seq_id: 0 };
       const trainer = await this.resume(session, model, { statePath: samplerPath, optimizer: false }, signal);
@@ -106,7 +110,10 @@ export class TinkerBackend implements Backend {
     await this.connection.close();
   }
 
-  /** Context lengths by name. A tunesmith runs more models than it can list, and adds the `wanted` one if it can. */
+  /**
+   * The context length of each model that the server supports. A tunesmith server can run more models than it lists,
+   * and adds `wanted` to the list if it can run that model.
+   */
   private async supportedModels(wanted?: string): Promise<Map<string, number | undefined>> {
     await this.connection.handshake();
     const query = wanted ? `?model_name=${encodeURIComponent(wanted)}` : "";
@@ -119,8 +126,9 @@ export class TinkerBackend implements Backend {
   }
 
   /**
-   * SkyRL, whose paths name no kind, samples a checkpoint by loading it over the model that saved it. That would undo
-   * a run in progress, and fails once the model has expired. So the state of the same name goes into a new model.
+   * Opens a sampler on a copy of a SkyRL checkpoint, which is recognised by a path without a kind. SkyRL samples a
+   * checkpoint by loading it over the model that saved it, which would undo a run in progress and fails once that model
+   * has expired. So the training state of the same name is loaded into a new model.
    */
   private async sampleCopy(model: BaseModel, path: string, signal?: AbortSignal): Promise<Sampler | undefined> {
     const checkpoint = parseTinkerPath(path);
@@ -176,7 +184,7 @@ export class TinkerBackend implements Backend {
       await resultOf(connection, receipt, { signal });
       return new TinkerTrainer(session, modelIdOf(session.id, base.model_seq_id));
     }
-    // SkyRL has only the older way: make a model of the same shape, then load into it.
+    // SkyRL supports only the older method: create a model with the same LoRA settings, then load the weights into it.
     const saved = (await connection.post("weights_info", { tinker_path: path }, { signal })).as(REPLIES.weightsInfo);
     if (!saved.lora_rank) throw connection.failure("unsupported_model", `says that ${path} is not a LoRA adapter.`);
     const lora_config = {

@@ -22,12 +22,16 @@ const EXPORT = { path: "download", ttl_seconds: 3600 };
 type SequenceFields = { model_id: string; seq_id: number };
 
 /**
- * Each request is sent as soon as the one before is acknowledged, so the server always has the next one queued. They
- * arrive in order as well as numbered, because SkyRL goes by arrival.
+ * Trains a model on a Tinker server. Each request is sent as soon as the previous one is acknowledged, so the server
+ * always has the next one queued. Requests are sent in order as well as numbered, because SkyRL runs them in order of
+ * arrival.
  */
 export class TinkerTrainer implements Trainer {
   private readonly connection: TinkerConnection;
-  /** After a failure, later requests would act on the wrong weights, or wait for ever behind a missing number. */
+  /**
+   * Aborted at the first failure. Later requests would act on the wrong weights, or wait for ever for a missing
+   * sequence number.
+   */
   private readonly broken = new AbortController();
   private readonly signal = this.broken.signal;
   private readonly saves = new Map<string, number>();
@@ -43,11 +47,11 @@ export class TinkerTrainer implements Trainer {
     this.connection = session.connection;
   }
 
-  /** Only as a model's first request. */
+  /** Loads saved weights. The protocol allows this only as a model's first request. */
   load(path: string, optimizer: boolean): Promise<unknown> {
     const { connection, signal } = this;
     return this.track(
-      this.request((turn) => connection.post("load_weights", { ...turn, path, optimizer }, { signal })),
+      this.request((sequence) => connection.post("load_weights", { ...sequence, path, optimizer }, { signal })),
     );
   }
 
@@ -62,7 +66,7 @@ export class TinkerTrainer implements Trainer {
   async optimStep(adam: AdamParams): Promise<{ gradNorm: number | undefined }> {
     const { connection, signal } = this;
     const adam_params = adamParamsOf(adam);
-    const update = this.request((turn) => connection.post("optim_step", { ...turn, adam_params }, { signal }));
+    const update = this.request((sequence) => connection.post("optim_step", { ...sequence, adam_params }, { signal }));
     const { metrics } = (await this.track(update)).as(REPLIES.optimStep);
     const norm = [GRAD_NORM_METRIC, SKYRL_GRAD_NORM_METRIC].map((key) => metrics?.[key]).find((n) => n !== undefined);
     // JSON writes a number that is not finite as null.
@@ -82,8 +86,8 @@ export class TinkerTrainer implements Trainer {
   snapshot(): Promise<Sampler> {
     const { connection, signal, session } = this;
     const body = { sampling_session_seq_id: session.nextSamplerId(), kind: "snapshot" } as const;
-    const saving = this.request((turn) =>
-      connection.post("save_weights_for_sampler", { ...turn, ...body }, { signal }),
+    const saving = this.request((sequence) =>
+      connection.post("save_weights_for_sampler", { ...sequence, ...body }, { signal }),
     );
     return this.track(
       saving.then((saved) => {
@@ -93,15 +97,17 @@ export class TinkerTrainer implements Trainer {
     );
   }
 
-  /** Exports the weights, and says where each file can be downloaded. */
+  /** Exports the weights, and returns the download URL of each file. */
   async export(caller?: AbortSignal): Promise<Record<string, string>> {
     const { connection, signal } = this;
-    const saving = this.request((turn) => connection.post("save_weights_external", { ...turn, ...EXPORT }, { signal }));
+    const saving = this.request((sequence) =>
+      connection.post("save_weights_external", { ...sequence, ...EXPORT }, { signal }),
+    );
     await this.track(saving, caller);
     return exportUrls(connection, this.modelId, EXPORT.path, caller);
   }
 
-  /** The model is not unloaded by name, because SkyRL can sample from a checkpoint only while its model is loaded. */
+  /** `unload_model` is not called, because SkyRL can sample from a checkpoint only while its model is loaded. */
   close(): Promise<void> {
     this.closed ??= this.settled.then(() => this.session.release());
     return this.closed;
@@ -113,7 +119,7 @@ export class TinkerTrainer implements Trainer {
     const { connection, signal, modelId } = this;
     const results = await Promise.all(
       chunksOf(data, loss, this.session.config).map(async (chunk) => {
-        const receipt = await this.inTurn(({ seq_id: seqId }) => {
+        const receipt = await this.sendInOrder(({ seq_id: seqId }) => {
           const body = encodePassRequest({ modelId, seqId, data: chunk, loss, forwardOnly });
           return connection.call("forward_backward", { body, headers, signal });
         });
@@ -134,29 +140,32 @@ export class TinkerTrainer implements Trainer {
   private async saveAs(kind: WeightsKind, name: string): Promise<string> {
     const { connection, signal, modelId } = this;
     const options = { signal, expect: [409] };
-    const receipt = await this.inTurn((turn) =>
+    const receipt = await this.sendInOrder((sequence) =>
       kind === "weights"
-        ? connection.post("save_weights", { ...turn, path: name, overwrite: false }, options)
-        : connection.post("save_weights_for_sampler", { ...turn, path: name, kind: "snapshot" }, options),
+        ? connection.post("save_weights", { ...sequence, path: name, overwrite: false }, options)
+        : connection.post("save_weights_for_sampler", { ...sequence, path: name, kind: "snapshot" }, options),
     );
-    // The name is new, so a conflict is SkyRL's answer to a retry whose first attempt got through.
+    // The name is new, so a 409 means that this was a retry and that SkyRL had accepted the first attempt.
     if (receipt.status === 409) return untilListed(connection, { modelId, kind, name }, signal);
     return (await resultOf(connection, receipt, { signal })).as(REPLIES.saved).path;
   }
 
-  private async request(send: (turn: SequenceFields) => Promise<TinkerResponse>): Promise<TinkerResponse> {
-    return resultOf(this.connection, await this.inTurn(send), { signal: this.signal });
+  private async request(send: (sequence: SequenceFields) => Promise<TinkerResponse>): Promise<TinkerResponse> {
+    return resultOf(this.connection, await this.sendInOrder(send), { signal: this.signal });
   }
 
-  /** Takes its place at once. If an earlier request was not acknowledged, this one is never sent. */
-  private inTurn(send: (turn: SequenceFields) => Promise<TinkerResponse>): Promise<TinkerResponse> {
-    const turn = { model_id: this.modelId, seq_id: ++this.lastSeqId };
-    const receipt = this.acknowledged.then(() => send(turn));
+  /** Assigns the next sequence number immediately. The request is never sent if an earlier one was not acknowledged. */
+  private sendInOrder(send: (sequence: SequenceFields) => Promise<TinkerResponse>): Promise<TinkerResponse> {
+    const sequence = { model_id: this.modelId, seq_id: ++this.lastSeqId };
+    const receipt = this.acknowledged.then(() => send(sequence));
     this.acknowledged = receipt;
     return receipt;
   }
 
-  /** Makes `close` wait for the work, and makes its failure, or its caller's giving up, the end of the trainer. */
+  /**
+   * Makes `close` wait for the work. If the work fails or its caller aborts, all later requests of this trainer fail
+   * too.
+   */
   private track<T>(work: Promise<T>, signal?: AbortSignal): Promise<T> {
     const giveUp = (): void => this.broken.abort(signal?.reason);
     if (signal?.aborted) giveUp();
@@ -172,7 +181,10 @@ export class TinkerTrainer implements Trainer {
   }
 }
 
-/** Splits a batch, in order, into requests of the size that the server takes. An oversized datum travels alone. */
+/**
+ * Splits a batch, in order, into requests within the server's size limits. A datum over the limit gets a request of its
+ * own.
+ */
 function chunksOf(data: readonly Datum[], loss: Loss, limits: TinkerServerConfig): Datum[][] {
   const chunks: Datum[][] = [];
   let bytes = 0;

@@ -16,7 +16,7 @@ export function encodeDatum({ input, targets, weights, sampledLogprobs }: Datum,
   return encodeMessage({ 1: chunk, 2: encodeMap(inputs, (tensor) => tensor) });
 }
 
-/** Provenance spans (fields 3 and 4) only say where tokens came from, and are ignored. */
+/** Fields 3 and 4 of a datum only say where its tokens came from, and are ignored. */
 export function decodeDatum(datum: ProtoMessage, loss: Loss, where: string): Datum {
   const input = datum.messages(1).flatMap((chunk) => {
     if (!chunk.has(1)) throw invalidRequest(`${where}.model_input has an image or audio. Only text is supported.`);
@@ -43,7 +43,9 @@ export function decodeDatum(datum: ProtoMessage, loss: Loss, where: string): Dat
   return { input, targets, weights, ...(sampledLogprobs && { sampledLogprobs }) };
 }
 
-/** The size by which the official SDK fills a chunk: 4 bytes an input token, and each tensor's own bytes. */
+/**
+ * A datum's size as the official SDK counts it when it splits a batch: 4 bytes for each input token, plus its tensors.
+ */
 export function datumBytes({ input }: Datum, loss: Loss): number {
   return input.length * (4 + 8 + (loss.name === "cross_entropy" ? 4 : 8));
 }

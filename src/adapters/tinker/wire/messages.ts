@@ -1,16 +1,16 @@
 import { z } from "zod";
 
-// The JSON half of Tinker's protocol, as of SDK 0.43. Unknown keys are dropped, so that either side may be newer;
-// an option that would change the answer, and that the ports cannot express, is refused by name.
+// The JSON messages of Tinker's protocol, as of SDK 0.43. Unknown keys are dropped, so that either side may be newer. A
+// known option that would change the result, and that tunesmith does not support, is refused by name.
 
 const count = z.int().nonnegative();
 const metadata = z.record(z.string(), z.unknown()).nullish();
-const off = (what: string) => z.literal([0, false], `${what} is not supported.`).nullish();
+const unsupported = (what: string) => z.literal([0, false], `${what} is not supported.`).nullish();
 const optimizerConfig = z.object({ type: z.literal("adamw", "only the adamw optimizer is supported.") }).nullish();
 
 const newModel = { session_id: z.string(), model_seq_id: count, user_metadata: metadata };
-const turn = { model_id: z.string(), seq_id: count };
-const saving = { ...turn, path: z.string().nullish(), ttl_seconds: count.nullish(), user_metadata: metadata };
+const sequence = { model_id: z.string(), seq_id: count };
+const saving = { ...sequence, path: z.string().nullish(), ttl_seconds: count.nullish(), user_metadata: metadata };
 const loading = { path: z.string(), optimizer: z.boolean() };
 
 const loraConfig = z
@@ -60,9 +60,9 @@ export const REQUESTS = {
   }),
   get_info: z.object({ model_id: z.string() }),
   unload_model: z.object({ model_id: z.string() }),
-  optim_step: z.object({ ...turn, adam_params: adamParams }),
+  optim_step: z.object({ ...sequence, adam_params: adamParams }),
   save_weights: z.object({ ...saving, overwrite: z.boolean().default(false) }),
-  /** With a `path` it makes a checkpoint, and with a `sampling_session_seq_id` a sampler. */
+  /** This route saves a checkpoint if given a `path`, and opens a sampler if given a `sampling_session_seq_id`. */
   save_weights_for_sampler: z.object({
     ...saving,
     sampling_session_seq_id: count.nullish(),
@@ -73,10 +73,13 @@ export const REQUESTS = {
     ...saving,
     age_encryption_recipients: z.array(z.string()).max(0, "encryption is not supported.").nullish(),
   }),
-  /** Creates a model from a checkpoint or, in the older form, is the first request of a model that exists. */
+  /**
+   * This route creates a model from a checkpoint. Its older form loads a checkpoint as the first request of an existing
+   * model.
+   */
   load_weights: z.union([
     z.object({ ...newModel, ...loading, base_model: z.string().nullish(), optimizer_config: optimizerConfig }),
-    z.object({ ...turn, ...loading }),
+    z.object({ ...sequence, ...loading }),
   ]),
   weights_info: z.object({ tinker_path: z.string() }),
   create_sampling_session: z.object({
@@ -87,7 +90,7 @@ export const REQUESTS = {
   }),
   asample: z.object({
     sampling_session_id: z.string().nullish(),
-    /** A cloned client's ids pass 2^53, so a server must read them as text. */
+    /** A cloned SDK client uses ids above 2^53, so a server must read them as text. */
     seq_id: z.union([z.number(), z.string()]).nullish(),
     base_model: z.string().nullish(),
     model_path: z.string().nullish(),
@@ -102,20 +105,20 @@ export const REQUESTS = {
       top_p: z.number().positive().max(1).default(1),
     }),
     prompt_logprobs: z.boolean().nullish(),
-    topk_prompt_logprobs: off("asking for the top k logprobs"),
-    topk_sample_logprobs: off("asking for the top k logprobs"),
-    target_prompt_logprobs: off("scoring other tokens than the prompt's"),
-    prompt_alt_tokens_k: off("sampling alternatives to the prompt"),
-    prompt_logprobs_last_n: off("scoring only the end of the prompt"),
-    record_stability_info: off("recording stability"),
+    topk_prompt_logprobs: unsupported("asking for the top k logprobs"),
+    topk_sample_logprobs: unsupported("asking for the top k logprobs"),
+    target_prompt_logprobs: unsupported("scoring other tokens than the prompt's"),
+    prompt_alt_tokens_k: unsupported("sampling alternatives to the prompt"),
+    prompt_logprobs_last_n: unsupported("scoring only the end of the prompt"),
+    record_stability_info: unsupported("recording stability"),
   }),
   retrieve_future: z.object({ request_id: z.string(), allow_metadata_only: z.boolean().default(false) }),
 };
 
 export type TinkerRoute = keyof typeof REQUESTS;
-/** A request as it is sent. */
+/** The body of a request as a client sends it. */
 export type RequestBody<R extends TinkerRoute> = z.input<(typeof REQUESTS)[R]>;
-/** A request as it is read, with its defaults. */
+/** The body of a request after parsing, with its defaults filled in. */
 export type ParsedRequest<R extends TinkerRoute> = z.output<(typeof REQUESTS)[R]>;
 
 const checkpoint = z.object({
@@ -128,7 +131,9 @@ const checkpoint = z.object({
   user_metadata: metadata,
 });
 
-/** What comes back: at once, or for queued work as the result of its `future`. */
+/**
+ * The response bodies. A queued request first returns a `future`, and its own response comes from `retrieve_future`.
+ */
 export const REPLIES = {
   clientConfig: z.looseObject({
     pjwt_auth_enabled: z.boolean().default(false),

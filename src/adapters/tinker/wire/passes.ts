@@ -6,18 +6,18 @@ import { encodeMap, encodeMessage, invalidRequest, ProtoMessage } from "./protob
 import { decodeRows, encodeRows } from "./tensors.ts";
 
 /**
- * Tinker returns a logprob at every position of a pass. A client that reads only those with a weight can say so with
- * this header, and our server then skips the others. Other servers ignore it.
+ * An extension of the protocol. Tinker returns a logprob for every position, but with this header tunesmith's server
+ * skips positions that have no weight. Other servers ignore the header.
  */
 export const WEIGHTED_ONLY_HEADER = "x-tunesmith-weighted-only";
 
-/** A training request's place in its model's order. */
+/** A training request's model, and its sequence number among that model's requests. */
 export interface RequestPosition {
   readonly modelId: string;
   readonly seqId: number;
 }
 
-/** ForwardBackwardRequest, the body of `forward_backward`. */
+/** The protocol's ForwardBackwardRequest message, which is the body of `forward_backward`. */
 export interface PassRequest extends RequestPosition {
   readonly data: readonly Datum[];
   readonly loss: Loss;
@@ -40,9 +40,9 @@ export function encodePassRequest({ modelId, seqId, data, loss, forwardOnly }: P
   });
 }
 
-/** Readable even when the rest of the request is refused, which still uses up its turn. */
+/** Reads only the model id and sequence number, because a request that is refused still uses up its number. */
 export function decodePassPosition(bytes: Uint8Array): RequestPosition {
-  return turnOf(new ProtoMessage(bytes));
+  return positionOf(new ProtoMessage(bytes));
 }
 
 export function decodePassRequest(bytes: Uint8Array): PassRequest {
@@ -57,14 +57,14 @@ export function decodePassRequest(bytes: Uint8Array): PassRequest {
   const loss = lossFrom(request.string(4), config);
   const data = request.messages(3).map((datum, index) => decodeDatum(datum, loss, `data[${index}]`));
   if (data.length === 0) throw invalidRequest("data is empty.");
-  return { ...turnOf(request), data, loss, forwardOnly: request.number(6) !== 0 };
+  return { ...positionOf(request), data, loss, forwardOnly: request.number(6) !== 0 };
 }
 
-function turnOf(request: ProtoMessage): RequestPosition {
+function positionOf(request: ProtoMessage): RequestPosition {
   return { modelId: request.string(1), seqId: request.number(2) };
 }
 
-/** ForwardBackwardOutput. */
+/** Encodes the protocol's ForwardBackwardOutput message. */
 export function encodePassResult({ logprobs, loss }: PassResult): Uint8Array {
   const record = encodeMessage({ 2: encodeMap({ logprobs }, encodeRows), 3: logprobs.length });
   return encodeMessage({
@@ -74,7 +74,7 @@ export function encodePassResult({ logprobs, loss }: PassResult): Uint8Array {
   });
 }
 
-/** SkyRL reports no total loss. */
+/** The loss is undefined for SkyRL, which reports no total loss. */
 export function decodePassResult(bytes: Uint8Array): { logprobs: number[][]; loss: number | undefined } {
   const output = new ProtoMessage(bytes);
   const logprobs = output.messages(2).flatMap((record) => {
@@ -86,7 +86,7 @@ export function decodePassResult(bytes: Uint8Array): { logprobs: number[][]; los
 
 type LossConfig = Readonly<Record<string, number>>;
 
-/** `loss_fn_config`. Always spelled out, because servers disagree on the defaults. */
+/** Builds `loss_fn_config`. Every option is sent, because servers disagree on the defaults. */
 function lossConfigOf(loss: Loss): LossConfig {
   if ("clipLow" in loss) return { clip_low_threshold: loss.clipLow, clip_high_threshold: loss.clipHigh };
   return "beta" in loss ? { beta: loss.beta } : {};

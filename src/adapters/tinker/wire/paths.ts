@@ -1,6 +1,6 @@
 import { invalidRequest } from "./protobuf.ts";
 
-/** `weights` hold optimizer state too, and can be resumed. */
+/** `weights` include the optimizer state, so training can resume from them. `sampler_weights` are only for sampling. */
 export type WeightsKind = "weights" | "sampler_weights";
 
 export interface TinkerPath {
@@ -13,7 +13,7 @@ export function formatTinkerPath({ modelId, kind, name }: TinkerPath): string {
   return `tinker://${modelId}/${kind}/${name}`;
 }
 
-/** Also reads SkyRL's paths to sampler weights, which leave out the kind. */
+/** Parses a tinker:// path. A path without a kind is SkyRL's form for sampler weights. */
 export function parseTinkerPath(path: string): TinkerPath {
   const [, modelId, kind = "sampler_weights", name] =
     /^tinker:\/\/(?!\.+\/)([^/]+)\/(?:(weights|sampler_weights)\/)?(?!\.+$)([^/]+)$/.exec(path) ?? [];
@@ -25,7 +25,7 @@ export function parseTinkerPath(path: string): TinkerPath {
   return { modelId, kind: kind as WeightsKind, name };
 }
 
-/** The id of a session's model. The official SDK assumes it when it resumes. */
+/** The id of a model in a session. The official SDK relies on this format when it resumes training. */
 export function modelIdOf(sessionId: string, modelSeqId: number): string {
   return `${sessionId}:train:${modelSeqId}`;
 }

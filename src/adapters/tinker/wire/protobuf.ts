@@ -1,14 +1,14 @@
 import { BinaryReader, BinaryWriter, WireType } from "@bufbuild/protobuf/wire";
 import { messageOf, TunesmithError } from "../../../domain/errors.ts";
 
-// The protocol has ten small messages and publishes no .proto file, so they are read and written by field number.
+// Tinker's protocol has ten small protobuf messages and no published .proto file, so fields are handled by number.
 
 export const PROTOBUF = "application/x-protobuf";
 
-/** A number is an integer or an enum, and bytes may be a nested message. */
+/** The value of a protobuf field. A plain number is an integer or an enum, and bytes may be a nested message. */
 type ProtoValue = number | string | Uint8Array | { readonly double: number };
 
-/** Values by field number. A list is a repeated field. As in proto3, a zero integer is left out. */
+/** Encodes values keyed by field number. An array is a repeated field. As in proto3, an integer of zero is left out. */
 export function encodeMessage(
   fields: Readonly<Record<number, ProtoValue | readonly ProtoValue[] | undefined>>,
 ): Uint8Array {
@@ -25,7 +25,7 @@ export function encodeMessage(
   return writer.finish();
 }
 
-/** The entries of a map field. */
+/** Encodes the entries of a map field. */
 export function encodeMap<T>(map: Readonly<Record<string, T>>, encode: (value: T) => ProtoValue): Uint8Array[] {
   return Object.entries(map).map(([key, value]) => encodeMessage({ 1: key, 2: encode(value) }));
 }
@@ -34,7 +34,7 @@ export function encodePacked(integers: readonly number[]): Uint8Array {
   return integers.reduce((writer, integer) => writer.int64(integer), new BinaryWriter()).finish();
 }
 
-/** A received message. An absent field reads as its type's zero, and fields that nobody asks for are ignored. */
+/** A decoded protobuf message. An absent field reads as its type's zero value, and unknown fields are ignored. */
 export class ProtoMessage {
   private readonly fields = new Map<number, (number | Uint8Array)[]>();
 
@@ -54,7 +54,7 @@ export class ProtoMessage {
     return this.fields.has(field);
   }
 
-  /** An integer, enum, bool or double. */
+  /** Reads an integer, enum, bool or double field. */
   number(field: number): number {
     return this.fields.get(field)?.findLast((value) => typeof value === "number") ?? 0;
   }
@@ -67,7 +67,7 @@ export class ProtoMessage {
     return new TextDecoder().decode(this.bytes(field));
   }
 
-  /** Packed or not, as proto3 requires of a reader. */
+  /** Reads a repeated integer field. proto3 requires a reader to accept both the packed and the unpacked encoding. */
   integers(field: number): number[] {
     const integers: number[] = [];
     for (const value of this.fields.get(field) ?? []) {
@@ -85,7 +85,7 @@ export class ProtoMessage {
     return this.delimited(field).map((bytes) => new ProtoMessage(bytes));
   }
 
-  /** A map's entries by key. The value is field 2 of its entry. */
+  /** Reads a map field as its entries by key. The value is field 2 of each entry. */
   entries(field: number): Map<string, ProtoMessage> {
     return new Map(this.messages(field).map((entry) => [entry.string(1), entry]));
   }
@@ -104,7 +104,7 @@ function read(bytes: Uint8Array, next: (reader: BinaryReader) => void): void {
   }
 }
 
-/** A message that is malformed, or asks for something that the ports cannot express. */
+/** The error for a message that is malformed, or that asks for something tunesmith does not support. */
 export function invalidRequest(message: string): TunesmithError {
   return new TunesmithError("invalid_request", message);
 }

@@ -3,10 +3,10 @@ import type { ParsedRequest, RequestBody } from "./messages.ts";
 import { encodeMessage, ProtoMessage } from "./protobuf.ts";
 import { DTYPE, pack, unpack } from "./tensors.ts";
 
-/** SampleResponse. */
+/** The protocol's SampleResponse message. */
 export interface SampleResult {
   readonly rollouts: readonly Rollout[];
-  /** Of each prompt token but the first, as `Sampler.logprobs` gives them. */
+  /** The logprob of each prompt token except the first, as `Sampler.logprobs` returns them. */
   readonly promptLogprobs?: readonly number[];
 }
 
@@ -31,7 +31,9 @@ export function sampleBodyOf(
   };
 }
 
-/** Without `max_tokens` or `stop`, the choice is the server's: the rest of the context, and the model's own end. */
+/**
+ * `maxTokens` and `stop` may be absent. The server then uses the rest of the context and the model's own stop tokens.
+ */
 export function sampleRequestFrom(
   body: ParsedRequest<"asample">,
 ): Omit<SampleRequest, "maxTokens" | "stop"> & Partial<Pick<SampleRequest, "maxTokens" | "stop">> {
@@ -72,6 +74,6 @@ export function decodeSampleResult(bytes: Uint8Array): SampleResult {
   );
   if (!response.has(2)) return { rollouts };
   const logprobs = unpack(response.bytes(2), DTYPE.float32);
-  // Nothing predicts the first token. Tinker marks it with NaN, and SkyRL leaves it out.
+  // The first token has no logprob. Tinker sends NaN for it, and SkyRL leaves it out.
   return { rollouts, promptLogprobs: Number.isNaN(logprobs[0]) ? logprobs.slice(1) : logprobs };
 }

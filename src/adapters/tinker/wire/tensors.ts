@@ -4,7 +4,7 @@ import { encodeMessage, encodePacked, invalidRequest, type ProtoMessage } from "
 export const DTYPE = { float32: 1, int64: 2, int32: 3, bfloat16: 4 } as const;
 type EncodableDtype = "float32" | "int64" | "int32";
 
-// Arrays travel little-endian, as typed arrays hold them on every platform that the engine runs on.
+// Arrays are sent little-endian, which is how typed arrays store them on every supported platform.
 const READERS: Readonly<Record<number, { size: number; read(buffer: ArrayBuffer): number[] }>> = {
   [DTYPE.float32]: { size: 4, read: (buffer) => Array.from(new Float32Array(buffer)) },
   [DTYPE.int64]: { size: 8, read: (buffer) => Array.from(new BigInt64Array(buffer), Number) },
@@ -26,7 +26,7 @@ export function unpack(bytes: Uint8Array, dtype: number): number[] {
   if (!reader) throw invalidRequest(`A tensor has the unknown dtype ${dtype}.`);
   if (bytes.length % reader.size !== 0)
     throw invalidRequest(`${bytes.length} bytes are not a whole number of elements.`);
-  // Copied, because a field may start at any byte and a typed array may not.
+  // The bytes are copied, because a typed array must be aligned and a protobuf field may start at any offset.
   return reader.read(new Uint8Array(bytes).buffer);
 }
 
@@ -34,7 +34,7 @@ export function encodeVector(values: readonly number[], type: EncodableDtype): U
   return encodeMessage({ 1: pack(values, type), 3: DTYPE[type], 4: encodePacked([values.length]) });
 }
 
-/** Reads a Tensor that has one value a position. */
+/** Reads a Tensor message that has one value for each token position. */
 export function decodeVector(tensor: ProtoMessage, where: string): number[] {
   const shape = tensor.integers(4);
   if (tensor.has(2) || shape.length > 1) {
@@ -45,7 +45,7 @@ export function decodeVector(tensor: ProtoMessage, where: string): number[] {
   return unpack(tensor.bytes(1), tensor.number(3));
 }
 
-/** A BatchedTensor: the rows end to end, and the byte at which each starts. */
+/** Encodes a BatchedTensor message: the rows concatenated, and the byte offset at which each starts. */
 export function encodeRows(rows: readonly (readonly number[])[]): Uint8Array {
   let end = 0;
   const offsets = [0];

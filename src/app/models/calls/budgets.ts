@@ -7,34 +7,35 @@ import type { Clock } from "../../../ports/clock.ts";
 import type { Reservation, UsageStore } from "../../../ports/usage-store.ts";
 import { abortable, WaitQueue } from "../../concurrency/waiting.ts";
 
-/** Another worker's call can give money back at any moment. */
+/** How often a waiting reservation is tried again, since a call on another worker may free budget at any time. */
 const POLL_MS = 250;
 
 export interface RunBudget {
   readonly runId: string;
-  /** US dollars. */
+  /** The run's `max_cost`, in US dollars. */
   readonly maxCost: number;
 }
 
-/** Replaces a reservation by what its call was charged. */
+/** Replaces the reserved amount with what the call was really charged. */
 export type SettleReservation = (charged: number) => Promise<void>;
 
-/** A run's calls in this process. Only the first in line asks the store. */
+/** One run's calls in this process. Only the call at the front of the queue asks the store for budget. */
 interface ReservationQueue {
   readonly line: WaitQueue;
   calls: number;
-  asking: boolean;
+  reserving: boolean;
   settlements: number;
   wake?: () => void;
 }
 
 /**
- * Each run's `max_cost`. The most that a call can cost is stored before it is sent, so neither calls side by side, on
- * any worker, nor a crash between a call and its record can pass the cap. Amounts are in nanodollars.
+ * Enforces each run's `max_cost`. The most that a call can cost is reserved in the store before the call is sent, so
+ * the cap holds for concurrent calls on any worker, and through a crash before a call is recorded. Amounts are in
+ * nanodollars.
  */
 export class Budgets {
-  /** Only of the runs that have calls under way. */
-  private readonly accounts = new Map<string, ReservationQueue>();
+  /** A queue for each run that has calls in progress, by run id. */
+  private readonly queues = new Map<string, ReservationQueue>();
 
   constructor(
     private readonly store: UsageStore,
@@ -46,14 +47,14 @@ export class Budgets {
     amount: number,
     signal: AbortSignal | undefined,
   ): Promise<SettleReservation> {
-    const account = getOrCreate(this.accounts, runId, newAccount);
+    const queue = getOrCreate(this.queues, runId, newQueue);
     const reservation = { id: randomUUID(), runId, amount };
     const leave = (): void => {
-      if (--account.calls === 0) this.accounts.delete(runId);
+      if (--queue.calls === 0) this.queues.delete(runId);
     };
-    account.calls++;
+    queue.calls++;
     try {
-      await inTurn(account, signal, () => this.untilReserved(account, reservation, maxCost, signal));
+      await oneAtATime(queue, signal, () => this.untilReserved(queue, reservation, maxCost, signal));
     } catch (error) {
       leave();
       throw error;
@@ -64,29 +65,32 @@ export class Budgets {
       try {
         await this.store.settle(reservation, charged);
       } finally {
-        account.settlements++;
-        account.wake?.();
+        queue.settlements++;
+        queue.wake?.();
         leave();
       }
     };
   }
 
-  /** Calls usually cost far less than they reserve, so this gives up only once there is none left to wait for. */
+  /**
+   * Calls usually cost far less than they reserve, so a call that does not fit waits for the others to settle, and
+   * fails only when none is left.
+   */
   private async untilReserved(
-    account: ReservationQueue,
+    queue: ReservationQueue,
     reservation: Reservation,
     maxCost: number,
     signal: AbortSignal | undefined,
   ): Promise<void> {
     for (;;) {
-      const before = account.settlements;
+      const before = queue.settlements;
       const answer = await this.store.reserve(reservation, toNanodollars(maxCost));
       if (answer === "reserved") return;
-      if (answer === "spent") throw exceeded({ runId: reservation.runId, maxCost });
-      if (account.settlements > before) continue;
+      if (answer === "spent") throw budgetExceeded({ runId: reservation.runId, maxCost });
+      if (queue.settlements > before) continue;
       await abortable(signal, (wake) => {
         const stopTimer = this.clock.after(POLL_MS, wake);
-        account.wake = () => {
+        queue.wake = () => {
           stopTimer();
           wake();
         };
@@ -99,7 +103,7 @@ export class Budgets {
     const renewLater = (): (() => void) =>
       this.clock.after(RENEW_MS, () => {
         stop = renewLater();
-        // The cap holds without it. At worst, others stop waiting for this call's refund.
+        // A failed renewal cannot break the cap. At worst, other calls stop waiting for this call's refund.
         this.store.renew(reservation).catch(() => {});
       });
     let stop = renewLater();
@@ -107,29 +111,29 @@ export class Budgets {
   }
 }
 
-function newAccount(): ReservationQueue {
-  return { line: new WaitQueue(), calls: 0, asking: false, settlements: 0 };
+function newQueue(): ReservationQueue {
+  return { line: new WaitQueue(), calls: 0, reserving: false, settlements: 0 };
 }
 
-async function inTurn(
-  account: ReservationQueue,
+async function oneAtATime(
+  queue: ReservationQueue,
   signal: AbortSignal | undefined,
-  ask: () => Promise<void>,
+  reserve: () => Promise<void>,
 ): Promise<void> {
-  await account.line.join(() => {
-    if (account.asking) return false;
-    account.asking = true;
+  await queue.line.join(() => {
+    if (queue.reserving) return false;
+    queue.reserving = true;
     return true;
   }, signal);
   try {
-    await ask();
+    await reserve();
   } finally {
-    account.asking = false;
-    account.line.advance();
+    queue.reserving = false;
+    queue.line.advance();
   }
 }
 
-function exceeded({ runId, maxCost }: RunBudget): TunesmithError {
+function budgetExceeded({ runId, maxCost }: RunBudget): TunesmithError {
   return new TunesmithError(
     "budget_exceeded",
     `The next call could take run ${runId} past its max_cost of $${maxCost}. Start it again with a higher max_cost; with \`cache: true\`, the replies so far cost nothing.`,

@@ -12,8 +12,9 @@ import {
   usageReport,
 } from "../../../domain/models/calls/usage.ts";
 import type { Page, PageRequest } from "../../../domain/page.ts";
-import type { ChatModel } from "../../../ports/chat-model.ts";
+import type { ChatModel, ChatReply, ChatRequest } from "../../../ports/chat-model.ts";
 import type { Clock } from "../../../ports/clock.ts";
+import type { Embedder } from "../../../ports/embedder.ts";
 import type { RateLedger } from "../../../ports/rate-ledger.ts";
 import type { CachedReply, ReplyCache } from "../../../ports/reply-cache.ts";
 import type { UsageFilter, UsageStore } from "../../../ports/usage-store.ts";
@@ -21,25 +22,34 @@ import { groupCommit } from "../../concurrency/group-commit.ts";
 import { Offloader } from "../../process-pool/offloader.ts";
 import { TOKENS } from "../../tokens.ts";
 import { Budgets } from "./budgets.ts";
-import type { CallTarget } from "./call.ts";
+import {
+  type CallHandler,
+  type CallKind,
+  type CallReply,
+  type CallTarget,
+  CHAT_CALL,
+  EMBEDDING_CALL,
+  type GenericMiddleware,
+  type Middleware,
+} from "./call.ts";
 import { cache } from "./middleware/cache.ts";
 import { concurrency } from "./middleware/concurrency.ts";
 import { cost } from "./middleware/cost.ts";
-import type { Middleware } from "./middleware/middleware.ts";
 import { rateLimit } from "./middleware/rate-limit.ts";
 import { retry } from "./middleware/retry.ts";
 import { structuredOutput } from "./middleware/structured-output.ts";
+import { timing, trace } from "./middleware/telemetry.ts";
 import { timeout } from "./middleware/timeout.ts";
-import { timing } from "./middleware/timing.ts";
-import { trace } from "./middleware/trace.ts";
 
-/** What every call to a model passes through. */
+type MiddlewareTable<Request, Reply> = Partial<Record<MiddlewareName, Middleware<Request, Reply>>>;
+
+/** Wraps models in the middleware that traces, caches, retries, limits and prices every call. */
 @injectable()
 export class CallPipeline {
-  /** By provider, for the life of this process. */
+  /** The usage of each provider since this process started. */
   readonly totals = new Map<string, UsageCounts>();
   private readonly settings: CallSettings;
-  private readonly providers = new Map<string, { concurrency: Middleware; rateLimit: Middleware }>();
+  private readonly providers = new Map<string, { concurrency: GenericMiddleware; rateLimit?: GenericMiddleware }>();
   private readonly budgets: Budgets;
   private readonly keepReply = groupCommit<CachedReply>((entries) => this.replies.put(entries));
   private readonly addUsage = groupCommit<UsageEntry>((entries) => this.usageStore.add(mergeUsage(entries)));
@@ -56,10 +66,28 @@ export class CallPipeline {
     this.budgets = new Budgets(usageStore, clock);
   }
 
-  /** Throws `invalid_spec` for a `maxCost` without a price; `requirePrice` checks that before a run starts. */
+  /**
+   * Throws `invalid_spec` if the target has a `maxCost` but no price. `requirePrice` checks that before a run starts.
+   */
   wrap(model: ChatModel, target: CallTarget): ChatModel {
-    const table = this.middlewareFor(target);
-    return this.settings.middleware.reduceRight((inner, name) => table[name]?.(inner) ?? inner, model);
+    const { name, identity, runId } = target;
+    const get = async (key: string) => (target.refresh ? undefined : this.replies.get(key));
+    const caching = { identity, get, put: this.keepReply, record: this.usageRecorder(target) };
+    const chat = this.compose<ChatRequest, ChatReply>(CHAT_CALL, target, (...call) => model.chat(...call), {
+      cache: target.cache && runId !== undefined ? cache({ ...caching, run: runId }) : undefined,
+      structured_output: structuredOutput(name, this.settings.repairs, this.offloader),
+    });
+    return { chat: (request, options = {}) => chat(request, options), close: () => model.close() };
+  }
+
+  /** A provider's embeddings share their limits, retries, usage records and budgets with its chats. */
+  wrapEmbedder(embedder: Embedder, target: CallTarget): Embedder["embed"] {
+    return (batch, options = {}) =>
+      this.compose(EMBEDDING_CALL, target, async (texts, { signal }) => {
+        const result = await embedder.embed(texts, { ...options, signal });
+        const usage = result.tokens === null ? null : { inputTokens: result.tokens, outputTokens: 0 };
+        return { ...result, usage, cost: null };
+      })(batch, { signal: options.signal });
   }
 
   async usage(filter: UsageFilter, page: PageRequest): Promise<Page<UsageReport>> {
@@ -67,30 +95,42 @@ export class CallPipeline {
     return { data: data.map(usageReport), next_cursor };
   }
 
-  private middlewareFor(target: CallTarget): Record<MiddlewareName, Middleware | undefined> {
+  /** Wraps `send` in the generic middleware and in those of its own kind, in the order of `calls.middleware`. */
+  private compose<Request, Reply extends CallReply>(
+    kind: CallKind<Request>,
+    target: CallTarget,
+    send: CallHandler<Request, Reply>,
+    kindMiddleware: MiddlewareTable<Request, Reply> = {},
+  ): CallHandler<Request, Reply> {
     const { settings, clock } = this;
-    const { name, identity, provider, runId } = target;
-    const total = getOrCreate(this.totals, provider.name, () => ({ ...NO_USAGE }));
-    const record = (counts: Partial<UsageCounts>): Promise<void> => {
-      for (const count of USAGE_COUNTS) total[count] += counts[count] ?? 0;
-      return this.addUsage({ run_id: runId ?? null, model: name, ...NO_USAGE, ...counts });
-    };
-    const get = async (key: string) => (target.refresh ? undefined : this.replies.get(key));
-    const caching = { identity, get, put: this.keepReply, record };
+    const { provider } = target;
     const shared = getOrCreate(this.providers, provider.name, () => ({
       concurrency: concurrency(provider.limits.concurrency),
       rateLimit: rateLimit(provider, this.rates, clock),
     }));
-    return {
+    const table: MiddlewareTable<Request, Reply> = {
       trace: settings.tracing ? trace(target, tracing.getTracer("tunesmith")) : undefined,
-      cache: target.cache && runId !== undefined ? cache({ ...caching, run: runId }) : undefined,
-      structured_output: structuredOutput(name, settings.repairs, this.offloader),
       retry: retry(settings.retry, clock, target),
       concurrency: shared.concurrency,
       rate_limit: shared.rateLimit,
-      cost: cost(target, { budgets: this.budgets, record }),
+      cost: cost(target, { budgets: this.budgets, record: this.usageRecorder(target) }),
       timeout: timeout(target, clock),
       timing: timing(clock),
+      ...kindMiddleware,
+    };
+    return settings.middleware
+      .flatMap((name) => table[name] ?? [])
+      .reduceRight<typeof send>(
+        (next, middleware) => (request, options) => middleware(next, request, options, kind),
+        send,
+      );
+  }
+
+  private usageRecorder({ name, provider, runId }: CallTarget): (counts: Partial<UsageCounts>) => Promise<void> {
+    const total = getOrCreate(this.totals, provider.name, () => ({ ...NO_USAGE }));
+    return (counts) => {
+      for (const count of USAGE_COUNTS) total[count] += counts[count] ?? 0;
+      return this.addUsage({ run_id: runId ?? null, model: name, ...NO_USAGE, ...counts });
     };
   }
 }

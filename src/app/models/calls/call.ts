@@ -1,19 +1,88 @@
 import type { Price, ProviderLimits } from "../../../domain/models/calls/settings.ts";
+import type { ChatDelta, ChatGeneration, ChatOptions, ChatReply, ChatRequest } from "../../../ports/chat-model.ts";
 
-/** The model that calls go to, and on whose behalf. */
+/** The model that calls go to, and the run that they are made for. */
 export interface CallTarget {
-  /** As the user knows the model. Usage is listed under it. */
+  /** The model's name as the user wrote it. Usage is listed under this name. */
   readonly name: string;
-  /** JSON for whatever decides a reply besides the request: address, model, revision, renderer. Never a key. */
+  /**
+   * Part of the cache key: JSON for everything besides the request that decides a reply, such as the URL, model,
+   * revision and renderer. It must never hold an API key.
+   */
   readonly identity: unknown;
   readonly provider: { readonly name: string; readonly limits: ProviderLimits };
-  /** Absent when unknown. A model that runs here has a price of zero. */
+  /** Absent when the price is unknown. A local model has a price of zero. */
   readonly price?: Price;
-  /** Absent for a served chat. */
+  /** Absent for a chat that is served through the API, outside any run. */
   readonly runId?: string;
-  /** US dollars, for all the models of the run together. */
+  /** The run's budget in US dollars, shared by all of its models. */
   readonly maxCost?: number;
   readonly cache: boolean;
-  /** With `cache`: every reply is asked for anew, and only kept. */
+  /** Replies are written to the cache but not read from it. This has an effect only together with `cache`. */
   readonly refresh?: boolean;
+}
+
+/** What the middleware needs to know about one kind of request: a chat, or a batch of texts to embed. */
+export interface CallKind<Request> {
+  /** The name of the operation in OpenTelemetry's GenAI conventions. */
+  readonly operation: "chat" | "embeddings";
+  /** The most input tokens that a request can have with any tokenizer. A token is never shorter than a byte. */
+  inputTokenCeiling(request: Request): number;
+  generation(request: Request): ChatGeneration | undefined;
+}
+
+/** Tokens that a provider may add to the input: a template's own words, and instructions for tools or a schema. */
+const TEMPLATE_TOKENS = 128;
+const INSTRUCTION_TOKENS = 1024;
+
+export const CHAT_CALL: CallKind<ChatRequest> = {
+  operation: "chat",
+  inputTokenCeiling({ messages, tools, schema }) {
+    const added = TEMPLATE_TOKENS + (tools?.length || schema ? INSTRUCTION_TOKENS : 0);
+    return Buffer.byteLength(JSON.stringify([messages, tools, schema])) + added;
+  },
+  generation: (request) => request.generation,
+};
+
+export const EMBEDDING_CALL: CallKind<readonly string[]> = {
+  operation: "embeddings",
+  // JSON adds three bytes to each text, which leaves room for the special tokens around it.
+  inputTokenCeiling: (texts) => Buffer.byteLength(JSON.stringify(texts)) + TEMPLATE_TOKENS,
+  generation: () => ({ max_tokens: 0 }),
+};
+
+/** The fields of a reply that are measured, priced and traced for every kind of call. */
+export type CallReply = Pick<ChatReply, "usage" | "cost"> &
+  Partial<Pick<ChatReply, "latencyMs" | "firstTokenMs" | "finishReason" | "cached">>;
+
+export type CallHandler<Request, Reply> = (request: Request, options: ChatOptions) => Promise<Reply>;
+
+/** One step of the call pipeline. Calling `next` runs the remaining steps, and then the model. */
+export type Middleware<Request, Reply> = (
+  next: CallHandler<Request, Reply>,
+  request: Request,
+  options: ChatOptions,
+  kind: CallKind<Request>,
+) => Promise<Reply>;
+
+/** A middleware that works for every kind of call. */
+export type GenericMiddleware = <Request, Reply extends CallReply>(
+  ...args: Parameters<Middleware<Request, Reply>>
+) => Promise<Reply>;
+
+/** Runs `watch` before each delta is passed on. It does not ask for a stream if the caller did not. */
+export function watchDeltas(options: ChatOptions, watch: () => void): ChatOptions {
+  const { onDelta } = options;
+  if (!onDelta) return options;
+  const watched = (delta: ChatDelta): void => {
+    watch();
+    onDelta(delta);
+  };
+  return { ...options, onDelta: watched };
+}
+
+/** Sends a complete reply as deltas, to a caller who asked for a stream. */
+export function replayDeltas({ reasoning, text }: ChatReply, { onDelta }: ChatOptions): void {
+  if (reasoning) onDelta?.({ type: "reasoning", text: reasoning });
+  if (text) onDelta?.({ type: "text", text });
 }

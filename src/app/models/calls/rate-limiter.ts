@@ -4,7 +4,7 @@ import type { Clock } from "../../../ports/clock.ts";
 import type { RateLedger } from "../../../ports/rate-ledger.ts";
 import { abortable } from "../../concurrency/waiting.ts";
 
-interface OpenCall extends RateLimitedCall {
+interface PendingCall extends RateLimitedCall {
   stage: CallStage;
   tokens: number;
   readonly wake: () => void;
@@ -12,13 +12,13 @@ interface OpenCall extends RateLimitedCall {
 }
 
 /**
- * This process's calls to one provider. They go to the ledger together, one report at a time, so a burst costs few
- * queries, and no report can overtake an earlier one.
+ * Holds this process's calls to one provider until they fit its rate limits. The calls are reported to the ledger
+ * together, one report at a time, so a burst costs few queries and reports cannot arrive out of order.
  */
 export class RateLimiter {
-  private readonly calls = new Map<string, OpenCall>();
+  private readonly calls = new Map<string, PendingCall>();
   private reporting = false;
-  private hasNews = false;
+  private hasChanges = false;
   private stopTimer = (): void => {};
 
   constructor(
@@ -27,8 +27,11 @@ export class RateLimiter {
     private readonly provider: { readonly name: string; readonly limits: RateLimits },
   ) {}
 
-  /** Waits for room for a call of at most `ceiling` tokens. Call the result with its real tokens once it has ended. */
-  async take(ceiling: number, signal: AbortSignal | undefined): Promise<(tokens: number) => void> {
+  /**
+   * Waits until a call of at most `ceiling` tokens may be sent. Resolves with a function to call with the real token
+   * count when the call has ended.
+   */
+  async acquire(ceiling: number, signal: AbortSignal | undefined): Promise<(tokens: number) => void> {
     const id = randomUUID();
     const move = (stage: CallStage, tokens: number): void => {
       const call = this.calls.get(id);
@@ -44,13 +47,13 @@ export class RateLimiter {
   }
 
   private async report(): Promise<void> {
-    this.hasNews = true;
+    this.hasChanges = true;
     if (this.reporting) return;
     this.reporting = true;
     this.stopTimer();
     let retryMs = RENEW_MS;
-    while (this.hasNews) {
-      this.hasNews = false;
+    while (this.hasChanges) {
+      this.hasChanges = false;
       retryMs = await this.reportOnce();
     }
     this.reporting = false;
@@ -61,7 +64,7 @@ export class RateLimiter {
 
   private async reportOnce(): Promise<number> {
     const reported = Array.from(this.calls.values(), ({ id, stage, tokens }) => ({ id, stage, tokens }));
-    // If this report is lost, these lapse by themselves.
+    // Finished calls are reported only once. If the report is lost, the ledger expires them by itself.
     for (const { id, stage } of reported) if (stage === "ended" || stage === "withdrawn") this.calls.delete(id);
     try {
       const { admitted, retryMs } = await this.ledger.report(this.provider.name, this.provider.limits, reported);
@@ -71,7 +74,7 @@ export class RateLimiter {
       }
       return retryMs;
     } catch (error) {
-      // Without the ledger, no call can be known to fit.
+      // While the ledger is unavailable no call is known to fit the limits, so the waiting calls fail.
       for (const call of this.stillWaiting(reported.map(({ id }) => id))) {
         call.stage = "withdrawn";
         call.fail(error);
@@ -80,7 +83,7 @@ export class RateLimiter {
     }
   }
 
-  private stillWaiting(ids: readonly string[]): OpenCall[] {
+  private stillWaiting(ids: readonly string[]): PendingCall[] {
     return ids.flatMap((id) => this.calls.get(id) ?? []).filter(({ stage }) => stage === "waiting");
   }
 }

@@ -1,6 +1,6 @@
 import { z } from "zod";
 
-/** Outermost first: a request passes through them in this order, and its reply in the reverse. */
+/** The default order of the middleware. A request passes through them first to last, and its reply last to first. */
 const MIDDLEWARE_NAMES = [
   "trace",
   "cache",
@@ -14,7 +14,7 @@ const MIDDLEWARE_NAMES = [
 ] as const;
 export type MiddlewareName = (typeof MIDDLEWARE_NAMES)[number];
 
-/** A promise that holds only if the first of a pair is outside the second. */
+/** Pairs of middleware in which the first must come before the second, and what would go wrong otherwise. */
 const NESTING: readonly (readonly [outer: MiddlewareName, inner: MiddlewareName, reason: string])[] = [
   ["cache", "cost", "a cached reply would be charged"],
   ["cache", "structured_output", "a reply that breaks its schema would be kept"],
@@ -68,12 +68,12 @@ export const providerLimitsSchema = z.strictObject({
 });
 export type ProviderLimits = z.infer<typeof providerLimitsSchema>;
 
-/** A model's `price`. */
+/** The `price` of a model in the config. */
 export const priceSchema = z.strictObject({
   input: z.number().min(0).describe("US dollars for a million tokens"),
   output: z.number().min(0).describe("US dollars for a million tokens, reasoning included"),
 });
 export type Price = z.infer<typeof priceSchema>;
 
-/** A spec's `max_cost`. */
+/** The `max_cost` key of a run's spec. */
 export const maxCostSchema = z.number().min(0).describe("US dollars. The run stops before a call that could pass it");

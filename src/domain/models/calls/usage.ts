@@ -1,6 +1,9 @@
 import { z } from "zod";
 
-/** What adds up over calls. Money is in whole billionths of a dollar, so that sums are exact in any order. */
+/**
+ * The usage counters, all at zero. Money is counted in whole billionths of a dollar, so that sums are exact in any
+ * order.
+ */
 export const NO_USAGE = {
   calls: 0,
   failed_calls: 0,
@@ -17,7 +20,7 @@ export type UsageCounts = typeof NO_USAGE;
 export const USAGE_COUNTS = Object.keys(NO_USAGE) as (keyof UsageCounts)[];
 
 export interface UsageEntry extends UsageCounts {
-  /** Null for served chats. */
+  /** Null for chats that were served through the API, outside any run. */
   readonly run_id: string | null;
   readonly model: string;
 }
@@ -53,7 +56,7 @@ export function usageReport(entry: UsageEntry): UsageReport {
   };
 }
 
-/** One entry for each run and model. */
+/** Adds up the entries that have the same run and model. */
 export function mergeUsage(entries: readonly UsageEntry[]): UsageEntry[] {
   const totals = new Map<string, UsageEntry>();
   for (const entry of entries) {

@@ -78,10 +78,10 @@ describe("max_cost", () => {
     ]);
     await settle();
     await settle();
-    expect([...pipeline.budgets.accounts.keys()]).toEqual(["v001"]);
+    expect([...pipeline.budgets.queues.keys()]).toEqual(["v001"]);
     cancel.abort();
     await calls;
-    expect([pipeline.budgets.accounts.size, clock.timers.size]).toEqual([0, 0]);
+    expect([pipeline.budgets.queues.size, clock.timers.size]).toEqual([0, 0]);
   });
 
   it.each([

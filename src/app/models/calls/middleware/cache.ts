@@ -2,9 +2,9 @@ import { createHash } from "node:crypto";
 import type { UsageCounts } from "../../../../domain/models/calls/usage.ts";
 import type { ChatReply, ChatRequest } from "../../../../ports/chat-model.ts";
 import type { CachedReply } from "../../../../ports/reply-cache.ts";
-import { aroundChat, type Middleware, replayDeltas } from "./middleware.ts";
+import { type Middleware, replayDeltas } from "../call.ts";
 
-interface Caching {
+interface CacheOptions {
   readonly identity: unknown;
   readonly run: string;
   readonly get: (key: string) => Promise<ChatReply | undefined>;
@@ -12,25 +12,28 @@ interface Caching {
   readonly record: (counts: Partial<UsageCounts>) => Promise<void>;
 }
 
-export function cache({ identity, run, get, put, record }: Caching): Middleware {
-  return aroundChat(async (model, request, options) => {
-    if (request.cacheScope === undefined) return model.chat(request, options);
+export function cache({ identity, run, get, put, record }: CacheOptions): Middleware<ChatRequest, ChatReply> {
+  return async (next, request, options) => {
+    if (request.cacheScope === undefined) return next(request, options);
     options.signal?.throwIfAborted();
     const key = keyOf(identity, request);
     const hit = await get(key);
     if (hit) {
-      // Stored again, so that it is kept for as long as this run is.
+      // A hit is stored again under this run, so that the reply is kept for as long as this run exists.
       await Promise.all([put({ key, reply: hit, run }), record({ cached_calls: 1 })]);
       replayDeltas(hit, options);
       return { ...hit, cost: 0, cached: true };
     }
-    const reply = await model.chat(request, options);
+    const reply = await next(request, options);
     await put({ key, reply, run });
     return reply;
-  });
+  };
 }
 
-/** Covers the whole request, so a new parameter cannot be forgotten. Order counts within a schema: a model sees it. */
+/**
+ * The cache key covers the whole request, so that a new parameter cannot be forgotten. The keys inside a JSON schema
+ * are not sorted, because the model sees their order.
+ */
 function keyOf(identity: unknown, request: ChatRequest): string {
   const parts = sortedEntries({ ...request, generation: sortedEntries(request.generation ?? {}) });
   return createHash("sha256")

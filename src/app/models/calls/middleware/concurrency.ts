@@ -1,14 +1,14 @@
 import { ProviderError } from "../../../../domain/models/provider-error.ts";
 import { WaitQueue } from "../../../concurrency/waiting.ts";
-import { aroundChat, type Middleware } from "./middleware.ts";
+import type { GenericMiddleware } from "../call.ts";
 
 const TOO_MANY_REQUESTS = 429;
 
 /**
- * One limit over every model that it wraps. As in TCP, the limit halves on a 429, and grows back by one for each
- * round of successes.
+ * Limits the calls in flight over all models that share this middleware. As in TCP, the limit halves on a 429, and
+ * grows back by one for each round of successful calls.
  */
-export function concurrency(maximum: number): Middleware {
+export function concurrency(maximum: number): GenericMiddleware {
   const line = new WaitQueue();
   let limit = maximum;
   let inFlight = 0;
@@ -20,15 +20,15 @@ export function concurrency(maximum: number): Middleware {
     return true;
   };
 
-  return aroundChat(async (model, request, options) => {
+  return async (next, request, options) => {
     await line.join(take, options.signal);
     const backoffsAtStart = backoffs;
     try {
-      const reply = await model.chat(request, options);
+      const reply = await next(request, options);
       limit = Math.min(maximum, limit + 1 / Math.floor(limit));
       return reply;
     } catch (error) {
-      // A call sent before the last backoff says nothing about the new limit.
+      // A 429 for a call that was sent before the limit was last lowered does not lower it again.
       if (error instanceof ProviderError && error.status === TOO_MANY_REQUESTS && backoffs === backoffsAtStart) {
         limit = Math.max(1, inFlight / 2);
         backoffs++;
@@ -38,5 +38,5 @@ export function concurrency(maximum: number): Middleware {
       inFlight--;
       line.advance();
     }
-  });
+  };
 }

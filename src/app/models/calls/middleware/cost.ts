@@ -2,28 +2,27 @@ import { hasCode, TunesmithError } from "../../../../domain/errors.ts";
 import type { Price } from "../../../../domain/models/calls/settings.ts";
 import { toNanodollars, type UsageCounts } from "../../../../domain/models/calls/usage.ts";
 import { ProviderError } from "../../../../domain/models/provider-error.ts";
-import type { ChatReply, ChatRequest, TokenUsage } from "../../../../ports/chat-model.ts";
+import type { TokenUsage } from "../../../../ports/chat-model.ts";
 import type { Budgets, RunBudget } from "../budgets.ts";
-import type { CallTarget } from "../call.ts";
-import { inputTokenCeiling } from "../token-ceiling.ts";
-import { aroundChat, type Middleware } from "./middleware.ts";
+import type { CallReply, CallTarget, GenericMiddleware } from "../call.ts";
 
-interface Accounts {
+interface CostOptions {
   readonly budgets: Budgets;
   readonly record: (counts: Partial<UsageCounts>) => Promise<void>;
 }
 
-/** Prices and records each attempt, and holds it to the run's budget. */
-export function cost(target: CallTarget, { budgets, record }: Accounts): Middleware {
+/** Prices each attempt, records its usage, and enforces the run's `max_cost`. */
+export function cost(target: CallTarget, { budgets, record }: CostOptions): GenericMiddleware {
   const metered = meter(target.price, record);
   const { name, runId, maxCost } = target;
   if (maxCost === undefined) return metered;
   if (runId === undefined) throw new Error("A maxCost needs the run that it belongs to.");
-  const capped = holdTo({ runId, maxCost }, budgets, name, requirePrice(target));
-  return (model) => capped(metered(model));
+  const capped = enforceBudget({ runId, maxCost }, budgets, name, requirePrice(target));
+  return (next, request, options, kind) =>
+    capped((request, options) => metered(next, request, options, kind), request, options, kind);
 }
 
-/** A cost that the provider reports afterwards is no substitute: by then the money is spent. */
+/** A budget needs a configured price. The cost that a provider reports comes too late, when the money is spent. */
 export function requirePrice({ name, price }: Pick<CallTarget, "name" | "price">): Price {
   if (price) return price;
   throw new TunesmithError(
@@ -32,29 +31,34 @@ export function requirePrice({ name, price }: Pick<CallTarget, "name" | "price">
   );
 }
 
-function meter(price: Price | undefined, record: Accounts["record"]): Middleware {
-  return aroundChat(async (model, request, options) => {
-    const reply = await model.chat(request, options).catch(async (error) => {
+function meter(price: Price | undefined, record: CostOptions["record"]): GenericMiddleware {
+  return async (next, request, options) => {
+    const reply = await next(request, options).catch(async (error) => {
       await record({ failed_calls: 1 });
       throw error;
     });
-    // A gateway reports zero for what is billed elsewhere, which must not overrule a price that the user has set.
+    // A gateway reports a cost of zero for calls that are billed elsewhere, so a configured price overrides a zero.
     const priced = { ...reply, cost: price && !reply.cost ? costOf(reply.usage, price) : reply.cost };
-    await record(countsOf(priced));
+    await record(usageCountsOf(priced));
     return priced;
-  });
+  };
 }
 
-function holdTo(cap: RunBudget, budgets: Budgets, name: string, price: Price): Middleware {
-  return aroundChat(async (model, request, options) => {
-    const reserved = toNanodollars(costCeiling(name, request, price));
+function enforceBudget(cap: RunBudget, budgets: Budgets, name: string, price: Price): GenericMiddleware {
+  return async (next, request, options, kind) => {
+    const maxTokens = kind.generation(request)?.max_tokens;
+    if (maxTokens === undefined && price.output > 0) {
+      throw new TunesmithError("invalid_spec", `max_cost needs a limit on the replies of ${name}. Set max_tokens.`);
+    }
+    const ceiling = { inputTokens: kind.inputTokenCeiling(request), outputTokens: maxTokens ?? 0 };
+    const reserved = toNanodollars(dollars(ceiling, price));
     const settle = await budgets.reserve(cap, reserved, options.signal);
     let charged = 0;
     try {
       options.signal?.throwIfAborted();
-      // The worst is assumed, unless the cost is known or the call plainly never began.
+      // The whole reservation is charged, unless the real cost is known or the provider never started on the call.
       charged = reserved;
-      const reply = await model.chat(request, options);
+      const reply = await next(request, options);
       if (reply.cost !== null) charged = toNanodollars(reply.cost);
       return reply;
     } catch (error) {
@@ -63,10 +67,13 @@ function holdTo(cap: RunBudget, budgets: Budgets, name: string, price: Price): M
     } finally {
       await settle(charged);
     }
-  });
+  };
 }
 
-/** A call without its key is never sent. */
+/**
+ * Whether the provider cannot have started on the call. `invalid_config`, such as a missing key, means it was never
+ * sent.
+ */
 function wasUnserved(error: unknown): boolean {
   return error instanceof ProviderError ? error.unserved !== undefined : hasCode(error, "invalid_config");
 }
@@ -76,19 +83,11 @@ function costOf(usage: TokenUsage | null, price: Price): number | null {
   return price.input === 0 && price.output === 0 ? 0 : null;
 }
 
-function costCeiling(name: string, request: ChatRequest, price: Price): number {
-  const maxTokens = request.generation?.max_tokens;
-  if (maxTokens === undefined && price.output > 0) {
-    throw new TunesmithError("invalid_spec", `max_cost needs a limit on the replies of ${name}. Set max_tokens.`);
-  }
-  return dollars({ inputTokens: inputTokenCeiling(request), outputTokens: maxTokens ?? 0 }, price);
-}
-
 function dollars({ inputTokens, outputTokens }: TokenUsage, price: Price): number {
   return (inputTokens * price.input + outputTokens * price.output) / 1e6;
 }
 
-function countsOf({ usage, cost, latencyMs, firstTokenMs }: ChatReply): Partial<UsageCounts> {
+function usageCountsOf({ usage, cost, latencyMs = 0, firstTokenMs }: CallReply): Partial<UsageCounts> {
   return {
     calls: 1,
     latency_ms: latencyMs,

@@ -1,15 +1,22 @@
 import type { Message } from "../../../../domain/chat/message.ts";
 import { TunesmithError } from "../../../../domain/errors.ts";
 import type { JsonSchema } from "../../../../domain/offloading.ts";
-import type { ChatReply } from "../../../../ports/chat-model.ts";
+import type { ChatReply, ChatRequest } from "../../../../ports/chat-model.ts";
 import type { Offloader } from "../../../process-pool/offloader.ts";
-import { aroundChat, type Middleware, replayDeltas } from "./middleware.ts";
+import { type Middleware, replayDeltas } from "../call.ts";
 
-/** A reply to a request with a schema either fits it, is a tool call or a refusal, or becomes `invalid_data`. */
-export function structuredOutput(name: string, repairs: number, offloader: Offloader): Middleware {
-  return aroundChat(async (model, request, options) => {
+/**
+ * Checks a reply against the request's JSON schema, and asks the model to repair one that does not fit. Tool calls and
+ * refusals pass unchecked. A reply that cannot be repaired fails with `invalid_data`.
+ */
+export function structuredOutput(
+  name: string,
+  repairs: number,
+  offloader: Offloader,
+): Middleware<ChatRequest, ChatReply> {
+  return async (next, request, options) => {
     const { schema } = request;
-    if (!schema) return model.chat(request, options);
+    if (!schema) return next(request, options);
     await offloader.checkSchema(schema);
     const finish = (reply: ChatReply): ChatReply => {
       replayDeltas(reply, options);
@@ -19,8 +26,8 @@ export function structuredOutput(name: string, repairs: number, offloader: Offlo
     let { messages } = request;
     let reply: ChatReply | undefined;
     for (let repair = 0; ; repair++) {
-      // Not streamed, since words once shown cannot be repaired.
-      reply = addUp(reply, await model.chat({ ...request, messages }, { signal: options.signal }));
+      // The reply is not streamed, because text that the caller has already seen cannot be repaired.
+      reply = withTotals(reply, await next({ ...request, messages }, { signal: options.signal }));
       if (reply.finishReason === "refusal" || reply.toolCalls.length > 0) return finish(reply);
       const checked = await offloader.checkJson(schema, reply.text, options.signal);
       if ("json" in checked) return finish({ ...reply, ...checked });
@@ -33,7 +40,7 @@ export function structuredOutput(name: string, repairs: number, offloader: Offlo
       }
       messages = [...request.messages, ...correction(reply.text, checked.fault, schema)];
     }
-  });
+  };
 }
 
 function correction(text: string, fault: string, schema: JsonSchema): Message[] {
@@ -47,8 +54,8 @@ function correction(text: string, fault: string, schema: JsonSchema): Message[] 
   ];
 }
 
-/** The later reply, bearing what both took. */
-function addUp(earlier: ChatReply | undefined, later: ChatReply): ChatReply {
+/** Returns the later reply, with the usage, cost and latency of both replies added up. */
+function withTotals(earlier: ChatReply | undefined, later: ChatReply): ChatReply {
   if (!earlier) return later;
   const [a, b] = [earlier.usage, later.usage];
   return {

@@ -3,19 +3,21 @@ import type { ChatOptions } from "../../../../ports/chat-model.ts";
 import type { Clock } from "../../../../ports/clock.ts";
 import { LOCAL_PROVIDER } from "../../../config/config.ts";
 import type { CallTarget } from "../call.ts";
-import { aroundChat, type Middleware, watchDeltas } from "./middleware.ts";
+import { type GenericMiddleware, watchDeltas } from "../call.ts";
 
 const SILENCE_REPORT_SECONDS = 5;
 
-/** An attempt that was given up because nothing came. */
-export class TimedOut extends ProviderError {
+/** An attempt was aborted because the provider sent nothing within `timeout_seconds`. */
+export class AttemptTimeoutError extends ProviderError {
   constructor(message: string) {
     super(message, { retryable: true });
   }
 }
 
-/** Each delta restarts the wait, so a long reply is never cut off while it is still arriving. */
-export function timeout({ name, provider }: CallTarget, clock: Clock): Middleware {
+/**
+ * Aborts an attempt that stays silent for too long. Each delta restarts the timer, so a long stream is never cut off.
+ */
+export function timeout({ name, provider }: CallTarget, clock: Clock): GenericMiddleware {
   const seconds = provider.limits.timeout_seconds;
   const message = `${name} sent nothing for ${seconds} s. If it is just slow, raise providers.${provider.name}.limits.timeout_seconds.`;
 
@@ -27,19 +29,20 @@ export function timeout({ name, provider }: CallTarget, clock: Clock): Middlewar
         reportAt(silent + SILENCE_REPORT_SECONDS);
       });
     };
-    // The embedded engine works through a queue of its own, so there a wait is no sign of trouble.
+    // The embedded engine queues its requests, so silence from it is normal and is not reported.
     if (onSilence && provider.name !== LOCAL_PROVIDER) reportAt(SILENCE_REPORT_SECONDS);
     return () => stop();
   }
 
-  return aroundChat(async (model, request, options) => {
+  return async (next, request, options) => {
     const { signal } = options;
     signal?.throwIfAborted();
-    // Not AbortSignal.any, which on Node 20 keeps a little memory for each call while the run's signal lives.
+    // AbortSignal.any is avoided, because on Node 20 it leaks memory for each call for as long as the run's signal
+    // lives.
     const attempt = new AbortController();
     const cancel = (): void => attempt.abort(signal?.reason);
     const wait = (): (() => void) => {
-      const stopTimeout = clock.after(seconds * 1000, () => attempt.abort(new TimedOut(message)));
+      const stopTimeout = clock.after(seconds * 1000, () => attempt.abort(new AttemptTimeoutError(message)));
       const stopReports = reportSilence(options.onSilence);
       return () => {
         stopTimeout();
@@ -53,10 +56,10 @@ export function timeout({ name, provider }: CallTarget, clock: Clock): Middlewar
     });
     signal?.addEventListener("abort", cancel);
     try {
-      return await model.chat(request, { ...watched, signal: attempt.signal });
+      return await next(request, { ...watched, signal: attempt.signal });
     } finally {
       stopTimer();
       signal?.removeEventListener("abort", cancel);
     }
-  });
+  };
 }
