@@ -7,6 +7,8 @@ const DRAWING = "^src/adapters/drawing/";
 const SCORECARDS = "^src/adapters/scorecards/";
 /** The outbound HTTP client and the helpers for child processes, which any driven adapter may use. */
 const SHARED = "^src/adapters/shared/";
+/** The API client sends its requests through the shared HTTP client too. */
+const HTTP_CLIENT = "^src/adapters/shared/http-client\\.ts$";
 /** Runs in a browser, from a bundle that holds its packages and the demo's files. */
 const WEB_PAGE = "^src/adapters/web/";
 /** The typed API client without its Node entry point. The web page shares it. */
@@ -44,7 +46,7 @@ module.exports = {
       "driving-adapters-call-use-cases",
       "Only the composition root names a driven adapter.",
       { path: [DRIVING, ENTRY_POINTS] },
-      { path: "^src/adapters/", pathNot: [DRIVING, TINKER_WIRE, DRAWING, SCORECARDS] },
+      { path: "^src/adapters/", pathNot: [DRIVING, HTTP_CLIENT, TINKER_WIRE, DRAWING, SCORECARDS] },
     ),
     rule(
       "tinker-ends-meet-at-the-wire",
@@ -96,7 +98,7 @@ module.exports = {
       "exports-leave-the-service-out",
       "Importing the package loads the client and the domain, and nothing else of ours.",
       { path: "^src/index\\.ts$" },
-      { path: "^src/", pathNot: "^src/(domain/|adapters/client/|index\\.ts$)", reachable: true },
+      { path: "^src/", pathNot: ["^src/(domain/|adapters/client/|index\\.ts$)", HTTP_CLIENT], reachable: true },
     ),
     rule("no-cycles", "Move what both modules need into a third.", {}, { circular: true }),
     rule("no-unresolved", "An import that cannot be followed cannot be checked.", {}, { couldNotResolve: true }),

@@ -1,6 +1,7 @@
 import { inspect } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 import { S3ArtifactStore } from "../../src/adapters/artifacts/s3-artifact-store.ts";
+import { createClient } from "../../src/adapters/client/client.ts";
 import { HttpClient } from "../../src/adapters/shared/http-client.ts";
 import { MlflowTracker } from "../../src/adapters/trackers/mlflow-tracker.ts";
 import { ChromaVectorStore } from "../../src/adapters/vectors/chroma-vector-store.ts";
@@ -11,6 +12,7 @@ import { listen } from "./hub/stand-in-hub.ts";
 const S3 = { bucket: "b", region: "r", prefix: "", access_key_env: "KEY", secret_key_env: "KEY", wait_seconds: 0 };
 
 test.each([
+  ["A tunesmith server", (url, env) => createClient({ url, env }).cancelRun("e001")],
   ["Chroma", (base_url, env) => new ChromaVectorStore({ base_url, tenant: "t", database: "d" }, env).names()],
   ["MLflow", (base_url, env) => new MlflowTracker({ base_url, experiment: "e" }, env).open({}, 0)],
   ["S3", (endpoint, env) => S3ArtifactStore.open({ ...S3, endpoint }, env)],

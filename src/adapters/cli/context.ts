@@ -105,7 +105,10 @@ export class CliContext {
     const { terminal, output, fileOptions } = this;
     const { env } = loadConfig({ file: this.options.config, env: terminal.env });
     terminal.interrupted.throwIfAborted();
-    return { client: createClient({ url, apiKey: folderKey ?? env.TUNESMITH_API_KEY }), output, terminal, fileOptions };
+    // The data folder's server runs on this machine, whatever address it listens on, so its key never goes to a proxy.
+    const proxyEnv = this.options.server === undefined ? {} : env;
+    const client = createClient({ url, apiKey: folderKey ?? env.TUNESMITH_API_KEY, env: proxyEnv });
+    return { client, output, terminal, fileOptions };
   }
 }
 

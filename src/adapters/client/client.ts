@@ -1,9 +1,9 @@
 import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { extract } from "tar-stream";
-import { request } from "undici";
 import { TunesmithError } from "../../domain/errors.ts";
 import type { ModelExport, ModelFile } from "../../domain/models/export.ts";
+import { HttpClient } from "../shared/http-client.ts";
 import { apiMethods } from "./api-methods.ts";
 import { type ClientOptions, type HttpRequest, type HttpResponse, Transport } from "./transport.ts";
 
@@ -23,8 +23,15 @@ export function createClient(options: ClientOptions) {
 export type TunesmithClient = ReturnType<typeof createClient>;
 
 class NodeTransport extends Transport {
+  private readonly http: HttpClient;
+
+  constructor(options: ClientOptions) {
+    super(options);
+    this.http = new HttpClient(options.env ?? process.env);
+  }
+
   protected async request(url: string, { query = {}, ...init }: HttpRequest): Promise<HttpResponse> {
-    const { statusCode, headers, body } = await request(url, {
+    const { statusCode, headers, body } = await this.http.request(url, {
       ...init,
       query: Object.fromEntries(Object.entries(query).filter(([, value]) => value !== undefined)),
       // undici accepts any async iterable as a body, although its types name only `Readable`.

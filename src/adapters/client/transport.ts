@@ -1,9 +1,13 @@
 import { type ErrorCode, type Fault, messageOf, TunesmithError } from "../../domain/errors.ts";
+import type { EnvVars } from "../../domain/operations/access/environment.ts";
 import { collect, type Page, type PageRequest, paged } from "../../domain/page.ts";
+import { retryAfterMs } from "../../domain/retry.ts";
 
 export interface ClientOptions {
   readonly url: string;
   readonly apiKey?: string;
+  /** Where `HTTPS_PROXY` and the other proxy variables are read. The default is `process.env`. */
+  readonly env?: EnvVars;
 }
 
 export type RequestBody = string | Uint8Array | Blob | AsyncIterable<Uint8Array>;
@@ -122,10 +126,9 @@ export abstract class Transport {
       if (response.status < 300) return response;
 
       const error = await this.readError(response, init);
-      const seconds = Number(response.retryAfter);
-      const retryable = error.code === "rate_limited" && seconds >= 0 && retries < maxRetries;
-      if (!retryable) throw error;
-      await sleep(seconds * 1000, init.signal);
+      const waitMs = retryAfterMs({ "retry-after": response.retryAfter });
+      if (error.code !== "rate_limited" || waitMs === undefined || retries >= maxRetries) throw error;
+      await sleep(waitMs, init.signal);
     }
   }
 

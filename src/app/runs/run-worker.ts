@@ -3,6 +3,7 @@ import { inject, injectable } from "inversify";
 import type { Logger } from "pino";
 import { hasCode, messageOf, TunesmithError } from "../../domain/errors.ts";
 import { asDiskFull } from "../../domain/operations/storage/disk-full.ts";
+import { backoffMs } from "../../domain/retry.ts";
 import type { ArtifactStore } from "../../ports/artifact-store.ts";
 import type { JobQueue } from "../../ports/job-queue.ts";
 import type { RunAttempt, RunOutcome, RunStore } from "../../ports/run-store.ts";
@@ -19,8 +20,7 @@ import { Shutdown } from "./shutdown.ts";
 import { Tracking } from "./tracking.ts";
 
 const MAX_CRASHES = 3;
-const FIRST_WAIT_MS = 100;
-const LONGEST_WAIT_MS = 5000;
+const BACKOFF = { initialMs: 100, maxMs: 5000 };
 
 const TOO_MANY_CRASHES = {
   code: "backend_crashed",
@@ -143,5 +143,5 @@ async function despiteOutages<T>(call: () => Promise<T>, signal: AbortSignal): P
 }
 
 async function backOff(failures: number, signal: AbortSignal): Promise<void> {
-  await pause(Math.min(FIRST_WAIT_MS * 2 ** failures, LONGEST_WAIT_MS), undefined, { signal }).catch(() => {});
+  await pause(backoffMs(failures + 1, BACKOFF), undefined, { signal }).catch(() => {});
 }
