@@ -6,7 +6,7 @@ import type { Command } from "commander";
 import { z } from "zod";
 import { createProgram } from "../src/adapters/cli/cli.ts";
 import { configSchema } from "../src/app/config/config.ts";
-import { runSpecSchema } from "../src/app/runs/kinds.ts";
+import { runSpecSchema } from "../src/domain/runs/spec-schemas.ts";
 
 type Schema = z.core.JSONSchema.JSONSchema;
 type Row = string[];

@@ -17,7 +17,7 @@ export type { Generate, Solver, TaskState } from "./domain/evaluation/solvers/so
 export type { Checkpoint } from "./domain/runs/checkpoint.ts";
 export type { EvalResult, TrainingResult } from "./domain/runs/results.ts";
 export type { Run, RunEvent, RunStatus } from "./domain/runs/run.ts";
-export type { RunSpec } from "./domain/runs/run-spec.ts";
+export type { RunSpec } from "./domain/runs/spec-schemas.ts";
 export type { Score } from "./domain/scoring/score.ts";
 export type { Answer } from "./domain/scoring/scorers/scorer.ts";
 export type { Problem, Reaction } from "./domain/training/rl/environment.ts";

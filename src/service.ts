@@ -14,7 +14,7 @@ import { Deletions } from "./app/operations/deletion/deletions.ts";
 import { ServiceMetrics } from "./app/operations/service-metrics.ts";
 import { Recovery } from "./app/runs/recovery.ts";
 import { RunWorker } from "./app/runs/run-worker.ts";
-import { Spreading } from "./app/runs/sharding/spreading.ts";
+import { ShardHelper } from "./app/runs/sharding/shard-helper.ts";
 import { Shutdown } from "./app/runs/shutdown.ts";
 import { Tracking } from "./app/runs/tracking.ts";
 import { TOKENS } from "./app/tokens.ts";
@@ -121,7 +121,7 @@ async function openContainer(config: Config, options: WorkerOptions, cleanups: C
   options.rebind?.(container);
   cleanups.push(() => container.get(Tracking).close());
   cleanups.push(() => container.get(TOKENS.queue).close());
-  cleanups.push(() => container.get(Spreading).close());
+  cleanups.push(() => container.get(ShardHelper).close());
   cleanups.push(() => container.get(Recovery).close());
   await container.get(TOKENS.datasetStore).discardDrafts();
   return { container, lock };
@@ -134,7 +134,7 @@ function startWorking(container: Container): Promise<void> {
     container.get(Deletions),
   ];
   const stopping = container.get(Shutdown).signal;
-  container.get(Spreading).startHelping();
+  container.get(ShardHelper).startHelping();
   return container.get(TOKENS.queue).work(async (id, signal, askedToStop) => {
     await activity.watch(worker.handle(id, signal, askedToStop));
     if (!signal.aborted && !stopping.aborted) await deletions.oldReplies();

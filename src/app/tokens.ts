@@ -1,6 +1,9 @@
 import type { ServiceIdentifier } from "inversify";
 import type { Logger } from "pino";
+import type { ResidualStreamSize } from "../domain/analysis/direction.ts";
 import type { PinnedEmbedder } from "../domain/models/embedding-model.ts";
+import type { Steering, SteeringOptions } from "../domain/models/steering.ts";
+import type { TinkerCheckpoint, TinkerRun } from "../domain/serving/tinker-records.ts";
 import type { ArtifactStore } from "../ports/artifact-store.ts";
 import type { Backend } from "../ports/backend.ts";
 import type { ChatModel } from "../ports/chat-model.ts";
@@ -19,13 +22,13 @@ import type { LeaderboardStore } from "../ports/leaderboard-store.ts";
 import type { ModelHub } from "../ports/model-hub.ts";
 import type { ModelWriter } from "../ports/model-writer.ts";
 import type { Mutex } from "../ports/mutex.ts";
-import type { PartStore } from "../ports/part-store.ts";
 import type { ProcessPool } from "../ports/process-pool.ts";
 import type { Project } from "../ports/project.ts";
 import type { RateLedger } from "../ports/rate-ledger.ts";
 import type { ReleaseStore } from "../ports/release-store.ts";
 import type { ReplyCache } from "../ports/reply-cache.ts";
 import type { RunStore } from "../ports/run-store.ts";
+import type { ShardStore } from "../ports/shard-store.ts";
 import type { TensorFiles } from "../ports/tensor-files.ts";
 import type { TinkerStore } from "../ports/tinker-store.ts";
 import type { TokenizerLoader } from "../ports/tokenizer-loader.ts";
@@ -45,7 +48,19 @@ export type OpenProviderChat = (provider: string, model: string) => ChatModel;
 /** Nothing is loaded or contacted before the first call. */
 export type OpenEmbedder = (pinned: PinnedEmbedder) => Embedder;
 
+/** Finds the direction that a model is steered by. Analyses supply it, and they themselves depend on models. */
+export interface DirectionSource {
+  pin(choice: SteeringOptions, stream: ResidualStreamSize, where: string): Promise<Steering>;
+}
+
+/** Finds a checkpoint that a client of our Tinker server saved. That server itself depends on models. */
+export interface ServedCheckpoints {
+  find(path: string, baseModel?: string): Promise<{ checkpoint: TinkerCheckpoint; run: TinkerRun } | undefined>;
+}
+
 export const TOKENS = {
+  directions: token<DirectionSource>("DirectionSource"),
+  servedCheckpoints: token<ServedCheckpoints>("ServedCheckpoints"),
   config: token<Config>("Config"),
   logger: token<Logger>("Logger"),
   clock: token<Clock>("Clock"),
@@ -54,7 +69,7 @@ export const TOKENS = {
   runStore: token<RunStore>("RunStore"),
   keyStore: token<KeyStore>("KeyStore"),
   /** Undefined for the embedded database, which only one process can use. */
-  partStore: token<PartStore | undefined>("PartStore"),
+  shardStore: token<ShardStore | undefined>("ShardStore"),
   leaderboardStore: token<LeaderboardStore>("LeaderboardStore"),
   replyCache: token<ReplyCache>("ReplyCache"),
   rateLedger: token<RateLedger>("RateLedger"),
@@ -76,7 +91,7 @@ export const TOKENS = {
   jsonlTracker: token<Tracker | undefined>("JsonlTracker"),
   /** Those of the config, by type. */
   trackers: token<ReadonlyMap<string, Tracker>>("Trackers"),
-  graders: token<GraderRegistry>("Graders"),
+  graders: token<GraderRegistry>("GraderRegistry"),
   project: token<Project>("Project"),
   releaseStore: token<ReleaseStore>("ReleaseStore"),
   hub: token<ModelHub>("ModelHub"),

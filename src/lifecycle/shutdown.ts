@@ -1,6 +1,6 @@
 import type { Container } from "inversify";
 import type { RequestsInFlight } from "../adapters/http/requests-in-flight.ts";
-import { Spreading } from "../app/runs/sharding/spreading.ts";
+import { ShardHelper } from "../app/runs/sharding/shard-helper.ts";
 import { Shutdown } from "../app/runs/shutdown.ts";
 import { TOKENS } from "../app/tokens.ts";
 import { unlessAborted } from "../domain/unless-aborted.ts";
@@ -41,7 +41,7 @@ export function shutdownMethods(container: Container, requests: RequestsInFlight
   };
   const stop = async (): Promise<void> => {
     // The server keeps listening until the work in progress is saved, so that /readyz can report that it is stopping.
-    const finished = Promise.all([beginShutdown(), container.get(Spreading).drain(), requests?.answered()]).then(() =>
+    const finished = Promise.all([beginShutdown(), container.get(ShardHelper).drain(), requests?.answered()]).then(() =>
       requests?.drain(),
     );
     await unlessAborted(finished, AbortSignal.timeout(limitMs)).catch(() =>

@@ -2,12 +2,21 @@ import type { PinnedModels } from "../domain/models/pinned-model.ts";
 import type { Needs } from "../domain/operations/storage/needs.ts";
 import type { Page, PageRequest } from "../domain/page.ts";
 import type { Checkpoint } from "../domain/runs/checkpoint.ts";
-import type { Annotation, Progress, Run, RunStatus, Sample, StepMetrics } from "../domain/runs/run.ts";
+import type {
+  Annotation,
+  Progress,
+  Run,
+  RunResult,
+  RunStatus,
+  Sample,
+  StepMetrics,
+  StoredSpec,
+} from "../domain/runs/run.ts";
 
 export interface NewRun {
   /** Ids count up within a prefix: `e001`, `e002`... */
   readonly idPrefix: string;
-  readonly spec: Run["spec"];
+  readonly spec: StoredSpec;
   readonly models: PinnedModels;
   readonly warnings: readonly string[];
   readonly needs?: Needs;
@@ -29,7 +38,7 @@ export interface RunCensus {
 }
 
 export type RunOutcome =
-  | { readonly status: "succeeded"; readonly result: NonNullable<Run["result"]> }
+  | { readonly status: "succeeded"; readonly result: RunResult }
   | { readonly status: "failed"; readonly error: NonNullable<Run["error"]> }
   | { readonly status: "cancelled" }
   /** Put down on purpose, to be picked up later. */

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { kindNameSchema } from "../../src/app/runs/kinds.ts";
+import { kindNameSchema } from "../../src/domain/runs/spec-schemas.ts";
 import { serve } from "../support/service.ts";
 import { apiBreaks, inputBreaks } from "./breaking-changes.ts";
 import { currentInterfaces, FIXTURES } from "./interfaces.ts";

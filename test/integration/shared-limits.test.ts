@@ -151,7 +151,7 @@ test("a killed worker's reservations count as spent, and its share of the rate l
   const heir = await start("heir", {
     overrides: [...overrides("heir"), "runs.lease_seconds=6"],
     // Were it to help with the run before taking it over, the takeover could cut off calls of its own.
-    rebind: (container) => container.rebind(TOKENS.partStore).toConstantValue(undefined),
+    rebind: (container) => container.rebind(TOKENS.shardStore).toConstantValue(undefined),
   });
   await expect.poll(() => callers).toHaveLength(10);
   await age(db, LEASE_MS);

@@ -1,5 +1,4 @@
 import { inject, injectable } from "inversify";
-import { analysisSpecSchema } from "../../domain/analysis/analysis-spec.ts";
 import { opName } from "../../domain/analysis/ops/ops.ts";
 import type { AnalysisFormat, AnalysisReport, StoredOperation } from "../../domain/analysis/report.ts";
 import { TunesmithError } from "../../domain/errors.ts";
@@ -57,7 +56,7 @@ export class AnalysisReports {
 
   private async analysis(id: string): Promise<Pick<AnalysisReport, "run" | "spec">> {
     const run = await this.runs.get(id);
-    if (run.kind === "analysis") return { run, spec: analysisSpecSchema.parse(run.spec) };
+    if (run.kind === "analysis") return { run, spec: run.spec };
     throw new TunesmithError("invalid_request", `${id} is a run of kind ${run.kind}. Name an analysis, such as a001.`);
   }
 }

@@ -6,13 +6,27 @@ import { pinnedRef } from "../../domain/data/datasets/dataset.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import { isChatOnly, type PinnedModel } from "../../domain/models/pinned-model.ts";
 import { specError } from "../../domain/validation.ts";
-import type { PreparedRun, Toolbox } from "../runs/run-kind.ts";
+import type { RunStore } from "../../ports/run-store.ts";
+import type { Datasets } from "../data/datasets/datasets.ts";
+import type { Models } from "../models/models.ts";
+import type { PreparedRun } from "../runs/kinds.ts";
+import type { AnalysisStore } from "./analysis-store.ts";
 import { loadCases, needsNoCases } from "./cases.ts";
 import { inspectable, refuseRemote } from "./inspectable.ts";
 import { sampleChats } from "./sample-chats.ts";
 import { earlierRun, sourceOf } from "./sources.ts";
 
-export async function prepareAnalysis(request: AnalysisSpec, tools: Toolbox): Promise<PreparedRun<AnalysisSpec>> {
+export interface AnalysisServices {
+  readonly runs: RunStore;
+  readonly models: Models;
+  readonly datasets: Datasets;
+  readonly analyses: AnalysisStore;
+}
+
+export async function prepareAnalysis(
+  request: AnalysisSpec,
+  tools: AnalysisServices,
+): Promise<PreparedRun<AnalysisSpec>> {
   checkKeys(request);
   const { model: name, revision, renderer, prompt_date: promptDate, from } = request;
   await refuseRemote(name, tools.models);
@@ -29,7 +43,7 @@ export async function prepareAnalysis(request: AnalysisSpec, tools: Toolbox): Pr
     system_prompt: request.system_prompt ?? (request.chat ? pinned.defaults?.system_prompt : undefined),
     ops: request.ops.map(optionsOf),
   };
-  if (from !== undefined) await at("from", "", () => earlierRun(from, tools.history));
+  if (from !== undefined) await at("from", "", () => earlierRun(from, tools.runs));
 
   const models: Record<string, PinnedModel> = { [name]: model.pinned };
   const warnings = new Set<string>();
@@ -43,10 +57,10 @@ export async function prepareAnalysis(request: AnalysisSpec, tools: Toolbox): Pr
   };
 
   async function checkOutput(ref: OutputRef, index: number): Promise<void> {
-    const source = await sourceOf(ref, { before: spec.ops.slice(0, index), from }, tools.history);
+    const source = await sourceOf(ref, { before: spec.ops.slice(0, index), from }, tools.runs);
     if (source.run === undefined) return;
     await tools.analyses.get(source.run, source.name);
-    const theirs = Object.values(await tools.history.models(source.run));
+    const theirs = Object.values(await tools.runs.models(source.run));
     if (theirs.some((each) => !isChatOnly(each) && each.base.source === model.pinned.base.source)) return;
     preflight.warn(`${source.run}/${source.name} was made on another model, so it may mean nothing in ${name}.`);
   }

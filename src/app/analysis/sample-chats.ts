@@ -1,14 +1,14 @@
 import type { AnalysisSpec } from "../../domain/analysis/analysis-spec.ts";
 import { renderTrainingRow } from "../../domain/analysis/diff/texts.ts";
 import type { ChatSample } from "../../domain/analysis/ops/operation.ts";
-import { checkColumns, columnsWithTargetsSchema } from "../../domain/data/datasets/columns.ts";
+import { checkColumns } from "../../domain/data/datasets/columns.ts";
 import { pinnedRef } from "../../domain/data/datasets/dataset.ts";
-import { checkPairColumns, pairColumnsSchema } from "../../domain/data/datasets/preferences.ts";
+import { checkPairColumns } from "../../domain/data/datasets/preferences.ts";
 import type { LoadedChatFormat } from "../../domain/models/model-format.ts";
-import type { Run } from "../../domain/runs/run.ts";
 import { selectRows } from "../../domain/runs/spec.ts";
 import { checkRows } from "../data/datasets/check-rows.ts";
-import type { Toolbox } from "../runs/run-kind.ts";
+import type { Datasets } from "../data/datasets/datasets.ts";
+import type { Models } from "../models/models.ts";
 
 const DEFAULT_ROWS = 32;
 
@@ -20,18 +20,18 @@ export async function sampleChats(
   spec: AnalysisSpec,
   other: string,
   format: LoadedChatFormat,
-  { models, datasets }: Pick<Toolbox, "models" | "datasets">,
+  { models, datasets }: { models: Models; datasets: Datasets },
 ): Promise<ChatSample | undefined> {
   const lineage = (await models.lineage(spec.model)) ?? (await models.lineage(other));
-  const training: Run["spec"] = lineage?.run.spec ?? { kind: "sft" };
-  const ref = spec.dataset ?? training.dataset;
-  if (typeof ref !== "string") return undefined;
+  const training = lineage?.run.spec;
+  const ref = spec.dataset ?? training?.dataset;
+  if (ref === undefined) return undefined;
 
   const dataset = await datasets.get(ref);
-  const trainedOn = pinnedRef(dataset) === training.dataset;
-  if (training.kind === "dpo") checkPairColumns(pairColumnsSchema.optional().parse(training.columns), dataset.columns);
-  else checkColumns(columnsWithTargetsSchema.optional().parse(training.columns), dataset.columns);
-  const pool = selectRows(dataset.rows, trainedOn ? (training as Run["spec"] & { seed: number }) : { seed: 0 });
+  const trainedOn = pinnedRef(dataset) === training?.dataset;
+  if (training?.kind === "dpo") checkPairColumns(training.columns, dataset.columns);
+  else checkColumns(training?.columns, dataset.columns);
+  const pool = selectRows(dataset.rows, trainedOn ? training : { seed: 0 });
   const ids = selectRows(pool.length, { seed: spec.seed, limit: spec.limit ?? DEFAULT_ROWS }).map(
     (i) => pool[i] as number,
   );

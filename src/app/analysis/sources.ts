@@ -1,4 +1,3 @@
-import { analysisSpecSchema } from "../../domain/analysis/analysis-spec.ts";
 import { findProducer, type OperationScope, parseSource } from "../../domain/analysis/inputs.ts";
 import type { OutputRef } from "../../domain/analysis/ops/operation.ts";
 import type { OpSpec } from "../../domain/analysis/ops/ops.ts";
@@ -9,7 +8,7 @@ type History = Pick<RunStore, "find">;
 
 export async function earlierRun(id: string, history: History): Promise<OperationScope> {
   const run = await history.find(id);
-  if (run?.kind === "analysis") return { run: id, ops: analysisSpecSchema.parse(run.spec).ops };
+  if (run?.kind === "analysis") return { run: id, ops: run.spec.ops };
   const fault = run ? `${id} is a run of kind ${run.kind}` : `there is no run "${id}"`;
   throw new TunesmithError("invalid_spec", `${fault}. Name one from \`tunesmith analysis list\`.`);
 }

@@ -1,6 +1,3 @@
-import "reflect-metadata";
-import { extname } from "node:path";
-import { Container } from "inversify";
 import { FormatReader } from "../../adapters/formats/format-reader.ts";
 import { FormatWriter } from "../../adapters/formats/format-writer.ts";
 import { htmlReports } from "../../adapters/html/html-reports.ts";
@@ -10,14 +7,18 @@ import { CommandGraders } from "../../adapters/processes/command-graders.ts";
 import { FolderProject } from "../../adapters/project/folder-project.ts";
 import { FolderReleaseStore } from "../../adapters/project/folder-release-store.ts";
 import { systemClock } from "../../adapters/system-clock.ts";
-import * as publicApi from "../../index.ts";
 import type { Config } from "../config/config.ts";
 import { TOKENS } from "../tokens.ts";
 import { openLog } from "./log.ts";
 import { bindModels } from "./models.ts";
 import { bindStorage } from "./storage.ts";
 import { bindTrackers } from "./trackers.ts";
-import { USE_CASES } from "./use-cases.ts";
+import { bindUseCases } from "./use-cases.ts";
+import "reflect-metadata";
+import "reflect-metadata";
+import { extname } from "node:path";
+import { Container } from "inversify";
+import * as publicApi from "../../index.ts";
 
 /** Shared by all the services in one process, as its cores are. */
 export const processPool = new ChildProcessPool(new URL(`pool-process${extname(import.meta.url)}`, import.meta.url));
@@ -45,6 +46,6 @@ export async function createContainer(config: Config, dataDir: string, projectDi
   bindModels(container, config, dataDir);
   await bindStorage(container, config, dataDir);
   bindTrackers(container, config, dataDir);
-  for (const useCase of USE_CASES) container.bind<object>(useCase).toSelf();
+  bindUseCases(container);
   return container;
 }

@@ -3,7 +3,7 @@ import { MemoryRateLedger } from "../../adapters/memory-rate-ledger.ts";
 import { InProcessQueue } from "../../adapters/queue/in-process-queue.ts";
 import { SqlRateLedger } from "../../adapters/sql/calls/sql-rate-ledger.ts";
 import { postgresUrl } from "../../adapters/sql/open-database.ts";
-import { SqlPartStore } from "../../adapters/sql/runs/sql-part-store.ts";
+import { SqlShardStore } from "../../adapters/sql/runs/sql-shard-store.ts";
 import type { Database } from "../../adapters/sql/tables.ts";
 import type { Config } from "../config/config.ts";
 import { TOKENS } from "../tokens.ts";
@@ -16,7 +16,7 @@ export async function bindCoordination(
 ): Promise<void> {
   if (database.type !== "postgres") {
     container.bind(TOKENS.queue).toConstantValue(new InProcessQueue(runs.concurrency));
-    container.bind(TOKENS.partStore).toConstantValue(undefined);
+    container.bind(TOKENS.shardStore).toConstantValue(undefined);
     container.bind(TOKENS.rateLedger).toDynamicValue((context) => new MemoryRateLedger(context.get(TOKENS.clock)));
     return;
   }
@@ -27,6 +27,6 @@ export async function bindCoordination(
     leaseMs: runs.lease_seconds * 1000,
   };
   container.bind(TOKENS.queue).toConstantValue(await BullmqQueue.open(settings, container.get(TOKENS.logger)));
-  container.bind(TOKENS.partStore).toConstantValue(new SqlPartStore(db));
+  container.bind(TOKENS.shardStore).toConstantValue(new SqlShardStore(db));
   container.bind(TOKENS.rateLedger).toConstantValue(new SqlRateLedger(db));
 }

@@ -1,29 +1,41 @@
+import type { Container, Newable } from "inversify";
+import { AnalysisKind } from "../analysis/analysis.ts";
 import { AnalysisReports } from "../analysis/analysis-reports.ts";
 import { AnalysisStore } from "../analysis/analysis-store.ts";
+import { Directions } from "../analysis/directions.ts";
 import { DatasetReports } from "../data/datasets/dataset-reports.ts";
 import { Datasets } from "../data/datasets/datasets.ts";
 import { ExportDataset } from "../data/datasets/export-dataset.ts";
 import { ImportDataset } from "../data/datasets/import-dataset.ts";
 import { Documents } from "../data/pipelines/documents.ts";
+import { InputResolver } from "../data/pipelines/inputs.ts";
 import { NamedPipelines } from "../data/pipelines/named-pipelines.ts";
+import { PipelineKind } from "../data/pipelines/pipeline.ts";
+import { PreparePipeline } from "../data/pipelines/prepare-pipeline.ts";
 import { Provenance } from "../data/pipelines/provenance.ts";
+import { PipelineSources } from "../data/pipelines/sources.ts";
 import { Staleness } from "../data/pipelines/staleness/staleness.ts";
+import { StepRunner } from "../data/pipelines/step-runner.ts";
 import { Workspace } from "../data/pipelines/workspace.ts";
 import { AddDocuments } from "../data/retrieval/add-documents.ts";
 import { Collections } from "../data/retrieval/collections.ts";
 import { Retrieval } from "../data/retrieval/retrieval.ts";
 import { ComparisonPages } from "../evaluation/comparison/comparison-pages.ts";
 import { Comparisons } from "../evaluation/comparison/comparisons.ts";
+import { Contamination } from "../evaluation/contamination.ts";
+import { EvalKind } from "../evaluation/eval.ts";
+import { EvalRunner } from "../evaluation/eval-runner.ts";
 import { ExportLeaderboard } from "../evaluation/leaderboards/export-leaderboard.ts";
 import { Leaderboards } from "../evaluation/leaderboards/leaderboards.ts";
 import { EvalRows } from "../evaluation/named/eval-rows.ts";
 import { NamedEvals } from "../evaluation/named/named-evals.ts";
+import { PrepareEval } from "../evaluation/prepare-eval.ts";
 import { EvalReports } from "../evaluation/results/eval-reports.ts";
 import { EvalResults } from "../evaluation/results/eval-results.ts";
+import { Solvers } from "../evaluation/solvers.ts";
 import { CallPipeline } from "../models/calls/call-pipeline.ts";
 import { ModelCatalogue } from "../models/catalogue.ts";
 import { ChatModels } from "../models/chat-models.ts";
-import { Directions } from "../models/directions.ts";
 import { Embeddings } from "../models/embeddings.ts";
 import { ModelNames } from "../models/model-names.ts";
 import { Models } from "../models/models.ts";
@@ -37,29 +49,38 @@ import { Lineages } from "../operations/lineages.ts";
 import { Readiness } from "../operations/readiness.ts";
 import { ServiceMetrics } from "../operations/service-metrics.ts";
 import { Offloader } from "../process-pool/offloader.ts";
+import { RUN_KIND, type RunKind, RunKinds } from "../runs/kinds.ts";
 import { Recovery } from "../runs/recovery.ts";
 import { RunEvents } from "../runs/run-events.ts";
-import { RunTools } from "../runs/run-tools.ts";
 import { RunWorker } from "../runs/run-worker.ts";
 import { Runs } from "../runs/runs.ts";
-import { Spreading } from "../runs/sharding/spreading.ts";
+import { Dispatchers } from "../runs/sharding/dispatchers.ts";
+import { ShardHelper } from "../runs/sharding/shard-helper.ts";
 import { Shutdown } from "../runs/shutdown.ts";
 import { Tracking } from "../runs/tracking.ts";
+import { Scoring } from "../scoring/scoring.ts";
 import { ExportModel } from "../serving/export-model.ts";
 import { Serving } from "../serving/serving.ts";
+import { TinkerCheckpoints } from "../serving/tinker/checkpoints.ts";
 import { TINKER_USE_CASES } from "../serving/tinker/use-cases.ts";
+import { TOKENS } from "../tokens.ts";
 import { CheckpointRemoval } from "../training/checkpoint-removal.ts";
 import { CheckpointScores } from "../training/checkpoint-scores.ts";
+import { DpoKind } from "../training/dpo.ts";
+import { DistillKind } from "../training/rl/distill.ts";
 import { Environments } from "../training/rl/environments.ts";
+import { GrpoKind } from "../training/rl/grpo.ts";
+import { OnPolicyTraining } from "../training/rl/on-policy.ts";
 import { StoredRollouts } from "../training/rl/stored-rollouts.ts";
+import { SftKind } from "../training/sft.ts";
+import { Training } from "../training/training.ts";
 
-export const USE_CASES = [
+const USE_CASES = [
   ServiceMetrics,
   AddDocuments,
   AnalysisReports,
   AnalysisStore,
   ApiKeys,
-  Offloader,
   Authenticator,
   CallPipeline,
   ChatModels,
@@ -68,20 +89,24 @@ export const USE_CASES = [
   Collections,
   ComparisonPages,
   Comparisons,
+  Contamination,
   DatasetReports,
   Datasets,
   Deletions,
   Directions,
+  Dispatchers,
   Documents,
   Embeddings,
   Environments,
   EvalReports,
   EvalResults,
   EvalRows,
+  EvalRunner,
   ExportDataset,
   ExportLeaderboard,
   ExportModel,
   ImportDataset,
+  InputResolver,
   ApiKeyCache,
   Leaderboards,
   Lineages,
@@ -90,22 +115,48 @@ export const USE_CASES = [
   Models,
   NamedEvals,
   NamedPipelines,
+  Offloader,
+  OnPolicyTraining,
+  PrepareEval,
+  PreparePipeline,
   Prompts,
   Provenance,
   Readiness,
   Recovery,
   Retrieval,
   RunEvents,
+  RunKinds,
   Runs,
-  RunTools,
   RunWorker,
+  Scoring,
   Serving,
+  ShardHelper,
   Shutdown,
-  Spreading,
+  Solvers,
+  PipelineSources,
   Staleness,
+  StepRunner,
   StoredRollouts,
   Tracking,
+  Training,
   WorkingPrompts,
   Workspace,
   ...TINKER_USE_CASES,
 ];
+
+const RUN_KINDS: readonly Newable<RunKind>[] = [
+  SftKind,
+  DpoKind,
+  GrpoKind,
+  DistillKind,
+  EvalKind,
+  PipelineKind,
+  AnalysisKind,
+];
+
+export function bindUseCases(container: Container): void {
+  for (const useCase of USE_CASES) container.bind<object>(useCase).toSelf();
+  for (const kind of RUN_KINDS) container.bind(RUN_KIND).to(kind);
+  container.bind(TOKENS.directions).toService(Directions);
+  container.bind(TOKENS.servedCheckpoints).toService(TinkerCheckpoints);
+}

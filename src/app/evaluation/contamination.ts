@@ -1,3 +1,4 @@
+import { inject, injectable } from "inversify";
 import type { RowMapping } from "../../domain/data/datasets/columns.ts";
 import { type Dataset, pinnedRef } from "../../domain/data/datasets/dataset.ts";
 import { nameRows } from "../../domain/data/datasets/findings.ts";
@@ -5,53 +6,59 @@ import { findColumn } from "../../domain/data/datasets/row.ts";
 import type { EvalSpec } from "../../domain/evaluation/eval-spec.ts";
 import { selectRows } from "../../domain/runs/spec.ts";
 import type { DpoSpec } from "../../domain/training/dpo-spec.ts";
+import { Datasets } from "../data/datasets/datasets.ts";
 import { findOverlap, type OverlappingRow } from "../data/datasets/overlap.ts";
 import type { Lineage } from "../models/model-names.ts";
-import type { Toolbox } from "../runs/run-kind.ts";
-import { anyTrainingSpecSchema, trainedRows } from "../training/trained-rows.ts";
+import { Models } from "../models/models.ts";
+import { trainedRows } from "../training/trained-rows.ts";
 
-/**
- * Warns of the eval's questions that the checkpoint was trained on, by its own run or by one that it started from.
- * Held-out and unreached rows do not count.
- */
-export async function contaminationWarnings(spec: EvalSpec, dataset: Dataset, tools: Toolbox): Promise<string[]> {
-  const warnings = new Set<string>();
-  let lineage = await tools.models.lineage(spec.model);
-  while (lineage) {
-    for (const warning of await warningsOfRun(lineage, spec, dataset, tools)) warnings.add(warning);
-    const parent = await tools.models.lineage(String(lineage.run.spec.base_model));
-    // A name under `models` may since have been pointed at a later checkpoint.
-    lineage = parent && parent.run.created_at < lineage.run.created_at ? parent : undefined;
+/** Finds an eval's questions that its model was trained on. */
+@injectable()
+export class Contamination {
+  constructor(
+    @inject(Models) private readonly models: Models,
+    @inject(Datasets) private readonly datasets: Datasets,
+  ) {}
+
+  /**
+   * Warns of the eval's questions that the checkpoint was trained on, by its own run or by one that it started from.
+   * Held-out and unreached rows do not count.
+   */
+  async warnings(spec: EvalSpec, dataset: Dataset): Promise<string[]> {
+    const warnings = new Set<string>();
+    let lineage = await this.models.lineage(spec.model);
+    while (lineage) {
+      for (const warning of await this.warningsOfRun(lineage, spec, dataset)) warnings.add(warning);
+      const parent = await this.models.lineage(lineage.run.spec.base_model);
+      // A name under `models` may since have been pointed at a later checkpoint.
+      lineage = parent && parent.run.created_at < lineage.run.created_at ? parent : undefined;
+    }
+    return [...warnings];
   }
-  return [...warnings];
-}
 
-async function warningsOfRun(
-  lineage: Lineage,
-  spec: EvalSpec,
-  dataset: Dataset,
-  { models, datasets }: Toolbox,
-): Promise<string[]> {
-  const training = anyTrainingSpecSchema.parse(lineage.run.spec);
-  const trainingSet = await datasets.get(training.dataset);
-  const mapping = training.kind === "dpo" ? promptsOf(training, trainingSet) : training;
-  const ids = selectRows(dataset.rows, spec);
-  const overlapWith = (trainingIds: readonly number[]): Promise<OverlappingRow[]> =>
-    findOverlap(
-      { rows: datasets.scan(dataset, ids), mapping: spec },
-      { rows: datasets.scan(trainingSet, trainingIds), mapping },
-    );
-  // Working out which rows were trained on means rendering them all, so first see whether it can matter.
-  if ((await overlapWith(selectRows(trainingSet.rows, training))).length === 0) return [];
+  private async warningsOfRun(lineage: Lineage, spec: EvalSpec, dataset: Dataset): Promise<string[]> {
+    const { models, datasets } = this;
+    const training = lineage.run.spec;
+    const trainingSet = await datasets.get(training.dataset);
+    const mapping = training.kind === "dpo" ? promptsOf(training, trainingSet) : training;
+    const ids = selectRows(dataset.rows, spec);
+    const overlapWith = (trainingIds: readonly number[]): Promise<OverlappingRow[]> =>
+      findOverlap(
+        { rows: datasets.scan(dataset, ids), mapping: spec },
+        { rows: datasets.scan(trainingSet, trainingIds), mapping },
+      );
+    // Working out which rows were trained on means rendering them all, so first see whether it can matter.
+    if ((await overlapWith(selectRows(trainingSet.rows, training))).length === 0) return [];
 
-  const { model, step } = lineage.checkpoint;
-  const trained = await trainedRows(training, step, await models.format(model), datasets);
-  const lines = (await overlapWith(trained)).map(({ line }) => line);
-  if (lines.length === 0) return [];
-  return [
-    `${spec.model} was trained on the question in ${nameRows(lines)} of these ${ids.length}, so its score may be too high. ` +
-      `To list them: tunesmith data check ${pinnedRef(dataset)} --against ${training.dataset}${flagsFor(spec, mapping)}`,
-  ];
+    const { model, step } = lineage.checkpoint;
+    const trained = await trainedRows(training, step, await models.format(model), datasets);
+    const lines = (await overlapWith(trained)).map(({ line }) => line);
+    if (lines.length === 0) return [];
+    return [
+      `${spec.model} was trained on the question in ${nameRows(lines)} of these ${ids.length}, so its score may be too high. ` +
+        `To list them: tunesmith data check ${pinnedRef(dataset)} --against ${training.dataset}${flagsFor(spec, mapping)}`,
+    ];
+  }
 }
 
 /** With no prompt of its own, a preference row has it at the start of each side. */

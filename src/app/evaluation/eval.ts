@@ -1,105 +1,118 @@
-import {
-  type EvalRequest,
-  type EvalSpec,
-  evalRequestSchema,
-  evalSpecSchema,
-} from "../../domain/evaluation/eval-spec.ts";
+import { inject, injectable } from "inversify";
+import { getOrCreate } from "../../domain/collections.ts";
+import type { EvalRequest, EvalSpec } from "../../domain/evaluation/eval-spec.ts";
+import { whyLost } from "../../domain/evaluation/lost-samples.ts";
+import { missingOf, scoreStands } from "../../domain/evaluation/missing-scores.ts";
+import { evalSampleSchema } from "../../domain/evaluation/sample.ts";
+import { Tally } from "../../domain/evaluation/tally.ts";
 import type { EvalResult } from "../../domain/runs/results.ts";
 import { selectRows } from "../../domain/runs/spec.ts";
-import type { StoredRow } from "../../ports/dataset-store.ts";
-import { forEachConcurrently } from "../concurrency/for-each-concurrently.ts";
+import { scorerName } from "../../domain/scoring/scorers/scorers.ts";
+import { Datasets } from "../data/datasets/datasets.ts";
 import { CircuitBreaker } from "../models/calls/circuit-breaker.ts";
-import type { RunKind } from "../runs/run-kind.ts";
-import { Crew } from "../runs/sharding/crew.ts";
-import { type EvalItem, openEvalHand } from "./eval-hand.ts";
-import type { CircuitBreakers } from "./examining/examiner.ts";
-import { openExaminer } from "./examining/examiner.ts";
-import type { Question } from "./examining/take-sample.ts";
-import { prepareEval } from "./prepare-eval.ts";
-import { summariseRun } from "./summarise-run.ts";
-import { workSoFar } from "./work-so-far.ts";
+import type { PreparedRun, RunKind } from "../runs/kinds.ts";
+import type { RunContext, RunView } from "../runs/run-context.ts";
+import { Dispatchers } from "../runs/sharding/dispatchers.ts";
+import type { ItemProcessor } from "../runs/sharding/item-processor.ts";
+import { type EvalBreakers, type EvalItem, EvalRunner, savedProgress } from "./eval-runner.ts";
+import { tooManyLost } from "./failure-limit.ts";
+import { PrepareEval } from "./prepare-eval.ts";
 
-export const evaluation: RunKind<EvalRequest, EvalSpec> = {
-  idPrefix: "v",
-  schema: evalRequestSchema,
-  prepare: prepareEval,
+/** Puts a dataset's rows to a model, and scores the replies. */
+@injectable()
+export class EvalKind implements RunKind<"eval"> {
+  readonly name = "eval";
+  readonly idPrefix = "v";
 
-  async execute(stored, run, tools): Promise<EvalResult> {
-    // A run that an older version stored lacks the newer keys.
-    const spec = evalSpecSchema.parse(stored);
-    const dataset = await tools.datasets.get(spec.dataset);
-    const ids = selectRows(dataset.rows, spec);
+  constructor(
+    @inject(PrepareEval) private readonly prepareEval: PrepareEval,
+    @inject(EvalRunner) private readonly runner: EvalRunner,
+    @inject(Datasets) private readonly datasets: Datasets,
+    @inject(Dispatchers) private readonly dispatchers: Dispatchers,
+  ) {}
+
+  prepare(request: EvalRequest): Promise<PreparedRun<EvalSpec>> {
+    return this.prepareEval.prepare(request);
+  }
+
+  async execute(spec: EvalSpec, run: RunContext): Promise<EvalResult> {
+    const ids = selectRows((await this.datasets.get(spec.dataset)).rows, spec);
     const total = ids.length * spec.repeats;
-    // First, so that no helper of an earlier attempt adds to the samples unseen.
-    await run.site?.parts.clear(run.site.attempt);
-    const { finished, lost, ungraded } = await workSoFar(run.samples(), spec.scorers);
-    // What was lost before comes last, or a patch of bad rows would stop every attempt at the same place.
-    const passes: Wanted[] = [(index) => !finished.has(index) && !lost.has(index)];
-    if (lost.size > 0) passes.push((index) => lost.has(index));
+    await this.dispatchers.dropOldShards(run);
+    const { finished, lost } = await savedProgress(run.samples(), spec.scorers);
+
     let done = finished.size;
     const report = (): Promise<void> =>
       run.progress({ stage: "evaluating", done, total, detail: breakers.model.reason ?? breakers.judges.reason });
-    // If the store is failing, the next sample will say so.
+    // A failure to report is ignored here, because saving the next sample will raise it again.
     const onDelay = (): void => void report().catch(() => {});
-    const breakers: CircuitBreakers = { model: new CircuitBreaker(onDelay), judges: new CircuitBreaker(onDelay) };
+    const breakers: EvalBreakers = { model: new CircuitBreaker(onDelay), judges: new CircuitBreaker(onDelay) };
+    const onProgress = (count: number): Promise<void> => {
+      done = finished.size + count;
+      return report();
+    };
 
-    if (run.site) {
-      const hand = await openEvalHand(spec, run, tools, breakers);
-      const onProgress = (count: number): Promise<void> => {
-        done = finished.size + count;
-        return report();
-      };
-      const crew = new Crew(run.site, hand, { signal: run.signal, onProgress });
-      try {
-        for (const wanted of passes) for await (const _ of crew.map(0, items(ids, spec.repeats, wanted)));
-      } finally {
-        await crew.stop();
-        await hand.close();
-      }
-    } else {
-      const examiner = await openExaminer(spec, run, tools, breakers);
-      try {
-        await report();
-        for (const wanted of passes) {
-          await forEachConcurrently(
-            questions(tools.datasets.scan(dataset, ids), spec.repeats, wanted),
-            { concurrency: spec.concurrency, signal: run.signal },
-            async (question, signal) => {
-              await examiner.examine(question, ungraded.get(question.index), { addSample: run.addSample, signal });
-              done++;
-              await report();
-            },
-          );
-        }
-      } finally {
-        await examiner.close();
-      }
+    const processor = await this.runner.open(spec, run, breakers);
+    const dispatcher = this.dispatchers.open(run, processor, { signal: run.signal, onProgress });
+    try {
+      await dispatcher.forEach(items(ids, spec.repeats, (index) => !finished.has(index) && !lost.has(index)));
+      // Samples that failed before come last. Otherwise a patch of bad rows would stop every attempt at the same place.
+      await dispatcher.forEach(items(ids, spec.repeats, (index) => lost.has(index)));
+    } finally {
+      await dispatcher.stop();
+      await processor.close();
     }
     return summariseRun(spec, run, total);
-  },
+  }
 
-  openHand: (stored, run, tools) => openEvalHand(evalSpecSchema.parse(stored), run, tools),
+  openProcessor(spec: EvalSpec, run: RunView): Promise<ItemProcessor> {
+    return this.runner.open(spec, run);
+  }
 
-  isIncomplete: (result) => (result as EvalResult).counts.failed > 0,
-};
+  isIncomplete(result: EvalResult): boolean {
+    return result.counts.failed > 0;
+  }
+}
 
-/** Picks samples by their index. */
-type Wanted = (index: number) => boolean;
-
-function* items(ids: readonly number[], repeats: number, wanted: Wanted): Generator<EvalItem> {
+function* items(ids: readonly number[], repeats: number, isWanted: (index: number) => boolean): Generator<EvalItem> {
   let index = 0;
   for (const rowId of ids) {
     for (let repeat = 0; repeat < repeats; repeat++, index++) {
-      if (wanted(index)) yield { index, rowId };
+      if (isWanted(index)) yield { index, rowId };
     }
   }
 }
 
-async function* questions(rows: AsyncIterable<StoredRow>, repeats: number, wanted: Wanted): AsyncGenerator<Question> {
-  let index = 0;
-  for await (const row of rows) {
-    for (let repeat = 0; repeat < repeats; repeat++, index++) {
-      if (wanted(index)) yield { index, row, repeat };
+/**
+ * From the stored samples, in their order, so that the result does not depend on timing or on interruptions. Throws if
+ * any scorer lacks too many of them.
+ */
+async function summariseRun(spec: EvalSpec, run: RunContext, total: number): Promise<EvalResult> {
+  const tally = new Tally(spec);
+  let firstError: string | null = null;
+  let firstUnscored: string | undefined;
+  let unscored = 0;
+  const firstLosses = new Map<string, string>();
+  for await (const stored of run.samples()) {
+    const sample = evalSampleSchema.parse(stored);
+    tally.add(sample);
+    firstError ??= sample.error;
+    const whyUnscored = sample.status === "unscored" ? whyLost(sample, spec.scorers) : undefined;
+    if (whyUnscored !== undefined) unscored++;
+    firstUnscored ??= whyUnscored;
+    for (const scorer of spec.scorers) {
+      const reason = whyLost(sample, [scorer]);
+      if (reason !== undefined) getOrCreate(firstLosses, scorerName(scorer), () => reason);
     }
   }
+  const result = tally.result();
+  for (const [scorer, reason] of firstLosses) {
+    const { missing, total: due } = missingOf(result, scorer);
+    if (!scoreStands(missing, due)) throw tooManyLost(`${missing} of ${due}`, reason);
+  }
+  const failures = `${result.counts.failed} of ${total} samples failed. The first error: ${firstError}`;
+  await run.retract((warning) => /^\d+ of \d+ samples (failed|could not be scored)\./.test(warning));
+  if (result.counts.failed > 0) await run.warn(failures);
+  if (unscored > 0) await run.warn(`${unscored} of ${total} samples could not be scored. The first: ${firstUnscored}`);
+  return result;
 }

@@ -1,3 +1,4 @@
+import { inject, injectable } from "inversify";
 import { requireColumns } from "../../domain/data/datasets/columns.ts";
 import { type Dataset, pinnedRef } from "../../domain/data/datasets/dataset.ts";
 import { nameRows } from "../../domain/data/datasets/findings.ts";
@@ -11,75 +12,126 @@ import { type PinnedPrompt, promptRef } from "../../domain/models/prompts.ts";
 import { type Generation, selectRows } from "../../domain/runs/spec.ts";
 import { needsTarget, scaleOf, scorerName } from "../../domain/scoring/scorers/scorers.ts";
 import { specError } from "../../domain/validation.ts";
+import type { RunStore } from "../../ports/run-store.ts";
 import { checkRows } from "../data/datasets/check-rows.ts";
-import type { PreparedRun, Toolbox } from "../runs/run-kind.ts";
-import { prepareScorers } from "../scoring/prepare-scorers.ts";
-import { contaminationWarnings } from "./contamination.ts";
-import { openSolvers, prepareSolvers, rehearse } from "./examining/open-solvers.ts";
+import { Datasets } from "../data/datasets/datasets.ts";
+import { ChatModels } from "../models/chat-models.ts";
+import { Models } from "../models/models.ts";
+import { Prompts } from "../models/prompts.ts";
+import type { PreparedRun } from "../runs/kinds.ts";
+import { Scoring } from "../scoring/scoring.ts";
+import { TOKENS } from "../tokens.ts";
+import { Contamination } from "./contamination.ts";
+import { NamedEvals } from "./named/named-evals.ts";
 import { regradingSpec } from "./regrade.ts";
+import { rehearse, Solvers } from "./solvers.ts";
 
 /** Room for a worked answer, and for reasoning before it. A provider does not say whether its model reasons. */
 const MAX_TOKENS = { plain: 1024, reasoning: 4096 };
 
-export async function prepareEval(request: EvalRequest, tools: Toolbox): Promise<PreparedRun<EvalSpec>> {
-  const { spec: asked, pinned } = await pinModel(request, tools);
-  checkReducer(asked);
-  const dataset = await tools.datasets.get(asked.dataset);
-  checkEvalColumns(asked.columns, dataset.columns);
-  requireColumns("group_by", asked.group_by, dataset.columns);
-  const { customScorers } = await tools.evals.codeOf(asked);
-  const plan = { subject: pinned, columns: dataset.columns, maxCost: asked.max_cost, customScorers };
-  const scoring = await prepareScorers(asked.scorers, plan, tools);
-  if (asked.steering && Object.hasOwn(scoring.models, asked.model)) {
-    // A run keeps one meaning for each name.
-    throw specError(
-      "steering",
-      `${asked.model} also scores, and would be steered too. Give the scorer another name for it.`,
+/** Checks an eval at submission, and pins its model, rows, prompt and judges. */
+@injectable()
+export class PrepareEval {
+  constructor(
+    @inject(TOKENS.runStore) private readonly runs: RunStore,
+    @inject(Models) private readonly models: Models,
+    @inject(ChatModels) private readonly chats: ChatModels,
+    @inject(Prompts) private readonly prompts: Prompts,
+    @inject(Datasets) private readonly datasets: Datasets,
+    @inject(NamedEvals) private readonly evals: NamedEvals,
+    @inject(Solvers) private readonly solvers: Solvers,
+    @inject(Scoring) private readonly scoring: Scoring,
+    @inject(Contamination) private readonly contamination: Contamination,
+  ) {}
+
+  async prepare(request: EvalRequest): Promise<PreparedRun<EvalSpec>> {
+    const { spec: asked, pinned } = await this.pinModel(request);
+    checkReducer(asked);
+    const dataset = await this.datasets.get(asked.dataset);
+    checkEvalColumns(asked.columns, dataset.columns);
+    requireColumns("group_by", asked.group_by, dataset.columns);
+    const { customScorers } = await this.evals.codeOf(asked);
+    const plan = { subject: pinned, columns: dataset.columns, maxCost: asked.max_cost, customScorers };
+    const scoring = await this.scoring.prepare(asked.scorers, plan);
+    if (asked.steering && Object.hasOwn(scoring.models, asked.model)) {
+      // A run keeps one meaning for each name.
+      throw specError(
+        "steering",
+        `${asked.model} also scores, and would be steered too. Give the scorer another name for it.`,
+      );
+    }
+    const solvers = await this.solvers.prepare(asked, dataset);
+    const spec = { ...asked, dataset: pinnedRef(dataset), solvers };
+
+    const warnings = [
+      ...scoring.warnings,
+      ...(await this.rowWarnings(spec, dataset)),
+      ...(await this.contamination.warnings(spec, dataset)),
+    ];
+    if (spec.repeats > 1 && spec.generation.temperature === 0) {
+      warnings.push("At temperature 0 every repeat is the same reply. Raise generation.temperature.");
+    }
+    return { spec, models: { ...scoring.models, [spec.model]: pinned }, warnings };
+  }
+
+  private async pinModel(request: EvalRequest): Promise<{ spec: EvalSpec; pinned: PinnedChatModel }> {
+    if (request.replies_from !== undefined) {
+      const spec = await regradingSpec(request, request.replies_from, this.runs, this.evals);
+      const pinned = (await this.runs.models(request.replies_from))[spec.model];
+      if (!pinned) throw new Error(`Run ${request.replies_from} did not pin the model ${spec.model}.`);
+      // The model is not asked again, so its provider may be anywhere by now.
+      return { spec, pinned: { ...pinned, server: undefined } };
+    }
+    const spec = await this.evals.resolve(request);
+    const { backend: provider, revision, renderer, prompt_date: promptDate, steering } = spec;
+    const pinned = this.chats.withServer(
+      await this.models.pin(spec.model, { provider, revision, renderer, promptDate, steering }),
     );
+    this.chats.checkBudget(spec.model, pinned, spec.max_cost);
+    const weights = !isChatOnly(pinned) && {
+      revision: pinned.base.revision,
+      renderer: pinned.renderer,
+      prompt_date: promptDate ?? pinned.promptDate,
+    };
+    const mayReason = isChatOnly(pinned) || hasReasoningFormat((await this.models.load(pinned)).profile);
+    const generation = generationFor(pinned, spec.generation, MAX_TOKENS[mayReason ? "reasoning" : "plain"]);
+    const prompt = await this.pinPrompt(request, spec);
+    const given = prompt?.text ?? spec.system_prompt;
+    const prompted = { prompt: prompt && promptRef(prompt), system_prompt: given ?? trainedPrompt(pinned, spec) };
+    const model = given === "" ? withoutSystemPrompt(pinned) : pinned;
+    return {
+      spec: { ...spec, backend: pinned.provider, generation, ...weights, ...prompted },
+      pinned: given === undefined ? model : { ...model, prompt },
+    };
   }
-  const solvers = await prepareSolvers(asked, dataset, tools);
-  const spec = { ...asked, dataset: pinnedRef(dataset), solvers };
 
-  const warnings = [
-    ...scoring.warnings,
-    ...(await rowWarnings(spec, dataset, tools)),
-    ...(await contaminationWarnings(spec, dataset, tools)),
-  ];
-  if (spec.repeats > 1 && spec.generation.temperature === 0) {
-    warnings.push("At temperature 0 every repeat is the same reply. Raise generation.temperature.");
+  /** The run's own `prompt` or `system_prompt` wins over either in a named eval. A stored spec has both, and they agree. */
+  private async pinPrompt(request: EvalRequest, spec: EvalSpec): Promise<PinnedPrompt | undefined> {
+    const { prompt: ref, system_prompt: text } =
+      (request.prompt ?? request.system_prompt) !== undefined ? request : spec;
+    if (ref === undefined) return undefined;
+    const prompt = await this.prompts.pin(ref, "prompt");
+    if (text === undefined || text === prompt.text) return prompt;
+    throw specError("prompt", `system_prompt is not the text that ${ref} has now. Leave one of them out.`);
   }
-  return { spec, models: { ...scoring.models, [spec.model]: pinned }, warnings };
-}
 
-async function pinModel(request: EvalRequest, tools: Toolbox): Promise<{ spec: EvalSpec; pinned: PinnedChatModel }> {
-  if (request.replies_from !== undefined) {
-    const spec = await regradingSpec(request, request.replies_from, tools);
-    const pinned = (await tools.history.models(request.replies_from))[spec.model];
-    if (!pinned) throw new Error(`Run ${request.replies_from} did not pin the model ${spec.model}.`);
-    // The model is not asked again, so its provider may be anywhere by now.
-    return { spec, pinned: { ...pinned, server: undefined } };
+  /** Takes every row through the solvers without the model, so that no fault in one waits until replies are paid for. */
+  private async rowWarnings(spec: EvalSpec, dataset: Dataset): Promise<string[]> {
+    // A module's own solver may read the reply, which a rehearsal does not have, so the rehearsal ends before it.
+    const own = spec.solvers.findIndex((solver) => solverOptionsOf(solver).type === "custom");
+    const solve = await this.solvers.open(own < 0 ? spec : { ...spec, solvers: spec.solvers.slice(0, own) });
+    const ids = selectRows(dataset.rows, spec);
+    const checkGroups = groupLimit("group_by");
+    const untargeted: number[] = [];
+    await checkRows(this.datasets.scan(dataset, ids), async (row) => {
+      const { targets } = await solve(initialState(row, spec), rehearse);
+      if (targets.length === 0) untargeted.push(row.line);
+      checkGroups(groupsOf(row, spec.group_by));
+    });
+    if (own >= 0 || untargeted.length === 0 || !spec.scorers.some(needsTarget)) return [];
+    if (untargeted.length < ids.length) return [`With no target, ${nameRows(untargeted)} will be left unscored.`];
+    throw specError("columns.target", "no row has a target. Name its column, or end each chat with the wanted reply.");
   }
-  const spec = await tools.evals.resolve(request);
-  const { backend: provider, revision, renderer, prompt_date: promptDate, steering } = spec;
-  const pinned = tools.chats.withServer(
-    await tools.models.pin(spec.model, { provider, revision, renderer, promptDate, steering }),
-  );
-  tools.chats.checkBudget(spec.model, pinned, spec.max_cost);
-  const weights = !isChatOnly(pinned) && {
-    revision: pinned.base.revision,
-    renderer: pinned.renderer,
-    prompt_date: promptDate ?? pinned.promptDate,
-  };
-  const mayReason = isChatOnly(pinned) || hasReasoningFormat((await tools.models.load(pinned)).profile);
-  const generation = generationFor(pinned, spec.generation, MAX_TOKENS[mayReason ? "reasoning" : "plain"]);
-  const prompt = await pinPrompt(request, spec, tools);
-  const given = prompt?.text ?? spec.system_prompt;
-  const prompted = { prompt: prompt && promptRef(prompt), system_prompt: given ?? trainedPrompt(pinned, spec) };
-  const model = given === "" ? withoutSystemPrompt(pinned) : pinned;
-  return {
-    spec: { ...spec, backend: pinned.provider, generation, ...weights, ...prompted },
-    pinned: given === undefined ? model : { ...model, prompt },
-  };
 }
 
 /**
@@ -90,15 +142,6 @@ function trainedPrompt(model: PinnedChatModel, { solvers }: EvalSpec): string | 
   if (isChatOnly(model) || model.systemPrompt !== model.defaults?.system_prompt) return undefined;
   const mayBeReplaced = solvers.some((solver) => ["system_message", "custom"].includes(solverOptionsOf(solver).type));
   return mayBeReplaced ? undefined : model.systemPrompt;
-}
-
-/** The run's own `prompt` or `system_prompt` wins over either in a named eval. A stored spec has both, and they agree. */
-async function pinPrompt(request: EvalRequest, spec: EvalSpec, tools: Toolbox): Promise<PinnedPrompt | undefined> {
-  const { prompt: ref, system_prompt: text } = (request.prompt ?? request.system_prompt) !== undefined ? request : spec;
-  if (ref === undefined) return undefined;
-  const prompt = await tools.prompts.pin(ref, "prompt");
-  if (text === undefined || text === prompt.text) return prompt;
-  throw specError("prompt", `system_prompt is not the text that ${ref} has now. Leave one of them out.`);
 }
 
 function hasReasoningFormat({ tokenizer, chatTemplate }: ModelProfile): boolean {
@@ -120,22 +163,4 @@ function checkReducer({ reducer, repeats, scorers }: EvalSpec): void {
   const unmarked = scorers.find((scorer) => scaleOf(scorer).pass === null);
   if (unmarked)
     throw specError("reducer", `pass_at counts right answers, and ${scorerName(unmarked)} has no pass mark.`);
-}
-
-/** Takes every row through the solvers without the model, so that no fault in one waits until replies are paid for. */
-async function rowWarnings(spec: EvalSpec, dataset: Dataset, tools: Toolbox): Promise<string[]> {
-  // A module's own solver may read the reply, which a rehearsal does not have, so the rehearsal ends before it.
-  const own = spec.solvers.findIndex((solver) => solverOptionsOf(solver).type === "custom");
-  const solve = await openSolvers(own < 0 ? spec : { ...spec, solvers: spec.solvers.slice(0, own) }, tools);
-  const ids = selectRows(dataset.rows, spec);
-  const checkGroups = groupLimit("group_by");
-  const untargeted: number[] = [];
-  await checkRows(tools.datasets.scan(dataset, ids), async (row) => {
-    const { targets } = await solve(initialState(row, spec), rehearse);
-    if (targets.length === 0) untargeted.push(row.line);
-    checkGroups(groupsOf(row, spec.group_by));
-  });
-  if (own >= 0 || untargeted.length === 0 || !spec.scorers.some(needsTarget)) return [];
-  if (untargeted.length < ids.length) return [`With no target, ${nameRows(untargeted)} will be left unscored.`];
-  throw specError("columns.target", "no row has a target. Name its column, or end each chat with the wanted reply.");
 }

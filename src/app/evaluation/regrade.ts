@@ -5,19 +5,21 @@ import { evalSampleSchema } from "../../domain/evaluation/sample.ts";
 import { cursorFrom, MAX_PAGE_SIZE } from "../../domain/page.ts";
 import { isFinished, type Sample } from "../../domain/runs/run.ts";
 import { specError } from "../../domain/validation.ts";
-import type { Toolbox } from "../runs/run-kind.ts";
-import { type SampleTaker, unanswered } from "./examining/take-sample.ts";
+import type { RunStore } from "../../ports/run-store.ts";
+import type { NamedEvals } from "./named/named-evals.ts";
+import { type AnswerSample, unanswered } from "./run-sample.ts";
 
 /** The spec of the run that has the replies, under the request's way of scoring them. */
 export async function regradingSpec(
   request: EvalRequest,
   source: string,
-  { history, evals }: Toolbox,
+  runs: RunStore,
+  evals: NamedEvals,
 ): Promise<EvalSpec> {
-  const run = await history.find(source);
+  const run = await runs.find(source);
   if (run?.kind !== "eval") throw specError("replies_from", `there is no eval run "${source}".`);
   if (!isFinished(run.status)) throw specError("replies_from", `${source} is ${run.status}. Wait for it to end.`);
-  const original = evalSpecSchema.parse(run.spec);
+  const original = run.spec;
   const spec = evalSpecSchema.parse({ ...original, ...request });
   for (const key of Object.keys(request) as (keyof EvalRequest)[]) {
     if (key === "replies_from" || key in regradingSchema.shape || isDeepStrictEqual(spec[key], original[key])) continue;
@@ -27,10 +29,10 @@ export async function regradingSpec(
 }
 
 /** Takes each reply from another run. Questions come mostly in order, so only a page of its samples is held at a time. */
-export function savedReplies(source: string, spec: EvalSpec, { history }: Toolbox): SampleTaker {
+export function savedReplies(source: string, spec: EvalSpec, runs: Pick<RunStore, "samples">): AnswerSample {
   let held: { start: number; samples: Promise<Map<number, Sample>> } | undefined;
   const pageFrom = async (start: number): Promise<Map<number, Sample>> => {
-    const { data } = await history.samples(source, { limit: MAX_PAGE_SIZE, cursor: cursorFrom(start) });
+    const { data } = await runs.samples(source, { limit: MAX_PAGE_SIZE, cursor: cursorFrom(start) });
     return new Map(data.map((sample) => [sample.index, sample]));
   };
 

@@ -6,14 +6,13 @@ import { parseRemoteCheckpoint, type RemoteCheckpoint } from "../../domain/model
 import type { RendererName } from "../../domain/models/renderers/renderers.ts";
 import { collect, paged } from "../../domain/page.ts";
 import { type Checkpoint, checkpointsByModel, runOfCheckpoint } from "../../domain/runs/checkpoint.ts";
-import type { Run } from "../../domain/runs/run.ts";
+import { isTrainingRun, type TrainingRun } from "../../domain/runs/run.ts";
 import { didYouMean } from "../../domain/text/nearest.ts";
 import { specError } from "../../domain/validation.ts";
 import type { Backend } from "../../ports/backend.ts";
 import type { RunStore } from "../../ports/run-store.ts";
 import { type Config, LOCAL_PROVIDER, type ModelEntry, onlyChats } from "../config/config.ts";
-import { TinkerCheckpoints } from "../serving/tinker/checkpoints.ts";
-import { TOKENS } from "../tokens.ts";
+import { type ServedCheckpoints, TOKENS } from "../tokens.ts";
 
 /** `owner/name`. No path matches it, which keeps a request from naming a folder. */
 const HUB_ID = /^\w[\w.-]*\/\w[\w.-]*$/;
@@ -30,7 +29,7 @@ export interface ModelChoices {
 }
 
 export interface Lineage {
-  readonly run: Run;
+  readonly run: TrainingRun;
   readonly checkpoint: Checkpoint;
   readonly base: PinnedModel;
 }
@@ -45,7 +44,7 @@ export class ModelNames {
     @inject(TOKENS.config) private readonly config: Config,
     @inject(TOKENS.runStore) private readonly runs: RunStore,
     @inject(TOKENS.backends) private readonly backends: ReadonlyMap<string, Backend>,
-    @inject(TinkerCheckpoints) private readonly savedHere: TinkerCheckpoints,
+    @inject(TOKENS.servedCheckpoints) private readonly savedHere: ServedCheckpoints,
   ) {}
 
   async choose(name: string, choices: ModelChoices): Promise<NamedModel | ChatOnlyModel> {
@@ -87,7 +86,7 @@ export class ModelNames {
     const saved = await collect(paged((page) => this.runs.checkpoints(runId, page)));
     const checkpoint = checkpointsByModel(run, saved).get(name);
     const base = (await this.runs.models(runId))[String(run.spec.base_model)];
-    if (checkpoint && base && !isChatOnly(base)) return { run, checkpoint, base };
+    if (isTrainingRun(run) && checkpoint && base && !isChatOnly(base)) return { run, checkpoint, base };
     const newest = saved.at(-1);
     const has = newest ? `its newest checkpoint is ${newest.model}` : "it has no checkpoint";
     throw new TunesmithError(

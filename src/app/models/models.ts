@@ -16,8 +16,7 @@ import type { DownloadOptions, ModelHub } from "../../ports/model-hub.ts";
 import type { Sampler } from "../../ports/sampler.ts";
 import type { TokenizerLoader } from "../../ports/tokenizer-loader.ts";
 import { Offloader } from "../process-pool/offloader.ts";
-import { TOKENS } from "../tokens.ts";
-import { Directions } from "./directions.ts";
+import { type DirectionSource, TOKENS } from "../tokens.ts";
 import { FormatCache } from "./format-cache.ts";
 import { type Lineage, type ModelChoices, ModelNames, type NamedModel } from "./model-names.ts";
 import { Prompts } from "./prompts.ts";
@@ -52,7 +51,7 @@ export class Models {
     @inject(TOKENS.tokenizers) tokenizers: TokenizerLoader,
     @inject(TOKENS.backends) private readonly backends: ReadonlyMap<string, Backend>,
     @inject(Prompts) private readonly prompts: Prompts,
-    @inject(Directions) private readonly directions: Directions,
+    @inject(TOKENS.directions) private readonly directions: DirectionSource,
     @inject(Offloader) offloader: Offloader,
   ) {
     this.formats = new FormatCache(hub, tokenizers, offloader);

@@ -1,32 +1,45 @@
-import { z } from "zod";
-import { KIND_NAMES, type KindName } from "../../domain/runs/kind-names.ts";
-import { validate } from "../../domain/validation.ts";
-import { analysis } from "../analysis/analysis.ts";
-import { pipeline } from "../data/pipelines/pipeline.ts";
-import { evaluation } from "../evaluation/eval.ts";
-import { dpo } from "../training/dpo.ts";
-import { onFreshData } from "../training/on-fresh-data.ts";
-import { distill } from "../training/rl/distill.ts";
-import { grpo } from "../training/rl/grpo.ts";
-import { sft } from "../training/sft.ts";
-import type { RunKind } from "./run-kind.ts";
+import { injectable, multiInject, type ServiceIdentifier } from "inversify";
+import type { PinnedModels } from "../../domain/models/pinned-model.ts";
+import type { KindName } from "../../domain/runs/kind-names.ts";
+import type { RunResult, StoredSpec } from "../../domain/runs/run.ts";
+import type { ParsedSpec } from "../../domain/runs/spec-schemas.ts";
+import type { RunContext, RunView } from "./run-context.ts";
+import type { ItemProcessor } from "./sharding/item-processor.ts";
 
-const RUN_KINDS = {
-  sft: onFreshData(sft),
-  dpo: onFreshData(dpo),
-  grpo: onFreshData(grpo),
-  distill: onFreshData(distill),
-  eval: evaluation,
-  pipeline,
-  analysis,
-} satisfies Record<KindName, RunKind>;
+export interface PreparedRun<Spec> {
+  /** The spec with every default filled in and every version pinned. */
+  readonly spec: Spec;
+  readonly models: PinnedModels;
+  readonly warnings: readonly string[];
+}
 
-export const kindNameSchema = z.enum(KIND_NAMES);
+/** Checks and pins the spec of another run, such as an eval of a checkpoint, without starting it. */
+export type CheckSpec = (spec: object) => Promise<PreparedRun<StoredSpec>>;
 
-const kindSchema = z.looseObject({ kind: kindNameSchema }, 'A spec must be an object, such as {"kind": "sft", ...}.');
+/** One kind of long work. Queueing, events, cancelling and recovery are the same for every kind. */
+export interface RunKind<Kind extends KindName = KindName> {
+  readonly name: Kind;
+  readonly idPrefix: string;
+  /** Checks all that can be checked before work starts. If it throws, no run is made. */
+  prepare(spec: ParsedSpec<Kind>, checkSpec: CheckSpec): Promise<PreparedRun<StoredSpec<Kind>>>;
+  /** Does the run's work. It is called again after any interruption, and carries on from the saved progress. */
+  execute(spec: StoredSpec<Kind>, run: RunContext): Promise<RunResult<Kind>>;
+  /** For a kind whose work can be sharded: opens what another worker needs to process the run's items. */
+  openProcessor?(spec: StoredSpec<Kind>, run: RunView): Promise<ItemProcessor>;
+  /** Whether a run that succeeded with this result left failed work, which resuming it would try again. */
+  isIncomplete?(result: RunResult<Kind>): boolean;
+}
 
-export const runSpecSchema = z.union(Object.values(RUN_KINDS).map((kind) => kind.schema));
+export const RUN_KIND: ServiceIdentifier<RunKind> = Symbol("RunKind");
 
-export function kindOf(spec: unknown): RunKind {
-  return RUN_KINDS[validate(kindSchema, spec, "invalid_spec").kind];
+/** The kinds of run that the composition root has bound. */
+@injectable()
+export class RunKinds {
+  constructor(@multiInject(RUN_KIND) private readonly kinds: readonly RunKind[]) {}
+
+  named(name: KindName): RunKind {
+    const kind = this.kinds.find((each) => each.name === name);
+    if (!kind) throw new Error(`No run kind "${name}" is bound in the container.`);
+    return kind;
+  }
 }

@@ -11,14 +11,11 @@ import type { AttemptId, RunAttempt, RunStore } from "../../ports/run-store.ts";
 import type { TrackedRun } from "../../ports/tracker.ts";
 import { groupCommit } from "../concurrency/group-commit.ts";
 import { exportRunFiles, type FilePorts } from "./run-files.ts";
-import type { Site } from "./sharding/shift.ts";
 
 export interface RunPorts extends FilePorts {
   /** Whether other processes work on these runs too. */
   readonly isShared: boolean;
-  readonly site: Site | undefined;
   readonly runs: { ensure(spec: object, key: string): Promise<void> };
-  readonly removal: { prunerOf(run: Run, signal: AbortSignal): () => Promise<void> };
 }
 
 export const PROGRESS_INTERVAL_MS = 200;
@@ -51,10 +48,8 @@ export class RunContext {
   readonly addSample: (sample: Sample) => Promise<void>;
   /** For calls that may download: they show as progress, and stop with the run. */
   readonly fetching: DownloadOptions;
-  /** Frees the checkpoints and the optimizer state that the newest checkpoint has made needless. */
-  readonly pruneCheckpoints: () => Promise<void>;
   private readonly putDown = new AbortController();
-  private onStop = (): void => this.leave();
+  private onStop = (): void => this.requeue();
   private readonly warnings: Set<string>;
   private tracked: TrackedRun | undefined;
   private lastProgress: Progress | undefined;
@@ -73,7 +68,6 @@ export class RunContext {
     this.fileAttempt = ports.isShared ? attempt.number : 1;
     this.warnings = new Set(attempt.run.warnings);
     this.addSample = groupCommit((samples) => attempt.addSamples(samples));
-    this.pruneCheckpoints = ports.removal.prunerOf(attempt.run, signal);
     this.fetching = {
       signal,
       onDownload: ({ file, bytes, totalBytes }) => {
@@ -89,23 +83,23 @@ export class RunContext {
   }
 
   /** For work that has something to save first. Once `notify` is called, it should do that, and then `leave`. */
-  giveNotice(notify: () => void): void {
+  onStopRequested(notify: () => void): void {
     this.onStop = notify;
   }
 
   /** Puts the run down, for another worker or the next start to carry on with. */
-  leave(): void {
+  requeue(): void {
     this.putDown.abort();
+  }
+
+  /** The run as it was stored when this attempt began. */
+  get record(): Run {
+    return this.attempt.run;
   }
 
   /** For a write elsewhere that must be refused once this attempt is over. */
   get attemptId(): AttemptId {
     return { run: this.id, number: this.attempt.number };
-  }
-
-  /** Where to offer work to other workers. Undefined where there can be none. */
-  get site(): Site | undefined {
-    return this.ports.site;
   }
 
   model(name: string): Promise<PinnedChatModel> {

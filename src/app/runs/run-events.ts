@@ -11,7 +11,7 @@ import { Runs } from "./runs.ts";
 const POLL_MS = 100;
 
 /** One look at a run. Its steps are read after it, so a finished run comes with all of them. */
-interface Look {
+interface RunSnapshot {
   readonly run: Run;
   readonly json: string;
   stepsAfter(cursor: string | undefined): Promise<Page<StepMetrics>>;
@@ -25,7 +25,7 @@ interface Look {
 export class RunEvents {
   private streams = 0;
   /** By run. A look leaves before it reads, so no stream is given anything older than what it has seen. */
-  private readonly upcoming = new Map<string, Promise<Look>>();
+  private readonly upcoming = new Map<string, Promise<RunSnapshot>>();
 
   constructor(
     @inject(TOKENS.runStore) private readonly store: RunStore,
@@ -64,7 +64,7 @@ export class RunEvents {
     }
   }
 
-  private nextLook(id: string): Promise<Look> {
+  private nextLook(id: string): Promise<RunSnapshot> {
     return getOrCreate(this.upcoming, id, async () => {
       await pause(POLL_MS);
       this.upcoming.delete(id);
@@ -72,10 +72,10 @@ export class RunEvents {
     });
   }
 
-  private async look(id: string): Promise<Look> {
+  private async look(id: string): Promise<RunSnapshot> {
     const run = await this.runs.get(id);
     const pages = new Map<string | undefined, Promise<Page<StepMetrics>>>();
-    const stepsAfter: Look["stepsAfter"] = (cursor) =>
+    const stepsAfter: RunSnapshot["stepsAfter"] = (cursor) =>
       getOrCreate(pages, cursor, async () => {
         const page = await this.store.metrics(id, { limit: MAX_PAGE_SIZE, cursor });
         // Or a stream that catches up on a long run would hold all of it.

@@ -9,13 +9,10 @@ import type { JobQueue } from "../../ports/job-queue.ts";
 import type { RunAttempt, RunOutcome, RunStore } from "../../ports/run-store.ts";
 import type { Tracker } from "../../ports/tracker.ts";
 import { TOKENS } from "../tokens.ts";
-import { CheckpointRemoval } from "../training/checkpoint-removal.ts";
-import { kindOf } from "./kinds.ts";
+import { RunKinds } from "./kinds.ts";
 import { RunContext } from "./run-context.ts";
-import { RunTools } from "./run-tools.ts";
 import { Runs } from "./runs.ts";
-import type { Site } from "./sharding/shift.ts";
-import { Spreading } from "./sharding/spreading.ts";
+import { ShardHelper } from "./sharding/shard-helper.ts";
 import { Shutdown } from "./shutdown.ts";
 import { Tracking } from "./tracking.ts";
 
@@ -36,11 +33,10 @@ export class RunWorker {
     @inject(TOKENS.runStore) private readonly store: RunStore,
     @inject(TOKENS.artifacts) private readonly artifacts: ArtifactStore,
     @inject(TOKENS.jsonlTracker) private readonly tracker: Tracker | undefined,
-    @inject(RunTools) private readonly tools: RunTools,
+    @inject(RunKinds) private readonly kinds: RunKinds,
     @inject(Runs) private readonly runs: Runs,
     @inject(Tracking) private readonly tracking: Tracking,
-    @inject(Spreading) private readonly spreading: Spreading,
-    @inject(CheckpointRemoval) private readonly removal: CheckpointRemoval,
+    @inject(ShardHelper) private readonly shardHelper: ShardHelper,
     @inject(Shutdown) private readonly shutdown: Shutdown,
     @inject(TOKENS.queue) private readonly queue: JobQueue,
     @inject(TOKENS.logger) private readonly logger: Logger,
@@ -55,7 +51,7 @@ export class RunWorker {
         const attempt = await despiteOutages(claim, signal);
         if (!attempt) return;
         this.logger.info({ run: id, crashes: attempt.crashes }, "run started");
-        const outcome = await this.spreading.lead(attempt, (site) => this.settle(attempt, site, signal, cancelling));
+        const outcome = await this.shardHelper.whileLeading(id, () => this.settle(attempt, signal, cancelling));
         if (outcome === "crashed") continue;
         this.logger.info({ run: id, ...outcome }, "run stopped");
         if (outcome.status !== "queued" || !isWanted()) return;
@@ -77,13 +73,12 @@ export class RunWorker {
   /** Makes the attempt and stores its outcome, with the trackers following. */
   private async settle(
     attempt: RunAttempt,
-    site: Site | undefined,
     signal: AbortSignal,
     cancelling: AbortSignal,
   ): Promise<RunOutcome | "crashed"> {
-    const { store, artifacts, tracker, runs, removal } = this;
+    const { store, artifacts, tracker, runs } = this;
     const { isShared } = this.queue;
-    const run = new RunContext(attempt, { store, artifacts, tracker, runs, removal, isShared, site }, signal);
+    const run = new RunContext(attempt, { store, artifacts, tracker, runs, isShared }, signal);
     const over = new AbortController();
     for (const stopping of [this.shutdown.signal, cancelling]) {
       if (stopping.aborted) run.askToStop();
@@ -107,7 +102,7 @@ export class RunWorker {
       if (attempt.crashes >= MAX_CRASHES) return { status: "failed", error: TOO_MANY_CRASHES };
       run.signal.throwIfAborted();
       await run.progress({ stage: "loading", done: 0, total: 0 });
-      const result = await kindOf(spec).execute(spec, run, this.tools);
+      const result = await this.kinds.named(spec.kind).execute(spec, run);
       return { status: "succeeded", result };
     } catch (thrown) {
       const error = asDiskFull(thrown) ?? thrown;

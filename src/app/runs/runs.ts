@@ -5,14 +5,13 @@ import { needsOfRun } from "../../domain/operations/storage/needs.ts";
 import type { Page, PageRequest } from "../../domain/page.ts";
 import type { Checkpoint } from "../../domain/runs/checkpoint.ts";
 import { type Annotation, isFinished, type Run, type Sample, type StepMetrics } from "../../domain/runs/run.ts";
-import { validate } from "../../domain/validation.ts";
+import { type ParsedSpec, parseSpec } from "../../domain/runs/spec-schemas.ts";
 import type { JobQueue } from "../../ports/job-queue.ts";
 import type { NewRun, RunFilter, RunStore } from "../../ports/run-store.ts";
 import type { Config } from "../config/config.ts";
+import { ChatModels } from "../models/chat-models.ts";
 import { TOKENS } from "../tokens.ts";
-import { pinEvals } from "../training/checkpoint-evals.ts";
-import { kindOf } from "./kinds.ts";
-import { RunTools } from "./run-tools.ts";
+import { RunKinds } from "./kinds.ts";
 import { saveBeforeCancel } from "./save-before-cancel.ts";
 
 @injectable()
@@ -20,19 +19,20 @@ export class Runs {
   constructor(
     @inject(TOKENS.runStore) private readonly store: RunStore,
     @inject(TOKENS.queue) private readonly queue: JobQueue,
-    @inject(RunTools) private readonly tools: RunTools,
+    @inject(RunKinds) private readonly kinds: RunKinds,
+    @inject(ChatModels) private readonly chats: ChatModels,
     @inject(TOKENS.config) private readonly config: Config,
   ) {}
 
   /** Checks a spec and queues its run. A request repeated with the same key gets the same run. */
   async submit(input: unknown, idempotencyKey?: string, maxQueued = this.config.runs.max_queued): Promise<Run> {
-    const spec = validate(kindOf(input).schema, input, "invalid_spec");
+    const spec = parseSpec(input);
     const digest = createHash("sha256").update(JSON.stringify(spec)).digest("hex");
     const request = idempotencyKey === undefined ? undefined : { key: idempotencyKey, digest };
     const earlier = await this.madeBy(request);
     if (earlier) return earlier;
 
-    const checked = await this.check(input);
+    const checked = await this.prepare(spec);
     try {
       const [run] = await this.start([{ ...checked, request }], maxQueued);
       return run as Run;
@@ -45,10 +45,7 @@ export class Runs {
 
   /** Checks and pins a spec, and makes no run. */
   async check(input: unknown): Promise<NewRun> {
-    const kind = kindOf(input);
-    const spec = validate(kind.schema, input, "invalid_spec");
-    const prepared = await kind.prepare(spec, this.tools);
-    return pinEvals({ ...prepared, idPrefix: kind.idPrefix }, (each) => this.check(each));
+    return this.prepare(parseSpec(input));
   }
 
   /** All of them, or none if the queue has no room for all. */
@@ -121,18 +118,24 @@ export class Runs {
   /** Resumes and returns all that have work left, or none if the queue has no room for all. */
   async resumeAll(runs: readonly Run[]): Promise<Run[]> {
     for (const { id } of runs) {
-      for (const [name, model] of Object.entries(await this.store.models(id)))
-        this.tools.chats.checkServer(name, model);
+      for (const [name, model] of Object.entries(await this.store.models(id))) this.chats.checkServer(name, model);
     }
     await this.store.withinQueueLimit(this.config.runs.max_queued, async (store) => {
       for (const { id, spec, result } of runs) {
-        await store.requeue(id, { evenIfSucceeded: result !== null && kindOf(spec).isIncomplete?.(result) });
+        await store.requeue(id, {
+          evenIfSucceeded: result !== null && this.kinds.named(spec.kind).isIncomplete?.(result),
+        });
       }
     });
     const current = await Promise.all(runs.map(({ id }) => this.get(id)));
     const resumed = current.filter(({ status }) => status !== "succeeded");
     for (const { id } of resumed) await this.queue.add(id).catch(unlessAway);
     return resumed;
+  }
+
+  private async prepare(spec: ParsedSpec): Promise<NewRun> {
+    const kind = this.kinds.named(spec.kind);
+    return { ...(await kind.prepare(spec, (other) => this.check(other))), idPrefix: kind.idPrefix };
   }
 
   private async madeBy(request: NewRun["request"]): Promise<Run | undefined> {

@@ -16,7 +16,7 @@ const CALL_LIMIT_MS = 30_000;
 const CLOSE_LIMIT_MS = 5000;
 const STEPS_PER_CALL = 200;
 
-export interface Attempt {
+export interface TrackedAttempt {
   readonly run: Run;
   /** Aborted once the attempt's outcome has been stored. */
   readonly over: AbortSignal;
@@ -41,7 +41,7 @@ export class Tracking {
   ) {}
 
   /** Call it before the attempt takes a step. It waits only for the store. */
-  async follow(attempt: Attempt): Promise<void> {
+  async follow(attempt: TrackedAttempt): Promise<void> {
     const { id, kind, spec } = attempt.run;
     const hasMetrics = kind === "eval" || spec.base_model !== undefined;
     if (this.trackers.size === 0 || !hasMetrics) return;
@@ -62,7 +62,7 @@ export class Tracking {
     cancel();
   }
 
-  private async copy(tracker: Tracker, { run, over }: Attempt, from: number, warn: Warn): Promise<void> {
+  private async copy(tracker: Tracker, { run, over }: TrackedAttempt, from: number, warn: Warn): Promise<void> {
     let tracked: TrackedRun | undefined;
     let next = from;
     for (let isLast = false; !isLast; ) {
@@ -118,7 +118,7 @@ export class Tracking {
     await unlessAborted(elapsed, over).catch(() => {});
   }
 
-  private warnOnce(name: string, attempt: Attempt): Warn {
+  private warnOnce(name: string, attempt: TrackedAttempt): Warn {
     const opening = `The ${name} tracker fell behind`;
     let warned = attempt.run.warnings.some((warning) => warning.startsWith(opening));
     return async (error) => {

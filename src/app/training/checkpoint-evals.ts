@@ -2,29 +2,30 @@ import { hasCode, messageOf } from "../../domain/errors.ts";
 import { evalTaskSchema, namedTask } from "../../domain/evaluation/eval-task.ts";
 import { asDiskFull } from "../../domain/operations/storage/disk-full.ts";
 import type { Checkpoint } from "../../domain/runs/checkpoint.ts";
-import { checkpointEvalKey, evaluatedSchema } from "../../domain/training/checkpoint-evals.ts";
+import { checkpointEvalKey } from "../../domain/training/checkpoint-evals.ts";
 import type { TrainingSpec } from "../../domain/training/training-spec.ts";
 import { withErrorPrefix } from "../../domain/validation.ts";
-import type { NewRun } from "../../ports/run-store.ts";
+import type { CheckSpec, PreparedRun } from "../runs/kinds.ts";
 import type { RunContext } from "../runs/run-context.ts";
 
 const taskOfSpec = evalTaskSchema.strip();
 
 /**
  * Checks a training run's evals against its base model, and pins them, so that every checkpoint is put to the same
- * rows whatever is uploaded meanwhile. Any other run is returned as it is.
+ * rows whatever is uploaded meanwhile.
  */
-export async function pinEvals(run: NewRun, check: (spec: object) => Promise<NewRun>): Promise<NewRun> {
-  const training = evaluatedSchema.safeParse(run.spec);
-  if (!training.success) return run;
-  const { base_model: model, evals: written, ...choices } = training.data;
-  const { prompt_date } = run.spec;
+export async function pinEvals<Spec extends TrainingSpec>(
+  run: PreparedRun<Spec>,
+  check: CheckSpec,
+): Promise<PreparedRun<Spec>> {
+  const { base_model: model, evals: written, backend, revision, renderer, prompt_date } = run.spec;
+  if (!written) return run;
   const evals = [];
   const warnings = [...run.warnings];
   for (const [i, task] of written.map(namedTask).entries()) {
     const checked = await withErrorPrefix(
       `evals[${i}]`,
-      check({ kind: "eval", model, ...choices, prompt_date, ...task }),
+      check({ kind: "eval", model, backend, revision, renderer, prompt_date, ...task }),
     );
     const pinned = taskOfSpec.parse(checked.spec);
     // A prompt that came with the base model is not pinned: each checkpoint brings its own, and a named eval its.

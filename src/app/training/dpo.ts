@@ -1,41 +1,49 @@
+import { inject, injectable } from "inversify";
 import { TunesmithError } from "../../domain/errors.ts";
 import type { LoadedChatFormat } from "../../domain/models/model-format.ts";
 import type { Datum } from "../../domain/training/datum.ts";
 import { preferenceDefaults } from "../../domain/training/default-hyperparameters.ts";
 import { dpoMetrics, interleave, linearSurrogate, scorePairs } from "../../domain/training/dpo.ts";
-import { type DpoResult, type DpoSpec, dpoSpecSchema } from "../../domain/training/dpo-spec.ts";
+import type { DpoResult, DpoSpec } from "../../domain/training/dpo-spec.ts";
 import { CROSS_ENTROPY, totalLoss } from "../../domain/training/loss.ts";
 import type { Resolved } from "../../domain/training/training-spec.ts";
 import type { PassResult } from "../../ports/trainer.ts";
-import type { Datasets } from "../data/datasets/datasets.ts";
-import type { RunKind } from "../runs/run-kind.ts";
+import { Datasets } from "../data/datasets/datasets.ts";
+import type { CheckSpec, PreparedRun, RunKind } from "../runs/kinds.ts";
+import type { RunContext } from "../runs/run-context.ts";
 import { Pairs } from "./pairs.ts";
 import { openReference } from "./reference.ts";
-import { type Objective, train } from "./training-loop.ts";
-import type { TrainingRows } from "./training-rows.ts";
-import { planBatches, trainingRows } from "./training-rows.ts";
-import { resolveTraining, settleTraining } from "./training-setup.ts";
+import { Training } from "./training.ts";
+import type { Objective } from "./training-loop.ts";
+import { planBatches, type TrainingRows, trainingRows } from "./training-rows.ts";
 
 /** Room for a server that adds up in float32. */
 const LOSS_TOLERANCE = 1e-3;
 
 /** Direct preference optimization: makes each chosen reply likelier than the rejected one, relative to the start. */
-export const dpo: RunKind<DpoSpec, Resolved<DpoSpec>> = {
-  idPrefix: "e",
-  schema: dpoSpecSchema,
+@injectable()
+export class DpoKind implements RunKind<"dpo"> {
+  readonly name = "dpo";
+  readonly idPrefix = "e";
 
-  async prepare(written, tools) {
-    const { spec: pinned, model } = await resolveTraining(written, tools);
-    const rows = await pairRows(pinned, model, tools.datasets);
-    const defaults = preferenceDefaults(rows.train.ids.length, model.pinned.base.source, model.profile);
-    const spec = await settleTraining(pinned, defaults, rows.train.ids, tools.models);
-    return { spec, models: { [spec.base_model]: model.pinned }, warnings: rows.warnings };
-  },
+  constructor(
+    @inject(Training) private readonly training: Training,
+    @inject(Datasets) private readonly datasets: Datasets,
+  ) {}
 
-  async execute(spec, run, { models, datasets }): Promise<DpoResult> {
+  prepare(written: DpoSpec, checkSpec: CheckSpec): Promise<PreparedRun<Resolved<DpoSpec>>> {
+    return this.training.prepare(written, checkSpec, async ({ spec: pinned, model }) => {
+      const rows = await pairRows(pinned, model, this.datasets);
+      const defaults = preferenceDefaults(rows.train.ids.length, model.pinned.base.source, model.profile);
+      const spec = await this.training.settle(pinned, defaults, rows.train.ids);
+      return { spec, models: { [spec.base_model]: model.pinned }, warnings: rows.warnings };
+    });
+  }
+
+  async execute(spec: Resolved<DpoSpec>, run: RunContext): Promise<DpoResult> {
     const { signal } = run;
-    const model = await models.load(await run.model(spec.base_model), run.fetching);
-    const { train: training, test, survey } = await pairRows(spec, model, datasets, signal);
+    const model = await this.training.baseModel(spec, run);
+    const { train: training, test, survey } = await pairRows(spec, model, this.datasets, signal);
     const heldOut = await test.reader.data(test.ids);
     const reference = await openReference(spec, model, run);
     let heldOutReference: PassResult["logprobs"] | undefined;
@@ -64,7 +72,9 @@ export const dpo: RunKind<DpoSpec, Resolved<DpoSpec>> = {
         return Object.fromEntries(Object.entries(metrics).map(([name, value]) => [`test/${name}`, value]));
       },
     };
-    const { metrics, ...trained } = await train(spec, model, objective, run).finally(() => reference.close());
+    const { metrics, ...trained } = await this.training
+      .train(spec, model, objective, run)
+      .finally(() => reference.close());
     return {
       ...trained,
       dpo_loss: metrics.dpo_loss ?? null,
@@ -74,8 +84,8 @@ export const dpo: RunKind<DpoSpec, Resolved<DpoSpec>> = {
       test_likelihood_accuracy: metrics["test/likelihood_accuracy"] ?? null,
       counts: survey.counts,
     };
-  },
-};
+  }
+}
 
 function pairRows(
   spec: DpoSpec,

@@ -3,7 +3,7 @@ import { thawedByPhase } from "../../domain/training/phases.ts";
 import { learningRateAt } from "../../domain/training/schedule.ts";
 import type { Resolved, TrainingSpec } from "../../domain/training/training-spec.ts";
 import { specError } from "../../domain/validation.ts";
-import type { LoraSettings } from "../../ports/backend.ts";
+import type { LoraSettings, TrainerRequest } from "../../ports/backend.ts";
 import type { AdamParams } from "../../ports/trainer.ts";
 import type { LoadedModel } from "../models/models.ts";
 
@@ -43,4 +43,10 @@ export function adamAt(
     gradClipNorm: spec.grad_clip_norm,
     ...(groups && { groups }),
   };
+}
+
+/** A fresh adapter, or a checkpoint's without its optimizer, whose moments belong to another objective. */
+export function startingWeights(spec: Resolved<TrainingSpec>, { pinned }: LoadedModel): TrainerRequest["start"] {
+  if (pinned.statePath) return { statePath: pinned.statePath, optimizer: false };
+  return { lora: loraOf(spec) };
 }

@@ -14,6 +14,7 @@ export class Recorder {
     private readonly spec: TrainingSpec,
     private readonly run: RunContext,
     private readonly totalSteps: number,
+    private readonly pruneCheckpoints: () => Promise<void>,
   ) {}
 
   /** Resolves once all before this step is stored, which keeps the caller one step ahead and no more. */
@@ -37,7 +38,7 @@ export class Recorder {
       const checkpoint = { ...point, model: checkpointModel(this.run.id, point.name), state_path, sampler_path };
       await this.run.addCheckpoint(checkpoint);
       await evaluateCheckpoint(this.spec, checkpoint, this.run);
-      await this.run.pruneCheckpoints();
+      await this.pruneCheckpoints();
     });
   }
 

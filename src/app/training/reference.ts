@@ -3,7 +3,7 @@ import type { Resolved, TrainingSpec } from "../../domain/training/training-spec
 import type { PassResult } from "../../ports/trainer.ts";
 import type { LoadedModel } from "../models/models.ts";
 import type { RunContext } from "../runs/run-context.ts";
-import { startingWeights } from "./training-setup.ts";
+import { startingWeights } from "./optimizer-settings.ts";
 
 /** The weights that a run started from. They stay the same however often it is resumed. */
 export interface Reference {

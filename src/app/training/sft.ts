@@ -1,32 +1,40 @@
+import { inject, injectable } from "inversify";
 import type { LoadedChatFormat } from "../../domain/models/model-format.ts";
 import type { TrainingResult } from "../../domain/runs/results.ts";
 import { supervisedDefaults } from "../../domain/training/default-hyperparameters.ts";
 import { testMetrics, trainMetrics } from "../../domain/training/metrics.ts";
-import { type Resolved, type SftSpec, sftSpecSchema } from "../../domain/training/training-spec.ts";
-import type { Datasets } from "../data/datasets/datasets.ts";
-import type { RunKind } from "../runs/run-kind.ts";
+import type { Resolved, SftSpec } from "../../domain/training/training-spec.ts";
+import { Datasets } from "../data/datasets/datasets.ts";
+import type { CheckSpec, PreparedRun, RunKind } from "../runs/kinds.ts";
+import type { RunContext } from "../runs/run-context.ts";
 import { Examples } from "./examples.ts";
-import { type Objective, train } from "./training-loop.ts";
-import type { TrainingRows } from "./training-rows.ts";
-import { planBatches, trainingRows } from "./training-rows.ts";
-import { resolveTraining, settleTraining } from "./training-setup.ts";
+import { Training } from "./training.ts";
+import type { Objective } from "./training-loop.ts";
+import { planBatches, type TrainingRows, trainingRows } from "./training-rows.ts";
 
 /** Supervised fine-tuning: cross-entropy on the tokens that `train_on` selects. */
-export const sft: RunKind<SftSpec, Resolved<SftSpec>> = {
-  idPrefix: "e",
-  schema: sftSpecSchema,
+@injectable()
+export class SftKind implements RunKind<"sft"> {
+  readonly name = "sft";
+  readonly idPrefix = "e";
 
-  async prepare(written, tools) {
-    const { spec: pinned, model } = await resolveTraining(written, tools);
-    const rows = await exampleRows(pinned, model, tools.datasets);
-    const defaults = supervisedDefaults(rows.train.ids.length, model.pinned.base.source, model.profile);
-    const spec = await settleTraining(pinned, defaults, rows.train.ids, tools.models);
-    return { spec, models: { [spec.base_model]: model.pinned }, warnings: rows.warnings };
-  },
+  constructor(
+    @inject(Training) private readonly training: Training,
+    @inject(Datasets) private readonly datasets: Datasets,
+  ) {}
 
-  async execute(spec, run, { models, datasets }): Promise<TrainingResult> {
-    const model = await models.load(await run.model(spec.base_model), run.fetching);
-    const { train: training, test } = await exampleRows(spec, model, datasets, run.signal);
+  prepare(written: SftSpec, checkSpec: CheckSpec): Promise<PreparedRun<Resolved<SftSpec>>> {
+    return this.training.prepare(written, checkSpec, async ({ spec: pinned, model }) => {
+      const rows = await exampleRows(pinned, model, this.datasets);
+      const defaults = supervisedDefaults(rows.train.ids.length, model.pinned.base.source, model.profile);
+      const spec = await this.training.settle(pinned, defaults, rows.train.ids);
+      return { spec, models: { [spec.base_model]: model.pinned }, warnings: rows.warnings };
+    });
+  }
+
+  async execute(spec: Resolved<SftSpec>, run: RunContext): Promise<TrainingResult> {
+    const model = await this.training.baseModel(spec, run);
+    const { train: training, test } = await exampleRows(spec, model, this.datasets, run.signal);
     const heldOut = await test.reader.data(test.ids);
 
     const objective: Objective<number> = {
@@ -41,10 +49,10 @@ export const sft: RunKind<SftSpec, Resolved<SftSpec>> = {
         return testMetrics(heldOut, (await trainer.forward(heldOut, { signal: run.signal })).logprobs, model.profile);
       },
     };
-    const { metrics, ...trained } = await train(spec, model, objective, run);
+    const { metrics, ...trained } = await this.training.train(spec, model, objective, run);
     return { ...trained, train_mean_nll: metrics.train_mean_nll ?? null, test_nll: metrics["test/nll"] ?? null };
-  },
-};
+  }
+}
 
 function exampleRows(
   spec: SftSpec,

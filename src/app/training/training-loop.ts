@@ -10,7 +10,7 @@ import {
 } from "../../domain/runs/checkpoint.ts";
 import type { TrainingResult } from "../../domain/runs/results.ts";
 import type { Batch, BatchPlan } from "../../domain/training/batches.ts";
-import { Course, HELD_OUT_LOSS } from "../../domain/training/course.ts";
+import { HELD_OUT_LOSS, TrainingSchedule } from "../../domain/training/course.ts";
 import type { Metrics } from "../../domain/training/metrics.ts";
 import type { Resolved, TrainingSpec } from "../../domain/training/training-spec.ts";
 import type { AdamParams, Trainer } from "../../ports/trainer.ts";
@@ -18,9 +18,8 @@ import type { LoadedModel } from "../models/models.ts";
 import type { RunContext } from "../runs/run-context.ts";
 import { evaluateCheckpoint } from "./checkpoint-evals.ts";
 import { inherit } from "./extension.ts";
-import { adamAt, phaseAdapters } from "./optimizer-settings.ts";
+import { adamAt, phaseAdapters, startingWeights } from "./optimizer-settings.ts";
 import { Recorder } from "./recorder.ts";
-import { startingWeights } from "./training-setup.ts";
 
 /** By the clock, because a step takes a millisecond on one model and a minute on another. */
 const DEFAULT_SAVE_INTERVAL_MS = 3 * 60_000;
@@ -53,12 +52,15 @@ export async function train<Row>(
   model: LoadedModel,
   objective: Objective<Row>,
   run: RunContext,
+  pruneCheckpoints: () => Promise<void>,
 ): Promise<Trained> {
   const { plan } = objective;
   const total = plan.totalSteps;
-  const course = new Course(spec, plan);
+  const course = new TrainingSchedule(spec, plan);
   const adapters = await phaseAdapters(spec, model);
   const saved = await catchUp(spec, course, run);
+  // The last attempt may have ended between saving a checkpoint and pruning the earlier ones.
+  await pruneCheckpoints();
   const firstStep = saved?.step ?? 0;
   const batches = plan.from(firstStep);
   const saveIsDue = saveSchedule(spec.save_every);
@@ -68,9 +70,9 @@ export async function train<Row>(
   };
 
   let trainer = await open(saved);
-  const recorder = new Recorder(spec, run, total);
+  const recorder = new Recorder(spec, run, total, pruneCheckpoints);
   let isLeaving = false;
-  run.giveNotice(() => {
+  run.onStopRequested(() => {
     isLeaving = true;
   });
   try {
@@ -101,7 +103,7 @@ export async function train<Row>(
       }
       if (isLeaving) {
         await recorder.flush();
-        run.leave();
+        run.requeue();
         continue;
       }
       if (restores) {
@@ -129,17 +131,21 @@ export async function train<Row>(
 }
 
 /** Returns the checkpoint to carry on from, having brought the course up to it. */
-async function catchUp(spec: TrainingSpec, course: Course, run: RunContext): Promise<Checkpoint | undefined> {
+async function catchUp(spec: TrainingSpec, course: TrainingSchedule, run: RunContext): Promise<Checkpoint | undefined> {
   if (spec.extends) await inherit(spec.extends, run);
   const saved = await run.rewind();
-  // The last attempt may have ended between saving a checkpoint and queueing its evals, or pruning the earlier ones.
+  // The last attempt may have ended between saving a checkpoint and queueing its evals.
   for await (const checkpoint of run.checkpoints()) await evaluateCheckpoint(spec, checkpoint, run);
-  await run.pruneCheckpoints();
   for await (const metrics of run.metrics()) course.advance(metrics.step, metrics[HELD_OUT_LOSS]);
   return saved;
 }
 
-async function finish(steps: number, heldOut: Metrics, { best, stopped }: Course, run: RunContext): Promise<Trained> {
+async function finish(
+  steps: number,
+  heldOut: Metrics,
+  { best, stopped }: TrainingSchedule,
+  run: RunContext,
+): Promise<Trained> {
   await run.progress({ stage: "training", done: steps, total: steps });
   return {
     model: checkpointModel(run.id, FINAL_CHECKPOINT),

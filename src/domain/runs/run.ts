@@ -1,5 +1,15 @@
 import { z } from "zod";
+import type { AnalysisSpec } from "../analysis/analysis-spec.ts";
+import type { StoredPipeline } from "../data/pipelines/pipeline-spec.ts";
+import type { PipelineResult } from "../data/pipelines/result.ts";
+import type { EvalSpec } from "../evaluation/eval-spec.ts";
 import { today } from "../models/renderers/prompt-date.ts";
+import type { DpoResult, DpoSpec } from "../training/dpo-spec.ts";
+import type { DistillResult, TaughtSpec } from "../training/rl/distill-spec.ts";
+import type { GrpoResult, GrpoSpec } from "../training/rl/grpo-spec.ts";
+import type { Resolved, SftSpec } from "../training/training-spec.ts";
+import { isTrainingKind, type KindName, type TRAINING_KINDS } from "./kind-names.ts";
+import type { EvalResult, TrainingResult } from "./results.ts";
 
 export const runStatusSchema = z.enum(["queued", "running", "succeeded", "failed", "cancelled"]);
 export type RunStatus = z.infer<typeof runStatusSchema>;
@@ -35,7 +45,38 @@ export const runSchema = z.object({
   started_at: z.iso.datetime().nullable(),
   finished_at: z.iso.datetime().nullable(),
 });
-export type Run = z.infer<typeof runSchema>;
+
+/** For each kind of run: the spec as it is stored, and the result. */
+interface KindTypes {
+  sft: { spec: Resolved<SftSpec>; result: TrainingResult };
+  dpo: { spec: Resolved<DpoSpec>; result: DpoResult };
+  grpo: { spec: Resolved<GrpoSpec>; result: GrpoResult };
+  distill: { spec: Resolved<TaughtSpec>; result: DistillResult };
+  eval: { spec: EvalSpec; result: EvalResult };
+  pipeline: { spec: StoredPipeline; result: PipelineResult };
+  analysis: { spec: AnalysisSpec; result: Record<string, unknown> };
+}
+
+export type StoredSpec<Kind extends KindName = KindName> = KindTypes[Kind]["spec"];
+export type RunResult<Kind extends KindName = KindName> = KindTypes[Kind]["result"];
+
+/** Lets a program read any key of a spec or a result, as `unknown`, without first checking the run's kind. */
+type OtherKeys = Readonly<Record<string, unknown>>;
+
+/** A union on `kind`: checking `run.kind` gives `spec` and `result` their types. */
+export type Run<Kind extends KindName = KindName> = {
+  [Each in Kind]: Omit<z.infer<typeof runSchema>, "kind" | "spec" | "result"> & {
+    kind: Each;
+    spec: StoredSpec<Each> & OtherKeys;
+    result: (RunResult<Each> & OtherKeys) | null;
+  };
+}[Kind];
+
+export type TrainingRun = Run<(typeof TRAINING_KINDS)[number]>;
+
+export function isTrainingRun(run: Run): run is TrainingRun {
+  return isTrainingKind(run.kind);
+}
 
 /** The date that a run's prompts state, if their format states one. An older run's spec does not have it. */
 export function promptDateOf({ spec, created_at }: Run): string {

@@ -1,14 +1,6 @@
 import { z } from "zod";
-import { evalListSchema } from "../evaluation/eval-task.ts";
 import { evalResultSchema } from "../runs/results.ts";
 import { runStatusSchema } from "../runs/run.ts";
-import { trainingSpecSchema } from "./training-spec.ts";
-
-/** Matches the spec of any kind of training that has evals. */
-export const evaluatedSchema = trainingSpecSchema
-  .pick({ base_model: true, backend: true, revision: true, renderer: true })
-  .extend({ evals: evalListSchema })
-  .strip();
 
 export const checkpointEvalSchema = z.object({
   step: z.int(),

@@ -35,7 +35,7 @@ export interface Turn {
 }
 
 /** Where a run stands in its phases and its patience. It depends only on the losses, so replaying them restores it. */
-export class Course {
+export class TrainingSchedule {
   phase = 0;
   best: { readonly step: number; readonly loss: number } | undefined;
   stopped: TrainingResult["stopped_early"];

@@ -10,7 +10,7 @@ import {
 } from "../../../src/adapters/web/views/new-run/draft.ts";
 import { fieldsOf } from "../../../src/adapters/web/views/new-run/fields.ts";
 import { RUN_KIND_FORMS } from "../../../src/adapters/web/views/new-run/kinds.ts";
-import { kindNameSchema } from "../../../src/app/runs/kinds.ts";
+import { kindNameSchema } from "../../../src/domain/runs/spec-schemas.ts";
 import { serve } from "../../support/service.ts";
 
 describe("the form for a new run", () => {

@@ -1,5 +1,5 @@
 import { describe, expect, it, vi } from "vitest";
-import { SqlPartStore } from "../../../src/adapters/sql/runs/sql-part-store.ts";
+import { SqlShardStore } from "../../../src/adapters/sql/runs/sql-shard-store.ts";
 import { Datasets } from "../../../src/app/data/datasets/datasets.ts";
 import { Workspace } from "../../../src/app/data/pipelines/workspace.ts";
 import { TOKENS } from "../../../src/app/tokens.ts";
@@ -8,7 +8,7 @@ import { serve } from "../../support/service.ts";
 import { SLOTS, SPREAD_EVAL, SPREAD_PIPELINE, TOPICS, traceOf } from "../../support/spread-runs.ts";
 import { teacher } from "../../support/teacher.ts";
 
-const SHARED = ["runStore", "partStore", "datasetStore", "replyCache", "usageStore", "artifacts"] as const;
+const SHARED = ["runStore", "shardStore", "datasetStore", "replyCache", "usageStore", "artifacts"] as const;
 
 /** Two workers on one embedded database, each with its own queue. `hold` keeps the provider's replies back. */
 async function pair(reply = ({ prompt }) => `${prompt}!`, rebindHelper = (_container) => {}) {
@@ -22,7 +22,7 @@ async function pair(reply = ({ prompt }) => `${prompt}!`, rebindHelper = (_conta
     overrides,
     rebind(container) {
       first = container;
-      container.rebind(TOKENS.partStore).toConstantValue(new SqlPartStore(container.get(TOKENS.runStore).db));
+      container.rebind(TOKENS.shardStore).toConstantValue(new SqlShardStore(container.get(TOKENS.runStore).db));
     },
   });
   const helper = await serve({

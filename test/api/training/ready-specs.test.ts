@@ -3,8 +3,8 @@ import { basename, join } from "node:path";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { loadConfig } from "../../../src/app/config/load-config.ts";
-import { kindOf } from "../../../src/app/runs/kinds.ts";
 import { leaderboardSpecSchema } from "../../../src/domain/evaluation/leaderboards/leaderboard-spec.ts";
+import { SPEC_SCHEMAS } from "../../../src/domain/runs/spec-schemas.ts";
 import { serve } from "../../support/service.ts";
 
 const ROOT = join(import.meta.dirname, "../../..");
@@ -49,7 +49,7 @@ test.each(FILES)("%s is valid", (path) => {
   }
   // An eval's model may come from the command line.
   const whole = spec.kind === "eval" ? { model: "builtin/tiny", ...spec } : spec;
-  expect(kindOf(whole).schema.safeParse(whole).error).toBeUndefined();
+  expect(SPEC_SCHEMAS[whole.kind].safeParse(whole).error).toBeUndefined();
 });
 
 test("each ready spec has a small version, which takes a step on rows like those of its dataset", async () => {

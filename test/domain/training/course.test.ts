@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Course } from "../../../src/domain/training/course.ts";
+import { TrainingSchedule } from "../../../src/domain/training/course.ts";
 import { thawedByPhase } from "../../../src/domain/training/phases.ts";
 
 const NAMES = [1, 2, 10].flatMap((layer) => ["attn.q", "mlp.up"].map((part) => `model.layers.${layer}.${part}`));
@@ -8,7 +8,7 @@ const PHASES = [{ adapters: ["mlp"] }, { adapters: ["attn"] }];
 /** One letter a step: b for a new best, r for a restore, s for a stop. */
 function follow(spec, losses) {
   const plan = { batchesPerEpoch: 2, totalSteps: 8 };
-  const course = new Course({ epochs: 4, eval_every: 1, test_size: 1, ...spec }, plan);
+  const course = new TrainingSchedule({ epochs: 4, eval_every: 1, test_size: 1, ...spec }, plan);
   const turns = losses.map((loss, step) => {
     const { isBest, restores, stops } = course.advance(step, loss);
     return `${course.phase}${isBest ? "b" : ""}${restores ? "r" : ""}${stops ? "s" : ""}`;

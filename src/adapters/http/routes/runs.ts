@@ -7,7 +7,6 @@ import { EvalReports } from "../../../app/evaluation/results/eval-reports.ts";
 import { EvalResults } from "../../../app/evaluation/results/eval-results.ts";
 import { EVAL_FORMATS, evalFormatSchema } from "../../../app/evaluation/results/export-formats.ts";
 import { Deletions } from "../../../app/operations/deletion/deletions.ts";
-import { kindNameSchema, runSpecSchema } from "../../../app/runs/kinds.ts";
 import { Runs } from "../../../app/runs/runs.ts";
 import { outcomeSchema } from "../../../domain/evaluation/outcomes.ts";
 import { checkpointSchema } from "../../../domain/runs/checkpoint.ts";
@@ -19,6 +18,7 @@ import {
   sampleSchema,
   stepMetricsSchema,
 } from "../../../domain/runs/run.ts";
+import { kindNameSchema, runSpecSchema } from "../../../domain/runs/spec-schemas.ts";
 import { validate } from "../../../domain/validation.ts";
 import {
   type ApiServer,

@@ -3,6 +3,7 @@ import { TunesmithError } from "../../../domain/errors.ts";
 import type { PinnedModels } from "../../../domain/models/pinned-model.ts";
 import type { Page, PageRequest } from "../../../domain/page.ts";
 import type { Checkpoint } from "../../../domain/runs/checkpoint.ts";
+import type { KindName } from "../../../domain/runs/kind-names.ts";
 import {
   type Annotation,
   type Progress,
@@ -222,7 +223,7 @@ export class SqlRunStore implements RunStore {
 function toRun(row: Selectable<Tables["runs"]>): Run {
   return {
     id: row.id,
-    kind: row.kind,
+    kind: row.kind as KindName,
     status: row.status as RunStatus,
     spec: JSON.parse(row.spec),
     progress: JSON.parse(row.progress),

@@ -1,6 +1,5 @@
 import { posix } from "node:path";
 import { inject, injectable } from "inversify";
-import type { PipelineInputs } from "../../../domain/data/pipelines/inputs.ts";
 import { hasCode, messageOf, TunesmithError } from "../../../domain/errors.ts";
 import { collect } from "../../../domain/page.ts";
 import type { Run } from "../../../domain/runs/run.ts";
@@ -63,9 +62,9 @@ export class Documents {
   async removeUnused(pipelines: AsyncIterable<Run>): Promise<void> {
     const unused = new Set((await collect(this.artifacts.list("documents"))).map(({ key }) => key));
     if (unused.size === 0) return;
-    for await (const { spec } of pipelines) {
-      const { documents } = spec.inputs as PipelineInputs;
-      for (const hash of Object.values(documents)) unused.delete(`documents/${hash}.txt`);
+    for await (const run of pipelines) {
+      if (run.kind !== "pipeline") continue;
+      for (const hash of Object.values(run.spec.inputs.documents)) unused.delete(`documents/${hash}.txt`);
     }
     for (const key of unused) if (COPY.test(key)) await this.artifacts.remove(key);
   }

@@ -1,3 +1,4 @@
+import { inject, injectable } from "inversify";
 import { parseDatasetRef, pinnedRef } from "../../../domain/data/datasets/dataset.ts";
 import type { ModelInput, PipelineInputs } from "../../../domain/data/pipelines/inputs.ts";
 import type { PipelineSpec } from "../../../domain/data/pipelines/pipeline-spec.ts";
@@ -7,57 +8,61 @@ import type { PinnedEmbedder } from "../../../domain/models/embedding-model.ts";
 import { isChatOnly, type PinnedChatModel, type PinnedModels } from "../../../domain/models/pinned-model.ts";
 import { promptRef } from "../../../domain/models/prompts.ts";
 import { describeSteering } from "../../../domain/models/steering.ts";
-import type { Embeddings } from "../../models/embeddings.ts";
-import type { Models } from "../../models/models.ts";
-import type { Datasets } from "../datasets/datasets.ts";
-import type { Retrieval } from "../retrieval/retrieval.ts";
+import { Embeddings } from "../../models/embeddings.ts";
+import { Models } from "../../models/models.ts";
+import { Datasets } from "../datasets/datasets.ts";
+import { Retrieval } from "../retrieval/retrieval.ts";
 import { digest } from "./digest.ts";
-import type { Document, Documents } from "./documents.ts";
-
-interface InputTools {
-  readonly models: Models;
-  readonly datasets: Datasets;
-  readonly embeddings: Embeddings;
-  readonly retrieval: Retrieval;
-  readonly workspace: { readonly documents: Documents };
-}
+import { type Document, Documents } from "./documents.ts";
 
 export interface CurrentInputs {
   readonly inputs: PipelineInputs;
   readonly models: PinnedModels;
 }
 
-/** What a run of this spec would depend on if it started now. It stores nothing. */
-export async function currentInputs(
-  { source, steps, seed, module }: PipelineSpec,
-  { models, datasets, embeddings, retrieval, workspace }: InputTools,
-  onDocument?: (document: Document) => Promise<void>,
-): Promise<CurrentInputs> {
-  const pinned: [string, PinnedChatModel][] = [];
-  for (const name of modelsOf(steps)) pinned.push([name, await models.pin(name)]);
-  const documents: Record<string, string> = {};
-  for await (const document of workspace.documents.read(source.documents ?? [])) {
-    documents[document.path] = document.hash;
-    await onDocument?.(document);
+/** Pins the datasets, documents, models and collections that a pipeline reads. */
+@injectable()
+export class InputResolver {
+  constructor(
+    @inject(Models) private readonly models: Models,
+    @inject(Datasets) private readonly datasets: Datasets,
+    @inject(Embeddings) private readonly embeddings: Embeddings,
+    @inject(Retrieval) private readonly retrieval: Retrieval,
+    @inject(Documents) private readonly documents: Documents,
+  ) {}
+
+  /** What a run of this spec would depend on if it started now. It stores nothing. */
+  async current(
+    { source, steps, seed, module }: PipelineSpec,
+    onDocument?: (document: Document) => Promise<void>,
+  ): Promise<CurrentInputs> {
+    const { models, datasets, embeddings, retrieval } = this;
+    const pinned: [string, PinnedChatModel][] = [];
+    for (const name of modelsOf(steps)) pinned.push([name, await models.pin(name)]);
+    const documents: Record<string, string> = {};
+    for await (const document of this.documents.read(source.documents ?? [])) {
+      documents[document.path] = document.hash;
+      await onDocument?.(document);
+    }
+    const embedders: Record<string, PinnedEmbedder> = {};
+    for (const name of embeddersOf(steps)) embedders[name] = await embeddings.pin(name);
+    const collections: Record<string, string> = {};
+    for (const [i, step] of steps.entries()) {
+      if (step.type !== "retrieve") continue;
+      const { name, version = "" } = parseDatasetRef((await retrieval.pin(step, `steps[${i}]`)).collection);
+      collections[name] = version;
+    }
+    const inputs = {
+      spec_hash: digest([{ ...source, dataset: source.dataset && parseDatasetRef(source.dataset).name }, steps, seed]),
+      module_hash: module?.hash ?? null,
+      dataset: source.dataset === undefined ? null : pinnedRef(await datasets.get(source.dataset)),
+      documents,
+      embedders,
+      collections,
+      models: Object.fromEntries(pinned.map(([name, model]) => [name, modelInput(model)])),
+    };
+    return { inputs, models: Object.fromEntries(pinned) };
   }
-  const embedders: Record<string, PinnedEmbedder> = {};
-  for (const name of embeddersOf(steps)) embedders[name] = await embeddings.pin(name);
-  const collections: Record<string, string> = {};
-  for (const [i, step] of steps.entries()) {
-    if (step.type !== "retrieve") continue;
-    const { name, version = "" } = parseDatasetRef((await retrieval.pin(step, `steps[${i}]`)).collection);
-    collections[name] = version;
-  }
-  const inputs = {
-    spec_hash: digest([{ ...source, dataset: source.dataset && parseDatasetRef(source.dataset).name }, steps, seed]),
-    module_hash: module?.hash ?? null,
-    dataset: source.dataset === undefined ? null : pinnedRef(await datasets.get(source.dataset)),
-    documents,
-    embedders,
-    collections,
-    models: Object.fromEntries(pinned.map(([name, model]) => [name, modelInput(model)])),
-  };
-  return { inputs, models: Object.fromEntries(pinned) };
 }
 
 function modelInput(pinned: PinnedChatModel): ModelInput {

@@ -1,134 +1,141 @@
-import {
-  type PipelineRequest,
-  pipelineRequestSchema,
-  type StoredPipeline,
-} from "../../../domain/data/pipelines/pipeline-spec.ts";
+import { inject, injectable } from "inversify";
+import type { PipelineRequest, StoredPipeline } from "../../../domain/data/pipelines/pipeline-spec.ts";
 import type { PipelineResult } from "../../../domain/data/pipelines/result.ts";
-import { type Call, type FlowingRow, pipelineRowSchema } from "../../../domain/data/pipelines/row.ts";
+import { type FlowingRow, pipelineRowSchema } from "../../../domain/data/pipelines/row.ts";
 import { definitionOf } from "../../../domain/data/pipelines/steps/steps.ts";
-import type { RunContext } from "../../runs/run-context.ts";
-import type { RunKind, Toolbox } from "../../runs/run-kind.ts";
-import { Crew } from "../../runs/sharding/crew.ts";
-import { Caller, type Pass } from "./flow/caller.ts";
-import { Gauge } from "./flow/gauge.ts";
-import { Lanes } from "./flow/lanes.ts";
-import { ReplyTally } from "./flow/reply-tally.ts";
-import { type OpenSource, openSource } from "./flow/source.ts";
-import { asksModels, labelOf, stepRow, stepSet } from "./flow/step-rows.ts";
-import { stepTools } from "./flow/step-tools.ts";
-import { writeOutput } from "./flow/write-output.ts";
-import { openPipelineHand, type PipelineItem } from "./pipeline-hand.ts";
-import { preparePipeline } from "./prepare-pipeline.ts";
+import { TaskGroup } from "../../concurrency/task-group.ts";
+import type { PreparedRun, RunKind } from "../../runs/kinds.ts";
+import type { RunContext, RunView } from "../../runs/run-context.ts";
+import { Dispatchers, ITEMS_PER_CALL } from "../../runs/sharding/dispatchers.ts";
+import type { Dispatcher, ItemProcessor } from "../../runs/sharding/item-processor.ts";
+import { Datasets } from "../datasets/datasets.ts";
+import type { RetryPass } from "./cached-calls.ts";
+import { PreparePipeline } from "./prepare-pipeline.ts";
+import { PipelineProgress, ReplyTally } from "./progress.ts";
+import { type OpenSource, PipelineSources } from "./sources.ts";
+import {
+  asksModels,
+  labelOf,
+  type ModelSteps,
+  type PipelineItem,
+  StepRunner,
+  stepRow,
+  stepSet,
+} from "./step-runner.ts";
+import { Workspace } from "./workspace.ts";
+import { writeOutput } from "./write-output.ts";
 
 type Rows = AsyncIterable<FlowingRow>;
 
-/** Rows in progress at a step, for each call in flight. With fewer, one slow reply would soon idle the other calls. */
-const ROWS_PER_CALL = 4;
+/** Makes a dataset by taking rows through a list of steps. */
+@injectable()
+export class PipelineKind implements RunKind<"pipeline"> {
+  readonly name = "pipeline";
+  readonly idPrefix = "p";
 
-export const pipeline: RunKind<PipelineRequest, StoredPipeline> = {
-  idPrefix: "p",
-  schema: pipelineRequestSchema,
-  prepare: preparePipeline,
+  constructor(
+    @inject(PreparePipeline) private readonly preparePipeline: PreparePipeline,
+    @inject(PipelineSources) private readonly sources: PipelineSources,
+    @inject(StepRunner) private readonly steps: StepRunner,
+    @inject(Workspace) private readonly workspace: Workspace,
+    @inject(Datasets) private readonly datasets: Datasets,
+    @inject(Dispatchers) private readonly dispatchers: Dispatchers,
+  ) {}
 
-  async execute(spec, run, tools): Promise<PipelineResult> {
-    const { workspace } = tools;
-    // First, so that no helper of an earlier attempt keeps a reply unseen.
-    await run.site?.parts.clear(run.site.attempt);
-    const source = await openSource(spec, tools);
+  prepare(request: PipelineRequest): Promise<PreparedRun<StoredPipeline>> {
+    return this.preparePipeline.prepare(request);
+  }
+
+  async execute(spec: StoredPipeline, run: RunContext): Promise<PipelineResult> {
+    const { workspace, datasets } = this;
+    await this.dispatchers.dropOldShards(run);
+    const source = await this.sources.open(spec);
     const number = await workspace.passesMade(run.id);
     const spoiled = number > 0 ? await spoiledReplies(run) : new Map<string, number>();
-    const passOf = ({ id }: FlowingRow): Pass => ({ number, spoiled: spoiled.get(id) });
-    const lanes = new Lanes(spec.concurrency * ROWS_PER_CALL, run.signal);
+    const passOf = ({ id }: FlowingRow): RetryPass => ({ number, spoiled: spoiled.get(id) });
     const usage = new ReplyTally(run.id);
-    const gauge = new Gauge(run, source.taken, () => caller.delay ?? `${usage.totals.calls} calls`);
-    const caller: Caller = new Caller(spec, run, tools, gauge.announce);
-    const onReply = (call: Call): void => {
-      usage.count(call);
-      gauge.report();
-    };
-    let crew: Crew | undefined;
+    const progress = new PipelineProgress(
+      run,
+      source.taken,
+      () => modelSteps.calls.delay ?? `${usage.totals.calls} calls`,
+    );
+    const modelSteps: ModelSteps = await this.steps.openModelSteps(spec, run, progress.announce);
+    const lanes = new TaskGroup(spec.concurrency * ITEMS_PER_CALL, run.signal);
+    const dispatcher = this.dispatchers.open(run, modelSteps, { signal: lanes.signal });
     try {
-      if (run.site)
-        crew = new Crew(run.site, await openPipelineHand(spec, run, tools, caller), { signal: lanes.signal });
-      else await caller.open();
-      gauge.report();
-      const rows = await connect(source, spec, { run, tools, lanes, crew, caller, gauge, passOf, onReply });
+      progress.report();
+      const rows = await this.connect(source, spec, { run, lanes, dispatcher, progress, usage, passOf });
       const partial = source.taken < source.size;
       const onLastRow = (): Promise<void> => workspace.endPass(run.id, number);
-      const output = await writeOutput(rows, { name: spec.output, partial, onLastRow }, { run, lanes, ...tools });
-      await gauge.finish();
+      const output = await writeOutput(rows, { name: spec.output, partial, onLastRow }, { run, lanes, datasets });
+      await progress.finish();
       const { worth, ...totals } = usage.totals;
       const estimate = partial ? scaled(source, { ...output.counts, calls: totals.calls, cost: worth }) : undefined;
       return { ...output, partial, usage: totals, estimate };
     } finally {
       await lanes.stop();
-      await crew?.stop();
-      await caller.close();
+      await dispatcher.stop();
+      await modelSteps.close();
       await workspace.clearSpools(run);
     }
-  },
+  }
 
-  openHand: openPipelineHand,
+  openProcessor(spec: StoredPipeline, run: RunView): Promise<ItemProcessor> {
+    return this.steps.openModelSteps(spec, run);
+  }
 
-  isIncomplete: (result) => (result as PipelineResult).counts.failed > 0,
-};
+  isIncomplete(result: PipelineResult): boolean {
+    return result.counts.failed > 0;
+  }
 
-interface Machinery {
-  readonly run: RunContext;
-  readonly tools: Toolbox;
-  readonly lanes: Lanes;
-  /** Only where other workers can help. */
-  readonly crew: Crew | undefined;
-  readonly caller: Caller;
-  readonly gauge: Gauge;
-  readonly passOf: (row: FlowingRow) => Pass;
-  readonly onReply: (call: Call) => void;
+  /** Chains the steps, and returns the rows as they leave the last one. No step runs until the rows are read. */
+  private async connect(source: OpenSource, spec: StoredPipeline, execution: PipelineExecution): Promise<Rows> {
+    const { run, lanes, progress } = execution;
+    const tools = await this.steps.toolsFor(spec, run);
+    let rows = source.rows();
+    for (const [index, step] of spec.steps.entries()) {
+      const label = labelOf(step, index);
+      const definition = definitionOf(step);
+      const perRow = asksModels(step) ? undefined : await definition.perRow?.(step, tools);
+      const wholeSet = await definition.wholeSet?.(step, tools);
+      if (asksModels(step)) rows = dispatched(rows, { index, label }, execution);
+      if (perRow) {
+        // Expanding waits for nothing, and each row in progress can become thousands.
+        const width = step.type === "expand" ? 1 : undefined;
+        rows = lanes.flatMap(rows, (row) => stepRow(row, { label, work: perRow }, lanes.signal), width);
+      }
+      if (wholeSet) {
+        const before = rows;
+        rows = stepSet(() => this.workspace.spool(run, index, before), { label, work: wholeSet }, lanes.signal);
+      }
+      if (asksModels(step) || index === spec.steps.length - 1) rows = progress.watch(rows);
+    }
+    return rows;
+  }
 }
 
-/** The rows as they leave the last step. Nothing flows until they are read. */
-async function connect(source: OpenSource, spec: StoredPipeline, machinery: Machinery): Promise<Rows> {
-  const { run, tools, lanes, crew, caller, gauge, passOf, onReply } = machinery;
-  const given = await stepTools(spec, run, tools);
-  const terms = { signal: lanes.signal, keepReply: tools.workspace.keepReply, onReply };
-  let rows = source.rows();
-  for (const [index, step] of spec.steps.entries()) {
-    const label = labelOf(step, index);
-    const definition = definitionOf(step);
-    const perRow = await definition.perRow?.(step, given);
-    const wholeSet = await definition.wholeSet?.(step, given);
-    if (crew && asksModels(step)) rows = spread(rows, { index, label }, crew, machinery);
-    else if (perRow) {
-      // Expanding waits for nothing, and each row in progress can become thousands.
-      const width = step.type === "expand" ? 1 : undefined;
-      rows = lanes.flatMap(
-        rows,
-        (row) => stepRow(row, { label, work: perRow }, caller, { ...terms, pass: passOf(row) }),
-        width,
-      );
-    }
-    if (wholeSet) {
-      const before = rows;
-      const spool = () => tools.workspace.spool(run, index, before);
-      rows = stepSet(spool, { label, work: wholeSet }, lanes.signal);
-    }
-    if (asksModels(step) || index === spec.steps.length - 1) rows = gauge.watch(rows);
-  }
-  return rows;
+/** What the steps of one attempt at a pipeline share. */
+interface PipelineExecution {
+  readonly run: RunContext;
+  readonly lanes: TaskGroup;
+  readonly dispatcher: Dispatcher;
+  readonly progress: PipelineProgress;
+  readonly usage: ReplyTally;
+  readonly passOf: (row: FlowingRow) => RetryPass;
 }
 
 /** The rows as they leave a step that any worker may have taken them through. */
-async function* spread(
+async function* dispatched(
   rows: Rows,
   { index, label }: { index: number; label: string },
-  crew: Crew,
-  { passOf, onReply }: Machinery,
+  { dispatcher, usage, passOf }: PipelineExecution,
 ): Rows {
   async function* items(): AsyncGenerator<PipelineItem> {
     for await (const row of rows) yield { row, pass: passOf(row) };
   }
-  for await (const made of crew.map<FlowingRow[]>(index, items())) {
+  for await (const made of dispatcher.map<FlowingRow[]>(index, items())) {
     // The rows made from one row all list its calls.
-    for (const call of made[0]?.calls ?? []) if (call.step === label && call.reply !== null) onReply(call);
+    for (const call of made[0]?.calls ?? []) if (call.step === label && call.reply !== null) usage.count(call);
     yield* made;
   }
 }

@@ -1,3 +1,4 @@
+import { inject, injectable } from "inversify";
 import { checkStepColumns } from "../../../domain/data/pipelines/columns.ts";
 import type { PipelineRequest, StoredPipeline } from "../../../domain/data/pipelines/pipeline-spec.ts";
 import { checkCopies, checkRepeatedColumns } from "../../../domain/data/pipelines/size-limits.ts";
@@ -5,35 +6,54 @@ import { outdatedPrompts } from "../../../domain/data/pipelines/staleness.ts";
 import type { StepSpec } from "../../../domain/data/pipelines/steps/steps.ts";
 import { messageOf } from "../../../domain/errors.ts";
 import { specError } from "../../../domain/validation.ts";
-import type { PreparedRun, Toolbox } from "../../runs/run-kind.ts";
-import { openSource } from "./flow/source.ts";
-import { currentInputs } from "./inputs.ts";
+import { ChatModels } from "../../models/chat-models.ts";
+import { Embeddings } from "../../models/embeddings.ts";
+import { Offloader } from "../../process-pool/offloader.ts";
+import type { PreparedRun } from "../../runs/kinds.ts";
+import { Documents } from "./documents.ts";
+import { InputResolver } from "./inputs.ts";
+import { NamedPipelines } from "./named-pipelines.ts";
+import { PipelineSources } from "./sources.ts";
 
-export async function preparePipeline(request: PipelineRequest, tools: Toolbox): Promise<PreparedRun<StoredPipeline>> {
-  const named = await tools.pipelines.resolve(request);
-  await checkSchemas(named.steps, tools);
-  const { inputs, models } = await currentInputs(named, tools, (document) => tools.workspace.documents.keep(document));
-  const spec = { ...named, source: inputs.dataset === null ? named.source : { dataset: inputs.dataset }, inputs };
-  const source = await openSource(spec, tools);
-  checkStepColumns(spec.steps, source.columns);
-  checkCopies(spec.steps, source.taken);
-  await checkRepeatedColumns(spec.steps, source.rows);
-  for (const [name, pinned] of Object.entries(models)) tools.chats.checkBudget(name, pinned, spec.max_cost);
-  for (const pinned of Object.values(inputs.embedders ?? {})) tools.embeddings.checkBudget(pinned, spec.max_cost);
-  const warnings = outdatedPrompts(models, inputs.documents).map(
-    ({ message }) =>
-      `${message}, so the output will be stale. Renew it with \`tunesmith prompts release\`, and run again.`,
-  );
-  return { spec, models, warnings };
-}
+/** Checks a pipeline at submission, and pins what it reads. */
+@injectable()
+export class PreparePipeline {
+  constructor(
+    @inject(NamedPipelines) private readonly pipelines: NamedPipelines,
+    @inject(InputResolver) private readonly inputs: InputResolver,
+    @inject(PipelineSources) private readonly sources: PipelineSources,
+    @inject(Documents) private readonly documents: Documents,
+    @inject(ChatModels) private readonly chats: ChatModels,
+    @inject(Embeddings) private readonly embeddings: Embeddings,
+    @inject(Offloader) private readonly offloader: Offloader,
+  ) {}
 
-/** Otherwise a bad one would show only once the steps before it had been paid for. */
-async function checkSchemas(steps: readonly StepSpec[], { offloader }: Toolbox): Promise<void> {
-  for (const [index, step] of steps.entries()) {
-    try {
-      if (step.type === "extract" && step.schema) await offloader.checkSchema(step.schema);
-    } catch (error) {
-      throw specError(`steps[${index}].schema`, messageOf(error));
+  async prepare(request: PipelineRequest): Promise<PreparedRun<StoredPipeline>> {
+    const named = await this.pipelines.resolve(request);
+    await this.checkSchemas(named.steps);
+    const { inputs, models } = await this.inputs.current(named, (document) => this.documents.keep(document));
+    const spec = { ...named, source: inputs.dataset === null ? named.source : { dataset: inputs.dataset }, inputs };
+    const source = await this.sources.open(spec);
+    checkStepColumns(spec.steps, source.columns);
+    checkCopies(spec.steps, source.taken);
+    await checkRepeatedColumns(spec.steps, source.rows);
+    for (const [name, pinned] of Object.entries(models)) this.chats.checkBudget(name, pinned, spec.max_cost);
+    for (const pinned of Object.values(inputs.embedders ?? {})) this.embeddings.checkBudget(pinned, spec.max_cost);
+    const warnings = outdatedPrompts(models, inputs.documents).map(
+      ({ message }) =>
+        `${message}, so the output will be stale. Renew it with \`tunesmith prompts release\`, and run again.`,
+    );
+    return { spec, models, warnings };
+  }
+
+  /** Otherwise a bad one would show only once the steps before it had been paid for. */
+  private async checkSchemas(steps: readonly StepSpec[]): Promise<void> {
+    for (const [index, step] of steps.entries()) {
+      try {
+        if (step.type === "extract" && step.schema) await this.offloader.checkSchema(step.schema);
+      } catch (error) {
+        throw specError(`steps[${index}].schema`, messageOf(error));
+      }
     }
   }
 }

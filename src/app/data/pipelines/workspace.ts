@@ -6,7 +6,6 @@ import type { ChatReply } from "../../../ports/chat-model.ts";
 import type { CachedReply, ReplyCache } from "../../../ports/reply-cache.ts";
 import { groupCommit } from "../../concurrency/group-commit.ts";
 import { TOKENS } from "../../tokens.ts";
-import { Documents } from "./documents.ts";
 
 const SPOOL_FILE_CHARS = 2_000_000;
 
@@ -34,11 +33,9 @@ export function takeEntry(request: string, ordinal: number, reply: KeptReply): C
 /** What pipeline runs keep on disk. */
 @injectable()
 export class Workspace {
-  /** Durable once resolved. */
-  readonly keepReply = groupCommit<CachedReply>((entries) => this.replies.put(entries));
+  private readonly keepReply = groupCommit<CachedReply>((entries) => this.replies.put(entries));
 
   constructor(
-    @inject(Documents) readonly documents: Documents,
     @inject(TOKENS.replyCache) private readonly replies: ReplyCache,
     @inject(TOKENS.artifacts) private readonly artifacts: ArtifactStore,
   ) {}
@@ -58,8 +55,7 @@ export class Workspace {
 
   /** How often the run has been through all its rows. It tells a retry of failed rows from recovery after a crash. */
   async passesMade(run: string): Promise<number> {
-    // Older versions kept a count.
-    let passes = Number((await this.findText(`runs/${run}/passes`)) ?? 0);
+    let passes = 0;
     while ((await this.findText(`runs/${run}/pass-${passes}`)) !== undefined) passes++;
     return passes;
   }

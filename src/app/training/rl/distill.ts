@@ -1,38 +1,47 @@
+import { inject, injectable } from "inversify";
 import { knownMean } from "../../../domain/statistics/moments.ts";
 import type { Metrics } from "../../../domain/training/metrics.ts";
-import {
-  type DistillResult,
-  type DistillSpec,
-  distillSpecSchema,
-  type TaughtSpec,
-} from "../../../domain/training/rl/distill-spec.ts";
+import type { DistillResult, DistillSpec, TaughtSpec } from "../../../domain/training/rl/distill-spec.ts";
 import { logprobGaps, withKlPenalty } from "../../../domain/training/rl/policy-datum.ts";
 import type { Resolved } from "../../../domain/training/training-spec.ts";
-import type { RunKind } from "../../runs/run-kind.ts";
-import { type OnPolicyMethod, prepareOnPolicy, trainOnPolicy } from "./on-policy.ts";
+import { Models } from "../../models/models.ts";
+import type { CheckSpec, PreparedRun, RunKind } from "../../runs/kinds.ts";
+import type { RunContext } from "../../runs/run-context.ts";
+import { Training } from "../training.ts";
+import { type OnPolicyMethod, OnPolicyTraining } from "./on-policy.ts";
 import { type Marked, openTeacher, pinTeacher } from "./teacher.ts";
 
 const UNREAD_WARNING =
   "Some replies did not fit in the teacher's context. Their ends are not trained on; teacher_unread_tokens counts them.";
 
 /** On-policy distillation: the student writes, and each token gains or loses by how much likelier a teacher finds it. */
-export const distill: RunKind<DistillSpec, Resolved<TaughtSpec>> = {
-  idPrefix: "e",
-  schema: distillSpecSchema,
+@injectable()
+export class DistillKind implements RunKind<"distill"> {
+  readonly name = "distill";
+  readonly idPrefix = "e";
 
-  async prepare(written, tools) {
-    const { spec, model, warnings } = await prepareOnPolicy(written, tools);
-    const teacher = await pinTeacher(spec, model, tools.models);
-    return {
-      spec: { ...spec, ...teacher.settings },
-      models: { [spec.base_model]: model.pinned, [teacher.settings.teacher]: teacher.pinned },
-      warnings: [...warnings, ...teacher.warnings],
-    };
-  },
+  constructor(
+    @inject(Training) private readonly training: Training,
+    @inject(OnPolicyTraining) private readonly onPolicy: OnPolicyTraining,
+    @inject(Models) private readonly models: Models,
+  ) {}
 
-  async execute(spec, run, tools): Promise<DistillResult> {
-    const model = await tools.models.load(await run.model(spec.base_model), run.fetching);
-    const teacher = await openTeacher(spec, tools.models, run);
+  prepare(written: DistillSpec, checkSpec: CheckSpec): Promise<PreparedRun<Resolved<TaughtSpec>>> {
+    return this.training.prepare(written, checkSpec, async (pinned) => {
+      const { model } = pinned;
+      const { spec, warnings } = await this.onPolicy.prepare(pinned);
+      const teacher = await pinTeacher(spec, model, this.models);
+      return {
+        spec: { ...spec, ...teacher.settings },
+        models: { [spec.base_model]: model.pinned, [teacher.settings.teacher]: teacher.pinned },
+        warnings: [...warnings, ...teacher.warnings],
+      };
+    });
+  }
+
+  async execute(spec: Resolved<TaughtSpec>, run: RunContext): Promise<DistillResult> {
+    const model = await this.training.baseModel(spec, run);
+    const teacher = await openTeacher(spec, this.models, run);
     const penalty = { coefficient: spec.kl_penalty_coef, discount: spec.kl_discount_factor, centred: false };
     const method: OnPolicyMethod = {
       async teach(groups) {
@@ -43,7 +52,7 @@ export const distill: RunKind<DistillSpec, Resolved<TaughtSpec>> = {
       measure: async (groups) => metricsOf(await teacher.mark(groups.flat())),
     };
     try {
-      const { metrics, ...trained } = await trainOnPolicy(spec, model, method, run, tools);
+      const { metrics, ...trained } = await this.onPolicy.train(spec, model, method, run);
       return {
         ...trained,
         teacher_kl: metrics.teacher_kl ?? null,
@@ -53,8 +62,8 @@ export const distill: RunKind<DistillSpec, Resolved<TaughtSpec>> = {
     } finally {
       await teacher.close();
     }
-  },
-};
+  }
+}
 
 function metricsOf({ data, logprobs, unread }: Marked): Metrics {
   return { teacher_kl: knownMean(logprobGaps(data, logprobs)), teacher_unread_tokens: unread };

@@ -1,16 +1,20 @@
+import { inject, injectable } from "inversify";
 import { groupAdvantages, isConstant } from "../../../domain/training/rl/advantages.ts";
 import { type Group, trainedTurns } from "../../../domain/training/rl/episode.ts";
-import { type GrpoResult, type GrpoSpec, grpoSpecSchema } from "../../../domain/training/rl/grpo-spec.ts";
+import type { GrpoResult, GrpoSpec } from "../../../domain/training/rl/grpo-spec.ts";
 import { actionsOnly, policyData, withKlPenalty } from "../../../domain/training/rl/policy-datum.ts";
 import { replyMetrics } from "../../../domain/training/rl/reply-metrics.ts";
 import { type EpisodeReward, rewardMetrics } from "../../../domain/training/rl/rewards/episode-reward.ts";
 import { groupMetrics } from "../../../domain/training/rl/rollout-metrics.ts";
 import type { Resolved } from "../../../domain/training/training-spec.ts";
+import { Datasets } from "../../data/datasets/datasets.ts";
+import type { CheckSpec, PreparedRun, RunKind } from "../../runs/kinds.ts";
 import type { RunContext } from "../../runs/run-context.ts";
-import type { RunKind } from "../../runs/run-kind.ts";
+import { Scoring } from "../../scoring/scoring.ts";
 import { openReference, type Reference } from "../reference.ts";
+import { Training } from "../training.ts";
 import { collapseMonitor } from "./collapse-monitor.ts";
-import { type Lesson, type OnPolicyMethod, prepareOnPolicy, trainOnPolicy } from "./on-policy.ts";
+import { type OnPolicyMethod, OnPolicyTraining, type PolicyBatch } from "./on-policy.ts";
 import { openRewards, prepareRewards } from "./rewards.ts";
 import { targetNll } from "./target-nll.ts";
 
@@ -21,22 +25,33 @@ const NOTHING_LEARNED =
   "rollouts`. If none succeeds, raise group_size or max_tokens, give partial credit, or start from an sft checkpoint.";
 
 /** Group relative policy optimisation: of several replies to a row, those that earn more become likelier. */
-export const grpo: RunKind<GrpoSpec, Resolved<GrpoSpec>> = {
-  idPrefix: "e",
-  schema: grpoSpecSchema,
+@injectable()
+export class GrpoKind implements RunKind<"grpo"> {
+  readonly name = "grpo";
+  readonly idPrefix = "e";
 
-  async prepare(written, tools) {
-    const { spec, model, dataset, warnings } = await prepareOnPolicy(written, tools);
-    // Only a project's environment, which has a hash, can give rewards of its own.
-    const rewarded = { ...spec, environment: spec.environment?.hash };
-    const rewards = await prepareRewards(rewarded, model, dataset, tools);
-    const models = { ...rewards.models, [spec.base_model]: model.pinned };
-    return { spec, models, warnings: [...warnings, ...rewards.warnings] };
-  },
+  constructor(
+    @inject(Training) private readonly training: Training,
+    @inject(OnPolicyTraining) private readonly onPolicy: OnPolicyTraining,
+    @inject(Scoring) private readonly scoring: Scoring,
+    @inject(Datasets) private readonly datasets: Datasets,
+  ) {}
 
-  async execute(spec, run, tools): Promise<GrpoResult> {
-    const model = await tools.models.load(await run.model(spec.base_model), run.fetching);
-    const rewards = await openRewards(spec, model, run, tools);
+  prepare(written: GrpoSpec, checkSpec: CheckSpec): Promise<PreparedRun<Resolved<GrpoSpec>>> {
+    return this.training.prepare(written, checkSpec, async (pinned) => {
+      const { model, dataset } = pinned;
+      const { spec, warnings } = await this.onPolicy.prepare(pinned);
+      // Only a project's environment, which has a hash, can give rewards of its own.
+      const rewarded = { ...spec, environment: spec.environment?.hash };
+      const rewards = await prepareRewards(rewarded, model, dataset, this.scoring, this.datasets);
+      const models = { ...rewards.models, [spec.base_model]: model.pinned };
+      return { spec, models, warnings: [...warnings, ...rewards.warnings] };
+    });
+  }
+
+  async execute(spec: Resolved<GrpoSpec>, run: RunContext): Promise<GrpoResult> {
+    const model = await this.training.baseModel(spec, run);
+    const rewards = await openRewards(spec, model, run, this.scoring);
     let reference: Reference | undefined;
     try {
       if (spec.kl_penalty_coef > 0) reference = await openReference(spec, model, run);
@@ -52,7 +67,7 @@ export const grpo: RunKind<GrpoSpec, Resolved<GrpoSpec>> = {
         }),
         watch: collapseMonitor(run),
       };
-      const { metrics, ...trained } = await trainOnPolicy(spec, model, method, run, tools);
+      const { metrics, ...trained } = await this.onPolicy.train(spec, model, method, run);
       if (await everyGroupWasConstant(run)) await run.warn(NOTHING_LEARNED);
       const [reward = null, test_reward = null] = [metrics[MEAN_REWARD], metrics[`test/${MEAN_REWARD}`]];
       const test_metrics = Object.fromEntries(Object.entries(metrics).filter(([name]) => name.startsWith("test/")));
@@ -60,10 +75,10 @@ export const grpo: RunKind<GrpoSpec, Resolved<GrpoSpec>> = {
     } finally {
       await Promise.all([rewards.close(), reference?.close()]);
     }
-  },
-};
+  }
+}
 
-function rewardedLesson(spec: GrpoSpec, groups: readonly Group[], rewards: readonly EpisodeReward[][]): Lesson {
+function rewardedLesson(spec: GrpoSpec, groups: readonly Group[], rewards: readonly EpisodeReward[][]): PolicyBatch {
   const totals = rewards.map((group) => group.map(({ total }) => total));
   const advantages = totals.map((group) => groupAdvantages(group, { normalize: spec.normalize_advantages }));
   const data = groups.flatMap((episodes, group) => {
@@ -85,7 +100,7 @@ function rewardedLesson(spec: GrpoSpec, groups: readonly Group[], rewards: reado
   };
 }
 
-async function heldNear(reference: Reference, spec: GrpoSpec, lesson: Lesson): Promise<Lesson> {
+async function heldNear(reference: Reference, spec: GrpoSpec, lesson: PolicyBatch): Promise<PolicyBatch> {
   if (lesson.data.length === 0) return lesson;
   const penalty = { coefficient: spec.kl_penalty_coef, discount: spec.kl_discount_factor, centred: true };
   const { data, kl } = withKlPenalty(lesson.data, await reference.logprobs(lesson.data.map(actionsOnly)), penalty);

@@ -11,8 +11,7 @@ import { forEachConcurrently } from "../../concurrency/for-each-concurrently.ts"
 import { CircuitBreaker } from "../../models/calls/circuit-breaker.ts";
 import type { LoadedModel } from "../../models/models.ts";
 import type { RunContext } from "../../runs/run-context.ts";
-import type { Toolbox } from "../../runs/run-kind.ts";
-import { openScorers, type ScoringTerms } from "../../scoring/open-scorers.ts";
+import type { Scoring, ScoringTerms } from "../../scoring/scoring.ts";
 
 /** As in an eval. Providers and commands have lower limits of their own. */
 const CONCURRENCY = 128;
@@ -27,11 +26,11 @@ export async function openScorerReward(
   options: ScorerOptions,
   terms: ScoringTerms,
   run: RunContext,
-  tools: Toolbox,
+  scoring: Scoring,
 ): Promise<RewardSource> {
   // If the store is failing, the next step will say so.
   const breaker: CircuitBreaker = new CircuitBreaker(() => void run.explainDelay(breaker.reason).catch(() => {}));
-  const scorers = await openScorers([options], run, { ...terms, breaker }, tools);
+  const scorers = await scoring.open([options], run, { ...terms, breaker });
 
   async function scoreOne(episode: Episode, signal: AbortSignal): Promise<Score> {
     try {

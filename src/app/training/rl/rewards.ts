@@ -27,10 +27,10 @@ import type { TrainingSpec } from "../../../domain/training/training-spec.ts";
 import { specError } from "../../../domain/validation.ts";
 import type { Trainer } from "../../../ports/trainer.ts";
 import { checkRows } from "../../data/datasets/check-rows.ts";
+import type { Datasets } from "../../data/datasets/datasets.ts";
 import type { LoadedModel } from "../../models/models.ts";
 import type { RunContext } from "../../runs/run-context.ts";
-import type { Toolbox } from "../../runs/run-kind.ts";
-import { prepareScorers } from "../../scoring/prepare-scorers.ts";
+import type { Scoring } from "../../scoring/scoring.ts";
 import { openLikelihoodReward, openScorerReward } from "./reward-sources.ts";
 
 type RewardedSpec = RewardSettings &
@@ -52,7 +52,8 @@ export async function prepareRewards(
   spec: RewardedSpec,
   model: LoadedModel,
   dataset: Dataset,
-  tools: Toolbox,
+  scoring: Scoring,
+  datasets: Datasets,
 ): Promise<{ models: PinnedModels; warnings: string[] }> {
   const rewards = spec.rewards.map(rewardOptionsOf);
   if (spec.environment === undefined && rewards.every(({ weight }) => weight === 0)) {
@@ -64,23 +65,27 @@ export async function prepareRewards(
   const scorers = rewards.flatMap((options, index) => (isScorer(options) ? [{ options, index }] : []));
   const placeOf = (nth: number): string => `rewards[${scorers[nth]?.index}]`;
   const plan = { subject: model.pinned, columns: dataset.columns, maxCost: spec.max_cost, placeOf };
-  const { models, warnings } = await prepareScorers(
+  const { models, warnings } = await scoring.prepare(
     scorers.map(({ options }) => options),
     plan,
-    tools,
   );
   if (rewards.some(({ type, weight }) => type === "target_logprob" && weight !== 0)) {
     warnings.push("target_logprob is the same for every reply to a row, so it teaches nothing. Try answer_coverage.");
   }
   const needy = rewards.find((options) => options.weight !== 0 && rewardNeedsTarget(options));
-  if (needy) warnings.push(...(await targetWarnings(rewardName(needy), spec, dataset, tools)));
+  if (needy) warnings.push(...(await targetWarnings(rewardName(needy), spec, dataset, datasets)));
   return { models, warnings };
 }
 
-async function targetWarnings(reward: string, spec: RewardedSpec, dataset: Dataset, tools: Toolbox): Promise<string[]> {
+async function targetWarnings(
+  reward: string,
+  spec: RewardedSpec,
+  dataset: Dataset,
+  datasets: Datasets,
+): Promise<string[]> {
   const ids = selectRows(dataset.rows, spec);
   const untargeted: number[] = [];
-  await checkRows(tools.datasets.scan(dataset, ids), (row) => {
+  await checkRows(datasets.scan(dataset, ids), (row) => {
     if (!toEvalCase(row, spec).target?.trim()) untargeted.push(row.line);
   });
   if (untargeted.length === 0) return [];
@@ -94,7 +99,7 @@ export async function openRewards(
   spec: RewardedSpec,
   model: LoadedModel,
   run: RunContext,
-  tools: Toolbox,
+  scoring: Scoring,
 ): Promise<OpenRewards> {
   const terms = { subject: spec.base_model, seed: spec.seed, maxCost: spec.max_cost };
   const sources = await Promise.all(
@@ -103,7 +108,7 @@ export async function openRewards(
       weight: options.weight,
       pass: isScorer(options) ? scaleOf(options).pass : null,
       ...(isScorer(options)
-        ? await openScorerReward(options, terms, run, tools)
+        ? await openScorerReward(options, terms, run, scoring)
         : openLikelihoodReward(options, model, run)),
     })),
   );

@@ -5,8 +5,7 @@ import type { SourceRow } from "../../data/datasets/row.ts";
 import { toEvalCase } from "../../data/datasets/row-chats.ts";
 import type { ModelChatFormat } from "../../models/model-format.ts";
 import type { Renderer, TokenizedExample } from "../../models/renderers/renderer.ts";
-import type { Run } from "../../runs/run.ts";
-import type { DpoSpec } from "../../training/dpo-spec.ts";
+import type { TrainingRun } from "../../runs/run.ts";
 import { renderPair } from "../../training/pair-data.ts";
 import type { DiffText } from "./measure.ts";
 
@@ -58,14 +57,14 @@ export function plainText(label: string, tokens: readonly number[]): DiffText {
 export function renderTrainingRow(
   format: ModelChatFormat,
   row: SourceRow,
-  spec: Run["spec"],
+  spec: TrainingRun["spec"] | undefined,
 ): TokenizedExample | undefined {
   const { renderer } = format;
-  if (spec.kind === "dpo") {
-    const chosen = renderPair(format, row, spec as unknown as DpoSpec).pair?.chosen;
+  if (spec?.kind === "dpo") {
+    const chosen = renderPair(format, row, spec).pair?.chosen;
     return chosen && { tokens: [...chosen.input.slice(0, 1), ...chosen.targets], weights: [0, ...chosen.weights] };
   }
-  const settings = exampleSettingsSchema.parse(spec);
+  const settings = exampleSettingsSchema.parse(spec ?? {});
   if (chatsOfRow(row, settings)[0]?.messages.some(({ role }) => role === "assistant")) {
     return examplesOfRow(row, settings, renderer).at(-1);
   }

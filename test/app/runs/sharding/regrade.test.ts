@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
-import { unanswered } from "../../../../src/app/evaluation/examining/take-sample.ts";
 import { savedReplies } from "../../../../src/app/evaluation/regrade.ts";
+import { unanswered } from "../../../../src/app/evaluation/run-sample.ts";
 import { initialState } from "../../../../src/domain/evaluation/eval-case.ts";
 import { evalSpecSchema } from "../../../../src/domain/evaluation/eval-spec.ts";
 import { times } from "../../../support/calls.ts";
@@ -18,7 +18,7 @@ it("a regrade finds each saved reply, though a part that is taken again goes bac
   const samples = async (_run, { limit, cursor = -1 }) => ({
     data: stored.filter(({ index }) => index > Number(cursor)).slice(0, limit),
   });
-  const take = savedReplies("v001", spec, { history: { samples } });
+  const take = savedReplies("v001", spec, { samples });
   const taken = await Promise.all([999, 1000, 2499, 0, 7, 1999, 2500].map((index) => take(question(index))));
   expect(taken.map(({ output }) => output)).toEqual(["r999", "r1000", "r2499", "r0", null, "r1999", null]);
 });

@@ -1,13 +1,8 @@
 import type { EvalSpec } from "../../../../domain/evaluation/eval-spec.ts";
 import { withStandingScores } from "../../../../domain/evaluation/missing-scores.ts";
-import type { EvalResult } from "../../../../domain/runs/results.ts";
 import type { Run } from "../../../../domain/runs/run.ts";
 
-/** A run whose kind is `eval`. */
-export interface EvalRun extends Omit<Run, "spec" | "result"> {
-  readonly spec: EvalSpec;
-  readonly result: EvalResult | null;
-}
+export type EvalRun = Run<"eval">;
 
 /** The eval runs that share a name and a dataset version, and so can be ranked together. */
 export interface EvalTaskRuns {

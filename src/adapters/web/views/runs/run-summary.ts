@@ -15,7 +15,8 @@ export function canResume({ status, result }: Run): boolean {
 
 /** Returns the path of a run's results view, for the run kinds that have one. */
 export function resultsPath({ id, kind }: Run): string | undefined {
-  return { eval: `/evals/${id}`, analysis: `/analysis/${id}` }[kind];
+  if (kind === "eval") return `/evals/${id}`;
+  return kind === "analysis" ? `/analysis/${id}` : undefined;
 }
 
 const text = (value: unknown): string | undefined => (typeof value === "string" ? value : undefined);

@@ -23,12 +23,12 @@ export interface Freshness {
   /** The documents that its rows come from, also by way of other datasets, with their hashes as they are now. */
   readonly documents: PipelineInputs["documents"];
   /** The pipeline run that was judged. */
-  readonly run?: Run;
+  readonly run?: Run<"pipeline">;
 }
 
 export interface Evidence {
   /** Every pipeline run, newest first. */
-  readonly runs: readonly Run[];
+  readonly runs: readonly Run<"pipeline">[];
   readonly files: ReadonlyMap<string, DefinitionFile<LoadedPipeline>>;
   readonly datasets: Datasets;
   inputsOf(spec: PipelineSpec): Promise<CurrentInputs>;
@@ -80,8 +80,8 @@ export class Review {
     return latest;
   }
 
-  private async ofRun(run: Run, partial: boolean): Promise<Freshness> {
-    const stored = run.spec as StoredPipeline;
+  private async ofRun(run: Run<"pipeline">, partial: boolean): Promise<Freshness> {
+    const stored = run.spec;
     const file = stored.name === undefined ? undefined : this.evidence.files.get(stored.name);
     const reasons: Reason[] = [];
     const remedies: string[] = [];
@@ -109,7 +109,7 @@ export class Review {
   }
 
   /** The stored spec pins its source. A version that was newer even then shows that the user chose the older one. */
-  private async asSubmitted(stored: StoredPipeline, run: Run): Promise<PipelineSpec> {
+  private async asSubmitted(stored: StoredPipeline, run: Run<"pipeline">): Promise<PipelineSpec> {
     const newest = stored.inputs.dataset && (await this.newest(parseDatasetRef(stored.inputs.dataset).name));
     return newest && newest.created_at >= run.created_at ? { ...stored, source: { dataset: newest.name } } : stored;
   }
@@ -149,8 +149,8 @@ export class Review {
   }
 }
 
-async function howToRerun(run: Run, file: DefinitionFile<LoadedPipeline> | undefined): Promise<string> {
-  const { name, output, limit } = run.spec as StoredPipeline;
+async function howToRerun(run: Run<"pipeline">, file: DefinitionFile<LoadedPipeline> | undefined): Promise<string> {
+  const { name, output, limit } = run.spec;
   if (!file) return `tunesmith pipeline run <the spec of ${run.id}${limit === undefined ? "" : ", without its limit"}>`;
   const spec = (await file.load().catch(() => undefined))?.spec;
   const command = `tunesmith pipeline run ${name}${spec && spec.output !== output ? ` output=${output}` : ""}`;

@@ -1,6 +1,5 @@
 import { inject, injectable } from "inversify";
 import { parseDatasetRef, pinnedRef } from "../../../../domain/data/datasets/dataset.ts";
-import type { StoredPipeline } from "../../../../domain/data/pipelines/pipeline-spec.ts";
 import {
   type Dependencies,
   type OutdatedPrompt,
@@ -16,17 +15,13 @@ import { collect, paged } from "../../../../domain/page.ts";
 import { specError } from "../../../../domain/validation.ts";
 import type { ReleaseStore } from "../../../../ports/release-store.ts";
 import type { RunStore } from "../../../../ports/run-store.ts";
-import { Embeddings } from "../../../models/embeddings.ts";
 import { ModelNames } from "../../../models/model-names.ts";
-import { Models } from "../../../models/models.ts";
 import { Prompts } from "../../../models/prompts.ts";
 import type { DefinitionFile } from "../../../project/definition-files.ts";
 import { TOKENS } from "../../../tokens.ts";
 import { Datasets } from "../../datasets/datasets.ts";
-import { Retrieval } from "../../retrieval/retrieval.ts";
-import { currentInputs } from "../inputs.ts";
+import { InputResolver } from "../inputs.ts";
 import { type LoadedPipeline, NamedPipelines } from "../named-pipelines.ts";
-import { Workspace } from "../workspace.ts";
 import { cannotRun, type Evidence, Review } from "./review.ts";
 
 /** Which datasets no longer follow from the project, and why. */
@@ -36,13 +31,10 @@ export class Staleness {
     @inject(TOKENS.runStore) private readonly runs: RunStore,
     @inject(TOKENS.releaseStore) private readonly releases: ReleaseStore,
     @inject(Datasets) private readonly datasets: Datasets,
-    @inject(Models) private readonly models: Models,
-    @inject(Embeddings) private readonly embeddings: Embeddings,
-    @inject(Retrieval) private readonly retrieval: Retrieval,
     @inject(ModelNames) private readonly names: ModelNames,
     @inject(NamedPipelines) private readonly pipelines: NamedPipelines,
     @inject(Prompts) private readonly prompts: Prompts,
-    @inject(Workspace) private readonly workspace: Workspace,
+    @inject(InputResolver) private readonly inputs: InputResolver,
   ) {}
 
   /** The project's pipelines, and the other outputs of runs that are not archived, in an order to run them in. */
@@ -58,7 +50,7 @@ export class Staleness {
       add(status, status.depends_on?.dataset);
     }
     for (const run of evidence.runs) {
-      const { name = null, output, source } = run.spec as StoredPipeline;
+      const { name = null, output, source } = run.spec;
       if (run.archived || entries.some((entry) => entry.output === output)) continue;
       const found = await ofOutput(review, output);
       if (found) add({ name, file: null, output, ...found, depends_on: null }, source.dataset);
@@ -78,12 +70,12 @@ export class Staleness {
   }
 
   private async gather(): Promise<Evidence> {
-    const { datasets, models, embeddings, retrieval, workspace } = this;
+    const runs = await collect(paged((page) => this.runs.list({ kind: "pipeline" }, page)));
     return {
-      runs: await collect(paged((page) => this.runs.list({ kind: "pipeline" }, page))),
+      runs: runs.filter((run) => run.kind === "pipeline"),
       files: await this.pipelines.files(),
-      datasets,
-      inputsOf: (spec) => currentInputs(spec, { datasets, models, embeddings, retrieval, workspace }),
+      datasets: this.datasets,
+      inputsOf: (spec) => this.inputs.current(spec),
       howToRelease: (outdated) => this.howToRelease(outdated),
     };
   }

@@ -1,0 +1,173 @@
+import { inject, injectable } from "inversify";
+import type { StoredPipeline } from "../../../domain/data/pipelines/pipeline-spec.ts";
+import type { FlowingRow, Row } from "../../../domain/data/pipelines/row.ts";
+import {
+  Filtered,
+  Keyed,
+  type RowContext,
+  type RowOutcome,
+  type RowStep,
+  type SetStep,
+  type StepTools,
+} from "../../../domain/data/pipelines/steps/step.ts";
+import { definitionOf, type StepSpec } from "../../../domain/data/pipelines/steps/steps.ts";
+import { hasCode } from "../../../domain/errors.ts";
+import { ChatModels } from "../../models/chat-models.ts";
+import { Embeddings } from "../../models/embeddings.ts";
+import { Offloader } from "../../process-pool/offloader.ts";
+import type { RunView } from "../../runs/run-context.ts";
+import type { ItemProcessor } from "../../runs/sharding/item-processor.ts";
+import { Retrieval } from "../retrieval/retrieval.ts";
+import { CachedCalls, type RetryPass, type StepContext } from "./cached-calls.ts";
+import { digest } from "./digest.ts";
+import { NamedPipelines } from "./named-pipelines.ts";
+import { Workspace } from "./workspace.ts";
+
+export function labelOf(step: StepSpec, index: number): string {
+  return `steps[${index}] ${step.type}`;
+}
+
+export function asksModels(step: StepSpec): boolean {
+  return Boolean(definitionOf(step).models?.(step).length);
+}
+
+/** Takes one row through a step. A row that is already out passes untouched, to be listed at the end. */
+export async function stepRow(
+  row: FlowingRow,
+  { label, work }: { label: string; work: RowStep },
+  signal: AbortSignal,
+  /** Only a step that calls models has this. */
+  models?: Omit<StepContext, "signal"> & { readonly calls: CachedCalls },
+): Promise<FlowingRow[]> {
+  if (row.status !== "written") return [row];
+  const withCalls = { ...row, calls: [...row.calls] };
+  const asked: ReturnType<RowContext["ask"]>[] = [];
+  const ask: RowContext["ask"] = (model, ...request) => {
+    if (!models) throw new Error(`${label} asked the model "${model}", which it does not list among its models.`);
+    const answer = models.calls.ask(
+      { ...models, signal, step: label, row: row.id, calls: withCalls.calls },
+      model,
+      ...request,
+    );
+    asked.push(answer);
+    return answer;
+  };
+  try {
+    return rowsFrom(await work({ id: row.id, values: row.values }, { ask, signal }), withCalls, label);
+  } catch (error) {
+    if (!hasCode(error, "invalid_data")) throw error;
+    return [{ ...withCalls, status: "failed", step: label, reason: error.message }];
+  } finally {
+    // When one of several calls fails the row, the others are still paid for, so they are recorded too.
+    await Promise.allSettled(asked);
+  }
+}
+
+function rowsFrom(outcome: RowOutcome, row: FlowingRow, step: string): FlowingRow[] {
+  if (outcome instanceof Filtered) return [{ ...row, status: "filtered", step, reason: outcome.reason }];
+  if (outcome instanceof Keyed) return keyedRows(outcome, row);
+  if (!isList(outcome)) return [{ ...row, values: outcome }];
+  if (outcome.length === 0) return [{ ...row, status: "filtered", step, reason: "The step made no rows from it." }];
+  return outcome.map((values, ordinal) => ({ ...row, id: `${row.id}.${ordinal}`, parent: row.id, values }));
+}
+
+function keyedRows({ column, children }: Keyed, row: FlowingRow): FlowingRow[] {
+  const copies = new Map<unknown, number>();
+  return children.map((values) => {
+    const copy = copies.get(values[column]) ?? 0;
+    copies.set(values[column], copy + 1);
+    return { ...row, id: `${row.id}.${digest([values[column], copy])}`, parent: row.id, values };
+  });
+}
+
+const isList: (outcome: RowOutcome) => outcome is readonly Row["values"][] = Array.isArray;
+
+/** Takes all the rows through a step that must see them together. */
+export async function* stepSet(
+  spool: () => Promise<() => AsyncIterable<FlowingRow>>,
+  { label, work }: { label: string; work: SetStep },
+  signal: AbortSignal,
+): AsyncGenerator<FlowingRow> {
+  const spooled = await spool();
+  const reasons = await work(async function* () {
+    for await (const { id, values, status } of spooled()) {
+      signal.throwIfAborted();
+      if (status === "written") yield { id, values };
+    }
+  });
+  for await (const row of spooled()) {
+    const reason = reasons.get(row.id);
+    yield reason === undefined ? row : { ...row, status: "filtered", step: label, reason };
+  }
+}
+
+/** A row on its way into a step. A part's stage is that step's index. */
+export interface PipelineItem {
+  readonly row: FlowingRow;
+  readonly pass: RetryPass;
+}
+
+/** Processes rows at the steps that call models. The other steps are quick, so they are never sharded. */
+export interface ModelSteps extends ItemProcessor<PipelineItem, FlowingRow[]> {
+  readonly calls: CachedCalls;
+}
+
+/** Opens what a pipeline's steps need. */
+@injectable()
+export class StepRunner {
+  constructor(
+    @inject(NamedPipelines) private readonly pipelines: NamedPipelines,
+    @inject(ChatModels) private readonly chats: ChatModels,
+    @inject(Embeddings) private readonly embeddings: Embeddings,
+    @inject(Retrieval) private readonly retrieval: Retrieval,
+    @inject(Workspace) private readonly workspace: Workspace,
+    @inject(Offloader) private readonly offloader: Offloader,
+  ) {}
+
+  /** What a run's steps may use besides its chat models. */
+  async toolsFor(spec: StoredPipeline, run: RunView): Promise<StepTools> {
+    const { embeddings, retrieval } = this;
+    const terms = { ...run.fetching, runId: run.id, maxCost: spec.max_cost };
+    return {
+      seed: spec.seed,
+      signal: run.signal,
+      customSteps: await this.pipelines.codeOf(spec),
+      async embed(name, texts) {
+        const pinned = spec.inputs.embedders?.[name];
+        if (!pinned) throw new Error(`A step embedded with "${name}", which it does not list among its embedders.`);
+        return (await embeddings.embed(pinned, texts, terms)).vectors;
+      },
+      search(settings, text) {
+        const revision = spec.inputs.collections?.[settings.collection];
+        const collection = revision ? `${settings.collection}@${revision}` : settings.collection;
+        return retrieval.search({ ...settings, collection }, text, terms);
+      },
+      checkJson: this.offloader.checkJson,
+    };
+  }
+
+  /** `onDelay` is called when a provider begins to fail. */
+  async openModelSteps(spec: StoredPipeline, run: RunView, onDelay?: () => void): Promise<ModelSteps> {
+    const tools = await this.toolsFor(spec, run);
+    const works = await Promise.all(
+      spec.steps.map((step) => asksModels(step) && definitionOf(step).perRow?.(step, tools)),
+    );
+    const calls = new CachedCalls(spec, run, this.chats, this.workspace, onDelay);
+    await calls.open();
+    return {
+      calls,
+      concurrency: spec.concurrency,
+      async tasksOf({ stage, items, signal, keepReply }) {
+        const [step, work] = [spec.steps[stage], works[stage]];
+        if (!step || !work) throw new Error(`steps[${stage}] calls no model.`);
+        const label = labelOf(step, stage);
+        return items.map(
+          ({ row, pass }) =>
+            () =>
+              stepRow(row, { label, work }, signal, { calls, pass, keepReply }),
+        );
+      },
+      close: () => calls.close(),
+    };
+  }
+}

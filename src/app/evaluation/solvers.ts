@@ -1,0 +1,93 @@
+import { inject, injectable } from "inversify";
+import { type Dataset, pinnedRef } from "../../domain/data/datasets/dataset.ts";
+import { hasCode, TunesmithError, unlessInvalid } from "../../domain/errors.ts";
+import { checkEvalColumns, initialState } from "../../domain/evaluation/eval-case.ts";
+import type { EvalSpec } from "../../domain/evaluation/eval-spec.ts";
+import { notationOf } from "../../domain/evaluation/solvers/multiple-choice.ts";
+import {
+  type Generate,
+  type Solver,
+  type SolverTools,
+  say,
+  type TaskState,
+} from "../../domain/evaluation/solvers/solver.ts";
+import {
+  createChain,
+  type SolverSpec,
+  solverOptionsOf,
+  wordsQuestion,
+} from "../../domain/evaluation/solvers/solvers.ts";
+import { Pcg64 } from "../../domain/random.ts";
+import { selectRows } from "../../domain/runs/spec.ts";
+import { checkRows } from "../data/datasets/check-rows.ts";
+import { Datasets } from "../data/datasets/datasets.ts";
+import { Retrieval } from "../data/retrieval/retrieval.ts";
+import type { EmbedOptions } from "../models/embeddings.ts";
+import { NamedEvals } from "./named/named-evals.ts";
+
+/** Enough to tell how a dataset's targets name their choices. */
+const NOTATION_ROWS = 1000;
+
+/** Stands in for the model, to try solvers out. */
+export const rehearse: Generate = async (state) => say(state, "assistant", "");
+
+/** Checks and opens the solvers of an eval, which turn a row into a reply. */
+@injectable()
+export class Solvers {
+  constructor(
+    @inject(Datasets) private readonly datasets: Datasets,
+    @inject(NamedEvals) private readonly evals: NamedEvals,
+    @inject(Retrieval) private readonly retrieval: Retrieval,
+  ) {}
+
+  /** Pins what the solvers read, so that a resumed or repeated run asks the same. */
+  prepare(spec: EvalSpec, dataset: Dataset): Promise<SolverSpec[]> {
+    const { datasets, retrieval } = this;
+    const pin = async (solver: SolverSpec, i: number): Promise<SolverSpec> => {
+      const options = solverOptionsOf(solver);
+      if (options.type === "retrieve") return retrieval.pin(options, `solvers[${i}]`);
+      if (options.type === "few_shot" && options.dataset !== undefined) {
+        return { ...options, dataset: pinnedRef(await datasets.get(options.dataset)) };
+      }
+      if (options.type === "multiple_choice" && options.target === undefined) {
+        const states: TaskState[] = [];
+        // Whatever the run's limit, since a few rows seldom hold the first or the last position.
+        const ids = selectRows(dataset.rows, { seed: spec.seed, limit: NOTATION_ROWS });
+        for await (const row of datasets.scan(dataset, ids)) {
+          // A faulty row is reported later, if the run takes it.
+          const state = unlessInvalid(() => initialState(row, spec));
+          if (state) states.push(state);
+        }
+        return { ...options, target: notationOf(states, `solvers[${i}]`) };
+      }
+      return Object.keys(options).length > 1 ? options : solver;
+    };
+    return Promise.all(spec.solvers.map(pin));
+  }
+
+  /** The spec's solvers as one, which always ends in a reply. Without a run's `terms` it only rehearses, and searches nothing. */
+  async open(spec: EvalSpec, terms?: EmbedOptions): Promise<Solver> {
+    const { datasets, evals, retrieval } = this;
+    const tools: SolverTools = {
+      customSolvers: (await evals.codeOf(spec)).customSolvers,
+      search: async (settings, text) => (terms ? retrieval.search(settings, text, terms) : []),
+      async examples({ dataset: ref = spec.dataset, columns = spec.columns }, count) {
+        const dataset = await datasets.get(ref);
+        const word = await createChain(spec.solvers.filter(wordsQuestion), tools);
+        const ids = new Pcg64([spec.seed, dataset.rows]).permutation(dataset.rows).slice(0, count);
+        const examples = new Map<number, TaskState>();
+        try {
+          checkEvalColumns(columns, dataset.columns);
+          await checkRows(datasets.scan(dataset, ids), async (row) => {
+            examples.set(row.id, await word(initialState(row, { columns, seed: spec.seed }), rehearse));
+          });
+        } catch (error) {
+          if (!hasCode(error, "invalid_data") && !hasCode(error, "invalid_spec")) throw error;
+          throw new TunesmithError(error.code, `In few_shot's examples from ${dataset.name}: ${error.message}`);
+        }
+        return ids.flatMap((id) => examples.get(id) ?? []);
+      },
+    };
+    return createChain([...spec.solvers, "generate"], tools);
+  }
+}

@@ -1,0 +1,43 @@
+import type { Sample } from "../../../domain/runs/run.ts";
+import type { CachedReply } from "../../../ports/reply-cache.ts";
+/** Some of a run's items, as the worker that processes them sees them. */
+export interface Shard<Item> {
+  /** Which of the run's jobs the items need, such as the index of a pipeline's step. */
+  readonly stage: number;
+  readonly items: readonly Item[];
+  /** Aborts when another worker takes the shard over, or this worker stops. */
+  readonly signal: AbortSignal;
+  /** Like `keepReply`, it is durable once resolved, and is refused once another worker has the shard. */
+  readonly addSample: (sample: Sample) => Promise<void>;
+  readonly keepReply: (reply: CachedReply) => Promise<void>;
+}
+
+/** The models and scorers that one worker has opened to process a run's items. */
+export interface ItemProcessor<Item = unknown, Output = unknown> {
+  /** How many items this worker has in progress at once. */
+  readonly concurrency: number;
+  /** Returns a task for each item, in order. A worker that had the shard before may have done some of the work. */
+  tasksOf(shard: Shard<Item>): Promise<(() => Promise<Output>)[]>;
+  close(): Promise<void>;
+}
+
+/** Gets a run's items processed, by this process alone or by all the workers that share its database. */
+export interface Dispatcher {
+  /** Yields each item's output, in the items' order. One stage's outputs can be the next one's items, as they come. */
+  map<Output>(stage: number, items: AsyncIterable<unknown>): AsyncIterable<Output>;
+  /** For items that have no output, so that they need not finish in order. */
+  forEach(items: Iterable<unknown>): Promise<void>;
+  /** Resolves once no task is running. A stream of items that could block must have been stopped first. */
+  stop(): Promise<void>;
+}
+
+export interface DispatchOptions {
+  readonly signal: AbortSignal;
+  /** Hears how many of `forEach`'s items all the workers together have finished. */
+  onProgress?(done: number): Promise<void>;
+}
+
+/** Half a worker's slots, so that the last shard ends within one call of the others. */
+export function shardSize({ concurrency }: ItemProcessor): number {
+  return Math.ceil(concurrency / 2);
+}

@@ -1,0 +1,185 @@
+import { inject, injectable } from "inversify";
+import { getOrCreate } from "../../domain/collections.ts";
+import { TunesmithError } from "../../domain/errors.ts";
+import { withSystemPrompt } from "../../domain/models/chat-defaults.ts";
+import { isChatOnly, type PinnedChatModel, type PinnedModels } from "../../domain/models/pinned-model.ts";
+import { renderReply } from "../../domain/models/renderers/rendering.ts";
+import { Pcg64 } from "../../domain/random.ts";
+import { judgeGeneration } from "../../domain/scoring/judging/rubric-options.ts";
+import type { Score } from "../../domain/scoring/score.ts";
+import type { Answer, ScorerServices } from "../../domain/scoring/scorers/scorer.ts";
+import {
+  checkScorer,
+  createScorer,
+  optionsOf,
+  type ScorerSpec,
+  scorerName,
+} from "../../domain/scoring/scorers/scorers.ts";
+import type { GraderRegistry } from "../../ports/graders.ts";
+import type { CircuitBreaker } from "../models/calls/circuit-breaker.ts";
+import { ChatModels } from "../models/chat-models.ts";
+import { Models, openSampler } from "../models/models.ts";
+import { Offloader } from "../process-pool/offloader.ts";
+import type { RunContext } from "../runs/run-context.ts";
+import { TOKENS } from "../tokens.ts";
+
+const CUT_BEFORE_ANSWER: Score = {
+  value: null,
+  reason: "The reply reached max_tokens before its answer began. Raise generation.max_tokens.",
+};
+
+export interface ScoringTerms extends Pick<ScorerServices, "customScorers"> {
+  /** The name, among the run's models, of the one whose replies are scored. */
+  readonly subject?: string;
+  readonly seed: number;
+  /** As an eval's `cache`. */
+  readonly cache?: boolean;
+  /** Hears of the judges' calls that are failing or hanging. */
+  readonly breaker?: CircuitBreaker;
+  readonly maxCost?: number;
+}
+
+export interface OpenScorers {
+  /** By scorer name. Rejects as a chat does when a judge's provider fails or the budget is spent. */
+  score(answer: Answer, signal: AbortSignal, isCutBeforeAnswer?: boolean): Promise<Record<string, Score>>;
+  close(): Promise<void>;
+}
+
+export interface ScoringPlan extends Pick<ScorerServices, "customScorers"> {
+  /** The model whose replies are scored. Without one, `target_logprob` is refused. */
+  readonly subject?: PinnedChatModel;
+  /** The dataset's, to check those that a scorer names. */
+  readonly columns?: readonly string[];
+  readonly maxCost?: number;
+  /** Where a scorer is in the spec, for errors. */
+  readonly placeOf?: (index: number) => string;
+}
+
+/** Checks and opens scorers, for evals and for rewards alike. */
+@injectable()
+export class Scoring {
+  constructor(
+    @inject(Models) private readonly models: Models,
+    @inject(ChatModels) private readonly chats: ChatModels,
+    @inject(TOKENS.graders) private readonly graders: GraderRegistry,
+    @inject(Offloader) private readonly offloader: Offloader,
+  ) {}
+
+  /** Checks scorers at submission. The judges that it pins belong among the run's models. */
+  async prepare(
+    specs: readonly ScorerSpec[],
+    { subject, columns, maxCost, customScorers, placeOf = (index) => `scorers[${index}]` }: ScoringPlan,
+  ): Promise<{ models: PinnedModels; warnings: string[] }> {
+    const { models, chats, graders, offloader } = this;
+    const judges: Record<string, PinnedChatModel> = {};
+    const warnings: string[] = [];
+    for (const [index, spec] of specs.entries()) {
+      await checkScorer(spec, {
+        where: placeOf(index),
+        subject,
+        columns,
+        customScorers,
+        commands: graders.names,
+        warn: (warning) => warnings.push(warning),
+        async checkJsonSchema(schema, where) {
+          await at(where, () => offloader.checkSchema(schema));
+        },
+        async pinJudge(model, where) {
+          const judge = await at(where, () => models.pin(model));
+          chats.checkBudget(model, judge, maxCost);
+          judges[model] = chats.withServer(judge);
+          return judge;
+        },
+      });
+    }
+    return { models: judges, warnings };
+  }
+
+  /** Judges, samplers and programs are opened on first use, and once. Their calls are charged to the run. */
+  async open(
+    specs: readonly ScorerSpec[],
+    run: Pick<RunContext, "id" | "model" | "fetching">,
+    { subject, seed, cache, maxCost, customScorers, breaker }: ScoringTerms,
+  ): Promise<OpenScorers> {
+    const { models, chats, graders, offloader } = this;
+    const opened: Promise<{ close(): Promise<void> }>[] = [];
+    function once<T extends { close(): Promise<void> }>(open: (name: string) => Promise<T>): typeof open {
+      const byName = new Map<string, Promise<T>>();
+      return (name) =>
+        getOrCreate(byName, name, () => {
+          const opening = open(name);
+          opened.push(opening);
+          return opening;
+        });
+    }
+
+    const graderNamed = once(async (name) => graders.open(name));
+    const judgeNamed = once(async (name) => {
+      const pinned = await run.model(name);
+      const chat = await chats.open(name, pinned, { runId: run.id, maxCost, cache }, run.fetching);
+      return { pinned, chat, close: () => chat.close() };
+    });
+    const weightsNamed = once(async (name) => {
+      const model = await run.model(name);
+      const format = await models.load(model, run.fetching);
+      const sampler = await openSampler(format, run.fetching);
+      return { defaults: model.defaults, format, sampler, close: () => sampler.close() };
+    });
+
+    const tools: ScorerServices = {
+      customScorers,
+      runInPool: offloader.run,
+      checkJson: offloader.checkJson,
+      async judge({ model, messages, generation: own, draw }, signal) {
+        const { pinned, chat } = await judgeNamed(model);
+        const drawn = { seed: new Pcg64([seed, draw]).next32(), cacheScope: `judgment/${draw}` };
+        const reply = await chat.chat(
+          { messages, generation: judgeGeneration(pinned, own), ...drawn },
+          { signal, ...breaker?.listeners },
+        );
+        return { text: reply.text, truncated: reply.finishReason === "length", cost: reply.cost };
+      },
+      onlyChats: async (judge) => isChatOnly(await run.model(judge)),
+      async command(name, answer, signal) {
+        const { score, ...rest } = await (await graderNamed(name)).grade({ ...answer }, signal);
+        return { value: score, ...rest };
+      },
+      async logprobs(input, reply, signal, model = subject) {
+        if (model === undefined) throw new Error("Log-probabilities need the model that is being scored.");
+        const { defaults, format, sampler } = await weightsNamed(model);
+        const { tokens, weights } = await format.run(renderReply, withSystemPrompt(input, defaults), reply);
+        const from = Math.max(1, weights.indexOf(1));
+        return (await sampler.logprobs(tokens, signal, from)).filter((_, i) => weights[from + i]);
+      },
+    };
+
+    const scorers = specs.map((spec) => [spec, createScorer(spec, tools)] as const);
+    return {
+      async score(answer, signal, isCutBeforeAnswer) {
+        const scores: Record<string, Score> = {};
+        for (const [spec, score] of scorers) {
+          // target_logprob alone does not read the reply.
+          const hasNothingToRead = isCutBeforeAnswer && optionsOf(spec).type !== "target_logprob";
+          scores[scorerName(spec)] = hasNothingToRead ? CUT_BEFORE_ANSWER : await score(answer, signal);
+        }
+        return scores;
+      },
+      async close() {
+        const outcomes = await Promise.allSettled(opened);
+        await Promise.all(outcomes.map((outcome) => outcome.status === "fulfilled" && outcome.value.close()));
+      },
+    };
+  }
+}
+
+/** Says which key of the spec a refusal is about. */
+async function at<T>(where: string, check: () => T | Promise<T>): Promise<T> {
+  try {
+    return await check();
+  } catch (cause) {
+    if (!(cause instanceof TunesmithError)) throw cause;
+    const code = cause.code === "invalid_request" ? "invalid_spec" : cause.code;
+    const { message } = cause;
+    throw new TunesmithError(code, `${where}: ${message}`, { faults: [{ where, message }], cause });
+  }
+}
