@@ -29,9 +29,9 @@ export function layerOutputs({ layers }: Pick<ModelStructure, "layers">): string
 
 /** The update that a LoRA adapter adds to a weight: scale * B A. */
 export interface LowRankUpdate {
-  /** [rank, inputs] */
+  /** LoRA's A matrix, [rank, inputs]. */
   readonly a: Matrix;
-  /** [outputs, rank] */
+  /** LoRA's B matrix, [outputs, rank]. */
   readonly b: Matrix;
   readonly scale: number;
 }

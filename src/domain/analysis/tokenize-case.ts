@@ -18,7 +18,7 @@ export type CaseSettings = Pick<
 };
 type CaseText = TokenizedText & Pick<AnalysisCase, "targetStart">;
 
-/** Turns a prompt into one model's case. A prompt that cannot be one throws `invalid_data`, without its place. */
+/** Tokenizes a prompt for one model. A bad prompt throws `invalid_data`, and the caller adds its location. */
 export function tokenizeCase(
   model: ModelChatFormat,
   spec: CaseSettings,
@@ -39,7 +39,7 @@ export function tokenizeCase(
     return getOrCreate(decoded, token, () => tokenizer.decode([token]));
   }
 
-  function plain(text: string, target: string | undefined): EncodedText {
+  function plain(text: string, target: string | undefined): EncodedPrompt {
     if (spec.system_prompt) throw specError("system_prompt", "this needs `chat: true`.");
     const prompt = tokenizer.quote(text);
     if (target === undefined) return { text, tokens: tokenizer.encode(prompt) };
@@ -47,7 +47,7 @@ export function tokenizeCase(
     return { text: text + target, tokens, targetStart: tokenizer.encode(prompt).length };
   }
 
-  function rendered(text: RawPrompt["text"], target: string | undefined): EncodedText {
+  function rendered(text: RawPrompt["text"], target: string | undefined): EncodedPrompt {
     const chat: Message[] = typeof text === "string" ? [{ role: "user", content: text }] : [...text];
     if (systemPrompt && chat[0]?.role !== "system") chat.unshift({ role: "system", content: systemPrompt });
     if (target !== undefined) chat.push({ role: "assistant", content: target });
@@ -55,7 +55,7 @@ export function tokenizeCase(
       chat.at(-1)?.role === "assistant"
         ? renderer.supervisedExample(chat, "last_assistant_message")
         : { tokens: renderer.generationPrompt(chat), weights: [] };
-    // What the format adds after the end of the reply is nothing that a model writes.
+    // Drop the tokens that the chat template adds after the reply, since the model never writes them.
     const kept = weights.includes(1) ? tokens.slice(0, weights.lastIndexOf(1) + 1) : tokens;
     return {
       text: tokenizer.decode(kept),
@@ -77,7 +77,7 @@ export function tokenizeCase(
     return { text: encoded.text, tokens, pieces: tokens.map(pieceOf), targetStart };
   }
 
-  /** In place after the text, since SentencePiece gives an answer on its own a leading space. */
+  /** Tokenizes an answer after the text's last token, as SentencePiece adds a leading space to a lone answer. */
   function answerOf(answer: string | undefined, { pieces }: CaseText): AnswerToken | undefined {
     if (answer === undefined) return undefined;
     const context = pieces.at(-1) ?? "";
@@ -102,7 +102,7 @@ export function tokenizeCase(
   return { ...text, where, correct, incorrect, corrupted, label };
 }
 
-interface EncodedText {
+interface EncodedPrompt {
   readonly text: string;
   readonly tokens: Tokens;
   readonly targetStart?: number;

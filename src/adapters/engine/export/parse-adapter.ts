@@ -30,9 +30,9 @@ export interface LazyMatrix {
 /** The LoRA update of one module, which adds (alpha / rank) * B A to the module's weight. */
 export interface ModuleUpdate {
   readonly module: string;
-  /** [rank, inputs] */
+  /** LoRA's A matrix, [rank, inputs]. */
   readonly a: LazyMatrix;
-  /** [outputs, rank] */
+  /** LoRA's B matrix, [outputs, rank]. */
   readonly b: LazyMatrix;
 }
 

@@ -41,12 +41,12 @@ function productAttributes({ transA = false, transB = false, scale = 1 }: Matmul
   return { transA: Number(transA), transB: Number(transB), alpha: { float: scale } };
 }
 
-/** scale * a @ b + addend, on matrices. */
+/** Computes scale * a @ b + addend for matrices. */
 export function gemm(a: OnnxValue, b: OnnxValue, product: MatmulOptions = {}, addend?: OnnxValue): OnnxValue {
   return onnx("Gemm", addend ? [a, b, addend] : [a, b], productAttributes(product));
 }
 
-/** scale * a @ b over the last two axes, batched over the others. */
+/** Computes scale * a @ b over the last two axes, batched over the others. */
 export function matmul(a: OnnxValue, b: OnnxValue, product: MatmulOptions = {}): OnnxValue {
   return onnx("com.microsoft.FusedMatMul", [a, b], productAttributes(product));
 }

@@ -3,7 +3,7 @@ import { dtypeOf, input, ints, type OnnxValue, onnx, onnxOutputs, stopGradient, 
 type TensorTuple<T extends readonly unknown[]> = { readonly [K in keyof T]: Tensor };
 
 export interface ScanResult {
-  /** The state after the last slice. */
+  /** The loop's state after the last slice. */
   readonly state: readonly OnnxValue[];
   /** The outputs of each step, stacked along a new first axis. */
   readonly stacked: readonly OnnxValue[];

@@ -17,7 +17,7 @@ export interface AttentionTiles {
   readonly queries: number;
   readonly maxKeys: number;
   readonly keyCounts: readonly number[];
-  /** [count, maxKeys] */
+  /** The indices of the keys that each tile can attend to, [count, maxKeys]. */
   readonly keys: Int32Array;
   /** The additive mask, [count, queries, maxKeys], whose values are 0 or MASKED. */
   readonly mask: Float32Array;

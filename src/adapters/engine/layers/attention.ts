@@ -86,7 +86,7 @@ interface PastKeyValues {
   /** The cached keys. They and the values are [sequences, kvHeads, capacity, headWidth]. */
   readonly keys: OnnxValue;
   readonly values: OnnxValue;
-  /** [sequences, 1, 1, capacity] */
+  /** The additive attention mask over the cache, [sequences, 1, 1, capacity]. */
   readonly mask: OnnxValue;
 }
 

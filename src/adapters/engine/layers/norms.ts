@@ -12,7 +12,7 @@ export function fusedNorm(x: Tensor, { gain, bias, epsilon }: NormParameters): T
   return bias ? layerNorm(x, gain, bias, epsilon) : rmsNorm(x, gain, epsilon);
 }
 
-/** x / rms(x) * gain, over the last axis. */
+/** RMSNorm over the last axis: x / rms(x) * gain. */
 function rmsNorm(x: Tensor, gain: OnnxValue, epsilon: number): Tensor {
   const [y, inverseRms] = onnxOutputs(2, "SimplifiedLayerNormalization", [x, gain], { epsilon: { float: epsilon } });
   return differentiable(y!, [x], (dy) => [throughScaling(times(dy, gain), x, inverseRms!)]);
@@ -25,7 +25,7 @@ export function headNorm(x: Tensor, gain: OnnxValue, epsilon: number, heads: num
   return differentiable(reshape(normed, 0, -1), [normed], (dy) => [reshape(dy, 0, heads, -1)]);
 }
 
-/** (x - mean(x)) / std(x) * gain + bias, over the last axis. */
+/** LayerNorm over the last axis: (x - mean(x)) / std(x) * gain + bias. */
 function layerNorm(x: Tensor, gain: OnnxValue, bias: OnnxValue, epsilon: number): Tensor {
   const [y, mean, inverseStd] = onnxOutputs(3, "LayerNormalization", [x, gain, bias], { epsilon: { float: epsilon } });
   return differentiable(y!, [x], (dy) => {

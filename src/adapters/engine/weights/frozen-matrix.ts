@@ -5,7 +5,7 @@ import { type FloatArray, floats, type OnnxValue, onnx, weight } from "../graph/
 export interface FrozenMatrix {
   /** Computes x [rows, in] @ W^T + bias. `fewRows` means that the product is bound by memory, not arithmetic. */
   forward(x: OnnxValue, bias: OnnxValue | undefined, fewRows: boolean): OnnxValue;
-  /** dy [rows, out] @ W */
+  /** Computes the input's gradient, dy [rows, out] @ W. */
   backward(dy: OnnxValue): OnnxValue;
 }
 
@@ -38,7 +38,7 @@ const BLOCK = 32;
 const ZERO_POINT = 128;
 const INT8_ARITHMETIC = 4;
 
-/** x @ w^T, with w rounded to 8 bits. */
+/** Returns a function that computes x @ w^T, with w quantized to 8 bits. */
 function int8Product({ data, dims }: FloatArray): (x: OnnxValue) => OnnxValue {
   const [rows, columns] = dims as [number, number];
   const blocks = Math.ceil(columns / BLOCK);
@@ -68,7 +68,7 @@ export function transposed(
   target: Float32Array = new Float32Array(data.length),
 ): FloatArray {
   const [rows, columns] = dims as [number, number];
-  // In bands of rows, so that the writes of one column fill whole cache lines.
+  // The transpose works on 16 rows at a time, so that the writes of one column fill whole cache lines.
   for (let band = 0; band < rows; band += 16) {
     const end = Math.min(band + 16, rows);
     for (let column = 0; column < columns; column++) {

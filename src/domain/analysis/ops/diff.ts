@@ -117,7 +117,7 @@ function averagesOf({ summary: { texts, tokens, kl, flipped, correct, nll } }: T
   return { texts, tokens, kl, flipped, correct, nll };
 }
 
-interface NamedModel {
+interface DiffCandidate {
   readonly name: string;
   readonly structure: ModelStructure;
   readonly tokenizer: Tokenizer;
@@ -126,7 +126,7 @@ interface NamedModel {
 const SIZES = { layers: "layers", width: "channels in its residual stream", vocabulary: "tokens in its vocabulary" };
 
 /** Throws unless two models have the same sizes and vocabulary, since a diff subtracts their activations. */
-export function checkComparable(before: NamedModel, after: NamedModel): void {
+export function checkComparable(before: DiffCandidate, after: DiffCandidate): void {
   const reason = differenceOf(before, after);
   if (reason === undefined) return;
   throw new TunesmithError(
@@ -136,7 +136,7 @@ export function checkComparable(before: NamedModel, after: NamedModel): void {
   );
 }
 
-function differenceOf(before: NamedModel, after: NamedModel): string | undefined {
+function differenceOf(before: DiffCandidate, after: DiffCandidate): string | undefined {
   for (const key of ["layers", "width", "vocabulary"] as const) {
     const [was, is] = [before.structure[key], after.structure[key]];
     if (was !== is) return `${before.name} has ${was} ${SIZES[key]}, and ${after.name} has ${is}`;

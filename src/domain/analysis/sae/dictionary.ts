@@ -18,7 +18,7 @@ export interface SparseDictionary {
   readonly encoder: Matrix;
   readonly encoderBias: Float32Array;
   readonly activation: ActivationFunction;
-  /** [latents, outputs] */
+  /** The decoder weights, [latents, outputs]. */
   readonly decoder: Matrix;
   readonly decoderBias: Float32Array;
   /** A linear skip connection from input to output, [outputs, inputs]. */
