@@ -10,7 +10,7 @@ import { TOKENS } from "../tokens.ts";
 import { AnalysisStore } from "./analysis-store.ts";
 import { ANALYSIS_FORMATS } from "./export-formats.ts";
 
-/** Reads analyses back. An operation can be read as soon as it finishes, however its run ends. */
+/** Reads the results of analysis runs. A finished operation can be read even if its run later fails. */
 @injectable()
 export class AnalysisReports {
   constructor(

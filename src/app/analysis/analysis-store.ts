@@ -20,8 +20,8 @@ const FILES = "files/";
 const TENSORS = "tensors.safetensors";
 
 /**
- * What operations leave behind, and the folders that the config lets them read. Each attempt writes a folder of its
- * own, and the run's sample for an operation says which attempt finished it, so a late writer changes nothing.
+ * Stores the results of analysis operations, and opens the folders that the config lets them read. Each attempt of a
+ * run writes its own folder, and a sample records which attempt finished, so a stale worker's writes are ignored.
  */
 @injectable()
 export class AnalysisStore {
@@ -32,7 +32,7 @@ export class AnalysisStore {
     @inject(TOKENS.folders) private readonly folders: ReadonlyMap<string, Pick<ArtifactStore, "read">>,
   ) {}
 
-  /** The JSON is written last, so an operation that has it has finished. */
+  /** Saves an operation's result. result.json is written after the tensors, so its presence means they are complete. */
   async save(
     run: RunContext,
     operation: { index: number; name: string; type: string },
@@ -41,17 +41,19 @@ export class AnalysisStore {
     const { index, name, type } = operation;
     const { summary, data = null, tensors = {}, files = [], figures } = result;
     const shapes = Object.fromEntries(Object.entries(tensors).map(([key, { dims }]) => [key, dims]));
-    const folder = this.under(run.id, name, run.fileAttempt);
+    const folder = this.attemptFolder(run.id, name, run.fileAttempt);
     await folder.writeTensors(TENSORS, tensors);
     await folder.write(RESULT, JSON.stringify({ name, type, summary, data, tensors: shapes, files, figures }));
     await run.addSample({ index, operation: name, attempt: run.fileAttempt });
   }
 
-  /** Undefined until the operation has finished. */
+  /** Returns an operation's stored result, or undefined if the operation has not finished. */
   async find(run: string, name: string): Promise<StoredOperation | undefined> {
     try {
       return JSON.parse(
-        new TextDecoder().decode(await this.under(run, name, await this.finisher(run, name)).read(RESULT)),
+        new TextDecoder().decode(
+          await this.attemptFolder(run, name, await this.finishingAttempt(run, name)).read(RESULT),
+        ),
       );
     } catch (error) {
       if (hasCode(error, "not_found")) return undefined;
@@ -67,19 +69,19 @@ export class AnalysisStore {
 
   async load(run: string, name: string): Promise<EarlierResult> {
     const { summary, data } = await this.get(run, name);
-    const attempt = await this.finisher(run, name);
-    const tensors = await this.under(run, name, attempt).readTensors(TENSORS);
-    return { summary, data, tensors, folder: this.under(run, name, attempt, FILES) };
+    const attempt = await this.finishingAttempt(run, name);
+    const tensors = await this.attemptFolder(run, name, attempt).readTensors(TENSORS);
+    return { summary, data, tensors, folder: this.attemptFolder(run, name, attempt, FILES) };
   }
 
-  /** Of an operation that has finished. */
+  /** Opens the files of a finished operation. */
   async filesOf(run: string, name: string): Promise<ReadableFolder> {
-    return this.under(run, name, await this.finisher(run, name), FILES);
+    return this.attemptFolder(run, name, await this.finishingAttempt(run, name), FILES);
   }
 
-  /** Of an operation in progress. */
+  /** Opens the folder that a running operation writes its files to. */
   workFolder({ id, fileAttempt }: RunContext, name: string): WritableFolder {
-    return this.under(id, name, fileAttempt, FILES);
+    return this.attemptFolder(id, name, fileAttempt, FILES);
   }
 
   configured(name: string): ReadableFolder {
@@ -98,16 +100,16 @@ export class AnalysisStore {
     return { read, readTensors: async (file) => this.tensorFiles.decode(await read(file), `${name}/${file}`) };
   }
 
-  /** Older runs have no samples, and only ever wrote where a first attempt does. */
-  private async finisher(run: string, name: string): Promise<number> {
+  /** Returns the attempt that finished an operation. Older runs recorded none, and used the first attempt's folder. */
+  private async finishingAttempt(run: string, name: string): Promise<number> {
     for await (const { operation, attempt } of paged((page) => this.runs.samples(run, page))) {
       if (operation === name) return Number(attempt);
     }
     return 1;
   }
 
-  /** A file that this attempt has not written is read from the latest one before it that has. */
-  private under(run: string, name: string, attempt: number, prefix = ""): WritableFolder {
+  /** Opens an attempt's folder. A file missing from it is read from the latest earlier attempt that has the file. */
+  private attemptFolder(run: string, name: string, attempt: number, prefix = ""): WritableFolder {
     const { artifacts, tensorFiles } = this;
     const keyOf = (file: string, by = attempt): string =>
       `runs/${run}/analysis/${name}/${by > 1 ? `attempt-${by}/` : ""}${prefix}${file}`;

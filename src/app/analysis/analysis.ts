@@ -10,17 +10,16 @@ import type { PreparedRun, RunKind } from "../runs/kinds.ts";
 import type { RunContext } from "../runs/run-context.ts";
 import { TOKENS } from "../tokens.ts";
 import { AnalysisStore } from "./analysis-store.ts";
-import { loadCases } from "./cases.ts";
-import { type InspectableModel, inspectable } from "./inspectable.ts";
+import { loadCases, sampleChats } from "./cases.ts";
+import { resolveOutput } from "./earlier-outputs.ts";
+import { type InspectableModel, loadInspectable } from "./inspectable-model.ts";
 import { type AnalysisServices, prepareAnalysis } from "./prepare-analysis.ts";
-import { sampleChats } from "./sample-chats.ts";
-import { sourceOf } from "./sources.ts";
 import { runTrainSae } from "./train-sae.ts";
 
-/** What all of a run's operations share. */
-type Subject = Pick<OperationContext, "cases" | "tokenizer" | "renderer" | "inspector" | "sampleChats">;
+/** The part of the operation context that is the same for all of a run's operations. */
+type SharedOperationContext = Pick<OperationContext, "cases" | "tokenizer" | "renderer" | "inspector" | "sampleChats">;
 
-/** Looks inside a model, with a list of operations such as the logit lens. */
+/** The `analysis` run kind, which runs interpretability operations, such as the logit lens, on a model. */
 @injectable()
 export class AnalysisKind implements RunKind<"analysis">, AnalysisServices {
   readonly name = "analysis";
@@ -41,7 +40,7 @@ export class AnalysisKind implements RunKind<"analysis">, AnalysisServices {
     const model = await this.pinnedModel(spec.model, run);
     const cases = await loadCases(spec, model, this.datasets, run.signal);
     const inspector = await model.open(run.fetching);
-    const subject: Subject = {
+    const shared: SharedOperationContext = {
       cases,
       tokenizer: model.profile.tokenizer,
       renderer: model.renderer,
@@ -52,7 +51,7 @@ export class AnalysisKind implements RunKind<"analysis">, AnalysisServices {
     try {
       for (const [index, name] of spec.ops.map(opName).entries()) {
         run.signal.throwIfAborted();
-        if (!(await this.analyses.find(run.id, name))) await this.perform(spec, index, subject, run);
+        if (!(await this.analyses.find(run.id, name))) await this.runAndSave(spec, index, shared, run);
         summaries[name] = (await this.analyses.get(run.id, name)).summary;
       }
     } finally {
@@ -62,17 +61,22 @@ export class AnalysisKind implements RunKind<"analysis">, AnalysisServices {
   }
 
   private async pinnedModel(name: string, run: RunContext): Promise<InspectableModel> {
-    return inspectable(name, await run.model(name), this.models, run.fetching);
+    return loadInspectable(name, await run.model(name), this.models, run.fetching);
   }
 
-  private async perform(spec: AnalysisSpec, index: number, subject: Subject, run: RunContext): Promise<void> {
+  private async runAndSave(
+    spec: AnalysisSpec,
+    index: number,
+    shared: SharedOperationContext,
+    run: RunContext,
+  ): Promise<void> {
     const op = spec.ops[index] as AnalysisSpec["ops"][number];
     const [name, options] = [opName(op), optionsOf(op)];
     const opened: Inspector[] = [];
     const warnings: string[] = [];
     const detail = spec.ops.length > 1 ? `${name}, ${index + 1} of ${spec.ops.length}` : name;
     const context: OperationContext = {
-      ...subject,
+      ...shared,
       name,
       model: spec.model,
       runId: run.id,
@@ -84,7 +88,7 @@ export class AnalysisKind implements RunKind<"analysis">, AnalysisServices {
       progress: (done, total) => run.progress({ stage: "analysing", done, total, detail }),
 
       input: async (ref) => {
-        const source = await sourceOf(ref, { before: spec.ops.slice(0, index), from: spec.from }, this.runs);
+        const source = await resolveOutput(ref, { before: spec.ops.slice(0, index), from: spec.from }, this.runs);
         return this.analyses.load(source.run ?? run.id, source.name);
       },
 

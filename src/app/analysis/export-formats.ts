@@ -5,8 +5,8 @@ import { TunesmithError } from "../../domain/errors.ts";
 import type { HtmlReports } from "../../ports/html-reports.ts";
 import type { TensorFiles } from "../../ports/tensor-files.ts";
 
-/** What formats need from outside the domain. */
-interface ExportTools {
+/** The services that the analysis export formats use. */
+interface AnalysisExportServices {
   readonly pages: HtmlReports;
   readonly tensorFiles: TensorFiles;
   tensorsOf(operation: string): Promise<NamedTensors>;
@@ -15,7 +15,7 @@ interface ExportTools {
 interface AnalysisFormatDefinition {
   readonly extension: string;
   readonly contentType: string;
-  write(report: AnalysisReport, tools: ExportTools): Promise<string | Uint8Array>;
+  write(report: AnalysisReport, services: AnalysisExportServices): Promise<string | Uint8Array>;
 }
 
 export const ANALYSIS_FORMATS = {
@@ -34,12 +34,12 @@ async function json({ run, operations }: AnalysisReport): Promise<string> {
   return `${JSON.stringify({ run, operations })}\n`;
 }
 
-/** Each tensor is named `OPERATION.TENSOR`. */
-async function safetensors({ run, operations }: AnalysisReport, tools: ExportTools): Promise<Uint8Array> {
+/** Exports the tensors of all operations as one safetensors file, naming each `OPERATION.TENSOR`. */
+async function safetensors({ run, operations }: AnalysisReport, services: AnalysisExportServices): Promise<Uint8Array> {
   const all: Record<string, NamedTensors[string]> = {};
   for (const { name } of operations) {
-    for (const [key, tensor] of Object.entries(await tools.tensorsOf(name))) all[`${name}.${key}`] = tensor;
+    for (const [key, tensor] of Object.entries(await services.tensorsOf(name))) all[`${name}.${key}`] = tensor;
   }
-  if (Object.keys(all).length > 0) return tools.tensorFiles.encode(all);
+  if (Object.keys(all).length > 0) return services.tensorFiles.encode(all);
   throw new TunesmithError("invalid_request", `${run.id} has no tensors. Export it as JSON.`);
 }

@@ -11,10 +11,9 @@ import type { Datasets } from "../data/datasets/datasets.ts";
 import type { Models } from "../models/models.ts";
 import type { PreparedRun } from "../runs/kinds.ts";
 import type { AnalysisStore } from "./analysis-store.ts";
-import { loadCases, needsNoCases } from "./cases.ts";
-import { inspectable, refuseRemote } from "./inspectable.ts";
-import { sampleChats } from "./sample-chats.ts";
-import { earlierRun, sourceOf } from "./sources.ts";
+import { loadCases, needsNoCases, sampleChats } from "./cases.ts";
+import { earlierRun, resolveOutput } from "./earlier-outputs.ts";
+import { loadInspectable, refuseRemote } from "./inspectable-model.ts";
 
 export interface AnalysisServices {
   readonly runs: RunStore;
@@ -25,59 +24,59 @@ export interface AnalysisServices {
 
 export async function prepareAnalysis(
   request: AnalysisSpec,
-  tools: AnalysisServices,
+  services: AnalysisServices,
 ): Promise<PreparedRun<AnalysisSpec>> {
   checkKeys(request);
   const { model: name, revision, renderer, prompt_date: promptDate, from } = request;
-  await refuseRemote(name, tools.models);
-  const pinned = await tools.models.pin(name, { revision, renderer, promptDate });
-  // Without `chat`, only the rows say which texts are chats, so the prompt has to stay with the model.
+  await refuseRemote(name, services.models);
+  const pinned = await services.models.pin(name, { revision, renderer, promptDate });
+  // The system prompt is pinned with the model, because without `chat` any dataset row may turn out to be a chat.
   const prompted = { ...pinned, systemPrompt: pinned.defaults?.system_prompt ?? "" };
-  const model = await inspectable(name, prompted, tools.models);
+  const model = await loadInspectable(name, prompted, services.models);
   const spec: AnalysisSpec = {
     ...request,
     revision: model.pinned.base.revision,
     renderer: model.pinned.renderer,
     prompt_date: promptDate ?? model.pinned.promptDate,
-    dataset: request.dataset && pinnedRef(await tools.datasets.get(request.dataset)),
+    dataset: request.dataset && pinnedRef(await services.datasets.get(request.dataset)),
     system_prompt: request.system_prompt ?? (request.chat ? pinned.defaults?.system_prompt : undefined),
     ops: request.ops.map(optionsOf),
   };
-  if (from !== undefined) await at("from", "", () => earlierRun(from, tools.runs));
+  if (from !== undefined) await checkAt("from", "", () => earlierRun(from, services.runs));
 
   const models: Record<string, PinnedModel> = { [name]: model.pinned };
   const warnings = new Set<string>();
-  const preflight: OperationCheckContext = {
+  const checkContext: OperationCheckContext = {
     model: name,
-    cases: await loadCases(spec, model, tools.datasets),
+    cases: await loadCases(spec, model, services.datasets),
     tokenizer: model.profile.tokenizer,
-    configured: (folder) => tools.analyses.configured(folder),
-    sampleChats: (other) => sampleChats(spec, other, model, tools),
+    configured: (folder) => services.analyses.configured(folder),
+    sampleChats: (other) => sampleChats(spec, other, model, services),
     warn: (message) => void warnings.add(message),
   };
 
   async function checkOutput(ref: OutputRef, index: number): Promise<void> {
-    const source = await sourceOf(ref, { before: spec.ops.slice(0, index), from }, tools.runs);
+    const source = await resolveOutput(ref, { before: spec.ops.slice(0, index), from }, services.runs);
     if (source.run === undefined) return;
-    await tools.analyses.get(source.run, source.name);
-    const theirs = Object.values(await tools.runs.models(source.run));
+    await services.analyses.get(source.run, source.name);
+    const theirs = Object.values(await services.runs.models(source.run));
     if (theirs.some((each) => !isChatOnly(each) && each.base.source === model.pinned.base.source)) return;
-    preflight.warn(`${source.run}/${source.name} was made on another model, so it may mean nothing in ${name}.`);
+    checkContext.warn(`${source.run}/${source.name} was made on another model, so it may mean nothing in ${name}.`);
   }
 
   for (const [index, op] of spec.ops.entries()) {
     const [operation, options] = [operationOf(op), optionsOf(op)];
-    await at(`ops[${index}]`, `${opName(op)}: `, async () => {
+    await checkAt(`ops[${index}]`, `${opName(op)}: `, async () => {
       for (const input of operation.inputs?.(options) ?? []) {
-        if (typeof input === "string") checkField(input, preflight.cases);
+        if (typeof input === "string") checkField(input, checkContext.cases);
         else await checkOutput(input, index);
       }
       for (const other of operation.models?.(options) ?? []) {
         if (Object.hasOwn(models, other)) continue;
-        await refuseRemote(other, tools.models);
-        models[other] = (await inspectable(other, await tools.models.pin(other), tools.models)).pinned;
+        await refuseRemote(other, services.models);
+        models[other] = (await loadInspectable(other, await services.models.pin(other), services.models)).pinned;
       }
-      await operation.check?.(options, preflight);
+      await operation.check?.(options, checkContext);
     });
   }
   return { spec, models, warnings: [...warnings] };
@@ -92,8 +91,8 @@ function checkKeys(spec: AnalysisSpec): void {
   if (idle) throw specError(idle, "this key is for a `dataset`. Leave it out.");
 }
 
-/** Gives a refusal its place in the spec. */
-async function at(where: string, lead: string, check: () => Promise<unknown>): Promise<void> {
+/** Runs a check, and reports any TunesmithError that it throws at `where` in the spec. */
+async function checkAt(where: string, lead: string, check: () => Promise<unknown>): Promise<void> {
   try {
     await check();
   } catch (cause) {

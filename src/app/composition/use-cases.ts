@@ -2,7 +2,7 @@ import type { Container, Newable } from "inversify";
 import { AnalysisKind } from "../analysis/analysis.ts";
 import { AnalysisReports } from "../analysis/analysis-reports.ts";
 import { AnalysisStore } from "../analysis/analysis-store.ts";
-import { Directions } from "../analysis/directions.ts";
+import { SteeringDirections } from "../analysis/steering-directions.ts";
 import { DatasetReports } from "../data/datasets/dataset-reports.ts";
 import { Datasets } from "../data/datasets/datasets.ts";
 import { ExportDataset } from "../data/datasets/export-dataset.ts";
@@ -93,7 +93,7 @@ const USE_CASES = [
   DatasetReports,
   Datasets,
   Deletions,
-  Directions,
+  SteeringDirections,
   Dispatchers,
   Documents,
   Embeddings,
@@ -157,6 +157,6 @@ const RUN_KINDS: readonly Newable<RunKind>[] = [
 export function bindUseCases(container: Container): void {
   for (const useCase of USE_CASES) container.bind<object>(useCase).toSelf();
   for (const kind of RUN_KINDS) container.bind(RUN_KIND).to(kind);
-  container.bind(TOKENS.directions).toService(Directions);
+  container.bind(TOKENS.directions).toService(SteeringDirections);
   container.bind(TOKENS.servedCheckpoints).toService(TinkerCheckpoints);
 }

@@ -1,12 +1,12 @@
-import { type EngineSettings } from "../../../domain/models/engine-settings.ts";
-import { type Datum } from "../../../domain/training/datum.ts";
-import { type AdamParams, type PassOptions, type PassResult } from "../../../ports/trainer.ts";
-import { type ResidentModel } from "../resident-model.ts";
-import { type LoraAdapter } from "../weights/lora.ts";
-import { type AdamState, adamStep, freshAdamState } from "./adamw.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
+import type { EngineSettings } from "../../../domain/models/engine-settings.ts";
+import type { Datum } from "../../../domain/training/datum.ts";
 import { CROSS_ENTROPY, counts, type Loss, totalLoss } from "../../../domain/training/loss.ts";
+import type { AdamParams, PassOptions, PassResult } from "../../../ports/trainer.ts";
 import { tokensThatFit } from "../memory.ts";
+import type { ResidentModel } from "../resident-model.ts";
+import type { LoraAdapter } from "../weights/lora.ts";
+import { type AdamState, adamStep, freshAdamState } from "./adamw.ts";
 import { buildForward, buildForwardBackward, buildRecomputing } from "./loss-program.ts";
 import { packSequences } from "./packing.ts";
 

@@ -49,9 +49,9 @@ export const attributionGraph = defineOperation({
   }),
   inputs: sourceInputs,
 
-  async check(options, preflight) {
-    checkSizes(preflight);
-    if (!(await circuitTracerFolder(options, preflight))) await checkSource(options, preflight);
+  async check(options, checkContext) {
+    checkSizes(checkContext);
+    if (!(await circuitTracerFolder(options, checkContext))) await checkSource(options, checkContext);
   },
 
   async run(options, context) {
@@ -112,9 +112,9 @@ function checkSizes({ cases }: OperationCheckContext): void {
 
 async function circuitTracerFolder(
   { folder, from }: DictionarySource,
-  preflight: OperationCheckContext,
+  checkContext: OperationCheckContext,
 ): ReturnType<typeof findCircuitTracer> {
-  return folder !== undefined && from === undefined ? findCircuitTracer(preflight.configured(folder)) : undefined;
+  return folder !== undefined && from === undefined ? findCircuitTracer(checkContext.configured(folder)) : undefined;
 }
 
 async function openTranscoders(source: DictionarySource, context: OperationContext): Promise<TranscoderSet> {

@@ -33,8 +33,8 @@ export const diff = defineOperation({
   findsTexts: true,
   models: ({ base }) => [base],
 
-  async check(options, preflight) {
-    await dataTexts(options, preflight);
+  async check(options, checkContext) {
+    await dataTexts(options, checkContext);
   },
 
   async run(options, context) {

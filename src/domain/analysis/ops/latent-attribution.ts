@@ -34,9 +34,9 @@ export const latentAttribution = defineOperation({
   options,
   inputs: (source) => ["correct", "incorrect", ...sourceInputs(source)],
 
-  async check({ position, ...source }, preflight) {
-    await checkSource(source, preflight);
-    const short = preflight.cases.find(({ tokens }) => tokens.at(position) === undefined);
+  async check({ position, ...source }, checkContext) {
+    await checkSource(source, checkContext);
+    const short = checkContext.cases.find(({ tokens }) => tokens.at(position) === undefined);
     if (!short) return;
     throw new TunesmithError(
       "invalid_spec",

@@ -105,7 +105,7 @@ export interface OperationDefinition<Options extends OperationOptions = Operatio
   /** Lists the other models that the operation opens, so that they are pinned at submission. */
   models?(options: Options): readonly string[];
   /** Validates the options at submission. A TunesmithError is reported at the operation's place in the spec. */
-  check?(options: Options, preflight: OperationCheckContext): void | Promise<void>;
+  check?(options: Options, checkContext: OperationCheckContext): void | Promise<void>;
 }
 
 export interface AnalysisOperation<Options extends OperationOptions = OperationOptions>

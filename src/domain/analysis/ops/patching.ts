@@ -177,7 +177,7 @@ export const activationPatching = defineOperation({
   options: operationOptions("activation_patching", { over: overSchema }),
   inputs: () => PATCHING_INPUTS,
   outputs: [RANKING],
-  check: (_, preflight) => checkPairs(preflight),
+  check: (_, checkContext) => checkPairs(checkContext),
 
   run: ({ over }, context) =>
     patchAll(over, context, byRunning(context), {
@@ -210,7 +210,7 @@ export const attributionPatching = defineOperation({
   options: operationOptions("attribution_patching", { over: overSchema }),
   inputs: () => PATCHING_INPUTS,
   outputs: [RANKING],
-  check: (_, preflight) => checkPairs(preflight),
+  check: (_, checkContext) => checkPairs(checkContext),
 
   run: ({ over }, context) =>
     patchAll(over, context, byGradient(context), {

@@ -52,9 +52,9 @@ export const saeLatents = defineOperation({
   options,
   inputs: sourceInputs,
 
-  async check(options, preflight) {
-    await checkSource(options, preflight);
-    if (countRows(preflight.cases, Number(options.skip_first)) > 0) return;
+  async check(options, checkContext) {
+    await checkSource(options, checkContext);
+    if (countRows(checkContext.cases, Number(options.skip_first)) > 0) return;
     throw new TunesmithError(
       "invalid_spec",
       "Every text is one token long. Set skip_first: false, or prepend_bos: true.",

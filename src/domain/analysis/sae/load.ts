@@ -31,10 +31,13 @@ export function sourceInputs({ folder, from }: DictionarySource): OutputRef[] {
 }
 
 /** Checks at submission that a configured folder holds a dictionary. */
-export async function checkSource({ folder, from }: DictionarySource, preflight: OperationCheckContext): Promise<void> {
+export async function checkSource(
+  { folder, from }: DictionarySource,
+  checkContext: OperationCheckContext,
+): Promise<void> {
   if (folder === undefined) return;
   if (from !== undefined) throw new TunesmithError("invalid_spec", "Give `folder` or `from`, not both.");
-  await find(preflight.configured(folder));
+  await find(checkContext.configured(folder));
 }
 
 /** Loads one dictionary, or one for each layer in order, and checks that each fits the run's model. */

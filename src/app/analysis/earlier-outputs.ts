@@ -4,22 +4,22 @@ import type { OpSpec } from "../../domain/analysis/ops/ops.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import type { RunStore } from "../../ports/run-store.ts";
 
-type History = Pick<RunStore, "find">;
+type RunFinder = Pick<RunStore, "find">;
 
-export async function earlierRun(id: string, history: History): Promise<OperationScope> {
-  const run = await history.find(id);
+export async function earlierRun(id: string, runs: RunFinder): Promise<OperationScope> {
+  const run = await runs.find(id);
   if (run?.kind === "analysis") return { run: id, ops: run.spec.ops };
   const fault = run ? `${id} is a run of kind ${run.kind}` : `there is no run "${id}"`;
   throw new TunesmithError("invalid_spec", `${fault}. Name one from \`tunesmith analysis list\`.`);
 }
 
-/** Decided by specs alone, which never change, so a run takes at work what was checked at submission. */
-export async function sourceOf(
+/** Finds an output's producer from specs alone. Specs never change, so a run uses what was checked at submission. */
+export async function resolveOutput(
   ref: OutputRef,
   { before, from }: { before: readonly OpSpec[]; from: string | undefined },
-  history: History,
+  runs: RunFinder,
 ): Promise<{ run?: string; name: string }> {
   const { run } = parseSource(ref.from);
-  if (run !== undefined) return findProducer(ref, [await earlierRun(run, history)]);
-  return findProducer(ref, [{ ops: before }, ...(from === undefined ? [] : [await earlierRun(from, history)])]);
+  if (run !== undefined) return findProducer(ref, [await earlierRun(run, runs)]);
+  return findProducer(ref, [{ ops: before }, ...(from === undefined ? [] : [await earlierRun(from, runs)])]);
 }

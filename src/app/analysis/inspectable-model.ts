@@ -8,14 +8,14 @@ export interface InspectableModel extends LoadedModel {
   open(fetching: DownloadOptions): Promise<Inspector>;
 }
 
-/** Call before pinning, which for a remote model would fetch a tokenizer and contact its server, only to be refused. */
+/** Throws if a model is remote. Call it before pinning, which would needlessly contact the model's server. */
 export async function refuseRemote(name: string, models: Models): Promise<void> {
   const { provider, inspects } = await models.locate(name);
-  if (!inspects) throw outOfReach(name, provider);
+  if (!inspects) throw remoteModelError(name, provider);
 }
 
-/** Loads a model's tokenizer, or refuses it if its weights are out of reach. */
-export async function inspectable(
+/** Loads a model's tokenizer for an analysis. Throws if the model is remote or steered. */
+export async function loadInspectable(
   name: string,
   pinned: PinnedChatModel,
   models: Models,
@@ -23,16 +23,16 @@ export async function inspectable(
 ): Promise<InspectableModel> {
   const model = isChatOnly(pinned) ? undefined : await models.load(pinned, fetching);
   const openInspector = model?.backend.openInspector?.bind(model.backend);
-  if (!model || !openInspector) throw outOfReach(name, pinned.provider);
+  if (!model || !openInspector) throw remoteModelError(name, pinned.provider);
   const { base, samplerPath, steering } = model.pinned;
   if (steering) {
-    const advice = "Name the model under it, and apply the direction with the `intervene` operation.";
+    const advice = "Name the unsteered model, and apply the direction with the `intervene` operation.";
     throw new TunesmithError("unsupported_model", `${name} is steered, which an analysis would not show. ${advice}`);
   }
   return { ...model, open: (loading) => openInspector({ model: base, samplerPath }, loading) };
 }
 
-function outOfReach(name: string, provider: string): TunesmithError {
+function remoteModelError(name: string, provider: string): TunesmithError {
   return new TunesmithError(
     "unsupported_model",
     `${name} runs on "${provider}", which gives out no activations or gradients, and an analysis needs them. ` +

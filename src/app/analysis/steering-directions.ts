@@ -6,21 +6,21 @@ import { specError } from "../../domain/validation.ts";
 import type { RunStore } from "../../ports/run-store.ts";
 import { TOKENS } from "../tokens.ts";
 import { AnalysisStore } from "./analysis-store.ts";
-import { sourceOf } from "./sources.ts";
+import { resolveOutput } from "./earlier-outputs.ts";
 
-/** The directions that analyses have found, for models to be steered by. */
+/** Loads the concept directions that analysis runs have found, for steering models. */
 @injectable()
-export class Directions {
+export class SteeringDirections {
   constructor(
     @inject(TOKENS.runStore) private readonly runs: RunStore,
     @inject(AnalysisStore) private readonly analyses: AnalysisStore,
   ) {}
 
-  /** `where` is the choice's place in the spec or the config. */
+  /** Resolves steering options to a vector. `where` is their location in the spec or config, for errors. */
   async pin(choice: SteeringOptions, stream: ResidualStreamSize, where: string): Promise<Steering> {
     try {
       const ref = { output: "direction", from: choice.direction };
-      const { run = "", name } = await sourceOf(ref, { before: [], from: undefined }, this.runs);
+      const { run = "", name } = await resolveOutput(ref, { before: [], from: undefined }, this.runs);
       const { hook, vector } = directionIn(await this.analyses.load(run, name), stream);
       return { ...choice, hook, vector: [...vector.data] };
     } catch (error) {
