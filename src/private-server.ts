@@ -1,5 +1,5 @@
 /** The entry point of a private server's process. */
-import { messageOf, TunesmithError } from "./domain/errors.ts";
+import { serializeError } from "./domain/errors.ts";
 import type { StartupMessage } from "./lifecycle/private-server/fork.ts";
 import { startPrivateServer } from "./lifecycle/private-server/server.ts";
 
@@ -13,6 +13,5 @@ try {
   else release();
   report({ server });
 } catch (error) {
-  const known = error instanceof TunesmithError ? { code: error.code, faults: error.faults } : {};
-  report({ error: { message: messageOf(error), ...known } });
+  report({ error: serializeError(error) });
 }

@@ -128,7 +128,7 @@ async function openContainer(config: Config, options: WorkerOptions, cleanups: C
 }
 
 function startWorking(container: Container): Promise<void> {
-  const [worker, activity, deletions] = [
+  const [worker, metrics, deletions] = [
     container.get(RunWorker),
     container.get(ServiceMetrics),
     container.get(Deletions),
@@ -136,7 +136,7 @@ function startWorking(container: Container): Promise<void> {
   const stopping = container.get(Shutdown).signal;
   container.get(ShardHelper).startHelping();
   return container.get(TOKENS.queue).work(async (id, signal, askedToStop) => {
-    await activity.watch(worker.handle(id, signal, askedToStop));
+    await metrics.watch(worker.handle(id, signal, askedToStop));
     if (!signal.aborted && !stopping.aborted) await deletions.oldReplies();
   });
 }

@@ -70,3 +70,19 @@ export function unlessInvalid<T>(work: () => T): T | undefined {
     throw error;
   }
 }
+
+/** An error as plain data, which can pass between processes. Only a `TunesmithError` has a code. */
+export interface SerializedError {
+  readonly message: string;
+  readonly code?: ErrorCode;
+  readonly faults?: readonly Fault[];
+}
+
+export function serializeError(error: unknown): SerializedError {
+  const message = messageOf(error);
+  return error instanceof TunesmithError ? { message, code: error.code, faults: error.faults } : { message };
+}
+
+export function deserializeError({ message, code, faults }: SerializedError): Error {
+  return code ? new TunesmithError(code, message, { faults }) : new Error(message);
+}

@@ -22,7 +22,7 @@ export function progressView({ stderr }: Terminal): ProgressView {
 }
 
 function barView(stream: Terminal["stderr"]): ProgressView {
-  // With `linewrap` off, the library changes a terminal mode that a killed process would leave changed.
+  // With `linewrap` off, cli-progress changes a terminal mode, which would stay changed if the process were killed.
   const bar = new SingleBar({
     stream,
     format: barLine,

@@ -16,7 +16,7 @@ interface OpenApiOperation {
   readonly responses: Readonly<Record<string, { readonly content?: object }>>;
 }
 type OpenApiPaths = Record<string, Record<string, OpenApiOperation>>;
-type OpenApiDocument = { readonly paths: OpenApiPaths; readonly components: { readonly schemas: object } };
+type SwaggerOutput = { readonly paths: OpenApiPaths; readonly components: { readonly schemas: object } };
 
 const SECURITY_SCHEMES = {
   key: {
@@ -71,7 +71,7 @@ export async function describeApi(api: ApiServer): Promise<void> {
     transform: jsonSchemaTransform,
     transformObject: (generated) => {
       // This transform adds the named zod schemas to `components`.
-      const document = jsonSchemaTransformObject(generated) as OpenApiDocument;
+      const document = jsonSchemaTransformObject(generated) as SwaggerOutput;
       const errors = { Problem: jsonSchemaOf(problemSchema), OpenAiError: jsonSchemaOf(openAiErrorSchema) };
       const components = { ...document.components, schemas: { ...document.components.schemas, ...errors } };
       return { ...document, components, paths: completePaths(document.paths) };

@@ -98,8 +98,7 @@ async function baseServer(container: Container): Promise<ApiServer> {
   );
   api.addHook("onSend", async (request, reply) => {
     if (reply.statusCode !== 413) return;
-    // After a 413 Fastify would close the connection, and a client still sending would see a broken pipe, not the
-    // error.
+    // After a 413 Fastify would disconnect, and a client still sending would see a broken pipe, not the error.
     reply.removeHeader("connection");
     request.raw.resume();
   });

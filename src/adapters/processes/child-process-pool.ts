@@ -2,9 +2,9 @@ import { availableParallelism } from "node:os";
 import pLimit, { type LimitFunction } from "p-limit";
 import type { Tinypool } from "tinypool";
 import { getOrCreate } from "../../domain/collections.ts";
-import { messageOf, TunesmithError } from "../../domain/errors.ts";
+import { deserializeError, messageOf, TunesmithError } from "../../domain/errors.ts";
 import type { PoolCall, ProcessPool } from "../../ports/process-pool.ts";
-import { deserializeError, loaderFlags } from "../shared/child-process.ts";
+import { loaderFlags } from "../shared/child-process.ts";
 import type { PoolReply } from "./serve-calls.ts";
 
 const HEAP_MB = 1024;

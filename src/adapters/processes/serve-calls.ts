@@ -1,5 +1,5 @@
+import { type SerializedError, serializeError } from "../../domain/errors.ts";
 import type { PoolCall } from "../../ports/process-pool.ts";
-import { type SerializedError, serializeError } from "../shared/child-process.ts";
 
 /** What a pool process sends back for a call. Undefined means that the call ran out of time. */
 export type PoolReply = { readonly result: unknown } | { readonly error: SerializedError } | undefined;

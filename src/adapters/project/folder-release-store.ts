@@ -33,7 +33,7 @@ export class FolderReleaseStore implements ReleaseStore {
   }
 
   add(release: PromptRelease): Promise<boolean> {
-    // Unlike a rename, a link fails if the name is taken.
+    // The file is published with a hard link, which unlike a rename fails if the release already exists.
     return this.write(`${release.name}@${release.version}.yaml`, release, link);
   }
 

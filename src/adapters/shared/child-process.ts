@@ -2,7 +2,6 @@ import { type ChildProcess, fork } from "node:child_process";
 import { createRequire } from "node:module";
 import { extname } from "node:path";
 import { pathToFileURL } from "node:url";
-import { type ErrorCode, type Fault, messageOf, TunesmithError } from "../../domain/errors.ts";
 
 /**
  * Forks the module named `child` in the same folder as `parentUrl`. Messages in both directions may hold typed arrays.
@@ -38,20 +37,4 @@ export function exitWithParent(title: string): void {
   // stops.
   for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => {});
   process.on("disconnect", () => process.exit());
-}
-
-/** An error as plain data, which can pass between processes. Only a `TunesmithError` has a code. */
-export interface SerializedError {
-  readonly message: string;
-  readonly code?: ErrorCode;
-  readonly faults?: readonly Fault[];
-}
-
-export function serializeError(error: unknown): SerializedError {
-  const message = messageOf(error);
-  return error instanceof TunesmithError ? { message, code: error.code, faults: error.faults } : { message };
-}
-
-export function deserializeError({ message, code, faults }: SerializedError): Error {
-  return code ? new TunesmithError(code, message, { faults }) : new Error(message);
 }

@@ -59,10 +59,14 @@ import { ShardHelper } from "../runs/sharding/shard-helper.ts";
 import { Shutdown } from "../runs/shutdown.ts";
 import { Tracking } from "../runs/tracking.ts";
 import { Scoring } from "../scoring/scoring.ts";
+import { ChatCompletionService } from "../serving/chat-completions.ts";
 import { ExportModel } from "../serving/export-model.ts";
-import { Serving } from "../serving/serving.ts";
 import { TinkerCheckpoints } from "../serving/tinker/checkpoints.ts";
-import { TINKER_USE_CASES } from "../serving/tinker/use-cases.ts";
+import { TinkerDownloads } from "../serving/tinker/downloads.ts";
+import { LocalModels } from "../serving/tinker/local-models.ts";
+import { TinkerSampling } from "../serving/tinker/sampling.ts";
+import { TinkerSessions } from "../serving/tinker/sessions.ts";
+import { TinkerTraining } from "../serving/tinker/training.ts";
 import { TOKENS } from "../tokens.ts";
 import { CheckpointRemoval } from "../training/checkpoint-removal.ts";
 import { CheckpointScores } from "../training/checkpoint-scores.ts";
@@ -129,7 +133,7 @@ const USE_CASES = [
   Runs,
   RunWorker,
   Scoring,
-  Serving,
+  ChatCompletionService,
   ShardHelper,
   Shutdown,
   Solvers,
@@ -141,7 +145,12 @@ const USE_CASES = [
   Training,
   WorkingPrompts,
   Workspace,
-  ...TINKER_USE_CASES,
+  LocalModels,
+  TinkerSessions,
+  TinkerTraining,
+  TinkerSampling,
+  TinkerCheckpoints,
+  TinkerDownloads,
 ];
 
 const RUN_KINDS: readonly Newable<RunKind>[] = [

@@ -53,7 +53,7 @@ export class ExportModel {
   private async stages(model: string | undefined): Promise<TrainingStage[]> {
     const lineage = model && (await this.models.lineage(model));
     if (!lineage) return [];
-    const dataset = await this.datasets.get(String(lineage.run.spec.dataset));
+    const dataset = await this.datasets.get(lineage.run.spec.dataset);
     return [...(await this.stages(lineage.base.checkpoint)), { ...lineage, dataset }];
   }
 }

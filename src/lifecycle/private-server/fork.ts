@@ -1,13 +1,11 @@
 import { fork } from "node:child_process";
 import type { Socket } from "node:net";
 import { extname } from "node:path";
-import { type ErrorCode, type Fault, TunesmithError } from "../../domain/errors.ts";
+import { deserializeError, type SerializedError, TunesmithError } from "../../domain/errors.ts";
 import type { PrivateServer, PrivateServerOptions } from "./protocol.ts";
 
 /** The only message that a private server's process sends to its parent: its address, or why it could not start. */
-export type StartupMessage =
-  | { readonly server: Omit<PrivateServer, "release"> }
-  | { readonly error: { readonly message: string; readonly code?: ErrorCode; readonly faults?: readonly Fault[] } };
+export type StartupMessage = { readonly server: Omit<PrivateServer, "release"> } | { readonly error: SerializedError };
 
 /**
  * Starts a private server in its own process and process group, so that other commands can keep using it after this
@@ -33,6 +31,5 @@ export async function forkPrivateServer(options: PrivateServerOptions): Promise<
   };
   if ("server" in report) return { ...report.server, release };
   release();
-  const { code, message, faults } = report.error;
-  throw code ? new TunesmithError(code, message, { faults }) : new Error(message);
+  throw deserializeError(report.error);
 }

@@ -12,6 +12,7 @@ export interface PrivateServerOptions {
   readonly configFile?: string;
 }
 
+/** A server that a command starts in the background when no other server holds the data folder. */
 export interface PrivateServer {
   readonly url: string;
   readonly key: string;
@@ -20,5 +21,5 @@ export interface PrivateServer {
   release(): void;
 }
 
-/** Rejects with `conflict` if another process holds the data folder. */
+/** Starts a private server. Rejects with `conflict` if another process holds the data folder. */
 export type StartPrivateServer = (options: PrivateServerOptions) => Promise<PrivateServer>;

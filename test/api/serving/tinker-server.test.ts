@@ -5,8 +5,8 @@ import { decodePassResult, encodePassRequest, WEIGHTED_ONLY_HEADER } from "../..
 import { PROTOBUF } from "../../../src/adapters/tinker/wire/protobuf.ts";
 import { decodeSampleResult } from "../../../src/adapters/tinker/wire/samples.ts";
 import { withoutKeys } from "../../../src/app/operations/access/secrets.ts";
-import { TICKET_MS } from "../../../src/app/serving/tinker/downloads.ts";
-import { SESSION_MS } from "../../../src/app/serving/tinker/sessions.ts";
+import { TICKET_LIFETIME_MS } from "../../../src/app/serving/tinker/downloads.ts";
+import { SESSION_TIMEOUT_MS } from "../../../src/app/serving/tinker/sessions.ts";
 import { TOKENS } from "../../../src/app/tokens.ts";
 import { ManualClock } from "../../support/manual-clock.ts";
 import { PETS_CSV, PETS_EVAL } from "../../support/pets.ts";
@@ -140,7 +140,7 @@ test("checkpoints survive the session and the server, and resume in both of the 
   await step(trained);
   const { path } = await trained.next("save_weights", { path: "one", user_metadata: { note: "kept" } });
   const losses = [await step(trained), await step(trained)];
-  first.clock.advance(SESSION_MS);
+  first.clock.advance(SESSION_TIMEOUT_MS);
   expect(await trained.pass(99)).toEqual({ status: 404, detail: expect.stringContaining("has ended") });
   await first.service.close();
 
@@ -193,7 +193,7 @@ test("with a key set, only a download link works without it, and only for a whil
   }
   expect((await fetch(url.replace("/downloads/", "/downloads/x"))).status).toBe(403);
   expect((await fetch(url.replace("checkpoint.tar", "optimizer.safetensors"))).status).toBe(404);
-  clock.advance(TICKET_MS);
+  clock.advance(TICKET_LIFETIME_MS);
   expect((await fetch(url)).status).toBe(403);
 });
 

@@ -7,12 +7,12 @@ import { wholeNumber, withUploadOptions } from "../arguments.ts";
 import type { CliContext, ServerConnection } from "../context.ts";
 import { FileFormats } from "../file-formats.ts";
 import { localFilePath, saveCreatingFolder } from "../local-files.ts";
+import { addListCommand, addRunCommands, type RunKindNames, withKind } from "../runs/commands.ts";
 import { runSpec } from "../runs/follow.ts";
-import { addListCommand, addRunCommands, type Kinds, withKind } from "../runs/life-cycle.ts";
-import { formatResult } from "../runs/results.ts";
+import { formatResult, resultOf } from "../runs/results.ts";
 import { readSpec } from "../spec-file.ts";
 
-const KINDS: Kinds = ["analysis"];
+const KINDS: RunKindNames = ["analysis"];
 
 const FORMATS = new FileFormats(analysisFormatSchema.options, (format) => ANALYSIS_FORMATS[format].extension);
 
@@ -107,7 +107,7 @@ export function addDiffCommand(program: Command, context: CliContext): void {
         const run = await runSpec(connection, { spec, datasetFile: localFilePath(dataset, ".") });
         const report = html ?? `${run.id}-diff.html`;
         await saveAnalysis(connection, run.id, report, "html");
-        const { findings } = (run.result as { diff: { findings: string[] } }).diff;
+        const { findings } = resultOf(run, "analysis").diff as { findings: string[] };
         connection.output.result({ ...run, report }, [...findings, `Wrote ${report}`].join("\n\n"));
       }),
     );

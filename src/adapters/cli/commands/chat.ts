@@ -6,7 +6,7 @@ import { TunesmithError } from "../../../domain/errors.ts";
 import { MODEL_ARGUMENT, wholeNumber } from "../arguments.ts";
 import type { CliContext, ServerConnection } from "../context.ts";
 
-interface ChatOptions {
+interface ChatCommandOptions {
   readonly system?: string;
   readonly temperature?: number;
   readonly maxTokens?: number;
@@ -25,7 +25,7 @@ export function addChatCommand(program: Command, context: CliContext): void {
     .option("--temperature <t>", "0 is greedy", parseTemperature)
     .option("--max-tokens <n>", "the longest reply", wholeNumber)
     .option("--seed <n>", "makes sampling repeatable", wholeNumber)
-    .action((model: string, words: string[], flags: ChatOptions) =>
+    .action((model: string, words: string[], flags: ChatCommandOptions) =>
       context.connect(async (connection) => {
         const { client, terminal } = connection;
         const send = messageSender(connection, model, flags);
@@ -42,7 +42,7 @@ export function addChatCommand(program: Command, context: CliContext): void {
 function messageSender(
   { client, output, terminal }: ServerConnection,
   model: string,
-  flags: ChatOptions,
+  flags: ChatCommandOptions,
 ): SendMessages {
   const { system, maxTokens: max_tokens, ...sampling } = flags;
   const opening = system === undefined ? [] : [{ role: "system", content: system }];

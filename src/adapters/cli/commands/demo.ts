@@ -4,11 +4,11 @@ import type { Command } from "commander";
 import { hasCode, messageOf } from "../../../domain/errors.ts";
 import type { EvalSample } from "../../../domain/evaluation/sample.ts";
 import { collect } from "../../../domain/page.ts";
-import type { EvalResult, ScoreSummary, TrainingResult } from "../../../domain/runs/results.ts";
+import type { ScoreSummary } from "../../../domain/runs/results.ts";
 import type { CliContext, ServerConnection } from "../context.ts";
 import { RunStoppedError } from "../exit.ts";
 import { runSpec } from "../runs/follow.ts";
-import { formatScore } from "../runs/results.ts";
+import { formatScore, resultOf } from "../runs/results.ts";
 import { readSpec, withModel } from "../spec-file.ts";
 import { table } from "../table.ts";
 
@@ -60,7 +60,7 @@ async function runDemo(connection: ServerConnection, specs: typeof ONLINE): Prom
   const before = await evaluate(connection, evalPath, base);
   output.note("\n2/3 Fine-tuning it");
   const trained = await runSpec(connection, training);
-  const { model } = trained.result as TrainingResult;
+  const { model } = resultOf(trained, "sft");
   output.note(`\n3/3 Scoring ${model} on the same held-out tickets`);
   const after = await evaluate(connection, evalPath, model);
 
@@ -81,7 +81,8 @@ function examplePath(file: string): string {
 async function evaluate(connection: ServerConnection, evalPath: string, model: string): Promise<DemoEval> {
   const run = await runSpec(connection, withModel(await readSpec(evalPath), model));
   const samples = await collect(connection.client.samples<EvalSample>(run.id));
-  const accuracy = (run.result as EvalResult).scores.exact as ScoreSummary;
+  const accuracy = resultOf(run, "eval").scores.exact;
+  if (!accuracy) throw new Error(`${evalPath} must use the exact scorer.`);
   return { run: run.id, model, accuracy, samples: samples.filter(({ index }) => index < SAMPLES_SHOWN) };
 }
 

@@ -12,13 +12,13 @@ import { MODEL_ARGUMENT, wholeNumber, withUploadOptions } from "../arguments.ts"
 import type { CliContext } from "../context.ts";
 import { FileFormats } from "../file-formats.ts";
 import { localFilePath, resolveDatasetArgument, SCRATCH_DATASET, saveAtomically } from "../local-files.ts";
+import { addNamedListCommand, addRunCommands, type RunKindNames, runToResult } from "../runs/commands.ts";
 import { followRun } from "../runs/follow.ts";
-import { addCatalogueCommand, addRunCommands, type Kinds, runToResult } from "../runs/life-cycle.ts";
 import { formatGroups, formatResult } from "../runs/results.ts";
 import { readSpec, type SpecFile, withModel } from "../spec-file.ts";
 import { describedTable, table } from "../table.ts";
 
-const KINDS: Kinds = ["eval"];
+const KINDS: RunKindNames = ["eval"];
 
 const CELL_CHARS = 48;
 
@@ -100,7 +100,7 @@ export function addEvalCommands(program: Command, context: CliContext): void {
       }),
     );
 
-  addCatalogueCommand(evals, context, {
+  addNamedListCommand(evals, context, {
     kind: "eval",
     description: "list the evals that can be run by name",
     list: (client) => client.evals(),

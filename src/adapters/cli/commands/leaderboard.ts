@@ -18,7 +18,7 @@ import type { CliContext, ServerConnection } from "../context.ts";
 import { CheckFailedError, cancelledNote } from "../exit.ts";
 import { FileFormats } from "../file-formats.ts";
 import { readLocalFile, saveAtomically } from "../local-files.ts";
-import { cancelling, watchEach } from "../runs/follow.ts";
+import { awaitCancel, watchEach } from "../runs/follow.ts";
 import { readEvals, readSpec, type SpecFile, uploadSpecFiles } from "../spec-file.ts";
 import { table } from "../table.ts";
 
@@ -127,7 +127,7 @@ async function followLeaderboard(connection: ServerConnection, { id, cells }: Le
     await watchEach(connection, cells);
   } catch (error) {
     if (!terminal.interrupted.aborted) throw error;
-    await cancelling(connection, id, client.cancelLeaderboard(id));
+    await awaitCancel(connection, id, client.cancelLeaderboard(id));
     output.note(cancelled);
     throw error;
   }

@@ -54,7 +54,7 @@ async function readIfExists(file: string): Promise<string> {
 }
 
 interface DvcStageOptions {
-  /** How a shell starts this program, and the options that it needs to find its data. */
+  /** The shell command that starts tunesmith. `flags` holds the options that it needs to find its data. */
   readonly command: string;
   readonly flags: readonly string[];
   /** The folder that datasets are exported to. */

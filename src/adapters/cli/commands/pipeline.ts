@@ -4,7 +4,6 @@ import { applyOverrides } from "../../../app/config/overrides.ts";
 import { isRecord } from "../../../domain/collections.ts";
 import type { ExportFormat } from "../../../domain/data/datasets/import-export.ts";
 import type { PipelineListing } from "../../../domain/data/pipelines/project-pipeline.ts";
-import type { PipelineResult } from "../../../domain/data/pipelines/result.ts";
 import type { PipelineStatus } from "../../../domain/data/pipelines/staleness.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import { collect } from "../../../domain/page.ts";
@@ -13,9 +12,9 @@ import { wholeNumber, withUploadOptions } from "../arguments.ts";
 import type { CliContext, ServerConnection } from "../context.ts";
 import { CheckFailedError } from "../exit.ts";
 import { localFilePath, saveCreatingFolder } from "../local-files.ts";
+import { addNamedListCommand, addRunCommands, withKind } from "../runs/commands.ts";
 import { followRun, runSpec } from "../runs/follow.ts";
-import { addCatalogueCommand, addRunCommands, withKind } from "../runs/life-cycle.ts";
-import { formatResult } from "../runs/results.ts";
+import { formatResult, resultOf } from "../runs/results.ts";
 import { type RawSpec, readSpec, uploadSpecFiles } from "../spec-file.ts";
 import { describedTable, table } from "../table.ts";
 import { DATASET_FORMATS } from "./data.ts";
@@ -48,7 +47,7 @@ export function addPipelineCommands(program: Command, context: CliContext): void
         const spec = await readPipelineSpec(connection, context.projectDir, target, overrides);
         const run = await runSpec(connection, withKind({ spec }, ["pipeline"]));
         if (copy) {
-          const { dataset } = run.result as PipelineResult;
+          const { dataset } = resultOf(run, "pipeline");
           await saveCreatingFolder(copy.file, client.exportDataset(dataset, copy.format, terminal.interrupted));
           output.note(`Wrote ${copy.file}`);
         }
@@ -56,7 +55,7 @@ export function addPipelineCommands(program: Command, context: CliContext): void
       });
     });
 
-  addCatalogueCommand(pipeline, context, {
+  addNamedListCommand(pipeline, context, {
     kind: "pipeline",
     description: "list the project's pipelines",
     list: (client) => client.pipelines(),
@@ -72,7 +71,7 @@ export function addPipelineCommands(program: Command, context: CliContext): void
       context.connect(async (connection) => {
         const { client, output } = connection;
         const { kind, result } = await client.run(id);
-        if (kind !== "pipeline" || (result as PipelineResult | null)?.counts.failed === 0) {
+        if (kind !== "pipeline" || result?.counts.failed === 0) {
           throw new TunesmithError("conflict", `${id} has no failed pipeline rows, so there is nothing to retry.`);
         }
         const run = await followRun(connection, await client.resumeRun(id));

@@ -7,7 +7,7 @@ import { TRAINING_KINDS } from "../../../domain/runs/kind-names.ts";
 import type { RolloutSample } from "../../../domain/training/rl/rollout-sample.ts";
 import { withUploadOptions } from "../arguments.ts";
 import type { CliContext } from "../context.ts";
-import { addListCommand, addRunCommands, runToResult } from "../runs/life-cycle.ts";
+import { addListCommand, addRunCommands, runToResult } from "../runs/commands.ts";
 import { readSpec } from "../spec-file.ts";
 import { table } from "../table.ts";
 

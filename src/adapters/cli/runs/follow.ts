@@ -1,15 +1,27 @@
 import { hasCode, messageOf } from "../../../domain/errors.ts";
-import type { Run } from "../../../domain/runs/run.ts";
+import { collect } from "../../../domain/page.ts";
+import type { KindName } from "../../../domain/runs/kind-names.ts";
+import { isFinished, type Run } from "../../../domain/runs/run.ts";
+import type { CheckpointEval } from "../../../domain/training/checkpoint-evals.ts";
 import type { ServerConnection } from "../context.ts";
-import { RunStoppedError } from "../exit.ts";
+import { CheckFailedError, cancelledNote, RunStoppedError } from "../exit.ts";
 import { progressView } from "../progress.ts";
 import { type SpecFile, uploadSpecFiles } from "../spec-file.ts";
-import { headline } from "./training-figures.ts";
+import { formatCheckpointScores, formatResult } from "./results.ts";
 
+/** For each kind of training, the metric that is shown on the progress line. */
+const PROGRESS_METRICS: Partial<Record<KindName, { label: string; key: string }>> = {
+  sft: { label: "loss", key: "train_mean_nll" },
+  dpo: { label: "loss", key: "dpo_loss" },
+  grpo: { label: "reward", key: "env/all/reward/total" },
+  distill: { label: "KL", key: "teacher_kl" },
+};
+
+/** Uploads a spec's local files, starts its run, and waits for the run to succeed. */
 export async function runSpec(connection: ServerConnection, file: SpecFile): Promise<Run> {
   const spec = await uploadSpecFiles(connection, file);
   connection.terminal.interrupted.throwIfAborted();
-  // The request is not aborted: the server might create the run anyway, and nobody would be left to cancel it.
+  // Ctrl-C does not abort this request, because the server might still create the run and nobody would cancel it.
   const run = await connection.client.startRun(spec);
   connection.output.note(`Started ${run.id}`);
   return followRun(connection, run);
@@ -21,7 +33,7 @@ export async function followRun(connection: ServerConnection, started: Run): Pro
   const run = await watch(connection, started, terminal.interrupted).catch(async (error: unknown) => {
     if (!terminal.interrupted.aborted) throw error;
     output.note(`Cancelling ${started.id}. Press Ctrl-C again to leave at once.`);
-    await cancelling(connection, started.id, client.cancelRun(started.id));
+    await awaitCancel(connection, started.id, client.cancelRun(started.id));
     let last = started;
     for await (const { event, data } of client.events(started.id)) if (event === "run") last = data;
     return last;
@@ -30,7 +42,7 @@ export async function followRun(connection: ServerConnection, started: Run): Pro
   return run;
 }
 
-/** Shows each eval run's progress in turn, however it ends. Ctrl-C rejects, and leaves the runs to the caller. */
+/** Shows each eval run's progress in turn, whether or not it succeeds. Ctrl-C rejects without cancelling the runs. */
 export async function watchEach(
   connection: ServerConnection,
   runs: readonly { run: string; model: string; eval: string }[],
@@ -42,8 +54,11 @@ export async function watchEach(
   }
 }
 
-/** What finished first needs no cancelling. Any other failure is told here, since after Ctrl-C no error is printed. */
-export async function cancelling({ output }: ServerConnection, id: string, request: Promise<unknown>): Promise<void> {
+/**
+ * Awaits a cancel request, ignoring the conflict that means the work had already finished. Any other failure is printed
+ * here, because the CLI prints no error after Ctrl-C.
+ */
+export async function awaitCancel({ output }: ServerConnection, id: string, request: Promise<unknown>): Promise<void> {
   try {
     await request;
   } catch (error) {
@@ -55,12 +70,16 @@ export async function cancelling({ output }: ServerConnection, id: string, reque
 
 async function watch({ client, output, terminal }: ServerConnection, started: Run, signal: AbortSignal): Promise<Run> {
   const view = progressView(terminal);
+  const metric = PROGRESS_METRICS[started.kind];
   const warned = new Set<string>();
   let run = started;
   let detail: string | undefined;
   try {
     for await (const { event, data } of client.events(run.id, { signal })) {
-      if (event === "metrics") detail = headline(run.kind, data) ?? detail;
+      if (event === "metrics" && metric) {
+        const value = data[metric.key];
+        if (typeof value === "number") detail = `${metric.label} ${value.toFixed(3)}`;
+      }
       if (event !== "run") continue;
       run = data;
       for (const warning of run.warnings.filter((each) => !warned.has(each))) {
@@ -75,4 +94,28 @@ async function watch({ client, output, terminal }: ServerConnection, started: Ru
   } finally {
     view.stop();
   }
+}
+
+/**
+ * Waits for the evals of a run's checkpoints and then prints its result. Without the wait, a private server would stop
+ * with this command and leave the evals unfinished.
+ */
+export async function printWithScores(connection: ServerConnection, run: Run): Promise<void> {
+  const { client, output, terminal } = connection;
+  if (run.spec.evals === undefined) return output.result(run, formatResult(run));
+  const unfinished = async (): Promise<CheckpointEval[]> =>
+    (await collect(client.checkpointEvals(run.id))).filter(({ status }) => !isFinished(status));
+  try {
+    await watchEach(connection, await unfinished());
+  } catch (error) {
+    if (!terminal.interrupted.aborted) throw error;
+    for (const each of (await unfinished()).reverse()) {
+      await awaitCancel(connection, each.run, client.cancelRun(each.run));
+      output.note(cancelledNote(terminal, "eval", each.run));
+    }
+    throw error;
+  }
+  const evals = await collect(client.checkpointEvals(run.id));
+  output.result({ ...run, evals }, `${formatResult(run)}\n\n${formatCheckpointScores(evals)}`);
+  if (evals.some(({ status }) => status !== "succeeded")) throw new CheckFailedError();
 }

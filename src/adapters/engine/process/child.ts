@@ -1,6 +1,7 @@
 /** The entry point of the engine's process, and that process's composition root. */
 
-import { exitWithParent, serializeError } from "../../shared/child-process.ts";
+import { serializeError } from "../../../domain/errors.ts";
+import { exitWithParent } from "../../shared/child-process.ts";
 import { FolderTokenizerLoader } from "../../tokenizers/folder-tokenizer-loader.ts";
 import { EngineHost, type EngineReply, type EngineRequest } from "./host.ts";
 

@@ -1,6 +1,7 @@
 import type { ActivationTrace, TraceRequest } from "../../../domain/analysis/inspected-model.ts";
 import type { ModelStructure } from "../../../domain/analysis/model-structure.ts";
 import type { Matrix } from "../../../domain/analysis/nd-array.ts";
+import type { SerializedError } from "../../../domain/errors.ts";
 import type { BaseModel } from "../../../domain/models/base-model.ts";
 import type { EngineSettings } from "../../../domain/models/engine-settings.ts";
 import type { Steering } from "../../../domain/models/steering.ts";
@@ -11,7 +12,6 @@ import type { Inspector } from "../../../ports/inspector.ts";
 import type { OnToken, Rollout, SampleRequest } from "../../../ports/sampler.ts";
 import type { TokenizerLoader } from "../../../ports/tokenizer-loader.ts";
 import type { AdamParams, PassOptions, PassResult } from "../../../ports/trainer.ts";
-import type { SerializedError } from "../../shared/child-process.ts";
 import { add } from "../graph/ops.ts";
 import { OnnxRuntime } from "../graph/runtime.ts";
 import { floats, input } from "../graph/tensor.ts";

@@ -2,7 +2,8 @@
 
 import { once } from "node:events";
 import type { RowValues } from "../../../domain/data/datasets/row.ts";
-import { exitWithParent, serializeError } from "../../shared/child-process.ts";
+import { serializeError } from "../../../domain/errors.ts";
+import { exitWithParent } from "../../shared/child-process.ts";
 import type { ParquetChildMessage, ParquetJob } from "./messages.ts";
 import { inBatches } from "./messages.ts";
 import { readParquet } from "./reader.ts";

@@ -1,4 +1,4 @@
-import type { SerializedError } from "../../shared/child-process.ts";
+import type { SerializedError } from "../../../domain/errors.ts";
 import type { FormatOptions } from "../format.ts";
 
 /** Rows are sent in batches, because one message between the processes for each row would be slow. */

@@ -2,9 +2,9 @@
 
 import { once } from "node:events";
 import type { SourceRow } from "../../../domain/data/datasets/row.ts";
-import { TunesmithError } from "../../../domain/errors.ts";
+import { deserializeError, TunesmithError } from "../../../domain/errors.ts";
 import type { ExportTable } from "../../../ports/dataset-writer.ts";
-import { deserializeError, endOf, forkChild } from "../../shared/child-process.ts";
+import { endOf, forkChild } from "../../shared/child-process.ts";
 import type { FileFormat } from "../format.ts";
 import type { ParquetChildMessage, ParquetJob } from "./messages.ts";
 import { inBatches } from "./messages.ts";

@@ -25,7 +25,7 @@ export function originCheck({
     }
     if (origin === undefined) return;
     const site = URL.parse(origin)?.host;
-    // A proxy may have replaced the Host, or dropped its port.
+    // The origin may also match `allowed_hosts`, because a proxy may have replaced the Host header or dropped its port.
     if (site && (site === host.toLowerCase() || allowed_hosts.includes(site))) return;
     const advice = "If this is its own page behind a proxy, add the page's host to server.allowed_hosts.";
     throw new TunesmithError("forbidden", `Pages from other origins may not call this server. ${advice}`);

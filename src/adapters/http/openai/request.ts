@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { ServedChat } from "../../../app/serving/serving.ts";
+import type { ServedChatRequest } from "../../../app/serving/chat-completions.ts";
 import { messageList, messageSchema } from "../../../domain/chat/message.ts";
 import { isRecord } from "../../../domain/collections.ts";
 import { positiveInt } from "../../../domain/runs/spec.ts";
@@ -59,7 +59,7 @@ export type ChatCompletionRequest = z.infer<typeof completionRequestSchema>;
 /** Seeds are reduced to this range because some back ends need an int32, and each of up to 128 choices adds one. */
 const SEED_RANGE = 2 ** 31 - 128;
 
-export function toServedChat(body: ChatCompletionRequest): ServedChat {
+export function toServedChat(body: ChatCompletionRequest): ServedChatRequest {
   return {
     model: body.model,
     count: body.n ?? 1,
@@ -77,7 +77,7 @@ export function toServedChat(body: ChatCompletionRequest): ServedChat {
   };
 }
 
-function schemaOf({ response_format: format }: ChatCompletionRequest): ServedChat["schema"] {
+function schemaOf({ response_format: format }: ChatCompletionRequest): ServedChatRequest["schema"] {
   if (format?.type === "json_schema") return format.json_schema.schema;
   return format?.type === "json_object" ? { type: "object" } : undefined;
 }

@@ -2,7 +2,7 @@ import type { Container } from "inversify";
 import { z } from "zod";
 import { ModelCatalogue } from "../../../app/models/catalogue.ts";
 import { Embeddings } from "../../../app/models/embeddings.ts";
-import { Serving } from "../../../app/serving/serving.ts";
+import { ChatCompletionService } from "../../../app/serving/chat-completions.ts";
 import { modelDetailsSchema, modelInfoSchema } from "../../../domain/models/model-info.ts";
 import { type ApiServer, hangUpSignal, pageSchema } from "../api.ts";
 import { ChunkStream, completionSchema, newCompletionHeader, toCompletion } from "./completion.ts";
@@ -14,7 +14,7 @@ const tags = ["openai"];
 
 /** Adds the OpenAI-compatible routes. They need their own Fastify scope, because their errors use OpenAI's format. */
 export async function openAiRoutes(api: ApiServer, container: Container): Promise<void> {
-  const serving = container.get(Serving);
+  const completions = container.get(ChatCompletionService);
   const catalogue = container.get(ModelCatalogue);
   api.setErrorHandler(sendOpenAiError);
   embeddingRoutes(api, container.get(Embeddings));
@@ -57,10 +57,10 @@ export async function openAiRoutes(api: ApiServer, container: Container): Promis
     },
     async ({ body }, reply) => {
       const [chat, header, signal] = [toServedChat(body), newCompletionHeader(body.model), hangUpSignal(reply)];
-      if (!body.stream) return toCompletion(header, await serving.chat(chat, { signal }));
+      if (!body.stream) return toCompletion(header, await completions.chat(chat, { signal }));
 
       const stream = new ChunkStream(reply, header, body.stream_options?.include_usage === true);
-      await serving.chat(chat, { signal, onDelta: (delta, choice) => stream.delta(delta, choice) }).then(
+      await completions.chat(chat, { signal, onDelta: (delta, choice) => stream.delta(delta, choice) }).then(
         (replies) => stream.finish(toCompletion(header, replies)),
         (error) => stream.fail(error),
       );

@@ -56,7 +56,7 @@ function processMetrics(): Registry {
 }
 
 /** Label values come from the code or the config, never from a request, so the number of series is bounded. */
-function metricRoutes(api: ApiServer, activity: ServiceMetrics): void {
+function metricRoutes(api: ApiServer, metrics: ServiceMetrics): void {
   const requests = new Registry();
   const latency = new Histogram({
     name: "tunesmith_http_request_duration_seconds",
@@ -75,14 +75,14 @@ function metricRoutes(api: ApiServer, activity: ServiceMetrics): void {
     "/metrics",
     { logLevel: "warn", schema: { tags: ["system"], summary: "Give metrics in Prometheus's format", response } },
     async (_, reply) => {
-      const all = Registry.merge([requests, await activityMetrics(activity), processMetrics()]);
+      const all = Registry.merge([requests, await serviceRegistry(metrics), processMetrics()]);
       return reply.type(all.contentType).send(await all.metrics());
     },
   );
 }
 
 /** Builds a new registry for each scrape, because the use cases hold the counts. */
-async function activityMetrics(activity: ServiceMetrics): Promise<Registry> {
+async function serviceRegistry(metrics: ServiceMetrics): Promise<Registry> {
   const registry = new Registry();
   const named = (name: string, help: string, labelNames: string[] = []) => ({
     name: `tunesmith_${name}`,
@@ -90,7 +90,7 @@ async function activityMetrics(activity: ServiceMetrics): Promise<Registry> {
     labelNames,
     registers: [registry],
   });
-  const { stored, activeJobs, openStreams, usage } = await activity.snapshot();
+  const { stored, activeJobs, openStreams, usage } = await metrics.snapshot();
 
   new Gauge(named("database_up", "1 if the database answered this scrape")).set(stored ? 1 : 0);
   if (stored) {

@@ -2,7 +2,7 @@ import { buffer } from "node:stream/consumers";
 import type { FastifyRequest } from "fastify";
 import { pack } from "tar-stream";
 import { z } from "zod";
-import type { RunHistory, TinkerCheckpoints } from "../../../app/serving/tinker/checkpoints.ts";
+import type { RunWithCheckpoints, TinkerCheckpoints } from "../../../app/serving/tinker/checkpoints.ts";
 import type { TinkerDownloads } from "../../../app/serving/tinker/downloads.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import { type CheckpointKind, type TinkerCheckpoint, tinkerPath } from "../../../domain/serving/tinker-records.ts";
@@ -82,7 +82,7 @@ export function checkpointRoutes(api: ApiServer, checkpoints: TinkerCheckpoints)
   );
 }
 
-function runReply({ run, checkpoints }: RunHistory): object {
+function runReply({ run, checkpoints }: RunWithCheckpoints): object {
   const newest = (kind: CheckpointKind): object | undefined =>
     checkpoints.filter((checkpoint) => checkpoint.kind === kind).map(checkpointReply)[0];
   return {

@@ -19,7 +19,7 @@ export function samplingRoutes(api: ApiServer, sampling: TinkerSampling): void {
   );
 
   api.get("/samplers/:id", { schema: { params: idParams } }, ({ params: { id } }) => {
-    const { baseModel, modelPath } = sampling.originOf(id);
+    const { baseModel, modelPath } = sampling.infoOf(id);
     return { sampler_id: id, base_model: baseModel, model_path: modelPath };
   });
 
@@ -27,7 +27,7 @@ export function samplingRoutes(api: ApiServer, sampling: TinkerSampling): void {
     const samplerId = body.sampling_session_id;
     if (!samplerId) throw invalidRequest("sampling_session_id is required. Get one from create_sampling_session.");
     checkAtMost("num_samples", body.num_samples, MAX_SAMPLES);
-    const { eosIds, contextLength = Number.MAX_SAFE_INTEGER } = sampling.originOf(samplerId);
+    const { eosIds, contextLength = Number.MAX_SAFE_INTEGER } = sampling.infoOf(samplerId);
     const { maxTokens = contextLength, stop = eosIds, ...request } = sampleRequestFrom(body);
 
     const requestId = sampling.submit(samplerId, String(body.seq_id ?? randomUUID()), async (sampler, signal) => {

@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import type { TinkerCheckpoints } from "../../../app/serving/tinker/checkpoints.ts";
-import type { OpenModel } from "../../../app/serving/tinker/hosted-model.ts";
+import type { LoadedTrainer } from "../../../app/serving/tinker/hosted-model.ts";
 import type { LocalModels } from "../../../app/serving/tinker/local-models.ts";
 import type { TinkerSampling } from "../../../app/serving/tinker/sampling.ts";
-import type { NewModel, Receipt, TinkerTraining } from "../../../app/serving/tinker/training.ts";
+import type { CreateModelRequest, FutureRef, TinkerTraining } from "../../../app/serving/tinker/training.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import type { CheckpointKind, UserMetadata } from "../../../domain/serving/tinker-records.ts";
 import { validate } from "../../../domain/validation.ts";
@@ -28,13 +28,17 @@ export function modelRoutes(
 ): void {
   api.post("/create_model", { schema: { body: REQUESTS.create_model } }, ({ body }) => {
     checkAtMost("lora_config.rank", body.lora_config.rank, MAX_RANK);
-    return futureReply(training.create(newModel(body), body.base_model, loraFrom(body.lora_config, DEFAULT_SEED)));
+    return futureReply(
+      training.create(createModelRequest(body), body.base_model, loraFrom(body.lora_config, DEFAULT_SEED)),
+    );
   });
 
   api.post("/load_weights", { schema: { body: REQUESTS.load_weights } }, ({ body }) => {
     const state = { path: body.path, optimizer: body.optimizer };
     if ("model_id" in body) return futureReply(training.load({ modelId: body.model_id, seqId: body.seq_id }, state));
-    return futureReply(training.createFrom(newModel(body), { ...state, baseModel: body.base_model ?? undefined }));
+    return futureReply(
+      training.createFrom(createModelRequest(body), { ...state, baseModel: body.base_model ?? undefined }),
+    );
   });
 
   api.post("/get_info", { schema: { body: REQUESTS.get_info } }, async ({ body }) => {
@@ -53,9 +57,9 @@ export function modelRoutes(
   );
 }
 
-function newModel(
+function createModelRequest(
   body: Pick<ParsedRequest<"create_model">, "session_id" | "model_seq_id" | "user_metadata">,
-): NewModel {
+): CreateModelRequest {
   return { sessionId: body.session_id, number: body.model_seq_id, metadata: metadataFrom(body.user_metadata) };
 }
 
@@ -74,18 +78,18 @@ export function trainingRoutes(
   function sequencedRoute<Schema extends z.ZodType>(
     route: string,
     schema: Schema,
-    work: (body: z.output<Schema>, model: OpenModel) => Promise<object>,
+    work: (body: z.output<Schema>, model: LoadedTrainer) => Promise<object>,
   ): void {
     api.post(route, { schema: { body: sequencedRequestSchema } }, ({ body }) => {
       const position = { modelId: body.model_id, seqId: body.seq_id };
-      return futureReply(training.inTurn(position, (model) => work(validate(schema, body, "invalid_request"), model)));
+      return futureReply(training.enqueue(position, (model) => work(validate(schema, body, "invalid_request"), model)));
     });
   }
 
   async function save(
     kind: CheckpointKind,
     body: ParsedRequest<"save_weights">,
-    model: OpenModel,
+    model: LoadedTrainer,
   ): Promise<ReplyBody<"saved">> {
     const path = await checkpoints.save(model, {
       kind,
@@ -101,19 +105,19 @@ export function trainingRoutes(
     if (!(body instanceof Uint8Array))
       throw invalidRequest(`Send this as ${PROTOBUF}, as the SDK does from version 0.25.`);
     const everyPosition = headers[WEIGHTED_ONLY_HEADER] === undefined;
-    const receipt = training.inTurn(decodePassPosition(body), async ({ trainer, signal }) => {
+    const future = training.enqueue(decodePassPosition(body), async ({ trainer, signal }) => {
       const { data, loss, forwardOnly } = decodePassRequest(body);
       const options = { loss, everyPosition, signal };
       return encodePassResult(
         await (forwardOnly ? trainer.forward(data, options) : trainer.forwardBackward(data, options)),
       );
     });
-    return futureReply(receipt);
+    return futureReply(future);
   });
 
   sequencedRoute("/optim_step", REQUESTS.optim_step, async (body, { trainer }): Promise<ReplyBody<"optimStep">> => {
     const { gradNorm } = await trainer.optimStep(adamFrom(body.adam_params));
-    // JSON has no NaN, and the SDK refuses a null.
+    // A norm that is not finite is an error, because JSON has no NaN and Tinker's SDK rejects a null.
     if (gradNorm !== undefined && !Number.isFinite(gradNorm)) throw diverged();
     return { metrics: gradNorm === undefined ? {} : { [GRAD_NORM_METRIC]: gradNorm } };
   });
@@ -145,6 +149,6 @@ function metadataFrom(given: Record<string, unknown> | null | undefined): UserMe
   return given ? Object.fromEntries(Object.entries(given).map(([key, value]) => [key, asText(value)])) : undefined;
 }
 
-function futureReply({ requestId, modelId }: Receipt): ReplyBody<"future"> {
+function futureReply({ requestId, modelId }: FutureRef): ReplyBody<"future"> {
   return { request_id: requestId, model_id: modelId };
 }

@@ -13,11 +13,11 @@ import type { ArtifactStore } from "../../../ports/artifact-store.ts";
 import type { Clock } from "../../../ports/clock.ts";
 import type { OffsetPage, OffsetRange, TinkerStore } from "../../../ports/tinker-store.ts";
 import { TOKENS } from "../../tokens.ts";
-import type { OpenModel } from "./hosted-model.ts";
+import type { LoadedTrainer } from "./hosted-model.ts";
 
 const MAX_TTL_SECONDS = 3653 * 86_400;
 
-export interface SaveRequest {
+export interface SaveCheckpointRequest {
   readonly kind: CheckpointKind;
   readonly name: string;
   readonly overwrite: boolean;
@@ -25,17 +25,17 @@ export interface SaveRequest {
   readonly metadata?: UserMetadata;
 }
 
-interface Found {
+interface CheckpointWithRun {
   readonly checkpoint: TinkerCheckpoint;
   readonly run: TinkerRun;
 }
 
-export interface RunHistory {
+export interface RunWithCheckpoints {
   readonly run: TinkerRun;
   readonly checkpoints: readonly TinkerCheckpoint[];
 }
 
-/** What Tinker clients have saved. Expired checkpoints are deleted whenever any are saved or looked for. */
+/** Manages the checkpoints that Tinker clients save. Expired ones are deleted on each save and lookup. */
 @injectable()
 export class TinkerCheckpoints {
   constructor(
@@ -44,10 +44,10 @@ export class TinkerCheckpoints {
     @inject(TOKENS.clock) private readonly clock: Clock,
   ) {}
 
-  /** New files are written before the record moves to them, so a crash leaves the old checkpoint or the new. */
+  /** Files are written before the record is updated, so a crash leaves either the old checkpoint or the new one. */
   async save(
-    { run, trainer }: OpenModel,
-    { kind, name, overwrite, ttlSeconds, metadata }: SaveRequest,
+    { run, trainer }: LoadedTrainer,
+    { kind, name, overwrite, ttlSeconds, metadata }: SaveCheckpointRequest,
   ): Promise<string> {
     checkCheckpointName(name);
     const expiresAt = this.expiry(ttlSeconds);
@@ -71,8 +71,8 @@ export class TinkerCheckpoints {
     return path;
   }
 
-  /** With a `baseModel`, refuses a checkpoint that was trained from another. */
-  async find(path: string, baseModel?: string): Promise<Found | undefined> {
+  /** Throws if `baseModel` is given and the checkpoint was trained from a different model. */
+  async find(path: string, baseModel?: string): Promise<CheckpointWithRun | undefined> {
     await this.deleteExpired();
     const checkpoint = await this.store.checkpoint(path);
     if (!checkpoint) return undefined;
@@ -81,7 +81,7 @@ export class TinkerCheckpoints {
     throw new TunesmithError("invalid_request", `${path} was trained from ${run.baseModel}, not ${baseModel}.`);
   }
 
-  async get(path: string, baseModel?: string): Promise<Found> {
+  async get(path: string, baseModel?: string): Promise<CheckpointWithRun> {
     const found = await this.find(path, baseModel);
     if (found) return found;
     throw new TunesmithError("not_found", `There is no checkpoint ${path}. It may have expired or been deleted.`);
@@ -98,17 +98,17 @@ export class TinkerCheckpoints {
     throw new TunesmithError("not_found", `There is no training run ${id}.`);
   }
 
-  async history(runId: string): Promise<RunHistory> {
+  async history(runId: string): Promise<RunWithCheckpoints> {
     await this.deleteExpired();
     return { run: await this.run(runId), checkpoints: await this.store.checkpointsOf(runId) };
   }
 
-  async histories(slice: OffsetRange): Promise<OffsetPage<RunHistory>> {
+  async histories(slice: OffsetRange): Promise<OffsetPage<RunWithCheckpoints>> {
     const { items, total } = await this.store.runs(slice);
     return { items: await Promise.all(items.map(({ id }) => this.history(id))), total };
   }
 
-  /** Counted from now. Without a time to live, it is kept for good. */
+  /** Sets a checkpoint's time to live, counted from now. Without one, the checkpoint never expires. */
   async setTtl(path: string, ttlSeconds: number | undefined): Promise<void> {
     const { checkpoint } = await this.get(path);
     await this.store.putCheckpoint({ ...checkpoint, expiresAt: this.expiry(ttlSeconds) });
@@ -127,7 +127,7 @@ export class TinkerCheckpoints {
     await this.removeFiles(checkpoint);
   }
 
-  /** These are all the embedded engine's, whose paths are folders of the artifact store. */
+  /** Only the embedded engine makes these checkpoints, so their paths are folders in the artifact store. */
   private async removeFiles({ statePath, samplerPath }: TinkerCheckpoint): Promise<void> {
     for (const folder of new Set([statePath, samplerPath])) await this.artifacts.removeFolder(folder);
   }

@@ -8,11 +8,14 @@ import { TOKENS } from "../../tokens.ts";
 import { TinkerCheckpoints } from "./checkpoints.ts";
 import { LocalModels } from "./local-models.ts";
 
-export const TICKET_MS = 60 * 60_000;
+export const TICKET_LIFETIME_MS = 60 * 60_000;
 
-type Files = Readonly<Record<string, Uint8Array>>;
+type FileContentsByName = Readonly<Record<string, Uint8Array>>;
 
-/** Clients download without their key, so each link carries a ticket: a secret that opens one checkpoint for a while. */
+/**
+ * Issues download links for checkpoints. Tinker clients send no API key when they download, so each link carries a
+ * ticket: a secret that gives access to one checkpoint for a limited time.
+ */
 @injectable()
 export class TinkerDownloads {
   private readonly tickets = new Map<string, { path: string; holder: Caller }>();
@@ -26,20 +29,20 @@ export class TinkerDownloads {
 
   async issue(path: string, holder: Caller): Promise<{ ticket: string; fileNames: string[]; expires: string }> {
     const fileNames = Object.keys(await this.filesOf(path));
-    // It has the shape of a key, and so is kept out of the log like one.
+    // A ticket has the format of an API key, so the logger redacts it in the same way.
     const ticket = newKey();
     this.tickets.set(ticket, { path, holder });
-    this.clock.after(TICKET_MS, () => this.tickets.delete(ticket));
-    return { ticket, fileNames, expires: new Date(this.clock.now() + TICKET_MS).toISOString() };
+    this.clock.after(TICKET_LIFETIME_MS, () => this.tickets.delete(ticket));
+    return { ticket, fileNames, expires: new Date(this.clock.now() + TICKET_LIFETIME_MS).toISOString() };
   }
 
-  async redeem(ticket: string): Promise<Files> {
+  async redeem(ticket: string): Promise<FileContentsByName> {
     const issued = this.tickets.get(ticket);
     if (issued && !(await this.callers.isRevoked(issued.holder))) return this.filesOf(issued.path);
     throw new TunesmithError("forbidden", "This link has expired, or was never issued. Ask for a new one.");
   }
 
-  private async filesOf(path: string): Promise<Files> {
+  private async filesOf(path: string): Promise<FileContentsByName> {
     const { checkpoint, run } = await this.checkpoints.get(path);
     return (await this.models.load(run.pinned)).backend.adapterFiles(checkpoint.samplerPath);
   }

@@ -1,29 +1,29 @@
 import { LRUCache } from "lru-cache";
 import type { Clock } from "../../../ports/clock.ts";
 
-/** Clients give up on a poll after 45 seconds, and ask again at once when one comes back empty. */
-export const POLL_MS = 30_000;
+/** How long a poll waits for a result. Clients time out after 45 seconds, and poll again at once after "pending". */
+export const POLL_TIMEOUT_MS = 30_000;
 
-const KEPT_BYTES = 128 * 2 ** 20;
-/** What an outcome counts for at the least, which bounds their number too. */
-const OUTCOME_BYTES = 4096;
+const MAX_KEPT_BYTES = 128 * 2 ** 20;
+/** The minimum size that a cached result counts for, which also bounds the number of cached results. */
+const MIN_RESULT_BYTES = 4096;
 
-export type Outcome = PromiseSettledResult<object>;
+export type FutureResult = PromiseSettledResult<object>;
 
-/** The answers that a session's client collects later. The latest stay readable, since a reply can be lost. */
-export class Futures {
-  private readonly pending = new Map<string, Promise<Outcome>>();
-  private readonly settled: LRUCache<string, Outcome>;
+/** Holds the results that a client polls for. Recent results stay readable, because a response can be lost. */
+export class FutureStore {
+  private readonly pending = new Map<string, Promise<FutureResult>>();
+  private readonly settled: LRUCache<string, FutureResult>;
 
   constructor(
     private readonly clock: Clock,
-    keptBytes = KEPT_BYTES,
+    keptBytes = MAX_KEPT_BYTES,
   ) {
-    const sizeCalculation = (outcome: Outcome): number => Math.min(sizeOf(outcome), keptBytes);
+    const sizeCalculation = (outcome: FutureResult): number => Math.min(sizeOf(outcome), keptBytes);
     this.settled = new LRUCache({ maxSize: keptBytes, sizeCalculation });
   }
 
-  /** A known id is a retry, and starts nothing. */
+  /** Starts the work, unless its id is already known, which means that the client is retrying. */
   start(id: string, work: () => Promise<object>): void {
     if (this.pending.has(id) || this.settled.has(id)) return;
     const outcome = Promise.allSettled([work()]).then(([outcome]) => {
@@ -34,17 +34,17 @@ export class Futures {
     this.pending.set(id, outcome);
   }
 
-  async poll(id: string): Promise<Outcome | "pending" | "gone"> {
+  async poll(id: string): Promise<FutureResult | "pending" | "gone"> {
     const outcome = this.pending.get(id);
     if (!outcome) return this.settled.get(id) ?? "gone";
     return new Promise((answer) => {
-      const cancel = this.clock.after(POLL_MS, () => answer("pending"));
+      const cancel = this.clock.after(POLL_TIMEOUT_MS, () => answer("pending"));
       void outcome.then(answer).then(cancel);
     });
   }
 }
 
-function sizeOf(outcome: Outcome): number {
+function sizeOf(outcome: FutureResult): number {
   const bytes = outcome.status === "fulfilled" && outcome.value instanceof Uint8Array ? outcome.value.length : 0;
-  return OUTCOME_BYTES + bytes;
+  return MIN_RESULT_BYTES + bytes;
 }

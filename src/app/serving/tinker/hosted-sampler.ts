@@ -2,26 +2,29 @@ import type { Tokens } from "../../../domain/chat/tokens.ts";
 import { hasCode, TunesmithError } from "../../../domain/errors.ts";
 import type { Sampler } from "../../../ports/sampler.ts";
 
-export interface SamplerOrigin {
+export interface SamplerInfo {
   readonly baseModel: string;
   readonly modelPath?: string;
-  /** Where sampling ends when a request does not say. */
+  /** The default stop tokens, for a request that gives none. */
   readonly eosIds: Tokens;
   readonly contextLength: number | undefined;
 }
 
-/** A sampling session. It can be put to rest to free its memory, and opens again when used, unless it is a snapshot. */
+/**
+ * A Tinker sampling session. Its sampler can be unloaded to free memory and is reloaded on the next use, unless its
+ * weights were an unsaved snapshot.
+ */
 export class HostedSampler {
   private opening: Promise<Sampler> | undefined;
   private users = 0;
 
   constructor(
-    readonly origin: SamplerOrigin,
+    readonly info: SamplerInfo,
     private readonly open: () => Promise<Sampler>,
   ) {}
 
-  static ofSnapshot(origin: SamplerOrigin, snapshot: Sampler): HostedSampler {
-    const hosted = new HostedSampler(origin, async () => {
+  static ofSnapshot(info: SamplerInfo, snapshot: Sampler): HostedSampler {
+    const hosted = new HostedSampler(info, async () => {
       throw new TunesmithError(
         "not_found",
         "These unnamed weights are no longer in memory. To keep weights, name them with save_weights_for_sampler.",
@@ -51,10 +54,10 @@ export class HostedSampler {
     }
   }
 
-  async rest(): Promise<void> {
+  async unload(): Promise<void> {
     const { opening } = this;
     this.opening = undefined;
-    // Whoever waited for it to open has heard why it did not.
+    // A failure to open the sampler has already been reported to the request that waited for it.
     await (await opening?.catch(() => undefined))?.close();
   }
 }

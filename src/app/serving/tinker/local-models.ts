@@ -26,7 +26,7 @@ export class LocalModels {
     return this.models.load(pinned);
   }
 
-  /** Those with a name here that can run. The Hub has more than can be listed, so one can be asked about by name. */
+  /** Lists the configured models that can run locally. The Hub's are too many to list, so `wanted` adds one by name. */
   async catalogue(wanted?: string): Promise<{ name: string; contextLength: number | undefined }[]> {
     const configured = Object.entries(this.config.models).filter(([, { provider }]) => this.isLocal(provider));
     const names = wanted === undefined ? [] : [wanted];
@@ -41,7 +41,7 @@ export class LocalModels {
     return (await Promise.all(entries)).flat();
   }
 
-  /** What transformers can load: a Hub id, or for a model that is not on the Hub, its folder on this machine. */
+  /** Returns a tokenizer name that transformers can load: a Hub id, or else the model's folder on this machine. */
   async tokenizerOf({ base }: PinnedModel): Promise<string> {
     return base.revision ? base.source : (await this.hub.fetch(base, "description")).path;
   }

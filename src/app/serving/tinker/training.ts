@@ -8,41 +8,44 @@ import type { TinkerStore } from "../../../ports/tinker-store.ts";
 import type { Trainer } from "../../../ports/trainer.ts";
 import { TOKENS } from "../../tokens.ts";
 import { TinkerCheckpoints } from "./checkpoints.ts";
-import type { HostedModel, OpenModel } from "./hosted-model.ts";
+import type { HostedModel, LoadedTrainer } from "./hosted-model.ts";
 import { LocalModels } from "./local-models.ts";
 import { TinkerSessions } from "./sessions.ts";
 
-/** Stands where a run's id does in the engine's checkpoint paths. */
-const OWNER = "tinker";
+/** Takes the place of a run's id in the paths of the checkpoints that the engine saves for Tinker clients. */
+const CHECKPOINT_OWNER = "tinker";
 
-/** A request's place among those on its model. */
-export interface Turn {
+/** A request's position in the sequence of requests on one model. */
+export interface SequencePosition {
   readonly modelId: string;
   readonly seqId: number;
 }
 
-export interface NewModel {
+export interface CreateModelRequest {
   readonly sessionId: string;
   readonly number: number;
   readonly metadata?: UserMetadata;
 }
 
-export interface SavedState {
+export interface LoadWeightsRequest {
   readonly path: string;
   readonly optimizer: boolean;
-  /** If given, the checkpoint must have been trained from it. */
+  /** If given, the checkpoint must have been trained from this model. */
   readonly baseModel?: string;
 }
 
-/** Names the future that holds a request's result. A retry of the request gets the same one. */
-export interface Receipt {
+/** Identifies the future that holds a request's result. A retry of the request gets the same future. */
+export interface FutureRef {
   readonly requestId: string;
   readonly modelId: string;
 }
 
-type Origin = Pick<TinkerRun, "baseModel" | "pinned" | "shape"> & Pick<TrainerRequest, "start">;
+type TrainerSource = Pick<TinkerRun, "baseModel" | "pinned" | "shape"> & Pick<TrainerRequest, "start">;
 
-/** Accepts each request at once: a client holds back its first chunk until the later ones have been accepted. */
+/**
+ * Serves Tinker's training requests. Each is accepted at once and run later, because a client holds back the first
+ * chunk of a batch until the later chunks have been accepted.
+ */
 @injectable()
 export class TinkerTraining {
   constructor(
@@ -53,7 +56,7 @@ export class TinkerTraining {
     @inject(TOKENS.clock) private readonly clock: Clock,
   ) {}
 
-  create(model: NewModel, baseModel: string, lora: LoraSettings): Receipt {
+  create(model: CreateModelRequest, baseModel: string, lora: LoraSettings): FutureRef {
     return this.add(model, async () => {
       const pinned = await this.models.resolve(baseModel);
       if (pinned.samplerPath) {
@@ -67,30 +70,30 @@ export class TinkerTraining {
     });
   }
 
-  createFrom(model: NewModel, state: SavedState): Receipt {
-    return this.add(model, () => this.originOf(state));
+  createFrom(model: CreateModelRequest, state: LoadWeightsRequest): FutureRef {
+    return this.add(model, () => this.sourceOf(state));
   }
 
-  /** How SDKs before 0.38 resume: into a model that they have just made in the checkpoint's shape. */
-  load(turn: Turn, state: SavedState): Receipt {
-    return this.submit(turn, async (model) => {
-      await model.open(turn.seqId, async (signal) => {
-        const [run, origin] = await Promise.all([this.checkpoints.run(turn.modelId), this.originOf(state)]);
-        if (!isDeepStrictEqual([run.pinned.base, run.shape], [origin.pinned.base, origin.shape])) {
+  /** Loads a checkpoint into an existing model of the same shape, which is how Tinker SDKs before 0.38 resume. */
+  load(position: SequencePosition, state: LoadWeightsRequest): FutureRef {
+    return this.submit(position, async (model) => {
+      await model.open(position.seqId, async (signal) => {
+        const [run, source] = await Promise.all([this.checkpoints.run(position.modelId), this.sourceOf(state)]);
+        if (!isDeepStrictEqual([run.pinned.base, run.shape], [source.pinned.base, source.shape])) {
           throw new TunesmithError("invalid_request", `${state.path} has another base model or LoRA config.`);
         }
-        return { run, trainer: await this.openTrainer(origin, signal) };
+        return { run, trainer: await this.openTrainer(source, signal) };
       });
-      return { model_id: turn.modelId };
+      return { model_id: position.modelId };
     });
   }
 
-  /** Check the request inside `work`: a client spends its seq_id even on one that is refused. */
-  inTurn(turn: Turn, work: (model: OpenModel) => Promise<object>): Receipt {
-    return this.submit(turn, (model) => model.use(turn.seqId, work));
+  /** Queues work on a model. Validate the request inside `work`, because even an invalid one uses up its seq_id. */
+  enqueue(position: SequencePosition, work: (model: LoadedTrainer) => Promise<object>): FutureRef {
+    return this.submit(position, (model) => model.use(position.seqId, work));
   }
 
-  unload(modelId: string): Receipt {
+  unload(modelId: string): FutureRef {
     const session = this.sessions.get(modelId);
     const model = session.model(modelId);
     const requestId = `${modelId}:unload`;
@@ -101,13 +104,16 @@ export class TinkerTraining {
     return { requestId, modelId };
   }
 
-  private add({ sessionId, number, metadata }: NewModel, findOrigin: () => Promise<Origin>): Receipt {
+  private add(
+    { sessionId, number, metadata }: CreateModelRequest,
+    findSource: () => Promise<TrainerSource>,
+  ): FutureRef {
     const modelId = this.sessions.get(sessionId).addModel(number);
     return this.submit({ modelId, seqId: 0 }, async (model) => {
       await model.open(0, async (signal) => {
-        const { start, ...origin } = await findOrigin();
-        const trainer = await this.openTrainer({ ...origin, start }, signal);
-        const run = { id: modelId, ...origin, metadata, createdAt: new Date(this.clock.now()).toISOString() };
+        const { start, ...source } = await findSource();
+        const trainer = await this.openTrainer({ ...source, start }, signal);
+        const run = { id: modelId, ...source, metadata, createdAt: new Date(this.clock.now()).toISOString() };
         await this.store.addRun(run).catch(async (error) => {
           await trainer.close();
           throw error;
@@ -118,7 +124,7 @@ export class TinkerTraining {
     });
   }
 
-  private submit({ modelId, seqId }: Turn, work: (model: HostedModel) => Promise<object>): Receipt {
+  private submit({ modelId, seqId }: SequencePosition, work: (model: HostedModel) => Promise<object>): FutureRef {
     const session = this.sessions.get(modelId);
     const model = session.model(modelId);
     const requestId = `${modelId}:${seqId}`;
@@ -126,14 +132,14 @@ export class TinkerTraining {
     return { requestId, modelId };
   }
 
-  private async originOf({ path, optimizer, baseModel }: SavedState): Promise<Origin> {
+  private async sourceOf({ path, optimizer, baseModel }: LoadWeightsRequest): Promise<TrainerSource> {
     const { checkpoint, run } = await this.checkpoints.get(path, baseModel);
     const start = { statePath: checkpoint.statePath, optimizer };
     return { baseModel: run.baseModel, pinned: run.pinned, shape: run.shape, start };
   }
 
-  private async openTrainer({ pinned, start }: Origin, signal: AbortSignal): Promise<Trainer> {
+  private async openTrainer({ pinned, start }: TrainerSource, signal: AbortSignal): Promise<Trainer> {
     const { backend } = await this.models.load(pinned);
-    return backend.openTrainer({ owner: OWNER, model: pinned.base, start }, { signal });
+    return backend.openTrainer({ owner: CHECKPOINT_OWNER, model: pinned.base, start }, { signal });
   }
 }

@@ -149,7 +149,7 @@ function textOfSample(format: ModelChatFormat, chat: SampleChat): string | undef
   const tokens = tokensOfSample(format, chat);
   if (!tokens || format.rendererName !== "role_colon") return tokens && tokenizer.decode(tokens);
   const bos = bosId === undefined ? "" : tokenizer.decode([bosId]);
-  // Some SentencePiece tokenizers put a space after a control token by themselves, so the text must not have it too.
+  // Some SentencePiece tokenizers add a space after a control token, so that space is removed from the text.
   const addsSpace = tokenizer.decode(tokenizer.encode(`${bos}a`)) === `${bos} a`;
   // BOS is role_colon's only control token. Tags in its prompts are plain text, even if the model has tokens for them.
   return bos + tokenizer.quote(tokenizer.decode(tokens).slice(bos.length + (addsSpace ? 1 : 0)));

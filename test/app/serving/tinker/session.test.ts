@@ -1,11 +1,10 @@
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
-import { Futures, POLL_MS } from "../../../../src/app/serving/tinker/futures.ts";
-import { HostedModel } from "../../../../src/app/serving/tinker/hosted-model.ts";
+import { FutureStore, POLL_TIMEOUT_MS } from "../../../../src/app/serving/tinker/futures.ts";
+import { GAP_TIMEOUT_MS, HostedModel, SequenceQueue } from "../../../../src/app/serving/tinker/hosted-model.ts";
 import { HostedSampler } from "../../../../src/app/serving/tinker/hosted-sampler.ts";
-import { OPEN_SAMPLERS, Session } from "../../../../src/app/serving/tinker/session.ts";
-import { SESSION_MS, TinkerSessions } from "../../../../src/app/serving/tinker/sessions.ts";
-import { GAP_MS, Turns } from "../../../../src/app/serving/tinker/turns.ts";
+import { ClientSession, MAX_LOADED_SAMPLERS } from "../../../../src/app/serving/tinker/session.ts";
+import { SESSION_TIMEOUT_MS, TinkerSessions } from "../../../../src/app/serving/tinker/sessions.ts";
 import { TunesmithError } from "../../../../src/domain/errors.ts";
 import { ManualClock } from "../../../support/manual-clock.ts";
 
@@ -21,7 +20,7 @@ test("work runs once, alone and in order, however it arrives or is repeated", as
   const numbers = [0, 1, 2, 3, 4, 5];
   const arrivals = fc.shuffledSubarray([...numbers, ...numbers], { minLength: 12 });
   const property = fc.asyncProperty(arrivals, fc.scheduler(), async (order, scheduler) => {
-    const turns = new Turns(new ManualClock(), () => {});
+    const queue = new SequenceQueue(new ManualClock(), () => {});
     const log = [];
     const work = async (turn) => {
       log.push(turn);
@@ -29,7 +28,7 @@ test("work runs once, alone and in order, however it arrives or is repeated", as
       log.push(turn);
     };
     const taken = order.map((turn) =>
-      scheduler.schedule(Promise.resolve()).then(() => turns.take(turn, () => work(turn))),
+      scheduler.schedule(Promise.resolve()).then(() => queue.run(turn, () => work(turn))),
     );
     await scheduler.waitFor(Promise.allSettled(taken));
     expect(log).toEqual(numbers.flatMap((turn) => [turn, turn]));
@@ -42,12 +41,12 @@ test("a request that never comes costs the model, and the ones behind it are tol
   const model = new HostedModel(clock);
   const trainer = await openModel(model);
   const late = model.use(2, async () => "ran");
-  clock.advance(GAP_MS - 1);
+  clock.advance(GAP_TIMEOUT_MS - 1);
   await model.use(1, async () => {});
   expect(await late).toBe("ran");
 
   const stuck = model.use(4, async () => "ran");
-  clock.advance(GAP_MS - 1);
+  clock.advance(GAP_TIMEOUT_MS - 1);
   expect(trainer.close).not.toHaveBeenCalled();
   clock.advance(1);
   await expect(stuck).rejects.toThrow("seq_id 3 never arrived");
@@ -82,12 +81,12 @@ test("a model that is released while it loads is closed once it has", async () =
 
 test("a poll waits for its result, which stays readable until newer ones crowd it out", async () => {
   const clock = new ManualClock();
-  const futures = new Futures(clock, 100_000);
+  const futures = new FutureStore(clock, 100_000);
   let finish;
   const work = vi.fn(() => new Promise((resolve) => (finish = resolve)));
   futures.start("a", work);
   const early = futures.poll("a");
-  clock.advance(POLL_MS);
+  clock.advance(POLL_TIMEOUT_MS);
   expect(await early).toBe("pending");
 
   const waiting = futures.poll("a");
@@ -111,12 +110,12 @@ test("a session lasts while it is heard from, and then all that it holds is rele
   const [trainer, sampler] = [await openModel(session.model(modelId)), closable()];
   await session.addSampler(0, HostedSampler.ofSnapshot({}, sampler));
   for (const id of [session.id, modelId]) {
-    clock.advance(SESSION_MS - 1);
+    clock.advance(SESSION_TIMEOUT_MS - 1);
     expect(sessions.get(id)).toBe(session);
   }
   expect(trainer.close).not.toHaveBeenCalled();
 
-  clock.advance(SESSION_MS);
+  clock.advance(SESSION_TIMEOUT_MS);
   expect(() => sessions.get(modelId)).toThrow("has ended");
   await vi.waitFor(() => expect(sampler.close).toHaveBeenCalledOnce());
   expect(trainer.close).toHaveBeenCalledOnce();
@@ -124,7 +123,7 @@ test("a session lasts while it is heard from, and then all that it holds is rele
 });
 
 test("only the samplers in recent use stay in memory", async () => {
-  const session = new Session("s", new ManualClock());
+  const session = new ClientSession("s", new ManualClock());
   const add = async (number, hosted) => session.sampler(await session.addSampler(number, hosted));
   const use = (hosted) => session.useSampler(hosted, async () => "sampled");
   const open = vi.fn(async () => closable());
@@ -136,7 +135,7 @@ test("only the samplers in recent use stay in memory", async () => {
   );
   void session.useSampler(hosted[1], () => new Promise(() => {}));
 
-  for (let step = 0; step < OPEN_SAMPLERS; step++) {
+  for (let step = 0; step < MAX_LOADED_SAMPLERS; step++) {
     await add(4 + step, HostedSampler.ofSnapshot({}, closable()));
     await use(hosted[0]);
   }

@@ -6,28 +6,28 @@ import { forEachConcurrently } from "../concurrency/for-each-concurrently.ts";
 import { ChatModels } from "../models/chat-models.ts";
 import { Models } from "../models/models.ts";
 
-export interface ServedChat extends Omit<ChatRequest, "cacheScope"> {
+export interface ServedChatRequest extends Omit<ChatRequest, "cacheScope"> {
   readonly model: string;
   /** The number of replies to generate, which is `n` in OpenAI's protocol. */
   readonly count: number;
 }
 
-export interface ServingOptions {
+export interface ServedChatOptions {
   readonly signal: AbortSignal;
   readonly onDelta?: (delta: ChatDelta, choice: number) => void;
 }
 
 /** Answers a client's chat with any model, by name. */
 @injectable()
-export class Serving {
+export class ChatCompletionService {
   constructor(
     @inject(Models) private readonly models: Models,
     @inject(ChatModels) private readonly chats: ChatModels,
   ) {}
 
   async chat(
-    { model: name, count, ...request }: ServedChat,
-    { signal, onDelta }: ServingOptions,
+    { model: name, count, ...request }: ServedChatRequest,
+    { signal, onDelta }: ServedChatOptions,
   ): Promise<ChatReply[]> {
     const pinned = await this.models.pin(name);
     // OpenAI's protocol cannot turn off a model's default system prompt, so an empty system message does that.

@@ -10,14 +10,13 @@ import type { TunesmithClient } from "../../client/client.ts";
 import type { CliContext } from "../context.ts";
 import type { SpecFile } from "../spec-file.ts";
 import { table } from "../table.ts";
-import { formatCheckpointScores, printWithScores } from "./checkpoint-scores.ts";
-import { followRun, runSpec } from "./follow.ts";
-import { formatResult } from "./results.ts";
+import { followRun, printWithScores, runSpec } from "./follow.ts";
+import { formatCheckpointScores, formatResult } from "./results.ts";
 
 /** The kinds of run that a command group handles. The first is assumed when a spec names none. */
-export type Kinds = readonly [KindName, ...KindName[]];
+export type RunKindNames = readonly [KindName, ...KindName[]];
 
-export function withKind(file: SpecFile, kinds: Kinds): SpecFile {
+export function withKind(file: SpecFile, kinds: RunKindNames): SpecFile {
   const kind = file.spec.kind ?? kinds[0];
   if (!kinds.some((each) => each === kind)) {
     const message = `The spec has \`kind: ${kind}\`, but this command runs ${kinds.join(" or ")}. See tunesmith --help.`;
@@ -26,14 +25,14 @@ export function withKind(file: SpecFile, kinds: Kinds): SpecFile {
   return { ...file, spec: { ...file.spec, kind } };
 }
 
-export async function runToResult(context: CliContext, kinds: Kinds, file: SpecFile): Promise<void> {
+export async function runToResult(context: CliContext, kinds: RunKindNames, file: SpecFile): Promise<void> {
   const checked = withKind(file, kinds);
   await context.connect(async (connection) => printWithScores(connection, await runSpec(connection, checked)));
 }
 
 const ALL_OPTION = ["--all", "also the archived runs"] as const;
 
-export function addListCommand(group: Command, context: CliContext, kinds: Kinds, description: string): void {
+export function addListCommand(group: Command, context: CliContext, kinds: RunKindNames, description: string): void {
   group
     .command("list")
     .description(description)
@@ -46,19 +45,19 @@ export function addListCommand(group: Command, context: CliContext, kinds: Kinds
     );
 }
 
-/** What a group can run by name. */
-interface Catalogue<Listing> {
+/** How a `list` command fetches and formats the evals or pipelines that can be run by name. */
+interface ListCommandOptions<Listing> {
   readonly kind: KindName;
   readonly description: string;
   readonly list: (client: TunesmithClient) => AsyncIterable<Listing>;
   readonly format: (listings: readonly Listing[]) => string;
 }
 
-/** Lists the catalogue above the runs. */
-export function addCatalogueCommand<Listing extends { readonly error: string | null }>(
+/** Adds a `list` command that shows the evals or pipelines that can be run by name, followed by the runs. */
+export function addNamedListCommand<Listing extends { readonly error: string | null }>(
   group: Command,
   context: CliContext,
-  { kind, description, list, format }: Catalogue<Listing>,
+  { kind, description, list, format }: ListCommandOptions<Listing>,
 ): void {
   group
     .command("list")
@@ -81,7 +80,7 @@ export function addCatalogueCommand<Listing extends { readonly error: string | n
 async function listRuns(
   client: TunesmithClient,
   group: Command,
-  kinds: Kinds,
+  kinds: RunKindNames,
   all = false,
 ): Promise<{ runs: Run[]; text: string }> {
   const stored = (await collect(client.runs({ archived: "all" }))).filter(({ kind }) =>
@@ -93,7 +92,7 @@ async function listRuns(
   return { runs, text: runTable(runs) + (hidden > 0 ? `\n${hidden} archived, which --all shows.` : "") };
 }
 
-/** All runs share one life cycle, so every group that starts them gets these commands. */
+/** Adds the commands that work on every kind of run: show, cancel, archive, delete and resume. */
 export function addRunCommands(group: Command, context: CliContext): void {
   group
     .command("show <id>")
@@ -120,8 +119,8 @@ export function addRunCommands(group: Command, context: CliContext): void {
   group
     .command("archive <id>")
     .description("hide a run from lists; its results and checkpoints stay in use")
-    .option("--note <text>", "why")
-    .option("--undo", "list it again")
+    .option("--note <text>", "why the run is archived")
+    .option("--undo", "show the run in lists again")
     .action((id: string, { note, undo }: { note?: string; undo?: true }) =>
       context.connect(async ({ client, output }) => {
         const run = await client.annotateRun(id, { archived: !undo, note });
