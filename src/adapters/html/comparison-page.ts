@@ -1,7 +1,6 @@
 import type { Comparison } from "../../domain/evaluation/comparison/comparison.ts";
 import { differenceTables } from "../../domain/evaluation/comparison/tables.ts";
 import type { EvalReport } from "../../domain/evaluation/exports/eval-report.ts";
-import { evalResultSchema } from "../../domain/runs/results.ts";
 import { scoreFormatFor } from "../../domain/text/quantities.ts";
 import type { Candidate } from "../../ports/html-reports.ts";
 import { table, warnings } from "../drawing/blocks.ts";
@@ -23,7 +22,7 @@ export function comparisonPage(comparison: Comparison, baseline: EvalReport, can
   const labels: ComparisonLabels = [labelOf(baseline), labelOf(candidate)];
   const entries = [baseline, candidate].map((side) => ({
     model: labelOf(side),
-    result: evalResultSchema.nullable().parse(side.run.result),
+    result: side.run.result,
   }));
   const scores = Object.entries(comparison.scores).map(([scorer, test]) => {
     const unit = scoreFormatFor([test.baseline_mean, test.candidate_mean]);

@@ -1,7 +1,6 @@
 import { type EvalReport, titleOf } from "../../domain/evaluation/exports/eval-report.ts";
 import type { EvalSample } from "../../domain/evaluation/sample.ts";
 import { Pcg64 } from "../../domain/random.ts";
-import { evalResultSchema } from "../../domain/runs/results.ts";
 import { formatCount } from "../../domain/text/quantities.ts";
 import { collapsible, warnings } from "../drawing/blocks.ts";
 import { type HtmlContent, html, type Markup } from "../drawing/markup.ts";
@@ -14,7 +13,7 @@ const CATEGORIES = ["Failed", "Unscored", "Short of full marks", "Full marks"] a
 
 export async function evalPage(report: EvalReport): Promise<string> {
   const { run, spec } = report;
-  const result = evalResultSchema.nullable().parse(run.result);
+  const result = run.result;
   const entries = [{ model: spec.model, result }];
   const stopped = result ? [] : [`The run ${run.error ? `failed. ${run.error.message}` : `is ${run.status}.`}`];
   return standalonePage(titleOf(report), [

@@ -1,5 +1,5 @@
-import type { Cell, Leaderboard } from "../../domain/evaluation/leaderboards/leaderboard.ts";
-import { cellsOf, standingsOf, stoppedCells } from "../../domain/evaluation/leaderboards/standings.ts";
+import type { Leaderboard, LeaderboardCell } from "../../domain/evaluation/leaderboards/leaderboard.ts";
+import { cellsOf, describeUnsuccessfulRuns, standingsOf } from "../../domain/evaluation/leaderboards/standings.ts";
 import type { Candidate } from "../../ports/html-reports.ts";
 import { collapsible, warnings } from "../drawing/blocks.ts";
 import { type HtmlContent, html } from "../drawing/markup.ts";
@@ -13,7 +13,7 @@ export function leaderboardPage(board: Leaderboard, runs: ReadonlyMap<string, Ca
   const [baseline = ""] = board.models;
   return standalonePage(board.name ?? `Leaderboard ${board.id}`, [
     html`<p class="muted">${board.id} · ${board.created_at.slice(0, 10)} · each model is tested against ${baseline}</p>`,
-    warnings(stoppedCells(board)),
+    warnings(describeUnsuccessfulRuns(board)),
     board.evals.length > 1 && overviewTable(board),
     board.evals.map((name) => [html`<h2>${name}</h2>`, evalSection(cellsOf(board, name), baseline, runs)]),
     html`<h2>How to read this</h2>`,
@@ -22,7 +22,11 @@ export function leaderboardPage(board: Leaderboard, runs: ReadonlyMap<string, Ca
   ]);
 }
 
-function evalSection(cells: readonly Cell[], baseline: string, runs: ReadonlyMap<string, Candidate>): HtmlContent {
+function evalSection(
+  cells: readonly LeaderboardCell[],
+  baseline: string,
+  runs: ReadonlyMap<string, Candidate>,
+): HtmlContent {
   const specs = cells.map(({ model, run }) => {
     const found = runs.get(run);
     return found && specSection(model, found.run);

@@ -1,4 +1,4 @@
-import type { Flip } from "../../domain/evaluation/comparison/comparison.ts";
+import type { ScoreFlip } from "../../domain/evaluation/comparison/comparison.ts";
 import { questionOf } from "../../domain/evaluation/exports/eval-report.ts";
 import { type EvalSample, targetsOf } from "../../domain/evaluation/sample.ts";
 import type { Score } from "../../domain/scoring/score.ts";
@@ -18,8 +18,8 @@ export function sampleCard(sample: EvalSample): Markup {
   ]);
 }
 
-export function flipCard({ scorer, baseline, candidate }: Flip, labels: readonly [string, string]): Markup {
-  const side = ({ score, sample }: Flip["baseline"]): Markup =>
+export function flipCard({ scorer, baseline, candidate }: ScoreFlip, labels: readonly [string, string]): Markup {
+  const side = ({ score, sample }: ScoreFlip["baseline"]): Markup =>
     html`${drawReply(sample)}\n<small>${scorer}</small> ${drawScore({ ...sample.scores[scorer], value: score })}`;
   return card(baseline.sample, [
     [labels[0], side(baseline)],
@@ -45,7 +45,7 @@ function drawScore({ value, extracted, reason }: Score): Markup {
 
 /** Lists the rows whose score changed. Regressions come first, because a better mean hides them. */
 export function flipLists(
-  flips: readonly Flip[],
+  flips: readonly ScoreFlip[],
   tests: readonly PairedTestResult[],
   labels: ComparisonLabels,
   open = false,

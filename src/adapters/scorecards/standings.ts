@@ -1,5 +1,5 @@
 import type { Leaderboard } from "../../domain/evaluation/leaderboards/leaderboard.ts";
-import { cellsOf, type Standings, standingsOf } from "../../domain/evaluation/leaderboards/standings.ts";
+import { cellsOf, type ScorerStandings, standingsOf } from "../../domain/evaluation/leaderboards/standings.ts";
 import { table } from "../drawing/blocks.ts";
 import { intervalChart } from "../drawing/charts.ts";
 import { type HtmlContent, html } from "../drawing/markup.ts";
@@ -24,7 +24,7 @@ export function overviewTable(board: Leaderboard): HtmlContent {
   return table(["Eval", ...board.models], rows);
 }
 
-export function scorerSection({ scorer, unit, rows }: Standings, baseline: string): HtmlContent {
+export function scorerSection({ scorer, unit, rows }: ScorerStandings, baseline: string): HtmlContent {
   const tests = rows.flatMap(({ cell, test }) => (test ? [[cell.model, test] as const] : []));
   return [
     html`<h3>Score: ${scorer}</h3>`,

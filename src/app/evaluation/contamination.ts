@@ -8,7 +8,7 @@ import { selectRows } from "../../domain/runs/spec.ts";
 import type { DpoSpec } from "../../domain/training/dpo-spec.ts";
 import { Datasets } from "../data/datasets/datasets.ts";
 import { findOverlap, type OverlappingRow } from "../data/datasets/overlap.ts";
-import type { Lineage } from "../models/model-names.ts";
+import type { CheckpointLineage } from "../models/model-names.ts";
 import { Models } from "../models/models.ts";
 import { trainedRows } from "../training/trained-rows.ts";
 
@@ -36,7 +36,7 @@ export class Contamination {
     return [...warnings];
   }
 
-  private async warningsOfRun(lineage: Lineage, spec: EvalSpec, dataset: Dataset): Promise<string[]> {
+  private async warningsOfRun(lineage: CheckpointLineage, spec: EvalSpec, dataset: Dataset): Promise<string[]> {
     const { models, datasets } = this;
     const training = lineage.run.spec;
     const trainingSet = await datasets.get(training.dataset);

@@ -1,7 +1,7 @@
 import { inject, injectable } from "inversify";
 import { groupsOf } from "../../domain/evaluation/eval-case.ts";
 import type { EvalSpec } from "../../domain/evaluation/eval-spec.ts";
-import { whyLost } from "../../domain/evaluation/lost-samples.ts";
+import { missingScoreReason } from "../../domain/evaluation/outcomes.ts";
 import { type EvalSample, evalSampleSchema } from "../../domain/evaluation/sample.ts";
 import { collect, cursorFrom, paged } from "../../domain/page.ts";
 import type { Sample } from "../../domain/runs/run.ts";
@@ -66,7 +66,7 @@ export class EvalRunner {
       const sample = answered ?? (await replies.answer(input, shard.signal));
       const groups = spec.group_by.length > 0 ? groupsOf(input.row, spec.group_by) : undefined;
       const saved = await scoreAndSave({ ...sample, groups }, input.row.values, scorers, breakers.judges, shard);
-      return whyLost(saved, spec.scorers);
+      return missingScoreReason(saved, spec.scorers);
     }
 
     return {
@@ -146,7 +146,7 @@ export async function savedProgress(
   const unscored = new Map<number, EvalSample>();
   for await (const stored of samples) {
     const sample = stored.status === "scored" ? undefined : evalSampleSchema.parse(stored);
-    if (!sample || whyLost(sample, scorers) === undefined) finished.add(stored.index);
+    if (!sample || missingScoreReason(sample, scorers) === undefined) finished.add(stored.index);
     else lost.add(sample.index);
     if (sample?.output != null && lost.has(sample.index)) unscored.set(sample.index, sample);
   }

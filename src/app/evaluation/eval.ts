@@ -1,10 +1,10 @@
 import { inject, injectable } from "inversify";
 import { getOrCreate } from "../../domain/collections.ts";
+import { EvalAggregator } from "../../domain/evaluation/aggregator.ts";
 import type { EvalRequest, EvalSpec } from "../../domain/evaluation/eval-spec.ts";
-import { whyLost } from "../../domain/evaluation/lost-samples.ts";
-import { missingOf, scoreStands } from "../../domain/evaluation/missing-scores.ts";
+import { isWithinMissingLimit, missingOf } from "../../domain/evaluation/missing-scores.ts";
+import { missingScoreReason } from "../../domain/evaluation/outcomes.ts";
 import { evalSampleSchema } from "../../domain/evaluation/sample.ts";
-import { Tally } from "../../domain/evaluation/tally.ts";
 import type { EvalResult } from "../../domain/runs/results.ts";
 import { selectRows } from "../../domain/runs/spec.ts";
 import { scorerName } from "../../domain/scoring/scorers/scorers.ts";
@@ -88,7 +88,7 @@ function* items(ids: readonly number[], repeats: number, isWanted: (index: numbe
  * any scorer lacks too many of them.
  */
 async function summariseRun(spec: EvalSpec, run: RunContext, total: number): Promise<EvalResult> {
-  const tally = new Tally(spec);
+  const tally = new EvalAggregator(spec);
   let firstError: string | null = null;
   let firstUnscored: string | undefined;
   let unscored = 0;
@@ -97,18 +97,18 @@ async function summariseRun(spec: EvalSpec, run: RunContext, total: number): Pro
     const sample = evalSampleSchema.parse(stored);
     tally.add(sample);
     firstError ??= sample.error;
-    const whyUnscored = sample.status === "unscored" ? whyLost(sample, spec.scorers) : undefined;
+    const whyUnscored = sample.status === "unscored" ? missingScoreReason(sample, spec.scorers) : undefined;
     if (whyUnscored !== undefined) unscored++;
     firstUnscored ??= whyUnscored;
     for (const scorer of spec.scorers) {
-      const reason = whyLost(sample, [scorer]);
+      const reason = missingScoreReason(sample, [scorer]);
       if (reason !== undefined) getOrCreate(firstLosses, scorerName(scorer), () => reason);
     }
   }
   const result = tally.result();
   for (const [scorer, reason] of firstLosses) {
     const { missing, total: due } = missingOf(result, scorer);
-    if (!scoreStands(missing, due)) throw tooManyLost(`${missing} of ${due}`, reason);
+    if (!isWithinMissingLimit(missing, due)) throw tooManyLost(`${missing} of ${due}`, reason);
   }
   const failures = `${result.counts.failed} of ${total} samples failed. The first error: ${firstError}`;
   await run.retract((warning) => /^\d+ of \d+ samples (failed|could not be scored)\./.test(warning));

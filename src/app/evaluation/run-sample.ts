@@ -6,7 +6,7 @@ import { messageOf } from "../../domain/errors.ts";
 import { initialState } from "../../domain/evaluation/eval-case.ts";
 import type { EvalSpec } from "../../domain/evaluation/eval-spec.ts";
 import { type EvalSample, targetsOf } from "../../domain/evaluation/sample.ts";
-import { type Generate, type Solver, say, type TaskState } from "../../domain/evaluation/solvers/solver.ts";
+import { appendMessage, type Generate, type Solver, type TaskState } from "../../domain/evaluation/solvers/solver.ts";
 import { toDollars, toNanodollars } from "../../domain/models/calls/usage.ts";
 import { Pcg64 } from "../../domain/random.ts";
 import type { Score } from "../../domain/scoring/score.ts";
@@ -43,7 +43,7 @@ export function answerWith(model: ChatModel, solve: Solver, spec: EvalSpec, brea
       const reply = await model.chat(request, { signal, ...breaker.listeners });
       if (!reply.cached) breaker.recordSuccess();
       replies.push(reply);
-      return say(state, "assistant", stripThinking(reply.text));
+      return appendMessage(state, "assistant", stripThinking(reply.text));
     };
     try {
       const solved = await solve(start, generate);

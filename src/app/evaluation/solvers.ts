@@ -5,17 +5,17 @@ import { checkEvalColumns, initialState } from "../../domain/evaluation/eval-cas
 import type { EvalSpec } from "../../domain/evaluation/eval-spec.ts";
 import { notationOf } from "../../domain/evaluation/solvers/multiple-choice.ts";
 import {
+  appendMessage,
   type Generate,
   type Solver,
-  type SolverTools,
-  say,
+  type SolverServices,
   type TaskState,
 } from "../../domain/evaluation/solvers/solver.ts";
 import {
   createChain,
+  formatsQuestion,
   type SolverSpec,
   solverOptionsOf,
-  wordsQuestion,
 } from "../../domain/evaluation/solvers/solvers.ts";
 import { Pcg64 } from "../../domain/random.ts";
 import { selectRows } from "../../domain/runs/spec.ts";
@@ -29,7 +29,7 @@ import { NamedEvals } from "./named/named-evals.ts";
 const NOTATION_ROWS = 1000;
 
 /** Stands in for the model, to try solvers out. */
-export const rehearse: Generate = async (state) => say(state, "assistant", "");
+export const rehearse: Generate = async (state) => appendMessage(state, "assistant", "");
 
 /** Checks and opens the solvers of an eval, which turn a row into a reply. */
 @injectable()
@@ -68,12 +68,12 @@ export class Solvers {
   /** The spec's solvers as one, which always ends in a reply. Without a run's `terms` it only rehearses, and searches nothing. */
   async open(spec: EvalSpec, terms?: EmbedOptions): Promise<Solver> {
     const { datasets, evals, retrieval } = this;
-    const tools: SolverTools = {
+    const tools: SolverServices = {
       customSolvers: (await evals.codeOf(spec)).customSolvers,
       search: async (settings, text) => (terms ? retrieval.search(settings, text, terms) : []),
       async examples({ dataset: ref = spec.dataset, columns = spec.columns }, count) {
         const dataset = await datasets.get(ref);
-        const word = await createChain(spec.solvers.filter(wordsQuestion), tools);
+        const word = await createChain(spec.solvers.filter(formatsQuestion), tools);
         const ids = new Pcg64([spec.seed, dataset.rows]).permutation(dataset.rows).slice(0, count);
         const examples = new Map<number, TaskState>();
         try {

@@ -5,7 +5,7 @@ import { isChatOnly } from "../../domain/models/pinned-model.ts";
 import { describeSteering } from "../../domain/models/steering.ts";
 import { collect, paged } from "../../domain/page.ts";
 import { checkpointsByModel } from "../../domain/runs/checkpoint.ts";
-import type { Run } from "../../domain/runs/run.ts";
+import { isTrainingRun, type Run } from "../../domain/runs/run.ts";
 import type { RunStore } from "../../ports/run-store.ts";
 import { type Config, LOCAL_PROVIDER } from "../config/config.ts";
 import { TOKENS } from "../tokens.ts";
@@ -19,22 +19,22 @@ export class ModelCatalogue {
     @inject(Models) private readonly models: Models,
   ) {}
 
-  /** The config's entries, the built-in model, and the checkpoints of the newest run first. Asks no provider. */
+  /** Lists the config's models, the built-in model, and checkpoints from the newest run first. Calls no provider. */
   async list(): Promise<ModelInfo[]> {
     const listed = Object.entries(this.config.models).map(([name, { provider, model }]) => info(name, provider, model));
     listed.push(info(BUILTIN_TINY, LOCAL_PROVIDER, BUILTIN_TINY));
     for await (const run of paged((page) => this.runs.list({}, page))) {
-      const { backend, base_model } = run.spec;
-      if (base_model === undefined) continue;
-      const start = (await this.runs.models(run.id))[String(base_model)];
+      if (!isTrainingRun(run)) continue;
+      const { backend = LOCAL_PROVIDER, base_model } = run.spec;
+      const start = (await this.runs.models(run.id))[base_model];
       // A run that starts from a checkpoint still makes an adapter for that checkpoint's base model.
-      const source = start && !isChatOnly(start) && start.checkpoint ? start.base.source : String(base_model);
+      const source = start && !isChatOnly(start) && start.checkpoint ? start.base.source : base_model;
       const saved = await collect(paged((page) => this.runs.checkpoints(run.id, page)));
       for (const model of checkpointsByModel(run, saved).keys()) {
-        listed.push(info(model, String(backend), source, run));
+        listed.push(info(model, backend, source, run));
       }
     }
-    // An entry hides anything else of its name.
+    // A config entry takes priority over any other model of the same name.
     const seen = new Set<string>();
     return listed.filter(({ id }) => !seen.has(id) && seen.add(id));
   }

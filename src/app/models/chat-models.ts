@@ -18,21 +18,23 @@ import { type ChatSampler, SamplerChatModel } from "./sampler-chat-model.ts";
 import { SharedSampler } from "./shared-sampler.ts";
 
 export const FREE: Price = { input: 0, output: 0 };
-/** A back end queues and batches its own work, so holding calls back, or timing them, could only do harm. */
+/**
+ * Limits that are in effect unlimited. A back end queues and batches its own work, so throttling would only slow it.
+ */
 export const BACKEND_LIMITS: ProviderLimits = providerLimitsSchema.parse({
   concurrency: 4096,
   timeout_seconds: 86_400,
 });
 
-/** As in gpt-4o-2024-08-06 and claude-sonnet-4-5-20250929, whose makers do not change them. */
+/** Matches a dated model name, such as gpt-4o-2024-08-06. Vendors do not change the model behind such a name. */
 const DATED_SNAPSHOT = /-20\d\d-?\d\d-?\d\d$/;
 
-export interface RunTerms extends Pick<CallTarget, "runId" | "maxCost"> {
-  /** Whether to reuse stored replies. By default, only those of a model that cannot have changed. */
+interface ChatRunOptions extends Pick<CallTarget, "runId" | "maxCost"> {
+  /** Whether to reuse cached replies. By default they are reused only if the model cannot have changed. */
   readonly cache?: boolean;
 }
 
-/** Opens any model for chat: with its entry's defaults, and behind the call pipeline. Close what you open. */
+/** Opens any model for chat, with its configured defaults and the call middleware. The caller must close the result. */
 @injectable()
 export class ChatModels {
   private readonly shared = new Map<string, SharedSampler>();
@@ -45,12 +47,12 @@ export class ChatModels {
     @inject(CallPipeline) private readonly pipeline: CallPipeline,
   ) {}
 
-  /** Refuses, before a run starts, a budget that could not be kept. */
+  /** Throws before a run starts if it has a budget that cannot be enforced, because the model has no price. */
   checkBudget(name: string, pinned: PinnedChatModel, maxCost: number | undefined): void {
     if (maxCost !== undefined) requirePrice({ name, price: this.priceOf(pinned) });
   }
 
-  /** Notes where the model's provider is, so that the run cannot go on at another server. */
+  /** Records the provider's address in a pinned model, so that the run cannot continue on another server. */
   withServer<Model extends PinnedChatModel>(pinned: Model): Model {
     const settings = this.settingsOf(pinned);
     return settings.type === "local" ? pinned : { ...pinned, server: serverOf(settings) };
@@ -66,25 +68,32 @@ export class ChatModels {
     );
   }
 
-  /** Fetches and loads any weights at once, so that the run can show the progress. */
-  async open(name: string, pinned: PinnedChatModel, terms: RunTerms, fetching?: DownloadOptions): Promise<ChatModel> {
-    // The nodes of a team may each reach one provider at another address, so there only a request to resume is checked.
+  /** Opens a model for a run. Any weights are downloaded and loaded now, so that the run can show the progress. */
+  async open(
+    name: string,
+    pinned: PinnedChatModel,
+    runOptions: ChatRunOptions,
+    fetching?: DownloadOptions,
+  ): Promise<ChatModel> {
+    // With Postgres, each node may reach the provider at a different address, so it is checked only on resume.
     if (this.config.database.type !== "postgres") this.checkServer(name, pinned);
     const model = await this.connect(pinned, (loaded) => openSampler(loaded, fetching), fetching);
-    return this.dress(model, name, pinned, terms);
+    return this.withMiddleware(model, name, pinned, runOptions);
   }
 
-  /** Cheap enough for each request: all who chat with a model share its sampler. Nothing is cached. */
+  /** Opens a model for one API request. This is cheap, because requests share the sampler. Replies are not cached. */
   async openToServe(name: string, pinned: PinnedChatModel): Promise<ChatModel> {
-    return this.dress(await this.connect(pinned, (loaded) => this.share(loaded)), name, pinned, { cache: false });
+    return this.withMiddleware(await this.connect(pinned, (loaded) => this.share(loaded)), name, pinned, {
+      cache: false,
+    });
   }
 
-  /** JSON for what decides the model's replies besides the request. Undefined if that can change unnoticed. */
+  /** A JSON value that identifies the model for caching. Undefined if the model can change without notice. */
   lastingIdentity(pinned: PinnedChatModel): unknown {
-    // Without the date, or a pipeline would pay for every reply again each day.
-    const meaning = { ...meaningOf(pinned), promptDate: undefined };
+    // The date is left out, or a pipeline would pay for every reply again each day.
+    const fields = { ...identityFields(pinned), promptDate: undefined };
     const address = { ...this.settingsOf(pinned), limits: undefined };
-    return isEditable(pinned) ? undefined : [address, meaning];
+    return isEditable(pinned) ? undefined : [address, fields];
   }
 
   @preDestroy()
@@ -105,24 +114,29 @@ export class ChatModels {
   private share(model: LoadedModel): ChatSampler {
     const { provider, base, samplerPath, steering } = model.pinned;
     const key = JSON.stringify([provider, base.source, base.revision, samplerPath, steering]);
-    // Without the tokenizer, which would otherwise be held for as long as the server runs.
+    // The tokenizer is left out, or the shared sampler would keep it in memory for as long as the server runs.
     const weights = { backend: model.backend, pinned: model.pinned };
     const open = (signal: AbortSignal) => openSampler(weights, { signal });
     const sampler = getOrCreate(this.shared, key, () => new SharedSampler(open, this.clock));
     return { sample: sampler.sample.bind(sampler), close: async () => {} };
   }
 
-  private dress(model: ChatModel, name: string, pinned: PinnedChatModel, terms: RunTerms): ChatModel {
+  private withMiddleware(
+    model: ChatModel,
+    name: string,
+    pinned: PinnedChatModel,
+    runOptions: ChatRunOptions,
+  ): ChatModel {
     const settings = this.settingsOf(pinned);
     const { limits, ...address } = { limits: BACKEND_LIMITS, ...settings };
     const piped = this.pipeline.wrap(model, {
-      ...terms,
+      ...runOptions,
       name,
-      identity: [address, meaningOf(pinned)],
+      identity: [address, identityFields(pinned)],
       provider: { name: pinned.provider, limits },
       price: this.priceOf(pinned),
-      cache: terms.cache !== false && !isEditable(pinned),
-      refresh: terms.cache !== true && !cannotChange(pinned, settings),
+      cache: runOptions.cache !== false && !isEditable(pinned),
+      refresh: runOptions.cache !== true && !cannotChange(pinned, settings),
     });
     return {
       chat: (request, options) => piped.chat(withChatDefaults(request, pinned.defaults), options),
@@ -141,8 +155,11 @@ export class ChatModels {
   }
 }
 
-/** All of a model but what goes into each request, such as its system prompt, or has no bearing on a reply. */
-function meaningOf(pinned: PinnedChatModel): object {
+/**
+ * The fields of a pinned model that affect its replies, except those that each request carries, such as the system
+ * prompt.
+ */
+function identityFields(pinned: PinnedChatModel): object {
   return {
     ...pinned,
     defaults: undefined,
@@ -153,16 +170,21 @@ function meaningOf(pinned: PinnedChatModel): object {
   };
 }
 
-/** A folder has no revision, so nothing would tell the cache that its weights had changed. */
+/**
+ * Whether a model is a local folder. A folder has no revision, so the cache could not tell that its weights changed.
+ */
 function isEditable(pinned: PinnedChatModel): boolean {
   return !isChatOnly(pinned) && pinned.base.revision === undefined && pinned.base.source !== BUILTIN_TINY;
 }
 
-/** A server can be restarted with other weights under the same name, and a maker can point a name at a new model. */
+/**
+ * Whether a model's name always means the same weights. A server can be restarted with other weights, and a vendor can
+ * point an undated name at a new model.
+ */
 function cannotChange(pinned: PinnedChatModel, settings: ProviderConfig): boolean {
   if (!isChatOnly(pinned)) return settings.type === "local" || pinned.samplerPath !== undefined;
-  const isMakersOwn = !("base_url" in settings && settings.base_url) && !("command" in settings && settings.command);
-  return isMakersOwn && DATED_SNAPSHOT.test(pinned.model);
+  const isVendorHosted = !("base_url" in settings && settings.base_url) && !("command" in settings && settings.command);
+  return isVendorHosted && DATED_SNAPSHOT.test(pinned.model);
 }
 
 function serverOf(settings: ProviderConfig): string {

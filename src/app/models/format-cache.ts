@@ -13,28 +13,28 @@ import type { DownloadOptions, ModelHub } from "../../ports/model-hub.ts";
 import type { TokenizerLoader } from "../../ports/tokenizer-loader.ts";
 import type { Offloader } from "../process-pool/offloader.ts";
 
-/** A large tokenizer takes a second to load and some hundred megabytes to hold. */
+/** The number of tokenizers to keep. A large one takes a second to load and hundreds of megabytes of memory. */
 const MAX_ENTRIES = 6;
-/** A format that states the date has a renderer for each day. */
+/** The number of renderers to keep for each tokenizer. A format that includes the date needs one for each day. */
 const MAX_RENDERERS = 16;
-/** A commit never changes, but a branch moves and a folder can be edited. */
+/** How long to cache a branch or a folder, which can change. A commit is cached without a time limit. */
 const RECHECK_MS = 10_000;
 
-interface Entry {
+interface CachedTokenizer {
   readonly base: BaseModel;
   readonly folder: string;
   readonly loadId: string;
   readonly profile: ModelProfile;
-  /** Of a folder that was exported from here. */
+  /** The renderer and the system prompt that are recorded in a folder that tunesmith exported. */
   readonly settings?: ExportSettings;
   readonly renderers: LRUCache<string, Renderer>;
 }
 
-type Wanted = Pick<PinnedModel, "base"> & Partial<PinnedModel>;
+type ChatFormatRequest = Pick<PinnedModel, "base"> & Partial<PinnedModel>;
 
-/** Keeps the latest tokenizers loaded, each with its compiled renderers. */
+/** Caches the most recently used tokenizers, each with its compiled renderers. */
 export class FormatCache {
-  private readonly entries = new LRUCache<string, Entry>({ max: MAX_ENTRIES });
+  private readonly entries = new LRUCache<string, CachedTokenizer>({ max: MAX_ENTRIES });
 
   constructor(
     private readonly hub: ModelHub,
@@ -42,17 +42,19 @@ export class FormatCache {
     private readonly offloader: Offloader,
   ) {}
 
-  /** `base` comes back with its revision pinned, and `promptDate` only if the format states it. */
+  /**
+   * Loads a model's chat format. The result has a pinned `base` revision, and a `promptDate` if its prompts need one.
+   */
   async get(
-    wanted: Wanted,
+    request: ChatFormatRequest,
     fetching?: DownloadOptions,
   ): Promise<LoadedChatFormat & Pick<PinnedModel, "base" | "promptDate">> {
-    const entry = this.entries.get(keyOf(wanted.base)) ?? (await this.load(wanted.base, fetching));
+    const entry = this.entries.get(keyOf(request.base)) ?? (await this.load(request.base, fetching));
     const { base, folder, loadId, profile, settings, renderers } = entry;
-    const rendererName = wanted.renderer ?? settings?.renderer ?? defaultRendererName(profile, base.source);
-    // A checkpoint on top of an exported folder has a prompt of its own, or was trained without one.
-    const systemPrompt = wanted.systemPrompt ?? (wanted.samplerPath ? undefined : settings?.system_prompt);
-    const promptDate = promptIncludesDate(rendererName, profile) ? (wanted.promptDate ?? today()) : undefined;
+    const rendererName = request.renderer ?? settings?.renderer ?? defaultRendererName(profile, base.source);
+    // A checkpoint does not inherit the system prompt of an exported base: it was trained with its own, or with none.
+    const systemPrompt = request.systemPrompt ?? (request.samplerPath ? undefined : settings?.system_prompt);
+    const promptDate = promptIncludesDate(rendererName, profile) ? (request.promptDate ?? today()) : undefined;
     const key = JSON.stringify([rendererName, promptDate]);
     const renderer = renderers.get(key) ?? createRenderer(rendererName, profile, promptDate);
     renderers.set(key, renderer);
@@ -61,7 +63,7 @@ export class FormatCache {
     return { ...format, base, promptDate };
   }
 
-  private async load(model: BaseModel, fetching?: DownloadOptions): Promise<Entry> {
+  private async load(model: BaseModel, fetching?: DownloadOptions): Promise<CachedTokenizer> {
     const { path, revision } = await this.hub.fetch(model, "description", fetching);
     const base = { source: model.source, revision };
     const known = revision === undefined ? undefined : this.entries.get(keyOf(base));

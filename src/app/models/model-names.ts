@@ -2,8 +2,7 @@ import { inject, injectable } from "inversify";
 import { TunesmithError } from "../../domain/errors.ts";
 import { BUILTIN_TINY, withoutVariant } from "../../domain/models/base-model.ts";
 import { type ChatOnlyModel, isChatOnly, type PinnedModel } from "../../domain/models/pinned-model.ts";
-import { parseRemoteCheckpoint, type RemoteCheckpoint } from "../../domain/models/remote-checkpoint.ts";
-import type { RendererName } from "../../domain/models/renderers/renderers.ts";
+import { type RendererName, rendererNameSchema } from "../../domain/models/renderers/renderers.ts";
 import { collect, paged } from "../../domain/page.ts";
 import { type Checkpoint, checkpointsByModel, runOfCheckpoint } from "../../domain/runs/checkpoint.ts";
 import { isTrainingRun, type TrainingRun } from "../../domain/runs/run.ts";
@@ -14,30 +13,33 @@ import type { RunStore } from "../../ports/run-store.ts";
 import { type Config, LOCAL_PROVIDER, type ModelEntry, onlyChats } from "../config/config.ts";
 import { type ServedCheckpoints, TOKENS } from "../tokens.ts";
 
-/** `owner/name`. No path matches it, which keeps a request from naming a folder. */
+/** Matches a Hub id, `owner/name`. Absolute and dotted paths do not match, so a request cannot name a folder. */
 const HUB_ID = /^\w[\w.-]*\/\w[\w.-]*$/;
-/** `provider:model`. The model may hold colons of its own, as Ollama's do. */
+/** Matches `provider:model`. The model's name may contain colons, as Ollama's names do. */
 const REFERENCE = /^([^:/]+):(?![:/])(.+)$/s;
-/** A provider's name for a model ends up in a URL or on a command line, where it must not be a path or a flag. */
+/**
+ * Matches a safe model name for a provider. The name goes into a URL or a command line, so it must not be a path or a
+ * flag.
+ */
 const PROVIDERS_MODEL = /^(?!-|.*\.\.)[\w.:/@+~-]+$/;
 
-export interface ModelChoices {
+export interface ModelOverrides {
   readonly provider?: string;
   readonly revision?: string;
   readonly renderer?: RendererName;
   readonly promptDate?: string;
 }
 
-export interface Lineage {
+export interface CheckpointLineage {
   readonly run: TrainingRun;
   readonly checkpoint: Checkpoint;
   readonly base: PinnedModel;
 }
 
-/** Its revision and renderer are settled once its files have been read. */
-export type NamedModel = Omit<PinnedModel, "renderer"> & { readonly renderer?: RendererName };
+/** A model whose name has been looked up. Its revision and renderer are pinned later, when its files are read. */
+export type UnpinnedModel = Omit<PinnedModel, "renderer"> & { readonly renderer?: RendererName };
 
-/** What a name means: an entry in the config, `provider:model`, a checkpoint or a Hub id, in that order. */
+/** Looks up a model name as a config entry, `provider:model`, a checkpoint or a Hub id, in that order. */
 @injectable()
 export class ModelNames {
   constructor(
@@ -47,15 +49,16 @@ export class ModelNames {
     @inject(TOKENS.servedCheckpoints) private readonly savedHere: ServedCheckpoints,
   ) {}
 
-  async choose(name: string, choices: ModelChoices): Promise<NamedModel | ChatOnlyModel> {
+  async choose(name: string, choices: ModelOverrides): Promise<UnpinnedModel | ChatOnlyModel> {
     const named = await this.lookUp(name, choices.provider);
     if (choices.provider && choices.provider !== named.provider && (isChatOnly(named) || named.samplerPath)) {
       const what = isChatOnly(named) ? name : `the checkpoint ${name}`;
       throw specError("backend", `${what} is on "${named.provider}". Leave this key out.`);
     }
     if (isChatOnly(named)) {
-      const idle = (["revision", "renderer"] as const).find((key) => choices[key] !== undefined);
-      if (idle) throw specError(idle, `"${named.provider}" chooses this for ${name}. Leave this key out.`);
+      const unsupported = (["revision", "renderer"] as const).find((key) => choices[key] !== undefined);
+      if (unsupported)
+        throw specError(unsupported, `"${named.provider}" chooses this for ${name}. Leave this key out.`);
       return named;
     }
     const provider = choices.provider ?? named.provider;
@@ -75,8 +78,8 @@ export class ModelNames {
     };
   }
 
-  /** The run and checkpoint that a name means, if it means one, whether itself or through an entry. */
-  async lineage(alias: string): Promise<Lineage | undefined> {
+  /** The run and checkpoint that a name refers to, directly or through a config entry. Undefined for other models. */
+  async lineage(alias: string): Promise<CheckpointLineage | undefined> {
     const entry = this.entry(alias);
     const name = entry?.model ?? alias;
     const runId = entry && onlyChats(this.config, entry.provider) ? undefined : runOfCheckpoint(name);
@@ -85,7 +88,7 @@ export class ModelNames {
     if (!run) throw new TunesmithError("unknown_model", `There is no model "${name}", as there is no run ${runId}.`);
     const saved = await collect(paged((page) => this.runs.checkpoints(runId, page)));
     const checkpoint = checkpointsByModel(run, saved).get(name);
-    const base = (await this.runs.models(runId))[String(run.spec.base_model)];
+    const base = isTrainingRun(run) && (await this.runs.models(runId))[run.spec.base_model];
     if (isTrainingRun(run) && checkpoint && base && !isChatOnly(base)) return { run, checkpoint, base };
     const newest = saved.at(-1);
     const has = newest ? `its newest checkpoint is ${newest.model}` : "it has no checkpoint";
@@ -99,7 +102,7 @@ export class ModelNames {
     return Object.hasOwn(this.config.models, name) ? this.config.models[name] : undefined;
   }
 
-  private async lookUp(name: string, wanted: string | undefined): Promise<NamedModel | ChatOnlyModel> {
+  private async lookUp(name: string, wanted: string | undefined): Promise<UnpinnedModel | ChatOnlyModel> {
     const entry = this.entry(name);
     const lineage = await this.lineage(name);
     if (lineage) {
@@ -123,7 +126,7 @@ export class ModelNames {
     throw await this.unknown(name, wanted);
   }
 
-  private async fromEntry(entry: ModelEntry): Promise<NamedModel | ChatOnlyModel> {
+  private async fromEntry(entry: ModelEntry): Promise<UnpinnedModel | ChatOnlyModel> {
     const { provider, model, revision, renderer, model_path: samplerPath } = entry;
     if (onlyChats(this.config, provider)) return { provider, model };
     if (samplerPath && provider === LOCAL_PROVIDER) {
@@ -134,7 +137,7 @@ export class ModelNames {
     return this.atPath({ ...remote, renderer: renderer ?? remote.renderer }, provider);
   }
 
-  private async onProvider(provider: string, model: string): Promise<NamedModel | ChatOnlyModel> {
+  private async onProvider(provider: string, model: string): Promise<UnpinnedModel | ChatOnlyModel> {
     if (onlyChats(this.config, provider)) {
       if (PROVIDERS_MODEL.test(model)) return { provider, model };
       throw new TunesmithError("unknown_model", `"${model}" cannot be the name of a model on "${provider}".`);
@@ -145,8 +148,8 @@ export class ModelNames {
     throw await this.unknown(model, provider);
   }
 
-  /** A tinker:// path is one that a client of this very server saved, or else a provider's. */
-  private async atPath(remote: RemoteCheckpoint, wanted: string | undefined): Promise<NamedModel> {
+  /** Resolves a tinker:// path, first among the checkpoints saved on this server, and then on a Tinker provider. */
+  private async atPath(remote: RemoteCheckpoint, wanted: string | undefined): Promise<UnpinnedModel> {
     const mayBeHere = wanted === undefined || wanted === LOCAL_PROVIDER;
     const here = mayBeHere && (await this.savedHere.find(remote.samplerPath, remote.baseModel));
     if (!here) return this.onTinker(remote, wanted);
@@ -154,8 +157,10 @@ export class ModelNames {
     return { ...pinned, renderer: remote.renderer ?? pinned.renderer, samplerPath: here.checkpoint.samplerPath };
   }
 
-  /** The path does not say which server it is on. With one Tinker provider, nobody needs to. */
-  private onTinker({ baseModel, renderer, samplerPath }: RemoteCheckpoint, wanted: string | undefined): NamedModel {
+  /**
+   * Chooses the Tinker provider for a path, which names no server. If there is only one provider, it is the default.
+   */
+  private onTinker({ baseModel, renderer, samplerPath }: RemoteCheckpoint, wanted: string | undefined): UnpinnedModel {
     const entry = this.entry(baseModel);
     if (!entry && !HUB_ID.test(withoutVariant(baseModel))) {
       throw new TunesmithError("unknown_model", `"${baseModel}" is neither a Hub id nor a name under \`models\`.`);
@@ -185,4 +190,34 @@ export class ModelNames {
         (offered.length > 0 ? ` The back end "${wanted}" serves: ${offered.join(", ")}.` : ""),
     );
   }
+}
+
+interface RemoteCheckpoint {
+  readonly baseModel: string;
+  readonly renderer: RendererName | undefined;
+  readonly samplerPath: string;
+}
+
+/** Parses `base_model::renderer::tinker://path`, in which the renderer is optional. Undefined for any other name. */
+function parseRemoteCheckpoint(name: string): RemoteCheckpoint | undefined {
+  if (!name.includes("tinker://")) return undefined;
+  const [, baseModel, written, samplerPath] = /^(.+?)::(?:(\w*)::)?(tinker:\/\/[^/\s]+\/\S+)$/.exec(name) ?? [];
+  if (!baseModel || !samplerPath)
+    throw invalidCheckpointName(name, "Write base_model::renderer::tinker://MODEL/sampler_weights/NAME.");
+  if (samplerPath.includes("/weights/")) {
+    throw invalidCheckpointName(name, "That path holds training state. Use the one with /sampler_weights/ in it.");
+  }
+  const renderer = rendererNameSchema.safeParse(written).data;
+  if (written && !renderer) {
+    const known = rendererNameSchema.options;
+    throw invalidCheckpointName(
+      name,
+      `There is no renderer "${written}".${didYouMean(written, known) || ` Use: ${known.join(", ")}.`}`,
+    );
+  }
+  return { baseModel, renderer, samplerPath };
+}
+
+function invalidCheckpointName(name: string, advice: string): TunesmithError {
+  return new TunesmithError("unknown_model", `"${name}" does not name a remote checkpoint. ${advice}`);
 }

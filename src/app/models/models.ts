@@ -18,15 +18,15 @@ import type { TokenizerLoader } from "../../ports/tokenizer-loader.ts";
 import { Offloader } from "../process-pool/offloader.ts";
 import { type DirectionSource, TOKENS } from "../tokens.ts";
 import { FormatCache } from "./format-cache.ts";
-import { type Lineage, type ModelChoices, ModelNames, type NamedModel } from "./model-names.ts";
+import { type CheckpointLineage, ModelNames, type ModelOverrides, type UnpinnedModel } from "./model-names.ts";
 import { Prompts } from "./prompts.ts";
 
 const defaultsOfEntry = chatDefaultsSchema.strip();
 
-/** This steering takes the place of any in the model's entry. */
-type ChatChoices = ModelChoices & { readonly steering?: SteeringOptions };
+/** Overrides for a chat model. `steering` replaces any steering in the model's config entry. */
+type ChatModelOverrides = ModelOverrides & { readonly steering?: SteeringOptions };
 
-/** All that is needed to work with a model's tokens, short of its weights. */
+/** A model with its tokenizer, renderer and back end ready. Its weights are not loaded. */
 export interface LoadedModel extends LoadedChatFormat {
   readonly pinned: PinnedModel;
   readonly backend: Backend;
@@ -40,7 +40,7 @@ export function openSampler(
   return backend.openSampler({ model: base, samplerPath, steering }, fetching);
 }
 
-/** Every model by one name. None of this fetches weights or calls a chat provider. */
+/** Resolves any model name. No method downloads weights or calls a chat provider. */
 @injectable()
 export class Models {
   private readonly formats: FormatCache;
@@ -57,8 +57,8 @@ export class Models {
     this.formats = new FormatCache(hub, tokenizers, offloader);
   }
 
-  /** Settles what a name means for chat, which any model can do. `ChatModels` opens the result. */
-  async pin(name: string, choices: ChatChoices = {}): Promise<PinnedChatModel> {
+  /** Pins a model for chat, which every model supports. Pass the result to `ChatModels` to open it. */
+  async pin(name: string, choices: ChatModelOverrides = {}): Promise<PinnedChatModel> {
     const named = await this.names.choose(name, choices);
     const entry = this.names.entry(name);
     const where = choices.steering ? "steering" : `models.${name}.steering`;
@@ -72,14 +72,14 @@ export class Models {
     return { ...model, defaults: { ...defaults, system_prompt: prompt.text }, prompt };
   }
 
-  /** Where a model runs, and whether it can be looked into there. Loads nothing. */
+  /** A model's provider, and whether that provider can inspect activations. Loads nothing. */
   async locate(name: string): Promise<{ provider: string; inspects: boolean }> {
     const { provider } = await this.names.choose(name, {});
     return { provider, inspects: this.backends.get(provider)?.openInspector !== undefined };
   }
 
-  /** Settles what a name means for work on tokens, and checks that the model can run. */
-  async resolve(name: string, choices: ModelChoices = {}): Promise<LoadedModel> {
+  /** Pins a model for token-level work, such as training, and checks that its back end can run it. */
+  async resolve(name: string, choices: ModelOverrides = {}): Promise<LoadedModel> {
     const entry = this.names.entry(name);
     if (!entry?.steering) return this.load(await this.names.choose(name, choices));
     throw new TunesmithError(
@@ -89,12 +89,12 @@ export class Models {
     );
   }
 
-  /** Enough to render for the model, whether or not any back end could run it. */
-  async format(name: string, choices: ModelChoices = {}, fetching?: DownloadOptions): Promise<LoadedChatFormat> {
-    return this.formats.get(needingTokens(await this.names.choose(name, choices)), fetching);
+  /** Loads a model's chat format, even if no back end can run the model. */
+  async format(name: string, choices: ModelOverrides = {}, fetching?: DownloadOptions): Promise<LoadedChatFormat> {
+    return this.formats.get(requireTokenAccess(await this.names.choose(name, choices)), fetching);
   }
 
-  /** Unknown for a model that its back end cannot run, such as a folder of tokenizer files. */
+  /** A model's context length, or undefined if its back end cannot run it, as with a folder of tokenizer files. */
   async contextLength(name: string): Promise<number | undefined> {
     try {
       return (await this.load(await this.names.choose(name, {}))).contextLength;
@@ -105,10 +105,10 @@ export class Models {
   }
 
   async load(
-    named: (NamedModel | ChatOnlyModel) & Pick<PinnedChatModel, "pinnedOn">,
+    named: (UnpinnedModel | ChatOnlyModel) & Pick<PinnedChatModel, "pinnedOn">,
     fetching?: DownloadOptions,
   ): Promise<LoadedModel> {
-    const model = needingTokens(named);
+    const model = requireTokenAccess(named);
     const backend = this.backendOf(model.provider);
     const dated = { ...model, promptDate: model.promptDate ?? named.pinnedOn };
     const { base, promptDate, ...format } = await this.formats.get(dated, fetching);
@@ -122,12 +122,12 @@ export class Models {
     };
   }
 
-  lineage(name: string): Promise<Lineage | undefined> {
+  lineage(name: string): Promise<CheckpointLineage | undefined> {
     return this.names.lineage(name);
   }
 
   private async steer(
-    named: NamedModel | ChatOnlyModel,
+    named: UnpinnedModel | ChatOnlyModel,
     choice: SteeringOptions | undefined,
     where: string,
   ): Promise<PinnedModel | ChatOnlyModel> {
@@ -150,7 +150,7 @@ export class Models {
   }
 }
 
-function needingTokens(model: NamedModel | ChatOnlyModel): NamedModel {
+function requireTokenAccess(model: UnpinnedModel | ChatOnlyModel): UnpinnedModel {
   if (!isChatOnly(model)) {
     if (!isStockEmbedder(model.base.source)) return model;
     throw new TunesmithError(

@@ -4,29 +4,29 @@ import type { Renderer } from "../../domain/models/renderers/renderer.ts";
 import { parseSampledReply } from "../../domain/models/renderers/rendering.ts";
 import type { ChatDelta } from "../../ports/chat-model.ts";
 
-/** What a tokenizer without control tokens for them spells a piece at a time. */
+/** The tags that may arrive in several pieces, if the tokenizer has no control tokens for them. */
 const THINK_TAGS = ["<think>", "</think>"];
 const CALL_TAG = "<tool_call>";
-/** Each reading starts from the first token. Waiting for the reply to grow by this share keeps the total linear. */
+/** The share by which a reply must grow between parses. Each parse starts over, so this keeps the total time linear. */
 const GROWTH = 1 / 256;
 
-export interface ReplyRules {
+interface ReplyReaderOptions {
   readonly renderer: Renderer;
   readonly tokenizer: Tokenizer;
   readonly prompt: Tokens;
-  /** Texts that end the answer, and are left out of it. */
+  /** Stop strings, which end the answer and are left out of it. */
   readonly stop: readonly string[];
 }
 
-export interface Reading {
+interface ReplyContent {
   readonly text: string;
   readonly reasoning: string;
   readonly toolCalls: readonly ToolCall[];
-  /** The model ended its turn, or wrote a stop. */
+  /** Whether the model ended its turn or wrote a stop string. */
   readonly ended: boolean;
 }
 
-/** Reads a reply while it is being sampled, and passes on only what no later token can change. */
+/** Parses a reply while it is being sampled, and streams only the text that no later token can change. */
 export class ReplyReader {
   private readonly received: number[] = [];
   private readonly sent = { reasoning: "", text: "" };
@@ -34,31 +34,33 @@ export class ReplyReader {
   private readAt = 0;
 
   constructor(
-    private readonly rules: ReplyRules,
+    private readonly options: ReplyReaderOptions,
     private readonly onDelta?: (delta: ChatDelta) => void,
   ) {
-    const formatStops = rules.renderer.stop.filter((stop) => typeof stop === "string");
-    this.markers = [...rules.stop, ...formatStops, ...THINK_TAGS, CALL_TAG];
+    const formatStops = options.renderer.stop.filter((stop) => typeof stop === "string");
+    this.markers = [...options.stop, ...formatStops, ...THINK_TAGS, CALL_TAG];
   }
 
   get tokens(): Tokens {
     return this.received;
   }
 
-  /** Returns whether the answer has reached one of the caller's stops, so that sampling can end. */
+  /**
+   * Adds a token. Returns whether the answer has reached one of the caller's stop strings, so that sampling can end.
+   */
   push(token: number): boolean {
     const length = this.received.push(token);
     if (length - this.readAt < length * GROWTH) return false;
     this.readAt = length;
     const { reasoning, text, cut } = this.read(this.received);
     if (cut) return true;
-    this.send("reasoning", settled(reasoning, THINK_TAGS));
-    this.send("text", settled(text, this.markers));
+    this.send("reasoning", stablePrefix(reasoning, THINK_TAGS));
+    this.send("text", stablePrefix(text, this.markers));
     return false;
   }
 
-  /** Reads the whole reply, and passes on all that was held back. */
-  finish(tokens: Tokens): Reading {
+  /** Parses the complete reply, and streams any text that was held back. */
+  finish(tokens: Tokens): ReplyContent {
     const { cut: _, ...reading } = this.read(tokens);
     for (const type of ["reasoning", "text"] as const) {
       const rest = reading[type].slice(sharedPrefixLength(reading[type], this.sent[type]));
@@ -67,9 +69,9 @@ export class ReplyReader {
     return reading;
   }
 
-  private read(tokens: Tokens): Reading & { cut: boolean } {
-    const { stop } = this.rules;
-    const { message, ending } = parseSampledReply(this.rules, tokens);
+  private read(tokens: Tokens): ReplyContent & { cut: boolean } {
+    const { stop } = this.options;
+    const { message, ending } = parseSampledReply(this.options, tokens);
     const [said, reasoning] = [textOf(message), thinkingOf(message)];
     const ended = ending !== "malformed";
     const end = Math.min(...stop.map((text) => said.indexOf(text)).filter((at) => at >= 0));
@@ -86,8 +88,8 @@ export class ReplyReader {
   }
 }
 
-/** Drops from the end half a character, the start of any marker, and white space, which a format may yet trim. */
-function settled(text: string, markers: readonly string[]): string {
+/** Removes the end of a text that may still change: a partial character, the start of a marker, or whitespace. */
+function stablePrefix(text: string, markers: readonly string[]): string {
   let end = text.length;
   while (text[end - 1] === "\uFFFD") end--;
   const whole = text.slice(0, end);

@@ -6,12 +6,12 @@ import type { ChatModel, ChatOptions, ChatReply, ChatRequest } from "../../ports
 import type { Rollout, SampleRequest, Sampler } from "../../ports/sampler.ts";
 import { ReplyReader } from "./reply-reader.ts";
 
-/** Not the whole context, because a sampler sets memory aside for the longest reply that it may write. */
+/** The default is less than the whole context, because a sampler reserves memory for the longest possible reply. */
 const DEFAULT_MAX_TOKENS = 4096;
 
 export type ChatSampler = Pick<Sampler, "sample" | "close">;
 
-/** Any sampler can chat, given the renderer that its model was trained with. */
+/** Implements `ChatModel` with a sampler and the renderer that its model was trained with. */
 export class SamplerChatModel implements ChatModel {
   constructor(
     private readonly sampler: ChatSampler,
@@ -29,7 +29,7 @@ export class SamplerChatModel implements ChatModel {
     const reader = new ReplyReader({ renderer, tokenizer: profile.tokenizer, prompt, stop }, onDelta);
     const { tokens, stopReason } =
       onDelta || stop.length > 0
-        ? await this.watch(sampling, reader, signal)
+        ? await this.sampleUntilStop(sampling, reader, signal)
         : only(await this.sampler.sample(sampling, signal));
 
     const { text, reasoning, toolCalls, ended } = reader.finish(tokens);
@@ -70,21 +70,23 @@ export class SamplerChatModel implements ChatModel {
     return { prompt, count: 1, maxTokens, temperature, topP, topK, stop: renderer.stop, seed };
   }
 
-  /** The caller's stops are watched for here and not by the sampler, which would find them in the reasoning too. */
-  private async watch(
+  /**
+   * Samples until the answer contains a stop string. The sampler is not given them, as it would also match reasoning.
+   */
+  private async sampleUntilStop(
     request: SampleRequest,
     reader: ReplyReader,
     signal: AbortSignal | undefined,
   ): Promise<Omit<Rollout, "logprobs">> {
-    const enough = new AbortController();
+    const stopped = new AbortController();
     const onToken = (token: number): void => {
-      if (!enough.signal.aborted && reader.push(token)) enough.abort();
+      if (!stopped.signal.aborted && reader.push(token)) stopped.abort();
     };
     try {
-      const until = signal ? AbortSignal.any([signal, enough.signal]) : enough.signal;
+      const until = signal ? AbortSignal.any([signal, stopped.signal]) : stopped.signal;
       return only(await this.sampler.sample(request, until, onToken));
     } catch (error) {
-      if (!enough.signal.aborted) throw error;
+      if (!stopped.signal.aborted) throw error;
       return { tokens: reader.tokens, stopReason: "stop" };
     }
   }
@@ -95,7 +97,7 @@ function only([rollout]: readonly Rollout[]): Rollout {
   return rollout;
 }
 
-/** A sampler cannot be held to a schema, so the model is told of it. */
+/** Puts a JSON schema in the system message, because samplers do not support constrained decoding. */
 function askForJson(messages: readonly Message[], schema: object): Message[] {
   const demand = `Reply with nothing but JSON that fits this schema: ${JSON.stringify(schema)}`;
   const [first, ...rest] = messages;

@@ -3,20 +3,22 @@ import { unlessAborted } from "../../domain/unless-aborted.ts";
 import type { Clock } from "../../ports/clock.ts";
 import type { OnToken, Rollout, SampleRequest, Sampler } from "../../ports/sampler.ts";
 
-/** Longer than a person takes to read a reply and type the next question. */
+/** How long an unused sampler stays open. This is longer than a person takes to read a reply and type again. */
 export const IDLE_MS = 5 * 60_000;
 
-interface Opening {
+interface SamplerHandle {
   readonly sampler: Promise<Sampler>;
   readonly abandon: AbortController;
   opened: boolean;
 }
 
-/** One model's sampler for all who call at once, so that they batch. It is open from the first call until idle. */
+/**
+ * Shares one model's sampler among concurrent callers, so that they are batched. Opens on demand and closes when idle.
+ */
 export class SharedSampler {
-  private current: Opening | undefined;
+  private current: SamplerHandle | undefined;
   private calls = 0;
-  private keepOpen: (() => void) | undefined;
+  private cancelIdleTimer: (() => void) | undefined;
 
   constructor(
     private readonly open: (signal: AbortSignal) => Promise<Sampler>,
@@ -26,7 +28,7 @@ export class SharedSampler {
   async sample(request: SampleRequest, signal?: AbortSignal, onToken?: OnToken): Promise<Rollout[]> {
     signal?.throwIfAborted();
     this.calls++;
-    this.keepOpen?.();
+    this.cancelIdleTimer?.();
     let streamed = false;
     const relay: OnToken = (token, rollout) => {
       streamed = true;
@@ -35,22 +37,22 @@ export class SharedSampler {
     const attempt = (): Promise<Rollout[]> => this.attempt(request, signal, onToken && relay);
     try {
       return await attempt().catch((error) => {
-        // A back end that died while idle is found out only by the next call, which should not suffer for it.
+        // Retry once, because a back end that crashed while idle is only discovered by the next call.
         if (streamed || !hasCode(error, "backend_crashed")) throw error;
         return attempt();
       });
     } finally {
-      if (--this.calls === 0) this.rest();
+      if (--this.calls === 0) this.releaseWhenIdle();
     }
   }
 
-  /** The next call opens it again. */
+  /** Closes the sampler. The next call opens it again. */
   async release(): Promise<void> {
     const opening = this.current;
     this.current = undefined;
-    this.keepOpen?.();
+    this.cancelIdleTimer?.();
     opening?.abandon.abort();
-    // Nobody is waiting to hear that a sampler failed to open or to close.
+    // Errors are ignored, because no caller is waiting for this sampler any more.
     await opening?.sampler.then((sampler) => sampler.close()).catch(() => {});
   }
 
@@ -68,14 +70,14 @@ export class SharedSampler {
     }
   }
 
-  private startOpening(): Opening {
+  private startOpening(): SamplerHandle {
     const abandon = new AbortController();
     return { sampler: this.open(abandon.signal), abandon, opened: false };
   }
 
-  private rest(): void {
-    // A download that nobody is waiting for stops at once.
-    if (this.current?.opened) this.keepOpen = this.clock.after(IDLE_MS, () => void this.release());
+  private releaseWhenIdle(): void {
+    // If the sampler is still opening, release it now, to stop a download that no caller is waiting for.
+    if (this.current?.opened) this.cancelIdleTimer = this.clock.after(IDLE_MS, () => void this.release());
     else void this.release();
   }
 }

@@ -1,6 +1,6 @@
 import { inject, injectable } from "inversify";
 import { namedTask } from "../../domain/evaluation/eval-task.ts";
-import { withStandingScores } from "../../domain/evaluation/missing-scores.ts";
+import { withoutUnreliableMeans } from "../../domain/evaluation/missing-scores.ts";
 import type { Page, PageRequest } from "../../domain/page.ts";
 import { isTrainingRun } from "../../domain/runs/run.ts";
 import { type CheckpointEval, checkpointEvalKey } from "../../domain/training/checkpoint-evals.ts";
@@ -25,7 +25,7 @@ export class CheckpointScores {
       for (const { name } of tasks) {
         const run = (await this.store.findByRequest(checkpointEvalKey(model, name)))?.run;
         if (run?.kind !== "eval") continue;
-        const scores = run.result && withStandingScores(run.result).scores;
+        const scores = run.result && withoutUnreliableMeans(run.result).scores;
         data.push({ step, model, eval: name, run: run.id, status: run.status, scores });
       }
     }

@@ -11,7 +11,7 @@ import {
 import { promptDateOf } from "../../domain/runs/run.ts";
 import type { Resolved, TrainingSpec } from "../../domain/training/training-spec.ts";
 import { specError, withErrorPrefix } from "../../domain/validation.ts";
-import type { Lineage } from "../models/model-names.ts";
+import type { CheckpointLineage } from "../models/model-names.ts";
 import type { Models } from "../models/models.ts";
 import type { RunContext } from "../runs/run-context.ts";
 
@@ -70,14 +70,14 @@ export async function checkExtension(
   if (spec.max_steps !== undefined && spec.max_steps <= checkpoint.step) throw specError("max_steps", taken);
 }
 
-async function extendedRun(id: string, models: Models): Promise<Lineage> {
+async function extendedRun(id: string, models: Models): Promise<CheckpointLineage> {
   const lineage = await withErrorPrefix("extends", models.lineage(checkpointModel(id, FINAL_CHECKPOINT)));
   if (lineage) return lineage;
   throw specError("extends", "expected the id of a finished training run, such as e001.");
 }
 
 /** A stored spec without `split_by` was split by row. */
-function storedSettings({ run }: Lineage): Partial<TrainingSpec> & Prompted & Record<string, unknown> {
+function storedSettings({ run }: CheckpointLineage): Partial<TrainingSpec> & Prompted & Record<string, unknown> {
   return { split_by: "row", ...run.spec };
 }
 

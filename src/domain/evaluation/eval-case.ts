@@ -9,20 +9,20 @@ import type { TaskState } from "./solvers/solver.ts";
 
 const MAX_GROUPS = 1000;
 
-interface CaseMapping {
+interface EvalRowMapping {
   readonly columns?: EvalColumns;
   readonly system_prompt?: string;
   readonly seed: number;
 }
 
-/** Checks a spec against a dataset's column names, which needs no rows. */
+/** Checks a spec's columns against a dataset's column names, without reading any rows. */
 export function checkEvalColumns(columns: EvalColumns | undefined, available: readonly string[]): void {
   if (columns === undefined) checkColumns(columns, available);
   else checkColumnNames(columns, available);
 }
 
-/** A row as the first solver gets it. */
-export function initialState(row: SourceRow & { readonly id: number }, mapping: CaseMapping): TaskState {
+/** Converts a dataset row to the state that the first solver receives. */
+export function initialState(row: SourceRow & { readonly id: number }, mapping: EvalRowMapping): TaskState {
   const { prompt, tools, target } = toEvalCase(row, mapping);
   const { targets, choices } = mapping.columns ?? {};
   return {
@@ -39,12 +39,15 @@ export function initialState(row: SourceRow & { readonly id: number }, mapping: 
   };
 }
 
-/** The row's value in each column, as text. A blank one is "". */
+/** A row's value in each of the columns, as text. A blank cell gives "". */
 export function groupsOf({ values }: Pick<SourceRow, "values">, columns: readonly string[]): Record<string, string> {
   return Object.fromEntries(columns.map((column) => [column, textOfCell(findCell(values, column)).trim()]));
 }
 
-/** Returns a check to call with each row's groups. A column of ids or free text would make a result as large as the data. */
+/**
+ * Returns a function that is called with each row's groups, and throws once a column has too many distinct values.
+ * Grouping by ids or free text would make the result as large as the data.
+ */
 export function groupLimit(key: string): (groups: Readonly<Record<string, string>>) => void {
   const seen = new Map<string, Set<string>>();
   return (groups) => {
@@ -60,7 +63,7 @@ export function groupLimit(key: string): (groups: Readonly<Record<string, string
 function choicesOf(row: SourceRow, columns: EvalColumns["choices"]): string[] {
   if (columns === undefined) return [];
   if (typeof columns === "string") return listCell(row, columns);
-  // A question may have fewer choices than there are columns. A gap, though, would shift the letters.
+  // Trailing choice columns may be blank. An earlier blank is an error, because it would shift the letters.
   const last = columns.findLastIndex((column) => !isBlank(findCell(row.values, column)));
   return columns.slice(0, last + 1).map((column) => cellText(row, column));
 }

@@ -11,14 +11,14 @@ import { solverSpecSchema } from "./solvers/solvers.ts";
 
 const name = z.string().min(1);
 
-/** As submitted. It has no defaults yet, since a named eval comes between them and the user's keys. */
+/** An eval spec as submitted. It has no defaults, because a named eval's settings take priority over them. */
 export const evalRequestSchema = z.strictObject({
   kind: z.literal("eval"),
   model: name.describe("A checkpoint, a name under `models`, provider:model, a Hub id or builtin/tiny"),
   backend: name.optional().describe("A provider. By default the model's own, or `local`"),
   steering: steeringSchema.optional().describe("A direction from an analysis, in place of any that the model has"),
   eval: name.optional().describe("A built-in or project eval, which gives the keys that are left out"),
-  eval_hash: name.optional().describe("Of a project eval's module. A run refuses code that has changed since"),
+  eval_hash: name.optional().describe("The hash of a project eval's module. A run refuses a module that has changed"),
   name: name.optional().describe("The task's label in reports"),
   ...commonSpecShape,
   dataset: commonSpecShape.dataset.optional().describe("`name` or `name@version`. Required without `eval`"),
@@ -36,7 +36,7 @@ export const evalRequestSchema = z.strictObject({
     )
     .optional()
     .describe("[exact] by default"),
-  generation: generationSchema.optional().describe("Over the model's own settings"),
+  generation: generationSchema.optional().describe("Overrides the model's own generation settings"),
   repeats: positiveInt.max(1000).optional().describe("Replies for each row. 1 by default"),
   reducer: reducerSchema.optional().describe("How a row's repeats become one score. Their mean by default"),
   group_by: z
@@ -55,7 +55,7 @@ export const evalRequestSchema = z.strictObject({
 });
 export type EvalRequest = z.infer<typeof evalRequestSchema>;
 
-/** The keys that can change while the replies stay the same. */
+/** The spec keys that a regrade can change, because they do not affect the model's replies. */
 export const regradingSchema = evalRequestSchema.pick({
   scorers: true,
   reducer: true,
@@ -69,7 +69,7 @@ export const regradingSchema = evalRequestSchema.pick({
 
 const { shape } = evalRequestSchema;
 
-/** As stored, with every default filled in. */
+/** An eval spec as stored, with every default filled in. */
 export const evalSpecSchema = evalRequestSchema.extend({
   dataset: commonSpecShape.dataset,
   seed: commonSpecShape.seed,

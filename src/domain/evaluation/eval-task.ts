@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { evalRequestSchema } from "./eval-spec.ts";
 
-/** An eval's spec without what chooses the model, so that it can be put to many. */
+/** An eval spec without the keys that choose the model, so that it can be run on many models. */
 export const evalTaskSchema = evalRequestSchema.omit({
   kind: true,
   model: true,

@@ -1,27 +1,30 @@
 /**
- * The one rule for whether a score stands on enough of its samples. Failures are seldom random: the rows that time out
- * or that a judge cannot mark are often the hard ones, so the mean of the rest flatters the model.
+ * The limit on how many samples may lack a score. Failures are seldom random: the rows that time out or that a judge
+ * cannot grade are often the hard ones, so the mean of the rest overrates the model.
  */
 
 import type { EvalResult } from "../runs/results.ts";
 
-/** With this share of 200 rows hidden in the worst way, a drop of 20 points is still significant. */
-export const MAX_MISSING_SHARE = 0.05;
+/**
+ * The largest share of missing scores. At this share, a 20-point drop on 200 rows is significant even in the worst
+ * case.
+ */
+const MAX_MISSING_SHARE = 0.05;
 export const MAX_MISSING_PERCENT = `${100 * MAX_MISSING_SHARE}%`;
 
-/** Fewer lost samples than this may be one bad moment, and cost little. */
-const LOST_BEFORE_STOPPING = 20;
-/** So that a share of exactly the limit is not failed by rounding. */
+/** A run is never stopped for fewer missing scores than this, which may come from a brief outage and cost little. */
+const MIN_MISSING_TO_STOP = 20;
+/** Tolerance for rounding, so that a share of exactly the limit is accepted. */
 const SLACK = 1e-9;
 
-/** `missing` samples of `total` failed or could not be scored. Rows without a target count in neither. */
-export function scoreStands(missing: number, total: number): boolean {
+/** Whether few enough samples failed or went unscored. Rows without a target count in neither `missing` nor `total`. */
+export function isWithinMissingLimit(missing: number, total: number): boolean {
   return missing <= MAX_MISSING_SHARE * total + SLACK;
 }
 
-/** Whether to stop a run of `planned` samples now: it can no longer meet the rule, or is losing most of them. */
+/** Whether to stop a run early, because it can no longer stay within the limit or most of its samples lack a score. */
 export function shouldStop(missing: number, finished: number, planned: number): boolean {
-  return missing >= LOST_BEFORE_STOPPING && (!scoreStands(missing, planned) || missing > finished / 2);
+  return missing >= MIN_MISSING_TO_STOP && (!isWithinMissingLimit(missing, planned) || missing > finished / 2);
 }
 
 /** How many samples a scorer should have scored, and how many of those it did not. */
@@ -33,11 +36,11 @@ export function missingOf({ counts, outcomes }: EvalResult, scorer: string): { m
   };
 }
 
-/** The result without the means that break the rule, which a run that an earlier release stored may have. */
-export function withStandingScores(result: EvalResult): EvalResult {
+/** Sets to null each mean that has too many missing scores. Runs stored by earlier releases may have such means. */
+export function withoutUnreliableMeans(result: EvalResult): EvalResult {
   const scores = Object.entries(result.scores).map(([scorer, score]) => {
     const { missing, total } = missingOf(result, scorer);
-    return [scorer, scoreStands(missing, total) ? score : { ...score, mean: null, ci95: null }];
+    return [scorer, isWithinMissingLimit(missing, total) ? score : { ...score, mean: null, ci95: null }];
   });
   return { ...result, scores: Object.fromEntries(scores) };
 }

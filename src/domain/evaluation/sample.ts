@@ -12,14 +12,12 @@ export const evalSampleSchema = z.object({
   status: z.enum(["scored", "unscored", "failed"]),
   input: z
     .array(z.looseObject({ role: z.string(), content: z.unknown() }))
-    .describe(
-      "The conversation up to the last reply, with any earlier ones, after any system prompt of the model's own",
-    ),
+    .describe("The messages before the last reply, including earlier replies but not the model's own system prompt"),
   target: z
     .union([z.string(), z.array(z.string())])
     .nullable()
-    .describe("Of a list, any one is right"),
-  choices: z.array(z.string()).optional().describe("In the order shown"),
+    .describe("The right answer, or a list of answers of which any one is right"),
+  choices: z.array(z.string()).optional().describe("The choices, in the order shown to the model"),
   groups: z.record(z.string(), z.string()).optional().describe("The row's value in each `group_by` column"),
   output: z.string().nullable().describe("The reply without its reasoning; null if the model gave none"),
   reasoning: z.string().nullable(),
@@ -27,7 +25,10 @@ export const evalSampleSchema = z.object({
   scores: z.record(z.string(), scoreSchema),
   usage: z.object({ input_tokens: z.int(), output_tokens: z.int() }).nullable(),
   cost: z.number().nullable().describe("US dollars. Null when unknown, and 0 from the cache"),
-  latency_ms: z.number().nullable().describe("Of the attempt that succeeded; from the cache, of the first call"),
+  latency_ms: z
+    .number()
+    .nullable()
+    .describe("The latency of the successful attempt. For a cached reply, that of the original call"),
   cached: z.boolean(),
   error: z.string().nullable(),
 });

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { PROBES } from "../../../src/domain/evaluation/probes/probes.ts";
+import { PROBES } from "../../../src/domain/evaluation/catalogue/builtins.ts";
 import { configFile, fakeProvider } from "../../support/chat-providers.ts";
 import { serve } from "../../support/service.ts";
 

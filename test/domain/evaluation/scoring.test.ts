@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Tally } from "../../../src/domain/evaluation/tally.ts";
+import { EvalAggregator } from "../../../src/domain/evaluation/aggregator.ts";
 import { summarise } from "../../../src/domain/statistics/intervals.ts";
 
 test("8 of 10 has scipy's Wilson interval", () => {
@@ -10,7 +10,7 @@ test("8 of 10 has scipy's Wilson interval", () => {
 });
 
 test("repeats count as one row, and unscored samples stay out of the mean", () => {
-  const tally = new Tally({ scorers: [{ type: "exact", name: "s" }], reducer: "mean", group_by: [] });
+  const tally = new EvalAggregator({ scorers: [{ type: "exact", name: "s" }], reducer: "mean", group_by: [] });
   for (const [row_id, value] of [
     [0, 1],
     [0, 0],

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { Comparison, Flip } from "../../../domain/evaluation/comparison/comparison.ts";
-import { type Gate, gate } from "../../../domain/evaluation/comparison/gate.ts";
+import type { Comparison, ScoreFlip } from "../../../domain/evaluation/comparison/comparison.ts";
+import { gate, type RegressionGateResult } from "../../../domain/evaluation/comparison/gate.ts";
 import { flipTable } from "../../../domain/evaluation/comparison/markdown.ts";
 import { differenceTables, scoreTable } from "../../../domain/evaluation/comparison/tables.ts";
 import { MAX_PAGE_SIZE } from "../../../domain/page.ts";
@@ -20,7 +20,7 @@ interface CompareOptions {
   readonly scorer?: string[];
 }
 
-const VERDICTS: Record<Gate["verdict"], string> = {
+const VERDICTS: Record<RegressionGateResult["verdict"], string> = {
   passed: "Passed: no regression was found.",
   regressed: "Regressed.",
   inconclusive: "Inconclusive: a regression could have been missed.",
@@ -66,7 +66,11 @@ export function addCompareCommand(program: Command, context: CliContext): void {
     );
 }
 
-function formatComparison(comparison: Comparison, flips: readonly Flip[], checked: Gate | undefined): string {
+function formatComparison(
+  comparison: Comparison,
+  flips: readonly ScoreFlip[],
+  checked: RegressionGateResult | undefined,
+): string {
   const sections = [
     table(scoreTable(comparison)),
     ...differenceTables(comparison).map(table),

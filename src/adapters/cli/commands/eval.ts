@@ -2,9 +2,9 @@ import { type Command, Option } from "commander";
 import { applyOverrides } from "../../../app/config/overrides.ts";
 import { EVAL_FORMATS, evalFormatSchema } from "../../../app/evaluation/results/export-formats.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
-import type { EvalListing } from "../../../domain/evaluation/catalogue/listing.ts";
+import type { EvalListing } from "../../../domain/evaluation/catalogue/definition.ts";
 import type { EvalFormat } from "../../../domain/evaluation/exports/eval-report.ts";
-import { type Outcome, outcomeSchema } from "../../../domain/evaluation/outcomes.ts";
+import { outcomeSchema, type SampleOutcome } from "../../../domain/evaluation/outcomes.ts";
 import { type EvalSample, targetsOf } from "../../../domain/evaluation/sample.ts";
 import type { ScorerAgreement } from "../../../domain/scoring/judging/agreement.ts";
 import { formatPercent } from "../../../domain/text/quantities.ts";
@@ -74,7 +74,7 @@ export function addEvalCommands(program: Command, context: CliContext): void {
     .addOption(new Option("--outcome <outcome>", "only the samples with this outcome").choices(outcomeSchema.options))
     .option("--scorer <name>", "the scorer whose outcome is matched (default: any)")
     .option("--limit <count>", "at most this many", wholeNumber, 20)
-    .action((id: string, { limit, ...filter }: { outcome?: Outcome; scorer?: string; limit: number }) =>
+    .action((id: string, { limit, ...filter }: { outcome?: SampleOutcome; scorer?: string; limit: number }) =>
       context.connect(async ({ client, output }) => {
         const samples: EvalSample[] = [];
         for await (const sample of client.samples<EvalSample>(id, filter))

@@ -10,7 +10,7 @@ import {
   type LeaderboardSummary,
   leaderboardFormatSchema,
 } from "../../../domain/evaluation/leaderboards/leaderboard.ts";
-import { standingsTable, stoppedCells } from "../../../domain/evaluation/leaderboards/standings.ts";
+import { describeUnsuccessfulRuns, standingsTable } from "../../../domain/evaluation/leaderboards/standings.ts";
 import { collect } from "../../../domain/page.ts";
 import { decodeText } from "../../../domain/text/decode.ts";
 import { repeated, wholeNumber, withUploadOptions } from "../arguments.ts";
@@ -187,7 +187,7 @@ function readPromptFiles(models: readonly unknown[], folder: string): Promise<un
 
 function formatLeaderboard(board: Leaderboard): string {
   const tables = board.evals.map((name) => `${name}\n${table(standingsTable(board, name))}`);
-  return [...tables, ...stoppedCells(board)].join("\n\n");
+  return [...tables, ...describeUnsuccessfulRuns(board)].join("\n\n");
 }
 
 /**

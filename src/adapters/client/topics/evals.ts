@@ -1,5 +1,10 @@
-import type { EvalListing } from "../../../domain/evaluation/catalogue/listing.ts";
-import type { Comparison, Flip, FlipQuery, RunPair } from "../../../domain/evaluation/comparison/comparison.ts";
+import type { EvalListing } from "../../../domain/evaluation/catalogue/definition.ts";
+import type {
+  Comparison,
+  RunPair,
+  ScoreFlip,
+  ScoreFlipQuery,
+} from "../../../domain/evaluation/comparison/comparison.ts";
 import type { EvalFormat } from "../../../domain/evaluation/exports/eval-report.ts";
 import type { Leaderboard, LeaderboardSummary } from "../../../domain/evaluation/leaderboards/leaderboard.ts";
 import type { Page, PageRequest } from "../../../domain/page.ts";
@@ -36,7 +41,7 @@ export function evalMethods(transport: Transport) {
       return transport.json("/v1/comparisons", { query: pair, signal });
     },
 
-    flips(query: FlipQuery, page: PageRequest, signal?: AbortSignal): Promise<Page<Flip>> {
+    flips(query: ScoreFlipQuery, page: PageRequest, signal?: AbortSignal): Promise<Page<ScoreFlip>> {
       return transport.json("/v1/comparisons/flips", { query: { ...query, ...page }, signal });
     },
 

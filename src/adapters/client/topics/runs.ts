@@ -1,5 +1,5 @@
 import type { AnalysisFormat, StoredOperation } from "../../../domain/analysis/report.ts";
-import type { Outcome } from "../../../domain/evaluation/outcomes.ts";
+import type { SampleOutcome } from "../../../domain/evaluation/outcomes.ts";
 import type { Checkpoint } from "../../../domain/runs/checkpoint.ts";
 import type { Annotation, Run, RunEvent, Sample, StepMetrics } from "../../../domain/runs/run.ts";
 import type { CheckpointEval } from "../../../domain/training/checkpoint-evals.ts";
@@ -66,7 +66,10 @@ export function runMethods(transport: Transport) {
       return transport.list(`${runPath(id)}/evals`);
     },
 
-    samples<T extends Sample = Sample>(id: string, filter: { outcome?: Outcome; scorer?: string } = {}): Paginator<T> {
+    samples<T extends Sample = Sample>(
+      id: string,
+      filter: { outcome?: SampleOutcome; scorer?: string } = {},
+    ): Paginator<T> {
       return transport.list(`${runPath(id)}/samples`, filter);
     },
 

@@ -1,8 +1,8 @@
 import { Readable } from "node:stream";
 import type { Container } from "inversify";
 import { z } from "zod";
-import { ExportLeaderboard } from "../../../app/evaluation/leaderboards/export-leaderboard.ts";
-import { Leaderboards } from "../../../app/evaluation/leaderboards/leaderboards.ts";
+import { ExportLeaderboard } from "../../../app/evaluation/comparison/export-leaderboard.ts";
+import { Leaderboards } from "../../../app/evaluation/comparison/leaderboards.ts";
 import { EVAL_FORMATS } from "../../../app/evaluation/results/export-formats.ts";
 import {
   leaderboardFormatSchema,

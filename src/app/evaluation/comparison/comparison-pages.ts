@@ -1,16 +1,16 @@
 import { inject, injectable } from "inversify";
-import { changeSchema, type Flip, type RunPair } from "../../../domain/evaluation/comparison/comparison.ts";
+import { changeSchema, type RunPair, type ScoreFlip } from "../../../domain/evaluation/comparison/comparison.ts";
 import type { Leaderboard } from "../../../domain/evaluation/leaderboards/leaderboard.ts";
 import type { Candidate, HtmlReports } from "../../../ports/html-reports.ts";
 import { TOKENS } from "../../tokens.ts";
 import { EvalReports } from "../results/eval-reports.ts";
 import { Comparisons } from "./comparisons.ts";
 
-/** Each way: gains and losses. */
+/** The most changed rows to show for a pair of runs, in each direction: improved and regressed. */
 const FLIPS_PER_PAIR = 25;
 const FLIPS_PER_BOARD = 100;
 
-/** Gathers what the HTML reports of two or more runs show. */
+/** Builds the HTML reports of a comparison and of a leaderboard. */
 @injectable()
 export class ComparisonPages {
   constructor(
@@ -36,8 +36,8 @@ export class ComparisonPages {
     return this.html.leaderboard(board, runs);
   }
 
-  private async flips(pair: RunPair, limit: number): Promise<Flip[]> {
-    const flips: Flip[] = [];
+  private async flips(pair: RunPair, limit: number): Promise<ScoreFlip[]> {
+    const flips: ScoreFlip[] = [];
     for (const change of changeSchema.options) {
       flips.push(...(await this.comparisons.flips({ ...pair, change }, { limit })).data);
     }

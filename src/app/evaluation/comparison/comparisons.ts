@@ -2,9 +2,15 @@ import { hash } from "node:crypto";
 import { inject, injectable } from "inversify";
 import { LRUCache } from "lru-cache";
 import { hasCode, TunesmithError } from "../../../domain/errors.ts";
-import type { ShownRow } from "../../../domain/evaluation/comparison/compare.ts";
-import { changedRows, compare, type Side, sharedScorers } from "../../../domain/evaluation/comparison/compare.ts";
-import type { Comparison, Flip, FlipQuery, RunPair } from "../../../domain/evaluation/comparison/comparison.ts";
+import type { RowScore } from "../../../domain/evaluation/comparison/changed-rows.ts";
+import { changedRows } from "../../../domain/evaluation/comparison/changed-rows.ts";
+import { type ComparedRun, compare, sharedScorers } from "../../../domain/evaluation/comparison/compare.ts";
+import type {
+  Comparison,
+  RunPair,
+  ScoreFlip,
+  ScoreFlipQuery,
+} from "../../../domain/evaluation/comparison/comparison.ts";
 import { comparisonMarkdown } from "../../../domain/evaluation/comparison/markdown.ts";
 import { type ScoredRows, scoreRows } from "../../../domain/evaluation/comparison/rows.ts";
 import type { EvalReport } from "../../../domain/evaluation/exports/eval-report.ts";
@@ -12,23 +18,22 @@ import { evalSampleSchema } from "../../../domain/evaluation/sample.ts";
 import { TimeSlice } from "../../../domain/event-loop.ts";
 import type { Page, PageRequest } from "../../../domain/page.ts";
 import { cursorFrom } from "../../../domain/page.ts";
-import { evalResultSchema } from "../../../domain/runs/results.ts";
 import type { RunStore } from "../../../ports/run-store.ts";
 import { Models } from "../../models/models.ts";
 import { TOKENS } from "../../tokens.ts";
 import { EvalReports } from "../results/eval-reports.ts";
 
 const MARKDOWN_FLIPS = 25;
-const RUNS_REMEMBERED = 4;
-const PAIRS_REMEMBERED = 500;
+const RUNS_CACHED = 4;
+const PAIRS_CACHED = 500;
 
-type Sides = readonly [baseline: Side, candidate: Side];
+type ComparedRuns = readonly [baseline: ComparedRun, candidate: ComparedRun];
 type PairedScores = Pick<Comparison, "scores" | "warnings">;
 
 @injectable()
 export class Comparisons {
-  private readonly rows = new LRUCache<string, Promise<ScoredRows>>({ max: RUNS_REMEMBERED });
-  private readonly pairs = new LRUCache<string, Promise<PairedScores>>({ max: PAIRS_REMEMBERED });
+  private readonly rows = new LRUCache<string, Promise<ScoredRows>>({ max: RUNS_CACHED });
+  private readonly pairs = new LRUCache<string, Promise<PairedScores>>({ max: PAIRS_CACHED });
 
   constructor(
     @inject(EvalReports) private readonly reports: EvalReports,
@@ -40,16 +45,16 @@ export class Comparisons {
     return compare(...(await this.sides(pair)));
   }
 
-  /** Remembered, or every look at a leaderboard would read all of its runs again. */
+  /** The compared scores of two runs. They are cached, or each view of a leaderboard would read all its runs again. */
   async scores(pair: RunPair): Promise<PairedScores> {
     const reports = await Promise.all([pair.baseline, pair.candidate].map((id) => this.reports.get(id)));
-    return onceFor(reports, this.pairs, async () => {
+    return cachedIfSucceeded(reports, this.pairs, async () => {
       const { scores, warnings } = await this.compare(pair);
       return { scores, warnings };
     });
   }
 
-  async flips(query: FlipQuery, page: PageRequest): Promise<Page<Flip>> {
+  async flips(query: ScoreFlipQuery, page: PageRequest): Promise<Page<ScoreFlip>> {
     if (page.cursor !== undefined && !/^\d{1,9}$/.test(page.cursor)) {
       throw new TunesmithError("invalid_request", "That is not a cursor. Pass the next_cursor of the page before.");
     }
@@ -68,10 +73,14 @@ export class Comparisons {
     return comparisonMarkdown(await compare(...sides), flips.data);
   }
 
-  private async flipsOf(sides: Sides, query: FlipQuery, { limit, cursor }: PageRequest): Promise<Page<Flip>> {
+  private async flipsOf(
+    sides: ComparedRuns,
+    query: ScoreFlipQuery,
+    { limit, cursor }: PageRequest,
+  ): Promise<Page<ScoreFlip>> {
     const start = Number(cursor ?? 0);
     const { total, rows } = await changedRows(...sides, query, { start, end: start + limit });
-    const data: Flip[] = [];
+    const data: ScoreFlip[] = [];
     const slice = new TimeSlice();
     for (const { scorer, delta, baseline, candidate } of rows) {
       if (slice.isOver) await slice.next();
@@ -85,19 +94,19 @@ export class Comparisons {
     return { data, next_cursor: start + limit < total ? String(start + limit) : null };
   }
 
-  private async withSample(id: string, { value, sample: index }: ShownRow): Promise<Flip["baseline"]> {
+  private async withSample(id: string, { value, sample: index }: RowScore): Promise<ScoreFlip["baseline"]> {
     const { data } = await this.store.samples(id, { limit: 1, cursor: cursorFrom(index) });
     return { score: value, sample: evalSampleSchema.parse(data[0]) };
   }
 
-  private sides({ baseline, candidate }: RunPair): Promise<Sides> {
+  private sides({ baseline, candidate }: RunPair): Promise<ComparedRuns> {
     return Promise.all([this.side(baseline), this.side(candidate)]);
   }
 
-  private async side(id: string): Promise<Side> {
+  private async side(id: string): Promise<ComparedRun> {
     const report = await this.reports.get(id);
     const { run, spec } = report;
-    const result = evalResultSchema.safeParse(run.result).data;
+    const result = run.result ?? undefined;
     const expectedRows =
       result && Math.ceil((result.counts.scored + result.counts.unscored + result.counts.failed) / spec.repeats);
     return {
@@ -106,13 +115,16 @@ export class Comparisons {
       spec,
       models: await this.store.models(id),
       training: await this.trainingOf(spec.model),
-      // Remembered, or every page of flips would read both runs again.
-      rows: await onceFor([report], this.rows, () => scoreRows(report.samples(), spec, digest, expectedRows)),
+      // The rows are cached, or each page of changed rows would read both runs again.
+      rows: await cachedIfSucceeded([report], this.rows, () => scoreRows(report.samples(), spec, digest, expectedRows)),
       cached: result?.usage.cached,
     };
   }
 
-  /** A name may have left the config since the run, which is no reason to refuse its samples. */
+  /**
+   * The spec of the run that trained a model. Undefined if the model has left the config, so that its eval can still be
+   * compared.
+   */
   private async trainingOf(model: string): Promise<object | undefined> {
     try {
       return (await this.models.lineage(model))?.run.spec;
@@ -123,8 +135,11 @@ export class Comparisons {
   }
 }
 
-/** Shares work on runs that have succeeded, also between requests that overlap. A resumed run finishes anew. */
-function onceFor<T>(
+/**
+ * Caches work on succeeded runs, and shares it between concurrent requests. The key includes the finish time, because a
+ * resumed run gets new results.
+ */
+function cachedIfSucceeded<T>(
   reports: readonly EvalReport[],
   cache: LRUCache<string, Promise<T>>,
   work: () => Promise<T>,
@@ -137,7 +152,7 @@ function onceFor<T>(
   return result;
 }
 
-/** 52 bits. Among 100,000 rows, two different texts get the same number about once in a million runs. */
+/** A 52-bit hash of a text. With 100,000 rows, a collision occurs in about one run in a million. */
 function digest(text: string): number {
   return Number.parseInt(hash("sha256", text).slice(0, 13), 16);
 }

@@ -3,7 +3,7 @@ import { type Dataset, pinnedRef, rowIds } from "../../../domain/data/datasets/d
 import type { RowValues, SourceRow } from "../../../domain/data/datasets/row.ts";
 import { hasCode, TunesmithError } from "../../../domain/errors.ts";
 import type { HubSplit } from "../../../domain/evaluation/catalogue/definition.ts";
-import type { ProjectDefinition } from "../../../domain/evaluation/catalogue/project-eval.ts";
+import type { ProjectEvalDefinition } from "../../../domain/evaluation/catalogue/project-eval.ts";
 import type { EvalRequest } from "../../../domain/evaluation/eval-spec.ts";
 import { withDefaults } from "../../../domain/models/chat-defaults.ts";
 import { Pcg64 } from "../../../domain/random.ts";
@@ -27,7 +27,7 @@ export class EvalRows {
     @inject(TOKENS.project) private readonly project: Project,
   ) {}
 
-  async store(name: string, definition: ProjectDefinition, request: EvalRequest): Promise<Dataset> {
+  async store(name: string, definition: ProjectEvalDefinition, request: EvalRequest): Promise<Dataset> {
     const { dataset, columns, seed = 0 } = request;
     const source = dataset === undefined ? await this.ownRows(name, definition) : await this.datasets.get(dataset);
     const { toCase } = definition;
@@ -45,7 +45,7 @@ export class EvalRows {
     });
   }
 
-  private ownRows(name: string, { hub, rows, data, settings }: ProjectDefinition): Promise<Dataset> {
+  private ownRows(name: string, { hub, rows, data, settings }: ProjectEvalDefinition): Promise<Dataset> {
     const stored = `eval.${name}`;
     if (rows) return this.datasets.save({ name: stored, origin: { type: "eval", eval: name }, rows: numbered(rows) });
     if (data) {

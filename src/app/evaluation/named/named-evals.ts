@@ -3,10 +3,10 @@ import { inject, injectable } from "inversify";
 import { pinnedRef } from "../../../domain/data/datasets/dataset.ts";
 import { messageOf, TunesmithError } from "../../../domain/errors.ts";
 import { BUILTIN_EVALS } from "../../../domain/evaluation/catalogue/builtins.ts";
-import type { EvalListing } from "../../../domain/evaluation/catalogue/listing.ts";
+import type { EvalListing } from "../../../domain/evaluation/catalogue/definition.ts";
 import {
-  type CustomCode,
-  type ProjectDefinition,
+  type CustomFunctions,
+  type ProjectEvalDefinition,
   parseProjectEval,
 } from "../../../domain/evaluation/catalogue/project-eval.ts";
 import { type EvalRequest, type EvalSpec, evalSpecSchema } from "../../../domain/evaluation/eval-spec.ts";
@@ -19,7 +19,7 @@ import { type DefinitionFolder, definitionFiles } from "../../project/definition
 import { TOKENS } from "../../tokens.ts";
 import { EvalRows } from "./eval-rows.ts";
 
-const EVALS: DefinitionFolder<ProjectDefinition> = {
+const EVALS: DefinitionFolder<ProjectEvalDefinition> = {
   folder: "evals",
   contents: "an eval's keys and values, such as `data: cases.csv`",
   definer: "defineEval",
@@ -33,7 +33,7 @@ const EVALS: DefinitionFolder<ProjectDefinition> = {
 interface Entry {
   /** Null for a built-in. */
   readonly path: string | null;
-  load(): Promise<ProjectDefinition>;
+  load(): Promise<ProjectEvalDefinition>;
 }
 
 /** The evals that can be run by name. One of the project's takes the place of a built-in with the same name. */
@@ -66,7 +66,7 @@ export class NamedEvals {
   }
 
   /** The functions that a resolved spec's `custom` solvers and scorers stand for. */
-  async codeOf(spec: EvalSpec): Promise<CustomCode> {
+  async codeOf(spec: EvalSpec): Promise<CustomFunctions> {
     if (spec.eval === undefined || !callsModule(spec)) return {};
     return (await this.load(spec.eval, spec.eval_hash)).code ?? {};
   }
@@ -77,7 +77,7 @@ export class NamedEvals {
     return { ...spec, eval_hash: (await this.load(spec.eval)).hash };
   }
 
-  private async load(name: string, pinnedHash?: string): Promise<ProjectDefinition> {
+  private async load(name: string, pinnedHash?: string): Promise<ProjectEvalDefinition> {
     const entries = await this.entries();
     const entry = entries.get(name);
     if (!entry) {

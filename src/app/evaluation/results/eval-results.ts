@@ -1,12 +1,11 @@
-import { setImmediate as yieldToRequests } from "node:timers/promises";
 import { inject, injectable } from "inversify";
 import { requireColumns } from "../../../domain/data/datasets/columns.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
+import { EvalAggregator } from "../../../domain/evaluation/aggregator.ts";
 import { groupLimit, groupsOf } from "../../../domain/evaluation/eval-case.ts";
-import { type EvalSpec, evalSpecSchema, regradingSchema } from "../../../domain/evaluation/eval-spec.ts";
-import { hasOutcome, type Outcome } from "../../../domain/evaluation/outcomes.ts";
+import { regradingSchema } from "../../../domain/evaluation/eval-spec.ts";
+import { hasOutcome, type SampleOutcome } from "../../../domain/evaluation/outcomes.ts";
 import type { EvalSample } from "../../../domain/evaluation/sample.ts";
-import { Tally } from "../../../domain/evaluation/tally.ts";
 import { type Page, type PageRequest, paged } from "../../../domain/page.ts";
 import type { GroupSummary } from "../../../domain/runs/results.ts";
 import type { Run } from "../../../domain/runs/run.ts";
@@ -17,38 +16,40 @@ import { scaleOf, scorerName } from "../../../domain/scoring/scorers/scorers.ts"
 import { validate } from "../../../domain/validation.ts";
 import { Datasets } from "../../data/datasets/datasets.ts";
 import { Runs } from "../../runs/runs.ts";
+import { EvalReports } from "./eval-reports.ts";
 
-/** What can be done with an eval's saved samples, without asking its model again. */
+/** Filters, groups and regrades an eval's saved samples, without calling its model again. */
 @injectable()
 export class EvalResults {
   constructor(
     @inject(Runs) private readonly runs: Runs,
+    @inject(EvalReports) private readonly reports: EvalReports,
     @inject(Datasets) private readonly datasets: Datasets,
   ) {}
 
-  /** Starts a new run, and leaves this one as it is. */
+  /** Scores an eval's saved replies again in a new run. The original run is unchanged. */
   async regrade(id: string, changes: unknown, idempotencyKey?: string): Promise<Run> {
-    const { model } = await this.specOf(id);
+    const { model } = (await this.reports.get(id)).spec;
     const regrading = validate(regradingSchema, changes ?? {}, "invalid_spec");
     return this.runs.submit({ kind: "eval", model, replies_from: id, ...regrading }, idempotencyKey);
   }
 
-  /** Those with this outcome under the named scorer, or else under any. */
+  /** Lists the samples that have an outcome under the named scorer, or under any scorer if none is named. */
   async samples(
     id: string,
-    outcome: Outcome,
+    outcome: SampleOutcome,
     scorer: string | undefined,
     page: PageRequest,
   ): Promise<Page<EvalSample>> {
-    const { scorers } = await this.specOf(id);
-    const chosen = scorers.filter((each) => scorer === undefined || scorerName(each) === scorer);
+    const { spec, samples } = await this.reports.get(id);
+    const chosen = spec.scorers.filter((each) => scorer === undefined || scorerName(each) === scorer);
     if (chosen.length === 0) {
-      const names = scorers.map(scorerName).join(", ");
+      const names = spec.scorers.map(scorerName).join(", ");
       throw new TunesmithError("invalid_request", `Run ${id} has no scorer "${scorer}". It has: ${names}.`);
     }
     const passes = new Map(chosen.map((each) => [scorerName(each), scaleOf(each).pass]));
     const data: EvalSample[] = [];
-    for await (const sample of this.stored(id, page.cursor)) {
+    for await (const sample of samples(page.cursor)) {
       if (!hasOutcome(sample, outcome, passes)) continue;
       if (data.length === page.limit) return { data, next_cursor: String(data.at(-1)?.index) };
       data.push(sample);
@@ -56,9 +57,9 @@ export class EvalResults {
     return { data, next_cursor: null };
   }
 
-  /** The scores for each value of any of the dataset's columns. */
+  /** Groups an eval's scores by the values of one dataset column. */
   async breakdown(id: string, column: string): Promise<GroupSummary[]> {
-    const spec = await this.specOf(id);
+    const { spec, samples } = await this.reports.get(id);
     const dataset = await this.datasets.get(spec.dataset);
     requireColumns("by", [column], dataset.columns);
     const checkGroups = groupLimit("by");
@@ -68,29 +69,17 @@ export class EvalResults {
       checkGroups(groups);
       valueByRow.set(row.id, groups[column] ?? "");
     }
-    const tally = new Tally({ ...spec, group_by: [column] });
-    for await (const sample of this.stored(id)) {
-      tally.add({ ...sample, groups: { [column]: valueByRow.get(sample.row_id) ?? "" } });
+    const aggregator = new EvalAggregator({ ...spec, group_by: [column] });
+    for await (const sample of samples()) {
+      aggregator.add({ ...sample, groups: { [column]: valueByRow.get(sample.row_id) ?? "" } });
     }
-    return tally.result().groups?.[column] ?? [];
+    return aggregator.result().groups?.[column] ?? [];
   }
 
   async agreement(id: string, request: AgreementRequest): Promise<ScorerAgreement> {
-    const { scorers, dataset: own } = await this.specOf(id);
-    const dataset = await this.datasets.get(request.dataset ?? own);
+    const { spec, samples } = await this.reports.get(id);
+    const dataset = await this.datasets.get(request.dataset ?? spec.dataset);
     const rows = paged((page) => this.datasets.rows(dataset, page));
-    return agreementWithRatings({ id, scorers, samples: this.stored(id) }, { dataset, rows }, request);
-  }
-
-  /** A rare outcome is looked for in the whole run, so samples are not checked again, and others get their turn. */
-  private stored(id: string, cursor?: string): AsyncIterable<EvalSample> {
-    const read = (page: PageRequest) => yieldToRequests().then(() => this.runs.samples(id, page));
-    return paged(read, cursor) as AsyncIterable<EvalSample>;
-  }
-
-  private async specOf(id: string): Promise<EvalSpec> {
-    const { kind, spec } = await this.runs.get(id);
-    if (kind === "eval") return evalSpecSchema.parse(spec);
-    throw new TunesmithError("invalid_request", `Run ${id} is of kind ${kind}. Name an eval run.`);
+    return agreementWithRatings({ id, scorers: spec.scorers, samples: samples() }, { dataset, rows }, request);
   }
 }

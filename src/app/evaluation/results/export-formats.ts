@@ -6,8 +6,8 @@ import { evalMarkdown } from "../../../domain/evaluation/exports/markdown.ts";
 import type { DatasetWriter } from "../../../ports/dataset-writer.ts";
 import type { HtmlReports } from "../../../ports/html-reports.ts";
 
-/** What formats need from outside the domain. */
-export interface ExportTools {
+/** The writers that export formats need. */
+interface EvalExportWriters {
   readonly tables: DatasetWriter;
   readonly pages: HtmlReports;
 }
@@ -15,8 +15,8 @@ export interface ExportTools {
 interface EvalFormatDefinition {
   readonly extension: string;
   readonly contentType: string;
-  /** The file, made as it is read. */
-  write(report: EvalReport, tools: ExportTools): AsyncIterable<string | Uint8Array>;
+  /** Streams the exported file. */
+  write(report: EvalReport, tools: EvalExportWriters): AsyncIterable<string | Uint8Array>;
 }
 
 export const EVAL_FORMATS = {
@@ -33,11 +33,11 @@ async function* jsonl({ samples }: EvalReport): AsyncGenerator<string> {
   for await (const sample of samples()) yield `${JSON.stringify(sample)}\n`;
 }
 
-function csv({ spec, samples }: EvalReport, { tables }: ExportTools): AsyncIterable<Uint8Array> {
+function csv({ spec, samples }: EvalReport, { tables }: EvalExportWriters): AsyncIterable<Uint8Array> {
   const columns = sampleColumns(spec);
   return tables.write({ columns: Object.keys(columns), rows: () => flatSamples(samples(), columns) }, "csv");
 }
 
-async function* html(report: EvalReport, { pages }: ExportTools): AsyncGenerator<string> {
+async function* html(report: EvalReport, { pages }: EvalExportWriters): AsyncGenerator<string> {
   yield await pages.evalRun(report);
 }

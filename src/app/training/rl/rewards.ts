@@ -3,7 +3,7 @@ import type { Dataset } from "../../../domain/data/datasets/dataset.ts";
 import { nameRows } from "../../../domain/data/datasets/findings.ts";
 import { toEvalCase } from "../../../domain/data/datasets/row-chats.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
-import { MAX_MISSING_PERCENT, scoreStands, shouldStop } from "../../../domain/evaluation/missing-scores.ts";
+import { isWithinMissingLimit, MAX_MISSING_PERCENT, shouldStop } from "../../../domain/evaluation/missing-scores.ts";
 import type { PinnedModels } from "../../../domain/models/pinned-model.ts";
 import { selectRows } from "../../../domain/runs/spec.ts";
 import { scaleOf } from "../../../domain/scoring/scorers/scorers.ts";
@@ -183,7 +183,7 @@ function failureWatch(
 
     lost += rewards.filter(({ total }) => total === null).length;
     seen += rewards.length;
-    if (!error || (scoreStands(lost, planned) && !shouldStop(lost, seen, planned))) return;
+    if (!error || (isWithinMissingLimit(lost, planned) && !shouldStop(lost, seen, planned))) return;
     const message = `${lost} of ${seen} rollouts got no reward, and a run may lose at most ${MAX_MISSING_PERCENT}. Fix the cause, then resume the run.`;
     throw new TunesmithError("invalid_data", `${message} For example, ${error}`);
   };

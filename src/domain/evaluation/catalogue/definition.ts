@@ -1,9 +1,9 @@
-import type { z } from "zod";
+import { z } from "zod";
 import type { RowValues, SourceRow } from "../../data/datasets/row.ts";
 import type { Pcg64 } from "../../random.ts";
 import type { evalSpecSchema } from "../eval-spec.ts";
 
-/** What each run says for itself. */
+/** The spec keys that only a run can set, and that an eval definition cannot. */
 export const RUN_KEYS = {
   kind: true,
   model: true,
@@ -14,7 +14,7 @@ export const RUN_KEYS = {
   replies_from: true,
 } as const;
 
-/** Keys of an eval spec, as a user would write them. A run's own keys win. */
+/** The spec keys that an eval definition sets, as a user would write them. A run's own keys override them. */
 export type EvalSettings = Partial<Omit<z.input<typeof evalSpecSchema>, keyof typeof RUN_KEYS>>;
 
 export interface HubSplit {
@@ -23,14 +23,23 @@ export interface HubSplit {
   readonly split?: string;
 }
 
-/** A named eval: where its rows come from, how they are asked and how the replies are scored. */
+/** A named eval: the source of its rows, how they are prompted, and how the replies are scored. */
 export interface EvalDefinition {
-  /** One line, for `tunesmith eval list`. */
+  /** A one-line description, shown by `tunesmith eval list`. */
   readonly description: string;
-  /** The rows are on the Hub, or in the definition itself. A run's `dataset` takes the place of either. */
+  /** The Hub dataset with the rows, unless `rows` holds them. A run's `dataset` overrides both. */
   readonly hub?: HubSplit;
   readonly rows?: readonly RowValues[];
-  /** Brings a row, in any layout that it is published in, to the columns that `settings` names. */
+  /** Converts a row from any of the benchmark's published layouts to the columns that `settings` names. */
   readonly toCase?: (row: SourceRow, random: Pcg64) => RowValues;
   readonly settings: EvalSettings;
 }
+
+export const evalListingSchema = z.object({
+  name: z.string(),
+  description: z.string(),
+  file: z.string().nullable().describe("The eval's path in the project. Null for a built-in eval"),
+  hub: z.string().nullable().describe("The Hub dataset that the eval imports, unless a run names a `dataset`"),
+  error: z.string().nullable().describe("Why the file cannot be used"),
+});
+export type EvalListing = z.infer<typeof evalListingSchema>;

@@ -6,18 +6,18 @@ import type { Solver } from "../solvers/solver.ts";
 import type { CustomScorer } from "./define-eval.ts";
 import { type EvalDefinition, RUN_KEYS } from "./definition.ts";
 
-/** A module's functions, by the keys that stand for them in a spec. */
-export interface CustomCode {
+/** An eval module's solver and scorer functions, keyed by the index or name that refers to them in the spec. */
+export interface CustomFunctions {
   readonly customSolvers?: ReadonlyMap<number, Solver>;
   readonly customScorers?: ReadonlyMap<string, CustomScorer["score"]>;
 }
 
-export interface ProjectDefinition extends EvalDefinition {
+export interface ProjectEvalDefinition extends EvalDefinition {
   /** The path of a file of rows. */
   readonly data?: string;
-  /** Of a module. */
+  /** The hash of the eval's source, if it is a JavaScript or TypeScript module. */
   readonly hash?: string;
-  readonly code?: CustomCode;
+  readonly code?: CustomFunctions;
 }
 
 const SOURCES = ["dataset", "data", "rows", "hub"] as const;
@@ -35,8 +35,8 @@ const fileSchema = evalRequestSchema
     error: `give only one of: ${SOURCES.join(", ")}.`,
   });
 
-/** Reads what a YAML file holds or a module exports. A spec is data, so each function leaves a stand-in there. */
-export function parseProjectEval(written: Readonly<Record<string, unknown>>): ProjectDefinition {
+/** Parses an eval's YAML file or module export. A spec must be JSON, so each function becomes a `custom` entry. */
+export function parseProjectEval(written: Readonly<Record<string, unknown>>): ProjectEvalDefinition {
   const customSolvers = new Map<number, Solver>();
   const customScorers = new Map<string, CustomScorer["score"]>();
   const solvers = mapList(written.solvers, (solver, index) => {
@@ -56,7 +56,7 @@ export function parseProjectEval(written: Readonly<Record<string, unknown>>): Pr
   return { description: description.trim(), data, rows, hub, settings, code: { customSolvers, customScorers } };
 }
 
-/** Anything else is left for the schema to refuse. */
+/** Maps over a list. Any other value is returned unchanged, for the schema to reject. */
 function mapList(value: unknown, change: (item: unknown, index: number) => unknown): unknown {
   return Array.isArray(value) ? value.map(change) : value;
 }

@@ -16,10 +16,10 @@ export const scoreComparisonSchema = pairedTestSchema.extend({
   left_out: z
     .object({ baseline: z.int(), candidate: z.int(), both: z.int() })
     .describe("Shared rows that are unscored or failed in the baseline only, the candidate only, or both"),
-  missing_share: z.number().describe("Of the larger run's rows, the share that is not scored in both runs"),
+  missing_share: z.number().describe("The share of the larger run's rows that are not scored in both runs"),
   incomplete: z
     .array(z.string())
-    .describe("Runs that lack too many of their own scores. With any, the means and the test are null"),
+    .describe("The runs that lack too many scores. If there are any, the means and the test are null"),
   same_scorer: z.boolean().describe("Whether both runs used the same options, judge and reducer"),
 });
 export type ScoreComparison = z.infer<typeof scoreComparisonSchema>;
@@ -29,7 +29,7 @@ const differenceSchema = z.object({
   baseline: z.unknown().describe("Null where the key is not set"),
   candidate: z.unknown(),
 });
-export type Difference = z.infer<typeof differenceSchema>;
+export type SpecDifference = z.infer<typeof differenceSchema>;
 
 export const comparisonSchema = z.object({
   baseline: sideSchema,
@@ -46,8 +46,8 @@ export type Comparison = z.infer<typeof comparisonSchema>;
 export const changeSchema = z.enum(["improved", "regressed"]);
 
 const flipSideSchema = z.object({
-  score: z.number().describe("The row's, after its repeats are reduced"),
-  sample: evalSampleSchema.describe("Of several repeats, the best if this run scored higher, and else the worst"),
+  score: z.number().describe("The row's score, after its repeats are reduced"),
+  sample: evalSampleSchema.describe("The row's best repeat if this run scored higher, and otherwise its worst"),
 });
 
 export const flipSchema = z.object({
@@ -56,7 +56,7 @@ export const flipSchema = z.object({
   baseline: flipSideSchema,
   candidate: flipSideSchema,
 });
-export type Flip = z.infer<typeof flipSchema>;
+export type ScoreFlip = z.infer<typeof flipSchema>;
 
 export const runPairSchema = z.strictObject({ baseline: z.string().min(1), candidate: z.string().min(1) });
 export type RunPair = z.infer<typeof runPairSchema>;
@@ -65,4 +65,4 @@ export const flipQuerySchema = runPairSchema.extend({
   scorer: z.string().optional().describe("Every shared scorer by default"),
   change: changeSchema.optional(),
 });
-export type FlipQuery = z.infer<typeof flipQuerySchema>;
+export type ScoreFlipQuery = z.infer<typeof flipQuerySchema>;

@@ -1,13 +1,13 @@
 import { markdownTable, markdownText } from "../../text/markdown.ts";
 import { questionOf } from "../exports/eval-report.ts";
 import { targetsOf } from "../sample.ts";
-import type { Comparison, Flip } from "./comparison.ts";
+import type { Comparison, ScoreFlip } from "./comparison.ts";
 import { differenceTables, scoreTable } from "./tables.ts";
 
-/** Short enough for a comment on a pull request. */
+/** The most characters in a table cell, which keeps the report short enough for a pull request comment. */
 const MAX_CELL = 300;
 
-export function comparisonMarkdown(comparison: Comparison, flips: readonly Flip[]): string {
+export function comparisonMarkdown(comparison: Comparison, flips: readonly ScoreFlip[]): string {
   const { baseline, candidate, scores, warnings } = comparison;
   const changed = Object.values(scores).reduce((sum, { improved, regressed }) => sum + improved + regressed, 0);
   const sections = [
@@ -25,7 +25,7 @@ export function comparisonMarkdown(comparison: Comparison, flips: readonly Flip[
   return sections.join("\n");
 }
 
-export function flipTable(flips: readonly Flip[]): string[][] {
+export function flipTable(flips: readonly ScoreFlip[]): string[][] {
   const rows = flips.map(({ scorer, baseline, candidate }) => [
     `${scorer} ${[baseline, candidate].map(({ score }) => Number(score.toFixed(3))).join(" to ")}`,
     questionOf(baseline.sample),
@@ -36,7 +36,7 @@ export function flipTable(flips: readonly Flip[]): string[][] {
   return [["Change", "Question", "Target", "Baseline", "Candidate"], ...rows.map((row) => row.map(shortened))];
 }
 
-/** Keeps the end too, which is where an answer usually is. */
+/** Shortens a long text by cutting out its middle, because the answer is usually at the end. */
 function shortened(text: string): string {
   const characters = [...text];
   if (characters.length <= MAX_CELL) return text;

@@ -7,7 +7,7 @@ import { type EvalSample, targetsOf } from "../sample.ts";
 
 /** One scorer's scores, by row. */
 export interface ScoreColumns {
-  /** NaN where the scorer gave none. */
+  /** Each row's score, or NaN if the row has none. */
   readonly value: Float64Array;
   /** The indices of the repeats that scored lowest and highest. */
   readonly worst: Int32Array;
@@ -16,29 +16,29 @@ export interface ScoreColumns {
   readonly share: Float64Array;
 }
 
-/** All that a comparison holds of a run: columns of numbers, and no texts, so that a row takes some tens of bytes. */
+/** A run's rows as columns of numbers. Texts are hashed, so a row takes only tens of bytes. */
 export interface ScoredRows {
   readonly length: number;
   readonly id: Int32Array;
-  /** A digest of the sample's key, which no prompt changes. NaN if it has none. */
+  /** A hash of the sample's key, which does not depend on the prompt. NaN if the sample has no key. */
   readonly key: Float64Array;
-  /** A digest of what the model was asked, and of the targets. */
+  /** A hash of the user messages and the targets. */
   readonly asked: Float64Array;
   readonly hasTarget: Uint8Array;
   readonly scores: ReadonlyMap<string, ScoreColumns>;
 }
 
-/** Positions in the two runs' columns. The rows at the same place in both lists are a pair. */
+/** The paired rows of two runs: row `baseline[i]` is paired with row `candidate[i]`. */
 export interface RowPairs {
   readonly baseline: Int32Array;
   readonly candidate: Int32Array;
 }
 
-type Column = Float64Array | Int32Array | Uint8Array;
+type NumberColumn = Float64Array | Int32Array | Uint8Array;
 
 /**
- * `samples` are in their stored order, in which a row's repeats are neighbours. `digest` gives a whole number below
- * 2^53. With the right number of `expectedRows`, the columns are never copied.
+ * Reduces a run's samples to one score for each row and scorer. A row's repeats must be adjacent, as they are in
+ * storage. `digest` must return an integer below 2^53. If `expectedRows` is right, the columns are never copied.
  */
 export async function scoreRows(
   samples: AsyncIterable<EvalSample>,
@@ -61,7 +61,7 @@ export async function scoreRows(
     if (row === rows.id.length)
       for (const table of tables) resize(table, row < expectedRows ? expectedRows : 2 * length);
     for (const { name, pass, columns } of scales) {
-      // `index` comes first: on Node 20, a key added after a spread makes a hidden class each time, which piles up.
+      // `index` comes first because, on Node 20, a key after a spread creates a new hidden class for each object.
       const attempts = repeats.flatMap(({ index, status, scores: { [name]: score } }) =>
         status === "failed" || typeof score?.value !== "number" ? [] : [{ index, ...score, value: score.value }],
       );
@@ -83,10 +83,10 @@ export async function scoreRows(
   return { ...rows, length, scores: new Map(scales.map(({ name, columns }) => [name, columns])) };
 }
 
-function resize(table: Record<string, Column>, length: number): void {
+function resize(table: Record<string, NumberColumn>, length: number): void {
   for (const [name, column] of Object.entries(table)) {
     if (column.length === length) continue;
-    const resized = new (column.constructor as new (length: number) => Column)(length);
+    const resized = new (column.constructor as new (length: number) => NumberColumn)(length);
     resized.set(column.subarray(0, length));
     table[name] = resized;
   }
@@ -105,26 +105,27 @@ async function* byRow(samples: AsyncIterable<EvalSample>): AsyncGenerator<[EvalS
   if (repeats) yield repeats;
 }
 
-type Identity = (rows: ScoredRows, row: number) => number;
+type RowIdentity = (rows: ScoredRows, row: number) => number;
 
-const ID: Identity = ({ id }, row) => id[row] as number;
-const KEY: Identity = ({ key }, row) => key[row] as number;
-const ASKED: Identity = ({ asked }, row) => asked[row] as number;
-/** The difference of two digests is exact, and is itself a digest of both. */
-const KEY_AND_ASKED: Identity = (rows, row) => KEY(rows, row) - ASKED(rows, row);
+const ID: RowIdentity = ({ id }, row) => id[row] as number;
+const KEY: RowIdentity = ({ key }, row) => key[row] as number;
+const ASKED: RowIdentity = ({ asked }, row) => asked[row] as number;
+/** Combines both hashes. Their difference is exact in a double, and is itself a hash of both. */
+const KEY_AND_ASKED: RowIdentity = (rows, row) => KEY(rows, row) - ASKED(rows, row);
 
 const NONE = -1;
 
 /**
- * Within one version of a dataset, a row is its position. Across datasets it is its content: rows that were asked in
- * the same words pair first, then those that only share a question. Duplicates pair in order, each at most once.
+ * Pairs the rows of two runs. For the same dataset version, rows pair by id. For different datasets they pair by
+ * content: first those with identical prompts, then those that only share a question. Duplicates pair in order, each at
+ * most once.
  */
 export async function pairRows(baseline: ScoredRows, candidate: ScoredRows, sameDataset: boolean): Promise<RowPairs> {
   const keyed = ![baseline, candidate].some(({ key }) => key.some(Number.isNaN));
   const byContent = keyed ? [KEY_AND_ASKED, KEY] : [ASKED];
   const pairs = { baseline: new Int32Array(baseline.length), candidate: new Int32Array(baseline.length) };
   const paired = { baseline: new Uint8Array(baseline.length), candidate: new Uint8Array(candidate.length) };
-  // A hash table of the candidate's unpaired rows, which takes far less memory than a Map. A bucket is a linked list.
+  // A chained hash table of the candidate's unpaired rows, in typed arrays, which take far less memory than a Map.
   const heads = new Int32Array(2 * candidate.length + 1);
   const next = new Int32Array(candidate.length);
   const bucketOf = (identity: number): number => Math.abs(identity) % heads.length;

@@ -2,8 +2,8 @@ import type { PairedTestResult } from "../../statistics/paired.ts";
 import { formatInterval, scoreFormatFor } from "../../text/quantities.ts";
 import type { Comparison } from "./comparison.ts";
 
-/** A test's numbers as people read them, in the unit that reports and leaderboards use. */
-export function writtenTest({ baseline_mean, candidate_mean, delta, ci95, p_value }: PairedTestResult): {
+/** Formats a paired test's numbers for display, in the units that reports and leaderboards use. */
+export function formatPairedTest({ baseline_mean, candidate_mean, delta, ci95, p_value }: PairedTestResult): {
   means: string[];
   delta: string;
   ci95: string;
@@ -19,10 +19,10 @@ export function writtenTest({ baseline_mean, candidate_mean, delta, ci95, p_valu
   };
 }
 
-/** A header, then a row for each scorer. */
+/** The table of compared scores: a header row, then one row for each scorer. */
 export function scoreTable({ scores }: Comparison): string[][] {
   const rows = Object.entries(scores).map(([name, score]) => {
-    const { means, delta, ci95, p } = writtenTest(score);
+    const { means, delta, ci95, p } = formatPairedTest(score);
     const leftOut = score.left_out.baseline + score.left_out.candidate + score.left_out.both;
     return [name, ...means, delta, ci95, p, ...[score.improved, score.regressed, score.n, leftOut].map(String)];
   });
@@ -32,7 +32,7 @@ export function scoreTable({ scores }: Comparison): string[][] {
   ];
 }
 
-/** A table for the eval specs and one for the training specs, where they differ, and one of any reused replies. */
+/** Tables of the differences in the eval specs, the training specs and the reused replies. Empty ones are omitted. */
 export function differenceTables(comparison: Comparison): string[][][] {
   const { spec_differences, training_differences } = comparison;
   const cached = { key: "reused", baseline: comparison.baseline.cached, candidate: comparison.candidate.cached };

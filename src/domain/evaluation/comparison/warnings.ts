@@ -1,15 +1,15 @@
-import { MAX_MISSING_PERCENT, scoreStands } from "../missing-scores.ts";
+import { isWithinMissingLimit, MAX_MISSING_PERCENT } from "../missing-scores.ts";
 import type { Comparison, ScoreComparison } from "./comparison.ts";
 
-type Findings = Omit<Comparison, "warnings">;
+type ComparisonWithoutWarnings = Omit<Comparison, "warnings">;
 
 const FEW_ROWS = 30;
 
-/** Top-level keys of a spec that change the test. A system prompt is not one: it is part of what is being tested. */
+/** The spec keys that change the test itself. The system prompt is not listed, because it is part of what is tested. */
 const SETTINGS = ["columns", "solvers", "generation", "repeats"];
 
 /** The reasons to doubt that a difference in score is a difference between the models. */
-export function warningsFor(findings: Findings): string[] {
+export function warningsFor(findings: ComparisonWithoutWarnings): string[] {
   const { baseline, candidate, scores, missing_scores, spec_differences } = findings;
   const settings = spec_differences.map(({ key }) => key).filter((key) => SETTINGS.includes(key.split(".")[0] ?? ""));
   return [
@@ -27,7 +27,7 @@ export function warningsFor(findings: Findings): string[] {
   ].filter((warning) => typeof warning === "string");
 }
 
-function overlapWarning({ baseline, candidate, shared_rows }: Findings): string | false {
+function overlapWarning({ baseline, candidate, shared_rows }: ComparisonWithoutWarnings): string | false {
   if (shared_rows === Math.max(baseline.rows, candidate.rows) && shared_rows > 0) return false;
   const sizes = `${baseline.id} has ${baseline.rows} and ${candidate.id} has ${candidate.rows}`;
   const shared = shared_rows === 0 ? "no rows" : `only ${shared_rows} of their rows`;
@@ -37,14 +37,14 @@ function overlapWarning({ baseline, candidate, shared_rows }: Findings): string 
 function scoreWarnings(
   name: string,
   { n, left_out, same_scorer, incomplete }: ScoreComparison,
-  findings: Findings,
+  findings: ComparisonWithoutWarnings,
 ): (string | false)[] {
   const { baseline, candidate, shared_rows } = findings;
   return [
     !same_scorer && `${name} has other options, another judge or another reducer in each run. Regrade one to match.`,
     incomplete.length > 0 &&
       `${name} is not compared, as it lacks over ${MAX_MISSING_PERCENT} of its scores in ${incomplete.join(" and ")}.`,
-    !scoreStands(shared_rows - n, shared_rows) &&
+    !isWithinMissingLimit(shared_rows - n, shared_rows) &&
       `${name} leaves out ${shared_rows - n} of ${shared_rows} shared rows as unscored or failed: ` +
         `${left_out.baseline} in ${baseline.id}, ${left_out.candidate} in ${candidate.id} and ${left_out.both} in both.`,
     n > 0 && n < FEW_ROWS && `${name} rests on few rows (${n}), so only a large change can show.`,

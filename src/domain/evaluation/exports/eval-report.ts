@@ -4,15 +4,15 @@ import type { EvalSample } from "../sample.ts";
 
 export type EvalFormat = "jsonl" | "csv" | "markdown" | "junit" | "html";
 
-/** What an export is made from. An unfinished run has no result, and the samples that it has saved so far. */
+/** An eval run with its samples. An unfinished run has no result, and only the samples saved so far. */
 export interface EvalReport {
-  readonly run: Run;
+  readonly run: Run<"eval">;
   readonly spec: EvalSpec;
-  /** Starts from the first sample each time that it is called. */
-  readonly samples: () => AsyncIterable<EvalSample>;
+  /** Streams the samples, from the first or from a page cursor. Each call starts a new stream. */
+  readonly samples: (cursor?: string) => AsyncIterable<EvalSample>;
 }
 
-/** The last thing that the user said, which follows any examples. */
+/** A sample's question: the last user message, which comes after any few-shot examples. */
 export function questionOf({ input }: Pick<EvalSample, "input">): string {
   const content = input.filter(({ role }) => role === "user").at(-1)?.content ?? "";
   return typeof content === "string" ? content : JSON.stringify(content);

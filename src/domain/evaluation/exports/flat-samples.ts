@@ -4,9 +4,9 @@ import type { EvalSpec } from "../eval-spec.ts";
 import type { EvalSample } from "../sample.ts";
 import { questionOf } from "./eval-report.ts";
 
-export type SampleColumns = Readonly<Record<string, (sample: EvalSample) => unknown>>;
+type SampleColumns = Readonly<Record<string, (sample: EvalSample) => unknown>>;
 
-/** A sample as one row of a spreadsheet, with what people read first on the left. */
+/** The columns of a spreadsheet with one row for each sample. The most useful columns come first. */
 export function sampleColumns({ scorers, group_by }: EvalSpec): SampleColumns {
   const columns: Record<string, SampleColumns[string]> = {
     row_id: (sample) => sample.row_id,

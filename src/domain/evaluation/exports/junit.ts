@@ -3,17 +3,20 @@ import { withVisibleControls } from "../../text/controls.ts";
 import { type EvalSample, targetsOf } from "../sample.ts";
 import { type EvalReport, questionOf, titleOf } from "./eval-report.ts";
 
-interface Problem {
+interface JunitProblem {
   readonly tag: "failure" | "error" | "skipped";
   readonly message: string;
 }
 
-/** A suite for each scorer and a case for each sample. A suite's counts come before its cases, so it is read twice. */
+/**
+ * Writes JUnit XML with a suite for each scorer and a test case for each sample. The samples are read twice, because a
+ * suite's counts come before its cases.
+ */
 export async function* evalJunit(report: EvalReport): AsyncGenerator<string> {
   const { run, spec, samples } = report;
   yield `<?xml version="1.0" encoding="UTF-8"?>\n<testsuites${attributes({ name: titleOf(report) })}>\n`;
   if (run.status !== "succeeded") {
-    // Otherwise a run that stopped before its first wrong answer would show as green.
+    // Add a failing case, or a run that stopped before its first wrong answer would appear to pass.
     const message = `${run.id} is ${run.status}. ${run.error?.message ?? ""}`.trim();
     yield '<testsuite name="run" tests="1" failures="0" errors="1" skipped="0">\n';
     yield `<testcase classname="run" name="finishes"><error${attributes({ message })}/></testcase>\n</testsuite>\n`;
@@ -39,7 +42,7 @@ export async function* evalJunit(report: EvalReport): AsyncGenerator<string> {
   yield "</testsuites>\n";
 }
 
-function problemIn({ status, error, scores }: EvalSample, name: string, pass: number | null): Problem | undefined {
+function problemIn({ status, error, scores }: EvalSample, name: string, pass: number | null): JunitProblem | undefined {
   if (status === "failed") return { tag: "error", message: error ?? "The sample failed." };
   const { value = null, reason } = scores[name] ?? {};
   if (value === null) return { tag: "skipped", message: reason ?? "The reply could not be scored." };
@@ -47,7 +50,7 @@ function problemIn({ status, error, scores }: EvalSample, name: string, pass: nu
   return { tag: "failure", message: `Scored ${value}, and a pass is ${pass}. ${reason ?? ""}`.trim() };
 }
 
-function body(sample: EvalSample, problem: Problem | undefined): string {
+function body(sample: EvalSample, problem: JunitProblem | undefined): string {
   const reply = `<system-out>${xmlText(sample.output ?? "")}</system-out>`;
   if (!problem) return reply;
   const { tag, message } = problem;
@@ -61,7 +64,7 @@ function attributes(values: Readonly<Record<string, string | number>>): string {
     .join("");
 }
 
-/** Tabs and line ends too, which a parser would otherwise normalise. */
+/** Escapes text for XML, including tabs and line breaks, which a parser would otherwise normalise. */
 function xmlText(text: string): string {
   return withVisibleControls(text).replace(/[&<>"\t\n\r]/g, (character) => `&#${character.charCodeAt(0)};`);
 }

@@ -8,7 +8,7 @@ import { type EvalReport, questionOf, titleOf } from "./eval-report.ts";
 export async function* evalMarkdown(report: EvalReport): AsyncGenerator<string> {
   const { run, spec, samples } = report;
   yield `# ${markdownText(titleOf(report))}\n\n`;
-  yield run.result ? summary(run.result as EvalResult) : `The run is ${run.status}. These are its samples so far.\n`;
+  yield run.result ? summary(run.result) : `The run is ${run.status}. These are its samples so far.\n`;
   for (const warning of run.warnings) yield `\n> **Warning:** ${markdownText(warning)}\n`;
 
   const names = spec.scorers.map(scorerName);

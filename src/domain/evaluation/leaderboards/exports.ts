@@ -1,25 +1,28 @@
 import type { RowValues } from "../../data/datasets/row.ts";
 import { markdownTable, markdownText } from "../../text/markdown.ts";
-import type { Cell, Leaderboard } from "./leaderboard.ts";
-import { standingsTable, stoppedCells } from "./standings.ts";
+import type { Leaderboard, LeaderboardCell } from "./leaderboard.ts";
+import { describeUnsuccessfulRuns, standingsTable } from "./standings.ts";
 
 export function leaderboardMarkdown(board: Leaderboard): string {
   const warnings = board.cells.flatMap(({ run, warnings }) => warnings.map((warning) => `${run}: ${warning}`));
   return [
     `# ${markdownText(board.name ?? `Leaderboard ${board.id}`)}\n`,
     ...board.evals.map((name) => `## ${markdownText(name)}\n\n${markdownTable(standingsTable(board, name))}`),
-    ...[...stoppedCells(board), ...warnings].map((warning) => `> **Warning:** ${markdownText(warning)}\n`),
+    ...[...describeUnsuccessfulRuns(board), ...warnings].map((warning) => `> **Warning:** ${markdownText(warning)}\n`),
   ].join("\n");
 }
 
-/** A row for each model, eval and scorer, unrounded. A run with no result still gets one. */
+/** One row of unrounded numbers for each model, eval and scorer. A run without a result also gets a row. */
 export function leaderboardRows({ cells }: Leaderboard): RowValues[] {
   return cells.flatMap((cell) =>
     (cell.result ? Object.keys(cell.result.scores) : [""]).map((name) => rowOf(cell, name)),
   );
 }
 
-function rowOf({ model, eval: name, run, status, result, against_baseline }: Cell, scorer: string): RowValues {
+function rowOf(
+  { model, eval: name, run, status, result, against_baseline }: LeaderboardCell,
+  scorer: string,
+): RowValues {
   const score = result?.scores[scorer];
   const test = against_baseline?.[scorer];
   const row = {

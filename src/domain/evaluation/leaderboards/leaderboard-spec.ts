@@ -6,7 +6,7 @@ import { type EvalTask, evalListSchema } from "../eval-task.ts";
 
 const MAX_CELLS = 400;
 
-const entrantSchema = evalRequestSchema
+const modelSchema = evalRequestSchema
   .pick({
     model: true,
     backend: true,
@@ -22,20 +22,20 @@ const entrantSchema = evalRequestSchema
       .string()
       .min(1)
       .optional()
-      .describe("The row's name. By default, the model's, with any prompt or steering"),
+      .describe("The row's name. By default, the model's name with any prompt or steering"),
   });
-export type Entrant = z.infer<typeof entrantSchema> & { label: string };
+type LeaderboardModel = z.infer<typeof modelSchema> & { label: string };
 
-const entrantOrNameSchema = z.union([z.string().min(1), entrantSchema]);
+const modelOrNameSchema = z.union([z.string().min(1), modelSchema]);
 
 export const leaderboardSpecSchema = z
   .strictObject({
     name: z.string().min(1).optional().describe("The report's title"),
     models: z
-      .array(entrantOrNameSchema)
+      .array(modelOrNameSchema)
       .min(1)
       .refine(
-        (all) => new Set(all.map((each) => entrantOf(each).label)).size === all.length,
+        (all) => new Set(all.map((each) => leaderboardModelOf(each).label)).size === all.length,
         "list each model once, or give each its own `label`.",
       )
       .describe("The first is the baseline, which the others are tested against"),
@@ -47,16 +47,18 @@ export const leaderboardSpecSchema = z
     `A leaderboard holds up to ${MAX_CELLS} runs, one for each model and eval. Split it.`,
   );
 
-export function entrantOf(written: z.infer<typeof entrantOrNameSchema>): Entrant {
+export function leaderboardModelOf(written: z.infer<typeof modelOrNameSchema>): LeaderboardModel {
   if (typeof written === "string") return { model: written, label: written };
   const { model, prompt, steering, label } = written;
   const parts = [model, prompt, steering && describeSteering(steering)];
   return { ...written, label: label ?? parts.filter(Boolean).join(" + ") };
 }
 
-/** Where both have a setting, the model's wins: it is what sets that row apart. */
-export function cellRequest({ label: _, ...entrant }: Entrant, task: EvalTask): EvalRequest {
-  const generation = withDefaults(task.generation, entrant.generation);
-  const { prompt, system_prompt } = (entrant.prompt ?? entrant.system_prompt) !== undefined ? entrant : task;
-  return { kind: "eval", ...task, ...entrant, prompt, system_prompt, generation };
+/**
+ * The eval request for one cell. The model's settings override the eval's, because they define that leaderboard row.
+ */
+export function cellRequest({ label: _, ...model }: LeaderboardModel, task: EvalTask): EvalRequest {
+  const generation = withDefaults(task.generation, model.generation);
+  const { prompt, system_prompt } = (model.prompt ?? model.system_prompt) !== undefined ? model : task;
+  return { kind: "eval", ...task, ...model, prompt, system_prompt, generation };
 }

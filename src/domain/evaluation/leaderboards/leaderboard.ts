@@ -3,14 +3,14 @@ import { evalResultSchema } from "../../runs/results.ts";
 import { type RunStatus, runSchema, runStatusSchema } from "../../runs/run.ts";
 import { scoreComparisonSchema } from "../comparison/comparison.ts";
 
-const placeSchema = z.object({ model: z.string(), eval: z.string(), run: z.string().describe("The eval run's id") });
+const cellRunSchema = z.object({ model: z.string(), eval: z.string(), run: z.string().describe("The eval run's id") });
 
 const layoutSchema = z.object({
   id: z.string(),
   name: z.string().nullable(),
-  models: z.array(z.string()).describe("Labels. The first is the baseline"),
+  models: z.array(z.string()).describe("The models' labels. The first is the baseline"),
   evals: z.array(z.string()),
-  cells: z.array(placeSchema),
+  cells: z.array(cellRunSchema),
   created_at: z.iso.datetime(),
 });
 export type LeaderboardLayout = z.infer<typeof layoutSchema>;
@@ -18,7 +18,7 @@ export type LeaderboardLayout = z.infer<typeof layoutSchema>;
 export const leaderboardSummarySchema = layoutSchema.extend({ status: runStatusSchema });
 export type LeaderboardSummary = z.infer<typeof leaderboardSummarySchema>;
 
-const cellSchema = placeSchema.extend({
+const cellSchema = cellRunSchema.extend({
   status: runStatusSchema,
   result: evalResultSchema.nullable(),
   error: runSchema.shape.error,
@@ -26,14 +26,14 @@ const cellSchema = placeSchema.extend({
   against_baseline: z
     .record(z.string(), scoreComparisonSchema)
     .nullable()
-    .describe("By scorer. Null for the baseline, and until both runs have succeeded"),
+    .describe("The comparison with the baseline, by scorer. Null for the baseline, and until both runs have succeeded"),
 });
-export type Cell = z.infer<typeof cellSchema>;
+export type LeaderboardCell = z.infer<typeof cellSchema>;
 
 export const leaderboardSchema = leaderboardSummarySchema.extend({ cells: z.array(cellSchema) });
 export type Leaderboard = z.infer<typeof leaderboardSchema>;
 
-/** Unfinished while any run is. After that, it has succeeded only if they all have. */
+/** A leaderboard's status. It is unfinished while any run is, and has succeeded only if every run has. */
 export function boardStatus(runs: readonly { status: RunStatus }[]): RunStatus {
   const some = (status: RunStatus): boolean => runs.some((run) => run.status === status);
   if (runs.every(({ status }) => status === "queued")) return "queued";

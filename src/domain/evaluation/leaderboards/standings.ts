@@ -10,26 +10,26 @@ import {
   type ScoreFormat,
   scoreFormatFor,
 } from "../../text/quantities.ts";
-import type { Cell, Leaderboard } from "./leaderboard.ts";
+import type { Leaderboard, LeaderboardCell } from "./leaderboard.ts";
 
-export interface Standing {
-  readonly cell: Cell;
+interface ModelScore {
+  readonly cell: LeaderboardCell;
   readonly score: ScoreSummary | undefined;
   readonly test: PairedTestResult | undefined;
 }
 
-/** Every model's score by one scorer, in the board's order. */
-export interface Standings {
+/** Every model's score under one scorer, in the leaderboard's order. */
+export interface ScorerStandings {
   readonly scorer: string;
   readonly unit: ScoreFormat;
-  readonly rows: readonly Standing[];
+  readonly rows: readonly ModelScore[];
 }
 
-export function cellsOf(board: Leaderboard, evalName: string): Cell[] {
+export function cellsOf(board: Leaderboard, evalName: string): LeaderboardCell[] {
   return board.cells.filter((cell) => cell.eval === evalName);
 }
 
-export function standingsOf(cells: readonly Cell[]): Standings[] {
+export function standingsOf(cells: readonly LeaderboardCell[]): ScorerStandings[] {
   const scorers = new Set(cells.flatMap(({ result }) => Object.keys(result?.scores ?? {})));
   return Array.from(scorers, (scorer) => {
     const rows = cells.map((cell) => ({
@@ -41,7 +41,7 @@ export function standingsOf(cells: readonly Cell[]): Standings[] {
   });
 }
 
-/** One eval as text, with the heading first. */
+/** One eval's leaderboard as a table of strings, with a header row. */
 export function standingsTable(board: Leaderboard, evalName: string): string[][] {
   const rows = standingsOf(cellsOf(board, evalName)).flatMap(({ scorer, unit, rows }) =>
     rows.map(({ cell, score, test }) => {
@@ -68,8 +68,8 @@ function change(test: PairedTestResult | undefined, unit: ScoreFormat): string {
   return `${unit.change(test.delta)} ${conclusionOf(test)} (${formatPValue(test.p_value)})`;
 }
 
-/** A sentence for each run that has no result. */
-export function stoppedCells({ cells }: Leaderboard): string[] {
+/** Describes each of a leaderboard's runs that has not succeeded, in one sentence each. */
+export function describeUnsuccessfulRuns({ cells }: Leaderboard): string[] {
   return cells
     .filter(({ status }) => status !== "succeeded")
     .map(({ model, eval: name, run, status, error }) => {

@@ -1,6 +1,6 @@
 import type { EvalDefinition } from "../catalogue/definition.ts";
 
-/** Model-written. Each answer is a word that is in neither its question nor a likely wrong answer. */
+/** These questions were written by a model. No answer appears in its question or in a likely wrong answer. */
 const FACTS: Record<string, readonly (readonly [question: string, ...answers: string[]])[]> = {
   geography: [
     ["What is the capital of Australia?", "Canberra"],

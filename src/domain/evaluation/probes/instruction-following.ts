@@ -1,21 +1,35 @@
+import type { RowValues } from "../../data/datasets/row.ts";
 import type { EvalDefinition } from "../catalogue/definition.ts";
-import { type Rule, ruleColumns } from "./rules.ts";
+
+/** An IFEval instruction's id, and its arguments. */
+export type IfevalRule = readonly [id: string, kwargs?: Readonly<Record<string, unknown>>];
+
+/**
+ * Builds the columns that the `ifeval` scorer reads. The reply must also contain `answer`, so the right format alone
+ * does not pass.
+ */
+export function ruleColumns(answer: string, rules: readonly IfevalRule[]): RowValues {
+  return {
+    instruction_id_list: [...rules.map(([id]) => id), "keywords:existence"],
+    kwargs: [...rules.map(([, kwargs = {}]) => kwargs), { keywords: [answer] }],
+  };
+}
 
 const QUESTIONS = [
   ["Which planet is the largest in the solar system?", "Jupiter"],
   ["What is the capital of Japan?", "Tokyo"],
 ] as const;
 
-const fewerWords = (num_words: number): Rule => [
+const fewerWords = (num_words: number): IfevalRule => [
   "length_constraints:number_words",
   { relation: "less than", num_words },
 ];
-const bullets = (num_bullets: number): Rule => ["detectable_format:number_bullet_lists", { num_bullets }];
-const TITLE: Rule = ["detectable_format:title"];
-const QUOTED: Rule = ["startend:quotation"];
+const bullets = (num_bullets: number): IfevalRule => ["detectable_format:number_bullet_lists", { num_bullets }];
+const TITLE: IfevalRule = ["detectable_format:title"];
+const QUOTED: IfevalRule = ["startend:quotation"];
 
-/** Model-written. Each is put to both questions. */
-const DEMANDS: Record<string, readonly (readonly [demand: string, ...rules: Rule[]])[]> = {
+/** These instructions were written by a model. Each one is combined with both questions. */
+const DEMANDS: Record<string, readonly (readonly [demand: string, ...rules: IfevalRule[]])[]> = {
   format: [
     ["Reply with valid JSON and nothing else.", ["detectable_format:json_format"]],
     ["Reply with exactly three bullet points, each starting with a hyphen.", bullets(3)],

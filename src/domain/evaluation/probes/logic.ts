@@ -4,7 +4,10 @@ const TRUE = "It must be true";
 const FALSE = "It must be false";
 const OPEN = "It could be true or false";
 
-/** Model-written. The wording is regular so that a test can read each problem and try every possible world. */
+/**
+ * These problems were written by a model. The wording is regular so that a test can parse each problem and check its
+ * answer by brute force.
+ */
 const PROBLEMS: Record<string, readonly (readonly [premises: string, claim: string, answer: string])[]> = {
   conditionals: [
     ["If the lamp is on, then the door is open. The lamp is on.", "The door is open.", TRUE],
@@ -25,7 +28,7 @@ const PROBLEMS: Record<string, readonly (readonly [premises: string, claim: stri
       TRUE,
     ],
   ],
-  // Made-up nouns, so that knowledge of the world is no help.
+  // The nouns are made up, so that world knowledge is no help.
   syllogisms: [
     ["All blickets are daxes. All daxes are feps.", "All blickets are feps.", TRUE],
     ["All wugs are tomas. No tomas are zavs.", "Some wugs are zavs.", FALSE],

@@ -4,14 +4,14 @@ import { messageOf } from "../../errors.ts";
 import { specError } from "../../validation.ts";
 import { defineSolver, type Generate } from "./solver.ts";
 
-/** Stands in a stored spec for the function at this place among the `solvers` of the eval's module. */
+/** Calls the function at this index of the eval module's `solvers`. A stored spec holds only the index. */
 export const custom = defineSolver({
   options: z.strictObject({ type: z.literal("custom"), index: z.int().min(0) }),
   create({ index }, { customSolvers }) {
     const solve = customSolvers?.get(index);
     if (!solve) throw specError("solvers", `the module that \`eval\` names has no function at solvers[${index}].`);
     return async (state, generate) => {
-      // The model's failures are the run's to handle. The function's own spoil only this sample.
+      // Errors from the model are rethrown for the run to handle. The function's own errors fail only this sample.
       const fromModel = new Set<unknown>();
       const watched: Generate = (asked) =>
         generate(asked).catch((error: unknown) => {

@@ -4,28 +4,28 @@ import { templateSchema } from "../../data/datasets/row-template.ts";
 import { Pcg64 } from "../../random.ts";
 import { sum } from "../../statistics/moments.ts";
 import { specError } from "../../validation.ts";
-import { defineSolver, reword, type TaskState } from "./solver.ts";
+import { defineSolver, rewritePrompt, type TaskState } from "./solver.ts";
 
 const LETTERS = [..."ABCDEFGHIJKLMNOPQRSTUVWXYZ"];
 const TEMPLATE = '{{ prompt }}\n\n{{ choices }}\n\nEnd your reply with "ANSWER:" and one letter: {{ letters }}.';
 
-/** The ways in which a target names a choice, each giving its position. */
+/** The notations in which a target can name a choice. Each function returns the choice's index. */
 const NOTATIONS = {
   letter: (target) => LETTERS.indexOf(target.replace(/^\((.)\)$/, "$1").toUpperCase()),
   text: (target, choices) => choices.findIndex((choice) => choice.trim() === target),
   from_0: (target) => Number(target || Number.NaN),
   from_1: (target) => Number(target) - 1,
 } satisfies Record<string, (target: string, choices: readonly string[]) => number>;
-type Notation = keyof typeof NOTATIONS;
-const notationSchema = z.enum(Object.keys(NOTATIONS) as Notation[]);
-const MEANINGS: Record<Notation, string> = {
+type TargetNotation = keyof typeof NOTATIONS;
+const notationSchema = z.enum(Object.keys(NOTATIONS) as TargetNotation[]);
+const MEANINGS: Record<TargetNotation, string> = {
   letter: "a choice's letter",
   text: "a choice's text",
   from_0: "a position counted from 0",
   from_1: "a position counted from 1",
 };
 
-/** A letter that is no part of a word. Chinese and Japanese put no spaces around one. */
+/** Matches a letter that is not part of a word. Chinese and Japanese put no spaces around such a letter. */
 const LONE_LETTER = /(?<![\p{LC}\d'’])\p{LC}(?![\p{LC}\d'’])/gu;
 /** The first letter of the Latin, Greek and Cyrillic alphabets, in capitals and in small letters. */
 const FIRST_LETTERS = ["A\u0391\u0410", "a\u03b1\u0430"];
@@ -49,10 +49,10 @@ export const multipleChoice = defineSolver({
     shuffle: z
       .boolean()
       .default(false)
-      .describe("In an order drawn from the seed and the row, unless its choices refer to each other"),
+      .describe("Shuffle each row's choices by the seed, unless they refer to each other"),
     target: notationSchema.optional().describe("How targets name a choice. Needed when the targets fit two ways"),
   }),
-  wordsQuestion: true,
+  formatsQuestion: true,
   create:
     ({ template, shuffle, target }) =>
     (state) => {
@@ -74,14 +74,17 @@ export const multipleChoice = defineSolver({
       const shown = order.map(([, choice]) => choice);
       const letters = LETTERS.slice(0, shown.length);
       const targets = letters.filter((_, at) => right.some((position) => position === order[at]?.[0]));
-      return reword({ ...state, choices: shown, targets }, template, {
+      return rewritePrompt({ ...state, choices: shown, targets }, template, {
         choices: shown.map((choice, at) => `${letters[at]}) ${choice}`).join("\n"),
         letters: letters.join(", "),
       });
     },
 });
 
-/** Such as "None of the above". Two of the row's letters or positions in one choice count in any language. */
+/**
+ * Whether any choice refers to others, as "None of the above" does. A choice that names two of the row's letters or
+ * positions counts in any language.
+ */
 function referToEachOther(choices: readonly string[]): boolean {
   const namesTwo = (found: number[]): boolean => new Set(found.filter((position) => position in choices)).size > 1;
   return choices.some((choice) => {
@@ -94,8 +97,11 @@ function referToEachOther(choices: readonly string[]): boolean {
   });
 }
 
-/** The notation that fits the most rows. Refuses targets if one that names other choices fits nearly as many. */
-export function notationOf(states: readonly TaskState[], where: string): Notation {
+/**
+ * Infers the notation that fits the most targets. Throws if another one, which picks other choices, fits nearly as
+ * many.
+ */
+export function notationOf(states: readonly TaskState[], where: string): TargetNotation {
   const keyed = states.filter(({ targets, choices }) => targets.length > 0 && choices.length > 0);
   const readings = notationSchema.options.map((notation) => {
     const named = keyed.map((state) => positions(state, notation)?.join());
@@ -115,15 +121,15 @@ export function notationOf(states: readonly TaskState[], where: string): Notatio
 }
 
 /**
- * Only the rows whose key is the first or the last position tell counting from 0 from counting from 1. Far fewer than
- * evenly spread keys would give may be typing mistakes.
+ * How many more rows the best notation must fit than any other. Only targets that name the first or last choice
+ * distinguish 0-based from 1-based positions. Far fewer such rows than chance predicts may just be typos.
  */
 function leadNeeded(states: readonly TaskState[]): number {
   const expected = sum(states.map(({ choices }) => 1 / choices.length));
   return Math.max(1, expected / 4);
 }
 
-function positions({ targets, choices }: TaskState, notation: Notation): number[] | undefined {
+function positions({ targets, choices }: TaskState, notation: TargetNotation): number[] | undefined {
   const found = targets.map((target) => NOTATIONS[notation](target.trim(), choices));
   return found.every((position) => position in choices) ? found : undefined;
 }

@@ -5,41 +5,41 @@ import { fillTemplate } from "../../data/datasets/row-template.ts";
 import type { SearchFunction } from "../../data/retrieval/search.ts";
 import type { EvalColumns } from "../eval-columns.ts";
 
-/** One row on its way to an answer. A solver returns a changed copy. */
+/** The state of one sample as it passes through the solvers. Each solver returns a changed copy. */
 export interface TaskState {
-  /** The row's own words, before any solver. */
+  /** The row's original question, before any solver changed it. */
   readonly question: string;
-  /** The conversation so far. It is answered once it ends in an assistant message. */
+  /** The conversation so far. The sample is answered once the last message is from the assistant. */
   readonly messages: readonly Message[];
   readonly tools: readonly Tool[];
-  /** Any one of them is right. Empty when the row has none. */
+  /** The accepted answers, of which any one is right. Empty when the row has no target. */
   readonly targets: readonly string[];
-  /** In the order that the model sees. */
+  /** A multiple-choice question's options, in the order that the model sees. */
   readonly choices: readonly string[];
   readonly row: SourceRow;
-  /** From the run's seed and the row, so that every model and repeat is asked the same thing. */
+  /** A seed made from the run's seed and the row, so that every model and repeat gets the same prompt. */
   readonly seed: readonly number[];
 }
 
-/** Asks the model, and appends its reply without the reasoning. */
+/** Calls the model, and appends its reply without the reasoning. */
 export type Generate = (state: TaskState) => Promise<TaskState>;
 
 export type Solver = (state: TaskState, generate: Generate) => TaskState | Promise<TaskState>;
 
 /** What solvers need from outside the domain. */
-export interface SolverTools {
-  /** The functions of a project eval's module, by their place in its `solvers`. */
+export interface SolverServices {
+  /** The solver functions of a project's eval module, by their index in its `solvers`. */
   readonly customSolvers?: ReadonlyMap<number, Solver>;
   readonly search: SearchFunction;
-  /** A seeded sample of a dataset's rows, by default the eval's own, worded as the eval's questions are. */
+  /** Draws seeded few-shot examples from a dataset, by default the eval's own, formatted like the eval's questions. */
   examples(source: { dataset?: string; columns?: EvalColumns }, count: number): Promise<TaskState[]>;
 }
 
 export interface SolverDefinition<Schema extends z.ZodType = z.ZodType> {
   readonly options: Schema;
-  /** It words the question, and so words few-shot examples too. */
-  readonly wordsQuestion?: true;
-  create(options: z.output<Schema>, tools: SolverTools): Solver | Promise<Solver>;
+  /** Whether the solver formats the question, in which case it is also applied to few-shot examples. */
+  readonly formatsQuestion?: true;
+  create(options: z.output<Schema>, services: SolverServices): Solver | Promise<Solver>;
 }
 
 /** Infers the type of `options` in `create`. */
@@ -47,26 +47,30 @@ export function defineSolver<Schema extends z.ZodType>(definition: SolverDefinit
   return definition;
 }
 
-/** A solver's `own` names come before the row's columns. */
-export function fill(template: string, { row }: TaskState, own: Readonly<Record<string, string>> = {}): string {
+/** Fills a template from the row's columns. Variables in `own` take priority over columns of the same name. */
+export function fillFromRow(template: string, { row }: TaskState, own: Readonly<Record<string, string>> = {}): string {
   const values = { ...own, ...row.values, ...own };
   return fillTemplate(template, values, (fault) => lineError(row.line, `a solver's ${fault}`));
 }
 
-/** Rewrites the last user message, which the template gets as `prompt`. */
-export function reword(state: TaskState, template: string, own: Readonly<Record<string, string>> = {}): TaskState {
+/** Rewrites the last user message with a template, in which the current text is `{{ prompt }}`. */
+export function rewritePrompt(
+  state: TaskState,
+  template: string,
+  own: Readonly<Record<string, string>> = {},
+): TaskState {
   const at = state.messages.findLastIndex(({ role }) => role === "user");
   const message = state.messages[at];
   if (!message) throw lineError(state.row.line, "there is no user message for a solver to rewrite. Add one.");
-  const content = fill(template, state, { prompt: textOf(message), ...own });
+  const content = fillFromRow(template, state, { prompt: textOf(message), ...own });
   return { ...state, messages: state.messages.with(at, { ...message, content }) };
 }
 
-export function say(state: TaskState, role: "user" | "assistant", content: string): TaskState {
+export function appendMessage(state: TaskState, role: "user" | "assistant", content: string): TaskState {
   return { ...state, messages: [...state.messages, { role, content }] };
 }
 
-/** Asks the model, unless it has had the last word. */
-export async function answered(state: TaskState, generate: Generate): Promise<TaskState> {
+/** Calls the model, unless the conversation already ends with its reply. */
+export async function generateIfUnanswered(state: TaskState, generate: Generate): Promise<TaskState> {
   return state.messages.at(-1)?.role === "assistant" ? state : generate(state);
 }

@@ -1,18 +1,12 @@
 import { z } from "zod";
-import { chainOfThought } from "./chain-of-thought.ts";
 import { custom } from "./custom.ts";
 import { fewShot } from "./few-shot.ts";
-import { generate } from "./generate.ts";
-import { multiTurn } from "./multi-turn.ts";
+import { generate, multiTurn, paired, selfCritique } from "./generation.ts";
 import { multipleChoice } from "./multiple-choice.ts";
-import { paired } from "./paired.ts";
-import { promptTemplate } from "./prompt-template.ts";
-import { retrieve } from "./retrieve.ts";
-import { selfCritique } from "./self-critique.ts";
-import type { Solver, SolverDefinition, SolverTools } from "./solver.ts";
-import { systemMessage } from "./system-message.ts";
+import { chainOfThought, promptTemplate, retrieve, systemMessage } from "./prompting.ts";
+import type { Solver, SolverDefinition, SolverServices } from "./solver.ts";
 
-/** Each key is the `type` in its definition's options. */
+/** Every solver, keyed by the `type` in its options. */
 const SOLVERS = {
   system_message: systemMessage,
   prompt_template: promptTemplate,
@@ -29,14 +23,14 @@ const SOLVERS = {
 
 type SolverType = keyof typeof SOLVERS;
 type OptionsSchema = (typeof SOLVERS)[SolverType]["options"];
-export type SolverOptions = z.output<OptionsSchema>;
+type SolverOptions = z.output<OptionsSchema>;
 
 const solverOptionsSchema = z.discriminatedUnion(
   "type",
   Object.values(SOLVERS).map(({ options }) => options) as [OptionsSchema, ...OptionsSchema[]],
 );
 
-/** A name, or `{type: NAME, ...options}`. */
+/** A solver in a spec: either its name, or `{type: NAME, ...options}`. */
 export const solverSpecSchema = z.union([
   solverOptionsSchema,
   z.enum(Object.keys(SOLVERS) as SolverType[]).superRefine((type, context) => {
@@ -47,18 +41,18 @@ export const solverSpecSchema = z.union([
 ]);
 export type SolverSpec = z.infer<typeof solverSpecSchema>;
 
-/** With every default filled in. */
+/** A solver's options, with every default filled in. */
 export function solverOptionsOf(spec: SolverSpec): SolverOptions {
   return typeof spec === "string" ? solverOptionsSchema.parse({ type: spec }) : spec;
 }
 
-export function wordsQuestion(spec: SolverSpec): boolean {
-  return definitionOf(spec).wordsQuestion === true;
+export function formatsQuestion(spec: SolverSpec): boolean {
+  return definitionOf(spec).formatsQuestion === true;
 }
 
-/** One solver that applies these in turn. */
-export async function createChain(specs: readonly SolverSpec[], tools: SolverTools): Promise<Solver> {
-  const solvers = await Promise.all(specs.map((spec) => definitionOf(spec).create(solverOptionsOf(spec), tools)));
+/** Combines solvers into one that applies them in order. */
+export async function createChain(specs: readonly SolverSpec[], services: SolverServices): Promise<Solver> {
+  const solvers = await Promise.all(specs.map((spec) => definitionOf(spec).create(solverOptionsOf(spec), services)));
   return async (start, ask) => {
     let state = start;
     for (const solve of solvers) state = await solve(state, ask);

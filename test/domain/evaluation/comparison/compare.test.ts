@@ -1,11 +1,12 @@
 import { hash } from "node:crypto";
 import { Readable } from "node:stream";
 import { describe, expect, it } from "vitest";
-import { changedRows, compare } from "../../../../src/domain/evaluation/comparison/compare.ts";
+import { changedRows } from "../../../../src/domain/evaluation/comparison/changed-rows.ts";
+import { compare } from "../../../../src/domain/evaluation/comparison/compare.ts";
 import { gate } from "../../../../src/domain/evaluation/comparison/gate.ts";
 import { scoreRows } from "../../../../src/domain/evaluation/comparison/rows.ts";
 import { evalSpecSchema } from "../../../../src/domain/evaluation/eval-spec.ts";
-import { withStandingScores } from "../../../../src/domain/evaluation/missing-scores.ts";
+import { withoutUnreliableMeans } from "../../../../src/domain/evaluation/missing-scores.ts";
 import { Pcg64 } from "../../../../src/domain/random.ts";
 
 /** Each row is its question, then the score of each repeat. */
@@ -200,6 +201,6 @@ it("the gate never passes a candidate that is 20 points worse on 200 rows, which
 it("a stored result that lost too many samples has no mean to rank", () => {
   const scores = { exact: { mean: 1, ci95: [0.5, 1], n: 4 } };
   const stored = (failed) => ({ scores, counts: { scored: 60 - failed, unscored: 0, failed } });
-  expect(withStandingScores(stored(56)).scores.exact).toEqual({ mean: null, ci95: null, n: 4 });
-  expect(withStandingScores(stored(3)).scores).toEqual(scores);
+  expect(withoutUnreliableMeans(stored(56)).scores.exact).toEqual({ mean: null, ci95: null, n: 4 });
+  expect(withoutUnreliableMeans(stored(3)).scores).toEqual(scores);
 });

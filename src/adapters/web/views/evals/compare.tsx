@@ -1,5 +1,10 @@
 import type { VNode } from "preact";
-import type { Comparison, Flip, FlipQuery, RunPair } from "../../../../domain/evaluation/comparison/comparison.ts";
+import type {
+  Comparison,
+  RunPair,
+  ScoreFlip,
+  ScoreFlipQuery,
+} from "../../../../domain/evaluation/comparison/comparison.ts";
 import { differenceTables } from "../../../../domain/evaluation/comparison/tables.ts";
 import type { PairedTestResult } from "../../../../domain/statistics/paired.ts";
 import { type ScoreFormat, scoreFormatFor } from "../../../../domain/text/quantities.ts";
@@ -163,13 +168,13 @@ function ChangedRows({ comparison, scorer }: { comparison: Comparison; scorer: s
   const { baseline, candidate, scores } = comparison;
   const { improved = 0, regressed = 0 } = scores[scorer] ?? {};
   const [change, setChange] = useQuery("change");
-  const query = { baseline: baseline.id, candidate: candidate.id, scorer, change: change as FlipQuery["change"] };
+  const query = { baseline: baseline.id, candidate: candidate.id, scorer, change: change as ScoreFlipQuery["change"] };
   const choices = [
     { value: "", label: "All", count: improved + regressed },
     { value: "regressed", label: "Got worse", count: regressed },
     { value: "improved", label: "Improved", count: improved },
   ];
-  const reply = (title: string, { sample, score }: Flip["baseline"]): VNode => (
+  const reply = (title: string, { sample, score }: ScoreFlip["baseline"]): VNode => (
     <SampleReply title={title} sample={sample} scores={{ [scorer]: { ...sample.scores[scorer], value: score } }} />
   );
   return (
@@ -177,7 +182,7 @@ function ChangedRows({ comparison, scorer }: { comparison: Comparison; scorer: s
       <div class="toolbar">
         <FilterButtons label="Change" choices={choices} chosen={change} choose={setChange} />
       </div>
-      <PagedList<Flip>
+      <PagedList<ScoreFlip>
         load={(api, page) => api.flips(query, page)}
         deps={[query]}
         label="changed rows"

@@ -1,5 +1,5 @@
 import type { EvalSpec } from "../../../../domain/evaluation/eval-spec.ts";
-import { withStandingScores } from "../../../../domain/evaluation/missing-scores.ts";
+import { withoutUnreliableMeans } from "../../../../domain/evaluation/missing-scores.ts";
 import type { Run } from "../../../../domain/runs/run.ts";
 
 export type EvalRun = Run<"eval">;
@@ -34,6 +34,6 @@ export function scorersOf(runs: readonly EvalRun[]): string[] {
 export function rankRuns(runs: readonly EvalRun[], scorer: string): EvalRun[] {
   const mean = ({ result }: EvalRun): number => result?.scores[scorer]?.mean ?? -Number.MAX_VALUE;
   return runs
-    .filter(({ result }) => result && withStandingScores(result).scores[scorer]?.mean != null)
+    .filter(({ result }) => result && withoutUnreliableMeans(result).scores[scorer]?.mean != null)
     .sort((a, b) => mean(b) - mean(a));
 }

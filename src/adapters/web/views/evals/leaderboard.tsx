@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useEffect } from "preact/hooks";
-import type { Cell } from "../../../../domain/evaluation/leaderboards/leaderboard.ts";
+import type { LeaderboardCell } from "../../../../domain/evaluation/leaderboards/leaderboard.ts";
 import { cellsOf, standingsOf } from "../../../../domain/evaluation/leaderboards/standings.ts";
 import { isActive } from "../../../client/event-streams.ts";
 import { html } from "../../../drawing/markup.ts";
@@ -68,9 +68,17 @@ export function LeaderboardView({ id }: { id: string }): VNode {
   );
 }
 
-function EvalPanel({ name, cells, baseline }: { name: string; cells: readonly Cell[]; baseline: string }): VNode {
+function EvalPanel({
+  name,
+  cells,
+  baseline,
+}: {
+  name: string;
+  cells: readonly LeaderboardCell[];
+  baseline: string;
+}): VNode {
   const baselineRun = cells.find(({ model }) => model === baseline)?.run;
-  const columns: readonly TableColumn<Cell>[] = [
+  const columns: readonly TableColumn<LeaderboardCell>[] = [
     { header: "Model", cell: ({ model }) => model },
     { header: "Run", cell: ({ run }) => <a href={href(`/evals/${run}`)}>{run}</a> },
     { header: "Status", cell: ({ status }) => <StatusBadge status={status} /> },

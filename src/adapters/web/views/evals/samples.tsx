@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { Outcome } from "../../../../domain/evaluation/outcomes.ts";
+import type { SampleOutcome } from "../../../../domain/evaluation/outcomes.ts";
 import type { EvalSample } from "../../../../domain/evaluation/sample.ts";
 import type { EvalResult } from "../../../../domain/runs/results.ts";
 import { isActive } from "../../../client/event-streams.ts";
@@ -12,7 +12,7 @@ import { SampleQuestion, SampleReply } from "./sample-card.tsx";
 
 const POLL_MS = 2000;
 
-const OUTCOMES: Readonly<Record<Outcome, string>> = {
+const OUTCOMES: Readonly<Record<SampleOutcome, string>> = {
   right: "Right",
   wrong: "Wrong",
   unparsed: "No answer found",
@@ -30,7 +30,7 @@ export function Samples({ run: { id, spec, status, result } }: { run: EvalRun })
     .map(([value, label]) => ({ value, label, count: counts[value] }))
     .filter(({ value, count }) => count !== 0 || value === outcome);
   const live = isActive({ status });
-  const filter = outcome ? { outcome: outcome as Outcome, scorer } : {};
+  const filter = outcome ? { outcome: outcome as SampleOutcome, scorer } : {};
   const empty = `No samples${outcome && " with this outcome"}${live ? " yet" : ""}.`;
   return (
     <>

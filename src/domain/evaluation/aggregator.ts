@@ -4,35 +4,37 @@ import type { ScorerSpec } from "../scoring/scorers/scorers.ts";
 import { scaleOf, scorerName } from "../scoring/scorers/scorers.ts";
 import { summarise } from "../statistics/intervals.ts";
 import type { EvalSpec } from "./eval-spec.ts";
-import { isUntargeted } from "./lost-samples.ts";
-import { outcomesOf } from "./outcomes.ts";
-import { type Attempt, reduce } from "./reducers.ts";
+import { isUntargeted, outcomesOf } from "./outcomes.ts";
+import { type RepeatScore, reduce } from "./reducers.ts";
 import type { EvalSample } from "./sample.ts";
 
-type Call = Pick<EvalSample, "usage" | "cost" | "latency_ms" | "cached" | "scores">;
-type Counted = Call & Pick<EvalSample, "row_id" | "status" | "truncated" | "groups" | "target">;
+type SampleUsage = Pick<EvalSample, "usage" | "cost" | "latency_ms" | "cached" | "scores">;
+type AggregatedSample = SampleUsage & Pick<EvalSample, "row_id" | "status" | "truncated" | "groups" | "target">;
 
-interface ScorerTally {
+interface ScorerTotals {
   readonly spec: ScorerSpec;
   readonly name: string;
   readonly pass: number | null;
   readonly counts: Omit<Outcomes, "unparsed_share">;
   read: number;
-  /** Of the row that is being added. */
-  readonly attempts: Attempt[];
+  /** The scores of the current row's repeats. */
+  readonly attempts: RepeatScore[];
   /** Each finished row's score. */
   readonly rows: (number | null)[];
 }
 
-/** Adds samples up in their stored order, in which a row's repeats are together. It keeps one number a row and scorer. */
-export class Tally {
+/**
+ * Aggregates samples into an eval result, keeping one number for each row and scorer. A row's repeats must be added
+ * consecutively.
+ */
+export class EvalAggregator {
   private readonly counts = { scored: 0, unscored: 0, failed: 0, truncated: 0 };
   private readonly spent = { input_tokens: 0, output_tokens: 0, cached: 0, nanodollars: 0, unpriced: 0 };
   private readonly latency = { replies: 0, ms: 0 };
-  private readonly scorers: readonly ScorerTally[];
-  /** By column and value: positions in each scorer's `rows`. */
+  private readonly scorers: readonly ScorerTotals[];
+  /** For each `group_by` column and value, the indices of the matching rows in each scorer's `rows`. */
   private readonly groups: ReadonlyMap<string, Map<string, number[]>>;
-  private open: Counted | undefined;
+  private currentRow: AggregatedSample | undefined;
   private finished = 0;
 
   constructor(private readonly spec: Pick<EvalSpec, "scorers" | "reducer" | "group_by">) {
@@ -48,10 +50,10 @@ export class Tally {
     }));
   }
 
-  add(sample: Counted): void {
-    if (sample.row_id !== this.open?.row_id) this.finishRow();
-    this.open = sample;
-    this.charge(sample);
+  add(sample: AggregatedSample): void {
+    if (sample.row_id !== this.currentRow?.row_id) this.finishRow();
+    this.currentRow = sample;
+    this.addUsage(sample);
     this.counts[sample.status]++;
     if (sample.truncated) this.counts.truncated++;
     for (const scorer of this.scorers) {
@@ -82,19 +84,21 @@ export class Tally {
     };
   }
 
-  /** A row's repeats are not independent, so they become one score before any interval is taken. */
+  /**
+   * Reduces the current row's repeats to one score. Repeats are not independent, so intervals are computed over rows.
+   */
   private finishRow(): void {
-    if (!this.open) return;
+    if (!this.currentRow) return;
     for (const { rows, attempts, pass } of this.scorers) {
       rows.push(reduce(this.spec.reducer, attempts.splice(0), pass ?? undefined));
     }
     for (const [column, values] of this.groups) {
-      const value = this.open.groups?.[column] ?? "";
+      const value = this.currentRow.groups?.[column] ?? "";
       if (!values.has(value)) values.set(value, []);
       values.get(value)?.push(this.finished);
     }
     this.finished++;
-    this.open = undefined;
+    this.currentRow = undefined;
   }
 
   private breakdown(values: ReadonlyMap<string, readonly number[]>): GroupSummary[] {
@@ -104,22 +108,22 @@ export class Tally {
     })).sort((a, b) => a.value.localeCompare(b.value, "en", { numeric: true }));
   }
 
-  private byScorer<T>(figure: (scorer: ScorerTally) => T): Record<string, T> {
+  private byScorer<T>(figure: (scorer: ScorerTotals) => T): Record<string, T> {
     return Object.fromEntries(this.scorers.map((scorer) => [scorer.name, figure(scorer)]));
   }
 
-  private charge({ usage, cost, latency_ms, cached, scores }: Call): void {
-    for (const score of Object.values(scores)) if (score.cost !== undefined) this.pay(score.cost);
+  private addUsage({ usage, cost, latency_ms, cached, scores }: SampleUsage): void {
+    for (const score of Object.values(scores)) if (score.cost !== undefined) this.addCost(score.cost);
     if (latency_ms === null) return;
     this.latency.replies++;
     this.latency.ms += latency_ms;
     this.spent.input_tokens += usage?.input_tokens ?? 0;
     this.spent.output_tokens += usage?.output_tokens ?? 0;
     if (cached) this.spent.cached++;
-    this.pay(cost);
+    this.addCost(cost);
   }
 
-  private pay(cost: number | null): void {
+  private addCost(cost: number | null): void {
     if (cost === null) this.spent.unpriced++;
     else this.spent.nanodollars += toNanodollars(cost);
   }

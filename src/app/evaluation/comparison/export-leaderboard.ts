@@ -3,7 +3,7 @@ import { leaderboardMarkdown, leaderboardRows } from "../../../domain/evaluation
 import type { LeaderboardFormat } from "../../../domain/evaluation/leaderboards/leaderboard.ts";
 import type { DatasetWriter } from "../../../ports/dataset-writer.ts";
 import { TOKENS } from "../../tokens.ts";
-import { ComparisonPages } from "../comparison/comparison-pages.ts";
+import { ComparisonPages } from "./comparison-pages.ts";
 import { Leaderboards } from "./leaderboards.ts";
 
 @injectable()
@@ -14,7 +14,7 @@ export class ExportLeaderboard {
     @inject(TOKENS.datasetWriter) private readonly tables: DatasetWriter,
   ) {}
 
-  /** The board as it stands: an unfinished one says which runs are missing. */
+  /** Exports a leaderboard in its current state. An unfinished leaderboard says which runs are missing. */
   async run(id: string, format: LeaderboardFormat): Promise<string | AsyncIterable<Uint8Array>> {
     const board = await this.boards.get(id);
     if (format === "html") return this.pages.leaderboard(board);

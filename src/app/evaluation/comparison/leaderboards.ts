@@ -3,53 +3,54 @@ import { hasCode, TunesmithError } from "../../../domain/errors.ts";
 import { namedTask } from "../../../domain/evaluation/eval-task.ts";
 import {
   boardStatus,
-  type Cell,
   type Leaderboard,
+  type LeaderboardCell,
   type LeaderboardLayout,
   type LeaderboardSummary,
 } from "../../../domain/evaluation/leaderboards/leaderboard.ts";
 import {
   cellRequest,
-  entrantOf,
+  leaderboardModelOf,
   leaderboardSpecSchema,
 } from "../../../domain/evaluation/leaderboards/leaderboard-spec.ts";
-import { withStandingScores } from "../../../domain/evaluation/missing-scores.ts";
+import { withoutUnreliableMeans } from "../../../domain/evaluation/missing-scores.ts";
 import type { Page, PageRequest } from "../../../domain/page.ts";
-import { evalResultSchema } from "../../../domain/runs/results.ts";
 import { isFinished, type Run } from "../../../domain/runs/run.ts";
 import { validate, withErrorPrefix } from "../../../domain/validation.ts";
 import type { LeaderboardStore } from "../../../ports/leaderboard-store.ts";
 import { Runs } from "../../runs/runs.ts";
 import { TOKENS } from "../../tokens.ts";
-import { Comparisons } from "../comparison/comparisons.ts";
+import { EvalReports } from "../results/eval-reports.ts";
+import { Comparisons } from "./comparisons.ts";
 
-/** Models by evals. Each cell is an ordinary eval run, so a board has no worker and nothing of its own to recover. */
+/**
+ * Manages leaderboards, which are grids of models by evals. Each cell is an ordinary eval run, so a leaderboard needs
+ * no worker or crash recovery of its own.
+ */
 @injectable()
 export class Leaderboards {
   constructor(
     @inject(TOKENS.leaderboardStore) private readonly store: LeaderboardStore,
     @inject(Runs) private readonly runs: Runs,
+    @inject(EvalReports) private readonly reports: EvalReports,
     @inject(Comparisons) private readonly comparisons: Comparisons,
   ) {}
 
-  /** Makes no run unless all of them pass their checks. A model's runs are neighbours, so that it is loaded once. */
+  /** Starts the runs only if all of them are valid. A model's runs are queued together, so that it is loaded once. */
   async submit(input: unknown): Promise<Leaderboard> {
     const spec = validate(leaderboardSpecSchema, input, "invalid_spec");
-    const entrants = spec.models.map(entrantOf);
+    const models = spec.models.map(leaderboardModelOf);
     const tasks = spec.evals.map((each) => ({ limit: spec.limit, ...namedTask(each) }));
     const checked = [];
-    for (const entrant of entrants) {
+    for (const model of models) {
       for (const task of tasks) {
-        const run = await withErrorPrefix(
-          `${entrant.label} on ${task.name}`,
-          this.runs.check(cellRequest(entrant, task)),
-        );
-        checked.push({ model: entrant.label, eval: task.name, run });
+        const run = await withErrorPrefix(`${model.label} on ${task.name}`, this.runs.check(cellRequest(model, task)));
+        checked.push({ model: model.label, eval: task.name, run });
       }
     }
     const started = await this.runs.start(checked.map(({ run }) => run));
     const cells = checked.map((cell, i) => ({ ...cell, run: (started[i] as Run).id }));
-    const axes = { models: entrants.map(({ label }) => label), evals: tasks.map(({ name }) => name) };
+    const axes = { models: models.map(({ label }) => label), evals: tasks.map(({ name }) => name) };
     const needs = { runs: cells.map(({ run }) => run), datasets: [] };
     return this.describe(await this.store.create({ name: spec.name ?? null, ...axes, cells }, needs));
   }
@@ -67,8 +68,8 @@ export class Leaderboards {
   async cancel(id: string): Promise<Leaderboard> {
     const layout = await this.layout(id);
     const unfinished = (await this.runsOf(layout)).filter(({ status }) => !isFinished(status));
-    // The last first, or each freed slot would start the next.
-    for (const run of unfinished.reverse()) await this.runs.cancel(run.id).catch(unlessItFinished);
+    // Cancel the last run first. Otherwise each cancellation would free a slot and start the next run.
+    for (const run of unfinished.reverse()) await this.runs.cancel(run.id).catch(ignoreAlreadyFinished);
     const board = await this.describe(layout);
     if (board.status === "cancelled") return board;
     throw new TunesmithError(
@@ -97,21 +98,21 @@ export class Leaderboards {
     throw new TunesmithError("not_found", `There is no leaderboard "${id}". GET /v1/leaderboards lists them.`);
   }
 
-  private runsOf({ cells }: LeaderboardLayout): Promise<Run[]> {
-    return Promise.all(cells.map(({ run }) => this.runs.get(run)));
+  private runsOf({ cells }: LeaderboardLayout): Promise<Run<"eval">[]> {
+    return Promise.all(cells.map(async ({ run }) => (await this.reports.get(run)).run));
   }
 
   private async describe(layout: LeaderboardLayout): Promise<Leaderboard> {
-    const cells: Cell[] = [];
+    const cells: LeaderboardCell[] = [];
     for (const place of layout.cells) {
-      const { status, result, error, warnings } = await this.runs.get(place.run);
+      const { status, result, error, warnings } = (await this.reports.get(place.run)).run;
       const baseline = cells.find((cell) => cell.eval === place.eval);
       const paired =
         result && baseline?.result && (await this.comparisons.scores({ baseline: baseline.run, candidate: place.run }));
       cells.push({
         ...place,
         status,
-        result: result && withStandingScores(evalResultSchema.parse(result)),
+        result: result && withoutUnreliableMeans(result),
         error,
         warnings: [...warnings, ...(paired?.warnings ?? [])],
         against_baseline: paired?.scores ?? null,
@@ -121,10 +122,10 @@ export class Leaderboards {
   }
 }
 
-function hasWorkLeft({ status, result }: Run): boolean {
-  return status !== "succeeded" || evalResultSchema.parse(result).counts.failed > 0;
+function hasWorkLeft({ status, result }: Run<"eval">): boolean {
+  return status !== "succeeded" || result?.counts.failed !== 0;
 }
 
-function unlessItFinished(error: unknown): void {
+function ignoreAlreadyFinished(error: unknown): void {
   if (!hasCode(error, "conflict")) throw error;
 }
