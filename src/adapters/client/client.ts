@@ -5,7 +5,7 @@ import { TunesmithError } from "../../domain/errors.ts";
 import type { ModelExport, ModelFile } from "../../domain/models/export.ts";
 import { HttpClient } from "../shared/http-client.ts";
 import { apiMethods } from "./api-methods.ts";
-import { type ClientOptions, type HttpRequest, type HttpResponse, Transport } from "./transport.ts";
+import { type ClientOptions, type TransportRequest, type TransportResponse, Transport } from "./transport.ts";
 
 /** Creates a typed client of the REST API. Lists load a page at a time as they are read. Failures are `TunesmithError`s. */
 export function createClient(options: ClientOptions) {
@@ -30,7 +30,7 @@ class NodeTransport extends Transport {
     this.http = new HttpClient(options.env ?? process.env);
   }
 
-  protected async request(url: string, { query = {}, ...init }: HttpRequest): Promise<HttpResponse> {
+  protected async request(url: string, { query = {}, ...init }: TransportRequest): Promise<TransportResponse> {
     const { statusCode, headers, body } = await this.http.request(url, {
       ...init,
       query: Object.fromEntries(Object.entries(query).filter(([, value]) => value !== undefined)),

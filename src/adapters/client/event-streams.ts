@@ -49,7 +49,7 @@ export async function* followEvents(
   }
 }
 
-export interface ChatReply {
+export interface StreamedChatReply {
   readonly text: string;
   readonly reasoning: string;
   readonly finish_reason: string | null;
@@ -60,13 +60,13 @@ export type OnChatText = (text: string, type: "text" | "reasoning") => void;
 
 interface ChatCompletionChunk {
   readonly choices?: { delta: { content?: string; reasoning_content?: string }; finish_reason: string | null }[];
-  readonly usage?: ChatReply["usage"];
+  readonly usage?: StreamedChatReply["usage"];
   readonly error?: { code: ErrorCode; message: string };
 }
 
 /** Joins the chunks of a streamed chat completion into one reply. Only the first choice is read. */
-export async function readChatStream(stream: AsyncIterable<string>, onText?: OnChatText): Promise<ChatReply> {
-  let reply: ChatReply = { text: "", reasoning: "", finish_reason: null, usage: null };
+export async function readChatStream(stream: AsyncIterable<string>, onText?: OnChatText): Promise<StreamedChatReply> {
+  let reply: StreamedChatReply = { text: "", reasoning: "", finish_reason: null, usage: null };
   for await (const event of parseEvents(stream)) {
     if (event.data === "[DONE]") return reply;
     const { choices, usage, error }: ChatCompletionChunk = dataOf(event);

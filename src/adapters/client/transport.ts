@@ -10,24 +10,24 @@ export interface ClientOptions {
   readonly env?: EnvVars;
 }
 
-export type RequestBody = string | Uint8Array | Blob | AsyncIterable<Uint8Array>;
+export type TransportBody = string | Uint8Array | Blob | AsyncIterable<Uint8Array>;
 
-export interface HttpRequest {
+export interface TransportRequest {
   readonly method?: "GET" | "POST" | "PATCH" | "DELETE";
   readonly query?: Readonly<Record<string, string | number | undefined>>;
   readonly headers?: Readonly<Record<string, string | undefined>>;
-  readonly body?: RequestBody;
+  readonly body?: TransportBody;
   readonly signal?: AbortSignal;
   /** The longest wait for the next chunk of the response body, in milliseconds. Only Node enforces it. */
   readonly bodyTimeout?: number;
 }
 
-export interface ApiRequest extends HttpRequest {
+export interface ApiRequest extends TransportRequest {
   /** A value to send as the JSON body. */
   readonly json?: object;
 }
 
-export interface HttpResponse {
+export interface TransportResponse {
   readonly status: number;
   readonly retryAfter?: string;
   readonly body: AsyncIterable<Uint8Array>;
@@ -74,7 +74,7 @@ export abstract class Transport {
   }
 
   /** Makes one HTTP request, and resolves whatever the status is. Undefined headers and query values are not sent. */
-  protected abstract request(url: string, init: HttpRequest): Promise<HttpResponse>;
+  protected abstract request(url: string, init: TransportRequest): Promise<TransportResponse>;
 
   async json<T>(path: string, init: ApiRequest = {}): Promise<T> {
     return (await this.parse(await this.send(path, init), init)) as T;
@@ -110,7 +110,7 @@ export abstract class Transport {
   }
 
   /** Resolves only with a successful response. */
-  protected async send(path: string, { json, ...init }: ApiRequest): Promise<HttpResponse> {
+  protected async send(path: string, { json, ...init }: ApiRequest): Promise<TransportResponse> {
     const body = json ? JSON.stringify(json) : init.body;
     const headers = {
       ...(json && { "content-type": "application/json" }),
@@ -132,20 +132,20 @@ export abstract class Transport {
     }
   }
 
-  private async readError(response: HttpResponse, init: ApiRequest): Promise<TunesmithError> {
+  private async readError(response: TransportResponse, init: ApiRequest): Promise<TunesmithError> {
     const body = (await this.parse(response, init)) as ErrorResponseBody | null;
     const { code, message } = body?.error ?? { code: body?.code, message: body?.detail };
     if (!code || !message) return this.wrongServerError(response);
     return new TunesmithError(code === "model_not_found" ? "unknown_model" : code, message, { faults: body?.faults });
   }
 
-  private parse(response: HttpResponse, init: ApiRequest): Promise<unknown> {
+  private parse(response: TransportResponse, init: ApiRequest): Promise<unknown> {
     return response.json().catch((error: unknown) => {
       throw error instanceof SyntaxError ? this.wrongServerError(response) : this.connectionError(error, init);
     });
   }
 
-  private wrongServerError({ status }: HttpResponse): TunesmithError {
+  private wrongServerError({ status }: TransportResponse): TunesmithError {
     const message = `${this.url} answered with HTTP ${status}, but not as tunesmith does. Check the address.`;
     return new TunesmithError("server_unreachable", message);
   }

@@ -1,3 +1,4 @@
+import { runWarnings } from "./report-page.ts";
 import type { AnalysisReport } from "../../domain/analysis/report.ts";
 import { warnings } from "../drawing/blocks.ts";
 import { drawOperation, operationTitle, TOKEN_SYMBOLS_NOTE } from "../drawing/figures/figure.ts";
@@ -8,13 +9,12 @@ import { STYLES } from "../drawing/styles.ts";
 import { specSection, standalonePage } from "./report-page.ts";
 
 export function analysisPage({ run, spec, operations }: AnalysisReport): Promise<string> {
-  const stopped = run.result ? [] : [`The run ${run.error ? `failed. ${run.error.message}` : `is ${run.status}.`}`];
   const contents = operations.map(
     ({ name }, i) => html`${i > 0 && " · "}<a class="accent" href="#op-${i}">${operationTitle(name)}</a>`,
   );
   const body = [
     html`<p class="muted">${[run.id, spec.dataset, run.created_at.slice(0, 10)].filter(Boolean).join(" · ")}</p>`,
-    warnings([...stopped, ...run.warnings]),
+    runWarnings(run),
     operations.length > 1 && html`<nav><p>${contents}</p></nav>`,
     operations.map(
       (operation, i) => html`<h2 id="op-${i}">${operationTitle(operation.name)}</h2>${drawOperation(operation)}`,

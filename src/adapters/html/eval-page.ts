@@ -1,3 +1,4 @@
+import { runWarnings } from "./report-page.ts";
 import { type EvalReport, titleOf } from "../../domain/evaluation/exports/eval-report.ts";
 import type { EvalSample } from "../../domain/evaluation/sample.ts";
 import { Pcg64 } from "../../domain/random.ts";
@@ -15,10 +16,9 @@ export async function evalPage(report: EvalReport): Promise<string> {
   const { run, spec } = report;
   const result = run.result;
   const entries = [{ model: spec.model, result }];
-  const stopped = result ? [] : [`The run ${run.error ? `failed. ${run.error.message}` : `is ${run.status}.`}`];
   return standalonePage(titleOf(report), [
     html`<p class="muted">${spec.dataset} · ${run.created_at.slice(0, 10)}</p>`,
-    warnings([...stopped, ...run.warnings]),
+    runWarnings(run),
     result && [html`<h2>Scores</h2>`, scoreCharts(result), INTERVAL_NOTE, breakdowns(entries)],
     result && [html`<h2>Counts and cost</h2>`, usageTable(entries)],
     html`<h2>Samples</h2>`,

@@ -1,3 +1,4 @@
+import { warnings } from "../drawing/blocks.ts";
 import { stringify } from "yaml";
 import type { Run } from "../../domain/runs/run.ts";
 import { collapsible } from "../drawing/blocks.ts";
@@ -30,4 +31,10 @@ export function specSection(title: string, { id, spec }: Run): Markup {
     html`${title} <small>${id}</small>`,
     html`<pre class="card">${excerpt(stringify(spec), MAX_SPEC_LENGTH)}</pre>`,
   );
+}
+
+/** Draws a run's warnings, preceded by the reason why it has no result, if it has none. */
+export function runWarnings(run: Run): Markup {
+  const stopped = run.result ? [] : [`The run ${run.error ? `failed. ${run.error.message}` : `is ${run.status}.`}`];
+  return warnings([...stopped, ...run.warnings]);
 }

@@ -1,6 +1,6 @@
 import { hasCode } from "../../domain/errors.ts";
 import { type ApiMethods, apiMethods } from "../client/api-methods.ts";
-import { type ApiRequest, type HttpRequest, type HttpResponse, Transport } from "../client/transport.ts";
+import { type ApiRequest, type TransportRequest, type TransportResponse, Transport } from "../client/transport.ts";
 import { Store } from "./store.ts";
 import { withQuery } from "./urls.ts";
 
@@ -43,7 +43,7 @@ class BrowserTransport extends Transport {
     super({ url: location.origin, apiKey: storedApiKey() });
   }
 
-  protected override async send(path: string, init: ApiRequest): Promise<HttpResponse> {
+  protected override async send(path: string, init: ApiRequest): Promise<TransportResponse> {
     const signal = init.signal ?? this.options.signal;
     try {
       const response = await super.send(path, { ...init, signal });
@@ -57,7 +57,7 @@ class BrowserTransport extends Transport {
     }
   }
 
-  protected async request(url: string, { query = {}, headers = {}, ...rest }: HttpRequest): Promise<HttpResponse> {
+  protected async request(url: string, { query = {}, headers = {}, ...rest }: TransportRequest): Promise<TransportResponse> {
     const { onUploadProgress } = this.options;
     const defined = Object.entries(headers).filter((header): header is [string, string] => header[1] !== undefined);
     const init = { ...rest, headers: defined } as RequestInit;

@@ -17,18 +17,18 @@ import type { Document, DocumentMatch } from "../../../domain/data/retrieval/doc
 import type { MetadataFilter } from "../../../domain/data/retrieval/filter.ts";
 import type { CollectionQuery } from "../../../domain/data/retrieval/search.ts";
 import type { Page } from "../../../domain/page.ts";
-import type { Paginator, RequestBody, Transport } from "../transport.ts";
+import type { Paginator, TransportBody, Transport } from "../transport.ts";
 import { runPath } from "./runs.ts";
 
-export interface DatasetUpload extends FileOptions {
+export interface AddDatasetRequest extends FileOptions {
   readonly name: string;
-  readonly content: RequestBody;
+  readonly content: TransportBody;
   readonly signal?: AbortSignal;
 }
 
 export function dataMethods(transport: Transport) {
   return {
-    addDataset({ name, format, encoding, header, sheet, content, signal }: DatasetUpload): Promise<Dataset> {
+    addDataset({ name, format, encoding, header, sheet, content, signal }: AddDatasetRequest): Promise<Dataset> {
       const headers = { "content-type": "application/octet-stream" };
       return transport.json("/v1/datasets", {
         method: "POST",

@@ -7,7 +7,7 @@ import type {
   PromptReleaseRequest,
 } from "../../../domain/models/prompts.ts";
 import type { Page } from "../../../domain/page.ts";
-import { type ChatReply, type OnChatText, readChatStream } from "../event-streams.ts";
+import { type StreamedChatReply, type OnChatText, readChatStream } from "../event-streams.ts";
 import type { Transport } from "../transport.ts";
 
 export function modelMethods(transport: Transport) {
@@ -21,7 +21,7 @@ export function modelMethods(transport: Transport) {
     },
 
     /** Streams one reply. `request` is the body of an OpenAI chat completion request. */
-    chat(request: object, signal?: AbortSignal, onText?: OnChatText): Promise<ChatReply> {
+    chat(request: object, signal?: AbortSignal, onText?: OnChatText): Promise<StreamedChatReply> {
       const json = { ...request, stream: true, stream_options: { include_usage: true } };
       const stream = transport.stream("/v1/chat/completions", { method: "POST", json, signal });
       return readChatStream(stream, onText);

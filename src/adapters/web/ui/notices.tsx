@@ -8,7 +8,10 @@ interface ResourceViewProps<T> {
 
 export function ResourceView<T>({ resource: { data, error, reload }, children }: ResourceViewProps<T>): VNode {
   if (error) return <ErrorNotice error={error} retry={reload} />;
-  if (data !== undefined) return <>{children(data)}</>;
+  return data === undefined ? <Loading /> : <>{children(data)}</>;
+}
+
+export function Loading(): VNode {
   return (
     <p class="loading" role="status">
       Loading…

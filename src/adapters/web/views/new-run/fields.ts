@@ -11,7 +11,7 @@ export interface FormJsonSchema {
   readonly oneOf?: readonly FormJsonSchema[];
 }
 
-export interface OpenApiDocument {
+export interface RunSpecOpenApi {
   readonly paths: {
     readonly "/v1/runs": { post: { requestBody: { content: { "application/json": { schema: FormJsonSchema } } } } };
   };
@@ -53,7 +53,7 @@ const TEXT_CONTROLS: Readonly<Record<string, FormControlType>> = {
 };
 
 /** Returns the form fields for a run kind's spec, in the schema's order. */
-export function fieldsOf(document: OpenApiDocument, kind: string): SpecField[] {
+export function fieldsOf(document: RunSpecOpenApi, kind: string): SpecField[] {
   const specs = document.paths["/v1/runs"].post.requestBody.content["application/json"].schema;
   const spec = specs.anyOf?.find(({ properties }) => properties?.kind?.enum?.includes(kind));
   return Object.entries(spec?.properties ?? {}).flatMap(([key, schema]) => {

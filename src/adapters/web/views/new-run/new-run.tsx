@@ -7,14 +7,14 @@ import { setQuery, useRoute } from "../../router.ts";
 import { ResourceView } from "../../ui/notices.tsx";
 import { Page } from "../../ui/page.tsx";
 import { draftOf, shortName } from "./draft.ts";
-import { fieldsOf, type OpenApiDocument } from "./fields.ts";
+import { fieldsOf, type RunSpecOpenApi } from "./fields.ts";
 import { RUN_KIND_FORMS } from "./kinds.ts";
 import { SpecForm } from "./spec-form.tsx";
 
 export function NewRun(): VNode {
   const { kind: wanted = "", tab: _, ...given } = useRoute().query;
   const kind = isKindName(wanted) ? wanted : "sft";
-  const openApi = useResource((api) => api.openApi() as Promise<OpenApiDocument>, []);
+  const openApi = useResource((api) => api.openApi() as Promise<RunSpecOpenApi>, []);
   return (
     <Page title="New run" subtitle={RUN_KIND_FORMS[kind].purpose}>
       <KindPicker chosen={kind} />
@@ -40,7 +40,7 @@ function KindPicker({ chosen }: { chosen: KindName }): VNode {
 }
 
 interface SpecEditorProps {
-  readonly document: OpenApiDocument;
+  readonly document: RunSpecOpenApi;
   readonly kind: KindName;
   /** The field values given in the URL's query. */
   readonly given: Readonly<Record<string, string | undefined>>;

@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
 import { useQuery } from "../../../router.ts";
 import { Field } from "../../../ui/forms.tsx";
-import { EmptyState, ErrorNotice } from "../../../ui/notices.tsx";
+import { EmptyState, ErrorNotice, Loading } from "../../../ui/notices.tsx";
 import { CHARTS, curvesOf, metricNames } from "./curves.ts";
 import { MetricChart } from "./metric-chart.tsx";
 import { useMetrics } from "./use-metrics.ts";
@@ -19,13 +19,7 @@ export function MetricCharts({ ids, pollMs }: { ids: readonly string[]; pollMs: 
     [histories, extra],
   );
 
-  if (!histories) {
-    return (
-      <p class="loading" role="status">
-        Loading…
-      </p>
-    );
-  }
+  if (!histories) return <Loading />;
   if (charts.length === 0)
     return error ? <ErrorNotice error={error} /> : <EmptyState>No steps have been taken yet.</EmptyState>;
   return (
