@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import type { Page } from "playwright-core";
 import { expect, test } from "vitest";
 import { PETS_CSV, PETS_SFT } from "../support/pets.ts";
@@ -60,6 +61,9 @@ test("upload a CSV, train, watch the curve, evaluate, compare and chat", async (
   const flips = page.getByRole("article");
   await expect.poll(() => flips.count()).toBe(24);
   expect(await flips.filter({ hasText: "Improved" }).count()).toBe(24);
+  const [download] = await Promise.all([page.waitForEvent("download"), press("Markdown")]);
+  expect(download.suggestedFilename()).toBe("v002-against-v001.md");
+  expect(readFileSync(await download.path(), "utf8")).toContain("e001-000060");
 
   await follow("Playground");
   await field("Model A").fill("builtin/tiny");

@@ -1,12 +1,10 @@
-import { runWarnings } from "./report-page.ts";
 import type { AnalysisReport } from "../../domain/analysis/report.ts";
-import { warnings } from "../drawing/blocks.ts";
 import { drawOperation, operationTitle, TOKEN_SYMBOLS_NOTE } from "../drawing/figures/figure.ts";
 import { note } from "../drawing/figures/formatting.ts";
 import { FIGURE_STYLES } from "../drawing/figures/styles.ts";
 import { html } from "../drawing/markup.ts";
 import { STYLES } from "../drawing/styles.ts";
-import { specSection, standalonePage } from "./report-page.ts";
+import { runWarnings, specSection, standalonePage } from "./report-page.ts";
 
 export function analysisPage({ run, spec, operations }: AnalysisReport): Promise<string> {
   const contents = operations.map(

@@ -1,12 +1,11 @@
-import { runWarnings } from "./report-page.ts";
 import { type EvalReport, titleOf } from "../../domain/evaluation/exports/eval-report.ts";
 import type { EvalSample } from "../../domain/evaluation/sample.ts";
 import { Pcg64 } from "../../domain/random.ts";
 import { formatCount } from "../../domain/text/quantities.ts";
-import { collapsible, warnings } from "../drawing/blocks.ts";
+import { collapsible, } from "../drawing/blocks.ts";
 import { type HtmlContent, html, type Markup } from "../drawing/markup.ts";
 import { breakdowns, INTERVAL_NOTE, scoreCharts, usageTable } from "../scorecards/scores.ts";
-import { specSection, standalonePage } from "./report-page.ts";
+import { runWarnings, specSection, standalonePage } from "./report-page.ts";
 import { sampleCard } from "./sample-cards.ts";
 
 const SAMPLES_PER_CATEGORY = 25;

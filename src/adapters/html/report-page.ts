@@ -1,7 +1,6 @@
-import { warnings } from "../drawing/blocks.ts";
 import { stringify } from "yaml";
 import type { Run } from "../../domain/runs/run.ts";
-import { collapsible } from "../drawing/blocks.ts";
+import { collapsible, warnings } from "../drawing/blocks.ts";
 import { type HtmlContent, html, type Markup } from "../drawing/markup.ts";
 import { STYLES } from "../drawing/styles.ts";
 import { excerpt } from "../scorecards/excerpt.ts";

@@ -1,6 +1,6 @@
 import { hasCode } from "../../domain/errors.ts";
 import { type ApiMethods, apiMethods } from "../client/api-methods.ts";
-import { type ApiRequest, type TransportRequest, type TransportResponse, Transport } from "../client/transport.ts";
+import { type ApiRequest, Transport, type TransportRequest, type TransportResponse } from "../client/transport.ts";
 import { Store } from "./store.ts";
 import { withQuery } from "./urls.ts";
 
@@ -57,7 +57,10 @@ class BrowserTransport extends Transport {
     }
   }
 
-  protected async request(url: string, { query = {}, headers = {}, ...rest }: TransportRequest): Promise<TransportResponse> {
+  protected async request(
+    url: string,
+    { query = {}, headers = {}, ...rest }: TransportRequest,
+  ): Promise<TransportResponse> {
     const { onUploadProgress } = this.options;
     const defined = Object.entries(headers).filter((header): header is [string, string] => header[1] !== undefined);
     const init = { ...rest, headers: defined } as RequestInit;

@@ -17,7 +17,7 @@ import type { Document, DocumentMatch } from "../../../domain/data/retrieval/doc
 import type { MetadataFilter } from "../../../domain/data/retrieval/filter.ts";
 import type { CollectionQuery } from "../../../domain/data/retrieval/search.ts";
 import type { Page } from "../../../domain/page.ts";
-import type { Paginator, TransportBody, Transport } from "../transport.ts";
+import type { Paginator, Transport, TransportBody } from "../transport.ts";
 import { runPath } from "./runs.ts";
 
 export interface AddDatasetRequest extends FileOptions {

@@ -7,7 +7,7 @@ import type {
   PromptReleaseRequest,
 } from "../../../domain/models/prompts.ts";
 import type { Page } from "../../../domain/page.ts";
-import { type StreamedChatReply, type OnChatText, readChatStream } from "../event-streams.ts";
+import { type OnChatText, readChatStream, type StreamedChatReply } from "../event-streams.ts";
 import type { Transport } from "../transport.ts";
 
 export function modelMethods(transport: Transport) {

@@ -37,6 +37,10 @@ export function MetricChart({ title, curves }: { title: string; curves: readonly
     const { left, width } = (currentTarget as Element).getBoundingClientRect();
     return Math.round(first + (last - first) * Math.min(1, Math.max(0, (clientX - left) / width)));
   };
+  const zoomTo = (range: StepRange | undefined): void => {
+    setZoom(range);
+    setCursor(undefined);
+  };
   const startDrag = (event: PointerEvent): void => {
     if (event.button !== 0) return;
     (event.currentTarget as Element).setPointerCapture(event.pointerId);
@@ -44,7 +48,7 @@ export function MetricChart({ title, curves }: { title: string; curves: readonly
   };
   const endDrag = (event: PointerEvent): void => {
     const [from = 0, to = 0] = [dragStart ?? stepAt(event), stepAt(event)].sort((a, b) => a - b);
-    if (from < to) setZoom([from, to]);
+    if (from < to) zoomTo([from, to]);
     setDragStart(undefined);
   };
   const toggle = (name: string): void =>
@@ -66,7 +70,7 @@ export function MetricChart({ title, curves }: { title: string; curves: readonly
           onPointerDown={startDrag}
           onPointerUp={endDrag}
           onPointerCancel={() => setDragStart(undefined)}
-          onDblClick={() => setZoom(undefined)}
+          onDblClick={() => zoomTo(undefined)}
         >
           {cursor !== undefined && (
             <>
