@@ -2,7 +2,7 @@ import { type EvalReport, titleOf } from "../../domain/evaluation/exports/eval-r
 import type { EvalSample } from "../../domain/evaluation/sample.ts";
 import { Pcg64 } from "../../domain/random.ts";
 import { formatCount } from "../../domain/text/quantities.ts";
-import { collapsible, } from "../drawing/blocks.ts";
+import { collapsible } from "../drawing/blocks.ts";
 import { type HtmlContent, html, type Markup } from "../drawing/markup.ts";
 import { breakdowns, INTERVAL_NOTE, scoreCharts, usageTable } from "../scorecards/scores.ts";
 import { runWarnings, specSection, standalonePage } from "./report-page.ts";

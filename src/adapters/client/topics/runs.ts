@@ -1,6 +1,7 @@
 import type { AnalysisFormat, StoredOperation } from "../../../domain/analysis/report.ts";
 import type { SampleOutcome } from "../../../domain/evaluation/outcomes.ts";
 import type { Checkpoint } from "../../../domain/runs/checkpoint.ts";
+import type { KindName } from "../../../domain/runs/kind-names.ts";
 import type { Annotation, Run, RunEvent, Sample, StepMetrics } from "../../../domain/runs/run.ts";
 import type { CheckpointEval } from "../../../domain/training/checkpoint-evals.ts";
 import type { RolloutSample } from "../../../domain/training/rl/rollout-sample.ts";
@@ -11,8 +12,8 @@ function operationPath(id: string, name: string): string {
   return `${runPath(id)}/operations/${encodeURIComponent(name)}`;
 }
 
-export type RunListFilter = {
-  readonly kind?: string;
+export type RunListFilter<Kind extends KindName = KindName> = {
+  readonly kind?: Kind;
   readonly status?: string;
   /** Archived runs are left out by default. `all` includes them, and `true` lists only them. */
   readonly archived?: "true" | "all";
@@ -25,7 +26,7 @@ export function runMethods(transport: Transport) {
       return transport.json("/v1/runs", { method: "POST", json: spec, headers: { "idempotency-key": idempotencyKey } });
     },
 
-    runs<T extends Run = Run>(filter: RunListFilter = {}): Paginator<T> {
+    runs<Kind extends KindName = KindName>(filter: RunListFilter<Kind> = {}): Paginator<Run<Kind>> {
       return transport.list("/v1/runs", filter);
     },
 

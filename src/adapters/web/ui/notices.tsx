@@ -8,7 +8,8 @@ interface ResourceViewProps<T> {
 
 export function ResourceView<T>({ resource: { data, error, reload }, children }: ResourceViewProps<T>): VNode {
   if (error) return <ErrorNotice error={error} retry={reload} />;
-  return data === undefined ? <Loading /> : <>{children(data)}</>;
+  if (data === undefined) return <Loading />;
+  return <>{children(data)}</>;
 }
 
 export function Loading(): VNode {

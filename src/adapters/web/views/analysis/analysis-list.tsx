@@ -1,7 +1,6 @@
 import "./analysis.css";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { AnalysisSpec } from "../../../../domain/analysis/analysis-spec.ts";
 import type { ModelInfo } from "../../../../domain/models/model-info.ts";
 import type { Run } from "../../../../domain/runs/run.ts";
 import { operationTitle } from "../../../drawing/figures/figure.ts";
@@ -15,11 +14,9 @@ import { Page } from "../../ui/page.tsx";
 import { PagedTable } from "../../ui/paged-list.tsx";
 import type { TableColumn } from "../../ui/table.tsx";
 
-type AnalysisRun = Run & { readonly spec: AnalysisSpec };
-
 const POLL_MS = 2000;
 
-const COLUMNS: readonly TableColumn<AnalysisRun>[] = [
+const COLUMNS: readonly TableColumn<Run<"analysis">>[] = [
   { header: "Run", cell: ({ id }) => <a href={href(`/analysis/${id}`)}>{id}</a> },
   { header: "Status", cell: ({ status }) => <StatusBadge status={status} /> },
   { header: "Model", cell: ({ spec }) => spec.model },
@@ -36,8 +33,8 @@ export function AnalysisList(): VNode {
     <Page title="Analysis" subtitle="Look inside a model that runs on this machine.">
       <DiffForm />
       <div class="analysis-list">
-        <PagedTable<AnalysisRun>
-          load={(api, page) => api.runs<AnalysisRun>({ kind: "analysis" }).page(page)}
+        <PagedTable
+          load={(api, page) => api.runs({ kind: "analysis" }).page(page)}
           deps={[]}
           label="Analyses"
           columns={COLUMNS}

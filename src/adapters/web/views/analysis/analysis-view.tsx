@@ -1,6 +1,5 @@
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
-import type { AnalysisSpec } from "../../../../domain/analysis/analysis-spec.ts";
 import type { AnalysisFormat } from "../../../../domain/analysis/report.ts";
 import type { Run } from "../../../../domain/runs/run.ts";
 import { isActive } from "../../../client/event-streams.ts";
@@ -34,9 +33,9 @@ export function AnalysisView({ id }: { id: string }): VNode {
   );
 }
 
-function AnalysisDetails({ run }: { run: Run }): VNode {
+function AnalysisDetails({ run }: { run: Run<"analysis"> }): VNode {
   const { id, status } = run;
-  const { model, dataset, ops } = run.spec as AnalysisSpec;
+  const { model, dataset, ops } = run.spec;
   const working = isActive(run);
   const finished = useResource((api) => api.operations(id).page({ limit: ops.length }), [id], {
     pollMs: working ? POLL_MS : undefined,

@@ -26,7 +26,6 @@ import { PagedList } from "../../ui/paged-list.tsx";
 import { Table } from "../../ui/table.tsx";
 import { type Tab, Tabs } from "../../ui/tabs.tsx";
 import { ExportButtons, FilterButtons, PairPicker, ScorerButtons } from "./controls.tsx";
-import type { EvalRun } from "./eval-runs.ts";
 import { SampleQuestion, SampleReply } from "./sample-card.tsx";
 
 export function CompareView(): VNode {
@@ -36,7 +35,7 @@ export function CompareView(): VNode {
 }
 
 function ComparisonPicker({ pair }: { pair: RunPair }): VNode {
-  const runs = useResource((api) => api.runs<EvalRun>({ kind: "eval" }).page({ limit: 200 }), []);
+  const runs = useResource((api) => api.runs({ kind: "eval" }).page({ limit: 200 }), []);
   return (
     <Page title="Compare two evals" subtitle="See whether one did better than the other, and on which rows.">
       <ResourceView resource={runs}>

@@ -42,7 +42,7 @@ function Tasks(): VNode {
   const empty = "No evals yet. Run one on a base model and one on your checkpoint, and they are ranked here.";
   return (
     <PagedList<EvalRun>
-      load={(api, page) => api.runs<EvalRun>({ kind: "eval" }).page(page)}
+      load={(api, page) => api.runs({ kind: "eval" }).page(page)}
       deps={[]}
       label="eval runs"
       pageSize={200}

@@ -19,7 +19,7 @@ import { Samples } from "./samples.tsx";
 export function EvalView({ id }: { id: string }): VNode {
   const resource = useLiveRun(id);
   const run = resource.data;
-  if (run?.kind === "eval") return <EvalDetails run={run as EvalRun} />;
+  if (run?.kind === "eval") return <EvalDetails run={run} />;
   return (
     <Page title={`Eval ${id}`}>
       <ResourceView resource={resource}>

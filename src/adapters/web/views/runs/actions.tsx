@@ -7,7 +7,7 @@ import { useAction } from "../../hooks.ts";
 import { href, navigate } from "../../router.ts";
 import { Field, FormDialog } from "../../ui/forms.tsx";
 import { ErrorNotice } from "../../ui/notices.tsx";
-import { canResume, resultsPath } from "./run-summary.ts";
+import { canResume, isTraining, resultsPath } from "./run-summary.ts";
 
 export function RunActions({ run, onChange }: { run: Run; onChange: () => void }): VNode {
   const { id } = run;
@@ -20,7 +20,7 @@ export function RunActions({ run, onChange }: { run: Run; onChange: () => void }
     </button>
   );
   const results = resultsPath(run);
-  const model = run.result?.model;
+  const model = isTraining(run) && run.result?.model;
 
   const saveNote = (form: FormData): Promise<void> =>
     client()
@@ -38,7 +38,7 @@ export function RunActions({ run, onChange }: { run: Run; onChange: () => void }
           Open the results
         </a>
       )}
-      {!results && typeof model === "string" && <ModelLinks model={model} />}
+      {model && <ModelLinks model={model} />}
       {isActive(run) && button("Cancel", () => change.run(client().cancelRun(id)))}
       {canResume(run) && button("Resume", () => change.run(client().resumeRun(id)))}
       {button("Note", () => setDialog("note"))}

@@ -1,16 +1,15 @@
-import type { PipelineResult } from "../../../../domain/data/pipelines/result.ts";
 import { isTrainingKind } from "../../../../domain/runs/kind-names.ts";
-import type { EvalResult, TrainingResult } from "../../../../domain/runs/results.ts";
-import type { Run } from "../../../../domain/runs/run.ts";
+import type { Run, TrainingRun } from "../../../../domain/runs/run.ts";
 import { scoreFormatFor } from "../../../../domain/text/quantities.ts";
 import { formatMetric } from "./charts/curves.ts";
 
-export const isTraining = ({ kind }: Run): boolean => isTrainingKind(kind);
+/** The same as the domain's `isTrainingRun`, whose module would bring zod into the page's bundle. */
+export const isTraining = (run: Run): run is TrainingRun => isTrainingKind(run.kind);
 
 /** Whether a run can be resumed. An eval or a pipeline that succeeded can be, to retry its failed rows. */
-export function canResume({ status, result }: Run): boolean {
-  const { failed = 0 } = (result?.counts ?? {}) as { failed?: number };
-  return status === "failed" || status === "cancelled" || failed > 0;
+export function canResume({ kind, status, result }: Run): boolean {
+  if (status === "failed" || status === "cancelled") return true;
+  return (kind === "eval" || kind === "pipeline") && result !== null && result.counts.failed > 0;
 }
 
 /** Returns the path of a run's results view, for the run kinds that have one. */
@@ -19,14 +18,17 @@ export function resultsPath({ id, kind }: Run): string | undefined {
   return kind === "analysis" ? `/analysis/${id}` : undefined;
 }
 
-const text = (value: unknown): string | undefined => (typeof value === "string" ? value : undefined);
-
-export const modelOf = ({ spec }: Run): string | undefined => text(spec.base_model ?? spec.model);
+export function modelOf(run: Run): string | undefined {
+  if (isTraining(run)) return run.spec.base_model;
+  return run.kind === "pipeline" ? undefined : run.spec.model;
+}
 
 /** Returns a run's dataset as `name@version`. For a pipeline, this is the dataset that it wrote. */
-export const datasetOf = ({ spec, result }: Run): string | undefined => text(result?.dataset ?? spec.dataset);
+export function datasetOf({ kind, spec, result }: Run): string | undefined {
+  return (kind === "pipeline" ? result?.dataset : spec.dataset) ?? undefined;
+}
 
-export const noteOf = ({ note, spec }: Run): string | undefined => note ?? text(spec.note);
+export const noteOf = ({ note, spec }: Run): string | undefined => note ?? spec.note;
 
 type LabelledMetric = readonly [name: string, value: string];
 
@@ -48,15 +50,15 @@ const TRAINING_METRIC_LABELS = {
 export function resultMetrics({ kind, result }: Run): LabelledMetric[] {
   if (!result || kind === "analysis") return [];
   if (kind === "eval") {
-    return Object.entries((result as EvalResult).scores).flatMap(([name, { mean }]): LabelledMetric[] =>
+    return Object.entries(result.scores).flatMap(([name, { mean }]): LabelledMetric[] =>
       mean === null ? [] : [[name, scoreFormatFor([mean]).value(mean)]],
     );
   }
   if (kind === "pipeline") {
-    const { written, filtered, failed } = (result as PipelineResult).counts;
+    const { written, filtered, failed } = result.counts;
     return Object.entries({ written, filtered, failed }).map(([name, rows]) => [`rows ${name}`, formatMetric(rows)]);
   }
-  const { stopped_early: stop } = result as TrainingResult;
+  const stop = kind === "sft" && result.stopped_early;
   const figures = Object.entries(TRAINING_METRIC_LABELS).flatMap(([key, name]): LabelledMetric[] => {
     const value = result[key];
     return typeof value === "number" ? [[name, formatMetric(value)]] : [];

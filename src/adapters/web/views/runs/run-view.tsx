@@ -88,15 +88,14 @@ function ResultMetrics({ run }: { run: Run }): VNode | null {
 }
 
 function tabsOf(run: Run, pollMs: number): Tab[] {
-  const tab = (label: string, shown: boolean, render: Tab["render"]): Tab[] =>
-    shown ? [{ id: label.toLowerCase(), label, render }] : [];
   const yaml = (value: unknown): VNode => <pre class="panel">{stringify(value, { lineWidth: 0 })}</pre>;
-  return [
-    ...tab("Charts", isTraining(run), () => <MetricCharts ids={[run.id]} pollMs={pollMs} />),
-    ...tab("Checkpoints", isTraining(run), () => <Checkpoints run={run} pollMs={pollMs} />),
-    ...tab("Rollouts", "group_size" in run.spec, () => <Rollouts run={run} pollMs={pollMs} />),
-    ...tab("Rows", run.kind === "pipeline", () => <PipelineRows run={run} pollMs={pollMs} />),
-    ...tab("Spec", true, () => yaml(run.spec)),
-    ...tab("Result", run.result !== null, () => yaml(run.result)),
-  ];
+  const tabs: Record<string, Tab["render"] | false> = {
+    Charts: isTraining(run) && (() => <MetricCharts ids={[run.id]} pollMs={pollMs} />),
+    Checkpoints: isTraining(run) && (() => <Checkpoints run={run} pollMs={pollMs} />),
+    Rollouts: (run.kind === "grpo" || run.kind === "distill") && (() => <Rollouts run={run} pollMs={pollMs} />),
+    Rows: run.kind === "pipeline" && (() => <PipelineRows run={run} pollMs={pollMs} />),
+    Spec: () => yaml(run.spec),
+    Result: run.result !== null && (() => yaml(run.result)),
+  };
+  return Object.entries(tabs).flatMap(([label, render]) => (render ? { id: label.toLowerCase(), label, render } : []));
 }

@@ -12,8 +12,8 @@ export function DemoOutcome({ id }: { id: string }): VNode | null {
   const baseline = useRoute().query.baseline;
   const before = useResource(baseline ? (api) => api.run(baseline) : undefined, [baseline], POLL).data;
   const after = useResource(baseline ? (api) => collect(api.checkpointEvals(id)) : undefined, [id], POLL).data?.at(-1);
-  if (!before) return null;
-  const scores = (before.result as EvalResult | null)?.scores;
+  if (before?.kind !== "eval") return null;
+  const scores = before.result?.scores;
   return (
     <div class="panel demo-outcome">
       <p role="status">

@@ -1,7 +1,6 @@
 import type { VNode } from "preact";
 import type { Checkpoint } from "../../../../../domain/runs/checkpoint.ts";
-import type { TrainingResult } from "../../../../../domain/runs/results.ts";
-import type { Run } from "../../../../../domain/runs/run.ts";
+import type { TrainingRun } from "../../../../../domain/runs/run.ts";
 import { scoreFormatFor } from "../../../../../domain/text/quantities.ts";
 import type { CheckpointEval } from "../../../../../domain/training/checkpoint-evals.ts";
 import { href } from "../../../router.ts";
@@ -11,8 +10,8 @@ import type { TableColumn } from "../../../ui/table.tsx";
 import { ModelLinks } from "../actions.tsx";
 import { formatMetric } from "../charts/curves.ts";
 
-export function Checkpoints({ run, pollMs }: { run: Run; pollMs: number }): VNode {
-  const best = (run.result as TrainingResult | null)?.best;
+export function Checkpoints({ run, pollMs }: { run: TrainingRun; pollMs: number }): VNode {
+  const best = run.kind === "sft" ? run.result?.best : undefined;
   const name = ({ model, step }: Checkpoint): VNode => (
     <span class="unbroken">
       {model} {step === best?.step && <span class="status succeeded">best</span>}
@@ -29,7 +28,7 @@ export function Checkpoints({ run, pollMs }: { run: Run; pollMs: number }): VNod
         columns={[
           { header: "Model", cell: name },
           { header: "Steps", numeric: true, cell: ({ step }) => step },
-          ...(run.spec.save_best ? [HELD_OUT_LOSS] : []),
+          ...(run.kind === "sft" && run.spec.save_best ? [HELD_OUT_LOSS] : []),
           { header: "Use it", numeric: true, cell: ({ model }) => <ModelLinks model={model} /> },
         ]}
       />

@@ -10,15 +10,15 @@ import { PagedList } from "../../../ui/paged-list.tsx";
 import { Table, type TableColumn } from "../../../ui/table.tsx";
 import { formatMetric } from "../charts/curves.ts";
 
-export function Rollouts({ run, pollMs }: { run: Run; pollMs: number }): VNode {
+export function Rollouts({ run, pollMs }: { run: Run<"grpo" | "distill">; pollMs: number }): VNode {
   const { stage, done } = run.progress;
-  const lastStep = Math.max(0, Number(run.result?.steps ?? (stage === "training" ? done : 0)) - 1);
+  const lastStep = Math.max(0, (run.result?.steps ?? (stage === "training" ? done : 0)) - 1);
   // The tab opens on the latest step and stays there, so that new steps do not replace what the user is reading.
   const [opening] = useState(lastStep);
   const [chosen, choose] = useQuery("step");
   const step = /^\d{1,9}$/.test(chosen) ? Number(chosen) : opening;
   const range = { min: 0, max: lastStep, value: step };
-  const groupSize = Number(run.spec.group_size);
+  const groupSize = run.spec.group_size;
 
   return (
     <>
