@@ -24,10 +24,7 @@ export class MemoryRateLedger implements RateLedger {
   }
 }
 
-/**
- * One provider's calls. Ended calls are numerous, so they are kept apart, in order of expiry and with a running total
- * of tokens.
- */
+/** One provider's calls. The many ended calls are kept apart, in order of expiry and with a total of their tokens. */
 class ProviderCalls {
   private readonly open = new Map<string, ExpiringCall>();
   private readonly ended = new Set<ExpiringCall>();

@@ -51,10 +51,7 @@ export class S3Bucket {
     this.http = new HttpClient(env);
   }
 
-  /**
-   * Returns the response body, or undefined if the object does not exist. Every request is idempotent, so all are
-   * retried.
-   */
+  /** Returns the response body, or undefined for a missing object. All requests are idempotent, and are retried. */
   async send(request: S3Request): Promise<Uint8Array | undefined> {
     const digest = Buffer.from(await subtle.digest("SHA-256", request.body ?? new Uint8Array())).toString("hex");
     const deadline = performance.now() + this.settings.wait_seconds * 1000;
@@ -153,10 +150,7 @@ function unreachable(url: string, cause: unknown): TunesmithError {
   return new TunesmithError("storage_unavailable", message, { cause });
 }
 
-/**
- * The message quotes only the server's error code, because the rest of a response can hold the access key and session
- * token.
- */
+/** Quotes only the server's error code, because the rest of a response can hold the access key and session token. */
 function errorFromResponse(
   url: string,
   settings: S3Settings,

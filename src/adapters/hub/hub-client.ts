@@ -2,7 +2,7 @@ import { readFile } from "node:fs/promises";
 import { z } from "zod";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
 import { retryAfterMs } from "../../domain/retry.ts";
-import { finalUrl, HttpClient, type HttpResponse } from "../shared/http-client.ts";
+import { finalUrl, HttpClient, type OutboundResponse } from "../shared/http-client.ts";
 import type { HubSettings } from "./hub-settings.ts";
 
 export const COMMIT = /^[0-9a-f]{40}$/;
@@ -33,7 +33,7 @@ interface HubRequestOptions {
 
 /** The Hub answered 429. It counts requests over five minutes, so this error is not retried. */
 export class HubRateLimitError extends TunesmithError {
-  constructor(headers: HttpResponse["headers"], hasToken: boolean) {
+  constructor(headers: OutboundResponse["headers"], hasToken: boolean) {
     // The header looks like `RateLimit: "api";r=0;t=55`, where t is the seconds until the limit resets.
     const reset = /;\s*t=(\d+)/.exec(`${headers.ratelimit}`)?.[1];
     const waitMs = reset ? Number(reset) * 1000 : retryAfterMs(headers);
@@ -80,10 +80,7 @@ export class HubClient {
     return files;
   }
 
-  /**
-   * Streams a file from `offset` on. A server may ignore the range, so `start` is the offset at which the chunks really
-   * begin.
-   */
+  /** Streams a file from `offset` on. A server may ignore the range, so `start` is the real first offset. */
   async read(
     file: { repo: string; commit: string; path: string },
     offset: number,
@@ -120,7 +117,7 @@ export class HubClient {
     }
   }
 
-  private async get(repo: string, url: string, options: HubRequestOptions): Promise<HttpResponse> {
+  private async get(repo: string, url: string, options: HubRequestOptions): Promise<OutboundResponse> {
     const { signal, timeoutMs } = options;
     const isHub = (address: string | URL): boolean =>
       new URL(address).origin === new URL(this.settings.endpoint).origin;

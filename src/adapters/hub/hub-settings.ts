@@ -15,10 +15,7 @@ export interface HubSettings {
   readonly downloadTimeoutMs: number;
 }
 
-/**
- * Reads the same environment variables as Python's huggingface_hub. Xet is never used, so HF_HUB_DISABLE_XET is not
- * needed.
- */
+/** Reads the environment variables of Python's huggingface_hub. Xet is never used, so its variables are ignored. */
 export function hubSettings(env: EnvVars): HubSettings {
   const first = (...names: string[]): string | undefined => names.map((name) => env[name]?.trim()).find(Boolean);
   const path = (...names: string[]): string | undefined => {

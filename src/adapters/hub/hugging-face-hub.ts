@@ -164,10 +164,7 @@ interface BuiltinModels {
   readonly models: Readonly<Record<string, () => ModelFiles>>;
 }
 
-/**
- * Writes a built-in model's folder atomically. Its name includes a hash of the content, so that an upgrade never reads
- * an older version's files.
- */
+/** Writes a built-in model's folder atomically. The name holds a content hash, so an upgrade never reads old files. */
 async function writeBuiltinModel(parent: string, name: string, files: ModelFiles): Promise<string> {
   const hash = createHash("sha256");
   for (const [file, content] of Object.entries(files)) hash.update(`${file}\0${content.length}\0`).update(content);

@@ -5,10 +5,7 @@ import { z } from "zod";
 import { TunesmithError } from "../../domain/errors.ts";
 import { GRAPH_FILES } from "../../domain/models/embedding-model.ts";
 
-/**
- * A model's small files, in download order. The tokenizer is last, so that a snapshot with a tokenizer also has its
- * chat template.
- */
+/** A model's small files, in download order. The tokenizer is last, so its presence implies the chat template's. */
 export const DESCRIPTION_FILES = [
   "config.json",
   "generation_config.json",

@@ -16,10 +16,7 @@ export const usageSchema = z.object({
 
 export const deltaSchema = z.object({ text, thinking: text, partial_json: text, stop_reason: text });
 
-/**
- * The stop reasons of a finished reply. After any other, such as schema_enforcement_failed or pause_turn, the text may
- * be incomplete or absent.
- */
+/** The stop reasons of a finished reply. After any other, such as pause_turn, the text may be incomplete. */
 const FINISH_REASONS: Readonly<Record<string, FinishReason>> = {
   end_turn: "stop",
   stop_sequence: "stop",

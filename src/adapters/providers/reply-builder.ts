@@ -71,10 +71,7 @@ export class ReplyBuilder {
     };
   }
 
-  /**
-   * llama.cpp can send the same reasoning both in a field and in think tags. Only the source that arrives first is
-   * kept.
-   */
+  /** llama.cpp can send the same reasoning in a field and in think tags, so only the first source is kept. */
   private reason(source: "field" | "tags", text: string): void {
     this.reasoningSource ??= source;
     if (source === this.reasoningSource) this.write({ type: "reasoning", text });

@@ -14,10 +14,7 @@ export function forkChild(parentUrl: string, args: readonly string[], nodeFlags:
   });
 }
 
-/**
- * The Node flags for a child process of the given module. When run from source, as in tests, it needs a TypeScript
- * loader.
- */
+/** The Node flags for a module's child process, which needs a TypeScript loader when run from source, as in tests. */
 export function loaderFlags(moduleUrl: string): string[] {
   return extname(moduleUrl) === ".ts" ? ["--import", pathToFileURL(createRequire(moduleUrl).resolve("tsx")).href] : [];
 }

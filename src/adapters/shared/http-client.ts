@@ -3,9 +3,9 @@ import { TunesmithError } from "../../domain/errors.ts";
 import type { EnvVars } from "../../domain/operations/access/environment.ts";
 import { isLoopback } from "../../domain/operations/access/loopback.ts";
 
-export type HttpResponse = Dispatcher.ResponseData<unknown>;
+export type OutboundResponse = Dispatcher.ResponseData<unknown>;
 
-export interface HttpRequest extends Omit<Dispatcher.RequestOptions, "origin" | "path" | "method" | "headers"> {
+export interface OutboundRequest extends Omit<Dispatcher.RequestOptions, "origin" | "path" | "method" | "headers"> {
   readonly method?: Dispatcher.HttpMethod;
   readonly headers?: Readonly<Record<string, string | undefined>>;
   /** A redirect to another origin drops the `Authorization` header, but would carry a key in any other header. */
@@ -33,7 +33,10 @@ export class HttpClient {
   constructor(private readonly env: EnvVars) {}
 
   /** Resolves for any status. Rejects with `invalid_config` for an invalid proxy, and otherwise with undici's errors. */
-  request(url: string | URL, { followRedirects, headers, ...options }: HttpRequest = {}): Promise<HttpResponse> {
+  request(
+    url: string | URL,
+    { followRedirects, headers, ...options }: OutboundRequest = {},
+  ): Promise<OutboundResponse> {
     const dispatcher = followRedirects ? this.redirecting : this.routed;
     return request(url, { ...options, dispatcher, headers: { "user-agent": "tunesmith", ...headers } });
   }
@@ -45,7 +48,7 @@ export class HttpClient {
 }
 
 /** The URL that sent the response, if the request had `followRedirects`. */
-export function finalUrl({ context }: HttpResponse): URL | undefined {
+export function finalUrl({ context }: OutboundResponse): URL | undefined {
   return (context as { history?: URL[] } | undefined)?.history?.at(-1);
 }
 

@@ -19,10 +19,7 @@ const PREFIX = "events.out.tfevents.";
  * follow a file that shrinks.
  */
 export class TensorboardTracker implements Tracker {
-  /**
-   * Objects in a bucket cannot be appended to. With a `bucket`, the files in `root` are temporary, and are uploaded
-   * when the run ends.
-   */
+  /** A bucket cannot be appended to, so events are written under `root` and uploaded when the run ends. */
   constructor(
     private readonly root: string,
     private readonly bucket?: ArtifactStore,

@@ -149,10 +149,7 @@ export class ChromaVectorStore implements VectorStore {
     });
   }
 
-  /**
-   * Looks a collection up by name. Its records are addressed by its id, which changes if it is dropped and created
-   * again.
-   */
+  /** Finds a collection by name. Records are addressed by its id, which changes if the collection is recreated. */
   private open(name: string): Promise<WireCollection> {
     return this.call("GET", `/${wireName(name)}`);
   }

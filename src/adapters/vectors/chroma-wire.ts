@@ -11,10 +11,7 @@ import type { StoredCollection } from "../../ports/vector-store.ts";
 const JSON_KEY = "json.";
 const NUMBER_KEY = "number.";
 
-/**
- * Chroma Cloud's limit on the length of an id. A longer id is replaced by its hash, and stored in the record's
- * metadata.
- */
+/** Chroma Cloud's limit on an id. A longer id is replaced by its hash, and stored in the record's metadata. */
 const MAX_ID_BYTES = 128;
 const HASHED_ID = "sha256:";
 const WHOLE_ID_KEY = "id";
@@ -34,18 +31,12 @@ export interface WireDocuments {
   readonly metadatas: (WireMetadata | null)[];
 }
 
-/**
- * Encodes a collection's name for Chroma, where a name must end in a letter or digit and must not look like an IP
- * address.
- */
+/** A Chroma collection's name must end in a letter or digit, and must not look like an IP address. */
 export function wireName(name: string): string {
   return `tunesmith.${name.replace(/[^A-Za-z0-9]/g, (mark) => `-${mark.codePointAt(0)?.toString(16)}`)}`;
 }
 
-/**
- * Encodes a collection's description as Chroma metadata: JSON, split into pieces. `found` is the Chroma collection, if
- * it exists already.
- */
+/** Encodes a collection's description as JSON, split over metadata keys. `found` is the existing Chroma collection. */
 export function collectionMetadata(collection: StoredCollection, found?: WireCollection): Record<string, unknown> {
   const pieces = [...chunks([...JSON.stringify(collection)], PIECE_CHARACTERS)];
   const entries = pieces.map((piece, i) => [pieceKey(i), piece.join("")]);
@@ -71,10 +62,7 @@ function hashesIds({ metadata }: WireCollection): boolean {
   return metadata?.hashed_ids === true;
 }
 
-/**
- * The id under which Chroma stores a document. An id that looks like a hash is hashed too, so that it cannot collide
- * with the hash of a long id.
- */
+/** The id that Chroma stores. An id that looks like a hash is hashed too, so it cannot collide with a long id. */
 export function wireId(collection: WireCollection, id: string): string {
   const hashed = hashesIds(collection) && (Buffer.byteLength(id) > MAX_ID_BYTES || id.startsWith(HASHED_ID));
   return hashed ? HASHED_ID + createHash("sha256").update(id).digest("hex") : id;

@@ -41,10 +41,7 @@ export class Embeddings {
     @inject(CallPipeline) private readonly pipeline: CallPipeline,
   ) {}
 
-  /**
-   * Resolves a name to a provider, model and revision, as JSON that can be stored. It downloads no weights and calls no
-   * provider.
-   */
+  /** Resolves a name to a provider, model and revision that can be stored, without loading or calling the model. */
   async pin(name: string = DEFAULT_EMBEDDER): Promise<PinnedEmbedder> {
     const named = await this.names.choose(name, {});
     const { provider } = named;

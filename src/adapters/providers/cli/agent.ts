@@ -31,19 +31,13 @@ export interface AgentCli {
   readonly keyVariable: string;
   /** Matches the names of the secret environment variables that are passed on to the program. */
   readonly ownVariables: RegExp;
-  /**
-   * Set for a program that always reads instructions from its home folder. Each call then gets a new home that holds
-   * only the sign-in.
-   */
+  /** For a CLI that always reads instructions from its home. Each call gets a new home with only the sign-in. */
   readonly home?: AgentHome;
   invocation(request: ChatRequest, model: string): AgentInvocation;
   reader(reply: ReplyBuilder, request: ChatRequest): EventReader;
 }
 
-/**
- * An agent CLI takes a single prompt, so a longer chat is quoted as JSON lines, in which no message can pose as
- * another.
- */
+/** An agent CLI takes one prompt, so a longer chat is quoted as JSON, in which no message can pose as another. */
 export function promptOf(messages: readonly Message[]): string {
   const turns = messages.filter(({ role }) => role !== "system");
   const [first] = turns;

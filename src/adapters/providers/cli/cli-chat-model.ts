@@ -19,10 +19,7 @@ const SECRET_NAME = /KEY|TOKEN(?!S)|SECRET|PASSWORD/i;
 /** Shorter values are switches such as "1" rather than secrets, and redacting them would garble messages. */
 const MIN_SECRET_LENGTH = 8;
 
-/**
- * Uses a coding agent's CLI as a plain chat model. Each call runs one process, in an empty folder and with tools turned
- * off.
- */
+/** Uses a coding agent's CLI as a chat model. Each call runs one process in an empty folder, with tools off. */
 export class CliChatModel implements ChatModel {
   private readonly closing = new AbortController();
   private readonly env: NodeJS.ProcessEnv;

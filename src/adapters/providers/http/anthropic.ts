@@ -64,10 +64,7 @@ export const anthropic: ChatProtocol = {
   reader,
 };
 
-/**
- * Converts a message to content blocks. Earlier reasoning is left out, because the API accepts it only with its
- * signature.
- */
+/** A message's reasoning is left out, because Anthropic's API accepts reasoning only with its signature. */
 function blocksOf(message: Message): object[] {
   const said = textOf(message);
   if (message.role === "tool") return [{ type: "tool_result", tool_use_id: message.tool_call_id, content: said }];

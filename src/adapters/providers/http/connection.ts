@@ -1,7 +1,7 @@
 import { TunesmithError } from "../../../domain/errors.ts";
 import { ProviderError } from "../../../domain/models/provider-error.ts";
 import type { ProviderSettingsOf } from "../../../domain/models/provider-settings.ts";
-import { HttpClient, type HttpResponse } from "../../shared/http-client.ts";
+import { HttpClient, type OutboundResponse } from "../../shared/http-client.ts";
 import type { ProviderContext } from "../context.ts";
 import { redactedError, throwIfReported } from "../failures.ts";
 import { eventsOf, failureOf, networkFailure } from "./responses.ts";
@@ -34,10 +34,7 @@ export function keyVariableOf(api: ProviderApi, settings: HttpProviderSettings):
   return settings.api_key_env ?? (isOfficial ? api.keyVariable : undefined);
 }
 
-/**
- * Sends requests to one provider with its API key. Each is one attempt, since the middleware handles retries and
- * timeouts.
- */
+/** Sends requests to one provider with its API key. Retries and timeouts are left to the call middleware. */
 export class ProviderConnection {
   readonly baseUrl: string;
   private readonly keyVariable: string | undefined;
@@ -78,7 +75,7 @@ export class ProviderConnection {
     return this.http.close();
   }
 
-  private post(url: string, body: unknown, key?: string, signal?: AbortSignal): Promise<HttpResponse> {
+  private post(url: string, body: unknown, key?: string, signal?: AbortSignal): Promise<OutboundResponse> {
     const { protocol, baseUrl, http } = this;
     return http
       .request(url, {

@@ -157,10 +157,7 @@ const PIECE = new RegExp(
 /** A safety factor for tokenizers whose tokens can span more than one word, number or run of punctuation. */
 const MARGIN = 0.95;
 
-/**
- * A lower bound on a text's tokens that needs no tokenizer. For English and code it is about three quarters of the true
- * count.
- */
+/** A lower bound on a text's tokens, without a tokenizer. For English and code it is about 75% of the true count. */
 function tokenFloor(text: string): number {
   let pieces = 0;
   for (const _ of text.matchAll(PIECE)) pieces++;

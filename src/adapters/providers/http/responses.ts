@@ -4,7 +4,7 @@ import { messageOf } from "../../../domain/errors.ts";
 import { ProviderError } from "../../../domain/models/provider-error.ts";
 import { retryAfterMs } from "../../../domain/retry.ts";
 import { parseJson } from "../../../domain/text/json.ts";
-import type { HttpResponse } from "../../shared/http-client.ts";
+import type { OutboundResponse } from "../../shared/http-client.ts";
 import { errorFromBody } from "../failures.ts";
 
 const MAX_REPLY_CHARACTERS = 2 ** 28;
@@ -12,7 +12,7 @@ const MAX_REPLY_CHARACTERS = 2 ** 28;
 const NO_CONNECTION = new Set(["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN", "UND_ERR_CONNECT_TIMEOUT"]);
 
 /** Yields each event of a stream, or the one JSON body. A server may answer a request for a stream with either. */
-export async function* eventsOf(response: HttpResponse): AsyncGenerator<unknown> {
+export async function* eventsOf(response: OutboundResponse): AsyncGenerator<unknown> {
   const type = String(response.headers["content-type"]);
   if (!type.includes("text/event-stream")) {
     const text = await wholeText(response);
@@ -28,7 +28,7 @@ export async function* eventsOf(response: HttpResponse): AsyncGenerator<unknown>
 }
 
 /** Converts a response with a status of 300 or more to an error. */
-export async function failureOf(response: HttpResponse): Promise<ProviderError> {
+export async function failureOf(response: OutboundResponse): Promise<ProviderError> {
   const { statusCode: status, headers } = response;
   const text = await wholeText(response).catch(() => "");
   if (status < 400) {
@@ -64,13 +64,13 @@ function jsonOf(text: string): unknown {
   throw new ProviderError(`sent a reply that is not JSON: ${text.trim() || "it is empty."}`, { retryable: true });
 }
 
-async function wholeText(response: HttpResponse): Promise<string> {
+async function wholeText(response: OutboundResponse): Promise<string> {
   let whole = "";
   for await (const text of decoded(response)) whole += text;
   return whole;
 }
 
-async function* decoded({ body }: HttpResponse): AsyncGenerator<string> {
+async function* decoded({ body }: OutboundResponse): AsyncGenerator<string> {
   const decoder = new TextDecoder();
   let length = 0;
   try {

@@ -10,10 +10,7 @@ const GZIP_MAGIC = 0x1f8b;
 
 type FilesByName = Record<string, Uint8Array>;
 
-/**
- * Extracts the LoRA adapter from a checkpoint's archive. This happens in memory, so paths in the archive cannot write
- * to disk.
- */
+/** Extracts the LoRA adapter from a checkpoint's archive in memory, so no path in the archive can reach the disk. */
 export async function adapterInArchive(archive: Buffer): Promise<FilesByName> {
   const files = await unpack(archive).catch((cause) => {
     throw notAnAdapter(`its archive is unreadable (${messageOf(cause)})`);

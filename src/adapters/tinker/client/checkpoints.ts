@@ -30,10 +30,7 @@ export async function untilListed(
   throw connection.failure("backend_crashed", `did not finish saving ${path}.`);
 }
 
-/**
- * Downloads a checkpoint as a tar file, which may be compressed. Undefined if the server offers no archives, which SDK
- * 0.43 no longer uses.
- */
+/** Downloads a checkpoint as a tar or tar.gz. Undefined if the server has no archives, which SDK 0.43 dropped. */
 export async function downloadArchive(
   connection: TinkerConnection,
   path: string,

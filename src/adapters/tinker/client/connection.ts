@@ -5,7 +5,7 @@ import type { z } from "zod";
 import { type ErrorCode, messageOf, TunesmithError } from "../../../domain/errors.ts";
 import type { EnvVars } from "../../../domain/operations/access/environment.ts";
 import { HttpClient } from "../../shared/http-client.ts";
-import { REPLIES, type RequestBody, type TinkerRoute } from "../wire/messages.ts";
+import { REPLIES, type TinkerRequestBody, type TinkerRoute } from "../wire/messages.ts";
 import { PROTOBUF } from "../wire/protobuf.ts";
 import { Credentials } from "./credentials.ts";
 import { TinkerResponse } from "./response.ts";
@@ -36,10 +36,7 @@ export interface TinkerCallOptions {
   readonly timeoutMs?: number;
   readonly signal?: AbortSignal;
   readonly attempts?: number;
-  /**
-   * Statuses of 300 or more that are returned to the caller instead of thrown. If 408 is listed, a timeout is returned
-   * as a 408.
-   */
+  /** Statuses from 300 up to return instead of throwing. If 408 is listed, a timeout is returned as a 408. */
   readonly expect?: readonly number[];
 }
 
@@ -71,10 +68,7 @@ export class TinkerConnection {
     this.wait = settings.wait ?? abortableSleep;
   }
 
-  /**
-   * Fetches the server's config, once. Call it before any other request, since the config says how to authorise
-   * requests.
-   */
+  /** Fetches the server's config, once. Call this first, since the config says how to authorise other requests. */
   handshake(): Promise<TinkerServerConfig> {
     this.config ??= this.fetchConfig().catch((error) => {
       this.config = undefined;
@@ -83,7 +77,11 @@ export class TinkerConnection {
     return this.config;
   }
 
-  post<R extends TinkerRoute>(route: R, body: RequestBody<R>, options?: TinkerCallOptions): Promise<TinkerResponse> {
+  post<R extends TinkerRoute>(
+    route: R,
+    body: TinkerRequestBody<R>,
+    options?: TinkerCallOptions,
+  ): Promise<TinkerResponse> {
     const type = route === "asample" ? "sample" : route;
     return this.call(route, { ...options, body: TYPED_ROUTES.has(route) ? { ...body, type } : body });
   }
@@ -127,7 +125,7 @@ export class TinkerConnection {
     if (apiKey && !/^[!-~]+$/.test(key ?? "")) {
       throw this.failure("invalid_config", `needs a key. Set ${apiKey.variable} in the environment or in .env.`);
     }
-    const body = { sdk_version: protocolVersion } satisfies RequestBody<"client/config">;
+    const body = { sdk_version: protocolVersion } satisfies TinkerRequestBody<"client/config">;
     const answer = await this.sendAuthorised("client/config", key, {
       body,
       attempts: INTERACTIVE_ATTEMPTS,

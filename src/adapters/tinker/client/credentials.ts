@@ -5,10 +5,7 @@ const DEFAULT_LIFETIME_S = 600;
 
 const claimsSchema = z.object({ exp: z.number(), iat: z.number().optional() });
 
-/**
- * Provides the `X-API-Key` header: the API key itself or, if the server requires it, a short-lived token obtained with
- * the key.
- */
+/** Provides the `X-API-Key` header: the API key or, if the server requires one, a short-lived token for that key. */
 export class Credentials {
   private exchange: (() => Promise<string>) | undefined;
   private token: Promise<string> | undefined;

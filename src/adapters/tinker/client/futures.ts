@@ -10,10 +10,7 @@ const POLL_TIMEOUT_MS = 45_000;
 /** Prevents a busy loop when a server answers "try again" immediately. */
 const MIN_POLL_INTERVAL_MS = 100;
 
-/**
- * Polls without a time limit for the result of the request that `receipt` acknowledged. Rejects with `not_found` if the
- * server lost it.
- */
+/** Polls until the request that `receipt` acknowledged has a result. Rejects with `not_found` if the server lost it. */
 export async function resultOf(
   connection: TinkerConnection,
   receipt: TinkerResponse,

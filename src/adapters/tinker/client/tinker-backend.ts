@@ -5,7 +5,7 @@ import type { Backend, TrainerRequest } from "../../../ports/backend.ts";
 import type { DownloadOptions } from "../../../ports/model-hub.ts";
 import type { Sampler } from "../../../ports/sampler.ts";
 import type { SavedWeights, Trainer } from "../../../ports/trainer.ts";
-import { REPLIES, type RequestBody } from "../wire/messages.ts";
+import { REPLIES, type TinkerRequestBody } from "../wire/messages.ts";
 import { formatTinkerPath, modelIdOf, parseTinkerPath } from "../wire/paths.ts";
 import { LORA_ALPHA, loraConfigOf } from "../wire/settings.ts";
 import { adapterAmong, adapterInArchive } from "./adapter-files.ts";
@@ -17,14 +17,11 @@ import { TinkerClientSession } from "./session.ts";
 import { TinkerSampler } from "./tinker-sampler.ts";
 import { TinkerTrainer } from "./tinker-trainer.ts";
 
-type NewModelFields = Pick<RequestBody<"create_model">, "session_id" | "model_seq_id" | "user_metadata">;
+type NewModelFields = Pick<TinkerRequestBody<"create_model">, "session_id" | "model_seq_id" | "user_metadata">;
 
 const CHECKPOINTS_SHOWN = 5;
 
-/**
- * A back end on a server with Tinker's protocol: the hosted service, SkyRL or another tunesmith. It connects on first
- * use.
- */
+/** A back end on a Tinker server: the hosted service, SkyRL or another tunesmith. It connects on first use. */
 export class TinkerBackend implements Backend {
   readonly loraAlpha = LORA_ALPHA;
   private readonly connection: TinkerConnection;
@@ -163,7 +160,7 @@ export class TinkerBackend implements Backend {
 
   private async create(
     session: TinkerClientSession,
-    body: RequestBody<"create_model">,
+    body: TinkerRequestBody<"create_model">,
     signal?: AbortSignal,
   ): Promise<TinkerTrainer> {
     const optimizer_config = { type: "adamw" } as const;

@@ -7,10 +7,7 @@ import { decodeSampleResult, type SampleResult, sampleBodyOf } from "../wire/sam
 import { resultOf } from "./futures.ts";
 import { asCrash, type TinkerClientSession } from "./session.ts";
 
-/**
- * Sampling has no side effects, so a request whose result the server lost is submitted again, up to this many times in
- * all.
- */
+/** Sampling has no side effects, so a request whose result the server lost can be submitted again. */
 const MAX_SUBMISSIONS = 3;
 /** Asks the server to answer 429 when it is full, instead of queueing without end. */
 const BACKPRESSURE = { "x-tinker-sampling-backpressure": "1" };

@@ -28,10 +28,7 @@ type SequenceFields = { model_id: string; seq_id: number };
  */
 export class TinkerTrainer implements Trainer {
   private readonly connection: TinkerConnection;
-  /**
-   * Aborted at the first failure. Later requests would act on the wrong weights, or wait for ever for a missing
-   * sequence number.
-   */
+  /** Aborted at the first failure, since later requests would use wrong weights or wait on a missing `seq_id`. */
   private readonly broken = new AbortController();
   private readonly signal = this.broken.signal;
   private readonly saves = new Map<string, number>();
@@ -162,10 +159,7 @@ export class TinkerTrainer implements Trainer {
     return receipt;
   }
 
-  /**
-   * Makes `close` wait for the work. If the work fails or its caller aborts, all later requests of this trainer fail
-   * too.
-   */
+  /** Makes `close` wait for the work. If the work fails or is aborted, the trainer's later requests fail too. */
   private track<T>(work: Promise<T>, signal?: AbortSignal): Promise<T> {
     const giveUp = (): void => this.broken.abort(signal?.reason);
     if (signal?.aborted) giveUp();
@@ -181,10 +175,7 @@ export class TinkerTrainer implements Trainer {
   }
 }
 
-/**
- * Splits a batch, in order, into requests within the server's size limits. A datum over the limit gets a request of its
- * own.
- */
+/** Splits a batch, in order, into requests within the server's size limits. An oversized datum is sent alone. */
 function chunksOf(data: readonly Datum[], loss: Loss, limits: TinkerServerConfig): Datum[][] {
   const chunks: Datum[][] = [];
   let bytes = 0;

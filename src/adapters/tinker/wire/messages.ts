@@ -73,10 +73,7 @@ export const REQUESTS = {
     ...saving,
     age_encryption_recipients: z.array(z.string()).max(0, "encryption is not supported.").nullish(),
   }),
-  /**
-   * This route creates a model from a checkpoint. Its older form loads a checkpoint as the first request of an existing
-   * model.
-   */
+  /** This route creates a model from a checkpoint. Its older form is the first request to an existing model. */
   load_weights: z.union([
     z.object({ ...newModel, ...loading, base_model: z.string().nullish(), optimizer_config: optimizerConfig }),
     z.object({ ...sequence, ...loading }),
@@ -117,7 +114,7 @@ export const REQUESTS = {
 
 export type TinkerRoute = keyof typeof REQUESTS;
 /** The body of a request as a client sends it. */
-export type RequestBody<R extends TinkerRoute> = z.input<(typeof REQUESTS)[R]>;
+export type TinkerRequestBody<R extends TinkerRoute> = z.input<(typeof REQUESTS)[R]>;
 /** The body of a request after parsing, with its defaults filled in. */
 export type ParsedRequest<R extends TinkerRoute> = z.output<(typeof REQUESTS)[R]>;
 

@@ -1,5 +1,5 @@
 import type { Rollout, SampleRequest } from "../../../ports/sampler.ts";
-import type { ParsedRequest, RequestBody } from "./messages.ts";
+import type { ParsedRequest, TinkerRequestBody } from "./messages.ts";
 import { encodeMessage, ProtoMessage } from "./protobuf.ts";
 import { DTYPE, pack, unpack } from "./tensors.ts";
 
@@ -15,7 +15,7 @@ const NO_TOP_K = -1;
 
 export function sampleBodyOf(
   request: SampleRequest,
-): Pick<RequestBody<"asample">, "prompt" | "num_samples" | "sampling_params"> {
+): Pick<TinkerRequestBody<"asample">, "prompt" | "num_samples" | "sampling_params"> {
   const { prompt, count, maxTokens, temperature, topK = NO_TOP_K, topP = 1, stop, seed } = request;
   return {
     prompt: { chunks: [{ type: "encoded_text", tokens: [...prompt] }] },

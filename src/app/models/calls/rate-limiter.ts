@@ -4,7 +4,7 @@ import type { Clock } from "../../../ports/clock.ts";
 import type { RateLedger } from "../../../ports/rate-ledger.ts";
 import { abortable } from "../../concurrency/waiting.ts";
 
-interface PendingCall extends RateLimitedCall {
+interface TrackedCall extends RateLimitedCall {
   stage: CallStage;
   tokens: number;
   readonly wake: () => void;
@@ -16,7 +16,7 @@ interface PendingCall extends RateLimitedCall {
  * together, one report at a time, so a burst costs few queries and reports cannot arrive out of order.
  */
 export class RateLimiter {
-  private readonly calls = new Map<string, PendingCall>();
+  private readonly calls = new Map<string, TrackedCall>();
   private reporting = false;
   private hasChanges = false;
   private stopTimer = (): void => {};
@@ -83,7 +83,7 @@ export class RateLimiter {
     }
   }
 
-  private stillWaiting(ids: readonly string[]): PendingCall[] {
+  private stillWaiting(ids: readonly string[]): TrackedCall[] {
     return ids.flatMap((id) => this.calls.get(id) ?? []).filter(({ stage }) => stage === "waiting");
   }
 }

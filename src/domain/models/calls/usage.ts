@@ -1,9 +1,6 @@
 import { z } from "zod";
 
-/**
- * The usage counters, all at zero. Money is counted in whole billionths of a dollar, so that sums are exact in any
- * order.
- */
+/** The usage counters, all at zero. Money is in whole billionths of a dollar, so sums are exact in any order. */
 export const NO_USAGE = {
   calls: 0,
   failed_calls: 0,

@@ -70,10 +70,7 @@ function enforceBudget(cap: RunBudget, budgets: Budgets, name: string, price: Pr
   };
 }
 
-/**
- * Whether the provider cannot have started on the call. `invalid_config`, such as a missing key, means it was never
- * sent.
- */
+/** Whether the provider cannot have started on a call. With `invalid_config`, such as no key, nothing was sent. */
 function wasUnserved(error: unknown): boolean {
   return error instanceof ProviderError ? error.unserved !== undefined : hasCode(error, "invalid_config");
 }
