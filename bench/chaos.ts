@@ -8,7 +8,7 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual, parseArgs } from "node:util";
-import { openArtifacts } from "../src/app/composition/artifacts.ts";
+import { openArtifacts } from "../src/app/composition/file-stores.ts";
 import { Pcg64 } from "../src/domain/random.ts";
 import { cluster } from "../test/integration/support/cluster.ts";
 import { postgresServer } from "../test/integration/support/postgres-server.ts";

@@ -37,23 +37,28 @@ import type { UsageStore } from "../ports/usage-store.ts";
 import type { VectorStore } from "../ports/vector-store.ts";
 import type { Config } from "./config/config.ts";
 
-/** Typed, so that binding the wrong adapter does not compile. */
+/** Makes a typed token, so that binding the wrong adapter to it does not compile. */
 function token<T>(name: string): ServiceIdentifier<T> {
   return Symbol(name);
 }
 
-/** Opens a model of a provider that only chats, by their names. */
+/** Opens a chat model, given its name and the name of a provider that offers only chat. */
 export type OpenProviderChat = (provider: string, model: string) => ChatModel;
 
-/** Nothing is loaded or contacted before the first call. */
+/** Opens an embedding model. Nothing is loaded or contacted before its first call. */
 export type OpenEmbedder = (pinned: PinnedEmbedder) => Embedder;
 
-/** Finds the direction that a model is steered by. Analyses supply it, and they themselves depend on models. */
+/**
+ * Finds the direction that a model is steered by. It is an interface because analyses, which implement it, import
+ * models.
+ */
 export interface DirectionSource {
   pin(choice: SteeringOptions, stream: ResidualStreamSize, where: string): Promise<Steering>;
 }
 
-/** Finds a checkpoint that a client of our Tinker server saved. That server itself depends on models. */
+/**
+ * Finds a checkpoint that a client of our Tinker server saved. It is an interface because that server imports models.
+ */
 export interface ServedCheckpoints {
   find(path: string, baseModel?: string): Promise<{ checkpoint: TinkerCheckpoint; run: TinkerRun } | undefined>;
 }
@@ -68,7 +73,7 @@ export const TOKENS = {
   tinkerStore: token<TinkerStore>("TinkerStore"),
   runStore: token<RunStore>("RunStore"),
   keyStore: token<KeyStore>("KeyStore"),
-  /** Undefined for the embedded database, which only one process can use. */
+  /** There is no shard store with the embedded database, which only one process can use. */
   shardStore: token<ShardStore | undefined>("ShardStore"),
   leaderboardStore: token<LeaderboardStore>("LeaderboardStore"),
   replyCache: token<ReplyCache>("ReplyCache"),
@@ -84,12 +89,12 @@ export const TOKENS = {
   datasetSource: token<DatasetSource>("DatasetSource"),
   artifacts: token<ArtifactStore>("ArtifactStore"),
   tensorFiles: token<TensorFiles>("TensorFiles"),
-  /** Those under `folders` in the config, by name. */
+  /** The folders that the config lists under `folders`, by name. */
   folders: token<ReadonlyMap<string, Pick<ArtifactStore, "read">>>("Folders"),
   queue: token<JobQueue>("JobQueue"),
-  /** Appends to `metrics.jsonl`. Without it, the file is written whole at each checkpoint. */
+  /** The tracker that appends to `metrics.jsonl`. Without one, that file is written whole at each checkpoint. */
   jsonlTracker: token<Tracker | undefined>("JsonlTracker"),
-  /** Those of the config, by type. */
+  /** The trackers that the config lists, by type. */
   trackers: token<ReadonlyMap<string, Tracker>>("Trackers"),
   graders: token<GraderRegistry>("GraderRegistry"),
   project: token<Project>("Project"),
@@ -99,6 +104,6 @@ export const TOKENS = {
   tokenizers: token<TokenizerLoader>("TokenizerLoader"),
   openProviderChat: token<OpenProviderChat>("OpenProviderChat"),
   openEmbedder: token<OpenEmbedder>("OpenEmbedder"),
-  /** By provider name, for those that train and sample. */
+  /** The providers that can train and sample, by name. */
   backends: token<ReadonlyMap<string, Backend>>("Backends"),
 };

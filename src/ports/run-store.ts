@@ -14,7 +14,7 @@ import type {
 } from "../domain/runs/run.ts";
 
 export interface NewRun {
-  /** Ids count up within a prefix: `e001`, `e002`... */
+  /** The letter that starts the run's id. Ids count up for each letter: `e001`, `e002` and so on. */
   readonly idPrefix: string;
   readonly spec: StoredSpec;
   readonly models: PinnedModels;
@@ -30,8 +30,8 @@ export interface RunFilter {
   readonly archived?: boolean;
 }
 
-export interface RunCensus {
-  /** Archived runs too. A pair that no run has is left out. */
+export interface RunCounts {
+  /** How many runs have each kind and status, archived ones included. Counts of zero are left out. */
   readonly counts: readonly { readonly kind: string; readonly status: RunStatus; readonly count: number }[];
   /** When the run that has waited longest last entered the queue. */
   readonly queuedSince: string | undefined;
@@ -41,45 +41,45 @@ export type RunOutcome =
   | { readonly status: "succeeded"; readonly result: RunResult }
   | { readonly status: "failed"; readonly error: NonNullable<Run["error"]> }
   | { readonly status: "cancelled" }
-  /** Put down on purpose, to be picked up later. */
+  /** The run was stopped on purpose, and goes back to the queue. */
   | { readonly status: "queued" };
 
-/** Names an attempt, for writes that are made on its behalf. */
+/** Identifies one attempt at a run, for writes that are made on its behalf. */
 export interface AttemptId {
   readonly run: string;
   readonly number: number;
 }
 
 /**
- * The sole right to write to a running run. Every write is durable once resolved, and rejects with `conflict`
- * after the run has been cancelled or claimed again, so work that is winding down cannot spoil its successor's.
+ * One worker's exclusive right to write to a running run. Every write is durable once resolved, and rejects with
+ * `conflict` after the run has been cancelled or claimed again, so an old attempt cannot overwrite a newer one's work.
  */
 export interface RunAttempt {
   readonly run: Run;
-  /** Counts the run's attempts, from 1. */
+  /** Which attempt at the run this is, counted from 1. */
   readonly number: number;
-  /** Earlier attempts that died in a row, with no checkpoint or new sample saved since. */
+  /** How many attempts in a row have crashed since a checkpoint or a new sample was last saved. */
   readonly crashes: number;
   report(change: { progress?: Progress; warnings?: readonly string[] }): Promise<void>;
   addMetrics(metrics: StepMetrics): Promise<void>;
-  /** All or none. A sample replaces any with the same index. */
+  /** Saves all the samples or none. A sample replaces any with the same index. */
   addSamples(samples: readonly Sample[]): Promise<void>;
-  /** Those from this index on. */
+  /** Deletes the samples from this index on. */
   dropSamples(from: number): Promise<void>;
   addCheckpoint(checkpoint: Checkpoint): Promise<void>;
   end(outcome: RunOutcome): Promise<void>;
 }
 
 export interface RunStore {
-  /** Rejects with `conflict` if the request's key is taken, or something that it needs has been deleted. */
+  /** Rejects with `conflict` if the idempotency key is taken, or if something that the run needs has been deleted. */
   create(run: NewRun): Promise<Run>;
   find(id: string): Promise<Run | undefined>;
   findByRequest(key: string): Promise<{ run: Run; digest: string } | undefined>;
-  /** Newest first. */
+  /** Lists runs, newest first. */
   list(filter: RunFilter, page: PageRequest): Promise<Page<Run>>;
-  census(): Promise<RunCensus>;
+  census(): Promise<RunCounts>;
   models(id: string): Promise<PinnedModels>;
-  /** Works on a run of any status, and does not disturb its attempt. */
+  /** Changes a run's note or archived flag, whatever its status, without disturbing a running attempt. */
   annotate(id: string, annotation: Annotation): Promise<void>;
 
   /**
@@ -87,9 +87,12 @@ export interface RunStore {
    * Metrics past the last checkpoint are dropped, because those steps are about to be taken again.
    */
   claim(id: string): Promise<RunAttempt | undefined>;
-  /** Does nothing to a finished run. */
+  /** Marks a run as cancelled, unless it has finished. */
   cancel(id: string): Promise<void>;
-  /** Queues a failed or cancelled run again, and does nothing to any other. One that succeeded loses its result. */
+  /**
+   * Queues a failed or cancelled run again. With `evenIfSucceeded` it also queues a succeeded one, which loses its
+   * result.
+   */
   requeue(id: string, options?: { evenIfSucceeded?: boolean }): Promise<void>;
   /**
    * Makes all of a change, or none: rejects with `queue_full` if it would bring the queued runs to more than `limit`.
@@ -97,21 +100,21 @@ export interface RunStore {
    */
   withinQueueLimit<T>(limit: number, change: (store: Pick<RunStore, "create" | "requeue">) => Promise<T>): Promise<T>;
   /**
-   * With its checkpoints, usage and budget; its samples and metrics wait for the custodian's sweep. False, with nothing
-   * changed, unless it has finished. Its id is never given again.
+   * Deletes a finished run with its checkpoints, usage and budget. Its samples and metrics are removed later by the
+   * deletion store, and its id is never reused. Returns false, and changes nothing, if the run has not finished.
    */
   remove(id: string): Promise<boolean>;
 
-  /** In step order. A step's number, as text, is the cursor for the steps after it. */
+  /** Lists a run's metrics in step order. A step's number, as text, is the cursor for the steps after it. */
   metrics(id: string, page: PageRequest): Promise<Page<StepMetrics>>;
-  /** In index order, and an index is a cursor in the same way. */
+  /** Lists a run's samples in index order. An index, as text, is the cursor for the samples after it. */
   samples(id: string, page: PageRequest): Promise<Page<Sample>>;
   checkpoints(id: string, page: PageRequest): Promise<Page<Checkpoint>>;
 
   /** Takes a checkpoint out of its run's list. It is among the `removedCheckpoints` until it is forgotten. */
   removeCheckpoint(id: string, step: number): Promise<void>;
-  /** Of every run. Their files may still be there. */
+  /** Lists the removed checkpoints of all runs whose files may still exist. */
   removedCheckpoints(): Promise<{ run: string; checkpoint: Checkpoint }[]>;
-  /** For a removed checkpoint whose files are gone. */
+  /** Deletes the record of a removed checkpoint, once its files are gone. */
   forgetCheckpoint(id: string, step: number): Promise<void>;
 }

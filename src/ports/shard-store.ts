@@ -5,9 +5,9 @@ import type { AttemptId } from "./run-store.ts";
 
 /** Some of a run's items, for any worker to take. Items and their outputs are JSON. */
 export interface NewShard {
-  /** Unique within the attempt. */
+  /** The shard's number, which is unique within the attempt. */
   readonly position: number;
-  /** Which of the run's jobs its items need. */
+  /** Which of the run's jobs the items need, such as the index of a pipeline's step. */
   readonly stage: number;
   readonly items: readonly unknown[];
 }
@@ -19,43 +19,40 @@ export interface ShardError {
 
 export interface ShardState {
   readonly position: number;
-  /** How many of its items are done, as its holder last said. */
+  /** How many of the shard's items are done, as its worker last reported. */
   readonly done: number;
   readonly finished: boolean;
   readonly error: ShardError | null;
 }
 
 /**
- * The sole right to work on a part. Every write rejects with `conflict` once the part has ended or been taken again, or
- * its attempt is over. A lease that has lapsed is good until somebody takes the part.
+ * One worker's exclusive right to process a shard. Every write rejects with `conflict` once the shard has ended or been
+ * taken over, or its attempt is over. An expired lease still works until another worker takes the shard.
  */
 export interface ShardLease extends NewShard {
-  /** `until` is in milliseconds since 1970. One in the past gives the part back. */
+  /** Extends the lease to `until`, in milliseconds since 1970. A time in the past releases the shard. */
   renew(until: number, done: number): Promise<void>;
-  /** As the attempt's own. */
+  /** Saves samples of the run, as `RunAttempt.addSamples` does. */
   addSamples(samples: readonly Sample[]): Promise<void>;
-  /** As the reply cache's `put`. */
+  /** Saves model replies, as `ReplyCache.put` does. */
   keepReplies(replies: readonly CachedReply[]): Promise<void>;
-  /** With an output for each item, in order. */
+  /** Ends the shard, with an output for each item, in order. */
   finish(outputs: readonly unknown[]): Promise<void>;
-  /** With an error that must end the run. Nobody takes the part again. */
+  /** Ends the shard with an error that must end the run. No worker takes it again. */
   fail(error: ShardError): Promise<void>;
 }
 
-/** Where the attempt that leads a run, and the workers that help it, share out its work. */
+/** Holds the shards through which several workers share the work of one run. */
 export interface ShardStore {
-  offer(attempt: AttemptId, part: NewShard): Promise<void>;
-  /** The running attempts that have a part to take, the oldest run first. */
+  offer(attempt: AttemptId, shard: NewShard): Promise<void>;
+  /** Lists the running attempts that have a shard free to take, the oldest run first. */
   needingWorkers(now: number): Promise<AttemptId[]>;
-  /**
-   * A part that nobody holds: of the last stage that has one, the first. Rejects with `conflict` once the attempt is
-   * over.
-   */
+  /** Leases the first free shard of the latest stage that has one. Rejects with `conflict` once the attempt is over. */
   take(attempt: AttemptId, now: number, until: number): Promise<ShardLease | undefined>;
-  /** The parts that have been taken, in order. Rejects with `conflict` once the attempt is over. */
-  survey(attempt: AttemptId): Promise<ShardState[]>;
-  /** Removes a finished part, and gives its outputs. Rejects with `conflict` if there is none such. */
+  /** Lists the state of the shards that have been taken, in order. Rejects with `conflict` once the attempt is over. */
+  states(attempt: AttemptId): Promise<ShardState[]>;
+  /** Removes a finished shard, and returns its outputs. Rejects with `conflict` if there is no such shard. */
   collect(attempt: AttemptId, position: number): Promise<unknown[]>;
-  /** Removes the parts of this attempt and of earlier ones. No write under their leases lands after it resolves. */
+  /** Removes the shards of this attempt and of earlier ones. Their leases can write nothing after this resolves. */
   clear(attempt: AttemptId): Promise<void>;
 }

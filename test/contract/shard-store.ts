@@ -49,7 +49,7 @@ export function shardStoreContract(open: () => Promise<{ parts: ShardStore; runs
     await first.renew(100, 1);
     await second.finish(["a", null]);
     await third.fail(BROKE);
-    expect(await parts.survey(attempt)).toEqual([
+    expect(await parts.states(attempt)).toEqual([
       { position: 0, done: 1, finished: false, error: null },
       { position: 1, done: 2, finished: true, error: null },
       { position: 2, done: 0, finished: false, error: BROKE },
@@ -87,7 +87,7 @@ export function shardStoreContract(open: () => Promise<{ parts: ShardStore; runs
     await runs[ending](id);
     await expectFenced(lease);
     await expect(take()).rejects.toMatchObject(CONFLICT);
-    await expect(parts.survey(attempt)).rejects.toMatchObject(CONFLICT);
+    await expect(parts.states(attempt)).rejects.toMatchObject(CONFLICT);
     expect([await samples(), await parts.needingWorkers(0)]).toEqual([[], []]);
   });
 

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
 import { decodeRecords } from "../../src/adapters/trackers/tensorboard-events.ts";
-import { openArtifacts } from "../../src/app/composition/artifacts.ts";
+import { openArtifacts } from "../../src/app/composition/file-stores.ts";
 import { gate, untimed } from "../support/attempts.ts";
 import { PETS_CSV, PETS_EVAL, PETS_SFT } from "../support/pets.ts";
 import { teacher } from "../support/teacher.ts";

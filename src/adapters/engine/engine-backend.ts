@@ -3,7 +3,7 @@ import { hasCode } from "../../domain/errors.ts";
 import type { BaseModel } from "../../domain/models/base-model.ts";
 import type { EngineSettings } from "../../domain/models/engine-settings.ts";
 import type { Steering } from "../../domain/models/steering.ts";
-import { CONFIG_FILE, OPTIMIZER_FILE, WEIGHTS_FILE } from "../../domain/runs/checkpoint-files.ts";
+import { CONFIG_FILE, OPTIMIZER_FILE, WEIGHTS_FILE } from "../../domain/runs/checkpoint.ts";
 import type { ArtifactStore } from "../../ports/artifact-store.ts";
 import type { Backend, LoraSettings, SamplerRequest, TrainerRequest } from "../../ports/backend.ts";
 import type { Inspector } from "../../ports/inspector.ts";

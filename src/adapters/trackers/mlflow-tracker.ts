@@ -2,7 +2,7 @@ import { chunks, isRecord } from "../../domain/collections.ts";
 import { hasCode, TunesmithError } from "../../domain/errors.ts";
 import type { EnvVars } from "../../domain/operations/access/environment.ts";
 import type { Run, RunStatus, StepMetrics } from "../../domain/runs/run.ts";
-import { scalarsOf } from "../../domain/runs/trackers/scalars.ts";
+import { scalarsOf } from "../../domain/runs/scalars.ts";
 import type { TrackedRun, Tracker } from "../../ports/tracker.ts";
 import { HttpClient } from "../shared/http-client.ts";
 

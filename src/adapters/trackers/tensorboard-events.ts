@@ -1,6 +1,6 @@
 import { BinaryReader, BinaryWriter, WireType } from "@bufbuild/protobuf/wire";
 import type { StepMetrics } from "../../domain/runs/run.ts";
-import { scalarsOf } from "../../domain/runs/trackers/scalars.ts";
+import { scalarsOf } from "../../domain/runs/scalars.ts";
 
 // Field numbers, from TensorBoard's event.proto and summary.proto.
 const EVENT = { wallTime: 1, step: 2, fileVersion: 3, summary: 5, sessionLog: 7 };

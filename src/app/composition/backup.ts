@@ -14,12 +14,11 @@ import type { Config } from "../config/config.ts";
 import type { OnBackupProgress } from "../operations/backup/archive-format.ts";
 import { type BackupContents, type BackupResult, backUp } from "../operations/backup/back-up.ts";
 import { checkBackup, restore } from "../operations/backup/restore.ts";
-import { openArtifacts } from "./artifacts.ts";
-import { openVectors, vectorFile } from "./vectors.ts";
+import { openArtifacts, openVectors, vectorFile } from "./file-stores.ts";
 
 const { version } = createRequire(import.meta.url)("../../../package.json");
 
-/** It only reads the storage, so it needs no lock, and a service may be running. */
+/** Writes a backup. It only reads the storage, so it needs no lock, and a service may be running. */
 export async function backUpTo(
   file: string,
   config: Config,
@@ -62,7 +61,8 @@ export async function restoreFrom(
     if (config.vectors.type === "libsql" && config.database.type === "libsql") {
       return existsSync(vectorFile(dataDir)) ? vectors.names() : [];
     }
-    // Chroma's other collections may well have outlived the database. PostgreSQL without Chroma refuses here.
+    // Only the collections in the backup must be absent, since Chroma may hold others. With no vector store, this
+    // throws.
     const found = await Promise.all(restored.map((name) => vectors.find(name)));
     return restored.filter((_, index) => found[index]);
   };

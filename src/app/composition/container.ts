@@ -8,19 +8,19 @@ import { FolderProject } from "../../adapters/project/folder-project.ts";
 import { FolderReleaseStore } from "../../adapters/project/folder-release-store.ts";
 import { systemClock } from "../../adapters/system-clock.ts";
 import type { Config } from "../config/config.ts";
+import { withoutKeys } from "../operations/access/secrets.ts";
 import { TOKENS } from "../tokens.ts";
-import { openLog } from "./log.ts";
 import { bindModels } from "./models.ts";
-import { bindStorage } from "./storage.ts";
-import { bindTrackers } from "./trackers.ts";
+import { bindStorage, bindTrackers } from "./storage.ts";
 import { bindUseCases } from "./use-cases.ts";
 import "reflect-metadata";
-import "reflect-metadata";
+import { appendFileSync, fstatSync } from "node:fs";
 import { extname } from "node:path";
 import { Container } from "inversify";
+import { type DestinationStream, destination, type Logger, pino } from "pino";
 import * as publicApi from "../../index.ts";
 
-/** Shared by all the services in one process, as its cores are. */
+/** The process pool is shared by all the services in one process, since they share the same cores. */
 export const processPool = new ChildProcessPool(new URL(`pool-process${extname(import.meta.url)}`, import.meta.url));
 
 /** The composition root. Its folder is the one place that names driven adapters. */
@@ -48,4 +48,26 @@ export async function createContainer(config: Config, dataDir: string, projectDi
   bindTrackers(container, config, dataDir);
   bindUseCases(container);
   return container;
+}
+
+const STDERR = 2;
+
+function openLog({ log: { level }, env }: Config): Logger {
+  const hooks = { streamWrite: (line: string) => withoutKeys(line, env.TUNESMITH_API_KEY) };
+  return pino({ level, hooks }, fstatSync(STDERR).isFile() ? lossyFile(STDERR) : destination(STDERR));
+}
+
+/** A log file that drops lines when the disk is full. Pino's own stream would end the process, or hang it at exit. */
+function lossyFile(fd: number): DestinationStream {
+  let mayBeTorn = false;
+  return {
+    write(line) {
+      try {
+        appendFileSync(fd, mayBeTorn ? `\n${line}` : line);
+        mayBeTorn = false;
+      } catch {
+        mayBeTorn = true;
+      }
+    },
+  };
 }

@@ -1,4 +1,4 @@
-/** Apart from the container, so that a command can look for a server without loading the service. */
+/** These are exported apart from the container, so that a command can look for a server without loading the service. */
 export {
   FOLDER_HELD,
   folderKey,

@@ -8,7 +8,7 @@ import { databaseState } from "../../adapters/sql/database-state.ts";
 import { connectAlone } from "../../adapters/sql/open-database.ts";
 import { type Config, isBackend } from "../config/config.ts";
 import type { DoctorProbes } from "../operations/doctor/doctor.ts";
-import { artifactFolder, openArtifacts } from "./artifacts.ts";
+import { artifactFolder, openArtifacts } from "./file-stores.ts";
 
 const { engines } = createRequire(import.meta.url)("../../../package.json");
 
@@ -22,7 +22,7 @@ export function probesFor(config: Config, dataDir: string): DoctorProbes {
       const db = await connectAlone(config, dataDir, "glance");
       return db && databaseState(db).finally(() => db.destroy());
     },
-    // A service waits for a server that is away, which is the very thing to report here.
+    // The doctor must report an unavailable bucket at once, whereas a service would wait for it.
     artifacts: () =>
       openArtifacts(
         artifacts.type === "s3" ? { ...config, artifacts: { ...artifacts, wait_seconds: 0 } } : config,

@@ -22,7 +22,7 @@ import type { ModelHub } from "../../ports/model-hub.ts";
 import { type BackendConfig, type Config, canEmbed, isBackend } from "../config/config.ts";
 import { TOKENS } from "../tokens.ts";
 
-/** Models: their files, and the back ends and providers that run them. */
+/** Binds the sources of model files, and the back ends and providers that run models. */
 export function bindModels(container: Container, config: Config, dataDir: string): void {
   const builtins = { folder: join(dataDir, "models"), models: { [BUILTIN_TINY]: tinyModelFiles } };
   container.bind(TOKENS.tensorFiles).toConstantValue(safetensorsFiles);

@@ -1,4 +1,4 @@
-/** What each process of the pool runs. */
+/** The entry point of each process in the process pool. */
 
 import { serveCalls } from "../../adapters/processes/serve-calls.ts";
 import { FolderTokenizerLoader } from "../../adapters/tokenizers/folder-tokenizer-loader.ts";

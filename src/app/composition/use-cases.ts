@@ -26,9 +26,9 @@ import { ExportLeaderboard } from "../evaluation/comparison/export-leaderboard.t
 import { Leaderboards } from "../evaluation/comparison/leaderboards.ts";
 import { Contamination } from "../evaluation/contamination.ts";
 import { EvalKind } from "../evaluation/eval.ts";
+import { EvalRows } from "../evaluation/eval-rows.ts";
 import { EvalRunner } from "../evaluation/eval-runner.ts";
-import { EvalRows } from "../evaluation/named/eval-rows.ts";
-import { NamedEvals } from "../evaluation/named/named-evals.ts";
+import { NamedEvals } from "../evaluation/named-evals.ts";
 import { PrepareEval } from "../evaluation/prepare-eval.ts";
 import { EvalReports } from "../evaluation/results/eval-reports.ts";
 import { EvalResults } from "../evaluation/results/eval-results.ts";

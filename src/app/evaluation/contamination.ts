@@ -4,13 +4,18 @@ import { type Dataset, pinnedRef } from "../../domain/data/datasets/dataset.ts";
 import { nameRows } from "../../domain/data/datasets/findings.ts";
 import { findColumn } from "../../domain/data/datasets/row.ts";
 import type { EvalSpec } from "../../domain/evaluation/eval-spec.ts";
+import type { LoadedChatFormat } from "../../domain/models/model-format.ts";
+import type { StoredSpec, TrainingRun } from "../../domain/runs/run.ts";
 import { selectRows } from "../../domain/runs/spec.ts";
 import type { DpoSpec } from "../../domain/training/dpo-spec.ts";
 import { Datasets } from "../data/datasets/datasets.ts";
 import { findOverlap, type OverlappingRow } from "../data/datasets/overlap.ts";
 import type { CheckpointLineage } from "../models/model-names.ts";
 import { Models } from "../models/models.ts";
-import { trainedRows } from "../training/trained-rows.ts";
+import { Examples } from "../training/examples.ts";
+import { Pairs } from "../training/pairs.ts";
+import { Problems } from "../training/rl/problems.ts";
+import { planBatches, type RowReader, trainingRows } from "../training/training-rows.ts";
 
 /** Finds an eval's questions that its model was trained on. */
 @injectable()
@@ -30,7 +35,7 @@ export class Contamination {
     while (lineage) {
       for (const warning of await this.warningsOfRun(lineage, spec, dataset)) warnings.add(warning);
       const parent = await this.models.lineage(lineage.run.spec.base_model);
-      // A name under `models` may since have been pointed at a later checkpoint.
+      // The parent must be older, because a name under `models` may since have been pointed at a later checkpoint.
       lineage = parent && parent.run.created_at < lineage.run.created_at ? parent : undefined;
     }
     return [...warnings];
@@ -47,7 +52,8 @@ export class Contamination {
         { rows: datasets.scan(dataset, ids), mapping: spec },
         { rows: datasets.scan(trainingSet, trainingIds), mapping },
       );
-    // Working out which rows were trained on means rendering them all, so first see whether it can matter.
+    // Finding the rows that were trained on means rendering them all, so first check whether any question overlaps at
+    // all.
     if ((await overlapWith(selectRows(trainingSet.rows, training))).length === 0) return [];
 
     const { model, step } = lineage.checkpoint;
@@ -61,7 +67,7 @@ export class Contamination {
   }
 }
 
-/** With no prompt of its own, a preference row has it at the start of each side. */
+/** Says where a preference row's question is. A row without a prompt column has it at the start of the chosen chat. */
 function promptsOf({ columns }: DpoSpec, dataset: Dataset): RowMapping {
   return { columns: columns && { input: columns.input ?? findColumn("prompt", dataset.columns) ?? columns.chosen } };
 }
@@ -73,4 +79,27 @@ function flagsFor(own: RowMapping, other: RowMapping): string {
       column === undefined ? "" : ` --${flag} ${/^\w+$/.test(column) ? column : JSON.stringify(column)}`,
     )
     .join("");
+}
+
+type AnyTrainingSpec = StoredSpec<TrainingRun["kind"]>;
+
+/** The ids of the rows that a run of any kind trained on in its first `steps` steps. */
+async function trainedRows(
+  spec: AnyTrainingSpec,
+  steps: number,
+  format: LoadedChatFormat,
+  datasets: Datasets,
+): Promise<number[]> {
+  const open = (each: AnyTrainingSpec, dataset: Dataset): RowReader => {
+    if (each.kind === "sft") return new Examples(each, format, dataset, datasets);
+    if (each.kind === "dpo") return new Pairs(each, format, dataset, datasets);
+    return new Problems(each, format, dataset, datasets);
+  };
+  const { train } = await trainingRows(spec, datasets, open);
+  const trained = new Set<number>();
+  for (const { step, rows } of planBatches(train.ids, spec).from(0)) {
+    if (step >= steps) break;
+    for (const id of rows) trained.add(id);
+  }
+  return [...trained];
 }

@@ -10,12 +10,12 @@ import type { RunStore } from "../../ports/run-store.ts";
 import { Datasets } from "../data/datasets/datasets.ts";
 import { CircuitBreaker } from "../models/calls/circuit-breaker.ts";
 import { ChatModels } from "../models/chat-models.ts";
+import type { ItemProcessor, Shard } from "../runs/item-processor.ts";
 import type { RunView } from "../runs/run-context.ts";
-import type { ItemProcessor, Shard } from "../runs/sharding/item-processor.ts";
 import { type OpenScorers, Scoring } from "../scoring/scoring.ts";
 import { TOKENS } from "../tokens.ts";
 import { FailureLimit } from "./failure-limit.ts";
-import { NamedEvals } from "./named/named-evals.ts";
+import { NamedEvals } from "./named-evals.ts";
 import { savedReplies } from "./regrade.ts";
 import { type AnswerSample, answerWith, type SampleInput, scoreAndSave } from "./run-sample.ts";
 import { Solvers } from "./solvers.ts";
@@ -26,7 +26,7 @@ export interface EvalItem {
   readonly rowId: number;
 }
 
-/** One for the calls to an eval's model, and one for the calls to its judges. */
+/** An eval's circuit breakers: one for the calls to its model, and one for the calls to its judges. */
 export interface EvalBreakers {
   readonly model: CircuitBreaker;
   readonly judges: CircuitBreaker;

@@ -10,10 +10,10 @@ import { selectRows } from "../../domain/runs/spec.ts";
 import { scorerName } from "../../domain/scoring/scorers/scorers.ts";
 import { Datasets } from "../data/datasets/datasets.ts";
 import { CircuitBreaker } from "../models/calls/circuit-breaker.ts";
+import type { ItemProcessor } from "../runs/item-processor.ts";
 import type { PreparedRun, RunKind } from "../runs/kinds.ts";
 import type { RunContext, RunView } from "../runs/run-context.ts";
 import { Dispatchers } from "../runs/sharding/dispatchers.ts";
-import type { ItemProcessor } from "../runs/sharding/item-processor.ts";
 import { type EvalBreakers, type EvalItem, EvalRunner, savedProgress } from "./eval-runner.ts";
 import { tooManyLost } from "./failure-limit.ts";
 import { PrepareEval } from "./prepare-eval.ts";
@@ -84,8 +84,8 @@ function* items(ids: readonly number[], repeats: number, isWanted: (index: numbe
 }
 
 /**
- * From the stored samples, in their order, so that the result does not depend on timing or on interruptions. Throws if
- * any scorer lacks too many of them.
+ * Computes an eval's result from its stored samples, in order, so that it does not depend on timing or interruptions.
+ * Throws if too many samples lack a score.
  */
 async function summariseRun(spec: EvalSpec, run: RunContext, total: number): Promise<EvalResult> {
   const tally = new EvalAggregator(spec);

@@ -2,11 +2,11 @@ import { TunesmithError } from "../../domain/errors.ts";
 import { MAX_MISSING_PERCENT, shouldStop } from "../../domain/evaluation/missing-scores.ts";
 import { WaitQueue } from "../concurrency/waiting.ts";
 
-/** No more samples than this are in flight until some have shown that the model and the scorers work. */
+/** Only this many samples run at once, until a few scores have shown that the model and the scorers work. */
 const TRIAL_SAMPLES = 32;
 const SCORES_THAT_END_THE_TRIAL = 8;
 
-/** Stops an eval that is going to lose too many samples, before it has paid for the rest. */
+/** Stops an eval early, before it has paid for the rest, once too many of its samples have failed or got no score. */
 export class FailureLimit {
   private readonly line = new WaitQueue();
   private inFlight = 0;
@@ -39,7 +39,7 @@ export class FailureLimit {
   }
 }
 
-/** `howMany` is such as "56 of 60". */
+/** The error for an eval with too many missing scores. `howMany` reads like "56 of 60". */
 export function tooManyLost(howMany: string, reason: string): TunesmithError {
   return new TunesmithError(
     "invalid_data",

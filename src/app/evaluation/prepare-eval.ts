@@ -22,11 +22,11 @@ import type { PreparedRun } from "../runs/kinds.ts";
 import { Scoring } from "../scoring/scoring.ts";
 import { TOKENS } from "../tokens.ts";
 import { Contamination } from "./contamination.ts";
-import { NamedEvals } from "./named/named-evals.ts";
+import { NamedEvals } from "./named-evals.ts";
 import { regradingSpec } from "./regrade.ts";
-import { rehearse, Solvers } from "./solvers.ts";
+import { emptyReply, Solvers } from "./solvers.ts";
 
-/** Room for a worked answer, and for reasoning before it. A provider does not say whether its model reasons. */
+/** The default `max_tokens`. A provider does not say whether its model reasons, so hosted models get the larger one. */
 const MAX_TOKENS = { plain: 1024, reasoning: 4096 };
 
 /** Checks an eval at submission, and pins its model, rows, prompt and judges. */
@@ -54,7 +54,7 @@ export class PrepareEval {
     const plan = { subject: pinned, columns: dataset.columns, maxCost: asked.max_cost, customScorers };
     const scoring = await this.scoring.prepare(asked.scorers, plan);
     if (asked.steering && Object.hasOwn(scoring.models, asked.model)) {
-      // A run keeps one meaning for each name.
+      // A run pins one model for each name, so a name cannot be both steered and unsteered.
       throw specError(
         "steering",
         `${asked.model} also scores, and would be steered too. Give the scorer another name for it.`,
@@ -79,7 +79,7 @@ export class PrepareEval {
       const spec = await regradingSpec(request, request.replies_from, this.runs, this.evals);
       const pinned = (await this.runs.models(request.replies_from))[spec.model];
       if (!pinned) throw new Error(`Run ${request.replies_from} did not pin the model ${spec.model}.`);
-      // The model is not asked again, so its provider may be anywhere by now.
+      // A regrade does not call the model, so it does not matter if the provider's address has changed.
       return { spec, pinned: { ...pinned, server: undefined } };
     }
     const spec = await this.evals.resolve(request);
@@ -105,7 +105,10 @@ export class PrepareEval {
     };
   }
 
-  /** The run's own `prompt` or `system_prompt` wins over either in a named eval. A stored spec has both, and they agree. */
+  /**
+   * Pins the eval's versioned prompt. The request's own `prompt` or `system_prompt` overrides both keys of a named
+   * eval. A stored spec that is submitted again has both keys, and they must agree.
+   */
   private async pinPrompt(request: EvalRequest, spec: EvalSpec): Promise<PinnedPrompt | undefined> {
     const { prompt: ref, system_prompt: text } =
       (request.prompt ?? request.system_prompt) !== undefined ? request : spec;
@@ -115,16 +118,19 @@ export class PrepareEval {
     throw specError("prompt", `system_prompt is not the text that ${ref} has now. Leave one of them out.`);
   }
 
-  /** Takes every row through the solvers without the model, so that no fault in one waits until replies are paid for. */
+  /**
+   * Takes every row through the solvers without calling the model, so that a faulty row is found before replies are
+   * paid for.
+   */
   private async rowWarnings(spec: EvalSpec, dataset: Dataset): Promise<string[]> {
-    // A module's own solver may read the reply, which a rehearsal does not have, so the rehearsal ends before it.
+    // A custom solver may read the model's reply, which this dry run does not have, so the dry run stops before it.
     const own = spec.solvers.findIndex((solver) => solverOptionsOf(solver).type === "custom");
     const solve = await this.solvers.open(own < 0 ? spec : { ...spec, solvers: spec.solvers.slice(0, own) });
     const ids = selectRows(dataset.rows, spec);
     const checkGroups = groupLimit("group_by");
     const untargeted: number[] = [];
     await checkRows(this.datasets.scan(dataset, ids), async (row) => {
-      const { targets } = await solve(initialState(row, spec), rehearse);
+      const { targets } = await solve(initialState(row, spec), emptyReply);
       if (targets.length === 0) untargeted.push(row.line);
       checkGroups(groupsOf(row, spec.group_by));
     });
@@ -135,8 +141,8 @@ export class PrepareEval {
 }
 
 /**
- * A checkpoint's prompt goes into the spec, so that samples and comparisons show it. Where a solver may write a system
- * message in its place, it stays the model's default, which is used only if the chat ends up without one.
+ * The system prompt that a checkpoint was trained with, to be written into the spec so that samples and comparisons
+ * show it. It is left out if a solver may write its own system message, and then applies only to chats without one.
  */
 function trainedPrompt(model: PinnedChatModel, { solvers }: EvalSpec): string | undefined {
   if (isChatOnly(model) || model.systemPrompt !== model.defaults?.system_prompt) return undefined;
@@ -150,7 +156,10 @@ function hasReasoningFormat({ tokenizer, chatTemplate }: ModelProfile): boolean 
   );
 }
 
-/** Greedy unless told otherwise, but not at a provider: some hosted models refuse any temperature. */
+/**
+ * Fills in the sampling settings. The default is greedy, except for hosted models, some of which refuse any
+ * temperature.
+ */
 function generationFor(model: PinnedChatModel, own: Generation, maxTokens: number): Generation {
   const fallback = { max_tokens: maxTokens, temperature: isChatOnly(model) ? undefined : 0 };
   return withDefaults<Generation>(fallback, withDefaults(generationOf(model.defaults), own));

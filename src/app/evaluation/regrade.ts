@@ -6,10 +6,12 @@ import { cursorFrom, MAX_PAGE_SIZE } from "../../domain/page.ts";
 import { isFinished, type Sample } from "../../domain/runs/run.ts";
 import { specError } from "../../domain/validation.ts";
 import type { RunStore } from "../../ports/run-store.ts";
-import type { NamedEvals } from "./named/named-evals.ts";
+import type { NamedEvals } from "./named-evals.ts";
 import { type AnswerSample, unanswered } from "./run-sample.ts";
 
-/** The spec of the run that has the replies, under the request's way of scoring them. */
+/**
+ * Builds a regrade's spec: that of the run which has the replies, with the request's scorers and other scoring keys.
+ */
 export async function regradingSpec(
   request: EvalRequest,
   source: string,
@@ -28,7 +30,10 @@ export async function regradingSpec(
   return evals.repin(spec);
 }
 
-/** Takes each reply from another run. Questions come mostly in order, so only a page of its samples is held at a time. */
+/**
+ * Answers each sample with the reply that another run saved. Samples come mostly in order, so one page is held at a
+ * time.
+ */
 export function savedReplies(source: string, spec: EvalSpec, runs: Pick<RunStore, "samples">): AnswerSample {
   let held: { start: number; samples: Promise<Map<number, Sample>> } | undefined;
   const pageFrom = async (start: number): Promise<Map<number, Sample>> => {

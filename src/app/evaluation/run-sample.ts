@@ -13,7 +13,7 @@ import type { Score } from "../../domain/scoring/score.ts";
 import type { ChatModel, ChatReply } from "../../ports/chat-model.ts";
 import type { StoredRow } from "../../ports/dataset-store.ts";
 import type { CircuitBreaker } from "../models/calls/circuit-breaker.ts";
-import type { Shard } from "../runs/sharding/item-processor.ts";
+import type { Shard } from "../runs/item-processor.ts";
 import type { OpenScorers } from "../scoring/scoring.ts";
 
 /** The row that a sample asks about, and which of its repeats the sample is. */
@@ -23,7 +23,7 @@ export interface SampleInput {
   readonly repeat: number;
 }
 
-/** Gives a sample that has a reply but no scores yet, or else a failed one. */
+/** Gets a sample's reply. It resolves to a sample that has no scores yet, or to a failed one. */
 export type AnswerSample = (question: SampleInput, signal: AbortSignal) => Promise<EvalSample>;
 
 export function answerWith(model: ChatModel, solve: Solver, spec: EvalSpec, breaker: CircuitBreaker): AnswerSample {

@@ -23,13 +23,13 @@ import { checkRows } from "../data/datasets/check-rows.ts";
 import { Datasets } from "../data/datasets/datasets.ts";
 import { Retrieval } from "../data/retrieval/retrieval.ts";
 import type { EmbedOptions } from "../models/embeddings.ts";
-import { NamedEvals } from "./named/named-evals.ts";
+import { NamedEvals } from "./named-evals.ts";
 
-/** Enough to tell how a dataset's targets name their choices. */
+/** How many rows are read to tell whether targets name their choices by letter, number or text. */
 const NOTATION_ROWS = 1000;
 
-/** Stands in for the model, to try solvers out. */
-export const rehearse: Generate = async (state) => appendMessage(state, "assistant", "");
+/** Replies with an empty message in place of the model, for a dry run of the solvers. */
+export const emptyReply: Generate = async (state) => appendMessage(state, "assistant", "");
 
 /** Checks and opens the solvers of an eval, which turn a row into a reply. */
 @injectable()
@@ -40,7 +40,9 @@ export class Solvers {
     @inject(Retrieval) private readonly retrieval: Retrieval,
   ) {}
 
-  /** Pins what the solvers read, so that a resumed or repeated run asks the same. */
+  /**
+   * Pins the datasets and collections that the solvers read, so that a resumed or repeated run asks the same questions.
+   */
   prepare(spec: EvalSpec, dataset: Dataset): Promise<SolverSpec[]> {
     const { datasets, retrieval } = this;
     const pin = async (solver: SolverSpec, i: number): Promise<SolverSpec> => {
@@ -51,7 +53,7 @@ export class Solvers {
       }
       if (options.type === "multiple_choice" && options.target === undefined) {
         const states: TaskState[] = [];
-        // Whatever the run's limit, since a few rows seldom hold the first or the last position.
+        // This ignores the run's `limit`, since a few rows seldom show whether the numbering starts at 0 or at 1.
         const ids = selectRows(dataset.rows, { seed: spec.seed, limit: NOTATION_ROWS });
         for await (const row of datasets.scan(dataset, ids)) {
           // A faulty row is reported later, if the run takes it.
@@ -65,12 +67,15 @@ export class Solvers {
     return Promise.all(spec.solvers.map(pin));
   }
 
-  /** The spec's solvers as one, which always ends in a reply. Without a run's `terms` it only rehearses, and searches nothing. */
-  async open(spec: EvalSpec, terms?: EmbedOptions): Promise<Solver> {
+  /**
+   * Chains the spec's solvers into one, which always ends in a reply. Without `embedOptions` it is a dry run, which searches
+   * no collection.
+   */
+  async open(spec: EvalSpec, embedOptions?: EmbedOptions): Promise<Solver> {
     const { datasets, evals, retrieval } = this;
     const tools: SolverServices = {
       customSolvers: (await evals.codeOf(spec)).customSolvers,
-      search: async (settings, text) => (terms ? retrieval.search(settings, text, terms) : []),
+      search: async (settings, text) => (embedOptions ? retrieval.search(settings, text, embedOptions) : []),
       async examples({ dataset: ref = spec.dataset, columns = spec.columns }, count) {
         const dataset = await datasets.get(ref);
         const word = await createChain(spec.solvers.filter(formatsQuestion), tools);
@@ -79,7 +84,7 @@ export class Solvers {
         try {
           checkEvalColumns(columns, dataset.columns);
           await checkRows(datasets.scan(dataset, ids), async (row) => {
-            examples.set(row.id, await word(initialState(row, { columns, seed: spec.seed }), rehearse));
+            examples.set(row.id, await word(initialState(row, { columns, seed: spec.seed }), emptyReply));
           });
         } catch (error) {
           if (!hasCode(error, "invalid_data") && !hasCode(error, "invalid_spec")) throw error;

@@ -4,7 +4,7 @@ import type { UsageCounts } from "../../domain/models/calls/usage.ts";
 import { runStatusSchema } from "../../domain/runs/run.ts";
 import { kindNameSchema } from "../../domain/runs/spec-schemas.ts";
 import type { Clock } from "../../ports/clock.ts";
-import type { RunCensus, RunStore } from "../../ports/run-store.ts";
+import type { RunCounts, RunStore } from "../../ports/run-store.ts";
 import { CallPipeline } from "../models/calls/call-pipeline.ts";
 import { RunEvents } from "../runs/run-events.ts";
 import { TOKENS } from "../tokens.ts";
@@ -12,7 +12,7 @@ import { withProbeTimeout } from "./probe-timeout.ts";
 
 export interface MetricsSnapshot {
   /** Run counts from the database. Omitted while it is unavailable, so that the other metrics are still reported. */
-  readonly stored?: { readonly runs: RunCensus["counts"]; readonly longestWaitMs: number };
+  readonly stored?: { readonly runs: RunCounts["counts"]; readonly longestWaitMs: number };
   readonly activeJobs: number;
   readonly openStreams: number;
   /** Model usage by provider, since this process started. */

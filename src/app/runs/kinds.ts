@@ -3,8 +3,8 @@ import type { PinnedModels } from "../../domain/models/pinned-model.ts";
 import type { KindName } from "../../domain/runs/kind-names.ts";
 import type { RunResult, StoredSpec } from "../../domain/runs/run.ts";
 import type { ParsedSpec } from "../../domain/runs/spec-schemas.ts";
+import type { ItemProcessor } from "./item-processor.ts";
 import type { RunContext, RunView } from "./run-context.ts";
-import type { ItemProcessor } from "./sharding/item-processor.ts";
 
 export interface PreparedRun<Spec> {
   /** The spec with every default filled in and every version pinned. */

@@ -7,7 +7,9 @@ import type { RunStore } from "../../ports/run-store.ts";
 import type { Config } from "../config/config.ts";
 import { TOKENS } from "../tokens.ts";
 
-/** A run is stored and then queued, and a process can die between the two. This finds the runs that have no job. */
+/**
+ * Queues the unfinished runs that have no job. They arise when a process dies between storing a run and queueing it.
+ */
 @injectable()
 export class Recovery {
   private timer: NodeJS.Timeout | undefined;
@@ -20,11 +22,11 @@ export class Recovery {
     @inject(TOKENS.logger) private readonly logger: Logger,
   ) {}
 
-  /** Looks now, and once in every lease from now on. */
+  /** Looks for runs without a job now, and then once every `runs.lease_seconds`. */
   async start(): Promise<void> {
-    await this.queueStranded();
+    await this.queueRunsWithoutJob();
     this.timer = setInterval(() => {
-      this.looking ??= this.queueStranded()
+      this.looking ??= this.queueRunsWithoutJob()
         .catch((err) => this.logger.warn({ err }, "could not look for runs without a job"))
         .finally(() => {
           this.looking = undefined;
@@ -37,8 +39,8 @@ export class Recovery {
     await this.looking;
   }
 
-  /** The interrupted runs first, and the oldest first. A job too many is harmless, so this needs no lock. */
-  private async queueStranded(): Promise<void> {
+  /** Queues interrupted runs before waiting ones, oldest first. A duplicate job is harmless, so this needs no lock. */
+  private async queueRunsWithoutJob(): Promise<void> {
     const withStatus = async (status: RunStatus): Promise<Run[]> =>
       (await collect(paged((page) => this.store.list({ status }, page)))).reverse();
     const unfinished = [...(await withStatus("running")), ...(await withStatus("queued"))];

@@ -13,14 +13,14 @@ import { groupCommit } from "../concurrency/group-commit.ts";
 import { exportRunFiles, type FilePorts } from "./run-files.ts";
 
 export interface RunPorts extends FilePorts {
-  /** Whether other processes work on these runs too. */
+  /** Whether other processes take runs from the same queue. */
   readonly isShared: boolean;
   readonly runs: { ensure(spec: object, key: string): Promise<void> };
 }
 
 export const PROGRESS_INTERVAL_MS = 200;
 
-/** What any worker sees of a run, whether it leads the run or helps with it. */
+/** The part of a run's context that every worker has, including one that only processes some of its shards. */
 export type RunView = Pick<RunContext, "id" | "signal" | "fetching" | "model">;
 
 export async function modelOf(
@@ -34,21 +34,21 @@ export async function modelOf(
   return { ...model, pinnedOn: today(new Date(created)) };
 }
 
-/** What a kind of run sees of its own run, for the length of one attempt. */
+/** What a kind of run uses to report progress and save results, for the length of one attempt at a run. */
 export class RunContext {
   readonly id: string;
-  /** Aborts when the run is cancelled, taken over or put down. */
+  /** Aborts when the run is cancelled, taken over by another worker or returned to the queue. */
   readonly signal: AbortSignal;
   /**
-   * A worker that was presumed dead may still write files, so each attempt keeps its own under this number, and says in
-   * the store which count. With only one process nobody writes late, and it stays 1.
+   * The number that this attempt puts in its file names. A worker that was presumed dead may still write files, so
+   * attempts must not share names, and the database records which files count. With a single process it is always 1.
    */
   readonly fileAttempt: number;
   /** Resolves once the sample is durable. Samples that finish together share a commit. */
   readonly addSample: (sample: Sample) => Promise<void>;
-  /** For calls that may download: they show as progress, and stop with the run. */
+  /** Options for calls that may download a model, so that a download shows as progress and stops with the run. */
   readonly fetching: DownloadOptions;
-  private readonly putDown = new AbortController();
+  private readonly requeued = new AbortController();
   private onStop = (): void => this.requeue();
   private readonly warnings: Set<string>;
   private tracked: TrackedRun | undefined;
@@ -60,8 +60,8 @@ export class RunContext {
     private readonly ports: RunPorts,
     job: AbortSignal,
   ) {
-    const signal = AbortSignal.any([job, this.putDown.signal]);
-    // A step has a call in flight for each of its rows, which Node would report as a leak.
+    const signal = AbortSignal.any([job, this.requeued.signal]);
+    // A step has a call in flight for each of its rows, and Node would report that many listeners as a leak.
     setMaxListeners(0, signal);
     this.id = attempt.run.id;
     this.signal = signal;
@@ -71,25 +71,25 @@ export class RunContext {
     this.fetching = {
       signal,
       onDownload: ({ file, bytes, totalBytes }) => {
-        // If the store is failing, the next write that matters will say so.
+        // A failure to report progress is ignored, because the next write of results will raise it again.
         this.progress({ stage: "downloading", done: bytes, total: totalBytes, detail: file }).catch(() => {});
       },
     };
   }
 
-  /** The process is stopping, or the run is being cancelled. The run is put down at once, unless it has asked for notice. */
+  /** Called when the process is stopping or the run is being cancelled. By default the attempt ends at once. */
   askToStop(): void {
     this.onStop();
   }
 
-  /** For work that has something to save first. Once `notify` is called, it should do that, and then `leave`. */
+  /** Lets work save before it stops. `notify` is called instead of aborting, and the work must then call `requeue`. */
   onStopRequested(notify: () => void): void {
     this.onStop = notify;
   }
 
-  /** Puts the run down, for another worker or the next start to carry on with. */
+  /** Ends this attempt and returns the run to the queue, for another worker or the next start to carry on with. */
   requeue(): void {
-    this.putDown.abort();
+    this.requeued.abort();
   }
 
   /** The run as it was stored when this attempt began. */
@@ -97,7 +97,7 @@ export class RunContext {
     return this.attempt.run;
   }
 
-  /** For a write elsewhere that must be refused once this attempt is over. */
+  /** Identifies this attempt to other stores, so that they can refuse its writes once it is over. */
   get attemptId(): AttemptId {
     return { run: this.id, number: this.attempt.number };
   }
@@ -106,7 +106,7 @@ export class RunContext {
     return modelOf(this.ports.store, this.id, name);
   }
 
-  /** Cheap to call often: within a stage, only a few reports a second and the last one are stored. */
+  /** Reports progress. It is cheap to call often, since only a few reports a second, and a stage's last, are stored. */
   async progress(progress: Progress): Promise<void> {
     this.lastProgress = progress;
     const now = performance.now();
@@ -117,7 +117,12 @@ export class RunContext {
     await this.attempt.report({ progress });
   }
 
-  /** Says beside the last progress what the run is waiting for, until it next makes any. */
+  /** Stores the last progress that was reported, which `progress` may have held back. */
+  async flushProgress(): Promise<void> {
+    await this.attempt.report({ progress: this.lastProgress });
+  }
+
+  /** Shows what the run is waiting for beside its progress, until the next progress report. */
   async explainDelay(detail: string | undefined): Promise<void> {
     if (this.lastProgress) await this.progress({ ...this.lastProgress, detail });
   }
@@ -126,7 +131,7 @@ export class RunContext {
     if (!this.warnings.has(message)) await this.attempt.report({ warnings: [...this.warnings.add(message)] });
   }
 
-  /** Takes back the warnings of an earlier attempt that no longer hold. */
+  /** Removes the warnings of an earlier attempt that no longer hold. */
   async retract(isStale: (warning: string) => boolean): Promise<void> {
     const stale = [...this.warnings].filter(isStale);
     for (const warning of stale) this.warnings.delete(warning);
@@ -168,7 +173,7 @@ export class RunContext {
     await exportRunFiles(this.id, this.ports);
   }
 
-  /** Returns the checkpoint to carry on from, after bringing the run's files back in line with it. */
+  /** Rewrites the run's metrics and checkpoint files to match the last checkpoint, and returns that checkpoint. */
   async rewind(): Promise<Checkpoint | undefined> {
     const last = (await exportRunFiles(this.id, this.ports)).at(-1);
     await this.track(async () => {
@@ -177,10 +182,10 @@ export class RunContext {
     return last;
   }
 
-  /** A tracker holds only a copy, so its failure is not the run's. */
+  /** Turns a tracker's failure into a warning. The tracker holds only a copy of the metrics, so the run can go on. */
   private async track(use: () => Promise<void>): Promise<void> {
     await use().catch((error) => {
-      // A full disk may have torn a line, which resuming mends and a further line would not.
+      // A full disk may have left half a line in the file. Resuming the run repairs that, and appending would not.
       if (asDiskFull(error)) throw error;
       return this.warn(`The tracker missed metrics: ${messageOf(error)}`);
     });

@@ -10,7 +10,9 @@ import { Runs } from "./runs.ts";
 
 const POLL_MS = 100;
 
-/** One look at a run. Its steps are read after it, so a finished run comes with all of them. */
+/**
+ * A run as it was at one moment. Its metrics are read after the run itself, so a finished run comes with all of them.
+ */
 interface RunSnapshot {
   readonly run: Run;
   readonly json: string;
@@ -18,13 +20,15 @@ interface RunSnapshot {
 }
 
 /**
- * Events are read from the store rather than passed on from the worker, so a stream can start anywhere, in any process,
- * and miss nothing. The streams of a run share each read, and nothing is queued for a slow one: it keeps its own cursor.
+ * Streams a run's events. They are read from the database, not passed on by the worker, so a stream can start at any
+ * step, in any process. The streams of one run share each read, and a slow one keeps its own cursor.
  */
 @injectable()
 export class RunEvents {
   private streams = 0;
-  /** By run. A look leaves before it reads, so no stream is given anything older than what it has seen. */
+  /**
+   * The next snapshot of each run. It is removed before its query starts, so a later subscriber never gets a stale one.
+   */
   private readonly upcoming = new Map<string, Promise<RunSnapshot>>();
 
   constructor(
@@ -36,7 +40,10 @@ export class RunEvents {
     return this.streams;
   }
 
-  /** In batches: each step after `afterStep`, and the run when it changes, until it finishes. It waits out an outage. */
+  /**
+   * Yields batches of events until the run finishes: the metrics of each step after `afterStep`, and the run whenever
+   * it changes. While storage is unavailable it waits.
+   */
   async *follow(id: string, afterStep: string | undefined, signal: AbortSignal): AsyncGenerator<RunEvent[]> {
     let cursor = afterStep;
     let sent = "";
@@ -44,7 +51,7 @@ export class RunEvents {
     try {
       for (let isFirst = true; !signal.aborted; isFirst = false) {
         try {
-          const { run, json, stepsAfter } = await (isFirst ? this.look(id) : this.nextLook(id));
+          const { run, json, stepsAfter } = await (isFirst ? this.snapshot(id) : this.nextSnapshot(id));
           for (let hasMore = true; hasMore; ) {
             const { data: steps, next_cursor } = await stepsAfter(cursor);
             hasMore = next_cursor !== null;
@@ -64,21 +71,22 @@ export class RunEvents {
     }
   }
 
-  private nextLook(id: string): Promise<RunSnapshot> {
+  private nextSnapshot(id: string): Promise<RunSnapshot> {
     return getOrCreate(this.upcoming, id, async () => {
       await pause(POLL_MS);
       this.upcoming.delete(id);
-      return this.look(id);
+      return this.snapshot(id);
     });
   }
 
-  private async look(id: string): Promise<RunSnapshot> {
+  private async snapshot(id: string): Promise<RunSnapshot> {
     const run = await this.runs.get(id);
     const pages = new Map<string | undefined, Promise<Page<StepMetrics>>>();
     const stepsAfter: RunSnapshot["stepsAfter"] = (cursor) =>
       getOrCreate(pages, cursor, async () => {
         const page = await this.store.metrics(id, { limit: MAX_PAGE_SIZE, cursor });
-        // Or a stream that catches up on a long run would hold all of it.
+        // Only the last page is shared. Otherwise a stream that catches up on a long run would keep all its pages in
+        // memory.
         if (page.next_cursor !== null) pages.delete(cursor);
         return page;
       });

@@ -7,14 +7,14 @@ import type { Tracker } from "../../ports/tracker.ts";
 export interface FilePorts {
   readonly store: RunStore;
   readonly artifacts: ArtifactStore;
-  /** Appends to `metrics.jsonl`, where that can be done. */
+  /** The tracker that appends to `metrics.jsonl`. There is none for a bucket, or when processes share the file. */
   readonly tracker: Tracker | undefined;
 }
 
 /**
- * Writes `checkpoints.jsonl` from the store, and `metrics.jsonl` up to the last checkpoint unless a tracker appends to
- * it. A worker that was presumed dead may land an old copy on top of a newer one, so whoever writes looks again
- * afterwards, and stops only when what it wrote is current.
+ * Writes `checkpoints.jsonl` from the database, and `metrics.jsonl` up to the last checkpoint unless a tracker appends
+ * to it. A worker that was presumed dead may overwrite a file with an old copy, so each writer reads the database again
+ * afterwards, and repeats until what it wrote is current.
  */
 export async function exportRunFiles(id: string, { store, artifacts, tracker }: FilePorts): Promise<Checkpoint[]> {
   const write = (file: string, items: readonly object[]): Promise<void> =>

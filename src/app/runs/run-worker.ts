@@ -12,7 +12,6 @@ import { TOKENS } from "../tokens.ts";
 import { RunKinds } from "./kinds.ts";
 import { RunContext } from "./run-context.ts";
 import { Runs } from "./runs.ts";
-import { ShardHelper } from "./sharding/shard-helper.ts";
 import { Shutdown } from "./shutdown.ts";
 import { Tracking } from "./tracking.ts";
 
@@ -29,6 +28,9 @@ const TOO_MANY_CRASHES = {
 /** Takes a run from the queue to its end, through any crashes of its back end and outages of storage. */
 @injectable()
 export class RunWorker {
+  /** The attempts that this process is making now. */
+  readonly attempts = new Set<RunAttempt>();
+
   constructor(
     @inject(TOKENS.runStore) private readonly store: RunStore,
     @inject(TOKENS.artifacts) private readonly artifacts: ArtifactStore,
@@ -36,62 +38,68 @@ export class RunWorker {
     @inject(RunKinds) private readonly kinds: RunKinds,
     @inject(Runs) private readonly runs: Runs,
     @inject(Tracking) private readonly tracking: Tracking,
-    @inject(ShardHelper) private readonly shardHelper: ShardHelper,
     @inject(Shutdown) private readonly shutdown: Shutdown,
     @inject(TOKENS.queue) private readonly queue: JobQueue,
     @inject(TOKENS.logger) private readonly logger: Logger,
   ) {}
 
-  /** Once `cancelling` aborts, the run saves what it can and ends as cancelled. `signal` stops it at once. */
-  async handle(id: string, signal: AbortSignal, cancelling: AbortSignal): Promise<void> {
-    const isWanted = (): boolean => !signal.aborted && !cancelling.aborted && !this.shutdown.signal.aborted;
+  /** Once `askedToStop` aborts, the run saves what it can and ends as cancelled. `signal` stops it at once. */
+  async handle(id: string, signal: AbortSignal, askedToStop: AbortSignal): Promise<void> {
+    const isWanted = (): boolean => !signal.aborted && !askedToStop.aborted && !this.shutdown.signal.aborted;
     const claim = async (): Promise<RunAttempt | undefined> => (isWanted() ? this.store.claim(id) : undefined);
     try {
       for (let outages = 0; ; ) {
-        const attempt = await despiteOutages(claim, signal);
+        const attempt = await retryUntilStored(claim, signal);
         if (!attempt) return;
         this.logger.info({ run: id, crashes: attempt.crashes }, "run started");
-        const outcome = await this.shardHelper.whileLeading(id, () => this.settle(attempt, signal, cancelling));
+        const outcome = await this.attempt(attempt, signal, askedToStop);
         if (outcome === "crashed") continue;
         this.logger.info({ run: id, ...outcome }, "run stopped");
         if (outcome.status !== "queued" || !isWanted()) return;
-        // Nobody asked it to stop, so storage failed it. It was put down, and so the next claim counts no crash.
+        // Nobody asked the run to stop, so storage must be unavailable. The run was requeued, so no crash is counted.
         await backOff(outages++, signal);
       }
     } catch (error) {
-      // A conflict means that the run was cancelled or taken over. Otherwise it stays unfinished, and is queued again.
+      // A conflict means that the run was cancelled or taken over. After any other error it stays unfinished, and
+      // `Recovery` queues it again.
       if (!hasCode(error, "conflict")) this.logger.error({ run: id, err: error }, "run's outcome was not stored");
-      else await this.sweep(id).catch((err) => this.logger.warn({ run: id, err }, "deleted run's files were left"));
+      else
+        await this.removeFilesIfDeleted(id).catch((err) =>
+          this.logger.warn({ run: id, err }, "deleted run's files were left"),
+        );
     }
   }
 
-  /** A cancelled run can be deleted while its last step is still writing files. */
-  private async sweep(id: string): Promise<void> {
+  /** Removes the files of a run that was cancelled and then deleted while its last step was still writing them. */
+  private async removeFilesIfDeleted(id: string): Promise<void> {
     if (!(await this.store.find(id))) await this.artifacts.removeFolder(`runs/${id}`);
   }
 
-  /** Makes the attempt and stores its outcome, with the trackers following. */
-  private async settle(
+  /** Makes one attempt at the run and stores its outcome. */
+  private async attempt(
     attempt: RunAttempt,
     signal: AbortSignal,
-    cancelling: AbortSignal,
+    askedToStop: AbortSignal,
   ): Promise<RunOutcome | "crashed"> {
     const { store, artifacts, tracker, runs } = this;
     const { isShared } = this.queue;
     const run = new RunContext(attempt, { store, artifacts, tracker, runs, isShared }, signal);
     const over = new AbortController();
-    for (const stopping of [this.shutdown.signal, cancelling]) {
-      if (stopping.aborted) run.askToStop();
-      stopping.addEventListener("abort", () => run.askToStop(), { signal: over.signal });
+    this.attempts.add(attempt);
+    for (const request of [this.shutdown.signal, askedToStop]) {
+      if (request.aborted) run.askToStop();
+      request.addEventListener("abort", () => run.askToStop(), { signal: over.signal });
     }
     try {
       const reached = await this.execute(attempt, run, over.signal);
-      const isCancelled = cancelling.aborted && (reached === "crashed" || reached.status === "queued");
+      const isCancelled = askedToStop.aborted && (reached === "crashed" || reached.status === "queued");
       const outcome = isCancelled ? ({ status: "cancelled" } as const) : reached;
-      if (outcome !== "crashed") await despiteOutages(() => attempt.end(outcome), signal);
+      if (isCancelled) await run.flushProgress().catch(() => {});
+      if (outcome !== "crashed") await retryUntilStored(() => attempt.end(outcome), signal);
       return outcome;
     } finally {
       over.abort();
+      this.attempts.delete(attempt);
     }
   }
 
@@ -109,7 +117,7 @@ export class RunWorker {
       if (run.signal.aborted) return { status: "queued" };
       if (hasCode(error, "storage_unavailable")) {
         this.logger.warn({ run: id, err: error }, "run is waiting for storage");
-        // Shown if only the artifact store is away.
+        // Users see this if the artifact store is unavailable but the database is not.
         await run.progress({ stage: "queued", done: 0, total: 0, detail: error.message }).catch(() => {});
         return { status: "queued" };
       }
@@ -125,8 +133,8 @@ export class RunWorker {
   }
 }
 
-/** Tries for as long as storage is away or too full even for this, or until `signal` aborts. */
-async function despiteOutages<T>(call: () => Promise<T>, signal: AbortSignal): Promise<T> {
+/** Repeats a call for as long as storage is unavailable or the disk is full, or until `signal` aborts. */
+async function retryUntilStored<T>(call: () => Promise<T>, signal: AbortSignal): Promise<T> {
   for (let failures = 0; ; failures++) {
     try {
       return await call();

@@ -1,8 +1,9 @@
 import { createHash } from "node:crypto";
+import { setTimeout as pause } from "node:timers/promises";
 import { inject, injectable } from "inversify";
 import { hasCode, TunesmithError } from "../../domain/errors.ts";
 import { needsOfRun } from "../../domain/operations/storage/needs.ts";
-import type { Page, PageRequest } from "../../domain/page.ts";
+import { cursorFrom, type Page, type PageRequest } from "../../domain/page.ts";
 import type { Checkpoint } from "../../domain/runs/checkpoint.ts";
 import { type Annotation, isFinished, type Run, type Sample, type StepMetrics } from "../../domain/runs/run.ts";
 import { type ParsedSpec, parseSpec } from "../../domain/runs/spec-schemas.ts";
@@ -12,7 +13,6 @@ import type { Config } from "../config/config.ts";
 import { ChatModels } from "../models/chat-models.ts";
 import { TOKENS } from "../tokens.ts";
 import { RunKinds } from "./kinds.ts";
-import { saveBeforeCancel } from "./save-before-cancel.ts";
 
 @injectable()
 export class Runs {
@@ -43,25 +43,25 @@ export class Runs {
     }
   }
 
-  /** Checks and pins a spec, and makes no run. */
+  /** Checks a spec and pins its versions, without making a run. */
   async check(input: unknown): Promise<NewRun> {
     return this.prepare(parseSpec(input));
   }
 
-  /** All of them, or none if the queue has no room for all. */
+  /** Stores and queues all the runs, or none of them if the queue has no room for all. */
   async start(checked: readonly NewRun[], maxQueued = this.config.runs.max_queued): Promise<Run[]> {
     const runs = await this.store.withinQueueLimit(maxQueued, async (store) => {
       const made = [];
       for (const each of checked) made.push(await store.create({ ...each, needs: needsOfRun(each.spec, each.models) }));
       return made;
     });
-    for (const { id } of runs) await this.queue.add(id).catch(unlessAway);
+    for (const { id } of runs) await this.queue.add(id).catch(ignoreIfUnavailable);
     return runs;
   }
 
   /**
-   * Makes the key's run if there is none, and otherwise sees that it is queued unless it has finished. It is part of
-   * a run that was let in already, so a full queue does not refuse it.
+   * Starts the run with this idempotency key, or queues it again if it exists and is unfinished. A full queue does not
+   * refuse it, because it belongs to a run that was accepted already.
    */
   async ensure(input: unknown, key: string): Promise<void> {
     const earlier = (await this.store.findByRequest(key))?.run;
@@ -101,9 +101,9 @@ export class Runs {
 
   async cancel(id: string): Promise<Run> {
     const { store, queue } = this;
-    await saveBeforeCancel(id, { store, queue }, this.config.runs.cancel_seconds).catch(unlessAway);
+    await saveBeforeCancel(id, { store, queue }, this.config.runs.cancel_seconds).catch(ignoreIfUnavailable);
     await this.store.cancel(id);
-    await this.queue.cancel(id).catch(unlessAway);
+    await this.queue.cancel(id).catch(ignoreIfUnavailable);
     const run = await this.get(id);
     if (run.status === "cancelled") return run;
     throw new TunesmithError("conflict", `Run ${id} has already ${run.status}, so there is nothing to cancel.`);
@@ -115,7 +115,10 @@ export class Runs {
     throw new TunesmithError("conflict", `Run ${id} has succeeded. To do it again, submit its spec as a new run.`);
   }
 
-  /** Resumes and returns all that have work left, or none if the queue has no room for all. */
+  /**
+   * Resumes and returns those of the runs that have work left. If the queue has no room for all of them, it resumes
+   * none.
+   */
   async resumeAll(runs: readonly Run[]): Promise<Run[]> {
     for (const { id } of runs) {
       for (const [name, model] of Object.entries(await this.store.models(id))) this.chats.checkServer(name, model);
@@ -129,7 +132,7 @@ export class Runs {
     });
     const current = await Promise.all(runs.map(({ id }) => this.get(id)));
     const resumed = current.filter(({ status }) => status !== "succeeded");
-    for (const { id } of resumed) await this.queue.add(id).catch(unlessAway);
+    for (const { id } of resumed) await this.queue.add(id).catch(ignoreIfUnavailable);
     return resumed;
   }
 
@@ -148,7 +151,34 @@ export class Runs {
   }
 }
 
-/** The store has the last word: a run with no job gets one later, and a cancelled run stops at its next write. */
-function unlessAway(error: unknown): void {
+/**
+ * Ignores an unavailable queue. The database is the source of truth: a run with no job gets one later, and a cancelled
+ * run stops at its next write.
+ */
+function ignoreIfUnavailable(error: unknown): void {
   if (!hasCode(error, "storage_unavailable")) throw error;
+}
+
+const POLL_MS = 50;
+const RECENT_STEPS = 20;
+/** A cancel waits for two steps, since one may be under way with the next queued behind it. */
+const STEPS_AWAITED = 2;
+/** A cancel must be answered before clients give up, which they do after five minutes. */
+const LONGEST_WAIT_MS = 240_000;
+
+/**
+ * Asks a run that is training to save and stop, and waits for that. A back end that takes `spareSeconds` longer than
+ * its recent steps suggest is taken to be hung. Does not wait if the run has been asked already.
+ */
+async function saveBeforeCancel(
+  id: string,
+  { store, queue }: { store: RunStore; queue: JobQueue },
+  spareSeconds: number,
+): Promise<void> {
+  const run = await store.find(id);
+  if (run?.status !== "running" || run.progress.stage !== "training" || !(await queue.askToStop(id))) return;
+  const recent = { limit: 2 * RECENT_STEPS, cursor: cursorFrom(run.progress.done - RECENT_STEPS) };
+  const stepSeconds = Math.max(0, ...(await store.metrics(id, recent)).data.map((step) => step["time/total"] ?? 0));
+  const deadline = performance.now() + Math.min(1000 * (STEPS_AWAITED * stepSeconds + spareSeconds), LONGEST_WAIT_MS);
+  while (performance.now() < deadline && (await store.find(id))?.status === "running") await pause(POLL_MS);
 }

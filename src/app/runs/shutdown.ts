@@ -9,7 +9,7 @@ export class Shutdown {
   readonly signal: AbortSignal = this.controller.signal;
 
   constructor() {
-    // Every run and event stream listens.
+    // Every run and every event stream listens to this signal, and Node would report that many listeners as a leak.
     setMaxListeners(0, this.signal);
   }
 

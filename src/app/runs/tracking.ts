@@ -2,8 +2,8 @@ import { inject, injectable } from "inversify";
 import type { Logger } from "pino";
 import { messageOf } from "../../domain/errors.ts";
 import { collect, cursorFrom, paged } from "../../domain/page.ts";
-import type { Run } from "../../domain/runs/run.ts";
-import { scoreSteps } from "../../domain/runs/trackers/scalars.ts";
+import { isTrainingRun, type Run } from "../../domain/runs/run.ts";
+import { scoreSteps } from "../../domain/runs/scalars.ts";
 import { unlessAborted } from "../../domain/unless-aborted.ts";
 import type { Clock } from "../../ports/clock.ts";
 import type { RunStore } from "../../ports/run-store.ts";
@@ -18,18 +18,18 @@ const STEPS_PER_CALL = 200;
 
 export interface TrackedAttempt {
   readonly run: Run;
-  /** Aborted once the attempt's outcome has been stored. */
+  /** Aborts once the attempt's outcome has been stored. */
   readonly over: AbortSignal;
   warn(message: string): Promise<void>;
 }
 
 /**
- * Copies runs from the store to the config's trackers. It follows the store, and a run never waits for it, so a tracker
+ * Copies metrics from the database to the config's trackers, such as MLflow. A run never waits for this, so a tracker
  * that is slow or down costs the run nothing, and catches up when it is back.
  */
 @injectable()
 export class Tracking {
-  /** By tracker and run: the copying of the latest attempt. */
+  /** The copying that is under way for each tracker and run. */
   private readonly copying = new Map<string, Promise<void>>();
   private readonly closed = new AbortController();
 
@@ -40,10 +40,10 @@ export class Tracking {
     @inject(TOKENS.logger) private readonly logger: Logger,
   ) {}
 
-  /** Call it before the attempt takes a step. It waits only for the store. */
+  /** Starts copying a run's metrics in the background. Call it before the attempt takes a step. */
   async follow(attempt: TrackedAttempt): Promise<void> {
-    const { id, kind, spec } = attempt.run;
-    const hasMetrics = kind === "eval" || spec.base_model !== undefined;
+    const { id, kind } = attempt.run;
+    const hasMetrics = kind === "eval" || isTrainingRun(attempt.run);
     if (this.trackers.size === 0 || !hasMetrics) return;
     const step = (await collect(paged((page) => this.store.checkpoints(id, page)))).at(-1)?.step ?? 0;
     for (const [name, tracker] of this.trackers) {
@@ -55,7 +55,7 @@ export class Tracking {
     }
   }
 
-  /** Gives the trackers a moment to hear how the last runs ended. */
+  /** Waits a few seconds for the trackers to receive the outcomes of the last runs. */
   async close(): Promise<void> {
     const cancel = this.clock.after(CLOSE_LIMIT_MS, () => this.closed.abort(new Error("The service stopped first.")));
     await Promise.all(this.copying.values());
@@ -77,7 +77,7 @@ export class Tracking {
         for await (const step of this.send(run.id, next, tracked)) next = step;
         if (isLast) await this.finish(latest, tracked);
       } catch (error) {
-        // The failed call may have arrived. Opening again finds out.
+        // The failed call may have reached the tracker, so the run is opened again to learn which steps it has.
         tracked = undefined;
         await warn(error);
       }
@@ -85,7 +85,7 @@ export class Tracking {
     }
   }
 
-  /** Sends the stored steps, and after each call gives the step to carry on from. */
+  /** Sends the stored metrics to a tracker, and after each call yields the next step to send. */
   private async *send(id: string, from: number, tracked: TrackedRun): AsyncGenerator<number> {
     for (let cursor = cursorFrom(from); ; ) {
       const { data, next_cursor } = await this.store.metrics(id, { limit: STEPS_PER_CALL, cursor });
@@ -126,7 +126,7 @@ export class Tracking {
       warned = true;
       const message = `${opening}, and the run goes on: ${messageOf(error)}`;
       this.logger.warn({ run: attempt.run.id }, message);
-      // A run that has ended takes no more warnings, which leaves the log.
+      // A run that has ended accepts no more warnings, so the message is then only in the log.
       await attempt.warn(message).catch(() => {});
     };
   }

@@ -28,30 +28,30 @@ const CUT_BEFORE_ANSWER: Score = {
   reason: "The reply reached max_tokens before its answer began. Raise generation.max_tokens.",
 };
 
-export interface ScoringTerms extends Pick<ScorerServices, "customScorers"> {
-  /** The name, among the run's models, of the one whose replies are scored. */
+export interface ScoringOptions extends Pick<ScorerServices, "customScorers"> {
+  /** The name of the model whose replies are scored, as the run pinned it. */
   readonly subject?: string;
   readonly seed: number;
-  /** As an eval's `cache`. */
+  /** Whether judges' replies come from the cache, as the `cache` key of an eval says. */
   readonly cache?: boolean;
-  /** Hears of the judges' calls that are failing or hanging. */
+  /** Tracks the judges' calls that are failing or hanging. */
   readonly breaker?: CircuitBreaker;
   readonly maxCost?: number;
 }
 
 export interface OpenScorers {
-  /** By scorer name. Rejects as a chat does when a judge's provider fails or the budget is spent. */
+  /** Returns a score for each scorer, by name. Rejects when a judge's provider fails or the budget is spent. */
   score(answer: Answer, signal: AbortSignal, isCutBeforeAnswer?: boolean): Promise<Record<string, Score>>;
   close(): Promise<void>;
 }
 
-export interface ScoringPlan extends Pick<ScorerServices, "customScorers"> {
+export interface ScoringSubject extends Pick<ScorerServices, "customScorers"> {
   /** The model whose replies are scored. Without one, `target_logprob` is refused. */
   readonly subject?: PinnedChatModel;
-  /** The dataset's, to check those that a scorer names. */
+  /** The dataset's columns, against which the column names in scorers are checked. */
   readonly columns?: readonly string[];
   readonly maxCost?: number;
-  /** Where a scorer is in the spec, for errors. */
+  /** Gives a scorer's place in the spec, such as `scorers[0]`, for error messages. */
   readonly placeOf?: (index: number) => string;
 }
 
@@ -65,10 +65,10 @@ export class Scoring {
     @inject(Offloader) private readonly offloader: Offloader,
   ) {}
 
-  /** Checks scorers at submission. The judges that it pins belong among the run's models. */
+  /** Checks scorers at submission, and returns the pinned judges, which must be added to the run's models. */
   async prepare(
     specs: readonly ScorerSpec[],
-    { subject, columns, maxCost, customScorers, placeOf = (index) => `scorers[${index}]` }: ScoringPlan,
+    { subject, columns, maxCost, customScorers, placeOf = (index) => `scorers[${index}]` }: ScoringSubject,
   ): Promise<{ models: PinnedModels; warnings: string[] }> {
     const { models, chats, graders, offloader } = this;
     const judges: Record<string, PinnedChatModel> = {};
@@ -95,11 +95,14 @@ export class Scoring {
     return { models: judges, warnings };
   }
 
-  /** Judges, samplers and programs are opened on first use, and once. Their calls are charged to the run. */
+  /**
+   * Opens scorers for a run, which pays for their calls. Each judge, sampler or grader program is opened once, on first
+   * use.
+   */
   async open(
     specs: readonly ScorerSpec[],
     run: Pick<RunContext, "id" | "model" | "fetching">,
-    { subject, seed, cache, maxCost, customScorers, breaker }: ScoringTerms,
+    { subject, seed, cache, maxCost, customScorers, breaker }: ScoringOptions,
   ): Promise<OpenScorers> {
     const { models, chats, graders, offloader } = this;
     const opened: Promise<{ close(): Promise<void> }>[] = [];
@@ -158,7 +161,7 @@ export class Scoring {
       async score(answer, signal, isCutBeforeAnswer) {
         const scores: Record<string, Score> = {};
         for (const [spec, score] of scorers) {
-          // target_logprob alone does not read the reply.
+          // target_logprob is the only scorer that does not read the reply.
           const hasNothingToRead = isCutBeforeAnswer && optionsOf(spec).type !== "target_logprob";
           scores[scorerName(spec)] = hasNothingToRead ? CUT_BEFORE_ANSWER : await score(answer, signal);
         }
@@ -172,7 +175,7 @@ export class Scoring {
   }
 }
 
-/** Says which key of the spec a refusal is about. */
+/** Runs a check, and adds the key of the spec that it concerns to any error. */
 async function at<T>(where: string, check: () => T | Promise<T>): Promise<T> {
   try {
     return await check();

@@ -22,23 +22,23 @@ export function checkpointName(stepsTaken: number): string {
   return String(stepsTaken).padStart(6, "0");
 }
 
-/** The one that `-best` names: the first with the lowest held-out loss. No checkpoint is ever overwritten for it. */
+/** The checkpoint that a name such as `e001-best` refers to: the first one with the lowest held-out loss. */
 export function bestCheckpoint(checkpoints: readonly Checkpoint[]): Checkpoint | undefined {
   const loss = (checkpoint?: Checkpoint): number => checkpoint?.test_nll ?? Number.POSITIVE_INFINITY;
   return checkpoints.reduce<Checkpoint | undefined>((best, each) => (loss(each) < loss(best) ? each : best), undefined);
 }
 
-/** Those whose optimizer state may still be loaded, by this run or by one that extends it. */
+/** The checkpoints whose optimizer state may still be loaded, by their run or by one that extends it. */
 export function resumableCheckpoints(spec: Run["spec"], checkpoints: readonly Checkpoint[]): Checkpoint[] {
   const best = spec.restore_best ? bestCheckpoint(checkpoints) : undefined;
   return checkpoints.filter((checkpoint) => checkpoint === best || checkpoint === checkpoints.at(-1));
 }
 
-/** A run's checkpoints by every name that they have as models. */
+/** Maps each model name, such as `e001-000020` or `e001-best`, to its checkpoint. */
 export function checkpointsByModel({ id, result }: Run, checkpoints: readonly Checkpoint[]): Map<string, Checkpoint> {
   const named = new Map(checkpoints.map((checkpoint) => [checkpoint.model, checkpoint]));
   const best = bestCheckpoint(checkpoints);
-  // Once the best has been deleted, its name does not pass to the second best.
+  // If the best checkpoint has been deleted, `-best` does not pass to the second best.
   const wasDeleted = isRecord(result?.best) && result.best.step !== best?.step;
   return best && !wasDeleted ? named.set(checkpointModel(id, BEST_CHECKPOINT), best) : named;
 }
@@ -51,3 +51,12 @@ export function checkpointModel(runId: string, name: string): string {
 export function runOfCheckpoint(model: string): string | undefined {
   return /^(e\d{3,})(-[a-z\d]+)?$/.exec(model)?.[1];
 }
+
+export const CONFIG_FILE = "adapter_config.json";
+export const WEIGHTS_FILE = "adapter_model.safetensors";
+export const OPTIMIZER_FILE = "optimizer.safetensors";
+
+/**
+ * The files that the embedded engine saves for a checkpoint. The optimizer's is deleted once no run can resume from it.
+ */
+export const CHECKPOINT_FILES = [OPTIMIZER_FILE, WEIGHTS_FILE, CONFIG_FILE];

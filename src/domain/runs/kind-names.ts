@@ -1,4 +1,4 @@
-// Apart from the schemas, so that the web page can import them without zod.
+// These names are kept apart from the schemas, so that the web page can import them without zod.
 export const TRAINING_KINDS = ["sft", "dpo", "grpo", "distill"] as const;
 export const KIND_NAMES = [...TRAINING_KINDS, "eval", "pipeline", "analysis"] as const;
 export type KindName = (typeof KIND_NAMES)[number];

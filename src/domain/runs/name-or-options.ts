@@ -1,6 +1,9 @@
 import { z } from "zod";
 
-/** One of `types` alone, or `{type, ...options}`. A name alone will not do for a type with a required option. */
+/**
+ * A schema that accepts a type's name, or `{type, ...options}`. The bare name is refused if the type has a required
+ * option.
+ */
 export function nameOrOptions<Options extends z.ZodType, Type extends string>(options: Options, types: Type[]) {
   const name = z.enum(types).superRefine((type, context) => {
     const needed = options.safeParse({ type }).error?.issues.map(({ path }) => `${path.join(".")}: ...`);

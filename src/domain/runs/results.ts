@@ -1,6 +1,9 @@
 import { z } from "zod";
 
-/** Described as an array of two numbers, since many OpenAPI tools stumble over a tuple's `prefixItems`. */
+/**
+ * A confidence interval. OpenAPI describes it as an array of two numbers, since many tools fail on a tuple's
+ * `prefixItems`.
+ */
 export const intervalSchema = z
   .tuple([z.number(), z.number()])
   .meta({ prefixItems: undefined, items: { type: "number" } });

@@ -63,7 +63,7 @@ export type RunResult<Kind extends KindName = KindName> = KindTypes[Kind]["resul
 /** Lets a program read any key of a spec or a result, as `unknown`, without first checking the run's kind. */
 type OtherKeys = Readonly<Record<string, unknown>>;
 
-/** A union on `kind`: checking `run.kind` gives `spec` and `result` their types. */
+/** A run, as a union on `kind`. Checking `run.kind` gives `spec` and `result` their types. */
 export type Run<Kind extends KindName = KindName> = {
   [Each in Kind]: Omit<z.infer<typeof runSchema>, "kind" | "spec" | "result"> & {
     kind: Each;
@@ -78,18 +78,21 @@ export function isTrainingRun(run: Run): run is TrainingRun {
   return isTrainingKind(run.kind);
 }
 
-/** The date that a run's prompts state, if their format states one. An older run's spec does not have it. */
+/**
+ * The date that a run's prompts state, if their chat format states one. A run from version 0.1.0 uses the day that it
+ * was made.
+ */
 export function promptDateOf({ spec, created_at }: Run): string {
   return typeof spec.prompt_date === "string" ? spec.prompt_date : today(new Date(created_at));
 }
 
-/** All that a user may change of a run. A key that is left out keeps its value. */
+/** The fields of a run that a user may change. A key that is left out keeps its value. */
 export const annotationSchema = z
   .strictObject({ archived: z.boolean().optional(), note: z.string().max(10_000).nullable().optional() })
   .refine(({ archived, note }) => archived !== undefined || note !== undefined, "give `archived`, `note` or both.");
 export type Annotation = z.infer<typeof annotationSchema>;
 
-/** Flat, one a step. A value that is not a finite number is null. */
+/** The metrics of one training step, as a flat object. A value that is not a finite number is null. */
 export const stepMetricsSchema = z.object({ step: z.int() }).catchall(z.number().nullable());
 export type StepMetrics = z.infer<typeof stepMetricsSchema>;
 

@@ -22,7 +22,7 @@ export const commonSpecShape = {
   note: z.string().optional(),
 };
 
-/** Without defaults, which depend on the model and on what it is used for. */
+/** Sampling settings. They have no defaults here, since those depend on the model and on what it is used for. */
 export const generationSchema = z.strictObject({
   max_tokens: positiveInt.optional(),
   temperature: z.number().min(0).optional().describe("0 is greedy"),
@@ -32,7 +32,10 @@ export const generationSchema = z.strictObject({
 });
 export type Generation = z.infer<typeof generationSchema>;
 
-/** The ids of the rows that a spec uses, in order. A sample, because files are often sorted by label. */
+/**
+ * The ids of the rows that a spec uses, in order. `limit` takes a random sample, because files are often sorted by
+ * label.
+ */
 export function selectRows(rowCount: number, { limit, seed }: { limit?: number; seed: number }): number[] {
   const chosen = new Pcg64(seed).permutation(rowCount).slice(0, limit);
   return chosen.sort((a, b) => a - b);

@@ -6,11 +6,11 @@ import type { Run } from "./run.ts";
 
 export interface UsedRun {
   readonly id: string;
-  /** The sampler paths of the checkpoints that it saved itself. An alias in the config is known only by these. */
+  /** The sampler paths of the run's own checkpoints. They identify a checkpoint that the config names by an alias. */
   readonly adapters: ReadonlySet<string>;
 }
 
-/** How a run depends on an earlier one, such as "extends it", if it does. */
+/** Says how a run depends on an earlier one, such as "extends it". Undefined if it does not. */
 export function useBy({ kind, spec }: Run, models: PinnedModels, { id, adapters }: UsedRun): string | undefined {
   if (spec.extends === id) return "extends it";
   if (spec.replies_from === id) return "regrades it";
@@ -29,7 +29,7 @@ export function analysesIn({ kind, from, ops }: Run["spec"]): string[] {
   return kind === "analysis" ? [...(typeof from === "string" ? [from] : []), ...sourcesIn(ops)] : [];
 }
 
-/** Operations name another run's output as RUN/NAME, each under keys of its own. */
+/** Finds the run ids in an operation's options, where any key may name another run's output as RUN/NAME. */
 function sourcesIn(options: unknown): string[] {
   if (Array.isArray(options) || isRecord(options)) return Object.values(options).flatMap(sourcesIn);
   const { run = "" } = parseSource(typeof options === "string" ? options : undefined);

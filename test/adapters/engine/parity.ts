@@ -4,7 +4,7 @@ import { expect } from "vitest";
 import { AdapterTrainer } from "../../../src/adapters/engine/training/adapter-trainer.ts";
 import { readAdapter } from "../../../src/adapters/engine/weights/checkpoint.ts";
 import { engineSettingsSchema } from "../../../src/domain/models/engine-settings.ts";
-import { WEIGHTS_FILE } from "../../../src/domain/runs/checkpoint-files.ts";
+import { WEIGHTS_FILE } from "../../../src/domain/runs/checkpoint.ts";
 import { FIXTURES, relativeError } from "./support.ts";
 
 export async function expectPeftLogprobsAndGradients({ expected, gradient, trainer }, settings = {}) {

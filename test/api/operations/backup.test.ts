@@ -9,7 +9,7 @@ import { backUpTo, restoreFrom } from "../../../src/app/composition/backup.ts";
 import { loadConfig } from "../../../src/app/config/load-config.ts";
 import { encodePart } from "../../../src/app/operations/backup/archive-format.ts";
 import { TOKENS } from "../../../src/app/tokens.ts";
-import { CHECKPOINT_FILES } from "../../../src/domain/runs/checkpoint-files.ts";
+import { CHECKPOINT_FILES } from "../../../src/domain/runs/checkpoint.ts";
 import { project } from "../../adapters/cli/run-cli.ts";
 import { fillWithEverything, whatIsStored } from "../../support/everything.ts";
 import { PETS_CSV, PETS_SFT } from "../../support/pets.ts";

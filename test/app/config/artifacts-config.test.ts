@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { openArtifacts } from "../../../src/app/composition/artifacts.ts";
+import { openArtifacts } from "../../../src/app/composition/file-stores.ts";
 import { loadConfig } from "../../../src/app/config/load-config.ts";
 import { scratchFolder } from "../../support/scratch-folder.ts";
 

@@ -3,7 +3,7 @@ import { rmSync } from "node:fs";
 import { buffer } from "node:stream/consumers";
 import { extract } from "tar-stream";
 import { expect, test, vi } from "vitest";
-import { openArtifacts } from "../../../src/app/composition/artifacts.ts";
+import { openArtifacts } from "../../../src/app/composition/file-stores.ts";
 import { loadConfig } from "../../../src/app/config/load-config.ts";
 import { listed } from "../../contract/artifact-store.ts";
 import { PETS_CSV, PETS_EVAL, PETS_SFT } from "../../support/pets.ts";

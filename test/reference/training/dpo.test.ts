@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { Safetensors } from "../../../src/adapters/engine/weights/safetensors.ts";
 import { Models } from "../../../src/app/models/models.ts";
-import { OPTIMIZER_FILE } from "../../../src/domain/runs/checkpoint-files.ts";
+import { OPTIMIZER_FILE } from "../../../src/domain/runs/checkpoint.ts";
 import { dpoMetrics, interleave, linearSurrogate, scorePairs } from "../../../src/domain/training/dpo.ts";
 import { dpoSpecSchema } from "../../../src/domain/training/dpo-spec.ts";
 import { renderPair } from "../../../src/domain/training/pair-data.ts";

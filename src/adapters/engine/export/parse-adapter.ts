@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { messageOf, TunesmithError } from "../../../domain/errors.ts";
-import { CONFIG_FILE, WEIGHTS_FILE } from "../../../domain/runs/checkpoint-files.ts";
+import { CONFIG_FILE, WEIGHTS_FILE } from "../../../domain/runs/checkpoint.ts";
 import type { AdapterFiles } from "../../../ports/model-writer.ts";
 import { type FloatArray, floats } from "../graph/tensor.ts";
 import { factorName } from "../weights/lora.ts";

@@ -1,5 +1,5 @@
 import { jsonFile, type ModelFile, nestsLanguageModel, type WeightType } from "../../../domain/models/export.ts";
-import { CONFIG_FILE, WEIGHTS_FILE } from "../../../domain/runs/checkpoint-files.ts";
+import { CONFIG_FILE, WEIGHTS_FILE } from "../../../domain/runs/checkpoint.ts";
 import type { ExportedChat } from "../../../domain/serving/export/exported-chat.ts";
 import type { AdapterBaseModel, AdapterFiles, ModelWriter } from "../../../ports/model-writer.ts";
 import { sizeOf } from "../graph/tensor.ts";

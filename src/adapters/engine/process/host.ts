@@ -5,7 +5,7 @@ import type { SerializedError } from "../../../domain/errors.ts";
 import type { BaseModel } from "../../../domain/models/base-model.ts";
 import type { EngineSettings } from "../../../domain/models/engine-settings.ts";
 import type { Steering } from "../../../domain/models/steering.ts";
-import { OPTIMIZER_FILE } from "../../../domain/runs/checkpoint-files.ts";
+import { OPTIMIZER_FILE } from "../../../domain/runs/checkpoint.ts";
 import type { Datum } from "../../../domain/training/datum.ts";
 import type { LoraSettings } from "../../../ports/backend.ts";
 import type { Inspector } from "../../../ports/inspector.ts";

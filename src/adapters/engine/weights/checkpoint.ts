@@ -2,7 +2,7 @@
 import { z } from "zod";
 import { TunesmithError } from "../../../domain/errors.ts";
 import type { BaseModel } from "../../../domain/models/base-model.ts";
-import { CONFIG_FILE, OPTIMIZER_FILE, WEIGHTS_FILE } from "../../../domain/runs/checkpoint-files.ts";
+import { CONFIG_FILE, OPTIMIZER_FILE, WEIGHTS_FILE } from "../../../domain/runs/checkpoint.ts";
 import type { FloatArray } from "../graph/tensor.ts";
 import type { Architecture, Projection } from "../models/architecture.ts";
 import { type AdamState, freshAdamState } from "../training/adamw.ts";

@@ -1,6 +1,6 @@
 import type { Container } from "inversify";
 import { z } from "zod";
-import { NamedEvals } from "../../../app/evaluation/named/named-evals.ts";
+import { NamedEvals } from "../../../app/evaluation/named-evals.ts";
 import { EvalResults } from "../../../app/evaluation/results/eval-results.ts";
 import { evalListingSchema } from "../../../domain/evaluation/catalogue/definition.ts";
 import { regradingSchema } from "../../../domain/evaluation/eval-spec.ts";

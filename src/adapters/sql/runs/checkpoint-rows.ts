@@ -4,8 +4,8 @@ import { type Checkpoint, runOfCheckpoint } from "../../../domain/runs/checkpoin
 import type { Database } from "../tables.ts";
 
 /**
- * A checkpoint's position is its step. Once it is removed, its row moves to this negative position until its files are
- * gone too, so that a crash in between leaves a record of them.
+ * The position at which a removed checkpoint's row is kept until its files are gone too, so that a crash in between
+ * leaves a record of them. Other checkpoints have their step as their position.
  */
 export function removedPosition(step: number): number {
   return -1 - step;

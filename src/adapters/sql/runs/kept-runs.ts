@@ -1,7 +1,7 @@
 import type { SelectQueryBuilder } from "kysely";
 import type { Database, Tables } from "../tables.ts";
 
-/** Without those that have been deleted and wait for a sweep. */
+/** Selects the runs, leaving out those that have been deleted but whose rows are not yet removed. */
 export function keptRuns(db: Database): SelectQueryBuilder<Tables, "runs", object> {
   return db.selectFrom("runs").where("status", "!=", "deleted");
 }

@@ -65,13 +65,13 @@ export class SqlRunAttempt implements RunAttempt {
     });
   }
 
-  /** Every write passes through here. */
+  /** Every write of the attempt goes through this check that it still owns the run. */
   private update(db: Database, change: RunChange): Promise<void> {
     return updateRun(db, { run: this.run.id, number: this.number }, change);
   }
 }
 
-/** Rejects with `conflict` once the attempt is over. In a transaction it also locks the run's row until the commit. */
+/** Updates a run, or rejects with `conflict` once the attempt is over. In a transaction it also locks the run's row. */
 export async function updateRun(db: Database, attempt: AttemptId, change: RunChange = {}): Promise<void> {
   const { numUpdatedRows } = await db
     .updateTable("runs")
@@ -84,8 +84,9 @@ export async function updateRun(db: Database, attempt: AttemptId, change: RunCha
 }
 
 /**
- * For progress that is about to be saved. Samples count only if the last is new: a pipeline and a run of rollouts save
- * theirs again on each attempt, so one that always dies at the same place would never be given up on.
+ * Resets a run's count of crashes when it is about to save progress. Samples count as progress only if the last one is
+ * new: pipelines and RL runs save theirs again on each attempt, so one that always crashes at the same place would
+ * never fail.
  */
 export async function clearCrashes(tx: Database, run: string, samples?: readonly Sample[]): Promise<void> {
   let clear = tx.updateTable("runs").set({ crashes: 0 }).where("id", "=", run).where("crashes", ">", 0);
@@ -105,7 +106,7 @@ export function attemptOver({ run }: AttemptId): TunesmithError {
   return new TunesmithError("conflict", `Run ${run} was cancelled or taken over.`);
 }
 
-/** An item replaces any at the same position. */
+/** Stores metrics, samples or checkpoints. An item replaces any at the same position. */
 export async function putItems(tx: Database, table: RunItemTable, run: string, items: Items): Promise<void> {
   // PostgreSQL refuses to write a row twice in a statement, and two writers in different orders would deadlock.
   const ordered = [...new Map(items)].sort(([a], [b]) => a - b);

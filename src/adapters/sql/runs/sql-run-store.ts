@@ -13,13 +13,12 @@ import {
   type StepMetrics,
   UNFINISHED,
 } from "../../../domain/runs/run.ts";
-import type { NewRun, RunAttempt, RunCensus, RunFilter, RunStore } from "../../../ports/run-store.ts";
+import type { NewRun, RunAttempt, RunCounts, RunFilter, RunStore } from "../../../ports/run-store.ts";
 import { holdNeeds } from "../deletion/needs.ts";
 import { inTransaction, nextNumber, pageOf, serialId } from "../queries.ts";
 import type { Database, RunItemTable, Tables } from "../tables.ts";
 import { keptCheckpoints, removedPosition, requireCheckpoints } from "./checkpoint-rows.ts";
 import { keptRuns } from "./kept-runs.ts";
-import { withinQueueLimit } from "./queue-limit.ts";
 import { SqlRunAttempt } from "./sql-run-attempt.ts";
 
 const WAITING = JSON.stringify({ stage: "queued", done: 0, total: 0 } satisfies Progress);
@@ -75,7 +74,7 @@ export class SqlRunStore implements RunStore {
     return pageOf(query, "desc", page, toRun);
   }
 
-  async census(): Promise<RunCensus> {
+  async census(): Promise<RunCounts> {
     const groups = await keptRuns(this.db)
       .select(["kind", "status"])
       .select(({ fn }) => [fn.countAll().as("count"), fn.min(fn.coalesce("requeued_at", "created_at")).as("since")])
@@ -236,4 +235,34 @@ function toRun(row: Selectable<Tables["runs"]>): Run {
     started_at: row.started_at,
     finished_at: row.finished_at,
   };
+}
+
+/**
+ * Applies a change unless it takes the queue past `limit`. It counts afterwards, so resuming a queued run adds nothing.
+ */
+function withinQueueLimit<T>(db: Database, limit: number, change: (tx: Database) => Promise<T>): Promise<T> {
+  return db.transaction().execute(async (tx) => {
+    // Updating the counter locks its row until the transaction ends, which makes concurrent changes take turns.
+    await nextNumber(tx, "admissions");
+    const before = await countQueued(tx);
+    const result = await change(tx);
+    const after = await countQueued(tx);
+    if (after <= Math.max(limit, before)) return result;
+
+    const added = after - before;
+    const advice = added > limit ? "Ask for fewer at once" : "Wait for some to start, cancel some";
+    throw new TunesmithError(
+      "queue_full",
+      `The queue holds ${before} of runs.max_queued (${limit}), and has no room for ${added} more. ${advice}, or raise that.`,
+    );
+  });
+}
+
+async function countQueued(db: Database): Promise<number> {
+  const { count } = await db
+    .selectFrom("runs")
+    .select(({ fn }) => fn.countAll().as("count"))
+    .where("status", "=", "queued")
+    .executeTakeFirstOrThrow();
+  return Number(count);
 }

@@ -34,17 +34,17 @@ export class SqlShardStore implements ShardStore {
   }
 
   async take(attempt: AttemptId, now: number, until: number): Promise<ShardLease | undefined> {
-    const next = this.partsOf(attempt)
+    const next = this.shardsOf(attempt)
       .select("position")
       .where("held_until", "<=", timeOf(now))
       .orderBy("stage", "desc")
       .orderBy("position")
       .limit(1);
     do {
-      const row = await changeParts(this.db, attempt)
+      const row = await updateShards(this.db, attempt)
         .set((eb) => ({ lease: eb("lease", "+", 1), held_until: timeOf(until) }))
         .where("position", "=", next)
-        // Two takers can choose the same part. The second finds it held, and looks again.
+        // Two workers can choose the same shard. The second finds it leased, and looks again.
         .where("held_until", "<=", timeOf(now))
         .returning(["position", "stage", "items", "lease"])
         .executeTakeFirst();
@@ -54,9 +54,9 @@ export class SqlShardStore implements ShardStore {
     return undefined;
   }
 
-  async survey(attempt: AttemptId): Promise<ShardState[]> {
+  async states(attempt: AttemptId): Promise<ShardState[]> {
     await this.checkRunning(attempt);
-    const taken = this.partsOf(attempt).where("lease", ">", 0).orderBy("position");
+    const taken = this.shardsOf(attempt).where("lease", ">", 0).orderBy("position");
     const rows = await taken.select(["position", "done", "held_until", "error"]).execute();
     return rows.map(({ position, done, held_until, error }) => ({
       position,
@@ -81,7 +81,7 @@ export class SqlShardStore implements ShardStore {
     await this.db.deleteFrom("run_parts").where("run_id", "=", run).where("attempt", "<=", number).execute();
   }
 
-  private partsOf({ run, number }: AttemptId) {
+  private shardsOf({ run, number }: AttemptId) {
     return this.db.selectFrom("run_parts").where("run_id", "=", run).where("attempt", "=", number);
   }
 
@@ -97,20 +97,23 @@ function running(db: Database, { run, number }: AttemptId) {
     .where((eb) => eb.and({ id: run, attempt: number, status: "running" }));
 }
 
-/** It does not lock the run's row, at which the commits of all the workers would have to take turns. */
-function changeParts(db: Database, attempt: AttemptId) {
+/**
+ * Updates the shards of a running attempt. It does not lock the run's row, so workers' commits do not wait for each
+ * other.
+ */
+function updateShards(db: Database, attempt: AttemptId) {
   return db.updateTable("run_parts").where("run_id", "=", running(db, attempt)).where("attempt", "=", attempt.number);
 }
 
-function leaseOn(db: Database, attempt: AttemptId, { lease, ...part }: NewShard & { lease: number }): ShardLease {
-  /** Every write passes through here. In a transaction it also locks the part's row until the commit. */
+function leaseOn(db: Database, attempt: AttemptId, { lease, ...shard }: NewShard & { lease: number }): ShardLease {
+  /** Every write under the lease goes through this check. In a transaction it also locks the shard's row. */
   async function update(on: Database, change: Updateable<Tables["run_parts"]>): Promise<void> {
-    const { numUpdatedRows } = await changeParts(on, attempt)
+    const { numUpdatedRows } = await updateShards(on, attempt)
       .set({ ...change, lease })
-      .where((eb) => eb.and({ position: part.position, lease }))
+      .where((eb) => eb.and({ position: shard.position, lease }))
       .where("held_until", "is not", null)
       .executeTakeFirstOrThrow();
-    if (numUpdatedRows === 0n) throw new TunesmithError("conflict", `A part of run ${attempt.run} was taken away.`);
+    if (numUpdatedRows === 0n) throw new TunesmithError("conflict", `A shard of run ${attempt.run} was taken away.`);
   }
 
   function saveProgress(write: (tx: Database) => Promise<void>, samples?: readonly Sample[]): Promise<void> {
@@ -122,14 +125,14 @@ function leaseOn(db: Database, attempt: AttemptId, { lease, ...part }: NewShard 
   }
 
   return {
-    ...part,
+    ...shard,
     renew: (until, done) => update(db, { held_until: timeOf(until), done }),
     addSamples(samples) {
       const items = samples.map((sample) => [sample.index, sample] as const);
       return saveProgress((tx) => putItems(tx, "run_samples", attempt.run, items), samples);
     },
     keepReplies: (replies) => saveProgress((tx) => new SqlReplyCache(tx).put(replies)),
-    finish: (outputs) => update(db, { held_until: null, done: part.items.length, outputs: JSON.stringify(outputs) }),
+    finish: (outputs) => update(db, { held_until: null, done: shard.items.length, outputs: JSON.stringify(outputs) }),
     fail: ({ code, message }) => update(db, { held_until: null, error: JSON.stringify({ code, message }) }),
   };
 }

@@ -3,7 +3,7 @@ import { hasCode, TunesmithError } from "../../../domain/errors.ts";
 import { BACKUP_FORMAT, type BackupManifest, MANIFEST } from "../../../domain/operations/backup-manifest.ts";
 import { KEY_FILE } from "../../../domain/operations/storage/project-layout.ts";
 import { collect } from "../../../domain/page.ts";
-import { CHECKPOINT_FILES } from "../../../domain/runs/checkpoint-files.ts";
+import { CHECKPOINT_FILES } from "../../../domain/runs/checkpoint.ts";
 import { sum } from "../../../domain/statistics/moments.ts";
 import type { ArtifactStore } from "../../../ports/artifact-store.ts";
 import type {

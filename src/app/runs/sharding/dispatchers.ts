@@ -7,11 +7,13 @@ import { groupCommit } from "../../concurrency/group-commit.ts";
 import { TaskGroup } from "../../concurrency/task-group.ts";
 import type { Config } from "../../config/config.ts";
 import { TOKENS } from "../../tokens.ts";
+import { type Dispatcher, type DispatchOptions, type ItemProcessor, type Shard, shardSize } from "../item-processor.ts";
 import type { RunContext } from "../run-context.ts";
-import { type Dispatcher, type DispatchOptions, type ItemProcessor, type Shard, shardSize } from "./item-processor.ts";
 import { inShards, ShardCoordinator } from "./shard-coordinator.ts";
 
-/** Items in progress for each call in flight. With fewer, one slow reply would soon leave the other slots idle. */
+/**
+ * How many items are in progress for each call in flight. With fewer, one slow reply would leave the other slots idle.
+ */
 export const ITEMS_PER_CALL = 4;
 
 /** Gives a run its dispatcher, so that a kind of run is written the same way for one process and for many. */
@@ -39,7 +41,7 @@ export class Dispatchers {
   }
 }
 
-/** The case of one worker, whose shards need not be stored or leased. */
+/** The dispatcher of a single process, whose shards need not be stored or leased. */
 class LocalDispatcher implements Dispatcher {
   private readonly tasks: TaskGroup;
   private done = 0;

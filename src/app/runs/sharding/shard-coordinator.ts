@@ -2,54 +2,61 @@ import { setMaxListeners } from "node:events";
 import { TunesmithError } from "../../../domain/errors.ts";
 import type { ShardError } from "../../../ports/shard-store.ts";
 import { abortable } from "../../concurrency/waiting.ts";
-import { type Dispatcher, type DispatchOptions, type ItemProcessor, shardSize } from "./item-processor.ts";
+import { type Dispatcher, type DispatchOptions, type ItemProcessor, shardSize } from "../item-processor.ts";
 import { ShardWorker, type SharedAttempt } from "./shard-worker.ts";
 import { Wakeup } from "./wakeup.ts";
 
-/** How far a stage may run ahead of a part that is slow, or whose holder has died. It bounds the store's share. */
-const PARTS_AHEAD = 1000;
-const PART_CHARS = 1_000_000;
+/**
+ * How many shards may be offered ahead of one that is slow or whose worker died. It bounds the rows in the database.
+ */
+const MAX_SHARDS_AHEAD = 1000;
+const MAX_SHARD_CHARS = 1_000_000;
 
-interface Offered {
+interface OfferedShard {
   readonly position: number;
   done: number;
   finished: boolean;
 }
 
 /**
- * The leader's side of a run that is spread. It offers items in parts, works on them as any helper does, and reads the
- * outputs back. Nothing here waits for a helper to come. The first failure, whoever's it is, stops it as a whole.
+ * The dispatcher of the worker that leads a run. It offers the items in shards, processes shards as any other worker
+ * does, and reads the outputs back. It never waits for another worker to join. The first failure on any worker stops
+ * them all.
  */
 export class ShardCoordinator implements Dispatcher {
   private readonly halt = new AbortController();
   private readonly signal: AbortSignal;
-  private readonly shift: ShardWorker;
-  private readonly news: Wakeup;
-  private readonly offered = new Map<number, Offered>();
+  private readonly worker: ShardWorker;
+  private readonly shardFinished: Wakeup;
+  private readonly offered = new Map<number, OfferedShard>();
   private readonly waiting = new Set<() => void>();
-  private readonly chores: Promise<void>[] = [];
+  private readonly background: Promise<void>[] = [];
   private positions = 0;
 
   constructor(
-    private readonly site: SharedAttempt,
-    private readonly hand: ItemProcessor,
-    private readonly terms: DispatchOptions,
+    private readonly shared: SharedAttempt,
+    private readonly processor: ItemProcessor,
+    private readonly options: DispatchOptions,
   ) {
-    this.signal = AbortSignal.any([terms.signal, this.halt.signal]);
+    this.signal = AbortSignal.any([options.signal, this.halt.signal]);
     setMaxListeners(0, this.signal);
-    this.news = new Wakeup(site.clock);
-    this.shift = new ShardWorker(site, hand, { signal: this.signal, staysOn: () => true, onFinished: this.news.ring });
-    this.inBackground(this.shift.work());
+    this.shardFinished = new Wakeup(shared.clock);
+    this.worker = new ShardWorker(shared, processor, {
+      signal: this.signal,
+      keepsTaking: () => true,
+      onFinished: this.shardFinished.notify,
+    });
+    this.inBackground(this.worker.work());
     this.inBackground(this.watch());
   }
 
   async *map<Output>(stage: number, items: AsyncIterable<unknown> | Iterable<unknown>): AsyncGenerator<Output> {
-    const line: Offered[] = [];
+    const queue: OfferedShard[] = [];
     let allOffered = false;
     const offerAll = async (): Promise<void> => {
-      for await (const some of inShards(items, shardSize(this.hand))) {
-        await this.until(() => line.length < PARTS_AHEAD);
-        line.push(await this.offer(stage, some));
+      for await (const some of inShards(items, shardSize(this.processor))) {
+        await this.until(() => queue.length < MAX_SHARDS_AHEAD);
+        queue.push(await this.offer(stage, some));
         this.changed();
       }
       allOffered = true;
@@ -57,12 +64,12 @@ export class ShardCoordinator implements Dispatcher {
     };
     this.inBackground(offerAll());
     for (;;) {
-      await this.until(() => line[0]?.finished ?? allOffered);
-      const part = line.shift();
-      if (!part) return;
-      this.offered.delete(part.position);
+      await this.until(() => queue[0]?.finished ?? allOffered);
+      const shard = queue.shift();
+      if (!shard) return;
+      this.offered.delete(shard.position);
       this.changed();
-      yield* (await this.site.store.collect(this.site.attempt, part.position)) as Output[];
+      yield* (await this.shared.store.collect(this.shared.attempt, shard.position)) as Output[];
     }
   }
 
@@ -70,41 +77,41 @@ export class ShardCoordinator implements Dispatcher {
     for await (const _ of this.map(0, items));
   }
 
-  /** The other workers lose their shards, and so they stop too. */
+  /** Removes the run's shards, which also stops the other workers. */
   async stop(): Promise<void> {
     this.halt.abort();
-    await Promise.all(this.chores);
-    // If the store is away, the attempt's end fences its parts all the same, and the next attempt clears them.
-    await this.site.store.clear(this.site.attempt).catch(() => {});
-    await this.shift.letGo();
+    await Promise.all(this.background);
+    // If this fails, the shards still accept no writes once the attempt ends, and the next attempt removes them.
+    await this.shared.store.clear(this.shared.attempt).catch(() => {});
+    await this.worker.release();
   }
 
-  private async offer(stage: number, items: readonly unknown[]): Promise<Offered> {
-    const part = { position: this.positions++, done: 0, finished: false };
-    this.offered.set(part.position, part);
-    await this.site.store.offer(this.site.attempt, { position: part.position, stage, items });
-    this.shift.bell.ring();
-    return part;
+  private async offer(stage: number, items: readonly unknown[]): Promise<OfferedShard> {
+    const shard = { position: this.positions++, done: 0, finished: false };
+    this.offered.set(shard.position, shard);
+    await this.shared.store.offer(this.shared.attempt, { position: shard.position, stage, items });
+    this.worker.wakeup.notify();
+    return shard;
   }
 
   private async watch(): Promise<void> {
-    for (let done = 0; ; await this.news.wait(this.signal)) {
-      for (const state of await this.site.store.survey(this.site.attempt)) {
-        if (state.error) throw asThrown(state.error);
-        const part = this.offered.get(state.position);
-        if (!part) continue;
-        // A part's new holder counts from nothing.
-        done += Math.max(0, state.done - part.done);
-        part.done = Math.max(part.done, state.done);
-        part.finished = state.finished;
+    for (let done = 0; ; await this.shardFinished.wait(this.signal)) {
+      for (const state of await this.shared.store.states(this.shared.attempt)) {
+        if (state.error) throw toError(state.error);
+        const shard = this.offered.get(state.position);
+        if (!shard) continue;
+        // A worker that takes a shard over starts its count from zero, so the count can go down.
+        done += Math.max(0, state.done - shard.done);
+        shard.done = Math.max(shard.done, state.done);
+        shard.finished = state.finished;
       }
-      await this.terms.onProgress?.(done);
+      await this.options.onProgress?.(done);
       this.changed();
     }
   }
 
-  private inBackground(chore: Promise<void>): void {
-    this.chores.push(chore.catch((error) => this.halt.abort(error)));
+  private inBackground(task: Promise<void>): void {
+    this.background.push(task.catch((error) => this.halt.abort(error)));
   }
 
   private async until(isReady: () => boolean): Promise<void> {
@@ -123,19 +130,19 @@ export class ShardCoordinator implements Dispatcher {
   }
 }
 
-function asThrown({ code, message }: ShardError): Error {
+function toError({ code, message }: ShardError): Error {
   return code === "internal" ? new Error(message) : new TunesmithError(code, message);
 }
 
 export async function* inShards<T>(items: AsyncIterable<T> | Iterable<T>, size: number): AsyncGenerator<T[]> {
-  const part: T[] = [];
+  const shard: T[] = [];
   let chars = 0;
   for await (const item of items) {
-    part.push(item);
+    shard.push(item);
     chars += JSON.stringify(item).length;
-    if (part.length < size && chars < PART_CHARS) continue;
-    yield part.splice(0);
+    if (shard.length < size && chars < MAX_SHARD_CHARS) continue;
+    yield shard.splice(0);
     chars = 0;
   }
-  if (part.length > 0) yield part;
+  if (shard.length > 0) yield shard;
 }

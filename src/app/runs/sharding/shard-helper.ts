@@ -7,25 +7,25 @@ import type { AttemptId, RunStore } from "../../../ports/run-store.ts";
 import type { ShardError, ShardStore } from "../../../ports/shard-store.ts";
 import type { Config } from "../../config/config.ts";
 import { TOKENS } from "../../tokens.ts";
+import type { ItemProcessor } from "../item-processor.ts";
 import { RunKinds } from "../kinds.ts";
 import { modelOf } from "../run-context.ts";
+import { RunWorker } from "../run-worker.ts";
 import { Shutdown } from "../shutdown.ts";
-import type { ItemProcessor } from "./item-processor.ts";
 import { ShardWorker, type SharedAttempt } from "./shard-worker.ts";
 import { Wakeup } from "./wakeup.ts";
 
 /**
- * Lends this worker's free slots to runs that other workers lead. Helping takes no slot of the queue's, so it never
- * keeps a run waiting: the run starts, and the helper gives way.
+ * Uses this worker's free slots to process shards of runs that other workers lead. This never keeps a queued run
+ * waiting: the run starts, and this worker stops taking other runs' shards.
  */
 @injectable()
 export class ShardHelper {
-  private readonly leading = new Set<{ readonly run: string }>();
-  /** By run, in the order joined. */
+  /** The work in progress on each run that this worker helps with, in the order in which it joined them. */
   private readonly helping = new Map<string, Promise<void>>();
-  /** Runs that this worker failed at, and when it may try again. */
-  private readonly resting = new Map<string, number>();
-  private readonly cutOff = new AbortController();
+  /** For each run that this worker failed to help with, the time at which it may try again. */
+  private readonly retryAt = new Map<string, number>();
+  private readonly closing = new AbortController();
   private looking: Promise<void> | undefined;
 
   constructor(
@@ -33,78 +33,69 @@ export class ShardHelper {
     @inject(TOKENS.clock) private readonly clock: Clock,
     @inject(TOKENS.logger) private readonly logger: Logger,
     @inject(Shutdown) private readonly shutdown: Shutdown,
+    @inject(RunWorker) private readonly runWorker: RunWorker,
     @inject(RunKinds) private readonly kinds: RunKinds,
     @inject(TOKENS.runStore) private readonly runs: RunStore,
-    @inject(TOKENS.shardStore) private readonly parts: ShardStore | undefined,
+    @inject(TOKENS.shardStore) private readonly store: ShardStore | undefined,
   ) {
-    setMaxListeners(0, this.cutOff.signal);
+    setMaxListeners(0, this.closing.signal);
   }
 
-  /** Counts a run that this worker leads against its slots, for as long as `work` takes. */
-  async whileLeading<T>(run: string, work: () => Promise<T>): Promise<T> {
-    const attempt = { run };
-    this.leading.add(attempt);
-    try {
-      return await work();
-    } finally {
-      this.leading.delete(attempt);
-    }
-  }
-
-  /** It goes on until the process is asked to stop. */
+  /** Starts looking for shards to process, until the process is asked to stop. */
   startHelping(): void {
-    this.looking = this.parts && this.lookForWork(this.parts);
+    this.looking = this.store && this.lookForWork(this.store);
   }
 
-  /** After the process has been asked to stop, waits for the parts in hand to be finished. */
+  /** Waits for the shards that this worker holds to be finished. Call it after the process has been asked to stop. */
   async drain(): Promise<void> {
     await this.looking;
     await Promise.all(this.helping.values());
   }
 
-  /** Gives them back unfinished. */
+  /** Stops at once, and releases the unfinished shards to other workers. */
   close(): Promise<void> {
-    this.cutOff.abort();
+    this.closing.abort();
     return this.drain();
   }
 
-  private async lookForWork(parts: ShardStore): Promise<void> {
-    const signal = AbortSignal.any([this.shutdown.signal, this.cutOff.signal]);
-    for (const bell = new Wakeup(this.clock); !signal.aborted; await bell.wait(signal).catch(() => {})) {
+  private async lookForWork(store: ShardStore): Promise<void> {
+    const signal = AbortSignal.any([this.shutdown.signal, this.closing.signal]);
+    for (const wakeup = new Wakeup(this.clock); !signal.aborted; await wakeup.wait(signal).catch(() => {})) {
       if (this.freeSlots() <= 0) continue;
-      // A store that is away is reported by whatever needs it more.
-      for (const attempt of await parts.needingWorkers(this.clock.now()).catch(() => [])) {
-        if (!signal.aborted && this.canJoin(attempt.run)) this.join(this.siteOf(attempt, parts));
+      // An unavailable database is ignored here, since the runs that this worker leads report it.
+      for (const attempt of await store.needingWorkers(this.clock.now()).catch(() => [])) {
+        if (!signal.aborted && this.canJoin(attempt.run)) this.join(this.sharedAttempt(attempt, store));
       }
     }
   }
 
-  private siteOf(attempt: AttemptId, parts: ShardStore): SharedAttempt {
-    return { attempt, store: parts, clock: this.clock, leaseMs: this.config.runs.lease_seconds * 1000 };
+  private sharedAttempt(attempt: AttemptId, store: ShardStore): SharedAttempt {
+    return { attempt, store, clock: this.clock, leaseMs: this.config.runs.lease_seconds * 1000 };
   }
 
   private freeSlots(): number {
-    return this.config.runs.concurrency - this.leading.size - this.helping.size;
+    return this.config.runs.concurrency - this.runWorker.attempts.size - this.helping.size;
   }
 
   private canJoin(run: string): boolean {
-    for (const [id, until] of this.resting) if (until <= this.clock.now()) this.resting.delete(id);
-    const isAtIt = this.helping.has(run) || [...this.leading].some((attempt) => attempt.run === run);
-    return this.freeSlots() > 0 && !isAtIt && !this.resting.has(run);
+    for (const [id, until] of this.retryAt) if (until <= this.clock.now()) this.retryAt.delete(id);
+    const isWorkingOnIt =
+      this.helping.has(run) || [...this.runWorker.attempts].some((attempt) => attempt.run.id === run);
+    return this.freeSlots() > 0 && !isWorkingOnIt && !this.retryAt.has(run);
   }
 
-  /** The last to join is the first to go. */
-  private mustGiveWay(run: string): boolean {
-    const slotsBefore = this.leading.size + [...this.helping.keys()].indexOf(run);
+  /** Whether to stop taking a run's shards. When slots run short, the run that was joined last is left first. */
+  private mustStop(run: string): boolean {
+    const slotsBefore = this.runWorker.attempts.size + [...this.helping.keys()].indexOf(run);
     return this.shutdown.signal.aborted || slotsBefore >= this.config.runs.concurrency;
   }
 
-  private join(site: SharedAttempt): void {
-    const { run } = site.attempt;
-    const helped = this.helpWith(site).catch((err) => {
-      if (this.cutOff.signal.aborted || hasCode(err, "conflict")) return;
+  private join(shared: SharedAttempt): void {
+    const { run } = shared.attempt;
+    const helped = this.helpWith(shared).catch((err) => {
+      if (this.closing.signal.aborted || hasCode(err, "conflict")) return;
       this.logger.warn({ run, err }, "could not help with run");
-      this.resting.set(run, this.clock.now() + site.leaseMs);
+      this.retryAt.set(run, this.clock.now() + shared.leaseMs);
     });
     this.helping.set(
       run,
@@ -112,51 +103,57 @@ export class ShardHelper {
     );
   }
 
-  private async helpWith(site: SharedAttempt): Promise<void> {
-    const { signal } = this.cutOff;
-    const id = site.attempt.run;
+  private async helpWith(shared: SharedAttempt): Promise<void> {
+    const { signal } = this.closing;
+    const id = shared.attempt.run;
     const run = await this.runs.find(id);
     const view = { id, signal, fetching: { signal }, model: (name: string) => modelOf(this.runs, id, name) };
-    const hand = run && (await this.kinds.named(run.spec.kind).openProcessor?.(run.spec, view));
-    if (!hand) return;
+    const processor = run && (await this.kinds.named(run.spec.kind).openProcessor?.(run.spec, view));
+    if (!processor) return;
     try {
       this.logger.info({ run: id }, "helping with run");
-      await help(site, hand, { signal, mustGiveWay: () => this.mustGiveWay(id) });
+      await help(shared, processor, { signal, mustStop: () => this.mustStop(id) });
     } finally {
-      await hand.close();
+      await processor.close();
     }
   }
 }
 
-/** Long enough to bridge the gaps in a pipeline's flow, so that its models are not opened again and again. */
-const LINGER_MS = 2000;
+/**
+ * How long a worker waits for another shard before it closes a run's models. It bridges the gaps between a pipeline's
+ * shards.
+ */
+const IDLE_MS = 2000;
 
-/** Faults of this worker rather than of the run. Another worker may well succeed. */
-const OWN_FAULTS: readonly ErrorCode[] = ["conflict", "storage_unavailable", "disk_full", "backend_crashed"];
+/** These errors come from this worker and not from the run, so another worker may well succeed. */
+const WORKER_ERRORS: readonly ErrorCode[] = ["conflict", "storage_unavailable", "disk_full", "backend_crashed"];
 
-interface HelpTerms {
-  /** Gives up the calls in flight. */
+interface HelpOptions {
+  /** Aborts the calls in flight. */
   readonly signal: AbortSignal;
-  /** If so, the helper finishes the parts that it holds, and takes no more. */
-  mustGiveWay(): boolean;
+  /** Once this is true, the worker finishes the shards that it holds and takes no more. */
+  mustStop(): boolean;
 }
 
-/** A helper's side of a run that is spread. An error that would end the run if the leader met it is passed to it. */
+/** Processes shards of a run that another worker leads. An error that must end the run is passed on to that worker. */
 export async function help(
-  site: SharedAttempt,
-  hand: ItemProcessor,
-  { signal, mustGiveWay }: HelpTerms,
+  shared: SharedAttempt,
+  processor: ItemProcessor,
+  { signal, mustStop }: HelpOptions,
 ): Promise<void> {
-  const shift = new ShardWorker(site, hand, { signal, staysOn: (idleMs) => idleMs < LINGER_MS && !mustGiveWay() });
+  const worker = new ShardWorker(shared, processor, {
+    signal,
+    keepsTaking: (idleMs) => idleMs < IDLE_MS && !mustStop(),
+  });
   try {
-    await shift.work();
+    await worker.work();
   } catch (error) {
-    await shift.letGo(signal.aborted ? undefined : faultOfRun(error));
+    await worker.release(signal.aborted ? undefined : errorOfRun(error));
     throw error;
   }
 }
 
-function faultOfRun(error: unknown): ShardError | undefined {
+function errorOfRun(error: unknown): ShardError | undefined {
   if (!(error instanceof TunesmithError)) return { code: "internal", message: messageOf(error) };
-  return OWN_FAULTS.includes(error.code) ? undefined : error;
+  return WORKER_ERRORS.includes(error.code) ? undefined : error;
 }

@@ -5,10 +5,10 @@ import type { AttemptId } from "../../../ports/run-store.ts";
 import type { ShardError, ShardLease, ShardStore } from "../../../ports/shard-store.ts";
 import { forEachConcurrently } from "../../concurrency/for-each-concurrently.ts";
 import { groupCommit } from "../../concurrency/group-commit.ts";
-import type { ItemProcessor, Shard } from "./item-processor.ts";
+import type { ItemProcessor, Shard } from "../item-processor.ts";
 import { Wakeup } from "./wakeup.ts";
 
-/** Where an attempt's parts are, and on what terms they are held. */
+/** An attempt at a run whose work is sharded, with the store that holds its shards and the length of their leases. */
 export interface SharedAttempt {
   readonly attempt: AttemptId;
   readonly store: ShardStore;
@@ -16,88 +16,98 @@ export interface SharedAttempt {
   readonly leaseMs: number;
 }
 
-export interface ShiftTerms {
+export interface ShardWorkerOptions {
   readonly signal: AbortSignal;
-  /** Asked before each part is taken, with how long the worker has had nothing to do. Held parts are still finished. */
-  staysOn(idleMs: number): boolean;
+  /**
+   * Asked before each shard is taken, with how long the worker has been idle. Shards that it holds are finished either
+   * way.
+   */
+  keepsTaking(idleMs: number): boolean;
   onFinished?(): void;
 }
 
 /**
- * One worker's spell of work on an attempt's parts. It takes the next part as soon as a slot has no item left to start,
- * so its slots stay full across parts, and it never holds much that another worker could be doing.
+ * Takes and processes the shards of one attempt at a run. It takes the next shard only when a slot has no item left to
+ * start, so its slots stay full, and it never holds much that another worker could be doing.
  */
 export class ShardWorker {
-  /** Ring it when there may be a part to take. */
-  readonly bell: Wakeup;
-  private readonly held = new Set<HeldPart>();
+  /** Wakes this worker when there may be a shard to take. */
+  readonly wakeup: Wakeup;
+  private readonly held = new Set<LeasedShard>();
   private readonly halt = new AbortController();
   private readonly signal: AbortSignal;
 
   constructor(
-    private readonly site: SharedAttempt,
-    private readonly hand: ItemProcessor,
-    private readonly terms: ShiftTerms,
+    private readonly shared: SharedAttempt,
+    private readonly processor: ItemProcessor,
+    private readonly options: ShardWorkerOptions,
   ) {
-    this.bell = new Wakeup(site.clock);
-    this.signal = AbortSignal.any([terms.signal, this.halt.signal]);
+    this.wakeup = new Wakeup(shared.clock);
+    this.signal = AbortSignal.any([options.signal, this.halt.signal]);
   }
 
-  /** The first failure stops the rest, and is thrown once they have stopped. Call `letGo` afterwards. */
+  /**
+   * Processes shards. The first failure stops the other tasks, and is thrown once they have ended. Call `release`
+   * afterwards.
+   */
   async work(): Promise<void> {
     const halt = (error: unknown): void => this.halt.abort(error);
-    const slots = { concurrency: this.hand.concurrency, signal: this.signal };
+    const slots = { concurrency: this.processor.concurrency, signal: this.signal };
     await forEachConcurrently(this.tasks(halt), slots, (task) => task().catch(halt)).catch(halt);
     this.halt.signal.throwIfAborted();
   }
 
-  /** Of the parts that it did not finish. */
-  async letGo(error?: ShardError): Promise<void> {
-    await Promise.all(Array.from(this.held, (part) => part.letGo(error)));
+  /** Releases the shards that this worker did not finish. */
+  async release(error?: ShardError): Promise<void> {
+    await Promise.all(Array.from(this.held, (shard) => shard.release(error)));
   }
 
   private async *tasks(halt: (error: unknown) => void): AsyncGenerator<() => Promise<void>> {
     try {
-      for (let part = await this.next(); part; part = await this.next()) yield* await this.tasksOf(part);
+      for (let shard = await this.next(); shard; shard = await this.next()) yield* await this.tasksOf(shard);
     } catch (error) {
       halt(error);
     }
   }
 
-  private async next(): Promise<HeldPart | undefined> {
-    const { attempt, store: parts, clock, leaseMs } = this.site;
-    for (let busyAt = clock.now(); this.terms.staysOn(clock.now() - busyAt); await this.bell.wait(this.signal)) {
+  private async next(): Promise<LeasedShard | undefined> {
+    const { attempt, store, clock, leaseMs } = this.shared;
+    for (
+      let busyAt = clock.now();
+      this.options.keepsTaking(clock.now() - busyAt);
+      await this.wakeup.wait(this.signal)
+    ) {
       this.signal.throwIfAborted();
-      for (const part of this.held) if (part.isOver) this.held.delete(part);
+      for (const shard of this.held) if (shard.isOver) this.held.delete(shard);
       if (this.held.size > 0) busyAt = clock.now();
-      const lease = await parts.take(attempt, clock.now(), clock.now() + leaseMs);
+      const lease = await store.take(attempt, clock.now(), clock.now() + leaseMs);
       if (!lease) continue;
-      const part = new HeldPart(lease, this.site, this.signal);
-      this.held.add(part);
-      return part;
+      const shard = new LeasedShard(lease, this.shared, this.signal);
+      this.held.add(shard);
+      return shard;
     }
     return undefined;
   }
 
-  private async tasksOf(part: HeldPart): Promise<(() => Promise<void>)[]> {
-    return (await this.hand.tasksOf(part)).map((task, index) => async () => {
+  private async tasksOf(shard: LeasedShard): Promise<(() => Promise<void>)[]> {
+    return (await this.processor.tasksOf(shard)).map((task, index) => async () => {
       try {
-        part.signal.throwIfAborted();
-        await part.record(index, await task());
-        if (part.isOver) this.terms.onFinished?.();
+        shard.signal.throwIfAborted();
+        await shard.record(index, await task());
+        if (shard.isOver) this.options.onFinished?.();
       } catch (error) {
-        // A part that was lost is its new holder's concern.
-        if (!part.isOver) throw error;
+        // If another worker has taken the shard over, this error no longer matters.
+        if (!shard.isOver) throw error;
       }
     });
   }
 }
 
-/** Far more often than a lease needs: a renewal also reports progress, and learns of a cancel. */
+/** A lease is renewed far more often than it needs, because a renewal also reports progress and detects a cancel. */
 const RENEW_MS = 1000;
 
-/** Keeps a part's lease alive, and gathers its outputs. */
-class HeldPart implements Shard<unknown> {
+/** A shard that this worker holds. It keeps the lease alive and gathers the outputs. */
+class LeasedShard implements Shard<unknown> {
   readonly stage: number;
   readonly items: readonly unknown[];
   readonly signal: AbortSignal;
@@ -110,33 +120,36 @@ class HeldPart implements Shard<unknown> {
 
   constructor(
     private readonly lease: ShardLease,
-    private readonly terms: { readonly clock: Clock; readonly leaseMs: number },
+    private readonly options: { readonly clock: Clock; readonly leaseMs: number },
     signal: AbortSignal,
   ) {
     this.stage = lease.stage;
     this.items = lease.items;
     this.signal = AbortSignal.any([signal, this.over.signal]);
     setMaxListeners(0, this.signal);
-    this.addSample = groupCommit((samples) => this.watched(lease.addSamples(samples)));
-    this.keepReply = groupCommit((replies) => this.watched(lease.keepReplies(replies)));
+    this.addSample = groupCommit((samples) => this.endIfLost(lease.addSamples(samples)));
+    this.keepReply = groupCommit((replies) => this.endIfLost(lease.keepReplies(replies)));
     this.renewSoon();
   }
 
-  /** Finished, lost or let go. */
+  /** Whether the shard has been finished, released or taken over. */
   get isOver(): boolean {
     return this.over.signal.aborted;
   }
 
-  /** The last output finishes the part. */
+  /** Records one item's output. The last one finishes the shard. */
   async record(index: number, output: unknown): Promise<void> {
     this.outputs[index] = output;
     if (++this.done < this.items.length) return;
-    await this.watched(this.lease.finish(this.outputs));
+    await this.endIfLost(this.lease.finish(this.outputs));
     this.end();
   }
 
-  /** For another worker to take, or with an error, to end the run. If the store does not hear, the lease lapses. */
-  async letGo(error?: ShardError): Promise<void> {
+  /**
+   * Gives the shard up for another worker to take or, with an error, ends the run. If this write fails, the lease
+   * expires.
+   */
+  async release(error?: ShardError): Promise<void> {
     this.end();
     await (error ? this.lease.fail(error) : this.lease.renew(0, this.done)).catch(() => {});
   }
@@ -147,15 +160,15 @@ class HeldPart implements Shard<unknown> {
   }
 
   private renewSoon(): void {
-    const { clock, leaseMs } = this.terms;
+    const { clock, leaseMs } = this.options;
     this.stopRenewing = clock.after(Math.min(RENEW_MS, leaseMs / 3), async () => {
-      // A store that is away may be back before the lease lapses.
-      await this.watched(this.lease.renew(clock.now() + leaseMs, this.done)).catch(() => {});
+      // A failed renewal is ignored, since the database may be back before the lease expires.
+      await this.endIfLost(this.lease.renew(clock.now() + leaseMs, this.done)).catch(() => {});
       if (!this.isOver) this.renewSoon();
     });
   }
 
-  private async watched(write: Promise<void>): Promise<void> {
+  private async endIfLost(write: Promise<void>): Promise<void> {
     try {
       await write;
     } catch (error) {

@@ -1,34 +1,34 @@
 import type { Clock } from "../../../ports/clock.ts";
 import { abortable } from "../../concurrency/waiting.ts";
 
-/** How often a worker looks in the store for what other workers have done. */
+/** How often a worker checks the database for what other workers have done. */
 export const POLL_MS = 200;
 
-/** Paces a loop that polls, and spares it the wait when the news is from this process. */
+/** Paces a loop that polls the database, and lets this process wake the loop early when it has made a change itself. */
 export class Wakeup {
-  private rung = false;
+  private notified = false;
   private wake: (() => void) | undefined;
 
   constructor(private readonly clock: Clock) {}
 
-  readonly ring = (): void => {
-    this.rung = true;
+  readonly notify = (): void => {
+    this.notified = true;
     this.wake?.();
   };
 
-  /** Until the next poll is due, unless the bell has rung since the last wait. */
+  /** Waits until the next poll is due, or returns at once if `notify` has been called since the last wait. */
   async wait(signal: AbortSignal): Promise<void> {
-    if (!this.rung) {
+    if (!this.notified) {
       await abortable(signal, (wake) => {
-        const callOff = this.clock.after(POLL_MS, wake);
+        const cancelTimer = this.clock.after(POLL_MS, wake);
         this.wake = () => {
-          callOff();
+          cancelTimer();
           wake();
         };
-        return callOff;
+        return cancelTimer;
       });
     }
-    this.rung = false;
+    this.notified = false;
     signal.throwIfAborted();
   }
 }

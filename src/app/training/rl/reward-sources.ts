@@ -11,7 +11,7 @@ import { forEachConcurrently } from "../../concurrency/for-each-concurrently.ts"
 import { CircuitBreaker } from "../../models/calls/circuit-breaker.ts";
 import type { LoadedModel } from "../../models/models.ts";
 import type { RunContext } from "../../runs/run-context.ts";
-import type { Scoring, ScoringTerms } from "../../scoring/scoring.ts";
+import type { Scoring, ScoringOptions } from "../../scoring/scoring.ts";
 
 /** As in an eval. Providers and commands have lower limits of their own. */
 const CONCURRENCY = 128;
@@ -24,7 +24,7 @@ export interface RewardSource {
 
 export async function openScorerReward(
   options: ScorerOptions,
-  terms: ScoringTerms,
+  terms: ScoringOptions,
   run: RunContext,
   scoring: Scoring,
 ): Promise<RewardSource> {

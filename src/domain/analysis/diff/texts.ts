@@ -5,7 +5,7 @@ import type { SourceRow } from "../../data/datasets/row.ts";
 import { toEvalCase } from "../../data/datasets/row-chats.ts";
 import type { ModelChatFormat } from "../../models/model-format.ts";
 import type { Renderer, TokenizedExample } from "../../models/renderers/renderer.ts";
-import type { TrainingRun } from "../../runs/run.ts";
+import type { DpoSpec } from "../../training/dpo-spec.ts";
 import { renderPair } from "../../training/pair-data.ts";
 import type { DiffText } from "./measure.ts";
 
@@ -57,7 +57,7 @@ export function plainText(label: string, tokens: readonly number[]): DiffText {
 export function renderTrainingRow(
   format: ModelChatFormat,
   row: SourceRow,
-  spec: TrainingRun["spec"] | undefined,
+  spec: DpoSpec | { readonly kind: "sft" | "grpo" | "distill" } | undefined,
 ): TokenizedExample | undefined {
   const { renderer } = format;
   if (spec?.kind === "dpo") {

@@ -22,11 +22,16 @@ async function attempt() {
   const { id } = await runs.create({ idPrefix: "v", spec: { kind: "eval" }, models: {}, warnings: [] });
   const clock = new ManualClock();
   const start = clock.now();
-  const site = { attempt: { run: id, number: (await runs.claim(id)).number }, store: parts, clock, leaseMs: LEASE_MS };
+  const shared = {
+    attempt: { run: id, number: (await runs.claim(id)).number },
+    store: parts,
+    clock,
+    leaseMs: LEASE_MS,
+  };
   const calls: { by: string; item: number; at: number }[] = [];
   const elapsed = () => clock.now() - start;
 
-  const hand = (by: string, { time = clock, duration = (_item) => CALL_MS } = {}) => ({
+  const processor = (by: string, { time = clock, duration = (_item) => CALL_MS } = {}) => ({
     concurrency: SLOTS,
     close: async () => {},
     tasksOf: async (part) =>
@@ -42,24 +47,24 @@ async function attempt() {
   function lead(options = {}) {
     const progress: number[] = [];
     const onProgress = async (done: number) => void progress.push(done);
-    const crew = new ShardCoordinator(site, hand("leader", options), {
+    const coordinator = new ShardCoordinator(shared, processor("leader", options), {
       signal: new AbortController().signal,
       onProgress,
     });
-    onTestFinished(() => crew.stop());
+    onTestFinished(() => coordinator.stop());
     const double = (count: number) => {
-      const outputs = collect(crew.map(0, numbers(count)));
+      const outputs = collect(coordinator.map(0, numbers(count)));
       outputs.catch(() => {});
       return outputs;
     };
-    return { crew, progress, double };
+    return { coordinator, progress, double };
   }
 
   /** With a `time` of its own that stands still, a helper is frozen, as by SIGSTOP. */
-  function join(by: string, { time = clock, mustGiveWay = () => false, ...options } = {}) {
+  function join(by: string, { time = clock, mustStop = () => false, ...options } = {}) {
     const cutOff = new AbortController();
-    const terms = { signal: cutOff.signal, mustGiveWay };
-    const ended = help({ ...site, clock: time }, hand(by, { time, ...options }), terms).catch((error) => error);
+    const terms = { signal: cutOff.signal, mustStop };
+    const ended = help({ ...shared, clock: time }, processor(by, { time, ...options }), terms).catch((error) => error);
     return { ended, cutOff };
   }
 
@@ -81,7 +86,7 @@ async function attempt() {
 
   const samples = async () => (await runs.samples(id, { limit: 1000 })).data;
   const called = (by?: string) => calls.filter((call) => !by || call.by === by).map(({ item }) => item);
-  return { runs, parts, site, id, clock, calls, called, elapsed, lead, join, pass, until, samples };
+  return { runs, parts, shared, id, clock, calls, called, elapsed, lead, join, pass, until, samples };
 }
 
 const sorted = (items: number[]) => items.toSorted((a, b) => a - b);
@@ -116,11 +121,11 @@ describe("a run that is spread", () => {
 
   it("feeds one stage with another's outputs as they come", async () => {
     const { lead, join, until, calls } = await attempt();
-    const { crew } = lead();
+    const { coordinator } = lead();
     const outputs = collect(
-      crew.map(
+      coordinator.map(
         1,
-        crew.map(
+        coordinator.map(
           0,
           times(40, (n) => 2 * n + 1),
         ),
@@ -146,7 +151,7 @@ describe("a run that is spread", () => {
     const outputs = lead().double(60);
     await pass(0);
     const frozen = new ManualClock();
-    const ghost = join("ghost", { time: frozen, mustGiveWay: () => called("ghost").length >= SLOTS });
+    const ghost = join("ghost", { time: frozen, mustStop: () => called("ghost").length >= SLOTS });
     await pass(LEASE_MS + 2 * CALL_MS);
     expect(called("ghost")).toHaveLength(SLOTS);
     expect(called("leader")).toEqual(expect.arrayContaining(called("ghost")));
@@ -161,7 +166,7 @@ describe("a run that is spread", () => {
     const { lead, join, pass, until, called, elapsed } = await attempt();
     const outputs = lead().double(40);
     await pass(0);
-    const { ended } = join("a", { mustGiveWay: () => elapsed() >= 1500 });
+    const { ended } = join("a", { mustStop: () => elapsed() >= 1500 });
     await until(ended);
     expect([elapsed(), called("a").length]).toEqual([2 * CALL_MS, 2 * SLOTS]);
     expect(await until(outputs)).toEqual(doubles(40));
@@ -208,13 +213,13 @@ describe("a run that is spread", () => {
   });
 
   it("leaves no part and no timer behind when it is stopped", async () => {
-    const { lead, pass, parts, site, clock } = await attempt();
-    const { crew, double } = lead();
+    const { lead, pass, parts, shared, clock } = await attempt();
+    const { coordinator, double } = lead();
     const outputs = double(40);
     await pass(500);
-    await crew.stop();
+    await coordinator.stop();
     await expect(outputs).rejects.toThrow();
-    expect([await parts.survey(site.attempt), await parts.needingWorkers(clock.now())]).toEqual([[], []]);
+    expect([await parts.states(shared.attempt), await parts.needingWorkers(clock.now())]).toEqual([[], []]);
     expect(clock.timers.size).toBe(0);
   });
 });

@@ -1,19 +1,19 @@
 import { inject, injectable } from "inversify";
-import { type Dataset, pinnedRef, rowIds } from "../../../domain/data/datasets/dataset.ts";
-import type { RowValues, SourceRow } from "../../../domain/data/datasets/row.ts";
-import { hasCode, TunesmithError } from "../../../domain/errors.ts";
-import type { HubSplit } from "../../../domain/evaluation/catalogue/definition.ts";
-import type { ProjectEvalDefinition } from "../../../domain/evaluation/catalogue/project-eval.ts";
-import type { EvalRequest } from "../../../domain/evaluation/eval-spec.ts";
-import { withDefaults } from "../../../domain/models/chat-defaults.ts";
-import { Pcg64 } from "../../../domain/random.ts";
-import { specError } from "../../../domain/validation.ts";
-import type { StoredRow } from "../../../ports/dataset-store.ts";
-import type { Project } from "../../../ports/project.ts";
-import { checkRows } from "../../data/datasets/check-rows.ts";
-import { Datasets } from "../../data/datasets/datasets.ts";
-import { ImportDataset } from "../../data/datasets/import-dataset.ts";
-import { TOKENS } from "../../tokens.ts";
+import { type Dataset, pinnedRef, rowIds } from "../../domain/data/datasets/dataset.ts";
+import type { RowValues, SourceRow } from "../../domain/data/datasets/row.ts";
+import { hasCode, TunesmithError } from "../../domain/errors.ts";
+import type { HubSplit } from "../../domain/evaluation/catalogue/definition.ts";
+import type { ProjectEvalDefinition } from "../../domain/evaluation/catalogue/project-eval.ts";
+import type { EvalRequest } from "../../domain/evaluation/eval-spec.ts";
+import { withDefaults } from "../../domain/models/chat-defaults.ts";
+import { Pcg64 } from "../../domain/random.ts";
+import { specError } from "../../domain/validation.ts";
+import type { StoredRow } from "../../ports/dataset-store.ts";
+import type { Project } from "../../ports/project.ts";
+import { checkRows } from "../data/datasets/check-rows.ts";
+import { Datasets } from "../data/datasets/datasets.ts";
+import { ImportDataset } from "../data/datasets/import-dataset.ts";
+import { TOKENS } from "../tokens.ts";
 
 /** The import happens while the run is being submitted, so it must end before the client gives up. */
 const HUB_TIMEOUT_MS = 240_000;
@@ -32,7 +32,7 @@ export class EvalRows {
     const source = dataset === undefined ? await this.ownRows(name, definition) : await this.datasets.get(dataset);
     const { toCase } = definition;
     const converted = source.origin.type === "eval" && source.origin.source !== undefined;
-    // A dataset that comes with `columns` is read as they say.
+    // If the request names both a dataset and its `columns`, the rows are read as those say and are not converted.
     if (!toCase || converted || (dataset !== undefined && columns !== undefined)) return source;
 
     const ids = rowIds(source);
@@ -60,7 +60,10 @@ export class EvalRows {
     throw specError("dataset", `the eval "${name}" has no rows of its own. Name a dataset.`);
   }
 
-  /** Once: later runs need no network, and ask the same questions even if the Hub's copy has changed. */
+  /**
+   * Imports a Hub dataset the first time only, so later runs need no network and ask the same questions even if it
+   * changes.
+   */
   private async fromHub(hub: HubSplit): Promise<Dataset> {
     const name = ["hub", hub.id, hub.config, hub.split]
       .filter(Boolean)

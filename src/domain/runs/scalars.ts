@@ -1,14 +1,15 @@
-import { evalResultSchema } from "../results.ts";
-import type { Run, StepMetrics } from "../run.ts";
+import type { Run, StepMetrics } from "./run.ts";
 
-/** A step's values by name, without those that were not finite. */
+/** A step's metrics as name and value pairs, without those that were not finite. */
 export function scalarsOf({ step: _, ...values }: StepMetrics): [string, number][] {
   return Object.entries(values).filter((entry): entry is [string, number] => entry[1] !== null);
 }
 
-/** A finished eval's scores and counts as its only step. Any other run has none. */
-export function scoreSteps({ result }: Pick<Run, "result">): StepMetrics[] {
-  const { data } = evalResultSchema.pick({ scores: true, counts: true }).safeParse(result);
+/**
+ * A finished eval's scores and counts as the metrics of a single step, for trackers. Other kinds of run give no steps.
+ */
+export function scoreSteps(run: Run): StepMetrics[] {
+  const data = run.kind === "eval" && run.result;
   if (!data) return [];
   const metrics: StepMetrics = { step: 0 };
   for (const [name, { mean, ci95 }] of Object.entries(data.scores)) {

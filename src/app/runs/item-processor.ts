@@ -1,5 +1,5 @@
-import type { Sample } from "../../../domain/runs/run.ts";
-import type { CachedReply } from "../../../ports/reply-cache.ts";
+import type { Sample } from "../../domain/runs/run.ts";
+import type { CachedReply } from "../../ports/reply-cache.ts";
 /** Some of a run's items, as the worker that processes them sees them. */
 export interface Shard<Item> {
   /** Which of the run's jobs the items need, such as the index of a pipeline's step. */
@@ -7,7 +7,7 @@ export interface Shard<Item> {
   readonly items: readonly Item[];
   /** Aborts when another worker takes the shard over, or this worker stops. */
   readonly signal: AbortSignal;
-  /** Like `keepReply`, it is durable once resolved, and is refused once another worker has the shard. */
+  /** Saves a sample durably. Like `keepReply`, it is refused once another worker has taken the shard over. */
   readonly addSample: (sample: Sample) => Promise<void>;
   readonly keepReply: (reply: CachedReply) => Promise<void>;
 }
@@ -25,7 +25,7 @@ export interface ItemProcessor<Item = unknown, Output = unknown> {
 export interface Dispatcher {
   /** Yields each item's output, in the items' order. One stage's outputs can be the next one's items, as they come. */
   map<Output>(stage: number, items: AsyncIterable<unknown>): AsyncIterable<Output>;
-  /** For items that have no output, so that they need not finish in order. */
+  /** Processes items that have no output, and so need not finish in order. */
   forEach(items: Iterable<unknown>): Promise<void>;
   /** Resolves once no task is running. A stream of items that could block must have been stopped first. */
   stop(): Promise<void>;
@@ -33,11 +33,11 @@ export interface Dispatcher {
 
 export interface DispatchOptions {
   readonly signal: AbortSignal;
-  /** Hears how many of `forEach`'s items all the workers together have finished. */
+  /** Called with the number of `forEach` items that all the workers together have finished. */
   onProgress?(done: number): Promise<void>;
 }
 
-/** Half a worker's slots, so that the last shard ends within one call of the others. */
+/** A shard holds half as many items as a worker has slots, so that all workers finish within one call of each other. */
 export function shardSize({ concurrency }: ItemProcessor): number {
   return Math.ceil(concurrency / 2);
 }

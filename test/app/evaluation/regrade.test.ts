@@ -1,10 +1,10 @@
 import { expect, it } from "vitest";
-import { savedReplies } from "../../../../src/app/evaluation/regrade.ts";
-import { unanswered } from "../../../../src/app/evaluation/run-sample.ts";
-import { initialState } from "../../../../src/domain/evaluation/eval-case.ts";
-import { evalSpecSchema } from "../../../../src/domain/evaluation/eval-spec.ts";
-import { times } from "../../../support/calls.ts";
-import { SPREAD_EVAL } from "../../../support/spread-runs.ts";
+import { savedReplies } from "../../../src/app/evaluation/regrade.ts";
+import { unanswered } from "../../../src/app/evaluation/run-sample.ts";
+import { initialState } from "../../../src/domain/evaluation/eval-case.ts";
+import { evalSpecSchema } from "../../../src/domain/evaluation/eval-spec.ts";
+import { times } from "../../support/calls.ts";
+import { SPREAD_EVAL } from "../../support/spread-runs.ts";
 
 it("a regrade finds each saved reply, though a part that is taken again goes back to an earlier page", async () => {
   const spec = evalSpecSchema.parse(SPREAD_EVAL);

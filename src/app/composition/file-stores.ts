@@ -1,7 +1,11 @@
 import { join } from "node:path";
 import { FolderArtifactStore } from "../../adapters/artifacts/folder-artifact-store.ts";
+import { ChromaVectorStore } from "../../adapters/vectors/chroma-vector-store.ts";
+import { LibsqlVectorStore } from "../../adapters/vectors/libsql-vector-store.ts";
+import { noVectorStore } from "../../adapters/vectors/no-vector-store.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import type { ArtifactStore } from "../../ports/artifact-store.ts";
+import type { VectorStore } from "../../ports/vector-store.ts";
 import type { Config } from "../config/config.ts";
 
 export async function openArtifacts(config: Config, dataDir: string): Promise<ArtifactStore> {
@@ -20,7 +24,19 @@ export async function openArtifacts(config: Config, dataDir: string): Promise<Ar
   return new FolderArtifactStore(artifactFolder(config, dataDir));
 }
 
-/** Trackers write here even beside a bucket, since they append to files, which a bucket cannot do. */
+/**
+ * The local artifact folder. Trackers write there even when artifacts are in a bucket, since a bucket cannot append to
+ * files.
+ */
 export function artifactFolder({ artifacts }: Config, dataDir: string): string {
   return (artifacts.type === "folder" && artifacts.path) || join(dataDir, "artifacts");
+}
+
+export function openVectors({ vectors, database, env }: Config, dataDir: string): VectorStore {
+  if (vectors.type === "chroma") return new ChromaVectorStore(vectors, env);
+  return database.type === "postgres" ? noVectorStore : new LibsqlVectorStore(vectorFile(dataDir));
+}
+
+export function vectorFile(dataDir: string): string {
+  return join(dataDir, "vectors.db");
 }

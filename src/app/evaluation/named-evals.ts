@@ -1,22 +1,22 @@
 import { posix } from "node:path";
 import { inject, injectable } from "inversify";
-import { pinnedRef } from "../../../domain/data/datasets/dataset.ts";
-import { messageOf, TunesmithError } from "../../../domain/errors.ts";
-import { BUILTIN_EVALS } from "../../../domain/evaluation/catalogue/builtins.ts";
-import type { EvalListing } from "../../../domain/evaluation/catalogue/definition.ts";
+import { pinnedRef } from "../../domain/data/datasets/dataset.ts";
+import { messageOf, TunesmithError } from "../../domain/errors.ts";
+import { BUILTIN_EVALS } from "../../domain/evaluation/catalogue/builtins.ts";
+import type { EvalListing } from "../../domain/evaluation/catalogue/definition.ts";
 import {
   type CustomFunctions,
   type ProjectEvalDefinition,
   parseProjectEval,
-} from "../../../domain/evaluation/catalogue/project-eval.ts";
-import { type EvalRequest, type EvalSpec, evalSpecSchema } from "../../../domain/evaluation/eval-spec.ts";
-import { withDefaults } from "../../../domain/models/chat-defaults.ts";
-import { type Page, type PageRequest, pageByName } from "../../../domain/page.ts";
-import { didYouMean } from "../../../domain/text/nearest.ts";
-import { specError, validate } from "../../../domain/validation.ts";
-import type { Project } from "../../../ports/project.ts";
-import { type DefinitionFolder, definitionFiles } from "../../project/definition-files.ts";
-import { TOKENS } from "../../tokens.ts";
+} from "../../domain/evaluation/catalogue/project-eval.ts";
+import { type EvalRequest, type EvalSpec, evalSpecSchema } from "../../domain/evaluation/eval-spec.ts";
+import { withDefaults } from "../../domain/models/chat-defaults.ts";
+import { type Page, type PageRequest, pageByName } from "../../domain/page.ts";
+import { didYouMean } from "../../domain/text/nearest.ts";
+import { specError, validate } from "../../domain/validation.ts";
+import type { Project } from "../../ports/project.ts";
+import { type DefinitionFolder, definitionFiles } from "../project/definition-files.ts";
+import { TOKENS } from "../tokens.ts";
 import { EvalRows } from "./eval-rows.ts";
 
 const EVALS: DefinitionFolder<ProjectEvalDefinition> = {
@@ -30,13 +30,13 @@ const EVALS: DefinitionFolder<ProjectEvalDefinition> = {
   },
 };
 
-interface Entry {
-  /** Null for a built-in. */
+interface EvalSource {
+  /** The eval's file in the project, or null for a built-in eval. */
   readonly path: string | null;
   load(): Promise<ProjectEvalDefinition>;
 }
 
-/** The evals that can be run by name. One of the project's takes the place of a built-in with the same name. */
+/** The evals that can be run by name. A project's eval takes the place of a built-in one with the same name. */
 @injectable()
 export class NamedEvals {
   constructor(
@@ -65,13 +65,13 @@ export class NamedEvals {
     return validate(evalSpecSchema, withDefaults<object>({}, filled), "invalid_spec");
   }
 
-  /** The functions that a resolved spec's `custom` solvers and scorers stand for. */
+  /** Loads the functions of a spec's `custom` solvers and scorers from the eval's module. */
   async codeOf(spec: EvalSpec): Promise<CustomFunctions> {
     if (spec.eval === undefined || !callsModule(spec)) return {};
     return (await this.load(spec.eval, spec.eval_hash)).code ?? {};
   }
 
-  /** For a regrading, which is how a corrected scorer function is tried. */
+  /** Pins the present version of an eval's module, so that a regrade can try a corrected scorer function. */
   async repin(spec: EvalSpec): Promise<EvalSpec> {
     if (spec.eval === undefined || !callsModule(spec)) return spec;
     return { ...spec, eval_hash: (await this.load(spec.eval)).hash };
@@ -90,11 +90,11 @@ export class NamedEvals {
     throw new TunesmithError("invalid_spec", `${entry.path ?? name} has changed since the spec pinned it. ${advice}`);
   }
 
-  private async entries(): Promise<Map<string, Entry>> {
+  private async entries(): Promise<Map<string, EvalSource>> {
     const builtins = Object.entries(BUILTIN_EVALS).map(
       ([name, definition]) => [name, { path: null, load: async () => definition }] as const,
     );
-    return new Map<string, Entry>([...builtins, ...(await definitionFiles(this.project, EVALS))]);
+    return new Map<string, EvalSource>([...builtins, ...(await definitionFiles(this.project, EVALS))]);
   }
 }
 
@@ -103,7 +103,7 @@ function callsModule({ solvers, scorers, replies_from }: EvalSpec): boolean {
   return used.some((step) => (typeof step === "string" ? step : step.type) === "custom");
 }
 
-async function listing(name: string, { path: file, load }: Entry): Promise<EvalListing> {
+async function listing(name: string, { path: file, load }: EvalSource): Promise<EvalListing> {
   try {
     const { description, hub } = await load();
     return { name, description, file, hub: hub?.id ?? null, error: null };
