@@ -22,12 +22,12 @@ const SOLVERS = {
 };
 
 type SolverType = keyof typeof SOLVERS;
-type OptionsSchema = (typeof SOLVERS)[SolverType]["options"];
-type SolverOptions = z.output<OptionsSchema>;
+type AnySolverSchema = (typeof SOLVERS)[SolverType]["options"];
+type SolverOptions = z.output<AnySolverSchema>;
 
 const solverOptionsSchema = z.discriminatedUnion(
   "type",
-  Object.values(SOLVERS).map(({ options }) => options) as [OptionsSchema, ...OptionsSchema[]],
+  Object.values(SOLVERS).map(({ options }) => options) as [AnySolverSchema, ...AnySolverSchema[]],
 );
 
 /** A solver in a spec: either its name, or `{type: NAME, ...options}`. */

@@ -31,11 +31,11 @@ const SCORERS = [
   custom,
 ];
 
-type OptionsSchema = (typeof SCORERS)[number]["options"];
-export type ScorerOptions = z.output<OptionsSchema>;
+type AnyScorerSchema = (typeof SCORERS)[number]["options"];
+export type ScorerOptions = z.output<AnyScorerSchema>;
 
 export const SCORER_OPTIONS = SCORERS.map(({ options }) => options);
-const scorerOptionsSchema = z.discriminatedUnion("type", SCORER_OPTIONS as [OptionsSchema, ...OptionsSchema[]]);
+const scorerOptionsSchema = z.discriminatedUnion("type", SCORER_OPTIONS as [AnyScorerSchema, ...AnyScorerSchema[]]);
 
 const SCORER_TYPES = SCORER_OPTIONS.map(({ shape }) => shape.type.value);
 
