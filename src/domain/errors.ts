@@ -34,10 +34,7 @@ export interface Fault {
   readonly message: string;
 }
 
-/**
- * An expected error, whose message says what is wrong, where, and what to do. Any other error that reaches a caller is
- * a bug.
- */
+/** An expected error, whose message says what is wrong, where, and what to do. Any other error is a bug. */
 export class TunesmithError extends Error {
   override readonly name = "TunesmithError";
   readonly code: ErrorCode;

@@ -1,9 +1,6 @@
 const SLICE_MS = 10;
 
-/**
- * Keeps one long calculation from blocking the event loop. Between small steps of the calculation, call `if
- * (slice.isOver) await slice.next()`.
- */
+/** Keeps a long calculation from blocking requests. Between steps, call `if (slice.isOver) await slice.next()`. */
 export class TimeSlice {
   private began = performance.now();
 

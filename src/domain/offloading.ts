@@ -15,8 +15,5 @@ export type JsonSchema = Readonly<Record<string, unknown>>;
 /** Either the parsed JSON with its source text, less any code fence, or the reason why the text was rejected. */
 export type JsonCheckResult = { readonly json: unknown; readonly text: string } | { readonly fault: string };
 
-/**
- * Parses a text as JSON, with or without a code fence, and validates it against a schema. Rejects with `invalid_data`
- * if validation times out.
- */
+/** Validates JSON text, which may be in a code fence, against a schema. Rejects with `invalid_data` on a timeout. */
 export type CheckJson = (schema: JsonSchema, text: string, signal?: AbortSignal) => Promise<JsonCheckResult>;

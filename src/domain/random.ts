@@ -29,7 +29,6 @@ export class Pcg64 {
     }
   }
 
-  /** Returns a shuffled copy of the items. */
   shuffle<T>(items: readonly T[]): T[] {
     const result = [...items];
     for (let i = result.length - 1; i > 0; i--) {

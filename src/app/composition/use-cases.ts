@@ -22,7 +22,6 @@ import { Collections } from "../data/retrieval/collections.ts";
 import { Retrieval } from "../data/retrieval/retrieval.ts";
 import { ComparisonPages } from "../evaluation/comparison/comparison-pages.ts";
 import { Comparisons } from "../evaluation/comparison/comparisons.ts";
-import { ExportLeaderboard } from "../evaluation/comparison/export-leaderboard.ts";
 import { Leaderboards } from "../evaluation/comparison/leaderboards.ts";
 import { Contamination } from "../evaluation/contamination.ts";
 import { EvalKind } from "../evaluation/eval.ts";
@@ -107,7 +106,6 @@ const USE_CASES = [
   EvalRows,
   EvalRunner,
   ExportDataset,
-  ExportLeaderboard,
   ExportModel,
   ImportDataset,
   InputResolver,

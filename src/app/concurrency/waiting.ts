@@ -1,7 +1,4 @@
-/**
- * Waits until `start` calls `wake` or `fail`, or rejects when the signal aborts. `start` returns a function that
- * cancels the wait.
- */
+/** Waits for `start` to call `wake` or `fail`, or for an abort. `start` returns a function to cancel the wait. */
 export function abortable(
   signal: AbortSignal | undefined,
   start: (wake: () => void, fail: (error: unknown) => void) => () => void,
@@ -26,9 +23,7 @@ export function abortable(
   });
 }
 
-/**
- * A first-in, first-out queue of callers waiting for capacity. The order keeps small calls from starving large ones.
- */
+/** A first-in, first-out queue of callers waiting for capacity, so that small calls cannot starve large ones. */
 export class WaitQueue {
   private readonly waiting = new Set<{ take: () => boolean; wake: () => void }>();
 

@@ -18,9 +18,7 @@ import { type ChatSampler, SamplerChatModel } from "./sampler-chat-model.ts";
 import { SharedSampler } from "./shared-sampler.ts";
 
 export const FREE: Price = { input: 0, output: 0 };
-/**
- * Limits that are in effect unlimited. A back end queues and batches its own work, so throttling would only slow it.
- */
+/** Practically no limits. A back end queues and batches its own work, so throttling would only slow it. */
 export const BACKEND_LIMITS: ProviderLimits = providerLimitsSchema.parse({
   concurrency: 4096,
   timeout_seconds: 86_400,
@@ -155,10 +153,7 @@ export class ChatModels {
   }
 }
 
-/**
- * The fields of a pinned model that affect its replies, except those that each request carries, such as the system
- * prompt.
- */
+/** The fields of a pinned model that affect its replies and, unlike the system prompt, are not in each request. */
 function identityFields(pinned: PinnedChatModel): object {
   return {
     ...pinned,
@@ -170,9 +165,7 @@ function identityFields(pinned: PinnedChatModel): object {
   };
 }
 
-/**
- * Whether a model is a local folder. A folder has no revision, so the cache could not tell that its weights changed.
- */
+/** Whether a model is a local folder, which has no revision to tell the cache that its weights changed. */
 function isEditable(pinned: PinnedChatModel): boolean {
   return !isChatOnly(pinned) && pinned.base.revision === undefined && pinned.base.source !== BUILTIN_TINY;
 }

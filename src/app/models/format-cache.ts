@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { LRUCache } from "lru-cache";
+import { getOrCreate } from "../../domain/collections.ts";
 import type { BaseModel } from "../../domain/models/base-model.ts";
 import { type LoadedChatFormat, promptIncludesDate } from "../../domain/models/model-format.ts";
 import type { ModelProfile } from "../../domain/models/model-profile.ts";
@@ -42,9 +43,7 @@ export class FormatCache {
     private readonly offloader: Offloader,
   ) {}
 
-  /**
-   * Loads a model's chat format. The result has a pinned `base` revision, and a `promptDate` if its prompts need one.
-   */
+  /** Loads a model's chat format, with its `base` revision pinned, and a `promptDate` if its prompts need one. */
   async get(
     request: ChatFormatRequest,
     fetching?: DownloadOptions,
@@ -56,8 +55,7 @@ export class FormatCache {
     const systemPrompt = request.systemPrompt ?? (request.samplerPath ? undefined : settings?.system_prompt);
     const promptDate = promptIncludesDate(rendererName, profile) ? (request.promptDate ?? today()) : undefined;
     const key = JSON.stringify([rendererName, promptDate]);
-    const renderer = renderers.get(key) ?? createRenderer(rendererName, profile, promptDate);
-    renderers.set(key, renderer);
+    const renderer = getOrCreate(renderers, key, () => createRenderer(rendererName, profile, promptDate));
     const names = { source: base.source, rendererName, systemPrompt };
     const format = this.offloader.withRun({ ...names, profile, renderer }, { ...names, folder, loadId, promptDate });
     return { ...format, base, promptDate };

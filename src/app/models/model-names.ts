@@ -17,10 +17,7 @@ import { type ServedCheckpoints, TOKENS } from "../tokens.ts";
 const HUB_ID = /^\w[\w.-]*\/\w[\w.-]*$/;
 /** Matches `provider:model`. The model's name may contain colons, as Ollama's names do. */
 const REFERENCE = /^([^:/]+):(?![:/])(.+)$/s;
-/**
- * Matches a safe model name for a provider. The name goes into a URL or a command line, so it must not be a path or a
- * flag.
- */
+/** A provider's model name goes into a URL or a command line, so this pattern rejects paths and flags. */
 const PROVIDERS_MODEL = /^(?!-|.*\.\.)[\w.:/@+~-]+$/;
 
 export interface ModelOverrides {
@@ -157,9 +154,7 @@ export class ModelNames {
     return { ...pinned, renderer: remote.renderer ?? pinned.renderer, samplerPath: here.checkpoint.samplerPath };
   }
 
-  /**
-   * Chooses the Tinker provider for a path, which names no server. If there is only one provider, it is the default.
-   */
+  /** Chooses the Tinker provider for a path, which names no server. A sole Tinker provider is the default. */
   private onTinker({ baseModel, renderer, samplerPath }: RemoteCheckpoint, wanted: string | undefined): UnpinnedModel {
     const entry = this.entry(baseModel);
     if (!entry && !HUB_ID.test(withoutVariant(baseModel))) {

@@ -45,9 +45,7 @@ export class ReplyReader {
     return this.received;
   }
 
-  /**
-   * Adds a token. Returns whether the answer has reached one of the caller's stop strings, so that sampling can end.
-   */
+  /** Adds a token, and returns whether the answer has reached one of the caller's stop strings. */
   push(token: number): boolean {
     const length = this.received.push(token);
     if (length - this.readAt < length * GROWTH) return false;

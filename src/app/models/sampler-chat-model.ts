@@ -70,9 +70,7 @@ export class SamplerChatModel implements ChatModel {
     return { prompt, count: 1, maxTokens, temperature, topP, topK, stop: renderer.stop, seed };
   }
 
-  /**
-   * Samples until the answer contains a stop string. The sampler is not given them, as it would also match reasoning.
-   */
+  /** Samples until the answer has a stop string. The sampler's own stops would also match in the reasoning. */
   private async sampleUntilStop(
     request: SampleRequest,
     reader: ReplyReader,

@@ -12,9 +12,7 @@ interface SamplerHandle {
   opened: boolean;
 }
 
-/**
- * Shares one model's sampler among concurrent callers, so that they are batched. Opens on demand and closes when idle.
- */
+/** Shares a model's sampler so that concurrent calls are batched. The sampler opens on demand and closes when idle. */
 export class SharedSampler {
   private current: SamplerHandle | undefined;
   private calls = 0;

@@ -12,10 +12,7 @@ import { TOKENS } from "../tokens.ts";
 const RENDER_MS = 2000;
 const TEXT_FILE = /^(?<name>[^._~].*?)(\.(md|markdown|txt)(\.j2|\.jinja)?|\.j2|\.jinja)$/i;
 
-/**
- * Builds the `dev` version of prompts from the project's `prompts/` and `documents/` folders. A name is looked up in
- * the folder's listing, and is never used as a path.
- */
+/** Builds `dev` prompts from `prompts/` and `documents/`. Names are matched against listings, never used as paths. */
 @injectable()
 export class WorkingPrompts {
   constructor(

@@ -42,10 +42,7 @@ export interface Message {
   readonly trainable?: boolean;
 }
 
-/**
- * Parses a message in OpenAI's format. A null field counts as absent, and `reasoning_content`, `reasoning` or
- * `thinking` becomes a thinking part.
- */
+/** Parses an OpenAI-style message. Null fields count as absent, and any reasoning field becomes a thinking part. */
 export const messageSchema = z
   .object({
     role: roleSchema,
@@ -94,7 +91,6 @@ export function messageList(message: z.ZodType<Message>): z.ZodType<Message[]> {
 
 export const messagesSchema = messageList(messageSchema);
 
-/** The text of a message, without its thinking parts. */
 export function textOf({ content }: Message): string {
   return typeof content === "string"
     ? content

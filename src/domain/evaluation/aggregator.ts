@@ -23,10 +23,7 @@ interface ScorerTotals {
   readonly rows: (number | null)[];
 }
 
-/**
- * Aggregates samples into an eval result, keeping one number for each row and scorer. A row's repeats must be added
- * consecutively.
- */
+/** Aggregates samples into an eval result, keeping one number per row and scorer. A row's repeats must be adjacent. */
 export class EvalAggregator {
   private readonly counts = { scored: 0, unscored: 0, failed: 0, truncated: 0 };
   private readonly spent = { input_tokens: 0, output_tokens: 0, cached: 0, nanodollars: 0, unpriced: 0 };
@@ -84,9 +81,7 @@ export class EvalAggregator {
     };
   }
 
-  /**
-   * Reduces the current row's repeats to one score. Repeats are not independent, so intervals are computed over rows.
-   */
+  /** Reduces the current row's repeats to one score, because intervals need independent values. */
   private finishRow(): void {
     if (!this.currentRow) return;
     for (const { rows, attempts, pass } of this.scorers) {

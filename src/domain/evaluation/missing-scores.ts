@@ -5,10 +5,7 @@
 
 import type { EvalResult } from "../runs/results.ts";
 
-/**
- * The largest share of missing scores. At this share, a 20-point drop on 200 rows is significant even in the worst
- * case.
- */
+/** With this share of scores missing, a 20-point drop on 200 rows is still significant in the worst case. */
 const MAX_MISSING_SHARE = 0.05;
 export const MAX_MISSING_PERCENT = `${100 * MAX_MISSING_SHARE}%`;
 

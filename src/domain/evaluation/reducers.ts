@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { groupBy } from "../collections.ts";
 import { positiveInt } from "../runs/spec.ts";
 import { meanOf } from "../statistics/moments.ts";
 
@@ -8,7 +9,6 @@ export const reducerSchema = z.union([
 ]);
 type Reducer = z.infer<typeof reducerSchema>;
 
-/** The score of one repeat. */
 export interface RepeatScore {
   readonly value: number;
   readonly extracted?: string | null;
@@ -27,13 +27,10 @@ function mean(attempts: readonly RepeatScore[]): number {
 
 /** The score of the most common answer, or the most common score if no answers are extracted. Ties are averaged. */
 function majority(attempts: readonly RepeatScore[]): number {
-  const votes = new Map<string | number, RepeatScore[]>();
-  for (const attempt of attempts) {
-    if (attempt.extracted === null) continue;
-    // All correct answers count as the same vote, however they are written.
-    const answer = attempt.value === 1 ? 1 : (attempt.extracted ?? attempt.value);
-    votes.set(answer, [...(votes.get(answer) ?? []), attempt]);
-  }
+  // All correct answers count as the same vote, however they are written.
+  const answerOf = ({ value, extracted }: RepeatScore) => (value === 1 ? 1 : (extracted ?? value));
+  const answered = attempts.filter(({ extracted }) => extracted !== null);
+  const votes = groupBy(answered, answerOf);
   const most = Math.max(0, ...Array.from(votes.values(), (voters) => voters.length));
   return mean(most === 0 ? attempts : [...votes.values()].filter((voters) => voters.length === most).flat());
 }

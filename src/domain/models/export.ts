@@ -12,10 +12,7 @@ export const modelExportSchema = z.strictObject({
 });
 export type ModelExport = z.infer<typeof modelExportSchema>;
 
-/**
- * Whether a model keeps its text weights under `model.language_model`, as the multimodal Qwen3.5 does. Tinker's weight
- * names leave that prefix out.
- */
+/** Whether text weights are under `model.language_model`, as in multimodal Qwen3.5. Tinker omits that prefix. */
 export function nestsLanguageModel(modelType: string | undefined): boolean {
   return modelType === "qwen3_5" || modelType === "qwen3_5_moe";
 }

@@ -13,9 +13,7 @@ export interface ModelChatFormat {
   readonly systemPrompt?: string;
 }
 
-/**
- * A chat format that the service has loaded. Render user input through `run`, so that long input blocks no requests.
- */
+/** A chat format loaded by the service. Render user input through `run`, so that long input blocks no requests. */
 export interface LoadedChatFormat extends ModelChatFormat {
   /**
    * Calls `work` with this format, in another process if the arguments are long. The function must be listed in

@@ -11,10 +11,7 @@ const BINDING = ["assignee", "loopvar"];
 /** The fields in which an identifier names a filter, a test or a keyword argument, and is not a variable. */
 const LABEL = ["filter", "test", "key"];
 
-/**
- * Returns the names of the documents that a template reads. Throws for an unknown name, because Jinja would print
- * nothing for it and silently drop a document.
- */
+/** Lists the documents that a template reads. Throws for an unknown name, which Jinja would silently drop. */
 export function documentsUsed(source: string, available: readonly string[]): readonly string[] {
   const template = parse(source);
   const names: TemplateIdentifiers = { read: new Set(), bound: new Set(BUILT_IN), documents: new Set() };

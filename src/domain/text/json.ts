@@ -1,7 +1,4 @@
-/**
- * The nesting limit for JSON inside a cell or a reply, which `limits.nesting` does not cover. Much deeper JSON would
- * overflow the stack.
- */
+/** The nesting limit for JSON in a cell or a reply, which `limits.nesting` misses. It prevents a stack overflow. */
 export const MAX_INNER_NESTING = 256;
 
 /** Parses JSON, or returns undefined if the text is invalid or nested too deeply. */

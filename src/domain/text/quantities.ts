@@ -1,4 +1,3 @@
-/** How one scorer's scores are formatted for display. */
 export interface ScoreFormat {
   value(score: number): string;
   /** Formats a difference between scores, with its sign and without `suffix`. */

@@ -1,7 +1,6 @@
 import { Readable } from "node:stream";
 import type { Container } from "inversify";
 import { z } from "zod";
-import { ExportLeaderboard } from "../../../app/evaluation/comparison/export-leaderboard.ts";
 import { Leaderboards } from "../../../app/evaluation/comparison/leaderboards.ts";
 import { EVAL_FORMATS } from "../../../app/evaluation/results/export-formats.ts";
 import {
@@ -17,7 +16,6 @@ const tags = ["leaderboards"];
 
 export function leaderboardRoutes(api: ApiServer, container: Container): void {
   const boards = container.get(Leaderboards);
-  const exports = container.get(ExportLeaderboard);
 
   api.post(
     "/v1/leaderboards",
@@ -93,7 +91,7 @@ export function leaderboardRoutes(api: ApiServer, container: Container): void {
       },
     },
     async ({ params, query: { format } }, reply) => {
-      const content = await exports.run(params.id, format);
+      const content = await boards.export(params.id, format);
       return reply.type(EVAL_FORMATS[format].contentType).send(Readable.from(content, { objectMode: false }));
     },
   );

@@ -121,10 +121,7 @@ export class Comparisons {
     };
   }
 
-  /**
-   * The spec of the run that trained a model. Undefined if the model has left the config, so that its eval can still be
-   * compared.
-   */
+  /** The spec of the run that trained a model. A model that has left the config gives undefined, not an error. */
   private async trainingOf(model: string): Promise<object | undefined> {
     try {
       return (await this.models.lineage(model))?.run.spec;
@@ -135,10 +132,7 @@ export class Comparisons {
   }
 }
 
-/**
- * Caches work on succeeded runs, and shares it between concurrent requests. The key includes the finish time, because a
- * resumed run gets new results.
- */
+/** Caches work on succeeded runs. The key includes the finish time, because a resumed run gets new results. */
 function cachedIfSucceeded<T>(
   reports: readonly EvalReport[],
   cache: LRUCache<string, Promise<T>>,

@@ -1,10 +1,12 @@
 import { inject, injectable } from "inversify";
 import { hasCode, TunesmithError } from "../../../domain/errors.ts";
 import { namedTask } from "../../../domain/evaluation/eval-task.ts";
+import { leaderboardMarkdown, leaderboardRows } from "../../../domain/evaluation/leaderboards/exports.ts";
 import {
   boardStatus,
   type Leaderboard,
   type LeaderboardCell,
+  type LeaderboardFormat,
   type LeaderboardLayout,
   type LeaderboardSummary,
 } from "../../../domain/evaluation/leaderboards/leaderboard.ts";
@@ -17,16 +19,15 @@ import { withoutUnreliableMeans } from "../../../domain/evaluation/missing-score
 import type { Page, PageRequest } from "../../../domain/page.ts";
 import { isFinished, type Run } from "../../../domain/runs/run.ts";
 import { validate, withErrorPrefix } from "../../../domain/validation.ts";
+import type { DatasetWriter } from "../../../ports/dataset-writer.ts";
 import type { LeaderboardStore } from "../../../ports/leaderboard-store.ts";
 import { Runs } from "../../runs/runs.ts";
 import { TOKENS } from "../../tokens.ts";
 import { EvalReports } from "../results/eval-reports.ts";
+import { ComparisonPages } from "./comparison-pages.ts";
 import { Comparisons } from "./comparisons.ts";
 
-/**
- * Manages leaderboards, which are grids of models by evals. Each cell is an ordinary eval run, so a leaderboard needs
- * no worker or crash recovery of its own.
- */
+/** A leaderboard is a grid of ordinary eval runs, models by evals, so it needs no worker or recovery of its own. */
 @injectable()
 export class Leaderboards {
   constructor(
@@ -34,6 +35,8 @@ export class Leaderboards {
     @inject(Runs) private readonly runs: Runs,
     @inject(EvalReports) private readonly reports: EvalReports,
     @inject(Comparisons) private readonly comparisons: Comparisons,
+    @inject(ComparisonPages) private readonly pages: ComparisonPages,
+    @inject(TOKENS.datasetWriter) private readonly tables: DatasetWriter,
   ) {}
 
   /** Starts the runs only if all of them are valid. A model's runs are queued together, so that it is loaded once. */
@@ -85,6 +88,18 @@ export class Leaderboards {
       throw new TunesmithError("conflict", `Leaderboard ${id} has succeeded. Nothing is left to do.`);
     await this.runs.resumeAll(left);
     return this.describe(layout);
+  }
+
+  /** Exports a leaderboard in its current state. An unfinished leaderboard says which runs are missing. */
+  async export(id: string, format: LeaderboardFormat): Promise<string | AsyncIterable<Uint8Array>> {
+    const board = await this.get(id);
+    if (format === "html") return this.pages.leaderboard(board);
+    if (format === "markdown") return leaderboardMarkdown(board);
+    const all = leaderboardRows(board);
+    async function* rows(): AsyncGenerator<(typeof all)[number]> {
+      yield* all;
+    }
+    return this.tables.write({ columns: Object.keys(all[0] ?? {}), rows }, "csv");
   }
 
   async delete(id: string): Promise<void> {

@@ -6,7 +6,6 @@ import { evalMarkdown } from "../../../domain/evaluation/exports/markdown.ts";
 import type { DatasetWriter } from "../../../ports/dataset-writer.ts";
 import type { HtmlReports } from "../../../ports/html-reports.ts";
 
-/** The writers that export formats need. */
 interface EvalExportWriters {
   readonly tables: DatasetWriter;
   readonly pages: HtmlReports;

@@ -16,9 +16,7 @@ export interface CustomScorer extends Partial<ScoreScale> {
 
 type SettingsListItem<Key extends "solvers" | "scorers"> = NonNullable<EvalSettings[Key]>[number];
 
-/**
- * An eval file in `evals/`. It has the keys of an eval spec, and at most one of `dataset`, `data`, `rows` and `hub`.
- */
+/** An eval file in `evals/`: the keys of an eval spec, and at most one of `dataset`, `data`, `rows` and `hub`. */
 export interface ProjectEval extends Omit<EvalSettings, "solvers" | "scorers"> {
   readonly description?: string;
   /** The path of a data file inside the project, relative to the eval file. */

@@ -52,7 +52,7 @@ export const boolq: EvalDefinition = {
   settings: choiceSettings(256),
 };
 
-/** GPQA (Rein et al., 2023). */
+/** GPQA Diamond (Rein et al., 2023). */
 export const gpqa: EvalDefinition = {
   description: "Graduate-level science (GPQA Diamond; gated on the Hub)",
   hub: { id: "Idavidrein/gpqa", config: "gpqa_diamond", split: "train" },

@@ -13,7 +13,7 @@ export interface CustomFunctions {
 }
 
 export interface ProjectEvalDefinition extends EvalDefinition {
-  /** The path of a file of rows. */
+  /** The path of the eval's data file. */
   readonly data?: string;
   /** The hash of the eval's source, if it is a JavaScript or TypeScript module. */
   readonly hash?: string;

@@ -17,9 +17,7 @@ export interface RowScore {
   readonly sample: number;
 }
 
-/**
- * Counts the rows whose score changed, and returns those from `start` to `end`, ordered from worst drop to best gain.
- */
+/** Counts the rows whose score changed, and returns those from `start` to `end`, worst drop first. */
 export async function changedRows(
   baseline: ComparedRun,
   candidate: ComparedRun,

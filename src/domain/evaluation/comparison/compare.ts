@@ -10,7 +10,6 @@ import type { Comparison, ScoreComparison, SpecDifference } from "./comparison.t
 import { pairRows, type RowPairs, type ScoreColumns, type ScoredRows } from "./rows.ts";
 import { warningsFor } from "./warnings.ts";
 
-/** One of the two eval runs in a comparison. */
 export interface ComparedRun {
   readonly id: string;
   readonly status: RunStatus;
@@ -116,10 +115,7 @@ function missingRows(side: ComparedRun, name: string): { missing: number; total:
   return due;
 }
 
-/**
- * The settings that determine a row's score from its replies. Judges are compared by their pinned model, because the
- * config can point a name at another one.
- */
+/** The settings that turn replies into a row's score. Judges appear as pinned models, because names can move. */
 function scoringSettings({ spec, models }: ComparedRun, name: string): unknown {
   const options = spec.scorers.filter((scorer) => scorerName(scorer) === name).map(withoutName);
   const pinned = JSON.stringify(options, (key, value: unknown) =>
@@ -130,9 +126,7 @@ function scoringSettings({ spec, models }: ComparedRun, name: string): unknown {
   return [JSON.parse(pinned), spec.reducer];
 }
 
-/**
- * Keys a spec's scorers by name and fills in their defaults, so that order and shorthand do not count as differences.
- */
+/** Keys a spec's scorers by name and fills in defaults, so that order and shorthand are not differences. */
 function normalizedSpec(spec: EvalSpec): object {
   const scorers = spec.scorers.map((scorer) => [scorerName(scorer), withoutName(scorer)]);
   return { ...spec, scorers: Object.fromEntries(scorers) };

@@ -5,7 +5,7 @@ import type { EvalSpec } from "../eval-spec.ts";
 import { reduce } from "../reducers.ts";
 import { type EvalSample, targetsOf } from "../sample.ts";
 
-/** One scorer's scores, by row. */
+/** One scorer's scores, as columns with one entry for each row. */
 export interface ScoreColumns {
   /** Each row's score, or NaN if the row has none. */
   readonly value: Float64Array;

@@ -8,10 +8,7 @@ interface JunitProblem {
   readonly message: string;
 }
 
-/**
- * Writes JUnit XML with a suite for each scorer and a test case for each sample. The samples are read twice, because a
- * suite's counts come before its cases.
- */
+/** Writes a JUnit suite for each scorer. The samples are read twice, because a suite's counts precede its cases. */
 export async function* evalJunit(report: EvalReport): AsyncGenerator<string> {
   const { run, spec, samples } = report;
   yield `<?xml version="1.0" encoding="UTF-8"?>\n<testsuites${attributes({ name: titleOf(report) })}>\n`;

@@ -54,9 +54,7 @@ export function leaderboardModelOf(written: z.infer<typeof modelOrNameSchema>): 
   return { ...written, label: label ?? parts.filter(Boolean).join(" + ") };
 }
 
-/**
- * The eval request for one cell. The model's settings override the eval's, because they define that leaderboard row.
- */
+/** The eval request for one leaderboard cell. The model's settings define the row, so they override the eval's. */
 export function cellRequest({ label: _, ...model }: LeaderboardModel, task: EvalTask): EvalRequest {
   const generation = withDefaults(task.generation, model.generation);
   const { prompt, system_prompt } = (model.prompt ?? model.system_prompt) !== undefined ? model : task;

@@ -4,10 +4,7 @@ import type { EvalDefinition } from "../catalogue/definition.ts";
 /** An IFEval instruction's id, and its arguments. */
 export type IfevalRule = readonly [id: string, kwargs?: Readonly<Record<string, unknown>>];
 
-/**
- * Builds the columns that the `ifeval` scorer reads. The reply must also contain `answer`, so the right format alone
- * does not pass.
- */
+/** Builds the `ifeval` scorer's columns. The reply must also contain `answer`, so format alone does not pass. */
 export function ruleColumns(answer: string, rules: readonly IfevalRule[]): RowValues {
   return {
     instruction_id_list: [...rules.map(([id]) => id), "keywords:existence"],

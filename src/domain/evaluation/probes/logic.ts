@@ -4,10 +4,7 @@ const TRUE = "It must be true";
 const FALSE = "It must be false";
 const OPEN = "It could be true or false";
 
-/**
- * These problems were written by a model. The wording is regular so that a test can parse each problem and check its
- * answer by brute force.
- */
+/** Model-written problems, worded regularly so that a test can parse each one and check it by brute force. */
 const PROBLEMS: Record<string, readonly (readonly [premises: string, claim: string, answer: string])[]> = {
   conditionals: [
     ["If the lamp is on, then the door is open. The lamp is on.", "The door is open.", TRUE],

@@ -81,10 +81,7 @@ export const multipleChoice = defineSolver({
     },
 });
 
-/**
- * Whether any choice refers to others, as "None of the above" does. A choice that names two of the row's letters or
- * positions counts in any language.
- */
+/** Whether any choice refers to others, either in English words or by naming two choice letters or positions. */
 function referToEachOther(choices: readonly string[]): boolean {
   const namesTwo = (found: number[]): boolean => new Set(found.filter((position) => position in choices)).size > 1;
   return choices.some((choice) => {
@@ -97,10 +94,7 @@ function referToEachOther(choices: readonly string[]): boolean {
   });
 }
 
-/**
- * Infers the notation that fits the most targets. Throws if another one, which picks other choices, fits nearly as
- * many.
- */
+/** Infers the notation that fits the most targets. Throws if a conflicting notation fits nearly as many. */
 export function notationOf(states: readonly TaskState[], where: string): TargetNotation {
   const keyed = states.filter(({ targets, choices }) => targets.length > 0 && choices.length > 0);
   const readings = notationSchema.options.map((notation) => {

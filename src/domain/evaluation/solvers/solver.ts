@@ -26,7 +26,6 @@ export type Generate = (state: TaskState) => Promise<TaskState>;
 
 export type Solver = (state: TaskState, generate: Generate) => TaskState | Promise<TaskState>;
 
-/** What solvers need from outside the domain. */
 export interface SolverServices {
   /** The solver functions of a project's eval module, by their index in its `solvers`. */
   readonly customSolvers?: ReadonlyMap<number, Solver>;

@@ -49,10 +49,7 @@ function respelled(token: string): string {
   return /^-?\d+[.eE]/.test(token) ? pythonFloat(Number(token)) : token;
 }
 
-/**
- * Whether Python treats a character as whitespace. Unlike JavaScript, Python includes U+001C to U+001F and U+0085, and
- * excludes U+FEFF.
- */
+/** Python's whitespace which, unlike JavaScript's, includes U+001C to U+001F and U+0085, and excludes U+FEFF. */
 const isSpace = (char: string): boolean => /\p{White_Space}/u.test(char) || (char >= "\x1c" && char <= "\x1f");
 
 /** Python's `strip`, `lstrip` or `rstrip`. Jinja's `trim` filter is `strip`. */

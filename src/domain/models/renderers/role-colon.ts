@@ -23,9 +23,7 @@ export function roleColon({ tokenizer, bosId, eosIds }: ModelProfile): Renderer 
   const bos = bosId === undefined ? [] : [bosId];
   const header = (role: Message["role"]): Tokens => tokenizer.encode(HEADERS[role]);
 
-  /**
-   * Renders one turn for each message. Tool declarations join the system message, or get a system turn of their own.
-   */
+  /** Renders a turn for each message. Tool declarations join the system message, or get their own system turn. */
   function turnsOf(messages: readonly Message[], tools: readonly Tool[] = []): { header: Tokens; body: Tokens }[] {
     checkRoles(messages);
     const turns = messages.map((message, index) => ({ role: message.role, text: bodyText(message, index) }));

@@ -42,15 +42,12 @@ export function argumentsJson({ function: { name, arguments: json } }: ToolCall,
   );
 }
 
-/** The index after the last reply that called no tool. */
+/** The index of the message after the last reply that has no tool calls. */
 export function afterLastAnswer(messages: readonly Message[]): number {
   return messages.findLastIndex(({ role, tool_calls }) => role === "assistant" && !tool_calls?.length) + 1;
 }
 
-/**
- * Parses the tool calls in a section of a reply. Each starts with `open`, and `pattern` captures its name and
- * arguments.
- */
+/** Parses the tool calls in a section. Each starts with `open`, and `pattern` captures its name and arguments. */
 export function callsInSection(section: string, open: string, pattern: RegExp): RawToolCall[] {
   const [, ...blocks] = section.split(open);
   if (blocks.length === 0) return [{ raw: section }];

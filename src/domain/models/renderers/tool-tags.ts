@@ -10,7 +10,6 @@ import { argumentsJson, type RawToolCall } from "./tool-calls.ts";
 const CALL = /\n?<tool_call>(.*?)(<\/tool_call>|(?=<tool_call>)|$)/gs;
 const callSchema = z.object({ name: z.string(), arguments: z.record(z.string(), z.unknown()) });
 
-/** Appends the tool declarations to the system message. */
 export function withTaggedTools(system: string | undefined, tools: readonly Tool[], quote: QuoteControlTokens): string {
   return `${system === undefined ? "" : `${system}\n\n`}# Tools
 

@@ -17,10 +17,7 @@ export function afterLastUser(messages: readonly Message[]): number {
   return messages.findLastIndex(({ role }) => role === "user") + 1;
 }
 
-/**
- * Returns whether each message's body is trained on. A message's `trainable` flag overrides `trainOn`. Under
- * `all_tokens`, renderers also train on the headers.
- */
+/** Whether each message's body is trained on. `trainable` overrides `trainOn`. `all_tokens` also trains headers. */
 export function trainedMessages(
   messages: readonly Message[],
   trainOn: TrainOn,

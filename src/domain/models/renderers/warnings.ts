@@ -14,31 +14,15 @@ interface ChatWithTools {
   readonly tools?: readonly Tool[] | undefined;
 }
 
-interface RendererSettings {
-  readonly renderer: RendererName;
-  readonly model: ModelProfile;
-  /** The model's Hub id or folder. */
-  readonly source?: string;
-  readonly trainOn: TrainOn;
-  /** Whether each reply becomes an example of its own. */
-  readonly perReply?: boolean;
-}
-
 /** The most chats to probe. Each probe renders a chat twice, and a dataset's chats tend to be alike. */
 const CHATS_PROBED = 50;
 
-/** Calls `rendererWarnings` with the renderer and the model of a chat format. */
+/** Warns about renderer settings that are allowed but are probably a mistake for this model and these chats. */
 export function formatWarnings(
-  { rendererName: renderer, profile: model, source }: ModelChatFormat,
-  settings: Pick<RendererSettings, "trainOn" | "perReply">,
+  { rendererName: name, profile: model, source }: Pick<ModelChatFormat, "rendererName" | "profile" | "source">,
+  { trainOn, perReply }: { trainOn: TrainOn; perReply?: boolean },
   chats: readonly ChatWithTools[],
 ): string[] {
-  return rendererWarnings({ renderer, model, source, ...settings }, chats);
-}
-
-/** Warns about renderer settings that are allowed but are probably a mistake for this model and these chats. */
-export function rendererWarnings(choice: RendererSettings, chats: readonly ChatWithTools[]): string[] {
-  const { renderer: name, model, source, trainOn, perReply } = choice;
   const usual = defaultRendererName(model, source);
   const warnings: string[] = [];
   if (usual === "role_colon" && name !== usual) {
@@ -91,10 +75,7 @@ function isReply({ role }: Message): boolean {
   return role === "assistant";
 }
 
-/**
- * Whether a trained reply renders differently once more messages follow it. Testing the chat itself also covers a
- * model's own template.
- */
+/** Whether a trained reply renders differently once more messages follow it. This works for any template. */
 function rewritesTrainedReply(renderer: Renderer, { messages, tools }: ChatWithTools, trainOn: TrainOn): boolean {
   try {
     const trained = trainedMessages(messages, trainOn);

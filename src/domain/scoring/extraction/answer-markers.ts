@@ -18,10 +18,7 @@ const MARKER = new RegExp(
   "gi",
 );
 
-/**
- * Yields the text after each answer marker, such as "Answer:". The last comes first, because a reply may quote examples
- * or change its mind before it ends.
- */
+/** Yields the text after each marker such as "Answer:", last first, as a reply may quote examples or revise itself. */
 export function* markedAnswers(reply: string): Generator<string> {
   for (const { 0: marker, index } of Array.from(reply.matchAll(MARKER)).slice(-MAX_MARKERS).reverse()) {
     const rest = reply.slice(index + marker.length, index + marker.length + MAX_ANSWER_LENGTH);

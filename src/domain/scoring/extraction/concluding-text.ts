@@ -41,7 +41,7 @@ export function concludingText(reply: string, question: string): string {
     sentence.includes(marked) &&
     digitRunsIn(marked.replace(PREPOSITIONAL_AMOUNT, "")).some((figure) => !given.includes(figure));
   const rest = sentence.replace(PREPOSITIONAL_AMOUNT, (phrase, amount: string) =>
-    states(question, amount) || (givesNewFigure && !phrase.startsWith("of")) ? "" : phrase,
+    ` ${question}`.includes(` ${amount}`) || (givesNewFigure && !phrase.startsWith("of")) ? "" : phrase,
   );
   if (rest === sentence || !hasDigit(rest)) return boldResult(sentence) ?? answered;
   return boldResult(rest) ?? rest;
@@ -73,10 +73,6 @@ function boldResult(sentence: string): string | undefined {
   const leadsOn = ({ after }: { after: string }): boolean => LEADS_TO_RESULT.test(/^.*\d/.exec(after)?.[0] ?? "");
   const results = spans.filter((span) => !leadsOn(span));
   return (results.findLast(({ before }) => !AFTER_PREPOSITION.test(before)) ?? results.at(-1))?.text;
-}
-
-function states(question: string, amount: string): boolean {
-  return ` ${question}`.includes(` ${amount}`);
 }
 
 function hasDigit(text: string): boolean {

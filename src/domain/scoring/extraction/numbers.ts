@@ -20,14 +20,10 @@ const NUMBER = new RegExp(
   "gi",
 );
 const GROUPED = /(?<![\d.]|\d,)[1-9]\d{0,2}(?:(?:,\d\d){0,6},\d{3}|(?:[,'’ \u00a0\u2009\u202f]\d{3}){1,20})(?!,?\d)/g;
-/**
- * Matches a number with a decimal comma, such as 3,5 or 1.450,50. A comma that could group thousands is taken to do so:
- * in 1,125, but not in 0,125.
- */
+/** Matches a decimal comma, as in 3,5, 0,125 or 1.450,50, unless the comma could group thousands, as in 1,125. */
 const DECIMAL_COMMA =
   /(?<![\d.]|\d,)(?![1-9]\d{0,2},\d{3}(?!\d))(\d{1,3}(?:[. \u00a0\u202f]\d{3}){1,20}|\d+),(\d+)(?![,.]?\d)/g;
 
-/** A parsed number and its position in the text. */
 export interface NumberMatch extends ParsedNumber {
   readonly start: number;
   readonly end: number;

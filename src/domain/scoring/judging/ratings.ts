@@ -73,10 +73,7 @@ function chooseScorer(scorers: readonly ScorerSpec[], name: string | undefined):
   throw new TunesmithError("invalid_request", `scorer: name one of ${scorers.map(scorerName).join(", ")}.`);
 }
 
-/**
- * The column that joins ratings to samples. Row order is never used, because a sorted or shortened sheet would silently
- * rate the wrong replies.
- */
+/** The column that joins ratings to samples. By row order, a sorted sheet would silently rate the wrong replies. */
 function joinKeyOf({ name, columns }: Dataset): (typeof JOIN_KEYS)[number] {
   const key = JOIN_KEYS.find((each) => findColumn(each, columns) !== undefined);
   if (key) return key;

@@ -78,7 +78,6 @@ export function checkRubric(options: Rubric, context: z.RefinementCtx): void {
   }
 }
 
-/** The lowest and highest grade of a rubric. */
 export function gradeRange(rubric: { scale?: readonly [number, number]; grades?: object }): readonly [number, number] {
   return rubric.grades ? [0, 1] : (rubric.scale ?? DEFAULT_SCALE);
 }
@@ -90,10 +89,7 @@ export function criteriaOf({ criteria, grades }: Rubric): readonly { name: strin
 
 const JUDGE_MAX_TOKENS = 1024;
 
-/**
- * The judge's generation settings. Decoding is greedy by default, except for chat-only models, because some hosted
- * models reject any temperature.
- */
+/** A judge decodes greedily by default, unless it is chat-only: some hosted models reject any temperature. */
 export function judgeGeneration(judge: PinnedChatModel, own: Generation): Generation {
   const fallback = { max_tokens: JUDGE_MAX_TOKENS, temperature: isChatOnly(judge) ? undefined : 0 };
   return withDefaults<Generation>(fallback, withDefaults(generationOf(judge.defaults), own));

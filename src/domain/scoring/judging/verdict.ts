@@ -1,4 +1,5 @@
 import { stripThinking } from "../../chat/think-tags.ts";
+import { parseJson } from "../../text/json.ts";
 import { keySuffix, normalizeGradedText } from "./judge-prompt.ts";
 import { criteriaOf, gradeRange, type Rubric } from "./rubric-options.ts";
 
@@ -118,10 +119,7 @@ function findGrades(
   return [];
 }
 
-/**
- * Returns the grade's value, or a description of the problem. Conflicting grades are rejected, because the verdict
- * cannot be told from an example.
- */
+/** Returns the grade's value, or what is wrong. Conflicting grades are rejected, as either could be an example. */
 function chooseGrade(rubric: Rubric, written: readonly GradeMatch[]): number | string {
   const last = written.findLast(({ isPlainLine, inSentence }) => !(isPlainLine && inSentence));
   if (!last) return "is missing";
@@ -170,9 +168,5 @@ function reasonIn(verdict: string): string | undefined {
   const tagged = /<(analysis|reason)>((?:(?!<\1>).)*?)<\/\1>/is.exec(verdict)?.[2];
   const quoted = /"(?:analysis|reason)"\s*:\s*("(?:[^"\\]|\\.)*")/is.exec(verdict)?.[1];
   if (tagged !== undefined || quoted === undefined) return tagged?.trim();
-  try {
-    return JSON.parse(quoted);
-  } catch {
-    return quoted.slice(1, -1);
-  }
+  return String(parseJson(quoted) ?? quoted.slice(1, -1));
 }

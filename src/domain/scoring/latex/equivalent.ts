@@ -51,9 +51,7 @@ function sameAnswer(a: NormalizedLatex, b: NormalizedLatex, simplified: boolean)
   );
 }
 
-/**
- * Whether the units agree. An answer may omit a unit but not change it, and each of several units must keep its amount.
- */
+/** An answer may omit a unit but not change it. If there are several units, each must keep its amount. */
 function sameUnits(given: readonly Quantity[], target: readonly Quantity[], rules: EquivalenceOptions): boolean {
   const [first] = target;
   if (!first) return true;

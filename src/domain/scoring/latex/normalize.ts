@@ -2,7 +2,7 @@ import { asciiNumerals } from "../extraction/numbers.ts";
 import { currenciesIn, type Quantity, typedUnit, unitWords } from "./units.ts";
 
 const TEXT = String.raw`\\(?:text(?:bf|it|rm|normal)?|mbox|mathrm)\s*\{([^{}]*)\}`;
-/** Words after a number that change its value, and so are no unit. */
+/** Words after a number that change its value, and so are not units. */
 const MULTIPLIER =
   "(?:dozen|hundred|thousand|[mb]illion|trillion|lakh|crore)s?|halves|thirds|(?:four|fif|six|seven|eigh|nin|ten|hundred|thousand)ths";
 /** Matches any other plural noun used as a unit, as in "5 apples". */

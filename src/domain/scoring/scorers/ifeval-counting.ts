@@ -1,6 +1,4 @@
-/**
- * Published IFEval scores count with NLTK. These functions imitate NLTK, for example by counting "1." as a sentence.
- */
+/** Published IFEval scores count with NLTK, so these functions imitate it, such as by taking "1." for a sentence. */
 
 const ABBREVIATIONS = new Set(
   (

@@ -21,10 +21,7 @@ function isWrittenIn(text: string, language: string): boolean {
 
 export type InstructionCheck = (reply: string) => boolean;
 
-/**
- * Builds a schema that parses an instruction's `kwargs` into its check. Other keys, which are null in the Hub's rows,
- * are ignored.
- */
+/** A schema that turns an instruction's `kwargs` into its check. Extra keys, null in the Hub's rows, are ignored. */
 function instruction<Shape extends z.ZodRawShape>(
   kwargs: Shape,
   follows: (reply: string, kwargs: z.output<z.ZodObject<Shape>>) => boolean,

@@ -1,16 +1,11 @@
 import { z } from "zod";
+import { parseJson } from "../../text/json.ts";
 import { INSTRUCTIONS, type InstructionCheck } from "./ifeval-instructions.ts";
 import { defineScorer, scorerOptions } from "./scorer.ts";
 
 /** A schema for a list, which also accepts JSON text because that is how a CSV cell holds a list. */
 function list<Item extends z.ZodType>(item: Item) {
-  return z.preprocess((cell) => {
-    try {
-      return typeof cell === "string" ? JSON.parse(cell) : cell;
-    } catch {
-      return cell;
-    }
-  }, z.array(item).min(1));
+  return z.preprocess((cell) => (typeof cell === "string" ? (parseJson(cell) ?? cell) : cell), z.array(item).min(1));
 }
 
 const rowSchema = z

@@ -56,10 +56,7 @@ function markedFormula(text: string): string | null {
   return formulasIn(marked.split(CLAUSE_END, 1)[0] ?? "")[0] ?? null;
 }
 
-/**
- * Finds the formulas in a text. A short text without prose is one formula. In prose, the formulas are the LaTeX spans
- * and the words that contain a digit.
- */
+/** Finds formulas: the whole text if it has no prose, and otherwise its LaTeX spans and its words with digits. */
 function formulasIn(written: string): string[] {
   if (CUT_BOX.test(written)) return [];
   const text = written

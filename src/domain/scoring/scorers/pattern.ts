@@ -56,10 +56,7 @@ function comparesWithTarget({ pattern, compare }: z.output<typeof options>): boo
   return compare ?? /\((?!\?)|\(\?<[^=!]/.test(pattern.replace(/\\.|\[(?:\\.|[^\]\\])*\]/gs, "_"));
 }
 
-/**
- * Compiles in Unicode mode if possible. That mode supports \p{L}, but rejects needless escapes, such as \-, that other
- * languages allow.
- */
+/** Prefers Unicode mode, which supports \p{L} but rejects needless escapes, such as \-, that other languages allow. */
 function compile(source: string, flags: string): RegExp {
   try {
     return new RegExp(source, `${flags}u`);

@@ -28,7 +28,6 @@ export interface JudgeRequest {
   readonly draw: number;
 }
 
-/** What scorers need from outside the domain. */
 export interface ScorerServices {
   /** The scorer functions that a project's eval module defines, by name. */
   readonly customScorers?: ReadonlyMap<string, (answer: Answer, signal: AbortSignal) => unknown>;
@@ -40,10 +39,7 @@ export interface ScorerServices {
   onlyChats(judge: string): Promise<boolean>;
   /** Scores an answer with a program that the config declares under `commands`. */
   command(name: string, answer: Answer, signal: AbortSignal): Promise<Score>;
-  /**
-   * The log-probability of each token of `reply`, including its stop token. The model is `judge` if that is given, and
-   * otherwise the model being scored.
-   */
+  /** The log-probability of each reply token and the stop token, under `judge` or else the model being scored. */
   logprobs(input: readonly Message[], reply: string, signal: AbortSignal, judge?: string): Promise<readonly number[]>;
 }
 
@@ -80,9 +76,7 @@ export interface ScorerDefinition<Schema extends z.ZodType = z.ZodType> {
   needsTarget(options: z.output<Schema>): boolean;
   /** The range of the scores, which is `PASS_OR_FAIL` by default. */
   scale?(options: z.output<Schema>): ScoreScale;
-  /**
-   * Validates what the schema cannot, such as model names. It runs at submission, before any model call is paid for.
-   */
+  /** Validates what the schema cannot, such as model names, at submission and before any call is paid for. */
   check?(options: z.output<Schema>, context: ScorerCheckContext): void | Promise<void>;
   create(options: z.output<Schema>, services: ScorerServices): Scorer;
 }

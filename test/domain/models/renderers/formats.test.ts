@@ -6,7 +6,7 @@ import { defaultRendererName } from "../../../../src/domain/models/renderers/def
 import { spansOf } from "../../../../src/domain/models/renderers/preview.ts";
 import { createRenderer, rendererNameSchema } from "../../../../src/domain/models/renderers/renderers.ts";
 import { examplesPerReply } from "../../../../src/domain/models/renderers/rendering.ts";
-import { rendererWarnings } from "../../../../src/domain/models/renderers/warnings.ts";
+import { formatWarnings } from "../../../../src/domain/models/renderers/warnings.ts";
 import { toDatum } from "../../../../src/domain/training/datum.ts";
 import { realModel } from "../../../support/real-models.ts";
 import { CHATML, toyModel } from "../../../support/toy-model.ts";
@@ -184,7 +184,9 @@ describe("faults reported against other trainers", () => {
 
   it("gives a base model role_colon, and warns of a chat renderer on it", () => {
     const warnings = (renderer) =>
-      rendererWarnings({ renderer, model: realModel("llama3"), trainOn: ALL }, [{ messages: twoTurns }]);
+      formatWarnings({ rendererName: renderer, profile: realModel("llama3") }, { trainOn: ALL }, [
+        { messages: twoTurns },
+      ]);
     expect(defaultRendererName(realModel("llama3"))).toBe("role_colon");
     expect(warnings("role_colon")).toEqual([]);
     expect(warnings("llama3")).toEqual([expect.stringMatching(/base model/)]);
@@ -236,9 +238,11 @@ describe("faults reported against other trainers", () => {
     ["gpt_oss_no_sysprompt", {}, 1],
   ])("%s with %j has %i warnings of rewritten history", (renderer, options, count) => {
     const model = { ...modelFor(renderer), chatTemplate: { default: CHATML } };
-    expect(rendererWarnings({ renderer, model, trainOn: ALL, ...options }, [{ messages: twoTurns }])).toHaveLength(
-      count,
-    );
+    expect(
+      formatWarnings({ rendererName: renderer, profile: model }, { trainOn: ALL, ...options }, [
+        { messages: twoTurns },
+      ]),
+    ).toHaveLength(count);
   });
 
   it.each(["qwen3", "qwen3_instruct", "deepseekv3_thinking", "kimi_k2"])(
@@ -402,5 +406,7 @@ it.each([
 ])("warns that %s will not train tagged reasoning as reasoning", (renderer, warning) => {
   const model = { ...modelFor(renderer), chatTemplate: { default: CHATML } };
   const chats = [{ messages: [user("?"), assistant("<think>a</think>b")] }];
-  expect(rendererWarnings({ renderer, model, trainOn: ALL }, chats)).toEqual([expect.stringMatching(warning)]);
+  expect(formatWarnings({ rendererName: renderer, profile: model }, { trainOn: ALL }, chats)).toEqual([
+    expect.stringMatching(warning),
+  ]);
 });

@@ -4,7 +4,7 @@ import { JsonTokenizer } from "../../../../src/adapters/tokenizers/json-tokenize
 import { messagesSchema } from "../../../../src/domain/chat/message.ts";
 import { createRenderer, rendererNameSchema } from "../../../../src/domain/models/renderers/renderers.ts";
 import { trainedMessages, trainOnSchema } from "../../../../src/domain/models/renderers/train-on.ts";
-import { rendererWarnings } from "../../../../src/domain/models/renderers/warnings.ts";
+import { formatWarnings } from "../../../../src/domain/models/renderers/warnings.ts";
 import { CHATML, toyModel, toyTokenizerJson } from "../../../support/toy-model.ts";
 
 const MARKERS =
@@ -181,8 +181,10 @@ describe("a template with no place for tools", () => {
     const other = createRenderer(advised, model);
     const { tokens, weights } = other.supervisedExample([question, reply], "all_assistant_messages", tools);
     expect(other.parseReply(tokens.filter((_, i) => weights[i]))).toEqual({ message: reply, ending: "stop_sequence" });
-    const choice = { renderer: advised, model, trainOn: "all_assistant_messages" };
-    expect(rendererWarnings(choice, [{ messages: [question, reply], tools }])).toEqual([]);
+    const format = { rendererName: advised, profile: model };
+    expect(
+      formatWarnings(format, { trainOn: "all_assistant_messages" }, [{ messages: [question, reply], tools }]),
+    ).toEqual([]);
   });
 
   it.each(["writes everything", "takes arguments as text"])("is not mistaken for one that %s", (what) => {

@@ -193,7 +193,6 @@ export class ChatTemplateRenderer implements Renderer {
   }
 }
 
-/** The offset after the next match, or the end of the text. */
 function endOfNextMatch(pattern: RegExp, text: string, from: number): number {
   const [match] = text.slice(from).matchAll(pattern);
   return match ? from + match.index + match[0].length : text.length;

@@ -79,10 +79,7 @@ function stepsAllowed({ values, characters }: InputSize, messages: number): numb
   return 20_000 + 200 * values + 100 * messages ** 2 + (100 * (messages + 1) * characters) / CHARACTERS_PER_STEP;
 }
 
-/**
- * The cost of one evaluation in steps. Long strings and lists cost more, and reading a list costs less than building
- * one.
- */
+/** The cost of an evaluation in steps. Long values cost more, and reading a list costs less than building one. */
 function stepsFor(node: JinjaNode | undefined, { value }: JinjaValue): number {
   if (typeof value === "string") return 1 + value.length / CHARACTERS_PER_STEP;
   if (!Array.isArray(value)) return 1;
@@ -115,10 +112,7 @@ const LibraryInterpreter: new (
   evaluate(node: JinjaNode | undefined, scope: Environment): JinjaValue;
 } = Interpreter;
 
-/**
- * An interpreter that converts values to text as Python does, which is what models saw in training. The library
- * converts them as JavaScript does.
- */
+/** Prints values as Python does, which is what models saw in training. The library prints them as JavaScript does. */
 class PythonInterpreter extends LibraryInterpreter {
   constructor(
     scope: Environment,
