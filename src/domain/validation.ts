@@ -17,6 +17,11 @@ export function specError(where: string, message: string): TunesmithError {
   return faultsError("invalid_spec", [{ where, message }]);
 }
 
+/** An `invalid_spec` error that names no key, for checks whose caller knows the place in the spec. */
+export function invalidSpec(message: string): TunesmithError {
+  return new TunesmithError("invalid_spec", message);
+}
+
 /** Awaits the validation of one part of a request, and prefixes any error with the name of that part. */
 export async function withErrorPrefix<T>(part: string, check: Promise<T>): Promise<T> {
   try {

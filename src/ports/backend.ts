@@ -43,7 +43,7 @@ export interface Backend {
   /** Samples from a checkpoint, or from the base model when there is no `samplerPath`. */
   openSampler(request: SamplerRequest, fetching?: DownloadOptions): Promise<Sampler>;
   /** Opens a model for reading activations. Only a back end that runs inside this service can do so. */
-  openInspector?(request: { model: BaseModel; samplerPath?: string }, fetching?: DownloadOptions): Promise<Inspector>;
+  openInspector?(request: Omit<SamplerRequest, "steering">, fetching?: DownloadOptions): Promise<Inspector>;
   /** Returns the residual stream's size without fetching weights. Only back ends that can steer have it. */
   residualStream?(model: BaseModel): Promise<{ readonly layers: number; readonly width: number }>;
   /** Returns a checkpoint as the files of a PEFT adapter folder, with the back end's own tensor names. */

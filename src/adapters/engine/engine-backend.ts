@@ -14,7 +14,7 @@ import { refuseIfTooLarge } from "./memory.ts";
 import { readArchitecture } from "./models/read-architecture.ts";
 import { batchLogprobCalls } from "./process/batch-calls.ts";
 import { EngineProcess } from "./process/engine-process.ts";
-import type { SamplerWeights } from "./process/host.ts";
+import type { InspectorMethod, SamplerWeights } from "./process/host.ts";
 import type { CheckpointFiles } from "./weights/checkpoint.ts";
 import { LoraLayers, loraConfigOf } from "./weights/lora.ts";
 
@@ -78,20 +78,19 @@ export class EngineBackend implements Backend {
     return this.samplerOn(this.engine(), folder, start, request.steering);
   }
 
-  async openInspector(
-    request: { model: BaseModel; samplerPath?: string },
-    fetching?: DownloadOptions,
-  ): Promise<Inspector> {
+  async openInspector(request: Omit<SamplerRequest, "steering">, fetching?: DownloadOptions): Promise<Inspector> {
     const folder = await this.fetchWeights(request.model, fetching);
     const start = request.samplerPath ? { files: await this.adapterFiles(request.samplerPath) } : undefined;
     const [engine, handle] = [this.engine(), this.handles++];
+    const call = <M extends InspectorMethod>(method: M, args: Parameters<Inspector[M]>, signal?: AbortSignal) =>
+      engine.call("inspect", { handle, method, args }, signal) as ReturnType<Inspector[M]>;
     return {
       structure: await engine.call("openInspector", { handle, folder, start }),
-      run: (requests, signal) => engine.call("inspect", { handle, requests }, signal),
-      unembed: (residuals, options, signal) => engine.call("unembed", { handle, residuals, ...options }, signal),
-      multiply: (a, b, signal) => engine.call("multiply", { handle, a, b }, signal),
-      logitDirections: (tokens) => engine.call("logitDirections", { handle, tokens }),
-      adaptedModules: () => engine.call("adaptedModules", { handle }),
+      run: (requests, signal) => call("run", [requests], signal),
+      unembed: (residuals, options, signal) => call("unembed", [residuals, options], signal),
+      multiply: (a, b, signal) => call("multiply", [a, b], signal),
+      logitDirections: (tokens) => call("logitDirections", [tokens]),
+      adaptedModules: () => call("adaptedModules", []),
       close: () => release(engine, handle),
     };
   }

@@ -9,6 +9,7 @@ import type { StoredOperation } from "../../domain/analysis/report.ts";
 import { hasCode, TunesmithError } from "../../domain/errors.ts";
 import { paged } from "../../domain/page.ts";
 import { didYouMean } from "../../domain/text/nearest.ts";
+import { invalidSpec } from "../../domain/validation.ts";
 import type { ArtifactStore } from "../../ports/artifact-store.ts";
 import type { RunStore } from "../../ports/run-store.ts";
 import type { TensorFiles } from "../../ports/tensor-files.ts";
@@ -74,7 +75,6 @@ export class AnalysisStore {
     return { summary, data, tensors, folder: this.attemptFolder(run, name, attempt, FILES) };
   }
 
-  /** Opens the files of a finished operation. */
   async filesOf(run: string, name: string): Promise<ReadableFolder> {
     return this.attemptFolder(run, name, await this.finishingAttempt(run, name), FILES);
   }
@@ -88,7 +88,7 @@ export class AnalysisStore {
     const folder = this.folders.get(name);
     if (!folder) {
       const advice = didYouMean(name, [...this.folders.keys()]) || " Give its path under `folders` in the config.";
-      throw new TunesmithError("invalid_spec", `there is no folder "${name}".${advice}`);
+      throw invalidSpec(`there is no folder "${name}".${advice}`);
     }
     const read = (file: string): Promise<Uint8Array> =>
       folder.read(file).catch((cause: unknown) => {

@@ -16,7 +16,6 @@ import { type InspectableModel, loadInspectable } from "./inspectable-model.ts";
 import { type AnalysisServices, prepareAnalysis } from "./prepare-analysis.ts";
 import { runTrainSae } from "./train-sae.ts";
 
-/** The part of the operation context that is the same for all of a run's operations. */
 type SharedOperationContext = Pick<OperationContext, "cases" | "tokenizer" | "renderer" | "inspector" | "sampleChats">;
 
 /** The `analysis` run kind, which runs interpretability operations, such as the logit lens, on a model. */

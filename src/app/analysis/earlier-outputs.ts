@@ -1,7 +1,7 @@
 import { findProducer, type OperationScope, parseSource } from "../../domain/analysis/inputs.ts";
 import type { OutputRef } from "../../domain/analysis/ops/operation.ts";
 import type { OpSpec } from "../../domain/analysis/ops/ops.ts";
-import { TunesmithError } from "../../domain/errors.ts";
+import { invalidSpec } from "../../domain/validation.ts";
 import type { RunStore } from "../../ports/run-store.ts";
 
 type RunFinder = Pick<RunStore, "find">;
@@ -10,7 +10,7 @@ export async function earlierRun(id: string, runs: RunFinder): Promise<Operation
   const run = await runs.find(id);
   if (run?.kind === "analysis") return { run: id, ops: run.spec.ops };
   const fault = run ? `${id} is a run of kind ${run.kind}` : `there is no run "${id}"`;
-  throw new TunesmithError("invalid_spec", `${fault}. Name one from \`tunesmith analysis list\`.`);
+  throw invalidSpec(`${fault}. Name one from \`tunesmith analysis list\`.`);
 }
 
 /** Finds an output's producer from specs alone. Specs never change, so a run uses what was checked at submission. */

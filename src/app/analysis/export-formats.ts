@@ -5,7 +5,6 @@ import { TunesmithError } from "../../domain/errors.ts";
 import type { HtmlReports } from "../../ports/html-reports.ts";
 import type { TensorFiles } from "../../ports/tensor-files.ts";
 
-/** The services that the analysis export formats use. */
 interface AnalysisExportServices {
   readonly pages: HtmlReports;
   readonly tensorFiles: TensorFiles;

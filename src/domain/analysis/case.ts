@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Tokens } from "../chat/tokens.ts";
-import { TunesmithError } from "../errors.ts";
+import { invalidSpec } from "../validation.ts";
 
 /** The optional fields of a prompt, which an operation can require of every case. */
 export type CaseField = "correct" | "incorrect" | "corrupted" | "label";
@@ -50,5 +50,5 @@ export const shownSchema = z.int().min(0).default(0).describe("Which prompt to s
 export function shownCase(cases: readonly AnalysisCase[], index: number): AnalysisCase {
   const found = cases[index];
   if (found) return found;
-  throw new TunesmithError("invalid_spec", `prompt is ${index}, but the prompts run from 0 to ${cases.length - 1}.`);
+  throw invalidSpec(`prompt is ${index}, but the prompts run from 0 to ${cases.length - 1}.`);
 }

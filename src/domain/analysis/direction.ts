@@ -1,11 +1,10 @@
-import { TunesmithError } from "../errors.ts";
 import { isRemovalHook } from "../models/steering.ts";
+import { invalidSpec } from "../validation.ts";
 import type { ActivationEdit } from "./inspected-model.ts";
 import type { ModelStructure } from "./model-structure.ts";
 import type { NdArray } from "./nd-array.ts";
 import type { EarlierResult } from "./ops/operation.ts";
 
-/** A vector in the residual stream, and the hook where it was measured. */
 export interface ResidualDirection {
   readonly hook: string;
   readonly vector: NdArray;
@@ -24,7 +23,7 @@ export function directionIn(
     (vector.data.length !== width && `a model of width ${vector.data.length}, and this one has width ${width}`) ||
     (Number(hook.split(".")[1]) >= layers && `${hook}, and this model has ${layers} blocks`);
   if (!misfit) return { hook, vector };
-  throw new TunesmithError("invalid_spec", `The direction is from ${misfit}. Run concept_direction on this model.`);
+  throw invalidSpec(`The direction is from ${misfit}. Run concept_direction on this model.`);
 }
 
 export function addition({ hook, vector }: ResidualDirection, strength: number): ActivationEdit {

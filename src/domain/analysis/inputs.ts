@@ -1,5 +1,5 @@
-import { TunesmithError } from "../errors.ts";
 import { didYouMean } from "../text/nearest.ts";
+import { invalidSpec } from "../validation.ts";
 import type { AnalysisCase, CaseField } from "./case.ts";
 import type { OutputRef } from "./ops/operation.ts";
 import { type OpSpec, operationOf, opName, producersOf } from "./ops/ops.ts";
@@ -10,17 +10,16 @@ export interface OperationScope {
   readonly ops: readonly OpSpec[];
 }
 
-/** Throws unless every case has the field. */
 export function checkField(field: CaseField, cases: readonly AnalysisCase[]): void {
   const lacking = cases.find((each) => each[field] === undefined);
   if (lacking) {
     const column = `Name its column under \`columns\`${field.endsWith("correct") ? ", or give two `answers`" : ""}.`;
     const advice = lacking.where.startsWith("prompts") ? "Add it to every prompt." : column;
-    throw refusal(`needs \`${field}\`, which ${lacking.where} lacks. ${advice}`);
+    throw invalidSpec(`needs \`${field}\`, which ${lacking.where} lacks. ${advice}`);
   }
   const uneven = field === "corrupted" && cases.find((each) => each.corrupted?.tokens.length !== each.tokens.length);
   if (!uneven) return;
-  throw refusal(
+  throw invalidSpec(
     `compares texts position by position, but ${uneven.where} has ${uneven.tokens.length} tokens and its corrupted text has ` +
       `${uneven.corrupted?.tokens.length}. Swap only words that have equal token counts.`,
   );
@@ -51,9 +50,5 @@ export function findProducer(
   const adding = ` Add ${producersOf(output).join(" or ")} before it, or set \`from\` to a run that has one.`;
   const lack = name === undefined ? "no operation before it gives one" : `no earlier "${name}" gives one`;
   const advice = names.length === 0 ? adding : didYouMean(name ?? "", names) || ` These do: ${names.join(", ")}.`;
-  throw refusal(`needs the output \`${output}\`, and ${lack}.${advice}`);
-}
-
-function refusal(message: string): TunesmithError {
-  return new TunesmithError("invalid_spec", message);
+  throw invalidSpec(`needs the output \`${output}\`, and ${lack}.${advice}`);
 }

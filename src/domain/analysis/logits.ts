@@ -12,7 +12,6 @@ export function indexOfLargest(values: Float32Array | Float64Array): number {
   return best;
 }
 
-/** Returns the `count` likeliest tokens with their probabilities, likeliest first. */
 export function likeliestTokens(logits: Float32Array, count: number): { token: number; probability: number }[] {
   const total = logSumExp(logits);
   const probabilities = logits.map((logit) => Math.exp(logit - total));

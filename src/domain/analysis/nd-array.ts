@@ -4,7 +4,6 @@ export interface NdArray {
   readonly dims: readonly number[];
 }
 
-/** An `NdArray` with two axes. */
 export type Matrix = NdArray;
 
 export function zeros(...dims: number[]): NdArray {
@@ -49,15 +48,6 @@ export function largest(values: Float32Array, count: number): number[] {
   return best.sort((a, b) => a - b);
 }
 
-export function transposed({ data, dims: [rows = 0, columns = 0] }: Matrix): Matrix {
-  const turned = new Float32Array(data.length);
-  for (let row = 0; row < rows; row++) {
-    for (let column = 0; column < columns; column++)
-      turned[column * rows + row] = data[row * columns + column] as number;
-  }
-  return { data: turned, dims: [columns, rows] };
-}
-
 /** Returns a view of `count` rows of a matrix from `start` on, or of all the remaining rows. */
 export function rowsFrom(
   { data, dims: [, width = 0] }: Matrix,
@@ -85,4 +75,16 @@ export function pickRows(matrix: Matrix, rows: readonly number[]): Matrix {
   const some = zeros(rows.length, matrix.dims[1] ?? 0);
   for (const [to, from] of rows.entries()) sliceOf(some, to).data.set(sliceOf(matrix, from).data);
   return some;
+}
+
+export function transposed({ data, dims }: Matrix, target: Float32Array = new Float32Array(data.length)): Matrix {
+  const [rows, columns] = dims as [number, number];
+  // The transpose works on 16 rows at a time, so that the writes of one column fill whole cache lines.
+  for (let band = 0; band < rows; band += 16) {
+    const end = Math.min(band + 16, rows);
+    for (let column = 0; column < columns; column++) {
+      for (let row = band; row < end; row++) target[column * rows + row] = data[row * columns + column] as number;
+    }
+  }
+  return { data: target, dims: [columns, rows] };
 }

@@ -1,5 +1,4 @@
 import type { Message } from "../chat/message.ts";
-import type { Tokens } from "../chat/tokens.ts";
 import { getOrCreate } from "../collections.ts";
 import { TunesmithError } from "../errors.ts";
 import type { ModelChatFormat } from "../models/model-format.ts";
@@ -17,6 +16,7 @@ export type CaseSettings = Pick<
   readonly contextLength: number | undefined;
 };
 type CaseText = TokenizedText & Pick<AnalysisCase, "targetStart">;
+type EncodedPrompt = Omit<CaseText, "pieces">;
 
 /** Tokenizes a prompt for one model. A bad prompt throws `invalid_data`, and the caller adds its location. */
 export function tokenizeCase(
@@ -100,12 +100,6 @@ export function tokenizeCase(
   }
   const corrupted = written.corrupted === undefined ? undefined : tokenize(written.corrupted, written.target);
   return { ...text, where, correct, incorrect, corrupted, label };
-}
-
-interface EncodedPrompt {
-  readonly text: string;
-  readonly tokens: Tokens;
-  readonly targetStart?: number;
 }
 
 function answersFor(

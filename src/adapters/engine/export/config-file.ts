@@ -7,7 +7,6 @@ import { cannotExport } from "./parse-adapter.ts";
 const configJsonSchema = z.record(z.string(), z.unknown());
 export type ConfigJson = z.infer<typeof configJsonSchema>;
 
-/** Reads a JSON config file from a base model's folder. */
 export function readConfigFile(folder: string, name: string): ConfigJson {
   try {
     return configJsonSchema.parse(JSON.parse(readFileSync(join(folder, name), "utf8").trim()));

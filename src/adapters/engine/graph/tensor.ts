@@ -161,7 +161,6 @@ export function sizeOf(dims: readonly number[]): number {
   return dims.reduce((product, size) => product * size, 1);
 }
 
-/** A view of one row of a matrix. */
 export function rowOf({ data, dims }: FloatArray, row: number): Float32Array {
   return data.subarray(row * dims[1]!, (row + 1) * dims[1]!);
 }

@@ -24,7 +24,6 @@ export function structureOf(model: ResidentModel, lora: LoraLayers, finalNorm: N
   return { layers, width, heads, vocabulary, contextLength, centres: finalNorm.bias !== undefined, hooks };
 }
 
-/** Returns a hook's name without the `blocks.N.` prefix. */
 export function withoutBlock(hook: string): string {
   return hook.replace(/^blocks\.\d+\./, "");
 }

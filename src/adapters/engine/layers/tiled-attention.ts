@@ -3,8 +3,7 @@ import type { GraphInputs } from "../graph/runtime.ts";
 import { scan } from "../graph/scan.ts";
 import { differentiable, floats, indices, input, ints, type OnnxValue, onnx, type Tensor } from "../graph/tensor.ts";
 import type { ModelShape } from "../models/architecture.ts";
-import type { Attention } from "./attention.ts";
-import { attention } from "./attention.ts";
+import { type Attention, attention } from "./attention.ts";
 import { attentionTiles, type TokenForest } from "./attention-mask.ts";
 
 /**

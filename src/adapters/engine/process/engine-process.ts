@@ -6,7 +6,7 @@ import { endOf, forkChild } from "../../shared/child-process.ts";
 import { afterMicrotasks } from "./batch-calls.ts";
 import type { EngineArgument, EngineMethod, EngineReply, EngineRequest, EngineResult } from "./host.ts";
 
-interface PendingCall {
+interface PendingEngineCall {
   resolve(result: unknown): void;
   reject(reason: unknown): void;
   onToken?: OnToken;
@@ -19,7 +19,7 @@ interface PendingCall {
 export class EngineProcess {
   private readonly child: ChildProcess;
   private readonly exited: Promise<void>;
-  private readonly pending = new Map<number, PendingCall>();
+  private readonly pending = new Map<number, PendingEngineCall>();
   private readonly outbox: EngineRequest[] = [];
   private exitError: TunesmithError | undefined;
   private ids = 0;

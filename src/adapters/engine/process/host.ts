@@ -1,6 +1,4 @@
-import type { ActivationTrace, TraceRequest } from "../../../domain/analysis/inspected-model.ts";
 import type { ModelStructure } from "../../../domain/analysis/model-structure.ts";
-import type { Matrix } from "../../../domain/analysis/nd-array.ts";
 import type { SerializedError } from "../../../domain/errors.ts";
 import type { BaseModel } from "../../../domain/models/base-model.ts";
 import type { EngineSettings } from "../../../domain/models/engine-settings.ts";
@@ -29,7 +27,11 @@ import { type ModelLease, ModelPool } from "./model-pool.ts";
 /** The id of an open trainer, sampler or inspector, chosen by the parent process. */
 type WithHandle = { readonly handle: number };
 
+type OpenArguments = WithHandle & { readonly folder: string; readonly start?: SamplerWeights };
 type PassArguments = WithHandle & { readonly data: readonly Datum[]; readonly options: Omit<PassOptions, "signal"> };
+
+export type InspectorMethod = Exclude<keyof Inspector, "structure" | "close">;
+type InspectorCall = WithHandle & { readonly method: InspectorMethod; readonly args: readonly unknown[] };
 
 export type SamplerWeights = { readonly files: checkpoint.CheckpointFiles } | { readonly trainer: number };
 type TrainerWeights = { readonly lora: LoraSettings } | { readonly files: checkpoint.CheckpointFiles };
@@ -84,12 +86,7 @@ export class EngineHost {
     return checkpoint.writeCheckpoint(base, adapter, adam);
   }
 
-  openSampler({
-    handle,
-    folder,
-    start,
-    steering,
-  }: WithHandle & { folder: string; start?: SamplerWeights; steering?: Steering }): void {
+  openSampler({ handle, folder, start, steering }: OpenArguments & { steering?: Steering }): void {
     this.open(handle, folder, (model) => {
       const adapter = { ...this.adapterFor(model, start), steering };
       this.samplers.set(handle, new BatchSampler(model, this.settings, adapter, this.detokenizer(folder)));
@@ -111,40 +108,17 @@ export class EngineHost {
     return opened(this.samplers, handle).sample(request, signal, onToken);
   }
 
-  openInspector({ handle, folder, start }: WithHandle & { folder: string; start?: SamplerWeights }): ModelStructure {
+  openInspector({ handle, folder, start }: OpenArguments): ModelStructure {
     this.open(handle, folder, (model) => {
       this.inspectors.set(handle, new ModelInspector(model, this.settings, this.adapterFor(model, start)));
     });
     return opened(this.inspectors, handle).structure;
   }
 
-  inspect(
-    { handle, requests }: WithHandle & { requests: readonly TraceRequest[] },
-    signal: AbortSignal,
-  ): Promise<ActivationTrace[]> {
-    return opened(this.inspectors, handle).run(requests, signal);
-  }
-
-  unembed(
-    { handle, residuals, normalize }: WithHandle & { residuals: Matrix; normalize?: boolean },
-    signal: AbortSignal,
-  ): Promise<Matrix> {
-    return opened(this.inspectors, handle).unembed(residuals, { normalize }, signal);
-  }
-
-  logitDirections({
-    handle,
-    tokens,
-  }: WithHandle & { tokens: readonly number[] }): ReturnType<Inspector["logitDirections"]> {
-    return opened(this.inspectors, handle).logitDirections(tokens);
-  }
-
-  adaptedModules({ handle }: WithHandle): ReturnType<Inspector["adaptedModules"]> {
-    return opened(this.inspectors, handle).adaptedModules();
-  }
-
-  multiply({ handle, a, b }: WithHandle & { a: Matrix; b: Matrix }): Promise<Matrix> {
-    return opened(this.inspectors, handle).multiply(a, b);
+  /** Calls a method of an open inspector, with the abort signal as its last argument. */
+  inspect({ handle, method, args }: InspectorCall, signal: AbortSignal): Promise<unknown> {
+    const inspector = opened(this.inspectors, handle);
+    return Reflect.apply(inspector[method], inspector, [...args, signal]);
   }
 
   async close({ handle }: WithHandle): Promise<void> {

@@ -17,8 +17,7 @@ import { likeliest } from "../layers/logprobs.ts";
 import { type PackedTokens, packedFeeds } from "../layers/packed-inputs.ts";
 import { runBlocks } from "../models/architecture.ts";
 import type { LoraAdapter } from "../weights/lora.ts";
-import type { KvCache } from "./kv-cache.ts";
-import { rowLayout } from "./kv-cache.ts";
+import { type KvCache, rowLayout } from "./kv-cache.ts";
 import { steerable } from "./steering.ts";
 
 /** Computes the cache rows of prompt tokens. `past` holds the rows of the tokens that are already cached. */

@@ -1,11 +1,11 @@
 import { join } from "node:path";
-import { dot } from "../../../domain/analysis/nd-array.ts";
+import { dot, transposed } from "../../../domain/analysis/nd-array.ts";
 import { getOrCreate } from "../../../domain/collections.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import type { EngineSettings } from "../../../domain/models/engine-settings.ts";
 import { type FloatArray, floats, type OnnxValue, weight } from "../graph/tensor.ts";
 import { outputWidth, type Projection } from "../models/architecture.ts";
-import { type FrozenMatrix, floatMatrix, int8Matrix, transposed } from "./frozen-matrix.ts";
+import { type FrozenMatrix, floatMatrix, int8Matrix } from "./frozen-matrix.ts";
 import { Safetensors, shardNames } from "./safetensors.ts";
 
 /** A model's frozen weights as graph values. Each is read from disk when a graph first asks for it. */

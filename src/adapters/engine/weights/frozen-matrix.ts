@@ -1,3 +1,4 @@
+import { transposed } from "../../../domain/analysis/nd-array.ts";
 import { gemm, plus, transpose } from "../graph/kernels.ts";
 import { type FloatArray, floats, type OnnxValue, onnx, weight } from "../graph/tensor.ts";
 
@@ -61,19 +62,4 @@ function int8Product({ data, dims }: FloatArray): (x: OnnxValue) => OnnxValue {
   const operands = packed.map((array) => weight(array, { compiledIn: true }));
   const attributes = { N: rows, K: columns, bits: 8, block_size: BLOCK, accuracy_level: INT8_ARITHMETIC };
   return (x) => onnx("com.microsoft.MatMulNBits", [x, ...operands], attributes);
-}
-
-export function transposed(
-  { data, dims }: FloatArray,
-  target: Float32Array = new Float32Array(data.length),
-): FloatArray {
-  const [rows, columns] = dims as [number, number];
-  // The transpose works on 16 rows at a time, so that the writes of one column fill whole cache lines.
-  for (let band = 0; band < rows; band += 16) {
-    const end = Math.min(band + 16, rows);
-    for (let column = 0; column < columns; column++) {
-      for (let row = band; row < end; row++) target[column * rows + row] = data[row * columns + column]!;
-    }
-  }
-  return floats(target, [columns, rows]);
 }

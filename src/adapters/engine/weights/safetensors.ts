@@ -137,7 +137,6 @@ export class Safetensors {
   }
 }
 
-/** The files that hold the weights of the model in a folder. */
 export function shardNames(folder: string): Iterable<string> {
   const index = join(folder, SHARD_INDEX);
   if (existsSync(join(folder, SINGLE_FILE)) || !existsSync(index)) return [SINGLE_FILE];

@@ -1,7 +1,6 @@
 import { z } from "zod";
-import { TunesmithError } from "../../errors.ts";
-import type { ModelStructure } from "../model-structure.ts";
-import { blockHook } from "../model-structure.ts";
+import { invalidSpec } from "../../validation.ts";
+import { blockHook, type ModelStructure } from "../model-structure.ts";
 
 /** An attention head, MLP or convolution: a part of a block that writes to the residual stream. */
 export interface ModelComponent {
@@ -50,7 +49,7 @@ export function componentsNamed(structure: ModelStructure, names: readonly strin
     const found = all.find((component) => component.name === name);
     if (found) return found;
     const sizes = `${structure.layers} layers and ${structure.heads} heads in each attention layer`;
-    throw new TunesmithError("invalid_spec", `The model has no ${name}. It has ${sizes}, counted from 0.`);
+    throw invalidSpec(`The model has no ${name}. It has ${sizes}, counted from 0.`);
   });
 }
 

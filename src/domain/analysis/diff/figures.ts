@@ -2,8 +2,7 @@ import type { Tokenizer } from "../../chat/tokens.ts";
 import { formatPercent } from "../../text/quantities.ts";
 import type { Figure, FigureOf } from "../figure.ts";
 import { findingsOf, nats } from "./findings.ts";
-import type { NextTokenPrediction } from "./measure.ts";
-import { countedShifts, type MeasuredText } from "./measure.ts";
+import { countedShifts, type MeasuredText, type NextTokenPrediction } from "./measure.ts";
 import {
   groupsOf,
   isIdentical,

@@ -1,6 +1,12 @@
 import { formatCount, formatPercent } from "../../text/quantities.ts";
-import type { DecodedPrediction, DivergentToken } from "./summary.ts";
-import { groupsOf, isIdentical, type ModelDiff, type TextGroupDiff } from "./summary.ts";
+import {
+  type DecodedPrediction,
+  type DivergentToken,
+  groupsOf,
+  isIdentical,
+  type ModelDiff,
+  type TextGroupDiff,
+} from "./summary.ts";
 
 /** Describes a model diff in sentences for a non-expert. Each states a measurement, and none gives a verdict. */
 export function findingsOf(diff: ModelDiff): string[] {

@@ -1,21 +1,16 @@
 import type { Tokens } from "../../chat/tokens.ts";
-import type { ActivationTrace, TraceRequest } from "../inspected-model.ts";
+import type { InspectedModel } from "../inspected-model.ts";
 import { indexOfLargest } from "../logits.ts";
-import { layerOutputs, type ModelStructure } from "../model-structure.ts";
-import { dot, type Matrix, sliceOf, zeros } from "../nd-array.ts";
+import { layerOutputs } from "../model-structure.ts";
+import { dot, type Matrix, rowsFrom, sliceOf, zeros } from "../nd-array.ts";
 
 /** The positions unembedded at once, which bounds the memory for logits whatever the text's length. */
 const POSITIONS_AT_ONCE = 64;
 
-export interface DiffModel {
-  readonly structure: ModelStructure;
-  run(requests: readonly TraceRequest[]): Promise<ActivationTrace[]>;
-  unembed(residuals: Matrix): Promise<Matrix>;
-}
-
 export interface DiffModels {
-  readonly before: DiffModel;
-  readonly after: DiffModel;
+  readonly before: InspectedModel;
+  readonly after: InspectedModel;
+  readonly signal: AbortSignal;
 }
 
 export interface DiffText {
@@ -47,8 +42,8 @@ export async function measure(
 ): Promise<MeasuredGroup> {
   const { layers, width } = sides.before.structure;
   const read = layerOutputs({ layers });
-  const streams = async (side: DiffModel, tokens: Tokens): Promise<Matrix[]> => {
-    const [trace] = await side.run([{ tokens, read }]);
+  const streams = async (model: InspectedModel, tokens: Tokens): Promise<Matrix[]> => {
+    const [trace] = await model.run([{ tokens, read }], sides.signal);
     return read.map((hook) => trace?.activations[hook] as Matrix);
   };
 
@@ -83,15 +78,11 @@ async function shiftsOf(sides: DiffModels, before: Matrix, after: Matrix, target
   const shifts: PredictionShift[] = [];
   for (let start = 0; start < targets.length; start += POSITIONS_AT_ONCE) {
     const some = targets.slice(start, start + POSITIONS_AT_ONCE);
-    const was = await sides.before.unembed(rowsOf(before, start, some.length));
-    const is = await sides.after.unembed(rowsOf(after, start, some.length));
+    const was = await sides.before.unembed(rowsFrom(before, start, some.length), {}, sides.signal);
+    const is = await sides.after.unembed(rowsFrom(after, start, some.length), {}, sides.signal);
     shifts.push(...some.map((next, row) => shiftOf(sliceOf(was, row).data, sliceOf(is, row).data, next)));
   }
   return shifts;
-}
-
-function rowsOf({ data, dims: [, width = 0] }: Matrix, start: number, count: number): Matrix {
-  return { data: data.slice(start * width, (start + count) * width), dims: [count, width] };
 }
 
 export interface NextTokenPrediction {

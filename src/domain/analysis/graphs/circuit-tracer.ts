@@ -2,9 +2,8 @@ import { parse } from "yaml";
 import { z } from "zod";
 import { messageOf, TunesmithError } from "../../errors.ts";
 import { decodeText } from "../../text/decode.ts";
-import { validate } from "../../validation.ts";
-import type { ModelStructure } from "../model-structure.ts";
-import { blockHook } from "../model-structure.ts";
+import { invalidSpec, validate } from "../../validation.ts";
+import { blockHook, type ModelStructure } from "../model-structure.ts";
 import type { NdArray } from "../nd-array.ts";
 import { type NamedTensors, type ReadableFolder, unlessMissing } from "../ops/operation.ts";
 import type { ActivationFunction, SparseDictionary } from "../sae/dictionary.ts";
@@ -61,8 +60,7 @@ function transcoderSet(
     const file = `layer_${layer}.safetensors`;
     const tensors = await unlessMissing(folder.readTensors(file));
     if (!tensors) {
-      const message = `The folder has no ${file}. It needs such a file for each of the model's ${layers} layers.`;
-      throw new TunesmithError("invalid_spec", message);
+      throw invalidSpec(`The folder has no ${file}. It needs such a file for each of the model's ${layers} layers.`);
     }
     return { hook: blockHook(layer, input), outputHook: mlpOutput(layer), ...weightsOf(file, tensors, config) };
   };
@@ -77,7 +75,7 @@ function weightsOf(
     const tensor = tensors[name];
     if (tensor && (dims.length === 0 || tensor.dims.join() === dims.join())) return tensor;
     const fault = tensor ? `${name} is [${tensor.dims}], and its biases call for [${dims}]` : `${name} is missing`;
-    throw new TunesmithError("invalid_spec", `${file}: ${fault}. Use a file that circuit-tracer saved.`);
+    throw invalidSpec(`${file}: ${fault}. Use a file that circuit-tracer saved.`);
   };
   const [encoderBias, decoderBias] = [take("b_enc").data, take("b_dec").data];
   const [features, width] = [encoderBias.length, decoderBias.length];

@@ -25,26 +25,12 @@ export interface NeuronpediaNode {
   readonly is_target_logit?: boolean;
 }
 
-export interface NeuronpediaGraph {
-  readonly metadata: {
-    readonly slug: string;
-    /** The model's id at Neuronpedia. */
-    readonly scan: string;
-    readonly prompt: string;
-    readonly prompt_tokens: readonly string[];
-    readonly node_threshold: number;
-    readonly schema_version: 1;
-  };
-  readonly qParams: object;
-  readonly nodes: readonly NeuronpediaNode[];
-  readonly links: readonly { readonly source: string; readonly target: string; readonly weight: number }[];
-}
-
+/** Converts a graph to the JSON that Neuronpedia's viewer reads. `scan` is the model's id at Neuronpedia. */
 export function neuronpediaGraph(
   graph: PrunedGraph,
   subject: GraphLabelContext,
   { slug, scan, thresholds }: { slug: string; scan: string; thresholds: PruningThresholds },
-): NeuronpediaGraph {
+): object {
   const nodes = [...graph.nodes.values()];
   const likeliest = nodes.find(({ type }) => type === "logit");
   const idAt = (index: number): string => nodeId(graph.nodes.get(index) as KeptNode, subject.layers);

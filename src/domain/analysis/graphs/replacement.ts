@@ -13,7 +13,6 @@ export interface ModelWithTranscoders {
   readonly multiply: Multiply;
 }
 
-/** A vector in the activation space of one hook. */
 export interface HookVector {
   readonly hook: string;
   readonly vector: Float32Array;

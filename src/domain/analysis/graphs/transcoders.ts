@@ -1,6 +1,6 @@
 import { TunesmithError } from "../../errors.ts";
-import type { ModelStructure } from "../model-structure.ts";
-import { blockHook } from "../model-structure.ts";
+import { invalidSpec } from "../../validation.ts";
+import { blockHook, type ModelStructure } from "../model-structure.ts";
 import type { SparseDictionary } from "../sae/dictionary.ts";
 
 /** Loads one layer's transcoder. A published set takes tens of gigabytes, so only one is in memory at a time. */
@@ -30,7 +30,7 @@ export function checkTraceable({ layers, hooks }: ModelStructure): void {
 
 export function checkTranscoder(transcoder: SparseDictionary, layer: number, { width }: ModelStructure): void {
   const refuse = (reason: string): never => {
-    throw new TunesmithError("invalid_spec", `The transcoder of layer ${layer} ${reason}`);
+    throw invalidSpec(`The transcoder of layer ${layer} ${reason}`);
   };
   const { hook, outputHook, encoder, decoder, normalization, centred } = transcoder;
   if (!mlpInputs(layer).includes(hook) || outputHook !== mlpOutput(layer)) {

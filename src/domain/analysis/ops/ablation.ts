@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { TunesmithError } from "../../errors.ts";
 import { meanOf } from "../../statistics/moments.ts";
+import { invalidSpec } from "../../validation.ts";
 import { casesWith } from "../case.ts";
 import {
   componentNameSchema,
@@ -46,8 +46,7 @@ export const ablation = defineOperation({
 
   check({ method, positions }, { cases }) {
     if (method === "mean" && positions === "last" && cases.length === 1) {
-      const message = "the mean of one prompt's last position is itself. Add prompts, or use method: zero.";
-      throw new TunesmithError("invalid_spec", message);
+      throw invalidSpec("the mean of one prompt's last position is itself. Add prompts, or use method: zero.");
     }
   },
 
@@ -76,8 +75,7 @@ async function chosenPlaces(
   if (Array.isArray(target)) return componentsNamed(structure, target);
   if ("hook" in target) {
     if (structure.hooks[target.hook]?.[0]?.axis === "position") return [{ name: target.hook, hook: target.hook }];
-    throw new TunesmithError(
-      "invalid_spec",
+    throw invalidSpec(
       `Cannot ablate ${target.hook}. Name a hook of this model that has a value at each position, such as ` +
         `blocks.${structure.layers - 1}.hook_mlp_out.`,
     );
@@ -88,7 +86,7 @@ async function chosenPlaces(
   if (!ranking) {
     const message =
       "`top` needs a ranking of heads or MLPs, which a map of positions is not. Set `from` to another operation.";
-    throw new TunesmithError("invalid_spec", message);
+    throw invalidSpec(message);
   }
   return componentsNamed(
     structure,

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { TunesmithError } from "../../errors.ts";
 import { formatPercent } from "../../text/quantities.ts";
+import { invalidSpec } from "../../validation.ts";
 import type { Figure, FigureOf } from "../figure.ts";
 import { attribute } from "../graphs/attribute.ts";
 import { findCircuitTracer } from "../graphs/circuit-tracer.ts";
@@ -102,12 +102,12 @@ function countFeatures(nodes: readonly AttributionNode[]): number {
 function checkSizes({ cases }: OperationCheckContext): void {
   if (cases.length > MAX_PROMPTS) {
     const message = `Each prompt gets a graph, so give at most ${MAX_PROMPTS}, not ${cases.length}. For a dataset, set \`limit\`. To train transcoders on more, do that in a run of its own and name it in \`from\`.`;
-    throw new TunesmithError("invalid_spec", message);
+    throw invalidSpec(message);
   }
   const unfit = cases.find(({ tokens }) => tokens.length < 2 || tokens.length > MAX_TOKENS);
   if (!unfit) return;
   const message = `A graph needs a prompt of 2 to ${MAX_TOKENS} tokens, and ${unfit.where} has ${unfit.tokens.length}.`;
-  throw new TunesmithError("invalid_spec", message);
+  throw invalidSpec(message);
 }
 
 async function circuitTracerFolder(
@@ -123,8 +123,7 @@ async function openTranscoders(source: DictionarySource, context: OperationConte
   if (open) return open(structure);
   const dictionaries = await loadDictionaries(source, context);
   if (dictionaries.length === structure.layers) return async (layer) => dictionaries[layer] as SparseDictionary;
-  throw new TunesmithError(
-    "invalid_spec",
+  throw invalidSpec(
     `A graph needs a transcoder for each of the model's ${structure.layers} layers, and was given ${dictionaries.map(({ hook }) => hook).join(", ")}. Train them with every_mlp: true.`,
   );
 }

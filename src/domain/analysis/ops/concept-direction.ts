@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { TunesmithError } from "../../errors.ts";
 import { isResidualHook } from "../../models/steering.ts";
 import { Pcg64 } from "../../random.ts";
 import { meanOf } from "../../statistics/moments.ts";
 import { didYouMean } from "../../text/nearest.ts";
+import { invalidSpec } from "../../validation.ts";
 import type { AnalysisCase } from "../case.ts";
 import type { Figure } from "../figure.ts";
 import { favouredTokens } from "../logits.ts";
@@ -35,15 +35,14 @@ export const conceptDirection = defineOperation({
   outputs: ["direction"],
 
   check(options, { cases, warn }) {
-    const refuse = (message: string) => new TunesmithError("invalid_spec", message);
     if (String(options.positive) === String(options.negative))
-      throw refuse("positive and negative are the same label.");
+      throw invalidSpec("positive and negative are the same label.");
     const labels = [...new Set(cases.map((each) => String(each.label)))];
     for (const side of SIDES) {
       const { length } = groupOf(cases, options[side]);
       const hint = didYouMean(String(options[side]), labels) || ` The labels are: ${labels.slice(0, 20).join(", ")}.`;
-      if (length === 0) throw refuse(`No prompt has the label "${options[side]}".${hint}`);
-      if (length === 1) throw refuse(`One prompt has the label "${options[side]}". Add another, to be held out.`);
+      if (length === 0) throw invalidSpec(`No prompt has the label "${options[side]}".${hint}`);
+      if (length === 1) throw invalidSpec(`One prompt has the label "${options[side]}". Add another, to be held out.`);
       if (length < 8) warn(`Only ${length} prompts have the label "${options[side]}", so its direction is rough.`);
     }
   },
@@ -53,14 +52,14 @@ export const conceptDirection = defineOperation({
     const blocks = layerOutputs({ layers });
     const hook = options.hook ?? (blocks[(layers - 1) >> 1] as string);
     if (!(hook in context.inspector.structure.hooks)) {
-      throw new TunesmithError("invalid_spec", `There is no ${hook}: the blocks run from 0 to ${layers - 1}.`);
+      throw invalidSpec(`There is no ${hook}: the blocks run from 0 to ${layers - 1}.`);
     }
     const { prompts, contrasts } = await measure([...blocks, hook], options, context);
     const { direction, separation } = contrasts.pop() as FittedDirection;
     const norm = Math.sqrt(dot(direction, direction));
     if (norm === 0) {
       const advice = "Give them different prompts, or try `position: mean` or a later hook.";
-      throw new TunesmithError("invalid_spec", `The two groups have the same mean at ${hook}. ${advice}`);
+      throw invalidSpec(`The two groups have the same mean at ${hook}. ${advice}`);
     }
     const byLayer = contrasts.map((each) => each.separation);
     const tokens = await tokensAlong(direction, context);

@@ -3,13 +3,13 @@ import type { Tokenizer } from "../../chat/tokens.ts";
 import { pinnedRef } from "../../data/datasets/dataset.ts";
 import { TunesmithError } from "../../errors.ts";
 import { positiveInt } from "../../runs/spec.ts";
+import { invalidSpec } from "../../validation.ts";
 import { figuresOf } from "../diff/figures.ts";
 import { findingsOf } from "../diff/findings.ts";
-import { type DiffModel, type DiffText, measure } from "../diff/measure.ts";
+import { type DiffText, measure } from "../diff/measure.ts";
 import { isIdentical, type ModelDiff, summarise, type TextGroupDiff } from "../diff/summary.ts";
 import { chatText, plainText, unrelatedTexts } from "../diff/texts.ts";
 import { moduleChanges } from "../diff/weights.ts";
-import type { InspectedModel } from "../inspected-model.ts";
 import { favouredTokens } from "../logits.ts";
 import type { ModelStructure } from "../model-structure.ts";
 import type { NdArray } from "../nd-array.ts";
@@ -44,7 +44,8 @@ export const diff = defineOperation({
       { name: options.base, structure: base.inspector.structure, tokenizer: base.tokenizer },
       { name: context.model, structure: inspector.structure, tokenizer },
     );
-    const sides = { before: sideOf(base.inspector, signal), after: sideOf(inspector, signal) };
+    const sides = { before: base.inspector, after: inspector, signal };
+    const unembed = (residuals: NdArray): Promise<NdArray> => base.inspector.unembed(residuals, {}, signal);
     const data = await dataTexts(options, context);
     const unrelated = { name: "the unrelated texts", texts: unrelatedTexts(context.renderer, tokenizer) };
 
@@ -54,7 +55,7 @@ export const diff = defineOperation({
     async function study(key: string, { name, texts }: NamedTexts): Promise<TextGroupDiff> {
       const measured = await measure(sides, texts, () => context.progress(++done, total));
       tensors[`${key}.difference`] = measured.difference;
-      const favoured = await favouredTokens(sides.before.unembed, measured.difference, TOKENS_A_LAYER);
+      const favoured = await favouredTokens(unembed, measured.difference, TOKENS_A_LAYER);
       const summary = summarise(measured, favoured, tokenizer);
       return { name, summary, texts: measured.texts };
     }
@@ -98,19 +99,11 @@ async function dataTexts(
 
   const texts = all.filter(({ counted }) => counted.length > 0);
   const lack = `nothing to predict within max_length (${max_length}). Raise it, or give texts of two tokens or more.`;
-  if (texts.length === 0) throw new TunesmithError("invalid_spec", `every text has ${lack}`);
+  if (texts.length === 0) throw invalidSpec(`every text has ${lack}`);
   if (texts.length < all.length) warn(`Leaving out ${all.length - texts.length} of ${all.length} texts, with ${lack}`);
   if (!sample) return { name: "your texts", texts };
   const name = sample.trainedOn ? "the training data" : `the rows of ${sample.dataset.name}`;
   return { name, dataset: pinnedRef(sample.dataset), texts };
-}
-
-function sideOf(inspector: InspectedModel, signal: AbortSignal): DiffModel {
-  return {
-    structure: inspector.structure,
-    run: (requests) => inspector.run(requests, signal),
-    unembed: (residuals) => inspector.unembed(residuals, {}, signal),
-  };
 }
 
 function averagesOf({ summary: { texts, tokens, kl, flipped, correct, nll } }: TextGroupDiff): Record<string, unknown> {

@@ -1,12 +1,11 @@
 import { z } from "zod";
 import { groupBy } from "../../collections.ts";
-import { TunesmithError } from "../../errors.ts";
 import { meanOf } from "../../statistics/moments.ts";
+import { invalidSpec } from "../../validation.ts";
 import { casesWith } from "../case.ts";
 import type { Figure } from "../figure.ts";
 import { attributeLatents, type CaseLatentEffects, type LatentEffect } from "../sae/attribution.ts";
-import type { SparseDictionary } from "../sae/dictionary.ts";
-import { latentCell, neuronpediaLink } from "../sae/dictionary.ts";
+import { latentCell, neuronpediaLink, type SparseDictionary } from "../sae/dictionary.ts";
 import { checkSource, loadOneDictionary, oneDictionaryOptions, sourceInputs } from "../sae/load.ts";
 import { defineOperation, operationOptions } from "./operation.ts";
 
@@ -38,10 +37,7 @@ export const latentAttribution = defineOperation({
     await checkSource(source, checkContext);
     const short = checkContext.cases.find(({ tokens }) => tokens.at(position) === undefined);
     if (!short) return;
-    throw new TunesmithError(
-      "invalid_spec",
-      `${short.where} has ${short.tokens.length} tokens, so no position ${position}.`,
-    );
+    throw invalidSpec(`${short.where} has ${short.tokens.length} tokens, so no position ${position}.`);
   },
 
   async run({ position, ablate, top, ...choice }, context) {

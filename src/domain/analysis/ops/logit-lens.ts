@@ -1,5 +1,4 @@
-import type { AnalysisCase } from "../case.ts";
-import { shownCase, shownSchema } from "../case.ts";
+import { type AnalysisCase, shownCase, shownSchema } from "../case.ts";
 import { range } from "../circuits/components.ts";
 import { activationAt, traceOf } from "../circuits/logit-difference.ts";
 import type { Figure } from "../figure.ts";
@@ -15,7 +14,6 @@ interface TopToken {
   readonly probability: number;
 }
 
-/** What the model would predict after one layer. */
 interface LayerPrediction {
   readonly logits: Float32Array;
   readonly likeliest: number;

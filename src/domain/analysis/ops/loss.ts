@@ -1,6 +1,6 @@
 import { chunks } from "../../collections.ts";
-import { TunesmithError } from "../../errors.ts";
 import { meanOf } from "../../statistics/moments.ts";
+import { invalidSpec } from "../../validation.ts";
 import type { AnalysisCase } from "../case.ts";
 import { activationAt, traceOf } from "../circuits/logit-difference.ts";
 import type { Figure } from "../figure.ts";
@@ -21,7 +21,7 @@ export const loss = defineOperation({
     const short = cases.find((each) => firstScored(each) >= each.tokens.length);
     if (!short) return;
     const message = `${short.where} has one token, so nothing predicts it. Lengthen it, or set \`prepend_bos: true\`.`;
-    throw new TunesmithError("invalid_spec", message);
+    throw invalidSpec(message);
   },
 
   async run(_, context) {

@@ -70,7 +70,6 @@ export function runOperation(
   return operation.run(options, context);
 }
 
-/** Lists the types of operation that produce an output. */
 export function producersOf(output: string): string[] {
   return TYPES.filter((type) => OPERATIONS[type].outputs?.includes(output));
 }

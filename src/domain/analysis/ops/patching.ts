@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { sharedPrefixLength } from "../../chat/tokens.ts";
-import { TunesmithError } from "../../errors.ts";
 import { meanOf } from "../../statistics/moments.ts";
+import { invalidSpec } from "../../validation.ts";
 import { type CaseWith, casesWith } from "../case.ts";
 import { componentsOfKind, hooksAt, range } from "../circuits/components.ts";
 import {
@@ -74,8 +74,7 @@ interface PatchScoreLayout {
 function checkPairs({ cases }: OperationCheckContext): void {
   const same = casesWith(cases, "corrupted").find((pair) => firstDifference(pair) === pair.tokens.length);
   if (!same) return;
-  throw new TunesmithError(
-    "invalid_spec",
+  throw invalidSpec(
     `${same.where}: the corrupted text is the text itself, so there is nothing to patch. Change what decides the answer.`,
   );
 }
@@ -103,8 +102,7 @@ async function patchAll(
 
   const [clean, corrupted] = [meanOf(cleans), meanOf(corrupteds)];
   if (Math.abs(clean - corrupted) < SMALLEST_GAP) {
-    throw new TunesmithError(
-      "invalid_spec",
+    throw invalidSpec(
       `The mean logit difference is ${clean.toFixed(3)} on both the texts and the corrupted ones, so there is nothing ` +
         "to restore. If a prompt swaps another's two texts, swap its `correct` and `incorrect` too.",
     );

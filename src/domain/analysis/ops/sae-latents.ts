@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { TunesmithError } from "../../errors.ts";
+import { invalidSpec } from "../../validation.ts";
 import type { AnalysisCase } from "../case.ts";
 import type { Figure } from "../figure.ts";
 import { zeros } from "../nd-array.ts";
@@ -33,7 +33,6 @@ const options = operationOptions("sae_latents", {
 /** The number of tokens shown before and after an example's peak activation. */
 const [BEFORE, AFTER] = [24, 8];
 
-/** Where a latent fires most strongly in one text. */
 interface PeakActivation {
   readonly of: AnalysisCase;
   readonly position: number;
@@ -55,10 +54,7 @@ export const saeLatents = defineOperation({
   async check(options, checkContext) {
     await checkSource(options, checkContext);
     if (countRows(checkContext.cases, Number(options.skip_first)) > 0) return;
-    throw new TunesmithError(
-      "invalid_spec",
-      "Every text is one token long. Set skip_first: false, or prepend_bos: true.",
-    );
+    throw invalidSpec("Every text is one token long. Set skip_first: false, or prepend_bos: true.");
   },
 
   async run(options, context) {
@@ -66,7 +62,7 @@ export const saeLatents = defineOperation({
     const [count, skip] = [latentCount(dictionary), Number(options.skip_first)];
     const unknown = options.latents?.find((latent) => latent >= count);
     if (unknown !== undefined) {
-      throw new TunesmithError("invalid_spec", `There is no latent ${unknown}. They run from 0 to ${count - 1}.`);
+      throw invalidSpec(`There is no latent ${unknown}. They run from 0 to ${count - 1}.`);
     }
 
     const tally = new ReconstructionTally(dictionary.decoderBias.length);

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { TunesmithError } from "../../errors.ts";
 import { Pcg64 } from "../../random.ts";
+import { invalidSpec } from "../../validation.ts";
 import type { AnalysisCase } from "../case.ts";
 import { skipFirstOption } from "../sae/activations.ts";
 import { SAE_OUTPUT } from "../sae/load.ts";
@@ -40,9 +40,8 @@ export const trainSae = {
 
   check(options, { cases }) {
     const { hook, output_hook, every_mlp, latents, k } = options;
-    const refuse = (message: string): TunesmithError => new TunesmithError("invalid_spec", message);
-    if (every_mlp ? (hook ?? output_hook) : !hook) throw refuse("Give either `hook` or `every_mlp: true`.");
-    if (latents !== undefined && k > latents) throw refuse(`k is ${k}, and there are only ${latents} latents.`);
+    if (every_mlp ? (hook ?? output_hook) : !hook) throw invalidSpec("Give either `hook` or `every_mlp: true`.");
+    if (latents !== undefined && k > latents) throw invalidSpec(`k is ${k}, and there are only ${latents} latents.`);
     splitCorpus(options, cases, 0);
   },
 } satisfies OperationDefinition<TrainSaeOptions>;
@@ -57,8 +56,7 @@ export function splitCorpus(options: TrainSaeOptions, cases: readonly AnalysisCa
   const skip = Number(options.skip_first);
   const distinct = new Map(cases.filter(({ tokens }) => tokens.length > skip).map((each) => [each.text, each]));
   if (distinct.size < 2) {
-    const message = "Training needs at least two different texts of more than one token, as one is held out.";
-    throw new TunesmithError("invalid_spec", message);
+    throw invalidSpec("Training needs at least two different texts of more than one token, as one is held out.");
   }
   const used: AnalysisCase[] = [];
   let tokens = 0;

@@ -49,7 +49,6 @@ export function inputsOf({ head }: Pick<SparseDictionary, "head">, activation: N
   return inputs;
 }
 
-/** Returns the sparse code of each row of `inputs`. */
 export async function encode(dictionary: SparseDictionary, inputs: Matrix, multiply: Multiply): Promise<SparseCode[]> {
   const [rows = 0, width = 0] = inputs.dims;
   const rowsAtOnce = Math.ceil(CELLS_AT_ONCE / latentCount(dictionary));
@@ -131,7 +130,6 @@ export function normalize(
   return { values: values.map((value) => value / (scale + LAYER_NORM_EPSILON)), scale, shift };
 }
 
-/** Returns the URL of a latent's Neuronpedia dashboard, if the dictionary has a Neuronpedia id. */
 export function neuronpediaLink({ neuronpediaId }: SparseDictionary, latent: number): string | undefined {
   const path = neuronpediaId?.split("/").map(encodeURIComponent).join("/");
   return path ? `https://www.neuronpedia.org/${path}/${latent}` : undefined;

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { TunesmithError } from "../../errors.ts";
 import { didYouMean } from "../../text/nearest.ts";
+import { invalidSpec } from "../../validation.ts";
 import type { ModelStructure } from "../model-structure.ts";
 import type { Multiply } from "../nd-array.ts";
 import type { OperationCheckContext, OperationContext, OutputRef, ReadableFolder } from "../ops/operation.ts";
@@ -36,7 +36,7 @@ export async function checkSource(
   checkContext: OperationCheckContext,
 ): Promise<void> {
   if (folder === undefined) return;
-  if (from !== undefined) throw new TunesmithError("invalid_spec", "Give `folder` or `from`, not both.");
+  if (from !== undefined) throw invalidSpec("Give `folder` or `from`, not both.");
   await find(checkContext.configured(folder));
 }
 
@@ -51,7 +51,6 @@ export async function loadDictionaries(
   return (await load()).map((dictionary) => fitted(dictionary, context.inspector.structure));
 }
 
-/** The options of an operation that works on one dictionary. */
 export const oneDictionaryOptions = {
   ...sourceOptions,
   layer: z.int().nonnegative().optional().describe("The layer to use, if there is a dictionary for each layer"),
@@ -73,17 +72,13 @@ export async function loadOneDictionary(
   const chosen = all.filter(({ hook }) => layer === undefined || hook.startsWith(`blocks.${layer}.`));
   const [dictionary] = chosen;
   if (dictionary && chosen.length === 1) return { ...dictionary, centred: centred ?? dictionary.centred };
-  throw new TunesmithError(
-    "invalid_spec",
-    `Set \`layer\` to the layer of one of these hooks: ${all.map(({ hook }) => hook).join(", ")}.`,
-  );
+  throw invalidSpec(`Set \`layer\` to the layer of one of these hooks: ${all.map(({ hook }) => hook).join(", ")}.`);
 }
 
 async function find(folder: ReadableFolder): Promise<() => Promise<SparseDictionary[]>> {
   const load = await findSaeLens(folder);
   if (load) return load;
-  throw new TunesmithError(
-    "invalid_spec",
+  throw invalidSpec(
     "The folder holds no SAE or transcoder. Name the one that has cfg.json and sae_weights.safetensors in it.",
   );
 }
@@ -94,7 +89,7 @@ function fitted(dictionary: SparseDictionary, structure: ModelStructure): Sparse
     const actual = widthOf(structure, name, name === hook ? head : undefined);
     if (width === actual) return;
     const message = `The dictionary is ${width} wide at ${name}, and the model ${actual}. Use the model that it was trained on.`;
-    throw new TunesmithError("invalid_spec", message);
+    throw invalidSpec(message);
   };
   expect(hook, encoder.dims[1]);
   expect(outputHook, decoder.dims[1]);
@@ -104,12 +99,12 @@ function fitted(dictionary: SparseDictionary, structure: ModelStructure): Sparse
 
 /** Returns the width of a hook's activation, or of one of its heads, at each position. */
 export function widthOf({ hooks }: ModelStructure, hook: string, head?: number): number {
-  const refusal = (reason: string): TunesmithError => new TunesmithError("invalid_spec", reason);
   const [first, ...axes] = (Object.hasOwn(hooks, hook) && hooks[hook]) || [];
-  if (!first) throw refusal(`The model has no hook ${hook}.${didYouMean(hook, Object.keys(hooks))}`);
-  if (first.axis !== "position") throw refusal(`${hook} is not a vector at each position, so it has no dictionary.`);
+  if (!first) throw invalidSpec(`The model has no hook ${hook}.${didYouMean(hook, Object.keys(hooks))}`);
+  if (first.axis !== "position")
+    throw invalidSpec(`${hook} is not a vector at each position, so it has no dictionary.`);
   const heads = axes.find(({ axis }) => axis === "head")?.size ?? 0;
-  if (head !== undefined && head >= heads) throw refusal(`${hook} has no head ${head}.`);
+  if (head !== undefined && head >= heads) throw invalidSpec(`${hook} has no head ${head}.`);
   return axes.reduce((product, { size = 1 }) => product * size, 1) / (head === undefined ? 1 : heads);
 }
 

@@ -11,7 +11,6 @@ export interface ReconstructionMetrics {
   readonly live_latents: number;
 }
 
-/** Accumulates a dictionary's reconstruction metrics, one batch at a time. */
 export class ReconstructionTally {
   private readonly live = new Set<number>();
   private readonly sums: Float64Array;

@@ -177,7 +177,6 @@ function randomizeRows(matrix: Matrix, seed: readonly number[]): void {
 
 const [BETA1, BETA2, EPSILON] = [0.9, 0.99, 1e-8];
 
-/** A trainable array with its gradient and its Adam state. */
 class AdamParameter {
   readonly values: NdArray;
   readonly gradient: NdArray;
