@@ -62,9 +62,9 @@ module.exports = {
     ),
     rule(
       "drawing-is-portable",
-      "It also runs in a browser, so it imports nothing.",
+      "Drawing also runs in a browser, so it imports only itself and the domain.",
       { path: DRAWING },
-      { pathNot: DRAWING },
+      { pathNot: [DRAWING, "^src/domain/"] },
     ),
     rule(
       "page-uses-the-api",

@@ -93,3 +93,13 @@ export function useAction<Args extends unknown[]>(act: (...args: Args) => Promis
   };
   return { ...state, run };
 }
+
+/** Like `useAction`, with an `onSubmit` handler for a form. Submitting again is ignored while the action is running. */
+export function useFormAction(act: (form: FormData) => Promise<unknown>) {
+  const { run, busy, error } = useAction(act);
+  const submit = (event: Event): void => {
+    event.preventDefault();
+    if (!busy) run(new FormData(event.currentTarget as HTMLFormElement));
+  };
+  return { submit, busy, error };
+}

@@ -1,10 +1,6 @@
+import type { FigureOf } from "../../../domain/analysis/figure.ts";
 import { type HtmlContent, html, type Markup } from "../markup.ts";
 import { formatValue, isFiniteNumber, type PlotValue } from "./formatting.ts";
-
-export interface ColourScaleOptions {
-  readonly scale: "diverging" | "sequential";
-  readonly valueLabel?: string | undefined;
-}
 
 export interface Palette {
   /** Returns CSS classes for a value, because inline styles are forbidden and the theme decides the colours. */
@@ -18,7 +14,10 @@ export const SHADES = 16;
 export const signClass = (value: number): string => (value < 0 ? "neg" : "pos");
 
 /** Returns a palette for the values. A diverging one is symmetric, so equal intensity means equal magnitude. */
-export function paletteOver(values: readonly PlotValue[], { scale, valueLabel }: ColourScaleOptions): Palette {
+export function paletteOver(
+  values: readonly PlotValue[],
+  { scale, valueLabel }: Pick<FigureOf<"heatmap">, "scale" | "valueLabel">,
+): Palette {
   const known = values.filter(isFiniteNumber);
   const least = known.reduce((a, b) => Math.min(a, b), 0);
   const most = known.reduce((a, b) => Math.max(a, b), 0);

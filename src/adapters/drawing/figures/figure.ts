@@ -1,30 +1,18 @@
+import type { Figure } from "../../../domain/analysis/figure.ts";
+import type { StoredOperation } from "../../../domain/analysis/report.ts";
 import { collapsible, definitionList } from "../blocks.ts";
 import { type HtmlContent, html, type Markup } from "../markup.ts";
 import { formatValue, truncate } from "./formatting.ts";
 import { layeredGraph } from "./graph.ts";
-import type { GraphFigure } from "./graph-layout.ts";
-import { type HeatmapFigure, type HeatmapPanelsFigure, heatmap, heatmapPanels } from "./heatmap.ts";
-import { type BarFigure, barChart, type LineFigure, linePlot, type ScatterFigure, scatterPlot } from "./plots.ts";
-import { colouredTokens, dataTable, type TableFigure, type TokensFigure } from "./tokens-and-tables.ts";
+import { heatmap, heatmapPanels } from "./heatmap.ts";
+import { barChart, linePlot, scatterPlot } from "./plots.ts";
+import { colouredTokens, dataTable } from "./tokens-and-tables.ts";
 
-/** A figure of an analysis. The domain's `Figure` is assignable to this type, so drawing need not import the domain. */
-export type DrawableFigure = { readonly title: string; readonly caption: string } & (
-  | { readonly kind: "findings"; readonly items: readonly string[] }
-  | ({ readonly kind: "heatmap" } & HeatmapFigure)
-  | ({ readonly kind: "heatmaps" } & HeatmapPanelsFigure)
-  | ({ readonly kind: "tokens" } & TokensFigure)
-  | ({ readonly kind: "bars" } & BarFigure)
-  | ({ readonly kind: "lines" } & LineFigure)
-  | ({ readonly kind: "scatter" } & ScatterFigure)
-  | ({ readonly kind: "table" } & TableFigure)
-  | ({ readonly kind: "graph" } & GraphFigure)
-);
-
-export function drawFigure(figure: DrawableFigure): Markup {
+export function drawFigure(figure: Figure): Markup {
   return html`<figure><figcaption><h3>${figure.title}</h3><p class="muted">${figure.caption}</p></figcaption>${figureBody(figure)}</figure>`;
 }
 
-function figureBody(figure: DrawableFigure): HtmlContent {
+function figureBody(figure: Figure): HtmlContent {
   switch (figure.kind) {
     case "findings":
       return html`<ul class="card findings">${figure.items.map((item) => html`<li>${item}</li>`)}</ul>`;
@@ -47,16 +35,11 @@ function figureBody(figure: DrawableFigure): HtmlContent {
   }
 }
 
-interface DrawableOperation {
-  readonly summary: Readonly<Record<string, unknown>>;
-  readonly figures: readonly DrawableFigure[];
-}
-
 export const TOKEN_SYMBOLS_NOTE =
   "In a token, · is a space, ↵ a line break and → a tab. Point at a cell or a token to see its value.";
 
 /** Draws the result of one analysis operation: its figures, then its summary. */
-export function drawOperation({ summary, figures }: DrawableOperation): Markup {
+export function drawOperation({ summary, figures }: Pick<StoredOperation, "summary" | "figures">): Markup {
   const pairs = Object.entries(summary).map(([key, value]) => [key, formatSummaryValue(value)] as const);
   return html`${figures.map(drawFigure)}${pairs.length > 0 && collapsible("Summary", definitionList(pairs), { open: figures.length === 0 })}`;
 }

@@ -1,21 +1,7 @@
+import type { FigureOf } from "../../../domain/analysis/figure.ts";
 import { largest, magnitude, showWhitespace } from "./formatting.ts";
 
-export interface GraphFigureNode {
-  readonly id: string;
-  readonly layer: number;
-  readonly position: number;
-  readonly role: "embedding" | "feature" | "error" | "logit";
-  readonly label: string;
-  readonly tooltip?: string | undefined;
-  readonly href?: string | undefined;
-}
-
-export interface GraphFigure {
-  readonly layers: readonly string[];
-  readonly positions: readonly string[];
-  readonly nodes: readonly GraphFigureNode[];
-  readonly edges: readonly { readonly source: string; readonly target: string; readonly weight: number }[];
-}
+type GraphFigureNode = FigureOf<"graph">["nodes"][number];
 
 /** A graph node with its place in the drawing. `x` and `y` are the centre of its box. */
 export interface PlacedNode extends GraphFigureNode {
@@ -52,7 +38,7 @@ const MAX_NODES = 150;
 const widthOf = (text: string): number => 6.1 * text.replace(/[\u2e80-\uffff]/g, "..").length + 10;
 
 /** Places layers from bottom to top and token positions from left to right, skipping any that have no node. */
-export function layOutGraph(graph: GraphFigure): GraphLayout {
+export function layOutGraph(graph: FigureOf<"graph">): GraphLayout {
   const nodes = strongestNodes(graph).map((node) => ({ ...node, text: showWhitespace(node.label, 16) }));
   const pitch = (cell: typeof nodes): number => Math.max(...cell.map(({ text }) => widthOf(text))) + 14;
   const used = (key: "layer" | "position"): number[] =>
@@ -86,7 +72,7 @@ export function layOutGraph(graph: GraphFigure): GraphLayout {
   return { boxes, rows, columns, width: tracksEnd(columns), height: tracksEnd(rows) };
 }
 
-function strongestNodes({ nodes, edges }: GraphFigure): readonly GraphFigureNode[] {
+function strongestNodes({ nodes, edges }: FigureOf<"graph">): readonly GraphFigureNode[] {
   const flow = new Map<string, number>();
   for (const { source, target, weight } of edges) {
     for (const id of [source, target]) flow.set(id, (flow.get(id) ?? 0) + magnitude(weight));

@@ -1,8 +1,9 @@
+import type { FigureOf } from "../../../domain/analysis/figure.ts";
 import { collapsible, table } from "../blocks.ts";
 import { type HtmlContent, html, type Markup } from "../markup.ts";
 import { legend, signClass } from "./colour.ts";
 import { formatValue, isFiniteNumber, link, note, showWhitespace, truncate, truncationNote } from "./formatting.ts";
-import { BOX_HEIGHT, type GraphFigure, type GraphFigureNode, layOutGraph, type PlacedNode } from "./graph-layout.ts";
+import { BOX_HEIGHT, layOutGraph, type PlacedNode } from "./graph-layout.ts";
 
 interface PlacedEdge {
   readonly from: PlacedNode;
@@ -12,14 +13,14 @@ interface PlacedEdge {
 
 const MAX_EDGES = 250;
 const LISTED_EDGES = 20;
-const ROLES: Readonly<Record<GraphFigureNode["role"], string>> = {
+const ROLES: Readonly<Record<PlacedNode["role"], string>> = {
   embedding: "input token",
   feature: "feature",
   error: "unexplained",
   logit: "prediction",
 };
 
-export function layeredGraph(graph: GraphFigure): HtmlContent {
+export function layeredGraph(graph: FigureOf<"graph">): HtmlContent {
   const { boxes, rows, columns, width, height } = layOutGraph(graph);
   const byId = new Map(boxes.map((box) => [box.id, box]));
   const edges = graph.edges
@@ -77,7 +78,7 @@ function graphLegend(boxes: readonly PlacedNode[]): Markup {
   ]);
 }
 
-function edgeTable(edges: readonly PlacedEdge[], { layers, positions }: GraphFigure): Markup {
+function edgeTable(edges: readonly PlacedEdge[], { layers, positions }: FigureOf<"graph">): Markup {
   const name = ({ label, href, layer, position }: PlacedNode): Markup =>
     html`${link(showWhitespace(label), href)} <small>${layers[layer]}, at ${showWhitespace(positions[position] ?? "")}</small>`;
   const rows = edges.map(({ from, to, weight }) => [name(from), name(to), formatValue(weight)]);

@@ -1,5 +1,6 @@
+import type { FigureOf } from "../../../domain/analysis/figure.ts";
 import { type HtmlContent, html, type Markup } from "../markup.ts";
-import { type ColourScaleOptions, type Palette, paletteOver } from "./colour.ts";
+import { type Palette, paletteOver } from "./colour.ts";
 import {
   formatValue,
   isFiniteNumber,
@@ -10,23 +11,7 @@ import {
   truncationNote,
 } from "./formatting.ts";
 
-type CellGrid<T> = readonly (readonly T[])[];
-
-interface HeatmapAxes extends ColourScaleOptions {
-  readonly rows: readonly string[];
-  readonly columns: readonly string[];
-  readonly rowLabel?: string | undefined;
-  readonly columnLabel?: string | undefined;
-}
-
-export interface HeatmapFigure extends HeatmapAxes {
-  readonly values: CellGrid<PlotValue>;
-  readonly texts?: CellGrid<string> | undefined;
-}
-
-export interface HeatmapPanelsFigure extends HeatmapAxes {
-  readonly panels: readonly { readonly title: string; readonly values: CellGrid<PlotValue> }[];
-}
+type HeatmapData = Omit<FigureOf<"heatmap">, "kind">;
 
 const MAX_SIDE = 64;
 const MAX_PANELS = 512;
@@ -46,7 +31,7 @@ function poolIndices(count: number, most: number): PooledIndices[] {
 
 /** Returns the cell with the largest magnitude in a block. A mean would hide a single important cell. */
 function strongestCell(
-  values: CellGrid<PlotValue>,
+  values: PlotValue[][],
   rows: PooledIndices,
   columns: PooledIndices,
 ): { row: number; column: number; value: PlotValue } {
@@ -61,12 +46,12 @@ function strongestCell(
   return best;
 }
 
-function poolingNote({ rows, columns }: HeatmapAxes, side: number): HtmlContent {
+function poolingNote({ rows, columns }: Pick<HeatmapData, "rows" | "columns">, side: number): HtmlContent {
   const block = [rows, columns].map(({ length }) => Math.ceil(length / side));
   return block.some((size) => size > 1) && note(`Each cell shows the strongest of ${block.join(" × ")} values.`);
 }
 
-export function heatmap(whole: HeatmapFigure): HtmlContent {
+export function heatmap(whole: HeatmapData): HtmlContent {
   const map = whole.texts ? lastColumns(whole) : whole;
   const palette = paletteOver(map.values.flat(), map);
   return html`<div${map.texts && html` class="lettered"`}>${palette.legend}${heatmapTable(map, palette)}</div>${[
@@ -76,16 +61,13 @@ export function heatmap(whole: HeatmapFigure): HtmlContent {
 }
 
 /** Keeps the last columns of a heatmap with text. Text cannot be pooled, and the answer forms at the prompt's end. */
-function lastColumns(map: HeatmapFigure): HeatmapFigure {
+function lastColumns(map: HeatmapData): HeatmapData {
   const end = <T>(row: readonly T[]): T[] => row.slice(Math.max(0, map.columns.length - MAX_SIDE));
   return { ...map, columns: end(map.columns), values: map.values.map(end), texts: map.texts?.map(end) };
 }
 
 /** Draws a heatmap as an HTML table, so that labels size themselves and a screen reader can navigate it. */
-function heatmapTable(
-  { rows, columns, rowLabel, columnLabel, values, texts }: HeatmapFigure,
-  palette: Palette,
-): Markup {
+function heatmapTable({ rows, columns, rowLabel, columnLabel, values, texts }: HeatmapData, palette: Palette): Markup {
   const across = poolIndices(columns.length, MAX_SIDE);
   const name = (labels: readonly string[], [first = 0, ...rest]: PooledIndices, length: number): string =>
     showWhitespace(labels[first] ?? "", length) + (rest.length > 0 ? "…" : "");
@@ -107,7 +89,7 @@ function heatmapTable(
   return html`<div class="scroll" tabindex="0"><table class="${classes.filter(Boolean).join(" ")}"><thead>${above}<tr><th class="axis">${rowLabel}</th>${head}</tr></thead><tbody>${body}</tbody></table></div>`;
 }
 
-export function heatmapPanels(maps: HeatmapPanelsFigure): HtmlContent {
+export function heatmapPanels(maps: FigureOf<"heatmaps">): HtmlContent {
   const panels = maps.panels.slice(0, MAX_PANELS);
   const values = panels.flatMap((panel) => panel.values.flat());
   const palette = paletteOver(values, maps);
@@ -136,7 +118,7 @@ function axisLabelsNote(name: string, labels: readonly string[]): Markup {
 }
 
 /** Draws a small heatmap with one SVG path for each shade, which is far less markup than an element for each cell. */
-function thumbnail(title: string, { rows, columns, values }: HeatmapFigure, side: number, palette: Palette): Markup {
+function thumbnail(title: string, { rows, columns, values }: HeatmapData, side: number, palette: Palette): Markup {
   const [down, across] = [poolIndices(rows.length, side), poolIndices(columns.length, side)];
   const outlines = new Map<string, string>();
   for (const [y, band] of down.entries()) {

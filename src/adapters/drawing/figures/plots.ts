@@ -1,4 +1,5 @@
-import { type ChartPoint, chartGrid, colourClass, lineChart, lineSwatch } from "../line-chart.ts";
+import type { FigureOf } from "../../../domain/analysis/figure.ts";
+import { chartGrid, colourClass, lineChart, lineSwatch } from "../line-chart.ts";
 import { type HtmlContent, html, type Markup } from "../markup.ts";
 import { type AxisScale, percent, scaleOver, tightScaleOver } from "../scale.ts";
 import { legend, signClass } from "./colour.ts";
@@ -7,31 +8,10 @@ import {
   isFiniteNumber,
   largest,
   magnitude,
-  type PlotValue,
   showWhitespace,
   truncate,
   truncationNote,
 } from "./formatting.ts";
-
-interface AxisLabels {
-  readonly xLabel: string;
-  readonly yLabel: string;
-}
-
-export interface LineFigure extends AxisLabels {
-  readonly series: readonly { readonly name: string; readonly points: readonly ChartPoint[] }[];
-  readonly xTicks?: readonly string[] | undefined;
-}
-
-export interface ScatterFigure extends AxisLabels {
-  readonly points: readonly {
-    readonly x: PlotValue;
-    readonly y: PlotValue;
-    readonly label?: string | undefined;
-    readonly group?: string | undefined;
-  }[];
-  readonly diagonal?: boolean | undefined;
-}
 
 /** Series also differ by dash pattern or marker, for readers who cannot tell the colours apart. */
 const DASHES = ["none", "7 3", "2 3", "9 3 2 3", "4 4"];
@@ -40,7 +20,7 @@ const MAX_SERIES = 12;
 const MAX_POINTS = 2000;
 const MAX_NAMED_TICKS = 5;
 
-export function linePlot(figure: LineFigure): HtmlContent {
+export function linePlot(figure: FigureOf<"lines">): HtmlContent {
   const { xTicks } = figure;
   const lines = figure.series
     .slice(0, MAX_SERIES)
@@ -65,7 +45,7 @@ function categoryScale(count: number): AxisScale {
   };
 }
 
-export function scatterPlot(figure: ScatterFigure): HtmlContent {
+export function scatterPlot(figure: FigureOf<"scatter">): HtmlContent {
   const known = figure.points.flatMap(({ x, y, ...rest }) =>
     isFiniteNumber(x) && isFiniteNumber(y) ? [{ ...rest, x, y }] : [],
   );
@@ -97,18 +77,13 @@ export function scatterPlot(figure: ScatterFigure): HtmlContent {
   ];
 }
 
-function withAxisLabels({ xLabel, yLabel }: AxisLabels, plot: HtmlContent): Markup {
+function withAxisLabels({ xLabel, yLabel }: FigureOf<"lines" | "scatter">, plot: HtmlContent): Markup {
   return html`<div class="plot"><small>${yLabel}</small><svg role="img" aria-label="${truncate(`${yLabel} by ${xLabel}`, 200)}">${plot}</svg><small>${xLabel}</small></div>`;
-}
-
-export interface BarFigure {
-  readonly valueLabel?: string | undefined;
-  readonly bars: readonly { readonly label: string; readonly value: PlotValue }[];
 }
 
 const MAX_BARS = 80;
 
-export function barChart({ bars, valueLabel }: BarFigure): HtmlContent {
+export function barChart({ bars, valueLabel }: FigureOf<"bars">): HtmlContent {
   const shown = largest(bars, MAX_BARS, ({ value }) => magnitude(value));
   const scale = tightScaleOver(shown.map(({ value }) => value ?? 0));
   const zero = scale.place(0);

@@ -1,29 +1,12 @@
+import type { FigureOf } from "../../../domain/analysis/figure.ts";
 import { type HtmlContent, html } from "../markup.ts";
-import { type ColourScaleOptions, type Palette, paletteOver } from "./colour.ts";
-import {
-  formatValue,
-  link,
-  magnitude,
-  type PlotValue,
-  showWhitespace,
-  truncate,
-  truncationNote,
-} from "./formatting.ts";
-
-interface ColouredToken {
-  readonly text: string;
-  readonly value: PlotValue;
-  readonly tooltip?: string | undefined;
-}
-
-export interface TokensFigure extends ColourScaleOptions {
-  readonly rows: readonly { readonly label?: string | undefined; readonly tokens: readonly ColouredToken[] }[];
-}
+import { type Palette, paletteOver } from "./colour.ts";
+import { formatValue, link, magnitude, showWhitespace, truncate, truncationNote } from "./formatting.ts";
 
 const MAX_ROWS = 100;
 const MAX_TOKENS = 6000;
 
-export function colouredTokens(figure: TokensFigure): HtmlContent {
+export function colouredTokens(figure: FigureOf<"tokens">): HtmlContent {
   const rows = figure.rows.slice(0, MAX_ROWS);
   const values = rows.flatMap(({ tokens }) => tokens.map(({ value }) => value));
   const palette = paletteOver(values, figure);
@@ -39,7 +22,11 @@ export function colouredTokens(figure: TokensFigure): HtmlContent {
 }
 
 /** Draws at most `length` tokens, centred on the token with the largest magnitude. */
-function tokenWindow(tokens: readonly ColouredToken[], length: number, palette: Palette): HtmlContent {
+function tokenWindow(
+  tokens: FigureOf<"tokens">["rows"][number]["tokens"],
+  length: number,
+  palette: Palette,
+): HtmlContent {
   const strongest = tokens.reduce(
     (best, { value }, i) => (magnitude(value) > magnitude(tokens[best]?.value) ? i : best),
     0,
@@ -53,19 +40,11 @@ function tokenWindow(tokens: readonly ColouredToken[], length: number, palette: 
   return [gap(start), drawn, gap(tokens.length - start - length)];
 }
 
-type TableFigureCell =
-  string | PlotValue | { readonly text: string; readonly href: string } | { readonly tokens: readonly string[] };
-
-export interface TableFigure {
-  readonly columns: readonly string[];
-  readonly rows: readonly (readonly TableFigureCell[])[];
-}
-
 const MAX_TABLE_ROWS = 200;
 const MAX_CELL_TOKENS = 40;
 
 /** Draws a table with text columns aligned left and number columns aligned right. */
-export function dataTable({ columns, rows }: TableFigure): HtmlContent {
+export function dataTable({ columns, rows }: FigureOf<"table">): HtmlContent {
   const shown = rows.slice(0, MAX_TABLE_ROWS);
   const aligned = columns.map((_, i) => shown.some((row) => typeof row[i] === "number") && html` class="number"`);
   const head = columns.map((name, i) => html`<th scope="col"${aligned[i]}>${name}</th>`);
@@ -78,7 +57,7 @@ export function dataTable({ columns, rows }: TableFigure): HtmlContent {
   ];
 }
 
-function cellContent(cell: TableFigureCell): HtmlContent {
+function cellContent(cell: FigureOf<"table">["rows"][number][number]): HtmlContent {
   if (typeof cell === "string") return truncate(cell, 400);
   // An integer may be an id, so it is shown without a thousands separator.
   if (cell === null || typeof cell === "number") return Number.isInteger(cell) ? cell : formatValue(cell);

@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { hasCode, TunesmithError } from "../../../domain/errors.ts";
 import { client, forgetApiKey, storeApiKey } from "../api.ts";
-import { useAction, useResource } from "../hooks.ts";
+import { useFormAction, useResource } from "../hooks.ts";
 import { Field } from "../ui/forms.tsx";
 import { Page } from "../ui/page.tsx";
 
@@ -15,18 +15,14 @@ const WRONG_KEY = "That key is wrong, or has been revoked.";
 export function ApiKeyForm(): VNode {
   const [key, setKey] = useState("");
   // Any request that the service accepts updates `connection`, which closes this form.
-  const unlock = useAction(async () => {
+  const unlock = useFormAction(async () => {
     if (!HEADER_CHARACTERS.test(key.trim())) throw new TunesmithError("unauthorized", WRONG_KEY);
     storeApiKey(key.trim());
     await client().runs().page({ limit: 1 });
   });
   const refused = hasCode(unlock.error, "unauthorized");
-  const submit = (event: Event): void => {
-    event.preventDefault();
-    unlock.run();
-  };
   return (
-    <form class="key-form" onSubmit={submit}>
+    <form class="key-form" onSubmit={unlock.submit}>
       <Page title="This service needs a key">
         <Field
           label="API key"

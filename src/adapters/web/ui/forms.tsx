@@ -1,6 +1,6 @@
 import { type ComponentChildren, cloneElement, type VNode } from "preact";
 import { useId, useLayoutEffect, useRef } from "preact/hooks";
-import { useAction, useResource } from "../hooks.ts";
+import { useFormAction, useResource } from "../hooks.ts";
 import { useQuery } from "../router.ts";
 import { ErrorNotice } from "./notices.tsx";
 
@@ -45,24 +45,19 @@ export function FormDialog({ title, confirm, destructive, onSubmit, onClose, chi
   useLayoutEffect(() => dialog.current?.showModal(), []);
   // Closing the dialog through its element returns the focus to the button that opened it.
   const close = (): void => dialog.current?.close();
-  const submit = useAction((form: FormData) => onSubmit(form).then(close));
+  const { submit, busy, error } = useFormAction((form: FormData) => onSubmit(form).then(close));
 
   return (
     <dialog ref={dialog} class="form-dialog" aria-label={title} onClose={onClose}>
-      <form
-        onSubmit={(event) => {
-          event.preventDefault();
-          if (!submit.busy) submit.run(new FormData(event.currentTarget));
-        }}
-      >
+      <form onSubmit={submit}>
         <h2>{title}</h2>
         {children}
-        <ErrorNotice error={submit.error} />
+        <ErrorNotice error={error} />
         <div class="actions">
           <button type="button" onClick={close}>
             Close
           </button>
-          <button type="submit" class={destructive ? "primary destructive" : "primary"} aria-disabled={submit.busy}>
+          <button type="submit" class={destructive ? "primary destructive" : "primary"} aria-disabled={busy}>
             {confirm}
           </button>
         </div>

@@ -5,7 +5,7 @@ import type { ModelInfo } from "../../../../domain/models/model-info.ts";
 import type { Run } from "../../../../domain/runs/run.ts";
 import { operationTitle } from "../../../drawing/figures/figure.ts";
 import { client } from "../../api.ts";
-import { useAction, useResource } from "../../hooks.ts";
+import { useFormAction, useResource } from "../../hooks.ts";
 import { href, navigate, useQuery } from "../../router.ts";
 import { Field } from "../../ui/forms.tsx";
 import { StatusBadge, Timestamp } from "../../ui/labels.tsx";
@@ -72,14 +72,10 @@ function DiffFields({ checkpoints }: { checkpoints: readonly ModelInfo[] }): VNo
   const siblings = newestFirst.filter((other) => other !== tuned && other.source === tuned?.source);
   const before = siblings.find(({ id }) => id === base)?.id ?? tuned?.source;
 
-  const { run, busy, error } = useAction(async () => {
+  const { submit, busy, error } = useFormAction(async () => {
     const spec = { kind: "analysis", model: tuned?.id, limit: Number(limit), ops: [{ type: "diff", base: before }] };
     navigate(`/analysis/${(await client().startRun(spec)).id}`);
   });
-  const submit = (event: Event): void => {
-    event.preventDefault();
-    if (!busy) run();
-  };
 
   if (!tuned) {
     return (

@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import type { FileOptions } from "../../../../domain/data/datasets/import-export.ts";
 import { client, isUnreachable } from "../../api.ts";
-import { useAction } from "../../hooks.ts";
+import { useFormAction } from "../../hooks.ts";
 import { navigate } from "../../router.ts";
 import { Field } from "../../ui/forms.tsx";
 import { ErrorNotice } from "../../ui/notices.tsx";
@@ -48,7 +48,7 @@ function FileUpload({ file }: { file: File }): VNode {
   const cancel = (): void => sending.current?.abort();
   useEffect(() => cancel, []);
 
-  const { run, busy, error } = useAction(async () => {
+  const { submit, busy, error } = useFormAction(async () => {
     sending.current = new AbortController();
     setSent(0);
     const { signal } = sending.current;
@@ -62,10 +62,6 @@ function FileUpload({ file }: { file: File }): VNode {
       throw new Error(`Could not send ${file.name}. Check that the service is running, and choose the file again.`);
     }
   });
-  const submit = (event: Event): void => {
-    event.preventDefault();
-    if (!busy) run();
-  };
 
   return (
     <form onSubmit={submit}>

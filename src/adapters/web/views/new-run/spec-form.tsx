@@ -4,7 +4,7 @@ import { stringify } from "yaml";
 import { type Fault, TunesmithError } from "../../../../domain/errors.ts";
 import type { KindName } from "../../../../domain/runs/kind-names.ts";
 import { client, storedApiKey } from "../../api.ts";
-import { useAction, useResource } from "../../hooks.ts";
+import { useFormAction, useResource } from "../../hooks.ts";
 import { navigate } from "../../router.ts";
 import { ModelSuggestions } from "../../ui/forms.tsx";
 import { ErrorNotice } from "../../ui/notices.tsx";
@@ -30,7 +30,7 @@ export function SpecForm({ kind, fields, draft, onEdit }: SpecFormProps): VNode 
   // Sending the same spec again, after a double click or a lost response, returns the run that was already started.
   const idempotencyKey = useMemo(randomKey, [JSON.stringify(spec)]);
 
-  const start = useAction(async () => {
+  const start = useFormAction(async () => {
     if (unreadable.length > 0) return setRejection({ faults: unreadable, draft });
     try {
       const run = await client().startRun(spec, { idempotencyKey });
@@ -63,14 +63,10 @@ export function SpecForm({ kind, fields, draft, onEdit }: SpecFormProps): VNode 
       onEdit={(text) => onEdit(field.key, text)}
     />
   );
-  const submit = (event: Event): void => {
-    event.preventDefault();
-    if (!start.busy) start.run();
-  };
 
   return (
     <div class="new-run">
-      <form ref={form} onSubmit={submit} noValidate>
+      <form ref={form} onSubmit={start.submit} noValidate>
         <div class="spec-fields">{mainFields.map(draw)}</div>
         <details>
           <summary>More settings {othersSet > 0 && <small>{othersSet} set</small>}</summary>

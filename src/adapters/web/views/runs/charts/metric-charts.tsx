@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
 import { useQuery } from "../../../router.ts";
-import { Field } from "../../../ui/forms.tsx";
+import { FilterSelect } from "../../../ui/forms.tsx";
 import { EmptyState, ErrorNotice, Loading } from "../../../ui/notices.tsx";
 import { CHARTS, curvesOf, metricNames } from "./curves.ts";
 import { MetricChart } from "./metric-chart.tsx";
@@ -10,7 +10,7 @@ import { useMetrics } from "./use-metrics.ts";
 /** Shows the standard metric charts with the runs overlaid, and one more chart of a metric that the user chooses. */
 export function MetricCharts({ ids, pollMs }: { ids: readonly string[]; pollMs: number }): VNode {
   const { histories, error } = useMetrics(ids, pollMs);
-  const [extra, setExtra] = useQuery("metric");
+  const [extra] = useQuery("metric");
   const charts = useMemo(
     () =>
       [...CHARTS, ...(extra ? [{ title: extra, metrics: [extra] }] : [])]
@@ -31,14 +31,7 @@ export function MetricCharts({ ids, pollMs }: { ids: readonly string[]; pollMs: 
         ))}
       </div>
       <div class="toolbar">
-        <Field label="Another metric">
-          <select value={extra} onChange={(event) => setExtra(event.currentTarget.value)}>
-            <option value="">None</option>
-            {metricNames(histories).map((name) => (
-              <option key={name}>{name}</option>
-            ))}
-          </select>
-        </Field>
+        <FilterSelect label="Another metric" param="metric" options={metricNames(histories)} unset="None" />
         <small>Drag across a chart to zoom in, and double-click to zoom out.</small>
       </div>
     </>
