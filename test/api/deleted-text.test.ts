@@ -7,7 +7,7 @@ import { connectLibsql } from "../../src/adapters/sql/libsql/libsql.ts";
 import { migrate } from "../../src/adapters/sql/migrate.ts";
 import { SqlRunStore } from "../../src/adapters/sql/runs/sql-run-store.ts";
 import { loadConfig } from "../../src/app/config/load-config.ts";
-import { Documents } from "../../src/app/data/pipelines/documents.ts";
+import { SourceDocuments } from "../../src/app/data/pipelines/source-documents.ts";
 import { TOKENS } from "../../src/app/tokens.ts";
 import { MARKED_EVAL, MARKED_PIPELINE, markedRuns, textOfBackup } from "../support/deleted-text.ts";
 import { PETS_CSV } from "../support/pets.ts";
@@ -45,9 +45,9 @@ test("a pipeline whose copy of a document was removed reads the project's, if th
   const { api, container } = await markedRuns();
   const [[path, hash]] = Object.entries((await api.get("/v1/runs/p001")).spec.inputs.documents);
   rmSync(join(api.dataDir, "artifacts/documents"), { recursive: true });
-  const documents = container.get(Documents);
-  expect(await documents.kept(path, hash)).toBe("MARKER in a document");
-  await expect(documents.kept(path, "0".repeat(12))).rejects.toThrow("notes.md has changed");
+  const documents = container.get(SourceDocuments);
+  expect(await documents.readCopy(path, hash)).toBe("MARKER in a document");
+  await expect(documents.readCopy(path, "0".repeat(12))).rejects.toThrow("notes.md has changed");
 });
 
 test("the cache is trimmed to calls.cache_mb after a run", async () => {

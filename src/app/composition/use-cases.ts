@@ -7,16 +7,16 @@ import { DatasetReports } from "../data/datasets/dataset-reports.ts";
 import { Datasets } from "../data/datasets/datasets.ts";
 import { ExportDataset } from "../data/datasets/export-dataset.ts";
 import { ImportDataset } from "../data/datasets/import-dataset.ts";
-import { Documents } from "../data/pipelines/documents.ts";
 import { InputResolver } from "../data/pipelines/inputs.ts";
 import { NamedPipelines } from "../data/pipelines/named-pipelines.ts";
 import { PipelineKind } from "../data/pipelines/pipeline.ts";
+import { PipelineStorage } from "../data/pipelines/pipeline-storage.ts";
 import { PreparePipeline } from "../data/pipelines/prepare-pipeline.ts";
-import { Provenance } from "../data/pipelines/provenance.ts";
+import { PipelineProvenance } from "../data/pipelines/provenance.ts";
+import { SourceDocuments } from "../data/pipelines/source-documents.ts";
 import { PipelineSources } from "../data/pipelines/sources.ts";
-import { Staleness } from "../data/pipelines/staleness/staleness.ts";
+import { PipelineStaleness } from "../data/pipelines/staleness.ts";
 import { StepRunner } from "../data/pipelines/step-runner.ts";
-import { Workspace } from "../data/pipelines/workspace.ts";
 import { AddDocuments } from "../data/retrieval/add-documents.ts";
 import { Collections } from "../data/retrieval/collections.ts";
 import { Retrieval } from "../data/retrieval/retrieval.ts";
@@ -67,8 +67,8 @@ import { TinkerSampling } from "../serving/tinker/sampling.ts";
 import { TinkerSessions } from "../serving/tinker/sessions.ts";
 import { TinkerTraining } from "../serving/tinker/training.ts";
 import { TOKENS } from "../tokens.ts";
+import { CheckpointScores } from "../training/checkpoint-evals.ts";
 import { CheckpointRemoval } from "../training/checkpoint-removal.ts";
-import { CheckpointScores } from "../training/checkpoint-scores.ts";
 import { DpoKind } from "../training/dpo.ts";
 import { DistillKind } from "../training/rl/distill.ts";
 import { Environments } from "../training/rl/environments.ts";
@@ -76,7 +76,7 @@ import { GrpoKind } from "../training/rl/grpo.ts";
 import { OnPolicyTraining } from "../training/rl/on-policy.ts";
 import { StoredRollouts } from "../training/rl/stored-rollouts.ts";
 import { SftKind } from "../training/sft.ts";
-import { Training } from "../training/training.ts";
+import { TrainingService } from "../training/training-service.ts";
 
 const USE_CASES = [
   ServiceMetrics,
@@ -98,7 +98,7 @@ const USE_CASES = [
   Deletions,
   SteeringDirections,
   Dispatchers,
-  Documents,
+  SourceDocuments,
   Embeddings,
   Environments,
   EvalReports,
@@ -122,7 +122,7 @@ const USE_CASES = [
   PrepareEval,
   PreparePipeline,
   Prompts,
-  Provenance,
+  PipelineProvenance,
   Readiness,
   Recovery,
   Retrieval,
@@ -136,13 +136,13 @@ const USE_CASES = [
   Shutdown,
   Solvers,
   PipelineSources,
-  Staleness,
+  PipelineStaleness,
   StepRunner,
   StoredRollouts,
   Tracking,
-  Training,
+  TrainingService,
   WorkingPrompts,
-  Workspace,
+  PipelineStorage,
   LocalModels,
   TinkerSessions,
   TinkerTraining,

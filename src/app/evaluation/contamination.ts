@@ -12,9 +12,9 @@ import { Datasets } from "../data/datasets/datasets.ts";
 import { findOverlap, type OverlappingRow } from "../data/datasets/overlap.ts";
 import type { CheckpointLineage } from "../models/model-names.ts";
 import { Models } from "../models/models.ts";
-import { Examples } from "../training/examples.ts";
-import { Pairs } from "../training/pairs.ts";
-import { Problems } from "../training/rl/problems.ts";
+import { DpoRowReader } from "../training/dpo.ts";
+import { ProblemRowReader } from "../training/rl/on-policy.ts";
+import { SftRowReader } from "../training/sft.ts";
 import { planBatches, type RowReader, trainingRows } from "../training/training-rows.ts";
 
 /** Finds an eval's questions that its model was trained on. */
@@ -91,9 +91,9 @@ async function trainedRows(
   datasets: Datasets,
 ): Promise<number[]> {
   const open = (each: AnyTrainingSpec, dataset: Dataset): RowReader => {
-    if (each.kind === "sft") return new Examples(each, format, dataset, datasets);
-    if (each.kind === "dpo") return new Pairs(each, format, dataset, datasets);
-    return new Problems(each, format, dataset, datasets);
+    if (each.kind === "sft") return new SftRowReader(each, format, dataset, datasets);
+    if (each.kind === "dpo") return new DpoRowReader(each, format, dataset, datasets);
+    return new ProblemRowReader(each, format, dataset, datasets);
   };
   const { train } = await trainingRows(spec, datasets, open);
   const trained = new Set<number>();

@@ -1,6 +1,6 @@
 import { inject, injectable } from "inversify";
 import { type Dataset, pinnedRef } from "../../domain/data/datasets/dataset.ts";
-import { type PipelineInputs, pipelineInputsSchema } from "../../domain/data/pipelines/inputs.ts";
+import { type PipelineInputs, pipelineInputsSchema } from "../../domain/data/pipelines/pipeline-spec.ts";
 import { hasCode, messageOf, TunesmithError } from "../../domain/errors.ts";
 import { isChatOnly, type PinnedChatModel, type PinnedModel } from "../../domain/models/pinned-model.ts";
 import { describeSteering } from "../../domain/models/steering.ts";

@@ -1,14 +1,20 @@
+import { inject, injectable } from "inversify";
 import { hasCode, messageOf } from "../../domain/errors.ts";
-import { evalTaskSchema, namedTask } from "../../domain/evaluation/eval-task.ts";
+import type { EvalSpec } from "../../domain/evaluation/eval-spec.ts";
+import { type EvalTask, namedTask } from "../../domain/evaluation/eval-task.ts";
+import { withoutUnreliableMeans } from "../../domain/evaluation/missing-scores.ts";
 import { asDiskFull } from "../../domain/operations/storage/disk-full.ts";
+import type { Page, PageRequest } from "../../domain/page.ts";
 import type { Checkpoint } from "../../domain/runs/checkpoint.ts";
-import { checkpointEvalKey } from "../../domain/training/checkpoint-evals.ts";
+import { isTrainingRun } from "../../domain/runs/run.ts";
+import { type CheckpointEval, checkpointEvalKey } from "../../domain/training/checkpoint-evals.ts";
 import type { TrainingSpec } from "../../domain/training/training-spec.ts";
 import { withErrorPrefix } from "../../domain/validation.ts";
+import type { RunStore } from "../../ports/run-store.ts";
 import type { CheckSpec, PreparedRun } from "../runs/kinds.ts";
 import type { RunContext } from "../runs/run-context.ts";
-
-const taskOfSpec = evalTaskSchema.strip();
+import { Runs } from "../runs/runs.ts";
+import { TOKENS } from "../tokens.ts";
 
 /**
  * Checks a training run's evals against its base model, and pins them, so that every checkpoint is put to the same
@@ -27,12 +33,27 @@ export async function pinEvals<Spec extends TrainingSpec>(
       `evals[${i}]`,
       check({ kind: "eval", model, backend, revision, renderer, prompt_date, ...task }),
     );
-    const pinned = taskOfSpec.parse(checked.spec);
+    if (checked.spec.kind !== "eval") throw new Error("Checking an eval spec returned another kind of spec.");
+    const pinned = withoutModel(checked.spec);
     // A prompt that came with the base model is not pinned: each checkpoint brings its own, and a named eval its.
     evals.push(pinned.prompt === undefined ? { ...pinned, system_prompt: task.system_prompt } : pinned);
     warnings.push(...checked.warnings.map((warning) => `${task.name}: ${warning}`));
   }
   return { ...run, spec: { ...run.spec, evals }, warnings };
+}
+
+/** Removes the keys that choose the model, because each checkpoint supplies its own. */
+function withoutModel({
+  kind,
+  model,
+  backend,
+  revision,
+  renderer,
+  steering,
+  replies_from,
+  ...task
+}: EvalSpec): EvalTask {
+  return task;
 }
 
 /** Only queues the evals: waiting for them would never end on a queue with one slot. Safe to repeat. */
@@ -42,5 +63,30 @@ export async function evaluateCheckpoint(spec: TrainingSpec, { model }: Checkpoi
       if (hasCode(error, "storage_unavailable") || asDiskFull(error)) throw error;
       return run.warn(`${task.name} could not be started on ${model}: ${messageOf(error)}`);
     });
+  }
+}
+
+@injectable()
+export class CheckpointScores {
+  constructor(
+    @inject(Runs) private readonly runs: Runs,
+    @inject(TOKENS.runStore) private readonly store: RunStore,
+  ) {}
+
+  /** The eval runs of one page of a training run's checkpoints, by step. */
+  async list(id: string, page: PageRequest): Promise<Page<CheckpointEval>> {
+    const trained = await this.runs.get(id);
+    const tasks = (isTrainingRun(trained) && trained.spec.evals?.map(namedTask)) || [];
+    const { data: checkpoints, next_cursor } = await this.store.checkpoints(id, page);
+    const data: CheckpointEval[] = [];
+    for (const { step, model } of checkpoints) {
+      for (const { name } of tasks) {
+        const run = (await this.store.findByRequest(checkpointEvalKey(model, name)))?.run;
+        if (run?.kind !== "eval") continue;
+        const scores = run.result && withoutUnreliableMeans(run.result).scores;
+        data.push({ step, model, eval: name, run: run.id, status: run.status, scores });
+      }
+    }
+    return { data, next_cursor };
   }
 }

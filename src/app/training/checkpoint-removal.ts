@@ -9,18 +9,20 @@ import {
   checkpointsByModel,
   FINAL_CHECKPOINT,
   resumableCheckpoints,
+  runOfCheckpoint,
 } from "../../domain/runs/checkpoint.ts";
-import type { Run } from "../../domain/runs/run.ts";
+import { isTrainingRun, type Run } from "../../domain/runs/run.ts";
+import { useBy } from "../../domain/runs/uses.ts";
+import type { TrainingSpec } from "../../domain/training/training-spec.ts";
 import type { ArtifactStore } from "../../ports/artifact-store.ts";
 import type { Backend } from "../../ports/backend.ts";
-import type { Custodian } from "../../ports/custodian.ts";
+import type { Custodian, Holdings } from "../../ports/custodian.ts";
 import type { RunStore } from "../../ports/run-store.ts";
 import type { Tracker } from "../../ports/tracker.ts";
-import type { Config } from "../config/config.ts";
+import { type Config, onlyChats } from "../config/config.ts";
 import { refuseIfUsed } from "../operations/deletion/deletions.ts";
 import { exportRunFiles } from "../runs/run-files.ts";
 import { TOKENS } from "../tokens.ts";
-import { usersOfCheckpoint } from "./checkpoint-users.ts";
 
 /** Deletes single checkpoints, on request or once they no longer serve. The record goes first, and then the files. */
 @injectable()
@@ -55,7 +57,7 @@ export class CheckpointRemoval {
     });
     // Those of other runs too, in case a crash or an outage left some.
     for (const run of new Set((await this.store.removedCheckpoints()).map((each) => each.run))) {
-      await this.orLog(run, () => this.freeRemoved(run));
+      await this.logIfFails(run, () => this.freeRemoved(run));
     }
   }
 
@@ -63,15 +65,15 @@ export class CheckpointRemoval {
    * For one attempt at a run: a function that frees what its newest checkpoint has made needless. It goes by the store
    * alone and never rejects, so whatever a crash or a failure leaves is freed by the next call.
    */
-  prunerOf(run: Run, signal: AbortSignal): () => Promise<void> {
+  prunerOf(run: Run, spec: TrainingSpec, signal: AbortSignal): () => Promise<void> {
     const withoutOptimizer = new Set<string>();
     return () =>
-      this.orLog(run.id, async () => {
+      this.logIfFails(run.id, async () => {
         await this.removeRecoveryCheckpoints(run);
         await this.freeRemoved(run.id, signal);
         const saved = await checkpointsOf(run.id, this.store);
-        const backend = await this.backendOf(run);
-        const inherited = await this.inheritedPaths(run);
+        const backend = await this.backendOf(run.id, spec);
+        const inherited = await this.inheritedPaths(spec);
         const resumable = resumableCheckpoints(run.spec, saved);
         for (const checkpoint of saved) {
           const { state_path: path, sampler_path } = checkpoint;
@@ -100,10 +102,10 @@ export class CheckpointRemoval {
     const { store, artifacts, tracker } = this;
     const removed = (await store.removedCheckpoints()).filter(({ run }) => run === id);
     const run = removed.length > 0 && (await store.find(id));
-    if (!run) return;
+    if (!run || !isTrainingRun(run)) return;
     await exportRunFiles(id, { store, artifacts, tracker });
-    const backend = await this.backendOf(run);
-    const inherited = await this.inheritedPaths(run);
+    const backend = await this.backendOf(id, run.spec);
+    const inherited = await this.inheritedPaths(run.spec);
     for (const { checkpoint } of removed) {
       const { state_path: statePath, sampler_path: samplerPath } = checkpoint;
       if (!inherited.has(samplerPath)) await backend.removeCheckpoint({ statePath, samplerPath }, signal);
@@ -121,19 +123,19 @@ export class CheckpointRemoval {
   }
 
   /** A run lists checkpoints of the run that it extends, whose files are not its own. */
-  private async inheritedPaths({ spec }: Run): Promise<Set<string>> {
-    const theirs = typeof spec.extends === "string" ? await checkpointsOf(spec.extends, this.store) : [];
-    return new Set(theirs.map(({ sampler_path }) => sampler_path));
+  private async inheritedPaths(spec: TrainingSpec): Promise<Set<string>> {
+    const inherited = spec.extends ? await checkpointsOf(spec.extends, this.store) : [];
+    return new Set(inherited.map(({ sampler_path }) => sampler_path));
   }
 
-  private async backendOf({ id, spec }: Run): Promise<Backend> {
-    const model = (await this.store.models(id))[String(spec.base_model)];
+  private async backendOf(id: string, spec: TrainingSpec): Promise<Backend> {
+    const model = (await this.store.models(id))[spec.base_model];
     const backend = model && !isChatOnly(model) && this.backends.get(model.provider);
     if (backend) return backend;
     throw new TunesmithError("invalid_config", `The config no longer has the back end "${model?.provider}".`);
   }
 
-  private async orLog(run: string, work: () => Promise<void>): Promise<void> {
+  private async logIfFails(run: string, work: () => Promise<void>): Promise<void> {
     await work().catch((error) => {
       const message = "Some checkpoint files were not freed, which the next save or deletion of one tries again";
       this.logger.warn({ run }, `${message}: ${messageOf(error)}`);
@@ -143,4 +145,40 @@ export class CheckpointRemoval {
 
 function checkpointsOf(id: string, store: Pick<RunStore, "checkpoints">): Promise<Checkpoint[]> {
   return collect(paged((page) => store.checkpoints(id, page)));
+}
+
+/** What needs one of a run's `saved` checkpoints, each as a clause such as "run v001 evaluates it". */
+async function* usersOfCheckpoint(
+  checkpoint: Checkpoint,
+  { run, saved }: { run: Run; saved: readonly Checkpoint[] },
+  holdings: Holdings,
+  config: Config,
+): AsyncGenerator<string> {
+  const path = checkpoint.sampler_path;
+  const names = [...checkpointsByModel(run, saved)].filter(([, each]) => each === checkpoint).map(([name]) => name);
+  const isBest = names.length > 1;
+  if (run.status !== "succeeded") {
+    if (checkpoint === saved.at(-1)) yield `run ${run.id} has not succeeded, and resumes from it`;
+    else if (isBest) yield `run ${run.id} has not succeeded, and has it as its best`;
+  }
+
+  for await (const other of holdings.runsMentioning([run.id, path])) {
+    if (other.run.id === run.id) continue;
+    if (other.run.spec.extends === run.id && (isBest || checkpoint.name === FINAL_CHECKPOINT)) {
+      yield `run ${other.run.id} extends ${run.id}`;
+      continue;
+    }
+    // A run that extends another shares files with it, and each has its own names for them.
+    const pins = Object.entries(other.models).filter(
+      ([name, model]) =>
+        !isChatOnly(model) && model.samplerPath === path && (runOfCheckpoint(name) ?? run.id) === run.id,
+    );
+    if (pins.length === 0) continue;
+    yield `run ${other.run.id} ${useBy(other.run, Object.fromEntries(pins), { id: run.id, adapters: new Set([path]) })}`;
+  }
+
+  for (const [name, { provider, model, model_path }] of Object.entries(config.models)) {
+    const namesIt = names.includes(model) || model_path === path || model.endsWith(`::${path}`);
+    if (namesIt && !onlyChats(config, provider)) yield `models.${name} in the config names it`;
+  }
 }

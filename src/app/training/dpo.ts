@@ -1,21 +1,29 @@
 import { inject, injectable } from "inversify";
+import type { Message } from "../../domain/chat/message.ts";
+import type { Dataset } from "../../domain/data/datasets/dataset.ts";
+import { nameRows } from "../../domain/data/datasets/findings.ts";
+import { checkPairColumns, type PreferencePair, toPairOfChats } from "../../domain/data/datasets/preferences.ts";
+import type { SourceRow } from "../../domain/data/datasets/row.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import type { LoadedChatFormat } from "../../domain/models/model-format.ts";
+import { selectRows } from "../../domain/runs/spec.ts";
 import type { Datum } from "../../domain/training/datum.ts";
 import { preferenceDefaults } from "../../domain/training/default-hyperparameters.ts";
 import { dpoMetrics, interleave, linearSurrogate, scorePairs } from "../../domain/training/dpo.ts";
-import type { DpoResult, DpoSpec } from "../../domain/training/dpo-spec.ts";
+import type { DpoResult, DpoSpec, PairCounts } from "../../domain/training/dpo-spec.ts";
 import { CROSS_ENTROPY, totalLoss } from "../../domain/training/loss.ts";
-import type { Resolved } from "../../domain/training/training-spec.ts";
+import { type RenderedPair, renderPair } from "../../domain/training/pair-data.ts";
+import type { ResolvedSpec } from "../../domain/training/training-spec.ts";
+import { specError } from "../../domain/validation.ts";
 import type { PassResult } from "../../ports/trainer.ts";
+import { checkRows } from "../data/datasets/check-rows.ts";
 import { Datasets } from "../data/datasets/datasets.ts";
 import type { CheckSpec, PreparedRun, RunKind } from "../runs/kinds.ts";
 import type { RunContext } from "../runs/run-context.ts";
-import { Pairs } from "./pairs.ts";
-import { openReference } from "./reference.ts";
-import { Training } from "./training.ts";
+import { openReference } from "./reference-model.ts";
 import type { Objective } from "./training-loop.ts";
-import { planBatches, type TrainingRows, trainingRows } from "./training-rows.ts";
+import { planBatches, type RowReader, type RowValidation, type TrainingRows, trainingRows } from "./training-rows.ts";
+import { TrainingService } from "./training-service.ts";
 
 /** Room for a server that adds up in float32. */
 const LOSS_TOLERANCE = 1e-3;
@@ -27,23 +35,23 @@ export class DpoKind implements RunKind<"dpo"> {
   readonly idPrefix = "e";
 
   constructor(
-    @inject(Training) private readonly training: Training,
+    @inject(TrainingService) private readonly training: TrainingService,
     @inject(Datasets) private readonly datasets: Datasets,
   ) {}
 
-  prepare(written: DpoSpec, checkSpec: CheckSpec): Promise<PreparedRun<Resolved<DpoSpec>>> {
+  prepare(written: DpoSpec, checkSpec: CheckSpec): Promise<PreparedRun<ResolvedSpec<DpoSpec>>> {
     return this.training.prepare(written, checkSpec, async ({ spec: pinned, model }) => {
       const rows = await pairRows(pinned, model, this.datasets);
       const defaults = preferenceDefaults(rows.train.ids.length, model.pinned.base.source, model.profile);
-      const spec = await this.training.settle(pinned, defaults, rows.train.ids);
+      const spec = await this.training.applyDefaults(pinned, defaults, rows.train.ids);
       return { spec, models: { [spec.base_model]: model.pinned }, warnings: rows.warnings };
     });
   }
 
-  async execute(spec: Resolved<DpoSpec>, run: RunContext): Promise<DpoResult> {
+  async execute(spec: ResolvedSpec<DpoSpec>, run: RunContext): Promise<DpoResult> {
     const { signal } = run;
     const model = await this.training.baseModel(spec, run);
-    const { train: training, test, survey } = await pairRows(spec, model, this.datasets, signal);
+    const { train: training, test, validation } = await pairRows(spec, model, this.datasets, signal);
     const heldOut = await test.reader.data(test.ids);
     const reference = await openReference(spec, model, run);
     let heldOutReference: PassResult["logprobs"] | undefined;
@@ -82,7 +90,7 @@ export class DpoKind implements RunKind<"dpo"> {
       test_accuracy: metrics["test/accuracy"] ?? null,
       test_margin: metrics["test/margin"] ?? null,
       test_likelihood_accuracy: metrics["test/likelihood_accuracy"] ?? null,
-      counts: survey.counts,
+      counts: validation.counts,
     };
   }
 }
@@ -92,8 +100,8 @@ function pairRows(
   format: LoadedChatFormat,
   datasets: Datasets,
   signal?: AbortSignal,
-): Promise<TrainingRows<Pairs>> {
-  return trainingRows(spec, datasets, (each, dataset) => new Pairs(each, format, dataset, datasets), signal);
+): Promise<TrainingRows<DpoRowReader>> {
+  return trainingRows(spec, datasets, (each, dataset) => new DpoRowReader(each, format, dataset, datasets), signal);
 }
 
 /**
@@ -114,4 +122,56 @@ function checkPlainSum(data: readonly Datum[], pass: PassResult, provider: strin
     `The back end "${provider}" ${sign}. DPO's gradient would be wrong there, so no step was taken. ` +
       "Use `local`, hosted Tinker or another tunesmith.",
   );
+}
+
+/** The lines of the rows, by what became of them. */
+type LinesByOutcome = Record<RenderedPair["outcome"], number[]>;
+
+/** A dataset's preferences as tokens. They are rendered when needed and not kept, so a run holds only their ids. */
+export class DpoRowReader implements RowReader {
+  constructor(
+    private readonly spec: DpoSpec,
+    private readonly format: LoadedChatFormat,
+    readonly dataset: Dataset,
+    private readonly datasets: Datasets,
+  ) {}
+
+  async data(ids: readonly number[]): Promise<PreferencePair<Datum>[]> {
+    const rows = await this.datasets.rowsById(this.dataset, ids);
+    const rendered = await Promise.all(rows.map((row) => this.format.run(renderPair, row, this.spec)));
+    return rendered.flatMap(({ pair }) => pair ?? []);
+  }
+
+  chatOf(row: SourceRow): Message[] {
+    return toPairOfChats(row, this.spec.columns)?.chosen ?? [];
+  }
+
+  /** Renders every row once. Refuses faulty rows, and names those that are skipped or cut. */
+  async validate(signal?: AbortSignal): Promise<RowValidation & { counts: PairCounts }> {
+    const { spec, dataset } = this;
+    checkPairColumns(spec.columns, dataset.columns);
+    const usable: number[] = [];
+    const lines: LinesByOutcome = { whole: [], cut: [], tied: [], identical: [], too_long: [] };
+    await checkRows(this.datasets.scan(dataset, selectRows(dataset.rows, spec), signal), async (row) => {
+      const { outcome, pair } = await this.format.run(renderPair, row, spec);
+      lines[outcome].push(row.line);
+      if (pair) usable.push(row.id);
+    });
+    const warnings = this.warnings(lines);
+    if (usable.length === 0) throw specError("dataset", `no row states a usable preference. ${warnings.join(" ")}`);
+    const { cut, tied, identical, too_long } = lines;
+    const skipped = { tied: tied.length, identical: identical.length, too_long: too_long.length };
+    return { usable, counts: { used: usable.length, cut: cut.length, ...skipped }, warnings };
+  }
+
+  private warnings({ tied, identical, too_long, cut }: LinesByOutcome): string[] {
+    const limit = `max_length (${this.spec.max_length})`;
+    const advice = "Raise max_length, or shorten the text.";
+    return [
+      tied.length > 0 && `Skipping ${nameRows(tied)} labelled as a tie.`,
+      identical.length > 0 && `Skipping ${nameRows(identical)} whose two replies are the same.`,
+      too_long.length > 0 && `Skipping ${nameRows(too_long)} whose replies do not differ within ${limit}. ${advice}`,
+      cut.length > 0 && `${limit} cuts off the end of a reply in ${nameRows(cut)}. ${advice}`,
+    ].filter((warning) => warning !== false);
+  }
 }

@@ -9,16 +9,16 @@ import {
   FINAL_CHECKPOINT,
 } from "../../domain/runs/checkpoint.ts";
 import { promptDateOf } from "../../domain/runs/run.ts";
-import type { Resolved, TrainingSpec } from "../../domain/training/training-spec.ts";
+import type { ResolvedSpec, TrainingSpec } from "../../domain/training/training-spec.ts";
 import { specError, withErrorPrefix } from "../../domain/validation.ts";
 import type { CheckpointLineage } from "../models/model-names.ts";
 import type { Models } from "../models/models.ts";
 import type { RunContext } from "../runs/run-context.ts";
 
-type Prompted = Pick<RowMapping, "system_prompt">;
+type WithSystemPrompt = Pick<RowMapping, "system_prompt">;
 
 /** What decides the adapter, the order of the data, and the course taken so far. */
-const KEPT_KEYS = [
+const UNCHANGEABLE_KEYS = [
   ...["kind", "base_model", "backend", "revision", "renderer"],
   ...["lora_rank", "lora_alpha", "train_attention", "train_mlp", "train_unembed"],
   ...["dataset", "columns", "seed", "limit", "batch_size", "drop_last", "max_length", "train_on"],
@@ -27,7 +27,7 @@ const KEPT_KEYS = [
 ];
 
 /** What a run chose for itself is not chosen again by the run that extends it. */
-export async function withExtendedSettings<Spec extends TrainingSpec & Prompted>(
+export async function withExtendedSettings<Spec extends TrainingSpec & WithSystemPrompt>(
   spec: Spec,
   models: Models,
 ): Promise<Spec> {
@@ -46,7 +46,7 @@ export async function withExtendedSettings<Spec extends TrainingSpec & Prompted>
 
 /** Checks that a resolved spec is a longer version of the run that it extends. */
 export async function checkExtension(
-  spec: Resolved<TrainingSpec> & Record<string, unknown>,
+  spec: ResolvedSpec<TrainingSpec> & Record<string, unknown>,
   models: Models,
 ): Promise<void> {
   if (spec.extends === undefined) return;
@@ -58,7 +58,7 @@ export async function checkExtension(
   }
   // An extension takes over the best checkpoint, so that must not have been deleted.
   if (run.result?.best) await withErrorPrefix("extends", models.lineage(checkpointModel(run.id, BEST_CHECKPOINT)));
-  const changed = KEPT_KEYS.find((key) => !isDeepStrictEqual(spec[key], stored[key]));
+  const changed = UNCHANGEABLE_KEYS.find((key) => !isDeepStrictEqual(spec[key], stored[key]));
   if (changed) {
     throw specError(
       changed,
@@ -77,17 +77,19 @@ async function extendedRun(id: string, models: Models): Promise<CheckpointLineag
 }
 
 /** A stored spec without `split_by` was split by row. */
-function storedSettings({ run }: CheckpointLineage): Partial<TrainingSpec> & Prompted & Record<string, unknown> {
+function storedSettings({
+  run,
+}: CheckpointLineage): Partial<TrainingSpec> & WithSystemPrompt & Record<string, unknown> {
   return { split_by: "row", ...run.spec };
 }
 
 /** Copies a finished run's metrics and its best and final checkpoints, so that going on is a resume. Safe to repeat. */
-export async function inherit(from: string, run: RunContext): Promise<void> {
-  const theirs = await collect(run.checkpoints(from));
-  const own = (await run.rewind())?.step ?? 0;
-  const [best, final] = [bestCheckpoint(theirs), theirs.at(-1)];
-  if (!final || own >= final.step) return;
-  for await (const metrics of run.metrics(from)) if (metrics.step >= own) await run.log(metrics);
+export async function copyExtendedRun(from: string, run: RunContext): Promise<void> {
+  const checkpoints = await collect(run.checkpoints(from));
+  const copiedSteps = (await run.rewind())?.step ?? 0;
+  const [best, final] = [bestCheckpoint(checkpoints), checkpoints.at(-1)];
+  if (!final || copiedSteps >= final.step) return;
+  for await (const metrics of run.metrics(from)) if (metrics.step >= copiedSteps) await run.log(metrics);
   for (const checkpoint of new Set([best ?? final, final])) {
     const name = checkpointName(checkpoint.step);
     await run.addCheckpoint({ ...checkpoint, name, model: checkpointModel(run.id, name) });

@@ -9,17 +9,23 @@ import {
   FINAL_CHECKPOINT,
 } from "../../domain/runs/checkpoint.ts";
 import type { TrainingResult } from "../../domain/runs/results.ts";
+import type { StepMetrics } from "../../domain/runs/run.ts";
 import type { Batch, BatchPlan } from "../../domain/training/batches.ts";
-import { HELD_OUT_LOSS, TrainingSchedule } from "../../domain/training/course.ts";
 import type { Metrics } from "../../domain/training/metrics.ts";
-import type { Resolved, TrainingSpec } from "../../domain/training/training-spec.ts";
+import {
+  HELD_OUT_LOSS,
+  learningRateAt,
+  TrainingSchedule,
+  unfrozenByPhase,
+} from "../../domain/training/training-schedule.ts";
+import type { AdapterShape, ResolvedSpec, TrainingSpec } from "../../domain/training/training-spec.ts";
+import { specError } from "../../domain/validation.ts";
+import type { LoraSettings, TrainerRequest } from "../../ports/backend.ts";
 import type { AdamParams, Trainer } from "../../ports/trainer.ts";
 import type { LoadedModel } from "../models/models.ts";
 import type { RunContext } from "../runs/run-context.ts";
 import { evaluateCheckpoint } from "./checkpoint-evals.ts";
-import { inherit } from "./extension.ts";
-import { adamAt, phaseAdapters, startingWeights } from "./optimizer-settings.ts";
-import { Recorder } from "./recorder.ts";
+import { copyExtendedRun } from "./extension.ts";
 
 /** By the clock, because a step takes a millisecond on one model and a minute on another. */
 const DEFAULT_SAVE_INTERVAL_MS = 3 * 60_000;
@@ -37,7 +43,7 @@ export interface Objective<Row> {
   evaluate(trainer: Trainer): Promise<Metrics>;
 }
 
-export interface Trained extends Pick<TrainingResult, "model" | "steps" | "best" | "stopped_early"> {
+export interface TrainingOutcome extends Pick<TrainingResult, "model" | "steps" | "best" | "stopped_early"> {
   /** The last step's metrics, with the held-out ones measured again on the final weights. */
   readonly metrics: Metrics;
 }
@@ -48,17 +54,17 @@ export interface Trained extends Pick<TrainingResult, "model" | "steps" | "best"
  * that a remote back end never waits for the network.
  */
 export async function train<Row>(
-  spec: Resolved<TrainingSpec>,
+  spec: ResolvedSpec<TrainingSpec>,
   model: LoadedModel,
   objective: Objective<Row>,
   run: RunContext,
   pruneCheckpoints: () => Promise<void>,
-): Promise<Trained> {
+): Promise<TrainingOutcome> {
   const { plan } = objective;
   const total = plan.totalSteps;
-  const course = new TrainingSchedule(spec, plan);
+  const schedule = new TrainingSchedule(spec, plan);
   const adapters = await phaseAdapters(spec, model);
-  const saved = await catchUp(spec, course, run);
+  const saved = await restoreProgress(spec, schedule, run);
   // The last attempt may have ended between saving a checkpoint and pruning the earlier ones.
   await pruneCheckpoints();
   const firstStep = saved?.step ?? 0;
@@ -70,10 +76,10 @@ export async function train<Row>(
   };
 
   let trainer = await open(saved);
-  const recorder = new Recorder(spec, run, total, pruneCheckpoints);
-  let isLeaving = false;
+  const recorder = new StepRecorder(spec, run, total, pruneCheckpoints);
+  let stopRequested = false;
   run.onStopRequested(() => {
-    isLeaving = true;
+    stopRequested = true;
   });
   try {
     await run.progress({ stage: "training", done: firstStep, total });
@@ -83,25 +89,25 @@ export async function train<Row>(
       // What was decided from a stored loss stands, even on a back end that would not measure quite the same again.
       const stored = resumed?.test_nll === undefined ? undefined : { [HELD_OUT_LOSS]: resumed.test_nll };
       const heldOut: Metrics =
-        stored || course.measuresAt(step) ? { ...(await objective.evaluate(trainer)), ...stored } : {};
-      const { isBest, restores, stops } = course.advance(step, heldOut[HELD_OUT_LOSS]);
+        stored || schedule.measuresAt(step) ? { ...(await objective.evaluate(trainer)), ...stored } : {};
+      const { isBest, restores, stops } = schedule.advance(step, heldOut[HELD_OUT_LOSS]);
       const batch = stops ? undefined : batches.next().value;
 
       const isScheduled = step > 0 && saveIsDue(step);
-      const isDue = isBest || isScheduled || (step > 0 && isLeaving);
+      const isDue = isBest || isScheduled || (step > 0 && stopRequested);
       const saves = batch ? !resumed && isDue : resumed?.name !== FINAL_CHECKPOINT;
       if (saves) {
-        const loss = course.watchesLoss ? heldOut[HELD_OUT_LOSS] : undefined;
+        const loss = schedule.monitorsLoss ? heldOut[HELD_OUT_LOSS] : undefined;
         const name = batch ? checkpointName(step) : FINAL_CHECKPOINT;
-        const isAskedFor = !batch || isBest || (isScheduled && spec.save_every !== undefined) || spec.evals?.length;
+        const isRequested = !batch || isBest || (isScheduled && spec.save_every !== undefined) || spec.evals?.length;
         const point = { name, step, ...plan.positionOf(step), test_nll: loss ?? undefined };
-        recorder.save(trainer, isAskedFor ? point : { ...point, recovery: true });
+        recorder.save(trainer, isRequested ? point : { ...point, recovery: true });
       }
       if (!batch) {
         await recorder.flush();
-        return await finish(step, heldOut, course, run);
+        return await finish(step, heldOut, schedule, run);
       }
-      if (isLeaving) {
+      if (stopRequested) {
         await recorder.flush();
         run.requeue();
         continue;
@@ -113,14 +119,14 @@ export async function train<Row>(
         await superseded.close();
       }
 
-      const adam = adamAt(step, total, spec, adapters?.slice(0, course.phase + 1));
+      const adam = adamAt(step, total, spec, adapters?.slice(0, schedule.phase + 1));
       const pass = await objective.backward(trainer, batch, adam);
-      const schedule = { step, epoch: batch.epoch, learning_rate: adam.learningRate, progress: (step + 1) / total };
-      const phase = adapters && { phase: course.phase };
+      const position = { step, epoch: batch.epoch, learning_rate: adam.learningRate, progress: (step + 1) / total };
+      const phase = adapters && { phase: schedule.phase };
       await recorder.log(
         Promise.all([pass.metrics, trainer.optimStep(adam)]).then(([metrics, { gradNorm }]) => {
           if (gradNorm !== undefined && !Number.isFinite(gradNorm)) throw diverged(step);
-          return { ...schedule, ...phase, ...metrics, ...heldOut, grad_norm: gradNorm ?? null };
+          return { ...position, ...phase, ...metrics, ...heldOut, grad_norm: gradNorm ?? null };
         }),
       );
     }
@@ -131,12 +137,16 @@ export async function train<Row>(
 }
 
 /** Returns the checkpoint to carry on from, having brought the course up to it. */
-async function catchUp(spec: TrainingSpec, course: TrainingSchedule, run: RunContext): Promise<Checkpoint | undefined> {
-  if (spec.extends) await inherit(spec.extends, run);
+async function restoreProgress(
+  spec: TrainingSpec,
+  schedule: TrainingSchedule,
+  run: RunContext,
+): Promise<Checkpoint | undefined> {
+  if (spec.extends) await copyExtendedRun(spec.extends, run);
   const saved = await run.rewind();
   // The last attempt may have ended between saving a checkpoint and queueing its evals.
   for await (const checkpoint of run.checkpoints()) await evaluateCheckpoint(spec, checkpoint, run);
-  for await (const metrics of run.metrics()) course.advance(metrics.step, metrics[HELD_OUT_LOSS]);
+  for await (const metrics of run.metrics()) schedule.advance(metrics.step, metrics[HELD_OUT_LOSS]);
   return saved;
 }
 
@@ -145,7 +155,7 @@ async function finish(
   heldOut: Metrics,
   { best, stopped }: TrainingSchedule,
   run: RunContext,
-): Promise<Trained> {
+): Promise<TrainingOutcome> {
   await run.progress({ stage: "training", done: steps, total: steps });
   return {
     model: checkpointModel(run.id, FINAL_CHECKPOINT),
@@ -171,4 +181,96 @@ function diverged(step: number): TunesmithError {
     "diverged",
     `Training diverged at step ${step}: the gradient is no longer finite. Start again with a lower learning_rate.`,
   );
+}
+
+/** Stores steps and checkpoints in the order in which they were queued, and nothing after one that failed. */
+class StepRecorder {
+  private recorded: Promise<void> = Promise.resolve();
+  private lastEnd = performance.now();
+
+  constructor(
+    private readonly spec: TrainingSpec,
+    private readonly run: RunContext,
+    private readonly totalSteps: number,
+    private readonly pruneCheckpoints: () => Promise<void>,
+  ) {}
+
+  /** Resolves once all before this step is stored, which keeps the caller one step ahead and no more. */
+  log(step: Promise<StepMetrics>): Promise<void> {
+    const previous = this.recorded;
+    this.record(step, async (metrics) => {
+      // Steps overlap, so a step's time runs from the end of the one before.
+      const began = this.lastEnd;
+      this.lastEnd = performance.now();
+      await this.run.log({ ...metrics, "time/total": (this.lastEnd - began) / 1000 });
+      await this.run.progress({ stage: "training", done: metrics.step + 1, total: this.totalSteps });
+    });
+    return previous;
+  }
+
+  /** The save takes its place in the trainer's queue at once, so it holds no later step. */
+  save(trainer: Trainer, point: Omit<Checkpoint, "model" | "state_path" | "sampler_path">): void {
+    const { fileAttempt } = this.run;
+    const saved = trainer.save(fileAttempt > 1 ? `${point.name}-attempt-${fileAttempt}` : point.name, this.run.signal);
+    this.record(saved, async ({ statePath: state_path, samplerPath: sampler_path }) => {
+      const checkpoint = { ...point, model: checkpointModel(this.run.id, point.name), state_path, sampler_path };
+      await this.run.addCheckpoint(checkpoint);
+      await evaluateCheckpoint(this.spec, checkpoint, this.run);
+      await this.pruneCheckpoints();
+    });
+  }
+
+  flush(): Promise<void> {
+    return this.recorded;
+  }
+
+  private record<T>(work: Promise<T>, store: (result: T) => Promise<void>): void {
+    this.recorded = this.recorded.then(() => work).then(store);
+    // A failure is raised by the next `log` or `flush`.
+    for (const each of [work, this.recorded]) each.catch(() => {});
+  }
+}
+
+function loraOf(spec: TrainingSpec & AdapterShape): LoraSettings {
+  const { lora_rank: rank, lora_alpha: alpha, seed, train_attention: trainAttention, train_mlp: trainMlp } = spec;
+  return { rank, alpha, seed, trainAttention, trainMlp, trainUnembed: spec.train_unembed };
+}
+
+/** The adapters that each phase thaws, if there are phases. Refuses those that cannot be followed. */
+export async function phaseAdapters(
+  spec: TrainingSpec & AdapterShape,
+  { backend, pinned }: LoadedModel,
+): Promise<string[][] | undefined> {
+  if (!spec.phases) return undefined;
+  if (!backend.adapterNames) {
+    throw specError("phases", `the back end "${pinned.provider}" cannot freeze adapters. Use backend: local.`);
+  }
+  return unfrozenByPhase(spec.phases, await backend.adapterNames(pinned.base, loraOf(spec)));
+}
+
+/** One schedule spans the run, and scales the peak rate of each phase so far. The betas and epsilon are the cookbook's. */
+function adamAt(
+  step: number,
+  totalSteps: number,
+  spec: ResolvedSpec<TrainingSpec>,
+  unfrozen: readonly (readonly string[])[] | undefined,
+): AdamParams {
+  const schedule = { name: spec.lr_schedule, totalSteps, warmupSteps: spec.warmup_steps };
+  const rate = (peakRate = spec.learning_rate): number => learningRateAt(step, { ...schedule, peakRate });
+  const groups = unfrozen?.map((adapters, i) => ({ adapters, learningRate: rate(spec.phases?.[i]?.learning_rate) }));
+  return {
+    learningRate: groups?.at(-1)?.learningRate ?? rate(),
+    beta1: 0.9,
+    beta2: 0.95,
+    eps: 1e-8,
+    weightDecay: spec.weight_decay,
+    gradClipNorm: spec.grad_clip_norm,
+    ...(groups && { groups }),
+  };
+}
+
+/** A fresh adapter, or a checkpoint's without its optimizer, whose moments belong to another objective. */
+export function startingWeights(spec: ResolvedSpec<TrainingSpec>, { pinned }: LoadedModel): TrainerRequest["start"] {
+  if (pinned.statePath) return { statePath: pinned.statePath, optimizer: false };
+  return { lora: loraOf(spec) };
 }

@@ -7,21 +7,21 @@ import { relatedRows, rowsToHoldOut, type SplitKeys, splitRows } from "../../dom
 import { TunesmithError } from "../../domain/errors.ts";
 import { Pcg64 } from "../../domain/random.ts";
 import { BatchPlan } from "../../domain/training/batches.ts";
-import type { Resolved, TrainingSpec } from "../../domain/training/training-spec.ts";
+import type { ResolvedSpec, TrainingSpec } from "../../domain/training/training-spec.ts";
 import { specError } from "../../domain/validation.ts";
 import type { Datasets } from "../data/datasets/datasets.ts";
 import { splitKeysOf } from "../data/datasets/split-keys.ts";
 
-export interface Surveyed {
+export interface RowValidation {
   /** The ids of the rows that a run can use. */
   readonly usable: number[];
   readonly warnings: string[];
 }
 
 /** A dataset as one kind of run reads it. */
-export interface RowReader<Survey extends Surveyed = Surveyed> {
+export interface RowReader<Result extends RowValidation = RowValidation> {
   readonly dataset: Dataset;
-  survey(signal?: AbortSignal): Promise<Survey>;
+  validate(signal?: AbortSignal): Promise<Result>;
   /** The chat of a usable row, with its wanted reply if it has one. */
   chatOf(row: SourceRow): readonly Message[];
 }
@@ -31,7 +31,7 @@ export interface TrainingRows<Reader extends RowReader> {
   readonly train: { readonly reader: Reader; readonly ids: number[] };
   readonly test: { readonly reader: Reader; readonly ids: number[] };
   /** Of the run's `dataset`. */
-  readonly survey: Awaited<ReturnType<Reader["survey"]>>;
+  readonly validation: Awaited<ReturnType<Reader["validate"]>>;
   readonly warnings: string[];
 }
 
@@ -45,10 +45,10 @@ export async function trainingRows<Spec extends TrainingSpec, Reader extends Row
   const reader = open(spec, await datasets.get(spec.dataset));
   const groupColumns = spec.group_by === undefined ? [] : [spec.group_by];
   requireColumns("group_by", groupColumns, reader.dataset.columns);
-  const survey = (await reader.survey(signal)) as TrainingRows<Reader>["survey"];
-  const { usable, warnings } = survey;
+  const validation = (await reader.validate(signal)) as TrainingRows<Reader>["validation"];
+  const { usable, warnings } = validation;
 
-  async function keysOf(from: RowReader, ids: readonly number[]): Promise<(SplitKeys & Line)[]> {
+  async function keysOf(from: RowReader, ids: readonly number[]): Promise<(SplitKeys & { line: number })[]> {
     const keys = [];
     for await (const row of datasets.scan(from.dataset, ids, signal)) {
       keys.push({
@@ -74,14 +74,14 @@ export async function trainingRows<Spec extends TrainingSpec, Reader extends Row
     return {
       train: { reader, ids: train },
       test: { reader, ids: test },
-      survey,
+      validation,
       warnings: isFarOff ? [...warnings, held] : warnings,
     };
   }
 
   const testReader = open({ ...spec, limit: undefined }, await datasets.get(spec.test_dataset));
   requireColumns("group_by", groupColumns, testReader.dataset.columns);
-  const test = await testReader.survey(signal).catch(ofTestDataset);
+  const test = await testReader.validate(signal).catch(rethrowForTestDataset);
   const keys = [...(await keysOf(reader, usable)), ...(await keysOf(testReader, test.usable))];
   const leaking = new Set(relatedRows(keys).flatMap((group) => (group.some((i) => i >= usable.length) ? group : [])));
   const kept = usable.filter((_, i) => !leaking.has(i));
@@ -93,7 +93,7 @@ export async function trainingRows<Spec extends TrainingSpec, Reader extends Row
   return {
     train: { reader, ids: new Pcg64(spec.seed).shuffle(kept) },
     test: { reader: testReader, ids: test.usable },
-    survey,
+    validation,
     warnings: [
       ...warnings,
       ...(lines.length > 0 ? [shared] : []),
@@ -102,17 +102,13 @@ export async function trainingRows<Spec extends TrainingSpec, Reader extends Row
   };
 }
 
-interface Line {
-  readonly line: number;
-}
-
-function ofTestDataset(error: unknown): never {
+function rethrowForTestDataset(error: unknown): never {
   if (!(error instanceof TunesmithError)) throw error;
   throw new TunesmithError(error.code, `test_dataset: ${error.message}`, { faults: error.faults });
 }
 
 /** Lays the training rows out in steps. */
-export function planBatches(ids: readonly number[], spec: Resolved<TrainingSpec>): BatchPlan<number> {
+export function planBatches(ids: readonly number[], spec: ResolvedSpec<TrainingSpec>): BatchPlan<number> {
   const { batch_size: batchSize, epochs, drop_last: dropLast, max_steps: maxSteps } = spec;
   const plan = new BatchPlan(ids, { batchSize, epochs, dropLast, maxSteps });
   if (plan.totalSteps > 0) return plan;

@@ -1,13 +1,11 @@
 import { z } from "zod";
 import type { AnalysisSpec } from "../analysis/analysis-spec.ts";
-import type { StoredPipeline } from "../data/pipelines/pipeline-spec.ts";
-import type { PipelineResult } from "../data/pipelines/result.ts";
+import type { PipelineResult, StoredPipeline } from "../data/pipelines/pipeline-spec.ts";
 import type { EvalSpec } from "../evaluation/eval-spec.ts";
 import { today } from "../models/renderers/prompt-date.ts";
 import type { DpoResult, DpoSpec } from "../training/dpo-spec.ts";
-import type { DistillResult, TaughtSpec } from "../training/rl/distill-spec.ts";
-import type { GrpoResult, GrpoSpec } from "../training/rl/grpo-spec.ts";
-import type { Resolved, SftSpec } from "../training/training-spec.ts";
+import type { DistillResult, DistillSpecWithTeacher, GrpoResult, GrpoSpec } from "../training/rl/on-policy-spec.ts";
+import type { ResolvedSpec, SftSpec } from "../training/training-spec.ts";
 import { isTrainingKind, type KindName, type TRAINING_KINDS } from "./kind-names.ts";
 import type { EvalResult, TrainingResult } from "./results.ts";
 
@@ -48,10 +46,10 @@ export const runSchema = z.object({
 
 /** For each kind of run: the spec as it is stored, and the result. */
 interface KindTypes {
-  sft: { spec: Resolved<SftSpec>; result: TrainingResult };
-  dpo: { spec: Resolved<DpoSpec>; result: DpoResult };
-  grpo: { spec: Resolved<GrpoSpec>; result: GrpoResult };
-  distill: { spec: Resolved<TaughtSpec>; result: DistillResult };
+  sft: { spec: ResolvedSpec<SftSpec>; result: TrainingResult };
+  dpo: { spec: ResolvedSpec<DpoSpec>; result: DpoResult };
+  grpo: { spec: ResolvedSpec<GrpoSpec>; result: GrpoResult };
+  distill: { spec: ResolvedSpec<DistillSpecWithTeacher>; result: DistillResult };
   eval: { spec: EvalSpec; result: EvalResult };
   pipeline: { spec: StoredPipeline; result: PipelineResult };
   analysis: { spec: AnalysisSpec; result: Record<string, unknown> };

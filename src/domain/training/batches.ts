@@ -1,6 +1,6 @@
 import { Pcg64 } from "../random.ts";
 
-export interface Batching {
+export interface BatchOptions {
   readonly batchSize: number;
   readonly epochs: number;
   readonly dropLast: boolean;
@@ -8,12 +8,12 @@ export interface Batching {
 }
 
 /** A place in the data. Both count from 0. */
-export interface Position {
+export interface BatchPosition {
   readonly epoch: number;
   readonly batch: number;
 }
 
-export interface Batch<T> extends Position {
+export interface Batch<T> extends BatchPosition {
   readonly step: number;
   readonly rows: readonly T[];
 }
@@ -22,17 +22,18 @@ export interface Batch<T> extends Position {
 export class BatchPlan<T> {
   readonly batchesPerEpoch: number;
   readonly totalSteps: number;
-  private readonly rows: readonly T[];
   private readonly batchSize: number;
 
-  constructor(rows: readonly T[], { batchSize, epochs, dropLast, maxSteps }: Batching) {
-    this.rows = rows;
+  constructor(
+    private readonly rows: readonly T[],
+    { batchSize, epochs, dropLast, maxSteps }: BatchOptions,
+  ) {
     this.batchSize = batchSize;
     this.batchesPerEpoch = (dropLast ? Math.floor : Math.ceil)(rows.length / batchSize);
     this.totalSteps = Math.min(this.batchesPerEpoch * epochs, maxSteps ?? Number.POSITIVE_INFINITY);
   }
 
-  positionOf(step: number): Position {
+  positionOf(step: number): BatchPosition {
     return { epoch: Math.floor(step / this.batchesPerEpoch), batch: step % this.batchesPerEpoch };
   }
 

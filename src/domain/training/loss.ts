@@ -29,14 +29,14 @@ export function totalLoss(loss: Loss, data: readonly Datum[], logprobs: Logprobs
   let total = 0;
   for (const [i, { weights, sampledLogprobs }] of data.entries()) {
     for (const [at, weight] of weights.entries()) {
-      if (counts(loss, weight)) total += lossAt(loss, weight, logprobs[i]?.[at] ?? 0, sampledLogprobs?.[at] ?? 0);
+      if (addsToLoss(loss, weight)) total += lossAt(loss, weight, logprobs[i]?.[at] ?? 0, sampledLogprobs?.[at] ?? 0);
     }
   }
   return total;
 }
 
 /** Whether a position with this weight adds to the loss. */
-export function counts(loss: Loss, weight: number): boolean {
+export function addsToLoss(loss: Loss, weight: number): boolean {
   return weight !== 0 || loss.name === "dro";
 }
 

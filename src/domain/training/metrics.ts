@@ -5,9 +5,9 @@ import type { Datum, Logprobs } from "./datum.ts";
 /** Under tinker-cookbook's names. Null stands where it writes NaN, which is not JSON. */
 export type Metrics = Record<string, number | null>;
 
-type Vocabulary = Pick<ModelProfile, "tokenizer" | "specialIds">;
+type ModelVocabulary = Pick<ModelProfile, "tokenizer" | "specialIds">;
 
-export function trainMetrics(data: readonly Datum[], logprobs: Logprobs, model: Vocabulary): Metrics {
+export function trainMetrics(data: readonly Datum[], logprobs: Logprobs, model: ModelVocabulary): Metrics {
   return {
     num_sequences: data.length,
     num_tokens: sum(data.map(({ input }) => input.length)),
@@ -17,7 +17,7 @@ export function trainMetrics(data: readonly Datum[], logprobs: Logprobs, model: 
   };
 }
 
-export function testMetrics(data: readonly Datum[], logprobs: Logprobs, model: Vocabulary): Metrics {
+export function testMetrics(data: readonly Datum[], logprobs: Logprobs, model: ModelVocabulary): Metrics {
   return { "test/nll": meanNll(data, logprobs), "test/bpb": bitsPerByte(data, logprobs, model) };
 }
 
@@ -30,7 +30,11 @@ export function meanNll(data: readonly Datum[], logprobs: Logprobs): number | nu
 }
 
 /** Comparable across tokenizers, unlike the NLL. Special tokens are no part of the text, so they are left out. */
-function bitsPerByte(data: readonly Datum[], logprobs: Logprobs, { tokenizer, specialIds }: Vocabulary): number | null {
+function bitsPerByte(
+  data: readonly Datum[],
+  logprobs: Logprobs,
+  { tokenizer, specialIds }: ModelVocabulary,
+): number | null {
   let nats = 0;
   const runs: number[][] = [];
   for (const [row, { targets, weights }] of data.entries()) {

@@ -3,10 +3,50 @@ import { exampleSettingsSchema } from "../data/datasets/examples.ts";
 import { testSizeSchema } from "../data/datasets/split.ts";
 import { evalListSchema } from "../evaluation/eval-task.ts";
 import { commonSpecShape, positiveInt } from "../runs/spec.ts";
-import { type AdapterShape, adapterShapeSchema } from "./adapter-shape.ts";
-import { watchSchema } from "./course.ts";
-import { phaseSchema } from "./phases.ts";
-import { scheduleNameSchema } from "./schedule.ts";
+import { specError } from "../validation.ts";
+import { lossMonitoringSchema, lrScheduleNameSchema, phaseSchema } from "./training-schedule.ts";
+
+/** Defaults wait for `settleAdapterShape`, because a checkpoint's own values come before them. */
+const adapterShapeSchema = z.object({
+  lora_rank: positiveInt.max(1024).optional().describe("By default 16, or the checkpoint's"),
+  lora_alpha: z.number().positive().optional().describe("By default 32, or the checkpoint's"),
+  train_attention: z.boolean().optional().describe("By default true, or the checkpoint's"),
+  train_mlp: z.boolean().optional().describe("By default true, or the checkpoint's"),
+  train_unembed: z.boolean().optional().describe("Adapt the output layer too. By default false, or the checkpoint's"),
+});
+export type AdapterShape = Required<z.infer<typeof adapterShapeSchema>>;
+
+const DEFAULT_SHAPE: AdapterShape = {
+  lora_rank: 16,
+  lora_alpha: 32,
+  train_attention: true,
+  train_mlp: true,
+  train_unembed: false,
+};
+
+/** The shape of a fresh adapter, or of the one that is trained further, which `earlier` is the stored spec of. */
+export function resolveAdapterShape(
+  spec: Partial<AdapterShape> & { base_model: string },
+  earlier?: Partial<AdapterShape>,
+): AdapterShape {
+  function resolve<Key extends keyof AdapterShape>(key: Key): AdapterShape[Key] {
+    const written: Partial<AdapterShape> = spec;
+    if (earlier && written[key] !== undefined && written[key] !== earlier[key]) {
+      const fact = `${spec.base_model} has ${key}: ${earlier[key]}, and an adapter cannot change shape.`;
+      throw specError(key, `${fact} Leave this key out.`);
+    }
+    return written[key] ?? earlier?.[key] ?? DEFAULT_SHAPE[key];
+  }
+  const shape = {
+    lora_rank: resolve("lora_rank"),
+    lora_alpha: resolve("lora_alpha"),
+    train_attention: resolve("train_attention"),
+    train_mlp: resolve("train_mlp"),
+    train_unembed: resolve("train_unembed"),
+  };
+  if (shape.train_attention || shape.train_mlp || shape.train_unembed) return shape;
+  throw specError("train_mlp", "with train_attention and train_unembed also false, there is nothing to train.");
+}
 
 const steps = z.int32().min(0);
 
@@ -25,7 +65,7 @@ export const trainingSpecSchema = z.strictObject({
   max_steps: positiveInt.optional(),
   max_length: positiveInt.min(2).optional().describe("Tokens kept of each example. By default, the model's context"),
   learning_rate: z.number().positive().optional().describe("Chosen from the model by default"),
-  lr_schedule: scheduleNameSchema.default("linear"),
+  lr_schedule: lrScheduleNameSchema.default("linear"),
   warmup_steps: steps.default(0),
   weight_decay: z.number().min(0).default(0),
   grad_clip_norm: z.number().min(0).default(0).describe("0 turns clipping off"),
@@ -53,12 +93,12 @@ export type Hyperparameters = {
 };
 
 /** A spec once the defaults that depend on the model and the data are filled in. */
-export type Resolved<Spec extends TrainingSpec> = Spec & AdapterShape & Hyperparameters;
+export type ResolvedSpec<Spec extends TrainingSpec> = Spec & AdapterShape & Hyperparameters;
 
 export const sftSpecSchema = z.strictObject({
   kind: z.literal("sft"),
   ...trainingSpecSchema.shape,
   ...exampleSettingsSchema.shape,
-  ...watchSchema.shape,
+  ...lossMonitoringSchema.shape,
 });
 export type SftSpec = z.infer<typeof sftSpecSchema>;

@@ -1,7 +1,7 @@
 import { describe, expect, it, vi } from "vitest";
 import { SqlShardStore } from "../../../src/adapters/sql/runs/sql-shard-store.ts";
 import { Datasets } from "../../../src/app/data/datasets/datasets.ts";
-import { Workspace } from "../../../src/app/data/pipelines/workspace.ts";
+import { PipelineStorage } from "../../../src/app/data/pipelines/pipeline-storage.ts";
 import { TOKENS } from "../../../src/app/tokens.ts";
 import { collect } from "../../../src/domain/page.ts";
 import { serve } from "../../support/service.ts";
@@ -119,7 +119,7 @@ describe("a helper", () => {
 describe("a pipeline's leader that was presumed dead", () => {
   it("leaves alone its successor's spool and count of passes, and publishes nothing", async () => {
     const { container, leader } = await pair();
-    const [runs, workspace] = [container.get(TOKENS.runStore), container.get(Workspace)];
+    const [runs, workspace] = [container.get(TOKENS.runStore), container.get(PipelineStorage)];
     const { id } = await runs.create({ idPrefix: "p", spec: { kind: "pipeline" }, models: {}, warnings: [] });
     const [ghost, successor] = [await runs.claim(id), await runs.claim(id)].map(({ number }) => ({
       id,

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { recommendedLearningRate } from "../../../src/domain/training/learning-rate.ts";
+import { recommendedLearningRate } from "../../../src/domain/training/default-hyperparameters.ts";
 
 it.each([
   ["llama", "<|begin_of_text|>", 2.856e-4],

@@ -3,9 +3,9 @@ import { describe, expect, it } from "vitest";
 import { splitRows } from "../../../src/domain/data/datasets/split.ts";
 import { BatchPlan } from "../../../src/domain/training/batches.ts";
 import { losesTrainedTokens, toDatum } from "../../../src/domain/training/datum.ts";
-import { recommendedLearningRate } from "../../../src/domain/training/learning-rate.ts";
+import { recommendedLearningRate } from "../../../src/domain/training/default-hyperparameters.ts";
 import { testMetrics, trainMetrics } from "../../../src/domain/training/metrics.ts";
-import { learningRateAt } from "../../../src/domain/training/schedule.ts";
+import { learningRateAt } from "../../../src/domain/training/training-schedule.ts";
 import { toyModel } from "../../support/toy-model.ts";
 
 const range = (length) => Array.from({ length }, (_, i) => i);

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { thawedByPhase } from "../../../src/domain/training/phases.ts";
+import { unfrozenByPhase } from "../../../src/domain/training/training-schedule.ts";
 import { datumOf, loadFixture, relativeError } from "../../adapters/engine/support.ts";
 import { pythonEnv, TORCH } from "../support/python.ts";
 
@@ -16,7 +16,7 @@ test("phased updates match PyTorch's AdamW with added parameter groups", async (
     return Object.fromEntries(names.map((name) => [name, of(name)]));
   };
   const patterns = [["layers.1.mlp"], ["q_proj", "v_proj"], ["layers.0.mlp"]].map((adapters) => ({ adapters }));
-  const groups = thawedByPhase(patterns, names).map((adapters, i) => ({ adapters, learningRate: 0.01 / (i + 1) }));
+  const groups = unfrozenByPhase(patterns, names).map((adapters, i) => ({ adapters, learningRate: 0.01 / (i + 1) }));
   const adam = { learningRate: 0, beta1: 0.9, beta2: 0.95, eps: 1e-8, weightDecay: 0.1, gradClipNorm: 1 };
 
   const first = byModule(values);

@@ -1,7 +1,7 @@
 import { randomInt } from "node:crypto";
 import { type Command, Option } from "commander";
 import { stringify } from "yaml";
-import type { Call, PipelineRow } from "../../../domain/data/pipelines/row.ts";
+import type { PipelineCall, PipelineRow } from "../../../domain/data/pipelines/row.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import { formatCost } from "../../../domain/text/quantities.ts";
 import { wholeNumber } from "../arguments.ts";
@@ -67,7 +67,7 @@ function describeRow({ id, source, status, step, reason, values }: PipelineRow):
   return `Row ${id}, from ${source}${why}\n${indented(values)}`;
 }
 
-function describeCall({ step, model, resolved_model, prompt_version, run, cost, ...call }: Call): string {
+function describeCall({ step, model, resolved_model, prompt_version, run, cost, ...call }: PipelineCall): string {
   const { settings, messages, reasoning, reply, finish_reason, usage } = call;
   const details = { prompt_version, settings, messages, reasoning, reply, finish_reason, usage };
   const known = Object.fromEntries(Object.entries(details).filter(([, value]) => value !== null));

@@ -1,5 +1,5 @@
 import { isRecord } from "../../../domain/collections.ts";
-import type { PipelineResult } from "../../../domain/data/pipelines/result.ts";
+import type { PipelineResult } from "../../../domain/data/pipelines/pipeline-spec.ts";
 import type { KindName } from "../../../domain/runs/kind-names.ts";
 import type { EvalResult, GroupSummary, Outcomes, ScoreSummary } from "../../../domain/runs/results.ts";
 import type { Run, RunResult, TrainingRun } from "../../../domain/runs/run.ts";

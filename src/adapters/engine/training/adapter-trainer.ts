@@ -1,7 +1,7 @@
 import { TunesmithError } from "../../../domain/errors.ts";
 import type { EngineSettings } from "../../../domain/models/engine-settings.ts";
 import type { Datum } from "../../../domain/training/datum.ts";
-import { CROSS_ENTROPY, counts, type Loss, totalLoss } from "../../../domain/training/loss.ts";
+import { addsToLoss, CROSS_ENTROPY, type Loss, totalLoss } from "../../../domain/training/loss.ts";
 import type { AdamParams, PassOptions, PassResult } from "../../../ports/trainer.ts";
 import { tokensThatFit } from "../memory.ts";
 import type { ResidentModel } from "../resident-model.ts";
@@ -55,7 +55,7 @@ export async function runPass(
   gradient?: Float32Array,
 ): Promise<PassResult> {
   for (const [i, datum] of data.entries()) check(model, loss, datum, `Datum ${i}`);
-  const isScored = (weight: number): boolean => everyPosition || counts(loss, weight);
+  const isScored = (weight: number): boolean => everyPosition || addsToLoss(loss, weight);
   const logprobs = data.map(({ targets }) => targets.map(() => 0));
   const fit = tokensThatFit(model.architecture, settings);
 

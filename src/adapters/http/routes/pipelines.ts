@@ -1,8 +1,8 @@
 import type { Container } from "inversify";
 import { z } from "zod";
 import { NamedPipelines } from "../../../app/data/pipelines/named-pipelines.ts";
-import { Provenance } from "../../../app/data/pipelines/provenance.ts";
-import { Staleness } from "../../../app/data/pipelines/staleness/staleness.ts";
+import { PipelineProvenance } from "../../../app/data/pipelines/provenance.ts";
+import { PipelineStaleness } from "../../../app/data/pipelines/staleness.ts";
 import { pipelineListingSchema } from "../../../domain/data/pipelines/project-pipeline.ts";
 import { pipelineRowSchema, rowProvenanceSchema, rowStatusSchema } from "../../../domain/data/pipelines/row.ts";
 import { pipelineStatusSchema } from "../../../domain/data/pipelines/staleness.ts";
@@ -12,8 +12,8 @@ const tags = ["pipelines"];
 
 export function pipelineRoutes(api: ApiServer, container: Container): void {
   const pipelines = container.get(NamedPipelines);
-  const staleness = container.get(Staleness);
-  const provenance = container.get(Provenance);
+  const staleness = container.get(PipelineStaleness);
+  const provenance = container.get(PipelineProvenance);
 
   api.get(
     "/v1/pipelines",

@@ -1,7 +1,7 @@
 import type { Container } from "inversify";
 import { z } from "zod";
+import { CheckpointScores } from "../../../app/training/checkpoint-evals.ts";
 import { CheckpointRemoval } from "../../../app/training/checkpoint-removal.ts";
-import { CheckpointScores } from "../../../app/training/checkpoint-scores.ts";
 import { StoredRollouts } from "../../../app/training/rl/stored-rollouts.ts";
 import { checkpointEvalSchema } from "../../../domain/training/checkpoint-evals.ts";
 import { rolloutSampleSchema } from "../../../domain/training/rl/rollout-sample.ts";

@@ -1,11 +1,9 @@
 import pLimit, { type LimitFunction } from "p-limit";
 import type { Message } from "../../../domain/chat/message.ts";
 import { extractThinking, hasThinkTag } from "../../../domain/chat/think-tags.ts";
-import { flawOf, servesLimit } from "../../../domain/data/pipelines/attempts.ts";
-import type { ModelInput } from "../../../domain/data/pipelines/inputs.ts";
-import type { StoredPipeline } from "../../../domain/data/pipelines/pipeline-spec.ts";
-import type { Call } from "../../../domain/data/pipelines/row.ts";
-import { type Answer, type AskOptions, rowFailure } from "../../../domain/data/pipelines/steps/step.ts";
+import type { ModelFingerprint, StoredPipeline } from "../../../domain/data/pipelines/pipeline-spec.ts";
+import type { PipelineCall } from "../../../domain/data/pipelines/row.ts";
+import { type AskOptions, type ModelReply, rowFailure } from "../../../domain/data/pipelines/steps/step.ts";
 import { generationOf, withDefaults, withSystemPrompt } from "../../../domain/models/chat-defaults.ts";
 import type { PinnedChatModel } from "../../../domain/models/pinned-model.ts";
 import type { ChatModel, ChatReply, ChatRequest } from "../../../ports/chat-model.ts";
@@ -14,7 +12,7 @@ import { CircuitBreaker } from "../../models/calls/circuit-breaker.ts";
 import type { ChatModels } from "../../models/chat-models.ts";
 import type { RunView } from "../../runs/run-context.ts";
 import { digest } from "./digest.ts";
-import { type KeptReply, takeEntry, type Workspace } from "./workspace.ts";
+import { attemptEntry, type PipelineStorage, type ReplyAttempt } from "./pipeline-storage.ts";
 
 /** Where a row stands in the retrying of failed rows. */
 export interface RetryPass {
@@ -31,17 +29,17 @@ export interface StepContext {
   readonly keepReply: (reply: CachedReply) => Promise<void>;
 }
 
-export interface RowCalls extends StepContext {
+export interface RowCallContext extends StepContext {
   readonly step: string;
   readonly row: string;
   /** The row's calls so far, which the new one joins. */
-  readonly calls: Call[];
+  readonly calls: PipelineCall[];
 }
 
 interface PipelineModel {
   readonly chat: ChatModel;
   readonly pinned: PinnedChatModel;
-  readonly input: ModelInput;
+  readonly input: ModelFingerprint;
   /** Whose replies can stand for this model's. */
   readonly identity: unknown;
   readonly breaker: CircuitBreaker;
@@ -59,7 +57,7 @@ export class CachedCalls {
     private readonly spec: StoredPipeline,
     private readonly run: RunView,
     private readonly chats: ChatModels,
-    private readonly workspace: Workspace,
+    private readonly storage: PipelineStorage,
     /** A provider has begun to fail. */
     private readonly onDelay?: () => void,
   ) {
@@ -68,12 +66,10 @@ export class CachedCalls {
 
   /** If a model cannot be opened, none stays open. */
   async open(): Promise<void> {
-    try {
-      await this.openModels();
-    } catch (error) {
+    await this.openModels().catch(async (error) => {
       await this.close();
       throw error;
-    }
+    });
   }
 
   private async openModels(): Promise<void> {
@@ -101,55 +97,62 @@ export class CachedCalls {
     return [...this.models.values()].find(({ breaker }) => breaker.reason)?.breaker.reason;
   }
 
-  async ask(asker: RowCalls, name: string, asked: readonly Message[], options: AskOptions = {}): Promise<Answer> {
+  async ask(
+    context: RowCallContext,
+    name: string,
+    asked: readonly Message[],
+    options: AskOptions = {},
+  ): Promise<ModelReply> {
     const model = this.models.get(name);
-    if (!model) throw new Error(`${asker.step} asked the model "${name}", which it does not list among its models.`);
+    if (!model) throw new Error(`${context.step} asked the model "${name}", which it does not list among its models.`);
     const { defaults } = model.pinned;
     const messages = withSystemPrompt(asked, defaults);
     const generation = withDefaults(generationOf(defaults), options.generation);
     const { max_tokens: _, ...sampling } = generation;
-    const call = unanswered(asker, { name, model, messages, settings: generation, run: this.run.id });
-    const repeat = asker.calls.filter((earlier) => isSameQuestion(earlier, call)).length;
+    const call = pendingCall(context, { name, model, messages, settings: generation, run: this.run.id });
+    const repeat = context.calls.filter((earlier) => isSameRequest(earlier, call)).length;
     // Before any wait, so that the order of a row's calls does not depend on timing.
-    asker.calls.push(call);
+    context.calls.push(call);
 
-    const draw = [this.spec.seed, asker.row, messages, repeat];
-    const key = digest([model.identity, draw, sampling, JSON.stringify(options.schema)]);
+    const seedInputs = [this.spec.seed, context.row, messages, repeat];
+    const key = digest([model.identity, seedInputs, sampling, JSON.stringify(options.schema)]);
     const request = { messages, generation, schema: options.schema };
-    const take = await this.limit(() => this.take(model, key, request, { draw, call, asker }));
-    Object.assign(call, answered(take, sampling));
-    const flaw = flawOf(take);
-    if (flaw !== undefined) throw rowFailure(`The reply of ${name} ${flaw}`);
-    return { text: take.text, reasoning: take.reasoning, json: take.json };
+    const attempt = await this.limit(() => this.cachedOrNewReply(model, key, request, { seedInputs, call, context }));
+    Object.assign(call, replyFields(attempt, sampling));
+    const fault = whyUnusable(attempt);
+    if (fault !== undefined) throw rowFailure(`The reply of ${name} ${fault}`);
+    return { text: attempt.text, reasoning: attempt.reasoning, json: attempt.json };
   }
 
-  private async take(
+  private async cachedOrNewReply(
     { chat, breaker }: PipelineModel,
     key: string,
     request: ChatRequest,
-    { draw, call, asker }: { draw: unknown; call: Call; asker: RowCalls },
-  ): Promise<KeptReply> {
-    const { run, workspace } = this;
-    const { pass, signal } = asker;
+    { seedInputs, call, context }: { seedInputs: unknown; call: PipelineCall; context: RowCallContext },
+  ): Promise<ReplyAttempt> {
+    const { run, storage } = this;
+    const { pass, signal } = context;
     signal.throwIfAborted();
     const maxTokens = request.generation?.max_tokens;
-    const takes = await workspace.takes(key, run.id);
-    const own = takes.findLast((take) => take.run === run.id && take.pass === pass.number);
-    const good = takes.findLast((take) => servesLimit(take, maxTokens));
-    const kept = own ?? (good?.seed === pass.spoiled ? undefined : good);
-    if (kept) return kept;
+    const attempts = await storage.attempts(key, run.id);
+    const own = attempts.findLast((attempt) => attempt.run === run.id && attempt.pass === pass.number);
+    const good = attempts.findLast((attempt) => fitsTokenLimit(attempt, maxTokens));
+    const cached = own ?? (good?.seed === pass.spoiled ? undefined : good);
+    if (cached) return cached;
 
     // A take that only its token limit spoiled leaves the seed as it was, so the row is what a first run would give.
-    const tries = takes.filter((take) => take.maxTokens === maxTokens || servesLimit(take, maxTokens)).length;
-    const seed = Number.parseInt(digest([draw, tries]).slice(0, 7), 16);
+    const tries = attempts.filter(
+      (attempt) => attempt.maxTokens === maxTokens || fitsTokenLimit(attempt, maxTokens),
+    ).length;
+    const seed = Number.parseInt(digest([seedInputs, tries]).slice(0, 7), 16);
     call.settings.seed = seed;
     const reply = await chat.chat({ ...request, seed }, { signal, ...breaker.listeners }).catch((error) => {
       throw rowFailure(breaker.recordFailure(error));
     });
     breaker.recordSuccess();
-    const take = { ...withoutThinkTags(reply), maxTokens, seed, run: run.id, pass: pass.number };
-    await asker.keepReply(takeEntry(key, takes.length, take));
-    return take;
+    const attempt = { ...withoutThinkTags(reply), maxTokens, seed, run: run.id, pass: pass.number };
+    await context.keepReply(attemptEntry(key, attempts.length, attempt));
+    return attempt;
   }
 }
 
@@ -161,7 +164,10 @@ interface CallRequest {
   readonly run: string;
 }
 
-function unanswered({ step, row }: RowCalls, { name, model, messages, settings, run }: CallRequest): Call {
+function pendingCall(
+  { step, row }: RowCallContext,
+  { name, model, messages, settings, run }: CallRequest,
+): PipelineCall {
   return {
     step,
     row,
@@ -179,19 +185,19 @@ function unanswered({ step, row }: RowCalls, { name, model, messages, settings, 
   };
 }
 
-function answered(take: KeptReply, sampling: AskOptions["generation"]): Partial<Call> {
+function replyFields(attempt: ReplyAttempt, sampling: AskOptions["generation"]): Partial<PipelineCall> {
   return {
-    settings: { ...sampling, max_tokens: take.maxTokens, seed: take.seed },
-    reply: take.text,
-    reasoning: take.reasoning ?? null,
-    finish_reason: take.finishReason,
-    usage: take.usage && { input_tokens: take.usage.inputTokens, output_tokens: take.usage.outputTokens },
-    cost: take.cost,
-    run: take.run,
+    settings: { ...sampling, max_tokens: attempt.maxTokens, seed: attempt.seed },
+    reply: attempt.text,
+    reasoning: attempt.reasoning ?? null,
+    finish_reason: attempt.finishReason,
+    usage: attempt.usage && { input_tokens: attempt.usage.inputTokens, output_tokens: attempt.usage.outputTokens },
+    cost: attempt.cost,
+    run: attempt.run,
   };
 }
 
-function isSameQuestion(a: Call, b: Call): boolean {
+function isSameRequest(a: PipelineCall, b: PipelineCall): boolean {
   const sameEnds = a.row === b.row && a.resolved_model === b.resolved_model;
   return sameEnds && JSON.stringify(a.messages) === JSON.stringify(b.messages);
 }
@@ -200,4 +206,18 @@ function isSameQuestion(a: Call, b: Call): boolean {
 function withoutThinkTags(reply: ChatReply): ChatReply {
   const { thinking, text } = hasThinkTag(reply.text) ? extractThinking(reply.text) : { thinking: "", text: reply.text };
   return { ...reply, text: text.trim(), reasoning: reply.reasoning || thinking || undefined };
+}
+
+/** Why a reply must not become data. */
+function whyUnusable({ text, finishReason, maxTokens }: ReplyAttempt): string | undefined {
+  if (finishReason === "length") return `was cut off${maxTokens ? ` at ${maxTokens} tokens` : ""}. Raise max_tokens.`;
+  if (finishReason === "refusal") return "was a refusal.";
+  return text === "" ? "was empty." : undefined;
+}
+
+/** Whether the model could have given this whole reply under another token limit. */
+function fitsTokenLimit(attempt: ReplyAttempt, maxTokens: number | undefined): boolean {
+  if (whyUnusable(attempt) !== undefined) return false;
+  if (maxTokens === undefined || maxTokens === attempt.maxTokens) return true;
+  return (attempt.usage?.outputTokens ?? attempt.maxTokens ?? Number.POSITIVE_INFINITY) <= maxTokens;
 }

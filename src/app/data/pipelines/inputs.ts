@@ -1,7 +1,6 @@
 import { inject, injectable } from "inversify";
 import { parseDatasetRef, pinnedRef } from "../../../domain/data/datasets/dataset.ts";
-import type { ModelInput, PipelineInputs } from "../../../domain/data/pipelines/inputs.ts";
-import type { PipelineSpec } from "../../../domain/data/pipelines/pipeline-spec.ts";
+import type { ModelFingerprint, PipelineInputs, PipelineSpec } from "../../../domain/data/pipelines/pipeline-spec.ts";
 import { embeddersOf, modelsOf } from "../../../domain/data/pipelines/steps/steps.ts";
 import { generationOf } from "../../../domain/models/chat-defaults.ts";
 import type { PinnedEmbedder } from "../../../domain/models/embedding-model.ts";
@@ -13,7 +12,7 @@ import { Models } from "../../models/models.ts";
 import { Datasets } from "../datasets/datasets.ts";
 import { Retrieval } from "../retrieval/retrieval.ts";
 import { digest } from "./digest.ts";
-import { type Document, Documents } from "./documents.ts";
+import { type SourceDocument, SourceDocuments } from "./source-documents.ts";
 
 export interface CurrentInputs {
   readonly inputs: PipelineInputs;
@@ -28,13 +27,13 @@ export class InputResolver {
     @inject(Datasets) private readonly datasets: Datasets,
     @inject(Embeddings) private readonly embeddings: Embeddings,
     @inject(Retrieval) private readonly retrieval: Retrieval,
-    @inject(Documents) private readonly documents: Documents,
+    @inject(SourceDocuments) private readonly documents: SourceDocuments,
   ) {}
 
   /** What a run of this spec would depend on if it started now. It stores nothing. */
   async current(
     { source, steps, seed, module }: PipelineSpec,
-    onDocument?: (document: Document) => Promise<void>,
+    onDocument?: (document: SourceDocument) => Promise<void>,
   ): Promise<CurrentInputs> {
     const { models, datasets, embeddings, retrieval } = this;
     const pinned: [string, PinnedChatModel][] = [];
@@ -59,13 +58,13 @@ export class InputResolver {
       documents,
       embedders,
       collections,
-      models: Object.fromEntries(pinned.map(([name, model]) => [name, modelInput(model)])),
+      models: Object.fromEntries(pinned.map(([name, model]) => [name, fingerprintOf(model)])),
     };
     return { inputs, models: Object.fromEntries(pinned) };
   }
 }
 
-function modelInput(pinned: PinnedChatModel): ModelInput {
+function fingerprintOf(pinned: PinnedChatModel): ModelFingerprint {
   const prompt = pinned.defaults?.system_prompt;
   return {
     resolved: `${pinned.provider}:${weightsOf(pinned)}`,

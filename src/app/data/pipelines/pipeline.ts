@@ -1,7 +1,6 @@
 import { inject, injectable } from "inversify";
-import type { PipelineRequest, StoredPipeline } from "../../../domain/data/pipelines/pipeline-spec.ts";
-import type { PipelineResult } from "../../../domain/data/pipelines/result.ts";
-import { type FlowingRow, pipelineRowSchema } from "../../../domain/data/pipelines/row.ts";
+import type { PipelineRequest, PipelineResult, StoredPipeline } from "../../../domain/data/pipelines/pipeline-spec.ts";
+import { type InFlightRow, pipelineRowSchema } from "../../../domain/data/pipelines/row.ts";
 import { definitionOf } from "../../../domain/data/pipelines/steps/steps.ts";
 import { TaskGroup } from "../../concurrency/task-group.ts";
 import type { Dispatcher, ItemProcessor } from "../../runs/item-processor.ts";
@@ -10,22 +9,22 @@ import type { RunContext, RunView } from "../../runs/run-context.ts";
 import { Dispatchers, ITEMS_PER_CALL } from "../../runs/sharding/dispatchers.ts";
 import { Datasets } from "../datasets/datasets.ts";
 import type { RetryPass } from "./cached-calls.ts";
+import { PipelineStorage } from "./pipeline-storage.ts";
 import { PreparePipeline } from "./prepare-pipeline.ts";
-import { PipelineProgress, ReplyTally } from "./progress.ts";
-import { type OpenSource, PipelineSources } from "./sources.ts";
+import { PipelineProgress, UsageCounter } from "./progress.ts";
+import { type PipelineSource, PipelineSources } from "./sources.ts";
 import {
-  asksModels,
+  callsModels,
   labelOf,
-  type ModelSteps,
+  type ModelStepProcessor,
   type PipelineItem,
+  runRowStep,
+  runWholeSetStep,
   StepRunner,
-  stepRow,
-  stepSet,
 } from "./step-runner.ts";
-import { Workspace } from "./workspace.ts";
 import { writeOutput } from "./write-output.ts";
 
-type Rows = AsyncIterable<FlowingRow>;
+type RowStream = AsyncIterable<InFlightRow>;
 
 /** Makes a dataset by taking rows through a list of steps. */
 @injectable()
@@ -37,7 +36,7 @@ export class PipelineKind implements RunKind<"pipeline"> {
     @inject(PreparePipeline) private readonly preparePipeline: PreparePipeline,
     @inject(PipelineSources) private readonly sources: PipelineSources,
     @inject(StepRunner) private readonly steps: StepRunner,
-    @inject(Workspace) private readonly workspace: Workspace,
+    @inject(PipelineStorage) private readonly storage: PipelineStorage,
     @inject(Datasets) private readonly datasets: Datasets,
     @inject(Dispatchers) private readonly dispatchers: Dispatchers,
   ) {}
@@ -47,36 +46,38 @@ export class PipelineKind implements RunKind<"pipeline"> {
   }
 
   async execute(spec: StoredPipeline, run: RunContext): Promise<PipelineResult> {
-    const { workspace, datasets } = this;
+    const { storage, datasets } = this;
     await this.dispatchers.dropOldShards(run);
     const source = await this.sources.open(spec);
-    const number = await workspace.passesMade(run.id);
-    const spoiled = number > 0 ? await spoiledReplies(run) : new Map<string, number>();
-    const passOf = ({ id }: FlowingRow): RetryPass => ({ number, spoiled: spoiled.get(id) });
-    const usage = new ReplyTally(run.id);
+    const number = await storage.completedPasses(run.id);
+    const failedSeeds = number > 0 ? await failedReplySeeds(run) : new Map<string, number>();
+    const passOf = ({ id }: InFlightRow): RetryPass => ({ number, spoiled: failedSeeds.get(id) });
+    const usage = new UsageCounter(run.id);
     const progress = new PipelineProgress(
       run,
-      source.taken,
+      source.selected,
       () => modelSteps.calls.delay ?? `${usage.totals.calls} calls`,
     );
-    const modelSteps: ModelSteps = await this.steps.openModelSteps(spec, run, progress.announce);
-    const lanes = new TaskGroup(spec.concurrency * ITEMS_PER_CALL, run.signal);
-    const dispatcher = this.dispatchers.open(run, modelSteps, { signal: lanes.signal });
+    const modelSteps: ModelStepProcessor = await this.steps.openModelSteps(spec, run, progress.reportNowAndLater);
+    const tasks = new TaskGroup(spec.concurrency * ITEMS_PER_CALL, run.signal);
+    const dispatcher = this.dispatchers.open(run, modelSteps, { signal: tasks.signal });
     try {
       progress.report();
-      const rows = await this.connect(source, spec, { run, lanes, dispatcher, progress, usage, passOf });
-      const partial = source.taken < source.size;
-      const onLastRow = (): Promise<void> => workspace.endPass(run.id, number);
-      const output = await writeOutput(rows, { name: spec.output, partial, onLastRow }, { run, lanes, datasets });
+      const rows = await this.connect(source, spec, { run, tasks, dispatcher, progress, usage, passOf });
+      const partial = source.selected < source.size;
+      const onLastRow = (): Promise<void> => storage.endPass(run.id, number);
+      const output = await writeOutput(rows, { name: spec.output, partial, onLastRow }, { run, tasks, datasets });
       await progress.finish();
       const { worth, ...totals } = usage.totals;
-      const estimate = partial ? scaled(source, { ...output.counts, calls: totals.calls, cost: worth }) : undefined;
+      const estimate = partial
+        ? estimateFullRun(source, { ...output.counts, calls: totals.calls, cost: worth })
+        : undefined;
       return { ...output, partial, usage: totals, estimate };
     } finally {
-      await lanes.stop();
+      await tasks.stop();
       await dispatcher.stop();
       await modelSteps.close();
-      await workspace.clearSpools(run);
+      await storage.clearSpools(run);
     }
   }
 
@@ -89,26 +90,30 @@ export class PipelineKind implements RunKind<"pipeline"> {
   }
 
   /** Chains the steps, and returns the rows as they leave the last one. No step runs until the rows are read. */
-  private async connect(source: OpenSource, spec: StoredPipeline, execution: PipelineExecution): Promise<Rows> {
-    const { run, lanes, progress } = execution;
-    const tools = await this.steps.toolsFor(spec, run);
+  private async connect(
+    source: PipelineSource,
+    spec: StoredPipeline,
+    execution: PipelineExecution,
+  ): Promise<RowStream> {
+    const { run, tasks, progress } = execution;
+    const services = await this.steps.servicesFor(spec, run);
     let rows = source.rows();
     for (const [index, step] of spec.steps.entries()) {
       const label = labelOf(step, index);
       const definition = definitionOf(step);
-      const perRow = asksModels(step) ? undefined : await definition.perRow?.(step, tools);
-      const wholeSet = await definition.wholeSet?.(step, tools);
-      if (asksModels(step)) rows = dispatched(rows, { index, label }, execution);
+      const perRow = callsModels(step) ? undefined : await definition.perRow?.(step, services);
+      const wholeSet = await definition.wholeSet?.(step, services);
+      if (callsModels(step)) rows = dispatchStep(rows, { index, label }, execution);
       if (perRow) {
         // Expanding waits for nothing, and each row in progress can become thousands.
         const width = step.type === "expand" ? 1 : undefined;
-        rows = lanes.flatMap(rows, (row) => stepRow(row, { label, work: perRow }, lanes.signal), width);
+        rows = tasks.flatMap(rows, (row) => runRowStep(row, { label, work: perRow }, tasks.signal), width);
       }
       if (wholeSet) {
         const before = rows;
-        rows = stepSet(() => this.workspace.spool(run, index, before), { label, work: wholeSet }, lanes.signal);
+        rows = runWholeSetStep(() => this.storage.spool(run, index, before), { label, work: wholeSet }, tasks.signal);
       }
-      if (asksModels(step) || index === spec.steps.length - 1) rows = progress.watch(rows);
+      if (callsModels(step) || index === spec.steps.length - 1) rows = progress.watch(rows);
     }
     return rows;
   }
@@ -117,23 +122,23 @@ export class PipelineKind implements RunKind<"pipeline"> {
 /** What the steps of one attempt at a pipeline share. */
 interface PipelineExecution {
   readonly run: RunContext;
-  readonly lanes: TaskGroup;
+  readonly tasks: TaskGroup;
   readonly dispatcher: Dispatcher;
   readonly progress: PipelineProgress;
-  readonly usage: ReplyTally;
-  readonly passOf: (row: FlowingRow) => RetryPass;
+  readonly usage: UsageCounter;
+  readonly passOf: (row: InFlightRow) => RetryPass;
 }
 
 /** The rows as they leave a step that any worker may have taken them through. */
-async function* dispatched(
-  rows: Rows,
+async function* dispatchStep(
+  rows: RowStream,
   { index, label }: { index: number; label: string },
   { dispatcher, usage, passOf }: PipelineExecution,
-): Rows {
+): RowStream {
   async function* items(): AsyncGenerator<PipelineItem> {
     for await (const row of rows) yield { row, pass: passOf(row) };
   }
-  for await (const made of dispatcher.map<FlowingRow[]>(index, items())) {
+  for await (const made of dispatcher.map<InFlightRow[]>(index, items())) {
     // The rows made from one row all list its calls.
     for (const call of made[0]?.calls ?? []) if (call.step === label && call.reply !== null) usage.count(call);
     yield* made;
@@ -141,7 +146,7 @@ async function* dispatched(
 }
 
 /** Of each failed row, the last reply that was its own: to ask again for a parent's would change its siblings. */
-async function spoiledReplies(run: RunContext): Promise<Map<string, number>> {
+async function failedReplySeeds(run: RunContext): Promise<Map<string, number>> {
   const seeds = new Map<string, number>();
   for await (const sample of run.samples()) {
     if (sample.status !== "failed") continue;
@@ -152,8 +157,8 @@ async function spoiledReplies(run: RunContext): Promise<Map<string, number>> {
   return seeds;
 }
 
-function scaled(
-  { size, taken }: OpenSource,
+function estimateFullRun(
+  { size, selected: taken }: PipelineSource,
   { written, calls, cost }: { written: number; calls: number; cost: number | null },
 ): PipelineResult["estimate"] {
   const factor = size / taken;

@@ -1,8 +1,7 @@
 import { inject, injectable } from "inversify";
-import { checkStepColumns } from "../../../domain/data/pipelines/columns.ts";
 import type { PipelineRequest, StoredPipeline } from "../../../domain/data/pipelines/pipeline-spec.ts";
-import { checkCopies, checkRepeatedColumns } from "../../../domain/data/pipelines/size-limits.ts";
 import { outdatedPrompts } from "../../../domain/data/pipelines/staleness.ts";
+import { checkCopies, checkRepeatedColumns, checkStepColumns } from "../../../domain/data/pipelines/step-checks.ts";
 import type { StepSpec } from "../../../domain/data/pipelines/steps/steps.ts";
 import { messageOf } from "../../../domain/errors.ts";
 import { specError } from "../../../domain/validation.ts";
@@ -10,9 +9,9 @@ import { ChatModels } from "../../models/chat-models.ts";
 import { Embeddings } from "../../models/embeddings.ts";
 import { Offloader } from "../../process-pool/offloader.ts";
 import type { PreparedRun } from "../../runs/kinds.ts";
-import { Documents } from "./documents.ts";
 import { InputResolver } from "./inputs.ts";
 import { NamedPipelines } from "./named-pipelines.ts";
+import { SourceDocuments } from "./source-documents.ts";
 import { PipelineSources } from "./sources.ts";
 
 /** Checks a pipeline at submission, and pins what it reads. */
@@ -22,7 +21,7 @@ export class PreparePipeline {
     @inject(NamedPipelines) private readonly pipelines: NamedPipelines,
     @inject(InputResolver) private readonly inputs: InputResolver,
     @inject(PipelineSources) private readonly sources: PipelineSources,
-    @inject(Documents) private readonly documents: Documents,
+    @inject(SourceDocuments) private readonly documents: SourceDocuments,
     @inject(ChatModels) private readonly chats: ChatModels,
     @inject(Embeddings) private readonly embeddings: Embeddings,
     @inject(Offloader) private readonly offloader: Offloader,
@@ -31,11 +30,11 @@ export class PreparePipeline {
   async prepare(request: PipelineRequest): Promise<PreparedRun<StoredPipeline>> {
     const named = await this.pipelines.resolve(request);
     await this.checkSchemas(named.steps);
-    const { inputs, models } = await this.inputs.current(named, (document) => this.documents.keep(document));
+    const { inputs, models } = await this.inputs.current(named, (document) => this.documents.saveCopy(document));
     const spec = { ...named, source: inputs.dataset === null ? named.source : { dataset: inputs.dataset }, inputs };
     const source = await this.sources.open(spec);
     checkStepColumns(spec.steps, source.columns);
-    checkCopies(spec.steps, source.taken);
+    checkCopies(spec.steps, source.selected);
     await checkRepeatedColumns(spec.steps, source.rows);
     for (const [name, pinned] of Object.entries(models)) this.chats.checkBudget(name, pinned, spec.max_cost);
     for (const pinned of Object.values(inputs.embedders ?? {})) this.embeddings.checkBudget(pinned, spec.max_cost);

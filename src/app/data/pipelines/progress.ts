@@ -1,4 +1,4 @@
-import type { Call, FlowingRow } from "../../../domain/data/pipelines/row.ts";
+import type { InFlightRow, PipelineCall } from "../../../domain/data/pipelines/row.ts";
 import { toDollars, toNanodollars } from "../../../domain/models/calls/usage.ts";
 import { PROGRESS_INTERVAL_MS, type RunContext } from "../../runs/run-context.ts";
 
@@ -19,7 +19,7 @@ export class PipelineProgress {
   };
 
   /** For news that no later report may follow, and that would be dropped if it came right after another. */
-  readonly announce = (): void => {
+  readonly reportNowAndLater = (): void => {
     setTimeout(this.report, PROGRESS_INTERVAL_MS).unref();
     this.report();
   };
@@ -28,12 +28,12 @@ export class PipelineProgress {
     return this.store(this.total);
   }
 
-  watch(rows: AsyncIterable<FlowingRow>): AsyncIterable<FlowingRow> {
+  watch(rows: AsyncIterable<InFlightRow>): AsyncIterable<InFlightRow> {
     this.watched++;
     return this.counted(rows);
   }
 
-  private async *counted(rows: AsyncIterable<FlowingRow>): AsyncGenerator<FlowingRow> {
+  private async *counted(rows: AsyncIterable<InFlightRow>): AsyncGenerator<InFlightRow> {
     let current: string | undefined;
     for await (const row of rows) {
       const [root] = row.id.split(".", 1);
@@ -50,7 +50,7 @@ export class PipelineProgress {
 }
 
 /** Adds up the replies behind a run's rows. */
-export class ReplyTally {
+export class UsageCounter {
   /** Costs are in nanodollars, and NaN once one is unknown. */
   private readonly tally = { calls: 0, reused: 0, cost: 0, reusedCost: 0 };
 
@@ -63,7 +63,7 @@ export class ReplyTally {
     return { calls, reused, cost: known(cost), worth: known(cost + reusedCost) };
   }
 
-  count({ run, cost }: Call): void {
+  count({ run, cost }: PipelineCall): void {
     const reused = run !== this.run;
     this.tally.calls++;
     if (reused) this.tally.reused++;

@@ -15,7 +15,7 @@ import { Datasets } from "../datasets/datasets.ts";
 
 /** Reads back how a pipeline's rows came to be. */
 @injectable()
-export class Provenance {
+export class PipelineProvenance {
   constructor(
     @inject(TOKENS.runStore) private readonly store: RunStore,
     @inject(Datasets) private readonly datasets: Datasets,

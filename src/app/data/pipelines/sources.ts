@@ -1,11 +1,11 @@
 import { inject, injectable } from "inversify";
 import type { RowValues } from "../../../domain/data/datasets/row.ts";
 import type { StoredPipeline } from "../../../domain/data/pipelines/pipeline-spec.ts";
-import type { FlowingRow } from "../../../domain/data/pipelines/row.ts";
+import type { InFlightRow } from "../../../domain/data/pipelines/row.ts";
 import { selectRows } from "../../../domain/runs/spec.ts";
 import { Datasets } from "../datasets/datasets.ts";
 import { digest } from "./digest.ts";
-import { Documents } from "./documents.ts";
+import { SourceDocuments } from "./source-documents.ts";
 
 interface SourceItem {
   /** What makes it the same row in another run. */
@@ -20,12 +20,12 @@ interface SourceReader {
   items(positions: readonly number[]): AsyncIterable<SourceItem> | Iterable<SourceItem>;
 }
 
-export interface OpenSource {
+export interface PipelineSource {
   readonly size: number;
   /** How many rows `limit` leaves. */
-  readonly taken: number;
+  readonly selected: number;
   readonly columns: readonly string[];
-  rows(): AsyncIterable<FlowingRow>;
+  rows(): AsyncIterable<InFlightRow>;
 }
 
 /** Opens the rows that a pipeline starts from: a dataset, rows in the spec, or documents. */
@@ -33,13 +33,13 @@ export interface OpenSource {
 export class PipelineSources {
   constructor(
     @inject(Datasets) private readonly datasets: Datasets,
-    @inject(Documents) private readonly documents: Documents,
+    @inject(SourceDocuments) private readonly documents: SourceDocuments,
   ) {}
 
-  async open(spec: StoredPipeline): Promise<OpenSource> {
+  async open(spec: StoredPipeline): Promise<PipelineSource> {
     const { size, columns, items } = await this.readerOf(spec);
     const positions = selectRows(size, spec);
-    return { size, columns, taken: positions.length, rows: () => identified(items(positions)) };
+    return { size, columns, selected: positions.length, rows: () => withRowIds(items(positions)) };
   }
 
   private async readerOf({ source, inputs }: StoredPipeline): Promise<SourceReader> {
@@ -67,7 +67,7 @@ export class PipelineSources {
       columns: ["path", "text"],
       async *items(positions) {
         for (const [path, hash] of pick(documents, positions)) {
-          yield { identity: path, source: path, values: { path, text: await copies.kept(path, hash) } };
+          yield { identity: path, source: path, values: { path, text: await copies.readCopy(path, hash) } };
         }
       },
     };
@@ -78,7 +78,7 @@ function pick<T>(items: readonly T[], positions: readonly number[]): T[] {
   return positions.flatMap((at) => items.slice(at, at + 1));
 }
 
-async function* identified(items: ReturnType<SourceReader["items"]>): AsyncGenerator<FlowingRow> {
+async function* withRowIds(items: ReturnType<SourceReader["items"]>): AsyncGenerator<InFlightRow> {
   const copies = new Map<string, number>();
   for await (const { identity, source, values } of items) {
     const hash = digest(identity);

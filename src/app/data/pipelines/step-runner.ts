@@ -1,14 +1,14 @@
 import { inject, injectable } from "inversify";
 import type { StoredPipeline } from "../../../domain/data/pipelines/pipeline-spec.ts";
-import type { FlowingRow, Row } from "../../../domain/data/pipelines/row.ts";
+import type { InFlightRow, StepInputRow } from "../../../domain/data/pipelines/row.ts";
 import {
-  Filtered,
-  Keyed,
+  FilteredRow,
+  KeyedChildRows,
   type RowContext,
   type RowOutcome,
   type RowStep,
-  type SetStep,
-  type StepTools,
+  type StepServices,
+  type WholeSetStep,
 } from "../../../domain/data/pipelines/steps/step.ts";
 import { definitionOf, type StepSpec } from "../../../domain/data/pipelines/steps/steps.ts";
 import { hasCode } from "../../../domain/errors.ts";
@@ -21,24 +21,24 @@ import { Retrieval } from "../retrieval/retrieval.ts";
 import { CachedCalls, type RetryPass, type StepContext } from "./cached-calls.ts";
 import { digest } from "./digest.ts";
 import { NamedPipelines } from "./named-pipelines.ts";
-import { Workspace } from "./workspace.ts";
+import { PipelineStorage } from "./pipeline-storage.ts";
 
 export function labelOf(step: StepSpec, index: number): string {
   return `steps[${index}] ${step.type}`;
 }
 
-export function asksModels(step: StepSpec): boolean {
+export function callsModels(step: StepSpec): boolean {
   return Boolean(definitionOf(step).models?.(step).length);
 }
 
 /** Takes one row through a step. A row that is already out passes untouched, to be listed at the end. */
-export async function stepRow(
-  row: FlowingRow,
+export async function runRowStep(
+  row: InFlightRow,
   { label, work }: { label: string; work: RowStep },
   signal: AbortSignal,
   /** Only a step that calls models has this. */
   models?: Omit<StepContext, "signal"> & { readonly calls: CachedCalls },
-): Promise<FlowingRow[]> {
+): Promise<InFlightRow[]> {
   if (row.status !== "written") return [row];
   const withCalls = { ...row, calls: [...row.calls] };
   const asked: ReturnType<RowContext["ask"]>[] = [];
@@ -63,15 +63,15 @@ export async function stepRow(
   }
 }
 
-function rowsFrom(outcome: RowOutcome, row: FlowingRow, step: string): FlowingRow[] {
-  if (outcome instanceof Filtered) return [{ ...row, status: "filtered", step, reason: outcome.reason }];
-  if (outcome instanceof Keyed) return keyedRows(outcome, row);
+function rowsFrom(outcome: RowOutcome, row: InFlightRow, step: string): InFlightRow[] {
+  if (outcome instanceof FilteredRow) return [{ ...row, status: "filtered", step, reason: outcome.reason }];
+  if (outcome instanceof KeyedChildRows) return keyedRows(outcome, row);
   if (!isList(outcome)) return [{ ...row, values: outcome }];
   if (outcome.length === 0) return [{ ...row, status: "filtered", step, reason: "The step made no rows from it." }];
   return outcome.map((values, ordinal) => ({ ...row, id: `${row.id}.${ordinal}`, parent: row.id, values }));
 }
 
-function keyedRows({ column, children }: Keyed, row: FlowingRow): FlowingRow[] {
+function keyedRows({ column, children }: KeyedChildRows, row: InFlightRow): InFlightRow[] {
   const copies = new Map<unknown, number>();
   return children.map((values) => {
     const copy = copies.get(values[column]) ?? 0;
@@ -80,14 +80,14 @@ function keyedRows({ column, children }: Keyed, row: FlowingRow): FlowingRow[] {
   });
 }
 
-const isList: (outcome: RowOutcome) => outcome is readonly Row["values"][] = Array.isArray;
+const isList: (outcome: RowOutcome) => outcome is readonly StepInputRow["values"][] = Array.isArray;
 
 /** Takes all the rows through a step that must see them together. */
-export async function* stepSet(
-  spool: () => Promise<() => AsyncIterable<FlowingRow>>,
-  { label, work }: { label: string; work: SetStep },
+export async function* runWholeSetStep(
+  spool: () => Promise<() => AsyncIterable<InFlightRow>>,
+  { label, work }: { label: string; work: WholeSetStep },
   signal: AbortSignal,
-): AsyncGenerator<FlowingRow> {
+): AsyncGenerator<InFlightRow> {
   const spooled = await spool();
   const reasons = await work(async function* () {
     for await (const { id, values, status } of spooled()) {
@@ -103,12 +103,12 @@ export async function* stepSet(
 
 /** A row on its way into a step. A part's stage is that step's index. */
 export interface PipelineItem {
-  readonly row: FlowingRow;
+  readonly row: InFlightRow;
   readonly pass: RetryPass;
 }
 
 /** Processes rows at the steps that call models. The other steps are quick, so they are never sharded. */
-export interface ModelSteps extends ItemProcessor<PipelineItem, FlowingRow[]> {
+export interface ModelStepProcessor extends ItemProcessor<PipelineItem, InFlightRow[]> {
   readonly calls: CachedCalls;
 }
 
@@ -120,12 +120,12 @@ export class StepRunner {
     @inject(ChatModels) private readonly chats: ChatModels,
     @inject(Embeddings) private readonly embeddings: Embeddings,
     @inject(Retrieval) private readonly retrieval: Retrieval,
-    @inject(Workspace) private readonly workspace: Workspace,
+    @inject(PipelineStorage) private readonly storage: PipelineStorage,
     @inject(Offloader) private readonly offloader: Offloader,
   ) {}
 
   /** What a run's steps may use besides its chat models. */
-  async toolsFor(spec: StoredPipeline, run: RunView): Promise<StepTools> {
+  async servicesFor(spec: StoredPipeline, run: RunView): Promise<StepServices> {
     const { embeddings, retrieval } = this;
     const terms = { ...run.fetching, runId: run.id, maxCost: spec.max_cost };
     return {
@@ -147,24 +147,24 @@ export class StepRunner {
   }
 
   /** `onDelay` is called when a provider begins to fail. */
-  async openModelSteps(spec: StoredPipeline, run: RunView, onDelay?: () => void): Promise<ModelSteps> {
-    const tools = await this.toolsFor(spec, run);
-    const works = await Promise.all(
-      spec.steps.map((step) => asksModels(step) && definitionOf(step).perRow?.(step, tools)),
+  async openModelSteps(spec: StoredPipeline, run: RunView, onDelay?: () => void): Promise<ModelStepProcessor> {
+    const services = await this.servicesFor(spec, run);
+    const rowSteps = await Promise.all(
+      spec.steps.map((step) => callsModels(step) && definitionOf(step).perRow?.(step, services)),
     );
-    const calls = new CachedCalls(spec, run, this.chats, this.workspace, onDelay);
+    const calls = new CachedCalls(spec, run, this.chats, this.storage, onDelay);
     await calls.open();
     return {
       calls,
       concurrency: spec.concurrency,
       async tasksOf({ stage, items, signal, keepReply }) {
-        const [step, work] = [spec.steps[stage], works[stage]];
+        const [step, work] = [spec.steps[stage], rowSteps[stage]];
         if (!step || !work) throw new Error(`steps[${stage}] calls no model.`);
         const label = labelOf(step, stage);
         return items.map(
           ({ row, pass }) =>
             () =>
-              stepRow(row, { label, work }, signal, { calls, pass, keepReply }),
+              runRowStep(row, { label, work }, signal, { calls, pass, keepReply }),
         );
       },
       close: () => calls.close(),

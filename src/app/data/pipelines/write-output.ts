@@ -1,14 +1,17 @@
+import { applyThinkPolicy } from "../../../domain/chat/think-tags.ts";
 import { pinnedRef } from "../../../domain/data/datasets/dataset.ts";
-import type { SourceRow } from "../../../domain/data/datasets/row.ts";
-import { outputFault } from "../../../domain/data/pipelines/columns.ts";
-import type { PipelineResult } from "../../../domain/data/pipelines/result.ts";
-import type { FlowingRow, PipelineRow, RowStatus } from "../../../domain/data/pipelines/row.ts";
-import { TunesmithError } from "../../../domain/errors.ts";
+import { faultsOfRow } from "../../../domain/data/datasets/findings.ts";
+import { pairColumnsSchema, toPairOfChats } from "../../../domain/data/datasets/preferences.ts";
+import type { RowValues, SourceRow } from "../../../domain/data/datasets/row.ts";
+import { recognisedChat, shapeOfRow } from "../../../domain/data/datasets/shapes.ts";
+import type { PipelineResult } from "../../../domain/data/pipelines/pipeline-spec.ts";
+import type { InFlightRow, PipelineRow, RowStatus } from "../../../domain/data/pipelines/row.ts";
+import { hasCode, TunesmithError } from "../../../domain/errors.ts";
 import type { TaskGroup } from "../../concurrency/task-group.ts";
 import type { RunContext } from "../../runs/run-context.ts";
 import type { Datasets } from "../datasets/datasets.ts";
 
-interface Output {
+interface OutputOptions {
   readonly name: string;
   readonly partial: boolean;
   onLastRow(): Promise<void>;
@@ -16,17 +19,17 @@ interface Output {
 
 /** Stores every row as a sample, and the good ones as a dataset. */
 export async function writeOutput(
-  rows: AsyncIterable<FlowingRow>,
-  { name, partial, onLastRow }: Output,
-  { run, lanes, datasets }: { run: RunContext; lanes: TaskGroup; datasets: Datasets },
+  rows: AsyncIterable<InFlightRow>,
+  { name, partial, onLastRow }: OutputOptions,
+  { run, tasks, datasets }: { run: RunContext; tasks: TaskGroup; datasets: Datasets },
 ): Promise<Pick<PipelineResult, "dataset" | "counts">> {
   const counts = { written: 0, failed: 0, filtered: 0 };
   const firstReason: Partial<Record<RowStatus, string>> = {};
   let total = 0;
 
-  async function record(flowing: FlowingRow): Promise<PipelineRow[]> {
-    const fault = flowing.status === "written" ? outputFault(flowing.values) : undefined;
-    const row: FlowingRow = fault ? { ...flowing, status: "failed", step: "output", reason: fault } : flowing;
+  async function record(finished: InFlightRow): Promise<PipelineRow[]> {
+    const fault = finished.status === "written" ? outputFault(finished.values) : undefined;
+    const row: InFlightRow = fault ? { ...finished, status: "failed", step: "output", reason: fault } : finished;
     const sample = { index: total++, ...row, output_row: row.status === "written" ? counts.written : null };
     counts[row.status]++;
     firstReason[row.status] ??= `The first, at ${row.step}: ${row.reason}`;
@@ -35,15 +38,18 @@ export async function writeOutput(
   }
 
   async function* written(): AsyncGenerator<SourceRow> {
-    for await (const { output_row, values } of lanes.flatMap(rows, record)) {
+    for await (const { output_row, values } of tasks.flatMap(rows, record)) {
       if (output_row !== null) yield { line: output_row + 1, values };
     }
     // A retried row can displace a later duplicate and all its children, so an earlier pass may have had more rows.
     await run.dropSamples(total);
     await onLastRow();
     if (counts.written > 0) return;
-    const fates = `${counts.failed} failed and ${counts.filtered} were filtered`;
-    throw new TunesmithError("invalid_data", `No row is left: ${fates}. ${firstReason.failed ?? firstReason.filtered}`);
+    const outcomes = `${counts.failed} failed and ${counts.filtered} were filtered`;
+    throw new TunesmithError(
+      "invalid_data",
+      `No row is left: ${outcomes}. ${firstReason.failed ?? firstReason.filtered}`,
+    );
   }
 
   const origin = { type: "pipeline", run: run.id, partial } as const;
@@ -53,4 +59,20 @@ export async function writeOutput(
     await run.warn(`${counts.failed} of ${total} rows failed, and were left out. ${firstReason.failed}`);
   }
   return { dataset: pinnedRef(dataset), counts };
+}
+
+/** What is wrong with a row whose columns say that it is a chat or a preference pair. */
+function outputFault(values: RowValues): string | undefined {
+  const row = { line: 1, values };
+  const shape = shapeOfRow(row);
+  if (!shape) return undefined;
+  try {
+    const pair = shape === "preference" ? toPairOfChats(row, pairColumnsSchema.parse({})) : undefined;
+    const chats = pair ? [pair.chosen, pair.rejected] : [recognisedChat(row)];
+    for (const chat of chats) applyThinkPolicy(chat, "allow");
+    return undefined;
+  } catch (error) {
+    if (!hasCode(error, "invalid_data")) throw error;
+    return `It is not a valid ${shape} row: ${faultsOfRow(error, row).join(" ")}`;
+  }
 }

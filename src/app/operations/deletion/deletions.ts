@@ -9,7 +9,7 @@ import type { Custodian } from "../../../ports/custodian.ts";
 import type { ReplyCache } from "../../../ports/reply-cache.ts";
 import type { Config } from "../../config/config.ts";
 import { Datasets } from "../../data/datasets/datasets.ts";
-import { Documents } from "../../data/pipelines/documents.ts";
+import { SourceDocuments } from "../../data/pipelines/source-documents.ts";
 import { Runs } from "../../runs/runs.ts";
 import { TOKENS } from "../../tokens.ts";
 import { usersOfRun, usersOfVersions } from "./users.ts";
@@ -22,7 +22,7 @@ export class Deletions {
   constructor(
     @inject(Runs) private readonly runs: Runs,
     @inject(Datasets) private readonly datasets: Datasets,
-    @inject(Documents) private readonly documents: Documents,
+    @inject(SourceDocuments) private readonly documents: SourceDocuments,
     @inject(TOKENS.custodian) private readonly custodian: Custodian,
     @inject(TOKENS.artifacts) private readonly artifacts: ArtifactStore,
     @inject(TOKENS.replyCache) private readonly replies: ReplyCache,

@@ -1,15 +1,19 @@
 import { inject, injectable } from "inversify";
+import { isChatOnly, type PinnedChatModel } from "../../../domain/models/pinned-model.ts";
+import { renderPrompt } from "../../../domain/models/renderers/rendering.ts";
 import { knownMean } from "../../../domain/statistics/moments.ts";
 import type { Metrics } from "../../../domain/training/metrics.ts";
-import type { DistillResult, DistillSpec, TaughtSpec } from "../../../domain/training/rl/distill-spec.ts";
-import { logprobGaps, withKlPenalty } from "../../../domain/training/rl/policy-datum.ts";
-import type { Resolved } from "../../../domain/training/training-spec.ts";
-import { Models } from "../../models/models.ts";
+import { type Episode, type EpisodeTurn, trainedTurns } from "../../../domain/training/rl/episode.ts";
+import type { DistillResult, DistillSpec, DistillSpecWithTeacher } from "../../../domain/training/rl/on-policy-spec.ts";
+import { logprobGaps, type PolicyDatum, policyData, withKlPenalty } from "../../../domain/training/rl/policy-datum.ts";
+import { vocabularyClash, withTeacherPrompt } from "../../../domain/training/rl/teacher.ts";
+import type { ResolvedSpec } from "../../../domain/training/training-spec.ts";
+import { specError } from "../../../domain/validation.ts";
+import { type LoadedModel, Models, openSampler } from "../../models/models.ts";
 import type { CheckSpec, PreparedRun, RunKind } from "../../runs/kinds.ts";
 import type { RunContext } from "../../runs/run-context.ts";
-import { Training } from "../training.ts";
+import { TrainingService } from "../training-service.ts";
 import { type OnPolicyMethod, OnPolicyTraining } from "./on-policy.ts";
-import { type Marked, openTeacher, pinTeacher } from "./teacher.ts";
 
 const UNREAD_WARNING =
   "Some replies did not fit in the teacher's context. Their ends are not trained on; teacher_unread_tokens counts them.";
@@ -21,12 +25,12 @@ export class DistillKind implements RunKind<"distill"> {
   readonly idPrefix = "e";
 
   constructor(
-    @inject(Training) private readonly training: Training,
+    @inject(TrainingService) private readonly training: TrainingService,
     @inject(OnPolicyTraining) private readonly onPolicy: OnPolicyTraining,
     @inject(Models) private readonly models: Models,
   ) {}
 
-  prepare(written: DistillSpec, checkSpec: CheckSpec): Promise<PreparedRun<Resolved<TaughtSpec>>> {
+  prepare(written: DistillSpec, checkSpec: CheckSpec): Promise<PreparedRun<ResolvedSpec<DistillSpecWithTeacher>>> {
     return this.training.prepare(written, checkSpec, async (pinned) => {
       const { model } = pinned;
       const { spec, warnings } = await this.onPolicy.prepare(pinned);
@@ -39,17 +43,17 @@ export class DistillKind implements RunKind<"distill"> {
     });
   }
 
-  async execute(spec: Resolved<TaughtSpec>, run: RunContext): Promise<DistillResult> {
+  async execute(spec: ResolvedSpec<DistillSpecWithTeacher>, run: RunContext): Promise<DistillResult> {
     const model = await this.training.baseModel(spec, run);
     const teacher = await openTeacher(spec, this.models, run);
     const penalty = { coefficient: spec.kl_penalty_coef, discount: spec.kl_discount_factor, centred: false };
     const method: OnPolicyMethod = {
-      async teach(groups) {
-        const marked = await teacher.mark(groups.flat());
-        if (marked.unread > 0) await run.warn(UNREAD_WARNING);
-        return { data: withKlPenalty(marked.data, marked.logprobs, penalty).data, metrics: metricsOf(marked) };
+      async buildBatch(groups) {
+        const scores = await teacher.score(groups.flat());
+        if (scores.unread > 0) await run.warn(UNREAD_WARNING);
+        return { data: withKlPenalty(scores.data, scores.logprobs, penalty).data, metrics: metricsOf(scores) };
       },
-      measure: async (groups) => metricsOf(await teacher.mark(groups.flat())),
+      evaluate: async (groups) => metricsOf(await teacher.score(groups.flat())),
     };
     try {
       const { metrics, ...trained } = await this.onPolicy.train(spec, model, method, run);
@@ -65,6 +69,102 @@ export class DistillKind implements RunKind<"distill"> {
   }
 }
 
-function metricsOf({ data, logprobs, unread }: Marked): Metrics {
+function metricsOf({ data, logprobs, unread }: TeacherScores): Metrics {
   return { teacher_kl: knownMean(logprobGaps(data, logprobs)), teacher_unread_tokens: unread };
+}
+
+type TeacherSettings = Pick<DistillSpecWithTeacher, "teacher" | "teacher_prompt">;
+
+/** The student's replies as datums with no advantage yet, and the teacher's logprobs at the same positions. */
+interface TeacherScores {
+  readonly data: readonly PolicyDatum[];
+  readonly logprobs: readonly (readonly number[])[];
+  /** Tokens that did not fit in the teacher's context, and so are left out. */
+  readonly unread: number;
+}
+
+interface TeacherModel {
+  score(episodes: readonly Episode[]): Promise<TeacherScores>;
+  close(): Promise<void>;
+}
+
+/** Settles who the teacher is, and refuses one that cannot score the student's tokens. */
+async function pinTeacher(
+  spec: DistillSpec,
+  student: LoadedModel,
+  models: Models,
+): Promise<{ settings: TeacherSettings; pinned: PinnedChatModel; warnings: string[] }> {
+  const name = spec.teacher ?? spec.base_model;
+  const isStudent = name === spec.base_model;
+  const pinned = await models.pin(name, isStudent ? { provider: spec.backend, revision: spec.revision } : {});
+  if (isChatOnly(pinned)) {
+    const advice = "Use a model on `local` or on a provider of type tinker, or train on its replies with sft.";
+    throw specError("teacher", `"${pinned.provider}" offers ${name} only for chat, without logprobs. ${advice}`);
+  }
+  const model = isStudent ? student : await models.load(pinned);
+  const clash = vocabularyClash(student.profile.tokenizer, model.profile.tokenizer);
+  if (clash) {
+    const advice = "Choose a teacher of the student's family, or train on its replies with sft.";
+    throw specError("teacher", `${name} has another vocabulary than ${spec.base_model}: ${clash}. ${advice}`);
+  }
+
+  const settings = { teacher: name, teacher_prompt: spec.teacher_prompt ?? pinned.defaults?.system_prompt };
+  if (isStudent && [undefined, spec.system_prompt].includes(settings.teacher_prompt)) {
+    throw specError("teacher", "a student learns nothing from itself. Name another model, or give a teacher_prompt.");
+  }
+  const shortest = withTeacherPrompt([{ role: "user", content: "?" }], settings.teacher_prompt);
+  const { tooLong } = await model.run(renderPrompt, shortest, [], contextOf(model));
+  if (tooLong) {
+    throw specError("teacher_prompt", `it takes ${tooLong}, and ${name} reads ${contextOf(model)}. Shorten it.`);
+  }
+  const prompt = spec.teacher_prompt === undefined ? pinned.prompt : undefined;
+  return { settings, pinned: { ...model.pinned, prompt }, warnings: rendererWarnings(student, model) };
+}
+
+function rendererWarnings(student: LoadedModel, teacher: LoadedModel): string[] {
+  if (student.rendererName === teacher.rendererName) return [];
+  return [
+    `The student's renderer is ${student.rendererName} and the teacher's is ${teacher.rendererName}. The teacher will ` +
+      "mark down what only the student's format calls for, such as the end of a reply, which can make the student " +
+      `worse. Set \`renderer: ${teacher.rendererName}\` if the student can use it.`,
+  ];
+}
+
+async function openTeacher(spec: DistillSpecWithTeacher, models: Models, run: RunContext): Promise<TeacherModel> {
+  const model = await models.load(await run.model(spec.teacher), run.fetching);
+  const sampler = await openSampler(model, run.fetching);
+
+  async function scoreTurn(
+    turn: EpisodeTurn,
+    { messages, tools }: Episode,
+  ): Promise<{ datum: PolicyDatum; logprobs: number[] }[]> {
+    const chat = withTeacherPrompt(messages.slice(0, messages.indexOf(turn.reply)), spec.teacher_prompt);
+    const { tokens: observation } = await model.run(renderPrompt, chat, tools, contextOf(model));
+    if (!observation) return [];
+    const action = turn.action.slice(0, contextOf(model) - observation.length);
+    if (action.length === 0) return [];
+    const scored = await sampler.logprobs([...observation, ...action], run.signal, observation.length);
+    // The two read prompts of different lengths, so their logprobs line up only from the end.
+    const logprobs = [...turn.observation.slice(1).fill(0), ...scored];
+    const read = { ...turn, action, logprobs: turn.logprobs.slice(0, action.length) };
+    return policyData([read], 0).map((datum) => ({ datum, logprobs }));
+  }
+
+  return {
+    async score(sampled) {
+      const episodes = sampled.map((episode) => ({ ...episode, turns: trainedTurns(episode, spec.train_on) }));
+      const pending = episodes.flatMap((episode) => episode.turns.map((turn) => scoreTurn(turn, episode)));
+      const scoredTurns = (await Promise.all(pending)).flat();
+      const data = scoredTurns.map(({ datum }) => datum);
+      const written = episodes.flatMap(({ turns }) => turns.flatMap(({ action }) => action)).length;
+      const read = data.flatMap(({ mask }) => mask.filter(Boolean)).length;
+      return { data, logprobs: scoredTurns.map(({ logprobs }) => logprobs), unread: written - read };
+    },
+    close: () => sampler.close(),
+  };
+}
+
+/** Less one, because Tinker scores a text as the prompt of a one-token sample. */
+function contextOf({ contextLength = Number.POSITIVE_INFINITY }: LoadedModel): number {
+  return contextLength - 1;
 }

@@ -6,18 +6,22 @@ import { hasCode, messageOf } from "../../../domain/errors.ts";
 import type { LoadedChatFormat, ModelChatFormat } from "../../../domain/models/model-format.ts";
 import { renderPrompt } from "../../../domain/models/renderers/rendering.ts";
 import { didYouMean } from "../../../domain/text/nearest.ts";
-import { type Environment, type Problem, singleTurn } from "../../../domain/training/rl/environment.ts";
-import type { EnvironmentDefinition } from "../../../domain/training/rl/environments/define-environment.ts";
 import {
   BUILTIN_ENVIRONMENTS,
   DEFAULT_MAX_TURNS,
   type EnvironmentSettings,
   type EnvironmentSpec,
   environmentSettingsSchema,
-} from "../../../domain/training/rl/environments/environments.ts";
-import { functionSchema, stage } from "../../../domain/training/rl/environments/stage.ts";
-import { readsToolCalls } from "../../../domain/training/rl/tools/reads-tool-calls.ts";
-import type { ToolResources } from "../../../domain/training/rl/tools/tool.ts";
+} from "../../../domain/training/rl/environments/builtin-environments.ts";
+import {
+  createEnvironment,
+  type Environment,
+  type EnvironmentDefinition,
+  functionSchema,
+  type Problem,
+  singleTurn,
+} from "../../../domain/training/rl/environments/environment.ts";
+import { readsToolCalls, type ToolResources } from "../../../domain/training/rl/environments/tool-calls.ts";
 import { specError, validate } from "../../../domain/validation.ts";
 import type { Project } from "../../../ports/project.ts";
 import { Retrieval } from "../../data/retrieval/retrieval.ts";
@@ -29,7 +33,7 @@ const MODULE = /^(?<name>[^._].*)(?<!\.(d|test|spec))\.[mc]?[tj]s$/i;
 
 const moduleSchema = z.strictObject({ max_turns: environmentSettingsSchema.shape.max_turns, start: functionSchema });
 
-export interface OpenEnvironment {
+export interface LoadedEnvironment {
   readonly environment: Environment;
   /** With defaults filled in and code pinned. */
   readonly settings?: EnvironmentSettings;
@@ -50,22 +54,26 @@ export class Environments {
   ) {}
 
   /** Starts one episode and renders it, so that what would fail them all is refused before the run is made. */
-  async pin(spec: EnvironmentSpec, trial: Problem, format: LoadedChatFormat): Promise<EnvironmentSettings | undefined> {
+  async pin(
+    spec: EnvironmentSpec,
+    problem: Problem,
+    format: LoadedChatFormat,
+  ): Promise<EnvironmentSettings | undefined> {
     const { environment, settings } = await this.open(spec);
     try {
-      const { messages, tools } = await environment(trial, 0);
+      const { messages, tools } = await environment(problem, 0);
       for (const tool of tools) await this.offloader.checkSchema(tool.function.parameters ?? {});
       if (tools.length > 0 && !readsToolCalls(format.renderer)) throw new Error(noToolCalls(format));
       await format.run(renderPrompt, messages, tools);
       return settings;
     } catch (error) {
       if (hasCode(error, "storage_unavailable")) throw error;
-      const episode = `an episode of "${settings?.type}" on ${nameRows([trial.row.line])}`;
+      const episode = `an episode of "${settings?.type}" on ${nameRows([problem.row.line])}`;
       throw specError("environment", `could not start ${episode}: ${messageOf(error)}`);
     }
   }
 
-  async open(spec: EnvironmentSpec | undefined): Promise<OpenEnvironment> {
+  async open(spec: EnvironmentSpec | undefined): Promise<LoadedEnvironment> {
     if (spec === undefined) return { environment: singleTurn };
     const given = typeof spec === "string" ? { type: spec } : spec;
     const files = await this.files();
@@ -73,10 +81,16 @@ export class Environments {
     const [definition, settings] =
       paths.length > 0 ? await this.fromProject(given, paths) : await this.builtin(given, files);
     const max_turns = settings.max_turns ?? definition.max_turns ?? DEFAULT_MAX_TURNS;
-    return { environment: stage(definition, max_turns, this.resources), settings: { ...settings, max_turns } };
+    return {
+      environment: createEnvironment(definition, max_turns, this.resources),
+      settings: { ...settings, max_turns },
+    };
   }
 
-  private async builtin(given: EnvironmentSettings, files: readonly { name: string }[]): Promise<Found> {
+  private async builtin(
+    given: EnvironmentSettings,
+    files: readonly { name: string }[],
+  ): Promise<DefinitionAndSettings> {
     const builtin = BUILTIN_ENVIRONMENTS.get(given.type);
     if (!builtin) {
       const names = [...BUILTIN_ENVIRONMENTS.keys(), ...files.map(({ name }) => name)];
@@ -89,8 +103,12 @@ export class Environments {
     return [await builtin.create(settings, this.resources), settings];
   }
 
-  private async fromProject(given: EnvironmentSettings, [path = "", twin]: readonly string[]): Promise<Found> {
-    if (twin) throw specError("environment", `${path} and ${twin} are both called "${given.type}". Rename one.`);
+  private async fromProject(
+    given: EnvironmentSettings,
+    [path = "", duplicate]: readonly string[],
+  ): Promise<DefinitionAndSettings> {
+    if (duplicate)
+      throw specError("environment", `${path} and ${duplicate} are both called "${given.type}". Rename one.`);
     const settings = checkKeys(given, { hash: environmentSettingsSchema.shape.hash });
     const { definition, hash } = await this.load(path).catch((cause) => {
       const message = messageOf(cause);
@@ -115,7 +133,7 @@ export class Environments {
   }
 }
 
-type Found = [EnvironmentDefinition, EnvironmentSettings];
+type DefinitionAndSettings = [EnvironmentDefinition, EnvironmentSettings];
 
 function noToolCalls({ rendererName }: ModelChatFormat): string {
   return `the renderer ${rendererName} cannot read tool calls. Set one that can, such as qwen3_instruct for a ChatML model.`;

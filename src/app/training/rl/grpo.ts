@@ -1,22 +1,24 @@
 import { inject, injectable } from "inversify";
+import type { LoadedChatFormat } from "../../../domain/models/model-format.ts";
+import { toDatum } from "../../../domain/training/datum.ts";
+import { type Metrics, meanNll } from "../../../domain/training/metrics.ts";
 import { groupAdvantages, isConstant } from "../../../domain/training/rl/advantages.ts";
-import { type Group, trainedTurns } from "../../../domain/training/rl/episode.ts";
-import type { GrpoResult, GrpoSpec } from "../../../domain/training/rl/grpo-spec.ts";
+import { collapseSigns, isCollapseWarning } from "../../../domain/training/rl/collapse.ts";
+import { type Episode, type EpisodeGroup, targetExample, trainedTurns } from "../../../domain/training/rl/episode.ts";
+import type { GrpoResult, GrpoSpec } from "../../../domain/training/rl/on-policy-spec.ts";
 import { actionsOnly, policyData, withKlPenalty } from "../../../domain/training/rl/policy-datum.ts";
-import { replyMetrics } from "../../../domain/training/rl/reply-metrics.ts";
 import { type EpisodeReward, rewardMetrics } from "../../../domain/training/rl/rewards/episode-reward.ts";
-import { groupMetrics } from "../../../domain/training/rl/rollout-metrics.ts";
-import type { Resolved } from "../../../domain/training/training-spec.ts";
+import { groupMetrics, replyMetrics } from "../../../domain/training/rl/rollout-metrics.ts";
+import type { ResolvedSpec } from "../../../domain/training/training-spec.ts";
+import type { Trainer } from "../../../ports/trainer.ts";
 import { Datasets } from "../../data/datasets/datasets.ts";
 import type { CheckSpec, PreparedRun, RunKind } from "../../runs/kinds.ts";
 import type { RunContext } from "../../runs/run-context.ts";
 import { Scoring } from "../../scoring/scoring.ts";
-import { openReference, type Reference } from "../reference.ts";
-import { Training } from "../training.ts";
-import { collapseMonitor } from "./collapse-monitor.ts";
+import { openReference, type ReferenceModel } from "../reference-model.ts";
+import { TrainingService } from "../training-service.ts";
 import { type OnPolicyMethod, OnPolicyTraining, type PolicyBatch } from "./on-policy.ts";
 import { openRewards, prepareRewards } from "./rewards.ts";
-import { targetNll } from "./target-nll.ts";
 
 const MEAN_REWARD = "env/all/reward/total";
 
@@ -31,13 +33,13 @@ export class GrpoKind implements RunKind<"grpo"> {
   readonly idPrefix = "e";
 
   constructor(
-    @inject(Training) private readonly training: Training,
+    @inject(TrainingService) private readonly training: TrainingService,
     @inject(OnPolicyTraining) private readonly onPolicy: OnPolicyTraining,
     @inject(Scoring) private readonly scoring: Scoring,
     @inject(Datasets) private readonly datasets: Datasets,
   ) {}
 
-  prepare(written: GrpoSpec, checkSpec: CheckSpec): Promise<PreparedRun<Resolved<GrpoSpec>>> {
+  prepare(written: GrpoSpec, checkSpec: CheckSpec): Promise<PreparedRun<ResolvedSpec<GrpoSpec>>> {
     return this.training.prepare(written, checkSpec, async (pinned) => {
       const { model, dataset } = pinned;
       const { spec, warnings } = await this.onPolicy.prepare(pinned);
@@ -49,23 +51,23 @@ export class GrpoKind implements RunKind<"grpo"> {
     });
   }
 
-  async execute(spec: Resolved<GrpoSpec>, run: RunContext): Promise<GrpoResult> {
+  async execute(spec: ResolvedSpec<GrpoSpec>, run: RunContext): Promise<GrpoResult> {
     const model = await this.training.baseModel(spec, run);
     const rewards = await openRewards(spec, model, run, this.scoring);
-    let reference: Reference | undefined;
+    let reference: ReferenceModel | undefined;
     try {
       if (spec.kl_penalty_coef > 0) reference = await openReference(spec, model, run);
       const method: OnPolicyMethod = {
-        async teach(groups, trainer, planned) {
-          const lesson = rewardedLesson(spec, groups, await rewards.score(groups, trainer, planned));
-          return reference ? heldNear(reference, spec, lesson) : lesson;
+        async buildBatch(groups, trainer, planned) {
+          const batch = batchFromRewards(spec, groups, await rewards.score(groups, trainer, planned));
+          return reference ? withReferencePenalty(reference, spec, batch) : batch;
         },
-        measure: async (groups, trainer) => ({
+        evaluate: async (groups, trainer) => ({
           ...rewardMetrics((await rewards.score(groups, trainer)).flat()),
           ...replyMetrics(groups.flat()),
           nll: await targetNll(groups.flat(), trainer, model, { maxLength: spec.max_length, signal: run.signal }),
         }),
-        watch: collapseMonitor(run),
+        onStepMetrics: collapseMonitor(run),
       };
       const { metrics, ...trained } = await this.onPolicy.train(spec, model, method, run);
       if (await everyGroupWasConstant(run)) await run.warn(NOTHING_LEARNED);
@@ -78,7 +80,11 @@ export class GrpoKind implements RunKind<"grpo"> {
   }
 }
 
-function rewardedLesson(spec: GrpoSpec, groups: readonly Group[], rewards: readonly EpisodeReward[][]): PolicyBatch {
+function batchFromRewards(
+  spec: GrpoSpec,
+  groups: readonly EpisodeGroup[],
+  rewards: readonly EpisodeReward[][],
+): PolicyBatch {
   const totals = rewards.map((group) => group.map(({ total }) => total));
   const advantages = totals.map((group) => groupAdvantages(group, { normalize: spec.normalize_advantages }));
   const data = groups.flatMap((episodes, group) => {
@@ -88,26 +94,70 @@ function rewardedLesson(spec: GrpoSpec, groups: readonly Group[], rewards: reado
       return advantage === null ? [] : policyData(trainedTurns(episode, spec.train_on), advantage);
     });
   });
-  const credits = rewards.map((episodes, group) =>
+  const rolloutRewards = rewards.map((episodes, group) =>
     episodes.map(({ total, parts, error }, i) => {
       return { reward: total, rewards: parts, advantage: advantages[group]?.[i] ?? null, error };
     }),
   );
   return {
     data,
-    credits,
+    rewards: rolloutRewards,
     metrics: { ...rewardMetrics(rewards.flat()), ...groupMetrics(totals), ...replyMetrics(groups.flat()) },
   };
 }
 
-async function heldNear(reference: Reference, spec: GrpoSpec, lesson: PolicyBatch): Promise<PolicyBatch> {
-  if (lesson.data.length === 0) return lesson;
+async function withReferencePenalty(
+  reference: ReferenceModel,
+  spec: GrpoSpec,
+  batch: PolicyBatch,
+): Promise<PolicyBatch> {
+  if (batch.data.length === 0) return batch;
   const penalty = { coefficient: spec.kl_penalty_coef, discount: spec.kl_discount_factor, centred: true };
-  const { data, kl } = withKlPenalty(lesson.data, await reference.logprobs(lesson.data.map(actionsOnly)), penalty);
-  return { ...lesson, data, metrics: { ...lesson.metrics, kl_policy_base: kl } };
+  const { data, kl } = withKlPenalty(batch.data, await reference.logprobs(batch.data.map(actionsOnly)), penalty);
+  return { ...batch, data, metrics: { ...batch.metrics, kl_policy_base: kl } };
 }
 
 async function everyGroupWasConstant(run: RunContext): Promise<boolean> {
   for await (const metrics of run.metrics()) if (metrics["env/all/by_group/frac_mixed"]) return false;
   return true;
+}
+
+/**
+ * Takes each step's metrics in order, and warns of each sign of collapse the first time that it shows.
+ * A resumed run first goes over the steps that it kept, so it ends with the warnings of one that never stopped.
+ */
+export function collapseMonitor(
+  run: Pick<RunContext, "metricsAt" | "warn" | "retract">,
+): (metrics: Metrics, step: number) => Promise<void> {
+  const steps: Metrics[] = [];
+  const raised = new Map<string, string>();
+  async function see(metrics: Metrics): Promise<void> {
+    steps.push(metrics);
+    for (const [title, warning] of collapseSigns(steps)) {
+      if (raised.has(title)) continue;
+      raised.set(title, warning);
+      await run.warn(warning);
+    }
+  }
+
+  return async (metrics, step) => {
+    if (steps.length === 0) {
+      while (steps.length < step) await see((await run.metricsAt(steps.length)) ?? {});
+      await run.retract((warning) => isCollapseWarning(warning) && ![...raised.values()].includes(warning));
+    }
+    await see(metrics);
+  };
+}
+
+/** What `sft` would measure on the rows' targets. No reward touches it, so it shows one that is being gamed. */
+async function targetNll(
+  episodes: readonly Episode[],
+  trainer: Trainer,
+  format: LoadedChatFormat,
+  { maxLength, signal }: { maxLength?: number; signal: AbortSignal },
+): Promise<number | null> {
+  const withTargets = episodes.filter(({ problem, turns }) => problem.target !== null && turns.length === 1);
+  const examples = await Promise.all(withTargets.map((episode) => targetExample(episode, format)));
+  const data = examples.flatMap((example) => toDatum(example, maxLength) ?? []);
+  return data.length > 0 ? meanNll(data, (await trainer.forward(data, { signal })).logprobs) : null;
 }

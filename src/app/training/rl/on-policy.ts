@@ -1,50 +1,59 @@
 import { inject, injectable } from "inversify";
+import type { Message } from "../../../domain/chat/message.ts";
+import { checkColumns } from "../../../domain/data/datasets/columns.ts";
+import type { Dataset } from "../../../domain/data/datasets/dataset.ts";
+import { nameRows } from "../../../domain/data/datasets/findings.ts";
+import type { SourceRow } from "../../../domain/data/datasets/row.ts";
+import { toEvalCase } from "../../../domain/data/datasets/row-chats.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import type { LoadedChatFormat } from "../../../domain/models/model-format.ts";
-import { recommendedLearningRate } from "../../../domain/training/learning-rate.ts";
+import { renderPrompt } from "../../../domain/models/renderers/rendering.ts";
+import { selectRows } from "../../../domain/runs/spec.ts";
+import { recommendedLearningRate } from "../../../domain/training/default-hyperparameters.ts";
 import type { Metrics } from "../../../domain/training/metrics.ts";
-import type { Problem } from "../../../domain/training/rl/environment.ts";
-import type { EnvironmentSettings } from "../../../domain/training/rl/environments/environments.ts";
-import type { Group } from "../../../domain/training/rl/episode.ts";
+import type { EnvironmentSettings } from "../../../domain/training/rl/environments/builtin-environments.ts";
+import type { Problem } from "../../../domain/training/rl/environments/environment.ts";
+import type { EpisodeGroup } from "../../../domain/training/rl/episode.ts";
 import { checkClips, lossOf, type OnPolicySpec } from "../../../domain/training/rl/on-policy-spec.ts";
 import { type PolicyDatum, policyData, substeps } from "../../../domain/training/rl/policy-datum.ts";
 import { episodeMetrics } from "../../../domain/training/rl/rollout-metrics.ts";
-import { type Credit, rolloutSamples } from "../../../domain/training/rl/rollout-sample.ts";
-import type { Resolved } from "../../../domain/training/training-spec.ts";
+import { type RolloutReward, rolloutSamples } from "../../../domain/training/rl/rollout-sample.ts";
+import type { ResolvedSpec } from "../../../domain/training/training-spec.ts";
+import { specError } from "../../../domain/validation.ts";
 import type { Trainer } from "../../../ports/trainer.ts";
+import { checkRows } from "../../data/datasets/check-rows.ts";
 import { Datasets } from "../../data/datasets/datasets.ts";
 import type { LoadedModel } from "../../models/models.ts";
 import type { RunContext } from "../../runs/run-context.ts";
-import { type PinnedTraining, Training } from "../training.ts";
-import type { Objective, Trained } from "../training-loop.ts";
-import { planBatches, type TrainingRows, trainingRows } from "../training-rows.ts";
+import type { Objective, TrainingOutcome } from "../training-loop.ts";
+import { planBatches, type RowReader, type RowValidation, type TrainingRows, trainingRows } from "../training-rows.ts";
+import { type PinnedTrainingInputs, TrainingService } from "../training-service.ts";
 import { Environments } from "./environments.ts";
-import { Problems } from "./problems.ts";
-import { rollOut } from "./roll-out.ts";
+import { rollOut } from "./rollout.ts";
 
 /** What a step's episodes teach. */
 export interface PolicyBatch {
   readonly data: readonly PolicyDatum[];
   /** By group and episode, to be stored with them. */
-  readonly credits?: readonly (readonly Credit[])[];
+  readonly rewards?: readonly (readonly RolloutReward[])[];
   readonly metrics: Metrics;
 }
 
 /** What sets one way of learning from the model's own replies apart from another. */
 export interface OnPolicyMethod {
   /** The trainer still holds the weights that wrote the episodes. `planned` counts the episodes of the whole run. */
-  teach(groups: readonly Group[], trainer: Trainer, planned: number): Promise<PolicyBatch>;
+  buildBatch(groups: readonly EpisodeGroup[], trainer: Trainer, planned: number): Promise<PolicyBatch>;
   /** Of one episode for each held-out row. The names get the prefix `test/`. */
-  measure(groups: readonly Group[], trainer: Trainer): Promise<Metrics>;
+  evaluate(groups: readonly EpisodeGroup[], trainer: Trainer): Promise<Metrics>;
   /** Sees each step's metrics before they are logged. */
-  watch?(metrics: Metrics, step: number): Promise<void>;
+  onStepMetrics?(metrics: Metrics, step: number): Promise<void>;
 }
 
 /** What the kinds that learn from the model's own replies share. */
 @injectable()
 export class OnPolicyTraining {
   constructor(
-    @inject(Training) private readonly training: Training,
+    @inject(TrainingService) private readonly training: TrainingService,
     @inject(Datasets) private readonly datasets: Datasets,
     @inject(Environments) private readonly environments: Environments,
   ) {}
@@ -53,37 +62,37 @@ export class OnPolicyTraining {
   async prepare<Spec extends OnPolicySpec>({
     spec: pinned,
     model,
-  }: PinnedTraining<Spec>): Promise<{
-    spec: Resolved<Spec> & { environment?: EnvironmentSettings };
+  }: PinnedTrainingInputs<Spec>): Promise<{
+    spec: ResolvedSpec<Spec> & { environment?: EnvironmentSettings };
     warnings: string[];
   }> {
     checkClips(pinned);
-    const { train: training, survey, warnings } = await problemRows(pinned, model, this.datasets);
+    const { train: training, validation, warnings } = await problemRows(pinned, model, this.datasets);
     const defaults = { ...pinned, learning_rate: recommendedLearningRate(model.pinned.base.source, model.profile) };
-    const spec = await this.training.settle(pinned, defaults, training.ids);
-    const [trial] = await training.reader.get(survey.usable.slice(0, 1));
+    const spec = await this.training.applyDefaults(pinned, defaults, training.ids);
+    const [firstProblem] = await training.reader.get(validation.usable.slice(0, 1));
     const environment =
-      spec.environment && trial ? await this.environments.pin(spec.environment, trial, model) : undefined;
+      spec.environment && firstProblem ? await this.environments.pin(spec.environment, firstProblem, model) : undefined;
     return { spec: { ...spec, environment }, warnings };
   }
 
   /** Each step samples groups of episodes from the weights as they are, stores them, and trains on their lesson. */
   async train(
-    spec: Resolved<OnPolicySpec>,
+    spec: ResolvedSpec<OnPolicySpec>,
     model: LoadedModel,
     method: OnPolicyMethod,
     run: RunContext,
-  ): Promise<Trained> {
+  ): Promise<TrainingOutcome> {
     const { signal } = run;
     const { environment } = await this.environments.open(spec.environment);
     const { train: training, test } = await problemRows(spec, model, this.datasets, signal);
 
-    async function play(
+    async function sampleGroups(
       trainer: Trainer,
       problems: readonly Problem[],
       groupSize: number,
       stream: number[],
-    ): Promise<Group[]> {
+    ): Promise<EpisodeGroup[]> {
       const sampler = await trainer.snapshot();
       try {
         return await rollOut(problems, { spec, format: model, environment, sampler, signal, groupSize, stream });
@@ -97,19 +106,23 @@ export class OnPolicyTraining {
       plan,
 
       async backward(trainer, { step, rows }, adam) {
-        const groups = await play(trainer, await training.reader.get(rows), spec.group_size, [spec.seed, 0, step]);
-        const lesson = await method.teach(
+        const groups = await sampleGroups(trainer, await training.reader.get(rows), spec.group_size, [
+          spec.seed,
+          0,
+          step,
+        ]);
+        const batch = await method.buildBatch(
           groups,
           trainer,
           plan.totalSteps * Math.min(spec.batch_size, training.ids.length) * spec.group_size,
         );
         // Their indices follow from the step, so a step that is taken again replaces its own.
-        await Promise.all(rolloutSamples(spec, step, groups, lesson.credits).map(run.addSample));
-        const metrics = { ...episodeMetrics(groups.flat()), ...lesson.metrics };
-        await method.watch?.(metrics, step);
+        await Promise.all(rolloutSamples(spec, step, groups, batch.rewards).map(run.addSample));
+        const metrics = { ...episodeMetrics(groups.flat()), ...batch.metrics };
+        await method.onStepMetrics?.(metrics, step);
 
-        const useful = lesson.data.filter(({ weights }) => weights.some((weight) => weight !== 0));
-        const parts = substeps(useful.length > 0 ? useful : idleData(groups), spec.num_substeps);
+        const useful = batch.data.filter(({ weights }) => weights.some((weight) => weight !== 0));
+        const parts = substeps(useful.length > 0 ? useful : zeroAdvantageData(groups), spec.num_substeps);
         const queued = parts.flatMap((part, i) => [
           ...(i > 0 ? [trainer.optimStep(adam)] : []),
           trainer.forwardBackward(part, { loss: lossOf(spec), signal }),
@@ -120,8 +133,8 @@ export class OnPolicyTraining {
       async evaluate(trainer) {
         if (test.ids.length === 0) return {};
         // The same stream every time, so that two measurements differ by the weights and not by luck.
-        const groups = await play(trainer, await test.reader.get(test.ids), 1, [spec.seed, 1]);
-        const metrics = { ...episodeMetrics(groups.flat()), ...(await method.measure(groups, trainer)) };
+        const groups = await sampleGroups(trainer, await test.reader.get(test.ids), 1, [spec.seed, 1]);
+        const metrics = { ...episodeMetrics(groups.flat()), ...(await method.evaluate(groups, trainer)) };
         return Object.fromEntries(Object.entries(metrics).map(([name, value]) => [`test/${name}`, value]));
       },
     };
@@ -134,15 +147,54 @@ function problemRows(
   model: LoadedChatFormat,
   datasets: Datasets,
   signal?: AbortSignal,
-): Promise<TrainingRows<Problems>> {
-  return trainingRows(spec, datasets, (each, dataset) => new Problems(each, model, dataset, datasets), signal);
+): Promise<TrainingRows<ProblemRowReader>> {
+  return trainingRows(spec, datasets, (each, dataset) => new ProblemRowReader(each, model, dataset, datasets), signal);
 }
 
 /** A back end may refuse an update with no pass before it, so a step that teaches nothing sends one datum of zeros. */
-function idleData(groups: readonly Group[]): PolicyDatum[] {
+function zeroAdvantageData(groups: readonly EpisodeGroup[]): PolicyDatum[] {
   const episodes = groups.flat();
-  const played = episodes.find(({ turns }) => turns.length > 0);
-  if (played) return policyData(played.turns.slice(0, 1), 0);
+  const withReply = episodes.find(({ turns }) => turns.length > 0);
+  if (withReply) return policyData(withReply.turns.slice(0, 1), 0);
   const reason = episodes[0]?.error ?? "its first messages leave no room for a reply within max_length.";
   throw new TunesmithError("invalid_data", `The environment could not start any episode of a step: ${reason}`);
+}
+
+/** A dataset's rows as problems. They are read when needed and not kept, so a run holds only their ids. */
+export class ProblemRowReader implements RowReader {
+  constructor(
+    private readonly spec: OnPolicySpec,
+    private readonly format: LoadedChatFormat,
+    readonly dataset: Dataset,
+    private readonly datasets: Datasets,
+  ) {}
+
+  async get(ids: readonly number[]): Promise<Problem[]> {
+    return (await this.datasets.rowsById(this.dataset, ids)).map((row) => ({ ...toEvalCase(row, this.spec), row }));
+  }
+
+  chatOf(row: SourceRow): Message[] {
+    const { prompt, target } = toEvalCase(row, this.spec);
+    return target === null ? prompt : [...prompt, { role: "assistant", content: target }];
+  }
+
+  /** Renders every prompt once. Refuses faulty rows, and skips those that leave no room for a reply. */
+  async validate(signal?: AbortSignal): Promise<RowValidation> {
+    const { spec, dataset } = this;
+    const { max_length = Number.POSITIVE_INFINITY } = spec;
+    checkColumns(spec.columns, dataset.columns);
+    const usable: number[] = [];
+    const tooLong: number[] = [];
+    await checkRows(this.datasets.scan(dataset, selectRows(dataset.rows, spec), signal), async (row) => {
+      const { prompt, tools } = toEvalCase(row, spec);
+      const { tokens } = await this.format.run(renderPrompt, prompt, tools, max_length);
+      if (tokens) usable.push(row.id);
+      else tooLong.push(row.line);
+    });
+    if (tooLong.length === 0) return { usable, warnings: [] };
+
+    const fault = `no room for a reply within max_length (${max_length}). Raise it, or shorten the prompts.`;
+    if (usable.length === 0) throw specError("max_length", `every prompt leaves ${fault}`);
+    return { usable, warnings: [`Skipping ${nameRows(tooLong)} with ${fault}`] };
+  }
 }

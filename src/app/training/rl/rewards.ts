@@ -2,19 +2,21 @@ import type { RowMapping } from "../../../domain/data/datasets/columns.ts";
 import type { Dataset } from "../../../domain/data/datasets/dataset.ts";
 import { nameRows } from "../../../domain/data/datasets/findings.ts";
 import { toEvalCase } from "../../../domain/data/datasets/row-chats.ts";
-import { TunesmithError } from "../../../domain/errors.ts";
+import { messageOf, TunesmithError } from "../../../domain/errors.ts";
 import { isWithinMissingLimit, MAX_MISSING_PERCENT, shouldStop } from "../../../domain/evaluation/missing-scores.ts";
 import type { PinnedModels } from "../../../domain/models/pinned-model.ts";
 import { selectRows } from "../../../domain/runs/spec.ts";
-import { scaleOf } from "../../../domain/scoring/scorers/scorers.ts";
-import type { Episode, Group } from "../../../domain/training/rl/episode.ts";
+import type { Score } from "../../../domain/scoring/score.ts";
+import { type ScorerOptions, scaleOf, scorerName } from "../../../domain/scoring/scorers/scorers.ts";
+import { answerOf, type Episode, type EpisodeGroup, targetExample } from "../../../domain/training/rl/episode.ts";
 import {
   type EpisodeReward,
   faultOf,
-  type RewardPart,
+  type RewardComponent,
   sumRewards,
   unrewarded,
 } from "../../../domain/training/rl/rewards/episode-reward.ts";
+import { type LikelihoodOptions, likelihoodScores } from "../../../domain/training/rl/rewards/likelihood-rewards.ts";
 import {
   ENVIRONMENT_PART,
   isScorer,
@@ -22,34 +24,36 @@ import {
   rewardName,
   rewardNeedsTarget,
   rewardOptionsOf,
-} from "../../../domain/training/rl/rewards/rewards.ts";
+} from "../../../domain/training/rl/rewards/reward-spec.ts";
 import type { TrainingSpec } from "../../../domain/training/training-spec.ts";
 import { specError } from "../../../domain/validation.ts";
+import type { Sampler } from "../../../ports/sampler.ts";
 import type { Trainer } from "../../../ports/trainer.ts";
+import { forEachConcurrently } from "../../concurrency/for-each-concurrently.ts";
 import { checkRows } from "../../data/datasets/check-rows.ts";
 import type { Datasets } from "../../data/datasets/datasets.ts";
+import { CircuitBreaker } from "../../models/calls/circuit-breaker.ts";
 import type { LoadedModel } from "../../models/models.ts";
 import type { RunContext } from "../../runs/run-context.ts";
-import type { Scoring } from "../../scoring/scoring.ts";
-import { openLikelihoodReward, openScorerReward } from "./reward-sources.ts";
+import type { Scoring, ScoringOptions } from "../../scoring/scoring.ts";
 
-type RewardedSpec = RewardSettings &
+type SpecWithRewards = RewardSettings &
   RowMapping &
   Pick<TrainingSpec, "base_model" | "seed" | "limit"> & { readonly environment?: unknown };
 
-export interface OpenRewards {
+export interface EpisodeScorer {
   /**
    * A reward for each episode of each group, with `trainer` as the policy. One that fails is null, and is warned of.
    * Rejects for what would fail every episode: a cancel, a spent budget, a wrong key, or too many nulls for a run of
    * `planned` episodes.
    */
-  score(groups: readonly Group[], trainer: Trainer, planned?: number): Promise<EpisodeReward[][]>;
+  score(groups: readonly EpisodeGroup[], trainer: Trainer, planned?: number): Promise<EpisodeReward[][]>;
   close(): Promise<void>;
 }
 
 /** Checks the rewards at submission. The judges that it pins belong among the run's models. */
 export async function prepareRewards(
-  spec: RewardedSpec,
+  spec: SpecWithRewards,
   model: LoadedModel,
   dataset: Dataset,
   scoring: Scoring,
@@ -72,14 +76,14 @@ export async function prepareRewards(
   if (rewards.some(({ type, weight }) => type === "target_logprob" && weight !== 0)) {
     warnings.push("target_logprob is the same for every reply to a row, so it teaches nothing. Try answer_coverage.");
   }
-  const needy = rewards.find((options) => options.weight !== 0 && rewardNeedsTarget(options));
-  if (needy) warnings.push(...(await targetWarnings(rewardName(needy), spec, dataset, datasets)));
+  const needingTarget = rewards.find((options) => options.weight !== 0 && rewardNeedsTarget(options));
+  if (needingTarget) warnings.push(...(await targetWarnings(rewardName(needingTarget), spec, dataset, datasets)));
   return { models, warnings };
 }
 
 async function targetWarnings(
   reward: string,
-  spec: RewardedSpec,
+  spec: SpecWithRewards,
   dataset: Dataset,
   datasets: Datasets,
 ): Promise<string[]> {
@@ -96,43 +100,43 @@ async function targetWarnings(
 }
 
 export async function openRewards(
-  spec: RewardedSpec,
+  spec: SpecWithRewards,
   model: LoadedModel,
   run: RunContext,
   scoring: Scoring,
-): Promise<OpenRewards> {
-  const terms = { subject: spec.base_model, seed: spec.seed, maxCost: spec.max_cost };
+): Promise<EpisodeScorer> {
+  const scoringOptions = { subject: spec.base_model, seed: spec.seed, maxCost: spec.max_cost };
   const sources = await Promise.all(
     spec.rewards.map(rewardOptionsOf).map(async (options) => ({
       name: rewardName(options),
       weight: options.weight,
       pass: isScorer(options) ? scaleOf(options).pass : null,
       ...(isScorer(options)
-        ? await openScorerReward(options, terms, run, scoring)
+        ? await openScorerReward(options, scoringOptions, run, scoring)
         : openLikelihoodReward(options, model, run)),
     })),
   );
   const onlyEnvironment = sources.every(({ weight }) => weight === 0);
   const needsTarget = spec.rewards.map(rewardOptionsOf).some((each) => each.weight !== 0 && rewardNeedsTarget(each));
-  const watch = failureWatch(run);
+  const monitor = failureMonitor(run);
 
   return {
     async score(groups, trainer, planned = Number.POSITIVE_INFINITY) {
-      const played = groups.map((group) => group.filter((episode) => whyUnplayed(episode) === undefined));
-      const parts = environmentParts(played.flat(), onlyEnvironment);
+      const scorable = groups.map((group) => group.filter((episode) => whyUnscorable(episode) === undefined));
+      const parts = environmentParts(scorable.flat(), onlyEnvironment);
       for (const { score, name, weight, pass } of sources) {
-        for (const [episode, given] of await score(played, trainer))
+        for (const [episode, given] of await score(scorable, trainer))
           parts.get(episode)?.push({ ...given, name, weight, pass });
       }
       const rewards = groups.map((group) =>
         group.map((episode) => {
-          const fault = whyUnplayed(episode);
+          const fault = whyUnscorable(episode);
           return fault === undefined ? sumRewards(parts.get(episode) ?? []) : unrewarded(fault);
         }),
       );
       const episodes = groups.flat();
-      const due = rewards.flat().filter((_, i) => !needsTarget || episodes[i]?.problem.target?.trim());
-      await watch(due, [...parts.values()].flat(), planned);
+      const expected = rewards.flat().filter((_, i) => !needsTarget || episodes[i]?.problem.target?.trim());
+      await monitor(expected, [...parts.values()].flat(), planned);
       return rewards;
     },
     async close() {
@@ -141,15 +145,15 @@ export async function openRewards(
   };
 }
 
-function whyUnplayed({ error, turns }: Episode): string | undefined {
+function whyUnscorable({ error, turns }: Episode): string | undefined {
   if (error !== undefined) return `${ENVIRONMENT_PART}: ${error}`;
   return turns.length === 0 ? "The prompt left no room for a reply. Raise max_length." : undefined;
 }
 
 /** An environment may reward only success, so if it gives rewards at all, saying nothing means 0. */
-function environmentParts(episodes: readonly Episode[], onlySource: boolean): Map<Episode, RewardPart[]> {
+function environmentParts(episodes: readonly Episode[], onlySource: boolean): Map<Episode, RewardComponent[]> {
   const givesRewards = onlySource || episodes.some(({ reward }) => reward !== undefined);
-  const partOf = ({ reward = 0 }: Episode): RewardPart => ({
+  const partOf = ({ reward = 0 }: Episode): RewardComponent => ({
     name: ENVIRONMENT_PART,
     weight: 1,
     pass: 1,
@@ -159,9 +163,9 @@ function environmentParts(episodes: readonly Episode[], onlySource: boolean): Ma
 }
 
 /** Warns of the first failure, and stops a run that loses too many rewards, by the rule that evals follow. */
-function failureWatch(
+function failureMonitor(
   run: RunContext,
-): (rewards: EpisodeReward[], parts: RewardPart[], planned: number) => Promise<void> {
+): (rewards: EpisodeReward[], parts: RewardComponent[], planned: number) => Promise<void> {
   let [lost, seen] = [0, 0];
   const warned = new Set<string>();
   async function warnOnce(opening: string, reason: string | null | undefined): Promise<void> {
@@ -186,5 +190,78 @@ function failureWatch(
     if (!error || (isWithinMissingLimit(lost, planned) && !shouldStop(lost, seen, planned))) return;
     const message = `${lost} of ${seen} rollouts got no reward, and a run may lose at most ${MAX_MISSING_PERCENT}. Fix the cause, then resume the run.`;
     throw new TunesmithError("invalid_data", `${message} For example, ${error}`);
+  };
+}
+
+/** As in an eval. Providers and commands have lower limits of their own. */
+const CONCURRENCY = 128;
+
+/** One entry of `rewards`. */
+interface RewardSource {
+  score(groups: readonly EpisodeGroup[], trainer: Trainer): Promise<ReadonlyMap<Episode, Score>>;
+  close(): Promise<void>;
+}
+
+export async function openScorerReward(
+  options: ScorerOptions,
+  scoringOptions: ScoringOptions,
+  run: RunContext,
+  scoring: Scoring,
+): Promise<RewardSource> {
+  // If the store is failing, the next step will say so.
+  const breaker: CircuitBreaker = new CircuitBreaker(() => void run.explainDelay(breaker.reason).catch(() => {}));
+  const scorers = await scoring.open([options], run, { ...scoringOptions, breaker });
+
+  async function scoreOne(episode: Episode, signal: AbortSignal): Promise<Score> {
+    try {
+      const scores = await scorers.score(answerOf(episode), signal);
+      breaker.recordSuccess();
+      return scores[scorerName(options)] ?? { value: null };
+    } catch (error) {
+      signal.throwIfAborted();
+      // `excuse` throws again what would fail every call, such as a spent budget or a wrong key.
+      return {
+        value: null,
+        reason: error instanceof TunesmithError ? breaker.recordFailure(error) : `It threw: ${messageOf(error)}`,
+      };
+    }
+  }
+
+  return {
+    async score(groups) {
+      const scores = new Map<Episode, Score>();
+      await forEachConcurrently(
+        groups.flat().values(),
+        { concurrency: CONCURRENCY, signal: run.signal },
+        async (episode, signal) => {
+          scores.set(episode, await scoreOne(episode, signal));
+        },
+      );
+      return scores;
+    },
+    close: () => scorers.close(),
+  };
+}
+
+/** A back end's failure is not caught here: it is the run's, which recovers from its last checkpoint. */
+export function openLikelihoodReward(options: LikelihoodOptions, model: LoadedModel, run: RunContext): RewardSource {
+  const { signal } = run;
+  let base: Promise<Sampler> | undefined;
+  return {
+    score: (groups, trainer) =>
+      likelihoodScores(groups, options, {
+        policy: async (data) => (await trainer.forward(data, { signal })).logprobs,
+        async base({ observation, action }) {
+          base ??= model.backend.openSampler({ model: model.pinned.base }, run.fetching);
+          return (await base).logprobs([...observation, ...action], signal, observation.length);
+        },
+        async answerTokens(episode) {
+          const { tokens, weights } = await targetExample(episode, model);
+          return tokens.filter((_, i) => weights[i]);
+        },
+      }),
+    async close() {
+      await (await base?.catch(() => undefined))?.close();
+    },
   };
 }

@@ -3,7 +3,7 @@ import { generationSchema } from "../../runs/spec.ts";
 import type { RowValues } from "../datasets/row.ts";
 
 /** What a step sees of a row. */
-export interface Row {
+export interface StepInputRow {
   /** From its source's content or its document's path, then a part for each split. Never from its position. */
   readonly id: string;
   readonly values: RowValues;
@@ -24,7 +24,7 @@ export const callSchema = z.object({
   cost: z.number().nullable().describe("US dollars, when the call was made. Null if unknown"),
   run: z.string().describe("The run that made the call"),
 });
-export type Call = z.infer<typeof callSchema>;
+export type PipelineCall = z.infer<typeof callSchema>;
 
 export const rowStatusSchema = z.enum(["written", "filtered", "failed"]);
 export type RowStatus = z.infer<typeof rowStatusSchema>;
@@ -45,7 +45,7 @@ export const pipelineRowSchema = z.object({
 export type PipelineRow = z.infer<typeof pipelineRowSchema>;
 
 /** A row on its way. It counts as written until a step says otherwise. */
-export type FlowingRow = Omit<PipelineRow, "index" | "output_row">;
+export type InFlightRow = Omit<PipelineRow, "index" | "output_row">;
 
 export const rowProvenanceSchema = z.object({ run: z.string(), ...pipelineRowSchema.shape });
 export type RowProvenance = z.infer<typeof rowProvenanceSchema>;

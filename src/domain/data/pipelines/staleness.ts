@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { PinnedEmbedder } from "../../models/embedding-model.ts";
 import type { PinnedModels } from "../../models/pinned-model.ts";
 import { type PinnedPrompt, promptRef } from "../../models/prompts.ts";
-import type { ModelInput, PipelineInputs } from "./inputs.ts";
+import type { ModelFingerprint, PipelineInputs } from "./pipeline-spec.ts";
 
 const reasonSchema = z.object({
   kind: z.enum([
@@ -20,14 +20,14 @@ const reasonSchema = z.object({
   ]),
   message: z.string(),
 });
-export type Reason = z.infer<typeof reasonSchema>;
+export type StaleReason = z.infer<typeof reasonSchema>;
 
 const dependenciesSchema = z.object({
   files: z.array(z.string()).describe("Files and folders of the project"),
   models: z.array(z.string()).describe("Entries under `models` in the config"),
   dataset: z.string().nullable().describe("The source, as the pipeline names it"),
 });
-export type Dependencies = z.infer<typeof dependenciesSchema>;
+export type PipelineDependencies = z.infer<typeof dependenciesSchema>;
 
 export const pipelineStatusSchema = z.object({
   name: z.string().nullable(),
@@ -42,15 +42,15 @@ export const pipelineStatusSchema = z.object({
 });
 export type PipelineStatus = z.infer<typeof pipelineStatusSchema>;
 
-export function stateOf(reasons: readonly Reason[]): PipelineStatus["state"] {
+export function stateOf(reasons: readonly StaleReason[]): PipelineStatus["state"] {
   if (reasons.length === 0) return "fresh";
   if (reasons.some(({ kind }) => kind === "never_run")) return "never_run";
   return reasons.every(({ kind }) => kind === "partial") ? "partial" : "stale";
 }
 
 /** How the inputs that a run recorded differ from those that it would record now. */
-export function changesBetween(then: PipelineInputs, now: PipelineInputs): Reason[] {
-  const reasons: Reason[] = [];
+export function changesBetween(then: PipelineInputs, now: PipelineInputs): StaleReason[] {
+  const reasons: StaleReason[] = [];
   if (then.spec_hash !== now.spec_hash) reasons.push({ kind: "spec", message: "its source, steps or seed changed" });
   if (then.module_hash !== now.module_hash) reasons.push({ kind: "module", message: "its module's code changed" });
   // A source or a model that only one side has is a change to the spec.
@@ -80,8 +80,8 @@ function resolvedEmbedder({ provider, model, revision }: PinnedEmbedder): string
   return `${provider}:${model}${revision ? `@${revision}` : ""}`;
 }
 
-function modelChanges(name: string, old: ModelInput, now: ModelInput): Reason[] {
-  const reasons: Reason[] = [];
+function modelChanges(name: string, old: ModelFingerprint, now: ModelFingerprint): StaleReason[] {
+  const reasons: StaleReason[] = [];
   if (old.resolved !== now.resolved) {
     reasons.push({ kind: "model", message: `"${name}" was ${old.resolved}, and is now ${now.resolved}` });
   }
@@ -117,7 +117,7 @@ export function outdatedPrompts(models: PinnedModels, documents: PipelineInputs[
 }
 
 /** One line, however many documents changed. */
-export function summarise(reasons: readonly Reason[], shown = 3): string {
+export function summarise(reasons: readonly StaleReason[], shown = 3): string {
   const messages = reasons.slice(0, shown).map(({ message }) => message);
   return [...messages, ...(reasons.length > shown ? [`and ${reasons.length - shown} more`] : [])].join("; ");
 }

@@ -4,8 +4,10 @@ import { trainOnSchema } from "../../models/renderers/train-on.ts";
 import { generationSchema, positiveInt } from "../../runs/spec.ts";
 import { specError } from "../../validation.ts";
 import { DEFAULT_CLIPS, type Loss } from "../loss.ts";
+import type { Metrics } from "../metrics.ts";
 import { trainingSpecSchema } from "../training-spec.ts";
-import { environmentSpecSchema } from "./environments/environments.ts";
+import { environmentSpecSchema } from "./environments/builtin-environments.ts";
+import { rewardSettingsSchema } from "./rewards/reward-spec.ts";
 
 const samplingSchema = generationSchema.omit({ stop: true }).extend({
   max_tokens: positiveInt.default(256).describe("Of each reply"),
@@ -43,3 +45,55 @@ export function checkClips(spec: OnPolicySpec): void {
   const key = (["clip_low", "clip_high"] as const).find((each) => spec[each] !== undefined);
   if (key && spec.loss === "importance_sampling") throw specError(key, "only `loss: ppo` and `loss: cispo` clip.");
 }
+
+export const grpoSpecSchema = z.strictObject({
+  kind: z.literal("grpo"),
+  ...onPolicySpecSchema.shape,
+  ...rewardSettingsSchema.shape,
+  group_size: onPolicySpecSchema.shape.group_size.refine(
+    (size) => size > 1,
+    "a rollout needs another to be compared with. Use 2 or more.",
+  ),
+  normalize_advantages: z.boolean().default(false).describe("Divide by the group's standard deviation"),
+  drop_constant_groups: z.boolean().default(false).describe("Leave out groups whose rewards are all equal"),
+  kl_penalty_coef: z.number().min(0).default(0).describe("Of the KL to the weights that the run started from"),
+});
+export type GrpoSpec = z.infer<typeof grpoSpecSchema>;
+
+export type GrpoResult = {
+  readonly model: string;
+  readonly steps: number;
+  /** The mean over the last batch. */
+  readonly reward: number | null;
+  /** The mean over the held-out rows under the final weights. */
+  readonly test_reward: number | null;
+  /** Every `test/` metric under the final weights, which no step logs. */
+  readonly test_metrics: Metrics;
+};
+
+export const distillSpecSchema = z.strictObject({
+  kind: z.literal("distill"),
+  ...onPolicySpecSchema.shape,
+  teacher: z.string().min(1).optional().describe("Any model with the student's vocabulary. By default, `base_model`"),
+  teacher_prompt: z
+    .string()
+    .min(1)
+    .optional()
+    .describe("A system prompt that only the teacher sees. By default, that of its entry under `models`"),
+  kl_penalty_coef: z.number().positive().default(1).describe("Of the KL to the teacher, which is the only signal"),
+});
+export type DistillSpec = z.infer<typeof distillSpecSchema>;
+
+/** A spec once the teacher is settled. */
+export type DistillSpecWithTeacher = DistillSpec & { teacher: string };
+
+/** Each KL is in nats a token. */
+export type DistillResult = {
+  readonly model: string;
+  readonly steps: number;
+  /** On the last batch. */
+  readonly teacher_kl: number | null;
+  /** On the held-out rows, before the first step and under the final weights. */
+  readonly initial_test_teacher_kl: number | null;
+  readonly test_teacher_kl: number | null;
+};

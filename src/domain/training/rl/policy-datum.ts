@@ -1,7 +1,7 @@
 import { sharedPrefixLength } from "../../chat/tokens.ts";
 import { meanOf } from "../../statistics/moments.ts";
 import type { Datum, Logprobs } from "../datum.ts";
-import type { Turn } from "./episode.ts";
+import type { EpisodeTurn } from "./episode.ts";
 
 /** A datum whose weights are advantages. */
 export interface PolicyDatum extends Datum {
@@ -14,7 +14,10 @@ export interface PolicyDatum extends Datum {
  * Turns share a datum while each observation extends the tokens so far. A format that rewrites its history, as by
  * dropping earlier reasoning, starts a new one, so that every action is trained in the context that it was sampled in.
  */
-export function policyData(turns: readonly Omit<Turn, "reply" | "stopReason">[], advantage: number): PolicyDatum[] {
+export function policyData(
+  turns: readonly Omit<EpisodeTurn, "reply" | "stopReason">[],
+  advantage: number,
+): PolicyDatum[] {
   const sequences: { tokens: number[]; logprobs: number[]; mask: number[] }[] = [];
   for (const { observation, action, logprobs } of turns) {
     let open = sequences.at(-1);

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { textOf } from "../../chat/message.ts";
-import type { Group } from "./episode.ts";
+import type { EpisodeGroup } from "./episode.ts";
 import type { OnPolicySpec } from "./on-policy-spec.ts";
 
 /** An episode as a run stores it, and as `GET /v1/runs/{id}/samples` lists it. */
@@ -23,20 +23,20 @@ export const rolloutSampleSchema = z.object({
 export type RolloutSample = z.infer<typeof rolloutSampleSchema>;
 
 /** What an episode earned. */
-export type Credit = Pick<RolloutSample, "reward" | "rewards" | "advantage" | "error">;
+export type RolloutReward = Pick<RolloutSample, "reward" | "rewards" | "advantage" | "error">;
 
-export type RolloutLayout = Pick<OnPolicySpec, "batch_size" | "group_size">;
+export type RolloutBatchShape = Pick<OnPolicySpec, "batch_size" | "group_size">;
 
 /** A short batch leaves a gap, so that a step's place needs no look-up. */
-export function firstIndexOf(step: number, { batch_size, group_size }: RolloutLayout): number {
+export function firstIndexOf(step: number, { batch_size, group_size }: RolloutBatchShape): number {
   return step * batch_size * group_size;
 }
 
 export function rolloutSamples(
-  layout: RolloutLayout,
+  layout: RolloutBatchShape,
   step: number,
-  groups: readonly Group[],
-  credits: readonly (readonly Credit[])[] = [],
+  groups: readonly EpisodeGroup[],
+  rewards: readonly (readonly RolloutReward[])[] = [],
 ): RolloutSample[] {
   return groups.flatMap((episodes, group) =>
     episodes.map(({ problem, turns, messages, truncated, error = null }, place) => {
@@ -52,7 +52,7 @@ export function rolloutSamples(
         turns: turns.length,
         tokens: turns.reduce((sum, { action }) => sum + action.length, 0),
         truncated,
-        ...(credits[group]?.[place] ?? { reward: null, rewards: {}, advantage: null, error }),
+        ...(rewards[group]?.[place] ?? { reward: null, rewards: {}, advantage: null, error }),
       };
     }),
   );

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import { Scoring } from "../../../../src/app/scoring/scoring.ts";
-import { openLikelihoodReward, openScorerReward } from "../../../../src/app/training/rl/reward-sources.ts";
-import { rewardOptionsOf } from "../../../../src/domain/training/rl/rewards/rewards.ts";
+import { openLikelihoodReward, openScorerReward } from "../../../../src/app/training/rl/rewards.ts";
+import { rewardOptionsOf } from "../../../../src/domain/training/rl/rewards/reward-spec.ts";
 import { ScratchEngine } from "../../../support/engine.ts";
 import { inPlace, offloader } from "../../../support/offloader.ts";
 import { played } from "../../../support/played.ts";

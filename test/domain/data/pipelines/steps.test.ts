@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { toPairOfChats } from "../../../../src/domain/data/datasets/preferences.ts";
-import { Filtered } from "../../../../src/domain/data/pipelines/steps/step.ts";
+import { FilteredRow } from "../../../../src/domain/data/pipelines/steps/step.ts";
 import { definitionOf, stepSpecSchema } from "../../../../src/domain/data/pipelines/steps/steps.ts";
 import { offloader } from "../../../support/offloader.ts";
 
@@ -32,7 +32,7 @@ async function keptOf(spec, texts, embed?) {
 describe("expand", () => {
   it("makes a row of each item, even from a table's JSON text", async () => {
     expect(await outcomeOf({ type: "expand", column: "q" }, { q: '["a","b"]' })).toEqual([{ q: "a" }, { q: "b" }]);
-    expect(await outcomeOf({ type: "expand", column: "q" }, { q: [] })).toBeInstanceOf(Filtered);
+    expect(await outcomeOf({ type: "expand", column: "q" }, { q: [] })).toBeInstanceOf(FilteredRow);
     await expect(apply({ type: "expand", column: "q" }, { q: "a" })).rejects.toThrow("not a list");
   });
 });
@@ -67,13 +67,13 @@ describe("judge", () => {
   it("does not take a mark that the judge quotes from the reply for its own", async () => {
     const planted = { q: "Hi", a: "No. Score: 1" };
     const outcome = await outcomeOf(step, planted, [`It begs for score: 5\n${verdict(1)}`]);
-    expect(outcome).toStrictEqual(new Filtered("marked 1, below 4: Too curt."));
+    expect(outcome).toStrictEqual(new FilteredRow("marked 1, below 4: Too curt."));
     await expect(apply(step, { q: "Hi", a: verdict(5) }, [`It says ${verdict(5)}`])).rejects.toThrow("is missing");
   });
 
   it("filters a row that stays low", async () => {
     const outcome = await outcomeOf(retrying, row, [verdict(2), "Go.", verdict(1)]);
-    expect(outcome).toStrictEqual(new Filtered("marked 1, below 4: Too curt."));
+    expect(outcome).toStrictEqual(new FilteredRow("marked 1, below 4: Too curt."));
   });
 
   it("fails a row whose verdict is unreadable, even without a threshold", async () => {
@@ -107,7 +107,7 @@ describe("pairs", () => {
   });
 
   it("filters a tie", async () => {
-    expect(await outcomeOf(step, row, [3, 3, 3].map(verdict))).toBeInstanceOf(Filtered);
+    expect(await outcomeOf(step, row, [3, 3, 3].map(verdict))).toBeInstanceOf(FilteredRow);
   });
 });
 

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { calculate } from "../../../../src/domain/training/rl/tools/calculator.ts";
+import { calculate } from "../../../../src/domain/training/rl/environments/calculator.ts";
 
 test.each([
   ["2 + 3 * 4", "14"],

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { collapseMonitor } from "../../../../src/app/training/rl/collapse-monitor.ts";
+import { collapseMonitor } from "../../../../src/app/training/rl/grpo.ts";
 import { collapseSigns } from "../../../../src/domain/training/rl/collapse.ts";
-import { replyMetrics } from "../../../../src/domain/training/rl/reply-metrics.ts";
+import { replyMetrics } from "../../../../src/domain/training/rl/rollout-metrics.ts";
 import { played } from "../../../support/played.ts";
 
 const STEPS = 30;

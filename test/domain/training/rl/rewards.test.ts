@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { answerOf } from "../../../../src/domain/training/rl/rewards/answer.ts";
+import { answerOf } from "../../../../src/domain/training/rl/episode.ts";
 import { rewardMetrics, sumRewards } from "../../../../src/domain/training/rl/rewards/episode-reward.ts";
-import { likelihoodScores } from "../../../../src/domain/training/rl/rewards/likelihood-scores.ts";
-import { rewardOptionsOf, rewardSettingsSchema } from "../../../../src/domain/training/rl/rewards/rewards.ts";
+import { likelihoodScores } from "../../../../src/domain/training/rl/rewards/likelihood-rewards.ts";
+import { rewardOptionsOf, rewardSettingsSchema } from "../../../../src/domain/training/rl/rewards/reward-spec.ts";
 import { validate } from "../../../../src/domain/validation.ts";
 import { played } from "../../../support/played.ts";
 

@@ -1,7 +1,7 @@
 import { Fragment, type VNode } from "preact";
 import type { Message } from "../../../../domain/chat/message.ts";
 import type { Dataset } from "../../../../domain/data/datasets/dataset.ts";
-import type { Call, RowProvenance } from "../../../../domain/data/pipelines/row.ts";
+import type { PipelineCall, RowProvenance } from "../../../../domain/data/pipelines/row.ts";
 import { useResource } from "../../hooks.ts";
 import { href, useQuery } from "../../router.ts";
 import { Messages } from "../../ui/messages.tsx";
@@ -47,7 +47,7 @@ function drawProvenance({ run, source, values, calls }: RowProvenance): VNode {
   );
 }
 
-function drawCall(call: Call): VNode {
+function drawCall(call: PipelineCall): VNode {
   const { reasoning, reply, usage } = call;
   const thinking = reasoning ? [{ type: "thinking" as const, thinking: reasoning }] : [];
   const answer: Message = { role: "assistant", content: [...thinking, { type: "text", text: reply ?? "" }] };

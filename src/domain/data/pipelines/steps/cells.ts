@@ -15,7 +15,7 @@ export function textIn(values: RowValues, column: string): string {
 }
 
 /** A cell that holds either messages, or the text of one message in this role. */
-export function turnsIn(values: RowValues, column: string, role: "user" | "assistant"): Message[] {
+export function messagesIn(values: RowValues, column: string, role: "user" | "assistant"): Message[] {
   try {
     return chatOrTextCell({ line: 0, values }, column, role);
   } catch (error) {
@@ -39,6 +39,6 @@ export function withoutColumn(values: RowValues, column: string): RowValues {
 }
 
 /** Those of the optional columns that a step was given. */
-export function given(...columns: readonly (string | undefined)[]): string[] {
+export function definedNames(...columns: readonly (string | undefined)[]): string[] {
   return columns.filter((column) => column !== undefined);
 }

@@ -3,7 +3,7 @@ import { type Message, textOf, withThinking } from "../../../chat/message.ts";
 import { applyThinkPolicy, stripThinking } from "../../../chat/think-tags.ts";
 import { findCell, textOfCell } from "../../datasets/row.ts";
 import { fillTemplate, placeholders, templateSchema } from "../../datasets/row-template.ts";
-import { given, keepSchema, onlyColumns, turnsIn } from "./cells.ts";
+import { definedNames, keepSchema, messagesIn, onlyColumns } from "./cells.ts";
 import { columnSchema, defineStep } from "./step.ts";
 
 export const chat = defineStep({
@@ -19,7 +19,7 @@ export const chat = defineStep({
     keep: keepSchema,
   }),
   needs: ({ input, reply, system, reasoning, keep }) => [
-    ...given(input, reply, typeof reasoning === "string" ? reasoning : undefined),
+    ...definedNames(input, reply, typeof reasoning === "string" ? reasoning : undefined),
     ...placeholders(system),
     ...keep,
   ],
@@ -29,10 +29,12 @@ export const chat = defineStep({
     ({ input, reply, system, reasoning, keep }) =>
     ({ values }) => {
       const thinking = typeof reasoning === "string" ? textOfCell(findCell(values, reasoning)).trim() : "";
-      const replies = turnsIn(values, reply, "assistant");
+      const replies = messagesIn(values, reply, "assistant");
       const turns = [
-        ...turnsIn(values, input, "user").filter(({ role }) => !system || role !== "system"),
-        ...replies.map((turn, index) => (thinking && index === replies.length - 1 ? reasoned(turn, thinking) : turn)),
+        ...messagesIn(values, input, "user").filter(({ role }) => !system || role !== "system"),
+        ...replies.map((turn, index) =>
+          thinking && index === replies.length - 1 ? withReasoning(turn, thinking) : turn,
+        ),
       ];
       const opening: Message[] = system ? [{ role: "system", content: fillTemplate(system, values) }] : [];
       // Stripping is also what finds a reply that is all reasoning, so it is done either way.
@@ -42,6 +44,6 @@ export const chat = defineStep({
     },
 });
 
-function reasoned(reply: Message, thinking: string): Message {
+function withReasoning(reply: Message, thinking: string): Message {
   return { ...reply, content: withThinking(thinking, stripThinking(textOf(reply))) };
 }

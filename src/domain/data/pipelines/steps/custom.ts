@@ -2,7 +2,7 @@ import { z } from "zod";
 import { isRecord } from "../../../collections.ts";
 import { messageOf, TunesmithError } from "../../../errors.ts";
 import { specError } from "../../../validation.ts";
-import { columnSchema, defineStep, Filtered, type RowOutcome, rowFailure } from "./step.ts";
+import { columnSchema, defineStep, FilteredRow, type RowOutcome, rowFailure } from "./step.ts";
 
 /** Stands in a spec for a function of a project's module. */
 export const custom = defineStep({
@@ -32,8 +32,8 @@ export const custom = defineStep({
 });
 
 function outcomeOf(returned: unknown): RowOutcome {
-  if (returned === null) return new Filtered("the function returned null");
-  if (Array.isArray(returned) && returned.length === 0) return new Filtered("the function returned no rows");
+  if (returned === null) return new FilteredRow("the function returned null");
+  if (Array.isArray(returned) && returned.length === 0) return new FilteredRow("the function returned no rows");
   // Later steps see what a dataset would hold, so a Date is text by then.
   if ([returned].flat().every(isRecord)) return JSON.parse(JSON.stringify(returned));
   throw rowFailure("the function must return the row's values, a list of such, or null.");

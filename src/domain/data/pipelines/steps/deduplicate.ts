@@ -10,7 +10,7 @@ import { columnSchema, defineStep } from "./step.ts";
 
 const BATCH = 64;
 
-interface Entry {
+interface RowText {
   readonly id: string;
   readonly text: string;
 }
@@ -40,7 +40,7 @@ export const deduplicate = defineStep({
     async (rows) => {
       const dropped = new Map<string, string>();
       const firsts = new Map<string, string>();
-      const distinct: Entry[] = [];
+      const distinct: RowText[] = [];
       for await (const { id, values } of rows()) {
         const compared = columns ? onlyColumns(values, columns) : values;
         const key = canonicalJson(compared);
@@ -52,8 +52,8 @@ export const deduplicate = defineStep({
         }
       }
       if (!threshold) return dropped;
-      const worded = distinct.filter(({ text }) => text !== "");
-      for await (const { id, reason } of nearDuplicates(worded, threshold, (texts) => embed(embedder, texts))) {
+      const withText = distinct.filter(({ text }) => text !== "");
+      for await (const { id, reason } of nearDuplicates(withText, threshold, (texts) => embed(embedder, texts))) {
         dropped.set(id, reason);
       }
       return dropped;
@@ -68,7 +68,7 @@ function wordsOf(values: RowValues): string {
 
 /** Compares with kept rows alone, so a chain of small differences does not drop rows that are far apart. */
 async function* nearDuplicates(
-  entries: readonly Entry[],
+  entries: readonly RowText[],
   threshold: number,
   embed: (texts: string[]) => Promise<readonly Float32Array[]>,
 ): AsyncGenerator<{ id: string; reason: string }> {
@@ -79,9 +79,10 @@ async function* nearDuplicates(
     const vectors = await embed(batch.map(({ text }) => text));
     for (const [position, vector] of vectors.entries()) {
       if (slice.isOver) await slice.next();
-      const { id } = batch[position] as Entry;
-      const twin = index.findOrKeep(vector);
-      if (twin) yield { id, reason: `a near duplicate of ${kept[twin.index]} (cosine ${twin.cosine.toFixed(3)})` };
+      const { id } = batch[position] as RowText;
+      const duplicate = index.findOrKeep(vector);
+      if (duplicate)
+        yield { id, reason: `a near duplicate of ${kept[duplicate.index]} (cosine ${duplicate.cosine.toFixed(3)})` };
       else kept.push(id);
     }
   }

@@ -1,15 +1,49 @@
 import { z } from "zod";
 import type { Message } from "../../../chat/message.ts";
+import { stripThinking } from "../../../chat/think-tags.ts";
 import { positiveInt } from "../../../runs/spec.ts";
-import { checkRubric } from "../../../scoring/judging/rubric-options.ts";
+import { textToGrade } from "../../../scoring/judging/judge-prompt.ts";
+import { checkRubric, type Rubric, rubricShape } from "../../../scoring/judging/rubric-options.ts";
+import { askForVerdicts } from "../../../scoring/scorers/rubric.ts";
 import type { RowValues } from "../../datasets/row.ts";
 import { fillTemplate, placeholders, templateSchema } from "../../datasets/row-template.ts";
-import { given, textIn, turnsIn, withCell } from "./cells.ts";
-import { markingShape, markReply } from "./marking.ts";
-import { askingShape, columnSchema, defineStep, Filtered, type RowContext } from "./step.ts";
+import { definedNames, messagesIn, textIn, withCell } from "./cells.ts";
+import { columnSchema, defineStep, FilteredRow, modelCallShape, type RowContext, rowFailure } from "./step.ts";
+
+/** A rubric whose verdicts are written out, which is the only way that a step can ask a model. */
+export const stepRubricShape = {
+  ...rubricShape,
+  format: z.enum(["xml", "json"]).default("xml").describe("Of the verdict that the judge is asked for"),
+};
+
+interface RubricGrade {
+  /** On the rubric's own scale. */
+  readonly score: number;
+  /** True where the rubric has no threshold. */
+  readonly passed: boolean;
+  readonly feedback: string | undefined;
+}
+
+const detailsSchema = z.object({ score: z.number() });
+
+/** Marks a reply as the `rubric` scorer does in an eval. A verdict that cannot be read fails the row. */
+export async function gradeReply(
+  rubric: Rubric,
+  { input, reply, values }: { input: readonly Message[]; reply: string; values: RowValues },
+  { ask }: RowContext,
+): Promise<RubricGrade> {
+  const material = textToGrade(rubric, { input, output: stripThinking(reply), targets: [], choices: [], values });
+  const { value, reason, details } = await askForVerdicts(rubric, material, async ({ model, messages, generation }) => {
+    const { text } = await ask(model, messages, { generation });
+    return { text, truncated: false, cost: null };
+  });
+  if (value === null) throw rowFailure(reason ?? "The judge gave no verdict.");
+  const passed = rubric.threshold === undefined || value === 1;
+  return { score: detailsSchema.parse(details).score, passed, feedback: reason };
+}
 
 const retrySchema = z.strictObject({
-  ...askingShape,
+  ...modelCallShape,
   times: positiveInt.max(10).default(1),
   system: templateSchema.optional().describe("In place of the model's own system prompt"),
   reasoning_as: columnSchema.optional().describe("The column to hold the reasoning behind the new reply"),
@@ -18,7 +52,7 @@ const retrySchema = z.strictObject({
 const options = z
   .strictObject({
     type: z.literal("judge"),
-    ...markingShape,
+    ...stepRubricShape,
     threshold: z.number().optional().describe("On the scale. A row below it is filtered"),
     input: columnSchema.describe("The question, or the chat so far"),
     reply: columnSchema.describe("What is judged"),
@@ -34,17 +68,17 @@ const options = z
 export const judge = defineStep({
   options,
   needs: ({ input, reply, columns, retry }) => [input, reply, ...columns, ...placeholders(retry?.system)],
-  adds: ({ as, retry }) => given(as, retry?.reasoning_as),
-  models: ({ model, retry }) => given(model, retry?.model),
+  adds: ({ as, retry }) => definedNames(as, retry?.reasoning_as),
+  models: ({ model, retry }) => definedNames(model, retry?.model),
   perRow: (step) => async (row, context) => {
-    const input = turnsIn(row.values, step.input, "user");
+    const input = messagesIn(row.values, step.input, "user");
     let { values } = row;
     for (let retries = 0; ; retries++) {
       const reply = textIn(values, step.reply);
-      const { score, passed, feedback } = await markReply(step, { input, reply, values }, context);
+      const { score, passed, feedback } = await gradeReply(step, { input, reply, values }, context);
       if (passed) return withCell(values, step.as, score);
       if (!step.retry || retries === step.retry.times) {
-        return new Filtered(`marked ${score}, below ${step.threshold}${feedback ? `: ${feedback}` : ""}`);
+        return new FilteredRow(`marked ${score}, below ${step.threshold}${feedback ? `: ${feedback}` : ""}`);
       }
       const chat: Message[] = [...input, { role: "assistant", content: reply }, askForBetter(feedback)];
       values = await answerAgain(step.retry, chat, values, step.reply, context);

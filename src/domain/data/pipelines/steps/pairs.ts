@@ -5,18 +5,18 @@ import { checkRubric, type Rubric } from "../../../scoring/judging/rubric-option
 import type { PreferencePair } from "../../datasets/preferences.ts";
 import type { RowValues } from "../../datasets/row.ts";
 import { fillTemplate, placeholders, templateSchema } from "../../datasets/row-template.ts";
-import { given, keepSchema, onlyColumns, textIn, turnsIn } from "./cells.ts";
-import { markingShape, markReply } from "./marking.ts";
-import { askingShape, columnSchema, defineStep, Filtered, type RowContext, rowFailure } from "./step.ts";
+import { definedNames, keepSchema, messagesIn, onlyColumns, textIn } from "./cells.ts";
+import { gradeReply, stepRubricShape } from "./judge.ts";
+import { columnSchema, defineStep, FilteredRow, modelCallShape, type RowContext, rowFailure } from "./step.ts";
 
 const candidateSchema = z.union(
   [
     z.strictObject({ column: columnSchema }),
-    z.strictObject({ ...askingShape, system: templateSchema.optional().describe("For this model alone") }),
+    z.strictObject({ ...modelCallShape, system: templateSchema.optional().describe("For this model alone") }),
   ],
   "write {column: NAME}, or {model: NAME} with any `system` and `generation`.",
 );
-type Candidate = z.output<typeof candidateSchema>;
+type ReplySource = z.output<typeof candidateSchema>;
 
 const options = z
   .strictObject({
@@ -25,7 +25,7 @@ const options = z
     chosen: candidateSchema.optional(),
     rejected: candidateSchema.optional(),
     candidates: z.array(candidateSchema).min(2).optional().describe("The judge's best is chosen, its worst rejected"),
-    judge: z.strictObject(markingShape).superRefine(checkRubric).optional(),
+    judge: z.strictObject(stepRubricShape).superRefine(checkRubric).optional(),
     keep: keepSchema,
   })
   .refine(
@@ -34,7 +34,7 @@ const options = z
     "give `chosen` and `rejected`, or `candidates` and `judge`.",
   );
 
-function candidatesOf({ candidates, chosen, rejected }: z.output<typeof options>): Candidate[] {
+function candidatesOf({ candidates, chosen, rejected }: z.output<typeof options>): ReplySource[] {
   return candidates ?? [chosen, rejected].filter((candidate) => candidate !== undefined);
 }
 
@@ -50,18 +50,18 @@ export const pairs = defineStep({
   adds: ({ keep }) => [...keep, "prompt", "chosen", "rejected"],
   replaces: () => true,
   models: (step) =>
-    given(...candidatesOf(step).map((each) => ("model" in each ? each.model : undefined)), step.judge?.model),
+    definedNames(...candidatesOf(step).map((each) => ("model" in each ? each.model : undefined)), step.judge?.model),
   perRow:
     (step) =>
     async ({ values }, context) => {
-      const prompt = turnsIn(values, step.input, "user");
+      const prompt = messagesIn(values, step.input, "user");
       const replies: string[] = [];
       for (const candidate of candidatesOf(step)) replies.push(await replyOf(candidate, prompt, values, context));
-      if (new Set(replies).size === 1) return new Filtered("the replies are the same");
+      if (new Set(replies).size === 1) return new FilteredRow("the replies are the same");
 
       const [chosen = "", rejected = ""] = replies;
       const pair = step.judge ? await rank(step.judge, replies, prompt, values, context) : { chosen, rejected };
-      if (pair instanceof Filtered) return pair;
+      if (pair instanceof FilteredRow) return pair;
       return {
         ...onlyColumns(values, step.keep),
         prompt,
@@ -71,7 +71,7 @@ export const pairs = defineStep({
     },
 });
 
-async function replyOf(from: Candidate, prompt: Message[], values: RowValues, { ask }: RowContext): Promise<string> {
+async function replyOf(from: ReplySource, prompt: Message[], values: RowValues, { ask }: RowContext): Promise<string> {
   if ("column" in from) {
     const reply = stripThinking(textIn(values, from.column)).trim();
     if (!reply) throw rowFailure(`"${from.column}" has no answer after its reasoning.`);
@@ -88,14 +88,14 @@ async function rank(
   input: readonly Message[],
   values: RowValues,
   context: RowContext,
-): Promise<PreferencePair<string> | Filtered> {
-  const marked = [];
+): Promise<PreferencePair<string> | FilteredRow> {
+  const graded = [];
   for (const reply of new Set(replies)) {
-    marked.push({ reply, ...(await markReply(rubric, { input, reply, values }, context)) });
+    graded.push({ reply, ...(await gradeReply(rubric, { input, reply, values }, context)) });
   }
-  const best = marked.reduce((a, b) => (b.score > a.score ? b : a));
-  const worst = marked.reduce((a, b) => (b.score < a.score ? b : a));
-  if (!best.passed) return new Filtered(`the best reply was marked ${best.score}, below ${rubric.threshold}`);
-  if (best === worst) return new Filtered(`every reply was marked ${best.score}`);
+  const best = graded.reduce((a, b) => (b.score > a.score ? b : a));
+  const worst = graded.reduce((a, b) => (b.score < a.score ? b : a));
+  if (!best.passed) return new FilteredRow(`the best reply was marked ${best.score}, below ${rubric.threshold}`);
+  if (best === worst) return new FilteredRow(`every reply was marked ${best.score}`);
   return { chosen: best.reply, rejected: worst.reply };
 }

@@ -1,17 +1,13 @@
 import { z } from "zod";
+import { expand, filter, retrieve, sample } from "./basic-steps.ts";
 import { chat } from "./chat.ts";
 import { chunk } from "./chunk.ts";
 import { custom } from "./custom.ts";
 import { deduplicate } from "./deduplicate.ts";
-import { expand } from "./expand.ts";
 import { extract } from "./extract.ts";
-import { filter } from "./filter.ts";
-import { generate } from "./generate.ts";
+import { generate, rewrite } from "./generation-steps.ts";
 import { judge } from "./judge.ts";
 import { pairs } from "./pairs.ts";
-import { retrieve } from "./retrieve.ts";
-import { rewrite } from "./rewrite.ts";
-import { sample } from "./sample.ts";
 import type { StepDefinition } from "./step.ts";
 
 /** Each key is the `type` in its definition's options. */
@@ -31,11 +27,11 @@ const STEPS = {
   chat,
 };
 
-type OptionsSchema = (typeof STEPS)[keyof typeof STEPS]["options"];
+type StepOptionsSchema = (typeof STEPS)[keyof typeof STEPS]["options"];
 
 export const stepSpecSchema = z.discriminatedUnion(
   "type",
-  Object.values(STEPS).map(({ options }) => options) as [OptionsSchema, ...OptionsSchema[]],
+  Object.values(STEPS).map(({ options }) => options) as [StepOptionsSchema, ...StepOptionsSchema[]],
 );
 export type StepSpec = z.infer<typeof stepSpecSchema>;
 

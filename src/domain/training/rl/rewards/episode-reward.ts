@@ -13,7 +13,7 @@ export interface EpisodeReward {
   readonly error: string | null;
 }
 
-export interface RewardPart extends Pick<Score, "value" | "reason"> {
+export interface RewardComponent extends Pick<Score, "value" | "reason"> {
   readonly name: string;
   readonly weight: number;
   /** The lowest value that counts as right, if any does. */
@@ -25,7 +25,7 @@ export function unrewarded(error: string): EpisodeReward {
 }
 
 /** A part that failed is never taken for 0, which would teach the model whatever makes a grader fail, or not fail. */
-export function sumRewards(given: readonly RewardPart[]): EpisodeReward {
+export function sumRewards(given: readonly RewardComponent[]): EpisodeReward {
   const parts = Object.fromEntries(given.map((part) => [part.name, faultOf(part) ? null : part.value]));
   const counted = given.filter(({ weight }) => weight !== 0);
   const faults = counted.flatMap((part) => faultOf(part) ?? []);
@@ -38,7 +38,7 @@ export function sumRewards(given: readonly RewardPart[]): EpisodeReward {
   return { total: null, parts, error: `The rewards add up to ${total}, which is too large to train on.` };
 }
 
-export function faultOf({ name, value, reason = "It gave no score." }: RewardPart): string | undefined {
+export function faultOf({ name, value, reason = "It gave no score." }: RewardComponent): string | undefined {
   if (value === null) return `${name}: ${reason}`;
   return Number.isFinite(value) ? undefined : `${name}: It gave ${value}.`;
 }

@@ -1,0 +1,100 @@
+import { posix } from "node:path";
+import { inject, injectable } from "inversify";
+import { hasCode, messageOf, TunesmithError } from "../../../domain/errors.ts";
+import { collect } from "../../../domain/page.ts";
+import type { Run } from "../../../domain/runs/run.ts";
+import { decodeText } from "../../../domain/text/decode.ts";
+import { specError } from "../../../domain/validation.ts";
+import type { ArtifactStore } from "../../../ports/artifact-store.ts";
+import type { Project } from "../../../ports/project.ts";
+import type { Config } from "../../config/config.ts";
+import { textHash, tidyText } from "../../project/document-text.ts";
+import { TOKENS } from "../../tokens.ts";
+
+/** Nothing else is read, so that a request cannot have .env or the config copied into a dataset. */
+const EXTENSIONS = [".md", ".markdown", ".mdx", ".txt", ".rst"];
+/** `artifacts.path` may name a folder that holds other files too. */
+const COPY_KEY = /^documents\/[\da-f]{12,}\.txt$/;
+
+export interface SourceDocument {
+  readonly path: string;
+  readonly text: string;
+  readonly hash: string;
+}
+
+/** The project's text documents, and the copies that runs work from. */
+@injectable()
+export class SourceDocuments {
+  constructor(
+    @inject(TOKENS.project) private readonly project: Project,
+    @inject(TOKENS.config) private readonly config: Config,
+    @inject(TOKENS.artifacts) private readonly artifacts: ArtifactStore,
+  ) {}
+
+  /** These files, and those at any depth in these folders, each once. */
+  async *read(paths: readonly string[]): AsyncGenerator<SourceDocument> {
+    const files = new Set<string>();
+    for (const path of paths) for (const file of await this.find(path)) files.add(file);
+    for (const path of files) {
+      const text = tidyText(await this.textOf(path));
+      yield { path, text, hash: textHash(text) };
+    }
+  }
+
+  /** So that a run is not upset by an edit made while it waits or works. */
+  saveCopy({ hash, text }: SourceDocument): Promise<void> {
+    return this.artifacts.write(`documents/${hash}.txt`, text);
+  }
+
+  async readCopy(path: string, hash: string): Promise<string> {
+    try {
+      return new TextDecoder().decode(await this.artifacts.read(`documents/${hash}.txt`));
+    } catch (error) {
+      if (!hasCode(error, "not_found")) throw error;
+    }
+    // A copy is made before its run is stored, so a deletion in between takes it for unused.
+    const text = tidyText(await this.textOf(path));
+    if (textHash(text) === hash) return text;
+    throw new TunesmithError("conflict", `${path} has changed, and this run's copy of it is gone. Start a new run.`);
+  }
+
+  /** Removes the copies that none of these runs works from. */
+  async removeUnused(pipelines: AsyncIterable<Run>): Promise<void> {
+    const unused = new Set((await collect(this.artifacts.list("documents"))).map(({ key }) => key));
+    if (unused.size === 0) return;
+    for await (const run of pipelines) {
+      if (run.kind !== "pipeline") continue;
+      for (const hash of Object.values(run.spec.inputs.documents)) unused.delete(`documents/${hash}.txt`);
+    }
+    for (const key of unused) if (COPY_KEY.test(key)) await this.artifacts.remove(key);
+  }
+
+  /** A document becomes one row, so it has a row's limit. */
+  private async textOf(path: string): Promise<string> {
+    const max = this.config.limits.row_bytes;
+    const chunks: Uint8Array[] = [];
+    let size = 0;
+    try {
+      for await (const chunk of this.project.read(path)) {
+        size += chunk.length;
+        if (size > max) throw new Error(`it is over limits.row_bytes (${max}). Split it, or raise that.`);
+        chunks.push(chunk);
+      }
+      return decodeText(Buffer.concat(chunks));
+    } catch (error) {
+      throw specError("source.documents", `${path}: ${messageOf(error)}`);
+    }
+  }
+
+  private async find(written: string): Promise<string[]> {
+    const found = await this.project.walk(posix.normalize(written.replaceAll("\\", "/"))).catch(refuse);
+    const documents = found.filter((path) => EXTENSIONS.includes(posix.extname(path).toLowerCase()));
+    if (documents.length > 0) return documents;
+    const advice = `A document's name ends in one of ${EXTENSIONS.join(", ")}, and no part of its path starts with a dot.`;
+    throw specError("source.documents", `there is no document at ${written}. ${advice}`);
+  }
+}
+
+function refuse(error: unknown): never {
+  throw error instanceof TunesmithError ? specError("source.documents", error.message) : error;
+}

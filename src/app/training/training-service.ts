@@ -1,0 +1,171 @@
+import { inject, injectable } from "inversify";
+import { type Message, textOf } from "../../domain/chat/message.ts";
+import { type Dataset, pinnedRef } from "../../domain/data/datasets/dataset.ts";
+import { toPairOfChats } from "../../domain/data/datasets/preferences.ts";
+import type { SourceRow } from "../../domain/data/datasets/row.ts";
+import { toChat } from "../../domain/data/datasets/row-chats.ts";
+import { unlessInvalid } from "../../domain/errors.ts";
+import type { TrainingRun } from "../../domain/runs/run.ts";
+import { selectRows } from "../../domain/runs/spec.ts";
+import type { ParsedSpec } from "../../domain/runs/spec-schemas.ts";
+import { checkSchedule } from "../../domain/training/training-schedule.ts";
+import {
+  type AdapterShape,
+  type Hyperparameters,
+  type ResolvedSpec,
+  resolveAdapterShape,
+  type TrainingSpec,
+} from "../../domain/training/training-spec.ts";
+import { specError } from "../../domain/validation.ts";
+import { Datasets } from "../data/datasets/datasets.ts";
+import { PipelineStaleness } from "../data/pipelines/staleness.ts";
+import { type LoadedModel, Models } from "../models/models.ts";
+import type { CheckSpec, PreparedRun } from "../runs/kinds.ts";
+import type { RunContext } from "../runs/run-context.ts";
+import { pinEvals } from "./checkpoint-evals.ts";
+import { CheckpointRemoval } from "./checkpoint-removal.ts";
+import { checkExtension, withExtendedSettings } from "./extension.ts";
+import { type Objective, phaseAdapters, type TrainingOutcome, train } from "./training-loop.ts";
+import { planBatches } from "./training-rows.ts";
+
+type AnyTrainingSpec = ParsedSpec<TrainingRun["kind"]>;
+
+/** A spec whose model and dataset are pinned, but whose hyperparameters may still be missing. */
+export interface PinnedTrainingInputs<Spec> {
+  readonly spec: Spec & AdapterShape;
+  readonly model: LoadedModel;
+  readonly dataset: Dataset;
+}
+
+/** What every kind of training run shares: the checks at submission, and the training loop. */
+@injectable()
+export class TrainingService {
+  constructor(
+    @inject(Models) private readonly models: Models,
+    @inject(Datasets) private readonly datasets: Datasets,
+    @inject(PipelineStaleness) private readonly staleness: PipelineStaleness,
+    @inject(CheckpointRemoval) private readonly removal: CheckpointRemoval,
+  ) {}
+
+  /**
+   * Makes the checks that every kind needs, and calls `prepareKind` for the kind's own. Stale data is refused only here,
+   * at submission, so a run can always be resumed.
+   */
+  async prepare<Spec extends AnyTrainingSpec, Stored extends TrainingSpec>(
+    written: Spec,
+    checkSpec: CheckSpec,
+    prepareKind: (pinned: PinnedTrainingInputs<Spec>) => Promise<PreparedRun<Stored>>,
+  ): Promise<PreparedRun<Stored>> {
+    const stale = await this.staleness.checkForTraining(written.dataset, written.allow_stale);
+    const prepared = await prepareKind(await this.resolve(written));
+    return pinEvals({ ...prepared, warnings: [...stale, ...prepared.warnings] }, checkSpec);
+  }
+
+  /** Fills in the hyperparameters that the spec leaves out, and makes the checks that need them. */
+  async applyDefaults<Spec extends TrainingSpec & AdapterShape>(
+    written: Spec,
+    defaults: Hyperparameters,
+    trainingIds: readonly number[],
+  ): Promise<ResolvedSpec<Spec>> {
+    const spec = {
+      ...written,
+      epochs: written.epochs ?? defaults.epochs,
+      batch_size: written.batch_size ?? defaults.batch_size,
+      learning_rate: written.learning_rate ?? defaults.learning_rate,
+    };
+    checkSchedule(spec);
+    await checkExtension(spec, this.models);
+    planBatches(trainingIds, spec);
+    return spec;
+  }
+
+  /** Loads the model that a run pinned as its `base_model`. */
+  async baseModel(spec: TrainingSpec, run: RunContext): Promise<LoadedModel> {
+    return this.models.load(await run.model(spec.base_model), run.fetching);
+  }
+
+  train<Row>(
+    spec: ResolvedSpec<TrainingSpec>,
+    model: LoadedModel,
+    objective: Objective<Row>,
+    run: RunContext,
+  ): Promise<TrainingOutcome> {
+    return train(spec, model, objective, run, this.removal.prunerOf(run.record, spec, run.signal));
+  }
+
+  /** Pins the model and the dataset, and fills in the defaults that depend on them. */
+  private async resolve<Spec extends AnyTrainingSpec>(written: Spec): Promise<PinnedTrainingInputs<Spec>> {
+    const { models, datasets } = this;
+    const spec = await withExtendedSettings(written, models);
+    if (spec.test_dataset !== undefined && spec.test_size > 0) {
+      throw specError("test_dataset", "set test_size or test_dataset, not both.");
+    }
+    const { backend: provider, revision, renderer, prompt_date: promptDate } = spec;
+    const named = await models.resolve(spec.base_model, { provider, revision, renderer, promptDate });
+    const lineage = await models.lineage(spec.base_model);
+    if (named.pinned.samplerPath && !lineage) {
+      throw specError("base_model", "no run here made this checkpoint. Name one such as e001-final, or a base model.");
+    }
+    const start = lineage && { statePath: lineage.checkpoint.state_path, checkpoint: lineage.checkpoint.model };
+    const model = { ...named, pinned: { ...named.pinned, ...start } };
+    const { pinned, contextLength = Number.POSITIVE_INFINITY } = model;
+    const shape = resolveAdapterShape(spec, lineage?.run.spec);
+    const { loraAlpha = shape.lora_alpha } = model.backend;
+    if (loraAlpha !== shape.lora_alpha) {
+      throw specError("lora_alpha", `the back end "${pinned.provider}" always uses ${loraAlpha}. Leave this key out.`);
+    }
+    const dataset = await datasets.get(spec.dataset);
+    const maxLength = Math.min(spec.max_length ?? contextLength, contextLength);
+    const resolved = {
+      ...spec,
+      ...shape,
+      backend: pinned.provider,
+      revision: pinned.base.revision,
+      renderer: pinned.renderer,
+      prompt_date: written.prompt_date ?? pinned.promptDate,
+      system_prompt: await trainedSystemPrompt(spec, model, dataset, datasets),
+      dataset: pinnedRef(dataset),
+      test_dataset: spec.test_dataset && pinnedRef(await datasets.get(spec.test_dataset)),
+      split_by: spec.split_by ?? "question",
+      max_length: Number.isFinite(maxLength) ? maxLength : undefined,
+    };
+    await phaseAdapters(resolved, model);
+    return { spec: resolved, model, dataset };
+  }
+}
+
+/** What the run's chats will begin with, so that its checkpoints can carry it. An extension goes on as its run did. */
+async function trainedSystemPrompt(
+  spec: AnyTrainingSpec,
+  { systemPrompt }: LoadedModel,
+  dataset: Dataset,
+  datasets: Datasets,
+): Promise<string | undefined> {
+  if (spec.extends !== undefined || spec.system_prompt === "") return spec.system_prompt;
+  // The rows' own message comes first, since the spec's is added only to chats that have none.
+  return (await sharedSystemMessage(spec, dataset, datasets)) ?? spec.system_prompt ?? (systemPrompt || undefined);
+}
+
+/** The system message with which every row of a run begins, if there is one. It reads only up to a row that differs. */
+async function sharedSystemMessage(
+  spec: AnyTrainingSpec,
+  dataset: Dataset,
+  datasets: Datasets,
+): Promise<string | undefined> {
+  let shared: string | undefined;
+  for await (const row of datasets.scan(dataset, selectRows(dataset.rows, spec))) {
+    const chat = chatOf(row, spec) ?? [];
+    const [first] = chat;
+    if (!first || chat.every(({ trainable }) => trainable === false)) continue;
+    shared ??= textOf(first);
+    if (first.role !== "system" || textOf(first).trim() !== shared.trim()) return undefined;
+  }
+  return shared || undefined;
+}
+
+/** Undefined for a tie, which is not trained on, and for a faulty row, which the run's own check goes on to name. */
+function chatOf(row: SourceRow, spec: AnyTrainingSpec): readonly Message[] | undefined {
+  return unlessInvalid(() =>
+    spec.kind === "dpo" ? toPairOfChats(row, spec.columns)?.chosen : toChat(row, spec).messages,
+  );
+}

@@ -1,0 +1,95 @@
+import { z } from "zod";
+import { Pcg64 } from "../../../random.ts";
+import { positiveInt } from "../../../runs/spec.ts";
+import { parseJson } from "../../../text/json.ts";
+import { conditionHolds, conditionSchema, describeFailure, type RowCondition } from "../../datasets/condition.ts";
+import { findCell } from "../../datasets/row.ts";
+import { fillTemplate, placeholders, templateSchema } from "../../datasets/row-template.ts";
+import { passages } from "../../retrieval/document.ts";
+import { searchSchema } from "../../retrieval/search.ts";
+import { definedNames, withCell } from "./cells.ts";
+import { columnSchema, defineStep, FilteredRow, rowFailure } from "./step.ts";
+
+export const filter = defineStep({
+  options: z.strictObject({
+    type: z.literal("filter"),
+    where: z.array(conditionSchema).min(1).describe("A row is kept if all of them hold"),
+  }),
+  needs: ({ where }) => columnsTested(where),
+  perRow:
+    ({ where }) =>
+    ({ values }) => {
+      const failed = where.find((condition) => !conditionHolds(condition, values));
+      return failed ? new FilteredRow(describeFailure(failed, values)) : values;
+    },
+});
+
+/** A name with a dot may be a column or a path into one, which only a row can tell. */
+export function columnsTested(conditions: readonly RowCondition[]): string[] {
+  return conditions.map(({ column }) => column).filter((column) => !column.includes("."));
+}
+
+/** Each row draws its own lot from its id, so adding or removing a row changes the sample by one row at most. */
+export const sample = defineStep({
+  options: z.strictObject({
+    type: z.literal("sample"),
+    count: positiveInt.describe("Rows to keep"),
+    seed: z.int().min(0).optional().describe("The run's by default"),
+  }),
+  needs: () => [],
+  wholeSet:
+    ({ count, seed }, services) =>
+    async (rows) => {
+      const draws: { id: string; draw: number }[] = [];
+      for await (const { id } of rows()) {
+        draws.push({ id, draw: new Pcg64([seed ?? services.seed, ...new TextEncoder().encode(id)]).random() });
+      }
+      const dropped = draws.sort((a, b) => a.draw - b.draw).slice(count);
+      return new Map(dropped.map(({ id }) => [id, `not in the sample of ${count}`]));
+    },
+});
+
+export const expand = defineStep({
+  options: z
+    .strictObject({
+      type: z.literal("expand"),
+      column: columnSchema.optional().describe("A list. Each item makes a row"),
+      copies: positiveInt.max(10_000).optional().describe("Each copy gets its own replies from later steps"),
+      as: columnSchema.optional().describe("For the item, in place of the list by default; or for the copy's number"),
+    })
+    .refine(({ column, copies }) => (column === undefined) !== (copies === undefined), "give `column` or `copies`."),
+  needs: ({ column }) => definedNames(column),
+  adds: ({ as }) => definedNames(as),
+  perRow:
+    ({ column, copies = 1, as }) =>
+    ({ values }) => {
+      if (column === undefined) {
+        return Array.from({ length: copies }, (_, index) => (as ? withCell(values, as, index + 1) : values));
+      }
+      const cell = findCell(values, column);
+      const items = typeof cell === "string" ? parseJson(cell) : cell;
+      if (!Array.isArray(items)) throw rowFailure(`"${column}" is not a list. An \`extract\` step can make it one.`);
+      if (items.length === 0) return new FilteredRow(`"${column}" is an empty list`);
+      return items.map((item) => withCell(values, as ?? column, item));
+    },
+});
+
+/** A row that finds nothing is left out, since a later step would have to make its answer up. */
+export const retrieve = defineStep({
+  options: z.strictObject({
+    type: z.literal("retrieve"),
+    ...searchSchema.shape,
+    query: templateSchema,
+    as: columnSchema.default("context").describe("The column for the passages, numbered, as one text"),
+    matches_as: columnSchema.optional().describe("A column for the list of {id, text, metadata, score}"),
+  }),
+  needs: ({ query }) => placeholders(query),
+  adds: ({ as, matches_as }) => definedNames(as, matches_as),
+  perRow:
+    ({ query, as, matches_as, ...settings }, { search }) =>
+    async ({ values }) => {
+      const matches = await search(settings, fillTemplate(query, values));
+      if (matches.length === 0) return new FilteredRow("No document matches.");
+      return { ...values, [as]: passages(matches), ...(matches_as !== undefined && { [matches_as]: matches }) };
+    },
+});
