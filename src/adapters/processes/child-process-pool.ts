@@ -12,10 +12,17 @@ const IDLE_MS = 60_000;
 /** The pool may grow to this size even on few cores, so that a few slow inputs do not hold up all other calls. */
 const MIN_PROCESSES = 4;
 
+interface CallGroup {
+  readonly oneAtATime: LimitFunction;
+  /** Each caller, known by its signal, has one call at most waiting for its turn, so callers alternate. */
+  readonly callers: WeakMap<AbortSignal, LimitFunction>;
+  calls: number;
+}
+
 /** The pool uses processes rather than threads, because a thread that runs out of memory can end the whole service. */
 export class ChildProcessPool implements ProcessPool {
   private pool: Promise<Tinypool> | undefined;
-  private readonly groups = new Map<string, { readonly oneAtATime: LimitFunction; calls: number }>();
+  private readonly groups = new Map<string, CallGroup>();
 
   /** `entry` is a module whose default export is made by `serveCalls`. No process starts before the first call. */
   constructor(private readonly entry: URL) {}
@@ -24,13 +31,22 @@ export class ChildProcessPool implements ProcessPool {
     call: PoolCall,
     options: { group: string; signal?: AbortSignal },
   ): Promise<{ result: unknown } | undefined> {
-    const group = getOrCreate(this.groups, options.group, () => ({ oneAtATime: pLimit(1), calls: 0 }));
+    const { signal } = options;
+    const group = getOrCreate(this.groups, options.group, () => ({
+      oneAtATime: pLimit(1),
+      callers: new WeakMap(),
+      calls: 0,
+    }));
+    const callersTurn = (signal && group.callers.get(signal)) ?? pLimit(1);
+    if (signal) group.callers.set(signal, callersTurn);
     group.calls++;
     try {
-      const reply = await group.oneAtATime(() => {
-        options.signal?.throwIfAborted();
-        return this.send(call);
-      });
+      const reply = await callersTurn(() =>
+        group.oneAtATime(() => {
+          signal?.throwIfAborted();
+          return this.send(call);
+        }),
+      );
       if (!reply || "result" in reply) return reply;
       throw deserializeError(reply.error);
     } finally {

@@ -12,7 +12,7 @@ import type { Config, ProviderConfig } from "../config/config.ts";
 import { type OpenProviderChat, TOKENS } from "../tokens.ts";
 import type { CallTarget } from "./calls/call.ts";
 import { CallPipeline } from "./calls/call-pipeline.ts";
-import { requirePrice } from "./calls/middleware/cost.ts";
+import { requirePrice } from "./calls/cost.ts";
 import { type LoadedModel, Models, openSampler } from "./models.ts";
 import { type ChatSampler, SamplerChatModel } from "./sampler-chat-model.ts";
 import { SharedSampler } from "./shared-sampler.ts";

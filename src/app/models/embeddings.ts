@@ -17,7 +17,7 @@ import { type Config, canEmbed } from "../config/config.ts";
 import { type OpenEmbedder, TOKENS } from "../tokens.ts";
 import type { CallTarget } from "./calls/call.ts";
 import { CallPipeline } from "./calls/call-pipeline.ts";
-import { requirePrice } from "./calls/middleware/cost.ts";
+import { requirePrice } from "./calls/cost.ts";
 import { BACKEND_LIMITS, FREE } from "./chat-models.ts";
 import { ModelNames } from "./model-names.ts";
 

@@ -13,11 +13,11 @@ export type StartupMessage = { readonly server: Omit<PrivateServer, "release"> }
  */
 export async function forkPrivateServer(options: PrivateServerOptions): Promise<PrivateServer> {
   const entry = new URL(`../../private-server${extname(import.meta.url)}`, import.meta.url);
-  const child = fork(entry, [JSON.stringify(options)], { detached: true, stdio: ["ignore", "ignore", "pipe", "ipc"] });
-  // The server's standard error is piped, not inherited. Otherwise a program that reads this command's standard error
-  // to the end would have to wait until the server exits.
-  const log = child.stderr as Socket;
-  log.pipe(process.stderr);
+  const child = fork(entry, [JSON.stringify(options)], { detached: true, stdio: ["ignore", "pipe", "pipe", "ipc"] });
+  // All that the server prints, such as a custom scorer's logs, goes to this command's standard error. It is piped, not
+  // inherited, or a program that reads the command's output to the end would have to wait until the server exits.
+  const logs = [child.stdout, child.stderr] as Socket[];
+  for (const log of logs) log.pipe(process.stderr, { end: false });
   const report = await new Promise<StartupMessage>((resolve, reject) => {
     child.once("message", resolve).once("error", reject);
     child.once("close", (code, signal) => {
@@ -27,7 +27,7 @@ export async function forkPrivateServer(options: PrivateServerOptions): Promise<
   const release = (): void => {
     if (child.connected) child.disconnect();
     child.unref();
-    log.unref();
+    for (const log of logs) log.unref();
   };
   if ("server" in report) return { ...report.server, release };
   release();

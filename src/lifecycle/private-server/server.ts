@@ -4,15 +4,18 @@ import type { Duplex } from "node:stream";
 import { startService } from "../../service.ts";
 import { ATTACH_PROTOCOL, CLOSING, type PrivateServer, type PrivateServerOptions } from "./protocol.ts";
 
-/** Starts a service in this process, which closes when the last command has detached. */
-export async function startPrivateServer(options: PrivateServerOptions): Promise<PrivateServer> {
+/** Starts a service in this process, which saves its runs and stops when the last command has detached. */
+export async function startPrivateServer(
+  options: PrivateServerOptions,
+  onStopped?: () => void,
+): Promise<PrivateServer> {
   const overrides = ["log.level=error"];
   const service = await startService({ ...options, overrides, host: "127.0.0.1", port: 0, resume: false });
   const { url, key } = service;
   const starter = {};
   const attached = new Set<object>([starter]);
   const detach = (command: object): void => {
-    if (attached.delete(command) && attached.size === 0) void service.close();
+    if (attached.delete(command) && attached.size === 0) void service.stop().finally(onStopped);
   };
 
   service.http.on("upgrade", (request: IncomingMessage, socket: Duplex) => {

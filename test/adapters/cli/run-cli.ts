@@ -1,6 +1,6 @@
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { PassThrough, Writable } from "node:stream";
 import { onTestFinished } from "vitest";
 import { runCli as runProgram } from "../../../src/adapters/cli/cli.ts";
@@ -50,7 +50,10 @@ export function project(files = {}) {
   const folder = mkdtempSync(join(tmpdir(), "tunesmith-cli-"));
   onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
   const path = (name) => join(folder, name);
-  for (const [name, content] of Object.entries(files)) writeFileSync(path(name), content);
+  for (const [name, content] of Object.entries(files)) {
+    mkdirSync(dirname(path(name)), { recursive: true });
+    writeFileSync(path(name), content);
+  }
 
   function start(...args) {
     const screen = fakeTerminal();

@@ -28,3 +28,11 @@ it("fails only the call whose process dies, with a code that is not retried", as
   expect(died.reason).toMatchObject({ code: "too_large" });
   expect(next.value.result.args).toEqual([5]);
 });
+
+it("lets a second caller in after one call of a first caller who has many waiting", async () => {
+  const [busy, other] = [new AbortController().signal, new AbortController().signal];
+  const order = [];
+  const ask = (signal, name) => call("echo", { signal }).then(() => order.push(name));
+  await Promise.all([...Array.from({ length: 4 }, () => ask(busy, "busy")), ask(other, "other")]);
+  expect(order).toEqual(["busy", "other", "busy", "busy", "busy"]);
+});

@@ -11,6 +11,7 @@ import {
   type UsageReport,
   usageReport,
 } from "../../../domain/models/calls/usage.ts";
+import { ProviderError } from "../../../domain/models/provider-error.ts";
 import type { Page, PageRequest } from "../../../domain/page.ts";
 import type { ChatModel, ChatReply, ChatRequest } from "../../../ports/chat-model.ts";
 import type { Clock } from "../../../ports/clock.ts";
@@ -19,9 +20,11 @@ import type { RateLedger } from "../../../ports/rate-ledger.ts";
 import type { CachedReply, ReplyCache } from "../../../ports/reply-cache.ts";
 import type { UsageFilter, UsageStore } from "../../../ports/usage-store.ts";
 import { groupCommit } from "../../concurrency/group-commit.ts";
+import { WaitQueue } from "../../concurrency/waiting.ts";
 import { Offloader } from "../../process-pool/offloader.ts";
 import { TOKENS } from "../../tokens.ts";
 import { Budgets } from "./budgets.ts";
+import { cache } from "./cache.ts";
 import {
   type CallHandler,
   type CallKind,
@@ -32,14 +35,12 @@ import {
   type GenericMiddleware,
   type Middleware,
 } from "./call.ts";
-import { cache } from "./middleware/cache.ts";
-import { concurrency } from "./middleware/concurrency.ts";
-import { cost } from "./middleware/cost.ts";
-import { rateLimit } from "./middleware/rate-limit.ts";
-import { retry } from "./middleware/retry.ts";
-import { structuredOutput } from "./middleware/structured-output.ts";
-import { timing, trace } from "./middleware/telemetry.ts";
-import { timeout } from "./middleware/timeout.ts";
+import { cost } from "./cost.ts";
+import { rateLimit } from "./rate-limiter.ts";
+import { retry } from "./retry.ts";
+import { structuredOutput } from "./structured-output.ts";
+import { timing, trace } from "./telemetry.ts";
+import { timeout } from "./timeout.ts";
 
 type MiddlewareTable<Request, Reply> = Partial<Record<MiddlewareName, Middleware<Request, Reply>>>;
 
@@ -133,4 +134,43 @@ export class CallPipeline {
       return this.addUsage({ run_id: runId ?? null, model: name, ...NO_USAGE, ...counts });
     };
   }
+}
+
+const TOO_MANY_REQUESTS = 429;
+
+/**
+ * Limits the calls in flight over all models that share this middleware. As in TCP, the limit halves on a 429, and
+ * grows back by one for each round of successful calls.
+ */
+function concurrency(maximum: number): GenericMiddleware {
+  const line = new WaitQueue();
+  let limit = maximum;
+  let inFlight = 0;
+  let backoffs = 0;
+
+  const take = (): boolean => {
+    if (inFlight + 1 > limit) return false;
+    inFlight++;
+    return true;
+  };
+
+  return async (next, request, options) => {
+    await line.join(take, options.signal);
+    const backoffsAtStart = backoffs;
+    try {
+      const reply = await next(request, options);
+      limit = Math.min(maximum, limit + 1 / Math.floor(limit));
+      return reply;
+    } catch (error) {
+      // A 429 for a call that was sent before the limit was last lowered does not lower it again.
+      if (error instanceof ProviderError && error.status === TOO_MANY_REQUESTS && backoffs === backoffsAtStart) {
+        limit = Math.max(1, inFlight / 2);
+        backoffs++;
+      }
+      throw error;
+    } finally {
+      inFlight--;
+      line.advance();
+    }
+  };
 }

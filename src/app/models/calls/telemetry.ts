@@ -1,8 +1,8 @@
 import { SpanKind, SpanStatusCode, type Tracer } from "@opentelemetry/api";
-import { TunesmithError } from "../../../../domain/errors.ts";
-import type { Clock } from "../../../../ports/clock.ts";
-import type { CallTarget } from "../call.ts";
-import { type GenericMiddleware, watchDeltas } from "../call.ts";
+import { TunesmithError } from "../../../domain/errors.ts";
+import type { Clock } from "../../../ports/clock.ts";
+import type { CallTarget } from "./call.ts";
+import { type GenericMiddleware, watchDeltas } from "./call.ts";
 
 /**
  * Reports each call as a span that follows OpenTelemetry's GenAI conventions. A span holds no prompt and no reply, and

@@ -1,9 +1,9 @@
-import { ProviderError } from "../../../../domain/models/provider-error.ts";
-import type { ChatOptions } from "../../../../ports/chat-model.ts";
-import type { Clock } from "../../../../ports/clock.ts";
-import { LOCAL_PROVIDER } from "../../../config/config.ts";
-import type { CallTarget } from "../call.ts";
-import { type GenericMiddleware, watchDeltas } from "../call.ts";
+import { ProviderError } from "../../../domain/models/provider-error.ts";
+import type { ChatOptions } from "../../../ports/chat-model.ts";
+import type { Clock } from "../../../ports/clock.ts";
+import { LOCAL_PROVIDER } from "../../config/config.ts";
+import type { CallTarget } from "./call.ts";
+import { type GenericMiddleware, watchDeltas } from "./call.ts";
 
 const SILENCE_REPORT_SECONDS = 5;
 

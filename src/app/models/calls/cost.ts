@@ -1,10 +1,10 @@
-import { hasCode, TunesmithError } from "../../../../domain/errors.ts";
-import type { Price } from "../../../../domain/models/calls/settings.ts";
-import { toNanodollars, type UsageCounts } from "../../../../domain/models/calls/usage.ts";
-import { ProviderError } from "../../../../domain/models/provider-error.ts";
-import type { TokenUsage } from "../../../../ports/chat-model.ts";
-import type { Budgets, RunBudget } from "../budgets.ts";
-import type { CallReply, CallTarget, GenericMiddleware } from "../call.ts";
+import { hasCode, TunesmithError } from "../../../domain/errors.ts";
+import type { Price } from "../../../domain/models/calls/settings.ts";
+import { toNanodollars, type UsageCounts } from "../../../domain/models/calls/usage.ts";
+import { ProviderError } from "../../../domain/models/provider-error.ts";
+import type { TokenUsage } from "../../../ports/chat-model.ts";
+import type { Budgets, RunBudget } from "./budgets.ts";
+import type { CallReply, CallTarget, GenericMiddleware } from "./call.ts";
 
 interface CostOptions {
   readonly budgets: Budgets;

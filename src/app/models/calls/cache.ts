@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
-import type { UsageCounts } from "../../../../domain/models/calls/usage.ts";
-import type { ChatReply, ChatRequest } from "../../../../ports/chat-model.ts";
-import type { CachedReply } from "../../../../ports/reply-cache.ts";
-import { type Middleware, replayDeltas } from "../call.ts";
+import type { UsageCounts } from "../../../domain/models/calls/usage.ts";
+import type { ChatReply, ChatRequest } from "../../../ports/chat-model.ts";
+import type { CachedReply } from "../../../ports/reply-cache.ts";
+import { type Middleware, replayDeltas } from "./call.ts";
 
 interface CacheOptions {
   readonly identity: unknown;

@@ -1,10 +1,10 @@
-import type { CallSettings } from "../../../../domain/models/calls/settings.ts";
-import { ProviderError } from "../../../../domain/models/provider-error.ts";
-import { backoffMs, withRetries } from "../../../../domain/retry.ts";
-import type { Clock } from "../../../../ports/clock.ts";
-import { abortable } from "../../../concurrency/waiting.ts";
-import type { CallTarget } from "../call.ts";
-import { type GenericMiddleware, watchDeltas } from "../call.ts";
+import type { CallSettings } from "../../../domain/models/calls/settings.ts";
+import { ProviderError } from "../../../domain/models/provider-error.ts";
+import { backoffMs, withRetries } from "../../../domain/retry.ts";
+import type { Clock } from "../../../ports/clock.ts";
+import { abortable } from "../../concurrency/waiting.ts";
+import type { CallTarget } from "./call.ts";
+import { type GenericMiddleware, watchDeltas } from "./call.ts";
 import { AttemptTimeoutError } from "./timeout.ts";
 
 /**

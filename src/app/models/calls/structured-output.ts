@@ -1,9 +1,9 @@
-import type { Message } from "../../../../domain/chat/message.ts";
-import { TunesmithError } from "../../../../domain/errors.ts";
-import type { JsonSchema } from "../../../../domain/offloading.ts";
-import type { ChatReply, ChatRequest } from "../../../../ports/chat-model.ts";
-import type { Offloader } from "../../../process-pool/offloader.ts";
-import { type Middleware, replayDeltas } from "../call.ts";
+import type { Message } from "../../../domain/chat/message.ts";
+import { TunesmithError } from "../../../domain/errors.ts";
+import type { JsonSchema } from "../../../domain/offloading.ts";
+import type { ChatReply, ChatRequest } from "../../../ports/chat-model.ts";
+import type { Offloader } from "../../process-pool/offloader.ts";
+import { type Middleware, replayDeltas } from "./call.ts";
 
 /**
  * Checks a reply against the request's JSON schema, and asks the model to repair one that does not fit. Tool calls and
