@@ -10,7 +10,7 @@ import { lockFolder } from "./app/composition/data-folder.ts";
 import type { Config } from "./app/config/config.ts";
 import { loadConfig } from "./app/config/load-config.ts";
 import { Authenticator } from "./app/operations/access/authenticator.ts";
-import { Deletions } from "./app/operations/deletion/deletions.ts";
+import { Deletions } from "./app/operations/deletions.ts";
 import { ServiceMetrics } from "./app/operations/service-metrics.ts";
 import { Recovery } from "./app/runs/recovery.ts";
 import { RunWorker } from "./app/runs/run-worker.ts";

@@ -8,11 +8,11 @@ import type { ArtifactStore } from "../ports/artifact-store.ts";
 import type { Backend } from "../ports/backend.ts";
 import type { ChatModel } from "../ports/chat-model.ts";
 import type { Clock } from "../ports/clock.ts";
-import type { Custodian } from "../ports/custodian.ts";
 import type { DatasetReader } from "../ports/dataset-reader.ts";
 import type { DatasetSource } from "../ports/dataset-source.ts";
 import type { DatasetStore } from "../ports/dataset-store.ts";
 import type { DatasetWriter } from "../ports/dataset-writer.ts";
+import type { DeletionStore } from "../ports/deletion-store.ts";
 import type { Embedder } from "../ports/embedder.ts";
 import type { GraderRegistry } from "../ports/graders.ts";
 import type { HtmlReports } from "../ports/html-reports.ts";
@@ -80,7 +80,7 @@ export const TOKENS = {
   rateLedger: token<RateLedger>("RateLedger"),
   usageStore: token<UsageStore>("UsageStore"),
   datasetStore: token<DatasetStore>("DatasetStore"),
-  custodian: token<Custodian>("Custodian"),
+  deletionStore: token<DeletionStore>("DeletionStore"),
   vectorStore: token<VectorStore>("VectorStore"),
   collectionsMutex: token<Mutex>("CollectionsMutex"),
   datasetReader: token<DatasetReader>("DatasetReader"),

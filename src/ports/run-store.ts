@@ -1,5 +1,5 @@
 import type { PinnedModels } from "../domain/models/pinned-model.ts";
-import type { Needs } from "../domain/operations/storage/needs.ts";
+import type { Dependencies } from "../domain/operations/storage/dependencies.ts";
 import type { Page, PageRequest } from "../domain/page.ts";
 import type { Checkpoint } from "../domain/runs/checkpoint.ts";
 import type {
@@ -19,7 +19,7 @@ export interface NewRun {
   readonly spec: StoredSpec;
   readonly models: PinnedModels;
   readonly warnings: readonly string[];
-  readonly needs?: Needs;
+  readonly needs?: Dependencies;
   /** The client's idempotency key, and a digest of the request that it came with. */
   readonly request?: { readonly key: string; readonly digest: string };
 }

@@ -1,6 +1,6 @@
 import { expect, it, vi } from "vitest";
 import { SqlReplyCache } from "../../src/adapters/sql/calls/sql-reply-cache.ts";
-import { SqlCustodian } from "../../src/adapters/sql/deletion/sql-custodian.ts";
+import { SqlDeletionStore } from "../../src/adapters/sql/deletion/sql-deletion-store.ts";
 import { SqlRunStore } from "../../src/adapters/sql/runs/sql-run-store.ts";
 import type { Database } from "../../src/adapters/sql/tables.ts";
 import { NO_USAGE } from "../../src/domain/models/calls/usage.ts";
@@ -28,14 +28,14 @@ export function replyCacheContract(connect: () => Promise<Database>) {
 
   it("deletes a reply with the last run that used it, and keeps none that comes later", async () => {
     const { db, cache, runs, keys } = await used();
-    const custodian = new SqlCustodian(db);
+    const deletionStore = new SqlDeletionStore(db);
     for (const [run, left] of [
       ["v001", ["other", "shared"]],
       ["v002", []],
     ]) {
       await runs.cancel(run);
-      await custodian.exclusively((holdings) => holdings.removeRun(run));
-      await custodian.sweep(async () => {});
+      await deletionStore.exclusively((stores) => stores.removeRun(run));
+      await deletionStore.sweep(async () => {});
       await cache.put([{ key: "late", reply: reply(), run }]);
       expect(await keys()).toEqual(left);
     }

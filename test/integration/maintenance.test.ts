@@ -6,7 +6,7 @@ import { backUpTo, restoreFrom } from "../../src/app/composition/backup.ts";
 import { probesFor } from "../../src/app/composition/doctor.ts";
 import { loadConfig } from "../../src/app/config/load-config.ts";
 import { diagnose } from "../../src/app/operations/doctor/doctor.ts";
-import { custodianContract } from "../contract/custodian.ts";
+import { deletionStoreContract } from "../contract/deletion-store.ts";
 import { markedRuns, textOfBackup } from "../support/deleted-text.ts";
 import { fillWithEverything, whatIsStored } from "../support/everything.ts";
 import { PETS_CSV, PETS_EVAL, PETS_SFT } from "../support/pets.ts";
@@ -29,8 +29,8 @@ async function team() {
   return { url, env, overrides, config: loadConfig({ env, overrides }) };
 }
 
-describe("the custodian on PostgreSQL", () =>
-  custodianContract(async () => {
+describe("the deletion store on PostgreSQL", () =>
+  deletionStoreContract(async () => {
     const db = await openPostgres(await freshDatabase(), POOL_OPTIONS);
     onTestFinished(() => db.destroy());
     return db;

@@ -6,8 +6,8 @@ import { SqlKeyStore } from "../../src/adapters/sql/stores/sql-key-store.ts";
 import { SqlLeaderboardStore } from "../../src/adapters/sql/stores/sql-leaderboard-store.ts";
 import { SqlTinkerStore } from "../../src/adapters/sql/stores/sql-tinker-store.ts";
 import { replyCacheContract, usageStoreContract } from "../contract/call-stores.ts";
-import { custodianContract } from "../contract/custodian.ts";
 import { datasetStoreContract } from "../contract/dataset-store.ts";
+import { deletionStoreContract } from "../contract/deletion-store.ts";
 import { keyStoreContract } from "../contract/key-store.ts";
 import { leaderboardStoreContract } from "../contract/leaderboard-store.ts";
 import { runStoreContract } from "../contract/run-store.ts";
@@ -22,5 +22,5 @@ describe("on PostgreSQL", () => {
   describe("cached replies", () => replyCacheContract(connected));
   describe("usage", () => usageStoreContract(async () => new SqlUsageStore(await connected())));
   describe("keys", () => keyStoreContract(async () => new SqlKeyStore(await connected())));
-  describe("deleting", () => custodianContract(connected));
+  describe("deleting", () => deletionStoreContract(connected));
 });

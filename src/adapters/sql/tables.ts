@@ -5,13 +5,13 @@ import type { ApiKey } from "../../domain/operations/access/api-key.ts";
 import type { RunStatus } from "../../domain/runs/run.ts";
 
 /** JSON stored as text. Columns hold only text and numbers, which both databases treat alike. Times are ISO 8601. */
-type JsonText = string;
+type JsonColumn = string;
 
 /** One metric, sample or checkpoint of a run. `position` is its step or index. */
 interface RunItemRow {
   run_id: string;
   position: number;
-  body: JsonText;
+  body: JsonColumn;
 }
 
 export interface Tables {
@@ -22,12 +22,12 @@ export interface Tables {
     kind: string;
     /** A deleted run keeps a hidden row until the samples and metrics that refer to it have been removed. */
     status: RunStatus | "deleted";
-    spec: JsonText;
-    models: JsonText;
-    progress: JsonText;
-    warnings: JsonText;
-    result: JsonText | null;
-    error: JsonText | null;
+    spec: JsonColumn;
+    models: JsonColumn;
+    progress: JsonColumn;
+    warnings: JsonColumn;
+    result: JsonColumn | null;
+    error: JsonColumn | null;
     attempt: number;
     crashes: number;
     archived: number;
@@ -52,9 +52,9 @@ export interface Tables {
     /** Null once it has outputs or an error. */
     held_until: string | null;
     done: number;
-    error: JsonText | null;
-    items: JsonText;
-    outputs: JsonText | null;
+    error: JsonColumn | null;
+    items: JsonColumn;
+    outputs: JsonColumn | null;
   };
   datasets: {
     name: string;
@@ -62,24 +62,24 @@ export interface Tables {
     position: number;
     content_id: number;
     row_count: number;
-    column_names: JsonText;
-    origin: JsonText;
-    warnings: JsonText;
+    column_names: JsonColumn;
+    origin: JsonColumn;
+    warnings: JsonColumn;
     created_at: string;
   };
-  tinker_runs: { id: string; position: number; created_at: string; body: JsonText };
+  tinker_runs: { id: string; position: number; created_at: string; body: JsonColumn };
   tinker_checkpoints: {
     path: string;
     run_id: string;
     position: number;
     created_at: string;
     expires_at: string | null;
-    body: JsonText;
+    body: JsonColumn;
   };
   api_keys: ApiKey & { position: number; digest: string };
-  leaderboards: { id: string; position: number; body: JsonText };
+  leaderboards: { id: string; position: number; body: JsonColumn };
   /** `used_at` is in milliseconds. It is 0 for a reply of version 0.1.0 whose run is not known. */
-  cached_replies: { key: string; body: JsonText; bytes: number; used_at: number };
+  cached_replies: { key: string; body: JsonColumn; bytes: number; used_at: number };
   /** The runs that asked for a cached reply or reused it. */
   reply_users: { run_id: string; key: string };
   usage: { run_id: string; model: string; position: number } & UsageCounts;
@@ -94,7 +94,7 @@ export interface Tables {
   dataset_drafts: { content_id: number; heard_at: number };
   /** Deleted items that still take up space: a run by its id, or a dataset's rows by their content id. */
   leftovers: { kind: "run" | "dataset"; id: string };
-  dataset_rows: { content_id: number; position: number; line: number; body: JsonText };
+  dataset_rows: { content_id: number; position: number; line: number; body: JsonColumn };
 }
 
 export type Database = Kysely<Tables>;

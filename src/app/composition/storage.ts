@@ -6,7 +6,7 @@ import { SqlRateLedger } from "../../adapters/sql/calls/sql-rate-ledger.ts";
 import { SqlReplyCache } from "../../adapters/sql/calls/sql-reply-cache.ts";
 import { SqlUsageStore } from "../../adapters/sql/calls/sql-usage-store.ts";
 import { databaseMutex } from "../../adapters/sql/database-mutex.ts";
-import { SqlCustodian } from "../../adapters/sql/deletion/sql-custodian.ts";
+import { SqlDeletionStore } from "../../adapters/sql/deletion/sql-deletion-store.ts";
 import { openDatabase, postgresUrl } from "../../adapters/sql/open-database.ts";
 import { SqlRunStore } from "../../adapters/sql/runs/sql-run-store.ts";
 import { SqlShardStore } from "../../adapters/sql/runs/sql-shard-store.ts";
@@ -43,7 +43,7 @@ export async function bindStorage(container: Container, config: Config, dataDir:
   container.bind(TOKENS.leaderboardStore).toConstantValue(new SqlLeaderboardStore(db));
   container.bind(TOKENS.replyCache).toConstantValue(new SqlReplyCache(db));
   container.bind(TOKENS.usageStore).toConstantValue(new SqlUsageStore(db));
-  container.bind(TOKENS.custodian).toConstantValue(new SqlCustodian(db));
+  container.bind(TOKENS.deletionStore).toConstantValue(new SqlDeletionStore(db));
   container.bind(TOKENS.datasetStore).toConstantValue(new SqlDatasetStore(db));
   container
     .bind(TOKENS.vectorStore)

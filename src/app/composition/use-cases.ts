@@ -43,7 +43,7 @@ import { WorkingPrompts } from "../models/working-prompts.ts";
 import { ApiKeyCache } from "../operations/access/api-key-cache.ts";
 import { ApiKeys } from "../operations/access/api-keys.ts";
 import { Authenticator } from "../operations/access/authenticator.ts";
-import { Deletions } from "../operations/deletion/deletions.ts";
+import { Deletions } from "../operations/deletions.ts";
 import { Lineages } from "../operations/lineages.ts";
 import { Readiness } from "../operations/readiness.ts";
 import { ServiceMetrics } from "../operations/service-metrics.ts";

@@ -29,16 +29,13 @@ export function isReachableByOthers({ host, allowed_hosts }: ServerSettings): bo
   return !isLoopback(host) || allowed_hosts.length > 0;
 }
 
+const waitSchema = z.number().min(0).max(3600).default(15).describe("How long to wait for an unavailable server");
+
 const postgresSchema = z.strictObject({
   type: z.literal("postgres"),
   url_env: keyVariableSchema.default("DATABASE_URL").describe("The variable that holds the postgres:// URL"),
   connections: z.int().min(2).default(10).describe("The most connections that one process opens for its stores"),
-  wait_seconds: z
-    .number()
-    .min(0)
-    .max(3600)
-    .default(15)
-    .describe("How long a query waits for a server that is unavailable"),
+  wait_seconds: waitSchema,
 });
 
 export const databaseSettingsSchema = z
@@ -73,12 +70,7 @@ const s3Schema = z.strictObject({
   session_token_env: keyVariableSchema
     .optional()
     .describe("The variable with a temporary key's token. With AWS_ACCESS_KEY_ID, AWS_SESSION_TOKEN by default"),
-  wait_seconds: z
-    .number()
-    .min(0)
-    .max(3600)
-    .default(15)
-    .describe("How long a request waits for a server that is unavailable"),
+  wait_seconds: waitSchema,
 });
 
 export const artifactSettingsSchema = z

@@ -1,10 +1,11 @@
 import { inject, injectable } from "inversify";
 import { type Dataset, pinnedRef } from "../../domain/data/datasets/dataset.ts";
-import { type PipelineInputs, pipelineInputsSchema } from "../../domain/data/pipelines/pipeline-spec.ts";
+import type { PipelineInputs } from "../../domain/data/pipelines/pipeline-spec.ts";
 import { hasCode, messageOf, TunesmithError } from "../../domain/errors.ts";
 import { isChatOnly, type PinnedChatModel, type PinnedModel } from "../../domain/models/pinned-model.ts";
+import { type PinnedPrompt, promptRef } from "../../domain/models/prompts.ts";
 import { describeSteering } from "../../domain/models/steering.ts";
-import { documentNodes, type LineageNode, type LineageRequest, promptNode } from "../../domain/operations/lineage.ts";
+import type { LineageNode, LineageRequest } from "../../domain/operations/lineage.ts";
 import { paged } from "../../domain/page.ts";
 import type { Checkpoint } from "../../domain/runs/checkpoint.ts";
 import type { Run } from "../../domain/runs/run.ts";
@@ -13,10 +14,10 @@ import { Datasets } from "../data/datasets/datasets.ts";
 import { Models } from "../models/models.ts";
 import { TOKENS } from "../tokens.ts";
 
-/** The runs and datasets already traced. Each is traced once, so shared ancestors cannot blow the tree up. */
-type Seen = Set<string>;
+/** The runs and datasets already traced. Each is traced once, so that shared ancestors do not multiply the tree. */
+type VisitedNodes = Set<string>;
 
-/** Where a model or a dataset came from. Only the name asked for is looked up today: the rest is what runs stored. */
+/** Traces where a model or dataset came from. Only the requested name is looked up: the rest is what runs recorded. */
 @injectable()
 export class Lineages {
   constructor(
@@ -41,7 +42,7 @@ export class Lineages {
     throw new TunesmithError("not_found", reasons.join("\n"));
   }
 
-  private async model(name: string, pinned: PinnedChatModel, seen: Seen): Promise<LineageNode> {
+  private async model(name: string, pinned: PinnedChatModel, seen: VisitedNodes): Promise<LineageNode> {
     const { provider, prompt } = pinned;
     const from = prompt ? [promptNode(prompt)] : [];
     if (isChatOnly(pinned)) return { type: "model", name, facts: { provider, source: pinned.model }, from };
@@ -55,7 +56,7 @@ export class Lineages {
     return { type: "model", name, facts: { provider, source, revision, adapter: pinned.samplerPath, steering }, from };
   }
 
-  /** By the adapter's path, since the name may be an entry in the config that has come to mean another. */
+  /** Finds the run that trained a model by its adapter's path, since a name in the config may since have changed. */
   private async madeBy({ samplerPath }: PinnedModel): Promise<{ run: Run; checkpoint: Checkpoint } | undefined> {
     if (samplerPath === undefined) return undefined;
     for await (const run of paged((page) => this.runs.list({}, page))) {
@@ -67,10 +68,10 @@ export class Lineages {
     return undefined;
   }
 
-  private run({ id, kind, status, spec }: Run, seen: Seen): Promise<LineageNode> {
-    const inputs = pipelineInputsSchema.safeParse(spec.inputs).data;
+  private run({ id, kind, status, spec }: Run, seen: VisitedNodes): Promise<LineageNode> {
+    const inputs = kind === "pipeline" ? spec.inputs : undefined;
     const facts = { kind, status, spec_hash: inputs?.spec_hash, module_hash: inputs?.module_hash ?? undefined };
-    return once({ type: "run", name: id, facts }, seen, async () => {
+    return traceOnce({ type: "run", name: id, facts }, seen, async () => {
       const from: LineageNode[] = [];
       for (const [name, pinned] of Object.entries(await this.runs.models(id))) {
         const roles = [name === spec.base_model && "base", name === spec.teacher && "teacher"].filter(Boolean);
@@ -85,10 +86,10 @@ export class Lineages {
     });
   }
 
-  private dataset(dataset: Dataset, seen: Seen): Promise<LineageNode> {
+  private dataset(dataset: Dataset, seen: VisitedNodes): Promise<LineageNode> {
     const { origin, rows } = dataset;
     const facts = { rows, origin: origin.type, ...originFacts(dataset) };
-    return once({ type: "dataset", name: pinnedRef(dataset), facts }, seen, async () => {
+    return traceOnce({ type: "dataset", name: pinnedRef(dataset), facts }, seen, async () => {
       const run = origin.type === "pipeline" && (await this.runs.find(origin.run));
       const from = run ? [await this.run(run, seen)] : [];
       for (const source of origin.type === "derived" ? origin.sources : []) {
@@ -99,9 +100,9 @@ export class Lineages {
   }
 }
 
-async function once(
+async function traceOnce(
   node: Omit<LineageNode, "from">,
-  seen: Seen,
+  seen: VisitedNodes,
   sources: () => Promise<LineageNode[]>,
 ): Promise<LineageNode> {
   const key = `${node.type} ${node.name}`;
@@ -126,4 +127,13 @@ function retrievalNodes({ embedders = {}, collections = {} }: Partial<PipelineIn
     nodes.push({ type: "collection", name, facts: { revision }, from: [] });
   }
   return nodes;
+}
+
+function promptNode(prompt: PinnedPrompt): LineageNode {
+  const { hash, template, documents } = prompt;
+  return { type: "prompt", name: promptRef(prompt), facts: { hash, template }, from: documentNodes(documents) };
+}
+
+function documentNodes(hashes: Readonly<Record<string, string>>): LineageNode[] {
+  return Object.entries(hashes).map(([name, hash]) => ({ type: "document", name, facts: { hash }, from: [] }));
 }

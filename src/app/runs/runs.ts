@@ -2,8 +2,9 @@ import { createHash } from "node:crypto";
 import { setTimeout as pause } from "node:timers/promises";
 import { inject, injectable } from "inversify";
 import { hasCode, TunesmithError } from "../../domain/errors.ts";
-import { needsOfRun } from "../../domain/operations/storage/needs.ts";
-import { cursorFrom, type Page, type PageRequest } from "../../domain/page.ts";
+import { dependenciesOfRun } from "../../domain/operations/storage/dependencies.ts";
+import type { Page, PageRequest } from "../../domain/page.ts";
+import { cursorFrom } from "../../domain/page.ts";
 import type { Checkpoint } from "../../domain/runs/checkpoint.ts";
 import { type Annotation, isFinished, type Run, type Sample, type StepMetrics } from "../../domain/runs/run.ts";
 import { type ParsedSpec, parseSpec } from "../../domain/runs/spec-schemas.ts";
@@ -52,7 +53,8 @@ export class Runs {
   async start(checked: readonly NewRun[], maxQueued = this.config.runs.max_queued): Promise<Run[]> {
     const runs = await this.store.withinQueueLimit(maxQueued, async (store) => {
       const made = [];
-      for (const each of checked) made.push(await store.create({ ...each, needs: needsOfRun(each.spec, each.models) }));
+      for (const each of checked)
+        made.push(await store.create({ ...each, needs: dependenciesOfRun(each.spec, each.models) }));
       return made;
     });
     for (const { id } of runs) await this.queue.add(id).catch(ignoreIfUnavailable);

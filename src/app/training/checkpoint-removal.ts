@@ -16,11 +16,12 @@ import { useBy } from "../../domain/runs/uses.ts";
 import type { TrainingSpec } from "../../domain/training/training-spec.ts";
 import type { ArtifactStore } from "../../ports/artifact-store.ts";
 import type { Backend } from "../../ports/backend.ts";
-import type { Custodian, Holdings } from "../../ports/custodian.ts";
+import type { DeletionStore, LockedStores } from "../../ports/deletion-store.ts";
 import type { RunStore } from "../../ports/run-store.ts";
 import type { Tracker } from "../../ports/tracker.ts";
-import { type Config, onlyChats } from "../config/config.ts";
-import { refuseIfUsed } from "../operations/deletion/deletions.ts";
+import type { Config } from "../config/config.ts";
+import { onlyChats } from "../config/config.ts";
+import { refuseIfUsed } from "../operations/deletions.ts";
 import { exportRunFiles } from "../runs/run-files.ts";
 import { TOKENS } from "../tokens.ts";
 
@@ -29,7 +30,7 @@ import { TOKENS } from "../tokens.ts";
 export class CheckpointRemoval {
   constructor(
     @inject(TOKENS.runStore) private readonly store: RunStore,
-    @inject(TOKENS.custodian) private readonly custodian: Custodian,
+    @inject(TOKENS.deletionStore) private readonly deletionStore: DeletionStore,
     @inject(TOKENS.artifacts) private readonly artifacts: ArtifactStore,
     @inject(TOKENS.jsonlTracker) private readonly tracker: Tracker | undefined,
     @inject(TOKENS.backends) private readonly backends: ReadonlyMap<string, Backend>,
@@ -40,10 +41,10 @@ export class CheckpointRemoval {
   /** `name` is what follows the run's id in the model's name: 000020, best or final. */
   async delete(id: string, name: string): Promise<void> {
     const model = checkpointModel(id, name);
-    await this.custodian.exclusively(async (holdings) => {
-      const run = await holdings.runs.find(id);
+    await this.deletionStore.exclusively(async (stores) => {
+      const run = await stores.runs.find(id);
       if (!run) throw new TunesmithError("not_found", `There is no run "${id}". GET /v1/runs lists them.`);
-      const saved = await checkpointsOf(id, holdings.runs);
+      const saved = await checkpointsOf(id, stores.runs);
       const checkpoint = checkpointsByModel(run, saved).get(model);
       if (!checkpoint) {
         throw new TunesmithError(
@@ -51,9 +52,9 @@ export class CheckpointRemoval {
           `There is no checkpoint "${model}". GET /v1/runs/${id}/checkpoints lists them.`,
         );
       }
-      const users = usersOfCheckpoint(checkpoint, { run, saved }, holdings, this.config);
+      const users = usersOfCheckpoint(checkpoint, { run, saved }, stores, this.config);
       await refuseIfUsed(`Checkpoint ${model}`, users, "Remove those first.");
-      await holdings.runs.removeCheckpoint(id, checkpoint.step);
+      await stores.runs.removeCheckpoint(id, checkpoint.step);
     });
     // Those of other runs too, in case a crash or an outage left some.
     for (const run of new Set((await this.store.removedCheckpoints()).map((each) => each.run))) {
@@ -89,11 +90,11 @@ export class CheckpointRemoval {
     const superseded = (saved: Checkpoint[]): Checkpoint[] => saved.slice(0, -1).filter(({ recovery }) => recovery);
     // Most saves leave none, and need not hold up every submission.
     if (superseded(await checkpointsOf(run.id, this.store)).length === 0) return;
-    await this.custodian.exclusively(async (holdings) => {
-      const saved = await checkpointsOf(run.id, holdings.runs);
+    await this.deletionStore.exclusively(async (stores) => {
+      const saved = await checkpointsOf(run.id, stores.runs);
       for (const checkpoint of superseded(saved)) {
-        const { done: isUnused } = await usersOfCheckpoint(checkpoint, { run, saved }, holdings, this.config).next();
-        if (isUnused) await holdings.runs.removeCheckpoint(run.id, checkpoint.step);
+        const { done: isUnused } = await usersOfCheckpoint(checkpoint, { run, saved }, stores, this.config).next();
+        if (isUnused) await stores.runs.removeCheckpoint(run.id, checkpoint.step);
       }
     });
   }
@@ -151,7 +152,7 @@ function checkpointsOf(id: string, store: Pick<RunStore, "checkpoints">): Promis
 async function* usersOfCheckpoint(
   checkpoint: Checkpoint,
   { run, saved }: { run: Run; saved: readonly Checkpoint[] },
-  holdings: Holdings,
+  stores: LockedStores,
   config: Config,
 ): AsyncGenerator<string> {
   const path = checkpoint.sampler_path;
@@ -162,7 +163,7 @@ async function* usersOfCheckpoint(
     else if (isBest) yield `run ${run.id} has not succeeded, and has it as its best`;
   }
 
-  for await (const other of holdings.runsMentioning([run.id, path])) {
+  for await (const other of stores.runsMentioning([run.id, path])) {
     if (other.run.id === run.id) continue;
     if (other.run.spec.extends === run.id && (isBest || checkpoint.name === FINAL_CHECKPOINT)) {
       yield `run ${other.run.id} extends ${run.id}`;

@@ -1,5 +1,4 @@
 import { z } from "zod";
-import { type PinnedPrompt, promptRef } from "../models/prompts.ts";
 
 export const lineageRequestSchema = z.strictObject({
   name: z.string().min(1).describe("A model, or a dataset as `name` or `name@version`"),
@@ -18,13 +17,4 @@ export const lineageNodeSchema = z.object({
 });
 export interface LineageNode extends z.infer<typeof lineageNodeSchema> {
   from: LineageNode[];
-}
-
-export function promptNode(prompt: PinnedPrompt): LineageNode {
-  const { hash, template, documents } = prompt;
-  return { type: "prompt", name: promptRef(prompt), facts: { hash, template }, from: documentNodes(documents) };
-}
-
-export function documentNodes(hashes: Readonly<Record<string, string>>): LineageNode[] {
-  return Object.entries(hashes).map(([name, hash]) => ({ type: "document", name, facts: { hash }, from: [] }));
 }

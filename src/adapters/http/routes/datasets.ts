@@ -5,7 +5,7 @@ import { Datasets } from "../../../app/data/datasets/datasets.ts";
 import { derive } from "../../../app/data/datasets/derive.ts";
 import { ExportDataset } from "../../../app/data/datasets/export-dataset.ts";
 import { ImportDataset } from "../../../app/data/datasets/import-dataset.ts";
-import { Deletions } from "../../../app/operations/deletion/deletions.ts";
+import { Deletions } from "../../../app/operations/deletions.ts";
 import { datasetRowSchema, datasetSchema } from "../../../domain/data/datasets/dataset.ts";
 import { derivationSchema, deriveRequestSchema } from "../../../domain/data/datasets/derivation.ts";
 import { type ExportFormat, exportFormatSchema, hubImportSchema } from "../../../domain/data/datasets/import-export.ts";

@@ -5,7 +5,7 @@ import { type Pack, pack } from "tar-stream";
 import { z } from "zod";
 import { CallPipeline } from "../../../app/models/calls/call-pipeline.ts";
 import { Models } from "../../../app/models/models.ts";
-import { Deletions } from "../../../app/operations/deletion/deletions.ts";
+import { Deletions } from "../../../app/operations/deletions.ts";
 import { Lineages } from "../../../app/operations/lineages.ts";
 import { ExportModel } from "../../../app/serving/export-model.ts";
 import { usageSchema } from "../../../domain/models/calls/usage.ts";

@@ -14,7 +14,7 @@ import {
   UNFINISHED,
 } from "../../../domain/runs/run.ts";
 import type { NewRun, RunAttempt, RunCounts, RunFilter, RunStore } from "../../../ports/run-store.ts";
-import { holdNeeds } from "../deletion/needs.ts";
+import { lockDependencies } from "../deletion/locks.ts";
 import { inTransaction, nextNumber, pageOf, serialId } from "../queries.ts";
 import type { Database, RunItemTable, Tables } from "../tables.ts";
 import { keptCheckpoints, removedPosition, requireCheckpoints } from "./checkpoint-rows.ts";
@@ -28,7 +28,7 @@ export class SqlRunStore implements RunStore {
 
   create({ idPrefix, spec, models, warnings, request, needs }: NewRun): Promise<Run> {
     return inTransaction(this.db, async (tx) => {
-      await holdNeeds(tx, needs);
+      await lockDependencies(tx, needs);
       if (needs) await requireCheckpoints(tx, models);
       const row = await tx
         .insertInto("runs")

@@ -1,17 +1,17 @@
 import type { LeaderboardLayout } from "../../../domain/evaluation/leaderboards/leaderboard.ts";
-import type { Needs } from "../../../domain/operations/storage/needs.ts";
+import type { Dependencies } from "../../../domain/operations/storage/dependencies.ts";
 import type { Page, PageRequest } from "../../../domain/page.ts";
 import type { LeaderboardStore } from "../../../ports/leaderboard-store.ts";
-import { holdNeeds } from "../deletion/needs.ts";
+import { lockDependencies } from "../deletion/locks.ts";
 import { nextNumber, pageOf, serialId } from "../queries.ts";
 import type { Database } from "../tables.ts";
 
 export class SqlLeaderboardStore implements LeaderboardStore {
   constructor(private readonly db: Database) {}
 
-  create(board: Omit<LeaderboardLayout, "id" | "created_at">, needs?: Needs): Promise<LeaderboardLayout> {
+  create(board: Omit<LeaderboardLayout, "id" | "created_at">, dependencies?: Dependencies): Promise<LeaderboardLayout> {
     return this.db.transaction().execute(async (tx) => {
-      await holdNeeds(tx, needs);
+      await lockDependencies(tx, dependencies);
       const position = await nextNumber(tx, "leaderboards");
       const layout = { id: serialId("b", position), ...board, created_at: new Date().toISOString() };
       await tx

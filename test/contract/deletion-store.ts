@@ -1,12 +1,12 @@
 import { expect, test } from "vitest";
-import { SqlCustodian } from "../../src/adapters/sql/deletion/sql-custodian.ts";
+import { SqlDeletionStore } from "../../src/adapters/sql/deletion/sql-deletion-store.ts";
 import { SqlRunStore } from "../../src/adapters/sql/runs/sql-run-store.ts";
 import { SqlDatasetStore } from "../../src/adapters/sql/stores/sql-dataset-store.ts";
 import { SqlLeaderboardStore } from "../../src/adapters/sql/stores/sql-leaderboard-store.ts";
 import type { Database } from "../../src/adapters/sql/tables.ts";
 import { collect } from "../../src/domain/page.ts";
 
-export function custodianContract(openDatabase: () => Promise<Database>) {
+export function deletionStoreContract(openDatabase: () => Promise<Database>) {
   async function open() {
     const db = await openDatabase();
     const [runs, datasets] = [new SqlRunStore(db), new SqlDatasetStore(db)];
@@ -17,21 +17,21 @@ export function custodianContract(openDatabase: () => Promise<Database>) {
       await draft.append(Array.from({ length: rows }, (_, id) => ({ id, line: id, values: { id } })));
       return draft.publish({ name, version: "1", rows, columns: [], warnings: [], origin });
     }
-    return { db, runs, datasets, addRun, addDataset, custodian: new SqlCustodian(db) };
+    return { db, runs, datasets, addRun, addDataset, deletionStore: new SqlDeletionStore(db) };
   }
 
   test("what arrives during a deletion waits for it, and is refused if it needed what went", async () => {
-    const { db, runs, addRun, addDataset, custodian } = await open();
+    const { db, runs, addRun, addDataset, deletionStore } = await open();
     const pets = await addDataset("pets");
     await runs.cancel((await addRun()).id);
     const [entered, arrived] = [deferred(), deferred()];
-    const deleting = custodian.exclusively(async (holdings) => {
+    const deleting = deletionStore.exclusively(async (stores) => {
       entered.resolve();
       await arrived.promise;
       // Round trips enough for them to get in, if they could.
-      for (let i = 0; i < 20; i++) expect(await collect(holdings.runsMentioning(["pets@1"]))).toEqual([]);
-      await holdings.removeDataset(pets);
-      await holdings.removeRun("v001");
+      for (let i = 0; i < 20; i++) expect(await collect(stores.runsMentioning(["pets@1"]))).toEqual([]);
+      await stores.removeDataset(pets);
+      await stores.removeRun("v001");
     });
     await entered.promise;
     const outcomes = Promise.allSettled([
@@ -49,36 +49,36 @@ export function custodianContract(openDatabase: () => Promise<Database>) {
   });
 
   test("a deletion that fails changes nothing", async () => {
-    const { datasets, addDataset, custodian } = await open();
+    const { datasets, addDataset, deletionStore } = await open();
     const pets = await addDataset("pets");
-    const failing = custodian.exclusively(async (holdings) => {
-      await holdings.removeDataset(pets);
+    const failing = deletionStore.exclusively(async (stores) => {
+      await stores.removeDataset(pets);
       throw new Error("in use");
     });
     await expect(failing).rejects.toThrow("in use");
-    await custodian.sweep(async () => {});
+    await deletionStore.sweep(async () => {});
     expect(await datasets.rowsById(pets, [0])).toHaveLength(1);
   });
 
   test("a sweep frees only what was removed, and the next one finishes what it could not", async () => {
-    const { db, runs, addRun, addDataset, custodian } = await open();
+    const { db, runs, addRun, addDataset, deletionStore } = await open();
     const gone = await addDataset("gone", 2500);
     await addDataset("kept", 3);
     await runs.cancel((await addRun()).id);
-    await custodian.exclusively(async (holdings) => {
-      await holdings.removeDataset(gone);
-      await holdings.removeRun("v001");
+    await deletionStore.exclusively(async (stores) => {
+      await stores.removeDataset(gone);
+      await stores.removeRun("v001");
     });
-    await expect(custodian.sweep(() => Promise.reject(new Error("down")))).rejects.toThrow("down");
+    await expect(deletionStore.sweep(() => Promise.reject(new Error("down")))).rejects.toThrow("down");
     expect(await db.selectFrom("dataset_rows").selectAll().execute()).toHaveLength(3);
 
     const swept = [];
-    for (let i = 0; i < 2; i++) await custodian.sweep(async (run) => void swept.push(run));
+    for (let i = 0; i < 2; i++) await deletionStore.sweep(async (run) => void swept.push(run));
     expect(swept).toEqual(["v001"]);
   });
 
   test("a run is gone at once, though its samples wait for the sweep", async () => {
-    const { db, runs, addRun, custodian } = await open();
+    const { db, runs, addRun, deletionStore } = await open();
     const request = { key: "once", digest: "d" };
     const keyed = () => runs.create({ idPrefix: "v", spec: { kind: "eval" }, models: {}, warnings: [], request });
     const samples = () => db.selectFrom("run_samples").select("run_id").execute();
@@ -89,7 +89,7 @@ export function custodianContract(openDatabase: () => Promise<Database>) {
       await (await runs.claim(id)).addSamples(Array.from({ length }, (_, index) => ({ index })));
       await runs.cancel(id);
     }
-    const remove = () => custodian.exclusively((holdings) => holdings.removeRun("v001"));
+    const remove = () => deletionStore.exclusively((stores) => stores.removeRun("v001"));
     expect([await remove(), await remove()]).toEqual([true, false]);
     expect(await samples()).toHaveLength(2501);
 
@@ -101,7 +101,7 @@ export function custodianContract(openDatabase: () => Promise<Database>) {
     await expect(addRun({}, { runs: ["v001"], datasets: [] })).rejects.toMatchObject({ code: "conflict" });
     expect((await keyed()).id).toBe("v003");
 
-    await expect(custodian.sweep(() => Promise.reject(new Error("down")))).rejects.toThrow("down");
+    await expect(deletionStore.sweep(() => Promise.reject(new Error("down")))).rejects.toThrow("down");
     expect(await samples()).toEqual([{ run_id: "v002" }]);
     expect(await db.selectFrom("runs").select("id").execute()).toHaveLength(2);
   });

@@ -6,16 +6,16 @@ import type { Run } from "../../runs/run.ts";
 import { analysesIn } from "../../runs/uses.ts";
 
 /**
- * What a stored thing points at, and would be broken without. It can only need what is older than itself, so
+ * The runs and datasets that a stored item refers to and cannot do without. An item can only depend on older ones, so
  * everything can be deleted, newest first.
  */
-export interface Needs {
+export interface Dependencies {
   readonly runs: readonly string[];
-  /** As `name@version`. */
+  /** Dataset versions, as `name@version`. */
   readonly datasets: readonly string[];
 }
 
-export function needsOfRun(spec: Run["spec"], models: PinnedModels): Needs {
+export function dependenciesOfRun(spec: Run["spec"], models: PinnedModels): Dependencies {
   const trainers = Object.entries(models).map(([name, model]) =>
     isChatOnly(model) || model.samplerPath === undefined ? undefined : runOfCheckpoint(model.checkpoint ?? name),
   );
@@ -23,14 +23,14 @@ export function needsOfRun(spec: Run["spec"], models: PinnedModels): Needs {
   return { runs: runs.filter((id) => typeof id === "string"), datasets: datasetsIn(spec) };
 }
 
-export function needsOfDataset(origin: DatasetOrigin): Needs {
+export function dependenciesOfDataset(origin: DatasetOrigin): Dependencies {
   return {
     runs: origin.type === "pipeline" ? [origin.run] : [],
     datasets: origin.type === "derived" ? origin.sources.map(({ dataset }) => dataset) : [],
   };
 }
 
-/** Its own and its held-out rows, a pipeline's source, a solver's examples, and the same again for each eval of its checkpoints. */
+/** Finds the datasets in a spec: its training and test data, a pipeline's source, and its solvers' and evals' data. */
 function datasetsIn(part: unknown): string[] {
   if (Array.isArray(part)) return part.flatMap(datasetsIn);
   if (!isRecord(part)) return [];

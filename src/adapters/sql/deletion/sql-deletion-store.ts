@@ -1,27 +1,27 @@
-import type { Custodian, Holdings } from "../../../ports/custodian.ts";
+import type { DeletionStore, LockedStores } from "../../../ports/deletion-store.ts";
 import { removeRepliesOf, removeRepliesOfUnknownRuns } from "../calls/remove-replies.ts";
 import { shrink } from "../libsql/shrink.ts";
 import { SqlRunStore } from "../runs/sql-run-store.ts";
 import { SqlDatasetStore } from "../stores/sql-dataset-store.ts";
 import { SqlLeaderboardStore } from "../stores/sql-leaderboard-store.ts";
 import type { Database } from "../tables.ts";
-import { lockHoldings } from "./needs.ts";
+import { lockDeletions } from "./locks.ts";
 import { removeRows } from "./remove-rows.ts";
 
-export class SqlCustodian implements Custodian {
+export class SqlDeletionStore implements DeletionStore {
   constructor(private readonly db: Database) {}
 
-  exclusively<T>(work: (holdings: Holdings) => Promise<T>): Promise<T> {
+  exclusively<T>(work: (stores: LockedStores) => Promise<T>): Promise<T> {
     return this.db.transaction().execute(async (tx) => {
-      await lockHoldings(tx);
-      return work(holdingsIn(tx));
+      await lockDeletions(tx);
+      return work(storesIn(tx));
     });
   }
 
   async sweep(removeFiles: (run: string) => Promise<void>): Promise<void> {
     const leftovers = await this.db.selectFrom("leftovers").selectAll().orderBy("kind").execute();
     if (leftovers.length > 0) await removeRepliesOfUnknownRuns(this.db);
-    // Rows first, so that an object store which is down does not hold them up.
+    // Delete rows before files, so that an unavailable artifact store does not delay freeing the database.
     for (const { kind, id } of leftovers) {
       await (kind === "run" ? removeRunRows(this.db, id) : removeRows(this.db, "dataset_rows", Number(id)));
     }
@@ -36,11 +36,11 @@ export class SqlCustodian implements Custodian {
 async function removeRunRows(db: Database, id: string): Promise<void> {
   for (const table of ["run_samples", "run_metrics"] as const) await removeRows(db, table, id);
   await removeRepliesOf(db, id);
-  // Its parts follow by their foreign key.
+  // The run's shards are deleted with it, through their foreign key.
   await db.deleteFrom("runs").where("id", "=", id).execute();
 }
 
-function holdingsIn(tx: Database): Holdings {
+function storesIn(tx: Database): LockedStores {
   const runs = new SqlRunStore(tx);
   return {
     runs,

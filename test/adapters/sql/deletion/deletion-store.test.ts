@@ -4,15 +4,15 @@ import { sql } from "kysely";
 import Libsql from "libsql";
 import { expect, onTestFinished, test } from "vitest";
 import { SqlReplyCache } from "../../../../src/adapters/sql/calls/sql-reply-cache.ts";
-import { SqlCustodian } from "../../../../src/adapters/sql/deletion/sql-custodian.ts";
+import { SqlDeletionStore } from "../../../../src/adapters/sql/deletion/sql-deletion-store.ts";
 import { openLibsql } from "../../../../src/adapters/sql/libsql/libsql.ts";
 import { chunks } from "../../../../src/domain/collections.ts";
 import { Pcg64 } from "../../../../src/domain/random.ts";
-import { custodianContract } from "../../../contract/custodian.ts";
+import { deletionStoreContract } from "../../../contract/deletion-store.ts";
 import { withRuns } from "../../../support/calls.ts";
 import { scratchFolder } from "../../../support/scratch-folder.ts";
 
-custodianContract(() => openLibsql(":memory:"));
+deletionStoreContract(() => openLibsql(":memory:"));
 
 test.each([
   ["a new file", () => {}],
@@ -30,7 +30,7 @@ test.each([
     );
     expect(size()).toBeGreaterThan(4_500_000);
     expect(await cache.clear()).toBe(1500);
-    await new SqlCustodian(db).sweep(async () => {});
+    await new SqlDeletionStore(db).sweep(async () => {});
     expect(size()).toBeLessThan(300_000);
   }
   expect((await sql`select * from pragma_integrity_check, pragma_auto_vacuum`.execute(db)).rows).toEqual([
@@ -53,7 +53,7 @@ test("a sweep erases the copies that SQLite leaves when it moves rows between pa
   await sql`PRAGMA wal_checkpoint(TRUNCATE)`.execute(db);
   expect(hasDeletedText()).toBe(true);
 
-  await new SqlCustodian(db).sweep(async () => {});
+  await new SqlDeletionStore(db).sweep(async () => {});
   expect(hasDeletedText()).toBe(false);
   expect((await sql`pragma integrity_check`.execute(db)).rows).toEqual([{ integrity_check: "ok" }]);
   const left = await db.selectFrom("dataset_rows").selectAll().orderBy("position").execute();
