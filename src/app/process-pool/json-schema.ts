@@ -14,7 +14,7 @@ const CODE_FENCE = /```(?:json)?(.*)```/is;
 
 const validators = new LRUCache<string, ValidateFunction>({ max: 100 });
 
-/** Throws `invalid_request` for a bad schema. */
+/** Compiles a JSON schema, and throws `invalid_request` if it is invalid. */
 export function compileSchema(schema: JsonSchema): true {
   validatorOf(schema);
   return true;

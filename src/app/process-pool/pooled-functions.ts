@@ -12,7 +12,7 @@ import { createRenderer } from "../../domain/models/renderers/renderers.ts";
 import { renderPrompt, renderReply } from "../../domain/models/renderers/rendering.ts";
 import { formatWarnings } from "../../domain/models/renderers/warnings.ts";
 import { gradeMath } from "../../domain/scoring/scorers/math.ts";
-import { gradePattern } from "../../domain/scoring/scorers/pattern.ts";
+import { gradePattern } from "../../domain/scoring/scorers/output-format.ts";
 import { readPreamble } from "../../domain/serving/export/template-preamble.ts";
 import { renderPair } from "../../domain/training/pair-data.ts";
 import type { PoolCall } from "../../ports/process-pool.ts";

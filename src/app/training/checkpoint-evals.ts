@@ -1,7 +1,7 @@
 import { inject, injectable } from "inversify";
 import { hasCode, messageOf } from "../../domain/errors.ts";
 import type { EvalSpec } from "../../domain/evaluation/eval-spec.ts";
-import { type EvalTask, namedTask } from "../../domain/evaluation/eval-task.ts";
+import { type EvalTask, namedTask } from "../../domain/evaluation/eval-spec.ts";
 import { withoutUnreliableMeans } from "../../domain/evaluation/missing-scores.ts";
 import { asDiskFull } from "../../domain/operations/storage/disk-full.ts";
 import type { Page, PageRequest } from "../../domain/page.ts";

@@ -1,7 +1,7 @@
+import { getOrCreate } from "../collections.ts";
 import { toDollars, toNanodollars } from "../models/calls/usage.ts";
 import type { EvalResult, GroupSummary, Outcomes, ScoreSummary } from "../runs/results.ts";
-import type { ScorerSpec } from "../scoring/scorers/scorers.ts";
-import { scaleOf, scorerName } from "../scoring/scorers/scorers.ts";
+import { type ScorerSpec, scaleOf, scorerName } from "../scoring/scorers/scorers.ts";
 import { summarise } from "../statistics/intervals.ts";
 import type { EvalSpec } from "./eval-spec.ts";
 import { isUntargeted, outcomesOf } from "./outcomes.ts";
@@ -89,8 +89,7 @@ export class EvalAggregator {
     }
     for (const [column, values] of this.groups) {
       const value = this.currentRow.groups?.[column] ?? "";
-      if (!values.has(value)) values.set(value, []);
-      values.get(value)?.push(this.finished);
+      getOrCreate(values, value, () => []).push(this.finished);
     }
     this.finished++;
     this.currentRow = undefined;

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { exampleSettingsSchema } from "../data/datasets/examples.ts";
 import { testSizeSchema } from "../data/datasets/split.ts";
-import { evalListSchema } from "../evaluation/eval-task.ts";
+import { evalListSchema } from "../evaluation/eval-spec.ts";
 import { commonSpecShape, positiveInt } from "../runs/spec.ts";
 import { specError } from "../validation.ts";
 import { lossMonitoringSchema, lrScheduleNameSchema, phaseSchema } from "./training-schedule.ts";

@@ -1,7 +1,6 @@
 import { inject, injectable } from "inversify";
 import { hasCode, TunesmithError } from "../../../domain/errors.ts";
-import { namedTask } from "../../../domain/evaluation/eval-task.ts";
-import { leaderboardMarkdown, leaderboardRows } from "../../../domain/evaluation/leaderboards/exports.ts";
+import { namedTask } from "../../../domain/evaluation/eval-spec.ts";
 import {
   boardStatus,
   type Leaderboard,
@@ -15,6 +14,7 @@ import {
   leaderboardModelOf,
   leaderboardSpecSchema,
 } from "../../../domain/evaluation/leaderboards/leaderboard-spec.ts";
+import { leaderboardMarkdown, leaderboardRows } from "../../../domain/evaluation/leaderboards/standings.ts";
 import { withoutUnreliableMeans } from "../../../domain/evaluation/missing-scores.ts";
 import type { Page, PageRequest } from "../../../domain/page.ts";
 import { isFinished, type Run } from "../../../domain/runs/run.ts";

@@ -1,8 +1,7 @@
 import { z } from "zod";
 import type { EvalFormat, EvalReport } from "../../../domain/evaluation/exports/eval-report.ts";
-import { flatSamples, sampleColumns } from "../../../domain/evaluation/exports/flat-samples.ts";
 import { evalJunit } from "../../../domain/evaluation/exports/junit.ts";
-import { evalMarkdown } from "../../../domain/evaluation/exports/markdown.ts";
+import { evalMarkdown, flatSamples, sampleColumns } from "../../../domain/evaluation/exports/tables.ts";
 import type { DatasetWriter } from "../../../ports/dataset-writer.ts";
 import type { HtmlReports } from "../../../ports/html-reports.ts";
 

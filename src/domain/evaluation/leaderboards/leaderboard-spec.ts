@@ -1,8 +1,7 @@
 import { z } from "zod";
 import { withDefaults } from "../../models/chat-defaults.ts";
 import { describeSteering } from "../../models/steering.ts";
-import { type EvalRequest, evalRequestSchema } from "../eval-spec.ts";
-import { type EvalTask, evalListSchema } from "../eval-task.ts";
+import { type EvalRequest, type EvalTask, evalListSchema, evalRequestSchema } from "../eval-spec.ts";
 
 const MAX_CELLS = 400;
 

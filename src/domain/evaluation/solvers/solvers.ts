@@ -41,7 +41,6 @@ export const solverSpecSchema = z.union([
 ]);
 export type SolverSpec = z.infer<typeof solverSpecSchema>;
 
-/** A solver's options, with every default filled in. */
 export function solverOptionsOf(spec: SolverSpec): SolverOptions {
   return typeof spec === "string" ? solverOptionsSchema.parse({ type: spec }) : spec;
 }
@@ -50,7 +49,7 @@ export function formatsQuestion(spec: SolverSpec): boolean {
   return definitionOf(spec).formatsQuestion === true;
 }
 
-/** Combines solvers into one that applies them in order. */
+/** Chains solvers into one that applies them in order. */
 export async function createChain(specs: readonly SolverSpec[], services: SolverServices): Promise<Solver> {
   const solvers = await Promise.all(specs.map((spec) => definitionOf(spec).create(solverOptionsOf(spec), services)));
   return async (start, ask) => {

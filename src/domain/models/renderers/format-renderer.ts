@@ -22,12 +22,13 @@ interface TurnOptions {
 /** Renders chats in a `ChatFormat`. The loss mask comes from the turns' boundaries, never from searching the tokens. */
 export class FormatRenderer implements Renderer {
   readonly stop: Tokens;
-  private readonly format: ChatFormat;
-  private readonly tokenizer: Tokenizer;
   private readonly controlIds: ReadonlySet<number>;
   private readonly controlToken: RegExp;
 
-  constructor(format: ChatFormat, tokenizer: Tokenizer) {
+  constructor(
+    private readonly format: ChatFormat,
+    private readonly tokenizer: Tokenizer,
+  ) {
     const missing = [...format.markers, ...format.stop].find((marker) => !tokenizer.controlTokens.has(marker));
     if (missing) {
       throw new TunesmithError(
@@ -35,8 +36,6 @@ export class FormatRenderer implements Renderer {
         `The renderer needs the token ${missing}, which this model lacks. Leave renderer out to have one chosen.`,
       );
     }
-    this.format = format;
-    this.tokenizer = tokenizer;
     this.stop = format.stop.flatMap((marker) => tokenizer.controlTokens.get(marker) ?? []);
     this.controlIds = new Set(tokenizer.controlTokens.values());
     this.controlToken = spellingPattern(tokenizer.controlTokens.keys());

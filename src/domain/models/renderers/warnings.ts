@@ -1,7 +1,7 @@
 import { type Message, type Tool, textOf, thinkingOf } from "../../chat/message.ts";
 import { extractThinking } from "../../chat/think-tags.ts";
 import { sharedPrefixLength } from "../../chat/tokens.ts";
-import { hasCode } from "../../errors.ts";
+import { hasCode, unlessInvalid } from "../../errors.ts";
 import type { ModelChatFormat } from "../model-format.ts";
 import type { ModelProfile } from "../model-profile.ts";
 import { defaultRendererName } from "./default-renderer.ts";
@@ -47,7 +47,8 @@ export function formatWarnings(
   }
   const renderer = createRenderer(name, model);
   const probed = chats.filter(({ messages }) => messages.filter(isReply).length > 1).slice(0, CHATS_PROBED);
-  if (!perReply && probed.some((chat) => rewritesTrainedReply(renderer, chat, trainOn))) {
+  // A chat that cannot be rendered is skipped here, and reported later with its row number.
+  if (!perReply && probed.some((chat) => unlessInvalid(() => rewritesTrainedReply(renderer, chat, trainOn)))) {
     warnings.push(
       `${name} writes a reply differently once more messages follow it, so earlier replies are not trained as they are sampled. Make one example per reply, or use train_on: last_assistant_message.`,
     );
@@ -77,18 +78,12 @@ function isReply({ role }: Message): boolean {
 
 /** Whether a trained reply renders differently once more messages follow it. This works for any template. */
 function rewritesTrainedReply(renderer: Renderer, { messages, tools }: ChatWithTools, trainOn: TrainOn): boolean {
-  try {
-    const trained = trainedMessages(messages, trainOn);
-    const first = messages.findIndex((message, i) => trained[i] && isReply(message));
-    if (first < 0) return false;
-    const alone = renderer.supervisedExample(messages.slice(0, first + 1), "last_assistant_message", tools);
-    const whole = renderer.supervisedExample(messages, trainOn, tools);
-    // role_colon's stop text is the user header, so the tokens differ harmlessly if another role speaks next.
-    const overlap = typeof renderer.stop[0] === "string" && messages[first + 1]?.role !== "user";
-    return !overlap && sharedPrefixLength(alone.tokens, whole.tokens) <= alone.weights.lastIndexOf(1);
-  } catch (error) {
-    // A chat that cannot be rendered is reported where its row is known.
-    if (hasCode(error, "invalid_data")) return false;
-    throw error;
-  }
+  const trained = trainedMessages(messages, trainOn);
+  const first = messages.findIndex((message, i) => trained[i] && isReply(message));
+  if (first < 0) return false;
+  const alone = renderer.supervisedExample(messages.slice(0, first + 1), "last_assistant_message", tools);
+  const whole = renderer.supervisedExample(messages, trainOn, tools);
+  // role_colon's stop text is the user header, so the tokens differ harmlessly if another role speaks next.
+  const overlap = typeof renderer.stop[0] === "string" && messages[first + 1]?.role !== "user";
+  return !overlap && sharedPrefixLength(alone.tokens, whole.tokens) <= alone.weights.lastIndexOf(1);
 }

@@ -1,6 +1,8 @@
+import type { Message } from "../../chat/message.ts";
 import { stripThinking } from "../../chat/think-tags.ts";
+import { sum } from "../../statistics/moments.ts";
 import { parseJson } from "../../text/json.ts";
-import { keySuffix, normalizeGradedText } from "./judge-prompt.ts";
+import { keySuffix, normalizeGradedText, singleGradePrompt } from "./judge-prompt.ts";
 import { criteriaOf, gradeRange, type Rubric } from "./rubric-options.ts";
 
 /** The result of one call to the judge, as stored in a score's details. */
@@ -58,20 +60,15 @@ export function readVerdict(rubric: Rubric, reply: { text: string; truncated: bo
   if (reply.truncated) return unread("The judge's verdict was cut off. Raise the scorer's generation.max_tokens.");
 
   const verdict = stripThinking(text);
-  const wanted = criteriaOf(rubric);
   const suffix = keySuffix(rubric, gradedText);
   const graded = normalizeGradedText(gradedText);
   const marks: Record<string, number> = {};
-  let sum = 0;
-  let weights = 0;
-  for (const { name, weight } of wanted) {
+  for (const { name } of criteriaOf(rubric)) {
     const mark = chooseGrade(rubric, findGrades(rubric, verdict, searchOrder(rubric, name, suffix), graded));
     if (typeof mark === "string") return unread(`The judge's ${name}${suffix} ${mark}.`);
     marks[name] = mark;
-    sum += weight * mark;
-    weights += weight;
   }
-  return { score: sum / weights, marks, reason: reasonIn(verdict), text };
+  return { score: weightedGrade(rubric, marks), marks, reason: reasonIn(verdict), text };
 }
 
 /** The keys and syntaxes to search for a grade, in order: the requested format first, then common deviations. */
@@ -169,4 +166,47 @@ function reasonIn(verdict: string): string | undefined {
   const quoted = /"(?:analysis|reason)"\s*:\s*("(?:[^"\\]|\\.)*")/is.exec(verdict)?.[1];
   if (tagged !== undefined || quoted === undefined) return tagged?.trim();
   return String(parseJson(quoted) ?? quoted.slice(1, -1));
+}
+
+function weightedGrade(rubric: Rubric, marks: Judgment["marks"]): number {
+  const criteria = criteriaOf(rubric);
+  return (
+    sum(criteria.map(({ name, weight }) => weight * (marks[name] ?? 0))) / sum(criteria.map(({ weight }) => weight))
+  );
+}
+
+/** Returns the judge's log-probability for each token of a reply, including the stop token. */
+type ReplyLogprobs = (messages: readonly Message[], reply: string) => Promise<readonly number[]>;
+
+/**
+ * Computes a verdict without generating text. Each grade is the mean of the allowed grades, weighted by the judge's
+ * probability of replying with each one. This works even for a model that is too small to follow an output format.
+ */
+export async function verdictFromLogprobs(
+  rubric: Rubric,
+  gradedText: string,
+  logprobsOf: ReplyLogprobs,
+): Promise<Judgment> {
+  const allowed = allowedGrades(rubric);
+  const marks: Record<string, number> = {};
+  const reasons: string[] = [];
+  for (const { name } of criteriaOf(rubric)) {
+    const messages = singleGradePrompt(rubric, gradedText, name);
+    const totals = await Promise.all(allowed.map(async ([mark]) => sum(await logprobsOf(messages, mark))));
+    const likeliest = Math.max(...totals);
+    if (!Number.isFinite(likeliest)) {
+      return { score: null, marks: {}, reason: `The judge gives no ${name} a finite log-probability.`, text: "" };
+    }
+    const odds = totals.map((each) => Math.exp(each - likeliest));
+    const shares = odds.map((each) => each / sum(odds));
+    marks[name] = sum(allowed.map(([, value], i) => value * (shares[i] ?? 0)));
+    reasons.push(`${name}: ${allowed.map(([text], i) => `${text} ${Math.round(100 * (shares[i] ?? 0))}%`).join(", ")}`);
+  }
+  return { score: weightedGrade(rubric, marks), marks, reason: reasons.join("; "), text: "" };
+}
+
+function allowedGrades(rubric: Rubric): [text: string, value: number][] {
+  if (rubric.grades) return Object.entries(rubric.grades);
+  const [worst, best] = gradeRange(rubric);
+  return Array.from({ length: best - worst + 1 }, (_, i) => [String(worst + i), worst + i]);
 }

@@ -5,9 +5,8 @@ import { isChatOnly } from "../../models/pinned-model.ts";
 import { meanOf } from "../../statistics/moments.ts";
 import { specError } from "../../validation.ts";
 import { judgePrompt, textToGrade } from "../judging/judge-prompt.ts";
-import { verdictFromLogprobs } from "../judging/logprob-verdict.ts";
 import { gradeRange, judgeGeneration, type Rubric, rubricOptionsSchema } from "../judging/rubric-options.ts";
-import { type Judgment, readVerdict } from "../judging/verdict.ts";
+import { type Judgment, readVerdict, verdictFromLogprobs } from "../judging/verdict.ts";
 import type { Score } from "../score.ts";
 import { defineScorer, type JudgeRequest, PASS_OR_FAIL, type ScorerServices } from "./scorer.ts";
 

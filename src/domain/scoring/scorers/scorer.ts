@@ -51,7 +51,7 @@ export interface ScorerCheckContext extends Pick<ScorerServices, "customScorers"
   readonly subject?: PinnedChatModel;
   /** The dataset's column names, if they are known. */
   readonly columns?: readonly string[];
-  /** The names of the programs that the config declares. */
+  /** The names of the programs under `commands` in the config. */
   readonly commands: readonly string[];
   warn(warning: string): void;
   checkJsonSchema(schema: JsonSchema, where: string): Promise<void>;
@@ -70,7 +70,7 @@ export interface ScoreScale {
 export const PASS_OR_FAIL: ScoreScale = { min: 0, max: 1, pass: 1 };
 
 export interface ScorerDefinition<Schema extends z.ZodType = z.ZodType> {
-  /** The schema of the scorer's options, made with `scorerOptions`. */
+  /** A schema made with `scorerOptions`. */
   readonly options: Schema;
   /** Whether the scorer needs a target. If so, blank targets are dropped, and a row without any is left unscored. */
   needsTarget(options: z.output<Schema>): boolean;

@@ -2,10 +2,9 @@ import { z } from "zod";
 import { nameOrOptions } from "../../runs/name-or-options.ts";
 import { choice } from "./choice.ts";
 import { ifeval } from "./ifeval.ts";
-import { jsonSchema } from "./json-schema.ts";
 import { math } from "./math.ts";
 import { numeric } from "./numeric.ts";
-import { pattern } from "./pattern.ts";
+import { jsonSchema, pattern } from "./output-format.ts";
 import { rubric } from "./rubric.ts";
 import type { Scorer, ScorerCheckContext, ScorerDefinition, ScorerServices, ScoreScale } from "./scorer.ts";
 import { PASS_OR_FAIL } from "./scorer.ts";
@@ -42,7 +41,6 @@ const SCORER_TYPES = SCORER_OPTIONS.map(({ shape }) => shape.type.value);
 export const scorerSpecSchema = nameOrOptions(scorerOptionsSchema, SCORER_TYPES);
 export type ScorerSpec = z.infer<typeof scorerSpecSchema>;
 
-/** A scorer's options, with every default filled in. */
 export function optionsOf(spec: ScorerSpec): ScorerOptions {
   return typeof spec === "string" ? scorerOptionsSchema.parse({ type: spec }) : spec;
 }

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { verdictFromLogprobs } from "../../../../src/domain/scoring/judging/logprob-verdict.ts";
 import { rubricOptionsSchema } from "../../../../src/domain/scoring/judging/rubric-options.ts";
+import { verdictFromLogprobs } from "../../../../src/domain/scoring/judging/verdict.ts";
 
 const rubric = (options: object) =>
   rubricOptionsSchema.parse({ type: "rubric", model: "judge", format: "logprobs", ...options });

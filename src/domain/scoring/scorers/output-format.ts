@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { messageOf } from "../../errors.ts";
+import { hasCode, messageOf } from "../../errors.ts";
 import type { Score } from "../score.ts";
 import { defineScorer, scorerOptions, timeLimitSchema } from "./scorer.ts";
 import { plainText } from "./text.ts";
@@ -66,3 +66,22 @@ function compile(source: string, flags: string): RegExp {
     return new RegExp(source, flags);
   }
 }
+
+export const jsonSchema = defineScorer({
+  options: scorerOptions("json_schema", {
+    schema: z.record(z.string(), z.unknown()).default({}).describe("By default any JSON passes"),
+  }),
+  needsTarget: () => false,
+  check: ({ schema }, { where, checkJsonSchema }) => checkJsonSchema(schema, `${where}.schema`),
+  create:
+    ({ schema }, services) =>
+    async ({ output }, signal) => {
+      try {
+        const checked = await services.checkJson(schema, output, signal);
+        return "fault" in checked ? { value: 0, reason: `The reply does not fit: ${checked.fault}.` } : { value: 1 };
+      } catch (error) {
+        if (hasCode(error, "invalid_data")) return { value: null, reason: error.message };
+        throw error;
+      }
+    },
+});
