@@ -31,7 +31,7 @@ export async function createContainer(config: Config, dataDir: string, projectDi
     maxDepth: config.limits.nesting,
   };
 
-  const container = new Container({ defaultScope: "Singleton" });
+  const container = new Container({ autobind: true, defaultScope: "Singleton" });
   container.bind(TOKENS.config).toConstantValue(config);
   container.bind(TOKENS.logger).toConstantValue(openLog(config));
   container.bind(TOKENS.clock).toConstantValue(systemClock);
