@@ -3,6 +3,7 @@ import type {
   FastifyBaseLogger,
   FastifyInstance,
   FastifyReply,
+  FastifySchema,
   RawReplyDefaultExpression,
   RawRequestDefaultExpression,
   RawServerDefault,
@@ -38,6 +39,21 @@ export function pageSchema<Item extends z.ZodType>(
   item: Item,
 ): z.ZodObject<{ data: z.ZodArray<Item>; next_cursor: z.ZodNullable<z.ZodString> }> {
   return z.object({ data: z.array(item), next_cursor: z.string().nullable() });
+}
+
+/** The query and the response of a route that lists `item`s a page at a time. `filters` are more query parameters. */
+export function listOf<Item extends z.ZodType, Filters extends z.ZodRawShape = Record<never, never>>(
+  item: Item,
+  filters = {} as Filters,
+) {
+  return { querystring: pageQuerySchema.extend(filters), response: { 200: pageSchema(item) } };
+}
+
+/** Returns a function that builds the options of the routes that the OpenAPI document groups under `tag`. */
+export function taggedRoute(tag: string) {
+  return <Schemas extends FastifySchema>(summary: string, schemas: Schemas) => ({
+    schema: { tags: [tag], summary, ...schemas },
+  });
 }
 
 /** Returns a signal that aborts when the client disconnects or the response ends. */

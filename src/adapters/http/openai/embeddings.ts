@@ -2,7 +2,9 @@ import { z } from "zod";
 import type { Embeddings } from "../../../app/models/embeddings.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import { DEFAULT_EMBEDDER } from "../../../domain/models/embedding-model.ts";
-import { type ApiServer, hangUpSignal } from "../api.ts";
+import { type ApiServer, hangUpSignal, taggedRoute } from "../api.ts";
+
+const route = taggedRoute("openai");
 
 /** The most texts in one embeddings request, which is the same limit as OpenAI's. */
 const MAX_TEXTS = 2048;
@@ -31,14 +33,7 @@ const responseSchema = z.object({
 export function embeddingRoutes(api: ApiServer, embeddings: Embeddings): void {
   api.post(
     "/v1/embeddings",
-    {
-      schema: {
-        tags: ["openai"],
-        summary: "Turn texts into vectors of unit length",
-        body: requestSchema,
-        response: { 200: responseSchema },
-      },
-    },
+    route("Turn texts into vectors of unit length", { body: requestSchema, response: { 200: responseSchema } }),
     async ({ body: { model, input, encoding_format, dimensions } }, reply) => {
       const signal = hangUpSignal(reply);
       const { vectors, tokens } = await embeddings.embed(await embeddings.pin(model), [input].flat(), { signal });

@@ -17,9 +17,9 @@ import { documentSchema, matchSchema } from "../../../domain/data/retrieval/docu
 import { filterSchema } from "../../../domain/data/retrieval/filter.ts";
 import { querySchema } from "../../../domain/data/retrieval/search.ts";
 import { validate } from "../../../domain/validation.ts";
-import { type ApiServer, hangUpSignal, pageQuerySchema, pageSchema, skipValidation } from "../api.ts";
+import { type ApiServer, hangUpSignal, listOf, skipValidation, taggedRoute } from "../api.ts";
 
-const tags = ["collections"];
+const route = taggedRoute("collections");
 const params = z.object({ name: z.string() });
 
 const filterParameter = z.string().transform((text, context): unknown => {
@@ -38,50 +38,30 @@ export function collectionRoutes(api: ApiServer, container: Container): void {
 
   api.post(
     "/v1/collections",
-    {
-      schema: {
-        tags,
-        summary: "Make an empty collection",
-        body: newCollectionSchema,
-        response: { 201: collectionSchema },
-      },
-    },
+    route("Make an empty collection", { body: newCollectionSchema, response: { 201: collectionSchema } }),
     async ({ body }, reply) => reply.status(201).send(await collections.create(body, hangUpSignal(reply))),
   );
 
-  api.get(
-    "/v1/collections",
-    {
-      schema: {
-        tags,
-        summary: "List collections by name",
-        querystring: pageQuerySchema,
-        response: { 200: pageSchema(collectionSchema) },
-      },
-    },
-    ({ query }) => collections.list(query),
+  api.get("/v1/collections", route("List collections by name", listOf(collectionSchema)), ({ query }) =>
+    collections.list(query),
   );
 
-  const collectionRoute = (summary: string) => ({
-    schema: { tags, summary, params, response: { 200: collectionSchema } },
-  });
-  api.get("/v1/collections/:name", collectionRoute("Describe a collection"), ({ params }) =>
+  const oneCollection = { params, response: { 200: collectionSchema } };
+  api.get("/v1/collections/:name", route("Describe a collection", oneCollection), ({ params }) =>
     collections.get(params.name),
   );
-  api.delete("/v1/collections/:name", collectionRoute("Drop a collection"), ({ params }) =>
+  api.delete("/v1/collections/:name", route("Drop a collection", oneCollection), ({ params }) =>
     collections.drop(params.name),
   );
 
   api.post(
     "/v1/collections/:name/documents",
     {
-      schema: {
-        tags,
-        summary: "Embed and add texts, or a dataset's column",
+      ...route("Embed and add texts, or a dataset's column", {
         params,
         body: z.union([addFromListSchema, addFromDatasetSchema]),
         response: { 200: addDocumentsResultSchema },
-      },
+      }),
       // The handler validates against just one side of the union, which gives clearer errors.
       validatorCompiler: skipValidation,
     },
@@ -93,31 +73,22 @@ export function collectionRoutes(api: ApiServer, container: Container): void {
 
   api.get(
     "/v1/collections/:name/documents",
-    {
-      schema: {
-        tags,
-        summary: "List documents, oldest first",
-        params,
-        querystring: pageQuerySchema.extend({
-          where: filterParameter.pipe(filterSchema).optional().describe("A filter, as JSON"),
-        }),
-        response: { 200: pageSchema(documentSchema) },
-      },
-    },
+    route("List documents, oldest first", {
+      params,
+      ...listOf(documentSchema, {
+        where: filterParameter.pipe(filterSchema).optional().describe("A filter, as JSON"),
+      }),
+    }),
     ({ params, query: { where, ...page } }) => collections.documents(params.name, page, where),
   );
 
   api.post(
     "/v1/collections/:name/query",
-    {
-      schema: {
-        tags,
-        summary: "Find the documents nearest to a text",
-        params,
-        body: querySchema,
-        response: { 200: z.object({ data: z.array(matchSchema) }) },
-      },
-    },
+    route("Find the documents nearest to a text", {
+      params,
+      body: querySchema,
+      response: { 200: z.object({ data: z.array(matchSchema) }) },
+    }),
     async ({ params, body: { text, ...limits } }, reply) => ({
       data: await retrieval.search({ collection: params.name, ...limits }, text, { signal: hangUpSignal(reply) }),
     }),
@@ -125,15 +96,11 @@ export function collectionRoutes(api: ApiServer, container: Container): void {
 
   api.post(
     "/v1/collections/:name/delete",
-    {
-      schema: {
-        tags,
-        summary: "Delete documents by id or by filter",
-        params,
-        body: deleteDocumentsRequestSchema,
-        response: { 200: deleteDocumentsResultSchema },
-      },
-    },
+    route("Delete documents by id or by filter", {
+      params,
+      body: deleteDocumentsRequestSchema,
+      response: { 200: deleteDocumentsResultSchema },
+    }),
     ({ params, body }) => collections.remove(params.name, body),
   );
 }

@@ -7,9 +7,9 @@ import {
   flipSchema,
   runPairSchema,
 } from "../../../domain/evaluation/comparison/comparison.ts";
-import { type ApiServer, pageQuerySchema, pageSchema } from "../api.ts";
+import { type ApiServer, pageQuerySchema, pageSchema, taggedRoute } from "../api.ts";
 
-const tags = ["comparisons"];
+const route = taggedRoute("comparisons");
 
 export function comparisonRoutes(api: ApiServer, container: Container): void {
   const comparisons = container.get(Comparisons);
@@ -17,33 +17,22 @@ export function comparisonRoutes(api: ApiServer, container: Container): void {
 
   api.get(
     "/v1/comparisons",
-    {
-      schema: {
-        tags,
-        summary: "Compare two eval runs, row by row",
-        querystring: runPairSchema,
-        response: { 200: comparisonSchema },
-      },
-    },
+    route("Compare two eval runs, row by row", { querystring: runPairSchema, response: { 200: comparisonSchema } }),
     ({ query }) => comparisons.compare(query),
   );
 
   api.get(
     "/v1/comparisons/flips",
-    {
-      schema: {
-        tags,
-        summary: "List the rows whose score changed, with both replies, the worst first",
-        querystring: flipQuerySchema.extend(pageQuerySchema.shape),
-        response: { 200: pageSchema(flipSchema) },
-      },
-    },
+    route("List the rows whose score changed, with both replies, the worst first", {
+      querystring: flipQuerySchema.extend(pageQuerySchema.shape),
+      response: { 200: pageSchema(flipSchema) },
+    }),
     ({ query: { limit, cursor, ...query } }) => comparisons.flips(query, { limit, cursor }),
   );
 
   api.get(
     "/v1/comparisons/markdown",
-    { schema: { tags, summary: "Get a comparison as Markdown", querystring: runPairSchema } },
+    route("Get a comparison as Markdown", { querystring: runPairSchema }),
     async ({ query }, reply) => {
       const markdown = await comparisons.markdown(query);
       return reply.type("text/markdown; charset=utf-8").send(markdown);
@@ -52,7 +41,7 @@ export function comparisonRoutes(api: ApiServer, container: Container): void {
 
   api.get(
     "/v1/comparisons/html",
-    { schema: { tags, summary: "Get a comparison as an HTML report", querystring: runPairSchema } },
+    route("Get a comparison as an HTML report", { querystring: runPairSchema }),
     async ({ query }, reply) => {
       const page = await pages.pair(query);
       return reply.type("text/html; charset=utf-8").send(page);

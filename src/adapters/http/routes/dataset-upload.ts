@@ -7,7 +7,9 @@ import { Datasets } from "../../../app/data/datasets/datasets.ts";
 import { TOKENS } from "../../../app/tokens.ts";
 import { datasetNameSchema, datasetSchema } from "../../../domain/data/datasets/dataset.ts";
 import { messageOf, TunesmithError } from "../../../domain/errors.ts";
-import type { ApiServer } from "../api.ts";
+import { type ApiServer, taggedRoute } from "../api.ts";
+
+const route = taggedRoute("datasets");
 
 /** Needs a Fastify scope of its own, because it replaces the body parsers. */
 export async function datasetUploadRoute(api: ApiServer, container: Container): Promise<void> {
@@ -25,29 +27,25 @@ export async function datasetUploadRoute(api: ApiServer, container: Container): 
 
   api.post(
     "/v1/datasets",
-    {
-      schema: {
-        tags: ["datasets"],
-        summary: "Upload a file, as the raw body or as multipart",
-        querystring: z.strictObject({
-          name: datasetNameSchema,
-          format: z.string().optional().describe("Detected from the content by default"),
-          encoding: z
-            .string()
-            .optional()
-            .describe("The encoding of text that has no byte-order mark, such as windows-1252. UTF-8 by default"),
-          header: z
-            .stringbool()
-            .optional()
-            .describe("Whether a table's first row names its columns. By default, one that looks like data is refused"),
-          sheet: z
-            .string()
-            .optional()
-            .describe("The sheet of an .xlsx file, by name or by position from 1. The first by default"),
-        }),
-        response: { 201: datasetSchema },
-      },
-    },
+    route("Upload a file, as the raw body or as multipart", {
+      querystring: z.strictObject({
+        name: datasetNameSchema,
+        format: z.string().optional().describe("Detected from the content by default"),
+        encoding: z
+          .string()
+          .optional()
+          .describe("The encoding of text that has no byte-order mark, such as windows-1252. UTF-8 by default"),
+        header: z
+          .stringbool()
+          .optional()
+          .describe("Whether a table's first row names its columns. By default, one that looks like data is refused"),
+        sheet: z
+          .string()
+          .optional()
+          .describe("The sheet of an .xlsx file, by name or by position from 1. The first by default"),
+      }),
+      response: { 201: datasetSchema },
+    }),
     async (request, reply) => {
       try {
         return reply

@@ -17,10 +17,10 @@ import {
 } from "../../../domain/data/datasets/report.ts";
 import { MAX_PAGE_SIZE } from "../../../domain/page.ts";
 import { selectRows } from "../../../domain/runs/spec.ts";
-import { type ApiServer, deletedSchema, hangUpSignal, pageQuerySchema, pageSchema, sendDownload } from "../api.ts";
+import { type ApiServer, deletedSchema, hangUpSignal, listOf, pageSchema, sendDownload, taggedRoute } from "../api.ts";
 import { problemSchema } from "../problems.ts";
 
-const tags = ["datasets"];
+const route = taggedRoute("datasets");
 const params = z.object({ ref: z.string().describe("`name` for the newest version, or `name@version`") });
 const CONTENT_TYPES: Record<ExportFormat, string> = {
   jsonl: "application/x-ndjson",
@@ -35,36 +35,19 @@ export function datasetRoutes(api: ApiServer, container: Container): void {
   const exportDataset = container.get(ExportDataset);
   const deletions = container.get(Deletions);
 
-  api.get(
-    "/v1/datasets",
-    {
-      schema: {
-        tags,
-        summary: "List every version, newest first",
-        querystring: pageQuerySchema,
-        response: { 200: pageSchema(datasetSchema) },
-      },
-    },
-    ({ query }) => datasets.list(query),
+  api.get("/v1/datasets", route("List every version, newest first", listOf(datasetSchema)), ({ query }) =>
+    datasets.list(query),
   );
 
   api.get(
     "/v1/datasets/:ref",
-    { schema: { tags, summary: "Describe a dataset", params, response: { 200: datasetSchema } } },
+    route("Describe a dataset", { params, response: { 200: datasetSchema } }),
     ({ params }) => datasets.get(params.ref),
   );
 
   api.get(
     "/v1/datasets/:ref/rows",
-    {
-      schema: {
-        tags,
-        summary: "List a dataset's rows",
-        params,
-        querystring: pageQuerySchema,
-        response: { 200: pageSchema(datasetRowSchema) },
-      },
-    },
+    route("List a dataset's rows", { params, ...listOf(datasetRowSchema) }),
     async ({ params, query }) => {
       const page = await datasets.rows(await datasets.get(params.ref), query);
       return { ...page, data: page.data.map(({ id, values }) => ({ id, values })) };
@@ -73,18 +56,14 @@ export function datasetRoutes(api: ApiServer, container: Container): void {
 
   api.get(
     "/v1/datasets/:ref/sample",
-    {
-      schema: {
-        tags,
-        summary: "Draw rows at random: those that a run with this `limit` and `seed` would use",
-        params,
-        querystring: z.strictObject({
-          count: z.coerce.number().int().min(1).max(MAX_PAGE_SIZE).default(10),
-          seed: z.coerce.number().int().min(0).default(0),
-        }),
-        response: { 200: pageSchema(datasetRowSchema) },
-      },
-    },
+    route("Draw rows at random: those that a run with this `limit` and `seed` would use", {
+      params,
+      querystring: z.strictObject({
+        count: z.coerce.number().int().min(1).max(MAX_PAGE_SIZE).default(10),
+        seed: z.coerce.number().int().min(0).default(0),
+      }),
+      response: { 200: pageSchema(datasetRowSchema) },
+    }),
     async ({ params, query: { count, seed } }) => {
       const dataset = await datasets.get(params.ref);
       const rows = await datasets.rowsById(dataset, selectRows(dataset.rows, { limit: count, seed }));
@@ -94,69 +73,49 @@ export function datasetRoutes(api: ApiServer, container: Container): void {
 
   api.post(
     "/v1/datasets/derive",
-    {
-      schema: {
-        tags,
-        summary: "Make a dataset from others",
-        body: deriveRequestSchema,
-        response: { 200: derivationSchema, 201: derivationSchema },
-      },
-    },
+    route("Make a dataset from others", {
+      body: deriveRequestSchema,
+      response: { 200: derivationSchema, 201: derivationSchema },
+    }),
     async ({ body }, reply) =>
       reply.status(body.dry_run ? 200 : 201).send(await derive(datasets, body, hangUpSignal(reply))),
   );
 
   api.post(
     "/v1/datasets/:ref/report",
-    {
-      schema: {
-        tags,
-        summary: "Find what would go wrong in training",
-        params,
-        body: reportRequestSchema,
-        response: { 200: reportSchema },
-      },
-    },
+    route("Find what would go wrong in training", {
+      params,
+      body: reportRequestSchema,
+      response: { 200: reportSchema },
+    }),
     ({ params, body }, reply) => reports.report(params.ref, body, hangUpSignal(reply)),
   );
 
   api.post(
     "/v1/datasets/:ref/preview",
-    {
-      schema: {
-        tags,
-        summary: "Show rows as the tokens that training would see",
-        params,
-        body: previewRequestSchema,
-        response: { 200: previewSchema },
-      },
-    },
+    route("Show rows as the tokens that training would see", {
+      params,
+      body: previewRequestSchema,
+      response: { 200: previewSchema },
+    }),
     ({ params, body }) => reports.preview(params.ref, body),
   );
 
   api.post(
     "/v1/datasets/import",
-    {
-      schema: {
-        tags,
-        summary: "Import a split from the Hugging Face Hub. Hanging up cancels it",
-        body: hubImportSchema,
-        response: { 201: datasetSchema },
-      },
-    },
+    route("Import a split from the Hugging Face Hub. Hanging up cancels it", {
+      body: hubImportSchema,
+      response: { 201: datasetSchema },
+    }),
     async ({ body }, reply) => reply.status(201).send(await importDataset.run(body, hangUpSignal(reply))),
   );
 
   api.get(
     "/v1/datasets/:ref/export",
-    {
-      schema: {
-        tags,
-        summary: "Download a dataset as a file",
-        params: z.object({ ref: z.string() }),
-        querystring: z.strictObject({ format: exportFormatSchema.default("jsonl") }),
-      },
-    },
+    route("Download a dataset as a file", {
+      params: z.object({ ref: z.string() }),
+      querystring: z.strictObject({ format: exportFormatSchema.default("jsonl") }),
+    }),
     async ({ params, query: { format } }, reply) => {
       const { dataset, bytes } = await exportDataset.run(params.ref, format);
       return sendDownload(reply, { filename: `${dataset.name}.${format}`, contentType: CONTENT_TYPES[format] }, bytes);
@@ -165,15 +124,11 @@ export function datasetRoutes(api: ApiServer, container: Container): void {
 
   api.delete(
     "/v1/datasets/:ref",
-    {
-      schema: {
-        tags,
-        summary: "Delete a version that nothing uses, or all of a name's",
-        params: z.object({ ref: z.string().describe("`name@version`, or a `name` that has one version") }),
-        querystring: z.strictObject({ all: z.enum(["true", "false"]).optional().describe("Every version of `name`") }),
-        response: { 204: deletedSchema, 409: problemSchema },
-      },
-    },
+    route("Delete a version that nothing uses, or all of a name's", {
+      params: z.object({ ref: z.string().describe("`name@version`, or a `name` that has one version") }),
+      querystring: z.strictObject({ all: z.enum(["true", "false"]).optional().describe("Every version of `name`") }),
+      response: { 204: deletedSchema, 409: problemSchema },
+    }),
     async ({ params, query }, reply) => {
       await deletions.dataset(params.ref, { all: query.all === "true" });
       return reply.status(204).send();

@@ -7,11 +7,11 @@ import { regradingSchema } from "../../../domain/evaluation/eval-spec.ts";
 import { groupSummarySchema } from "../../../domain/runs/results.ts";
 import { runSchema } from "../../../domain/runs/run.ts";
 import { agreementRequestSchema, agreementSchema } from "../../../domain/scoring/judging/agreement.ts";
-import { type ApiServer, idParams, pageQuerySchema, pageSchema, skipValidation } from "../api.ts";
+import { type ApiServer, idParams, listOf, pageSchema, skipValidation, taggedRoute } from "../api.ts";
 import { problemSchema } from "../problems.ts";
 import { idempotencyKeyOf, sendSubmitted, submitHeaders } from "./runs.ts";
 
-const tags = ["runs"];
+const route = taggedRoute("runs");
 
 export function evalRoutes(api: ApiServer, container: Container): void {
   const evals = container.get(NamedEvals);
@@ -19,28 +19,19 @@ export function evalRoutes(api: ApiServer, container: Container): void {
 
   api.get(
     "/v1/evals",
-    {
-      schema: {
-        tags,
-        summary: "List the built-in evals and the project's, by name",
-        querystring: pageQuerySchema,
-        response: { 200: pageSchema(evalListingSchema) },
-      },
-    },
+    route("List the built-in evals and the project's, by name", listOf(evalListingSchema)),
     ({ query }) => evals.list(query),
   );
 
   api.post(
     "/v1/runs/:id/regrade",
     {
-      schema: {
-        tags,
-        summary: "Score an eval's saved replies again, as a new run",
+      ...route("Score an eval's saved replies again, as a new run", {
         params: idParams,
         headers: submitHeaders,
         body: regradingSchema,
         response: { 202: runSchema, 422: problemSchema },
-      },
+      }),
       // The use case validates the body in the same way as a run's spec.
       validatorCompiler: skipValidation,
     },
@@ -52,29 +43,21 @@ export function evalRoutes(api: ApiServer, container: Container): void {
 
   api.get(
     "/v1/runs/:id/breakdown",
-    {
-      schema: {
-        tags,
-        summary: "An eval's scores for each value of a column",
-        params: idParams,
-        querystring: z.object({ by: z.string().min(1).describe("Any column of the run's dataset") }),
-        response: { 200: pageSchema(groupSummarySchema) },
-      },
-    },
+    route("An eval's scores for each value of a column", {
+      params: idParams,
+      querystring: z.object({ by: z.string().min(1).describe("Any column of the run's dataset") }),
+      response: { 200: pageSchema(groupSummarySchema) },
+    }),
     async ({ params, query }) => ({ data: await results.breakdown(params.id, query.by), next_cursor: null }),
   );
 
   api.get(
     "/v1/runs/:id/agreement",
-    {
-      schema: {
-        tags,
-        summary: "Measure how well an eval's scorer agrees with a column of ratings",
-        params: idParams,
-        querystring: agreementRequestSchema,
-        response: { 200: agreementSchema },
-      },
-    },
+    route("Measure how well an eval's scorer agrees with a column of ratings", {
+      params: idParams,
+      querystring: agreementRequestSchema,
+      response: { 200: agreementSchema },
+    }),
     ({ params, query }) => results.agreement(params.id, query),
   );
 }

@@ -6,16 +6,16 @@ import {
   createdKeySchema,
   keyRequestSchema,
 } from "../../../domain/operations/access/api-key.ts";
-import { type ApiServer, idParams, pageQuerySchema, pageSchema } from "../api.ts";
+import { type ApiServer, idParams, listOf, taggedRoute } from "../api.ts";
 
-const tags = ["keys"];
+const route = taggedRoute("keys");
 
 export function keyRoutes(api: ApiServer, container: Container): void {
   const keys = container.get(ApiKeys);
 
   api.post(
     "/v1/keys",
-    { schema: { tags, summary: "Make an API key", body: keyRequestSchema, response: { 201: createdKeySchema } } },
+    route("Make an API key", { body: keyRequestSchema, response: { 201: createdKeySchema } }),
     async ({ body }, reply) => {
       const created = await keys.create(body);
       return reply.status(201).header("cache-control", "no-store").send(created);
@@ -24,33 +24,19 @@ export function keyRoutes(api: ApiServer, container: Container): void {
 
   api.get(
     "/v1/keys",
-    {
-      schema: {
-        tags,
-        summary: "List the stored keys, newest first, the revoked ones too",
-        querystring: pageQuerySchema,
-        response: { 200: pageSchema(apiKeySchema) },
-      },
-    },
+    route("List the stored keys, newest first, the revoked ones too", listOf(apiKeySchema)),
     ({ query }) => keys.list(query),
   );
 
   api.get(
     "/v1/keys/current",
-    { schema: { tags, summary: "Say what this request's key may do", response: { 200: callerSchema } } },
+    route("Say what this request's key may do", { response: { 200: callerSchema } }),
     ({ caller }) => caller,
   );
 
   api.post(
     "/v1/keys/:id/revoke",
-    {
-      schema: {
-        tags,
-        summary: "Revoke a key for good",
-        params: idParams,
-        response: { 200: apiKeySchema },
-      },
-    },
+    route("Revoke a key for good", { params: idParams, response: { 200: apiKeySchema } }),
     ({ params }) => keys.revoke(params.id),
   );
 }

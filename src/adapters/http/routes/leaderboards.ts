@@ -9,10 +9,10 @@ import {
   leaderboardSummarySchema,
 } from "../../../domain/evaluation/leaderboards/leaderboard.ts";
 import { leaderboardSpecSchema } from "../../../domain/evaluation/leaderboards/leaderboard-spec.ts";
-import { type ApiServer, deletedSchema, idParams, pageQuerySchema, pageSchema, skipValidation } from "../api.ts";
+import { type ApiServer, deletedSchema, idParams, listOf, skipValidation, taggedRoute } from "../api.ts";
 import { problemSchema } from "../problems.ts";
 
-const tags = ["leaderboards"];
+const route = taggedRoute("leaderboards");
 
 export function leaderboardRoutes(api: ApiServer, container: Container): void {
   const boards = container.get(Leaderboards);
@@ -20,12 +20,10 @@ export function leaderboardRoutes(api: ApiServer, container: Container): void {
   api.post(
     "/v1/leaderboards",
     {
-      schema: {
-        tags,
-        summary: "Check every model against every eval, then start a run for each pair",
+      ...route("Check every model against every eval, then start a run for each pair", {
         body: leaderboardSpecSchema,
         response: { 202: leaderboardSchema, 422: problemSchema },
-      },
+      }),
       // The use case validates the body, so that errors get the same code as those in a run's spec.
       validatorCompiler: skipValidation,
     },
@@ -36,44 +34,26 @@ export function leaderboardRoutes(api: ApiServer, container: Container): void {
     },
   );
 
-  api.get(
-    "/v1/leaderboards",
-    {
-      schema: {
-        tags,
-        summary: "List leaderboards, newest first",
-        querystring: pageQuerySchema,
-        response: { 200: pageSchema(leaderboardSummarySchema) },
-      },
-    },
-    ({ query }) => boards.list(query),
+  api.get("/v1/leaderboards", route("List leaderboards, newest first", listOf(leaderboardSummarySchema)), ({ query }) =>
+    boards.list(query),
   );
 
-  const boardRoute = (summary: string) => ({
-    schema: { tags, summary, params: idParams, response: { 200: leaderboardSchema } },
-  });
+  const oneBoard = { params: idParams, response: { 200: leaderboardSchema } };
   api.get(
     "/v1/leaderboards/:id",
-    boardRoute("Give each run's result and its test against the baseline"),
+    route("Give each run's result and its test against the baseline", oneBoard),
     ({ params }) => boards.get(params.id),
   );
-  api.post("/v1/leaderboards/:id/cancel", boardRoute("Stop the unfinished runs"), ({ params }) =>
+  api.post("/v1/leaderboards/:id/cancel", route("Stop the unfinished runs", oneBoard), ({ params }) =>
     boards.cancel(params.id),
   );
-  api.post("/v1/leaderboards/:id/resume", boardRoute("Carry on with what is missing or failed"), ({ params }) =>
+  api.post("/v1/leaderboards/:id/resume", route("Carry on with what is missing or failed", oneBoard), ({ params }) =>
     boards.resume(params.id),
   );
 
   api.delete(
     "/v1/leaderboards/:id",
-    {
-      schema: {
-        tags,
-        summary: "Delete a leaderboard, and leave its runs",
-        params: idParams,
-        response: { 204: deletedSchema },
-      },
-    },
+    route("Delete a leaderboard, and leave its runs", { params: idParams, response: { 204: deletedSchema } }),
     async ({ params }, reply) => {
       await boards.delete(params.id);
       return reply.status(204).send();
@@ -82,14 +62,10 @@ export function leaderboardRoutes(api: ApiServer, container: Container): void {
 
   api.get(
     "/v1/leaderboards/:id/export",
-    {
-      schema: {
-        tags,
-        summary: "Get a leaderboard as a report",
-        params: idParams,
-        querystring: z.strictObject({ format: leaderboardFormatSchema.default("html") }),
-      },
-    },
+    route("Get a leaderboard as a report", {
+      params: idParams,
+      querystring: z.strictObject({ format: leaderboardFormatSchema.default("html") }),
+    }),
     async ({ params, query: { format } }, reply) => {
       const content = await boards.export(params.id, format);
       return reply.type(EVAL_FORMATS[format].contentType).send(Readable.from(content, { objectMode: false }));

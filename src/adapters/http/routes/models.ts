@@ -12,10 +12,12 @@ import { usageSchema } from "../../../domain/models/calls/usage.ts";
 import { type ModelFile, modelExportSchema } from "../../../domain/models/export.ts";
 import { renderChat, renderingSchema, renderRequestSchema } from "../../../domain/models/renderers/preview.ts";
 import { lineageNodeSchema, lineageRequestSchema } from "../../../domain/operations/lineage.ts";
-import { type ApiServer, hangUpSignal, pageQuerySchema, pageSchema, sendDownload } from "../api.ts";
+import { type ApiServer, hangUpSignal, listOf, sendDownload, taggedRoute } from "../api.ts";
 import { requireFull } from "../guards/keys.ts";
 import { problemSchema } from "../problems.ts";
 
+const route = taggedRoute("models");
+const runRoute = taggedRoute("runs");
 const usageFilterShape = { run_id: z.string().min(1).optional(), model: z.string().min(1).optional() };
 
 export function modelRoutes(api: ApiServer, container: Container): void {
@@ -27,26 +29,15 @@ export function modelRoutes(api: ApiServer, container: Container): void {
 
   api.post(
     "/v1/render",
-    {
-      schema: {
-        tags: ["models"],
-        summary: "Turn a chat into a model's tokens",
-        body: renderRequestSchema,
-        response: { 200: renderingSchema },
-      },
-    },
+    route("Turn a chat into a model's tokens", { body: renderRequestSchema, response: { 200: renderingSchema } }),
     async ({ body }) => (await models.format(body.model, { renderer: body.renderer })).run(renderChat, body),
   );
 
   api.get(
     "/v1/export",
-    {
-      schema: {
-        tags: ["models"],
-        summary: "Download a checkpoint as a tar of a PEFT adapter or of a merged model. Hanging up cancels it",
-        querystring: modelExportSchema,
-      },
-    },
+    route("Download a checkpoint as a tar of a PEFT adapter or of a merged model. Hanging up cancels it", {
+      querystring: modelExportSchema,
+    }),
     async ({ query }, reply) => {
       const files = await exportModel.run(query, hangUpSignal(reply));
       const filename = `${query.model.replace(/[^\w.-]+/g, "-")}.tar`;
@@ -56,39 +47,24 @@ export function modelRoutes(api: ApiServer, container: Container): void {
 
   api.get(
     "/v1/usage",
-    {
-      schema: {
-        tags: ["models"],
-        summary: "List calls, tokens and cost by run and model, newest first",
-        querystring: pageQuerySchema.extend(usageFilterShape),
-        response: { 200: pageSchema(usageSchema) },
-      },
-    },
+    route("List calls, tokens and cost by run and model, newest first", listOf(usageSchema, usageFilterShape)),
     ({ query: { run_id, model, ...page } }) => calls.usage({ run_id, model }, page),
   );
 
   api.post(
     "/v1/cache/clear",
-    {
-      schema: {
-        tags: ["models"],
-        summary: "Forget every cached reply, so that evals and pipelines ask their models again",
-        response: { 200: z.object({ deleted: z.int() }), 409: problemSchema },
-      },
-    },
+    route("Forget every cached reply, so that evals and pipelines ask their models again", {
+      response: { 200: z.object({ deleted: z.int() }), 409: problemSchema },
+    }),
     async () => ({ deleted: await deletions.replyCache() }),
   );
 
   api.get(
     "/v1/lineage",
-    {
-      schema: {
-        tags: ["runs"],
-        summary: "Trace a model or a dataset back through its runs, data, prompts and documents",
-        querystring: lineageRequestSchema,
-        response: { 200: lineageNodeSchema },
-      },
-    },
+    runRoute("Trace a model or a dataset back through its runs, data, prompts and documents", {
+      querystring: lineageRequestSchema,
+      response: { 200: lineageNodeSchema },
+    }),
     ({ query, caller }) => {
       // Tracing a model resolves its name, which may download its tokenizer.
       if (query.type !== "dataset") requireFull(caller, "any lineage but that of type=dataset");

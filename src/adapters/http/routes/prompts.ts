@@ -11,9 +11,9 @@ import {
   releaseRequestSchema,
   releaseSchema,
 } from "../../../domain/models/prompts.ts";
-import { type ApiServer, pageSchema } from "../api.ts";
+import { type ApiServer, pageSchema, taggedRoute } from "../api.ts";
 
-const tags = ["prompts"];
+const route = taggedRoute("prompts");
 const params = z.object({ name: promptNameSchema });
 
 export function promptRoutes(api: ApiServer, container: Container): void {
@@ -21,86 +21,60 @@ export function promptRoutes(api: ApiServer, container: Container): void {
 
   api.get(
     "/v1/prompts",
-    {
-      schema: {
-        tags,
-        summary: "List the prompts and their releases",
-        response: { 200: pageSchema(promptListingSchema) },
-      },
-    },
+    route("List the prompts and their releases", { response: { 200: pageSchema(promptListingSchema) } }),
     async () => ({ data: await prompts.list(), next_cursor: null }),
   );
 
   api.get(
     "/v1/prompts/build",
-    {
-      schema: {
-        tags,
-        summary: "Build the working version of every prompt, or of one",
-        querystring: z.strictObject({ name: promptNameSchema.optional() }),
-        response: { 200: pageSchema(pinnedPromptSchema) },
-      },
-    },
+    route("Build the working version of every prompt, or of one", {
+      querystring: z.strictObject({ name: promptNameSchema.optional() }),
+      response: { 200: pageSchema(pinnedPromptSchema) },
+    }),
     async ({ query }) => ({ data: await prompts.build(query.name), next_cursor: null }),
   );
 
   api.get(
     "/v1/prompts/diff",
-    {
-      schema: {
-        tags,
-        summary: "Compare any two versions or variants",
-        querystring: z.strictObject({ from: promptRefSchema, to: promptRefSchema }),
-        response: { 200: promptDiffSchema },
-      },
-    },
+    route("Compare any two versions or variants", {
+      querystring: z.strictObject({ from: promptRefSchema, to: promptRefSchema }),
+      response: { 200: promptDiffSchema },
+    }),
     ({ query }) => prompts.diff(query.from, query.to),
   );
 
   api.get(
     "/v1/prompts/:ref",
-    {
-      schema: {
-        tags,
-        summary: "Get the text of NAME@VERSION",
-        params: z.object({ ref: promptRefSchema }),
-        response: { 200: pinnedPromptSchema },
-      },
-    },
+    route("Get the text of NAME@VERSION", {
+      params: z.object({ ref: promptRefSchema }),
+      response: { 200: pinnedPromptSchema },
+    }),
     ({ params }) => prompts.get(params.ref),
   );
 
   api.post(
     "/v1/prompts/:name/releases",
-    {
-      schema: {
-        tags,
-        summary: "Freeze the working version, with all its variants",
-        params,
-        body: releaseRequestSchema,
-        response: { 201: releaseSchema },
-      },
-    },
+    route("Freeze the working version, with all its variants", {
+      params,
+      body: releaseRequestSchema,
+      response: { 201: releaseSchema },
+    }),
     async ({ params, body }, reply) => reply.status(201).send(await prompts.release(params.name, body)),
   );
 
   api.post(
     "/v1/prompts/:name/promote",
-    {
-      schema: {
-        tags,
-        summary: "Move the alias to a release",
-        params,
-        body: z.strictObject({ version: promptVersionSchema }),
-        response: { 200: releaseSchema },
-      },
-    },
+    route("Move the alias to a release", {
+      params,
+      body: z.strictObject({ version: promptVersionSchema }),
+      response: { 200: releaseSchema },
+    }),
     ({ params, body }) => prompts.promote(params.name, body.version),
   );
 
   api.post(
     "/v1/prompts/:name/rollback",
-    { schema: { tags, summary: "Undo the alias's last move", params, response: { 200: releaseSchema } } },
+    route("Undo the alias's last move", { params, response: { 200: releaseSchema } }),
     ({ params }) => prompts.rollback(params.name),
   );
 }

@@ -4,7 +4,9 @@ import { z } from "zod";
 import { RunEvents } from "../../../app/runs/run-events.ts";
 import { Runs } from "../../../app/runs/runs.ts";
 import type { RunEvent } from "../../../domain/runs/run.ts";
-import { type ApiServer, idParams } from "../api.ts";
+import { type ApiServer, idParams, taggedRoute } from "../api.ts";
+
+const route = taggedRoute("runs");
 
 /** How often an event stream sends a comment, because proxies and HTTP clients drop a connection that stays silent. */
 const KEEP_ALIVE_MS = 15_000;
@@ -15,19 +17,15 @@ export function runEventRoutes(api: ApiServer, container: Container): void {
 
   api.get(
     "/v1/runs/:id/events",
-    {
-      schema: {
-        tags: ["runs"],
-        summary: "Follow a run, as server-sent `run` and `metrics` events",
-        params: idParams,
-        headers: z.looseObject({
-          "last-event-id": z
-            .string()
-            .regex(/^\d{1,9}$/, "expected a step")
-            .optional(),
-        }),
-      },
-    },
+    route("Follow a run, as server-sent `run` and `metrics` events", {
+      params: idParams,
+      headers: z.looseObject({
+        "last-event-id": z
+          .string()
+          .regex(/^\d{1,9}$/, "expected a step")
+          .optional(),
+      }),
+    }),
     async ({ params, headers }, reply) => {
       await runs.get(params.id);
       const disconnected = new AbortController();

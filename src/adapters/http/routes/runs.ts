@@ -20,18 +20,10 @@ import {
 } from "../../../domain/runs/run.ts";
 import { kindNameSchema, runSpecSchema } from "../../../domain/runs/spec-schemas.ts";
 import { validate } from "../../../domain/validation.ts";
-import {
-  type ApiServer,
-  deletedSchema,
-  idParams,
-  pageQuerySchema,
-  pageSchema,
-  sendDownload,
-  skipValidation,
-} from "../api.ts";
+import { type ApiServer, deletedSchema, idParams, listOf, sendDownload, skipValidation, taggedRoute } from "../api.ts";
 import { problemSchema } from "../problems.ts";
 
-const tags = ["runs"];
+const route = taggedRoute("runs");
 export const submitHeaders = z.looseObject({ "idempotency-key": z.string().min(1).max(255).optional() });
 
 export function idempotencyKeyOf(headers: unknown): string | undefined {
@@ -58,13 +50,11 @@ export function runRoutes(api: ApiServer, container: Container): void {
   api.post(
     "/v1/runs",
     {
-      schema: {
-        tags,
-        summary: "Check a spec and start its run",
+      ...route("Check a spec and start its run", {
         headers: submitHeaders,
         body: runSpecSchema,
         response: { 202: runSchema, 422: problemSchema },
-      },
+      }),
       // The use case checks a spec against its own kind, which gives clearer errors than the union would.
       validatorCompiler: skipValidation,
     },
@@ -73,74 +63,63 @@ export function runRoutes(api: ApiServer, container: Container): void {
 
   api.get(
     "/v1/runs",
-    {
-      schema: {
-        tags,
-        summary: "List runs, newest first",
-        querystring: pageQuerySchema.extend({
-          kind: kindNameSchema.optional(),
-          status: runStatusSchema.optional(),
-          archived: z.enum(["false", "true", "all"]).default("false").describe("`true` lists only the archived runs"),
-        }),
-        response: { 200: pageSchema(runSchema) },
-      },
-    },
+    route(
+      "List runs, newest first",
+      listOf(runSchema, {
+        kind: kindNameSchema.optional(),
+        status: runStatusSchema.optional(),
+        archived: z.enum(["false", "true", "all"]).default("false").describe("`true` lists only the archived runs"),
+      }),
+    ),
     ({ query: { kind, status, archived, ...page } }) =>
       runs.list({ kind, status, archived: archived === "all" ? undefined : archived === "true" }, page),
   );
 
-  const runRoute = (summary: string) => ({ schema: { tags, summary, params: idParams, response: { 200: runSchema } } });
-  api.get("/v1/runs/:id", runRoute("Describe a run"), ({ params }) => runs.get(params.id));
+  const oneRun = { params: idParams, response: { 200: runSchema } };
+  api.get("/v1/runs/:id", route("Describe a run", oneRun), ({ params }) => runs.get(params.id));
   api.patch(
     "/v1/runs/:id",
-    { schema: { ...runRoute("Archive or restore a run, or set its note").schema, body: annotationSchema } },
+    route("Archive or restore a run, or set its note", { ...oneRun, body: annotationSchema }),
     ({ params, body }) => runs.annotate(params.id, body),
   );
-  api.post("/v1/runs/:id/cancel", runRoute("Stop a run, keeping what it has saved"), ({ params }) =>
+  api.post("/v1/runs/:id/cancel", route("Stop a run, keeping what it has saved", oneRun), ({ params }) =>
     runs.cancel(params.id),
   );
-  api.post("/v1/runs/:id/resume", runRoute("Carry on from what a run has saved"), ({ params }) =>
+  api.post("/v1/runs/:id/resume", route("Carry on from what a run has saved", oneRun), ({ params }) =>
     runs.resume(params.id),
   );
 
   api.get(
     "/v1/runs/:id/samples",
-    {
-      schema: {
-        tags,
-        summary: "List a run's samples",
-        params: idParams,
-        querystring: pageQuerySchema.extend({
-          outcome: outcomeSchema.optional().describe("List only an eval's samples that have this outcome"),
-          scorer: z.string().optional().describe("The scorer whose outcome is matched. By default, any scorer"),
-        }),
-        response: { 200: pageSchema(sampleSchema) },
-      },
-    },
+    route("List a run's samples", {
+      params: idParams,
+      ...listOf(sampleSchema, {
+        outcome: outcomeSchema.optional().describe("List only an eval's samples that have this outcome"),
+        scorer: z.string().optional().describe("The scorer whose outcome is matched. By default, any scorer"),
+      }),
+    }),
     ({ params: { id }, query: { outcome, scorer, ...page } }) =>
       outcome === undefined ? runs.samples(id, page) : evalResults.samples(id, outcome, scorer, page),
   );
 
-  const lists = { metrics: stepMetricsSchema, checkpoints: checkpointSchema };
-  for (const list of Object.keys(lists) as (keyof typeof lists)[]) {
-    const response = { 200: pageSchema<z.ZodType>(lists[list]) };
-    api.get(
-      `/v1/runs/:id/${list}`,
-      { schema: { tags, summary: `List a run's ${list}`, params: idParams, querystring: pageQuerySchema, response } },
-      ({ params, query }) => runs[list](params.id, query),
-    );
-  }
+  api.get(
+    "/v1/runs/:id/metrics",
+    route("List a run's metrics", { params: idParams, ...listOf(stepMetricsSchema) }),
+    ({ params, query }) => runs.metrics(params.id, query),
+  );
+
+  api.get(
+    "/v1/runs/:id/checkpoints",
+    route("List a run's checkpoints", { params: idParams, ...listOf(checkpointSchema) }),
+    ({ params, query }) => runs.checkpoints(params.id, query),
+  );
 
   api.delete(
     "/v1/runs/:id",
-    {
-      schema: {
-        tags,
-        summary: "Delete a finished run that nothing uses, with its files",
-        params: idParams,
-        response: { 204: deletedSchema, 409: problemSchema },
-      },
-    },
+    route("Delete a finished run that nothing uses, with its files", {
+      params: idParams,
+      response: { 204: deletedSchema, 409: problemSchema },
+    }),
     async ({ params }, reply) => {
       await deletions.run(params.id);
       return reply.status(204).send();
@@ -149,16 +128,12 @@ export function runRoutes(api: ApiServer, container: Container): void {
 
   api.get(
     "/v1/runs/:id/export",
-    {
-      schema: {
-        tags,
-        summary: "Download an eval run or an analysis as a file",
-        params: idParams,
-        querystring: z.strictObject({
-          format: exportFormatSchema.optional().describe("By default jsonl for an eval, and json for an analysis"),
-        }),
-      },
-    },
+    route("Download an eval run or an analysis as a file", {
+      params: idParams,
+      querystring: z.strictObject({
+        format: exportFormatSchema.optional().describe("By default jsonl for an eval, and json for an analysis"),
+      }),
+    }),
     async ({ params: { id }, query }, reply) => {
       const send = (
         { extension, contentType }: Record<"extension" | "contentType", string>,

@@ -5,8 +5,10 @@ import { CheckpointRemoval } from "../../../app/training/checkpoint-removal.ts";
 import { StoredRollouts } from "../../../app/training/rl/stored-rollouts.ts";
 import { checkpointEvalSchema } from "../../../domain/training/checkpoint-evals.ts";
 import { rolloutSampleSchema } from "../../../domain/training/rl/rollout-sample.ts";
-import { type ApiServer, deletedSchema, idParams, pageQuerySchema, pageSchema } from "../api.ts";
+import { type ApiServer, deletedSchema, idParams, listOf, taggedRoute } from "../api.ts";
 import { problemSchema } from "../problems.ts";
+
+const route = taggedRoute("runs");
 
 export function trainingRoutes(api: ApiServer, container: Container): void {
   const scores = container.get(CheckpointScores);
@@ -15,28 +17,19 @@ export function trainingRoutes(api: ApiServer, container: Container): void {
 
   api.get(
     "/v1/runs/:id/evals",
-    {
-      schema: {
-        tags: ["runs"],
-        summary: "List the scores of a training run's checkpoints, by step. `limit` counts checkpoints",
-        params: idParams,
-        querystring: pageQuerySchema,
-        response: { 200: pageSchema(checkpointEvalSchema) },
-      },
-    },
+    route("List the scores of a training run's checkpoints, by step. `limit` counts checkpoints", {
+      params: idParams,
+      ...listOf(checkpointEvalSchema),
+    }),
     ({ params, query }) => scores.list(params.id, query),
   );
 
   api.delete(
     "/v1/runs/:id/checkpoints/:name",
-    {
-      schema: {
-        tags: ["runs"],
-        summary: "Delete one checkpoint that nothing uses, with its files",
-        params: z.object({ id: z.string(), name: z.string().describe("Such as `000020`, `best` or `final`") }),
-        response: { 204: deletedSchema, 409: problemSchema },
-      },
-    },
+    route("Delete one checkpoint that nothing uses, with its files", {
+      params: z.object({ id: z.string(), name: z.string().describe("Such as `000020`, `best` or `final`") }),
+      response: { 204: deletedSchema, 409: problemSchema },
+    }),
     async ({ params }, reply) => {
       await removal.delete(params.id, params.name);
       return reply.status(204).send();
@@ -45,22 +38,17 @@ export function trainingRoutes(api: ApiServer, container: Container): void {
 
   api.get(
     "/v1/runs/:id/steps/:step/rollouts",
-    {
-      schema: {
-        tags: ["runs"],
-        summary: "List the rollouts of one step of a grpo or distill run, by group",
-        params: z.object({
-          id: z.string(),
-          step: z.coerce
-            .number()
-            .int()
-            .min(0)
-            .max(2 ** 31),
-        }),
-        querystring: pageQuerySchema,
-        response: { 200: pageSchema(rolloutSampleSchema) },
-      },
-    },
+    route("List the rollouts of one step of a grpo or distill run, by group", {
+      params: z.object({
+        id: z.string(),
+        step: z.coerce
+          .number()
+          .int()
+          .min(0)
+          .max(2 ** 31),
+      }),
+      ...listOf(rolloutSampleSchema),
+    }),
     ({ params, query }) => rollouts.ofStep(params.id, params.step, query),
   );
 }
