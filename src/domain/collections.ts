@@ -22,3 +22,17 @@ export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) =>
   for (const item of items) getOrCreate(groups, keyOf(item), () => []).push(item);
   return groups;
 }
+
+/** Orders entries by the UTF-16 code units of their keys, which does not depend on the locale. */
+export function byKey([a]: readonly [string, unknown], [b]: readonly [string, unknown]): number {
+  return a < b ? -1 : 1;
+}
+
+/** An object's entries, without those whose value is undefined. */
+export function definedEntries(record: object): [string, unknown][] {
+  return Object.entries(record).filter(([, value]) => value !== undefined);
+}
+
+export function range(length: number): number[] {
+  return Array.from({ length }, (_, index) => index);
+}

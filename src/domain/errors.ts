@@ -47,8 +47,8 @@ export class TunesmithError extends Error {
   }
 }
 
-export function hasCode(error: unknown, code: ErrorCode): error is TunesmithError {
-  return error instanceof TunesmithError && error.code === code;
+export function hasCode(error: unknown, ...codes: ErrorCode[]): error is TunesmithError {
+  return error instanceof TunesmithError && codes.includes(error.code);
 }
 
 export function messageOf(error: unknown): string {
@@ -66,6 +66,11 @@ export function unlessInvalid<T>(work: () => T): T | undefined {
     if (hasCode(error, "invalid_data")) return undefined;
     throw error;
   }
+}
+
+/** Resolves to the result of `work`, or to undefined if it rejects with one of these codes. */
+export function orUndefined<T>(work: Promise<T>, ...codes: ErrorCode[]): Promise<T | undefined> {
+  return work.catch((error: unknown) => (hasCode(error, ...codes) ? undefined : Promise.reject(error)));
 }
 
 /** An error as plain data, which can pass between processes. Only a `TunesmithError` has a code. */

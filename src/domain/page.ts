@@ -1,3 +1,4 @@
+import { byKey } from "./collections.ts";
 export interface Page<T> {
   readonly data: T[];
   readonly next_cursor: string | null;
@@ -32,13 +33,18 @@ export async function collect<T>(items: AsyncIterable<T>): Promise<T[]> {
   return all;
 }
 
+/** Reads every page of a paginated list into one array. */
+export function listAll<T>(list: (page: PageRequest) => Promise<Page<T>>): Promise<T[]> {
+  return collect(paged(list));
+}
+
 /** Paginates entries in name order, with a name as the cursor. `describe` is called only for the returned page. */
 export async function pageByName<Entry, T>(
   entries: ReadonlyMap<string, Entry>,
   { limit, cursor = "" }: PageRequest,
   describe: (name: string, entry: Entry) => Promise<T>,
 ): Promise<Page<T>> {
-  const rest = [...entries].filter(([name]) => name > cursor).sort(([a], [b]) => (a < b ? -1 : 1));
+  const rest = [...entries].filter(([name]) => name > cursor).sort(byKey);
   const data = await Promise.all(rest.slice(0, limit).map(([name, entry]) => describe(name, entry)));
   return { data, next_cursor: rest.length > limit ? (rest[limit - 1]?.[0] ?? null) : null };
 }

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { isRecord } from "./collections.ts";
-import { type ErrorCode, type Fault, TunesmithError } from "./errors.ts";
+import { type ErrorCode, type Fault, hasCode, TunesmithError } from "./errors.ts";
 import { didYouMean } from "./text/nearest.ts";
 
 /** Parses user input, or throws an error that lists each problem with its key and a spelling suggestion. */
@@ -31,6 +31,32 @@ export async function withErrorPrefix<T>(part: string, check: Promise<T>): Promi
     const faults = cause.faults.map(({ where, message }) => ({ where: where ? `${part}: ${where}` : part, message }));
     throw new TunesmithError(cause.code, `${part}: ${cause.message}`, { faults, cause });
   }
+}
+
+/**
+ * Runs a check, and reports any TunesmithError that it throws at `where` in the spec. The error keeps its code, except
+ * that `asInvalidSpec` becomes `invalid_spec`.
+ */
+export async function checkAt<T>(
+  where: string,
+  check: () => T | Promise<T>,
+  { prefix = "", asInvalidSpec }: { prefix?: string; asInvalidSpec: ErrorCode },
+): Promise<T> {
+  try {
+    return await check();
+  } catch (cause) {
+    if (!(cause instanceof TunesmithError)) throw cause;
+    const message = prefix + cause.message;
+    const code = cause.code === asInvalidSpec ? "invalid_spec" : cause.code;
+    throw new TunesmithError(code, `${where}: ${message}`, { faults: [{ where, message }], cause });
+  }
+}
+
+/** Makes a rejection handler that turns errors with these codes into an `invalid_spec` error at `where`. */
+export function rethrowAt(where: string, ...codes: ErrorCode[]): (error: unknown) => never {
+  return (error) => {
+    throw hasCode(error, ...codes) ? specError(where, error.message) : error;
+  };
 }
 
 function faultsError(code: ErrorCode, faults: readonly Fault[]): TunesmithError {

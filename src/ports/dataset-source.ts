@@ -1,10 +1,6 @@
-export interface SplitRef {
-  readonly id: string;
-  readonly config?: string;
-  readonly split?: string;
-}
+import type { HubSplit } from "../domain/data/datasets/import-export.ts";
 
-export interface ResolvedSplit extends Required<SplitRef> {
+export interface ResolvedSplit extends Required<HubSplit> {
   /** The commit that the files are read from. */
   readonly revision: string;
   /** Whether the files hold only the first rows of a larger split. */
@@ -15,5 +11,5 @@ export interface ResolvedSplit extends Required<SplitRef> {
 
 export interface DatasetSource {
   /** Fails with `unknown_dataset`, listing any choices, or with `hub_unreachable`. The signal also aborts downloads. */
-  find(ref: SplitRef, signal: AbortSignal): Promise<ResolvedSplit>;
+  find(ref: HubSplit, signal: AbortSignal): Promise<ResolvedSplit>;
 }

@@ -1,8 +1,9 @@
+import type { HubSplit } from "../../domain/data/datasets/import-export.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import { HubOfflineError } from "../../domain/models/hub.ts";
 import type { EnvVars } from "../../domain/operations/access/environment.ts";
 import { didYouMean } from "../../domain/text/nearest.ts";
-import type { DatasetSource, ResolvedSplit, SplitRef } from "../../ports/dataset-source.ts";
+import type { DatasetSource, ResolvedSplit } from "../../ports/dataset-source.ts";
 import { hasherFor } from "./download.ts";
 import { HubClient, type RemoteFile } from "./hub-client.ts";
 import { hubSettings } from "./hub-settings.ts";
@@ -21,7 +22,7 @@ export class HubDatasetSource implements DatasetSource {
     this.offline = settings.offline;
   }
 
-  async find(ref: SplitRef, signal: AbortSignal): Promise<ResolvedSplit> {
+  async find(ref: HubSplit, signal: AbortSignal): Promise<ResolvedSplit> {
     const { id } = ref;
     if (this.offline) throw new HubOfflineError(`Cannot import ${id} while HF_HUB_OFFLINE is set.`);
     const revision = await this.client.commitOf(id, PARQUET_BRANCH, signal);

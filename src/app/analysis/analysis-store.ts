@@ -6,7 +6,7 @@ import type {
   WritableFolder,
 } from "../../domain/analysis/ops/operation.ts";
 import type { StoredOperation } from "../../domain/analysis/report.ts";
-import { hasCode, TunesmithError } from "../../domain/errors.ts";
+import { hasCode, orUndefined, TunesmithError } from "../../domain/errors.ts";
 import { paged } from "../../domain/page.ts";
 import { didYouMean } from "../../domain/text/nearest.ts";
 import { invalidSpec } from "../../domain/validation.ts";
@@ -50,16 +50,9 @@ export class AnalysisStore {
 
   /** Returns an operation's stored result, or undefined if the operation has not finished. */
   async find(run: string, name: string): Promise<StoredOperation | undefined> {
-    try {
-      return JSON.parse(
-        new TextDecoder().decode(
-          await this.attemptFolder(run, name, await this.finishingAttempt(run, name)).read(RESULT),
-        ),
-      );
-    } catch (error) {
-      if (hasCode(error, "not_found")) return undefined;
-      throw error;
-    }
+    const folder = this.attemptFolder(run, name, await this.finishingAttempt(run, name));
+    const bytes = await orUndefined(folder.read(RESULT), "not_found");
+    return bytes && JSON.parse(new TextDecoder().decode(bytes));
   }
 
   async get(run: string, name: string): Promise<StoredOperation> {

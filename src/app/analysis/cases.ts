@@ -8,10 +8,9 @@ import { tokenizeCase } from "../../domain/analysis/tokenize-case.ts";
 import { checkColumns } from "../../domain/data/datasets/columns.ts";
 import { pinnedRef } from "../../domain/data/datasets/dataset.ts";
 import { checkPairColumns } from "../../domain/data/datasets/preferences.ts";
-import { hasCode } from "../../domain/errors.ts";
 import type { LoadedChatFormat } from "../../domain/models/model-format.ts";
 import { selectRows } from "../../domain/runs/spec.ts";
-import { specError } from "../../domain/validation.ts";
+import { rethrowAt } from "../../domain/validation.ts";
 import { checkRows } from "../data/datasets/check-rows.ts";
 import type { Datasets } from "../data/datasets/datasets.ts";
 import type { LoadedModel, Models } from "../models/models.ts";
@@ -33,11 +32,8 @@ export async function loadCases(
     const { prompts = [] } = spec;
     for (const i of selectRows(prompts.length, spec)) {
       const prompt = prompts[i] as (typeof prompts)[number];
-      try {
-        cases.push(await tokenize(typeof prompt === "string" ? { text: prompt } : prompt, `prompts[${i}]`));
-      } catch (error) {
-        throw hasCode(error, "invalid_data") ? specError(`prompts[${i}]`, error.message) : error;
-      }
+      const written = typeof prompt === "string" ? { text: prompt } : prompt;
+      cases.push(await tokenize(written, `prompts[${i}]`).catch(rethrowAt(`prompts[${i}]`, "invalid_data")));
     }
     return cases;
   }

@@ -1,11 +1,10 @@
 import type { AnalysisSpec } from "../../domain/analysis/analysis-spec.ts";
 import { checkField } from "../../domain/analysis/inputs.ts";
 import type { OperationCheckContext, OutputRef } from "../../domain/analysis/ops/operation.ts";
-import { operationOf, opName, optionsOf } from "../../domain/analysis/ops/ops.ts";
+import { type OpSpec, operationOf, opName, optionsOf } from "../../domain/analysis/ops/ops.ts";
 import { pinnedRef } from "../../domain/data/datasets/dataset.ts";
-import { TunesmithError } from "../../domain/errors.ts";
 import { isChatOnly, type PinnedModel } from "../../domain/models/pinned-model.ts";
-import { specError } from "../../domain/validation.ts";
+import { checkAt, specError } from "../../domain/validation.ts";
 import type { RunStore } from "../../ports/run-store.ts";
 import type { Datasets } from "../data/datasets/datasets.ts";
 import type { Models } from "../models/models.ts";
@@ -42,7 +41,7 @@ export async function prepareAnalysis(
     system_prompt: request.system_prompt ?? (request.chat ? pinned.defaults?.system_prompt : undefined),
     ops: request.ops.map(optionsOf),
   };
-  if (from !== undefined) await checkAt("from", "", () => earlierRun(from, services.runs));
+  if (from !== undefined) await checkAt("from", () => earlierRun(from, services.runs), { asInvalidSpec: "not_found" });
 
   const models: Record<string, PinnedModel> = { [name]: model.pinned };
   const warnings = new Set<string>();
@@ -64,20 +63,23 @@ export async function prepareAnalysis(
     checkContext.warn(`${source.run}/${source.name} was made on another model, so it may mean nothing in ${name}.`);
   }
 
-  for (const [index, op] of spec.ops.entries()) {
+  async function checkOperation(op: OpSpec, index: number): Promise<void> {
     const [operation, options] = [operationOf(op), optionsOf(op)];
-    await checkAt(`ops[${index}]`, `${opName(op)}: `, async () => {
-      for (const input of operation.inputs?.(options) ?? []) {
-        if (typeof input === "string") checkField(input, checkContext.cases);
-        else await checkOutput(input, index);
-      }
-      for (const other of operation.models?.(options) ?? []) {
-        if (Object.hasOwn(models, other)) continue;
-        await refuseRemote(other, services.models);
-        models[other] = (await loadInspectable(other, await services.models.pin(other), services.models)).pinned;
-      }
-      await operation.check?.(options, checkContext);
-    });
+    for (const input of operation.inputs?.(options) ?? []) {
+      if (typeof input === "string") checkField(input, checkContext.cases);
+      else await checkOutput(input, index);
+    }
+    for (const other of operation.models?.(options) ?? []) {
+      if (Object.hasOwn(models, other)) continue;
+      await refuseRemote(other, services.models);
+      models[other] = (await loadInspectable(other, await services.models.pin(other), services.models)).pinned;
+    }
+    await operation.check?.(options, checkContext);
+  }
+
+  for (const [index, op] of spec.ops.entries()) {
+    const prefix = `${opName(op)}: `;
+    await checkAt(`ops[${index}]`, () => checkOperation(op, index), { prefix, asInvalidSpec: "not_found" });
   }
   return { spec, models, warnings: [...warnings] };
 }
@@ -89,16 +91,4 @@ function checkKeys(spec: AnalysisSpec): void {
   if (spec.dataset !== undefined) return;
   const idle = (["columns", "template"] as const).find((key) => spec[key] !== undefined);
   if (idle) throw specError(idle, "this key is for a `dataset`. Leave it out.");
-}
-
-/** Runs a check, and reports any TunesmithError that it throws at `where` in the spec. */
-async function checkAt(where: string, lead: string, check: () => Promise<unknown>): Promise<void> {
-  try {
-    await check();
-  } catch (cause) {
-    if (!(cause instanceof TunesmithError)) throw cause;
-    const message = lead + cause.message;
-    const code = cause.code === "not_found" ? "invalid_spec" : cause.code;
-    throw new TunesmithError(code, `${where}: ${message}`, { faults: [{ where, message }], cause });
-  }
 }

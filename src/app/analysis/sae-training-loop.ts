@@ -1,9 +1,9 @@
 import { type Multiply, pickRows, zeros } from "../../domain/analysis/nd-array.ts";
-import { type NamedTensors, unlessMissing, type WritableFolder } from "../../domain/analysis/ops/operation.ts";
+import type { NamedTensors, WritableFolder } from "../../domain/analysis/ops/operation.ts";
 import type { ActivationRows, DictionaryHooks } from "../../domain/analysis/sae/activations.ts";
 import type { SparseDictionary } from "../../domain/analysis/sae/dictionary.ts";
 import { SaeTrainer, standardize, unstandardized } from "../../domain/analysis/sae/trainer.ts";
-import { TunesmithError } from "../../domain/errors.ts";
+import { orUndefined, TunesmithError } from "../../domain/errors.ts";
 import { Pcg64 } from "../../domain/random.ts";
 
 export interface SaeHyperparameters {
@@ -51,7 +51,7 @@ export async function trainDictionary(
   const trainer = new SaeTrainer(site, { inputs, outputs, latents, k }, seed);
   const [losses, counts] = [zeros(steps), zeros(2)];
   const state: NamedTensors = { ...trainer.state, losses, counts };
-  const saved = (await unlessMissing(context.folder.readTensors(context.stateFile))) ?? {};
+  const saved = (await orUndefined(context.folder.readTensors(context.stateFile), "not_found")) ?? {};
   for (const [name, { data }] of Object.entries(saved)) state[name]?.data.set(data);
 
   let [step = 0, revived = 0] = counts.data;

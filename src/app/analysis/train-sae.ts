@@ -2,7 +2,7 @@ import type { AnalysisCase } from "../../domain/analysis/case.ts";
 import type { Figure } from "../../domain/analysis/figure.ts";
 import { blockHook } from "../../domain/analysis/model-structure.ts";
 import { type Matrix, rowsFrom, zeros } from "../../domain/analysis/nd-array.ts";
-import { type OperationContext, type OperationResult, unlessMissing } from "../../domain/analysis/ops/operation.ts";
+import type { OperationContext, OperationResult } from "../../domain/analysis/ops/operation.ts";
 import { splitCorpus, type TrainSaeOptions, type TrainTestSplit } from "../../domain/analysis/ops/train-sae.ts";
 import {
   type ActivationRows,
@@ -15,7 +15,7 @@ import { multiplyOn, widthOf } from "../../domain/analysis/sae/load.ts";
 import { type ReconstructionMetrics, ReconstructionTally } from "../../domain/analysis/sae/reconstruction.ts";
 import { layerPrefix, saeLensFiles, writeSaeLens } from "../../domain/analysis/sae/saelens.ts";
 import { chunks } from "../../domain/collections.ts";
-import { TunesmithError } from "../../domain/errors.ts";
+import { orUndefined, TunesmithError } from "../../domain/errors.ts";
 import { meanOf } from "../../domain/statistics/moments.ts";
 import { trainDictionary } from "./sae-training-loop.ts";
 
@@ -83,7 +83,7 @@ async function trainAll(
 
   const reports: SaeTrainingReport[] = [];
   for (const { prefix } of jobs) {
-    const saved = await unlessMissing(folder.read(prefix + REPORT_FILE));
+    const saved = await orUndefined(folder.read(prefix + REPORT_FILE), "not_found");
     if (saved) reports.push(JSON.parse(new TextDecoder().decode(saved)));
   }
   let done = reports.length * (rowCount + training);

@@ -1,8 +1,8 @@
 import { inject, injectable } from "inversify";
 import { type Dataset, pinnedRef, rowIds } from "../../domain/data/datasets/dataset.ts";
+import type { HubSplit } from "../../domain/data/datasets/import-export.ts";
 import type { RowValues, SourceRow } from "../../domain/data/datasets/row.ts";
-import { hasCode, TunesmithError } from "../../domain/errors.ts";
-import type { HubSplit } from "../../domain/evaluation/catalogue/definition.ts";
+import { orUndefined, TunesmithError } from "../../domain/errors.ts";
 import type { ProjectEvalDefinition } from "../../domain/evaluation/catalogue/project-eval.ts";
 import type { EvalRequest } from "../../domain/evaluation/eval-spec.ts";
 import { withDefaults } from "../../domain/models/chat-defaults.ts";
@@ -69,11 +69,8 @@ export class EvalRows {
       .filter(Boolean)
       .join(".")
       .replace(/[^\w.-]/g, ".");
-    try {
-      return await this.datasets.get(name);
-    } catch (error) {
-      if (!hasCode(error, "unknown_dataset")) throw error;
-    }
+    const imported = await orUndefined(this.datasets.get(name), "unknown_dataset");
+    if (imported) return imported;
     const signal = AbortSignal.timeout(HUB_TIMEOUT_MS);
     return this.importer.run({ ...hub, name }, signal).catch((cause: unknown) => {
       throw signal.aborted

@@ -12,6 +12,7 @@ import {
 import { type EvalRequest, type EvalSpec, evalSpecSchema } from "../../domain/evaluation/eval-spec.ts";
 import { withDefaults } from "../../domain/models/chat-defaults.ts";
 import { type Page, type PageRequest, pageByName } from "../../domain/page.ts";
+import { typeOf } from "../../domain/runs/name-or-options.ts";
 import { didYouMean } from "../../domain/text/nearest.ts";
 import { specError, validate } from "../../domain/validation.ts";
 import type { Project } from "../../ports/project.ts";
@@ -100,7 +101,7 @@ export class NamedEvals {
 
 function callsModule({ solvers, scorers, replies_from }: EvalSpec): boolean {
   const used = replies_from === undefined ? [...solvers, ...scorers] : scorers;
-  return used.some((step) => (typeof step === "string" ? step : step.type) === "custom");
+  return used.some((step) => typeOf(step) === "custom");
 }
 
 async function listing(name: string, { path: file, load }: EvalSource): Promise<EvalListing> {

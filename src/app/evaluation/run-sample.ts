@@ -7,7 +7,7 @@ import { initialState } from "../../domain/evaluation/eval-case.ts";
 import type { EvalSpec } from "../../domain/evaluation/eval-spec.ts";
 import { type EvalSample, targetsOf } from "../../domain/evaluation/sample.ts";
 import { appendMessage, type Generate, type Solver, type TaskState } from "../../domain/evaluation/solvers/solver.ts";
-import { toDollars, toNanodollars } from "../../domain/models/calls/usage.ts";
+import { totalCost } from "../../domain/models/calls/usage.ts";
 import { Pcg64 } from "../../domain/random.ts";
 import type { Score } from "../../domain/scoring/score.ts";
 import type { ChatModel, ChatReply } from "../../ports/chat-model.ts";
@@ -100,7 +100,7 @@ function spentOn(replies: readonly ChatReply[]): Pick<EvalSample, "usage" | "cos
   };
   return {
     usage: replies.some((reply) => reply.usage === null) ? null : usage,
-    cost: replies.some(({ cost }) => cost === null) ? null : toDollars(total(({ cost }) => toNanodollars(cost ?? 0))),
+    cost: totalCost(replies),
     latency_ms: Math.round(total(({ latencyMs }) => latencyMs)),
     cached: replies.length > 0 && replies.every(({ cached }) => cached),
   };

@@ -87,7 +87,7 @@ export class Solvers {
             examples.set(row.id, await word(initialState(row, { columns, seed: spec.seed }), emptyReply));
           });
         } catch (error) {
-          if (!hasCode(error, "invalid_data") && !hasCode(error, "invalid_spec")) throw error;
+          if (!hasCode(error, "invalid_data", "invalid_spec")) throw error;
           throw new TunesmithError(error.code, `In few_shot's examples from ${dataset.name}: ${error.message}`);
         }
         return ids.flatMap((id) => examples.get(id) ?? []);

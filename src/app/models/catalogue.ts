@@ -3,7 +3,7 @@ import { BUILTIN_TINY } from "../../domain/models/base-model.ts";
 import type { ModelDetails, ModelInfo } from "../../domain/models/model-info.ts";
 import { isChatOnly } from "../../domain/models/pinned-model.ts";
 import { describeSteering } from "../../domain/models/steering.ts";
-import { collect, paged } from "../../domain/page.ts";
+import { listAll, paged } from "../../domain/page.ts";
 import { checkpointsByModel } from "../../domain/runs/checkpoint.ts";
 import { isTrainingRun, type Run } from "../../domain/runs/run.ts";
 import type { RunStore } from "../../ports/run-store.ts";
@@ -29,7 +29,7 @@ export class ModelCatalogue {
       const start = (await this.runs.models(run.id))[base_model];
       // A run that starts from a checkpoint still makes an adapter for that checkpoint's base model.
       const source = start && !isChatOnly(start) && start.checkpoint ? start.base.source : base_model;
-      const saved = await collect(paged((page) => this.runs.checkpoints(run.id, page)));
+      const saved = await listAll((page) => this.runs.checkpoints(run.id, page));
       for (const model of checkpointsByModel(run, saved).keys()) {
         listed.push(info(model, backend, source, run));
       }

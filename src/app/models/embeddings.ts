@@ -10,6 +10,7 @@ import {
   type PinnedEmbedder,
 } from "../../domain/models/embedding-model.ts";
 import { isChatOnly } from "../../domain/models/pinned-model.ts";
+import { sum } from "../../domain/statistics/moments.ts";
 import type { Embedder, EmbeddingResult } from "../../ports/embedder.ts";
 import type { DownloadOptions, ModelHub } from "../../ports/model-hub.ts";
 import { forEachConcurrently } from "../concurrency/for-each-concurrently.ts";
@@ -67,7 +68,7 @@ export class Embeddings {
       parts[index] = await embedBatch(batch, { signal, onDownload });
     });
     const counts = parts.map(({ tokens }) => tokens).filter((tokens) => tokens !== null);
-    const tokens = counts.length === parts.length ? counts.reduce((sum, count) => sum + count, 0) : null;
+    const tokens = counts.length === parts.length ? sum(counts) : null;
     return { vectors: parts.flatMap(({ vectors }) => vectors), tokens };
   }
 

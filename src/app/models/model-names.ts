@@ -3,7 +3,7 @@ import { TunesmithError } from "../../domain/errors.ts";
 import { BUILTIN_TINY, withoutVariant } from "../../domain/models/base-model.ts";
 import { type ChatOnlyModel, isChatOnly, type PinnedModel } from "../../domain/models/pinned-model.ts";
 import { type RendererName, rendererNameSchema } from "../../domain/models/renderers/renderers.ts";
-import { collect, paged } from "../../domain/page.ts";
+import { listAll } from "../../domain/page.ts";
 import { type Checkpoint, checkpointsByModel, runOfCheckpoint } from "../../domain/runs/checkpoint.ts";
 import { isTrainingRun, type TrainingRun } from "../../domain/runs/run.ts";
 import { didYouMean } from "../../domain/text/nearest.ts";
@@ -83,7 +83,7 @@ export class ModelNames {
     if (!runId) return undefined;
     const run = await this.runs.find(runId);
     if (!run) throw new TunesmithError("unknown_model", `There is no model "${name}", as there is no run ${runId}.`);
-    const saved = await collect(paged((page) => this.runs.checkpoints(runId, page)));
+    const saved = await listAll((page) => this.runs.checkpoints(runId, page));
     const checkpoint = checkpointsByModel(run, saved).get(name);
     const base = isTrainingRun(run) && (await this.runs.models(runId))[run.spec.base_model];
     if (isTrainingRun(run) && checkpoint && base && !isChatOnly(base)) return { run, checkpoint, base };

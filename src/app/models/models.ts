@@ -1,5 +1,5 @@
 import { inject, injectable } from "inversify";
-import { hasCode, TunesmithError } from "../../domain/errors.ts";
+import { orUndefined, TunesmithError } from "../../domain/errors.ts";
 import { chatDefaultsSchema } from "../../domain/models/chat-defaults.ts";
 import { isStockEmbedder } from "../../domain/models/embedding-model.ts";
 import type { LoadedChatFormat } from "../../domain/models/model-format.ts";
@@ -96,12 +96,8 @@ export class Models {
 
   /** A model's context length, or undefined if its back end cannot run it, as with a folder of tokenizer files. */
   async contextLength(name: string): Promise<number | undefined> {
-    try {
-      return (await this.load(await this.names.choose(name, {}))).contextLength;
-    } catch (error) {
-      if (hasCode(error, "unsupported_model") || hasCode(error, "model_too_large")) return undefined;
-      throw error;
-    }
+    const loading = this.names.choose(name, {}).then((named) => this.load(named));
+    return (await orUndefined(loading, "unsupported_model", "model_too_large"))?.contextLength;
   }
 
   async load(

@@ -1,7 +1,7 @@
 import { createTwoFilesPatch } from "diff";
 import { inject, injectable } from "inversify";
 import pLimit from "p-limit";
-import { hasCode, TunesmithError } from "../../domain/errors.ts";
+import { TunesmithError } from "../../domain/errors.ts";
 import {
   type BuiltPrompt,
   DEV_VERSION,
@@ -16,7 +16,7 @@ import {
   RELEASE_ALIAS,
 } from "../../domain/models/prompts.ts";
 import { didYouMean } from "../../domain/text/nearest.ts";
-import { specError, validate } from "../../domain/validation.ts";
+import { rethrowAt, validate } from "../../domain/validation.ts";
 import type { ReleaseStore } from "../../ports/release-store.ts";
 import { textHash } from "../project/document-text.ts";
 import { TOKENS } from "../tokens.ts";
@@ -47,12 +47,8 @@ export class Prompts {
   }
 
   /** Like `get`, but reports an unknown prompt as an error at the key `where` of a spec or the config. */
-  async pin(ref: string, where: string): Promise<PinnedPrompt> {
-    try {
-      return await this.get(ref);
-    } catch (error) {
-      throw hasCode(error, "not_found") ? specError(where, error.message) : error;
-    }
+  pin(ref: string, where: string): Promise<PinnedPrompt> {
+    return this.get(ref).catch(rethrowAt(where, "not_found"));
   }
 
   /** Builds the working version of each variant of one prompt, or of every prompt if `family` is omitted. */

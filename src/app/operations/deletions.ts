@@ -5,7 +5,7 @@ import { parseSource } from "../../domain/analysis/inputs.ts";
 import { type Dataset, parseDatasetRef, pinnedRef } from "../../domain/data/datasets/dataset.ts";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
 import { dependenciesOfDataset, dependenciesOfRun } from "../../domain/operations/storage/dependencies.ts";
-import { collect, paged } from "../../domain/page.ts";
+import { listAll, paged } from "../../domain/page.ts";
 import { runOfCheckpoint } from "../../domain/runs/checkpoint.ts";
 import { isFinished, type Run, UNFINISHED } from "../../domain/runs/run.ts";
 import { type UsedRun, useBy } from "../../domain/runs/uses.ts";
@@ -56,7 +56,7 @@ export class Deletions {
     }
     await this.datasets.get(ref);
     await this.deletionStore.exclusively(async (stores) => {
-      const stored = await collect(paged((page) => stores.datasets.list(page)));
+      const stored = await listAll((page) => stores.datasets.list(page));
       const versions = stored.filter((each) => each.name === name && (version ?? each.version) === each.version);
       const [newest] = versions;
       if (!newest) return;
@@ -162,7 +162,7 @@ function* usersInConfig({ id, adapters }: UsedRun, config: Config): Generator<st
 /** A run's adapter paths, without the checkpoints that it inherited from a run that it extends. */
 async function ownAdapters({ id, spec }: Run, { runs }: LockedStores): Promise<Set<string>> {
   const pathsOf = async (run: string): Promise<string[]> =>
-    (await collect(paged((page) => runs.checkpoints(run, page)))).map((each) => each.sampler_path);
+    (await listAll((page) => runs.checkpoints(run, page))).map((each) => each.sampler_path);
   const inherited = typeof spec.extends === "string" ? await pathsOf(spec.extends) : [];
   return new Set((await pathsOf(id)).filter((path) => !inherited.includes(path)));
 }

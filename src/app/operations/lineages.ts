@@ -29,7 +29,7 @@ export class Lineages {
   async trace({ name, type }: LineageRequest): Promise<LineageNode> {
     const reasons: string[] = [];
     const unknown = (error: unknown): undefined => {
-      if (!hasCode(error, "unknown_model") && !hasCode(error, "unknown_dataset")) throw error;
+      if (!hasCode(error, "unknown_model", "unknown_dataset")) throw error;
       reasons.push(messageOf(error));
     };
     const dataset = type === "model" ? undefined : await this.datasets.get(name).catch(unknown);

@@ -1,6 +1,6 @@
 import { inject, injectable } from "inversify";
 import type { Logger } from "pino";
-import { collect, paged } from "../../domain/page.ts";
+import { listAll } from "../../domain/page.ts";
 import type { Run, RunStatus } from "../../domain/runs/run.ts";
 import type { JobQueue } from "../../ports/job-queue.ts";
 import type { RunStore } from "../../ports/run-store.ts";
@@ -42,7 +42,7 @@ export class Recovery {
   /** Queues interrupted runs before waiting ones, oldest first. A duplicate job is harmless, so this needs no lock. */
   private async queueRunsWithoutJob(): Promise<void> {
     const withStatus = async (status: RunStatus): Promise<Run[]> =>
-      (await collect(paged((page) => this.store.list({ status }, page)))).reverse();
+      (await listAll((page) => this.store.list({ status }, page))).reverse();
     const unfinished = [...(await withStatus("running")), ...(await withStatus("queued"))];
     const pending = await this.queue.pending();
     for (const { id } of unfinished) if (!pending.has(id)) await this.queue.add(id);

@@ -1,4 +1,4 @@
-import { collect, paged } from "../../domain/page.ts";
+import { listAll } from "../../domain/page.ts";
 import type { Checkpoint } from "../../domain/runs/checkpoint.ts";
 import type { ArtifactStore } from "../../ports/artifact-store.ts";
 import type { RunStore } from "../../ports/run-store.ts";
@@ -20,12 +20,12 @@ export async function exportRunFiles(id: string, { store, artifacts, tracker }: 
   const write = (file: string, items: readonly object[]): Promise<void> =>
     artifacts.write(`runs/${id}/${file}`, items.map((item) => `${JSON.stringify(item)}\n`).join(""));
   for (let written: Checkpoint[] | undefined; ; ) {
-    const checkpoints = await collect(paged((page) => store.checkpoints(id, page)));
+    const checkpoints = await listAll((page) => store.checkpoints(id, page));
     if (JSON.stringify(checkpoints) === JSON.stringify(written)) return checkpoints;
     await write("checkpoints.jsonl", checkpoints);
     if (!tracker) {
       const saved = checkpoints.at(-1)?.step ?? 0;
-      const metrics = await collect(paged((page) => store.metrics(id, page)));
+      const metrics = await listAll((page) => store.metrics(id, page));
       await write(
         "metrics.jsonl",
         metrics.filter(({ step }) => step < saved),

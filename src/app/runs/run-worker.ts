@@ -3,7 +3,7 @@ import { inject, injectable } from "inversify";
 import type { Logger } from "pino";
 import { hasCode, messageOf, TunesmithError } from "../../domain/errors.ts";
 import { asDiskFull } from "../../domain/operations/storage/disk-full.ts";
-import { backoffMs } from "../../domain/retry.ts";
+import { backoffMs, withRetries } from "../../domain/retry.ts";
 import type { ArtifactStore } from "../../ports/artifact-store.ts";
 import type { JobQueue } from "../../ports/job-queue.ts";
 import type { RunAttempt, RunOutcome, RunStore } from "../../ports/run-store.ts";
@@ -57,7 +57,7 @@ export class RunWorker {
         this.logger.info({ run: id, ...outcome }, "run stopped");
         if (outcome.status !== "queued" || !isWanted()) return;
         // Nobody asked the run to stop, so storage must be unavailable. The run was requeued, so no crash is counted.
-        await backOff(outages++, signal);
+        await backOff(++outages, signal);
       }
     } catch (error) {
       // A conflict means that the run was cancelled or taken over. After any other error it stays unfinished, and
@@ -134,17 +134,13 @@ export class RunWorker {
 }
 
 /** Repeats a call for as long as storage is unavailable or the disk is full, or until `signal` aborts. */
-async function retryUntilStored<T>(call: () => Promise<T>, signal: AbortSignal): Promise<T> {
-  for (let failures = 0; ; failures++) {
-    try {
-      return await call();
-    } catch (error) {
-      if (!(hasCode(error, "storage_unavailable") || asDiskFull(error)) || signal.aborted) throw error;
-      await backOff(failures, signal);
-    }
-  }
+function retryUntilStored<T>(call: () => Promise<T>, signal: AbortSignal): Promise<T> {
+  return withRetries(call, (error, failures) => {
+    if (!(hasCode(error, "storage_unavailable") || asDiskFull(error)) || signal.aborted) throw error;
+    return backOff(failures, signal);
+  });
 }
 
 async function backOff(failures: number, signal: AbortSignal): Promise<void> {
-  await pause(backoffMs(failures + 1, BACKOFF), undefined, { signal }).catch(() => {});
+  await pause(backoffMs(failures, BACKOFF), undefined, { signal }).catch(() => {});
 }

@@ -1,7 +1,7 @@
 import { inject, injectable } from "inversify";
 import type { Logger } from "pino";
 import { messageOf } from "../../domain/errors.ts";
-import { collect, cursorFrom, paged } from "../../domain/page.ts";
+import { cursorFrom, listAll } from "../../domain/page.ts";
 import { isTrainingRun, type Run } from "../../domain/runs/run.ts";
 import { scoreSteps } from "../../domain/runs/scalars.ts";
 import { unlessAborted } from "../../domain/unless-aborted.ts";
@@ -45,7 +45,7 @@ export class Tracking {
     const { id, kind } = attempt.run;
     const hasMetrics = kind === "eval" || isTrainingRun(attempt.run);
     if (this.trackers.size === 0 || !hasMetrics) return;
-    const step = (await collect(paged((page) => this.store.checkpoints(id, page)))).at(-1)?.step ?? 0;
+    const step = (await listAll((page) => this.store.checkpoints(id, page))).at(-1)?.step ?? 0;
     for (const [name, tracker] of this.trackers) {
       const key = `${name} ${id}`;
       const copying: Promise<void> = Promise.resolve(this.copying.get(key))

@@ -1,6 +1,5 @@
 import { inject, injectable } from "inversify";
 import { getOrCreate } from "../../domain/collections.ts";
-import { TunesmithError } from "../../domain/errors.ts";
 import { withSystemPrompt } from "../../domain/models/chat-defaults.ts";
 import { isChatOnly, type PinnedChatModel, type PinnedModels } from "../../domain/models/pinned-model.ts";
 import { renderReply } from "../../domain/models/renderers/rendering.ts";
@@ -15,6 +14,7 @@ import {
   type ScorerSpec,
   scorerName,
 } from "../../domain/scoring/scorers/scorers.ts";
+import { checkAt } from "../../domain/validation.ts";
 import type { GraderRegistry } from "../../ports/graders.ts";
 import type { CircuitBreaker } from "../models/calls/circuit-breaker.ts";
 import { ChatModels } from "../models/chat-models.ts";
@@ -82,10 +82,10 @@ export class Scoring {
         commands: graders.names,
         warn: (warning) => warnings.push(warning),
         async checkJsonSchema(schema, where) {
-          await at(where, () => offloader.checkSchema(schema));
+          await checkAt(where, () => offloader.checkSchema(schema), { asInvalidSpec: "invalid_request" });
         },
         async pinJudge(model, where) {
-          const judge = await at(where, () => models.pin(model));
+          const judge = await checkAt(where, () => models.pin(model), { asInvalidSpec: "invalid_request" });
           chats.checkBudget(model, judge, maxCost);
           judges[model] = chats.withServer(judge);
           return judge;
@@ -172,17 +172,5 @@ export class Scoring {
         await Promise.all(outcomes.map((outcome) => outcome.status === "fulfilled" && outcome.value.close()));
       },
     };
-  }
-}
-
-/** Runs a check, and adds the key of the spec that it concerns to any error. */
-async function at<T>(where: string, check: () => T | Promise<T>): Promise<T> {
-  try {
-    return await check();
-  } catch (cause) {
-    if (!(cause instanceof TunesmithError)) throw cause;
-    const code = cause.code === "invalid_request" ? "invalid_spec" : cause.code;
-    const { message } = cause;
-    throw new TunesmithError(code, `${where}: ${message}`, { faults: [{ where, message }], cause });
   }
 }

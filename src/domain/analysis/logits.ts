@@ -1,5 +1,11 @@
 import { largest, type Matrix, sliceOf } from "./nd-array.ts";
 
+/** A token's text, and the probability that the model gives the token. */
+export interface DecodedToken {
+  readonly token: string;
+  readonly probability: number;
+}
+
 /** Returns the log of the softmax's denominator. Subtracting it from a logit gives the log-probability. */
 export function logSumExp(logits: Float32Array): number {
   const top = logits[indexOfLargest(logits)] as number;

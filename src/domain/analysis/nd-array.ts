@@ -18,6 +18,10 @@ export function sliceOf({ data, dims }: NdArray, index: number): NdArray {
   return { data: data.subarray(start, start + size), dims: rest };
 }
 
+export function vectorOf(data: Float32Array): NdArray {
+  return { data, dims: [data.length] };
+}
+
 export function dot(a: Float32Array, b: Float32Array): number {
   let sum = 0;
   for (let i = 0; i < a.length; i++) sum += (a[i] as number) * (b[i] as number);

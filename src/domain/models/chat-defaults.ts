@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Message } from "../chat/message.ts";
+import { definedEntries } from "../collections.ts";
 import { type Generation, generationSchema } from "../runs/spec.ts";
 import { priceSchema } from "./calls/settings.ts";
 
@@ -18,8 +19,7 @@ export type ChatDefaults = z.infer<typeof chatDefaultsSchema>;
 
 /** Like `{ ...defaults, ...own }`, except that an undefined value does not replace its default. */
 export function withDefaults<T extends object>(defaults: T | undefined, own: T | undefined): T {
-  const given = [defaults, own].flatMap((layer) => Object.entries(layer ?? {}));
-  return Object.fromEntries(given.filter(([, value]) => value !== undefined)) as T;
+  return Object.fromEntries([defaults, own].flatMap((layer) => definedEntries(layer ?? {}))) as T;
 }
 
 export function withSystemPrompt(messages: readonly Message[], defaults: ChatDefaults = {}): readonly Message[] {

@@ -1,3 +1,4 @@
+import { definedEntries } from "../collections.ts";
 import { type Dataset, type DatasetOrigin, pinnedRef } from "../data/datasets/dataset.ts";
 import type { Checkpoint } from "../runs/checkpoint.ts";
 import type { Run } from "../runs/run.ts";
@@ -119,7 +120,7 @@ function describeOrigin(origin: DatasetOrigin): string {
 
 /** Writes YAML with JSON values. JSON keeps a user's text on one line, so the text cannot close the code block. */
 function yamlLines(record: object): string {
-  const entries = Object.entries(record).filter(([, value]) => value !== undefined);
+  const entries = definedEntries(record);
   return entries.map(([key, value]) => `${key}: ${JSON.stringify(value)}`).join("\n");
 }
 

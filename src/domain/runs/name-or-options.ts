@@ -11,3 +11,8 @@ export function nameOrOptions<Options extends z.ZodType, Type extends string>(op
   });
   return z.union([options, name]);
 }
+
+/** The type of a solver, scorer or analysis operation, whichever way a spec writes it. */
+export function typeOf<Type extends string>(spec: Type | { readonly type: Type }): Type {
+  return typeof spec === "string" ? spec : spec.type;
+}

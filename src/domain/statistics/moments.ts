@@ -10,12 +10,17 @@ export function meanOf(values: NumberList): number {
   return sum(values) / values.length;
 }
 
-/** The standard error of the mean of two or more independent values. */
-export function standardError(values: NumberList): number {
+/** The sum of the squared differences between the values and their mean. */
+export function sumOfSquares(values: NumberList): number {
   const mean = meanOf(values);
   let squares = 0;
   for (const value of values) squares += (value - mean) ** 2;
-  return Math.sqrt(squares / (values.length - 1) / values.length);
+  return squares;
+}
+
+/** The standard error of the mean of two or more independent values. */
+export function standardError(values: NumberList): number {
+  return Math.sqrt(sumOfSquares(values) / (values.length - 1) / values.length);
 }
 
 /** The mean of the values that are not null or undefined, or null if there are none. */

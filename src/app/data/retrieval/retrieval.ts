@@ -3,8 +3,8 @@ import { parseDatasetRef } from "../../../domain/data/datasets/dataset.ts";
 import type { Collection } from "../../../domain/data/retrieval/collection.ts";
 import type { DocumentMatch } from "../../../domain/data/retrieval/document.ts";
 import type { SearchSettings } from "../../../domain/data/retrieval/search.ts";
-import { hasCode, TunesmithError } from "../../../domain/errors.ts";
-import { specError } from "../../../domain/validation.ts";
+import { TunesmithError } from "../../../domain/errors.ts";
+import { rethrowAt, specError } from "../../../domain/validation.ts";
 import type { VectorStore } from "../../../ports/vector-store.ts";
 import { Embeddings, type EmbedOptions } from "../../models/embeddings.ts";
 import { TOKENS } from "../../tokens.ts";
@@ -21,10 +21,9 @@ export class Retrieval {
 
   /** Pins the collection's revision, and refuses a search that could never match. `at` is its path in the spec. */
   async pin<Settings extends SearchSettings>(settings: Settings, at: string): Promise<Settings> {
-    const collection = await this.resolve(settings.collection).catch((error: unknown) => {
-      if (hasCode(error, "not_found") || hasCode(error, "conflict")) throw specError(`${at}.collection`, error.message);
-      throw error;
-    });
+    const collection = await this.resolve(settings.collection).catch(
+      rethrowAt(`${at}.collection`, "not_found", "conflict"),
+    );
     const { name, revision, documents } = collection;
     if (documents === 0) throw specError(`${at}.collection`, `"${name}" is empty. Use \`tunesmith collections add\`.`);
     if ((await this.store.list(collection, { limit: 1 }, settings.where)).data.length === 0) {

@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { byKey } from "../../../domain/collections.ts";
 import type { NewDocument } from "../../../domain/data/retrieval/document.ts";
 import type { PinnedEmbedder } from "../../../domain/models/embedding-model.ts";
 
@@ -10,7 +11,7 @@ function hash(value: unknown): string {
 }
 
 export function documentHash({ id, text, metadata }: NewDocument): string {
-  return hash([id, text, Object.entries(metadata).sort(([a], [b]) => (a < b ? -1 : 1))]);
+  return hash([id, text, Object.entries(metadata).sort(byKey)]);
 }
 
 export function emptyRevision({ provider, model, revision }: PinnedEmbedder): string {

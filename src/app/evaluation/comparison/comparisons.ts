@@ -1,9 +1,8 @@
 import { hash } from "node:crypto";
 import { inject, injectable } from "inversify";
 import { LRUCache } from "lru-cache";
-import { hasCode, TunesmithError } from "../../../domain/errors.ts";
-import type { RowScore } from "../../../domain/evaluation/comparison/changed-rows.ts";
-import { changedRows } from "../../../domain/evaluation/comparison/changed-rows.ts";
+import { orUndefined, TunesmithError } from "../../../domain/errors.ts";
+import { changedRows, type RowScore } from "../../../domain/evaluation/comparison/changed-rows.ts";
 import { type ComparedRun, compare, sharedScorers } from "../../../domain/evaluation/comparison/compare.ts";
 import type {
   Comparison,
@@ -16,8 +15,7 @@ import { type ScoredRows, scoreRows } from "../../../domain/evaluation/compariso
 import type { EvalReport } from "../../../domain/evaluation/exports/eval-report.ts";
 import { evalSampleSchema } from "../../../domain/evaluation/sample.ts";
 import { TimeSlice } from "../../../domain/event-loop.ts";
-import type { Page, PageRequest } from "../../../domain/page.ts";
-import { cursorFrom } from "../../../domain/page.ts";
+import { cursorFrom, type Page, type PageRequest } from "../../../domain/page.ts";
 import type { RunStore } from "../../../ports/run-store.ts";
 import { Models } from "../../models/models.ts";
 import { TOKENS } from "../../tokens.ts";
@@ -114,21 +112,12 @@ export class Comparisons {
       status: run.status,
       spec,
       models: await this.store.models(id),
-      training: await this.trainingOf(spec.model),
+      // A model that has left the config has no training spec to compare, which is not an error.
+      training: (await orUndefined(this.models.lineage(spec.model), "unknown_model"))?.run.spec,
       // The rows are cached, or each page of changed rows would read both runs again.
       rows: await cachedIfSucceeded([report], this.rows, () => scoreRows(report.samples(), spec, digest, expectedRows)),
       cached: result?.usage.cached,
     };
-  }
-
-  /** The spec of the run that trained a model. A model that has left the config gives undefined, not an error. */
-  private async trainingOf(model: string): Promise<object | undefined> {
-    try {
-      return (await this.models.lineage(model))?.run.spec;
-    } catch (error) {
-      if (hasCode(error, "unknown_model")) return undefined;
-      throw error;
-    }
   }
 }
 

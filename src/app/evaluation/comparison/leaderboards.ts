@@ -1,5 +1,5 @@
 import { inject, injectable } from "inversify";
-import { hasCode, TunesmithError } from "../../../domain/errors.ts";
+import { orUndefined, TunesmithError } from "../../../domain/errors.ts";
 import { namedTask } from "../../../domain/evaluation/eval-spec.ts";
 import {
   boardStatus,
@@ -72,7 +72,10 @@ export class Leaderboards {
     const layout = await this.layout(id);
     const unfinished = (await this.runsOf(layout)).filter(({ status }) => !isFinished(status));
     // Cancel the last run first. Otherwise each cancellation would free a slot and start the next run.
-    for (const run of unfinished.reverse()) await this.runs.cancel(run.id).catch(ignoreAlreadyFinished);
+    for (const run of unfinished.reverse()) {
+      // A conflict means that the run has finished in the meantime.
+      await orUndefined(this.runs.cancel(run.id), "conflict");
+    }
     const board = await this.describe(layout);
     if (board.status === "cancelled") return board;
     throw new TunesmithError(
@@ -139,8 +142,4 @@ export class Leaderboards {
 
 function hasWorkLeft({ status, result }: Run<"eval">): boolean {
   return status !== "succeeded" || result?.counts.failed !== 0;
-}
-
-function ignoreAlreadyFinished(error: unknown): void {
-  if (!hasCode(error, "conflict")) throw error;
 }

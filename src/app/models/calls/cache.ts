@@ -1,4 +1,5 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
+import { byKey, definedEntries } from "../../../domain/collections.ts";
 import type { UsageCounts } from "../../../domain/models/calls/usage.ts";
 import type { ChatReply, ChatRequest } from "../../../ports/chat-model.ts";
 import type { CachedReply } from "../../../ports/reply-cache.ts";
@@ -36,13 +37,9 @@ export function cache({ identity, run, get, put, record }: CacheOptions): Middle
  */
 function keyOf(identity: unknown, request: ChatRequest): string {
   const parts = sortedEntries({ ...request, generation: sortedEntries(request.generation ?? {}) });
-  return createHash("sha256")
-    .update(JSON.stringify([identity, parts]))
-    .digest("base64url");
+  return hash("sha256", JSON.stringify([identity, parts]), "base64url");
 }
 
 function sortedEntries(record: object): [string, unknown][] {
-  return Object.entries(record)
-    .filter(([, value]) => value !== undefined)
-    .sort(([a], [b]) => (a < b ? -1 : 1));
+  return definedEntries(record).sort(byKey);
 }

@@ -45,5 +45,5 @@ export class CircuitBreaker {
  */
 function affectsOneCall(error: unknown): error is TunesmithError {
   if (error instanceof ProviderError && (error.retryable || error.status === 403)) return true;
-  return hasCode(error, "invalid_data") || hasCode(error, "invalid_request");
+  return hasCode(error, "invalid_data", "invalid_request");
 }

@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { hasCode, TunesmithError } from "../../../domain/errors.ts";
+import { orUndefined, TunesmithError } from "../../../domain/errors.ts";
 import { BACKUP_FORMAT, type BackupManifest, MANIFEST } from "../../../domain/operations/backup-manifest.ts";
 import { KEY_FILE } from "../../../domain/operations/storage/project-layout.ts";
 import { collect } from "../../../domain/page.ts";
@@ -168,9 +168,7 @@ async function copyFiles(
 
 /** Returns false if the file no longer exists, which is normal for a run's temporary files. */
 async function copyFile(artifacts: ArtifactStore, key: string, add: AddArchiveEntry): Promise<boolean> {
-  const content = await artifacts.read(key).catch((error: unknown) => {
-    if (!hasCode(error, "not_found")) throw error;
-  });
+  const content = await orUndefined(artifacts.read(key), "not_found");
   if (content) await add(ARTIFACTS + key, content);
   return content !== undefined;
 }

@@ -68,7 +68,7 @@ export class HostedModel {
 }
 
 function isRefusal(error: unknown): boolean {
-  return (["invalid_request", "not_found", "conflict"] as const).some((code) => hasCode(error, code));
+  return hasCode(error, "invalid_request", "not_found", "conflict");
 }
 
 function modelLostError(cause: unknown): TunesmithError {

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { range } from "../../collections.ts";
 import { invalidSpec } from "../../validation.ts";
 import { blockHook, type ModelStructure } from "../model-structure.ts";
 
@@ -17,10 +18,6 @@ export interface ModelComponent {
 export const componentNameSchema = z
   .string({ error: "expected a name such as L9H10 (layer 9, head 10) or L0MLP." })
   .regex(/^L\d+(H\d+|MLP|CONV)$/, "expected a name such as L9H10 (layer 9, head 10) or L0MLP.");
-
-export function range(length: number): number[] {
-  return Array.from({ length }, (_, index) => index);
-}
 
 /** Lists a model's components in forward order. A layer without attention has a convolution instead. */
 export function componentsOf({ layers, heads, hooks }: ModelStructure): ModelComponent[] {

@@ -1,4 +1,5 @@
 import type { Tokens } from "../../chat/tokens.ts";
+import { chunks } from "../../collections.ts";
 import type { CaseWith } from "../case.ts";
 import type {
   ActivationEdit,
@@ -77,10 +78,8 @@ export async function sweep(
   const idle = hooksAt(trials.flat()).map((hook): ActivationEdit => ({ hook, type: "zero", positions: [] }));
   const size = Math.ceil(TOKENS_PER_CALL / request.tokens.length);
   const differences: number[] = [];
-  for (let start = 0; start < trials.length; start += size) {
-    const requests = trials
-      .slice(start, start + size)
-      .map((edits, index) => ({ ...request, edits: index === 0 ? [...idle, ...edits] : edits }));
+  for (const batch of chunks(trials, size)) {
+    const requests = batch.map((edits, index) => ({ ...request, edits: index === 0 ? [...idle, ...edits] : edits }));
     differences.push(...(await inspector.run(requests, signal)).map(logitDiffOf));
     await onShareDone?.(differences.length / trials.length);
   }

@@ -1,7 +1,8 @@
+import { range } from "../../collections.ts";
 import type { Figure, FigureOf } from "../figure.ts";
 import type { Matrix } from "../nd-array.ts";
 import type { OperationResult } from "../ops/operation.ts";
-import { type ModelComponent, range } from "./components.ts";
+import type { ModelComponent } from "./components.ts";
 
 const TOP = 10;
 

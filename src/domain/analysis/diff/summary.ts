@@ -1,5 +1,6 @@
 import { sharedPrefixLength, type Tokenizer } from "../../chat/tokens.ts";
 import { meanOf } from "../../statistics/moments.ts";
+import type { DecodedToken } from "../logits.ts";
 import {
   countedShifts,
   type MeasuredGroup,
@@ -40,9 +41,7 @@ export function isIdentical(diff: ModelDiff): boolean {
 const MOVED_TOKENS = 8;
 const CONTEXT_TOKENS = 24;
 
-export interface DecodedPrediction {
-  readonly token: string;
-  readonly probability: number;
+export interface DecodedPrediction extends DecodedToken {
   readonly actual_probability: number;
 }
 

@@ -1,4 +1,5 @@
 import type { Tokens } from "../../chat/tokens.ts";
+import { chunks, range } from "../../collections.ts";
 import type { InspectedModel } from "../inspected-model.ts";
 import { likeliestTokens } from "../logits.ts";
 import { FINAL_NORM } from "../model-structure.ts";
@@ -156,8 +157,7 @@ function likeliest(logits: Float32Array, limits: LogitLimits): { token: number; 
 async function meanDirection(inspector: InspectedModel): Promise<Float32Array> {
   const { vocabulary, width } = inspector.structure;
   const mean = new Float32Array(width);
-  for (let start = 0; start < vocabulary; start += TOKENS_AT_ONCE) {
-    const tokens = Array.from({ length: Math.min(TOKENS_AT_ONCE, vocabulary - start) }, (_, i) => start + i);
+  for (const tokens of chunks(range(vocabulary), TOKENS_AT_ONCE)) {
     const { directions } = await inspector.logitDirections(tokens);
     for (let row = 0; row < tokens.length; row++) addScaled(mean, sliceOf(directions, row).data, 1 / vocabulary);
   }

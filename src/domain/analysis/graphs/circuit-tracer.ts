@@ -1,11 +1,11 @@
 import { parse } from "yaml";
 import { z } from "zod";
-import { messageOf, TunesmithError } from "../../errors.ts";
+import { messageOf, orUndefined, TunesmithError } from "../../errors.ts";
 import { decodeText } from "../../text/decode.ts";
 import { invalidSpec, validate } from "../../validation.ts";
 import { blockHook, type ModelStructure } from "../model-structure.ts";
 import type { NdArray } from "../nd-array.ts";
-import { type NamedTensors, type ReadableFolder, unlessMissing } from "../ops/operation.ts";
+import type { NamedTensors, ReadableFolder } from "../ops/operation.ts";
 import type { ActivationFunction, SparseDictionary } from "../sae/dictionary.ts";
 import { MLP_INPUTS, mlpOutput, type TranscoderSet } from "./transcoders.ts";
 
@@ -33,7 +33,7 @@ type CircuitTracerConfig = z.infer<typeof configSchema>;
 export async function findCircuitTracer(
   folder: ReadableFolder,
 ): Promise<((structure: ModelStructure) => TranscoderSet) | undefined> {
-  const bytes = await unlessMissing(folder.read(CONFIG));
+  const bytes = await orUndefined(folder.read(CONFIG), "not_found");
   if (!bytes) return undefined;
   const config = parseConfig(bytes);
   return (structure) => transcoderSet(folder, config, structure);
@@ -58,7 +58,7 @@ function transcoderSet(
     centres && config.feature_input_hook === "ln2.hook_normalized" ? "mlp.hook_in" : config.feature_input_hook;
   return async (layer) => {
     const file = `layer_${layer}.safetensors`;
-    const tensors = await unlessMissing(folder.readTensors(file));
+    const tensors = await orUndefined(folder.readTensors(file), "not_found");
     if (!tensors) {
       throw invalidSpec(`The folder has no ${file}. It needs such a file for each of the model's ${layers} layers.`);
     }

@@ -1,5 +1,7 @@
 import type { Tokens } from "../../chat/tokens.ts";
-import type { ActivationTrace, InspectedModel } from "../inspected-model.ts";
+import { range } from "../../collections.ts";
+import { traceOf } from "../circuits/logit-difference.ts";
+import type { InspectedModel } from "../inspected-model.ts";
 import { addScaled, type Matrix, type Multiply, type NdArray, sliceOf } from "../nd-array.ts";
 import { decode, encode, type SparseDictionary } from "../sae/dictionary.ts";
 import type { AttributionNode } from "./graph.ts";
@@ -45,10 +47,9 @@ export async function replaceMlps(
 ): Promise<ReplacementModel> {
   const { structure } = inspector;
   checkTraceable(structure);
-  const depths = Array.from({ length: structure.layers }, (_, layer) => layer);
+  const depths = range(structure.layers);
   const read = [EMBEDDING, ...depths.flatMap((layer) => [...mlpInputs(layer), mlpOutput(layer)])];
-  const [trace] = await inspector.run([{ tokens, read, logits: { positions: [-1] } }], signal);
-  const { activations, logits } = trace as ActivationTrace;
+  const { activations, logits } = await traceOf({ inspector, signal }, { tokens, read, logits: { positions: [-1] } });
   const at = (hook: string): Matrix => activations[hook] as NdArray;
 
   const sources = tokens.map(

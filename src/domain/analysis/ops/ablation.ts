@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { range } from "../../collections.ts";
 import { meanOf } from "../../statistics/moments.ts";
 import { invalidSpec } from "../../validation.ts";
 import { casesWith } from "../case.ts";
@@ -8,7 +9,6 @@ import {
   componentsOfKind,
   hooksAt,
   type ModelComponent,
-  range,
 } from "../circuits/components.ts";
 import { activationAt, answerLogitsRequest, progressWithin, sweep, traceOf } from "../circuits/logit-difference.ts";
 import { componentReport, RANKING, type RankedComponent, scored } from "../circuits/scores.ts";

@@ -1,15 +1,10 @@
 import { z } from "zod";
+import { range } from "../../collections.ts";
 import { TunesmithError } from "../../errors.ts";
 import { Pcg64 } from "../../random.ts";
 import { meanOf } from "../../statistics/moments.ts";
 import { shownCase, shownSchema } from "../case.ts";
-import {
-  componentNameSchema,
-  componentsNamed,
-  componentsOfKind,
-  type ModelComponent,
-  range,
-} from "../circuits/components.ts";
+import { componentNameSchema, componentsNamed, componentsOfKind, type ModelComponent } from "../circuits/components.ts";
 import { activationAt, traceOf } from "../circuits/logit-difference.ts";
 import {
   cellsOf,

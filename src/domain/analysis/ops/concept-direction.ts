@@ -1,14 +1,14 @@
 import { z } from "zod";
 import { isResidualHook } from "../../models/steering.ts";
 import { Pcg64 } from "../../random.ts";
-import { meanOf } from "../../statistics/moments.ts";
+import { meanOf, sumOfSquares } from "../../statistics/moments.ts";
 import { didYouMean } from "../../text/nearest.ts";
 import { invalidSpec } from "../../validation.ts";
 import type { AnalysisCase } from "../case.ts";
 import type { Figure } from "../figure.ts";
 import { favouredTokens } from "../logits.ts";
 import { layerOutputs } from "../model-structure.ts";
-import { addScaled, dot, type Matrix, sliceOf } from "../nd-array.ts";
+import { addScaled, dot, type Matrix, sliceOf, vectorOf } from "../nd-array.ts";
 import { defineOperation, type OperationContext, operationOptions } from "./operation.ts";
 
 const SIDES = ["positive", "negative"] as const;
@@ -66,7 +66,7 @@ export const conceptDirection = defineOperation({
     return {
       summary: { hook, norm, prompts, ...separation, ...tokens },
       data: { layers: byLayer },
-      tensors: { direction: { data: direction, dims: [direction.length] } },
+      tensors: { direction: vectorOf(direction) },
       figures: figuresOf(options, hook, prompts.held_out, byLayer, tokens),
     };
   },
@@ -225,9 +225,4 @@ export function separationOf({ positive, negative }: PositiveAndNegative<readonl
     accuracy: 0.5 + (lean(positive) - lean(negative)) / 4,
     effect_size: spread > 0 ? (meanOf(positive) - meanOf(negative)) / spread : null,
   };
-}
-
-function sumOfSquares(values: readonly number[]): number {
-  const mean = meanOf(values);
-  return values.reduce((sum, value) => sum + (value - mean) ** 2, 0);
 }

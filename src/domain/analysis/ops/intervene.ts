@@ -2,10 +2,11 @@ import { z } from "zod";
 import { strengthSchema } from "../../models/steering.ts";
 import { meanOf } from "../../statistics/moments.ts";
 import type { AnalysisCase, AnswerToken } from "../case.ts";
+import { traceOf } from "../circuits/logit-difference.ts";
 import { addition, directionIn, removal } from "../direction.ts";
 import type { Figure } from "../figure.ts";
 import type { ActivationEdit } from "../inspected-model.ts";
-import { likeliestTokens } from "../logits.ts";
+import { type DecodedToken, likeliestTokens } from "../logits.ts";
 import type { Matrix } from "../nd-array.ts";
 import { defineOperation, type OperationContext, type OutputRef, operationOptions } from "./operation.ts";
 
@@ -37,7 +38,7 @@ const editSchema = z.discriminatedUnion("type", [
 /** The model's likeliest next tokens after one prompt, and its logit difference if the prompt has both answers. */
 interface NextTokenResult {
   readonly logit_diff: number | undefined;
-  readonly top: readonly { readonly token: string; readonly probability: number }[];
+  readonly top: readonly DecodedToken[];
 }
 
 interface InterventionResult {
@@ -53,13 +54,13 @@ export const intervene = defineOperation({
   inputs: ({ edits }) => edits.flatMap((edit) => (edit.type === "zero" ? [] : [directionRef(edit)])),
 
   async run(options, context) {
-    const { cases, inspector, signal, progress } = context;
+    const { cases, progress } = context;
     const edits = (await Promise.all(options.edits.map((edit) => editsOf(edit, context)))).flat();
     const prompts: InterventionResult[] = [];
     for (const each of cases) {
       const outcomeOf = async (edits: readonly ActivationEdit[]): Promise<NextTokenResult> => {
-        const [trace] = await inspector.run([{ tokens: each.tokens, edits, logits: { positions: [-1] } }], signal);
-        return outcome(trace?.logits as Matrix, each, context);
+        const { logits } = await traceOf(context, { tokens: each.tokens, edits, logits: { positions: [-1] } });
+        return outcome(logits as Matrix, each, context);
       };
       prompts.push({ text: each.text, before: await outcomeOf([]), after: await outcomeOf(edits) });
       await progress(prompts.length, cases.length);

@@ -4,6 +4,7 @@ import { formatCount } from "../../text/quantities.ts";
 import { casesWith } from "../case.ts";
 import { answerLogitsRequest, logitDiffOf } from "../circuits/logit-difference.ts";
 import type { Figure } from "../figure.ts";
+import { vectorOf } from "../nd-array.ts";
 import { defineOperation, operationOptions } from "./operation.ts";
 
 const BATCH = 8;
@@ -43,7 +44,7 @@ export const logitDiff = defineOperation({
     return {
       summary: { mean: meanOf(values), accuracy: meanOf(values.map((value) => Number(value > 0))), values },
       data: { prompts: rows },
-      tensors: { values: { data: Float32Array.from(values), dims: [values.length] } },
+      tensors: { values: vectorOf(Float32Array.from(values)) },
       figures: [bars(rows)],
     };
   },

@@ -1,18 +1,13 @@
+import { range } from "../../collections.ts";
 import { type AnalysisCase, shownCase, shownSchema } from "../case.ts";
-import { range } from "../circuits/components.ts";
 import { activationAt, traceOf } from "../circuits/logit-difference.ts";
 import type { Figure } from "../figure.ts";
-import { indexOfLargest, logSumExp } from "../logits.ts";
+import { type DecodedToken, indexOfLargest, logSumExp } from "../logits.ts";
 import { blockHook, layerOutputs } from "../model-structure.ts";
 import { addScaled, sliceOf, zeros } from "../nd-array.ts";
 import { defineOperation, type OperationContext, operationOptions } from "./operation.ts";
 
 const POSITIONS_SHOWN = 24;
-
-interface TopToken {
-  readonly token: string;
-  readonly probability: number;
-}
 
 interface LayerPrediction {
   readonly logits: Float32Array;
@@ -62,7 +57,7 @@ export const logitLens = defineOperation({
     const shown = shownCase(cases, prompt);
     const pieces = shown.pieces.slice(-POSITIONS_SHOWN);
     const lens = await lensOn(shown, context);
-    const guesses: TopToken[][] = [];
+    const guesses: DecodedToken[][] = [];
     for (let position = -pieces.length; position < 0; position++) {
       guesses.push(
         (await lens(position)).map(({ likeliest, probability }) => ({
@@ -124,8 +119,8 @@ function predictionOf(logits: Float32Array): LayerPrediction {
   };
 }
 
-function guessMap(stages: string[], pieces: string[], guesses: readonly (readonly TopToken[])[]): Figure {
-  const rows = stages.map((_, stage) => guesses.map((column) => column[stage] as TopToken));
+function guessMap(stages: string[], pieces: string[], guesses: readonly (readonly DecodedToken[])[]): Figure {
+  const rows = stages.map((_, stage) => guesses.map((column) => column[stage] as DecodedToken));
   return {
     kind: "heatmap",
     title: "Logit lens",

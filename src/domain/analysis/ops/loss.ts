@@ -6,7 +6,7 @@ import { activationAt, traceOf } from "../circuits/logit-difference.ts";
 import type { Figure } from "../figure.ts";
 import { logSumExp } from "../logits.ts";
 import { blockHook } from "../model-structure.ts";
-import { sliceOf } from "../nd-array.ts";
+import { sliceOf, vectorOf } from "../nd-array.ts";
 import { defineOperation, type OperationContext, operationOptions } from "./operation.ts";
 
 /** The number of positions unembedded at once, which is limited because each has a logit for every token. */
@@ -41,7 +41,7 @@ export const loss = defineOperation({
     return {
       summary: { mean, perplexity: Math.exp(mean), values },
       data: { prompts },
-      tensors: { values: { data: Float32Array.from(values), dims: [values.length] } },
+      tensors: { values: vectorOf(Float32Array.from(values)) },
       figures: [surprise(cases, losses)],
     };
   },

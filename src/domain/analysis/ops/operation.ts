@@ -1,7 +1,6 @@
 import { z } from "zod";
 import type { Tokenizer } from "../../chat/tokens.ts";
 import type { Dataset } from "../../data/datasets/dataset.ts";
-import { hasCode } from "../../errors.ts";
 import type { Renderer, TokenizedExample } from "../../models/renderers/renderer.ts";
 import type { AnalysisCase, CaseField } from "../case.ts";
 import type { Figure } from "../figure.ts";
@@ -131,8 +130,4 @@ export function defineOperation<Schema extends z.ZodType<OperationOptions>>(
   operation: Omit<AnalysisOperation<z.output<Schema>>, "options"> & { readonly options: Schema },
 ): typeof operation {
   return operation;
-}
-
-export function unlessMissing<T>(reading: Promise<T>): Promise<T | undefined> {
-  return reading.catch((error: unknown) => (hasCode(error, "not_found") ? undefined : Promise.reject(error)));
 }

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { nameOrOptions } from "../../runs/name-or-options.ts";
+import { nameOrOptions, typeOf } from "../../runs/name-or-options.ts";
 import { ablation } from "./ablation.ts";
 import { attention } from "./attention.ts";
 import { attributionGraph } from "./attribution-graph.ts";
@@ -58,7 +58,7 @@ export function opName(spec: OpSpec): string {
 }
 
 export function operationOf(spec: OpSpec): OperationDefinition {
-  return OPERATIONS[typeof spec === "string" ? spec : spec.type];
+  return OPERATIONS[typeOf(spec)];
 }
 
 /** Runs any operation except `train_sae`, whose training loop is in app/analysis. */

@@ -1,9 +1,10 @@
 import { z } from "zod";
 import { sharedPrefixLength } from "../../chat/tokens.ts";
+import { range } from "../../collections.ts";
 import { meanOf } from "../../statistics/moments.ts";
 import { invalidSpec } from "../../validation.ts";
 import { type CaseWith, casesWith } from "../case.ts";
-import { componentsOfKind, hooksAt, range } from "../circuits/components.ts";
+import { componentsOfKind, hooksAt } from "../circuits/components.ts";
 import {
   activationAt,
   answerLogitsRequest,

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { AnalysisCase } from "../case.ts";
+import type { InspectionContext } from "../circuits/logit-difference.ts";
 import { type Matrix, type NdArray, rowsFrom, stackRows } from "../nd-array.ts";
-import type { OperationContext } from "../ops/operation.ts";
 import { inputsOf, type SparseDictionary } from "./dictionary.ts";
 
 /** The hook that a dictionary reads, and the hook that it predicts. */
@@ -31,7 +31,7 @@ export async function* readRows(
   sites: readonly DictionaryHooks[],
   cases: readonly AnalysisCase[],
   skip: number,
-  { inspector, signal }: Pick<OperationContext, "inspector" | "signal">,
+  { inspector, signal }: InspectionContext,
 ): AsyncGenerator<ActivationBatch> {
   const read = [...new Set(sites.flatMap(({ hook, outputHook }) => [hook, outputHook]))];
   for (const batch of batchesOf(cases)) {

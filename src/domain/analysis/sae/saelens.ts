@@ -1,6 +1,6 @@
-import { TunesmithError } from "../../errors.ts";
-import { dot, type Matrix, type NdArray, sliceOf, transposed } from "../nd-array.ts";
-import { type NamedTensors, type ReadableFolder, unlessMissing, type WritableFolder } from "../ops/operation.ts";
+import { orUndefined, TunesmithError } from "../../errors.ts";
+import { dot, type Matrix, type NdArray, sliceOf, transposed, vectorOf } from "../nd-array.ts";
+import type { NamedTensors, ReadableFolder, WritableFolder } from "../ops/operation.ts";
 import { type ActivationFunction, latentCount, type SparseDictionary } from "./dictionary.ts";
 import { parseSaeLensConfig, type SaeLensConfig } from "./saelens-config.ts";
 
@@ -26,7 +26,7 @@ export function saeLensFiles(prefix: string): string[] {
 export async function findSaeLens(folder: ReadableFolder): Promise<(() => Promise<SparseDictionary[]>) | undefined> {
   const found: { prefix: string; config: SaeLensConfig }[] = [];
   const has = async (prefix: string): Promise<boolean> => {
-    const bytes = await unlessMissing(folder.read(prefix + CONFIG_FILE));
+    const bytes = await orUndefined(folder.read(prefix + CONFIG_FILE), "not_found");
     if (bytes) found.push({ prefix, config: parseSaeLensConfig(bytes, prefix + CONFIG_FILE) });
     return bytes !== undefined;
   };
@@ -37,7 +37,7 @@ export async function findSaeLens(folder: ReadableFolder): Promise<(() => Promis
     const dictionaries: SparseDictionary[] = [];
     for (const { prefix, config } of found) {
       const file = prefix + WEIGHTS_FILE;
-      const tensors = await unlessMissing(folder.readTensors(file));
+      const tensors = await orUndefined(folder.readTensors(file), "not_found");
       if (!tensors)
         throw unusable(file, "it is missing. Weights load only from safetensors, as save_model writes them");
       dictionaries.push(dictionaryOf(config, tensors, file));
@@ -123,13 +123,13 @@ export async function writeSaeLens(
   metadata: Readonly<Record<string, unknown>>,
 ): Promise<void> {
   const { hook, outputHook, activation, encoder, encoderBias, decoder, decoderBias } = dictionary;
-  const vector = (data: Float32Array): NdArray => ({ data, dims: [data.length] });
+
   await folder.writeTensors(prefix + WEIGHTS_FILE, {
     W_enc: transposed(encoder),
-    b_enc: vector(encoderBias),
+    b_enc: vectorOf(encoderBias),
     W_dec: decoder,
-    b_dec: vector(decoderBias),
-    ...(activation.type === "jumprelu" && { threshold: vector(activation.thresholds) }),
+    b_dec: vectorOf(decoderBias),
+    ...(activation.type === "jumprelu" && { threshold: vectorOf(activation.thresholds) }),
   });
   const kind =
     activation.type === "topk"

@@ -1,7 +1,7 @@
-import { chunks } from "../../collections.ts";
+import { chunks, range } from "../../collections.ts";
 import { yieldToRequests } from "../../event-loop.ts";
 import { fillUniform } from "../../random.ts";
-import { addScaled, dot, type Matrix, type Multiply, type NdArray, sliceOf, zeros } from "../nd-array.ts";
+import { addScaled, dot, type Matrix, type Multiply, type NdArray, sliceOf, vectorOf, zeros } from "../nd-array.ts";
 import type { NamedTensors } from "../ops/operation.ts";
 import type { ActivationRows, DictionaryHooks } from "./activations.ts";
 import { type ActivationFunction, activate, type SparseCode, type SparseDictionary } from "./dictionary.ts";
@@ -60,8 +60,7 @@ export class SaeTrainer {
       [name, values],
       [`${name}.moments`, moments],
     ]);
-    const idle = { data: this.idle, dims: [this.idle.length] };
-    return { ...Object.fromEntries(learned), idle, threshold: { data: this.threshold, dims: [1] } };
+    return { ...Object.fromEntries(learned), idle: vectorOf(this.idle), threshold: vectorOf(this.threshold) };
   }
 
   get dictionary(): SparseDictionary {
@@ -85,7 +84,7 @@ export class SaeTrainer {
     multiply: Multiply,
   ): Promise<{ loss: number; revived: number }> {
     const { encoder, encoderBias, decoder } = this.parameters;
-    const rows = Array.from({ length: batch.inputs.dims[0] ?? 0 }, (_, row) => row);
+    const rows = range(batch.inputs.dims[0] ?? 0);
     const preactivations = await multiply(batch.inputs, encoder.values);
     for (const row of rows) addScaled(sliceOf(preactivations, row).data, encoderBias.values.data, 1);
     const activation = this.activationAt(this.transcodes ? this.followThreshold(preactivations, step) : 0);

@@ -1,4 +1,5 @@
 import { type Message, textOf } from "../../chat/message.ts";
+import { byKey, isRecord } from "../../collections.ts";
 
 /** Removes differences of letter case, spacing and Unicode composition, so that such texts compare as equal. */
 export function normalizeForComparison(text: string): string {
@@ -9,8 +10,7 @@ export function normalizeForComparison(text: string): string {
 export function canonicalJson(value: unknown, fold: (text: string) => string = normalizeForComparison): string {
   return JSON.stringify(value, (_, item: unknown) => {
     if (typeof item === "string") return fold(item);
-    if (typeof item !== "object" || item === null || Array.isArray(item)) return item;
-    return Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1)));
+    return isRecord(item) ? Object.fromEntries(Object.entries(item).sort(byKey)) : item;
   });
 }
 

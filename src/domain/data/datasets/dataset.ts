@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { range } from "../../collections.ts";
 import { recipeSchema } from "./recipe.ts";
 
 /** Columns are limited because a table export has a cell for every row and column, which can grow quadratically. */
@@ -60,5 +61,5 @@ export function pinnedRef({ name, version }: Dataset): string {
 }
 
 export function rowIds({ rows }: Pick<Dataset, "rows">): number[] {
-  return Array.from({ length: rows }, (_, id) => id);
+  return range(rows);
 }

@@ -14,6 +14,9 @@ export const hubImportSchema = z.strictObject({
 });
 export type HubImport = z.infer<typeof hubImportSchema>;
 
+/** Names one split of a dataset on the Hub. */
+export type HubSplit = Pick<HubImport, "id" | "config" | "split">;
+
 /** Options for reading an uploaded file, for what cannot be detected from its content. */
 export interface FileOptions {
   /** The file format. By default it is detected from the content. */

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { HubSplit } from "../../data/datasets/import-export.ts";
 import type { RowValues, SourceRow } from "../../data/datasets/row.ts";
 import type { Pcg64 } from "../../random.ts";
 import type { evalSpecSchema } from "../eval-spec.ts";
@@ -16,12 +17,6 @@ export const RUN_KEYS = {
 
 /** The spec keys that an eval definition sets, as a user would write them. A run's own keys override them. */
 export type EvalSettings = Partial<Omit<z.input<typeof evalSpecSchema>, keyof typeof RUN_KEYS>>;
-
-export interface HubSplit {
-  readonly id: string;
-  readonly config?: string;
-  readonly split?: string;
-}
 
 /** A named eval: the source of its rows, how they are prompted, and how the replies are scored. */
 export interface EvalDefinition {

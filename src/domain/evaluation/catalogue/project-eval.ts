@@ -1,10 +1,12 @@
 import { z } from "zod";
-import { hubImportSchema } from "../../data/datasets/import-export.ts";
+import { type HubSplit, hubImportSchema } from "../../data/datasets/import-export.ts";
+import type { RowValues } from "../../data/datasets/row.ts";
+import type { Score } from "../../scoring/score.ts";
+import type { Answer, ScoreScale } from "../../scoring/scorers/scorer.ts";
 import { validate } from "../../validation.ts";
 import { evalRequestSchema } from "../eval-spec.ts";
 import type { Solver } from "../solvers/solver.ts";
-import type { CustomScorer } from "./define-eval.ts";
-import { type EvalDefinition, RUN_KEYS } from "./definition.ts";
+import { type EvalDefinition, type EvalSettings, RUN_KEYS } from "./definition.ts";
 
 /** An eval module's solver and scorer functions, keyed by the index or name that refers to them in the spec. */
 export interface CustomFunctions {
@@ -59,4 +61,32 @@ export function parseProjectEval(written: Readonly<Record<string, unknown>>): Pr
 /** Maps over a list. Any other value is returned unchanged, for the schema to reject. */
 function mapList(value: unknown, change: (item: unknown, index: number) => unknown): unknown {
   return Array.isArray(value) ? value.map(change) : value;
+}
+
+/** What a custom scorer returns. True counts as 1 and false as 0, and null leaves the sample unscored. */
+export type Verdict = boolean | number | null | Score;
+
+/** A scorer written as a function. By default its values range from 0 to 1, and 1 is a pass. */
+export interface CustomScorer extends Partial<ScoreScale> {
+  /** The score's name in results. */
+  readonly name: string;
+  readonly score: (answer: Answer, signal: AbortSignal) => Verdict | Promise<Verdict>;
+}
+
+type SettingsListItem<Key extends "solvers" | "scorers"> = NonNullable<EvalSettings[Key]>[number];
+
+/** An eval file in `evals/`: the keys of an eval spec, and at most one of `dataset`, `data`, `rows` and `hub`. */
+export interface ProjectEval extends Omit<EvalSettings, "solvers" | "scorers"> {
+  readonly description?: string;
+  /** The path of a data file inside the project, relative to the eval file. */
+  readonly data?: string;
+  readonly rows?: readonly RowValues[];
+  readonly hub?: HubSplit;
+  readonly solvers?: readonly (SettingsListItem<"solvers"> | Solver)[];
+  readonly scorers?: readonly (SettingsListItem<"scorers"> | CustomScorer)[];
+}
+
+/** Type-checks the default export of an eval module, and returns it unchanged. */
+export function defineEval(definition: ProjectEval): ProjectEval {
+  return definition;
 }

@@ -1,9 +1,9 @@
 import { z } from "zod";
+import { typeOf } from "../../runs/name-or-options.ts";
 import { custom } from "./custom.ts";
-import { fewShot } from "./few-shot.ts";
 import { generate, multiTurn, paired, selfCritique } from "./generation.ts";
 import { multipleChoice } from "./multiple-choice.ts";
-import { chainOfThought, promptTemplate, retrieve, systemMessage } from "./prompting.ts";
+import { chainOfThought, fewShot, promptTemplate, retrieve, systemMessage } from "./prompting.ts";
 import type { Solver, SolverDefinition, SolverServices } from "./solver.ts";
 
 /** Every solver, keyed by the `type` in its options. */
@@ -60,5 +60,5 @@ export async function createChain(specs: readonly SolverSpec[], services: Solver
 }
 
 function definitionOf(spec: SolverSpec): SolverDefinition {
-  return SOLVERS[typeof spec === "string" ? spec : spec.type];
+  return SOLVERS[typeOf(spec)];
 }

@@ -64,3 +64,9 @@ export function mergeUsage(entries: readonly UsageEntry[]): UsageEntry[] {
   }
   return [...totals.values()];
 }
+
+/** The total cost of replies in US dollars, or null if the price of any of them is unknown. */
+export function totalCost(replies: readonly { cost: number | null }[]): number | null {
+  if (replies.some(({ cost }) => cost === null)) return null;
+  return toDollars(replies.reduce((sum, { cost }) => sum + toNanodollars(cost ?? 0), 0));
+}

@@ -1,3 +1,4 @@
+import { byKey, definedEntries } from "../../collections.ts";
 import { JSON_TOKEN } from "../../data/datasets/exact-json.ts";
 
 /**
@@ -22,9 +23,7 @@ export function dumpsIndented(value: unknown, indent: number): string {
 export function dumpsSorted(value: unknown): string {
   if (Array.isArray(value)) return `[${value.map(dumpsSorted).join(",")}]`;
   if (typeof value !== "object" || value === null) return dumps(value);
-  const members = Object.entries(value)
-    .filter(([, item]) => item !== undefined)
-    .sort(([a], [b]) => (a < b ? -1 : 1));
+  const members = definedEntries(value).sort(byKey);
   return `{${members.map(([key, item]) => `${dumps(key)}:${dumpsSorted(item)}`).join(",")}}`;
 }
 

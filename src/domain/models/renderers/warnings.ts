@@ -63,7 +63,7 @@ function refusesAny(usual: RendererName, model: ModelProfile, chats: readonly Ch
     for (const { messages, tools } of chats) renderer.supervisedExample(messages, "last_assistant_message", tools);
     return false;
   } catch (error) {
-    if (hasCode(error, "invalid_data") || hasCode(error, "unsupported_model")) return true;
+    if (hasCode(error, "invalid_data", "unsupported_model")) return true;
     throw error;
   }
 }

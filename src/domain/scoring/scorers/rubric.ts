@@ -1,6 +1,6 @@
 import { requireColumns } from "../../data/datasets/columns.ts";
 import { hasCode } from "../../errors.ts";
-import { toDollars, toNanodollars } from "../../models/calls/usage.ts";
+import { totalCost } from "../../models/calls/usage.ts";
 import { isChatOnly } from "../../models/pinned-model.ts";
 import { meanOf } from "../../statistics/moments.ts";
 import { specError } from "../../validation.ts";
@@ -41,7 +41,7 @@ export const rubric = defineScorer({
       return await askForVerdicts(options, gradedText, (request) => services.judge(request, signal));
     } catch (error) {
       // The judge rejected this sample, for example as too long. Unlike a provider failure, a retry would not help.
-      if (!hasCode(error, "invalid_data") && !hasCode(error, "invalid_request")) throw error;
+      if (!hasCode(error, "invalid_data", "invalid_request")) throw error;
       return { value: null, reason: `The judge could not take this sample: ${error.message}` };
     }
   },
@@ -73,9 +73,4 @@ function combine(options: Rubric, judgments: readonly Judgment[]): Score {
     reason: judgments.find((judgment) => judgment.score !== null)?.reason,
     details: { score, judgments },
   };
-}
-
-function totalCost(replies: readonly { cost: number | null }[]): number | null {
-  if (replies.some(({ cost }) => cost === null)) return null;
-  return toDollars(replies.reduce((sum, { cost }) => sum + toNanodollars(cost ?? 0), 0));
 }

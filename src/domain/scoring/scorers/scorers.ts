@@ -1,13 +1,19 @@
 import { z } from "zod";
-import { nameOrOptions } from "../../runs/name-or-options.ts";
+import { nameOrOptions, typeOf } from "../../runs/name-or-options.ts";
 import { choice } from "./choice.ts";
 import { ifeval } from "./ifeval.ts";
 import { math } from "./math.ts";
 import { numeric } from "./numeric.ts";
 import { jsonSchema, pattern } from "./output-format.ts";
 import { rubric } from "./rubric.ts";
-import type { Scorer, ScorerCheckContext, ScorerDefinition, ScorerServices, ScoreScale } from "./scorer.ts";
-import { PASS_OR_FAIL } from "./scorer.ts";
+import {
+  PASS_OR_FAIL,
+  type Scorer,
+  type ScorerCheckContext,
+  type ScorerDefinition,
+  type ScorerServices,
+  type ScoreScale,
+} from "./scorer.ts";
 import { targetLogprob } from "./target-logprob.ts";
 import { contains, exact, f1, sameDecision } from "./text.ts";
 import { command, custom } from "./user-defined.ts";
@@ -73,5 +79,5 @@ export function createScorer(spec: ScorerSpec, services: ScorerServices): Scorer
 }
 
 function definitionOf(spec: ScorerSpec): ScorerDefinition {
-  return SCORERS[SCORER_TYPES.indexOf(typeof spec === "string" ? spec : spec.type)] as ScorerDefinition;
+  return SCORERS[SCORER_TYPES.indexOf(typeOf(spec))] as ScorerDefinition;
 }

@@ -3,8 +3,8 @@ import {
   countCapitalWords,
   countSentences,
   countWords,
-} from "../../../../src/domain/scoring/scorers/ifeval-counting.ts";
-import { INSTRUCTIONS } from "../../../../src/domain/scoring/scorers/ifeval-instructions.ts";
+  INSTRUCTIONS,
+} from "../../../../src/domain/scoring/scorers/ifeval-instructions.ts";
 import { createScorer } from "../../../../src/domain/scoring/scorers/scorers.ts";
 
 const score = (output, values, options = {}) =>

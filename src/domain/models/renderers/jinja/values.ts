@@ -1,4 +1,5 @@
 import { Environment } from "@huggingface/jinja";
+import { byKey } from "../../../collections.ts";
 import { JSON_TOKEN } from "../../../data/datasets/exact-json.ts";
 import { pythonFloat } from "../python.ts";
 
@@ -114,7 +115,7 @@ export function toJson({ type, value }: JinjaValue, style: JsonStyle, depth = 0)
     open + items.map((item) => lineAt(depth + 1) + item).join(comma) + (items.length > 0 ? lineAt(depth) : "") + close;
   if (Array.isArray(value)) return enclosed("[", value.map(inner), "]");
   const members = [...(value as Map<string, JinjaValue>)];
-  if (sort_keys) members.sort(([a], [b]) => (a < b ? -1 : 1));
+  if (sort_keys) members.sort(byKey);
   return enclosed(
     "{",
     members.map(([key, item]) => inner(stringValue(key)) + colon + inner(item)),
