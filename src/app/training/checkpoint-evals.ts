@@ -17,8 +17,8 @@ import { Runs } from "../runs/runs.ts";
 import { TOKENS } from "../tokens.ts";
 
 /**
- * Checks a training run's evals against its base model, and pins them, so that every checkpoint is put to the same
- * rows whatever is uploaded meanwhile.
+ * Checks a training run's evals against its base model and pins their datasets, so that every checkpoint is evaluated
+ * on the same rows, whatever is uploaded meanwhile.
  */
 export async function pinEvals<Spec extends TrainingSpec>(
   run: PreparedRun<Spec>,
@@ -35,7 +35,7 @@ export async function pinEvals<Spec extends TrainingSpec>(
     );
     if (checked.spec.kind !== "eval") throw new Error("Checking an eval spec returned another kind of spec.");
     const pinned = withoutModel(checked.spec);
-    // A prompt that came with the base model is not pinned: each checkpoint brings its own, and a named eval its.
+    // A system prompt that came from the base model is not pinned, because each checkpoint or named eval has its own.
     evals.push(pinned.prompt === undefined ? { ...pinned, system_prompt: task.system_prompt } : pinned);
     warnings.push(...checked.warnings.map((warning) => `${task.name}: ${warning}`));
   }
@@ -56,7 +56,10 @@ function withoutModel({
   return task;
 }
 
-/** Only queues the evals: waiting for them would never end on a queue with one slot. Safe to repeat. */
+/**
+ * Queues a checkpoint's evals without waiting for them, which would deadlock a queue with one slot. Calling it again
+ * for the same checkpoint starts nothing new.
+ */
 export async function evaluateCheckpoint(spec: TrainingSpec, { model }: Checkpoint, run: RunContext): Promise<void> {
   for (const task of (spec.evals ?? []).map(namedTask)) {
     await run.spawn({ kind: "eval", model, ...task }, checkpointEvalKey(model, task.name)).catch((error) => {
@@ -73,7 +76,7 @@ export class CheckpointScores {
     @inject(TOKENS.runStore) private readonly store: RunStore,
   ) {}
 
-  /** The eval runs of one page of a training run's checkpoints, by step. */
+  /** Lists the eval runs for one page of a training run's checkpoints, ordered by step. */
   async list(id: string, page: PageRequest): Promise<Page<CheckpointEval>> {
     const trained = await this.runs.get(id);
     const tasks = (isTrainingRun(trained) && trained.spec.evals?.map(namedTask)) || [];

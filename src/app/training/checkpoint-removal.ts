@@ -25,7 +25,10 @@ import { refuseIfUsed } from "../operations/deletions.ts";
 import { exportRunFiles } from "../runs/run-files.ts";
 import { TOKENS } from "../tokens.ts";
 
-/** Deletes single checkpoints, on request or once they no longer serve. The record goes first, and then the files. */
+/**
+ * Deletes single checkpoints, on request or once training no longer needs them. A checkpoint's database record is
+ * removed before its files.
+ */
 @injectable()
 export class CheckpointRemoval {
   constructor(
@@ -38,7 +41,7 @@ export class CheckpointRemoval {
     @inject(TOKENS.logger) private readonly logger: Logger,
   ) {}
 
-  /** `name` is what follows the run's id in the model's name: 000020, best or final. */
+  /** Deletes one checkpoint. `name` is the part of its model name after the run's id: 000020, best or final. */
   async delete(id: string, name: string): Promise<void> {
     const model = checkpointModel(id, name);
     await this.deletionStore.exclusively(async (stores) => {
@@ -56,15 +59,16 @@ export class CheckpointRemoval {
       await refuseIfUsed(`Checkpoint ${model}`, users, "Remove those first.");
       await stores.runs.removeCheckpoint(id, checkpoint.step);
     });
-    // Those of other runs too, in case a crash or an outage left some.
+    // Also free the files of other runs' deleted checkpoints, in case a crash or an outage left some behind.
     for (const run of new Set((await this.store.removedCheckpoints()).map((each) => each.run))) {
       await this.logIfFails(run, () => this.freeRemoved(run));
     }
   }
 
   /**
-   * For one attempt at a run: a function that frees what its newest checkpoint has made needless. It goes by the store
-   * alone and never rejects, so whatever a crash or a failure leaves is freed by the next call.
+   * Returns a function that frees the checkpoints and optimizer states that a run's newest checkpoint has made
+   * unnecessary. The function reads its state from the database and never rejects, so its next call frees whatever a
+   * crash or a failure left behind.
    */
   prunerOf(run: Run, spec: TrainingSpec, signal: AbortSignal): () => Promise<void> {
     const withoutOptimizer = new Set<string>();
@@ -88,7 +92,7 @@ export class CheckpointRemoval {
 
   private async removeRecoveryCheckpoints(run: Run): Promise<void> {
     const superseded = (saved: Checkpoint[]): Checkpoint[] => saved.slice(0, -1).filter(({ recovery }) => recovery);
-    // Most saves leave none, and need not hold up every submission.
+    // Most saves supersede no checkpoint, so check before taking the lock, which blocks every submission.
     if (superseded(await checkpointsOf(run.id, this.store)).length === 0) return;
     await this.deletionStore.exclusively(async (stores) => {
       const saved = await checkpointsOf(run.id, stores.runs);
@@ -114,7 +118,10 @@ export class CheckpointRemoval {
     }
   }
 
-  /** A crash during a save leaves files that no record names. After the final checkpoint, no save is under way. */
+  /**
+   * Removes checkpoint files that have no database record, which a crash during a save leaves behind. It is only safe
+   * after the final checkpoint, when no save is under way.
+   */
   private async removeUnrecorded(id: string, saved: readonly Checkpoint[]): Promise<void> {
     const root = `runs/${id}/checkpoints`;
     const files = await collect(this.artifacts.list(root));
@@ -123,7 +130,7 @@ export class CheckpointRemoval {
     for (const folder of folders) await this.artifacts.removeFolder(folder);
   }
 
-  /** A run lists checkpoints of the run that it extends, whose files are not its own. */
+  /** Returns the paths of the checkpoints that a run shares with the run it extends. It must not delete those files. */
   private async inheritedPaths(spec: TrainingSpec): Promise<Set<string>> {
     const inherited = spec.extends ? await checkpointsOf(spec.extends, this.store) : [];
     return new Set(inherited.map(({ sampler_path }) => sampler_path));
@@ -148,7 +155,7 @@ function checkpointsOf(id: string, store: Pick<RunStore, "checkpoints">): Promis
   return collect(paged((page) => store.checkpoints(id, page)));
 }
 
-/** What needs one of a run's `saved` checkpoints, each as a clause such as "run v001 evaluates it". */
+/** Yields everything that still needs a checkpoint, each as a clause such as "run v001 evaluates it". */
 async function* usersOfCheckpoint(
   checkpoint: Checkpoint,
   { run, saved }: { run: Run; saved: readonly Checkpoint[] },
@@ -169,7 +176,7 @@ async function* usersOfCheckpoint(
       yield `run ${other.run.id} extends ${run.id}`;
       continue;
     }
-    // A run that extends another shares files with it, and each has its own names for them.
+    // A run shares checkpoint files with the run that it extends, and each run has its own names for them.
     const pins = Object.entries(other.models).filter(
       ([name, model]) =>
         !isChatOnly(model) && model.samplerPath === path && (runOfCheckpoint(name) ?? run.id) === run.id,

@@ -25,7 +25,7 @@ import type { Objective } from "./training-loop.ts";
 import { planBatches, type RowReader, type RowValidation, type TrainingRows, trainingRows } from "./training-rows.ts";
 import { TrainingService } from "./training-service.ts";
 
-/** Room for a server that adds up in float32. */
+/** The relative error allowed in a reported loss, because a server may sum it in float32. */
 const LOSS_TOLERANCE = 1e-3;
 
 /** Direct preference optimization: makes each chosen reply likelier than the rejected one, relative to the start. */
@@ -105,12 +105,13 @@ function pairRows(
 }
 
 /**
- * The surrogate has DPO's gradient only if the back end takes the weights as they are. SkyRL divides each sequence by
- * the sum of its weights or by 1e-9, whichever is more, which multiplies the rejected side by a billion.
+ * Refuses a back end whose loss is not the plain weighted sum, because the surrogate loss would not have DPO's gradient
+ * there. For example, SkyRL divides each sequence by the sum of its weights or by 1e-9, whichever is larger, which
+ * multiplies the rejected reply's gradient by a billion.
  */
 function checkPlainSum(data: readonly Datum[], pass: PassResult, provider: string): void {
   const expected = totalLoss(CROSS_ENTROPY, data, pass.logprobs);
-  // The two sides nearly cancel, so the total is no measure of how much rounding to expect.
+  // The chosen and rejected terms nearly cancel, so the tolerance is scaled by the loss with absolute weights.
   const unsigned = data.map((datum) => ({ ...datum, weights: datum.weights.map(Math.abs) }));
   const differs = Math.abs(pass.loss - expected) > LOSS_TOLERANCE * totalLoss(CROSS_ENTROPY, unsigned, pass.logprobs);
   if (!pass.lossInferred && !differs) return;
@@ -124,10 +125,10 @@ function checkPlainSum(data: readonly Datum[], pass: PassResult, provider: strin
   );
 }
 
-/** The lines of the rows, by what became of them. */
+/** The line numbers of a preference dataset's rows, grouped by the outcome of rendering them. */
 type LinesByOutcome = Record<RenderedPair["outcome"], number[]>;
 
-/** A dataset's preferences as tokens. They are rendered when needed and not kept, so a run holds only their ids. */
+/** Reads a dataset's rows as tokenized preference pairs. Rows are rendered on demand, so a run holds only their ids. */
 export class DpoRowReader implements RowReader {
   constructor(
     private readonly spec: DpoSpec,
@@ -146,7 +147,7 @@ export class DpoRowReader implements RowReader {
     return toPairOfChats(row, this.spec.columns)?.chosen ?? [];
   }
 
-  /** Renders every row once. Refuses faulty rows, and names those that are skipped or cut. */
+  /** Renders every row once. Throws for invalid rows, and warns of rows that are skipped or truncated. */
   async validate(signal?: AbortSignal): Promise<RowValidation & { counts: PairCounts }> {
     const { spec, dataset } = this;
     checkPairColumns(spec.columns, dataset.columns);

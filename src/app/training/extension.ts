@@ -17,7 +17,10 @@ import type { RunContext } from "../runs/run-context.ts";
 
 type WithSystemPrompt = Pick<RowMapping, "system_prompt">;
 
-/** What decides the adapter, the order of the data, and the course taken so far. */
+/**
+ * The spec keys that an extending run may not change, because they determine the adapter, the order of the data, and
+ * the training schedule so far.
+ */
 const UNCHANGEABLE_KEYS = [
   ...["kind", "base_model", "backend", "revision", "renderer"],
   ...["lora_rank", "lora_alpha", "train_attention", "train_mlp", "train_unembed"],
@@ -26,7 +29,7 @@ const UNCHANGEABLE_KEYS = [
   ...["phases", "early_stopping", "save_best", "restore_best"],
 ];
 
-/** What a run chose for itself is not chosen again by the run that extends it. */
+/** For a spec with `extends`, fills in the defaults that the earlier run chose, so that they are not chosen again. */
 export async function withExtendedSettings<Spec extends TrainingSpec & WithSystemPrompt>(
   spec: Spec,
   models: Models,
@@ -56,7 +59,7 @@ export async function checkExtension(
   if (run.result?.stopped_early) {
     throw specError("extends", `${run.id} stopped early, as a longer run would. Use ${run.id}-best as base_model.`);
   }
-  // An extension takes over the best checkpoint, so that must not have been deleted.
+  // The new run inherits the earlier run's best checkpoint, so that checkpoint must still exist.
   if (run.result?.best) await withErrorPrefix("extends", models.lineage(checkpointModel(run.id, BEST_CHECKPOINT)));
   const changed = UNCHANGEABLE_KEYS.find((key) => !isDeepStrictEqual(spec[key], stored[key]));
   if (changed) {
@@ -76,14 +79,17 @@ async function extendedRun(id: string, models: Models): Promise<CheckpointLineag
   throw specError("extends", "expected the id of a finished training run, such as e001.");
 }
 
-/** A stored spec without `split_by` was split by row. */
+/** Returns an earlier run's stored spec. Old specs have no `split_by`, and those runs were split by row. */
 function storedSettings({
   run,
 }: CheckpointLineage): Partial<TrainingSpec> & WithSystemPrompt & Record<string, unknown> {
   return { split_by: "row", ...run.spec };
 }
 
-/** Copies a finished run's metrics and its best and final checkpoints, so that going on is a resume. Safe to repeat. */
+/**
+ * Copies a finished run's metrics and its best and final checkpoints into the run that extends it, which can then
+ * continue as if it were resuming. Calling it again copies nothing twice.
+ */
 export async function copyExtendedRun(from: string, run: RunContext): Promise<void> {
   const checkpoints = await collect(run.checkpoints(from));
   const copiedSteps = (await run.rewind())?.step ?? 0;

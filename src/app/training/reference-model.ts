@@ -5,7 +5,7 @@ import type { LoadedModel } from "../models/models.ts";
 import type { RunContext } from "../runs/run-context.ts";
 import { startingWeights } from "./training-loop.ts";
 
-/** The weights that a run started from. They stay the same however often it is resumed. */
+/** A frozen copy of the weights that a run started from. It stays the same however often the run is resumed. */
 export interface ReferenceModel {
   /** For each datum, the logprob of each target. Meaningful only where the datum's weight is not zero. */
   logprobs(data: readonly Datum[]): Promise<PassResult["logprobs"]>;
@@ -13,8 +13,8 @@ export interface ReferenceModel {
 }
 
 /**
- * A second trainer that never takes a step, and not a sampler: a server may sample with other kernels than it trains
- * with, and the difference would be taken for something that the policy has learned.
+ * Opens the reference model as a second trainer that never takes a step. A sampler would not do: a server may use
+ * different kernels for sampling and training, and the difference would look like something the policy had learned.
  */
 export async function openReference(
   spec: ResolvedSpec<TrainingSpec>,

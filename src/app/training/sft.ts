@@ -76,7 +76,7 @@ function exampleRows(
 
 const SHORTEN = "Raise max_length, or shorten the text.";
 
-/** A dataset's rows as tokens. They are rendered when needed and not kept, so a run holds only their ids. */
+/** Reads a dataset's rows as tokenized SFT examples. Rows are rendered on demand, so a run holds only their ids. */
 export class SftRowReader implements RowReader {
   constructor(
     private readonly spec: SftSpec,
@@ -95,7 +95,7 @@ export class SftRowReader implements RowReader {
     return toChat(row, this.spec).messages;
   }
 
-  /** Renders every row once. Refuses faulty rows, and names those that would teach nothing or look wrong. */
+  /** Renders every row once. Throws for invalid rows, and warns of rows that have nothing to train on or look wrong. */
   async validate(signal?: AbortSignal): Promise<RowValidation> {
     const { spec, dataset } = this;
     checkColumns(spec.columns, dataset.columns);

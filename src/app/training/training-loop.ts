@@ -27,19 +27,19 @@ import type { RunContext } from "../runs/run-context.ts";
 import { evaluateCheckpoint } from "./checkpoint-evals.ts";
 import { copyExtendedRun } from "./extension.ts";
 
-/** By the clock, because a step takes a millisecond on one model and a minute on another. */
+/** The default interval between checkpoints is a time, because a step may take a millisecond or a minute. */
 const DEFAULT_SAVE_INTERVAL_MS = 3 * 60_000;
 
-/** What sets one way of training apart from another. */
+/** The part of training that differs between kinds of run: the batches, their loss, and the held-out metrics. */
 export interface Objective<Row> {
   readonly plan: BatchPlan<Row>;
   /**
-   * Accumulates the batch's gradient. Resolves once the last pass is queued, not finished, so that the update can be
-   * queued behind it. Any randomness must come from the step, or a resumed run would differ.
-   * `adam` is for an objective that takes updates of its own before the step's last.
+   * Accumulates the batch's gradient. Resolves as soon as the last pass is queued, so that the optimizer step can be
+   * queued behind it. Any randomness must be seeded by the step, or a resumed run would differ. `adam` is for
+   * objectives that make extra optimizer updates within a step.
    */
   backward(trainer: Trainer, batch: Batch<Row>, adam: AdamParams): Promise<{ readonly metrics: Promise<Metrics> }>;
-  /** Measures the held-out rows, if there are any. */
+  /** Computes metrics on the held-out rows, if there are any. */
   evaluate(trainer: Trainer): Promise<Metrics>;
 }
 
@@ -49,9 +49,9 @@ export interface TrainingOutcome extends Pick<TrainingResult, "model" | "steps" 
 }
 
 /**
- * Takes the steps that the run has not saved yet. Before each it measures, saves, and then acts on what it measured,
- * so a run resumed from that save comes to the same decision. A step is queued while the one before it finishes, so
- * that a remote back end never waits for the network.
+ * The training loop, which continues from the run's last checkpoint. Before each step it evaluates, then saves, and
+ * only then acts on the evaluation, so a run resumed from that checkpoint makes the same decision. Each step is queued
+ * while the previous one finishes, so that a remote back end never waits for the network.
  */
 export async function train<Row>(
   spec: ResolvedSpec<TrainingSpec>,
@@ -86,7 +86,7 @@ export async function train<Row>(
     for (let step = firstStep; ; step++) {
       run.signal.throwIfAborted();
       const resumed = step === firstStep ? saved : undefined;
-      // What was decided from a stored loss stands, even on a back end that would not measure quite the same again.
+      // Reuse the loss stored with the checkpoint, so that a non-deterministic back end cannot change a past decision.
       const stored = resumed?.test_nll === undefined ? undefined : { [HELD_OUT_LOSS]: resumed.test_nll };
       const heldOut: Metrics =
         stored || schedule.measuresAt(step) ? { ...(await objective.evaluate(trainer)), ...stored } : {};
@@ -136,7 +136,7 @@ export async function train<Row>(
   }
 }
 
-/** Returns the checkpoint to carry on from, having brought the course up to it. */
+/** Replays the stored metrics into the schedule, and returns the checkpoint to resume from, if there is one. */
 async function restoreProgress(
   spec: TrainingSpec,
   schedule: TrainingSchedule,
@@ -183,7 +183,9 @@ function diverged(step: number): TunesmithError {
   );
 }
 
-/** Stores steps and checkpoints in the order in which they were queued, and nothing after one that failed. */
+/**
+ * Stores step metrics and checkpoints in the order in which they were queued. After a failure it stores nothing more.
+ */
 class StepRecorder {
   private recorded: Promise<void> = Promise.resolve();
   private lastEnd = performance.now();
@@ -195,11 +197,11 @@ class StepRecorder {
     private readonly pruneCheckpoints: () => Promise<void>,
   ) {}
 
-  /** Resolves once all before this step is stored, which keeps the caller one step ahead and no more. */
+  /** Queues a step's metrics. Resolves once all earlier steps are stored, so training runs at most one step ahead. */
   log(step: Promise<StepMetrics>): Promise<void> {
     const previous = this.recorded;
     this.record(step, async (metrics) => {
-      // Steps overlap, so a step's time runs from the end of the one before.
+      // Steps overlap, so a step's duration is measured from the end of the previous step.
       const began = this.lastEnd;
       this.lastEnd = performance.now();
       await this.run.log({ ...metrics, "time/total": (this.lastEnd - began) / 1000 });
@@ -208,7 +210,7 @@ class StepRecorder {
     return previous;
   }
 
-  /** The save takes its place in the trainer's queue at once, so it holds no later step. */
+  /** Queues a checkpoint. The save joins the trainer's queue at once, so the checkpoint includes no later step. */
   save(trainer: Trainer, point: Omit<Checkpoint, "model" | "state_path" | "sampler_path">): void {
     const { fileAttempt } = this.run;
     const saved = trainer.save(fileAttempt > 1 ? `${point.name}-attempt-${fileAttempt}` : point.name, this.run.signal);
@@ -236,7 +238,10 @@ function loraOf(spec: TrainingSpec & AdapterShape): LoraSettings {
   return { rank, alpha, seed, trainAttention, trainMlp, trainUnembed: spec.train_unembed };
 }
 
-/** The adapters that each phase thaws, if there are phases. Refuses those that cannot be followed. */
+/**
+ * Returns the adapters that each training phase unfreezes. Throws if the back end or the model cannot follow the
+ * phases.
+ */
 export async function phaseAdapters(
   spec: TrainingSpec & AdapterShape,
   { backend, pinned }: LoadedModel,
@@ -248,7 +253,10 @@ export async function phaseAdapters(
   return unfrozenByPhase(spec.phases, await backend.adapterNames(pinned.base, loraOf(spec)));
 }
 
-/** One schedule spans the run, and scales the peak rate of each phase so far. The betas and epsilon are the cookbook's. */
+/**
+ * Returns the optimizer settings for a step. One learning-rate schedule spans the whole run and scales the peak rate of
+ * every phase that has started. The betas and epsilon are those of tinker-cookbook.
+ */
 function adamAt(
   step: number,
   totalSteps: number,
@@ -269,7 +277,10 @@ function adamAt(
   };
 }
 
-/** A fresh adapter, or a checkpoint's without its optimizer, whose moments belong to another objective. */
+/**
+ * Returns the weights that a run starts from: a new adapter, or a checkpoint's weights. The checkpoint's optimizer
+ * state is not loaded, because it was accumulated for another objective.
+ */
 export function startingWeights(spec: ResolvedSpec<TrainingSpec>, { pinned }: LoadedModel): TrainerRequest["start"] {
   if (pinned.statePath) return { statePath: pinned.statePath, optimizer: false };
   return { lora: loraOf(spec) };

@@ -18,11 +18,11 @@ export interface RowValidation {
   readonly warnings: string[];
 }
 
-/** A dataset as one kind of run reads it. */
+/** Reads a dataset's rows in the form that one kind of training run needs. */
 export interface RowReader<Result extends RowValidation = RowValidation> {
   readonly dataset: Dataset;
   validate(signal?: AbortSignal): Promise<Result>;
-  /** The chat of a usable row, with its wanted reply if it has one. */
+  /** Returns the chat of a usable row, including its target reply if it has one. */
   chatOf(row: SourceRow): readonly Message[];
 }
 
@@ -30,7 +30,7 @@ export interface RowReader<Result extends RowValidation = RowValidation> {
 export interface TrainingRows<Reader extends RowReader> {
   readonly train: { readonly reader: Reader; readonly ids: number[] };
   readonly test: { readonly reader: Reader; readonly ids: number[] };
-  /** Of the run's `dataset`. */
+  /** The result of validating the spec's `dataset`, as opposed to its `test_dataset`. */
   readonly validation: Awaited<ReturnType<Reader["validate"]>>;
   readonly warnings: string[];
 }
@@ -107,7 +107,7 @@ function rethrowForTestDataset(error: unknown): never {
   throw new TunesmithError(error.code, `test_dataset: ${error.message}`, { faults: error.faults });
 }
 
-/** Lays the training rows out in steps. */
+/** Divides the training rows into batches. Throws if they do not make a single batch. */
 export function planBatches(ids: readonly number[], spec: ResolvedSpec<TrainingSpec>): BatchPlan<number> {
   const { batch_size: batchSize, epochs, drop_last: dropLast, max_steps: maxSteps } = spec;
   const plan = new BatchPlan(ids, { batchSize, epochs, dropLast, maxSteps });

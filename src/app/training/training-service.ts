@@ -30,14 +30,14 @@ import { planBatches } from "./training-rows.ts";
 
 type AnyTrainingSpec = ParsedSpec<TrainingRun["kind"]>;
 
-/** A spec whose model and dataset are pinned, but whose hyperparameters may still be missing. */
+/** A training spec with its pinned model and dataset. Its hyperparameters may still be missing. */
 export interface PinnedTrainingInputs<Spec> {
   readonly spec: Spec & AdapterShape;
   readonly model: LoadedModel;
   readonly dataset: Dataset;
 }
 
-/** What every kind of training run shares: the checks at submission, and the training loop. */
+/** The work that every kind of training run shares: the checks at submission, and starting the training loop. */
 @injectable()
 export class TrainingService {
   constructor(
@@ -48,8 +48,8 @@ export class TrainingService {
   ) {}
 
   /**
-   * Makes the checks that every kind needs, and calls `prepareKind` for the kind's own. Stale data is refused only here,
-   * at submission, so a run can always be resumed.
+   * Makes the checks that every kind of training needs, and calls `prepareKind` for the kind's own checks. Stale data
+   * is refused only here, at submission, so that a run can always be resumed.
    */
   async prepare<Spec extends AnyTrainingSpec, Stored extends TrainingSpec>(
     written: Spec,
@@ -134,7 +134,10 @@ export class TrainingService {
   }
 }
 
-/** What the run's chats will begin with, so that its checkpoints can carry it. An extension goes on as its run did. */
+/**
+ * Returns the system prompt that a run trains with, so that its checkpoints can use it too. A run that extends another
+ * keeps that run's prompt.
+ */
 async function trainedSystemPrompt(
   spec: AnyTrainingSpec,
   { systemPrompt }: LoadedModel,
@@ -142,11 +145,14 @@ async function trainedSystemPrompt(
   datasets: Datasets,
 ): Promise<string | undefined> {
   if (spec.extends !== undefined || spec.system_prompt === "") return spec.system_prompt;
-  // The rows' own message comes first, since the spec's is added only to chats that have none.
+  // The rows' own system message takes priority, because the spec's is added only to chats that have none.
   return (await sharedSystemMessage(spec, dataset, datasets)) ?? spec.system_prompt ?? (systemPrompt || undefined);
 }
 
-/** The system message with which every row of a run begins, if there is one. It reads only up to a row that differs. */
+/**
+ * Returns the system message that every row starts with, if there is one. It stops reading at the first row that
+ * differs.
+ */
 async function sharedSystemMessage(
   spec: AnyTrainingSpec,
   dataset: Dataset,
@@ -163,7 +169,10 @@ async function sharedSystemMessage(
   return shared || undefined;
 }
 
-/** Undefined for a tie, which is not trained on, and for a faulty row, which the run's own check goes on to name. */
+/**
+ * Returns a row's chat. It is undefined for a tied pair, which is not trained on, and for an invalid row, which row
+ * validation reports later.
+ */
 function chatOf(row: SourceRow, spec: AnyTrainingSpec): readonly Message[] | undefined {
   return unlessInvalid(() =>
     spec.kind === "dpo" ? toPairOfChats(row, spec.columns)?.chosen : toChat(row, spec).messages,

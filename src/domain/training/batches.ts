@@ -7,7 +7,7 @@ export interface BatchOptions {
   readonly maxSteps?: number | undefined;
 }
 
-/** A place in the data. Both count from 0. */
+/** The epoch, and the batch within that epoch. Both count from 0. */
 export interface BatchPosition {
   readonly epoch: number;
   readonly batch: number;
@@ -18,7 +18,7 @@ export interface Batch<T> extends BatchPosition {
   readonly rows: readonly T[];
 }
 
-/** Which rows each step trains on. That depends on the step alone, so a resumed run sees what an unbroken one would. */
+/** Decides which rows each step trains on. That depends only on the step number, so resuming a run changes no batch. */
 export class BatchPlan<T> {
   readonly batchesPerEpoch: number;
   readonly totalSteps: number;
@@ -41,7 +41,8 @@ export class BatchPlan<T> {
     let order: T[] = [];
     for (let step = firstStep; step < this.totalSteps; step++) {
       const { epoch, batch } = this.positionOf(step);
-      // Seeded by the epoch alone, as in the cookbook. The run's seed has already acted in `splitRows`.
+      // The shuffle is seeded by the epoch alone, as in tinker-cookbook. `splitRows` has already applied the run's
+      // seed.
       if (batch === 0 || step === firstStep) order = new Pcg64(epoch).shuffle(this.rows);
       yield { step, epoch, batch, rows: order.slice(batch * this.batchSize, (batch + 1) * this.batchSize) };
     }

@@ -12,7 +12,10 @@ export const checkpointEvalSchema = z.object({
 });
 export type CheckpointEval = z.infer<typeof checkpointEvalSchema>;
 
-/** The idempotency key of a checkpoint's eval. No header holds a line break, so no client can take the key first. */
+/**
+ * Returns the idempotency key of a checkpoint's eval. The key contains a line break, which an HTTP header cannot, so no
+ * client can use the same key.
+ */
 export function checkpointEvalKey(model: string, evalName: string): string {
   return `${model}\n${evalName}`;
 }

@@ -5,7 +5,7 @@ import type { TokenizedExample } from "../models/renderers/renderer.ts";
 export interface Datum {
   readonly input: Tokens;
   readonly targets: Tokens;
-  /** One a position, of any sign: advantages, for the losses that take them. Zero leaves the position out. */
+  /** A loss weight of any sign for each position, or an advantage for the RL losses. Zero leaves the position out. */
   readonly weights: readonly number[];
   /** The sampler's logprob of each target, which every loss but cross-entropy needs. */
   readonly sampledLogprobs?: readonly number[];
@@ -15,8 +15,8 @@ export interface Datum {
 export type Logprobs = readonly (readonly number[])[];
 
 /**
- * Keeps the first `maxLength` tokens and shifts them. The weights then sum to 1, so that a long reply counts for no
- * more than a short one. Undefined when no trained token is left: such a row would teach nothing.
+ * Truncates an example to `maxLength` tokens and shifts it into inputs and targets. The weights are scaled to sum to 1,
+ * so that a long reply counts no more than a short one. Returns undefined if no trained token is left.
  */
 export function toDatum(example: TokenizedExample, maxLength = Number.POSITIVE_INFINITY): Datum | undefined {
   const tokens = example.tokens.slice(0, maxLength);
@@ -31,7 +31,7 @@ export function toDatum(example: TokenizedExample, maxLength = Number.POSITIVE_I
   };
 }
 
-/** Whether `maxLength` cuts off any trained token. The first to go is the one that teaches the model to stop. */
+/** Whether `maxLength` cuts off any trained token. The first one lost is the token that teaches the model to stop. */
 export function losesTrainedTokens(example: TokenizedExample, maxLength: number): boolean {
   return example.weights.findLastIndex((weight) => weight > 0) >= maxLength;
 }

@@ -6,7 +6,10 @@ import type { Hyperparameters } from "./training-spec.ts";
 const MAX_EPOCHS = 6;
 const [MIN_BATCH, MAX_BATCH] = [4, 32];
 
-/** An adapter needs a few hundred steps however few the rows, so small data gets small batches and several epochs. */
+/**
+ * Returns the default hyperparameters for SFT. An adapter needs a few hundred steps however few rows there are, so a
+ * small dataset gets small batches and several epochs.
+ */
 export function supervisedDefaults(rows: number, source: string, model: PartialModelProfile): Hyperparameters {
   return {
     epochs: clamp(Math.round(125 / Math.sqrt(rows)), 1, MAX_EPOCHS),
@@ -15,13 +18,18 @@ export function supervisedDefaults(rows: number, source: string, model: PartialM
   };
 }
 
-/** Nothing in DPO's loss keeps the chosen reply likely, and over many steps at a supervised rate both replies sink. */
+/**
+ * Returns the default hyperparameters for DPO. It gets one epoch and a lower learning rate than SFT, because nothing in
+ * its loss keeps the chosen reply likely, and both replies would lose probability over many large steps.
+ */
 export function preferenceDefaults(pairs: number, source: string, model: PartialModelProfile): Hyperparameters {
   const share = clamp(7 / Math.sqrt(pairs), 0.1, 0.5);
   return { epochs: 1, batch_size: batchSizeFor(pairs), learning_rate: share * supervisedLearningRate(source, model) };
 }
 
-/** The power of two nearest to a quarter of the square root: 4 for 250 rows, and 8 for 1,000. */
+/**
+ * Returns the power of two nearest to a quarter of the square root of the row count: 4 for 250 rows, and 8 for 1,000.
+ */
 function batchSizeFor(rows: number): number {
   return clamp(2 ** Math.round(Math.log2(Math.sqrt(rows) / 4)), MIN_BATCH, MAX_BATCH);
 }
@@ -30,30 +38,38 @@ function clamp(value: number, min: number, max: number): number {
   return Math.min(max, Math.max(min, value));
 }
 
-/** The cookbook's rate for LoRA at a hidden size of 2,000: ten times its rate for full fine-tuning. */
+/** tinker-cookbook's LoRA learning rate at a hidden size of 2,000, which is ten times its rate for full fine-tuning. */
 const BASE_RATE = 5e-4;
 
 /**
- * Its fitted exponents. It goes by name, but a folder can have any, so the files count too. Llama 3 is told by its
- * BOS from the models that only share its architecture, which were not fitted.
+ * The exponents that tinker-cookbook fitted for each model family. It recognises a family by name, but a local folder
+ * can have any name, so the model type is checked too. Llama 3's BOS token distinguishes it from models that only share
+ * its architecture, which were not fitted.
  */
 const FAMILIES = [
   { name: /llama/i, type: /^llama$/, bos: "<|begin_of_text|>", exponent: 0.781 },
   { name: /qwen/i, type: /^qwen/, exponent: 0.0775 },
 ];
 
-/** Measured on SmolLM2-135M, whose hidden size is 576. Twice this is no better, and half is worse. */
+/**
+ * The best learning rate measured on SmolLM2-135M (hidden size 576). Twice this rate is no better, and half is worse.
+ */
 const SMALL_MODEL_RATE = 1e-3;
 
-/** What a rate is chosen from. */
+/** The facts about a model from which its default learning rate is chosen. */
 type PartialModelProfile = Pick<ModelProfile, "hiddenSize"> & Partial<ModelProfile>;
 
-/** tinker-cookbook's recommended LoRA rate for a Hub id or folder, or the base rate where it has none. */
+/**
+ * Returns tinker-cookbook's recommended LoRA learning rate for a model, or the base rate if it has no recommendation.
+ */
 export function recommendedLearningRate(source: string, model: PartialModelProfile): number {
   return fittedRate(source, model) ?? BASE_RATE;
 }
 
-/** The same, but a model that the cookbook did not fit gets a higher rate the narrower it is, up to twice the base. */
+/**
+ * Returns the default learning rate for SFT. It is tinker-cookbook's recommendation where there is one. Other models
+ * get a higher rate the smaller their hidden size is, up to twice the base rate.
+ */
 function supervisedLearningRate(source: string, model: PartialModelProfile): number {
   const byWidth = BASE_RATE * (2000 / (model.hiddenSize ?? 2000)) ** 0.56;
   return fittedRate(source, model) ?? Number(Math.min(SMALL_MODEL_RATE, Math.max(BASE_RATE, byWidth)).toPrecision(2));

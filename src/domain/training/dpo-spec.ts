@@ -13,20 +13,24 @@ export const dpoSpecSchema = z.strictObject({
 export type DpoSpec = z.infer<typeof dpoSpecSchema>;
 
 export type PairCounts = {
-  /** Trained on or held out. */
+  /** The number of pairs that were trained on or held out. */
   readonly used: number;
-  /** Those of `used` in which `max_length` cuts off the end of a reply. The other three are skipped. */
+  /**
+   * The number of used pairs in which `max_length` truncates a reply. Tied, identical and too long pairs are skipped.
+   */
   readonly cut: number;
   readonly tied: number;
   readonly identical: number;
   readonly too_long: number;
 };
 
-/** The `test_` figures are of the held-out pairs under the final weights, and null if there are none. */
+/**
+ * The result of a DPO run. The `test_` metrics are for the held-out pairs under the final weights, or null without any.
+ */
 export type DpoResult = {
   readonly model: string;
   readonly steps: number;
-  /** Of the last batch. */
+  /** The loss on the last batch. */
   readonly dpo_loss: number | null;
   readonly test_dpo_loss: number | null;
   readonly test_accuracy: number | null;

@@ -3,19 +3,19 @@ import { meanOf } from "../statistics/moments.ts";
 import type { Datum, Logprobs } from "./datum.ts";
 import type { Metrics } from "./metrics.ts";
 
-/** The logprob of each whole reply, under the model in training and under the one that it started as. */
+/** A preference pair with the total logprob of each reply, under the policy and under the reference model. */
 export interface ScoredPair {
   readonly data: PreferencePair<Datum>;
   readonly policy: PreferencePair<number>;
   readonly reference: PreferencePair<number>;
 }
 
-/** Chosen and rejected by turns, which is how a batch goes to a back end. */
+/** Flattens pairs into alternating chosen and rejected datums, which is the order in which a back end gets a batch. */
 export function interleave(pairs: readonly PreferencePair<Datum>[]): Datum[] {
   return pairs.flatMap(({ chosen, rejected }) => [chosen, rejected]);
 }
 
-/** From the logprobs of the interleaved pairs under each model. */
+/** Sums each reply's token logprobs. `policy` and `reference` are in the order that `interleave` gives. */
 export function scorePairs(
   pairs: readonly PreferencePair<Datum>[],
   policy: Logprobs,
@@ -31,9 +31,9 @@ export function scorePairs(
 }
 
 /**
- * Data whose cross-entropy has DPO's gradient at the weights that scored the pairs. The loss is the mean of
- * -log sigmoid(margin), so its slope in each chosen token's logprob is -beta * sigmoid(-margin) / pairs, and the
- * opposite in each rejected one's. Cross-entropy's slope is minus the weight.
+ * Returns data whose cross-entropy has the same gradient as the DPO loss, at the weights that scored the pairs. The DPO
+ * loss is the mean of -log sigmoid(margin), so its slope in each chosen token's logprob is -beta * sigmoid(-margin) /
+ * pairs, and the opposite in each rejected token's. Cross-entropy's slope is minus the weight.
  */
 export function linearSurrogate(pairs: readonly ScoredPair[], beta: number): Datum[] {
   return pairs.flatMap((pair) => {
@@ -42,7 +42,10 @@ export function linearSurrogate(pairs: readonly ScoredPair[], beta: number): Dat
   });
 }
 
-/** Under tinker-cookbook's names, but for `likelihood_accuracy`, which does not depend on the reference. */
+/**
+ * Computes DPO's metrics, named as in tinker-cookbook. `likelihood_accuracy` is an addition that does not depend on the
+ * reference model.
+ */
 export function dpoMetrics(pairs: readonly ScoredPair[], beta: number): Metrics {
   const mean = (measure: (pair: ScoredPair) => number | boolean): number | null => {
     const value = meanOf(pairs.map((pair) => Number(measure(pair))));
@@ -69,12 +72,14 @@ function marginOf(pair: ScoredPair, beta: number): number {
   return chosen - rejected;
 }
 
-/** A logprob at a weight of zero may be anything, NaN included. */
+/**
+ * Sums a reply's logprobs. Positions with zero weight are skipped, because their logprobs may be anything, even NaN.
+ */
 function replyLogprob({ weights }: Datum, logprobs: readonly number[] = []): number {
   return weights.reduce((sum, weight, at) => (weight === 0 ? sum : sum + (logprobs[at] ?? Number.NaN)), 0);
 }
 
-/** To float32, in which back ends hold weights. */
+/** Sets every non-zero weight to `factor`, rounded to float32 because back ends hold weights in that type. */
 function scaled(datum: Datum, factor: number): Datum {
   return { ...datum, weights: datum.weights.map((weight) => (weight === 0 ? 0 : Math.fround(factor))) };
 }

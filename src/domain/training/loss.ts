@@ -18,7 +18,7 @@ export type Loss =
 
 export const CROSS_ENTROPY: Loss = { name: "cross_entropy" };
 
-/** Bounds on the ratio itself, not distances from 1. */
+/** The default clipping ranges. They are bounds on the probability ratio itself, not distances from 1. */
 export const DEFAULT_CLIPS = {
   ppo: { clipLow: 0.8, clipHigh: 1.2 },
   cispo: { clipLow: 0, clipHigh: 4 },

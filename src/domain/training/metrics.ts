@@ -2,7 +2,7 @@ import type { ModelProfile } from "../models/model-profile.ts";
 import { sum } from "../statistics/moments.ts";
 import type { Datum, Logprobs } from "./datum.ts";
 
-/** Under tinker-cookbook's names. Null stands where it writes NaN, which is not JSON. */
+/** Metric values by name, with the names that tinker-cookbook uses. Null replaces NaN, which JSON cannot hold. */
 export type Metrics = Record<string, number | null>;
 
 type ModelVocabulary = Pick<ModelProfile, "tokenizer" | "specialIds">;
@@ -29,7 +29,10 @@ export function meanNll(data: readonly Datum[], logprobs: Logprobs): number | nu
   return finite(-sum(weighted) / totalWeight(data));
 }
 
-/** Comparable across tokenizers, unlike the NLL. Special tokens are no part of the text, so they are left out. */
+/**
+ * Computes bits per byte, which unlike the NLL is comparable across tokenizers. Special tokens are not text, so they
+ * are left out.
+ */
 function bitsPerByte(
   data: readonly Datum[],
   logprobs: Logprobs,
@@ -42,7 +45,7 @@ function bitsPerByte(
     for (const [i, token] of targets.entries()) {
       if ((weights[i] ?? 0) <= 0 || specialIds.has(token)) continue;
       nats -= logprobs[row]?.[i] ?? Number.NaN;
-      // Neighbours are decoded together, because one character may take several tokens.
+      // Adjacent tokens are decoded together, because one character may take several tokens.
       if (i === previous + 1) runs.at(-1)?.push(token);
       else runs.push([token]);
       previous = i;

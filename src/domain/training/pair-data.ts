@@ -9,12 +9,18 @@ import type { Renderer, TokenizedExample } from "../models/renderers/renderer.ts
 import { type Datum, losesTrainedTokens } from "./datum.ts";
 import type { DpoSpec } from "./dpo-spec.ts";
 
-/** What becomes of a row. `cut` is trained on without its end; the last three are skipped. */
+/**
+ * The result of rendering a preference row. A `cut` pair is trained on without its end. A `tied`, `identical` or
+ * `too_long` row is skipped.
+ */
 export type RenderedPair =
   | { readonly outcome: "whole" | "cut"; readonly pair: PreferencePair<Datum> }
   | { readonly outcome: "tied" | "identical" | "too_long"; readonly pair?: undefined };
 
-/** Each reply's tokens weigh 1, as DPO compares sums of logprobs. Throws `invalid_data` for a faulty row. */
+/**
+ * Tokenizes a preference row. Every reply token has weight 1, because DPO compares sums of logprobs. Throws
+ * `invalid_data` for an invalid row.
+ */
 export function renderPair(
   { renderer }: Pick<ModelChatFormat, "renderer">,
   row: SourceRow,
@@ -43,7 +49,10 @@ export function renderPair(
   return { outcome: [chosen, rejected].some((side) => losesTrainedTokens(side, maxLength)) ? "cut" : "whole", pair };
 }
 
-/** The messages that both chats begin with are the prompt, even where the assistant speaks in them. */
+/**
+ * Tokenizes both chats of a pair, with weights only on the replies. The messages that both chats start with count as
+ * the prompt, even if some are the assistant's.
+ */
 function repliesOnly(
   row: SourceRow,
   written: PreferencePair<Message[]>,

@@ -5,15 +5,15 @@ import { specError } from "../validation.ts";
 
 export const HELD_OUT_LOSS = "test/nll";
 
-/** The keys that act on the held-out loss. */
+/** The spec keys for features that depend on the held-out loss. */
 export const lossMonitoringSchema = z.object({
   early_stopping: z
     .strictObject({
-      patience: positiveInt.default(3).describe("Measurements in a row without improvement that make a stall"),
+      patience: positiveInt.default(3).describe("How many evaluations in a row may fail to improve test/nll"),
       min_delta: z.number().min(0).default(0).describe("A fall in test/nll must exceed this to be an improvement"),
     })
     .optional()
-    .describe("When test/nll stalls, begin the next phase, or stop if there is none"),
+    .describe("When test/nll stops improving, begin the next phase, or stop if there is none"),
   save_best: z.boolean().optional().describe("Save a checkpoint at each new lowest test/nll, and name the last -best"),
   restore_best: z.boolean().optional().describe("Begin each later phase from the best checkpoint"),
 });
@@ -26,14 +26,17 @@ export interface TrainingScheduleSpec extends z.infer<typeof lossMonitoringSchem
   readonly test_dataset?: string | undefined;
 }
 
-/** What is to happen between two steps. */
+/** What the training loop must do before its next step: save a new best checkpoint, restore the best one, or stop. */
 export interface StepDecision {
   readonly isBest: boolean;
   readonly restores: boolean;
   readonly stops: boolean;
 }
 
-/** Where a run stands in its phases and its patience. It depends only on the losses, so replaying them restores it. */
+/**
+ * Tracks a run's training phase, best loss and early stopping. The state depends only on the held-out losses, so a
+ * resumed run restores it by replaying them.
+ */
 export class TrainingSchedule {
   phase = 0;
   best: { readonly step: number; readonly loss: number } | undefined;
@@ -49,7 +52,10 @@ export class TrainingSchedule {
     this.monitorsLoss = monitoringKey(spec) !== undefined;
   }
 
-  /** Besides the regular measurements, one before a restore, which could otherwise throw away better weights. */
+  /**
+   * Whether to evaluate at this step. Besides the regular evaluations there is one before the best checkpoint is
+   * restored, so that better weights are not thrown away.
+   */
   measuresAt(step: number): boolean {
     const { eval_every: every, restore_best = false } = this.spec;
     return (
@@ -57,7 +63,10 @@ export class TrainingSchedule {
     );
   }
 
-  /** Call once for each number of steps taken, in order. `loss` is undefined if unmeasured, and null if not finite. */
+  /**
+   * Records the held-out loss after `step` steps, and decides what happens next. Call it once for each step, in order.
+   * `loss` is undefined if it was not measured, and null if it was not finite.
+   */
   advance(step: number, loss: number | null | undefined): StepDecision {
     const { phases = [], early_stopping, restore_best = false } = this.spec;
     const isBest = this.monitorsLoss && loss !== undefined && this.observe(step, loss ?? Number.POSITIVE_INFINITY);
@@ -92,7 +101,7 @@ export class TrainingSchedule {
   }
 }
 
-/** Refuses keys that could never take effect. */
+/** Refuses settings for phases, early stopping and best checkpoints that could never take effect. */
 export function checkSchedule(spec: TrainingScheduleSpec): void {
   const { phases = [], epochs } = spec;
   const key = monitoringKey(spec);
@@ -125,13 +134,16 @@ function monitoringKey(spec: TrainingScheduleSpec): string | undefined {
 }
 
 export const phaseSchema = z.strictObject({
-  adapters: z.array(z.string().min(1)).min(1).describe("Patterns of the adapters to thaw, such as layers.20-29.mlp"),
-  learning_rate: z.number().positive().optional().describe("The peak rate of these adapters. By default the run's"),
+  adapters: z.array(z.string().min(1)).min(1).describe("Patterns of the adapters to unfreeze, such as layers.20-29.mlp"),
+  learning_rate: z.number().positive().optional().describe("The peak learning rate of these adapters. By default, `learning_rate`"),
   until_epoch: positiveInt.optional().describe("The next phase begins once this many epochs of the run are over"),
 });
 type Phase = z.infer<typeof phaseSchema>;
 
-/** The names that each phase thaws. Refuses a pattern that matches nothing, and an adapter in two phases. */
+/**
+ * Returns the names of the adapters that each phase unfreezes. Refuses a pattern that matches nothing, and an adapter
+ * that is in two phases.
+ */
 export function unfrozenByPhase(phases: readonly Phase[], names: readonly string[]): string[][] {
   const phaseOf = new Map<string, number>();
   for (const [phase, { adapters }] of phases.entries()) {
@@ -142,7 +154,7 @@ export function unfrozenByPhase(phases: readonly Phase[], names: readonly string
       for (const name of matched) {
         const first = phaseOf.get(name) ?? phase;
         if (first !== phase) {
-          throw specError(where, `phases[${first}] already thaws ${name}, which stays thawed. Name only new adapters.`);
+          throw specError(where, `phases[${first}] already unfreezes ${name}, which stays trainable. Name only new adapters.`);
         }
         phaseOf.set(name, phase);
       }
@@ -151,7 +163,9 @@ export function unfrozenByPhase(phases: readonly Phase[], names: readonly string
   return phases.map((_, phase) => names.filter((name) => phaseOf.get(name) === phase));
 }
 
-/** Compares whole parts between dots, so that `layers.1` leaves layer 10 alone. */
+/**
+ * Matches a pattern against the dot-separated parts of an adapter's name, so that `layers.1` does not match layer 10.
+ */
 function patternMatches(pattern: string, name: string): boolean {
   const [wanted, parts] = [pattern.split("."), name.split(".")];
   return parts.some((_, start) => wanted.every((each, i) => partMatches(each, parts[start + i])));
@@ -164,7 +178,7 @@ function partMatches(wanted: string, part: string | undefined): boolean {
   return wanted === "*" || wanted === part;
 }
 
-/** A model has hundreds of adapters, so each kind is named once. */
+/** Explains how to write an adapter pattern. A model has hundreds of adapters, so only one of each kind is named. */
 function patternAdvice(names: readonly string[]): string {
   const kinds = new Map(names.map((name) => [name.replace(/\.\d+\./, "."), name]));
   return (
@@ -189,7 +203,10 @@ interface LearningRateSchedule {
   readonly warmupSteps: number;
 }
 
-/** Steps count from 0. Warm-up starts above zero, unlike transformers', so that the first batch is not wasted. */
+/**
+ * Returns the learning rate for a step, counted from 0. Unlike in transformers, warm-up starts above zero, so that the
+ * first batch is not wasted.
+ */
 export function learningRateAt(
   step: number,
   { name, peakRate, totalSteps, warmupSteps }: LearningRateSchedule,

@@ -6,7 +6,10 @@ import { commonSpecShape, positiveInt } from "../runs/spec.ts";
 import { specError } from "../validation.ts";
 import { lossMonitoringSchema, lrScheduleNameSchema, phaseSchema } from "./training-schedule.ts";
 
-/** Defaults wait for `settleAdapterShape`, because a checkpoint's own values come before them. */
+/**
+ * The spec keys for a LoRA adapter's shape. `resolveAdapterShape` applies their defaults, because a checkpoint's own
+ * values take priority.
+ */
 const adapterShapeSchema = z.object({
   lora_rank: positiveInt.max(1024).optional().describe("By default 16, or the checkpoint's"),
   lora_alpha: z.number().positive().optional().describe("By default 32, or the checkpoint's"),
@@ -24,7 +27,10 @@ const DEFAULT_SHAPE: AdapterShape = {
   train_unembed: false,
 };
 
-/** The shape of a fresh adapter, or of the one that is trained further, which `earlier` is the stored spec of. */
+/**
+ * Returns the shape of the adapter to train. When a checkpoint is trained further, `earlier` is the stored spec of the
+ * run that made it, and the shape may not change.
+ */
 export function resolveAdapterShape(
   spec: Partial<AdapterShape> & { base_model: string },
   earlier?: Partial<AdapterShape>,
@@ -50,7 +56,7 @@ export function resolveAdapterShape(
 
 const steps = z.int32().min(0);
 
-/** What every way of training an adapter has in common. */
+/** The spec keys that every kind of training run has. */
 export const trainingSpecSchema = z.strictObject({
   base_model: z
     .string()
@@ -70,29 +76,29 @@ export const trainingSpecSchema = z.strictObject({
   weight_decay: z.number().min(0).default(0),
   grad_clip_norm: z.number().min(0).default(0).describe("0 turns clipping off"),
   ...adapterShapeSchema.shape,
-  phases: z.array(phaseSchema).min(1).optional().describe("Thaw the adapters in stages. Those in no phase stay frozen"),
+  phases: z.array(phaseSchema).min(1).optional().describe("Unfreeze the adapters in stages. Adapters that are in no phase stay frozen"),
   extends: z.string().min(1).optional().describe("A finished run to carry on from, for more epochs or steps"),
   test_size: testSizeSchema.default(0).describe("Held out to measure test/nll: a share under 1, or a number of rows"),
   test_dataset: commonSpecShape.dataset.optional().describe("Held-out rows of your own, with the same columns"),
   split_by: z
     .enum(["question", "row"])
     .optional()
-    .describe("`question`, the default, keeps each question on one side and labels in proportion. `row` does neither"),
-  group_by: z.string().min(1).optional().describe("A column. Rows with the same value in it stay on one side"),
+    .describe("`question` (the default) keeps rows with the same question in one split and balances labels. `row` does not"),
+  group_by: z.string().min(1).optional().describe("A column. Rows with the same value in it are all trained on or all held out"),
   eval_every: steps.default(10).describe("Steps between held-out measurements; 0 measures only at the end"),
   save_every: steps.optional().describe("Steps between checkpoints; 0 saves only at the end. By default, 3 minutes"),
   evals: evalListSchema.optional().describe("Run on each checkpoint: names, or eval specs without a model"),
 });
 export type TrainingSpec = z.infer<typeof trainingSpecSchema>;
 
-/** How fast and how long a run learns. */
+/** The hyperparameters whose defaults depend on the model and the data. */
 export type Hyperparameters = {
   readonly epochs: number;
   readonly batch_size: number;
   readonly learning_rate: number;
 };
 
-/** A spec once the defaults that depend on the model and the data are filled in. */
+/** A training spec after the defaults that depend on the model and the data have been filled in. */
 export type ResolvedSpec<Spec extends TrainingSpec> = Spec & AdapterShape & Hyperparameters;
 
 export const sftSpecSchema = z.strictObject({

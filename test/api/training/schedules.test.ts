@@ -179,7 +179,7 @@ test("a schedule that cannot be followed is refused at submission", async () => 
   const cases = [
     [{ phases: [{ adapters: ["layers.7"] }] }, /phases\[0\].adapters\[0\].*model.layers.1.mlp.up_proj/],
     [{ phases: [second], train_attention: false }, /matches no adapter/],
-    [{ phases: [first, { adapters: ["up_proj"] }] }, /phases\[0\] already thaws model.layers.1.mlp.up_proj/],
+    [{ phases: [first, { adapters: ["up_proj"] }] }, /phases\[0\] already unfreezes model.layers.1.mlp.up_proj/],
     [{ phases: [second], backend: "remote" }, /"remote" cannot freeze/],
     [{ phases: [second, { adapters: ["mlp"] }] }, /nothing ends this phase/],
     [{ phases: [first] }, /last phase/],

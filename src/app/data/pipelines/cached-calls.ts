@@ -14,25 +14,25 @@ import type { RunView } from "../../runs/run-context.ts";
 import { digest } from "./digest.ts";
 import { attemptEntry, type PipelineStorage, type ReplyAttempt } from "./pipeline-storage.ts";
 
-/** Where a row stands in the retrying of failed rows. */
+/** Says which pass over a pipeline's rows is running. Resuming a run to retry its failed rows starts a new pass. */
 export interface RetryPass {
-  /** 0, and one more for each retry of the run's failed rows. */
+  /** The pass number: 0 at first, and one more for each retry of the run's failed rows. */
   readonly number: number;
-  /** The seed of the reply that the row failed on before, if it did. */
+  /** If the row failed in the previous pass, the seed of the reply on which it failed. That reply is not reused. */
   readonly spoiled?: number;
 }
 
 export interface StepContext {
   readonly pass: RetryPass;
   readonly signal: AbortSignal;
-  /** Durable once resolved. */
+  /** Stores a model's reply. The reply is durable once the promise resolves. */
   readonly keepReply: (reply: CachedReply) => Promise<void>;
 }
 
 export interface RowCallContext extends StepContext {
   readonly step: string;
   readonly row: string;
-  /** The row's calls so far, which the new one joins. */
+  /** The row's model calls so far. Each new call is appended to this list. */
   readonly calls: PipelineCall[];
 }
 
@@ -40,14 +40,14 @@ interface PipelineModel {
   readonly chat: ChatModel;
   readonly pinned: PinnedChatModel;
   readonly input: ModelFingerprint;
-  /** Whose replies can stand for this model's. */
+  /** The model's part of the cache key. Models with the same identity share cached replies. */
   readonly identity: unknown;
   readonly breaker: CircuitBreaker;
 }
 
 /**
- * Makes a run's calls, and stores each reply before anything uses it. Recovery, retries and reruns all go through every
- * row again, and ask only what has no good reply yet.
+ * Makes a pipeline run's model calls, and stores each reply before anything uses it. Recovery, retries and reruns all
+ * process every row again, but call the model only for requests that have no usable reply yet.
  */
 export class CachedCalls {
   private readonly models = new Map<string, PipelineModel>();
@@ -58,13 +58,13 @@ export class CachedCalls {
     private readonly run: RunView,
     private readonly chats: ChatModels,
     private readonly storage: PipelineStorage,
-    /** A provider has begun to fail. */
+    /** Called when a provider begins to fail and calls start to wait. */
     private readonly onDelay?: () => void,
   ) {
     this.limit = pLimit(spec.concurrency);
   }
 
-  /** If a model cannot be opened, none stays open. */
+  /** Opens the pipeline's models. If one cannot be opened, the others are closed again. */
   async open(): Promise<void> {
     await this.openModels().catch(async (error) => {
       await this.close();
@@ -77,7 +77,8 @@ export class CachedCalls {
     for (const [name, input] of Object.entries(spec.inputs.models)) {
       const pinned = await run.model(name);
       const identity = (spec.cache && chats.lastingIdentity(pinned)) || [run.id, input.resolved];
-      // The call pipeline's cache would hand back cut-off replies, and miss whole ones once max_tokens is raised.
+      // The general reply cache is off: it would return truncated replies, and miss complete ones after max_tokens is
+      // raised.
       const chat = await chats.open(
         name,
         pinned,
@@ -111,7 +112,7 @@ export class CachedCalls {
     const { max_tokens: _, ...sampling } = generation;
     const call = pendingCall(context, { name, model, messages, settings: generation, run: this.run.id });
     const repeat = context.calls.filter((earlier) => isSameRequest(earlier, call)).length;
-    // Before any wait, so that the order of a row's calls does not depend on timing.
+    // The call is recorded before any await, so that the order of a row's calls does not depend on timing.
     context.calls.push(call);
 
     const seedInputs = [this.spec.seed, context.row, messages, repeat];
@@ -140,7 +141,8 @@ export class CachedCalls {
     const cached = own ?? (good?.seed === pass.spoiled ? undefined : good);
     if (cached) return cached;
 
-    // A take that only its token limit spoiled leaves the seed as it was, so the row is what a first run would give.
+    // An attempt that failed only because of another token limit does not change the seed, so the row gets the same
+    // reply as in a first run with this limit.
     const tries = attempts.filter(
       (attempt) => attempt.maxTokens === maxTokens || fitsTokenLimit(attempt, maxTokens),
     ).length;
@@ -202,20 +204,20 @@ function isSameRequest(a: PipelineCall, b: PipelineCall): boolean {
   return sameEnds && JSON.stringify(a.messages) === JSON.stringify(b.messages);
 }
 
-/** Some providers leave the reasoning in the text, between tags. */
+/** Moves reasoning out of a reply's text, where some providers leave it between think tags. */
 function withoutThinkTags(reply: ChatReply): ChatReply {
   const { thinking, text } = hasThinkTag(reply.text) ? extractThinking(reply.text) : { thinking: "", text: reply.text };
   return { ...reply, text: text.trim(), reasoning: reply.reasoning || thinking || undefined };
 }
 
-/** Why a reply must not become data. */
+/** Explains why a reply must not be used as data, or returns undefined if the reply is usable. */
 function whyUnusable({ text, finishReason, maxTokens }: ReplyAttempt): string | undefined {
   if (finishReason === "length") return `was cut off${maxTokens ? ` at ${maxTokens} tokens` : ""}. Raise max_tokens.`;
   if (finishReason === "refusal") return "was a refusal.";
   return text === "" ? "was empty." : undefined;
 }
 
-/** Whether the model could have given this whole reply under another token limit. */
+/** Whether a stored reply is usable and short enough to have been generated under this token limit. */
 function fitsTokenLimit(attempt: ReplyAttempt, maxTokens: number | undefined): boolean {
   if (whyUnusable(attempt) !== undefined) return false;
   if (maxTokens === undefined || maxTokens === attempt.maxTokens) return true;

@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 
-/** A short hash of JSON. The order of keys does not count, as it would not to whoever edits a file. */
+/** Returns a short hash of a JSON value. The order of keys is ignored, so reordering them in a file changes no hash. */
 export function digest(value: unknown): string {
   return hash("sha256", JSON.stringify(value, sortKeys)).slice(0, 20);
 }

@@ -16,12 +16,12 @@ import type { CurrentInputs } from "./inputs.ts";
 import type { LoadedPipeline } from "./named-pipelines.ts";
 
 export interface DatasetFreshness {
-  /** None if it is up to date. */
+  /** Why the dataset is out of date. The list is empty if the dataset is up to date. */
   readonly reasons: readonly StaleReason[];
   readonly remedies: readonly string[];
-  /** The documents that its rows come from, also by way of other datasets, with their hashes as they are now. */
+  /** The current hashes of the documents that the dataset's rows come from, directly or through other datasets. */
   readonly documents: PipelineInputs["documents"];
-  /** The pipeline run that was judged. */
+  /** The pipeline run whose inputs were checked. */
   readonly run?: Run<"pipeline">;
 }
 
@@ -36,14 +36,16 @@ export interface ProjectSnapshot {
 
 const FRESH: DatasetFreshness = { reasons: [], remedies: [], documents: {} };
 
-/** Judges datasets against the project as it is at one moment, each of them once. */
+/** Checks whether datasets are up to date with one snapshot of the project. Each dataset is checked only once. */
 export class FreshnessChecker {
   private readonly checked = new Map<string, DatasetFreshness>();
   private readonly inputs = new Map<string, Promise<CurrentInputs>>();
 
   constructor(private readonly project: ProjectSnapshot) {}
 
-  /** Not to be called again before it resolves: a dataset in progress is taken for a cycle. */
+  /**
+   * Checks one dataset. Do not call it concurrently, because a check that is still in progress is treated as a cycle.
+   */
   async check(dataset: Dataset): Promise<DatasetFreshness> {
     const ref = pinnedRef(dataset);
     const known = this.checked.get(ref);
@@ -66,13 +68,16 @@ export class FreshnessChecker {
     }
   }
 
-  /** Runs that give the same rows share a version, which is up to date if any one of them is. */
+  /**
+   * Checks a dataset as the output of a pipeline. Runs that give the same rows share a dataset version, which is up to
+   * date if any one of those runs is.
+   */
   private async asOutput(dataset: Dataset): Promise<DatasetFreshness | undefined> {
     const { origin } = dataset;
     const first = origin.type === "pipeline" ? origin : undefined;
     let latest: DatasetFreshness | undefined;
     for (const run of this.project.runs) {
-      // A run whose failed rows were tried again no longer names the version that it first gave.
+      // After a run's failed rows are retried, its result names a newer version, so the dataset's origin is used too.
       const record = run.result?.dataset === pinnedRef(dataset) ? run.result : run.id === first?.run && first;
       if (!record) continue;
       const freshness = await this.ofRun(run, record.partial === true);
@@ -110,7 +115,10 @@ export class FreshnessChecker {
     return { reasons, remedies: [...new Set(remedies)], documents, run };
   }
 
-  /** The stored spec pins its source. A version that was newer even then shows that the user chose the older one. */
+  /**
+   * Undoes the pinning of a stored spec's source dataset, if a newer version has appeared since the run. If that
+   * version already existed at submission, the user chose the older one, and it stays pinned.
+   */
   private async asSubmitted(stored: StoredPipeline, run: Run<"pipeline">): Promise<PipelineSpec> {
     const newest = stored.inputs.dataset && (await this.newest(parseDatasetRef(stored.inputs.dataset).name));
     return newest && newest.created_at >= run.created_at ? { ...stored, source: { dataset: newest.name } } : stored;
@@ -138,7 +146,7 @@ export class FreshnessChecker {
     return { reasons, remedies: [...new Set(remedies)], documents };
   }
 
-  /** There is nothing to run again if that has been done since. */
+  /** If a stale dataset has a newer version that is up to date, suggests that version instead of running again. */
   private async suggestNewerVersion(dataset: Dataset, freshness: DatasetFreshness): Promise<DatasetFreshness> {
     if (freshness.reasons.length === 0) return freshness;
     const newest = await this.project.datasets.get(dataset.name);
@@ -159,7 +167,9 @@ async function howToRerun(run: Run<"pipeline">, file: DefinitionFile<LoadedPipel
   return spec?.limit === undefined ? command : `take \`limit\` out of ${file.path}, then: ${command}`;
 }
 
-/** What cannot be checked is not taken to be up to date. */
+/**
+ * Turns an error during a check into a reason for staleness, because an unchecked dataset must not count as up to date.
+ */
 export function errorReason(error: unknown): StaleReason {
   if (error instanceof TunesmithError && error.code !== "storage_unavailable")
     return { kind: "error", message: error.message };

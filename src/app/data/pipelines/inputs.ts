@@ -30,7 +30,7 @@ export class InputResolver {
     @inject(SourceDocuments) private readonly documents: SourceDocuments,
   ) {}
 
-  /** What a run of this spec would depend on if it started now. It stores nothing. */
+  /** Returns the inputs that a run of this spec would depend on if it started now. It stores nothing. */
   async current(
     { source, steps, seed, module }: PipelineSpec,
     onDocument?: (document: SourceDocument) => Promise<void>,

@@ -19,7 +19,7 @@ import { type DefinitionFile, type DefinitionFolder, definitionFiles } from "../
 import { TOKENS } from "../../tokens.ts";
 
 export interface LoadedPipeline extends PipelineDefinition {
-  /** Its own, and those that it imports. */
+  /** The pipeline's own file, followed by the files that it imports. */
   readonly files: readonly string[];
 }
 
@@ -43,13 +43,16 @@ export class NamedPipelines {
     return pageByName(await this.files(), page, listing);
   }
 
-  /** A request with a name and no steps means the project's pipeline, with the request's other keys over its own. */
+  /**
+   * Turns a request into a full spec. A request with a name and no steps refers to the project's pipeline of that name,
+   * and the request's other keys override the pipeline's.
+   */
   async resolve(request: PipelineRequest): Promise<PipelineSpec> {
     const named = request.name !== undefined && !request.steps ? await this.load(request.name) : undefined;
     return validate(pipelineSpecSchema, withDefaults<object>(named?.spec, request), "invalid_spec");
   }
 
-  /** The functions that a resolved spec's `custom` steps stand for. */
+  /** Loads the functions of a spec's `custom` steps. Throws if their module has changed since the spec was pinned. */
   async codeOf({ module }: PipelineSpec): Promise<PipelineDefinition["customSteps"]> {
     if (!module) return new Map();
     const { spec, customSteps, files } = await this.load(module.name);

@@ -9,7 +9,10 @@ import { TOKENS } from "../../tokens.ts";
 
 const SPOOL_FILE_CHARS = 2_000_000;
 
-/** A reply, with how it was got. */
+/**
+ * A stored model reply, with the settings, run and pass that produced it. A request gets a further attempt only if none
+ * of its earlier replies can be used.
+ */
 export interface ReplyAttempt extends ChatReply {
   readonly maxTokens?: number;
   readonly seed: number;
@@ -25,12 +28,12 @@ interface SpoolOwner {
 const attemptKey = (request: string, ordinal: number): string => `pipeline/${request}/${ordinal}`;
 const spoolFolder = ({ id, fileAttempt }: SpoolOwner): string => `runs/${id}/spool-${fileAttempt}`;
 
-/** As `Workspace.takes` will look for it. */
+/** Builds the cache entry for one attempt at a request, under the key that `PipelineStorage.attempts` reads. */
 export function attemptEntry(request: string, ordinal: number, reply: ReplyAttempt): CachedReply {
   return { key: attemptKey(request, ordinal), reply, run: reply.run };
 }
 
-/** What pipeline runs keep on disk. */
+/** Stores a pipeline run's working data: model replies, finished passes, and rows spooled between steps. */
 @injectable()
 export class PipelineStorage {
   private readonly keepReply = groupCommit<CachedReply>((entries) => this.replies.put(entries));
@@ -40,7 +43,10 @@ export class PipelineStorage {
     @inject(TOKENS.artifacts) private readonly artifacts: ArtifactStore,
   ) {}
 
-  /** Every reply that a request has had, oldest first. Those of other runs are kept for this run too from now on. */
+  /**
+   * Returns every stored reply to a request, oldest first. Replies from other runs are also recorded as used by this
+   * run.
+   */
   async attempts(request: string, run: string): Promise<ReplyAttempt[]> {
     const attempts: ReplyAttempt[] = [];
     for (;;) {
@@ -55,19 +61,24 @@ export class PipelineStorage {
     return attempts;
   }
 
-  /** How often the run has been through all its rows. It tells a retry of failed rows from recovery after a crash. */
+  /**
+   * Counts the run's finished passes over all its rows. This tells a retry of failed rows from recovery after a crash.
+   */
   async completedPasses(run: string): Promise<number> {
     let passes = 0;
     while ((await this.findText(`runs/${run}/pass-${passes}`)) !== undefined) passes++;
     return passes;
   }
 
-  /** A file for each pass, so that a worker presumed dead cannot set the count back. */
+  /**
+   * Records that a pass has finished. Each pass has its own file, so that a worker presumed dead cannot lower the
+   * count.
+   */
   async endPass(run: string, pass: number): Promise<void> {
     await this.artifacts.write(`runs/${run}/pass-${pass}`, "ended");
   }
 
-  /** Drains the rows to disk, and gives a way to read them again and again. */
+  /** Writes all the rows to artifact storage, and returns a function that reads them back any number of times. */
   async spool(
     run: SpoolOwner,
     step: number,
@@ -89,7 +100,9 @@ export class PipelineStorage {
     return () => this.readRows(files);
   }
 
-  /** The attempt's own and those that earlier ones left, but never a successor's. */
+  /**
+   * Deletes the spooled rows of this attempt at the run and of earlier attempts, but never those of a later attempt.
+   */
   async clearSpools({ id, fileAttempt }: SpoolOwner): Promise<void> {
     for (let each = fileAttempt; each > 0; each--)
       await this.artifacts.removeFolder(spoolFolder({ id, fileAttempt: each }));

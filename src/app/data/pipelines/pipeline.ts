@@ -105,7 +105,7 @@ export class PipelineKind implements RunKind<"pipeline"> {
       const wholeSet = await definition.wholeSet?.(step, services);
       if (callsModels(step)) rows = dispatchStep(rows, { index, label }, execution);
       if (perRow) {
-        // Expanding waits for nothing, and each row in progress can become thousands.
+        // `expand` takes one row at a time, because it does no I/O and each row in progress can become thousands.
         const width = step.type === "expand" ? 1 : undefined;
         rows = tasks.flatMap(rows, (row) => runRowStep(row, { label, work: perRow }, tasks.signal), width);
       }
@@ -119,7 +119,7 @@ export class PipelineKind implements RunKind<"pipeline"> {
   }
 }
 
-/** What the steps of one attempt at a pipeline share. */
+/** The objects that all steps share during one execution of a pipeline run. */
 interface PipelineExecution {
   readonly run: RunContext;
   readonly tasks: TaskGroup;
@@ -129,7 +129,7 @@ interface PipelineExecution {
   readonly passOf: (row: InFlightRow) => RetryPass;
 }
 
-/** The rows as they leave a step that any worker may have taken them through. */
+/** Sends rows through a step that calls models, on whichever workers are available, and yields the resulting rows. */
 async function* dispatchStep(
   rows: RowStream,
   { index, label }: { index: number; label: string },
@@ -139,13 +139,16 @@ async function* dispatchStep(
     for await (const row of rows) yield { row, pass: passOf(row) };
   }
   for await (const made of dispatcher.map<InFlightRow[]>(index, items())) {
-    // The rows made from one row all list its calls.
+    // All rows that were made from one input row list the same calls, so only the first row's are counted.
     for (const call of made[0]?.calls ?? []) if (call.step === label && call.reply !== null) usage.count(call);
     yield* made;
   }
 }
 
-/** Of each failed row, the last reply that was its own: to ask again for a parent's would change its siblings. */
+/**
+ * Returns the seed of each failed row's last reply, by row id. A reply that belongs to a row's parent is left out,
+ * because requesting it again would change the row's siblings too.
+ */
 async function failedReplySeeds(run: RunContext): Promise<Map<string, number>> {
   const seeds = new Map<string, number>();
   for await (const sample of run.samples()) {

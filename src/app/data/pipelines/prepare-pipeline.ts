@@ -45,7 +45,10 @@ export class PreparePipeline {
     return { spec, models, warnings };
   }
 
-  /** Otherwise a bad one would show only once the steps before it had been paid for. */
+  /**
+   * Checks the JSON Schemas of `extract` steps, so that an invalid one is found before earlier steps have been paid
+   * for.
+   */
   private async checkSchemas(steps: readonly StepSpec[]): Promise<void> {
     for (const [index, step] of steps.entries()) {
       try {

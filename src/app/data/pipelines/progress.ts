@@ -2,7 +2,10 @@ import type { InFlightRow, PipelineCall } from "../../../domain/data/pipelines/r
 import { toDollars, toNanodollars } from "../../../domain/models/calls/usage.ts";
 import { PROGRESS_INTERVAL_MS, type RunContext } from "../../runs/run-context.ts";
 
-/** A run's progress in source rows, the one total that is known at the start. It is the mean over the watched steps. */
+/**
+ * Reports a pipeline's progress in source rows, the only total that is known at the start. The count is the mean over
+ * the steps that are being watched.
+ */
 export class PipelineProgress {
   private watched = 0;
   private passed = 0;
@@ -13,12 +16,15 @@ export class PipelineProgress {
     private readonly detail: () => string,
   ) {}
 
-  /** If the store is failing, the next write that matters will say so. */
+  /** Stores the current progress. Errors are ignored, because the next essential write reports a failing database. */
   readonly report = (): void => {
     this.store(Math.floor(this.passed / Math.max(this.watched, 1))).catch(() => {});
   };
 
-  /** For news that no later report may follow, and that would be dropped if it came right after another. */
+  /**
+   * Reports progress now and again after the throttling interval. Use it for a change that no later report may follow,
+   * because a report that comes right after another is dropped.
+   */
   readonly reportNowAndLater = (): void => {
     setTimeout(this.report, PROGRESS_INTERVAL_MS).unref();
     this.report();
@@ -49,14 +55,14 @@ export class PipelineProgress {
   }
 }
 
-/** Adds up the replies behind a run's rows. */
+/** Counts a pipeline run's model calls and adds up their cost. */
 export class UsageCounter {
   /** Costs are in nanodollars, and NaN once one is unknown. */
   private readonly tally = { calls: 0, reused: 0, cost: 0, reusedCost: 0 };
 
   constructor(private readonly run: string) {}
 
-  /** `worth` is the cost had nothing been reused. */
+  /** The totals so far. `worth` is what the calls would have cost if no reply had been reused. */
   get totals(): { calls: number; reused: number; cost: number | null; worth: number | null } {
     const { calls, reused, cost, reusedCost } = this.tally;
     const known = (nanodollars: number): number | null => (Number.isNaN(nanodollars) ? null : toDollars(nanodollars));

@@ -13,7 +13,7 @@ import type { RunStore } from "../../../ports/run-store.ts";
 import { TOKENS } from "../../tokens.ts";
 import { Datasets } from "../datasets/datasets.ts";
 
-/** Reads back how a pipeline's rows came to be. */
+/** Looks up the run, the source row and the model calls that produced a pipeline's rows. */
 @injectable()
 export class PipelineProvenance {
   constructor(
@@ -21,7 +21,10 @@ export class PipelineProvenance {
     @inject(Datasets) private readonly datasets: Datasets,
   ) {}
 
-  /** The newest run whose output is this version, a full one before any trial. The origin names only the first. */
+  /**
+   * Returns the newest run that produced this dataset version, preferring a full run to a trial. The dataset's `origin`
+   * names only the first such run.
+   */
   async runOf(dataset: Dataset): Promise<Run | undefined> {
     let trial: Run | undefined;
     for await (const run of paged((page) => this.store.list({ kind: "pipeline", status: "succeeded" }, page))) {

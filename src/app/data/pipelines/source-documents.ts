@@ -11,9 +11,11 @@ import type { Config } from "../../config/config.ts";
 import { textHash, tidyText } from "../../project/document-text.ts";
 import { TOKENS } from "../../tokens.ts";
 
-/** Nothing else is read, so that a request cannot have .env or the config copied into a dataset. */
+/** Only files with these extensions are read, so that a request cannot copy .env or the config into a dataset. */
 const EXTENSIONS = [".md", ".markdown", ".mdx", ".txt", ".rst"];
-/** `artifacts.path` may name a folder that holds other files too. */
+/**
+ * Matches the key of a document's copy. Only such keys are deleted, because `artifacts.path` may hold other files too.
+ */
 const COPY_KEY = /^documents\/[\da-f]{12,}\.txt$/;
 
 export interface SourceDocument {
@@ -22,7 +24,7 @@ export interface SourceDocument {
   readonly hash: string;
 }
 
-/** The project's text documents, and the copies that runs work from. */
+/** Reads the project's text documents, and stores the copies of them that pipeline runs work from. */
 @injectable()
 export class SourceDocuments {
   constructor(
@@ -31,7 +33,7 @@ export class SourceDocuments {
     @inject(TOKENS.artifacts) private readonly artifacts: ArtifactStore,
   ) {}
 
-  /** These files, and those at any depth in these folders, each once. */
+  /** Reads the given files, and the documents at any depth in the given folders. Each document is read once. */
   async *read(paths: readonly string[]): AsyncGenerator<SourceDocument> {
     const files = new Set<string>();
     for (const path of paths) for (const file of await this.find(path)) files.add(file);
@@ -41,7 +43,7 @@ export class SourceDocuments {
     }
   }
 
-  /** So that a run is not upset by an edit made while it waits or works. */
+  /** Stores a copy of a document, so that editing the original does not affect a queued or running pipeline. */
   saveCopy({ hash, text }: SourceDocument): Promise<void> {
     return this.artifacts.write(`documents/${hash}.txt`, text);
   }
@@ -52,7 +54,7 @@ export class SourceDocuments {
     } catch (error) {
       if (!hasCode(error, "not_found")) throw error;
     }
-    // A copy is made before its run is stored, so a deletion in between takes it for unused.
+    // The copy is made before its run is stored, so a clean-up in between may have removed it as unused.
     const text = tidyText(await this.textOf(path));
     if (textHash(text) === hash) return text;
     throw new TunesmithError("conflict", `${path} has changed, and this run's copy of it is gone. Start a new run.`);
@@ -69,7 +71,7 @@ export class SourceDocuments {
     for (const key of unused) if (COPY_KEY.test(key)) await this.artifacts.remove(key);
   }
 
-  /** A document becomes one row, so it has a row's limit. */
+  /** Reads a document's text. A document becomes one row, so the size limit for rows applies to it. */
   private async textOf(path: string): Promise<string> {
     const max = this.config.limits.row_bytes;
     const chunks: Uint8Array[] = [];

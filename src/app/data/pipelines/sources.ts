@@ -8,7 +8,7 @@ import { digest } from "./digest.ts";
 import { SourceDocuments } from "./source-documents.ts";
 
 interface SourceItem {
-  /** What makes it the same row in another run. */
+  /** The value that is hashed into the row's id, so that the same row has the same id in every run. */
   readonly identity: unknown;
   readonly source: string;
   readonly values: RowValues;
@@ -22,7 +22,7 @@ interface SourceReader {
 
 export interface PipelineSource {
   readonly size: number;
-  /** How many rows `limit` leaves. */
+  /** The number of rows that the spec's `limit` selects. */
   readonly selected: number;
   readonly columns: readonly string[];
   rows(): AsyncIterable<InFlightRow>;

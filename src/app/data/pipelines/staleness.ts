@@ -24,7 +24,7 @@ import { errorReason, FreshnessChecker, type ProjectSnapshot } from "./freshness
 import { InputResolver } from "./inputs.ts";
 import { type LoadedPipeline, NamedPipelines } from "./named-pipelines.ts";
 
-/** Which datasets no longer follow from the project, and why. */
+/** Finds the datasets that are out of date with the project's pipelines, documents and models, and explains why. */
 @injectable()
 export class PipelineStaleness {
   constructor(
@@ -37,7 +37,10 @@ export class PipelineStaleness {
     @inject(InputResolver) private readonly inputs: InputResolver,
   ) {}
 
-  /** The project's pipelines, and the other outputs of runs that are not archived, in an order to run them in. */
+  /**
+   * Returns the status of the project's pipelines and of the outputs of other unarchived runs. Each entry comes after
+   * the one that writes its source.
+   */
   async status(): Promise<PipelineStatus[]> {
     const project = await this.snapshot();
     const checker = new FreshnessChecker(project);
@@ -58,7 +61,7 @@ export class PipelineStaleness {
     return upstreamFirst(entries).map(({ status }) => status);
   }
 
-  /** Refuses stale or partial data, or if that is allowed, gives the warning to keep with the run. */
+  /** Refuses to train on a stale or partial dataset. With `allowStale`, it returns a warning for the run instead. */
   async checkForTraining(ref: string, allowStale = false): Promise<string[]> {
     const dataset = await this.datasets.get(ref);
     const { reasons, remedies } = await new FreshnessChecker(await this.snapshot()).check(dataset);
@@ -115,7 +118,10 @@ export class PipelineStaleness {
     return { files: [...new Set(paths)], models, dataset: source.dataset ?? null };
   }
 
-  /** A release never changes, so only the working version and the alias have files to watch. */
+  /**
+   * Returns the files that a model's prompt depends on. A released prompt never changes, so only the working version
+   * and the release alias have any.
+   */
   private async promptFiles(model: string): Promise<string[]> {
     const ref = this.names.entry(model)?.prompt;
     if (ref === undefined) return [];
@@ -127,7 +133,7 @@ export class PipelineStaleness {
 
 type OutputStatus = Pick<PipelineStatus, "dataset" | "run" | "state" | "reasons" | "remedies">;
 
-/** Undefined unless a pipeline made the newest version of that name. */
+/** Returns the status of a dataset's newest version, or undefined if no pipeline made that version. */
 async function ofOutput(checker: FreshnessChecker, output: string): Promise<OutputStatus | undefined> {
   const dataset = await checker.newest(output);
   const freshness = dataset && (await checker.check(dataset));

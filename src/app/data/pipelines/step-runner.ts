@@ -31,12 +31,12 @@ export function callsModels(step: StepSpec): boolean {
   return Boolean(definitionOf(step).models?.(step).length);
 }
 
-/** Takes one row through a step. A row that is already out passes untouched, to be listed at the end. */
+/** Runs one step on one row. A row that was already filtered or failed passes through, to be recorded at the end. */
 export async function runRowStep(
   row: InFlightRow,
   { label, work }: { label: string; work: RowStep },
   signal: AbortSignal,
-  /** Only a step that calls models has this. */
+  /** Given only for a step that calls models. */
   models?: Omit<StepContext, "signal"> & { readonly calls: CachedCalls },
 ): Promise<InFlightRow[]> {
   if (row.status !== "written") return [row];
@@ -82,7 +82,7 @@ function keyedRows({ column, children }: KeyedChildRows, row: InFlightRow): InFl
 
 const isList: (outcome: RowOutcome) => outcome is readonly StepInputRow["values"][] = Array.isArray;
 
-/** Takes all the rows through a step that must see them together. */
+/** Runs a step that must see all the rows together, such as `deduplicate`. */
 export async function* runWholeSetStep(
   spool: () => Promise<() => AsyncIterable<InFlightRow>>,
   { label, work }: { label: string; work: WholeSetStep },
@@ -101,7 +101,7 @@ export async function* runWholeSetStep(
   }
 }
 
-/** A row on its way into a step. A part's stage is that step's index. */
+/** A row that is waiting for a step that calls models. The `stage` of its shard is that step's index. */
 export interface PipelineItem {
   readonly row: InFlightRow;
   readonly pass: RetryPass;
@@ -112,7 +112,7 @@ export interface ModelStepProcessor extends ItemProcessor<PipelineItem, InFlight
   readonly calls: CachedCalls;
 }
 
-/** Opens what a pipeline's steps need. */
+/** Opens the models and services that a pipeline's steps need. */
 @injectable()
 export class StepRunner {
   constructor(
@@ -124,7 +124,7 @@ export class StepRunner {
     @inject(Offloader) private readonly offloader: Offloader,
   ) {}
 
-  /** What a run's steps may use besides its chat models. */
+  /** Returns the services that a run's steps may use, other than its chat models. */
   async servicesFor(spec: StoredPipeline, run: RunView): Promise<StepServices> {
     const { embeddings, retrieval } = this;
     const terms = { ...run.fetching, runId: run.id, maxCost: spec.max_cost };
@@ -146,7 +146,7 @@ export class StepRunner {
     };
   }
 
-  /** `onDelay` is called when a provider begins to fail. */
+  /** Opens the processor for the steps that call models. `onDelay` is called when a provider begins to fail. */
   async openModelSteps(spec: StoredPipeline, run: RunView, onDelay?: () => void): Promise<ModelStepProcessor> {
     const services = await this.servicesFor(spec, run);
     const rowSteps = await Promise.all(

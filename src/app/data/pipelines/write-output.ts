@@ -17,7 +17,7 @@ interface OutputOptions {
   onLastRow(): Promise<void>;
 }
 
-/** Stores every row as a sample, and the good ones as a dataset. */
+/** Stores every row as a sample of the run, and saves the rows that were not filtered or failed as a dataset. */
 export async function writeOutput(
   rows: AsyncIterable<InFlightRow>,
   { name, partial, onLastRow }: OutputOptions,
@@ -61,7 +61,7 @@ export async function writeOutput(
   return { dataset: pinnedRef(dataset), counts };
 }
 
-/** What is wrong with a row whose columns say that it is a chat or a preference pair. */
+/** Explains what is wrong with an output row whose columns mark it as a chat or a preference pair, if anything is. */
 function outputFault(values: RowValues): string | undefined {
   const row = { line: 1, values };
   const shape = shapeOfRow(row);

@@ -18,7 +18,10 @@ import { type OnPolicyMethod, OnPolicyTraining } from "./on-policy.ts";
 const UNREAD_WARNING =
   "Some replies did not fit in the teacher's context. Their ends are not trained on; teacher_unread_tokens counts them.";
 
-/** On-policy distillation: the student writes, and each token gains or loses by how much likelier a teacher finds it. */
+/**
+ * On-policy distillation: the student samples replies, and each token is rewarded by how much likelier the teacher
+ * finds it than the student did.
+ */
 @injectable()
 export class DistillKind implements RunKind<"distill"> {
   readonly name = "distill";
@@ -75,11 +78,11 @@ function metricsOf({ data, logprobs, unread }: TeacherScores): Metrics {
 
 type TeacherSettings = Pick<DistillSpecWithTeacher, "teacher" | "teacher_prompt">;
 
-/** The student's replies as datums with no advantage yet, and the teacher's logprobs at the same positions. */
+/** The student's replies as datums with zero advantages, and the teacher's logprobs at the same positions. */
 interface TeacherScores {
   readonly data: readonly PolicyDatum[];
   readonly logprobs: readonly (readonly number[])[];
-  /** Tokens that did not fit in the teacher's context, and so are left out. */
+  /** The number of tokens that were left out because they did not fit in the teacher's context. */
   readonly unread: number;
 }
 
@@ -88,7 +91,7 @@ interface TeacherModel {
   close(): Promise<void>;
 }
 
-/** Settles who the teacher is, and refuses one that cannot score the student's tokens. */
+/** Resolves and pins the teacher model. Refuses a teacher that cannot score the student's tokens. */
 async function pinTeacher(
   spec: DistillSpec,
   student: LoadedModel,
@@ -144,7 +147,7 @@ async function openTeacher(spec: DistillSpecWithTeacher, models: Models, run: Ru
     const action = turn.action.slice(0, contextOf(model) - observation.length);
     if (action.length === 0) return [];
     const scored = await sampler.logprobs([...observation, ...action], run.signal, observation.length);
-    // The two read prompts of different lengths, so their logprobs line up only from the end.
+    // The teacher's and the student's prompts differ in length, so their logprobs are aligned from the end.
     const logprobs = [...turn.observation.slice(1).fill(0), ...scored];
     const read = { ...turn, action, logprobs: turn.logprobs.slice(0, action.length) };
     return policyData([read], 0).map((datum) => ({ datum, logprobs }));
@@ -164,7 +167,10 @@ async function openTeacher(spec: DistillSpecWithTeacher, models: Models, run: Ru
   };
 }
 
-/** Less one, because Tinker scores a text as the prompt of a one-token sample. */
+/**
+ * Returns the teacher's usable context length. It is one token short, because Tinker scores a text by using it as the
+ * prompt of a one-token sample.
+ */
 function contextOf({ contextLength = Number.POSITIVE_INFINITY }: LoadedModel): number {
   return contextLength - 1;
 }

@@ -35,11 +35,14 @@ const moduleSchema = z.strictObject({ max_turns: environmentSettingsSchema.shape
 
 export interface LoadedEnvironment {
   readonly environment: Environment;
-  /** With defaults filled in and code pinned. */
+  /** The environment's settings, with defaults filled in and the hash of its code pinned. */
   readonly settings?: EnvironmentSettings;
 }
 
-/** The built-in environments, and the modules in `environments/`. A name is looked up, and never made into a path. */
+/**
+ * Loads RL environments by name: the built-in ones, and the project's modules in `environments/`. A name is matched
+ * against the folder's listing and never used as a path.
+ */
 @injectable()
 export class Environments {
   private readonly resources: ToolResources = {
@@ -53,7 +56,10 @@ export class Environments {
     @inject(Offloader) private readonly offloader: Offloader,
   ) {}
 
-  /** Starts one episode and renders it, so that what would fail them all is refused before the run is made. */
+  /**
+   * Returns an environment's pinned settings. It starts and renders one episode first, so that a fault that would fail
+   * every episode is reported before the run is created.
+   */
   async pin(
     spec: EnvironmentSpec,
     problem: Problem,

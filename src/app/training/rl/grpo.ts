@@ -26,7 +26,10 @@ const NOTHING_LEARNED =
   "In every group, all rollouts earned the same reward, so nothing was learned from it. Read them with `tunesmith train " +
   "rollouts`. If none succeeds, raise group_size or max_tokens, give partial credit, or start from an sft checkpoint.";
 
-/** Group relative policy optimisation: of several replies to a row, those that earn more become likelier. */
+/**
+ * Group relative policy optimisation: samples several replies to each row, and makes those with higher rewards
+ * likelier.
+ */
 @injectable()
 export class GrpoKind implements RunKind<"grpo"> {
   readonly name = "grpo";
@@ -43,7 +46,7 @@ export class GrpoKind implements RunKind<"grpo"> {
     return this.training.prepare(written, checkSpec, async (pinned) => {
       const { model, dataset } = pinned;
       const { spec, warnings } = await this.onPolicy.prepare(pinned);
-      // Only a project's environment, which has a hash, can give rewards of its own.
+      // Only a project's environment can give rewards of its own, and only that kind has a hash.
       const rewarded = { ...spec, environment: spec.environment?.hash };
       const rewards = await prepareRewards(rewarded, model, dataset, this.scoring, this.datasets);
       const models = { ...rewards.models, [spec.base_model]: model.pinned };
@@ -123,8 +126,9 @@ async function everyGroupWasConstant(run: RunContext): Promise<boolean> {
 }
 
 /**
- * Takes each step's metrics in order, and warns of each sign of collapse the first time that it shows.
- * A resumed run first goes over the steps that it kept, so it ends with the warnings of one that never stopped.
+ * Returns a function that takes each step's metrics in order, and warns the first time that each sign of policy
+ * collapse appears. A resumed run first replays its stored steps, so it ends with the same warnings as an uninterrupted
+ * run.
  */
 export function collapseMonitor(
   run: Pick<RunContext, "metricsAt" | "warn" | "retract">,
@@ -149,7 +153,10 @@ export function collapseMonitor(
   };
 }
 
-/** What `sft` would measure on the rows' targets. No reward touches it, so it shows one that is being gamed. */
+/**
+ * Returns the NLL of the rows' targets, as an SFT run would measure it. It does not depend on any reward, so it can
+ * reveal that a reward is being gamed.
+ */
 async function targetNll(
   episodes: readonly Episode[],
   trainer: Trainer,

@@ -31,25 +31,28 @@ import { type PinnedTrainingInputs, TrainingService } from "../training-service.
 import { Environments } from "./environments.ts";
 import { rollOut } from "./rollout.ts";
 
-/** What a step's episodes teach. */
+/** The training data and metrics that are computed from one step's episodes. */
 export interface PolicyBatch {
   readonly data: readonly PolicyDatum[];
-  /** By group and episode, to be stored with them. */
+  /** Each episode's reward and advantage, indexed by group and then by episode. They are stored with the rollouts. */
   readonly rewards?: readonly (readonly RolloutReward[])[];
   readonly metrics: Metrics;
 }
 
-/** What sets one way of learning from the model's own replies apart from another. */
+/** The part of on-policy training that differs between GRPO and distillation. */
 export interface OnPolicyMethod {
-  /** The trainer still holds the weights that wrote the episodes. `planned` counts the episodes of the whole run. */
+  /**
+   * Turns a step's episodes into training data. The trainer still holds the weights that sampled them. `planned` is the
+   * number of episodes in the whole run.
+   */
   buildBatch(groups: readonly EpisodeGroup[], trainer: Trainer, planned: number): Promise<PolicyBatch>;
-  /** Of one episode for each held-out row. The names get the prefix `test/`. */
+  /** Computes metrics from one episode for each held-out row. The caller adds the prefix `test/` to their names. */
   evaluate(groups: readonly EpisodeGroup[], trainer: Trainer): Promise<Metrics>;
-  /** Sees each step's metrics before they are logged. */
+  /** Called with each step's metrics before they are logged. */
   onStepMetrics?(metrics: Metrics, step: number): Promise<void>;
 }
 
-/** What the kinds that learn from the model's own replies share. */
+/** The preparation and the training step shared by GRPO and distillation, which train on the model's own replies. */
 @injectable()
 export class OnPolicyTraining {
   constructor(
@@ -76,7 +79,10 @@ export class OnPolicyTraining {
     return { spec: { ...spec, environment }, warnings };
   }
 
-  /** Each step samples groups of episodes from the weights as they are, stores them, and trains on their lesson. */
+  /**
+   * Runs the training loop. Each step samples groups of episodes from the current weights, stores them and trains on
+   * them.
+   */
   async train(
     spec: ResolvedSpec<OnPolicySpec>,
     model: LoadedModel,
@@ -116,7 +122,7 @@ export class OnPolicyTraining {
           trainer,
           plan.totalSteps * Math.min(spec.batch_size, training.ids.length) * spec.group_size,
         );
-        // Their indices follow from the step, so a step that is taken again replaces its own.
+        // A rollout's index is computed from its step, so repeating a step after a crash overwrites its rollouts.
         await Promise.all(rolloutSamples(spec, step, groups, batch.rewards).map(run.addSample));
         const metrics = { ...episodeMetrics(groups.flat()), ...batch.metrics };
         await method.onStepMetrics?.(metrics, step);
@@ -132,7 +138,7 @@ export class OnPolicyTraining {
 
       async evaluate(trainer) {
         if (test.ids.length === 0) return {};
-        // The same stream every time, so that two measurements differ by the weights and not by luck.
+        // Every evaluation uses the same random seeds, so that results differ only because the weights do.
         const groups = await sampleGroups(trainer, await test.reader.get(test.ids), 1, [spec.seed, 1]);
         const metrics = { ...episodeMetrics(groups.flat()), ...(await method.evaluate(groups, trainer)) };
         return Object.fromEntries(Object.entries(metrics).map(([name, value]) => [`test/${name}`, value]));
@@ -151,7 +157,10 @@ function problemRows(
   return trainingRows(spec, datasets, (each, dataset) => new ProblemRowReader(each, model, dataset, datasets), signal);
 }
 
-/** A back end may refuse an update with no pass before it, so a step that teaches nothing sends one datum of zeros. */
+/**
+ * Returns one datum with zero advantages, for a step that has nothing to train on. A back end may refuse an optimizer
+ * step that follows no backward pass.
+ */
 function zeroAdvantageData(groups: readonly EpisodeGroup[]): PolicyDatum[] {
   const episodes = groups.flat();
   const withReply = episodes.find(({ turns }) => turns.length > 0);
@@ -160,7 +169,7 @@ function zeroAdvantageData(groups: readonly EpisodeGroup[]): PolicyDatum[] {
   throw new TunesmithError("invalid_data", `The environment could not start any episode of a step: ${reason}`);
 }
 
-/** A dataset's rows as problems. They are read when needed and not kept, so a run holds only their ids. */
+/** Reads a dataset's rows as RL problems. Rows are read on demand, so a run holds only their ids. */
 export class ProblemRowReader implements RowReader {
   constructor(
     private readonly spec: OnPolicySpec,
@@ -178,7 +187,7 @@ export class ProblemRowReader implements RowReader {
     return target === null ? prompt : [...prompt, { role: "assistant", content: target }];
   }
 
-  /** Renders every prompt once. Refuses faulty rows, and skips those that leave no room for a reply. */
+  /** Renders every prompt once. Throws for invalid rows, and skips rows that leave no room for a reply. */
   async validate(signal?: AbortSignal): Promise<RowValidation> {
     const { spec, dataset } = this;
     const { max_length = Number.POSITIVE_INFINITY } = spec;

@@ -43,15 +43,15 @@ type SpecWithRewards = RewardSettings &
 
 export interface EpisodeScorer {
   /**
-   * A reward for each episode of each group, with `trainer` as the policy. One that fails is null, and is warned of.
-   * Rejects for what would fail every episode: a cancel, a spent budget, a wrong key, or too many nulls for a run of
-   * `planned` episodes.
+   * Returns a reward for each episode of each group, with `trainer` as the policy. A reward that cannot be computed is
+   * null and adds a warning. Rejects if the run is cancelled, the budget is spent, an API key is wrong, or too many
+   * rewards are null for a run of `planned` episodes.
    */
   score(groups: readonly EpisodeGroup[], trainer: Trainer, planned?: number): Promise<EpisodeReward[][]>;
   close(): Promise<void>;
 }
 
-/** Checks the rewards at submission. The judges that it pins belong among the run's models. */
+/** Checks a spec's rewards at submission, and returns the judge models that must be pinned with the run. */
 export async function prepareRewards(
   spec: SpecWithRewards,
   model: LoadedModel,
@@ -150,7 +150,10 @@ function whyUnscorable({ error, turns }: Episode): string | undefined {
   return turns.length === 0 ? "The prompt left no room for a reply. Raise max_length." : undefined;
 }
 
-/** An environment may reward only success, so if it gives rewards at all, saying nothing means 0. */
+/**
+ * Returns the environment's own reward for each episode. An environment may reward only success, so if it gives rewards
+ * at all, an episode without one gets 0.
+ */
 function environmentParts(episodes: readonly Episode[], onlySource: boolean): Map<Episode, RewardComponent[]> {
   const givesRewards = onlySource || episodes.some(({ reward }) => reward !== undefined);
   const partOf = ({ reward = 0 }: Episode): RewardComponent => ({
@@ -162,7 +165,10 @@ function environmentParts(episodes: readonly Episode[], onlySource: boolean): Ma
   return new Map(episodes.map((episode) => [episode, givesRewards ? [partOf(episode)] : []]));
 }
 
-/** Warns of the first failure, and stops a run that loses too many rewards, by the rule that evals follow. */
+/**
+ * Returns a function that warns of the first reward failure, and stops the run if too many rewards are missing. The
+ * limit is the same as for missing scores in an eval.
+ */
 function failureMonitor(
   run: RunContext,
 ): (rewards: EpisodeReward[], parts: RewardComponent[], planned: number) => Promise<void> {
@@ -171,7 +177,7 @@ function failureMonitor(
   async function warnOnce(opening: string, reason: string | null | undefined): Promise<void> {
     if (!reason || warned.has(opening)) return;
     warned.add(opening);
-    // An earlier attempt may have said the same of another rollout.
+    // An earlier attempt at the run may have given this warning with another example.
     await run.retract((warning) => warning.startsWith(opening));
     await run.warn(`${opening} For example, ${reason}`);
   }
@@ -193,10 +199,10 @@ function failureMonitor(
   };
 }
 
-/** As in an eval. Providers and commands have lower limits of their own. */
+/** How many episodes are scored at once, which is also an eval's default. Providers and commands have lower limits. */
 const CONCURRENCY = 128;
 
-/** One entry of `rewards`. */
+/** Scores episodes for one entry of a spec's `rewards` list. */
 interface RewardSource {
   score(groups: readonly EpisodeGroup[], trainer: Trainer): Promise<ReadonlyMap<Episode, Score>>;
   close(): Promise<void>;
@@ -208,7 +214,7 @@ export async function openScorerReward(
   run: RunContext,
   scoring: Scoring,
 ): Promise<RewardSource> {
-  // If the store is failing, the next step will say so.
+  // A failure to store the reason for the delay is ignored, because the next step reports a failing database.
   const breaker: CircuitBreaker = new CircuitBreaker(() => void run.explainDelay(breaker.reason).catch(() => {}));
   const scorers = await scoring.open([options], run, { ...scoringOptions, breaker });
 
@@ -219,7 +225,7 @@ export async function openScorerReward(
       return scores[scorerName(options)] ?? { value: null };
     } catch (error) {
       signal.throwIfAborted();
-      // `excuse` throws again what would fail every call, such as a spent budget or a wrong key.
+      // `recordFailure` rethrows an error that would fail every call, such as a spent budget or a wrong API key.
       return {
         value: null,
         reason: error instanceof TunesmithError ? breaker.recordFailure(error) : `It threw: ${messageOf(error)}`,
@@ -243,7 +249,10 @@ export async function openScorerReward(
   };
 }
 
-/** A back end's failure is not caught here: it is the run's, which recovers from its last checkpoint. */
+/**
+ * Opens a reward that is computed from logprobs. A back-end failure is not caught here: it fails the run's attempt, and
+ * the run recovers from its last checkpoint.
+ */
 export function openLikelihoodReward(options: LikelihoodOptions, model: LoadedModel, run: RunContext): RewardSource {
   const { signal } = run;
   let base: Promise<Sampler> | undefined;

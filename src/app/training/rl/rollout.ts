@@ -15,17 +15,17 @@ export interface RolloutContext {
   readonly environment: Environment;
   readonly sampler: Sampler;
   readonly groupSize: number;
-  /** Names the random stream, as in `[seed, step]`. */
+  /** The numbers from which all sampling seeds are derived, such as `[seed, step]`. */
   readonly stream: readonly number[];
   readonly signal: AbortSignal;
 }
 
 /**
- * Plays a group of episodes for each problem. All take their turns together: were each to go at its own pace, timing
- * would decide which share a batch, and with it the rounding of their logprobs.
+ * Samples a group of episodes for each problem. All episodes advance one turn at a time, together. Otherwise timing
+ * would decide which of them share a batch, and that would change the rounding of their logprobs.
  */
 export async function rollOut(problems: readonly Problem[], context: RolloutContext): Promise<EpisodeGroup[]> {
-  // 31 bits, which every back end takes as they are.
+  // Seeds have 31 bits, so that every back end accepts them unchanged.
   const seedOf = (...place: number[]): number => new Pcg64([...context.stream, ...place]).next32() >>> 1;
   const groups = problems.map((problem) =>
     Array.from({ length: context.groupSize }, () => new EpisodeBuilder(problem, context)),
@@ -44,7 +44,9 @@ export async function rollOut(problems: readonly Problem[], context: RolloutCont
   return groups.map((builders) => builders.map((builder) => builder.episode()));
 }
 
-/** Episodes that have read the same tokens share a request, so that a remote back end reads the prompt once. */
+/**
+ * Groups the episodes that have the same prompt into one request, so that a remote back end processes that prompt once.
+ */
 function byObservation(builders: readonly EpisodeBuilder[]): { prompt: Tokens; members: EpisodeBuilder[] }[] {
   const requests = new Map<string, { prompt: Tokens; members: EpisodeBuilder[] }>();
   for (const builder of builders) {
@@ -66,9 +68,9 @@ function sample(prompt: Tokens, count: number, seed: number, context: RolloutCon
   );
 }
 
-/** An episode in the making. */
+/** Builds one episode turn by turn, from the policy's replies and the environment's responses. */
 class EpisodeBuilder {
-  /** What the policy reads next. Undefined once the episode is over. */
+  /** The prompt for the policy's next reply, or undefined once the episode is over. */
   observation: Tokens | undefined;
   private state: EnvironmentState | undefined;
   private readonly messages: Message[] = [];
@@ -107,7 +109,10 @@ class EpisodeBuilder {
     return { problem, turns, messages, tools: this.state?.tools ?? [], truncated, reward, error };
   }
 
-  /** Lets the environment speak. It may be a user's code, so its failure ends only this episode. */
+  /**
+   * Adds the environment's next messages. The environment may be a user's code, so an error in it ends only this
+   * episode.
+   */
   private async advance(nextMessages: () => Promise<readonly Message[]>): Promise<void> {
     const { spec, format, signal } = this.context;
     this.observation = undefined;
@@ -124,7 +129,7 @@ class EpisodeBuilder {
       this.observation = observation;
     } catch (error) {
       signal.throwIfAborted();
-      // Such as under a search tool. The episode is not at fault, and the run waits.
+      // A storage outage, for example during a search tool's call, is not the episode's fault, so the run waits.
       if (hasCode(error, "storage_unavailable")) throw error;
       this.error = messageOf(error);
     }

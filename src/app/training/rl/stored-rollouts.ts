@@ -17,7 +17,7 @@ export class StoredRollouts {
       );
     }
     const first = firstIndexOf(step, spec);
-    // One more than is asked for tells whether the step goes on.
+    // Fetch one extra sample to find out whether the step has another page.
     const page = await this.runs.samples(id, { limit: limit + 1, cursor: cursor ?? cursorFrom(first) });
     const found = page.data.filter((sample) => sample.step === step).map((sample) => rolloutSampleSchema.parse(sample));
     return { data: found.slice(0, limit), next_cursor: found.length > limit ? String(found[limit - 1]?.index) : null };

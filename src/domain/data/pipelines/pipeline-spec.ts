@@ -7,21 +7,21 @@ import { stepSpecSchema } from "./steps/steps.ts";
 
 const modelFingerprintSchema = z.object({
   resolved: z.string().describe("The provider and the model, with any revision and adapter"),
-  settings_hash: z.string().describe("Of the sampling settings in its entry under `models`"),
+  settings_hash: z.string().describe("The hash of the sampling settings in the model's entry under `models`"),
   system_prompt_hash: z.string().nullable(),
-  prompt_version: z.string().nullable().describe("If the system prompt is a project prompt"),
+  prompt_version: z.string().nullable().describe("Null unless the system prompt is a project prompt"),
 });
 export type ModelFingerprint = z.infer<typeof modelFingerprintSchema>;
 
-/** All that a run's rows depend on. Its output is out of date once any of it would be different. */
+/** Everything that a pipeline run's rows depend on. The run's output is stale once any of these inputs changes. */
 export const pipelineInputsSchema = z.object({
-  spec_hash: z.string().describe("Of the steps, the seed, and the source as named"),
+  spec_hash: z.string().describe("The hash of the steps, the seed and the name of the source"),
   module_hash: z.string().nullable(),
   dataset: z.string().nullable().describe("The source dataset, as name@version"),
   documents: z.record(z.string(), z.string()).describe("The hash of each document's text, by path"),
-  models: z.record(z.string(), modelFingerprintSchema).describe("By the name in the spec"),
-  embedders: z.record(z.string(), pinnedEmbedderSchema).optional().describe("Those of `deduplicate`, by name"),
-  collections: z.record(z.string(), z.string()).optional().describe("The revision of each that is searched, by name"),
+  models: z.record(z.string(), modelFingerprintSchema).describe("The chat models, by their names in the spec"),
+  embedders: z.record(z.string(), pinnedEmbedderSchema).optional().describe("The embedding models of `deduplicate` steps, by name"),
+  collections: z.record(z.string(), z.string()).optional().describe("The revision of each searched collection, by name"),
 });
 export type PipelineInputs = z.infer<typeof pipelineInputsSchema>;
 
@@ -42,38 +42,41 @@ const sourceSchema = z
     "give one of dataset, documents and rows.",
   );
 
-/** With every default filled in. */
+/** A complete pipeline spec, with every default filled in. */
 export const pipelineSpecSchema = z.strictObject({
   kind: z.literal("pipeline"),
-  name: name.optional().describe("Of the pipeline"),
+  name: name.optional().describe("The pipeline's name"),
   module: z
     .strictObject({ name, hash: name })
     .optional()
-    .describe("The project module that holds its `custom` steps. A run refuses code that has changed since"),
+    .describe("The project module that holds the `custom` steps. A run is refused if that code has changed"),
   source: sourceSchema,
   steps: z.array(stepSpecSchema).min(1),
   output: datasetNameSchema.describe("The dataset to write"),
   limit: positiveInt.optional().describe("A trial on a seeded sample of this many source rows. Its output is partial"),
   seed: commonSpecShape.seed,
-  concurrency: positiveInt.max(4096).default(64).describe("Calls in flight"),
+  concurrency: positiveInt.max(4096).default(64).describe("The most model calls in flight at once"),
   max_cost: maxCostSchema.optional(),
   cache: z.boolean().default(true).describe("Unless false, reuse the replies that earlier runs got for the same row"),
   note: commonSpecShape.note,
-  inputs: pipelineInputsSchema.optional().describe("Recorded at submission, in place of any that is given"),
+  inputs: pipelineInputsSchema.optional().describe("Recorded at submission. A value that is given here is replaced"),
 });
 export type PipelineSpec = z.infer<typeof pipelineSpecSchema>;
 
 const { shape } = pipelineSpecSchema;
 
-/** As submitted. It has no defaults yet, since a project's pipeline comes between them and the user's keys. */
+/**
+ * A pipeline spec as it is submitted. It has no defaults, because the values in a project's pipeline file take priority
+ * over them.
+ */
 export const pipelineRequestSchema = pipelineSpecSchema.partial({ source: true, steps: true, output: true }).extend({
   seed: shape.seed.unwrap().optional().describe("0 by default"),
-  concurrency: shape.concurrency.unwrap().optional().describe("Calls in flight, 64 by default"),
+  concurrency: shape.concurrency.unwrap().optional().describe("The most model calls in flight at once, 64 by default"),
   cache: shape.cache.unwrap().optional().describe("Unless false, reuse the replies of earlier runs"),
 });
 export type PipelineRequest = z.infer<typeof pipelineRequestSchema>;
 
-/** As stored: with its source dataset pinned and its inputs recorded. */
+/** A pipeline spec as it is stored, with its source dataset pinned and its inputs recorded. */
 const storedPipelineSchema = pipelineSpecSchema.required({ inputs: true });
 export type StoredPipeline = z.infer<typeof storedPipelineSchema>;
 
@@ -82,13 +85,13 @@ const pipelineResultSchema = z.object({
   counts: z.object({ written: z.int(), failed: z.int(), filtered: z.int() }),
   partial: z.boolean().describe("Whether `limit` left out some of the source"),
   usage: z.object({
-    calls: z.int().describe("Replies behind the rows"),
-    reused: z.int().describe("Those of them that an earlier run got"),
-    cost: z.number().nullable().describe("US dollars, of the rest. Null if the cost of any is unknown"),
+    calls: z.int().describe("The number of model replies that the rows used"),
+    reused: z.int().describe("How many of those replies came from earlier runs"),
+    cost: z.number().nullable().describe("The cost of the new replies in US dollars. Null if the cost of any is unknown"),
   }),
   estimate: z
     .object({ source_rows: z.int(), written: z.int(), calls: z.int(), cost: z.number().nullable() })
     .optional()
-    .describe("Of a trial: its figures scaled to the whole source, with reused replies at their first cost"),
+    .describe("For a trial run: its figures scaled to the whole source, with reused replies at their original cost"),
 });
 export type PipelineResult = z.infer<typeof pipelineResultSchema>;

@@ -13,21 +13,21 @@ const fileSchema = pipelineSpecSchema.omit({ module: true, inputs: true }).exten
 
 type FileKeys = z.input<typeof fileSchema>;
 
-/** A function with what cannot be seen from outside it. */
+/** A step function, with declarations of the models that it calls and the columns that it writes. */
 export interface CustomStep {
-  /** Those that it asks, which are pinned with the run. */
+  /** The names of the models that the function calls, which are pinned with the run. */
   readonly models?: readonly string[];
-  /** The columns that it writes, so that later steps can be checked before the run. */
+  /** The columns that the function writes, so that later steps can be checked before the run. */
   readonly adds?: readonly string[];
   readonly run: StepFunction;
 }
 
-/** A file in `pipelines/`: the keys of a pipeline spec. Its `output` is the file's name by default. */
+/** The contents of a file in `pipelines/`: the keys of a pipeline spec. `output` defaults to the file's name. */
 export interface ProjectPipeline extends Omit<FileKeys, "steps"> {
   readonly steps: readonly (FileKeys["steps"][number] | StepFunction | CustomStep)[];
 }
 
-/** Gives a module's default export its types. */
+/** Adds type checking to the default export of a module in `pipelines/`. */
 export function definePipeline(definition: ProjectPipeline): ProjectPipeline {
   return definition;
 }
@@ -35,11 +35,14 @@ export function definePipeline(definition: ProjectPipeline): ProjectPipeline {
 export interface PipelineDefinition {
   readonly description: string;
   readonly spec: z.output<typeof pipelineSpecSchema>;
-  /** By their place among the steps. */
+  /** The functions of the custom steps, by step index. */
   readonly customSteps: ReadonlyMap<number, StepFunction>;
 }
 
-/** Reads what a YAML file holds or a module exports. A spec is data, so each function leaves a stand-in there. */
+/**
+ * Parses a pipeline from a YAML file's contents or a module's export. A spec must be plain data, so each function is
+ * replaced by a `custom` step that refers to it.
+ */
 export function parseProjectPipeline(
   written: Readonly<Record<string, unknown>>,
   { name, hash }: { name: string; hash?: string },
@@ -54,7 +57,7 @@ export function parseProjectPipeline(
   const steps = Array.isArray(written.steps) ? written.steps.map(standIn) : written.steps;
   const { description, output = name, ...keys } = validate(fileSchema, { ...written, steps }, "invalid_config");
   if (keys.name !== undefined && keys.name !== name) throw new Error(`name: it must be the file's, "${name}".`);
-  // Without functions, all that the module does is in the spec.
+  // A module without functions is fully described by the spec, so its hash need not be pinned.
   const module = hash !== undefined && customSteps.size > 0 ? { name, hash } : undefined;
   return { description: description.trim(), spec: { ...keys, kind: "pipeline", name, module, output }, customSteps };
 }
@@ -62,7 +65,7 @@ export function parseProjectPipeline(
 export const pipelineListingSchema = z.object({
   name: z.string(),
   description: z.string(),
-  file: z.string().describe("Within the project"),
+  file: z.string().describe("The file's path within the project"),
   output: z.string().nullable().describe("The dataset that it writes"),
   error: z.string().nullable().describe("Why the file cannot be used"),
 });

@@ -2,21 +2,24 @@ import { z } from "zod";
 import { generationSchema } from "../../runs/spec.ts";
 import type { RowValues } from "../datasets/row.ts";
 
-/** What a step sees of a row. */
+/** The part of a pipeline row that a step sees. */
 export interface StepInputRow {
-  /** From its source's content or its document's path, then a part for each split. Never from its position. */
+  /**
+   * A hash of the source row's content or the document's path, plus a suffix for each split. It never depends on the
+   * row's position in the source.
+   */
   readonly id: string;
   readonly values: RowValues;
 }
 
 export const callSchema = z.object({
   step: z.string().describe("Such as `steps[1] generate`"),
-  row: z.string().describe("The row that asked: this one, or one that it was split from"),
-  model: z.string().describe("As the spec names it"),
+  row: z.string().describe("The row that made the call: this row, or one that it was split from"),
+  model: z.string().describe("The model's name in the spec"),
   resolved_model: z.string(),
-  prompt_version: z.string().nullable().describe("Of the model's system prompt, if that is a project prompt"),
-  messages: z.array(z.looseObject({ role: z.string() })).describe("As sent, with any system prompt"),
-  settings: generationSchema.extend({ seed: z.int() }).describe("Those that made the reply, even in an earlier run"),
+  prompt_version: z.string().nullable().describe("The version of the model's system prompt, if that is a project prompt"),
+  messages: z.array(z.looseObject({ role: z.string() })).describe("The messages as they were sent, with any system prompt"),
+  settings: generationSchema.extend({ seed: z.int() }).describe("The settings that produced the reply, even in an earlier run"),
   reply: z.string().nullable().describe("Null if the call failed"),
   reasoning: z.string().nullable(),
   finish_reason: z.string().nullable(),
@@ -29,22 +32,24 @@ export type PipelineCall = z.infer<typeof callSchema>;
 export const rowStatusSchema = z.enum(["written", "filtered", "failed"]);
 export type RowStatus = z.infer<typeof rowStatusSchema>;
 
-/** A pipeline run's sample: one row, as far as it got. */
+/** One row as a pipeline run stores it, with its final status and the model calls that produced it. */
 export const pipelineRowSchema = z.object({
   index: z.int(),
   id: z.string(),
   parent: z.string().nullable().describe("The row that this one was split from"),
   source: z.string().describe("The document's path, or the line of the dataset or the inline row"),
   status: rowStatusSchema,
-  step: z.string().nullable().describe("Where it was filtered or failed"),
+  step: z.string().nullable().describe("The step at which the row was filtered or failed"),
   reason: z.string().nullable(),
-  output_row: z.int().nullable().describe("Its id in the output dataset"),
+  output_row: z.int().nullable().describe("The row's id in the output dataset"),
   values: z.record(z.string(), z.unknown()),
-  calls: z.array(callSchema).describe("In order, with those of the rows that it was split from"),
+  calls: z.array(callSchema).describe("The row's model calls in order, including those of the rows that it was split from"),
 });
 export type PipelineRow = z.infer<typeof pipelineRowSchema>;
 
-/** A row on its way. It counts as written until a step says otherwise. */
+/**
+ * A row that is passing through a pipeline's steps. Its status is `written` unless a step has filtered or failed it.
+ */
 export type InFlightRow = Omit<PipelineRow, "index" | "output_row">;
 
 export const rowProvenanceSchema = z.object({ run: z.string(), ...pipelineRowSchema.shape });

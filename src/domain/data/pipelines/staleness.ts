@@ -33,12 +33,12 @@ export const pipelineStatusSchema = z.object({
   name: z.string().nullable(),
   file: z.string().nullable().describe("Null for a spec that was submitted whole"),
   output: z.string().nullable().describe("The dataset that it writes. Null if its file cannot be read"),
-  dataset: z.string().nullable().describe("That dataset's newest version, which is the one judged"),
+  dataset: z.string().nullable().describe("The newest version of the output, which is the one that was checked"),
   run: z.string().nullable().describe("The run that made it"),
   state: z.enum(["fresh", "stale", "partial", "never_run"]),
   reasons: z.array(reasonSchema),
   remedies: z.array(z.string()).describe("What to do, in order"),
-  depends_on: dependenciesSchema.nullable().describe("Of a project's pipeline that could run as it is"),
+  depends_on: dependenciesSchema.nullable().describe("Null unless this is a project's pipeline that could run as it is"),
 });
 export type PipelineStatus = z.infer<typeof pipelineStatusSchema>;
 
@@ -53,7 +53,7 @@ export function changesBetween(then: PipelineInputs, now: PipelineInputs): Stale
   const reasons: StaleReason[] = [];
   if (then.spec_hash !== now.spec_hash) reasons.push({ kind: "spec", message: "its source, steps or seed changed" });
   if (then.module_hash !== now.module_hash) reasons.push({ kind: "module", message: "its module's code changed" });
-  // A source or a model that only one side has is a change to the spec.
+  // A source or a model that was added or removed is already reported as a change to the spec.
   if (then.dataset && now.dataset && then.dataset !== now.dataset) {
     reasons.push({ kind: "dataset", message: `its source was ${then.dataset}, and is now ${now.dataset}` });
   }
@@ -88,7 +88,7 @@ function modelChanges(name: string, old: ModelFingerprint, now: ModelFingerprint
   if (old.settings_hash !== now.settings_hash) {
     reasons.push({ kind: "model", message: `the sampling settings of "${name}" changed` });
   }
-  // By its text, since releasing the same words under a new version changes no reply.
+  // Prompts are compared by their text, because releasing the same text under a new version changes no reply.
   if (old.system_prompt_hash !== now.system_prompt_hash) {
     const versions = [...new Set([old.prompt_version, now.prompt_version])].filter(Boolean).join(" to ");
     reasons.push({ kind: "prompt", message: `the system prompt of "${name}" changed${versions && ` (${versions})`}` });
@@ -103,8 +103,8 @@ export interface OutdatedPrompt {
 }
 
 /**
- * The prompts that hold another version of a document that the rows are made from. A model with one would be asked
- * about the new text while it is told the old, and running again cannot mend that.
+ * Finds system prompts that include another version of one of the pipeline's source documents. The model would be asked
+ * about the new text while its prompt holds the old text, and running the pipeline again cannot fix that.
  */
 export function outdatedPrompts(models: PinnedModels, documents: PipelineInputs["documents"]): OutdatedPrompt[] {
   return Object.entries(models).flatMap(([model, { prompt }]) => {
@@ -116,13 +116,13 @@ export function outdatedPrompts(models: PinnedModels, documents: PipelineInputs[
   });
 }
 
-/** One line, however many documents changed. */
+/** Summarises the reasons for staleness in one line, however many there are. */
 export function summarise(reasons: readonly StaleReason[], shown = 3): string {
   const messages = reasons.slice(0, shown).map(({ message }) => message);
   return [...messages, ...(reasons.length > shown ? [`and ${reasons.length - shown} more`] : [])].join("; ");
 }
 
-/** Each after the one that writes its source, and otherwise as given. */
+/** Orders pipelines so that each comes after the one that writes its source. Otherwise their order is kept. */
 export function upstreamFirst<T extends { output: string | null; source: string | null }>(items: readonly T[]): T[] {
   const seen = new Set<T>();
   const visit = (item: T): T[] => {

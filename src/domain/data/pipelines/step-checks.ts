@@ -24,7 +24,10 @@ export function checkStepColumns(steps: readonly StepSpec[], sourceColumns: read
 }
 
 const MAX_COPIED_ROWS = 10_000_000;
-/** Fewer uses of a column are not worth reading the whole source for. A row that they make too long fails by itself. */
+/**
+ * A step that uses a column at least this often has its prompt length checked against the whole source in advance.
+ * Fewer uses are not worth that scan, and a row whose prompt is too long then fails by itself.
+ */
 const MANY_USES = 10;
 
 /** Refuses, before any work is done, `expand` steps that would multiply into more rows than a run could hold. */

@@ -1,17 +1,19 @@
 import { meanOf } from "../../statistics/moments.ts";
 
-/** TRL's, which keeps a group whose rewards barely differ from being blown up. */
+/**
+ * Added to the standard deviation, as in TRL, so that a group whose rewards barely differ does not get huge advantages.
+ */
 const MIN_SPREAD = 1e-4;
 
 /** One group's rewards. Null is an episode that could not be scored. */
 export type GroupRewards = readonly (number | null)[];
 
-/** Such a group says nothing about which reply is better. */
+/** Whether all the known rewards of a group are equal. Such a group says nothing about which reply is better. */
 export function isConstant(rewards: GroupRewards): boolean {
   return new Set(rewards.filter((reward) => reward !== null)).size < 2;
 }
 
-/** How much better each reward is than the mean of those that are known. */
+/** Returns each reward minus the mean of its group's known rewards, optionally divided by their standard deviation. */
 export function groupAdvantages(rewards: GroupRewards, { normalize = false } = {}): (number | null)[] {
   // The mean of equal numbers may be off by a rounding error, which Adam would scale up to a full step.
   if (isConstant(rewards)) return rewards.map((reward) => (reward === null ? null : 0));

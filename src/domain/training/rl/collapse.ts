@@ -2,18 +2,20 @@ import { knownMean } from "../../statistics/moments.ts";
 import { formatPercent } from "../../text/quantities.ts";
 import type { Metrics } from "../metrics.ts";
 
-/** Few, because a run can collapse within ten steps. */
+/** The number of steps that form the baseline. It is small because a run can collapse within ten steps. */
 const FIRST_STEPS = 3;
-/** Enough that one odd batch raises no alarm. */
+/** The number of recent steps that are averaged, so that one unusual batch does not cause a warning. */
 const RECENT_STEPS = 5;
 
-/** A metric's mean over the first steps, the latest ones, and those just before the latest. NaN where it has none. */
+/**
+ * Gives a metric's mean over the first steps, the recent steps, and the steps just before those. NaN means no values.
+ */
 type MetricTrend = (metric: string) => { first: number; before: number; now: number };
 
 interface CollapseSign {
-  /** Opens the warning, and so identifies it. */
+  /** The start of the warning, which also identifies it. */
   readonly title: string;
-  /** What was seen, if the sign shows. */
+  /** Describes the evidence for this sign of collapse, or returns undefined if there is none. */
   seen(trend: MetricTrend): string | undefined;
   readonly advice: string;
 }
@@ -31,7 +33,7 @@ const SIGNS: readonly CollapseSign[] = [
   },
   {
     title: "Replies are repeating themselves",
-    // Passing is no excuse here: saying a thing again and again is how a lenient checker is gamed.
+    // High rewards do not suppress this warning, because repetition is a common way to game a lenient scorer.
     seen(trend) {
       const { first, now } = trend("replies/repetition");
       if (now > first + 0.25)
@@ -61,8 +63,9 @@ const SIGNS: readonly CollapseSign[] = [
 ];
 
 /**
- * A model that learns to name a label gets short, certain and far from where it began, just as one that collapses
- * does. What tells them apart is being right: nearly always, or more often and not by giving every row one reply.
+ * Whether the policy is nearly always right, or is right more often than at first without giving every row the same
+ * reply. This tells learning from collapse: a model that learns to output a label also gets short, low in entropy and
+ * far from its starting weights.
  */
 function isGettingAnswersRight(trend: MetricTrend): boolean {
   const oneReply = trend("replies/frac_commonest").now > 0.75;
@@ -70,7 +73,7 @@ function isGettingAnswersRight(trend: MetricTrend): boolean {
   return rightness.some(({ first, now }) => now >= 0.9 || (now >= first + 0.1 && !oneReply));
 }
 
-/** The signs that show at the last of these steps, each as a warning, by title. */
+/** Returns a warning for each sign of policy collapse that shows at the last of these steps, keyed by its title. */
 export function collapseSigns(steps: readonly Metrics[]): Map<string, string> {
   const warnings = new Map<string, string>();
   if (steps.length < FIRST_STEPS + RECENT_STEPS) return warnings;

@@ -8,45 +8,45 @@ import { type TrainOn, trainedMessages } from "../../models/renderers/train-on.t
 import type { Answer } from "../../scoring/scorers/scorer.ts";
 import type { Problem } from "./environments/environment.ts";
 
-/** One reply of the policy. */
+/** One reply of the policy within an episode, with the prompt that it answered. */
 export interface EpisodeTurn {
-  /** All that the policy read, from the first token of the chat. */
+  /** All the tokens that the policy read, from the start of the chat. */
   readonly observation: Tokens;
-  /** What it wrote, with the token that ended it. */
+  /** The tokens that the policy sampled, including the stop token. */
   readonly action: Tokens;
-  /** The sampler's, one for each token of the action. */
+  /** The sampler's logprob for each token of the action. */
   readonly logprobs: readonly number[];
   readonly stopReason: "stop" | "length";
-  /** The action, parsed. It is one of the episode's `messages`, by identity. */
+  /** The action parsed as a message. The same object is in the episode's `messages`. */
   readonly reply: Message;
 }
 
-/** One attempt at a problem. */
+/** One rollout of the policy on a problem, from the prompt to the last reply. */
 export interface Episode {
   readonly problem: Problem;
-  /** Empty only if there is an `error`, or the first prompt left no room for a reply. */
+  /** The policy's turns. There are none only if there is an `error`, or the first prompt left no room for a reply. */
   readonly turns: readonly EpisodeTurn[];
   /** The whole chat, from the prompt to the last reply. */
   readonly messages: readonly Message[];
   readonly tools: readonly Tool[];
-  /** The last reply was cut off, or the chat outgrew `max_length`. */
+  /** Whether the last reply was cut off, or the chat grew longer than `max_length`. */
   readonly truncated: boolean;
   /** The sum of the environment's own rewards, if it gave any. */
   readonly reward?: number;
-  /** What the environment threw. Such an episode has no reward. */
+  /** The message of an error that the environment threw. An episode with an error has no reward. */
   readonly error?: string;
 }
 
 /** The episodes of one problem, which are compared with each other. */
 export type EpisodeGroup = readonly Episode[];
 
-/** Replies that came with the prompt are not turns, and so are never among these. */
+/** Returns the turns that `train_on` selects. Assistant messages that came with the prompt are never among them. */
 export function trainedTurns({ turns, messages }: Episode, trainOn: TrainOn): EpisodeTurn[] {
   const trained = trainedMessages(messages, trainOn);
   return turns.filter(({ reply }) => trained[messages.indexOf(reply)]);
 }
 
-/** What a scorer may read of an episode: the last reply without its reasoning, and the chat before it. */
+/** Converts an episode into a scorer's input: the last reply without its reasoning, and the chat before that reply. */
 export function answerOf({ problem, messages, turns }: Episode): Answer {
   const reply = turns.at(-1)?.reply;
   return {
@@ -62,7 +62,7 @@ export function hasEmptyReply(episode: Episode): boolean {
   return answerOf(episode).output.trim() === "";
 }
 
-/** The chat with the row's target in place of the last reply, as `sft` would train on it. */
+/** Tokenizes an episode's chat with the row's target in place of the last reply, as an SFT run would train on it. */
 export function targetExample(episode: Episode, format: LoadedChatFormat): Promise<TokenizedExample> {
   return format.run(renderReply, answerOf(episode).input, episode.problem.target ?? "", episode.tools);
 }

@@ -10,11 +10,11 @@ import { environmentSpecSchema } from "./environments/builtin-environments.ts";
 import { rewardSettingsSchema } from "./rewards/reward-spec.ts";
 
 const samplingSchema = generationSchema.omit({ stop: true }).extend({
-  max_tokens: positiveInt.default(256).describe("Of each reply"),
+  max_tokens: positiveInt.default(256).describe("The most tokens in each reply"),
   temperature: z.number().positive("must be above 0, or every rollout of a group would be the same.").default(1),
 });
 
-/** What every way of training on the model's own replies has in common. */
+/** The spec keys shared by GRPO and distillation, which train on the model's own replies. */
 export const onPolicySpecSchema = z.strictObject({
   ...trainingSpecSchema.shape,
   epochs: positiveInt.default(1),
@@ -23,15 +23,15 @@ export const onPolicySpecSchema = z.strictObject({
   train_on: trainOnSchema
     .extract(["all_assistant_messages", "last_assistant_message", "last_assistant_turn"])
     .default("all_assistant_messages")
-    .describe("Which of the replies that the model wrote in an episode"),
+    .describe("Which of the model's replies in an episode to train on"),
   environment: environmentSpecSchema.optional(),
-  group_size: positiveInt.max(1024).default(8).describe("Rollouts of each row. `batch_size` counts rows"),
+  group_size: positiveInt.max(1024).default(8).describe("The number of rollouts for each row. `batch_size` counts rows"),
   generation: samplingSchema.prefault({}),
   loss: z.enum(["importance_sampling", "ppo", "cispo"]).default("importance_sampling"),
-  clip_low: z.number().min(0).max(1).optional().describe("A bound on the ratio: 0.8 for ppo, 0 for cispo"),
-  clip_high: z.number().min(1).optional().describe("A bound on the ratio: 1.2 for ppo, 4 for cispo"),
-  num_substeps: positiveInt.default(1).describe("Updates for each batch of rollouts, each on its own part of them"),
-  kl_discount_factor: z.number().min(0).max(1).default(0).describe("Charges a token for the KL of those after it too"),
+  clip_low: z.number().min(0).max(1).optional().describe("The lower bound on the probability ratio. By default 0.8 for ppo, 0 for cispo"),
+  clip_high: z.number().min(1).optional().describe("The upper bound on the probability ratio. By default 1.2 for ppo, 4 for cispo"),
+  num_substeps: positiveInt.default(1).describe("Optimizer updates for each batch of rollouts. Each uses its own part of the batch"),
+  kl_discount_factor: z.number().min(0).max(1).default(0).describe("Above 0, a token's KL penalty includes that of later tokens, discounted by this factor"),
 });
 export type OnPolicySpec = z.infer<typeof onPolicySpecSchema>;
 
@@ -56,18 +56,18 @@ export const grpoSpecSchema = z.strictObject({
   ),
   normalize_advantages: z.boolean().default(false).describe("Divide by the group's standard deviation"),
   drop_constant_groups: z.boolean().default(false).describe("Leave out groups whose rewards are all equal"),
-  kl_penalty_coef: z.number().min(0).default(0).describe("Of the KL to the weights that the run started from"),
+  kl_penalty_coef: z.number().min(0).default(0).describe("The weight of the KL penalty against the weights that the run started from"),
 });
 export type GrpoSpec = z.infer<typeof grpoSpecSchema>;
 
 export type GrpoResult = {
   readonly model: string;
   readonly steps: number;
-  /** The mean over the last batch. */
+  /** The mean reward of the last batch. */
   readonly reward: number | null;
-  /** The mean over the held-out rows under the final weights. */
+  /** The mean reward on the held-out rows under the final weights. */
   readonly test_reward: number | null;
-  /** Every `test/` metric under the final weights, which no step logs. */
+  /** Every `test/` metric under the final weights. They are kept here because no step logs them. */
   readonly test_metrics: Metrics;
 };
 
@@ -80,20 +80,22 @@ export const distillSpecSchema = z.strictObject({
     .min(1)
     .optional()
     .describe("A system prompt that only the teacher sees. By default, that of its entry under `models`"),
-  kl_penalty_coef: z.number().positive().default(1).describe("Of the KL to the teacher, which is the only signal"),
+  kl_penalty_coef: z.number().positive().default(1).describe("The weight of the KL divergence from the teacher, which is the only training signal"),
 });
 export type DistillSpec = z.infer<typeof distillSpecSchema>;
 
-/** A spec once the teacher is settled. */
+/** A distillation spec after its default teacher has been filled in. */
 export type DistillSpecWithTeacher = DistillSpec & { teacher: string };
 
-/** Each KL is in nats a token. */
+/** The result of a distillation run. Each KL divergence is in nats per token. */
 export type DistillResult = {
   readonly model: string;
   readonly steps: number;
-  /** On the last batch. */
+  /** The KL divergence from the teacher on the last batch. */
   readonly teacher_kl: number | null;
-  /** On the held-out rows, before the first step and under the final weights. */
+  /**
+   * The KL divergence on the held-out rows before the first step. `test_teacher_kl` is the same after the last step.
+   */
   readonly initial_test_teacher_kl: number | null;
   readonly test_teacher_kl: number | null;
 };

@@ -6,13 +6,14 @@ import type { EpisodeTurn } from "./episode.ts";
 /** A datum whose weights are advantages. */
 export interface PolicyDatum extends Datum {
   readonly sampledLogprobs: readonly number[];
-  /** 1 where the policy wrote the target, and 0 where it was given it. */
+  /** 1 where the policy sampled the target token, and 0 where the token was part of the prompt. */
   readonly mask: readonly number[];
 }
 
 /**
- * Turns share a datum while each observation extends the tokens so far. A format that rewrites its history, as by
- * dropping earlier reasoning, starts a new one, so that every action is trained in the context that it was sampled in.
+ * Converts an episode's turns into datums. Turns share a datum as long as each observation extends the tokens so far.
+ * If the chat format rewrites its history, for example by dropping earlier reasoning, a new datum starts, so that every
+ * action is trained in the context in which it was sampled.
  */
 export function policyData(
   turns: readonly Omit<EpisodeTurn, "reply" | "stopReason">[],
@@ -39,22 +40,22 @@ export function policyData(
   }));
 }
 
-/** Asks another model for the logprobs of just the tokens that the policy wrote. */
+/** Returns a datum for asking another model for the logprobs of only the tokens that the policy sampled. */
 export function actionsOnly({ input, targets, mask }: PolicyDatum): Datum {
   return { input, targets, weights: mask };
 }
 
 export interface KlPenalty {
   readonly coefficient: number;
-  /** Above 0, a token also answers for those after it, each by this factor less. */
+  /** Above 0, a token's penalty includes the penalties of later tokens, discounted by this factor for each position. */
   readonly discount: number;
-  /** Subtracts the batch's mean, as a baseline. */
+  /** Whether to subtract the batch's mean KL as a baseline. */
   readonly centred: boolean;
 }
 
 /**
- * Lowers each written token's advantage by how much likelier the policy found it than the `other` model does.
- * `kl` is the mean of that gap, which estimates KL(policy || other) per token.
+ * Lowers each sampled token's advantage by how much likelier the policy found it than the `other` model does. `kl` is
+ * the mean of that gap, which estimates KL(policy || other) per token.
  */
 export function withKlPenalty(
   data: readonly PolicyDatum[],
@@ -68,7 +69,8 @@ export function withKlPenalty(
     let future = 0;
     for (let at = weights.length - 1; at >= 0; at--) {
       future *= discount;
-      // The cookbook lets the discounted sum spill onto the prompt, and so trains on tokens that the policy never chose.
+      // Prompt tokens are skipped. tinker-cookbook gives them the discounted sum too, and so trains on unsampled
+      // tokens.
       if (!datum.mask[at]) continue;
       future += coefficient * (baseline - gapAt(datum, other[row], at));
       weights[at] = (weights[at] ?? 0) + future;
@@ -78,7 +80,7 @@ export function withKlPenalty(
   return { data: penalised, kl };
 }
 
-/** The sampler's logprob minus the other's, for every token that the policy wrote. */
+/** Returns the sampler's logprob minus the other model's, for every token that the policy sampled. */
 export function logprobGaps(data: readonly PolicyDatum[], other: Logprobs): number[] {
   return data.flatMap((datum, row) =>
     datum.mask.flatMap((written, at) => (written ? gapAt(datum, other[row], at) : [])),
@@ -89,7 +91,9 @@ function gapAt({ sampledLogprobs }: PolicyDatum, other: readonly number[] | unde
   return (sampledLogprobs[at] ?? Number.NaN) - (other?.[at] ?? Number.NaN);
 }
 
-/** Up to `count` contiguous parts, of which the first take the remainder. */
+/**
+ * Splits a batch into at most `count` contiguous parts. If it does not divide evenly, the first parts are one longer.
+ */
 export function substeps<T>(data: readonly T[], count: number): T[][] {
   const parts = Math.min(count, data.length);
   const edge = (part: number): number => part * Math.floor(data.length / parts) + Math.min(part, data.length % parts);

@@ -5,10 +5,12 @@ import type { Metrics } from "../metrics.ts";
 import { type GroupRewards, isConstant } from "./advantages.ts";
 import { answerOf, type Episode } from "./episode.ts";
 
-/** The cookbook's line between a constant group that is all good and one that is all bad. */
+/**
+ * A group of equal rewards counts as all good at or above this value, and otherwise as all bad, as in tinker-cookbook.
+ */
 const GOOD_REWARD = 0.5;
 
-/** What the policy wrote, whatever it earned. Names follow tinker-cookbook's: `ac` is action, and `ob` observation. */
+/** Computes episode lengths and entropy. The names follow tinker-cookbook: `ac` is action, and `ob` is observation. */
 export function episodeMetrics(episodes: readonly Episode[]): Metrics {
   const turns = episodes.flatMap((episode) => episode.turns);
   const logprobs = turns.flatMap((turn) => turn.logprobs);
@@ -25,7 +27,10 @@ export function episodeMetrics(episodes: readonly Episode[]): Metrics {
   };
 }
 
-/** Over every group, dropped or not, so that dropping does not move the reward curve. */
+/**
+ * Computes the fractions of groups with mixed, all good and all bad rewards. Groups that are dropped from training
+ * count too, so that dropping them does not change the curves.
+ */
 export function groupMetrics(groups: readonly GroupRewards[]): Metrics {
   const scored = groups.filter((rewards) => rewards.some((reward) => reward !== null));
   const share = (holds: (rewards: GroupRewards) => boolean): number | null =>
@@ -38,10 +43,10 @@ export function groupMetrics(groups: readonly GroupRewards[]): Metrics {
   };
 }
 
-/** Long enough that ordinary prose seldom repeats a run of this many tokens. */
+/** The n-gram length for measuring repetition. Ordinary prose seldom repeats this many tokens in a row. */
 const PHRASE_TOKENS = 4;
 
-/** How varied the last replies of these episodes are, whatever they earned. Each is a share, from 0 to 1. */
+/** Measures how varied the episodes' last replies are, regardless of reward. Each metric is a fraction from 0 to 1. */
 export function replyMetrics(episodes: readonly Episode[]): Metrics {
   const replies = episodes.flatMap((episode) => {
     const tokens = episode.turns.at(-1)?.action;

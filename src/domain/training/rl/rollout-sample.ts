@@ -7,27 +7,27 @@ import type { OnPolicySpec } from "./on-policy-spec.ts";
 export const rolloutSampleSchema = z.object({
   index: z.int().describe("(step * batch_size + group) * group_size + the place in the group"),
   step: z.int(),
-  group: z.int().describe("Within the step"),
+  group: z.int().describe("The group's index within the step"),
   row_id: z.int(),
   messages: z.array(z.looseObject({ role: z.string(), content: z.unknown() })).describe("The whole chat"),
   output: z.string().describe("The last reply, without its reasoning"),
   target: z.string().nullable(),
   turns: z.int(),
-  tokens: z.int().describe("That the policy wrote"),
+  tokens: z.int().describe("The number of tokens that the policy sampled"),
   truncated: z.boolean(),
   reward: z.number().nullable().describe("Null if it could not be scored, and in distillation"),
-  rewards: z.record(z.string(), z.number().nullable()).describe("Each part by name, before its weight"),
-  advantage: z.number().nullable().describe("Before any KL term. Null where the reward is"),
+  rewards: z.record(z.string(), z.number().nullable()).describe("The unweighted value of each reward, by name"),
+  advantage: z.number().nullable().describe("The advantage before any KL penalty. Null if the reward is null"),
   error: z.string().nullable().describe("Why there is no reward"),
 });
 export type RolloutSample = z.infer<typeof rolloutSampleSchema>;
 
-/** What an episode earned. */
+/** The reward and advantage of an episode, as they are stored with its rollout. */
 export type RolloutReward = Pick<RolloutSample, "reward" | "rewards" | "advantage" | "error">;
 
 export type RolloutBatchShape = Pick<OnPolicySpec, "batch_size" | "group_size">;
 
-/** A short batch leaves a gap, so that a step's place needs no look-up. */
+/** Returns the index of a step's first rollout. A short batch leaves a gap, so that the index needs no look-up. */
 export function firstIndexOf(step: number, { batch_size, group_size }: RolloutBatchShape): number {
   return step * batch_size * group_size;
 }

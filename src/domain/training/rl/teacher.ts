@@ -2,8 +2,8 @@ import { type Message, textOf } from "../../chat/message.ts";
 import type { Tokenizer } from "../../chat/tokens.ts";
 
 /**
- * The chat as the teacher reads it. Elsewhere a row's own system message replaces the default, but here that would
- * leave the teacher nothing to teach.
+ * Adds the teacher's system prompt to a chat. Elsewhere a row's own system message replaces the default prompt, but
+ * here both are kept, or the teacher would see the same chat as the student.
  */
 export function withTeacherPrompt(messages: readonly Message[], prompt: string | undefined): readonly Message[] {
   if (prompt === undefined) return messages;
@@ -14,7 +14,7 @@ export function withTeacherPrompt(messages: readonly Message[], prompt: string |
   return [{ ...first, content: `${prompt}\n\n${textOf(first)}` }, ...rest];
 }
 
-/** The first id that means one thing to the student and another to the teacher, in words. */
+/** Describes the first token id that differs between the student's and the teacher's vocabulary, if there is one. */
 export function vocabularyClash(student: Tokenizer, teacher: Tokenizer): string | undefined {
   const shown = (spelling: string | undefined): string =>
     spelling === undefined ? "unused" : JSON.stringify(spelling);

@@ -4,7 +4,7 @@ import { openLikelihoodReward, openScorerReward } from "../../../../src/app/trai
 import { rewardOptionsOf } from "../../../../src/domain/training/rl/rewards/reward-spec.ts";
 import { ScratchEngine } from "../../../support/engine.ts";
 import { inPlace, offloader } from "../../../support/offloader.ts";
-import { played } from "../../../support/played.ts";
+import { makeEpisode } from "../../../support/episodes.ts";
 
 const ADAM = { learningRate: 0.05, beta1: 0.9, beta2: 0.95, eps: 1e-8, weightDecay: 0, gradClipNorm: 0 };
 const LORA = { rank: 4, alpha: 32, seed: 0, trainAttention: true, trainMlp: true, trainUnembed: false };
@@ -19,7 +19,7 @@ test("on the engine, the rewards equal logprobs asked for one token at a time", 
   const [policy, frozen] = [await trainer.snapshot(), await backend.openSampler({ model: base })];
 
   const renderer = { supervisedExample: () => ({ tokens: [1, 2, 7, 8, 9], weights: [0, 0, 1, 1, 1] }) };
-  const episode = played({ observation: [1, 2], action: [3, 4] });
+  const episode = makeEpisode({ observation: [1, 2], action: [3, 4] });
   async function reward(spec) {
     const source = openLikelihoodReward(rewardOptionsOf(spec), inPlace({ backend, pinned: { base }, renderer }), {});
     const scores = await source.score([[episode]], trainer);
@@ -44,11 +44,11 @@ test("a scorer that throws costs one rollout its reward, but a cancel gets throu
   }
   const tools = new Scoring({}, {}, { open: () => ({ grade }) }, offloader);
   const source = await openScorerReward({ type: "command", command: "mine" }, {}, { signal: cancel.signal }, tools);
-  const group = [played({ text: "fine" }), played({ text: "odd" })];
+  const group = [makeEpisode({ text: "fine" }), makeEpisode({ text: "odd" })];
   const scores = await source.score([group]);
   expect(group.map((episode) => scores.get(episode))).toEqual([
     { value: 1 },
     { value: null, reason: "It threw: Too deep." },
   ]);
-  await expect(source.score([[played({ text: "cancel" })]])).rejects.toThrow("Cancelled.");
+  await expect(source.score([[makeEpisode({ text: "cancel" })]])).rejects.toThrow("Cancelled.");
 });

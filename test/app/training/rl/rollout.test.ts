@@ -16,7 +16,7 @@ const PROBLEM = {
 };
 
 /** The nth rollout of a request replies with the digit n. */
-async function play(react, { max_length = undefined, stream = [0] } = {}) {
+async function sampleGroup(react, { max_length = undefined, stream = [0] } = {}) {
   const requests = [];
   const sampler = {
     async sample(request) {
@@ -47,7 +47,7 @@ async function play(react, { max_length = undefined, stream = [0] } = {}) {
 const thrice = (_, turn) => ({ messages: turn < 3 ? [{ role: "user", content: "More." }] : [], reward: 0.5 });
 
 test("an episode of three turns becomes one datum that trains only the replies", async () => {
-  const { group, requests } = await play(thrice);
+  const { group, requests } = await sampleGroup(thrice);
   expect(requests.map(({ count }) => count)).toEqual([3, 1, 1, 1, 1, 1, 1]);
   expect(group[2]).toMatchObject({ reward: 1.5, truncated: false, messages: { length: 6 } });
   const data = policyData(group[2].turns, 1);
@@ -56,13 +56,13 @@ test("an episode of three turns becomes one datum that trains only the replies",
 });
 
 test("every request has its own seed, which the stream decides", async () => {
-  const seeds = async (stream) => (await play(thrice, { stream })).requests.map(({ seed }) => seed);
+  const seeds = async (stream) => (await sampleGroup(thrice, { stream })).requests.map(({ seed }) => seed);
   expect(await seeds([1, 2])).toEqual(await seeds([1, 2]));
   expect(new Set([...(await seeds([1, 2])), ...(await seeds([1, 3]))]).size).toBe(14);
 });
 
 test("an environment that throws ends only its own episode", async () => {
-  const { group } = await play((text, turn) =>
+  const { group } = await sampleGroup((text, turn) =>
     text === "1" ? Promise.reject(new Error("Boom.")) : thrice(text, turn),
   );
   expect(group.map(({ turns, error }) => [turns.length, error])).toEqual([
@@ -73,7 +73,7 @@ test("an environment that throws ends only its own episode", async () => {
 });
 
 test("a chat that outgrows max_length ends on its last reply", async () => {
-  const { group, requests } = await play(thrice, { max_length: renderer.generationPrompt(PROBLEM.prompt).length + 4 });
+  const { group, requests } = await sampleGroup(thrice, { max_length: renderer.generationPrompt(PROBLEM.prompt).length + 4 });
   expect(requests).toMatchObject([{ maxTokens: 4 }]);
   expect(group[0]).toMatchObject({ truncated: true, messages: [{ role: "user" }, { role: "assistant" }] });
 });

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { collapseMonitor } from "../../../../src/app/training/rl/grpo.ts";
 import { collapseSigns } from "../../../../src/domain/training/rl/collapse.ts";
 import { replyMetrics } from "../../../../src/domain/training/rl/rollout-metrics.ts";
-import { played } from "../../../support/played.ts";
+import { makeEpisode } from "../../../support/episodes.ts";
 
 const STEPS = 30;
 const STEADY = {
@@ -80,10 +80,10 @@ test("a run resumed at any step ends with the same warnings", async () => {
 
 test("reply metrics, worked by hand", () => {
   const episodes = [
-    played({ text: "Yes ", action: [1, 2, 1, 2, 1, 2, 1] }),
-    played({ text: "yes", action: [1, 2, 3], target: null }),
-    played({ text: "no", action: [4, 5] }),
-    played({ text: "\n", action: [9] }),
+    makeEpisode({ text: "Yes ", action: [1, 2, 1, 2, 1, 2, 1] }),
+    makeEpisode({ text: "yes", action: [1, 2, 3], target: null }),
+    makeEpisode({ text: "no", action: [4, 5] }),
+    makeEpisode({ text: "\n", action: [9] }),
   ];
   expect(replyMetrics(episodes)).toEqual({
     "replies/repetition": 2 / 4 / 4,

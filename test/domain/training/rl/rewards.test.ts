@@ -5,7 +5,7 @@ import { rewardMetrics, sumRewards } from "../../../../src/domain/training/rl/re
 import { likelihoodScores } from "../../../../src/domain/training/rl/rewards/likelihood-rewards.ts";
 import { rewardOptionsOf, rewardSettingsSchema } from "../../../../src/domain/training/rl/rewards/reward-spec.ts";
 import { validate } from "../../../../src/domain/validation.ts";
-import { played } from "../../../support/played.ts";
+import { makeEpisode } from "../../../support/episodes.ts";
 
 const VOCABULARY = 5;
 const SEED = { seed: 8 };
@@ -36,15 +36,15 @@ async function valuesOf(spec, groups, model) {
 }
 
 test("inverse_loss is the mean logprob of every token written, under the policy or the base", async () => {
-  const first = played({ action: [1, 2, 3], logprobs: [-0.5, -1, -3] });
-  const twice = { ...first, turns: [...played({ action: [10], logprobs: [-5.5] }).turns, ...first.turns] };
+  const first = makeEpisode({ action: [1, 2, 3], logprobs: [-0.5, -1, -3] });
+  const twice = { ...first, turns: [...makeEpisode({ action: [10], logprobs: [-5.5] }).turns, ...first.turns] };
   expect(await valuesOf("inverse_loss", [[first, twice]], modelWith([]))).toEqual([[-1.5, -2.5]]);
   expect(await valuesOf({ type: "inverse_loss", under: "base" }, [[first, twice]], modelWith([]))).toEqual([[-2, -4]]);
 });
 
 test("answer_coverage, worked by hand", async () => {
   const model = modelWith([0, 1, 2, 3], (_, token) => [1 / 2, 1 / 8, 1 / 4, 1 / 4][token]);
-  const replies = [2, 4, 6].map((length) => played({ action: Array(length).fill(4) }));
+  const replies = [2, 4, 6].map((length) => makeEpisode({ action: Array(length).fill(4) }));
   const [bits] = (await valuesOf("answer_coverage", [replies], model)).map((group) => group.map((v) => v / Math.LN2));
   // CE is 2 bits over the first two tokens and over all four. Half the answer costs one more; running on costs none.
   expect(bits).toEqual([-3, -2, -2].map((value) => expect.closeTo(value, 12)));
@@ -57,7 +57,7 @@ test("answer_coverage scores each answer token after the reply's own prefix, not
       let likelihood = 1;
       for (let i = 0; i < overlap; i++) likelihood *= probability([...observation, ...action.slice(0, i)], answer[i]);
       const expected = Math.log(Math.min(1, action.length / answer.length) * likelihood ** (1 / overlap));
-      const [[value]] = await valuesOf("answer_coverage", [[played({ observation, action })]], modelWith(answer));
+      const [[value]] = await valuesOf("answer_coverage", [[makeEpisode({ observation, action })]], modelWith(answer));
       expect(value).toBeCloseTo(expected, 10);
     }),
     SEED,
@@ -68,8 +68,8 @@ test.each(["inverse_loss", "answer_coverage"])("under %s an empty reply is last 
   const reply = fc.record({ action: tokens, logprob: fc.double({ min: -200, max: 0, noNaN: true }) });
   return fc.assert(
     fc.asyncProperty(blank, fc.array(reply, { maxLength: 5 }), tokens, async (text, replies, answer) => {
-      const empty = () => played({ text, action: [0], logprobs: [0] });
-      const others = replies.map(({ action, logprob }) => played({ action, logprobs: action.map(() => logprob) }));
+      const empty = () => makeEpisode({ text, action: [0], logprobs: [0] });
+      const others = replies.map(({ action, logprob }) => makeEpisode({ action, logprobs: action.map(() => logprob) }));
       const [[last, ...rest], [alone]] = await valuesOf(type, [[empty(), ...others], [empty()]], modelWith(answer));
       expect(Number.isFinite(last)).toBe(true);
       for (const value of rest) expect(last).toBeLessThan(value);
@@ -80,7 +80,7 @@ test.each(["inverse_loss", "answer_coverage"])("under %s an empty reply is last 
 });
 
 test("only answer_coverage needs a target", async () => {
-  const groups = [[played({ target: null })]];
+  const groups = [[makeEpisode({ target: null })]];
   expect(await valuesOf("answer_coverage", groups, modelWith([1]))).toEqual([[null]]);
   expect(await valuesOf("inverse_loss", groups, modelWith([1]))).toEqual([[-1]]);
 });
@@ -91,7 +91,7 @@ test("a scorer sees the answer, and neither form of reasoning", () => {
     { type: "text", text: "no" },
   ];
   for (const text of ["<think>yes</think>no", parts]) {
-    expect(answerOf(played({ text }))).toMatchObject({ input: [{ role: "user" }], output: "no", targets: ["yes"] });
+    expect(answerOf(makeEpisode({ text }))).toMatchObject({ input: [{ role: "user" }], output: "no", targets: ["yes"] });
   }
 });
 

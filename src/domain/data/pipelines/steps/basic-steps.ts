@@ -24,17 +24,23 @@ export const filter = defineStep({
     },
 });
 
-/** A name with a dot may be a column or a path into one, which only a row can tell. */
+/**
+ * Returns the columns that conditions need. Names with a dot are left out, because only a row can show whether such a
+ * name is a column or a path into one.
+ */
 export function columnsTested(conditions: readonly RowCondition[]): string[] {
   return conditions.map(({ column }) => column).filter((column) => !column.includes("."));
 }
 
-/** Each row draws its own lot from its id, so adding or removing a row changes the sample by one row at most. */
+/**
+ * The step that keeps a random sample of rows. Each row's random number is seeded by its id, so adding or removing a
+ * row changes the sample by one row at most.
+ */
 export const sample = defineStep({
   options: z.strictObject({
     type: z.literal("sample"),
     count: positiveInt.describe("Rows to keep"),
-    seed: z.int().min(0).optional().describe("The run's by default"),
+    seed: z.int().min(0).optional().describe("By default, the run's seed"),
   }),
   needs: () => [],
   wholeSet:
@@ -55,7 +61,7 @@ export const expand = defineStep({
       type: z.literal("expand"),
       column: columnSchema.optional().describe("A list. Each item makes a row"),
       copies: positiveInt.max(10_000).optional().describe("Each copy gets its own replies from later steps"),
-      as: columnSchema.optional().describe("For the item, in place of the list by default; or for the copy's number"),
+      as: columnSchema.optional().describe("The column for the item (by default it replaces the list) or for the copy's number"),
     })
     .refine(({ column, copies }) => (column === undefined) !== (copies === undefined), "give `column` or `copies`."),
   needs: ({ column }) => definedNames(column),
@@ -74,7 +80,10 @@ export const expand = defineStep({
     },
 });
 
-/** A row that finds nothing is left out, since a later step would have to make its answer up. */
+/**
+ * The step that searches a collection. A row with no match is filtered, because a later step would have to invent its
+ * answer.
+ */
 export const retrieve = defineStep({
   options: z.strictObject({
     type: z.literal("retrieve"),

@@ -7,24 +7,24 @@ import { columnSchema, rowFailure } from "./step.ts";
 
 export const keepSchema = z.array(columnSchema).default([]).describe("Other columns to carry over");
 
-/** Fails the row if the cell is blank. */
+/** Returns the text of a cell. Fails the row if the cell is blank. */
 export function textIn(values: RowValues, column: string): string {
   const cell = findCell(values, column);
   if (isBlank(cell)) throw rowFailure(`"${column}" is empty.`);
   return textOfCell(cell);
 }
 
-/** A cell that holds either messages, or the text of one message in this role. */
+/** Reads a cell as messages. A cell of plain text becomes one message with the given role. */
 export function messagesIn(values: RowValues, column: string, role: "user" | "assistant"): Message[] {
   try {
     return chatOrTextCell({ line: 0, values }, column, role);
   } catch (error) {
-    // A row on its way through a pipeline has no line to name.
+    // A pipeline row has no line number, so the placeholder is removed from the message.
     throw hasCode(error, "invalid_data") ? rowFailure(error.message.replace(/^Line 0: /, "")) : error;
   }
 }
 
-/** Replaces a cell under the name that the row has for it, which may differ in letter case. */
+/** Sets a cell. If the row already has the column in another letter case, it keeps that spelling. */
 export function withCell(values: RowValues, column: string, cell: unknown): RowValues {
   return { ...values, [findColumn(column, Object.keys(values)) ?? column]: cell };
 }
@@ -38,7 +38,7 @@ export function withoutColumn(values: RowValues, column: string): RowValues {
   return Object.fromEntries(Object.entries(values).filter(([name]) => name !== found));
 }
 
-/** Those of the optional columns that a step was given. */
+/** Returns the names that are not undefined, such as the optional columns that a step was given. */
 export function definedNames(...columns: readonly (string | undefined)[]): string[] {
   return columns.filter((column) => column !== undefined);
 }

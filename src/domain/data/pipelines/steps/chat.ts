@@ -11,11 +11,11 @@ export const chat = defineStep({
     type: z.literal("chat"),
     input: columnSchema.describe("The question, or the chat so far"),
     reply: columnSchema,
-    system: templateSchema.optional().describe("A system prompt for the rows. The teacher's is never copied"),
+    system: templateSchema.optional().describe("A system prompt for the rows. That of the generating model is never copied"),
     reasoning: z
       .union([z.boolean(), columnSchema])
       .default(false)
-      .describe("False strips it, true keeps what the replies hold, and a column's name takes it from there"),
+      .describe("False strips reasoning, true keeps what the replies hold, and a column's name reads it from there"),
     keep: keepSchema,
   }),
   needs: ({ input, reply, system, reasoning, keep }) => [
@@ -37,7 +37,7 @@ export const chat = defineStep({
         ),
       ];
       const opening: Message[] = system ? [{ role: "system", content: fillTemplate(system, values) }] : [];
-      // Stripping is also what finds a reply that is all reasoning, so it is done either way.
+      // Stripping also detects a reply that is only reasoning, so it runs even when the reasoning is kept.
       const stripped = applyThinkPolicy(turns, "strip");
       const messages = [...opening, ...(reasoning ? applyThinkPolicy(turns, "allow") : stripped)];
       return { ...onlyColumns(values, keep), messages };

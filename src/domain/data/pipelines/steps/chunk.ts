@@ -7,11 +7,11 @@ export const chunk = defineStep({
   options: z
     .strictObject({
       type: z.literal("chunk"),
-      column: columnSchema.default("text").describe("The document. Its chunks do not carry it on"),
+      column: columnSchema.default("text").describe("The column that holds the document. The chunks do not keep it"),
       by: z.enum(["paragraph", "heading", "size"]).default("paragraph"),
-      size: z.int().min(20).default(2000).describe("The most characters in a chunk, whatever it is cut by"),
+      size: z.int().min(20).default(2000).describe("The most characters in a chunk, for every value of `by`"),
       overlap: z.int().min(0).default(0).describe("Characters to repeat where `size` makes a cut"),
-      as: columnSchema.default("chunk").describe("Also names the columns AS_heading and AS_line"),
+      as: columnSchema.default("chunk").describe("The column for the chunk. Also names the columns AS_heading and AS_line"),
     })
     .refine(({ size, overlap }) => overlap <= size / 2, { path: ["overlap"], message: "use at most half of `size`." }),
   needs: ({ column }) => [column],
@@ -34,15 +34,15 @@ export const chunk = defineStep({
 
 interface TextChunk {
   readonly text: string;
-  /** The headings that it stands under, outermost first, joined by ` > `. */
+  /** The headings above the chunk, outermost first, joined by ` > `. */
   readonly heading: string;
-  /** Where it starts in the document, from 1. */
+  /** The line of the document on which the chunk starts, from 1. */
   readonly line: number;
 }
 
 interface ChunkOptions {
   readonly by: "paragraph" | "heading" | "size";
-  /** The most characters in a chunk, whatever it is cut by. */
+  /** The most characters in a chunk, for every value of `by`. */
   readonly size: number;
   readonly overlap: number;
 }
@@ -70,7 +70,9 @@ export function chunksOf(document: string, { by, size, overlap }: ChunkOptions):
   });
 }
 
-/** Without what depends on the editor that saved the file. */
+/**
+ * Splits a document into lines, and normalises what editors vary: BOM, Unicode form, line endings and trailing spaces.
+ */
 function linesOf(document: string): string[] {
   return document
     .replace(/^\uFEFF/, "")
@@ -98,7 +100,7 @@ function blocksOf(lines: readonly string[]): MarkdownBlock[] {
   return blocks;
 }
 
-/** In fenced code a blank line ends nothing, and `#` starts no heading. */
+/** Finds the end of a paragraph. Inside fenced code, a blank line does not end it and `#` does not start a heading. */
 function endOfParagraph(lines: readonly string[], start: number): number {
   let fence: string | undefined;
   for (let end = start; end < lines.length; end++) {
@@ -110,7 +112,9 @@ function endOfParagraph(lines: readonly string[], start: number): number {
   return lines.length;
 }
 
-/** A heading with nothing under it but more headings makes no section. */
+/**
+ * Splits a document into one section for each heading. A heading that is followed directly by another makes no section.
+ */
 function sectionsOf(blocks: readonly MarkdownBlock[], lines: readonly string[]): TextChunk[] {
   const starts = blocks.flatMap((block, index) => (index === 0 || block.isHeading ? [{ ...block, index }] : []));
   return starts.flatMap(({ heading, line, isHeading, index }, section) => {
@@ -135,7 +139,10 @@ function windows({ text: whole, heading, line: first }: TextChunk, size: number,
   return chunks;
 }
 
-/** Late enough that the next window, which steps back by `overlap`, still moves on. */
+/**
+ * Chooses where a chunk ends. The cut is late enough that the next chunk advances even after stepping back by
+ * `overlap`.
+ */
 function cutAt(text: string, start: number, size: number, overlap: number): number {
   if (text.length - start <= size) return text.length;
   const earliest = start + Math.ceil((size + overlap) / 2);
@@ -145,7 +152,9 @@ function cutAt(text: string, start: number, size: number, overlap: number): numb
   return start + size - Number(splitsCharacter(text, start + size));
 }
 
-/** The first start of a word in a stretch. Text without spaces starts anywhere. */
+/**
+ * Returns the first start of a word between `from` and `end`. In text without spaces, any character can start a word.
+ */
 function wordFrom(text: string, from: number, end: number): number {
   const space = text.slice(from - 1, end).search(/\s/);
   return from + (space < 0 ? Number(splitsCharacter(text, from)) : space);

@@ -15,7 +15,7 @@ interface RowText {
   readonly text: string;
 }
 
-/** The earliest row is kept. Rows come in the source's order, however their calls were timed. */
+/** The step that drops duplicate rows and keeps the earliest. Rows arrive in source order, so timing has no effect. */
 export const deduplicate = defineStep({
   options: z
     .strictObject({
@@ -26,12 +26,12 @@ export const deduplicate = defineStep({
         .positive()
         .max(1)
         .optional()
-        .describe("Also drop a row this near, by cosine, to a kept one"),
+        .describe("Also drop a row with at least this cosine similarity to a kept row"),
       embedder: z.string().min(1).optional().describe("The embedding model, if not the default one"),
     })
     .refine(({ threshold, embedder }) => threshold || !embedder, {
       path: ["threshold"],
-      message: "`embedder` needs one, such as 0.9.",
+      message: "`embedder` needs a threshold, such as 0.9.",
     }),
   needs: ({ columns = [] }) => columns,
   embedders: ({ threshold, embedder = DEFAULT_EMBEDDER }) => (threshold ? [embedder] : []),
@@ -60,13 +60,19 @@ export const deduplicate = defineStep({
     },
 });
 
-/** Of a chat only what is said: the JSON around it would make all chats look alike. */
+/**
+ * Returns the text of a row to embed. Only the content of messages is used, because their JSON would make all chats
+ * look alike.
+ */
 function wordsOf(values: RowValues): string {
   const said = (item: unknown): string => textOfCell(isRecord(item) ? (item.content ?? item) : item);
   return Object.values(values).flat().map(said).join("\n").trim();
 }
 
-/** Compares with kept rows alone, so a chain of small differences does not drop rows that are far apart. */
+/**
+ * Yields the near duplicates. Each row is compared only with kept rows, so that a chain of small differences does not
+ * drop rows that are far apart.
+ */
 async function* nearDuplicates(
   entries: readonly RowText[],
   threshold: number,

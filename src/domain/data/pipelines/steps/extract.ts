@@ -12,7 +12,7 @@ const options = z
       .string()
       .regex(/^[A-Za-z_][\w-]*$/, "give the bare name, such as `fact`.")
       .optional(),
-    all: z.boolean().default(false).describe("A list of every such tag's text. Otherwise there must be exactly one"),
+    all: z.boolean().default(false).describe("Extract a list with the text of every such tag. Otherwise there must be exactly one"),
     format: z.enum(["json", "list"]).optional().describe("`list` reads bulleted, numbered or plain lines"),
     schema: z.record(z.string(), z.unknown()).optional().describe("A JSON Schema that the value must fit"),
     as: columnSchema,
@@ -51,7 +51,10 @@ export const extract = defineStep({
 
 const LIST_ITEM = /^(\s*)(?:[-*+•]|\(?\d{1,3}[.)]|\*\*\d{1,3}[.)]\*\*)\s+(\S.*)$/;
 
-/** What each `<tag>` holds. Undefined if one is never closed: the text may have been cut off, or two may have merged. */
+/**
+ * Returns the text inside each `<tag>`. Returns undefined if a tag is never closed, because the text may have been cut
+ * off or two items may have merged.
+ */
 export function taggedIn(text: string, tag: string): string[] | undefined {
   const [, ...opened] = text.split(new RegExp(`<${tag}(?:\\s[^<>]*)?>`, "i"));
   const close = new RegExp(`</${tag}\\s*>`, "i");
@@ -62,8 +65,8 @@ export function taggedIn(text: string, tag: string): string[] | undefined {
 }
 
 /**
- * The items of a bulleted or numbered list, without the talk around it. An indented line belongs to the item above.
- * Where nothing is marked, each line is an item, except for one that introduces the others with a colon.
+ * Returns the items of a bulleted or numbered list, without the text around it. An indented line belongs to the item
+ * above. If no line has a bullet or number, every line is an item, except for lines that end with a colon.
  */
 export function listedIn(text: string): string[] {
   const lines = text.split(/\r\n?|\n/).filter((line) => line.trim() && !line.trimStart().startsWith("```"));
@@ -86,10 +89,10 @@ function unwrapped(item: string): string {
     .replace(/^["“]([^"“”]+)["”]$/, "$1");
 }
 
-/** The JSON in a reply: all of it, its first fenced block, or what lies between its outermost brackets. */
+/** Finds the JSON in a reply: the whole text, its first fenced block, or the text between its outermost brackets. */
 export function jsonIn(text: string): string | undefined {
   const fenced = /```(?:json)?([\s\S]*?)```/i.exec(text)?.[1] ?? "";
-  // Only from the first bracket: a whole object inside a broken list is not what was asked for.
+  // Only the first bracket is tried, so that a complete object inside a broken list is not mistaken for the answer.
   const start = text.search(/[[{]/);
   const bracketed = start < 0 ? "" : text.slice(start, text.lastIndexOf(text[start] === "[" ? "]" : "}") + 1);
   return [text, fenced, bracketed].find((each) => parseJson(each) !== undefined);

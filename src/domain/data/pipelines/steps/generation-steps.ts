@@ -40,14 +40,17 @@ export const rewrite = defineStep({
     where: z
       .array(conditionSchema)
       .default([])
-      .describe("Only where all of them hold. In a chat, one on `column` tests each reply"),
+      .describe("Rewrite only if all of these hold. In a chat, a condition on `column` tests each reply"),
   }),
   needs: ({ column, instruction, where }) => [column, ...placeholders(instruction), ...columnsTested(where)],
   models: ({ model }) => [model],
   perRow:
     ({ model, generation, column, instruction, where }) =>
     async ({ values }, { ask }) => {
-      /** Undefined for a text that is to stay. Reasoning is neither shown to the model nor changed. */
+      /**
+       * Rewrites a text, or returns undefined to leave it as it is. Reasoning is neither shown to the model nor
+       * changed.
+       */
       async function revise(whole: string): Promise<string | undefined> {
         const { thinking, text } = hasThinkTag(whole) ? extractThinking(whole) : { thinking: "", text: whole };
         const seen = withCell(values, column, text);

@@ -10,23 +10,23 @@ import { fillTemplate, placeholders, templateSchema } from "../../datasets/row-t
 import { definedNames, messagesIn, textIn, withCell } from "./cells.ts";
 import { columnSchema, defineStep, FilteredRow, modelCallShape, type RowContext, rowFailure } from "./step.ts";
 
-/** A rubric whose verdicts are written out, which is the only way that a step can ask a model. */
+/** The rubric keys of a pipeline step. The verdict must be written as text, because a step cannot read logprobs. */
 export const stepRubricShape = {
   ...rubricShape,
   format: z.enum(["xml", "json"]).default("xml").describe("Of the verdict that the judge is asked for"),
 };
 
 interface RubricGrade {
-  /** On the rubric's own scale. */
+  /** The score on the rubric's own scale. */
   readonly score: number;
-  /** True where the rubric has no threshold. */
+  /** Whether the score reaches the rubric's threshold. It is true if the rubric has none. */
   readonly passed: boolean;
   readonly feedback: string | undefined;
 }
 
 const detailsSchema = z.object({ score: z.number() });
 
-/** Marks a reply as the `rubric` scorer does in an eval. A verdict that cannot be read fails the row. */
+/** Grades a reply as the `rubric` scorer does in an eval. A verdict that cannot be parsed fails the row. */
 export async function gradeReply(
   rubric: Rubric,
   { input, reply, values }: { input: readonly Message[]; reply: string; values: RowValues },
@@ -53,16 +53,16 @@ const options = z
   .strictObject({
     type: z.literal("judge"),
     ...stepRubricShape,
-    threshold: z.number().optional().describe("On the scale. A row below it is filtered"),
+    threshold: z.number().optional().describe("A row that scores below this value on the rubric's scale is filtered"),
     input: columnSchema.describe("The question, or the chat so far"),
-    reply: columnSchema.describe("What is judged"),
-    as: columnSchema.default("score").describe("The column for the mark"),
-    retry: retrySchema.optional().describe("Who writes a reply again, with the judge's feedback, after a low mark"),
+    reply: columnSchema.describe("The column with the reply to judge"),
+    as: columnSchema.default("score").describe("The column for the score"),
+    retry: retrySchema.optional().describe("The model that rewrites a low-scoring reply, given the judge's feedback"),
   })
   .superRefine(checkRubric)
   .refine(({ retry, threshold }) => !retry || threshold !== undefined, {
     path: ["threshold"],
-    message: "`retry` needs one, to tell a low mark.",
+    message: "`retry` needs a threshold, to decide which scores are too low.",
   });
 
 export const judge = defineStep({

@@ -2,18 +2,20 @@ import { dot } from "../../../analysis/nd-array.ts";
 import { Pcg64 } from "../../../random.ts";
 import { bitDifference, HASH_BITS, HASH_WORDS, simHasher } from "./sim-hash.ts";
 
-/** A leaf is its count, and then the numbers of its vectors. It splits when it is full. */
+/** The length of a leaf, which holds a count followed by the indices of its vectors. A full leaf is split. */
 const LEAF_LENGTH = 32;
-/** There are enough trees to miss this share of the pairs that are just at the threshold, in leaves this deep. */
+/**
+ * The number of trees is chosen to miss this fraction of the pairs that are just at the threshold, at this leaf depth.
+ */
 const PLANNED = { missed: 0.08, depth: 16 };
 const TREES = { least: 16, most: 256 };
-/** The start of a hash, which is enough to rule out most candidates. */
+/** The length of a hash's prefix in 32-bit words. Comparing prefixes is enough to rule out most candidates. */
 const PREFIX_WORDS = 4;
-/** In standard deviations: how much more than expected two hashes may differ before the vectors go uncompared. */
+/** Two vectors are not compared if their hashes differ by this many standard deviations more than expected. */
 const MARGIN = 3.5;
 
 export interface NearDuplicate {
-  /** Counts the kept vectors, from 0. */
+  /** The position of the matching vector among the kept vectors, from 0. */
   readonly index: number;
   readonly cosine: number;
 }
@@ -31,8 +33,8 @@ export class NearDuplicateIndex {
   /** The most bits in which the hashes of near vectors may differ. */
   private readonly limits: { readonly prefix: number; readonly whole: number };
   /**
-   * The roots come first. A negative node is a leaf, at `~node` in `leaves`. Any other is `child * HASH_BITS + bit`:
-   * that bit of a hash chooses between the nodes `child` and `child + 1`.
+   * The nodes of all trees, with the roots first. A negative node is a leaf, at `~node` in `leaves`. Any other node is
+   * `child * HASH_BITS + bit`: that bit of a hash chooses between the nodes `child` and `child + 1`.
    */
   private readonly nodes: number[];
   private readonly leaves = new IntList();
@@ -51,7 +53,10 @@ export class NearDuplicateIndex {
     this.nodes = Array.from({ length: this.trees }, () => ~this.leaves.append(leafOf([])));
   }
 
-  /** Gives the earliest kept vector that is found to be near this one. If there is none, this one is kept. */
+  /**
+   * Returns the earliest kept vector that is found to be near `vector`. If there is none, `vector` is added to the
+   * index.
+   */
   findOrKeep(vector: Float32Array): NearDuplicate | undefined {
     this.hasher ??= simHasher(vector.length);
     const hash = this.hasher(vector);
@@ -63,12 +68,15 @@ export class NearDuplicateIndex {
     const index = this.vectors.push(vector) - 1;
     this.hashes.append(hash);
     this.prefixes.append(hash.subarray(0, PREFIX_WORDS));
-    // A vector of zeros is near nothing.
+    // A zero vector is similar to nothing, so it is not added to the trees.
     if (vector.some((value) => value !== 0)) for (const node of reached) this.addTo(node, index);
     return undefined;
   }
 
-  /** The node at which this hash ends in each tree. All go down a level together, so that their reads overlap. */
+  /**
+   * Returns the leaf node that a hash reaches in each tree. All trees descend together, so that their memory reads
+   * overlap.
+   */
   private leafNodes(hash: Int32Array): number[] {
     const reached: number[] = [];
     for (let tree = 0; tree < this.trees; tree++) reached.push(tree);
@@ -84,7 +92,7 @@ export class NearDuplicateIndex {
     return reached;
   }
 
-  /** Those in these leaves whose hashes are close to this one, earliest first. */
+  /** Returns the indices of the vectors in the given leaves whose hashes are close to `hash`, earliest first. */
   private candidates(reached: readonly number[], hash: Int32Array): number[] {
     const [leaves, prefixes, hashes] = [this.leaves.values, this.prefixes.values, this.hashes.values];
     const starts = reached.map((node) => ~(this.nodes[node] as number));
@@ -112,7 +120,7 @@ export class NearDuplicateIndex {
     const members = [...leaves.subarray(start + 1, start + LEAF_LENGTH)];
     const bit = this.splittingBit(members);
     if (bit === undefined) {
-      // Their hashes are all the same, so the newest stand for the rest.
+      // All the leaf's vectors have the same hash, so it cannot be split, and only the newest half is kept.
       leaves.set(leafOf(members.slice(LEAF_LENGTH / 2)), start);
       return;
     }
@@ -123,7 +131,7 @@ export class NearDuplicateIndex {
     this.nodes.push(~start, ~this.leaves.append(side(1)));
   }
 
-  /** A random bit that leaves a quarter or more on each side, or failing that the most even one. */
+  /** Picks a random bit that puts at least a quarter of a leaf's vectors on each side, or else the most even bit. */
   private splittingBit(members: readonly number[]): number | undefined {
     const first = this.random.upTo(HASH_BITS - 1);
     let best: { bit?: number; smaller: number } = { smaller: 0 };
@@ -141,7 +149,7 @@ class IntList {
   values = new Int32Array(0);
   private length = 0;
 
-  /** Returns where they start. It may replace `values` with a larger array. */
+  /** Appends numbers and returns the offset at which they start. It may replace `values` with a larger array. */
   append(more: Int32Array): number {
     const start = this.length;
     this.length += more.length;
@@ -166,7 +174,7 @@ function bitOf(hashes: Int32Array, index: number, bit: number): number {
   return ((hashes[index * HASH_WORDS + (bit >> 5)] as number) >>> bit) & 1;
 }
 
-/** Between the first `words` words of `hash`, and one of the `stored` hashes of that length. */
+/** Counts the bits that differ between the first `words` words of `hash` and the stored hash at `index`. */
 function differingBits(hash: Int32Array, stored: Int32Array, index: number, words: number): number {
   let count = 0;
   for (let word = 0; word < words; word++) {

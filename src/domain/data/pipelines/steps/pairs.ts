@@ -12,7 +12,7 @@ import { columnSchema, defineStep, FilteredRow, modelCallShape, type RowContext,
 const candidateSchema = z.union(
   [
     z.strictObject({ column: columnSchema }),
-    z.strictObject({ ...modelCallShape, system: templateSchema.optional().describe("For this model alone") }),
+    z.strictObject({ ...modelCallShape, system: templateSchema.optional().describe("A system prompt for this model only") }),
   ],
   "write {column: NAME}, or {model: NAME} with any `system` and `generation`.",
 );
@@ -24,7 +24,7 @@ const options = z
     input: columnSchema.describe("The question, or the chat so far"),
     chosen: candidateSchema.optional(),
     rejected: candidateSchema.optional(),
-    candidates: z.array(candidateSchema).min(2).optional().describe("The judge's best is chosen, its worst rejected"),
+    candidates: z.array(candidateSchema).min(2).optional().describe("The reply with the highest score is chosen, and the lowest is rejected"),
     judge: z.strictObject(stepRubricShape).superRefine(checkRubric).optional(),
     keep: keepSchema,
   })
@@ -38,7 +38,10 @@ function candidatesOf({ candidates, chosen, rejected }: z.output<typeof options>
   return candidates ?? [chosen, rejected].filter((candidate) => candidate !== undefined);
 }
 
-/** Every reply is got within the one row, so a failure cannot shift one model's replies against another's. */
+/**
+ * The step that builds preference pairs. All of a pair's replies are generated within one row, so a failed call cannot
+ * misalign one model's replies with another's.
+ */
 export const pairs = defineStep({
   options,
   needs: (step) => [
@@ -81,7 +84,7 @@ async function replyOf(from: ReplySource, prompt: Message[], values: RowValues, 
   return (await ask(from.model, [...opening, ...prompt], { generation: from.generation })).text;
 }
 
-/** Each reply is marked alone, so their order cannot sway the judge. */
+/** Picks the best and the worst reply. Each is graded separately, so that their order cannot bias the judge. */
 async function rank(
   rubric: Rubric,
   replies: readonly string[],

@@ -11,7 +11,9 @@ export function bitDifference(cosine: number): number {
   return Math.acos(cosine) / Math.PI;
 }
 
-/** SimHash (Charikar, 2002): each bit says on which side of a random hyperplane a vector lies. Seeded. */
+/**
+ * Returns a seeded SimHash function (Charikar, 2002). Each bit says on which side of a random hyperplane a vector lies.
+ */
 export function simHasher(dimensions: number): (vector: Float32Array) => Int32Array {
   const size = Math.max(HASH_BITS, 2 ** Math.ceil(Math.log2(dimensions)));
   const signs = Array.from({ length: ROUNDS }, (_, round) =>
@@ -32,7 +34,7 @@ export function simHasher(dimensions: number): (vector: Float32Array) => Int32Ar
   };
 }
 
-/** In place, and without scaling. */
+/** Applies the Walsh-Hadamard transform in place, without scaling. */
 function hadamard(values: Float64Array): void {
   for (let half = 1; half < values.length; half *= 2) {
     for (let start = 0; start < values.length; start += 2 * half) {

@@ -7,39 +7,44 @@ import type { RowValues } from "../../datasets/row.ts";
 import type { SearchFunction } from "../../retrieval/search.ts";
 import type { StepInputRow } from "../row.ts";
 
-/** A step as a module writes it. It gives the row's new values, a list of rows, or null to leave the row out. */
+/**
+ * A custom step in a pipeline module. It returns the row's new values, a list of rows, or null to filter the row out.
+ */
 export type StepFunction = (values: RowValues, context: RowContext) => StepFunctionResult | Promise<StepFunctionResult>;
 type StepFunctionResult = RowValues | readonly RowValues[] | null;
 
 export interface AskOptions {
   readonly generation?: Generation;
-  /** The reply must be JSON that fits it. */
+  /** A JSON Schema that the reply must match. */
   readonly schema?: JsonSchema;
 }
 
 export interface ModelReply {
-  /** Trimmed, never empty, and without the reasoning. */
+  /** The reply's text without its reasoning. It is trimmed and never empty. */
   readonly text: string;
   readonly reasoning: string | undefined;
-  /** Set when a schema was given. */
+  /** The parsed reply, if a schema was given. */
   readonly json?: unknown;
 }
 
 export interface RowContext {
   /**
-   * Records the call on the row, and fails the row if the reply is cut off, refused or empty. Asking the same thing
-   * twice gives two replies. The model must be among the step's `models`.
+   * Calls a model and records the call on the row. Fails the row if the reply is cut off, refused or empty. Making the
+   * same request twice gives two replies. The model must be among the step's `models`.
    */
   ask(model: string, messages: readonly Message[], options?: AskOptions): Promise<ModelReply>;
   readonly signal: AbortSignal;
 }
 
-/** Leaves a row out on purpose, which is not a failure. */
+/** A step returns this to leave a row out on purpose, which does not count as a failure. */
 export class FilteredRow {
   constructor(readonly reason: string) {}
 }
 
-/** Child rows whose ids come from one column's content, so that they survive the coming and going of their siblings. */
+/**
+ * A step returns this to split a row into child rows whose ids come from one column's content. The ids stay the same
+ * when sibling rows are added or removed.
+ */
 export class KeyedChildRows {
   constructor(
     readonly column: string,
@@ -47,49 +52,54 @@ export class KeyedChildRows {
   ) {}
 }
 
-/** Throw it to fail one row. Any other error stops the run. */
+/** Returns the error that a step throws to fail one row. Any other error stops the run. */
 export function rowFailure(reason: string): TunesmithError {
   return new TunesmithError("invalid_data", reason);
 }
 
-/** All of the row's new values, under the same id; or a list, each item a child row; or `Filtered`. */
+/** What a step returns for a row: all of its new values, several child rows, or a `FilteredRow`. */
 export type RowOutcome = RowValues | readonly RowValues[] | KeyedChildRows | FilteredRow;
 
 export type RowStep = (row: StepInputRow, context: RowContext) => RowOutcome | Promise<RowOutcome>;
 
-/** Gives the rows to leave out, as reasons by id. `rows` streams those still in, in order, as often as it is called. */
+/**
+ * A step that sees all rows together. It returns the reason for each row to filter out, by id. Each call of `rows`
+ * streams the remaining rows in order.
+ */
 export type WholeSetStep = (rows: () => AsyncIterable<StepInputRow>) => Promise<ReadonlyMap<string, string>>;
 
-/** What steps need from outside the domain. src/app/data/pipelines/step-tools.ts provides it. */
+/** The services that steps need from outside the domain. `StepRunner` provides them. */
 export interface StepServices {
-  /** The functions of the pipeline's module, by their place among its steps. */
+  /** The functions of the pipeline's module, by step index. */
   readonly customSteps: ReadonlyMap<number, StepFunction>;
-  /** The run's. */
+  /** The run's seed. */
   readonly seed: number;
   readonly signal: AbortSignal;
-  /** A vector of norm 1 for each text. The model must be among the step's `embedders`. */
+  /** Returns a unit vector for each text. The model must be among the step's `embedders`. */
   embed(model: string, texts: readonly string[]): Promise<readonly Float32Array[]>;
   readonly search: SearchFunction;
   readonly checkJson: CheckJson;
 }
 
 interface StepDeclarations<Options> {
-  /** The columns that it reads. A spec is refused if no earlier step or source gives one. */
+  /**
+   * The columns that the step reads. A spec is refused if neither the source nor an earlier step provides one of them.
+   */
   needs(options: Options): readonly string[];
-  /** The columns that it writes. "unknown" ends the checking of later steps. */
+  /** The columns that the step writes. After "unknown", the columns of later steps are not checked. */
   adds?(options: Options): readonly string[] | "unknown";
-  /** Whether its rows have only the columns that it adds. */
+  /** Whether the step's output rows have only the columns that it adds. */
   replaces?(options: Options): boolean;
-  /** The chat models that it asks, which are pinned at submission. */
+  /** The chat models that the step calls, which are pinned at submission. */
   models?(options: Options): readonly string[];
-  /** The embedding models that it uses, which are pinned too. */
+  /** The embedding models that the step uses, which are pinned at submission. */
   embedders?(options: Options): readonly string[];
 }
 
 interface StepImplementation<Options> {
-  /** Give this or `wholeSet`. */
+  /** Creates the function that processes one row. A step defines either this or `wholeSet`. */
   perRow?(options: Options, services: StepServices): RowStep | Promise<RowStep>;
-  /** Waits for every earlier step to finish. */
+  /** Creates the function that processes all rows together, once every earlier step has finished. */
   wholeSet?(options: Options, services: StepServices): WholeSetStep | Promise<WholeSetStep>;
 }
 
@@ -99,7 +109,9 @@ export interface StepDefinition<Schema extends z.ZodType = z.ZodType>
   readonly options: Schema;
 }
 
-/** Infers the type of `options` in the definition's functions. */
+/**
+ * Returns the step definition unchanged. It lets TypeScript infer the type of `options` in the definition's functions.
+ */
 export function defineStep<Schema extends z.ZodType>(definition: StepDefinition<Schema>): StepDefinition<Schema> {
   return definition;
 }
@@ -109,5 +121,5 @@ export const columnSchema = z.string().min(1);
 /** The options of every step that asks a model. */
 export const modelCallShape = {
   model: z.string().min(1).describe("A checkpoint, a name under `models`, provider:model, a Hub id or builtin/tiny"),
-  generation: generationSchema.optional().describe("Over the model's own settings"),
+  generation: generationSchema.optional().describe("Overrides the model's own generation settings"),
 };

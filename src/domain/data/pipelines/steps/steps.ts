@@ -10,7 +10,7 @@ import { judge } from "./judge.ts";
 import { pairs } from "./pairs.ts";
 import type { StepDefinition } from "./step.ts";
 
-/** Each key is the `type` in its definition's options. */
+/** The built-in pipeline steps. Each key is the `type` in its definition's options. */
 const STEPS = {
   custom,
   generate,
@@ -39,7 +39,7 @@ export function definitionOf({ type }: StepSpec): StepDefinition {
   return STEPS[type];
 }
 
-/** The chat models that these steps ask, each once. */
+/** Returns the distinct chat models that these steps call. */
 export function modelsOf(steps: readonly StepSpec[]): string[] {
   return [...new Set(steps.flatMap((step) => definitionOf(step).models?.(step) ?? []))];
 }

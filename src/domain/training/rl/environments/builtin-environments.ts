@@ -3,7 +3,9 @@ import { positiveInt } from "../../../runs/spec.ts";
 import { createTool, type ToolSpec, toolSpecSchema } from "./builtin-tools.ts";
 import type { BuiltinEnvironment } from "./environment.ts";
 
-/** The row's prompt, with built-in tools. The first reply that calls none is the answer. */
+/**
+ * The built-in `tools` environment: the row's prompt plus built-in tools. The first reply without a tool call ends it.
+ */
 const toolUse: BuiltinEnvironment<{ tools: ToolSpec[] }> = {
   options: z.strictObject({ tools: z.array(toolSpecSchema).min(1).default(["calculator"]) }),
   async pin({ tools }, pinSearch) {
@@ -25,7 +27,7 @@ export const BUILTIN_ENVIRONMENTS = new Map<string, BuiltinEnvironment>(Object.e
 /** The keys that every environment has. The rest depend on the `type`, which may be the name of a project's file. */
 export const environmentSettingsSchema = z.looseObject({
   type: z.string().min(1),
-  max_turns: positiveInt.max(1000).optional().describe(`Replies in an episode. ${DEFAULT_MAX_TURNS} by default`),
+  max_turns: positiveInt.max(1000).optional().describe(`The most replies in an episode, ${DEFAULT_MAX_TURNS} by default`),
   hash: z.string().optional().describe("Pins the code of a project's environment"),
 });
 export type EnvironmentSettings = z.infer<typeof environmentSettingsSchema>;

@@ -2,9 +2,9 @@ import { z } from "zod";
 import { messageOf } from "../../../errors.ts";
 import { type BuiltinTool, toolError } from "./tool-calls.ts";
 
-/** Also bounds the depth of the parser's recursion. */
+/** The longest expression that the calculator accepts. This also limits the depth of the parser's recursion. */
 const MAX_LENGTH = 500;
-/** As many as a double always holds, so that 0.1 + 0.2 is 0.3. */
+/** Results are rounded to the significant digits that a double always holds, so that 0.1 + 0.2 is 0.3. */
 const DIGITS = 15;
 const TOKEN = /(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|\*\*|[a-z]+|\S/gi;
 const FUNCTIONS = new Map(Object.entries({ sqrt: Math.sqrt, abs: Math.abs, floor: Math.floor, ceil: Math.ceil }));
@@ -35,7 +35,7 @@ export function calculate(expression: string): string {
   }
 }
 
-/** By recursive descent: what the model wrote is never run as code. */
+/** Evaluates an expression with a recursive-descent parser, so that the model's text is never run as code. */
 function evaluate(tokens: readonly string[]): number {
   let at = 0;
   const take = (...wanted: string[]): string | undefined =>

@@ -9,65 +9,71 @@ import { unlessAborted } from "../../../unless-aborted.ts";
 import { validate } from "../../../validation.ts";
 import { type CallableTool, declarationOf, runToolCalls, type ToolResources } from "./tool-calls.ts";
 
-/** A row as something to attempt: its prompt, its tools and its target, which the policy is never shown. */
+/** A dataset row as an RL problem: its prompt, its tools, and its target, which the policy never sees. */
 export interface Problem extends EvalCase {
   readonly row: SourceRow & { readonly id: number };
 }
 
-/** What follows one reply of the policy. */
+/** The environment's response to one reply of the policy. */
 export interface Reaction {
-  /** Added to the chat, after which the policy replies again. None ends the episode. */
+  /** Messages to add to the chat before the policy replies again. An empty list ends the episode. */
   readonly messages: readonly Message[];
-  /** Summed over the episode, and added to what the spec's rewards give. */
+  /** A reward for this turn. These are summed over the episode and added to the spec's `rewards`. */
   readonly reward?: number;
 }
 
-/** One episode in progress. It may keep state between replies. */
+/** The environment's side of one episode in progress. It may keep state between replies. */
 export interface EnvironmentState {
   readonly messages: readonly Message[];
   readonly tools: readonly Tool[];
-  /** If it throws, the episode has no reward, and the run goes on. */
+  /** Responds to a reply of the policy. If it throws, the episode gets no reward and the run continues. */
   react(reply: ParsedReply, signal: AbortSignal): Reaction | Promise<Reaction>;
 }
 
 /**
- * Starts an episode. The episodes of a group share the seed, so that they face the same task, and any randomness must
- * come from it, or a resumed run would differ.
+ * Starts an episode. The episodes of a group share the seed, so that they face the same task. All randomness must come
+ * from the seed, or a resumed run would differ.
  */
 export type Environment = (problem: Problem, seed: number) => EnvironmentState | Promise<EnvironmentState>;
 
-/** The row's prompt, and one reply. */
+/** The default environment: the policy gets the row's prompt and replies once. */
 export const singleTurn: Environment = ({ prompt, tools }) => ({
   messages: prompt,
   tools,
   react: () => ({ messages: [] }),
 });
 
-/** One episode in progress. Keep its state in the closure of `start`. */
+/**
+ * What a user's environment returns from `start` for one episode. Keep the episode's state in the closure of `start`.
+ */
 export interface Task {
-  /** By default, the row's prompt. */
+  /** The episode's first messages. By default they are the row's prompt. */
   readonly messages?: readonly Message[];
   readonly tools?: readonly CallableTool[];
-  /** Answers each reply that calls no tool. Without it, or if it returns no messages, that reply ends the episode. */
+  /**
+   * Responds to each reply that calls no tool. If it is missing or returns no messages, that reply ends the episode.
+   */
   respond?(reply: Message, signal: AbortSignal): Partial<Reaction> | Promise<Partial<Reaction>>;
 }
 
 export interface EnvironmentDefinition {
-  /** Replies in an episode, unless the spec says otherwise. */
+  /** The most replies in an episode, unless the spec sets another limit. */
   readonly max_turns?: number;
-  /** A group's episodes share the seed. Take all randomness from it, or a resumed run would differ. */
+  /**
+   * Starts an episode. A group's episodes share the seed. Take all randomness from it, or a resumed run would differ.
+   */
   start(problem: Problem, seed: number): Task | Promise<Task>;
 }
 
 export interface BuiltinEnvironment<Options = Readonly<Record<string, unknown>>> {
-  /** Its keys in a spec, beside `type` and `max_turns`. */
+  /** The schema of the environment's keys in a spec, other than `type` and `max_turns`. */
   readonly options: z.ZodObject & z.ZodType<Options>;
-  /** Gives its options with the revision of each collection that they name. `at` is a place among them. */
+  /** Returns the options with each collection pinned to a revision. `at` is the option's path, for error messages. */
   pin(options: Options, pinSearch: <S extends SearchSettings>(settings: S, at: string) => Promise<S>): Promise<Options>;
   create(options: Options, resources: ToolResources): Promise<EnvironmentDefinition>;
 }
 
-/** Gives the default export of a module in `environments/` its types. */
+/** Adds type checking to the default export of a module in `environments/`. */
 export function defineEnvironment(definition: EnvironmentDefinition): EnvironmentDefinition {
   return definition;
 }
@@ -76,7 +82,7 @@ export const functionSchema = z.custom((value) => typeof value === "function", "
 
 const toolSchema = z.looseObject({ name: z.string().min(1), call: functionSchema });
 
-// A project's module is run without a type check, so what it returns is input like any other.
+// A project's module runs without a type check, so its return values are validated like any other input.
 const taskSchema = z.strictObject({
   messages: messagesSchema.optional(),
   tools: z.array(toolSchema).refine(hasDistinctNames, "two tools have the same name.").optional(),
@@ -84,7 +90,10 @@ const taskSchema = z.strictObject({
 });
 const reactionSchema = z.strictObject({ messages: z.array(messageSchema).default([]), reward: z.number().optional() });
 
-/** Adds what all environments need: tool calls are answered, turns are counted, and a cancel is never kept waiting. */
+/**
+ * Turns a definition into a runnable environment, which runs tool calls, enforces the turn limit, and stops waiting for
+ * the user's code when the run is cancelled.
+ */
 export function createEnvironment(
   definition: EnvironmentDefinition,
   maxTurns: number,
@@ -101,7 +110,7 @@ export function createEnvironment(
       async react(reply, signal) {
         const isLast = ++turns >= maxTurns;
         if (reply.message.tool_calls?.length || reply.unparsedToolCalls?.length) {
-          // Nobody would read the results of the last turn's calls.
+          // The last turn's tool calls are not run, because the policy would never read their results.
           return { messages: isLast ? [] : await unlessAborted(runToolCalls(reply, tools, resources, signal), signal) };
         }
         const reaction = await unlessAborted(respond(task, reply.message, signal), signal);

@@ -11,9 +11,11 @@ type JsonObject = Readonly<Record<string, unknown>>;
 export interface CallableTool {
   readonly name: string;
   readonly description?: string;
-  /** A JSON Schema. Arguments that do not fit it go back to the model as an error, and never reach `call`. */
+  /**
+   * A JSON Schema for the arguments. Invalid arguments are reported to the model as an error, and never reach `call`.
+   */
   readonly parameters?: JsonObject;
-  /** Return the model's own mistakes as text, so that it can learn from them. Throwing fails the episode. */
+  /** Runs the tool. Return the model's mistakes as text, so that it can learn from them. Throwing fails the episode. */
   call(args: JsonObject, signal: AbortSignal): string | Promise<string>;
 }
 
@@ -24,9 +26,11 @@ export interface ToolResources {
 }
 
 export interface BuiltinTool<Options = JsonObject> {
-  /** Its keys in a spec, with its name as `type`. */
+  /** The schema of the tool's keys in a spec, where `type` is the tool's name. */
   readonly options: z.ZodObject & z.ZodType<Options>;
-  /** Called when a run is submitted, which is the time to refuse, and again when it starts. */
+  /**
+   * Creates the tool. It is called at submission, when it should throw for bad options, and again when the run starts.
+   */
   create(options: Options, resources: ToolResources): CallableTool | Promise<CallableTool>;
 }
 
@@ -41,10 +45,14 @@ export function toolError(reason: string): string {
   return `Error: ${reason}`;
 }
 
-/** Some formats must name the tool that a result is from, even when no name could be read. */
+/**
+ * The fields of the result for a tool call that could not be parsed. Some chat formats require a tool name even then.
+ */
 const UNREADABLE = { role: "tool", name: "unknown", tool_call_id: "unknown" } as const;
 
-/** One result for each call, in order, since a tool may change what the next one sees. */
+/**
+ * Runs a reply's tool calls and returns a message for each. They run in order, because one call may affect the next.
+ */
 export async function runToolCalls(
   { message, unparsedToolCalls = [] }: ParsedReply,
   tools: readonly CallableTool[],
@@ -88,7 +96,7 @@ const CHAT_WITH_TOOL_CALL: readonly Message[] = [
   },
 ];
 
-/** Whether a call that the format writes is read back as one. If not, no tool could ever be called. */
+/** Whether a renderer can parse the tool calls that it renders. If it cannot, no tool could ever be called. */
 export function readsToolCalls(renderer: Renderer): boolean {
   try {
     const { tokens, weights } = renderer.supervisedExample(CHAT_WITH_TOOL_CALL, "last_assistant_message");

@@ -3,11 +3,14 @@ import { knownMean } from "../../../statistics/moments.ts";
 import type { Metrics } from "../../metrics.ts";
 
 export interface EpisodeReward {
-  /** The weighted sum, always finite. Null if the episode could not be scored, and so must not be trained on. */
+  /**
+   * The weighted sum of the rewards, always finite. It is null if the episode could not be scored and must not be
+   * trained on.
+   */
   readonly total: number | null;
-  /** Each reward by name, before its weight. */
+  /** The unweighted value of each reward, by name. */
   readonly parts: Readonly<Record<string, number | null>>;
-  /** Whether it passed every reward that has a pass mark, if there is one. */
+  /** Whether the episode passed every reward that has a pass threshold. It is undefined if no reward has one. */
   readonly passed?: boolean;
   /** Why the total is null. */
   readonly error: string | null;
@@ -16,7 +19,7 @@ export interface EpisodeReward {
 export interface RewardComponent extends Pick<Score, "value" | "reason"> {
   readonly name: string;
   readonly weight: number;
-  /** The lowest value that counts as right, if any does. */
+  /** The lowest value that counts as a pass, or null if the reward has no such threshold. */
   readonly pass: number | null;
 }
 
@@ -24,7 +27,10 @@ export function unrewarded(error: string): EpisodeReward {
   return { total: null, parts: {}, error };
 }
 
-/** A part that failed is never taken for 0, which would teach the model whatever makes a grader fail, or not fail. */
+/**
+ * Adds up an episode's weighted rewards. If one of them failed, the total is null. Counting a failure as 0 would train
+ * the model to cause or to avoid grader failures.
+ */
 export function sumRewards(given: readonly RewardComponent[]): EpisodeReward {
   const parts = Object.fromEntries(given.map((part) => [part.name, faultOf(part) ? null : part.value]));
   const counted = given.filter(({ weight }) => weight !== 0);
@@ -33,7 +39,7 @@ export function sumRewards(given: readonly RewardComponent[]): EpisodeReward {
   const total = counted.reduce((sum, { weight, value }) => sum + weight * (value ?? 0), 0);
   const marks = counted.flatMap(({ weight, pass, value }) => (weight > 0 && pass !== null ? (value ?? 0) >= pass : []));
   const passed = marks.length > 0 ? marks.every(Boolean) : undefined;
-  // Back ends hold advantages as float32.
+  // The total must be finite in float32, because back ends hold advantages in that type.
   if (Number.isFinite(Math.fround(total))) return { total, parts, passed, error: null };
   return { total: null, parts, error: `The rewards add up to ${total}, which is too large to train on.` };
 }
@@ -43,7 +49,7 @@ export function faultOf({ name, value, reason = "It gave no score." }: RewardCom
   return Number.isFinite(value) ? undefined : `${name}: It gave ${value}.`;
 }
 
-/** Means over the episodes that have a value, and a count of those that have no total. */
+/** Returns the mean of each reward over the episodes that have a value for it, and the number of unscored episodes. */
 export function rewardMetrics(rewards: readonly EpisodeReward[]): Metrics {
   const names = new Set(rewards.flatMap(({ parts }) => Object.keys(parts)));
   const byName = [...names].map((name) => [

@@ -6,43 +6,49 @@ import { meanOf } from "../../../statistics/moments.ts";
 import type { Datum } from "../../datum.ts";
 import { type Episode, type EpisodeGroup, type EpisodeTurn, hasEmptyReply } from "../episode.ts";
 
-/** What a likelihood reward may ask of the model. */
+/** The logprobs and tokens that a likelihood reward can request from the model. */
 export interface LogprobSource {
   /** For each datum, the logprob of each target under the weights being trained. */
   policy(data: readonly Datum[]): Promise<readonly (readonly number[])[]>;
-  /** Of each token of the action, under the base model with no adapter. */
+  /** The logprob of each token of a turn's action, under the base model with no adapter. */
   base(turn: EpisodeTurn): Promise<readonly number[]>;
-  /** The row's target as the model would write it in place of its last reply, with the token that ends it. */
+  /** The tokens of the row's target, rendered in place of the last reply and including the stop token. */
   answerTokens(episode: Episode): Promise<Tokens>;
 }
 
-/** A reward that is read from a model's probabilities, and so needs no grader. */
+/** A reward that is computed from a model's logprobs, and so needs no grader. */
 export interface LikelihoodReward<Schema extends z.ZodType = z.ZodType> {
-  /** From `scorerOptions`. */
+  /** The schema of the reward's keys in a spec, built with `scorerOptions`. */
   readonly options: Schema;
   readonly needsTarget: boolean;
-  /** One value an episode. Each has a reply that is not empty, and a target if one is needed. */
+  /**
+   * Returns one value for each episode. Every episode passed in has a non-empty reply, and a target if one is needed.
+   */
   score(episodes: readonly Episode[], options: z.output<Schema>, model: LogprobSource): Promise<number[]>;
 }
 
-/** Infers the type of `options` in `score`. */
+/** Returns the reward unchanged. It lets TypeScript infer the type of `options` in `score`. */
 export function defineReward<Schema extends z.ZodType>(reward: LikelihoodReward<Schema>): LikelihoodReward<Schema> {
   return reward;
 }
 
-/** In nats a token. A blind guess among 250,000 tokens gets -12.4. */
+/**
+ * The reward of an empty reply whose group has no scored reply, in nats per token. For comparison, a uniform guess
+ * among 250,000 tokens gets -12.4.
+ */
 const NOTHING_TO_COMPARE = -20;
 
 /**
- * What an empty reply gets, given what the rest of its group got. Stopping at once can be very likely, so it must not
- * be scored like the others; and a fixed floor that is sure to be lowest would drown the differences between them.
+ * Returns the reward for an empty reply: 1 less than the lowest in its group. Stopping at once can be very likely, so
+ * an empty reply must not be scored like the others. A fixed value that is sure to be lowest would swamp the
+ * differences between the other replies.
  */
 export function emptyReplyReward(others: readonly number[]): number {
   const finite = others.filter(Number.isFinite);
   return finite.length === 0 ? NOTHING_TO_COMPARE : Math.min(...finite) - 1;
 }
 
-/** Minus the mean NLL of the tokens that the policy wrote, given what it had read. */
+/** A reward of minus the mean NLL of the tokens that the policy sampled. */
 export const inverseLoss = defineReward({
   options: scorerOptions("inverse_loss", {
     under: z.enum(["policy", "base"]).default("policy").describe("The weights being trained, or the frozen base model"),
@@ -51,7 +57,7 @@ export const inverseLoss = defineReward({
   score: (episodes, { under }, model) =>
     Promise.all(
       episodes.map(async ({ turns }) => {
-        // The sampler was the policy, so its logprobs need no second pass.
+        // The policy's logprobs were recorded during sampling, so they need no second forward pass.
         const written = turns.map((turn) => (under === "policy" ? turn.logprobs : model.base(turn)));
         return meanOf((await Promise.all(written)).flat());
       }),
@@ -59,9 +65,9 @@ export const inverseLoss = defineReward({
 });
 
 /**
- * ln(coverage) - CE. CE is the mean cross-entropy of the answer's tokens under the logits that the reply produced,
- * position by position, and coverage is min(1, reply length / answer length). Multiplying -CE by the coverage would
- * bring a short reply nearer to 0, the best reward.
+ * A reward of ln(coverage) - CE. CE is the mean cross-entropy of the answer's tokens under the logits that the reply
+ * produced, position by position, and coverage is min(1, reply length / answer length). Multiplying -CE by the coverage
+ * instead would bring a short reply nearer to 0, the best reward.
  */
 export const answerCoverage = defineReward({
   options: scorerOptions("answer_coverage", {}),
@@ -85,7 +91,10 @@ export const answerCoverage = defineReward({
   },
 });
 
-/** The model reads its own reply, and is scored on the answer's token at each of the reply's positions. */
+/**
+ * Builds a datum whose input is the policy's own reply, and whose targets are the answer's tokens at the same
+ * positions.
+ */
 function coverageDatum({ observation, action }: EpisodeTurn, answer: Tokens): Datum {
   const prompt = observation.slice(1);
   return {
@@ -108,7 +117,7 @@ export function likelihoodRewardOf({ type }: LikelihoodOptions): LikelihoodRewar
   return LIKELIHOOD_REWARDS[type];
 }
 
-/** Asks the model about all the groups at once, then puts each empty reply below the rest of its own group. */
+/** Scores all the groups' episodes in one batch, and then ranks each empty reply below the rest of its group. */
 export async function likelihoodScores(
   groups: readonly EpisodeGroup[],
   options: LikelihoodOptions,

@@ -4,9 +4,9 @@ import { nameOrOptions } from "../../../runs/name-or-options.ts";
 import { needsTarget, SCORER_OPTIONS, type ScorerOptions } from "../../../scoring/scorers/scorers.ts";
 import { LIKELIHOOD_REWARDS, type LikelihoodOptions, likelihoodRewardOf } from "./likelihood-rewards.ts";
 
-/** The name of what an environment itself gives, among an episode's parts. */
+/** The name under which an environment's own reward is listed among an episode's rewards. */
 export const ENVIRONMENT_PART = "environment";
-/** Metrics keep these names for themselves. */
+/** A reward may not have one of these names, because built-in reward metrics use them. */
 const RESERVED_NAMES = [ENVIRONMENT_PART, "total", "failed", "passed"];
 
 export type RewardOptions = (ScorerOptions | LikelihoodOptions) & { weight: number };
@@ -14,7 +14,7 @@ export type RewardOptions = (ScorerOptions | LikelihoodOptions) & { weight: numb
 const weight = z.number().default(1).describe("Below 0 for a penalty, or 0 to measure without training on it");
 const unweighted: z.ZodObject[] = [...SCORER_OPTIONS, ...Object.values(LIKELIHOOD_REWARDS).map((r) => r.options)];
 const weighted = unweighted.map((options): z.ZodObject => options.safeExtend({ weight })) as [z.ZodObject];
-// A table mapped at run time loses its types, so the union is given them back.
+// Mapping over the schemas at run time loses their types, so the cast restores them.
 const rewardOptionsSchema = z.discriminatedUnion("type", weighted) as unknown as z.ZodType<RewardOptions>;
 const TYPES = unweighted.map(({ shape }) => shape.type.value as RewardOptions["type"]);
 
@@ -39,12 +39,12 @@ export const rewardSettingsSchema = z.strictObject({
 });
 export type RewardSettings = z.infer<typeof rewardSettingsSchema>;
 
-/** With every default filled in. */
+/** Expands a reward that is given only by name into its options, with every default filled in. */
 export function rewardOptionsOf(spec: RewardSpec): RewardOptions {
   return typeof spec === "string" ? rewardOptionsSchema.parse({ type: spec }) : spec;
 }
 
-/** The key of its values in rollouts and metrics. */
+/** Returns the name under which a reward appears in rollouts and metrics. */
 export function rewardName(spec: RewardSpec): string {
   return typeof spec === "string" ? spec : (spec.name ?? spec.type);
 }

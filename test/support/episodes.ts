@@ -1,7 +1,7 @@
 import type { Episode } from "../../src/domain/training/rl/episode.ts";
 
 /** A one-turn episode. Its tokens need not spell its text. */
-export function played({
+export function makeEpisode({
   text = "hi",
   target = "yes",
   observation = [1, 2],
