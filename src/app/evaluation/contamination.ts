@@ -15,7 +15,7 @@ import { Models } from "../models/models.ts";
 import { DpoRowReader } from "../training/dpo.ts";
 import { ProblemRowReader } from "../training/rl/on-policy.ts";
 import { SftRowReader } from "../training/sft.ts";
-import { planBatches, type RowReader, trainingRows } from "../training/training-rows.ts";
+import { planBatches, trainingRows } from "../training/training-rows.ts";
 
 /** Finds an eval's questions that its model was trained on. */
 @injectable()
@@ -90,14 +90,12 @@ async function trainedRows(
   format: LoadedChatFormat,
   datasets: Datasets,
 ): Promise<number[]> {
-  const open = (each: AnyTrainingSpec, dataset: Dataset): RowReader => {
-    if (each.kind === "sft") return new SftRowReader(each, format, dataset, datasets);
-    if (each.kind === "dpo") return new DpoRowReader(each, format, dataset, datasets);
-    return new ProblemRowReader(each, format, dataset, datasets);
-  };
-  const { train } = await trainingRows(spec, datasets, open);
+  let split: { train: { ids: number[] } };
+  if (spec.kind === "sft") split = await trainingRows(SftRowReader, spec, format, datasets);
+  else if (spec.kind === "dpo") split = await trainingRows(DpoRowReader, spec, format, datasets);
+  else split = await trainingRows(ProblemRowReader, spec, format, datasets);
   const trained = new Set<number>();
-  for (const { step, rows } of planBatches(train.ids, spec).from(0)) {
+  for (const { step, rows } of planBatches(split.train.ids, spec).from(0)) {
     if (step >= steps) break;
     for (const id of rows) trained.add(id);
   }

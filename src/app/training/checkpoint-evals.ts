@@ -1,7 +1,6 @@
 import { inject, injectable } from "inversify";
 import { hasCode, messageOf } from "../../domain/errors.ts";
-import type { EvalSpec } from "../../domain/evaluation/eval-spec.ts";
-import { type EvalTask, namedTask } from "../../domain/evaluation/eval-spec.ts";
+import { type EvalSpec, type EvalTask, namedTask } from "../../domain/evaluation/eval-spec.ts";
 import { withoutUnreliableMeans } from "../../domain/evaluation/missing-scores.ts";
 import { asDiskFull } from "../../domain/operations/storage/disk-full.ts";
 import type { Page, PageRequest } from "../../domain/page.ts";
@@ -16,10 +15,7 @@ import type { RunContext } from "../runs/run-context.ts";
 import { Runs } from "../runs/runs.ts";
 import { TOKENS } from "../tokens.ts";
 
-/**
- * Checks a training run's evals against its base model and pins their datasets, so that every checkpoint is evaluated
- * on the same rows, whatever is uploaded meanwhile.
- */
+/** Checks a training run's evals and pins their datasets, so that every checkpoint is tested on the same rows. */
 export async function pinEvals<Spec extends TrainingSpec>(
   run: PreparedRun<Spec>,
   check: CheckSpec,
@@ -42,24 +38,7 @@ export async function pinEvals<Spec extends TrainingSpec>(
   return { ...run, spec: { ...run.spec, evals }, warnings };
 }
 
-/** Removes the keys that choose the model, because each checkpoint supplies its own. */
-function withoutModel({
-  kind,
-  model,
-  backend,
-  revision,
-  renderer,
-  steering,
-  replies_from,
-  ...task
-}: EvalSpec): EvalTask {
-  return task;
-}
-
-/**
- * Queues a checkpoint's evals without waiting for them, which would deadlock a queue with one slot. Calling it again
- * for the same checkpoint starts nothing new.
- */
+/** Queues a checkpoint's evals, once each. Waiting for them here would deadlock a queue with one slot. */
 export async function evaluateCheckpoint(spec: TrainingSpec, { model }: Checkpoint, run: RunContext): Promise<void> {
   for (const task of (spec.evals ?? []).map(namedTask)) {
     await run.spawn({ kind: "eval", model, ...task }, checkpointEvalKey(model, task.name)).catch((error) => {
@@ -92,4 +71,10 @@ export class CheckpointScores {
     }
     return { data, next_cursor };
   }
+}
+
+/** Removes the keys that choose the model, because each checkpoint supplies its own. */
+function withoutModel(spec: EvalSpec): EvalTask {
+  const { kind, model, backend, revision, renderer, steering, replies_from, ...task } = spec;
+  return task;
 }

@@ -19,16 +19,12 @@ import type { Backend } from "../../ports/backend.ts";
 import type { DeletionStore, LockedStores } from "../../ports/deletion-store.ts";
 import type { RunStore } from "../../ports/run-store.ts";
 import type { Tracker } from "../../ports/tracker.ts";
-import type { Config } from "../config/config.ts";
-import { onlyChats } from "../config/config.ts";
+import { type Config, onlyChats } from "../config/config.ts";
 import { refuseIfUsed } from "../operations/deletions.ts";
 import { exportRunFiles } from "../runs/run-files.ts";
 import { TOKENS } from "../tokens.ts";
 
-/**
- * Deletes single checkpoints, on request or once training no longer needs them. A checkpoint's database record is
- * removed before its files.
- */
+/** Deletes single checkpoints, on request or when no longer needed. The record is removed before the files. */
 @injectable()
 export class CheckpointRemoval {
   constructor(

@@ -1,11 +1,9 @@
 import { inject, injectable } from "inversify";
 import type { Message } from "../../domain/chat/message.ts";
-import type { Dataset } from "../../domain/data/datasets/dataset.ts";
 import { nameRows } from "../../domain/data/datasets/findings.ts";
 import { checkPairColumns, type PreferencePair, toPairOfChats } from "../../domain/data/datasets/preferences.ts";
 import type { SourceRow } from "../../domain/data/datasets/row.ts";
 import { TunesmithError } from "../../domain/errors.ts";
-import type { LoadedChatFormat } from "../../domain/models/model-format.ts";
 import { selectRows } from "../../domain/runs/spec.ts";
 import type { Datum } from "../../domain/training/datum.ts";
 import { preferenceDefaults } from "../../domain/training/default-hyperparameters.ts";
@@ -22,7 +20,7 @@ import type { CheckSpec, PreparedRun, RunKind } from "../runs/kinds.ts";
 import type { RunContext } from "../runs/run-context.ts";
 import { openReference } from "./reference-model.ts";
 import type { Objective } from "./training-loop.ts";
-import { planBatches, type RowReader, type RowValidation, type TrainingRows, trainingRows } from "./training-rows.ts";
+import { planBatches, RowReader, type RowValidation, trainingRows } from "./training-rows.ts";
 import { TrainingService } from "./training-service.ts";
 
 /** The relative error allowed in a reported loss, because a server may sum it in float32. */
@@ -41,7 +39,7 @@ export class DpoKind implements RunKind<"dpo"> {
 
   prepare(written: DpoSpec, checkSpec: CheckSpec): Promise<PreparedRun<ResolvedSpec<DpoSpec>>> {
     return this.training.prepare(written, checkSpec, async ({ spec: pinned, model }) => {
-      const rows = await pairRows(pinned, model, this.datasets);
+      const rows = await trainingRows(DpoRowReader, pinned, model, this.datasets);
       const defaults = preferenceDefaults(rows.train.ids.length, model.pinned.base.source, model.profile);
       const spec = await this.training.applyDefaults(pinned, defaults, rows.train.ids);
       return { spec, models: { [spec.base_model]: model.pinned }, warnings: rows.warnings };
@@ -51,7 +49,7 @@ export class DpoKind implements RunKind<"dpo"> {
   async execute(spec: ResolvedSpec<DpoSpec>, run: RunContext): Promise<DpoResult> {
     const { signal } = run;
     const model = await this.training.baseModel(spec, run);
-    const { train: training, test, validation } = await pairRows(spec, model, this.datasets, signal);
+    const { train: training, test, validation } = await trainingRows(DpoRowReader, spec, model, this.datasets, signal);
     const heldOut = await test.reader.data(test.ids);
     const reference = await openReference(spec, model, run);
     let heldOutReference: PassResult["logprobs"] | undefined;
@@ -95,15 +93,6 @@ export class DpoKind implements RunKind<"dpo"> {
   }
 }
 
-function pairRows(
-  spec: DpoSpec,
-  format: LoadedChatFormat,
-  datasets: Datasets,
-  signal?: AbortSignal,
-): Promise<TrainingRows<DpoRowReader>> {
-  return trainingRows(spec, datasets, (each, dataset) => new DpoRowReader(each, format, dataset, datasets), signal);
-}
-
 /**
  * Refuses a back end whose loss is not the plain weighted sum, because the surrogate loss would not have DPO's gradient
  * there. For example, SkyRL divides each sequence by the sum of its weights or by 1e-9, whichever is larger, which
@@ -128,15 +117,8 @@ function checkPlainSum(data: readonly Datum[], pass: PassResult, provider: strin
 /** The line numbers of a preference dataset's rows, grouped by the outcome of rendering them. */
 type LinesByOutcome = Record<RenderedPair["outcome"], number[]>;
 
-/** Reads a dataset's rows as tokenized preference pairs. Rows are rendered on demand, so a run holds only their ids. */
-export class DpoRowReader implements RowReader {
-  constructor(
-    private readonly spec: DpoSpec,
-    private readonly format: LoadedChatFormat,
-    readonly dataset: Dataset,
-    private readonly datasets: Datasets,
-  ) {}
-
+/** Reads a dataset's rows as tokenized preference pairs. */
+export class DpoRowReader extends RowReader<DpoSpec> {
   async data(ids: readonly number[]): Promise<PreferencePair<Datum>[]> {
     const rows = await this.datasets.rowsById(this.dataset, ids);
     const rendered = await Promise.all(rows.map((row) => this.format.run(renderPair, row, this.spec)));
@@ -147,7 +129,6 @@ export class DpoRowReader implements RowReader {
     return toPairOfChats(row, this.spec.columns)?.chosen ?? [];
   }
 
-  /** Renders every row once. Throws for invalid rows, and warns of rows that are skipped or truncated. */
   async validate(signal?: AbortSignal): Promise<RowValidation & { counts: PairCounts }> {
     const { spec, dataset } = this;
     checkPairColumns(spec.columns, dataset.columns);

@@ -17,10 +17,7 @@ import type { RunContext } from "../runs/run-context.ts";
 
 type WithSystemPrompt = Pick<RowMapping, "system_prompt">;
 
-/**
- * The spec keys that an extending run may not change, because they determine the adapter, the order of the data, and
- * the training schedule so far.
- */
+/** The keys that `extends` cannot change, as they determine the adapter, the data order and the schedule so far. */
 const UNCHANGEABLE_KEYS = [
   ...["kind", "base_model", "backend", "revision", "renderer"],
   ...["lora_rank", "lora_alpha", "train_attention", "train_mlp", "train_unembed"],

@@ -1,13 +1,11 @@
 import { inject, injectable } from "inversify";
 import type { Message } from "../../domain/chat/message.ts";
 import { checkColumns } from "../../domain/data/datasets/columns.ts";
-import type { Dataset } from "../../domain/data/datasets/dataset.ts";
 import { DatasetChecker } from "../../domain/data/datasets/dataset-checker.ts";
 import { trainingData } from "../../domain/data/datasets/examples.ts";
 import { type DatasetFinding, nameRows } from "../../domain/data/datasets/findings.ts";
 import type { SourceRow } from "../../domain/data/datasets/row.ts";
 import { toChat } from "../../domain/data/datasets/row-chats.ts";
-import type { LoadedChatFormat } from "../../domain/models/model-format.ts";
 import type { TrainingResult } from "../../domain/runs/results.ts";
 import { selectRows } from "../../domain/runs/spec.ts";
 import type { Datum } from "../../domain/training/datum.ts";
@@ -20,7 +18,7 @@ import { Datasets } from "../data/datasets/datasets.ts";
 import type { CheckSpec, PreparedRun, RunKind } from "../runs/kinds.ts";
 import type { RunContext } from "../runs/run-context.ts";
 import type { Objective } from "./training-loop.ts";
-import { planBatches, type RowReader, type RowValidation, type TrainingRows, trainingRows } from "./training-rows.ts";
+import { planBatches, RowReader, type RowValidation, trainingRows } from "./training-rows.ts";
 import { TrainingService } from "./training-service.ts";
 
 /** Supervised fine-tuning: cross-entropy on the tokens that `train_on` selects. */
@@ -36,7 +34,7 @@ export class SftKind implements RunKind<"sft"> {
 
   prepare(written: SftSpec, checkSpec: CheckSpec): Promise<PreparedRun<ResolvedSpec<SftSpec>>> {
     return this.training.prepare(written, checkSpec, async ({ spec: pinned, model }) => {
-      const rows = await exampleRows(pinned, model, this.datasets);
+      const rows = await trainingRows(SftRowReader, pinned, model, this.datasets);
       const defaults = supervisedDefaults(rows.train.ids.length, model.pinned.base.source, model.profile);
       const spec = await this.training.applyDefaults(pinned, defaults, rows.train.ids);
       return { spec, models: { [spec.base_model]: model.pinned }, warnings: rows.warnings };
@@ -45,7 +43,7 @@ export class SftKind implements RunKind<"sft"> {
 
   async execute(spec: ResolvedSpec<SftSpec>, run: RunContext): Promise<TrainingResult> {
     const model = await this.training.baseModel(spec, run);
-    const { train: training, test } = await exampleRows(spec, model, this.datasets, run.signal);
+    const { train: training, test } = await trainingRows(SftRowReader, spec, model, this.datasets, run.signal);
     const heldOut = await test.reader.data(test.ids);
 
     const objective: Objective<number> = {
@@ -65,26 +63,10 @@ export class SftKind implements RunKind<"sft"> {
   }
 }
 
-function exampleRows(
-  spec: SftSpec,
-  model: LoadedChatFormat,
-  datasets: Datasets,
-  signal?: AbortSignal,
-): Promise<TrainingRows<SftRowReader>> {
-  return trainingRows(spec, datasets, (each, dataset) => new SftRowReader(each, model, dataset, datasets), signal);
-}
-
 const SHORTEN = "Raise max_length, or shorten the text.";
 
-/** Reads a dataset's rows as tokenized SFT examples. Rows are rendered on demand, so a run holds only their ids. */
-export class SftRowReader implements RowReader {
-  constructor(
-    private readonly spec: SftSpec,
-    private readonly format: LoadedChatFormat,
-    readonly dataset: Dataset,
-    private readonly datasets: Datasets,
-  ) {}
-
+/** Reads a dataset's rows as tokenized SFT examples. */
+export class SftRowReader extends RowReader<SftSpec> {
   async data(ids: readonly number[]): Promise<Datum[]> {
     const { spec, format } = this;
     const rows = await this.datasets.rowsById(this.dataset, ids);
@@ -95,7 +77,6 @@ export class SftRowReader implements RowReader {
     return toChat(row, this.spec).messages;
   }
 
-  /** Renders every row once. Throws for invalid rows, and warns of rows that have nothing to train on or look wrong. */
   async validate(signal?: AbortSignal): Promise<RowValidation> {
     const { spec, dataset } = this;
     checkColumns(spec.columns, dataset.columns);

@@ -183,9 +183,7 @@ function diverged(step: number): TunesmithError {
   );
 }
 
-/**
- * Stores step metrics and checkpoints in the order in which they were queued. After a failure it stores nothing more.
- */
+/** Stores step metrics and checkpoints in the order in which they were queued, and stops at the first failure. */
 class StepRecorder {
   private recorded: Promise<void> = Promise.resolve();
   private lastEnd = performance.now();
@@ -238,10 +236,7 @@ function loraOf(spec: TrainingSpec & AdapterShape): LoraSettings {
   return { rank, alpha, seed, trainAttention, trainMlp, trainUnembed: spec.train_unembed };
 }
 
-/**
- * Returns the adapters that each training phase unfreezes. Throws if the back end or the model cannot follow the
- * phases.
- */
+/** Returns the adapters that each phase unfreezes. Throws if the back end or the model cannot follow the phases. */
 export async function phaseAdapters(
   spec: TrainingSpec & AdapterShape,
   { backend, pinned }: LoadedModel,

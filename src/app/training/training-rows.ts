@@ -5,6 +5,7 @@ import { nameRows } from "../../domain/data/datasets/findings.ts";
 import type { SourceRow } from "../../domain/data/datasets/row.ts";
 import { relatedRows, rowsToHoldOut, type SplitKeys, splitRows } from "../../domain/data/datasets/split.ts";
 import { TunesmithError } from "../../domain/errors.ts";
+import type { LoadedChatFormat } from "../../domain/models/model-format.ts";
 import { Pcg64 } from "../../domain/random.ts";
 import { BatchPlan } from "../../domain/training/batches.ts";
 import type { ResolvedSpec, TrainingSpec } from "../../domain/training/training-spec.ts";
@@ -18,16 +19,23 @@ export interface RowValidation {
   readonly warnings: string[];
 }
 
-/** Reads a dataset's rows in the form that one kind of training run needs. */
-export interface RowReader<Result extends RowValidation = RowValidation> {
-  readonly dataset: Dataset;
-  validate(signal?: AbortSignal): Promise<Result>;
+/** Reads a dataset as one kind of training run needs it. Rows are read on demand, so a run holds only their ids. */
+export abstract class RowReader<Spec = unknown> {
+  constructor(
+    protected readonly spec: Spec,
+    protected readonly format: LoadedChatFormat,
+    readonly dataset: Dataset,
+    protected readonly datasets: Datasets,
+  ) {}
+
+  /** Renders every row once. Throws for invalid rows, and warns of rows that are skipped, truncated or look wrong. */
+  abstract validate(signal?: AbortSignal): Promise<RowValidation>;
   /** Returns the chat of a usable row, including its target reply if it has one. */
-  chatOf(row: SourceRow): readonly Message[];
+  abstract chatOf(row: SourceRow): readonly Message[];
 }
 
 /** The rows that a run trains on, and those that it holds out, each with the reader of their dataset. */
-export interface TrainingRows<Reader extends RowReader> {
+interface TrainingRows<Reader extends RowReader> {
   readonly train: { readonly reader: Reader; readonly ids: number[] };
   readonly test: { readonly reader: Reader; readonly ids: number[] };
   /** The result of validating the spec's `dataset`, as opposed to its `test_dataset`. */
@@ -37,12 +45,13 @@ export interface TrainingRows<Reader extends RowReader> {
 
 /** Checks every row, and decides which are held out. The same spec always gives the same rows. */
 export async function trainingRows<Spec extends TrainingSpec, Reader extends RowReader>(
+  ReaderClass: new (spec: Spec, format: LoadedChatFormat, dataset: Dataset, datasets: Datasets) => Reader,
   spec: Spec,
+  format: LoadedChatFormat,
   datasets: Datasets,
-  open: (spec: Spec, dataset: Dataset) => Reader,
   signal?: AbortSignal,
 ): Promise<TrainingRows<Reader>> {
-  const reader = open(spec, await datasets.get(spec.dataset));
+  const reader = new ReaderClass(spec, format, await datasets.get(spec.dataset), datasets);
   const groupColumns = spec.group_by === undefined ? [] : [spec.group_by];
   requireColumns("group_by", groupColumns, reader.dataset.columns);
   const validation = (await reader.validate(signal)) as TrainingRows<Reader>["validation"];
@@ -79,9 +88,13 @@ export async function trainingRows<Spec extends TrainingSpec, Reader extends Row
     };
   }
 
-  const testReader = open({ ...spec, limit: undefined }, await datasets.get(spec.test_dataset));
+  const testDataset = await datasets.get(spec.test_dataset);
+  const testReader = new ReaderClass({ ...spec, limit: undefined }, format, testDataset, datasets);
   requireColumns("group_by", groupColumns, testReader.dataset.columns);
-  const test = await testReader.validate(signal).catch(rethrowForTestDataset);
+  const test = await testReader.validate(signal).catch((error) => {
+    if (!(error instanceof TunesmithError)) throw error;
+    throw new TunesmithError(error.code, `test_dataset: ${error.message}`, { faults: error.faults });
+  });
   const keys = [...(await keysOf(reader, usable)), ...(await keysOf(testReader, test.usable))];
   const leaking = new Set(relatedRows(keys).flatMap((group) => (group.some((i) => i >= usable.length) ? group : [])));
   const kept = usable.filter((_, i) => !leaking.has(i));
@@ -100,11 +113,6 @@ export async function trainingRows<Spec extends TrainingSpec, Reader extends Row
       ...test.warnings.filter((text) => !warnings.includes(text)).map((text) => `test_dataset: ${text}`),
     ],
   };
-}
-
-function rethrowForTestDataset(error: unknown): never {
-  if (!(error instanceof TunesmithError)) throw error;
-  throw new TunesmithError(error.code, `test_dataset: ${error.message}`, { faults: error.faults });
 }
 
 /** Divides the training rows into batches. Throws if they do not make a single batch. */

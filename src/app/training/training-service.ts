@@ -2,7 +2,6 @@ import { inject, injectable } from "inversify";
 import { type Message, textOf } from "../../domain/chat/message.ts";
 import { type Dataset, pinnedRef } from "../../domain/data/datasets/dataset.ts";
 import { toPairOfChats } from "../../domain/data/datasets/preferences.ts";
-import type { SourceRow } from "../../domain/data/datasets/row.ts";
 import { toChat } from "../../domain/data/datasets/row-chats.ts";
 import { unlessInvalid } from "../../domain/errors.ts";
 import type { TrainingRun } from "../../domain/runs/run.ts";
@@ -134,10 +133,7 @@ export class TrainingService {
   }
 }
 
-/**
- * Returns the system prompt that a run trains with, so that its checkpoints can use it too. A run that extends another
- * keeps that run's prompt.
- */
+/** Returns a run's system prompt, which its checkpoints then use too. An extending run keeps the earlier one. */
 async function trainedSystemPrompt(
   spec: AnyTrainingSpec,
   { systemPrompt }: LoadedModel,
@@ -149,10 +145,7 @@ async function trainedSystemPrompt(
   return (await sharedSystemMessage(spec, dataset, datasets)) ?? spec.system_prompt ?? (systemPrompt || undefined);
 }
 
-/**
- * Returns the system message that every row starts with, if there is one. It stops reading at the first row that
- * differs.
- */
+/** Returns the system message that every row starts with, if any. Reading stops at the first row that differs. */
 async function sharedSystemMessage(
   spec: AnyTrainingSpec,
   dataset: Dataset,
@@ -160,21 +153,14 @@ async function sharedSystemMessage(
 ): Promise<string | undefined> {
   let shared: string | undefined;
   for await (const row of datasets.scan(dataset, selectRows(dataset.rows, spec))) {
-    const chat = chatOf(row, spec) ?? [];
+    // Tied pairs are never trained on and invalid rows are reported later, so both are skipped here.
+    const read = (): readonly Message[] | undefined =>
+      spec.kind === "dpo" ? toPairOfChats(row, spec.columns)?.chosen : toChat(row, spec).messages;
+    const chat = unlessInvalid(read) ?? [];
     const [first] = chat;
     if (!first || chat.every(({ trainable }) => trainable === false)) continue;
     shared ??= textOf(first);
     if (first.role !== "system" || textOf(first).trim() !== shared.trim()) return undefined;
   }
   return shared || undefined;
-}
-
-/**
- * Returns a row's chat. It is undefined for a tied pair, which is not trained on, and for an invalid row, which row
- * validation reports later.
- */
-function chatOf(row: SourceRow, spec: AnyTrainingSpec): readonly Message[] | undefined {
-  return unlessInvalid(() =>
-    spec.kind === "dpo" ? toPairOfChats(row, spec.columns)?.chosen : toChat(row, spec).messages,
-  );
 }

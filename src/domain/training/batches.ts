@@ -7,13 +7,10 @@ export interface BatchOptions {
   readonly maxSteps?: number | undefined;
 }
 
-/** The epoch, and the batch within that epoch. Both count from 0. */
-export interface BatchPosition {
+/** One step's rows. `step`, `epoch` and `batch` (the index within the epoch) all count from 0. */
+export interface Batch<T> {
   readonly epoch: number;
   readonly batch: number;
-}
-
-export interface Batch<T> extends BatchPosition {
   readonly step: number;
   readonly rows: readonly T[];
 }
@@ -33,7 +30,7 @@ export class BatchPlan<T> {
     this.totalSteps = Math.min(this.batchesPerEpoch * epochs, maxSteps ?? Number.POSITIVE_INFINITY);
   }
 
-  positionOf(step: number): BatchPosition {
+  positionOf(step: number): { epoch: number; batch: number } {
     return { epoch: Math.floor(step / this.batchesPerEpoch), batch: step % this.batchesPerEpoch };
   }
 

@@ -12,10 +12,7 @@ export const checkpointEvalSchema = z.object({
 });
 export type CheckpointEval = z.infer<typeof checkpointEvalSchema>;
 
-/**
- * Returns the idempotency key of a checkpoint's eval. The key contains a line break, which an HTTP header cannot, so no
- * client can use the same key.
- */
+/** The idempotency key of a checkpoint's eval. It has a line break, so no client can send it in a header. */
 export function checkpointEvalKey(model: string, evalName: string): string {
   return `${model}\n${evalName}`;
 }

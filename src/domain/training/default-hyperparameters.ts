@@ -6,10 +6,7 @@ import type { Hyperparameters } from "./training-spec.ts";
 const MAX_EPOCHS = 6;
 const [MIN_BATCH, MAX_BATCH] = [4, 32];
 
-/**
- * Returns the default hyperparameters for SFT. An adapter needs a few hundred steps however few rows there are, so a
- * small dataset gets small batches and several epochs.
- */
+/** SFT's defaults. An adapter needs a few hundred steps, so a small dataset gets small batches and more epochs. */
 export function supervisedDefaults(rows: number, source: string, model: PartialModelProfile): Hyperparameters {
   return {
     epochs: clamp(Math.round(125 / Math.sqrt(rows)), 1, MAX_EPOCHS),
@@ -27,9 +24,7 @@ export function preferenceDefaults(pairs: number, source: string, model: Partial
   return { epochs: 1, batch_size: batchSizeFor(pairs), learning_rate: share * supervisedLearningRate(source, model) };
 }
 
-/**
- * Returns the power of two nearest to a quarter of the square root of the row count: 4 for 250 rows, and 8 for 1,000.
- */
+/** Returns the power of two nearest to sqrt(rows) / 4, which is 4 for 250 rows and 8 for 1,000. */
 function batchSizeFor(rows: number): number {
   return clamp(2 ** Math.round(Math.log2(Math.sqrt(rows) / 4)), MIN_BATCH, MAX_BATCH);
 }
@@ -51,17 +46,13 @@ const FAMILIES = [
   { name: /qwen/i, type: /^qwen/, exponent: 0.0775 },
 ];
 
-/**
- * The best learning rate measured on SmolLM2-135M (hidden size 576). Twice this rate is no better, and half is worse.
- */
+/** The best learning rate measured on SmolLM2-135M (hidden size 576). Double is no better, and half is worse. */
 const SMALL_MODEL_RATE = 1e-3;
 
 /** The facts about a model from which its default learning rate is chosen. */
 type PartialModelProfile = Pick<ModelProfile, "hiddenSize"> & Partial<ModelProfile>;
 
-/**
- * Returns tinker-cookbook's recommended LoRA learning rate for a model, or the base rate if it has no recommendation.
- */
+/** Returns tinker-cookbook's recommended LoRA learning rate for a model, or the base rate if it has none. */
 export function recommendedLearningRate(source: string, model: PartialModelProfile): number {
   return fittedRate(source, model) ?? BASE_RATE;
 }

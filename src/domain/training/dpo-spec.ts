@@ -15,18 +15,14 @@ export type DpoSpec = z.infer<typeof dpoSpecSchema>;
 export type PairCounts = {
   /** The number of pairs that were trained on or held out. */
   readonly used: number;
-  /**
-   * The number of used pairs in which `max_length` truncates a reply. Tied, identical and too long pairs are skipped.
-   */
+  /** The used pairs in which `max_length` truncates a reply. The three counts below are of skipped pairs. */
   readonly cut: number;
   readonly tied: number;
   readonly identical: number;
   readonly too_long: number;
 };
 
-/**
- * The result of a DPO run. The `test_` metrics are for the held-out pairs under the final weights, or null without any.
- */
+/** A DPO run's result. The `test_` metrics are for held-out pairs under the final weights, or null without any. */
 export type DpoResult = {
   readonly model: string;
   readonly steps: number;

@@ -42,10 +42,7 @@ export function linearSurrogate(pairs: readonly ScoredPair[], beta: number): Dat
   });
 }
 
-/**
- * Computes DPO's metrics, named as in tinker-cookbook. `likelihood_accuracy` is an addition that does not depend on the
- * reference model.
- */
+/** DPO's metrics, named as in tinker-cookbook, plus `likelihood_accuracy`, which ignores the reference model. */
 export function dpoMetrics(pairs: readonly ScoredPair[], beta: number): Metrics {
   const mean = (measure: (pair: ScoredPair) => number | boolean): number | null => {
     const value = meanOf(pairs.map((pair) => Number(measure(pair))));
@@ -72,9 +69,7 @@ function marginOf(pair: ScoredPair, beta: number): number {
   return chosen - rejected;
 }
 
-/**
- * Sums a reply's logprobs. Positions with zero weight are skipped, because their logprobs may be anything, even NaN.
- */
+/** Sums a reply's logprobs. Positions with zero weight are skipped, because their logprobs may even be NaN. */
 function replyLogprob({ weights }: Datum, logprobs: readonly number[] = []): number {
   return weights.reduce((sum, weight, at) => (weight === 0 ? sum : sum + (logprobs[at] ?? Number.NaN)), 0);
 }

@@ -29,10 +29,7 @@ export function meanNll(data: readonly Datum[], logprobs: Logprobs): number | nu
   return finite(-sum(weighted) / totalWeight(data));
 }
 
-/**
- * Computes bits per byte, which unlike the NLL is comparable across tokenizers. Special tokens are not text, so they
- * are left out.
- */
+/** Computes bits per byte, which unlike the NLL is comparable across tokenizers. Special tokens do not count. */
 function bitsPerByte(
   data: readonly Datum[],
   logprobs: Logprobs,

@@ -9,18 +9,12 @@ import type { Renderer, TokenizedExample } from "../models/renderers/renderer.ts
 import { type Datum, losesTrainedTokens } from "./datum.ts";
 import type { DpoSpec } from "./dpo-spec.ts";
 
-/**
- * The result of rendering a preference row. A `cut` pair is trained on without its end. A `tied`, `identical` or
- * `too_long` row is skipped.
- */
+/** A rendered preference row. A `cut` pair is trained on without its end, and a row with no pair is skipped. */
 export type RenderedPair =
   | { readonly outcome: "whole" | "cut"; readonly pair: PreferencePair<Datum> }
   | { readonly outcome: "tied" | "identical" | "too_long"; readonly pair?: undefined };
 
-/**
- * Tokenizes a preference row. Every reply token has weight 1, because DPO compares sums of logprobs. Throws
- * `invalid_data` for an invalid row.
- */
+/** Tokenizes a preference row, or throws `invalid_data`. Reply tokens have weight 1, as DPO sums their logprobs. */
 export function renderPair(
   { renderer }: Pick<ModelChatFormat, "renderer">,
   row: SourceRow,
@@ -49,10 +43,7 @@ export function renderPair(
   return { outcome: [chosen, rejected].some((side) => losesTrainedTokens(side, maxLength)) ? "cut" : "whole", pair };
 }
 
-/**
- * Tokenizes both chats of a pair, with weights only on the replies. The messages that both chats start with count as
- * the prompt, even if some are the assistant's.
- */
+/** Tokenizes both chats of a pair. Their shared first messages, even the assistant's, get no weight. */
 function repliesOnly(
   row: SourceRow,
   written: PreferencePair<Message[]>,

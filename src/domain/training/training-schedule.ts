@@ -52,10 +52,7 @@ export class TrainingSchedule {
     this.monitorsLoss = monitoringKey(spec) !== undefined;
   }
 
-  /**
-   * Whether to evaluate at this step. Besides the regular evaluations there is one before the best checkpoint is
-   * restored, so that better weights are not thrown away.
-   */
+  /** Whether to evaluate at this step: regularly, and before a restore, which might discard better weights. */
   measuresAt(step: number): boolean {
     const { eval_every: every, restore_best = false } = this.spec;
     return (
@@ -134,16 +131,20 @@ function monitoringKey(spec: TrainingScheduleSpec): string | undefined {
 }
 
 export const phaseSchema = z.strictObject({
-  adapters: z.array(z.string().min(1)).min(1).describe("Patterns of the adapters to unfreeze, such as layers.20-29.mlp"),
-  learning_rate: z.number().positive().optional().describe("The peak learning rate of these adapters. By default, `learning_rate`"),
+  adapters: z
+    .array(z.string().min(1))
+    .min(1)
+    .describe("Patterns of the adapters to unfreeze, such as layers.20-29.mlp"),
+  learning_rate: z
+    .number()
+    .positive()
+    .optional()
+    .describe("The peak learning rate of these adapters. By default, `learning_rate`"),
   until_epoch: positiveInt.optional().describe("The next phase begins once this many epochs of the run are over"),
 });
 type Phase = z.infer<typeof phaseSchema>;
 
-/**
- * Returns the names of the adapters that each phase unfreezes. Refuses a pattern that matches nothing, and an adapter
- * that is in two phases.
- */
+/** Returns the adapters that each phase unfreezes. Refuses an unmatched pattern or an adapter in two phases. */
 export function unfrozenByPhase(phases: readonly Phase[], names: readonly string[]): string[][] {
   const phaseOf = new Map<string, number>();
   for (const [phase, { adapters }] of phases.entries()) {
@@ -154,7 +155,10 @@ export function unfrozenByPhase(phases: readonly Phase[], names: readonly string
       for (const name of matched) {
         const first = phaseOf.get(name) ?? phase;
         if (first !== phase) {
-          throw specError(where, `phases[${first}] already unfreezes ${name}, which stays trainable. Name only new adapters.`);
+          throw specError(
+            where,
+            `phases[${first}] already unfreezes ${name}, which stays trainable. Name only new adapters.`,
+          );
         }
         phaseOf.set(name, phase);
       }
@@ -163,9 +167,7 @@ export function unfrozenByPhase(phases: readonly Phase[], names: readonly string
   return phases.map((_, phase) => names.filter((name) => phaseOf.get(name) === phase));
 }
 
-/**
- * Matches a pattern against the dot-separated parts of an adapter's name, so that `layers.1` does not match layer 10.
- */
+/** Matches whole dot-separated parts of an adapter's name, so that `layers.1` does not match layer 10. */
 function patternMatches(pattern: string, name: string): boolean {
   const [wanted, parts] = [pattern.split("."), name.split(".")];
   return parts.some((_, start) => wanted.every((each, i) => partMatches(each, parts[start + i])));

@@ -6,10 +6,7 @@ import { commonSpecShape, positiveInt } from "../runs/spec.ts";
 import { specError } from "../validation.ts";
 import { lossMonitoringSchema, lrScheduleNameSchema, phaseSchema } from "./training-schedule.ts";
 
-/**
- * The spec keys for a LoRA adapter's shape. `resolveAdapterShape` applies their defaults, because a checkpoint's own
- * values take priority.
- */
+/** The spec keys for a LoRA adapter's shape. They have no defaults here, as a checkpoint's values come first. */
 const adapterShapeSchema = z.object({
   lora_rank: positiveInt.max(1024).optional().describe("By default 16, or the checkpoint's"),
   lora_alpha: z.number().positive().optional().describe("By default 32, or the checkpoint's"),
@@ -76,15 +73,25 @@ export const trainingSpecSchema = z.strictObject({
   weight_decay: z.number().min(0).default(0),
   grad_clip_norm: z.number().min(0).default(0).describe("0 turns clipping off"),
   ...adapterShapeSchema.shape,
-  phases: z.array(phaseSchema).min(1).optional().describe("Unfreeze the adapters in stages. Adapters that are in no phase stay frozen"),
+  phases: z
+    .array(phaseSchema)
+    .min(1)
+    .optional()
+    .describe("Unfreeze the adapters in stages. Adapters that are in no phase stay frozen"),
   extends: z.string().min(1).optional().describe("A finished run to carry on from, for more epochs or steps"),
   test_size: testSizeSchema.default(0).describe("Held out to measure test/nll: a share under 1, or a number of rows"),
   test_dataset: commonSpecShape.dataset.optional().describe("Held-out rows of your own, with the same columns"),
   split_by: z
     .enum(["question", "row"])
     .optional()
-    .describe("`question` (the default) keeps rows with the same question in one split and balances labels. `row` does not"),
-  group_by: z.string().min(1).optional().describe("A column. Rows with the same value in it are all trained on or all held out"),
+    .describe(
+      "`question` (the default) keeps rows with the same question in one split and balances labels. `row` does not",
+    ),
+  group_by: z
+    .string()
+    .min(1)
+    .optional()
+    .describe("A column. Rows with the same value in it are all trained on or all held out"),
   eval_every: steps.default(10).describe("Steps between held-out measurements; 0 measures only at the end"),
   save_every: steps.optional().describe("Steps between checkpoints; 0 saves only at the end. By default, 3 minutes"),
   evals: evalListSchema.optional().describe("Run on each checkpoint: names, or eval specs without a model"),

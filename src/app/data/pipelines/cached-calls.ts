@@ -66,26 +66,19 @@ export class CachedCalls {
 
   /** Opens the pipeline's models. If one cannot be opened, the others are closed again. */
   async open(): Promise<void> {
-    await this.openModels().catch(async (error) => {
+    const { spec, run, chats } = this;
+    try {
+      for (const [name, input] of Object.entries(spec.inputs.models)) {
+        const pinned = await run.model(name);
+        const identity = (spec.cache && chats.lastingIdentity(pinned)) || [run.id, input.resolved];
+        // The general cache is off: it would return truncated replies, and miss whole ones once max_tokens is raised.
+        const options = { runId: run.id, maxCost: spec.max_cost, cache: false };
+        const chat = await chats.open(name, pinned, options, run.fetching);
+        this.models.set(name, { chat, pinned, input, identity, breaker: new CircuitBreaker(this.onDelay) });
+      }
+    } catch (error) {
       await this.close();
       throw error;
-    });
-  }
-
-  private async openModels(): Promise<void> {
-    const { spec, run, chats } = this;
-    for (const [name, input] of Object.entries(spec.inputs.models)) {
-      const pinned = await run.model(name);
-      const identity = (spec.cache && chats.lastingIdentity(pinned)) || [run.id, input.resolved];
-      // The general reply cache is off: it would return truncated replies, and miss complete ones after max_tokens is
-      // raised.
-      const chat = await chats.open(
-        name,
-        pinned,
-        { runId: run.id, maxCost: spec.max_cost, cache: false },
-        run.fetching,
-      );
-      this.models.set(name, { chat, pinned, input, identity, breaker: new CircuitBreaker(this.onDelay) });
     }
   }
 
@@ -110,7 +103,21 @@ export class CachedCalls {
     const messages = withSystemPrompt(asked, defaults);
     const generation = withDefaults(generationOf(defaults), options.generation);
     const { max_tokens: _, ...sampling } = generation;
-    const call = pendingCall(context, { name, model, messages, settings: generation, run: this.run.id });
+    const call: PipelineCall = {
+      step: context.step,
+      row: context.row,
+      model: name,
+      resolved_model: model.input.resolved,
+      prompt_version: model.input.prompt_version,
+      messages: messages.map((message) => ({ ...message })),
+      settings: { ...generation, seed: 0 },
+      reply: null,
+      reasoning: null,
+      finish_reason: null,
+      usage: null,
+      cost: null,
+      run: this.run.id,
+    };
     const repeat = context.calls.filter((earlier) => isSameRequest(earlier, call)).length;
     // The call is recorded before any await, so that the order of a row's calls does not depend on timing.
     context.calls.push(call);
@@ -156,35 +163,6 @@ export class CachedCalls {
     await context.keepReply(attemptEntry(key, attempts.length, attempt));
     return attempt;
   }
-}
-
-interface CallRequest {
-  readonly name: string;
-  readonly model: PipelineModel;
-  readonly messages: readonly Message[];
-  readonly settings: AskOptions["generation"];
-  readonly run: string;
-}
-
-function pendingCall(
-  { step, row }: RowCallContext,
-  { name, model, messages, settings, run }: CallRequest,
-): PipelineCall {
-  return {
-    step,
-    row,
-    model: name,
-    resolved_model: model.input.resolved,
-    prompt_version: model.input.prompt_version,
-    messages: messages.map((message) => ({ ...message })),
-    settings: { ...settings, seed: 0 },
-    reply: null,
-    reasoning: null,
-    finish_reason: null,
-    usage: null,
-    cost: null,
-    run,
-  };
 }
 
 function replyFields(attempt: ReplyAttempt, sampling: AskOptions["generation"]): Partial<PipelineCall> {

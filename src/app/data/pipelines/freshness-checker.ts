@@ -43,9 +43,7 @@ export class FreshnessChecker {
 
   constructor(private readonly project: ProjectSnapshot) {}
 
-  /**
-   * Checks one dataset. Do not call it concurrently, because a check that is still in progress is treated as a cycle.
-   */
+  /** Checks one dataset. Calls must not overlap, because a check in progress is treated as a cycle. */
   async check(dataset: Dataset): Promise<DatasetFreshness> {
     const ref = pinnedRef(dataset);
     const known = this.checked.get(ref);
@@ -68,10 +66,7 @@ export class FreshnessChecker {
     }
   }
 
-  /**
-   * Checks a dataset as the output of a pipeline. Runs that give the same rows share a dataset version, which is up to
-   * date if any one of those runs is.
-   */
+  /** Checks a pipeline's output. If several runs gave the same version, it is fresh when any of them is. */
   private async asOutput(dataset: Dataset): Promise<DatasetFreshness | undefined> {
     const { origin } = dataset;
     const first = origin.type === "pipeline" ? origin : undefined;
@@ -167,9 +162,7 @@ async function howToRerun(run: Run<"pipeline">, file: DefinitionFile<LoadedPipel
   return spec?.limit === undefined ? command : `take \`limit\` out of ${file.path}, then: ${command}`;
 }
 
-/**
- * Turns an error during a check into a reason for staleness, because an unchecked dataset must not count as up to date.
- */
+/** Turns a failed check into a reason for staleness, so that an unchecked dataset never counts as fresh. */
 export function errorReason(error: unknown): StaleReason {
   if (error instanceof TunesmithError && error.code !== "storage_unavailable")
     return { kind: "error", message: error.message };

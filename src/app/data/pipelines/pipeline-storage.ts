@@ -43,10 +43,7 @@ export class PipelineStorage {
     @inject(TOKENS.artifacts) private readonly artifacts: ArtifactStore,
   ) {}
 
-  /**
-   * Returns every stored reply to a request, oldest first. Replies from other runs are also recorded as used by this
-   * run.
-   */
+  /** Returns a request's stored replies, oldest first, and marks those of other runs as used by this run. */
   async attempts(request: string, run: string): Promise<ReplyAttempt[]> {
     const attempts: ReplyAttempt[] = [];
     for (;;) {
@@ -61,19 +58,19 @@ export class PipelineStorage {
     return attempts;
   }
 
-  /**
-   * Counts the run's finished passes over all its rows. This tells a retry of failed rows from recovery after a crash.
-   */
+  /** Counts the run's finished passes over its rows, which tells a retry of failed rows from crash recovery. */
   async completedPasses(run: string): Promise<number> {
-    let passes = 0;
-    while ((await this.findText(`runs/${run}/pass-${passes}`)) !== undefined) passes++;
-    return passes;
+    for (let passes = 0; ; passes++) {
+      try {
+        await this.artifacts.read(`runs/${run}/pass-${passes}`);
+      } catch (error) {
+        if (hasCode(error, "not_found")) return passes;
+        throw error;
+      }
+    }
   }
 
-  /**
-   * Records that a pass has finished. Each pass has its own file, so that a worker presumed dead cannot lower the
-   * count.
-   */
+  /** Records a finished pass. Each has its own file, so that a worker presumed dead cannot lower the count. */
   async endPass(run: string, pass: number): Promise<void> {
     await this.artifacts.write(`runs/${run}/pass-${pass}`, "ended");
   }
@@ -100,28 +97,16 @@ export class PipelineStorage {
     return () => this.readRows(files);
   }
 
-  /**
-   * Deletes the spooled rows of this attempt at the run and of earlier attempts, but never those of a later attempt.
-   */
+  /** Deletes the rows spooled by this and earlier attempts at the run, but never those of a later attempt. */
   async clearSpools({ id, fileAttempt }: SpoolOwner): Promise<void> {
     for (let each = fileAttempt; each > 0; each--)
       await this.artifacts.removeFolder(spoolFolder({ id, fileAttempt: each }));
   }
 
   private async *readRows(files: readonly string[]): AsyncGenerator<InFlightRow> {
-    for (const file of files) for (const line of (await this.readText(file)).split("\n")) yield JSON.parse(line);
-  }
-
-  private async findText(key: string): Promise<string | undefined> {
-    try {
-      return await this.readText(key);
-    } catch (error) {
-      if (hasCode(error, "not_found")) return undefined;
-      throw error;
+    for (const file of files) {
+      const text = new TextDecoder().decode(await this.artifacts.read(file));
+      for (const line of text.split("\n")) yield JSON.parse(line);
     }
-  }
-
-  private async readText(key: string): Promise<string> {
-    return new TextDecoder().decode(await this.artifacts.read(key));
   }
 }

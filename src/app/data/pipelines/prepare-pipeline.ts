@@ -45,10 +45,7 @@ export class PreparePipeline {
     return { spec, models, warnings };
   }
 
-  /**
-   * Checks the JSON Schemas of `extract` steps, so that an invalid one is found before earlier steps have been paid
-   * for.
-   */
+  /** Checks the JSON Schemas of `extract` steps now, before any earlier step has been paid for. */
   private async checkSchemas(steps: readonly StepSpec[]): Promise<void> {
     for (const [index, step] of steps.entries()) {
       try {

@@ -2,10 +2,7 @@ import type { InFlightRow, PipelineCall } from "../../../domain/data/pipelines/r
 import { toDollars, toNanodollars } from "../../../domain/models/calls/usage.ts";
 import { PROGRESS_INTERVAL_MS, type RunContext } from "../../runs/run-context.ts";
 
-/**
- * Reports a pipeline's progress in source rows, the only total that is known at the start. The count is the mean over
- * the steps that are being watched.
- */
+/** Reports progress as the mean over the watched steps, in source rows: the only total known at the start. */
 export class PipelineProgress {
   private watched = 0;
   private passed = 0;

@@ -21,10 +21,7 @@ export class PipelineProvenance {
     @inject(Datasets) private readonly datasets: Datasets,
   ) {}
 
-  /**
-   * Returns the newest run that produced this dataset version, preferring a full run to a trial. The dataset's `origin`
-   * names only the first such run.
-   */
+  /** Returns the newest run that made this version, preferring full runs. `origin` names only the first run. */
   async runOf(dataset: Dataset): Promise<Run | undefined> {
     let trial: Run | undefined;
     for await (const run of paged((page) => this.store.list({ kind: "pipeline", status: "succeeded" }, page))) {

@@ -13,9 +13,7 @@ import { TOKENS } from "../../tokens.ts";
 
 /** Only files with these extensions are read, so that a request cannot copy .env or the config into a dataset. */
 const EXTENSIONS = [".md", ".markdown", ".mdx", ".txt", ".rst"];
-/**
- * Matches the key of a document's copy. Only such keys are deleted, because `artifacts.path` may hold other files too.
- */
+/** Only keys that match this pattern are deleted as unused copies, as `artifacts.path` may hold other files. */
 const COPY_KEY = /^documents\/[\da-f]{12,}\.txt$/;
 
 export interface SourceDocument {
@@ -89,14 +87,12 @@ export class SourceDocuments {
   }
 
   private async find(written: string): Promise<string[]> {
-    const found = await this.project.walk(posix.normalize(written.replaceAll("\\", "/"))).catch(refuse);
+    const found = await this.project.walk(posix.normalize(written.replaceAll("\\", "/"))).catch((error) => {
+      throw error instanceof TunesmithError ? specError("source.documents", error.message) : error;
+    });
     const documents = found.filter((path) => EXTENSIONS.includes(posix.extname(path).toLowerCase()));
     if (documents.length > 0) return documents;
     const advice = `A document's name ends in one of ${EXTENSIONS.join(", ")}, and no part of its path starts with a dot.`;
     throw specError("source.documents", `there is no document at ${written}. ${advice}`);
   }
-}
-
-function refuse(error: unknown): never {
-  throw error instanceof TunesmithError ? specError("source.documents", error.message) : error;
 }

@@ -37,10 +37,7 @@ export class PipelineStaleness {
     @inject(InputResolver) private readonly inputs: InputResolver,
   ) {}
 
-  /**
-   * Returns the status of the project's pipelines and of the outputs of other unarchived runs. Each entry comes after
-   * the one that writes its source.
-   */
+  /** Returns the status of each project pipeline and each other unarchived output, upstream ones first. */
   async status(): Promise<PipelineStatus[]> {
     const project = await this.snapshot();
     const checker = new FreshnessChecker(project);
@@ -118,10 +115,7 @@ export class PipelineStaleness {
     return { files: [...new Set(paths)], models, dataset: source.dataset ?? null };
   }
 
-  /**
-   * Returns the files that a model's prompt depends on. A released prompt never changes, so only the working version
-   * and the release alias have any.
-   */
+  /** Returns the files that a model's prompt depends on. A released version never changes, so it has none. */
   private async promptFiles(model: string): Promise<string[]> {
     const ref = this.names.entry(model)?.prompt;
     if (ref === undefined) return [];

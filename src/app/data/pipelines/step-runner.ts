@@ -127,7 +127,7 @@ export class StepRunner {
   /** Returns the services that a run's steps may use, other than its chat models. */
   async servicesFor(spec: StoredPipeline, run: RunView): Promise<StepServices> {
     const { embeddings, retrieval } = this;
-    const terms = { ...run.fetching, runId: run.id, maxCost: spec.max_cost };
+    const callOptions = { ...run.fetching, runId: run.id, maxCost: spec.max_cost };
     return {
       seed: spec.seed,
       signal: run.signal,
@@ -135,12 +135,12 @@ export class StepRunner {
       async embed(name, texts) {
         const pinned = spec.inputs.embedders?.[name];
         if (!pinned) throw new Error(`A step embedded with "${name}", which it does not list among its embedders.`);
-        return (await embeddings.embed(pinned, texts, terms)).vectors;
+        return (await embeddings.embed(pinned, texts, callOptions)).vectors;
       },
       search(settings, text) {
         const revision = spec.inputs.collections?.[settings.collection];
         const collection = revision ? `${settings.collection}@${revision}` : settings.collection;
-        return retrieval.search({ ...settings, collection }, text, terms);
+        return retrieval.search({ ...settings, collection }, text, callOptions);
       },
       checkJson: this.offloader.checkJson,
     };

@@ -1,4 +1,6 @@
 import { inject, injectable } from "inversify";
+import { type Message, textOf } from "../../../domain/chat/message.ts";
+import type { Tokenizer } from "../../../domain/chat/tokens.ts";
 import { isChatOnly, type PinnedChatModel } from "../../../domain/models/pinned-model.ts";
 import { renderPrompt } from "../../../domain/models/renderers/rendering.ts";
 import { knownMean } from "../../../domain/statistics/moments.ts";
@@ -6,7 +8,6 @@ import type { Metrics } from "../../../domain/training/metrics.ts";
 import { type Episode, type EpisodeTurn, trainedTurns } from "../../../domain/training/rl/episode.ts";
 import type { DistillResult, DistillSpec, DistillSpecWithTeacher } from "../../../domain/training/rl/on-policy-spec.ts";
 import { logprobGaps, type PolicyDatum, policyData, withKlPenalty } from "../../../domain/training/rl/policy-datum.ts";
-import { vocabularyClash, withTeacherPrompt } from "../../../domain/training/rl/teacher.ts";
 import type { ResolvedSpec } from "../../../domain/training/training-spec.ts";
 import { specError } from "../../../domain/validation.ts";
 import { type LoadedModel, Models, openSampler } from "../../models/models.ts";
@@ -18,10 +19,7 @@ import { type OnPolicyMethod, OnPolicyTraining } from "./on-policy.ts";
 const UNREAD_WARNING =
   "Some replies did not fit in the teacher's context. Their ends are not trained on; teacher_unread_tokens counts them.";
 
-/**
- * On-policy distillation: the student samples replies, and each token is rewarded by how much likelier the teacher
- * finds it than the student did.
- */
+/** On-policy distillation: the student samples replies, and is trained toward the teacher's token probabilities. */
 @injectable()
 export class DistillKind implements RunKind<"distill"> {
   readonly name = "distill";
@@ -167,10 +165,33 @@ async function openTeacher(spec: DistillSpecWithTeacher, models: Models, run: Ru
   };
 }
 
-/**
- * Returns the teacher's usable context length. It is one token short, because Tinker scores a text by using it as the
- * prompt of a one-token sample.
- */
+/** The teacher's context length less one token, since Tinker scores a text by sampling one token after it. */
 function contextOf({ contextLength = Number.POSITIVE_INFINITY }: LoadedModel): number {
   return contextLength - 1;
+}
+
+/**
+ * Adds the teacher's system prompt to a chat. Elsewhere a row's own system message replaces the default prompt, but
+ * here both are kept, or the teacher would see the same chat as the student.
+ */
+export function withTeacherPrompt(messages: readonly Message[], prompt: string | undefined): readonly Message[] {
+  if (prompt === undefined) return messages;
+  const [first, ...rest] = messages;
+  if (first?.role !== "system") return [{ role: "system", content: prompt }, ...messages];
+  // A student that started from the teacher's checkpoint has its prompt already.
+  if (textOf(first) === prompt) return messages;
+  return [{ ...first, content: `${prompt}\n\n${textOf(first)}` }, ...rest];
+}
+
+/** Describes the first token id that differs between the student's and the teacher's vocabulary, if there is one. */
+function vocabularyClash(student: Tokenizer, teacher: Tokenizer): string | undefined {
+  const shown = (spelling: string | undefined): string =>
+    spelling === undefined ? "unused" : JSON.stringify(spelling);
+  // Some vocabularies leave ids unused before their control tokens.
+  const lastControl = Math.max(0, ...student.controlTokens.values(), ...teacher.controlTokens.values());
+  for (let id = 0; ; id++) {
+    const [ours, theirs] = [student.spellingOf(id), teacher.spellingOf(id)];
+    if (ours !== theirs) return `token ${id} is ${shown(ours)} to the student and ${shown(theirs)} to the teacher`;
+    if (ours === undefined && id > lastControl) return undefined;
+  }
 }

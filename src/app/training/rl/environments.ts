@@ -3,7 +3,7 @@ import { z } from "zod";
 import { isRecord } from "../../../domain/collections.ts";
 import { nameRows } from "../../../domain/data/datasets/findings.ts";
 import { hasCode, messageOf } from "../../../domain/errors.ts";
-import type { LoadedChatFormat, ModelChatFormat } from "../../../domain/models/model-format.ts";
+import type { LoadedChatFormat } from "../../../domain/models/model-format.ts";
 import { renderPrompt } from "../../../domain/models/renderers/rendering.ts";
 import { didYouMean } from "../../../domain/text/nearest.ts";
 import {
@@ -39,10 +39,7 @@ export interface LoadedEnvironment {
   readonly settings?: EnvironmentSettings;
 }
 
-/**
- * Loads RL environments by name: the built-in ones, and the project's modules in `environments/`. A name is matched
- * against the folder's listing and never used as a path.
- */
+/** Loads built-in RL environments and the modules in `environments/` by name. A name is never used as a path. */
 @injectable()
 export class Environments {
   private readonly resources: ToolResources = {
@@ -56,10 +53,7 @@ export class Environments {
     @inject(Offloader) private readonly offloader: Offloader,
   ) {}
 
-  /**
-   * Returns an environment's pinned settings. It starts and renders one episode first, so that a fault that would fail
-   * every episode is reported before the run is created.
-   */
+  /** Pins an environment's settings, and tries one episode so that a broken environment is refused early. */
   async pin(
     spec: EnvironmentSpec,
     problem: Problem,
@@ -69,7 +63,10 @@ export class Environments {
     try {
       const { messages, tools } = await environment(problem, 0);
       for (const tool of tools) await this.offloader.checkSchema(tool.function.parameters ?? {});
-      if (tools.length > 0 && !readsToolCalls(format.renderer)) throw new Error(noToolCalls(format));
+      if (tools.length > 0 && !readsToolCalls(format.renderer)) {
+        const advice = "Set one that can, such as qwen3_instruct for a ChatML model.";
+        throw new Error(`the renderer ${format.rendererName} cannot read tool calls. ${advice}`);
+      }
       await format.run(renderPrompt, messages, tools);
       return settings;
     } catch (error) {
@@ -140,10 +137,6 @@ export class Environments {
 }
 
 type DefinitionAndSettings = [EnvironmentDefinition, EnvironmentSettings];
-
-function noToolCalls({ rendererName }: ModelChatFormat): string {
-  return `the renderer ${rendererName} cannot read tool calls. Set one that can, such as qwen3_instruct for a ChatML model.`;
-}
 
 function checkKeys(environment: EnvironmentSettings, own: z.ZodRawShape): EnvironmentSettings {
   const { type, max_turns } = environmentSettingsSchema.shape;

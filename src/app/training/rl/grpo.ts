@@ -26,10 +26,7 @@ const NOTHING_LEARNED =
   "In every group, all rollouts earned the same reward, so nothing was learned from it. Read them with `tunesmith train " +
   "rollouts`. If none succeeds, raise group_size or max_tokens, give partial credit, or start from an sft checkpoint.";
 
-/**
- * Group relative policy optimisation: samples several replies to each row, and makes those with higher rewards
- * likelier.
- */
+/** Group relative policy optimisation: samples several replies per row, and makes the better ones likelier. */
 @injectable()
 export class GrpoKind implements RunKind<"grpo"> {
   readonly name = "grpo";
@@ -153,10 +150,7 @@ export function collapseMonitor(
   };
 }
 
-/**
- * Returns the NLL of the rows' targets, as an SFT run would measure it. It does not depend on any reward, so it can
- * reveal that a reward is being gamed.
- */
+/** Returns the NLL of the rows' targets, as in SFT. No reward affects it, so it can reveal reward hacking. */
 async function targetNll(
   episodes: readonly Episode[],
   trainer: Trainer,

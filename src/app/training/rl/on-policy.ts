@@ -1,12 +1,10 @@
 import { inject, injectable } from "inversify";
 import type { Message } from "../../../domain/chat/message.ts";
 import { checkColumns } from "../../../domain/data/datasets/columns.ts";
-import type { Dataset } from "../../../domain/data/datasets/dataset.ts";
 import { nameRows } from "../../../domain/data/datasets/findings.ts";
 import type { SourceRow } from "../../../domain/data/datasets/row.ts";
 import { toEvalCase } from "../../../domain/data/datasets/row-chats.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
-import type { LoadedChatFormat } from "../../../domain/models/model-format.ts";
 import { renderPrompt } from "../../../domain/models/renderers/rendering.ts";
 import { selectRows } from "../../../domain/runs/spec.ts";
 import { recommendedLearningRate } from "../../../domain/training/default-hyperparameters.ts";
@@ -24,9 +22,10 @@ import type { Trainer } from "../../../ports/trainer.ts";
 import { checkRows } from "../../data/datasets/check-rows.ts";
 import { Datasets } from "../../data/datasets/datasets.ts";
 import type { LoadedModel } from "../../models/models.ts";
+import type { PreparedRun } from "../../runs/kinds.ts";
 import type { RunContext } from "../../runs/run-context.ts";
 import type { Objective, TrainingOutcome } from "../training-loop.ts";
-import { planBatches, type RowReader, type RowValidation, type TrainingRows, trainingRows } from "../training-rows.ts";
+import { planBatches, RowReader, type RowValidation, trainingRows } from "../training-rows.ts";
 import { type PinnedTrainingInputs, TrainingService } from "../training-service.ts";
 import { Environments } from "./environments.ts";
 import { rollOut } from "./rollout.ts";
@@ -65,12 +64,15 @@ export class OnPolicyTraining {
   async prepare<Spec extends OnPolicySpec>({
     spec: pinned,
     model,
-  }: PinnedTrainingInputs<Spec>): Promise<{
-    spec: ResolvedSpec<Spec> & { environment?: EnvironmentSettings };
-    warnings: string[];
-  }> {
+  }: PinnedTrainingInputs<Spec>): Promise<
+    Omit<PreparedRun<ResolvedSpec<Spec> & { environment?: EnvironmentSettings }>, "models">
+  > {
     checkClips(pinned);
-    const { train: training, validation, warnings } = await problemRows(pinned, model, this.datasets);
+    const {
+      train: training,
+      validation,
+      warnings,
+    } = await trainingRows(ProblemRowReader, pinned, model, this.datasets);
     const defaults = { ...pinned, learning_rate: recommendedLearningRate(model.pinned.base.source, model.profile) };
     const spec = await this.training.applyDefaults(pinned, defaults, training.ids);
     const [firstProblem] = await training.reader.get(validation.usable.slice(0, 1));
@@ -79,10 +81,7 @@ export class OnPolicyTraining {
     return { spec: { ...spec, environment }, warnings };
   }
 
-  /**
-   * Runs the training loop. Each step samples groups of episodes from the current weights, stores them and trains on
-   * them.
-   */
+  /** Runs the training loop. Each step samples episodes from the current weights, stores and trains on them. */
   async train(
     spec: ResolvedSpec<OnPolicySpec>,
     model: LoadedModel,
@@ -91,7 +90,7 @@ export class OnPolicyTraining {
   ): Promise<TrainingOutcome> {
     const { signal } = run;
     const { environment } = await this.environments.open(spec.environment);
-    const { train: training, test } = await problemRows(spec, model, this.datasets, signal);
+    const { train: training, test } = await trainingRows(ProblemRowReader, spec, model, this.datasets, signal);
 
     async function sampleGroups(
       trainer: Trainer,
@@ -108,6 +107,7 @@ export class OnPolicyTraining {
     }
 
     const plan = planBatches(training.ids, spec);
+    const plannedEpisodes = plan.totalSteps * Math.min(spec.batch_size, training.ids.length) * spec.group_size;
     const objective: Objective<number> = {
       plan,
 
@@ -117,11 +117,7 @@ export class OnPolicyTraining {
           0,
           step,
         ]);
-        const batch = await method.buildBatch(
-          groups,
-          trainer,
-          plan.totalSteps * Math.min(spec.batch_size, training.ids.length) * spec.group_size,
-        );
+        const batch = await method.buildBatch(groups, trainer, plannedEpisodes);
         // A rollout's index is computed from its step, so repeating a step after a crash overwrites its rollouts.
         await Promise.all(rolloutSamples(spec, step, groups, batch.rewards).map(run.addSample));
         const metrics = { ...episodeMetrics(groups.flat()), ...batch.metrics };
@@ -148,19 +144,7 @@ export class OnPolicyTraining {
   }
 }
 
-function problemRows(
-  spec: OnPolicySpec,
-  model: LoadedChatFormat,
-  datasets: Datasets,
-  signal?: AbortSignal,
-): Promise<TrainingRows<ProblemRowReader>> {
-  return trainingRows(spec, datasets, (each, dataset) => new ProblemRowReader(each, model, dataset, datasets), signal);
-}
-
-/**
- * Returns one datum with zero advantages, for a step that has nothing to train on. A back end may refuse an optimizer
- * step that follows no backward pass.
- */
+/** A placeholder for a step with nothing to train on, as a back end may refuse an update without a pass. */
 function zeroAdvantageData(groups: readonly EpisodeGroup[]): PolicyDatum[] {
   const episodes = groups.flat();
   const withReply = episodes.find(({ turns }) => turns.length > 0);
@@ -169,15 +153,8 @@ function zeroAdvantageData(groups: readonly EpisodeGroup[]): PolicyDatum[] {
   throw new TunesmithError("invalid_data", `The environment could not start any episode of a step: ${reason}`);
 }
 
-/** Reads a dataset's rows as RL problems. Rows are read on demand, so a run holds only their ids. */
-export class ProblemRowReader implements RowReader {
-  constructor(
-    private readonly spec: OnPolicySpec,
-    private readonly format: LoadedChatFormat,
-    readonly dataset: Dataset,
-    private readonly datasets: Datasets,
-  ) {}
-
+/** Reads a dataset's rows as RL problems. */
+export class ProblemRowReader extends RowReader<OnPolicySpec> {
   async get(ids: readonly number[]): Promise<Problem[]> {
     return (await this.datasets.rowsById(this.dataset, ids)).map((row) => ({ ...toEvalCase(row, this.spec), row }));
   }
@@ -187,7 +164,6 @@ export class ProblemRowReader implements RowReader {
     return target === null ? prompt : [...prompt, { role: "assistant", content: target }];
   }
 
-  /** Renders every prompt once. Throws for invalid rows, and skips rows that leave no room for a reply. */
   async validate(signal?: AbortSignal): Promise<RowValidation> {
     const { spec, dataset } = this;
     const { max_length = Number.POSITIVE_INFINITY } = spec;

@@ -14,7 +14,6 @@ import {
   faultOf,
   type RewardComponent,
   sumRewards,
-  unrewarded,
 } from "../../../domain/training/rl/rewards/episode-reward.ts";
 import { type LikelihoodOptions, likelihoodScores } from "../../../domain/training/rl/rewards/likelihood-rewards.ts";
 import {
@@ -131,7 +130,7 @@ export async function openRewards(
       const rewards = groups.map((group) =>
         group.map((episode) => {
           const fault = whyUnscorable(episode);
-          return fault === undefined ? sumRewards(parts.get(episode) ?? []) : unrewarded(fault);
+          return fault === undefined ? sumRewards(parts.get(episode) ?? []) : { total: null, parts: {}, error: fault };
         }),
       );
       const episodes = groups.flat();
@@ -150,10 +149,7 @@ function whyUnscorable({ error, turns }: Episode): string | undefined {
   return turns.length === 0 ? "The prompt left no room for a reply. Raise max_length." : undefined;
 }
 
-/**
- * Returns the environment's own reward for each episode. An environment may reward only success, so if it gives rewards
- * at all, an episode without one gets 0.
- */
+/** Returns the environment's own rewards. One that rewards only success implies 0 for the other episodes. */
 function environmentParts(episodes: readonly Episode[], onlySource: boolean): Map<Episode, RewardComponent[]> {
   const givesRewards = onlySource || episodes.some(({ reward }) => reward !== undefined);
   const partOf = ({ reward = 0 }: Episode): RewardComponent => ({
@@ -165,10 +161,7 @@ function environmentParts(episodes: readonly Episode[], onlySource: boolean): Ma
   return new Map(episodes.map((episode) => [episode, givesRewards ? [partOf(episode)] : []]));
 }
 
-/**
- * Returns a function that warns of the first reward failure, and stops the run if too many rewards are missing. The
- * limit is the same as for missing scores in an eval.
- */
+/** Returns a monitor that warns of the first failed reward, and stops the run at an eval's limit on failures. */
 function failureMonitor(
   run: RunContext,
 ): (rewards: EpisodeReward[], parts: RewardComponent[], planned: number) => Promise<void> {

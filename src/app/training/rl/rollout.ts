@@ -44,9 +44,7 @@ export async function rollOut(problems: readonly Problem[], context: RolloutCont
   return groups.map((builders) => builders.map((builder) => builder.episode()));
 }
 
-/**
- * Groups the episodes that have the same prompt into one request, so that a remote back end processes that prompt once.
- */
+/** Groups episodes with the same prompt into one request, so that a remote back end processes the prompt once. */
 function byObservation(builders: readonly EpisodeBuilder[]): { prompt: Tokens; members: EpisodeBuilder[] }[] {
   const requests = new Map<string, { prompt: Tokens; members: EpisodeBuilder[] }>();
   for (const builder of builders) {
@@ -109,10 +107,7 @@ class EpisodeBuilder {
     return { problem, turns, messages, tools: this.state?.tools ?? [], truncated, reward, error };
   }
 
-  /**
-   * Adds the environment's next messages. The environment may be a user's code, so an error in it ends only this
-   * episode.
-   */
+  /** Adds the environment's next messages. It may be a user's code, so an error ends only this episode. */
   private async advance(nextMessages: () => Promise<readonly Message[]>): Promise<void> {
     const { spec, format, signal } = this.context;
     this.observation = undefined;

@@ -20,8 +20,14 @@ export const pipelineInputsSchema = z.object({
   dataset: z.string().nullable().describe("The source dataset, as name@version"),
   documents: z.record(z.string(), z.string()).describe("The hash of each document's text, by path"),
   models: z.record(z.string(), modelFingerprintSchema).describe("The chat models, by their names in the spec"),
-  embedders: z.record(z.string(), pinnedEmbedderSchema).optional().describe("The embedding models of `deduplicate` steps, by name"),
-  collections: z.record(z.string(), z.string()).optional().describe("The revision of each searched collection, by name"),
+  embedders: z
+    .record(z.string(), pinnedEmbedderSchema)
+    .optional()
+    .describe("The embedding models of `deduplicate` steps, by name"),
+  collections: z
+    .record(z.string(), z.string())
+    .optional()
+    .describe("The revision of each searched collection, by name"),
 });
 export type PipelineInputs = z.infer<typeof pipelineInputsSchema>;
 
@@ -65,10 +71,7 @@ export type PipelineSpec = z.infer<typeof pipelineSpecSchema>;
 
 const { shape } = pipelineSpecSchema;
 
-/**
- * A pipeline spec as it is submitted. It has no defaults, because the values in a project's pipeline file take priority
- * over them.
- */
+/** A pipeline spec as submitted. It has no defaults, as they would override the project's pipeline file. */
 export const pipelineRequestSchema = pipelineSpecSchema.partial({ source: true, steps: true, output: true }).extend({
   seed: shape.seed.unwrap().optional().describe("0 by default"),
   concurrency: shape.concurrency.unwrap().optional().describe("The most model calls in flight at once, 64 by default"),
@@ -77,8 +80,7 @@ export const pipelineRequestSchema = pipelineSpecSchema.partial({ source: true, 
 export type PipelineRequest = z.infer<typeof pipelineRequestSchema>;
 
 /** A pipeline spec as it is stored, with its source dataset pinned and its inputs recorded. */
-const storedPipelineSchema = pipelineSpecSchema.required({ inputs: true });
-export type StoredPipeline = z.infer<typeof storedPipelineSchema>;
+export type StoredPipeline = PipelineSpec & { inputs: PipelineInputs };
 
 const pipelineResultSchema = z.object({
   dataset: z.string().describe("name@version. Runs that give the same rows give the same version"),
@@ -87,7 +89,10 @@ const pipelineResultSchema = z.object({
   usage: z.object({
     calls: z.int().describe("The number of model replies that the rows used"),
     reused: z.int().describe("How many of those replies came from earlier runs"),
-    cost: z.number().nullable().describe("The cost of the new replies in US dollars. Null if the cost of any is unknown"),
+    cost: z
+      .number()
+      .nullable()
+      .describe("The cost of the new replies in US dollars. Null if the cost of any is unknown"),
   }),
   estimate: z
     .object({ source_rows: z.int(), written: z.int(), calls: z.int(), cost: z.number().nullable() })

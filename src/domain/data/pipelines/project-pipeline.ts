@@ -39,10 +39,7 @@ export interface PipelineDefinition {
   readonly customSteps: ReadonlyMap<number, StepFunction>;
 }
 
-/**
- * Parses a pipeline from a YAML file's contents or a module's export. A spec must be plain data, so each function is
- * replaced by a `custom` step that refers to it.
- */
+/** Parses a YAML file's or a module's pipeline. A spec is plain data, so functions become `custom` steps. */
 export function parseProjectPipeline(
   written: Readonly<Record<string, unknown>>,
   { name, hash }: { name: string; hash?: string },

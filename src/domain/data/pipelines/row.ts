@@ -4,10 +4,7 @@ import type { RowValues } from "../datasets/row.ts";
 
 /** The part of a pipeline row that a step sees. */
 export interface StepInputRow {
-  /**
-   * A hash of the source row's content or the document's path, plus a suffix for each split. It never depends on the
-   * row's position in the source.
-   */
+  /** A hash of the source row's content or document path (never its position), plus a suffix for each split. */
   readonly id: string;
   readonly values: RowValues;
 }
@@ -17,9 +14,16 @@ export const callSchema = z.object({
   row: z.string().describe("The row that made the call: this row, or one that it was split from"),
   model: z.string().describe("The model's name in the spec"),
   resolved_model: z.string(),
-  prompt_version: z.string().nullable().describe("The version of the model's system prompt, if that is a project prompt"),
-  messages: z.array(z.looseObject({ role: z.string() })).describe("The messages as they were sent, with any system prompt"),
-  settings: generationSchema.extend({ seed: z.int() }).describe("The settings that produced the reply, even in an earlier run"),
+  prompt_version: z
+    .string()
+    .nullable()
+    .describe("The version of the model's system prompt, if that is a project prompt"),
+  messages: z
+    .array(z.looseObject({ role: z.string() }))
+    .describe("The messages as they were sent, with any system prompt"),
+  settings: generationSchema
+    .extend({ seed: z.int() })
+    .describe("The settings that produced the reply, even in an earlier run"),
   reply: z.string().nullable().describe("Null if the call failed"),
   reasoning: z.string().nullable(),
   finish_reason: z.string().nullable(),
@@ -43,13 +47,13 @@ export const pipelineRowSchema = z.object({
   reason: z.string().nullable(),
   output_row: z.int().nullable().describe("The row's id in the output dataset"),
   values: z.record(z.string(), z.unknown()),
-  calls: z.array(callSchema).describe("The row's model calls in order, including those of the rows that it was split from"),
+  calls: z
+    .array(callSchema)
+    .describe("The row's model calls in order, including those of the rows that it was split from"),
 });
 export type PipelineRow = z.infer<typeof pipelineRowSchema>;
 
-/**
- * A row that is passing through a pipeline's steps. Its status is `written` unless a step has filtered or failed it.
- */
+/** A row passing through a pipeline's steps. Its status is `written` unless a step has filtered or failed it. */
 export type InFlightRow = Omit<PipelineRow, "index" | "output_row">;
 
 export const rowProvenanceSchema = z.object({ run: z.string(), ...pipelineRowSchema.shape });

@@ -38,7 +38,9 @@ export const pipelineStatusSchema = z.object({
   state: z.enum(["fresh", "stale", "partial", "never_run"]),
   reasons: z.array(reasonSchema),
   remedies: z.array(z.string()).describe("What to do, in order"),
-  depends_on: dependenciesSchema.nullable().describe("Null unless this is a project's pipeline that could run as it is"),
+  depends_on: dependenciesSchema
+    .nullable()
+    .describe("Null unless this is a project's pipeline that could run as it is"),
 });
 export type PipelineStatus = z.infer<typeof pipelineStatusSchema>;
 

@@ -1,8 +1,6 @@
 import { meanOf } from "../../statistics/moments.ts";
 
-/**
- * Added to the standard deviation, as in TRL, so that a group whose rewards barely differ does not get huge advantages.
- */
+/** Added to the standard deviation, as in TRL, so that nearly equal rewards do not get huge advantages. */
 const MIN_SPREAD = 1e-4;
 
 /** One group's rewards. Null is an episode that could not be scored. */

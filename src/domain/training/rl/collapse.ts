@@ -7,9 +7,7 @@ const FIRST_STEPS = 3;
 /** The number of recent steps that are averaged, so that one unusual batch does not cause a warning. */
 const RECENT_STEPS = 5;
 
-/**
- * Gives a metric's mean over the first steps, the recent steps, and the steps just before those. NaN means no values.
- */
+/** A metric's mean over the first steps, the recent steps, and the steps just before those. NaN if it has none. */
 type MetricTrend = (metric: string) => { first: number; before: number; now: number };
 
 interface CollapseSign {

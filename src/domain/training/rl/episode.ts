@@ -58,10 +58,6 @@ export function answerOf({ problem, messages, turns }: Episode): Answer {
   };
 }
 
-export function hasEmptyReply(episode: Episode): boolean {
-  return answerOf(episode).output.trim() === "";
-}
-
 /** Tokenizes an episode's chat with the row's target in place of the last reply, as an SFT run would train on it. */
 export function targetExample(episode: Episode, format: LoadedChatFormat): Promise<TokenizedExample> {
   return format.run(renderReply, answerOf(episode).input, episode.problem.target ?? "", episode.tools);

@@ -15,7 +15,7 @@ const samplingSchema = generationSchema.omit({ stop: true }).extend({
 });
 
 /** The spec keys shared by GRPO and distillation, which train on the model's own replies. */
-export const onPolicySpecSchema = z.strictObject({
+const onPolicySpecSchema = z.strictObject({
   ...trainingSpecSchema.shape,
   epochs: positiveInt.default(1),
   batch_size: positiveInt.default(32),
@@ -25,13 +25,32 @@ export const onPolicySpecSchema = z.strictObject({
     .default("all_assistant_messages")
     .describe("Which of the model's replies in an episode to train on"),
   environment: environmentSpecSchema.optional(),
-  group_size: positiveInt.max(1024).default(8).describe("The number of rollouts for each row. `batch_size` counts rows"),
+  group_size: positiveInt
+    .max(1024)
+    .default(8)
+    .describe("The number of rollouts for each row. `batch_size` counts rows"),
   generation: samplingSchema.prefault({}),
   loss: z.enum(["importance_sampling", "ppo", "cispo"]).default("importance_sampling"),
-  clip_low: z.number().min(0).max(1).optional().describe("The lower bound on the probability ratio. By default 0.8 for ppo, 0 for cispo"),
-  clip_high: z.number().min(1).optional().describe("The upper bound on the probability ratio. By default 1.2 for ppo, 4 for cispo"),
-  num_substeps: positiveInt.default(1).describe("Optimizer updates for each batch of rollouts. Each uses its own part of the batch"),
-  kl_discount_factor: z.number().min(0).max(1).default(0).describe("Above 0, a token's KL penalty includes that of later tokens, discounted by this factor"),
+  clip_low: z
+    .number()
+    .min(0)
+    .max(1)
+    .optional()
+    .describe("The lower bound on the probability ratio. By default 0.8 for ppo, 0 for cispo"),
+  clip_high: z
+    .number()
+    .min(1)
+    .optional()
+    .describe("The upper bound on the probability ratio. By default 1.2 for ppo, 4 for cispo"),
+  num_substeps: positiveInt
+    .default(1)
+    .describe("Optimizer updates for each batch of rollouts. Each uses its own part of the batch"),
+  kl_discount_factor: z
+    .number()
+    .min(0)
+    .max(1)
+    .default(0)
+    .describe("Above 0, a token's KL penalty includes that of later tokens, discounted by this factor"),
 });
 export type OnPolicySpec = z.infer<typeof onPolicySpecSchema>;
 
@@ -56,7 +75,11 @@ export const grpoSpecSchema = z.strictObject({
   ),
   normalize_advantages: z.boolean().default(false).describe("Divide by the group's standard deviation"),
   drop_constant_groups: z.boolean().default(false).describe("Leave out groups whose rewards are all equal"),
-  kl_penalty_coef: z.number().min(0).default(0).describe("The weight of the KL penalty against the weights that the run started from"),
+  kl_penalty_coef: z
+    .number()
+    .min(0)
+    .default(0)
+    .describe("The weight of the KL penalty against the weights that the run started from"),
 });
 export type GrpoSpec = z.infer<typeof grpoSpecSchema>;
 
@@ -80,7 +103,11 @@ export const distillSpecSchema = z.strictObject({
     .min(1)
     .optional()
     .describe("A system prompt that only the teacher sees. By default, that of its entry under `models`"),
-  kl_penalty_coef: z.number().positive().default(1).describe("The weight of the KL divergence from the teacher, which is the only training signal"),
+  kl_penalty_coef: z
+    .number()
+    .positive()
+    .default(1)
+    .describe("The weight of the KL divergence from the teacher, which is the only training signal"),
 });
 export type DistillSpec = z.infer<typeof distillSpecSchema>;
 
@@ -93,9 +120,7 @@ export type DistillResult = {
   readonly steps: number;
   /** The KL divergence from the teacher on the last batch. */
   readonly teacher_kl: number | null;
-  /**
-   * The KL divergence on the held-out rows before the first step. `test_teacher_kl` is the same after the last step.
-   */
+  /** The KL divergence on the held-out rows before the first step. The next field is after the last step. */
   readonly initial_test_teacher_kl: number | null;
   readonly test_teacher_kl: number | null;
 };

@@ -91,9 +91,7 @@ function gapAt({ sampledLogprobs }: PolicyDatum, other: readonly number[] | unde
   return (sampledLogprobs[at] ?? Number.NaN) - (other?.[at] ?? Number.NaN);
 }
 
-/**
- * Splits a batch into at most `count` contiguous parts. If it does not divide evenly, the first parts are one longer.
- */
+/** Splits a batch into at most `count` contiguous parts. The first parts take any remainder. */
 export function substeps<T>(data: readonly T[], count: number): T[][] {
   const parts = Math.min(count, data.length);
   const edge = (part: number): number => part * Math.floor(data.length / parts) + Math.min(part, data.length % parts);

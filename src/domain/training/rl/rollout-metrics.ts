@@ -5,9 +5,7 @@ import type { Metrics } from "../metrics.ts";
 import { type GroupRewards, isConstant } from "./advantages.ts";
 import { answerOf, type Episode } from "./episode.ts";
 
-/**
- * A group of equal rewards counts as all good at or above this value, and otherwise as all bad, as in tinker-cookbook.
- */
+/** A group of equal rewards is "all good" at or above this value and "all bad" below it, as in tinker-cookbook. */
 const GOOD_REWARD = 0.5;
 
 /** Computes episode lengths and entropy. The names follow tinker-cookbook: `ac` is action, and `ob` is observation. */
@@ -27,10 +25,7 @@ export function episodeMetrics(episodes: readonly Episode[]): Metrics {
   };
 }
 
-/**
- * Computes the fractions of groups with mixed, all good and all bad rewards. Groups that are dropped from training
- * count too, so that dropping them does not change the curves.
- */
+/** Classifies groups by their rewards. Dropped groups count too, so that dropping does not change the curves. */
 export function groupMetrics(groups: readonly GroupRewards[]): Metrics {
   const scored = groups.filter((rewards) => rewards.some((reward) => reward !== null));
   const share = (holds: (rewards: GroupRewards) => boolean): number | null =>

@@ -3,8 +3,8 @@ import { Scoring } from "../../../../src/app/scoring/scoring.ts";
 import { openLikelihoodReward, openScorerReward } from "../../../../src/app/training/rl/rewards.ts";
 import { rewardOptionsOf } from "../../../../src/domain/training/rl/rewards/reward-spec.ts";
 import { ScratchEngine } from "../../../support/engine.ts";
-import { inPlace, offloader } from "../../../support/offloader.ts";
 import { makeEpisode } from "../../../support/episodes.ts";
+import { inPlace, offloader } from "../../../support/offloader.ts";
 
 const ADAM = { learningRate: 0.05, beta1: 0.9, beta2: 0.95, eps: 1e-8, weightDecay: 0, gradClipNorm: 0 };
 const LORA = { rank: 4, alpha: 32, seed: 0, trainAttention: true, trainMlp: true, trainUnembed: false };

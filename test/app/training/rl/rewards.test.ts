@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { Scoring } from "../../../../src/app/scoring/scoring.ts";
 import { openRewards } from "../../../../src/app/training/rl/rewards.ts";
-import { offloader } from "../../../support/offloader.ts";
 import { makeEpisode } from "../../../support/episodes.ts";
+import { offloader } from "../../../support/offloader.ts";
 
 async function totals(rewards, group) {
   const run = { signal: new AbortController().signal, warn: async () => {}, retract: async () => {} };
@@ -11,7 +11,11 @@ async function totals(rewards, group) {
 }
 
 test("an environment's reward is added to the others, and its silence beside a success is 0", async () => {
-  const group = [{ ...makeEpisode({ text: "yes" }), reward: 2 }, makeEpisode(), { ...makeEpisode(), error: "It broke." }];
+  const group = [
+    { ...makeEpisode({ text: "yes" }), reward: 2 },
+    makeEpisode(),
+    { ...makeEpisode(), error: "It broke." },
+  ];
   expect(await totals([], group)).toEqual([2, 0, "environment: It broke."]);
   expect(await totals(["exact"], group)).toEqual([3, 0, "environment: It broke."]);
 });

@@ -73,7 +73,9 @@ test("an environment that throws ends only its own episode", async () => {
 });
 
 test("a chat that outgrows max_length ends on its last reply", async () => {
-  const { group, requests } = await sampleGroup(thrice, { max_length: renderer.generationPrompt(PROBLEM.prompt).length + 4 });
+  const { group, requests } = await sampleGroup(thrice, {
+    max_length: renderer.generationPrompt(PROBLEM.prompt).length + 4,
+  });
   expect(requests).toMatchObject([{ maxTokens: 4 }]);
   expect(group[0]).toMatchObject({ truncated: true, messages: [{ role: "user" }, { role: "assistant" }] });
 });

@@ -91,7 +91,11 @@ test("a scorer sees the answer, and neither form of reasoning", () => {
     { type: "text", text: "no" },
   ];
   for (const text of ["<think>yes</think>no", parts]) {
-    expect(answerOf(makeEpisode({ text }))).toMatchObject({ input: [{ role: "user" }], output: "no", targets: ["yes"] });
+    expect(answerOf(makeEpisode({ text }))).toMatchObject({
+      input: [{ role: "user" }],
+      output: "no",
+      targets: ["yes"],
+    });
   }
 });
 

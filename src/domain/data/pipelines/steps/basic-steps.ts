@@ -24,18 +24,12 @@ export const filter = defineStep({
     },
 });
 
-/**
- * Returns the columns that conditions need. Names with a dot are left out, because only a row can show whether such a
- * name is a column or a path into one.
- */
+/** Returns the columns that conditions need, except for dotted names, which may be paths into a column. */
 export function columnsTested(conditions: readonly RowCondition[]): string[] {
   return conditions.map(({ column }) => column).filter((column) => !column.includes("."));
 }
 
-/**
- * The step that keeps a random sample of rows. Each row's random number is seeded by its id, so adding or removing a
- * row changes the sample by one row at most.
- */
+/** Keeps a random sample. Draws are seeded by row id, so adding or removing a row changes at most one pick. */
 export const sample = defineStep({
   options: z.strictObject({
     type: z.literal("sample"),
@@ -61,7 +55,9 @@ export const expand = defineStep({
       type: z.literal("expand"),
       column: columnSchema.optional().describe("A list. Each item makes a row"),
       copies: positiveInt.max(10_000).optional().describe("Each copy gets its own replies from later steps"),
-      as: columnSchema.optional().describe("The column for the item (by default it replaces the list) or for the copy's number"),
+      as: columnSchema
+        .optional()
+        .describe("The column for the item (by default it replaces the list) or for the copy's number"),
     })
     .refine(({ column, copies }) => (column === undefined) !== (copies === undefined), "give `column` or `copies`."),
   needs: ({ column }) => definedNames(column),
@@ -80,10 +76,7 @@ export const expand = defineStep({
     },
 });
 
-/**
- * The step that searches a collection. A row with no match is filtered, because a later step would have to invent its
- * answer.
- */
+/** Searches a collection. A row with no match is filtered, or a later step would have to invent its answer. */
 export const retrieve = defineStep({
   options: z.strictObject({
     type: z.literal("retrieve"),

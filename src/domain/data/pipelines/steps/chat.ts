@@ -11,7 +11,9 @@ export const chat = defineStep({
     type: z.literal("chat"),
     input: columnSchema.describe("The question, or the chat so far"),
     reply: columnSchema,
-    system: templateSchema.optional().describe("A system prompt for the rows. That of the generating model is never copied"),
+    system: templateSchema
+      .optional()
+      .describe("A system prompt for the rows. That of the generating model is never copied"),
     reasoning: z
       .union([z.boolean(), columnSchema])
       .default(false)

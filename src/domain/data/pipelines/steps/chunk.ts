@@ -11,7 +11,9 @@ export const chunk = defineStep({
       by: z.enum(["paragraph", "heading", "size"]).default("paragraph"),
       size: z.int().min(20).default(2000).describe("The most characters in a chunk, for every value of `by`"),
       overlap: z.int().min(0).default(0).describe("Characters to repeat where `size` makes a cut"),
-      as: columnSchema.default("chunk").describe("The column for the chunk. Also names the columns AS_heading and AS_line"),
+      as: columnSchema
+        .default("chunk")
+        .describe("The column for the chunk. Also names the columns AS_heading and AS_line"),
     })
     .refine(({ size, overlap }) => overlap <= size / 2, { path: ["overlap"], message: "use at most half of `size`." }),
   needs: ({ column }) => [column],
@@ -70,9 +72,7 @@ export function chunksOf(document: string, { by, size, overlap }: ChunkOptions):
   });
 }
 
-/**
- * Splits a document into lines, and normalises what editors vary: BOM, Unicode form, line endings and trailing spaces.
- */
+/** Splits a document into lines, and normalises the BOM, Unicode form, line endings and trailing spaces. */
 function linesOf(document: string): string[] {
   return document
     .replace(/^\uFEFF/, "")
@@ -112,9 +112,7 @@ function endOfParagraph(lines: readonly string[], start: number): number {
   return lines.length;
 }
 
-/**
- * Splits a document into one section for each heading. A heading that is followed directly by another makes no section.
- */
+/** Splits a document into a section for each heading, except for headings directly followed by another. */
 function sectionsOf(blocks: readonly MarkdownBlock[], lines: readonly string[]): TextChunk[] {
   const starts = blocks.flatMap((block, index) => (index === 0 || block.isHeading ? [{ ...block, index }] : []));
   return starts.flatMap(({ heading, line, isHeading, index }, section) => {
@@ -139,10 +137,7 @@ function windows({ text: whole, heading, line: first }: TextChunk, size: number,
   return chunks;
 }
 
-/**
- * Chooses where a chunk ends. The cut is late enough that the next chunk advances even after stepping back by
- * `overlap`.
- */
+/** Chooses where a chunk ends: late enough that the next chunk advances after stepping back by `overlap`. */
 function cutAt(text: string, start: number, size: number, overlap: number): number {
   if (text.length - start <= size) return text.length;
   const earliest = start + Math.ceil((size + overlap) / 2);
@@ -152,9 +147,7 @@ function cutAt(text: string, start: number, size: number, overlap: number): numb
   return start + size - Number(splitsCharacter(text, start + size));
 }
 
-/**
- * Returns the first start of a word between `from` and `end`. In text without spaces, any character can start a word.
- */
+/** Returns the first start of a word between `from` and `end`. Text without spaces can start anywhere. */
 function wordFrom(text: string, from: number, end: number): number {
   const space = text.slice(from - 1, end).search(/\s/);
   return from + (space < 0 ? Number(splitsCharacter(text, from)) : space);

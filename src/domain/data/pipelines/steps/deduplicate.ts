@@ -60,19 +60,13 @@ export const deduplicate = defineStep({
     },
 });
 
-/**
- * Returns the text of a row to embed. Only the content of messages is used, because their JSON would make all chats
- * look alike.
- */
+/** Returns a row's text for embedding, without the JSON around messages, which would make all chats look alike. */
 function wordsOf(values: RowValues): string {
   const said = (item: unknown): string => textOfCell(isRecord(item) ? (item.content ?? item) : item);
   return Object.values(values).flat().map(said).join("\n").trim();
 }
 
-/**
- * Yields the near duplicates. Each row is compared only with kept rows, so that a chain of small differences does not
- * drop rows that are far apart.
- */
+/** Compares each row only with kept rows, so that a chain of small differences cannot drop dissimilar rows. */
 async function* nearDuplicates(
   entries: readonly RowText[],
   threshold: number,

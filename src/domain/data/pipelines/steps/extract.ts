@@ -12,7 +12,10 @@ const options = z
       .string()
       .regex(/^[A-Za-z_][\w-]*$/, "give the bare name, such as `fact`.")
       .optional(),
-    all: z.boolean().default(false).describe("Extract a list with the text of every such tag. Otherwise there must be exactly one"),
+    all: z
+      .boolean()
+      .default(false)
+      .describe("Extract a list with the text of every such tag. Otherwise there must be exactly one"),
     format: z.enum(["json", "list"]).optional().describe("`list` reads bulleted, numbered or plain lines"),
     schema: z.record(z.string(), z.unknown()).optional().describe("A JSON Schema that the value must fit"),
     as: columnSchema,
@@ -51,10 +54,7 @@ export const extract = defineStep({
 
 const LIST_ITEM = /^(\s*)(?:[-*+•]|\(?\d{1,3}[.)]|\*\*\d{1,3}[.)]\*\*)\s+(\S.*)$/;
 
-/**
- * Returns the text inside each `<tag>`. Returns undefined if a tag is never closed, because the text may have been cut
- * off or two items may have merged.
- */
+/** Returns the text in each `<tag>`, or undefined if one is unclosed, as items may be cut off or merged. */
 export function taggedIn(text: string, tag: string): string[] | undefined {
   const [, ...opened] = text.split(new RegExp(`<${tag}(?:\\s[^<>]*)?>`, "i"));
   const close = new RegExp(`</${tag}\\s*>`, "i");

@@ -47,10 +47,7 @@ export const rewrite = defineStep({
   perRow:
     ({ model, generation, column, instruction, where }) =>
     async ({ values }, { ask }) => {
-      /**
-       * Rewrites a text, or returns undefined to leave it as it is. Reasoning is neither shown to the model nor
-       * changed.
-       */
+      /** Rewrites a text, or returns undefined to keep it. The model never sees or changes the reasoning. */
       async function revise(whole: string): Promise<string | undefined> {
         const { thinking, text } = hasThinkTag(whole) ? extractThinking(whole) : { thinking: "", text: whole };
         const seen = withCell(values, column, text);

@@ -1,12 +1,55 @@
 import { dot } from "../../../analysis/nd-array.ts";
-import { Pcg64 } from "../../../random.ts";
-import { bitDifference, HASH_BITS, HASH_WORDS, simHasher } from "./sim-hash.ts";
+import { fillUniform, Pcg64 } from "../../../random.ts";
+
+const HASH_BITS = 1024;
+const HASH_WORDS = HASH_BITS / 32;
+
+/** Three rounds of random signs and a Hadamard transform act like a random rotation, at a fraction of its cost. */
+const ROUNDS = 3;
+
+/** The chance that one bit differs between the hashes of two vectors with this cosine. */
+function bitDifference(cosine: number): number {
+  return Math.acos(cosine) / Math.PI;
+}
+
+/** Returns a seeded SimHash (Charikar, 2002): each bit says on which side of a random hyperplane a vector lies. */
+function simHasher(dimensions: number): (vector: Float32Array) => Int32Array {
+  const size = Math.max(HASH_BITS, 2 ** Math.ceil(Math.log2(dimensions)));
+  const signs = Array.from({ length: ROUNDS }, (_, round) =>
+    fillUniform(new Float32Array(size), 1, [round]).map((value) => (value < 0 ? -1 : 1)),
+  );
+  const rotated = new Float64Array(size);
+  return (vector) => {
+    rotated.fill(0).set(vector);
+    for (const sign of signs) {
+      for (let i = 0; i < size; i++) rotated[i] = (rotated[i] as number) * (sign[i] as number);
+      hadamard(rotated);
+    }
+    const hash = new Int32Array(HASH_WORDS);
+    for (let bit = 0; bit < HASH_BITS; bit++) {
+      hash[bit >> 5] = (hash[bit >> 5] as number) | (Number((rotated[bit] as number) > 0) << bit);
+    }
+    return hash;
+  };
+}
+
+/** Applies the Walsh-Hadamard transform in place, without scaling. */
+function hadamard(values: Float64Array): void {
+  for (let half = 1; half < values.length; half *= 2) {
+    for (let start = 0; start < values.length; start += 2 * half) {
+      for (let i = start; i < start + half; i++) {
+        const a = values[i] as number;
+        const b = values[i + half] as number;
+        values[i] = a + b;
+        values[i + half] = a - b;
+      }
+    }
+  }
+}
 
 /** The length of a leaf, which holds a count followed by the indices of its vectors. A full leaf is split. */
 const LEAF_LENGTH = 32;
-/**
- * The number of trees is chosen to miss this fraction of the pairs that are just at the threshold, at this leaf depth.
- */
+/** The number of trees is chosen to miss this fraction of the pairs at the threshold, at this leaf depth. */
 const PLANNED = { missed: 0.08, depth: 16 };
 const TREES = { least: 16, most: 256 };
 /** The length of a hash's prefix in 32-bit words. Comparing prefixes is enough to rule out most candidates. */
@@ -53,10 +96,7 @@ export class NearDuplicateIndex {
     this.nodes = Array.from({ length: this.trees }, () => ~this.leaves.append(leafOf([])));
   }
 
-  /**
-   * Returns the earliest kept vector that is found to be near `vector`. If there is none, `vector` is added to the
-   * index.
-   */
+  /** Returns the earliest kept vector found near `vector`. If there is none, adds `vector` to the index. */
   findOrKeep(vector: Float32Array): NearDuplicate | undefined {
     this.hasher ??= simHasher(vector.length);
     const hash = this.hasher(vector);
@@ -73,10 +113,7 @@ export class NearDuplicateIndex {
     return undefined;
   }
 
-  /**
-   * Returns the leaf node that a hash reaches in each tree. All trees descend together, so that their memory reads
-   * overlap.
-   */
+  /** Returns a hash's leaf node in each tree. The trees are descended together to overlap their memory reads. */
   private leafNodes(hash: Int32Array): number[] {
     const reached: number[] = [];
     for (let tree = 0; tree < this.trees; tree++) reached.push(tree);

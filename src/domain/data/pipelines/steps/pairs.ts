@@ -12,7 +12,10 @@ import { columnSchema, defineStep, FilteredRow, modelCallShape, type RowContext,
 const candidateSchema = z.union(
   [
     z.strictObject({ column: columnSchema }),
-    z.strictObject({ ...modelCallShape, system: templateSchema.optional().describe("A system prompt for this model only") }),
+    z.strictObject({
+      ...modelCallShape,
+      system: templateSchema.optional().describe("A system prompt for this model only"),
+    }),
   ],
   "write {column: NAME}, or {model: NAME} with any `system` and `generation`.",
 );
@@ -24,7 +27,11 @@ const options = z
     input: columnSchema.describe("The question, or the chat so far"),
     chosen: candidateSchema.optional(),
     rejected: candidateSchema.optional(),
-    candidates: z.array(candidateSchema).min(2).optional().describe("The reply with the highest score is chosen, and the lowest is rejected"),
+    candidates: z
+      .array(candidateSchema)
+      .min(2)
+      .optional()
+      .describe("The reply with the highest score is chosen, and the lowest is rejected"),
     judge: z.strictObject(stepRubricShape).superRefine(checkRubric).optional(),
     keep: keepSchema,
   })
@@ -38,10 +45,7 @@ function candidatesOf({ candidates, chosen, rejected }: z.output<typeof options>
   return candidates ?? [chosen, rejected].filter((candidate) => candidate !== undefined);
 }
 
-/**
- * The step that builds preference pairs. All of a pair's replies are generated within one row, so a failed call cannot
- * misalign one model's replies with another's.
- */
+/** Builds preference pairs. One row generates all of a pair's replies, so a failed call cannot misalign them. */
 export const pairs = defineStep({
   options,
   needs: (step) => [

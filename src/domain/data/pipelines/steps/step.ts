@@ -7,9 +7,7 @@ import type { RowValues } from "../../datasets/row.ts";
 import type { SearchFunction } from "../../retrieval/search.ts";
 import type { StepInputRow } from "../row.ts";
 
-/**
- * A custom step in a pipeline module. It returns the row's new values, a list of rows, or null to filter the row out.
- */
+/** A custom pipeline step. It returns the row's new values, a list of rows, or null to filter the row out. */
 export type StepFunction = (values: RowValues, context: RowContext) => StepFunctionResult | Promise<StepFunctionResult>;
 type StepFunctionResult = RowValues | readonly RowValues[] | null;
 
@@ -41,10 +39,7 @@ export class FilteredRow {
   constructor(readonly reason: string) {}
 }
 
-/**
- * A step returns this to split a row into child rows whose ids come from one column's content. The ids stay the same
- * when sibling rows are added or removed.
- */
+/** Child rows whose ids come from one column's content, and so stay the same when their siblings change. */
 export class KeyedChildRows {
   constructor(
     readonly column: string,
@@ -81,10 +76,9 @@ export interface StepServices {
   readonly checkJson: CheckJson;
 }
 
-interface StepDeclarations<Options> {
-  /**
-   * The columns that the step reads. A spec is refused if neither the source nor an earlier step provides one of them.
-   */
+export interface StepDefinition<Schema extends z.ZodType = z.ZodType, Options = z.output<Schema>> {
+  readonly options: Schema;
+  /** The columns that the step reads. Each must come from the source or an earlier step. */
   needs(options: Options): readonly string[];
   /** The columns that the step writes. After "unknown", the columns of later steps are not checked. */
   adds?(options: Options): readonly string[] | "unknown";
@@ -94,24 +88,13 @@ interface StepDeclarations<Options> {
   models?(options: Options): readonly string[];
   /** The embedding models that the step uses, which are pinned at submission. */
   embedders?(options: Options): readonly string[];
-}
-
-interface StepImplementation<Options> {
   /** Creates the function that processes one row. A step defines either this or `wholeSet`. */
   perRow?(options: Options, services: StepServices): RowStep | Promise<RowStep>;
   /** Creates the function that processes all rows together, once every earlier step has finished. */
   wholeSet?(options: Options, services: StepServices): WholeSetStep | Promise<WholeSetStep>;
 }
 
-export interface StepDefinition<Schema extends z.ZodType = z.ZodType>
-  extends StepDeclarations<z.output<Schema>>,
-    StepImplementation<z.output<Schema>> {
-  readonly options: Schema;
-}
-
-/**
- * Returns the step definition unchanged. It lets TypeScript infer the type of `options` in the definition's functions.
- */
+/** Returns the step definition unchanged, so that TypeScript infers the type of `options` in its functions. */
 export function defineStep<Schema extends z.ZodType>(definition: StepDefinition<Schema>): StepDefinition<Schema> {
   return definition;
 }

@@ -9,10 +9,8 @@ const DIGITS = 15;
 const TOKEN = /(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|\*\*|[a-z]+|\S/gi;
 const FUNCTIONS = new Map(Object.entries({ sqrt: Math.sqrt, abs: Math.abs, floor: Math.floor, ceil: Math.ceil }));
 
-const options = z.strictObject({ type: z.literal("calculator") });
-
 export const calculator = {
-  options,
+  options: z.strictObject({ type: z.literal("calculator") }),
   create: () => ({
     name: "calculator",
     description: "Evaluates arithmetic: + - * / % ^, parentheses, sqrt, abs, floor and ceil.",

@@ -43,25 +43,19 @@ export const singleTurn: Environment = ({ prompt, tools }) => ({
   react: () => ({ messages: [] }),
 });
 
-/**
- * What a user's environment returns from `start` for one episode. Keep the episode's state in the closure of `start`.
- */
+/** One episode of a user's environment, as `start` returns it. Keep its state in the closure of `start`. */
 export interface Task {
   /** The episode's first messages. By default they are the row's prompt. */
   readonly messages?: readonly Message[];
   readonly tools?: readonly CallableTool[];
-  /**
-   * Responds to each reply that calls no tool. If it is missing or returns no messages, that reply ends the episode.
-   */
+  /** Responds to each reply that calls no tool. If it is missing or gives no messages, the episode ends. */
   respond?(reply: Message, signal: AbortSignal): Partial<Reaction> | Promise<Partial<Reaction>>;
 }
 
 export interface EnvironmentDefinition {
   /** The most replies in an episode, unless the spec sets another limit. */
   readonly max_turns?: number;
-  /**
-   * Starts an episode. A group's episodes share the seed. Take all randomness from it, or a resumed run would differ.
-   */
+  /** Starts an episode. A group shares the seed. Take all randomness from it, or a resumed run would differ. */
   start(problem: Problem, seed: number): Task | Promise<Task>;
 }
 
@@ -90,10 +84,7 @@ const taskSchema = z.strictObject({
 });
 const reactionSchema = z.strictObject({ messages: z.array(messageSchema).default([]), reward: z.number().optional() });
 
-/**
- * Turns a definition into a runnable environment, which runs tool calls, enforces the turn limit, and stops waiting for
- * the user's code when the run is cancelled.
- */
+/** Wraps a definition so that it runs tool calls, enforces the turn limit, and never delays a cancellation. */
 export function createEnvironment(
   definition: EnvironmentDefinition,
   maxTurns: number,

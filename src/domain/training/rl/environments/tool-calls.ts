@@ -11,9 +11,7 @@ type JsonObject = Readonly<Record<string, unknown>>;
 export interface CallableTool {
   readonly name: string;
   readonly description?: string;
-  /**
-   * A JSON Schema for the arguments. Invalid arguments are reported to the model as an error, and never reach `call`.
-   */
+  /** A JSON Schema for the arguments. Invalid ones go back to the model as an error, and never reach `call`. */
   readonly parameters?: JsonObject;
   /** Runs the tool. Return the model's mistakes as text, so that it can learn from them. Throwing fails the episode. */
   call(args: JsonObject, signal: AbortSignal): string | Promise<string>;
@@ -28,9 +26,7 @@ export interface ToolResources {
 export interface BuiltinTool<Options = JsonObject> {
   /** The schema of the tool's keys in a spec, where `type` is the tool's name. */
   readonly options: z.ZodObject & z.ZodType<Options>;
-  /**
-   * Creates the tool. It is called at submission, when it should throw for bad options, and again when the run starts.
-   */
+  /** Creates the tool: at submission, when it should throw for bad options, and again when the run starts. */
   create(options: Options, resources: ToolResources): CallableTool | Promise<CallableTool>;
 }
 
@@ -45,14 +41,10 @@ export function toolError(reason: string): string {
   return `Error: ${reason}`;
 }
 
-/**
- * The fields of the result for a tool call that could not be parsed. Some chat formats require a tool name even then.
- */
+/** The result fields for a tool call that could not be parsed. Some chat formats require a name even then. */
 const UNREADABLE = { role: "tool", name: "unknown", tool_call_id: "unknown" } as const;
 
-/**
- * Runs a reply's tool calls and returns a message for each. They run in order, because one call may affect the next.
- */
+/** Runs a reply's tool calls in order, because one may affect the next, and returns a message for each. */
 export async function runToolCalls(
   { message, unparsedToolCalls = [] }: ParsedReply,
   tools: readonly CallableTool[],

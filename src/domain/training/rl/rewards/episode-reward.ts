@@ -3,10 +3,7 @@ import { knownMean } from "../../../statistics/moments.ts";
 import type { Metrics } from "../../metrics.ts";
 
 export interface EpisodeReward {
-  /**
-   * The weighted sum of the rewards, always finite. It is null if the episode could not be scored and must not be
-   * trained on.
-   */
+  /** The finite weighted sum of the rewards, or null for an unscored episode, which must not be trained on. */
   readonly total: number | null;
   /** The unweighted value of each reward, by name. */
   readonly parts: Readonly<Record<string, number | null>>;
@@ -23,14 +20,7 @@ export interface RewardComponent extends Pick<Score, "value" | "reason"> {
   readonly pass: number | null;
 }
 
-export function unrewarded(error: string): EpisodeReward {
-  return { total: null, parts: {}, error };
-}
-
-/**
- * Adds up an episode's weighted rewards. If one of them failed, the total is null. Counting a failure as 0 would train
- * the model to cause or to avoid grader failures.
- */
+/** Sums weighted rewards. A failed one makes the total null, as 0 would teach the model to game grader failures. */
 export function sumRewards(given: readonly RewardComponent[]): EpisodeReward {
   const parts = Object.fromEntries(given.map((part) => [part.name, faultOf(part) ? null : part.value]));
   const counted = given.filter(({ weight }) => weight !== 0);

@@ -4,7 +4,7 @@ import type { Score } from "../../../scoring/score.ts";
 import { scorerOptions } from "../../../scoring/scorers/scorer.ts";
 import { meanOf } from "../../../statistics/moments.ts";
 import type { Datum } from "../../datum.ts";
-import { type Episode, type EpisodeGroup, type EpisodeTurn, hasEmptyReply } from "../episode.ts";
+import { answerOf, type Episode, type EpisodeGroup, type EpisodeTurn } from "../episode.ts";
 
 /** The logprobs and tokens that a likelihood reward can request from the model. */
 export interface LogprobSource {
@@ -21,21 +21,16 @@ export interface LikelihoodReward<Schema extends z.ZodType = z.ZodType> {
   /** The schema of the reward's keys in a spec, built with `scorerOptions`. */
   readonly options: Schema;
   readonly needsTarget: boolean;
-  /**
-   * Returns one value for each episode. Every episode passed in has a non-empty reply, and a target if one is needed.
-   */
+  /** Returns a value for each episode. Each has a non-empty reply, and a target if the reward needs one. */
   score(episodes: readonly Episode[], options: z.output<Schema>, model: LogprobSource): Promise<number[]>;
 }
 
 /** Returns the reward unchanged. It lets TypeScript infer the type of `options` in `score`. */
-export function defineReward<Schema extends z.ZodType>(reward: LikelihoodReward<Schema>): LikelihoodReward<Schema> {
+function defineReward<Schema extends z.ZodType>(reward: LikelihoodReward<Schema>): LikelihoodReward<Schema> {
   return reward;
 }
 
-/**
- * The reward of an empty reply whose group has no scored reply, in nats per token. For comparison, a uniform guess
- * among 250,000 tokens gets -12.4.
- */
+/** An empty reply's reward if its group has no other. A uniform guess among 250,000 tokens gets -12.4 nats. */
 const NOTHING_TO_COMPARE = -20;
 
 /**
@@ -43,13 +38,13 @@ const NOTHING_TO_COMPARE = -20;
  * an empty reply must not be scored like the others. A fixed value that is sure to be lowest would swamp the
  * differences between the other replies.
  */
-export function emptyReplyReward(others: readonly number[]): number {
+function emptyReplyReward(others: readonly number[]): number {
   const finite = others.filter(Number.isFinite);
   return finite.length === 0 ? NOTHING_TO_COMPARE : Math.min(...finite) - 1;
 }
 
 /** A reward of minus the mean NLL of the tokens that the policy sampled. */
-export const inverseLoss = defineReward({
+const inverseLoss = defineReward({
   options: scorerOptions("inverse_loss", {
     under: z.enum(["policy", "base"]).default("policy").describe("The weights being trained, or the frozen base model"),
   }),
@@ -69,7 +64,7 @@ export const inverseLoss = defineReward({
  * produced, position by position, and coverage is min(1, reply length / answer length). Multiplying -CE by the coverage
  * instead would bring a short reply nearer to 0, the best reward.
  */
-export const answerCoverage = defineReward({
+const answerCoverage = defineReward({
   options: scorerOptions("answer_coverage", {}),
   needsTarget: true,
   async score(episodes, _, model) {
@@ -91,10 +86,7 @@ export const answerCoverage = defineReward({
   },
 });
 
-/**
- * Builds a datum whose input is the policy's own reply, and whose targets are the answer's tokens at the same
- * positions.
- */
+/** Builds a datum whose input is the policy's reply, and whose targets are the answer's tokens in its place. */
 function coverageDatum({ observation, action }: EpisodeTurn, answer: Tokens): Datum {
   const prompt = observation.slice(1);
   return {
@@ -125,7 +117,7 @@ export async function likelihoodScores(
 ): Promise<Map<Episode, Score>> {
   const reward = likelihoodRewardOf(options);
   const lacksTarget = ({ problem }: Episode): boolean => reward.needsTarget && !problem.target?.trim();
-  const answered = groups.flat().filter((episode) => !lacksTarget(episode) && !hasEmptyReply(episode));
+  const answered = groups.flat().filter((episode) => !lacksTarget(episode) && answerOf(episode).output.trim() !== "");
   const values = answered.length > 0 ? await reward.score(answered, options, model) : [];
   const measured = new Map(answered.map((episode, i) => [episode, values[i] ?? Number.NaN]));
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
+import { withTeacherPrompt } from "../../../../src/app/training/rl/distill.ts";
 import { createRenderer } from "../../../../src/domain/models/renderers/renderers.ts";
-import { withTeacherPrompt } from "../../../../src/domain/training/rl/teacher.ts";
 import { toyModel } from "../../../support/toy-model.ts";
 
 test("a teacher reads its prompt before the student's, and only once if they are the same", () => {
