@@ -27,7 +27,7 @@ import { checkExtension, withExtendedSettings } from "./extension.ts";
 import { type Objective, phaseAdapters, type TrainingOutcome, train } from "./training-loop.ts";
 import { planBatches } from "./training-rows.ts";
 
-type AnyTrainingSpec = ParsedSpec<TrainingRun["kind"]>;
+type SubmittedTrainingSpec = ParsedSpec<TrainingRun["kind"]>;
 
 /** A training spec with its pinned model and dataset. Its hyperparameters may still be missing. */
 export interface PinnedTrainingInputs<Spec> {
@@ -50,7 +50,7 @@ export class TrainingService {
    * Makes the checks that every kind of training needs, and calls `prepareKind` for the kind's own checks. Stale data
    * is refused only here, at submission, so that a run can always be resumed.
    */
-  async prepare<Spec extends AnyTrainingSpec, Stored extends TrainingSpec>(
+  async prepare<Spec extends SubmittedTrainingSpec, Stored extends TrainingSpec>(
     written: Spec,
     checkSpec: CheckSpec,
     prepareKind: (pinned: PinnedTrainingInputs<Spec>) => Promise<PreparedRun<Stored>>,
@@ -93,7 +93,7 @@ export class TrainingService {
   }
 
   /** Pins the model and the dataset, and fills in the defaults that depend on them. */
-  private async resolve<Spec extends AnyTrainingSpec>(written: Spec): Promise<PinnedTrainingInputs<Spec>> {
+  private async resolve<Spec extends SubmittedTrainingSpec>(written: Spec): Promise<PinnedTrainingInputs<Spec>> {
     const { models, datasets } = this;
     const spec = await withExtendedSettings(written, models);
     if (spec.test_dataset !== undefined && spec.test_size > 0) {
@@ -135,7 +135,7 @@ export class TrainingService {
 
 /** Returns a run's system prompt, which its checkpoints then use too. An extending run keeps the earlier one. */
 async function trainedSystemPrompt(
-  spec: AnyTrainingSpec,
+  spec: SubmittedTrainingSpec,
   { systemPrompt }: LoadedModel,
   dataset: Dataset,
   datasets: Datasets,
@@ -147,7 +147,7 @@ async function trainedSystemPrompt(
 
 /** Returns the system message that every row starts with, if any. Reading stops at the first row that differs. */
 async function sharedSystemMessage(
-  spec: AnyTrainingSpec,
+  spec: SubmittedTrainingSpec,
   dataset: Dataset,
   datasets: Datasets,
 ): Promise<string | undefined> {

@@ -119,20 +119,20 @@ describe("a helper", () => {
 describe("a pipeline's leader that was presumed dead", () => {
   it("leaves alone its successor's spool and count of passes, and publishes nothing", async () => {
     const { container, leader } = await pair();
-    const [runs, workspace] = [container.get(TOKENS.runStore), container.get(PipelineStorage)];
+    const [runs, pipelineStorage] = [container.get(TOKENS.runStore), container.get(PipelineStorage)];
     const { id } = await runs.create({ idPrefix: "p", spec: { kind: "pipeline" }, models: {}, warnings: [] });
     const [ghost, successor] = [await runs.claim(id), await runs.claim(id)].map(({ number }) => ({
       id,
       fileAttempt: number,
     }));
 
-    const spooled = await workspace.spool(successor, 0, [{ id: "successor's" }]);
-    await workspace.spool(ghost, 0, [{ id: "ghost's" }]);
-    await workspace.clearSpools(ghost);
+    const spooled = await pipelineStorage.spool(successor, 0, [{ id: "successor's" }]);
+    await pipelineStorage.spool(ghost, 0, [{ id: "ghost's" }]);
+    await pipelineStorage.clearSpools(ghost);
     expect(await collect(spooled())).toEqual([{ id: "successor's" }]);
 
-    for (const pass of [0, 1, 0]) await workspace.endPass(id, pass);
-    expect(await workspace.passesMade(id)).toBe(2);
+    for (const pass of [0, 1, 0]) await pipelineStorage.endPass(id, pass);
+    expect(await pipelineStorage.completedPasses(id)).toBe(2);
 
     const output = { name: "qa", origin: { type: "upload" }, rows: [{ line: 1, values: { a: 1 } }] };
     const saved = container.get(Datasets).save({ ...output, by: { run: id, number: ghost.fileAttempt } });
