@@ -73,6 +73,15 @@ export function orUndefined<T>(work: Promise<T>, ...codes: ErrorCode[]): Promise
   return work.catch((error: unknown) => (hasCode(error, ...codes) ? undefined : Promise.reject(error)));
 }
 
+/** Returns the result of `work`. Whatever it throws is rethrown with this code, and with `prefix` before its message. */
+export function rethrowAs<T>(code: ErrorCode, prefix: string, work: () => T): T {
+  try {
+    return work();
+  } catch (cause) {
+    throw new TunesmithError(code, `${prefix}: ${messageOf(cause)}`, { cause });
+  }
+}
+
 /** An error as plain data, which can pass between processes. Only a `TunesmithError` has a code. */
 export interface SerializedError {
   readonly message: string;

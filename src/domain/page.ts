@@ -38,6 +38,21 @@ export function listAll<T>(list: (page: PageRequest) => Promise<Page<T>>): Promi
   return collect(paged(list));
 }
 
+/** Makes a page of the first `limit` items that `isWanted` accepts, with the last one's index as the next cursor. */
+export async function pageByIndex<T extends { readonly index: number }>(
+  items: AsyncIterable<T>,
+  limit: number,
+  isWanted: (item: T) => boolean,
+): Promise<Page<T>> {
+  const data: T[] = [];
+  for await (const item of items) {
+    if (!isWanted(item)) continue;
+    if (data.length === limit) return { data, next_cursor: String(data.at(-1)?.index) };
+    data.push(item);
+  }
+  return { data, next_cursor: null };
+}
+
 /** Paginates entries in name order, with a name as the cursor. `describe` is called only for the returned page. */
 export async function pageByName<Entry, T>(
   entries: ReadonlyMap<string, Entry>,

@@ -3,7 +3,7 @@ import { dirname, isAbsolute, join, resolve } from "node:path";
 import { parseEnv } from "node:util";
 import { parse } from "yaml";
 import { isRecord } from "../../domain/collections.ts";
-import { messageOf, TunesmithError } from "../../domain/errors.ts";
+import { rethrowAs, TunesmithError } from "../../domain/errors.ts";
 import type { EnvVars } from "../../domain/operations/access/environment.ts";
 import { CONFIG_FILE } from "../../domain/operations/storage/project-layout.ts";
 import { decodeText } from "../../domain/text/decode.ts";
@@ -93,20 +93,16 @@ function overridesIn(env: EnvVars): string[] {
 }
 
 function readSettings(path: string): Record<string, unknown> {
-  try {
+  return rethrowAs("invalid_config", `Cannot read the config file ${path}`, () => {
     const settings: unknown = parse(decodeText(readFileSync(path)), { merge: true }) ?? {};
     if (!isRecord(settings)) throw new Error("it must hold keys and values.");
     // A heading with nothing under it, such as `models:`, reads as null.
     return Object.fromEntries(Object.entries(settings).filter(([, value]) => value !== null));
-  } catch (cause) {
-    throw new TunesmithError("invalid_config", `Cannot read the config file ${path}: ${messageOf(cause)}`, { cause });
-  }
+  });
 }
 
 function readDotEnv(path: string): EnvVars {
-  try {
-    return existsSync(path) ? parseEnv(decodeText(readFileSync(path))) : {};
-  } catch (cause) {
-    throw new TunesmithError("invalid_config", `Cannot read ${path}: ${messageOf(cause)}`, { cause });
-  }
+  return rethrowAs("invalid_config", `Cannot read ${path}`, () =>
+    existsSync(path) ? parseEnv(decodeText(readFileSync(path))) : {},
+  );
 }

@@ -81,11 +81,11 @@ function flagsFor(own: RowMapping, other: RowMapping): string {
     .join("");
 }
 
-type AnyTrainingSpec = StoredSpec<TrainingRun["kind"]>;
+type StoredTrainingSpec = StoredSpec<TrainingRun["kind"]>;
 
 /** The ids of the rows that a run of any kind trained on in its first `steps` steps. */
 async function trainedRows(
-  spec: AnyTrainingSpec,
+  spec: StoredTrainingSpec,
   steps: number,
   format: LoadedChatFormat,
   datasets: Datasets,

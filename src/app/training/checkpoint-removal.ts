@@ -2,7 +2,7 @@ import { inject, injectable } from "inversify";
 import type { Logger } from "pino";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
 import { isChatOnly } from "../../domain/models/pinned-model.ts";
-import { collect, paged } from "../../domain/page.ts";
+import { collect, listAll } from "../../domain/page.ts";
 import {
   type Checkpoint,
   checkpointModel,
@@ -148,7 +148,7 @@ export class CheckpointRemoval {
 }
 
 function checkpointsOf(id: string, store: Pick<RunStore, "checkpoints">): Promise<Checkpoint[]> {
-  return collect(paged((page) => store.checkpoints(id, page)));
+  return listAll((page) => store.checkpoints(id, page));
 }
 
 /** Yields everything that still needs a checkpoint, each as a clause such as "run v001 evaluates it". */

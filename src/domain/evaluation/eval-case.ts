@@ -1,4 +1,5 @@
 import { textOf } from "../chat/message.ts";
+import { getOrCreate } from "../collections.ts";
 import { listCell } from "../data/datasets/chat-cells.ts";
 import { checkColumnNames, checkColumns } from "../data/datasets/columns.ts";
 import { cellText, findCell, isBlank, type SourceRow, textOfCell } from "../data/datasets/row.ts";
@@ -52,8 +53,7 @@ export function groupLimit(key: string): (groups: Readonly<Record<string, string
   const seen = new Map<string, Set<string>>();
   return (groups) => {
     for (const [column, value] of Object.entries(groups)) {
-      const values = (seen.get(column) ?? new Set<string>()).add(value);
-      seen.set(column, values);
+      const values = getOrCreate(seen, column, () => new Set<string>()).add(value);
       if (values.size <= MAX_GROUPS) continue;
       throw specError(key, `"${column}" has over ${MAX_GROUPS} values. Choose a column of categories.`);
     }

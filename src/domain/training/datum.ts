@@ -1,5 +1,6 @@
 import type { Tokens } from "../chat/tokens.ts";
 import type { TokenizedExample } from "../models/renderers/renderer.ts";
+import { sum } from "../statistics/moments.ts";
 
 /** One training sequence, already shifted: the model reads `input[0..i]` and is scored on `targets[i]`. */
 export interface Datum {
@@ -21,7 +22,7 @@ export type Logprobs = readonly (readonly number[])[];
 export function toDatum(example: TokenizedExample, maxLength = Number.POSITIVE_INFINITY): Datum | undefined {
   const tokens = example.tokens.slice(0, maxLength);
   const weights = example.weights.slice(1, maxLength);
-  const total = weights.reduce((sum, weight) => sum + weight, 0);
+  const total = sum(weights);
   if (total === 0) return undefined;
   return {
     input: tokens.slice(0, -1),

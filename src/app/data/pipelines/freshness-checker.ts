@@ -8,7 +8,7 @@ import {
   type StaleReason,
   summarise,
 } from "../../../domain/data/pipelines/staleness.ts";
-import { hasCode, TunesmithError } from "../../../domain/errors.ts";
+import { orUndefined, TunesmithError } from "../../../domain/errors.ts";
 import type { Run } from "../../../domain/runs/run.ts";
 import type { DefinitionFile } from "../../project/definition-files.ts";
 import type { Datasets } from "../datasets/datasets.ts";
@@ -57,13 +57,8 @@ export class FreshnessChecker {
     return freshness;
   }
 
-  async newest(name: string): Promise<Dataset | undefined> {
-    try {
-      return await this.project.datasets.get(name);
-    } catch (error) {
-      if (hasCode(error, "unknown_dataset")) return undefined;
-      throw error;
-    }
+  newest(name: string): Promise<Dataset | undefined> {
+    return orUndefined(this.project.datasets.get(name), "unknown_dataset");
   }
 
   /** Checks a pipeline's output. If several runs gave the same version, it is fresh when any of them is. */

@@ -7,7 +7,7 @@ import {
   type RowStatus,
 } from "../../../domain/data/pipelines/row.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
-import { cursorFrom, type Page, type PageRequest, paged } from "../../../domain/page.ts";
+import { cursorFrom, type Page, type PageRequest, pageByIndex, paged } from "../../../domain/page.ts";
 import type { Run } from "../../../domain/runs/run.ts";
 import type { RunStore } from "../../../ports/run-store.ts";
 import { TOKENS } from "../../tokens.ts";
@@ -51,13 +51,11 @@ export class PipelineProvenance {
     if ((await this.store.find(id))?.kind !== "pipeline") {
       throw new TunesmithError("not_found", `There is no pipeline run "${id}". GET /v1/runs?kind=pipeline lists them.`);
     }
-    const data: PipelineRow[] = [];
-    for await (const row of this.stored(id, page.cursor)) {
-      if (status !== undefined && row.status !== status) continue;
-      if (data.length === page.limit) return { data, next_cursor: String(data.at(-1)?.index) };
-      data.push(row);
-    }
-    return { data, next_cursor: null };
+    return pageByIndex(
+      this.stored(id, page.cursor),
+      page.limit,
+      (row) => status === undefined || row.status === status,
+    );
   }
 
   private async *stored(id: string, cursor?: string): AsyncGenerator<PipelineRow> {

@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import { inject, injectable } from "inversify";
-import { hasCode, messageOf, TunesmithError } from "../../../domain/errors.ts";
+import { messageOf, orUndefined, TunesmithError } from "../../../domain/errors.ts";
 import { collect } from "../../../domain/page.ts";
 import type { Run } from "../../../domain/runs/run.ts";
 import { decodeText } from "../../../domain/text/decode.ts";
@@ -47,11 +47,8 @@ export class SourceDocuments {
   }
 
   async readCopy(path: string, hash: string): Promise<string> {
-    try {
-      return new TextDecoder().decode(await this.artifacts.read(`documents/${hash}.txt`));
-    } catch (error) {
-      if (!hasCode(error, "not_found")) throw error;
-    }
+    const copy = await orUndefined(this.artifacts.read(`documents/${hash}.txt`), "not_found");
+    if (copy) return new TextDecoder().decode(copy);
     // The copy is made before its run is stored, so a clean-up in between may have removed it as unused.
     const text = tidyText(await this.textOf(path));
     if (textHash(text) === hash) return text;

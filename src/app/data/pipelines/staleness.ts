@@ -11,7 +11,7 @@ import {
 } from "../../../domain/data/pipelines/staleness.ts";
 import { embeddersOf, modelsOf } from "../../../domain/data/pipelines/steps/steps.ts";
 import { DEV_VERSION, familyOf, RELEASE_ALIAS } from "../../../domain/models/prompts.ts";
-import { collect, paged } from "../../../domain/page.ts";
+import { listAll } from "../../../domain/page.ts";
 import { specError } from "../../../domain/validation.ts";
 import type { ReleaseStore } from "../../../ports/release-store.ts";
 import type { RunStore } from "../../../ports/run-store.ts";
@@ -70,7 +70,7 @@ export class PipelineStaleness {
   }
 
   private async snapshot(): Promise<ProjectSnapshot> {
-    const runs = await collect(paged((page) => this.runs.list({ kind: "pipeline" }, page)));
+    const runs = await listAll((page) => this.runs.list({ kind: "pipeline" }, page));
     return {
       runs: runs.filter((run) => run.kind === "pipeline"),
       files: await this.pipelines.files(),

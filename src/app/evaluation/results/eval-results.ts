@@ -6,7 +6,7 @@ import { groupLimit, groupsOf } from "../../../domain/evaluation/eval-case.ts";
 import { regradingSchema } from "../../../domain/evaluation/eval-spec.ts";
 import { hasOutcome, type SampleOutcome } from "../../../domain/evaluation/outcomes.ts";
 import type { EvalSample } from "../../../domain/evaluation/sample.ts";
-import { type Page, type PageRequest, paged } from "../../../domain/page.ts";
+import { type Page, type PageRequest, pageByIndex, paged } from "../../../domain/page.ts";
 import type { GroupSummary } from "../../../domain/runs/results.ts";
 import type { Run } from "../../../domain/runs/run.ts";
 import { selectRows } from "../../../domain/runs/spec.ts";
@@ -48,13 +48,7 @@ export class EvalResults {
       throw new TunesmithError("invalid_request", `Run ${id} has no scorer "${scorer}". It has: ${names}.`);
     }
     const passes = new Map(chosen.map((each) => [scorerName(each), scaleOf(each).pass]));
-    const data: EvalSample[] = [];
-    for await (const sample of samples(page.cursor)) {
-      if (!hasOutcome(sample, outcome, passes)) continue;
-      if (data.length === page.limit) return { data, next_cursor: String(data.at(-1)?.index) };
-      data.push(sample);
-    }
-    return { data, next_cursor: null };
+    return pageByIndex(samples(page.cursor), page.limit, (sample) => hasOutcome(sample, outcome, passes));
   }
 
   /** Groups an eval's scores by the values of one dataset column. */

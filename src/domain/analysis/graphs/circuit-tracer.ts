@@ -1,6 +1,6 @@
 import { parse } from "yaml";
 import { z } from "zod";
-import { messageOf, orUndefined, TunesmithError } from "../../errors.ts";
+import { orUndefined, rethrowAs } from "../../errors.ts";
 import { decodeText } from "../../text/decode.ts";
 import { invalidSpec, validate } from "../../validation.ts";
 import { blockHook, type ModelStructure } from "../model-structure.ts";
@@ -40,11 +40,9 @@ export async function findCircuitTracer(
 }
 
 function parseConfig(bytes: Uint8Array): CircuitTracerConfig {
-  try {
-    return validate(configSchema, parse(decodeText(bytes)) ?? {}, "invalid_spec");
-  } catch (cause) {
-    throw new TunesmithError("invalid_spec", `Cannot load ${CONFIG}: ${messageOf(cause)}`, { cause });
-  }
+  return rethrowAs("invalid_spec", `Cannot load ${CONFIG}`, () =>
+    validate(configSchema, parse(decodeText(bytes)) ?? {}, "invalid_spec"),
+  );
 }
 
 function transcoderSet(

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { isRecord } from "../../collections.ts";
-import { messageOf, TunesmithError } from "../../errors.ts";
+import { rethrowAs } from "../../errors.ts";
 import { decodeText } from "../../text/decode.ts";
 import { validate } from "../../validation.ts";
 
@@ -67,13 +67,11 @@ const configSchema = z
 export type SaeLensConfig = z.infer<typeof configSchema>;
 
 export function parseSaeLensConfig(bytes: Uint8Array, file: string): SaeLensConfig {
-  try {
+  return rethrowAs("invalid_spec", `Cannot load ${file}`, () => {
     const written: unknown = JSON.parse(decodeText(bytes));
     if (!isRecord(written)) throw new Error("it must hold keys and values.");
     return validate(configSchema, flattened(written), "invalid_spec");
-  } catch (cause) {
-    throw new TunesmithError("invalid_spec", `Cannot load ${file}: ${messageOf(cause)}`, { cause });
-  }
+  });
 }
 
 function flattened({ metadata, ...rest }: Record<string, unknown>): Record<string, unknown> {

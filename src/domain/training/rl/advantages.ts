@@ -1,4 +1,4 @@
-import { meanOf } from "../../statistics/moments.ts";
+import { meanOf, sumOfSquares } from "../../statistics/moments.ts";
 
 /** Added to the standard deviation, as in TRL, so that nearly equal rewards do not get huge advantages. */
 const MIN_SPREAD = 1e-4;
@@ -17,7 +17,7 @@ export function groupAdvantages(rewards: GroupRewards, { normalize = false } = {
   if (isConstant(rewards)) return rewards.map((reward) => (reward === null ? null : 0));
   const known = rewards.filter((reward) => reward !== null);
   const mean = meanOf(known);
-  const variance = known.reduce((sum, reward) => sum + (reward - mean) ** 2, 0) / (known.length - 1);
+  const variance = sumOfSquares(known) / (known.length - 1);
   const scale = normalize ? Math.sqrt(variance) + MIN_SPREAD : 1;
   return rewards.map((reward) => (reward === null ? null : (reward - mean) / scale));
 }

@@ -1,8 +1,6 @@
 import { z } from "zod";
-import { expand, filter, retrieve, sample } from "./basic-steps.ts";
-import { chat } from "./chat.ts";
+import { chat, custom, expand, filter, retrieve, sample } from "./basic-steps.ts";
 import { chunk } from "./chunk.ts";
-import { custom } from "./custom.ts";
 import { deduplicate } from "./deduplicate.ts";
 import { extract } from "./extract.ts";
 import { generate, rewrite } from "./generation-steps.ts";
