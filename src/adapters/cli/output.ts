@@ -24,6 +24,11 @@ export class CliOutput {
     else if (text !== "") this.terminal.stdout.write(`${printable(text)}\n`);
   }
 
+  /** Prints a list as `format` lays it out, or the text `none` if it is empty. */
+  list<Item>(items: readonly Item[], format: (items: readonly Item[]) => string, none: string): void {
+    this.result(items, items.length > 0 ? format(items) : none);
+  }
+
   /** Prints part of a streamed result. With `--json` it prints nothing, as only the whole result is wanted. */
   partial(text: string): void {
     if (!this.json) this.terminal.stdout.write(printable(text));

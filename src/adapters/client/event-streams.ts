@@ -1,7 +1,8 @@
 import { createParser, type EventSourceMessage } from "eventsource-parser";
 import { isRecord } from "../../domain/collections.ts";
 import { type ErrorCode, hasCode, TunesmithError } from "../../domain/errors.ts";
-import type { RunEvent, RunStatus } from "../../domain/runs/run.ts";
+import { isFinished } from "../../domain/runs/kind-names.ts";
+import type { RunEvent } from "../../domain/runs/run.ts";
 import { parseJson } from "../../domain/text/json.ts";
 import { sleep, type Transport } from "./transport.ts";
 
@@ -16,11 +17,6 @@ const RETRY_DELAYS_MS = [100, 500, 1000, 2000, 4000, 8000, 15_000];
 const TRANSIENT_CODES: readonly ErrorCode[] = ["server_unreachable", "storage_unavailable", "rate_limited"];
 /** The time of three keep-alives. A server that loses power or its network never closes the connection. */
 const SILENCE_LIMIT_MS = 45_000;
-
-/** The opposite of the domain's `isFinished`, whose module would bring zod into the web page's bundle. */
-export function isActive({ status }: { readonly status: RunStatus }): boolean {
-  return status === "queued" || status === "running";
-}
 
 /** Yields a run's events until the run finishes. A broken stream is resumed after the last complete event. */
 export async function* followEvents(
@@ -38,7 +34,7 @@ export async function* followEvents(
         failures = 0;
         const event = { event: message.event, data: dataOf(message) } as RunEvent;
         yield event;
-        if (event.event === "run" && !isActive(event.data)) return;
+        if (event.event === "run" && isFinished(event.data.status)) return;
       }
       throw new TunesmithError("server_unreachable", "The server stopped reporting before the run had finished.");
     } catch (error) {

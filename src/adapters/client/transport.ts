@@ -80,13 +80,18 @@ export abstract class Transport {
     return (await this.parse(await this.send(path, init), init)) as T;
   }
 
-  post<T>(path: string, json: object, signal?: AbortSignal): Promise<T> {
+  post<T>(path: string, json?: object, signal?: AbortSignal): Promise<T> {
     return this.json(path, { method: "POST", json, signal });
   }
 
   /** Calls a DELETE route whose response has no content. */
   async delete(path: string, query?: ApiRequest["query"]): Promise<void> {
     await collect(this.bytes(path, { method: "DELETE", query }));
+  }
+
+  /** Fetches a list that the server sends in a single page. */
+  async items<T>(path: string, query?: ApiRequest["query"]): Promise<T[]> {
+    return (await this.json<Page<T>>(path, { query })).data;
   }
 
   list<T>(path: string, query: ApiRequest["query"] = {}): Paginator<T> {

@@ -8,9 +8,8 @@ import { intervalChart } from "../drawing/charts.ts";
 import { html } from "../drawing/markup.ts";
 import {
   type ComparisonLabels,
-  changeBar,
   conclusionText,
-  differenceChart,
+  differenceFigures,
   PAIRED_TEST_NOTE,
 } from "../scorecards/differences.ts";
 import { excerpt } from "../scorecards/excerpt.ts";
@@ -31,8 +30,7 @@ export function comparisonPage(comparison: Comparison, baseline: EvalReport, can
       html`<h2>${scorer}</h2>`,
       conclusionText(test, labels, unit),
       intervalChart(means, unit),
-      differenceChart([[`Difference${unit.suffix && `, in${unit.suffix}`}`, test]], unit),
-      changeBar(test),
+      differenceFigures(test, unit),
     ];
   });
   const differences = differenceTables(comparison).map(([head = [], ...rows]) =>

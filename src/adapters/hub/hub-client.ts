@@ -25,6 +25,9 @@ const treeSchema = z.array(
   }),
 );
 
+/** A parsed response, and the URL of the next page if there is one. */
+type HubPage<T> = { value: T; next?: string };
+
 interface HubRequestOptions {
   readonly signal: AbortSignal | undefined;
   readonly timeoutMs: number;
@@ -66,12 +69,7 @@ export class HubClient {
     const files: RemoteFile[] = [];
     let url: string | undefined = `${this.settings.endpoint}/api/${this.kind}/${repo}/tree/${commit}?recursive=true`;
     while (url) {
-      const page: { value: z.infer<typeof treeSchema>; next?: string } = await this.lookUp(
-        repo,
-        url,
-        treeSchema,
-        signal,
-      );
+      const page: HubPage<z.infer<typeof treeSchema>> = await this.lookUp(repo, url, treeSchema, signal);
       for (const { type, path, size, oid, lfs } of page.value) {
         if (type === "file") files.push({ path, size, hash: lfs?.oid ?? oid });
       }
@@ -103,12 +101,7 @@ export class HubClient {
     }
   }
 
-  private async lookUp<T>(
-    repo: string,
-    url: string,
-    schema: z.ZodType<T>,
-    signal: AbortSignal | undefined,
-  ): Promise<{ value: T; next?: string }> {
+  private async lookUp<T>(repo: string, url: string, schema: z.ZodType<T>, signal?: AbortSignal): Promise<HubPage<T>> {
     const { body, headers } = await this.get(repo, url, { signal, timeoutMs: this.settings.lookupTimeoutMs });
     try {
       return { value: schema.parse(await body.json()), next: /<([^>]+)>;\s*rel="next"/.exec(`${headers.link}`)?.[1] };

@@ -30,21 +30,9 @@ export class HubDatasetSource implements DatasetSource {
       const { config, split, partial } = SHARD.exec(file.path)?.groups ?? {};
       return config && split ? [{ file, config, split, partial: partial !== undefined }] : [];
     });
-    const config = choose(
-      id,
-      "config",
-      ref.config,
-      "default",
-      all.map((shard) => shard.config),
-    );
+    const config = choose(id, "config", ref.config, all);
     const inConfig = all.filter((shard) => shard.config === config);
-    const split = choose(
-      id,
-      "split",
-      ref.split,
-      "train",
-      inConfig.map((shard) => shard.split),
-    );
+    const split = choose(id, "split", ref.split, inConfig);
     const shards = inConfig.filter((shard) => shard.split === split);
     const files = shards
       .map(({ file }) => file)
@@ -71,9 +59,12 @@ export class HubDatasetSource implements DatasetSource {
   }
 }
 
-function choose(id: string, what: string, asked: string | undefined, usual: string, found: readonly string[]): string {
-  const names = [...new Set(found)];
-  const name = asked ?? (names.length === 1 ? names[0] : undefined) ?? usual;
+const USUAL_NAMES = { config: "default", split: "train" };
+type ShardKey = keyof typeof USUAL_NAMES;
+
+function choose(id: string, what: ShardKey, asked: string | undefined, shards: Record<ShardKey, string>[]): string {
+  const names = [...new Set(shards.map((shard) => shard[what]))];
+  const name = asked ?? (names.length === 1 ? names[0] : undefined) ?? USUAL_NAMES[what];
   if (names.includes(name)) return name;
   const fault = asked === undefined ? `needs a ${what}.` : `has no ${what} "${asked}".${didYouMean(asked, names)}`;
   const message =

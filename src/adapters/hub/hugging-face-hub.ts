@@ -37,16 +37,17 @@ const smallFiles = (part: ModelFileSet): string[] => [
 export class HuggingFaceHub implements ModelHub {
   private readonly settings: HubSettings;
   private readonly client: HubClient;
-  private readonly builtins: BuiltinModels;
   /**
    * The folder of each built-in model, remembered because computing its path means generating and hashing the weights.
    */
   private readonly builtinFolders = new Map<string, string>();
 
-  constructor(env: EnvVars, builtins: BuiltinModels) {
+  constructor(
+    env: EnvVars,
+    private readonly builtins: BuiltinModels,
+  ) {
     this.settings = hubSettings(env);
     this.client = new HubClient(this.settings);
-    this.builtins = builtins;
   }
 
   async fetch(model: BaseModel, part: ModelFileSet, options: DownloadOptions = {}): Promise<ModelFolder> {

@@ -35,7 +35,13 @@ export function conclusionText(
   return html`<p><b>${candidate}</b> <b class="${TONES[conclusion]}">${WORDS[conclusion]}</b> ${baseline}: ${unit.change(delta)}${unit.suffix} (${evidence}).<br><span class="muted">Of ${formatCount(n)} rows, ${formatCount(improved)} improved and ${formatCount(regressed)} got worse.</span></p>`;
 }
 
-export function changeBar({ n, improved, regressed }: PairedTestResult): Markup {
+/** Draws one scorer's difference between two runs, and how many rows changed each way. */
+export function differenceFigures(test: PairedTestResult, unit: ScoreFormat): Markup {
+  const label = `Difference${unit.suffix && `, in${unit.suffix}`}`;
+  return html`${differenceChart([[label, test]], unit)}${changeBar(test)}`;
+}
+
+function changeBar({ n, improved, regressed }: PairedTestResult): Markup {
   return stackedBar([
     { label: "improved", count: improved, tone: "good" },
     { label: "got worse", count: regressed, tone: "bad" },

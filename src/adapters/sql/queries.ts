@@ -1,6 +1,6 @@
 import { type SelectQueryBuilder, SqliteAdapter, sql } from "kysely";
-import { TunesmithError } from "../../domain/errors.ts";
 import type { Page, PageRequest } from "../../domain/page.ts";
+import { pageOfRows, positionOf } from "../shared/position-paging.ts";
 import type { Database, Tables } from "./tables.ts";
 
 /** The most rows or ids in one statement, which keeps it far below either database's limit on parameters. */
@@ -38,18 +38,14 @@ export async function pageOf<Table extends keyof Tables, Row extends { position:
   { limit, cursor }: PageRequest,
   toItem: (row: Row) => Item,
 ): Promise<Page<Item>> {
-  if (cursor !== undefined && !/^\d{1,9}$/.test(cursor)) {
-    throw new TunesmithError("invalid_request", "That is not a cursor. Pass the next_cursor of the page before.");
-  }
   const rest = query.$if(cursor !== undefined, (all) =>
-    all.where(sql<boolean>`${sql.ref("position")} ${order === "asc" ? sql`>` : sql`<`} ${Number(cursor)}`),
+    all.where(sql<boolean>`${sql.ref("position")} ${order === "asc" ? sql`>` : sql`<`} ${positionOf(cursor, 9)}`),
   );
   const rows = (await rest
     .orderBy(sql.ref("position"), order)
     .limit(limit + 1)
     .execute()) as Row[];
-  const last = rows.length > limit ? rows[limit - 1] : undefined;
-  return { data: rows.slice(0, limit).map(toItem), next_cursor: last ? String(last.position) : null };
+  return pageOfRows(rows, limit, toItem);
 }
 
 /** The database's time in milliseconds since 1970. Expiry is timed by it, because workers' clocks may disagree. */

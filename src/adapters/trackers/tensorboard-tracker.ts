@@ -1,6 +1,7 @@
 import { appendFile, mkdir, readdir, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { isFinished, type Run } from "../../domain/runs/run.ts";
+import { isFinished } from "../../domain/runs/kind-names.ts";
+import type { Run } from "../../domain/runs/run.ts";
 import type { ArtifactStore } from "../../ports/artifact-store.ts";
 import type { TrackedRun, Tracker } from "../../ports/tracker.ts";
 import {

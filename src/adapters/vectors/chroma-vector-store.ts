@@ -7,6 +7,7 @@ import type { EnvVars } from "../../domain/operations/access/environment.ts";
 import type { Page, PageRequest } from "../../domain/page.ts";
 import type { EmbeddedDocument, StoredCollection, VectorStore } from "../../ports/vector-store.ts";
 import { HttpClient } from "../shared/http-client.ts";
+import { positionOf } from "../shared/position-paging.ts";
 import {
   collectionMetadata,
   documentsOf,
@@ -19,7 +20,6 @@ import {
   wireMetadata,
   wireName,
 } from "./chroma-wire.ts";
-import { positionOf } from "./cursor.ts";
 
 interface ChromaSettings {
   readonly base_url: string;

@@ -6,7 +6,7 @@ import { TunesmithError } from "../../domain/errors.ts";
 import { asDiskFull } from "../../domain/operations/storage/disk-full.ts";
 import type { Page, PageRequest } from "../../domain/page.ts";
 import type { EmbeddedDocument, StoredCollection, VectorStore } from "../../ports/vector-store.ts";
-import { positionOf } from "./cursor.ts";
+import { pageOfRows, positionOf } from "../shared/position-paging.ts";
 
 const VERSION = 1;
 
@@ -90,8 +90,7 @@ export class LibsqlVectorStore implements VectorStore {
       `SELECT position, id, text, metadata FROM documents WHERE ${passes} AND position > ? ORDER BY position LIMIT ?`,
       [...parameters, positionOf(cursor), limit + 1],
     );
-    const last = rows.length > limit ? rows[limit - 1] : undefined;
-    return { data: rows.slice(0, limit).map(documentOf), next_cursor: last ? String(last.position) : null };
+    return pageOfRows(rows, limit, documentOf);
   }
 
   async query(

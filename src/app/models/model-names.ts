@@ -5,7 +5,8 @@ import { type ChatOnlyModel, isChatOnly, type PinnedModel } from "../../domain/m
 import { type RendererName, rendererNameSchema } from "../../domain/models/renderers/renderers.ts";
 import { listAll } from "../../domain/page.ts";
 import { type Checkpoint, checkpointsByModel, runOfCheckpoint } from "../../domain/runs/checkpoint.ts";
-import { isTrainingRun, type TrainingRun } from "../../domain/runs/run.ts";
+import { isTrainingRun } from "../../domain/runs/kind-names.ts";
+import type { TrainingRun } from "../../domain/runs/run.ts";
 import { didYouMean } from "../../domain/text/nearest.ts";
 import { specError } from "../../domain/validation.ts";
 import type { Backend } from "../../ports/backend.ts";

@@ -5,7 +5,7 @@ import { withoutUnreliableMeans } from "../../domain/evaluation/missing-scores.t
 import { asDiskFull } from "../../domain/operations/storage/disk-full.ts";
 import type { Page, PageRequest } from "../../domain/page.ts";
 import type { Checkpoint } from "../../domain/runs/checkpoint.ts";
-import { isTrainingRun } from "../../domain/runs/run.ts";
+import { isTrainingRun } from "../../domain/runs/kind-names.ts";
 import { type CheckpointEval, checkpointEvalKey } from "../../domain/training/checkpoint-evals.ts";
 import type { TrainingSpec } from "../../domain/training/training-spec.ts";
 import { withErrorPrefix } from "../../domain/validation.ts";

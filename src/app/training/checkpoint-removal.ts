@@ -11,7 +11,8 @@ import {
   resumableCheckpoints,
   runOfCheckpoint,
 } from "../../domain/runs/checkpoint.ts";
-import { isTrainingRun, type Run } from "../../domain/runs/run.ts";
+import { isTrainingRun } from "../../domain/runs/kind-names.ts";
+import type { Run } from "../../domain/runs/run.ts";
 import { useBy } from "../../domain/runs/uses.ts";
 import type { TrainingSpec } from "../../domain/training/training-spec.ts";
 import type { ArtifactStore } from "../../ports/artifact-store.ts";

@@ -6,17 +6,11 @@ import { today } from "../models/renderers/prompt-date.ts";
 import type { DpoResult, DpoSpec } from "../training/dpo-spec.ts";
 import type { DistillResult, DistillSpecWithTeacher, GrpoResult, GrpoSpec } from "../training/rl/on-policy-spec.ts";
 import type { ResolvedSpec, SftSpec } from "../training/training-spec.ts";
-import { isTrainingKind, type KindName, type TRAINING_KINDS } from "./kind-names.ts";
+import { type KindName, RUN_STATUSES, type TrainingKind } from "./kind-names.ts";
 import type { EvalResult, TrainingResult } from "./results.ts";
 
-export const runStatusSchema = z.enum(["queued", "running", "succeeded", "failed", "cancelled"]);
+export const runStatusSchema = z.enum(RUN_STATUSES);
 export type RunStatus = z.infer<typeof runStatusSchema>;
-
-export const UNFINISHED: readonly RunStatus[] = ["queued", "running"];
-
-export function isFinished(status: RunStatus): boolean {
-  return !UNFINISHED.includes(status);
-}
 
 const progressSchema = z.object({
   stage: z.enum(["queued", "loading", "downloading", "training", "evaluating", "generating", "analysing"]),
@@ -70,11 +64,7 @@ export type Run<Kind extends KindName = KindName> = {
   };
 }[Kind];
 
-export type TrainingRun = Run<(typeof TRAINING_KINDS)[number]>;
-
-export function isTrainingRun(run: Run): run is TrainingRun {
-  return isTrainingKind(run.kind);
-}
+export type TrainingRun = Run<TrainingKind>;
 
 /**
  * The date that a run's prompts state, if their chat format states one. A run from version 0.1.0 uses the day that it

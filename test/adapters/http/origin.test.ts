@@ -1,6 +1,6 @@
 import { hostname } from "node:os";
 import { expect, test } from "vitest";
-import { originCheck } from "../../../src/adapters/http/guards/origin.ts";
+import { originCheck } from "../../../src/adapters/http/guards/guards.ts";
 
 const listeningOn = (host) => originCheck({ host, allowed_hosts: [] });
 

@@ -65,7 +65,7 @@ export function addCollectionCommands(program: Command, context: CliContext): vo
       context.connect(async ({ client, output, terminal }) => {
         const matches = await client.queryCollection(name, { text, ...options }, terminal.interrupted);
         const rows = matches.map((match) => [match.score.toFixed(3), ...documentCells(match)]);
-        output.result(matches, rows.length > 0 ? table([["SCORE", "ID", "TEXT"], ...rows]) : "No documents match.");
+        output.list(matches, () => table([["SCORE", "ID", "TEXT"], ...rows]), "No documents match.");
       }),
     );
 
@@ -74,10 +74,7 @@ export function addCollectionCommands(program: Command, context: CliContext): vo
     .action((name: string, { where }: { where?: MetadataFilter }) =>
       context.connect(async ({ client, output }) => {
         const found = await collect(client.documents(name, where));
-        output.result(
-          found,
-          found.length > 0 ? table([["ID", "TEXT"], ...found.map(documentCells)]) : "No documents match.",
-        );
+        output.list(found, () => table([["ID", "TEXT"], ...found.map(documentCells)]), "No documents match.");
       }),
     );
 
@@ -99,7 +96,7 @@ export function addCollectionCommands(program: Command, context: CliContext): vo
       const all = await collect(client.collections());
       const rows = all.map(({ name, revision, documents, embedder }) => [name, revision, documents, embedder.name]);
       const none = "No collections yet. Make one with: tunesmith collections create NAME";
-      output.result(all, rows.length > 0 ? table([["NAME", "REVISION", "DOCUMENTS", "EMBEDDER"], ...rows]) : none);
+      output.list(all, () => table([["NAME", "REVISION", "DOCUMENTS", "EMBEDDER"], ...rows]), none);
     }),
   );
 }

@@ -98,7 +98,7 @@ export function addDataCommands(program: Command, context: CliContext): void {
         const datasets = await collect(client.datasets());
         const rows = datasets.map(({ name, version, rows, columns }) => [name, version, rows, columns.join(", ")]);
         const none = "No datasets yet. Add one with: tunesmith data add FILE";
-        output.result(datasets, rows.length === 0 ? none : table([["NAME", "VERSION", "ROWS", "COLUMNS"], ...rows]));
+        output.list(datasets, () => table([["NAME", "VERSION", "ROWS", "COLUMNS"], ...rows]), none);
       }),
     );
 }

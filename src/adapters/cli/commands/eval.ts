@@ -80,10 +80,7 @@ export function addEvalCommands(program: Command, context: CliContext): void {
         for await (const sample of client.samples<EvalSample>(id, filter))
           if (limit === 0 || samples.push(sample) === limit) break;
         const header = ["ROW", "TARGET", "REPLY", "SCORES"];
-        output.result(
-          samples,
-          samples.length === 0 ? "No such samples." : table([header, ...samples.map(sampleCells)]),
-        );
+        output.list(samples, () => table([header, ...samples.map(sampleCells)]), "No such samples.");
       }),
     );
 

@@ -29,8 +29,7 @@ export function addKeyCommands(program: Command, context: CliContext): void {
     .description("list the keys, and when each was last used")
     .action(() =>
       context.connect(async ({ client, output }) => {
-        const all = await collect(client.keys());
-        output.result(all, all.length > 0 ? keyTable(all) : NO_KEYS);
+        output.list(await collect(client.keys()), keyTable, NO_KEYS);
       }),
     );
 

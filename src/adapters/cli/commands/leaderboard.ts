@@ -77,10 +77,7 @@ export function addLeaderboardCommands(program: Command, context: CliContext): v
     .action(() =>
       context.connect(async ({ client, output }) => {
         const boards = await collect(client.leaderboards());
-        output.result(
-          boards,
-          boards.length === 0 ? "None yet. See: tunesmith leaderboard run --help" : leaderboardTable(boards),
-        );
+        output.list(boards, leaderboardTable, "None yet. See: tunesmith leaderboard run --help");
       }),
     );
 

@@ -13,8 +13,7 @@ export function addPromptCommands(program: Command, context: CliContext): void {
     .description("check that the templates in prompts/ build, and show what each includes")
     .action((name?: string) =>
       context.connect(async ({ client, output }) => {
-        const built = await client.buildPrompts(name);
-        output.result(built, built.length > 0 ? builtTable(built, "dev") : NO_PROMPTS);
+        output.list(await client.buildPrompts(name), (built) => builtTable(built, "dev"), NO_PROMPTS);
       }),
     );
 
@@ -49,7 +48,7 @@ export function addPromptCommands(program: Command, context: CliContext): void {
     .action(() =>
       context.connect(async ({ client, output }) => {
         const listings = await client.prompts();
-        output.result(listings, listings.length > 0 ? listingTable(listings) : NO_PROMPTS);
+        output.list(listings, listingTable, NO_PROMPTS);
         for (const { error } of listings) if (error !== null) output.warn(error);
       }),
     );

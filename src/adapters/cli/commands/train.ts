@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { type Message, textOf } from "../../../domain/chat/message.ts";
+import { groupBy } from "../../../domain/collections.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import { collect } from "../../../domain/page.ts";
 import { runOfCheckpoint } from "../../../domain/runs/checkpoint.ts";
@@ -57,9 +58,7 @@ export function addTrainCommands(program: Command, context: CliContext): void {
         const { stage, done } = (await client.run(id)).progress;
         const step = chosen ?? (stage === "training" ? Math.max(0, done - 1) : 0);
         const rollouts = await collect(client.rollouts(id, step));
-        const groups = [...new Set(rollouts.map(({ group }) => group))].map((nth) =>
-          rollouts.filter(({ group }) => group === nth),
-        );
+        const groups = [...groupBy(rollouts, ({ group }) => group).values()];
         const sections = full ? rollouts.map(formatChat) : groups.map(formatGroup);
         output.result(rollouts, sections.join("\n\n") || `${id} has no rollouts at step ${step}.`);
       }),

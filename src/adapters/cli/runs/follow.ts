@@ -1,7 +1,7 @@
 import { hasCode, messageOf } from "../../../domain/errors.ts";
 import { collect } from "../../../domain/page.ts";
-import type { KindName } from "../../../domain/runs/kind-names.ts";
-import { isFinished, type Run } from "../../../domain/runs/run.ts";
+import { isFinished, type KindName } from "../../../domain/runs/kind-names.ts";
+import type { Run } from "../../../domain/runs/run.ts";
 import type { CheckpointEval } from "../../../domain/training/checkpoint-evals.ts";
 import type { ServerConnection } from "../context.ts";
 import { CheckFailedError, cancelledNote, RunStoppedError } from "../exit.ts";

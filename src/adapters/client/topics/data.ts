@@ -16,7 +16,6 @@ import type {
 import type { Document, DocumentMatch } from "../../../domain/data/retrieval/document.ts";
 import type { MetadataFilter } from "../../../domain/data/retrieval/filter.ts";
 import type { CollectionQuery } from "../../../domain/data/retrieval/search.ts";
-import type { Page } from "../../../domain/page.ts";
 import type { Paginator, Transport, TransportBody } from "../transport.ts";
 import { runPath } from "./runs.ts";
 
@@ -64,8 +63,8 @@ export function dataMethods(transport: Transport) {
       return transport.list(`${datasetPath(ref)}/rows`);
     },
 
-    async sampleDataset(ref: string, query: { count: number; seed: number }): Promise<readonly DatasetRow[]> {
-      return (await transport.json<Page<DatasetRow>>(`${datasetPath(ref)}/sample`, { query })).data;
+    sampleDataset(ref: string, query: { count: number; seed: number }): Promise<readonly DatasetRow[]> {
+      return transport.items(`${datasetPath(ref)}/sample`, query);
     },
 
     deriveDataset(request: object, signal?: AbortSignal): Promise<DeriveResult> {
@@ -84,8 +83,8 @@ export function dataMethods(transport: Transport) {
       return transport.list("/v1/pipelines");
     },
 
-    async pipelineStatus(): Promise<PipelineStatus[]> {
-      return (await transport.json<Page<PipelineStatus>>("/v1/pipelines/status")).data;
+    pipelineStatus(): Promise<PipelineStatus[]> {
+      return transport.items("/v1/pipelines/status");
     },
 
     pipelineRows(id: string, status?: RowStatus): Paginator<PipelineRow> {

@@ -29,8 +29,8 @@ export function evalMethods(transport: Transport) {
       return transport.post(`${runPath(id)}/regrade`, changes);
     },
 
-    async breakdown(id: string, by: string): Promise<GroupSummary[]> {
-      return (await transport.json<Page<GroupSummary>>(`${runPath(id)}/breakdown`, { query: { by } })).data;
+    breakdown(id: string, by: string): Promise<GroupSummary[]> {
+      return transport.items(`${runPath(id)}/breakdown`, { by });
     },
 
     exportEval(id: string, format: EvalFormat, signal?: AbortSignal): AsyncIterable<Uint8Array> {
@@ -66,11 +66,11 @@ export function evalMethods(transport: Transport) {
     },
 
     cancelLeaderboard(id: string): Promise<Leaderboard> {
-      return transport.json(`${leaderboardPath(id)}/cancel`, { method: "POST" });
+      return transport.post(`${leaderboardPath(id)}/cancel`);
     },
 
     resumeLeaderboard(id: string): Promise<Leaderboard> {
-      return transport.json(`${leaderboardPath(id)}/resume`, { method: "POST" });
+      return transport.post(`${leaderboardPath(id)}/resume`);
     },
 
     deleteLeaderboard(id: string): Promise<void> {

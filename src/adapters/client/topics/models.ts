@@ -6,14 +6,13 @@ import type {
   PromptRelease,
   PromptReleaseRequest,
 } from "../../../domain/models/prompts.ts";
-import type { Page } from "../../../domain/page.ts";
 import { type OnChatText, readChatStream, type StreamedChatReply } from "../event-streams.ts";
 import type { Transport } from "../transport.ts";
 
 export function modelMethods(transport: Transport) {
   return {
-    async models(): Promise<ModelInfo[]> {
-      return (await transport.json<Page<ModelInfo>>("/v1/models")).data;
+    models(): Promise<ModelInfo[]> {
+      return transport.items("/v1/models");
     },
 
     model(name: string): Promise<ModelDetails> {
@@ -33,16 +32,16 @@ export function modelMethods(transport: Transport) {
       return data.map(({ embedding }) => embedding);
     },
 
-    async prompts(): Promise<readonly PromptListing[]> {
-      return (await transport.json<Page<PromptListing>>("/v1/prompts")).data;
+    prompts(): Promise<readonly PromptListing[]> {
+      return transport.items("/v1/prompts");
     },
 
     prompt(ref: string): Promise<PinnedPrompt> {
       return transport.json(promptPath(ref));
     },
 
-    async buildPrompts(name?: string): Promise<readonly PinnedPrompt[]> {
-      return (await transport.json<Page<PinnedPrompt>>("/v1/prompts/build", { query: { name } })).data;
+    buildPrompts(name?: string): Promise<readonly PinnedPrompt[]> {
+      return transport.items("/v1/prompts/build", { name });
     },
 
     diffPrompts(from: string, to: string): Promise<PromptDiff> {
@@ -58,7 +57,7 @@ export function modelMethods(transport: Transport) {
     },
 
     rollBackPrompt(name: string): Promise<PromptRelease> {
-      return transport.json(`${promptPath(name)}/rollback`, { method: "POST" });
+      return transport.post(`${promptPath(name)}/rollback`);
     },
   };
 }

@@ -18,7 +18,7 @@ export function operationsMethods(transport: Transport) {
     },
 
     revokeKey(id: string): Promise<ApiKey> {
-      return transport.json(`/v1/keys/${encodeURIComponent(id)}/revoke`, { method: "POST" });
+      return transport.post(`/v1/keys/${encodeURIComponent(id)}/revoke`);
     },
 
     /** Returns the server's OpenAPI document. */
@@ -27,7 +27,7 @@ export function operationsMethods(transport: Transport) {
     },
 
     clearCache(): Promise<{ deleted: number }> {
-      return transport.json("/v1/cache/clear", { method: "POST" });
+      return transport.post("/v1/cache/clear");
     },
 
     lineage(request: LineageRequest): Promise<LineageNode> {

@@ -43,11 +43,11 @@ export function runMethods(transport: Transport) {
     },
 
     cancelRun(id: string): Promise<Run> {
-      return transport.json(`${runPath(id)}/cancel`, { method: "POST" });
+      return transport.post(`${runPath(id)}/cancel`);
     },
 
     resumeRun(id: string): Promise<Run> {
-      return transport.json(`${runPath(id)}/resume`, { method: "POST" });
+      return transport.post(`${runPath(id)}/resume`);
     },
 
     metrics(id: string): Paginator<StepMetrics> {

@@ -3,8 +3,7 @@ import { type Checkpoint, resumableCheckpoints } from "../../../domain/runs/chec
 import type { ArtifactFolders, BackupSource, DatabaseSnapshot } from "../../../ports/backup.ts";
 import { appliedMigrations, isKnownSchema } from "../migrate.ts";
 import { isSqlite } from "../queries.ts";
-import { keptCheckpoints } from "../runs/checkpoint-rows.ts";
-import { keptRuns } from "../runs/kept-runs.ts";
+import { keptCheckpoints, keptRuns } from "../runs/kept-rows.ts";
 import type { Database } from "../tables.ts";
 import { countRows, layoutAfter, readRows } from "./backup-tables.ts";
 import { refuseIfRestoring } from "./unfinished-restore.ts";

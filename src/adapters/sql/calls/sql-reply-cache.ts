@@ -1,9 +1,9 @@
 import { chunks } from "../../../domain/collections.ts";
-import { UNFINISHED } from "../../../domain/runs/run.ts";
+import { UNFINISHED } from "../../../domain/runs/kind-names.ts";
 import type { ChatReply } from "../../../ports/chat-model.ts";
 import type { CachedReply, ReplyCache } from "../../../ports/reply-cache.ts";
 import { inTransaction, isSqlite, STATEMENT_ROWS } from "../queries.ts";
-import { keptRuns } from "../runs/kept-runs.ts";
+import { keptRuns } from "../runs/kept-rows.ts";
 import type { Database } from "../tables.ts";
 import { removeReplies, usersOfReply } from "./remove-replies.ts";
 

@@ -2,7 +2,7 @@ import { parseDatasetRef } from "../../../domain/data/datasets/dataset.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import type { Dependencies } from "../../../domain/operations/storage/dependencies.ts";
 import { nextNumber } from "../queries.ts";
-import { keptRuns } from "../runs/kept-runs.ts";
+import { keptRuns } from "../runs/kept-rows.ts";
 import type { Database } from "../tables.ts";
 
 /** Takes the lock that deletions hold, by writing a counter's row. Take it before any other lock in the transaction. */

@@ -3,22 +3,13 @@ import { TunesmithError } from "../../../domain/errors.ts";
 import type { PinnedModels } from "../../../domain/models/pinned-model.ts";
 import type { Page, PageRequest } from "../../../domain/page.ts";
 import type { Checkpoint } from "../../../domain/runs/checkpoint.ts";
-import type { KindName } from "../../../domain/runs/kind-names.ts";
-import {
-  type Annotation,
-  type Progress,
-  type Run,
-  type RunStatus,
-  type Sample,
-  type StepMetrics,
-  UNFINISHED,
-} from "../../../domain/runs/run.ts";
+import { type KindName, UNFINISHED } from "../../../domain/runs/kind-names.ts";
+import type { Annotation, Progress, Run, RunStatus, Sample, StepMetrics } from "../../../domain/runs/run.ts";
 import type { NewRun, RunAttempt, RunCounts, RunFilter, RunStore } from "../../../ports/run-store.ts";
 import { lockDependencies } from "../deletion/locks.ts";
 import { inTransaction, nextNumber, pageOf, serialId } from "../queries.ts";
 import type { Database, RunItemTable, Tables } from "../tables.ts";
-import { keptCheckpoints, removedPosition, requireCheckpoints } from "./checkpoint-rows.ts";
-import { keptRuns } from "./kept-runs.ts";
+import { keptCheckpoints, keptRuns, removedPosition, requireCheckpoints } from "./kept-rows.ts";
 import { SqlRunAttempt } from "./sql-run-attempt.ts";
 
 const WAITING = JSON.stringify({ stage: "queued", done: 0, total: 0 } satisfies Progress);

@@ -29,6 +29,40 @@ export function Field({ label, hint, error, children }: FieldProps): VNode {
   );
 }
 
+/** An option's value, or its value and the text that is shown for it. */
+export type SelectOption = string | readonly [value: string, text: string];
+
+export function drawOptions(options: readonly SelectOption[]): VNode[] {
+  return options.map((option) => {
+    const [value, text] = typeof option === "string" ? [option, option] : option;
+    return (
+      <option key={value} value={value}>
+        {text}
+      </option>
+    );
+  });
+}
+
+interface SelectFieldProps {
+  readonly label: string;
+  readonly value: string | undefined;
+  readonly options: readonly SelectOption[];
+  /** The text of a first option whose value is the empty string. Without it, there is no such option. */
+  readonly unset?: string;
+  readonly onChange: (value: string) => void;
+}
+
+export function SelectField({ label, value = "", options, unset, onChange }: SelectFieldProps): VNode {
+  return (
+    <Field label={label}>
+      <select value={value} onChange={(event) => onChange(event.currentTarget.value)}>
+        {unset && <option value="">{unset}</option>}
+        {drawOptions(options)}
+      </select>
+    </Field>
+  );
+}
+
 interface FormDialogProps {
   readonly title: string;
   /** The submit button's label. */
@@ -71,37 +105,14 @@ export function ModelSuggestions({ id }: { id: string }): VNode {
   const models = useResource((api) => api.models(), []).data ?? [];
   const checkpointBases = models.filter(({ created }) => created > 0).map(({ source }) => source);
   const names = new Set([...models.map((model) => model.id), ...checkpointBases]);
-  return (
-    <datalist id={id}>
-      {[...names].map((name) => (
-        <option key={name} value={name} />
-      ))}
-    </datalist>
-  );
+  return <datalist id={id}>{drawOptions([...names])}</datalist>;
 }
 
-interface FilterSelectProps {
-  readonly label: string;
-  /** The filter's key in the URL's query. */
-  readonly param: string;
-  readonly options: readonly string[];
-  /** Display names for the options whose value is not self-explanatory. */
-  readonly names?: Readonly<Record<string, string>>;
-  readonly unset?: string;
-}
-
-export function FilterSelect({ label, param, options, names, unset = "All" }: FilterSelectProps): VNode {
+/** A filter whose value is kept in the URL's query under `param`. */
+export function FilterSelect({
+  param,
+  ...field
+}: { param: string } & Omit<SelectFieldProps, "value" | "onChange">): VNode {
   const [value, choose] = useQuery(param);
-  return (
-    <Field label={label}>
-      <select value={value} onChange={(event) => choose(event.currentTarget.value)}>
-        <option value="">{unset}</option>
-        {options.map((option) => (
-          <option key={option} value={option}>
-            {names?.[option] ?? option}
-          </option>
-        ))}
-      </select>
-    </Field>
-  );
+  return <SelectField unset="All" {...field} value={value} onChange={choose} />;
 }

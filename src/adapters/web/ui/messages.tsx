@@ -18,11 +18,14 @@ export function Messages({ messages }: { messages: readonly Message[] }): VNode 
 }
 
 function drawPart(part: ContentPart): VNode {
-  if (part.type === "text") return <div class="text">{part.text}</div>;
+  return part.type === "text" ? <div class="text">{part.text}</div> : <Reasoning text={part.thinking} />;
+}
+
+export function Reasoning({ text }: { text: string }): VNode {
   return (
     <details>
       <summary>Reasoning</summary>
-      <div class="text muted">{part.thinking}</div>
+      <div class="text muted">{text}</div>
     </details>
   );
 }

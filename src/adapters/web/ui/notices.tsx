@@ -20,14 +20,10 @@ export function Loading(): VNode {
   );
 }
 
+type ErrorNoticeProps = { error?: { message: string } | null; retry?: () => void };
+
 /** Shows an error's message, or nothing if there is no error. */
-export function ErrorNotice({
-  error,
-  retry,
-}: {
-  error?: { message: string } | null;
-  retry?: () => void;
-}): VNode | null {
+export function ErrorNotice({ error, retry }: ErrorNoticeProps): VNode | null {
   if (!error) return null;
   return (
     <div class="notice error" role="alert">

@@ -17,7 +17,8 @@ import {
 import { leaderboardMarkdown, leaderboardRows } from "../../../domain/evaluation/leaderboards/standings.ts";
 import { withoutUnreliableMeans } from "../../../domain/evaluation/missing-scores.ts";
 import type { Page, PageRequest } from "../../../domain/page.ts";
-import { isFinished, type Run } from "../../../domain/runs/run.ts";
+import { isFinished } from "../../../domain/runs/kind-names.ts";
+import type { Run } from "../../../domain/runs/run.ts";
 import { validate, withErrorPrefix } from "../../../domain/validation.ts";
 import type { DatasetWriter } from "../../../ports/dataset-writer.ts";
 import type { LeaderboardStore } from "../../../ports/leaderboard-store.ts";

@@ -4,7 +4,7 @@ import type { EvalFormat, EvalReport } from "../../../domain/evaluation/exports/
 import type { EvalSample } from "../../../domain/evaluation/sample.ts";
 import { yieldToRequests } from "../../../domain/event-loop.ts";
 import { type PageRequest, paged } from "../../../domain/page.ts";
-import { isFinished } from "../../../domain/runs/run.ts";
+import { isFinished } from "../../../domain/runs/kind-names.ts";
 import type { DatasetWriter } from "../../../ports/dataset-writer.ts";
 import type { HtmlReports } from "../../../ports/html-reports.ts";
 import type { RunStore } from "../../../ports/run-store.ts";

@@ -7,7 +7,7 @@ import { operationTitle } from "../../../drawing/figures/figure.ts";
 import { client } from "../../api.ts";
 import { useFormAction, useResource } from "../../hooks.ts";
 import { href, navigate, useQuery } from "../../router.ts";
-import { Field } from "../../ui/forms.tsx";
+import { Field, SelectField } from "../../ui/forms.tsx";
 import { StatusBadge, Timestamp } from "../../ui/labels.tsx";
 import { ErrorNotice, ResourceView } from "../../ui/notices.tsx";
 import { Page } from "../../ui/page.tsx";
@@ -62,6 +62,8 @@ function DiffForm(): VNode {
   );
 }
 
+const idsOf = (models: readonly ModelInfo[]): string[] => models.map(({ id }) => id);
+
 function DiffFields({ checkpoints }: { checkpoints: readonly ModelInfo[] }): VNode {
   const [model, setModel] = useQuery("model");
   const [base, setBase] = useQuery("base");
@@ -88,20 +90,13 @@ function DiffFields({ checkpoints }: { checkpoints: readonly ModelInfo[] }): VNo
     <form onSubmit={submit}>
       <p class="muted">Both models read a sample of the tuned model's training rows.</p>
       <div class="toolbar">
-        <Field label="Tuned model">
-          <select value={tuned.id} onChange={(event) => setModel(event.currentTarget.value)}>
-            {newestFirst.map(({ id }) => (
-              <option key={id}>{id}</option>
-            ))}
-          </select>
-        </Field>
-        <Field label="Compared with">
-          <select value={before} onChange={(event) => setBase(event.currentTarget.value)}>
-            {[tuned.source, ...siblings.map(({ id }) => id)].map((name) => (
-              <option key={name}>{name}</option>
-            ))}
-          </select>
-        </Field>
+        <SelectField label="Tuned model" value={tuned.id} options={idsOf(newestFirst)} onChange={setModel} />
+        <SelectField
+          label="Compared with"
+          value={before}
+          options={[tuned.source, ...idsOf(siblings)]}
+          onChange={setBase}
+        />
         <Field label="Rows">
           <input
             type="number"

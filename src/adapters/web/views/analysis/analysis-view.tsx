@@ -1,8 +1,8 @@
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
 import type { AnalysisFormat } from "../../../../domain/analysis/report.ts";
+import { isFinished } from "../../../../domain/runs/kind-names.ts";
 import type { Run } from "../../../../domain/runs/run.ts";
-import { isActive } from "../../../client/event-streams.ts";
 import { drawOperation, operationTitle, TOKEN_SYMBOLS_NOTE } from "../../../drawing/figures/figure.ts";
 import { client, saveFile } from "../../api.ts";
 import { useAction, useLiveRun, useResource } from "../../hooks.ts";
@@ -36,7 +36,7 @@ export function AnalysisView({ id }: { id: string }): VNode {
 function AnalysisDetails({ run }: { run: Run<"analysis"> }): VNode {
   const { id, status } = run;
   const { model, dataset, ops } = run.spec;
-  const working = isActive(run);
+  const working = !isFinished(run.status);
   const finished = useResource((api) => api.operations(id).page({ limit: ops.length }), [id], {
     pollMs: working ? POLL_MS : undefined,
   });

@@ -5,7 +5,7 @@ import type { Dataset } from "../../../../domain/data/datasets/dataset.ts";
 import { likelyColumns } from "../../../../domain/data/datasets/likely-columns.ts";
 import { recognisedShape } from "../../../../domain/data/datasets/shape-names.ts";
 import { type PageLocation, setQuery, useQuery } from "../../router.ts";
-import { Field, ModelSuggestions } from "../../ui/forms.tsx";
+import { Field, ModelSuggestions, SelectField } from "../../ui/forms.tsx";
 
 export interface DatasetWithColumns {
   readonly dataset: Dataset;
@@ -21,35 +21,26 @@ export function columnsOf(dataset: Dataset, query: PageLocation["query"]): Colum
 
 export function ColumnMappingFields({ dataset, columns }: DatasetWithColumns): VNode {
   const shape = recognisedShape(dataset.columns);
-  const options = dataset.columns.map((name) => (
-    <option key={name} value={name}>
-      {name}
-    </option>
-  ));
   // The input is always written to the URL too, so that a target of "None" is not replaced by a guess.
   const map = ({ input, target }: Partial<ColumnMapping>): void => setQuery({ input, target: input && target });
 
   return (
     <div class="toolbar">
-      <Field label="Input column">
-        <select
-          value={columns?.input ?? ""}
-          onChange={(event) => map({ ...columns, input: event.currentTarget.value })}
-        >
-          {shape && <option value="">Read as {shape} rows</option>}
-          {options}
-        </select>
-      </Field>
+      <SelectField
+        label="Input column"
+        value={columns?.input}
+        options={dataset.columns}
+        unset={shape && `Read as ${shape} rows`}
+        onChange={(input) => map({ ...columns, input })}
+      />
       {columns && (
-        <Field label="Target column">
-          <select
-            value={columns.target ?? ""}
-            onChange={(event) => map({ ...columns, target: event.currentTarget.value })}
-          >
-            <option value="">None</option>
-            {options}
-          </select>
-        </Field>
+        <SelectField
+          label="Target column"
+          value={columns.target}
+          options={dataset.columns}
+          unset="None"
+          onChange={(target) => map({ ...columns, target })}
+        />
       )}
       <p class="muted">
         {columns ? "The model is given the input, and should reply with the target." : "This layout needs no mapping."}

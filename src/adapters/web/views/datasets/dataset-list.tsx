@@ -1,6 +1,7 @@
 import "./datasets.css";
 import type { VNode } from "preact";
 import type { Dataset } from "../../../../domain/data/datasets/dataset.ts";
+import { formatCount } from "../../../../domain/text/quantities.ts";
 import { href } from "../../router.ts";
 import { Timestamp } from "../../ui/labels.tsx";
 import { Page } from "../../ui/page.tsx";
@@ -12,7 +13,7 @@ import { UploadForm } from "./upload-form.tsx";
 
 const COLUMNS: readonly TableColumn<Dataset>[] = [
   { header: "Name", cell: (dataset) => <a href={href(datasetPath(refOf(dataset)))}>{dataset.name}</a> },
-  { header: "Rows", numeric: true, cell: ({ rows }) => rows.toLocaleString("en") },
+  { header: "Rows", numeric: true, cell: ({ rows }) => formatCount(rows) },
   { header: "Columns", cell: ({ columns }) => <div class="column-names">{columns.join(", ")}</div> },
   { header: "Version", cell: ({ version }) => <code>{version}</code> },
   { header: "Origin", cell: ({ origin }) => <OriginLabel origin={origin} /> },

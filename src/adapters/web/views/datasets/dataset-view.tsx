@@ -2,6 +2,7 @@ import "./datasets.css";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { Dataset } from "../../../../domain/data/datasets/dataset.ts";
+import { formatCount } from "../../../../domain/text/quantities.ts";
 import { client } from "../../api.ts";
 import { useResource } from "../../hooks.ts";
 import { href, navigate, useRoute } from "../../router.ts";
@@ -39,8 +40,8 @@ function DatasetDetails({ dataset }: { dataset: Dataset }): VNode {
       title={dataset.name}
       subtitle={
         <>
-          {dataset.rows.toLocaleString("en")} {dataset.rows === 1 ? "row" : "rows"} · version{" "}
-          <code>{dataset.version}</code> · <OriginLabel origin={dataset.origin} />
+          {formatCount(dataset.rows)} {dataset.rows === 1 ? "row" : "rows"} · version <code>{dataset.version}</code> ·{" "}
+          <OriginLabel origin={dataset.origin} />
         </>
       }
       actions={

@@ -4,7 +4,7 @@ import type { FileOptions } from "../../../../domain/data/datasets/import-export
 import { client, isUnreachable } from "../../api.ts";
 import { useFormAction } from "../../hooks.ts";
 import { navigate } from "../../router.ts";
-import { Field } from "../../ui/forms.tsx";
+import { Field, SelectField } from "../../ui/forms.tsx";
 import { ErrorNotice } from "../../ui/notices.tsx";
 import { datasetPath, guessName, refOf } from "./dataset-names.ts";
 
@@ -25,6 +25,7 @@ export function UploadForm(): VNode {
       <label class={dragging ? "drop-zone dragging" : "drop-zone"}>
         <input
           type="file"
+          class="covers-label"
           onChange={(event) => choose(event.currentTarget)}
           onDragEnter={() => setDragging(true)}
           onDragLeave={() => setDragging(false)}
@@ -129,29 +130,22 @@ function FileOptionFields({ fileName, options, onChange }: FileOptionFieldsProps
           />
         </Field>
       ) : (
-        <Field label="Encoding">
-          <select onChange={({ currentTarget: { value } }) => onChange({ ...options, encoding: value })}>
-            <option value="">UTF-8</option>
-            {Object.entries(ENCODINGS).map(([name, use]) => (
-              <option key={name} value={name}>
-                {use} ({name})
-              </option>
-            ))}
-          </select>
-        </Field>
+        <SelectField
+          label="Encoding"
+          value={options.encoding}
+          options={Object.entries(ENCODINGS).map(([name, use]) => [name, `${use} (${name})`])}
+          unset="UTF-8"
+          onChange={(encoding) => onChange({ ...options, encoding })}
+        />
       )}
       {canHaveHeader && (
-        <Field label="Header">
-          <select
-            onChange={({ currentTarget: { value } }) =>
-              onChange({ ...options, header: value === "" ? undefined : value === "true" })
-            }
-          >
-            <option value="">Check the first row</option>
-            <option value="true">The first row is a header (true)</option>
-            <option value="false">There is no header (false)</option>
-          </select>
-        </Field>
+        <SelectField
+          label="Header"
+          value={options.header?.toString()}
+          options={Object.entries({ true: "The first row is a header (true)", false: "There is no header (false)" })}
+          unset="Check the first row"
+          onChange={(value) => onChange({ ...options, header: value === "" ? undefined : value === "true" })}
+        />
       )}
     </>
   );

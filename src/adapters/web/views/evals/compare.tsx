@@ -6,14 +6,12 @@ import type {
   ScoreFlipQuery,
 } from "../../../../domain/evaluation/comparison/comparison.ts";
 import { differenceTables } from "../../../../domain/evaluation/comparison/tables.ts";
-import type { PairedTestResult } from "../../../../domain/statistics/paired.ts";
-import { type ScoreFormat, scoreFormatFor } from "../../../../domain/text/quantities.ts";
-import { html, type Markup } from "../../../drawing/markup.ts";
+import { scoreFormatFor } from "../../../../domain/text/quantities.ts";
+import { html } from "../../../drawing/markup.ts";
 import {
   type ComparisonLabels,
-  changeBar,
   conclusionText,
-  differenceChart,
+  differenceFigures,
   PAIRED_TEST_NOTE,
 } from "../../../scorecards/differences.ts";
 import { excerpt } from "../../../scorecards/excerpt.ts";
@@ -115,7 +113,7 @@ function ComparisonDetails({ comparison, pair }: { comparison: Comparison; pair:
           {side("Baseline", baseline, test?.baseline_mean)}
           {side("Candidate", candidate, test?.candidate_mean)}
         </div>
-        {test && <MarkupView markup={differenceFigures(test, unit)} />}
+        {test && <MarkupView markup={html`${differenceFigures(test, unit)}${PAIRED_TEST_NOTE}`} />}
       </section>
       <ExportButtons
         name={`${candidate.id}-against-${baseline.id}`}
@@ -139,11 +137,6 @@ function RunWarnings({ id }: { id: string }): VNode {
 /** Labels the two sides by model, or by run id if both runs used the same model. */
 function labelsOf({ baseline, candidate }: Comparison): ComparisonLabels {
   return baseline.model === candidate.model ? [baseline.id, candidate.id] : [baseline.model, candidate.model];
-}
-
-function differenceFigures(test: PairedTestResult, unit: ScoreFormat): Markup {
-  const label = `Difference${unit.suffix && `, in${unit.suffix}`}`;
-  return html`${differenceChart([[label, test]], unit)}${changeBar(test)}${PAIRED_TEST_NOTE}`;
 }
 
 function SpecDifferences({ comparison }: { comparison: Comparison }): VNode {

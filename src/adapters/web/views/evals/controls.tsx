@@ -8,7 +8,7 @@ import type { ApiMethods } from "../../../client/api-methods.ts";
 import { client, saveFile } from "../../api.ts";
 import { useAction } from "../../hooks.ts";
 import { navigate } from "../../router.ts";
-import { Field } from "../../ui/forms.tsx";
+import { drawOptions, Field } from "../../ui/forms.tsx";
 import { ErrorNotice } from "../../ui/notices.tsx";
 import { type EvalRun, tasksOf } from "./eval-runs.ts";
 
@@ -96,11 +96,7 @@ export function PairPicker({ runs, suggested }: { runs: readonly EvalRun[]; sugg
         <option value="">Choose a run</option>
         {tasksOf(runs).map((task) => (
           <optgroup key={task.name + task.dataset} label={task.name}>
-            {task.runs.map(({ id, spec }) => (
-              <option key={id} value={id}>
-                {id} · {spec.model}
-              </option>
-            ))}
+            {drawOptions(task.runs.map(({ id, spec }) => [id, `${id} · ${spec.model}`]))}
           </optgroup>
         ))}
       </select>

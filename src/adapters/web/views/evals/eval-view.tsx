@@ -1,11 +1,11 @@
 import type { VNode } from "preact";
+import { isFinished } from "../../../../domain/runs/kind-names.ts";
 import type { EvalResult, GroupSummary } from "../../../../domain/runs/results.ts";
-import { isActive } from "../../../client/event-streams.ts";
 import { html } from "../../../drawing/markup.ts";
 import { breakdowns, INTERVAL_NOTE, scoreCharts, usageTable } from "../../../scorecards/scores.ts";
 import { useLiveRun, useResource } from "../../hooks.ts";
 import { href, useQuery } from "../../router.ts";
-import { Field } from "../../ui/forms.tsx";
+import { SelectField } from "../../ui/forms.tsx";
 import { StatusBadge } from "../../ui/labels.tsx";
 import { MarkupView } from "../../ui/markup-view.tsx";
 import { EmptyState, ErrorNotice, ResourceView, Warnings } from "../../ui/notices.tsx";
@@ -35,7 +35,7 @@ export function EvalView({ id }: { id: string }): VNode {
 
 function EvalDetails({ run }: { run: EvalRun }): VNode {
   const { id, spec, status, result } = run;
-  const live = isActive(run);
+  const live = !isFinished(run.status);
   const tabs: Tab[] = [{ id: "samples", label: "Samples", render: () => <Samples run={run} /> }];
   if (result) tabs.push({ id: "breakdown", label: "Breakdown", render: () => <Breakdown run={run} result={result} /> });
 
@@ -88,6 +88,7 @@ function EvalDetails({ run }: { run: EvalRun }): VNode {
 function Breakdown({ run: { id, spec }, result }: { run: EvalRun; result: EvalResult }): VNode {
   const [by, setBy] = useQuery("by", spec.group_by[0]);
   const dataset = useResource((api) => api.dataset(spec.dataset), [spec.dataset]);
+  const columns = [...new Set([...spec.group_by, ...(dataset.data?.columns ?? [])])];
   const stored = result.groups?.[by];
   const asked = useResource(by && !stored ? (api) => api.breakdown(id, by) : undefined, [id, by]);
   const draw = (groups: GroupSummary[]): VNode => {
@@ -97,14 +98,7 @@ function Breakdown({ run: { id, spec }, result }: { run: EvalRun; result: EvalRe
   return (
     <>
       <div class="toolbar">
-        <Field label="Column">
-          <select value={by} onChange={({ currentTarget }) => setBy(currentTarget.value)}>
-            {!by && <option value="">Choose a column</option>}
-            {[...new Set([...spec.group_by, ...(dataset.data?.columns ?? [])])].map((column) => (
-              <option key={column}>{column}</option>
-            ))}
-          </select>
-        </Field>
+        <SelectField label="Column" value={by} options={columns} unset={by ? "" : "Choose a column"} onChange={setBy} />
       </div>
       {!by && <EmptyState>Choose a column to see the score for each of its values.</EmptyState>}
       {by && (stored ? draw(stored) : <ResourceView resource={asked}>{draw}</ResourceView>)}

@@ -1,8 +1,8 @@
 import type { VNode } from "preact";
 import { useEffect } from "preact/hooks";
-import type { LeaderboardCell } from "../../../../domain/evaluation/leaderboards/leaderboard.ts";
+import type { Leaderboard, LeaderboardCell } from "../../../../domain/evaluation/leaderboards/leaderboard.ts";
 import { cellsOf, standingsOf } from "../../../../domain/evaluation/leaderboards/standings.ts";
-import { isActive } from "../../../client/event-streams.ts";
+import { isFinished } from "../../../../domain/runs/kind-names.ts";
 import { html } from "../../../drawing/markup.ts";
 import { PAIRED_TEST_NOTE } from "../../../scorecards/differences.ts";
 import { breakdowns, INTERVAL_NOTE, usageTable } from "../../../scorecards/scores.ts";
@@ -22,7 +22,7 @@ const POLL_MS = 2000;
 export function LeaderboardView({ id }: { id: string }): VNode {
   const resource = useResource((api) => api.leaderboard(id), [id]);
   const { data: board, reload } = resource;
-  const live = board !== undefined && isActive(board);
+  const live = board !== undefined && !isFinished(board.status);
   const cancelOrResume = useAction(() =>
     (live ? client().cancelLeaderboard(id) : client().resumeLeaderboard(id)).then(reload),
   );
@@ -51,7 +51,7 @@ export function LeaderboardView({ id }: { id: string }): VNode {
           <>
             {board.evals.length > 1 && <MarkupView markup={html`${overviewTable(board)}`} />}
             {board.evals.map((name) => (
-              <EvalPanel key={name} name={name} cells={cellsOf(board, name)} baseline={board.models[0] ?? ""} />
+              <EvalPanel key={name} board={board} name={name} />
             ))}
             <MarkupView markup={html`${INTERVAL_NOTE}${PAIRED_TEST_NOTE}`} />
             {!live && (
@@ -68,15 +68,9 @@ export function LeaderboardView({ id }: { id: string }): VNode {
   );
 }
 
-function EvalPanel({
-  name,
-  cells,
-  baseline,
-}: {
-  name: string;
-  cells: readonly LeaderboardCell[];
-  baseline: string;
-}): VNode {
+function EvalPanel({ board, name }: { board: Leaderboard; name: string }): VNode {
+  const cells = cellsOf(board, name);
+  const [baseline = ""] = board.models;
   const baselineRun = cells.find(({ model }) => model === baseline)?.run;
   const columns: readonly TableColumn<LeaderboardCell>[] = [
     { header: "Model", cell: ({ model }) => model },

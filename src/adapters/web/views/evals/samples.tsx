@@ -1,8 +1,8 @@
 import type { VNode } from "preact";
 import type { SampleOutcome } from "../../../../domain/evaluation/outcomes.ts";
 import type { EvalSample } from "../../../../domain/evaluation/sample.ts";
+import { isFinished } from "../../../../domain/runs/kind-names.ts";
 import type { EvalResult } from "../../../../domain/runs/results.ts";
-import { isActive } from "../../../client/event-streams.ts";
 import { useQuery } from "../../router.ts";
 import { EmptyState } from "../../ui/notices.tsx";
 import { PagedList } from "../../ui/paged-list.tsx";
@@ -29,7 +29,7 @@ export function Samples({ run: { id, spec, status, result } }: { run: EvalRun })
   const choices = Object.entries({ "": "All", ...OUTCOMES })
     .map(([value, label]) => ({ value, label, count: counts[value] }))
     .filter(({ value, count }) => count !== 0 || value === outcome);
-  const live = isActive({ status });
+  const live = !isFinished(status);
   const filter = outcome ? { outcome: outcome as SampleOutcome, scorer } : {};
   const empty = `No samples${outcome && " with this outcome"}${live ? " yet" : ""}.`;
   return (

@@ -1,7 +1,6 @@
-import { isKindName, type KindName } from "../../../../domain/runs/kind-names.ts";
-import "./new-run.css";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
+import { isKindName, type KindName } from "../../../../domain/runs/kind-names.ts";
 import { useResource } from "../../hooks.ts";
 import { setQuery, useRoute } from "../../router.ts";
 import { ResourceView } from "../../ui/notices.tsx";
@@ -10,6 +9,7 @@ import { draftOf, shortName } from "./draft.ts";
 import { fieldsOf, type RunSpecOpenApi } from "./fields.ts";
 import { RUN_KIND_FORMS } from "./kinds.ts";
 import { SpecForm } from "./spec-form.tsx";
+import "./new-run.css";
 
 export function NewRun(): VNode {
   const { kind: wanted = "", tab: _, ...given } = useRoute().query;
@@ -31,7 +31,13 @@ function KindPicker({ chosen }: { chosen: KindName }): VNode {
       <legend class="visually-hidden">Kind of run</legend>
       {Object.entries(RUN_KIND_FORMS).map(([kind, { label }]) => (
         <label key={kind}>
-          <input type="radio" name="kind" checked={kind === chosen} onChange={() => setQuery({ kind })} />
+          <input
+            type="radio"
+            class="covers-label"
+            name="kind"
+            checked={kind === chosen}
+            onChange={() => setQuery({ kind })}
+          />
           {label} <code>{kind}</code>
         </label>
       ))}

@@ -6,9 +6,10 @@ import type { KindName } from "../../../../domain/runs/kind-names.ts";
 import { client, storedApiKey } from "../../api.ts";
 import { useFormAction, useResource } from "../../hooks.ts";
 import { navigate } from "../../router.ts";
-import { ModelSuggestions } from "../../ui/forms.tsx";
+import { drawOptions, ModelSuggestions } from "../../ui/forms.tsx";
 import { ErrorNotice } from "../../ui/notices.tsx";
 import { Tabs } from "../../ui/tabs.tsx";
+import { refOf } from "../datasets/dataset-names.ts";
 import { resultsPath } from "../runs/run-summary.ts";
 import { curlCommand, type FormSpec, faultsOf, messagesByField, type SpecDraft, toSpec, WHOLE_FORM } from "./draft.ts";
 import type { SpecField } from "./fields.ts";
@@ -81,11 +82,7 @@ export function SpecForm({ kind, fields, draft, onEdit }: SpecFormProps): VNode 
         </div>
         <ModelSuggestions id="model-names" />
         {kind === "eval" && <EvalSuggestions id="eval-names" />}
-        <datalist id="dataset-names">
-          {names.map((name) => (
-            <option key={name} value={name} />
-          ))}
-        </datalist>
+        <datalist id="dataset-names">{drawOptions(names)}</datalist>
       </form>
       <RequestPreview spec={spec} unreadable={unreadable} />
     </div>
@@ -99,21 +96,13 @@ function randomKey(): string {
 
 function EvalSuggestions({ id }: { id: string }): VNode {
   const evals = useResource((api) => api.evals().page({ limit: 1000 }), []).data?.data ?? [];
-  return (
-    <datalist id={id}>
-      {evals.map(({ name, description }) => (
-        <option key={name} value={name}>
-          {description}
-        </option>
-      ))}
-    </datalist>
-  );
+  return <datalist id={id}>{drawOptions(evals.map(({ name, description }) => [name, description ?? ""]))}</datalist>;
 }
 
 /** Returns the dataset names to suggest, and the chosen dataset's columns if it is among them. */
 function useDatasets(chosen: string): { names: string[]; columns: readonly string[] | undefined } {
   const listed = useResource((api) => api.datasets().page({ limit: 1000 }), []).data?.data ?? [];
-  const dataset = listed.find(({ name, version }) => [name, `${name}@${version}`].includes(chosen.trim()));
+  const dataset = listed.find((each) => [each.name, refOf(each)].includes(chosen.trim()));
   return { names: [...new Set(listed.map(({ name }) => name))], columns: dataset?.columns };
 }
 

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { Field } from "../../ui/forms.tsx";
+import { drawOptions, Field } from "../../ui/forms.tsx";
 import type { SpecField } from "./fields.ts";
 
 interface SpecInputProps {
@@ -39,11 +39,7 @@ function controlFor({ field, text, columns, onEdit }: SpecInputProps): VNode {
     return (
       <select {...bound}>
         <option value="">{fallback ? `${fallback} (default)` : "(not set)"}</option>
-        {values.map((value) => (
-          <option key={value} value={value}>
-            {value}
-          </option>
-        ))}
+        {drawOptions(values)}
       </select>
     );
   }

@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
+import { Reasoning } from "../../ui/messages.tsx";
 import { ErrorNotice } from "../../ui/notices.tsx";
 import { isStreaming, type PlaygroundReply, type PlaygroundSide, type PlaygroundTurn, SIDES } from "./conversation.ts";
 
@@ -34,12 +35,7 @@ function ReplyCard({ side, reply }: { side: PlaygroundSide; reply: PlaygroundRep
   return (
     <article class="reply" aria-label={`Reply ${name}`} aria-busy={isStreaming(reply)}>
       <header>{name}</header>
-      {reasoning && (
-        <details>
-          <summary>Reasoning</summary>
-          <div class="text muted">{reasoning}</div>
-        </details>
-      )}
+      {reasoning && <Reasoning text={reasoning} />}
       <div class="text">{text}</div>
       {error ? <ErrorNotice error={{ message: error }} /> : <small role="status">{statusOf(reply)}</small>}
     </article>

@@ -1,13 +1,13 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
+import { isFinished, isTrainingRun } from "../../../../domain/runs/kind-names.ts";
 import type { Run } from "../../../../domain/runs/run.ts";
-import { isActive } from "../../../client/event-streams.ts";
 import { client } from "../../api.ts";
 import { useAction } from "../../hooks.ts";
 import { href, navigate } from "../../router.ts";
 import { Field, FormDialog } from "../../ui/forms.tsx";
 import { ErrorNotice } from "../../ui/notices.tsx";
-import { canResume, isTraining, resultsPath } from "./run-summary.ts";
+import { canResume, resultsPath } from "./run-summary.ts";
 
 export function RunActions({ run, onChange }: { run: Run; onChange: () => void }): VNode {
   const { id } = run;
@@ -20,7 +20,7 @@ export function RunActions({ run, onChange }: { run: Run; onChange: () => void }
     </button>
   );
   const results = resultsPath(run);
-  const model = isTraining(run) && run.result?.model;
+  const model = isTrainingRun(run) && run.result?.model;
 
   const saveNote = (form: FormData): Promise<void> =>
     client()
@@ -39,13 +39,13 @@ export function RunActions({ run, onChange }: { run: Run; onChange: () => void }
         </a>
       )}
       {model && <ModelLinks model={model} />}
-      {isActive(run) && button("Cancel", () => change.run(client().cancelRun(id)))}
+      {!isFinished(run.status) && button("Cancel", () => change.run(client().cancelRun(id)))}
       {canResume(run) && button("Resume", () => change.run(client().resumeRun(id)))}
       {button("Note", () => setDialog("note"))}
       {button(run.archived ? "Restore" : "Archive", () =>
         change.run(client().annotateRun(id, { archived: !run.archived })),
       )}
-      {!isActive(run) && button("Delete", () => setDialog("delete"))}
+      {isFinished(run.status) && button("Delete", () => setDialog("delete"))}
       <ErrorNotice error={change.error} />
       {dialog === "note" && (
         <FormDialog title={`Note on ${run.id}`} confirm="Save" onSubmit={saveNote} onClose={close}>

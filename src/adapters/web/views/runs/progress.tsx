@@ -1,7 +1,8 @@
 import type { VNode } from "preact";
 import { useRef } from "preact/hooks";
+import { isFinished } from "../../../../domain/runs/kind-names.ts";
 import type { Progress, Run } from "../../../../domain/runs/run.ts";
-import { isActive } from "../../../client/event-streams.ts";
+import { formatCount } from "../../../../domain/text/quantities.ts";
 
 const UNITS: Partial<Record<Progress["stage"], string>> = {
   training: "steps",
@@ -11,7 +12,7 @@ const UNITS: Partial<Record<Progress["stage"], string>> = {
 
 function countOf({ stage, done, total }: Progress): string {
   if (stage === "downloading") return `${Math.round(done / 1e6)} of ${Math.round(total / 1e6)} MB`;
-  return `${done.toLocaleString("en")} of ${total.toLocaleString("en")} ${UNITS[stage] ?? ""}`.trim();
+  return `${formatCount(done)} of ${formatCount(total)} ${UNITS[stage] ?? ""}`.trim();
 }
 
 export function RunProgress({ run }: { run: Run }): VNode {
@@ -20,7 +21,7 @@ export function RunProgress({ run }: { run: Run }): VNode {
   seen.current = status === "running" ? addObservation(seen.current, { ...progress, at: performance.now() }) : [];
   const left = secondsLeft(seen.current);
   const counted = progress.total > 0;
-  const stage = isActive(run) ? progress.stage : `stopped while ${progress.stage}`;
+  const stage = isFinished(status) ? `stopped while ${progress.stage}` : progress.stage;
   const words = [stage, counted && countOf(progress), progress.detail, left && `${formatDuration(left)} left`];
   return (
     <div class="run-progress">

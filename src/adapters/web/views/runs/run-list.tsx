@@ -1,9 +1,7 @@
-import { KIND_NAMES } from "../../../../domain/runs/kind-names.ts";
-import type { RunListFilter } from "../../../client/topics/runs.ts";
-import "./runs.css";
 import type { VNode } from "preact";
-import type { Run, RunStatus } from "../../../../domain/runs/run.ts";
-import { isActive } from "../../../client/event-streams.ts";
+import { isFinished, isTrainingRun, KIND_NAMES, RUN_STATUSES } from "../../../../domain/runs/kind-names.ts";
+import type { Run } from "../../../../domain/runs/run.ts";
+import type { RunListFilter } from "../../../client/topics/runs.ts";
 import { useResource } from "../../hooks.ts";
 import { href, useQuery, useRoute } from "../../router.ts";
 import { FilterSelect } from "../../ui/forms.tsx";
@@ -15,10 +13,10 @@ import type { TableColumn } from "../../ui/table.tsx";
 import { Welcome } from "../welcome/welcome.tsx";
 import { MetricCharts } from "./charts/metric-charts.tsx";
 import { RunProgress } from "./progress.tsx";
-import { datasetOf, isTraining, modelOf, noteOf, resultMetrics, resultsPath } from "./run-summary.ts";
+import { datasetOf, modelOf, noteOf, resultMetrics, resultsPath } from "./run-summary.ts";
+import "./runs.css";
 
 const POLL_MS = 1000;
-const STATUSES: readonly RunStatus[] = ["queued", "running", "succeeded", "failed", "cancelled"];
 
 export function RunList(): VNode {
   const newest = useResource((api) => api.runs({ archived: "all" }).page({ limit: 1 }), [], { pollMs: 5 * POLL_MS });
@@ -32,7 +30,7 @@ function Runs(): VNode {
   const toggle = (id: string): void =>
     setSelection((charted.includes(id) ? charted.filter((each) => each !== id) : [...charted, id]).join());
   const tick = (run: Run): VNode | false =>
-    isTraining(run) && (
+    isTrainingRun(run) && (
       <input
         type="checkbox"
         aria-label={`Chart ${run.id}`}
@@ -65,8 +63,8 @@ function Runs(): VNode {
       )}
       <div class="toolbar">
         <FilterSelect label="Kind" param="kind" options={KIND_NAMES} />
-        <FilterSelect label="Status" param="status" options={STATUSES} />
-        <FilterSelect label="Archived" param="archived" unset="Hidden" options={["all", "true"]} names={ARCHIVED} />
+        <FilterSelect label="Status" param="status" options={RUN_STATUSES} />
+        <FilterSelect label="Archived" param="archived" unset="Hidden" options={ARCHIVED} />
       </div>
       <div class="run-list">
         <PagedTable<Run>
@@ -83,7 +81,7 @@ function Runs(): VNode {
   );
 }
 
-const ARCHIVED = { all: "Shown", true: "Only" };
+const ARCHIVED = Object.entries({ all: "Shown", true: "Only" });
 
 const COLUMNS: readonly TableColumn<Run>[] = [
   {
@@ -112,7 +110,7 @@ const COLUMNS: readonly TableColumn<Run>[] = [
 function ResultCell({ run }: { run: Run }): VNode | null {
   if (run.status === "running") return <RunProgress run={run} />;
   if (run.error) return <small class="clamped bad">{run.error.message}</small>;
-  const results = !isActive(run) && resultsPath(run);
+  const results = isFinished(run.status) && resultsPath(run);
   const words = resultMetrics(run)[0]?.join(" ");
   return results ? <a href={href(results)}>{words ?? "Results"}</a> : <span>{words}</span>;
 }

@@ -1,10 +1,7 @@
-import { isTrainingKind } from "../../../../domain/runs/kind-names.ts";
-import type { Run, TrainingRun } from "../../../../domain/runs/run.ts";
+import { isTrainingRun } from "../../../../domain/runs/kind-names.ts";
+import type { Run } from "../../../../domain/runs/run.ts";
 import { scoreFormatFor } from "../../../../domain/text/quantities.ts";
 import { formatMetric } from "./charts/curves.ts";
-
-/** The same as the domain's `isTrainingRun`, whose module would bring zod into the page's bundle. */
-export const isTraining = (run: Run): run is TrainingRun => isTrainingKind(run.kind);
 
 /** Whether a run can be resumed. An eval or a pipeline that succeeded can be, to retry its failed rows. */
 export function canResume({ kind, status, result }: Run): boolean {
@@ -19,7 +16,7 @@ export function resultsPath({ id, kind }: Run): string | undefined {
 }
 
 export function modelOf(run: Run): string | undefined {
-  if (isTraining(run)) return run.spec.base_model;
+  if (isTrainingRun(run)) return run.spec.base_model;
   return run.kind === "pipeline" ? undefined : run.spec.model;
 }
 

@@ -1,24 +1,23 @@
-import { Warnings } from "../../ui/notices.tsx";
-import "./runs.css";
 import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { stringify } from "yaml";
+import { isFinished, isTrainingRun } from "../../../../domain/runs/kind-names.ts";
 import type { Run } from "../../../../domain/runs/run.ts";
-import { isActive } from "../../../client/event-streams.ts";
 import { useResource } from "../../hooks.ts";
 import { href } from "../../router.ts";
 import { StatusBadge, Timestamp } from "../../ui/labels.tsx";
-import { ErrorNotice, ResourceView } from "../../ui/notices.tsx";
+import { ErrorNotice, ResourceView, Warnings } from "../../ui/notices.tsx";
 import { Page } from "../../ui/page.tsx";
 import { type Tab, Tabs } from "../../ui/tabs.tsx";
 import { DemoOutcome } from "../welcome/demo-outcome.tsx";
 import { RunActions } from "./actions.tsx";
 import { MetricCharts } from "./charts/metric-charts.tsx";
 import { formatDuration, RunProgress } from "./progress.tsx";
-import { datasetOf, isTraining, modelOf, noteOf, resultMetrics } from "./run-summary.ts";
+import { datasetOf, modelOf, noteOf, resultMetrics } from "./run-summary.ts";
 import { Checkpoints } from "./tabs/checkpoints.tsx";
 import { PipelineRows } from "./tabs/pipeline-rows.tsx";
 import { Rollouts } from "./tabs/rollouts.tsx";
+import "./runs.css";
 
 const LIVE_POLL_MS = 500;
 /** A finished run is still polled, because another client may resume it. */
@@ -28,7 +27,7 @@ export function RunView({ id }: { id: string }): VNode {
   const [pollMs, setPollMs] = useState(LIVE_POLL_MS);
   const resource = useResource((api) => api.run(id), [id], { pollMs });
   const { data: run, reload } = resource;
-  const wanted = resource.error || (run && !isActive(run)) ? IDLE_POLL_MS : LIVE_POLL_MS;
+  const wanted = resource.error || (run && isFinished(run.status)) ? IDLE_POLL_MS : LIVE_POLL_MS;
   useEffect(() => setPollMs(wanted), [wanted]);
 
   return (
@@ -41,7 +40,9 @@ export function RunView({ id }: { id: string }): VNode {
         {(run) => (
           <>
             {noteOf(run) && <p class="text run-note">{noteOf(run)}</p>}
-            {run.status !== "succeeded" && (isActive(run) || run.progress.total > 0) && <RunProgress run={run} />}
+            {run.status !== "succeeded" && (!isFinished(run.status) || run.progress.total > 0) && (
+              <RunProgress run={run} />
+            )}
             <ErrorNotice error={run.error} />
             <Warnings messages={run.warnings} />
             <ResultMetrics run={run} />
@@ -90,8 +91,8 @@ function ResultMetrics({ run }: { run: Run }): VNode | null {
 function tabsOf(run: Run, pollMs: number): Tab[] {
   const yaml = (value: unknown): VNode => <pre class="panel">{stringify(value, { lineWidth: 0 })}</pre>;
   const tabs: Record<string, Tab["render"] | false> = {
-    Charts: isTraining(run) && (() => <MetricCharts ids={[run.id]} pollMs={pollMs} />),
-    Checkpoints: isTraining(run) && (() => <Checkpoints run={run} pollMs={pollMs} />),
+    Charts: isTrainingRun(run) && (() => <MetricCharts ids={[run.id]} pollMs={pollMs} />),
+    Checkpoints: isTrainingRun(run) && (() => <Checkpoints run={run} pollMs={pollMs} />),
     Rollouts: (run.kind === "grpo" || run.kind === "distill") && (() => <Rollouts run={run} pollMs={pollMs} />),
     Rows: run.kind === "pipeline" && (() => <PipelineRows run={run} pollMs={pollMs} />),
     Spec: () => yaml(run.spec),

@@ -14,6 +14,7 @@ import { useAction } from "../../hooks.ts";
 import { navigate } from "../../router.ts";
 import { ErrorNotice } from "../../ui/notices.tsx";
 import { Page } from "../../ui/page.tsx";
+import { refOf } from "../datasets/dataset-names.ts";
 
 const STEPS = [
   ["Measure", "Score a small model on 60 support tickets, each of which belongs to one of six teams."],
@@ -87,6 +88,5 @@ async function startDemo(mode: DemoMode): Promise<{ baseline: Run; trained: Run 
 }
 
 async function upload(name: string, rows: string): Promise<string> {
-  const { version } = await client().addDataset({ name, content: rows });
-  return `${name}@${version}`;
+  return refOf(await client().addDataset({ name, content: rows }));
 }

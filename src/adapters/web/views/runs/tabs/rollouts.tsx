@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { Message } from "../../../../../domain/chat/message.ts";
+import { groupBy } from "../../../../../domain/collections.ts";
 import type { Run } from "../../../../../domain/runs/run.ts";
 import type { RolloutSample } from "../../../../../domain/training/rl/rollout-sample.ts";
 import { useQuery } from "../../../router.ts";
@@ -42,8 +43,8 @@ export function Rollouts({ run, pollMs }: { run: Run<"grpo" | "distill">; pollMs
         empty={`Step ${step} has no rollouts.`}
       >
         {(rollouts) =>
-          [...new Set(rollouts.map(({ group }) => group))].map((group) => (
-            <RolloutGroupView key={group} rollouts={rollouts.filter((each) => each.group === group)} />
+          [...groupBy(rollouts, ({ group }) => group)].map(([group, members]) => (
+            <RolloutGroupView key={group} rollouts={members} />
           ))
         }
       </PagedList>

@@ -1,7 +1,8 @@
+import type { SelectQueryBuilder } from "kysely";
 import { TunesmithError } from "../../../domain/errors.ts";
 import { isChatOnly, type PinnedModels } from "../../../domain/models/pinned-model.ts";
 import { type Checkpoint, runOfCheckpoint } from "../../../domain/runs/checkpoint.ts";
-import type { Database } from "../tables.ts";
+import type { Database, Tables } from "../tables.ts";
 
 /**
  * The position at which a removed checkpoint's row is kept until its files are gone too, so that a crash in between
@@ -25,4 +26,9 @@ export async function requireCheckpoints(tx: Database, models: PinnedModels): Pr
     if (rows.some(({ body }) => (JSON.parse(body) as Checkpoint).sampler_path === model.samplerPath)) continue;
     throw new TunesmithError("conflict", `This needs checkpoint ${name}, which has just been deleted. Choose another.`);
   }
+}
+
+/** Selects the runs, leaving out those that have been deleted but whose rows are not yet removed. */
+export function keptRuns(db: Database): SelectQueryBuilder<Tables, "runs", object> {
+  return db.selectFrom("runs").where("status", "!=", "deleted");
 }
