@@ -1,19 +1,23 @@
 export interface ProjectModule {
   readonly exports: Readonly<Record<string, unknown>>;
-  /** Of the module's text and that of the files it imports, apart from installed packages. */
+  /** A hash of the module's text and of the files that it imports, apart from installed packages. */
   readonly hash: string;
-  /** The paths of those files. */
+  /** The paths of the module and of the project files that it imports. */
   readonly files: readonly string[];
 }
 
 /**
- * The user's own files, in the folder that holds the config. Paths are relative to it, with forward slashes. One that
- * leads outside it, or to nothing, fails with `invalid_config`. Nothing is cached, so an edit shows in the next call.
+ * Reads the user's project folder, which holds the config. Paths are relative to that folder, with forward slashes, and
+ * one that is missing or leads outside it fails with `invalid_config`. Nothing is cached, so an edit shows in the next
+ * call.
  */
 export interface Project {
-  /** The names of the files directly in a folder, sorted. None if there is no such folder. */
+  /** Lists the names of the files directly in a folder, sorted. The list is empty if the folder does not exist. */
   list(folder: string): Promise<string[]>;
-  /** The path of a file, or of those at any depth in a folder, sorted. No part of any starts with a dot. */
+  /**
+   * Lists the paths of all files under a folder, sorted and without hidden files or folders. A file's path lists only
+   * itself.
+   */
   walk(path: string): Promise<string[]>;
   read(path: string): AsyncIterable<Uint8Array>;
   /** Runs a TypeScript or JavaScript file, which may import "tunesmith" without installing it. */

@@ -11,7 +11,7 @@ export interface ReplyCache {
   get(key: string): Promise<ChatReply | undefined>;
   /** Stores replies, replacing any with the same key. Entries of a run that has been deleted are ignored. */
   put(entries: readonly CachedReply[]): Promise<void>;
-  /** Deletes every reply, and returns how many there were. */
+  /** Deletes every cached model reply, and returns how many there were. */
   clear(): Promise<number>;
   /** Deletes the least recently used replies until the rest fit, except those that an unfinished run has used. */
   trim(maxBytes: number): Promise<void>;

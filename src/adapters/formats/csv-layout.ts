@@ -18,7 +18,7 @@ export function detectCsvLayout(
 ): CsvLayout {
   const all = head.replace(/(?<=^|[,;\t|]) *"[^"]*(""[^"]*)*("|$(?![\s\S]))/gm, "_").split(/\r\n?|\n/);
   const filled = all.filter((line) => /[^\s,;|]/.test(line));
-  // The head may stop in the middle of its last line.
+  // The sample from the start of the file may stop in the middle of its last line.
   const lines = filled.slice(0, filled.length > 3 && all.at(-1) !== "" ? -1 : undefined).slice(0, SAMPLE_LINES);
   const declared = /^sep=(.)/i.exec(lines[0] ?? "")?.[1];
   if (declared) return { delimiter: declared, titles: 1, regular: true };

@@ -20,6 +20,6 @@ export function killGroup(child: ChildProcess): void {
     if (HAS_PROCESS_GROUPS && child.pid) process.kill(-child.pid, "SIGKILL");
     else child.kill();
   } catch {
-    // The group has already ended.
+    // The process group has already ended.
   }
 }

@@ -47,9 +47,9 @@ export interface Tables {
     attempt: number;
     position: number;
     stage: number;
-    /** How often it has been taken, which names its present holder. */
+    /** How many times the shard has been leased. The number also identifies the current lease. */
     lease: number;
-    /** Null once it has outputs or an error. */
+    /** When the shard's lease expires, or null once the shard has outputs or an error. */
     held_until: string | null;
     done: number;
     error: JsonColumn | null;

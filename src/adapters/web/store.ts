@@ -16,7 +16,7 @@ export class Store<T> {
     for (const listener of this.listeners) listener(value);
   }
 
-  /** Returns the function that ends the subscription. */
+  /** Calls `listener` on each change, and returns the function that unsubscribes it. */
   subscribe(listener: (value: T) => void): () => void {
     this.listeners.add(listener);
     return () => this.listeners.delete(listener);

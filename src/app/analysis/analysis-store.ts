@@ -21,8 +21,9 @@ const FILES = "files/";
 const TENSORS = "tensors.safetensors";
 
 /**
- * Stores the results of analysis operations, and opens the folders that the config lets them read. Each attempt of a
- * run writes its own folder, and a sample records which attempt finished, so a stale worker's writes are ignored.
+ * Stores the output of each operation of an analysis run, such as a logit lens, and opens the input folders that the
+ * config names. Each attempt writes its own folder, and the database records which one finished, so a stale worker's
+ * writes are ignored.
  */
 @injectable()
 export class AnalysisStore {

@@ -130,7 +130,7 @@ export class EvalRunner {
 
 /** What earlier attempts at an eval have stored, by sample index. */
 interface SavedProgress {
-  /** The samples that need nothing more. */
+  /** The samples that have a reply and all their scores, so a resumed eval skips them. */
   readonly finished: ReadonlySet<number>;
   /** The samples that failed, or that lack a score which they should have. */
   readonly lost: ReadonlySet<number>;

@@ -32,7 +32,7 @@ export class ServiceMetrics {
     @inject(TOKENS.logger) private readonly logger: Logger,
   ) {}
 
-  /** Counts a job as active until it is over. */
+  /** Counts a queue job as active in the service's metrics until it ends. */
   watch(job: Promise<void>): Promise<void> {
     this.activeJobs++;
     return job.finally(() => this.activeJobs--);

@@ -68,7 +68,7 @@ export class StrictDecoder {
       for (let at = 0; at < piece.length; at++)
         text += this.laggingDecoder.decode(piece.subarray(at, at + 1), MORE_TO_COME);
     } catch {
-      // Decoding has reached the invalid byte.
+      // This catch is reached when decoding arrives at the invalid byte.
     }
     return text;
   }

@@ -15,7 +15,7 @@ const NOTICE_MS = 5000;
 export interface ServerAttachment {
   readonly url: string;
   readonly key: string | undefined;
-  /** Present if this command started the server. */
+  /** Set only if this command started the private server, and did not attach to a running one. */
   readonly started?: { readonly hasWorkers: boolean };
   /** Disconnects from the server. If a private server closes as a result, this waits until the data folder is free. */
   detach(): Promise<void>;
@@ -24,7 +24,7 @@ export interface ServerAttachment {
 interface AttachOptions {
   readonly start: StartPrivateServer;
   readonly signal: AbortSignal;
-  /** Called once, if the data folder stays held by a process that does not answer. */
+  /** Tells the user that the command is still waiting, because a process that does not answer holds the data folder. */
   readonly onLongWait: () => void;
 }
 

@@ -86,7 +86,7 @@ export class CachedCalls {
     await Promise.all(Array.from(this.models.values(), ({ chat }) => chat.close()));
   }
 
-  /** Why calls are waiting, if they are. */
+  /** Why a pipeline's model calls are waiting, such as a failing provider. Undefined if they are not. */
   get delay(): string | undefined {
     return [...this.models.values()].find(({ breaker }) => breaker.reason)?.breaker.reason;
   }

@@ -56,7 +56,9 @@ export interface DivergentToken {
   readonly after: DecodedPrediction;
 }
 
-/** The diff statistics of a group of texts. Means are taken over the counted tokens of all the texts together. */
+/**
+ * How two models' predictions differ on a group of texts. Means are over the compared tokens of all the texts together.
+ */
 export interface TextGroupSummary {
   readonly texts: number;
   readonly tokens: number;

@@ -17,7 +17,7 @@ export interface CallableTool {
   call(args: JsonObject, signal: AbortSignal): string | Promise<string>;
 }
 
-/** What tools need from outside the domain. */
+/** The services that an environment's tools use, such as search. */
 export interface ToolResources {
   readonly search: SearchFunction;
   readonly checkJson: CheckJson;

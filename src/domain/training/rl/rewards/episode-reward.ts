@@ -9,7 +9,7 @@ export interface EpisodeReward {
   readonly parts: Readonly<Record<string, number | null>>;
   /** Whether the episode passed every reward that has a pass threshold. It is undefined if no reward has one. */
   readonly passed?: boolean;
-  /** Why the total is null. */
+  /** Why an episode has no total reward. */
   readonly error: string | null;
 }
 
