@@ -17,7 +17,7 @@ import { patching } from "./patching.ts";
 import { int8Cost } from "./precision.ts";
 import { renderChats } from "./rendering.ts";
 import { sampling } from "./sampling.ts";
-import { spreading } from "./spreading.ts";
+import { sharding } from "./sharding.ts";
 import { sftBanking77, sftLong } from "./training.ts";
 import { webPage } from "./web.ts";
 
@@ -36,7 +36,7 @@ const BENCHMARKS = {
   webgpu: webGpu,
   evals: evalsBesidePeers,
   "evals-scaling": evalScaling,
-  spreading,
+  sharding,
   patching,
   maintenance,
   web: webPage,

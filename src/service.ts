@@ -10,18 +10,18 @@ import { lockFolder } from "./app/composition/data-folder.ts";
 import type { Config } from "./app/config/config.ts";
 import { loadConfig } from "./app/config/load-config.ts";
 import { Authenticator } from "./app/operations/access/authenticator.ts";
-import { Deletions } from "./app/operations/deletions.ts";
+import { DeletionService } from "./app/operations/deletions.ts";
 import { ServiceMetrics } from "./app/operations/service-metrics.ts";
-import { Recovery } from "./app/runs/recovery.ts";
+import { RunRecovery } from "./app/runs/recovery.ts";
 import { RunWorker } from "./app/runs/run-worker.ts";
 import { ShardHelper } from "./app/runs/sharding/shard-helper.ts";
 import { Shutdown } from "./app/runs/shutdown.ts";
-import { Tracking } from "./app/runs/tracking.ts";
+import { MetricTracking } from "./app/runs/tracking.ts";
 import { TOKENS } from "./app/tokens.ts";
 import { messageOf, TunesmithError } from "./domain/errors.ts";
 import { DATA_DIR } from "./domain/operations/storage/project-layout.ts";
 import { prepareDataFolder } from "./lifecycle/data-folder.ts";
-import { type Cleanups, shutdownMethods, startOrCleanUp } from "./lifecycle/shutdown.ts";
+import { type CleanupStack, shutdownMethods, startOrCleanUp } from "./lifecycle/shutdown.ts";
 
 export interface WorkerOptions {
   readonly dataDir?: string;
@@ -71,7 +71,7 @@ export async function startService(options: ServiceOptions): Promise<RunningServ
     const { container, lock } = await openContainer(config, options, cleanups);
     const queue = container.get(TOKENS.queue);
     const { resume, worker = resume || !queue.isShared } = options;
-    if (resume) await container.get(Recovery).start();
+    if (resume) await container.get(RunRecovery).start();
     const api = await createServer(container);
     const { url, requests } = await listen(api, config.server, cleanups);
     if (worker) await startWorking(container);
@@ -94,7 +94,7 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
   }
   return startOrCleanUp(async (cleanups) => {
     const { container } = await openContainer(config, options, cleanups);
-    await container.get(Recovery).start();
+    await container.get(RunRecovery).start();
     const probes =
       options.port === undefined
         ? undefined
@@ -110,7 +110,7 @@ function configOf({ configFile, overrides, host, port }: WorkerOptions): Config 
   return { ...config, server: { ...server, host: host ?? server.host, port: port ?? server.port } };
 }
 
-async function openContainer(config: Config, options: WorkerOptions, cleanups: Cleanups) {
+async function openContainer(config: Config, options: WorkerOptions, cleanups: CleanupStack) {
   const dataDir = resolve(options.dataDir ?? DATA_DIR);
   await prepareDataFolder(dataDir);
   const lock = lockFolder(dataDir);
@@ -119,10 +119,10 @@ async function openContainer(config: Config, options: WorkerOptions, cleanups: C
   const container = await createContainer(config, dataDir, resolve(dirname(options.configFile ?? ".")));
   cleanups.push(() => container.unbindAllAsync());
   options.rebind?.(container);
-  cleanups.push(() => container.get(Tracking).close());
+  cleanups.push(() => container.get(MetricTracking).close());
   cleanups.push(() => container.get(TOKENS.queue).close());
   cleanups.push(() => container.get(ShardHelper).close());
-  cleanups.push(() => container.get(Recovery).close());
+  cleanups.push(() => container.get(RunRecovery).close());
   await container.get(TOKENS.datasetStore).discardDrafts();
   return { container, lock };
 }
@@ -131,7 +131,7 @@ function startWorking(container: Container): Promise<void> {
   const [worker, metrics, deletions] = [
     container.get(RunWorker),
     container.get(ServiceMetrics),
-    container.get(Deletions),
+    container.get(DeletionService),
   ];
   const stopping = container.get(Shutdown).signal;
   container.get(ShardHelper).startHelping();
@@ -141,7 +141,7 @@ function startWorking(container: Container): Promise<void> {
   });
 }
 
-async function listen(api: ApiServer, { host, port }: Config["server"], cleanups: Cleanups) {
+async function listen(api: ApiServer, { host, port }: Config["server"], cleanups: CleanupStack) {
   cleanups.push(() => api.close());
   const requests = new RequestsInFlight(api.server);
   await api.listen({ host, port }).catch((cause) => {

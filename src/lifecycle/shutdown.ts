@@ -6,10 +6,10 @@ import { TOKENS } from "../app/tokens.ts";
 import { unlessAborted } from "../domain/unless-aborted.ts";
 
 /** Functions that each undo one step of start-up. They are run in reverse order. */
-export type Cleanups = (() => unknown)[];
+export type CleanupStack = (() => unknown)[];
 
-export async function startOrCleanUp<T>(start: (cleanups: Cleanups) => Promise<T>): Promise<T> {
-  const cleanups: Cleanups = [];
+export async function startOrCleanUp<T>(start: (cleanups: CleanupStack) => Promise<T>): Promise<T> {
+  const cleanups: CleanupStack = [];
   try {
     return await start(cleanups);
   } catch (error) {
@@ -18,7 +18,7 @@ export async function startOrCleanUp<T>(start: (cleanups: Cleanups) => Promise<T
   }
 }
 
-async function cleanUp(cleanups: Cleanups): Promise<void> {
+async function cleanUp(cleanups: CleanupStack): Promise<void> {
   for (const cleanup of cleanups.splice(0).reverse()) await cleanup();
 }
 
@@ -26,7 +26,7 @@ async function cleanUp(cleanups: Cleanups): Promise<void> {
 const CLOSE_MS = 10_000;
 
 /** Builds the `stop` (graceful) and `close` (immediate) methods of a running service or worker. */
-export function shutdownMethods(container: Container, requests: RequestsInFlight | undefined, cleanups: Cleanups) {
+export function shutdownMethods(container: Container, requests: RequestsInFlight | undefined, cleanups: CleanupStack) {
   const [shutdown, queue] = [container.get(Shutdown), container.get(TOKENS.queue)];
   const limitMs = container.get(TOKENS.config).runs.stop_seconds * 1000;
   const logger = container.get(TOKENS.logger);

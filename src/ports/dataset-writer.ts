@@ -1,4 +1,4 @@
-import type { ExportFormat } from "../domain/data/datasets/import-export.ts";
+import type { DatasetExportFormat } from "../domain/data/datasets/import-export.ts";
 import type { RowValues } from "../domain/data/datasets/row.ts";
 
 export interface ExportTable {
@@ -10,5 +10,5 @@ export interface ExportTable {
 
 export interface DatasetWriter {
   /** Streams the bytes of the exported file, without ever holding all the rows in memory. */
-  write(table: ExportTable, format: ExportFormat): AsyncIterable<Uint8Array>;
+  write(table: ExportTable, format: DatasetExportFormat): AsyncIterable<Uint8Array>;
 }

@@ -1,5 +1,5 @@
 /** A grading program's score for one sample. When the score is null, `reason` says why. */
-export interface Grade {
+export interface GraderScore {
   readonly score: number | null;
   readonly reason?: string;
 }
@@ -9,7 +9,7 @@ export interface Grader {
    * Gives a null score if the program crashes, times out or prints an unreadable answer. Rejects with `invalid_config`
    * if the program cannot start at all, and with the signal's reason once aborted.
    */
-  grade(sample: Readonly<Record<string, unknown>>, signal?: AbortSignal): Promise<Grade>;
+  grade(sample: Readonly<Record<string, unknown>>, signal?: AbortSignal): Promise<GraderScore>;
   close(): Promise<void>;
 }
 

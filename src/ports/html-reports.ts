@@ -4,7 +4,7 @@ import type { EvalReport } from "../domain/evaluation/exports/eval-report.ts";
 import type { Leaderboard } from "../domain/evaluation/leaderboards/leaderboard.ts";
 
 /** An eval run in a comparison, with some of the rows whose score differs from the baseline's. */
-export interface Candidate extends EvalReport {
+export interface CandidateReport extends EvalReport {
   readonly flips: readonly ScoreFlip[];
 }
 
@@ -13,8 +13,8 @@ export interface Candidate extends EvalReport {
  */
 export interface HtmlReports {
   evalRun(report: EvalReport): Promise<string>;
-  comparison(comparison: Comparison, baseline: EvalReport, candidate: Candidate): Promise<string>;
+  comparison(comparison: Comparison, baseline: EvalReport, candidate: CandidateReport): Promise<string>;
   /** Renders a leaderboard. `runs` holds the eval run of each of its cells, by id. */
-  leaderboard(board: Leaderboard, runs: ReadonlyMap<string, Candidate>): Promise<string>;
+  leaderboard(board: Leaderboard, runs: ReadonlyMap<string, CandidateReport>): Promise<string>;
   analysis(report: AnalysisReport): Promise<string>;
 }

@@ -1,11 +1,11 @@
 import type { PinnedModels } from "../domain/models/pinned-model.ts";
-import type { Dependencies } from "../domain/operations/storage/dependencies.ts";
+import type { StoredDependencies } from "../domain/operations/storage/dependencies.ts";
 import type { Page, PageRequest } from "../domain/page.ts";
 import type { Checkpoint } from "../domain/runs/checkpoint.ts";
 import type {
-  Annotation,
   Progress,
   Run,
+  RunAnnotation,
   RunResult,
   RunStatus,
   Sample,
@@ -19,7 +19,7 @@ export interface NewRun {
   readonly spec: StoredSpec;
   readonly models: PinnedModels;
   readonly warnings: readonly string[];
-  readonly needs?: Dependencies;
+  readonly needs?: StoredDependencies;
   /** The client's idempotency key, and a digest of the request that it came with. */
   readonly request?: { readonly key: string; readonly digest: string };
 }
@@ -80,7 +80,7 @@ export interface RunStore {
   census(): Promise<RunCounts>;
   models(id: string): Promise<PinnedModels>;
   /** Changes a run's note or archived flag, whatever its status, without disturbing a running attempt. */
-  annotate(id: string, annotation: Annotation): Promise<void>;
+  annotate(id: string, annotation: RunAnnotation): Promise<void>;
 
   /**
    * Starts an attempt at an unfinished run; claiming one that is still `running` counts as a crash.

@@ -7,7 +7,7 @@ export interface UsageFilter {
 }
 
 /** A hold on part of a run's budget. `amount` is the most that one model call can cost, in nanodollars. */
-export interface Reservation {
+export interface BudgetReservation {
   readonly id: string;
   readonly runId: string;
   readonly amount: number;
@@ -22,8 +22,8 @@ export interface UsageStore {
    * Atomically reserves part of a run's budget. If that would exceed `cap`, returns `busy` while any live reservation
    * may still be refunded, or else `spent`. A reservation not renewed for `LEASE_MS` stays charged but is not live.
    */
-  reserve(reservation: Reservation, cap: number): Promise<"reserved" | "busy" | "spent">;
-  renew(reservation: Reservation): Promise<void>;
+  reserve(reservation: BudgetReservation, cap: number): Promise<"reserved" | "busy" | "spent">;
+  renew(reservation: BudgetReservation): Promise<void>;
   /** Replaces the reserved amount with the real charge, even past the cap or the lease. Later calls do nothing. */
-  settle(reservation: Reservation, charged: number): Promise<void>;
+  settle(reservation: BudgetReservation, charged: number): Promise<void>;
 }

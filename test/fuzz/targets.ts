@@ -9,13 +9,13 @@ import { Safetensors, safetensorsHeader } from "../../src/adapters/engine/weight
 import { FormatReader } from "../../src/adapters/formats/format-reader.ts";
 import { readParquet } from "../../src/adapters/formats/parquet/reader.ts";
 import { parseJsonBody } from "../../src/adapters/http/json-body.ts";
-import { ThinkSplitter } from "../../src/adapters/providers/think-splitter.ts";
+import { ThinkSplitter } from "../../src/adapters/providers/reply-builder.ts";
 import { adapterInArchive } from "../../src/adapters/tinker/client/adapter-files.ts";
 import * as passes from "../../src/adapters/tinker/wire/passes.ts";
 import { parseTinkerPath } from "../../src/adapters/tinker/wire/paths.ts";
 import { decodeSampleResult, encodeSampleResult } from "../../src/adapters/tinker/wire/samples.ts";
 import { JsonTokenizer } from "../../src/adapters/tokenizers/json-tokenizer.ts";
-import { decodeRecords, encodeRecord } from "../../src/adapters/trackers/tensorboard-events.ts";
+import { decodeRecords, encodeRecord } from "../../src/adapters/trackers/tensorboard-tracker.ts";
 import { applyOverrides } from "../../src/app/config/overrides.ts";
 import { WorkingPrompts } from "../../src/app/models/working-prompts.ts";
 import { checkJson } from "../../src/app/process-pool/json-schema.ts";

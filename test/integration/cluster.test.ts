@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { decodeRecords } from "../../src/adapters/trackers/tensorboard-events.ts";
+import { decodeRecords } from "../../src/adapters/trackers/tensorboard-tracker.ts";
 import { openArtifacts } from "../../src/app/composition/file-stores.ts";
 import { gate, untimed } from "../support/attempts.ts";
 import { PETS_CSV, PETS_EVAL, PETS_SFT } from "../support/pets.ts";

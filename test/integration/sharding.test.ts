@@ -4,7 +4,7 @@ import { shardStoreContract } from "../contract/shard-store.ts";
 import { scratchFolder } from "../support/scratch-folder.ts";
 import { serve, serveApart } from "../support/service.ts";
 import { shardStores } from "../support/shard-stores.ts";
-import { SLOTS, SPREAD_EVAL, SPREAD_PIPELINE, TOPICS, traceOf } from "../support/spread-runs.ts";
+import { SHARDED_EVAL, SHARDED_PIPELINE, SLOTS, TOPICS, traceOf } from "../support/sharded-runs.ts";
 import { teacher } from "../support/teacher.ts";
 import { freshDatabase, POOL_OPTIONS } from "./support/servers.ts";
 
@@ -15,7 +15,7 @@ describe("parts of runs on PostgreSQL", () =>
     return shardStores(db);
   }));
 
-it.each([SPREAD_EVAL, SPREAD_PIPELINE])(
+it.each([SHARDED_EVAL, SHARDED_PIPELINE])(
   "a helper's kill -9 costs a spread $kind only its calls in flight",
   async (spec) => {
     let held: (() => void)[] | undefined;

@@ -5,7 +5,7 @@ import { TunesmithError } from "../../domain/errors.ts";
 import type { ModelExport, ModelFile } from "../../domain/models/export.ts";
 import { HttpClient } from "../shared/http-client.ts";
 import { apiMethods } from "./api-methods.ts";
-import { type ClientOptions, Transport, type TransportRequest, type TransportResponse } from "./transport.ts";
+import { ApiTransport, type ClientOptions, type TransportRequest, type TransportResponse } from "./transport.ts";
 
 /** Creates a typed client of the REST API. Lists load a page at a time as they are read. Failures are `TunesmithError`s. */
 export function createClient(options: ClientOptions) {
@@ -22,7 +22,7 @@ export function createClient(options: ClientOptions) {
 
 export type TunesmithClient = ReturnType<typeof createClient>;
 
-class NodeTransport extends Transport {
+class NodeTransport extends ApiTransport {
   private readonly http: HttpClient;
 
   constructor(options: ClientOptions) {

@@ -4,7 +4,7 @@ import { type ErrorCode, hasCode, TunesmithError } from "../../domain/errors.ts"
 import { isFinished } from "../../domain/runs/kind-names.ts";
 import type { RunEvent } from "../../domain/runs/run.ts";
 import { parseJson } from "../../domain/text/json.ts";
-import { sleep, type Transport } from "./transport.ts";
+import { type ApiTransport, sleep } from "./transport.ts";
 
 export interface FollowOptions {
   readonly signal?: AbortSignal;
@@ -20,7 +20,7 @@ const SILENCE_LIMIT_MS = 45_000;
 
 /** Yields a run's events until the run finishes. A broken stream is resumed after the last complete event. */
 export async function* followEvents(
-  transport: Transport,
+  transport: ApiTransport,
   path: string,
   { signal, retryDelaysMs = RETRY_DELAYS_MS }: FollowOptions,
 ): AsyncGenerator<RunEvent> {

@@ -53,7 +53,7 @@ const INVALID_HEADER_CHARACTER = /[^\t -~\x80-\xff]/;
  * Sends API requests to one server, and throws the server's error responses as `TunesmithError`s.
  * Node and the web page each have a subclass that makes the HTTP request.
  */
-export abstract class Transport {
+export abstract class ApiTransport {
   private readonly url: string;
   private readonly apiKey: string | undefined;
   /** How many times a rate-limited request is retried. Each retry waits for up to a minute. */

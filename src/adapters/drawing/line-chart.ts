@@ -1,11 +1,11 @@
-import { isFiniteNumber, type PlotValue } from "./figures/formatting.ts";
+import { isFiniteNumber, type PlottedNumber } from "./figures/formatting.ts";
 import { type HtmlContent, html, type Markup } from "./markup.ts";
 import { type AxisScale, percent } from "./scale.ts";
 
 export interface ChartPoint {
   readonly x: number;
   /** A value that is null or not finite leaves a gap in the line. */
-  readonly y: PlotValue;
+  readonly y: PlottedNumber;
 }
 
 export interface ChartLine {

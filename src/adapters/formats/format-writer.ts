@@ -1,9 +1,9 @@
-import type { ExportFormat } from "../../domain/data/datasets/import-export.ts";
+import type { DatasetExportFormat } from "../../domain/data/datasets/import-export.ts";
 import { cellOrNull } from "../../domain/data/datasets/row.ts";
 import type { DatasetWriter, ExportTable } from "../../ports/dataset-writer.ts";
 import { writeParquetInChild } from "./parquet/parquet.ts";
 
-const WRITERS: Record<ExportFormat, (table: ExportTable) => AsyncIterable<Uint8Array>> = {
+const WRITERS: Record<DatasetExportFormat, (table: ExportTable) => AsyncIterable<Uint8Array>> = {
   jsonl: (table) => inChunks(jsonLines(table)),
   csv: (table) => inChunks(csvLines(table)),
   parquet: writeParquetInChild,
@@ -14,7 +14,7 @@ const FORMULA = /^(\s*[=+\-@＝＋－＠]|[\t\r])/;
 const NUMBER = /^[+-]?\d+(\.\d+)?(e[+-]?\d+)?$/i;
 
 export class FormatWriter implements DatasetWriter {
-  write(table: ExportTable, format: ExportFormat): AsyncIterable<Uint8Array> {
+  write(table: ExportTable, format: DatasetExportFormat): AsyncIterable<Uint8Array> {
     return WRITERS[format](table);
   }
 }

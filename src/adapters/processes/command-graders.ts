@@ -1,7 +1,7 @@
 import pLimit, { type LimitFunction } from "p-limit";
 import { TunesmithError } from "../../domain/errors.ts";
 import type { CommandSettings } from "../../domain/scoring/scorers/user-defined.ts";
-import type { Grade, Grader, GraderRegistry } from "../../ports/graders.ts";
+import type { Grader, GraderRegistry, GraderScore } from "../../ports/graders.ts";
 import { GraderProcess } from "./grader-process.ts";
 
 /** The environment variables that a grader always gets. This is an allow list, because an API key can have any name. */
@@ -35,7 +35,7 @@ class CommandGrader implements Grader {
   private readonly limit: LimitFunction;
   private readonly env: NodeJS.ProcessEnv;
   private readonly idle: GraderProcess[] = [];
-  private readonly unfinished = new Set<Promise<Grade>>();
+  private readonly unfinished = new Set<Promise<GraderScore>>();
   private readonly closing = new AbortController();
 
   constructor(
@@ -48,7 +48,7 @@ class CommandGrader implements Grader {
     this.limit = pLimit(settings.concurrency);
   }
 
-  grade(sample: object, signal?: AbortSignal): Promise<Grade> {
+  grade(sample: object, signal?: AbortSignal): Promise<GraderScore> {
     const until = AbortSignal.any(signal ? [signal, this.closing.signal] : [this.closing.signal]);
     const grade = this.limit(() => this.ask(sample, until));
     this.unfinished.add(grade);
@@ -61,7 +61,7 @@ class CommandGrader implements Grader {
     await Promise.all(this.idle.splice(0).map((program) => program.stop()));
   }
 
-  private async ask(sample: object, signal: AbortSignal): Promise<Grade> {
+  private async ask(sample: object, signal: AbortSignal): Promise<GraderScore> {
     signal.throwIfAborted();
     const idle = this.idle.pop();
     const program = idle?.running ? idle : new GraderProcess(this.name, this.settings, this.env);

@@ -4,7 +4,7 @@ import { isRecord } from "../../domain/collections.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import type { CommandSettings } from "../../domain/scoring/scorers/user-defined.ts";
 import { parseJson } from "../../domain/text/json.ts";
-import type { Grade } from "../../ports/graders.ts";
+import type { GraderScore } from "../../ports/graders.ts";
 import { killGroup, spawnGroup } from "../shared/process-group.ts";
 
 const MAX_OUTPUT = 2 ** 20;
@@ -27,7 +27,7 @@ export class GraderProcess {
   private asked = 0;
   private printed = "";
   private unfinishedLine = "";
-  private lastGrade: Grade | undefined;
+  private lastGrade: GraderScore | undefined;
   private waiting: PromiseSettlers | undefined;
 
   constructor(
@@ -53,7 +53,7 @@ export class GraderProcess {
     return this.child.exitCode === null && this.child.signalCode === null;
   }
 
-  async ask(sample: object, signal: AbortSignal): Promise<Grade | GraderFailure> {
+  async ask(sample: object, signal: AbortSignal): Promise<GraderScore | GraderFailure> {
     const { timeout_seconds, persistent } = this.settings;
     const abort = (): void => this.waiting?.reject(signal.reason);
     const timer = setTimeout(() => this.fail(`gave no score in ${timeout_seconds} s`), timeout_seconds * 1000);
@@ -122,6 +122,6 @@ export class GraderProcess {
 }
 
 interface PromiseSettlers {
-  resolve(outcome: Grade | GraderFailure): void;
+  resolve(outcome: GraderScore | GraderFailure): void;
   reject(error: unknown): void;
 }

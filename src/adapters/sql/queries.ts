@@ -1,7 +1,7 @@
 import { type SelectQueryBuilder, SqliteAdapter, sql } from "kysely";
 import type { Page, PageRequest } from "../../domain/page.ts";
 import { pageOfRows, positionOf } from "../shared/position-paging.ts";
-import type { Database, Tables } from "./tables.ts";
+import type { Database, DatabaseTables } from "./tables.ts";
 
 /** The most rows or ids in one statement, which keeps it far below either database's limit on parameters. */
 export const STATEMENT_ROWS = 1000;
@@ -32,8 +32,8 @@ export function serialId(prefix: string, number: number): string {
 }
 
 /** Pages by the `position` column rather than by offset, so that a late page costs no more than the first. */
-export async function pageOf<Table extends keyof Tables, Row extends { position: number }, Item>(
-  query: SelectQueryBuilder<Tables, Table, Row>,
+export async function pageOf<Table extends keyof DatabaseTables, Row extends { position: number }, Item>(
+  query: SelectQueryBuilder<DatabaseTables, Table, Row>,
   order: "asc" | "desc",
   { limit, cursor }: PageRequest,
   toItem: (row: Row) => Item,

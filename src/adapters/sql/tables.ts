@@ -14,7 +14,7 @@ interface RunItemRow {
   body: JsonColumn;
 }
 
-export interface Tables {
+export interface DatabaseTables {
   counters: { name: string; value: number };
   runs: {
     id: string;
@@ -97,6 +97,6 @@ export interface Tables {
   dataset_rows: { content_id: number; position: number; line: number; body: JsonColumn };
 }
 
-export type Database = Kysely<Tables>;
+export type Database = Kysely<DatabaseTables>;
 
 export type RunItemTable = "run_metrics" | "run_samples" | "run_checkpoints";

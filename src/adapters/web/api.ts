@@ -1,13 +1,13 @@
 import { hasCode } from "../../domain/errors.ts";
 import { type ApiMethods, apiMethods } from "../client/api-methods.ts";
-import { type ApiRequest, Transport, type TransportRequest, type TransportResponse } from "../client/transport.ts";
-import { Store } from "./store.ts";
+import { type ApiRequest, ApiTransport, type TransportRequest, type TransportResponse } from "../client/transport.ts";
+import { ObservableValue } from "./store.ts";
 import { withQuery } from "./urls.ts";
 
 const API_KEY_STORAGE_KEY = "tunesmith.key";
 
 /** The state of the connection to the service, as the latest request found it. */
-export const connection = new Store<"connected" | "unreachable" | "unauthorized">("connected");
+export const connection = new ObservableValue<"connected" | "unreachable" | "unauthorized">("connected");
 
 export function storedApiKey(): string | undefined {
   return sessionStorage.getItem(API_KEY_STORAGE_KEY) ?? undefined;
@@ -35,7 +35,7 @@ export function client(options: BrowserClientOptions = {}): ApiMethods {
   return apiMethods(new BrowserTransport(options));
 }
 
-class BrowserTransport extends Transport {
+class BrowserTransport extends ApiTransport {
   /** The page shows a rate limit error at once, because waiting it out would look like a hang. */
   protected override readonly rateLimitRetries = 0;
 

@@ -7,7 +7,7 @@ import { asError, client, isUnreachable } from "./api.ts";
 const RETRY_MS = 1000;
 
 /** Data from the service. It is still loading while both `data` and `error` are undefined. */
-export interface Resource<T> {
+export interface FetchState<T> {
   readonly data?: T;
   readonly error?: Error;
   /** Fetches the data again, and keeps showing the old data meanwhile. */
@@ -22,7 +22,7 @@ export function useResource<T>(
   load: ((api: ApiMethods) => Promise<T>) | undefined,
   deps: readonly unknown[],
   { pollMs }: { pollMs?: number } = {},
-): Resource<T> {
+): FetchState<T> {
   return useSubscription<T>(
     load && (async (signal, publish) => publish(await load(client({ signal })))),
     JSON.stringify(deps),
@@ -31,7 +31,7 @@ export function useResource<T>(
 }
 
 /** Follows a run's events until it finishes, across restarts of the service. */
-export function useLiveRun(id: string): Resource<Run> {
+export function useLiveRun(id: string): FetchState<Run> {
   return useSubscription<Run>(async (signal, publish) => {
     for await (const { event, data } of client().events(id, { signal, retryDelaysMs: [] })) {
       if (event === "run") publish(data);
@@ -44,7 +44,7 @@ function useSubscription<T>(
   read: ((signal: AbortSignal, publish: (data: T) => void) => Promise<void>) | undefined,
   key: string,
   pollMs?: number,
-): Resource<T> {
+): FetchState<T> {
   const [state, setState] = useState<{ key?: string; data?: T; error?: Error }>({});
   const [attempt, setAttempt] = useState(0);
   const reload = useCallback(() => setAttempt((count) => count + 1), []);

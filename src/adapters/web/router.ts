@@ -1,4 +1,4 @@
-import { Store, useStore } from "./store.ts";
+import { ObservableValue, useStore } from "./store.ts";
 import { type QueryParams, withQuery } from "./urls.ts";
 
 export interface PageLocation {
@@ -7,7 +7,7 @@ export interface PageLocation {
   readonly query: Readonly<Record<string, string | undefined>>;
 }
 
-const current = new Store(parse(location.hash));
+const current = new ObservableValue(parse(location.hash));
 addEventListener("hashchange", () => current.set(parse(location.hash)));
 
 export function useRoute(): PageLocation {

@@ -1,7 +1,7 @@
 import { useEffect, useState } from "preact/hooks";
 
 /** An observable value that is shared between components. */
-export class Store<T> {
+export class ObservableValue<T> {
   private readonly listeners = new Set<(value: T) => void>();
 
   constructor(private current: T) {}
@@ -23,7 +23,7 @@ export class Store<T> {
   }
 }
 
-export function useStore<T>(store: Store<T>): T {
+export function useStore<T>(store: ObservableValue<T>): T {
   const [, redraw] = useState(store.value);
   useEffect(() => {
     // Effects run after the render, so the value may have changed in between.

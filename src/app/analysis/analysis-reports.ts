@@ -1,6 +1,6 @@
 import { inject, injectable } from "inversify";
 import { opName } from "../../domain/analysis/ops/ops.ts";
-import type { AnalysisFormat, AnalysisReport, StoredOperation } from "../../domain/analysis/report.ts";
+import type { AnalysisExportFormat, AnalysisReport, StoredOperation } from "../../domain/analysis/report.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import type { Page, PageRequest } from "../../domain/page.ts";
 import type { HtmlReports } from "../../ports/html-reports.ts";
@@ -48,7 +48,7 @@ export class AnalysisReports {
     );
   }
 
-  async export(id: string, format: AnalysisFormat): Promise<string | Uint8Array> {
+  async export(id: string, format: AnalysisExportFormat): Promise<string | Uint8Array> {
     const { pages, tensorFiles, store } = this;
     const tensorsOf = async (name: string) => (await store.load(id, name)).tensors;
     return ANALYSIS_FORMATS[format].write(await this.get(id), { pages, tensorFiles, tensorsOf });

@@ -94,7 +94,7 @@ export class AnalysisStore {
     return { read, readTensors: async (file) => this.tensorFiles.decode(await read(file), `${name}/${file}`) };
   }
 
-  /** Returns the attempt that finished an operation. Older runs recorded none, and used the first attempt's folder. */
+  /** Returns the attempt that finished an operation. If none has, it returns the first attempt. */
   private async finishingAttempt(run: string, name: string): Promise<number> {
     for await (const { operation, attempt } of paged((page) => this.runs.samples(run, page))) {
       if (operation === name) return Number(attempt);

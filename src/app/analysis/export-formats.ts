@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { NamedTensors } from "../../domain/analysis/ops/operation.ts";
-import type { AnalysisFormat, AnalysisReport } from "../../domain/analysis/report.ts";
+import type { AnalysisExportFormat, AnalysisReport } from "../../domain/analysis/report.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import type { HtmlReports } from "../../ports/html-reports.ts";
 import type { TensorFiles } from "../../ports/tensor-files.ts";
@@ -25,9 +25,9 @@ export const ANALYSIS_FORMATS = {
     write: (report, { pages }) => pages.analysis(report),
   },
   safetensors: { extension: "safetensors", contentType: "application/octet-stream", write: safetensors },
-} satisfies Record<AnalysisFormat, AnalysisFormatDefinition>;
+} satisfies Record<AnalysisExportFormat, AnalysisFormatDefinition>;
 
-export const analysisFormatSchema = z.enum(Object.keys(ANALYSIS_FORMATS) as AnalysisFormat[]);
+export const analysisFormatSchema = z.enum(Object.keys(ANALYSIS_FORMATS) as AnalysisExportFormat[]);
 
 async function json({ run, operations }: AnalysisReport): Promise<string> {
   return `${JSON.stringify({ run, operations })}\n`;

@@ -1,4 +1,4 @@
-import { type Multiply, pickRows, zeros } from "../../domain/analysis/nd-array.ts";
+import { type MatrixMultiply, pickRows, zeros } from "../../domain/analysis/nd-array.ts";
 import type { NamedTensors, WritableFolder } from "../../domain/analysis/ops/operation.ts";
 import type { ActivationRows, DictionaryHooks } from "../../domain/analysis/sae/activations.ts";
 import type { SparseDictionary } from "../../domain/analysis/sae/dictionary.ts";
@@ -16,7 +16,7 @@ export interface SaeHyperparameters {
 }
 
 export interface SaeTrainingContext {
-  readonly multiply: Multiply;
+  readonly multiply: MatrixMultiply;
   readonly signal: AbortSignal;
   /** The folder for `stateFile`. Training resumes from that file if it exists. */
   readonly folder: WritableFolder;

@@ -1,3 +1,8 @@
+import "reflect-metadata";
+import { appendFileSync, fstatSync } from "node:fs";
+import { extname } from "node:path";
+import { Container, type Newable } from "inversify";
+import { type DestinationStream, destination, type Logger, pino } from "pino";
 import { FormatReader } from "../../adapters/formats/format-reader.ts";
 import { FormatWriter } from "../../adapters/formats/format-writer.ts";
 import { htmlReports } from "../../adapters/html/html-reports.ts";
@@ -7,18 +12,22 @@ import { CommandGraders } from "../../adapters/processes/command-graders.ts";
 import { FolderProject } from "../../adapters/project/folder-project.ts";
 import { FolderReleaseStore } from "../../adapters/project/folder-release-store.ts";
 import { systemClock } from "../../adapters/system-clock.ts";
+import * as publicApi from "../../index.ts";
+import { AnalysisKind } from "../analysis/analysis.ts";
+import { SteeringDirections } from "../analysis/steering-directions.ts";
 import type { Config } from "../config/config.ts";
+import { PipelineKind } from "../data/pipelines/pipeline.ts";
+import { EvalKind } from "../evaluation/eval.ts";
 import { withoutKeys } from "../operations/access/secrets.ts";
+import { RUN_KIND, type RunKind } from "../runs/kinds.ts";
+import { TinkerCheckpoints } from "../serving/tinker/checkpoints.ts";
 import { TOKENS } from "../tokens.ts";
+import { DpoKind } from "../training/dpo.ts";
+import { DistillKind } from "../training/rl/distill.ts";
+import { GrpoKind } from "../training/rl/grpo.ts";
+import { SftKind } from "../training/sft.ts";
 import { bindModels } from "./models.ts";
 import { bindStorage, bindTrackers } from "./storage.ts";
-import { bindUseCases } from "./use-cases.ts";
-import "reflect-metadata";
-import { appendFileSync, fstatSync } from "node:fs";
-import { extname } from "node:path";
-import { Container } from "inversify";
-import { type DestinationStream, destination, type Logger, pino } from "pino";
-import * as publicApi from "../../index.ts";
 
 /** The process pool is shared by all the services in one process, since they share the same cores. */
 export const processPool = new ChildProcessPool(new URL(`pool-process${extname(import.meta.url)}`, import.meta.url));
@@ -70,4 +79,21 @@ function lossyFile(fd: number): DestinationStream {
       }
     },
   };
+}
+
+const RUN_KINDS: readonly Newable<RunKind>[] = [
+  SftKind,
+  DpoKind,
+  GrpoKind,
+  DistillKind,
+  EvalKind,
+  PipelineKind,
+  AnalysisKind,
+];
+
+/** Binds the use cases that are asked for by a token. The container binds any other when it is first asked for. */
+function bindUseCases(container: Container): void {
+  for (const kind of RUN_KINDS) container.bind(RUN_KIND).to(kind);
+  container.bind(TOKENS.directions).toDynamicValue((context) => context.get(SteeringDirections));
+  container.bind(TOKENS.servedCheckpoints).toDynamicValue((context) => context.get(TinkerCheckpoints));
 }

@@ -19,7 +19,7 @@ import { planBatches, trainingRows } from "../training/training-rows.ts";
 
 /** Finds an eval's questions that its model was trained on. */
 @injectable()
-export class Contamination {
+export class ContaminationCheck {
   constructor(
     @inject(Models) private readonly models: Models,
     @inject(Datasets) private readonly datasets: Datasets,

@@ -11,14 +11,14 @@ import { Datasets } from "../data/datasets/datasets.ts";
 import { CircuitBreaker } from "../models/calls/circuit-breaker.ts";
 import { ChatModels } from "../models/chat-models.ts";
 import type { ItemProcessor, Shard } from "../runs/item-processor.ts";
-import type { RunView } from "../runs/run-context.ts";
-import { type OpenScorers, Scoring } from "../scoring/scoring.ts";
+import type { WorkerRunContext } from "../runs/run-context.ts";
+import { type OpenScorers, ScorerLoader } from "../scoring/scoring.ts";
 import { TOKENS } from "../tokens.ts";
 import { FailureLimit } from "./failure-limit.ts";
 import { NamedEvals } from "./named-evals.ts";
 import { savedReplies } from "./regrade.ts";
-import { type AnswerSample, answerWith, type SampleInput, scoreAndSave } from "./run-sample.ts";
-import { Solvers } from "./solvers.ts";
+import { answerWith, type SampleAnswerer, type SampleInput, scoreAndSave } from "./run-sample.ts";
+import { SolverLoader } from "./solvers.ts";
 
 /** One sample that an eval must run. A shard has its items in order. */
 export interface EvalItem {
@@ -40,14 +40,14 @@ export class EvalRunner {
     @inject(ChatModels) private readonly chats: ChatModels,
     @inject(Datasets) private readonly datasets: Datasets,
     @inject(NamedEvals) private readonly evals: NamedEvals,
-    @inject(Solvers) private readonly solvers: Solvers,
-    @inject(Scoring) private readonly scoring: Scoring,
+    @inject(SolverLoader) private readonly solvers: SolverLoader,
+    @inject(ScorerLoader) private readonly scoring: ScorerLoader,
   ) {}
 
   /** The processor stores each sample itself and has no outputs, so a worker that dies loses only its calls in flight. */
   async open(
     spec: EvalSpec,
-    run: RunView,
+    run: WorkerRunContext,
     breakers: EvalBreakers = { model: new CircuitBreaker(), judges: new CircuitBreaker() },
   ): Promise<ItemProcessor<EvalItem, void>> {
     const dataset = await this.datasets.get(spec.dataset);
@@ -92,9 +92,9 @@ export class EvalRunner {
 
   private async openReplies(
     spec: EvalSpec,
-    run: RunView,
+    run: WorkerRunContext,
     breaker: CircuitBreaker,
-  ): Promise<{ answer: AnswerSample; close(): Promise<void> }> {
+  ): Promise<{ answer: SampleAnswerer; close(): Promise<void> }> {
     if (spec.replies_from !== undefined) {
       return { answer: savedReplies(spec.replies_from, spec, this.runs), close: async () => {} };
     }
@@ -109,7 +109,7 @@ export class EvalRunner {
     return { answer: answerWith(model, solve, spec, breaker), close: () => model.close() };
   }
 
-  private async openScorers(spec: EvalSpec, run: RunView, breaker: CircuitBreaker): Promise<OpenScorers> {
+  private async openScorers(spec: EvalSpec, run: WorkerRunContext, breaker: CircuitBreaker): Promise<OpenScorers> {
     const { customScorers } = await this.evals.codeOf(spec);
     const { model: subject, seed, cache, max_cost: maxCost } = spec;
     return this.scoring.open(spec.scorers, run, { subject, seed, cache, maxCost, customScorers, breaker });

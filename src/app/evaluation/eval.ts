@@ -12,7 +12,7 @@ import { Datasets } from "../data/datasets/datasets.ts";
 import { CircuitBreaker } from "../models/calls/circuit-breaker.ts";
 import type { ItemProcessor } from "../runs/item-processor.ts";
 import type { PreparedRun, RunKind } from "../runs/kinds.ts";
-import type { RunContext, RunView } from "../runs/run-context.ts";
+import type { RunContext, WorkerRunContext } from "../runs/run-context.ts";
 import { Dispatchers } from "../runs/sharding/dispatchers.ts";
 import { type EvalBreakers, type EvalItem, EvalRunner, savedProgress } from "./eval-runner.ts";
 import { tooManyLost } from "./failure-limit.ts";
@@ -65,7 +65,7 @@ export class EvalKind implements RunKind<"eval"> {
     return summariseRun(spec, run, total);
   }
 
-  openProcessor(spec: EvalSpec, run: RunView): Promise<ItemProcessor> {
+  openProcessor(spec: EvalSpec, run: WorkerRunContext): Promise<ItemProcessor> {
     return this.runner.open(spec, run);
   }
 

@@ -9,7 +9,7 @@ import { generationOf, withDefaults } from "../../domain/models/chat-defaults.ts
 import type { ModelProfile } from "../../domain/models/model-profile.ts";
 import { isChatOnly, type PinnedChatModel, withoutSystemPrompt } from "../../domain/models/pinned-model.ts";
 import { type PinnedPrompt, promptRef } from "../../domain/models/prompts.ts";
-import { type Generation, selectRows } from "../../domain/runs/spec.ts";
+import { type SamplingSettings, selectRows } from "../../domain/runs/spec.ts";
 import { needsTarget, scaleOf, scorerName } from "../../domain/scoring/scorers/scorers.ts";
 import { specError } from "../../domain/validation.ts";
 import type { RunStore } from "../../ports/run-store.ts";
@@ -19,12 +19,12 @@ import { ChatModels } from "../models/chat-models.ts";
 import { Models } from "../models/models.ts";
 import { Prompts } from "../models/prompts.ts";
 import type { PreparedRun } from "../runs/kinds.ts";
-import { Scoring } from "../scoring/scoring.ts";
+import { ScorerLoader } from "../scoring/scoring.ts";
 import { TOKENS } from "../tokens.ts";
-import { Contamination } from "./contamination.ts";
+import { ContaminationCheck } from "./contamination.ts";
 import { NamedEvals } from "./named-evals.ts";
 import { regradingSpec } from "./regrade.ts";
-import { emptyReply, Solvers } from "./solvers.ts";
+import { emptyReply, SolverLoader } from "./solvers.ts";
 
 /** The default `max_tokens`. A provider does not say whether its model reasons, so hosted models get the larger one. */
 const MAX_TOKENS = { plain: 1024, reasoning: 4096 };
@@ -39,9 +39,9 @@ export class PrepareEval {
     @inject(Prompts) private readonly prompts: Prompts,
     @inject(Datasets) private readonly datasets: Datasets,
     @inject(NamedEvals) private readonly evals: NamedEvals,
-    @inject(Solvers) private readonly solvers: Solvers,
-    @inject(Scoring) private readonly scoring: Scoring,
-    @inject(Contamination) private readonly contamination: Contamination,
+    @inject(SolverLoader) private readonly solvers: SolverLoader,
+    @inject(ScorerLoader) private readonly scoring: ScorerLoader,
+    @inject(ContaminationCheck) private readonly contamination: ContaminationCheck,
   ) {}
 
   async prepare(request: EvalRequest): Promise<PreparedRun<EvalSpec>> {
@@ -160,9 +160,9 @@ function hasReasoningFormat({ tokenizer, chatTemplate }: ModelProfile): boolean 
  * Fills in the sampling settings. The default is greedy, except for hosted models, some of which refuse any
  * temperature.
  */
-function generationFor(model: PinnedChatModel, own: Generation, maxTokens: number): Generation {
+function generationFor(model: PinnedChatModel, own: SamplingSettings, maxTokens: number): SamplingSettings {
   const fallback = { max_tokens: maxTokens, temperature: isChatOnly(model) ? undefined : 0 };
-  return withDefaults<Generation>(fallback, withDefaults(generationOf(model.defaults), own));
+  return withDefaults<SamplingSettings>(fallback, withDefaults(generationOf(model.defaults), own));
 }
 
 function checkReducer({ reducer, repeats, scorers }: EvalSpec): void {

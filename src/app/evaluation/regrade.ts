@@ -8,7 +8,7 @@ import type { Sample } from "../../domain/runs/run.ts";
 import { specError } from "../../domain/validation.ts";
 import type { RunStore } from "../../ports/run-store.ts";
 import type { NamedEvals } from "./named-evals.ts";
-import { type AnswerSample, unanswered } from "./run-sample.ts";
+import { type SampleAnswerer, unanswered } from "./run-sample.ts";
 
 /**
  * Builds a regrade's spec: that of the run which has the replies, with the request's scorers and other scoring keys.
@@ -35,7 +35,7 @@ export async function regradingSpec(
  * Answers each sample with the reply that another run saved. Samples come mostly in order, so one page is held at a
  * time.
  */
-export function savedReplies(source: string, spec: EvalSpec, runs: Pick<RunStore, "samples">): AnswerSample {
+export function savedReplies(source: string, spec: EvalSpec, runs: Pick<RunStore, "samples">): SampleAnswerer {
   let held: { start: number; samples: Promise<Map<number, Sample>> } | undefined;
   const pageFrom = async (start: number): Promise<Map<number, Sample>> => {
     const { data } = await runs.samples(source, { limit: MAX_PAGE_SIZE, cursor: cursorFrom(start) });

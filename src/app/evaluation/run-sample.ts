@@ -24,9 +24,9 @@ export interface SampleInput {
 }
 
 /** Gets a sample's reply. It resolves to a sample that has no scores yet, or to a failed one. */
-export type AnswerSample = (question: SampleInput, signal: AbortSignal) => Promise<EvalSample>;
+export type SampleAnswerer = (question: SampleInput, signal: AbortSignal) => Promise<EvalSample>;
 
-export function answerWith(model: ChatModel, solve: Solver, spec: EvalSpec, breaker: CircuitBreaker): AnswerSample {
+export function answerWith(model: ChatModel, solve: Solver, spec: EvalSpec, breaker: CircuitBreaker): SampleAnswerer {
   return async (question, signal) => {
     const { row, repeat } = question;
     const start = initialState(row, spec);

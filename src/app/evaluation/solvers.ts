@@ -21,7 +21,7 @@ import { Pcg64 } from "../../domain/random.ts";
 import { selectRows } from "../../domain/runs/spec.ts";
 import { checkRows } from "../data/datasets/check-rows.ts";
 import { Datasets } from "../data/datasets/datasets.ts";
-import { Retrieval } from "../data/retrieval/retrieval.ts";
+import { CollectionSearch } from "../data/retrieval/retrieval.ts";
 import type { EmbedOptions } from "../models/embeddings.ts";
 import { NamedEvals } from "./named-evals.ts";
 
@@ -33,11 +33,11 @@ export const emptyReply: Generate = async (state) => appendMessage(state, "assis
 
 /** Checks and opens the solvers of an eval, which turn a row into a reply. */
 @injectable()
-export class Solvers {
+export class SolverLoader {
   constructor(
     @inject(Datasets) private readonly datasets: Datasets,
     @inject(NamedEvals) private readonly evals: NamedEvals,
-    @inject(Retrieval) private readonly retrieval: Retrieval,
+    @inject(CollectionSearch) private readonly retrieval: CollectionSearch,
   ) {}
 
   /**

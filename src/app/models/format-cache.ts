@@ -12,7 +12,7 @@ import { createRenderer } from "../../domain/models/renderers/renderers.ts";
 import { type ExportSettings, readPreamble } from "../../domain/serving/export/template-preamble.ts";
 import type { DownloadOptions, ModelHub } from "../../ports/model-hub.ts";
 import type { TokenizerLoader } from "../../ports/tokenizer-loader.ts";
-import type { Offloader } from "../process-pool/offloader.ts";
+import type { ProcessOffloader } from "../process-pool/offloader.ts";
 
 /** The number of tokenizers to keep. A large one takes a second to load and hundreds of megabytes of memory. */
 const MAX_ENTRIES = 6;
@@ -40,7 +40,7 @@ export class FormatCache {
   constructor(
     private readonly hub: ModelHub,
     private readonly tokenizers: TokenizerLoader,
-    private readonly offloader: Offloader,
+    private readonly offloader: ProcessOffloader,
   ) {}
 
   /** Loads a model's chat format, with its `base` revision pinned, and a `promptDate` if its prompts need one. */

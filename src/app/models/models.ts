@@ -15,7 +15,7 @@ import type { Backend } from "../../ports/backend.ts";
 import type { DownloadOptions, ModelHub } from "../../ports/model-hub.ts";
 import type { Sampler } from "../../ports/sampler.ts";
 import type { TokenizerLoader } from "../../ports/tokenizer-loader.ts";
-import { Offloader } from "../process-pool/offloader.ts";
+import { ProcessOffloader } from "../process-pool/offloader.ts";
 import { type DirectionSource, TOKENS } from "../tokens.ts";
 import { FormatCache } from "./format-cache.ts";
 import { type CheckpointLineage, ModelNames, type ModelOverrides, type UnpinnedModel } from "./model-names.ts";
@@ -52,7 +52,7 @@ export class Models {
     @inject(TOKENS.backends) private readonly backends: ReadonlyMap<string, Backend>,
     @inject(Prompts) private readonly prompts: Prompts,
     @inject(TOKENS.directions) private readonly directions: DirectionSource,
-    @inject(Offloader) offloader: Offloader,
+    @inject(ProcessOffloader) offloader: ProcessOffloader,
   ) {
     this.formats = new FormatCache(hub, tokenizers, offloader);
   }

@@ -5,7 +5,7 @@ import { documentsUsed, renderTemplate } from "../../domain/models/prompt-templa
 import { type BuiltPrompt, DEV_VERSION, promptRefSchema } from "../../domain/models/prompts.ts";
 import { decodeText } from "../../domain/text/decode.ts";
 import type { Project } from "../../ports/project.ts";
-import { Offloader } from "../process-pool/offloader.ts";
+import { ProcessOffloader } from "../process-pool/offloader.ts";
 import { textHash, tidyText } from "../project/document-text.ts";
 import { TOKENS } from "../tokens.ts";
 
@@ -17,7 +17,7 @@ const TEXT_FILE = /^(?<name>[^._~].*?)(\.(md|markdown|txt)(\.j2|\.jinja)?|\.j2|\
 export class WorkingPrompts {
   constructor(
     @inject(TOKENS.project) private readonly project: Project,
-    @inject(Offloader) private readonly offloader: Offloader,
+    @inject(ProcessOffloader) private readonly offloader: ProcessOffloader,
   ) {}
 
   /** The names of all prompts, including their variants. */

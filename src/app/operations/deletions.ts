@@ -9,7 +9,7 @@ import { listAll, paged } from "../../domain/page.ts";
 import { runOfCheckpoint } from "../../domain/runs/checkpoint.ts";
 import { isFinished, UNFINISHED } from "../../domain/runs/kind-names.ts";
 import type { Run } from "../../domain/runs/run.ts";
-import { type UsedRun, useBy } from "../../domain/runs/uses.ts";
+import { type DependedOnRun, useBy } from "../../domain/runs/uses.ts";
 import type { ArtifactStore } from "../../ports/artifact-store.ts";
 import type { DeletionStore, LockedStores } from "../../ports/deletion-store.ts";
 import type { ReplyCache } from "../../ports/reply-cache.ts";
@@ -23,7 +23,7 @@ const MAX_USERS_NAMED = 10;
 
 /** Deletes runs, datasets and cached replies and frees their space. It refuses if anything else depends on them. */
 @injectable()
-export class Deletions {
+export class DeletionService {
   constructor(
     @inject(Runs) private readonly runs: Runs,
     @inject(Datasets) private readonly datasets: Datasets,
@@ -152,7 +152,7 @@ async function* usersOfVersions(versions: readonly Dataset[], stores: LockedStor
   }
 }
 
-function* usersInConfig({ id, adapters }: UsedRun, config: Config): Generator<string> {
+function* usersInConfig({ id, adapters }: DependedOnRun, config: Config): Generator<string> {
   for (const [name, { provider, model, model_path, steering }] of Object.entries(config.models)) {
     if (onlyChats(config, provider)) continue;
     const isItsCheckpoint = runOfCheckpoint(model) === id || (model_path !== undefined && adapters.has(model_path));

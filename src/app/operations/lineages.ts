@@ -19,7 +19,7 @@ type VisitedNodes = Set<string>;
 
 /** Traces where a model or dataset came from. Only the requested name is looked up: the rest is what runs recorded. */
 @injectable()
-export class Lineages {
+export class LineageService {
   constructor(
     @inject(TOKENS.runStore) private readonly runs: RunStore,
     @inject(Datasets) private readonly datasets: Datasets,

@@ -19,7 +19,7 @@ export interface ReadinessChecks {
 
 /** Reports whether this process should be sent requests. It only reads, so a node with a full disk can still delete. */
 @injectable()
-export class Readiness {
+export class ReadinessCheck {
   /** The probe in progress. Concurrent checks share it, so that a slow store is not flooded with probes. */
   private probing: Promise<[boolean, boolean]> | undefined;
 

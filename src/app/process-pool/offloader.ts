@@ -17,7 +17,7 @@ const OBJECT_SIZE = 400;
 
 /** Runs CPU-heavy work on user input in the process pool: regexes, JSON schemas, templates, maths and tokenizing. */
 @injectable()
-export class Offloader {
+export class ProcessOffloader {
   constructor(@inject(TOKENS.processPool) private readonly pool: ProcessPool) {}
 
   readonly run: RunInPool = async (work, args, { timeoutMs, signal }) => {

@@ -11,7 +11,7 @@ import { TOKENS } from "../tokens.ts";
  * Queues the unfinished runs that have no job. They arise when a process dies between storing a run and queueing it.
  */
 @injectable()
-export class Recovery {
+export class RunRecovery {
   private timer: NodeJS.Timeout | undefined;
   private looking: Promise<void> | undefined;
 

@@ -10,9 +10,9 @@ import type { DownloadOptions } from "../../ports/model-hub.ts";
 import type { AttemptId, RunAttempt, RunStore } from "../../ports/run-store.ts";
 import type { TrackedRun } from "../../ports/tracker.ts";
 import { groupCommit } from "../concurrency/group-commit.ts";
-import { exportRunFiles, type FilePorts } from "./run-files.ts";
+import { exportRunFiles, type RunFilePorts } from "./run-files.ts";
 
-export interface RunPorts extends FilePorts {
+export interface RunContextPorts extends RunFilePorts {
   /** Whether other processes take runs from the same queue. */
   readonly isShared: boolean;
   readonly runs: { ensure(spec: object, key: string): Promise<void> };
@@ -21,7 +21,7 @@ export interface RunPorts extends FilePorts {
 export const PROGRESS_INTERVAL_MS = 200;
 
 /** The part of a run's context that every worker has, including one that only processes some of its shards. */
-export type RunView = Pick<RunContext, "id" | "signal" | "fetching" | "model">;
+export type WorkerRunContext = Pick<RunContext, "id" | "signal" | "fetching" | "model">;
 
 export async function modelOf(
   store: Pick<RunStore, "find" | "models">,
@@ -57,7 +57,7 @@ export class RunContext {
 
   constructor(
     private readonly attempt: RunAttempt,
-    private readonly ports: RunPorts,
+    private readonly ports: RunContextPorts,
     job: AbortSignal,
   ) {
     const signal = AbortSignal.any([job, this.requeued.signal]);

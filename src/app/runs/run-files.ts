@@ -4,7 +4,7 @@ import type { ArtifactStore } from "../../ports/artifact-store.ts";
 import type { RunStore } from "../../ports/run-store.ts";
 import type { Tracker } from "../../ports/tracker.ts";
 
-export interface FilePorts {
+export interface RunFilePorts {
   readonly store: RunStore;
   readonly artifacts: ArtifactStore;
   /** The tracker that appends to `metrics.jsonl`. There is none for a bucket, or when processes share the file. */
@@ -16,7 +16,7 @@ export interface FilePorts {
  * to it. A worker that was presumed dead may overwrite a file with an old copy, so each writer reads the database again
  * afterwards, and repeats until what it wrote is current.
  */
-export async function exportRunFiles(id: string, { store, artifacts, tracker }: FilePorts): Promise<Checkpoint[]> {
+export async function exportRunFiles(id: string, { store, artifacts, tracker }: RunFilePorts): Promise<Checkpoint[]> {
   const write = (file: string, items: readonly object[]): Promise<void> =>
     artifacts.write(`runs/${id}/${file}`, items.map((item) => `${JSON.stringify(item)}\n`).join(""));
   for (let written: Checkpoint[] | undefined; ; ) {

@@ -13,7 +13,7 @@ import { RunKinds } from "./kinds.ts";
 import { RunContext } from "./run-context.ts";
 import { Runs } from "./runs.ts";
 import { Shutdown } from "./shutdown.ts";
-import { Tracking } from "./tracking.ts";
+import { MetricTracking } from "./tracking.ts";
 
 const MAX_CRASHES = 3;
 const BACKOFF = { initialMs: 100, maxMs: 5000 };
@@ -37,7 +37,7 @@ export class RunWorker {
     @inject(TOKENS.jsonlTracker) private readonly tracker: Tracker | undefined,
     @inject(RunKinds) private readonly kinds: RunKinds,
     @inject(Runs) private readonly runs: Runs,
-    @inject(Tracking) private readonly tracking: Tracking,
+    @inject(MetricTracking) private readonly tracking: MetricTracking,
     @inject(Shutdown) private readonly shutdown: Shutdown,
     @inject(TOKENS.queue) private readonly queue: JobQueue,
     @inject(TOKENS.logger) private readonly logger: Logger,
@@ -61,7 +61,7 @@ export class RunWorker {
       }
     } catch (error) {
       // A conflict means that the run was cancelled or taken over. After any other error it stays unfinished, and
-      // `Recovery` queues it again.
+      // `RunRecovery` queues it again.
       if (!hasCode(error, "conflict")) this.logger.error({ run: id, err: error }, "run's outcome was not stored");
       else
         await this.removeFilesIfDeleted(id).catch((err) =>

@@ -6,7 +6,7 @@ import { dependenciesOfRun } from "../../domain/operations/storage/dependencies.
 import { cursorFrom, type Page, type PageRequest } from "../../domain/page.ts";
 import type { Checkpoint } from "../../domain/runs/checkpoint.ts";
 import { isFinished } from "../../domain/runs/kind-names.ts";
-import type { Annotation, Run, Sample, StepMetrics } from "../../domain/runs/run.ts";
+import type { Run, RunAnnotation, Sample, StepMetrics } from "../../domain/runs/run.ts";
 import { type ParsedSpec, parseSpec } from "../../domain/runs/spec-schemas.ts";
 import type { JobQueue } from "../../ports/job-queue.ts";
 import type { NewRun, RunFilter, RunStore } from "../../ports/run-store.ts";
@@ -81,7 +81,7 @@ export class Runs {
     return this.store.list(filter, page);
   }
 
-  async annotate(id: string, annotation: Annotation): Promise<Run> {
+  async annotate(id: string, annotation: RunAnnotation): Promise<Run> {
     await this.store.annotate(id, annotation);
     return this.get(id);
   }

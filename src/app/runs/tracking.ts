@@ -29,7 +29,7 @@ export interface TrackedAttempt {
  * that is slow or down costs the run nothing, and catches up when it is back.
  */
 @injectable()
-export class Tracking {
+export class MetricTracking {
   /** The copying that is under way for each tracker and run. */
   private readonly copying = new Map<string, Promise<void>>();
   private readonly closed = new AbortController();
@@ -63,7 +63,7 @@ export class Tracking {
     cancel();
   }
 
-  private async copy(tracker: Tracker, { run, over }: TrackedAttempt, from: number, warn: Warn): Promise<void> {
+  private async copy(tracker: Tracker, { run, over }: TrackedAttempt, from: number, warn: WarnOfError): Promise<void> {
     let tracked: TrackedRun | undefined;
     let next = from;
     for (let isLast = false; !isLast; ) {
@@ -119,7 +119,7 @@ export class Tracking {
     await unlessAborted(elapsed, over).catch(() => {});
   }
 
-  private warnOnce(name: string, attempt: TrackedAttempt): Warn {
+  private warnOnce(name: string, attempt: TrackedAttempt): WarnOfError {
     const opening = `The ${name} tracker fell behind`;
     let warned = attempt.run.warnings.some((warning) => warning.startsWith(opening));
     return async (error) => {
@@ -133,4 +133,4 @@ export class Tracking {
   }
 }
 
-type Warn = (error: unknown) => Promise<void>;
+type WarnOfError = (error: unknown) => Promise<void>;

@@ -19,7 +19,7 @@ import type { GraderRegistry } from "../../ports/graders.ts";
 import type { CircuitBreaker } from "../models/calls/circuit-breaker.ts";
 import { ChatModels } from "../models/chat-models.ts";
 import { Models, openSampler } from "../models/models.ts";
-import { Offloader } from "../process-pool/offloader.ts";
+import { ProcessOffloader } from "../process-pool/offloader.ts";
 import type { RunContext } from "../runs/run-context.ts";
 import { TOKENS } from "../tokens.ts";
 
@@ -57,12 +57,12 @@ export interface ScoringSubject extends Pick<ScorerServices, "customScorers"> {
 
 /** Checks and opens scorers, for evals and for rewards alike. */
 @injectable()
-export class Scoring {
+export class ScorerLoader {
   constructor(
     @inject(Models) private readonly models: Models,
     @inject(ChatModels) private readonly chats: ChatModels,
     @inject(TOKENS.graders) private readonly graders: GraderRegistry,
-    @inject(Offloader) private readonly offloader: Offloader,
+    @inject(ProcessOffloader) private readonly offloader: ProcessOffloader,
   ) {}
 
   /** Checks scorers at submission, and returns the pinned judges, which must be added to the run's models. */

@@ -19,7 +19,7 @@ import { Datasets } from "../data/datasets/datasets.ts";
 import type { CheckSpec, PreparedRun, RunKind } from "../runs/kinds.ts";
 import type { RunContext } from "../runs/run-context.ts";
 import { openReference } from "./reference-model.ts";
-import type { Objective } from "./training-loop.ts";
+import type { TrainingObjective } from "./training-loop.ts";
 import { planBatches, RowReader, type RowValidation, trainingRows } from "./training-rows.ts";
 import { TrainingService } from "./training-service.ts";
 
@@ -55,7 +55,7 @@ export class DpoKind implements RunKind<"dpo"> {
     let heldOutReference: PassResult["logprobs"] | undefined;
     let backendChecked = false;
 
-    const objective: Objective<number> = {
+    const objective: TrainingObjective<number> = {
       plan: planBatches(training.ids, spec),
       async backward(trainer, { rows }) {
         const batch = await training.reader.data(rows);

@@ -17,7 +17,7 @@ import { rowsError } from "../data/datasets/check-rows.ts";
 import { Datasets } from "../data/datasets/datasets.ts";
 import type { CheckSpec, PreparedRun, RunKind } from "../runs/kinds.ts";
 import type { RunContext } from "../runs/run-context.ts";
-import type { Objective } from "./training-loop.ts";
+import type { TrainingObjective } from "./training-loop.ts";
 import { planBatches, RowReader, type RowValidation, trainingRows } from "./training-rows.ts";
 import { TrainingService } from "./training-service.ts";
 
@@ -46,7 +46,7 @@ export class SftKind implements RunKind<"sft"> {
     const { train: training, test } = await trainingRows(SftRowReader, spec, model, this.datasets, run.signal);
     const heldOut = await test.reader.data(test.ids);
 
-    const objective: Objective<number> = {
+    const objective: TrainingObjective<number> = {
       plan: planBatches(training.ids, spec),
       async backward(trainer, { rows }) {
         const data = await training.reader.data(rows);

@@ -10,8 +10,8 @@ import {
 } from "../../domain/runs/checkpoint.ts";
 import type { TrainingResult } from "../../domain/runs/results.ts";
 import type { StepMetrics } from "../../domain/runs/run.ts";
-import type { Batch, BatchPlan } from "../../domain/training/batches.ts";
-import type { Metrics } from "../../domain/training/metrics.ts";
+import type { BatchPlan, TrainingBatch } from "../../domain/training/batches.ts";
+import type { TrainingMetrics } from "../../domain/training/metrics.ts";
 import {
   HELD_OUT_LOSS,
   learningRateAt,
@@ -31,21 +31,25 @@ import { copyExtendedRun } from "./extension.ts";
 const DEFAULT_SAVE_INTERVAL_MS = 3 * 60_000;
 
 /** The part of training that differs between kinds of run: the batches, their loss, and the held-out metrics. */
-export interface Objective<Row> {
+export interface TrainingObjective<Row> {
   readonly plan: BatchPlan<Row>;
   /**
    * Accumulates the batch's gradient. Resolves as soon as the last pass is queued, so that the optimizer step can be
    * queued behind it. Any randomness must be seeded by the step, or a resumed run would differ. `adam` is for
    * objectives that make extra optimizer updates within a step.
    */
-  backward(trainer: Trainer, batch: Batch<Row>, adam: AdamParams): Promise<{ readonly metrics: Promise<Metrics> }>;
+  backward(
+    trainer: Trainer,
+    batch: TrainingBatch<Row>,
+    adam: AdamParams,
+  ): Promise<{ readonly metrics: Promise<TrainingMetrics> }>;
   /** Computes metrics on the held-out rows, if there are any. */
-  evaluate(trainer: Trainer): Promise<Metrics>;
+  evaluate(trainer: Trainer): Promise<TrainingMetrics>;
 }
 
 export interface TrainingOutcome extends Pick<TrainingResult, "model" | "steps" | "best" | "stopped_early"> {
   /** The last step's metrics, with the held-out ones measured again on the final weights. */
-  readonly metrics: Metrics;
+  readonly metrics: TrainingMetrics;
 }
 
 /**
@@ -56,7 +60,7 @@ export interface TrainingOutcome extends Pick<TrainingResult, "model" | "steps" 
 export async function train<Row>(
   spec: ResolvedSpec<TrainingSpec>,
   model: LoadedModel,
-  objective: Objective<Row>,
+  objective: TrainingObjective<Row>,
   run: RunContext,
   pruneCheckpoints: () => Promise<void>,
 ): Promise<TrainingOutcome> {
@@ -88,7 +92,7 @@ export async function train<Row>(
       const resumed = step === firstStep ? saved : undefined;
       // Reuse the loss stored with the checkpoint, so that a non-deterministic back end cannot change a past decision.
       const stored = resumed?.test_nll === undefined ? undefined : { [HELD_OUT_LOSS]: resumed.test_nll };
-      const heldOut: Metrics =
+      const heldOut: TrainingMetrics =
         stored || schedule.measuresAt(step) ? { ...(await objective.evaluate(trainer)), ...stored } : {};
       const { isBest, restores, stops } = schedule.advance(step, heldOut[HELD_OUT_LOSS]);
       const batch = stops ? undefined : batches.next().value;
@@ -152,7 +156,7 @@ async function restoreProgress(
 
 async function finish(
   steps: number,
-  heldOut: Metrics,
+  heldOut: TrainingMetrics,
   { best, stopped }: TrainingSchedule,
   run: RunContext,
 ): Promise<TrainingOutcome> {

@@ -24,7 +24,7 @@ import type { RunContext } from "../runs/run-context.ts";
 import { pinEvals } from "./checkpoint-evals.ts";
 import { CheckpointRemoval } from "./checkpoint-removal.ts";
 import { checkExtension, withExtendedSettings } from "./extension.ts";
-import { type Objective, phaseAdapters, type TrainingOutcome, train } from "./training-loop.ts";
+import { phaseAdapters, type TrainingObjective, type TrainingOutcome, train } from "./training-loop.ts";
 import { planBatches } from "./training-rows.ts";
 
 type SubmittedTrainingSpec = ParsedSpec<TrainingRun["kind"]>;
@@ -86,7 +86,7 @@ export class TrainingService {
   train<Row>(
     spec: ResolvedSpec<TrainingSpec>,
     model: LoadedModel,
-    objective: Objective<Row>,
+    objective: TrainingObjective<Row>,
     run: RunContext,
   ): Promise<TrainingOutcome> {
     return train(spec, model, objective, run, this.removal.prunerOf(run.record, spec, run.signal));

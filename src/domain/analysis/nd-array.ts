@@ -29,7 +29,7 @@ export function dot(a: Float32Array, b: Float32Array): number {
 }
 
 /** Computes a bᵀ: `a` [m, width] and `b` [n, width] give [m, n]. */
-export type Multiply = (a: Matrix, b: Matrix) => Promise<Matrix>;
+export type MatrixMultiply = (a: Matrix, b: Matrix) => Promise<Matrix>;
 
 /** target += scale * source */
 export function addScaled(target: Float32Array, source: Float32Array, scale: number): void {

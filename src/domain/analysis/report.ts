@@ -16,7 +16,7 @@ export const storedOperationSchema = z.object({
 });
 export type StoredOperation = z.infer<typeof storedOperationSchema>;
 
-export type AnalysisFormat = "json" | "html" | "safetensors";
+export type AnalysisExportFormat = "json" | "html" | "safetensors";
 
 export interface AnalysisReport {
   readonly run: Run;

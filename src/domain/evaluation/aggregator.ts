@@ -1,6 +1,6 @@
 import { getOrCreate } from "../collections.ts";
 import { toDollars, toNanodollars } from "../models/calls/usage.ts";
-import type { EvalResult, GroupSummary, Outcomes, ScoreSummary } from "../runs/results.ts";
+import type { EvalResult, GroupSummary, OutcomeCounts, ScoreSummary } from "../runs/results.ts";
 import { type ScorerSpec, scaleOf, scorerName } from "../scoring/scorers/scorers.ts";
 import { summarise } from "../statistics/intervals.ts";
 import type { EvalSpec } from "./eval-spec.ts";
@@ -15,7 +15,7 @@ interface ScorerTotals {
   readonly spec: ScorerSpec;
   readonly name: string;
   readonly pass: number | null;
-  readonly counts: Omit<Outcomes, "unparsed_share">;
+  readonly counts: Omit<OutcomeCounts, "unparsed_share">;
   read: number;
   /** The scores of the current row's repeats. */
   readonly attempts: RepeatScore[];

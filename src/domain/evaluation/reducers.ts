@@ -7,7 +7,7 @@ export const reducerSchema = z.union([
   z.strictObject({ type: z.literal("pass_at"), k: positiveInt }),
   z.enum(["mean", "majority"]),
 ]);
-type Reducer = z.infer<typeof reducerSchema>;
+type ScoreReducer = z.infer<typeof reducerSchema>;
 
 export interface RepeatScore {
   readonly value: number;
@@ -15,7 +15,7 @@ export interface RepeatScore {
 }
 
 /** Reduces the scores of a row's repeats to one. Null if there are too few. `pass` is the lowest passing score. */
-export function reduce(reducer: Reducer, attempts: readonly RepeatScore[], pass = 1): number | null {
+export function reduce(reducer: ScoreReducer, attempts: readonly RepeatScore[], pass = 1): number | null {
   if (attempts.length === 0) return null;
   if (reducer === "mean") return mean(attempts);
   return reducer === "majority" ? majority(attempts) : passAt(reducer.k, attempts, pass);

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Message } from "../chat/message.ts";
 import { definedEntries } from "../collections.ts";
-import { type Generation, generationSchema } from "../runs/spec.ts";
+import { generationSchema, type SamplingSettings } from "../runs/spec.ts";
 import { priceSchema } from "./calls/settings.ts";
 
 export const SYSTEM_PROMPT_DEFAULT_NOTE = 'By default, the one that the checkpoint was trained with. Use "" for none';
@@ -27,7 +27,7 @@ export function withSystemPrompt(messages: readonly Message[], defaults: ChatDef
   return content ? [{ role: "system", content }, ...messages] : messages;
 }
 
-export function generationOf(defaults: ChatDefaults = {}): Generation {
+export function generationOf(defaults: ChatDefaults = {}): SamplingSettings {
   const { system_prompt: _, price: __, ...generation } = defaults;
   return generation;
 }

@@ -2,9 +2,9 @@
 export const TRAINING_KINDS = ["sft", "dpo", "grpo", "distill"] as const;
 export const KIND_NAMES = [...TRAINING_KINDS, "eval", "pipeline", "analysis"] as const;
 export type TrainingKind = (typeof TRAINING_KINDS)[number];
-export type KindName = (typeof KIND_NAMES)[number];
+export type RunKindName = (typeof KIND_NAMES)[number];
 
-export function isKindName(name: string): name is KindName {
+export function isKindName(name: string): name is RunKindName {
   return KIND_NAMES.some((kind) => kind === name);
 }
 
@@ -12,7 +12,9 @@ export function isTrainingKind(name: string): boolean {
   return TRAINING_KINDS.some((kind) => kind === name);
 }
 
-export function isTrainingRun<Run extends { kind: KindName }>(run: Run): run is Extract<Run, { kind: TrainingKind }> {
+export function isTrainingRun<Run extends { kind: RunKindName }>(
+  run: Run,
+): run is Extract<Run, { kind: TrainingKind }> {
   return isTrainingKind(run.kind);
 }
 

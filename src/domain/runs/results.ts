@@ -36,7 +36,7 @@ const outcomesSchema = z.object({
   unparsed: z.int().describe("Replies in which the scorer found no answer"),
   unparsed_share: z.number().describe("Of the replies that the scorer read"),
 });
-export type Outcomes = z.infer<typeof outcomesSchema>;
+export type OutcomeCounts = z.infer<typeof outcomesSchema>;
 
 export const groupSummarySchema = z.object({ value: z.string(), scores: z.record(z.string(), scoreSummarySchema) });
 export type GroupSummary = z.infer<typeof groupSummarySchema>;

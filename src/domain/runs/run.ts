@@ -6,7 +6,7 @@ import { today } from "../models/renderers/prompt-date.ts";
 import type { DpoResult, DpoSpec } from "../training/dpo-spec.ts";
 import type { DistillResult, DistillSpecWithTeacher, GrpoResult, GrpoSpec } from "../training/rl/on-policy-spec.ts";
 import type { ResolvedSpec, SftSpec } from "../training/training-spec.ts";
-import { type KindName, RUN_STATUSES, type TrainingKind } from "./kind-names.ts";
+import { RUN_STATUSES, type RunKindName, type TrainingKind } from "./kind-names.ts";
 import type { EvalResult, TrainingResult } from "./results.ts";
 
 export const runStatusSchema = z.enum(RUN_STATUSES);
@@ -39,7 +39,7 @@ export const runSchema = z.object({
 });
 
 /** For each kind of run: the spec as it is stored, and the result. */
-interface KindTypes {
+interface RunKindTypes {
   sft: { spec: ResolvedSpec<SftSpec>; result: TrainingResult };
   dpo: { spec: ResolvedSpec<DpoSpec>; result: DpoResult };
   grpo: { spec: ResolvedSpec<GrpoSpec>; result: GrpoResult };
@@ -49,18 +49,18 @@ interface KindTypes {
   analysis: { spec: AnalysisSpec; result: Record<string, unknown> };
 }
 
-export type StoredSpec<Kind extends KindName = KindName> = KindTypes[Kind]["spec"];
-export type RunResult<Kind extends KindName = KindName> = KindTypes[Kind]["result"];
+export type StoredSpec<Kind extends RunKindName = RunKindName> = RunKindTypes[Kind]["spec"];
+export type RunResult<Kind extends RunKindName = RunKindName> = RunKindTypes[Kind]["result"];
 
 /** Lets a program read any key of a spec or a result, as `unknown`, without first checking the run's kind. */
-type OtherKeys = Readonly<Record<string, unknown>>;
+type UnknownKeys = Readonly<Record<string, unknown>>;
 
 /** A run, as a union on `kind`. Checking `run.kind` gives `spec` and `result` their types. */
-export type Run<Kind extends KindName = KindName> = {
+export type Run<Kind extends RunKindName = RunKindName> = {
   [Each in Kind]: Omit<z.infer<typeof runSchema>, "kind" | "spec" | "result"> & {
     kind: Each;
-    spec: StoredSpec<Each> & OtherKeys;
-    result: (RunResult<Each> & OtherKeys) | null;
+    spec: StoredSpec<Each> & UnknownKeys;
+    result: (RunResult<Each> & UnknownKeys) | null;
   };
 }[Kind];
 
@@ -78,7 +78,7 @@ export function promptDateOf({ spec, created_at }: Run): string {
 export const annotationSchema = z
   .strictObject({ archived: z.boolean().optional(), note: z.string().max(10_000).nullable().optional() })
   .refine(({ archived, note }) => archived !== undefined || note !== undefined, "give `archived`, `note` or both.");
-export type Annotation = z.infer<typeof annotationSchema>;
+export type RunAnnotation = z.infer<typeof annotationSchema>;
 
 /** The metrics of one training step, as a flat object. A value that is not a finite number is null. */
 export const stepMetricsSchema = z.object({ step: z.int() }).catchall(z.number().nullable());

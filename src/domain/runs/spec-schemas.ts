@@ -6,7 +6,7 @@ import { dpoSpecSchema } from "../training/dpo-spec.ts";
 import { distillSpecSchema, grpoSpecSchema } from "../training/rl/on-policy-spec.ts";
 import { sftSpecSchema } from "../training/training-spec.ts";
 import { validate } from "../validation.ts";
-import { KIND_NAMES, type KindName } from "./kind-names.ts";
+import { KIND_NAMES, type RunKindName } from "./kind-names.ts";
 
 /** The schema of a submitted spec, for each kind of run. */
 export const SPEC_SCHEMAS = {
@@ -17,7 +17,7 @@ export const SPEC_SCHEMAS = {
   eval: evalRequestSchema,
   pipeline: pipelineRequestSchema,
   analysis: analysisSpecSchema,
-} satisfies Record<KindName, z.ZodType>;
+} satisfies Record<RunKindName, z.ZodType>;
 
 /** Describes the specs of all kinds, for the API's document and the manual. */
 export const runSpecSchema = z.union(Object.values(SPEC_SCHEMAS));
@@ -26,7 +26,7 @@ export const runSpecSchema = z.union(Object.values(SPEC_SCHEMAS));
 export type RunSpec = z.input<typeof runSpecSchema>;
 
 /** A submitted spec once it has passed its schema. */
-export type ParsedSpec<Kind extends KindName = KindName> = z.output<(typeof SPEC_SCHEMAS)[Kind]>;
+export type ParsedSpec<Kind extends RunKindName = RunKindName> = z.output<(typeof SPEC_SCHEMAS)[Kind]>;
 
 export const kindNameSchema = z.enum(KIND_NAMES);
 

@@ -30,7 +30,7 @@ export const generationSchema = z.strictObject({
   top_k: positiveInt.optional(),
   stop: z.array(z.string().min(1)).readonly().optional().describe("Texts that end the answer, and are left out of it"),
 });
-export type Generation = z.infer<typeof generationSchema>;
+export type SamplingSettings = z.infer<typeof generationSchema>;
 
 /**
  * The ids of the rows that a spec uses, in order. `limit` takes a random sample, because files are often sorted by

@@ -4,14 +4,14 @@ import { isChatOnly, type PinnedModels } from "../models/pinned-model.ts";
 import { runOfCheckpoint } from "./checkpoint.ts";
 import type { Run } from "./run.ts";
 
-export interface UsedRun {
+export interface DependedOnRun {
   readonly id: string;
   /** The sampler paths of the run's own checkpoints. They identify a checkpoint that the config names by an alias. */
   readonly adapters: ReadonlySet<string>;
 }
 
 /** Says how a run depends on an earlier one, such as "extends it". Undefined if it does not. */
-export function useBy({ kind, spec }: Run, models: PinnedModels, { id, adapters }: UsedRun): string | undefined {
+export function useBy({ kind, spec }: Run, models: PinnedModels, { id, adapters }: DependedOnRun): string | undefined {
   if (spec.extends === id) return "extends it";
   if (spec.replies_from === id) return "regrades it";
   if (analysesIn(spec).includes(id)) return "uses its outputs";

@@ -2,7 +2,7 @@ import type { ScoreSummary } from "../runs/results.ts";
 import { student95, Z_95 } from "./distributions.ts";
 import { meanOf, standardError } from "./moments.ts";
 
-export type Interval = [low: number, high: number];
+export type ConfidenceInterval = [low: number, high: number];
 
 /**
  * The mean of independent values, with its 95% interval. Binary values get Wilson's interval, which stays accurate near
@@ -22,7 +22,7 @@ export function isPassOrFail(value: number): boolean {
   return value === 0 || value === 1;
 }
 
-function wilson(share: number, n: number): Interval {
+function wilson(share: number, n: number): ConfidenceInterval {
   const centre = (n * share + Z_95 ** 2 / 2) / (n + Z_95 ** 2);
   const margin = (Z_95 * Math.sqrt(n * share * (1 - share) + Z_95 ** 2 / 4)) / (n + Z_95 ** 2);
   return [share === 0 ? 0 : centre - margin, share === 1 ? 1 : centre + margin];

@@ -1,5 +1,5 @@
 import { betaCdf, Z_95 } from "./distributions.ts";
-import type { Interval } from "./intervals.ts";
+import type { ConfidenceInterval } from "./intervals.ts";
 
 /** The two-sided p-value of McNemar's exact test, from the numbers of rows that improved and regressed. */
 export function mcnemar(improved: number, regressed: number): number {
@@ -13,7 +13,7 @@ export function mcnemar(improved: number, regressed: number): number {
  * The 95% interval of the difference between two pass rates on the same `n` rows (Bonett and Price, 2012). One
  * pseudo-count in each direction keeps the interval from shrinking to nothing when few rows changed.
  */
-export function passRateDifferenceInterval(improved: number, regressed: number, n: number): Interval {
+export function passRateDifferenceInterval(improved: number, regressed: number, n: number): ConfidenceInterval {
   const up = (improved + 1) / (n + 2);
   const down = (regressed + 1) / (n + 2);
   const margin = Z_95 * Math.sqrt((up + down - (up - down) ** 2) / (n + 2));

@@ -3,7 +3,7 @@ import { TimeSlice, yieldToRequests } from "../event-loop.ts";
 import { Pcg64 } from "../random.ts";
 import { intervalSchema } from "../runs/results.ts";
 import { student95, Z_95 } from "./distributions.ts";
-import { type Interval, isPassOrFail } from "./intervals.ts";
+import { type ConfidenceInterval, isPassOrFail } from "./intervals.ts";
 import { mcnemar, passRateDifferenceInterval } from "./mcnemar.ts";
 import { meanOf, standardError } from "./moments.ts";
 
@@ -71,7 +71,7 @@ async function bootstrapTest(
   changes: Float64Array,
   changed: number,
   scores: readonly Float64Array[],
-): Promise<{ ci95: Interval; p_value: number }> {
+): Promise<{ ci95: ConfidenceInterval; p_value: number }> {
   if (changed >= FEW_CHANGES) return bootstrap(changes);
   // Add one pseudo-observation in each direction. Its size is the largest change seen or, if no row changed, the range
   // of the scores.
@@ -98,7 +98,7 @@ const MAX_BLOCKS = 2000;
  * The percentile bootstrap interval of the mean of two or more values, with a two-sided test against 0. The result is
  * deterministic and does not depend on the order of the values.
  */
-async function bootstrap(values: Float64Array): Promise<{ ci95: Interval; p_value: number }> {
+async function bootstrap(values: Float64Array): Promise<{ ci95: ConfidenceInterval; p_value: number }> {
   const random = new Pcg64(0);
   const slice = new TimeSlice();
   await slice.next();

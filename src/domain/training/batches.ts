@@ -1,6 +1,6 @@
 import { Pcg64 } from "../random.ts";
 
-export interface BatchOptions {
+export interface TrainingBatchOptions {
   readonly batchSize: number;
   readonly epochs: number;
   readonly dropLast: boolean;
@@ -8,7 +8,7 @@ export interface BatchOptions {
 }
 
 /** One step's rows. `step`, `epoch` and `batch` (the index within the epoch) all count from 0. */
-export interface Batch<T> {
+export interface TrainingBatch<T> {
   readonly epoch: number;
   readonly batch: number;
   readonly step: number;
@@ -23,7 +23,7 @@ export class BatchPlan<T> {
 
   constructor(
     private readonly rows: readonly T[],
-    { batchSize, epochs, dropLast, maxSteps }: BatchOptions,
+    { batchSize, epochs, dropLast, maxSteps }: TrainingBatchOptions,
   ) {
     this.batchSize = batchSize;
     this.batchesPerEpoch = (dropLast ? Math.floor : Math.ceil)(rows.length / batchSize);
@@ -34,7 +34,7 @@ export class BatchPlan<T> {
     return { epoch: Math.floor(step / this.batchesPerEpoch), batch: step % this.batchesPerEpoch };
   }
 
-  *from(firstStep: number): Generator<Batch<T>, undefined> {
+  *from(firstStep: number): Generator<TrainingBatch<T>, undefined> {
     let order: T[] = [];
     for (let step = firstStep; step < this.totalSteps; step++) {
       const { epoch, batch } = this.positionOf(step);

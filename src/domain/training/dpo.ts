@@ -1,7 +1,7 @@
 import type { PreferencePair } from "../data/datasets/preferences.ts";
 import { meanOf } from "../statistics/moments.ts";
 import type { Datum, Logprobs } from "./datum.ts";
-import type { Metrics } from "./metrics.ts";
+import type { TrainingMetrics } from "./metrics.ts";
 
 /** A preference pair with the total logprob of each reply, under the policy and under the reference model. */
 export interface ScoredPair {
@@ -43,7 +43,7 @@ export function linearSurrogate(pairs: readonly ScoredPair[], beta: number): Dat
 }
 
 /** DPO's metrics, named as in tinker-cookbook, plus `likelihood_accuracy`, which ignores the reference model. */
-export function dpoMetrics(pairs: readonly ScoredPair[], beta: number): Metrics {
+export function dpoMetrics(pairs: readonly ScoredPair[], beta: number): TrainingMetrics {
   const mean = (measure: (pair: ScoredPair) => number | boolean): number | null => {
     const value = meanOf(pairs.map((pair) => Number(measure(pair))));
     return Number.isFinite(value) ? value : null;

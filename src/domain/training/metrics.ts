@@ -3,11 +3,11 @@ import { sum } from "../statistics/moments.ts";
 import type { Datum, Logprobs } from "./datum.ts";
 
 /** Metric values by name, with the names that tinker-cookbook uses. Null replaces NaN, which JSON cannot hold. */
-export type Metrics = Record<string, number | null>;
+export type TrainingMetrics = Record<string, number | null>;
 
 type ModelVocabulary = Pick<ModelProfile, "tokenizer" | "specialIds">;
 
-export function trainMetrics(data: readonly Datum[], logprobs: Logprobs, model: ModelVocabulary): Metrics {
+export function trainMetrics(data: readonly Datum[], logprobs: Logprobs, model: ModelVocabulary): TrainingMetrics {
   return {
     num_sequences: data.length,
     num_tokens: sum(data.map(({ input }) => input.length)),
@@ -17,7 +17,7 @@ export function trainMetrics(data: readonly Datum[], logprobs: Logprobs, model: 
   };
 }
 
-export function testMetrics(data: readonly Datum[], logprobs: Logprobs, model: ModelVocabulary): Metrics {
+export function testMetrics(data: readonly Datum[], logprobs: Logprobs, model: ModelVocabulary): TrainingMetrics {
   return { "test/nll": meanNll(data, logprobs), "test/bpb": bitsPerByte(data, logprobs, model) };
 }
 

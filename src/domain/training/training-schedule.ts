@@ -19,7 +19,7 @@ export const lossMonitoringSchema = z.object({
 });
 
 export interface TrainingScheduleSpec extends z.infer<typeof lossMonitoringSchema> {
-  readonly phases?: readonly Phase[] | undefined;
+  readonly phases?: readonly UnfreezePhase[] | undefined;
   readonly epochs: number;
   readonly eval_every: number;
   readonly test_size: number;
@@ -142,10 +142,10 @@ export const phaseSchema = z.strictObject({
     .describe("The peak learning rate of these adapters. By default, `learning_rate`"),
   until_epoch: positiveInt.optional().describe("The next phase begins once this many epochs of the run are over"),
 });
-type Phase = z.infer<typeof phaseSchema>;
+type UnfreezePhase = z.infer<typeof phaseSchema>;
 
 /** Returns the adapters that each phase unfreezes. Refuses an unmatched pattern or an adapter in two phases. */
-export function unfrozenByPhase(phases: readonly Phase[], names: readonly string[]): string[][] {
+export function unfrozenByPhase(phases: readonly UnfreezePhase[], names: readonly string[]): string[][] {
   const phaseOf = new Map<string, number>();
   for (const [phase, { adapters }] of phases.entries()) {
     for (const [i, pattern] of adapters.entries()) {

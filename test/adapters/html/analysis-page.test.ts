@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { expect, test } from "vitest";
-import { analysisPage } from "../../../src/adapters/html/analysis-page.ts";
+import { analysisPage } from "../../../src/adapters/html/html-reports.ts";
 
 test("a failed analysis shows what it finished, under a policy that allows only its own styles", async () => {
   const spec = { model: "<m>" };

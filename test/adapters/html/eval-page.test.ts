@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { evalPage } from "../../../src/adapters/html/eval-page.ts";
+import { evalPage } from "../../../src/adapters/html/html-reports.ts";
 
 test("the page of 100,000 long samples is small, and draws from all of them", async () => {
   const output = `${"a".repeat(50_000)}the end`;

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { ThinkSplitter } from "../../../src/adapters/providers/think-splitter.ts";
+import { ThinkSplitter } from "../../../src/adapters/providers/reply-builder.ts";
 
 function split(pieces) {
   const parts = { reasoning: "", text: "" };

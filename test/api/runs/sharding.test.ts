@@ -5,7 +5,7 @@ import { PipelineStorage } from "../../../src/app/data/pipelines/pipeline-storag
 import { TOKENS } from "../../../src/app/tokens.ts";
 import { collect } from "../../../src/domain/page.ts";
 import { serve } from "../../support/service.ts";
-import { SLOTS, SPREAD_EVAL, SPREAD_PIPELINE, TOPICS, traceOf } from "../../support/spread-runs.ts";
+import { SHARDED_EVAL, SHARDED_PIPELINE, SLOTS, TOPICS, traceOf } from "../../support/sharded-runs.ts";
 import { teacher } from "../../support/teacher.ts";
 
 const SHARED = ["runStore", "shardStore", "datasetStore", "replyCache", "usageStore", "artifacts"] as const;
@@ -53,7 +53,7 @@ async function pair(reply = ({ prompt }) => `${prompt}!`, rebindHelper = (_conta
   return { leader, helper, prompts, start, holding, release, alone, container: first };
 }
 
-describe.each([SPREAD_EVAL, SPREAD_PIPELINE])("a $kind on two workers", (spec) => {
+describe.each([SHARDED_EVAL, SHARDED_PIPELINE])("a $kind on two workers", (spec) => {
   it("gives what one worker gives from the same calls, when failed rows are tried again too", async () => {
     let flaky = true;
     const { leader, prompts, start, release, alone } = await pair(({ prompt, seed }) => {
@@ -83,8 +83,8 @@ describe.each([SPREAD_EVAL, SPREAD_PIPELINE])("a $kind on two workers", (spec) =
 describe("a helper", () => {
   it("starts a run of its own at once, and loses no call by giving way to it", async () => {
     const { leader, helper, prompts, start, holding, release } = await pair();
-    const id = await start(SPREAD_EVAL);
-    const own = (await helper.post("/v1/runs", { ...SPREAD_EVAL, limit: 1, repeats: 1 })).body.id;
+    const id = await start(SHARDED_EVAL);
+    const own = (await helper.post("/v1/runs", { ...SHARDED_EVAL, limit: 1, repeats: 1 })).body.id;
     await holding(2 * SLOTS + 1);
     release();
     expect((await helper.finished(own)).status).toBe("succeeded");
@@ -98,7 +98,7 @@ describe("a helper", () => {
       container.get(TOKENS.logger).warn = warn;
       delete container.get(TOKENS.config).providers.remote;
     });
-    const id = await start(SPREAD_EVAL, 1);
+    const id = await start(SHARDED_EVAL, 1);
     const said = [{ run: id, err: expect.objectContaining({ code: "invalid_config" }) }, "could not help with run"];
     await vi.waitFor(() => expect(warn.mock.calls).toEqual([said]), { timeout: 10_000 });
     release();
@@ -107,7 +107,7 @@ describe("a helper", () => {
 
   it("finishes the parts that it holds when it is asked to stop", async () => {
     const { leader, helper, prompts, start, release } = await pair();
-    const id = await start(SPREAD_EVAL);
+    const id = await start(SHARDED_EVAL);
     const stopped = helper.stop();
     release();
     await stopped;

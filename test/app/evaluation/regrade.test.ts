@@ -4,10 +4,10 @@ import { unanswered } from "../../../src/app/evaluation/run-sample.ts";
 import { initialState } from "../../../src/domain/evaluation/eval-case.ts";
 import { evalSpecSchema } from "../../../src/domain/evaluation/eval-spec.ts";
 import { times } from "../../support/calls.ts";
-import { SPREAD_EVAL } from "../../support/spread-runs.ts";
+import { SHARDED_EVAL } from "../../support/sharded-runs.ts";
 
 it("a regrade finds each saved reply, though a part that is taken again goes back to an earlier page", async () => {
-  const spec = evalSpecSchema.parse(SPREAD_EVAL);
+  const spec = evalSpecSchema.parse(SHARDED_EVAL);
   const question = (index: number) => ({
     index,
     repeat: 0,

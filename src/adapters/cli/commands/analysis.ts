@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import type { Command } from "commander";
 import { ANALYSIS_FORMATS, analysisFormatSchema } from "../../../app/analysis/export-formats.ts";
-import type { AnalysisFormat } from "../../../domain/analysis/report.ts";
+import type { AnalysisExportFormat } from "../../../domain/analysis/report.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import { wholeNumber, withUploadOptions } from "../arguments.ts";
 import type { CliContext, ServerConnection } from "../context.ts";
@@ -45,7 +45,7 @@ export function addAnalysisCommands(program: Command, context: CliContext): void
     .argument("<id>", "an analysis, such as a001")
     .argument("<file>", `ending in one of ${FORMATS.endings}`)
     .addOption(FORMATS.formatOption())
-    .action((id: string, file: string, { format = FORMATS.of(file) }: { format?: AnalysisFormat }) =>
+    .action((id: string, file: string, { format = FORMATS.of(file) }: { format?: AnalysisExportFormat }) =>
       context.connect(async (connection) => {
         await saveAnalysis(connection, id, file, format);
         connection.output.result({ file, format }, `Wrote ${file}`);
@@ -77,7 +77,7 @@ function saveAnalysis(
   { client, terminal }: ServerConnection,
   id: string,
   file: string,
-  format: AnalysisFormat,
+  format: AnalysisExportFormat,
 ): Promise<void> {
   return saveCreatingFolder(file, client.exportAnalysis(id, format, terminal.interrupted));
 }

@@ -2,7 +2,7 @@ import { randomInt } from "node:crypto";
 import type { Command } from "commander";
 import { isRecord } from "../../../domain/collections.ts";
 import { type Dataset, type DatasetRow, pinnedRef } from "../../../domain/data/datasets/dataset.ts";
-import { type ExportFormat, exportFormatSchema } from "../../../domain/data/datasets/import-export.ts";
+import { type DatasetExportFormat, exportFormatSchema } from "../../../domain/data/datasets/import-export.ts";
 import { collect } from "../../../domain/page.ts";
 import { wholeNumber, withUploadOptions } from "../arguments.ts";
 import type { CliContext } from "../context.ts";
@@ -54,7 +54,7 @@ export function addDataCommands(program: Command, context: CliContext): void {
     .argument("<dataset>", "name, or name@version")
     .argument("<file>", "ending in .jsonl, .csv or .parquet")
     .addOption(DATASET_FORMATS.formatOption())
-    .action((ref: string, file: string, { format = DATASET_FORMATS.of(file) }: { format?: ExportFormat }) =>
+    .action((ref: string, file: string, { format = DATASET_FORMATS.of(file) }: { format?: DatasetExportFormat }) =>
       context.connect(async ({ client, output, terminal }) => {
         await saveAtomically(file, client.exportDataset(ref, format, terminal.interrupted));
         output.result({ file, format }, `Wrote ${file}`);

@@ -3,7 +3,7 @@ import { applyOverrides } from "../../../app/config/overrides.ts";
 import { EVAL_FORMATS, evalFormatSchema } from "../../../app/evaluation/results/export-formats.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import type { EvalListing } from "../../../domain/evaluation/catalogue/definition.ts";
-import type { EvalFormat } from "../../../domain/evaluation/exports/eval-report.ts";
+import type { EvalExportFormat } from "../../../domain/evaluation/exports/eval-report.ts";
 import { outcomeSchema, type SampleOutcome } from "../../../domain/evaluation/outcomes.ts";
 import { type EvalSample, targetsOf } from "../../../domain/evaluation/sample.ts";
 import type { ScorerAgreement } from "../../../domain/scoring/judging/agreement.ts";
@@ -90,7 +90,7 @@ export function addEvalCommands(program: Command, context: CliContext): void {
     .argument("<id>", "an eval run, such as v001")
     .argument("<file>", `ending in one of ${FORMATS.endings}`)
     .addOption(FORMATS.formatOption())
-    .action((id: string, file: string, { format = FORMATS.of(file) }: { format?: EvalFormat }) =>
+    .action((id: string, file: string, { format = FORMATS.of(file) }: { format?: EvalExportFormat }) =>
       context.connect(async ({ client, output, terminal }) => {
         await saveAtomically(file, client.exportEval(id, format, terminal.interrupted));
         output.result({ file, format }, `Wrote ${file}`);

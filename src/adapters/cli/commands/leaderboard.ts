@@ -6,7 +6,7 @@ import { EVAL_FORMATS } from "../../../app/evaluation/results/export-formats.ts"
 import { messageOf, TunesmithError } from "../../../domain/errors.ts";
 import {
   type Leaderboard,
-  type LeaderboardFormat,
+  type LeaderboardExportFormat,
   type LeaderboardSummary,
   leaderboardFormatSchema,
 } from "../../../domain/evaluation/leaderboards/leaderboard.ts";
@@ -23,7 +23,7 @@ import { readEvals, readSpec, type SpecFile, uploadSpecFiles } from "../spec-fil
 import { table } from "../table.ts";
 
 const FORMATS = new FileFormats(leaderboardFormatSchema.options, (format) => EVAL_FORMATS[format].extension);
-const formatOf = (path: string): LeaderboardFormat => FORMATS.of(path, "Rename it.");
+const formatOf = (path: string): LeaderboardExportFormat => FORMATS.of(path, "Rename it.");
 
 interface LeaderboardOptions {
   readonly model?: readonly string[];

@@ -2,7 +2,7 @@ import { dirname, resolve } from "node:path";
 import type { Command } from "commander";
 import { applyOverrides } from "../../../app/config/overrides.ts";
 import { isRecord } from "../../../domain/collections.ts";
-import type { ExportFormat } from "../../../domain/data/datasets/import-export.ts";
+import type { DatasetExportFormat } from "../../../domain/data/datasets/import-export.ts";
 import type { PipelineListing } from "../../../domain/data/pipelines/project-pipeline.ts";
 import type { PipelineStatus } from "../../../domain/data/pipelines/staleness.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
@@ -24,7 +24,7 @@ import { addPipelineRowsCommand } from "./pipeline-rows.ts";
 interface PipelineRunOptions {
   readonly limit?: number;
   readonly export?: string;
-  readonly format?: ExportFormat;
+  readonly format?: DatasetExportFormat;
 }
 
 const REASONS_SHOWN = 10;

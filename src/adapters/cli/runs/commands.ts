@@ -3,7 +3,7 @@ import { stringify } from "yaml";
 import { TunesmithError } from "../../../domain/errors.ts";
 import { collect } from "../../../domain/page.ts";
 import type { Checkpoint } from "../../../domain/runs/checkpoint.ts";
-import type { KindName } from "../../../domain/runs/kind-names.ts";
+import type { RunKindName } from "../../../domain/runs/kind-names.ts";
 import type { Run } from "../../../domain/runs/run.ts";
 import type { CheckpointEval } from "../../../domain/training/checkpoint-evals.ts";
 import type { TunesmithClient } from "../../client/client.ts";
@@ -14,7 +14,7 @@ import { followRun, printWithScores, runSpec } from "./follow.ts";
 import { formatCheckpointScores, formatResult } from "./results.ts";
 
 /** The kinds of run that a command group handles. The first is assumed when a spec names none. */
-export type RunKindNames = readonly [KindName, ...KindName[]];
+export type RunKindNames = readonly [RunKindName, ...RunKindName[]];
 
 export function withKind(file: SpecFile, kinds: RunKindNames): SpecFile {
   const kind = file.spec.kind ?? kinds[0];
@@ -47,7 +47,7 @@ export function addListCommand(group: Command, context: CliContext, kinds: RunKi
 
 /** How a `list` command fetches and formats the evals or pipelines that can be run by name. */
 interface ListCommandOptions<Listing> {
-  readonly kind: KindName;
+  readonly kind: RunKindName;
   readonly description: string;
   readonly list: (client: TunesmithClient) => AsyncIterable<Listing>;
   readonly format: (listings: readonly Listing[]) => string;

@@ -1,6 +1,6 @@
 import { hasCode, messageOf } from "../../../domain/errors.ts";
 import { collect } from "../../../domain/page.ts";
-import { isFinished, type KindName } from "../../../domain/runs/kind-names.ts";
+import { isFinished, type RunKindName } from "../../../domain/runs/kind-names.ts";
 import type { Run } from "../../../domain/runs/run.ts";
 import type { CheckpointEval } from "../../../domain/training/checkpoint-evals.ts";
 import type { ServerConnection } from "../context.ts";
@@ -10,7 +10,7 @@ import { type SpecFile, uploadSpecFiles } from "../spec-file.ts";
 import { formatCheckpointScores, formatResult } from "./results.ts";
 
 /** For each kind of training, the metric that is shown on the progress line. */
-const PROGRESS_METRICS: Partial<Record<KindName, { label: string; key: string }>> = {
+const PROGRESS_METRICS: Partial<Record<RunKindName, { label: string; key: string }>> = {
   sft: { label: "loss", key: "train_mean_nll" },
   dpo: { label: "loss", key: "dpo_loss" },
   grpo: { label: "reward", key: "env/all/reward/total" },

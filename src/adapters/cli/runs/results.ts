@@ -1,7 +1,7 @@
 import { isRecord } from "../../../domain/collections.ts";
 import type { PipelineResult } from "../../../domain/data/pipelines/pipeline-spec.ts";
-import type { KindName } from "../../../domain/runs/kind-names.ts";
-import type { EvalResult, GroupSummary, Outcomes, ScoreSummary } from "../../../domain/runs/results.ts";
+import type { RunKindName } from "../../../domain/runs/kind-names.ts";
+import type { EvalResult, GroupSummary, OutcomeCounts, ScoreSummary } from "../../../domain/runs/results.ts";
 import type { Run, RunResult, TrainingRun } from "../../../domain/runs/run.ts";
 import { formatCost, formatPercent, scoreFormatFor } from "../../../domain/text/quantities.ts";
 import type { CheckpointEval } from "../../../domain/training/checkpoint-evals.ts";
@@ -71,7 +71,7 @@ function formatEval({ scores, counts, outcomes, groups = {}, usage }: EvalResult
   return [table([...rows, ["samples", tally.join(", ")], ...cost]), ...breakdowns].join("\n\n");
 }
 
-function unparsedRow(outcomes: Outcomes | undefined): string[][] {
+function unparsedRow(outcomes: OutcomeCounts | undefined): string[][] {
   if (!outcomes?.unparsed) return [];
   return [["", `no answer found in ${outcomes.unparsed} of the replies (${formatPercent(outcomes.unparsed_share)})`]];
 }
@@ -136,7 +136,7 @@ function formatValue(value: unknown): string {
 }
 
 /** Returns the result of a run that has succeeded, typed by the kind that the caller started it as. */
-export function resultOf<Kind extends KindName>(run: Run, kind: Kind): RunResult<Kind> {
+export function resultOf<Kind extends RunKindName>(run: Run, kind: Kind): RunResult<Kind> {
   if (run.kind !== kind || run.result === null) throw new Error(`${run.id} has no ${kind} result.`);
   return run.result as RunResult<Kind>;
 }

@@ -1,9 +1,9 @@
 import type { Dataset, DatasetRow } from "../../../domain/data/datasets/dataset.ts";
 import type { DeriveResult } from "../../../domain/data/datasets/derivation.ts";
-import type { ExportFormat, FileOptions, HubImport } from "../../../domain/data/datasets/import-export.ts";
+import type { DatasetExportFormat, FileOptions, HubImport } from "../../../domain/data/datasets/import-export.ts";
 import type { DatasetPreview, DatasetReport } from "../../../domain/data/datasets/report.ts";
 import type { PipelineListing } from "../../../domain/data/pipelines/project-pipeline.ts";
-import type { PipelineRow, RowProvenance, RowStatus } from "../../../domain/data/pipelines/row.ts";
+import type { PipelineRow, PipelineRowStatus, RowProvenance } from "../../../domain/data/pipelines/row.ts";
 import type { PipelineStatus } from "../../../domain/data/pipelines/staleness.ts";
 import type {
   AddDocumentsRequest,
@@ -16,7 +16,7 @@ import type {
 import type { Document, DocumentMatch } from "../../../domain/data/retrieval/document.ts";
 import type { MetadataFilter } from "../../../domain/data/retrieval/filter.ts";
 import type { CollectionQuery } from "../../../domain/data/retrieval/search.ts";
-import type { Paginator, Transport, TransportBody } from "../transport.ts";
+import type { ApiTransport, Paginator, TransportBody } from "../transport.ts";
 import { runPath } from "./runs.ts";
 
 export interface AddDatasetRequest extends FileOptions {
@@ -25,7 +25,7 @@ export interface AddDatasetRequest extends FileOptions {
   readonly signal?: AbortSignal;
 }
 
-export function dataMethods(transport: Transport) {
+export function dataMethods(transport: ApiTransport) {
   return {
     addDataset({ name, format, encoding, header, sheet, content, signal }: AddDatasetRequest): Promise<Dataset> {
       const headers = { "content-type": "application/octet-stream" };
@@ -42,7 +42,7 @@ export function dataMethods(transport: Transport) {
       return transport.post("/v1/datasets/import", request, signal);
     },
 
-    exportDataset(ref: string, format: ExportFormat, signal?: AbortSignal): AsyncIterable<Uint8Array> {
+    exportDataset(ref: string, format: DatasetExportFormat, signal?: AbortSignal): AsyncIterable<Uint8Array> {
       return transport.bytes(`${datasetPath(ref)}/export`, { query: { format }, signal });
     },
 
@@ -87,7 +87,7 @@ export function dataMethods(transport: Transport) {
       return transport.items("/v1/pipelines/status");
     },
 
-    pipelineRows(id: string, status?: RowStatus): Paginator<PipelineRow> {
+    pipelineRows(id: string, status?: PipelineRowStatus): Paginator<PipelineRow> {
       return transport.list(`${runPath(id)}/rows`, { status });
     },
 

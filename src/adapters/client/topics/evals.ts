@@ -5,16 +5,16 @@ import type {
   ScoreFlip,
   ScoreFlipQuery,
 } from "../../../domain/evaluation/comparison/comparison.ts";
-import type { EvalFormat } from "../../../domain/evaluation/exports/eval-report.ts";
+import type { EvalExportFormat } from "../../../domain/evaluation/exports/eval-report.ts";
 import type { Leaderboard, LeaderboardSummary } from "../../../domain/evaluation/leaderboards/leaderboard.ts";
 import type { Page, PageRequest } from "../../../domain/page.ts";
 import type { GroupSummary } from "../../../domain/runs/results.ts";
 import type { Run } from "../../../domain/runs/run.ts";
 import type { AgreementRequest, ScorerAgreement } from "../../../domain/scoring/judging/agreement.ts";
-import type { Paginator, Transport } from "../transport.ts";
+import type { ApiTransport, Paginator } from "../transport.ts";
 import { runPath } from "./runs.ts";
 
-export function evalMethods(transport: Transport) {
+export function evalMethods(transport: ApiTransport) {
   return {
     evals(): Paginator<EvalListing> {
       return transport.list("/v1/evals");
@@ -33,7 +33,7 @@ export function evalMethods(transport: Transport) {
       return transport.items(`${runPath(id)}/breakdown`, { by });
     },
 
-    exportEval(id: string, format: EvalFormat, signal?: AbortSignal): AsyncIterable<Uint8Array> {
+    exportEval(id: string, format: EvalExportFormat, signal?: AbortSignal): AsyncIterable<Uint8Array> {
       return transport.bytes(`${runPath(id)}/export`, { query: { format }, signal });
     },
 

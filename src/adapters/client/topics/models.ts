@@ -7,9 +7,9 @@ import type {
   PromptReleaseRequest,
 } from "../../../domain/models/prompts.ts";
 import { type OnChatText, readChatStream, type StreamedChatReply } from "../event-streams.ts";
-import type { Transport } from "../transport.ts";
+import type { ApiTransport } from "../transport.ts";
 
-export function modelMethods(transport: Transport) {
+export function modelMethods(transport: ApiTransport) {
   return {
     models(): Promise<ModelInfo[]> {
       return transport.items("/v1/models");

@@ -1,8 +1,8 @@
-import type { ApiKey, Caller, CreatedKey, KeyRequest } from "../../../domain/operations/access/api-key.ts";
+import type { ApiCaller, ApiKey, CreatedKey, KeyRequest } from "../../../domain/operations/access/api-key.ts";
 import type { LineageNode, LineageRequest } from "../../../domain/operations/lineage.ts";
-import type { Paginator, Transport } from "../transport.ts";
+import type { ApiTransport, Paginator } from "../transport.ts";
 
-export function operationsMethods(transport: Transport) {
+export function operationsMethods(transport: ApiTransport) {
   return {
     /** The response holds the secret key, which the server cannot show again. */
     createKey(request: KeyRequest): Promise<CreatedKey> {
@@ -13,7 +13,7 @@ export function operationsMethods(transport: Transport) {
       return transport.list("/v1/keys");
     },
 
-    currentKey(): Promise<Caller> {
+    currentKey(): Promise<ApiCaller> {
       return transport.json("/v1/keys/current");
     },
 

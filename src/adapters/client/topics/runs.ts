@@ -1,32 +1,32 @@
-import type { AnalysisFormat, StoredOperation } from "../../../domain/analysis/report.ts";
+import type { AnalysisExportFormat, StoredOperation } from "../../../domain/analysis/report.ts";
 import type { SampleOutcome } from "../../../domain/evaluation/outcomes.ts";
 import type { Checkpoint } from "../../../domain/runs/checkpoint.ts";
-import type { KindName } from "../../../domain/runs/kind-names.ts";
-import type { Annotation, Run, RunEvent, Sample, StepMetrics } from "../../../domain/runs/run.ts";
+import type { RunKindName } from "../../../domain/runs/kind-names.ts";
+import type { Run, RunAnnotation, RunEvent, Sample, StepMetrics } from "../../../domain/runs/run.ts";
 import type { CheckpointEval } from "../../../domain/training/checkpoint-evals.ts";
 import type { RolloutSample } from "../../../domain/training/rl/rollout-sample.ts";
 import { type FollowOptions, followEvents } from "../event-streams.ts";
-import type { Paginator, Transport } from "../transport.ts";
+import type { ApiTransport, Paginator } from "../transport.ts";
 
 function operationPath(id: string, name: string): string {
   return `${runPath(id)}/operations/${encodeURIComponent(name)}`;
 }
 
-export type RunListFilter<Kind extends KindName = KindName> = {
+export type RunListFilter<Kind extends RunKindName = RunKindName> = {
   readonly kind?: Kind;
   readonly status?: string;
   /** Archived runs are left out by default. `all` includes them, and `true` lists only them. */
   readonly archived?: "true" | "all";
 };
 
-export function runMethods(transport: Transport) {
+export function runMethods(transport: ApiTransport) {
   return {
     /** Repeating a request with the same `idempotencyKey` returns the run that the first request started. */
     startRun(spec: object, { idempotencyKey }: { idempotencyKey?: string } = {}): Promise<Run> {
       return transport.json("/v1/runs", { method: "POST", json: spec, headers: { "idempotency-key": idempotencyKey } });
     },
 
-    runs<Kind extends KindName = KindName>(filter: RunListFilter<Kind> = {}): Paginator<Run<Kind>> {
+    runs<Kind extends RunKindName = RunKindName>(filter: RunListFilter<Kind> = {}): Paginator<Run<Kind>> {
       return transport.list("/v1/runs", filter);
     },
 
@@ -34,7 +34,7 @@ export function runMethods(transport: Transport) {
       return transport.json(runPath(id));
     },
 
-    annotateRun(id: string, annotation: Annotation): Promise<Run> {
+    annotateRun(id: string, annotation: RunAnnotation): Promise<Run> {
       return transport.json(runPath(id), { method: "PATCH", json: annotation });
     },
 
@@ -95,7 +95,7 @@ export function runMethods(transport: Transport) {
       return transport.bytes(`${operationPath(id, name)}/files/${encodeURIComponent(file)}`, { signal });
     },
 
-    exportAnalysis(id: string, format: AnalysisFormat, signal?: AbortSignal): AsyncIterable<Uint8Array> {
+    exportAnalysis(id: string, format: AnalysisExportFormat, signal?: AbortSignal): AsyncIterable<Uint8Array> {
       return transport.bytes(`${runPath(id)}/export`, { query: { format }, signal });
     },
   };

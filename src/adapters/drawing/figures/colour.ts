@@ -1,10 +1,10 @@
 import type { FigureOf } from "../../../domain/analysis/figure.ts";
 import { type HtmlContent, html, type Markup } from "../markup.ts";
-import { formatValue, isFiniteNumber, type PlotValue } from "./formatting.ts";
+import { formatValue, isFiniteNumber, type PlottedNumber } from "./formatting.ts";
 
-export interface Palette {
+export interface ColourPalette {
   /** Returns CSS classes for a value, because inline styles are forbidden and the theme decides the colours. */
-  shade(value: PlotValue | undefined): string;
+  shade(value: PlottedNumber | undefined): string;
   readonly legend: Markup;
 }
 
@@ -15,9 +15,9 @@ export const signClass = (value: number): string => (value < 0 ? "neg" : "pos");
 
 /** Returns a palette for the values. A diverging one is symmetric, so equal intensity means equal magnitude. */
 export function paletteOver(
-  values: readonly PlotValue[],
+  values: readonly PlottedNumber[],
   { scale, valueLabel }: Pick<FigureOf<"heatmap">, "scale" | "valueLabel">,
-): Palette {
+): ColourPalette {
   const known = values.filter(isFiniteNumber);
   const least = known.reduce((a, b) => Math.min(a, b), 0);
   const most = known.reduce((a, b) => Math.max(a, b), 0);

@@ -1,13 +1,13 @@
 import { type HtmlContent, html, type Markup } from "../markup.ts";
 
-export type PlotValue = number | null;
+export type PlottedNumber = number | null;
 
-export const isFiniteNumber = (value: PlotValue | undefined): value is number => Number.isFinite(value);
+export const isFiniteNumber = (value: PlottedNumber | undefined): value is number => Number.isFinite(value);
 
 const WHOLE = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0, useGrouping: "min2" });
 
 /** Formats a number with three significant digits, or with all the digits before the decimal point. */
-export function formatValue(value: PlotValue | undefined): string {
+export function formatValue(value: PlottedNumber | undefined): string {
   if (!isFiniteNumber(value)) return "n/a";
   const size = Math.abs(value);
   if (size >= 100) return WHOLE.format(value);
@@ -50,4 +50,4 @@ export function largest<T>(items: readonly T[], count: number, size: (item: T) =
   return items.filter((_, index) => kept.has(index));
 }
 
-export const magnitude = (value: PlotValue | undefined): number => (isFiniteNumber(value) ? Math.abs(value) : 0);
+export const magnitude = (value: PlottedNumber | undefined): number => (isFiniteNumber(value) ? Math.abs(value) : 0);

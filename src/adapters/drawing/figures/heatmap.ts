@@ -1,12 +1,12 @@
 import type { FigureOf } from "../../../domain/analysis/figure.ts";
 import { type HtmlContent, html, type Markup } from "../markup.ts";
-import { type Palette, paletteOver } from "./colour.ts";
+import { type ColourPalette, paletteOver } from "./colour.ts";
 import {
   formatValue,
   isFiniteNumber,
   magnitude,
   note,
-  type PlotValue,
+  type PlottedNumber,
   showWhitespace,
   truncationNote,
 } from "./formatting.ts";
@@ -31,11 +31,11 @@ function poolIndices(count: number, most: number): PooledIndices[] {
 
 /** Returns the cell with the largest magnitude in a block. A mean would hide a single important cell. */
 function strongestCell(
-  values: PlotValue[][],
+  values: PlottedNumber[][],
   rows: PooledIndices,
   columns: PooledIndices,
-): { row: number; column: number; value: PlotValue } {
-  let best = { row: rows[0] ?? 0, column: columns[0] ?? 0, value: null as PlotValue };
+): { row: number; column: number; value: PlottedNumber } {
+  let best = { row: rows[0] ?? 0, column: columns[0] ?? 0, value: null as PlottedNumber };
   for (const row of rows) {
     for (const column of columns) {
       const value = values[row]?.[column];
@@ -67,7 +67,10 @@ function lastColumns(map: HeatmapData): HeatmapData {
 }
 
 /** Draws a heatmap as an HTML table, so that labels size themselves and a screen reader can navigate it. */
-function heatmapTable({ rows, columns, rowLabel, columnLabel, values, texts }: HeatmapData, palette: Palette): Markup {
+function heatmapTable(
+  { rows, columns, rowLabel, columnLabel, values, texts }: HeatmapData,
+  palette: ColourPalette,
+): Markup {
   const across = poolIndices(columns.length, MAX_SIDE);
   const name = (labels: readonly string[], [first = 0, ...rest]: PooledIndices, length: number): string =>
     showWhitespace(labels[first] ?? "", length) + (rest.length > 0 ? "…" : "");
@@ -118,7 +121,12 @@ function axisLabelsNote(name: string, labels: readonly string[]): Markup {
 }
 
 /** Draws a small heatmap with one SVG path for each shade, which is far less markup than an element for each cell. */
-function thumbnail(title: string, { rows, columns, values }: HeatmapData, side: number, palette: Palette): Markup {
+function thumbnail(
+  title: string,
+  { rows, columns, values }: HeatmapData,
+  side: number,
+  palette: ColourPalette,
+): Markup {
   const [down, across] = [poolIndices(rows.length, side), poolIndices(columns.length, side)];
   const outlines = new Map<string, string>();
   for (const [y, band] of down.entries()) {

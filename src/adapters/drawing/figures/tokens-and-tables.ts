@@ -1,6 +1,6 @@
 import type { FigureOf } from "../../../domain/analysis/figure.ts";
 import { type HtmlContent, html } from "../markup.ts";
-import { type Palette, paletteOver } from "./colour.ts";
+import { type ColourPalette, paletteOver } from "./colour.ts";
 import { formatValue, link, magnitude, showWhitespace, truncate, truncationNote } from "./formatting.ts";
 
 const MAX_ROWS = 100;
@@ -25,7 +25,7 @@ export function colouredTokens(figure: FigureOf<"tokens">): HtmlContent {
 function tokenWindow(
   tokens: FigureOf<"tokens">["rows"][number]["tokens"],
   length: number,
-  palette: Palette,
+  palette: ColourPalette,
 ): HtmlContent {
   const strongest = tokens.reduce(
     (best, { value }, i) => (magnitude(value) > magnitude(tokens[best]?.value) ? i : best),

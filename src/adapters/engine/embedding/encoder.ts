@@ -7,7 +7,6 @@ import { z } from "zod";
 import { GRAPH_FILES, unitVector } from "../../../domain/models/embedding-model.ts";
 import type { EmbeddingResult } from "../../../ports/embedder.ts";
 import { loadOnnxRuntime } from "../graph/runtime.ts";
-import { type EncoderConfig, readEncoderConfig, readJson } from "./encoder-config.ts";
 
 export type SentenceEncoder = (texts: readonly string[]) => Promise<EmbeddingResult>;
 
@@ -107,4 +106,62 @@ function encoderTokenizer(folder: string, { maxTokens, lowercase }: EncoderConfi
     if (json.normalizer?.handle_chinese_chars) text = text.replace(ASTRAL_HAN, " $& ");
     return [...before, ...idsOf(text, false).slice(0, room), ...after];
   };
+}
+
+const POOLINGS = ["mean", "cls"] as const;
+
+/** The preprocessing and pooling that sentence-transformers applies around a model's ONNX graph. */
+interface EncoderConfig {
+  /** The longest input in tokens, including special tokens. */
+  readonly maxTokens: number;
+  readonly lowercase: boolean;
+  readonly pooling: (typeof POOLINGS)[number];
+}
+
+/** Input limits by original model, for ONNX copies that omit sentence_bert_config.json but name their original. */
+const MAX_TOKENS_OF_ORIGINAL = new Map([["sentence-transformers/all-MiniLM-L6-v2", 256]]);
+const USUAL_MAX_TOKENS = 512;
+
+const length = z.number().min(3).nullish();
+const configSchema = z.object({ _name_or_path: z.string().default(""), max_position_embeddings: length });
+const sentenceSchema = z.object({ max_seq_length: length, do_lower_case: z.boolean().default(false) });
+
+function readEncoderConfig(folder: string): EncoderConfig {
+  const config = readJson(folder, "config.json", configSchema);
+  const sentence = readJson(folder, "sentence_bert_config.json", sentenceSchema);
+  const { model_max_length } = readJson(folder, "tokenizer_config.json", z.object({ model_max_length: length }));
+  const modules = readJson(folder, "modules.json", z.array(z.object({ type: z.string() })).catch([]));
+  const extra = modules.find(({ type }) => !/\.(Transformer|Pooling|Normalize)$/.test(type));
+  if (extra) throw new Error(`it needs the module ${extra.type}, which is not supported`);
+  return {
+    maxTokens:
+      sentence.max_seq_length ??
+      MAX_TOKENS_OF_ORIGINAL.get(config._name_or_path) ??
+      Math.min(model_max_length ?? Infinity, config.max_position_embeddings ?? USUAL_MAX_TOKENS),
+    lowercase: sentence.do_lower_case,
+    pooling: readPooling(folder),
+  };
+}
+
+/**
+ * Reads the pooling mode. Older configs have a flag per mode, such as pooling_mode_cls_token, and newer ones a name.
+ */
+function readPooling(folder: string): EncoderConfig["pooling"] {
+  const config = readJson(folder, "1_Pooling/config.json", z.record(z.string(), z.unknown()));
+  const flagged = Object.keys(config).filter((key) => key.startsWith("pooling_mode_") && config[key] === true);
+  const names = flagged.map((key) => key.replace(/^pooling_mode_|_tokens?$/g, ""));
+  const mode = String(config.pooling_mode ?? names) || "mean";
+  const pooling = POOLINGS.find((known) => known === mode);
+  if (pooling) return pooling;
+  throw new Error(`its pooling (${mode}) is not one of ${POOLINGS.join(", ")}`);
+}
+
+/** Reads and validates a JSON file in a model folder. A missing file reads as an empty object. */
+function readJson<Schema extends z.ZodType>(folder: string, name: string, schema: Schema): z.output<Schema> {
+  const path = join(folder, name);
+  try {
+    return schema.parse(existsSync(path) ? JSON.parse(readFileSync(path, "utf8").trim()) : {});
+  } catch (cause) {
+    throw new Error(`its ${name} is missing or damaged`, { cause });
+  }
 }

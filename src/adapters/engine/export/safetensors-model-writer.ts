@@ -1,3 +1,5 @@
+import { join } from "node:path";
+import { isRecord } from "../../../domain/collections.ts";
 import { jsonFile, type ModelFile, nestsLanguageModel, type WeightType } from "../../../domain/models/export.ts";
 import { CONFIG_FILE, WEIGHTS_FILE } from "../../../domain/runs/checkpoint.ts";
 import type { ExportedChat } from "../../../domain/serving/export/exported-chat.ts";
@@ -5,12 +7,21 @@ import type { AdapterBaseModel, AdapterFiles, ModelWriter } from "../../../ports
 import { sizeOf } from "../graph/tensor.ts";
 import { inBlock } from "../weights/checkpoint.ts";
 import { factorName } from "../weights/lora.ts";
-import { FLOAT_BYTES, FLOAT_TYPES, type FloatType } from "../weights/safetensors.ts";
+import {
+  FLOAT_BYTES,
+  FLOAT_TYPES,
+  type FloatType,
+  Safetensors,
+  SHARD_INDEX,
+  SINGLE_FILE,
+  shardNames,
+} from "../weights/safetensors.ts";
 import { chatFiles } from "./chat-files.ts";
+import { type ConfigJson, readConfigFile } from "./config-file.ts";
 import { FUSED_QKV, fuseUpdates, groupByWeight, inLanguageModel } from "./fused-weights.ts";
-import { mergedModel } from "./merged-model.ts";
-import { type LazyMatrix, parseAdapter } from "./parse-adapter.ts";
-import { castFloats, type LazyTensor, tensorFile } from "./tensor-file.ts";
+import { copiedTensor, mergedTensor, type StoredTensor } from "./merge-tensor.ts";
+import { cannotExport, type LazyMatrix, OUTPUT_LAYER, type ParsedAdapter, parseAdapter } from "./parse-adapter.ts";
+import { castFloats, type LazyTensor, tensorFile, totalSize } from "./tensor-file.ts";
 
 /** Writes PEFT and transformers folders. It never runs the model, so it supports any architecture. */
 export class SafetensorsModelWriter implements ModelWriter {
@@ -58,4 +69,69 @@ export class SafetensorsModelWriter implements ModelWriter {
 
 function factorTensor(name: string, { dims, read }: LazyMatrix, dtype: FloatType): LazyTensor {
   return { name, dtype, dims, size: sizeOf(dims) * FLOAT_BYTES[dtype], pieces: () => [castFloats(read().data, dtype)] };
+}
+
+const INPUT_EMBEDDING = /(^|\.)(embed_tokens|wte|word_embeddings)\.weight$/;
+const FUSED_EXPERTS = /^model\..*\.experts\.gate_up_proj$/;
+
+/** Returns the base model's config and weights with an adapter merged in, keeping the base model's sharding. */
+function mergedModel(folder: string, adapter: ParsedAdapter, dtype: WeightType): ModelFile[] {
+  const config = readConfigFile(folder, "config.json");
+  if (config.quantization_config) throw cannotExport("the base model is quantized. Export the adapter instead");
+  const shards = planShards(folder, adapter, dtype, config);
+  const untied = adapter.updates.some(({ module }) => module === OUTPUT_LAYER);
+  return [
+    jsonFile("config.json", mergedConfig(config, dtype, untied)),
+    ...(shards.has(SINGLE_FILE) ? [] : [shardIndex(shards)]),
+    ...Array.from(shards, ([name, tensors]) => tensorFile(name, tensors)),
+  ];
+}
+
+function planShards(
+  folder: string,
+  { config, updates }: ParsedAdapter,
+  dtype: WeightType,
+  base: ConfigJson,
+): Map<string, LazyTensor[]> {
+  const stored = new Map<string, StoredTensor & { shard: string }>();
+  const planned = new Map<string, Map<string, LazyTensor>>();
+  for (const shard of shardNames(folder)) {
+    const file = Safetensors.ofFile(join(folder, shard));
+    for (const name of file.names) stored.set(name, { file, name, shard });
+    planned.set(shard, new Map(file.names.map((name) => [name, copiedTensor({ file, name }, FLOAT_TYPES[dtype])])));
+  }
+
+  const tied = (base.tie_embedding ?? base.tie_word_embeddings) !== false;
+  const embedding = tied ? [...stored.values()].find(({ name }) => INPUT_EMBEDDING.test(name)) : undefined;
+  // Only Qwen3.5's fused experts are supported, because other model families fuse theirs in a different order.
+  const fusedExperts =
+    /^qwen3_5_moe/.test(`${base.model_type}`) && [...stored.keys()].some((name) => FUSED_EXPERTS.test(name));
+  for (const { name: full, parts } of groupByWeight(updates, { fusedExperts })) {
+    // A model saved without its output head, such as GPT-2, lacks the first segment of each weight name.
+    const own = stored.get(full) ?? stored.get(inLanguageModel(full)) ?? stored.get(full.slice(full.indexOf(".") + 1));
+    // A tied output layer has no stored weight, so its merged weight starts as a copy of the embedding.
+    const source = own ?? (parts[0]?.module === OUTPUT_LAYER ? embedding : undefined);
+    if (!source) throw cannotExport(`the adapter changes ${full}, and the base model has no such weight`);
+    const name = own?.name ?? full;
+    planned.get(source.shard)!.set(name, { ...mergedTensor(source, parts, config, FLOAT_TYPES[dtype]), name });
+  }
+  return new Map(Array.from(planned, ([shard, tensors]) => [shard, [...tensors.values()]]));
+}
+
+function mergedConfig({ _name_or_path, ...config }: ConfigJson, dtype: WeightType, untied: boolean): ConfigJson {
+  // transformers 4 reads torch_dtype, and 5 reads dtype.
+  const changes = { dtype, torch_dtype: dtype, ...(untied && { tie_word_embeddings: false }) };
+  // LFM2's `tie_embedding` overrides `tie_word_embeddings`, so it must be cleared too.
+  if (untied && "tie_embedding" in config) config.tie_embedding = false;
+  return {
+    ...config,
+    ...changes,
+    ...(isRecord(config.text_config) && { text_config: { ...config.text_config, ...changes } }),
+  };
+}
+
+function shardIndex(shards: ReadonlyMap<string, readonly LazyTensor[]>): ModelFile {
+  const places = [...shards].flatMap(([shard, tensors]) => tensors.map(({ name }) => [name, shard]));
+  const metadata = { total_size: totalSize([...shards.values()].flat()) };
+  return jsonFile(SHARD_INDEX, { metadata, weight_map: Object.fromEntries(places) });
 }

@@ -1,11 +1,11 @@
 /** Short names for ONNX operators. They have no derivatives, and are what backward rules are written with. */
 import { ints, type OnnxValue, onnx, onnxOutputs, scalar } from "./tensor.ts";
 
-type Operand = OnnxValue | number;
+type KernelOperand = OnnxValue | number;
 
 const elementwise =
   (type: string) =>
-  (...operands: Operand[]): OnnxValue =>
+  (...operands: KernelOperand[]): OnnxValue =>
     operands.map((x) => (typeof x === "number" ? scalar(x) : x)).reduce((a: OnnxValue, b) => onnx(type, [a, b]));
 
 export const plus = elementwise("Add");

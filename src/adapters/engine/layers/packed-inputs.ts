@@ -19,7 +19,7 @@ export function* packedFeeds(
   packed: PackedTokens,
 ): GraphInputs {
   const { tokens, positions, parents, cached } = packed;
-  const tiling = new Tiling(tokens.length, attention.maxTileQueries);
+  const tiling = new AttentionTiling(tokens.length, attention.maxTileQueries);
   const padded = tiling.pad(tokens, 0);
   yield [pass.tokens, indices(padded)];
   yield* pass.positions.feed(tiling.pad(positions, 0));
@@ -29,7 +29,7 @@ export function* packedFeeds(
 }
 
 /** Splits rows into equal tiles with the least padding, which is less than one row per tile. */
-export class Tiling {
+export class AttentionTiling {
   readonly count: number;
   readonly rows: number;
 

@@ -9,13 +9,13 @@ import type { LoraAdapter } from "../weights/lora.ts";
 import { KvCache, rowLayout, slotLength } from "./kv-cache.ts";
 import { PrefixCache } from "./prefix-cache.ts";
 import { buildDecode, buildPrefill } from "./programs.ts";
-import { type Detokenize, Sequence } from "./sequence.ts";
+import { type Detokenize, SampledSequence } from "./sequence.ts";
 
 /** Continuous batching: sequences from any request join the batch between steps, and leave it as they end. */
 export class BatchSampler {
-  private waiting: Sequence[] = [];
+  private waiting: SampledSequence[] = [];
   /** The sequences being decoded, in the order of their KV cache slots. */
-  private readonly active: Sequence[] = [];
+  private readonly active: SampledSequence[] = [];
   private readonly prefixes: PrefixCache;
   private readonly maxCachedFloats: number;
   /** The most tokens that fit in the cache's memory during prefill, when each token has a full cache row. */
@@ -49,7 +49,7 @@ export class BatchSampler {
     const fitted = { ...request, maxTokens: Math.min(request.maxTokens, room) };
     const sequences = Array.from(
       { length: request.count },
-      (_, i) => new Sequence(fitted, i, this.detokenize, onToken),
+      (_, i) => new SampledSequence(fitted, i, this.detokenize, onToken),
     );
 
     const abort = (): void => failAll(sequences, signal?.reason);
@@ -89,7 +89,7 @@ export class BatchSampler {
     if (this.active.length > 0.75 * maxSlots) return;
     this.waiting = this.waiting.filter(({ done }) => !done);
 
-    const joining: Sequence[] = [];
+    const joining: SampledSequence[] = [];
     const { shape } = this.model.architecture;
     let rows = 0;
     let longest = Math.max(0, ...this.active.map(({ maxLength }) => maxLength));
@@ -131,6 +131,6 @@ export class BatchSampler {
   }
 }
 
-function failAll(sequences: readonly Sequence[], reason: unknown): void {
+function failAll(sequences: readonly SampledSequence[], reason: unknown): void {
   for (const sequence of sequences) sequence.fail(reason);
 }

@@ -8,7 +8,7 @@ import type { DecodeOutput } from "./programs.ts";
 export type Detokenize = (tokens: Tokens) => Promise<string>;
 
 /** One rollout being generated. It has its own random generator, so the rest of the batch cannot affect it. */
-export class Sequence {
+export class SampledSequence {
   readonly result: Promise<Rollout>;
   private readonly tokens: number[] = [];
   private readonly logprobs: number[] = [];

@@ -6,7 +6,7 @@ import type { GraphInputs } from "../graph/runtime.ts";
 import { floats, indices, indices32, input, type OnnxValue, onnx } from "../graph/tensor.ts";
 import { EarlierTokens } from "../layers/earlier-tokens.ts";
 import { targetLogprobs } from "../layers/logprobs.ts";
-import { packedFeeds, Tiling } from "../layers/packed-inputs.ts";
+import { AttentionTiling, packedFeeds } from "../layers/packed-inputs.ts";
 import { runBlocks } from "../models/architecture.ts";
 import type { ProgramFactory, ResidentModel } from "../resident-model.ts";
 import { steerable, UNSTEERED } from "../sampling/steering.ts";
@@ -86,7 +86,7 @@ async function buildLossProgram(
   const program = await model.compile(outputs);
 
   return async ({ values, steering }, pack, scored, loss) => {
-    const chunks = new Tiling(scored.length, device.logitRows);
+    const chunks = new AttentionTiling(scored.length, device.logitRows);
     const dims = [chunks.count, chunks.rows, 1];
     const column = (key: keyof ScoredPosition): number[] =>
       chunks.pad(

@@ -35,7 +35,7 @@ interface LoraParameter {
   readonly offset: number;
 }
 
-type MatrixRange = Omit<LoraParameter, "tensor">;
+type LoraMatrixSlice = Omit<LoraParameter, "tensor">;
 
 /** One adapter's weights as a flat array, which has the same layout as its gradient and Adam's moments. */
 export interface LoraAdapter {
@@ -74,7 +74,7 @@ export class LoraLayers {
   }
 
   get layout(): AdapterLayout {
-    const span = ({ offset, dims }: MatrixRange): [number, number] => [offset, offset + sizeOf(dims)];
+    const span = ({ offset, dims }: LoraMatrixSlice): [number, number] => [offset, offset + sizeOf(dims)];
     return new Map([...this.modules()].map(({ name, a, b }) => [name, [span(a), span(b)]]));
   }
 
@@ -114,7 +114,7 @@ export class LoraLayers {
     }
   }
 
-  private *modules(): Iterable<{ name: string; a: MatrixRange; b: MatrixRange }> {
+  private *modules(): Iterable<{ name: string; a: LoraMatrixSlice; b: LoraMatrixSlice }> {
     for (const [{ modules, inputWidth }, { a, bs }] of this.attached) {
       const dims = [this.config.rank, inputWidth] as const;
       for (const [i, { name }] of modules.entries()) {
@@ -130,6 +130,6 @@ export class LoraLayers {
   }
 }
 
-function view(values: Float32Array, { dims, offset }: MatrixRange): FloatArray {
+function view(values: Float32Array, { dims, offset }: LoraMatrixSlice): FloatArray {
   return floats(values.subarray(offset, offset + sizeOf(dims)), dims);
 }

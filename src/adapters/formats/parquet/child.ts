@@ -4,7 +4,7 @@ import { once } from "node:events";
 import type { RowValues } from "../../../domain/data/datasets/row.ts";
 import { serializeError } from "../../../domain/errors.ts";
 import { exitWithParent } from "../../shared/child-process.ts";
-import type { ParquetChildMessage, ParquetJob } from "./messages.ts";
+import type { ParquetChildJob, ParquetChildMessage } from "./messages.ts";
 import { inBatches } from "./messages.ts";
 import { readParquet } from "./reader.ts";
 import { writeParquet } from "./writer.ts";
@@ -12,10 +12,10 @@ import { writeParquet } from "./writer.ts";
 exitWithParent("tunesmith parquet");
 process.once(
   "message",
-  (job: ParquetJob) => void work(job).catch((error) => send({ type: "error", error: serializeError(error) })),
+  (job: ParquetChildJob) => void work(job).catch((error) => send({ type: "error", error: serializeError(error) })),
 );
 
-async function work(job: ParquetJob): Promise<void> {
+async function work(job: ParquetChildJob): Promise<void> {
   const warnings = new Set<string>();
   const outputs =
     job.type === "read"

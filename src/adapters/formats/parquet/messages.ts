@@ -5,7 +5,7 @@ import type { FormatOptions } from "../format.ts";
 const BATCH_CHARS = 200_000;
 
 /** The parent's first message. It then answers `input_wanted` with an iterator result, and `output` with any value. */
-export type ParquetJob =
+export type ParquetChildJob =
   | { readonly type: "read"; readonly options: Omit<FormatOptions, "warn"> }
   | { readonly type: "write"; readonly columns: readonly string[] };
 

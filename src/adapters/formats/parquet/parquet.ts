@@ -6,7 +6,7 @@ import { deserializeError, TunesmithError } from "../../../domain/errors.ts";
 import type { ExportTable } from "../../../ports/dataset-writer.ts";
 import { endOf, forkChild } from "../../shared/child-process.ts";
 import type { FileFormat } from "../format.ts";
-import type { ParquetChildMessage, ParquetJob } from "./messages.ts";
+import type { ParquetChildJob, ParquetChildMessage } from "./messages.ts";
 import { inBatches } from "./messages.ts";
 
 export const parquet: FileFormat = {
@@ -30,7 +30,7 @@ export function writeParquetInChild({ columns, rows }: ExportTable): AsyncIterab
 
 /** Runs a job in a child process. The two processes take turns, so that neither gets ahead and piles up data. */
 async function* runJob<Output>(
-  job: ParquetJob,
+  job: ParquetChildJob,
   input: AsyncIterable<unknown>,
   warn?: (message: string) => void,
 ): AsyncGenerator<Output> {

@@ -3,14 +3,14 @@ import type { FastifyReply, FastifyRequest } from "fastify";
 import type { Config } from "../../../app/config/config.ts";
 import type { Authenticator } from "../../../app/operations/access/authenticator.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
-import type { Caller } from "../../../domain/operations/access/api-key.ts";
+import type { ApiCaller } from "../../../domain/operations/access/api-key.ts";
 import type { ApiServer } from "../api.ts";
 import { accessNeeded } from "./route-access.ts";
 
 declare module "fastify" {
   interface FastifyRequest {
     /** Who sent the request. It is set on every route that needs an API key. */
-    caller: Caller;
+    caller: ApiCaller;
   }
 }
 
@@ -53,7 +53,7 @@ export async function requireKeys(api: ApiServer, callers: Authenticator, limits
   });
 }
 
-export function requireFull({ access }: Caller, what = "that"): void {
+export function requireFull({ access }: ApiCaller, what = "that"): void {
   if (access !== "full") throw new TunesmithError("forbidden", `This key is read-only, and ${what} needs a full key.`);
 }
 

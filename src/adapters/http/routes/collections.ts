@@ -2,7 +2,7 @@ import type { Container } from "inversify";
 import { z } from "zod";
 import { AddDocuments } from "../../../app/data/retrieval/add-documents.ts";
 import { Collections } from "../../../app/data/retrieval/collections.ts";
-import { Retrieval } from "../../../app/data/retrieval/retrieval.ts";
+import { CollectionSearch } from "../../../app/data/retrieval/retrieval.ts";
 import { isRecord } from "../../../domain/collections.ts";
 import {
   addDocumentsResultSchema,
@@ -34,7 +34,7 @@ const filterParameter = z.string().transform((text, context): unknown => {
 export function collectionRoutes(api: ApiServer, container: Container): void {
   const collections = container.get(Collections);
   const add = container.get(AddDocuments);
-  const retrieval = container.get(Retrieval);
+  const retrieval = container.get(CollectionSearch);
 
   api.post(
     "/v1/collections",

@@ -5,10 +5,14 @@ import { Datasets } from "../../../app/data/datasets/datasets.ts";
 import { derive } from "../../../app/data/datasets/derive.ts";
 import { ExportDataset } from "../../../app/data/datasets/export-dataset.ts";
 import { ImportDataset } from "../../../app/data/datasets/import-dataset.ts";
-import { Deletions } from "../../../app/operations/deletions.ts";
+import { DeletionService } from "../../../app/operations/deletions.ts";
 import { datasetRowSchema, datasetSchema } from "../../../domain/data/datasets/dataset.ts";
 import { derivationSchema, deriveRequestSchema } from "../../../domain/data/datasets/derivation.ts";
-import { type ExportFormat, exportFormatSchema, hubImportSchema } from "../../../domain/data/datasets/import-export.ts";
+import {
+  type DatasetExportFormat,
+  exportFormatSchema,
+  hubImportSchema,
+} from "../../../domain/data/datasets/import-export.ts";
 import {
   previewRequestSchema,
   previewSchema,
@@ -22,7 +26,7 @@ import { problemSchema } from "../problems.ts";
 
 const route = taggedRoute("datasets");
 const params = z.object({ ref: z.string().describe("`name` for the newest version, or `name@version`") });
-const CONTENT_TYPES: Record<ExportFormat, string> = {
+const CONTENT_TYPES: Record<DatasetExportFormat, string> = {
   jsonl: "application/x-ndjson",
   csv: "text/csv; charset=utf-8",
   parquet: "application/vnd.apache.parquet",
@@ -33,7 +37,7 @@ export function datasetRoutes(api: ApiServer, container: Container): void {
   const reports = container.get(DatasetReports);
   const importDataset = container.get(ImportDataset);
   const exportDataset = container.get(ExportDataset);
-  const deletions = container.get(Deletions);
+  const deletions = container.get(DeletionService);
 
   api.get("/v1/datasets", route("List every version, newest first", listOf(datasetSchema)), ({ query }) =>
     datasets.list(query),

@@ -5,8 +5,8 @@ import { type Pack, pack } from "tar-stream";
 import { z } from "zod";
 import { CallPipeline } from "../../../app/models/calls/call-pipeline.ts";
 import { Models } from "../../../app/models/models.ts";
-import { Deletions } from "../../../app/operations/deletions.ts";
-import { Lineages } from "../../../app/operations/lineages.ts";
+import { DeletionService } from "../../../app/operations/deletions.ts";
+import { LineageService } from "../../../app/operations/lineages.ts";
 import { ExportModel } from "../../../app/serving/export-model.ts";
 import { usageSchema } from "../../../domain/models/calls/usage.ts";
 import { type ModelFile, modelExportSchema } from "../../../domain/models/export.ts";
@@ -24,8 +24,8 @@ export function modelRoutes(api: ApiServer, container: Container): void {
   const models = container.get(Models);
   const exportModel = container.get(ExportModel);
   const calls = container.get(CallPipeline);
-  const deletions = container.get(Deletions);
-  const lineages = container.get(Lineages);
+  const deletions = container.get(DeletionService);
+  const lineages = container.get(LineageService);
 
   api.post(
     "/v1/render",

@@ -1,7 +1,7 @@
 import type { Container } from "inversify";
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
 import { z } from "zod";
-import { Readiness, type ReadinessChecks } from "../../../app/operations/readiness.ts";
+import { ReadinessCheck, type ReadinessChecks } from "../../../app/operations/readiness.ts";
 import { ServiceMetrics } from "../../../app/operations/service-metrics.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import { toDollars } from "../../../domain/models/calls/usage.ts";
@@ -21,10 +21,10 @@ const READINESS_FAILURES: Record<keyof ReadinessChecks, string> = {
 /** Adds /metrics, /healthz and /readyz. */
 export function monitoringRoutes(api: ApiServer, container: Container): void {
   metricRoutes(api, container.get(ServiceMetrics));
-  probeRoutes(api, container.get(Readiness));
+  probeRoutes(api, container.get(ReadinessCheck));
 }
 
-function probeRoutes(api: ApiServer, readiness: Readiness): void {
+function probeRoutes(api: ApiServer, readiness: ReadinessCheck): void {
   const probe = (summary: string, failures = {}) => ({
     logLevel: "warn" as const,
     schema: { tags: ["system"], summary, response: { 200: okSchema, ...failures } },

@@ -6,7 +6,7 @@ import { ANALYSIS_FORMATS, analysisFormatSchema } from "../../../app/analysis/ex
 import { EvalReports } from "../../../app/evaluation/results/eval-reports.ts";
 import { EvalResults } from "../../../app/evaluation/results/eval-results.ts";
 import { EVAL_FORMATS, evalFormatSchema } from "../../../app/evaluation/results/export-formats.ts";
-import { Deletions } from "../../../app/operations/deletions.ts";
+import { DeletionService } from "../../../app/operations/deletions.ts";
 import { Runs } from "../../../app/runs/runs.ts";
 import { outcomeSchema } from "../../../domain/evaluation/outcomes.ts";
 import { checkpointSchema } from "../../../domain/runs/checkpoint.ts";
@@ -43,7 +43,7 @@ const analysisQuery = z.object({ format: analysisFormatSchema.default("json") })
 export function runRoutes(api: ApiServer, container: Container): void {
   const runs = container.get(Runs);
   const evalResults = container.get(EvalResults);
-  const deletions = container.get(Deletions);
+  const deletions = container.get(DeletionService);
   const evals = container.get(EvalReports);
   const analyses = container.get(AnalysisReports);
 

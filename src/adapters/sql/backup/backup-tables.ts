@@ -5,10 +5,15 @@ import type { TableRows } from "../../../ports/backup.ts";
 import { connectLibsql } from "../libsql/libsql.ts";
 import { migrate } from "../migrate.ts";
 import { STATEMENT_ROWS } from "../queries.ts";
-import type { Database, Tables } from "../tables.ts";
+import type { Database, DatabaseTables } from "../tables.ts";
 
 /** Tables that only coordinate running processes, and are not backed up. Every other table is. */
-const TRANSIENT_TABLES: readonly (keyof Tables)[] = ["run_parts", "rated_providers", "rated_calls", "reservations"];
+const TRANSIENT_TABLES: readonly (keyof DatabaseTables)[] = [
+  "run_parts",
+  "rated_providers",
+  "rated_calls",
+  "reservations",
+];
 
 export type UntypedRow = Record<string, string | number | null>;
 

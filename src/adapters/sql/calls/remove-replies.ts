@@ -1,9 +1,9 @@
 import { setImmediate as yieldToRequests } from "node:timers/promises";
 import type { ExpressionBuilder, SelectQueryBuilder } from "kysely";
 import { isSqlite, STATEMENT_ROWS } from "../queries.ts";
-import type { Database, Tables } from "../tables.ts";
+import type { Database, DatabaseTables } from "../tables.ts";
 
-type ReplyKeys = SelectQueryBuilder<Tables, "cached_replies", { key: string }>;
+type ReplyKeys = SelectQueryBuilder<DatabaseTables, "cached_replies", { key: string }>;
 
 /**
  * Deletes cached replies in batches, and returns how many. It skips any reply that a run is storing at this moment,
@@ -19,7 +19,7 @@ export async function removeReplies(db: Database, keys: ReplyKeys): Promise<numb
 }
 
 /** A subquery for the runs that have used the reply in the outer query. */
-export function usersOfReply(eb: ExpressionBuilder<Tables, "cached_replies">) {
+export function usersOfReply(eb: ExpressionBuilder<DatabaseTables, "cached_replies">) {
   return eb
     .selectFrom("reply_users")
     .innerJoin("runs", "runs.id", "reply_users.run_id")

@@ -2,7 +2,7 @@ import { sql } from "kysely";
 import { LEASE_MS } from "../../../domain/models/calls/rates.ts";
 import { NO_USAGE, USAGE_COUNTS, type UsageEntry } from "../../../domain/models/calls/usage.ts";
 import type { Page, PageRequest } from "../../../domain/page.ts";
-import type { Reservation, UsageFilter, UsageStore } from "../../../ports/usage-store.ts";
+import type { BudgetReservation, UsageFilter, UsageStore } from "../../../ports/usage-store.ts";
 import { databaseTime, nextNumber, pageOf } from "../queries.ts";
 import type { Database } from "../tables.ts";
 
@@ -32,7 +32,7 @@ export class SqlUsageStore implements UsageStore {
     return pageOf(query, "desc", page, ({ position: _, ...row }) => ({ ...row, run_id: row.run_id || null }));
   }
 
-  reserve({ id, runId, amount }: Reservation, cap: number): Promise<"reserved" | "busy" | "spent"> {
+  reserve({ id, runId, amount }: BudgetReservation, cap: number): Promise<"reserved" | "busy" | "spent"> {
     return this.db.transaction().execute(async (tx) => {
       const fits = amount <= cap && (await commit(tx, runId, amount, cap));
       const now = await databaseTime(tx);
@@ -48,7 +48,7 @@ export class SqlUsageStore implements UsageStore {
     });
   }
 
-  async renew({ id, runId }: Reservation): Promise<void> {
+  async renew({ id, runId }: BudgetReservation): Promise<void> {
     await this.db
       .updateTable("reservations")
       .set({ lapses_at: (await databaseTime(this.db)) + LEASE_MS })
@@ -57,7 +57,7 @@ export class SqlUsageStore implements UsageStore {
       .execute();
   }
 
-  settle({ id, runId, amount }: Reservation, charged: number): Promise<void> {
+  settle({ id, runId, amount }: BudgetReservation, charged: number): Promise<void> {
     return this.db.transaction().execute(async (tx) => {
       // Lock the budget before the reservation. Deleting a run uses that order, and the reverse could deadlock.
       await tx

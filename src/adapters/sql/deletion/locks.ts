@@ -1,6 +1,6 @@
 import { parseDatasetRef } from "../../../domain/data/datasets/dataset.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
-import type { Dependencies } from "../../../domain/operations/storage/dependencies.ts";
+import type { StoredDependencies } from "../../../domain/operations/storage/dependencies.ts";
 import { nextNumber } from "../queries.ts";
 import { keptRuns } from "../runs/kept-rows.ts";
 import type { Database } from "../tables.ts";
@@ -11,7 +11,7 @@ export async function lockDeletions(tx: Database): Promise<void> {
 }
 
 /** Checks that the dependencies exist, and blocks deletions until the transaction has stored their new dependent. */
-export async function lockDependencies(tx: Database, dependencies: Dependencies | undefined): Promise<void> {
+export async function lockDependencies(tx: Database, dependencies: StoredDependencies | undefined): Promise<void> {
   if (!dependencies) return;
   await lockDeletions(tx);
   for (const id of new Set(dependencies.runs)) {

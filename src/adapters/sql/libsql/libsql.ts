@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { Kysely, SqliteAdapter, SqliteDialect } from "kysely";
 import Libsql from "libsql";
 import { migrate } from "../migrate.ts";
-import type { Database, Tables } from "../tables.ts";
+import type { Database, DatabaseTables } from "../tables.ts";
 import { LibsqlConnection } from "./libsql-connection.ts";
 import { MARK_SECURE_DELETE } from "./shrink.ts";
 
@@ -41,5 +41,5 @@ export function connectLibsql(
     connection.setUp("PRAGMA secure_delete = ON");
     connection.setUp("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON");
   }
-  return new Kysely<Tables>({ dialect: new LibsqlDialect({ database: connection }) });
+  return new Kysely<DatabaseTables>({ dialect: new LibsqlDialect({ database: connection }) });
 }

@@ -1,7 +1,7 @@
 import { Kysely, type PostgresPool as Pool, PostgresDialect, sql } from "kysely";
 import { TunesmithError } from "../../../domain/errors.ts";
 import { migrate } from "../migrate.ts";
-import type { Database, Tables } from "../tables.ts";
+import type { Database, DatabaseTables } from "../tables.ts";
 import { PostgresPool } from "./postgres-pool.ts";
 
 export interface PoolOptions {
@@ -18,7 +18,7 @@ export async function openPostgres(url: string, options: PoolOptions, { isServic
   const config = { max: options.connections, idle_in_transaction_session_timeout: isService ? FROZEN_MS : undefined };
   const pool = new PostgresPool(url, config, options.wait_seconds * 1000);
   // The cast is safe: kysely's pool type also requires cursors, which only its streaming queries use.
-  const db = new Kysely<Tables>({ dialect: new PostgresDialect({ pool: pool as unknown as Pool }) });
+  const db = new Kysely<DatabaseTables>({ dialect: new PostgresDialect({ pool: pool as unknown as Pool }) });
   try {
     await checkEncoding(db);
     if (isService) await migrate(db);

@@ -2,7 +2,7 @@ import type { SelectQueryBuilder } from "kysely";
 import { TunesmithError } from "../../../domain/errors.ts";
 import { isChatOnly, type PinnedModels } from "../../../domain/models/pinned-model.ts";
 import { type Checkpoint, runOfCheckpoint } from "../../../domain/runs/checkpoint.ts";
-import type { Database, Tables } from "../tables.ts";
+import type { Database, DatabaseTables } from "../tables.ts";
 
 /**
  * The position at which a removed checkpoint's row is kept until its files are gone too, so that a crash in between
@@ -29,6 +29,6 @@ export async function requireCheckpoints(tx: Database, models: PinnedModels): Pr
 }
 
 /** Selects the runs, leaving out those that have been deleted but whose rows are not yet removed. */
-export function keptRuns(db: Database): SelectQueryBuilder<Tables, "runs", object> {
+export function keptRuns(db: Database): SelectQueryBuilder<DatabaseTables, "runs", object> {
   return db.selectFrom("runs").where("status", "!=", "deleted");
 }

@@ -5,10 +5,10 @@ import type { Checkpoint } from "../../../domain/runs/checkpoint.ts";
 import type { Progress, Run, Sample, StepMetrics } from "../../../domain/runs/run.ts";
 import type { AttemptId, RunAttempt, RunOutcome } from "../../../ports/run-store.ts";
 import { STATEMENT_ROWS } from "../queries.ts";
-import type { Database, RunItemTable, Tables } from "../tables.ts";
+import type { Database, DatabaseTables, RunItemTable } from "../tables.ts";
 
-type RunChange = Updateable<Tables["runs"]>;
-type Items = readonly (readonly [position: number, item: object])[];
+type RunChange = Updateable<DatabaseTables["runs"]>;
+type RunItems = readonly (readonly [position: number, item: object])[];
 
 export class SqlRunAttempt implements RunAttempt {
   constructor(
@@ -58,7 +58,7 @@ export class SqlRunAttempt implements RunAttempt {
     });
   }
 
-  private add(table: RunItemTable, items: Items, change: RunChange): Promise<void> {
+  private add(table: RunItemTable, items: RunItems, change: RunChange): Promise<void> {
     return this.db.transaction().execute(async (tx) => {
       await this.update(tx, change);
       await putItems(tx, table, this.run.id, items);
@@ -107,7 +107,7 @@ export function attemptOver({ run }: AttemptId): TunesmithError {
 }
 
 /** Stores metrics, samples or checkpoints. An item replaces any at the same position. */
-export async function putItems(tx: Database, table: RunItemTable, run: string, items: Items): Promise<void> {
+export async function putItems(tx: Database, table: RunItemTable, run: string, items: RunItems): Promise<void> {
   // PostgreSQL refuses to write a row twice in a statement, and two writers in different orders would deadlock.
   const ordered = [...new Map(items)].sort(([a], [b]) => a - b);
   for (const some of chunks(ordered, STATEMENT_ROWS)) {

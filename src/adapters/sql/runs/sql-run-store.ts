@@ -3,12 +3,12 @@ import { TunesmithError } from "../../../domain/errors.ts";
 import type { PinnedModels } from "../../../domain/models/pinned-model.ts";
 import type { Page, PageRequest } from "../../../domain/page.ts";
 import type { Checkpoint } from "../../../domain/runs/checkpoint.ts";
-import { type KindName, UNFINISHED } from "../../../domain/runs/kind-names.ts";
-import type { Annotation, Progress, Run, RunStatus, Sample, StepMetrics } from "../../../domain/runs/run.ts";
+import { type RunKindName, UNFINISHED } from "../../../domain/runs/kind-names.ts";
+import type { Progress, Run, RunAnnotation, RunStatus, Sample, StepMetrics } from "../../../domain/runs/run.ts";
 import type { NewRun, RunAttempt, RunCounts, RunFilter, RunStore } from "../../../ports/run-store.ts";
 import { lockDependencies } from "../deletion/locks.ts";
 import { inTransaction, nextNumber, pageOf, serialId } from "../queries.ts";
-import type { Database, RunItemTable, Tables } from "../tables.ts";
+import type { Database, DatabaseTables, RunItemTable } from "../tables.ts";
 import { keptCheckpoints, keptRuns, removedPosition, requireCheckpoints } from "./kept-rows.ts";
 import { SqlRunAttempt } from "./sql-run-attempt.ts";
 
@@ -84,7 +84,7 @@ export class SqlRunStore implements RunStore {
     return JSON.parse(row.models);
   }
 
-  async annotate(id: string, { archived, note }: Annotation): Promise<void> {
+  async annotate(id: string, { archived, note }: RunAnnotation): Promise<void> {
     await this.db
       .updateTable("runs")
       .set({ archived: archived === undefined ? undefined : Number(archived), note })
@@ -210,10 +210,10 @@ export class SqlRunStore implements RunStore {
   }
 }
 
-function toRun(row: Selectable<Tables["runs"]>): Run {
+function toRun(row: Selectable<DatabaseTables["runs"]>): Run {
   return {
     id: row.id,
-    kind: row.kind as KindName,
+    kind: row.kind as RunKindName,
     status: row.status as RunStatus,
     spec: JSON.parse(row.spec),
     progress: JSON.parse(row.progress),

@@ -4,7 +4,7 @@ import type { Sample } from "../../../domain/runs/run.ts";
 import type { AttemptId } from "../../../ports/run-store.ts";
 import type { NewShard, ShardLease, ShardState, ShardStore } from "../../../ports/shard-store.ts";
 import { SqlReplyCache } from "../calls/sql-reply-cache.ts";
-import type { Database, Tables } from "../tables.ts";
+import type { Database, DatabaseTables } from "../tables.ts";
 import { attemptOver, clearCrashes, putItems } from "./sql-run-attempt.ts";
 
 const timeOf = (ms: number): string => new Date(ms).toISOString();
@@ -107,7 +107,7 @@ function updateShards(db: Database, attempt: AttemptId) {
 
 function leaseOn(db: Database, attempt: AttemptId, { lease, ...shard }: NewShard & { lease: number }): ShardLease {
   /** Every write under the lease goes through this check. In a transaction it also locks the shard's row. */
-  async function update(on: Database, change: Updateable<Tables["run_parts"]>): Promise<void> {
+  async function update(on: Database, change: Updateable<DatabaseTables["run_parts"]>): Promise<void> {
     const { numUpdatedRows } = await updateShards(on, attempt)
       .set({ ...change, lease })
       .where((eb) => eb.and({ position: shard.position, lease }))

@@ -11,7 +11,7 @@ import { removeRows } from "../deletion/remove-rows.ts";
 import { shrink } from "../libsql/shrink.ts";
 import { databaseTime, isSqlite, nextNumber, pageOf, STATEMENT_ROWS } from "../queries.ts";
 import { updateRun } from "../runs/sql-run-attempt.ts";
-import type { Database, Tables } from "../tables.ts";
+import type { Database, DatabaseTables } from "../tables.ts";
 
 /** A draft is considered abandoned after ten missed heartbeats. */
 const ABANDONED_MS = 600_000;
@@ -70,7 +70,7 @@ export class SqlDatasetStore implements DatasetStore {
   }
 }
 
-function toRow(row: Selectable<Tables["dataset_rows"]>): StoredRow {
+function toRow(row: Selectable<DatabaseTables["dataset_rows"]>): StoredRow {
   return { id: row.position, line: row.line, values: JSON.parse(row.body) };
 }
 
@@ -173,7 +173,7 @@ async function discardDraft(db: Database, contentId: number, silentSince = Numbe
   if (hadRows) await shrink(db);
 }
 
-function toDataset(row: Selectable<Tables["datasets"]>): Dataset {
+function toDataset(row: Selectable<DatabaseTables["datasets"]>): Dataset {
   return {
     name: row.name,
     version: row.version,

@@ -2,7 +2,7 @@ import type { ApiKey } from "../../../domain/operations/access/api-key.ts";
 import type { Page, PageRequest } from "../../../domain/page.ts";
 import type { KeyStore, NewApiKey } from "../../../ports/key-store.ts";
 import { nextNumber, pageOf, serialId } from "../queries.ts";
-import type { Database, Tables } from "../tables.ts";
+import type { Database, DatabaseTables } from "../tables.ts";
 
 export class SqlKeyStore implements KeyStore {
   constructor(private readonly db: Database) {}
@@ -41,6 +41,14 @@ export class SqlKeyStore implements KeyStore {
   }
 }
 
-function toKey({ id, name, access, ends_with, created_at, last_used_at, revoked_at }: Tables["api_keys"]): ApiKey {
+function toKey({
+  id,
+  name,
+  access,
+  ends_with,
+  created_at,
+  last_used_at,
+  revoked_at,
+}: DatabaseTables["api_keys"]): ApiKey {
   return { id, name, access, ends_with, created_at, last_used_at, revoked_at };
 }

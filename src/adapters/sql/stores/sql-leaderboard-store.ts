@@ -1,5 +1,5 @@
 import type { LeaderboardLayout } from "../../../domain/evaluation/leaderboards/leaderboard.ts";
-import type { Dependencies } from "../../../domain/operations/storage/dependencies.ts";
+import type { StoredDependencies } from "../../../domain/operations/storage/dependencies.ts";
 import type { Page, PageRequest } from "../../../domain/page.ts";
 import type { LeaderboardStore } from "../../../ports/leaderboard-store.ts";
 import { lockDependencies } from "../deletion/locks.ts";
@@ -9,7 +9,10 @@ import type { Database } from "../tables.ts";
 export class SqlLeaderboardStore implements LeaderboardStore {
   constructor(private readonly db: Database) {}
 
-  create(board: Omit<LeaderboardLayout, "id" | "created_at">, dependencies?: Dependencies): Promise<LeaderboardLayout> {
+  create(
+    board: Omit<LeaderboardLayout, "id" | "created_at">,
+    dependencies?: StoredDependencies,
+  ): Promise<LeaderboardLayout> {
     return this.db.transaction().execute(async (tx) => {
       await lockDependencies(tx, dependencies);
       const position = await nextNumber(tx, "leaderboards");

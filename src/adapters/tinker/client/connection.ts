@@ -7,7 +7,7 @@ import type { EnvVars } from "../../../domain/operations/access/environment.ts";
 import { HttpClient } from "../../shared/http-client.ts";
 import { REPLIES, type TinkerRequestBody, type TinkerRoute } from "../wire/messages.ts";
 import { PROTOBUF } from "../wire/protobuf.ts";
-import { Credentials } from "./credentials.ts";
+import { TinkerCredentials } from "./credentials.ts";
 import { TinkerResponse } from "./response.ts";
 import { INTERACTIVE_ATTEMPTS, isTransient, LONG_RUN_ATTEMPTS, RequestRetries } from "./retries.ts";
 
@@ -57,14 +57,14 @@ const ERROR_CODES: Readonly<Record<number, ErrorCode>> = {
 export class TinkerConnection {
   readonly wait: (ms: number, signal?: AbortSignal) => Promise<void>;
   private readonly http: HttpClient;
-  private readonly credentials: Credentials;
+  private readonly credentials: TinkerCredentials;
   private readonly closing = new AbortController();
   private config: Promise<TinkerServerConfig> | undefined;
   private pausedUntil = 0;
 
   constructor(readonly settings: TinkerSettings) {
     this.http = new HttpClient(settings.env ?? {});
-    this.credentials = new Credentials(settings.apiKey?.value?.trim() || undefined);
+    this.credentials = new TinkerCredentials(settings.apiKey?.value?.trim() || undefined);
     this.wait = settings.wait ?? abortableSleep;
   }
 

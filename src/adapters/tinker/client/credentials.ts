@@ -6,7 +6,7 @@ const DEFAULT_LIFETIME_S = 600;
 const claimsSchema = z.object({ exp: z.number(), iat: z.number().optional() });
 
 /** Provides the `X-API-Key` header: the API key or, if the server requires one, a short-lived token for that key. */
-export class Credentials {
+export class TinkerCredentials {
   private exchange: (() => Promise<string>) | undefined;
   private token: Promise<string> | undefined;
   private renewAt = 0;

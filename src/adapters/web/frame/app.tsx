@@ -1,11 +1,13 @@
 import "./frame.css";
 import type { VNode } from "preact";
-import { useLayoutEffect, useRef } from "preact/hooks";
-import { connection } from "../api.ts";
-import { useResource } from "../hooks.ts";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { hasCode, TunesmithError } from "../../../domain/errors.ts";
+import { client, connection, forgetApiKey, storeApiKey } from "../api.ts";
+import { useFormAction, useResource } from "../hooks.ts";
 import { useRoute } from "../router.ts";
-import { Store, useStore } from "../store.ts";
-import { ApiKeyForm, ReadOnlyNotice } from "./api-key.tsx";
+import { ObservableValue, useStore } from "../store.ts";
+import { Field } from "../ui/forms.tsx";
+import { Page } from "../ui/page.tsx";
 import { CurrentView } from "./routes.tsx";
 
 const SECTIONS = [
@@ -76,7 +78,7 @@ const THEME_ITEM = "tunesmith.theme";
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 const systemTheme = (): string => (prefersDark.matches ? "dark" : "light");
 
-const theme = new Store("light");
+const theme = new ObservableValue("light");
 
 function applyTheme(): void {
   const name = localStorage.getItem(THEME_ITEM) ?? systemTheme();
@@ -102,5 +104,51 @@ function ThemeToggle(): VNode {
         <path d="M10 2.5a7.5 7.5 0 0 1 0 15z" fill="currentColor" />
       </svg>
     </button>
+  );
+}
+
+/**
+ * The characters that an HTTP header can hold. `fetch` rejects others, which would look like an unreachable service.
+ */
+const HEADER_CHARACTERS = /^[ -~]+$/;
+const WRONG_KEY = "That key is wrong, or has been revoked.";
+
+function ApiKeyForm(): VNode {
+  const [key, setKey] = useState("");
+  // Any request that the service accepts updates `connection`, which closes this form.
+  const unlock = useFormAction(async () => {
+    if (!HEADER_CHARACTERS.test(key.trim())) throw new TunesmithError("unauthorized", WRONG_KEY);
+    storeApiKey(key.trim());
+    await client().runs().page({ limit: 1 });
+  });
+  const refused = hasCode(unlock.error, "unauthorized");
+  return (
+    <form class="key-form" onSubmit={unlock.submit}>
+      <Page title="This service needs a key">
+        <Field
+          label="API key"
+          hint="Whoever runs the service makes one with “tunesmith keys create NAME”. It is kept until you close this tab."
+          error={refused ? WRONG_KEY : unlock.error?.message}
+        >
+          <input type="password" required value={key} onInput={(event) => setKey(event.currentTarget.value)} />
+        </Field>
+        <button type="submit" class="primary" disabled={unlock.busy}>
+          Continue
+        </button>
+      </Page>
+    </form>
+  );
+}
+
+function ReadOnlyNotice(): VNode | null {
+  const caller = useResource((api) => api.currentKey(), []).data;
+  if (caller?.access !== "read") return null;
+  return (
+    <div class="notice read-only" role="note">
+      <p>The key “{caller.key?.name}” is read-only. You can look and download, but not upload, run, change or chat.</p>
+      <button type="button" onClick={forgetApiKey}>
+        Use another key
+      </button>
+    </div>
   );
 }

@@ -1,8 +1,8 @@
 import type { ComponentChildren, VNode } from "preact";
-import type { Resource } from "../hooks.ts";
+import type { FetchState } from "../hooks.ts";
 
 interface ResourceViewProps<T> {
-  readonly resource: Resource<T>;
+  readonly resource: FetchState<T>;
   readonly children: (data: T) => ComponentChildren;
 }
 

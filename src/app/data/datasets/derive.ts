@@ -2,7 +2,7 @@ import { canonicalJson, normalizeForComparison } from "../../../domain/data/data
 import { cellAt, conditionHolds, describeFailure } from "../../../domain/data/datasets/condition.ts";
 import { pinnedRef, rowIds } from "../../../domain/data/datasets/dataset.ts";
 import type { DeriveRequest, DeriveResult, StepRowCounts } from "../../../domain/data/datasets/derivation.ts";
-import type { RecipeStep } from "../../../domain/data/datasets/recipe.ts";
+import type { DeriveStep } from "../../../domain/data/datasets/recipe.ts";
 import { findColumn, type SourceRow } from "../../../domain/data/datasets/row.ts";
 import {
   REPLY_COLUMNS,
@@ -16,11 +16,11 @@ import { Pcg64 } from "../../../domain/random.ts";
 import { didYouMean } from "../../../domain/text/nearest.ts";
 import type { Datasets } from "./datasets.ts";
 import { fingerprint } from "./fingerprint.ts";
-import { type RecipeSource, type RowRef, readRows } from "./row-refs.ts";
+import { type DeriveSource, type RowRef, readRows } from "./row-refs.ts";
 import { readSplitKeys } from "./split-keys.ts";
 
 /** Steps that drop rows by content. A mix is balanced after the last of them, since they change its proportions. */
-const FILTERS: readonly RecipeStep["type"][] = ["filter", "dedupe", "think"];
+const FILTERS: readonly DeriveStep["type"][] = ["filter", "dedupe", "think"];
 
 /** Runs a recipe. It works on row ids, and reads the rows themselves only to filter them and to store the result. */
 export async function derive(datasets: Datasets, request: DeriveRequest, signal?: AbortSignal): Promise<DeriveResult> {
@@ -35,7 +35,7 @@ export async function derive(datasets: Datasets, request: DeriveRequest, signal?
   const pinned: typeof recipe.sources = [];
   for (const written of recipe.sources) {
     const dataset = await datasets.get(written.dataset);
-    const source: RecipeSource = { dataset, columns: dataset.columns, edits: [] };
+    const source: DeriveSource = { dataset, columns: dataset.columns, edits: [] };
     const refs = rowIds(dataset).map((id) => ({ source, id }));
     const part = new RowSelection([source], refs, context, pinnedRef(dataset));
     await part.run(written.steps);
@@ -81,13 +81,13 @@ type DropCounts = StepRowCounts["dropped"];
 /** The rows that remain after the recipe steps so far, from one source or from the mix of all sources. */
 class RowSelection {
   constructor(
-    readonly sources: readonly RecipeSource[],
+    readonly sources: readonly DeriveSource[],
     public refs: readonly RowRef[],
     private readonly context: DeriveContext,
     private readonly label: string | null = null,
   ) {}
 
-  async run(steps: readonly RecipeStep[]): Promise<void> {
+  async run(steps: readonly DeriveStep[]): Promise<void> {
     for (const step of steps) {
       const before = this.refs.length;
       if (step.type === "split") await this.split(step);
@@ -106,7 +106,7 @@ class RowSelection {
     this.record("balance", before, this.keep(random.shuffle(chosen), "over its source's share"));
   }
 
-  refsOf(source: RecipeSource): RowRef[] {
+  refsOf(source: DeriveSource): RowRef[] {
     return this.refs.filter((ref) => ref.source === source);
   }
 
@@ -116,7 +116,7 @@ class RowSelection {
     for await (const [, { values }] of this.read()) yield { line: ++line, values };
   }
 
-  private async apply(step: Exclude<RecipeStep, { type: "split" }>): Promise<DropCounts> {
+  private async apply(step: Exclude<DeriveStep, { type: "split" }>): Promise<DropCounts> {
     const { seed } = this.context;
     switch (step.type) {
       case "shuffle":
@@ -163,7 +163,7 @@ class RowSelection {
     keep,
     columns: named,
     group_by,
-  }: Extract<RecipeStep, { type: "split" }>): Promise<void> {
+  }: Extract<DeriveStep, { type: "split" }>): Promise<void> {
     const { datasets, seed, signal, counts } = this.context;
     this.requireColumns("split", [named?.input ?? [], named?.target ?? [], group_by ?? []].flat());
     const { columns, keys } = await readSplitKeys(datasets, this.refs, { columns: named, groupBy: group_by, signal });
@@ -231,7 +231,7 @@ class RowSelection {
 function duplicateFinder({
   columns,
   exact,
-}: Extract<RecipeStep, { type: "dedupe" }>): (row: SourceRow) => string | undefined {
+}: Extract<DeriveStep, { type: "dedupe" }>): (row: SourceRow) => string | undefined {
   const seen = new Set<string>();
   return ({ values }) => {
     const cells = columns?.map((column) => cellAt(values, column));

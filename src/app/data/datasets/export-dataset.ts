@@ -1,6 +1,6 @@
 import { inject, injectable } from "inversify";
 import { type Dataset, MAX_COLUMNS } from "../../../domain/data/datasets/dataset.ts";
-import type { ExportFormat } from "../../../domain/data/datasets/import-export.ts";
+import type { DatasetExportFormat } from "../../../domain/data/datasets/import-export.ts";
 import type { RowValues } from "../../../domain/data/datasets/row.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import { withPauses } from "../../../domain/event-loop.ts";
@@ -19,7 +19,7 @@ export class ExportDataset {
     @inject(Datasets) private readonly datasets: Datasets,
   ) {}
 
-  async run(ref: string, format: ExportFormat): Promise<{ dataset: Dataset; bytes: AsyncIterable<Uint8Array> }> {
+  async run(ref: string, format: DatasetExportFormat): Promise<{ dataset: Dataset; bytes: AsyncIterable<Uint8Array> }> {
     const dataset = await this.datasets.get(ref);
     // Only version 0.1.0, which had no limit on columns, could store a dataset this wide.
     if (format !== "jsonl" && dataset.columns.length > MAX_COLUMNS) {

@@ -7,14 +7,14 @@ import type { Datasets } from "./datasets.ts";
 const READ_ROWS = 64;
 
 /** A source dataset of a recipe. Its rows are never copied: the steps that edit them are replayed on each read. */
-export interface RecipeSource {
+export interface DeriveSource {
   readonly dataset: Dataset;
   readonly edits: ((row: SourceRow) => RowValues)[];
   columns: readonly string[];
 }
 
 export interface RowRef {
-  readonly source: RecipeSource;
+  readonly source: DeriveSource;
   readonly id: number;
 }
 
@@ -25,7 +25,7 @@ export async function* readRows(
   signal?: AbortSignal,
 ): AsyncGenerator<[RowRef, SourceRow]> {
   for (const some of chunks(refs, READ_ROWS)) {
-    const bySource = new Map<RecipeSource, SourceRow[]>();
+    const bySource = new Map<DeriveSource, SourceRow[]>();
     for (const [source, own] of groupBy(some, (ref) => ref.source)) {
       const ids = own.map(({ id }) => id);
       bySource.set(source, await collect(datasets.scan(source.dataset, ids, signal)));

@@ -10,7 +10,7 @@ import { unlessInvalid } from "../../../domain/errors.ts";
 import { collect } from "../../../domain/page.ts";
 import type { Datasets } from "./datasets.ts";
 import { fingerprint } from "./fingerprint.ts";
-import { type RecipeSource, type RowRef, readRows } from "./row-refs.ts";
+import { type DeriveSource, type RowRef, readRows } from "./row-refs.ts";
 
 const SAMPLE_ROWS = 100;
 
@@ -35,7 +35,7 @@ export async function readSplitKeys(
   refs: readonly RowRef[],
   { columns, groupBy, signal }: { columns?: ColumnMapping; groupBy?: string; signal?: AbortSignal },
 ): Promise<{ keys: SplitKeys[]; columns: ColumnMapping | undefined }> {
-  const bySource = new Map<RecipeSource, ColumnMapping | undefined>();
+  const bySource = new Map<DeriveSource, ColumnMapping | undefined>();
   for (const source of new Set(refs.map((ref) => ref.source))) {
     const some = refs.filter((ref) => ref.source === source).slice(0, SAMPLE_ROWS);
     const sample = (await collect(readRows(datasets, some, signal))).map(([, { values }]) => values);

@@ -10,7 +10,7 @@ import type { ChatModel, ChatReply, ChatRequest } from "../../../ports/chat-mode
 import type { CachedReply } from "../../../ports/reply-cache.ts";
 import { CircuitBreaker } from "../../models/calls/circuit-breaker.ts";
 import type { ChatModels } from "../../models/chat-models.ts";
-import type { RunView } from "../../runs/run-context.ts";
+import type { WorkerRunContext } from "../../runs/run-context.ts";
 import { digest } from "./digest.ts";
 import { attemptEntry, type PipelineStorage, type ReplyAttempt } from "./pipeline-storage.ts";
 
@@ -55,7 +55,7 @@ export class CachedCalls {
 
   constructor(
     private readonly spec: StoredPipeline,
-    private readonly run: RunView,
+    private readonly run: WorkerRunContext,
     private readonly chats: ChatModels,
     private readonly storage: PipelineStorage,
     /** Called when a provider begins to fail and calls start to wait. */

@@ -10,7 +10,7 @@ import { describeSteering } from "../../../domain/models/steering.ts";
 import { Embeddings } from "../../models/embeddings.ts";
 import { Models } from "../../models/models.ts";
 import { Datasets } from "../datasets/datasets.ts";
-import { Retrieval } from "../retrieval/retrieval.ts";
+import { CollectionSearch } from "../retrieval/retrieval.ts";
 import { digest } from "./digest.ts";
 import { type SourceDocument, SourceDocuments } from "./source-documents.ts";
 
@@ -26,7 +26,7 @@ export class InputResolver {
     @inject(Models) private readonly models: Models,
     @inject(Datasets) private readonly datasets: Datasets,
     @inject(Embeddings) private readonly embeddings: Embeddings,
-    @inject(Retrieval) private readonly retrieval: Retrieval,
+    @inject(CollectionSearch) private readonly retrieval: CollectionSearch,
     @inject(SourceDocuments) private readonly documents: SourceDocuments,
   ) {}
 

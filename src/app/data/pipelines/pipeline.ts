@@ -9,15 +9,15 @@ import type { PipelineRequest, PipelineResult, StoredPipeline } from "../../../d
 import {
   type InFlightRow,
   type PipelineRow,
+  type PipelineRowStatus,
   pipelineRowSchema,
-  type RowStatus,
 } from "../../../domain/data/pipelines/row.ts";
 import { definitionOf } from "../../../domain/data/pipelines/steps/steps.ts";
 import { hasCode, TunesmithError } from "../../../domain/errors.ts";
 import { TaskGroup } from "../../concurrency/task-group.ts";
 import type { Dispatcher, ItemProcessor } from "../../runs/item-processor.ts";
 import type { PreparedRun, RunKind } from "../../runs/kinds.ts";
-import type { RunContext, RunView } from "../../runs/run-context.ts";
+import type { RunContext, WorkerRunContext } from "../../runs/run-context.ts";
 import { Dispatchers, ITEMS_PER_CALL } from "../../runs/sharding/dispatchers.ts";
 import { Datasets } from "../datasets/datasets.ts";
 import type { RetryPass } from "./cached-calls.ts";
@@ -92,7 +92,7 @@ export class PipelineKind implements RunKind<"pipeline"> {
     }
   }
 
-  openProcessor(spec: StoredPipeline, run: RunView): Promise<ItemProcessor> {
+  openProcessor(spec: StoredPipeline, run: WorkerRunContext): Promise<ItemProcessor> {
     return this.steps.openModelSteps(spec, run);
   }
 
@@ -191,7 +191,7 @@ async function writeOutput(
   { run, tasks, datasets }: { run: RunContext; tasks: TaskGroup; datasets: Datasets },
 ): Promise<Pick<PipelineResult, "dataset" | "counts">> {
   const counts = { written: 0, failed: 0, filtered: 0 };
-  const firstReason: Partial<Record<RowStatus, string>> = {};
+  const firstReason: Partial<Record<PipelineRowStatus, string>> = {};
   let total = 0;
 
   async function record(finished: InFlightRow): Promise<PipelineRow[]> {

@@ -7,7 +7,7 @@ import { messageOf } from "../../../domain/errors.ts";
 import { specError } from "../../../domain/validation.ts";
 import { ChatModels } from "../../models/chat-models.ts";
 import { Embeddings } from "../../models/embeddings.ts";
-import { Offloader } from "../../process-pool/offloader.ts";
+import { ProcessOffloader } from "../../process-pool/offloader.ts";
 import type { PreparedRun } from "../../runs/kinds.ts";
 import { InputResolver } from "./inputs.ts";
 import { NamedPipelines } from "./named-pipelines.ts";
@@ -24,7 +24,7 @@ export class PreparePipeline {
     @inject(SourceDocuments) private readonly documents: SourceDocuments,
     @inject(ChatModels) private readonly chats: ChatModels,
     @inject(Embeddings) private readonly embeddings: Embeddings,
-    @inject(Offloader) private readonly offloader: Offloader,
+    @inject(ProcessOffloader) private readonly offloader: ProcessOffloader,
   ) {}
 
   async prepare(request: PipelineRequest): Promise<PreparedRun<StoredPipeline>> {

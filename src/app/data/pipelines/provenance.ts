@@ -2,9 +2,9 @@ import { inject, injectable } from "inversify";
 import { type Dataset, pinnedRef } from "../../../domain/data/datasets/dataset.ts";
 import {
   type PipelineRow,
+  type PipelineRowStatus,
   pipelineRowSchema,
   type RowProvenance,
-  type RowStatus,
 } from "../../../domain/data/pipelines/row.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import { cursorFrom, type Page, type PageRequest, pageByIndex, paged } from "../../../domain/page.ts";
@@ -47,7 +47,7 @@ export class PipelineProvenance {
     throw new TunesmithError("not_found", `There is no record of how ${pinnedRef(dataset)} was made. ${why}.`);
   }
 
-  async rows(id: string, status: RowStatus | undefined, page: PageRequest): Promise<Page<PipelineRow>> {
+  async rows(id: string, status: PipelineRowStatus | undefined, page: PageRequest): Promise<Page<PipelineRow>> {
     if ((await this.store.find(id))?.kind !== "pipeline") {
       throw new TunesmithError("not_found", `There is no pipeline run "${id}". GET /v1/runs?kind=pipeline lists them.`);
     }

@@ -14,10 +14,10 @@ import { definitionOf, type StepSpec } from "../../../domain/data/pipelines/step
 import { hasCode } from "../../../domain/errors.ts";
 import { ChatModels } from "../../models/chat-models.ts";
 import { Embeddings } from "../../models/embeddings.ts";
-import { Offloader } from "../../process-pool/offloader.ts";
+import { ProcessOffloader } from "../../process-pool/offloader.ts";
 import type { ItemProcessor } from "../../runs/item-processor.ts";
-import type { RunView } from "../../runs/run-context.ts";
-import { Retrieval } from "../retrieval/retrieval.ts";
+import type { WorkerRunContext } from "../../runs/run-context.ts";
+import { CollectionSearch } from "../retrieval/retrieval.ts";
 import { CachedCalls, type RetryPass, type StepContext } from "./cached-calls.ts";
 import { digest } from "./digest.ts";
 import { NamedPipelines } from "./named-pipelines.ts";
@@ -119,13 +119,13 @@ export class StepRunner {
     @inject(NamedPipelines) private readonly pipelines: NamedPipelines,
     @inject(ChatModels) private readonly chats: ChatModels,
     @inject(Embeddings) private readonly embeddings: Embeddings,
-    @inject(Retrieval) private readonly retrieval: Retrieval,
+    @inject(CollectionSearch) private readonly retrieval: CollectionSearch,
     @inject(PipelineStorage) private readonly storage: PipelineStorage,
-    @inject(Offloader) private readonly offloader: Offloader,
+    @inject(ProcessOffloader) private readonly offloader: ProcessOffloader,
   ) {}
 
   /** Returns the services that a run's steps may use, other than its chat models. */
-  async servicesFor(spec: StoredPipeline, run: RunView): Promise<StepServices> {
+  async servicesFor(spec: StoredPipeline, run: WorkerRunContext): Promise<StepServices> {
     const { embeddings, retrieval } = this;
     const callOptions = { ...run.fetching, runId: run.id, maxCost: spec.max_cost };
     return {
@@ -147,7 +147,7 @@ export class StepRunner {
   }
 
   /** Opens the processor for the steps that call models. `onDelay` is called when a provider begins to fail. */
-  async openModelSteps(spec: StoredPipeline, run: RunView, onDelay?: () => void): Promise<ModelStepProcessor> {
+  async openModelSteps(spec: StoredPipeline, run: WorkerRunContext, onDelay?: () => void): Promise<ModelStepProcessor> {
     const services = await this.servicesFor(spec, run);
     const rowSteps = await Promise.all(
       spec.steps.map((step) => callsModels(step) && definitionOf(step).perRow?.(step, services)),

@@ -12,7 +12,7 @@ import { Collections } from "./collections.ts";
 
 /** Searches a collection by `name`, or by `name@revision`, which fails once the collection's content has changed. */
 @injectable()
-export class Retrieval {
+export class CollectionSearch {
   constructor(
     @inject(TOKENS.vectorStore) private readonly store: VectorStore,
     @inject(Collections) private readonly collections: Collections,

@@ -1,7 +1,7 @@
 import { inject, injectable } from "inversify";
 import { changeSchema, type RunPair, type ScoreFlip } from "../../../domain/evaluation/comparison/comparison.ts";
 import type { Leaderboard } from "../../../domain/evaluation/leaderboards/leaderboard.ts";
-import type { Candidate, HtmlReports } from "../../../ports/html-reports.ts";
+import type { CandidateReport, HtmlReports } from "../../../ports/html-reports.ts";
 import { TOKENS } from "../../tokens.ts";
 import { EvalReports } from "../results/eval-reports.ts";
 import { Comparisons } from "./comparisons.ts";
@@ -27,7 +27,7 @@ export class ComparisonPages {
 
   async leaderboard(board: Leaderboard): Promise<string> {
     const limit = Math.min(FLIPS_PER_PAIR, Math.ceil(FLIPS_PER_BOARD / board.cells.length));
-    const runs = new Map<string, Candidate>();
+    const runs = new Map<string, CandidateReport>();
     for (const { run, eval: name, against_baseline } of board.cells) {
       const baseline = against_baseline && board.cells.find((cell) => cell.eval === name)?.run;
       const flips = baseline ? await this.flips({ baseline, candidate: run }, limit) : [];

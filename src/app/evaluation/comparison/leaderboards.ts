@@ -5,7 +5,7 @@ import {
   boardStatus,
   type Leaderboard,
   type LeaderboardCell,
-  type LeaderboardFormat,
+  type LeaderboardExportFormat,
   type LeaderboardLayout,
   type LeaderboardSummary,
 } from "../../../domain/evaluation/leaderboards/leaderboard.ts";
@@ -95,7 +95,7 @@ export class Leaderboards {
   }
 
   /** Exports a leaderboard in its current state. An unfinished leaderboard says which runs are missing. */
-  async export(id: string, format: LeaderboardFormat): Promise<string | AsyncIterable<Uint8Array>> {
+  async export(id: string, format: LeaderboardExportFormat): Promise<string | AsyncIterable<Uint8Array>> {
     const board = await this.get(id);
     if (format === "html") return this.pages.leaderboard(board);
     if (format === "markdown") return leaderboardMarkdown(board);

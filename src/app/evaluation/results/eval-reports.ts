@@ -1,6 +1,6 @@
 import { inject, injectable } from "inversify";
 import { TunesmithError } from "../../../domain/errors.ts";
-import type { EvalFormat, EvalReport } from "../../../domain/evaluation/exports/eval-report.ts";
+import type { EvalExportFormat, EvalReport } from "../../../domain/evaluation/exports/eval-report.ts";
 import type { EvalSample } from "../../../domain/evaluation/sample.ts";
 import { yieldToRequests } from "../../../domain/event-loop.ts";
 import { type PageRequest, paged } from "../../../domain/page.ts";
@@ -37,7 +37,7 @@ export class EvalReports {
     return { run, spec: run.spec, samples: (cursor) => paged(readPage, cursor) as AsyncIterable<EvalSample> };
   }
 
-  async export(id: string, format: EvalFormat): Promise<AsyncIterable<string | Uint8Array>> {
+  async export(id: string, format: EvalExportFormat): Promise<AsyncIterable<string | Uint8Array>> {
     const report = await this.get(id);
     // The run must be finished, because a format may read the samples twice and its totals must match its rows.
     if (!isFinished(report.run.status)) {

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { EvalFormat, EvalReport } from "../../../domain/evaluation/exports/eval-report.ts";
+import type { EvalExportFormat, EvalReport } from "../../../domain/evaluation/exports/eval-report.ts";
 import { evalJunit } from "../../../domain/evaluation/exports/junit.ts";
 import { evalMarkdown, flatSamples, sampleColumns } from "../../../domain/evaluation/exports/tables.ts";
 import type { DatasetWriter } from "../../../ports/dataset-writer.ts";
@@ -23,9 +23,9 @@ export const EVAL_FORMATS = {
   markdown: { extension: "md", contentType: "text/markdown; charset=utf-8", write: evalMarkdown },
   junit: { extension: "xml", contentType: "application/xml; charset=utf-8", write: evalJunit },
   html: { extension: "html", contentType: "text/html; charset=utf-8", write: html },
-} satisfies Record<EvalFormat, EvalFormatDefinition>;
+} satisfies Record<EvalExportFormat, EvalFormatDefinition>;
 
-export const evalFormatSchema = z.enum(Object.keys(EVAL_FORMATS) as EvalFormat[]);
+export const evalFormatSchema = z.enum(Object.keys(EVAL_FORMATS) as EvalExportFormat[]);
 
 async function* jsonl({ samples }: EvalReport): AsyncGenerator<string> {
   for await (const sample of samples()) yield `${JSON.stringify(sample)}\n`;

@@ -4,7 +4,7 @@ import { TunesmithError } from "../../../domain/errors.ts";
 import { RENEW_MS } from "../../../domain/models/calls/rates.ts";
 import { toNanodollars } from "../../../domain/models/calls/usage.ts";
 import type { Clock } from "../../../ports/clock.ts";
-import type { Reservation, UsageStore } from "../../../ports/usage-store.ts";
+import type { BudgetReservation, UsageStore } from "../../../ports/usage-store.ts";
 import { abortable, WaitQueue } from "../../concurrency/waiting.ts";
 
 /** How often a waiting reservation is tried again, since a call on another worker may free budget at any time. */
@@ -17,7 +17,7 @@ export interface RunBudget {
 }
 
 /** Replaces the reserved amount with what the call was really charged. */
-export type SettleReservation = (charged: number) => Promise<void>;
+export type SettleBudget = (charged: number) => Promise<void>;
 
 /** One run's calls in this process. Only the call at the front of the queue asks the store for budget. */
 interface ReservationQueue {
@@ -42,11 +42,7 @@ export class Budgets {
     private readonly clock: Clock,
   ) {}
 
-  async reserve(
-    { runId, maxCost }: RunBudget,
-    amount: number,
-    signal: AbortSignal | undefined,
-  ): Promise<SettleReservation> {
+  async reserve({ runId, maxCost }: RunBudget, amount: number, signal: AbortSignal | undefined): Promise<SettleBudget> {
     const queue = getOrCreate(this.queues, runId, newQueue);
     const reservation = { id: randomUUID(), runId, amount };
     const leave = (): void => {
@@ -78,7 +74,7 @@ export class Budgets {
    */
   private async untilReserved(
     queue: ReservationQueue,
-    reservation: Reservation,
+    reservation: BudgetReservation,
     maxCost: number,
     signal: AbortSignal | undefined,
   ): Promise<void> {
@@ -99,7 +95,7 @@ export class Budgets {
     }
   }
 
-  private keepRenewed(reservation: Reservation): () => void {
+  private keepRenewed(reservation: BudgetReservation): () => void {
     const renewLater = (): (() => void) =>
       this.clock.after(RENEW_MS, () => {
         stop = renewLater();

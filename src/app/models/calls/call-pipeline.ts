@@ -21,7 +21,7 @@ import type { CachedReply, ReplyCache } from "../../../ports/reply-cache.ts";
 import type { UsageFilter, UsageStore } from "../../../ports/usage-store.ts";
 import { groupCommit } from "../../concurrency/group-commit.ts";
 import { WaitQueue } from "../../concurrency/waiting.ts";
-import { Offloader } from "../../process-pool/offloader.ts";
+import { ProcessOffloader } from "../../process-pool/offloader.ts";
 import { TOKENS } from "../../tokens.ts";
 import { Budgets } from "./budgets.ts";
 import { cache } from "./cache.ts";
@@ -61,7 +61,7 @@ export class CallPipeline {
     @inject(TOKENS.replyCache) private readonly replies: ReplyCache,
     @inject(TOKENS.usageStore) private readonly usageStore: UsageStore,
     @inject(TOKENS.rateLedger) private readonly rates: RateLedger,
-    @inject(Offloader) private readonly offloader: Offloader,
+    @inject(ProcessOffloader) private readonly offloader: ProcessOffloader,
   ) {
     this.settings = config.calls;
     this.budgets = new Budgets(usageStore, clock);

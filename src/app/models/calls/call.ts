@@ -34,6 +34,8 @@ export interface CallKind<Request> {
 /** Tokens that a provider may add to the input: a template's own words, and instructions for tools or a schema. */
 const TEMPLATE_TOKENS = 128;
 const INSTRUCTION_TOKENS = 1024;
+/** Tokens that a provider may add to each text that it embeds, such as a task prefix. */
+const TEXT_TOKENS = 26;
 
 export const CHAT_CALL: CallKind<ChatRequest> = {
   operation: "chat",
@@ -46,8 +48,7 @@ export const CHAT_CALL: CallKind<ChatRequest> = {
 
 export const EMBEDDING_CALL: CallKind<readonly string[]> = {
   operation: "embeddings",
-  // JSON adds three bytes to each text, which leaves room for the special tokens around it.
-  inputTokenCeiling: (texts) => Buffer.byteLength(JSON.stringify(texts)) + TEMPLATE_TOKENS,
+  inputTokenCeiling: (texts) => Buffer.byteLength(JSON.stringify(texts)) + TEXT_TOKENS * texts.length + TEMPLATE_TOKENS,
   generation: () => ({ max_tokens: 0 }),
 };
 

@@ -2,7 +2,7 @@ import type { Message } from "../../../domain/chat/message.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import type { JsonSchema } from "../../../domain/offloading.ts";
 import type { ChatReply, ChatRequest } from "../../../ports/chat-model.ts";
-import type { Offloader } from "../../process-pool/offloader.ts";
+import type { ProcessOffloader } from "../../process-pool/offloader.ts";
 import { type Middleware, replayDeltas } from "./call.ts";
 
 /**
@@ -12,7 +12,7 @@ import { type Middleware, replayDeltas } from "./call.ts";
 export function structuredOutput(
   name: string,
   repairs: number,
-  offloader: Offloader,
+  offloader: ProcessOffloader,
 ): Middleware<ChatRequest, ChatReply> {
   return async (next, request, options) => {
     const { schema } = request;

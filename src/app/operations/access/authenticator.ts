@@ -1,7 +1,7 @@
 import { inject, injectable } from "inversify";
 import type { Logger } from "pino";
 import { TunesmithError } from "../../../domain/errors.ts";
-import { type ApiKey, type Caller, KEY_PATTERN } from "../../../domain/operations/access/api-key.ts";
+import { type ApiCaller, type ApiKey, KEY_PATTERN } from "../../../domain/operations/access/api-key.ts";
 import { isLoopback } from "../../../domain/operations/access/loopback.ts";
 import type { Clock } from "../../../ports/clock.ts";
 import type { KeyStore } from "../../../ports/key-store.ts";
@@ -19,7 +19,7 @@ export class Authenticator {
   /** A key that lasts as long as this process. It is written to the data folder, for local clients to read. */
   readonly folderKey = newKey();
   /** The keys that are not in the database. They are looked up by digest, so that timing reveals nothing about them. */
-  private readonly localKeys = new Map<string, Caller["via"]>([[digestOf(this.folderKey), "data_folder"]]);
+  private readonly localKeys = new Map<string, ApiCaller["via"]>([[digestOf(this.folderKey), "data_folder"]]);
   private readonly recordedAt = new Map<string, number>();
 
   constructor(
@@ -43,7 +43,7 @@ export class Authenticator {
   }
 
   /** Returns undefined if the key is revoked, or if this server needs a key and does not know this one. */
-  async identify(given = ""): Promise<Caller | undefined> {
+  async identify(given = ""): Promise<ApiCaller | undefined> {
     const digest = digestOf(given);
     const via = this.localKeys.get(digest);
     if (via) return { via, access: "full", key: null };
@@ -57,12 +57,12 @@ export class Authenticator {
     return needsKey ? undefined : { via: "loopback", access: "full", key: null };
   }
 
-  async isRevoked({ key }: Caller): Promise<boolean> {
+  async isRevoked({ key }: ApiCaller): Promise<boolean> {
     return key !== null && !(await this.known.live()).some(({ id }) => id === key.id);
   }
 
   /** Calls back when the caller's key is revoked, so that a long response can be ended. Returns a cancel function. */
-  onceRevoked(caller: Caller, callback: () => void): () => void {
+  onceRevoked(caller: ApiCaller, callback: () => void): () => void {
     let watching = true;
     const check = async (): Promise<void> => {
       const revoked = await this.isRevoked(caller).catch(() => true);
@@ -81,7 +81,7 @@ export class Authenticator {
     return Boolean(this.config.env.TUNESMITH_API_KEY) || (await this.known.live()).length > 0;
   }
 
-  private async holderOf({ id, name, access }: ApiKey): Promise<Caller> {
+  private async holderOf({ id, name, access }: ApiKey): Promise<ApiCaller> {
     const now = this.clock.now();
     if (now - (this.recordedAt.get(id) ?? Number.NEGATIVE_INFINITY) >= RECORD_USE_MS) {
       this.recordedAt.set(id, now);

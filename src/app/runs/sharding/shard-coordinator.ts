@@ -3,7 +3,7 @@ import { TunesmithError } from "../../../domain/errors.ts";
 import type { ShardError } from "../../../ports/shard-store.ts";
 import { abortable } from "../../concurrency/waiting.ts";
 import { type Dispatcher, type DispatchOptions, type ItemProcessor, shardSize } from "../item-processor.ts";
-import { ShardWorker, type SharedAttempt } from "./shard-worker.ts";
+import { type ShardedAttempt, ShardWorker } from "./shard-worker.ts";
 import { Wakeup } from "./wakeup.ts";
 
 /**
@@ -34,7 +34,7 @@ export class ShardCoordinator implements Dispatcher {
   private positions = 0;
 
   constructor(
-    private readonly shared: SharedAttempt,
+    private readonly shared: ShardedAttempt,
     private readonly processor: ItemProcessor,
     private readonly options: DispatchOptions,
   ) {

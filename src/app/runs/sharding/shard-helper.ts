@@ -12,7 +12,7 @@ import { RunKinds } from "../kinds.ts";
 import { modelOf } from "../run-context.ts";
 import { RunWorker } from "../run-worker.ts";
 import { Shutdown } from "../shutdown.ts";
-import { ShardWorker, type SharedAttempt } from "./shard-worker.ts";
+import { type ShardedAttempt, ShardWorker } from "./shard-worker.ts";
 import { Wakeup } from "./wakeup.ts";
 
 /**
@@ -69,7 +69,7 @@ export class ShardHelper {
     }
   }
 
-  private sharedAttempt(attempt: AttemptId, store: ShardStore): SharedAttempt {
+  private sharedAttempt(attempt: AttemptId, store: ShardStore): ShardedAttempt {
     return { attempt, store, clock: this.clock, leaseMs: this.config.runs.lease_seconds * 1000 };
   }
 
@@ -90,7 +90,7 @@ export class ShardHelper {
     return this.shutdown.signal.aborted || slotsBefore >= this.config.runs.concurrency;
   }
 
-  private join(shared: SharedAttempt): void {
+  private join(shared: ShardedAttempt): void {
     const { run } = shared.attempt;
     const helped = this.helpWith(shared).catch((err) => {
       if (this.closing.signal.aborted || hasCode(err, "conflict")) return;
@@ -103,7 +103,7 @@ export class ShardHelper {
     );
   }
 
-  private async helpWith(shared: SharedAttempt): Promise<void> {
+  private async helpWith(shared: ShardedAttempt): Promise<void> {
     const { signal } = this.closing;
     const id = shared.attempt.run;
     const run = await this.runs.find(id);
@@ -128,7 +128,7 @@ const IDLE_MS = 2000;
 /** These errors come from this worker and not from the run, so another worker may well succeed. */
 const WORKER_ERRORS: readonly ErrorCode[] = ["conflict", "storage_unavailable", "disk_full", "backend_crashed"];
 
-interface HelpOptions {
+interface ShardHelpOptions {
   /** Aborts the calls in flight. */
   readonly signal: AbortSignal;
   /** Once this is true, the worker finishes the shards that it holds and takes no more. */
@@ -137,9 +137,9 @@ interface HelpOptions {
 
 /** Processes shards of a run that another worker leads. An error that must end the run is passed on to that worker. */
 export async function help(
-  shared: SharedAttempt,
+  shared: ShardedAttempt,
   processor: ItemProcessor,
-  { signal, mustStop }: HelpOptions,
+  { signal, mustStop }: ShardHelpOptions,
 ): Promise<void> {
   const worker = new ShardWorker(shared, processor, {
     signal,

@@ -9,7 +9,7 @@ import type { ItemProcessor, Shard } from "../item-processor.ts";
 import { Wakeup } from "./wakeup.ts";
 
 /** An attempt at a run whose work is sharded, with the store that holds its shards and the length of their leases. */
-export interface SharedAttempt {
+export interface ShardedAttempt {
   readonly attempt: AttemptId;
   readonly store: ShardStore;
   readonly clock: Clock;
@@ -38,7 +38,7 @@ export class ShardWorker {
   private readonly signal: AbortSignal;
 
   constructor(
-    private readonly shared: SharedAttempt,
+    private readonly shared: ShardedAttempt,
     private readonly processor: ItemProcessor,
     private readonly options: ShardWorkerOptions,
   ) {

@@ -1,6 +1,6 @@
 import { inject, injectable } from "inversify";
 import { TunesmithError } from "../../../domain/errors.ts";
-import type { Caller } from "../../../domain/operations/access/api-key.ts";
+import type { ApiCaller } from "../../../domain/operations/access/api-key.ts";
 import type { Clock } from "../../../ports/clock.ts";
 import { Authenticator } from "../../operations/access/authenticator.ts";
 import { newKey } from "../../operations/access/secrets.ts";
@@ -18,7 +18,7 @@ type FileContentsByName = Readonly<Record<string, Uint8Array>>;
  */
 @injectable()
 export class TinkerDownloads {
-  private readonly tickets = new Map<string, { path: string; holder: Caller }>();
+  private readonly tickets = new Map<string, { path: string; holder: ApiCaller }>();
 
   constructor(
     @inject(TinkerCheckpoints) private readonly checkpoints: TinkerCheckpoints,
@@ -27,7 +27,7 @@ export class TinkerDownloads {
     @inject(TOKENS.clock) private readonly clock: Clock,
   ) {}
 
-  async issue(path: string, holder: Caller): Promise<{ ticket: string; fileNames: string[]; expires: string }> {
+  async issue(path: string, holder: ApiCaller): Promise<{ ticket: string; fileNames: string[]; expires: string }> {
     const fileNames = Object.keys(await this.filesOf(path));
     // A ticket has the format of an API key, so the logger redacts it in the same way.
     const ticket = newKey();

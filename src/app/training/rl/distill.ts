@@ -4,7 +4,7 @@ import type { Tokenizer } from "../../../domain/chat/tokens.ts";
 import { isChatOnly, type PinnedChatModel } from "../../../domain/models/pinned-model.ts";
 import { renderPrompt } from "../../../domain/models/renderers/rendering.ts";
 import { knownMean } from "../../../domain/statistics/moments.ts";
-import type { Metrics } from "../../../domain/training/metrics.ts";
+import type { TrainingMetrics } from "../../../domain/training/metrics.ts";
 import { type Episode, type EpisodeTurn, trainedTurns } from "../../../domain/training/rl/episode.ts";
 import type { DistillResult, DistillSpec, DistillSpecWithTeacher } from "../../../domain/training/rl/on-policy-spec.ts";
 import { logprobGaps, type PolicyDatum, policyData, withKlPenalty } from "../../../domain/training/rl/policy-datum.ts";
@@ -70,7 +70,7 @@ export class DistillKind implements RunKind<"distill"> {
   }
 }
 
-function metricsOf({ data, logprobs, unread }: TeacherScores): Metrics {
+function metricsOf({ data, logprobs, unread }: TeacherScores): TrainingMetrics {
   return { teacher_kl: knownMean(logprobGaps(data, logprobs)), teacher_unread_tokens: unread };
 }
 

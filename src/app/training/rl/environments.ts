@@ -24,8 +24,8 @@ import {
 import { readsToolCalls, type ToolResources } from "../../../domain/training/rl/environments/tool-calls.ts";
 import { specError, validate } from "../../../domain/validation.ts";
 import type { Project } from "../../../ports/project.ts";
-import { Retrieval } from "../../data/retrieval/retrieval.ts";
-import { Offloader } from "../../process-pool/offloader.ts";
+import { CollectionSearch } from "../../data/retrieval/retrieval.ts";
+import { ProcessOffloader } from "../../process-pool/offloader.ts";
 import { TOKENS } from "../../tokens.ts";
 
 const FOLDER = "environments";
@@ -49,8 +49,8 @@ export class Environments {
 
   constructor(
     @inject(TOKENS.project) private readonly project: Project,
-    @inject(Retrieval) private readonly retrieval: Retrieval,
-    @inject(Offloader) private readonly offloader: Offloader,
+    @inject(CollectionSearch) private readonly retrieval: CollectionSearch,
+    @inject(ProcessOffloader) private readonly offloader: ProcessOffloader,
   ) {}
 
   /** Pins an environment's settings, and tries one episode so that a broken environment is refused early. */

@@ -1,7 +1,7 @@
 import { inject, injectable } from "inversify";
 import type { LoadedChatFormat } from "../../../domain/models/model-format.ts";
 import { toDatum } from "../../../domain/training/datum.ts";
-import { type Metrics, meanNll } from "../../../domain/training/metrics.ts";
+import { meanNll, type TrainingMetrics } from "../../../domain/training/metrics.ts";
 import { groupAdvantages, isConstant } from "../../../domain/training/rl/advantages.ts";
 import { collapseSigns, isCollapseWarning } from "../../../domain/training/rl/collapse.ts";
 import { type Episode, type EpisodeGroup, targetExample, trainedTurns } from "../../../domain/training/rl/episode.ts";
@@ -14,7 +14,7 @@ import type { Trainer } from "../../../ports/trainer.ts";
 import { Datasets } from "../../data/datasets/datasets.ts";
 import type { CheckSpec, PreparedRun, RunKind } from "../../runs/kinds.ts";
 import type { RunContext } from "../../runs/run-context.ts";
-import { Scoring } from "../../scoring/scoring.ts";
+import { ScorerLoader } from "../../scoring/scoring.ts";
 import { openReference, type ReferenceModel } from "../reference-model.ts";
 import { TrainingService } from "../training-service.ts";
 import { type OnPolicyMethod, OnPolicyTraining, type PolicyBatch } from "./on-policy.ts";
@@ -35,7 +35,7 @@ export class GrpoKind implements RunKind<"grpo"> {
   constructor(
     @inject(TrainingService) private readonly training: TrainingService,
     @inject(OnPolicyTraining) private readonly onPolicy: OnPolicyTraining,
-    @inject(Scoring) private readonly scoring: Scoring,
+    @inject(ScorerLoader) private readonly scoring: ScorerLoader,
     @inject(Datasets) private readonly datasets: Datasets,
   ) {}
 
@@ -129,10 +129,10 @@ async function everyGroupWasConstant(run: RunContext): Promise<boolean> {
  */
 export function collapseMonitor(
   run: Pick<RunContext, "metricsAt" | "warn" | "retract">,
-): (metrics: Metrics, step: number) => Promise<void> {
-  const steps: Metrics[] = [];
+): (metrics: TrainingMetrics, step: number) => Promise<void> {
+  const steps: TrainingMetrics[] = [];
   const raised = new Map<string, string>();
-  async function see(metrics: Metrics): Promise<void> {
+  async function see(metrics: TrainingMetrics): Promise<void> {
     steps.push(metrics);
     for (const [title, warning] of collapseSigns(steps)) {
       if (raised.has(title)) continue;

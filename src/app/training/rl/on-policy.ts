@@ -8,7 +8,7 @@ import { TunesmithError } from "../../../domain/errors.ts";
 import { renderPrompt } from "../../../domain/models/renderers/rendering.ts";
 import { selectRows } from "../../../domain/runs/spec.ts";
 import { recommendedLearningRate } from "../../../domain/training/default-hyperparameters.ts";
-import type { Metrics } from "../../../domain/training/metrics.ts";
+import type { TrainingMetrics } from "../../../domain/training/metrics.ts";
 import type { EnvironmentSettings } from "../../../domain/training/rl/environments/builtin-environments.ts";
 import type { Problem } from "../../../domain/training/rl/environments/environment.ts";
 import type { EpisodeGroup } from "../../../domain/training/rl/episode.ts";
@@ -24,7 +24,7 @@ import { Datasets } from "../../data/datasets/datasets.ts";
 import type { LoadedModel } from "../../models/models.ts";
 import type { PreparedRun } from "../../runs/kinds.ts";
 import type { RunContext } from "../../runs/run-context.ts";
-import type { Objective, TrainingOutcome } from "../training-loop.ts";
+import type { TrainingObjective, TrainingOutcome } from "../training-loop.ts";
 import { planBatches, RowReader, type RowValidation, trainingRows } from "../training-rows.ts";
 import { type PinnedTrainingInputs, TrainingService } from "../training-service.ts";
 import { Environments } from "./environments.ts";
@@ -35,7 +35,7 @@ export interface PolicyBatch {
   readonly data: readonly PolicyDatum[];
   /** Each episode's reward and advantage, indexed by group and then by episode. They are stored with the rollouts. */
   readonly rewards?: readonly (readonly RolloutReward[])[];
-  readonly metrics: Metrics;
+  readonly metrics: TrainingMetrics;
 }
 
 /** The part of on-policy training that differs between GRPO and distillation. */
@@ -46,9 +46,9 @@ export interface OnPolicyMethod {
    */
   buildBatch(groups: readonly EpisodeGroup[], trainer: Trainer, planned: number): Promise<PolicyBatch>;
   /** Computes metrics from one episode for each held-out row. The caller adds the prefix `test/` to their names. */
-  evaluate(groups: readonly EpisodeGroup[], trainer: Trainer): Promise<Metrics>;
+  evaluate(groups: readonly EpisodeGroup[], trainer: Trainer): Promise<TrainingMetrics>;
   /** Called with each step's metrics before they are logged. */
-  onStepMetrics?(metrics: Metrics, step: number): Promise<void>;
+  onStepMetrics?(metrics: TrainingMetrics, step: number): Promise<void>;
 }
 
 /** The preparation and the training step shared by GRPO and distillation, which train on the model's own replies. */
@@ -108,7 +108,7 @@ export class OnPolicyTraining {
 
     const plan = planBatches(training.ids, spec);
     const plannedEpisodes = plan.totalSteps * Math.min(spec.batch_size, training.ids.length) * spec.group_size;
-    const objective: Objective<number> = {
+    const objective: TrainingObjective<number> = {
       plan,
 
       async backward(trainer, { step, rows }, adam) {

@@ -34,7 +34,7 @@ import type { Datasets } from "../../data/datasets/datasets.ts";
 import { CircuitBreaker } from "../../models/calls/circuit-breaker.ts";
 import type { LoadedModel } from "../../models/models.ts";
 import type { RunContext } from "../../runs/run-context.ts";
-import type { Scoring, ScoringOptions } from "../../scoring/scoring.ts";
+import type { ScorerLoader, ScoringOptions } from "../../scoring/scoring.ts";
 
 type SpecWithRewards = RewardSettings &
   RowMapping &
@@ -55,7 +55,7 @@ export async function prepareRewards(
   spec: SpecWithRewards,
   model: LoadedModel,
   dataset: Dataset,
-  scoring: Scoring,
+  scoring: ScorerLoader,
   datasets: Datasets,
 ): Promise<{ models: PinnedModels; warnings: string[] }> {
   const rewards = spec.rewards.map(rewardOptionsOf);
@@ -102,7 +102,7 @@ export async function openRewards(
   spec: SpecWithRewards,
   model: LoadedModel,
   run: RunContext,
-  scoring: Scoring,
+  scoring: ScorerLoader,
 ): Promise<EpisodeScorer> {
   const scoringOptions = { subject: spec.base_model, seed: spec.seed, maxCost: spec.max_cost };
   const sources = await Promise.all(
@@ -205,7 +205,7 @@ export async function openScorerReward(
   options: ScorerOptions,
   scoringOptions: ScoringOptions,
   run: RunContext,
-  scoring: Scoring,
+  scoring: ScorerLoader,
 ): Promise<RewardSource> {
   // A failure to store the reason for the delay is ignored, because the next step reports a failing database.
   const breaker: CircuitBreaker = new CircuitBreaker(() => void run.explainDelay(breaker.reason).catch(() => {}));

@@ -2,7 +2,7 @@ import type { Tokens } from "../../chat/tokens.ts";
 import { range } from "../../collections.ts";
 import { traceOf } from "../circuits/logit-difference.ts";
 import type { InspectedModel } from "../inspected-model.ts";
-import { addScaled, type Matrix, type Multiply, type NdArray, sliceOf } from "../nd-array.ts";
+import { addScaled, type Matrix, type MatrixMultiply, type NdArray, sliceOf } from "../nd-array.ts";
 import { decode, encode, type SparseDictionary } from "../sae/dictionary.ts";
 import type { AttributionNode } from "./graph.ts";
 import { checkTraceable, checkTranscoder, mlpInputs, mlpOutput, type TranscoderSet } from "./transcoders.ts";
@@ -12,7 +12,7 @@ export const EMBEDDING = "hook_embed";
 export interface ModelWithTranscoders {
   readonly inspector: InspectedModel;
   readonly transcoders: TranscoderSet;
-  readonly multiply: Multiply;
+  readonly multiply: MatrixMultiply;
 }
 
 export interface HookVector {

@@ -1,4 +1,13 @@
-import { addScaled, dot, largest, type Matrix, type Multiply, type NdArray, sliceOf, zeros } from "../nd-array.ts";
+import {
+  addScaled,
+  dot,
+  largest,
+  type Matrix,
+  type MatrixMultiply,
+  type NdArray,
+  sliceOf,
+  zeros,
+} from "../nd-array.ts";
 
 export type ActivationFunction =
   | { readonly type: "relu" }
@@ -49,7 +58,11 @@ export function inputsOf({ head }: Pick<SparseDictionary, "head">, activation: N
   return inputs;
 }
 
-export async function encode(dictionary: SparseDictionary, inputs: Matrix, multiply: Multiply): Promise<SparseCode[]> {
+export async function encode(
+  dictionary: SparseDictionary,
+  inputs: Matrix,
+  multiply: MatrixMultiply,
+): Promise<SparseCode[]> {
   const [rows = 0, width = 0] = inputs.dims;
   const rowsAtOnce = Math.ceil(CELLS_AT_ONCE / latentCount(dictionary));
   const codes: SparseCode[] = [];

@@ -3,7 +3,7 @@ import { didYouMean } from "../../text/nearest.ts";
 import { invalidSpec } from "../../validation.ts";
 import type { InspectionContext } from "../circuits/logit-difference.ts";
 import type { ModelStructure } from "../model-structure.ts";
-import type { Multiply } from "../nd-array.ts";
+import type { MatrixMultiply } from "../nd-array.ts";
 import type { OperationCheckContext, OperationContext, OutputRef, ReadableFolder } from "../ops/operation.ts";
 import type { SparseDictionary } from "./dictionary.ts";
 import { findSaeLens } from "./saelens.ts";
@@ -110,6 +110,6 @@ export function widthOf({ hooks }: ModelStructure, hook: string, head?: number):
 }
 
 /** Returns the inspector's matrix multiplication, bound to the run's abort signal. */
-export function multiplyOn({ inspector, signal }: InspectionContext): Multiply {
+export function multiplyOn({ inspector, signal }: InspectionContext): MatrixMultiply {
   return (a, b) => inspector.multiply(a, b, signal);
 }

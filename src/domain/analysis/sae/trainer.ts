@@ -1,7 +1,16 @@
 import { chunks, range } from "../../collections.ts";
 import { yieldToRequests } from "../../event-loop.ts";
 import { fillUniform } from "../../random.ts";
-import { addScaled, dot, type Matrix, type Multiply, type NdArray, sliceOf, vectorOf, zeros } from "../nd-array.ts";
+import {
+  addScaled,
+  dot,
+  type Matrix,
+  type MatrixMultiply,
+  type NdArray,
+  sliceOf,
+  vectorOf,
+  zeros,
+} from "../nd-array.ts";
 import type { NamedTensors } from "../ops/operation.ts";
 import type { ActivationRows, DictionaryHooks } from "./activations.ts";
 import { type ActivationFunction, activate, type SparseCode, type SparseDictionary } from "./dictionary.ts";
@@ -81,7 +90,7 @@ export class SaeTrainer {
   async learn(
     batch: ActivationRows,
     { step, rate, revives }: { readonly step: number; readonly rate: number; readonly revives: boolean },
-    multiply: Multiply,
+    multiply: MatrixMultiply,
   ): Promise<{ loss: number; revived: number }> {
     const { encoder, encoderBias, decoder } = this.parameters;
     const rows = range(batch.inputs.dims[0] ?? 0);
@@ -205,13 +214,13 @@ class AdamParameter {
 }
 
 /** How activations were standardized: an original row equals `mean + scale * standardized row`. */
-interface Standardization {
+interface InputStandardization {
   readonly mean: Float32Array;
   readonly scale: number;
 }
 
 /** Standardizes rows in place to mean zero and mean square one, so that one learning rate suits every hook. */
-export function standardize({ data, dims: [rows = 0, width = 0] }: Matrix): Standardization {
+export function standardize({ data, dims: [rows = 0, width = 0] }: Matrix): InputStandardization {
   const sums = new Float64Array(width);
   for (let i = 0; i < data.length; i++) sums[i % width] = (sums[i % width] as number) + (data[i] as number);
   const mean = Float32Array.from(sums, (sum) => sum / rows);
@@ -224,8 +233,8 @@ export function standardize({ data, dims: [rows = 0, width = 0] }: Matrix): Stan
 /** Converts a dictionary to work on raw activations. The latents absorb the scale, so decoder rows keep unit norm. */
 export function unstandardized(
   dictionary: SparseDictionary,
-  input: Standardization,
-  output: Standardization,
+  input: InputStandardization,
+  output: InputStandardization,
 ): SparseDictionary {
   const { activation, encoderBias, decoderBias } = dictionary;
   const gain = output.scale / input.scale;

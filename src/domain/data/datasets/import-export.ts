@@ -3,7 +3,7 @@ import { REPO_ID } from "../../models/hub.ts";
 import { datasetNameSchema } from "./dataset.ts";
 
 export const exportFormatSchema = z.enum(["jsonl", "csv", "parquet"]);
-export type ExportFormat = z.infer<typeof exportFormatSchema>;
+export type DatasetExportFormat = z.infer<typeof exportFormatSchema>;
 
 export const hubImportSchema = z.strictObject({
   name: datasetNameSchema,

@@ -94,7 +94,7 @@ function differsInTrainable(call: Message, reply: Message): boolean {
   return (call.trainable ?? true) !== (reply.trainable ?? true);
 }
 
-type ReportFault = (path: string, reason: string) => void;
+type ReportRowFault = (path: string, reason: string) => void;
 
 function withStandardKeys(message: JsonFields): JsonFields {
   const fields = Object.fromEntries(
@@ -106,7 +106,7 @@ function withStandardKeys(message: JsonFields): JsonFields {
 }
 
 /** Converts a message to OpenAI's format. It may become several, if it holds a pair of turns or tool results. */
-function toOpenAi(fields: JsonFields, preference: CandidateLabel, refuse: ReportFault): JsonFields[] {
+function toOpenAi(fields: JsonFields, preference: CandidateLabel, refuse: ReportRowFault): JsonFields[] {
   for (const [key, advice] of UNSUPPORTED_KEYS) {
     if (hasContent(fields[key])) refuse(`.${key}`, `this cannot be used. ${advice}`);
   }
@@ -129,7 +129,7 @@ function toOpenAi(fields: JsonFields, preference: CandidateLabel, refuse: Report
   return [...results.map((result) => ({ ...result, trainable })), ...(isOnlyResults ? [] : [message])];
 }
 
-function trainableFlag(fields: JsonFields, refuse: ReportFault): boolean | undefined {
+function trainableFlag(fields: JsonFields, refuse: ReportRowFault): boolean | undefined {
   const marks = new Set<boolean>();
   for (const key of [...TRAINABLE_KEYS, "masked"].filter((each) => !isBlank(fields[each]))) {
     const text = textOfCell(fields[key]);
@@ -141,7 +141,7 @@ function trainableFlag(fields: JsonFields, refuse: ReportFault): boolean | undef
   return [...marks][0];
 }
 
-function candidate({ candidates }: JsonFields, preference: CandidateLabel, refuse: ReportFault): unknown {
+function candidate({ candidates }: JsonFields, preference: CandidateLabel, refuse: ReportRowFault): unknown {
   const found = [candidates]
     .flat()
     .filter(isRecord)
@@ -161,7 +161,7 @@ interface ParsedContent {
  * Reads the content parts of an OpenAI, Anthropic, Bedrock or LLaMA-Factory message. A malformed part of a known kind
  * is passed on, so that the message schema reports it.
  */
-function readParts(written: unknown, isToolResult: boolean, refuse: ReportFault): ParsedContent {
+function readParts(written: unknown, isToolResult: boolean, refuse: ReportRowFault): ParsedContent {
   const [parts, calls, results]: [unknown[], unknown[], JsonFields[]] = [[], [], []];
   if (isToolResult) return { content: resultText(written, ".content", refuse), calls, results };
   if (!Array.isArray(written)) return { content: written, calls, results };
@@ -210,7 +210,7 @@ function notText(kind: string): string {
 }
 
 /** Converts a tool result to the text that the model reads. A result may be a list of content parts or any JSON. */
-function resultText(written: unknown, path: string, refuse: ReportFault): unknown {
+function resultText(written: unknown, path: string, refuse: ReportRowFault): unknown {
   if (written === undefined) return undefined;
   const parts = Array.isArray(written) ? written.filter(isRecord) : [];
   const media = parts.find((part) => MEDIA_KIND.test(kindOf(part)) && isRecord(part[kindOf(part)] ?? part.source));

@@ -34,7 +34,7 @@ const stepSchema = z.discriminatedUnion("type", [
     columns: columns.optional().describe("The columns that hold replies. Not needed for known shapes"),
   }),
 ]);
-export type RecipeStep = z.infer<typeof stepSchema>;
+export type DeriveStep = z.infer<typeof stepSchema>;
 
 const sourceSchema = z.strictObject({
   dataset: z.string().min(1).describe("`name` for the newest version, or `name@version`"),

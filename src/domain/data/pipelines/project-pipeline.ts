@@ -11,7 +11,7 @@ const fileSchema = pipelineSpecSchema.omit({ module: true, inputs: true }).exten
   output: shape.output.optional(),
 });
 
-type FileKeys = z.input<typeof fileSchema>;
+type PipelineFileKeys = z.input<typeof fileSchema>;
 
 /** A step function, with declarations of the models that it calls and the columns that it writes. */
 export interface CustomStep {
@@ -23,8 +23,8 @@ export interface CustomStep {
 }
 
 /** The contents of a file in `pipelines/`: the keys of a pipeline spec. `output` defaults to the file's name. */
-export interface ProjectPipeline extends Omit<FileKeys, "steps"> {
-  readonly steps: readonly (FileKeys["steps"][number] | StepFunction | CustomStep)[];
+export interface ProjectPipeline extends Omit<PipelineFileKeys, "steps"> {
+  readonly steps: readonly (PipelineFileKeys["steps"][number] | StepFunction | CustomStep)[];
 }
 
 /** Adds type checking to the default export of a module in `pipelines/`. */

@@ -34,7 +34,7 @@ export const callSchema = z.object({
 export type PipelineCall = z.infer<typeof callSchema>;
 
 export const rowStatusSchema = z.enum(["written", "filtered", "failed"]);
-export type RowStatus = z.infer<typeof rowStatusSchema>;
+export type PipelineRowStatus = z.infer<typeof rowStatusSchema>;
 
 /** One row as a pipeline run stores it, with its final status and the model calls that produced it. */
 export const pipelineRowSchema = z.object({

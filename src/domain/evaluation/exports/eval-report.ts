@@ -2,7 +2,7 @@ import type { Run } from "../../runs/run.ts";
 import type { EvalSpec } from "../eval-spec.ts";
 import type { EvalSample } from "../sample.ts";
 
-export type EvalFormat = "jsonl" | "csv" | "markdown" | "junit" | "html";
+export type EvalExportFormat = "jsonl" | "csv" | "markdown" | "junit" | "html";
 
 /** An eval run with its samples. An unfinished run has no result, and only the samples saved so far. */
 export interface EvalReport {

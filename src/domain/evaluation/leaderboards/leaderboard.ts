@@ -43,4 +43,4 @@ export function boardStatus(runs: readonly { status: RunStatus }[]): RunStatus {
 }
 
 export const leaderboardFormatSchema = z.enum(["html", "markdown", "csv"]);
-export type LeaderboardFormat = z.infer<typeof leaderboardFormatSchema>;
+export type LeaderboardExportFormat = z.infer<typeof leaderboardFormatSchema>;

@@ -44,4 +44,4 @@ export const callerSchema = z.object({
   access: accessSchema,
   key: apiKeySchema.pick({ id: true, name: true }).nullable().describe("The stored key that was used, if any"),
 });
-export type Caller = z.infer<typeof callerSchema>;
+export type ApiCaller = z.infer<typeof callerSchema>;

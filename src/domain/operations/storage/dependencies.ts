@@ -9,13 +9,13 @@ import { analysesIn } from "../../runs/uses.ts";
  * The runs and datasets that a stored item refers to and cannot do without. An item can only depend on older ones, so
  * everything can be deleted, newest first.
  */
-export interface Dependencies {
+export interface StoredDependencies {
   readonly runs: readonly string[];
   /** Dataset versions, as `name@version`. */
   readonly datasets: readonly string[];
 }
 
-export function dependenciesOfRun(spec: Run["spec"], models: PinnedModels): Dependencies {
+export function dependenciesOfRun(spec: Run["spec"], models: PinnedModels): StoredDependencies {
   const trainers = Object.entries(models).map(([name, model]) =>
     isChatOnly(model) || model.samplerPath === undefined ? undefined : runOfCheckpoint(model.checkpoint ?? name),
   );
@@ -23,7 +23,7 @@ export function dependenciesOfRun(spec: Run["spec"], models: PinnedModels): Depe
   return { runs: runs.filter((id) => typeof id === "string"), datasets: datasetsIn(spec) };
 }
 
-export function dependenciesOfDataset(origin: DatasetOrigin): Dependencies {
+export function dependenciesOfDataset(origin: DatasetOrigin): StoredDependencies {
   return {
     runs: origin.type === "pipeline" ? [origin.run] : [],
     datasets: origin.type === "derived" ? origin.sources.map(({ dataset }) => dataset) : [],

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { generationOf, withDefaults } from "../../models/chat-defaults.ts";
 import { isChatOnly, type PinnedChatModel } from "../../models/pinned-model.ts";
-import { type Generation, generationSchema } from "../../runs/spec.ts";
+import { generationSchema, type SamplingSettings } from "../../runs/spec.ts";
 import { scorerOptions } from "../scorers/scorer.ts";
 
 const DEFAULT_SCALE = [1, 5] as const;
@@ -90,7 +90,7 @@ export function criteriaOf({ criteria, grades }: Rubric): readonly { name: strin
 const JUDGE_MAX_TOKENS = 1024;
 
 /** A judge decodes greedily by default, unless it is chat-only: some hosted models reject any temperature. */
-export function judgeGeneration(judge: PinnedChatModel, own: Generation): Generation {
+export function judgeGeneration(judge: PinnedChatModel, own: SamplingSettings): SamplingSettings {
   const fallback = { max_tokens: JUDGE_MAX_TOKENS, temperature: isChatOnly(judge) ? undefined : 0 };
-  return withDefaults<Generation>(fallback, withDefaults(generationOf(judge.defaults), own));
+  return withDefaults<SamplingSettings>(fallback, withDefaults(generationOf(judge.defaults), own));
 }

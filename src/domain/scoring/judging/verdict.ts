@@ -6,7 +6,7 @@ import { keySuffix, normalizeGradedText, singleGradePrompt } from "./judge-promp
 import { criteriaOf, gradeRange, type Rubric } from "./rubric-options.ts";
 
 /** The result of one call to the judge, as stored in a score's details. */
-export interface Judgment {
+export interface JudgeVerdict {
   /** The weighted mean of the criteria's grades, which are in `marks`. Null if any grade could not be parsed. */
   readonly score: number | null;
   readonly marks: Readonly<Record<string, number>>;
@@ -54,9 +54,13 @@ interface GradeMatch {
 }
 
 /** Parses a judge's reply. Any pass or fail flag in the reply is ignored, because the rubric's threshold decides. */
-export function readVerdict(rubric: Rubric, reply: { text: string; truncated: boolean }, gradedText: string): Judgment {
+export function readVerdict(
+  rubric: Rubric,
+  reply: { text: string; truncated: boolean },
+  gradedText: string,
+): JudgeVerdict {
   const { text } = reply;
-  const unread = (reason: string): Judgment => ({ score: null, marks: {}, reason, text });
+  const unread = (reason: string): JudgeVerdict => ({ score: null, marks: {}, reason, text });
   if (reply.truncated) return unread("The judge's verdict was cut off. Raise the scorer's generation.max_tokens.");
 
   const verdict = stripThinking(text);
@@ -168,7 +172,7 @@ function reasonIn(verdict: string): string | undefined {
   return String(parseJson(quoted) ?? quoted.slice(1, -1));
 }
 
-function weightedGrade(rubric: Rubric, marks: Judgment["marks"]): number {
+function weightedGrade(rubric: Rubric, marks: JudgeVerdict["marks"]): number {
   const criteria = criteriaOf(rubric);
   return (
     sum(criteria.map(({ name, weight }) => weight * (marks[name] ?? 0))) / sum(criteria.map(({ weight }) => weight))
@@ -186,7 +190,7 @@ export async function verdictFromLogprobs(
   rubric: Rubric,
   gradedText: string,
   logprobsOf: ReplyLogprobs,
-): Promise<Judgment> {
+): Promise<JudgeVerdict> {
   const allowed = allowedGrades(rubric);
   const marks: Record<string, number> = {};
   const reasons: string[] = [];

@@ -4,7 +4,7 @@ import { type ComplexNumber, divide, ratio, same } from "./complex-number.ts";
 import { evaluate } from "./evaluate.ts";
 import { type NormalizedLatex, normalizeLatex } from "./normalize.ts";
 import { type AnswerStructure, isLabel, parseStructure } from "./structure.ts";
-import { LETTER_UNIT, type Quantity, sameUnit } from "./units.ts";
+import { type AmountWithUnit, LETTER_UNIT, sameUnit } from "./units.ts";
 
 interface EquivalenceOptions {
   /** Whether to reject an answer that has the right value but is not simplified. */
@@ -52,7 +52,11 @@ function sameAnswer(a: NormalizedLatex, b: NormalizedLatex, simplified: boolean)
 }
 
 /** An answer may omit a unit but not change it. If there are several units, each must keep its amount. */
-function sameUnits(given: readonly Quantity[], target: readonly Quantity[], rules: EquivalenceOptions): boolean {
+function sameUnits(
+  given: readonly AmountWithUnit[],
+  target: readonly AmountWithUnit[],
+  rules: EquivalenceOptions,
+): boolean {
   const [first] = target;
   if (!first) return true;
   const several = target.some(({ unit }) => !sameUnit(unit, first.unit));

@@ -1,5 +1,5 @@
 import { asciiNumerals } from "../extraction/numbers.ts";
-import { currenciesIn, type Quantity, typedUnit, unitWords } from "./units.ts";
+import { type AmountWithUnit, currenciesIn, typedUnit, unitWords } from "./units.ts";
 
 const TEXT = String.raw`\\(?:text(?:bf|it|rm|normal)?|mbox|mathrm)\s*\{([^{}]*)\}`;
 /** Words after a number that change its value, and so are not units. */
@@ -71,14 +71,14 @@ const GROUPED = /(?<=^-?|= ?-?|(?<!\\)\{)[1-9]\d{0,2}(?:,\d{3})+(?![\d,])/g;
 export interface NormalizedLatex {
   /** The answer without its units. */
   readonly text: string;
-  readonly quantities: readonly Quantity[];
+  readonly quantities: readonly AmountWithUnit[];
   /** The words that were written in `\text{}`, which must not be evaluated as products of variables. */
   readonly words: readonly string[];
 }
 
 export function normalizeLatex(latex: string): NormalizedLatex {
   const currencies = currenciesIn(latex);
-  const quantities: Quantity[] = [];
+  const quantities: AmountWithUnit[] = [];
   const takeOut = (text: string, units: RegExp): string => {
     for (const { 0: written, index } of text.matchAll(units)) {
       const before = text.slice(0, index).split(/[,=]/).at(-1) ?? "";

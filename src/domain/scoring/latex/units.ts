@@ -1,5 +1,5 @@
 /** An amount with its unit in canonical form. The unit of "5 sq. metres per hour" is `["m^2", "/h"]`. */
-export interface Quantity {
+export interface AmountWithUnit {
   readonly amount: string;
   readonly unit: readonly string[];
 }

@@ -6,7 +6,7 @@ import { meanOf } from "../../statistics/moments.ts";
 import { specError } from "../../validation.ts";
 import { judgePrompt, textToGrade } from "../judging/judge-prompt.ts";
 import { gradeRange, judgeGeneration, type Rubric, rubricOptionsSchema } from "../judging/rubric-options.ts";
-import { type Judgment, readVerdict, verdictFromLogprobs } from "../judging/verdict.ts";
+import { type JudgeVerdict, readVerdict, verdictFromLogprobs } from "../judging/verdict.ts";
 import type { Score } from "../score.ts";
 import { defineScorer, type JudgeRequest, PASS_OR_FAIL, type ScorerServices } from "./scorer.ts";
 
@@ -62,7 +62,7 @@ export async function askForVerdicts(
 }
 
 /** Averages the judgments into a score. A judgment that could not be parsed is left out, not counted as a low grade. */
-function combine(options: Rubric, judgments: readonly Judgment[]): Score {
+function combine(options: Rubric, judgments: readonly JudgeVerdict[]): Score {
   const scores = judgments.flatMap(({ score }) => score ?? []);
   if (scores.length === 0) return { value: null, reason: judgments[0]?.reason, details: { score: null, judgments } };
   const score = meanOf(scores);

@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { Message } from "../../chat/message.ts";
 import type { PinnedChatModel } from "../../models/pinned-model.ts";
 import type { CheckJson, JsonSchema, RunInPool } from "../../offloading.ts";
-import type { Generation } from "../../runs/spec.ts";
+import type { SamplingSettings } from "../../runs/spec.ts";
 import type { Score } from "../score.ts";
 
 /** The input of a scorer: a model's reply, its prompt and its dataset row. The reasoning is left out on purpose. */
@@ -23,7 +23,7 @@ export type Scorer = (answer: Answer, signal: AbortSignal) => Score | Promise<Sc
 export interface JudgeRequest {
   readonly model: string;
   readonly messages: readonly Message[];
-  readonly generation: Generation;
+  readonly generation: SamplingSettings;
   /** The index among repeated judgments of one reply. Each index has its own seed and its own cache entry. */
   readonly draw: number;
 }

@@ -1,6 +1,6 @@
 import { knownMean } from "../../statistics/moments.ts";
 import { formatPercent } from "../../text/quantities.ts";
-import type { Metrics } from "../metrics.ts";
+import type { TrainingMetrics } from "../metrics.ts";
 
 /** The number of steps that form the baseline. It is small because a run can collapse within ten steps. */
 const FIRST_STEPS = 3;
@@ -72,7 +72,7 @@ function isGettingAnswersRight(trend: MetricTrend): boolean {
 }
 
 /** Returns a warning for each sign of policy collapse that shows at the last of these steps, keyed by its title. */
-export function collapseSigns(steps: readonly Metrics[]): Map<string, string> {
+export function collapseSigns(steps: readonly TrainingMetrics[]): Map<string, string> {
   const warnings = new Map<string, string>();
   if (steps.length < FIRST_STEPS + RECENT_STEPS) return warnings;
   const trend: MetricTrend = (metric) => {

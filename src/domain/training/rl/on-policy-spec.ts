@@ -4,7 +4,7 @@ import { trainOnSchema } from "../../models/renderers/train-on.ts";
 import { generationSchema, positiveInt } from "../../runs/spec.ts";
 import { specError } from "../../validation.ts";
 import { DEFAULT_CLIPS, type Loss } from "../loss.ts";
-import type { Metrics } from "../metrics.ts";
+import type { TrainingMetrics } from "../metrics.ts";
 import { trainingSpecSchema } from "../training-spec.ts";
 import { environmentSpecSchema } from "./environments/builtin-environments.ts";
 import { rewardSettingsSchema } from "./rewards/reward-spec.ts";
@@ -91,7 +91,7 @@ export type GrpoResult = {
   /** The mean reward on the held-out rows under the final weights. */
   readonly test_reward: number | null;
   /** Every `test/` metric under the final weights. They are kept here because no step logs them. */
-  readonly test_metrics: Metrics;
+  readonly test_metrics: TrainingMetrics;
 };
 
 export const distillSpecSchema = z.strictObject({

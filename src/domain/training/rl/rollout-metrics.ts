@@ -1,7 +1,7 @@
 import type { Tokens } from "../../chat/tokens.ts";
 import { plainText } from "../../scoring/scorers/text.ts";
 import { knownMean } from "../../statistics/moments.ts";
-import type { Metrics } from "../metrics.ts";
+import type { TrainingMetrics } from "../metrics.ts";
 import { type GroupRewards, isConstant } from "./advantages.ts";
 import { answerOf, type Episode } from "./episode.ts";
 
@@ -9,7 +9,7 @@ import { answerOf, type Episode } from "./episode.ts";
 const GOOD_REWARD = 0.5;
 
 /** Computes episode lengths and entropy. The names follow tinker-cookbook: `ac` is action, and `ob` is observation. */
-export function episodeMetrics(episodes: readonly Episode[]): Metrics {
+export function episodeMetrics(episodes: readonly Episode[]): TrainingMetrics {
   const turns = episodes.flatMap((episode) => episode.turns);
   const logprobs = turns.flatMap((turn) => turn.logprobs);
   return {
@@ -26,7 +26,7 @@ export function episodeMetrics(episodes: readonly Episode[]): Metrics {
 }
 
 /** Classifies groups by their rewards. Dropped groups count too, so that dropping does not change the curves. */
-export function groupMetrics(groups: readonly GroupRewards[]): Metrics {
+export function groupMetrics(groups: readonly GroupRewards[]): TrainingMetrics {
   const scored = groups.filter((rewards) => rewards.some((reward) => reward !== null));
   const share = (holds: (rewards: GroupRewards) => boolean): number | null =>
     knownMean(scored.map((rewards) => Number(holds(rewards))));
@@ -42,7 +42,7 @@ export function groupMetrics(groups: readonly GroupRewards[]): Metrics {
 const PHRASE_TOKENS = 4;
 
 /** Measures how varied the episodes' last replies are, regardless of reward. Each metric is a fraction from 0 to 1. */
-export function replyMetrics(episodes: readonly Episode[]): Metrics {
+export function replyMetrics(episodes: readonly Episode[]): TrainingMetrics {
   const replies = episodes.flatMap((episode) => {
     const tokens = episode.turns.at(-1)?.action;
     const { output, targets } = answerOf(episode);

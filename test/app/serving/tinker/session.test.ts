@@ -3,8 +3,12 @@ import { expect, test, vi } from "vitest";
 import { FutureStore, POLL_TIMEOUT_MS } from "../../../../src/app/serving/tinker/futures.ts";
 import { GAP_TIMEOUT_MS, HostedModel, SequenceQueue } from "../../../../src/app/serving/tinker/hosted-model.ts";
 import { HostedSampler } from "../../../../src/app/serving/tinker/hosted-sampler.ts";
-import { ClientSession, MAX_LOADED_SAMPLERS } from "../../../../src/app/serving/tinker/session.ts";
-import { SESSION_TIMEOUT_MS, TinkerSessions } from "../../../../src/app/serving/tinker/sessions.ts";
+import {
+  ClientSession,
+  MAX_LOADED_SAMPLERS,
+  SESSION_TIMEOUT_MS,
+  TinkerSessions,
+} from "../../../../src/app/serving/tinker/sessions.ts";
 import { TunesmithError } from "../../../../src/domain/errors.ts";
 import { ManualClock } from "../../../support/manual-clock.ts";
 

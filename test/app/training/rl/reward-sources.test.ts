@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { Scoring } from "../../../../src/app/scoring/scoring.ts";
+import { ScorerLoader } from "../../../../src/app/scoring/scoring.ts";
 import { openLikelihoodReward, openScorerReward } from "../../../../src/app/training/rl/rewards.ts";
 import { rewardOptionsOf } from "../../../../src/domain/training/rl/rewards/reward-spec.ts";
 import { ScratchEngine } from "../../../support/engine.ts";
@@ -42,7 +42,7 @@ test("a scorer that throws costs one rollout its reward, but a cancel gets throu
     if (output === "fine") return { score: 1 };
     throw new RangeError("Too deep.");
   }
-  const tools = new Scoring({}, {}, { open: () => ({ grade }) }, offloader);
+  const tools = new ScorerLoader({}, {}, { open: () => ({ grade }) }, offloader);
   const source = await openScorerReward({ type: "command", command: "mine" }, {}, { signal: cancel.signal }, tools);
   const group = [makeEpisode({ text: "fine" }), makeEpisode({ text: "odd" })];
   const scores = await source.score([group]);

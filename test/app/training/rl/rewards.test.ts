@@ -1,12 +1,14 @@
 import { expect, test } from "vitest";
-import { Scoring } from "../../../../src/app/scoring/scoring.ts";
+import { ScorerLoader } from "../../../../src/app/scoring/scoring.ts";
 import { openRewards } from "../../../../src/app/training/rl/rewards.ts";
 import { makeEpisode } from "../../../support/episodes.ts";
 import { offloader } from "../../../support/offloader.ts";
 
 async function totals(rewards, group) {
   const run = { signal: new AbortController().signal, warn: async () => {}, retract: async () => {} };
-  const [scored] = await (await openRewards({ rewards }, {}, run, new Scoring({}, {}, {}, offloader))).score([group]);
+  const [scored] = await (await openRewards({ rewards }, {}, run, new ScorerLoader({}, {}, {}, offloader))).score([
+    group,
+  ]);
   return scored.map(({ total, error }) => total ?? error);
 }
 

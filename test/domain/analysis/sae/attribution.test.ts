@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { dot, zeros } from "../../../../src/domain/analysis/nd-array.ts";
-import { attributeLatents } from "../../../../src/domain/analysis/sae/attribution.ts";
+import { attributeLatents } from "../../../../src/domain/analysis/ops/latent-attribution.ts";
 import { plainMultiply } from "../../../support/dictionaries.ts";
 
 const array = (dims, ...values) => ({ dims, data: Float32Array.from(values) });

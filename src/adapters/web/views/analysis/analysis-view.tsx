@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
-import type { AnalysisFormat } from "../../../../domain/analysis/report.ts";
+import type { AnalysisExportFormat } from "../../../../domain/analysis/report.ts";
 import { isFinished } from "../../../../domain/runs/kind-names.ts";
 import type { Run } from "../../../../domain/runs/run.ts";
 import { drawOperation, operationTitle, TOKEN_SYMBOLS_NOTE } from "../../../drawing/figures/figure.ts";
@@ -42,8 +42,10 @@ function AnalysisDetails({ run }: { run: Run<"analysis"> }): VNode {
   });
   const operations = finished.data?.data ?? [];
   const hasTensors = operations.some(({ tensors }) => Object.keys(tensors).length > 0);
-  const formats: AnalysisFormat[] = hasTensors ? ["html", "json", "safetensors"] : ["html", "json"];
-  const save = useAction((format: AnalysisFormat) => saveFile(`${id}.${format}`, client().exportAnalysis(id, format)));
+  const formats: AnalysisExportFormat[] = hasTensors ? ["html", "json", "safetensors"] : ["html", "json"];
+  const save = useAction((format: AnalysisExportFormat) =>
+    saveFile(`${id}.${format}`, client().exportAnalysis(id, format)),
+  );
   const tabs = operations.map(({ name }) => ({
     id: name,
     label: operationTitle(name),

@@ -2,7 +2,7 @@ import "./evals.css";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { RunPair } from "../../../../domain/evaluation/comparison/comparison.ts";
-import type { EvalFormat } from "../../../../domain/evaluation/exports/eval-report.ts";
+import type { EvalExportFormat } from "../../../../domain/evaluation/exports/eval-report.ts";
 import { formatCount } from "../../../../domain/text/quantities.ts";
 import type { ApiMethods } from "../../../client/api-methods.ts";
 import { client, saveFile } from "../../api.ts";
@@ -23,12 +23,12 @@ const FORMATS = {
 interface ExportButtonsProps {
   /** The name of the saved file, without an extension. */
   readonly name: string;
-  readonly formats: readonly EvalFormat[];
-  readonly load: (api: ApiMethods, format: EvalFormat) => AsyncIterable<Uint8Array>;
+  readonly formats: readonly EvalExportFormat[];
+  readonly load: (api: ApiMethods, format: EvalExportFormat) => AsyncIterable<Uint8Array>;
 }
 
 export function ExportButtons({ name, formats, load }: ExportButtonsProps): VNode {
-  const save = useAction((format: EvalFormat) =>
+  const save = useAction((format: EvalExportFormat) =>
     saveFile(`${name}.${FORMATS[format].extension}`, load(client(), format)),
   );
   return (

@@ -1,4 +1,4 @@
-import type { KindName } from "../../../../domain/runs/kind-names.ts";
+import type { RunKindName } from "../../../../domain/runs/kind-names.ts";
 
 /** How the form presents a run kind: the information that the spec's schema does not hold. */
 interface RunKindForm {
@@ -15,7 +15,7 @@ const PAIRS = [...PROMPTS, "columns.target"];
 const SCHEDULE = ["epochs", "batch_size", "learning_rate", "max_steps"];
 const ROLLOUTS = ["group_size", "generation.max_tokens", "batch_size", "max_steps"];
 
-export const RUN_KIND_FORMS: Readonly<Record<KindName, RunKindForm>> = {
+export const RUN_KIND_FORMS: Readonly<Record<RunKindName, RunKindForm>> = {
   sft: {
     label: "Fine-tune",
     purpose: "Train a model on examples of the replies that you want.",

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { isKindName, type KindName } from "../../../../domain/runs/kind-names.ts";
+import { isKindName, type RunKindName } from "../../../../domain/runs/kind-names.ts";
 import { useResource } from "../../hooks.ts";
 import { setQuery, useRoute } from "../../router.ts";
 import { ResourceView } from "../../ui/notices.tsx";
@@ -25,7 +25,7 @@ export function NewRun(): VNode {
   );
 }
 
-function KindPicker({ chosen }: { chosen: KindName }): VNode {
+function KindPicker({ chosen }: { chosen: RunKindName }): VNode {
   return (
     <fieldset class="kind-picker">
       <legend class="visually-hidden">Kind of run</legend>
@@ -47,7 +47,7 @@ function KindPicker({ chosen }: { chosen: KindName }): VNode {
 
 interface SpecEditorProps {
   readonly document: RunSpecOpenApi;
-  readonly kind: KindName;
+  readonly kind: RunKindName;
   /** The field values given in the URL's query. */
   readonly given: Readonly<Record<string, string | undefined>>;
 }

@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { stringify } from "yaml";
 import { type Fault, TunesmithError } from "../../../../domain/errors.ts";
-import type { KindName } from "../../../../domain/runs/kind-names.ts";
+import type { RunKindName } from "../../../../domain/runs/kind-names.ts";
 import { client, storedApiKey } from "../../api.ts";
 import { useFormAction, useResource } from "../../hooks.ts";
 import { navigate } from "../../router.ts";
@@ -17,7 +17,7 @@ import { RUN_KIND_FORMS } from "./kinds.ts";
 import { SpecInput } from "./spec-input.tsx";
 
 interface SpecFormProps {
-  readonly kind: KindName;
+  readonly kind: RunKindName;
   readonly fields: readonly SpecField[];
   readonly draft: SpecDraft;
   readonly onEdit: (key: string, text: string) => void;

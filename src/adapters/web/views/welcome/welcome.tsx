@@ -32,7 +32,7 @@ export function Welcome(): VNode {
   });
   const hubIsDown = hasCode(demo.error, "hub_unreachable");
   return (
-    <div class="start">
+    <div class="welcome">
       <Page
         title="Fine-tune your first model"
         subtitle="There are no runs yet. The demo measures a model, trains it and compares the results."

@@ -34,7 +34,7 @@ export const chunk = defineStep({
     },
 });
 
-interface TextChunk {
+interface DocumentChunk {
   readonly text: string;
   /** The headings above the chunk, outermost first, joined by ` > `. */
   readonly heading: string;
@@ -50,7 +50,7 @@ interface ChunkOptions {
 }
 
 /** A paragraph, a fenced block of code, or a heading. */
-interface MarkdownBlock extends TextChunk {
+interface MarkdownBlock extends DocumentChunk {
   readonly isHeading: boolean;
 }
 
@@ -60,7 +60,7 @@ const RULE = /^\s*([-*_=])(?:\s*\1){2,}$/;
 /** Where to cut a long text, the best place first. */
 const BREAKS = [/\n\n/g, /[.!?]["')”’]?\s|[。！？\n]/g, /\s/g];
 
-export function chunksOf(document: string, { by, size, overlap }: ChunkOptions): TextChunk[] {
+export function chunksOf(document: string, { by, size, overlap }: ChunkOptions): DocumentChunk[] {
   const lines = linesOf(document);
   const blocks = blocksOf(lines);
   if (by === "paragraph") return blocks.flatMap((block) => (block.isHeading ? [] : windows(block, size, overlap)));
@@ -113,7 +113,7 @@ function endOfParagraph(lines: readonly string[], start: number): number {
 }
 
 /** Splits a document into a section for each heading, except for headings directly followed by another. */
-function sectionsOf(blocks: readonly MarkdownBlock[], lines: readonly string[]): TextChunk[] {
+function sectionsOf(blocks: readonly MarkdownBlock[], lines: readonly string[]): DocumentChunk[] {
   const starts = blocks.flatMap((block, index) => (index === 0 || block.isHeading ? [{ ...block, index }] : []));
   return starts.flatMap(({ heading, line, isHeading, index }, section) => {
     if (isHeading && blocks[index + 1]?.isHeading !== false) return [];
@@ -122,9 +122,9 @@ function sectionsOf(blocks: readonly MarkdownBlock[], lines: readonly string[]):
   });
 }
 
-function windows({ text: whole, heading, line: first }: TextChunk, size: number, overlap: number): TextChunk[] {
+function windows({ text: whole, heading, line: first }: DocumentChunk, size: number, overlap: number): DocumentChunk[] {
   const text = whole.trimEnd();
-  const chunks: TextChunk[] = [];
+  const chunks: DocumentChunk[] = [];
   let line = first;
   let counted = 0;
   for (let start = skipSpace(text, 0); start < text.length; ) {

@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { Message } from "../../../chat/message.ts";
 import { TunesmithError } from "../../../errors.ts";
 import type { CheckJson, JsonSchema } from "../../../offloading.ts";
-import { type Generation, generationSchema } from "../../../runs/spec.ts";
+import { generationSchema, type SamplingSettings } from "../../../runs/spec.ts";
 import type { RowValues } from "../../datasets/row.ts";
 import type { SearchFunction } from "../../retrieval/search.ts";
 import type { StepInputRow } from "../row.ts";
@@ -12,7 +12,7 @@ export type StepFunction = (values: RowValues, context: RowContext) => StepFunct
 type StepFunctionResult = RowValues | readonly RowValues[] | null;
 
 export interface AskOptions {
-  readonly generation?: Generation;
+  readonly generation?: SamplingSettings;
   /** A JSON Schema that the reply must match. */
   readonly schema?: JsonSchema;
 }

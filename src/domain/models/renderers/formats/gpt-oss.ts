@@ -104,7 +104,7 @@ const keywordsSchema = z
     default: z.unknown().optional(),
   })
   .catch({});
-type Keywords = z.infer<typeof keywordsSchema>;
+type SchemaKeywords = z.infer<typeof keywordsSchema>;
 
 /** The gpt-oss template leaks its own indentation into the prompt in these two places, so the renderer does too. */
 const BEFORE_NESTED_TYPE = `\n${" ".repeat(16)}`;
@@ -124,27 +124,27 @@ function functionsNamespace(tools: readonly Tool[]): string {
   return `## functions\n\nnamespace functions {\n\n${types.join("\n\n")}\n\n} // namespace functions`;
 }
 
-function parameterList(schema: Keywords): string {
+function parameterList(schema: SchemaKeywords): string {
   const lines = fieldsOf(schema).map(
     ({ label, field }) => `${comment(field.description)}${label}${typeOf(field)}${defaultOf(field)},\n`,
   );
   return lines.length === 0 ? "()" : `(_: {\n${lines.join("")}})`;
 }
 
-function defaultOf(field: Keywords): string {
+function defaultOf(field: SchemaKeywords): string {
   if (field.default === undefined) return "";
   if (field.enum?.length) return `, // default: ${bare(field.default)}`;
   return field.oneOf?.length ? `// default: ${bare(field.default)}` : `, // default: ${dumps(field.default)}`;
 }
 
-function fieldsOf({ properties = {}, required = [] }: Keywords): { label: string; field: Keywords }[] {
+function fieldsOf({ properties = {}, required = [] }: SchemaKeywords): { label: string; field: SchemaKeywords }[] {
   return Object.entries(properties).map(([name, field]) => ({
     label: `${name}${required.includes(name) ? "" : "?"}: `,
     field: keywordsSchema.parse(field),
   }));
 }
 
-function typeOf(schema: Keywords): string {
+function typeOf(schema: SchemaKeywords): string {
   const orNull = schema.nullable ? " | null" : "";
   if (schema.type === "array") return `${itemType(keywordsSchema.parse(schema.items))}[]${orNull}`;
   if (Array.isArray(schema.type) && schema.type.length > 0) return schema.type.join(" | ");
@@ -157,17 +157,17 @@ function typeOf(schema: Keywords): string {
   return fields.length === 0 ? "object" : `{\n${fields.join(", ")}}`;
 }
 
-function scalarType({ type }: Keywords): string | undefined {
+function scalarType({ type }: SchemaKeywords): string | undefined {
   if (type === "integer") return "number";
   return type === "string" || type === "number" || type === "boolean" ? type : undefined;
 }
 
-function itemType(items: Keywords): string {
+function itemType(items: SchemaKeywords): string {
   const type = scalarType(items) ?? typeOf(items);
   return type === "object | object" || [...type].length > LONGEST_ITEM_TYPE ? "any" : type;
 }
 
-function variantType(variant: Keywords): string {
+function variantType(variant: SchemaKeywords): string {
   const fallback =
     variant.default === undefined ? "" : `${BEFORE_VARIANT_DEFAULT}// default: ${dumps(variant.default)}`;
   return typeOf(variant) + (variant.description ? `// ${variant.description}` : "") + fallback;

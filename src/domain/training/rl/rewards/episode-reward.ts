@@ -1,6 +1,6 @@
 import type { Score } from "../../../scoring/score.ts";
 import { knownMean } from "../../../statistics/moments.ts";
-import type { Metrics } from "../../metrics.ts";
+import type { TrainingMetrics } from "../../metrics.ts";
 
 export interface EpisodeReward {
   /** The finite weighted sum of the rewards, or null for an unscored episode, which must not be trained on. */
@@ -40,7 +40,7 @@ export function faultOf({ name, value, reason = "It gave no score." }: RewardCom
 }
 
 /** Returns the mean of each reward over the episodes that have a value for it, and the number of unscored episodes. */
-export function rewardMetrics(rewards: readonly EpisodeReward[]): Metrics {
+export function rewardMetrics(rewards: readonly EpisodeReward[]): TrainingMetrics {
   const names = new Set(rewards.flatMap(({ parts }) => Object.keys(parts)));
   const byName = [...names].map((name) => [
     `env/all/reward/${name}`,

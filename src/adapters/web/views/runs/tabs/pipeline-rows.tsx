@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import type { Message } from "../../../../../domain/chat/message.ts";
-import type { PipelineRow, RowStatus } from "../../../../../domain/data/pipelines/row.ts";
+import type { PipelineRow, PipelineRowStatus } from "../../../../../domain/data/pipelines/row.ts";
 import type { Run } from "../../../../../domain/runs/run.ts";
 import { useRoute } from "../../../router.ts";
 import { FilterSelect } from "../../../ui/forms.tsx";
@@ -8,7 +8,11 @@ import { Messages } from "../../../ui/messages.tsx";
 import { PagedTable } from "../../../ui/paged-list.tsx";
 import type { TableColumn } from "../../../ui/table.tsx";
 
-const STATUS_CLASSES: Readonly<Record<RowStatus, string>> = { written: "succeeded", filtered: "", failed: "failed" };
+const STATUS_CLASSES: Readonly<Record<PipelineRowStatus, string>> = {
+  written: "succeeded",
+  filtered: "",
+  failed: "failed",
+};
 
 export function PipelineRows({ run, pollMs }: { run: Run; pollMs: number }): VNode {
   const { status } = useRoute().query;
@@ -18,7 +22,7 @@ export function PipelineRows({ run, pollMs }: { run: Run; pollMs: number }): VNo
         <FilterSelect label="Status" param="status" options={Object.keys(STATUS_CLASSES)} />
       </div>
       <PagedTable
-        load={(api, page) => api.pipelineRows(run.id, status as RowStatus | undefined).page(page)}
+        load={(api, page) => api.pipelineRows(run.id, status as PipelineRowStatus | undefined).page(page)}
         deps={[run.id, status]}
         label="Rows"
         columns={COLUMNS}

@@ -7,7 +7,7 @@ export const TOPICS = jsonl(
   Array.from({ length: 40 }, (_, n) => ({ topic: `t${n % 30}`, target: n % 3 === 0 ? "?" : `t${n % 30}!` })),
 );
 
-export const SPREAD_EVAL = {
+export const SHARDED_EVAL = {
   kind: "eval",
   model: "teacher",
   dataset: "topics",
@@ -19,7 +19,7 @@ export const SPREAD_EVAL = {
 };
 
 /** Calls before and after a step that sees the whole set. */
-export const SPREAD_PIPELINE = {
+export const SHARDED_PIPELINE = {
   kind: "pipeline",
   source: { dataset: "topics" },
   steps: [

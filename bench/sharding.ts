@@ -25,7 +25,7 @@ const SPECS = {
 };
 
 /** Real worker processes on PostgreSQL and an S3 server, from submitting a run to reading its result. */
-export async function spreading(options: BenchOptions) {
+export async function sharding(options: BenchOptions) {
   const cleanups = [];
   try {
     const provider = await instantProvider({ delayMs: LATENCY_MS });
