@@ -28,7 +28,7 @@ import type { RateLedger } from "../ports/rate-ledger.ts";
 import type { ReleaseStore } from "../ports/release-store.ts";
 import type { ReplyCache } from "../ports/reply-cache.ts";
 import type { RunStore } from "../ports/run-store.ts";
-import type { ShardStore } from "../ports/shard-store.ts";
+import type { RunShardStore } from "../ports/shard-store.ts";
 import type { TensorFiles } from "../ports/tensor-files.ts";
 import type { TinkerStore } from "../ports/tinker-store.ts";
 import type { TokenizerLoader } from "../ports/tokenizer-loader.ts";
@@ -43,10 +43,10 @@ function token<T>(name: string): ServiceIdentifier<T> {
 }
 
 /** Opens a chat model, given its name and the name of a provider that offers only chat. */
-export type OpenProviderChat = (provider: string, model: string) => ChatModel;
+export type ProviderChatFactory = (provider: string, model: string) => ChatModel;
 
 /** Opens an embedding model. Nothing is loaded or contacted before its first call. */
-export type OpenEmbedder = (pinned: PinnedEmbedder) => Embedder;
+export type EmbedderFactory = (pinned: PinnedEmbedder) => Embedder;
 
 /**
  * Finds the direction that a model is steered by. It is an interface because analyses, which implement it, import
@@ -74,7 +74,7 @@ export const TOKENS = {
   runStore: token<RunStore>("RunStore"),
   keyStore: token<KeyStore>("KeyStore"),
   /** There is no shard store with the embedded database, which only one process can use. */
-  shardStore: token<ShardStore | undefined>("ShardStore"),
+  shardStore: token<RunShardStore | undefined>("RunShardStore"),
   leaderboardStore: token<LeaderboardStore>("LeaderboardStore"),
   replyCache: token<ReplyCache>("ReplyCache"),
   rateLedger: token<RateLedger>("RateLedger"),
@@ -102,8 +102,8 @@ export const TOKENS = {
   hub: token<ModelHub>("ModelHub"),
   modelWriter: token<ModelWriter>("ModelWriter"),
   tokenizers: token<TokenizerLoader>("TokenizerLoader"),
-  openProviderChat: token<OpenProviderChat>("OpenProviderChat"),
-  openEmbedder: token<OpenEmbedder>("OpenEmbedder"),
+  openProviderChat: token<ProviderChatFactory>("OpenProviderChat"),
+  openEmbedder: token<EmbedderFactory>("OpenEmbedder"),
   /** The providers that can train and sample, by name. */
   backends: token<ReadonlyMap<string, Backend>>("Backends"),
 };

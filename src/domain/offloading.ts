@@ -16,4 +16,4 @@ export type JsonSchema = Readonly<Record<string, unknown>>;
 export type JsonCheckResult = { readonly json: unknown; readonly text: string } | { readonly fault: string };
 
 /** Validates JSON text, which may be in a code fence, against a schema. Rejects with `invalid_data` on a timeout. */
-export type CheckJson = (schema: JsonSchema, text: string, signal?: AbortSignal) => Promise<JsonCheckResult>;
+export type JsonSchemaChecker = (schema: JsonSchema, text: string, signal?: AbortSignal) => Promise<JsonCheckResult>;

@@ -31,7 +31,7 @@ export interface ChatDelta {
   readonly text: string;
 }
 
-export interface ChatOptions {
+export interface ChatCallControls {
   readonly signal?: AbortSignal;
   /** Setting this asks for a stream. The deltas of each type add up to the reply's text and reasoning. */
   readonly onDelta?: (delta: ChatDelta) => void;
@@ -76,6 +76,6 @@ export interface ChatModel {
    * Rejects with `invalid_data` or `invalid_request` when this one request is at fault, such as by being too long,
    * with a `ProviderError` when a provider fails, and with the signal's reason once aborted.
    */
-  chat(request: ChatRequest, options?: ChatOptions): Promise<ChatReply>;
+  chat(request: ChatRequest, options?: ChatCallControls): Promise<ChatReply>;
   close(): Promise<void>;
 }

@@ -1,4 +1,4 @@
-import type { FileOptions } from "../domain/data/datasets/import-export.ts";
+import type { FileReadOptions } from "../domain/data/datasets/import-export.ts";
 import type { SourceRow } from "../domain/data/datasets/row.ts";
 
 export interface ReadLimits {
@@ -10,7 +10,7 @@ export interface ReadLimits {
 }
 
 /** Reading fails with `invalid_request` if the format, encoding or sheet is unknown. */
-export interface ReadOptions extends FileOptions {
+export interface ReadOptions extends FileReadOptions {
   /** Called when something was read in a way that the user may not expect, once for each distinct message. */
   readonly onWarning: (message: string) => void;
 }

@@ -43,7 +43,7 @@ export interface ShardLease extends NewShard {
 }
 
 /** Holds the shards through which several workers share the work of one run. */
-export interface ShardStore {
+export interface RunShardStore {
   offer(attempt: AttemptId, shard: NewShard): Promise<void>;
   /** Lists the running attempts that have a shard free to take, the oldest run first. */
   needingWorkers(now: number): Promise<AttemptId[]>;

@@ -14,7 +14,7 @@ export interface AdamParams {
   readonly groups?: readonly { readonly adapters: readonly string[]; readonly learningRate: number }[];
 }
 
-export interface PassOptions {
+export interface ForwardPassOptions {
   /** The loss function. Defaults to cross-entropy. */
   readonly loss?: Loss;
   /** Also computes logprobs at positions whose loss weight is zero, which can take much longer. */
@@ -22,7 +22,7 @@ export interface PassOptions {
   readonly signal?: AbortSignal;
 }
 
-export interface PassResult {
+export interface ForwardPassResult {
   /** The logprob of each target token of each datum. Zero-weight positions are valid only with `everyPosition`. */
   readonly logprobs: readonly (readonly number[])[];
   /** The loss summed over every position of every datum, so that splitting a batch does not change the total. */
@@ -44,9 +44,9 @@ export interface SavedWeights {
  * After a call rejects, the adapter's state is unknown: close it and start from a checkpoint.
  */
 export interface Trainer {
-  forward(data: readonly Datum[], options?: PassOptions): Promise<PassResult>;
+  forward(data: readonly Datum[], options?: ForwardPassOptions): Promise<ForwardPassResult>;
   /** Runs a forward and a backward pass. Gradients accumulate across calls until `optimStep` clears them. */
-  forwardBackward(data: readonly Datum[], options?: PassOptions): Promise<PassResult>;
+  forwardBackward(data: readonly Datum[], options?: ForwardPassOptions): Promise<ForwardPassResult>;
   /** One AdamW update. `gradNorm` is measured before clipping; some back ends do not report it. */
   optimStep(adam: AdamParams): Promise<{ readonly gradNorm: number | undefined }>;
   /** Saves a checkpoint, which is durable once the promise resolves. Saving under the same name replaces it. */

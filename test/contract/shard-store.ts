@@ -1,13 +1,13 @@
 import { expect, it } from "vitest";
 import type { ReplyCache } from "../../src/ports/reply-cache.ts";
 import type { RunStore } from "../../src/ports/run-store.ts";
-import type { ShardStore } from "../../src/ports/shard-store.ts";
+import type { RunShardStore } from "../../src/ports/shard-store.ts";
 import { reply } from "../support/calls.ts";
 
 const CONFLICT = { code: "conflict" };
 const BROKE = { code: "budget_exceeded", message: "No more." } as const;
 
-export function shardStoreContract(open: () => Promise<{ parts: ShardStore; runs: RunStore; replies: ReplyCache }>) {
+export function shardStoreContract(open: () => Promise<{ parts: RunShardStore; runs: RunStore; replies: ReplyCache }>) {
   /** A running attempt that has offered a part for each of these stages. */
   async function offering(stages: number[], stores?) {
     const { parts, runs, replies } = stores ?? (await open());

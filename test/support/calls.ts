@@ -10,7 +10,7 @@ import type { CallTarget } from "../../src/app/models/calls/call.ts";
 import { CallPipeline } from "../../src/app/models/calls/call-pipeline.ts";
 import { callSettingsSchema, providerLimitsSchema } from "../../src/domain/models/calls/settings.ts";
 import { ProviderError } from "../../src/domain/models/provider-error.ts";
-import type { ChatModel, ChatOptions, ChatReply, ChatRequest } from "../../src/ports/chat-model.ts";
+import type { ChatCallControls, ChatModel, ChatReply, ChatRequest } from "../../src/ports/chat-model.ts";
 import type { RateLedger } from "../../src/ports/rate-ledger.ts";
 import { ManualClock } from "./manual-clock.ts";
 
@@ -41,7 +41,7 @@ export const failure = (status: number | undefined, retryAfterMs?: number) =>
 
 export const unreachable = () => new ProviderError("No connection.", { retryable: true, unserved: "unreachable" });
 
-type Answer = (call: ChatOptions & { request: ChatRequest; index: number }) => ChatReply | Promise<ChatReply>;
+type Answer = (call: ChatCallControls & { request: ChatRequest; index: number }) => ChatReply | Promise<ChatReply>;
 
 /** Answers only by being aborted. */
 export const hang: Answer = ({ signal }) =>

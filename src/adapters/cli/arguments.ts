@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { FileOptions } from "../../domain/data/datasets/import-export.ts";
+import type { FileReadOptions } from "../../domain/data/datasets/import-export.ts";
 
 export const MODEL_ARGUMENT = "a checkpoint such as e001-final, a name from the config, provider:model or a Hub id";
 
@@ -26,7 +26,7 @@ export function withUploadOptions(command: Command): Command {
   return command;
 }
 
-export function uploadOptionsOf(command: Command): FileOptions {
-  const { encoding, header, sheet } = command.opts<Partial<Record<keyof FileOptions, string>>>();
+export function uploadOptionsOf(command: Command): FileReadOptions {
+  const { encoding, header, sheet } = command.opts<Partial<Record<keyof FileReadOptions, string>>>();
   return { encoding, header: header === undefined ? undefined : header === "true", sheet };
 }

@@ -1,7 +1,7 @@
 import { existsSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import type { Command } from "commander";
-import type { FileOptions } from "../../domain/data/datasets/import-export.ts";
+import type { FileReadOptions } from "../../domain/data/datasets/import-export.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import { CONFIG_FILE, DATA_DIR } from "../../domain/operations/storage/project-layout.ts";
 import type { StartPrivateServer } from "../../lifecycle/private-server/protocol.ts";
@@ -24,12 +24,12 @@ export interface ServerConnection {
   readonly output: CliOutput;
   readonly terminal: Terminal;
   /** How the command's local data files are to be read. */
-  readonly fileOptions: FileOptions;
+  readonly fileOptions: FileReadOptions;
 }
 
 /** The state that all commands share. The client and the service are imported on first use, to keep `--help` fast. */
 export class CliContext {
-  private fileOptions: FileOptions = {};
+  private fileOptions: FileReadOptions = {};
 
   constructor(
     private readonly program: Command,

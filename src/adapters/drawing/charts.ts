@@ -18,14 +18,14 @@ export interface BarSegment {
   readonly tone: StatusColour;
 }
 
-export interface IntervalAxis {
+export interface ConfidenceIntervalAxis {
   tick(value: number): string;
   /** A value that the axis always includes, such as the highest possible score. */
   readonly top?: number;
 }
 
 /** Draws each estimate as a dot with its confidence interval, on one shared axis. */
-export function intervalChart(estimates: readonly IntervalEstimate[], axis: IntervalAxis): Markup {
+export function intervalChart(estimates: readonly IntervalEstimate[], axis: ConfidenceIntervalAxis): Markup {
   const scale = scaleOver([
     axis.top ?? 0,
     ...estimates.flatMap(({ value, interval }) => [value ?? 0, ...(interval ?? [])]),

@@ -1,5 +1,5 @@
 import { normalizeEncoding, TextDecoder } from "@exodus/bytes/encoding.js";
-import type { FileOptions } from "../../domain/data/datasets/import-export.ts";
+import type { FileReadOptions } from "../../domain/data/datasets/import-export.ts";
 import type { SourceRow } from "../../domain/data/datasets/row.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import { encodingOf } from "../../domain/text/decode.ts";
@@ -76,7 +76,7 @@ function knownEncoding(name = "utf-8"): string {
   throw new TunesmithError("invalid_request", `Unknown encoding "${name}". Use a name such as ${examples}.`);
 }
 
-function chooseFormat({ format: name, header, sheet }: FileOptions, head: string): FileFormat {
+function chooseFormat({ format: name, header, sheet }: FileReadOptions, head: string): FileFormat {
   // Setting `header` implies a table, so the file is not read as a document even if it is one column of sentences.
   const candidates = [...FORMATS.values()].filter((each) => each !== text || header === undefined);
   const format =

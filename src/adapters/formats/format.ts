@@ -1,8 +1,8 @@
-import type { FileOptions } from "../../domain/data/datasets/import-export.ts";
+import type { FileReadOptions } from "../../domain/data/datasets/import-export.ts";
 import type { SourceRow } from "../../domain/data/datasets/row.ts";
 import type { ReadLimits } from "../../ports/dataset-reader.ts";
 
-export interface FormatOptions extends ReadLimits, Pick<FileOptions, "header" | "sheet"> {
+export interface FormatOptions extends ReadLimits, Pick<FileReadOptions, "header" | "sheet"> {
   /** The text encoding, taken from the byte-order mark or the user's option, and otherwise UTF-8. */
   readonly encoding: string;
   /** The start of the file as text, without a byte-order mark. */

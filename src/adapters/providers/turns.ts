@@ -3,7 +3,7 @@ import { isRecord } from "../../domain/collections.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import { parseJson } from "../../domain/text/json.ts";
 
-export interface MergedTurn<Part> {
+export interface MergedMessageTurn<Part> {
   readonly fromModel: boolean;
   readonly parts: Part[];
 }
@@ -15,8 +15,11 @@ export function systemPrompt(messages: readonly Message[]): string | undefined {
 }
 
 /** Merges consecutive messages into alternating turns, so that the results of parallel tool calls are sent together. */
-export function turnsOf<Part>(messages: readonly Message[], partsOf: (message: Message) => Part[]): MergedTurn<Part>[] {
-  const turns: MergedTurn<Part>[] = [];
+export function turnsOf<Part>(
+  messages: readonly Message[],
+  partsOf: (message: Message) => Part[],
+): MergedMessageTurn<Part>[] {
+  const turns: MergedMessageTurn<Part>[] = [];
   for (const message of messages.filter(({ role }) => role !== "system")) {
     const turn = { fromModel: message.role === "assistant", parts: partsOf(message) };
     const last = turns.at(-1);

@@ -12,7 +12,7 @@ import { CircuitBreaker } from "../models/calls/circuit-breaker.ts";
 import { ChatModels } from "../models/chat-models.ts";
 import type { ItemProcessor, Shard } from "../runs/item-processor.ts";
 import type { WorkerRunContext } from "../runs/run-context.ts";
-import { type OpenScorers, ScorerLoader } from "../scoring/scoring.ts";
+import { type LoadedScorers, ScorerLoader } from "../scoring/scoring.ts";
 import { TOKENS } from "../tokens.ts";
 import { FailureLimit } from "./failure-limit.ts";
 import { NamedEvals } from "./named-evals.ts";
@@ -109,7 +109,7 @@ export class EvalRunner {
     return { answer: answerWith(model, solve, spec, breaker), close: () => model.close() };
   }
 
-  private async openScorers(spec: EvalSpec, run: WorkerRunContext, breaker: CircuitBreaker): Promise<OpenScorers> {
+  private async openScorers(spec: EvalSpec, run: WorkerRunContext, breaker: CircuitBreaker): Promise<LoadedScorers> {
     const { customScorers } = await this.evals.codeOf(spec);
     const { model: subject, seed, cache, max_cost: maxCost } = spec;
     return this.scoring.open(spec.scorers, run, { subject, seed, cache, maxCost, customScorers, breaker });

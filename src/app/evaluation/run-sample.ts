@@ -14,7 +14,7 @@ import type { ChatModel, ChatReply } from "../../ports/chat-model.ts";
 import type { StoredRow } from "../../ports/dataset-store.ts";
 import type { CircuitBreaker } from "../models/calls/circuit-breaker.ts";
 import type { Shard } from "../runs/item-processor.ts";
-import type { OpenScorers } from "../scoring/scoring.ts";
+import type { LoadedScorers } from "../scoring/scoring.ts";
 
 /** The row that a sample asks about, and which of its repeats the sample is. */
 export interface SampleInput {
@@ -113,7 +113,7 @@ function spentOn(replies: readonly ChatReply[]): Pick<EvalSample, "usage" | "cos
 export async function scoreAndSave(
   sample: EvalSample,
   values: RowValues,
-  scorers: OpenScorers,
+  scorers: LoadedScorers,
   breaker: CircuitBreaker,
   { addSample, signal }: Pick<Shard<unknown>, "addSample" | "signal">,
 ): Promise<EvalSample> {

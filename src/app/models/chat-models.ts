@@ -9,7 +9,7 @@ import type { ChatModel, ChatRequest } from "../../ports/chat-model.ts";
 import type { Clock } from "../../ports/clock.ts";
 import type { DownloadOptions } from "../../ports/model-hub.ts";
 import type { Config, ProviderConfig } from "../config/config.ts";
-import { type OpenProviderChat, TOKENS } from "../tokens.ts";
+import { type ProviderChatFactory, TOKENS } from "../tokens.ts";
 import type { CallTarget } from "./calls/call.ts";
 import { CallPipeline } from "./calls/call-pipeline.ts";
 import { requirePrice } from "./calls/cost.ts";
@@ -40,7 +40,7 @@ export class ChatModels {
   constructor(
     @inject(TOKENS.config) private readonly config: Config,
     @inject(TOKENS.clock) private readonly clock: Clock,
-    @inject(TOKENS.openProviderChat) private readonly openProviderChat: OpenProviderChat,
+    @inject(TOKENS.openProviderChat) private readonly openProviderChat: ProviderChatFactory,
     @inject(Models) private readonly models: Models,
     @inject(CallPipeline) private readonly pipeline: CallPipeline,
   ) {}

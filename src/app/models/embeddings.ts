@@ -15,7 +15,7 @@ import type { Embedder, EmbeddingResult } from "../../ports/embedder.ts";
 import type { DownloadOptions, ModelHub } from "../../ports/model-hub.ts";
 import { forEachConcurrently } from "../concurrency/for-each-concurrently.ts";
 import { type Config, canEmbed } from "../config/config.ts";
-import { type OpenEmbedder, TOKENS } from "../tokens.ts";
+import { type EmbedderFactory, TOKENS } from "../tokens.ts";
 import type { CallTarget } from "./calls/call.ts";
 import { CallPipeline } from "./calls/call-pipeline.ts";
 import { requirePrice } from "./calls/cost.ts";
@@ -37,7 +37,7 @@ export class Embeddings {
   constructor(
     @inject(TOKENS.config) private readonly config: Config,
     @inject(TOKENS.hub) private readonly hub: ModelHub,
-    @inject(TOKENS.openEmbedder) private readonly openEmbedder: OpenEmbedder,
+    @inject(TOKENS.openEmbedder) private readonly openEmbedder: EmbedderFactory,
     @inject(ModelNames) private readonly names: ModelNames,
     @inject(CallPipeline) private readonly pipeline: CallPipeline,
   ) {}

@@ -2,7 +2,7 @@ import { type Message, textOf } from "../../domain/chat/message.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import type { LoadedChatFormat } from "../../domain/models/model-format.ts";
 import { renderPrompt } from "../../domain/models/renderers/rendering.ts";
-import type { ChatModel, ChatOptions, ChatReply, ChatRequest } from "../../ports/chat-model.ts";
+import type { ChatCallControls, ChatModel, ChatReply, ChatRequest } from "../../ports/chat-model.ts";
 import type { Rollout, SampleRequest, Sampler } from "../../ports/sampler.ts";
 import { ReplyReader } from "./reply-reader.ts";
 
@@ -20,7 +20,7 @@ export class SamplerChatModel implements ChatModel {
     },
   ) {}
 
-  async chat(request: ChatRequest, { signal, onDelta }: ChatOptions = {}): Promise<ChatReply> {
+  async chat(request: ChatRequest, { signal, onDelta }: ChatCallControls = {}): Promise<ChatReply> {
     const started = performance.now();
     const { renderer, profile } = this.model;
     const sampling = await this.toSampleRequest(request);

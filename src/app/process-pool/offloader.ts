@@ -2,7 +2,7 @@ import { inject, injectable } from "inversify";
 import { TunesmithError } from "../../domain/errors.ts";
 import { whenEventLoopIsFree } from "../../domain/event-loop.ts";
 import type { LoadedChatFormat, ModelChatFormat } from "../../domain/models/model-format.ts";
-import type { CheckJson, JsonSchema, RunInPool } from "../../domain/offloading.ts";
+import type { JsonSchema, JsonSchemaChecker, RunInPool } from "../../domain/offloading.ts";
 import type { ProcessPool } from "../../ports/process-pool.ts";
 import { TOKENS } from "../tokens.ts";
 import { checkJson, compileSchema, readJson } from "./json-schema.ts";
@@ -33,7 +33,7 @@ export class ProcessOffloader {
     throw new TunesmithError("invalid_request", "The JSON schema takes too long to compile. Make it smaller.");
   }
 
-  readonly checkJson: CheckJson = async (schema, text, signal) => {
+  readonly checkJson: JsonSchemaChecker = async (schema, text, signal) => {
     if (Object.keys(schema).length === 0) return readJson(text);
     const checked = await this.run(checkJson, [schema, text], { timeoutMs: COMPILE_MS, signal });
     if (checked) return checked;

@@ -14,14 +14,14 @@ export interface PreparedRun<Spec> {
 }
 
 /** Checks and pins the spec of another run, such as an eval of a checkpoint, without starting it. */
-export type CheckSpec = (spec: object) => Promise<PreparedRun<StoredSpec>>;
+export type RunSpecChecker = (spec: object) => Promise<PreparedRun<StoredSpec>>;
 
 /** One kind of long work. Queueing, events, cancelling and recovery are the same for every kind. */
 export interface RunKind<Kind extends RunKindName = RunKindName> {
   readonly name: Kind;
   readonly idPrefix: string;
   /** Checks all that can be checked before work starts. If it throws, no run is made. */
-  prepare(spec: ParsedSpec<Kind>, checkSpec: CheckSpec): Promise<PreparedRun<StoredSpec<Kind>>>;
+  prepare(spec: ParsedSpec<Kind>, checkSpec: RunSpecChecker): Promise<PreparedRun<StoredSpec<Kind>>>;
   /** Does the run's work. It is called again after any interruption, and carries on from the saved progress. */
   execute(spec: StoredSpec<Kind>, run: RunContext): Promise<RunResult<Kind>>;
   /** For a kind whose work can be sharded: opens what another worker needs to process the run's items. */

@@ -39,7 +39,7 @@ export interface ScoringOptions extends Pick<ScorerServices, "customScorers"> {
   readonly maxCost?: number;
 }
 
-export interface OpenScorers {
+export interface LoadedScorers {
   /** Returns a score for each scorer, by name. Rejects when a judge's provider fails or the budget is spent. */
   score(answer: Answer, signal: AbortSignal, isCutBeforeAnswer?: boolean): Promise<Record<string, Score>>;
   close(): Promise<void>;
@@ -103,7 +103,7 @@ export class ScorerLoader {
     specs: readonly ScorerSpec[],
     run: Pick<RunContext, "id" | "model" | "fetching">,
     { subject, seed, cache, maxCost, customScorers, breaker }: ScoringOptions,
-  ): Promise<OpenScorers> {
+  ): Promise<LoadedScorers> {
     const { models, chats, graders, offloader } = this;
     const opened: Promise<{ close(): Promise<void> }>[] = [];
     function once<T extends { close(): Promise<void> }>(open: (name: string) => Promise<T>): typeof open {

@@ -10,7 +10,7 @@ import { type CheckpointEval, checkpointEvalKey } from "../../domain/training/ch
 import type { TrainingSpec } from "../../domain/training/training-spec.ts";
 import { withErrorPrefix } from "../../domain/validation.ts";
 import type { RunStore } from "../../ports/run-store.ts";
-import type { CheckSpec, PreparedRun } from "../runs/kinds.ts";
+import type { PreparedRun, RunSpecChecker } from "../runs/kinds.ts";
 import type { RunContext } from "../runs/run-context.ts";
 import { Runs } from "../runs/runs.ts";
 import { TOKENS } from "../tokens.ts";
@@ -18,7 +18,7 @@ import { TOKENS } from "../tokens.ts";
 /** Checks a training run's evals and pins their datasets, so that every checkpoint is tested on the same rows. */
 export async function pinEvals<Spec extends TrainingSpec>(
   run: PreparedRun<Spec>,
-  check: CheckSpec,
+  check: RunSpecChecker,
 ): Promise<PreparedRun<Spec>> {
   const { base_model: model, evals: written, backend, revision, renderer, prompt_date } = run.spec;
   if (!written) return run;

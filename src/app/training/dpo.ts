@@ -13,10 +13,10 @@ import { CROSS_ENTROPY, totalLoss } from "../../domain/training/loss.ts";
 import { type RenderedPair, renderPair } from "../../domain/training/pair-data.ts";
 import type { ResolvedSpec } from "../../domain/training/training-spec.ts";
 import { specError } from "../../domain/validation.ts";
-import type { PassResult } from "../../ports/trainer.ts";
+import type { ForwardPassResult } from "../../ports/trainer.ts";
 import { checkRows } from "../data/datasets/check-rows.ts";
 import { Datasets } from "../data/datasets/datasets.ts";
-import type { CheckSpec, PreparedRun, RunKind } from "../runs/kinds.ts";
+import type { PreparedRun, RunKind, RunSpecChecker } from "../runs/kinds.ts";
 import type { RunContext } from "../runs/run-context.ts";
 import { openReference } from "./reference-model.ts";
 import type { TrainingObjective } from "./training-loop.ts";
@@ -37,7 +37,7 @@ export class DpoKind implements RunKind<"dpo"> {
     @inject(Datasets) private readonly datasets: Datasets,
   ) {}
 
-  prepare(written: DpoSpec, checkSpec: CheckSpec): Promise<PreparedRun<ResolvedSpec<DpoSpec>>> {
+  prepare(written: DpoSpec, checkSpec: RunSpecChecker): Promise<PreparedRun<ResolvedSpec<DpoSpec>>> {
     return this.training.prepare(written, checkSpec, async ({ spec: pinned, model }) => {
       const rows = await trainingRows(DpoRowReader, pinned, model, this.datasets);
       const defaults = preferenceDefaults(rows.train.ids.length, model.pinned.base.source, model.profile);
@@ -52,7 +52,7 @@ export class DpoKind implements RunKind<"dpo"> {
     const { train: training, test, validation } = await trainingRows(DpoRowReader, spec, model, this.datasets, signal);
     const heldOut = await test.reader.data(test.ids);
     const reference = await openReference(spec, model, run);
-    let heldOutReference: PassResult["logprobs"] | undefined;
+    let heldOutReference: ForwardPassResult["logprobs"] | undefined;
     let backendChecked = false;
 
     const objective: TrainingObjective<number> = {
@@ -98,7 +98,7 @@ export class DpoKind implements RunKind<"dpo"> {
  * there. For example, SkyRL divides each sequence by the sum of its weights or by 1e-9, whichever is larger, which
  * multiplies the rejected reply's gradient by a billion.
  */
-function checkPlainSum(data: readonly Datum[], pass: PassResult, provider: string): void {
+function checkPlainSum(data: readonly Datum[], pass: ForwardPassResult, provider: string): void {
   const expected = totalLoss(CROSS_ENTROPY, data, pass.logprobs);
   // The chosen and rejected terms nearly cancel, so the tolerance is scaled by the loss with absolute weights.
   const unsigned = data.map((datum) => ({ ...datum, weights: datum.weights.map(Math.abs) }));

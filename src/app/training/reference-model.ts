@@ -1,6 +1,6 @@
 import type { Datum } from "../../domain/training/datum.ts";
 import type { ResolvedSpec, TrainingSpec } from "../../domain/training/training-spec.ts";
-import type { PassResult } from "../../ports/trainer.ts";
+import type { ForwardPassResult } from "../../ports/trainer.ts";
 import type { LoadedModel } from "../models/models.ts";
 import type { RunContext } from "../runs/run-context.ts";
 import { startingWeights } from "./training-loop.ts";
@@ -8,7 +8,7 @@ import { startingWeights } from "./training-loop.ts";
 /** A frozen copy of the weights that a run started from. It stays the same however often the run is resumed. */
 export interface ReferenceModel {
   /** For each datum, the logprob of each target. Meaningful only where the datum's weight is not zero. */
-  logprobs(data: readonly Datum[]): Promise<PassResult["logprobs"]>;
+  logprobs(data: readonly Datum[]): Promise<ForwardPassResult["logprobs"]>;
   close(): Promise<void>;
 }
 

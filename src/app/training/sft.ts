@@ -15,7 +15,7 @@ import type { ResolvedSpec, SftSpec } from "../../domain/training/training-spec.
 import { specError } from "../../domain/validation.ts";
 import { rowsError } from "../data/datasets/check-rows.ts";
 import { Datasets } from "../data/datasets/datasets.ts";
-import type { CheckSpec, PreparedRun, RunKind } from "../runs/kinds.ts";
+import type { PreparedRun, RunKind, RunSpecChecker } from "../runs/kinds.ts";
 import type { RunContext } from "../runs/run-context.ts";
 import type { TrainingObjective } from "./training-loop.ts";
 import { planBatches, RowReader, type RowValidation, trainingRows } from "./training-rows.ts";
@@ -32,7 +32,7 @@ export class SftKind implements RunKind<"sft"> {
     @inject(Datasets) private readonly datasets: Datasets,
   ) {}
 
-  prepare(written: SftSpec, checkSpec: CheckSpec): Promise<PreparedRun<ResolvedSpec<SftSpec>>> {
+  prepare(written: SftSpec, checkSpec: RunSpecChecker): Promise<PreparedRun<ResolvedSpec<SftSpec>>> {
     return this.training.prepare(written, checkSpec, async ({ spec: pinned, model }) => {
       const rows = await trainingRows(SftRowReader, pinned, model, this.datasets);
       const defaults = supervisedDefaults(rows.train.ids.length, model.pinned.base.source, model.profile);

@@ -19,7 +19,7 @@ import { specError } from "../../domain/validation.ts";
 import { Datasets } from "../data/datasets/datasets.ts";
 import { PipelineStaleness } from "../data/pipelines/staleness.ts";
 import { type LoadedModel, Models } from "../models/models.ts";
-import type { CheckSpec, PreparedRun } from "../runs/kinds.ts";
+import type { PreparedRun, RunSpecChecker } from "../runs/kinds.ts";
 import type { RunContext } from "../runs/run-context.ts";
 import { pinEvals } from "./checkpoint-evals.ts";
 import { CheckpointRemoval } from "./checkpoint-removal.ts";
@@ -52,7 +52,7 @@ export class TrainingService {
    */
   async prepare<Spec extends SubmittedTrainingSpec, Stored extends TrainingSpec>(
     written: Spec,
-    checkSpec: CheckSpec,
+    checkSpec: RunSpecChecker,
     prepareKind: (pinned: PinnedTrainingInputs<Spec>) => Promise<PreparedRun<Stored>>,
   ): Promise<PreparedRun<Stored>> {
     const stale = await this.staleness.checkForTraining(written.dataset, written.allow_stale);

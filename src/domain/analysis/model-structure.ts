@@ -1,6 +1,6 @@
 import type { Matrix } from "./nd-array.ts";
 
-export type HookAxis = "position" | "head" | "query" | "key" | "channel";
+export type ActivationAxis = "position" | "head" | "query" | "key" | "channel";
 
 /** A model's sizes, and the hooks at which its activations can be read or edited. */
 export interface ModelStructure {
@@ -12,7 +12,7 @@ export interface ModelStructure {
   /** True if the model's norms subtract the mean, as LayerNorm does and RMSNorm does not. */
   readonly centres: boolean;
   /** The axes of each hook, in forward order. An axis has no `size` if the text's length determines it. */
-  readonly hooks: Readonly<Record<string, readonly { readonly axis: HookAxis; readonly size?: number }[]>>;
+  readonly hooks: Readonly<Record<string, readonly { readonly axis: ActivationAxis; readonly size?: number }[]>>;
 }
 
 /** The hook of the final norm's output, where the gradient of a logit is seeded. */

@@ -15,8 +15,8 @@ export type CaseSettings = Pick<
 > & {
   readonly contextLength: number | undefined;
 };
-type CaseText = TokenizedText & Pick<AnalysisCase, "targetStart">;
-type EncodedPrompt = Omit<CaseText, "pieces">;
+type AnalysisCaseText = TokenizedText & Pick<AnalysisCase, "targetStart">;
+type EncodedPrompt = Omit<AnalysisCaseText, "pieces">;
 
 /** Tokenizes a prompt for one model. A bad prompt throws `invalid_data`, and the caller adds its location. */
 export function tokenizeCase(
@@ -64,7 +64,7 @@ export function tokenizeCase(
     };
   }
 
-  function tokenize(source: RawPrompt["text"], target: string | undefined): CaseText {
+  function tokenize(source: RawPrompt["text"], target: string | undefined): AnalysisCaseText {
     const encoded = typeof source === "string" && !spec.chat ? plain(source, target) : rendered(source, target);
     const lead = spec.prepend_bos && bosId !== undefined && encoded.tokens[0] !== bosId ? [bosId] : [];
     const tokens = [...lead, ...encoded.tokens];
@@ -78,7 +78,7 @@ export function tokenizeCase(
   }
 
   /** Tokenizes an answer after the text's last token, as SentencePiece adds a leading space to a lone answer. */
-  function answerOf(answer: string | undefined, { pieces }: CaseText): AnswerToken | undefined {
+  function answerOf(answer: string | undefined, { pieces }: AnalysisCaseText): AnswerToken | undefined {
     if (answer === undefined) return undefined;
     const context = pieces.at(-1) ?? "";
     const tokens = encode(context, answer).tokens.slice(tokenizer.encode(context).length);

@@ -1,6 +1,6 @@
 import type { Dataset, DatasetRow } from "../../../domain/data/datasets/dataset.ts";
 import type { DeriveResult } from "../../../domain/data/datasets/derivation.ts";
-import type { DatasetExportFormat, FileOptions, HubImport } from "../../../domain/data/datasets/import-export.ts";
+import type { DatasetExportFormat, FileReadOptions, HubImport } from "../../../domain/data/datasets/import-export.ts";
 import type { DatasetPreview, DatasetReport } from "../../../domain/data/datasets/report.ts";
 import type { PipelineListing } from "../../../domain/data/pipelines/project-pipeline.ts";
 import type { PipelineRow, PipelineRowStatus, RowProvenance } from "../../../domain/data/pipelines/row.ts";
@@ -19,7 +19,7 @@ import type { CollectionQuery } from "../../../domain/data/retrieval/search.ts";
 import type { ApiTransport, Paginator, TransportBody } from "../transport.ts";
 import { runPath } from "./runs.ts";
 
-export interface AddDatasetRequest extends FileOptions {
+export interface AddDatasetRequest extends FileReadOptions {
   readonly name: string;
   readonly content: TransportBody;
   readonly signal?: AbortSignal;

@@ -9,7 +9,7 @@ import type { LoraSettings } from "../../../ports/backend.ts";
 import type { Inspector } from "../../../ports/inspector.ts";
 import type { OnToken, Rollout, SampleRequest } from "../../../ports/sampler.ts";
 import type { TokenizerLoader } from "../../../ports/tokenizer-loader.ts";
-import type { AdamParams, PassOptions, PassResult } from "../../../ports/trainer.ts";
+import type { AdamParams, ForwardPassOptions, ForwardPassResult } from "../../../ports/trainer.ts";
 import { add } from "../graph/ops.ts";
 import { OnnxRuntime } from "../graph/runtime.ts";
 import { floats, input } from "../graph/tensor.ts";
@@ -28,7 +28,10 @@ import { type ModelLease, ModelPool } from "./model-pool.ts";
 type WithHandle = { readonly handle: number };
 
 type OpenArguments = WithHandle & { readonly folder: string; readonly start?: SamplerWeights };
-type PassArguments = WithHandle & { readonly data: readonly Datum[]; readonly options: Omit<PassOptions, "signal"> };
+type PassArguments = WithHandle & {
+  readonly data: readonly Datum[];
+  readonly options: Omit<ForwardPassOptions, "signal">;
+};
 
 export type InspectorMethod = Exclude<keyof Inspector, "structure" | "close">;
 type InspectorCall = WithHandle & { readonly method: InspectorMethod; readonly args: readonly unknown[] };
@@ -69,11 +72,11 @@ export class EngineHost {
     });
   }
 
-  forward({ handle, data, options }: PassArguments, signal: AbortSignal): Promise<PassResult> {
+  forward({ handle, data, options }: PassArguments, signal: AbortSignal): Promise<ForwardPassResult> {
     return opened(this.trainers, handle).forward(data, { ...options, signal });
   }
 
-  forwardBackward({ handle, data, options }: PassArguments, signal: AbortSignal): Promise<PassResult> {
+  forwardBackward({ handle, data, options }: PassArguments, signal: AbortSignal): Promise<ForwardPassResult> {
     return opened(this.trainers, handle).forwardBackward(data, { ...options, signal });
   }
 

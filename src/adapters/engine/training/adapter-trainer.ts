@@ -2,7 +2,7 @@ import { TunesmithError } from "../../../domain/errors.ts";
 import type { EngineSettings } from "../../../domain/models/engine-settings.ts";
 import type { Datum } from "../../../domain/training/datum.ts";
 import { addsToLoss, CROSS_ENTROPY, type Loss, totalLoss } from "../../../domain/training/loss.ts";
-import type { AdamParams, PassOptions, PassResult } from "../../../ports/trainer.ts";
+import type { AdamParams, ForwardPassOptions, ForwardPassResult } from "../../../ports/trainer.ts";
 import { tokensThatFit } from "../memory.ts";
 import type { ResidentModel } from "../resident-model.ts";
 import type { LoraAdapter } from "../weights/lora.ts";
@@ -13,7 +13,7 @@ import { packSequences } from "./packing.ts";
 /** Trains one adapter, and holds its gradient and optimizer state. Calls must not overlap. */
 export class AdapterTrainer {
   readonly gradient: Float32Array;
-  private pass: Promise<PassResult> | undefined;
+  private pass: Promise<ForwardPassResult> | undefined;
 
   constructor(
     readonly model: ResidentModel,
@@ -24,12 +24,12 @@ export class AdapterTrainer {
     this.gradient = new Float32Array(adapter.values.length);
   }
 
-  forward(data: readonly Datum[], options: PassOptions = {}): Promise<PassResult> {
+  forward(data: readonly Datum[], options: ForwardPassOptions = {}): Promise<ForwardPassResult> {
     this.pass = runPass(this, data, options);
     return this.pass;
   }
 
-  forwardBackward(data: readonly Datum[], options: PassOptions = {}): Promise<PassResult> {
+  forwardBackward(data: readonly Datum[], options: ForwardPassOptions = {}): Promise<ForwardPassResult> {
     this.pass = runPass(this, data, options, this.gradient);
     return this.pass;
   }
@@ -51,9 +51,9 @@ export class AdapterTrainer {
 export async function runPass(
   { model, settings, adapter }: { model: ResidentModel; settings: EngineSettings; adapter: LoraAdapter },
   data: readonly Datum[],
-  { loss = CROSS_ENTROPY, everyPosition = false, signal }: PassOptions,
+  { loss = CROSS_ENTROPY, everyPosition = false, signal }: ForwardPassOptions,
   gradient?: Float32Array,
-): Promise<PassResult> {
+): Promise<ForwardPassResult> {
   for (const [i, datum] of data.entries()) check(model, loss, datum, `Datum ${i}`);
   const isScored = (weight: number): boolean => everyPosition || addsToLoss(loss, weight);
   const logprobs = data.map(({ targets }) => targets.map(() => 0));

@@ -33,7 +33,7 @@ const entrySchema = z.object({
 
 const headerSchema = z.object({ __metadata__: z.record(z.string(), z.string()).nullish() }).catchall(entrySchema);
 
-type ReadAt = (target: Uint8Array, position: number) => void;
+type PositionalReader = (target: Uint8Array, position: number) => void;
 
 /** Reads a safetensors file one tensor at a time. The file is an 8-byte length, a JSON header, then the data. */
 export class Safetensors {
@@ -62,7 +62,7 @@ export class Safetensors {
   private constructor(
     private readonly label: string,
     size: number,
-    private readonly readAt: ReadAt,
+    private readonly readAt: PositionalReader,
   ) {
     this.dataStart = 8 + Number(this.bytes(0, 8).readBigUInt64LE());
     if (this.dataStart > size) throw this.damaged("it does not start with a safetensors header");

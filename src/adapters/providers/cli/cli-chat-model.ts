@@ -8,7 +8,7 @@ import { TunesmithError } from "../../../domain/errors.ts";
 import { ProviderError } from "../../../domain/models/provider-error.ts";
 import type { ProviderSettingsOf } from "../../../domain/models/provider-settings.ts";
 import { parseJson } from "../../../domain/text/json.ts";
-import type { ChatModel, ChatOptions, ChatReply, ChatRequest } from "../../../ports/chat-model.ts";
+import type { ChatCallControls, ChatModel, ChatReply, ChatRequest } from "../../../ports/chat-model.ts";
 import { killGroup, spawnGroup } from "../../shared/process-group.ts";
 import type { ProviderContext } from "../context.ts";
 import { redactedError } from "../failures.ts";
@@ -39,7 +39,7 @@ export class CliChatModel implements ChatModel {
     );
   }
 
-  async chat(request: ChatRequest, { signal, onDelta }: ChatOptions = {}): Promise<ChatReply> {
+  async chat(request: ChatRequest, { signal, onDelta }: ChatCallControls = {}): Promise<ChatReply> {
     const { name } = this.context;
     if (request.tools?.length) {
       throw new TunesmithError("invalid_request", `The provider "${name}" is a CLI, which cannot be given tools.`);

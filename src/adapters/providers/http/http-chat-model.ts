@@ -1,5 +1,5 @@
 import { isRecord } from "../../../domain/collections.ts";
-import type { ChatModel, ChatOptions, ChatReply, ChatRequest } from "../../../ports/chat-model.ts";
+import type { ChatCallControls, ChatModel, ChatReply, ChatRequest } from "../../../ports/chat-model.ts";
 import type { ProviderContext } from "../context.ts";
 import { type EventReader, ReplyBuilder } from "../reply-builder.ts";
 import { type HttpProviderSettings, type ProviderApi, ProviderConnection } from "./connection.ts";
@@ -27,7 +27,7 @@ export class HttpChatModel implements ChatModel {
     this.connection = new ProviderConnection(protocol, settings, context);
   }
 
-  async chat(request: ChatRequest, { signal, onDelta }: ChatOptions = {}): Promise<ChatReply> {
+  async chat(request: ChatRequest, { signal, onDelta }: ChatCallControls = {}): Promise<ChatReply> {
     const { protocol, connection } = this;
     const call = { model: this.context.model, stream: !!onDelta };
     const reply = new ReplyBuilder(onDelta);

@@ -83,7 +83,7 @@ const ERASE_STEP_PAGES = 250;
 /** The first byte of a page that holds a table's rows, and the length of its header, in SQLite's file format. */
 const TABLE_LEAF = 13;
 const HEADER_BYTES = 8;
-/** Some pages start with a page number. In a file with this many pages, that could be mistaken for `TABLE_LEAF`. */
+/** Some SQLite pages start with a page number, which in a file this large could look like the `TABLE_LEAF` marker. */
 const AMBIGUOUS_PAGES = TABLE_LEAF * 2 ** 24;
 
 /**

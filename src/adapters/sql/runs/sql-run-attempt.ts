@@ -7,7 +7,7 @@ import type { AttemptId, RunAttempt, RunOutcome } from "../../../ports/run-store
 import { STATEMENT_ROWS } from "../queries.ts";
 import type { Database, DatabaseTables, RunItemTable } from "../tables.ts";
 
-type RunChange = Updateable<DatabaseTables["runs"]>;
+type RunRowUpdate = Updateable<DatabaseTables["runs"]>;
 type RunItems = readonly (readonly [position: number, item: object])[];
 
 export class SqlRunAttempt implements RunAttempt {
@@ -58,7 +58,7 @@ export class SqlRunAttempt implements RunAttempt {
     });
   }
 
-  private add(table: RunItemTable, items: RunItems, change: RunChange): Promise<void> {
+  private add(table: RunItemTable, items: RunItems, change: RunRowUpdate): Promise<void> {
     return this.db.transaction().execute(async (tx) => {
       await this.update(tx, change);
       await putItems(tx, table, this.run.id, items);
@@ -66,13 +66,13 @@ export class SqlRunAttempt implements RunAttempt {
   }
 
   /** Every write of the attempt goes through this check that it still owns the run. */
-  private update(db: Database, change: RunChange): Promise<void> {
+  private update(db: Database, change: RunRowUpdate): Promise<void> {
     return updateRun(db, { run: this.run.id, number: this.number }, change);
   }
 }
 
 /** Updates a run, or rejects with `conflict` once the attempt is over. In a transaction it also locks the run's row. */
-export async function updateRun(db: Database, attempt: AttemptId, change: RunChange = {}): Promise<void> {
+export async function updateRun(db: Database, attempt: AttemptId, change: RunRowUpdate = {}): Promise<void> {
   const { numUpdatedRows } = await db
     .updateTable("runs")
     .set({ ...change, attempt: attempt.number })

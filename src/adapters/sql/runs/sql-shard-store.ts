@@ -2,14 +2,14 @@ import type { Updateable } from "kysely";
 import { TunesmithError } from "../../../domain/errors.ts";
 import type { Sample } from "../../../domain/runs/run.ts";
 import type { AttemptId } from "../../../ports/run-store.ts";
-import type { NewShard, ShardLease, ShardState, ShardStore } from "../../../ports/shard-store.ts";
+import type { NewShard, RunShardStore, ShardLease, ShardState } from "../../../ports/shard-store.ts";
 import { SqlReplyCache } from "../calls/sql-reply-cache.ts";
 import type { Database, DatabaseTables } from "../tables.ts";
 import { attemptOver, clearCrashes, putItems } from "./sql-run-attempt.ts";
 
 const timeOf = (ms: number): string => new Date(ms).toISOString();
 
-export class SqlShardStore implements ShardStore {
+export class SqlShardStore implements RunShardStore {
   constructor(private readonly db: Database) {}
 
   async offer({ run, number }: AttemptId, { position, stage, items }: NewShard): Promise<void> {

@@ -1,7 +1,13 @@
 import type { Datum } from "../../../domain/training/datum.ts";
 import { CROSS_ENTROPY, type Loss, totalLoss } from "../../../domain/training/loss.ts";
 import type { Sampler } from "../../../ports/sampler.ts";
-import type { AdamParams, PassOptions, PassResult, SavedWeights, Trainer } from "../../../ports/trainer.ts";
+import type {
+  AdamParams,
+  ForwardPassOptions,
+  ForwardPassResult,
+  SavedWeights,
+  Trainer,
+} from "../../../ports/trainer.ts";
 import { datumBytes } from "../wire/datums.ts";
 import { REPLIES } from "../wire/messages.ts";
 import { decodePassResult, encodePassRequest, WEIGHTED_ONLY_HEADER } from "../wire/passes.ts";
@@ -52,11 +58,11 @@ export class TinkerTrainer implements Trainer {
     );
   }
 
-  forward(data: readonly Datum[], options: PassOptions = {}): Promise<PassResult> {
+  forward(data: readonly Datum[], options: ForwardPassOptions = {}): Promise<ForwardPassResult> {
     return this.track(this.pass(data, options, true), options.signal);
   }
 
-  forwardBackward(data: readonly Datum[], options: PassOptions = {}): Promise<PassResult> {
+  forwardBackward(data: readonly Datum[], options: ForwardPassOptions = {}): Promise<ForwardPassResult> {
     return this.track(this.pass(data, options, false), options.signal);
   }
 
@@ -110,7 +116,11 @@ export class TinkerTrainer implements Trainer {
     return this.closed;
   }
 
-  private async pass(data: readonly Datum[], options: PassOptions, forwardOnly: boolean): Promise<PassResult> {
+  private async pass(
+    data: readonly Datum[],
+    options: ForwardPassOptions,
+    forwardOnly: boolean,
+  ): Promise<ForwardPassResult> {
     const { loss = CROSS_ENTROPY, everyPosition } = options;
     const headers = everyPosition ? {} : { [WEIGHTED_ONLY_HEADER]: "1" };
     const { connection, signal, modelId } = this;

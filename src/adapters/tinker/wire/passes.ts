@@ -1,6 +1,6 @@
 import type { Datum } from "../../../domain/training/datum.ts";
 import { DEFAULT_CLIPS, type Loss } from "../../../domain/training/loss.ts";
-import type { PassResult } from "../../../ports/trainer.ts";
+import type { ForwardPassResult } from "../../../ports/trainer.ts";
 import { decodeDatum, encodeDatum } from "./datums.ts";
 import { encodeMap, encodeMessage, invalidRequest, ProtoMessage } from "./protobuf.ts";
 import { decodeRows, encodeRows } from "./tensors.ts";
@@ -65,7 +65,7 @@ function positionOf(request: ProtoMessage): RequestPosition {
 }
 
 /** Encodes the protocol's ForwardBackwardOutput message. */
-export function encodePassResult({ logprobs, loss }: PassResult): Uint8Array {
+export function encodePassResult({ logprobs, loss }: ForwardPassResult): Uint8Array {
   const record = encodeMessage({ 2: encodeMap({ logprobs }, encodeRows), 3: logprobs.length });
   return encodeMessage({
     1: "ArrayRecord",

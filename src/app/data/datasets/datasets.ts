@@ -9,7 +9,7 @@ import {
   parseDatasetRef,
   pinnedRef,
 } from "../../../domain/data/datasets/dataset.ts";
-import type { FileOptions } from "../../../domain/data/datasets/import-export.ts";
+import type { FileReadOptions } from "../../../domain/data/datasets/import-export.ts";
 import type { SourceRow } from "../../../domain/data/datasets/row.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import { withPauses } from "../../../domain/event-loop.ts";
@@ -27,7 +27,7 @@ const IMPORT_BATCH_ROWS = 5000;
 const SCAN_ROWS = 64;
 const VERSION_LENGTH = 12;
 
-export interface DatasetUpload extends FileOptions {
+export interface DatasetUpload extends FileReadOptions {
   readonly name: string;
   readonly bytes: AsyncIterable<Uint8Array>;
 }

@@ -20,13 +20,13 @@ export interface ReplyAttempt extends ChatReply {
   readonly pass: number;
 }
 
-interface SpoolOwner {
+interface SpoolingRun {
   readonly id: string;
   readonly fileAttempt: number;
 }
 
 const attemptKey = (request: string, ordinal: number): string => `pipeline/${request}/${ordinal}`;
-const spoolFolder = ({ id, fileAttempt }: SpoolOwner): string => `runs/${id}/spool-${fileAttempt}`;
+const spoolFolder = ({ id, fileAttempt }: SpoolingRun): string => `runs/${id}/spool-${fileAttempt}`;
 
 /** Builds the cache entry for one attempt at a request, under the key that `PipelineStorage.attempts` reads. */
 export function attemptEntry(request: string, ordinal: number, reply: ReplyAttempt): CachedReply {
@@ -77,7 +77,7 @@ export class PipelineStorage {
 
   /** Writes all the rows to artifact storage, and returns a function that reads them back any number of times. */
   async spool(
-    run: SpoolOwner,
+    run: SpoolingRun,
     step: number,
     rows: AsyncIterable<InFlightRow>,
   ): Promise<() => AsyncIterable<InFlightRow>> {
@@ -98,7 +98,7 @@ export class PipelineStorage {
   }
 
   /** Deletes the rows spooled by this and earlier attempts at the run, but never those of a later attempt. */
-  async clearSpools({ id, fileAttempt }: SpoolOwner): Promise<void> {
+  async clearSpools({ id, fileAttempt }: SpoolingRun): Promise<void> {
     for (let each = fileAttempt; each > 0; each--)
       await this.artifacts.removeFolder(spoolFolder({ id, fileAttempt: each }));
   }

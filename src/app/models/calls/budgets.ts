@@ -17,7 +17,7 @@ export interface RunBudget {
 }
 
 /** Replaces the reserved amount with what the call was really charged. */
-export type SettleBudget = (charged: number) => Promise<void>;
+export type ActualCostRecorder = (charged: number) => Promise<void>;
 
 /** One run's calls in this process. Only the call at the front of the queue asks the store for budget. */
 interface ReservationQueue {
@@ -42,7 +42,11 @@ export class Budgets {
     private readonly clock: Clock,
   ) {}
 
-  async reserve({ runId, maxCost }: RunBudget, amount: number, signal: AbortSignal | undefined): Promise<SettleBudget> {
+  async reserve(
+    { runId, maxCost }: RunBudget,
+    amount: number,
+    signal: AbortSignal | undefined,
+  ): Promise<ActualCostRecorder> {
     const queue = getOrCreate(this.queues, runId, newQueue);
     const reservation = { id: randomUUID(), runId, amount };
     const leave = (): void => {

@@ -1,5 +1,5 @@
 import type { Price, ProviderLimits } from "../../../domain/models/calls/settings.ts";
-import type { ChatDelta, ChatGeneration, ChatOptions, ChatReply, ChatRequest } from "../../../ports/chat-model.ts";
+import type { ChatCallControls, ChatDelta, ChatGeneration, ChatReply, ChatRequest } from "../../../ports/chat-model.ts";
 
 /** The model that calls go to, and the run that they are made for. */
 export interface CallTarget {
@@ -56,13 +56,13 @@ export const EMBEDDING_CALL: CallKind<readonly string[]> = {
 export type CallReply = Pick<ChatReply, "usage" | "cost"> &
   Partial<Pick<ChatReply, "latencyMs" | "firstTokenMs" | "finishReason" | "cached">>;
 
-export type CallHandler<Request, Reply> = (request: Request, options: ChatOptions) => Promise<Reply>;
+export type CallHandler<Request, Reply> = (request: Request, options: ChatCallControls) => Promise<Reply>;
 
 /** One step of the call pipeline. Calling `next` runs the remaining steps, and then the model. */
 export type Middleware<Request, Reply> = (
   next: CallHandler<Request, Reply>,
   request: Request,
-  options: ChatOptions,
+  options: ChatCallControls,
   kind: CallKind<Request>,
 ) => Promise<Reply>;
 
@@ -72,7 +72,7 @@ export type GenericMiddleware = <Request, Reply extends CallReply>(
 ) => Promise<Reply>;
 
 /** Runs `watch` before each delta is passed on. It does not ask for a stream if the caller did not. */
-export function watchDeltas(options: ChatOptions, watch: () => void): ChatOptions {
+export function watchDeltas(options: ChatCallControls, watch: () => void): ChatCallControls {
   const { onDelta } = options;
   if (!onDelta) return options;
   const watched = (delta: ChatDelta): void => {
@@ -83,7 +83,7 @@ export function watchDeltas(options: ChatOptions, watch: () => void): ChatOption
 }
 
 /** Sends a complete reply as deltas, to a caller who asked for a stream. */
-export function replayDeltas({ reasoning, text }: ChatReply, { onDelta }: ChatOptions): void {
+export function replayDeltas({ reasoning, text }: ChatReply, { onDelta }: ChatCallControls): void {
   if (reasoning) onDelta?.({ type: "reasoning", text: reasoning });
   if (text) onDelta?.({ type: "text", text });
 }

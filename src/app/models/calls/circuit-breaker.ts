@@ -1,6 +1,6 @@
 import { hasCode, TunesmithError } from "../../../domain/errors.ts";
 import { ProviderError } from "../../../domain/models/provider-error.ts";
-import type { ChatOptions } from "../../../ports/chat-model.ts";
+import type { ChatCallControls } from "../../../ports/chat-model.ts";
 
 /** When this many calls in a row have used up their retries, the provider is taken to be down. */
 const MAX_FAILURES_IN_A_ROW = 20;
@@ -14,7 +14,7 @@ export class CircuitBreaker {
   constructor(private readonly onDelay: () => void = () => {}) {}
 
   /** Pass these in the options of each call, to keep `reason` up to date. */
-  readonly listeners: Pick<ChatOptions, "onRetry" | "onSilence"> = {
+  readonly listeners: Pick<ChatCallControls, "onRetry" | "onSilence"> = {
     onRetry: (error) => this.delayed(`retrying: ${error.message}`),
     onSilence: (message) => this.delayed(`waiting: ${message}`),
   };

@@ -1,5 +1,5 @@
 import { ProviderError } from "../../../domain/models/provider-error.ts";
-import type { ChatOptions } from "../../../ports/chat-model.ts";
+import type { ChatCallControls } from "../../../ports/chat-model.ts";
 import type { Clock } from "../../../ports/clock.ts";
 import { LOCAL_PROVIDER } from "../../config/config.ts";
 import type { CallTarget } from "./call.ts";
@@ -21,7 +21,7 @@ export function timeout({ name, provider }: CallTarget, clock: Clock): GenericMi
   const seconds = provider.limits.timeout_seconds;
   const message = `${name} sent nothing for ${seconds} s. If it is just slow, raise providers.${provider.name}.limits.timeout_seconds.`;
 
-  function reportSilence(onSilence: ChatOptions["onSilence"]): () => void {
+  function reportSilence(onSilence: ChatCallControls["onSilence"]): () => void {
     let stop = (): void => {};
     const reportAt = (silent: number): void => {
       stop = clock.after(SILENCE_REPORT_SECONDS * 1000, () => {

@@ -1,7 +1,7 @@
 import { inject, injectable } from "inversify";
 import type { Clock } from "../../../ports/clock.ts";
 import type { CachedReply, ReplyCache } from "../../../ports/reply-cache.ts";
-import type { ShardStore } from "../../../ports/shard-store.ts";
+import type { RunShardStore } from "../../../ports/shard-store.ts";
 import { forEachConcurrently } from "../../concurrency/for-each-concurrently.ts";
 import { groupCommit } from "../../concurrency/group-commit.ts";
 import { TaskGroup } from "../../concurrency/task-group.ts";
@@ -22,7 +22,7 @@ export class Dispatchers {
   private readonly keepReply = groupCommit<CachedReply>((entries) => this.replies.put(entries));
 
   constructor(
-    @inject(TOKENS.shardStore) private readonly store: ShardStore | undefined,
+    @inject(TOKENS.shardStore) private readonly store: RunShardStore | undefined,
     @inject(TOKENS.replyCache) private readonly replies: ReplyCache,
     @inject(TOKENS.clock) private readonly clock: Clock,
     @inject(TOKENS.config) private readonly config: Pick<Config, "runs">,

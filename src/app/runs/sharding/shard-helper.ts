@@ -4,7 +4,7 @@ import type { Logger } from "pino";
 import { type ErrorCode, hasCode, messageOf, TunesmithError } from "../../../domain/errors.ts";
 import type { Clock } from "../../../ports/clock.ts";
 import type { AttemptId, RunStore } from "../../../ports/run-store.ts";
-import type { ShardError, ShardStore } from "../../../ports/shard-store.ts";
+import type { RunShardStore, ShardError } from "../../../ports/shard-store.ts";
 import type { Config } from "../../config/config.ts";
 import { TOKENS } from "../../tokens.ts";
 import type { ItemProcessor } from "../item-processor.ts";
@@ -36,7 +36,7 @@ export class ShardHelper {
     @inject(RunWorker) private readonly runWorker: RunWorker,
     @inject(RunKinds) private readonly kinds: RunKinds,
     @inject(TOKENS.runStore) private readonly runs: RunStore,
-    @inject(TOKENS.shardStore) private readonly store: ShardStore | undefined,
+    @inject(TOKENS.shardStore) private readonly store: RunShardStore | undefined,
   ) {
     setMaxListeners(0, this.closing.signal);
   }
@@ -58,7 +58,7 @@ export class ShardHelper {
     return this.drain();
   }
 
-  private async lookForWork(store: ShardStore): Promise<void> {
+  private async lookForWork(store: RunShardStore): Promise<void> {
     const signal = AbortSignal.any([this.shutdown.signal, this.closing.signal]);
     for (const wakeup = new Wakeup(this.clock); !signal.aborted; await wakeup.wait(signal).catch(() => {})) {
       if (this.freeSlots() <= 0) continue;
@@ -69,7 +69,7 @@ export class ShardHelper {
     }
   }
 
-  private sharedAttempt(attempt: AttemptId, store: ShardStore): ShardedAttempt {
+  private sharedAttempt(attempt: AttemptId, store: RunShardStore): ShardedAttempt {
     return { attempt, store, clock: this.clock, leaseMs: this.config.runs.lease_seconds * 1000 };
   }
 

@@ -2,7 +2,7 @@ import { setMaxListeners } from "node:events";
 import { hasCode } from "../../../domain/errors.ts";
 import type { Clock } from "../../../ports/clock.ts";
 import type { AttemptId } from "../../../ports/run-store.ts";
-import type { ShardError, ShardLease, ShardStore } from "../../../ports/shard-store.ts";
+import type { RunShardStore, ShardError, ShardLease } from "../../../ports/shard-store.ts";
 import { forEachConcurrently } from "../../concurrency/for-each-concurrently.ts";
 import { groupCommit } from "../../concurrency/group-commit.ts";
 import type { ItemProcessor, Shard } from "../item-processor.ts";
@@ -11,7 +11,7 @@ import { Wakeup } from "./wakeup.ts";
 /** An attempt at a run whose work is sharded, with the store that holds its shards and the length of their leases. */
 export interface ShardedAttempt {
   readonly attempt: AttemptId;
-  readonly store: ShardStore;
+  readonly store: RunShardStore;
   readonly clock: Clock;
   readonly leaseMs: number;
 }

@@ -11,7 +11,7 @@ import { logprobGaps, type PolicyDatum, policyData, withKlPenalty } from "../../
 import type { ResolvedSpec } from "../../../domain/training/training-spec.ts";
 import { specError } from "../../../domain/validation.ts";
 import { type LoadedModel, Models, openSampler } from "../../models/models.ts";
-import type { CheckSpec, PreparedRun, RunKind } from "../../runs/kinds.ts";
+import type { PreparedRun, RunKind, RunSpecChecker } from "../../runs/kinds.ts";
 import type { RunContext } from "../../runs/run-context.ts";
 import { TrainingService } from "../training-service.ts";
 import { type OnPolicyMethod, OnPolicyTraining } from "./on-policy.ts";
@@ -31,7 +31,7 @@ export class DistillKind implements RunKind<"distill"> {
     @inject(Models) private readonly models: Models,
   ) {}
 
-  prepare(written: DistillSpec, checkSpec: CheckSpec): Promise<PreparedRun<ResolvedSpec<DistillSpecWithTeacher>>> {
+  prepare(written: DistillSpec, checkSpec: RunSpecChecker): Promise<PreparedRun<ResolvedSpec<DistillSpecWithTeacher>>> {
     return this.training.prepare(written, checkSpec, async (pinned) => {
       const { model } = pinned;
       const { spec, warnings } = await this.onPolicy.prepare(pinned);

@@ -12,7 +12,7 @@ import { groupMetrics, replyMetrics } from "../../../domain/training/rl/rollout-
 import type { ResolvedSpec } from "../../../domain/training/training-spec.ts";
 import type { Trainer } from "../../../ports/trainer.ts";
 import { Datasets } from "../../data/datasets/datasets.ts";
-import type { CheckSpec, PreparedRun, RunKind } from "../../runs/kinds.ts";
+import type { PreparedRun, RunKind, RunSpecChecker } from "../../runs/kinds.ts";
 import type { RunContext } from "../../runs/run-context.ts";
 import { ScorerLoader } from "../../scoring/scoring.ts";
 import { openReference, type ReferenceModel } from "../reference-model.ts";
@@ -39,7 +39,7 @@ export class GrpoKind implements RunKind<"grpo"> {
     @inject(Datasets) private readonly datasets: Datasets,
   ) {}
 
-  prepare(written: GrpoSpec, checkSpec: CheckSpec): Promise<PreparedRun<ResolvedSpec<GrpoSpec>>> {
+  prepare(written: GrpoSpec, checkSpec: RunSpecChecker): Promise<PreparedRun<ResolvedSpec<GrpoSpec>>> {
     return this.training.prepare(written, checkSpec, async (pinned) => {
       const { model, dataset } = pinned;
       const { spec, warnings } = await this.onPolicy.prepare(pinned);

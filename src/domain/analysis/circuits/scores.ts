@@ -18,7 +18,7 @@ export interface ScoredComponent extends ModelComponent {
   readonly value: number;
 }
 
-export type FigureText = Pick<FigureOf<"heatmap">, "title" | "caption" | "valueLabel">;
+export type CircuitFigureText = Pick<FigureOf<"heatmap">, "title" | "caption" | "valueLabel">;
 
 export function scored(components: readonly ModelComponent[], values: ArrayLike<number>): ScoredComponent[] {
   return components.map((component, index) => ({ ...component, value: values[index] as number }));
@@ -50,7 +50,7 @@ export function cellsOf({ data, dims: [rows = 0, columns = 0] }: Matrix): (numbe
   );
 }
 
-export function layerMap(table: Matrix, columns: string[], wording: FigureText): FigureOf<"heatmap"> {
+export function layerMap(table: Matrix, columns: string[], wording: CircuitFigureText): FigureOf<"heatmap"> {
   const values = cellsOf(table);
   const rows = values.map((_, layer) => String(layer));
   return { kind: "heatmap", ...wording, scale: "diverging", rowLabel: "Layer", rows, columns, values };
@@ -71,7 +71,7 @@ function largestBars(ranked: readonly RankedComponent[], valueLabel: string | un
 export function componentReport(
   scores: readonly ScoredComponent[],
   layers: number,
-  wording: FigureText,
+  wording: CircuitFigureText,
 ): OperationResult & { readonly data: object } {
   const ranked = ranking(scores);
   const { columns, table } = scoreTable(scores, layers);

@@ -2,7 +2,7 @@ import type { Tokenizer } from "../../chat/tokens.ts";
 import { formatPercent } from "../../text/quantities.ts";
 import type { Figure, FigureOf } from "../figure.ts";
 import { findingsOf, nats } from "./findings.ts";
-import { countedShifts, type MeasuredText, type NextTokenPrediction } from "./measure.ts";
+import { countedShifts, type NextTokenPrediction, type TextWithPredictionShifts } from "./measure.ts";
 import {
   groupsOf,
   isIdentical,
@@ -62,7 +62,7 @@ function colouredTexts({ name, texts }: TextGroupDiff, tokenizer: Tokenizer): Fi
   const guess = ({ token, probability }: NextTokenPrediction): string =>
     `${JSON.stringify(tokenizer.decode([token]))} (${formatPercent(probability)})`;
   const start = sharedOpening(texts);
-  const row = (text: MeasuredText): FigureOf<"tokens">["rows"][number] => ({
+  const row = (text: TextWithPredictionShifts): FigureOf<"tokens">["rows"][number] => ({
     label: `${text.label}: shift ${nats(meanKl(countedShifts(text)))}`,
     tokens: text.tokens.slice(start).map((token, offset) => {
       const index = start + offset;

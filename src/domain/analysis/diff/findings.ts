@@ -1,6 +1,6 @@
 import { formatCount, formatPercent } from "../../text/quantities.ts";
 import {
-  type DecodedPrediction,
+  type DecodedDiffPrediction,
   type DivergentToken,
   groupsOf,
   isIdentical,
@@ -50,7 +50,7 @@ function leakage({ data, unrelated: { summary } }: ModelDiff): string {
 }
 
 function largest({ name }: TextGroupDiff, { example, before, after }: DivergentToken): string {
-  const guess = ({ token, probability }: DecodedPrediction): string =>
+  const guess = ({ token, probability }: DecodedDiffPrediction): string =>
     `${JSON.stringify(token)} (${formatPercent(probability)} sure)`;
   return (
     `The largest shift in ${name} (${example}): the model expected ${guess(before)} at one point, ` +

@@ -13,7 +13,7 @@ export interface DiffModels {
   readonly signal: AbortSignal;
 }
 
-export interface DiffText {
+export interface ModelDiffText {
   /** The text's origin, such as `row 12`. */
   readonly label: string;
   readonly tokens: Tokens;
@@ -21,13 +21,13 @@ export interface DiffText {
   readonly counted: readonly number[];
 }
 
-export interface MeasuredText extends DiffText {
+export interface TextWithPredictionShifts extends ModelDiffText {
   /** `shifts[i]` compares the two models' predictions of `tokens[i + 1]`. */
   readonly shifts: readonly PredictionShift[];
 }
 
-export interface MeasuredGroup {
-  readonly texts: readonly MeasuredText[];
+export interface DiffGroupMeasurements {
+  readonly texts: readonly TextWithPredictionShifts[];
   /** For each layer, the mean of ‖after - before‖ / ‖before‖ over the residual stream. */
   readonly relative: readonly number[];
   /** The mean difference between the two residual streams, as [layers, width]. */
@@ -37,9 +37,9 @@ export interface MeasuredGroup {
 /** Runs both models on the same tokens, and compares their activations and predictions at every position. */
 export async function measure(
   sides: DiffModels,
-  texts: readonly DiffText[],
+  texts: readonly ModelDiffText[],
   onText: () => Promise<void>,
-): Promise<MeasuredGroup> {
+): Promise<DiffGroupMeasurements> {
   const { layers, width } = sides.before.structure;
   const read = layerOutputs({ layers });
   const streams = async (model: InspectedModel, tokens: Tokens): Promise<Matrix[]> => {
@@ -50,7 +50,7 @@ export async function measure(
   const total = texts.reduce((sum, { counted }) => sum + counted.length, 0);
   const relative = read.map(() => 0);
   const difference = zeros(layers, width);
-  const measured: MeasuredText[] = [];
+  const measured: TextWithPredictionShifts[] = [];
   for (const text of texts) {
     const input = text.tokens.slice(0, -1);
     const [before, after] = [await streams(sides.before, input), await streams(sides.after, input)];
@@ -70,7 +70,7 @@ export async function measure(
   return { texts: measured, relative, difference };
 }
 
-export function countedShifts({ counted, shifts }: MeasuredText): PredictionShift[] {
+export function countedShifts({ counted, shifts }: TextWithPredictionShifts): PredictionShift[] {
   return counted.map((index) => shifts[index - 1] as PredictionShift);
 }
 

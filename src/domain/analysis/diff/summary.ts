@@ -3,10 +3,10 @@ import { meanOf } from "../../statistics/moments.ts";
 import type { DecodedToken } from "../logits.ts";
 import {
   countedShifts,
-  type MeasuredGroup,
-  type MeasuredText,
+  type DiffGroupMeasurements,
   type NextTokenPrediction,
   type PredictionShift,
+  type TextWithPredictionShifts,
 } from "./measure.ts";
 import type { ModuleChange } from "./weights.ts";
 
@@ -14,7 +14,7 @@ export interface TextGroupDiff {
   /** The group's name as used in sentences, such as `the training rows`. */
   readonly name: string;
   readonly summary: TextGroupSummary;
-  readonly texts: readonly MeasuredText[];
+  readonly texts: readonly TextWithPredictionShifts[];
 }
 
 /** All the measurements of a diff between two models, from which its findings and figures are made. */
@@ -41,7 +41,7 @@ export function isIdentical(diff: ModelDiff): boolean {
 const MOVED_TOKENS = 8;
 const CONTEXT_TOKENS = 24;
 
-export interface DecodedPrediction extends DecodedToken {
+export interface DecodedDiffPrediction extends DecodedToken {
   readonly actual_probability: number;
 }
 
@@ -52,8 +52,8 @@ export interface DivergentToken {
   readonly context: string;
   readonly actual: string;
   readonly kl: number;
-  readonly before: DecodedPrediction;
-  readonly after: DecodedPrediction;
+  readonly before: DecodedDiffPrediction;
+  readonly after: DecodedDiffPrediction;
 }
 
 /**
@@ -76,7 +76,11 @@ export interface TextGroupSummary {
   readonly layers: readonly { readonly relative: number; readonly favours: readonly string[] }[];
 }
 
-export function summarise(group: MeasuredGroup, favoured: readonly number[][], tokenizer: Tokenizer): TextGroupSummary {
+export function summarise(
+  group: DiffGroupMeasurements,
+  favoured: readonly number[][],
+  tokenizer: Tokenizer,
+): TextGroupSummary {
   const { texts } = group;
   const shifts = texts.flatMap(countedShifts);
   const opening = sharedOpening(texts);
@@ -109,12 +113,12 @@ export function summarise(group: MeasuredGroup, favoured: readonly number[][], t
   };
 }
 
-export function mostMoved(texts: readonly MeasuredText[]): MeasuredText[] {
+export function mostMoved(texts: readonly TextWithPredictionShifts[]): TextWithPredictionShifts[] {
   return texts.toSorted((a, b) => meanKl(countedShifts(b)) - meanKl(countedShifts(a)));
 }
 
 /** Returns the length of the uncounted prefix that all the texts share, such as a system prompt. */
-export function sharedOpening([first, ...others]: readonly MeasuredText[]): number {
+export function sharedOpening([first, ...others]: readonly TextWithPredictionShifts[]): number {
   if (!first || others.length === 0) return 0;
   return [first, ...others].reduce(
     (length, { tokens, counted }) => Math.min(length, sharedPrefixLength(first.tokens, tokens), (counted[0] ?? 1) - 1),
@@ -127,14 +131,14 @@ export function meanKl(shifts: readonly PredictionShift[]): number {
 }
 
 function movedToken(
-  { label, tokens, counted, shifts }: MeasuredText,
+  { label, tokens, counted, shifts }: TextWithPredictionShifts,
   opening: number,
   tokenizer: Tokenizer,
 ): DivergentToken {
   const shiftAt = (index: number): PredictionShift => shifts[index - 1] as PredictionShift;
   const position = counted.reduce((best, index) => (shiftAt(index).kl > shiftAt(best).kl ? index : best));
   const { kl, before, after } = shiftAt(position);
-  const guess = ({ token, probability, actual }: NextTokenPrediction): DecodedPrediction => ({
+  const guess = ({ token, probability, actual }: NextTokenPrediction): DecodedDiffPrediction => ({
     token: tokenizer.decode([token]),
     probability,
     actual_probability: actual,

@@ -7,7 +7,7 @@ import type { ModelChatFormat } from "../../models/model-format.ts";
 import type { Renderer, TokenizedExample } from "../../models/renderers/renderer.ts";
 import type { DpoSpec } from "../../training/dpo-spec.ts";
 import { renderPair } from "../../training/pair-data.ts";
-import type { DiffText } from "./measure.ts";
+import type { ModelDiffText } from "./measure.ts";
 
 // These control texts were model-written for this project, on subjects that few fine-tunes are about.
 
@@ -24,7 +24,7 @@ const PASSAGES: Readonly<Record<string, string>> = {
 };
 
 /** Returns the control texts. They include chats and prose, as a habit learned in chats may show only in chats. */
-export function unrelatedTexts(renderer: Renderer, tokenizer: Tokenizer): DiffText[] {
+export function unrelatedTexts(renderer: Renderer, tokenizer: Tokenizer): ModelDiffText[] {
   const chats = Object.entries(CHATS).map(([label, [question, reply]]) => {
     const messages: Message[] = [
       { role: "user", content: question },
@@ -39,14 +39,14 @@ export function unrelatedTexts(renderer: Renderer, tokenizer: Tokenizer): DiffTe
 }
 
 /** Makes a diff text that counts the tokens that training would, or all tokens if the chat has no reply. */
-export function chatText(label: string, { tokens, weights }: TokenizedExample, maxLength?: number): DiffText {
+export function chatText(label: string, { tokens, weights }: TokenizedExample, maxLength?: number): ModelDiffText {
   const kept = tokens.slice(0, maxLength);
   if (!weights.includes(1)) return plainText(label, kept);
   return { label, tokens: kept, counted: [...kept.keys()].filter((index) => index > 0 && weights[index] === 1) };
 }
 
 /** Makes a diff text that skips the first position, whose huge attention-sink activation would dominate a mean. */
-export function plainText(label: string, tokens: readonly number[]): DiffText {
+export function plainText(label: string, tokens: readonly number[]): ModelDiffText {
   return { label, tokens, counted: [...tokens.keys()].slice(tokens.length > 2 ? 2 : 1) };
 }
 

@@ -6,7 +6,7 @@ import { positiveInt } from "../../runs/spec.ts";
 import { invalidSpec } from "../../validation.ts";
 import { figuresOf } from "../diff/figures.ts";
 import { findingsOf } from "../diff/findings.ts";
-import { type DiffText, measure } from "../diff/measure.ts";
+import { type ModelDiffText, measure } from "../diff/measure.ts";
 import { isIdentical, type ModelDiff, summarise, type TextGroupDiff } from "../diff/summary.ts";
 import { chatText, plainText, unrelatedTexts } from "../diff/texts.ts";
 import { moduleChanges } from "../diff/weights.ts";
@@ -22,10 +22,10 @@ const optionsSchema = operationOptions("diff", {
   max_length: positiveInt.min(3).default(512).describe("Each text is truncated to this many tokens"),
 });
 
-interface NamedTexts {
+interface NamedDiffTexts {
   readonly name: string;
   readonly dataset?: string;
-  readonly texts: readonly DiffText[];
+  readonly texts: readonly ModelDiffText[];
 }
 
 export const diff = defineOperation({
@@ -52,7 +52,7 @@ export const diff = defineOperation({
     const total = (data?.texts.length ?? 0) + unrelated.texts.length;
     let done = 0;
     const tensors: Record<string, NdArray> = {};
-    async function study(key: string, { name, texts }: NamedTexts): Promise<TextGroupDiff> {
+    async function study(key: string, { name, texts }: NamedDiffTexts): Promise<TextGroupDiff> {
       const measured = await measure(sides, texts, () => context.progress(++done, total));
       tensors[`${key}.difference`] = measured.difference;
       const favoured = await favouredTokens(unembed, measured.difference, TOKENS_A_LAYER);
@@ -88,7 +88,7 @@ export const diff = defineOperation({
 async function dataTexts(
   { base, max_length }: z.output<typeof optionsSchema>,
   { cases, sampleChats, warn }: OperationCheckContext,
-): Promise<NamedTexts | undefined> {
+): Promise<NamedDiffTexts | undefined> {
   const sample = cases.length > 0 ? undefined : await sampleChats(base);
   const all = sample
     ? sample.chats.map(({ where, example }) => chatText(where, example, max_length))

@@ -17,7 +17,7 @@ import {
   sweep,
   traceOf,
 } from "../circuits/logit-difference.ts";
-import { cellsOf, componentReport, type FigureText, layerMap, RANKING, scored } from "../circuits/scores.ts";
+import { type CircuitFigureText, cellsOf, componentReport, layerMap, RANKING, scored } from "../circuits/scores.ts";
 import type { ActivationEdit } from "../inspected-model.ts";
 import { indexOfLargest } from "../logits.ts";
 import { blockHook } from "../model-structure.ts";
@@ -69,7 +69,7 @@ type IndexedPatchSite = PatchSite & { readonly index: number };
 interface PatchScoreLayout {
   readonly size: number;
   cells(pair: PatchingCase): IndexedPatchSite[];
-  report(shares: Float64Array, wording: FigureText): OperationResult;
+  report(shares: Float64Array, wording: CircuitFigureText): OperationResult;
 }
 
 function checkPairs({ cases }: OperationCheckContext): void {
@@ -85,7 +85,7 @@ async function patchAll(
   over: PatchTarget,
   context: OperationContext,
   measure: PatchingMethod,
-  words: Omit<FigureText, "valueLabel">,
+  words: Omit<CircuitFigureText, "valueLabel">,
 ): Promise<OperationResult> {
   const pairs = casesWith(context.cases, ...PATCHING_INPUTS);
   const layout = over === "heads" || over === "mlps" ? byComponent(over, context) : byPosition(over, pairs, context);

@@ -18,7 +18,7 @@ export type HubImport = z.infer<typeof hubImportSchema>;
 export type HubSplit = Pick<HubImport, "id" | "config" | "split">;
 
 /** Options for reading an uploaded file, for what cannot be detected from its content. */
-export interface FileOptions {
+export interface FileReadOptions {
   /** The file format. By default it is detected from the content. */
   readonly format?: string;
   /** The encoding of text that has no byte-order mark, named as in the WHATWG Encoding Standard. UTF-8 by default. */

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { type HubSplit, hubImportSchema } from "../../data/datasets/import-export.ts";
 import type { RowValues } from "../../data/datasets/row.ts";
 import type { Score } from "../../scoring/score.ts";
-import type { Answer, ScoreScale } from "../../scoring/scorers/scorer.ts";
+import type { Answer, ScorerValueRange } from "../../scoring/scorers/scorer.ts";
 import { validate } from "../../validation.ts";
 import { evalRequestSchema } from "../eval-spec.ts";
 import type { Solver } from "../solvers/solver.ts";
@@ -67,7 +67,7 @@ function mapList(value: unknown, change: (item: unknown, index: number) => unkno
 export type Verdict = boolean | number | null | Score;
 
 /** A scorer written as a function. By default its values range from 0 to 1, and 1 is a pass. */
-export interface CustomScorer extends Partial<ScoreScale> {
+export interface CustomScorer extends Partial<ScorerValueRange> {
   /** The score's name in results. */
   readonly name: string;
   readonly score: (answer: Answer, signal: AbortSignal) => Verdict | Promise<Verdict>;

@@ -4,7 +4,7 @@ import { type ComparedRun, pairsOf, scoresOf, sharedScorers } from "./compare.ts
 import type { ScoreFlipQuery } from "./comparison.ts";
 import type { ScoreColumns } from "./rows.ts";
 
-interface RowChange {
+interface RowScoreChange {
   readonly scorer: string;
   readonly delta: number;
   readonly baseline: RowScore;
@@ -23,7 +23,7 @@ export async function changedRows(
   candidate: ComparedRun,
   { scorer: wanted, change }: Pick<ScoreFlipQuery, "scorer" | "change">,
   { start, end }: { start: number; end: number },
-): Promise<{ total: number; rows: RowChange[] }> {
+): Promise<{ total: number; rows: RowScoreChange[] }> {
   const pairs = await pairsOf(baseline, candidate);
   const scorers = wanted === undefined ? sharedScorers(baseline, candidate) : [wanted];
   const forEachChange = async (visit: (delta: number, scorer: string, pair: number) => void): Promise<void> => {
@@ -50,7 +50,7 @@ export async function changedRows(
   for (const [i, delta] of sorted.subarray(start, end).entries()) {
     if (!places.has(delta)) places.set(delta, i === 0 ? sorted.indexOf(delta) : start + i);
   }
-  const rows = new Array<RowChange>(sorted.subarray(start, end).length);
+  const rows = new Array<RowScoreChange>(sorted.subarray(start, end).length);
   await forEachChange((delta, scorer, pair) => {
     const place = places.get(delta);
     if (place === undefined) return;

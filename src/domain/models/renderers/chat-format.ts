@@ -10,7 +10,7 @@ export interface RenderedTurn {
   readonly body: string;
 }
 
-export interface OpeningTurn extends RenderedTurn {
+export interface PreambleTurn extends RenderedTurn {
   /** Whether the turn counts as a system message under `train_on: all_user_and_system_messages`. */
   readonly isSystem: boolean;
 }
@@ -44,7 +44,7 @@ export interface ChatFormat {
   /** Whether the generation prompt closes the think block, so that the reply cannot contain reasoning. */
   readonly forbidsThinking?: boolean;
   /** Renders the leading system message, which is already escaped, and the tool declarations. */
-  opening(system: string | undefined, tools: readonly Tool[], messages: readonly Message[]): OpeningTurn[];
+  opening(system: string | undefined, tools: readonly Tool[], messages: readonly Message[]): PreambleTurn[];
   turn(message: Message, place: MessageContext): RenderedTurn;
   /** The strings that end a generation prompt, such as the assistant header. Each is tokenized separately. */
   generationPrefix(messages: readonly Message[], isFirst: boolean): string[];

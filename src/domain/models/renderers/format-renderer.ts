@@ -1,7 +1,7 @@
 import { type Message, type Tool, textOf } from "../../chat/message.ts";
 import { sharedPrefixLength, spellingPattern, type Tokenizer, type Tokens } from "../../chat/tokens.ts";
 import { TunesmithError } from "../../errors.ts";
-import type { ChatFormat, OpeningTurn, RenderedTurn } from "./chat-format.ts";
+import type { ChatFormat, PreambleTurn, RenderedTurn } from "./chat-format.ts";
 import type { ParsedReply, Renderer, TokenizedExample } from "./renderer.ts";
 import { checkRoles, UnsupportedChatError } from "./renderer.ts";
 import { afterLastAnswer } from "./tool-calls.ts";
@@ -12,7 +12,7 @@ const BREAK = "\uFDD2";
 
 type EncodedTurn = readonly [header: Tokens, body: Tokens];
 
-interface TurnOptions {
+interface TurnEncodingOptions {
   readonly opening: readonly RenderedTurn[];
   readonly tools: readonly Tool[];
   /** Whether the last message ends a training example, and so is not part of the prompt. */
@@ -114,7 +114,7 @@ export class FormatRenderer implements Renderer {
     return [joined.slice(0, bodyStart), joined.slice(bodyStart)];
   }
 
-  private opening(messages: readonly Message[], tools: readonly Tool[]): OpeningTurn[] {
+  private opening(messages: readonly Message[], tools: readonly Tool[]): PreambleTurn[] {
     const [first] = messages;
     const system = first?.role === "system" ? this.tokenizer.quote(textOf(first)) : undefined;
     return this.format.opening(system, tools, messages);
@@ -123,7 +123,7 @@ export class FormatRenderer implements Renderer {
   /** Renders one turn for each message. A leading system message gives undefined, because `opening` renders it. */
   private turns(
     messages: readonly Message[],
-    { opening, tools, isExample }: TurnOptions,
+    { opening, tools, isExample }: TurnEncodingOptions,
   ): (RenderedTurn | undefined)[] {
     checkRoles(messages);
     const answered = afterLastAnswer(isExample ? messages.slice(0, -1) : messages);
@@ -178,7 +178,7 @@ function firstSampled(messages: readonly Message[], trainOn: TrainOn): number {
   return trainOn === "last_assistant_message" ? messages.length - 1 : -1;
 }
 
-function trainsOpening(trainOn: TrainOn, { isSystem }: OpeningTurn): boolean {
+function trainsOpening(trainOn: TrainOn, { isSystem }: PreambleTurn): boolean {
   return (
     trainOn === "all_messages" || trainOn === "all_tokens" || (isSystem && trainOn === "all_user_and_system_messages")
   );

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Message } from "../../chat/message.ts";
 import type { PinnedChatModel } from "../../models/pinned-model.ts";
-import type { CheckJson, JsonSchema, RunInPool } from "../../offloading.ts";
+import type { JsonSchema, JsonSchemaChecker, RunInPool } from "../../offloading.ts";
 import type { SamplingSettings } from "../../runs/spec.ts";
 import type { Score } from "../score.ts";
 
@@ -32,7 +32,7 @@ export interface ScorerServices {
   /** The scorer functions that a project's eval module defines, by name. */
   readonly customScorers?: ReadonlyMap<string, (answer: Answer, signal: AbortSignal) => unknown>;
   readonly runInPool: RunInPool;
-  readonly checkJson: CheckJson;
+  readonly checkJson: JsonSchemaChecker;
   /** Calls a judge model, and returns its reply without the reasoning. */
   judge(request: JudgeRequest, signal: AbortSignal): Promise<{ text: string; truncated: boolean; cost: number | null }>;
   /** Whether a judge model is chat-only, and so cannot be used with `logprobs`. */
@@ -60,14 +60,14 @@ export interface ScorerCheckContext extends Pick<ScorerServices, "customScorers"
 }
 
 /** The range of a scorer's values, and the lowest value that counts as a pass. */
-export interface ScoreScale {
+export interface ScorerValueRange {
   readonly min: number;
   readonly max: number;
   /** Null when no value is a pass or a fail, as with a log-probability. */
   readonly pass: number | null;
 }
 
-export const PASS_OR_FAIL: ScoreScale = { min: 0, max: 1, pass: 1 };
+export const PASS_OR_FAIL: ScorerValueRange = { min: 0, max: 1, pass: 1 };
 
 export interface ScorerDefinition<Schema extends z.ZodType = z.ZodType> {
   /** A schema made with `scorerOptions`. */
@@ -75,7 +75,7 @@ export interface ScorerDefinition<Schema extends z.ZodType = z.ZodType> {
   /** Whether the scorer needs a target. If so, blank targets are dropped, and a row without any is left unscored. */
   needsTarget(options: z.output<Schema>): boolean;
   /** The range of the scores, which is `PASS_OR_FAIL` by default. */
-  scale?(options: z.output<Schema>): ScoreScale;
+  scale?(options: z.output<Schema>): ScorerValueRange;
   /** Validates what the schema cannot, such as model names, at submission and before any call is paid for. */
   check?(options: z.output<Schema>, context: ScorerCheckContext): void | Promise<void>;
   create(options: z.output<Schema>, services: ScorerServices): Scorer;

@@ -12,7 +12,7 @@ import {
   type ScorerCheckContext,
   type ScorerDefinition,
   type ScorerServices,
-  type ScoreScale,
+  type ScorerValueRange,
 } from "./scorer.ts";
 import { targetLogprob } from "./target-logprob.ts";
 import { contains, exact, f1, sameDecision } from "./text.ts";
@@ -60,7 +60,7 @@ export function needsTarget(spec: ScorerSpec): boolean {
   return definitionOf(spec).needsTarget(optionsOf(spec));
 }
 
-export function scaleOf(spec: ScorerSpec): ScoreScale {
+export function scaleOf(spec: ScorerSpec): ScorerValueRange {
   return definitionOf(spec).scale?.(optionsOf(spec)) ?? PASS_OR_FAIL;
 }
 

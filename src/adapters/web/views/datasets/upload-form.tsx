@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import type { FileOptions } from "../../../../domain/data/datasets/import-export.ts";
+import type { FileReadOptions } from "../../../../domain/data/datasets/import-export.ts";
 import { client, isUnreachable } from "../../api.ts";
 import { useFormAction } from "../../hooks.ts";
 import { navigate } from "../../router.ts";
@@ -43,7 +43,7 @@ export function UploadForm(): VNode {
 
 function FileUpload({ file }: { file: File }): VNode {
   const [name, setName] = useState(guessName(file.name));
-  const [options, setOptions] = useState<FileOptions>({});
+  const [options, setOptions] = useState<FileReadOptions>({});
   const [sent, setSent] = useState(0);
   const sending = useRef<AbortController>(null);
   const cancel = (): void => sending.current?.abort();
@@ -111,8 +111,8 @@ const ENCODINGS = {
 
 interface FileOptionFieldsProps {
   readonly fileName: string;
-  readonly options: FileOptions;
-  readonly onChange: (options: FileOptions) => void;
+  readonly options: FileReadOptions;
+  readonly onChange: (options: FileReadOptions) => void;
 }
 
 /** Shows the upload options that apply to the file's type, going by its extension. */

@@ -10,7 +10,7 @@ import { columnSchema, defineStep } from "./step.ts";
 
 const BATCH = 64;
 
-interface RowText {
+interface PipelineRowText {
   readonly id: string;
   readonly text: string;
 }
@@ -40,7 +40,7 @@ export const deduplicate = defineStep({
     async (rows) => {
       const dropped = new Map<string, string>();
       const firsts = new Map<string, string>();
-      const distinct: RowText[] = [];
+      const distinct: PipelineRowText[] = [];
       for await (const { id, values } of rows()) {
         const compared = columns ? onlyColumns(values, columns) : values;
         const key = canonicalJson(compared);
@@ -68,7 +68,7 @@ function wordsOf(values: RowValues): string {
 
 /** Compares each row only with kept rows, so that a chain of small differences cannot drop dissimilar rows. */
 async function* nearDuplicates(
-  entries: readonly RowText[],
+  entries: readonly PipelineRowText[],
   threshold: number,
   embed: (texts: string[]) => Promise<readonly Float32Array[]>,
 ): AsyncGenerator<{ id: string; reason: string }> {
@@ -79,7 +79,7 @@ async function* nearDuplicates(
     const vectors = await embed(batch.map(({ text }) => text));
     for (const [position, vector] of vectors.entries()) {
       if (slice.isOver) await slice.next();
-      const { id } = batch[position] as RowText;
+      const { id } = batch[position] as PipelineRowText;
       const duplicate = index.findOrKeep(vector);
       if (duplicate)
         yield { id, reason: `a near duplicate of ${kept[duplicate.index]} (cosine ${duplicate.cosine.toFixed(3)})` };

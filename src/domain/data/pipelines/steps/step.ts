@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Message } from "../../../chat/message.ts";
 import { TunesmithError } from "../../../errors.ts";
-import type { CheckJson, JsonSchema } from "../../../offloading.ts";
+import type { JsonSchema, JsonSchemaChecker } from "../../../offloading.ts";
 import { generationSchema, type SamplingSettings } from "../../../runs/spec.ts";
 import type { RowValues } from "../../datasets/row.ts";
 import type { SearchFunction } from "../../retrieval/search.ts";
@@ -73,7 +73,7 @@ export interface StepServices {
   /** Returns a unit vector for each text. The model must be among the step's `embedders`. */
   embed(model: string, texts: readonly string[]): Promise<readonly Float32Array[]>;
   readonly search: SearchFunction;
-  readonly checkJson: CheckJson;
+  readonly checkJson: JsonSchemaChecker;
 }
 
 export interface StepDefinition<Schema extends z.ZodType = z.ZodType, Options = z.output<Schema>> {

@@ -3,7 +3,7 @@ import type { Message, Tool, ToolCall } from "../../../chat/message.ts";
 import type { SearchFunction } from "../../../data/retrieval/search.ts";
 import { hasCode } from "../../../errors.ts";
 import type { ParsedReply, Renderer } from "../../../models/renderers/renderer.ts";
-import type { CheckJson } from "../../../offloading.ts";
+import type { JsonSchemaChecker } from "../../../offloading.ts";
 import { didYouMean } from "../../../text/nearest.ts";
 
 type JsonObject = Readonly<Record<string, unknown>>;
@@ -20,7 +20,7 @@ export interface CallableTool {
 /** The services that an environment's tools use, such as search. */
 export interface ToolResources {
   readonly search: SearchFunction;
-  readonly checkJson: CheckJson;
+  readonly checkJson: JsonSchemaChecker;
 }
 
 export interface BuiltinTool<Options = JsonObject> {

@@ -6,7 +6,7 @@ import { client, isUnreachable } from "../../../api.ts";
 import type { MetricsByRun } from "./curves.ts";
 
 /** Fetches the page of steps that follows step `after`, or the first page. */
-export type ReadSteps = (after: number | undefined) => Promise<Page<StepMetrics>>;
+export type MetricStepsReader = (after: number | undefined) => Promise<Page<StepMetrics>>;
 
 /** How many steps to discard at a time when searching for the step that a resumed run restarted from. */
 const REWIND_STEPS = 500;
@@ -20,7 +20,7 @@ const REWIND_STEPS = 500;
  */
 export async function* syncSteps(
   cached: readonly StepMetrics[],
-  read: ReadSteps,
+  read: MetricStepsReader,
 ): AsyncGenerator<readonly StepMetrics[]> {
   let steps = cached;
   let shown = cached;
@@ -68,7 +68,7 @@ export function useMetrics(ids: readonly string[], pollMs: number): MetricsState
     };
 
     const follow = async (id: string): Promise<void> => {
-      const read: ReadSteps = (cursor) =>
+      const read: MetricStepsReader = (cursor) =>
         client({ signal: controller.signal }).metrics(id).page({ limit: MAX_PAGE_SIZE, cursor: cursor?.toString() });
       for (let first = true; !controller.signal.aborted; first = false) {
         try {
