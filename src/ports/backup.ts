@@ -40,7 +40,7 @@ export interface ArtifactFolders {
 }
 
 /** The database to back up. A running service may be writing to it. */
-export interface BackupSource {
+export interface DatabaseToBackUp {
   /** Runs `work` on a consistent snapshot of the database, without blocking writers. */
   snapshot<T>(work: (snapshot: DatabaseSnapshot) => Promise<T>): Promise<T>;
   /** The folders that the database refers to now, outside any snapshot. */

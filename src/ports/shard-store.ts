@@ -49,7 +49,7 @@ export interface RunShardStore {
   needingWorkers(now: number): Promise<AttemptId[]>;
   /** Leases the first free shard of the latest stage that has one. Rejects with `conflict` once the attempt is over. */
   take(attempt: AttemptId, now: number, until: number): Promise<ShardLease | undefined>;
-  /** Lists the state of the shards that have been taken, in order. Rejects with `conflict` once the attempt is over. */
+  /** Lists the progress of a run's shards that workers have taken. Rejects with `conflict` once the attempt is over. */
   states(attempt: AttemptId): Promise<ShardState[]>;
   /** Removes a finished shard, and returns its outputs. Rejects with `conflict` if there is no such shard. */
   collect(attempt: AttemptId, position: number): Promise<unknown[]>;

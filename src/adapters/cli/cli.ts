@@ -22,7 +22,7 @@ import { addPromptCommands } from "./commands/prompts.ts";
 import { addServeCommand } from "./commands/serve.ts";
 import { addTrainCommands } from "./commands/train.ts";
 import { CliContext } from "./context.ts";
-import { CheckFailedError, EXIT, exitCodeOf, RunStoppedError } from "./exit.ts";
+import { EXIT, ExitCodeError, exitCodeOf, RunStoppedError } from "./exit.ts";
 import type { Terminal } from "./output.ts";
 
 const COMMAND_GROUPS = [
@@ -86,7 +86,7 @@ export async function runCli(
     return EXIT.ok;
   } catch (error) {
     if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.ok : EXIT.badInput;
-    if (error instanceof CheckFailedError) return error.exitCode;
+    if (error instanceof ExitCodeError) return error.exitCode;
     if (terminal.interrupted.aborted && !(error instanceof RunStoppedError)) return EXIT.cancelled;
     reportError(error, context);
     return exitCodeOf(error);

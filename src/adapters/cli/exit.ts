@@ -43,7 +43,7 @@ export class RunStoppedError extends Error {
 }
 
 /** Thrown to set a failing exit code after a command has already printed its result. */
-export class CheckFailedError extends Error {
+export class ExitCodeError extends Error {
   constructor(readonly exitCode: number = EXIT.failed) {
     super();
   }

@@ -11,17 +11,17 @@ export type ProgressUpdate = Omit<Progress, "stage"> & {
   readonly stage: Progress["stage"] | BackupProgress["stage"] | "uploading" | "embedding";
 };
 
-export interface ProgressView {
+export interface TerminalProgress {
   show(update: ProgressUpdate): void;
   /** Clears the progress bar so that other output can be printed. A later `show` starts a new bar. */
   stop(): void;
 }
 
-export function progressView({ stderr }: Terminal): ProgressView {
+export function progressView({ stderr }: Terminal): TerminalProgress {
   return stderr.isTTY ? barView(stderr) : lineView(stderr);
 }
 
-function barView(stream: Terminal["stderr"]): ProgressView {
+function barView(stream: Terminal["stderr"]): TerminalProgress {
   // With `linewrap` off, cli-progress changes a terminal mode, which would stay changed if the process were killed.
   const bar = new SingleBar({
     stream,
@@ -61,7 +61,7 @@ function barLine(
 }
 
 /** Shows progress when the output is not a terminal: one line when a task starts, and one for each tenth of it. */
-function lineView(stream: Terminal["stderr"]): ProgressView {
+function lineView(stream: Terminal["stderr"]): TerminalProgress {
   let shown: string | undefined;
   return {
     stop() {},

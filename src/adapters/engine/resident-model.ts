@@ -7,7 +7,7 @@ import { scan, scanOneSlice } from "./graph/scan.ts";
 import { differentiable, input, type OnnxValue } from "./graph/tensor.ts";
 import { type Attention, DenseAttention } from "./layers/attention.ts";
 import { fusedNorm } from "./layers/norms.ts";
-import { PositionInputs } from "./layers/positions.ts";
+import { PositionEncodingInputs } from "./layers/positions.ts";
 import { TiledAttention } from "./layers/tiled-attention.ts";
 import type { Architecture, ForwardPass, ModelShape } from "./models/architecture.ts";
 import { BaseWeights } from "./weights/base-weights.ts";
@@ -91,7 +91,7 @@ export class ResidentModel {
     };
     return {
       tokens: input("int64"),
-      positions: new PositionInputs(this.architecture.rotaryFrequencies),
+      positions: new PositionEncodingInputs(this.architecture.rotaryFrequencies),
       weight: (name, ...dims) => this.weights.get(name, dims),
       project,
       norm: (_name, x, norm) => fusedNorm(x, norm),

@@ -1,6 +1,6 @@
 import { lineError } from "../../domain/data/datasets/row.ts";
 import type { TunesmithError } from "../../domain/errors.ts";
-import { StrictDecoder, TextDecodeError } from "../../domain/text/decode.ts";
+import { StrictTextDecoder, TextDecodeError } from "../../domain/text/decode.ts";
 import type { ByteStream } from "./bytes.ts";
 import type { FormatOptions } from "./format.ts";
 
@@ -18,7 +18,7 @@ const ENCODING_REMEDIES =
 
 /** Streams the file's text in pieces, with every line ending converted to LF. */
 export async function* readText(bytes: ByteStream, { encoding }: FormatOptions): AsyncGenerator<string> {
-  const decoder = new StrictDecoder(encoding);
+  const decoder = new StrictTextDecoder(encoding);
   try {
     for await (const chunk of bytes) {
       for (let at = 0; at < chunk.length; at += PIECE_BYTES) yield decoder.decode(chunk.subarray(at, at + PIECE_BYTES));

@@ -1,6 +1,6 @@
 import type { AnalysisSpec } from "../../domain/analysis/analysis-spec.ts";
 import { checkField } from "../../domain/analysis/inputs.ts";
-import type { OperationCheckContext, OutputRef } from "../../domain/analysis/ops/operation.ts";
+import type { AnalysisValidationContext, OutputRef } from "../../domain/analysis/ops/operation.ts";
 import { type OpSpec, operationOf, opName, optionsOf } from "../../domain/analysis/ops/ops.ts";
 import { pinnedRef } from "../../domain/data/datasets/dataset.ts";
 import { isChatOnly, type PinnedModel } from "../../domain/models/pinned-model.ts";
@@ -45,7 +45,7 @@ export async function prepareAnalysis(
 
   const models: Record<string, PinnedModel> = { [name]: model.pinned };
   const warnings = new Set<string>();
-  const checkContext: OperationCheckContext = {
+  const checkContext: AnalysisValidationContext = {
     model: name,
     cases: await loadCases(spec, model, services.datasets),
     tokenizer: model.profile.tokenizer,

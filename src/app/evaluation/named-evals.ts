@@ -5,7 +5,7 @@ import { messageOf, TunesmithError } from "../../domain/errors.ts";
 import { BUILTIN_EVALS } from "../../domain/evaluation/catalogue/builtins.ts";
 import type { EvalListing } from "../../domain/evaluation/catalogue/definition.ts";
 import {
-  type CustomFunctions,
+  type EvalModuleFunctions,
   type ProjectEvalDefinition,
   parseProjectEval,
 } from "../../domain/evaluation/catalogue/project-eval.ts";
@@ -18,7 +18,7 @@ import { specError, validate } from "../../domain/validation.ts";
 import type { Project } from "../../ports/project.ts";
 import { type DefinitionFolder, definitionFiles } from "../project/definition-files.ts";
 import { TOKENS } from "../tokens.ts";
-import { EvalRows } from "./eval-rows.ts";
+import { EvalDatasetBuilder } from "./eval-dataset-builder.ts";
 
 const EVALS: DefinitionFolder<ProjectEvalDefinition> = {
   folder: "evals",
@@ -42,7 +42,7 @@ interface EvalSource {
 export class NamedEvals {
   constructor(
     @inject(TOKENS.project) private readonly project: Project,
-    @inject(EvalRows) private readonly rows: EvalRows,
+    @inject(EvalDatasetBuilder) private readonly rows: EvalDatasetBuilder,
   ) {}
 
   async list(page: PageRequest): Promise<Page<EvalListing>> {
@@ -67,7 +67,7 @@ export class NamedEvals {
   }
 
   /** Loads the functions of a spec's `custom` solvers and scorers from the eval's module. */
-  async codeOf(spec: EvalSpec): Promise<CustomFunctions> {
+  async codeOf(spec: EvalSpec): Promise<EvalModuleFunctions> {
     if (spec.eval === undefined || !callsModule(spec)) return {};
     return (await this.load(spec.eval, spec.eval_hash)).code ?? {};
   }

@@ -19,7 +19,7 @@ export function encodingOf(start: Uint8Array, named = "utf-8"): string {
 
 /** Decodes a file that people edit, such as a config or a prompt, and converts its line endings to LF. */
 export function decodeText(bytes: Uint8Array): string {
-  const decoder = new StrictDecoder(encodingOf(bytes));
+  const decoder = new StrictTextDecoder(encodingOf(bytes));
   try {
     return decoder.decode(bytes) + decoder.decode();
   } catch (cause) {
@@ -32,7 +32,7 @@ export function decodeText(bytes: Uint8Array): string {
  * Decodes one file piece by piece, into text whose lines end in LF. Node's own `TextDecoder` is not used, because
  * in Node 20 it reads some Windows code pages wrongly.
  */
-export class StrictDecoder {
+export class StrictTextDecoder {
   private readonly decoder: InstanceType<typeof TextDecoder>;
   /** A second decoder that stays one piece behind, to find the position of an error, which decoders do not report. */
   private readonly laggingDecoder: InstanceType<typeof TextDecoder>;

@@ -12,7 +12,7 @@ const POLL_MS = 10;
 const WAIT_MS = 60_000;
 const NOTICE_MS = 5000;
 
-export interface ServerAttachment {
+export interface ServerSession {
   readonly url: string;
   readonly key: string | undefined;
   /** Set only if this command started the private server, and did not attach to a running one. */
@@ -29,7 +29,7 @@ interface AttachOptions {
 }
 
 /** Attaches to the server that holds the data folder, after starting a private one if none does. */
-export async function attachToServer(options: PrivateServerOptions, command: AttachOptions): Promise<ServerAttachment> {
+export async function attachToServer(options: PrivateServerOptions, command: AttachOptions): Promise<ServerSession> {
   const { dataDir } = options;
   const deadline = performance.now() + WAIT_MS;
   const notice = setTimeout(() => isFolderHeld(dataDir) && command.onLongWait(), NOTICE_MS);
@@ -54,7 +54,7 @@ export async function attachToServer(options: PrivateServerOptions, command: Att
 async function tryToAttach(
   options: PrivateServerOptions,
   { start, signal }: AttachOptions,
-): Promise<ServerAttachment | undefined> {
+): Promise<ServerSession | undefined> {
   const { dataDir } = options;
   const url = folderOwner(dataDir);
   if (url !== undefined) return attach(dataDir, url, folderKey(dataDir), signal);
@@ -76,7 +76,7 @@ function attach(dataDir: string, url: string, key: string | undefined, signal: A
   const upgradeRequest = request(`${url}/healthz`, { headers, agent: false });
   const giveUp = (): void => void upgradeRequest.destroy();
   signal.addEventListener("abort", giveUp);
-  return new Promise<ServerAttachment | undefined>((resolve) => {
+  return new Promise<ServerSession | undefined>((resolve) => {
     upgradeRequest.on("error", () => resolve(undefined));
     upgradeRequest.on("upgrade", (_, socket) => resolve({ url, key, detach: detachFunction(socket, dataDir, key) }));
     // `tunesmith serve` ignores the upgrade, and runs until it is stopped. A server that is closing answers 503.

@@ -6,7 +6,7 @@ import { differenceTables, scoreTable } from "../../../domain/evaluation/compari
 import { MAX_PAGE_SIZE } from "../../../domain/page.ts";
 import { repeated, wholeNumber } from "../arguments.ts";
 import type { CliContext } from "../context.ts";
-import { CheckFailedError, EXIT } from "../exit.ts";
+import { EXIT, ExitCodeError } from "../exit.ts";
 import { saveAtomically } from "../local-files.ts";
 import { table } from "../table.ts";
 
@@ -61,7 +61,7 @@ export function addCompareCommand(program: Command, context: CliContext): void {
 
         for (const warning of comparison.warnings) output.warn(warning);
         output.result({ ...comparison, flips, gate: checked }, formatComparison(comparison, flips, checked));
-        if (checked && checked.verdict !== "passed") throw new CheckFailedError(EXIT[checked.verdict]);
+        if (checked && checked.verdict !== "passed") throw new ExitCodeError(EXIT[checked.verdict]);
       }),
     );
 }

@@ -4,7 +4,7 @@ import type { DatasetPreview, DatasetReport } from "../../../domain/data/dataset
 import type { TrainedSpan } from "../../../domain/models/renderers/preview.ts";
 import { wholeNumber, withUploadOptions } from "../arguments.ts";
 import type { CliContext } from "../context.ts";
-import { CheckFailedError } from "../exit.ts";
+import { ExitCodeError } from "../exit.ts";
 import { resolveDatasetArgument, SCRATCH_DATASET } from "../local-files.ts";
 import { printable, type Terminal } from "../output.ts";
 
@@ -41,7 +41,7 @@ export function addInspectCommands(data: Command, context: CliContext): void {
         const report = await client.datasetReport(ref, request, terminal.interrupted);
         output.result(report, formatReport(dataset, report));
         if (!report.ok || (options.strict && report.findings.length + report.warnings.length > 0))
-          throw new CheckFailedError();
+          throw new ExitCodeError();
       }),
     );
 

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import type { DoctorFinding } from "../../../app/operations/doctor/checks.ts";
 import { CONFIG_OVERRIDES } from "../arguments.ts";
 import type { CliContext } from "../context.ts";
-import { CheckFailedError } from "../exit.ts";
+import { ExitCodeError } from "../exit.ts";
 
 const LABELS = { ok: "ok  ", warning: "warn", failed: "FAIL" };
 
@@ -19,7 +19,7 @@ export function addDoctorCommand(program: Command, context: CliContext): void {
       const findings = await diagnose(sources, dataDir, (config) => probesFor(config, dataDir));
       const ok = findings.every(({ status }) => status !== "failed");
       context.output.result({ ok, findings }, formatFindings(findings));
-      if (!ok) throw new CheckFailedError();
+      if (!ok) throw new ExitCodeError();
     });
 }
 

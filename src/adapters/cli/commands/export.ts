@@ -11,7 +11,7 @@ import {
 } from "../../../domain/models/export.ts";
 import type { CliContext } from "../context.ts";
 import { asWriteError, MIN_BYTES_FOR_PROGRESS } from "../local-files.ts";
-import { type ProgressView, progressView } from "../progress.ts";
+import { progressView, type TerminalProgress } from "../progress.ts";
 
 export function addModelExportCommand(program: Command, context: CliContext): void {
   program
@@ -45,7 +45,7 @@ function rejectExistingFolder(folder: string): void {
 }
 
 /** Saves the files so that the folder appears complete or not at all. Resolves to the files' names. */
-async function saveFolder(folder: string, files: AsyncIterable<ModelFile>, view: ProgressView): Promise<string[]> {
+async function saveFolder(folder: string, files: AsyncIterable<ModelFile>, view: TerminalProgress): Promise<string[]> {
   const draft = `${resolve(folder)}.${process.pid}.part`;
   const names: string[] = [];
   try {
@@ -67,7 +67,7 @@ async function saveFolder(folder: string, files: AsyncIterable<ModelFile>, view:
   }
 }
 
-async function* withProgress({ name, size, bytes }: ModelFile, view: ProgressView): AsyncGenerator<Uint8Array> {
+async function* withProgress({ name, size, bytes }: ModelFile, view: TerminalProgress): AsyncGenerator<Uint8Array> {
   let done = 0;
   for await (const chunk of bytes) {
     yield chunk;

@@ -15,7 +15,7 @@ import { collect } from "../../../domain/page.ts";
 import { decodeText } from "../../../domain/text/decode.ts";
 import { repeated, wholeNumber, withUploadOptions } from "../arguments.ts";
 import type { CliContext, ServerConnection } from "../context.ts";
-import { CheckFailedError, cancelledNote } from "../exit.ts";
+import { cancelledNote, ExitCodeError } from "../exit.ts";
 import { FileFormats } from "../file-formats.ts";
 import { readLocalFile, saveAtomically } from "../local-files.ts";
 import { awaitCancel, watchEach } from "../runs/follow.ts";
@@ -49,7 +49,7 @@ export function addLeaderboardCommands(program: Command, context: CliContext): v
       const board = await find(connection);
       connection.output.result(board, formatLeaderboard(board));
       await writeReports(connection, board.id, report);
-      if (board.status === "failed") throw new CheckFailedError();
+      if (board.status === "failed") throw new ExitCodeError();
     });
   };
 

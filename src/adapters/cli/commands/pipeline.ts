@@ -10,7 +10,7 @@ import { collect } from "../../../domain/page.ts";
 import { didYouMean } from "../../../domain/text/nearest.ts";
 import { wholeNumber, withUploadOptions } from "../arguments.ts";
 import type { CliContext, ServerConnection } from "../context.ts";
-import { CheckFailedError } from "../exit.ts";
+import { ExitCodeError } from "../exit.ts";
 import { localFilePath, saveCreatingFolder } from "../local-files.ts";
 import { addNamedListCommand, addRunCommands, withKind } from "../runs/commands.ts";
 import { followRun, runSpec } from "../runs/follow.ts";
@@ -89,7 +89,7 @@ export function addPipelineCommands(program: Command, context: CliContext): void
         const all = await client.pipelineStatus();
         const statuses = name === undefined ? all : statusesNamed(all, name);
         output.result(statuses, formatStatuses(statuses));
-        if (check && statuses.some(({ state }) => state !== "fresh")) throw new CheckFailedError();
+        if (check && statuses.some(({ state }) => state !== "fresh")) throw new ExitCodeError();
       }),
     );
 

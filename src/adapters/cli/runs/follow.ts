@@ -4,7 +4,7 @@ import { isFinished, type RunKindName } from "../../../domain/runs/kind-names.ts
 import type { Run } from "../../../domain/runs/run.ts";
 import type { CheckpointEval } from "../../../domain/training/checkpoint-evals.ts";
 import type { ServerConnection } from "../context.ts";
-import { CheckFailedError, cancelledNote, RunStoppedError } from "../exit.ts";
+import { cancelledNote, ExitCodeError, RunStoppedError } from "../exit.ts";
 import { progressView } from "../progress.ts";
 import { type SpecFile, uploadSpecFiles } from "../spec-file.ts";
 import { formatCheckpointScores, formatResult } from "./results.ts";
@@ -117,5 +117,5 @@ export async function printWithScores(connection: ServerConnection, run: Run): P
   }
   const evals = await collect(client.checkpointEvals(run.id));
   output.result({ ...run, evals }, `${formatResult(run)}\n\n${formatCheckpointScores(evals)}`);
-  if (evals.some(({ status }) => status !== "succeeded")) throw new CheckFailedError();
+  if (evals.some(({ status }) => status !== "succeeded")) throw new ExitCodeError();
 }

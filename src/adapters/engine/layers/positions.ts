@@ -3,7 +3,7 @@ import type { GraphInputs } from "../graph/runtime.ts";
 import { differentiable, floats, indices, input, type OnnxValue, onnx, type Tensor } from "../graph/tensor.ts";
 
 /** The graph inputs for token positions: the position index, and the angles of rotary embeddings. */
-export class PositionInputs {
+export class PositionEncodingInputs {
   readonly index = input("int64");
   private readonly row = input("int64");
   private readonly cos = input();

@@ -1,6 +1,6 @@
 import type { OnnxValue, Tensor } from "../graph/tensor.ts";
 import type { NormParameters } from "../layers/norms.ts";
-import type { PositionInputs } from "../layers/positions.ts";
+import type { PositionEncodingInputs } from "../layers/positions.ts";
 
 export interface ModelShape {
   readonly layers: number;
@@ -33,7 +33,7 @@ export interface Projection {
 /** The operations that model definitions use. Training, prefill and decoding each supply their own attention. */
 export interface ForwardPass {
   readonly tokens: OnnxValue;
-  readonly positions: PositionInputs;
+  readonly positions: PositionEncodingInputs;
   weight(name: string, ...dims: number[]): OnnxValue;
   /** Applies a projection and its adapter, and returns one output for each module. */
   project(x: Tensor, projection: Projection): Tensor[];

@@ -57,7 +57,7 @@ export class PrefixCache {
     return path;
   }
 
-  /** Computes the rows of `fresh`. Each node's parent must be computed already, or come earlier in the list. */
+  /** Computes the KV cache of new prompt tokens. Each token's parent must be cached already, or come earlier. */
   private async compute(fresh: readonly PrefixNode[]): Promise<void> {
     const cached = new Set<PrefixNode>();
     for (let { parent } of fresh) for (; parent?.row && !cached.has(parent); parent = parent.parent) cached.add(parent);

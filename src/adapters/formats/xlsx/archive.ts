@@ -3,7 +3,7 @@ import { Readable } from "node:stream";
 import { crc32 } from "node:zlib";
 import { SaxesParser } from "saxes";
 import yauzl, { type Entry, type ZipFile } from "yauzl";
-import { encodingOf, StrictDecoder } from "../../../domain/text/decode.ts";
+import { encodingOf, StrictTextDecoder } from "../../../domain/text/decode.ts";
 
 const CHUNK_BYTES = 65_536;
 /** Limits on what the XML parser holds in memory. Excel allows 32,767 characters a cell, and nests about ten deep. */
@@ -62,10 +62,10 @@ export class OfficeArchive {
     });
     parser.on("closetag", () => closed.push(...open.splice(-1)));
 
-    let decoder: StrictDecoder | undefined;
+    let decoder: StrictTextDecoder | undefined;
     let checksum = 0;
     for await (const chunk of await this.zip.openReadStreamPromise(entry)) {
-      decoder ??= new StrictDecoder(encodingOf(chunk));
+      decoder ??= new StrictTextDecoder(encodingOf(chunk));
       checksum = crc32(chunk, checksum);
       parser.write(decoder.decode(chunk));
       if (parser.position - lastTagAt > MAX_NODE_CHARS) throw new Error(`a value in ${part} is too long`);

@@ -1,6 +1,6 @@
 import type { Container } from "inversify";
 import { z } from "zod";
-import { DatasetReports } from "../../../app/data/datasets/dataset-reports.ts";
+import { DatasetReporter } from "../../../app/data/datasets/dataset-reports.ts";
 import { Datasets } from "../../../app/data/datasets/datasets.ts";
 import { derive } from "../../../app/data/datasets/derive.ts";
 import { ExportDataset } from "../../../app/data/datasets/export-dataset.ts";
@@ -34,7 +34,7 @@ const CONTENT_TYPES: Record<DatasetExportFormat, string> = {
 
 export function datasetRoutes(api: ApiServer, container: Container): void {
   const datasets = container.get(Datasets);
-  const reports = container.get(DatasetReports);
+  const reports = container.get(DatasetReporter);
   const importDataset = container.get(ImportDataset);
   const exportDataset = container.get(ExportDataset);
   const deletions = container.get(DeletionService);

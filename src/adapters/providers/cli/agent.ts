@@ -4,7 +4,7 @@ import type { EnvVars } from "../../../domain/operations/access/environment.ts";
 import type { ChatRequest } from "../../../ports/chat-model.ts";
 import type { EventReader, ReplyBuilder } from "../reply-builder.ts";
 
-export interface AgentInvocation {
+export interface AgentCliInvocation {
   readonly args: readonly string[];
   /**
    * The prompt goes on stdin or in a file. As an argument it would be visible to other users and limited in size, and
@@ -33,7 +33,7 @@ export interface AgentCli {
   readonly ownVariables: RegExp;
   /** For a CLI that always reads instructions from its home. Each call gets a new home with only the sign-in. */
   readonly home?: AgentHome;
-  invocation(request: ChatRequest, model: string): AgentInvocation;
+  invocation(request: ChatRequest, model: string): AgentCliInvocation;
   reader(reply: ReplyBuilder, request: ChatRequest): EventReader;
 }
 

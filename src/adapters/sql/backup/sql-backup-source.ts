@@ -1,6 +1,6 @@
 import { TunesmithError } from "../../../domain/errors.ts";
 import { type Checkpoint, resumableCheckpoints } from "../../../domain/runs/checkpoint.ts";
-import type { ArtifactFolders, BackupSource, DatabaseSnapshot } from "../../../ports/backup.ts";
+import type { ArtifactFolders, DatabaseSnapshot, DatabaseToBackUp } from "../../../ports/backup.ts";
 import { appliedMigrations, isKnownSchema } from "../migrate.ts";
 import { isSqlite } from "../queries.ts";
 import { keptCheckpoints, keptRuns } from "../runs/kept-rows.ts";
@@ -9,7 +9,7 @@ import { countRows, layoutAfter, readRows } from "./backup-tables.ts";
 import { refuseIfRestoring } from "./unfinished-restore.ts";
 
 /** Reads a database for a backup without migrating it, so that a backup can be made before an upgrade. */
-export class SqlBackupSource implements BackupSource {
+export class SqlBackupSource implements DatabaseToBackUp {
   constructor(private readonly db: Database) {}
 
   snapshot<T>(work: (snapshot: DatabaseSnapshot) => Promise<T>): Promise<T> {

@@ -25,7 +25,7 @@ const ROWS_PREVIEWED = 3;
 
 /** Shows a dataset as training would see it, without training. */
 @injectable()
-export class DatasetReports {
+export class DatasetReporter {
   constructor(
     @inject(Datasets) private readonly datasets: Datasets,
     @inject(Models) private readonly models: Models,

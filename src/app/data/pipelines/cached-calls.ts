@@ -15,7 +15,7 @@ import { digest } from "./digest.ts";
 import { attemptEntry, type PipelineStorage, type ReplyAttempt } from "./pipeline-storage.ts";
 
 /** Says which pass over a pipeline's rows is running. Resuming a run to retry its failed rows starts a new pass. */
-export interface RetryPass {
+export interface RowRetryRound {
   /** The pass number: 0 at first, and one more for each retry of the run's failed rows. */
   readonly number: number;
   /** If the row failed in the previous pass, the seed of the reply on which it failed. That reply is not reused. */
@@ -23,7 +23,7 @@ export interface RetryPass {
 }
 
 export interface StepContext {
-  readonly pass: RetryPass;
+  readonly pass: RowRetryRound;
   readonly signal: AbortSignal;
   /** Stores a model's reply. The reply is durable once the promise resolves. */
   readonly keepReply: (reply: CachedReply) => Promise<void>;

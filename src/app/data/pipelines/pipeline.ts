@@ -20,7 +20,7 @@ import type { PreparedRun, RunKind } from "../../runs/kinds.ts";
 import type { RunContext, WorkerRunContext } from "../../runs/run-context.ts";
 import { Dispatchers, ITEMS_PER_CALL } from "../../runs/sharding/dispatchers.ts";
 import { Datasets } from "../datasets/datasets.ts";
-import type { RetryPass } from "./cached-calls.ts";
+import type { RowRetryRound } from "./cached-calls.ts";
 import { PipelineStorage } from "./pipeline-storage.ts";
 import { PreparePipeline } from "./prepare-pipeline.ts";
 import { PipelineProgress, UsageCounter } from "./progress.ts";
@@ -62,7 +62,7 @@ export class PipelineKind implements RunKind<"pipeline"> {
     const source = await this.sources.open(spec);
     const number = await storage.completedPasses(run.id);
     const failedSeeds = number > 0 ? await failedReplySeeds(run) : new Map<string, number>();
-    const passOf = ({ id }: InFlightRow): RetryPass => ({ number, spoiled: failedSeeds.get(id) });
+    const passOf = ({ id }: InFlightRow): RowRetryRound => ({ number, spoiled: failedSeeds.get(id) });
     const usage = new UsageCounter(run.id);
     const progress = new PipelineProgress(
       run,
@@ -137,7 +137,7 @@ interface PipelineExecution {
   readonly dispatcher: Dispatcher;
   readonly progress: PipelineProgress;
   readonly usage: UsageCounter;
-  readonly passOf: (row: InFlightRow) => RetryPass;
+  readonly passOf: (row: InFlightRow) => RowRetryRound;
 }
 
 /** Sends rows through a step that calls models, on whichever workers are available, and yields the resulting rows. */

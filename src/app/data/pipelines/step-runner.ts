@@ -18,7 +18,7 @@ import { ProcessOffloader } from "../../process-pool/offloader.ts";
 import type { ItemProcessor } from "../../runs/item-processor.ts";
 import type { WorkerRunContext } from "../../runs/run-context.ts";
 import { CollectionSearch } from "../retrieval/retrieval.ts";
-import { CachedCalls, type RetryPass, type StepContext } from "./cached-calls.ts";
+import { CachedCalls, type RowRetryRound, type StepContext } from "./cached-calls.ts";
 import { digest } from "./digest.ts";
 import { NamedPipelines } from "./named-pipelines.ts";
 import { PipelineStorage } from "./pipeline-storage.ts";
@@ -104,7 +104,7 @@ export async function* runWholeSetStep(
 /** A row that is waiting for a step that calls models. The `stage` of its shard is that step's index. */
 export interface PipelineItem {
   readonly row: InFlightRow;
-  readonly pass: RetryPass;
+  readonly pass: RowRetryRound;
 }
 
 /** Processes rows at the steps that call models. The other steps are quick, so they are never sharded. */

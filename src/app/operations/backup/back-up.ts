@@ -9,8 +9,8 @@ import type { ArtifactStore } from "../../../ports/artifact-store.ts";
 import type {
   AddArchiveEntry,
   BackupArchive,
-  BackupSource,
   DatabaseSnapshot,
+  DatabaseToBackUp,
   VectorDump,
 } from "../../../ports/backup.ts";
 import { ARTIFACTS, encodePart, type OnBackupProgress, partName, TABLES, VECTORS } from "./archive-format.ts";
@@ -22,7 +22,7 @@ const RUN_FOLDER = /^runs\/[a-z]\d{3,}(?=\/)/;
 
 export interface BackupSources {
   readonly version: string;
-  readonly database: BackupSource;
+  readonly database: DatabaseToBackUp;
   readonly artifacts: ArtifactStore;
   readonly vectors: VectorDump;
 }

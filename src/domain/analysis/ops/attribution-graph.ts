@@ -17,7 +17,12 @@ import {
   sourceInputs,
   sourceOptions,
 } from "../sae/load.ts";
-import { defineOperation, type OperationCheckContext, type OperationContext, operationOptions } from "./operation.ts";
+import {
+  type AnalysisValidationContext,
+  defineOperation,
+  type OperationContext,
+  operationOptions,
+} from "./operation.ts";
 
 // Prompts are limited because a graph takes hundreds of backward passes, and has nodes at every layer and position.
 const MAX_PROMPTS = 20;
@@ -99,7 +104,7 @@ function countFeatures(nodes: readonly AttributionNode[]): number {
   return nodes.filter(({ type }) => type === "feature").length;
 }
 
-function checkSizes({ cases }: OperationCheckContext): void {
+function checkSizes({ cases }: AnalysisValidationContext): void {
   if (cases.length > MAX_PROMPTS) {
     const message = `Each prompt gets a graph, so give at most ${MAX_PROMPTS}, not ${cases.length}. For a dataset, set \`limit\`. To train transcoders on more, do that in a run of its own and name it in \`from\`.`;
     throw invalidSpec(message);
@@ -112,7 +117,7 @@ function checkSizes({ cases }: OperationCheckContext): void {
 
 async function circuitTracerFolder(
   { folder, from }: DictionarySource,
-  checkContext: OperationCheckContext,
+  checkContext: AnalysisValidationContext,
 ): ReturnType<typeof findCircuitTracer> {
   return folder !== undefined && from === undefined ? findCircuitTracer(checkContext.configured(folder)) : undefined;
 }

@@ -13,7 +13,7 @@ import { moduleChanges } from "../diff/weights.ts";
 import { favouredTokens } from "../logits.ts";
 import type { ModelStructure } from "../model-structure.ts";
 import type { NdArray } from "../nd-array.ts";
-import { defineOperation, type OperationCheckContext, operationOptions } from "./operation.ts";
+import { type AnalysisValidationContext, defineOperation, operationOptions } from "./operation.ts";
 
 const TOKENS_A_LAYER = 6;
 
@@ -87,7 +87,7 @@ export const diff = defineOperation({
 /** Returns the texts to compare the models on: the spec's cases if it has any, and otherwise sampled chats. */
 async function dataTexts(
   { base, max_length }: z.output<typeof optionsSchema>,
-  { cases, sampleChats, warn }: OperationCheckContext,
+  { cases, sampleChats, warn }: AnalysisValidationContext,
 ): Promise<NamedDiffTexts | undefined> {
   const sample = cases.length > 0 ? undefined : await sampleChats(base);
   const all = sample

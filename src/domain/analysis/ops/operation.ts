@@ -58,7 +58,7 @@ export interface ChatSample {
 }
 
 /** What an operation can check at submission, before any weights are loaded. */
-export interface OperationCheckContext {
+export interface AnalysisValidationContext {
   /** The model's name as written in the spec. */
   readonly model: string;
   readonly cases: readonly AnalysisCase[];
@@ -70,7 +70,7 @@ export interface OperationCheckContext {
   warn(message: string): void;
 }
 
-export interface OperationContext extends OperationCheckContext {
+export interface OperationContext extends AnalysisValidationContext {
   /** The operation's name, which is its type unless the spec gives it another. */
   readonly name: string;
   readonly runId: string;
@@ -104,7 +104,7 @@ export interface OperationDefinition<Options extends OperationOptions = Operatio
   /** Lists the other models that the operation opens, so that they are pinned at submission. */
   models?(options: Options): readonly string[];
   /** Validates the options at submission. A TunesmithError is reported at the operation's place in the spec. */
-  check?(options: Options, checkContext: OperationCheckContext): void | Promise<void>;
+  check?(options: Options, checkContext: AnalysisValidationContext): void | Promise<void>;
 }
 
 export interface AnalysisOperation<Options extends OperationOptions = OperationOptions>

@@ -22,8 +22,8 @@ import type { ActivationEdit } from "../inspected-model.ts";
 import { indexOfLargest } from "../logits.ts";
 import { blockHook } from "../model-structure.ts";
 import {
+  type AnalysisValidationContext,
   defineOperation,
-  type OperationCheckContext,
   type OperationContext,
   type OperationResult,
   operationOptions,
@@ -72,7 +72,7 @@ interface PatchScoreLayout {
   report(shares: Float64Array, wording: CircuitFigureText): OperationResult;
 }
 
-function checkPairs({ cases }: OperationCheckContext): void {
+function checkPairs({ cases }: AnalysisValidationContext): void {
   const same = casesWith(cases, "corrupted").find((pair) => firstDifference(pair) === pair.tokens.length);
   if (!same) return;
   throw invalidSpec(

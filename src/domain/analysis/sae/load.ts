@@ -4,7 +4,7 @@ import { invalidSpec } from "../../validation.ts";
 import type { InspectionContext } from "../circuits/logit-difference.ts";
 import type { ModelStructure } from "../model-structure.ts";
 import type { MatrixMultiply } from "../nd-array.ts";
-import type { OperationCheckContext, OperationContext, OutputRef, ReadableFolder } from "../ops/operation.ts";
+import type { AnalysisValidationContext, OperationContext, OutputRef, ReadableFolder } from "../ops/operation.ts";
 import type { SparseDictionary } from "./dictionary.ts";
 import { findSaeLens } from "./saelens.ts";
 
@@ -34,7 +34,7 @@ export function sourceInputs({ folder, from }: DictionarySource): OutputRef[] {
 /** Checks at submission that a configured folder holds a dictionary. */
 export async function checkSource(
   { folder, from }: DictionarySource,
-  checkContext: OperationCheckContext,
+  checkContext: AnalysisValidationContext,
 ): Promise<void> {
   if (folder === undefined) return;
   if (from !== undefined) throw invalidSpec("Give `folder` or `from`, not both.");

@@ -64,7 +64,7 @@ function argumentsAt(json: string, start: number): { text?: string; end: number 
     if (token !== "}" || --depth > 0) continue;
     const end = start + index + 1;
     if (!lossy) return { end };
-    // Check the syntax now, because the caller will quote this text and its own parse will not see an error in it.
+    // Check this JSON now: the caller wraps it in a string, so the final parse would not see an error in it.
     JSON.parse(text);
     return { text, end };
   }

@@ -22,4 +22,4 @@ export const searchSchema = z.strictObject({
 export type SearchSettings = z.infer<typeof searchSchema>;
 
 /** Searches a collection and returns the matches, best first. Blank text matches nothing. */
-export type SearchFunction = (settings: SearchSettings, text: string, signal?: AbortSignal) => Promise<DocumentMatch[]>;
+export type DocumentSearch = (settings: SearchSettings, text: string, signal?: AbortSignal) => Promise<DocumentMatch[]>;

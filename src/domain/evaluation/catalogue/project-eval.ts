@@ -9,7 +9,7 @@ import type { Solver } from "../solvers/solver.ts";
 import { type EvalDefinition, type EvalSettings, RUN_KEYS } from "./definition.ts";
 
 /** An eval module's solver and scorer functions, keyed by the index or name that refers to them in the spec. */
-export interface CustomFunctions {
+export interface EvalModuleFunctions {
   readonly customSolvers?: ReadonlyMap<number, Solver>;
   readonly customScorers?: ReadonlyMap<string, CustomScorer["score"]>;
 }
@@ -19,7 +19,7 @@ export interface ProjectEvalDefinition extends EvalDefinition {
   readonly data?: string;
   /** The hash of the eval's source, if it is a JavaScript or TypeScript module. */
   readonly hash?: string;
-  readonly code?: CustomFunctions;
+  readonly code?: EvalModuleFunctions;
 }
 
 const SOURCES = ["dataset", "data", "rows", "hub"] as const;

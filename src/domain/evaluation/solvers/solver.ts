@@ -2,7 +2,7 @@ import type { z } from "zod";
 import { type Message, type Tool, textOf } from "../../chat/message.ts";
 import { lineError, type SourceRow } from "../../data/datasets/row.ts";
 import { fillTemplate } from "../../data/datasets/row-template.ts";
-import type { SearchFunction } from "../../data/retrieval/search.ts";
+import type { DocumentSearch } from "../../data/retrieval/search.ts";
 import type { EvalColumns } from "../eval-columns.ts";
 
 /** The state of one sample as it passes through the solvers. Each solver returns a changed copy. */
@@ -29,7 +29,7 @@ export type Solver = (state: TaskState, generate: Generate) => TaskState | Promi
 export interface SolverServices {
   /** The solver functions of a project's eval module, by their index in its `solvers`. */
   readonly customSolvers?: ReadonlyMap<number, Solver>;
-  readonly search: SearchFunction;
+  readonly search: DocumentSearch;
   /** Draws seeded few-shot examples from a dataset, by default the eval's own, formatted like the eval's questions. */
   examples(source: { dataset?: string; columns?: EvalColumns }, count: number): Promise<TaskState[]>;
 }

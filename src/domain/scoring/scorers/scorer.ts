@@ -44,7 +44,7 @@ export interface ScorerServices {
 }
 
 /** What a scorer's options are checked against when a run is submitted. */
-export interface ScorerCheckContext extends Pick<ScorerServices, "customScorers"> {
+export interface ScorerValidationContext extends Pick<ScorerServices, "customScorers"> {
   /** The scorer's path in the spec, for error messages. */
   readonly where: string;
   /** The model whose replies are scored, if there is one. */
@@ -77,7 +77,7 @@ export interface ScorerDefinition<Schema extends z.ZodType = z.ZodType> {
   /** The range of the scores, which is `PASS_OR_FAIL` by default. */
   scale?(options: z.output<Schema>): ScorerValueRange;
   /** Validates what the schema cannot, such as model names, at submission and before any call is paid for. */
-  check?(options: z.output<Schema>, context: ScorerCheckContext): void | Promise<void>;
+  check?(options: z.output<Schema>, context: ScorerValidationContext): void | Promise<void>;
   create(options: z.output<Schema>, services: ScorerServices): Scorer;
 }
 

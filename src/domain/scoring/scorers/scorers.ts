@@ -9,9 +9,9 @@ import { rubric } from "./rubric.ts";
 import {
   PASS_OR_FAIL,
   type Scorer,
-  type ScorerCheckContext,
   type ScorerDefinition,
   type ScorerServices,
+  type ScorerValidationContext,
   type ScorerValueRange,
 } from "./scorer.ts";
 import { targetLogprob } from "./target-logprob.ts";
@@ -64,7 +64,7 @@ export function scaleOf(spec: ScorerSpec): ScorerValueRange {
   return definitionOf(spec).scale?.(optionsOf(spec)) ?? PASS_OR_FAIL;
 }
 
-export async function checkScorer(spec: ScorerSpec, context: ScorerCheckContext): Promise<void> {
+export async function checkScorer(spec: ScorerSpec, context: ScorerValidationContext): Promise<void> {
   await definitionOf(spec).check?.(optionsOf(spec), context);
 }
 

@@ -4,7 +4,7 @@ import { TunesmithError } from "../../../errors.ts";
 import type { JsonSchema, JsonSchemaChecker } from "../../../offloading.ts";
 import { generationSchema, type SamplingSettings } from "../../../runs/spec.ts";
 import type { RowValues } from "../../datasets/row.ts";
-import type { SearchFunction } from "../../retrieval/search.ts";
+import type { DocumentSearch } from "../../retrieval/search.ts";
 import type { StepInputRow } from "../row.ts";
 
 /** A custom pipeline step. It returns the row's new values, a list of rows, or null to filter the row out. */
@@ -72,7 +72,7 @@ export interface StepServices {
   readonly signal: AbortSignal;
   /** Returns a unit vector for each text. The model must be among the step's `embedders`. */
   embed(model: string, texts: readonly string[]): Promise<readonly Float32Array[]>;
-  readonly search: SearchFunction;
+  readonly search: DocumentSearch;
   readonly checkJson: JsonSchemaChecker;
 }
 

@@ -1,6 +1,6 @@
 import type { z } from "zod";
 import type { Message, Tool, ToolCall } from "../../../chat/message.ts";
-import type { SearchFunction } from "../../../data/retrieval/search.ts";
+import type { DocumentSearch } from "../../../data/retrieval/search.ts";
 import { hasCode } from "../../../errors.ts";
 import type { ParsedReply, Renderer } from "../../../models/renderers/renderer.ts";
 import type { JsonSchemaChecker } from "../../../offloading.ts";
@@ -19,7 +19,7 @@ export interface CallableTool {
 
 /** The services that an environment's tools use, such as search. */
 export interface ToolResources {
-  readonly search: SearchFunction;
+  readonly search: DocumentSearch;
   readonly checkJson: JsonSchemaChecker;
 }
 

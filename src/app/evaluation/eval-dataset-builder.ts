@@ -20,7 +20,7 @@ const HUB_TIMEOUT_MS = 240_000;
 
 /** Turns a named eval's rows into an ordinary dataset, so that its runs pin them like any others. */
 @injectable()
-export class EvalRows {
+export class EvalDatasetBuilder {
   constructor(
     @inject(Datasets) private readonly datasets: Datasets,
     @inject(ImportDataset) private readonly importer: ImportDataset,
