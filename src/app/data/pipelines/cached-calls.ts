@@ -22,6 +22,12 @@ export interface RowRetryRound {
   readonly spoiled?: number;
 }
 
+export interface CallListeners {
+  /** Called when a provider begins to fail. */
+  readonly onDelay?: () => void;
+  readonly onReply?: () => void;
+}
+
 export interface StepContext {
   readonly pass: RowRetryRound;
   readonly signal: AbortSignal;
@@ -58,8 +64,7 @@ export class CachedCalls {
     private readonly run: WorkerRunContext,
     private readonly chats: ChatModels,
     private readonly storage: PipelineStorage,
-    /** Called when a provider begins to fail and calls start to wait. */
-    private readonly onDelay?: () => void,
+    private readonly listeners: CallListeners = {},
   ) {
     this.limit = pLimit(spec.concurrency);
   }
@@ -74,7 +79,7 @@ export class CachedCalls {
         // The general cache is off: it would return truncated replies, and miss whole ones once max_tokens is raised.
         const options = { runId: run.id, maxCost: spec.max_cost, cache: false };
         const chat = await chats.open(name, pinned, options, run.fetching);
-        this.models.set(name, { chat, pinned, input, identity, breaker: new CircuitBreaker(this.onDelay) });
+        this.models.set(name, { chat, pinned, input, identity, breaker: new CircuitBreaker(this.listeners.onDelay) });
       }
     } catch (error) {
       await this.close();
@@ -127,6 +132,7 @@ export class CachedCalls {
     const request = { messages, generation, schema: options.schema };
     const attempt = await this.limit(() => this.cachedOrNewReply(model, key, request, { seedInputs, call, context }));
     Object.assign(call, replyFields(attempt, sampling));
+    this.listeners.onReply?.();
     const fault = whyUnusable(attempt);
     if (fault !== undefined) throw rowFailure(`The reply of ${name} ${fault}`);
     return { text: attempt.text, reasoning: attempt.reasoning, json: attempt.json };

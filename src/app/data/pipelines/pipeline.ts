@@ -64,12 +64,20 @@ export class PipelineKind implements RunKind<"pipeline"> {
     const failedSeeds = number > 0 ? await failedReplySeeds(run) : new Map<string, number>();
     const passOf = ({ id }: InFlightRow): RowRetryRound => ({ number, spoiled: failedSeeds.get(id) });
     const usage = new UsageCounter(run.id);
+    // `usage` counts the calls of all workers, but only as their rows leave a step, which a slow row holds up.
+    let localCalls = 0;
     const progress = new PipelineProgress(
       run,
       source.selected,
-      () => modelSteps.calls.delay ?? `${usage.totals.calls} calls`,
+      () => modelSteps.calls.delay ?? `${Math.max(localCalls, usage.totals.calls)} calls`,
     );
-    const modelSteps: ModelStepProcessor = await this.steps.openModelSteps(spec, run, progress.reportNowAndLater);
+    const modelSteps: ModelStepProcessor = await this.steps.openModelSteps(spec, run, {
+      onDelay: progress.reportNowAndLater,
+      onReply() {
+        localCalls++;
+        progress.report();
+      },
+    });
     const tasks = new TaskGroup(spec.concurrency * ITEMS_PER_CALL, run.signal);
     const dispatcher = this.dispatchers.open(run, modelSteps, { signal: tasks.signal });
     try {

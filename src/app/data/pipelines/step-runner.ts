@@ -18,7 +18,7 @@ import { ProcessOffloader } from "../../process-pool/offloader.ts";
 import type { ItemProcessor } from "../../runs/item-processor.ts";
 import type { WorkerRunContext } from "../../runs/run-context.ts";
 import { CollectionSearch } from "../retrieval/retrieval.ts";
-import { CachedCalls, type RowRetryRound, type StepContext } from "./cached-calls.ts";
+import { CachedCalls, type CallListeners, type RowRetryRound, type StepContext } from "./cached-calls.ts";
 import { digest } from "./digest.ts";
 import { NamedPipelines } from "./named-pipelines.ts";
 import { PipelineStorage } from "./pipeline-storage.ts";
@@ -146,13 +146,17 @@ export class StepRunner {
     };
   }
 
-  /** Opens the processor for the steps that call models. `onDelay` is called when a provider begins to fail. */
-  async openModelSteps(spec: StoredPipeline, run: WorkerRunContext, onDelay?: () => void): Promise<ModelStepProcessor> {
+  /** Opens the processor for the steps that call models. */
+  async openModelSteps(
+    spec: StoredPipeline,
+    run: WorkerRunContext,
+    listeners?: CallListeners,
+  ): Promise<ModelStepProcessor> {
     const services = await this.servicesFor(spec, run);
     const rowSteps = await Promise.all(
       spec.steps.map((step) => callsModels(step) && definitionOf(step).perRow?.(step, services)),
     );
-    const calls = new CachedCalls(spec, run, this.chats, this.storage, onDelay);
+    const calls = new CachedCalls(spec, run, this.chats, this.storage, listeners);
     await calls.open();
     return {
       calls,
