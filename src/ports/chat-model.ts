@@ -1,4 +1,5 @@
 import type { Message, Tool, ToolCall } from "../domain/chat/message.ts";
+import type { ReplyConstraint } from "../domain/models/constraint.ts";
 
 /**
  * Sampling settings. One that is left out is not sent, so the provider's default applies. That matters because some
@@ -20,10 +21,24 @@ export interface ChatRequest {
   /** A JSON Schema for the reply's text. An adapter passes it on where it can, and does not validate the reply. */
   readonly schema?: Readonly<Record<string, unknown>>;
   /**
+   * What the reply's text must be. Unlike `schema`, it does not change the prompt, and the reply is not validated
+   * against it. Providers and back ends that cannot constrain their sampling ignore it.
+   */
+  readonly constraint?: ReplyConstraint;
+  /** Asks for the logprob of each token of the reply, with the `top` likeliest tokens in its place. */
+  readonly logprobs?: { readonly top: number };
+  /**
    * Identifies the row and repeat that the call is for, as part of the cache key. A call without a scope is never
    * cached.
    */
   readonly cacheScope?: string;
+}
+
+export interface TokenLogprob {
+  readonly token: string;
+  readonly logprob: number;
+  /** The likeliest tokens at this position, likeliest first. */
+  readonly top: readonly { readonly token: string; readonly logprob: number }[];
 }
 
 export interface ChatDelta {
@@ -55,6 +70,8 @@ export interface ChatReply {
   readonly reasoning: string | undefined;
   readonly toolCalls: readonly ToolCall[];
   readonly finishReason: FinishReason;
+  /** The tokens of `text`. Absent unless the request asked for them and the model gives them. */
+  readonly logprobs?: readonly TokenLogprob[];
   /** Null when the provider did not report its usage. */
   readonly usage: TokenUsage | null;
   /** The cost in US dollars. Null means unknown, not free. */

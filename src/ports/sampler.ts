@@ -1,4 +1,5 @@
 import type { Tokens } from "../domain/chat/tokens.ts";
+import type { ReplyConstraint } from "../domain/models/constraint.ts";
 
 export interface SampleRequest {
   readonly prompt: Tokens;
@@ -12,6 +13,8 @@ export interface SampleRequest {
   readonly stop: Tokens | readonly string[];
   /** The same request and seed give the same rollouts, whatever else is being sampled. */
   readonly seed?: number;
+  /** What the rollout must say before its stop. A back end that cannot constrain its sampling ignores this. */
+  readonly constraint?: ReplyConstraint;
 }
 
 export interface Rollout {
