@@ -105,7 +105,7 @@ async function summariseRun(spec: EvalSpec, run: RunContext, total: number): Pro
       if (reason !== undefined) getOrCreate(firstLosses, scorerName(scorer), () => reason);
     }
   }
-  const result = tally.result();
+  const result = await tally.result();
   for (const [scorer, reason] of firstLosses) {
     const { missing, total: due } = missingOf(result, scorer);
     if (!isWithinMissingLimit(missing, due)) throw tooManyLost(`${missing} of ${due}`, reason);

@@ -10,7 +10,13 @@ import type { ModelProfile } from "../../domain/models/model-profile.ts";
 import { isChatOnly, type PinnedChatModel, withoutSystemPrompt } from "../../domain/models/pinned-model.ts";
 import { type PinnedPrompt, promptRef } from "../../domain/models/prompts.ts";
 import { type SamplingSettings, selectRows } from "../../domain/runs/spec.ts";
-import { needsTarget, scaleOf, scorerName } from "../../domain/scoring/scorers/scorers.ts";
+import {
+  corpusMetricOf,
+  needsTarget,
+  readsToolCalls,
+  scaleOf,
+  scorerName,
+} from "../../domain/scoring/scorers/scorers.ts";
 import { specError } from "../../domain/validation.ts";
 import type { RunStore } from "../../ports/run-store.ts";
 import { checkRows } from "../data/datasets/check-rows.ts";
@@ -130,13 +136,15 @@ export class PrepareEval {
     const checkGroups = groupLimit("group_by");
     const untargeted: number[] = [];
     await checkRows(this.datasets.scan(dataset, ids), async (row) => {
-      const { targets } = await solve(initialState(row, spec), emptyReply);
-      if (targets.length === 0) untargeted.push(row.line);
+      const { targets, targetCalls } = await solve(initialState(row, spec), emptyReply);
+      if (targets.length === 0 && !(targetCalls?.length && spec.scorers.some(readsToolCalls)))
+        untargeted.push(row.line);
       checkGroups(groupsOf(row, spec.group_by));
     });
     if (own >= 0 || untargeted.length === 0 || !spec.scorers.some(needsTarget)) return [];
     if (untargeted.length < ids.length) return [`With no target, ${nameRows(untargeted)} will be left unscored.`];
-    throw specError("columns.target", "no row has a target. Name its column, or end each chat with the wanted reply.");
+    const advice = "Name its column, or end each chat with the wanted reply. Score tool calls with tool_calls.";
+    throw specError("columns.target", `no row has a target. ${advice}`);
   }
 }
 
@@ -169,6 +177,10 @@ function checkReducer({ reducer, repeats, scorers }: EvalSpec): void {
   if (typeof reducer === "string") return;
   if (reducer.k > repeats)
     throw specError("reducer.k", `pass_at needs k replies. Set repeats to ${reducer.k} or more.`);
+  const corpus = scorers.find(corpusMetricOf);
+  if (corpus) {
+    throw specError("reducer", `pass_at is a mean over rows, and ${scorerName(corpus)} is not. Use mean or majority.`);
+  }
   const unmarked = scorers.find((scorer) => scaleOf(scorer).pass === null);
   if (unmarked)
     throw specError("reducer", `pass_at counts right answers, and ${scorerName(unmarked)} has no pass mark.`);

@@ -5,6 +5,7 @@ import { evalSampleSchema } from "../../domain/evaluation/sample.ts";
 import { cursorFrom, MAX_PAGE_SIZE } from "../../domain/page.ts";
 import { isFinished } from "../../domain/runs/kind-names.ts";
 import type { Sample } from "../../domain/runs/run.ts";
+import { readsToolCalls } from "../../domain/scoring/scorers/scorers.ts";
 import { specError } from "../../domain/validation.ts";
 import type { RunStore } from "../../ports/run-store.ts";
 import type { NamedEvals } from "./named-evals.ts";
@@ -51,6 +52,12 @@ export function savedReplies(source: string, spec: EvalSpec, runs: Pick<RunStore
       return { ...unanswered(question, initialState(question.row, spec)), error };
     }
     const sample = evalSampleSchema.parse(value);
-    return sample.output === null ? sample : { ...sample, scores: {}, cost: 0, cached: true };
+    if (sample.output === null) return sample;
+    const state = !sample.tool_calls && spec.scorers.some(readsToolCalls) && initialState(question.row, spec);
+    if (state && state.tools.length > 0) {
+      const error = `${source} is from a release that did not save tool calls. Run the eval again.`;
+      return { ...unanswered(question, state), error };
+    }
+    return { ...sample, scores: {}, cost: 0, cached: true };
   };
 }

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { messageSchema, textOf } from "../../domain/chat/message.ts";
+import { messageSchema, type ToolCall, textOf } from "../../domain/chat/message.ts";
 import { extractThinking, hasThinkTag, stripThinking } from "../../domain/chat/think-tags.ts";
 import type { RowValues } from "../../domain/data/datasets/row.ts";
 import { messageOf } from "../../domain/errors.ts";
@@ -48,11 +48,13 @@ export function answerWith(model: ChatModel, solve: Solver, spec: EvalSpec, brea
     try {
       const solved = await solve(start, generate);
       const last = solved.messages.at(-1);
+      const calls = replies.at(-1)?.toolCalls ?? [];
       return {
         ...unanswered(question, start, { ...solved, messages: solved.messages.slice(0, -1) }),
         ...spentOn(replies),
         status: "unscored",
         output: last ? textOf(last) : "",
+        ...(calls.length + start.tools.length > 0 && { tool_calls: withoutIds(calls) }),
         reasoning: reasoningOf(replies.at(-1)),
         truncated: replies.some(({ finishReason }) => finishReason === "length"),
       };
@@ -63,7 +65,7 @@ export function answerWith(model: ChatModel, solve: Solver, spec: EvalSpec, brea
 }
 
 export function unanswered({ index, row, repeat }: SampleInput, start: TaskState, asked = start): EvalSample {
-  const { messages, targets, choices } = asked;
+  const { messages, targets, targetCalls, choices } = asked;
   const content = JSON.stringify([start.question, start.choices, start.targets]);
   return {
     index,
@@ -73,6 +75,7 @@ export function unanswered({ index, row, repeat }: SampleInput, start: TaskState
     status: "failed",
     input: messages.map((message) => ({ ...message })),
     target: targets.length > 1 ? [...targets] : (targets[0] ?? null),
+    ...(targetCalls?.length && { target_calls: withoutIds(targetCalls) }),
     ...(choices.length > 0 && { choices: [...choices] }),
     output: null,
     reasoning: null,
@@ -84,6 +87,10 @@ export function unanswered({ index, row, repeat }: SampleInput, start: TaskState
     cached: false,
     error: null,
   };
+}
+
+function withoutIds(calls: readonly ToolCall[]): ToolCall[] {
+  return calls.map((call) => ({ type: "function", function: call.function }));
 }
 
 /** Some providers leave the reasoning in the text, between tags. */
@@ -120,13 +127,13 @@ export async function scoreAndSave(
   const save = (graded: EvalSample): Promise<EvalSample> => addSample(graded).then(() => graded);
   if (sample.output === null) return save(sample);
   const output = stripThinking(sample.output);
-  const isCutBeforeAnswer = sample.truncated && output === "";
+  const isCutBeforeAnswer = sample.truncated && output === "" && !sample.tool_calls?.length;
   let scores: Record<string, Score>;
   try {
     const input = sample.input.map((message) => messageSchema.parse(message));
-    const { choices = [] } = sample;
+    const { choices = [], tool_calls, target_calls } = sample;
     scores = await scorers.score(
-      { input, output, targets: targetsOf(sample), choices, values },
+      { input, output, targets: targetsOf(sample), choices, values, tool_calls, target_calls },
       signal,
       isCutBeforeAnswer,
     );

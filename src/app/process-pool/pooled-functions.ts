@@ -11,8 +11,10 @@ import { renderChat } from "../../domain/models/renderers/preview.ts";
 import { createRenderer } from "../../domain/models/renderers/renderers.ts";
 import { renderPrompt, renderReply } from "../../domain/models/renderers/rendering.ts";
 import { formatWarnings } from "../../domain/models/renderers/warnings.ts";
+import { gradeJson, gradeToolCalls } from "../../domain/scoring/scorers/json.ts";
 import { gradeMath } from "../../domain/scoring/scorers/math.ts";
 import { gradePattern } from "../../domain/scoring/scorers/output-format.ts";
+import { gradeBleu, gradeChrf, gradeRougeL } from "../../domain/scoring/scorers/text-overlap.ts";
 import { readPreamble } from "../../domain/serving/export/template-preamble.ts";
 import { renderPair } from "../../domain/training/pair-data.ts";
 import type { PoolCall } from "../../ports/process-pool.ts";
@@ -40,8 +42,13 @@ const RENDERING = {
 const FUNCTIONS: Readonly<Record<string, AnyFunction>> = {
   checkJson,
   compileSchema,
+  gradeBleu,
+  gradeChrf,
+  gradeJson,
   gradeMath,
   gradePattern,
+  gradeRougeL,
+  gradeToolCalls,
   renderTemplate,
   ...RENDERING,
 };

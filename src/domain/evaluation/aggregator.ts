@@ -1,15 +1,18 @@
-import { getOrCreate } from "../collections.ts";
+import { getOrCreate, range } from "../collections.ts";
+import { TimeSlice } from "../event-loop.ts";
 import { toDollars, toNanodollars } from "../models/calls/usage.ts";
-import type { EvalResult, GroupSummary, OutcomeCounts, ScoreSummary } from "../runs/results.ts";
+import type { EvalResult, GroupSummary, OutcomeCounts } from "../runs/results.ts";
 import { type ScorerSpec, scaleOf, scorerName } from "../scoring/scorers/scorers.ts";
-import { summarise } from "../statistics/intervals.ts";
+import type { CountTable } from "../statistics/corpus.ts";
 import type { EvalSpec } from "./eval-spec.ts";
 import { isUntargeted, outcomesOf } from "./outcomes.ts";
-import { type RepeatScore, reduce } from "./reducers.ts";
+import { averagedRepeats, type RepeatScore, reduce } from "./reducers.ts";
 import type { EvalSample } from "./sample.ts";
+import { countTableFor, summariseRows } from "./score-summaries.ts";
 
 type SampleUsage = Pick<EvalSample, "usage" | "cost" | "latency_ms" | "cached" | "scores">;
-type AggregatedSample = SampleUsage & Pick<EvalSample, "row_id" | "status" | "truncated" | "groups" | "target">;
+type AggregatedSample = SampleUsage &
+  Pick<EvalSample, "row_id" | "status" | "truncated" | "groups" | "target" | "target_calls">;
 
 interface ScorerTotals {
   readonly spec: ScorerSpec;
@@ -19,11 +22,11 @@ interface ScorerTotals {
   read: number;
   /** The scores of the current row's repeats. */
   readonly attempts: RepeatScore[];
-  /** Each finished row's score. */
-  readonly rows: (number | null)[];
+  /** Each finished row's score, or NaN if it has none, and its counts if the score is over the corpus. */
+  readonly rows: { readonly value: number[]; readonly counts: CountTable | undefined };
 }
 
-/** Aggregates samples into an eval result, keeping one number per row and scorer. A row's repeats must be adjacent. */
+/** Aggregates samples into an eval result, keeping a few numbers per row and scorer. A row's repeats must be adjacent. */
 export class EvalAggregator {
   private readonly counts = { scored: 0, unscored: 0, failed: 0, truncated: 0 };
   private readonly spent = { input_tokens: 0, output_tokens: 0, cached: 0, nanodollars: 0, unpriced: 0 };
@@ -31,6 +34,7 @@ export class EvalAggregator {
   private readonly scorers: readonly ScorerTotals[];
   /** For each `group_by` column and value, the indices of the matching rows in each scorer's `rows`. */
   private readonly groups: ReadonlyMap<string, Map<string, number[]>>;
+  private readonly slice = new TimeSlice();
   private currentRow: AggregatedSample | undefined;
   private finished = 0;
 
@@ -43,7 +47,7 @@ export class EvalAggregator {
       counts: { right: 0, wrong: 0, unscored: 0, unparsed: 0 },
       read: 0,
       attempts: [],
-      rows: [],
+      rows: { value: [], counts: countTableFor(scorer) },
     }));
   }
 
@@ -58,18 +62,20 @@ export class EvalAggregator {
       if (!score) continue;
       scorer.read++;
       for (const outcome of outcomesOf(score, scorer.pass)) scorer.counts[outcome]++;
-      if (score.value !== null) scorer.attempts.push({ value: score.value, extracted: score.extracted });
+      if (score.value !== null)
+        scorer.attempts.push({ value: score.value, extracted: score.extracted, counts: score.counts });
       else if (isUntargeted(sample, scorer.spec)) scorer.counts.untargeted = (scorer.counts.untargeted ?? 0) + 1;
     }
   }
 
-  result(): EvalResult {
+  async result(): Promise<EvalResult> {
     this.finishRow();
     const { nanodollars, unpriced, ...totals } = this.spent;
     const { replies, ms } = this.latency;
-    const groups = Array.from(this.groups, ([column, values]) => [column, this.breakdown(values)] as const);
+    const groups: [string, GroupSummary[]][] = [];
+    for (const [column, values] of this.groups) groups.push([column, await this.breakdown(values)]);
     return {
-      scores: this.byScorer(({ rows }) => summaryOf(rows)),
+      scores: await this.summaries(range(this.finished)),
       counts: { ...this.counts },
       outcomes: this.byScorer(({ counts, read }) => ({ ...counts, unparsed_share: read && counts.unparsed / read })),
       ...(groups.length > 0 && { groups: Object.fromEntries(groups) }),
@@ -85,7 +91,9 @@ export class EvalAggregator {
   private finishRow(): void {
     if (!this.currentRow) return;
     for (const { rows, attempts, pass } of this.scorers) {
-      rows.push(reduce(this.spec.reducer, attempts.splice(0), pass ?? undefined));
+      const repeats = attempts.splice(0);
+      rows.value.push(reduce(this.spec.reducer, repeats, pass ?? undefined) ?? Number.NaN);
+      rows.counts?.addRow(averagedRepeats(this.spec.reducer, repeats));
     }
     for (const [column, values] of this.groups) {
       const value = this.currentRow.groups?.[column] ?? "";
@@ -95,11 +103,19 @@ export class EvalAggregator {
     this.currentRow = undefined;
   }
 
-  private breakdown(values: ReadonlyMap<string, readonly number[]>): GroupSummary[] {
-    return Array.from(values, ([value, members]) => ({
-      value,
-      scores: this.byScorer(({ rows }) => summaryOf(members.map((at) => rows[at] ?? null))),
-    })).sort((a, b) => a.value.localeCompare(b.value, "en", { numeric: true }));
+  private async breakdown(values: ReadonlyMap<string, readonly number[]>): Promise<GroupSummary[]> {
+    const groups: GroupSummary[] = [];
+    for (const [value, members] of values) groups.push({ value, scores: await this.summaries(members) });
+    return groups.sort((a, b) => a.value.localeCompare(b.value, "en", { numeric: true }));
+  }
+
+  private async summaries(members: readonly number[]): Promise<EvalResult["scores"]> {
+    const scores: EvalResult["scores"] = {};
+    for (const { name, rows } of this.scorers) {
+      if (this.slice.isOver) await this.slice.next();
+      scores[name] = await summariseRows(rows, members);
+    }
+    return scores;
   }
 
   private byScorer<T>(figure: (scorer: ScorerTotals) => T): Record<string, T> {
@@ -121,8 +137,4 @@ export class EvalAggregator {
     if (cost === null) this.spent.unpriced++;
     else this.spent.nanodollars += toNanodollars(cost);
   }
-}
-
-function summaryOf(rows: readonly (number | null)[]): ScoreSummary {
-  return summarise(rows.filter((score) => score !== null));
 }

@@ -24,7 +24,7 @@ export function checkEvalColumns(columns: EvalColumns | undefined, available: re
 
 /** Converts a dataset row to the state that the first solver receives. */
 export function initialState(row: SourceRow & { readonly id: number }, mapping: EvalRowMapping): TaskState {
-  const { prompt, tools, target } = toEvalCase(row, mapping);
+  const { prompt, tools, target, targetCalls } = toEvalCase(row, mapping);
   const { targets, choices } = mapping.columns ?? {};
   return {
     question: prompt
@@ -34,6 +34,7 @@ export function initialState(row: SourceRow & { readonly id: number }, mapping: 
     messages: prompt,
     tools,
     targets: targets === undefined ? [target ?? []].flat() : listCell(row, targets),
+    targetCalls,
     choices: choicesOf(row, choices),
     row,
     seed: [mapping.seed, row.id],

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Score } from "../scoring/score.ts";
-import { needsTarget, type ScorerSpec, scorerName } from "../scoring/scorers/scorers.ts";
+import { needsTarget, readsToolCalls, type ScorerSpec, scorerName } from "../scoring/scorers/scorers.ts";
 import { type EvalSample, targetsOf } from "./sample.ts";
 
 export const outcomeSchema = z.enum(["right", "wrong", "unscored", "unparsed", "failed", "truncated"]);
@@ -30,7 +30,8 @@ export function hasOutcome(
 }
 
 /** Whether a scorer needs a target that the row lacks. Such a row does not count as a missing score. */
-export function isUntargeted(sample: Pick<EvalSample, "target">, scorer: ScorerSpec): boolean {
+export function isUntargeted(sample: Pick<EvalSample, "target" | "target_calls">, scorer: ScorerSpec): boolean {
+  if (sample.target_calls?.length && readsToolCalls(scorer)) return false;
   return targetsOf(sample).length === 0 && needsTarget(scorer);
 }
 

@@ -1,6 +1,13 @@
 import { z } from "zod";
 import { scoreSchema } from "../scoring/score.ts";
 
+const toolCallsSchema = z.array(
+  z.object({
+    type: z.literal("function"),
+    function: z.object({ name: z.string(), arguments: z.string().describe("JSON text") }),
+  }),
+);
+
 export const evalSampleSchema = z.object({
   index: z.int(),
   row_id: z.int(),
@@ -17,9 +24,11 @@ export const evalSampleSchema = z.object({
     .union([z.string(), z.array(z.string())])
     .nullable()
     .describe("The right answer, or a list of answers of which any one is right"),
+  target_calls: toolCallsSchema.optional().describe("The tool calls that the row expects, if it expects any"),
   choices: z.array(z.string()).optional().describe("The choices, in the order shown to the model"),
   groups: z.record(z.string(), z.string()).optional().describe("The row's value in each `group_by` column"),
   output: z.string().nullable().describe("The reply without its reasoning; null if the model gave none"),
+  tool_calls: toolCallsSchema.optional().describe("The calls of the last reply, if it made any or was offered tools"),
   reasoning: z.string().nullable(),
   truncated: z.boolean().describe("The reply was cut off at max_tokens"),
   scores: z.record(z.string(), scoreSchema),

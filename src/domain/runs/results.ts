@@ -22,7 +22,10 @@ export const trainingResultSchema = z.object({
 export type TrainingResult = z.infer<typeof trainingResultSchema>;
 
 const scoreSummarySchema = z.object({
-  mean: z.number().nullable().describe("Null when nothing was scored"),
+  mean: z
+    .number()
+    .nullable()
+    .describe("The mean over rows, or a corpus score such as bleu. Null when nothing was scored"),
   ci95: intervalSchema.nullable(),
   n: z.int().describe("Rows with a score. A row's repeats are reduced to one"),
 });

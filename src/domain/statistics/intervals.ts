@@ -22,7 +22,7 @@ export function isPassOrFail(value: number): boolean {
   return value === 0 || value === 1;
 }
 
-function wilson(share: number, n: number): ConfidenceInterval {
+export function wilson(share: number, n: number): ConfidenceInterval {
   const centre = (n * share + Z_95 ** 2 / 2) / (n + Z_95 ** 2);
   const margin = (Z_95 * Math.sqrt(n * share * (1 - share) + Z_95 ** 2 / 4)) / (n + Z_95 ** 2);
   return [share === 0 ? 0 : centre - margin, share === 1 ? 1 : centre + margin];

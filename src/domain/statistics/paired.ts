@@ -4,8 +4,9 @@ import { Pcg64 } from "../random.ts";
 import { intervalSchema } from "../runs/results.ts";
 import { student95, Z_95 } from "./distributions.ts";
 import { type ConfidenceInterval, isPassOrFail } from "./intervals.ts";
+import type { JackknifeEstimate } from "./jackknife.ts";
 import { mcnemar, passRateDifferenceInterval } from "./mcnemar.ts";
-import { meanOf, standardError } from "./moments.ts";
+import { meanOf, standardError, sum, sumOfSquares } from "./moments.ts";
 
 export const pairedTestSchema = z.object({
   n: z.int().describe("The number of rows that both runs scored. The other figures cover only these rows"),
@@ -14,7 +15,7 @@ export const pairedTestSchema = z.object({
   delta: z.number().nullable().describe("Candidate minus baseline. Null when n is 0"),
   ci95: intervalSchema.nullable().describe("The 95% confidence interval of delta"),
   p_value: z.number().nullable().describe("The two-sided p-value"),
-  test: z.enum(["mcnemar", "bootstrap"]).nullable().describe("Exact McNemar if every score is 0 or 1"),
+  test: z.enum(["mcnemar", "bootstrap"]).nullable().describe("Exact McNemar for a mean of scores that are all 0 or 1"),
   improved: z.int(),
   regressed: z.int(),
 });
@@ -43,10 +44,8 @@ export function scoreChange(baseline: number, candidate: number): number {
 /** Tests the difference between two runs' scores on the same rows. A higher score is better. */
 export async function pairedTest(baseline: Float64Array, candidate: Float64Array): Promise<PairedTestResult> {
   await yieldToRequests();
-  const changes = baseline.map((score, row) => scoreChange(score, candidate[row] as number));
+  const { changes, improved, regressed } = rowChanges(baseline, candidate);
   const n = changes.length;
-  const improved = changes.reduce((count, change) => count + Number(change > 0), 0);
-  const regressed = changes.reduce((count, change) => count + Number(change < 0), 0);
   if (n === 0) return { n, ...UNTESTED, improved, regressed };
   await yieldToRequests();
   const scores = [baseline, candidate];
@@ -67,6 +66,50 @@ export async function pairedTest(baseline: Float64Array, candidate: Float64Array
   };
 }
 
+/** A run's own score for each row, and its estimate over all of them. */
+interface EstimatedRun {
+  readonly values: Float64Array;
+  readonly estimate: JackknifeEstimate;
+}
+
+/** Tests the difference between two corpus scores, or two means of grouped rows, by resampling their pseudo-values. */
+export async function jackknifeTest(baseline: EstimatedRun, candidate: EstimatedRun): Promise<PairedTestResult> {
+  await yieldToRequests();
+  const { changes: ofRows, improved, regressed } = rowChanges(baseline.values, candidate.values);
+  const [before, after] = [baseline.estimate, candidate.estimate];
+  const delta = scoreChange(before.value, after.value);
+  const differences = rowChanges(before.pseudoValues, after.pseudoValues).changes;
+  // The test is of the difference that is reported, so the pseudo-values give only the spread around it.
+  const shift = delta - meanOf(differences);
+  const changes = differences.map((difference) => difference + shift);
+  // A few rows can decide a corpus score however many have changed, so there are always pseudo-observations. They are
+  // large enough to give the variance that the changed rows would, if each were as likely to have moved the other way.
+  const byChance = sum(ofRows.map((change, row) => (change * (before.weights[row] as number) * changes.length) ** 2));
+  const shortfall = Math.sqrt(Math.max(0, byChance - sumOfSquares(changes)) / 2);
+  const step = Math.max(largest([changes], Math.abs), shortfall) || 1;
+  const tested = await bootstrap(withPseudoObservations(changes, step));
+  const means = { baseline_mean: before.value, candidate_mean: after.value };
+  return { n: baseline.values.length, ...means, delta, ...tested, test: "bootstrap", improved, regressed };
+}
+
+function rowChanges(
+  baseline: Float64Array,
+  candidate: Float64Array,
+): { changes: Float64Array; improved: number; regressed: number } {
+  const changes = baseline.map((score, row) => scoreChange(score, candidate[row] as number));
+  const improved = changes.reduce((count, change) => count + Number(change > 0), 0);
+  const regressed = changes.reduce((count, change) => count + Number(change < 0), 0);
+  return { changes, improved, regressed };
+}
+
+/** Adds one change of the given size in each direction. */
+function withPseudoObservations(changes: Float64Array, step: number): Float64Array {
+  const extended = new Float64Array(changes.length + 2);
+  extended.set(changes);
+  extended.set([step, -step], changes.length);
+  return extended;
+}
+
 async function bootstrapTest(
   changes: Float64Array,
   changed: number,
@@ -76,10 +119,7 @@ async function bootstrapTest(
   // Add one pseudo-observation in each direction. Its size is the largest change seen or, if no row changed, the range
   // of the scores.
   const step = largest([changes], Math.abs) || largest(scores, (score) => score) + largest(scores, (score) => -score);
-  const extended = new Float64Array(changes.length + 2);
-  extended.set(changes);
-  extended.set([step, -step], changes.length);
-  const { ci95, p_value } = await bootstrap(extended);
+  const { ci95, p_value } = await bootstrap(withPseudoObservations(changes, step));
   // With so few changes, the p-value cannot be lower than the chance that they all go in the same direction.
   return { ci95, p_value: Math.max(p_value, mcnemar(changed, 0)) };
 }

@@ -10,6 +10,15 @@ export function parseJson(text: string): unknown {
   }
 }
 
+/** Finds the JSON in a reply: the whole text, its first fenced block, or the text between its outermost brackets. */
+export function jsonIn(text: string): string | undefined {
+  const fenced = /```(?:json)?([\s\S]*?)```/i.exec(text)?.[1] ?? "";
+  // Only the first bracket is tried, so that a complete object inside a broken list is not mistaken for the answer.
+  const start = text.search(/[[{]/);
+  const bracketed = start < 0 ? "" : text.slice(start, text.lastIndexOf(text[start] === "[" ? "]" : "}") + 1);
+  return [text, fenced, bracketed].find((each) => parseJson(each) !== undefined);
+}
+
 /** Checks the nesting depth without parsing, because parsing takes about 100 bytes of memory for each bracket. */
 export function jsonNestsDeeperThan(text: string, limit: number): boolean {
   let depth = 0;

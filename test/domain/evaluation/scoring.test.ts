@@ -9,7 +9,7 @@ test("8 of 10 has scipy's Wilson interval", () => {
   ]);
 });
 
-test("repeats count as one row, and unscored samples stay out of the mean", () => {
+test("repeats count as one row, and unscored samples stay out of the mean", async () => {
   const tally = new EvalAggregator({ scorers: [{ type: "exact", name: "s" }], reducer: "mean", group_by: [] });
   for (const [row_id, value] of [
     [0, 1],
@@ -19,5 +19,8 @@ test("repeats count as one row, and unscored samples stay out of the mean", () =
   ] as const) {
     tally.add({ row_id, status: value === null ? "unscored" : "scored", truncated: false, scores: { s: { value } } });
   }
-  expect(tally.result()).toMatchObject({ scores: { s: { mean: 0.75, n: 2 } }, counts: { scored: 3, unscored: 1 } });
+  expect(await tally.result()).toMatchObject({
+    scores: { s: { mean: 0.75, n: 2 } },
+    counts: { scored: 3, unscored: 1 },
+  });
 });

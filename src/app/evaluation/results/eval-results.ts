@@ -67,7 +67,7 @@ export class EvalResults {
     for await (const sample of samples()) {
       aggregator.add({ ...sample, groups: { [column]: valueByRow.get(sample.row_id) ?? "" } });
     }
-    return aggregator.result().groups?.[column] ?? [];
+    return (await aggregator.result()).groups?.[column] ?? [];
   }
 
   async agreement(id: string, request: AgreementRequest): Promise<ScorerAgreement> {

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type Message, type Tool, textOf } from "../../chat/message.ts";
+import { type Message, type Tool, type ToolCall, textOf } from "../../chat/message.ts";
 import { stripThinking } from "../../chat/think-tags.ts";
 import { isRecord } from "../../collections.ts";
 import { withSystemPrompt } from "../../models/chat-defaults.ts";
@@ -26,6 +26,8 @@ export interface EvalCase {
    * bare tool call, or if the row marks it as not to be trained on.
    */
   readonly target: string | null;
+  /** The tool calls of the expected reply, if it makes any. */
+  readonly targetCalls?: readonly ToolCall[];
 }
 
 /** Reads a row's chat without checking the order of roles. If the row rates its reply as bad, nothing is trainable. */
@@ -68,7 +70,13 @@ export function toEvalCase(row: SourceRow, mapping: RowMapping): EvalCase {
   const column = mapping.columns?.target;
   const reply = column === undefined ? ownReply : replyIn(row, column);
   const isWanted = reply && reply.trainable !== false && !isRatedBad(row, mapping, [reply]);
-  return { prompt, tools: toolsOf(row, mapping), target: (isWanted && stripThinking(textOf(reply))) || null };
+  const target = (isWanted && stripThinking(textOf(reply))) || null;
+  return {
+    prompt,
+    tools: toolsOf(row, mapping),
+    target,
+    ...(isWanted && reply.tool_calls && { targetCalls: reply.tool_calls }),
+  };
 }
 
 export function toolsOf(row: SourceRow, mapping: RowMapping): Tool[] {

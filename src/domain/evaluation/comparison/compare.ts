@@ -2,10 +2,11 @@ import { isRecord } from "../../collections.ts";
 import { yieldToRequests } from "../../event-loop.ts";
 import { isChatOnly, type PinnedModels } from "../../models/pinned-model.ts";
 import type { RunStatus } from "../../runs/run.ts";
-import { needsTarget, optionsOf, type ScorerSpec, scorerName } from "../../scoring/scorers/scorers.ts";
-import { pairedTest, UNTESTED } from "../../statistics/paired.ts";
+import { optionsOf, type ScorerSpec, scorerName } from "../../scoring/scorers/scorers.ts";
+import { UNTESTED } from "../../statistics/paired.ts";
 import type { EvalSpec } from "../eval-spec.ts";
 import { isWithinMissingLimit, MAX_MISSING_PERCENT } from "../missing-scores.ts";
+import { compareRows } from "../score-summaries.ts";
 import type { Comparison, ScoreComparison, SpecDifference } from "./comparison.ts";
 import { pairRows, type RowPairs, type ScoreColumns, type ScoredRows } from "./rows.ts";
 
@@ -73,8 +74,8 @@ async function compareScore(
   await yieldToRequests();
   const [before, after] = [scoresOf(baseline, name), scoresOf(candidate, name)];
   const scored = {
-    baseline: new Float64Array(pairs.baseline.length),
-    candidate: new Float64Array(pairs.baseline.length),
+    baseline: new Int32Array(pairs.baseline.length),
+    candidate: new Int32Array(pairs.baseline.length),
   };
   let n = 0;
   const left_out = { baseline: 0, candidate: 0, both: 0 };
@@ -84,8 +85,8 @@ async function compareScore(
     const hasBefore = !Number.isNaN(before.value[row]);
     const hasAfter = !Number.isNaN(after.value[partner]);
     if (hasBefore && hasAfter) {
-      scored.baseline[n] = before.value[row] as number;
-      scored.candidate[n++] = after.value[partner] as number;
+      scored.baseline[n] = row;
+      scored.candidate[n++] = partner;
       // A row counts as only partly compared if either run lacks some of its repeats.
       compared += Math.max(0, (before.share[row] as number) + (after.share[partner] as number) - 1);
     } else left_out[hasBefore ? "candidate" : hasAfter ? "baseline" : "both"]++;
@@ -93,7 +94,10 @@ async function compareScore(
   const runs = [baseline, candidate].map((side) => ({ id: side.id, ...missingRows(side, name) }));
   const incomplete = runs.filter(({ missing, total }) => !isWithinMissingLimit(missing, total)).map(({ id }) => id);
   const rows = Math.max(...runs.map(({ total }) => total));
-  const test = await pairedTest(scored.baseline.subarray(0, n), scored.candidate.subarray(0, n));
+  const test = await compareRows(before, after, {
+    baseline: scored.baseline.subarray(0, n),
+    candidate: scored.candidate.subarray(0, n),
+  });
   return {
     ...(incomplete.length > 0 ? { ...test, ...UNTESTED } : test),
     left_out,
@@ -104,10 +108,10 @@ async function compareScore(
 
 /** How many rows a scorer should have scored, and how many it did not. A missing repeat counts as part of a row. */
 function missingRows(side: ComparedRun, name: string): { missing: number; total: number } {
-  const wantsTarget = side.spec.scorers.some((scorer) => scorerName(scorer) === name && needsTarget(scorer));
+  const { share: shares, untargeted } = scoresOf(side, name);
   const due = { missing: 0, total: 0 };
-  scoresOf(side, name).share.forEach((share, row) => {
-    if (wantsTarget && !side.rows.hasTarget[row]) return;
+  shares.forEach((share, row) => {
+    if (untargeted[row]) return;
     due.missing = due.missing + 1 - share;
     due.total++;
   });

@@ -2,11 +2,13 @@ import { canonicalJson } from "../../data/datasets/comparable.ts";
 import { TimeSlice } from "../../event-loop.ts";
 import { scaleOf, scorerName } from "../../scoring/scorers/scorers.ts";
 import type { EvalSpec } from "../eval-spec.ts";
-import { reduce } from "../reducers.ts";
+import { isUntargeted } from "../outcomes.ts";
+import { averagedRepeats, reduce } from "../reducers.ts";
 import { type EvalSample, targetsOf } from "../sample.ts";
+import { countTableFor, type RowScores } from "../score-summaries.ts";
 
 /** One scorer's scores, as columns with one entry for each row. */
-export interface ScoreColumns {
+export interface ScoreColumns extends RowScores {
   /** Each row's score, or NaN if the row has none. */
   readonly value: Float64Array;
   /** The indices of the repeats that scored lowest and highest. */
@@ -14,6 +16,8 @@ export interface ScoreColumns {
   readonly best: Int32Array;
   /** The share of the row's repeats that have a score. */
   readonly share: Float64Array;
+  /** 1 for a row that lacks the target which the scorer needs. */
+  readonly untargeted: Uint8Array;
 }
 
 /** A run's rows as columns of numbers. Texts are hashed, so a row takes only tens of bytes. */
@@ -24,7 +28,6 @@ export interface ScoredRows {
   readonly key: Float64Array;
   /** A hash of the user messages and the targets. */
   readonly asked: Float64Array;
-  readonly hasTarget: Uint8Array;
   readonly scores: ReadonlyMap<string, ScoreColumns>;
 }
 
@@ -48,11 +51,13 @@ export async function scoreRows(
 ): Promise<ScoredRows> {
   const floats = (): Float64Array => new Float64Array();
   const integers = (): Int32Array => new Int32Array();
-  const rows = { id: integers(), key: floats(), asked: floats(), hasTarget: new Uint8Array() };
+  const rows = { id: integers(), key: floats(), asked: floats() };
   const scales = scorers.map((scorer) => ({
+    scorer,
     name: scorerName(scorer),
     pass: scaleOf(scorer).pass ?? undefined,
-    columns: { value: floats(), worst: integers(), best: integers(), share: floats() },
+    columns: { value: floats(), worst: integers(), best: integers(), share: floats(), untargeted: new Uint8Array() },
+    counts: countTableFor(scorer),
   }));
   const tables = [rows, ...scales.map(({ columns }) => columns)];
   let length = 0;
@@ -60,27 +65,33 @@ export async function scoreRows(
     const row = length++;
     if (row === rows.id.length)
       for (const table of tables) resize(table, row < expectedRows ? expectedRows : 2 * length);
-    for (const { name, pass, columns } of scales) {
+    const [first] = repeats;
+    for (const { scorer, name, pass, columns, counts } of scales) {
       // `index` comes first because, on Node 20, a key after a spread creates a new hidden class for each object.
       const attempts = repeats.flatMap(({ index, status, scores: { [name]: score } }) =>
         status === "failed" || typeof score?.value !== "number" ? [] : [{ index, ...score, value: score.value }],
       );
       const value = reduce(reducer, attempts, pass);
       columns.value[row] = value ?? Number.NaN;
+      counts?.addRow(averagedRepeats(reducer, attempts));
+      columns.untargeted[row] = Number(isUntargeted(first, scorer));
       if (value === null) continue;
       columns.worst[row] = attempts.reduce((a, b) => (b.value < a.value ? b : a)).index;
       columns.best[row] = attempts.reduce((a, b) => (b.value > a.value ? b : a)).index;
       columns.share[row] = attempts.length / repeatCount;
     }
-    const [first] = repeats;
     const said = first.input.filter(({ role }) => role === "user").map(({ content }) => content);
     rows.id[row] = first.row_id;
     rows.key[row] = first.key === undefined ? Number.NaN : digest(first.key);
     rows.asked[row] = digest(canonicalJson([said, targetsOf(first)], (text) => text));
-    rows.hasTarget[row] = Number(targetsOf(first).length > 0);
   }
   for (const table of tables) resize(table, length);
-  return { ...rows, length, scores: new Map(scales.map(({ name, columns }) => [name, columns])) };
+  for (const { counts } of scales) counts?.finish();
+  return {
+    ...rows,
+    length,
+    scores: new Map(scales.map(({ name, columns, counts }) => [name, { ...columns, counts }])),
+  };
 }
 
 function resize(table: Record<string, NumberColumn>, length: number): void {

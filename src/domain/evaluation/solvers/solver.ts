@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import { type Message, type Tool, textOf } from "../../chat/message.ts";
+import { type Message, type Tool, type ToolCall, textOf } from "../../chat/message.ts";
 import { lineError, type SourceRow } from "../../data/datasets/row.ts";
 import { fillTemplate } from "../../data/datasets/row-template.ts";
 import type { DocumentSearch } from "../../data/retrieval/search.ts";
@@ -14,6 +14,8 @@ export interface TaskState {
   readonly tools: readonly Tool[];
   /** The accepted answers, of which any one is right. Empty when the row has no target. */
   readonly targets: readonly string[];
+  /** The tool calls that the row's own reply makes. */
+  readonly targetCalls?: readonly ToolCall[];
   /** A multiple-choice question's options, in the order that the model sees. */
   readonly choices: readonly string[];
   readonly row: SourceRow;

@@ -1,8 +1,9 @@
 import { z } from "zod";
-import type { Message } from "../../chat/message.ts";
+import type { Message, ToolCall } from "../../chat/message.ts";
 import type { PinnedChatModel } from "../../models/pinned-model.ts";
 import type { JsonSchema, JsonSchemaChecker, RunInPool } from "../../offloading.ts";
 import type { SamplingSettings } from "../../runs/spec.ts";
+import type { CorpusMetric } from "../../statistics/corpus.ts";
 import type { Score } from "../score.ts";
 
 /** The input of a scorer: a model's reply, its prompt and its dataset row. The reasoning is left out on purpose. */
@@ -12,6 +13,10 @@ export interface Answer {
   readonly output: string;
   /** The accepted answers, of which any one may match. Empty when the row has no target. */
   readonly targets: readonly string[];
+  /** The calls that the reply makes. Absent if the model was offered no tools and called none. */
+  readonly tool_calls?: readonly ToolCall[];
+  /** The calls that the row's own reply makes, if it makes any. */
+  readonly target_calls?: readonly ToolCall[];
   /** A multiple-choice question's options, in the order shown: the first is A. */
   readonly choices: readonly string[];
   /** The dataset row's values, by column name. */
@@ -74,6 +79,10 @@ export interface ScorerDefinition<Schema extends z.ZodType = z.ZodType> {
   readonly options: Schema;
   /** Whether the scorer needs a target. If so, blank targets are dropped, and a row without any is left unscored. */
   needsTarget(options: z.output<Schema>): boolean;
+  /** Whether the calls that a row expects are a target too. The scorer then gets their JSON in place of any text. */
+  readonly readsToolCalls?: true;
+  /** How the rows' `counts` become the score of a run. Without it, that is the mean of the rows' values. */
+  readonly corpus?: CorpusMetric;
   /** The range of the scores, which is `PASS_OR_FAIL` by default. */
   scale?(options: z.output<Schema>): ScorerValueRange;
   /** Validates what the schema cannot, such as model names, at submission and before any call is paid for. */

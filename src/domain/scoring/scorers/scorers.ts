@@ -1,7 +1,10 @@
 import { z } from "zod";
 import { nameOrOptions, typeOf } from "../../runs/name-or-options.ts";
+import type { CorpusMetric } from "../../statistics/corpus.ts";
 import { choice } from "./choice.ts";
 import { ifeval } from "./ifeval.ts";
+import { json, toolCalls } from "./json.ts";
+import { macroF1 } from "./macro-f1.ts";
 import { math } from "./math.ts";
 import { numeric } from "./numeric.ts";
 import { jsonSchema, pattern } from "./output-format.ts";
@@ -16,6 +19,7 @@ import {
 } from "./scorer.ts";
 import { targetLogprob } from "./target-logprob.ts";
 import { contains, exact, f1, sameDecision } from "./text.ts";
+import { bleu, chrf, rougeL } from "./text-overlap.ts";
 import { command, custom } from "./user-defined.ts";
 
 /** Every scorer. To add one, define it with `defineScorer` and list it here. */
@@ -27,6 +31,12 @@ const SCORERS = [
   numeric,
   choice,
   math,
+  macroF1,
+  bleu,
+  chrf,
+  rougeL,
+  json,
+  toolCalls,
   jsonSchema,
   targetLogprob,
   ifeval,
@@ -60,6 +70,15 @@ export function needsTarget(spec: ScorerSpec): boolean {
   return definitionOf(spec).needsTarget(optionsOf(spec));
 }
 
+export function readsToolCalls(spec: ScorerSpec): boolean {
+  return definitionOf(spec).readsToolCalls ?? false;
+}
+
+/** Undefined for a scorer whose score over many rows is their mean. */
+export function corpusMetricOf(spec: ScorerSpec): CorpusMetric | undefined {
+  return definitionOf(spec).corpus;
+}
+
 export function scaleOf(spec: ScorerSpec): ScorerValueRange {
   return definitionOf(spec).scale?.(optionsOf(spec)) ?? PASS_OR_FAIL;
 }
@@ -72,7 +91,8 @@ export function createScorer(spec: ScorerSpec, services: ScorerServices): Scorer
   const score = definitionOf(spec).create(optionsOf(spec), services);
   if (!needsTarget(spec)) return score;
   return (answer, signal) => {
-    const targets = answer.targets.filter((target) => target.trim() !== "");
+    const calls = readsToolCalls(spec) ? answer.target_calls : undefined;
+    const targets = calls?.length ? [JSON.stringify(calls)] : answer.targets.filter((target) => target.trim() !== "");
     if (targets.length === 0) return { value: null, reason: "The row has no target." };
     return score({ ...answer, targets }, signal);
   };

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { textOf } from "../../chat/message.ts";
+import { occurrences, sharedCount } from "../matching/f1.ts";
 import { defineScorer, type Scorer, scorerOptions } from "./scorer.ts";
 
 const textOptions = { case_sensitive: z.boolean().default(false) };
@@ -57,16 +58,7 @@ function words(text: string): string[] {
 }
 
 function overlap(given: readonly string[], wanted: readonly string[]): number {
-  const unmatched = new Map<string, number>();
-  for (const word of wanted) unmatched.set(word, (unmatched.get(word) ?? 0) + 1);
-  let shared = 0;
-  for (const word of given) {
-    const left = unmatched.get(word) ?? 0;
-    if (left === 0) continue;
-    unmatched.set(word, left - 1);
-    shared++;
-  }
-  return (2 * shared) / (given.length + wanted.length);
+  return (2 * sharedCount(occurrences(given), occurrences(wanted))) / (given.length + wanted.length);
 }
 
 /** Checks that the two replies from the `paired` solver both say yes or both say no. */

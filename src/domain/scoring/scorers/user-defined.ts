@@ -68,9 +68,11 @@ export const custom = defineScorer({
   },
 });
 
+const verdictSchema = scoreSchema.omit({ counts: true });
+
 function toScore(verdict: unknown, min: number, max: number): Score {
   const bare = typeof verdict === "boolean" ? Number(verdict) : verdict;
-  const score = scoreSchema.safeParse(typeof bare === "object" && bare !== null ? bare : { value: bare }).data;
+  const score = verdictSchema.safeParse(typeof bare === "object" && bare !== null ? bare : { value: bare }).data;
   if (!score) return { value: null, reason: "The scorer must return a boolean, a number, null or {value, reason}." };
   // Samples are stored as JSON. Throwing here for details that cannot be serialised loses one score, and not the run.
   JSON.stringify(score.details);

@@ -53,6 +53,7 @@ export function answerOf({ problem, messages, turns }: Episode): Answer {
     input: reply ? messages.slice(0, messages.lastIndexOf(reply)) : messages,
     output: reply ? stripThinking(textOf(reply)) : "",
     targets: [problem.target ?? []].flat(),
+    ...(reply?.tool_calls && { tool_calls: reply.tool_calls }),
     choices: [],
     values: problem.row.values,
   };

@@ -1,7 +1,8 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { chunksOf } from "../../../../src/domain/data/pipelines/steps/chunk.ts";
-import { jsonIn, listedIn, taggedIn } from "../../../../src/domain/data/pipelines/steps/extract.ts";
+import { listedIn, taggedIn } from "../../../../src/domain/data/pipelines/steps/extract.ts";
+import { jsonIn } from "../../../../src/domain/text/json.ts";
 
 const GUIDE =
   "# Shop\n\n## Returns\nThirty days.\n\nKeep the café's receipt.\n\n---\n\n## Code\n\n```\n# a\n\nb\n```\n";

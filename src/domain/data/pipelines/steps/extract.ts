@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { stripThinking } from "../../../chat/think-tags.ts";
-import { parseJson } from "../../../text/json.ts";
+import { jsonIn } from "../../../text/json.ts";
 import { textIn, withCell } from "./cells.ts";
 import { columnSchema, defineStep, rowFailure } from "./step.ts";
 
@@ -87,13 +87,4 @@ function unwrapped(item: string): string {
     .trim()
     .replace(/^\*\*([^*]+)\*\*$/, "$1")
     .replace(/^["“]([^"“”]+)["”]$/, "$1");
-}
-
-/** Finds the JSON in a reply: the whole text, its first fenced block, or the text between its outermost brackets. */
-export function jsonIn(text: string): string | undefined {
-  const fenced = /```(?:json)?([\s\S]*?)```/i.exec(text)?.[1] ?? "";
-  // Only the first bracket is tried, so that a complete object inside a broken list is not mistaken for the answer.
-  const start = text.search(/[[{]/);
-  const bracketed = start < 0 ? "" : text.slice(start, text.lastIndexOf(text[start] === "[" ? "]" : "}") + 1);
-  return [text, fenced, bracketed].find((each) => parseJson(each) !== undefined);
 }
