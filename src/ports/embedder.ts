@@ -1,3 +1,4 @@
+import type { Matrix } from "../domain/analysis/nd-array.ts";
 import type { DownloadOptions } from "./model-hub.ts";
 
 export interface EmbeddingResult {
@@ -12,5 +13,11 @@ export interface Embedder {
   readonly batchSize: number;
   /** Rejects with a `ProviderError` when a provider fails, and with the signal's reason once aborted. */
   embed(texts: readonly string[], fetching?: DownloadOptions): Promise<EmbeddingResult>;
+  /**
+   * Takes texts as lists of words, and returns a [words, width] matrix for each. A word's row is the mean of the last
+   * layer's states over its tokens, read in context and not normalised. It is zero for a word without tokens. No text
+   * is cut: a long one is read in overlapping windows. A provider's models do not have this method.
+   */
+  embedWords?(texts: readonly (readonly string[])[], fetching?: DownloadOptions): Promise<Matrix[]>;
   close(): Promise<void>;
 }

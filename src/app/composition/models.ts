@@ -3,7 +3,7 @@ import type { Container, ResolutionContext } from "inversify";
 import { FolderArtifactStore } from "../../adapters/artifacts/folder-artifact-store.ts";
 import { tinyModelFiles } from "../../adapters/engine/builtin-tiny.ts";
 import { hashEmbedder } from "../../adapters/engine/embedding/hash-embedder.ts";
-import { OnnxEmbedder } from "../../adapters/engine/embedding/onnx-embedder.ts";
+import { LocalEmbedder } from "../../adapters/engine/embedding/local-embedder.ts";
 import { EngineBackend } from "../../adapters/engine/engine-backend.ts";
 import { SafetensorsModelWriter } from "../../adapters/engine/export/safetensors-model-writer.ts";
 import { safetensorsFiles } from "../../adapters/engine/weights/safetensors.ts";
@@ -90,11 +90,12 @@ function providerChat({ providers, env }: Config, name: string, model: string): 
   return openProviderModel(settings, { name, model, env });
 }
 
-function embedderFor({ provider: name, model, revision }: PinnedEmbedder, config: Config, hub: ModelHub): Embedder {
+function embedderFor(pinned: PinnedEmbedder, config: Config, hub: ModelHub): Embedder {
+  const { provider: name, model } = pinned;
   const { providers, engine, env } = config;
   const settings = providers[name];
   if (settings && canEmbed(settings)) {
     return openProviderEmbedder(settings, { name, model, env });
   }
-  return model === BUILTIN_EMBEDDER ? hashEmbedder : new OnnxEmbedder({ source: model, revision }, hub, engine.threads);
+  return model === BUILTIN_EMBEDDER ? hashEmbedder : new LocalEmbedder(pinned, hub, engine);
 }

@@ -1,6 +1,7 @@
 import { inject, injectable, preDestroy } from "inversify";
 import { LRUCache } from "lru-cache";
-import { chunks, getOrCreate } from "../../domain/collections.ts";
+import type { Matrix } from "../../domain/analysis/nd-array.ts";
+import { chunks, getOrCreate, range } from "../../domain/collections.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import type { BaseModel } from "../../domain/models/base-model.ts";
 import {
@@ -10,7 +11,6 @@ import {
   type PinnedEmbedder,
 } from "../../domain/models/embedding-model.ts";
 import { isChatOnly } from "../../domain/models/pinned-model.ts";
-import { sum } from "../../domain/statistics/moments.ts";
 import type { Embedder, EmbeddingResult } from "../../ports/embedder.ts";
 import type { DownloadOptions, ModelHub } from "../../ports/model-hub.ts";
 import { forEachConcurrently } from "../concurrency/for-each-concurrently.ts";
@@ -24,6 +24,8 @@ import { ModelNames } from "./model-names.ts";
 
 /** How many batches one call to `embed` sends at once. The provider's own limits apply over all calls as well. */
 const BATCHES_IN_FLIGHT = 4;
+/** A batch for `embedWords` ends once it has this many words, which bounds the size of its reply. */
+const WORDS_A_BATCH = 8192;
 const RECHECK_HUB_MS = 300_000;
 
 export type EmbedOptions = DownloadOptions & Pick<CallTarget, "runId" | "maxCost">;
@@ -57,19 +59,43 @@ export class Embeddings {
     if (maxCost !== undefined) requirePrice(this.targetOf(pinned));
   }
 
-  /** Embeds any number of texts, in batches. The model is opened on first use and stays open. */
+  /** Embeds any number of texts, in batches. The first call downloads a local model's weights. */
   async embed(pinned: PinnedEmbedder, texts: readonly string[], options: EmbedOptions = {}): Promise<EmbeddingResult> {
     const { runId, maxCost, onDownload, signal = new AbortController().signal } = options;
     const embedder = this.embedderOf(this.requireAllowed(pinned));
     const embedBatch = this.pipeline.wrapEmbedder(embedder, { ...this.targetOf(pinned), runId, maxCost });
-    const parts: EmbeddingResult[] = [];
-    const batches = [...chunks(texts, embedder.batchSize)].entries();
-    await forEachConcurrently(batches, { concurrency: BATCHES_IN_FLIGHT, signal }, async ([index, batch], signal) => {
-      parts[index] = await embedBatch(batch, { signal, onDownload });
+    const order = this.isLocal(pinned) ? shortestFirst(texts) : range(texts.length);
+    const batches = chunks(order, embedder.batchSize);
+    const vectors = new Array<Float32Array>(texts.length);
+    let tokens: number | null = 0;
+    await forEachConcurrently(batches, { concurrency: BATCHES_IN_FLIGHT, signal }, async (batch, signal) => {
+      const part = await embedBatch(pick(texts, batch), { signal, onDownload });
+      for (const [at, index] of batch.entries()) vectors[index] = part.vectors[at] as Float32Array;
+      tokens = tokens === null || part.tokens === null ? null : tokens + part.tokens;
     });
-    const counts = parts.map(({ tokens }) => tokens).filter((tokens) => tokens !== null);
-    const tokens = counts.length === parts.length ? sum(counts) : null;
-    return { vectors: parts.flatMap(({ vectors }) => vectors), tokens };
+    return { vectors, tokens };
+  }
+
+  /** Gives each word of each text a vector, as `Embedder.embedWords` describes. Only a local model can do this. */
+  async embedWords(
+    pinned: PinnedEmbedder,
+    texts: readonly (readonly string[])[],
+    { signal, onDownload }: DownloadOptions = {},
+  ): Promise<Matrix[]> {
+    const embedder = this.embedderOf(this.requireAllowed(pinned));
+    if (!embedder.embedWords) {
+      throw new TunesmithError(
+        "unsupported_model",
+        `${pinned.name} is on "${pinned.provider}", which embeds only whole texts. For a vector for each word, use a ` +
+          `local model, such as ${DEFAULT_EMBEDDER}.`,
+      );
+    }
+    const results = new Array<Matrix>(texts.length);
+    for (const batch of wordBatches(texts, embedder.batchSize)) {
+      const part = await embedder.embedWords(pick(texts, batch), { signal, onDownload });
+      for (const [at, index] of batch.entries()) results[index] = part[at] as Matrix;
+    }
+    return results;
   }
 
   @preDestroy()
@@ -88,6 +114,10 @@ export class Embeddings {
     const listed = Object.values(this.config.models).some((entry) => entry.model === model);
     if (listed || isStockEmbedder(model)) return pinned;
     throw notAnEmbedder(`${name} is a chat model, or an embedding model that the config does not list.`);
+  }
+
+  private isLocal({ provider }: PinnedEmbedder): boolean {
+    return this.config.providers[provider]?.type === "local";
   }
 
   private async revisionOf(model: BaseModel): Promise<string | undefined> {
@@ -112,6 +142,28 @@ export class Embeddings {
       cache: false,
     };
   }
+}
+
+/** Returns the indices of texts by length. A local model is fastest on a batch of texts of similar length. */
+function shortestFirst(texts: readonly { readonly length: number }[]): number[] {
+  const lengths = texts.map(({ length }) => length);
+  return range(texts.length).sort((a, b) => (lengths[a] as number) - (lengths[b] as number));
+}
+
+function* wordBatches(texts: readonly (readonly string[])[], maxTexts: number): Generator<number[]> {
+  let batch: number[] = [];
+  let words = 0;
+  for (const index of shortestFirst(texts)) {
+    words += texts[index]?.length ?? 0;
+    if (batch.push(index) < maxTexts && words < WORDS_A_BATCH) continue;
+    yield batch;
+    [batch, words] = [[], 0];
+  }
+  if (batch.length > 0) yield batch;
+}
+
+function pick<Item>(items: readonly Item[], indices: readonly number[]): Item[] {
+  return indices.map((index) => items[index] as Item);
 }
 
 function notAnEmbedder(reason: string): TunesmithError {

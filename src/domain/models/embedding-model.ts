@@ -1,8 +1,15 @@
 import { z } from "zod";
+import { dot } from "../analysis/nd-array.ts";
 
 export const DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2";
 /** An embedding model that needs no download. It compares the spelling of texts, not their meaning. */
 export const BUILTIN_EMBEDDER = "builtin/hash";
+
+/** The embedding models that `tune` chooses from, by the language of the texts. Each list has the fastest first. */
+export const TUNE_EMBEDDERS = {
+  english: [DEFAULT_EMBEDDER, "sentence-transformers/all-mpnet-base-v2"],
+  multilingual: ["sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"],
+} as const;
 
 /** The paths at which a local embedding model's folder may hold its ONNX graph. */
 export const GRAPH_FILES = ["onnx/model.onnx", "model.onnx"];
@@ -26,7 +33,8 @@ export function isStockEmbedder(source: string): boolean {
 
 /** Scales a vector to a norm of 1. A vector of zeros is returned unchanged. */
 export function unitVector(values: ArrayLike<number>): Float32Array {
-  const vector = Float32Array.from(values);
-  const norm = Math.sqrt(vector.reduce((sum, value) => sum + value * value, 0)) || 1;
-  return vector.map((value) => value / norm);
+  const vector = new Float32Array(values);
+  const norm = Math.sqrt(dot(vector, vector)) || 1;
+  for (let index = 0; index < vector.length; index++) vector[index] = (vector[index] as number) / norm;
+  return vector;
 }

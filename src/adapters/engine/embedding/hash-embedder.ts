@@ -1,4 +1,6 @@
 import { setImmediate } from "node:timers/promises";
+import { type Matrix, zeros } from "../../../domain/analysis/nd-array.ts";
+import { TimeSlice } from "../../../domain/event-loop.ts";
 import { unitVector } from "../../../domain/models/embedding-model.ts";
 import type { Embedder } from "../../../ports/embedder.ts";
 
@@ -15,6 +17,21 @@ export const hashEmbedder: Embedder = {
     signal?.throwIfAborted();
     const words = texts.map(wordsOf);
     return { vectors: words.map(vectorOf), tokens: words.flat().length };
+  },
+  async embedWords(texts, { signal } = {}) {
+    const slice = new TimeSlice();
+    await slice.next();
+    const results: Matrix[] = [];
+    for (const words of texts) {
+      const result = zeros(words.length, DIMENSIONS);
+      for (const [index, word] of words.entries()) {
+        if (slice.isOver) await slice.next();
+        signal?.throwIfAborted();
+        result.data.set(vectorOf(wordsOf(word)), index * DIMENSIONS);
+      }
+      results.push(result);
+    }
+    return results;
   },
   close: async () => {},
 };

@@ -85,9 +85,10 @@ export class CallPipeline {
   wrapEmbedder(embedder: Embedder, target: CallTarget): Embedder["embed"] {
     return (batch, options = {}) =>
       this.compose(EMBEDDING_CALL, target, async (texts, { signal }) => {
+        const start = this.clock.now();
         const result = await embedder.embed(texts, { ...options, signal });
         const usage = result.tokens === null ? null : { inputTokens: result.tokens, outputTokens: 0 };
-        return { ...result, usage, cost: null };
+        return { ...result, usage, cost: null, latencyMs: this.clock.now() - start };
       })(batch, { signal: options.signal });
   }
 
