@@ -7,7 +7,7 @@ import type { RunStore } from "./run-store.ts";
 
 /** The stores as one deletion sees them, inside its transaction. */
 export interface LockedStores {
-  readonly runs: Pick<RunStore, "find" | "checkpoints" | "removeCheckpoint">;
+  readonly runs: Pick<RunStore, "find" | "list" | "checkpoints" | "removeCheckpoint">;
   readonly datasets: Pick<DatasetStore, "list">;
   readonly boards: Pick<LeaderboardStore, "list">;
   /** The runs whose spec or models contain one of these texts, newest first. It may return other runs too. */

@@ -22,16 +22,23 @@ export interface NewRun {
   readonly needs?: StoredDependencies;
   /** The client's idempotency key, and a digest of the request that it came with. */
   readonly request?: { readonly key: string; readonly digest: string };
+  /** For a child run: the parent's attempt that makes it, and a key that no other child of that parent has. */
+  readonly childOf?: { readonly parent: AttemptId; readonly key: string };
 }
 
 export interface RunFilter {
   readonly kind?: string;
   readonly status?: RunStatus;
   readonly archived?: boolean;
+  /** Lists only the children of this run, or with null only the runs that have no parent. */
+  readonly parent?: string | null;
 }
 
 export interface RunCounts {
-  /** How many runs have each kind and status, archived ones included. Counts of zero are left out. */
+  /**
+   * How many runs have each kind and status, archived ones included. Counts of zero are left out. So are queued
+   * children, which wait for their parent and not in the queue.
+   */
   readonly counts: readonly { readonly kind: string; readonly status: RunStatus; readonly count: number }[];
   /** When the run that has waited longest last entered the queue. */
   readonly queuedSince: string | undefined;
@@ -67,14 +74,19 @@ export interface RunAttempt {
   /** Deletes the samples from this index on. */
   dropSamples(from: number): Promise<void>;
   addCheckpoint(checkpoint: Checkpoint): Promise<void>;
+  /** A run that finishes cancels its unfinished children. One that is queued again leaves them queued. */
   end(outcome: RunOutcome): Promise<void>;
 }
 
 export interface RunStore {
-  /** Rejects with `conflict` if the idempotency key is taken, or if something that the run needs has been deleted. */
+  /**
+   * Rejects with `conflict` if the idempotency key is taken, if something that the run needs has been deleted, or if
+   * the parent's attempt is over. A new child counts as saved progress of its parent.
+   */
   create(run: NewRun): Promise<Run>;
   find(id: string): Promise<Run | undefined>;
   findByRequest(key: string): Promise<{ run: Run; digest: string } | undefined>;
+  findChild(parent: string, key: string): Promise<Run | undefined>;
   /** Lists runs, newest first. */
   list(filter: RunFilter, page: PageRequest): Promise<Page<Run>>;
   census(): Promise<RunCounts>;
@@ -83,20 +95,24 @@ export interface RunStore {
   annotate(id: string, annotation: RunAnnotation): Promise<void>;
 
   /**
-   * Starts an attempt at an unfinished run; claiming one that is still `running` counts as a crash.
-   * Metrics past the last checkpoint are dropped, because those steps are about to be taken again.
+   * Starts an attempt at an unfinished run. Claiming one that is still `running` counts as a crash: of its running
+   * children, which are queued again, or of the run itself if it has none. Metrics past the last checkpoint are
+   * dropped, because those steps are about to be taken again.
+   *
+   * Only its `parent` can claim a child, and it can claim a cancelled one too. That rejects with `conflict` if the
+   * parent's attempt is over.
    */
-  claim(id: string): Promise<RunAttempt | undefined>;
-  /** Marks a run as cancelled, unless it has finished. */
+  claim(id: string, parent?: AttemptId): Promise<RunAttempt | undefined>;
+  /** Marks a run and its children as cancelled, except those that have finished. */
   cancel(id: string): Promise<void>;
   /**
    * Queues a failed or cancelled run again. With `evenIfSucceeded` it also queues a succeeded one, which loses its
-   * result.
+   * result. Its failed children are queued too, unless the run had only been cancelled.
    */
   requeue(id: string, options?: { evenIfSucceeded?: boolean }): Promise<void>;
   /**
    * Makes all of a change, or none: rejects with `queue_full` if it would bring the queued runs to more than `limit`.
-   * Such changes take turns, whichever process makes them.
+   * Children are not counted. Such changes take turns, whichever process makes them.
    */
   withinQueueLimit<T>(limit: number, change: (store: Pick<RunStore, "create" | "requeue">) => Promise<T>): Promise<T>;
   /**

@@ -1,4 +1,3 @@
-import { execFileSync } from "node:child_process";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { sql } from "kysely";
@@ -9,16 +8,10 @@ import { SqlRunStore } from "../../src/adapters/sql/runs/sql-run-store.ts";
 import { loadConfig } from "../../src/app/config/load-config.ts";
 import { SourceDocuments } from "../../src/app/data/pipelines/source-documents.ts";
 import { TOKENS } from "../../src/app/tokens.ts";
-import { MARKED_EVAL, MARKED_PIPELINE, markedRuns, textOfBackup } from "../support/deleted-text.ts";
+import { filesWith, MARKED_EVAL, MARKED_PIPELINE, markedRuns, textOfBackup } from "../support/deleted-text.ts";
 import { PETS_CSV } from "../support/pets.ts";
 import { scratchFolder } from "../support/scratch-folder.ts";
 import { serve } from "../support/service.ts";
-
-const SEARCH = `for (const name of fs.readdirSync(".", { recursive: true }))
-  if (fs.statSync(name).isFile() && fs.readFileSync(name).includes(process.argv[1])) console.log(name)`;
-
-/** In another process, since closing a file here would free the locks that SQLite holds on it. */
-const filesWith = (text, cwd) => execFileSync(process.execPath, ["-e", SEARCH, text], { cwd, encoding: "utf8" });
 
 test("deleted text is in no file of the data folder, and in no new backup", async () => {
   const { api, deleteAll } = await markedRuns();

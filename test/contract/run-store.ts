@@ -110,6 +110,69 @@ export function runStoreContract(open: () => Promise<RunStore>) {
     expect((await store.claim("e001"))?.crashes).toBe(0);
   });
 
+  /** e001 is running, with its children v001, which is running, v002, which is queued, and v003, which failed. */
+  async function family() {
+    const { store, attempt } = await claimed();
+    const parent = { run: "e001", number: attempt.number };
+    const add = (key: string) => store.create({ ...NEW, idPrefix: "v", childOf: { parent, key } });
+    for (const key of ["a", "b", "c"]) await add(key);
+    const child = await store.claim("v001", parent);
+    await (await store.claim("v003", parent)).end({ status: "failed", error: { code: "internal", message: "No." } });
+    const statuses = async () => (await store.list({ parent: "e001" }, ALL)).data.map(({ status }) => status).reverse();
+    return { store, attempt, parent, child, add, statuses };
+  }
+
+  test("a child is found by its key, is claimed only by its parent, and does not wait in the queue", async () => {
+    const { store, parent } = await family();
+    expect(await store.findChild("e001", "b")).toMatchObject({ id: "v002", parent: "e001" });
+    expect(await store.findChild("e002", "b")).toBeUndefined();
+    expect((await store.list({ parent: null }, ALL)).data).toMatchObject([{ id: "e001", parent: null }]);
+    expect((await store.census()).queuedSince).toBeUndefined();
+    await store.withinQueueLimit(1, (tx) => tx.create(NEW));
+    expect([await store.claim("v002"), await store.claim("e002", parent)]).toEqual([undefined, undefined]);
+    await store.cancel("v002");
+    expect((await store.claim("v002", parent)).run).toMatchObject({ status: "running", finished_at: null });
+  });
+
+  test("a parent's new claim shuts out the old attempt's children, and counts the crash against them", async () => {
+    const { store, parent, child, add, statuses } = await family();
+    const second = await store.claim("e001");
+    expect(await statuses()).toEqual(["queued", "queued", "failed"]);
+    for (const write of [() => child.addSamples([{ index: 0 }]), () => add("d"), () => store.claim("v002", parent)]) {
+      await expect(write()).rejects.toMatchObject({ code: "conflict" });
+    }
+    const third = await store.claim("e001");
+    const again = await store.claim("v001", { run: "e001", number: third.number });
+    expect([second.crashes, third.crashes, again.crashes]).toEqual([0, 1, 1]);
+  });
+
+  test("a parent's end reaches its children, and its failed ones are queued again only if it failed", async () => {
+    const { store, attempt, statuses } = await family();
+    await attempt.end({ status: "queued" });
+    expect(await statuses()).toEqual(["queued", "queued", "failed"]);
+    await store.cancel("e001");
+    await store.requeue("e001");
+    expect(await statuses()).toEqual(["cancelled", "cancelled", "failed"]);
+    await (await store.claim("e001")).end({ status: "failed", error: { code: "internal", message: "No." } });
+    await store.requeue("e001");
+    expect(await statuses()).toEqual(["cancelled", "cancelled", "queued"]);
+    await (await store.claim("e001")).end({ status: "succeeded", result: {} });
+    expect(await statuses()).toEqual(["cancelled", "cancelled", "cancelled"]);
+  });
+
+  test("no child that is made or claimed while its parent is cancelled stays unfinished", async () => {
+    const { store, parent, child, add, statuses } = await family();
+    const writes = [
+      add("d"),
+      store.claim("v002", parent),
+      store.cancel("e001"),
+      add("e"),
+      child.addMetrics({ step: 0 }),
+    ];
+    for (const { reason } of await Promise.allSettled(writes)) expect(reason?.code ?? "conflict").toBe("conflict");
+    expect(new Set(await statuses())).toEqual(new Set(["cancelled", "failed"]));
+  });
+
   test("samples are dropped from an index on, but not by an attempt that was cancelled", async () => {
     const { store, attempt } = await claimed();
     await attempt.addSamples([{ index: 0 }, { index: 1 }, { index: 2 }]);

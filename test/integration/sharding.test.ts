@@ -1,6 +1,7 @@
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { openPostgres } from "../../src/adapters/sql/postgres/postgres.ts";
 import { shardStoreContract } from "../contract/shard-store.ts";
+import { childrenOf, PARENT, parentKind } from "../support/parent-runs.ts";
 import { scratchFolder } from "../support/scratch-folder.ts";
 import { serve, serveApart } from "../support/service.ts";
 import { shardStores } from "../support/shard-stores.ts";
@@ -60,3 +61,30 @@ it.each([SHARDED_EVAL, SHARDED_PIPELINE])(
     expect(prompts).toHaveLength(calls + SLOTS);
   },
 );
+
+it("a child eval is spread over workers, and another worker carries it on with its parent", async () => {
+  let held: (() => void)[] | undefined = [];
+  const { prompts, overrides } = await teacher(async ({ prompt }) => {
+    if (held) await new Promise<void>((resolve) => held?.push(resolve));
+    return `${prompt}!`;
+  });
+  vi.stubEnv("DATABASE_URL", await freshDatabase());
+  const shared = ["database.type=postgres", "artifacts.type=folder", `artifacts.path=${scratchFolder()}`];
+  const rebind = parentKind((run) => run.runChild(SHARDED_EVAL, "eval"));
+  const node = () => serve({ overrides: [...overrides, ...shared, "runs.concurrency=1"], rebind });
+  const leader = await node();
+  await leader.upload("topics", TOPICS);
+  await leader.post("/v1/runs", PARENT);
+  await expect.poll(() => held).toHaveLength(SLOTS);
+  const helper = await node();
+  await expect.poll(() => held).toHaveLength(2 * SLOTS);
+  await leader.stop();
+  for (const resolve of held) resolve();
+  held = undefined;
+
+  expect((await helper.finished("t001")).result).toMatchObject({ id: "v001", result: { counts: { scored: 80 } } });
+  expect(await childrenOf(helper)).toEqual(["v001 succeeded"]);
+  expect(prompts.length).toBeLessThanOrEqual(80 + 2 * SLOTS);
+  expect((await fetch(`${helper.url}/v1/runs/t001`, { method: "DELETE" })).status).toBe(204);
+  expect((await helper.get("/v1/runs")).data).toEqual([]);
+});

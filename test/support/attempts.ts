@@ -21,8 +21,8 @@ export function interceptAttempts(method: string, around: (write: () => Promise<
   return (container) => {
     const store = container.get(TOKENS.runStore);
     const claim = store.claim.bind(store);
-    store.claim = async (id: string) => {
-      const attempt = await claim(id);
+    store.claim = async (...args) => {
+      const attempt = await claim(...args);
       const write = attempt?.[method].bind(attempt);
       if (attempt) attempt[method] = (argument) => around(() => write(argument), argument);
       return attempt;

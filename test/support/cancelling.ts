@@ -1,8 +1,8 @@
 import { TOKENS } from "../../src/app/tokens.ts";
 import { gate, interceptAttempts } from "./attempts.ts";
 
-/** Holds e001 at each of these steps until `cancelled` has asked it to stop. `logged` has every step that is stored. */
-export function cancellingAt(steps: readonly number[]) {
+/** Holds training at each of these steps until `cancelled` has asked `run` to stop. `logged` has every stored step. */
+export function cancellingAt(steps: readonly number[], run = "e001") {
   const logged: number[] = [];
   const gates = steps.map(() => gate());
   let next = 0;
@@ -21,7 +21,7 @@ export function cancellingAt(steps: readonly number[]) {
     },
     async cancelled(api) {
       await gates[next].reached;
-      return (await api.post("/v1/runs/e001/cancel")).body;
+      return (await api.post(`/v1/runs/${run}/cancel`)).body;
     },
   };
 }

@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { gunzipSync } from "node:zlib";
@@ -59,3 +60,9 @@ export async function textOfBackup(config, dataDir: string) {
   }
   return text;
 }
+
+const SEARCH = `for (const name of fs.readdirSync(".", { recursive: true }))
+  if (fs.statSync(name).isFile() && fs.readFileSync(name).includes(process.argv[1])) console.log(name)`;
+
+/** In another process, since closing a file here would free the locks that SQLite holds on it. */
+export const filesWith = (text, cwd) => execFileSync(process.execPath, ["-e", SEARCH, text], { cwd, encoding: "utf8" });

@@ -12,6 +12,7 @@ export const MIGRATIONS: Record<string, (db: Kysely<unknown>) => Promise<void>> 
   "008-requeued-at": requeuedAt,
   "009-draft-heartbeats": draftHeartbeats,
   "010-reply-users": replyUsers,
+  "011-child-runs": childRuns,
 };
 
 const required = (column: ColumnDefinitionBuilder): ColumnDefinitionBuilder => column.notNull();
@@ -264,4 +265,10 @@ async function findPipelineUsers(db: Kysely<ReplyTables>): Promise<void> {
     const keys = users.map(({ key }) => key);
     await db.updateTable("cached_replies").set({ used_at: Date.now() }).where("key", "in", keys).execute();
   }
+}
+
+/** `parent` is not a foreign key, because a restore inserts runs in the order of their ids, which may put a child first. */
+async function childRuns(db: Kysely<unknown>): Promise<void> {
+  for (const name of ["parent", "child_key"]) await db.schema.alterTable("runs").addColumn(name, "text").execute();
+  await db.schema.createIndex("runs_by_parent").unique().on("runs").columns(["parent", "child_key"]).execute();
 }

@@ -34,6 +34,9 @@ export interface DatabaseTables {
     note: string | null;
     request_key: string | null;
     request_digest: string | null;
+    parent: string | null;
+    /** The name that the parent gave to this child. */
+    child_key: string | null;
     created_at: string;
     requeued_at: string | null;
     started_at: string | null;

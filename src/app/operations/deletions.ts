@@ -7,6 +7,7 @@ import { messageOf, TunesmithError } from "../../domain/errors.ts";
 import { dependenciesOfDataset, dependenciesOfRun } from "../../domain/operations/storage/dependencies.ts";
 import { listAll, paged } from "../../domain/page.ts";
 import { runOfCheckpoint } from "../../domain/runs/checkpoint.ts";
+import { partOfRunError, refuseIfChild } from "../../domain/runs/child-runs.ts";
 import { isFinished, UNFINISHED } from "../../domain/runs/kind-names.ts";
 import type { Run } from "../../domain/runs/run.ts";
 import { type DependedOnRun, useBy } from "../../domain/runs/uses.ts";
@@ -20,6 +21,12 @@ import { Runs } from "../runs/runs.ts";
 import { TOKENS } from "../tokens.ts";
 
 const MAX_USERS_NAMED = 10;
+
+/** What one deletion removes. These may use each other without preventing it. */
+interface DeletedTogether {
+  readonly runs: readonly Run[];
+  readonly datasets: readonly Dataset[];
+}
 
 /** Deletes runs, datasets and cached replies and frees their space. It refuses if anything else depends on them. */
 @injectable()
@@ -35,16 +42,31 @@ export class DeletionService {
     @inject(TOKENS.logger) private readonly logger: Logger,
   ) {}
 
+  /** Deletes a run, with its children and the datasets that are parts of it. */
   async run(id: string): Promise<void> {
-    await this.runs.get(id);
+    refuseIfChild(await this.runs.get(id), "delete");
     await this.deletionStore.exclusively(async (stores) => {
       const run = await stores.runs.find(id);
       if (!run) return;
       const unfinished = new TunesmithError("conflict", `Run ${id} has not finished. Cancel it, then delete it.`);
       if (!isFinished(run.status)) throw unfinished;
+      const children = await listAll((page) => stores.runs.list({ parent: id }, page));
+      const stored = await listAll((page) => stores.datasets.list(page));
+      const deleted = { runs: [run, ...children], datasets: stored.filter((each) => ownerOf(each) === id) };
+
       const advice = "Remove those first, or to only hide it, archive it.";
-      await refuseIfUsed(`Run ${id}`, usersOfRun(run, stores, this.config), advice);
-      if (!(await stores.removeRun(id))) throw unfinished;
+      const adviceForPart = `Remove those first, or to only hide ${id}, archive it.`;
+      await refuseIfUsed(`Run ${id}`, usersOfRun(run, deleted, stores, this.config), advice);
+      for (const child of children) {
+        const users = usersOfRun(child, deleted, stores, this.config);
+        await refuseIfUsed(`Run ${child.id}, which is part of run ${id},`, users, adviceForPart);
+      }
+      for (const dataset of deleted.datasets) {
+        const users = usersOfVersions([dataset], deleted, stores);
+        await refuseIfUsed(`Dataset ${pinnedRef(dataset)}, which is part of run ${id},`, users, adviceForPart);
+      }
+      for (const each of deleted.runs) if (!(await stores.removeRun(each.id))) throw unfinished;
+      for (const each of deleted.datasets) await stores.removeDataset(each);
     });
     await this.sweep();
   }
@@ -65,7 +87,12 @@ export class DeletionService {
         const advice = `Name one, such as ${pinnedRef(newest)}, or ask for all of them with --all or all=true.`;
         throw new TunesmithError("conflict", `Dataset ${name} has ${versions.length} versions. ${advice}`);
       }
-      await refuseIfUsed(`Dataset ${ref}`, usersOfVersions(versions, stores), "Delete those first.");
+      for (const each of versions) {
+        const owner = ownerOf(each);
+        if (owner) throw partOfRunError(`Dataset ${pinnedRef(each)}`, owner, "delete");
+      }
+      const users = usersOfVersions(versions, { runs: [], datasets: versions }, stores);
+      await refuseIfUsed(`Dataset ${ref}`, users, "Delete those first.");
       for (const each of versions) await stores.removeDataset(each);
     });
     await this.sweep();
@@ -117,38 +144,69 @@ export async function refuseIfUsed(subject: string, users: AsyncIterable<string>
   if (named.length > 0) throw new TunesmithError("conflict", `${subject} is in use: ${named.join("; ")}. ${advice}`);
 }
 
-/** Describes everything that depends on a run, each in a clause such as "run v001 evaluates it". */
-async function* usersOfRun(run: Run, stores: LockedStores, config: Config): AsyncGenerator<string> {
+/** The run that a dataset is a part of, and is deleted with. A pipeline's output is not part of its run. */
+function ownerOf({ origin }: Dataset): string | undefined {
+  return origin.type === "tune" ? origin.run : undefined;
+}
+
+async function* otherRunsMentioning(
+  texts: readonly string[],
+  deleted: DeletedTogether,
+  stores: LockedStores,
+): ReturnType<LockedStores["runsMentioning"]> {
+  const ids = new Set(deleted.runs.map(({ id }) => id));
+  for await (const other of stores.runsMentioning(texts)) if (!ids.has(other.run.id)) yield other;
+}
+
+async function* otherDatasets(deleted: DeletedTogether, stores: LockedStores): AsyncGenerator<Dataset> {
+  const refs = new Set(deleted.datasets.map(pinnedRef));
+  for await (const dataset of paged((page) => stores.datasets.list(page))) {
+    if (!refs.has(pinnedRef(dataset))) yield dataset;
+  }
+}
+
+/** Describes everything else that depends on a run, each in a clause such as "run v001 evaluates it". */
+async function* usersOfRun(
+  run: Run,
+  deleted: DeletedTogether,
+  stores: LockedStores,
+  config: Config,
+): AsyncGenerator<string> {
   const used = { id: run.id, adapters: await ownAdapters(run, stores) };
   const folders = new Set(Array.from(used.adapters, (path) => posix.dirname(path)));
-  for await (const other of stores.runsMentioning([run.id, ...folders])) {
-    const use = other.run.id !== run.id && useBy(other.run, other.models, used);
+  for await (const other of otherRunsMentioning([run.id, ...folders], deleted, stores)) {
+    const use = useBy(other.run, other.models, used);
     if (use) yield `run ${other.run.id} ${use}`;
   }
   yield* usersInConfig(used, config);
   for await (const { id, cells } of paged((page) => stores.boards.list(page))) {
     if (cells.some((cell) => cell.run === run.id)) yield `leaderboard ${id} shows it`;
   }
-  for await (const dataset of paged((page) => stores.datasets.list(page))) {
+  for await (const dataset of otherDatasets(deleted, stores)) {
     if (dependenciesOfDataset(dataset.origin).runs.includes(run.id))
       yield `it is the provenance of dataset ${pinnedRef(dataset)}`;
   }
 }
 
 /** Describes everything else that depends on these dataset versions. The pipeline that wrote one does not. */
-async function* usersOfVersions(versions: readonly Dataset[], stores: LockedStores): AsyncGenerator<string> {
+async function* usersOfVersions(
+  versions: readonly Dataset[],
+  deleted: DeletedTogether,
+  stores: LockedStores,
+): AsyncGenerator<string> {
   const refs = new Set(versions.map(pinnedRef));
   const among = (needed: readonly string[]): string | undefined => {
     const ref = needed.find((each) => refs.has(each));
     return ref && refs.size === 1 ? "it" : ref;
   };
-  for await (const { run, models } of stores.runsMentioning([...new Set(versions.map(({ name }) => `${name}@`))])) {
+  const names = new Set(versions.map(({ name }) => `${name}@`));
+  for await (const { run, models } of otherRunsMentioning([...names], deleted, stores)) {
     const read = among(dependenciesOfRun(run.spec, models).datasets);
     if (read) yield `run ${run.id} reads ${read}`;
   }
-  for await (const dataset of paged((page) => stores.datasets.list(page))) {
+  for await (const dataset of otherDatasets(deleted, stores)) {
     const source = among(dependenciesOfDataset(dataset.origin).datasets);
-    if (source && !refs.has(pinnedRef(dataset))) yield `dataset ${pinnedRef(dataset)} is derived from ${source}`;
+    if (source) yield `dataset ${pinnedRef(dataset)} is derived from ${source}`;
   }
 }
 

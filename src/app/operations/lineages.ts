@@ -6,6 +6,7 @@ import { isChatOnly, type PinnedChatModel, type PinnedModel } from "../../domain
 import { type PinnedPrompt, promptRef } from "../../domain/models/prompts.ts";
 import { describeSteering } from "../../domain/models/steering.ts";
 import type { LineageNode, LineageRequest } from "../../domain/operations/lineage.ts";
+import { dependenciesOfDataset } from "../../domain/operations/storage/dependencies.ts";
 import { paged } from "../../domain/page.ts";
 import type { Checkpoint } from "../../domain/runs/checkpoint.ts";
 import type { Run } from "../../domain/runs/run.ts";
@@ -68,9 +69,10 @@ export class LineageService {
     return undefined;
   }
 
-  private run({ id, kind, status, spec }: Run, seen: VisitedNodes): Promise<LineageNode> {
+  private run({ id, kind, status, parent, spec }: Run, seen: VisitedNodes): Promise<LineageNode> {
     const inputs = kind === "pipeline" ? spec.inputs : undefined;
-    const facts = { kind, status, spec_hash: inputs?.spec_hash, module_hash: inputs?.module_hash ?? undefined };
+    const hashes = { spec_hash: inputs?.spec_hash, module_hash: inputs?.module_hash ?? undefined };
+    const facts = { kind, status, parent: parent ?? undefined, ...hashes };
     return traceOnce({ type: "run", name: id, facts }, seen, async () => {
       const from: LineageNode[] = [];
       for (const [name, pinned] of Object.entries(await this.runs.models(id))) {
@@ -90,11 +92,13 @@ export class LineageService {
     const { origin, rows } = dataset;
     const facts = { rows, origin: origin.type, ...originFacts(dataset) };
     return traceOnce({ type: "dataset", name: pinnedRef(dataset), facts }, seen, async () => {
-      const run = origin.type === "pipeline" && (await this.runs.find(origin.run));
-      const from = run ? [await this.run(run, seen)] : [];
-      for (const source of origin.type === "derived" ? origin.sources : []) {
-        from.push(await this.dataset(await this.datasets.get(source.dataset), seen));
+      const sources = dependenciesOfDataset(origin);
+      const from: LineageNode[] = [];
+      for (const id of sources.runs) {
+        const run = await this.runs.find(id);
+        if (run) from.push(await this.run(run, seen));
       }
+      for (const ref of sources.datasets) from.push(await this.dataset(await this.datasets.get(ref), seen));
       return from;
     });
   }
@@ -114,6 +118,7 @@ async function traceOnce(
 function originFacts({ origin }: Dataset): LineageNode["facts"] {
   if (origin.type === "derived") return { steps: origin.steps.map(({ type }) => type).join(" ") || undefined };
   if (origin.type === "pipeline") return { partial: origin.partial || undefined };
+  if (origin.type === "tune") return { part: origin.part };
   const { type: _, ...facts } = origin;
   return facts;
 }

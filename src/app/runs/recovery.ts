@@ -9,6 +9,7 @@ import { TOKENS } from "../tokens.ts";
 
 /**
  * Queues the unfinished runs that have no job. They arise when a process dies between storing a run and queueing it.
+ * A child run never has a job, because its parent carries it on.
  */
 @injectable()
 export class RunRecovery {
@@ -42,7 +43,7 @@ export class RunRecovery {
   /** Queues interrupted runs before waiting ones, oldest first. A duplicate job is harmless, so this needs no lock. */
   private async queueRunsWithoutJob(): Promise<void> {
     const withStatus = async (status: RunStatus): Promise<Run[]> =>
-      (await listAll((page) => this.store.list({ status }, page))).reverse();
+      (await listAll((page) => this.store.list({ status, parent: null }, page))).reverse();
     const unfinished = [...(await withStatus("running")), ...(await withStatus("queued"))];
     const pending = await this.queue.pending();
     for (const { id } of unfinished) if (!pending.has(id)) await this.queue.add(id);

@@ -1,4 +1,5 @@
 import { setMaxListeners } from "node:events";
+import { getOrCreate } from "../../domain/collections.ts";
 import { messageOf } from "../../domain/errors.ts";
 import type { PinnedChatModel } from "../../domain/models/pinned-model.ts";
 import { today } from "../../domain/models/renderers/prompt-date.ts";
@@ -16,6 +17,17 @@ export interface RunContextPorts extends RunFilePorts {
   /** Whether other processes take runs from the same queue. */
   readonly isShared: boolean;
   readonly runs: { ensure(spec: object, key: string): Promise<void> };
+  /** Takes a child of the run to its end. Once `askedToRequeue` aborts, the child saves what it can and is left queued. */
+  runChild(spec: object, key: string, options: ChildRunOptions, askedToRequeue: AbortSignal): Promise<Run>;
+  /** For a run that is itself a child: its parent's listener. */
+  readonly onProgress?: ChildRunOptions["onProgress"];
+}
+
+export interface ChildRunOptions {
+  /** Once this aborts, the child saves what it can and ends as cancelled. If it has already aborted, no work is done. */
+  readonly stop?: AbortSignal;
+  /** Called with each of the child's progress reports. */
+  onProgress?(progress: Progress): void;
 }
 
 export const PROGRESS_INTERVAL_MS = 200;
@@ -49,6 +61,9 @@ export class RunContext {
   /** Options for calls that may download a model, so that a download shows as progress and stops with the run. */
   readonly fetching: DownloadOptions;
   private readonly requeued = new AbortController();
+  private readonly askedToStop = new AbortController();
+  /** The calls of `runChild` that have not settled, by key. */
+  private readonly children = new Map<string, Promise<Run>>();
   private onStop = (): void => this.requeue();
   private readonly warnings: Set<string>;
   private tracked: TrackedRun | undefined;
@@ -79,6 +94,7 @@ export class RunContext {
 
   /** Called when the process is stopping or the run is being cancelled. By default the attempt ends at once. */
   askToStop(): void {
+    this.askedToStop.abort();
     this.onStop();
   }
 
@@ -109,6 +125,8 @@ export class RunContext {
   /** Reports progress. It is cheap to call often, since only a few reports a second, and a stage's last, are stored. */
   async progress(progress: Progress): Promise<void> {
     this.lastProgress = progress;
+    // A listener usually reports the parent's progress, and that promise's rejection must not go unhandled.
+    if (this.ports.onProgress) await this.ports.onProgress(progress);
     const now = performance.now();
     const recent = this.reported?.stage === progress.stage && now - this.reported.at < PROGRESS_INTERVAL_MS;
     const detailed = progress.detail !== undefined;
@@ -147,8 +165,8 @@ export class RunContext {
     return (await this.ports.store.metrics(this.id, { limit: 1, cursor: cursorFrom(step) })).data[0];
   }
 
-  samples(): AsyncIterable<Sample> {
-    return paged((page) => this.ports.store.samples(this.id, page));
+  samples(ofRun = this.id): AsyncIterable<Sample> {
+    return paged((page) => this.ports.store.samples(ofRun, page));
   }
 
   dropSamples(from: number): Promise<void> {
@@ -166,6 +184,47 @@ export class RunContext {
   /** Queues another run, once for each key, however many attempts ask for it. */
   spawn(spec: object, key: string): Promise<void> {
     return this.ports.runs.ensure(spec, key);
+  }
+
+  /**
+   * Executes another run as a part of this one, at once and without a slot of the queue, and resolves with it as it
+   * ended. The child is stored once for each key, so the first spec wins. One that has succeeded or failed is returned
+   * as it is. Any other carries on from its saved progress, even one that an earlier `stop` cancelled.
+   *
+   * When this run is asked to stop, the child saves what it can, and this rejects with the reason of `signal`.
+   */
+  runChild(spec: object, key: string, options: ChildRunOptions = {}): Promise<Run> {
+    return getOrCreate(this.children, key, () => {
+      const child = this.finishChild(spec, key, options).finally(() => this.children.delete(key));
+      // The caller may be waiting for another child when this one is stopped.
+      child.catch(() => {});
+      return child;
+    });
+  }
+
+  /** Finds the child that `runChild` stored under this key, in this attempt or an earlier one. */
+  child(key: string): Promise<Run | undefined> {
+    return this.ports.store.findChild(this.id, key);
+  }
+
+  /** Stops the children that the run's work left running, and waits for them to save. */
+  async stopChildren(): Promise<void> {
+    this.askedToStop.abort();
+    await Promise.allSettled(this.children.values());
+  }
+
+  private async finishChild(spec: object, key: string, options: ChildRunOptions): Promise<Run> {
+    if (this.record.parent !== null) throw new Error(`Run ${this.id} is a child, and so cannot have children.`);
+    const stopping = AbortSignal.any([this.signal, this.askedToStop.signal]);
+    try {
+      stopping.throwIfAborted();
+      const child = await this.ports.runChild(spec, key, options, stopping);
+      stopping.throwIfAborted();
+      return child;
+    } catch (error) {
+      if (stopping.aborted) this.requeue();
+      throw this.signal.aborted ? this.signal.reason : error;
+    }
   }
 
   async addCheckpoint(checkpoint: Checkpoint): Promise<void> {

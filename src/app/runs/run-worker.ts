@@ -4,13 +4,14 @@ import type { Logger } from "pino";
 import { hasCode, messageOf, TunesmithError } from "../../domain/errors.ts";
 import { asDiskFull } from "../../domain/operations/storage/disk-full.ts";
 import { backoffMs, withRetries } from "../../domain/retry.ts";
+import type { Run } from "../../domain/runs/run.ts";
 import type { ArtifactStore } from "../../ports/artifact-store.ts";
 import type { JobQueue } from "../../ports/job-queue.ts";
-import type { RunAttempt, RunOutcome, RunStore } from "../../ports/run-store.ts";
+import type { AttemptId, RunAttempt, RunOutcome, RunStore } from "../../ports/run-store.ts";
 import type { Tracker } from "../../ports/tracker.ts";
 import { TOKENS } from "../tokens.ts";
 import { RunKinds } from "./kinds.ts";
-import { RunContext } from "./run-context.ts";
+import { type ChildRunOptions, RunContext, type RunContextPorts } from "./run-context.ts";
 import { Runs } from "./runs.ts";
 import { Shutdown } from "./shutdown.ts";
 import { MetricTracking } from "./tracking.ts";
@@ -24,6 +25,18 @@ const TOO_MANY_CRASHES = {
     `The run crashed ${MAX_CRASHES} times in a row without saving progress. The usual cause is too little ` +
     "memory: free some and resume it, or start again with a smaller model or max_length.",
 };
+
+/** What controls the work on one run, whether it came from the queue or from its parent. */
+interface RunControls {
+  /** Stops the run at once. */
+  readonly signal: AbortSignal;
+  /** Once this aborts, the run saves what it can and ends as cancelled. */
+  readonly askedToStop: AbortSignal | undefined;
+  /** Once this aborts, the run saves what it can and is left queued. */
+  readonly askedToRequeue: AbortSignal;
+  readonly parent?: AttemptId;
+  readonly onProgress?: ChildRunOptions["onProgress"];
+}
 
 /** Takes a run from the queue to its end, through any crashes of its back end and outages of storage. */
 @injectable()
@@ -43,31 +56,52 @@ export class RunWorker {
     @inject(TOKENS.logger) private readonly logger: Logger,
   ) {}
 
+  /** How many of `runs.concurrency` slots the attempts take. A child shares its parent's. */
+  get slotsTaken(): number {
+    return [...this.attempts].filter(({ run }) => run.parent === null).length;
+  }
+
   /** Once `askedToStop` aborts, the run saves what it can and ends as cancelled. `signal` stops it at once. */
   async handle(id: string, signal: AbortSignal, askedToStop: AbortSignal): Promise<void> {
-    const isWanted = (): boolean => !signal.aborted && !askedToStop.aborted && !this.shutdown.signal.aborted;
-    const claim = async (): Promise<RunAttempt | undefined> => (isWanted() ? this.store.claim(id) : undefined);
+    // The run stays unfinished after an error, and `RunRecovery` queues it again.
+    await this.workOn(id, { signal, askedToStop, askedToRequeue: this.shutdown.signal }).catch((err) =>
+      this.logger.error({ run: id, err }, "run's outcome was not stored"),
+    );
+  }
+
+  /** Makes attempts at a run until it ends or is asked to stop. Returns false if it was cancelled or taken over. */
+  private async workOn(id: string, controls: RunControls): Promise<boolean> {
+    const { signal, askedToRequeue, parent } = controls;
+    const isWanted = (): boolean => !signal.aborted && !askedToRequeue.aborted;
+    const claim = async (): Promise<RunAttempt | undefined> => (isWanted() ? this.store.claim(id, parent) : undefined);
     try {
       for (let outages = 0; ; ) {
         const attempt = await retryUntilStored(claim, signal);
-        if (!attempt) return;
-        this.logger.info({ run: id, crashes: attempt.crashes }, "run started");
-        const outcome = await this.attempt(attempt, signal, askedToStop);
+        if (!attempt) return true;
+        this.logger.info({ run: id, parent: parent?.run, crashes: attempt.crashes }, "run started");
+        const outcome = await this.attempt(attempt, controls);
         if (outcome === "crashed") continue;
         this.logger.info({ run: id, ...outcome }, "run stopped");
-        if (outcome.status !== "queued" || !isWanted()) return;
+        if (outcome.status !== "queued" || !isWanted()) return true;
         // Nobody asked the run to stop, so storage must be unavailable. The run was requeued, so no crash is counted.
         await backOff(++outages, signal);
       }
     } catch (error) {
-      // A conflict means that the run was cancelled or taken over. After any other error it stays unfinished, and
-      // `RunRecovery` queues it again.
-      if (!hasCode(error, "conflict")) this.logger.error({ run: id, err: error }, "run's outcome was not stored");
-      else
-        await this.removeFilesIfDeleted(id).catch((err) =>
-          this.logger.warn({ run: id, err }, "deleted run's files were left"),
-        );
+      if (!hasCode(error, "conflict")) throw error;
+      await this.removeFilesIfDeleted(id).catch((err) =>
+        this.logger.warn({ run: id, err }, "deleted run's files were left"),
+      );
+      return false;
     }
+  }
+
+  /** Takes a stored child to its end, and returns it as it ended. */
+  private async workOnChild(child: Run, parent: RunContext, controls: RunControls): Promise<Run> {
+    if (child.status === "succeeded" || child.status === "failed") return child;
+    if (child.status === "cancelled" && controls.askedToStop?.aborted) return child;
+    // A child is only ever cancelled or taken over along with its parent, whose own signal may not have aborted yet.
+    if (!(await this.workOn(child.id, { ...controls, parent: parent.attemptId }))) parent.requeue();
+    return this.runs.get(child.id);
   }
 
   /** Removes the files of a run that was cancelled and then deleted while its last step was still writing them. */
@@ -76,23 +110,19 @@ export class RunWorker {
   }
 
   /** Makes one attempt at the run and stores its outcome. */
-  private async attempt(
-    attempt: RunAttempt,
-    signal: AbortSignal,
-    askedToStop: AbortSignal,
-  ): Promise<RunOutcome | "crashed"> {
-    const { store, artifacts, tracker, runs } = this;
-    const { isShared } = this.queue;
-    const run = new RunContext(attempt, { store, artifacts, tracker, runs, isShared }, signal);
+  private async attempt(attempt: RunAttempt, controls: RunControls): Promise<RunOutcome | "crashed"> {
+    const { signal, askedToStop, askedToRequeue } = controls;
+    const run = this.contextOf(attempt, controls);
     const over = new AbortController();
     this.attempts.add(attempt);
-    for (const request of [this.shutdown.signal, askedToStop]) {
-      if (request.aborted) run.askToStop();
-      request.addEventListener("abort", () => run.askToStop(), { signal: over.signal });
+    for (const request of [askedToRequeue, askedToStop]) {
+      if (request?.aborted) run.askToStop();
+      request?.addEventListener("abort", () => run.askToStop(), { signal: over.signal });
     }
     try {
       const reached = await this.execute(attempt, run, over.signal);
-      const isCancelled = askedToStop.aborted && (reached === "crashed" || reached.status === "queued");
+      await run.stopChildren();
+      const isCancelled = askedToStop?.aborted && (reached === "crashed" || reached.status === "queued");
       const outcome = isCancelled ? ({ status: "cancelled" } as const) : reached;
       if (isCancelled) await run.flushProgress().catch(() => {});
       if (outcome !== "crashed") await retryUntilStored(() => attempt.end(outcome), signal);
@@ -101,6 +131,18 @@ export class RunWorker {
       over.abort();
       this.attempts.delete(attempt);
     }
+  }
+
+  private contextOf(attempt: RunAttempt, { signal, onProgress }: RunControls): RunContext {
+    const { store, artifacts, tracker, runs } = this;
+    const { isShared } = this.queue;
+    const runChild: RunContextPorts["runChild"] = async (spec, key, options, askedToRequeue) => {
+      const child = await runs.ensureChild(run.attemptId, spec, key);
+      const controls = { signal, askedToStop: options.stop, askedToRequeue, onProgress: options.onProgress };
+      return this.workOnChild(child, run, controls);
+    };
+    const run = new RunContext(attempt, { store, artifacts, tracker, runs, isShared, runChild, onProgress }, signal);
+    return run;
   }
 
   private async execute(attempt: RunAttempt, run: RunContext, over: AbortSignal): Promise<RunOutcome | "crashed"> {

@@ -3,13 +3,14 @@ import { setTimeout as pause } from "node:timers/promises";
 import { inject, injectable } from "inversify";
 import { hasCode, TunesmithError } from "../../domain/errors.ts";
 import { dependenciesOfRun } from "../../domain/operations/storage/dependencies.ts";
-import { cursorFrom, type Page, type PageRequest } from "../../domain/page.ts";
+import { cursorFrom, listAll, type Page, type PageRequest } from "../../domain/page.ts";
 import type { Checkpoint } from "../../domain/runs/checkpoint.ts";
+import { refuseIfChild } from "../../domain/runs/child-runs.ts";
 import { isFinished } from "../../domain/runs/kind-names.ts";
 import type { Run, RunAnnotation, Sample, StepMetrics } from "../../domain/runs/run.ts";
 import { type ParsedSpec, parseSpec } from "../../domain/runs/spec-schemas.ts";
 import type { JobQueue } from "../../ports/job-queue.ts";
-import type { NewRun, RunFilter, RunStore } from "../../ports/run-store.ts";
+import type { AttemptId, NewRun, RunFilter, RunStore } from "../../ports/run-store.ts";
 import type { Config } from "../config/config.ts";
 import { ChatModels } from "../models/chat-models.ts";
 import { TOKENS } from "../tokens.ts";
@@ -71,6 +72,15 @@ export class Runs {
     else if (!isFinished(earlier.status)) await this.queue.add(earlier.id);
   }
 
+  /** Returns the parent's child with this key. If there is none, it checks the spec and stores one, without a job. */
+  async ensureChild(parent: AttemptId, input: unknown, key: string): Promise<Run> {
+    const earlier = await this.store.findChild(parent.run, key);
+    if (earlier) return earlier;
+    const checked = await this.check(input);
+    const needs = dependenciesOfRun(checked.spec, checked.models);
+    return this.store.create({ ...checked, needs, childOf: { parent, key } });
+  }
+
   async get(id: string): Promise<Run> {
     const run = await this.store.find(id);
     if (run) return run;
@@ -103,6 +113,7 @@ export class Runs {
 
   async cancel(id: string): Promise<Run> {
     const { store, queue } = this;
+    refuseIfChild(await this.get(id), "cancel");
     await saveBeforeCancel(id, { store, queue }, this.config.runs.cancel_seconds).catch(ignoreIfUnavailable);
     await this.store.cancel(id);
     await this.queue.cancel(id).catch(ignoreIfUnavailable);
@@ -122,8 +133,12 @@ export class Runs {
    * none.
    */
   async resumeAll(runs: readonly Run[]): Promise<Run[]> {
-    for (const { id } of runs) {
-      for (const [name, model] of Object.entries(await this.store.models(id))) this.chats.checkServer(name, model);
+    for (const run of runs) {
+      refuseIfChild(run, "resume");
+      const children = await listAll((page) => this.store.list({ parent: run.id }, page));
+      for (const { id } of [run, ...children.filter(({ status }) => status !== "succeeded")]) {
+        for (const [name, model] of Object.entries(await this.store.models(id))) this.chats.checkServer(name, model);
+      }
     }
     await this.store.withinQueueLimit(this.config.runs.max_queued, async (store) => {
       for (const { id, spec, result } of runs) {
@@ -169,8 +184,9 @@ const STEPS_AWAITED = 2;
 const LONGEST_WAIT_MS = 240_000;
 
 /**
- * Asks a run that is training to save and stop, and waits for that. A back end that takes `spareSeconds` longer than
- * its recent steps suggest is taken to be hung. Does not wait if the run has been asked already.
+ * Asks a run that is training, or whose child is, to save and stop, and waits for that. A back end that takes
+ * `spareSeconds` longer than its recent steps suggest is taken to be hung. Does not wait if the run has been asked
+ * already.
  */
 async function saveBeforeCancel(
   id: string,
@@ -178,9 +194,16 @@ async function saveBeforeCancel(
   spareSeconds: number,
 ): Promise<void> {
   const run = await store.find(id);
-  if (run?.status !== "running" || run.progress.stage !== "training" || !(await queue.askToStop(id))) return;
-  const recent = { limit: 2 * RECENT_STEPS, cursor: cursorFrom(run.progress.done - RECENT_STEPS) };
-  const stepSeconds = Math.max(0, ...(await store.metrics(id, recent)).data.map((step) => step["time/total"] ?? 0));
+  if (run?.status !== "running") return;
+  const children = await listAll((page) => store.list({ parent: id, status: "running" }, page));
+  const training = [run, ...children].filter(({ progress }) => progress.stage === "training");
+  if (training.length === 0 || !(await queue.askToStop(id))) return;
+  let stepSeconds = 0;
+  for (const each of training) {
+    const recent = { limit: 2 * RECENT_STEPS, cursor: cursorFrom(each.progress.done - RECENT_STEPS) };
+    const { data: steps } = await store.metrics(each.id, recent);
+    stepSeconds = Math.max(stepSeconds, ...steps.map((step) => step["time/total"] ?? 0));
+  }
   const deadline = performance.now() + Math.min(1000 * (STEPS_AWAITED * stepSeconds + spareSeconds), LONGEST_WAIT_MS);
   while (performance.now() < deadline && (await store.find(id))?.status === "running") await pause(POLL_MS);
 }

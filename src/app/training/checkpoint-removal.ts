@@ -11,6 +11,7 @@ import {
   resumableCheckpoints,
   runOfCheckpoint,
 } from "../../domain/runs/checkpoint.ts";
+import { partOfRunError } from "../../domain/runs/child-runs.ts";
 import { isTrainingRun } from "../../domain/runs/kind-names.ts";
 import type { Run } from "../../domain/runs/run.ts";
 import { useBy } from "../../domain/runs/uses.ts";
@@ -52,6 +53,7 @@ export class CheckpointRemoval {
           `There is no checkpoint "${model}". GET /v1/runs/${id}/checkpoints lists them.`,
         );
       }
+      if (run.parent !== null) throw partOfRunError(`Checkpoint ${model}`, run.parent, "delete");
       const users = usersOfCheckpoint(checkpoint, { run, saved }, stores, this.config);
       await refuseIfUsed(`Checkpoint ${model}`, users, "Remove those first.");
       await stores.runs.removeCheckpoint(id, checkpoint.step);

@@ -113,6 +113,8 @@ function describeOrigin(origin: DatasetOrigin): string {
       return `derived from ${origin.sources.map(({ dataset }) => `\`${dataset}\``).join(", ")}`;
     case "pipeline":
       return `written by the pipeline run \`${origin.run}\``;
+    case "tune":
+      return `the ${origin.part} rows that the run \`${origin.run}\` took from \`${origin.source}\``;
     case "eval":
       return `the rows of the eval \`${origin.eval}\``;
   }

@@ -26,6 +26,7 @@ export const runSchema = z.object({
   id: z.string(),
   kind: z.string(),
   status: runStatusSchema,
+  parent: z.string().nullable().describe("The run that this one is a part of, which starts, stops and deletes it"),
   spec: z.looseObject({ kind: z.string() }).describe("Fully resolved, with versions pinned"),
   progress: progressSchema,
   warnings: z.array(z.string()),

@@ -15,6 +15,8 @@ function operationPath(id: string, name: string): string {
 export type RunListFilter<Kind extends RunKindName = RunKindName> = {
   readonly kind?: Kind;
   readonly status?: string;
+  /** Lists only the runs that are parts of this one. */
+  readonly parent?: string;
   /** Archived runs are left out by default. `all` includes them, and `true` lists only them. */
   readonly archived?: "true" | "all";
 };

@@ -68,11 +68,12 @@ export function runRoutes(api: ApiServer, container: Container): void {
       listOf(runSchema, {
         kind: kindNameSchema.optional(),
         status: runStatusSchema.optional(),
+        parent: z.string().optional().describe("List only the runs that are parts of this one"),
         archived: z.enum(["false", "true", "all"]).default("false").describe("`true` lists only the archived runs"),
       }),
     ),
-    ({ query: { kind, status, archived, ...page } }) =>
-      runs.list({ kind, status, archived: archived === "all" ? undefined : archived === "true" }, page),
+    ({ query: { kind, status, parent, archived, ...page } }) =>
+      runs.list({ kind, status, parent, archived: archived === "all" ? undefined : archived === "true" }, page),
   );
 
   const oneRun = { params: idParams, response: { 200: runSchema } };

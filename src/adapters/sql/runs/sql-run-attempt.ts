@@ -2,6 +2,7 @@ import type { Updateable } from "kysely";
 import { chunks } from "../../../domain/collections.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import type { Checkpoint } from "../../../domain/runs/checkpoint.ts";
+import { UNFINISHED } from "../../../domain/runs/kind-names.ts";
 import type { Progress, Run, Sample, StepMetrics } from "../../../domain/runs/run.ts";
 import type { AttemptId, RunAttempt, RunOutcome } from "../../../ports/run-store.ts";
 import { STATEMENT_ROWS } from "../queries.ts";
@@ -50,11 +51,15 @@ export class SqlRunAttempt implements RunAttempt {
   }
 
   end(outcome: RunOutcome): Promise<void> {
-    return this.update(this.db, {
-      status: outcome.status,
-      result: outcome.status === "succeeded" ? JSON.stringify(outcome.result) : null,
-      error: outcome.status === "failed" ? JSON.stringify(outcome.error) : null,
-      [outcome.status === "queued" ? "requeued_at" : "finished_at"]: new Date().toISOString(),
+    return this.db.transaction().execute(async (tx) => {
+      await this.update(tx, {
+        status: outcome.status,
+        result: outcome.status === "succeeded" ? JSON.stringify(outcome.result) : null,
+        error: outcome.status === "failed" ? JSON.stringify(outcome.error) : null,
+        [outcome.status === "queued" ? "requeued_at" : "finished_at"]: new Date().toISOString(),
+      });
+      if (outcome.status === "queued") await requeueRunningChildren(tx, this.run.id, { crashed: false });
+      else await cancelChildren(tx, this.run.id);
     });
   }
 
@@ -81,6 +86,30 @@ export async function updateRun(db: Database, attempt: AttemptId, change: RunRow
     .where("status", "=", "running")
     .executeTakeFirstOrThrow();
   if (numUpdatedRows === 0n) throw attemptOver(attempt);
+}
+
+export async function cancelChildren(tx: Database, parent: string): Promise<void> {
+  await tx
+    .updateTable("runs")
+    .set({ status: "cancelled", finished_at: new Date().toISOString() })
+    .where("parent", "=", parent)
+    .where("status", "in", UNFINISHED)
+    .execute();
+}
+
+/** Ends the attempts at a run's children, so that they can write no more. Returns whether there were any. */
+export async function requeueRunningChildren(
+  tx: Database,
+  parent: string,
+  { crashed }: { crashed: boolean },
+): Promise<boolean> {
+  const { numUpdatedRows } = await tx
+    .updateTable("runs")
+    .set((eb) => ({ status: "queued", crashes: eb("crashes", "+", Number(crashed)) }))
+    .where("parent", "=", parent)
+    .where("status", "=", "running")
+    .executeTakeFirstOrThrow();
+  return numUpdatedRows > 0n;
 }
 
 /**

@@ -5,22 +5,24 @@ import type { Page, PageRequest } from "../../../domain/page.ts";
 import type { Checkpoint } from "../../../domain/runs/checkpoint.ts";
 import { type RunKindName, UNFINISHED } from "../../../domain/runs/kind-names.ts";
 import type { Progress, Run, RunAnnotation, RunStatus, Sample, StepMetrics } from "../../../domain/runs/run.ts";
-import type { NewRun, RunAttempt, RunCounts, RunFilter, RunStore } from "../../../ports/run-store.ts";
+import type { AttemptId, NewRun, RunAttempt, RunCounts, RunFilter, RunStore } from "../../../ports/run-store.ts";
 import { lockDependencies } from "../deletion/locks.ts";
 import { inTransaction, nextNumber, pageOf, serialId } from "../queries.ts";
 import type { Database, DatabaseTables, RunItemTable } from "../tables.ts";
 import { keptCheckpoints, keptRuns, removedPosition, requireCheckpoints } from "./kept-rows.ts";
-import { SqlRunAttempt } from "./sql-run-attempt.ts";
+import { withinQueueLimit } from "./queue-limit.ts";
+import { cancelChildren, requeueRunningChildren, SqlRunAttempt, updateRun } from "./sql-run-attempt.ts";
 
 const WAITING = JSON.stringify({ stage: "queued", done: 0, total: 0 } satisfies Progress);
 
 export class SqlRunStore implements RunStore {
   constructor(private readonly db: Database) {}
 
-  create({ idPrefix, spec, models, warnings, request, needs }: NewRun): Promise<Run> {
+  create({ idPrefix, spec, models, warnings, request, needs, childOf }: NewRun): Promise<Run> {
     return inTransaction(this.db, async (tx) => {
       await lockDependencies(tx, needs);
       if (needs) await requireCheckpoints(tx, models);
+      if (childOf) await updateRun(tx, childOf.parent, { crashes: 0 });
       const row = await tx
         .insertInto("runs")
         .values({
@@ -37,6 +39,8 @@ export class SqlRunStore implements RunStore {
           archived: 0,
           request_key: request?.key ?? null,
           request_digest: request?.digest ?? null,
+          parent: childOf?.parent.run,
+          child_key: childOf?.key,
           created_at: new Date().toISOString(),
         })
         .onConflict((conflict) => conflict.column("request_key").doNothing())
@@ -57,11 +61,18 @@ export class SqlRunStore implements RunStore {
     return row?.request_digest ? { run: toRun(row), digest: row.request_digest } : undefined;
   }
 
-  list({ kind, status, archived }: RunFilter, page: PageRequest): Promise<Page<Run>> {
+  async findChild(parent: string, key: string): Promise<Run | undefined> {
+    const children = keptRuns(this.db).selectAll().where("parent", "=", parent);
+    const row = await children.where("child_key", "=", key).executeTakeFirst();
+    return row && toRun(row);
+  }
+
+  list({ kind, status, archived, parent }: RunFilter, page: PageRequest): Promise<Page<Run>> {
     let query = keptRuns(this.db).selectAll();
     if (kind) query = query.where("kind", "=", kind);
     if (status) query = query.where("status", "=", status);
     if (archived !== undefined) query = query.where("archived", "=", Number(archived));
+    if (parent !== undefined) query = query.where("parent", parent === null ? "is" : "=", parent);
     return pageOf(query, "desc", page, toRun);
   }
 
@@ -69,6 +80,7 @@ export class SqlRunStore implements RunStore {
     const groups = await keptRuns(this.db)
       .select(["kind", "status"])
       .select(({ fn }) => [fn.countAll().as("count"), fn.min(fn.coalesce("requeued_at", "created_at")).as("since")])
+      .where((eb) => eb.or([eb("parent", "is", null), eb("status", "!=", "queued")]))
       .groupBy(["kind", "status"])
       .orderBy("since")
       .$narrowType<{ status: RunStatus }>()
@@ -92,26 +104,26 @@ export class SqlRunStore implements RunStore {
       .execute();
   }
 
-  claim(id: string): Promise<RunAttempt | undefined> {
+  claim(id: string, parent?: AttemptId): Promise<RunAttempt | undefined> {
     return this.db.transaction().execute(async (tx) => {
+      if (parent) await updateRun(tx, parent);
+      const before = await lockRun(tx, id);
+      const claimable: readonly string[] = parent ? [...UNFINISHED, "cancelled"] : UNFINISHED;
+      if (!before || before.parent !== (parent?.run ?? null) || !claimable.includes(before.status)) return undefined;
+      // A child that keeps killing the process then fails by itself, and its parent can go on without it.
+      const crashed = before.status === "running" && !(await requeueRunningChildren(tx, id, { crashed: true }));
       const row = await tx
         .updateTable("runs")
-        .set((eb) => ({
+        .set({
           status: "running",
-          attempt: eb("attempt", "+", 1),
-          crashes: eb
-            .case()
-            .when("status", "=", "running")
-            .then(eb("crashes", "+", 1))
-            .else(eb.ref("crashes"))
-            .end(),
-          started_at: eb.fn.coalesce("started_at", eb.val(new Date().toISOString())),
-        }))
+          attempt: before.attempt + 1,
+          crashes: before.crashes + Number(crashed),
+          started_at: before.started_at ?? new Date().toISOString(),
+          finished_at: null,
+        })
         .where("id", "=", id)
-        .where("status", "in", UNFINISHED)
         .returningAll()
-        .executeTakeFirst();
-      if (!row) return undefined;
+        .executeTakeFirstOrThrow();
       const { step } = await keptCheckpoints(tx)
         .select((eb) => eb.fn.max<number | null>("position").as("step"))
         .where("run_id", "=", id)
@@ -125,23 +137,30 @@ export class SqlRunStore implements RunStore {
     });
   }
 
-  async cancel(id: string): Promise<void> {
-    await this.db
-      .updateTable("runs")
-      .set({ status: "cancelled", finished_at: new Date().toISOString() })
-      .where("id", "=", id)
-      .where("status", "in", UNFINISHED)
-      .execute();
+  cancel(id: string): Promise<void> {
+    return inTransaction(this.db, async (tx) => {
+      await tx
+        .updateTable("runs")
+        .set({ status: "cancelled", finished_at: new Date().toISOString() })
+        .where("id", "=", id)
+        .where("status", "in", UNFINISHED)
+        .execute();
+      await cancelChildren(tx, id);
+    });
   }
 
-  async requeue(id: string, { evenIfSucceeded = false } = {}): Promise<void> {
-    await this.db
-      .updateTable("runs")
-      .set({ status: "queued", progress: WAITING, crashes: 0, result: null, error: null, finished_at: null })
-      .set({ requeued_at: new Date().toISOString() })
-      .where("id", "=", id)
-      .where("status", "in", evenIfSucceeded ? ["failed", "cancelled", "succeeded"] : ["failed", "cancelled"])
-      .execute();
+  requeue(id: string, { evenIfSucceeded = false } = {}): Promise<void> {
+    return inTransaction(this.db, async (tx) => {
+      const status = (await lockRun(tx, id))?.status;
+      const retriesFailures = status === "failed" || (status === "succeeded" && evenIfSucceeded);
+      if (!retriesFailures && status !== "cancelled") return;
+      const queue = tx
+        .updateTable("runs")
+        .set({ status: "queued", progress: WAITING, crashes: 0, result: null, error: null, finished_at: null })
+        .set({ requeued_at: new Date().toISOString() });
+      await queue.where("id", "=", id).execute();
+      if (retriesFailures) await queue.where("parent", "=", id).where("status", "=", "failed").execute();
+    });
   }
 
   remove(id: string): Promise<boolean> {
@@ -210,11 +229,22 @@ export class SqlRunStore implements RunStore {
   }
 }
 
+/** Reads a run's row, and locks it until the transaction ends. Lock a parent before its children, to avoid deadlocks. */
+function lockRun(tx: Database, id: string): Promise<Selectable<DatabaseTables["runs"]> | undefined> {
+  return tx
+    .updateTable("runs")
+    .set((eb) => ({ attempt: eb.ref("attempt") }))
+    .where("id", "=", id)
+    .returningAll()
+    .executeTakeFirst();
+}
+
 function toRun(row: Selectable<DatabaseTables["runs"]>): Run {
   return {
     id: row.id,
     kind: row.kind as RunKindName,
     status: row.status as RunStatus,
+    parent: row.parent,
     spec: JSON.parse(row.spec),
     progress: JSON.parse(row.progress),
     warnings: JSON.parse(row.warnings),
@@ -226,34 +256,4 @@ function toRun(row: Selectable<DatabaseTables["runs"]>): Run {
     started_at: row.started_at,
     finished_at: row.finished_at,
   };
-}
-
-/**
- * Applies a change unless it takes the queue past `limit`. It counts afterwards, so resuming a queued run adds nothing.
- */
-function withinQueueLimit<T>(db: Database, limit: number, change: (tx: Database) => Promise<T>): Promise<T> {
-  return db.transaction().execute(async (tx) => {
-    // Updating the counter locks its row until the transaction ends, which makes concurrent changes take turns.
-    await nextNumber(tx, "admissions");
-    const before = await countQueued(tx);
-    const result = await change(tx);
-    const after = await countQueued(tx);
-    if (after <= Math.max(limit, before)) return result;
-
-    const added = after - before;
-    const advice = added > limit ? "Ask for fewer at once" : "Wait for some to start, cancel some";
-    throw new TunesmithError(
-      "queue_full",
-      `The queue holds ${before} of runs.max_queued (${limit}), and has no room for ${added} more. ${advice}, or raise that.`,
-    );
-  });
-}
-
-async function countQueued(db: Database): Promise<number> {
-  const { count } = await db
-    .selectFrom("runs")
-    .select(({ fn }) => fn.countAll().as("count"))
-    .where("status", "=", "queued")
-    .executeTakeFirstOrThrow();
-  return Number(count);
 }

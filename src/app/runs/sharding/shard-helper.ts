@@ -74,7 +74,7 @@ export class ShardHelper {
   }
 
   private freeSlots(): number {
-    return this.config.runs.concurrency - this.runWorker.attempts.size - this.helping.size;
+    return this.config.runs.concurrency - this.runWorker.slotsTaken - this.helping.size;
   }
 
   private canJoin(run: string): boolean {
@@ -86,7 +86,7 @@ export class ShardHelper {
 
   /** Whether to stop taking a run's shards. When slots run short, the run that was joined last is left first. */
   private mustStop(run: string): boolean {
-    const slotsBefore = this.runWorker.attempts.size + [...this.helping.keys()].indexOf(run);
+    const slotsBefore = this.runWorker.slotsTaken + [...this.helping.keys()].indexOf(run);
     return this.shutdown.signal.aborted || slotsBefore >= this.config.runs.concurrency;
   }
 

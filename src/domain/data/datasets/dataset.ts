@@ -30,6 +30,14 @@ const originSchema = z.discriminatedUnion("type", [
   z
     .object({ type: z.literal("pipeline"), run: z.string(), partial: z.boolean() })
     .describe("The first pipeline run that produced these rows. `partial` means that it was run with `limit`"),
+  z
+    .object({
+      type: z.literal("tune"),
+      run: z.string(),
+      source: z.string().describe("The dataset that the rows were taken from, as `name@version`"),
+      part: z.enum(["train", "validation", "test"]),
+    })
+    .describe("One part of a tune run's data. It is deleted with that run"),
 ]);
 export type DatasetOrigin = z.infer<typeof originSchema>;
 

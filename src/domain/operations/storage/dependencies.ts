@@ -24,6 +24,7 @@ export function dependenciesOfRun(spec: Run["spec"], models: PinnedModels): Stor
 }
 
 export function dependenciesOfDataset(origin: DatasetOrigin): StoredDependencies {
+  if (origin.type === "tune") return { runs: [origin.run], datasets: [origin.source] };
   return {
     runs: origin.type === "pipeline" ? [origin.run] : [],
     datasets: origin.type === "derived" ? origin.sources.map(({ dataset }) => dataset) : [],

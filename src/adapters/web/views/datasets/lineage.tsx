@@ -16,6 +16,12 @@ export function OriginLabel({ origin }: { origin: DatasetOrigin }): VNode {
       return <>derived</>;
     case "eval":
       return <>rows of the eval {origin.eval}</>;
+    case "tune":
+      return (
+        <>
+          {origin.part} rows of <a href={href(`/runs/${origin.run}`)}>{origin.run}</a>
+        </>
+      );
     case "pipeline":
       return (
         <>
