@@ -1,0 +1,64 @@
+import { normalizeForComparison } from "../../data/datasets/comparable.ts";
+import type { HeldOutScores } from "../calibration.ts";
+import type { FitTimer } from "../fit-timer.ts";
+import type { Svm } from "./svm.ts";
+import type { TrainingRow } from "./training-set.ts";
+
+/**
+ * Deals the rows into folds, one class after another, so that each class is spread evenly. Rows whose texts differ only
+ * in case and spacing stay together, because a copy of a row would give its label away.
+ */
+export async function splitIntoFolds(
+  rows: readonly TrainingRow[],
+  count: number,
+  timer: FitTimer,
+): Promise<TrainingRow[][]> {
+  const copiesOfText = new Map<string, TrainingRow[]>();
+  const groupsOfClass: TrainingRow[][][] = [];
+  for (const row of rows) {
+    const text = normalizeForComparison(row.text);
+    let copies = copiesOfText.get(text);
+    if (!copies) {
+      copies = [];
+      copiesOfText.set(text, copies);
+      const c = row.classes[0] ?? 0;
+      groupsOfClass[c] ??= [];
+      groupsOfClass[c].push(copies);
+    }
+    copies.push(row);
+    if (timer.isOver) await timer.next();
+  }
+  const folds = Array.from({ length: Math.min(count, copiesOfText.size) }, (): TrainingRow[] => []);
+  for (const [at, copies] of groupsOfClass.flat().entries()) for (const row of copies) folds[at % count]?.push(row);
+  return folds;
+}
+
+export function rowsOutside(fold: readonly TrainingRow[], rows: readonly TrainingRow[]): TrainingRow[] {
+  const inside = new Set(fold);
+  return rows.filter((row) => !inside.has(row));
+}
+
+export function classCounts(rows: readonly TrainingRow[], classCount: number): Float32Array {
+  const counts = new Float32Array(classCount);
+  for (const { classes } of rows) for (const c of classes) counts[c] = (counts[c] as number) + 1;
+  return counts;
+}
+
+export type ScoredRow = HeldOutScores & { readonly row: TrainingRow };
+
+/** Scores the rows of a fold, as many as time allows, with an SVM that was trained on the `others`. */
+export async function scoreFold(
+  svm: Svm,
+  fold: readonly TrainingRow[],
+  others: readonly TrainingRow[],
+  timer: FitTimer,
+): Promise<ScoredRow[]> {
+  const counts = classCounts(others, svm.head.bias.length);
+  const scored: ScoredRow[] = [];
+  for (const row of fold) {
+    if (timer.isOutOfTime) break;
+    scored.push({ row, scores: svm.scoresOf(row), classes: row.classes.filter((c) => counts[c] !== 0) });
+    if (timer.isOver) await timer.next();
+  }
+  return scored;
+}
