@@ -7,6 +7,7 @@ import type { TinkerCheckpoint, TinkerRun } from "../domain/serving/tinker-recor
 import type { ArtifactStore } from "../ports/artifact-store.ts";
 import type { Backend } from "../ports/backend.ts";
 import type { ChatModel } from "../ports/chat-model.ts";
+import type { ClassifierWriter } from "../ports/classifier-writer.ts";
 import type { Clock } from "../ports/clock.ts";
 import type { DatasetReader } from "../ports/dataset-reader.ts";
 import type { DatasetSource } from "../ports/dataset-source.ts";
@@ -100,6 +101,7 @@ export const TOKENS = {
   project: token<Project>("Project"),
   releaseStore: token<ReleaseStore>("ReleaseStore"),
   hub: token<ModelHub>("ModelHub"),
+  classifierWriter: token<ClassifierWriter>("ClassifierWriter"),
   modelWriter: token<ModelWriter>("ModelWriter"),
   tokenizers: token<TokenizerLoader>("TokenizerLoader"),
   openProviderChat: token<ProviderChatFactory>("OpenProviderChat"),
