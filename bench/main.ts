@@ -2,6 +2,7 @@
 
 import { cpus, totalmem } from "node:os";
 import { parseArgs } from "node:util";
+import { constraintCost } from "./constraints.ts";
 import { defaultsBesideSweep } from "./defaults.ts";
 import { evalScaling, evalsBesidePeers } from "./evals.ts";
 import { webGpu } from "./gpu.ts";
@@ -29,6 +30,7 @@ const BENCHMARKS = {
   rendering: renderChats,
   "sft-long": sftLong,
   sampling,
+  constraints: constraintCost,
   grpo: grpoStep,
   int8: int8Cost,
   "peak-memory": peakMemory,

@@ -18,7 +18,10 @@ export interface ChatRequest {
   readonly tools?: readonly Tool[];
   readonly generation?: ChatGeneration;
   readonly seed?: number;
-  /** A JSON Schema for the reply's text. An adapter passes it on where it can, and does not validate the reply. */
+  /**
+   * A JSON Schema for the reply's text. An adapter passes it on where it can, and does not validate the reply. For a
+   * sampler, it is put in the prompt and is the default `constraint`.
+   */
   readonly schema?: Readonly<Record<string, unknown>>;
   /**
    * What the reply's text must be. Unlike `schema`, it does not change the prompt, and the reply is not validated
@@ -34,16 +37,23 @@ export interface ChatRequest {
   readonly cacheScope?: string;
 }
 
+/** The logprob of an impossible token, as in OpenAI's protocol. Replies are stored and sent as JSON, which has no infinity. */
+export const LOWEST_LOGPROB = -9999;
+
 export interface TokenLogprob {
   readonly token: string;
   readonly logprob: number;
+  /** The token's UTF-8 bytes. Needed only if it holds part of a character, which `token` cannot show. */
+  readonly bytes?: readonly number[];
   /** The likeliest tokens at this position, likeliest first. */
-  readonly top: readonly { readonly token: string; readonly logprob: number }[];
+  readonly top: readonly Omit<TokenLogprob, "top">[];
 }
 
 export interface ChatDelta {
   readonly type: "text" | "reasoning";
   readonly text: string;
+  /** The next entries of the reply's `logprobs`. A model may leave any number of the last ones to the reply alone. */
+  readonly logprobs?: readonly TokenLogprob[];
 }
 
 export interface ChatCallControls {

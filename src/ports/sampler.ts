@@ -1,5 +1,6 @@
 import type { Tokens } from "../domain/chat/tokens.ts";
 import type { ReplyConstraint } from "../domain/models/constraint.ts";
+import type { ReplyOpening } from "../domain/models/renderers/reply-opening.ts";
 
 export interface SampleRequest {
   readonly prompt: Tokens;
@@ -13,18 +14,44 @@ export interface SampleRequest {
   readonly stop: Tokens | readonly string[];
   /** The same request and seed give the same rollouts, whatever else is being sampled. */
   readonly seed?: number;
-  /** What the rollout must say before its stop. A back end that cannot constrain its sampling ignores this. */
+  /**
+   * What the rollout must say before its stop. Both then fit in `maxTokens`, or the call rejects with
+   * `invalid_request`. A back end that cannot constrain its sampling ignores this.
+   */
   readonly constraint?: ReplyConstraint;
+  /** What a constrained rollout has before its answer. By default, nothing. */
+  readonly replyOpening?: ReplyOpening;
+  /** Asks for this many of the likeliest tokens at each position. A back end that cannot list them ignores this. */
+  readonly topLogprobs?: number;
+}
+
+export interface ScoredToken {
+  readonly token: number;
+  readonly logprob: number;
 }
 
 export interface Rollout {
   readonly tokens: Tokens;
-  /** The logprob of each sampled token, before temperature, top-p and top-k are applied. */
+  /**
+   * The logprob of each sampled token, before temperature, top-p, top-k and any constraint are applied. Unless
+   * `topLogprobs` is set, the last tokens are not put to the model if a constraint leaves it no choice, and have 0.
+   */
   readonly logprobs: readonly number[];
+  /** For each token, the likeliest tokens in its place, likeliest first. */
+  readonly topLogprobs?: readonly (readonly ScoredToken[])[];
   readonly stopReason: "stop" | "length";
+  /** Set if a constrained answer was ended before the model chose to end it, so that it would fit in `maxTokens`. */
+  readonly closedEarly?: true;
 }
 
-export type OnToken = (token: number, rollout: number) => void;
+/** A sampled token's entries in the `logprobs` and `topLogprobs` of its rollout. */
+export interface TokenScores {
+  readonly logprob: number;
+  readonly top?: readonly ScoredToken[];
+}
+
+/** `scores` is given if the request set `topLogprobs`. */
+export type OnToken = (token: number, rollout: number, scores?: TokenScores) => void;
 
 /** Generates and scores tokens with fixed weights. Concurrent calls are batched, so callers need not limit them. */
 export interface Sampler {

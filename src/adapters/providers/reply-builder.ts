@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { ToolCall } from "../../domain/chat/message.ts";
 import { ProviderError } from "../../domain/models/provider-error.ts";
-import type { ChatDelta, ChatReply, FinishReason, TokenUsage } from "../../ports/chat-model.ts";
+import type { ChatDelta, ChatReply, FinishReason, TokenLogprob, TokenUsage } from "../../ports/chat-model.ts";
 
 export interface ToolCallDelta {
   readonly id?: string | null;
@@ -23,6 +23,8 @@ export class ReplyBuilder {
   private readonly started = performance.now();
   private readonly written = { text: "", reasoning: "" };
   private readonly calls = new Map<number, { id: string; name: string; arguments: string }>();
+  private logprobs: TokenLogprob[] | undefined;
+  private logprobsSent = 0;
   private reasoningSource: "field" | "tags" | undefined;
   private readonly splitter = new ThinkSplitter((delta) =>
     delta.type === "text" ? this.write(delta) : this.reason("tags", delta.text),
@@ -36,6 +38,12 @@ export class ReplyBuilder {
 
   addReasoning(text: string | null | undefined): void {
     if (text) this.reason("field", text);
+  }
+
+  /** The entries are streamed with the next piece of the answer, so add them before their text. */
+  addLogprobs(entries: readonly TokenLogprob[]): void {
+    this.logprobs ??= [];
+    for (const entry of entries) this.logprobs.push(entry);
   }
 
   /** Deltas with the same index belong to one tool call. A delta without an index starts a new call. */
@@ -64,6 +72,7 @@ export class ReplyBuilder {
       reasoning: this.written.reasoning || undefined,
       toolCalls,
       finishReason: this.finishReason === "stop" && toolCalls.length > 0 ? "tool_calls" : this.finishReason,
+      ...(this.logprobs && { logprobs: this.logprobs }),
       usage: this.usage,
       cost: this.cost,
       latencyMs: performance.now() - this.started,
@@ -78,7 +87,9 @@ export class ReplyBuilder {
 
   private write(delta: ChatDelta): void {
     this.written[delta.type] += delta.text;
-    this.onDelta?.(delta);
+    const logprobs = delta.type === "text" ? this.logprobs?.slice(this.logprobsSent) : undefined;
+    this.logprobsSent += logprobs?.length ?? 0;
+    this.onDelta?.(logprobs ? { ...delta, logprobs } : delta);
   }
 }
 

@@ -2,6 +2,7 @@ import { Tokenizer as LibraryTokenizer } from "@huggingface/tokenizers";
 import { spellingPattern, TextTooLongError, type Tokenizer, type Tokens } from "../../domain/chat/tokens.ts";
 import { byteLevelEncoder } from "./byte-level.ts";
 import { memoized } from "./memo.ts";
+import { BYTE_CHARACTERS } from "./tiktoken.ts";
 import type { TokenizerJson, TokenizerPipeline } from "./tokenizer-json.ts";
 
 /** Two Unicode noncharacters that are inserted into a control token's text, so that it encodes as plain text. */
@@ -17,12 +18,18 @@ const MEMO = { entries: 4096, longestText: 8192 };
 /** A text with more characters takes seconds to tokenize, so it is first checked against the context length. */
 const LONG_TEXT = 500_000;
 
+const BYTE_OF_CHARACTER = new Map(BYTE_CHARACTERS.map((character, byte) => [character, byte]));
+/** How SentencePiece spells a byte that is not a character of its vocabulary. */
+const FALLBACK_BYTE = /^<0x([0-9A-F]{2})>$/;
+
 /** A tokenizer for tokenizer.json. It avoids the native `tokenizers` binding, which only encodes asynchronously. */
 export class JsonTokenizer implements Tokenizer {
   readonly controlTokens: ReadonlyMap<string, number>;
   private readonly pipeline: TokenizerPipeline;
   private readonly controlToken: RegExp;
   private readonly idsOf: (text: string) => Tokens;
+  private readonly addedIds: ReadonlySet<number>;
+  private readonly isByteLevel: boolean;
 
   private longestTokens: Uint16Array | undefined;
 
@@ -39,6 +46,8 @@ export class JsonTokenizer implements Tokenizer {
       {},
     );
     this.idsOf = memoized(byteLevelEncoder(json, this.pipeline, unquote) ?? generalEncoder(this.pipeline), MEMO);
+    this.addedIds = new Set(json.added_tokens.map(({ id }) => id));
+    this.isByteLevel = JSON.stringify(json.decoder ?? null).includes('"ByteLevel"');
   }
 
   encode(text: string): number[] {
@@ -59,6 +68,15 @@ export class JsonTokenizer implements Tokenizer {
     // Output layers are often padded past the vocabulary, and a model can sample those ids.
     const known = tokens.filter((id) => this.pipeline.id_to_token(id) !== undefined);
     return known.length === 0 ? "" : this.pipeline.decode(known, { clean_up_tokenization_spaces: false });
+  }
+
+  bytesOf(id: number): Uint8Array {
+    const spelling = this.spellingOf(id) ?? "";
+    if (this.addedIds.has(id)) return Buffer.from(spelling);
+    if (this.isByteLevel)
+      return Buffer.from(spelling.split("").map((character) => BYTE_OF_CHARACTER.get(character) ?? 0));
+    const hex = FALLBACK_BYTE.exec(spelling)?.[1];
+    return hex ? Buffer.from(hex, "hex") : Buffer.from(spelling.replaceAll("▁", " "));
   }
 
   idOf(spelling: string): number | undefined {

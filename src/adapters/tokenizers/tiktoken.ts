@@ -17,7 +17,7 @@ const KIMI_WORD = [
 const RESERVED_IDS = 256;
 
 /** The printable character that byte-level vocabularies use for each byte. Unprintable bytes start at U+0100. */
-const BYTE_CHARACTERS = ((): string[] => {
+export const BYTE_CHARACTERS = ((): string[] => {
   let spare = 256;
   const visible = (byte: number): boolean => (byte > 32 && byte < 127) || (byte > 160 && byte !== 173);
   return Array.from({ length: 256 }, (_, byte) => String.fromCharCode(visible(byte) ? byte : spare++));

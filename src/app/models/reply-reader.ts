@@ -3,6 +3,7 @@ import { sharedPrefixLength, type Tokenizer, type Tokens } from "../../domain/ch
 import type { Renderer } from "../../domain/models/renderers/renderer.ts";
 import { parseSampledReply } from "../../domain/models/renderers/rendering.ts";
 import type { ChatDelta } from "../../ports/chat-model.ts";
+import type { ReplyLogprobs } from "./reply-logprobs.ts";
 
 /** The tags that may arrive in several pieces, if the tokenizer has no control tokens for them. */
 const THINK_TAGS = ["<think>", "</think>"];
@@ -16,6 +17,8 @@ interface ReplyReaderOptions {
   readonly prompt: Tokens;
   /** Stop strings, which end the answer and are left out of it. */
   readonly stop: readonly string[];
+  /** If given, each delta of the answer carries the logprobs of its tokens. */
+  readonly logprobs?: ReplyLogprobs;
 }
 
 interface ReplyContent {
@@ -62,7 +65,7 @@ export class ReplyReader {
     const { cut: _, ...reading } = this.read(tokens);
     for (const type of ["reasoning", "text"] as const) {
       const rest = reading[type].slice(sharedPrefixLength(reading[type], this.sent[type]));
-      if (rest) this.onDelta?.({ type, text: rest });
+      if (rest) this.emit(type, rest, reading[type]);
     }
     return reading;
   }
@@ -82,7 +85,12 @@ export class ReplyReader {
     const sent = this.sent[type];
     if (text.length <= sent.length || !text.startsWith(sent)) return;
     this.sent[type] = text;
-    this.onDelta?.({ type, text: text.slice(sent.length) });
+    this.emit(type, text.slice(sent.length), text);
+  }
+
+  private emit(type: ChatDelta["type"], text: string, soFar: string): void {
+    const logprobs = type === "text" ? this.options.logprobs?.upTo(soFar) : undefined;
+    this.onDelta?.(logprobs ? { type, text, logprobs } : { type, text });
   }
 }
 

@@ -28,9 +28,9 @@ export class SharedSampler {
     this.calls++;
     this.cancelIdleTimer?.();
     let streamed = false;
-    const relay: OnToken = (token, rollout) => {
+    const relay: OnToken = (...sampled) => {
       streamed = true;
-      onToken?.(token, rollout);
+      onToken?.(...sampled);
     };
     const attempt = (): Promise<Rollout[]> => this.attempt(request, signal, onToken && relay);
     try {

@@ -35,6 +35,8 @@ export interface Tokenizer {
   quote(text: string): string;
   /** Decodes tokens exactly, keeping control tokens and whitespace. */
   decode(tokens: Tokens): string;
+  /** The UTF-8 bytes that a token adds to a text, which may be part of a character. Empty for an unknown id. */
+  bytesOf(id: number): Uint8Array;
   /** The vocabulary's string for a token id, or undefined for an unknown id. */
   spellingOf(id: number): string | undefined;
   /** The ids of the tokens that structure a chat, such as `<|im_end|>` and `<think>`, keyed by their text. */

@@ -29,7 +29,10 @@ export function loadFixture(name, root = FIXTURES, base = {}) {
     trainer: (settings = {}) => new AdapterTrainer(model, engineSettingsSchema.parse(settings), adapter),
     inspector: (settings = {}) => new ModelInspector(model, engineSettingsSchema.parse(settings), adapter),
     sampler: (settings = {}) =>
-      new BatchSampler(model, engineSettingsSchema.parse(settings), adapter, async (tokens) => tokens.join(" ")),
+      new BatchSampler(model, engineSettingsSchema.parse(settings), adapter, {
+        detokenize: async (tokens) => tokens.join(" "),
+        vocabulary: undefined,
+      }),
   };
 }
 

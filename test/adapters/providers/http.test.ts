@@ -79,6 +79,31 @@ describe("openai", () => {
     expect(body).not.toHaveProperty("max_tokens");
   });
 
+  test("asks for logprobs, and reads them whole or streamed", async () => {
+    const entries = ["H", "i"].map((token) => ({
+      token,
+      logprob: -1,
+      bytes: null,
+      top_logprobs: [{ token: "x", logprob: null }],
+    }));
+    const logprobs = ["H", "i"].map((token) => ({ token, logprob: -1, top: [{ token: "x", logprob: -9999 }] }));
+    const request = { ...HELLO, logprobs: { top: 1 } };
+    const whole = { choices: [{ message: { content: "Hi" }, logprobs: { content: entries } }] };
+    const { model, calls } = await onServer("openai", { whole });
+    expect((await model.chat(request)).logprobs).toEqual(logprobs);
+    expect(calls()[0].body).toMatchObject({ logprobs: true, top_logprobs: 1 });
+
+    const pieces = entries.map((entry) => ({
+      choices: [{ delta: { content: entry.token }, logprobs: { content: [entry] } }],
+    }));
+    const streaming = await onServer("openai", {
+      events: [...pieces, { choices: [{ delta: {}, finish_reason: "stop" }] }],
+    });
+    const streamed = [];
+    const reply = await streaming.model.chat(request, { onDelta: (delta) => streamed.push(delta.logprobs) });
+    expect([reply.logprobs, streamed]).toEqual([logprobs, logprobs.map((entry) => [entry])]);
+  });
+
   test("reads tool calls, whole or in interleaved pieces", async () => {
     const pieces = [
       { index: 0, id: "a", function: { name: "weather", arguments: "" } },

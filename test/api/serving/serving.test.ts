@@ -112,6 +112,25 @@ test("a reply is held to response_format", async () => {
   expect(choices[0].message.parsed).toEqual({ age: 3 });
 });
 
+test("logprobs that come only with the whole reply are passed on, and a model without any gives null", async () => {
+  const top = [
+    { token: "café", logprob: -0.25 },
+    { token: "tea", logprob: -Infinity },
+  ];
+  const client = await relay(async ({ logprobs }, { onDelta }) => {
+    onDelta?.({ type: "text", text: "café" });
+    return { ...REPLY, text: "café", logprobs: logprobs.top === 2 ? [{ ...top[0], top }] : undefined };
+  });
+  const body = { ...ask("?", "far:big"), logprobs: true, top_logprobs: 2 };
+  const cafe = { token: "café", logprob: -0.25, bytes: [99, 97, 102, 195, 169] };
+  const content = [{ ...cafe, top_logprobs: [cafe, { token: "tea", logprob: -9999, bytes: [116, 101, 97] }] }];
+  expect((await client.chat.completions.create(body)).choices[0].logprobs.content).toEqual(content);
+  expect((await client.chat.completions.stream(body).finalChatCompletion()).choices[0].logprobs.content).toEqual(
+    content,
+  );
+  expect((await client.chat.completions.create({ ...body, top_logprobs: 1 })).choices[0].logprobs).toBeNull();
+});
+
 test("errors have OpenAI's shape, before a stream and inside one", async () => {
   const client = await relay(async (_, { onDelta }) => {
     onDelta({ type: "text", text: "Hel" });
@@ -120,7 +139,10 @@ test("errors have OpenAI's shape, before a stream and inside one", async () => {
   const create = (body) => client.chat.completions.create({ ...body, stream: true });
   await expect(create(ask("hi", "nope"))).rejects.toMatchObject({ status: 404, code: "model_not_found" });
   await expect(create(ask("x".repeat(5000)))).rejects.toMatchObject({ status: 400, type: "invalid_request_error" });
-  await expect(create({ ...ask("hi"), logprobs: true })).rejects.toMatchObject({ status: 400, param: "logprobs" });
+  await expect(create({ ...ask("hi"), top_logprobs: 21 })).rejects.toMatchObject({
+    status: 400,
+    param: "top_logprobs",
+  });
   await expect(create(ask([{ type: "image_url", image_url: {} }]))).rejects.toMatchObject({ status: 400 });
   await expect(client.chat.completions.stream(ask("hi", "far:big")).done()).rejects.toThrow("It died.");
 });

@@ -18,14 +18,15 @@ async function chat(written, { renderer = "qwen3", template = CHATML, streams = 
   const profile = toyModel(template, { tokenizer });
   const tokens = [written].flat().flatMap((piece) => tokenizer.encode(piece));
   const sampler = {
-    async sample({ prompt }, signal, onToken) {
+    async sample({ prompt, constraint }, signal, onToken) {
+      result.constraint = constraint;
       result.prompt = tokenizer.decode(prompt);
       for (const token of streams ? tokens : []) {
-        onToken(token, 0);
+        onToken(token, 0, { logprob: -token });
         signal.throwIfAborted();
       }
       result.early = structuredClone(result.deltas);
-      return [{ tokens, stopReason: "length" }];
+      return [{ tokens, logprobs: tokens.map((token) => -token), stopReason: "length" }];
     },
   };
   const result = { deltas: { text: [], reasoning: [] } };
@@ -83,6 +84,24 @@ test("a thought that the prompt opened stays reasoning when it is cut off", asyn
   expect(reply).toMatchObject({ reasoning: "so far", text: "", finishReason: "length" });
 });
 
-test("the model is told of a schema", async () => {
-  expect((await chat("{}", { schema: { type: "object" } })).prompt).toContain('schema: {"type":"object"}');
+test("a schema is in the prompt and constrains a model without tools, and a constraint leaves the prompt alone", async () => {
+  const schema = { type: "object" };
+  const constraint = { type: "json", schema };
+  expect(await chat("{}", { schema })).toMatchObject({
+    prompt: expect.stringContaining('schema: {"type":"object"}'),
+    constraint,
+  });
+  expect(
+    (await chat("{}", { schema, tools: [{ type: "function", function: { name: "f" } }] })).constraint,
+  ).toBeUndefined();
+  expect(await chat("{}", { constraint })).toMatchObject({ prompt: (await chat("{}")).prompt, constraint });
+});
+
+test.each([true, false])("logprobs are those of the answer alone (the sampler streams: %s)", async (streams) => {
+  const request = { logprobs: { top: 0 }, generation: { stop: ["END"] }, streams };
+  const { reply } = await chat("<think>\né ok\n</think>\n\né okEND<|im_end|>", request);
+  expect(reply.logprobs).toEqual([
+    ...[0xc3, 0xa9].map((byte) => ({ token: "\uFFFD", logprob: -byte, bytes: [byte], top: [] })),
+    ...[..." ok"].map((token) => ({ token, logprob: -token.charCodeAt(0), top: [] })),
+  ]);
 });

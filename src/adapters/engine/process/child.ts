@@ -1,6 +1,7 @@
 /** The entry point of the engine's process, and that process's composition root. */
 
 import { serializeError } from "../../../domain/errors.ts";
+import type { OnToken } from "../../../ports/sampler.ts";
 import { exitWithParent } from "../../shared/child-process.ts";
 import { FolderTokenizerLoader } from "../../tokenizers/folder-tokenizer-loader.ts";
 import { EngineHost, type EngineReply, type EngineRequest } from "./host.ts";
@@ -14,7 +15,9 @@ process.on("message", (requests: EngineRequest[]) => requests.forEach(answer));
 async function answer(request: EngineRequest): Promise<void> {
   if ("abort" in request) return running.get(request.id)?.abort();
   const { id, method, argument, streams } = request;
-  const onToken = streams ? (token: number, rollout: number) => reply({ id, token, rollout }) : undefined;
+  const onToken: OnToken | undefined = streams
+    ? (token, rollout, scores) => reply({ id, token, rollout, scores })
+    : undefined;
   const controller = new AbortController();
   running.set(id, controller);
   try {

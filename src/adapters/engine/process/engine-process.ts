@@ -93,7 +93,7 @@ export class EngineProcess {
     if ("error" in reply) {
       const { code, message } = reply.error;
       pending?.reject(code ? new TunesmithError(code, message) : new Error(`The engine failed: ${message}`));
-    } else if ("token" in reply) pending?.onToken?.(reply.token, reply.rollout);
+    } else if ("token" in reply) pending?.onToken?.(reply.token, reply.rollout, reply.scores);
     else pending?.resolve(reply.result);
   }
 

@@ -1,4 +1,5 @@
 import type { ModelStructure } from "../../../domain/analysis/model-structure.ts";
+import { getOrCreate } from "../../../domain/collections.ts";
 import type { SerializedError } from "../../../domain/errors.ts";
 import type { BaseModel } from "../../../domain/models/base-model.ts";
 import type { EngineSettings } from "../../../domain/models/engine-settings.ts";
@@ -7,9 +8,10 @@ import { OPTIMIZER_FILE } from "../../../domain/runs/checkpoint.ts";
 import type { Datum } from "../../../domain/training/datum.ts";
 import type { LoraSettings } from "../../../ports/backend.ts";
 import type { Inspector } from "../../../ports/inspector.ts";
-import type { OnToken, Rollout, SampleRequest } from "../../../ports/sampler.ts";
+import type { OnToken, Rollout, SampleRequest, TokenScores } from "../../../ports/sampler.ts";
 import type { TokenizerLoader } from "../../../ports/tokenizer-loader.ts";
 import type { AdamParams, ForwardPassOptions, ForwardPassResult } from "../../../ports/trainer.ts";
+import { Vocabulary } from "../grammar/vocabulary.ts";
 import { add } from "../graph/ops.ts";
 import { OnnxRuntime } from "../graph/runtime.ts";
 import { floats, input } from "../graph/tensor.ts";
@@ -46,6 +48,7 @@ export class EngineHost {
   private readonly trainers = new Map<number, AdapterTrainer>();
   private readonly samplers = new Map<number, BatchSampler>();
   private readonly inspectors = new Map<number, Inspector>();
+  private readonly vocabularies = new WeakMap<ResidentModel, Promise<Vocabulary>>();
 
   constructor(
     private readonly settings: EngineSettings,
@@ -92,7 +95,8 @@ export class EngineHost {
   openSampler({ handle, folder, start, steering }: OpenArguments & { steering?: Steering }): void {
     this.open(handle, folder, (model) => {
       const adapter = { ...this.adapterFor(model, start), steering };
-      this.samplers.set(handle, new BatchSampler(model, this.settings, adapter, this.detokenizer(folder)));
+      const text = { detokenize: this.detokenizer(folder), vocabulary: () => this.vocabularyOf(model, folder) };
+      this.samplers.set(handle, new BatchSampler(model, this.settings, adapter, text));
     });
   }
 
@@ -151,6 +155,16 @@ export class EngineHost {
     };
   }
 
+  /** The vocabulary is indexed when a reply is first constrained, and is shared by the model's samplers. */
+  private vocabularyOf(model: ResidentModel, folder: string): Promise<Vocabulary> {
+    return getOrCreate(this.vocabularies, model, () => {
+      const size = model.architecture.shape.vocabulary;
+      const vocabulary = this.tokenizers.load(folder).then(({ tokenizer }) => new Vocabulary(tokenizer, size));
+      vocabulary.catch(() => this.vocabularies.delete(model));
+      return vocabulary;
+    });
+  }
+
   private open(handle: number, folder: string, make: (model: ResidentModel) => void): void {
     const lease = this.models.lease(folder);
     try {
@@ -188,6 +202,6 @@ export type EngineRequest =
   | { readonly id: number; readonly abort: true };
 
 export type EngineReply =
-  | { readonly id: number; readonly token: number; readonly rollout: number }
+  | { readonly id: number; readonly token: number; readonly rollout: number; readonly scores?: TokenScores }
   | { readonly id: number; readonly result: unknown }
   | { readonly id: number; readonly error: SerializedError };

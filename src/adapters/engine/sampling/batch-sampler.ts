@@ -2,6 +2,9 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { TunesmithError } from "../../../domain/errors.ts";
 import type { EngineSettings } from "../../../domain/models/engine-settings.ts";
 import type { OnToken, Rollout, SampleRequest } from "../../../ports/sampler.ts";
+import { ConstrainedReply } from "../grammar/constrained-reply.ts";
+import { replyGrammar } from "../grammar/reply-grammar.ts";
+import type { Vocabulary } from "../grammar/vocabulary.ts";
 import { rowOf } from "../graph/tensor.ts";
 import { kvCacheBytes } from "../memory.ts";
 import type { ResidentModel } from "../resident-model.ts";
@@ -10,6 +13,12 @@ import { KvCache, rowLayout, slotLength } from "./kv-cache.ts";
 import { PrefixCache } from "./prefix-cache.ts";
 import { buildDecode, buildPrefill } from "./programs.ts";
 import { type Detokenize, SampledSequence } from "./sequence.ts";
+
+/** The model's tokenizer, as far as stop strings and constraints need it. Nothing else loads it. */
+export interface SamplerTokenizer {
+  readonly detokenize: Detokenize;
+  vocabulary(): Promise<Vocabulary>;
+}
 
 /** Continuous batching: sequences from any request join the batch between steps, and leave it as they end. */
 export class BatchSampler {
@@ -21,12 +30,13 @@ export class BatchSampler {
   /** The most tokens that fit in the cache's memory during prefill, when each token has a full cache row. */
   private readonly maxRows: number;
   private draining: Promise<void> | undefined;
+  private isClosed = false;
 
   constructor(
     readonly model: ResidentModel,
     readonly settings: EngineSettings,
     readonly adapter: LoraAdapter,
-    private readonly detokenize: Detokenize,
+    private readonly tokenizer: SamplerTokenizer,
   ) {
     const { rowLength } = rowLayout(model.architecture.shape);
     this.maxCachedFloats = kvCacheBytes(model.architecture, settings) / Float32Array.BYTES_PER_ELEMENT;
@@ -47,10 +57,14 @@ export class BatchSampler {
     // The last sampled token is never fed back to the model, so it does not count against the context.
     const room = this.model.architecture.shape.contextLength - request.prompt.length + 1;
     const fitted = { ...request, maxTokens: Math.min(request.maxTokens, room) };
-    const sequences = Array.from(
-      { length: request.count },
-      (_, i) => new SampledSequence(fitted, i, this.detokenize, onToken),
-    );
+    const grammar = request.constraint && replyGrammar(request.constraint, fitted, await this.tokenizer.vocabulary());
+    // The vocabulary can take a while to load.
+    signal?.throwIfAborted();
+    if (this.isClosed) throw closedError();
+    const sequences = Array.from({ length: request.count }, (_, i) => {
+      const constrained = grammar && new ConstrainedReply(grammar, fitted.maxTokens);
+      return new SampledSequence(fitted, i, this.tokenizer.detokenize, onToken, constrained);
+    });
 
     const abort = (): void => failAll(sequences, signal?.reason);
     signal?.addEventListener("abort", abort);
@@ -63,7 +77,8 @@ export class BatchSampler {
 
   /** Fails all unfinished sequences, and resolves once the model is no longer in use. */
   async close(): Promise<void> {
-    failAll([...this.active, ...this.waiting], new TunesmithError("conflict", "The sampler was closed."));
+    this.isClosed = true;
+    failAll([...this.active, ...this.waiting], closedError());
     await this.draining;
   }
 
@@ -114,6 +129,7 @@ export class BatchSampler {
     const { predictions, rows } = await decode(this.adapter, cache, {
       tokens: this.active.map(({ lastToken }) => lastToken),
       temperatures: this.active.map(({ request }) => request.temperature),
+      needDistribution: this.active.map(({ needsDistribution }) => needsDistribution),
     });
     for (const [slot, sequence] of this.active.entries()) {
       await sequence.extend(predictions[slot]!);
@@ -129,6 +145,10 @@ export class BatchSampler {
       this.active.pop();
     }
   }
+}
+
+function closedError(): TunesmithError {
+  return new TunesmithError("conflict", "The sampler was closed.");
 }
 
 function failAll(sequences: readonly SampledSequence[], reason: unknown): void {

@@ -1,4 +1,5 @@
 /** The prefill and decoding graphs. Both return one cache row per token, laid out as `rowLayout` describes. */
+import type { ScoredToken } from "../../../ports/sampler.ts";
 import { concat, gatherRows, logSoftmax, softmax, splitAxis, times } from "../graph/kernels.ts";
 import {
   type FloatArray,
@@ -54,17 +55,18 @@ export const buildPrefill = steerable<PrefillProgram>(async (model, lora, steer)
   };
 });
 
-/** One sequence's decoding output: the greedy token, or a distribution to sample from. */
-export type DecodeOutput =
-  | { readonly token: number; readonly logprob: number }
-  /** The logprobs before temperature, and the probabilities at the sequence's temperature. */
-  | { readonly logprobs: Float32Array; readonly probabilities: Float32Array };
+/** One sequence's decoding output. */
+export interface DecodeOutput {
+  readonly likeliest: ScoredToken;
+  /** The logprobs before temperature, and the probabilities at the sequence's temperature, if it needs them. */
+  readonly distribution?: { readonly logprobs: Float32Array; readonly probabilities: Float32Array };
+}
 
-/** Runs one decoding step for every cached sequence. At temperature 0 the graph also picks the next token. */
+/** Runs one decoding step for every cached sequence. */
 export type DecodeProgram = (
   adapter: LoraAdapter,
   cache: KvCache,
-  step: { tokens: readonly number[]; temperatures: readonly number[] },
+  step: { tokens: readonly number[]; temperatures: readonly number[]; needDistribution: readonly boolean[] },
 ) => Promise<{ predictions: DecodeOutput[]; rows: FloatArray }>;
 
 export const buildDecode = steerable<DecodeProgram>(async (model, lora, steer) => {
@@ -97,15 +99,15 @@ export const buildDecode = steerable<DecodeProgram>(async (model, lora, steer) =
   const [logits] = pass.project(architecture.finalNorm(pass, stream), architecture.unembed);
   const logprobs = logSoftmax(logits!);
   const best = likeliest(logprobs, shape.vocabulary);
-  // Copying distributions out takes a tenth of a step, so it is done only for sequences that are not greedy.
+  // Copying distributions out takes a tenth of a step, so it is done only for sequences that need them.
   const wanted = gatherRows(logprobs, drawing);
   const distributions = [wanted, softmax(times(wanted, inverseTemperatures))];
   const fresh = concat([...keysAndValues, ...convInputs], 1);
   const program = await model.compile([fresh, best.token, best.logprob, ...distributions]);
 
-  return async ({ values, steering }, cache, { tokens, temperatures }) => {
+  return async ({ values, steering }, cache, { tokens, temperatures, needDistribution }) => {
     // The first slot is always included, because WebGPU cannot run a kernel on an empty tensor.
-    const slots = [...temperatures.keys()].filter((slot) => slot === 0 || temperatures[slot]! > 0);
+    const slots = [...temperatures.keys()].filter((slot) => slot === 0 || needDistribution[slot]);
     const inverses = slots.map((slot) => 1 / Math.max(temperatures[slot]!, 1e-6));
     const [rows, best, bestLogprobs, logprobs, probabilities] = await program.run([
       ...lora.feed(values),
@@ -119,9 +121,13 @@ export const buildDecode = steerable<DecodeProgram>(async (model, lora, steer) =
       [inverseTemperatures, floats(inverses, [slots.length, 1])],
     ]);
     const predictions = tokens.map((_, slot) => {
-      if (temperatures[slot] === 0) return { token: best!.data[slot]!, logprob: bestLogprobs!.data[slot]! };
+      const likeliest = { token: best!.data[slot]!, logprob: bestLogprobs!.data[slot]! };
+      if (!needDistribution[slot]) return { likeliest };
       const row = slots.indexOf(slot);
-      return { logprobs: rowOf(logprobs!, row), probabilities: rowOf(probabilities!, row) };
+      return {
+        likeliest,
+        distribution: { logprobs: rowOf(logprobs!, row), probabilities: rowOf(probabilities!, row) },
+      };
     });
     return { predictions, rows: rows! };
   };

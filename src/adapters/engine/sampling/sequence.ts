@@ -2,7 +2,8 @@ import { randomInt } from "node:crypto";
 import type { Tokens } from "../../../domain/chat/tokens.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import { Pcg64 } from "../../../domain/random.ts";
-import type { OnToken, Rollout, SampleRequest } from "../../../ports/sampler.ts";
+import type { OnToken, Rollout, SampleRequest, ScoredToken } from "../../../ports/sampler.ts";
+import type { ConstrainedReply } from "../grammar/constrained-reply.ts";
 import type { DecodeOutput } from "./programs.ts";
 
 export type Detokenize = (tokens: Tokens) => Promise<string>;
@@ -12,6 +13,7 @@ export class SampledSequence {
   readonly result: Promise<Rollout>;
   private readonly tokens: number[] = [];
   private readonly logprobs: number[] = [];
+  private readonly tops: (readonly ScoredToken[])[] = [];
   private readonly random: Pcg64;
   private resolve!: (rollout: Rollout) => void;
   private reject!: (reason: unknown) => void;
@@ -22,6 +24,7 @@ export class SampledSequence {
     private readonly index: number,
     private readonly detokenize: Detokenize,
     private readonly onToken?: OnToken,
+    private readonly constrained?: ConstrainedReply,
   ) {
     this.random = new Pcg64([request.seed ?? randomInt(2 ** 47), index]);
     this.result = new Promise((resolve, reject) => {
@@ -43,21 +46,35 @@ export class SampledSequence {
     return this.request.prompt.length + this.request.maxTokens;
   }
 
+  get needsDistribution(): boolean {
+    const { temperature, topLogprobs = 0 } = this.request;
+    return temperature > 0 || topLogprobs > 0 || this.constrained !== undefined;
+  }
+
   async extend(prediction: DecodeOutput): Promise<void> {
-    const { token, logprob } = "token" in prediction ? prediction : this.draw(prediction);
-    if (!Number.isFinite(logprob)) {
+    if (!Number.isFinite(prediction.likeliest.logprob)) {
       const message =
         "This model's output is not finite: its training diverged. Train it again at a lower learning_rate.";
       return this.fail(new TunesmithError("diverged", message));
     }
-    this.tokens.push(token);
-    this.logprobs.push(logprob);
-    this.onToken?.(token, this.index);
+    const { constrained } = this;
+    const { topLogprobs, maxTokens } = this.request;
+    const top = topLogprobs ? likeliestTokens(prediction.distribution!.logprobs, topLogprobs) : [];
+    this.add(this.choose(prediction), top);
+    if (topLogprobs === undefined) {
+      for (const token of constrained?.finishIfDecided() ?? []) this.add({ token, logprob: 0 }, []);
+    }
 
-    const stopped = await this.endsInStop();
-    if (!stopped && this.tokens.length < this.request.maxTokens) return;
+    const stopped = constrained ? constrained.isComplete : await this.endsInStop();
+    if (!stopped && this.tokens.length < maxTokens) return;
     this.ended = true;
-    this.resolve({ tokens: this.tokens, logprobs: this.logprobs, stopReason: stopped ? "stop" : "length" });
+    this.resolve({
+      tokens: this.tokens,
+      logprobs: this.logprobs,
+      stopReason: stopped ? "stop" : "length",
+      ...(topLogprobs !== undefined && { topLogprobs: this.tops }),
+      ...(constrained?.closedEarly && { closedEarly: true }),
+    });
   }
 
   fail(reason: unknown): void {
@@ -65,12 +82,43 @@ export class SampledSequence {
     this.reject(reason);
   }
 
-  private draw({ logprobs, probabilities }: Exclude<DecodeOutput, { token: number }>): {
-    token: number;
-    logprob: number;
-  } {
-    const token = drawToken(probabilities, this.request, this.random.random());
+  private add({ token, logprob }: ScoredToken, top: readonly ScoredToken[]): void {
+    const isAsked = this.request.topLogprobs !== undefined;
+    this.tokens.push(token);
+    this.logprobs.push(logprob);
+    if (isAsked) this.tops.push(top);
+    this.onToken?.(token, this.index, isAsked ? { logprob, top } : undefined);
+  }
+
+  /**
+   * A token that the constraint refuses is drawn again from among those that it allows. Top-k and top-p aside, this
+   * gives each token the same chance as masking first would.
+   */
+  private choose({ likeliest, distribution }: DecodeOutput): ScoredToken {
+    if (!distribution) return likeliest;
+    const { logprobs, probabilities } = distribution;
+    const { request, random } = this;
+    const preferred = request.temperature > 0 ? drawToken(probabilities, request, random.random()) : likeliest.token;
+    const token = this.constrained?.write(preferred, (allowed) => this.drawAmong(allowed, logprobs)) ?? preferred;
     return { token, logprob: logprobs[token]! };
+  }
+
+  /** Returns an index into `tokens`. It starts from logprobs, since the probabilities of all may have rounded to 0. */
+  private drawAmong(tokens: readonly number[], logprobs: Float32Array): number {
+    const { temperature } = this.request;
+    let best = 0;
+    for (let i = 1; i < tokens.length; i++) if (logprobs[tokens[i]!]! > logprobs[tokens[best]!]!) best = i;
+    if (temperature === 0) return best;
+    const highest = logprobs[tokens[best]!]!;
+    const weights = new Float32Array(tokens.length).map((_, i) =>
+      Math.exp((logprobs[tokens[i]!]! - highest) / temperature),
+    );
+    const sum = total(weights);
+    return drawToken(
+      weights.map((weight) => weight / sum),
+      this.request,
+      this.random.random(),
+    );
   }
 
   private async endsInStop(): Promise<boolean> {
@@ -82,6 +130,18 @@ export class SampledSequence {
     }
     return false;
   }
+}
+
+function likeliestTokens(logprobs: Float32Array, count: number): ScoredToken[] {
+  const top: ScoredToken[] = [];
+  for (let token = 0, floor = -Infinity; token < logprobs.length; token++) {
+    const logprob = logprobs[token]!;
+    if (logprob <= floor) continue;
+    top.splice(top.findLastIndex((other) => other.logprob >= logprob) + 1, 0, { token, logprob });
+    if (top.length > count) top.pop();
+    if (top.length === count) floor = top.at(-1)!.logprob;
+  }
+  return top;
 }
 
 interface TopKTopP {

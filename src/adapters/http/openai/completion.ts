@@ -2,8 +2,15 @@ import { randomUUID } from "node:crypto";
 import { PassThrough } from "node:stream";
 import type { FastifyReply } from "fastify";
 import { z } from "zod";
-import type { ChatDelta, ChatReply } from "../../../ports/chat-model.ts";
+import { type ChatDelta, type ChatReply, LOWEST_LOGPROB, type TokenLogprob } from "../../../ports/chat-model.ts";
 import { toOpenAiError } from "./errors.ts";
+
+const scoredTokenSchema = z.object({ token: z.string(), logprob: z.number(), bytes: z.array(z.int()) });
+const logprobsSchema = z.object({
+  content: z.array(scoredTokenSchema.extend({ top_logprobs: z.array(scoredTokenSchema) })),
+  refusal: z.null(),
+});
+type ChoiceLogprobs = z.infer<typeof logprobsSchema>;
 
 const choiceSchema = z.object({
   index: z.int(),
@@ -22,7 +29,7 @@ const choiceSchema = z.object({
       )
       .optional(),
   }),
-  logprobs: z.null(),
+  logprobs: logprobsSchema.nullable().describe("Null unless they were asked for and the model gives them"),
   finish_reason: z.enum(["stop", "length", "tool_calls", "content_filter"]),
 });
 
@@ -56,7 +63,7 @@ export function toCompletion(header: CompletionHeader, replies: readonly ChatRep
 }
 
 function toChoice(
-  { text, reasoning, toolCalls, finishReason }: ChatReply,
+  { text, reasoning, toolCalls, finishReason, logprobs }: ChatReply,
   index: number,
 ): ChatCompletion["choices"][0] {
   // Most open models give their tool calls no id, but a client needs one to send back the tool's result.
@@ -70,8 +77,20 @@ function toChoice(
       reasoning_content: reasoning,
       tool_calls: calls.length > 0 ? calls : undefined,
     },
-    logprobs: null,
+    logprobs: logprobs ? toLogprobs(logprobs) : null,
     finish_reason: finishReason === "refusal" ? "content_filter" : finishReason,
+  };
+}
+
+function toLogprobs(entries: readonly TokenLogprob[]): ChoiceLogprobs {
+  const scored = ({ token, logprob, bytes }: TokenLogprob["top"][number]): z.infer<typeof scoredTokenSchema> => ({
+    token,
+    logprob: Math.max(logprob, LOWEST_LOGPROB),
+    bytes: [...(bytes ?? Buffer.from(token))],
+  });
+  return {
+    content: entries.map((entry) => ({ ...scored(entry), top_logprobs: entry.top.map(scored) })),
+    refusal: null,
   };
 }
 
@@ -96,6 +115,8 @@ function uniqueId(): string {
 export class ChunkStream {
   private body: PassThrough | undefined;
   private choicesOpened = 0;
+  /** For each choice, the number of tokens whose logprobs have been sent. */
+  private readonly logprobsSent: number[] = [];
 
   constructor(
     private readonly reply: FastifyReply,
@@ -103,15 +124,19 @@ export class ChunkStream {
     private readonly includeUsage: boolean,
   ) {}
 
-  delta({ type, text }: ChatDelta, choice: number): void {
-    this.choice(choice, type === "text" ? { content: text } : { reasoning_content: text });
+  delta({ type, text, logprobs }: ChatDelta, choice: number): void {
+    this.logprobsSent[choice] = (this.logprobsSent[choice] ?? 0) + (logprobs?.length ?? 0);
+    const delta = type === "text" ? { content: text } : { reasoning_content: text };
+    this.choice(choice, delta, { logprobs: logprobs ? toLogprobs(logprobs) : null });
   }
 
   finish({ choices, usage }: ChatCompletion): void {
-    for (const { index, message, finish_reason } of choices) {
+    for (const { index, message, logprobs, finish_reason } of choices) {
+      const unsent = logprobs?.content.slice(this.logprobsSent[index]) ?? [];
+      if (unsent.length > 0) this.choice(index, { content: "" }, { logprobs: { content: unsent, refusal: null } });
       const tool_calls = message.tool_calls?.map((call, position) => ({ index: position, ...call }));
       if (tool_calls) this.choice(index, { tool_calls });
-      this.choice(index, {}, finish_reason);
+      this.choice(index, {}, { finish_reason });
     }
     if (this.includeUsage) this.chunk([], usage);
     this.body?.end("data: [DONE]\n\n");
@@ -124,11 +149,15 @@ export class ChunkStream {
     this.body.end();
   }
 
-  private choice(index: number, delta: object, finish_reason: string | null = null): void {
+  private choice(
+    index: number,
+    delta: object,
+    fields: Partial<Pick<ChatCompletion["choices"][0], "logprobs" | "finish_reason">> = {},
+  ): void {
     // Choices are announced in index order, because OpenAI's Python client fails if it sees one before the earlier
     // ones.
     while (this.choicesOpened <= index) this.choice(this.choicesOpened++, { role: "assistant", content: "" });
-    this.chunk([{ index, delta, logprobs: null, finish_reason }]);
+    this.chunk([{ index, delta, logprobs: null, finish_reason: null, ...fields }]);
   }
 
   private chunk(choices: readonly object[], usage: ChatCompletion["usage"] | null = null): void {

@@ -50,7 +50,8 @@ export const completionRequestSchema = z.looseObject({
   response_format: responseFormatSchema.nullish(),
   frequency_penalty: z.literal(0, UNSUPPORTED).nullish(),
   presence_penalty: z.literal(0, UNSUPPORTED).nullish(),
-  logprobs: z.literal(false, UNSUPPORTED).nullish(),
+  logprobs: z.boolean().nullish(),
+  top_logprobs: z.int().min(0).max(20).nullish(),
   logit_bias: jsonObject.refine((bias) => Object.keys(bias).length === 0, UNSUPPORTED).nullish(),
   functions: z.null("use `tools`.").optional(),
 });
@@ -74,6 +75,7 @@ export function toServedChat(body: ChatCompletionRequest): ServedChatRequest {
     },
     seed: body.seed == null ? undefined : ((body.seed % SEED_RANGE) + SEED_RANGE) % SEED_RANGE,
     schema: schemaOf(body),
+    logprobs: body.logprobs ? { top: body.top_logprobs ?? 0 } : undefined,
   };
 }
 

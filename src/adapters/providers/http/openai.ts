@@ -2,7 +2,7 @@ import { z } from "zod";
 import { type Message, textOf } from "../../../domain/chat/message.ts";
 import { ProviderError } from "../../../domain/models/provider-error.ts";
 import type { ProviderSettingsOf } from "../../../domain/models/provider-settings.ts";
-import type { ChatRequest, FinishReason } from "../../../ports/chat-model.ts";
+import { type ChatRequest, type FinishReason, LOWEST_LOGPROB, type TokenLogprob } from "../../../ports/chat-model.ts";
 import { finishReasonIn, parseWire, throwIfReported } from "../failures.ts";
 import type { EventReader, ReplyBuilder } from "../reply-builder.ts";
 import { isStrictSchema } from "../strict-schema.ts";
@@ -23,6 +23,15 @@ const messageSchema = z.object({
     .nullish(),
 });
 
+const scoredTokenSchema = z.object({
+  token: z.string(),
+  logprob: z.number().nullable(),
+  bytes: z.array(z.int()).nullish(),
+});
+const logprobsSchema = z.object({
+  content: z.array(scoredTokenSchema.extend({ top_logprobs: z.array(scoredTokenSchema).nullish() })).nullish(),
+});
+
 const usageSchema = z.object({
   prompt_tokens: count,
   completion_tokens: count,
@@ -39,6 +48,7 @@ const eventSchema = z.object({
       z.object({
         message: messageSchema.nullish(),
         delta: messageSchema.nullish(),
+        logprobs: logprobsSchema.nullish().catch(null),
         finish_reason: text,
         error: z.unknown().optional(),
       }),
@@ -74,7 +84,7 @@ export function openAi({ base_url = BASE_URL, max_tokens_key }: ProviderSettings
     keyVariable: "OPENAI_API_KEY",
     url: (baseUrl) => `${baseUrl}/chat/completions`,
     headers: (key) => ({ authorization: key && `Bearer ${key}` }),
-    body: ({ messages, tools, generation = {}, seed, schema }, { model, stream }) => ({
+    body: ({ messages, tools, generation = {}, seed, schema, logprobs }, { model, stream }) => ({
       model,
       messages: messages.map(toWire),
       tools: tools?.length ? tools : undefined,
@@ -84,6 +94,8 @@ export function openAi({ base_url = BASE_URL, max_tokens_key }: ProviderSettings
       top_k: generation.top_k,
       stop: generation.stop?.length ? generation.stop : undefined,
       seed,
+      logprobs: logprobs && true,
+      top_logprobs: logprobs?.top || undefined,
       response_format: schema && {
         type: "json_schema",
         json_schema: { name: "reply", schema, strict: isStrictSchema(schema) },
@@ -116,6 +128,10 @@ function reader(reply: ReplyBuilder, request: ChatRequest): EventReader {
     throwIfReported(choice);
     const reason = choice.finish_reason && finishReasonIn(FINISH_REASONS, choice.finish_reason.toLowerCase());
 
+    const scored = request.logprobs && choice.logprobs?.content;
+    if (scored)
+      reply.addLogprobs(scored.map((entry) => ({ ...tokenOf(entry), top: (entry.top_logprobs ?? []).map(tokenOf) })));
+
     const said = choice.delta ?? choice.message;
     // Some releases of vLLM send the same reasoning in both fields.
     reply.addReasoning(said?.reasoning || said?.reasoning_content);
@@ -127,6 +143,11 @@ function reader(reply: ReplyBuilder, request: ChatRequest): EventReader {
     const isWhole = choice.message && !choice.delta;
     if (reason || isWhole) reply.finishReason = refused ? "refusal" : reason || "stop";
   };
+}
+
+function tokenOf({ token, logprob, bytes }: z.infer<typeof scoredTokenSchema>): TokenLogprob["top"][number] {
+  // A server that writes minus infinity as JSON sends null.
+  return { token, logprob: logprob ?? LOWEST_LOGPROB, ...(bytes && { bytes }) };
 }
 
 /**

@@ -83,7 +83,7 @@ export function watchDeltas(options: ChatCallControls, watch: () => void): ChatC
 }
 
 /** Sends a complete reply as deltas, to a caller who asked for a stream. */
-export function replayDeltas({ reasoning, text }: ChatReply, { onDelta }: ChatCallControls): void {
+export function replayDeltas({ reasoning, text, logprobs }: ChatReply, { onDelta }: ChatCallControls): void {
   if (reasoning) onDelta?.({ type: "reasoning", text: reasoning });
-  if (text) onDelta?.({ type: "text", text });
+  if (text) onDelta?.({ type: "text", text, ...(logprobs && { logprobs }) });
 }

@@ -19,6 +19,18 @@ it("answers again after a restart, for nothing and even with no budget", async (
   expect((await usage())[0]).toMatchObject({ run_id: "v002", calls: 0, cached_calls: 1, input_tokens: 0, cost: 0 });
 });
 
+it("keeps a reply's logprobs, and streams them with its text", async () => {
+  const logprobs = [{ token: "Hi", logprob: -0.5, top: [{ token: "Yo", logprob: -1 }] }];
+  const { scripted } = await callPipeline();
+  await scripted(() => reply({ logprobs })).chat(row);
+  const deltas = [];
+  expect(await scripted().chat(row, { onDelta: (delta) => deltas.push(delta) })).toMatchObject({
+    cached: true,
+    logprobs,
+  });
+  expect(deltas).toEqual([{ type: "text", text: "Hi", logprobs }]);
+});
+
 it.each([
   ["row or repeat", { cacheScope: "1/1" }, {}],
   ["seed", { seed: 1 }, {}],
@@ -26,6 +38,8 @@ it.each([
   ["prompt", { messages: [{ role: "user" as const, content: "hello" }] }, {}],
   ["tool list", { tools: [{ type: "function" as const, function: { name: "f" } }] }, {}],
   ["schema", { schema: { type: "number" } }, {}],
+  ["constraint", { constraint: { type: "labels" as const, labels: ["2"] } }, {}],
+  ["count of logprobs", { logprobs: { top: 1 } }, {}],
   ["model under the same name", {}, { identity: "small" }],
   ["run that has the cache off", {}, { cache: false }],
 ])("asks anew for another %s", async (_, change, target) => {
