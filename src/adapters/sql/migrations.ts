@@ -267,7 +267,7 @@ async function findPipelineUsers(db: Kysely<ReplyTables>): Promise<void> {
   }
 }
 
-/** `parent` is not a foreign key, because a restore inserts runs in the order of their ids, which may put a child first. */
+/** `parent` is not a foreign key, because a restore inserts runs by id, which may put a child first. */
 async function childRuns(db: Kysely<unknown>): Promise<void> {
   for (const name of ["parent", "child_key"]) await db.schema.alterTable("runs").addColumn(name, "text").execute();
   await db.schema.createIndex("runs_by_parent").unique().on("runs").columns(["parent", "child_key"]).execute();

@@ -17,14 +17,14 @@ export interface RunContextPorts extends RunFilePorts {
   /** Whether other processes take runs from the same queue. */
   readonly isShared: boolean;
   readonly runs: { ensure(spec: object, key: string): Promise<void> };
-  /** Takes a child of the run to its end. Once `askedToRequeue` aborts, the child saves what it can and is left queued. */
+  /** Takes a child to its end. Once `askedToRequeue` aborts, the child saves what it can and is left queued. */
   runChild(spec: object, key: string, options: ChildRunOptions, askedToRequeue: AbortSignal): Promise<Run>;
   /** For a run that is itself a child: its parent's listener. */
   readonly onProgress?: ChildRunOptions["onProgress"];
 }
 
 export interface ChildRunOptions {
-  /** Once this aborts, the child saves what it can and ends as cancelled. If it has already aborted, no work is done. */
+  /** Once this aborts, the child saves what it can and ends as cancelled. If it already has, no work is done. */
   readonly stop?: AbortSignal;
   /** Called with each of the child's progress reports. */
   onProgress?(progress: Progress): void;

@@ -229,7 +229,7 @@ export class SqlRunStore implements RunStore {
   }
 }
 
-/** Reads a run's row, and locks it until the transaction ends. Lock a parent before its children, to avoid deadlocks. */
+/** Reads a run's row and locks it for the transaction. To avoid deadlocks, lock a parent before its children. */
 function lockRun(tx: Database, id: string): Promise<Selectable<DatabaseTables["runs"]> | undefined> {
   return tx
     .updateTable("runs")
