@@ -14,13 +14,14 @@ export interface ModelFolder {
 export interface ModelHub {
   /**
    * Makes part of a model available on disk. `description` is the config, tokenizer and chat template, and `weights`
-   * adds the safetensors. `graph` is an ONNX embedding model with its settings, and `graph_description` checks that the
-   * graph exists without downloading it. Rejects with `unknown_model`, `unsupported_model` (no safetensors, or no
-   * graph) or `hub_unreachable`.
+   * adds the safetensors. `graph` is an embedding model's settings and ONNX graph, and `encoder` is its settings and
+   * safetensors. `graph_description` and `encoder_description` check that these exist, and download only the settings.
+   * Rejects with `unknown_model`, `unsupported_model` (no safetensors, no graph, or an encoder that is not one of
+   * `ENCODER_TYPES`) or `hub_unreachable`.
    */
   fetch(
     model: BaseModel,
-    part: "description" | "weights" | "graph_description" | "graph",
+    part: "description" | "weights" | "graph_description" | "graph" | "encoder_description" | "encoder",
     fetching?: DownloadOptions,
   ): Promise<ModelFolder>;
 }

@@ -4,10 +4,26 @@ import { dirname, join } from "node:path";
 import { json } from "node:stream/consumers";
 import { create, toBinary } from "@bufbuild/protobuf";
 import { ModelProtoSchema, TensorProto_DataType } from "onnx-buf";
+import { sizeOf } from "../../src/adapters/engine/graph/tensor.ts";
+import { writeSafetensors } from "../../src/adapters/engine/weights/safetensors.ts";
+import { fillUniform } from "../../src/domain/random.ts";
 import { listen } from "../adapters/providers/stand-ins.ts";
 import { scratchFolder } from "./scratch-folder.ts";
 
 const VOCABULARY = ["[UNK]", "[CLS]", "[SEP]", "cat", "dog", "fish"];
+const TOKENIZER = {
+  added_tokens: [],
+  normalizer: { type: "BertNormalizer", lowercase: true },
+  pre_tokenizer: { type: "BertPreTokenizer" },
+  post_processor: { type: "BertProcessing", cls: ["[CLS]", 1], sep: ["[SEP]", 2] },
+  decoder: null,
+  model: {
+    type: "WordPiece",
+    unk_token: "[UNK]",
+    continuing_subword_prefix: "##",
+    vocab: Object.fromEntries(VOCABULARY.map((token, id) => [token, id])),
+  },
+};
 const { FLOAT, INT64 } = TensorProto_DataType;
 
 /** A real ONNX model whose state for a token is one-hot, so a pooled vector counts the tokens that it was given. */
@@ -26,26 +42,66 @@ export function countingModel(files = {}, table = {}) {
     output: [value("last_hidden_state", FLOAT)],
   };
   const model = create(ModelProtoSchema, { irVersion: 8n, opsetImport: [{ version: 17n }], graph });
-  const all = {
+  return modelFolder({
     "onnx/model.onnx": toBinary(ModelProtoSchema, model),
     "config.json": { model_type: "bert" },
-    "tokenizer.json": {
-      added_tokens: [],
-      normalizer: { type: "BertNormalizer", lowercase: true },
-      pre_tokenizer: { type: "BertPreTokenizer" },
-      post_processor: { type: "BertProcessing", cls: ["[CLS]", 1], sep: ["[SEP]", 2] },
-      decoder: null,
-      model: {
-        type: "WordPiece",
-        unk_token: "[UNK]",
-        continuing_subword_prefix: "##",
-        vocab: Object.fromEntries(VOCABULARY.map((token, id) => [token, id])),
-      },
+    "tokenizer.json": TOKENIZER,
+    ...files,
+  });
+}
+
+/** More words than `randomEncoder` has positions, in no simple order. */
+export const LONG_TEXT = Array.from(fillUniform(new Float32Array(300), 3, [0]), (draw) =>
+  VOCABULARY.at(Math.floor(-Math.abs(draw))),
+).join(" ");
+
+/** A small encoder with seeded random weights, as transformers would save it. `rename` changes the weights' names. */
+export function randomEncoder(type, { config = {}, files = {}, rename = (name) => name } = {}) {
+  const [width, inner, heads, positions] = [32, 64, 4, 200];
+  const shapes = {
+    "embeddings.word_embeddings.weight": [VOCABULARY.length, width],
+    "embeddings.position_embeddings.weight": [positions, width],
+    ...(type === "mpnet"
+      ? { "encoder.relative_attention_bias.weight": [32, heads] }
+      : { "embeddings.token_type_embeddings.weight": [2, width] }),
+  };
+  const add = (name, ...dims) => Object.assign(shapes, { [`${name}.weight`]: dims, [`${name}.bias`]: [dims[0]] });
+  const [norm, ...linears] =
+    type === "mpnet"
+      ? ["LayerNorm", "attn.q", "attn.k", "attn.v", "attn.o"]
+      : ["output.LayerNorm", "self.query", "self.key", "self.value", "output.dense"];
+  add("embeddings.LayerNorm", width);
+  for (const layer of ["encoder.layer.0", "encoder.layer.1"]) {
+    for (const name of linears) add(`${layer}.attention.${name}`, width, width);
+    add(`${layer}.attention.${norm}`, width);
+    add(`${layer}.intermediate.dense`, inner, width);
+    add(`${layer}.output.dense`, width, inner);
+    add(`${layer}.output.LayerNorm`, width);
+  }
+  const tensors = Object.entries(shapes).map(([name, dims], seed) => {
+    const data = fillUniform(new Float32Array(sizeOf(dims)), name.includes("relative") ? 3 : 0.25, [seed]);
+    return [rename(name), { dims, data: name.endsWith("LayerNorm.weight") ? data.map((value) => value + 1) : data }];
+  });
+  return modelFolder({
+    "model.safetensors": writeSafetensors(tensors),
+    "tokenizer.json": TOKENIZER,
+    "config.json": {
+      model_type: type,
+      vocab_size: VOCABULARY.length,
+      hidden_size: width,
+      intermediate_size: inner,
+      num_hidden_layers: 2,
+      num_attention_heads: heads,
+      max_position_embeddings: positions,
+      ...config,
     },
     ...files,
-  };
+  });
+}
+
+function modelFolder(files) {
   const folder = scratchFolder();
-  for (const [name, content] of Object.entries(all)) {
+  for (const [name, content] of Object.entries(files)) {
     mkdirSync(dirname(join(folder, name)), { recursive: true });
     writeFileSync(join(folder, name), content instanceof Uint8Array ? content : JSON.stringify(content));
   }

@@ -18,6 +18,7 @@ import {
   missingWeights,
   noGraph,
   noWeights,
+  requireEncoder,
   SENTENCE_TRANSFORMERS_FILES,
   SHARD_INDEX,
   VOCABULARY_FILES,
@@ -27,9 +28,10 @@ import { RepoCache } from "./repo-cache.ts";
 
 type ModelFileSet = Parameters<ModelHub["fetch"]>[1];
 
-const isEmbeddingModel = (part: ModelFileSet): boolean => part === "graph" || part === "graph_description";
+const isGraph = (part: ModelFileSet): boolean => part === "graph" || part === "graph_description";
+const isEncoder = (part: ModelFileSet): boolean => part === "encoder" || part === "encoder_description";
 const smallFiles = (part: ModelFileSet): string[] => [
-  ...(isEmbeddingModel(part) ? SENTENCE_TRANSFORMERS_FILES : []),
+  ...(isGraph(part) || isEncoder(part) ? SENTENCE_TRANSFORMERS_FILES : []),
   ...DESCRIPTION_FILES,
 ];
 
@@ -85,6 +87,7 @@ export class HuggingFaceHub implements ModelHub {
   ): Promise<ModelFolder> {
     const cache = new RepoCache(this.settings.cacheFolder, repo);
     const cached = await usableSnapshot(cache, revision, part);
+    if (cached && isEncoder(part)) await requireEncoder(cached.path, repo);
     if (this.settings.offline) {
       if (cached) return cached;
       throw new HubOfflineError(
@@ -117,11 +120,16 @@ export class HuggingFaceHub implements ModelHub {
       cacheFile(this.client, cache, { repo, commit, path }, files.get(path), options);
 
     const graph = GRAPH_FILES.find((path) => files.has(path));
-    if (isEmbeddingModel(part) && !graph) throw noGraph(repo);
+    if (isGraph(part) && !graph) throw noGraph(repo);
+    if (isEncoder(part)) {
+      await take("config.json");
+      await requireEncoder(cache.snapshot(commit), repo);
+      if (!files.has(WEIGHTS_FILE) && !files.has(SHARD_INDEX)) throw noWeights(repo, WEIGHTS_FILE);
+    }
     for (const path of [...smallFiles(part), ...(files.has("tokenizer.json") ? [] : VOCABULARY_FILES)])
       await take(path);
     if (part === "graph" && graph) await take(graph);
-    if (part !== "weights") return;
+    if (part !== "weights" && part !== "encoder") return;
     await take(WEIGHTS_FILE);
     if (!files.has(WEIGHTS_FILE)) await take(SHARD_INDEX);
     const shards = await missingWeights(cache.snapshot(commit));
@@ -139,9 +147,7 @@ async function usableSnapshot(
   const commit = await cache.commitOf(revision);
   if (!commit) return undefined;
   const path = cache.snapshot(commit);
-  const hasRest = isEmbeddingModel(part)
-    ? hasGraph(path)
-    : part === "description" || (await missingWeights(path)).length === 0;
+  const hasRest = isGraph(part) ? hasGraph(path) : part === "description" || (await missingWeights(path)).length === 0;
   const usable = hasTokenizer(path) && hasRest;
   return usable ? { path, revision: commit } : undefined;
 }
@@ -150,8 +156,9 @@ async function checkFolder(path: string, part: ModelFileSet, name = path): Promi
   if (!(await stat(path).catch(() => undefined))?.isDirectory()) {
     throw new TunesmithError("unknown_model", `${path} is not a folder. Name the one that holds the model's files.`);
   }
-  if (isEmbeddingModel(part) && !hasGraph(path)) throw noGraph(name);
-  const [missing] = part === "weights" ? await missingWeights(path) : [];
+  if (isGraph(part) && !hasGraph(path)) throw noGraph(name);
+  if (isEncoder(part)) await requireEncoder(path, name);
+  const [missing] = part === "weights" || isEncoder(part) ? await missingWeights(path) : [];
   if (missing) throw noWeights(path, missing);
   return { path };
 }

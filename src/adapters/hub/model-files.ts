@@ -3,7 +3,7 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
 import { TunesmithError } from "../../domain/errors.ts";
-import { GRAPH_FILES } from "../../domain/models/embedding-model.ts";
+import { ENCODER_TYPES, GRAPH_FILES } from "../../domain/models/embedding-model.ts";
 
 /** A model's small files, in download order. The tokenizer is last, so its presence implies the chat template's. */
 export const DESCRIPTION_FILES = [
@@ -55,10 +55,19 @@ export function hasGraph(folder: string): boolean {
 }
 
 export function noGraph(source: string): TunesmithError {
-  return new TunesmithError(
-    "unsupported_model",
-    `${source} has no ${GRAPH_FILES.join(" or ")}, so it cannot embed. It is a chat model, or needs exporting to ONNX.`,
-  );
+  return new TunesmithError("unsupported_model", `${source} has no ${GRAPH_FILES.join(" or ")}.`);
+}
+
+/** Throws unless a folder's config.json names an architecture that can embed from safetensors weights. */
+export async function requireEncoder(folder: string, source: string): Promise<void> {
+  const type = await readFile(join(folder, "config.json"), "utf8")
+    .then((text) => z.object({ model_type: z.string() }).parse(JSON.parse(text.trim())).model_type)
+    .catch(() => undefined);
+  if (ENCODER_TYPES.some((known) => known === type)) return;
+  const reason = type
+    ? `is a chat model, or an encoder whose architecture (${type}) is not one of ${ENCODER_TYPES.join(", ")}`
+    : "has no config.json that names its architecture";
+  throw new TunesmithError("unsupported_model", `${source} ${reason}.`);
 }
 
 export function noWeights(source: string, missing: string): TunesmithError {

@@ -2,7 +2,7 @@ import { inject, injectable, preDestroy } from "inversify";
 import { LRUCache } from "lru-cache";
 import type { Matrix } from "../../domain/analysis/nd-array.ts";
 import { chunks, getOrCreate, range } from "../../domain/collections.ts";
-import { TunesmithError } from "../../domain/errors.ts";
+import { hasCode, TunesmithError } from "../../domain/errors.ts";
 import type { BaseModel } from "../../domain/models/base-model.ts";
 import {
   BUILTIN_EMBEDDER,
@@ -10,6 +10,7 @@ import {
   isStockEmbedder,
   type PinnedEmbedder,
 } from "../../domain/models/embedding-model.ts";
+import { HubOfflineError, REPO_ID } from "../../domain/models/hub.ts";
 import { isChatOnly } from "../../domain/models/pinned-model.ts";
 import type { Embedder, EmbeddingResult } from "../../ports/embedder.ts";
 import type { DownloadOptions, ModelHub } from "../../ports/model-hub.ts";
@@ -28,13 +29,15 @@ const BATCHES_IN_FLIGHT = 4;
 const WORDS_A_BATCH = 8192;
 const RECHECK_HUB_MS = 300_000;
 
+type EmbedderFiles = Pick<PinnedEmbedder, "revision" | "format">;
+
 export type EmbedOptions = DownloadOptions & Pick<CallTarget, "runId" | "maxCost">;
 
 /** Embeds texts with any embedding model, given its name. */
 @injectable()
 export class Embeddings {
   private readonly embedders = new Map<string, Embedder>();
-  private readonly revisions = new LRUCache<string, { revision?: string }>({ max: 64, ttl: RECHECK_HUB_MS });
+  private readonly files = new LRUCache<string, EmbedderFiles>({ max: 64, ttl: RECHECK_HUB_MS });
 
   constructor(
     @inject(TOKENS.config) private readonly config: Config,
@@ -44,14 +47,15 @@ export class Embeddings {
     @inject(CallPipeline) private readonly pipeline: CallPipeline,
   ) {}
 
-  /** Resolves a name to a provider, model and revision that can be stored, without loading or calling the model. */
+  /** Resolves a name to a provider, model and revision that can be stored, without downloading any weights. */
   async pin(name: string = DEFAULT_EMBEDDER): Promise<PinnedEmbedder> {
     const named = await this.names.choose(name, {});
     const { provider } = named;
     if (isChatOnly(named)) return this.requireAllowed({ name, provider, model: named.model });
     if (named.samplerPath) throw notAnEmbedder(`${name} is a checkpoint of a chat model.`);
-    const pinned = this.requireAllowed({ name, provider, model: named.base.source });
-    return pinned.model === BUILTIN_EMBEDDER ? pinned : { ...pinned, revision: await this.revisionOf(named.base) };
+    const pinned = { name, provider, model: named.base.source };
+    const hasFiles = this.isLocal(pinned) && pinned.model !== BUILTIN_EMBEDDER;
+    return this.requireAllowed(hasFiles ? { ...pinned, ...(await this.filesOf(named.base)) } : pinned);
   }
 
   /** Throws if `maxCost` is set but the model has no price, so that such a run is refused before it starts. */
@@ -103,31 +107,56 @@ export class Embeddings {
     await Promise.all(Array.from(this.embedders.values(), (embedder) => embedder.close()));
   }
 
-  /** An ONNX graph is a program, so only the config may allow a local model to run, and never a request. */
+  /** Checked on every use, because the config may have changed since the model was pinned. */
   private requireAllowed(pinned: PinnedEmbedder): PinnedEmbedder {
-    const { name, provider, model } = pinned;
+    const { name, provider, model, format } = pinned;
     const settings = this.config.providers[provider];
     if (settings?.type !== "local") {
       if (settings && canEmbed(settings)) return pinned;
       throw notAnEmbedder(`${name} is on "${provider}", which has no embeddings.`);
     }
-    const listed = Object.values(this.config.models).some((entry) => entry.model === model);
-    if (listed || isStockEmbedder(model)) return pinned;
-    throw notAnEmbedder(`${name} is a chat model, or an embedding model that the config does not list.`);
+    if (this.isTrusted(model) || (format === "safetensors" && REPO_ID.test(model))) return pinned;
+    throw notAnEmbedder(`${name} is an ONNX model or a folder that the config does not list.`);
+  }
+
+  /** An ONNX graph is a program, so only the config may allow one to run, and never a request. Weights are data. */
+  private isTrusted(model: string): boolean {
+    return isStockEmbedder(model) || Object.values(this.config.models).some((entry) => entry.model === model);
   }
 
   private isLocal({ provider }: PinnedEmbedder): boolean {
     return this.config.providers[provider]?.type === "local";
   }
 
-  private async revisionOf(model: BaseModel): Promise<string | undefined> {
+  private async filesOf(model: BaseModel): Promise<EmbedderFiles> {
     const key = JSON.stringify([model.source, model.revision]);
-    if (!this.revisions.has(key)) this.revisions.set(key, await this.hub.fetch(model, "graph_description"));
-    return this.revisions.get(key, { allowStale: true })?.revision;
+    const known = this.files.get(key);
+    if (known) return known;
+    const files = await this.chooseFiles(model);
+    this.files.set(key, files);
+    return files;
+  }
+
+  /** Chooses a model's ONNX graph if it has one that may run, and otherwise its safetensors. */
+  private async chooseFiles(model: BaseModel): Promise<EmbedderFiles> {
+    let noGraph = "";
+    if (this.isTrusted(model.source)) {
+      try {
+        return { revision: (await this.hub.fetch(model, "graph_description")).revision };
+      } catch (error) {
+        if (hasCode(error, "unsupported_model")) noGraph = `${error.message} `;
+        else if (!(error instanceof HubOfflineError)) throw error;
+      }
+    }
+    try {
+      return { revision: (await this.hub.fetch(model, "encoder_description")).revision, format: "safetensors" };
+    } catch (error) {
+      throw hasCode(error, "unsupported_model") ? notAnEmbedder(noGraph + error.message) : error;
+    }
   }
 
   private embedderOf(pinned: PinnedEmbedder): Embedder {
-    const key = JSON.stringify([pinned.provider, pinned.model, pinned.revision]);
+    const key = JSON.stringify([pinned.provider, pinned.model, pinned.revision, pinned.format]);
     return getOrCreate(this.embedders, key, () => this.openEmbedder(pinned));
   }
 
@@ -169,7 +198,7 @@ function pick<Item>(items: readonly Item[], indices: readonly number[]): Item[] 
 function notAnEmbedder(reason: string): TunesmithError {
   return new TunesmithError(
     "unsupported_model",
-    `${reason} To embed, use ${DEFAULT_EMBEDDER}, ${BUILTIN_EMBEDDER}, provider:model on a provider of type openai ` +
-      "or gemini, or an ONNX model listed under `models` in the config.",
+    `${reason} To embed, use ${DEFAULT_EMBEDDER}, ${BUILTIN_EMBEDDER}, the Hub id of an encoder with safetensors, ` +
+      "provider:model on a provider of type openai or gemini, or an ONNX model listed under `models` in the config.",
   );
 }

@@ -7,9 +7,12 @@ export const BUILTIN_EMBEDDER = "builtin/hash";
 
 /** The embedding models that `tune` chooses from, by the language of the texts. Each list has the fastest first. */
 export const TUNE_EMBEDDERS = {
-  english: [DEFAULT_EMBEDDER, "sentence-transformers/all-mpnet-base-v2"],
+  english: ["sentence-transformers/all-MiniLM-L6-v2", "sentence-transformers/all-mpnet-base-v2"],
   multilingual: ["sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"],
 } as const;
+
+/** The architectures that run from safetensors weights, by `model_type` in config.json. */
+export const ENCODER_TYPES = ["bert", "mpnet", "roberta", "xlm-roberta"] as const;
 
 /** The paths at which a local embedding model's folder may hold its ONNX graph. */
 export const GRAPH_FILES = ["onnx/model.onnx", "model.onnx"];
@@ -23,10 +26,11 @@ export const pinnedEmbedderSchema = z.strictObject({
   provider: z.string(),
   model: z.string().describe("The provider's name for it, a Hub id or a folder"),
   revision: z.string().optional(),
+  format: z.literal("safetensors").optional().describe("Absent for a local model that runs from its ONNX graph"),
 });
 export type PinnedEmbedder = z.infer<typeof pinnedEmbedderSchema>;
 
-/** Whether an embedding model may be used without an entry in the config. */
+/** Whether an embedding model is one that tunesmith itself names, and so trusts without an entry in the config. */
 export function isStockEmbedder(source: string): boolean {
   return source === DEFAULT_EMBEDDER || source === BUILTIN_EMBEDDER;
 }

@@ -1,12 +1,16 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { Encoder } from "../../../src/adapters/engine/embedding/encoder.ts";
+import { readEncoderConfig } from "../../../src/adapters/engine/embedding/encoder-config.ts";
+import { loadEncoderTokenizer } from "../../../src/adapters/engine/embedding/encoder-tokenizer.ts";
 import { hashEmbedder } from "../../../src/adapters/engine/embedding/hash-embedder.ts";
 import { loadEncoder } from "../../../src/adapters/engine/embedding/load-encoder.ts";
 import { LocalEmbedder } from "../../../src/adapters/engine/embedding/local-embedder.ts";
+import { dot } from "../../../src/domain/analysis/nd-array.ts";
 import { range } from "../../../src/domain/collections.ts";
 import { unitVector } from "../../../src/domain/models/embedding-model.ts";
 import { engineSettingsSchema } from "../../../src/domain/models/engine-settings.ts";
 import { embedderContract } from "../../contract/embedder.ts";
-import { countingModel } from "../../support/embedders.ts";
+import { countingModel, LONG_TEXT, randomEncoder } from "../../support/embedders.ts";
 
 const folders = { fetch: async ({ source }) => ({ path: source }) };
 const settings = engineSettingsSchema.parse({ threads: 1 });
@@ -54,4 +58,86 @@ test.each([
 test("refuses a graph that names a file, even inside an attribute", async () => {
   const table = { floatData: [], dataLocation: 1, externalData: [{ key: "location", value: "table.bin" }] };
   await expect(embed(countingModel({}, table), "cat")).rejects.toThrow(/takes weights from other files/);
+});
+
+describe("a model in safetensors", () => {
+  const load = (folder, embedding_precision = "fp32") =>
+    loadEncoder({ folder, format: "safetensors", settings: { ...settings, embedding_precision } });
+
+  // Recorded from transformers by test/reference/embeddings, which also compares every other component.
+  test.each([
+    ["bert", [-0.1553588, 0.4239297, -0.0663775]],
+    ["roberta", [-0.1572964, 0.4239048, -0.064031]],
+    ["mpnet", [-0.3167675, 0.1842027, 0.0713676]],
+  ])("%s gives the vector that transformers gives, for a text that fills its positions", async (type, expected) => {
+    const { vectors } = await (await load(randomEncoder(type))).embed([LONG_TEXT]);
+    expect([...vectors[0].subarray(0, 3)]).toEqual(expected.map((value) => expect.closeTo(value, 5)));
+  });
+
+  test.each(["fp32", "int8"])("in %s, a text's vector does not depend on its batch", async (precision) => {
+    const folder = randomEncoder("mpnet");
+    const [encoder, exact] = [await load(folder, precision), await load(folder)];
+    const texts = range(200).map((start) =>
+      LONG_TEXT.split(" ")
+        .slice(start, start + 6 + (start % 2))
+        .join(" "),
+    );
+    const { vectors } = await encoder.embed(texts);
+    for (const index of [0, 77, 199]) {
+      const [alone] = (await encoder.embed([texts[index]])).vectors;
+      expect([...vectors[index]]).toEqual([...alone].map((value) => expect.closeTo(value, 5)));
+      expect(dot(alone, (await exact.embed([texts[index]])).vectors[0])).toBeGreaterThan(0.999);
+    }
+  });
+
+  test("reads the weights of a model that was saved with a head, under TensorFlow's names", async () => {
+    const rename = (name) => `bert.${name.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta")}`;
+    const [renamed, plain] = [await load(randomEncoder("bert", { rename })), await load(randomEncoder("bert"))];
+    expect(await renamed.embed(["cat dog"])).toEqual(await plain.embed(["cat dog"]));
+  });
+
+  test.each([
+    [{ hidden_act: "relu" }, /hidden_act/],
+    [{ position_embedding_type: "alibi" }, /position_embedding_type/],
+    [{ num_hidden_layers: 3 }, /lack encoder.layer.2/],
+    [{ intermediate_size: 8 }, /has shape/],
+  ])("refuses the config %o", async (config, reason) => {
+    await expect(load(randomEncoder("bert", { config }))).rejects.toThrow(reason);
+  });
+});
+
+test("a cancelled call runs no further pass, and a short call does not wait for a long one", async () => {
+  const controller = new AbortController();
+  const lengths = [];
+  const run = async (batch) => {
+    if (lengths.push(batch[0].length) === 3) controller.abort(new Error("Enough."));
+    return new Float32Array(batch.flat().length);
+  };
+  const folder = countingModel();
+  const encoder = new Encoder(
+    { takesBatches: true, run },
+    loadEncoderTokenizer(folder, readEncoderConfig(folder)),
+    "mean",
+  );
+  const long = encoder.embed(Array(20).fill("cat ".repeat(500)), controller.signal);
+  await Promise.all([expect(long).rejects.toThrow("Enough."), encoder.embed(["cat"])]);
+  expect(lengths.toSorted()).toEqual([3, 502, 502]);
+});
+
+test("an idle model's process is stopped, and the next call starts another", async () => {
+  const hub = { fetch: vi.fn(folders.fetch) };
+  const embedder = new LocalEmbedder({ model: countingModel() }, hub, settings);
+  onTestFinished(() => embedder.close());
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+  onTestFinished(() => void vi.useRealTimers());
+  for (const [idleSeconds, starts] of [
+    [0, 1],
+    [299, 1],
+    [299, 1],
+    [300, 2],
+  ]) {
+    vi.advanceTimersByTime(idleSeconds * 1000);
+    expect((await embedder.embedWords([["cat"]]))[0].dims).toEqual([1, 6]);
+    expect(hub.fetch).toHaveBeenCalledTimes(starts);
+  }
 });

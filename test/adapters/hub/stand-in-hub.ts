@@ -17,7 +17,7 @@ export async function listen(handle) {
 }
 
 /** One repository behind the Hub's routes, listed two files a page, with its weights on a second origin. */
-export async function standInHub(files: Record<string, string>) {
+export async function standInHub(files: Record<string, string | Buffer>) {
   const hub = {
     url: "",
     commit: "a".repeat(40),

@@ -2,6 +2,14 @@ import { join } from "node:path";
 import fc from "fast-check";
 import OpenAI from "openai";
 import { expect, test } from "vitest";
+import { readEncoderConfig } from "../../../src/adapters/engine/embedding/encoder-config.ts";
+import { loadEncoderTokenizer } from "../../../src/adapters/engine/embedding/encoder-tokenizer.ts";
+import { loadEncoder } from "../../../src/adapters/engine/embedding/load-encoder.ts";
+import { Embeddings } from "../../../src/app/models/embeddings.ts";
+import { dot } from "../../../src/domain/analysis/nd-array.ts";
+import { ENCODER_TYPES, TUNE_EMBEDDERS } from "../../../src/domain/models/embedding-model.ts";
+import { engineSettingsSchema } from "../../../src/domain/models/engine-settings.ts";
+import { LONG_TEXT, randomEncoder } from "../../support/embedders.ts";
 import { serve } from "../../support/service.ts";
 import { pythonEnv, TORCH } from "../support/python.ts";
 
@@ -27,17 +35,60 @@ const TEXTS = [
   ...fc.sample(fc.string({ unit: "grapheme-ascii", minLength: 20, maxLength: 200 }), { seed: 1, numRuns: 20 }),
 ];
 
-test("the default embedder matches sentence-transformers, through OpenAI's client", async () => {
-  const python = await pythonEnv("sentence-transformers", [TORCH, "sentence-transformers"]);
-  const openai = new OpenAI({ baseURL: `${(await serve()).url}/v1`, apiKey: "any", maxRetries: 0 });
-  const [expected, { data }] = await Promise.all([
-    python.run(join(import.meta.dirname, "sentence_transformers_twin.py"), TEXTS),
-    openai.embeddings.create({ model: "Xenova/all-MiniLM-L6-v2", input: TEXTS }),
-  ]);
+const SENTENCES = [
+  ["Book", "a", "table", "for", "4", "at", "7:30pm", ",", "under", "Vasilievna-O'Neil"],
+  ["Réservez", "à", "São", "Paulo", "东京", "завтра"],
+];
 
-  const gaps = expected.map((vector, text) =>
-    Math.max(...vector.map((value, index) => Math.abs(value - data[text].embedding[index]))),
+const twin = async (script, input) =>
+  (await pythonEnv("sentence-transformers", [TORCH, "sentence-transformers"])).run(
+    join(import.meta.dirname, script),
+    input,
   );
-  console.log(`Largest difference over ${gaps.length} texts: ${Math.max(...gaps).toExponential(1)}`);
-  expect(TEXTS.filter((_, text) => !(gaps[text] < 1e-3))).toEqual([]);
+const gap = (expected, actual) => Math.max(...expected.map((value, index) => Math.abs(value - actual[index])));
+
+async function served(precision) {
+  let container;
+  const rebind = (bound) => {
+    container = bound;
+  };
+  const { url } = await serve({ overrides: [`engine.embedding_precision=${precision}`], rebind });
+  const openai = new OpenAI({ baseURL: `${url}/v1`, apiKey: "any", maxRetries: 0 });
+  const embed = async (model) =>
+    (await openai.embeddings.create({ model, input: TEXTS })).data.map((row) => row.embedding);
+  return { embed, embeddings: container.get(Embeddings) };
+}
+
+test.each([
+  ["Xenova/all-MiniLM-L6-v2", "sentence-transformers/all-MiniLM-L6-v2"],
+  ...Object.values(TUNE_EMBEDDERS).flatMap((names) => names.map((name) => [name, name])),
+])("%s matches sentence-transformers, for texts through OpenAI's client and for words", async (model, original) => {
+  const expected = await twin("sentence_transformers_twin.py", { model: original, texts: TEXTS, sentences: SENTENCES });
+  const { embed, embeddings } = await served("fp32");
+  const gaps = (await embed(model)).map((vector, text) => gap(expected.vectors[text], vector));
+  const words = await embeddings.embedWords(await embeddings.pin(model), SENTENCES);
+  const wordGap = Math.max(...words.map(({ data }, text) => gap(expected.words[text].flat(), data)));
+  const cosines = (await (await served("int8")).embed(model)).map((vector, text) =>
+    dot(vector, expected.vectors[text]),
+  );
+
+  console.log(model, { texts: Math.max(...gaps), words: wordGap, int8Cosine: Math.min(...cosines) });
+  expect(TEXTS.filter((_, text) => !(gaps[text] < 1e-4))).toEqual([]);
+  expect(wordGap).toBeLessThan(1e-4);
+  expect(Math.min(...cosines)).toBeGreaterThan(0.999);
+});
+
+test("random models of each architecture match transformers", async () => {
+  const settings = engineSettingsSchema.parse({ embedding_precision: "fp32" });
+  const folders = ENCODER_TYPES.map((type) => randomEncoder(type));
+  const cases = folders.map((folder) => {
+    const tokenizer = loadEncoderTokenizer(folder, readEncoderConfig(folder));
+    return { folder, ids: tokenizer.addSpecialTokens(tokenizer.encode(LONG_TEXT)) };
+  });
+  const expected = await twin("transformers_twin.py", cases);
+  for (const [index, folder] of folders.entries()) {
+    const { vectors } = await (await loadEncoder({ folder, format: "safetensors", settings })).embed([LONG_TEXT]);
+    console.log(ENCODER_TYPES[index], expected[index].slice(0, 3));
+    expect(gap(expected[index], vectors[0])).toBeLessThan(1e-5);
+  }
 });

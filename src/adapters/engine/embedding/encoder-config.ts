@@ -33,11 +33,9 @@ export function readEncoderConfig(folder: string): EncoderConfig {
   const extra = modules.find(({ type }) => !/\.(Transformer|Pooling|Normalize)$/.test(type));
   if (extra) throw new Error(`it needs the module ${extra.type}, which is not supported`);
   const positions = config.max_position_embeddings && config.max_position_embeddings - firstPosition(config);
+  const stated = sentence.max_seq_length ?? MAX_TOKENS_OF_ORIGINAL.get(config._name_or_path);
   return {
-    maxTokens:
-      sentence.max_seq_length ??
-      MAX_TOKENS_OF_ORIGINAL.get(config._name_or_path) ??
-      Math.min(model_max_length ?? Infinity, positions ?? USUAL_MAX_TOKENS),
+    maxTokens: Math.min(stated ?? model_max_length ?? Infinity, positions ?? stated ?? USUAL_MAX_TOKENS),
     lowercase: sentence.do_lower_case,
     pooling: readPooling(folder),
   };

@@ -1,4 +1,6 @@
+import type { PinnedEmbedder } from "../../../domain/models/embedding-model.ts";
 import type { EngineSettings } from "../../../domain/models/engine-settings.ts";
+import { loadBertNetwork } from "./bert-network.ts";
 import { Encoder } from "./encoder.ts";
 import { readEncoderConfig } from "./encoder-config.ts";
 import { loadEncoderTokenizer } from "./encoder-tokenizer.ts";
@@ -6,12 +8,15 @@ import { loadOnnxNetwork } from "./onnx-network.ts";
 
 export interface EncoderSource {
   readonly folder: string;
+  readonly format?: PinnedEmbedder["format"];
   readonly settings: EngineSettings;
 }
 
 /** Loads a model in sentence-transformers' layout. Both loading and encoding block the thread. */
-export async function loadEncoder({ folder, settings }: EncoderSource): Promise<Encoder> {
+export async function loadEncoder({ folder, format, settings }: EncoderSource): Promise<Encoder> {
   const config = readEncoderConfig(folder);
   const tokenizer = loadEncoderTokenizer(folder, config);
-  return new Encoder(await loadOnnxNetwork(folder, settings.threads), tokenizer, config.pooling);
+  const network =
+    format === "safetensors" ? loadBertNetwork(folder, settings) : loadOnnxNetwork(folder, settings.threads);
+  return new Encoder(await network, tokenizer, config.pooling);
 }

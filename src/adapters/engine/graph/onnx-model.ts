@@ -37,7 +37,13 @@ export interface OnnxModel {
 /** The nodes of the main graph, or of one loop's body. Loops do not nest. */
 type GraphScope = MessageInitShape<typeof NodeProtoSchema>[];
 
-const DATA_TYPES = { float32: DataType.FLOAT, int32: DataType.INT32, int64: DataType.INT64, uint8: DataType.UINT8 };
+const DATA_TYPES = {
+  float32: DataType.FLOAT,
+  int32: DataType.INT32,
+  int64: DataType.INT64,
+  int8: DataType.INT8,
+  uint8: DataType.UINT8,
+};
 
 /** The shape declared for a loop's results, because ONNX needs to know their rank. */
 const MATRIX = { dim: [{}, {}] };

@@ -3,10 +3,10 @@
  * depends on are never compiled, so unused nodes cost nothing.
  */
 
-export type Dtype = "float32" | "int32" | "int64" | "uint8";
+export type Dtype = "float32" | "int32" | "int64" | "int8" | "uint8";
 
 /** An array of numbers in memory, in row-major order. */
-export interface NumericArray<Data = Float32Array | Int32Array | BigInt64Array | Uint8Array> {
+export interface NumericArray<Data = Float32Array | Int32Array | BigInt64Array | Int8Array | Uint8Array> {
   readonly data: Data;
   readonly dims: readonly number[];
 }
@@ -154,6 +154,7 @@ export function indices32(values: ArrayLike<number>, dims: readonly number[] = [
 export function dtypeOfArray({ data }: NumericArray): Dtype {
   if (data instanceof Float32Array) return "float32";
   if (data instanceof Int32Array) return "int32";
+  if (data instanceof Int8Array) return "int8";
   return data instanceof Uint8Array ? "uint8" : "int64";
 }
 
