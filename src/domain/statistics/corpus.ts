@@ -52,6 +52,8 @@ export interface CorpusMetric {
   /** What a key adds to each sum, from its counts over all rows. Keys are numbered from 0 as they first appear. */
   terms(counts: KeyCounts, key: number): number[];
   score(sums: readonly number[]): number;
+  /** How far the score of so few rows is expected to fall short of the score of endless rows like them. */
+  shortfall?(sums: readonly number[]): number;
   /** For a score that weighs rows unequally, the share of it that rests on one row which wants this key. */
   weight?(counts: KeyCounts, sums: readonly number[]): number;
 }

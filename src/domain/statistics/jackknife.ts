@@ -4,7 +4,7 @@ import { TimeSlice } from "../event-loop.ts";
 import { CorpusTotals, type CountTable } from "./corpus.ts";
 import { student95, Z_95 } from "./distributions.ts";
 import { type ConfidenceInterval, wilson } from "./intervals.ts";
-import { meanOf, standardError, sum } from "./moments.ts";
+import { standardError, sum } from "./moments.ts";
 
 /** Rows in independent groups, which lie one after another. Group i ends before `rows[ends[i]]`. */
 export interface RowGroups {
@@ -15,10 +15,9 @@ export interface RowGroups {
 export interface JackknifeEstimate {
   /** The score of all the rows. */
   readonly value: number;
-  /**
-   * Tukey's pseudo-value for each group. They can be treated as independent observations, whose mean is the score with
-   * most of its small-sample bias removed.
-   */
+  /** How far `value` is expected to fall short of the true score, as macro F1 does over small classes. */
+  readonly shortfall: number;
+  /** Tukey's pseudo-value for each group. The standard error of their mean is that of the score. */
   readonly pseudoValues: Float64Array;
   /** How many groups have a bearing on the score. */
   readonly groups: number;
@@ -38,7 +37,13 @@ export function jackknifeMean(values: ArrayLike<number>, { rows, ends }: RowGrou
     const start = ends[group - 1] ?? 0;
     return pseudoValue(value, (total - sumOf(start, end)) / (rows.length - (end - start)), ends.length);
   });
-  return { value, pseudoValues, groups: ends.length, weights: new Float64Array(rows.length).fill(1 / rows.length) };
+  return {
+    value,
+    shortfall: 0,
+    pseudoValues,
+    groups: ends.length,
+    weights: new Float64Array(rows.length).fill(1 / rows.length),
+  };
 }
 
 export async function jackknifeCorpus(table: CountTable, { rows, ends }: RowGroups): Promise<JackknifeEstimate> {
@@ -66,7 +71,8 @@ export async function jackknifeCorpus(table: CountTable, { rows, ends }: RowGrou
     for (let at = start; at < end; at++) weights[at] = totals.weightOf(rows[at] as number, sums);
     if (members.some((row) => !table.isEmpty(row))) counted++;
   }
-  return { value, pseudoValues, groups: counted || ends.length, weights };
+  const shortfall = table.metric.shortfall?.(sums) ?? 0;
+  return { value, shortfall, pseudoValues, groups: counted || ends.length, weights };
 }
 
 function pseudoValue(ofAll: number, withoutGroup: number, groups: number): number {
@@ -80,15 +86,15 @@ const NO_ERROR = 1e-9;
  * The 95% interval of a score from 0 to 1. It is Wilson's interval for the number of pass-or-fail rows that would give
  * the same standard error (Korn and Graubard, 1998), so it stays in range, and has a width even if every row is right.
  */
-export function boundedInterval({ value, pseudoValues, groups, weights }: JackknifeEstimate): ConfidenceInterval {
+export function boundedInterval(estimate: JackknifeEstimate): ConfidenceInterval {
+  const { value, shortfall, pseudoValues, groups, weights } = estimate;
   if (groups < 2) return wilson(value, 1);
   const error = (standardError(pseudoValues) * student95(groups - 1)) / Z_95;
   const variance = value * (1 - value);
   const maxRows = 1 / sum(weights.map((weight) => weight ** 2));
   const rows = Math.min(maxRows, error > NO_ERROR && variance > 0 ? variance / error ** 2 : groups);
-  // Macro F1 over small classes is biased, so the interval is put around the corrected score.
-  const [low, high] = wilson(Math.min(1, Math.max(0, meanOf(pseudoValues))), rows);
-  return [Math.min(low, value), Math.max(high, value)];
+  const [low, high] = wilson(value + shortfall, rows);
+  return [Math.min(low, value), high];
 }
 
 /** Student's 95% interval of a score of any range. Null for a single group. */

@@ -83,13 +83,26 @@ export async function jackknifeTest(baseline: EstimatedRun, candidate: Estimated
   const shift = delta - meanOf(differences);
   const changes = differences.map((difference) => difference + shift);
   // A few rows can decide a corpus score however many have changed, so there are always pseudo-observations. They are
-  // large enough to give the variance that the changed rows would, if each were as likely to have moved the other way.
+  // large enough to give the variance that the changed rows would, if each were as likely to have moved the other way,
+  // and are at least what one row of typical weight can do.
   const byChance = sum(ofRows.map((change, row) => (change * (before.weights[row] as number) * changes.length) ** 2));
-  const shortfall = Math.sqrt(Math.max(0, byChance - sumOfSquares(changes)) / 2);
-  const step = Math.max(largest([changes], Math.abs), shortfall) || 1;
-  const tested = await bootstrap(withPseudoObservations(changes, step));
-  const means = { baseline_mean: before.value, candidate_mean: after.value };
-  return { n: baseline.values.length, ...means, delta, ...tested, test: "bootstrap", improved, regressed };
+  const lacking = Math.sqrt(Math.max(0, byChance - sumOfSquares(changes)) / 2);
+  const typicalRow = changes.length * sum(before.weights.map((weight) => weight ** 2));
+  const step = Math.max(largest([changes], Math.abs), lacking, typicalRow) || 1;
+  const { ci95, p_value } = await bootstrap(withPseudoObservations(changes, step));
+  // Two scores that differ also differ in their bias, so the interval reaches to the corrected difference too.
+  const correction = after.shortfall - before.shortfall;
+  return {
+    n: baseline.values.length,
+    baseline_mean: before.value,
+    candidate_mean: after.value,
+    delta,
+    ci95: [ci95[0] + Math.min(0, correction), ci95[1] + Math.max(0, correction)],
+    p_value,
+    test: "bootstrap",
+    improved,
+    regressed,
+  };
 }
 
 function rowChanges(

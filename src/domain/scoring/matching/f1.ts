@@ -14,8 +14,18 @@ export const MICRO_F1: CorpusMetric = {
 
 /** The mean F1 of the classes. A key that no row wants is not a class, but only a wrong reply. */
 export const MACRO_F1: CorpusMetric = {
-  terms: (counts) => (counts.wanted > 0 ? [f1Of(counts), 1] : [0, 0]),
+  terms(counts) {
+    const rows = counts.given + counts.wanted - counts.matched;
+    return counts.wanted > 0 ? [f1Of(counts), 1, 1 / (rows + 0.5)] : [0, 0, 0];
+  },
   score: ([total = 0, classes = 0]) => (classes > 0 ? total / classes : 0),
+  // F1 is 2p / (1 + p), where p is the share of right replies among the rows that want or give the class. That is
+  // concave, so by the delta method a class loses F(1 - F)(2 - F) / 2 divided by its rows. The extra half row allows for
+  // the classes that are given but never wanted, whose F1 of 0 is left out.
+  shortfall([total = 0, classes = 0, inverseRows = 0]) {
+    const f1 = total / classes;
+    return ((f1 * (1 - f1) * (2 - f1)) / 2) * (inverseRows / classes);
+  },
   weight: ({ wanted }, [, classes = 0]) => 1 / (classes * wanted),
 };
 

@@ -2,6 +2,7 @@
 
 /** The characters that Python takes for white space. */
 const SPACE = String.raw`\p{White_Space}\x1c-\x1f`;
+const IS_SPACE = new RegExp(`[${SPACE}]`, "u");
 const WORD = new RegExp(`[^${SPACE}]+`, "gu");
 const CHARACTER = new RegExp(`[^${SPACE}]`, "gu");
 
@@ -24,8 +25,10 @@ export function characters(text: string): string[] {
 
 /** WMT's "13a" rules. ASCII punctuation is split off, except apostrophes, most hyphens, and points within numbers. */
 export function bleuWords(text: string): string[] {
+  let end = text.length;
+  while (IS_SPACE.test(text.charAt(end - 1))) end--;
   const plain = text
-    .trimEnd()
+    .slice(0, end)
     .replaceAll("<skipped>", "")
     .replaceAll("-\n", "")
     .replaceAll("&quot;", '"')
