@@ -7,6 +7,7 @@ import { chunks } from "../src/domain/collections.ts";
 import { NearDuplicateIndex } from "../src/domain/data/pipelines/steps/near-duplicate-index.ts";
 import { BUILTIN_EMBEDDER } from "../src/domain/models/embedding-model.ts";
 import { Pcg64 } from "../src/domain/random.ts";
+import { createScorer } from "../src/domain/scoring/scorers/scorers.ts";
 import { startService } from "../src/service.ts";
 import { EVAL_SPEC, evalCases, instantProvider, toJsonl } from "./eval-inputs.ts";
 import { Skipped } from "./inputs.ts";
@@ -119,7 +120,8 @@ export async function largeComparison() {
       const [seconds, slowest] = [(performance.now() - start) / 1000, await health.stop()];
       assert.equal(response.status, 200, body);
       if (name.startsWith("comparison")) {
-        const { exact, f1 } = JSON.parse(body).scores;
+        const { exact, f1, chrf, macro_f1 } = JSON.parse(body).scores;
+        assert.deepEqual([chrf.n, macro_f1.n], [LARGE, LARGE]);
         assert.deepEqual([exact.n, exact.test, f1.n, f1.test], [LARGE, "mcnemar", LARGE, "bootstrap"]);
       }
       const peak = Math.round(1000 * memoryGb(pid));
@@ -131,6 +133,20 @@ export async function largeComparison() {
     console.table(rows);
   };
   await withService([], read, { prepare: storeLargeEvals });
+}
+
+/** Scores with counts, of which the stored samples each get one: chrF of short texts, and macro F1 over 1,000 classes. */
+async function corpusScorePool(random: Pcg64) {
+  const [chrf, macroF1] = (["chrf", "macro_f1"] as const).map((type) => createScorer(type, {}));
+  const pool = [];
+  for (let i = 0; i < 5000; i++) {
+    const answer = {
+      output: `the class ${random.upTo(1) ? i % 1000 : random.upTo(999)}`,
+      targets: [`the class ${i % 1000}`],
+    };
+    pool.push({ chrf: await chrf(answer), macro_f1: await macroF1(answer) });
+  }
+  return pool;
 }
 
 /** Runs three evals of one row, two of them on a leaderboard, and then stores many more samples in each. */
@@ -149,10 +165,11 @@ async function storeLargeEvals(dataDir: string) {
   try {
     const client = createClient({ url: service.url });
     for (const name of ["cases", "other"]) await client.addDataset({ name, content: toJsonl(evalCases(1)) });
-    const task = { columns: EVAL_SPEC.columns, scorers: ["exact", "f1"] };
+    const task = { columns: EVAL_SPEC.columns, scorers: ["exact", "f1", "chrf", "macro_f1"] };
     await client.startLeaderboard({ models: ["instant:a", "instant:b"], evals: [{ ...task, dataset: "cases" }] });
     await finishRun(client, { ...task, kind: "eval", model: "instant:c", dataset: "other" });
     const random = new Pcg64(0);
+    const corpusScores = await corpusScorePool(random);
     for (const id of ["v001", "v002", "v003"]) {
       for await (const _event of client.events(id));
       const { result } = await client.run(id);
@@ -168,7 +185,11 @@ async function storeLargeEvals(dataDir: string) {
             key: `${sample.key}${index}`,
             input: [{ role: "user", content: question }],
             target: answer,
-            scores: { exact: { value: random.upTo(1) }, f1: { value: random.random() } },
+            scores: {
+              exact: { value: random.upTo(1) },
+              f1: { value: random.random() },
+              ...corpusScores[random.upTo(corpusScores.length - 1)],
+            },
           })),
         );
       }

@@ -203,6 +203,14 @@ export const TARGETS: Record<string, Target> = {
   ),
   choice: scorer("choice", "B", "The best option is **(B)**, and C.", "A) red\nB is correct\nAnswer: B cells"),
   f1: scorer("f1", "the cat", "The cat, a dog."),
+  "json scorer": scorer(
+    "json",
+    '{"a":[{"b":1},{"b":2}]}',
+    '```json\n{"a":[{"b":[1,null]},{"c":12345678901234567890}]}\n```',
+  ),
+  tool_calls: scorer("tool_calls", '{"name":"f","arguments":{"a":1}}', '[{"function":{"name":"f","arguments":"{}"}}]'),
+  bleu: scorer("bleu", "the cat, 1.5", "The cat-\n &amp; 3-4 dogs."),
+  rouge_l: scorer("rouge_l", "the cat", "The cat, 猫が好き."),
   verdicts: ofText(['<analysis>Fine.</analysis><score>4</score>\n**Score:** 4/5 {"reason": "a", "score": 4}'], (text) =>
     readVerdict(RUBRIC, { text, truncated: false }, text),
   ),

@@ -10,7 +10,10 @@ import { scratchFolder } from "./scratch-folder.ts";
 const REPLIES = {
   openai: (said) => ({
     choices: [
-      { message: { role: "assistant", content: said.content ?? said }, finish_reason: said.finish_reason ?? "stop" },
+      {
+        message: { role: "assistant", content: said.content ?? said, tool_calls: said.tool_calls },
+        finish_reason: said.finish_reason ?? "stop",
+      },
     ],
     usage: { prompt_tokens: 10, completion_tokens: 2 },
   }),
@@ -26,7 +29,7 @@ const REPLIES = {
   }),
 };
 
-/** A provider on loopback. `answer` gives the reply's text, a status to fail with, or for OpenAI `{content, finish_reason}`. */
+/** A provider on loopback. `answer` gives the reply's text, a status to fail with, or for OpenAI `{content, tool_calls, finish_reason}`. */
 export async function fakeProvider(type: keyof typeof REPLIES, answer: (body) => string | number) {
   const requests = [];
   const server = createServer(async (request, response) => {

@@ -1,6 +1,6 @@
 import type { ScoreFlip } from "../../domain/evaluation/comparison/comparison.ts";
-import { questionOf } from "../../domain/evaluation/exports/eval-report.ts";
-import { type EvalSample, targetsOf } from "../../domain/evaluation/sample.ts";
+import { questionOf, shownReply, shownTargets } from "../../domain/evaluation/exports/eval-report.ts";
+import type { EvalSample } from "../../domain/evaluation/sample.ts";
 import type { Score } from "../../domain/scoring/score.ts";
 import type { PairedTestResult } from "../../domain/statistics/paired.ts";
 import { formatCount } from "../../domain/text/quantities.ts";
@@ -28,12 +28,13 @@ export function flipCard({ scorer, baseline, candidate }: ScoreFlip, labels: rea
 }
 
 function card(sample: EvalSample, rest: Parameters<typeof definitionList>[0]): Markup {
-  const target = excerpt(targetsOf(sample).join("\n"));
+  const target = excerpt(shownTargets(sample).join("\n"));
   const asked = [[`Row ${sample.row_id}`, excerpt(questionOf(sample))] as const, ["Target", target || null] as const];
   return html`<div class="card">${definitionList([...asked, ...rest])}</div>`;
 }
 
-function drawReply({ output, truncated }: EvalSample): Markup {
+function drawReply(sample: EvalSample): Markup {
+  const [output, { truncated }] = [shownReply(sample), sample];
   return html`${output ? excerpt(output) : html`<small>(empty)</small>`}${truncated && html` <small>(truncated)</small>`}`;
 }
 

@@ -97,4 +97,4 @@ export function breakdowns(entries: readonly ModelEvalResult[], foldAbove = GROU
   );
 }
 
-export const INTERVAL_NOTE = html`<p><small>A dot is a mean, and its bar the 95% confidence interval. Unscored and failed samples are left out of the means; truncated ones are scored if their answer had begun.</small></p>`;
+export const INTERVAL_NOTE = html`<p><small>A dot is a score, and its bar the 95% confidence interval. Unscored and failed samples are left out of the scores; truncated ones are scored if their answer had begun.</small></p>`;

@@ -22,3 +22,13 @@ it("a regrade finds each saved reply, though a part that is taken again goes bac
   const taken = await Promise.all([999, 1000, 2499, 0, 7, 1999, 2500].map((index) => take(question(index))));
   expect(taken.map(({ output }) => output)).toEqual(["r999", "r1000", "r2499", "r0", null, "r1999", null]);
 });
+
+it("a regrade does not take a sample that was saved without its tool calls for a reply that made none", async () => {
+  const spec = evalSpecSchema.parse({ kind: "eval", model: "m", dataset: "d", scorers: ["tool_calls"] });
+  const values = { messages: [{ role: "user", content: "Hi" }], tools: [{ name: "f" }] };
+  const question = { index: 0, repeat: 0, row: { id: 0, line: 1, values } };
+  const old = { ...unanswered(question, initialState(question.row, spec)), output: "" };
+  const regraded = (sample) => savedReplies("v001", spec, { samples: async () => ({ data: [sample] }) })(question);
+  expect(await regraded(old)).toMatchObject({ output: null, error: expect.stringContaining("Run the eval again") });
+  expect(await regraded({ ...old, tool_calls: [] })).toMatchObject({ output: "", error: null });
+});

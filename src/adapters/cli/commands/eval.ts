@@ -3,9 +3,9 @@ import { applyOverrides } from "../../../app/config/overrides.ts";
 import { EVAL_FORMATS, evalFormatSchema } from "../../../app/evaluation/results/export-formats.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import type { EvalListing } from "../../../domain/evaluation/catalogue/definition.ts";
-import type { EvalExportFormat } from "../../../domain/evaluation/exports/eval-report.ts";
+import { type EvalExportFormat, shownReply, shownTargets } from "../../../domain/evaluation/exports/eval-report.ts";
 import { outcomeSchema, type SampleOutcome } from "../../../domain/evaluation/outcomes.ts";
-import { type EvalSample, targetsOf } from "../../../domain/evaluation/sample.ts";
+import type { EvalSample } from "../../../domain/evaluation/sample.ts";
 import type { ScorerAgreement } from "../../../domain/scoring/judging/agreement.ts";
 import { formatPercent } from "../../../domain/text/quantities.ts";
 import { MODEL_ARGUMENT, wholeNumber, withUploadOptions } from "../arguments.ts";
@@ -13,6 +13,7 @@ import type { CliContext } from "../context.ts";
 import { FileFormats } from "../file-formats.ts";
 import { localFilePath, resolveDatasetArgument, SCRATCH_DATASET, saveAtomically } from "../local-files.ts";
 import { addNamedListCommand, addRunCommands, type RunKindNames, runToResult } from "../runs/commands.ts";
+import { formatConfusion } from "../runs/confusion.ts";
 import { followRun } from "../runs/follow.ts";
 import { formatGroups, formatResult } from "../runs/results.ts";
 import { readSpec, type SpecFile, withModel } from "../spec-file.ts";
@@ -65,6 +66,17 @@ export function addEvalCommands(program: Command, context: CliContext): void {
       context.connect(async ({ client, output }) => {
         const groups = await client.breakdown(id, column);
         output.result(groups, formatGroups(column, groups));
+      }),
+    );
+
+  evals
+    .command("confusion <id>")
+    .description("show precision and recall by class or JSON field, and what each class was mistaken for")
+    .option("--scorer <name>", "which scorer, if the run has several")
+    .action((id: string, { scorer }: { scorer?: string }) =>
+      context.connect(async ({ client, output }) => {
+        const confusion = await client.confusion(id, { scorer });
+        output.result(confusion, formatConfusion(confusion));
       }),
     );
 
@@ -131,7 +143,7 @@ function sampleCells(sample: EvalSample): string[] {
   const scores = Object.entries(sample.scores).map(
     ([name, { value }]) => `${name} ${value === null ? "unscored" : +value.toFixed(3)}`,
   );
-  const texts = [targetsOf(sample).join(" | "), sample.output ?? ""].map(keepEnd);
+  const texts = [shownTargets(sample).join(" | "), shownReply(sample) ?? ""].map(keepEnd);
   return [String(sample.row_id), ...texts, sample.error ?? scores.join(", ")];
 }
 

@@ -5,6 +5,7 @@ import type {
   ScoreFlip,
   ScoreFlipQuery,
 } from "../../../domain/evaluation/comparison/comparison.ts";
+import type { Confusion } from "../../../domain/evaluation/confusion.ts";
 import type { EvalExportFormat } from "../../../domain/evaluation/exports/eval-report.ts";
 import type { Leaderboard, LeaderboardSummary } from "../../../domain/evaluation/leaderboards/leaderboard.ts";
 import type { Page, PageRequest } from "../../../domain/page.ts";
@@ -31,6 +32,10 @@ export function evalMethods(transport: ApiTransport) {
 
     breakdown(id: string, by: string): Promise<GroupSummary[]> {
       return transport.items(`${runPath(id)}/breakdown`, { by });
+    },
+
+    confusion(id: string, query: { scorer?: string } = {}): Promise<Confusion> {
+      return transport.json(`${runPath(id)}/confusion`, { query });
     },
 
     exportEval(id: string, format: EvalExportFormat, signal?: AbortSignal): AsyncIterable<Uint8Array> {

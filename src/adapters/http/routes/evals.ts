@@ -3,6 +3,7 @@ import { z } from "zod";
 import { NamedEvals } from "../../../app/evaluation/named-evals.ts";
 import { EvalResults } from "../../../app/evaluation/results/eval-results.ts";
 import { evalListingSchema } from "../../../domain/evaluation/catalogue/definition.ts";
+import { confusionSchema } from "../../../domain/evaluation/confusion.ts";
 import { regradingSchema } from "../../../domain/evaluation/eval-spec.ts";
 import { groupSummarySchema } from "../../../domain/runs/results.ts";
 import { runSchema } from "../../../domain/runs/run.ts";
@@ -49,6 +50,22 @@ export function evalRoutes(api: ApiServer, container: Container): void {
       response: { 200: pageSchema(groupSummarySchema) },
     }),
     async ({ params, query }) => ({ data: await results.breakdown(params.id, query.by), next_cursor: null }),
+  );
+
+  api.get(
+    "/v1/runs/:id/confusion",
+    route("An eval's precision and recall by class or field, and what each class was taken for", {
+      params: idParams,
+      querystring: z.object({
+        scorer: z
+          .string()
+          .min(1)
+          .optional()
+          .describe("By default the first macro_f1, json or tool_calls, or else the first"),
+      }),
+      response: { 200: confusionSchema },
+    }),
+    ({ params, query }) => results.confusion(params.id, query.scorer),
   );
 
   api.get(

@@ -2,6 +2,7 @@ import { inject, injectable } from "inversify";
 import { requireColumns } from "../../../domain/data/datasets/columns.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import { EvalAggregator } from "../../../domain/evaluation/aggregator.ts";
+import { type Confusion, confusionOf, confusionScorer } from "../../../domain/evaluation/confusion.ts";
 import { groupLimit, groupsOf } from "../../../domain/evaluation/eval-case.ts";
 import { regradingSchema } from "../../../domain/evaluation/eval-spec.ts";
 import { hasOutcome, type SampleOutcome } from "../../../domain/evaluation/outcomes.ts";
@@ -12,7 +13,7 @@ import type { Run } from "../../../domain/runs/run.ts";
 import { selectRows } from "../../../domain/runs/spec.ts";
 import type { AgreementRequest, ScorerAgreement } from "../../../domain/scoring/judging/agreement.ts";
 import { agreementWithRatings } from "../../../domain/scoring/judging/ratings.ts";
-import { scaleOf, scorerName } from "../../../domain/scoring/scorers/scorers.ts";
+import { type ScorerSpec, scaleOf, scorerName } from "../../../domain/scoring/scorers/scorers.ts";
 import { validate } from "../../../domain/validation.ts";
 import { Datasets } from "../../data/datasets/datasets.ts";
 import { Runs } from "../../runs/runs.ts";
@@ -42,11 +43,7 @@ export class EvalResults {
     page: PageRequest,
   ): Promise<Page<EvalSample>> {
     const { spec, samples } = await this.reports.get(id);
-    const chosen = spec.scorers.filter((each) => scorer === undefined || scorerName(each) === scorer);
-    if (chosen.length === 0) {
-      const names = spec.scorers.map(scorerName).join(", ");
-      throw new TunesmithError("invalid_request", `Run ${id} has no scorer "${scorer}". It has: ${names}.`);
-    }
+    const chosen = chosenScorers(id, spec.scorers, scorer);
     const passes = new Map(chosen.map((each) => [scorerName(each), scaleOf(each).pass]));
     return pageByIndex(samples(page.cursor), page.limit, (sample) => hasOutcome(sample, outcome, passes));
   }
@@ -70,10 +67,24 @@ export class EvalResults {
     return (await aggregator.result()).groups?.[column] ?? [];
   }
 
+  /** An eval's precision and recall by class or by field, under the named scorer or else the one that fits best. */
+  async confusion(id: string, scorer?: string): Promise<Confusion> {
+    const { spec, samples } = await this.reports.get(id);
+    return confusionOf(samples, confusionScorer(chosenScorers(id, spec.scorers, scorer)));
+  }
+
   async agreement(id: string, request: AgreementRequest): Promise<ScorerAgreement> {
     const { spec, samples } = await this.reports.get(id);
     const dataset = await this.datasets.get(request.dataset ?? spec.dataset);
     const rows = paged((page) => this.datasets.rows(dataset, page));
     return agreementWithRatings({ id, scorers: spec.scorers, samples: samples() }, { dataset, rows }, request);
   }
+}
+
+/** The scorer of that name, or all of them if there is no name. */
+function chosenScorers(id: string, scorers: readonly ScorerSpec[], name: string | undefined): ScorerSpec[] {
+  const chosen = scorers.filter((each) => name === undefined || scorerName(each) === name);
+  if (chosen.length > 0) return chosen;
+  const names = scorers.map(scorerName).join(", ");
+  throw new TunesmithError("invalid_request", `Run ${id} has no scorer "${name}". It has: ${names}.`);
 }

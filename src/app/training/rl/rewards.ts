@@ -7,7 +7,7 @@ import { isWithinMissingLimit, MAX_MISSING_PERCENT, shouldStop } from "../../../
 import type { PinnedModels } from "../../../domain/models/pinned-model.ts";
 import { selectRows } from "../../../domain/runs/spec.ts";
 import type { Score } from "../../../domain/scoring/score.ts";
-import { type ScorerOptions, scaleOf, scorerName } from "../../../domain/scoring/scorers/scorers.ts";
+import { readsToolCalls, type ScorerOptions, scaleOf, scorerName } from "../../../domain/scoring/scorers/scorers.ts";
 import { answerOf, type Episode, type EpisodeGroup, targetExample } from "../../../domain/training/rl/episode.ts";
 import {
   type EpisodeReward,
@@ -19,6 +19,7 @@ import { type LikelihoodOptions, likelihoodScores } from "../../../domain/traini
 import {
   ENVIRONMENT_PART,
   isScorer,
+  type RewardOptions,
   type RewardSettings,
   rewardName,
   rewardNeedsTarget,
@@ -76,20 +77,23 @@ export async function prepareRewards(
     warnings.push("target_logprob is the same for every reply to a row, so it teaches nothing. Try answer_coverage.");
   }
   const needingTarget = rewards.find((options) => options.weight !== 0 && rewardNeedsTarget(options));
-  if (needingTarget) warnings.push(...(await targetWarnings(rewardName(needingTarget), spec, dataset, datasets)));
+  if (needingTarget) warnings.push(...(await targetWarnings(needingTarget, spec, dataset, datasets)));
   return { models, warnings };
 }
 
 async function targetWarnings(
-  reward: string,
+  options: RewardOptions,
   spec: SpecWithRewards,
   dataset: Dataset,
   datasets: Datasets,
 ): Promise<string[]> {
   const ids = selectRows(dataset.rows, spec);
+  const reward = rewardName(options);
+  const takesCalls = isScorer(options) && readsToolCalls(options);
   const untargeted: number[] = [];
   await checkRows(datasets.scan(dataset, ids), (row) => {
-    if (!toEvalCase(row, spec).target?.trim()) untargeted.push(row.line);
+    const { target, targetCalls } = toEvalCase(row, spec);
+    if (!target?.trim() && !(takesCalls && targetCalls)) untargeted.push(row.line);
   });
   if (untargeted.length === 0) return [];
   if (untargeted.length < ids.length)

@@ -1,6 +1,5 @@
 import { markdownTable, markdownText } from "../../text/markdown.ts";
-import { questionOf } from "../exports/eval-report.ts";
-import { targetsOf } from "../sample.ts";
+import { questionOf, shownReply, shownTargets } from "../exports/eval-report.ts";
 import type { Comparison, ScoreFlip } from "./comparison.ts";
 import { differenceTables, scoreTable } from "./tables.ts";
 
@@ -29,9 +28,9 @@ export function flipTable(flips: readonly ScoreFlip[]): string[][] {
   const rows = flips.map(({ scorer, baseline, candidate }) => [
     `${scorer} ${[baseline, candidate].map(({ score }) => Number(score.toFixed(3))).join(" to ")}`,
     questionOf(baseline.sample),
-    targetsOf(baseline.sample).join(", "),
-    baseline.sample.output ?? "",
-    candidate.sample.output ?? "",
+    shownTargets(baseline.sample).join(", "),
+    shownReply(baseline.sample) ?? "",
+    shownReply(candidate.sample) ?? "",
   ]);
   return [["Change", "Question", "Target", "Baseline", "Candidate"], ...rows.map((row) => row.map(shortened))];
 }

@@ -1,7 +1,7 @@
 import { scaleOf, scorerName } from "../../scoring/scorers/scorers.ts";
 import { withVisibleControls } from "../../text/controls.ts";
-import { type EvalSample, targetsOf } from "../sample.ts";
-import { type EvalReport, questionOf, titleOf } from "./eval-report.ts";
+import type { EvalSample } from "../sample.ts";
+import { type EvalReport, questionOf, shownReply, shownTargets, titleOf } from "./eval-report.ts";
 
 interface JunitProblem {
   readonly tag: "failure" | "error" | "skipped";
@@ -48,10 +48,10 @@ function problemIn({ status, error, scores }: EvalSample, name: string, pass: nu
 }
 
 function body(sample: EvalSample, problem: JunitProblem | undefined): string {
-  const reply = `<system-out>${xmlText(sample.output ?? "")}</system-out>`;
+  const reply = `<system-out>${xmlText(shownReply(sample) ?? "")}</system-out>`;
   if (!problem) return reply;
   const { tag, message } = problem;
-  const details = `Question: ${questionOf(sample)}\nTarget: ${targetsOf(sample).join(", ")}\nReply: ${sample.output ?? ""}`;
+  const details = `Question: ${questionOf(sample)}\nTarget: ${shownTargets(sample).join(", ")}\nReply: ${shownReply(sample) ?? ""}`;
   return `<${tag}${attributes({ message })}>${xmlText(details)}</${tag}>${reply}`;
 }
 

@@ -4,8 +4,8 @@ import { scorerName } from "../../scoring/scorers/scorers.ts";
 import { markdownRow, markdownTable, markdownText } from "../../text/markdown.ts";
 import { formatInterval, scoreFormatFor } from "../../text/quantities.ts";
 import type { EvalSpec } from "../eval-spec.ts";
-import { type EvalSample, targetsOf } from "../sample.ts";
-import { type EvalReport, questionOf, titleOf } from "./eval-report.ts";
+import type { EvalSample } from "../sample.ts";
+import { type EvalReport, questionOf, shownReply, shownTargets, titleOf } from "./eval-report.ts";
 
 export async function* evalMarkdown(report: EvalReport): AsyncGenerator<string> {
   const { run, spec, samples } = report;
@@ -20,8 +20,8 @@ export async function* evalMarkdown(report: EvalReport): AsyncGenerator<string> 
       const value = sample.scores[name]?.value ?? null;
       return value === null ? (sample.error === null ? "unscored" : "failed") : String(Number(value.toFixed(3)));
     });
-    const reply = sample.output ?? sample.error ?? "";
-    yield markdownRow([String(sample.row_id), questionOf(sample), targetsOf(sample).join("\n"), reply, ...scores]);
+    const reply = shownReply(sample) ?? sample.error ?? "";
+    yield markdownRow([String(sample.row_id), questionOf(sample), shownTargets(sample).join("\n"), reply, ...scores]);
   }
 }
 
@@ -43,8 +43,8 @@ export function sampleColumns({ scorers, group_by }: EvalSpec): SampleColumns {
     repeat: (sample) => sample.repeat,
     status: (sample) => sample.status,
     question: questionOf,
-    target: (sample) => sample.target,
-    output: (sample) => sample.output,
+    target: (sample) => (sample.target_calls ? shownTargets(sample).join("\n") : sample.target),
+    output: shownReply,
   };
   for (const name of scorers.map(scorerName)) {
     for (const field of ["value", "extracted", "reason"] as const) {

@@ -54,6 +54,7 @@ export function answerOf({ problem, messages, turns }: Episode): Answer {
     output: reply ? stripThinking(textOf(reply)) : "",
     targets: [problem.target ?? []].flat(),
     ...(reply?.tool_calls && { tool_calls: reply.tool_calls }),
+    ...(problem.targetCalls && { target_calls: problem.targetCalls }),
     choices: [],
     values: problem.row.values,
   };

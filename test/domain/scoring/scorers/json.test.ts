@@ -1,6 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { meanScore } from "../../../../src/domain/evaluation/score-summaries.ts";
 import { createScorer } from "../../../../src/domain/scoring/scorers/scorers.ts";
+import { answerOf } from "../../../../src/domain/training/rl/episode.ts";
 import { score } from "../../../support/score.ts";
 
 describe("json", () => {
@@ -72,6 +73,12 @@ describe("tool_calls", () => {
     ["a list in another order", [call("go", '{"to":[2,1]}')], [call("go", '{"to":[1,2]}')], 1 / 3],
   ])("scores %s", async (_, tool_calls, target_calls, value) => {
     expect(await graded({ tool_calls, target_calls })).toBeCloseTo(value, 12);
+  });
+
+  it("rewards an episode by its reply's calls", async () => {
+    const reply = { role: "assistant", content: "", tool_calls: [rome] };
+    const problem = { target: "Let me look.", targetCalls: [oslo, rome], row: { values: {} } };
+    expect(await graded(answerOf({ problem, messages: [reply], turns: [{ reply }] }))).toBeCloseTo(2 / 3, 12);
   });
 
   it("expects no call where the target is prose, and reads calls in text only where the target has them so", async () => {

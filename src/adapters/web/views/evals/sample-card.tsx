@@ -1,7 +1,7 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { Message } from "../../../../domain/chat/message.ts";
-import { questionOf } from "../../../../domain/evaluation/exports/eval-report.ts";
+import { questionOf, shownReply, shownTargets } from "../../../../domain/evaluation/exports/eval-report.ts";
 import type { EvalSample } from "../../../../domain/evaluation/sample.ts";
 import type { Score } from "../../../../domain/scoring/score.ts";
 import { withVisibleControls } from "../../../../domain/text/controls.ts";
@@ -9,7 +9,8 @@ import { excerpt } from "../../../scorecards/excerpt.ts";
 import { Messages } from "../../ui/messages.tsx";
 
 export function SampleQuestion({ sample }: { sample: EvalSample }): VNode {
-  const { row_id, repeat, input, target } = sample;
+  const { row_id, repeat, input } = sample;
+  const targets = shownTargets(sample);
   return (
     <div>
       <h3>
@@ -17,9 +18,9 @@ export function SampleQuestion({ sample }: { sample: EvalSample }): VNode {
         {repeat > 0 && `, repeat ${repeat + 1}`}
       </h3>
       <LongText text={questionOf(sample)} />
-      {target !== null && (
+      {targets.length > 0 && (
         <div class="target">
-          <small>Target</small> <LongText text={[target].flat().join("\n")} />
+          <small>Target</small> <LongText text={targets.join("\n")} />
         </div>
       )}
       {input.length > 1 && (
@@ -37,11 +38,9 @@ interface SampleReplyProps {
   readonly scores: Readonly<Record<string, Score>>;
 }
 
-export function SampleReply({
-  title,
-  sample: { reasoning, output, truncated, error },
-  scores,
-}: SampleReplyProps): VNode {
+export function SampleReply({ title, sample, scores }: SampleReplyProps): VNode {
+  const { reasoning, truncated, error } = sample;
+  const output = shownReply(sample);
   return (
     <div class="reply">
       <small>
