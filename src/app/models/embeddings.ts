@@ -47,15 +47,22 @@ export class Embeddings {
     @inject(CallPipeline) private readonly pipeline: CallPipeline,
   ) {}
 
-  /** Resolves a name to a provider, model and revision that can be stored, without downloading any weights. */
-  async pin(name: string = DEFAULT_EMBEDDER): Promise<PinnedEmbedder> {
+  /**
+   * Resolves a name to a provider, model and revision that can be stored, without downloading any weights. A precision
+   * of `int8` makes a model in safetensors over twice as fast and slightly less exact. Other models ignore it.
+   */
+  async pin(
+    name: string = DEFAULT_EMBEDDER,
+    { precision }: Pick<PinnedEmbedder, "precision"> = {},
+  ): Promise<PinnedEmbedder> {
     const named = await this.names.choose(name, {});
     const { provider } = named;
     if (isChatOnly(named)) return this.requireAllowed({ name, provider, model: named.model });
     if (named.samplerPath) throw notAnEmbedder(`${name} is a checkpoint of a chat model.`);
     const pinned = { name, provider, model: named.base.source };
     const hasFiles = this.isLocal(pinned) && pinned.model !== BUILTIN_EMBEDDER;
-    return this.requireAllowed(hasFiles ? { ...pinned, ...(await this.filesOf(named.base)) } : pinned);
+    const files: EmbedderFiles = hasFiles ? await this.filesOf(named.base) : {};
+    return this.requireAllowed({ ...pinned, ...files, ...(files.format && precision && { precision }) });
   }
 
   /** Throws if `maxCost` is set but the model has no price, so that such a run is refused before it starts. */
@@ -156,7 +163,7 @@ export class Embeddings {
   }
 
   private embedderOf(pinned: PinnedEmbedder): Embedder {
-    const key = JSON.stringify([pinned.provider, pinned.model, pinned.revision, pinned.format]);
+    const key = JSON.stringify([pinned.provider, pinned.model, pinned.revision, pinned.format, pinned.precision]);
     return getOrCreate(this.embedders, key, () => this.openEmbedder(pinned));
   }
 

@@ -27,6 +27,7 @@ export const pinnedEmbedderSchema = z.strictObject({
   model: z.string().describe("The provider's name for it, a Hub id or a folder"),
   revision: z.string().optional(),
   format: z.literal("safetensors").optional().describe("Absent for a local model that runs from its ONNX graph"),
+  precision: z.literal("int8").optional().describe("Absent for float32. Only a model in safetensors has it"),
 });
 export type PinnedEmbedder = z.infer<typeof pinnedEmbedderSchema>;
 

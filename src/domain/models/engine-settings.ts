@@ -6,10 +6,6 @@ export const engineSettingsSchema = z.strictObject({
     .enum(["fp32", "int8"])
     .default("fp32")
     .describe("The precision of the base weights. Adapters are always fp32."),
-  embedding_precision: z
-    .enum(["fp32", "int8"])
-    .default("int8")
-    .describe("The precision of embedding models that run from safetensors."),
   threads: z.int().min(1).optional().describe("Threads for the kernels. By default, one for each physical core."),
   memory_gb: z.number().positive().optional().describe("The memory that the engine may use. By default, all of it."),
   pack_tokens: z.int().min(1).default(1024).describe("Tokens in one pass. A longer example gets a pass to itself."),

@@ -61,8 +61,7 @@ test("refuses a graph that names a file, even inside an attribute", async () => 
 });
 
 describe("a model in safetensors", () => {
-  const load = (folder, embedding_precision = "fp32") =>
-    loadEncoder({ folder, format: "safetensors", settings: { ...settings, embedding_precision } });
+  const load = (folder, precision) => loadEncoder({ folder, format: "safetensors", precision, settings });
 
   // Recorded from transformers by test/reference/embeddings, which also compares every other component.
   test.each([
@@ -74,21 +73,24 @@ describe("a model in safetensors", () => {
     expect([...vectors[0].subarray(0, 3)]).toEqual(expected.map((value) => expect.closeTo(value, 5)));
   });
 
-  test.each(["fp32", "int8"])("in %s, a text's vector does not depend on its batch", async (precision) => {
-    const folder = randomEncoder("mpnet");
-    const [encoder, exact] = [await load(folder, precision), await load(folder)];
-    const texts = range(200).map((start) =>
-      LONG_TEXT.split(" ")
-        .slice(start, start + 6 + (start % 2))
-        .join(" "),
-    );
-    const { vectors } = await encoder.embed(texts);
-    for (const index of [0, 77, 199]) {
-      const [alone] = (await encoder.embed([texts[index]])).vectors;
-      expect([...vectors[index]]).toEqual([...alone].map((value) => expect.closeTo(value, 5)));
-      expect(dot(alone, (await exact.embed([texts[index]])).vectors[0])).toBeGreaterThan(0.999);
-    }
-  });
+  test.each([undefined, "int8"])(
+    "with a precision of %s, a text's vector does not depend on its batch",
+    async (precision) => {
+      const folder = randomEncoder("mpnet");
+      const [encoder, exact] = [await load(folder, precision), await load(folder)];
+      const texts = range(200).map((start) =>
+        LONG_TEXT.split(" ")
+          .slice(start, start + 6 + (start % 2))
+          .join(" "),
+      );
+      const { vectors } = await encoder.embed(texts);
+      for (const index of [0, 77, 199]) {
+        const [alone] = (await encoder.embed([texts[index]])).vectors;
+        expect([...vectors[index]]).toEqual([...alone].map((value) => expect.closeTo(value, 5)));
+        expect(dot(alone, (await exact.embed([texts[index]])).vectors[0])).toBeGreaterThan(0.999);
+      }
+    },
+  );
 
   test("reads the weights of a model that was saved with a head, under TensorFlow's names", async () => {
     const rename = (name) => `bert.${name.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta")}`;

@@ -57,9 +57,11 @@ test("any Hub id runs from its safetensors, which the first call downloads, and 
 
 test("a model in the config is pinned to its graph if it has one, and otherwise to its safetensors", async () => {
   const entries = [`models.both.model=${REPO}`, `models.weights.model=${randomEncoder("bert")}`];
-  const { embeddings } = await withHub({ ...encoderFiles(), ...GRAPH }, entries);
-  expect((await embeddings.pin("both")).format).toBeUndefined();
-  expect((await embeddings.pin("weights")).format).toBe("safetensors");
+  const { embeddings, remote } = await withHub({ ...encoderFiles(), ...GRAPH }, entries);
+  const pin = (name) => embeddings.pin(name, { precision: "int8" });
+  expect(await pin("both")).toEqual({ name: "both", provider: "local", model: REPO, revision: remote.commit });
+  expect(await pin("weights")).toMatchObject({ format: "safetensors", precision: "int8" });
+  expect(await embeddings.pin("weights")).not.toHaveProperty("precision");
 });
 
 test.each([

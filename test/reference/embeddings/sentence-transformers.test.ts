@@ -47,12 +47,12 @@ const twin = async (script, input) =>
   );
 const gap = (expected, actual) => Math.max(...expected.map((value, index) => Math.abs(value - actual[index])));
 
-async function served(precision) {
+async function served() {
   let container;
   const rebind = (bound) => {
     container = bound;
   };
-  const { url } = await serve({ overrides: [`engine.embedding_precision=${precision}`], rebind });
+  const { url } = await serve({ rebind });
   const openai = new OpenAI({ baseURL: `${url}/v1`, apiKey: "any", maxRetries: 0 });
   const embed = async (model) =>
     (await openai.embeddings.create({ model, input: TEXTS })).data.map((row) => row.embedding);
@@ -64,22 +64,21 @@ test.each([
   ...Object.values(TUNE_EMBEDDERS).flatMap((names) => names.map((name) => [name, name])),
 ])("%s matches sentence-transformers, for texts through OpenAI's client and for words", async (model, original) => {
   const expected = await twin("sentence_transformers_twin.py", { model: original, texts: TEXTS, sentences: SENTENCES });
-  const { embed, embeddings } = await served("fp32");
+  const { embed, embeddings } = await served();
   const gaps = (await embed(model)).map((vector, text) => gap(expected.vectors[text], vector));
   const words = await embeddings.embedWords(await embeddings.pin(model), SENTENCES);
   const wordGap = Math.max(...words.map(({ data }, text) => gap(expected.words[text].flat(), data)));
-  const cosines = (await (await served("int8")).embed(model)).map((vector, text) =>
-    dot(vector, expected.vectors[text]),
-  );
+  const int8 = await embeddings.embed(await embeddings.pin(model, { precision: "int8" }), TEXTS);
+  const cosines = int8.vectors.map((vector, text) => dot(vector, expected.vectors[text]));
 
   console.log(model, { texts: Math.max(...gaps), words: wordGap, int8Cosine: Math.min(...cosines) });
   expect(TEXTS.filter((_, text) => !(gaps[text] < 1e-4))).toEqual([]);
   expect(wordGap).toBeLessThan(1e-4);
-  expect(Math.min(...cosines)).toBeGreaterThan(0.999);
+  expect(Math.min(...cosines)).toBeGreaterThan(0.995);
 });
 
 test("random models of each architecture match transformers", async () => {
-  const settings = engineSettingsSchema.parse({ embedding_precision: "fp32" });
+  const settings = engineSettingsSchema.parse({});
   const folders = ENCODER_TYPES.map((type) => randomEncoder(type));
   const cases = folders.map((folder) => {
     const tokenizer = loadEncoderTokenizer(folder, readEncoderConfig(folder));

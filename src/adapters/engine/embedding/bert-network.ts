@@ -37,14 +37,16 @@ const MPNET_NAMES = { qkv: ["attn.q", "attn.k", "attn.v"], output: "attn.o", nor
 type BertInputs = Record<"tokens" | "positions" | "buckets", OnnxValue>;
 
 /** Builds BERT, RoBERTa or MPNet from safetensors weights. */
-export async function loadBertNetwork(folder: string, settings: EngineSettings): Promise<EncoderNetwork> {
+export async function loadBertNetwork(
+  folder: string,
+  settings: EngineSettings,
+  wanted: EngineSettings["precision"],
+): Promise<EncoderNetwork> {
   const config = readBertConfig(folder);
   const inputs: BertInputs = { tokens: input("int64"), positions: input("int64"), buckets: input("int64") };
   const runtime = new OnnxRuntime({ device: "cpu", threads: settings.threads });
-  const embedding_precision = (await hasExactInt8(runtime)) ? settings.embedding_precision : "fp32";
-  const graph = await runtime.compile([
-    bert(config, new EncoderWeights(folder, { ...settings, embedding_precision }), inputs),
-  ]);
+  const precision = wanted === "int8" && (await hasExactInt8(runtime)) ? "int8" : "fp32";
+  const graph = await runtime.compile([bert(config, new EncoderWeights(folder, { ...settings, precision }), inputs)]);
 
   return {
     takesBatches: true,

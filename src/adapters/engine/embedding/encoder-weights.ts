@@ -37,7 +37,7 @@ export class EncoderWeights {
     const part = (suffix: string): string[] => modules.map((name) => `${name}.${suffix}`);
     const matrix = this.stack(part("weight"), [outputWidth, inputWidth]);
     const product =
-      this.settings.embedding_precision === "int8"
+      this.settings.precision === "int8"
         ? int8Product(x, matrix)
         : onnx("MatMul", [x, weight(transposed(matrix), { compiledIn: true })]);
     return plus(product, weight(this.stack(part("bias"), [outputWidth])));

@@ -3,8 +3,7 @@
  * sum whole rows as integers, which is over twice as fast as the scale for each block that `frozen-matrix.ts` has.
  *
  * A few of an encoder's activations are far larger than the rest, and would use up their row's range. So both operands
- * are first rotated by a Hadamard matrix, which spreads such values out and leaves the product unchanged (as in QuaRot,
- * Ashkboos et al., 2024).
+ * are first rotated by a Hadamard matrix, which spreads such values out and leaves the product unchanged.
  */
 import { fillUniform } from "../../../domain/random.ts";
 import { maxLast, plus, reshape, times } from "../graph/kernels.ts";
@@ -46,17 +45,14 @@ export function int8Product(x: OnnxValue, w: FloatArray): OnnxValue {
 
   const rotation = new Float32Array(block * block).map((_, cell) => Number(cell % (block + 1) === 0));
   rotate(rotation, block);
-  const rotated = reshape(
-    onnx("MatMul", [reshape(x, -1, block), compiledIn(floats(rotation, [block, block]))]),
-    -1,
-    inputs,
-  );
+  const blocks = onnx("MatMul", [reshape(x, -1, block), compiledIn(floats(rotation, [block, block]))]);
+  const rotated = reshape(blocks, -1, inputs);
   const tokenScales = times(plus(maxLast(onnx("Abs", [rotated])), TINY), 1 / LARGEST_CODE);
   const scaled = times(rotated, onnx("Reciprocal", [tokenScales]));
   return times(integerProduct(scaled, { data: codes, dims: [inputs, outputs] }, floats(scales)), tokenScales);
 }
 
-/** Whether this processor computes integer products exactly. Without VNNI, x86 adds pairs in 16 bits, which overflow. */
+/** Whether this processor's integer products are exact. Without VNNI, x86 adds pairs in 16 bits, which overflow. */
 export async function hasExactInt8(runtime: OnnxRuntime): Promise<boolean> {
   const [x, size] = [input(), 64];
   const codes = { data: new Int8Array(size * size).fill(LARGEST_CODE), dims: [size, size] };

@@ -75,13 +75,13 @@ export class LocalEmbedder implements Embedder {
   }
 
   private async start(fetching: DownloadOptions): Promise<EncoderProcess> {
-    const { model, revision, format } = this.pinned;
+    const { model, revision, format, precision } = this.pinned;
     const part = format === "safetensors" ? "encoder" : "graph";
     const { path: folder } = await this.hub.fetch({ source: model, revision }, part, fetching);
     fetching.signal?.throwIfAborted();
     this.closing.signal.throwIfAborted();
     const maxCharacters = this.maxTokens(folder) * MAX_CHARACTERS_A_TOKEN;
-    const source: EncoderSource = { folder, format, settings: this.settings };
+    const source: EncoderSource = { folder, format, precision, settings: this.settings };
     const child = forkChild(import.meta.url, [JSON.stringify(source)]);
     const calls: EncoderProcess["calls"] = new Map();
     child.on("message", (reply: EmbedderReply) => calls.get(reply.id)?.(reply));
