@@ -96,8 +96,8 @@ export async function compareRows(
   pairs: { readonly baseline: Int32Array; readonly candidate: Int32Array },
   ends: Int32Array = singleRows(pairs.baseline.length),
 ): Promise<PairedTestResult> {
-  const before = Float64Array.from(pairs.baseline, (row) => baseline.value[row] as number);
-  const after = Float64Array.from(pairs.candidate, (row) => candidate.value[row] as number);
+  const before = new Float64Array(pairs.baseline).map((row) => baseline.value[row] as number);
+  const after = new Float64Array(pairs.candidate).map((row) => candidate.value[row] as number);
   const n = before.length;
   if (n === 0 || (!baseline.counts && !candidate.counts && ends.length === n)) return pairedTest(before, after);
   return jackknifeTest(

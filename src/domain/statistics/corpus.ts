@@ -60,13 +60,20 @@ export interface CorpusMetric {
 
 /** Each entry of a table is a key's number, and its matched, given and wanted counts. */
 const ENTRY_SIZE = 4;
+/** Rows are packed in pages of this many, so that a table grows without being copied. */
+const PAGE_ROWS = 256;
+
+interface TablePage {
+  readonly entries: ArrayLike<number>;
+  /** Where each row's entries start, and then where the last row's end. */
+  readonly starts: ArrayLike<number>;
+}
 
 /** The counts of many rows, packed into 16 bytes for each row and key. */
 export class CountTable {
   private readonly keyNumbers = new Map<string, number>();
-  private entries = new Float32Array(0);
-  /** Where each row's entries start, and then where the last row's end. */
-  private readonly starts = [0];
+  private readonly fullPages: TablePage[] = [];
+  private lastPage: { entries: number[]; starts: number[] } = { entries: [], starts: [0] };
 
   constructor(readonly metric: CorpusMetric) {}
 
@@ -79,38 +86,37 @@ export class CountTable {
         addCounts(getOrCreate(row, number, noCounts), each);
       }
     }
-    let end = this.starts.at(-1) as number;
-    const needed = end + row.size * ENTRY_SIZE;
-    if (needed > this.entries.length) {
-      const larger = new Float32Array(2 * needed);
-      larger.set(this.entries);
-      this.entries = larger;
-    }
+    const { entries, starts } = this.lastPage;
     for (const [key, { matched, given, wanted }] of row) {
-      this.entries[end++] = key;
-      this.entries[end++] = matched / repeats.length;
-      this.entries[end++] = given / repeats.length;
-      this.entries[end++] = wanted / repeats.length;
+      // The counts are rounded now as they will be when packed. Sums of such short numbers are also exact.
+      const mean = (total: number): number => Math.fround(total / repeats.length);
+      entries.push(key, mean(matched), mean(given), mean(wanted));
     }
-    this.starts.push(end);
+    if (starts.push(entries.length) <= PAGE_ROWS) return;
+    this.fullPages.push({ entries: new Float32Array(entries), starts: new Int32Array(starts) });
+    this.lastPage = { entries: [], starts: [0] };
   }
 
   /** Frees the memory that only `addRow` needs. No row may be added afterwards. */
   finish(): void {
     this.keyNumbers.clear();
-    this.entries = this.entries.slice(0, this.starts.at(-1));
   }
 
   isEmpty(row: number): boolean {
-    return this.starts[row] === this.starts[row + 1];
+    const { starts } = this.pageOf(row);
+    return starts[row % PAGE_ROWS] === starts[(row % PAGE_ROWS) + 1];
   }
 
   forEachKey(row: number, visit: (key: number, counts: KeyCounts) => void): void {
-    const { entries, starts } = this;
-    for (let at = starts[row] as number; at < (starts[row + 1] as number); at += ENTRY_SIZE) {
+    const { entries, starts } = this.pageOf(row);
+    for (let at = starts[row % PAGE_ROWS] as number; at < (starts[(row % PAGE_ROWS) + 1] as number); at += ENTRY_SIZE) {
       const counts = { matched: entries[at + 1], given: entries[at + 2], wanted: entries[at + 3] };
       visit(entries[at] as number, counts as KeyCounts);
     }
+  }
+
+  private pageOf(row: number): TablePage {
+    return this.fullPages[Math.floor(row / PAGE_ROWS)] ?? this.lastPage;
   }
 }
 
