@@ -3,7 +3,7 @@
 import { Pcg64 } from "../src/domain/random.ts";
 import { MODEL } from "./inputs.ts";
 import { finishRun, withService } from "./service.ts";
-import { withValidation } from "./tasks.ts";
+import { banking77, restaurants8k, withValidation } from "./tasks.ts";
 
 const VALIDATION_ROWS = 400;
 const TEST_ROWS = 500;

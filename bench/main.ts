@@ -20,6 +20,7 @@ import { renderChats } from "./rendering.ts";
 import { sampling } from "./sampling.ts";
 import { sharding } from "./sharding.ts";
 import { sftBanking77, sftLong } from "./training.ts";
+import { tuneTasks } from "./tune.ts";
 import { webPage } from "./web.ts";
 
 const BENCHMARKS = {
@@ -44,8 +45,9 @@ const BENCHMARKS = {
   web: webPage,
   load,
   defaults: defaultsBesideSweep,
+  tune: tuneTasks,
 };
-const ONLY_BY_NAME = ["defaults"];
+const ONLY_BY_NAME = ["defaults", "tune"];
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,

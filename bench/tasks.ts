@@ -14,7 +14,7 @@ export function banking77(file: "train" | "test") {
 }
 
 /** The target is the slots as JSON. The slots that the system had asked for go in the input, or `7` is ambiguous. */
-export function restaurants8k(file: "train_0" | "test") {
+export function restaurants8k(file: "train_0" | "train_3" | "test") {
   return JSON.parse(read(`restaurants8k/${file}.json`)).map(({ userInput: { text }, context, labels = [] }) => {
     const slots = labels.map(({ slot, valueSpan }) => [
       slot,
@@ -23,6 +23,11 @@ export function restaurants8k(file: "train_0" | "test") {
     const asked = context?.requestedSlots?.length ? `(Asked for: ${context.requestedSlots.join(", ")}) ` : "";
     return { input: asked + text, target: JSON.stringify(Object.fromEntries(slots.sort())) };
   });
+}
+
+export function nl2bash() {
+  const [descriptions, commands] = ["nl", "cm"].map((kind) => read(`nl2bash/all.${kind}`).trimEnd().split("\n"));
+  return descriptions.map((input, line) => ({ input, target: commands[line] }));
 }
 
 /** Seeded validation rows, and the other rows without any that ask the same question. */

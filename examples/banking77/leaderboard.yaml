@@ -1,11 +1,10 @@
 # tunesmith leaderboard run examples/banking77/leaderboard.yaml --report banking77.html
 name: BANKING77
 models:
-  - label: base
-    model: HuggingFaceTB/SmolLM2-135M-Instruct
-  - label: prompted
-    model: HuggingFaceTB/SmolLM2-135M-Instruct
-    system_prompt_file: ./prompt.txt # see the README
+  - label: nearest
+    model: t001-nearest
+  - label: tuned
+    model: t001-best
   - label: fine-tuned
     model: e001-final
 evals:

@@ -23,6 +23,18 @@ export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) =>
   return groups;
 }
 
+/** How often each item occurs, in the order of first occurrence. */
+export function countsOf<T>(items: Iterable<T>): Map<T, number> {
+  const counts = new Map<T, number>();
+  for (const item of items) counts.set(item, (counts.get(item) ?? 0) + 1);
+  return counts;
+}
+
+/** The item that occurs most often. A tie goes to the one that occurs first. */
+export function mostCommon<T>(items: Iterable<T>): T | undefined {
+  return [...countsOf(items)].sort(([, a], [, b]) => b - a)[0]?.[0];
+}
+
 /** Orders entries by the UTF-16 code units of their keys, which does not depend on the locale. */
 export function byKey([a]: readonly [string, unknown], [b]: readonly [string, unknown]): number {
   return a < b ? -1 : 1;

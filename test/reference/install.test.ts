@@ -39,10 +39,7 @@ async function install(name: string, ...args: string[]): Promise<string> {
 }
 
 async function expectDemoToWork(project: string) {
-  await tunesmith(project, ...DEMO);
-  const evals = JSON.parse(await tunesmith(project, "eval", "list", "--json"));
-  const [after, before] = evals.map(({ result }) => result.scores.exact.mean);
-  expect(after).toBeGreaterThan(before);
+  expect(JSON.parse(await tunesmith(project, ...DEMO)).result.learned).toBe(true);
 }
 
 describe("from npm pack, with no install script allowed", () => {

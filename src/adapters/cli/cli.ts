@@ -21,12 +21,14 @@ import { addPipelineCommands } from "./commands/pipeline.ts";
 import { addPromptCommands } from "./commands/prompts.ts";
 import { addServeCommand } from "./commands/serve.ts";
 import { addTrainCommands } from "./commands/train.ts";
+import { addTuneCommands } from "./commands/tune.ts";
 import { CliContext } from "./context.ts";
 import { EXIT, ExitCodeError, exitCodeOf, RunStoppedError } from "./exit.ts";
 import type { Terminal } from "./output.ts";
 
 const COMMAND_GROUPS = [
   addInitCommand,
+  addTuneCommands,
   addDemoCommand,
   addServeCommand,
   addKeyCommands,

@@ -79,7 +79,9 @@ function taskOf({ stage, total }: ProgressUpdate): string {
 
 function statusText({ stage, done, total, detail = "" }: ProgressUpdate): string {
   const inBytes = ["downloading", "uploading", "checking the file", "copying files"].includes(stage);
-  const count = inBytes ? `${megabytes(done)}/${megabytes(total)} MB` : `${done}/${total}`;
+  const count = inBytes
+    ? `${megabytes(done)}/${megabytes(total)} MB`
+    : `${done}/${total}${stage === "tuning" ? " s" : ""}`;
   return printable(`${total > 0 ? count : ""} ${detail}`.trim());
 }
 

@@ -1,3 +1,4 @@
+import { TuneKind } from "../tuning/tune.ts";
 import "reflect-metadata";
 import { appendFileSync, fstatSync } from "node:fs";
 import { extname } from "node:path";
@@ -89,6 +90,7 @@ const RUN_KINDS: readonly Newable<RunKind>[] = [
   EvalKind,
   PipelineKind,
   AnalysisKind,
+  TuneKind,
 ];
 
 /** Binds the use cases that are asked for by a token. The container binds any other when it is first asked for. */

@@ -1,17 +1,21 @@
 import { inject, injectable } from "inversify";
 import type { RowMapping } from "../../domain/data/datasets/columns.ts";
-import { type Dataset, pinnedRef } from "../../domain/data/datasets/dataset.ts";
+import { type Dataset, pinnedRef, rowIds } from "../../domain/data/datasets/dataset.ts";
 import { nameRows } from "../../domain/data/datasets/findings.ts";
 import { findColumn } from "../../domain/data/datasets/row.ts";
 import type { EvalSpec } from "../../domain/evaluation/eval-spec.ts";
 import type { LoadedChatFormat } from "../../domain/models/model-format.ts";
+import type { PinnedChatModel } from "../../domain/models/pinned-model.ts";
 import type { StoredSpec, TrainingRun } from "../../domain/runs/run.ts";
 import { selectRows } from "../../domain/runs/spec.ts";
 import type { DpoSpec } from "../../domain/training/dpo-spec.ts";
+import type { TunedSettings } from "../../domain/tuning/tuned-model.ts";
+import type { RunStore } from "../../ports/run-store.ts";
 import { Datasets } from "../data/datasets/datasets.ts";
 import { findOverlap, type OverlappingRow } from "../data/datasets/overlap.ts";
 import type { CheckpointLineage } from "../models/model-names.ts";
 import { Models } from "../models/models.ts";
+import { TOKENS } from "../tokens.ts";
 import { DpoRowReader } from "../training/dpo.ts";
 import { ProblemRowReader } from "../training/rl/on-policy.ts";
 import { SftRowReader } from "../training/sft.ts";
@@ -23,13 +27,17 @@ export class ContaminationCheck {
   constructor(
     @inject(Models) private readonly models: Models,
     @inject(Datasets) private readonly datasets: Datasets,
+    @inject(TOKENS.runStore) private readonly runs: RunStore,
   ) {}
 
   /**
    * Warns of the eval's questions that the checkpoint was trained on, by its own run or by one that it started from.
    * Held-out and unreached rows do not count.
    */
-  async warnings(spec: EvalSpec, dataset: Dataset): Promise<string[]> {
+  async warnings(spec: EvalSpec, dataset: Dataset, { tuned }: PinnedChatModel): Promise<string[]> {
+    const { origin } = dataset;
+    if (origin.type === "tune" && origin.part === "test" && origin.run === tuned?.run) return [];
+    if (tuned && !tuned.checkpoint) return this.warningsOfTuned(tuned, spec, dataset);
     const warnings = new Set<string>();
     let lineage = await this.models.lineage(spec.model);
     while (lineage) {
@@ -39,6 +47,23 @@ export class ContaminationCheck {
       lineage = parent && parent.run.created_at < lineage.run.created_at ? parent : undefined;
     }
     return [...warnings];
+  }
+
+  /** For a tune run's model that is not a fine-tune. It was fitted on, or takes its examples from, whole datasets. */
+  private async warningsOfTuned(tuned: TunedSettings, spec: EvalSpec, dataset: Dataset): Promise<string[]> {
+    const { datasets } = this;
+    const mapping = { columns: (await this.runs.find(tuned.run))?.spec.columns } as RowMapping;
+    const ids = selectRows(dataset.rows, spec);
+    const warnings: string[] = [];
+    for (const ref of tuned.datasets) {
+      const seen = await datasets.get(ref);
+      const overlap = await findOverlap(
+        { rows: datasets.scan(dataset, ids), mapping: spec },
+        { rows: datasets.scan(seen, rowIds(seen)), mapping },
+      );
+      warnings.push(...overlapWarnings(overlap, ids.length, spec, dataset, { dataset: ref, mapping }));
+    }
+    return warnings;
   }
 
   private async warningsOfRun(lineage: CheckpointLineage, spec: EvalSpec, dataset: Dataset): Promise<string[]> {
@@ -58,13 +83,26 @@ export class ContaminationCheck {
 
     const { model, step } = lineage.checkpoint;
     const trained = await trainedRows(training, step, await models.format(model), datasets);
-    const lines = (await overlapWith(trained)).map(({ line }) => line);
-    if (lines.length === 0) return [];
-    return [
-      `${spec.model} was trained on the question in ${nameRows(lines)} of these ${ids.length}, so its score may be too high. ` +
-        `To list them: tunesmith data check ${pinnedRef(dataset)} --against ${training.dataset}${flagsFor(spec, mapping)}`,
-    ];
+    return overlapWarnings(await overlapWith(trained), ids.length, spec, dataset, {
+      dataset: training.dataset,
+      mapping,
+    });
   }
+}
+
+function overlapWarnings(
+  overlap: readonly OverlappingRow[],
+  total: number,
+  spec: EvalSpec,
+  dataset: Dataset,
+  training: { dataset: string; mapping: RowMapping },
+): string[] {
+  if (overlap.length === 0) return [];
+  const rows = nameRows(overlap.map(({ line }) => line));
+  return [
+    `${spec.model} was trained on the question in ${rows} of these ${total}, so its score may be too high. ` +
+      `To list them: tunesmith data check ${pinnedRef(dataset)} --against ${training.dataset}${flagsFor(spec, training.mapping)}`,
+  ];
 }
 
 /** Says where a preference row's question is. A row without a prompt column has it at the start of the chosen chat. */

@@ -72,7 +72,7 @@ export class PrepareEval {
     const warnings = [
       ...scoring.warnings,
       ...(await this.rowWarnings(spec, dataset)),
-      ...(await this.contamination.warnings(spec, dataset)),
+      ...(await this.contamination.warnings(spec, dataset, pinned)),
     ];
     if (spec.repeats > 1 && spec.generation.temperature === 0) {
       warnings.push("At temperature 0 every repeat is the same reply. Raise generation.temperature.");

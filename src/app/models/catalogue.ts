@@ -10,6 +10,7 @@ import type { Run } from "../../domain/runs/run.ts";
 import type { RunStore } from "../../ports/run-store.ts";
 import { type Config, LOCAL_PROVIDER } from "../config/config.ts";
 import { TOKENS } from "../tokens.ts";
+import { ModelNames } from "./model-names.ts";
 import { Models } from "./models.ts";
 
 @injectable()
@@ -18,13 +19,19 @@ export class ModelCatalogue {
     @inject(TOKENS.config) private readonly config: Config,
     @inject(TOKENS.runStore) private readonly runs: RunStore,
     @inject(Models) private readonly models: Models,
+    @inject(ModelNames) private readonly names: ModelNames,
   ) {}
 
-  /** Lists the config's models, the built-in model, and checkpoints from the newest run first. Calls no provider. */
+  /** Lists the config's models, the built-in model, and the models of runs, newest first. Calls no provider. */
   async list(): Promise<ModelInfo[]> {
     const listed = Object.entries(this.config.models).map(([name, { provider, model }]) => info(name, provider, model));
     listed.push(info(BUILTIN_TINY, LOCAL_PROVIDER, BUILTIN_TINY));
     for await (const run of paged((page) => this.runs.list({}, page))) {
+      if (run.kind === "tune") {
+        for (const [name, { model }] of await this.names.modelsOfTune(run.id)) {
+          listed.push(info(name, model.provider, isChatOnly(model) ? model.model : model.base.source, run));
+        }
+      }
       if (!isTrainingRun(run)) continue;
       const { backend = LOCAL_PROVIDER, base_model } = run.spec;
       const start = (await this.runs.models(run.id))[base_model];

@@ -2,7 +2,7 @@ import { inject, injectable, preDestroy } from "inversify";
 import { getOrCreate } from "../../domain/collections.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import { BUILTIN_TINY } from "../../domain/models/base-model.ts";
-import { type Price, type ProviderLimits, providerLimitsSchema } from "../../domain/models/calls/settings.ts";
+import type { Price } from "../../domain/models/calls/settings.ts";
 import { type ChatDefaults, generationOf, withDefaults, withSystemPrompt } from "../../domain/models/chat-defaults.ts";
 import { isChatOnly, type PinnedChatModel } from "../../domain/models/pinned-model.ts";
 import type { ChatModel, ChatRequest } from "../../ports/chat-model.ts";
@@ -11,18 +11,14 @@ import type { DownloadOptions } from "../../ports/model-hub.ts";
 import type { Config, ProviderConfig } from "../config/config.ts";
 import { type ProviderChatFactory, TOKENS } from "../tokens.ts";
 import type { CallTarget } from "./calls/call.ts";
+import { BACKEND_LIMITS, FREE } from "./calls/call.ts";
 import { CallPipeline } from "./calls/call-pipeline.ts";
 import { requirePrice } from "./calls/cost.ts";
 import { type LoadedModel, Models, openSampler } from "./models.ts";
+import { Predictors } from "./predictors.ts";
 import { type ChatSampler, SamplerChatModel } from "./sampler-chat-model.ts";
 import { SharedSampler } from "./shared-sampler.ts";
-
-export const FREE: Price = { input: 0, output: 0 };
-/** Practically no limits. A back end queues and batches its own work, so throttling would only slow it. */
-export const BACKEND_LIMITS: ProviderLimits = providerLimitsSchema.parse({
-  concurrency: 4096,
-  timeout_seconds: 86_400,
-});
+import { predictorChat, withTunedSettings } from "./tuned-chat.ts";
 
 /** Matches a dated model name, such as gpt-4o-2024-08-06. Vendors do not change the model behind such a name. */
 const DATED_SNAPSHOT = /-20\d\d-?\d\d-?\d\d$/;
@@ -43,6 +39,7 @@ export class ChatModels {
     @inject(TOKENS.openProviderChat) private readonly openProviderChat: ProviderChatFactory,
     @inject(Models) private readonly models: Models,
     @inject(CallPipeline) private readonly pipeline: CallPipeline,
+    @inject(Predictors) private readonly predictors: Predictors,
   ) {}
 
   /** Throws before a run starts if it has a budget that cannot be enforced, because the model has no price. */
@@ -75,15 +72,12 @@ export class ChatModels {
   ): Promise<ChatModel> {
     // With Postgres, each node may reach the provider at a different address, so it is checked only on resume.
     if (this.config.database.type !== "postgres") this.checkServer(name, pinned);
-    const model = await this.connect(pinned, (loaded) => openSampler(loaded, fetching), fetching);
-    return this.withMiddleware(model, name, pinned, runOptions);
+    return this.assemble(name, pinned, runOptions, (loaded) => openSampler(loaded, fetching), fetching);
   }
 
   /** Opens a model for one API request. This is cheap, because requests share the sampler. Replies are not cached. */
   async openToServe(name: string, pinned: PinnedChatModel): Promise<ChatModel> {
-    return this.withMiddleware(await this.connect(pinned, (loaded) => this.share(loaded)), name, pinned, {
-      cache: false,
-    });
+    return this.assemble(name, pinned, { cache: false }, (loaded) => this.share(loaded));
   }
 
   /** A JSON value that identifies the model for caching. Undefined if the model can change without notice. */
@@ -97,6 +91,27 @@ export class ChatModels {
   @preDestroy()
   async close(): Promise<void> {
     await Promise.all(Array.from(this.shared.values(), (sampler) => sampler.release()));
+  }
+
+  /** Wraps a model so that a request gets its defaults, then a tune run's settings, and then the middleware. */
+  private async assemble(
+    name: string,
+    pinned: PinnedChatModel,
+    runOptions: ChatRunOptions,
+    samplerFor: (model: LoadedModel) => ChatSampler | Promise<ChatSampler>,
+    fetching?: DownloadOptions,
+  ): Promise<ChatModel> {
+    const { tuned } = pinned;
+    const stored = tuned?.predictor ?? tuned?.examples?.index;
+    const predictor = stored && (await this.predictors.open(stored, { ...fetching, runId: runOptions.runId }));
+    const bare =
+      predictor && tuned?.predictor ? predictorChat(predictor) : await this.connect(pinned, samplerFor, fetching);
+    const piped = this.withMiddleware(bare, name, pinned, runOptions);
+    const model = tuned && !tuned.predictor ? withTunedSettings(piped, tuned, predictor) : piped;
+    return {
+      chat: (request, options) => model.chat(withChatDefaults(request, pinned.defaults), options),
+      close: () => model.close(),
+    };
   }
 
   private async connect(
@@ -127,7 +142,7 @@ export class ChatModels {
   ): ChatModel {
     const settings = this.settingsOf(pinned);
     const { limits, ...address } = { limits: BACKEND_LIMITS, ...settings };
-    const piped = this.pipeline.wrap(model, {
+    return this.pipeline.wrap(model, {
       ...runOptions,
       name,
       identity: [address, identityFields(pinned)],
@@ -136,10 +151,6 @@ export class ChatModels {
       cache: runOptions.cache !== false && !isEditable(pinned),
       refresh: runOptions.cache !== true && !cannotChange(pinned, settings),
     });
-    return {
-      chat: (request, options) => piped.chat(withChatDefaults(request, pinned.defaults), options),
-      close: () => piped.close(),
-    };
   }
 
   private priceOf(pinned: PinnedChatModel): Price | undefined {
@@ -175,6 +186,7 @@ function isEditable(pinned: PinnedChatModel): boolean {
  * point an undated name at a new model.
  */
 function cannotChange(pinned: PinnedChatModel, settings: ProviderConfig): boolean {
+  if (pinned.tuned?.predictor) return true;
   if (!isChatOnly(pinned)) return settings.type === "local" || pinned.samplerPath !== undefined;
   const isVendorHosted = !("base_url" in settings && settings.base_url) && !("command" in settings && settings.command);
   return isVendorHosted && DATED_SNAPSHOT.test(pinned.model);

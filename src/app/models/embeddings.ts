@@ -18,9 +18,9 @@ import { forEachConcurrently } from "../concurrency/for-each-concurrently.ts";
 import { type Config, canEmbed } from "../config/config.ts";
 import { type EmbedderFactory, TOKENS } from "../tokens.ts";
 import type { CallTarget } from "./calls/call.ts";
+import { BACKEND_LIMITS, FREE } from "./calls/call.ts";
 import { CallPipeline } from "./calls/call-pipeline.ts";
 import { requirePrice } from "./calls/cost.ts";
-import { BACKEND_LIMITS, FREE } from "./chat-models.ts";
 import { ModelNames } from "./model-names.ts";
 
 /** How many batches one call to `embed` sends at once. The provider's own limits apply over all calls as well. */

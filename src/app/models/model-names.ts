@@ -1,6 +1,7 @@
 import { inject, injectable } from "inversify";
 import { TunesmithError } from "../../domain/errors.ts";
 import { BUILTIN_TINY, withoutVariant } from "../../domain/models/base-model.ts";
+import type { PinnedChatModel } from "../../domain/models/pinned-model.ts";
 import { type ChatOnlyModel, isChatOnly, type PinnedModel } from "../../domain/models/pinned-model.ts";
 import { type RendererName, rendererNameSchema } from "../../domain/models/renderers/renderers.ts";
 import { listAll } from "../../domain/page.ts";
@@ -8,6 +9,8 @@ import { type Checkpoint, checkpointsByModel, runOfCheckpoint } from "../../doma
 import { isTrainingRun } from "../../domain/runs/kind-names.ts";
 import type { TrainingRun } from "../../domain/runs/run.ts";
 import { didYouMean } from "../../domain/text/nearest.ts";
+import type { ScoredTrial, Trial } from "../../domain/tuning/trial.ts";
+import { runOfTunedModel, trialsByModel } from "../../domain/tuning/trial.ts";
 import { specError } from "../../domain/validation.ts";
 import type { Backend } from "../../ports/backend.ts";
 import type { RunStore } from "../../ports/run-store.ts";
@@ -37,7 +40,10 @@ export interface CheckpointLineage {
 /** A model whose name has been looked up. Its revision and renderer are pinned later, when its files are read. */
 export type UnpinnedModel = Omit<PinnedModel, "renderer"> & { readonly renderer?: RendererName };
 
-/** Looks up a model name as a config entry, `provider:model`, a checkpoint or a Hub id, in that order. */
+/** What a name refers to. Only a tune run's model has the settings of a pinned one. */
+type NamedModel = (UnpinnedModel | ChatOnlyModel) & Pick<PinnedChatModel, "defaults" | "tuned">;
+
+/** Looks up a model name as a config entry, `provider:model`, a run's model or a Hub id, in that order. */
 @injectable()
 export class ModelNames {
   constructor(
@@ -47,7 +53,7 @@ export class ModelNames {
     @inject(TOKENS.servedCheckpoints) private readonly savedHere: ServedCheckpoints,
   ) {}
 
-  async choose(name: string, choices: ModelOverrides): Promise<UnpinnedModel | ChatOnlyModel> {
+  async choose(name: string, choices: ModelOverrides): Promise<NamedModel> {
     const named = await this.lookUp(name, choices.provider);
     if (choices.provider && choices.provider !== named.provider && (isChatOnly(named) || named.samplerPath)) {
       const what = isChatOnly(named) ? name : `the checkpoint ${name}`;
@@ -72,14 +78,15 @@ export class ModelNames {
       provider,
       base: { source, revision },
       renderer: choices.renderer ?? named.renderer,
-      promptDate: choices.promptDate,
+      promptDate: choices.promptDate ?? named.promptDate,
     };
   }
 
   /** The run and checkpoint that a name refers to, directly or through a config entry. Undefined for other models. */
   async lineage(alias: string): Promise<CheckpointLineage | undefined> {
     const entry = this.entry(alias);
-    const name = entry?.model ?? alias;
+    const tuned = (await this.tunedModel(alias))?.model.tuned;
+    const name = tuned ? (tuned.checkpoint ?? "") : (entry?.model ?? alias);
     const runId = entry && onlyChats(this.config, entry.provider) ? undefined : runOfCheckpoint(name);
     if (!runId) return undefined;
     const run = await this.runs.find(runId);
@@ -96,11 +103,39 @@ export class ModelNames {
     );
   }
 
+  /** The trial that a name such as t001-best refers to, directly or through a config entry. */
+  private async tunedModel(alias: string): Promise<ScoredTrial | undefined> {
+    const entry = this.entry(alias);
+    const name = entry?.model ?? alias;
+    const runId = entry && onlyChats(this.config, entry.provider) ? undefined : runOfTunedModel(name);
+    if (!runId) return undefined;
+    const run = await this.runs.find(runId);
+    if (!run) throw new TunesmithError("unknown_model", `There is no model "${name}", as there is no run ${runId}.`);
+    const models = await this.modelsOfTune(runId);
+    const trial = models.get(name);
+    if (trial) return trial;
+    const has = models.size > 0 ? `its models are ${[...models.keys()].join(", ")}` : "it has no model";
+    throw new TunesmithError(
+      "unknown_model",
+      `There is no model "${name}". Run ${runId} is ${run.status}, and ${has}.`,
+    );
+  }
+
+  /** The models that a tune run has made so far, by name. */
+  async modelsOfTune(run: string): Promise<Map<string, ScoredTrial>> {
+    return trialsByModel(run, (await listAll((page) => this.runs.samples(run, page))) as Trial[]);
+  }
+
   entry(name: string): ModelEntry | undefined {
     return Object.hasOwn(this.config.models, name) ? this.config.models[name] : undefined;
   }
 
-  private async lookUp(name: string, wanted: string | undefined): Promise<UnpinnedModel | ChatOnlyModel> {
+  private async lookUp(name: string, wanted: string | undefined): Promise<NamedModel> {
+    const trial = await this.tunedModel(name);
+    if (trial) {
+      const { server: _, pinnedOn: __, ...model } = trial.model;
+      return model;
+    }
     const entry = this.entry(name);
     const lineage = await this.lineage(name);
     if (lineage) {

@@ -1,6 +1,6 @@
 import { inject, injectable } from "inversify";
 import { orUndefined, TunesmithError } from "../../domain/errors.ts";
-import { chatDefaultsSchema } from "../../domain/models/chat-defaults.ts";
+import { chatDefaultsSchema, withDefaults } from "../../domain/models/chat-defaults.ts";
 import { isStockEmbedder } from "../../domain/models/embedding-model.ts";
 import type { LoadedChatFormat } from "../../domain/models/model-format.ts";
 import {
@@ -63,8 +63,9 @@ export class Models {
     const entry = this.names.entry(name);
     const where = choices.steering ? "steering" : `models.${name}.steering`;
     const model = await this.steer(named, choices.steering ?? entry?.steering, where);
-    const { system_prompt = isChatOnly(model) ? undefined : model.systemPrompt, ...others } = defaultsOfEntry.parse(
-      entry ?? {},
+    const { system_prompt = isChatOnly(model) ? undefined : model.systemPrompt, ...others } = withDefaults(
+      named.defaults,
+      defaultsOfEntry.parse(entry ?? {}),
     );
     const defaults = system_prompt ? { system_prompt, ...others } : others;
     if (entry?.prompt === undefined) return { ...model, defaults };
@@ -146,7 +147,11 @@ export class Models {
   }
 }
 
-function requireTokenAccess(model: UnpinnedModel | ChatOnlyModel): UnpinnedModel {
+function requireTokenAccess(model: (UnpinnedModel | ChatOnlyModel) & Pick<PinnedChatModel, "tuned">): UnpinnedModel {
+  if (model.tuned?.predictor) {
+    const fact = `This model of ${model.tuned.run} is a ${model.tuned.predictor.type} predictor, not a language model`;
+    throw new TunesmithError("unsupported_model", `${fact}, and this needs a language model's tokens or weights.`);
+  }
   if (!isChatOnly(model)) {
     if (!isStockEmbedder(model.base.source)) return model;
     throw new TunesmithError(

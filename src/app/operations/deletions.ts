@@ -11,6 +11,7 @@ import { partOfRunError, refuseIfChild } from "../../domain/runs/child-runs.ts";
 import { isFinished, UNFINISHED } from "../../domain/runs/kind-names.ts";
 import type { Run } from "../../domain/runs/run.ts";
 import { type DependedOnRun, useBy } from "../../domain/runs/uses.ts";
+import { runOfTunedModel } from "../../domain/tuning/trial.ts";
 import type { ArtifactStore } from "../../ports/artifact-store.ts";
 import type { DeletionStore, LockedStores } from "../../ports/deletion-store.ts";
 import type { ReplyCache } from "../../ports/reply-cache.ts";
@@ -213,8 +214,10 @@ async function* usersOfVersions(
 function* usersInConfig({ id, adapters }: DependedOnRun, config: Config): Generator<string> {
   for (const [name, { provider, model, model_path, steering }] of Object.entries(config.models)) {
     if (onlyChats(config, provider)) continue;
-    const isItsCheckpoint = runOfCheckpoint(model) === id || (model_path !== undefined && adapters.has(model_path));
-    if (isItsCheckpoint || parseSource(steering?.direction).run === id) yield `models.${name} in the config names it`;
+    const isItsModel =
+      (runOfCheckpoint(model) ?? runOfTunedModel(model)) === id ||
+      (model_path !== undefined && adapters.has(model_path));
+    if (isItsModel || parseSource(steering?.direction).run === id) yield `models.${name} in the config names it`;
   }
 }
 

@@ -2,6 +2,7 @@ import { inject, injectable } from "inversify";
 import { type Dataset, pinnedRef } from "../../domain/data/datasets/dataset.ts";
 import type { PipelineInputs } from "../../domain/data/pipelines/pipeline-spec.ts";
 import { hasCode, messageOf, TunesmithError } from "../../domain/errors.ts";
+import type { PinnedEmbedder } from "../../domain/models/embedding-model.ts";
 import { isChatOnly, type PinnedChatModel, type PinnedModel } from "../../domain/models/pinned-model.ts";
 import { type PinnedPrompt, promptRef } from "../../domain/models/prompts.ts";
 import { describeSteering } from "../../domain/models/steering.ts";
@@ -10,6 +11,7 @@ import { dependenciesOfDataset } from "../../domain/operations/storage/dependenc
 import { paged } from "../../domain/page.ts";
 import type { Checkpoint } from "../../domain/runs/checkpoint.ts";
 import type { Run } from "../../domain/runs/run.ts";
+import type { TunedSettings } from "../../domain/tuning/tuned-model.ts";
 import type { RunStore } from "../../ports/run-store.ts";
 import { Datasets } from "../data/datasets/datasets.ts";
 import { Models } from "../models/models.ts";
@@ -46,6 +48,7 @@ export class LineageService {
   private async model(name: string, pinned: PinnedChatModel, seen: VisitedNodes): Promise<LineageNode> {
     const { provider, prompt } = pinned;
     const from = prompt ? [promptNode(prompt)] : [];
+    if (pinned.tuned) from.push(...(await this.sourcesOfTuned(pinned.tuned, seen)));
     if (isChatOnly(pinned)) return { type: "model", name, facts: { provider, source: pinned.model }, from };
     const steering = pinned.steering && describeSteering(pinned.steering);
     const made = await this.madeBy(pinned);
@@ -55,6 +58,14 @@ export class LineageService {
     }
     const { source, revision } = pinned.base;
     return { type: "model", name, facts: { provider, source, revision, adapter: pinned.samplerPath, steering }, from };
+  }
+
+  /** The rows and embedding models behind a tune run's model. A fine-tune's are traced through its own run. */
+  private async sourcesOfTuned(tuned: TunedSettings, seen: VisitedNodes): Promise<LineageNode[]> {
+    if (tuned.checkpoint) return [];
+    const from = ((tuned.predictor ?? tuned.examples?.index)?.embedders ?? []).map(embedderNode);
+    for (const ref of tuned.datasets) from.push(await this.dataset(await this.datasets.get(ref), seen));
+    return from;
   }
 
   /** Finds the run that trained a model by its adapter's path, since a name in the config may since have changed. */
@@ -124,14 +135,15 @@ function originFacts({ origin }: Dataset): LineageNode["facts"] {
 }
 
 function retrievalNodes({ embedders = {}, collections = {} }: Partial<PipelineInputs> = {}): LineageNode[] {
-  const nodes: LineageNode[] = [];
-  for (const { name, provider, model, revision } of Object.values(embedders)) {
-    nodes.push({ type: "model", role: "embedding", name, facts: { provider, source: model, revision }, from: [] });
-  }
+  const nodes = Object.values(embedders).map(embedderNode);
   for (const [name, revision] of Object.entries(collections)) {
     nodes.push({ type: "collection", name, facts: { revision }, from: [] });
   }
   return nodes;
+}
+
+function embedderNode({ name, provider, model, revision }: PinnedEmbedder): LineageNode {
+  return { type: "model", role: "embedding", name, facts: { provider, source: model, revision }, from: [] };
 }
 
 function promptNode(prompt: PinnedPrompt): LineageNode {

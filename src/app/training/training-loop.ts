@@ -235,7 +235,7 @@ class StepRecorder {
   }
 }
 
-function loraOf(spec: TrainingSpec & AdapterShape): LoraSettings {
+export function loraOf(spec: AdapterShape & { seed: number }): LoraSettings {
   const { lora_rank: rank, lora_alpha: alpha, seed, train_attention: trainAttention, train_mlp: trainMlp } = spec;
   return { rank, alpha, seed, trainAttention, trainMlp, trainUnembed: spec.train_unembed };
 }
@@ -252,9 +252,12 @@ export async function phaseAdapters(
   return unfrozenByPhase(spec.phases, await backend.adapterNames(pinned.base, loraOf(spec)));
 }
 
+/** The betas and epsilon of tinker-cookbook. */
+export const ADAM_CONSTANTS = { beta1: 0.9, beta2: 0.95, eps: 1e-8 };
+
 /**
  * Returns the optimizer settings for a step. One learning-rate schedule spans the whole run and scales the peak rate of
- * every phase that has started. The betas and epsilon are those of tinker-cookbook.
+ * every phase that has started.
  */
 function adamAt(
   step: number,
@@ -267,9 +270,7 @@ function adamAt(
   const groups = unfrozen?.map((adapters, i) => ({ adapters, learningRate: rate(spec.phases?.[i]?.learning_rate) }));
   return {
     learningRate: groups?.at(-1)?.learningRate ?? rate(),
-    beta1: 0.9,
-    beta2: 0.95,
-    eps: 1e-8,
+    ...ADAM_CONSTANTS,
     weightDecay: spec.weight_decay,
     gradClipNorm: spec.grad_clip_norm,
     ...(groups && { groups }),

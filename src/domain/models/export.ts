@@ -1,13 +1,15 @@
 import { z } from "zod";
 
-export const exportFormatSchema = z.enum(["adapter", "merged"]);
+export const exportFormatSchema = z.enum(["adapter", "merged", "onnx"]);
 
 export const weightTypeSchema = z.enum(["float32", "bfloat16", "float16"]);
 export type WeightType = z.infer<typeof weightTypeSchema>;
 
 export const modelExportSchema = z.strictObject({
-  model: z.string().min(1).describe("A checkpoint, such as e001-final"),
-  format: exportFormatSchema.default("adapter").describe("A PEFT adapter, or a whole model with the adapter merged in"),
+  model: z.string().min(1).describe("A checkpoint, such as e001-final, or a tune run's model, such as t001-best"),
+  format: exportFormatSchema
+    .default("adapter")
+    .describe("A PEFT adapter, or a whole model with the adapter merged in. A classifier is always ONNX"),
   dtype: weightTypeSchema.default("float32").describe("16 bits halve the size, and round off part of what was learned"),
 });
 export type ModelExport = z.infer<typeof modelExportSchema>;
@@ -24,11 +26,11 @@ export interface ModelFile {
   readonly bytes: Iterable<Uint8Array> | AsyncIterable<Uint8Array>;
 }
 
-export function textFile(name: string, text: string): ModelFile {
-  const content = new TextEncoder().encode(text);
-  return { name, size: content.length, bytes: [content] };
+export function wholeFile(name: string, content: Uint8Array | string): ModelFile {
+  const bytes = typeof content === "string" ? new TextEncoder().encode(content) : content;
+  return { name, size: bytes.length, bytes: [bytes] };
 }
 
 export function jsonFile(name: string, value: unknown): ModelFile {
-  return textFile(name, `${JSON.stringify(value, null, 2)}\n`);
+  return wholeFile(name, `${JSON.stringify(value, null, 2)}\n`);
 }

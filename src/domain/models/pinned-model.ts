@@ -1,3 +1,4 @@
+import type { TunedSettings } from "../tuning/tuned-model.ts";
 import type { BaseModel } from "./base-model.ts";
 import type { ChatDefaults } from "./chat-defaults.ts";
 import type { PinnedPrompt } from "./prompts.ts";
@@ -37,6 +38,8 @@ export type PinnedChatModel = (PinnedModel | ChatOnlyModel) & {
   readonly pinnedOn?: string;
   /** The provider's address, recorded for a model whose replies affect a score. Absent from older runs. */
   readonly server?: string;
+  /** Set for a model that a tune run made. */
+  readonly tuned?: TunedSettings;
 };
 
 /** A run's pinned models, keyed by the names in its spec. */

@@ -21,7 +21,7 @@ export const trainingResultSchema = z.object({
 });
 export type TrainingResult = z.infer<typeof trainingResultSchema>;
 
-const scoreSummarySchema = z.object({
+export const scoreSummarySchema = z.object({
   mean: z
     .number()
     .nullable()

@@ -6,6 +6,8 @@ import { today } from "../models/renderers/prompt-date.ts";
 import type { DpoResult, DpoSpec } from "../training/dpo-spec.ts";
 import type { DistillResult, DistillSpecWithTeacher, GrpoResult, GrpoSpec } from "../training/rl/on-policy-spec.ts";
 import type { ResolvedSpec, SftSpec } from "../training/training-spec.ts";
+import type { TuneResult } from "../tuning/tune-result.ts";
+import type { TuneSpec } from "../tuning/tune-spec.ts";
 import { RUN_STATUSES, type RunKindName, type TrainingKind } from "./kind-names.ts";
 import type { EvalResult, TrainingResult } from "./results.ts";
 
@@ -13,10 +15,12 @@ export const runStatusSchema = z.enum(RUN_STATUSES);
 export type RunStatus = z.infer<typeof runStatusSchema>;
 
 const progressSchema = z.object({
-  stage: z.enum(["queued", "loading", "downloading", "training", "evaluating", "generating", "analysing"]),
+  stage: z.enum(["queued", "loading", "downloading", "training", "evaluating", "generating", "analysing", "tuning"]),
   done: z
     .number()
-    .describe("Bytes while downloading, steps while training, samples while evaluating, source rows while generating"),
+    .describe(
+      "Bytes while downloading, steps while training, samples while evaluating, source rows while generating, seconds while tuning",
+    ),
   total: z.number().describe("0 when the stage has nothing to count"),
   detail: z.string().optional().describe("Such as the file being downloaded"),
 });
@@ -48,6 +52,7 @@ interface RunKindTypes {
   eval: { spec: EvalSpec; result: EvalResult };
   pipeline: { spec: StoredPipeline; result: PipelineResult };
   analysis: { spec: AnalysisSpec; result: Record<string, unknown> };
+  tune: { spec: TuneSpec; result: TuneResult };
 }
 
 export type StoredSpec<Kind extends RunKindName = RunKindName> = RunKindTypes[Kind]["spec"];

@@ -5,6 +5,7 @@ import { evalRequestSchema } from "../evaluation/eval-spec.ts";
 import { dpoSpecSchema } from "../training/dpo-spec.ts";
 import { distillSpecSchema, grpoSpecSchema } from "../training/rl/on-policy-spec.ts";
 import { sftSpecSchema } from "../training/training-spec.ts";
+import { tuneRequestSchema } from "../tuning/tune-spec.ts";
 import { validate } from "../validation.ts";
 import { KIND_NAMES, type RunKindName } from "./kind-names.ts";
 
@@ -17,6 +18,7 @@ export const SPEC_SCHEMAS = {
   eval: evalRequestSchema,
   pipeline: pipelineRequestSchema,
   analysis: analysisSpecSchema,
+  tune: tuneRequestSchema,
 } satisfies Record<RunKindName, z.ZodType>;
 
 /** Describes the specs of all kinds, for the API's document and the manual. */

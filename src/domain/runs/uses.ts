@@ -16,6 +16,7 @@ export function useBy({ kind, spec }: Run, models: PinnedModels, { id, adapters 
   if (spec.replies_from === id) return "regrades it";
   if (analysesIn(spec).includes(id)) return "uses its outputs";
   const names = Object.entries(models).flatMap(([name, model]) => {
+    if (model.tuned?.run === id) return [name];
     if (isChatOnly(model) || model.samplerPath === undefined) return [];
     return adapters.has(model.samplerPath) || runOfCheckpoint(name) === id ? [name] : [];
   });

@@ -9,7 +9,7 @@ const [MIN_BATCH, MAX_BATCH] = [4, 32];
 /** SFT's defaults. An adapter needs a few hundred steps, so a small dataset gets small batches and more epochs. */
 export function supervisedDefaults(rows: number, source: string, model: PartialModelProfile): Hyperparameters {
   return {
-    epochs: clamp(Math.round(125 / Math.sqrt(rows)), 1, MAX_EPOCHS),
+    epochs: epochsFor(rows),
     batch_size: batchSizeFor(rows),
     learning_rate: supervisedLearningRate(source, model),
   };
@@ -24,8 +24,12 @@ export function preferenceDefaults(pairs: number, source: string, model: Partial
   return { epochs: 1, batch_size: batchSizeFor(pairs), learning_rate: share * supervisedLearningRate(source, model) };
 }
 
+export function epochsFor(rows: number): number {
+  return clamp(Math.round(125 / Math.sqrt(rows)), 1, MAX_EPOCHS);
+}
+
 /** Returns the power of two nearest to sqrt(rows) / 4, which is 4 for 250 rows and 8 for 1,000. */
-function batchSizeFor(rows: number): number {
+export function batchSizeFor(rows: number): number {
   return clamp(2 ** Math.round(Math.log2(Math.sqrt(rows) / 4)), MIN_BATCH, MAX_BATCH);
 }
 

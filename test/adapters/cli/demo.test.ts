@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { expect, it, onTestFinished, vi } from "vitest";
 import { project } from "./run-cli.ts";
 
-it("falls back to builtin/tiny without the Hub, and improves it", async () => {
+it("falls back to builtin/tiny without the Hub, and learns the task", async () => {
   const { path, run } = project();
   vi.stubEnv("HF_HOME", path("empty"));
   vi.stubEnv("HF_HUB_CACHE", path("empty"));
@@ -11,9 +11,9 @@ it("falls back to builtin/tiny without the Hub, and improves it", async () => {
   const { code, stdout, stderr } = await run("demo", "--json");
   expect(stderr).toMatch(/The Hub cannot be reached/);
   expect(code).toBe(0);
-  const { before, after } = JSON.parse(stdout);
-  expect(before).toMatchObject({ model: "builtin/tiny", accuracy: { mean: 0, n: 60 } });
-  expect(after.accuracy.mean).toBeGreaterThan(1 / 6);
+  const { spec, result } = JSON.parse(stdout);
+  expect(spec.base_model).toBe("builtin/tiny");
+  expect(result).toMatchObject({ learned: true, test: { n: 60 } });
 });
 
 it("holds its test tickets out of training", () => {

@@ -9,6 +9,7 @@ import {
   type ModelFile,
   weightTypeSchema,
 } from "../../../domain/models/export.ts";
+import { runOfTunedModel } from "../../../domain/tuning/trial.ts";
 import type { CliContext } from "../context.ts";
 import { asWriteError, MIN_BYTES_FOR_PROGRESS } from "../local-files.ts";
 import { progressView, type TerminalProgress } from "../progress.ts";
@@ -16,11 +17,11 @@ import { progressView, type TerminalProgress } from "../progress.ts";
 export function addModelExportCommand(program: Command, context: CliContext): void {
   program
     .command("export")
-    .description("write a checkpoint to a new folder, for PEFT, transformers or llama.cpp")
-    .argument("<model>", "a checkpoint, such as e001-final")
+    .description("write a model to a new folder, for PEFT, transformers, llama.cpp or ONNX Runtime")
+    .argument("<model>", "a checkpoint, such as e001-final, or a tuned model, such as t001-best")
     .argument("[folder]", "(default: named after the model and the format)")
     .addOption(
-      new Option("--format <format>", "the adapter alone, or merged into the base model")
+      new Option("--format <format>", "the adapter alone, or merged into the base model; a classifier is always ONNX")
         .choices(exportFormatSchema.options)
         .default("adapter"),
     )
@@ -30,7 +31,9 @@ export function addModelExportCommand(program: Command, context: CliContext): vo
         .default("float32"),
     )
     .action((model: string, named: string | undefined, options: Omit<ModelExport, "model">) => {
-      const folder = named ?? `${/[\w.-]*$/.exec(model)?.[0] || "model"}-${options.format}`;
+      // A tuned model may not be an adapter, so its folder is not named after the default format.
+      const suffix = runOfTunedModel(model) && options.format === "adapter" ? "" : `-${options.format}`;
+      const folder = named ?? (/[\w.-]*$/.exec(model)?.[0] || "model") + suffix;
       rejectExistingFolder(folder);
       return context.connect(async ({ client, output, terminal }) => {
         const download = client.exportModel({ model, ...options }, terminal.interrupted);

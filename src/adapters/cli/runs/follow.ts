@@ -3,11 +3,14 @@ import { collect } from "../../../domain/page.ts";
 import { isFinished, type RunKindName } from "../../../domain/runs/kind-names.ts";
 import type { Run } from "../../../domain/runs/run.ts";
 import type { CheckpointEval } from "../../../domain/training/checkpoint-evals.ts";
+import { metricInWords } from "../../../domain/tuning/conclusion.ts";
+import type { Trial } from "../../../domain/tuning/trial.ts";
+import type { TunesmithClient } from "../../client/client.ts";
 import type { ServerConnection } from "../context.ts";
 import { cancelledNote, ExitCodeError, RunStoppedError } from "../exit.ts";
 import { progressView } from "../progress.ts";
 import { type SpecFile, uploadSpecFiles } from "../spec-file.ts";
-import { formatCheckpointScores, formatResult } from "./results.ts";
+import { formatCheckpointScores, formatResult, formatScore } from "./results.ts";
 
 /** For each kind of training, the metric that is shown on the progress line. */
 const PROGRESS_METRICS: Partial<Record<RunKindName, { label: string; key: string }>> = {
@@ -72,6 +75,7 @@ async function watch({ client, output, terminal }: ServerConnection, started: Ru
   const view = progressView(terminal);
   const metric = PROGRESS_METRICS[started.kind];
   const warned = new Set<string>();
+  const news = started.kind === "tune" ? tuneNews(client, started) : undefined;
   let run = started;
   let detail: string | undefined;
   try {
@@ -87,6 +91,10 @@ async function watch({ client, output, terminal }: ServerConnection, started: Ru
         output.warn(warning);
         warned.add(warning);
       }
+      for (const line of (await news?.(run)) ?? []) {
+        view.stop();
+        output.note(line);
+      }
       const { progress } = run;
       view.show(progress.stage === "training" ? { detail, ...progress } : progress);
     }
@@ -94,6 +102,27 @@ async function watch({ client, output, terminal }: ServerConnection, started: Ru
   } finally {
     view.stop();
   }
+}
+
+/** Returns a function that gives what there is to say of a tune run since its last call: the task, and then each trial. */
+function tuneNews(client: TunesmithClient, { id, spec }: Run<"tune">): (run: Run) => Promise<string[]> {
+  const columns = spec.columns ? `Input: ${spec.columns.input}. Target: ${spec.columns.target}. ` : "";
+  const task = spec.multi_label ? "classification with several labels to a row" : spec.task;
+  const lines = [`${columns}Task: ${task}, scored by ${metricInWords(spec.metric)}. Budget: ${spec.minutes} min.`];
+  let [told, activity] = [0, ""];
+  return async ({ progress: { detail = "" } }) => {
+    // The counts in the activity change all the time, and a trial ends only when its words change.
+    const words = detail.replace(/\d+/g, "");
+    const trials = words === activity ? [] : (await collect(client.samples<Trial>(id))).slice(told);
+    activity = words;
+    told += trials.length;
+    for (const trial of trials) {
+      if (trial.skipped === undefined && trial.refitted) continue;
+      const outcome = trial.skipped === undefined ? formatScore(trial.validation) : `skipped, ${trial.skipped}`;
+      lines.push(`${trial.candidate} (${trial.method}): ${outcome}`);
+    }
+    return lines.splice(0);
+  };
 }
 
 /**

@@ -3,9 +3,17 @@ import type { PipelineResult } from "../../../domain/data/pipelines/pipeline-spe
 import type { RunKindName } from "../../../domain/runs/kind-names.ts";
 import type { EvalResult, GroupSummary, OutcomeCounts, ScoreSummary } from "../../../domain/runs/results.ts";
 import type { Run, RunResult, TrainingRun } from "../../../domain/runs/run.ts";
-import { formatCost, formatPercent, scoreFormatFor } from "../../../domain/text/quantities.ts";
+import {
+  formatCost,
+  formatCount,
+  formatLatency,
+  formatPercent,
+  scoreFormatFor,
+} from "../../../domain/text/quantities.ts";
 import type { CheckpointEval } from "../../../domain/training/checkpoint-evals.ts";
-import { table } from "../table.ts";
+import { metricInWords } from "../../../domain/tuning/conclusion.ts";
+import type { TuneResult } from "../../../domain/tuning/tune-result.ts";
+import { describedTable, table } from "../table.ts";
 
 export function formatScore({ mean, ci95, n }: ScoreSummary): string {
   if (mean === null) return "nothing was scored";
@@ -19,6 +27,7 @@ export function formatResult(run: Run): string {
   if (run.result === null) return "";
   if (run.kind === "analysis") return table(analysisRows(run.result));
   if (run.kind === "pipeline") return table(pipelineRows(run.id, run.result));
+  if (run.kind === "tune") return formatTune(run.result);
   if (run.kind === "eval") return formatEval(run.result);
   const rows = [["model", run.result.model], ["steps", run.result.steps], ...trainingRows(run)];
   return table(rows.filter(([, value]) => value !== undefined));
@@ -69,6 +78,27 @@ function formatEval({ scores, counts, outcomes, groups = {}, usage }: EvalResult
   const cost = usage.cost === 0 && !cached ? [] : [["cost", formatCost(usage.cost) + cached]];
   const breakdowns = Object.entries(groups).map(([column, values]) => formatGroups(column, values));
   return [table([...rows, ["samples", tally.join(", ")], ...cost]), ...breakdowns].join("\n\n");
+}
+
+function formatTune({ model, metric, candidates, suspects, conclusion }: TuneResult): string {
+  const hasCosts = candidates.some(({ model, cost_per_1000 }) => model !== null && cost_per_1000 !== 0);
+  const rows = candidates.map(({ name, model, validation, seconds, latency_ms, cost_per_1000 }) => [
+    name,
+    model,
+    validation && formatScore(validation),
+    `${Math.round(seconds)} s`,
+    model && formatLatency(latency_ms),
+    ...(hasCosts ? [model && formatCost(cost_per_1000)] : []),
+  ]);
+  const heading = ["CANDIDATE", "MODEL", `VALIDATION ${metricInWords(metric).toUpperCase()}`, "TIME", "LATENCY"];
+  const scores = describedTable(
+    [[...heading, ...(hasCosts ? ["COST OF 1,000"] : [])], ...rows],
+    candidates.map(({ method }) => method),
+  );
+  const mislabelled = suspects
+    ? [`${formatCount(suspects)} training ${suspects === 1 ? "row" : "rows"} may be mislabelled.`]
+    : [];
+  return `${scores}\n\n${[...conclusion, ...mislabelled, `The model is ${model}.`].join("\n")}`;
 }
 
 function unparsedRow(outcomes: OutcomeCounts | undefined): string[][] {

@@ -5,6 +5,7 @@ import type { RunKindName } from "../../../domain/runs/kind-names.ts";
 import type { Run, RunAnnotation, RunEvent, Sample, StepMetrics } from "../../../domain/runs/run.ts";
 import type { CheckpointEval } from "../../../domain/training/checkpoint-evals.ts";
 import type { RolloutSample } from "../../../domain/training/rl/rollout-sample.ts";
+import type { Suspect } from "../../../domain/tuning/tune-result.ts";
 import { type FollowOptions, followEvents } from "../event-streams.ts";
 import type { ApiTransport, Paginator } from "../transport.ts";
 
@@ -74,6 +75,11 @@ export function runMethods(transport: ApiTransport) {
       filter: { outcome?: SampleOutcome; scorer?: string } = {},
     ): Paginator<T> {
       return transport.list(`${runPath(id)}/samples`, filter);
+    },
+
+    /** A tune run's training rows that are probably mislabelled, most suspect first. */
+    suspects(id: string): Paginator<Suspect> {
+      return transport.list(`${runPath(id)}/suspects`);
     },
 
     rollouts(id: string, step: number | string): Paginator<RolloutSample> {

@@ -1,6 +1,6 @@
 import { createReadStream, existsSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { jsonFile, type ModelFile, textFile } from "../../../domain/models/export.ts";
+import { jsonFile, type ModelFile, wholeFile } from "../../../domain/models/export.ts";
 import type { ExportedChat } from "../../../domain/serving/export/exported-chat.ts";
 import { type ConfigJson, readConfigFile } from "./config-file.ts";
 
@@ -20,15 +20,15 @@ export function chatFiles(folder: string, chat: ExportedChat): ModelFile[] {
   const read = (name: string): ConfigJson => (has(name) ? readConfigFile(folder, name) : {});
   const { templates, tokenizer, namedTokens } = chat;
   const written = [
-    textFile(TEMPLATE, templates.default),
+    wholeFile(TEMPLATE, templates.default),
     jsonFile(GENERATION, generationConfig(read(GENERATION), chat)),
     jsonFile(TOKENIZER_CONFIG, tokenizerConfig(read(TOKENIZER_CONFIG), chat, has(TOKENIZER))),
   ];
   if (has(SPECIAL_TOKENS)) written.push(jsonFile(SPECIAL_TOKENS, { ...read(SPECIAL_TOKENS), ...namedTokens }));
   if (has(TOKENIZER) && (tokenizer?.isolate || tokenizer?.remove)) {
-    written.push(textFile(TOKENIZER, JSON.stringify(withRules(read(TOKENIZER), tokenizer))));
+    written.push(wholeFile(TOKENIZER, JSON.stringify(withRules(read(TOKENIZER), tokenizer))));
   }
-  if (templates.toolUse) written.push(textFile(TOOL_TEMPLATE, templates.toolUse));
+  if (templates.toolUse) written.push(wholeFile(TOOL_TEMPLATE, templates.toolUse));
   const copied = COPIED.filter((name) => has(name) && !written.some((file) => file.name === name));
   return [...written, ...copied.map((name) => copiedFile(folder, name))];
 }

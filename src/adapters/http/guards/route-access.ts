@@ -44,6 +44,7 @@ export const READ_ONLY: ReadonlySet<string> = new Set([
   "GET /v1/runs/:id/breakdown",
   "GET /v1/runs/:id/checkpoints",
   "GET /v1/runs/:id/confusion",
+  "GET /v1/runs/:id/suspects",
   "GET /v1/runs/:id/evals",
   "GET /v1/runs/:id/events",
   "GET /v1/runs/:id/export",

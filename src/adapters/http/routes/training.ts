@@ -3,8 +3,10 @@ import { z } from "zod";
 import { CheckpointScores } from "../../../app/training/checkpoint-evals.ts";
 import { CheckpointRemoval } from "../../../app/training/checkpoint-removal.ts";
 import { StoredRollouts } from "../../../app/training/rl/stored-rollouts.ts";
+import { Suspects } from "../../../app/tuning/suspects.ts";
 import { checkpointEvalSchema } from "../../../domain/training/checkpoint-evals.ts";
 import { rolloutSampleSchema } from "../../../domain/training/rl/rollout-sample.ts";
+import { suspectSchema } from "../../../domain/tuning/tune-result.ts";
 import { type ApiServer, deletedSchema, idParams, listOf, taggedRoute } from "../api.ts";
 import { problemSchema } from "../problems.ts";
 
@@ -13,6 +15,7 @@ const route = taggedRoute("runs");
 export function trainingRoutes(api: ApiServer, container: Container): void {
   const scores = container.get(CheckpointScores);
   const removal = container.get(CheckpointRemoval);
+  const suspects = container.get(Suspects);
   const rollouts = container.get(StoredRollouts);
 
   api.get(
@@ -22,6 +25,15 @@ export function trainingRoutes(api: ApiServer, container: Container): void {
       ...listOf(checkpointEvalSchema),
     }),
     ({ params, query }) => scores.list(params.id, query),
+  );
+
+  api.get(
+    "/v1/runs/:id/suspects",
+    route("List the training rows of a tune run that are probably mislabelled, most suspect first", {
+      params: idParams,
+      ...listOf(suspectSchema),
+    }),
+    ({ params, query }) => suspects.list(params.id, query),
   );
 
   api.delete(

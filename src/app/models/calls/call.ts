@@ -1,4 +1,5 @@
 import type { Price, ProviderLimits } from "../../../domain/models/calls/settings.ts";
+import { providerLimitsSchema } from "../../../domain/models/calls/settings.ts";
 import type { ChatCallControls, ChatDelta, ChatGeneration, ChatReply, ChatRequest } from "../../../ports/chat-model.ts";
 
 /** The model that calls go to, and the run that they are made for. */
@@ -87,3 +88,10 @@ export function replayDeltas({ reasoning, text, logprobs }: ChatReply, { onDelta
   if (reasoning) onDelta?.({ type: "reasoning", text: reasoning });
   if (text) onDelta?.({ type: "text", text, ...(logprobs && { logprobs }) });
 }
+
+export const FREE: Price = { input: 0, output: 0 };
+/** Practically no limits. A back end queues and batches its own work, so throttling would only slow it. */
+export const BACKEND_LIMITS: ProviderLimits = providerLimitsSchema.parse({
+  concurrency: 4096,
+  timeout_seconds: 86_400,
+});

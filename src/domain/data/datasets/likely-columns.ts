@@ -3,10 +3,30 @@ import { findColumn, foldName, isBlank, type RowValues, textOfCell } from "./row
 import { recognisedShape } from "./shape-names.ts";
 
 /** Common names for the question column and the reply column, the most likely first. */
-const INPUTS = ["input", "prompt", "question", "instruction", "query", "problem", "text", "sentence", "content"];
-const TARGETS = ["target", "output", "completion", "answer", "response", "reply", "label_text", "label", "category"];
+export const USUAL_INPUTS = [
+  "input",
+  "prompt",
+  "question",
+  "instruction",
+  "query",
+  "problem",
+  "text",
+  "sentence",
+  "content",
+];
+export const USUAL_TARGETS = [
+  "target",
+  "output",
+  "completion",
+  "answer",
+  "response",
+  "reply",
+  "label_text",
+  "label",
+  "category",
+];
 
-const IDENTIFIER = /^(|idx|index|column_1|unnamed.*|(.*_)?(uu)?id)$/;
+export const IDENTIFIER = /^(|idx|index|column_1|unnamed.*|(.*_)?(uu)?id)$/;
 
 /**
  * Guesses which columns hold the question and the reply, by name if possible. Otherwise it takes the first column with
@@ -20,12 +40,16 @@ export function likelyColumns(all: readonly string[], sample: readonly RowValues
   const named = (names: readonly string[]): string | undefined =>
     names.flatMap((name) => findColumn(name, columns) ?? [])[0];
   const candidates = columns.filter((column) => !IDENTIFIER.test(foldName(column)));
-  const questions = candidates.filter((column) => column !== named(TARGETS));
-  const input = named(INPUTS) ?? questions.find((column) => holdsProse(column, sample)) ?? questions[0] ?? columns[0];
-  return { input, target: [named(TARGETS), ...candidates.reverse()].find((column) => column && column !== input) };
+  const questions = candidates.filter((column) => column !== named(USUAL_TARGETS));
+  const input =
+    named(USUAL_INPUTS) ?? questions.find((column) => holdsProse(column, sample)) ?? questions[0] ?? columns[0];
+  return {
+    input,
+    target: [named(USUAL_TARGETS), ...candidates.reverse()].find((column) => column && column !== input),
+  };
 }
 
-function holdsProse(column: string, sample: readonly RowValues[]): boolean {
+export function holdsProse(column: string, sample: readonly RowValues[]): boolean {
   const texts = sample.map((values) => textOfCell(values[column]).slice(0, 200));
   // Chinese, Japanese and Thai put no spaces between words.
   const phrases = texts.filter((text) => /\S\s+\S+\s+\S|[\p{sc=Han}\p{sc=Hiragana}\p{sc=Thai}]{5}/u.test(text));

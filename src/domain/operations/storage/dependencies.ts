@@ -19,7 +19,8 @@ export function dependenciesOfRun(spec: Run["spec"], models: PinnedModels): Stor
   const trainers = Object.entries(models).map(([name, model]) =>
     isChatOnly(model) || model.samplerPath === undefined ? undefined : runOfCheckpoint(model.checkpoint ?? name),
   );
-  const runs = [spec.extends, spec.replies_from, ...analysesIn(spec), ...trainers];
+  const tuners = Object.values(models).map(({ tuned }) => tuned?.run);
+  const runs = [spec.extends, spec.replies_from, ...analysesIn(spec), ...trainers, ...tuners];
   return { runs: runs.filter((id) => typeof id === "string"), datasets: datasetsIn(spec) };
 }
 

@@ -16,6 +16,11 @@ const SCHEDULE = ["epochs", "batch_size", "learning_rate", "max_steps"];
 const ROLLOUTS = ["group_size", "generation.max_tokens", "batch_size", "max_steps"];
 
 export const RUN_KIND_FORMS: Readonly<Record<RunKindName, RunKindForm>> = {
+  tune: {
+    label: "Tune",
+    purpose: "Try each way to make a model from your examples, and test the best.",
+    mainKeys: [...PAIRS, "test_dataset", "minutes", "note"],
+  },
   sft: {
     label: "Fine-tune",
     purpose: "Train a model on examples of the replies that you want.",

@@ -20,7 +20,7 @@ export function RunActions({ run, onChange }: { run: Run; onChange: () => void }
     </button>
   );
   const results = resultsPath(run);
-  const model = isTrainingRun(run) && run.result?.model;
+  const model = (isTrainingRun(run) || run.kind === "tune") && run.result?.model;
 
   const saveNote = (form: FormData): Promise<void> =>
     client()
@@ -39,13 +39,18 @@ export function RunActions({ run, onChange }: { run: Run; onChange: () => void }
         </a>
       )}
       {model && <ModelLinks model={model} />}
-      {!isFinished(run.status) && button("Cancel", () => change.run(client().cancelRun(id)))}
-      {canResume(run) && button("Resume", () => change.run(client().resumeRun(id)))}
+      {run.parent && (
+        <a class="button" href={href(`/runs/${run.parent}`)}>
+          Part of {run.parent}
+        </a>
+      )}
+      {!run.parent && !isFinished(run.status) && button("Cancel", () => change.run(client().cancelRun(id)))}
+      {!run.parent && canResume(run) && button("Resume", () => change.run(client().resumeRun(id)))}
       {button("Note", () => setDialog("note"))}
       {button(run.archived ? "Restore" : "Archive", () =>
         change.run(client().annotateRun(id, { archived: !run.archived })),
       )}
-      {isFinished(run.status) && button("Delete", () => setDialog("delete"))}
+      {!run.parent && isFinished(run.status) && button("Delete", () => setDialog("delete"))}
       <ErrorNotice error={change.error} />
       {dialog === "note" && (
         <FormDialog title={`Note on ${run.id}`} confirm="Save" onSubmit={saveNote} onClose={close}>

@@ -8,6 +8,7 @@ const UNITS: Partial<Record<Progress["stage"], string>> = {
   training: "steps",
   evaluating: "samples",
   generating: "rows",
+  tuning: "seconds",
 };
 
 function countOf({ stage, done, total }: Progress): string {

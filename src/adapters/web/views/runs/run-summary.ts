@@ -1,6 +1,7 @@
 import { isTrainingRun } from "../../../../domain/runs/kind-names.ts";
 import type { Run } from "../../../../domain/runs/run.ts";
-import { scoreFormatFor } from "../../../../domain/text/quantities.ts";
+import { formatPercent, scoreFormatFor } from "../../../../domain/text/quantities.ts";
+import { metricInWords } from "../../../../domain/tuning/conclusion.ts";
 import { formatMetric } from "./charts/curves.ts";
 
 /** Whether a run can be resumed. An eval or a pipeline that succeeded can be, to retry its failed rows. */
@@ -17,6 +18,7 @@ export function resultsPath({ id, kind }: Run): string | undefined {
 
 export function modelOf(run: Run): string | undefined {
   if (isTrainingRun(run)) return run.spec.base_model;
+  if (run.kind === "tune") return run.result?.model;
   return run.kind === "pipeline" ? undefined : run.spec.model;
 }
 
@@ -50,6 +52,17 @@ export function resultMetrics({ kind, result }: Run): LabelledMetric[] {
     return Object.entries(result.scores).flatMap(([name, { mean }]): LabelledMetric[] =>
       mean === null ? [] : [[name, scoreFormatFor([mean]).value(mean)]],
     );
+  }
+  if (kind === "tune") {
+    const { winner, metric, test, baseline } = result;
+    const scores = new Map([
+      [baseline.name, baseline.test],
+      [winner, test],
+    ]);
+    return Array.from(
+      scores,
+      ([name, { mean }]): LabelledMetric => [`${name}, test ${metricInWords(metric)}`, formatPercent(mean ?? 0)],
+    ).reverse();
   }
   if (kind === "pipeline") {
     const { written, filtered, failed } = result.counts;

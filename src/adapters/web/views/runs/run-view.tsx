@@ -9,11 +9,11 @@ import { StatusBadge, Timestamp } from "../../ui/labels.tsx";
 import { ErrorNotice, ResourceView, Warnings } from "../../ui/notices.tsx";
 import { Page } from "../../ui/page.tsx";
 import { type Tab, Tabs } from "../../ui/tabs.tsx";
-import { DemoOutcome } from "../welcome/demo-outcome.tsx";
 import { RunActions } from "./actions.tsx";
 import { MetricCharts } from "./charts/metric-charts.tsx";
 import { formatDuration, RunProgress } from "./progress.tsx";
 import { datasetOf, modelOf, noteOf, resultMetrics } from "./run-summary.ts";
+import { Candidates } from "./tabs/candidates.tsx";
 import { Checkpoints } from "./tabs/checkpoints.tsx";
 import { PipelineRows } from "./tabs/pipeline-rows.tsx";
 import { Rollouts } from "./tabs/rollouts.tsx";
@@ -46,7 +46,6 @@ export function RunView({ id }: { id: string }): VNode {
             <ErrorNotice error={run.error} />
             <Warnings messages={run.warnings} />
             <ResultMetrics run={run} />
-            <DemoOutcome id={id} />
             <Tabs tabs={tabsOf(run, pollMs)} />
           </>
         )}
@@ -91,6 +90,7 @@ function ResultMetrics({ run }: { run: Run }): VNode | null {
 function tabsOf(run: Run, pollMs: number): Tab[] {
   const yaml = (value: unknown): VNode => <pre class="panel">{stringify(value, { lineWidth: 0 })}</pre>;
   const tabs: Record<string, Tab["render"] | false> = {
+    Candidates: run.kind === "tune" && (() => <Candidates run={run} pollMs={pollMs} />),
     Charts: isTrainingRun(run) && (() => <MetricCharts ids={[run.id]} pollMs={pollMs} />),
     Checkpoints: isTrainingRun(run) && (() => <Checkpoints run={run} pollMs={pollMs} />),
     Rollouts: (run.kind === "grpo" || run.kind === "distill") && (() => <Rollouts run={run} pollMs={pollMs} />),

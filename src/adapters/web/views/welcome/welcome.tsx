@@ -1,12 +1,11 @@
 import "./welcome.css";
 import type { VNode } from "preact";
 import { parse } from "yaml";
-import evalSpec from "../../../../../examples/tickets/eval.yaml";
-import tinyEvalSpec from "../../../../../examples/tickets/eval-tiny.yaml";
+import scheduleRows from "../../../../../examples/schedules/schedules.csv";
+import onlineSpec from "../../../../../examples/schedules/tune.yaml";
 import testRows from "../../../../../examples/tickets/tickets-test.csv";
 import trainRows from "../../../../../examples/tickets/tickets-train.csv";
-import trainSpec from "../../../../../examples/tickets/train.yaml";
-import tinyTrainSpec from "../../../../../examples/tickets/train-tiny.yaml";
+import offlineSpec from "../../../../../examples/tickets/tune-tiny.yaml";
 import { hasCode } from "../../../../domain/errors.ts";
 import type { Run } from "../../../../domain/runs/run.ts";
 import { client } from "../../api.ts";
@@ -17,9 +16,9 @@ import { Page } from "../../ui/page.tsx";
 import { refOf } from "../datasets/dataset-names.ts";
 
 const STEPS = [
-  ["Measure", "Score a small model on 60 support tickets, each of which belongs to one of six teams."],
-  ["Train", "Fine-tune it on 180 other tickets, on this service's own CPU, and watch the loss fall."],
-  ["Compare", "Score the tuned model on the same 60, and see which answers changed."],
+  ["Split", "Hold out some of 600 examples that turn a request in English into a cron expression."],
+  ["Try", "Copy similar examples, prompt a small model and fine-tune it, on this service's own CPU."],
+  ["Test", "Score the best on the held-out examples, beside the best that needed no training."],
 ];
 
 const HUB_IS_DOWN = "The service cannot reach Hugging Face to download the model. The offline demo needs no download.";
@@ -27,15 +26,14 @@ const HUB_IS_DOWN = "The service cannot reach Hugging Face to download the model
 /** The welcome view, which is shown while the service has no runs. */
 export function Welcome(): VNode {
   const demo = useAction(async (mode: DemoMode) => {
-    const { baseline, trained } = await startDemo(mode);
-    navigate(`/runs/${trained.id}`, { baseline: baseline.id });
+    navigate(`/runs/${(await startDemo(mode)).id}`);
   });
   const hubIsDown = hasCode(demo.error, "hub_unreachable");
   return (
     <div class="welcome">
       <Page
-        title="Fine-tune your first model"
-        subtitle="There are no runs yet. The demo measures a model, trains it and compares the results."
+        title="Tune your first model"
+        subtitle="There are no runs yet. The demo finds the best model for an example task, in five minutes."
       >
         <ol>
           {STEPS.map(([name, text]) => (
@@ -59,8 +57,8 @@ export function Welcome(): VNode {
         <ErrorNotice error={hubIsDown ? { message: HUB_IS_DOWN } : demo.error} />
         <p>
           <small>
-            The demo downloads SmolLM2-135M-Instruct from Hugging Face once. builtin/tiny needs no download, but starts
-            from random weights and learns less. The tickets are model-written.
+            The demo downloads about 360 MB of models from Hugging Face once. Its examples were generated from
+            templates. The offline one needs no download, and routes model-written support tickets instead.
           </small>
         </p>
         <h2>Or use your own data</h2>
@@ -72,19 +70,17 @@ export function Welcome(): VNode {
   );
 }
 
-const SPECS = {
-  online: { training: trainSpec, evaluation: evalSpec },
-  offline: { training: tinyTrainSpec, evaluation: tinyEvalSpec },
-};
+type DemoMode = "online" | "offline";
 
-type DemoMode = keyof typeof SPECS;
-
-/** Starts the same runs as `tunesmith demo`. They finish even if the page is closed. */
-async function startDemo(mode: DemoMode): Promise<{ baseline: Run; trained: Run }> {
-  const training = { ...parse(SPECS[mode].training), dataset: await upload("tickets-train", trainRows) };
-  const { kind, ...task } = { ...parse(SPECS[mode].evaluation), dataset: await upload("tickets-test", testRows) };
-  const baseline = await client().startRun({ kind, ...task, model: training.base_model });
-  return { baseline, trained: await client().startRun({ ...training, evals: [task] }) };
+/** Starts the same run as `tunesmith demo`. It finishes even if the page is closed. */
+async function startDemo(mode: DemoMode): Promise<Run> {
+  if (mode === "online")
+    return client().startRun({ ...parse(onlineSpec), dataset: await upload("schedules", scheduleRows) });
+  const rows = {
+    dataset: await upload("tickets-train", trainRows),
+    test_dataset: await upload("tickets-test", testRows),
+  };
+  return client().startRun({ ...parse(offlineSpec), ...rows });
 }
 
 async function upload(name: string, rows: string): Promise<string> {

@@ -1,0 +1,73 @@
+import { stripThinking } from "../../domain/chat/think-tags.ts";
+import { inputText, labelsIn } from "../../domain/tuning/example.ts";
+import type { NearestIndex } from "../../domain/tuning/nearest/nearest-index.ts";
+import type { LabelProbability } from "../../domain/tuning/predictor.ts";
+import type { TunedSettings } from "../../domain/tuning/tuned-model.ts";
+import { fewShotChat, labelIn } from "../../domain/tuning/tuned-model.ts";
+import type { ChatModel, ChatReply, TokenLogprob } from "../../ports/chat-model.ts";
+import { LOWEST_LOGPROB } from "../../ports/chat-model.ts";
+import { replayDeltas } from "./calls/call.ts";
+import type { OpenPredictor } from "./predictors.ts";
+
+/** Answers chats with a predictor. The whole reply counts as one token, so `logprobs` gives each label's probability. */
+export function predictorChat(open: OpenPredictor): ChatModel {
+  return {
+    async chat(request, controls = {}) {
+      const { text, probabilities } = await open(inputText(request.messages), controls.signal, (predictor, input) =>
+        predictor.predict(input),
+      );
+      const reply: ChatReply = {
+        text,
+        reasoning: undefined,
+        toolCalls: [],
+        finishReason: "stop",
+        usage: { inputTokens: 0, outputTokens: 0 },
+        cost: null,
+        latencyMs: 0,
+        ...(request.logprobs && probabilities && { logprobs: logprobsOf(text, probabilities, request.logprobs.top) }),
+      };
+      replayDeltas(reply, controls);
+      return reply;
+    },
+    close: async () => {},
+  };
+}
+
+function logprobsOf(text: string, probabilities: readonly LabelProbability[], top: number): TokenLogprob[] {
+  const ranked = probabilities.map(({ label, probability }) => ({
+    token: label,
+    logprob: Math.max(LOWEST_LOGPROB, Math.log(probability)),
+  }));
+  const chosen = new Set([text, ...labelsIn(text, undefined)]);
+  return ranked.filter(({ token }) => chosen.has(token)).map((own) => ({ ...own, top: ranked.slice(0, top) }));
+}
+
+/** Gives each of a language model's chats the instruction, examples and constraint that a tune run chose. */
+export function withTunedSettings(model: ChatModel, tuned: TunedSettings, index: OpenPredictor | undefined): ChatModel {
+  async function examplesFor(text: string, signal?: AbortSignal): Promise<{ text: string; target: string }[]> {
+    if (!index || !tuned.examples) return [];
+    const { count, maxCharacters } = tuned.examples;
+    const nearest = await index(text, signal, (found, input) => (found as NearestIndex).neighbours(input, count));
+    let room = maxCharacters;
+    return nearest.filter((example) => {
+      const size = example.text.length + example.target.length;
+      if (size > room) return false;
+      room -= size;
+      return true;
+    });
+  }
+
+  return {
+    async chat(request, controls = {}) {
+      const examples = await examplesFor(inputText(request.messages), controls.signal);
+      const messages = fewShotChat(request.messages, tuned.instruction, examples);
+      const constraint = request.schema || request.tools?.length ? undefined : tuned.constraint;
+      if (constraint?.type !== "labels") return model.chat({ ...request, messages, constraint }, controls);
+      const said = await model.chat({ ...request, messages, constraint }, { ...controls, onDelta: undefined });
+      const reply = { ...said, text: labelIn(stripThinking(said.text), constraint.labels) };
+      replayDeltas(reply, controls);
+      return reply;
+    },
+    close: () => model.close(),
+  };
+}

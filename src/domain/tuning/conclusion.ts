@@ -1,0 +1,73 @@
+import { conclusionOf } from "../statistics/conclusion.ts";
+import { formatCount, formatInterval, formatPercent, formatPValue } from "../text/quantities.ts";
+import type { TuneResult } from "./tune-result.ts";
+
+type Findings = Omit<TuneResult, "conclusion" | "seconds">;
+
+const METRIC_WORDS: Partial<Record<string, string>> = {
+  json: "field F1",
+  macro_f1: "macro F1",
+  chrf: "chrF",
+  bleu: "BLEU",
+  rouge_l: "ROUGE-L",
+  f1: "word F1",
+};
+
+export function metricInWords(metric: string): string {
+  return METRIC_WORDS[metric] ?? metric;
+}
+
+/** With fewer test rows than this, even a good model may not be significantly better than chance. */
+const FEW_TEST_ROWS = 30;
+
+/** Says in a few sentences what a tune run's figures mean. */
+export function concludeTune(findings: Findings): string[] {
+  const { winner, metric, test, learned } = findings;
+  const interval = test.ci95 ? `95% CI ${formatInterval(test.ci95, formatPercent)}, ` : "";
+  const headline =
+    `${winner} won, with ${percent(test.mean)} ${metricInWords(metric)} on the test rows ` +
+    `(${interval}n = ${formatCount(test.n)}).`;
+  if (!learned) return [headline, nothingLearned(findings)];
+  return [headline, besideBaseline(findings), ...aboutMoreRows(findings)];
+}
+
+function nothingLearned({ test, chance }: Findings): string {
+  const fact = `no significantly better than the ${percent(chance.test.mean)} of a guess that ignores the input`;
+  if (test.n < FEW_TEST_ROWS)
+    return `That is ${fact}. So few test rows cannot show that anything was learned: add rows.`;
+  return `Nothing was learned: that is ${fact}. Check that each target belongs to its input, and follows from it.`;
+}
+
+function besideBaseline({ winner, baseline, candidates }: Findings): string {
+  if (baseline.name === winner) {
+    return candidates.some(({ trained, model }) => trained && model !== null)
+      ? "Training did not help: no trained candidate beat it on the validation rows."
+      : "No candidate was trained, so it is not known whether training would help.";
+  }
+  const { delta, ci95, p_value } = baseline;
+  const points = (change: number): string => (100 * change).toFixed(1);
+  const rival = `${baseline.name}, the best candidate that needed no training (${percent(baseline.test.mean)})`;
+  const evidence = p_value === null ? "" : ` (95% CI ${formatInterval(ci95, points)}, ${formatPValue(p_value)})`;
+  const difference = `${points(Math.abs(delta ?? 0))} points ${(delta ?? 0) < 0 ? "below" : "above"} ${rival}${evidence}`;
+  if (conclusionOf(baseline) === "better") return `Training helped: that is ${difference}.`;
+  if (conclusionOf(baseline) === "worse") return `Training did not help: that is ${difference}. Use ${baseline.model}.`;
+  return `Training did not clearly help: that is ${difference}.`;
+}
+
+function aboutMoreRows({ learning_curve: curve, rows }: Findings): string[] {
+  const [before, last] = curve?.points.slice(-2) ?? [];
+  if (!curve || !before || !last) return [];
+  const change =
+    `from ${formatCount(before.rows)} to ${formatCount(last.rows)} training rows, ${curve.candidate} went from ` +
+    `${percent(before.validation.mean)} to ${percent(last.validation.mean)} on the validation rows`;
+  if (!curve.still_rising) return [`More rows may not help: ${change}, which could be chance.`];
+  return [
+    last.rows < rows.train
+      ? `More minutes should help, as there was no time for all the rows: ${change}.`
+      : `More rows should help: ${change}.`,
+  ];
+}
+
+function percent(mean: number | null): string {
+  return mean === null ? "no score" : formatPercent(mean);
+}
