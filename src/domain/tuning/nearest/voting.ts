@@ -37,24 +37,32 @@ export function supportOf(agreement: readonly (readonly number[])[], votes: read
   return agreement.map((row) => votes.reduce((sum, vote, i) => sum + vote * (row[i] as number), 0));
 }
 
-const TARGET_NGRAMS = { characterSizes: [3, 5], maxCharacters: 500 };
+const TARGET_NGRAMS = { characterSizes: [2, 4], maxCharacters: 500 };
+/** Recall counts this many times as much as precision, as in chrF. With equal weights the replies come out too short. */
+const RECALL_WEIGHT = 4;
 
-/** How far each pair of targets agree, from 0 to 1. Labels must be equal. For other text it is the F1 of the n-grams. */
+/**
+ * How good each target would be as the reply if each other one were right, from 0 to 1. Labels must be equal. For other
+ * text it is an F-score of the n-grams.
+ */
 export function agreementOf(targets: readonly string[], hasLabels: boolean): number[][] {
   const agreement = targets.map((a) => targets.map((b) => Number(a === b)));
   if (hasLabels) return agreement;
   const keys = targets.map((target) => new Int32Array(ngramKeys(target, TARGET_NGRAMS)).sort());
-  for (const [i, row] of agreement.entries()) {
-    for (let j = 0; j < i; j++) {
+  for (const [i, a] of keys.entries()) {
+    for (const [j, b] of keys.slice(0, i).entries()) {
+      if (targets[i] === targets[j]) continue;
       // Targets that differ only where n-grams cannot see, such as in case, still agree a little less than equal ones.
-      row[j] ||= 0.99 * overlapF1(keys[i] as Int32Array, keys[j] as Int32Array);
-      (agreement[j] as number[])[i] = row[j] as number;
+      const shared = 0.99 * (1 + RECALL_WEIGHT) * sharedCount(a, b);
+      (agreement[i] as number[])[j] = shared / (a.length + RECALL_WEIGHT * b.length || 1);
+      (agreement[j] as number[])[i] = shared / (b.length + RECALL_WEIGHT * a.length || 1);
     }
   }
   return agreement;
 }
 
-function overlapF1(a: Int32Array, b: Int32Array): number {
+/** Both lists are in rising order. */
+function sharedCount(a: Int32Array, b: Int32Array): number {
   let shared = 0;
   for (let i = 0, j = 0; i < a.length && j < b.length; ) {
     const difference = (a[i] as number) - (b[j] as number);
@@ -62,5 +70,5 @@ function overlapF1(a: Int32Array, b: Int32Array): number {
     i += Number(difference <= 0);
     j += Number(difference >= 0);
   }
-  return (2 * shared) / (a.length + b.length || 1);
+  return shared;
 }
