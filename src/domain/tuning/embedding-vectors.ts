@@ -3,7 +3,7 @@ import { TunesmithError } from "../errors.ts";
 import type { FitTimer } from "./fit-timer.ts";
 import type { EmbeddedText } from "./predictor.ts";
 
-export function widthsOf({ vectors }: EmbeddedText): number[] {
+function widthsOf({ vectors }: EmbeddedText): number[] {
   return vectors.map(({ length }) => length);
 }
 
@@ -31,4 +31,14 @@ export async function meanVectors(rows: readonly EmbeddedText[], timer: FitTimer
     if (timer.isOver) await timer.next();
   }
   return means;
+}
+
+export function endToEnd(vectors: readonly Float32Array[]): Float32Array {
+  const whole = new Float32Array(vectors.reduce((sum, { length }) => sum + length, 0));
+  let at = 0;
+  for (const vector of vectors) {
+    whole.set(vector, at);
+    at += vector.length;
+  }
+  return whole;
 }

@@ -4,6 +4,7 @@ import { TunesmithError } from "../errors.ts";
 import type { SavedPredictor } from "./predictor.ts";
 
 export const ngramSettingsSchema = z.object({ characterSizes: z.array(z.int()).readonly(), maxCharacters: z.int() });
+export const calibrationSchema = z.object({ slope: z.number(), offsetWeight: z.number(), noise: z.number() });
 
 export function parseSavedConfig<Schema extends z.ZodType>(schema: Schema, saved: SavedPredictor): z.output<Schema> {
   const parsed = schema.safeParse(saved.config);

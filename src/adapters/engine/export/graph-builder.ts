@@ -15,7 +15,7 @@ type ValueInfo = MessageInitShape<typeof ValueInfoProtoSchema>;
 /** A number is an integer attribute, and an object a tensor. */
 type Attribute = number | string | readonly string[] | { readonly tensor: TensorProto };
 /** The name of a value, or int64 constants: one scalar, or a vector. */
-export type Operand = string | number | readonly number[];
+type Operand = string | number | readonly number[];
 
 const utf8 = new TextEncoder();
 
@@ -25,11 +25,6 @@ export function int64Tensor(values: number | ArrayLike<number>): TensorProto {
   for (let i = 0; i < list.length; i++) data[i] = BigInt(list[i]!);
   const dims = typeof values === "number" ? [] : [BigInt(values.length)];
   return { dims, dataType: DataType.INT64, rawData: new Uint8Array(data.buffer) };
-}
-
-export function floatTensor({ data, dims }: NdArray): TensorProto {
-  const rawData = new Uint8Array(data.buffer as ArrayBuffer, data.byteOffset, data.byteLength);
-  return { dims: dims.map(BigInt), dataType: DataType.FLOAT, rawData };
 }
 
 export function stringTensor(values: readonly string[]): TensorProto {
@@ -62,6 +57,15 @@ export class GraphBuilder {
     const name = `constant${this.initializer.length}`;
     this.initializer.push({ ...tensor, name });
     return name;
+  }
+
+  floats({ data, dims }: NdArray): string {
+    const rawData = new Uint8Array(data.buffer as ArrayBuffer, data.byteOffset, data.byteLength);
+    return this.constant({ dims: dims.map(BigInt), dataType: DataType.FLOAT, rawData });
+  }
+
+  float(value: number): string {
+    return this.floats({ data: Float32Array.of(value), dims: [] });
   }
 
   /** Adds an operator, whose type may start with its domain, and returns the name of its result. */

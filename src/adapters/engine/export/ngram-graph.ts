@@ -10,7 +10,7 @@ import {
   WORD_MULTIPLIER,
 } from "../../../domain/tuning/ngrams/ngram-keys.ts";
 import type { TfIdfTensors } from "../../../domain/tuning/ngrams/tf-idf.ts";
-import { floatTensor, type GraphBuilder, int64Tensor, type Operand, stringTensor } from "./graph-builder.ts";
+import { type GraphBuilder, int64Tensor, stringTensor } from "./graph-builder.ts";
 
 /** As the end of a slice, this is past the end of any text. */
 const END = 2 ** 31;
@@ -23,21 +23,21 @@ export function tfIdfGraph(
   { ngram_keys, ngram_idf }: TfIdfTensors,
 ): { ids: string; values: string } {
   const size = ngram_keys.data.length;
-  const float = (value: Operand): string => g.op("Cast", [value], { to: DataType.FLOAT });
+  const float = (value: string): string => g.op("Cast", [value], { to: DataType.FLOAT });
   // Every unknown n-gram is counted at one extra position, which is then cut off.
   const allIds = g.op("ai.onnx.ml.LabelEncoder", [ngramKeys(g, text, settings)], {
     keys_tensor: { tensor: int64Tensor([...ngram_keys.data, -1]) },
     values_tensor: { tensor: int64Tensor(Int32Array.from({ length: size + 1 }, (_, id) => id)) },
     default_tensor: { tensor: int64Tensor([size]) },
   });
-  const ones = g.op("Expand", [float(1), g.op("Shape", [allIds])]);
+  const ones = g.op("Expand", [g.float(1), g.op("Shape", [allIds])]);
   const allCounts = g.op("ScatterElements", [g.op("ConstantOfShape", [[size + 1]]), allIds, ones], {
     reduction: "add",
   });
   const ids = positionsOf(g, slice(g, allCounts, 0, size));
 
-  const frequencies = g.op("Add", [g.op("Log", [g.op("Gather", [allCounts, ids])]), float(1)]);
-  const weights = g.op("Mul", [frequencies, g.op("Gather", [g.constant(floatTensor(ngram_idf)), ids])]);
+  const frequencies = g.op("Add", [g.op("Log", [g.op("Gather", [allCounts, ids])]), g.float(1)]);
+  const weights = g.op("Mul", [frequencies, g.op("Gather", [g.floats(ngram_idf), ids])]);
   const isWord = g.op("Less", [ids, ngram_keys.data.filter((key) => key < FIRST_CHARACTER_KEY).length]);
   const normOf = (mask: string): string => g.op("ReduceL2", [g.op("Mul", [weights, float(mask)])]);
   const norms = g.op("Where", [isWord, normOf(isWord), normOf(g.op("Not", [isWord]))]);

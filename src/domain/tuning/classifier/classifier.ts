@@ -1,11 +1,13 @@
 import { z } from "zod";
 import type { NdArray } from "../../analysis/nd-array.ts";
-import { indexOfLargest, mostLikelyFirst, probabilitiesOf } from "../calibration.ts";
-import { checkWidths } from "../embedding-vectors.ts";
+import { indexOfLargest, logitsOf, mostLikelyFirst, probabilitiesOf } from "../calibration.ts";
+import { checkWidths, endToEnd } from "../embedding-vectors.ts";
 import { TfIdf, type TfIdfTensors } from "../ngrams/tf-idf.ts";
 import type { EmbeddedText, Prediction, SavedPredictor } from "../predictor.ts";
-import { checkShapes, ngramSettingsSchema, parseSavedConfig } from "../saved-predictor.ts";
-import { LinearHead } from "./linear-head.ts";
+import { calibrationSchema, checkShapes, ngramSettingsSchema, parseSavedConfig } from "../saved-predictor.ts";
+import { packedLength } from "../signs.ts";
+import { Kernel, type KernelTensors } from "./kernel.ts";
+import { compressScores, LinearHead } from "./linear-head.ts";
 
 const configSchema = z.object({
   version: z.literal(1),
@@ -15,38 +17,45 @@ const configSchema = z.object({
   allowsNoLabel: z.boolean(),
   ngrams: ngramSettingsSchema,
   embeddingWidths: z.array(z.int()),
-  /** The share of the probability that is spread evenly over the labels. */
-  noise: z.number(),
+  kernelRadius: z.int(),
+  calibration: calibrationSchema,
   calibrationError: z.number().optional(),
 });
 export type ClassifierConfig = z.infer<typeof configSchema>;
 
-/** The weights are already calibrated: they give logits from TF-IDF and from the embeddings as they are. */
-export type ClassifierTensors = TfIdfTensors & {
-  /** [n-grams, labels] */
-  readonly ngram_weights: NdArray;
-  /** [labels, the embeddings' widths together] */
-  readonly embedding_weights: NdArray;
-  readonly bias: NdArray;
-  /** Added to the logits to choose the reply, but not to compute the probabilities. */
-  readonly reply_shifts: NdArray;
-};
+export type ClassifierTensors = TfIdfTensors &
+  KernelTensors & {
+    /** [n-grams, labels] */
+    readonly ngram_weights: NdArray;
+    /** [the kernel's rows, labels] */
+    readonly kernel_weights: NdArray;
+    /** [labels, width]: the weights of the embeddings as they are, end to end. */
+    readonly embedding_weights: NdArray;
+    readonly bias: NdArray;
+    /** The offsets that the calibration weighs. */
+    readonly label_offsets: NdArray;
+    /** Added to the logits to choose the reply, but not to compute the probabilities. */
+    readonly reply_shifts: NdArray;
+  };
 
 export interface SavedClassifier extends SavedPredictor {
   readonly config: ClassifierConfig;
   readonly tensors: ClassifierTensors;
 }
 
-/** A linear head on a text's TF-IDF n-grams and its embeddings. */
+/** A linear head on a text's TF-IDF n-grams, its embeddings, and its nearness to each training row. */
 export class Classifier {
   private readonly tfIdf: TfIdf;
+  private readonly kernel: Kernel;
   private readonly head: LinearHead;
 
   constructor(private readonly saved: SavedClassifier) {
-    const { ngram_weights, embedding_weights, bias } = saved.tensors;
+    const { ngram_weights, kernel_weights, embedding_weights, bias } = saved.tensors;
     this.tfIdf = new TfIdf(saved.config.ngrams, saved.tensors);
+    this.kernel = new Kernel(saved.config.kernelRadius, saved.tensors);
     this.head = new LinearHead(
       ngram_weights.data,
+      kernel_weights.data,
       new Float64Array(embedding_weights.data),
       new Float64Array(bias.data),
     );
@@ -63,20 +72,20 @@ export class Classifier {
    */
   predict(input: EmbeddedText): Prediction {
     const { config, tensors } = this.saved;
-    const { labels, multiLabel, embeddingWidths } = config;
+    const { labels, multiLabel, embeddingWidths, calibration } = config;
     checkWidths(input, embeddingWidths);
-    const dense = new Float64Array(tensors.embedding_weights.dims[1] as number);
-    let at = 0;
-    for (const vector of input.vectors) {
-      dense.set(vector, at);
-      at += vector.length;
-    }
-    const logits = new Float64Array(labels.length);
-    this.head.scoreAll({ ngrams: this.tfIdf.vector(input.text), dense }, logits);
+    const features = {
+      ngrams: this.tfIdf.vector(input.text),
+      neighbours: this.kernel.neighboursOf(input),
+      dense: new Float64Array(endToEnd(input.vectors)),
+    };
+    const scores = new Float64Array(labels.length);
+    this.head.scoreAll(features, scores);
+    const logits = logitsOf(compressScores(scores, multiLabel), tensors.label_offsets.data, calibration);
     const chosen = chooseClasses(logits, tensors.reply_shifts.data, config).map((c) => labels[c] as string);
     return {
       text: multiLabel ? JSON.stringify(chosen) : (chosen[0] as string),
-      probabilities: mostLikelyFirst(labels, probabilitiesOf(logits, multiLabel, config.noise)),
+      probabilities: mostLikelyFirst(labels, probabilitiesOf(logits, multiLabel, calibration.noise)),
     };
   }
 
@@ -105,11 +114,17 @@ export function parseSavedClassifier(saved: SavedPredictor): SavedClassifier {
   const config = parseSavedConfig(configSchema, saved);
   const classes = config.labels.length;
   const ngrams = saved.tensors.ngram_keys?.data.length ?? 0;
+  const rows = saved.tensors.kernel_signs?.dims[0] ?? 0;
+  const width = config.embeddingWidths.reduce((sum, part) => sum + part, 0);
   const tensors = checkShapes(saved, {
     ngram_keys: [ngrams],
     ngram_idf: [ngrams],
     ngram_weights: [ngrams, classes],
-    embedding_weights: [classes, config.embeddingWidths.reduce((sum, width) => sum + width, 0)],
+    embedding_weights: [classes, width],
+    embedding_mean: [width],
+    kernel_signs: [rows, packedLength(width)],
+    kernel_weights: [rows, classes],
+    label_offsets: [classes],
     bias: [classes],
     reply_shifts: [classes],
   });

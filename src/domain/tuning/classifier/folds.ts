@@ -1,5 +1,5 @@
 import { normalizeForComparison } from "../../data/datasets/comparable.ts";
-import type { HeldOutScores } from "../calibration.ts";
+import { type CalibrationProblem, classOffsets, type HeldOutScores } from "../calibration.ts";
 import type { FitTimer } from "../fit-timer.ts";
 import type { Svm } from "./svm.ts";
 import type { TrainingRow } from "./training-set.ts";
@@ -61,4 +61,14 @@ export async function scoreFold(
     if (timer.isOver) await timer.next();
   }
   return scored;
+}
+
+/** The problem of calibrating an SVM's scores of held-out rows. */
+export function calibrationProblem(
+  rows: readonly HeldOutScores[],
+  counts: Float32Array,
+  multiLabel: boolean,
+): CalibrationProblem {
+  const usualSlope = multiLabel ? 4 : Math.max(1, Math.log(counts.length));
+  return { rows, offsets: classOffsets(counts, multiLabel), multiLabel, usualSlope };
 }

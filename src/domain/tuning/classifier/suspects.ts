@@ -1,14 +1,7 @@
-import {
-  type Calibration,
-  calibrate,
-  classOffsets,
-  indexOfLargest,
-  logitsOf,
-  probabilitiesOf,
-} from "../calibration.ts";
+import { type Calibration, calibrate, indexOfLargest, logitsOf, probabilitiesOf } from "../calibration.ts";
 import { FitTimer } from "../fit-timer.ts";
 import type { FitControls } from "../predictor.ts";
-import { classCounts, rowsOutside, scoreFold, splitIntoFolds } from "./folds.ts";
+import { calibrationProblem, classCounts, rowsOutside, scoreFold, splitIntoFolds } from "./folds.ts";
 import { Svm } from "./svm.ts";
 import { type LabelledText, readTrainingSet, type TrainingRow } from "./training-set.ts";
 
@@ -40,7 +33,7 @@ export async function findSuspects(
   { multiLabel }: { readonly multiLabel: boolean },
   controls: FitControls,
 ): Promise<Suspect[]> {
-  const set = await readTrainingSet(rows, multiLabel, controls);
+  const set = await readTrainingSet(rows, { multiLabel, withKernel: false }, controls);
   const folds = await splitIntoFolds(set.rows, FOLDS, new FitTimer(controls));
   const partSize = Math.ceil(SCORES_AT_ONCE / set.labels.length);
   const suspects: Suspect[] = [];
@@ -50,14 +43,19 @@ export async function findSuspects(
     const others = rowsOutside(fold, set.rows);
     const svm = new Svm(set, COST, controls.seed);
     await svm.train(others, ROUNDS, new FitTimer(controls, 0.6 * share));
-    const offsets = classOffsets(classCounts(others, set.labels.length), multiLabel);
+    const counts = classCounts(others, set.labels.length);
     let calibration: Calibration | undefined;
     for (let start = 0; start < fold.length; start += partSize) {
       const scored = await scoreFold(svm, fold.slice(start, start + partSize), others, timer);
-      calibration ??= await calibrate({ rows: scored.slice(0, 2000), offsets, multiLabel, usualSlope: 4 }, timer);
+      const problem = calibrationProblem(scored.slice(0, 2000), counts, multiLabel);
+      calibration ??= await calibrate(problem, timer);
       for (const { row, scores, classes } of scored) {
         if (classes.length < row.classes.length) continue;
-        const probabilities = probabilitiesOf(logitsOf(scores, offsets, calibration), multiLabel, calibration.noise);
+        const probabilities = probabilitiesOf(
+          logitsOf(scores, problem.offsets, calibration),
+          multiLabel,
+          calibration.noise,
+        );
         const suspect = (multiLabel ? judgeLabelSet : judgeLabel)(row, probabilities, set.labels);
         if (suspect.given_probability < 0.5) suspects.push(suspect);
         if (timer.isOver) await timer.next();

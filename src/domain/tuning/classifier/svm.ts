@@ -1,11 +1,13 @@
+import { largest } from "../../analysis/nd-array.ts";
 import { fillUniform } from "../../random.ts";
 import type { FitTimer } from "../fit-timer.ts";
 import { MIN_ROWS_READ } from "../ngrams/tf-idf.ts";
-import { type Features, LinearHead } from "./linear-head.ts";
+import { KERNEL_SCALE } from "./kernel.ts";
+import { compressScores, type Features, LinearHead } from "./linear-head.ts";
 import type { TrainingRow, TrainingSet } from "./training-set.ts";
 
-/** A round is one pass that scores every class, and then some that train only the active classes. */
-const PASSES_PER_ROUND = 3;
+/** A round is one pass that scores every class, and then one that trains only the active classes. */
+const PASSES_PER_ROUND = 2;
 /** The most wrong classes that a row is trained against, and the most that one pass adds to them. */
 const MAX_WRONG_CLASSES = 16;
 const MAX_ADDED_CLASSES = 8;
@@ -40,6 +42,7 @@ export class Svm {
     const bias = new Float64Array(count).fill(2 / count - 1);
     this.head = new LinearHead(
       new Float32Array(set.tfIdf.size * count),
+      new Float32Array(set.kernel.size * count),
       new Float64Array(count * set.denseWidth),
       bias,
     );
@@ -51,9 +54,9 @@ export class Svm {
     for (let pass = 0; pass < rounds * PASSES_PER_ROUND; pass++) {
       for (const row of this.shuffled(rows)) {
         if (this.active.size >= Math.min(rows.length, MIN_ROWS_READ) && timer.isOutOfTime) return;
-        const features = this.set.featuresOf(row);
-        if (pass % PASSES_PER_ROUND === 0) this.trainAllClasses(row, features);
-        else this.trainActiveClasses(row, features);
+        // Rows of earlier calls already have their active classes, so the first pass need not look for them.
+        const looksForClasses = pass === 0 ? !this.active.has(row) : pass % PASSES_PER_ROUND === 0;
+        this.trainRow(row, looksForClasses);
         if (timer.isOver) await timer.next();
       }
     }
@@ -61,7 +64,7 @@ export class Svm {
 
   scoresOf(row: TrainingRow): Float32Array {
     this.head.scoreAll(this.set.featuresOf(row), this.scores);
-    return new Float32Array(this.scores);
+    return compressScores(this.scores, this.set.multiLabel);
   }
 
   private shuffled(rows: readonly TrainingRow[]): TrainingRow[] {
@@ -74,33 +77,31 @@ export class Svm {
     return result;
   }
 
-  private trainAllClasses(row: TrainingRow, features: Features): void {
-    const { scores } = this;
+  private trainRow(row: TrainingRow, looksForClasses: boolean): void {
+    const features = this.set.featuresOf(row);
     const active = this.active.get(row) ?? this.activate(row, features);
-    const { classes, duals } = active;
-    this.head.scoreAll(features, scores);
-    const near: number[] = [];
-    for (let c = 0; c < scores.length; c++) if ((scores[c] as number) > -1 && !classes.includes(c)) near.push(c);
-    const room = Math.min(MAX_ADDED_CLASSES, MAX_WRONG_CLASSES + row.classes.length - classes.length);
-    if (near.length > room) near.sort((a, b) => (scores[b] as number) - (scores[a] as number));
-    for (const c of near.slice(0, room)) {
-      classes.push(c);
-      duals.push(0);
-    }
-    for (let slot = classes.length - 1; slot >= 0; slot--) {
-      this.step(row, features, active, slot, scores[classes[slot] as number] as number);
-    }
+    if (looksForClasses) {
+      this.head.scoreAll(features, this.scores);
+      this.addNearClasses(row, active);
+    } else this.head.scoreSome(features, active.classes, this.scores);
+    for (let slot = active.classes.length - 1; slot >= 0; slot--) this.step(row, features, active, slot);
   }
 
-  private trainActiveClasses(row: TrainingRow, features: Features): void {
-    const active = this.active.get(row) as ActiveClasses;
-    for (let slot = active.classes.length - 1; slot >= 0; slot--) {
-      this.step(row, features, active, slot, this.head.score(features, active.classes[slot] as number));
+  /** Activates the highest-scoring wrong classes that are inside the margin. */
+  private addNearClasses(row: TrainingRow, { classes, duals }: ActiveClasses): void {
+    const excess = new Float32Array(this.scores);
+    for (let c = 0; c < excess.length; c++) excess[c] = (excess[c] as number) + 1;
+    for (const c of classes) excess[c] = 0;
+    const room = Math.min(MAX_ADDED_CLASSES, MAX_WRONG_CLASSES + row.classes.length - classes.length);
+    for (const c of room > 0 ? largest(excess, room) : []) {
+      classes.push(c);
+      duals.push(0);
     }
   }
 
   private activate(row: TrainingRow, { ngrams, dense }: Features): ActiveClasses {
-    let squares = 1;
+    // The 1 is the constant feature of the bias.
+    let squares = 1 + (this.set.kernel.size > 0 ? KERNEL_SCALE : 0);
     for (let i = 0; i < dense.length; i++) squares += (dense[i] as number) ** 2;
     for (let i = 0; i < ngrams.values.length; i++) squares += (ngrams.values[i] as number) ** 2;
     const active = { classes: [...row.classes], duals: row.classes.map(() => 0), squares };
@@ -109,15 +110,15 @@ export class Svm {
   }
 
   /** Sets one dual variable to its best value, and drops a wrong class that is beyond the margin. */
-  private step(row: TrainingRow, features: Features, active: ActiveClasses, slot: number, score: number): void {
+  private step(row: TrainingRow, features: Features, active: ActiveClasses, slot: number): void {
     const { classes, duals, squares } = active;
     const sign = slot < row.classes.length ? 1 : -1;
     const ridge = 0.5 / this.cost;
     const before = duals[slot] as number;
-    const gradient = sign * score - 1 + ridge * before;
+    const gradient = sign * (this.scores[classes[slot] as number] as number) - 1 + ridge * before;
     const after = Math.max(0, before - gradient / (squares + ridge));
     if (Math.abs(after - before) > 1e-3) {
-      this.head.add(features, classes[slot] as number, sign * (after - before));
+      this.head.add(features, row.position, classes[slot] as number, sign * (after - before));
       duals[slot] = after;
     } else if (sign < 0 && before === 0 && gradient > 0) {
       classes.splice(slot, 1);

@@ -1,10 +1,11 @@
 import { dot } from "../../analysis/nd-array.ts";
 import { TunesmithError } from "../../errors.ts";
 import { Pcg64 } from "../../random.ts";
-import { meanVectors } from "../embedding-vectors.ts";
+import { endToEnd, meanVectors } from "../embedding-vectors.ts";
 import { FitTimer } from "../fit-timer.ts";
 import { fitTfIdf, MIN_ROWS_READ, type SparseVector, type TfIdf } from "../ngrams/tf-idf.ts";
 import type { EmbeddedText, FitControls } from "../predictor.ts";
+import { fitKernel, type Kernel } from "./kernel.ts";
 import type { Features } from "./linear-head.ts";
 
 export type LabelledText = EmbeddedText & { readonly labels: readonly string[] };
@@ -12,10 +13,14 @@ export type LabelledText = EmbeddedText & { readonly labels: readonly string[] }
 export interface TrainingRow extends EmbeddedText {
   /** The row's position among the caller's rows. */
   readonly index: number;
+  /** Its position in the training set, and so in the kernel. */
+  readonly position: number;
   readonly ngrams: SparseVector;
   /** The positions of its labels. */
   readonly classes: readonly number[];
 }
+
+const NO_NEIGHBOURS: SparseVector = { ids: new Int32Array(), values: new Float32Array() };
 
 /** The rows that a classifier learns from, in random order, with their features. */
 export class TrainingSet {
@@ -24,7 +29,10 @@ export class TrainingSet {
   constructor(
     readonly rows: readonly TrainingRow[],
     readonly labels: readonly string[],
+    readonly multiLabel: boolean,
     readonly tfIdf: TfIdf,
+    readonly kernel: Kernel,
+    private readonly neighbours: readonly SparseVector[],
     /** An embedding is centred on its model's mean, and then multiplied by its model's scale. */
     readonly embeddings: readonly { readonly mean: Float32Array; readonly scale: number }[],
   ) {
@@ -36,14 +44,15 @@ export class TrainingSet {
   }
 
   /** The result is valid until the next call. Keeping every row's would triple the memory that embeddings take. */
-  featuresOf({ ngrams, vectors }: TrainingRow): Features {
+  featuresOf({ position, ngrams, vectors }: TrainingRow): Features {
     const { dense } = this;
     let at = 0;
     for (const [model, { mean, scale }] of this.embeddings.entries()) {
       const vector = vectors[model] as Float32Array;
-      for (let i = 0; i < mean.length; i++) dense[at++] = scale * ((vector[i] as number) - (mean[i] as number));
+      for (let i = 0; i < mean.length; i++) dense[at + i] = scale * ((vector[i] as number) - (mean[i] as number));
+      at += mean.length;
     }
-    return { ngrams, dense };
+    return { ngrams, neighbours: this.neighbours[position] ?? NO_NEIGHBOURS, dense };
   }
 }
 
@@ -58,7 +67,7 @@ const MAX_NGRAM_WEIGHTS = 2 ** 25;
 /** If time is short, the set holds only a random part of the rows. */
 export async function readTrainingSet(
   given: readonly LabelledText[],
-  multiLabel: boolean,
+  { multiLabel, withKernel }: { readonly multiLabel: boolean; readonly withKernel: boolean },
   controls: FitControls,
 ): Promise<TrainingSet> {
   const labels = labelsOf(given, multiLabel);
@@ -79,7 +88,7 @@ export async function readTrainingSet(
   for (const [at, { text, vectors, labels }] of shuffled.entries()) {
     if (at >= MIN_ROWS_READ && timer.isOutOfTime) break;
     const classes = [...new Set(labels)].map((label) => classOf.get(label) as number);
-    rows.push({ index: order[at] as number, text, vectors, ngrams: tfIdf.vector(text), classes });
+    rows.push({ index: order[at] as number, position: at, text, vectors, ngrams: tfIdf.vector(text), classes });
     if (timer.isOver) await timer.next();
   }
   // Unit vectors vary around their mean by 1 - |mean|², which differs greatly from one embedding model to another.
@@ -87,7 +96,13 @@ export async function readTrainingSet(
     const variance = Math.max(0.05, 1 - dot(mean, mean));
     return { mean, scale: Math.sqrt(EMBEDDING_SQUARES / means.length / variance) };
   });
-  return new TrainingSet(rows, labels, tfIdf, embeddings);
+  const { kernel, neighbours } = await fitKernel(
+    withKernel ? rows : [],
+    endToEnd(means),
+    labels.length,
+    new FitTimer(controls, 0.3),
+  );
+  return new TrainingSet(rows, labels, multiLabel, tfIdf, kernel, neighbours, embeddings);
 }
 
 function labelsOf(rows: readonly LabelledText[], multiLabel: boolean): string[] {

@@ -22,11 +22,11 @@ interface LeftOutRow {
   readonly matches: readonly Match[];
 }
 
-const VOCABULARY = { characterSizes: [3, 4, 5], maxSize: 300_000, minTexts: 1 };
+const VOCABULARY = { characterSizes: [2, 3, 4], maxSize: 300_000, minTexts: 1 };
 const USUAL_EMBEDDING_WEIGHT = 0.6;
-const EMBEDDING_WEIGHTS = [0.1, 0.35, USUAL_EMBEDDING_WEIGHT, 0.8];
+const EMBEDDING_WEIGHTS = [0.1, 0.35, USUAL_EMBEDDING_WEIGHT, 0.8, 0.9];
 const USUAL_SHARPNESS = 6;
-const SHARPNESSES = [2, 4, USUAL_SHARPNESS, 9, 14, 20];
+const SHARPNESSES = [3, 4, USUAL_SHARPNESS, 9, 14, 20];
 /** With fewer rows left out than this, the usual settings are a better guess than the best-scoring ones. */
 const MIN_LEFT_OUT = 50;
 const MAX_LEFT_OUT = 600;

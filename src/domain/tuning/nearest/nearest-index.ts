@@ -4,10 +4,11 @@ import { indexOfLargest, logitsOf, mostLikelyFirst, probabilitiesOf } from "../c
 import { checkWidths } from "../embedding-vectors.ts";
 import { TfIdf, type TfIdfTensors } from "../ngrams/tf-idf.ts";
 import type { EmbeddedText, LabelProbability, Prediction, SavedPredictor } from "../predictor.ts";
-import { checkShapes, ngramSettingsSchema, parseSavedConfig } from "../saved-predictor.ts";
+import { calibrationSchema, checkShapes, ngramSettingsSchema, parseSavedConfig } from "../saved-predictor.ts";
+import { packedLength, SIGNS_PER_NUMBER } from "../signs.ts";
 import { InvertedIndex, type PostingTensors } from "./inverted-index.ts";
 import { type Match, mostSimilarFirst, RowSearch } from "./row-search.ts";
-import { SIGNS_PER_NUMBER, VectorIndex, type VectorTensors } from "./vector-index.ts";
+import { VectorIndex, type VectorTensors } from "./vector-index.ts";
 import { agreementOf, classScores, SHORTLIST_SIZE, supportOf, VOTERS, votesOf } from "./voting.ts";
 
 const configSchema = z.object({
@@ -18,7 +19,7 @@ const configSchema = z.object({
   embeddingWidths: z.array(z.int()),
   embeddingWeight: z.number(),
   sharpness: z.number(),
-  calibration: z.object({ slope: z.number(), offsetWeight: z.number(), noise: z.number() }).optional(),
+  calibration: calibrationSchema.optional(),
 });
 
 export interface SavedNearest extends SavedPredictor {
@@ -118,7 +119,7 @@ export function loadNearest(saved: SavedPredictor): NearestIndex {
     target_offsets: [config.targets.length],
     embeddings: [rows, width],
     embedding_mean: [width],
-    embedding_signs: [rows, Math.ceil(width / SIGNS_PER_NUMBER)],
+    embedding_signs: [rows, packedLength(width)],
     ngram_keys: [ngrams],
     ngram_idf: [ngrams],
     posting_counts: [ngrams],
