@@ -75,7 +75,7 @@ export class PrepareTune {
     const embedders = request.embedding_models ?? defaultEmbedders(request, examples);
     const embedding_models: PinnedEmbedder[] = [];
     for (const name of embedders.map((each) => (typeof each === "string" ? each : each.name))) {
-      const pinning = this.embeddings.pin(name);
+      const pinning = this.embeddings.pin(name, { precision: "int8" });
       const pinned = await (request.embedding_models
         ? checkAt("embedding_models", () => pinning, { asInvalidSpec: "invalid_request" })
         : pinning.catch(unreachable(name)));

@@ -67,6 +67,7 @@ test("the winner is served, evaluated, compared, traced and deleted by name", as
   expect([again.result.scores.exact, again.warnings]).toEqual([result.test, []]);
   const compared = await client.compare({ baseline: result.baseline.eval, candidate: result.eval });
   expect(compared.scores.exact).toMatchObject({ delta: result.baseline.delta, p_value: result.baseline.p_value });
+  expect(await client.confusion("t001")).toMatchObject({ n: result.test.n, classes: { length: 3 } });
   const seen = await evaluate(result.datasets.validation);
   expect(seen.warnings[0]).toMatch(/t001-best was trained on the question in/);
   expect(JSON.stringify(await client.lineage({ name: "t001-best" }))).toContain(api.spec.dataset);

@@ -19,10 +19,11 @@ async function peers(job) {
   return python.run(join(import.meta.dirname, "text_metrics.py"), job);
 }
 
-/** Each row is a reply and its references. ROUGE-L is compared only on rows from which rouge-score drops no letter. */
+/** Each row is a reply and its references. ROUGE-L is compared only on rows whose references are mostly in ASCII letters. */
 async function expectPeersScores(texts) {
   const theirs = await peers({ texts });
-  const hasOtherLetters = (row) => /(?![\0-\x7f])[\p{L}\p{M}\p{Nd}]/u.test(row.flat().join());
+  const hasOtherLetters = ([, targets]) =>
+    targets.join("").replace(/[\P{L}A-Za-z]/gu, "").length > targets.join("").replace(/[^A-Za-z]/g, "").length;
   for (const [name, spec] of Object.entries(SCORERS)) {
     const ours = [];
     for (const [reply, targets] of texts) ours.push(await score(spec, reply, targets));

@@ -139,7 +139,7 @@ export function printTune({ output, terminal }: ServerConnection, run: Run): voi
   const next = [
     `chat ${model}`,
     `export ${model}`,
-    task === "generation" ? `eval samples ${test}` : `eval confusion ${test}`,
+    task === "generation" ? `eval samples ${test}` : `eval confusion ${run.id}`,
     suspects && `tune suspects ${run.id}`,
   ].filter(Boolean);
   output.result(

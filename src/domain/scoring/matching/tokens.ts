@@ -44,9 +44,14 @@ export function bleuWords(text: string): string[] {
 }
 
 /**
- * Runs of letters and digits, in lower case. These are rouge-score's words wherever the letters are ASCII. It drops all
- * other letters, whereas here they are kept, and each character of a script without spaces is a word.
+ * Chooses how ROUGE-L splits a row's texts into words. rouge-score keeps only ASCII letters and digits, and so does this
+ * if most of the targets' letters are ASCII. Otherwise that would leave nothing to compare, so all letters are kept, and
+ * each character of a script without spaces is a word.
  */
-export function rougeWords(text: string): string[] {
-  return text.normalize().toLowerCase().match(ROUGE_WORD) ?? [];
+export function rougeSplitter(targets: readonly string[]): (text: string) => string[] {
+  const letters = targets.join("").replace(/\P{L}+/gu, "");
+  if (letters.replace(/[A-Za-z]+/g, "").length <= letters.length / 2) {
+    return (text) => text.toLowerCase().match(/[a-z\d]+/g) ?? [];
+  }
+  return (text) => text.normalize().toLowerCase().match(ROUGE_WORD) ?? [];
 }

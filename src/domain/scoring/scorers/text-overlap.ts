@@ -5,7 +5,7 @@ import { range } from "../../collections.ts";
 import { type CorpusMetric, type KeyCounts, type MatchCounts, sumsOf, toMatchCounts } from "../../statistics/corpus.ts";
 import { formatCount } from "../../text/quantities.ts";
 import { f1Of, occurrences, sharedCount } from "../matching/f1.ts";
-import { bleuWords, characters, hasUnspacedScript, rougeWords } from "../matching/tokens.ts";
+import { bleuWords, characters, hasUnspacedScript, rougeSplitter } from "../matching/tokens.ts";
 import type { Score } from "../score.ts";
 import { bestScore, type ComparedTexts, pooledIfLong } from "./long-texts.ts";
 import { defineScorer, type ScorerValueRange, scorerOptions } from "./scorer.ts";
@@ -139,8 +139,9 @@ export const rougeL = defineScorer({
 });
 
 export function gradeRougeL(_: unknown, { output, targets }: ComparedTexts): Score {
-  const reply = rougeWords(output);
-  const references = targets.map(rougeWords);
+  const wordsOf = rougeSplitter(targets);
+  const reply = wordsOf(output);
+  const references = targets.map(wordsOf);
   const words = references.reduce((total, { length }) => total + length, 0);
   if (reply.length * words > MAX_WORD_PAIRS) {
     const sizes = `${formatCount(reply.length)} words against ${formatCount(words)}`;
