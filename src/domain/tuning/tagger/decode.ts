@@ -2,8 +2,9 @@ import { groupBy } from "../../collections.ts";
 import type { Prediction } from "../predictor.ts";
 import { FieldChain, type LikelySpan, SCORES_PER_FIELD } from "./crf.ts";
 import type { TaggedField } from "./plan.ts";
+import type { Steps } from "./steps.ts";
 import { CONVERSIONS } from "./values.ts";
-import { overlap, type SplitText, textOf } from "./words.ts";
+import { type SplitText, textOf, withoutOverlaps } from "./words.ts";
 
 /** Writing a value raises the expected F1 if its probability is above half of that F1, which is taken to be 0.8. */
 const THRESHOLD = 0.4;
@@ -21,25 +22,30 @@ export interface FoundValue extends LikelySpan {
 }
 
 /** Chooses each field's values from the words' scores. */
-export function decode(scores: Float32Array, source: SplitText, fields: readonly TaggedField[]): FoundValue[][] {
-  return fields.map(({ conversion, isList, isRequired }, field) => {
-    if (source.words.length === 0) return [];
-    const chain = new FieldChain(scores, SCORES_PER_FIELD * fields.length, SCORES_PER_FIELD * field, isList);
-    const likely = chain
-      .likelySpans(isRequired && !isList ? FLOOR_IF_REQUIRED : FLOOR)
-      .flatMap((span): FoundValue[] => {
-        const value = CONVERSIONS[conversion](textOf(source, span));
-        return value === undefined ? [] : [{ ...span, json: JSON.stringify(value), isGuess: false }];
-      });
-    const ranked = (isList ? likely : sumByValue(likely)).sort((a, b) => b.probability - a.probability);
-    const chosen: FoundValue[] = [];
-    for (const value of ranked.slice(0, isList ? undefined : 1)) {
-      const isGuess = value.probability < THRESHOLD;
-      if (isGuess && !(isRequired && chosen.length === 0)) break;
-      if (!chosen.some((other) => overlap(value, other))) chosen.push({ ...value, isGuess });
-    }
-    return chosen.sort((a, b) => a.first - b.first);
+export function* decode(
+  scores: Float32Array,
+  source: SplitText,
+  fields: readonly TaggedField[],
+): Steps<FoundValue[][]> {
+  const values: FoundValue[][] = [];
+  for (const [index, field] of fields.entries()) {
+    const chain = new FieldChain(scores, SCORES_PER_FIELD * fields.length, SCORES_PER_FIELD * index, field.isList);
+    values.push(chooseValues(chain, source, field));
+    yield;
+  }
+  return values;
+}
+
+function chooseValues(chain: FieldChain, source: SplitText, field: TaggedField): FoundValue[] {
+  const { conversion, isList, isRequired } = field;
+  const likely = chain.likelySpans(isRequired && !isList ? FLOOR_IF_REQUIRED : FLOOR).flatMap((span): FoundValue[] => {
+    const value = CONVERSIONS[conversion](textOf(source, span));
+    return value === undefined ? [] : [{ ...span, json: JSON.stringify(value), isGuess: false }];
   });
+  const ranked = (isList ? likely : sumByValue(likely)).sort((a, b) => b.probability - a.probability);
+  const chosen = ranked.slice(0, isList ? undefined : 1).filter(({ probability }) => probability >= THRESHOLD);
+  if (chosen.length === 0 && isRequired) return ranked.slice(0, 1).map((value) => ({ ...value, isGuess: true }));
+  return withoutOverlaps(chosen, source).sort((a, b) => a.first - b.first);
 }
 
 /** Returns the likeliest value of a classified field as JSON, or undefined if it is better to write none. */

@@ -2,10 +2,11 @@ import { type Matrix, zeros } from "../../analysis/nd-array.ts";
 import { TunesmithError } from "../../errors.ts";
 import type { FitTimer } from "../fit-timer.ts";
 import { SCORES_PER_FIELD } from "./crf.ts";
-import { FEATURES, FeatureCounts, featureHashes, type Vocabulary } from "./features.ts";
+import { FEATURES, featureReader } from "./features.ts";
 import type { WordBatch } from "./networks.ts";
 import { type FieldPlan, sampleOf } from "./plan.ts";
 import { spansToTag } from "./values.ts";
+import { FeatureCounts, type Vocabulary } from "./vocabulary.ts";
 import { type Span, type SplitText, splitText } from "./words.ts";
 
 export interface TaggerInput {
@@ -22,6 +23,7 @@ export const WINDOW_WORDS = 192;
 const MAX_WORDS = 600_000;
 /** The most weights for features of a word's context, which take 32 MB. */
 const MAX_FEATURE_WEIGHTS = 2 ** 23;
+const MAX_FEATURES = 200_000;
 
 export interface WordWindow {
   /** [words, FEATURES] */
@@ -51,14 +53,6 @@ export function checkedVectors({ wordVectors }: TaggerInput, { words }: SplitTex
     `The tagger needs word vectors of the shape [${words.length}, ${width}] for a text, but has [${count}, ${given}]. ` +
       "Encode every text's words with the same model.",
   );
-}
-
-export function windowOf({ features, vectors }: WordWindow, start: number, end: number): WordWindow {
-  const width = (vectors.length * FEATURES) / features.length;
-  return {
-    features: features.subarray(start * FEATURES, end * FEATURES),
-    vectors: vectors.subarray(start * width, end * width),
-  };
 }
 
 export function batchOf(windows: readonly WordWindow[], { data: scaling, dims: [, width = 0] }: Matrix): WordBatch {
@@ -93,21 +87,24 @@ export async function readExamples(
   for (const row of sampleOf(rows, rows.length, seed)) {
     if (words >= MAX_WORDS || (words > 0 && timer.isOutOfTime)) break;
     const source = splitText(row.text);
-    const whole = { features: featureHashes(source), vectors: checkedVectors(row, source, width) };
+    const vectors = checkedVectors(row, source, width);
+    const featuresOf = featureReader(source);
     const spans = fields.map(
       (field) => spansToTag(source, field.valuesOf(row.target), field) ?? (field.hasFallback ? NO_SPANS : undefined),
     );
-    counts.add(whole.features);
     const { length } = source.words;
     const size = Math.ceil(length / Math.ceil(length / WINDOW_WORDS));
     for (let start = 0; start < length; start += size) {
       const within = spans.map((ofField) => ofField && spansWithin(ofField, start, start + size));
-      examples.push({ ...windowOf(whole, start, start + size), spans: within });
+      const features = featuresOf(start, start + size);
+      counts.add(features);
+      examples.push({ features, vectors: vectors.subarray(start * width, (start + size) * width), spans: within });
+      if (timer.isOver) await timer.next();
     }
     words += length;
-    if (timer.isOver) await timer.next();
   }
-  const vocabulary = counts.vocabulary(Math.floor(MAX_FEATURE_WEIGHTS / (SCORES_PER_FIELD * fields.length)));
+  const limit = Math.min(MAX_FEATURES, Math.floor(MAX_FEATURE_WEIGHTS / (SCORES_PER_FIELD * fields.length)));
+  const vocabulary = counts.vocabulary(limit);
   for (const { features } of examples) {
     vocabulary.toIndices(features);
     if (timer.isOver) await timer.next();

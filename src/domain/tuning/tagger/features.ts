@@ -1,7 +1,7 @@
-import type { SplitText } from "./words.ts";
+import type { SplitText, Word } from "./words.ts";
 
 /** A hash has 24 bits, so that a float32 tensor holds it exactly. */
-const HASHES = 2 ** 24;
+export const HASHES = 2 ** 24;
 /** A word's first features describe it alone. The rest describe its context. */
 export const OWN_FEATURES = 10;
 /** How many words on each side, and at the start of the text, count as features whatever their exact place. */
@@ -90,14 +90,22 @@ function traitsOf({ text, words }: SplitText): Traits[] {
   });
 }
 
-/** The hashes of each word's features, as [words, FEATURES]. Saved taggers depend on every detail of this. */
-export function featureHashes(source: SplitText): Int32Array {
+/** Gives the hashes of the features of the words from `start` up to `end`, as [words, FEATURES]. */
+export type FeatureReader = (start: number, end: number) => Int32Array;
+
+/** Saved taggers depend on every detail of the features, so a change needs a new version of the config. */
+export function featureReader(source: SplitText): FeatureReader {
   const traits = traitsOf(source);
-  const hashes = new Int32Array(traits.length * FEATURES).fill(NO_FEATURE);
-  for (const [at, word] of traits.entries()) {
+  return (start, end) => featureHashes(source.words, traits, start, Math.min(end, traits.length));
+}
+
+function featureHashes(words: readonly Word[], traits: readonly Traits[], start: number, end: number): Int32Array {
+  const hashes = new Int32Array((end - start) * FEATURES).fill(NO_FEATURE);
+  for (let at = start; at < end; at++) {
+    const word = traits[at] as Traits;
     const near = (offset: number): Traits => traits[at + offset] ?? OUTSIDE;
     const [previous, next] = [near(-1), near(1)];
-    const lower = source.words[at]?.lower ?? "";
+    const lower = words[at]?.lower ?? "";
     const placed = [
       0,
       word.lower,
@@ -137,7 +145,7 @@ export function featureHashes(source: SplitText): Int32Array {
       mix(word.previousLineOpening, word.shape),
       mix(32 - Math.clz32(traits.length - at), word.shape),
     ];
-    let slot = at * FEATURES;
+    let slot = (at - start) * FEATURES;
     for (const [kind, hash] of placed.entries()) hashes[slot++] = mix(kind + 1, hash) & (HASHES - 1);
     const addBag = (kind: number, from: number, count: number): void => {
       for (let index = from; index < from + count; index++, slot++) {
@@ -150,56 +158,4 @@ export function featureHashes(source: SplitText): Int32Array {
     addBag(-3, 0, BAG_OPENING);
   }
   return hashes;
-}
-
-/** Counts features, up to 255 times each, to choose those that get weights. */
-export class FeatureCounts {
-  private readonly counts = new Uint8ClampedArray(HASHES);
-  private readonly seen: number[] = [];
-  private readonly own = new Set<number>();
-
-  add(hashes: Int32Array): void {
-    for (let at = 0; at < hashes.length; at++) {
-      const hash = hashes[at] as number;
-      if (hash === NO_FEATURE) continue;
-      const count = this.counts[hash] as number;
-      this.counts[hash] = count + 1;
-      // A feature that occurs once gets no weight, so that training meets unknown words as prediction will.
-      if (count !== 1) continue;
-      this.seen.push(hash);
-      if (at % FEATURES < OWN_FEATURES) this.own.add(hash);
-    }
-  }
-
-  /** The most frequent features, with at most `limit` of each of the two sorts. */
-  vocabulary(limit: number): Vocabulary {
-    const frequent = (hashes: readonly number[], most: number): number[] => {
-      const byCount = Array.from({ length: 256 }, (): number[] => []);
-      for (const hash of hashes) byCount[255 - (this.counts[hash] as number)]?.push(hash);
-      return ([] as number[]).concat(...byCount).slice(0, most);
-    };
-    const own = frequent([...this.own], Math.min(limit, MAX_OWN_FEATURES));
-    const context = this.seen.filter((hash) => !this.own.has(hash));
-    return new Vocabulary(Float32Array.from(own.concat(frequent(context, limit))), own.length);
-  }
-}
-
-const MAX_OWN_FEATURES = 30_000;
-
-/** The features that have weights. The first `ownCount` describe a word alone. */
-export class Vocabulary {
-  private readonly indices = new Map<number, number>();
-
-  constructor(
-    readonly hashes: Float32Array,
-    readonly ownCount: number,
-  ) {
-    for (const [index, hash] of hashes.entries()) this.indices.set(hash, index);
-  }
-
-  /** Replaces each hash by its feature's index, in place. */
-  toIndices(hashes: Int32Array): Int32Array {
-    for (let at = 0; at < hashes.length; at++) hashes[at] = this.indices.get(hashes[at] as number) ?? NO_FEATURE;
-    return hashes;
-  }
 }

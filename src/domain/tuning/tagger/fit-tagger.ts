@@ -12,6 +12,7 @@ import { Dropout } from "./layers.ts";
 import { ARCHITECTURES, type Network, newNetwork, runNetwork } from "./networks.ts";
 import { Optimizer } from "./optimizer.ts";
 import { FieldPlan, sampleOf, type TaggedField } from "./plan.ts";
+import { finishWithPauses } from "./steps.ts";
 import { embeddedText, Tagger } from "./tagger.ts";
 
 /** The networks whose scores are averaged, in the order of training. Those for which no time is left are dropped. */
@@ -23,9 +24,7 @@ export async function fitTagger(rows: readonly TaggerRow[], controls: FitControl
   if (rows.length === 0) throw new TunesmithError("invalid_data", "A tagger needs at least one training row.");
   const timer = new FitTimer(controls);
   const plan = new FieldPlan([...sampleOf(rows, 3000, controls.seed)], 200_000);
-  const planning = plan.template();
-  let step = planning.next();
-  for (; !step.done; step = planning.next()) if (timer.isOver) await timer.next();
+  const template = await finishWithPauses(plan.template(), timer);
 
   const set = await readExamples(rows, plan.tagged, controls.seed, new FitTimer(controls, 0.15));
   const width = set.scaling.dims[1] ?? 0;
@@ -33,7 +32,7 @@ export async function fitTagger(rows: readonly TaggerRow[], controls: FitControl
   const fields = plan.tagged.map(({ conversion, isList, isRequired }) => ({ conversion, isList, isRequired }));
   const networks = fields.length > 0 ? await fitNetworks(set, fields, shareOf(controls, 0.97)) : [];
   const { vocabulary, scaling } = set;
-  return new Tagger({ template: step.value, fields, vocabulary, scaling, networks, classifiers });
+  return new Tagger({ template, fields, vocabulary, scaling, networks, classifiers });
 }
 
 /** Controls for a stage that may use a share of the time that is left now. */

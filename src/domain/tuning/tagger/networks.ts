@@ -1,5 +1,6 @@
 import { type NdArray, zeros } from "../../analysis/nd-array.ts";
 import { fillUniform } from "../../random.ts";
+import { SCORES_PER_FIELD } from "./crf.ts";
 import { FEATURES, OWN_FEATURES } from "./features.ts";
 import { addDense, addInputGradient, addRows, type Dropout, masked, updateDense, updateRows } from "./layers.ts";
 import { LstmPass } from "./lstm.ts";
@@ -41,62 +42,67 @@ export interface Architecture {
   run(weights: Weights, batch: WordBatch, dropout?: Dropout): NetworkPass;
 }
 
+/** The scores that a network adds to. Most words are in no span, and an untrained network should say so. */
+const PRIOR_SCORES = [-3, -1.5, 0];
+
+function priorScores(length: number): Float32Array {
+  const scores = new Float32Array(length);
+  for (let at = 0; at < length; at++) scores[at] = PRIOR_SCORES[at % SCORES_PER_FIELD] as number;
+  return scores;
+}
+
+/** A weight for each feature. It ignores word vectors, so that its errors differ from the LSTM's. */
 const linear: Architecture = {
-  rates: { adam: 0.002, adagrad: 0.1, weightDecay: 0.1 },
-  epochs: 12,
-  shapes: ({ features, vectorWidth, scores }) => ({ features: [features, scores], vectors: [scores, vectorWidth] }),
+  rates: { adam: 0, adagrad: 0.2 },
+  epochs: 20,
+  shapes: ({ features, scores }) => ({ features: [features, scores] }),
   initialBound: () => 0,
-  run(weights, { features, vectors }, dropout) {
-    const words = features.length / FEATURES;
+  run(weights, { features }, dropout) {
+    const table = weights("features");
     const lookup = { features, count: FEATURES, mask: dropout?.mask(features.length, 0.4) };
-    const input = masked(vectors, dropout?.mask(vectors.length, 0.3));
-    const scores = new Float32Array(words * (weights("features").dims[1] ?? 0));
-    addRows(scores, lookup, weights("features"));
-    addDense(scores, input, weights("vectors"));
-    return {
-      scores,
-      learn(gradient, optimizer) {
-        updateRows(weights("features"), lookup, gradient, optimizer);
-        updateDense(weights("vectors"), input, gradient, optimizer);
-      },
-    };
+    const scores = priorScores((features.length / FEATURES) * (table.dims[1] ?? 0));
+    addRows(scores, lookup, table);
+    return { scores, learn: (gradient, optimizer) => updateRows(table, lookup, gradient, optimizer) };
   },
 };
 
-const EMBEDDING_WIDTH = 64;
-const LSTM_SIZE = 48;
+const DROPOUT = { features: 0.2, vectors: 0.3, hidden: 0.15 };
 const DIRECTIONS = [
   ["forward", 1],
   ["backward", -1],
 ] as const;
 
+/** A bidirectional LSTM. It reads the sum of a word's own features' embeddings and a projection of its vector. */
 const recurrent: Architecture = {
-  rates: { adam: 0.005, adagrad: 0.2, weightDecay: 0.1 },
-  epochs: 12,
+  rates: { adam: 0.005, adagrad: 0.2 },
+  epochs: 22,
   shapes({ ownFeatures, vectorWidth, scores }) {
+    // More fields need a larger state. With a few, a larger one is slower and no better.
+    const size = scores <= 8 * SCORES_PER_FIELD ? 32 : 64;
+    const width = size + 16;
     const shapes: Record<string, number[]> = {
-      embeddings: [ownFeatures, EMBEDDING_WIDTH],
-      vectors: [EMBEDDING_WIDTH, vectorWidth],
+      embeddings: [ownFeatures, width],
+      vectors: [width, vectorWidth],
     };
     for (const [name] of DIRECTIONS) {
-      shapes[`${name}.input`] = [4 * LSTM_SIZE, EMBEDDING_WIDTH];
-      shapes[`${name}.recurrent`] = [4 * LSTM_SIZE, LSTM_SIZE];
-      shapes[`${name}.bias`] = [4 * LSTM_SIZE];
-      shapes[`${name}.output`] = [scores, LSTM_SIZE];
+      shapes[`${name}.input`] = [4 * size, width];
+      shapes[`${name}.recurrent`] = [4 * size, size];
+      shapes[`${name}.bias`] = [4 * size];
+      shapes[`${name}.output`] = [scores, size];
     }
     return shapes;
   },
   initialBound: (name, [, inputs]) => (name === "embeddings" ? 0.1 : inputs ? inputs ** -0.5 : 0),
   run(weights, { lengths, features, vectors }, dropout) {
     const words = features.length / FEATURES;
-    const lookup = { features, count: OWN_FEATURES, mask: dropout?.mask(words * OWN_FEATURES, 0.2) };
-    const input = masked(vectors, dropout?.mask(vectors.length, 0.3));
+    const lookup = { features, count: OWN_FEATURES, mask: dropout?.mask(words * OWN_FEATURES, DROPOUT.features) };
+    const input = masked(vectors, dropout?.mask(vectors.length, DROPOUT.vectors));
     const embedded = new Float32Array(words * (weights("embeddings").dims[1] ?? 0));
     addRows(embedded, lookup, weights("embeddings"));
     addDense(embedded, input, weights("vectors"));
-    const embeddedMask = dropout?.mask(embedded.length, 0.25);
+    const embeddedMask = dropout?.mask(embedded.length, DROPOUT.hidden);
     const lstmInput = masked(embedded, embeddedMask);
-    const scores = new Float32Array(words * (weights("forward.output").dims[0] ?? 0));
+    const scores = priorScores(words * (weights("forward.output").dims[0] ?? 0));
     const passes = DIRECTIONS.map(([name, direction]) => {
       const lstm = new LstmPass(
         { input: weights(`${name}.input`), recurrent: weights(`${name}.recurrent`), bias: weights(`${name}.bias`) },
@@ -104,7 +110,7 @@ const recurrent: Architecture = {
         lengths,
         direction,
       );
-      const mask = dropout?.mask(lstm.output.length, 0.25);
+      const mask = dropout?.mask(lstm.output.length, DROPOUT.hidden);
       const states = masked(lstm.output, mask);
       const output = weights(`${name}.output`);
       addDense(scores, states, output);

@@ -4,12 +4,12 @@ import { getOrCreate } from "../../collections.ts";
 export interface LearningRates {
   readonly adam: number;
   readonly adagrad: number;
-  readonly weightDecay: number;
 }
 
 const [BETA1, BETA2] = [0.9, 0.99];
+const WEIGHT_DECAY = 0.1;
 /** Adagrad's sums start here, so that a rare feature's first small gradient does not make a full step. */
-const INITIAL_SQUARES = 0.1;
+const INITIAL_SQUARES = 1;
 
 /** Updates dense weights with AdamW, and the rows of feature tables with Adagrad. */
 export class Optimizer {
@@ -32,7 +32,7 @@ export class Optimizer {
     const squares = getOrCreate(this.squares, weights, () => new Float32Array(data.length));
     const rate = this.rates.adam * this.scale;
     const corrected = (rate * Math.sqrt(1 - BETA2 ** this.steps)) / (1 - BETA1 ** this.steps);
-    const kept = 1 - rate * this.rates.weightDecay;
+    const kept = 1 - rate * WEIGHT_DECAY;
     for (let at = 0; at < data.length; at++) {
       const slope = gradient[at] as number;
       const mean = BETA1 * (means[at] as number) + (1 - BETA1) * slope;

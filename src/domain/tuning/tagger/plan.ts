@@ -2,6 +2,7 @@ import { isRecord } from "../../collections.ts";
 import { Pcg64 } from "../../random.ts";
 import { ABSENT } from "./decode.ts";
 import type { ItemEntries, Template } from "./reply.ts";
+import { finish, type Steps } from "./steps.ts";
 import { type Survey, type TargetRow, ValueSurveyor } from "./survey.ts";
 import { asList, countScalars, isScalar, keysInOrder, type Scalar, tally, usualEmpty, valueAt } from "./targets.ts";
 import type { Conversion } from "./values.ts";
@@ -20,14 +21,18 @@ type Select = (target: object) => readonly unknown[];
 const MAX_TAGGED_FIELDS = 128;
 const MAX_CLASSIFIED_FIELDS = 32;
 const MAX_VARIANTS = 32;
+/** Objects whose keys are data, not names, could have any number of parts. Those past this are left out. */
+const MAX_PARTS = 400;
 const MAX_DEPTH = 8;
 
 /** Decides from a sample of rows how each field is predicted: by tagging, by a classifier, or as a constant. */
 export class FieldPlan {
+  /** A field with a fallback also has a classifier, for the values that its texts only imply. */
   readonly tagged: (TaggedField & { valuesOf(target: object): Scalar[]; hasFallback?: boolean })[] = [];
   readonly classified: { readonly multiLabel: boolean; labelsOf(target: object): string[] }[] = [];
   /** An estimate of how many of the sample's scalars a perfect tagger would get right. */
   covered = 0;
+  private parts = 0;
   private readonly surveyor: ValueSurveyor;
 
   /** To learn whether a field's values are in the texts, it searches about `searchLimit` characters. */
@@ -38,8 +43,9 @@ export class FieldPlan {
     this.surveyor = new ValueSurveyor(rows, searchLimit);
   }
 
-  /** Plans the whole target, or a part. It yields between steps, so that the caller can pause. */
-  *template(select: Select = (target) => [target], depth = 0): Generator<void, Template> {
+  /** Plans the whole target, or a part. */
+  *template(select: Select = (target) => [target], depth = 0): Steps<Template> {
+    if (++this.parts > MAX_PARTS) return { kind: "constant" };
     yield;
     const values = this.rows.flatMap(({ target }) => select(target));
     const filled = values.filter((value) => countScalars(value) > 0);
@@ -89,7 +95,7 @@ export class FieldPlan {
   }
 
   /** Plans a list of objects. Its keys with labels, such as an entity's type, divide the items into variants. */
-  private *variants(select: Select): Generator<void, ItemEntries[]> {
+  private *variants(select: Select): Steps<ItemEntries[]> {
     const items = this.rows.flatMap(({ target }) => select(target)).filter(isRecord);
     const keys: (Survey & { key: string })[] = [];
     for (const key of keysInOrder(items))
@@ -140,7 +146,7 @@ export function* sampleOf<Row>(rows: readonly Row[], count: number, seed: number
 export function canTag(rows: readonly TargetRow[]): boolean {
   const sample = [...sampleOf(rows, 500, 0)];
   const plan = new FieldPlan(sample, 20_000);
-  for (const _ of plan.template());
+  finish(plan.template());
   const scalars = sample.reduce((sum, { target }) => sum + countScalars(target), 0);
   return plan.tagged.length + plan.classified.length > 0 && 2 * plan.covered >= scalars;
 }

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { groupBy } from "../../collections.ts";
 import type { Prediction } from "../predictor.ts";
 import { chooseLabel, type FoundValue } from "./decode.ts";
 
@@ -72,7 +73,7 @@ function write(template: Template, findings: Findings): Written {
       return list(items, template.repeats, template.empty);
     }
     case "items": {
-      const items = template.variants.flatMap((entries) => itemsOf(entries, findings));
+      const items = likeliestVariants(template.variants, findings).flatMap(itemsOf);
       const ordered = items.sort((a, b) => a.first - b.first).map((item) => item.json);
       return list(ordered, template.repeats, template.empty);
     }
@@ -93,11 +94,30 @@ function objectJson(parts: readonly { key: string; json: string | undefined }[])
   return `{${entries.join(",")}}`;
 }
 
-/** Reads the values in the order of the text, and starts a new item whenever a key comes again. */
-function itemsOf(entries: ItemEntries, { values }: Findings): { first: number; json: string }[] {
-  const found = entries
-    .flatMap(([key, part]) => (part.kind === "span" ? (values[part.field] ?? []).map((value) => ({ key, value })) : []))
-    .sort((a, b) => a.value.first - b.value.first);
+interface VariantValues {
+  readonly entries: ItemEntries;
+  /** In the order of the text. */
+  readonly found: readonly { readonly key: string; readonly value: FoundValue }[];
+}
+
+/** Gives each variant its values. A span that several variants find for the same key goes to the likeliest. */
+function likeliestVariants(variants: readonly ItemEntries[], { values }: Findings): VariantValues[] {
+  const all = variants.flatMap((entries) =>
+    entries.flatMap(([key, part]) =>
+      part.kind === "span" ? (values[part.field] ?? []).map((value) => ({ entries, key, value })) : [],
+    ),
+  );
+  all.sort((a, b) => a.value.probability - b.value.probability);
+  const byPlace = new Map(all.map((one) => [`${one.value.first} ${one.value.last} ${one.key}`, one]));
+  const kept = [...byPlace.values()].sort((a, b) => a.value.first - b.value.first);
+  return Array.from(
+    groupBy(kept, ({ entries }) => entries),
+    ([entries, found]) => ({ entries, found }),
+  );
+}
+
+/** Starts a new item whenever a key comes again. */
+function itemsOf({ entries, found }: VariantValues): { first: number; json: string }[] {
   const items: { first: number; byKey: Map<string, string> }[] = [];
   for (const { key, value } of found) {
     if (items.at(-1)?.byKey.has(key) ?? true) items.push({ first: value.first, byKey: new Map() });

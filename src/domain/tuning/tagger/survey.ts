@@ -1,4 +1,5 @@
 import { getOrCreate } from "../../collections.ts";
+import type { Steps } from "./steps.ts";
 import { type Scalar, tally } from "./targets.ts";
 import { CONVERSIONS, type Conversion, spansOfValue } from "./values.ts";
 import { type SplitText, splitText, textOf } from "./words.ts";
@@ -41,7 +42,7 @@ export class ValueSurveyor {
     private readonly searchLimit: number,
   ) {}
 
-  *survey(valuesOf: (target: object) => Scalar[]): Generator<void, Survey> {
+  *survey(valuesOf: (target: object) => Scalar[]): Steps<Survey> {
     const values = this.rows.flatMap(({ target }) => valuesOf(target));
     const searched = yield* this.search(valuesOf, values);
     const shareOf = (some: readonly unknown[]): number => some.length / Math.max(1, searched.length);
@@ -65,7 +66,7 @@ export class ValueSurveyor {
     return { ...survey, method: inText >= 0.25 ? "tag" : undefined, share: inText + shareOf(unstated) };
   }
 
-  private *search(valuesOf: (target: object) => Scalar[], all: readonly Scalar[]): Generator<void, Searched[]> {
+  private *search(valuesOf: (target: object) => Scalar[], all: readonly Scalar[]): Steps<Searched[]> {
     const searched: Searched[] = [];
     let characters = 0;
     for (const row of this.rows) {

@@ -1,16 +1,19 @@
 import { z } from "zod";
 import { addScaled, dot, type Matrix, type NdArray, sliceOf, vectorOf } from "../../analysis/nd-array.ts";
+import { TimeSlice } from "../../event-loop.ts";
 import { type Classifier, loadClassifier } from "../classifier/classifier.ts";
 import type { EmbeddedText, Prediction, SavedPredictor } from "../predictor.ts";
 import { checkShapes, parseSavedConfig } from "../saved-predictor.ts";
 import { SCORES_PER_FIELD } from "./crf.ts";
 import { decode } from "./decode.ts";
-import { batchOf, checkedVectors, type TaggerInput, WINDOW_WORDS, windowOf } from "./examples.ts";
-import { featureHashes, Vocabulary } from "./features.ts";
+import { batchOf, checkedVectors, type TaggerInput, WINDOW_WORDS } from "./examples.ts";
+import { featureReader } from "./features.ts";
 import { ARCHITECTURES, type Network, runNetwork } from "./networks.ts";
 import type { TaggedField } from "./plan.ts";
 import { type Template, templateSchema, writeReply } from "./reply.ts";
+import { finish, finishWithPauses, type Steps } from "./steps.ts";
 import { CONVERSIONS, type Conversion } from "./values.ts";
+import { Vocabulary } from "./vocabulary.ts";
 import { type SplitText, splitText } from "./words.ts";
 
 const configSchema = z.object({
@@ -46,7 +49,7 @@ In the config:
 | --- | --- |
 | \`feature_hashes\` | The 24-bit hash of each feature. The first \`ownFeatures\` describe a word without its context |
 | \`vector_scaling\` | The mean that is subtracted from a word vector, and the factors by which it is then multiplied |
-| \`networks.N.features\`, \`.vectors\` | A \`linear\` network's weights for the features and for the word vector |
+| \`networks.N.features\` | A \`linear\` network's weights for each feature |
 | \`networks.N.embeddings\`, \`.vectors\` | An \`lstm\` network's input: the features' embeddings, and a projection of the word vector |
 | \`networks.N.forward.*\`, \`.backward.*\` | Each direction's LSTM, with its gates in PyTorch's order, and its output layer |
 | \`classifiers.N.*\` | Each classifier's own tensors |
@@ -72,26 +75,39 @@ export class Tagger {
 
   /** The reply is always a JSON object. The time that it takes is linear in the text's length. */
   predict(input: TaggerInput): Prediction {
+    return finish(this.steps(input));
+  }
+
+  /** The same as `predict`, but it lets requests be served while it reads a long text. */
+  predictWithPauses(input: TaggerInput): Promise<Prediction> {
+    return finishWithPauses(this.steps(input), new TimeSlice());
+  }
+
+  private *steps(input: TaggerInput): Steps<Prediction> {
     const { template, fields, scaling, classifiers } = this.parts;
     const width = scaling.dims[1] ?? 0;
     const source = splitText(input.text);
-    const values = decode(this.scores(source, checkedVectors(input, source, width)), source, fields);
-    const labels = classifiers.map((classifier) => classifier.predict(embeddedText(input, width)));
+    const scores = yield* this.scores(source, checkedVectors(input, source, width));
+    const values = yield* decode(scores, source, fields);
+    const embedded = embeddedText(input, classifiers.length > 0 ? width : 0);
+    const labels = classifiers.map((classifier) => classifier.predict(embedded));
     return { text: writeReply(template, { values, labels }) };
   }
 
-  private scores(source: SplitText, vectors: Float32Array): Float32Array {
+  private *scores(source: SplitText, vectors: Float32Array): Steps<Float32Array> {
     const { fields, vocabulary, scaling, networks } = this.parts;
-    const width = SCORES_PER_FIELD * fields.length;
-    const { length } = source.words;
-    const scores = new Float32Array(length * width);
-    const whole = { features: vocabulary.toIndices(featureHashes(source)), vectors };
-    for (let start = 0; start < length; start += WINDOW_WORDS) {
-      const from = Math.max(0, start - MARGIN_WORDS);
-      const batch = batchOf([windowOf(whole, from, start + WINDOW_WORDS + MARGIN_WORDS)], scaling);
+    const [width, vectorWidth] = [SCORES_PER_FIELD * fields.length, scaling.dims[1] ?? 0];
+    const scores = new Float32Array(source.words.length * width);
+    const featuresOf = featureReader(source);
+    for (let start = 0; start < source.words.length; start += WINDOW_WORDS) {
+      const [from, to] = [Math.max(0, start - MARGIN_WORDS), start + WINDOW_WORDS + MARGIN_WORDS];
+      const features = vocabulary.toIndices(featuresOf(from, to));
+      const batch = batchOf([{ features, vectors: vectors.subarray(from * vectorWidth, to * vectorWidth) }], scaling);
       const kept = scores.subarray(start * width, (start + WINDOW_WORDS) * width);
-      for (const network of networks)
+      for (const network of networks) {
         addScaled(kept, runNetwork(network, batch).scores.subarray((start - from) * width), 1 / networks.length);
+        yield;
+      }
     }
     return scores;
   }

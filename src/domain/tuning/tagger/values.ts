@@ -1,5 +1,5 @@
 import { getOrCreate } from "../../collections.ts";
-import { type Span, type SplitText, textOf, wordsOf } from "./words.ts";
+import { type Span, type SplitText, textOf, withoutOverlaps, wordsOf } from "./words.ts";
 
 const oneLine = (text: string): string => text.replace(/\s+/g, " ");
 
@@ -72,10 +72,8 @@ export function spansToTag(
   });
   if (spans.length === 0) return values.length === 0 ? [] : undefined;
   if (!isList) return spans;
-  const taken = new Uint8Array(source.words.length);
-  return spans
-    .sort((a, b) => b.last - b.first - (a.last - a.first))
-    .filter(({ first, last }) => !taken.subarray(first, last + 1).includes(1) && taken.fill(1, first, last + 1));
+  const longestFirst = spans.sort((a, b) => b.last - b.first - (a.last - a.first));
+  return withoutOverlaps(longestFirst, source);
 }
 
 function preferring(spans: Span[], isBetter: (span: Span) => boolean): Span[] {

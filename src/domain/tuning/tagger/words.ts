@@ -46,6 +46,12 @@ export function textOf({ text, words }: SplitText, { first, last }: Span): strin
   return text.slice(words[first]?.start, words[last]?.end);
 }
 
-export function overlap(a: Span, b: Span): boolean {
-  return a.first <= b.last && b.first <= a.last;
+/** Keeps each span that shares no word with one that was kept before it. */
+export function withoutOverlaps<Some extends Span>(spans: readonly Some[], { words }: SplitText): Some[] {
+  const taken = new Uint8Array(words.length);
+  return spans.filter(({ first, last }) => {
+    const isFree = !taken.subarray(first, last + 1).includes(1);
+    if (isFree) taken.fill(1, first, last + 1);
+    return isFree;
+  });
 }

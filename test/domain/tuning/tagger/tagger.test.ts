@@ -22,7 +22,7 @@ function controls(readings = Number.POSITIVE_INFINITY, signal = new AbortControl
 }
 
 /** Fits on all but the last rows, and expects a saved and loaded tagger to write exactly their targets. */
-async function expectToLearn(rows, readings = 800) {
+async function expectToLearn(rows, readings = 600) {
   const fitted = await fitTagger(rows.slice(0, -8), controls(readings));
   const { config, tensors } = fitted.save();
   const loaded = loadTagger({ config: JSON.parse(JSON.stringify(config)), tensors });
@@ -48,7 +48,7 @@ describe("a tagger", () => {
       return { text, target: { ...(tags.length > 0 && { tags }), who, total, place, urgent, note: "", version: 2 } };
     });
     expect(canTag(rows)).toBe(true);
-    const tagger = await expectToLearn(rows, 1500);
+    const tagger = await expectToLearn(rows, 1000);
     expect(JSON.parse(tagger.predict({ text: "" }).text)).toMatchObject({ place: null, version: 2 });
   });
 
@@ -89,7 +89,8 @@ describe("a tagger", () => {
     }));
     const long = (who, before) => ({ text: `${filler(before)}Signed ${who} . ${filler(60)}`, target: { who } });
     const tagger = await fitTagger([...rows, long("Ann", 70)], controls(150));
-    for (const before of [0, 47, 48, 500]) expect(tagger.predict(long("Zed", before)).text).toBe('{"who":"Zed"}');
+    for (const before of [0, 47, 48, 500])
+      expect(await tagger.predictWithPauses(long("Zed", before))).toEqual({ text: '{"who":"Zed"}' });
   });
 
   it("learns from word vectors what the words do not show, and refuses an input without them", async () => {
@@ -100,13 +101,14 @@ describe("a tagger", () => {
         wordVectors.data.fill(1, chosen * 32, (chosen + 1) * 32);
         return { text: words.join(" "), wordVectors, target: { chosen: words[chosen] } };
       }),
+      2500,
     );
     expect(() => tagger.predict({ text: "a b" })).toThrow("needs word vectors of the shape [2, 32]");
   });
 });
 
 describe("fitting a tagger", () => {
-  const rows = rowsOf(6, ({ name }) => name()).map((who) => ({ text: `I am ${who}`, target: { who } }));
+  const rows = rowsOf(3, ({ name }) => name()).map((who) => ({ text: `I am ${who}`, target: { who } }));
 
   it("gives the same model for the same seed", async () => {
     const saved = async (seed) => {
