@@ -4,7 +4,7 @@ import type { Span } from "./words.ts";
 export const SCORES_PER_FIELD = 3;
 const [START, INSIDE, END] = [0, 1, 2];
 
-function logAddExp(a: number, b: number): number {
+export function logAddExp(a: number, b: number): number {
   const gap = Math.abs(a - b);
   return gap < 20 ? Math.max(a, b) + Math.log1p(Math.exp(-gap)) : Math.max(a, b);
 }
@@ -63,8 +63,14 @@ export class FieldChain {
   /**
    * Writes the gradient of the negative log likelihood, which is laid out as the scores are. With `"all"`, the right
    * labelling has all of `spans`. With `"any"`, it has one of them, and which one is left to the model.
+   * That one may also be in another window of the text, where the right spans have the log weight `elsewhere`.
    */
-  writeGradient(gradient: Float32Array, spans: readonly Span[], right: "all" | "any"): void {
+  writeGradient(
+    gradient: Float32Array,
+    spans: readonly Span[],
+    right: "all" | "any",
+    elsewhere = Number.NEGATIVE_INFINITY,
+  ): void {
     const { width, column } = this;
     for (let at = 0; at < this.length; at++) {
       const forward = (this.forward[at] as number) - this.logTotal;
@@ -76,13 +82,18 @@ export class FieldChain {
       const index = at * width + column + part;
       gradient[index] = (gradient[index] as number) - share;
     };
-    const logRight = spans.reduce((sum, span) => logAddExp(sum, this.spanScore(span)), Number.NEGATIVE_INFINITY);
+    const logRight = logAddExp(this.logWeight(spans), elsewhere);
     for (const span of spans) {
       const share = right === "all" ? 1 : Math.exp(this.spanScore(span) - logRight);
       subtract(span.first, START, share);
       subtract(span.last, END, share);
       for (let at = span.first; at <= span.last; at++) subtract(at, INSIDE, share);
     }
+  }
+
+  /** The log of the total weight of the labellings that have just one of these spans. */
+  logWeight(spans: readonly Span[]): number {
+    return spans.reduce((sum, span) => logAddExp(sum, this.spanScore(span)), Number.NEGATIVE_INFINITY);
   }
 
   /** The spans whose marginal probability is at least `floor`, in the order of the text. */

@@ -24,6 +24,9 @@ const MAX_WORDS = 600_000;
 /** The most weights for features of a word's context, which take 32 MB. */
 const MAX_FEATURE_WEIGHTS = 2 ** 23;
 const MAX_FEATURES = 200_000;
+/** About what an untrained network gives a span. */
+const UNREAD_LOG_WEIGHT = -5;
+const NO_VECTORS = new Float32Array(0);
 
 export interface WordWindow {
   /** [words, FEATURES] */
@@ -35,6 +38,11 @@ export interface WordWindow {
 export interface Example extends WordWindow {
   /** For each tagged field, its spans in this window, or undefined if they are not known. */
   readonly spans: readonly (readonly Span[] | undefined)[];
+  /**
+   * For each field, the log weight that its spans had in each of the text's windows when training last read it. A
+   * value may occur in several windows by chance, and these tell which is meant. A short text has none.
+   */
+  readonly logWeights: readonly Map<Example, number>[] | undefined;
 }
 
 export interface ExampleSet {
@@ -47,7 +55,7 @@ export interface ExampleSet {
 /** Returns the input's word vectors, after checking that each word has one of this width. */
 export function checkedVectors({ wordVectors }: TaggerInput, { words }: SplitText, width: number): Float32Array {
   const [count = 0, given = 0] = wordVectors?.dims ?? [words.length, 0];
-  if (count === words.length && (given === width || count === 0)) return wordVectors?.data ?? new Float32Array(0);
+  if (count === words.length && (given === width || count === 0)) return wordVectors?.data ?? NO_VECTORS;
   throw new TunesmithError(
     "invalid_data",
     `The tagger needs word vectors of the shape [${words.length}, ${width}] for a text, but has [${count}, ${given}]. ` +
@@ -94,11 +102,16 @@ export async function readExamples(
     );
     const { length } = source.words;
     const size = Math.ceil(length / Math.ceil(length / WINDOW_WORDS));
+    const logWeights = size < length ? fields.map(() => new Map<Example, number>()) : undefined;
     for (let start = 0; start < length; start += size) {
       const within = spans.map((ofField) => ofField && spansWithin(ofField, start, start + size));
       const features = featuresOf(start, start + size);
       counts.add(features);
-      examples.push({ features, vectors: vectors.subarray(start * width, (start + size) * width), spans: within });
+      const own = width > 0 ? vectors.subarray(start * width, (start + size) * width) : NO_VECTORS;
+      const example = { features, vectors: own, spans: within, logWeights };
+      examples.push(example);
+      for (const [field, weights] of logWeights?.entries() ?? [])
+        if (within[field]?.length) weights.set(example, UNREAD_LOG_WEIGHT);
       if (timer.isOver) await timer.next();
     }
     words += length;

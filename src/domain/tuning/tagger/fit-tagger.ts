@@ -5,7 +5,7 @@ import type { Classifier } from "../classifier/classifier.ts";
 import { fitClassifier } from "../classifier/fit-classifier.ts";
 import { FitTimer } from "../fit-timer.ts";
 import type { FitControls } from "../predictor.ts";
-import { FieldChain, SCORES_PER_FIELD } from "./crf.ts";
+import { FieldChain, logAddExp, SCORES_PER_FIELD } from "./crf.ts";
 import { batchOf, type Example, type ExampleSet, readExamples, type TaggerRow } from "./examples.ts";
 import { FEATURES } from "./features.ts";
 import { Dropout } from "./layers.ts";
@@ -67,15 +67,15 @@ async function fitNetworks(set: ExampleSet, fields: readonly TaggedField[], cont
   for (const [index, architecture] of ENSEMBLE.entries()) {
     const before = controls.secondsLeft();
     const seed = [controls.seed, index];
-    const { network, trained } = await train(architecture, set, fields, seed, shareOf(controls, index ? 1 : 0.35));
+    const { network, trained } = await train(architecture, set, fields, seed, controls);
     if (index === 0 || trained) networks.push(network);
     if (controls.secondsLeft() <= 0.6 * (before - controls.secondsLeft())) break;
   }
   return networks;
 }
 
-/** A network that time stopped before it had read this many words, or half of its share, would harm the average. */
-const ENOUGH_WORDS = 100_000;
+/** A network that time stopped before it was half trained, or had read this many examples with spans, is dropped. */
+const ENOUGH_TAGGED = 4000;
 
 /** The learning rate falls to 0 as the planned words or the time run out, whichever comes first. */
 async function train(
@@ -101,18 +101,19 @@ async function train(
   const words = examples.reduce((sum, { features }) => sum + features.length / FEATURES, 0);
   const batchSize = Math.max(1, Math.min(Math.round((WORDS_PER_STEP * examples.length) / words), examples.length >> 4));
   const planned = words * epochs * Math.min(3, (1000 / examples.length) ** 0.35);
-  let read = 0;
+  let [read, tagged] = [0, 0];
   for (;;) {
     for (const batch of chunks(random.shuffle(examples), batchSize)) {
       // The first tenth of the time does not count, so that a slow start does not make the result depend on the clock.
       const ofTime = Number.isFinite(seconds) ? 1 - controls.secondsLeft() / (0.9 * seconds) : 0;
       const progress = seconds > 0 ? Math.max(read / planned, ofTime) : 1;
-      if (progress >= 1) return { network, trained: read >= Math.min(planned / 2, ENOUGH_WORDS) };
+      if (progress >= 1) return { network, trained: read >= planned / 2 || tagged >= ENOUGH_TAGGED };
       const input = batchOf(batch, scaling);
       const pass = runNetwork(network, input, dropout);
       optimizer.beginStep(1 - progress);
       pass.learn(lossGradient(pass.scores, batch, fields), optimizer);
       read += input.features.length / FEATURES;
+      tagged += batch.filter(({ spans }) => spans.some((ofField) => ofField?.length)).length;
       if (timer.isOver) await timer.next();
     }
   }
@@ -122,13 +123,19 @@ function lossGradient(scores: Float32Array, batch: readonly Example[], fields: r
   const width = SCORES_PER_FIELD * fields.length;
   const gradient = new Float32Array(scores.length);
   let start = 0;
-  for (const { features, spans } of batch) {
+  for (const example of batch) {
+    const { features, spans, logWeights } = example;
     const end = start + (features.length / FEATURES) * width;
     for (const [field, { isList }] of fields.entries()) {
       const right = spans[field];
       if (!right) continue;
       const chain = new FieldChain(scores.subarray(start, end), width, SCORES_PER_FIELD * field, isList);
-      chain.writeGradient(gradient.subarray(start, end), right, isList ? "all" : "any");
+      let elsewhere = Number.NEGATIVE_INFINITY;
+      if (right.length > 0) {
+        for (const [other, weight] of logWeights?.[field]?.set(example, chain.logWeight(right)) ?? [])
+          if (other !== example) elsewhere = logAddExp(elsewhere, weight);
+      }
+      chain.writeGradient(gradient.subarray(start, end), right, isList ? "all" : "any", elsewhere);
     }
     start = end;
   }

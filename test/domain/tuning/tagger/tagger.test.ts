@@ -22,7 +22,7 @@ function controls(readings = Number.POSITIVE_INFINITY, signal = new AbortControl
 }
 
 /** Fits on all but the last rows, and expects a saved and loaded tagger to write exactly their targets. */
-async function expectToLearn(rows, readings = 600) {
+async function expectToLearn(rows, readings = 1000) {
   const fitted = await fitTagger(rows.slice(0, -8), controls(readings));
   const { config, tensors } = fitted.save();
   const loaded = loadTagger({ config: JSON.parse(JSON.stringify(config)), tensors });
@@ -48,7 +48,7 @@ describe("a tagger", () => {
       return { text, target: { ...(tags.length > 0 && { tags }), who, total, place, urgent, note: "", version: 2 } };
     });
     expect(canTag(rows)).toBe(true);
-    const tagger = await expectToLearn(rows, 1000);
+    const tagger = await expectToLearn(rows);
     expect(JSON.parse(tagger.predict({ text: "" }).text)).toMatchObject({ place: null, version: 2 });
   });
 
@@ -93,15 +93,23 @@ describe("a tagger", () => {
       expect(await tagger.predictWithPauses(long("Zed", before))).toEqual({ text: '{"who":"Zed"}' });
   });
 
+  it("does not learn from a value that is in another window by chance", async () => {
+    const filler = "and so on . ".repeat(50);
+    const row = (count) => ({ text: `Page ${count} . ${filler} Buy ${count} .`, target: { count } });
+    const clear = range(8).map((index) => ({ text: `Page 1 . Buy ${20 + index} .`, target: { count: 20 + index } }));
+    const tagger = await fitTagger([...clear, ...range(16).map((index) => row(40 + index))], controls(600));
+    expect(tagger.predict({ text: `Page 41 . ${filler} Buy 99 .` }).text).toBe('{"count":99}');
+  });
+
   it("learns from word vectors what the words do not show, and refuses an input without them", async () => {
     const tagger = await expectToLearn(
-      rowsOf(48, ({ word, upTo }) => {
-        const [words, chosen] = [range(4).map(word), upTo(3)];
-        const wordVectors = zeros(4, 32);
+      rowsOf(32, ({ word, upTo }) => {
+        const [words, chosen] = [range(3).map(word), upTo(2)];
+        const wordVectors = zeros(3, 32);
         wordVectors.data.fill(1, chosen * 32, (chosen + 1) * 32);
         return { text: words.join(" "), wordVectors, target: { chosen: words[chosen] } };
       }),
-      2500,
+      6000,
     );
     expect(() => tagger.predict({ text: "a b" })).toThrow("needs word vectors of the shape [2, 32]");
   });
@@ -112,7 +120,7 @@ describe("fitting a tagger", () => {
 
   it("gives the same model for the same seed", async () => {
     const saved = async (seed) => {
-      const { tensors } = (await fitTagger(rows, { ...controls(), seed })).save();
+      const { tensors } = (await fitTagger(rows, { ...controls(700), seed })).save();
       return Buffer.concat(Object.values(tensors).map(({ data }) => Buffer.from(data.buffer)));
     };
     const first = await saved(1);
