@@ -29,13 +29,17 @@ export async function splitIntoFolds(
     if (timer.isOver) await timer.next();
   }
   const folds = Array.from({ length: Math.min(count, copiesOfText.size) }, (): TrainingRow[] => []);
-  for (const [at, copies] of groupsOfClass.flat().entries()) for (const row of copies) folds[at % count]?.push(row);
+  for (const [at, copies] of groupsOfClass.flat().entries()) {
+    for (const row of copies) folds[at % count]?.push(row);
+    if (timer.isOver) await timer.next();
+  }
   return folds;
 }
 
 export function rowsOutside(fold: readonly TrainingRow[], rows: readonly TrainingRow[]): TrainingRow[] {
-  const inside = new Set(fold);
-  return rows.filter((row) => !inside.has(row));
+  const isInside = new Uint8Array(rows.length);
+  for (const { position } of fold) isInside[position] = 1;
+  return rows.filter(({ position }) => !isInside[position]);
 }
 
 export function classCounts(rows: readonly TrainingRow[], classCount: number): Float32Array {

@@ -1,5 +1,5 @@
 import { largest } from "../../analysis/nd-array.ts";
-import { fillUniform } from "../../random.ts";
+import { fastShuffle } from "../fast-shuffle.ts";
 import type { FitTimer } from "../fit-timer.ts";
 import { MIN_ROWS_READ } from "../ngrams/tf-idf.ts";
 import { KERNEL_SCALE } from "./kernel.ts";
@@ -52,7 +52,7 @@ export class Svm {
   /** Continues from the current weights. The rows must include those of earlier calls. */
   async train(rows: readonly TrainingRow[], rounds: number, timer: FitTimer): Promise<void> {
     for (let pass = 0; pass < rounds * PASSES_PER_ROUND; pass++) {
-      for (const row of this.shuffled(rows)) {
+      for (const row of fastShuffle(rows, [this.seed, this.passCount++])) {
         if (this.active.size >= Math.min(rows.length, MIN_ROWS_READ) && timer.isOutOfTime) return;
         // Rows of earlier calls already have their active classes, so the first pass need not look for them.
         const looksForClasses = pass === 0 ? !this.active.has(row) : pass % PASSES_PER_ROUND === 0;
@@ -65,16 +65,6 @@ export class Svm {
   scoresOf(row: TrainingRow): Float32Array {
     this.head.scoreAll(this.set.featuresOf(row), this.scores);
     return compressScores(this.scores, this.set.multiLabel);
-  }
-
-  private shuffled(rows: readonly TrainingRow[]): TrainingRow[] {
-    const draws = fillUniform(new Float32Array(rows.length), 1, [this.seed, this.passCount++]);
-    const result = [...rows];
-    for (let i = rows.length - 1; i > 0; i--) {
-      const j = Math.min(i, Math.floor(Math.abs(draws[i] as number) * (i + 1)));
-      [result[i], result[j]] = [result[j] as TrainingRow, result[i] as TrainingRow];
-    }
-    return result;
   }
 
   private trainRow(row: TrainingRow, looksForClasses: boolean): void {

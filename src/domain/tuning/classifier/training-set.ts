@@ -1,7 +1,7 @@
 import { dot } from "../../analysis/nd-array.ts";
 import { TunesmithError } from "../../errors.ts";
-import { Pcg64 } from "../../random.ts";
 import { endToEnd, meanVectors } from "../embedding-vectors.ts";
+import { fastShuffle } from "../fast-shuffle.ts";
 import { FitTimer } from "../fit-timer.ts";
 import { fitTfIdf, MIN_ROWS_READ, type SparseVector, type TfIdf } from "../ngrams/tf-idf.ts";
 import type { EmbeddedText, FitControls } from "../predictor.ts";
@@ -72,7 +72,7 @@ export async function readTrainingSet(
 ): Promise<TrainingSet> {
   const labels = labelsOf(given, multiLabel);
   const classOf = new Map(labels.map((label, c) => [label, c]));
-  const order = new Pcg64(controls.seed).permutation(given.length);
+  const order = fastShuffle([...given.keys()], [controls.seed]);
   const shuffled = order.map((index) => given[index] as LabelledText);
   const vocabulary = {
     characterSizes: CHARACTER_SIZES,

@@ -1,9 +1,9 @@
 import { vectorOf } from "../../analysis/nd-array.ts";
 import { normalizeForComparison } from "../../data/datasets/comparable.ts";
 import { TunesmithError } from "../../errors.ts";
-import { Pcg64 } from "../../random.ts";
 import { calibrate, classOffsets, type HeldOutScores, indexOfLargest } from "../calibration.ts";
 import { meanVectors } from "../embedding-vectors.ts";
+import { fastShuffle } from "../fast-shuffle.ts";
 import { FitTimer } from "../fit-timer.ts";
 import { fitTfIdf, MIN_ROWS_READ, type SparseVector } from "../ngrams/tf-idf.ts";
 import type { EmbeddedText, FitControls } from "../predictor.ts";
@@ -41,11 +41,12 @@ export async function fitNearest(
   controls: FitControls,
 ): Promise<NearestIndex> {
   if (given.length === 0) throw new TunesmithError("invalid_data", "There are no training rows to copy answers from.");
-  const distinct = await withoutCopies(new Pcg64(controls.seed).shuffle(given), new FitTimer(controls));
+  const distinct = await withoutCopies(fastShuffle(given, [controls.seed]), new FitTimer(controls));
   const texts = distinct.map(({ row }) => row.text);
   const tfIdf = await fitTfIdf(texts, VOCABULARY, new FitTimer(controls, 0.25));
 
-  const timer = new FitTimer(controls, 0.45);
+  // Indexing the rows that are read here cannot be cut short, and takes longer still if they have embeddings.
+  const timer = new FitTimer(controls, given[0]?.vectors.length ? 0.15 : 0.4);
   const ngrams: SparseVector[] = [];
   for (const text of texts) {
     if (ngrams.length >= MIN_ROWS_READ && timer.isOutOfTime) break;
