@@ -128,6 +128,9 @@ function readme({ config }: SavedClassifier, embeddingModels: readonly Embedding
     ),
     `| Output \`labels\` | ${config.multiLabel ? "The labels" : "The one label"} that tunesmith would reply with |`,
     "| Output `probabilities` | The calibrated probability of each label, in the order of `labels.json` |",
+    "",
+    "The graph holds no training text, but it has hashes of the training rows' n-grams and may have the signs of their",
+    "embeddings. Someone who has the file can test whether a word, or a text, was among them.",
     ...(hasEmbeddings
       ? [
           "",
