@@ -9,8 +9,9 @@ const pick = (...choices) => choices[below(choices.length)];
 const DAYS = ["Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"];
 const JOBS = ["back up the database", "send the report", "clear the cache", "rotate the logs", "sync the files"];
 
+// Some hours are popular, as they are in real schedules.
 function time() {
-  const [hour, minute] = [1 + below(23), pick(0, 0, 0, 30, 30, 15, 45, 10, 20, 5)];
+  const [hour, minute] = [pick(1 + below(23), pick(2, 6, 8, 9, 17, 18)), pick(0, 0, 0, 0, 0, 30, 30, 15, 45)];
   const minutes = String(minute).padStart(2, "0");
   const onTheClock = `${hour % 12 || 12}${minute ? `:${minutes}` : ""}${pick(" ", "")}${hour < 12 ? "am" : "pm"}`;
   return [`at ${pick(onTheClock, `${hour}:${minutes}`)}`, `${minute} ${hour}`];
@@ -38,8 +39,7 @@ const rows = new Map();
 while (rows.size < 600) {
   const [[when, clock], [which, calendar], job] = [pick(time, time, time, interval)(), days(), pick(...JOBS)];
   const request = pick(`${job} ${when} ${which}`, `${job} ${which} ${when}`, `${which}, ${job} ${when}`);
-  // Each schedule occurs once, so a model cannot score by remembering it.
-  rows.set(`${clock} ${calendar}`, request[0].toUpperCase() + request.slice(1));
+  rows.set(request[0].toUpperCase() + request.slice(1), `${clock} ${calendar}`);
 }
 const cell = (text) => (text.includes(",") ? `"${text}"` : text);
-console.log(["request,cron", ...Array.from(rows, ([cron, request]) => `${cell(request)},${cell(cron)}`)].join("\n"));
+console.log(["request,cron", ...Array.from(rows, ([request, cron]) => `${cell(request)},${cell(cron)}`)].join("\n"));

@@ -46,8 +46,8 @@ function besideBaseline({ winner, baseline, candidates }: Findings): string {
   }
   const { delta, ci95, p_value } = baseline;
   const points = (change: number): string => (100 * change).toFixed(1);
-  const rival = `${baseline.name}, the best candidate that needed no training (${percent(baseline.test.mean)})`;
-  const evidence = p_value === null ? "" : ` (95% CI ${formatInterval(ci95, points)}, ${formatPValue(p_value)})`;
+  const rival = `the ${percent(baseline.test.mean)} of ${baseline.name}, the best candidate that needed no training`;
+  const evidence = p_value === null ? "" : ` (95% CI ${formatInterval(ci95, points)} points, ${formatPValue(p_value)})`;
   const difference = `${points(Math.abs(delta ?? 0))} points ${(delta ?? 0) < 0 ? "below" : "above"} ${rival}${evidence}`;
   if (conclusionOf(baseline) === "better") return `Training helped: that is ${difference}.`;
   if (conclusionOf(baseline) === "worse") return `Training did not help: that is ${difference}. Use ${baseline.model}.`;
