@@ -2,6 +2,7 @@ import { stripThinking } from "../../domain/chat/think-tags.ts";
 import { inputText, labelsIn } from "../../domain/tuning/example.ts";
 import type { NearestIndex } from "../../domain/tuning/nearest/nearest-index.ts";
 import type { LabelProbability } from "../../domain/tuning/predictor.ts";
+import { predictionOf } from "../../domain/tuning/predictor-types.ts";
 import type { TunedSettings } from "../../domain/tuning/tuned-model.ts";
 import { fewShotChat, labelIn } from "../../domain/tuning/tuned-model.ts";
 import type { ChatModel, ChatReply, TokenLogprob } from "../../ports/chat-model.ts";
@@ -13,9 +14,7 @@ import type { OpenPredictor } from "./predictors.ts";
 export function predictorChat(open: OpenPredictor): ChatModel {
   return {
     async chat(request, controls = {}) {
-      const { text, probabilities } = await open(inputText(request.messages), controls.signal, (predictor, input) =>
-        predictor.predict(input),
-      );
+      const { text, probabilities } = await open(inputText(request.messages), controls.signal, predictionOf);
       const reply: ChatReply = {
         text,
         reasoning: undefined,

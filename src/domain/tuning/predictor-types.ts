@@ -10,7 +10,13 @@ export type PredictorInput = EmbeddedText & TaggerInput;
 
 export interface Predictor {
   predict(input: PredictorInput): Prediction;
+  /** The same prediction, from a predictor that would block the event loop on a long text. */
+  predictWithPauses?(input: PredictorInput): Promise<Prediction>;
   save(): SavedPredictor;
+}
+
+export async function predictionOf(predictor: Predictor, input: PredictorInput): Promise<Prediction> {
+  return predictor.predictWithPauses?.(input) ?? predictor.predict(input);
 }
 
 /** Reads each type of saved predictor. These names are stored, so they cannot change. */

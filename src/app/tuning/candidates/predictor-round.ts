@@ -2,6 +2,7 @@ import { whenEventLoopIsFree } from "../../../domain/event-loop.ts";
 import type { Example } from "../../../domain/tuning/example.ts";
 import type { FitControls } from "../../../domain/tuning/predictor.ts";
 import type { Predictor, PredictorInput } from "../../../domain/tuning/predictor-types.ts";
+import { predictionOf } from "../../../domain/tuning/predictor-types.ts";
 import type { StoredPredictor } from "../../../domain/tuning/tuned-model.ts";
 import { LOCAL_PROVIDER } from "../../config/config.ts";
 import type { Race } from "../race/race.ts";
@@ -35,7 +36,7 @@ export function predictorRound(recipe: PredictorRecipe): Round {
       async answer(asked) {
         const replies: string[] = [];
         for (const input of await embeddings.inputsOf(recipe, asked)) {
-          replies.push(await whenEventLoopIsFree(() => predictor.predict(input).text));
+          replies.push((await whenEventLoopIsFree(() => predictionOf(predictor, input))).text);
         }
         return replies;
       },
