@@ -12,7 +12,7 @@ import type { Entrant } from "./candidates/candidates.ts";
 import { entrantsOf } from "./candidates/candidates.ts";
 import type { Race } from "./race/race.ts";
 import { finalists, refitSeconds, secondsBeforeTests, validationSeconds } from "./race/time-plan.ts";
-import { askValidationRows } from "./validation.ts";
+import { askValidationRows, concurrencyFor } from "./validation.ts";
 
 /** Runs the rounds that have no trial yet, cheapest first, and scores each model on the validation rows. */
 export async function runRounds(race: Race, chats: ChatModels): Promise<void> {
@@ -81,9 +81,9 @@ async function tryRound(
   const chat = await chats.open(name, built.model, { runId: run.id, maxCost, cache: false }, budget.fetching);
   // Another model may still need time, so a model that took none to make gets a third of what is spare at most.
   const available = entrant.trained ? secondsBeforeTests(race) : race.spareSeconds() / 3;
-  const answered = await askValidationRows(chat, built.model, data.validation, budget, {
+  const answered = await askValidationRows(chat, concurrencyFor(built.model), data.validation, budget, {
     signal: run.signal,
-    timeIsUp: budget.alarm(Math.max(hasModel ? 0 : 1, Math.min(validationSeconds(race), available))),
+    seconds: hasModel ? Math.min(validationSeconds(race), available) : Math.max(5, validationSeconds(race)),
     // Half of the money is kept for testing a rival that wins.
     maxCost: maxCost === undefined ? undefined : maxCost / 2 / spec.rivals.length,
     isHopeless: async (replies) => !round.fitOn && standings.isHopeless(entrant, replies),

@@ -96,7 +96,7 @@ function formatTune({ model, metric, candidates, suspects, conclusion }: TuneRes
     candidates.map(({ method }) => method),
   );
   const mislabelled = suspects
-    ? [`${formatCount(suspects)} training ${suspects === 1 ? "row" : "rows"} may be mislabelled.`]
+    ? [`${formatCount(suspects)} of the training labels may be wrong, or their rows just hard.`]
     : [];
   return `${scores}\n\n${[...conclusion, ...mislabelled, `The model is ${model}.`].join("\n")}`;
 }
