@@ -87,6 +87,11 @@ export async function testFinalists(
   };
 }
 
+/** The key of the child run that tests a trial's model. */
+export function testKey({ name }: ScoredTrial): string {
+  return `test-${name}`;
+}
+
 function isRival({ spec }: Race, { candidate }: Trial): boolean {
   return spec.rivals.includes(candidate);
 }
@@ -120,7 +125,7 @@ async function test(
 
   const stop = new AbortController();
   const timeIsUp = budget.alarm(HARD_STOP * budget.total - budget.elapsed - keptSeconds);
-  const child = await run.runChild(request, `test-${trial.name}`, {
+  const child = await run.runChild(request, testKey(trial), {
     stop: stop.signal,
     onProgress({ stage, done, total }) {
       budget.show(

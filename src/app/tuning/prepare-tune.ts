@@ -24,15 +24,16 @@ import { checkAt, specError, withErrorPrefix } from "../../domain/validation.ts"
 import type { StoredRow } from "../../ports/dataset-store.ts";
 import { checkRows } from "../data/datasets/check-rows.ts";
 import { Datasets } from "../data/datasets/datasets.ts";
+import { fingerprint } from "../data/datasets/fingerprint.ts";
 import { PipelineStaleness } from "../data/pipelines/staleness.ts";
 import { ChatModels } from "../models/chat-models.ts";
 import { Embeddings } from "../models/embeddings.ts";
 import { Models } from "../models/models.ts";
 import type { PreparedRun } from "../runs/kinds.ts";
-import { candidatesFor, usesBaseModel } from "./candidates/candidates.ts";
+import { candidatesFor, isCandidate, usesBaseModel } from "./candidates/candidates.ts";
 
 /** The columns and the task are found from a seeded sample of this many rows, or fewer if they are long. */
-const SAMPLE = { rows: 5000, characters: 20e6 };
+const SAMPLE = { rows: 5000, characters: 20e6, targetCharacters: 1e6 };
 /** Reading, splitting and indexing this much for each second of the budget takes about a third of the budget. */
 const PER_SECOND = { rows: 3500, characters: 400_000 };
 /** A run holds the text of its rows in memory. */
@@ -55,10 +56,7 @@ export class PrepareTune {
     const { columns, examples, rowSize } = await this.sampleOf(dataset, request);
     requireColumns("group_by", request.group_by ? [request.group_by] : [], dataset.columns);
     if (test) await withErrorPrefix("test_dataset", (async () => checkColumns(columns, test.columns))());
-    const task = findTask(
-      request,
-      examples.map(({ target }) => target),
-    );
+    const task = findTask(request, distinctTargets(examples));
 
     const warnings = await this.staleness.checkForTraining(request.dataset, request.allow_stale);
     const unreachable = (what: string) => (error: unknown) => {
@@ -141,10 +139,22 @@ export class PrepareTune {
   private async pinRival(name: string, at: number, { max_cost, rivals }: TuneRequest): Promise<PinnedChatModel> {
     const where = `rivals[${at}]`;
     if (rivals.indexOf(name) !== rivals.lastIndexOf(name)) throw specError(where, `${name} is listed twice.`);
+    if (isCandidate(name)) throw specError(where, `${name} is also a candidate's name. Give the model another.`);
     const pinned = await checkAt(where, () => this.models.pin(name), { asInvalidSpec: "invalid_request" });
     this.chats.checkBudget(name, pinned, max_cost);
     return this.chats.withServer(pinned);
   }
+}
+
+/** The target of each different row, since a repeated row would make any target look like a class. */
+function distinctTargets(examples: readonly Example[]): string[] {
+  const distinct = new Map(examples.map(({ text, target }) => [fingerprint(`${text}\n${target}`), target]));
+  let characters = 0;
+  return [...distinct.values()].filter((target) => {
+    const hasRoom = characters < SAMPLE.targetCharacters;
+    characters += target.length;
+    return hasRoom;
+  });
 }
 
 function rowLimit(minutes: number, rowSize: number): number {

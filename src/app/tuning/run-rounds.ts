@@ -10,6 +10,7 @@ import type { ChatModels } from "../models/chat-models.ts";
 import type { Round, Skipped } from "./candidates/candidate.ts";
 import type { Entrant } from "./candidates/candidates.ts";
 import { entrantsOf } from "./candidates/candidates.ts";
+import { testKey } from "./final-test.ts";
 import type { Race } from "./race/race.ts";
 import { finalists, refitSeconds, secondsBeforeTests, validationSeconds } from "./race/time-plan.ts";
 import { askValidationRows, concurrencyFor } from "./validation.ts";
@@ -108,6 +109,8 @@ export function roundOf(spec: TuneSpec, { candidate, method }: Trial): Round | u
 export async function refitFinalists(race: Race): Promise<void> {
   const { data, budget, standings } = race;
   for (const { trial } of finalists(standings)) {
+    // Once an earlier attempt has begun the tests, the models must stay as they are.
+    if (await race.run.child(testKey(trial))) return;
     const fitOn = roundOf(race.spec, trial)?.fitOn;
     const needed = refitSeconds(race, trial);
     if (!fitOn || needed === undefined || needed > secondsBeforeTests(race) + 0.05 * budget.total) continue;

@@ -48,7 +48,8 @@ function objectSchema(objects: readonly Record<string, unknown>[]): InferredSche
 /** Merges the objects' orders of keys. A new key goes right after the key that it follows in its own object. */
 function usualOrder(objects: readonly object[]): string[] {
   const order: string[] = [];
-  for (const keys of objects.map(Object.keys).sort((a, b) => b.length - a.length)) {
+  const layouts = new Map(objects.map(Object.keys).map((keys) => [JSON.stringify(keys), keys]));
+  for (const keys of [...layouts.values()].sort((a, b) => b.length - a.length)) {
     for (const [at, key] of keys.entries()) {
       if (!order.includes(key)) order.splice(at === 0 ? 0 : order.indexOf(keys[at - 1] as string) + 1, 0, key);
     }

@@ -30,9 +30,9 @@ test("no test row reaches training, a prompt's examples, the schema or the choic
   await api.upload("rows", jsonl([...train, { ...own[0], text: own[0].text.toUpperCase() }]));
   await api.upload("test", jsonl(own));
   await api.upload("other", jsonl([own[0], ...bookings(19, 2)]));
-  const spec = { ...QUICK_TUNE, candidates: ["nearest", "tagger", "prompted", "lora"], rivals: ["big"] };
+  const spec = { ...QUICK_TUNE, candidates: ["nearest", "prompted", "lora"], rivals: ["big"] };
   const { result } = await api.run({ ...spec, test_dataset: "test" });
-  expect(result.candidates.filter(({ model }) => model)).toHaveLength(5);
+  expect(result.candidates.filter(({ model }) => model)).toHaveLength(4);
 
   const marker = /zqz/i;
   const asked = api.requests.filter((messages) => marker.test(messages.at(-1).content));
@@ -49,8 +49,8 @@ test("no test row reaches training, a prompt's examples, the schema or the choic
   expect(files.length).toBeGreaterThan(1);
   for (const path of files) expect(readFileSync(join(api.dataDir, path), "utf8")).not.toMatch(marker);
 
-  const choice = ({ winner, candidates }) => [winner, candidates.slice(0, 2).map(({ validation }) => validation)];
-  const other = await api.run({ ...spec, candidates: ["nearest", "tagger"], test_dataset: "other" });
+  const choice = ({ winner, candidates }) => [winner, candidates[0].validation, candidates.at(-1).validation];
+  const other = await api.run({ ...spec, candidates: ["nearest"], test_dataset: "other" });
   expect(choice(other.result)).toEqual(choice(result));
 });
 

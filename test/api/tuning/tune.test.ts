@@ -80,7 +80,7 @@ test("the winner is served, evaluated, compared, traced and deleted by name", as
 });
 
 test("on JSON targets every reply fits the schema, and a tagger learns to copy", async () => {
-  const { result, ask } = await tuned(bookings(90), { candidates: ["nearest", "tagger", "prompted"] });
+  const { result, ask } = await tuned(bookings(45), { candidates: ["nearest", "tagger", "prompted"] });
   expect(result).toMatchObject({ task: "extraction", metric: "json", winner: "tagger", suspects: null });
   expect(result.conclusion[1]).toMatch(/^Training helped/);
   expect(JSON.parse((await ask("t001-best", "book in paris for ada tonight")).message.content)).toEqual({

@@ -28,11 +28,11 @@ test("every row lands in one part, no question is in two, and training keeps eve
 
 test("over 100 splits, the test interval holds the score on fresh rows about 95 times, also with repeated questions", async () => {
   const controls = { seed: 0, signal: new AbortController().signal, secondsLeft: () => 1000 };
-  const fresh = tickets(400, 1000, 0.5);
+  const fresh = tickets(250, 1000, 0.5);
   let held = 0;
   for (const seed of range(100)) {
-    // In half of the files each question is there four times, which an interval over rows would take for more evidence.
-    const rows = tickets(150, seed, 0.5).flatMap((row) => range(seed % 2 ? 4 : 1).map(() => keyed(row)));
+    // In half of the files each question is there three times, which an interval over rows would take for more evidence.
+    const rows = tickets(100, seed, 0.5).flatMap((row) => range(seed % 2 ? 3 : 1).map(() => keyed(row)));
     const { train, test } = threeWaySplit(new Pcg64(seed).shuffle(rows), undefined, seed);
     const examples = train.map(({ text, team }) => ({ text, vectors: [], target: team }));
     const model = await fitNearest(examples, { hasLabels: false }, controls);

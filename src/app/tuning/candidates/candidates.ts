@@ -23,6 +23,10 @@ export function candidatesFor({
   throw specError("candidates", `${fact} Choose from ${known.join(", ")}, and name other models under \`rivals\`.`);
 }
 
+export function isCandidate(name: string): boolean {
+  return CANDIDATES.some((candidate) => candidate.name === name);
+}
+
 export function usesBaseModel(name: string): boolean {
   return CANDIDATES.some((candidate) => candidate.name === name && candidate.usesBaseModel);
 }

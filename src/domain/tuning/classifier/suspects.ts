@@ -6,7 +6,7 @@ import { Svm } from "./svm.ts";
 import { type LabelledText, readTrainingSet, type TrainingRow } from "./training-set.ts";
 
 /** A row whose label is probably wrong, by the prediction of a classifier that did not see it. */
-export interface Suspect {
+export interface DoubtedRow {
   /** The row's position among the rows given. */
   readonly index: number;
   /** The most likely other label. With several labels to a row, it is the most likely other set, as a JSON list. */
@@ -32,11 +32,11 @@ export async function findSuspects(
   rows: readonly LabelledText[],
   { multiLabel }: { readonly multiLabel: boolean },
   controls: FitControls,
-): Promise<Suspect[]> {
+): Promise<DoubtedRow[]> {
   const set = await readTrainingSet(rows, { multiLabel, withKernel: false }, controls);
   const folds = await splitIntoFolds(set.rows, FOLDS, new FitTimer(controls));
   const partSize = Math.ceil(SCORES_AT_ONCE / set.labels.length);
-  const suspects: Suspect[] = [];
+  const suspects: DoubtedRow[] = [];
   for (const [at, fold] of folds.entries()) {
     const share = 0.95 / (folds.length - at);
     const timer = new FitTimer(controls, share);
@@ -62,11 +62,15 @@ export async function findSuspects(
       }
     }
   }
-  const odds = (suspect: Suspect): number => suspect.given_probability / suspect.probability;
+  const odds = (suspect: DoubtedRow): number => suspect.given_probability / suspect.probability;
   return suspects.sort((a, b) => odds(a) - odds(b) || a.index - b.index);
 }
 
-function judgeLabel({ index, classes }: TrainingRow, probabilities: Float64Array, labels: readonly string[]): Suspect {
+function judgeLabel(
+  { index, classes }: TrainingRow,
+  probabilities: Float64Array,
+  labels: readonly string[],
+): DoubtedRow {
   const given = classes[0] as number;
   const other = indexOfLargest(probabilities.with(given, -1));
   return {
@@ -81,7 +85,7 @@ function judgeLabelSet(
   { index, classes }: TrainingRow,
   probabilities: Float64Array,
   labels: readonly string[],
-): Suspect {
+): DoubtedRow {
   const doubts = probabilities.map((p, c) => (classes.includes(c) ? 1 - p : p));
   const mostDoubted = indexOfLargest(doubts);
   const isChanged = (c: number): boolean => c === mostDoubted || (doubts[c] as number) > 0.5;

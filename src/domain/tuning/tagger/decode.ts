@@ -1,10 +1,10 @@
 import { groupBy } from "../../collections.ts";
 import type { Prediction } from "../predictor.ts";
 import { FieldChain, type LikelySpan, SCORES_PER_FIELD } from "./crf.ts";
-import type { TaggedField } from "./plan.ts";
 import type { Steps } from "./steps.ts";
+import type { TaggedField } from "./values.ts";
 import { CONVERSIONS } from "./values.ts";
-import { type SplitText, textOf, withoutOverlaps } from "./words.ts";
+import { type SplitText, textOfSpan, withoutOverlaps } from "./words.ts";
 
 /** Writing a value raises the expected F1 if its probability is above half of that F1, which is taken to be 0.8. */
 const THRESHOLD = 0.4;
@@ -39,7 +39,7 @@ export function* decode(
 function chooseValues(chain: FieldChain, source: SplitText, field: TaggedField): FoundValue[] {
   const { conversion, isList, isRequired } = field;
   const likely = chain.likelySpans(isRequired && !isList ? FLOOR_IF_REQUIRED : FLOOR).flatMap((span): FoundValue[] => {
-    const value = CONVERSIONS[conversion](textOf(source, span));
+    const value = CONVERSIONS[conversion](textOfSpan(source, span));
     return value === undefined ? [] : [{ ...span, json: JSON.stringify(value), isGuess: false }];
   });
   const ranked = (isList ? likely : sumByValue(likely)).sort((a, b) => b.probability - a.probability);

@@ -35,18 +35,18 @@ export interface WordWindow {
   readonly vectors: Float32Array;
 }
 
-export interface Example extends WordWindow {
+export interface TaggedText extends WordWindow {
   /** For each tagged field, its spans in this window, or undefined if they are not known. */
   readonly spans: readonly (readonly Span[] | undefined)[];
   /**
    * For each field, the log weight that its spans had in each of the text's windows when training last read it. A
    * value may occur in several windows by chance, and these tell which is meant. A short text has none.
    */
-  readonly logWeights: readonly Map<Example, number>[] | undefined;
+  readonly logWeights: readonly Map<TaggedText, number>[] | undefined;
 }
 
 export interface ExampleSet {
-  readonly examples: readonly Example[];
+  readonly examples: readonly TaggedText[];
   readonly vocabulary: Vocabulary;
   /** [2, width]: the mean of each dimension of the word vectors, and the factor that scales its deviation. */
   readonly scaling: Matrix;
@@ -90,7 +90,7 @@ export async function readExamples(
 ): Promise<ExampleSet> {
   const width = rows.find(({ wordVectors }) => wordVectors?.data.length)?.wordVectors?.dims[1] ?? 0;
   const counts = new FeatureCounts();
-  const examples: Example[] = [];
+  const examples: TaggedText[] = [];
   let words = 0;
   for (const row of sampleOf(rows, rows.length, seed)) {
     if (words >= MAX_WORDS || (words > 0 && timer.isOutOfTime)) break;
@@ -102,7 +102,7 @@ export async function readExamples(
     );
     const { length } = source.words;
     const size = Math.ceil(length / Math.ceil(length / WINDOW_WORDS));
-    const logWeights = size < length ? fields.map(() => new Map<Example, number>()) : undefined;
+    const logWeights = size < length ? fields.map(() => new Map<TaggedText, number>()) : undefined;
     for (let start = 0; start < length; start += size) {
       const within = spans.map((ofField) => ofField && spansWithin(ofField, start, start + size));
       const features = featuresOf(start, start + size);
@@ -139,7 +139,7 @@ function spansWithin(spans: readonly Span[], start: number, end: number): readon
 /** The standard deviation that each dimension is scaled to, so that the vectors do not outweigh the features. */
 const DEVIATION = 0.3;
 
-async function scalingOf(examples: readonly Example[], width: number, timer: FitTimer): Promise<Matrix> {
+async function scalingOf(examples: readonly TaggedText[], width: number, timer: FitTimer): Promise<Matrix> {
   const sums = new Float64Array(width);
   const squares = new Float64Array(width);
   let words = 0;

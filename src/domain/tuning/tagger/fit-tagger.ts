@@ -6,14 +6,15 @@ import { fitClassifier } from "../classifier/fit-classifier.ts";
 import { FitTimer } from "../fit-timer.ts";
 import type { FitControls } from "../predictor.ts";
 import { FieldChain, logAddExp, SCORES_PER_FIELD } from "./crf.ts";
-import { batchOf, type Example, type ExampleSet, readExamples, type TaggerRow } from "./examples.ts";
+import { batchOf, type ExampleSet, readExamples, type TaggedText, type TaggerRow } from "./examples.ts";
 import { FEATURES } from "./features.ts";
 import { Dropout } from "./layers.ts";
 import { ARCHITECTURES, type Network, newNetwork, runNetwork } from "./networks.ts";
 import { Optimizer } from "./optimizer.ts";
-import { FieldPlan, sampleOf, type TaggedField } from "./plan.ts";
+import { FieldPlan, sampleOf } from "./plan.ts";
 import { finishWithPauses } from "./steps.ts";
 import { embeddedText, Tagger } from "./tagger.ts";
+import type { TaggedField } from "./values.ts";
 
 /** The networks whose scores are averaged, in the order of training. Those for which no time is left are dropped. */
 const ENSEMBLE: readonly Network["architecture"][] = ["linear", "lstm", "lstm", "lstm"];
@@ -119,7 +120,11 @@ async function train(
   }
 }
 
-function lossGradient(scores: Float32Array, batch: readonly Example[], fields: readonly TaggedField[]): Float32Array {
+function lossGradient(
+  scores: Float32Array,
+  batch: readonly TaggedText[],
+  fields: readonly TaggedField[],
+): Float32Array {
   const width = SCORES_PER_FIELD * fields.length;
   const gradient = new Float32Array(scores.length);
   let start = 0;

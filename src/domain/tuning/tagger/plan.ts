@@ -5,15 +5,7 @@ import type { ItemEntries, Template } from "./reply.ts";
 import { finish, type Steps } from "./steps.ts";
 import { type Survey, type TargetRow, ValueSurveyor } from "./survey.ts";
 import { asList, countScalars, isScalar, keysInOrder, type Scalar, tally, usualEmpty, valueAt } from "./targets.ts";
-import type { Conversion } from "./values.ts";
-
-/** A field whose values are spans of the text. */
-export interface TaggedField {
-  readonly conversion: Conversion;
-  readonly isList: boolean;
-  /** Whether every row has a value, so that the likeliest span is written however unlikely it is. */
-  readonly isRequired: boolean;
-}
+import type { TaggedField } from "./values.ts";
 
 /** Gives the values that a target has in one place. There are several only below a list of objects. */
 type Select = (target: object) => readonly unknown[];

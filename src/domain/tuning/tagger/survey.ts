@@ -2,7 +2,7 @@ import { getOrCreate } from "../../collections.ts";
 import type { Steps } from "./steps.ts";
 import { type Scalar, tally } from "./targets.ts";
 import { CONVERSIONS, type Conversion, spansOfValue } from "./values.ts";
-import { type SplitText, splitText, textOf } from "./words.ts";
+import { type SplitText, splitText, textOfSpan } from "./words.ts";
 
 export interface TargetRow {
   readonly text: string;
@@ -74,7 +74,7 @@ export class ValueSurveyor {
       const own = valuesOf(row.target);
       for (const value of own.slice(0, 3)) {
         const source = getOrCreate(this.splitTexts, row, () => splitText(row.text));
-        const texts = [...new Set(spansOfValue(source, value).map((span) => textOf(source, span)))];
+        const texts = [...new Set(spansOfValue(source, value).map((span) => textOfSpan(source, span)))];
         const conversions = CONVERSION_NAMES.filter((name) => texts.some((text) => CONVERSIONS[name](text) === value));
         const other = all.slice(searched.length, searched.length + 30).find((one) => !own.includes(one));
         searched.push({ value, conversions, holdsOther: spansOfValue(source, other).length > 0 });

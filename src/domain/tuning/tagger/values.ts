@@ -1,5 +1,5 @@
 import { getOrCreate } from "../../collections.ts";
-import { type Span, type SplitText, textOf, withoutOverlaps, wordsOf } from "./words.ts";
+import { type Span, type SplitText, textOfSpan, withoutOverlaps, wordsOf } from "./words.ts";
 
 const oneLine = (text: string): string => text.replace(/\s+/g, " ");
 
@@ -48,7 +48,7 @@ function numbersIn(source: SplitText): Map<number, Span[]> {
   for (const [last, word] of source.words.entries()) {
     if (!/\p{Nd}/u.test(word.text)) continue;
     for (let first = last; first >= 0 && last - first < MAX_NUMBER_WORDS; first--) {
-      const text = textOf(source, { first, last });
+      const text = textOfSpan(source, { first, last });
       if (/\p{L}/u.test(text)) break;
       for (const number of new Set([CONVERSIONS.decimal_point(text), CONVERSIONS.decimal_comma(text)])) {
         if (number !== undefined) getOrCreate(numbers, number, () => []).push({ first, last });
@@ -66,7 +66,7 @@ export function spansToTag(
 ): Span[] | undefined {
   const spans = [...new Set(values)].flatMap((value) => {
     const found = spansOfValue(source, value);
-    const exact = preferring(found, (span) => CONVERSIONS[conversion](textOf(source, span)) === value);
+    const exact = preferring(found, (span) => CONVERSIONS[conversion](textOfSpan(source, span)) === value);
     // Training chooses among a single value's spans, but a list's are all tagged.
     return isList ? preferring(exact, (span) => !isPartOfNumber(source, span)) : exact;
   });
@@ -85,4 +85,12 @@ function preferring(spans: Span[], isBetter: (span: Span) => boolean): Span[] {
 function isPartOfNumber({ text, words }: SplitText, { first, last }: Span): boolean {
   const [start = 0, end = 0] = [words[first]?.start, words[last]?.end];
   return /\d[.,:/-]?$/.test(text.slice(Math.max(0, start - 2), start)) || /^[.,:/-]?\d/.test(text.slice(end, end + 2));
+}
+
+/** A field whose values are spans of the text. */
+export interface TaggedField {
+  readonly conversion: Conversion;
+  readonly isList: boolean;
+  /** Whether every row has a value, so that the likeliest span is written however unlikely it is. */
+  readonly isRequired: boolean;
 }

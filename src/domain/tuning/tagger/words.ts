@@ -42,7 +42,7 @@ export function splitText(text: string): SplitText {
   return { text, words: splitWords(text) };
 }
 
-export function textOf({ text, words }: SplitText, { first, last }: Span): string {
+export function textOfSpan({ text, words }: SplitText, { first, last }: Span): string {
   return text.slice(words[first]?.start, words[last]?.end);
 }
 
