@@ -20,8 +20,10 @@ import { concurrencyFor } from "./validation.ts";
 
 /** Even when time has run out, a model answers this many test rows, since a run without a score is worth little. */
 const MIN_TEST_ROWS = 30;
-/** A test is cut short when this share of the budget is used. */
-const HARD_STOP = 1.03;
+/** A test that is slower than expected is cut short once it is late by this share of the budget. */
+const OVERRUN = 0.05;
+/** The most of the budget that a slow baseline gets, even if more is left. */
+const BASELINE_LIMIT = 0.15;
 
 type TestFindings = Pick<TuneResult, "test" | "eval" | "baseline" | "chance" | "learned">;
 
@@ -47,8 +49,16 @@ export async function testFinalists(
     dollarsLeft === undefined
       ? undefined
       : dollarsLeft / [first, second].filter((each) => each && isRival(race, each.trial)).length;
-  const winner = await test(race, first.trial, best, keptForBaseline, dollars);
-  const baseline = second ? await test(race, second.trial, second.trial.name, 0, dollars) : winner;
+  const winner = await test(race, first.trial, best, usableSeconds(race) - keptForBaseline, dollars);
+  const baseline = second
+    ? await test(
+        race,
+        second.trial,
+        second.trial.name,
+        Math.min(usableSeconds(race), BASELINE_LIMIT * race.budget.total),
+        dollars,
+      )
+    : winner;
 
   const scorer = scorerOf(spec);
   const scoresOf = ({ samples }: TestedModel, rows: readonly number[]): Score[] =>
@@ -101,12 +111,12 @@ async function test(
   race: Race,
   trial: ScoredTrial,
   model: string,
-  keptSeconds: number,
+  seconds: number,
   dollars: number | undefined,
 ): Promise<TestedModel> {
   const { run, spec, data, budget } = race;
   const max_cost = isRival(race, trial) ? dollars : undefined;
-  const inTime = (usableSeconds(race) - keptSeconds - CHILD_START_SECONDS) * trial.speed.rows_per_second;
+  const inTime = (seconds - CHILD_START_SECONDS) * trial.speed.rows_per_second;
   const inBudget =
     max_cost !== undefined && trial.cost_per_1000 ? (800 * max_cost) / trial.cost_per_1000 : Number.POSITIVE_INFINITY;
   const affordable = Math.floor(Math.max(1, Math.min(Math.max(MIN_TEST_ROWS, inTime), inBudget)));
@@ -124,7 +134,7 @@ async function test(
   };
 
   const stop = new AbortController();
-  const timeIsUp = budget.alarm(HARD_STOP * budget.total - budget.elapsed - keptSeconds);
+  const timeIsUp = budget.alarm(seconds + OVERRUN * budget.total);
   const child = await run.runChild(request, testKey(trial), {
     stop: stop.signal,
     onProgress({ stage, done, total }) {
