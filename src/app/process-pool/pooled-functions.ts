@@ -17,6 +17,7 @@ import { gradePattern } from "../../domain/scoring/scorers/output-format.ts";
 import { gradeBleu, gradeChrf, gradeRougeL } from "../../domain/scoring/scorers/text-overlap.ts";
 import { readPreamble } from "../../domain/serving/export/template-preamble.ts";
 import { renderPair } from "../../domain/training/pair-data.ts";
+import { planSplit } from "../../domain/tuning/plan-split.ts";
 import type { PoolCall } from "../../ports/process-pool.ts";
 import type { TokenizerLoader } from "../../ports/tokenizer-loader.ts";
 import { checkJson, compileSchema } from "./json-schema.ts";
@@ -49,6 +50,7 @@ const FUNCTIONS: Readonly<Record<string, AnyFunction>> = {
   gradePattern,
   gradeRougeL,
   gradeToolCalls,
+  planSplit,
   renderTemplate,
   ...RENDERING,
 };

@@ -20,6 +20,7 @@ import { Datasets } from "../data/datasets/datasets.ts";
 import { ChatModels } from "../models/chat-models.ts";
 import { Models } from "../models/models.ts";
 import { Predictors } from "../models/predictors.ts";
+import { ProcessOffloader } from "../process-pool/offloader.ts";
 import type { PreparedRun, RunKind } from "../runs/kinds.ts";
 import type { RunContext } from "../runs/run-context.ts";
 import type { LoadedScorers } from "../scoring/scoring.ts";
@@ -52,6 +53,7 @@ export class TuneKind implements RunKind<"tune"> {
     @inject(Predictors) private readonly predictors: Predictors,
     @inject(ScorerLoader) private readonly scorers: ScorerLoader,
     @inject(Suspects) private readonly suspects: Suspects,
+    @inject(ProcessOffloader) private readonly offloader: ProcessOffloader,
     @inject(TOKENS.usageStore) private readonly usage: UsageStore,
     @inject(TOKENS.artifacts) private readonly artifacts: ArtifactStore,
     @inject(TOKENS.tensorFiles) private readonly tensorFiles: TensorFiles,
@@ -108,7 +110,7 @@ export class TuneKind implements RunKind<"tune"> {
     score: ReplyScorer,
   ): Promise<Race> {
     const { predictors, models, artifacts, tensorFiles } = this;
-    const data = await splitData(spec, run, this.datasets);
+    const data = await splitData(spec, run, this.datasets, this.offloader.run);
     const standings = new Standings(trials, run, artifacts, { rows: data.validation, scorer: scorerOf(spec), score });
     const embeddings = new ExampleEmbeddings(run, budget, data.train, { predictors, artifacts, tensorFiles });
     const timing = { budget, data, standings };

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { range } from "../collections.ts";
 import { rendererNameSchema } from "../models/renderers/renderers.ts";
 import { Pcg64 } from "../random.ts";
 
@@ -37,6 +38,7 @@ export type SamplingSettings = z.infer<typeof generationSchema>;
  * label.
  */
 export function selectRows(rowCount: number, { limit, seed }: { limit?: number; seed: number }): number[] {
+  if (limit === undefined || limit >= rowCount) return range(rowCount);
   const chosen = new Pcg64(seed).permutation(rowCount).slice(0, limit);
   return chosen.sort((a, b) => a - b);
 }

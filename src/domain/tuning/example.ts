@@ -49,7 +49,10 @@ export function labelsIn(target: string, separator: string | undefined): string[
 }
 
 /** An example's classes: its label, its list of labels, or none if the task is not classification. */
-export function classesOf({ target }: Example, { task, multi_label, label_separator }: TaskSettings): string[] {
+export function classesOf(
+  { target }: Pick<Example, "target">,
+  { task, multi_label, label_separator }: TaskSettings,
+): string[] {
   if (task !== "classification") return [];
   return multi_label ? labelsIn(target, label_separator) : [target];
 }

@@ -37,7 +37,8 @@ function taskOf(targets: readonly string[]): TaskName {
   if (repeated >= (areShort ? 0.7 : 0.95) && counts.size <= targets.length / (areShort ? 2 : 5)) {
     return "classification";
   }
-  if (repeated < 0.45 || !areShort || targets.every(isNumber)) return "generation";
+  const areMostlyDifferent = repeated < 0.45 || counts.size > 0.6 * targets.length;
+  if (areMostlyDifferent || !areShort || targets.every(isNumber)) return "generation";
   throw doubt(`only ${formatPercent(repeated)} of the rows share their target with another row`, "classification");
 }
 

@@ -15,28 +15,38 @@ const MAX_CLASSES = 5000;
 export interface TargetFormat {
   /** What every reply must be. Free text has no constraint. */
   readonly constraint: ReplyConstraint | undefined;
-  /** Writes a target in the one way that models are taught, such as with the usual spelling of its label. */
-  standardise(example: Example): string;
+  /** The classes, each in its most common spelling. */
+  readonly labels: readonly string[];
   readonly warnings: readonly string[];
 }
 
-export function targetFormatOf(train: readonly Example[], settings: TaskSettings): TargetFormat {
+type WithTarget = Pick<Example, "target">;
+
+export function targetFormatOf(train: readonly WithTarget[], settings: TaskSettings): TargetFormat {
   if (settings.task === "classification") return labelFormat(train, settings);
-  if (settings.task === "generation") return { constraint: undefined, standardise: (row) => row.target, warnings: [] };
+  if (settings.task === "generation") return { constraint: undefined, labels: [], warnings: [] };
   const schema = inferSchema(train.map(({ target }) => parseIfJson(target)));
-  return {
-    constraint: { type: "json", schema },
-    standardise: ({ target }) => JSON.stringify(inSchemaOrder(parseIfJson(target), schema)),
-    warnings: [],
-  };
+  return { constraint: { type: "json", schema }, labels: [], warnings: [] };
 }
 
-function labelFormat(train: readonly Example[], settings: TaskSettings): TargetFormat {
+/** Returns a function that writes a target in the one way that models are taught. */
+export function targetWriter(
+  { constraint, labels }: TargetFormat,
+  settings: TaskSettings,
+): (row: WithTarget) => string {
+  const spellings = new Map(labels.map((label) => [normalizeForComparison(label), label]));
+  const usual = (label: string): string => spellings.get(normalizeForComparison(label)) ?? label;
+  if (settings.multi_label) return (row) => JSON.stringify([...new Set(classesOf(row, settings).map(usual))].sort());
+  if (constraint?.type === "json")
+    return ({ target }) => JSON.stringify(inSchemaOrder(parseIfJson(target), constraint.schema));
+  return ({ target }) => (constraint ? usual(target) : target);
+}
+
+function labelFormat(train: readonly WithTarget[], settings: TaskSettings): TargetFormat {
   const counts = countsOf(train.flatMap((example) => classesOf(example, settings)));
   const commonestFirst = [...counts].sort(([, a], [, b]) => b - a).map(([label]) => label);
   const spellings = groupBy(commonestFirst, normalizeForComparison);
-  const usual = (label: string): string => spellings.get(normalizeForComparison(label))?.[0] ?? label;
-  const labels = [...new Set(commonestFirst.map(usual))].sort();
+  const labels = Array.from(spellings.values(), ([usual = ""]) => usual).sort();
   if (labels.length < 2) {
     const fact = `every training row has the label "${labels[0] ?? ""}", so there is nothing to tell apart`;
     throw specError("dataset", `${fact}. Add rows of another class, or name another target column.`);
@@ -51,12 +61,10 @@ function labelFormat(train: readonly Example[], settings: TaskSettings): TargetF
     variants.length > 0 && `Labels that differ only in case or spacing count as one: ${quoted(variants.flat())}.`,
     rare.length > 0 && `With under 3 training rows, these classes can hardly be learned: ${quoted(rare.flat())}.`,
   ].filter((warning) => warning !== false);
-  if (!settings.multi_label) {
-    return { constraint: { type: "labels", labels }, standardise: ({ target }) => usual(target), warnings };
-  }
+  const list = { type: "array", items: { enum: labels }, maxItems: labels.length };
   return {
-    constraint: { type: "json", schema: { type: "array", items: { enum: labels }, maxItems: labels.length } },
-    standardise: (example) => JSON.stringify([...new Set(classesOf(example, settings).map(usual))].sort()),
+    constraint: settings.multi_label ? { type: "json", schema: list } : { type: "labels", labels },
+    labels,
     warnings,
   };
 }

@@ -1,22 +1,23 @@
 import { isDeepStrictEqual } from "node:util";
-import { normalizeForComparison } from "../../../domain/data/datasets/comparable.ts";
 import type { Dataset } from "../../../domain/data/datasets/dataset.ts";
 import { pinnedRef } from "../../../domain/data/datasets/dataset.ts";
 import { parseIfJson } from "../../../domain/data/datasets/exact-json.ts";
 import { nameRows } from "../../../domain/data/datasets/findings.ts";
 import type { SourceRow } from "../../../domain/data/datasets/row.ts";
 import { lineError } from "../../../domain/data/datasets/row.ts";
-import { orUndefined } from "../../../domain/errors.ts";
+import { orUndefined, TunesmithError } from "../../../domain/errors.ts";
+import { TimeSlice } from "../../../domain/event-loop.ts";
 import type { ReplyConstraint } from "../../../domain/models/constraint.ts";
+import type { RunInPool } from "../../../domain/offloading.ts";
 import { selectRows } from "../../../domain/runs/spec.ts";
 import type { Example } from "../../../domain/tuning/example.ts";
-import { classesOf, exampleOf, rowOfExample } from "../../../domain/tuning/example.ts";
-import { quoted, targetFormatOf } from "../../../domain/tuning/target-format.ts";
-import type { KeyedRow, ThreeWaySplit } from "../../../domain/tuning/three-way-split.ts";
-import { questionGroups, threeWaySplit } from "../../../domain/tuning/three-way-split.ts";
+import { exampleOf, rowOfExample } from "../../../domain/tuning/example.ts";
+import type { RowDescription } from "../../../domain/tuning/plan-split.ts";
+import { planSplit } from "../../../domain/tuning/plan-split.ts";
+import { targetWriter } from "../../../domain/tuning/target-format.ts";
 import type { TuneResult } from "../../../domain/tuning/tune-result.ts";
 import type { TuneSpec } from "../../../domain/tuning/tune-spec.ts";
-import { withErrorPrefix } from "../../../domain/validation.ts";
+import { specError, withErrorPrefix } from "../../../domain/validation.ts";
 import { checkRows } from "../../data/datasets/check-rows.ts";
 import type { Datasets } from "../../data/datasets/datasets.ts";
 import { splitKeysOf } from "../../data/datasets/split-keys.ts";
@@ -33,55 +34,57 @@ export interface TuningData {
   readonly testGroups: readonly number[] | undefined;
 }
 
-type SplitRow = KeyedRow & { readonly example: Example };
+/** Up to this many characters of row descriptions are split in this process, which takes tens of milliseconds. */
+const MAX_INLINE_SIZE = 300_000;
+const SPLIT_TIMEOUT_MS = 600_000;
+
+interface ReadRows {
+  readonly dataset: Dataset;
+  readonly examples: readonly Example[];
+  /** A line of JSON for each example, as `planSplit` takes them. */
+  readonly descriptions: string;
+}
 
 /** Splits a tune run's rows into three datasets. A resumed run makes the same split, and saves only what is missing. */
-export async function splitData(spec: TuneSpec, run: RunContext, datasets: Datasets): Promise<TuningData> {
-  const source = await datasets.get(spec.dataset);
-  const testSource = spec.test_dataset === undefined ? undefined : await datasets.get(spec.test_dataset);
+export async function splitData(
+  spec: TuneSpec,
+  run: RunContext,
+  datasets: Datasets,
+  runInPool: RunInPool,
+): Promise<TuningData> {
+  const source = await readRows(spec.dataset, spec, run, datasets);
+  const ownTest =
+    spec.test_dataset === undefined
+      ? undefined
+      : await withErrorPrefix("test_dataset", readRows(spec.test_dataset, spec, run, datasets));
+  if (ownTest?.examples.length === 0) throw specError("test_dataset", "none of its rows has an input and a target.");
+  const args: Parameters<typeof planSplit> = [spec, source.descriptions, ownTest?.descriptions];
+  const isSmall = source.descriptions.length + (ownTest?.descriptions.length ?? 0) <= MAX_INLINE_SIZE;
+  const plan = isSmall
+    ? planSplit(...args)
+    : await runInPool(planSplit, args, { timeoutMs: SPLIT_TIMEOUT_MS, signal: run.signal });
+  if (!plan) throw new TunesmithError("too_large", "Splitting the rows took over ten minutes. Set a lower `limit`.");
+  for (const warning of plan.warnings) await run.warn(warning);
 
-  async function read(dataset: Dataset): Promise<SplitRow[]> {
-    const rows: SplitRow[] = [];
-    const blank: number[] = [];
-    await checkRows(datasets.scan(dataset, selectRows(dataset.rows, spec), run.signal), (row) => {
-      const example = exampleOf(row, spec.columns);
-      if (!example) return blank.push(row.line);
-      if (spec.task === "extraction" && parseIfJson(example.target) === example.target) {
-        throw lineError(row.line, "the target is not a JSON object or list. Correct it, or remove the row.");
-      }
-      const chat = [...example.prompt, { role: "assistant", content: example.target } as const];
-      return rows.push({ example, keys: splitKeysOf(row, chat, spec.group_by), classes: foldedClasses(example, spec) });
-    });
-    if (blank.length > 0) await run.warn(`Skipping ${nameRows(blank)} of ${dataset.name} with no input or no target.`);
-    return rows;
-  }
-
-  const rows = await read(source);
-  const ownTest = testSource && (await withErrorPrefix("test_dataset", read(testSource)));
-  const split = threeWaySplit(rows, ownTest, spec.seed);
-  const format = targetFormatOf(
-    split.train.map(({ example }) => example),
-    spec,
-  );
-  for (const warning of [...format.warnings, ...warningsOf(split, spec)]) await run.warn(warning);
-
-  async function save(
-    part: keyof TuningData["datasets"],
-    from: Dataset,
-  ): Promise<{ examples: Example[]; ref: string }> {
-    const examples = split[part].map(({ example }) => ({ ...example, target: format.standardise(example) }));
+  const { parts, format, testGroups } = plan;
+  const write = targetWriter(format, spec);
+  async function save(part: keyof typeof parts, from: ReadRows): Promise<{ examples: Example[]; ref: string }> {
+    const slice = new TimeSlice();
+    const examples: Example[] = [];
+    for (const position of parts[part]) {
+      if (slice.isOver) await slice.next();
+      const example = from.examples[position] as Example;
+      examples.push({ ...example, target: write(example) });
+    }
     async function* rewritten(): AsyncGenerator<SourceRow> {
+      const ids = examples.map(({ id }) => id);
       let at = 0;
-      for await (const { line, values } of datasets.scan(
-        from,
-        examples.map(({ id }) => id),
-        run.signal,
-      )) {
+      for await (const { line, values } of datasets.scan(from.dataset, ids, run.signal)) {
         yield { line, values: rowOfExample(examples[at++] as Example, values, spec) };
       }
     }
     const name = `${run.id}-${part}`;
-    const origin = { type: "tune", run: run.id, source: pinnedRef(from), part } as const;
+    const origin = { type: "tune", run: run.id, source: pinnedRef(from.dataset), part } as const;
     const earlier = await orUndefined(datasets.get(name), "unknown_dataset");
     const saved = isDeepStrictEqual(earlier?.origin, origin) ? earlier : undefined;
     return {
@@ -92,33 +95,34 @@ export async function splitData(spec: TuneSpec, run: RunContext, datasets: Datas
 
   const train = await save("train", source);
   const validation = await save("validation", source);
-  const test = await save("test", testSource ?? source);
+  const test = await save("test", ownTest ?? source);
   return {
     train: train.examples,
     validation: validation.examples,
     constraint: format.constraint,
     datasets: { train: train.ref, validation: validation.ref, test: test.ref },
-    testRows: split.test.length,
-    testGroups: questionGroups(split.test),
+    testRows: test.examples.length,
+    testGroups,
   };
 }
 
-function foldedClasses(example: Example, spec: TuneSpec): string[] {
-  return classesOf(example, spec).map(normalizeForComparison);
-}
-
-const FEW_ROWS = 30;
-
-function warningsOf({ train, validation, test, leaking }: ThreeWaySplit<SplitRow>, spec: TuneSpec): string[] {
-  const known = new Set(train.flatMap(({ classes }) => classes));
-  const unknown = [...new Set(test.flatMap(({ classes }) => classes))].filter((label) => !known.has(label));
-  const lines = leaking.map(({ example }) => example.line).sort((a, b) => a - b);
-  return [
-    lines.length > 0 &&
-      `Skipping ${nameRows(lines)} whose question${spec.group_by ? " or group" : ""} is in the test rows too.`,
-    unknown.length > 0 &&
-      `No training row has these labels of the test rows, so they count as mistakes: ${quoted(unknown)}.`,
-    Math.min(validation.length, test.length) < FEW_ROWS &&
-      `With ${validation.length} validation rows and ${test.length} test rows, the choice and the score are rough.`,
-  ].filter((warning) => warning !== false);
+async function readRows(ref: string, spec: TuneSpec, run: RunContext, datasets: Datasets): Promise<ReadRows> {
+  const dataset = await datasets.get(ref);
+  const examples: Example[] = [];
+  const descriptions: string[] = [];
+  const blank: number[] = [];
+  await checkRows(datasets.scan(dataset, selectRows(dataset.rows, spec), run.signal), (row) => {
+    const example = exampleOf(row, spec.columns);
+    if (!example) return blank.push(row.line);
+    const { line, prompt, target } = example;
+    if (spec.task === "extraction" && parseIfJson(target) === target) {
+      throw lineError(line, "the target is not a JSON object or list. Correct it, or remove the row.");
+    }
+    const keys = splitKeysOf(row, [...prompt, { role: "assistant", content: target }], spec.group_by);
+    const description: RowDescription = { line, keys, target: spec.task === "generation" ? "" : target };
+    descriptions.push(JSON.stringify(description));
+    return examples.push(example);
+  });
+  if (blank.length > 0) await run.warn(`Skipping ${nameRows(blank)} of ${dataset.name} with no input or no target.`);
+  return { dataset, examples, descriptions: descriptions.join("\n") };
 }
