@@ -14,6 +14,17 @@ export class TimeSlice {
   }
 }
 
+/** Like `items.map`, but lets other requests run in between. */
+export async function mapWithPauses<T, U>(items: readonly T[], convert: (item: T, index: number) => U): Promise<U[]> {
+  const slice = new TimeSlice();
+  const converted: U[] = [];
+  for (const item of items) {
+    converted.push(convert(item, converted.length));
+    if (slice.isOver) await slice.next();
+  }
+  return converted;
+}
+
 /** Resolves in the next iteration of the event loop, so that pending requests are served first. */
 export function yieldToRequests(): Promise<void> {
   return new Promise((resume) => setImmediate(resume));

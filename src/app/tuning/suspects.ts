@@ -1,5 +1,6 @@
 import { inject, injectable } from "inversify";
 import { TunesmithError } from "../../domain/errors.ts";
+import { mapWithPauses } from "../../domain/event-loop.ts";
 import type { Page, PageRequest } from "../../domain/page.ts";
 import type { Run } from "../../domain/runs/run.ts";
 import { findSuspects } from "../../domain/tuning/classifier/suspects.ts";
@@ -33,7 +34,7 @@ export class Suspects {
     const inputs = await race.embeddings.inputsOf(features, examples);
     const end = budget.elapsed + 0.7 * usableSeconds(race);
     const ranked = await findSuspects(
-      inputs.map((input, at) => ({ ...input, labels: classesOf(examples[at] as Example, spec) })),
+      await mapWithPauses(inputs, (input, at) => ({ ...input, labels: classesOf(examples[at] as Example, spec) })),
       classifierOptions(spec),
       { seed: spec.seed, signal: run.signal, secondsLeft: () => end - budget.elapsed },
     );

@@ -88,7 +88,7 @@ export class TuneKind implements RunKind<"tune"> {
         task: spec.task,
         metric: spec.metric,
         ...tested,
-        candidates: candidateResults(trials),
+        candidates: candidateResults(trials, validation.length),
         learning_curve,
         suspects,
         datasets,

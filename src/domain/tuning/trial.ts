@@ -45,6 +45,11 @@ export interface MeasuredSpeed {
 /** `candidate` is the best of its candidate's rounds, `baseline` the best untrained model, and `winner` the best. */
 export type Title = "candidate" | "baseline" | "winner";
 
+/** The validation rows that a model must answer to take a title from another. On fewer, it could be ahead by luck. */
+export function enoughRows(validationRows: number): number {
+  return Math.min(30, validationRows);
+}
+
 export type ScoredTrial = Trial & TrialOutcome;
 
 export function scoredTrials(trials: readonly Trial[]): ScoredTrial[] {
@@ -78,16 +83,19 @@ export function runOfTunedModel(model: string): string | undefined {
 }
 
 /** Sums up each candidate by its best round, or by why its first round was skipped. */
-export function candidateResults(trials: readonly Trial[]): CandidateResult[] {
+export function candidateResults(trials: readonly Trial[], validationRows: number): CandidateResult[] {
   return Array.from(
     groupBy(trials, ({ candidate }) => candidate),
     ([name, rounds]) => {
       const [{ trained, skipped }] = rounds as [Trial];
       const best = holderOf(trials, "candidate", name);
+      const isCut = best !== undefined && best.validation.n < enoughRows(validationRows);
       return {
         name,
         model: best?.name ?? null,
-        method: best?.method ?? `not tried: ${skipped}`,
+        method: best
+          ? best.method + (isCut ? ", too slow to answer enough rows to count" : "")
+          : `not tried: ${skipped}`,
         trained,
         validation: best?.validation ?? null,
         seconds: sum(rounds.map(({ seconds }) => seconds)),

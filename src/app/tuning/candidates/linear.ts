@@ -10,19 +10,15 @@ export const linear: Candidate = {
   name: "linear",
   trained: true,
   tasks: ["classification"],
-  rounds: ({ embedding_models: all }) =>
-    range(all.length + 1).map((count) =>
+  rounds: (spec) =>
+    range(spec.embedding_models.length + 1).map((count) =>
       predictorRound({
         type: "classifier",
         features: "n-grams",
-        embedders: all.slice(0, count),
+        embedders: spec.embedding_models.slice(0, count),
         embeddingShare: 0.8,
-        fit: (rows, controls, { spec }) =>
-          fitClassifier(
-            rows.map((row) => ({ ...row, labels: classesOf(row.example, spec) })),
-            classifierOptions(spec),
-            controls,
-          ),
+        rowOf: (input, example) => ({ ...input, labels: classesOf(example, spec) }),
+        fit: (rows, controls) => fitClassifier(rows, classifierOptions(spec), controls),
       }),
     ),
 };

@@ -7,19 +7,15 @@ import { predictorRound } from "./predictor-round.ts";
 export const nearest: Candidate = {
   name: "nearest",
   trained: false,
-  rounds: ({ embedding_models: all }) =>
+  rounds: ({ embedding_models: all, task, multi_label }) =>
     range(all.length + 1).map((count) =>
       predictorRound({
         type: "nearest",
         features: "n-grams",
         embedders: all.slice(0, count),
         embeddingShare: 0.5,
-        fit: (rows, controls, { spec }) =>
-          fitNearest(
-            rows.map((row) => ({ ...row, target: row.example.target })),
-            { hasLabels: spec.task === "classification" && !spec.multi_label },
-            controls,
-          ),
+        rowOf: (input, { target }) => ({ ...input, target }),
+        fit: (rows, controls) => fitNearest(rows, { hasLabels: task === "classification" && !multi_label }, controls),
       }),
     ),
 };

@@ -1,4 +1,4 @@
-import { whenEventLoopIsFree } from "../../../domain/event-loop.ts";
+import { mapWithPauses, whenEventLoopIsFree } from "../../../domain/event-loop.ts";
 import type { Example } from "../../../domain/tuning/example.ts";
 import type { FitControls } from "../../../domain/tuning/predictor.ts";
 import type { Predictor, PredictorInput } from "../../../domain/tuning/predictor-types.ts";
@@ -9,29 +9,31 @@ import type { Race } from "../race/race.ts";
 import { isWorthRefitting } from "../race/time-plan.ts";
 import type { FittedPredictor, Round, Skipped } from "./candidate.ts";
 
-interface PredictorRecipe extends Pick<StoredPredictor, "type" | "embedders"> {
+interface PredictorRecipe<Row> extends Pick<StoredPredictor, "type" | "embedders"> {
   /** What the predictor reads besides embeddings, such as "n-grams". */
   readonly features: string;
   /** The most of the spare time that embedding may take. */
   readonly embeddingShare: number;
   /** Says why the predictor does not suit the training rows, if it does not. */
   objection?(race: Race): string | undefined;
-  fit(rows: readonly (PredictorInput & { example: Example })[], controls: FitControls, race: Race): Promise<Predictor>;
+  /** Makes a training row from an example and the predictor's input for it. */
+  rowOf(input: PredictorInput, example: Example): Row;
+  fit(rows: readonly Row[], controls: FitControls): Promise<Predictor>;
 }
 
 const TOO_SLOW: Skipped = { skipped: "too little time to embed the rows" };
 
 /** A round that fits a predictor. Rounds with fewer and smaller embedding models come first. */
-export function predictorRound(recipe: PredictorRecipe): Round {
+export function predictorRound<Row>(recipe: PredictorRecipe<Row>): Round {
   const { type, embedders, features } = recipe;
 
   async function fitOn(race: Race, examples: readonly Example[], seconds: number): Promise<FittedPredictor> {
     const { run, budget, embeddings, data } = race;
     const end = budget.elapsed + seconds;
     const inputs = await embeddings.inputsOf(recipe, examples);
-    const rows = inputs.map((input, at) => ({ ...input, example: examples[at] as Example }));
+    const rows = await mapWithPauses(inputs, (input, at) => recipe.rowOf(input, examples[at] as Example));
     const controls = { seed: race.spec.seed, signal: run.signal, secondsLeft: () => end - budget.elapsed };
-    const predictor = await recipe.fit(rows, controls, race);
+    const predictor = await recipe.fit(rows, controls);
     return {
       async answer(asked) {
         const replies: string[] = [];

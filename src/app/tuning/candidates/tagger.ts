@@ -38,11 +38,8 @@ function taggerRound(embedders: readonly PinnedEmbedder[]): Round {
       const isTooLong = embedders.length > 0 && sum(train.map(({ text }) => text.length)) > MAX_EMBEDDED_CHARACTERS;
       return isTooLong ? "too much text to embed word by word" : undefined;
     },
-    fit: (rows, controls) =>
-      fitTagger(
-        rows.map((row) => ({ ...row, ...withObject(row.example) })),
-        controls,
-      ),
+    rowOf: (input, example) => ({ ...input, ...withObject(example) }),
+    fit: fitTagger,
   });
 }
 

@@ -3,6 +3,7 @@ import type { NdArray } from "../../../domain/analysis/nd-array.ts";
 import { sliceOf, stackRows } from "../../../domain/analysis/nd-array.ts";
 import { chunks, getOrCreate } from "../../../domain/collections.ts";
 import { orUndefined } from "../../../domain/errors.ts";
+import { mapWithPauses } from "../../../domain/event-loop.ts";
 import type { PinnedEmbedder } from "../../../domain/models/embedding-model.ts";
 import type { Example } from "../../../domain/tuning/example.ts";
 import type { PredictorInput, PredictorType } from "../../../domain/tuning/predictor-types.ts";
@@ -61,7 +62,7 @@ export class ExampleEmbeddings {
       if (!wasComplete && type !== "tagger") await this.store(embedder, known);
       tables.push(known);
     }
-    return examples.map((example) =>
+    return mapWithPauses(examples, (example) =>
       predictorInput(
         type,
         example.text,

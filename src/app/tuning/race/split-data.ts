@@ -6,7 +6,7 @@ import { nameRows } from "../../../domain/data/datasets/findings.ts";
 import type { SourceRow } from "../../../domain/data/datasets/row.ts";
 import { lineError } from "../../../domain/data/datasets/row.ts";
 import { orUndefined, TunesmithError } from "../../../domain/errors.ts";
-import { TimeSlice } from "../../../domain/event-loop.ts";
+import { mapWithPauses } from "../../../domain/event-loop.ts";
 import type { ReplyConstraint } from "../../../domain/models/constraint.ts";
 import type { RunInPool } from "../../../domain/offloading.ts";
 import { selectRows } from "../../../domain/runs/spec.ts";
@@ -69,13 +69,10 @@ export async function splitData(
   const { parts, format, testGroups } = plan;
   const write = targetWriter(format, spec);
   async function save(part: keyof typeof parts, from: ReadRows): Promise<{ examples: Example[]; ref: string }> {
-    const slice = new TimeSlice();
-    const examples: Example[] = [];
-    for (const position of parts[part]) {
-      if (slice.isOver) await slice.next();
+    const examples = await mapWithPauses(parts[part], (position) => {
       const example = from.examples[position] as Example;
-      examples.push({ ...example, target: write(example) });
-    }
+      return { ...example, target: write(example) };
+    });
     async function* rewritten(): AsyncGenerator<SourceRow> {
       const ids = examples.map(({ id }) => id);
       let at = 0;

@@ -6,12 +6,10 @@ import type { PairedTestResult } from "../../../domain/statistics/paired.ts";
 import { scoreChange } from "../../../domain/statistics/paired.ts";
 import type { Example } from "../../../domain/tuning/example.ts";
 import type { ScoredTrial, Title, Trial } from "../../../domain/tuning/trial.ts";
-import { holderOf } from "../../../domain/tuning/trial.ts";
+import { enoughRows, holderOf } from "../../../domain/tuning/trial.ts";
 import type { ArtifactStore } from "../../../ports/artifact-store.ts";
 import type { RunContext } from "../../runs/run-context.ts";
 
-/** A model scored on fewer validation rows than this, when there are more, could be ahead by luck alone. */
-const MIN_ROWS_FOR_TITLE = 30;
 /** A p-value under this means a difference of more than about one standard error. */
 const ONE_STANDARD_ERROR = 0.32;
 
@@ -75,7 +73,7 @@ export class Standings {
     const earlier = holderOf(this.all, "candidate", name);
     const change = earlier && (await this.compare(await this.scoresOf(earlier), scores));
     if (change && (change.delta ?? 0) < 0 && (change.p_value ?? 1) < ONE_STANDARD_ERROR) return [];
-    const hasEnoughRows = scores.length >= Math.min(MIN_ROWS_FOR_TITLE, this.validation.rows.length);
+    const hasEnoughRows = scores.length >= enoughRows(this.validation.rows.length);
     if (earlier && !hasEnoughRows) return [];
 
     const titles: Title[] = ["candidate"];
