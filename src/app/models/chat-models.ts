@@ -105,7 +105,9 @@ export class ChatModels {
     const stored = tuned?.predictor ?? tuned?.examples?.index;
     const predictor = stored && (await this.predictors.open(stored, { ...fetching, runId: runOptions.runId }));
     const bare =
-      predictor && tuned?.predictor ? predictorChat(predictor) : await this.connect(pinned, samplerFor, fetching);
+      predictor && tuned?.predictor
+        ? predictorChat(predictor, tuned)
+        : await this.connect(pinned, samplerFor, fetching);
     const piped = this.withMiddleware(bare, name, pinned, runOptions);
     const model = tuned && !tuned.predictor ? withTunedSettings(piped, tuned, predictor) : piped;
     return {

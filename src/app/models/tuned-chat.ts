@@ -4,17 +4,21 @@ import type { NearestIndex } from "../../domain/tuning/nearest/nearest-index.ts"
 import type { LabelProbability } from "../../domain/tuning/predictor.ts";
 import { predictionOf } from "../../domain/tuning/predictor-types.ts";
 import type { TunedSettings } from "../../domain/tuning/tuned-model.ts";
-import { fewShotChat, labelIn } from "../../domain/tuning/tuned-model.ts";
+import { fewShotChat, labelIn, messagesRead } from "../../domain/tuning/tuned-model.ts";
 import type { ChatModel, ChatReply, TokenLogprob } from "../../ports/chat-model.ts";
 import { LOWEST_LOGPROB } from "../../ports/chat-model.ts";
 import { replayDeltas } from "./calls/call.ts";
 import type { OpenPredictor } from "./predictors.ts";
 
 /** Answers chats with a predictor. The whole reply counts as one token, so `logprobs` gives each label's probability. */
-export function predictorChat(open: OpenPredictor): ChatModel {
+export function predictorChat(open: OpenPredictor, tuned: TunedSettings): ChatModel {
   return {
     async chat(request, controls = {}) {
-      const { text, probabilities } = await open(inputText(request.messages), controls.signal, predictionOf);
+      const { text, probabilities } = await open(
+        inputText(messagesRead(request.messages, tuned)),
+        controls.signal,
+        predictionOf,
+      );
       const reply: ChatReply = {
         text,
         reasoning: undefined,
@@ -58,8 +62,9 @@ export function withTunedSettings(model: ChatModel, tuned: TunedSettings, index:
 
   return {
     async chat(request, controls = {}) {
-      const examples = await examplesFor(inputText(request.messages), controls.signal);
-      const messages = fewShotChat(request.messages, tuned.instruction, examples);
+      const asked = messagesRead(request.messages, tuned);
+      const examples = await examplesFor(inputText(asked), controls.signal);
+      const messages = fewShotChat(asked, tuned.instruction, examples);
       const constraint = request.schema || request.tools?.length ? undefined : tuned.constraint;
       if (constraint?.type !== "labels") return model.chat({ ...request, messages, constraint }, controls);
       const said = await model.chat({ ...request, messages, constraint }, { ...controls, onDelta: undefined });

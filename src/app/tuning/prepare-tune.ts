@@ -15,7 +15,7 @@ import { Pcg64 } from "../../domain/random.ts";
 import { formatCount } from "../../domain/text/quantities.ts";
 import type { Example } from "../../domain/tuning/example.ts";
 import { exampleOf } from "../../domain/tuning/example.ts";
-import { findColumns } from "../../domain/tuning/find-columns.ts";
+import { findColumns, unusedColumnWarnings } from "../../domain/tuning/find-columns.ts";
 import { findTask } from "../../domain/tuning/find-task.ts";
 import { checkRowCount } from "../../domain/tuning/three-way-split.ts";
 import type { TuneRequest, TuneSpec } from "../../domain/tuning/tune-spec.ts";
@@ -53,12 +53,12 @@ export class PrepareTune {
   async prepare(request: TuneRequest): Promise<PreparedRun<TuneSpec>> {
     const dataset = await this.datasets.get(request.dataset);
     const test = request.test_dataset === undefined ? undefined : await this.datasets.get(request.test_dataset);
-    const { columns, examples, rowSize } = await this.sampleOf(dataset, request);
+    const { columns, examples, rowSize, unused } = await this.sampleOf(dataset, request);
     requireColumns("group_by", request.group_by ? [request.group_by] : [], dataset.columns);
     if (test) await withErrorPrefix("test_dataset", (async () => checkColumns(columns, test.columns))());
     const task = findTask(request, distinctTargets(examples));
 
-    const warnings = await this.staleness.checkForTraining(request.dataset, request.allow_stale);
+    const warnings = [...(await this.staleness.checkForTraining(request.dataset, request.allow_stale)), ...unused];
     const unreachable = (what: string) => (error: unknown) => {
       if (!hasCode(error, "hub_unreachable")) throw error;
       warnings.push(`Going on without ${what}. ${error.message}`);
@@ -103,7 +103,7 @@ export class PrepareTune {
   private async sampleOf(
     dataset: Dataset,
     { columns: given = {}, group_by, seed }: TuneRequest,
-  ): Promise<{ columns: TuneSpec["columns"]; examples: Example[]; rowSize: number }> {
+  ): Promise<{ columns: TuneSpec["columns"]; examples: Example[]; rowSize: number; unused: string[] }> {
     const ids = new Pcg64(seed).permutation(dataset.rows).slice(0, SAMPLE.rows);
     const rows: StoredRow[] = [];
     let characters = 0;
@@ -120,7 +120,11 @@ export class PrepareTune {
       if (example) examples.push(example);
     });
     if (rows.length === dataset.rows || examples.length === 0) checkRowCount(examples.length);
-    return { columns, examples, rowSize: characters / rows.length };
+    const wasChosen = columns && !(given.input && given.target);
+    const unused = wasChosen
+      ? unusedColumnWarnings([columns.input, columns.target, group_by], dataset.columns, values)
+      : [];
+    return { columns, examples, rowSize: characters / rows.length, unused };
   }
 
   /** Pins the base model if a candidate needs it. Only the default may be left out because the Hub is unreachable. */

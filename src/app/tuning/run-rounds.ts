@@ -73,6 +73,8 @@ async function tryRound(
 ): Promise<Skipped | { outcome: TrialOutcome; replies: readonly string[] }> {
   const { run, spec, data, budget, standings } = race;
   if (hasModel && race.spareSeconds() < MIN_SPARE_SHARE * budget.total) return { skipped: "too little time" };
+  if (entrant.trained && standings.isUnbeatable && holderOf(standings.trials, "candidate", entrant.name))
+    return { skipped: "an earlier model made no mistake on the validation rows" };
   const built = await round.build(race);
   if ("skipped" in built) return built;
 

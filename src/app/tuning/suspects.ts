@@ -1,8 +1,10 @@
 import { inject, injectable } from "inversify";
+import { countsOf } from "../../domain/collections.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import { mapWithPauses } from "../../domain/event-loop.ts";
 import type { Page, PageRequest } from "../../domain/page.ts";
 import type { Run } from "../../domain/runs/run.ts";
+import type { DoubtedRow } from "../../domain/tuning/classifier/suspects.ts";
 import { findSuspects } from "../../domain/tuning/classifier/suspects.ts";
 import type { Example } from "../../domain/tuning/example.ts";
 import { classesOf } from "../../domain/tuning/example.ts";
@@ -38,20 +40,22 @@ export class Suspects {
       classifierOptions(spec),
       { seed: spec.seed, signal: run.signal, secondsLeft: () => end - budget.elapsed },
     );
-    const suspects = ranked.map(({ index: at, likely, probability, given_probability }, index): Suspect => {
-      const { id, line, text, target } = examples[at] as Example;
-      const input = text.slice(0, SHOWN_CHARACTERS);
-      return {
-        index,
-        row_id: id,
-        line,
-        input,
-        label: target,
-        likely,
-        probability,
-        label_probability: given_probability,
-      };
-    });
+    const suspects = withoutUnlearnedClasses(ranked, examples).map(
+      ({ index: at, likely, probability, given_probability }, index): Suspect => {
+        const { id, line, text, target } = examples[at] as Example;
+        const input = text.slice(0, SHOWN_CHARACTERS);
+        return {
+          index,
+          row_id: id,
+          line,
+          input,
+          label: target,
+          likely,
+          probability,
+          label_probability: given_probability,
+        };
+      },
+    );
     await this.artifacts.write(fileOf(run.id), JSON.stringify(suspects));
     return suspects.length;
   }
@@ -73,6 +77,17 @@ export class Suspects {
   }
 }
 
+/**
+ * Keeps the rows whose likely label beats their own. If nearly all rows of a class are doubted, as with a very rare
+ * class, the classifier has failed to learn it, and that says nothing about those rows.
+ */
+function withoutUnlearnedClasses(ranked: readonly DoubtedRow[], examples: readonly Example[]): DoubtedRow[] {
+  const labelOf = ({ index }: DoubtedRow): string => (examples[index] as Example).target;
+  const outvoted = ranked.filter(({ probability, given_probability }) => probability > given_probability);
+  const [doubted, all] = [countsOf(outvoted.map(labelOf)), countsOf(examples.map(({ target }) => target))];
+  return outvoted.filter((row) => (doubted.get(labelOf(row)) ?? 0) < 0.75 * (all.get(labelOf(row)) ?? 0));
+}
+
 const SHOWN_CHARACTERS = 1000;
 
 function fileOf(run: string): string {
@@ -81,5 +96,6 @@ function fileOf(run: string): string {
 
 function whyNone({ spec, result, status }: Run<"tune">): string {
   if (spec.task !== "classification") return `only labels are checked, and its task is ${spec.task}`;
+  if (result && !result.learned) return "its models could not be shown to beat chance";
   return result ? "it had no time left to look for them. Give it more minutes" : `it is ${status}`;
 }

@@ -77,7 +77,7 @@ export class TuneKind implements RunKind<"tune"> {
       await runRounds(race, this.chats);
       await refitFinalists(race);
       const tested = await testFinalists(race, score, await this.dollarsLeft(spec, run));
-      const suspects = await this.suspects.find(race);
+      const suspects = tested.learned ? await this.suspects.find(race) : null;
       const learning_curve = await learningCurve(race);
       await race.embeddings.removeFiles();
 
@@ -94,7 +94,7 @@ export class TuneKind implements RunKind<"tune"> {
         datasets,
         rows: { train: train.length, validation: validation.length, test: testRows },
       };
-      budget.show("done");
+      await budget.finish();
       return { ...findings, conclusion: concludeTune(findings), seconds: budget.elapsed };
     } finally {
       budget.stop();

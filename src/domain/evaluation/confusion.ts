@@ -2,13 +2,15 @@
 
 import { z } from "zod";
 import { getOrCreate } from "../collections.ts";
+import { textOfCell } from "../data/datasets/row.ts";
 import { TunesmithError } from "../errors.ts";
 import { f1Of, MICRO_F1 } from "../scoring/matching/f1.ts";
 import type { Score } from "../scoring/score.ts";
 import { MAX_CLASS_LENGTH } from "../scoring/scorers/macro-f1.ts";
 import { corpusMetricOf, needsTarget, optionsOf, type ScorerSpec, scorerName } from "../scoring/scorers/scorers.ts";
 import { plainText } from "../scoring/scorers/text.ts";
-import { addCounts, countsByKey, type KeyCounts, noCounts } from "../statistics/corpus.ts";
+import { addCounts, countsByKey, type KeyCounts, noCounts, toMatchCounts } from "../statistics/corpus.ts";
+import { jsonIn, parseJson } from "../text/json.ts";
 import { formatCount } from "../text/quantities.ts";
 import { type EvalSample, targetsOf } from "./sample.ts";
 
@@ -63,7 +65,25 @@ export async function confusionOf(samples: () => AsyncIterable<EvalSample>, scor
       if (score && score.value !== null) yield [sample, score];
     }
   }
-  return { scorer: name, ...(await (countsFields(scorer) ? byField(scored) : byClass(scored, scorer))) };
+  if (!countsFields(scorer)) return { scorer: name, ...(await byClass(scored, scorer)) };
+  const fields = await byField(scored);
+  const areLabelLists = fields.fields.length === 1 && fields.fields[0]?.field === "[]";
+  return { scorer: name, ...(areLabelLists ? await byField(withLabelsAsFields(scored)) : fields) };
+}
+
+/** Where each target is a plain list, such as a row's labels, its items say more than the one field that they share. */
+function withLabelsAsFields(scored: ScoredSamples): ScoredSamples {
+  const labelsOf = (text: string): Set<string> => new Set([parseJson(jsonIn(text) ?? "") ?? []].flat().map(textOfCell));
+  return async function* () {
+    for await (const [sample, score] of scored()) {
+      const [given, wanted] = [labelsOf(sample.output ?? ""), labelsOf(targetsOf(sample)[0] ?? "")];
+      const counts = Array.from(new Set([...wanted, ...given]), (label): [string, KeyCounts] => {
+        const [isGiven, isWanted] = [Number(given.has(label)), Number(wanted.has(label))];
+        return [label.slice(0, MAX_CLASS_LENGTH), { matched: isGiven * isWanted, given: isGiven, wanted: isWanted }];
+      });
+      yield [sample, { ...score, counts: toMatchCounts(new Map(counts)) }];
+    }
+  };
 }
 
 function countsFields(scorer: ScorerSpec): boolean {

@@ -1,6 +1,6 @@
 // The kinds and statuses of runs are kept apart from the schemas, so that the web page can import them without zod.
 export const TRAINING_KINDS = ["sft", "dpo", "grpo", "distill"] as const;
-export const KIND_NAMES = [...TRAINING_KINDS, "eval", "pipeline", "analysis", "tune"] as const;
+export const KIND_NAMES = ["tune", ...TRAINING_KINDS, "eval", "pipeline", "analysis"] as const;
 export type TrainingKind = (typeof TRAINING_KINDS)[number];
 export type RunKindName = (typeof KIND_NAMES)[number];
 

@@ -5,6 +5,7 @@ import type { RowValues } from "../data/datasets/row.ts";
 import { findColumn, foldName, textOfCell } from "../data/datasets/row.ts";
 import { recognisedShape } from "../data/datasets/shape-names.ts";
 import { specError } from "../validation.ts";
+import { quoted } from "./target-format.ts";
 
 /** Matches row numbers, ids, dates and times: digits with little else, or a long run of hexadecimal digits. */
 const CODE = /^(\D{0,8}\d[\d\s:./TZ+-]*|[\da-f-]{16,})$/i;
@@ -40,8 +41,25 @@ export function findColumns(
   const byName = targetsByName.filter((column) => column !== input);
   // The Hub's datasets often have both a number and a name for each label.
   const spelledOut = byName.length === 2 ? usual(["label_text"], byName) : [];
-  const varying = answers.filter((column) => new Set(sample.map((values) => textOfCell(values[column]))).size > 1);
+  const varying = answers.filter((column) => varies(column, sample));
   return { input, target: namedTarget || choose("target", all, [byName, spelledOut, varying], answers) };
+}
+
+/** Says which columns with data were passed over, so that a choice made by a column's name is not silent. */
+export function unusedColumnWarnings(
+  used: readonly (string | undefined)[],
+  all: readonly string[],
+  sample: readonly RowValues[],
+): string[] {
+  const taken = used.map((name) => name && findColumn(name, all));
+  const unused = all.filter((column) => !taken.includes(column) && holdsData(column, sample) && varies(column, sample));
+  return unused.length > 0
+    ? [`These columns are not used: ${quoted(unused)}. If one should be, name the input and the target.`]
+    : [];
+}
+
+function varies(column: string, sample: readonly RowValues[]): boolean {
+  return new Set(sample.map((values) => textOfCell(values[column]))).size > 1;
 }
 
 /** Takes the first list that has exactly one column, or else asks the user. */

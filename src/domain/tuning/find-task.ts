@@ -5,6 +5,7 @@ import type { TunesmithError } from "../errors.ts";
 import { formatPercent } from "../text/quantities.ts";
 import { specError } from "../validation.ts";
 import { labelsIn } from "./example.ts";
+import { quoted } from "./target-format.ts";
 import type { MetricName, TaskName, TaskSettings } from "./tune-spec.ts";
 
 const MAX_LABEL_LENGTH = 100;
@@ -14,16 +15,47 @@ const IMBALANCED = 0.8;
 
 /** Finds the task and its metric from a sample of targets, where the spec leaves them out. Throws when in doubt. */
 export function findTask(given: Partial<TaskSettings>, targets: readonly string[]): TaskSettings {
+  if (given.task !== "generation" && shareOf(targets, isPythonLiteral) >= 0.5) {
+    const advice = "Write them with json.dumps, not str. If they are meant as plain text, use generation.";
+    throw specError(
+      "task",
+      `the targets are Python lists or dicts, such as ${quoted(targets.filter(isPythonLiteral).slice(0, 1))}, and not JSON. ${advice}`,
+    );
+  }
   const mayHaveLists = (given.task ?? "classification") === "classification" && given.multi_label !== false;
   if (!mayHaveLists && (given.multi_label || given.label_separator)) {
     throw specError(given.multi_label ? "multi_label" : "label_separator", "this needs a task with lists of labels.");
   }
   if (mayHaveLists && (given.multi_label || given.label_separator || holdsLabelLists(targets))) {
     const label_separator = given.label_separator ?? (targets.every(isList) ? undefined : separatorOf(targets));
-    return { task: "classification", multi_label: true, label_separator, metric: given.metric ?? "json" };
+    const isGuess = !given.multi_label && !given.label_separator;
+    if (
+      isGuess &&
+      label_separator &&
+      new Set(targets.map((target) => labelsIn(target, label_separator).length)).size === 1
+    ) {
+      const fact = `every target has as many parts between "${label_separator}", so they could be one label or several`;
+      throw specError("multi_label", `${fact}. Say which, with multi_label=false or multi_label=true.`);
+    }
+    return checkMetric({ task: "classification", multi_label: true, label_separator, metric: given.metric ?? "json" });
   }
   const task = given.task ?? taskOf(targets);
-  return { task, metric: given.metric ?? metricOf(task, targets) };
+  return checkMetric({ task, metric: given.metric ?? metricOf(task, targets) });
+}
+
+function isPythonLiteral(target: string): boolean {
+  return /^(\[\s*)?[[{]\s*'/.test(target) && /[\]}]$/.test(target);
+}
+
+function checkMetric(settings: TaskSettings): TaskSettings {
+  const { task, multi_label, metric } = settings;
+  if (metric === "json" && task !== "extraction" && !multi_label) {
+    throw specError("metric", `json needs targets that are JSON, and the task is ${task}. Leave this key out.`);
+  }
+  if (metric === "macro_f1" && (task !== "classification" || multi_label)) {
+    throw specError("metric", "macro_f1 needs a classification task with one label to a row. Leave this key out.");
+  }
+  return settings;
 }
 
 function taskOf(targets: readonly string[]): TaskName {

@@ -1,3 +1,4 @@
+import { countsOf } from "../collections.ts";
 import { normalizeForComparison } from "../data/datasets/comparable.ts";
 import { nameRows } from "../data/datasets/findings.ts";
 import type { SplitKeys } from "../data/datasets/split.ts";
@@ -51,16 +52,22 @@ export function planSplit(settings: SplitSettings, rows: string, ownTest: string
 }
 
 const FEW_ROWS = 30;
+const FEW_OF_A_CLASS = 5;
 
 function warningsOf({ train, validation, test, leaking }: ThreeWaySplit<DescribedRow>, spec: SplitSettings): string[] {
   const known = new Set(train.flatMap(({ classes }) => classes));
   const unknown = [...new Set(test.flatMap(({ classes }) => classes))].filter((label) => !known.has(label));
+  const counts = [validation, test].map((part) => countsOf(part.flatMap(({ classes }) => classes)));
+  const scarce = [...known].filter((label) => counts.some((inPart) => (inPart.get(label) ?? 0) < FEW_OF_A_CLASS));
   const lines = leaking.map(({ line }) => line).sort((a, b) => a - b);
   return [
     lines.length > 0 &&
       `Skipping ${nameRows(lines)} whose question${spec.group_by ? " or group" : ""} is in the test rows too.`,
     unknown.length > 0 &&
       `No training row has these labels of the test rows, so they count as mistakes: ${quoted(unknown)}.`,
+    spec.metric === "macro_f1" &&
+      scarce.length > 0 &&
+      `Macro F1 is rough, as these classes have under ${FEW_OF_A_CLASS} validation or test rows: ${quoted(scarce)}.`,
     Math.min(validation.length, test.length) < FEW_ROWS &&
       `With ${validation.length} validation rows and ${test.length} test rows, the choice and the score are rough.`,
   ].filter((warning) => warning !== false);

@@ -1,3 +1,4 @@
+import { countsOf } from "../collections.ts";
 import type { SplitKeys } from "../data/datasets/split.ts";
 import { relatedRows, splitRows } from "../data/datasets/split.ts";
 import { Pcg64 } from "../random.ts";
@@ -50,7 +51,7 @@ export function threeWaySplit<Row extends KeyedRow>(
 
 export function checkRowCount(usable: number): void {
   if (usable >= MIN_ROWS) return;
-  const fact = `only ${usable} of its rows have an input and a target`;
+  const fact = `only ${usable} of its rows have an input and a target in text`;
   throw specError("dataset", `${fact}, and it takes ${MIN_ROWS} to train, choose and test a model. Add more rows.`);
 }
 
@@ -81,7 +82,32 @@ function holdOut<Row extends KeyedRow>(
     for (const label of classes) known.add(label);
     for (const row of members) returned.add(row);
   }
-  return { kept: [...train, ...returned], heldOut: test.filter((row) => !returned.has(row)) };
+  const [kept, heldOut] = [[...train, ...returned], test.filter((row) => !returned.has(row))];
+  const rare = rowsOfAbsentClasses(kept, heldOut);
+  return { kept: kept.filter((row) => !rare.has(row)), heldOut: new Pcg64(seed).shuffle([...heldOut, ...rare]) };
+}
+
+/**
+ * One row of each class that has none held out, since a score says nothing of a class that it never meets. There are
+ * none if so many classes are absent that adding them would change the mix of the held-out rows.
+ */
+function rowsOfAbsentClasses<Row extends KeyedRow>(kept: readonly Row[], heldOut: readonly Row[]): Set<Row> {
+  const present = new Set(heldOut.flatMap(({ classes }) => classes));
+  const counts = countsOf(kept.flatMap(({ classes }) => classes));
+  const hasSpareRows = (label: string): boolean => (counts.get(label) ?? 0) >= 3;
+  const absent = [...counts.keys()].filter((label) => !present.has(label) && hasSpareRows(label));
+  if (absent.length === 0 || absent.length > Math.max(1, heldOut.length / 10)) return new Set();
+  const unrelated = relatedRows(kept.map(({ keys }) => keys)).flatMap((group) =>
+    group.length === 1 ? (kept[group[0] as number] ?? []) : [],
+  );
+  const rows = new Set<Row>();
+  for (const label of absent) {
+    const row = unrelated.find(({ classes }) => classes.includes(label) && classes.every(hasSpareRows));
+    if (!row || rows.has(row)) continue;
+    rows.add(row);
+    for (const each of row.classes) counts.set(each, (counts.get(each) ?? 0) - 1);
+  }
+  return rows;
 }
 
 /**

@@ -47,7 +47,11 @@ export const tuneRequestSchema = z.strictObject({
   rivals: z.array(name).max(20).default([]).describe("Other models to try, prompted as the base model is"),
   max_cost: maxCostSchema.optional().describe("US dollars, for all calls to the rivals together"),
   group_by: name.optional().describe("A column. Rows with the same value in it stay in the same split"),
-  limit: commonSpecShape.limit.describe("Use a seeded sample of this many rows. By default, as many as time allows"),
+  limit: z
+    .int32()
+    .min(20)
+    .optional()
+    .describe("Use a seeded sample of this many rows of each dataset. By default, as many as time allows"),
   allow_stale: trainingSpecSchema.shape.allow_stale,
   seed: commonSpecShape.seed,
   note: commonSpecShape.note,

@@ -18,6 +18,8 @@ export interface TunedSettings {
   readonly run: string;
   /** The datasets whose rows the model learned from, or draws its examples from. */
   readonly datasets: readonly string[];
+  /** Every training row had one message, so a predictor or a constrained model reads only a chat's last message. */
+  readonly singleTurn: boolean;
   /** Answers in place of a language model. */
   readonly predictor?: StoredPredictor;
   /** Added to each chat's system message. */
@@ -27,6 +29,12 @@ export interface TunedSettings {
   readonly constraint?: ReplyConstraint;
   /** The fine-tuned checkpoint, such as e001-final. */
   readonly checkpoint?: string;
+}
+
+/** The part of a chat that a tuned model reads. Earlier turns would confuse a model that sorts or extracts one text. */
+export function messagesRead(messages: readonly Message[], tuned: TunedSettings): readonly Message[] {
+  if (!tuned.singleTurn || !(tuned.predictor || tuned.constraint) || messages.at(-1)?.role !== "user") return messages;
+  return messages.filter(({ role }, at) => role === "system" || at === messages.length - 1);
 }
 
 /** Tells a model that was not trained on the task what its replies must look like. */

@@ -9,7 +9,7 @@ async function tune(rows, spec = {}) {
   const run = await api.run({ ...QUICK_TUNE, ...spec }).catch(({ message }) => ({ error: { message } }));
   const rowsOf = async (part) =>
     (await api.get(`/v1/datasets/t001-${part}/rows?limit=1000`)).data.map(({ values }) => values);
-  return { ...run, rowsOf };
+  return { ...run, rowsOf, get: api.get };
 }
 
 test("thirty rows give a model, and a warning that its score is rough", async () => {
@@ -20,7 +20,7 @@ test("thirty rows give a model, and a warning that its score is rough", async ()
 });
 
 test.each([
-  ["ten rows", tickets(10), /only 10 of its rows have an input and a target, and it takes 20/],
+  ["ten rows", tickets(10), /only 10 of its rows have an input and a target in text, and it takes 20/],
   ["one class", tickets(40).map(({ text }) => ({ text, team: "bug" })), /every training row has the label "bug"/],
   [
     "only an id beside the text",
@@ -63,7 +63,12 @@ test("several labels to a row are learned as a list", async () => {
   const rows = first.map((a, n) =>
     n % 2 ? a : { text: `${a.text} ${second[n].text}`, team: `${a.team}; ${second[n].team}` },
   );
-  const { spec, result, rowsOf } = await tune(rows);
+  const { spec, result, rowsOf, get } = await tune(rows);
+  expect((await get("/v1/runs/t001/confusion")).fields.map(({ field }) => field)).toEqual([
+    "billing",
+    "bug",
+    "shipping",
+  ]);
   expect(spec).toMatchObject({ multi_label: true, label_separator: ";" });
   expect((await rowsOf("train")).map(({ team }) => team)).toContain('["billing","bug"]');
   expect(result).toMatchObject({ learned: true });

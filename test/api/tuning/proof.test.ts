@@ -46,10 +46,13 @@ test("no test row reaches training, a prompt's examples, the schema or the choic
     expect(JSON.stringify(await api.get(`/v1/datasets/t001-${part}/rows?limit=1000`))).not.toMatch(marker);
   }
   const files = readdirSync(api.dataDir, { recursive: true }).filter((path) => /t001.*predictor\.json$/.test(path));
-  expect(files.length).toBeGreaterThan(1);
+  expect(files).not.toEqual([]);
   for (const path of files) expect(readFileSync(join(api.dataDir, path), "utf8")).not.toMatch(marker);
 
-  const choice = ({ winner, candidates }) => [winner, candidates[0].validation, candidates.at(-1).validation];
+  const choice = ({ winner, candidates }) => [
+    winner,
+    ...candidates.filter(({ name }) => name === "nearest" || name === "big").map(({ validation }) => validation),
+  ];
   const other = await api.run({ ...spec, candidates: ["nearest"], test_dataset: "other" });
   expect(choice(other.result)).toEqual(choice(result));
 });

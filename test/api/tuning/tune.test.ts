@@ -62,10 +62,17 @@ test("the winner is served, evaluated, compared, traced and deleted by name", as
   expect([token, top_logprobs[0].token]).toEqual(["shipping", "shipping"]);
   expect(top_logprobs.reduce((sum, { logprob }) => sum + Math.exp(logprob), 0)).toBeCloseTo(1, 4);
 
+  const earlier = [
+    { role: "user", content: "invoice refund payment receipt" },
+    { role: "assistant", content: "billing" },
+  ];
+  const later = await ask("t001-best", "", { messages: [...earlier, { role: "user", content: "parcel courier" }] });
+  expect(later.message.content).toBe("shipping");
+
   const evaluate = (dataset) => api.run({ kind: "eval", model: "t001-best", dataset, columns: api.spec.columns });
   const again = await evaluate(result.datasets.test);
   expect([again.result.scores.exact, again.warnings]).toEqual([result.test, []]);
-  const compared = await client.compare({ baseline: result.baseline.eval, candidate: result.eval });
+  const compared = await client.compare({ baseline: result.baseline.eval, candidate: "t001" });
   expect(compared.scores.exact).toMatchObject({ delta: result.baseline.delta, p_value: result.baseline.p_value });
   expect(await client.confusion("t001")).toMatchObject({ n: result.test.n, classes: { length: 3 } });
   const seen = await evaluate(result.datasets.validation);

@@ -72,6 +72,14 @@ describe("the task", () => {
     expect(of(target)).toMatchObject(expected);
   });
 
+  test.each([
+    ["Python's lists", (n) => `['${colours[n % 5]}', 'x']`, {}, /Python lists or dicts.*json\.dumps/],
+    ["labels that all have two parts", (n) => `${colours[n % 5]}, ${["lost", "late"][n % 2]}`, {}, /multi_label=false/],
+    ["a metric that cannot score the targets", (n) => colours[n % 5], { metric: "json" }, /metric: json needs/],
+  ])("is not guessed from %s", (_, target, given, message) => {
+    expect(() => of(target, given)).toThrow(message);
+  });
+
   test("is asked for when half of the targets repeat", () => {
     const target = (n) => (n < 55 ? colours[n % 5] : `word${n}`);
     expect(() => of(target)).toThrow(/task: only 55.0% of the rows share their target/);

@@ -1,10 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { range } from "../../../src/domain/collections.ts";
+import { countsOf, range } from "../../../src/domain/collections.ts";
 import { summariseScores } from "../../../src/domain/evaluation/score-summaries.ts";
 import { Pcg64 } from "../../../src/domain/random.ts";
 import { hopefulScore, planLora, rowsSeen } from "../../../src/domain/tuning/lora-plan.ts";
-import { fitNearest } from "../../../src/domain/tuning/nearest/fit-nearest.ts";
 import { questionGroups, threeWaySplit } from "../../../src/domain/tuning/three-way-split.ts";
 import { tickets } from "../../support/tuning.ts";
 
@@ -26,17 +25,26 @@ test("every row lands in one part, no question is in two, and training keeps eve
   );
 });
 
+test("a rare class has a row in every part", () => {
+  const rows = range(400).map((n) => keyed({ text: `row ${n}`, team: n < 4 ? "rare" : "common" }));
+  for (const seed of range(20)) {
+    const { train, validation, test } = threeWaySplit(rows, undefined, seed);
+    for (const part of [train, validation, test]) expect(part.map(({ team }) => team)).toContain("rare");
+  }
+});
+
 test("over 100 splits, the test interval holds the score on fresh rows about 95 times, also with repeated questions", async () => {
-  const controls = { seed: 0, signal: new AbortController().signal, secondsLeft: () => 1000 };
-  const fresh = tickets(250, 1000, 0.5);
+  const fresh = tickets(1000, 1000, 0.5);
   let held = 0;
   for (const seed of range(100)) {
     // In half of the files each question is there three times, which an interval over rows would take for more evidence.
     const rows = tickets(100, seed, 0.5).flatMap((row) => range(seed % 2 ? 3 : 1).map(() => keyed(row)));
     const { train, test } = threeWaySplit(new Pcg64(seed).shuffle(rows), undefined, seed);
-    const examples = train.map(({ text, team }) => ({ text, vectors: [], target: team }));
-    const model = await fitNearest(examples, { hasLabels: false }, controls);
-    const score = ({ text, team }) => ({ value: Number(model.predict({ text, vectors: [] }).text === team) });
+    // The model picks the team whose training rows have the text's words most often.
+    const counts = countsOf(train.flatMap(({ text, team }) => text.split(" ").map((word) => `${team} ${word}`)));
+    const votes = (text, team) => text.split(" ").reduce((sum, word) => sum + (counts.get(`${team} ${word}`) ?? 0), 0);
+    const predict = (text) => ["billing", "shipping", "bug"].sort((a, b) => votes(text, b) - votes(text, a))[0];
+    const score = ({ text, team }) => ({ value: Number(predict(text) === team) });
     const { ci95 } = await summariseScores("exact", test.map(score), questionGroups(test));
     const truth = fresh.filter((row) => score(row).value).length / fresh.length;
     if (ci95[0] <= truth && truth <= ci95[1]) held++;

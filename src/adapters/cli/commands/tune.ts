@@ -1,5 +1,5 @@
 import { createInterface } from "node:readline/promises";
-import type { Command } from "commander";
+import { type Command, InvalidArgumentError } from "commander";
 import { applyOverrides } from "../../../app/config/overrides.ts";
 import { isRecord } from "../../../domain/collections.ts";
 import { hasCode, messageOf, TunesmithError } from "../../../domain/errors.ts";
@@ -44,12 +44,12 @@ export function addTuneCommands(program: Command, context: CliContext): void {
     .option("--input <column>", "the column that the model reads (default: found from the rows)")
     .option("--target <column>", "the column with the right answer (default: found from the rows)")
     .option("--test <file>", "test rows of your own (default: split off)")
-    .option("--minutes <n>", "the time for the whole run, downloads aside (default: 10)", Number)
+    .option("--minutes <n>", "the time for the whole run, downloads aside (default: 10)", decimal)
     .option("--task <task>", "classification, extraction or generation (default: found from the targets)")
     .option("--metric <metric>", "what chooses the winner (default: chosen from the task)")
     .option("--base-model <model>", "the model to prompt and to fine-tune (default: SmolLM2-135M-Instruct)")
     .option("--rival <model>", "another model to try; repeat it for more", repeated)
-    .option("--max-cost <dollars>", "the most to spend on the rivals", Number)
+    .option("--max-cost <dollars>", "the most to spend on the rivals", decimal)
     .option("--allow-stale", "use even a pipeline's stale or partial output")
     .action(async (source: string, overrides: string[], options: TuneOptions) => {
       const file = withKind(await specOf(source, overrides, options), ["tune"]);
@@ -70,6 +70,11 @@ export function addTuneCommands(program: Command, context: CliContext): void {
         output.list(suspects, formatSuspects, "No row looks mislabelled.");
       }),
     );
+}
+
+function decimal(text: string): number {
+  if (/^\d*\.?\d+$/.test(text)) return Number(text);
+  throw new InvalidArgumentError(`"${text}" is not a number such as 5 or 0.5.`);
 }
 
 async function specOf(source: string, overrides: readonly string[], options: TuneOptions): Promise<SpecFile> {

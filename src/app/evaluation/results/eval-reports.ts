@@ -25,8 +25,10 @@ export class EvalReports {
     @inject(TOKENS.htmlReports) private readonly pages: HtmlReports,
   ) {}
 
+  /** A finished tune run stands for the eval that tested its winner. */
   async get(id: string): Promise<EvalReport> {
     const run = await this.runs.get(id);
+    if (run.kind === "tune" && run.result) return this.get(run.result.eval);
     if (run.kind !== "eval") {
       const advice = "Name an eval run, such as v001. `tunesmith eval run` makes one.";
       throw new TunesmithError("invalid_request", `${id} is a run of kind ${run.kind}. ${advice}`);

@@ -67,13 +67,8 @@ export class EvalResults {
     return (await aggregator.result()).groups?.[column] ?? [];
   }
 
-  /**
-   * An eval's precision and recall by class or by field, under the named scorer or else the one that fits best. A
-   * finished tune run stands for the eval of its winner.
-   */
-  async confusion(runId: string, scorer?: string): Promise<Confusion> {
-    const run = await this.runs.get(runId);
-    const id = (run.kind === "tune" && run.result?.eval) || runId;
+  /** An eval's precision and recall by class or by field, under the named scorer or else the one that fits best. */
+  async confusion(id: string, scorer?: string): Promise<Confusion> {
     const { spec, samples } = await this.reports.get(id);
     return confusionOf(samples, confusionScorer(chosenScorers(id, spec.scorers, scorer)));
   }

@@ -102,6 +102,7 @@ async function fineTune(race: Race, key: string, settings: object, seconds: numb
   const tuned = {
     run: run.id,
     datasets: [data.datasets.train],
+    singleTurn: data.singleTurn,
     constraint: data.constraint,
     checkpoint: checkpoint.model,
   };

@@ -53,7 +53,11 @@ export function predictorRound<Row>(recipe: PredictorRecipe<Row>): Round {
           data.datasets.train,
           ...(examples.length > data.train.length ? [data.datasets.validation] : []),
         ];
-        return { provider: LOCAL_PROVIDER, model: type, tuned: { run: run.id, datasets, predictor: stored } };
+        return {
+          provider: LOCAL_PROVIDER,
+          model: type,
+          tuned: { run: run.id, datasets, singleTurn: data.singleTurn, predictor: stored },
+        };
       },
     };
   }

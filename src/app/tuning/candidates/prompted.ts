@@ -50,6 +50,7 @@ function promptedRound(name: string, order: number): Round {
       const tuned: TunedSettings = {
         run: run.id,
         datasets: [data.datasets.train],
+        singleTurn: data.singleTurn,
         instruction: instructionFor(data.constraint),
         examples: index && { index, count: EXAMPLES, maxCharacters },
         constraint: data.constraint,

@@ -10,8 +10,10 @@ import { mapWithPauses } from "../../../domain/event-loop.ts";
 import type { ReplyConstraint } from "../../../domain/models/constraint.ts";
 import type { RunInPool } from "../../../domain/offloading.ts";
 import { selectRows } from "../../../domain/runs/spec.ts";
+import { formatCount } from "../../../domain/text/quantities.ts";
 import type { Example } from "../../../domain/tuning/example.ts";
 import { exampleOf, rowOfExample } from "../../../domain/tuning/example.ts";
+import { MAX_CHARACTERS_READ } from "../../../domain/tuning/ngrams/tf-idf.ts";
 import type { RowDescription } from "../../../domain/tuning/plan-split.ts";
 import { planSplit } from "../../../domain/tuning/plan-split.ts";
 import { targetWriter } from "../../../domain/tuning/target-format.ts";
@@ -28,6 +30,8 @@ export interface TuningData {
   readonly train: readonly Example[];
   readonly validation: readonly Example[];
   readonly constraint: ReplyConstraint | undefined;
+  /** No training row has earlier turns. */
+  readonly singleTurn: boolean;
   readonly datasets: TuneResult["datasets"];
   readonly testRows: number;
   /** Which test rows ask the same question, if many do. */
@@ -97,6 +101,7 @@ export async function splitData(
     train: train.examples,
     validation: validation.examples,
     constraint: format.constraint,
+    singleTurn: train.examples.every(({ prompt }) => prompt.length === (prompt[0]?.role === "system" ? 2 : 1)),
     datasets: { train: train.ref, validation: validation.ref, test: test.ref },
     testRows: test.examples.length,
     testGroups,
@@ -120,6 +125,13 @@ async function readRows(ref: string, spec: TuneSpec, run: RunContext, datasets: 
     descriptions.push(JSON.stringify(description));
     return examples.push(example);
   });
-  if (blank.length > 0) await run.warn(`Skipping ${nameRows(blank)} of ${dataset.name} with no input or no target.`);
+  const noLabels = spec.multi_label ? " For a row that has none of the labels, write []." : "";
+  if (blank.length > 0)
+    await run.warn(`Skipping ${nameRows(blank)} of ${dataset.name} with no input or no target.${noLabels}`);
+  const long = examples.filter(({ text }) => text.length > MAX_CHARACTERS_READ).map(({ line }) => line);
+  if (long.length > 0) {
+    const cut = `nearest and linear read only the first ${formatCount(MAX_CHARACTERS_READ)} characters`;
+    await run.warn(`${cut} of ${nameRows(long)} of ${dataset.name}. If the answer depends on the rest, shorten them.`);
+  }
   return { dataset, examples, descriptions: descriptions.join("\n") };
 }

@@ -13,6 +13,9 @@ import type { RunContext } from "../../runs/run-context.ts";
 /** A p-value under this means a difference of more than about one standard error. */
 const ONE_STANDARD_ERROR = 0.32;
 
+/** A perfect score on this many rows is kept by the cheaper model that had it first. */
+const ROWS_FOR_PERFECT = 50;
+
 /** Scores replies to some examples with the run's metric. */
 export type ReplyScorer = (
   examples: readonly Pick<Example, "prompt" | "target">[],
@@ -67,12 +70,19 @@ export class Standings {
     return conclusionOf(await this.compare(await this.scoresOf(holder), await this.score(replies))) === "worse";
   }
 
+  /** Whether the winner so far makes no mistake on so many rows that no model could be shown to be better. */
+  get isUnbeatable(): boolean {
+    const score = holderOf(this.all, "winner")?.validation;
+    return score?.mean === 1 && score.n >= ROWS_FOR_PERFECT;
+  }
+
   /** The titles that a new model takes. A tie leaves a title with the earlier candidate, which is the cheaper one. */
   async titlesFor({ name, trained, mayWin }: Contender, scores: readonly Score[]): Promise<Title[]> {
     // A later round has more to go on than an earlier one, so it is kept unless it is clearly worse.
     const earlier = holderOf(this.all, "candidate", name);
     const change = earlier && (await this.compare(await this.scoresOf(earlier), scores));
     if (change && (change.delta ?? 0) < 0 && (change.p_value ?? 1) < ONE_STANDARD_ERROR) return [];
+    if (earlier?.validation.mean === 1 && earlier.validation.n >= ROWS_FOR_PERFECT) return [];
     const hasEnoughRows = scores.length >= enoughRows(this.validation.rows.length);
     if (earlier && !hasEnoughRows) return [];
 

@@ -56,6 +56,13 @@ export class TimeBudget {
     this.report();
   }
 
+  /** Shows the run as complete, although it may not have needed all its time. */
+  finish(): Promise<void> {
+    this.stop();
+    const seconds = Math.ceil(this.elapsed);
+    return this.run.progress({ stage: "tuning", done: seconds, total: seconds });
+  }
+
   stop(): void {
     this.cancelTick();
   }

@@ -120,7 +120,7 @@ async function commonestKeys(
   return new Float32Array(kept).sort();
 }
 
-const MAX_CHARACTERS = 16_384;
+export const MAX_CHARACTERS_READ = 16_384;
 /** The n-grams of all texts together, each of which takes 8 bytes while a model is fitted. */
 const MAX_NGRAMS = 20_000_000;
 const SAMPLE_SIZE = 100;
@@ -132,7 +132,7 @@ async function affordableSettings(
   timer: FitTimer,
 ): Promise<NgramSettings> {
   const sample = texts.slice(0, SAMPLE_SIZE);
-  let settings: NgramSettings = { characterSizes, maxCharacters: MAX_CHARACTERS };
+  let settings: NgramSettings = { characterSizes, maxCharacters: MAX_CHARACTERS_READ };
   for (;;) {
     let count = 0;
     for (const text of sample) {
