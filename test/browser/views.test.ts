@@ -1,6 +1,7 @@
 import type { Page } from "playwright-core";
 import { expect, test } from "vitest";
 import { teacher } from "../support/teacher.ts";
+import { jsonl, QUICK_TUNE, tickets } from "../support/tuning.ts";
 import { serveBuilt } from "./support/built-service.ts";
 import { accessibilityFaults, openPage } from "./support/page.ts";
 
@@ -14,6 +15,7 @@ const VIEWS = {
   "/?runs=e001,e002": [],
   "/runs/e002": [ROW],
   "/runs/p001": [REPLY],
+  "/runs/t001": [],
   "/new": [],
   "/datasets": [COLUMN],
   "/datasets/quiz": [ROW, COLUMN],
@@ -120,4 +122,7 @@ async function fillWithRuns({ upload, post, get, run, finished }: Awaited<Return
   ];
   await post("/v1/leaderboards", { models, evals: [{ ...data, group_by: COLUMN }] });
   for (const cell of (await get("/v1/leaderboards/b001")).cells) await finished(cell.run);
+
+  await upload("rows", jsonl(tickets(40)));
+  expect(await run(QUICK_TUNE)).toMatchObject({ status: "succeeded" });
 }

@@ -20,6 +20,8 @@ import { concurrencyFor } from "./validation.ts";
 
 /** Even when time has run out, a model answers this many test rows, since a run without a score is worth little. */
 const MIN_TEST_ROWS = 30;
+/** A test may take this share of the budget beyond its time, if it can then use all the test rows. */
+const STRETCH = 0.03;
 /** A test that is slower than expected is cut short once it is late by this share of the budget. */
 const OVERRUN = 0.05;
 /** The most of the budget that a slow baseline gets, even if more is left. */
@@ -116,7 +118,8 @@ async function test(
 ): Promise<TestedModel> {
   const { run, spec, data, budget } = race;
   const max_cost = isRival(race, trial) ? dollars : undefined;
-  const inTime = (seconds - CHILD_START_SECONDS) * trial.speed.rows_per_second;
+  const rowsIn = (time: number): number => (time - CHILD_START_SECONDS) * trial.speed.rows_per_second;
+  const inTime = rowsIn(seconds + STRETCH * budget.total) >= data.testRows ? data.testRows : rowsIn(seconds);
   const inBudget =
     max_cost !== undefined && trial.cost_per_1000 ? (800 * max_cost) / trial.cost_per_1000 : Number.POSITIVE_INFINITY;
   const affordable = Math.floor(Math.max(1, Math.min(Math.max(MIN_TEST_ROWS, inTime), inBudget)));

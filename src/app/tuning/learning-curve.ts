@@ -52,5 +52,5 @@ export async function learningCurve(race: Race): Promise<LearningCurve | null> {
     scored.push({ rows, validation: await summariseScores(scorerOf(spec), scores.slice(0, common)) });
   }
   const still_rising = conclusionOf(await standings.compare(before.scores, after.scores)) === "better";
-  return { candidate: last.candidate, points: scored, still_rising };
+  return { candidate: last.candidate, points: scored, trained_longer: !fitOn, still_rising };
 }

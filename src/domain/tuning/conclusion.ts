@@ -46,7 +46,7 @@ function nothingLearned({ test, chance }: Findings): string {
   return `Nothing was learned: that is ${fact}. Check that each target belongs to its input, and follows from it.`;
 }
 
-function besideBaseline({ winner, baseline, candidates }: Findings): string {
+function besideBaseline({ winner, test, baseline, candidates }: Findings): string {
   if (baseline.name === winner) {
     return candidates.some(({ trained, model }) => trained && model !== null)
       ? "Training did not help: no trained candidate beat it on the validation rows."
@@ -57,10 +57,11 @@ function besideBaseline({ winner, baseline, candidates }: Findings): string {
   const rival = `the ${percent(baseline.test.mean)} of ${baseline.name}, the best candidate that needed no training`;
   const evidence = p_value === null ? "" : ` (95% CI ${formatInterval(ci95, points)} points, ${formatPValue(p_value)})`;
   const gap = delta ? `${points(Math.abs(delta))} points ${delta < 0 ? "below" : "above"}` : "level with";
-  const difference = `${gap} ${rival}${evidence}`;
-  if (conclusionOf(baseline) === "better") return `Training helped: that is ${difference}.`;
-  if (conclusionOf(baseline) === "worse") return `Training did not help: that is ${difference}. Use ${baseline.model}.`;
-  return `Training did not clearly help: that is ${difference}.`;
+  const where = baseline.test.n < test.n ? `on the ${formatCount(baseline.test.n)} rows that both answered, ` : "";
+  const difference = `${where}that is ${gap} ${rival}${evidence}`;
+  if (conclusionOf(baseline) === "better") return `Training helped: ${difference}.`;
+  if (conclusionOf(baseline) === "worse") return `Training did not help: ${difference}. Use ${baseline.model}.`;
+  return `Training did not clearly help: ${difference}.`;
 }
 
 function aboutMoreRows({ learning_curve: curve, rows, winner, candidates }: Findings): string[] {
@@ -81,7 +82,7 @@ function aboutMoreRows({ learning_curve: curve, rows, winner, candidates }: Find
   return [
     last.rows < rows.train
       ? `More minutes should help, as there was no time for all the rows: ${change}.`
-      : `More rows should help: ${change}.`,
+      : `More rows${curve.trained_longer ? " or more training" : ""} should help: ${change}.`,
   ];
 }
 

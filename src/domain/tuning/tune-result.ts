@@ -19,6 +19,7 @@ const differenceShape = pairedTestSchema.pick({ delta: true, ci95: true, p_value
 const learningCurveSchema = z.object({
   candidate: z.string(),
   points: z.array(z.object({ rows: z.int(), validation: scoreSummarySchema })).describe("Fewest rows first"),
+  trained_longer: z.boolean().describe("The later points had more training as well as more rows"),
   still_rising: z.boolean().describe("The last point is significantly above the one before it"),
 });
 export type LearningCurve = z.infer<typeof learningCurveSchema>;
