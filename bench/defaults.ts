@@ -3,7 +3,7 @@
 import { Pcg64 } from "../src/domain/random.ts";
 import { MODEL } from "./inputs.ts";
 import { finishRun, withService } from "./service.ts";
-import { banking77, restaurants8k, withValidation } from "./tasks.ts";
+import { banking77, jsonl, restaurants8k, withValidation } from "./tasks.ts";
 
 const VALIDATION_ROWS = 400;
 const TEST_ROWS = 500;
@@ -53,7 +53,7 @@ export async function defaultsBesideSweep() {
     const parts = { train: train.slice(0, size), validation, test: new Pcg64(0).shuffle(test()).slice(0, testRows) };
     console.log(`\nExact match after ${size} rows of ${name}`);
     await withService([], async ({ client }) => {
-      for (const [part, content] of Object.entries(parts)) await client.addDataset({ name: part, content });
+      for (const [name, content] of Object.entries(parts)) await client.addDataset({ name, content: jsonl(content) });
       const table = [];
       for (const [epochs, batch_size, learning_rate] of [[], ...points]) {
         const sft = { kind: "sft", base_model: MODEL, dataset: "train", columns, epochs, batch_size, learning_rate };

@@ -30,6 +30,8 @@ export function nl2bash() {
   return descriptions.map((input, line) => ({ input, target: commands[line] }));
 }
 
+export const jsonl = (rows) => rows.map((row) => `${JSON.stringify(row)}\n`).join("");
+
 /** Seeded validation rows, and the other rows without any that ask the same question. */
 export function withValidation(rows, count: number) {
   const shuffled = new Pcg64(0).shuffle(rows.filter(({ input }) => input.trim() !== ""));

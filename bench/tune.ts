@@ -8,7 +8,7 @@ import { range } from "../src/domain/collections.ts";
 import { collect } from "../src/domain/page.ts";
 import { Pcg64 } from "../src/domain/random.ts";
 import { BIN, finishRun, memoryGb, watchHealth, withService } from "./service.ts";
-import { banking77, nl2bash, restaurants8k } from "./tasks.ts";
+import { banking77, jsonl, nl2bash, restaurants8k } from "./tasks.ts";
 
 const CASES = {
   banking77: () => tune(banking77("train"), banking77("test"), 5),
@@ -33,7 +33,7 @@ export async function tuneTasks({ only }) {
 function tune(rows, test, minutes: number, check = async (_client, _result) => {}) {
   return withService([], async ({ url, folder, pid, client }) => {
     const file = (name, content) => {
-      writeFileSync(join(folder, name), content.map((row) => `${JSON.stringify(row)}\n`).join(""));
+      writeFileSync(join(folder, name), jsonl(content));
       return join(folder, name);
     };
     const files = [file("train.jsonl", rows), ...(test ? ["--test", file("test.jsonl", test)] : [])];
@@ -118,8 +118,8 @@ function coverage() {
     let held = 0;
     for (const seed of range(100)) {
       const rows = new Pcg64(seed).shuffle(pool);
-      await client.addDataset({ name: "rows", content: rows.slice(0, 600) });
-      await client.addDataset({ name: "fresh", content: rows.slice(600) });
+      await client.addDataset({ name: "rows", content: jsonl(rows.slice(0, 600)) });
+      await client.addDataset({ name: "fresh", content: jsonl(rows.slice(600)) });
       const settings = { candidates: ["nearest", "linear"], embedding_models: [], seed };
       const { spec, result } = await finishRun(client, { kind: "tune", dataset: "rows", ...settings });
       const fresh = await finishRun(client, {
