@@ -4,7 +4,7 @@ import type { EngineSettings } from "../../domain/models/engine-settings.ts";
 import { split } from "./graph/ops.ts";
 import { type CompiledGraph, OnnxRuntime } from "./graph/runtime.ts";
 import { scan, scanOneSlice } from "./graph/scan.ts";
-import { differentiable, input, type OnnxValue } from "./graph/tensor.ts";
+import { differentiable, input, type OnnxValue, stopGradient } from "./graph/tensor.ts";
 import { type Attention, DenseAttention } from "./layers/attention.ts";
 import { fusedNorm } from "./layers/norms.ts";
 import { PositionEncodingInputs } from "./layers/positions.ts";
@@ -92,7 +92,7 @@ export class ResidentModel {
     return {
       tokens: input("int64"),
       positions: new PositionEncodingInputs(this.architecture.rotaryFrequencies),
-      weight: (name, ...dims) => this.weights.get(name, dims),
+      weight: (name, ...dims) => stopGradient(this.weights.get(name, dims)),
       project,
       norm: (_name, x, norm) => fusedNorm(x, norm),
       mergeHeads: (z, projection) => project(z, projection)[0]!,

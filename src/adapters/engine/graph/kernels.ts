@@ -20,6 +20,9 @@ export const transpose = (x: OnnxValue, ...perm: number[]): OnnxValue => onnx("T
 export const gatherRows = (x: OnnxValue, index: OnnxValue): OnnxValue => onnx("Gather", [x, index], { axis: 0 });
 
 export const sumLast = (x: OnnxValue): OnnxValue => onnx("ReduceSum", [x, ints(-1)]);
+/** Sums over every axis but the last, which gives the gradient of a vector that was broadcast over them. */
+export const sumRows = (x: OnnxValue): OnnxValue =>
+  onnx("ReduceSum", [onnx("Flatten", [x], { axis: -1 }), ints(0)], { keepdims: 0 });
 export const maxLast = (x: OnnxValue): OnnxValue => onnx("ReduceMax", [x, ints(-1)]);
 export const meanLast = (x: OnnxValue): OnnxValue => onnx("ReduceMean", [x, ints(-1)]);
 export const softmax = (x: OnnxValue): OnnxValue => onnx("Softmax", [x], { axis: -1 });

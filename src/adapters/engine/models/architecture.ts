@@ -34,7 +34,8 @@ export interface Projection {
 export interface ForwardPass {
   readonly tokens: OnnxValue;
   readonly positions: PositionEncodingInputs;
-  weight(name: string, ...dims: number[]): OnnxValue;
+  /** Returns a weight that is no projection's. Whatever uses it needs a backward rule for it, as it may be trained. */
+  weight(name: string, ...dims: number[]): Tensor;
   /** Applies a projection and its adapter, and returns one output for each module. */
   project(x: Tensor, projection: Projection): Tensor[];
   /** Normalizes the residual stream. `name` is the prefix of the hooks inside the norm. */

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { gatherRows } from "../graph/kernels.ts";
 import { add, split } from "../graph/ops.ts";
-import { type OnnxValue, stopGradient, type Tensor } from "../graph/tensor.ts";
+import { stopGradient, type Tensor } from "../graph/tensor.ts";
 import { gelu } from "../layers/activations.ts";
 import { type Architecture, type ForwardPass, hooksOf, type Projection } from "./architecture.ts";
 
@@ -45,7 +45,7 @@ export function gpt2(json: unknown): Architecture {
   });
 
   function norm(pass: ForwardPass, x: Tensor, name: string, hook: string): Tensor {
-    const part = (kind: string): OnnxValue => pass.weight(`transformer.${name}.${kind}`, width);
+    const part = (kind: string): Tensor => pass.weight(`transformer.${name}.${kind}`, width);
     return pass.norm(hook, x, { gain: part("weight"), bias: part("bias"), epsilon: config.layer_norm_epsilon });
   }
 

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { gatherRows, plus, reshape, splitAxis, times, transpose } from "../graph/kernels.ts";
+import { concat, gatherRows, plus, reshape, splitAxis, sumRows, times, transpose } from "../graph/kernels.ts";
 import { add, multiply, split } from "../graph/ops.ts";
-import { differentiable, type OnnxValue, stopGradient, type Tensor } from "../graph/tensor.ts";
+import { differentiable, stopGradient, type Tensor } from "../graph/tensor.ts";
 import { headNorm } from "../layers/norms.ts";
 import { type Architecture, type ForwardPass, hooksOf, type Projection } from "./architecture.ts";
 import { gatedMlp } from "./gated-mlp.ts";
@@ -166,9 +166,13 @@ function mlpWidthOf(config: Lfm2Config): number {
  * A causal depthwise convolution. `recent` holds the input at each token, at the token before, and so on. `kernel` is
  * [width, 1, taps] as PyTorch stores it, with the oldest tap first.
  */
-function shortConvolution(recent: readonly Tensor[], kernel: OnnxValue, bias?: OnnxValue): Tensor {
+function shortConvolution(recent: readonly Tensor[], kernel: Tensor, bias?: Tensor): Tensor {
   const byTap = transpose(reshape(kernel, 0, -1), 1, 0);
   const taps = splitAxis(byTap, Array(recent.length).fill(1), 0).toReversed(); // each [1, width]
   const sum = plus(...recent.map((x, i) => times(x, taps[i]!)));
-  return differentiable(bias ? plus(sum, bias) : sum, recent, (dy) => taps.map((tap) => times(dy, tap)));
+  const y = differentiable(sum, [kernel, ...recent], (dy) => {
+    const dTaps = recent.map((x) => reshape(sumRows(times(dy, x)), -1, 1, 1));
+    return [concat(dTaps.toReversed(), 2), ...taps.map((tap) => times(dy, tap))];
+  });
+  return bias ? differentiable(plus(y, bias), [y, bias], (dy) => [dy, sumRows(dy)]) : y;
 }
