@@ -4,7 +4,7 @@ import type { EngineSettings } from "../../domain/models/engine-settings.ts";
 import { split } from "./graph/ops.ts";
 import { type CompiledGraph, OnnxRuntime } from "./graph/runtime.ts";
 import { scan, scanOneSlice } from "./graph/scan.ts";
-import { differentiable, input, type OnnxValue, stopGradient } from "./graph/tensor.ts";
+import { derivedInput, differentiable, input, type OnnxValue, stopGradient } from "./graph/tensor.ts";
 import { type Attention, DenseAttention } from "./layers/attention.ts";
 import { fusedNorm } from "./layers/norms.ts";
 import { PositionEncodingInputs } from "./layers/positions.ts";
@@ -93,6 +93,8 @@ export class ResidentModel {
       tokens: input("int64"),
       positions: new PositionEncodingInputs(this.architecture.rotaryFrequencies),
       weight: (name, ...dims) => stopGradient(this.weights.get(name, dims)),
+      lookup: (name, rows, width, index) =>
+        derivedInput(index, ({ data }) => this.weights.rows(name, [rows, width], Array.from(data, Number))),
       project,
       norm: (_name, x, norm) => fusedNorm(x, norm),
       mergeHeads: (z, projection) => project(z, projection)[0]!,

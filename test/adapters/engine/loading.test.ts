@@ -43,7 +43,7 @@ test("weights that disagree with the config are refused, with the tensor's name"
   const pass = loadFixture("model", root)
     .trainer()
     .forward([datumOf([1, 2])]);
-  await expect(pass).rejects.toThrow(/embed_tokens.weight has shape \[48,16\] instead of \[50,16\]/);
+  await expect(pass).rejects.toThrow(/lm_head.weight has shape \[48,16\] instead of \[50,16\]/);
 });
 
 test("a truncated weights file is refused", () => {

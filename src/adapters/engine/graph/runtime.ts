@@ -66,9 +66,11 @@ export class OnnxRuntime {
     return {
       run: async (feeds) => {
         const named = { ...weights };
-        for (const [{ node }, array] of feeds) {
-          const name = sources.get(node);
-          if (name) named[name] = this.tensor(array);
+        const fed = new Map(Array.from(feeds, ([{ node }, array]) => [node, array]));
+        for (const [node, name] of sources) {
+          const derived = node.kind === "input" && node.derived;
+          const array = derived ? derived.compute(fed.get(derived.from)!) : fed.get(node);
+          if (array) named[name] = this.tensor(array);
         }
         const results = await session.run(named);
         return outputNames.map((name) => ({ data: results[name]!.data as Float32Array, dims: results[name]!.dims }));

@@ -24,10 +24,16 @@ export type OnnxAttribute = number | string | readonly number[] | { readonly flo
 
 /** A graph node. Ids increase in creation order, so sorting by id gives a topological order. */
 export type OnnxNode =
-  | { readonly id: number; readonly kind: "input"; readonly dtype: Dtype }
+  | { readonly id: number; readonly kind: "input"; readonly dtype: Dtype; readonly derived?: Derivation }
   | { readonly id: number; readonly kind: "constant"; readonly array: NumericArray }
   | { readonly id: number; readonly kind: "weight"; readonly array: NumericArray; readonly compiledIn: boolean }
   | OperatorNode;
+
+/** How the runtime computes an input, outside the graph, from the array that another input is fed. */
+export interface Derivation {
+  readonly from: OnnxNode;
+  compute(array: NumericArray): FloatArray;
+}
 
 let nextId = 0;
 
@@ -89,6 +95,12 @@ export function stopGradient(value: OnnxValue): Tensor {
 /** Creates a graph input, which is fed on every run and may have any shape. */
 export function input(dtype: Dtype = "float32"): Tensor {
   return stopGradient({ node: { id: nextId++, kind: "input", dtype }, index: 0 });
+}
+
+/** Creates an input that feeds itself, by applying `compute` to the array that the input `from` is fed. */
+export function derivedInput(from: OnnxValue, compute: Derivation["compute"]): Tensor {
+  const derived = { from: from.node, compute };
+  return stopGradient({ node: { id: nextId++, kind: "input", dtype: "float32", derived }, index: 0 });
 }
 
 /** Creates a frozen weight that graphs share. `compiledIn` embeds a copy, for kernels that prepack their weights. */

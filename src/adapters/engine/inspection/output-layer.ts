@@ -80,14 +80,14 @@ export class OutputLayer {
   private rows(tokens: readonly number[]): Float32Array[] {
     const { unembed, shape } = this.model.architecture;
     const { name } = unembed.modules[0]!;
-    const table = numbersOf(this.pass.weight(unembed.tiedTo ?? `${name}.weight`, shape.vocabulary, shape.width));
+    const stored = this.model.weights.rows(unembed.tiedTo ?? `${name}.weight`, [shape.vocabulary, shape.width], tokens);
     const { lora, values } = this.adapter;
-    if (!lora.projections.includes(unembed)) return tokens.map((token) => rowOf(table, token));
+    if (!lora.projections.includes(unembed)) return tokens.map((_, i) => rowOf(stored, i));
 
     const { rank, alpha } = lora.config;
     const [a, b] = lora.layout.get(name)!.map(([start, end]) => values.subarray(start, end));
-    return tokens.map((token) =>
-      rowOf(table, token).map((frozen, channel) => {
+    return tokens.map((token, i) =>
+      rowOf(stored, i).map((frozen, channel) => {
         let update = 0;
         for (let r = 0; r < rank; r++) update += b![token * rank + r]! * a![r * shape.width + channel]!;
         return frozen + (alpha / rank) * update;

@@ -36,6 +36,8 @@ export interface ForwardPass {
   readonly positions: PositionEncodingInputs;
   /** Returns a weight that is no projection's. Whatever uses it needs a backward rule for it, as it may be trained. */
   weight(name: string, ...dims: number[]): Tensor;
+  /** Returns the rows of an embedding table [rows, width] at `index`, which is `tokens` or `positions.index`. */
+  lookup(name: string, rows: number, width: number, index: OnnxValue): Tensor;
   /** Applies a projection and its adapter, and returns one output for each module. */
   project(x: Tensor, projection: Projection): Tensor[];
   /** Normalizes the residual stream. `name` is the prefix of the hooks inside the norm. */

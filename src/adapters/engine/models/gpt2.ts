@@ -1,7 +1,6 @@
 import { z } from "zod";
-import { gatherRows } from "../graph/kernels.ts";
 import { add, split } from "../graph/ops.ts";
-import { stopGradient, type Tensor } from "../graph/tensor.ts";
+import type { Tensor } from "../graph/tensor.ts";
 import { gelu } from "../layers/activations.ts";
 import { type Architecture, type ForwardPass, hooksOf, type Projection } from "./architecture.ts";
 
@@ -50,9 +49,9 @@ export function gpt2(json: unknown): Architecture {
   }
 
   function embed(pass: ForwardPass): Tensor {
-    const words = gatherRows(pass.weight(EMBEDDING, vocabulary, width), pass.tokens);
-    const places = gatherRows(pass.weight("transformer.wpe.weight", contextLength, width), pass.positions.index);
-    return add(pass.hook("hook_embed", stopGradient(words)), pass.hook("hook_pos_embed", stopGradient(places)));
+    const words = pass.lookup(EMBEDDING, vocabulary, width, pass.tokens);
+    const places = pass.lookup("transformer.wpe.weight", contextLength, width, pass.positions.index);
+    return add(pass.hook("hook_embed", words), pass.hook("hook_pos_embed", places));
   }
 
   function block(pass: ForwardPass, stream: Tensor, layer: number): Tensor {

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { concat, gatherRows, plus, reshape, splitAxis, sumRows, times, transpose } from "../graph/kernels.ts";
+import { concat, plus, reshape, splitAxis, sumRows, times, transpose } from "../graph/kernels.ts";
 import { add, multiply, split } from "../graph/ops.ts";
-import { differentiable, stopGradient, type Tensor } from "../graph/tensor.ts";
+import { differentiable, type Tensor } from "../graph/tensor.ts";
 import { headNorm } from "../layers/norms.ts";
 import { type Architecture, type ForwardPass, hooksOf, type Projection } from "./architecture.ts";
 import { gatedMlp } from "./gated-mlp.ts";
@@ -137,8 +137,7 @@ export function lfm2(json: unknown): Architecture {
       modules: [{ name: "lm_head", width: config.vocab_size }],
       tiedTo: (config.tie_embedding ?? config.tie_word_embeddings) ? EMBEDDING : undefined,
     },
-    embed: (pass) =>
-      pass.hook("hook_embed", stopGradient(gatherRows(pass.weight(EMBEDDING, config.vocab_size, width), pass.tokens))),
+    embed: (pass) => pass.hook("hook_embed", pass.lookup(EMBEDDING, config.vocab_size, width, pass.tokens)),
     block,
     // Despite its name, embedding_norm is applied after the last block.
     finalNorm: (pass, x) => norm(pass, x, "model.embedding_norm", "ln_final"),

@@ -1,7 +1,6 @@
 import { z } from "zod";
-import { gatherRows } from "../graph/kernels.ts";
 import { add } from "../graph/ops.ts";
-import { stopGradient, type Tensor } from "../graph/tensor.ts";
+import type { Tensor } from "../graph/tensor.ts";
 import { headNorm } from "../layers/norms.ts";
 import { type Architecture, type ForwardPass, hooksOf, type Projection } from "./architecture.ts";
 import { gatedMlp } from "./gated-mlp.ts";
@@ -107,8 +106,7 @@ export function llama(json: unknown): Architecture {
       modules: [{ name: "lm_head", width: config.vocab_size }],
       tiedTo: config.tie_word_embeddings ? EMBEDDING : undefined,
     },
-    embed: (pass) =>
-      pass.hook("hook_embed", stopGradient(gatherRows(pass.weight(EMBEDDING, config.vocab_size, width), pass.tokens))),
+    embed: (pass) => pass.hook("hook_embed", pass.lookup(EMBEDDING, config.vocab_size, width, pass.tokens)),
     block,
     finalNorm: (pass, x) => norm(pass, x, "model.norm", "ln_final"),
   };

@@ -28,6 +28,12 @@ export class BaseWeights {
     return this.once(name, () => this.read(name, dims));
   }
 
+  /** Reads some rows of a table. Embedding tables are read only this way, so they take no memory. */
+  rows(name: string, dims: readonly [number, number], rows: readonly number[]): FloatArray {
+    const [file, stored] = this.find(name);
+    return file.readRows(stored, dims, rows);
+  }
+
   /** Returns the weights of a projection's modules, stacked as one [out, in] matrix. */
   matrix(projection: Projection): FrozenMatrix {
     return getOrCreate(this.matrices, projection, () => {
@@ -71,12 +77,18 @@ export class BaseWeights {
   }
 
   private read(name: string, dims: readonly number[], target?: Float32Array): FloatArray {
+    const [file, stored] = this.find(name);
+    return file.read(stored, dims, target);
+  }
+
+  /** Returns the file that holds a weight, and the weight's name in it. */
+  private find(name: string): [Safetensors, string] {
     // A model saved without its output head, such as GPT-2, lacks the first segment of each weight name.
     const stored = [name, name.slice(name.indexOf(".") + 1)].find((candidate) => this.files.has(candidate));
     if (!stored) {
       const message = `The weights in ${this.folder} lack ${name}, which config.json calls for.`;
       throw new TunesmithError("unsupported_model", message);
     }
-    return this.files.get(stored)!.read(stored, dims, target);
+    return [this.files.get(stored)!, stored];
   }
 }

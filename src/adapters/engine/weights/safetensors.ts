@@ -89,9 +89,22 @@ export class Safetensors {
 
   /** Reads a tensor as float32, into `target` if given. Throws unless the tensor has the shape `dims`. */
   read(name: string, dims: readonly number[], target: Float32Array = new Float32Array(sizeOf(dims))): FloatArray {
-    const { shape } = this.entry(name);
-    if (`${shape}` !== `${dims}`) throw this.damaged(`${name} has shape [${shape}] instead of [${dims}]`);
+    this.checkShape(name, dims);
     return { data: this.readPart(name, 0, target), dims };
+  }
+
+  /** Reads some rows of a matrix as float32. A row may repeat. */
+  readRows(name: string, dims: readonly [number, number], rows: readonly number[]): FloatArray {
+    this.checkShape(name, dims);
+    const width = dims[1];
+    const data = new Float32Array(rows.length * width);
+    const known = new Map<number, Float32Array>();
+    for (const [i, row] of rows.entries()) {
+      const target = data.subarray(i * width, (i + 1) * width);
+      if (known.has(row)) target.set(known.get(row)!);
+      else known.set(row, this.readPart(name, row * width, target));
+    }
+    return { data, dims: [rows.length, width] };
   }
 
   /** Fills `target` with a tensor's values from index `start` on. */
@@ -118,6 +131,11 @@ export class Safetensors {
     for (let at = start; at < end; at += pieceBytes) {
       yield this.bytes(this.dataStart + at, Math.min(pieceBytes, end - at));
     }
+  }
+
+  private checkShape(name: string, dims: readonly number[]): void {
+    const { shape } = this.entry(name);
+    if (`${shape}` !== `${dims}`) throw this.damaged(`${name} has shape [${shape}] instead of [${dims}]`);
   }
 
   private entry(name: string): z.infer<typeof entrySchema> {
