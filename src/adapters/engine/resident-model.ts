@@ -9,13 +9,13 @@ import { type Attention, DenseAttention } from "./layers/attention.ts";
 import { fusedNorm } from "./layers/norms.ts";
 import { PositionEncodingInputs } from "./layers/positions.ts";
 import { TiledAttention } from "./layers/tiled-attention.ts";
-import type { Architecture, ForwardPass, ModelShape } from "./models/architecture.ts";
+import type { Architecture, ForwardPass } from "./models/architecture.ts";
 import { BaseWeights } from "./weights/base-weights.ts";
 import { type LoraConfig, LoraLayers } from "./weights/lora.ts";
 
 /** The graph-building choices that differ between the CPU and WebGPU. */
 interface DeviceProfile {
-  attention(shape: ModelShape): Attention;
+  attention(): Attention;
   /** The loop that runs the output layer in chunks of at most `logitRows` positions. */
   readonly scan: typeof scan;
   readonly logitRows: number;
@@ -25,14 +25,14 @@ interface DeviceProfile {
 
 const DEVICES: Record<EngineSettings["device"], DeviceProfile> = {
   cpu: {
-    attention: (shape) => new TiledAttention(shape),
+    attention: () => new TiledAttention(),
     scan,
     logitRows: 256,
     narrowDecoding: true,
   },
   // WebGPU has no kernel for loops.
   webgpu: {
-    attention: (shape) => new DenseAttention(shape),
+    attention: () => new DenseAttention(),
     scan: scanOneSlice,
     logitRows: Number.MAX_SAFE_INTEGER,
     narrowDecoding: false,
@@ -91,10 +91,10 @@ export class ResidentModel {
     };
     return {
       tokens: input("int64"),
-      positions: new PositionEncodingInputs(this.architecture.rotaryFrequencies),
       weight: (name, ...dims) => stopGradient(this.weights.get(name, dims)),
       lookup: (name, rows, width, index) =>
         derivedInput(index, ({ data }) => this.weights.rows(name, [rows, width], Array.from(data, Number))),
+      positions: new PositionEncodingInputs(),
       project,
       norm: (_name, x, norm) => fusedNorm(x, norm),
       mergeHeads: (z, projection) => project(z, projection)[0]!,

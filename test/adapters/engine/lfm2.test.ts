@@ -26,12 +26,7 @@ const NEW = {
 };
 
 test("old and new spellings of a config give one model", () => {
-  const facts = ({ shape, projections, unembed, rotaryFrequencies }) => [
-    shape,
-    projections,
-    unembed,
-    rotaryFrequencies,
-  ];
+  const facts = ({ shape, projections, unembed }) => [shape, projections, unembed];
   expect(facts(lfm2(OLD))).toEqual(facts(lfm2(NEW)));
   expect(lfm2({ ...NEW, tie_embedding: false }).unembed.tiedTo).toBeUndefined();
 });

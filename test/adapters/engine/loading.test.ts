@@ -34,8 +34,8 @@ test("transformers 4's way to write rope scaling gives the same frequencies", ()
     readFileSync(join(FIXTURES, "llama3/config.json")),
   ).rope_parameters;
   const { folder } = copyWithConfig({ rope_parameters: undefined, rope_theta, rope_scaling });
-  const { rotaryFrequencies } = loadFixture("llama3").model.architecture;
-  expect(readArchitecture(folder, "old").rotaryFrequencies).toEqual(rotaryFrequencies);
+  const { shape } = loadFixture("llama3").model.architecture;
+  expect(readArchitecture(folder, "old").shape.attention).toEqual(shape.attention);
 });
 
 test("weights that disagree with the config are refused, with the tensor's name", async () => {

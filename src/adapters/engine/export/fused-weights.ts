@@ -13,11 +13,6 @@ export interface WeightUpdate {
 const QKV = ["in_proj_q", "in_proj_k", "in_proj_v"];
 export const FUSED_QKV = "in_proj_qkv";
 
-/** Converts a text-only model's weight name to the name that a vision-language model uses. */
-export function inLanguageModel(name: string): string {
-  return name.replace(/^model\.(?!language_model\.)/, "model.language_model.");
-}
-
 /** Groups LoRA updates by the weight they change. With `fusedExperts`, two weights hold all of a layer's experts. */
 export function groupByWeight(updates: readonly ModuleUpdate[], { fusedExperts = false } = {}): WeightUpdate[] {
   const groups = new Map<string, { count?: number; parts: ModuleUpdate[] }>();

@@ -16,9 +16,10 @@ import {
   SINGLE_FILE,
   shardNames,
 } from "../weights/safetensors.ts";
+import { inLanguageModel, storedNames } from "../weights/stored-names.ts";
 import { chatFiles } from "./chat-files.ts";
 import { type ConfigJson, readConfigFile } from "./config-file.ts";
-import { FUSED_QKV, fuseUpdates, groupByWeight, inLanguageModel } from "./fused-weights.ts";
+import { FUSED_QKV, fuseUpdates, groupByWeight } from "./fused-weights.ts";
 import { copiedTensor, mergedTensor, type StoredTensor } from "./merge-tensor.ts";
 import { cannotExport, type LazyMatrix, OUTPUT_LAYER, type ParsedAdapter, parseAdapter } from "./parse-adapter.ts";
 import { castFloats, type LazyTensor, tensorFile, totalSize } from "./tensor-file.ts";
@@ -107,8 +108,9 @@ function planShards(
   const fusedExperts =
     /^qwen3_5_moe/.test(`${base.model_type}`) && [...stored.keys()].some((name) => FUSED_EXPERTS.test(name));
   for (const { name: full, parts } of groupByWeight(updates, { fusedExperts })) {
-    // A model saved without its output head, such as GPT-2, lacks the first segment of each weight name.
-    const own = stored.get(full) ?? stored.get(inLanguageModel(full)) ?? stored.get(full.slice(full.indexOf(".") + 1));
+    const own = storedNames(full)
+      .map((name) => stored.get(name))
+      .find(Boolean);
     // A tied output layer has no stored weight, so its merged weight starts as a copy of the embedding.
     const source = own ?? (parts[0]?.module === OUTPUT_LAYER ? embedding : undefined);
     if (!source) throw cannotExport(`the adapter changes ${full}, and the base model has no such weight`);

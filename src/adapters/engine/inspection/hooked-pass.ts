@@ -1,7 +1,8 @@
+import { getOrCreate } from "../../../domain/collections.ts";
 import { matmul, meanLast, minus, plus, reshape, splitAxis, sumLast, times, transpose } from "../graph/kernels.ts";
 import { differentiable, floats, ints, type OnnxValue, onnx, type Tensor, weight } from "../graph/tensor.ts";
 import type { NormParameters } from "../layers/norms.ts";
-import type { ForwardPass, ModelShape, Projection } from "../models/architecture.ts";
+import type { ForwardPass, Projection } from "../models/architecture.ts";
 import type { PaddedBatch } from "./padded-batch.ts";
 
 export interface HookHandler {
@@ -21,7 +22,7 @@ export function hookedPass(
     (prefix: string): ForwardPass["hook"] =>
     (name, x) =>
       hook(`${prefix}.${name}`, x);
-  let basis: Tensor | undefined;
+  const bases = new Map<number, Tensor>();
   return {
     ...pass,
     hook,
@@ -30,11 +31,12 @@ export function hookedPass(
       wants(`${name}.hook_scale`) || wants(`${name}.hook_normalized`)
         ? hookedNorm(x, norm, shape.width, under(name))
         : pass.norm(name, x, norm),
-    attend: (q, k, v, layer) => padded.attend(q, k, v, under(`blocks.${layer}.attn`)),
+    attend: (q, k, v, layer) => padded.attend(q, k, v, layer, under(`blocks.${layer}.attn`)),
     mergeHeads(z, projection, layer) {
       if (!wants(`blocks.${layer}.attn.hook_result`)) return project(z, projection)[0]!;
-      basis ??= basisAndOrigin(projection.inputWidth);
-      return sumOfHeads(z, affineParts(pass, projection, basis), shape, under(`blocks.${layer}.attn`));
+      const basis = getOrCreate(bases, projection.inputWidth, () => basisAndOrigin(projection.inputWidth));
+      const sizes = { heads: shape.attention[layer]!.heads, width: shape.width };
+      return sumOfHeads(z, affineParts(pass, projection, basis), sizes, under(`blocks.${layer}.attn`));
     },
   };
 }
@@ -87,7 +89,7 @@ function affineParts(pass: ForwardPass, projection: Projection, basis: Tensor): 
 function sumOfHeads(
   z: Tensor,
   { matrix, bias }: AffineMap,
-  { heads, width }: ModelShape,
+  { heads, width }: { heads: number; width: number },
   hook: ForwardPass["hook"],
 ): Tensor {
   const matrices = reshape(matrix, 1, heads, -1, width);

@@ -15,12 +15,13 @@ export function structureOf(model: ResidentModel, lora: LoraLayers, finalNorm: N
   const pass = hookedPass(new PaddedBatch(model, lora), {
     wants: () => true,
     hook(name, x) {
-      hooks[name] = axesOf(architecture, withoutBlock(name));
+      hooks[name] = axesOf(architecture, name);
       return x;
     },
   });
   architecture.finalNorm(pass, runBlocks(architecture, pass));
-  const { layers, width, heads, vocabulary, contextLength } = architecture.shape;
+  const { layers, width, attention, vocabulary, contextLength } = architecture.shape;
+  const heads = Math.max(0, ...attention.map((layer) => layer?.heads ?? 0));
   return { layers, width, heads, vocabulary, contextLength, centres: finalNorm.bias !== undefined, hooks };
 }
 
@@ -28,18 +29,25 @@ export function withoutBlock(hook: string): string {
   return hook.replace(/^blocks\.\d+\./, "");
 }
 
-function axesOf({ shape, projections }: Architecture, family: string): HookAxes {
+/** Returns the layer of a hook inside a block. */
+export function layerOf(hook: string): number {
+  return Number(hook.split(".")[1]);
+}
+
+function axesOf({ shape, projections }: Architecture, hook: string): HookAxes {
+  const family = withoutBlock(hook);
   const plain = (size: number): HookAxes => [{ axis: "position" }, { axis: "channel", size }];
   const byHead = (heads: number, size: number): HookAxes => [
     { axis: "position" },
     { axis: "head", size: heads },
     { axis: "channel", size },
   ];
-  if (/hook_(attn_scores|pattern)$/.test(family)) {
-    return [{ axis: "head", size: shape.heads }, { axis: "query" }, { axis: "key" }];
+  if (family.startsWith("attn.")) {
+    const { heads, kvHeads, headWidth } = shape.attention[layerOf(hook)]!;
+    if (/_(scores|pattern)$/.test(family)) return [{ axis: "head", size: heads }, { axis: "query" }, { axis: "key" }];
+    if (family === "attn.hook_result") return byHead(heads, shape.width);
+    return byHead(/_[kv]$/.test(family) ? kvHeads : heads, headWidth);
   }
-  if (family === "attn.hook_result") return byHead(shape.heads, shape.width);
-  if (family.startsWith("attn.")) return byHead(/_[kv]$/.test(family) ? shape.kvHeads : shape.heads, shape.headWidth);
   if (family === "mlp.hook_in") return plain(shape.width);
   if (family.startsWith("mlp.")) return plain(projections.find(({ role }) => role === "mlp")!.modules[0]!.width);
   return plain(family.endsWith("hook_scale") ? 1 : shape.width);

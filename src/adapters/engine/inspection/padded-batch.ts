@@ -1,4 +1,5 @@
 import type { Tokens } from "../../../domain/chat/tokens.ts";
+import { getOrCreate } from "../../../domain/collections.ts";
 import { matmul, minus, plus, reshape, softmax, sumLast, times, transpose } from "../graph/kernels.ts";
 import type { GraphInputs } from "../graph/runtime.ts";
 import { differentiable, floats, indices, input, type OnnxValue, onnx, type Tensor } from "../graph/tensor.ts";
@@ -16,14 +17,16 @@ export class PaddedBatch {
   readonly pass: ForwardPass;
   readonly shape: ModelShape;
   private readonly ancestors: EarlierTokens;
-  private readonly dims = input("int64"); // [texts, length, -1, headWidth]
-  private readonly mask = input(); // [length, length]
+  /** For each head width in use, the shape [texts, length, -1, headWidth]. */
+  private readonly dims = new Map<number, Tensor>();
+  /** For each window in use, the mask [length, length]. */
+  private readonly masks = new Map<number, Tensor>();
 
   constructor(model: ResidentModel, lora: LoraLayers) {
     this.shape = model.architecture.shape;
     this.ancestors = new EarlierTokens(this.shape.convReach);
     this.pass = model.pass(lora, {
-      attend: (q, k, v) => this.attend(q, k, v, (_name, x) => x),
+      attend: (q, k, v, layer) => this.attend(q, k, v, layer, (_name, x) => x),
       earlier: (x) => this.ancestors.gather(x),
     });
   }
@@ -36,20 +39,23 @@ export class PaddedBatch {
     ];
     yield* this.pass.positions.feed(positions);
     yield* this.ancestors.feed({ parents: positions.map((position, row) => (position ? row - 1 : -1)), cached: 0 });
-    yield [this.dims, indices([texts.length, length, -1, this.shape.headWidth])];
-    const mask = floats(new Float32Array(length * length), [length, length]);
-    maskKeys(mask.data, length, this.shape.window, MASKED);
-    yield [this.mask, mask];
+    for (const [headWidth, dims] of this.dims) yield [dims, indices([texts.length, length, -1, headWidth])];
+    for (const [window, tensor] of this.masks) {
+      const mask = floats(new Float32Array(length * length), [length, length]);
+      maskKeys(mask.data, length, window, MASKED);
+      yield [tensor, mask];
+    }
   }
 
   /** Attention with hooks. The mask is added after the scores hook, so no edit can expose later tokens or padding. */
-  attend(q: Tensor, k: Tensor, v: Tensor, hook: ForwardPass["hook"]): Tensor {
-    const { heads, kvHeads, headWidth } = this.shape;
-    const scale = headWidth ** -0.5;
+  attend(q: Tensor, k: Tensor, v: Tensor, layer: number, hook: ForwardPass["hook"]): Tensor {
+    const { heads, kvHeads, headWidth, window, scale } = this.shape.attention[layer]!;
+    const dims = getOrCreate(this.dims, headWidth, () => input("int64"));
+    const mask = getOrCreate(this.masks, window, () => input());
     // The query heads that share a key head are stacked as rows: [texts, kvHeads, group * length, last].
     const grouped = (x: OnnxValue): OnnxValue => reshape(x, 0, kvHeads, -1, 0);
     const apart = (x: OnnxValue): OnnxValue => reshape(x, 0, heads, -1, 0);
-    const byHead = (x: OnnxValue): OnnxValue => grouped(transpose(onnx("Reshape", [x, this.dims]), 0, 2, 1, 3));
+    const byHead = (x: OnnxValue): OnnxValue => grouped(transpose(onnx("Reshape", [x, dims]), 0, 2, 1, 3));
     const byRow = (x: OnnxValue, count: number): OnnxValue => reshape(transpose(x, 0, 2, 1, 3), -1, count * headWidth);
     const [queries, keys, values] = [byHead(q), byHead(k), byHead(v)];
 
@@ -58,7 +64,7 @@ export class PaddedBatch {
       byRow(matmul(grouped(dy), queries, { transA: true, scale }), kvHeads),
     ]);
     const scores = hook("hook_attn_scores", products);
-    const shares = softmax(plus(scores, this.mask));
+    const shares = softmax(plus(scores, mask));
     const pattern = hook(
       "hook_pattern",
       differentiable(shares, [scores], (dy) => [times(shares, minus(dy, sumLast(times(dy, shares))))]),

@@ -12,6 +12,7 @@ import type { LoraAdapter, LoraLayers } from "../weights/lora.ts";
 import { EditLayer, inRounds } from "./edit-layer.ts";
 import { HookLayout } from "./hook-layout.ts";
 import { hookedPass } from "./hooked-pass.ts";
+import { layerOf } from "./model-structure.ts";
 import { maskKeys, PaddedBatch } from "./padded-batch.ts";
 import type { TracePlan } from "./trace-plan.ts";
 
@@ -118,7 +119,8 @@ export async function compilePlan(
         );
       const activations = own(read, request.read);
       for (const [name, { data }] of Object.entries(activations)) {
-        if (name.endsWith("hook_attn_scores")) maskKeys(data, tokens.length, padded.shape.window, -Infinity);
+        if (!name.endsWith("hook_attn_scores")) continue;
+        maskKeys(data, tokens.length, padded.shape.attention[layerOf(name)]!.window, -Infinity);
       }
       const rows = logits?.positions.map(
         (position) => text * length + (position < 0 ? position + tokens.length : position),

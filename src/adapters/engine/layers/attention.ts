@@ -1,3 +1,4 @@
+import { getOrCreate } from "../../../domain/collections.ts";
 import { concat, matmul, minus, plus, reshape, softmax, sumLast, times, transpose } from "../graph/kernels.ts";
 import type { GraphInputs } from "../graph/runtime.ts";
 import {
@@ -10,7 +11,7 @@ import {
   stopGradient,
   type Tensor,
 } from "../graph/tensor.ts";
-import type { ModelShape } from "../models/architecture.ts";
+import type { AttentionShape } from "../models/architecture.ts";
 import { eachVisible, MASKED, type TokenForest } from "./attention-mask.ts";
 
 /** Causal attention over a forest of packed tokens. */
@@ -18,7 +19,7 @@ export interface Attention {
   /** The largest tile size. The number of queries must divide into equal tiles of at most this size. */
   readonly maxTileQueries: number;
   /** q is [queries, heads * headWidth]; k and v are [cached + queries, kvHeads * headWidth]. */
-  attend(q: Tensor, k: Tensor, v: Tensor): Tensor;
+  attend(q: Tensor, k: Tensor, v: Tensor, shape: AttentionShape): Tensor;
   feed(forest: TokenForest, tileCount: number): GraphInputs;
 }
 
@@ -27,13 +28,12 @@ export interface Attention {
  * query heads that share a key head are stacked as rows, so that keys are never repeated.
  */
 export function attention(
-  { heads, kvHeads, headWidth }: ModelShape,
+  { heads, kvHeads, headWidth, scale }: AttentionShape,
   q: OnnxValue,
   k: OnnxValue,
   v: OnnxValue,
   mask: OnnxValue,
 ) {
-  const scale = headWidth ** -0.5;
   const byHead = (x: OnnxValue): OnnxValue =>
     reshape(transpose(reshape(x, 0, -1, headWidth), 1, 0, 2), kvHeads, 1, -1, headWidth);
   const byRow = (x: OnnxValue): OnnxValue => reshape(transpose(reshape(x, heads, -1, headWidth), 1, 0, 2), 0, -1);
@@ -62,22 +62,24 @@ export function attention(
 /** Attention with one full mask. It uses a few large matrix products and no loop, which suits a GPU. */
 export class DenseAttention implements Attention {
   readonly maxTileQueries = Number.MAX_SAFE_INTEGER;
-  private readonly mask = input();
+  /** The mask for each window in use. */
+  private readonly masks = new Map<number, Tensor>();
 
-  constructor(private readonly shape: ModelShape) {}
-
-  feed(forest: TokenForest): GraphInputs {
+  *feed(forest: TokenForest): GraphInputs {
     const keys = forest.parents.length;
     const queries = keys - forest.cached;
-    const mask = new Float32Array(queries * keys).fill(MASKED);
-    eachVisible(forest, 0, queries, this.shape.window, (query, key) => {
-      mask[query * keys + key] = 0;
-    });
-    return [[this.mask, floats(mask, [queries, keys])]];
+    for (const [window, tensor] of this.masks) {
+      const mask = new Float32Array(queries * keys).fill(MASKED);
+      eachVisible(forest, 0, queries, window, (query, key) => {
+        mask[query * keys + key] = 0;
+      });
+      yield [tensor, floats(mask, [queries, keys])];
+    }
   }
 
-  attend(q: Tensor, k: Tensor, v: Tensor): Tensor {
-    const { z, backward } = attention(this.shape, q, k, v, this.mask);
+  attend(q: Tensor, k: Tensor, v: Tensor, shape: AttentionShape): Tensor {
+    const mask = getOrCreate(this.masks, shape.window, () => input());
+    const { z, backward } = attention(shape, q, k, v, mask);
     return differentiable(z, [q, k, v], (dz) => backward(z, dz));
   }
 }
@@ -95,14 +97,14 @@ interface PastKeyValues {
  * instead of the keys, so that the cache is never copied.
  */
 export function cachedAttention(
-  shape: ModelShape,
+  shape: AttentionShape,
   q: OnnxValue,
   k: OnnxValue,
   v: OnnxValue,
   past: PastKeyValues,
 ): Tensor {
   const byHead = (x: OnnxValue): OnnxValue => reshape(x, 0, shape.kvHeads, -1, shape.headWidth);
-  const queries = times(byHead(q), shape.headWidth ** -0.5); // [sequences, kvHeads, group, headWidth]
+  const queries = times(byHead(q), shape.scale); // [sequences, kvHeads, group, headWidth]
   const ownScore = sumLast(times(queries, byHead(k)));
   // The cached keys are the left operand, because the kernel would repack a right operand on every call.
   const pastScores = transpose(matmul(past.keys, queries, { transB: true }), 0, 1, 3, 2);

@@ -1,8 +1,9 @@
+import { getOrCreate } from "../../../domain/collections.ts";
 import { gatherRows, reshape, zerosLike } from "../graph/kernels.ts";
 import type { GraphInputs } from "../graph/runtime.ts";
 import { scan } from "../graph/scan.ts";
 import { differentiable, floats, indices, input, ints, type OnnxValue, onnx, type Tensor } from "../graph/tensor.ts";
-import type { ModelShape } from "../models/architecture.ts";
+import type { AttentionShape } from "../models/architecture.ts";
 import { type Attention, attention } from "./attention.ts";
 import { attentionTiles, type TokenForest } from "./attention-mask.ts";
 
@@ -14,38 +15,38 @@ export class TiledAttention implements Attention {
   /** This tile size is small enough to skip most masked keys, and large enough for efficient matrix products. */
   readonly maxTileQueries = 96;
   private readonly tileShape = input("int64"); // [tiles, queries, -1]
-  private readonly tiles = [input("int64"), input("int64"), input()] as const; // keys, key counts, mask
+  /** The tiles for each window in use. */
+  private readonly tiles = new Map<number, readonly [keys: Tensor, keyCounts: Tensor, mask: Tensor]>();
 
-  constructor(private readonly shape: ModelShape) {}
-
-  feed(forest: TokenForest, tileCount: number): GraphInputs {
-    const { count, queries, maxKeys, keys, keyCounts, mask } = attentionTiles(forest, tileCount, this.shape.window);
-    return [
-      [this.tileShape, indices([count, queries, -1])],
-      [this.tiles[0], indices(keys, [count, maxKeys])],
-      [this.tiles[1], indices(keyCounts, [count, 1])],
-      [this.tiles[2], floats(mask, [count, queries, maxKeys])],
-    ];
+  *feed(forest: TokenForest, tileCount: number): GraphInputs {
+    yield [this.tileShape, indices([tileCount, (forest.parents.length - forest.cached) / tileCount, -1])];
+    for (const [window, tiles] of this.tiles) {
+      const { count, queries, maxKeys, keys, keyCounts, mask } = attentionTiles(forest, tileCount, window);
+      yield [tiles[0], indices(keys, [count, maxKeys])];
+      yield [tiles[1], indices(keyCounts, [count, 1])];
+      yield [tiles[2], floats(mask, [count, queries, maxKeys])];
+    }
   }
 
-  attend(q: Tensor, k: Tensor, v: Tensor): Tensor {
+  attend(q: Tensor, k: Tensor, v: Tensor, shape: AttentionShape): Tensor {
+    const tiles = getOrCreate(this.tiles, shape.window, () => [input("int64"), input("int64"), input()] as const);
     const tiled = (x: OnnxValue): OnnxValue => onnx("Reshape", [x, this.tileShape]);
-    const untiled = (x: OnnxValue): OnnxValue => reshape(x, -1, this.shape.heads * this.shape.headWidth);
+    const untiled = (x: OnnxValue): OnnxValue => reshape(x, -1, shape.heads * shape.headWidth);
 
     const look = (tileQ: OnnxValue, paddedIndex: OnnxValue, keyCount: OnnxValue, paddedMask: OnnxValue) => {
       const unpadded = (x: OnnxValue): OnnxValue => onnx("Slice", [x, ints(0), keyCount, ints(-1)]);
       const index = unpadded(paddedIndex);
       return {
         index,
-        ...attention(this.shape, tileQ, gatherRows(k, index), gatherRows(v, index), unpadded(paddedMask)),
+        ...attention(shape, tileQ, gatherRows(k, index), gatherRows(v, index), unpadded(paddedMask)),
       };
     };
 
-    const forward = scan([tiled(q), ...this.tiles], [], (tile) => ({ state: [], stacked: [look(...tile).z] }));
+    const forward = scan([tiled(q), ...tiles], [], (tile) => ({ state: [], stacked: [look(...tile).z] }));
     const z = forward.stacked[0]!;
 
     return differentiable(untiled(z), [q, k, v], (dz) => {
-      const over = [z, tiled(dz), tiled(q), ...this.tiles] as const;
+      const over = [z, tiled(dz), tiled(q), ...tiles] as const;
       const { state, stacked } = scan(over, [zerosLike(k), zerosLike(v)], ([tileZ, tileDz, ...tile], sums) => {
         const { index, backward } = look(...tile);
         const [dq, ...shares] = backward(tileZ, tileDz);

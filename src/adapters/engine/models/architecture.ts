@@ -1,17 +1,29 @@
 import type { OnnxValue, Tensor } from "../graph/tensor.ts";
 import type { NormParameters } from "../layers/norms.ts";
-import type { PositionEncodingInputs } from "../layers/positions.ts";
+import type { PositionEncodingInputs, Rotary } from "../layers/positions.ts";
+
+/** One layer's attention. */
+export interface AttentionShape {
+  readonly heads: number;
+  readonly kvHeads: number;
+  readonly headWidth: number;
+  /** The sliding window in tokens, including the query. It is Infinity for full attention. */
+  readonly window: number;
+  /** What the products of queries and keys are multiplied by. */
+  readonly scale: number;
+  /** The rotary embedding of queries and keys, if the layer has one. */
+  readonly rotary?: Rotary;
+  /** The earlier layer whose keys and values this layer attends to, if it has none of its own. */
+  readonly keysFrom?: number;
+}
 
 export interface ModelShape {
   readonly layers: number;
   readonly width: number;
-  readonly heads: number;
-  readonly kvHeads: number;
-  readonly headWidth: number;
+  /** The attention of each layer, or undefined for a layer that has none. */
+  readonly attention: readonly (AttentionShape | undefined)[];
   readonly vocabulary: number;
   readonly contextLength: number;
-  /** The sliding attention window in tokens, including the query. It is Infinity for full attention. */
-  readonly window: number;
   /** The number of layers that use a convolution instead of attention. `convReach` is how far back they read. */
   readonly convLayers: number;
   readonly convReach: number;
@@ -42,6 +54,7 @@ export interface ForwardPass {
   project(x: Tensor, projection: Projection): Tensor[];
   /** Normalizes the residual stream. `name` is the prefix of the hooks inside the norm. */
   norm(name: string, x: Tensor, norm: NormParameters): Tensor;
+  /** A layer with `keysFrom` passes the k and v of that layer. */
   attend(q: Tensor, k: Tensor, v: Tensor, layer: number): Tensor;
   /** Applies attention's output projection, which sums over the heads. */
   mergeHeads(z: Tensor, projection: Projection, layer: number): Tensor;
@@ -54,7 +67,6 @@ export interface ForwardPass {
 /** A model definition, shared by training, sampling and inspection. The residual stream `x` is [tokens, width]. */
 export interface Architecture {
   readonly shape: ModelShape;
-  readonly rotaryFrequencies: readonly number[];
   /** The projections inside the blocks, which excludes the output layer. */
   readonly projections: readonly Projection[];
   readonly unembed: Projection;

@@ -26,6 +26,7 @@ export function gpt2(json: unknown): Architecture {
   const config = configSchema.parse(json);
   const { n_embd: width, n_head: heads, vocab_size: vocabulary, n_positions: contextLength } = config;
   const mlpWidth = config.n_inner ?? 4 * width;
+  const headWidth = width / heads;
 
   const blocks = Array.from({ length: config.n_layer }, (_, layer) => {
     const projection = (role: Projection["role"], name: string, inputWidth: number, width: number): Projection => ({
@@ -75,16 +76,12 @@ export function gpt2(json: unknown): Architecture {
     shape: {
       layers: blocks.length,
       width,
-      heads,
-      kvHeads: heads,
-      headWidth: width / heads,
+      attention: blocks.map(() => ({ heads, kvHeads: heads, headWidth, window: Infinity, scale: headWidth ** -0.5 })),
       vocabulary,
       contextLength,
-      window: Number.POSITIVE_INFINITY,
       convLayers: 0,
       convReach: 0,
     },
-    rotaryFrequencies: [],
     projections: blocks.flatMap((projections) => Object.values(projections)),
     unembed: {
       role: "unembed",

@@ -50,6 +50,10 @@ export function lfm2(json: unknown): Architecture {
   const { hidden_size: width, num_attention_heads: heads, num_key_value_heads: kvHeads, norm_eps: epsilon } = config;
   const headWidth = config.head_dim ?? width / heads;
   const [qWidth, kvWidth, mlpWidth] = [heads * headWidth, kvHeads * headWidth, mlpWidthOf(config)];
+  const rotary = {
+    frequencies: rotaryFrequencies(headWidth, config.rope_theta, config.rope_parameters ?? config.rope_scaling),
+  };
+  const attentionShape = { heads, kvHeads, headWidth, window: Infinity, scale: headWidth ** -0.5, rotary };
 
   const blocks = Array.from({ length: config.num_hidden_layers }, (_, layer) => {
     const projection = (part: string, inputWidth: number, widths: Record<string, number>): Projection => ({
@@ -77,7 +81,7 @@ export function lfm2(json: unknown): Architecture {
     const hook = hooksOf(pass, layer);
     const position = (name: "q" | "k", x: Tensor, count: number): Tensor => {
       const gain = pass.weight(nameIn(layer, `self_attn.${name}_layernorm.weight`), headWidth);
-      return hook(`attn.hook_rot_${name}`, pass.positions.rotate(headNorm(x, gain, epsilon, count)));
+      return hook(`attn.hook_rot_${name}`, pass.positions.rotate(headNorm(x, gain, epsilon, count), rotary, count));
     };
     const z = pass.attend(
       position("q", hook("attn.hook_q", q), heads),
@@ -120,16 +124,12 @@ export function lfm2(json: unknown): Architecture {
     shape: {
       layers: blocks.length,
       width,
-      heads,
-      kvHeads,
-      headWidth,
+      attention: blocks.map(({ attends }) => (attends ? attentionShape : undefined)),
       vocabulary: config.vocab_size,
       contextLength: config.max_position_embeddings,
-      window: Number.POSITIVE_INFINITY,
       convLayers: blocks.filter(({ attends }) => !attends).length,
       convReach: config.conv_L_cache - 1,
     },
-    rotaryFrequencies: rotaryFrequencies(headWidth, config.rope_theta, config.rope_parameters ?? config.rope_scaling),
     projections: blocks.flatMap(({ into, out, gateUp, down }) => [into, out, gateUp, down]),
     unembed: {
       role: "unembed",

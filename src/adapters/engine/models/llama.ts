@@ -39,6 +39,10 @@ export function llama(json: unknown): Architecture {
   const kvHeads = config.num_key_value_heads ?? heads;
   const headWidth = config.head_dim ?? width / heads;
   const mlpWidth = config.intermediate_size;
+  const rotary = {
+    frequencies: rotaryFrequencies(headWidth, config.rope_theta, config.rope_parameters ?? config.rope_scaling),
+  };
+  const window = (family === "mistral" && config.sliding_window) || Infinity;
 
   const blocks = Array.from({ length: config.num_hidden_layers }, (_, layer) => {
     const projection = (role: "attention" | "mlp", inputWidth: number, widths: Record<string, number>): Projection => ({
@@ -67,7 +71,10 @@ export function llama(json: unknown): Architecture {
     const hook = hooksOf(pass, layer);
     const position = (name: "q" | "k", x: Tensor, count: number): Tensor => {
       const gain = family === "qwen3" && pass.weight(`${prefix}.self_attn.${name}_norm.weight`, headWidth);
-      return hook(`attn.hook_rot_${name}`, pass.positions.rotate(gain ? headNorm(x, gain, epsilon, count) : x));
+      return hook(
+        `attn.hook_rot_${name}`,
+        pass.positions.rotate(gain ? headNorm(x, gain, epsilon, count) : x, rotary, count),
+      );
     };
 
     let x = hook("hook_resid_pre", stream);
@@ -89,16 +96,12 @@ export function llama(json: unknown): Architecture {
     shape: {
       layers: blocks.length,
       width,
-      heads,
-      kvHeads,
-      headWidth,
+      attention: blocks.map(() => ({ heads, kvHeads, headWidth, window, scale: headWidth ** -0.5, rotary })),
       vocabulary: config.vocab_size,
       contextLength: config.max_position_embeddings,
-      window: (family === "mistral" && config.sliding_window) || Number.POSITIVE_INFINITY,
       convLayers: 0,
       convReach: 0,
     },
-    rotaryFrequencies: rotaryFrequencies(headWidth, config.rope_theta, config.rope_parameters ?? config.rope_scaling),
     projections: blocks.flatMap((projections) => Object.values(projections)),
     unembed: {
       role: "unembed",

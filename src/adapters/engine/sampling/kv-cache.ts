@@ -2,22 +2,44 @@ import { type FloatArray, floats } from "../graph/tensor.ts";
 import { MASKED } from "../layers/attention-mask.ts";
 import type { ModelShape } from "../models/architecture.ts";
 
+/** The keys or the values of one layer. A token's are [kvHeads, headWidth], at `start` in its cache row. */
+interface Plane {
+  readonly layer: number;
+  readonly kvHeads: number;
+  readonly headWidth: number;
+  readonly start: number;
+}
+
 /**
- * The layout of a cache row, which holds the floats that later tokens need from one token: keys and values as [planes,
- * kvHeads, headWidth], then the input of each convolution as [convLayers, width].
+ * The layout of a cache row, which holds the floats that later tokens need from one token: its planes, then the input
+ * of each convolution as [convLayers, width].
  */
 interface CacheRowLayout {
-  /** The number of key and value arrays, which is two for each attention layer. */
-  readonly planes: number;
+  /** The keys and then the values of each attention layer that has its own. */
+  readonly planes: readonly Plane[];
   readonly kvLength: number;
   readonly convLength: number;
   readonly rowLength: number;
 }
 
-export function rowLayout({ layers, convLayers, kvHeads, headWidth, width }: ModelShape): CacheRowLayout {
-  const planes = 2 * (layers - convLayers);
-  const [kvLength, convLength] = [planes * kvHeads * headWidth, convLayers * width];
+export function rowLayout({ attention, convLayers, width }: ModelShape): CacheRowLayout {
+  const planes: Plane[] = [];
+  let kvLength = 0;
+  for (const [layer, shape] of attention.entries()) {
+    if (!shape || shape.keysFrom !== undefined) continue;
+    const { kvHeads, headWidth } = shape;
+    const size = kvHeads * headWidth;
+    planes.push(...[kvLength, kvLength + size].map((start) => ({ layer, kvHeads, headWidth, start })));
+    kvLength += 2 * size;
+  }
+  const convLength = convLayers * width;
   return { planes, kvLength, convLength, rowLength: kvLength + convLength };
+}
+
+/** Returns the index of the plane of keys that a layer attends to. Its values are in the next plane. */
+export function keyPlaneOf(shape: ModelShape, layer: number): number {
+  const owner = shape.attention[layer]!.keysFrom ?? layer;
+  return rowLayout(shape).planes.findIndex((plane) => plane.layer === owner);
 }
 
 /** Returns the floats that a sequence of this length takes in the cache. Convolutions keep only a few tokens. */
@@ -36,7 +58,8 @@ const GROWTH = 32;
 export class KvCache {
   /** The number of tokens in each slot. The slots in use are always the first ones. */
   readonly lengths: number[] = [];
-  /** A key array and a value array for each attention layer, each [slots, kvHeads, capacity, headWidth]. */
+  private readonly layout: CacheRowLayout;
+  /** The floats of each plane, as [slots, kvHeads, capacity, headWidth]. */
   private planes: Float32Array[];
   /** The convolution inputs of each slot's last few tokens, newest first. */
   private readonly recent: Float32Array[][] = [];
@@ -44,7 +67,8 @@ export class KvCache {
   private capacity = 0;
 
   constructor(private readonly shape: ModelShape) {
-    this.planes = Array.from({ length: rowLayout(shape).planes }, () => new Float32Array(0));
+    this.layout = rowLayout(shape);
+    this.planes = this.layout.planes.map(() => new Float32Array(0));
   }
 
   /** Opens a slot for each sequence, and fills it with the cache rows of that sequence's prompt. */
@@ -58,11 +82,12 @@ export class KvCache {
   }
 
   append(slot: number, row: Float32Array): void {
-    const { kvHeads, headWidth, convReach } = this.shape;
+    const { convReach } = this.shape;
     const position = this.lengths[slot]!;
     if (position === this.capacity) this.reserve(this.slots, position);
     let from = 0;
-    for (const plane of this.planes) {
+    for (const [index, { kvHeads, headWidth }] of this.layout.planes.entries()) {
+      const plane = this.planes[index]!;
       for (let head = 0; head < kvHeads; head++) {
         const start = ((slot * kvHeads + head) * this.capacity + position) * headWidth;
         for (let i = 0; i < headWidth; i++) plane[start + i] = row[from++]!;
@@ -75,8 +100,10 @@ export class KvCache {
   /** Frees a slot by moving the last slot into its place. */
   close(slot: number): void {
     const last = this.lengths.length - 1;
-    const size = this.shape.kvHeads * this.capacity * this.shape.headWidth;
-    for (const plane of this.planes) plane.copyWithin(slot * size, last * size, (last + 1) * size);
+    for (const [index, { kvHeads, headWidth }] of this.layout.planes.entries()) {
+      const size = kvHeads * this.capacity * headWidth;
+      this.planes[index]!.copyWithin(slot * size, last * size, (last + 1) * size);
+    }
     this.lengths[slot] = this.lengths[last]!;
     this.lengths.pop();
     this.recent[slot] = this.recent[last]!;
@@ -84,25 +111,25 @@ export class KvCache {
   }
 
   plane(index: number): FloatArray {
-    const { kvHeads, headWidth } = this.shape;
+    const { kvHeads, headWidth } = this.layout.planes[index]!;
     const dims = [this.lengths.length, kvHeads, this.capacity, headWidth];
     return floats(this.planes[index]!.subarray(0, this.lengths.length * kvHeads * this.capacity * headWidth), dims);
   }
 
   /** Returns convolution inputs [slots, convLayers * width] from `age` tokens before each slot's last, or zeros. */
   convInputs(age: number): FloatArray {
-    const { convLength } = rowLayout(this.shape);
+    const { convLength } = this.layout;
     const data = new Float32Array(this.recent.length * convLength);
     for (const [slot, rows] of this.recent.entries()) data.set(rows[age] ?? [], slot * convLength);
     return floats(data, [this.recent.length, convLength]);
   }
 
   /** Returns the attention mask [slots, 1, 1, capacity] for unused capacity and tokens outside the window. */
-  mask(): FloatArray {
+  mask(window: number): FloatArray {
     const mask = new Float32Array(this.lengths.length * this.capacity).fill(MASKED);
     this.lengths.forEach((length, slot) => {
       const start = slot * this.capacity;
-      mask.fill(0, start + Math.max(0, length + 1 - this.shape.window), start + length);
+      mask.fill(0, start + Math.max(0, length + 1 - window), start + length);
     });
     return floats(mask, [this.lengths.length, 1, 1, this.capacity]);
   }
@@ -113,8 +140,8 @@ export class KvCache {
   private reserve(slots: number, length: number): void {
     const capacity = (Math.floor(length / GROWTH) + 1) * GROWTH;
     if (slots <= this.slots && capacity <= this.capacity && this.capacity <= 2 * capacity) return;
-    const { kvHeads, headWidth } = this.shape;
-    this.planes = this.planes.map((old) => {
+    this.planes = this.planes.map((old, index) => {
+      const { kvHeads, headWidth } = this.layout.planes[index]!;
       const plane = new Float32Array(slots * kvHeads * capacity * headWidth);
       for (let strip = 0; strip < this.lengths.length * kvHeads; strip++) {
         const start = strip * this.capacity * headWidth;

@@ -1,4 +1,5 @@
 /** The prefill and decoding graphs. Both return one cache row per token, laid out as `rowLayout` describes. */
+import { getOrCreate } from "../../../domain/collections.ts";
 import type { ScoredToken } from "../../../ports/sampler.ts";
 import { concat, gatherRows, logSoftmax, softmax, splitAxis, times } from "../graph/kernels.ts";
 import {
@@ -18,7 +19,7 @@ import { likeliest } from "../layers/logprobs.ts";
 import { type PackedTokens, packedFeeds } from "../layers/packed-inputs.ts";
 import { runBlocks } from "../models/architecture.ts";
 import type { LoraAdapter } from "../weights/lora.ts";
-import { type KvCache, rowLayout } from "./kv-cache.ts";
+import { type KvCache, keyPlaneOf, rowLayout } from "./kv-cache.ts";
 import { steerable } from "./steering.ts";
 
 /** Computes the cache rows of prompt tokens. `past` holds the rows of the tokens that are already cached. */
@@ -26,9 +27,8 @@ export type PrefillProgram = (adapter: LoraAdapter, packed: PackedTokens, past: 
 
 export const buildPrefill = steerable<PrefillProgram>(async (model, lora, steer) => {
   const { shape } = model.architecture;
-  const kvWidth = shape.kvHeads * shape.headWidth;
-  const { kvLength } = rowLayout(shape);
-  const attention = model.device.attention(shape);
+  const { planes, kvLength } = rowLayout(shape);
+  const attention = model.device.attention();
   const ancestors = new EarlierTokens(shape.convReach);
   const past = input();
   const keysAndValues: OnnxValue[] = [];
@@ -36,9 +36,16 @@ export const buildPrefill = steerable<PrefillProgram>(async (model, lora, steer)
 
   const afterPast = (x: OnnxValue, start: number, width: number) =>
     stopGradient(concat([onnx("Slice", [past, ints(start), ints(start + width), ints(1)]), x], 0));
-  const wholePlane = (x: OnnxValue) => afterPast(x, (keysAndValues.push(x) - 1) * kvWidth, kvWidth);
+  const wholePlane = (x: OnnxValue, index: number) => {
+    const { start, kvHeads, headWidth } = planes[index]!;
+    keysAndValues[index] = x;
+    return afterPast(x, start, kvHeads * headWidth);
+  };
   const pass = model.pass(lora, {
-    attend: (q, k, v) => attention.attend(q, wholePlane(k), wholePlane(v)),
+    attend(q, k, v, layer) {
+      const plane = keyPlaneOf(shape, layer);
+      return attention.attend(q, wholePlane(k, plane), wholePlane(v, plane + 1), shape.attention[layer]!);
+    },
     earlier: (x) => ancestors.gather(afterPast(x, kvLength + (convInputs.push(x) - 1) * shape.width, shape.width)),
   });
   runBlocks(model.architecture, { ...pass, hook: steer.hook });
@@ -72,10 +79,10 @@ export type DecodeProgram = (
 export const buildDecode = steerable<DecodeProgram>(async (model, lora, steer) => {
   const { architecture } = model;
   const { shape } = architecture;
-  const past = Array.from({ length: rowLayout(shape).planes }, () => input());
+  const past = rowLayout(shape).planes.map(() => input());
   const recent = Array.from({ length: shape.convReach }, () => input()); // each [slots, convLayers * width]
   const recentByLayer = recent.map((all) => splitAxis(all, Array(shape.convLayers).fill(shape.width), 1));
-  const mask = input();
+  const masks = new Map<number, OnnxValue>(); // by window
   const drawing = input("int64"); // slots
   const inverseTemperatures = input(); // [drawing, 1]
   const keysAndValues: OnnxValue[] = [];
@@ -84,9 +91,11 @@ export const buildDecode = steerable<DecodeProgram>(async (model, lora, steer) =
   const pass = model.pass(
     lora,
     {
-      attend(q, k, v) {
-        const plane = keysAndValues.push(k, v) - 2;
-        return cachedAttention(shape, q, k, v, { keys: past[plane]!, values: past[plane + 1]!, mask });
+      attend(q, k, v, layer) {
+        const [attention, plane] = [shape.attention[layer]!, keyPlaneOf(shape, layer)];
+        keysAndValues.splice(plane, 2, k, v);
+        const mask = getOrCreate(masks, attention.window, () => input());
+        return cachedAttention(attention, q, k, v, { keys: past[plane]!, values: past[plane + 1]!, mask });
       },
       earlier(x) {
         const layer = convInputs.push(x) - 1;
@@ -116,7 +125,7 @@ export const buildDecode = steerable<DecodeProgram>(async (model, lora, steer) =
       ...pass.positions.feed(cache.lengths),
       ...past.map((tensor, i) => [tensor, cache.plane(i)] as const),
       ...recent.map((tensor, i) => [tensor, cache.convInputs(i)] as const),
-      [mask, cache.mask()],
+      ...[...masks].map(([window, tensor]) => [tensor, cache.mask(window)] as const),
       [drawing, indices(slots)],
       [inverseTemperatures, floats(inverses, [slots.length, 1])],
     ]);

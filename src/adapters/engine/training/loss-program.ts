@@ -45,10 +45,10 @@ async function buildLossProgram(
   const { architecture, device } = model;
   const inBlocks = lora.tensorsOf(architecture.projections);
   const inUnembed = backward ? lora.tensorsOf([architecture.unembed]) : [];
-  const attention = device.attention(architecture.shape);
+  const attention = device.attention();
   const ancestors = new EarlierTokens(architecture.shape.convReach);
   const pass = model.pass(lora, {
-    attend: (q, k, v) => attention.attend(q, k, v),
+    attend: (q, k, v, layer) => attention.attend(q, k, v, architecture.shape.attention[layer]!),
     earlier: (x) => ancestors.gather(x),
   });
   const lossGradient = new LossGradient();

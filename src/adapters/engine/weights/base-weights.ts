@@ -7,6 +7,7 @@ import { type FloatArray, floats, type OnnxValue, weight } from "../graph/tensor
 import { outputWidth, type Projection } from "../models/architecture.ts";
 import { type FrozenMatrix, floatMatrix, int8Matrix } from "./frozen-matrix.ts";
 import { Safetensors, shardNames } from "./safetensors.ts";
+import { storedNames } from "./stored-names.ts";
 
 /** A model's frozen weights as graph values. Each is read from disk when a graph first asks for it. */
 export class BaseWeights {
@@ -83,8 +84,7 @@ export class BaseWeights {
 
   /** Returns the file that holds a weight, and the weight's name in it. */
   private find(name: string): [Safetensors, string] {
-    // A model saved without its output head, such as GPT-2, lacks the first segment of each weight name.
-    const stored = [name, name.slice(name.indexOf(".") + 1)].find((candidate) => this.files.has(candidate));
+    const stored = storedNames(name).find((candidate) => this.files.has(candidate));
     if (!stored) {
       const message = `The weights in ${this.folder} lack ${name}, which config.json calls for.`;
       throw new TunesmithError("unsupported_model", message);
