@@ -12,11 +12,13 @@ export interface ScanResult {
 /**
  * Runs `step` on each slice along the first axis of `over`, carrying a state between steps. Only one slice's
  * intermediates exist at a time, which bounds the memory of attention and the output layer. `step` returns matrices.
+ * With `reverse` the last slice runs first, and the outputs are still stacked in the slices' order.
  */
 export function scan<const Over extends readonly OnnxValue[], const State extends readonly OnnxValue[]>(
   over: Over,
   initial: State,
   step: (slices: TensorTuple<Over>, state: TensorTuple<State>) => ScanResult,
+  { reverse = false } = {},
 ): ScanResult {
   const slices = over.map((value) => input(dtypeOf(value)));
   const state = initial.map(() => input());
@@ -25,6 +27,7 @@ export function scan<const Over extends readonly OnnxValue[], const State extend
   const outputs = onnxOutputs(body.results.length, "Scan", [...initial, ...over], {
     body,
     num_scan_inputs: over.length,
+    ...(reverse && { scan_input_directions: over.map(() => 1), scan_output_directions: next.stacked.map(() => 1) }),
   });
   return { state: outputs.slice(0, initial.length), stacked: outputs.slice(initial.length) };
 }
