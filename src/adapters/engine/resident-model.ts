@@ -79,7 +79,7 @@ export class ResidentModel {
 
   pass(
     lora: LoraLayers,
-    { attend, earlier }: Pick<ForwardPass, "attend" | "earlier">,
+    acrossTokens: Pick<ForwardPass, "attend" | "earlier" | "deltaRule">,
     { fewRows = false } = {},
   ): ForwardPass {
     const project: ForwardPass["project"] = (x, projection) => {
@@ -98,8 +98,7 @@ export class ResidentModel {
       project,
       norm: (_name, x, norm) => fusedNorm(x, norm),
       mergeHeads: (z, projection) => project(z, projection)[0]!,
-      attend,
-      earlier,
+      ...acrossTokens,
       hook: (_name, x) => x,
     };
   }

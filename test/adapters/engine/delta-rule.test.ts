@@ -87,7 +87,11 @@ test.each([
 
     for (const [i, { data }] of gradients.entries()) {
       const direction = noise(data.length, 9);
-      const moved = (step) => values.with(i, values[i].map((x, at) => x + step * direction[at]));
+      const moved = (step) =>
+        values.with(
+          i,
+          values[i].map((x, at) => x + step * direction[at]),
+        );
       const loss = (step) => tokenByToken(parents, moved(step)).reduce((sum, x, at) => sum + x * dz[at], 0);
       const slope = direction.reduce((sum, x, at) => sum + x * data[at], 0);
       expect(Math.abs(slope - (loss(1e-6) - loss(-1e-6)) / 2e-6)).toBeLessThan(1e-4 * Math.hypot(...data) + 1e-7);

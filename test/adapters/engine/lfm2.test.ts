@@ -1,11 +1,10 @@
 import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, onTestFinished, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { SafetensorsModelWriter } from "../../../src/adapters/engine/export/safetensors-model-writer.ts";
 import { weightBytes } from "../../../src/adapters/engine/memory.ts";
 import { lfm2 } from "../../../src/adapters/engine/models/lfm2.ts";
-import { slotLength } from "../../../src/adapters/engine/sampling/kv-cache.ts";
-import { PrefixCache } from "../../../src/adapters/engine/sampling/prefix-cache.ts";
+import { slotLength } from "../../../src/adapters/engine/sampling/batch-sampler.ts";
 import { writeSafetensors } from "../../../src/adapters/engine/weights/safetensors.ts";
 import { engineSettingsSchema } from "../../../src/domain/models/engine-settings.ts";
 import { scratchFolder } from "../../support/scratch-folder.ts";
@@ -49,20 +48,6 @@ test("memory is planned for the published 1.17 billion parameters, and for keys 
   const architecture = lfm2(NEW);
   expect(weightBytes(architecture, engineSettingsSchema.parse({})) / 4 / 1_170_340_608).toBeCloseTo(1, 3);
   expect(slotLength(architecture.shape, 101) - slotLength(architecture.shape, 100)).toBe(6 * 2 * 8 * 64);
-});
-
-test("prompts whose convolution inputs would pass the memory budget are read in turns", async () => {
-  const fixture = loadFixture("lfm2");
-  const read = vi.spyOn(PrefixCache.prototype, "read");
-  onTestFinished(() => read.mockRestore());
-  const request = (token) => ({ prompt: Array(200).fill(token), count: 1, maxTokens: 3, temperature: 0, stop: [] });
-  const sampleAll = async (sampler) =>
-    (await Promise.all(Array.from({ length: 12 }, (_, i) => sampler.sample(request(i))))).map(([{ tokens }]) => tokens);
-
-  // The budget is 256 x 864 floats: 16 slots at 64 floats a token, but only 11 prompts at 96.
-  const tight = await sampleAll(fixture.sampler({ memory_gb: 0.1 }));
-  expect(read.mock.calls.map(([prompts]) => prompts.length)).toEqual([11, 1]);
-  expect(tight).toEqual(await sampleAll(fixture.sampler()));
 });
 
 test("merging an adapter on the output layer unties a config that has the old spelling", async () => {

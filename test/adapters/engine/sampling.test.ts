@@ -87,10 +87,61 @@ test.each([0, 1])("weights that have diverged fail at temperature %i instead of 
 
 test("the prefix cache computes only what it lacks, and forgets the oldest ends first", async () => {
   const computed = [];
-  const cache = new PrefixCache({ rowLength: 1, capacity: 4, passTokens: 100 }, async ({ tokens }) => {
+  const cache = new PrefixCache({ rowLength: 1, capacity: 4, states: 0, passTokens: 100 }, async ({ tokens }) => {
     computed.push(tokens);
-    return { data: Float32Array.from(tokens), dims: [tokens.length, 1] };
+    return { rows: { data: Float32Array.from(tokens), dims: [tokens.length, 1] }, states: [] };
   });
   for (const prompt of ["123", "124", "125", "124", "123"]) await cache.read([[...prompt].map(Number)]);
   expect(computed).toEqual([[1, 2, 3], [4], [5], [3]]);
+});
+
+describe("the prefix cache of a model with recurrent states", () => {
+  /** A model whose state is the text so far. `read` checks each prompt's state, and returns the text of each pass. */
+  function recurrentCache(limits) {
+    const passes = [];
+    const prefill = async ({ tokens, parents, cached }, _past, { known, wanted }) => {
+      const texts = [];
+      for (const [i, token] of tokens.entries()) {
+        const parent = parents[cached + i];
+        texts.push((parent < 0 ? "" : (texts[parent - cached] ?? known.get(parent))) + token);
+      }
+      passes.push(tokens.join(""));
+      return {
+        rows: { data: Float32Array.from(tokens), dims: [tokens.length, 1] },
+        states: wanted.map((i) => texts[i]),
+      };
+    };
+    const cache = new PrefixCache({ rowLength: 1, capacity: 100, states: 4, passTokens: 100, ...limits }, prefill);
+    return async (...prompts) => {
+      const found = await cache.read(prompts.map((prompt) => [...prompt].map(Number)));
+      expect(found.map(({ state }) => state ?? "")).toEqual(prompts);
+      expect(found.map(({ rows }) => rows.join(""))).toEqual(prompts);
+      return passes.splice(0);
+    };
+  }
+
+  test("continues from the end of an earlier prompt, and from where two prompts parted", async () => {
+    const read = recurrentCache({});
+    expect(await read("11112", "11112")).toEqual(["11112"]);
+    expect(await read("11112", "1111233")).toEqual(["33"]);
+    expect(await read("11114")).toEqual(["11114"]);
+    expect(await read("11115")).toEqual(["5"]);
+  });
+
+  test("keeps a system prompt's state when there is no room for those of the prompts' ends", async () => {
+    const read = recurrentCache({ states: 2 });
+    expect(await read("111122", "111133", "111144", "111155")).toEqual(["111122", "3344", "55"]);
+    expect(await read("111166", "111122")).toEqual(["6622"]);
+  });
+
+  test("gives every prompt its own state, however little it may keep", async () => {
+    const prompt = fc.array(fc.nat(1), { maxLength: 12 }).map((tokens) => tokens.join(""));
+    const size = fc.integer({ min: 1, max: 20 });
+    const limits = fc.record({ capacity: size, states: fc.integer({ min: 1, max: 4 }), passTokens: size });
+    const property = fc.asyncProperty(limits, fc.array(fc.array(prompt)), async (limits, batches) => {
+      const read = recurrentCache(limits);
+      for (const batch of batches) await read(...batch);
+    });
+    await fc.assert(property, { seed: 5 });
+  });
 });

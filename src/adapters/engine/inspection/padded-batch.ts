@@ -4,7 +4,7 @@ import { matmul, minus, plus, reshape, softmax, sumLast, times, transpose } from
 import type { GraphInputs } from "../graph/runtime.ts";
 import { differentiable, floats, indices, input, type OnnxValue, onnx, type Tensor } from "../graph/tensor.ts";
 import { MASKED } from "../layers/attention-mask.ts";
-import { EarlierTokens } from "../layers/earlier-tokens.ts";
+import { Recurrence } from "../layers/recurrence.ts";
 import type { ForwardPass, ModelShape } from "../models/architecture.ts";
 import type { ResidentModel } from "../resident-model.ts";
 import type { LoraLayers } from "../weights/lora.ts";
@@ -16,7 +16,7 @@ import type { LoraLayers } from "../weights/lora.ts";
 export class PaddedBatch {
   readonly pass: ForwardPass;
   readonly shape: ModelShape;
-  private readonly ancestors: EarlierTokens;
+  private readonly recurrence: Recurrence;
   /** For each head width in use, the shape [texts, length, -1, headWidth]. */
   private readonly dims = new Map<number, Tensor>();
   /** For each window in use, the mask [length, length]. */
@@ -24,10 +24,10 @@ export class PaddedBatch {
 
   constructor(model: ResidentModel, lora: LoraLayers) {
     this.shape = model.architecture.shape;
-    this.ancestors = new EarlierTokens(this.shape.convReach);
+    this.recurrence = new Recurrence(this.shape);
     this.pass = model.pass(lora, {
       attend: (q, k, v, layer) => this.attend(q, k, v, layer, (_name, x) => x),
-      earlier: (x) => this.ancestors.gather(x),
+      ...this.recurrence.operations,
     });
   }
 
@@ -38,7 +38,7 @@ export class PaddedBatch {
       indices(positions.map((position, row) => texts[(row - position) / length]![position] ?? 0)),
     ];
     yield* this.pass.positions.feed(positions);
-    yield* this.ancestors.feed({ parents: positions.map((position, row) => (position ? row - 1 : -1)), cached: 0 });
+    yield* this.recurrence.feed({ parents: positions.map((position, row) => (position ? row - 1 : -1)), cached: 0 });
     for (const [headWidth, dims] of this.dims) yield [dims, indices([texts.length, length, -1, headWidth])];
     for (const [window, tensor] of this.masks) {
       const mask = floats(new Float32Array(length * length), [length, length]);

@@ -65,7 +65,10 @@ export class ChunkedDeltaRule {
     if (!continuation) return;
     const known = chunks.map(({ entry }) => (entry >= 0 && entry < cached ? continuation.stateOf(entry) : 0));
     yield [this.knownRows, indices(known, [chunks.length, 1])];
-    yield [this.wantedChunks, indices(continuation.wanted.map((row) => Math.floor(places[row - cached]! / CHUNK_ROWS)))];
+    yield [
+      this.wantedChunks,
+      indices(continuation.wanted.map((row) => Math.floor(places[row - cached]! / CHUNK_ROWS))),
+    ];
   }
 
   /** Returns z [tokens, heads * valueWidth], for a forest with no cached tokens. */

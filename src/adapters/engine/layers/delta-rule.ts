@@ -5,7 +5,7 @@
  *     S = exp(g) S,    u = beta (v - S^T k),    S = S + k u^T,    z = S^T q
  */
 import { concat, matmul, minus, plus, reshape, sumLast, times, transpose } from "../graph/kernels.ts";
-import { ints, type OnnxValue, onnx, onnxOutputs } from "../graph/tensor.ts";
+import { ints, type OnnxValue, onnx } from "../graph/tensor.ts";
 
 export interface DeltaShape {
   /** The heads of queries and keys. Each serves `heads / keyHeads` consecutive heads of values. */
@@ -20,19 +20,6 @@ export type DeltaInputs<Value = OnnxValue> = readonly [q: Value, k: Value, v: Va
 
 export function stateLength({ heads, keyWidth, valueWidth }: DeltaShape): number {
   return heads * keyWidth * valueWidth;
-}
-
-/** Runs one token of each sequence. The states, before and after, are [sequences, stateLength]. */
-export function deltaStep(shape: DeltaShape, inputs: DeltaInputs, states: OnnxValue): [z: OnnxValue, next: OnnxValue] {
-  const [q, k, v, g, beta] = inputs.map((x) => reshape(x, 0, 1, -1));
-  const past = reshape(states, 0, shape.heads, shape.keyWidth, shape.valueWidth);
-  const [z, next] = onnxOutputs(2, "com.microsoft.LinearAttention", [q!, k!, v!, past, g!, beta!], {
-    update_rule: "gated_delta",
-    q_num_heads: shape.keyHeads,
-    kv_num_heads: shape.heads,
-    scale: { float: 1 },
-  });
-  return [reshape(z!, 0, -1), reshape(next!, 0, -1)];
 }
 
 const TRANS_A = { transA: true };

@@ -3,7 +3,7 @@ import { indices } from "../graph/tensor.ts";
 import type { ForwardPass } from "../models/architecture.ts";
 import type { Attention } from "./attention.ts";
 import type { TokenForest } from "./attention-mask.ts";
-import type { EarlierTokens } from "./earlier-tokens.ts";
+import type { Recurrence } from "./recurrence.ts";
 
 /** The input of a packed forward pass. `tokens` and `positions` cover only the tokens that are not cached. */
 export interface PackedTokens extends TokenForest {
@@ -15,7 +15,7 @@ export interface PackedTokens extends TokenForest {
 export function* packedFeeds(
   pass: ForwardPass,
   attention: Attention,
-  ancestors: EarlierTokens,
+  recurrence: Pick<Recurrence, "feed">,
   packed: PackedTokens,
 ): GraphInputs {
   const { tokens, positions, parents, cached } = packed;
@@ -25,7 +25,7 @@ export function* packedFeeds(
   yield* pass.positions.feed(tiling.pad(positions, 0));
   const forest = { parents: parents.concat(padded.slice(tokens.length).fill(-1)), cached };
   yield* attention.feed(forest, tiling.count);
-  yield* ancestors.feed(forest);
+  yield* recurrence.feed(forest);
 }
 
 /** Splits rows into equal tiles with the least padding, which is less than one row per tile. */

@@ -1,4 +1,5 @@
 import type { OnnxValue, Tensor } from "../graph/tensor.ts";
+import type { DeltaInputs, DeltaShape } from "../layers/delta-rule.ts";
 import type { NormParameters } from "../layers/norms.ts";
 import type { PositionEncodingInputs, Rotary } from "../layers/positions.ts";
 
@@ -27,6 +28,9 @@ export interface ModelShape {
   /** The number of layers that use a convolution instead of attention. `convReach` is how far back they read. */
   readonly convLayers: number;
   readonly convReach: number;
+  readonly convWidth: number;
+  /** The gated delta rule that follows each convolution, in a model that has one. */
+  readonly delta?: DeltaShape;
 }
 
 /** A group of linear modules that read the same input, and so run as one matrix multiplication. */
@@ -58,8 +62,10 @@ export interface ForwardPass {
   attend(q: Tensor, k: Tensor, v: Tensor, layer: number): Tensor;
   /** Applies attention's output projection, which sums over the heads. */
   mergeHeads(z: Tensor, projection: Projection, layer: number): Tensor;
-  /** Returns x [tokens, width] shifted back by 1 to `convReach` tokens, with zeros before a sequence's start. */
+  /** Returns x [tokens, convWidth] shifted back by 1 to `convReach` tokens, with zeros before a sequence's start. */
   earlier(x: Tensor): Tensor[];
+  /** Runs the gated delta rule along each sequence, and returns z [tokens, heads * valueWidth]. */
+  deltaRule(inputs: DeltaInputs<Tensor>): Tensor;
   /** Marks an activation that can be read or replaced, under its TransformerLens hook name. */
   hook(name: string, x: Tensor): Tensor;
 }

@@ -81,6 +81,7 @@ export function gpt2(json: unknown): Architecture {
       contextLength,
       convLayers: 0,
       convReach: 0,
+      convWidth: 0,
     },
     projections: blocks.flatMap((projections) => Object.values(projections)),
     unembed: {

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { concat, plus, reshape, splitAxis, sumRows, times, transpose } from "../graph/kernels.ts";
 import { add, multiply, split } from "../graph/ops.ts";
-import { differentiable, type Tensor } from "../graph/tensor.ts";
+import type { Tensor } from "../graph/tensor.ts";
 import { headNorm } from "../layers/norms.ts";
+import { shortConvolution } from "../layers/short-convolution.ts";
 import { type Architecture, type ForwardPass, hooksOf, type Projection } from "./architecture.ts";
 import { gatedMlp } from "./gated-mlp.ts";
 import { ropeSchema, rotaryFrequencies } from "./rope.ts";
@@ -129,6 +129,7 @@ export function lfm2(json: unknown): Architecture {
       contextLength: config.max_position_embeddings,
       convLayers: blocks.filter(({ attends }) => !attends).length,
       convReach: config.conv_L_cache - 1,
+      convWidth: width,
     },
     projections: blocks.flatMap(({ into, out, gateUp, down }) => [into, out, gateUp, down]),
     unembed: {
@@ -159,19 +160,4 @@ function mlpWidthOf(config: Lfm2Config): number {
   if (!config.block_auto_adjust_ff_dim) return stated;
   const gated = Math.floor((2 * stated) / 3);
   return multiplier === null ? gated : step * Math.ceil(Math.floor(multiplier * gated) / step);
-}
-
-/**
- * A causal depthwise convolution. `recent` holds the input at each token, at the token before, and so on. `kernel` is
- * [width, 1, taps] as PyTorch stores it, with the oldest tap first.
- */
-function shortConvolution(recent: readonly Tensor[], kernel: Tensor, bias?: Tensor): Tensor {
-  const byTap = transpose(reshape(kernel, 0, -1), 1, 0);
-  const taps = splitAxis(byTap, Array(recent.length).fill(1), 0).toReversed(); // each [1, width]
-  const sum = plus(...recent.map((x, i) => times(x, taps[i]!)));
-  const y = differentiable(sum, [kernel, ...recent], (dy) => {
-    const dTaps = recent.map((x) => reshape(sumRows(times(dy, x)), -1, 1, 1));
-    return [concat(dTaps.toReversed(), 2), ...taps.map((tap) => times(dy, tap))];
-  });
-  return bias ? differentiable(plus(y, bias), [y, bias], (dy) => [dy, sumRows(dy)]) : y;
 }

@@ -101,6 +101,7 @@ export function llama(json: unknown): Architecture {
       contextLength: config.max_position_embeddings,
       convLayers: 0,
       convReach: 0,
+      convWidth: 0,
     },
     projections: blocks.flatMap((projections) => Object.values(projections)),
     unembed: {

@@ -1,18 +1,21 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { TunesmithError } from "../../../domain/errors.ts";
 import type { EngineSettings } from "../../../domain/models/engine-settings.ts";
+import { sum } from "../../../domain/statistics/moments.ts";
 import type { OnToken, Rollout, SampleRequest } from "../../../ports/sampler.ts";
 import { ConstrainedReply } from "../grammar/constrained-reply.ts";
 import { replyGrammar } from "../grammar/reply-grammar.ts";
 import type { Vocabulary } from "../grammar/vocabulary.ts";
 import { rowOf } from "../graph/tensor.ts";
 import { kvCacheBytes } from "../memory.ts";
+import type { ModelShape } from "../models/architecture.ts";
 import type { ResidentModel } from "../resident-model.ts";
 import type { LoraAdapter } from "../weights/lora.ts";
-import { KvCache, rowLayout, slotLength } from "./kv-cache.ts";
+import { KvCache, rowLayout } from "./kv-cache.ts";
 import { PrefixCache } from "./prefix-cache.ts";
 import { buildDecode, buildPrefill } from "./programs.ts";
 import { type Detokenize, SampledSequence } from "./sequence.ts";
+import { StateCache, stateParts } from "./state-cache.ts";
 
 /** The model's tokenizer, as far as stop strings and constraints need it. Nothing else loads it. */
 export interface SamplerTokenizer {
@@ -27,8 +30,6 @@ export class BatchSampler {
   private readonly active: SampledSequence[] = [];
   private readonly prefixes: PrefixCache;
   private readonly maxCachedFloats: number;
-  /** The most tokens that fit in the cache's memory during prefill, when each token has a full cache row. */
-  private readonly maxRows: number;
   private draining: Promise<void> | undefined;
   private isClosed = false;
 
@@ -38,13 +39,19 @@ export class BatchSampler {
     readonly adapter: LoraAdapter,
     private readonly tokenizer: SamplerTokenizer,
   ) {
-    const { rowLength } = rowLayout(model.architecture.shape);
+    const { shape } = model.architecture;
+    const { rowLength } = rowLayout(shape);
     this.maxCachedFloats = kvCacheBytes(model.architecture, settings) / Float32Array.BYTES_PER_ELEMENT;
-    this.maxRows = this.maxCachedFloats / rowLength;
+    const fitting = (length: number): number => Math.floor(this.maxCachedFloats / 8 / length);
+    const stateLength = sum(stateParts(shape));
     this.prefixes = new PrefixCache(
-      { rowLength, capacity: Math.min(this.maxRows / 8, 2 ** 16), passTokens: settings.pack_tokens },
-      async (packed, past) =>
-        (await model.program(buildPrefill(adapter.steering), adapter.lora))(adapter, packed, past),
+      {
+        rowLength,
+        capacity: Math.min(fitting(rowLength), 2 ** 16),
+        states: stateLength === 0 ? 0 : Math.min(Math.max(fitting(stateLength), 2), 2 ** 10),
+        passTokens: settings.pack_tokens,
+      },
+      async (...inputs) => (await model.program(buildPrefill(adapter.steering), adapter.lora))(adapter, ...inputs),
     );
   }
 
@@ -85,12 +92,13 @@ export class BatchSampler {
   private async drain(): Promise<void> {
     // Wait one turn of the event loop, so that requests sent together start in the same batch.
     await nextTurn();
-    const cache = new KvCache(this.model.architecture.shape);
+    const { shape } = this.model.architecture;
+    const [cache, states] = [new KvCache(shape), new StateCache(shape)];
     try {
       while (this.active.length + this.waiting.length > 0) {
-        await this.admit(cache);
-        if (this.active.length > 0) await this.step(cache);
-        this.retire(cache);
+        await this.admit(cache, states);
+        if (this.active.length > 0) await this.step(cache, states);
+        this.retire(cache, states);
       }
     } catch (error) {
       failAll([...this.active.splice(0), ...this.waiting.splice(0)], error);
@@ -98,7 +106,7 @@ export class BatchSampler {
     this.draining = undefined;
   }
 
-  private async admit(cache: KvCache): Promise<void> {
+  private async admit(cache: KvCache, states: StateCache): Promise<void> {
     const { max_sequences: maxSlots } = this.settings;
     // Wait until a quarter of the slots are free, because prefilling one prompt at a time is inefficient.
     if (this.active.length > 0.75 * maxSlots) return;
@@ -106,27 +114,25 @@ export class BatchSampler {
 
     const joining: SampledSequence[] = [];
     const { shape } = this.model.architecture;
-    let rows = 0;
     let longest = Math.max(0, ...this.active.map(({ maxLength }) => maxLength));
     for (const sequence of this.waiting) {
       const slots = this.active.length + 1;
       longest = Math.max(longest, sequence.maxLength);
       if (slots > maxSlots || (slots > 1 && slots * slotLength(shape, longest) > this.maxCachedFloats)) break;
-      // With convolutions, prefill needs more memory than decoding. Prompts that do not fit join a step later.
-      rows += sequence.request.prompt.length;
-      if (joining.length > 0 && rows > this.maxRows) break;
       this.active.push(sequence);
       joining.push(sequence);
     }
     if (joining.length === 0) return;
     this.waiting.splice(0, joining.length);
     // Prefill skips a prompt's last token, which the first decoding step reads to produce the first logits.
-    cache.open(await this.prefixes.read(joining.map(({ request }) => request.prompt.slice(0, -1))));
+    const prefixes = await this.prefixes.read(joining.map(({ request }) => request.prompt.slice(0, -1)));
+    cache.open(prefixes.map(({ rows }) => rows));
+    states.open(prefixes.map(({ state }) => state));
   }
 
-  private async step(cache: KvCache): Promise<void> {
+  private async step(cache: KvCache, states: StateCache): Promise<void> {
     const decode = await this.model.program(buildDecode(this.adapter.steering), this.adapter.lora);
-    const { predictions, rows } = await decode(this.adapter, cache, {
+    const { predictions, rows } = await decode(this.adapter, cache, states, {
       tokens: this.active.map(({ lastToken }) => lastToken),
       temperatures: this.active.map(({ request }) => request.temperature),
       needDistribution: this.active.map(({ needsDistribution }) => needsDistribution),
@@ -137,14 +143,23 @@ export class BatchSampler {
     }
   }
 
-  private retire(cache: KvCache): void {
+  private retire(cache: KvCache, states: StateCache): void {
     for (let slot = this.active.length - 1; slot >= 0; slot--) {
       if (!this.active[slot]!.done) continue;
       cache.close(slot);
+      states.close(slot);
       this.active[slot] = this.active.at(-1)!;
       this.active.pop();
     }
   }
+}
+
+/**
+ * Returns the floats that decoding a sequence of this length takes. Its recurrent state counts twice, for the copy that
+ * prefill returns and for the delta rule's pending tokens.
+ */
+export function slotLength(shape: ModelShape, tokens: number): number {
+  return tokens * rowLayout(shape).rowLength + 2 * sum(stateParts(shape));
 }
 
 function closedError(): TunesmithError {

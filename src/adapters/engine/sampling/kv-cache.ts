@@ -10,30 +10,24 @@ interface Plane {
   readonly start: number;
 }
 
-/**
- * The layout of a cache row, which holds the floats that later tokens need from one token: its planes, then the input
- * of each convolution as [convLayers, width].
- */
+/** The layout of a cache row, which holds the keys and values of one token. */
 interface CacheRowLayout {
   /** The keys and then the values of each attention layer that has its own. */
   readonly planes: readonly Plane[];
-  readonly kvLength: number;
-  readonly convLength: number;
   readonly rowLength: number;
 }
 
-export function rowLayout({ attention, convLayers, width }: ModelShape): CacheRowLayout {
+export function rowLayout({ attention }: ModelShape): CacheRowLayout {
   const planes: Plane[] = [];
-  let kvLength = 0;
+  let rowLength = 0;
   for (const [layer, shape] of attention.entries()) {
     if (!shape || shape.keysFrom !== undefined) continue;
     const { kvHeads, headWidth } = shape;
     const size = kvHeads * headWidth;
-    planes.push(...[kvLength, kvLength + size].map((start) => ({ layer, kvHeads, headWidth, start })));
-    kvLength += 2 * size;
+    planes.push(...[rowLength, rowLength + size].map((start) => ({ layer, kvHeads, headWidth, start })));
+    rowLength += 2 * size;
   }
-  const convLength = convLayers * width;
-  return { planes, kvLength, convLength, rowLength: kvLength + convLength };
+  return { planes, rowLength };
 }
 
 /** Returns the index of the plane of keys that a layer attends to. Its values are in the next plane. */
@@ -42,18 +36,12 @@ export function keyPlaneOf(shape: ModelShape, layer: number): number {
   return rowLayout(shape).planes.findIndex((plane) => plane.layer === owner);
 }
 
-/** Returns the floats that a sequence of this length takes in the cache. Convolutions keep only a few tokens. */
-export function slotLength(shape: ModelShape, tokens: number): number {
-  const { kvLength, convLength } = rowLayout(shape);
-  return tokens * kvLength + shape.convReach * convLength;
-}
-
 /** The cache grows by this many tokens, a balance between attending over unused capacity and copying often. */
 const GROWTH = 32;
 
 /**
  * The keys and values of the sequences being decoded, with one slot per sequence. The graph reads the cache in place
- * and returns only the new token's row. For convolutions, a slot keeps the inputs of its last few tokens.
+ * and returns only the new token's row.
  */
 export class KvCache {
   /** The number of tokens in each slot. The slots in use are always the first ones. */
@@ -61,12 +49,10 @@ export class KvCache {
   private readonly layout: CacheRowLayout;
   /** The floats of each plane, as [slots, kvHeads, capacity, headWidth]. */
   private planes: Float32Array[];
-  /** The convolution inputs of each slot's last few tokens, newest first. */
-  private readonly recent: Float32Array[][] = [];
   private slots = 0;
   private capacity = 0;
 
-  constructor(private readonly shape: ModelShape) {
+  constructor(shape: ModelShape) {
     this.layout = rowLayout(shape);
     this.planes = this.layout.planes.map(() => new Float32Array(0));
   }
@@ -76,13 +62,11 @@ export class KvCache {
     this.reserve(this.lengths.length + pasts.length, Math.max(...this.lengths, ...pasts.map(({ length }) => length)));
     for (const rows of pasts) {
       const slot = this.lengths.push(0) - 1;
-      this.recent.push([]);
       for (const row of rows) this.append(slot, row);
     }
   }
 
   append(slot: number, row: Float32Array): void {
-    const { convReach } = this.shape;
     const position = this.lengths[slot]!;
     if (position === this.capacity) this.reserve(this.slots, position);
     let from = 0;
@@ -94,7 +78,6 @@ export class KvCache {
       }
     }
     this.lengths[slot] = position + 1;
-    if (convReach > 0) this.recent[slot] = [row.subarray(from), ...this.recent[slot]!].slice(0, convReach);
   }
 
   /** Frees a slot by moving the last slot into its place. */
@@ -106,22 +89,12 @@ export class KvCache {
     }
     this.lengths[slot] = this.lengths[last]!;
     this.lengths.pop();
-    this.recent[slot] = this.recent[last]!;
-    this.recent.pop();
   }
 
   plane(index: number): FloatArray {
     const { kvHeads, headWidth } = this.layout.planes[index]!;
     const dims = [this.lengths.length, kvHeads, this.capacity, headWidth];
     return floats(this.planes[index]!.subarray(0, this.lengths.length * kvHeads * this.capacity * headWidth), dims);
-  }
-
-  /** Returns convolution inputs [slots, convLayers * width] from `age` tokens before each slot's last, or zeros. */
-  convInputs(age: number): FloatArray {
-    const { convLength } = this.layout;
-    const data = new Float32Array(this.recent.length * convLength);
-    for (const [slot, rows] of this.recent.entries()) data.set(rows[age] ?? [], slot * convLength);
-    return floats(data, [this.recent.length, convLength]);
   }
 
   /** Returns the attention mask [slots, 1, 1, capacity] for unused capacity and tokens outside the window. */

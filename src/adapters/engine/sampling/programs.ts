@@ -1,7 +1,8 @@
 /** The prefill and decoding graphs. Both return one cache row per token, laid out as `rowLayout` describes. */
+
 import { getOrCreate } from "../../../domain/collections.ts";
 import type { ScoredToken } from "../../../ports/sampler.ts";
-import { concat, gatherRows, logSoftmax, softmax, splitAxis, times } from "../graph/kernels.ts";
+import { concat, gatherRows, logSoftmax, softmax, times } from "../graph/kernels.ts";
 import {
   type FloatArray,
   floats,
@@ -14,51 +15,66 @@ import {
   stopGradient,
 } from "../graph/tensor.ts";
 import { cachedAttention } from "../layers/attention.ts";
-import { EarlierTokens } from "../layers/earlier-tokens.ts";
+import type { TokenForest } from "../layers/attention-mask.ts";
 import { likeliest } from "../layers/logprobs.ts";
 import { type PackedTokens, packedFeeds } from "../layers/packed-inputs.ts";
 import { runBlocks } from "../models/architecture.ts";
 import type { LoraAdapter } from "../weights/lora.ts";
 import { type KvCache, keyPlaneOf, rowLayout } from "./kv-cache.ts";
+import { buildStateWrite, DecodeRecurrence, PrefillRecurrence, type PrefillStates } from "./recurrent-passes.ts";
+import type { RecurrentState, StateCache } from "./state-cache.ts";
 import { steerable } from "./steering.ts";
 
 /** Computes the cache rows of prompt tokens. `past` holds the rows of the tokens that are already cached. */
-export type PrefillProgram = (adapter: LoraAdapter, packed: PackedTokens, past: FloatArray) => Promise<FloatArray>;
+export type PrefillProgram = (
+  adapter: LoraAdapter,
+  packed: PackedTokens,
+  past: FloatArray,
+  states: PrefillStates,
+) => Promise<{ rows: FloatArray; states: RecurrentState[] }>;
+
+/** The graph output for cache rows. A model with no attention has none, and its rows are `NO_ROWS`. */
+const cacheRows = (planes: readonly OnnxValue[]): OnnxValue[] => (planes.length > 0 ? [concat(planes, 1)] : []);
+const NO_ROWS = floats([], [0, 0]);
 
 export const buildPrefill = steerable<PrefillProgram>(async (model, lora, steer) => {
   const { shape } = model.architecture;
-  const { planes, kvLength } = rowLayout(shape);
+  const { planes } = rowLayout(shape);
   const attention = model.device.attention();
-  const ancestors = new EarlierTokens(shape.convReach);
+  const recurrence = new PrefillRecurrence(shape);
   const past = input();
   const keysAndValues: OnnxValue[] = [];
-  const convInputs: OnnxValue[] = [];
 
-  const afterPast = (x: OnnxValue, start: number, width: number) =>
-    stopGradient(concat([onnx("Slice", [past, ints(start), ints(start + width), ints(1)]), x], 0));
   const wholePlane = (x: OnnxValue, index: number) => {
     const { start, kvHeads, headWidth } = planes[index]!;
     keysAndValues[index] = x;
-    return afterPast(x, start, kvHeads * headWidth);
+    const cached = onnx("Slice", [past, ints(start), ints(start + kvHeads * headWidth), ints(1)]);
+    return stopGradient(concat([cached, x], 0));
   };
   const pass = model.pass(lora, {
     attend(q, k, v, layer) {
       const plane = keyPlaneOf(shape, layer);
       return attention.attend(q, wholePlane(k, plane), wholePlane(v, plane + 1), shape.attention[layer]!);
     },
-    earlier: (x) => ancestors.gather(afterPast(x, kvLength + (convInputs.push(x) - 1) * shape.width, shape.width)),
+    ...recurrence.operations,
   });
   runBlocks(model.architecture, { ...pass, hook: steer.hook });
-  const program = await model.compile([concat([...keysAndValues, ...convInputs], 1)]);
+  const program = await model.compile([...recurrence.outputs, ...cacheRows(keysAndValues)]);
 
-  return async ({ values, steering }, packed, pastRows) => {
-    const [rows] = await program.run([
+  return async ({ values, steering }, packed, pastRows, states) => {
+    const feed = (forest: TokenForest) => recurrence.feed(forest, states);
+    const outputs = await program.run([
       ...lora.feed(values),
       ...steer.feed(steering),
-      ...packedFeeds(pass, attention, ancestors, packed),
+      ...packedFeeds(pass, attention, { feed }, packed),
       [past, pastRows],
     ]);
-    return rows!;
+    const parts = outputs.splice(0, recurrence.outputs.length);
+    // Each state is copied, because a view would keep the others in memory.
+    return {
+      rows: outputs[0] ?? NO_ROWS,
+      states: states.wanted.map((_, i) => parts.map((part) => rowOf(part, i).slice())),
+    };
   };
 });
 
@@ -69,10 +85,11 @@ export interface DecodeOutput {
   readonly distribution?: { readonly logprobs: Float32Array; readonly probabilities: Float32Array };
 }
 
-/** Runs one decoding step for every cached sequence. */
+/** Runs one decoding step for every cached sequence, and advances their recurrent states. */
 export type DecodeProgram = (
   adapter: LoraAdapter,
   cache: KvCache,
+  states: StateCache,
   step: { tokens: readonly number[]; temperatures: readonly number[]; needDistribution: readonly boolean[] },
 ) => Promise<{ predictions: DecodeOutput[]; rows: FloatArray }>;
 
@@ -80,13 +97,11 @@ export const buildDecode = steerable<DecodeProgram>(async (model, lora, steer) =
   const { architecture } = model;
   const { shape } = architecture;
   const past = rowLayout(shape).planes.map(() => input());
-  const recent = Array.from({ length: shape.convReach }, () => input()); // each [slots, convLayers * width]
-  const recentByLayer = recent.map((all) => splitAxis(all, Array(shape.convLayers).fill(shape.width), 1));
+  const recurrence = new DecodeRecurrence(shape);
   const masks = new Map<number, OnnxValue>(); // by window
   const drawing = input("int64"); // slots
   const inverseTemperatures = input(); // [drawing, 1]
   const keysAndValues: OnnxValue[] = [];
-  const convInputs: OnnxValue[] = [];
 
   const pass = model.pass(
     lora,
@@ -97,10 +112,7 @@ export const buildDecode = steerable<DecodeProgram>(async (model, lora, steer) =
         const mask = getOrCreate(masks, attention.window, () => input());
         return cachedAttention(attention, q, k, v, { keys: past[plane]!, values: past[plane + 1]!, mask });
       },
-      earlier(x) {
-        const layer = convInputs.push(x) - 1;
-        return recentByLayer.map((layers) => stopGradient(layers[layer]!));
-      },
+      ...recurrence.operations,
     },
     { fewRows: model.device.narrowDecoding },
   );
@@ -111,24 +123,26 @@ export const buildDecode = steerable<DecodeProgram>(async (model, lora, steer) =
   // Copying distributions out takes a tenth of a step, so it is done only for sequences that need them.
   const wanted = gatherRows(logprobs, drawing);
   const distributions = [wanted, softmax(times(wanted, inverseTemperatures))];
-  const fresh = concat([...keysAndValues, ...convInputs], 1);
-  const program = await model.compile([fresh, best.token, best.logprob, ...distributions]);
+  const fresh = [...recurrence.outputs, ...cacheRows(keysAndValues)];
+  const program = await model.compile([best.token, best.logprob, ...distributions, ...fresh]);
 
-  return async ({ values, steering }, cache, { tokens, temperatures, needDistribution }) => {
+  return async ({ values, steering }, cache, states, { tokens, temperatures, needDistribution }) => {
+    await states.makeRoom(async (pending) => (await model.program(buildStateWrite, lora))(pending));
     // The first slot is always included, because WebGPU cannot run a kernel on an empty tensor.
     const slots = [...temperatures.keys()].filter((slot) => slot === 0 || needDistribution[slot]);
     const inverses = slots.map((slot) => 1 / Math.max(temperatures[slot]!, 1e-6));
-    const [rows, best, bestLogprobs, logprobs, probabilities] = await program.run([
+    const [best, bestLogprobs, logprobs, probabilities, ...outputs] = await program.run([
       ...lora.feed(values),
       ...steer.feed(steering),
       [pass.tokens, indices(tokens)],
       ...pass.positions.feed(cache.lengths),
       ...past.map((tensor, i) => [tensor, cache.plane(i)] as const),
-      ...recent.map((tensor, i) => [tensor, cache.convInputs(i)] as const),
+      ...recurrence.feed(states),
       ...[...masks].map(([window, tensor]) => [tensor, cache.mask(window)] as const),
       [drawing, indices(slots)],
       [inverseTemperatures, floats(inverses, [slots.length, 1])],
     ]);
+    states.append(outputs.splice(0, recurrence.outputs.length));
     const predictions = tokens.map((_, slot) => {
       const likeliest = { token: best!.data[slot]!, logprob: bestLogprobs!.data[slot]! };
       if (!needDistribution[slot]) return { likeliest };
@@ -138,6 +152,6 @@ export const buildDecode = steerable<DecodeProgram>(async (model, lora, steer) =
         distribution: { logprobs: rowOf(logprobs!, row), probabilities: rowOf(probabilities!, row) },
       };
     });
-    return { predictions, rows: rows! };
+    return { predictions, rows: outputs[0] ?? NO_ROWS };
   };
 });

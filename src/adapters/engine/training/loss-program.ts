@@ -4,9 +4,9 @@ import { concat, minus, plus, reshape, times, zerosLike } from "../graph/kernels
 import { selectRows } from "../graph/ops.ts";
 import type { GraphInputs } from "../graph/runtime.ts";
 import { floats, indices, indices32, input, type OnnxValue, onnx } from "../graph/tensor.ts";
-import { EarlierTokens } from "../layers/earlier-tokens.ts";
 import { targetLogprobs } from "../layers/logprobs.ts";
 import { AttentionTiling, packedFeeds } from "../layers/packed-inputs.ts";
+import { Recurrence } from "../layers/recurrence.ts";
 import { runBlocks } from "../models/architecture.ts";
 import type { ProgramFactory, ResidentModel } from "../resident-model.ts";
 import { steerable, UNSTEERED } from "../sampling/steering.ts";
@@ -46,10 +46,10 @@ async function buildLossProgram(
   const inBlocks = lora.tensorsOf(architecture.projections);
   const inUnembed = backward ? lora.tensorsOf([architecture.unembed]) : [];
   const attention = device.attention();
-  const ancestors = new EarlierTokens(architecture.shape.convReach);
+  const recurrence = new Recurrence(architecture.shape);
   const pass = model.pass(lora, {
     attend: (q, k, v, layer) => attention.attend(q, k, v, architecture.shape.attention[layer]!),
-    earlier: (x) => ancestors.gather(x),
+    ...recurrence.operations,
   });
   const lossGradient = new LossGradient();
   const rows = input("int32"); // [chunks * rows]
@@ -96,7 +96,7 @@ async function buildLossProgram(
     const [logprobs, gradient] = await program.run([
       ...lora.feed(values),
       ...steer.feed(steering),
-      ...packedFeeds(pass, attention, ancestors, { ...pack, cached: 0 }),
+      ...packedFeeds(pass, attention, recurrence, { ...pack, cached: 0 }),
       ...lossGradient.feed(loss),
       [rows, indices32(column("row"))],
       [chunkShape, indices([chunks.count, chunks.rows, -1])],
