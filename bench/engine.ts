@@ -19,6 +19,11 @@ const SHAPES = {
     ...{ vocab_size: 151936, hidden_size: 1024, intermediate_size: 3072, num_hidden_layers: 28, head_dim: 128 },
     ...{ num_attention_heads: 16, num_key_value_heads: 8, max_position_embeddings: 40960, tie_word_embeddings: true },
   },
+  "Qwen3-4B": {
+    model_type: "qwen3",
+    ...{ vocab_size: 151936, hidden_size: 2560, intermediate_size: 9728, num_hidden_layers: 36, head_dim: 128 },
+    ...{ num_attention_heads: 32, num_key_value_heads: 8, max_position_embeddings: 40960, tie_word_embeddings: true },
+  },
 };
 
 /** A folder with random weights in a real model's shape, made on first use. */

@@ -9,9 +9,9 @@ export const MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct";
 /** Thrown by a benchmark that lacks something it needs. */
 export class Skipped extends Error {}
 
-export async function modelFolder() {
+export async function modelFolder(source = MODEL) {
   const hub = new HuggingFaceHub(process.env, { folder: tmpdir(), models: {} });
-  return (await hub.fetch({ source: MODEL }, "weights")).path;
+  return (await hub.fetch({ source }, "weights")).path;
 }
 
 export function publicFile(path: string) {

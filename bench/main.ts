@@ -15,7 +15,7 @@ import { maintenance } from "./maintenance.ts";
 import { matmulRate } from "./matmul.ts";
 import { peakMemory, steadyMemory } from "./memory.ts";
 import { patching } from "./patching.ts";
-import { int8Cost } from "./precision.ts";
+import { precisionAccuracy, precisionCost } from "./precision.ts";
 import { renderChats } from "./rendering.ts";
 import { sampling } from "./sampling.ts";
 import { sharding } from "./sharding.ts";
@@ -33,7 +33,8 @@ const BENCHMARKS = {
   sampling,
   constraints: constraintCost,
   grpo: grpoStep,
-  int8: int8Cost,
+  precision: precisionCost,
+  "precision-accuracy": precisionAccuracy,
   "peak-memory": peakMemory,
   "steady-memory": steadyMemory,
   webgpu: webGpu,
@@ -47,7 +48,7 @@ const BENCHMARKS = {
   defaults: defaultsBesideSweep,
   tune: tuneTasks,
 };
-const ONLY_BY_NAME = ["defaults", "tune"];
+const ONLY_BY_NAME = ["defaults", "tune", "precision-accuracy"];
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,

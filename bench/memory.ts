@@ -3,15 +3,18 @@ import { MODEL } from "./inputs.ts";
 import { memoryGb } from "./service.ts";
 
 /** Fails past a limit: what recomputing saves depends on the order in which ONNX Runtime runs the nodes. */
-export async function peakMemory() {
-  const qwen = await randomModel("Qwen3-0.6B");
+export async function peakMemory({ only }) {
   const cases = [
     ["SmolLM2-135M, 4,096 tokens", MODEL, 4096, {}, 8],
     ["SmolLM2-135M, 4,096 tokens, memory_gb: 4", MODEL, 4096, { memory_gb: 4 }, 4],
-    ["Qwen3-0.6B's shape, 1,024 tokens", qwen, 1024, {}, 12],
+    ["Qwen3-0.6B's shape, 1,024 tokens", "Qwen3-0.6B", 1024, {}, 12],
+    ["Qwen3-4B's shape, 512 tokens, memory_gb: 12", "Qwen3-4B", 512, { memory_gb: 12 }, 12],
+    ["Qwen3-4B's shape, 512 tokens, memory_gb: 6, nf4", "Qwen3-4B", 512, { memory_gb: 6, precision: "nf4" }, 6],
   ];
   const rows = {};
-  for (const [name, source, length, settings, limit] of cases) {
+  for (const [name, model, length, settings, limit] of cases) {
+    if (only !== undefined && !name.includes(only)) continue;
+    const source = model === MODEL ? model : await randomModel(model);
     rows[name] = await withEngine(settings, async (engine) => {
       const trainer = await freshTrainer(engine, source);
       const seconds = await secondsFor(() => step(trainer, [randomTokens(length, 0)]));

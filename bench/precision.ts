@@ -1,5 +1,3 @@
-import { readFileSync } from "node:fs";
-import { parse } from "csv-parse/sync";
 import { readArchitecture } from "../src/adapters/engine/models/read-architecture.ts";
 import { ResidentModel } from "../src/adapters/engine/resident-model.ts";
 import { AdapterTrainer } from "../src/adapters/engine/training/adapter-trainer.ts";
@@ -7,36 +5,75 @@ import { FolderTokenizerLoader } from "../src/adapters/tokenizers/folder-tokeniz
 import { engineSettingsSchema } from "../src/domain/models/engine-settings.ts";
 import { Pcg64 } from "../src/domain/random.ts";
 import { datumOf, relativeError } from "../test/adapters/engine/support.ts";
-import { secondsFor } from "./engine.ts";
-import { MODEL, modelFolder, publicFile } from "./inputs.ts";
+import { secondsFor, withEngine } from "./engine.ts";
+import { MODEL, modelFolder } from "./inputs.ts";
+import { finishRun, memoryGb, withService } from "./service.ts";
+import { banking77, jsonl, withValidation } from "./tasks.ts";
 
-/** What rounding the frozen weights costs, on real text. In this process, because no port gives out a gradient. */
-export async function int8Cost() {
-  const folder = await modelFolder();
+const LARGER_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct";
+const mean = (values) => values.reduce((a, b) => a + b) / values.length;
+
+/** What each way to hold the frozen weights costs, on real text. In this process, as no port gives out a gradient. */
+export async function precisionCost() {
+  const folder = await modelFolder(LARGER_MODEL);
   const { tokenizer } = await new FolderTokenizerLoader().load(folder);
-  const rows = new Pcg64(0).shuffle(parse(readFileSync(publicFile("banking77/test.csv")), { columns: true }));
-  const data = rows.slice(0, 64).map(({ text }) => datumOf(tokenizer.encode(`Customer: ${text}`)));
+  const rows = new Pcg64(0).shuffle(banking77("test"));
+  const data = rows.slice(0, 64).map(({ input }) => datumOf(tokenizer.encode(`Customer: ${input}`)));
 
-  const results = {};
-  for (const precision of ["fp32", "int8"]) {
+  const table = {};
+  let exact;
+  for (const precision of ["fp32", "bf16", "nf4", "int8"]) {
     const settings = engineSettingsSchema.parse({ precision });
-    const model = new ResidentModel(readArchitecture(folder, MODEL), folder, settings);
+    const model = new ResidentModel(readArchitecture(folder, LARGER_MODEL), folder, settings);
     const lora = model.lora({ rank: 16, alpha: 32, roles: ["attention", "mlp"] });
     const trainer = new AdapterTrainer(model, settings, { lora, values: lora.initialValues(0) });
     const logprobs = (await trainer.forwardBackward(data)).logprobs.flat();
     const gradient = trainer.gradient.slice();
-    results[precision] = { logprobs, gradient, seconds: await secondsFor(() => trainer.forwardBackward(data)) };
+    const seconds = await secondsFor(() => trainer.forwardBackward(data));
     await model.release();
-  }
 
-  const { fp32 } = results;
-  const mean = (values) => values.reduce((a, b) => a + b) / values.length;
-  const figures = ({ logprobs, gradient, seconds }) => ({
-    "NLL a token": -mean(logprobs).toFixed(4),
-    "mean logprob error": +mean(logprobs.map((logprob, i) => Math.abs(logprob - fp32.logprobs[i]))).toFixed(4),
-    "relative gradient error": +relativeError(gradient, fp32.gradient).toFixed(4),
-    "training speed": +(fp32.seconds / seconds).toFixed(2),
+    exact ??= { logprobs, gradient, seconds };
+    const errors = logprobs.map((logprob, i) => Math.abs(logprob - exact.logprobs[i]));
+    table[precision] = {
+      "NLL a token": -mean(logprobs).toFixed(4),
+      "mean logprob error": +mean(errors).toPrecision(2),
+      largest: +Math.max(...errors).toPrecision(2),
+      "relative gradient error": +relativeError(gradient, exact.gradient).toPrecision(2),
+      "training speed": +(exact.seconds / seconds).toFixed(2),
+      "GB when loaded": await loadedGb(precision),
+    };
+  }
+  console.log(`\nSmolLM2-360M against fp32, on ${exact.logprobs.length} tokens of BANKING77's test texts`);
+  console.table(table);
+  if (table.bf16.largest > 1e-5) throw new Error("16-bit weights changed a logprob.");
+}
+
+/** What the engine's process grows by, from `builtin/tiny` to the model, after scoring a few tokens with each. */
+function loadedGb(precision: string) {
+  return withEngine({ precision }, async (engine) => {
+    const after = async (source) => {
+      await (await engine.openSampler({ model: { source } })).logprobs([1, 2, 3]);
+      return memoryGb(engine.pid, "VmRSS");
+    };
+    const before = await after("builtin/tiny");
+    return +((await after(LARGER_MODEL)) - before).toFixed(2);
   });
-  console.log(`\nint8 against fp32 on ${fp32.logprobs.length} tokens of BANKING77's test texts`);
-  console.table({ fp32: figures(fp32), int8: figures(results.int8) });
+}
+
+/** Fine-tunes on 1,000 rows of BANKING77 at each precision, with default settings, and scores all its test rows. */
+export async function precisionAccuracy({ rounds, only = "fp32,nf4" }) {
+  const { train, validation } = withValidation(banking77("train"), 400);
+  const parts = { train: train.slice(0, 1000), validation, test: banking77("test") };
+  const columns = { input: "input", target: "target" };
+  for (const precision of only.split(",")) {
+    await withService([`engine.precision=${precision}`], async ({ client }) => {
+      for (const [name, rows] of Object.entries(parts)) await client.addDataset({ name, content: jsonl(rows) });
+      for (let seed = 0; seed < rounds; seed++) {
+        const sft = { kind: "sft", base_model: MODEL, dataset: "train", test_dataset: "validation", columns, seed };
+        const { result } = await finishRun(client, sft);
+        const scored = await finishRun(client, { kind: "eval", model: result.model, dataset: "test", columns });
+        console.log(precision, `seed ${seed}`, JSON.stringify({ ...result, ...scored.result.scores }));
+      }
+    });
+  }
 }

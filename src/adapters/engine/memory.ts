@@ -2,6 +2,7 @@ import { totalmem } from "node:os";
 import { TunesmithError } from "../../domain/errors.ts";
 import type { EngineSettings } from "../../domain/models/engine-settings.ts";
 import { type Architecture, outputWidth, type Projection } from "./models/architecture.ts";
+import { NF4_BYTES } from "./weights/nf4-matrix.ts";
 
 const FLOAT = Float32Array.BYTES_PER_ELEMENT;
 
@@ -11,14 +12,22 @@ const ADAPTER_ALLOWANCE_BYTES = 0.1e9;
 
 const COUNT = new Intl.NumberFormat("en", { notation: "compact", compactDisplay: "long", maximumSignificantDigits: 3 });
 
-/** Bytes per int8 weight, with its scale: a forward and a backward copy, each held here and by the program. */
-const INT8_BYTES = 4 * (1 + FLOAT / 32);
+/** The bytes that a weight takes. An int8 weight has a scale, and a forward and a backward copy, each held twice. */
+const WEIGHT_BYTES: Record<EngineSettings["precision"], number> = {
+  fp32: FLOAT,
+  bf16: 2,
+  int8: 4 * (1 + FLOAT / 32),
+  nf4: NF4_BYTES,
+};
 
 /** The smallest useful number of tokens in a pass. Below it, matrix multiplication is inefficient. */
-const SMALLEST_PACK = 256;
+export const SMALLEST_PACK = 256;
 
-/** Activation bytes per weight for the smallest pass, in a model of a few 100M weights. Larger models need less. */
-const USUAL_ACTIVATION_BYTES = 1.3;
+/** The arrays of logits, or of their gradients, that exist at once. */
+const LOGIT_COPIES = 3;
+
+/** The bytes per weight of a rank-16 adapter with its optimizer, and of the smallest pass, in a usual model. */
+const USUAL_TRAINING_BYTES = 0.5;
 
 function weightCount(projections: readonly Projection[]): number {
   return projections.reduce((sum, projection) => sum + projection.inputWidth * outputWidth(projection), 0);
@@ -44,60 +53,94 @@ export function memoryLimit(settings: EngineSettings): number {
 
 /** Estimates how many parameters fit in memory, for when there is no model to pass to `memoryNeeded`. */
 export function parametersThatFit(settings: EngineSettings): number {
-  const perWeight = settings.precision === "fp32" ? FLOAT : INT8_BYTES;
-  return Math.max(0, memoryLimit(settings) - OVERHEAD_BYTES) / (perWeight + USUAL_ACTIVATION_BYTES);
+  const precision = settings.precision === "fp32" && settings.device === "cpu" ? "bf16" : settings.precision;
+  return Math.max(0, memoryLimit(settings) - OVERHEAD_BYTES) / (WEIGHT_BYTES[precision] + USUAL_TRAINING_BYTES);
 }
 
-export function weightBytes(architecture: Architecture, { precision }: EngineSettings): number {
-  const { shape, projections, unembed } = architecture;
-  if (precision === "fp32") return FLOAT * parameterCount(architecture);
-  return FLOAT * shape.vocabulary * shape.width + INT8_BYTES * weightCount([...projections, unembed]);
+/** Whether a model's weights would take over half of the memory in float32. */
+export function isMemoryShort(architecture: Architecture, settings: EngineSettings): boolean {
+  return 2 * weightBytesIn("fp32", architecture) > memoryLimit(settings) - OVERHEAD_BYTES;
 }
 
-/** Returns the minimum memory in bytes that training this model takes. */
+/** Returns the precision to hold a model's weights in. It differs from the configured one only if that loses nothing. */
+export function precisionFor(architecture: Architecture, settings: EngineSettings): EngineSettings["precision"] {
+  const canStay = settings.precision === "fp32" && settings.device === "cpu" && architecture.isStoredIn16Bits;
+  return canStay && isMemoryShort(architecture, settings) ? "bf16" : settings.precision;
+}
+
+export function weightBytes(architecture: Architecture, settings: EngineSettings): number {
+  return weightBytesIn(precisionFor(architecture, settings), architecture);
+}
+
+/** Embedding tables take no memory, as their rows are read from the file. */
+function weightBytesIn(precision: EngineSettings["precision"], { projections, unembed }: Architecture): number {
+  const unembedBytes = WEIGHT_BYTES[precision === "nf4" ? "bf16" : precision];
+  return WEIGHT_BYTES[precision] * weightCount(projections) + unembedBytes * weightCount([unembed]);
+}
+
+/** Returns the bytes of the smallest training pass, with its blocks recomputed. */
+function smallestPassBytes(architecture: Architecture): number {
+  const { layers, width, vocabulary } = architecture.shape;
+  // Each block's input is kept, and one block has its activations and their gradients.
+  const perToken = FLOAT * (layers * width + LOGIT_COPIES * vocabulary) + (2 * activationBytes(architecture)) / layers;
+  return perToken * SMALLEST_PACK;
+}
+
+/** Returns the least memory in bytes that training this model takes. */
 export function memoryNeeded(architecture: Architecture, settings: EngineSettings): number {
-  return OVERHEAD_BYTES + weightBytes(architecture, settings) + activationBytes(architecture) * SMALLEST_PACK;
+  return OVERHEAD_BYTES + weightBytes(architecture, settings) + smallestPassBytes(architecture);
 }
 
 function spareBytes(architecture: Architecture, settings: EngineSettings): number {
   return Math.max(0, memoryLimit(settings) - memoryNeeded(architecture, settings));
 }
 
-/** Returns the most tokens whose activations fit for a backward pass, using at most half of the spare memory. */
-export function tokensThatFit(architecture: Architecture, settings: EngineSettings): number {
-  const left = memoryLimit(settings) - memoryNeeded(architecture, settings);
-  return Math.max(1, SMALLEST_PACK + Math.floor(left / 2 / activationBytes(architecture)));
+/** Returns the most tokens whose activations fit for a backward pass, in half of what training `parameters` leaves. */
+export function tokensThatFit(architecture: Architecture, settings: EngineSettings, parameters = 0): number {
+  const left = spareBytes(architecture, settings) - adapterBytes(parameters);
+  return Math.max(1, Math.floor(left / 2 / activationBytes(architecture)));
 }
 
 /** Returns the bytes that one inspection pass may use for attention patterns and results. */
 export function inspectionBytes(architecture: Architecture, settings: EngineSettings): number {
-  return activationBytes(architecture) * SMALLEST_PACK + spareBytes(architecture, settings) / 2;
+  return smallestPassBytes(architecture) + spareBytes(architecture, settings) / 2;
 }
 
 /** Returns the bytes that one sampler's KV cache may use, which include the smallest training pass's memory. */
 export function kvCacheBytes(architecture: Architecture, settings: EngineSettings): number {
-  return Math.min(2e9, activationBytes(architecture) * SMALLEST_PACK + spareBytes(architecture, settings) / 4);
+  return Math.min(2e9, smallestPassBytes(architecture) + spareBytes(architecture, settings) / 4);
 }
 
 /** Throws `model_too_large` if the model does not fit. `taken` is the memory that other loaded models hold. */
 export function refuseIfTooLarge(architecture: Architecture, name: string, settings: EngineSettings, taken = 0): void {
   const needed = memoryNeeded(architecture, settings);
   if (taken + needed <= memoryLimit(settings)) return;
+  const fitting = (["bf16", "nf4"] as const).find(
+    (precision) =>
+      settings.device === "cpu" && memoryNeeded(architecture, { ...settings, precision }) <= memoryLimit(settings),
+  );
+  const first = fitting
+    ? `Set engine.precision to ${fitting}, which rounds the weights so that they fit`
+    : "Choose a smaller model";
   const advice =
     taken > 0
       ? `Other models hold ${gb(taken)} of that: try again when their runs have ended.`
-      : 'Choose a smaller model, or set "backend" to a provider of type tinker.';
+      : `${first}, or set "backend" to a provider of type tinker.`;
   const size = COUNT.format(parameterCount(architecture));
   throw tooLarge(`${name} has ${size} parameters and needs about ${gb(needed)}`, settings, advice);
 }
 
 /** Training holds five copies of an adapter: weights, two moments, the summed gradient and one pass's gradient. */
+function adapterBytes(parameters: number): number {
+  return 5 * FLOAT * parameters;
+}
+
 export function refuseIfAdapterTooLarge(
   architecture: Architecture,
   parameters: number,
   settings: EngineSettings,
 ): void {
-  const bytes = 5 * FLOAT * parameters;
+  const bytes = adapterBytes(parameters);
   if (bytes <= ADAPTER_ALLOWANCE_BYTES + spareBytes(architecture, settings)) return;
   const needed = gb(memoryNeeded(architecture, settings) + bytes);
   throw tooLarge(

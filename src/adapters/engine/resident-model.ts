@@ -9,6 +9,7 @@ import { type Attention, DenseAttention } from "./layers/attention.ts";
 import { fusedNorm } from "./layers/norms.ts";
 import { PositionEncodingInputs } from "./layers/positions.ts";
 import { TiledAttention } from "./layers/tiled-attention.ts";
+import { isMemoryShort, precisionFor } from "./memory.ts";
 import type { Architecture, ForwardPass } from "./models/architecture.ts";
 import { BaseWeights } from "./weights/base-weights.ts";
 import { type LoraConfig, LoraLayers } from "./weights/lora.ts";
@@ -58,8 +59,8 @@ export class ResidentModel {
     settings: EngineSettings,
   ) {
     this.device = DEVICES[settings.device];
-    this.weights = new BaseWeights(folder, settings.precision);
-    this.runtime = new OnnxRuntime(settings);
+    this.weights = new BaseWeights(folder, precisionFor(architecture, settings));
+    this.runtime = new OnnxRuntime(settings, { keepsMemory: !isMemoryShort(architecture, settings) });
   }
 
   lora(config: LoraConfig): LoraLayers {

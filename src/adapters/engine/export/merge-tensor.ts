@@ -1,8 +1,9 @@
 import { transposed } from "../../../domain/analysis/nd-array.ts";
 import { type FloatArray, floats, sizeOf } from "../graph/tensor.ts";
-import { FLOAT_BYTES, type FloatType, isFloatType, type Safetensors } from "../weights/safetensors.ts";
+import { castFloats, FLOAT_BYTES, type FloatType, isFloatType } from "../weights/float-types.ts";
+import type { Safetensors } from "../weights/safetensors.ts";
 import { cannotExport, type ModuleUpdate, OUTPUT_LAYER, type ParsedAdapter } from "./parse-adapter.ts";
-import { castFloats, type LazyTensor } from "./tensor-file.ts";
+import type { LazyTensor } from "./tensor-file.ts";
 
 /** The number of values merged between yields to the event loop. At rank 32 that takes about 3 ms. */
 const PIECE = 2 ** 17;

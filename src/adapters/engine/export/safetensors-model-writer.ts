@@ -6,23 +6,16 @@ import type { ExportedChat } from "../../../domain/serving/export/exported-chat.
 import type { AdapterBaseModel, AdapterFiles, ModelWriter } from "../../../ports/model-writer.ts";
 import { sizeOf } from "../graph/tensor.ts";
 import { inBlock } from "../weights/checkpoint.ts";
+import { castFloats, FLOAT_BYTES, FLOAT_TYPES, type FloatType } from "../weights/float-types.ts";
 import { factorName } from "../weights/lora.ts";
-import {
-  FLOAT_BYTES,
-  FLOAT_TYPES,
-  type FloatType,
-  Safetensors,
-  SHARD_INDEX,
-  SINGLE_FILE,
-  shardNames,
-} from "../weights/safetensors.ts";
+import { Safetensors, SHARD_INDEX, SINGLE_FILE, shardNames } from "../weights/safetensors.ts";
 import { inLanguageModel, storedNames } from "../weights/stored-names.ts";
 import { chatFiles } from "./chat-files.ts";
 import { type ConfigJson, readConfigFile } from "./config-file.ts";
 import { FUSED_QKV, fuseUpdates, groupByWeight } from "./fused-weights.ts";
 import { copiedTensor, mergedTensor, type StoredTensor } from "./merge-tensor.ts";
 import { cannotExport, type LazyMatrix, OUTPUT_LAYER, type ParsedAdapter, parseAdapter } from "./parse-adapter.ts";
-import { castFloats, type LazyTensor, tensorFile, totalSize } from "./tensor-file.ts";
+import { type LazyTensor, tensorFile, totalSize } from "./tensor-file.ts";
 
 /** Writes PEFT and transformers folders. It never runs the model, so it supports any architecture. */
 export class SafetensorsModelWriter implements ModelWriter {

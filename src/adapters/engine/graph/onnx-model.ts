@@ -43,6 +43,7 @@ const DATA_TYPES = {
   int64: DataType.INT64,
   int8: DataType.INT8,
   uint8: DataType.UINT8,
+  uint16: DataType.UINT16,
 };
 
 /** The shape declared for a loop's results, because ONNX needs to know their rank. */
@@ -86,8 +87,10 @@ export function toOnnx(
   // ONNX Runtime schedules depth first and prefers later nodes. Reversed, the nodes run roughly in creation order, so a
   // block's gradients are computed, and its activations freed, before the next block's.
   graph.node?.reverse();
+  // BitCast needs a later operator set than some of WebGPU's kernels have.
+  const castsBits = nodes.some((node) => node.kind === "operation" && node.type === "BitCast");
   const opsetImport = [
-    { domain: "", version: 20n },
+    { domain: "", version: castsBits ? 26n : 20n },
     { domain: "com.microsoft", version: 1n },
   ];
   return {

@@ -50,7 +50,11 @@ const DEVICE_OPTIONS: Record<EngineSettings["device"], SessionOptions> = {
 export class OnnxRuntime {
   private readonly ort = loadOnnxRuntime();
 
-  constructor(private readonly settings: Pick<EngineSettings, "device" | "threads">) {}
+  /** With `keepsMemory`, each program keeps the memory of its largest run, which makes later runs faster. */
+  constructor(
+    private readonly settings: Pick<EngineSettings, "device" | "threads">,
+    private readonly options = { keepsMemory: true },
+  ) {}
 
   async compile(outputs: readonly OnnxValue[]): Promise<CompiledGraph> {
     // On the CPU, weights are graph inputs so that programs share them. A GPU would upload inputs on every run.
@@ -88,7 +92,13 @@ export class OnnxRuntime {
     externalData: SessionOptions["externalData"],
   ): Promise<Ort.InferenceSession> {
     const { device, threads = 0 } = this.settings;
-    const options = { ...COMMON_OPTIONS, ...DEVICE_OPTIONS[device], intraOpNumThreads: threads, externalData };
+    const options = {
+      ...COMMON_OPTIONS,
+      ...DEVICE_OPTIONS[device],
+      intraOpNumThreads: threads,
+      enableCpuMemArena: this.options.keepsMemory,
+      externalData,
+    };
     try {
       return await this.ort.InferenceSession.create(bytes, options);
     } catch (cause) {

@@ -3,10 +3,10 @@
  * depends on are never compiled, so unused nodes cost nothing.
  */
 
-export type Dtype = "float32" | "int32" | "int64" | "int8" | "uint8";
+export type Dtype = "float32" | "int32" | "int64" | "int8" | "uint8" | "uint16";
 
 /** An array of numbers in memory, in row-major order. */
-export interface NumericArray<Data = Float32Array | Int32Array | BigInt64Array | Int8Array | Uint8Array> {
+export interface NumericArray<Data = Float32Array | Int32Array | BigInt64Array | Int8Array | Uint8Array | Uint16Array> {
   readonly data: Data;
   readonly dims: readonly number[];
 }
@@ -125,8 +125,9 @@ function constant(key: string, array: () => NumericArray): OnnxValue {
   return { node: constants.get(key)!, index: 0 };
 }
 
-/** Returns the type of a graph input or output. Only inputs can be integers; every computed value is float32. */
+/** Returns the type of a graph input or output. Every computed output is float32. */
 export function dtypeOf({ node }: OnnxValue): Dtype {
+  if (node.kind === "weight") return dtypeOfArray(node.array);
   return node.kind === "input" ? node.dtype : "float32";
 }
 
@@ -167,6 +168,7 @@ export function dtypeOfArray({ data }: NumericArray): Dtype {
   if (data instanceof Float32Array) return "float32";
   if (data instanceof Int32Array) return "int32";
   if (data instanceof Int8Array) return "int8";
+  if (data instanceof Uint16Array) return "uint16";
   return data instanceof Uint8Array ? "uint8" : "int64";
 }
 

@@ -76,6 +76,8 @@ export interface Architecture {
   /** The projections inside the blocks, which excludes the output layer. */
   readonly projections: readonly Projection[];
   readonly unembed: Projection;
+  /** True if config.json says that the weights are stored in bfloat16 or float16. */
+  readonly isStoredIn16Bits?: boolean;
   embed(pass: ForwardPass): Tensor;
   block(pass: ForwardPass, x: Tensor, layer: number): Tensor;
   finalNorm(pass: ForwardPass, x: Tensor): Tensor;

@@ -22,6 +22,8 @@ interface ModelConfig {
   readonly model_type?: string;
   readonly architectures?: readonly string[];
   readonly quantization_config?: unknown;
+  readonly dtype?: string;
+  readonly torch_dtype?: string;
   readonly tie_word_embeddings?: boolean;
   readonly text_config?: ModelConfig;
 }
@@ -50,7 +52,8 @@ export function readArchitecture(folder: string, modelName: string): Architectur
   }
   if (config.quantization_config) return refuse("its weights are quantized. Use the model that they were made from");
   try {
-    return define(text, nested ? "model.language_model" : "model");
+    const dtype = config.dtype ?? config.torch_dtype ?? text.dtype ?? text.torch_dtype ?? "";
+    return { ...define(text, nested ? "model.language_model" : "model"), isStoredIn16Bits: dtype.endsWith("float16") };
   } catch (error) {
     if (!(error instanceof ZodError)) throw error;
     return refuse(

@@ -3,7 +3,7 @@ import type { EngineSettings } from "../../../domain/models/engine-settings.ts";
 import type { Datum } from "../../../domain/training/datum.ts";
 import { addsToLoss, CROSS_ENTROPY, type Loss, totalLoss } from "../../../domain/training/loss.ts";
 import type { AdamParams, ForwardPassOptions, ForwardPassResult } from "../../../ports/trainer.ts";
-import { tokensThatFit } from "../memory.ts";
+import { SMALLEST_PACK, tokensThatFit } from "../memory.ts";
 import type { ResidentModel } from "../resident-model.ts";
 import type { LoraAdapter } from "../weights/lora.ts";
 import { type AdamState, adamStep, freshAdamState } from "./adamw.ts";
@@ -57,11 +57,13 @@ export async function runPass(
   for (const [i, datum] of data.entries()) check(model, loss, datum, `Datum ${i}`);
   const isScored = (weight: number): boolean => everyPosition || addsToLoss(loss, weight);
   const logprobs = data.map(({ targets }) => targets.map(() => 0));
-  const fit = tokensThatFit(model.architecture, settings);
+  const fit = tokensThatFit(model.architecture, settings, gradient?.length);
+  // A useful pass that is recomputed takes less time than several small ones.
+  const largest = Math.max(fit, SMALLEST_PACK);
 
   // Nothing after the last scored position can affect the result.
   const sequences = data.map(({ input, weights }) => input.slice(0, weights.findLastIndex(isScored) + 1));
-  for (const pack of packSequences(sequences, Math.min(settings.pack_tokens, fit), fit)) {
+  for (const pack of packSequences(sequences, Math.min(settings.pack_tokens, largest), largest)) {
     signal?.throwIfAborted();
     const scored = [...pack.rows].flatMap(([datum, rows]) => {
       const { targets, weights, sampledLogprobs } = data[datum]!;

@@ -3,9 +3,12 @@ import { dot, transposed } from "../../../domain/analysis/nd-array.ts";
 import { getOrCreate } from "../../../domain/collections.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import type { EngineSettings } from "../../../domain/models/engine-settings.ts";
-import { type FloatArray, floats, type OnnxValue, weight } from "../graph/tensor.ts";
+import { type FloatArray, floats, type OnnxValue, sizeOf, weight } from "../graph/tensor.ts";
 import { outputWidth, type Projection } from "../models/architecture.ts";
+import { castFloats } from "./float-types.ts";
 import { type FrozenMatrix, floatMatrix, int8Matrix } from "./frozen-matrix.ts";
+import { halfMatrix } from "./half-matrix.ts";
+import { nf4Matrix } from "./nf4-matrix.ts";
 import { Safetensors, shardNames } from "./safetensors.ts";
 import { storedNames } from "./stored-names.ts";
 
@@ -39,8 +42,11 @@ export class BaseWeights {
   matrix(projection: Projection): FrozenMatrix {
     return getOrCreate(this.matrices, projection, () => {
       const load = (): FloatArray => this.readMatrix(projection);
-      const name = projection.tiedTo ?? `${projection.modules[0]!.name}.weight`;
-      return this.precision === "int8" ? int8Matrix(load) : floatMatrix(this.once(name, load));
+      if (this.precision === "fp32") return floatMatrix(weight(load()));
+      if (this.precision === "int8") return int8Matrix(load);
+      // As in QLoRA, the output layer is not quantized.
+      if (this.precision === "nf4" && projection.role !== "unembed") return nf4Matrix(load());
+      return this.readHalves(projection);
     });
   }
 
@@ -71,6 +77,29 @@ export class BaseWeights {
       start += target.length;
     }
     return floats(data, [outputWidth(projection), inputWidth]);
+  }
+
+  /** Reads a matrix in the 16-bit type that it is stored in. A float32 matrix is rounded to bfloat16. */
+  private readHalves(projection: Projection): FrozenMatrix {
+    const { modules, inputWidth, tiedTo } = projection;
+    const stored = modules.map(({ name }) => this.find(tiedTo ?? `${name}.weight`));
+    const types = stored.map(([file, name]) => file.layout(name).dtype);
+    const type = types[0] === "F16" ? "F16" : "BF16";
+    const dims = [outputWidth(projection), inputWidth];
+    if (projection.transposed || types.some((each) => each !== type)) {
+      return halfMatrix(
+        { data: new Uint16Array(castFloats(this.readMatrix(projection).data, type).buffer), dims },
+        type,
+      );
+    }
+    const data = new Uint16Array(sizeOf(dims));
+    let start = 0;
+    for (const [i, [file, name]] of stored.entries()) {
+      const shape = [modules[i]!.width, inputWidth];
+      file.readBits(name, shape, data.subarray(start, start + sizeOf(shape)));
+      start += sizeOf(shape);
+    }
+    return halfMatrix({ data, dims }, type);
   }
 
   private once(name: string, load: () => FloatArray): OnnxValue {

@@ -1,4 +1,5 @@
 import { transposed } from "../../../domain/analysis/nd-array.ts";
+import { range } from "../../../domain/collections.ts";
 import { gemm, plus, transpose } from "../graph/kernels.ts";
 import { type FloatArray, floats, type OnnxValue, onnx, weight } from "../graph/tensor.ts";
 
@@ -17,6 +18,16 @@ export function floatMatrix(w: OnnxValue): FrozenMatrix {
       fewRows && !bias ? transpose(gemm(w, transpose(x, 1, 0)), 1, 0) : gemm(x, w, { transB: true }, bias),
     backward: (dy) => gemm(dy, w),
   };
+}
+
+/** The most weights that a product widens to float32 at once. */
+export const WIDENED_WEIGHTS = 2 ** 23;
+
+/** Splits a matrix's rows into equal ranges of at most about `size` weights, which start at multiples of 64. */
+export function rowRanges(dims: readonly number[], size = WIDENED_WEIGHTS): [start: number, end: number][] {
+  const [rows, columns] = dims as [number, number];
+  const height = 64 * Math.ceil(rows / Math.ceil((rows * columns) / size) / 64);
+  return range(Math.ceil(rows / height)).map((i) => [i * height, Math.min(rows, (i + 1) * height)]);
 }
 
 /** An int8 weight. The kernel sums along the quantized axis, so the backward product lazily makes a transposed copy. */

@@ -2,20 +2,12 @@ import { closeSync, existsSync, openSync, readFileSync, readSync, statSync } fro
 import { join } from "node:path";
 import { z } from "zod";
 import { messageOf, TunesmithError } from "../../../domain/errors.ts";
-import type { WeightType } from "../../../domain/models/export.ts";
 import type { TensorFiles } from "../../../ports/tensor-files.ts";
 import { type FloatArray, sizeOf } from "../graph/tensor.ts";
+import { FLOAT_BYTES, isFloatType, widenFloats } from "./float-types.ts";
 
 export const SINGLE_FILE = "model.safetensors";
 export const SHARD_INDEX = "model.safetensors.index.json";
-
-export const FLOAT_BYTES = { F32: 4, BF16: 2, F16: 2 } as const;
-export type FloatType = keyof typeof FLOAT_BYTES;
-export const FLOAT_TYPES: Record<WeightType, FloatType> = { float32: "F32", bfloat16: "BF16", float16: "F16" };
-
-export function isFloatType(dtype: string): dtype is FloatType {
-  return Object.hasOwn(FLOAT_BYTES, dtype);
-}
 
 export interface TensorLayout {
   readonly name: string;
@@ -93,6 +85,13 @@ export class Safetensors {
     return { data: this.readPart(name, 0, target), dims };
   }
 
+  /** Reads a tensor of a 16-bit type into `target` as it is stored. */
+  readBits(name: string, dims: readonly number[], target: Uint16Array): void {
+    this.checkShape(name, dims);
+    const bytes = new Uint8Array(target.buffer, target.byteOffset, target.byteLength);
+    this.readAt(bytes, this.dataStart + this.entry(name).data_offsets[0]);
+  }
+
   /** Reads some rows of a matrix as float32. A row may repeat. */
   readRows(name: string, dims: readonly [number, number], rows: readonly number[]): FloatArray {
     this.checkShape(name, dims);
@@ -119,8 +118,7 @@ export class Safetensors {
       // The 16-bit values are read into the back half of `target` and widened in place, to avoid a second buffer.
       this.readAt(bytes.subarray(bytes.length / 2), position);
       const halves = new Uint16Array(target.buffer, target.byteOffset + bytes.length / 2, target.length);
-      const table = dtype === "BF16" ? BF16 : F16;
-      for (let i = 0; i < target.length; i++) target[i] = table[halves[i]!]!;
+      widenFloats(halves, dtype, target);
     }
     return target;
   }
@@ -186,16 +184,6 @@ export function safetensorsHeader(tensors: readonly TensorLayout[], metadata: Re
   json.copy(head, 8);
   return head;
 }
-
-/** A lookup table from bfloat16 bits to float32. A bfloat16 is the top half of a float32. */
-const BF16 = new Float32Array(Uint32Array.from({ length: 2 ** 16 }, (_, bits) => bits << 16).buffer);
-
-/** A lookup table from float16 bits (1 sign, 5 exponent with a bias of 15, 10 fraction) to float32. */
-const F16 = Float32Array.from({ length: 2 ** 16 }, (_, bits) => {
-  const [sign, exponent, fraction] = [bits >> 15 ? -1 : 1, (bits >> 10) & 31, (bits & 1023) / 1024];
-  if (exponent === 31) return fraction ? Number.NaN : sign * Number.POSITIVE_INFINITY;
-  return exponent === 0 ? sign * fraction * 2 ** -14 : sign * (1 + fraction) * 2 ** (exponent - 15);
-});
 
 export const safetensorsFiles: TensorFiles = {
   encode: (tensors) => writeSafetensors(Object.entries(tensors)),

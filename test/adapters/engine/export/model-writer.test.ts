@@ -4,8 +4,8 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { afterAll, expect, test } from "vitest";
 import { SafetensorsModelWriter } from "../../../../src/adapters/engine/export/safetensors-model-writer.ts";
-import { castFloats } from "../../../../src/adapters/engine/export/tensor-file.ts";
 import { floats, sizeOf } from "../../../../src/adapters/engine/graph/tensor.ts";
+import { castFloats } from "../../../../src/adapters/engine/weights/float-types.ts";
 import {
   Safetensors,
   safetensorsHeader,
