@@ -1,4 +1,4 @@
-/** `npm run bench -- [names] [--rounds N] [--only CASE]`. Leave the machine otherwise idle. */
+/** `npm run bench -- [names] [--rounds N] [--only CASE] [--folder DOCUMENTS]`. Leave the machine otherwise idle. */
 
 import { cpus, totalmem } from "node:os";
 import { parseArgs } from "node:util";
@@ -16,6 +16,7 @@ import { matmulRate } from "./matmul.ts";
 import { peakMemory, steadyMemory } from "./memory.ts";
 import { patching } from "./patching.ts";
 import { precisionAccuracy, precisionCost } from "./precision.ts";
+import { rawText } from "./raw-text.ts";
 import { renderChats } from "./rendering.ts";
 import { sampling } from "./sampling.ts";
 import { sharding } from "./sharding.ts";
@@ -30,6 +31,7 @@ const BENCHMARKS = {
   "sft-banking77": sftBanking77,
   rendering: renderChats,
   "sft-long": sftLong,
+  "raw-text": rawText,
   sampling,
   constraints: constraintCost,
   grpo: grpoStep,
@@ -52,7 +54,7 @@ const ONLY_BY_NAME = ["defaults", "tune", "precision-accuracy"];
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
-  options: { rounds: { type: "string", default: "3" }, only: { type: "string" } },
+  options: { rounds: { type: "string", default: "3" }, only: { type: "string" }, folder: { type: "string" } },
 });
 const unknown = positionals.filter((name) => !(name in BENCHMARKS));
 if (unknown.length > 0) throw new Error(`No benchmark ${unknown}. There are: ${Object.keys(BENCHMARKS).join(", ")}.`);
@@ -62,7 +64,7 @@ console.log(`${cpus().length} x ${cpus()[0].model}, ${memory}, ${process.platfor
 const usual = Object.keys(BENCHMARKS).filter((name) => !ONLY_BY_NAME.includes(name));
 for (const name of positionals.length > 0 ? positionals : usual) {
   try {
-    await BENCHMARKS[name]({ rounds: Number(values.rounds), only: values.only });
+    await BENCHMARKS[name]({ rounds: Number(values.rounds), only: values.only, folder: values.folder });
   } catch (error) {
     if (!(error instanceof Skipped)) throw error;
     console.log(`\nSkipped ${name}: it ${error.message}.`);

@@ -1,10 +1,11 @@
 import { statSync } from "node:fs";
 import { type FileHandle, mkdir, open, rename, rm, writeFile } from "node:fs/promises";
-import { basename, dirname, isAbsolute, join } from "node:path";
+import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import { Readable } from "node:stream";
 import { type Dataset, pinnedRef } from "../../domain/data/datasets/dataset.ts";
-import { messageOf, TunesmithError } from "../../domain/errors.ts";
+import { messageOf, orUndefined, TunesmithError } from "../../domain/errors.ts";
 import type { ServerConnection } from "./context.ts";
+import { DocumentFolder, isFolder } from "./document-folder.ts";
 import { progressView } from "./progress.ts";
 
 /** Transfers smaller than this finish too quickly to need a progress bar. */
@@ -26,11 +27,15 @@ export async function readLocalFile(path: string): Promise<Buffer> {
   return file.readFile().finally(() => file.close());
 }
 
+/** Uploads a file of rows, or a folder of documents with a row for each. */
 export async function uploadFile(
-  { client, output, terminal, fileOptions }: ServerConnection,
+  connection: ServerConnection,
   path: string,
-  { name = datasetNameOf(path), format }: { name?: string; format?: string } = {},
+  options: { name?: string; format?: string } = {},
 ): Promise<Dataset> {
+  if (isFolder(path)) return uploadFolder(connection, path, options);
+  const { client, output, terminal, fileOptions } = connection;
+  const { name = datasetNameOf(path), format } = options;
   const file = await openFile(path);
   const view = progressView(terminal);
 
@@ -57,6 +62,45 @@ export async function uploadFile(
     content.destroy();
     view.stop();
     await file.close();
+  }
+}
+
+async function uploadFolder(
+  { client, output, terminal, fileOptions }: ServerConnection,
+  path: string,
+  { name = datasetNameOf(resolve(path)), format = "text" }: { name?: string; format?: string },
+): Promise<Dataset> {
+  if (!["text", "markdown"].includes(format)) {
+    throw new TunesmithError(
+      "invalid_request",
+      `${path} is a folder, which is read as documents. For ${format}, name a file.`,
+    );
+  }
+  const folder = await DocumentFolder.open(path, fileOptions.encoding, terminal.interrupted);
+  for (const note of folder.notes()) output.note(note);
+  const view = progressView(terminal);
+
+  async function* lines(): AsyncGenerator<Buffer> {
+    let [done, bytes] = [0, 0];
+    for await (const line of folder.jsonLines()) {
+      yield line;
+      [done, bytes] = [done + 1, bytes + line.length];
+      if (bytes >= MIN_BYTES_FOR_PROGRESS) view.show({ stage: "adding documents", done, total: folder.paths.length });
+    }
+  }
+
+  const content = Readable.from(lines(), { objectMode: false });
+  try {
+    return await client.addDataset({ name, format: "jsonl", content, signal: terminal.interrupted });
+  } catch (error) {
+    // The service knows a document only as a line of the upload.
+    const [prefix = "", line] = /^Line (\d+): /.exec(messageOf(error)) ?? [];
+    const file = folder.paths[Number(line) - 1];
+    if (!(error instanceof TunesmithError) || file === undefined) throw error;
+    throw new TunesmithError(error.code, `${join(path, file)}: ${error.message.slice(prefix.length)}`);
+  } finally {
+    content.destroy();
+    view.stop();
   }
 }
 
@@ -105,12 +149,18 @@ export function localFilePath(dataset: unknown, folder: string): string | undefi
 /** The dataset name for local files that are only inspected, so that checking a file never changes a real dataset. */
 export const SCRATCH_DATASET = "scratch";
 
-/** Turns an argument into a dataset reference, uploading it first if it names a local file. */
+/** Whether an argument means a folder. A stored dataset wins over a folder of its name, unless that has a slash. */
+export async function namesFolder({ client }: ServerConnection, argument: string): Promise<boolean> {
+  if (!isFolder(argument)) return false;
+  return /^\.|[\\/]/.test(argument) || !(await orUndefined(client.dataset(argument), "unknown_dataset"));
+}
+
+/** Turns an argument into a dataset reference, uploading it first if it names a local file or folder. */
 export async function resolveDatasetArgument(
   connection: ServerConnection,
   argument: string,
   name?: string,
 ): Promise<string> {
-  const file = localFilePath(argument, ".");
+  const file = (await namesFolder(connection, argument)) ? argument : localFilePath(argument, ".");
   return file === undefined ? argument : pinnedRef(await uploadFile(connection, file, { name }));
 }

@@ -8,7 +8,7 @@ const { Format, SingleBar } = cliProgress;
 
 /** A run's progress, or that of work which the CLI does itself. */
 export type ProgressUpdate = Omit<Progress, "stage"> & {
-  readonly stage: Progress["stage"] | BackupProgress["stage"] | "uploading" | "embedding";
+  readonly stage: Progress["stage"] | BackupProgress["stage"] | "uploading" | "adding documents" | "embedding";
 };
 
 export interface TerminalProgress {

@@ -1,8 +1,8 @@
-import { normalizeEncoding, TextDecoder } from "@exodus/bytes/encoding.js";
+import { TextDecoder } from "@exodus/bytes/encoding.js";
 import type { FileReadOptions } from "../../domain/data/datasets/import-export.ts";
 import type { SourceRow } from "../../domain/data/datasets/row.ts";
 import { TunesmithError } from "../../domain/errors.ts";
-import { encodingOf } from "../../domain/text/decode.ts";
+import { encodingOf, knownEncoding } from "../../domain/text/decode.ts";
 import type { DatasetReader, ReadLimits, ReadOptions } from "../../ports/dataset-reader.ts";
 import { gunzip, isGzip, peek } from "./bytes.ts";
 import { csv, tsv } from "./csv.ts";
@@ -67,13 +67,6 @@ export class FormatReader implements DatasetReader {
 function refuseUnreadable(head: Buffer): void {
   const [, kind] = UNREADABLE.find(([magic]) => magic.test(head.toString("hex", 0, 8))) ?? [];
   if (kind) throw new TunesmithError("invalid_data", `The file is ${kind}.`);
-}
-
-function knownEncoding(name = "utf-8"): string {
-  const encoding = normalizeEncoding(name);
-  if (encoding !== null && encoding !== "replacement") return encoding;
-  const examples = "utf-8, utf-16le, windows-1250 to windows-1258, macintosh, shift_jis, gbk, big5 or euc-kr";
-  throw new TunesmithError("invalid_request", `Unknown encoding "${name}". Use a name such as ${examples}.`);
 }
 
 function chooseFormat({ format: name, header, sheet }: FileReadOptions, head: string): FileFormat {

@@ -26,6 +26,7 @@ const specialTokensSchema = z.object({
 
 const tokenizerConfigSchema = specialTokensSchema.extend({
   tokenizer_class: z.string().nullish(),
+  add_bos_token: z.boolean().nullish(),
   added_tokens_decoder: z
     .record(z.string(), z.object({ content: z.string(), special: z.boolean().default(false) }))
     .nullish(),
@@ -75,6 +76,7 @@ export class FolderTokenizerLoader implements TokenizerLoader {
       tokenizer,
       namedTokens,
       bosId: idsOf([bos_token])[0],
+      addsBos: settings?.add_bos_token === true || tokenizer.addsFirstToken,
       eosIds: [...new Set(eosIds)].filter((id) => spell(id) !== undefined),
       specialIds: new Set(idsOf([...Object.values(namedTokens), ...otherTokens])),
       chatTemplate: await readChatTemplate(folder, settings?.chat_template),

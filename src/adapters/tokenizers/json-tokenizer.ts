@@ -25,6 +25,8 @@ const FALLBACK_BYTE = /^<0x([0-9A-F]{2})>$/;
 /** A tokenizer for tokenizer.json. It avoids the native `tokenizers` binding, which only encodes asynchronously. */
 export class JsonTokenizer implements Tokenizer {
   readonly controlTokens: ReadonlyMap<string, number>;
+  /** Whether the post-processor, which `encode` leaves out, would put a special token before a text. */
+  readonly addsFirstToken: boolean;
   private readonly pipeline: TokenizerPipeline;
   private readonly controlToken: RegExp;
   private readonly idsOf: (text: string) => Tokens;
@@ -46,6 +48,7 @@ export class JsonTokenizer implements Tokenizer {
       {},
     );
     this.idsOf = memoized(byteLevelEncoder(json, this.pipeline, unquote) ?? generalEncoder(this.pipeline), MEMO);
+    this.addsFirstToken = JSON.stringify(json.post_processor ?? null).includes('"single":[{"SpecialToken"');
     this.addedIds = new Set(json.added_tokens.map(({ id }) => id));
     this.isByteLevel = JSON.stringify(json.decoder ?? null).includes('"ByteLevel"');
   }

@@ -5,8 +5,9 @@ import type { ChatSample } from "../../domain/analysis/ops/operation.ts";
 import { operationOf } from "../../domain/analysis/ops/ops.ts";
 import { type RawPrompt, rowReader } from "../../domain/analysis/prompt-rows.ts";
 import { tokenizeCase } from "../../domain/analysis/tokenize-case.ts";
-import { checkColumns } from "../../domain/data/datasets/columns.ts";
+import { checkColumnNames, checkColumns } from "../../domain/data/datasets/columns.ts";
 import { pinnedRef } from "../../domain/data/datasets/dataset.ts";
+import { forChats } from "../../domain/data/datasets/examples.ts";
 import { checkPairColumns } from "../../domain/data/datasets/preferences.ts";
 import type { LoadedChatFormat } from "../../domain/models/model-format.ts";
 import { selectRows } from "../../domain/runs/spec.ts";
@@ -69,7 +70,9 @@ export async function sampleChats(
   const dataset = await datasets.get(ref);
   const trainedOn = pinnedRef(dataset) === training?.dataset;
   if (training?.kind === "dpo") checkPairColumns(training.columns, dataset.columns);
-  else checkColumns(training?.columns, dataset.columns);
+  else if (training?.kind === "sft" && training.columns?.text !== undefined)
+    checkColumnNames(training.columns, dataset.columns);
+  else checkColumns(training && forChats(training).columns, dataset.columns);
   const pool = selectRows(dataset.rows, trainedOn ? training : { seed: 0 });
   const ids = selectRows(pool.length, { seed: spec.seed, limit: spec.limit ?? DEFAULT_ROWS }).map(
     (i) => pool[i] as number,

@@ -1,6 +1,7 @@
 import { inject, injectable } from "inversify";
 import type { RowMapping } from "../../domain/data/datasets/columns.ts";
 import { type Dataset, pinnedRef, rowIds } from "../../domain/data/datasets/dataset.ts";
+import { forChats } from "../../domain/data/datasets/examples.ts";
 import { nameRows } from "../../domain/data/datasets/findings.ts";
 import { findColumn } from "../../domain/data/datasets/row.ts";
 import type { EvalSpec } from "../../domain/evaluation/eval-spec.ts";
@@ -69,8 +70,10 @@ export class ContaminationCheck {
   private async warningsOfRun(lineage: CheckpointLineage, spec: EvalSpec, dataset: Dataset): Promise<string[]> {
     const { models, datasets } = this;
     const training = lineage.run.spec;
+    // Raw text has no questions to compare.
+    if (training.kind === "sft" && training.columns?.text !== undefined) return [];
     const trainingSet = await datasets.get(training.dataset);
-    const mapping = training.kind === "dpo" ? promptsOf(training, trainingSet) : training;
+    const mapping = training.kind === "dpo" ? promptsOf(training, trainingSet) : forChats(training);
     const ids = selectRows(dataset.rows, spec);
     const overlapWith = (trainingIds: readonly number[]): Promise<OverlappingRow[]> =>
       findOverlap(
@@ -129,7 +132,7 @@ async function trainedRows(
   datasets: Datasets,
 ): Promise<number[]> {
   let split: { train: { ids: number[] } };
-  if (spec.kind === "sft") split = await trainingRows(SftRowReader, spec, format, datasets);
+  if (spec.kind === "sft") split = await trainingRows(SftRowReader, forChats(spec), format, datasets);
   else if (spec.kind === "dpo") split = await trainingRows(DpoRowReader, spec, format, datasets);
   else split = await trainingRows(ProblemRowReader, spec, format, datasets);
   const trained = new Set<number>();

@@ -17,6 +17,7 @@ import { gradePattern } from "../../domain/scoring/scorers/output-format.ts";
 import { gradeBleu, gradeChrf, gradeRougeL } from "../../domain/scoring/scorers/text-overlap.ts";
 import { readPreamble } from "../../domain/serving/export/template-preamble.ts";
 import { renderPair } from "../../domain/training/pair-data.ts";
+import { tokenizePieces } from "../../domain/training/text/document-tokens.ts";
 import { planSplit } from "../../domain/tuning/plan-split.ts";
 import type { PoolCall } from "../../ports/process-pool.ts";
 import type { TokenizerLoader } from "../../ports/tokenizer-loader.ts";
@@ -36,6 +37,7 @@ const RENDERING = {
   renderReply,
   renderTrainingRow,
   tokenizeCase,
+  tokenizePieces,
   trainingData,
 };
 

@@ -1,27 +1,32 @@
 import { inject, injectable } from "inversify";
 import type { Message } from "../../domain/chat/message.ts";
+import { range } from "../../domain/collections.ts";
 import { checkColumns } from "../../domain/data/datasets/columns.ts";
 import { DatasetChecker } from "../../domain/data/datasets/dataset-checker.ts";
-import { trainingData } from "../../domain/data/datasets/examples.ts";
+import { type ExampleSettings, forChats, textColumnOf, trainingData } from "../../domain/data/datasets/examples.ts";
 import { type DatasetFinding, nameRows } from "../../domain/data/datasets/findings.ts";
 import type { SourceRow } from "../../domain/data/datasets/row.ts";
 import { toChat } from "../../domain/data/datasets/row-chats.ts";
+import { orUndefined } from "../../domain/errors.ts";
 import type { TrainingResult } from "../../domain/runs/results.ts";
 import { selectRows } from "../../domain/runs/spec.ts";
 import type { Datum } from "../../domain/training/datum.ts";
 import { supervisedDefaults } from "../../domain/training/default-hyperparameters.ts";
 import { testMetrics, trainMetrics } from "../../domain/training/metrics.ts";
+import { DEFAULT_BLOCK_LENGTH } from "../../domain/training/text/packed-text.ts";
 import type { ResolvedSpec, SftSpec } from "../../domain/training/training-spec.ts";
 import { specError } from "../../domain/validation.ts";
 import { rowsError } from "../data/datasets/check-rows.ts";
 import { Datasets } from "../data/datasets/datasets.ts";
+import type { LoadedModel } from "../models/models.ts";
 import type { PreparedRun, RunKind, RunSpecChecker } from "../runs/kinds.ts";
 import type { RunContext } from "../runs/run-context.ts";
+import { TextObjective, trainingText } from "./raw-text.ts";
 import type { TrainingObjective } from "./training-loop.ts";
 import { planBatches, RowReader, type RowValidation, trainingRows } from "./training-rows.ts";
 import { TrainingService } from "./training-service.ts";
 
-/** Supervised fine-tuning: cross-entropy on the tokens that `train_on` selects. */
+/** Supervised fine-tuning: cross-entropy on the tokens that `train_on` selects, or on all those of raw text. */
 @injectable()
 export class SftKind implements RunKind<"sft"> {
   readonly name = "sft";
@@ -32,9 +37,13 @@ export class SftKind implements RunKind<"sft"> {
     @inject(Datasets) private readonly datasets: Datasets,
   ) {}
 
-  prepare(written: SftSpec, checkSpec: RunSpecChecker): Promise<PreparedRun<ResolvedSpec<SftSpec>>> {
+  async prepare(written: SftSpec, checkSpec: RunSpecChecker): Promise<PreparedRun<ResolvedSpec<SftSpec>>> {
+    // A missing dataset is reported later, where the reason may be a pipeline that has not been run.
+    const dataset = await orUndefined(this.datasets.get(written.dataset), "unknown_dataset");
+    const text = textColumnOf(written, dataset?.columns ?? []);
+    if (text !== undefined) return this.prepareText(written, text, checkSpec);
     return this.training.prepare(written, checkSpec, async ({ spec: pinned, model }) => {
-      const rows = await trainingRows(SftRowReader, pinned, model, this.datasets);
+      const rows = await trainingRows(SftRowReader, forChats(pinned), model, this.datasets);
       const defaults = supervisedDefaults(rows.train.ids.length, model.pinned.base.source, model.profile);
       const spec = await this.training.applyDefaults(pinned, defaults, rows.train.ids);
       return { spec, models: { [spec.base_model]: model.pinned }, warnings: rows.warnings };
@@ -43,10 +52,46 @@ export class SftKind implements RunKind<"sft"> {
 
   async execute(spec: ResolvedSpec<SftSpec>, run: RunContext): Promise<TrainingResult> {
     const model = await this.training.baseModel(spec, run);
-    const { train: training, test } = await trainingRows(SftRowReader, spec, model, this.datasets, run.signal);
+    if (spec.columns?.text === undefined)
+      return this.train(spec, model, await this.chatObjective(spec, model, run), run);
+    const text = await trainingText(spec, spec.columns.text, model, this.datasets, run.signal);
+    const objective = new TextObjective(text, spec, model, run);
+    const result = await this.train(spec, model, objective, run);
+    const perplexity = await objective.perplexity();
+    return { ...result, ...(perplexity && { perplexity }) };
+  }
+
+  private prepareText(
+    written: SftSpec,
+    text: string,
+    checkSpec: RunSpecChecker,
+  ): Promise<PreparedRun<ResolvedSpec<SftSpec>>> {
+    const named: SftSpec = { ...written, columns: { text }, max_length: written.max_length ?? DEFAULT_BLOCK_LENGTH };
+    return this.training.prepare(named, checkSpec, async ({ spec: pinned, model }) => {
+      const { train, warnings } = await trainingText(pinned, text, model, this.datasets);
+      const forRows = supervisedDefaults(train.blockCount, model.pinned.base.source, model.profile);
+      // A block has far more trained tokens than a chat, and repeated text is soon learned by heart.
+      const defaults = { ...forRows, epochs: 1, batch_size: forRows.batch_size / 2 };
+      const spec = await this.training.applyDefaults(pinned, defaults, range(train.blockCount));
+      return { spec, models: { [spec.base_model]: model.pinned }, warnings };
+    });
+  }
+
+  private async chatObjective(
+    spec: ResolvedSpec<SftSpec>,
+    model: LoadedModel,
+    run: RunContext,
+  ): Promise<TrainingObjective<number>> {
+    const { train: training, test } = await trainingRows(
+      SftRowReader,
+      forChats(spec),
+      model,
+      this.datasets,
+      run.signal,
+    );
     const heldOut = await test.reader.data(test.ids);
 
-    const objective: TrainingObjective<number> = {
+    return {
       plan: planBatches(training.ids, spec),
       async backward(trainer, { rows }) {
         const data = await training.reader.data(rows);
@@ -58,6 +103,14 @@ export class SftKind implements RunKind<"sft"> {
         return testMetrics(heldOut, (await trainer.forward(heldOut, { signal: run.signal })).logprobs, model.profile);
       },
     };
+  }
+
+  private async train(
+    spec: ResolvedSpec<SftSpec>,
+    model: LoadedModel,
+    objective: TrainingObjective<number>,
+    run: RunContext,
+  ): Promise<TrainingResult> {
     const { metrics, ...trained } = await this.training.train(spec, model, objective, run);
     return { ...trained, train_mean_nll: metrics.train_mean_nll ?? null, test_nll: metrics["test/nll"] ?? null };
   }
@@ -66,7 +119,7 @@ export class SftKind implements RunKind<"sft"> {
 const SHORTEN = "Raise max_length, or shorten the text.";
 
 /** Reads a dataset's rows as tokenized SFT examples. */
-export class SftRowReader extends RowReader<SftSpec> {
+export class SftRowReader extends RowReader<Omit<SftSpec, "columns"> & ExampleSettings> {
   async data(ids: readonly number[]): Promise<Datum[]> {
     const { spec, format } = this;
     const rows = await this.datasets.rowsById(this.dataset, ids);

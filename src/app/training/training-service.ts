@@ -1,6 +1,7 @@
 import { inject, injectable } from "inversify";
 import { type Message, textOf } from "../../domain/chat/message.ts";
 import { type Dataset, pinnedRef } from "../../domain/data/datasets/dataset.ts";
+import { forChats } from "../../domain/data/datasets/examples.ts";
 import { toPairOfChats } from "../../domain/data/datasets/preferences.ts";
 import { toChat } from "../../domain/data/datasets/row-chats.ts";
 import { unlessInvalid } from "../../domain/errors.ts";
@@ -151,11 +152,12 @@ async function sharedSystemMessage(
   dataset: Dataset,
   datasets: Datasets,
 ): Promise<string | undefined> {
+  if (spec.kind === "sft" && spec.columns?.text !== undefined) return undefined;
   let shared: string | undefined;
   for await (const row of datasets.scan(dataset, selectRows(dataset.rows, spec))) {
     // Tied pairs are never trained on and invalid rows are reported later, so both are skipped here.
     const read = (): readonly Message[] | undefined =>
-      spec.kind === "dpo" ? toPairOfChats(row, spec.columns)?.chosen : toChat(row, spec).messages;
+      spec.kind === "dpo" ? toPairOfChats(row, spec.columns)?.chosen : toChat(row, forChats(spec)).messages;
     const chat = unlessInvalid(read) ?? [];
     const [first] = chat;
     if (!first || chat.every(({ trainable }) => trainable === false)) continue;

@@ -6,6 +6,8 @@ export interface ModelProfile {
   /** The special tokens' text, under the names that chat templates use, such as `bos_token` and `eos_token`. */
   readonly namedTokens: Readonly<Record<string, string>>;
   readonly bosId: number | undefined;
+  /** Whether the tokenizer's own settings put BOS before a text. */
+  readonly addsBos?: boolean;
   /** Every token that ends generation. */
   readonly eosIds: Tokens;
   /** The `all_special_ids` of transformers. The bits-per-byte metric leaves these tokens out. */

@@ -8,11 +8,28 @@ export const intervalSchema = z
   .tuple([z.number(), z.number()])
   .meta({ prefixItems: undefined, items: { type: "number" } });
 
+const perplexityEstimateSchema = z.object({
+  value: z.number().nullable().describe("Null if it is not finite"),
+  ci95: intervalSchema.nullable(),
+});
+export type PerplexityEstimate = z.infer<typeof perplexityEstimateSchema>;
+
+const perplexityResultSchema = z.object({
+  before: perplexityEstimateSchema.describe("Under the weights that training started from"),
+  after: perplexityEstimateSchema.describe("Under the final weights"),
+  ratio: perplexityEstimateSchema.describe("After divided by before, with a paired interval. Under 1 is a gain"),
+  tokens: z.int().describe("The number of held-out tokens"),
+  n: z.int().describe("The number of documents or blocks that the intervals are taken over"),
+  unit: z.enum(["document", "block"]),
+});
+export type PerplexityResult = z.infer<typeof perplexityResultSchema>;
+
 export const trainingResultSchema = z.object({
   model: z.string().describe("The final checkpoint, usable wherever a model is named"),
   steps: z.int(),
   train_mean_nll: z.number().nullable().describe("Of the last batch"),
   test_nll: z.number().nullable().describe("Of the held-out rows under the final weights; null if there are none"),
+  perplexity: perplexityResultSchema.optional().describe("Of the held-out text, in a run on raw text"),
   best: z
     .object({ model: z.string(), step: z.int(), test_nll: z.number() })
     .optional()

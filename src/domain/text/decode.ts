@@ -1,4 +1,5 @@
-import { getBOMEncoding, TextDecoder } from "@exodus/bytes/encoding.js";
+import { getBOMEncoding, normalizeEncoding, TextDecoder } from "@exodus/bytes/encoding.js";
+import { TunesmithError } from "../errors.ts";
 
 const MORE_TO_COME = { stream: true };
 
@@ -15,6 +16,14 @@ export class TextDecodeError extends Error {
 /** Takes the encoding from a byte-order mark, or else from `named`. Code pages look alike, so none is guessed. */
 export function encodingOf(start: Uint8Array, named = "utf-8"): string {
   return getBOMEncoding(start) ?? named;
+}
+
+/** Returns the standard name of an encoding that the user named. */
+export function knownEncoding(name = "utf-8"): string {
+  const encoding = normalizeEncoding(name);
+  if (encoding !== null && encoding !== "replacement") return encoding;
+  const examples = "utf-8, utf-16le, windows-1250 to windows-1258, macintosh, shift_jis, gbk, big5 or euc-kr";
+  throw new TunesmithError("invalid_request", `Unknown encoding "${name}". Use a name such as ${examples}.`);
 }
 
 /** Decodes a file that people edit, such as a config or a prompt, and converts its line endings to LF. */

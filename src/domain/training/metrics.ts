@@ -30,11 +30,17 @@ export function meanNll(data: readonly Datum[], logprobs: Logprobs): number | nu
 }
 
 /** Computes bits per byte, which unlike the NLL is comparable across tokenizers. Special tokens do not count. */
-function bitsPerByte(
+function bitsPerByte(data: readonly Datum[], logprobs: Logprobs, model: ModelVocabulary): number | null {
+  const { nats, bytes } = natsAndBytes(data, logprobs, model);
+  return finite(nats / (Math.LN2 * bytes));
+}
+
+/** The total loss of the trained tokens that are not special, and the length of their text. */
+export function natsAndBytes(
   data: readonly Datum[],
   logprobs: Logprobs,
   { tokenizer, specialIds }: ModelVocabulary,
-): number | null {
+): { nats: number; bytes: number } {
   let nats = 0;
   const runs: number[][] = [];
   for (const [row, { targets, weights }] of data.entries()) {
@@ -49,13 +55,13 @@ function bitsPerByte(
     }
   }
   const utf8 = new TextEncoder();
-  return finite(nats / (Math.LN2 * sum(runs.map((run) => utf8.encode(tokenizer.decode(run)).length))));
+  return { nats, bytes: sum(runs.map((run) => utf8.encode(tokenizer.decode(run)).length)) };
 }
 
 function totalWeight(data: readonly Datum[]): number {
   return sum(data.map(({ weights }) => sum(weights)));
 }
 
-function finite(value: number): number | null {
+export function finite(value: number): number | null {
   return Number.isFinite(value) ? value : null;
 }

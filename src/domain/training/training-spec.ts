@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { exampleSettingsSchema } from "../data/datasets/examples.ts";
+import { supervisedSettingsSchema } from "../data/datasets/examples.ts";
 import { testSizeSchema } from "../data/datasets/split.ts";
 import { evalListSchema } from "../evaluation/eval-spec.ts";
 import { commonSpecShape, positiveInt } from "../runs/spec.ts";
@@ -66,7 +66,12 @@ export const trainingSpecSchema = z.strictObject({
   batch_size: positiveInt.optional().describe("Chosen from the number of rows by default"),
   drop_last: z.boolean().default(false).describe("Skip each epoch's last partial batch"),
   max_steps: positiveInt.optional(),
-  max_length: positiveInt.min(2).optional().describe("Tokens kept of each example. By default, the model's context"),
+  max_length: positiveInt
+    .min(2)
+    .optional()
+    .describe(
+      "Tokens kept of each example. By default, the model's context. Raw text is packed into blocks of this length, by default 512",
+    ),
   learning_rate: z.number().positive().optional().describe("Chosen from the model by default"),
   lr_schedule: lrScheduleNameSchema.default("linear"),
   warmup_steps: steps.default(0),
@@ -111,7 +116,7 @@ export type ResolvedSpec<Spec extends TrainingSpec> = Spec & AdapterShape & Hype
 export const sftSpecSchema = z.strictObject({
   kind: z.literal("sft"),
   ...trainingSpecSchema.shape,
-  ...exampleSettingsSchema.shape,
+  ...supervisedSettingsSchema.shape,
   ...lossMonitoringSchema.shape,
 });
 export type SftSpec = z.infer<typeof sftSpecSchema>;

@@ -1,6 +1,6 @@
 import type { ColumnMapping } from "../data/datasets/columns.ts";
 import { checkColumnNames, describeColumns } from "../data/datasets/columns.ts";
-import { holdsProse, IDENTIFIER, USUAL_INPUTS, USUAL_TARGETS } from "../data/datasets/likely-columns.ts";
+import { holdsProse, IDENTIFIER, rawTextColumn, USUAL_INPUTS, USUAL_TARGETS } from "../data/datasets/likely-columns.ts";
 import type { RowValues } from "../data/datasets/row.ts";
 import { findColumn, foldName, textOfCell } from "../data/datasets/row.ts";
 import { recognisedShape } from "../data/datasets/shape-names.ts";
@@ -25,6 +25,11 @@ export function findColumns(
   const [namedInput, namedTarget, group] = [given.input, given.target, groupBy].map((n) => n && findColumn(n, all));
   if (!namedInput && !namedTarget && recognisedShape(all)) return undefined;
   if (namedInput && namedInput === namedTarget) throw specError("columns.target", "it cannot also be the input.");
+  if (!namedTarget && rawTextColumn(all)) {
+    const advice =
+      "To learn them as raw text, start an `sft` run with `tunesmith train run`. Else name the answers' column.";
+    throw specError("columns.target", `the rows are documents, with no answers. ${advice} ${describeColumns(all)}`);
+  }
 
   const usable = all.filter((column) => column !== group && holdsData(column, sample));
   const usual = (names: readonly string[], among: readonly string[]): string[] =>

@@ -31,6 +31,7 @@ const ROWS = {
     question: `What is ${n} + 1?`,
     answer: `${n} + 1 = <<${n}+1=${n + 1}>>${n + 1}\n#### ${n + 1}`,
   }),
+  documents: (n) => ({ path: `${n}.md`, text: `Chapter ${n}. It was a dark night.` }),
   ultrafeedback: (n) => ({
     source: "flan",
     instruction: `Say ${n}.`,
@@ -58,7 +59,7 @@ test("each ready spec has a small version, which takes a step on rows like those
     await api.upload(name, JSON.stringify(Array.from({ length: 20 }, (_, n) => row(n))));
   }
   const ready = FILES.filter((path) => path.startsWith("config") && read(path).base_model && !/_small/.test(path));
-  expect(ready).toHaveLength(6);
+  expect(ready).toHaveLength(7);
 
   for (const path of ready) {
     const small = read(path.replace(".yaml", "_small.yaml"));

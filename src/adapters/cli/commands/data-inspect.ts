@@ -16,6 +16,7 @@ interface RenderOptions {
   readonly input?: string;
   readonly target?: string;
   readonly targets?: string;
+  readonly text?: string;
   readonly systemPrompt?: string;
   readonly trainOn?: string;
   readonly think?: string;
@@ -63,10 +64,11 @@ export function addInspectCommands(data: Command, context: CliContext): void {
 
 function withRenderOptions(command: Command): Command {
   return withUploadOptions(command)
-    .argument("<dataset>", "a dataset, or a local file")
+    .argument("<dataset>", "a dataset, a local file, or a folder of documents")
     .option("--input <column>", "the column with the user's text, if the rows are not chats")
     .option("--target <column>", "the column with the wanted reply")
     .option("--targets <column>", "the column with a list of replies, each of which is right")
+    .option("--text <column>", "in place of those, the column with documents to learn as raw text")
     .option("--system-prompt <text>", "put first in each chat that has none")
     .option("--renderer <name>", "the chat format (default: the model's)")
     .option("--train-on <mode>", "which messages are trained (default: all_assistant_messages)")
@@ -75,12 +77,12 @@ function withRenderOptions(command: Command): Command {
     .option("--max-length <tokens>", "tokens kept of each example (default: the model's context)", wholeNumber);
 }
 
-function renderSettingsOf({ model, renderer, input, target, targets, think, ...options }: RenderOptions): object {
+function renderSettingsOf({ model, renderer, input, target, targets, text, think, ...options }: RenderOptions): object {
   return {
     model,
     renderer,
     think,
-    columns: (input ?? target ?? targets) === undefined ? undefined : { input, target, targets },
+    columns: (input ?? target ?? targets ?? text) === undefined ? undefined : { input, target, targets, text },
     system_prompt: options.systemPrompt,
     train_on: options.trainOn,
     per_reply: options.perReply,
@@ -89,11 +91,13 @@ function renderSettingsOf({ model, renderer, input, target, targets, think, ...o
 }
 
 function formatReport(name: string, report: DatasetReport): string {
-  const { ok, rows, usable, renderer, max_length, tokens, findings, warnings } = report;
+  const { ok, rows, usable, renderer, max_length, tokens, blocks, findings, warnings } = report;
+  const unit = blocks === undefined ? `an example under ${renderer}` : "a document";
+  const packing = blocks === undefined ? "" : ` As raw text, they fill ${blocks} blocks of ${max_length}.`;
   const unlimited = max_length === null ? " The model's context is unknown: add --max-length to see what is cut." : "";
   const lengths = tokens
-    ? `Tokens an example under ${renderer}: min ${tokens.min}, median ${tokens.median}, p95 ${tokens.p95}, max ${tokens.max}. ` +
-      `In all ${tokens.total}, of which ${tokens.trained} are trained.${unlimited}`
+    ? `Tokens ${unit}: min ${tokens.min}, median ${tokens.median}, p95 ${tokens.p95}, max ${tokens.max}. ` +
+      `In all ${tokens.total}, of which ${tokens.trained} are trained.${packing}${unlimited}`
     : `Tokens were not checked${renderer ? "" : ": add --model"}.`;
   return [
     `${name}: ${usable} of ${rows} rows are usable.\n${lengths}`,
@@ -117,11 +121,12 @@ function formatPreview({ renderer, examples }: DatasetPreview, colour: boolean):
     const shown = trained ? `⟦${printable(text)}⟧` : printable(text);
     return colour ? `\x1b[${trained ? "32" : "2"}m${shown}\x1b[0m` : shown;
   };
-  const blocks = examples.map(({ row_id, line, tokens, weights, cut, spans }) => {
+  const blocks = examples.map(({ row_id, line, tokens, weights, cut, in_later_blocks: later, spans }) => {
+    const rest = later ? `, and ${later} more in later blocks` : "";
     const counts = `${tokens.length} tokens, ${weights.filter(Boolean).length} trained${cut > 0 ? `, ${cut} more cut off` : ""}`;
-    return `--- row ${row_id} (line ${line}): ${counts}\n${spans.map(mark).join("").replace(/\n$/, "")}`;
+    return `--- row ${row_id} (line ${line}): ${counts}${rest}\n${spans.map(mark).join("").replace(/\n$/, "")}`;
   });
-  return `${[`Rendered by ${renderer}. Trained tokens are ⟦in brackets⟧.`, ...blocks].join("\n\n")}\n`;
+  return `${[`${examples[0]?.in_later_blocks === undefined ? `Rendered by ${renderer}` : "Read as raw text"}. Trained tokens are ⟦in brackets⟧.`, ...blocks].join("\n\n")}\n`;
 }
 
 function wantsColour({ stdout, env }: Terminal): boolean {

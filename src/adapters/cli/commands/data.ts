@@ -18,8 +18,8 @@ export function addDataCommands(program: Command, context: CliContext): void {
   const data = program.command("data").description("add, derive, check, list and delete datasets");
 
   withUploadOptions(data.command("add"))
-    .description("upload a file as the newest version of a dataset")
-    .argument("<file>", "JSONL, JSON, CSV, TSV, Excel (.xlsx), Parquet, text or Markdown, gzipped or not")
+    .description("upload a file, or a folder of documents, as the newest version of a dataset")
+    .argument("<file>", "JSONL, JSON, CSV, TSV, Excel (.xlsx), Parquet, text or Markdown, gzipped or not; or a folder")
     .option("--name <name>", "the dataset's name (default: the file's, without its extension)")
     .option("--format <format>", "jsonl, json, csv, tsv, xlsx, parquet or text (default: detected)")
     .action((file: string, options: { name?: string; format?: string }) =>

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { applyOverrides } from "../../../app/config/overrides.ts";
 import { type Message, textOf } from "../../../domain/chat/message.ts";
 import { groupBy } from "../../../domain/collections.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
@@ -6,10 +7,13 @@ import { collect } from "../../../domain/page.ts";
 import { runOfCheckpoint } from "../../../domain/runs/checkpoint.ts";
 import { TRAINING_KINDS } from "../../../domain/runs/kind-names.ts";
 import type { RolloutSample } from "../../../domain/training/rl/rollout-sample.ts";
+import { DEFAULT_BASE_MODEL } from "../../../domain/tuning/tune-spec.ts";
 import { withUploadOptions } from "../arguments.ts";
 import type { CliContext } from "../context.ts";
+import { isFolder } from "../document-folder.ts";
+import { localFilePath } from "../local-files.ts";
 import { addListCommand, addRunCommands, runToResult } from "../runs/commands.ts";
-import { readSpec } from "../spec-file.ts";
+import { type RawSpec, readSpec, type SpecFile } from "../spec-file.ts";
 import { table } from "../table.ts";
 
 export function addTrainCommands(program: Command, context: CliContext): void {
@@ -17,16 +21,14 @@ export function addTrainCommands(program: Command, context: CliContext): void {
 
   withUploadOptions(train.command("run"))
     .description("start a training run and wait for it; Ctrl-C cancels it")
-    .argument("<config>", "a spec in YAML or JSON, whose `dataset` may be a local file")
+    .argument("<config>", "a spec in YAML or JSON, whose `dataset` may be a local file; or a folder of documents")
     .argument("[overrides...]", "changes to the spec, such as epochs=3 columns.input=text")
     .option("--allow-stale", "train even on a pipeline's stale or partial output")
-    .action(async (config: string, overrides: string[], { allowStale }: { allowStale?: true }) =>
-      runToResult(
-        context,
-        TRAINING_KINDS,
-        await readSpec(config, allowStale ? [...overrides, "allow_stale=true"] : overrides),
-      ),
-    );
+    .action(async (config: string, given: string[], { allowStale }: { allowStale?: true }) => {
+      const overrides = allowStale ? [...given, "allow_stale=true"] : given;
+      const file = isFolder(config) ? specForFolder(config, overrides) : await readSpec(config, overrides);
+      await runToResult(context, TRAINING_KINDS, file);
+    });
 
   addListCommand(train, context, TRAINING_KINDS, "list the runs");
   addRunCommands(train, context);
@@ -63,6 +65,19 @@ export function addTrainCommands(program: Command, context: CliContext): void {
         output.result(rollouts, sections.join("\n\n") || `${id} has no rollouts at step ${step}.`);
       }),
     );
+}
+
+/** The spec that learns a folder's documents as raw text, and measures a tenth of them before and after. */
+function specForFolder(folder: string, overrides: readonly string[]): SpecFile {
+  const defaults = { base_model: DEFAULT_BASE_MODEL, dataset: folder, columns: { text: "text" }, eval_every: 0 };
+  const spec: RawSpec = applyOverrides(defaults, overrides);
+  if (spec.test_dataset === undefined) spec.test_size ??= 0.1;
+  const { test_dataset: test } = spec;
+  return {
+    spec,
+    datasetFile: folder,
+    testFile: typeof test === "string" && isFolder(test) ? test : localFilePath(test, "."),
+  };
 }
 
 function formatGroup(group: readonly RolloutSample[]): string {

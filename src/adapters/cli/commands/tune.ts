@@ -13,7 +13,7 @@ import type { Suspect } from "../../../domain/tuning/tune-result.ts";
 import { repeated, wholeNumber, withUploadOptions } from "../arguments.ts";
 import type { CliContext, ServerConnection } from "../context.ts";
 import { RunStoppedError } from "../exit.ts";
-import { localFilePath } from "../local-files.ts";
+import { localFilePath, namesFolder } from "../local-files.ts";
 import { addListCommand, addRunCommands, withKind } from "../runs/commands.ts";
 import { runSpec } from "../runs/follow.ts";
 import { formatResult, resultOf } from "../runs/results.ts";
@@ -53,7 +53,10 @@ export function addTuneCommands(program: Command, context: CliContext): void {
     .option("--allow-stale", "use even a pipeline's stale or partial output")
     .action(async (source: string, overrides: string[], options: TuneOptions) => {
       const file = withKind(await specOf(source, overrides, options), ["tune"]);
-      await context.connect(async (connection) => printTune(connection, await runTune(connection, file)));
+      await context.connect(async (connection) => {
+        await refuseFolder(connection, file.datasetFile ?? source);
+        printTune(connection, await runTune(connection, file));
+      });
     });
 
   addListCommand(tune, context, ["tune"], "list the runs");
@@ -70,6 +73,15 @@ export function addTuneCommands(program: Command, context: CliContext): void {
         output.list(suspects, formatSuspects, "No row looks mislabelled.");
       }),
     );
+}
+
+async function refuseFolder(connection: ServerConnection, source: string): Promise<void> {
+  if (!(await namesFolder(connection, source))) return;
+  const command = `${connection.terminal.command} train run ${/^[\w./\\:-]+$/.test(source) ? source : `"${source}"`}`;
+  throw new TunesmithError(
+    "invalid_request",
+    `${source} is a folder, and tune needs a file of inputs with their right answers. To train on a folder's documents, run: ${command}`,
+  );
 }
 
 function decimal(text: string): number {

@@ -11,6 +11,7 @@ import {
   scoreFormatFor,
 } from "../../../domain/text/quantities.ts";
 import type { CheckpointEval } from "../../../domain/training/checkpoint-evals.ts";
+import { describePerplexity } from "../../../domain/training/text/describe-perplexity.ts";
 import { metricInWords } from "../../../domain/tuning/conclusion.ts";
 import type { TuneResult } from "../../../domain/tuning/tune-result.ts";
 import { describedTable, table } from "../table.ts";
@@ -39,10 +40,11 @@ function trainingRows({ kind, result }: TrainingRun): [label: string, value: str
   const fixed = (value: number | null): string | undefined => value?.toFixed(4);
   switch (kind) {
     case "sft": {
-      const { train_mean_nll, test_nll, best, stopped_early: stop } = result;
+      const { train_mean_nll, test_nll, perplexity, best, stopped_early: stop } = result;
       return [
         ["last batch's loss", fixed(train_mean_nll)],
         ["held-out loss", fixed(test_nll)],
+        ...(perplexity ? describePerplexity(perplexity) : []),
         ["best", best && `${best.model}, after ${best.step} steps: ${fixed(best.test_nll)}`],
         ["stopped early", stop && `after ${stop.step} of ${stop.planned_steps} steps`],
         ["because", stop?.reason],

@@ -3,7 +3,7 @@ import { checkColumns } from "../../../domain/data/datasets/columns.ts";
 import { canonicalJson } from "../../../domain/data/datasets/comparable.ts";
 import { type Dataset, pinnedRef, rowIds } from "../../../domain/data/datasets/dataset.ts";
 import { DatasetChecker } from "../../../domain/data/datasets/dataset-checker.ts";
-import { previewRow } from "../../../domain/data/datasets/examples.ts";
+import { type ExampleSettings, forChats, previewRow, textColumnOf } from "../../../domain/data/datasets/examples.ts";
 import type {
   DatasetPreview,
   DatasetReport,
@@ -14,14 +14,18 @@ import { findColumn } from "../../../domain/data/datasets/row.ts";
 import { recognisedShape } from "../../../domain/data/datasets/shape-names.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import type { LoadedChatFormat } from "../../../domain/models/model-format.ts";
+import { DEFAULT_BLOCK_LENGTH } from "../../../domain/training/text/packed-text.ts";
 import { specError } from "../../../domain/validation.ts";
 import { Models } from "../../models/models.ts";
 import { checkRows } from "./check-rows.ts";
 import { Datasets } from "./datasets.ts";
+import { previewDocuments, reportDocuments } from "./document-reports.ts";
 import { fingerprint } from "./fingerprint.ts";
 import { findOverlap, type MappedRows } from "./overlap.ts";
 
 const ROWS_PREVIEWED = 3;
+
+type ChatReportRequest = Omit<ReportRequest, "columns"> & ExampleSettings;
 
 /** Shows a dataset as training would see it, without training. */
 @injectable()
@@ -32,8 +36,24 @@ export class DatasetReporter {
   ) {}
 
   async report(ref: string, request: ReportRequest, signal?: AbortSignal): Promise<DatasetReport> {
-    const { model, renderer, against } = request;
     const dataset = await this.datasets.get(ref);
+    const column = textColumnOf(request, dataset.columns);
+    if (column === undefined) return this.reportChats(dataset, forChats(request), signal);
+    const { model, renderer, against, against_columns } = request;
+    const other =
+      against === undefined
+        ? undefined
+        : { dataset: await this.datasets.get(against), column: against_columns?.input ?? column };
+    const format = model === undefined ? undefined : await this.models.format(model, { renderer }, { signal });
+    return reportDocuments(this.datasets, { dataset, column, format, signal }, await this.blockLength(request), other);
+  }
+
+  private async reportChats(
+    dataset: Dataset,
+    request: ChatReportRequest,
+    signal?: AbortSignal,
+  ): Promise<DatasetReport> {
+    const { model, renderer, against } = request;
     checkColumns(request.columns, dataset.columns);
     const other = against === undefined ? undefined : await this.datasets.get(against);
     const otherRows = other && this.rowsToCompare(other, request, signal);
@@ -73,17 +93,21 @@ export class DatasetReporter {
 
   async preview(ref: string, request: PreviewRequest): Promise<DatasetPreview> {
     const dataset = await this.datasets.get(ref);
-    checkColumns(request.columns, dataset.columns);
+    const column = textColumnOf(request, dataset.columns);
+    if (column === undefined) checkColumns(forChats(request).columns, dataset.columns);
     const ids = request.rows ?? rowIds({ rows: Math.min(dataset.rows, ROWS_PREVIEWED) });
     const absent = ids.find((id) => id >= dataset.rows);
     if (absent !== undefined) {
       throw new TunesmithError("not_found", `${ref} has no row ${absent}. Its ids run from 0 to ${dataset.rows - 1}.`);
     }
     const format = await this.models.format(request.model, { renderer: request.renderer });
+    if (column !== undefined) {
+      return previewDocuments(this.datasets, { dataset, ids, column, format }, await this.blockLength(request));
+    }
     const maxLength = await this.maxLength(request);
     const examples: DatasetPreview["examples"] = [];
     await checkRows(this.datasets.scan(dataset, ids), async (row) => {
-      for (const example of await format.run(previewRow, row, withPromptOf(format, request), maxLength)) {
+      for (const example of await format.run(previewRow, row, withPromptOf(format, forChats(request)), maxLength)) {
         examples.push({ row_id: row.id, line: row.line, ...example });
       }
     });
@@ -99,7 +123,18 @@ export class DatasetReporter {
     return context === undefined ? max_length : Math.min(max_length ?? context, context);
   }
 
-  private rowsToCompare(other: Dataset, { columns, against_columns }: ReportRequest, signal?: AbortSignal): MappedRows {
+  private async blockLength({
+    model,
+    max_length = DEFAULT_BLOCK_LENGTH,
+  }: Pick<ReportRequest, "model" | "max_length">): Promise<number> {
+    return (await this.maxLength({ model, max_length })) ?? max_length;
+  }
+
+  private rowsToCompare(
+    other: Dataset,
+    { columns, against_columns }: ChatReportRequest,
+    signal?: AbortSignal,
+  ): MappedRows {
     const shared = columns && findColumn(columns.input, other.columns) ? { input: columns.input } : undefined;
     const mapping = { columns: against_columns ?? shared };
     if (!mapping.columns && !recognisedShape(other.columns)) {

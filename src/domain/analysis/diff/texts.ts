@@ -2,11 +2,15 @@ import type { Message } from "../../chat/message.ts";
 import type { Tokenizer } from "../../chat/tokens.ts";
 import { chatsOfRow, exampleSettingsSchema, examplesOfRow } from "../../data/datasets/examples.ts";
 import type { SourceRow } from "../../data/datasets/row.ts";
+import { findCell, textOfCell } from "../../data/datasets/row.ts";
 import { toEvalCase } from "../../data/datasets/row-chats.ts";
 import type { ModelChatFormat } from "../../models/model-format.ts";
 import type { Renderer, TokenizedExample } from "../../models/renderers/renderer.ts";
 import type { DpoSpec } from "../../training/dpo-spec.ts";
 import { renderPair } from "../../training/pair-data.ts";
+import { documentMarks, piecesOf } from "../../training/text/document-tokens.ts";
+import { DEFAULT_BLOCK_LENGTH, PackedText } from "../../training/text/packed-text.ts";
+import type { SftSpec } from "../../training/training-spec.ts";
 import type { ModelDiffText } from "./measure.ts";
 
 // These control texts were model-written for this project, on subjects that few fine-tunes are about.
@@ -52,17 +56,25 @@ export function plainText(label: string, tokens: readonly number[]): ModelDiffTe
 
 /**
  * Renders a dataset row as the training run with this spec does. A preference pair gives its chosen side, and a row
- * without a reply (as in RL) gives its prompt. Returns undefined for a pair that training skips.
+ * without a reply (as in RL) gives its prompt. A document gives its first block. Returns undefined for a row that
+ * training skips.
  */
 export function renderTrainingRow(
   format: ModelChatFormat,
   row: SourceRow,
-  spec: DpoSpec | { readonly kind: "sft" | "grpo" | "distill" } | undefined,
+  spec: DpoSpec | SftSpec | { readonly kind: "grpo" | "distill" } | undefined,
 ): TokenizedExample | undefined {
   const { renderer } = format;
   if (spec?.kind === "dpo") {
     const chosen = renderPair(format, row, spec).pair?.chosen;
     return chosen && { tokens: [...chosen.input.slice(0, 1), ...chosen.targets], weights: [0, ...chosen.weights] };
+  }
+  if (spec?.kind === "sft" && spec.columns?.text !== undefined) {
+    const [piece] = piecesOf(textOfCell(findCell(row.values, spec.columns.text)));
+    if (!piece) return undefined;
+    const text = Uint32Array.from(format.profile.tokenizer.encodePlain(piece.text));
+    const packed = new PackedText([text], documentMarks(format.profile), spec.max_length ?? DEFAULT_BLOCK_LENGTH);
+    return packed.example(0);
   }
   const settings = exampleSettingsSchema.parse(spec ?? {});
   if (chatsOfRow(row, settings)[0]?.messages.some(({ role }) => role === "assistant")) {

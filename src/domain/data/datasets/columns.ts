@@ -18,6 +18,26 @@ export const columnsWithTargetsSchema = columnsSchema
   })
   .refine(({ target, targets }) => target === undefined || targets === undefined, "set target or targets, not both.");
 
+type ChatColumns = z.infer<typeof columnsWithTargetsSchema> & { text?: undefined };
+type TextColumns = { text: string; input?: undefined; target?: undefined; targets?: undefined };
+
+/** The columns of supervised training: those of a chat, or one of raw text. It is one object, so that it is one form. */
+export const chatOrTextColumnsSchema = z
+  .strictObject({
+    ...columnsWithTargetsSchema.shape,
+    input: columnsSchema.shape.input.optional(),
+    text: z.string().min(1).optional().describe("In place of the others, a column of documents to learn as raw text"),
+  })
+  .refine(({ target, targets }) => target === undefined || targets === undefined, "set target or targets, not both.")
+  .refine(({ text, input, target, targets }) => text === undefined || (input ?? target ?? targets) === undefined, {
+    path: ["text"],
+    message: "raw text has no input or target. Set this key alone, or leave it out.",
+  })
+  .refine((columns): columns is ChatColumns | TextColumns => (columns.text ?? columns.input) !== undefined, {
+    path: ["input"],
+    message: "this key is required.",
+  });
+
 /** The spec keys that say how dataset rows become chats. Every spec that reads a dataset includes them. */
 export const rowMappingSchema = z.object({
   columns: columnsSchema.optional().describe("The columns to use. Not needed if the rows have a known shape"),
@@ -29,9 +49,10 @@ export type RowMapping = z.infer<typeof rowMappingSchema>;
 export function checkColumns(columns: ColumnMapping | undefined, available: readonly string[]): void {
   if (columns === undefined && !recognisedShape(available)) {
     const advice = "Say which columns to use, as in `columns: {input: text, target: label}`.";
+    const asText = "`sft` can also learn a column as raw text, with `columns: {text: NAME}`.";
     throw specError(
       "columns",
-      `the rows are not chats (they have no "messages" column, nor another known shape). ${advice} ${describeColumns(available)}`,
+      `the rows are not chats (they have no "messages" column, nor another known shape). ${advice} ${describeColumns(available)} ${asText}`,
     );
   }
   checkColumnNames(columns ?? {}, available);

@@ -59,6 +59,21 @@ export function measureChats(
   };
 }
 
+export function tokenCountsOf(lengths: readonly number[], trained: number): TokenCounts | null {
+  if (lengths.length === 0) return null;
+  const sorted = Uint32Array.from(lengths).sort();
+  const quantile = (share: number): number => sorted[Math.max(0, Math.ceil(share * sorted.length) - 1)] ?? 0;
+  return {
+    examples: sorted.length,
+    total: sorted.reduce((total, length) => total + length, 0),
+    trained,
+    min: quantile(0),
+    median: quantile(0.5),
+    p95: quantile(0.95),
+    max: quantile(1),
+  };
+}
+
 /** Processes rows one at a time exactly as training would, and records the problems. It keeps no tokens in memory. */
 export class DatasetChecker {
   readonly findings = new FindingCollector();
@@ -94,18 +109,7 @@ export class DatasetChecker {
   }
 
   tokenCounts(): TokenCounts | null {
-    if (this.lengths.length === 0) return null;
-    const sorted = Uint32Array.from(this.lengths).sort();
-    const quantile = (share: number): number => sorted[Math.max(0, Math.ceil(share * sorted.length) - 1)] ?? 0;
-    return {
-      examples: sorted.length,
-      total: sorted.reduce((total, length) => total + length, 0),
-      trained: this.trainedTokens,
-      min: quantile(0),
-      median: quantile(0.5),
-      p95: quantile(0.95),
-      max: quantile(1),
-    };
+    return tokenCountsOf(this.lengths, this.trainedTokens);
   }
 
   private async inspect(row: RowWithId, written: readonly Chat[]): Promise<void> {

@@ -6,8 +6,10 @@ import type { Renderer, TokenizedExample } from "../../models/renderers/renderer
 import { examplesPerReply } from "../../models/renderers/rendering.ts";
 import { trainOnSchema } from "../../models/renderers/train-on.ts";
 import { type Datum, toDatum } from "../../training/datum.ts";
+import { specError } from "../../validation.ts";
 import { listCell } from "./chat-cells.ts";
-import { columnsWithTargetsSchema, rowMappingSchema } from "./columns.ts";
+import { chatOrTextColumnsSchema, columnsWithTargetsSchema, rowMappingSchema } from "./columns.ts";
+import { rawTextColumn } from "./likely-columns.ts";
 import { lineError, type SourceRow } from "./row.ts";
 import { type Chat, toChat, toTrainingChat } from "./row-chats.ts";
 
@@ -22,6 +24,31 @@ export const exampleSettingsSchema = z.object({
   per_reply: z.boolean().default(false).describe("One example for each trained reply, instead of one for the chat"),
 });
 export type ExampleSettings = z.infer<typeof exampleSettingsSchema>;
+
+/** The same keys where the rows may also be raw text. */
+export const supervisedSettingsSchema = exampleSettingsSchema.extend({
+  columns: chatOrTextColumnsSchema.optional().describe("The columns to use. Not needed if the rows have a known shape"),
+});
+type SupervisedSettings = z.infer<typeof supervisedSettingsSchema>;
+
+/** Returns the column that is learned as raw text, if any, and then refuses the settings that only chats can follow. */
+export function textColumnOf(settings: SupervisedSettings, available: readonly string[]): string | undefined {
+  const column = settings.columns ? settings.columns.text : rawTextColumn(available);
+  if (column === undefined) return undefined;
+  const defaults = exampleSettingsSchema.parse({});
+  const changed = (["train_on", "think", "per_reply"] as const).find((key) => settings[key] !== defaults[key]);
+  if (changed) throw specError(changed, `this is for chats, and "${column}" is raw text. Leave this key out.`);
+  return column;
+}
+
+/** Narrows settings that are known not to name raw text. */
+export function forChats<Settings extends Pick<SupervisedSettings, "columns">>(
+  settings: Settings,
+): Omit<Settings, "columns"> & Pick<ExampleSettings, "columns"> {
+  const { columns } = settings;
+  if (columns?.text !== undefined) throw new Error("Raw text cannot be read as chats.");
+  return { ...settings, columns };
+}
 
 /** A row's chats before any processing: one chat, or one for each reply in the column that `targets` names. */
 export function chatsOfRow(row: SourceRow, settings: Pick<ExampleSettings, "columns">): Chat[] {

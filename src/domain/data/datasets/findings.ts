@@ -11,6 +11,8 @@ const KINDS = {
   role_fault: { severity: "error", summary: "Messages in an order that cannot be trained" },
   think_tags: { severity: "error", summary: "Reasoning that breaks the think policy" },
   cannot_render: { severity: "error", summary: "Not expressible in the model's chat format" },
+  not_text: { severity: "error", summary: "Not readable as raw text" },
+  empty_document: { severity: "warning", summary: "No text, so training skips the row" },
   marked_untrained: { severity: "warning", summary: "Marked as a reply not to learn, so training skips the row" },
   unused_column: {
     severity: "warning",

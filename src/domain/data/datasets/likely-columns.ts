@@ -28,6 +28,18 @@ export const USUAL_TARGETS = [
 
 export const IDENTIFIER = /^(|idx|index|column_1|unnamed.*|(.*_)?(uu)?id)$/;
 
+const DOCUMENT_COLUMN = /^(text|content|body|document)$/;
+/** Columns that say where a document is from. Any other might be a label, which the user would want to be learned. */
+const DOCUMENT_SOURCE = /^(path|file|file_?name|url|timestamp|date|meta|metadata)$/;
+
+/** Returns the column of documents, if the dataset has nothing else that could be learned. */
+export function rawTextColumn(all: readonly string[]): string | undefined {
+  const [only, ...others] = all.filter(
+    (name) => !IDENTIFIER.test(foldName(name)) && !DOCUMENT_SOURCE.test(foldName(name)),
+  );
+  return only !== undefined && others.length === 0 && DOCUMENT_COLUMN.test(foldName(only)) ? only : undefined;
+}
+
 /**
  * Guesses which columns hold the question and the reply, by name if possible. Otherwise it takes the first column with
  * prose and the last other column. Mostly blank columns are ignored. Returns `{}` for rows in a known shape.

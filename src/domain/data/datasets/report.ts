@@ -3,11 +3,11 @@ import { spanSchema } from "../../models/renderers/preview.ts";
 import { rendererNameSchema } from "../../models/renderers/renderers.ts";
 import { positiveInt } from "../../runs/spec.ts";
 import { columnsSchema } from "./columns.ts";
-import { exampleSettingsSchema } from "./examples.ts";
+import { supervisedSettingsSchema } from "./examples.ts";
 import { findingSchema } from "./findings.ts";
 
 const tokenSettingsShape = {
-  ...exampleSettingsSchema.shape,
+  ...supervisedSettingsSchema.shape,
   renderer: rendererNameSchema.optional().describe("The chat format. Chosen from the model by default"),
   max_length: positiveInt
     .min(2)
@@ -44,6 +44,7 @@ export const reportSchema = z.object({
   renderer: z.string().nullable(),
   max_length: z.int().nullable().describe("The limit applied. Null if none was given and the context is unknown"),
   tokens: tokenCountsSchema.nullable(),
+  blocks: z.int().optional().describe("For raw text, the number of blocks that the documents are packed into"),
   findings: z.array(findingSchema),
   warnings: z.array(z.string()).describe("Warnings about the settings, rather than any row"),
 });
@@ -71,6 +72,7 @@ export const previewSchema = z.object({
       tokens: z.array(z.int()),
       weights: z.array(z.number()),
       cut: z.int().describe("The number of tokens that max_length removed"),
+      in_later_blocks: z.int().optional().describe("For raw text, the document's tokens after this first block"),
       spans: z.array(spanSchema),
     }),
   ),

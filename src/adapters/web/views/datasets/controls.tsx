@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import type { ColumnMapping } from "../../../../domain/data/datasets/columns.ts";
 import type { Dataset } from "../../../../domain/data/datasets/dataset.ts";
-import { likelyColumns } from "../../../../domain/data/datasets/likely-columns.ts";
+import { likelyColumns, rawTextColumn } from "../../../../domain/data/datasets/likely-columns.ts";
 import { recognisedShape } from "../../../../domain/data/datasets/shape-names.ts";
 import { type PageLocation, setQuery, useQuery } from "../../router.ts";
 import { Field, ModelSuggestions, SelectField } from "../../ui/forms.tsx";
@@ -15,12 +15,13 @@ export interface DatasetWithColumns {
 
 /** Returns the input and target columns named in the URL, or else a guess from the column names. */
 export function columnsOf(dataset: Dataset, query: PageLocation["query"]): ColumnMapping | undefined {
+  if (!query.input && rawTextColumn(dataset.columns)) return undefined;
   const { input, target } = query.input ? query : likelyColumns(dataset.columns);
   return input ? { input, target } : undefined;
 }
 
 export function ColumnMappingFields({ dataset, columns }: DatasetWithColumns): VNode {
-  const shape = recognisedShape(dataset.columns);
+  const shape = recognisedShape(dataset.columns) ?? (rawTextColumn(dataset.columns) && "raw text");
   // The input is always written to the URL too, so that a target of "None" is not replaced by a guess.
   const map = ({ input, target }: Partial<ColumnMapping>): void => setQuery({ input, target: input && target });
 

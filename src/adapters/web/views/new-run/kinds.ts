@@ -23,8 +23,8 @@ export const RUN_KIND_FORMS: Readonly<Record<RunKindName, RunKindForm>> = {
   },
   sft: {
     label: "Fine-tune",
-    purpose: "Train a model on examples of the replies that you want.",
-    mainKeys: ["base_model", ...PAIRS, ...SCHEDULE, "test_size", "note"],
+    purpose: "Train a model on examples of the replies that you want, or on raw text.",
+    mainKeys: ["base_model", ...PAIRS, "columns.text", ...SCHEDULE, "test_size", "note"],
   },
   dpo: {
     label: "Preferences",

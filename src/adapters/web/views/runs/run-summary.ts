@@ -1,6 +1,7 @@
 import { isTrainingRun } from "../../../../domain/runs/kind-names.ts";
 import type { Run } from "../../../../domain/runs/run.ts";
 import { formatPercent, scoreFormatFor } from "../../../../domain/text/quantities.ts";
+import { describePerplexity } from "../../../../domain/training/text/describe-perplexity.ts";
 import { metricInWords } from "../../../../domain/tuning/conclusion.ts";
 import { formatMetric } from "./charts/curves.ts";
 
@@ -73,5 +74,6 @@ export function resultMetrics({ kind, result }: Run): LabelledMetric[] {
     const value = result[key];
     return typeof value === "number" ? [[name, formatMetric(value)]] : [];
   });
+  if (kind === "sft" && result.perplexity) figures.splice(1, 0, ...describePerplexity(result.perplexity));
   return stop ? [...figures, ["planned steps, stopped early", formatMetric(stop.planned_steps)]] : figures;
 }

@@ -14,6 +14,7 @@ export interface MetricChartDefinition {
 
 export const CHARTS: readonly MetricChartDefinition[] = [
   { title: "Loss", metrics: ["dpo_loss", "train_mean_nll"] },
+  { title: "Held-out perplexity", metrics: ["test/perplexity"] },
   { title: "Reward", metrics: ["env/all/reward/total"] },
   { title: "Reward margin", metrics: ["margin"] },
   { title: "KL to the teacher", metrics: ["teacher_kl"] },
