@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { spellingPattern } from "../../../domain/chat/tokens.ts";
 import { requireColumns } from "../../../domain/data/datasets/columns.ts";
 import { normalizeForComparison } from "../../../domain/data/datasets/comparable.ts";
@@ -14,7 +15,6 @@ import {
   tokenizePieces,
 } from "../../../domain/training/text/document-tokens.ts";
 import type { Datasets } from "./datasets.ts";
-import { fingerprint } from "./fingerprint.ts";
 
 export type StoredDocument = TokenizedDocument & { readonly id: number };
 
@@ -63,7 +63,7 @@ export async function readDocuments(
       continue;
     }
     const text = textOfCell(cell);
-    const key = await whenEventLoopIsFree(() => fingerprint(normalizeForComparison(text)));
+    const key = await fingerprintOf(text);
     // A line number means little for a row that came from a folder.
     const path = typeof row.values.path === "string" ? row.values.path : undefined;
     const name = path ?? `"${column}"`;
@@ -79,6 +79,15 @@ export async function readDocuments(
   }
   await tokenizeWaiting();
   return { documents, findings };
+}
+
+/** A hash that ignores letter case and white space. A long text is hashed in pieces, between which requests are served. */
+async function fingerprintOf(text: string): Promise<string> {
+  const hash = createHash("sha256");
+  for (const piece of piecesOf(text)) {
+    await whenEventLoopIsFree(() => hash.update(normalizeForComparison(piece.text).replaceAll(" ", "")));
+  }
+  return hash.digest("base64");
 }
 
 /** Tokenizes texts of any length, in calls of a bounded size. */

@@ -58,13 +58,21 @@ function RowTokens({ dataset, settings, row, end }: RowTokensProps): VNode {
   );
 }
 
-function drawExample({ row_id, line, weights, cut, spans }: DatasetPreview["examples"][number]): VNode {
+function drawExample({
+  row_id,
+  line,
+  weights,
+  cut,
+  in_later_blocks: later = 0,
+  spans,
+}: DatasetPreview["examples"][number]): VNode {
   const trained = weights.filter((weight) => weight > 0).length;
   return (
     <figure class="panel example">
       <figcaption>
         <strong>Row {row_id}</strong> <small>{`line ${line} · ${weights.length} tokens, ${trained} trained`}</small>
         {cut > 0 && <small class="bad"> · {cut} more cut off</small>}
+        {later > 0 && <small> · {later} more in later blocks</small>}
       </figcaption>
       <pre>{spans.map(({ text, trained }) => (trained ? <mark class="trained">{text}</mark> : text))}</pre>
     </figure>
