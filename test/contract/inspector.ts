@@ -31,8 +31,11 @@ function expectSame(actual, expected, label = "") {
 
 const mapped = ({ data, dims }, f) => ({ data: data.map(f), dims });
 
-/** The model needs 41 tokens and two heads. `open` should give it an adapter, and room for few tokens at once. */
-export function inspectorContract(name, open) {
+/**
+ * The model needs 41 tokens and two heads. `open` should give it an adapter, and room for few tokens at once.
+ * `plainStream` is false for a model whose blocks scale the residual stream, or read more than the stream.
+ */
+export function inspectorContract(name, open, { plainStream = true } = {}) {
   describe(`${name} as an Inspector`, () => {
     let [inspector, hooks, block, clean] = [];
     const dimsOf = (hook, tokens = TEXT) => inspector.structure.hooks[hook].map(({ size }) => size ?? tokens.length);
@@ -150,7 +153,7 @@ export function inspectorContract(name, open) {
       expect(gap(rowSums, [1, 1, 0])).toBeLessThan(1e-5);
     });
 
-    test("gradients pass through an edit as its values do", async () => {
+    test.runIf(plainStream)("gradients pass through an edit as its values do", async () => {
       const [below, hook] = [`${block}.hook_mlp_out`, `${block}.hook_resid_post`];
       const direction = mapped(zeros(inspector.structure.width), (_, i) => Number(i === 0));
       const edits = [
@@ -175,7 +178,7 @@ export function inspectorContract(name, open) {
           edits: [{ hook: `${block}.attn.hook_${part}`, type: "zero", heads: [1] }],
         })),
       ]);
-      expectSame(patched.logits, clean.logits);
+      if (plainStream) expectSame(patched.logits, clean.logits);
       expectSame(ablated[0].logits, ablated[1].logits);
       expect(gap(ablated[0].logits.data, clean.logits.data)).toBeGreaterThan(1e-3);
     });
@@ -191,7 +194,9 @@ export function inspectorContract(name, open) {
     });
 
     test("chosen logits, unembedding and logit directions agree with the whole output", async () => {
-      const { layers, width } = inspector.structure;
+      const { layers, width, logitCap } = inspector.structure;
+      const capped = (x) => (logitCap ? logitCap * Math.tanh(x / logitCap) : x);
+      const uncapped = (x) => (logitCap ? logitCap * Math.atanh(x / logitCap) : x);
       const tokens = [40, 0, 7];
       const expected = tokens.map((token) => clean.logits.data[token]);
       const stream = sliceOf(clean.activations[`blocks.${layers - 1}.hook_resid_post`], -1);
@@ -200,12 +205,12 @@ export function inspectorContract(name, open) {
       const { directions, biases } = await inspector.logitDirections(tokens);
       const normalized = sliceOf(clean.activations[FINAL], -1).data;
       const rebuilt = tokens.map((_, i) => dot(sliceOf(directions, i).data, normalized) + biases.data[i]);
-      expect(gap(rebuilt, expected)).toBeLessThan(1e-4);
+      expect(gap(rebuilt.map(capped), expected)).toBeLessThan(1e-4);
 
       const raw = (factor) => inspector.unembed(noise([2, width], 1, factor), { normalize: false });
       expectSame(
         await raw(2),
-        mapped(await raw(1), (x) => 2 * x),
+        mapped(await raw(1), (x) => capped(2 * uncapped(x))),
       );
     });
 

@@ -1,6 +1,7 @@
 import { fillUniform } from "../../domain/random.ts";
 import { type FloatArray, floats, sizeOf } from "./graph/tensor.ts";
 import { llama } from "./models/llama.ts";
+import { llamaOptions } from "./models/llama-configs.ts";
 import { writeSafetensors } from "./weights/safetensors.ts";
 
 const CONTROL_TOKENS = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"];
@@ -42,7 +43,7 @@ export function tinyModelFiles(): Record<string, Uint8Array | string> {
 }
 
 function randomWeights(): Map<string, FloatArray> {
-  const { shape, projections } = llama(CONFIG);
+  const { shape, projections } = llama(llamaOptions(CONFIG));
   const weights = new Map<string, FloatArray>();
   const random = (name: string, dims: number[], bound: number): void => {
     weights.set(`${name}.weight`, floats(fillUniform(new Float32Array(sizeOf(dims)), bound, [weights.size]), dims));

@@ -5,6 +5,7 @@ import { split } from "./graph/ops.ts";
 import { type CompiledGraph, OnnxRuntime } from "./graph/runtime.ts";
 import { scan, scanOneSlice } from "./graph/scan.ts";
 import { derivedInput, differentiable, input, type OnnxValue, stopGradient } from "./graph/tensor.ts";
+import { softCapped } from "./layers/activations.ts";
 import { type Attention, DenseAttention } from "./layers/attention.ts";
 import { fusedNorm } from "./layers/norms.ts";
 import { PositionEncodingInputs } from "./layers/positions.ts";
@@ -88,7 +89,9 @@ export class ResidentModel {
       const product = matrix.forward(x, this.weights.bias(projection), fewRows);
       const frozen = differentiable(product, [x], (dy) => [matrix.backward(dy)]);
       const widths = projection.modules.map(({ width }) => width);
-      return lora.apply(projection, x, split(frozen, widths));
+      const outputs = lora.apply(projection, x, split(frozen, widths));
+      const { softCap } = projection;
+      return softCap ? outputs.map((y) => softCapped(y, softCap)) : outputs;
     };
     return {
       tokens: input("int64"),

@@ -12,7 +12,10 @@ export interface InspectedModel {
   run(requests: readonly TraceRequest[], signal?: AbortSignal): Promise<ActivationTrace[]>;
   /** Turns residuals [rows, width] into logits [rows, vocabulary], through the final norm unless `normalize` is false. */
   unembed(residuals: Matrix, options?: { readonly normalize?: boolean }, signal?: AbortSignal): Promise<Matrix>;
-  /** Returns these tokens' output-layer rows times the final norm's gain, [tokens, width], and what its bias adds. */
+  /**
+   * Returns these tokens' output-layer rows times the final norm's gain, [tokens, width], and what its bias adds. They
+   * give the logits before any `logitCap`.
+   */
   logitDirections(tokens: readonly number[]): Promise<{ directions: Matrix; biases: NdArray }>;
   /** Lists what the adapter adds to each frozen weight. The list is empty for a base model. */
   adaptedModules(): Promise<AdaptedModule[]>;

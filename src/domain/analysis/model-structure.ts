@@ -11,12 +11,17 @@ export interface ModelStructure {
   readonly contextLength: number;
   /** True if the model's norms subtract the mean, as LayerNorm does and RMSNorm does not. */
   readonly centres: boolean;
+  /** If set, the model turns each logit x into logitCap * tanh(x / logitCap). */
+  readonly logitCap?: number;
   /** The axes of each hook, in forward order. An axis has no `size` if the text's length determines it. */
   readonly hooks: Readonly<Record<string, readonly { readonly axis: ActivationAxis; readonly size?: number }[]>>;
 }
 
 /** The hook of the final norm's output, where the gradient of a logit is seeded. */
 export const FINAL_NORM = "ln_final.hook_normalized";
+
+/** The hook, in each block of some models, of what that layer's own embedding adds to the residual stream. */
+export const PER_LAYER_OUTPUT = "hook_per_layer_out";
 
 export function blockHook(layer: number, name: string): string {
   return `blocks.${layer}.${name}`;

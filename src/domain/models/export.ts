@@ -14,9 +14,9 @@ export const modelExportSchema = z.strictObject({
 });
 export type ModelExport = z.infer<typeof modelExportSchema>;
 
-/** Whether text weights are under `model.language_model`, as in multimodal Qwen3.5. Tinker omits that prefix. */
+/** Whether text weights are under `model.language_model`, beside a vision tower. Tinker omits that prefix. */
 export function nestsLanguageModel(modelType: string | undefined): boolean {
-  return modelType === "qwen3_5" || modelType === "qwen3_5_moe";
+  return ["qwen3_5", "qwen3_5_moe", "gemma3", "gemma4", "mistral3"].includes(modelType ?? "");
 }
 
 /** One file of an exported model. Its bytes are produced as they are read, so the file can be larger than memory. */

@@ -2,7 +2,7 @@ import { z } from "zod";
 
 const RESIDUAL_HOOK = /^blocks\.\d+\.hook_resid_(pre|mid|post)$/;
 /** The hooks at each block's input and outputs. Removing a direction at all of them keeps it from being added back. */
-const REMOVAL_HOOK = /^blocks\.\d+\.hook_(resid_pre|attn_out|mlp_out)$/;
+const REMOVAL_HOOK = /^blocks\.\d+\.hook_(resid_pre|attn_out|mlp_out|per_layer_out)$/;
 
 export const strengthSchema = z.number().min(-1000).max(1000);
 

@@ -4,8 +4,8 @@ import { gap, inspectorContract } from "../../contract/inspector.ts";
 import { ScratchEngine } from "../../support/engine.ts";
 import { ARCHITECTURES, datumOf, loadFixture } from "./support.ts";
 
-for (const name of ["gpt2", "qwen3", "lfm2"]) {
-  inspectorContract(name, () => loadFixture(name).inspector({ pack_tokens: 128 }));
+for (const name of ["gpt2", "qwen3", "lfm2", "gemma4"]) {
+  inspectorContract(name, () => loadFixture(name).inspector({ pack_tokens: 128 }), { plainStream: name !== "gemma4" });
 }
 
 async function logprobsOf(inspector, { input, targets }) {

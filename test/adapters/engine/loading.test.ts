@@ -22,8 +22,15 @@ function copyWithConfig(changes) {
 
 test.each([
   [{ model_type: "mamba", architectures: ["MambaForCausalLM"] }, /mamba, MambaForCausalLM.*llama, mistral/],
-  [{ rope_parameters: { rope_type: "yarn" } }, /rope_parameters.rope_type/],
-  [{ use_sliding_window: true }, /use_sliding_window/],
+  [{ rope_parameters: { rope_type: "dynamic" } }, /rope_parameters.rope_type/],
+  [{ model_type: "qwen3_moe" }, /mixture of experts \(qwen3_moe\)/],
+  [{ model_type: "gemma4", text_config: { model_type: "gemma4_text", enable_moe_block: true } }, /mixture of experts/],
+  [{ model_type: "granitemoehybrid", layer_types: ["attention", "mamba"] }, /Mamba layers/],
+  [
+    { model_type: "gemma3", text_config: { model_type: "gemma3_text", use_bidirectional_attention: true } },
+    /cannot write/,
+  ],
+  [{ use_sliding_window: true, layer_types: ["full_attention"] }, /layer_types: needs one entry for each/],
   [{ quantization_config: { bits: 4 } }, /quantized/],
 ])("a model with %o is refused by name", (changes, reason) => {
   expect(() => readArchitecture(copyWithConfig(changes).folder, "some/model")).toThrow(reason);

@@ -22,7 +22,29 @@ LLAMA3_ROPE = dict(
     original_max_position_embeddings=64,
 )  # fmt: skip
 
-# The storage varies too, so that each way of saving weights is read at least once.
+NO_SPECIAL_TOKENS = dict(pad_token_id=None, bos_token_id=None, eos_token_id=None)
+VARIANT = LLAMA | NO_SPECIAL_TOKENS
+GRANITE = VARIANT | dict(
+    head_dim=4, embedding_multiplier=3.0, residual_multiplier=0.6, attention_multiplier=0.2, logits_scaling=1.5
+)  # fmt: skip
+MINISTRAL3_ROPE = dict(
+    rope_type="yarn", rope_theta=100.0, factor=8.0, original_max_position_embeddings=32, beta_fast=4.0, beta_slow=0.5,
+    llama_4_scaling_beta=0.3,
+)  # fmt: skip
+PHI3_ROPE = dict(
+    rope_type="longrope", rope_theta=500.0, partial_rotary_factor=0.75, short_factor=[1.0, 1.3, 2.0],
+    long_factor=[2.0, 5.0, 9.0],
+)  # fmt: skip
+GEMMA3_ROPE = dict(
+    full_attention=dict(rope_type="linear", factor=8.0, rope_theta=1000.0),
+    sliding_attention=dict(rope_type="default", rope_theta=50.0),
+)
+LOCAL_THEN_GLOBAL = ["sliding_attention", "full_attention"]
+GEMMA4 = VARIANT | dict(pad_token_id=0, sliding_window=7, global_head_dim=16, final_logit_softcapping=4.0)
+TOWER = dict(hidden_size=4, intermediate_size=4, num_hidden_layers=1, num_attention_heads=1, patch_size=2)
+
+# The storage varies too, so that each way of saving weights is read at least once. A last number is a smaller
+# spread of weights, for a model whose gradient would otherwise change wholly when its weights are rounded to 8 bits.
 MODELS = {
     "llama3": (transformers.LlamaConfig(**LLAMA, rope_parameters=LLAMA3_ROPE), torch.bfloat16, "6KB"),
     "smollm2": (transformers.LlamaConfig(**LLAMA, tie_word_embeddings=True), torch.bfloat16, "1GB"),
@@ -46,20 +68,108 @@ MODELS = {
         torch.float16,
         "1GB",
     ),
+    "smollm3": (
+        transformers.SmolLM3Config(**VARIANT, no_rope_layer_interval=2, use_sliding_window=True, sliding_window=7),
+        torch.bfloat16,
+        "1GB",
+        0.2,
+    ),
+    "phi3": (
+        transformers.Phi3Config(
+            **VARIANT | dict(num_attention_heads=2, num_key_value_heads=1, max_position_embeddings=2048),
+            original_max_position_embeddings=256,
+            rope_parameters=PHI3_ROPE,
+            sliding_window=40,
+        ),
+        torch.bfloat16,
+        "1GB",
+    ),
+    "granite": (transformers.GraniteConfig(**GRANITE), torch.bfloat16, "1GB"),
+    "granite4": (
+        transformers.GraniteMoeHybridConfig(
+            **GRANITE,
+            layer_types=["attention"] * 2,
+            num_local_experts=0,
+            shared_intermediate_size=20,
+            position_embedding_type="rope",
+            mamba_n_heads=2,
+            tie_word_embeddings=True,
+        ),
+        torch.bfloat16,
+        "1GB",
+    ),
+    "mistral3": (
+        transformers.Mistral3Config(
+            text_config=transformers.Ministral3Config(**VARIANT, rope_parameters=MINISTRAL3_ROPE),
+            vision_config=TOWER | dict(model_type="pixtral", image_size=4, head_dim=4),
+            image_token_index=VOCABULARY,
+            tie_word_embeddings=False,
+        ),
+        torch.bfloat16,
+        "1GB",
+    ),
+    "gemma3": (
+        transformers.Gemma3Config(
+            text_config=VARIANT
+            | dict(layer_types=LOCAL_THEN_GLOBAL, sliding_window=7, query_pre_attn_scalar=12, rope_parameters=GEMMA3_ROPE),
+            vision_config=TOWER | dict(image_size=4, vision_use_head=False),
+            mm_tokens_per_image=1,
+        ),
+        torch.bfloat16,
+        "1GB",
+    ),
+    # Like the small Gemma 4 models, with per-layer embeddings and layers that share keys and values.
+    "gemma4": (
+        transformers.Gemma4Config(
+            text_config=GEMMA4
+            | dict(num_hidden_layers=4, num_attention_heads=2, num_key_value_heads=1, layer_types=LOCAL_THEN_GLOBAL * 2)
+            | dict(num_kv_shared_layers=2, use_double_wide_mlp=True)
+            | dict(hidden_size_per_layer_input=24, vocab_size_per_layer_input=VOCABULARY),
+            vision_config=TOWER | dict(num_key_value_heads=1, head_dim=4, position_embedding_size=4),
+        ),
+        torch.bfloat16,
+        "1GB",
+        0.15,
+    ),
+    # Like the large ones, whose global layers have fewer key heads, and take their values from the keys.
+    "gemma4_text": (
+        transformers.Gemma4TextConfig(
+            **GEMMA4,
+            layer_types=LOCAL_THEN_GLOBAL,
+            hidden_size_per_layer_input=0,
+            attention_k_eq_v=True,
+            num_global_key_value_heads=1,
+        ),
+        torch.bfloat16,
+        "1GB",
+    ),
 }
 
 
-def write(folder, config, dtype, shard_size):
+def write(folder, config, dtype, shard_size, std=0.3):
     torch.manual_seed(0)
-    model = transformers.AutoModelForCausalLM.from_config(config)
+    has_tower = hasattr(config, "vision_config")
+    loader = transformers.AutoModelForImageTextToText if has_tower else transformers.AutoModelForCausalLM
+    model = loader.from_config(config)
     for name, parameter in model.named_parameters():
         is_gain = parameter.dim() == 1 and name.endswith("weight")
-        torch.nn.init.normal_(parameter, mean=float(is_gain), std=0.3)
+        torch.nn.init.normal_(parameter, mean=float(is_gain), std=std)
+        # Gemma 3 adds one to its gains. Gemma 4 scales neither attention nor outputs, and has small gains instead.
+        if is_gain and config.model_type == "gemma3":
+            parameter.data -= 1
+        if config.model_type.startswith("gemma4") and name.endswith(("q_norm.weight", "k_norm.weight")):
+            parameter.data /= 2
+        if config.model_type == "gemma4" and ".post_" in name:
+            parameter.data /= 4
+    for name, buffer in model.named_buffers():
+        if name.endswith("layer_scalar"):
+            buffer.uniform_(0.5, 1)
     model.to(dtype).save_pretrained(folder, max_shard_size=shard_size)
     (folder / "generation_config.json").unlink(missing_ok=True)
 
-    model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
-    model = get_peft_model(model, LoraConfig(r=2, lora_alpha=6, target_modules="all-linear")).eval()
+    model = loader.from_pretrained(folder, dtype=torch.float32)
+    targets = r".*language_model.*(self_attn|mlp)\.\w+_proj" if has_tower else "all-linear"
+    model = get_peft_model(model, LoraConfig(r=2, lora_alpha=6, target_modules=targets)).eval()
     adapter = {name.replace(".default", ""): p for name, p in model.named_parameters() if p.requires_grad}
     # With B at its initial zero, the gradient of A would be zero whatever the code did.
     for parameter in adapter.values():

@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 from peft import PeftModel
 from safetensors.torch import load_file
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText, AutoTokenizer
 
 
 def logprobs(model, tokens):
@@ -26,8 +26,10 @@ def assert_rounded(folder, exact_folder):
 def load(case):
     if "rounded_from" in case:
         assert_rounded(case["model"], case["rounded_from"])
+    has_tower = hasattr(AutoConfig.from_pretrained(case["model"]), "vision_config")
+    loader = AutoModelForImageTextToText if has_tower else AutoModelForCausalLM
     # Widened, so that what is measured is the stored weights and not 16-bit arithmetic.
-    model, report = AutoModelForCausalLM.from_pretrained(case["model"], dtype=torch.float32, output_loading_info=True)
+    model, report = loader.from_pretrained(case["model"], dtype=torch.float32, output_loading_info=True)
     assert not any(report.values()), report
     if "adapter" in case:
         with warnings.catch_warnings():

@@ -5,7 +5,7 @@ import { CONFIG_FILE, WEIGHTS_FILE } from "../../../domain/runs/checkpoint.ts";
 import type { ExportedChat } from "../../../domain/serving/export/exported-chat.ts";
 import type { AdapterBaseModel, AdapterFiles, ModelWriter } from "../../../ports/model-writer.ts";
 import { sizeOf } from "../graph/tensor.ts";
-import { inBlock } from "../weights/checkpoint.ts";
+import { targetModule } from "../weights/checkpoint.ts";
 import { castFloats, FLOAT_BYTES, FLOAT_TYPES, type FloatType } from "../weights/float-types.ts";
 import { factorName } from "../weights/lora.ts";
 import { Safetensors, SHARD_INDEX, SINGLE_FILE, shardNames } from "../weights/safetensors.ts";
@@ -45,9 +45,7 @@ export class SafetensorsModelWriter implements ModelWriter {
         alpha_pattern: { [FUSED_QKV]: (config.lora_alpha * fusedRank) / config.r },
       }),
       fan_in_fan_out: config.fan_in_fan_out,
-      // Nested models get full module names, so that PEFT rejects a model without the prefix instead of silently
-      // leaving it unadapted.
-      target_modules: [...new Set(updates.map(({ module }) => (nested ? module : inBlock(module))))],
+      target_modules: [...new Set(updates.map(({ module }) => targetModule(module)))],
     };
     return [jsonFile(CONFIG_FILE, peftConfig), tensorFile(WEIGHTS_FILE, tensors)];
   }
@@ -107,7 +105,7 @@ function planShards(
     // A tied output layer has no stored weight, so its merged weight starts as a copy of the embedding.
     const source = own ?? (parts[0]?.module === OUTPUT_LAYER ? embedding : undefined);
     if (!source) throw cannotExport(`the adapter changes ${full}, and the base model has no such weight`);
-    const name = own?.name ?? full;
+    const name = own?.name ?? (source.name.startsWith("language_model.") ? `language_model.${full}` : full);
     planned.get(source.shard)!.set(name, { ...mergedTensor(source, parts, config, FLOAT_TYPES[dtype]), name });
   }
   return new Map(Array.from(planned, ([shard, tensors]) => [shard, [...tensors.values()]]));

@@ -12,6 +12,11 @@ export function multiply(a: Tensor, b: Tensor): Tensor {
   return differentiable(times(a, b), [a, b], (dy) => [times(dy, b), times(dy, a)]);
 }
 
+/** Multiplies by a constant, if there is one. */
+export function scaled(x: Tensor, factor = 1): Tensor {
+  return factor === 1 ? x : differentiable(times(x, factor), [x], (dy) => [times(dy, factor)]);
+}
+
 export function split(x: Tensor, widths: readonly number[]): Tensor[] {
   return jointlyDifferentiable(splitAxis(x, widths, 1), [x], (dys) => [concat(dys, 1)]);
 }

@@ -79,7 +79,7 @@ export class ModelInspector implements Inspector {
 
   async logitDirections(tokens: readonly number[]): Promise<{ directions: Matrix; biases: NdArray }> {
     checkTokenIds(this.structure, tokens);
-    return this.output.directions(tokens);
+    return this.inTurn(() => this.output.directions(tokens));
   }
 
   async adaptedModules(): Promise<AdaptedModule[]> {

@@ -22,7 +22,8 @@ export function structureOf(model: ResidentModel, lora: LoraLayers, finalNorm: N
   architecture.finalNorm(pass, runBlocks(architecture, pass));
   const { layers, width, attention, vocabulary, contextLength } = architecture.shape;
   const heads = Math.max(0, ...attention.map((layer) => layer?.heads ?? 0));
-  return { layers, width, heads, vocabulary, contextLength, centres: finalNorm.bias !== undefined, hooks };
+  const centres = finalNorm.bias !== undefined;
+  return { layers, width, heads, vocabulary, contextLength, centres, logitCap: architecture.unembed.softCap, hooks };
 }
 
 export function withoutBlock(hook: string): string {
@@ -49,6 +50,10 @@ function axesOf({ shape, projections }: Architecture, hook: string): HookAxes {
     return byHead(/_[kv]$/.test(family) ? kvHeads : heads, headWidth);
   }
   if (family === "mlp.hook_in") return plain(shape.width);
-  if (family.startsWith("mlp.")) return plain(projections.find(({ role }) => role === "mlp")!.modules[0]!.width);
+  if (family.startsWith("mlp.")) {
+    const inBlock = `.${layerOf(hook)}.`;
+    const down = projections.findLast(({ role, modules }) => role === "mlp" && modules[0]!.name.includes(inBlock));
+    return plain(down!.inputWidth);
+  }
   return plain(family.endsWith("hook_scale") ? 1 : shape.width);
 }

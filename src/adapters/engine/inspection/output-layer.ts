@@ -1,6 +1,7 @@
 import { dot, type Matrix, type NdArray, zeros } from "../../../domain/analysis/nd-array.ts";
+import { times } from "../graph/kernels.ts";
 import type { CompiledGraph } from "../graph/runtime.ts";
-import { type FloatArray, floats, input, type OnnxValue, rowOf } from "../graph/tensor.ts";
+import { floats, input, rowOf } from "../graph/tensor.ts";
 import type { NormParameters } from "../layers/norms.ts";
 import type { ForwardPass } from "../models/architecture.ts";
 import type { ResidentModel } from "../resident-model.ts";
@@ -15,6 +16,7 @@ export class OutputLayer {
   readonly norm: NormParameters;
   private readonly pass: ForwardPass;
   private readonly vectors = input();
+  private normValues?: [gain: Float32Array, bias?: Float32Array];
   private readonly programs = new Map<boolean, CompiledGraph>();
 
   constructor(
@@ -50,17 +52,20 @@ export class OutputLayer {
 
   /** Returns the logits of chosen tokens, as [rows, tokens], for vectors that are already normalized. */
   someLogits(vectors: Matrix, tokens: readonly number[]): Matrix {
+    const { softCap } = this.model.architecture.unembed;
     const logits = zeros(vectors.dims[0]!, tokens.length);
     for (const [column, weights] of this.rows(tokens).entries()) {
       for (let row = 0; row < vectors.dims[0]!; row++) {
-        logits.data[row * tokens.length + column] = dot(rowOf(vectors, row), weights);
+        const logit = dot(rowOf(vectors, row), weights);
+        logits.data[row * tokens.length + column] = softCap ? softCap * Math.tanh(logit / softCap) : logit;
       }
     }
     return logits;
   }
 
-  directions(tokens: readonly number[]): { directions: Matrix; biases: NdArray } {
-    const [gain, bias] = [numbersOf(this.norm.gain).data, this.norm.bias && numbersOf(this.norm.bias).data];
+  async directions(tokens: readonly number[]): Promise<{ directions: Matrix; biases: NdArray }> {
+    this.normValues ??= await this.computeNormValues();
+    const [gain, bias] = this.normValues;
     const [directions, biases] = [zeros(tokens.length, gain.length), zeros(tokens.length)];
     for (const [i, weights] of this.rows(tokens).entries()) {
       directions.data.set(
@@ -75,6 +80,14 @@ export class OutputLayer {
   async release(): Promise<void> {
     for (const program of this.programs.values()) await program.release();
     this.programs.clear();
+  }
+
+  /** Runs the part of the graph that gives the final norm's gain and bias, which need not be stored as they are used. */
+  private async computeNormValues(): Promise<[gain: Float32Array, bias?: Float32Array]> {
+    const { gain, bias } = this.norm;
+    const program = await this.model.runtime.compile((bias ? [gain, bias] : [gain]).map((x) => times(x, 1)));
+    const values = await program.run(this.adapter.lora.feed(this.adapter.values)).finally(() => program.release());
+    return [values[0]!.data, values[1]?.data];
   }
 
   private rows(tokens: readonly number[]): Float32Array[] {
@@ -103,9 +116,4 @@ export class OutputLayer {
     }
     return this.programs.get(normalize)!;
   }
-}
-
-function numbersOf({ node }: OnnxValue): FloatArray {
-  if (node.kind !== "weight") throw new Error("Only a weight has numbers before its graph runs.");
-  return node.array as FloatArray;
 }

@@ -1,4 +1,5 @@
 import { minus, plus, times } from "../graph/kernels.ts";
+import { multiply } from "../graph/ops.ts";
 import { differentiable, onnx, type Tensor } from "../graph/tensor.ts";
 
 /** SwiGLU: silu(gate) * up. It has one fused backward rule, so that only `gate` and `up` are saved. */
@@ -23,4 +24,15 @@ export function gelu(x: Tensor): Tensor {
     const du = plus(times(cubic, 3), SQRT_2_OVER_PI);
     return [times(dy, plus(tanh, 1), plus(times(x, du, minus(1, tanh)), 1), 0.5)];
   });
+}
+
+/** GeGLU: gelu(gate) * up. */
+export function geglu(gate: Tensor, up: Tensor): Tensor {
+  return multiply(gelu(gate), up);
+}
+
+/** Bounds x smoothly between -cap and cap, as cap * tanh(x / cap). */
+export function softCapped(x: Tensor, cap: number): Tensor {
+  const tanh = onnx("Tanh", [times(x, 1 / cap)]);
+  return differentiable(times(tanh, cap), [x], (dy) => [times(dy, minus(1, times(tanh, tanh)))]);
 }

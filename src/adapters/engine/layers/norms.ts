@@ -1,4 +1,4 @@
-import { meanLast, minus, reshape, sumRows, times } from "../graph/kernels.ts";
+import { meanLast, minus, plus, reshape, sumRows, times } from "../graph/kernels.ts";
 import { differentiable, type OnnxValue, onnxOutputs, type Tensor } from "../graph/tensor.ts";
 
 /** The parameters of a normalization layer: LayerNorm if there is a bias, and otherwise RMSNorm. */
@@ -6,6 +6,11 @@ export interface NormParameters {
   readonly gain: Tensor;
   readonly bias?: Tensor;
   readonly epsilon: number;
+}
+
+/** Returns the gain of a norm whose weight is stored as its difference from one. */
+export function onePlus(weight: Tensor): Tensor {
+  return differentiable(plus(weight, 1), [weight], (dy) => [dy]);
 }
 
 export function fusedNorm(x: Tensor, { gain, bias, epsilon }: NormParameters): Tensor {

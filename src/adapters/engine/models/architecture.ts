@@ -35,7 +35,8 @@ export interface ModelShape {
 
 /** A group of linear modules that read the same input, and so run as one matrix multiplication. */
 export interface Projection {
-  readonly role: "attention" | "mlp" | "unembed";
+  /** Which of the LoRA settings gives it an adapter. An `embedding` never has one. */
+  readonly role: "attention" | "mlp" | "unembed" | "embedding";
   readonly inputWidth: number;
   /** The modules, under their names in transformers, which are also the names of their adapters. */
   readonly modules: readonly { readonly name: string; readonly width: number }[];
@@ -44,6 +45,8 @@ export interface Projection {
   readonly transposed?: boolean;
   /** The name of the embedding weight that this projection shares, in a model with tied embeddings. */
   readonly tiedTo?: string;
+  /** If set, an output y becomes softCap * tanh(y / softCap), after any adapter. */
+  readonly softCap?: number;
 }
 
 /** The operations that model definitions use. Training, prefill and decoding each supply their own attention. */
@@ -70,6 +73,9 @@ export interface ForwardPass {
   hook(name: string, x: Tensor): Tensor;
 }
 
+/** Activations that later blocks read beside the residual stream, under names that the definition chooses. */
+export type SharedActivations = Map<string, Tensor>;
+
 /** A model definition, shared by training, sampling and inspection. The residual stream `x` is [tokens, width]. */
 export interface Architecture {
   readonly shape: ModelShape;
@@ -78,8 +84,8 @@ export interface Architecture {
   readonly unembed: Projection;
   /** True if config.json says that the weights are stored in bfloat16 or float16. */
   readonly isStoredIn16Bits?: boolean;
-  embed(pass: ForwardPass): Tensor;
-  block(pass: ForwardPass, x: Tensor, layer: number): Tensor;
+  embed(pass: ForwardPass, shared: SharedActivations): Tensor;
+  block(pass: ForwardPass, x: Tensor, layer: number, shared: SharedActivations): Tensor;
   finalNorm(pass: ForwardPass, x: Tensor): Tensor;
 }
 
@@ -92,15 +98,22 @@ export function hooksOf(pass: ForwardPass, layer: number): (name: string, x: Ten
   return (name, x) => pass.hook(`blocks.${layer}.${name}`, x!);
 }
 
-/** Runs the embedding and all blocks, and returns the residual stream. `run` can wrap each block. */
+/**
+ * Runs the embedding and all blocks, and returns the residual stream. `run` can wrap each block whose only output is the
+ * stream. It is also given the shared activations, which the block may read.
+ */
 export function runBlocks(
   architecture: Architecture,
   pass: ForwardPass,
-  run = (block: (x: Tensor) => Tensor, x: Tensor): Tensor => block(x),
+  run = (block: (x: Tensor) => Tensor, x: Tensor, _shared: readonly Tensor[]): Tensor => block(x),
 ): Tensor {
-  let stream = architecture.embed(pass);
-  for (let layer = 0; layer < architecture.shape.layers; layer++) {
-    stream = run((x) => architecture.block(pass, x, layer), stream);
+  const { layers, attention } = architecture.shape;
+  const shared: SharedActivations = new Map();
+  let stream = architecture.embed(pass, shared);
+  for (let layer = 0; layer < layers; layer++) {
+    const block = (x: Tensor): Tensor => architecture.block(pass, x, layer, shared);
+    const sharesKeys = attention.some((later) => later?.keysFrom === layer);
+    stream = sharesKeys ? block(stream) : run(block, stream, [...shared.values()]);
   }
   return stream;
 }

@@ -5,7 +5,7 @@ import { headNorm } from "../layers/norms.ts";
 import { shortConvolution } from "../layers/short-convolution.ts";
 import { type Architecture, type ForwardPass, hooksOf, type Projection } from "./architecture.ts";
 import { gatedMlp } from "./gated-mlp.ts";
-import { ropeSchema, rotaryFrequencies } from "./rope.ts";
+import { ropeSchema, rotaryOf } from "./rope.ts";
 
 const size = z.int().positive();
 
@@ -50,9 +50,7 @@ export function lfm2(json: unknown): Architecture {
   const { hidden_size: width, num_attention_heads: heads, num_key_value_heads: kvHeads, norm_eps: epsilon } = config;
   const headWidth = config.head_dim ?? width / heads;
   const [qWidth, kvWidth, mlpWidth] = [heads * headWidth, kvHeads * headWidth, mlpWidthOf(config)];
-  const rotary = {
-    frequencies: rotaryFrequencies(headWidth, config.rope_theta, config.rope_parameters ?? config.rope_scaling),
-  };
+  const rotary = rotaryOf(headWidth, config.rope_theta, config.rope_parameters ?? config.rope_scaling);
   const attentionShape = { heads, kvHeads, headWidth, window: Infinity, scale: headWidth ** -0.5, rotary };
 
   const blocks = Array.from({ length: config.num_hidden_layers }, (_, layer) => {

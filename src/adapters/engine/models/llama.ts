@@ -1,117 +1,184 @@
-import { z } from "zod";
-import { add } from "../graph/ops.ts";
-import type { Tensor } from "../graph/tensor.ts";
-import { headNorm } from "../layers/norms.ts";
-import { type Architecture, type ForwardPass, hooksOf, type Projection } from "./architecture.ts";
+import { times } from "../graph/kernels.ts";
+import { add, scaled, split } from "../graph/ops.ts";
+import { differentiable, floats, type Tensor, weight } from "../graph/tensor.ts";
+import { headNorm, onePlus } from "../layers/norms.ts";
+import type { Rotary } from "../layers/positions.ts";
+import {
+  type Architecture,
+  type AttentionShape,
+  type ForwardPass,
+  hooksOf,
+  type Projection,
+  type SharedActivations,
+} from "./architecture.ts";
 import { gatedMlp } from "./gated-mlp.ts";
-import { ropeSchema, rotaryFrequencies } from "./rope.ts";
+import { perLayerEmbeddings } from "./per-layer-embeddings.ts";
 
-const size = z.int().positive();
+export interface LlamaLayer {
+  readonly attention: AttentionShape;
+  readonly mlpWidth: number;
+  /** The rotary embedding of queries, if it differs from that of keys (Ministral 3). */
+  readonly queryRotary?: Rotary;
+  /** True if the key projection gives the values too (Gemma 4). */
+  readonly valuesFromKeys?: boolean;
+}
 
-const configSchema = z.object({
-  model_type: z.string(),
-  vocab_size: size,
-  hidden_size: size,
-  intermediate_size: size,
-  num_hidden_layers: size,
-  num_attention_heads: size,
-  num_key_value_heads: size.nullish(),
-  head_dim: size.nullish(),
-  max_position_embeddings: size,
-  hidden_act: z.literal("silu").default("silu"),
-  rms_norm_eps: z.number().default(1e-6),
-  rope_theta: z.number().default(10_000),
-  rope_scaling: ropeSchema.nullish(),
-  rope_parameters: ropeSchema.nullish(),
-  attention_bias: z.boolean().default(false),
-  mlp_bias: z.boolean().default(false),
-  tie_word_embeddings: z.boolean().default(false),
-  sliding_window: size.nullish(),
-  use_sliding_window: z.literal(false, "a window on only some layers is not supported").nullish(),
-});
+/** A model's sizes, and the ways in which it differs from Llama. */
+export interface LlamaOptions {
+  readonly width: number;
+  readonly vocabulary: number;
+  readonly contextLength: number;
+  readonly layers: readonly LlamaLayer[];
+  readonly epsilon: number;
+  readonly tiedEmbeddings: boolean;
+  readonly bias?: { readonly qkv?: boolean; readonly out?: boolean; readonly mlp?: boolean };
+  /** True if one module holds q, k and v (Phi-3). */
+  readonly fusedQkv?: boolean;
+  /** The names of the MLP's modules, if one of them holds both gate and up (Phi-3 and Granite 4). */
+  readonly fusedMlp?: { readonly gateUp: string; readonly down: string };
+  readonly activation?: (gate: Tensor, up: Tensor) => Tensor;
+  /** Whether each head's queries and keys are normalized (Qwen3 and Gemma), and its values (Gemma 4). */
+  readonly queryKeyNorms?: boolean;
+  readonly valueNorm?: boolean;
+  /** True if the outputs of attention and the MLP are normalized as well as their inputs (Gemma). */
+  readonly outputNorms?: boolean;
+  /** True if a norm's weight is its gain minus one (Gemma 3). */
+  readonly zeroCentredGains?: boolean;
+  /** What the embeddings, the outputs of attention and the MLP, and the logits are multiplied by. */
+  readonly multipliers?: { readonly embedding?: number; readonly residual?: number; readonly logits?: number };
+  /** True if each block ends by multiplying the residual stream by a stored number (Gemma 4). */
+  readonly layerScalars?: boolean;
+  readonly logitCap?: number;
+  /** The sizes of the table that gives each token an embedding for each layer (Gemma 4). */
+  readonly perLayer?: { readonly vocabulary: number; readonly width: number };
+}
 
-const EMBEDDING = "model.embed_tokens.weight";
+/** Defines Llama and every model that is a variation on it. Its modules' names start with `root`. */
+export function llama(options: LlamaOptions, root = "model"): Architecture {
+  const { width, vocabulary, contextLength, layers, epsilon, multipliers = {} } = options;
+  const embedding = `${root}.embed_tokens.weight`;
+  const blocks = layers.map((layer, index) => projectionsOf(options, layer, `${root}.layers.${index}`));
+  const perLayer =
+    options.perLayer && perLayerEmbeddings(root, { width, epsilon, layers: layers.length }, options.perLayer);
 
-/** Defines Llama 3 and SmolLM2, and also Mistral (sliding window), Qwen2 (q, k, v biases) and Qwen3 (q, k norms). */
-export function llama(json: unknown): Architecture {
-  const config = configSchema.parse(json);
-  const { model_type: family, hidden_size: width, num_attention_heads: heads, rms_norm_eps: epsilon } = config;
-  const kvHeads = config.num_key_value_heads ?? heads;
-  const headWidth = config.head_dim ?? width / heads;
-  const mlpWidth = config.intermediate_size;
-  const rotary = {
-    frequencies: rotaryFrequencies(headWidth, config.rope_theta, config.rope_parameters ?? config.rope_scaling),
-  };
-  const window = (family === "mistral" && config.sliding_window) || Infinity;
+  function gain(pass: ForwardPass, name: string, size: number): Tensor {
+    const stored = pass.weight(`${root}.${name}.weight`, size);
+    return options.zeroCentredGains ? onePlus(stored) : stored;
+  }
 
-  const blocks = Array.from({ length: config.num_hidden_layers }, (_, layer) => {
-    const projection = (role: "attention" | "mlp", inputWidth: number, widths: Record<string, number>): Projection => ({
-      role,
-      inputWidth,
-      modules: Object.entries(widths).map(([name, width]) => ({
-        name: `model.layers.${layer}.${role === "mlp" ? "mlp" : "self_attn"}.${name}_proj`,
-        width,
-      })),
-      bias: role === "mlp" ? config.mlp_bias : config.attention_bias || (family === "qwen2" && "q" in widths),
-    });
-    return {
-      qkv: projection("attention", width, { q: heads * headWidth, k: kvHeads * headWidth, v: kvHeads * headWidth }),
-      out: projection("attention", heads * headWidth, { o: width }),
-      gateUp: projection("mlp", width, { gate: mlpWidth, up: mlpWidth }),
-      down: projection("mlp", mlpWidth, { down: width }),
-    };
-  });
-
-  const norm = (pass: ForwardPass, x: Tensor, name: string, hook: string): Tensor =>
-    pass.norm(hook, x, { gain: pass.weight(`${name}.weight`, width), epsilon });
-
-  function block(pass: ForwardPass, stream: Tensor, layer: number): Tensor {
-    const { qkv, out, gateUp, down } = blocks[layer]!;
-    const prefix = `model.layers.${layer}`;
+  /** Returns each head's mix of values, [tokens, heads * headWidth]. */
+  function attention(pass: ForwardPass, normed: Tensor, layer: number, shared: SharedActivations): Tensor {
+    const { heads, kvHeads, headWidth, rotary, keysFrom } = layers[layer]!.attention;
     const hook = hooksOf(pass, layer);
-    const position = (name: "q" | "k", x: Tensor, count: number): Tensor => {
-      const gain = family === "qwen3" && pass.weight(`${prefix}.self_attn.${name}_norm.weight`, headWidth);
-      return hook(
-        `attn.hook_rot_${name}`,
-        pass.positions.rotate(gain ? headNorm(x, gain, epsilon, count) : x, rotary, count),
-      );
+    const position = (name: "q" | "k", x: Tensor, count: number, turn: Rotary | undefined): Tensor => {
+      const ownGain = options.queryKeyNorms && gain(pass, `layers.${layer}.self_attn.${name}_norm`, headWidth);
+      const even = ownGain ? headNorm(x, ownGain, epsilon, count) : x;
+      return hook(`attn.hook_rot_${name}`, turn ? pass.positions.rotate(even, turn, count) : even);
     };
+
+    const parts = pass.project(normed, blocks[layer]!.qkv);
+    const widths = [heads, kvHeads, kvHeads].map((count) => count * headWidth);
+    const [q, k, v = k] = options.fusedQkv ? split(parts[0]!, widths) : parts;
+    const queries = position("q", hook("attn.hook_q", q), heads, layers[layer]!.queryRotary ?? rotary);
+    if (keysFrom !== undefined) {
+      return pass.attend(queries, shared.get(`keys.${keysFrom}`)!, shared.get(`values.${keysFrom}`)!, layer);
+    }
+
+    const keys = position("k", hook("attn.hook_k", k), kvHeads, rotary);
+    let values = hook("attn.hook_v", v);
+    if (options.valueNorm) values = headNorm(values, weight(floats(Array(headWidth).fill(1))), epsilon, kvHeads);
+    if (layers.some((later) => later.attention.keysFrom === layer)) {
+      shared.set(`keys.${layer}`, keys).set(`values.${layer}`, values);
+    }
+    return pass.attend(queries, keys, values, layer);
+  }
+
+  function block(pass: ForwardPass, stream: Tensor, layer: number, shared: SharedActivations): Tensor {
+    const { out, gateUp, down } = blocks[layer]!;
+    const hook = hooksOf(pass, layer);
+    const norm = (x: Tensor, module: string, name: string): Tensor =>
+      pass.norm(`blocks.${layer}.${name}`, x, {
+        gain: gain(pass, `layers.${layer}.${module}_layernorm`, width),
+        epsilon,
+      });
+    const finish = (x: Tensor, module: string, name: string): Tensor =>
+      scaled(options.outputNorms ? norm(x, module, name) : x, multipliers.residual);
 
     let x = hook("hook_resid_pre", stream);
-    const [q, k, v] = pass.project(norm(pass, x, `${prefix}.input_layernorm`, `blocks.${layer}.ln1`), qkv);
-    const z = pass.attend(
-      position("q", hook("attn.hook_q", q), heads), // [tokens, heads * headWidth]
-      position("k", hook("attn.hook_k", k), kvHeads), // [tokens, kvHeads * headWidth]
-      hook("attn.hook_v", v),
-      layer,
-    );
-    const attended = pass.mergeHeads(hook("attn.hook_z", z), out, layer);
+    const z = hook("attn.hook_z", attention(pass, norm(x, "input", "ln1"), layer, shared));
+    const attended = finish(pass.mergeHeads(z, out, layer), "post_attention", "ln1_post");
     x = hook("hook_resid_mid", add(x, hook("hook_attn_out", attended)));
 
-    const normed = norm(pass, x, `${prefix}.post_attention_layernorm`, `blocks.${layer}.ln2`);
-    return hook("hook_resid_post", add(x, gatedMlp(pass, normed, layer, gateUp, down)));
+    const normed = norm(x, options.outputNorms ? "pre_feedforward" : "post_attention", "ln2");
+    const mixed = gatedMlp(pass, normed, layer, gateUp, down, {
+      activation: options.activation,
+      finish: (y) => finish(y, "post_feedforward", "ln2_post"),
+    });
+    x = add(x, mixed);
+
+    if (perLayer) x = add(x, perLayer.output(pass, x, layer, shared));
+    if (options.layerScalars) {
+      // This number is a buffer in transformers, so it is never trained.
+      const scalar = pass.weight(`${root}.layers.${layer}.layer_scalar`, 1);
+      x = differentiable(times(x, scalar), [x], (dy) => [times(dy, scalar)]);
+    }
+    return hook("hook_resid_post", x);
   }
 
   return {
     shape: {
-      layers: blocks.length,
+      layers: layers.length,
       width,
-      attention: blocks.map(() => ({ heads, kvHeads, headWidth, window, scale: headWidth ** -0.5, rotary })),
-      vocabulary: config.vocab_size,
-      contextLength: config.max_position_embeddings,
+      attention: layers.map((layer) => layer.attention),
+      vocabulary,
+      contextLength,
       convLayers: 0,
       convReach: 0,
       convWidth: 0,
     },
-    projections: blocks.flatMap((projections) => Object.values(projections)),
+    projections: [...(perLayer?.projections ?? []), ...blocks.flatMap((projections) => Object.values(projections))],
     unembed: {
       role: "unembed",
       inputWidth: width,
-      modules: [{ name: "lm_head", width: config.vocab_size }],
-      tiedTo: config.tie_word_embeddings ? EMBEDDING : undefined,
+      modules: [{ name: "lm_head", width: vocabulary }],
+      tiedTo: options.tiedEmbeddings ? embedding : undefined,
+      softCap: options.logitCap,
     },
-    embed: (pass) => pass.hook("hook_embed", pass.lookup(EMBEDDING, config.vocab_size, width, pass.tokens)),
+    embed(pass, shared) {
+      const x = pass.hook(
+        "hook_embed",
+        scaled(pass.lookup(embedding, vocabulary, width, pass.tokens), multipliers.embedding),
+      );
+      perLayer?.embed(pass, x, shared);
+      return x;
+    },
     block,
-    finalNorm: (pass, x) => norm(pass, x, "model.norm", "ln_final"),
+    // The output layer is linear, so multiplying the last gain multiplies the logits, and their directions too.
+    finalNorm: (pass, x) =>
+      pass.norm("ln_final", x, { gain: scaled(gain(pass, "norm", width), multipliers.logits), epsilon }),
+  };
+}
+
+function projectionsOf(
+  { width, bias = {}, fusedQkv, fusedMlp }: LlamaOptions,
+  { attention: { heads, kvHeads, headWidth, keysFrom }, mlpWidth, valuesFromKeys }: LlamaLayer,
+  block: string,
+): Record<"qkv" | "out" | "gateUp" | "down", Projection> {
+  const projection = (part: keyof typeof bias, inputWidth: number, widths: [string, number][]): Projection => ({
+    role: part === "mlp" ? "mlp" : "attention",
+    inputWidth,
+    modules: widths.map(([name, width]) => ({ name: `${block}.${name}`, width })),
+    bias: bias[part] ?? false,
+  });
+  const [qWidth, kvWidth] = [heads * headWidth, kvHeads * headWidth];
+  const qkv: [string, number][] = [["self_attn.q_proj", qWidth]];
+  if (keysFrom === undefined) qkv.push(["self_attn.k_proj", kvWidth]);
+  if (keysFrom === undefined && !valuesFromKeys) qkv.push(["self_attn.v_proj", kvWidth]);
+  const gateUp = ["gate", "up"].map((name): [string, number] => [`mlp.${name}_proj`, mlpWidth]);
+  return {
+    qkv: projection("qkv", width, fusedQkv ? [["self_attn.qkv_proj", qWidth + 2 * kvWidth]] : qkv),
+    out: projection("out", qWidth, [["self_attn.o_proj", width]]),
+    gateUp: projection("mlp", width, fusedMlp ? [[fusedMlp.gateUp, 2 * mlpWidth]] : gateUp),
+    down: projection("mlp", mlpWidth, [[fusedMlp?.down ?? "mlp.down_proj", width]]),
   };
 }

@@ -57,8 +57,8 @@ async function buildLossProgram(
   // `live` is 0 in the last chunk's padding rows, because a zero weight does not zero every loss's gradient.
   const [targets, weights, sampled, live] = [input("int32"), input(), input(), input()]; // [chunks, rows, 1]
 
-  const stream = runBlocks(architecture, { ...pass, hook: steer.hook }, (block, x) =>
-    recompute ? withGradientCheckpointing(block, x, inBlocks) : block(x),
+  const stream = runBlocks(architecture, { ...pass, hook: steer.hook }, (block, x, shared) =>
+    recompute ? withGradientCheckpointing(block, x, [...inBlocks, ...shared]) : block(x),
   );
   const hidden = architecture.finalNorm(pass, selectRows(stream, rows));
 

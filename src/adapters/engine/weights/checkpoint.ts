@@ -26,7 +26,9 @@ export function writeCheckpoint(base: BaseModel, { lora, values }: LoraAdapter, 
     lora_dropout: 0,
     bias: "none",
     fan_in_fan_out: lora.projections.some(({ transposed }) => transposed),
-    target_modules: [...new Set(lora.projections.flatMap(({ modules }) => modules.map(({ name }) => inBlock(name))))],
+    target_modules: [
+      ...new Set(lora.projections.flatMap(({ modules }) => modules.map(({ name }) => targetModule(name)))),
+    ],
   };
   const metadata = { tunesmith_format: String(FORMAT_VERSION) };
   return {
@@ -91,7 +93,10 @@ function open(files: CheckpointFiles, name: string): Safetensors {
   throw new TunesmithError("unsupported_model", message);
 }
 
-/** Shortens `model.layers.0.mlp.up_proj` to `mlp.up_proj`, since PEFT matches target modules by suffix. */
-export function inBlock(name: string): string {
-  return name.replace(/^.*\.\d+\./, "");
+/**
+ * Shortens `model.layers.0.mlp.up_proj` to `mlp.up_proj`, since PEFT matches target modules by suffix. Beside a vision
+ * tower a name stays whole, so that PEFT adapts none of the tower, and rejects a model that lacks the prefix.
+ */
+export function targetModule(name: string): string {
+  return name.includes(".language_model.") ? name : name.replace(/^.*\.\d+\./, "");
 }

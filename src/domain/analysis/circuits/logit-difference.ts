@@ -1,13 +1,7 @@
 import type { Tokens } from "../../chat/tokens.ts";
 import { chunks } from "../../collections.ts";
 import type { CaseWith } from "../case.ts";
-import type {
-  ActivationEdit,
-  ActivationTrace,
-  GradientRequest,
-  InspectedModel,
-  TraceRequest,
-} from "../inspected-model.ts";
+import type { ActivationEdit, ActivationTrace, GradientRequest, TraceRequest } from "../inspected-model.ts";
 import { FINAL_NORM } from "../model-structure.ts";
 import { addScaled, dot, type NdArray, sliceOf, zeros } from "../nd-array.ts";
 import type { OperationContext } from "../ops/operation.ts";
@@ -45,17 +39,35 @@ export function logitDiffOf({ logits }: ActivationTrace): number {
   return right - wrong;
 }
 
-/** Returns the gradient seeds of the logit difference, and the constant that the final norm's bias adds to it. */
+/**
+ * Returns the gradient seeds of the logit difference after `tokens`, and the constant that the final norm's bias adds to
+ * it. A soft cap on the logits is replaced by its tangent there, whose intercept is part of that constant.
+ */
 export async function logitDiffSeeds(
-  inspector: InspectedModel,
-  { tokens, correct, incorrect }: CaseWithAnswers,
+  context: InspectionContext,
+  question: CaseWithAnswers,
+  tokens = question.tokens,
 ): Promise<{ seeds: GradientRequest["seeds"]; bias: number }> {
-  const { directions, biases } = await inspector.logitDirections([correct.token, incorrect.token]);
-  const seed = zeros(tokens.length, inspector.structure.width);
-  addScaled(sliceOf(seed, -1).data, sliceOf(directions, 0).data, 1);
-  addScaled(sliceOf(seed, -1).data, sliceOf(directions, 1).data, -1);
-  const [right = 0, wrong = 0] = biases.data;
-  return { seeds: { [FINAL_NORM]: seed }, bias: right - wrong };
+  const { width, logitCap } = context.inspector.structure;
+  const answers = [question.correct.token, question.incorrect.token];
+  const { directions, biases } = await context.inspector.logitDirections(answers);
+  const capped = logitCap ? (await traceOf(context, answerLogitsRequest(question, tokens))).logits : undefined;
+  const seed = zeros(tokens.length, width);
+  let bias = 0;
+  for (const [answer, sign] of [1, -1].entries()) {
+    const { slope, intercept } = tangentOfCap(capped?.data[answer] ?? 0, logitCap);
+    addScaled(sliceOf(seed, -1).data, sliceOf(directions, answer).data, sign * slope);
+    bias += sign * (slope * (biases.data[answer] ?? 0) + intercept);
+  }
+  return { seeds: { [FINAL_NORM]: seed }, bias };
+}
+
+/** Returns the tangent of cap * tanh(x / cap) where that equals `logit`. */
+function tangentOfCap(logit: number, cap: number | undefined): { slope: number; intercept: number } {
+  if (!cap) return { slope: 1, intercept: 0 };
+  if (Math.abs(logit) >= cap) return { slope: 0, intercept: logit };
+  const slope = 1 - (logit / cap) ** 2;
+  return { slope, intercept: logit - slope * cap * Math.atanh(logit / cap) };
 }
 
 /** Returns the dot product of two activations at one position, for one head or for the whole vector. */

@@ -1,6 +1,6 @@
 import { TunesmithError } from "../../errors.ts";
 import { invalidSpec } from "../../validation.ts";
-import { blockHook, type ModelStructure } from "../model-structure.ts";
+import { blockHook, type ModelStructure, PER_LAYER_OUTPUT } from "../model-structure.ts";
 import type { SparseDictionary } from "../sae/dictionary.ts";
 
 /** Loads one layer's transcoder. A published set takes tens of gigabytes, so only one is in memory at a time. */
@@ -19,6 +19,10 @@ export function mlpOutput(layer: number): string {
 
 /** Throws unless the model is linear once its attention patterns, norm scales and MLP outputs are frozen. */
 export function checkTraceable({ layers, hooks }: ModelStructure): void {
+  if (blockHook(0, PER_LAYER_OUTPUT) in hooks) {
+    const message = "An attribution graph cannot follow this model's per-layer embeddings. Use another model.";
+    throw new TunesmithError("unsupported_model", message);
+  }
   for (let layer = 0; layer < layers; layer++) {
     if (blockHook(layer, "attn.hook_pattern") in hooks) continue;
     throw new TunesmithError(

@@ -14,7 +14,7 @@ import {
 } from "../circuits/logit-difference.ts";
 import { componentReport, RANKING, scored } from "../circuits/scores.ts";
 import type { Figure } from "../figure.ts";
-import { blockHook } from "../model-structure.ts";
+import { blockHook, PER_LAYER_OUTPUT } from "../model-structure.ts";
 import { addScaled, sliceOf, zeros } from "../nd-array.ts";
 import { defineOperation, operationOptions } from "./operation.ts";
 
@@ -76,31 +76,34 @@ export const directAttribution = defineOperation({
 });
 
 /**
- * Splits the logit difference by component. With the final norm's scale frozen it is linear in each component's output,
- * and freezing those outputs leaves only direct paths, so a share is activation times gradient. The gradient includes
- * the norm's centring and the adapted output projection, so no per-head output is ever built.
+ * Splits the logit difference by component. With the scales of the norms on its way frozen, it is linear in each
+ * component's output, and freezing those outputs leaves only direct paths, so a share is activation times gradient. The
+ * gradient includes the norm's centring and the adapted output projection, so no per-head output is ever built.
  */
 async function split(
   session: InspectionContext,
   question: CaseWithAnswers,
   components: readonly ModelComponent[],
 ): Promise<LogitDiffParts> {
-  const { seeds, bias } = await logitDiffSeeds(session.inspector, question);
+  const { seeds, bias } = await logitDiffSeeds(session, question);
   const writers = hooksAt(components);
   const heads = components.filter(({ head }) => head !== undefined);
   const attentions = hooksAt(heads.map(({ layer }) => ({ hook: blockHook(layer, "hook_attn_out") })));
-  const hooks = [EMBEDDINGS, ...writers, ...attentions];
+  const all = Object.keys(session.inspector.structure.hooks);
+  const perLayer = all.filter((hook) => hook.endsWith(PER_LAYER_OUTPUT));
+  const scales = all.filter((hook) => /(ln_final|ln1_post)\.hook_scale$/.test(hook));
+  const hooks = [EMBEDDINGS, ...perLayer, ...writers, ...attentions];
   const trace = await traceOf(session, {
     ...answerLogitsRequest(question, question.tokens),
     read: hooks,
-    backward: { seeds, of: hooks, frozen: [...writers, "ln_final.hook_scale"] },
+    backward: { seeds, of: hooks, frozen: [...writers, ...perLayer, ...scales] },
   });
   const share = (hook: string, head?: number): number =>
     dotAt(activationAt(trace, hook), gradientAt(trace, hook), -1, head);
   const sum = (some: readonly string[]): number => some.reduce((total, hook) => total + share(hook), 0);
   return {
     logitDiff: logitDiffOf(trace),
-    embeddings: share(EMBEDDINGS),
+    embeddings: sum([EMBEDDINGS, ...perLayer]),
     // An attention layer's output minus the sum of its heads is the bias of its output projection.
     biases: bias + sum(attentions) - sum(hooksAt(heads)),
     components: components.map(({ hook, head }) => share(hook, head)),

@@ -161,7 +161,7 @@ export async function attributeLatents(
   const { hook, outputHook } = dictionary;
   const head = outputHook === hook ? dictionary.head : undefined;
   const request = answerLogitsRequest(question, question.tokens);
-  const { seeds } = await logitDiffSeeds(context.inspector, question);
+  const { seeds } = await logitDiffSeeds(context, question);
   const read = [...new Set([hook, outputHook])];
   const trace = await traceOf(context, { ...request, read, backward: { seeds, of: [outputHook] } });
 

@@ -224,7 +224,7 @@ export const attributionPatching = defineOperation({
 /** Estimates each effect to first order, as (clean − corrupted activation) · the corrupted run's gradient. */
 function byGradient(session: InspectionContext): PatchingMethod {
   return async ({ pair, sites, hooks }, onShareDone) => {
-    const { seeds } = await logitDiffSeeds(session.inspector, pair);
+    const { seeds } = await logitDiffSeeds(session, pair, pair.corrupted.tokens);
     const clean = await traceOf(session, { ...answerLogitsRequest(pair, pair.tokens), read: hooks });
     const corrupted = await traceOf(session, {
       ...answerLogitsRequest(pair, pair.corrupted.tokens),

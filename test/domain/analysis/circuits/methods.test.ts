@@ -51,14 +51,17 @@ describe("direct attribution", () => {
     ["qwen3", false],
     ["qwen3", true],
     ["lfm2", true],
+    ["granite", true],
+    ["gemma3", true],
+    ["gemma4", true],
   ])("sums to the logit difference in %s (adapter: %s)", async (name, adapted) => {
     const inspector = inspectorOf(name, adapted);
     const sums = fc.asyncProperty(fc.array(token, { minLength: 2, maxLength: 12 }), token, token, async (...drawn) => {
       const asked = question(...drawn);
       const { parts } = (await run("direct_attribution", inspector, [asked])).summary;
       expect(sum(Object.values(parts))).toBeCloseTo(await logitDiff(inspector, asked), 4);
-      // Otherwise wrong shares for the heads could hide among the biases.
-      if (name !== "gpt2") expect(parts.biases).toBeCloseTo(0, 4);
+      // Otherwise wrong shares for the heads could hide among the biases, which in Gemma 4 are its soft cap's.
+      if (name !== "gpt2" && name !== "gemma4") expect(parts.biases).toBeCloseTo(0, 4);
     });
     await fc.assert(sums, { seed: 1, numRuns: 10 });
   });
