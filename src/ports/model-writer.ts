@@ -1,5 +1,6 @@
 import type { ModelFile, WeightType } from "../domain/models/export.ts";
 import type { ExportedChat } from "../domain/serving/export/exported-chat.ts";
+import type { StoredWeights } from "./backend.ts";
 
 /** The files of a PEFT adapter folder by name, as `Backend.adapterFiles` returns them. */
 export type AdapterFiles = Readonly<Record<string, Uint8Array>>;
@@ -20,6 +21,8 @@ export interface ModelWriter {
   adapter(files: AdapterFiles, base: AdapterBaseModel, dtype: WeightType): ModelFile[];
   /** Returns the config and weights of the model in `baseFolder`, with the adapter merged in. */
   merged(files: AdapterFiles, baseFolder: string, dtype: WeightType): ModelFile[];
+  /** Returns the config and weights of the model in `baseFolder`, with fully fine-tuned weights in place of its own. */
+  full(weights: StoredWeights, baseFolder: string, dtype: WeightType): ModelFile[];
   /** Returns the tokenizer files in `baseFolder`, updated with the checkpoint's chat template and stop tokens. */
   chat(baseFolder: string, chat: ExportedChat): ModelFile[];
 }

@@ -40,8 +40,8 @@ export interface SavedWeights {
 }
 
 /**
- * One LoRA adapter in training. Calls take effect in the order they were made, awaited or not.
- * After a call rejects, the adapter's state is unknown: close it and start from a checkpoint.
+ * A LoRA adapter, or a whole model, in training. Calls take effect in the order they were made, awaited or not.
+ * After a call rejects, its state is unknown: close it and start from a checkpoint.
  */
 export interface Trainer {
   forward(data: readonly Datum[], options?: ForwardPassOptions): Promise<ForwardPassResult>;

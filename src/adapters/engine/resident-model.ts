@@ -4,16 +4,18 @@ import type { EngineSettings } from "../../domain/models/engine-settings.ts";
 import { split } from "./graph/ops.ts";
 import { type CompiledGraph, OnnxRuntime } from "./graph/runtime.ts";
 import { scan, scanOneSlice } from "./graph/scan.ts";
-import { derivedInput, differentiable, input, type OnnxValue, stopGradient } from "./graph/tensor.ts";
+import { derivedInput, differentiable, input, type OnnxValue, stopGradient, type Tensor } from "./graph/tensor.ts";
 import { softCapped } from "./layers/activations.ts";
 import { type Attention, DenseAttention } from "./layers/attention.ts";
 import { fusedNorm } from "./layers/norms.ts";
 import { PositionEncodingInputs } from "./layers/positions.ts";
 import { TiledAttention } from "./layers/tiled-attention.ts";
 import { isMemoryShort, precisionFor } from "./memory.ts";
-import type { Architecture, ForwardPass } from "./models/architecture.ts";
+import type { Architecture, ForwardPass, Projection } from "./models/architecture.ts";
 import { BaseWeights } from "./weights/base-weights.ts";
+import type { FullWeights, ModelWeights } from "./weights/full-weights.ts";
 import { type LoraConfig, LoraLayers } from "./weights/lora.ts";
+import type { LoraDropout } from "./weights/lora-dropout.ts";
 
 /** The graph-building choices that differ between the CPU and WebGPU. */
 interface DeviceProfile {
@@ -41,6 +43,18 @@ const DEVICES: Record<EngineSettings["device"], DeviceProfile> = {
   },
 };
 
+/** The uses of a model's own weights, with backward rules that reach the weights. */
+export interface TrainedWeights extends Pick<ForwardPass, "weight" | "lookup"> {
+  /** Returns the outputs of all a projection's modules, side by side. */
+  product(x: Tensor, projection: Projection): Tensor;
+}
+
+interface PassChoices {
+  readonly fewRows?: boolean;
+  readonly dropout?: LoraDropout;
+  readonly trained?: TrainedWeights;
+}
+
 /** Builds and compiles one of a model's programs, such as decoding, for all adapters with the same LoRA config. */
 export type ProgramFactory<Program> = (model: ResidentModel, lora: LoraLayers) => Promise<Program>;
 
@@ -50,17 +64,18 @@ export class ResidentModel {
   private readonly built = new Map<LoraLayers, Map<ProgramFactory<unknown>, Promise<unknown>>>();
   private readonly programs: CompiledGraph[] = [];
   readonly device: DeviceProfile;
-  readonly weights: BaseWeights;
+  readonly weights: ModelWeights;
   /** The runtime. A caller that compiles with it directly must release the program itself. */
   readonly runtime: OnnxRuntime;
 
+  /** `source` is the folder to read the weights from, or the weights themselves. */
   constructor(
     readonly architecture: Architecture,
-    folder: string,
+    source: string | FullWeights,
     settings: EngineSettings,
   ) {
     this.device = DEVICES[settings.device];
-    this.weights = new BaseWeights(folder, precisionFor(architecture, settings));
+    this.weights = typeof source === "string" ? new BaseWeights(source, precisionFor(architecture, settings)) : source;
     this.runtime = new OnnxRuntime(settings, { keepsMemory: !isMemoryShort(architecture, settings) });
   }
 
@@ -82,23 +97,29 @@ export class ResidentModel {
   pass(
     lora: LoraLayers,
     acrossTokens: Pick<ForwardPass, "attend" | "earlier" | "deltaRule">,
-    { fewRows = false } = {},
+    { fewRows = false, dropout, trained }: PassChoices = {},
   ): ForwardPass {
-    const project: ForwardPass["project"] = (x, projection) => {
+    const frozenProduct: TrainedWeights["product"] = (x, projection) => {
       const matrix = this.weights.matrix(projection);
       const product = matrix.forward(x, this.weights.bias(projection), fewRows);
-      const frozen = differentiable(product, [x], (dy) => [matrix.backward(dy)]);
+      return differentiable(product, [x], (dy) => [matrix.backward(dy)]);
+    };
+    const frozenWeight: ForwardPass["weight"] = (name, ...dims) => stopGradient(this.weights.get(name, dims));
+    const frozenLookup: ForwardPass["lookup"] = (name, rows, width, index) =>
+      derivedInput(index, ({ data }) => this.weights.rows(name, [rows, width], Array.from(data, Number)));
+    const project: ForwardPass["project"] = (x, projection) => {
+      const product = (trained?.product ?? frozenProduct)(x, projection);
       const widths = projection.modules.map(({ width }) => width);
-      const outputs = lora.apply(projection, x, split(frozen, widths));
+      const outputs = lora.apply(projection, x, split(product, widths), dropout);
       const { softCap } = projection;
       return softCap ? outputs.map((y) => softCapped(y, softCap)) : outputs;
     };
     return {
       tokens: input("int64"),
-      weight: (name, ...dims) => stopGradient(this.weights.get(name, dims)),
-      lookup: (name, rows, width, index) =>
-        derivedInput(index, ({ data }) => this.weights.rows(name, [rows, width], Array.from(data, Number))),
       positions: new PositionEncodingInputs(),
+      weight: trained?.weight ?? frozenWeight,
+      buffer: frozenWeight,
+      lookup: trained?.lookup ?? frozenLookup,
       project,
       norm: (_name, x, norm) => fusedNorm(x, norm),
       mergeHeads: (z, projection) => project(z, projection)[0]!,

@@ -46,6 +46,11 @@ export class ExportModel {
       const message = `"${model}" is a base model, so there is nothing to export. Name a checkpoint, such as e001-final.`;
       throw new TunesmithError("invalid_request", message);
     }
+    const full = await backend.fullWeights?.(pinned.samplerPath);
+    if (full && format === "adapter") {
+      const message = `${model} was trained with method: full, so it has no adapter. Export it in the format "merged".`;
+      throw new TunesmithError("invalid_request", message);
+    }
     const base = { ...withoutPath(pinned.base), modelType: loaded.profile.modelType };
     const systemPrompt = chosen.defaults?.system_prompt;
     const chat = exportedChat(loaded, systemPrompt, pinned.promptDate);
@@ -57,12 +62,15 @@ export class ExportModel {
       systemPrompt,
       stopTexts: chat.stopTexts,
       stages,
+      method: full ? "full" : "lora",
     });
-    const adapter = await backend.adapterFiles(pinned.samplerPath, signal);
     const { path } = await this.hub.fetch(pinned.base, format === "adapter" ? "description" : "weights", { signal });
+    const described = [wholeFile("README.md", card), ...this.writer.chat(path, chat)];
+    if (full) return [...described, ...this.writer.full(full, path, dtype)];
+    const adapter = await backend.adapterFiles(pinned.samplerPath, signal);
     const weights =
       format === "adapter" ? this.writer.adapter(adapter, base, dtype) : this.writer.merged(adapter, path, dtype);
-    return [wholeFile("README.md", card), ...this.writer.chat(path, chat), ...weights];
+    return [...described, ...weights];
   }
 
   /** The files of a tune run's model that has no weights of a language model: a predictor, or a prompt. */

@@ -39,7 +39,12 @@ export async function pinEvals<Spec extends TrainingSpec>(
 }
 
 /** Queues a checkpoint's evals, once each. Waiting for them here would deadlock a queue with one slot. */
-export async function evaluateCheckpoint(spec: TrainingSpec, { model }: Checkpoint, run: RunContext): Promise<void> {
+export async function evaluateCheckpoint(
+  spec: TrainingSpec,
+  { model, recovery }: Checkpoint,
+  run: RunContext,
+): Promise<void> {
+  if (recovery) return;
   for (const task of (spec.evals ?? []).map(namedTask)) {
     await run.spawn({ kind: "eval", model, ...task }, checkpointEvalKey(model, task.name)).catch((error) => {
       if (hasCode(error, "storage_unavailable") || asDiskFull(error)) throw error;

@@ -4,6 +4,7 @@ import { messageOf, TunesmithError } from "../../domain/errors.ts";
 import { isChatOnly } from "../../domain/models/pinned-model.ts";
 import { collect, listAll } from "../../domain/page.ts";
 import {
+  bestCheckpoint,
   type Checkpoint,
   checkpointModel,
   checkpointsByModel,
@@ -73,7 +74,7 @@ export class CheckpointRemoval {
     const withoutOptimizer = new Set<string>();
     return () =>
       this.logIfFails(run.id, async () => {
-        await this.removeRecoveryCheckpoints(run);
+        await this.removeSuperseded(run, spec);
         await this.freeRemoved(run.id, signal);
         const saved = await checkpointsOf(run.id, this.store);
         const backend = await this.backendOf(run.id, spec);
@@ -89,8 +90,14 @@ export class CheckpointRemoval {
       });
   }
 
-  private async removeRecoveryCheckpoints(run: Run): Promise<void> {
-    const superseded = (saved: Checkpoint[]): Checkpoint[] => saved.slice(0, -1).filter(({ recovery }) => recovery);
+  private async removeSuperseded(run: Run, { method, save_every }: TrainingSpec): Promise<void> {
+    const superseded = (saved: Checkpoint[]): Checkpoint[] => {
+      const best = bestCheckpoint(saved);
+      // A whole model is too large to keep each time that it was the best so far.
+      const isFormerBest = (each: Checkpoint): boolean =>
+        method === "full" && each !== best && !(save_every && each.step > 0 && each.step % save_every === 0);
+      return saved.slice(0, -1).filter((each) => each.recovery || isFormerBest(each));
+    };
     // Most saves supersede no checkpoint, so check before taking the lock, which blocks every submission.
     if (superseded(await checkpointsOf(run.id, this.store)).length === 0) return;
     await this.deletionStore.exclusively(async (stores) => {

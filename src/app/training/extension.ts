@@ -20,7 +20,7 @@ type WithSystemPrompt = Pick<RowMapping, "system_prompt">;
 /** The keys that `extends` cannot change, as they determine the adapter, the data order and the schedule so far. */
 const UNCHANGEABLE_KEYS = [
   ...["kind", "base_model", "backend", "revision", "renderer"],
-  ...["lora_rank", "lora_alpha", "train_attention", "train_mlp", "train_unembed"],
+  ...["method", "lora_rank", "lora_alpha", "train_attention", "train_mlp", "train_unembed"],
   ...["dataset", "columns", "seed", "limit", "batch_size", "drop_last", "max_length", "train_on"],
   ...["test_size", "test_dataset", "split_by", "group_by"],
   ...["phases", "early_stopping", "save_best", "restore_best"],
@@ -33,11 +33,12 @@ export async function withExtendedSettings<Spec extends TrainingSpec & WithSyste
 ): Promise<Spec> {
   if (spec.extends === undefined) return spec;
   const lineage = await extendedRun(spec.extends, models);
-  const { batch_size, learning_rate, split_by, system_prompt } = storedSettings(lineage);
+  const { batch_size, learning_rate, lora_dropout, split_by, system_prompt } = storedSettings(lineage);
   return {
     ...spec,
     batch_size: spec.batch_size ?? batch_size,
     learning_rate: spec.learning_rate ?? learning_rate,
+    lora_dropout: spec.lora_dropout ?? lora_dropout,
     split_by: spec.split_by ?? split_by,
     system_prompt: spec.system_prompt ?? system_prompt,
     prompt_date: spec.prompt_date ?? promptDateOf(lineage.run),
@@ -76,11 +77,11 @@ async function extendedRun(id: string, models: Models): Promise<CheckpointLineag
   throw specError("extends", "expected the id of a finished training run, such as e001.");
 }
 
-/** Returns an earlier run's stored spec. Old specs have no `split_by`, and those runs were split by row. */
+/** Returns an earlier run's stored spec. Old specs have no `split_by` or `method`: they split by row and used LoRA. */
 function storedSettings({
   run,
 }: CheckpointLineage): Partial<TrainingSpec> & WithSystemPrompt & Record<string, unknown> {
-  return { split_by: "row", ...run.spec };
+  return { split_by: "row", method: "lora", ...run.spec };
 }
 
 /**

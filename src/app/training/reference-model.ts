@@ -21,7 +21,7 @@ export async function openReference(
   model: LoadedModel,
   run: RunContext,
 ): Promise<ReferenceModel> {
-  const request = { owner: run.id, model: model.pinned.base, start: startingWeights(spec, model) };
+  const request = { owner: run.id, model: model.pinned.base, start: startingWeights(spec, model), frozen: true };
   const frozen = await model.backend.openTrainer(request, run.fetching);
   return {
     logprobs: async (data) => (await frozen.forward(data, { signal: run.signal })).logprobs,

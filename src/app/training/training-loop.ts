@@ -18,7 +18,12 @@ import {
   TrainingSchedule,
   unfrozenByPhase,
 } from "../../domain/training/training-schedule.ts";
-import type { AdapterShape, ResolvedSpec, TrainingSpec } from "../../domain/training/training-spec.ts";
+import {
+  type AdapterShape,
+  type ResolvedSpec,
+  resolveAdapterShape,
+  type TrainingSpec,
+} from "../../domain/training/training-spec.ts";
 import { specError } from "../../domain/validation.ts";
 import type { LoraSettings, TrainerRequest } from "../../ports/backend.ts";
 import type { AdamParams, Trainer } from "../../ports/trainer.ts";
@@ -28,7 +33,7 @@ import { evaluateCheckpoint } from "./checkpoint-evals.ts";
 import { copyExtendedRun } from "./extension.ts";
 
 /** The default interval between checkpoints is a time, because a step may take a millisecond or a minute. */
-const DEFAULT_SAVE_INTERVAL_MS = 3 * 60_000;
+const DEFAULT_SAVE_MINUTES = { lora: 3, full: 15 };
 
 /** The part of training that differs between kinds of run: the batches, their loss, and the held-out metrics. */
 export interface TrainingObjective<Row> {
@@ -73,10 +78,11 @@ export async function train<Row>(
   await pruneCheckpoints();
   const firstStep = saved?.step ?? 0;
   const batches = plan.from(firstStep);
-  const saveIsDue = saveSchedule(spec.save_every);
+  const saveIsDue = saveSchedule(spec);
   const open = (from: Checkpoint | undefined): Promise<Trainer> => {
     const start = from ? { statePath: from.state_path, optimizer: true } : startingWeights(spec, model);
-    return model.backend.openTrainer({ owner: run.id, model: model.pinned.base, start }, run.fetching);
+    const dropout = spec.lora_dropout ? { rate: spec.lora_dropout, seed: spec.seed } : undefined;
+    return model.backend.openTrainer({ owner: run.id, model: model.pinned.base, start, dropout }, run.fetching);
   };
 
   let trainer = await open(saved);
@@ -103,7 +109,9 @@ export async function train<Row>(
       if (saves) {
         const loss = schedule.monitorsLoss ? heldOut[HELD_OUT_LOSS] : undefined;
         const name = batch ? checkpointName(step) : FINAL_CHECKPOINT;
-        const isRequested = !batch || isBest || (isScheduled && spec.save_every !== undefined) || spec.evals?.length;
+        // Keeping every checkpoint for the evals would fill a disk with copies of a whole model.
+        const isEvaluated = spec.evals?.length && spec.method !== "full";
+        const isRequested = !batch || isBest || (isScheduled && spec.save_every !== undefined) || isEvaluated;
         const point = { name, step, ...plan.positionOf(step), test_nll: loss ?? undefined };
         recorder.save(trainer, isRequested ? point : { ...point, recovery: true });
       }
@@ -170,11 +178,11 @@ async function finish(
   };
 }
 
-function saveSchedule(everySteps: number | undefined): (stepsTaken: number) => boolean {
+function saveSchedule({ save_every: everySteps, method = "lora" }: TrainingSpec): (stepsTaken: number) => boolean {
   if (everySteps !== undefined) return (stepsTaken) => everySteps > 0 && stepsTaken % everySteps === 0;
   let last = performance.now();
   return () => {
-    const due = performance.now() - last >= DEFAULT_SAVE_INTERVAL_MS;
+    const due = performance.now() - last >= DEFAULT_SAVE_MINUTES[method] * 60_000;
     if (due) last = performance.now();
     return due;
   };
@@ -235,14 +243,15 @@ class StepRecorder {
   }
 }
 
-export function loraOf(spec: AdapterShape & { seed: number }): LoraSettings {
-  const { lora_rank: rank, lora_alpha: alpha, seed, train_attention: trainAttention, train_mlp: trainMlp } = spec;
-  return { rank, alpha, seed, trainAttention, trainMlp, trainUnembed: spec.train_unembed };
+export function loraOf(spec: Partial<AdapterShape> & { base_model: string; seed: number }): LoraSettings {
+  const shape = resolveAdapterShape(spec);
+  const { lora_rank: rank, lora_alpha: alpha, train_attention: trainAttention, train_mlp: trainMlp } = shape;
+  return { rank, alpha, seed: spec.seed, trainAttention, trainMlp, trainUnembed: shape.train_unembed };
 }
 
 /** Returns the adapters that each phase unfreezes. Throws if the back end or the model cannot follow the phases. */
 export async function phaseAdapters(
-  spec: TrainingSpec & AdapterShape,
+  spec: TrainingSpec,
   { backend, pinned }: LoadedModel,
 ): Promise<string[][] | undefined> {
   if (!spec.phases) return undefined;
@@ -278,10 +287,10 @@ function adamAt(
 }
 
 /**
- * Returns the weights that a run starts from: a new adapter, or a checkpoint's weights. The checkpoint's optimizer
- * state is not loaded, because it was accumulated for another objective.
+ * Returns the weights that a run starts from: a new adapter, the base model's or a checkpoint's. The checkpoint's
+ * optimizer state is not loaded, because it was accumulated for another objective.
  */
 export function startingWeights(spec: ResolvedSpec<TrainingSpec>, { pinned }: LoadedModel): TrainerRequest["start"] {
   if (pinned.statePath) return { statePath: pinned.statePath, optimizer: false };
-  return { lora: loraOf(spec) };
+  return spec.method === "full" ? { full: true } : { lora: loraOf(spec) };
 }

@@ -8,12 +8,12 @@ import { unlessInvalid } from "../../domain/errors.ts";
 import type { TrainingRun } from "../../domain/runs/run.ts";
 import { selectRows } from "../../domain/runs/spec.ts";
 import type { ParsedSpec } from "../../domain/runs/spec-schemas.ts";
+import { fullLearningRate } from "../../domain/training/default-hyperparameters.ts";
 import { checkSchedule } from "../../domain/training/training-schedule.ts";
 import {
-  type AdapterShape,
   type Hyperparameters,
   type ResolvedSpec,
-  resolveAdapterShape,
+  resolveMethod,
   type TrainingSpec,
 } from "../../domain/training/training-spec.ts";
 import { specError } from "../../domain/validation.ts";
@@ -32,7 +32,7 @@ type SubmittedTrainingSpec = ParsedSpec<TrainingRun["kind"]>;
 
 /** A training spec with its pinned model and dataset. Its hyperparameters may still be missing. */
 export interface PinnedTrainingInputs<Spec> {
-  readonly spec: Spec & AdapterShape;
+  readonly spec: Spec;
   readonly model: LoadedModel;
   readonly dataset: Dataset;
 }
@@ -62,7 +62,7 @@ export class TrainingService {
   }
 
   /** Fills in the hyperparameters that the spec leaves out, and makes the checks that need them. */
-  async applyDefaults<Spec extends TrainingSpec & AdapterShape>(
+  async applyDefaults<Spec extends TrainingSpec>(
     written: Spec,
     defaults: Hyperparameters,
     trainingIds: readonly number[],
@@ -71,7 +71,9 @@ export class TrainingService {
       ...written,
       epochs: written.epochs ?? defaults.epochs,
       batch_size: written.batch_size ?? defaults.batch_size,
-      learning_rate: written.learning_rate ?? defaults.learning_rate,
+      learning_rate:
+        written.learning_rate ??
+        (written.method === "full" ? fullLearningRate(defaults.learning_rate) : defaults.learning_rate),
     };
     checkSchedule(spec);
     await checkExtension(spec, this.models);
@@ -109,16 +111,13 @@ export class TrainingService {
     const start = lineage && { statePath: lineage.checkpoint.state_path, checkpoint: lineage.checkpoint.model };
     const model = { ...named, pinned: { ...named.pinned, ...start } };
     const { pinned, contextLength = Number.POSITIVE_INFINITY } = model;
-    const shape = resolveAdapterShape(spec, lineage?.run.spec);
-    const { loraAlpha = shape.lora_alpha } = model.backend;
-    if (loraAlpha !== shape.lora_alpha) {
-      throw specError("lora_alpha", `the back end "${pinned.provider}" always uses ${loraAlpha}. Leave this key out.`);
-    }
+    const trained = resolveMethod(spec, lineage?.run.spec);
+    await checkMethod({ ...spec, ...trained }, model);
     const dataset = await datasets.get(spec.dataset);
     const maxLength = Math.min(spec.max_length ?? contextLength, contextLength);
     const resolved = {
       ...spec,
-      ...shape,
+      ...trained,
       backend: pinned.provider,
       revision: pinned.base.revision,
       renderer: pinned.renderer,
@@ -131,6 +130,23 @@ export class TrainingService {
     };
     await phaseAdapters(resolved, model);
     return { spec: resolved, model, dataset };
+  }
+}
+
+/** Throws unless the model's back end can train in the way that the spec asks. */
+async function checkMethod(spec: SubmittedTrainingSpec, { backend, pinned }: LoadedModel): Promise<void> {
+  const theBackend = `the back end "${pinned.provider}"`;
+  if (spec.method === "full") {
+    if (!backend.checkFullTraining)
+      throw specError("method", `${theBackend} trains only adapters. Use backend: local.`);
+    const reference = spec.kind === "dpo" || (spec.kind === "grpo" && spec.kl_penalty_coef > 0);
+    return backend.checkFullTraining(pinned.base, { reference });
+  }
+  if (backend.loraAlpha !== undefined && backend.loraAlpha !== spec.lora_alpha) {
+    throw specError("lora_alpha", `${theBackend} always uses ${backend.loraAlpha}. Leave this key out.`);
+  }
+  if (spec.lora_dropout && !backend.supportsDropout) {
+    throw specError("lora_dropout", `${theBackend} has no dropout. Leave this key out, or use backend: local.`);
   }
 }
 

@@ -17,8 +17,8 @@ export interface InspectedModel {
    * give the logits before any `logitCap`.
    */
   logitDirections(tokens: readonly number[]): Promise<{ directions: Matrix; biases: NdArray }>;
-  /** Lists what the adapter adds to each frozen weight. The list is empty for a base model. */
-  adaptedModules(): Promise<AdaptedModule[]>;
+  /** Lists what the adapter adds to each frozen weight. It is empty for a base model, and absent for a full fine-tune. */
+  adaptedModules(): Promise<AdaptedModule[] | undefined>;
   /** Computes a bᵀ for `a` [m, width] and `b` [n, width] in the engine, so that the caller's thread is not blocked. */
   multiply(a: Matrix, b: Matrix, signal?: AbortSignal): Promise<Matrix>;
 }

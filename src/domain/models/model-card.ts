@@ -12,10 +12,11 @@ export interface ModelCardData extends ModelExport {
     readonly onHub: boolean;
     readonly modelType?: string;
   };
+  readonly method: "lora" | "full";
   readonly renderer: string;
   readonly systemPrompt: string | undefined;
   readonly stopTexts: readonly string[];
-  /** The runs that trained the adapter, oldest first. Empty for a checkpoint that was trained elsewhere. */
+  /** The runs that trained the model, oldest first. Empty for a checkpoint that was trained elsewhere. */
   readonly stages: readonly TrainingStage[];
 }
 
@@ -28,7 +29,8 @@ export interface TrainingStage {
 /** Writes an exported model's README.md, with the metadata that the Hugging Face Hub reads. */
 export function modelCard(facts: ModelCardData): string {
   const { model, format, dtype, base, renderer, systemPrompt, stages } = facts;
-  const what = format === "adapter" ? "A LoRA adapter for" : "A LoRA adapter merged into";
+  const adapter = format === "adapter" ? "A LoRA adapter for" : "A LoRA adapter merged into";
+  const what = facts.method === "full" ? "A full fine-tune of" : adapter;
   const revision = base.revision ? ` at revision \`${base.revision}\`` : "";
   const paragraphs = [
     `---\n${yamlLines(metadata(facts))}\n---`,
@@ -45,14 +47,14 @@ export function modelCard(facts: ModelCardData): string {
   return `${paragraphs.join("\n\n")}\n`;
 }
 
-function metadata({ format, base, stages }: ModelCardData): object {
+function metadata({ format, base, stages, method }: ModelCardData): object {
   const hubIds = stages.flatMap(({ dataset: { origin } }) => (origin.type === "hub" ? origin.id : []));
   return {
     library_name: format === "adapter" ? "peft" : "transformers",
     pipeline_tag: "text-generation",
     base_model: base.onHub ? base.name : undefined,
     datasets: hubIds.length > 0 ? [...new Set(hubIds)] : undefined,
-    tags: ["tunesmith", "lora", ...new Set(stages.map(({ run }) => run.kind))],
+    tags: ["tunesmith", ...(method === "full" ? [] : ["lora"]), ...new Set(stages.map(({ run }) => run.kind))],
   };
 }
 

@@ -24,6 +24,11 @@ export function preferenceDefaults(pairs: number, source: string, model: Partial
   return { epochs: 1, batch_size: batchSizeFor(pairs), learning_rate: share * supervisedLearningRate(source, model) };
 }
 
+/** Returns the default learning rate for training every weight, which as in tinker-cookbook is a tenth of LoRA's. */
+export function fullLearningRate(loraRate: number): number {
+  return Number((loraRate / 10).toPrecision(3));
+}
+
 export function epochsFor(rows: number): number {
   return clamp(Math.round(125 / Math.sqrt(rows)), 1, MAX_EPOCHS);
 }

@@ -51,6 +51,30 @@ export function resolveAdapterShape(
   throw specError("train_mlp", "with train_attention and train_unembed also false, there is nothing to train.");
 }
 
+const methodSchema = z.enum(["lora", "full"]);
+
+const LORA_KEYS = [...adapterShapeSchema.keyof().options, "lora_dropout", "phases"] as const;
+
+/**
+ * Returns what a run trains: all weights, or an adapter and its settings. `earlier` is the stored spec of the run that
+ * made the checkpoint, if one is trained further.
+ */
+export function resolveMethod(
+  spec: TrainingSpec,
+  earlier?: Partial<TrainingSpec>,
+): { method: "full" } | ({ method: "lora"; lora_dropout: number } & AdapterShape) {
+  const inherited = earlier && (earlier.method ?? "lora");
+  const method = spec.method ?? inherited ?? "lora";
+  if (inherited && inherited !== method) {
+    const fact = `${spec.base_model} was trained with method: ${inherited}, and training on keeps the method.`;
+    throw specError("method", `${fact} Leave this key out, or export it merged and use that folder as base_model.`);
+  }
+  if (method === "lora") return { method, ...resolveAdapterShape(spec, earlier), lora_dropout: spec.lora_dropout ?? 0 };
+  const stray = LORA_KEYS.find((key) => spec[key] !== undefined);
+  if (stray) throw specError(stray, "this is for adapters, and method: full trains none. Leave this key out.");
+  return { method };
+}
+
 const steps = z.int32().min(0);
 
 /** The spec keys that every kind of training run has. */
@@ -77,7 +101,11 @@ export const trainingSpecSchema = z.strictObject({
   warmup_steps: steps.default(0),
   weight_decay: z.number().min(0).default(0),
   grad_clip_norm: z.number().min(0).default(0).describe("0 turns clipping off"),
+  method: methodSchema
+    .optional()
+    .describe("`lora` trains an adapter, and `full` every weight. By default `lora`, or the checkpoint's"),
   ...adapterShapeSchema.shape,
+  lora_dropout: z.number().min(0).lt(1).optional().describe("The share of each adapter's inputs to drop. By default 0"),
   phases: z
     .array(phaseSchema)
     .min(1)
@@ -98,7 +126,9 @@ export const trainingSpecSchema = z.strictObject({
     .optional()
     .describe("A column. Rows with the same value in it are all trained on or all held out"),
   eval_every: steps.default(10).describe("Steps between held-out measurements; 0 measures only at the end"),
-  save_every: steps.optional().describe("Steps between checkpoints; 0 saves only at the end. By default, 3 minutes"),
+  save_every: steps
+    .optional()
+    .describe("Steps between checkpoints; 0 saves only at the end. By default, 3 minutes (15 for `full`)"),
   evals: evalListSchema.optional().describe("Run on each checkpoint: names, or eval specs without a model"),
 });
 export type TrainingSpec = z.infer<typeof trainingSpecSchema>;
@@ -111,7 +141,7 @@ export type Hyperparameters = {
 };
 
 /** A training spec after the defaults that depend on the model and the data have been filled in. */
-export type ResolvedSpec<Spec extends TrainingSpec> = Spec & AdapterShape & Hyperparameters;
+export type ResolvedSpec<Spec extends TrainingSpec> = Spec & Hyperparameters;
 
 export const sftSpecSchema = z.strictObject({
   kind: z.literal("sft"),

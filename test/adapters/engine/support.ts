@@ -5,7 +5,10 @@ import { readArchitecture } from "../../../src/adapters/engine/models/read-archi
 import { ResidentModel } from "../../../src/adapters/engine/resident-model.ts";
 import { BatchSampler } from "../../../src/adapters/engine/sampling/batch-sampler.ts";
 import { AdapterTrainer } from "../../../src/adapters/engine/training/adapter-trainer.ts";
+import { FullTrainer } from "../../../src/adapters/engine/training/full-trainer.ts";
+import { BaseWeights } from "../../../src/adapters/engine/weights/base-weights.ts";
 import { readAdapter, readLoraConfig } from "../../../src/adapters/engine/weights/checkpoint.ts";
+import { FullWeights, weightLayout } from "../../../src/adapters/engine/weights/full-weights.ts";
 import { engineSettingsSchema } from "../../../src/domain/models/engine-settings.ts";
 
 export const FIXTURES = join(import.meta.dirname, "../../fixtures/architectures");
@@ -34,6 +37,16 @@ export function loadFixture(name, root = FIXTURES, base = {}) {
         vocabulary: undefined,
       }),
   };
+}
+
+/** A trainer of all a fixture's weights, in this process. */
+export function fullTrainer(name, settings = {}, root = FIXTURES) {
+  const folder = join(root, name);
+  const architecture = readArchitecture(folder, name);
+  const weights = new FullWeights(weightLayout(architecture));
+  weights.copyFrom(new BaseWeights(folder, "fp32"));
+  const parsed = engineSettingsSchema.parse({ threads: 1, ...settings });
+  return new FullTrainer({ model: new ResidentModel(architecture, weights, parsed), weights }, parsed);
 }
 
 /** |actual - expected| / |expected| in the Euclidean norm. */

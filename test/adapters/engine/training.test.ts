@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
 import { adamStep, freshAdamState } from "../../../src/adapters/engine/training/adamw.ts";
-import { buildRecomputing } from "../../../src/adapters/engine/training/loss-program.ts";
+import { buildBackward } from "../../../src/adapters/engine/training/loss-program.ts";
 import { packSequences } from "../../../src/adapters/engine/training/packing.ts";
 import { readAdamState, writeCheckpoint } from "../../../src/adapters/engine/weights/checkpoint.ts";
 import { Safetensors } from "../../../src/adapters/engine/weights/safetensors.ts";
@@ -75,7 +75,7 @@ describe.each(ARCHITECTURES)("%s", (name) => {
     const fixture = loadFixture(name);
     const use = vi.spyOn(fixture.model, "program");
     await expectPeftLogprobsAndGradients(fixture, { memory_gb: 0.1 });
-    expect(use.mock.calls.map(([factory]) => factory)).toContain(buildRecomputing);
+    expect(use.mock.calls.map(([factory]) => factory)).toContain(buildBackward({ recompute: true, dropout: false }));
   });
 
   test("in int8 stays near PEFT's gradients, and samples with the trainer's logprobs", async () => {

@@ -6,7 +6,7 @@ import { cannotExport, type ModuleUpdate, OUTPUT_LAYER, type ParsedAdapter } fro
 import type { LazyTensor } from "./tensor-file.ts";
 
 /** The number of values merged between yields to the event loop. At rank 32 that takes about 3 ms. */
-const PIECE = 2 ** 17;
+export const PIECE = 2 ** 17;
 
 export interface StoredTensor {
   readonly file: Safetensors;

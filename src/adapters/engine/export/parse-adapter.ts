@@ -12,6 +12,7 @@ export const OUTPUT_LAYER = "lm_head";
 const configSchema = z.object({
   r: z.int().positive(),
   lora_alpha: z.number(),
+  lora_dropout: z.number().nullish(),
   fan_in_fan_out: z.boolean().default(false),
   use_rslora: z.literal(false).nullish(),
   alpha_pattern: z.strictObject({}).nullish(),

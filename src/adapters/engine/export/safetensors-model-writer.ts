@@ -3,6 +3,7 @@ import { isRecord } from "../../../domain/collections.ts";
 import { jsonFile, type ModelFile, nestsLanguageModel, type WeightType } from "../../../domain/models/export.ts";
 import { CONFIG_FILE, WEIGHTS_FILE } from "../../../domain/runs/checkpoint.ts";
 import type { ExportedChat } from "../../../domain/serving/export/exported-chat.ts";
+import type { StoredWeights } from "../../../ports/backend.ts";
 import type { AdapterBaseModel, AdapterFiles, ModelWriter } from "../../../ports/model-writer.ts";
 import { sizeOf } from "../graph/tensor.ts";
 import { targetModule } from "../weights/checkpoint.ts";
@@ -12,6 +13,7 @@ import { Safetensors, SHARD_INDEX, SINGLE_FILE, shardNames } from "../weights/sa
 import { inLanguageModel, storedNames } from "../weights/stored-names.ts";
 import { chatFiles } from "./chat-files.ts";
 import { type ConfigJson, readConfigFile } from "./config-file.ts";
+import { fullTensors } from "./full-tensors.ts";
 import { FUSED_QKV, fuseUpdates, groupByWeight } from "./fused-weights.ts";
 import { copiedTensor, mergedTensor, type StoredTensor } from "./merge-tensor.ts";
 import { cannotExport, type LazyMatrix, OUTPUT_LAYER, type ParsedAdapter, parseAdapter } from "./parse-adapter.ts";
@@ -39,6 +41,7 @@ export class SafetensorsModelWriter implements ModelWriter {
       revision: base.revision ?? null,
       r: config.r,
       lora_alpha: config.lora_alpha,
+      ...(config.lora_dropout && { lora_dropout: config.lora_dropout }),
       // A fused module has a higher rank, so its alpha is raised to keep the scale alpha / rank.
       ...(fusedRank && {
         rank_pattern: { [FUSED_QKV]: fusedRank },
@@ -52,6 +55,14 @@ export class SafetensorsModelWriter implements ModelWriter {
 
   merged(files: AdapterFiles, baseFolder: string, dtype: WeightType): ModelFile[] {
     return mergedModel(baseFolder, parseAdapter(files), dtype);
+  }
+
+  full(weights: StoredWeights, baseFolder: string, dtype: WeightType): ModelFile[] {
+    const config = mergedConfig(readConfigFile(baseFolder, "config.json"), dtype, false);
+    return [
+      jsonFile("config.json", config),
+      tensorFile(SINGLE_FILE, fullTensors(weights, baseFolder, FLOAT_TYPES[dtype])),
+    ];
   }
 
   chat(baseFolder: string, chat: ExportedChat): ModelFile[] {

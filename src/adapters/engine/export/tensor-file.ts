@@ -4,7 +4,7 @@ import { safetensorsHeader, type TensorLayout } from "../weights/safetensors.ts"
 
 /** A tensor whose bytes are computed on demand, in pieces that take a few milliseconds each. */
 export interface LazyTensor extends TensorLayout {
-  pieces(): Iterable<Uint8Array>;
+  pieces(): Iterable<Uint8Array> | AsyncIterable<Uint8Array>;
 }
 
 export function tensorFile(name: string, tensors: readonly LazyTensor[]): ModelFile {
@@ -12,7 +12,7 @@ export function tensorFile(name: string, tensors: readonly LazyTensor[]): ModelF
   async function* bytes(): AsyncGenerator<Uint8Array> {
     yield header;
     for (const tensor of tensors) {
-      for (const piece of tensor.pieces()) {
+      for await (const piece of tensor.pieces()) {
         yield piece;
         await yieldToRequests();
       }

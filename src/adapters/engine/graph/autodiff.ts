@@ -15,9 +15,17 @@ export function backpropagate(output: Tensor, gradient: OnnxValue, targets: read
   return targets.map(gradientOf);
 }
 
-/** Gradient checkpointing: keeps only `x` and recomputes `f(x)` in the backward pass, for about 50% more compute. */
-export function withGradientCheckpointing(f: (x: Tensor) => Tensor, x: Tensor, parameters: readonly Tensor[]): Tensor {
+/**
+ * Gradient checkpointing: keeps only `x` and recomputes `f(x)` in the backward pass, for about 50% more compute. The
+ * parameters are asked for after `f` is traced, which may be what finds them.
+ */
+export function withGradientCheckpointing(
+  f: (x: Tensor) => Tensor,
+  x: Tensor,
+  findParameters: () => readonly Tensor[],
+): Tensor {
   const y = f(stopGradient(x));
+  const parameters = findParameters();
   const reached = new Set(rulesBetween(parameters, y).flatMap(({ inputs }) => inputs));
   const used = parameters.filter((parameter) => reached.has(parameter));
   return differentiable(y, [x, ...used], (dy) => {

@@ -10,7 +10,7 @@ import type { CompiledGraph, OnnxRuntime } from "../graph/runtime.ts";
 import { floats, input } from "../graph/tensor.ts";
 import { inspectionBytes, tokensThatFit } from "../memory.ts";
 import type { ResidentModel } from "../resident-model.ts";
-import type { BaseWeights } from "../weights/base-weights.ts";
+import type { ModelWeights } from "../weights/full-weights.ts";
 import type { LoraAdapter } from "../weights/lora.ts";
 import { checkShape, checkTokenIds, checkTraceRequest } from "./check-request.ts";
 import { structureOf } from "./model-structure.ts";
@@ -130,7 +130,7 @@ export class ModelInspector implements Inspector {
   }
 }
 
-function adaptedModules(weights: BaseWeights, { lora, values }: LoraAdapter): AdaptedModule[] {
+function adaptedModules(weights: ModelWeights, { lora, values }: LoraAdapter): AdaptedModule[] {
   const { layout, config } = lora;
   return lora.projections.flatMap((projection) => {
     const norms = weights.norms(projection);

@@ -55,6 +55,8 @@ export interface ForwardPass {
   readonly positions: PositionEncodingInputs;
   /** Returns a weight that is no projection's. Whatever uses it needs a backward rule for it, as it may be trained. */
   weight(name: string, ...dims: number[]): Tensor;
+  /** Returns a stored constant, which is never trained. PyTorch calls it a buffer. */
+  buffer(name: string, ...dims: number[]): OnnxValue;
   /** Returns the rows of an embedding table [rows, width] at `index`, which is `tokens` or `positions.index`. */
   lookup(name: string, rows: number, width: number, index: OnnxValue): Tensor;
   /** Applies a projection and its adapter, and returns one output for each module. */

@@ -118,8 +118,7 @@ export function llama(options: LlamaOptions, root = "model"): Architecture {
 
     if (perLayer) x = add(x, perLayer.output(pass, x, layer, shared));
     if (options.layerScalars) {
-      // This number is a buffer in transformers, so it is never trained.
-      const scalar = pass.weight(`${root}.layers.${layer}.layer_scalar`, 1);
+      const scalar = pass.buffer(`${root}.layers.${layer}.layer_scalar`, 1);
       x = differentiable(times(x, scalar), [x], (dy) => [times(dy, scalar)]);
     }
     return hook("hook_resid_post", x);

@@ -6,7 +6,7 @@ import type { EngineSettings } from "../../../domain/models/engine-settings.ts";
 import type { Steering } from "../../../domain/models/steering.ts";
 import { OPTIMIZER_FILE } from "../../../domain/runs/checkpoint.ts";
 import type { Datum } from "../../../domain/training/datum.ts";
-import type { LoraSettings } from "../../../ports/backend.ts";
+import type { DropoutSettings, LoraSettings } from "../../../ports/backend.ts";
 import type { Inspector } from "../../../ports/inspector.ts";
 import type { OnToken, Rollout, SampleRequest, TokenScores } from "../../../ports/sampler.ts";
 import type { TokenizerLoader } from "../../../ports/tokenizer-loader.ts";
@@ -22,8 +22,11 @@ import { BatchSampler } from "../sampling/batch-sampler.ts";
 import { scoreTexts, type TextScore, type TextToScore } from "../sampling/score-texts.ts";
 import type { Detokenize } from "../sampling/sequence.ts";
 import { AdapterTrainer } from "../training/adapter-trainer.ts";
+import type { FullTrainer } from "../training/full-trainer.ts";
 import * as checkpoint from "../weights/checkpoint.ts";
+import type { CheckpointIndex, CheckpointPart } from "../weights/full-checkpoint.ts";
 import { type LoraAdapter, loraConfigOf, NO_LORA } from "../weights/lora.ts";
+import { FullModel, type FullModelRequest } from "./full-model.ts";
 import { type ModelLease, ModelPool } from "./model-pool.ts";
 
 /** The id of an open trainer, sampler or inspector, chosen by the parent process. */
@@ -38,6 +41,7 @@ type PassArguments = WithHandle & {
 export type InspectorMethod = Exclude<keyof Inspector, "structure" | "close">;
 type InspectorCall = WithHandle & { readonly method: InspectorMethod; readonly args: readonly unknown[] };
 
+/** A sampler or inspector whose handle `openFull` has opened has the weights from there, and needs none of these. */
 export type SamplerWeights = { readonly files: checkpoint.CheckpointFiles } | { readonly trainer: number };
 type TrainerWeights = { readonly lora: LoraSettings } | { readonly files: checkpoint.CheckpointFiles };
 
@@ -46,6 +50,7 @@ export class EngineHost {
   private readonly models: ModelPool;
   private readonly leases = new Map<number, ModelLease>();
   private readonly trainers = new Map<number, AdapterTrainer>();
+  private readonly fullModels = new Map<number, FullModel>();
   private readonly samplers = new Map<number, BatchSampler>();
   private readonly inspectors = new Map<number, Inspector>();
   private readonly vocabularies = new WeakMap<ResidentModel, Promise<Vocabulary>>();
@@ -65,38 +70,65 @@ export class EngineHost {
     if (doubled?.data[0] !== 42) throw new Error("A test addition gave the wrong result.");
   }
 
-  openTrainer({ handle, folder, start }: WithHandle & { folder: string; start: TrainerWeights }): void {
+  openTrainer({
+    handle,
+    folder,
+    start,
+    dropout,
+  }: WithHandle & { folder: string; start: TrainerWeights; dropout?: DropoutSettings }): void {
     this.open(handle, folder, (model) => {
       const adapter =
         "lora" in start ? freshAdapter(model, start.lora, this.settings) : savedAdapter(model, start.files);
       const resumes = "files" in start && OPTIMIZER_FILE in start.files;
       const adam = resumes ? checkpoint.readAdamState(adapter.lora, start.files) : undefined;
-      this.trainers.set(handle, new AdapterTrainer(model, this.settings, adapter, adam));
+      this.trainers.set(handle, new AdapterTrainer(model, this.settings, adapter, adam, dropout));
     });
   }
 
+  /** Opens a model of full fine-tuning, and returns the files of its checkpoint that need no `loadPart`. */
+  openFull({ handle, ...request }: WithHandle & FullModelRequest): string[] {
+    const full = FullModel.open(request, this.models, this.settings);
+    this.fullModels.set(handle, full);
+    this.leases.set(handle, full);
+    return full.loadedFiles;
+  }
+
+  loadPart({ handle, part, bytes }: WithHandle & { part: CheckpointPart; bytes: Uint8Array }): void {
+    opened(this.fullModels, handle).load(part, bytes);
+  }
+
+  checkpointIndex({ handle }: WithHandle): CheckpointIndex {
+    return opened(this.fullModels, handle).trainer!.checkpointIndex();
+  }
+
+  savePart({ handle, part }: WithHandle & { part: CheckpointPart }): Uint8Array {
+    return opened(this.fullModels, handle).save(part);
+  }
+
   forward({ handle, data, options }: PassArguments, signal: AbortSignal): Promise<ForwardPassResult> {
-    return opened(this.trainers, handle).forward(data, { ...options, signal });
+    return this.trainer(handle).forward(data, { ...options, signal });
   }
 
   forwardBackward({ handle, data, options }: PassArguments, signal: AbortSignal): Promise<ForwardPassResult> {
-    return opened(this.trainers, handle).forwardBackward(data, { ...options, signal });
+    return this.trainer(handle).forwardBackward(data, { ...options, signal });
   }
 
   optimStep({ handle, params }: WithHandle & { params: AdamParams }): { gradNorm: number } {
-    return opened(this.trainers, handle).optimStep(params);
+    return (this.fullModels.get(handle) ?? opened(this.trainers, handle)).optimStep(params);
   }
 
   save({ handle, base }: WithHandle & { base: BaseModel }): checkpoint.CheckpointFiles {
-    const { adapter, adam } = opened(this.trainers, handle);
-    return checkpoint.writeCheckpoint(base, adapter, adam);
+    const { adapter, adam, dropout } = opened(this.trainers, handle);
+    return checkpoint.writeCheckpoint(base, adapter, adam, dropout?.rate);
   }
 
   openSampler({ handle, folder, start, steering }: OpenArguments & { steering?: Steering }): void {
-    this.open(handle, folder, (model) => {
-      const adapter = { ...this.adapterFor(model, start), steering };
+    const snapshot = start && "trainer" in start ? this.fullModels.get(start.trainer)?.snapshot() : undefined;
+    if (snapshot) this.fullModels.set(handle, snapshot);
+    this.open(handle, folder, (model, settings) => {
+      const adapter = { ...this.adapterFor(model, snapshot ? undefined : start), steering };
       const text = { detokenize: this.detokenizer(folder), vocabulary: () => this.vocabularyOf(model, folder) };
-      this.samplers.set(handle, new BatchSampler(model, this.settings, adapter, text));
+      this.samplers.set(handle, new BatchSampler(model, settings, adapter, text));
     });
   }
 
@@ -116,8 +148,8 @@ export class EngineHost {
   }
 
   openInspector({ handle, folder, start }: OpenArguments): ModelStructure {
-    this.open(handle, folder, (model) => {
-      this.inspectors.set(handle, new ModelInspector(model, this.settings, this.adapterFor(model, start)));
+    this.open(handle, folder, (model, settings) => {
+      this.inspectors.set(handle, new ModelInspector(model, settings, this.adapterFor(model, start)));
     });
     return opened(this.inspectors, handle).structure;
   }
@@ -133,10 +165,16 @@ export class EngineHost {
     this.inspectors.delete(handle);
     await this.samplers.get(handle)?.close();
     await this.trainers.get(handle)?.idle();
+    await this.fullModels.get(handle)?.trainer?.idle();
     this.samplers.delete(handle);
     this.trainers.delete(handle);
     this.leases.get(handle)?.end();
     this.leases.delete(handle);
+    this.fullModels.delete(handle);
+  }
+
+  private trainer(handle: number): AdapterTrainer | FullTrainer {
+    return this.fullModels.get(handle)?.trainer ?? opened(this.trainers, handle);
   }
 
   private adapterFor(model: ResidentModel, start: SamplerWeights | undefined): LoraAdapter {
@@ -165,13 +203,16 @@ export class EngineHost {
     });
   }
 
-  private open(handle: number, folder: string, make: (model: ResidentModel) => void): void {
-    const lease = this.models.lease(folder);
+  private open(handle: number, folder: string, make: (model: ResidentModel, settings: EngineSettings) => void): void {
+    const full = this.fullModels.get(handle);
+    const lease = full ?? this.models.lease(folder);
     try {
-      make(lease.model);
+      make(lease.model, full?.settings ?? this.settings);
       this.leases.set(handle, lease);
     } catch (error) {
       lease.end();
+      this.leases.delete(handle);
+      this.fullModels.delete(handle);
       throw error;
     }
   }

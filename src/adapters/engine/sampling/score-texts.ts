@@ -2,7 +2,7 @@ import type { Tokens } from "../../../domain/chat/tokens.ts";
 import { hasCode, messageOf } from "../../../domain/errors.ts";
 import type { Datum } from "../../../domain/training/datum.ts";
 import type { ResidentModel } from "../resident-model.ts";
-import { runPass } from "../training/adapter-trainer.ts";
+import { runPass } from "../training/run-pass.ts";
 import type { BatchSampler } from "./batch-sampler.ts";
 
 export interface TextToScore {

@@ -1,6 +1,7 @@
+import { getOrCreate } from "../../../domain/collections.ts";
 import type { Loss } from "../../../domain/training/loss.ts";
 import { backpropagate, withGradientCheckpointing } from "../graph/autodiff.ts";
-import { concat, minus, plus, reshape, times, zerosLike } from "../graph/kernels.ts";
+import { minus, plus, reshape, times, zerosLike } from "../graph/kernels.ts";
 import { selectRows } from "../graph/ops.ts";
 import type { GraphInputs } from "../graph/runtime.ts";
 import { floats, indices, indices32, input, type OnnxValue, onnx } from "../graph/tensor.ts";
@@ -10,8 +11,11 @@ import { Recurrence } from "../layers/recurrence.ts";
 import { runBlocks } from "../models/architecture.ts";
 import type { ProgramFactory, ResidentModel } from "../resident-model.ts";
 import { steerable, UNSTEERED } from "../sampling/steering.ts";
+import { FullWeights } from "../weights/full-weights.ts";
 import type { LoraAdapter, LoraLayers } from "../weights/lora.ts";
+import { type DropoutDraw, LoraDropout } from "../weights/lora-dropout.ts";
 import type { PackedBatch } from "./packing.ts";
+import { adapterParameters, allWeights } from "./trained-parameters.ts";
 
 /** A position whose logprob is needed. Only such positions go through the output layer. */
 export interface ScoredPosition {
@@ -21,36 +25,57 @@ export interface ScoredPosition {
   readonly sampled: number;
 }
 
-/** Computes the logprob at each scored position and, if built with a backward pass, the adapter's gradient. */
+export interface BackwardOptions {
+  /** The flat gradient that the pass adds to. */
+  readonly gradient: Float32Array;
+  readonly dropout?: DropoutDraw;
+}
+
+/** Computes the logprob at each scored position. One that was built with a backward pass needs `backward`. */
 export type LossProgram = (
   adapter: LoraAdapter,
   pack: PackedBatch,
   scored: readonly ScoredPosition[],
   loss: Loss,
-) => Promise<{ logprobs: Float32Array; gradient?: Float32Array }>;
+  backward?: BackwardOptions,
+) => Promise<Float32Array>;
 
 export const buildForward = steerable((model, lora, steer) =>
   buildLossProgram(model, lora, { backward: false, steer }),
 );
-export const buildForwardBackward: ProgramFactory<LossProgram> = (model, lora) => buildLossProgram(model, lora, {});
-/** Builds the backward program with gradient checkpointing, for a batch whose activations would not fit in memory. */
-export const buildRecomputing: ProgramFactory<LossProgram> = (model, lora) =>
-  buildLossProgram(model, lora, { recompute: true });
+
+/** A model caches its programs by their factory, so each kind has one. */
+const backwardFactories = new Map<string, ProgramFactory<LossProgram>>();
+
+/** `recompute` turns on gradient checkpointing, for a batch whose activations would not fit in memory. */
+export function buildBackward(kind: { recompute: boolean; dropout: boolean }): ProgramFactory<LossProgram> {
+  const key = `${kind.recompute} ${kind.dropout}`;
+  return getOrCreate(backwardFactories, key, () => (model, lora) => buildLossProgram(model, lora, kind));
+}
 
 async function buildLossProgram(
   model: ResidentModel,
   lora: LoraLayers,
-  { backward = true, recompute = false, steer = UNSTEERED },
+  { backward = true, recompute = false, dropout = false, steer = UNSTEERED },
 ): Promise<LossProgram> {
   const { architecture, device } = model;
-  const inBlocks = lora.tensorsOf(architecture.projections);
-  const inUnembed = backward ? lora.tensorsOf([architecture.unembed]) : [];
   const attention = device.attention();
   const recurrence = new Recurrence(architecture.shape);
-  const pass = model.pass(lora, {
-    attend: (q, k, v, layer) => attention.attend(q, k, v, architecture.shape.attention[layer]!),
-    ...recurrence.operations,
-  });
+  const masks = dropout ? new LoraDropout() : undefined;
+  const trained =
+    model.weights instanceof FullWeights
+      ? allWeights(architecture, model.weights)
+      : adapterParameters(architecture, lora);
+  const pass = model.pass(
+    lora,
+    {
+      attend: (q, k, v, layer) => attention.attend(q, k, v, architecture.shape.attention[layer]!),
+      ...recurrence.operations,
+    },
+    { dropout: masks, trained: trained.weights },
+  );
+  const { inBlocks } = trained;
+  const inUnembed = backward ? trained.inUnembed : [];
   const lossGradient = new LossGradient();
   const rows = input("int32"); // [chunks * rows]
   const chunkShape = input("int64");
@@ -58,7 +83,7 @@ async function buildLossProgram(
   const [targets, weights, sampled, live] = [input("int32"), input(), input(), input()]; // [chunks, rows, 1]
 
   const stream = runBlocks(architecture, { ...pass, hook: steer.hook }, (block, x, shared) =>
-    recompute ? withGradientCheckpointing(block, x, [...inBlocks, ...shared]) : block(x),
+    recompute ? withGradientCheckpointing(block, x, () => [...inBlocks, ...shared]) : block(x),
   );
   const hidden = architecture.finalNorm(pass, selectRows(stream, rows));
 
@@ -78,14 +103,11 @@ async function buildLossProgram(
       ...backpropagate(hidden, reshape(dHidden, -1, architecture.shape.width), inBlocks),
       ...head.state,
     ];
-    // Nodes run roughly in creation order, so the gradients are flattened last block first. The other order would keep
-    // every block's activations until the end.
-    const flat = gradients.toReversed().map((gradient) => reshape(gradient, -1));
-    outputs.push(concat(flat.reverse(), 0));
+    outputs.push(...trained.outputs(gradients));
   }
   const program = await model.compile(outputs);
 
-  return async ({ values, steering }, pack, scored, loss) => {
+  return async ({ values, steering }, pack, scored, loss, options) => {
     const chunks = new AttentionTiling(scored.length, device.logitRows);
     const dims = [chunks.count, chunks.rows, 1];
     const column = (key: keyof ScoredPosition): number[] =>
@@ -93,11 +115,12 @@ async function buildLossProgram(
         scored.map((position) => position[key]),
         0,
       );
-    const [logprobs, gradient] = await program.run([
+    const [logprobs, ...gradients] = await program.run([
       ...lora.feed(values),
       ...steer.feed(steering),
       ...packedFeeds(pass, attention, recurrence, { ...pack, cached: 0 }),
       ...lossGradient.feed(loss),
+      ...(masks?.feed(options!.dropout!, pack.tokens.length, chunks.rows) ?? []),
       [rows, indices32(column("row"))],
       [chunkShape, indices([chunks.count, chunks.rows, -1])],
       [targets, indices32(column("target"), dims)],
@@ -105,7 +128,8 @@ async function buildLossProgram(
       [sampled, floats(column("sampled"), dims)],
       [live, floats(chunks.pad(Array(scored.length).fill(1), 0), dims)],
     ]);
-    return { logprobs: logprobs!.data, gradient: gradient?.data };
+    if (options) trained.accumulate(options.gradient, gradients);
+    return logprobs!.data;
   };
 }
 

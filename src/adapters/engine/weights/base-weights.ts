@@ -106,7 +106,7 @@ export class BaseWeights {
     return getOrCreate(this.values, name, () => weight(load()));
   }
 
-  private read(name: string, dims: readonly number[], target?: Float32Array): FloatArray {
+  read(name: string, dims: readonly number[], target?: Float32Array): FloatArray {
     const [file, stored] = this.find(name);
     return file.read(stored, dims, target);
   }

@@ -9,13 +9,18 @@ import { type AdamState, freshAdamState } from "../training/adamw.ts";
 import { factorName, type LoraAdapter, type LoraConfig, type LoraLayers } from "./lora.ts";
 import { Safetensors, writeSafetensors } from "./safetensors.ts";
 
-const FORMAT_VERSION = 1;
+export const FORMAT_VERSION = 1;
 
 export type CheckpointFiles = Readonly<Record<string, Uint8Array>>;
 
 const MOMENTS = { exp_avg: "mean", exp_avg_sq: "square" } as const;
 
-export function writeCheckpoint(base: BaseModel, { lora, values }: LoraAdapter, adam: AdamState): CheckpointFiles {
+export function writeCheckpoint(
+  base: BaseModel,
+  { lora, values }: LoraAdapter,
+  adam: AdamState,
+  dropout = 0,
+): CheckpointFiles {
   const config = {
     peft_type: "LORA",
     task_type: "CAUSAL_LM",
@@ -23,7 +28,7 @@ export function writeCheckpoint(base: BaseModel, { lora, values }: LoraAdapter, 
     revision: base.revision ?? null,
     r: lora.config.rank,
     lora_alpha: lora.config.alpha,
-    lora_dropout: 0,
+    lora_dropout: dropout,
     bias: "none",
     fan_in_fan_out: lora.projections.some(({ transposed }) => transposed),
     target_modules: [
@@ -87,8 +92,12 @@ function* namedMoments(lora: LoraLayers, adam: AdamState): Iterable<[string, Flo
 
 function open(files: CheckpointFiles, name: string): Safetensors {
   const file = Safetensors.ofBytes(name, files[name]!);
-  const version = Number(file.metadata.tunesmith_format ?? FORMAT_VERSION);
-  if (version <= FORMAT_VERSION) return file;
+  checkFormat(Number(file.metadata.tunesmith_format ?? FORMAT_VERSION));
+  return file;
+}
+
+export function checkFormat(version: number): void {
+  if (version <= FORMAT_VERSION) return;
   const message = `This checkpoint has format ${version}, and this tunesmith reads up to ${FORMAT_VERSION}. Upgrade it.`;
   throw new TunesmithError("unsupported_model", message);
 }

@@ -5,6 +5,7 @@ import { addLoraUp, loraDown, split } from "../graph/ops.ts";
 import type { GraphInputs } from "../graph/runtime.ts";
 import { type FloatArray, floats, input, sizeOf, type Tensor } from "../graph/tensor.ts";
 import type { Architecture, Projection } from "../models/architecture.ts";
+import type { LoraDropout } from "./lora-dropout.ts";
 
 export interface LoraConfig {
   readonly rank: number;
@@ -87,11 +88,13 @@ export class LoraLayers {
   }
 
   /** Adds the LoRA updates to `outputs`, which the frozen modules computed from `x`. */
-  apply(projection: Projection, x: Tensor, outputs: Tensor[]): Tensor[] {
+  apply(projection: Projection, x: Tensor, outputs: Tensor[], dropout?: LoraDropout): Tensor[] {
     const attached = this.attached.get(projection);
     if (!attached) return outputs;
     const { rank, alpha } = this.config;
-    const lows = split(loraDown(x, attached.a.tensor), Array(outputs.length).fill(rank));
+    const lows =
+      dropout?.down(projection, x, attached.a.tensor, rank) ??
+      split(loraDown(x, attached.a.tensor), Array(outputs.length).fill(rank));
     return outputs.map((y, i) => addLoraUp(y, lows[i]!, attached.bs[i]!.tensor, alpha / rank));
   }
 

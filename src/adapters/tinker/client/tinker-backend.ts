@@ -55,6 +55,7 @@ export class TinkerBackend implements Backend {
       const user_metadata = { tunesmith_run: owner };
       const base = { session_id: session.id, model_seq_id: 0, user_metadata };
       if ("statePath" in start) return this.resume(session, base, start, signal);
+      if ("full" in start) throw this.connection.failure("invalid_request", "can only train LoRA adapters.");
       if (start.lora.alpha !== LORA_ALPHA) {
         throw this.connection.failure("invalid_request", `can only train with a LoRA alpha of ${LORA_ALPHA}.`);
       }

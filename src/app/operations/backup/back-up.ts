@@ -75,14 +75,17 @@ async function copy(
   const early = new Set<string>();
   const { migrations, counts, folders } = await database.snapshot(async (snapshot) => {
     // Copy resumable checkpoints first. A run's next save prunes them, which would restart every slow backup.
-    for (const key of snapshot.folders.resumable.flatMap(filesOfCheckpoint)) {
-      if (await copyFile(artifacts, key, add)) early.add(key);
+    for (const folder of snapshot.folders.resumable) {
+      for (const { key } of await collect(artifacts.list(folder))) {
+        if (await copyFile(artifacts, key, add)) early.add(key);
+      }
     }
     await copyRows(snapshot, add, onStep);
     return snapshot;
   });
   for (const folder of folders.resumable) {
-    if (filesOfCheckpoint(folder).every((key) => early.has(key))) continue;
+    // An adapter's files are known. Any other checkpoint was copied whole if it has not been pruned since.
+    if (CHECKPOINT_FILES.every((file) => early.has(`${folder}/${file}`))) continue;
     if (!(await database.folders()).resumable.includes(folder))
       throw new DeletedDuringBackupError(folder, EARLY_ATTEMPTS);
   }
@@ -106,10 +109,6 @@ async function copy(
   };
   await add(MANIFEST, Buffer.from(JSON.stringify(manifest, null, 2)));
   return { ...manifest, files: keys.length, warnings: missingCheckpoints(folders.checkpoints, keys) };
-}
-
-function filesOfCheckpoint(folder: string): string[] {
-  return CHECKPOINT_FILES.map((file) => `${folder}/${file}`);
 }
 
 async function copyRows(snapshot: DatabaseSnapshot, add: AddArchiveEntry, onStep: OnBackupProgress): Promise<void> {

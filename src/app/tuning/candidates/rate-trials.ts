@@ -3,7 +3,6 @@ import { exampleSettingsSchema, trainingData } from "../../../domain/data/datase
 import type { Datum } from "../../../domain/training/datum.ts";
 import { supervisedDefaults } from "../../../domain/training/default-hyperparameters.ts";
 import { meanNll } from "../../../domain/training/metrics.ts";
-import { resolveAdapterShape } from "../../../domain/training/training-spec.ts";
 import type { Example } from "../../../domain/tuning/example.ts";
 import type { Trainer } from "../../../ports/trainer.ts";
 import type { LoadedModel } from "../../models/models.ts";
@@ -38,7 +37,6 @@ export async function runRateTrials(
   const signal = AbortSignal.any([run.signal, timeIsUp]);
   const usual = supervisedDefaults(data.train.length, model.pinned.base.source, model.profile).learning_rate;
   const rates = RATE_FACTORS.map((factor) => Number((factor * usual).toPrecision(2)));
-  const shape = resolveAdapterShape({ base_model: model.source });
   const settings = exampleSettingsSchema.parse({
     system_prompt: spec.system_prompt,
     train_on: "last_assistant_message",
@@ -58,7 +56,7 @@ export async function runRateTrials(
     steps: number,
     measure: (trainer: Trainer, seconds: number) => T,
   ): Promise<Awaited<T>> {
-    const start = { lora: loraOf({ ...shape, seed: spec.seed }) };
+    const start = { lora: loraOf({ base_model: model.source, seed: spec.seed }) };
     const trainer = await model.backend.openTrainer(
       { owner: run.id, model: model.pinned.base, start },
       budget.fetching,

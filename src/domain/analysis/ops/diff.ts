@@ -59,14 +59,15 @@ export const diff = defineOperation({
       const summary = summarise(measured, favoured, tokenizer);
       return { name, summary, texts: measured.texts };
     }
+    const [before, after] = base.sharesWeights
+      ? [await base.inspector.adaptedModules(), await inspector.adaptedModules()]
+      : [];
     const found: ModelDiff = {
       base: options.base,
       tuned: context.model,
       data: data && (await study("data", data)),
       unrelated: await study("unrelated", unrelated),
-      modules: base.sharesWeights
-        ? moduleChanges(await base.inspector.adaptedModules(), await inspector.adaptedModules())
-        : null,
+      modules: before && after ? moduleChanges(before, after) : null,
     };
 
     return {
