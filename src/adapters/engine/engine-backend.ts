@@ -15,6 +15,7 @@ import { batchLogprobCalls } from "./process/batch-calls.ts";
 import { EngineProcess } from "./process/engine-process.ts";
 import type { FullModelRequest } from "./process/full-model.ts";
 import type { EngineArgument, InspectorMethod } from "./process/host.ts";
+import { refuseIfDeviceCannotRun } from "./resident-model.ts";
 import type { CheckpointFiles } from "./weights/checkpoint.ts";
 import {
   type CheckpointIndex,
@@ -49,6 +50,7 @@ export class EngineBackend implements Backend {
   async describe(model: BaseModel): Promise<{ contextLength: number }> {
     const { path } = await this.dependencies.hub.fetch(model, "description");
     const architecture = readArchitecture(path, model.source);
+    refuseIfDeviceCannotRun(architecture, model.source, this.dependencies.settings);
     refuseIfTooLarge(architecture, model.source, this.dependencies.settings);
     return { contextLength: architecture.shape.contextLength };
   }

@@ -1,6 +1,8 @@
 import { totalmem } from "node:os";
 import { TunesmithError } from "../../domain/errors.ts";
 import type { EngineSettings } from "../../domain/models/engine-settings.ts";
+import { CHUNK_ROWS } from "./layers/chunked-delta-rule.ts";
+import { stateLength } from "./layers/delta-rule.ts";
 import { type Architecture, outputWidth, type Projection } from "./models/architecture.ts";
 import { NF4_BYTES } from "./weights/nf4-matrix.ts";
 
@@ -38,8 +40,13 @@ function parameterCount({ projections, unembed }: Architecture): number {
 }
 
 /** The bytes saved per token for the backward pass, estimated as the input and output of every projection. */
-function activationBytes({ projections }: Architecture): number {
-  return FLOAT * projections.reduce((sum, projection) => sum + projection.inputWidth + outputWidth(projection), 0);
+function activationBytes({ projections, shape }: Architecture): number {
+  const projected = projections.reduce((sum, projection) => sum + projection.inputWidth + outputWidth(projection), 0);
+  // A delta net also saves its convolution's output, and a state for each chunk. A tree's chunks are about half full.
+  const recurrent = shape.delta
+    ? shape.convLayers * (shape.convWidth + (2 * stateLength(shape.delta)) / CHUNK_ROWS)
+    : 0;
+  return FLOAT * (projected + recurrent);
 }
 
 /** Returns the machine's memory in bytes, or the container's limit if that is lower. */

@@ -55,6 +55,13 @@ interface PassChoices {
   readonly trained?: TrainedWeights;
 }
 
+/** Throws `unsupported_model` if the model needs a loop that the device cannot run. */
+export function refuseIfDeviceCannotRun({ shape }: Architecture, name: string, { device }: EngineSettings): void {
+  if (device !== "webgpu" || !shape.delta) return;
+  const message = `The embedded engine cannot run ${name} on a GPU, because its gated delta net needs loops, which WebGPU lacks. Set engine.device to "cpu".`;
+  throw new TunesmithError("unsupported_model", message);
+}
+
 /** Builds and compiles one of a model's programs, such as decoding, for all adapters with the same LoRA config. */
 export type ProgramFactory<Program> = (model: ResidentModel, lora: LoraLayers) => Promise<Program>;
 
@@ -74,6 +81,7 @@ export class ResidentModel {
     source: string | FullWeights,
     settings: EngineSettings,
   ) {
+    refuseIfDeviceCannotRun(architecture, "this model", settings);
     this.device = DEVICES[settings.device];
     this.weights = typeof source === "string" ? new BaseWeights(source, precisionFor(architecture, settings)) : source;
     this.runtime = new OnnxRuntime(settings, { keepsMemory: !isMemoryShort(architecture, settings) });

@@ -4,7 +4,7 @@ import { gap, inspectorContract } from "../../contract/inspector.ts";
 import { ScratchEngine } from "../../support/engine.ts";
 import { ARCHITECTURES, datumOf, loadFixture } from "./support.ts";
 
-for (const name of ["gpt2", "qwen3", "lfm2", "gemma4"]) {
+for (const name of ["gpt2", "qwen3", "lfm2", "qwen3_5", "gemma4"]) {
   inspectorContract(name, () => loadFixture(name).inspector({ pack_tokens: 128 }), { plainStream: name !== "gemma4" });
 }
 

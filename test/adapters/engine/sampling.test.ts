@@ -22,7 +22,7 @@ const SHORT_REQUESTS = [[1], [2], [0], [1], [1, 2], [2], [1, 2, 0], [1, 2, 0, 1]
   ...{ maxTokens: 2 + i, count: 1, temperature: 0, stop: [] },
 }));
 
-describe.each(["llama3", "mistral", "lfm2", "gpt2"])("sampling from %s", (name) => {
+describe.each(["llama3", "mistral", "lfm2", "qwen3_5", "gpt2"])("sampling from %s", (name) => {
   const fixture = loadFixture(name);
 
   test("batching and cached prefixes change no token, and the trainer gives the same logprobs", async () => {

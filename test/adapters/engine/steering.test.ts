@@ -19,7 +19,7 @@ function logprobsOf(logits, tokens) {
   });
 }
 
-describe.each(["smollm2", "gpt2", "lfm2"])("a steered %s", (name) => {
+describe.each(["smollm2", "gpt2", "lfm2", "qwen3_5"])("a steered %s", (name) => {
   const model = { source: join(import.meta.dirname, "../../fixtures/architectures", name) };
 
   async function steeringAt(hook, choice) {

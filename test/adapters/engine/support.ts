@@ -13,6 +13,7 @@ import { engineSettingsSchema } from "../../../src/domain/models/engine-settings
 
 export const FIXTURES = join(import.meta.dirname, "../../fixtures/architectures");
 export const ARCHITECTURES = readdirSync(FIXTURES);
+export const GPU_ARCHITECTURES = ARCHITECTURES.filter((name) => name !== "qwen3_5");
 
 /** A fixture's model and random adapter in this process, with what PEFT computed for them. */
 export function loadFixture(name, root = FIXTURES, base = {}) {

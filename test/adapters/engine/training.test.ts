@@ -42,7 +42,7 @@ describe("packing", () => {
   });
 });
 
-describe.each(["qwen3", "mistral", "lfm2", "gpt2"])("gradients of %s", (name) => {
+describe.each(["qwen3", "mistral", "lfm2", "qwen3_5", "gpt2"])("gradients of %s", (name) => {
   const fixture = loadFixture(name);
 
   test("are the same for a packed batch as for its examples one at a time", async () => {

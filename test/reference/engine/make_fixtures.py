@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 import transformers
 from peft import LoraConfig, get_peft_model
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 
 VOCABULARY = 48
 LLAMA = dict(
@@ -39,6 +39,7 @@ GEMMA3_ROPE = dict(
     full_attention=dict(rope_type="linear", factor=8.0, rope_theta=1000.0),
     sliding_attention=dict(rope_type="default", rope_theta=50.0),
 )
+QWEN3_5_ROPE = dict(rope_type="default", rope_theta=100.0, partial_rotary_factor=0.5, mrope_section=[1, 1, 0])
 LOCAL_THEN_GLOBAL = ["sliding_attention", "full_attention"]
 GEMMA4 = VARIANT | dict(pad_token_id=0, sliding_window=7, global_head_dim=16, final_logit_softcapping=4.0)
 TOWER = dict(hidden_size=4, intermediate_size=4, num_hidden_layers=1, num_attention_heads=1, patch_size=2)
@@ -143,6 +144,21 @@ MODELS = {
         torch.bfloat16,
         "1GB",
     ),
+    # Each key head of the delta net serves two value heads. A head's output is normalized, and at the first token it
+    # is a multiple of q . k, so with a small epsilon it jumps where that changes sign, which spoils finite differences.
+    "qwen3_5": (
+        transformers.Qwen3_5Config(
+            text_config=VARIANT
+            | dict(num_hidden_layers=3, layer_types=["linear_attention", "full_attention", "linear_attention"])
+            | dict(linear_num_key_heads=2, linear_num_value_heads=4, linear_key_head_dim=6, linear_value_head_dim=4)
+            | dict(rope_parameters=QWEN3_5_ROPE, tie_word_embeddings=True, rms_norm_eps=0.1),
+            vision_config=dict(depth=1, num_heads=1, out_hidden_size=16, num_position_embeddings=4)
+            | dict(hidden_size=4, intermediate_size=4, patch_size=2),
+            tie_word_embeddings=True,
+        ),
+        torch.bfloat16,
+        "1GB",
+    ),
 }
 
 
@@ -161,14 +177,25 @@ def write(folder, config, dtype, shard_size, std=0.3):
             parameter.data /= 2
         if config.model_type == "gemma4" and ".post_" in name:
             parameter.data /= 4
+        # Qwen3.5 adds one too, except in its delta nets. Their decay is slowed, so that a state outlasts a chunk.
+        if is_gain and config.model_type == "qwen3_5" and "linear_attn" not in name:
+            parameter.data -= 1
+        if name.endswith("linear_attn.norm.weight"):
+            parameter.data /= 4
+        if name.endswith("A_log"):
+            parameter.data += torch.linspace(-6, 0, len(parameter))
     for name, buffer in model.named_buffers():
         if name.endswith("layer_scalar"):
             buffer.uniform_(0.5, 1)
     model.to(dtype).save_pretrained(folder, max_shard_size=shard_size)
     (folder / "generation_config.json").unlink(missing_ok=True)
+    if config.model_type == "qwen3_5":
+        # Published checkpoints also hold layers for multi-token prediction, which transformers does not write.
+        extra = {"mtp.layers.0.mlp.up_proj.weight": torch.ones(24, 16, dtype=dtype)}
+        save_file(load_file(folder / "model.safetensors") | extra, folder / "model.safetensors", dict(format="pt"))
 
     model = loader.from_pretrained(folder, dtype=torch.float32)
-    targets = r".*language_model.*(self_attn|mlp)\.\w+_proj" if has_tower else "all-linear"
+    targets = r".*language_model.*(self_attn|linear_attn|mlp)\.\w+_proj\w*" if has_tower else "all-linear"
     model = get_peft_model(model, LoraConfig(r=2, lora_alpha=6, target_modules=targets)).eval()
     adapter = {name.replace(".default", ""): p for name, p in model.named_parameters() if p.requires_grad}
     # With B at its initial zero, the gradient of A would be zero whatever the code did.
@@ -178,7 +205,11 @@ def write(folder, config, dtype, shard_size, std=0.3):
     # One sequence spans several attention tiles, and two share a start with it.
     long = torch.randint(VOCABULARY, (131,)).tolist()
     data = []
-    for tokens in [long, long[:9] + torch.randint(VOCABULARY, (12,)).tolist(), long[:5], [3, 4]]:
+    texts = [long, long[:9] + torch.randint(VOCABULARY, (12,)).tolist(), long[:5], [3, 4]]
+    if config.model_type == "qwen3_5":
+        # These branch in a later chunk of the delta rule. The first is too long to stay inside that chunk.
+        texts += [long[:start] + torch.randint(VOCABULARY, (more,)).tolist() for start, more in [(66, 70), (100, 3)]]
+    for tokens in texts:
         weights = (torch.randint(-2, 5, (len(tokens) - 1,)) / 4).tolist()[:-1] + [1.0]
         logits = model(torch.tensor([tokens[:-1]])).logits[0]
         logprobs = logits.log_softmax(-1).gather(1, torch.tensor(tokens[1:])[:, None])[:, 0]

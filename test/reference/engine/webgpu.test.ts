@@ -5,10 +5,10 @@ import {
   expectPeftLogprobsAndGradients,
   expectTorchLosses,
 } from "../../adapters/engine/parity.ts";
-import { ARCHITECTURES, FIXTURES, loadFixture } from "../../adapters/engine/support.ts";
+import { FIXTURES, GPU_ARCHITECTURES, loadFixture } from "../../adapters/engine/support.ts";
 
 // Compiling fails if any node would run on the CPU, so passing shows that none does.
-test.for(ARCHITECTURES)("%s matches PEFT on WebGPU", async (name, { skip }) => {
+test.for(GPU_ARCHITECTURES)("%s matches PEFT on WebGPU", async (name, { skip }) => {
   const fixture = loadFixture(name, FIXTURES, { device: "webgpu" });
   try {
     await expectPeftGreedyTokens(fixture);

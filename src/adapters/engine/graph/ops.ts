@@ -1,5 +1,5 @@
 /** The differentiable operations. Activations have the shape [tokens, width]. */
-import { concat, gatherRows, gemm, plus, splitAxis, times, transpose, zerosLike } from "./kernels.ts";
+import { concat, gatherRows, gemm, plus, reshape, splitAxis, times, transpose, zerosLike } from "./kernels.ts";
 import { differentiable, ints, jointlyDifferentiable, type OnnxValue, onnx, type Tensor } from "./tensor.ts";
 
 /** Adds two tensors of equal shape. */
@@ -19,6 +19,18 @@ export function scaled(x: Tensor, factor = 1): Tensor {
 
 export function split(x: Tensor, widths: readonly number[]): Tensor[] {
   return jointlyDifferentiable(splitAxis(x, widths, 1), [x], (dys) => [concat(dys, 1)]);
+}
+
+/** The inverse of `split`. */
+export function join(parts: readonly Tensor[], widths: readonly number[]): Tensor {
+  return differentiable(concat(parts, 1), parts, (dy) => splitAxis(dy, widths, 1));
+}
+
+/** Splits each head of x [tokens, heads * 2 * headWidth] into its two halves. */
+export function splitHeads(x: Tensor, heads: number, headWidth: number): Tensor[] {
+  const byHead = (y: OnnxValue): OnnxValue => reshape(y, 0, heads, -1);
+  const halves = splitAxis(byHead(x), [headWidth, headWidth], 2).map((half) => reshape(half, 0, -1));
+  return jointlyDifferentiable(halves, [x], (dys) => [reshape(concat(dys.map(byHead), 2), 0, -1)]);
 }
 
 /** LoRA's down-projection: x [tokens, in] times the transpose of a [rank, in]. */

@@ -49,6 +49,11 @@ function axesOf({ shape, projections }: Architecture, hook: string): HookAxes {
     if (family === "attn.hook_result") return byHead(heads, shape.width);
     return byHead(/_[kv]$/.test(family) ? kvHeads : heads, headWidth);
   }
+  if (family.startsWith("linear_attn.")) {
+    const { keyHeads, heads, keyWidth, valueWidth } = shape.delta!;
+    if (/hook_(beta|log_decay)$/.test(family)) return byHead(heads, 1);
+    return /hook_[qk](_pre_conv)?$/.test(family) ? byHead(keyHeads, keyWidth) : byHead(heads, valueWidth);
+  }
   if (family === "mlp.hook_in") return plain(shape.width);
   if (family.startsWith("mlp.")) {
     const inBlock = `.${layerOf(hook)}.`;

@@ -36,3 +36,21 @@ export function softCapped(x: Tensor, cap: number): Tensor {
   const tanh = onnx("Tanh", [times(x, 1 / cap)]);
   return differentiable(times(tanh, cap), [x], (dy) => [times(dy, minus(1, times(tanh, tanh)))]);
 }
+
+export function sigmoid(x: Tensor): Tensor {
+  const s = onnx("Sigmoid", [x]);
+  return differentiable(s, [x], (dy) => [times(dy, s, minus(1, s))]);
+}
+
+export function silu(x: Tensor): Tensor {
+  return differentiable(onnx("com.microsoft.QuickGelu", [x], { alpha: { float: 1 } }), [x], (dy) => {
+    const s = onnx("Sigmoid", [x]);
+    return [times(dy, s, plus(times(x, minus(1, s)), 1))];
+  });
+}
+
+/** log(1 + exp(x)). Its slope is sigmoid(x), but that kernel has few correct digits where the result is small. */
+export function softplus(x: Tensor): Tensor {
+  const y = onnx("Softplus", [x]);
+  return differentiable(y, [x], (dy) => [times(dy, onnx("Exp", [minus(x, y)]))]);
+}

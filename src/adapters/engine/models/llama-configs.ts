@@ -87,7 +87,7 @@ export function ministral3Options(json: unknown): LlamaOptions {
   const options = optionsOf(config, () => ({ window: config.sliding_window ?? Infinity }));
   const rope = config.rope_parameters;
   if (rope.rope_type !== "yarn") return options;
-  const { frequencies, magnitude } = options.layers[0]!.attention.rotary!;
+  const { frequencies, magnitude } = options.layers[0]!.attention!.rotary!;
   const queryRotary: LlamaLayer["queryRotary"] = {
     frequencies,
     magnitude(position) {
@@ -229,7 +229,7 @@ export function granite4Options(json: unknown): LlamaOptions {
   return {
     ...options,
     layers: options.layers.map(({ attention }) => ({
-      attention: config.position_embedding_type === "rope" ? attention : { ...attention, rotary: undefined },
+      attention: config.position_embedding_type === "rope" ? attention : { ...attention!, rotary: undefined },
       mlpWidth: config.shared_intermediate_size,
     })),
     bias: { ...options.bias, mlp: false },

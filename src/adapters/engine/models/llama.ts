@@ -1,6 +1,7 @@
 import { times } from "../graph/kernels.ts";
-import { add, scaled, split } from "../graph/ops.ts";
+import { add, multiply, scaled, split, splitHeads } from "../graph/ops.ts";
 import { differentiable, floats, type Tensor, weight } from "../graph/tensor.ts";
+import { sigmoid } from "../layers/activations.ts";
 import { headNorm, onePlus } from "../layers/norms.ts";
 import type { Rotary } from "../layers/positions.ts";
 import {
@@ -11,11 +12,13 @@ import {
   type Projection,
   type SharedActivations,
 } from "./architecture.ts";
+import { type DeltaNetOptions, gatedDeltaNet, recurrentShape } from "./gated-delta-net.ts";
 import { gatedMlp } from "./gated-mlp.ts";
 import { perLayerEmbeddings } from "./per-layer-embeddings.ts";
 
 export interface LlamaLayer {
-  readonly attention: AttentionShape;
+  /** Undefined in a layer that has the model's `deltaNet` instead. */
+  readonly attention: AttentionShape | undefined;
   readonly mlpWidth: number;
   /** The rotary embedding of queries, if it differs from that of keys (Ministral 3). */
   readonly queryRotary?: Rotary;
@@ -40,9 +43,13 @@ export interface LlamaOptions {
   /** Whether each head's queries and keys are normalized (Qwen3 and Gemma), and its values (Gemma 4). */
   readonly queryKeyNorms?: boolean;
   readonly valueNorm?: boolean;
+  /** True if the query projection also gives a gate for each head's output (Qwen3.5). */
+  readonly attentionGate?: boolean;
+  /** The gated delta net of the layers that have no attention (Qwen3.5). */
+  readonly deltaNet?: DeltaNetOptions;
   /** True if the outputs of attention and the MLP are normalized as well as their inputs (Gemma). */
   readonly outputNorms?: boolean;
-  /** True if a norm's weight is its gain minus one (Gemma 3). */
+  /** True if a norm's weight is its gain minus one (Gemma 3 and Qwen3.5). */
   readonly zeroCentredGains?: boolean;
   /** What the embeddings, the outputs of attention and the MLP, and the logits are multiplied by. */
   readonly multipliers?: { readonly embedding?: number; readonly residual?: number; readonly logits?: number };
@@ -57,7 +64,12 @@ export interface LlamaOptions {
 export function llama(options: LlamaOptions, root = "model"): Architecture {
   const { width, vocabulary, contextLength, layers, epsilon, multipliers = {} } = options;
   const embedding = `${root}.embed_tokens.weight`;
-  const blocks = layers.map((layer, index) => projectionsOf(options, layer, `${root}.layers.${index}`));
+  const blocks = layers.map((layer, index) => {
+    const name = `${root}.layers.${index}`;
+    const deltaNet = layer.attention ? undefined : gatedDeltaNet(options.deltaNet!, name, options);
+    const { into, out } = deltaNet ?? attentionProjections(options, layer, name);
+    return { deltaNet, into, out, ...mlpProjections(options, layer, name) };
+  });
   const perLayer =
     options.perLayer && perLayerEmbeddings(root, { width, epsilon, layers: layers.length }, options.perLayer);
 
@@ -68,7 +80,7 @@ export function llama(options: LlamaOptions, root = "model"): Architecture {
 
   /** Returns each head's mix of values, [tokens, heads * headWidth]. */
   function attention(pass: ForwardPass, normed: Tensor, layer: number, shared: SharedActivations): Tensor {
-    const { heads, kvHeads, headWidth, rotary, keysFrom } = layers[layer]!.attention;
+    const { heads, kvHeads, headWidth, rotary, keysFrom } = layers[layer]!.attention!;
     const hook = hooksOf(pass, layer);
     const position = (name: "q" | "k", x: Tensor, count: number, turn: Rotary | undefined): Tensor => {
       const ownGain = options.queryKeyNorms && gain(pass, `layers.${layer}.self_attn.${name}_norm`, headWidth);
@@ -76,9 +88,10 @@ export function llama(options: LlamaOptions, root = "model"): Architecture {
       return hook(`attn.hook_rot_${name}`, turn ? pass.positions.rotate(even, turn, count) : even);
     };
 
-    const parts = pass.project(normed, blocks[layer]!.qkv);
+    const parts = pass.project(normed, blocks[layer]!.into);
     const widths = [heads, kvHeads, kvHeads].map((count) => count * headWidth);
-    const [q, k, v = k] = options.fusedQkv ? split(parts[0]!, widths) : parts;
+    const [first, k, v = k] = options.fusedQkv ? split(parts[0]!, widths) : parts;
+    const [q, gate] = options.attentionGate ? splitHeads(first!, heads, headWidth) : [first];
     const queries = position("q", hook("attn.hook_q", q), heads, layers[layer]!.queryRotary ?? rotary);
     if (keysFrom !== undefined) {
       return pass.attend(queries, shared.get(`keys.${keysFrom}`)!, shared.get(`values.${keysFrom}`)!, layer);
@@ -87,14 +100,15 @@ export function llama(options: LlamaOptions, root = "model"): Architecture {
     const keys = position("k", hook("attn.hook_k", k), kvHeads, rotary);
     let values = hook("attn.hook_v", v);
     if (options.valueNorm) values = headNorm(values, weight(floats(Array(headWidth).fill(1))), epsilon, kvHeads);
-    if (layers.some((later) => later.attention.keysFrom === layer)) {
+    if (layers.some((later) => later.attention?.keysFrom === layer)) {
       shared.set(`keys.${layer}`, keys).set(`values.${layer}`, values);
     }
-    return pass.attend(queries, keys, values, layer);
+    const z = pass.attend(queries, keys, values, layer);
+    return gate ? multiply(z, sigmoid(hook("attn.hook_q_gate", gate))) : z;
   }
 
   function block(pass: ForwardPass, stream: Tensor, layer: number, shared: SharedActivations): Tensor {
-    const { out, gateUp, down } = blocks[layer]!;
+    const { deltaNet, out, gateUp, down } = blocks[layer]!;
     const hook = hooksOf(pass, layer);
     const norm = (x: Tensor, module: string, name: string): Tensor =>
       pass.norm(`blocks.${layer}.${name}`, x, {
@@ -105,8 +119,11 @@ export function llama(options: LlamaOptions, root = "model"): Architecture {
       scaled(options.outputNorms ? norm(x, module, name) : x, multipliers.residual);
 
     let x = hook("hook_resid_pre", stream);
-    const z = hook("attn.hook_z", attention(pass, norm(x, "input", "ln1"), layer, shared));
-    const attended = finish(pass.mergeHeads(z, out, layer), "post_attention", "ln1_post");
+    const input = norm(x, "input", "ln1");
+    const moved = deltaNet
+      ? deltaNet.run(pass, input, layer)
+      : pass.mergeHeads(hook("attn.hook_z", attention(pass, input, layer, shared)), out, layer);
+    const attended = finish(moved, "post_attention", "ln1_post");
     x = hook("hook_resid_mid", add(x, hook("hook_attn_out", attended)));
 
     const normed = norm(x, options.outputNorms ? "pre_feedforward" : "post_attention", "ln2");
@@ -131,11 +148,12 @@ export function llama(options: LlamaOptions, root = "model"): Architecture {
       attention: layers.map((layer) => layer.attention),
       vocabulary,
       contextLength,
-      convLayers: 0,
-      convReach: 0,
-      convWidth: 0,
+      ...recurrentShape(options.deltaNet, blocks.filter(({ deltaNet }) => deltaNet).length),
     },
-    projections: [...(perLayer?.projections ?? []), ...blocks.flatMap((projections) => Object.values(projections))],
+    projections: [
+      ...(perLayer?.projections ?? []),
+      ...blocks.flatMap(({ into, out, gateUp, down }) => [into, out, gateUp, down]),
+    ],
     unembed: {
       role: "unembed",
       inputWidth: width,
@@ -158,26 +176,39 @@ export function llama(options: LlamaOptions, root = "model"): Architecture {
   };
 }
 
-function projectionsOf(
-  { width, bias = {}, fusedQkv, fusedMlp }: LlamaOptions,
-  { attention: { heads, kvHeads, headWidth, keysFrom }, mlpWidth, valuesFromKeys }: LlamaLayer,
+function attentionProjections(
+  { width, bias = {}, fusedQkv, attentionGate }: LlamaOptions,
+  { attention, valuesFromKeys }: LlamaLayer,
   block: string,
-): Record<"qkv" | "out" | "gateUp" | "down", Projection> {
-  const projection = (part: keyof typeof bias, inputWidth: number, widths: [string, number][]): Projection => ({
-    role: part === "mlp" ? "mlp" : "attention",
-    inputWidth,
-    modules: widths.map(([name, width]) => ({ name: `${block}.${name}`, width })),
-    bias: bias[part] ?? false,
-  });
+): Record<"into" | "out", Projection> {
+  const { heads, kvHeads, headWidth, keysFrom } = attention!;
   const [qWidth, kvWidth] = [heads * headWidth, kvHeads * headWidth];
-  const qkv: [string, number][] = [["self_attn.q_proj", qWidth]];
-  if (keysFrom === undefined) qkv.push(["self_attn.k_proj", kvWidth]);
-  if (keysFrom === undefined && !valuesFromKeys) qkv.push(["self_attn.v_proj", kvWidth]);
-  const gateUp = ["gate", "up"].map((name): [string, number] => [`mlp.${name}_proj`, mlpWidth]);
+  const module = (name: string, width: number) => ({ name: `${block}.self_attn.${name}_proj`, width });
+  const qkv = [module("q", attentionGate ? 2 * qWidth : qWidth)];
+  if (keysFrom === undefined) qkv.push(module("k", kvWidth));
+  if (keysFrom === undefined && !valuesFromKeys) qkv.push(module("v", kvWidth));
+  const modules = fusedQkv ? [module("qkv", qWidth + 2 * kvWidth)] : qkv;
   return {
-    qkv: projection("qkv", width, fusedQkv ? [["self_attn.qkv_proj", qWidth + 2 * kvWidth]] : qkv),
-    out: projection("out", qWidth, [["self_attn.o_proj", width]]),
-    gateUp: projection("mlp", width, fusedMlp ? [[fusedMlp.gateUp, 2 * mlpWidth]] : gateUp),
-    down: projection("mlp", mlpWidth, [[fusedMlp?.down ?? "mlp.down_proj", width]]),
+    into: { role: "attention", inputWidth: width, modules, bias: bias.qkv ?? false },
+    out: { role: "attention", inputWidth: qWidth, modules: [module("o", width)], bias: bias.out ?? false },
+  };
+}
+
+function mlpProjections(
+  { width, bias = {}, fusedMlp }: LlamaOptions,
+  { mlpWidth }: LlamaLayer,
+  block: string,
+): Record<"gateUp" | "down", Projection> {
+  const projection = (inputWidth: number, names: string[], width: number): Projection => ({
+    role: "mlp",
+    inputWidth,
+    modules: names.map((name) => ({ name: `${block}.${name}`, width })),
+    bias: bias.mlp ?? false,
+  });
+  return {
+    gateUp: fusedMlp
+      ? projection(width, [fusedMlp.gateUp], 2 * mlpWidth)
+      : projection(width, ["mlp.gate_proj", "mlp.up_proj"], mlpWidth),
+    down: projection(mlpWidth, [fusedMlp?.down ?? "mlp.down_proj"], width),
   };
 }

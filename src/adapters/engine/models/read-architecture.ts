@@ -18,6 +18,7 @@ import {
   qwen3Options,
   smollm3Options,
 } from "./llama-configs.ts";
+import { qwen35Options } from "./qwen3-5-config.ts";
 
 /** Defines a text model from its config. `root` is the name of the module that holds its embedding and blocks. */
 type Definition = (config: unknown, root: string) => Architecture;
@@ -34,6 +35,7 @@ const ARCHITECTURES = new Map<string, Definition>(
     ministral3: llamaWith(ministral3Options),
     qwen2: llamaWith(qwen2Options),
     qwen3: llamaWith(qwen3Options),
+    qwen3_5_text: llamaWith(qwen35Options),
     gemma3_text: llamaWith(gemma3Options),
     gemma4_text: llamaWith(gemma4Options),
     smollm3: llamaWith(smollm3Options),
@@ -45,7 +47,7 @@ const ARCHITECTURES = new Map<string, Definition>(
   }),
 );
 /** The models that hold a text model beside a vision or audio tower, which the engine leaves unread. */
-const MULTIMODAL = new Set(["gemma3", "gemma4", "mistral3"]);
+const MULTIMODAL = new Set(["gemma3", "gemma4", "mistral3", "qwen3_5"]);
 const ENCODER = /bert|mpnet/;
 const MIXTURE = /moe|mixtral|mistral4|gpt_oss/;
 

@@ -7,7 +7,7 @@ import { blockHook, type ModelStructure } from "../model-structure.ts";
 export interface ModelComponent {
   readonly name: string;
   readonly layer: number;
-  /** The component's name without its layer: `H9`, `MLP` or `CONV`. */
+  /** The component's name without its layer: `H9`, `MLP`, `CONV` or `DELTA`. */
   readonly part: string;
   /** The hook at which the component's output can be read and edited. */
   readonly hook: string;
@@ -17,9 +17,9 @@ export interface ModelComponent {
 /** A component name such as L9H10. The papers' notation 9.10 is avoided, as YAML would read it as 9.1. */
 export const componentNameSchema = z
   .string({ error: "expected a name such as L9H10 (layer 9, head 10) or L0MLP." })
-  .regex(/^L\d+(H\d+|MLP|CONV)$/, "expected a name such as L9H10 (layer 9, head 10) or L0MLP.");
+  .regex(/^L\d+(H\d+|MLP|CONV|DELTA)$/, "expected a name such as L9H10 (layer 9, head 10) or L0MLP.");
 
-/** Lists a model's components in forward order. A layer without attention has a convolution instead. */
+/** Lists a model's components in forward order. A layer without attention has a convolution or a delta net. */
 export function componentsOf({ layers, heads, hooks }: ModelStructure): ModelComponent[] {
   return range(layers).flatMap((layer) => {
     const component = (part: string, hook: string): ModelComponent => ({
@@ -31,7 +31,7 @@ export function componentsOf({ layers, heads, hooks }: ModelStructure): ModelCom
     const mixers =
       blockHook(layer, "attn.hook_z") in hooks
         ? range(heads).map((head) => ({ ...component(`H${head}`, "attn.hook_z"), head }))
-        : [component("CONV", "hook_attn_out")];
+        : [component(blockHook(layer, "linear_attn.hook_beta") in hooks ? "DELTA" : "CONV", "hook_attn_out")];
     return [...mixers, component("MLP", "hook_mlp_out")];
   });
 }

@@ -56,6 +56,7 @@ export const directAttribution = defineOperation({
       embeddings: mean("embeddings"),
       heads: total("H"),
       ...(scores.some(({ part }) => part === "CONV") && { convolutions: total("CONV") }),
+      ...(scores.some(({ part }) => part === "DELTA") && { delta_nets: total("DELTA") }),
       mlps: total("MLP"),
       biases: mean("biases"),
     };
