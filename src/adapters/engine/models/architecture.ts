@@ -86,6 +86,8 @@ export interface Architecture {
   readonly unembed: Projection;
   /** True if config.json says that the weights are stored in bfloat16 or float16. */
   readonly isStoredIn16Bits?: boolean;
+  /** The padding token. As in transformers, looking it up gives its row of an embedding table no gradient. */
+  readonly paddingToken?: number;
   embed(pass: ForwardPass, shared: SharedActivations): Tensor;
   block(pass: ForwardPass, x: Tensor, layer: number, shared: SharedActivations): Tensor;
   finalNorm(pass: ForwardPass, x: Tensor): Tensor;

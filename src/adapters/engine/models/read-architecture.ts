@@ -58,6 +58,7 @@ interface ModelConfig {
   readonly dtype?: string;
   readonly torch_dtype?: string;
   readonly tie_word_embeddings?: boolean;
+  readonly pad_token_id?: number | null;
   readonly text_config?: ModelConfig;
 }
 
@@ -93,7 +94,9 @@ export function readArchitecture(folder: string, modelName: string): Architectur
   if (config.quantization_config) return refuse("its weights are quantized. Use the model that they were made from");
   try {
     const dtype = config.dtype ?? config.torch_dtype ?? text.dtype ?? text.torch_dtype ?? "";
-    return { ...define(text, nested ? "model.language_model" : "model"), isStoredIn16Bits: dtype.endsWith("float16") };
+    // GPT-2 in transformers trains its padding token like any other.
+    const paddingToken = text.model_type === "gpt2" ? undefined : (text.pad_token_id ?? undefined);
+    return { ...define(text, nested ? "model.language_model" : "model"), isStoredIn16Bits: dtype.endsWith("float16"), paddingToken };
   } catch (error) {
     if (!(error instanceof ZodError)) throw error;
     return refuse(

@@ -33,7 +33,7 @@ export function adapterParameters(architecture: Architecture, lora: LoraLayers):
   };
 }
 
-export function allWeights({ unembed }: Architecture, weights: FullWeights): TrainedParameters {
+export function allWeights({ unembed, paddingToken }: Architecture, weights: FullWeights): TrainedParameters {
   const [inBlocks, inUnembed]: [Tensor[], Tensor[]] = [[], []];
   const adders = new Map<Tensor, (gradient: Float32Array, share: FloatArray) => void>();
   const lookups = new Map<string, Tensor>();
@@ -71,7 +71,9 @@ export function allWeights({ unembed }: Architecture, weights: FullWeights): Tra
       });
       inBlocks.push(found);
       adders.set(found, (gradient, share) => {
-        for (const [i, row] of rows.entries()) addAt(gradient, offsetOf(name) + row * width, rowOf(share, i));
+        for (const [i, row] of rows.entries()) {
+ if (row !== paddingToken) addAt(gradient, offsetOf(name) + row * width, rowOf(share, i));
+}
       });
       return found;
     });
