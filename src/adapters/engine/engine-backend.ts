@@ -2,7 +2,7 @@ import pLimit from "p-limit";
 import { hasCode, orUndefined, TunesmithError } from "../../domain/errors.ts";
 import type { BaseModel } from "../../domain/models/base-model.ts";
 import type { EngineSettings } from "../../domain/models/engine-settings.ts";
-import { CONFIG_FILE, OPTIMIZER_FILE, WEIGHTS_FILE } from "../../domain/runs/checkpoint.ts";
+import { CONFIG_FILE, FULL_INDEX_FILE, OPTIMIZER_FILE, WEIGHTS_FILE } from "../../domain/runs/checkpoint.ts";
 import type { ArtifactStore } from "../../ports/artifact-store.ts";
 import type { Backend, LoraSettings, SamplerRequest, StoredWeights, TrainerRequest } from "../../ports/backend.ts";
 import type { Inspector } from "../../ports/inspector.ts";
@@ -19,7 +19,6 @@ import { refuseIfDeviceCannotRun } from "./resident-model.ts";
 import type { CheckpointFiles } from "./weights/checkpoint.ts";
 import {
   type CheckpointIndex,
-  INDEX_FILE,
   OPTIMIZER_FOLDER,
   parseIndex,
   partsOf,
@@ -233,16 +232,16 @@ export class EngineBackend implements Backend {
     const { artifacts } = this.dependencies;
     const index = await engine.call("checkpointIndex", { handle });
     // Without its index, a checkpoint that is being replaced cannot be read as a mixture of two.
-    await artifacts.remove(`${path}/${INDEX_FILE}`);
+    await artifacts.remove(`${path}/${FULL_INDEX_FILE}`);
     for (const part of partsOf(index, { optimizer: true })) {
       await artifacts.write(`${path}/${part.file}`, await engine.call("savePart", { handle, part }, signal));
     }
-    await artifacts.write(`${path}/${INDEX_FILE}`, JSON.stringify(index));
+    await artifacts.write(`${path}/${FULL_INDEX_FILE}`, JSON.stringify(index));
   }
 
   /** Returns undefined if the checkpoint is an adapter. */
   private async fullCheckpoint(path: string): Promise<FullCheckpoint | undefined> {
-    const bytes = await orUndefined(this.dependencies.artifacts.read(`${path}/${INDEX_FILE}`), "not_found");
+    const bytes = await orUndefined(this.dependencies.artifacts.read(`${path}/${FULL_INDEX_FILE}`), "not_found");
     return bytes && { path, index: parseIndex(bytes) };
   }
 

@@ -57,6 +57,9 @@ export const WEIGHTS_FILE = "adapter_model.safetensors";
 export const OPTIMIZER_FILE = "optimizer.safetensors";
 
 /**
- * The files that the embedded engine saves for a checkpoint. The optimizer's is deleted once no run can resume from it.
+ * The files that the embedded engine saves for an adapter. The optimizer's is deleted once no run can resume from it.
  */
 export const CHECKPOINT_FILES = [OPTIMIZER_FILE, WEIGHTS_FILE, CONFIG_FILE];
+
+/** The file that describes the parts of a checkpoint of full fine-tuning. It is written after them. */
+export const FULL_INDEX_FILE = "weights.json";

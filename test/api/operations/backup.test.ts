@@ -112,6 +112,25 @@ test("a checkpoint that is pruned during a backup is in it whole, with no need t
   expect(await backUpTo(newFile(), config, api.dataDir, quietly)).toMatchObject({ files: 3, warnings: [] });
 });
 
+test("a backup starts again if a checkpoint of full fine-tuning is pruned between its parts", async () => {
+  let container;
+  const api = await serve({ worker: false, rebind: (bound) => (container = bound) });
+  await api.upload("pets", PETS_CSV);
+  await api.post("/v1/runs", PETS_SFT);
+  const [artifacts, store] = [container.get(TOKENS.artifacts), container.get(TOKENS.runStore)];
+  const folder = "runs/e001/checkpoints/000001";
+  for (const name of ["weights.json", "weights-00001.safetensors"]) await artifacts.write(`${folder}/${name}`, name);
+  await (await store.claim("e001")).addCheckpoint({ step: 1, sampler_path: folder, recovery: true });
+  const listing = vi.spyOn(FolderArtifactStore.prototype, "list").mockImplementationOnce(async function* () {
+    yield { key: `${folder}/weights-00001.safetensors`, bytes: 1 };
+    await store.removeCheckpoint("e001", 1);
+    await artifacts.removeFolder(folder);
+  });
+  onTestFinished(() => listing.mockRestore());
+  const backup = await backUpTo(newFile(), config, api.dataDir, quietly);
+  expect(backup).toMatchObject({ files: 0, rows: { run_checkpoints: 0 } });
+});
+
 test("a run made during a backup leaves no files for the next run with its id", async () => {
   const api = await serve();
   const analysis = (target) => ({

@@ -96,7 +96,11 @@ export function readArchitecture(folder: string, modelName: string): Architectur
     const dtype = config.dtype ?? config.torch_dtype ?? text.dtype ?? text.torch_dtype ?? "";
     // GPT-2 in transformers trains its padding token like any other.
     const paddingToken = text.model_type === "gpt2" ? undefined : (text.pad_token_id ?? undefined);
-    return { ...define(text, nested ? "model.language_model" : "model"), isStoredIn16Bits: dtype.endsWith("float16"), paddingToken };
+    return {
+      ...define(text, nested ? "model.language_model" : "model"),
+      isStoredIn16Bits: dtype.endsWith("float16"),
+      paddingToken,
+    };
   } catch (error) {
     if (!(error instanceof ZodError)) throw error;
     return refuse(

@@ -72,8 +72,8 @@ export function allWeights({ unembed, paddingToken }: Architecture, weights: Ful
       inBlocks.push(found);
       adders.set(found, (gradient, share) => {
         for (const [i, row] of rows.entries()) {
- if (row !== paddingToken) addAt(gradient, offsetOf(name) + row * width, rowOf(share, i));
-}
+          if (row !== paddingToken) addAt(gradient, offsetOf(name) + row * width, rowOf(share, i));
+        }
       });
       return found;
     });

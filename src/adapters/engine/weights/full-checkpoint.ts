@@ -11,8 +11,6 @@ import { checkFormat, FORMAT_VERSION } from "./checkpoint.ts";
 import type { FullWeights, WeightLayout } from "./full-weights.ts";
 import { Safetensors, writeSafetensors } from "./safetensors.ts";
 
-/** The file that describes the parts. It is written last, so a checkpoint that has it is complete. */
-export const INDEX_FILE = "weights.json";
 export const OPTIMIZER_FOLDER = "optimizer";
 
 /** The number of values in a part, which is 16 MB. */

@@ -3,7 +3,7 @@ import { orUndefined, TunesmithError } from "../../../domain/errors.ts";
 import { BACKUP_FORMAT, type BackupManifest, MANIFEST } from "../../../domain/operations/backup-manifest.ts";
 import { KEY_FILE } from "../../../domain/operations/storage/project-layout.ts";
 import { collect } from "../../../domain/page.ts";
-import { CHECKPOINT_FILES } from "../../../domain/runs/checkpoint.ts";
+import { CHECKPOINT_FILES, FULL_INDEX_FILE } from "../../../domain/runs/checkpoint.ts";
 import { sum } from "../../../domain/statistics/moments.ts";
 import type { ArtifactStore } from "../../../ports/artifact-store.ts";
 import type {
@@ -76,9 +76,11 @@ async function copy(
   const { migrations, counts, folders } = await database.snapshot(async (snapshot) => {
     // Copy resumable checkpoints first. A run's next save prunes them, which would restart every slow backup.
     for (const folder of snapshot.folders.resumable) {
-      for (const { key } of await collect(artifacts.list(folder))) {
+      for (const key of [...CHECKPOINT_FILES, FULL_INDEX_FILE].map((file) => `${folder}/${file}`)) {
         if (await copyFile(artifacts, key, add)) early.add(key);
       }
+      if (!early.has(`${folder}/${FULL_INDEX_FILE}`)) continue;
+      for (const key of await copyFiles(artifacts, folder, (each) => !early.has(each), add, onStep)) early.add(key);
     }
     await copyRows(snapshot, add, onStep);
     return snapshot;
@@ -92,7 +94,7 @@ async function copy(
   const collections = await copyVectors(vectors, add, onStep);
   const runFolders = new Set(folders.runs);
   const isLeft = (key: string): boolean => belongsToSnapshot(key, runFolders) && !early.has(key);
-  const keys = [...early, ...(await copyFiles(artifacts, isLeft, add, onStep))];
+  const keys = [...early, ...(await copyFiles(artifacts, "", isLeft, add, onStep))];
 
   const now = await database.folders();
   const left = new Set([...now.runs, ...now.checkpoints, ...folders.resumable]);
@@ -145,11 +147,12 @@ function belongsToSnapshot(key: string, runFolders: ReadonlySet<string>): boolea
 
 async function copyFiles(
   artifacts: ArtifactStore,
+  folder: string,
   isWanted: (key: string) => boolean,
   add: AddArchiveEntry,
   onStep: OnBackupProgress,
 ): Promise<string[]> {
-  const files = (await collect(artifacts.list(""))).filter(
+  const files = (await collect(artifacts.list(folder))).filter(
     // Skip server keys: a shared artifact mount may also hold the nodes' data folders.
     ({ key }) => isWanted(key) && posix.basename(key) !== KEY_FILE,
   );
