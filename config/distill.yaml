@@ -7,6 +7,7 @@ kind: distill
 base_model: Qwen/Qwen3.5-9B-Base
 backend: tinker
 teacher: tinker:Qwen/Qwen3.5-9B
+renderer: qwen3_5 # the teacher's format, so that it scores replies to the prompt that it knows
 dataset: deepmath
 columns: { input: question }
 batch_size: 1024

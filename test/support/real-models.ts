@@ -8,6 +8,7 @@ const DEEPSEEK_THINK_TAGS = { 128798: "<think>", 128799: "</think>" };
 const KIMI_MARKERS = [
   ...["system", "user", "assistant", "middle", "end"].map((name) => `<|im_${name}|>`),
   ...["s_section_begin", "s_section_end", "_begin", "_argument_begin", "_end"].map((name) => `<|tool_call${name}|>`),
+  ...["open", "close", "sep", "end_of_msg"].map((name) => `<|${name}|>`),
   "<think>",
   "</think>",
 ];

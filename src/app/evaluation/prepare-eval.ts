@@ -159,7 +159,7 @@ function trainedPrompt(model: PinnedChatModel, { solvers }: EvalSpec): string | 
 }
 
 function hasReasoningFormat({ tokenizer, chatTemplate }: ModelProfile): boolean {
-  return ["<think>", "<|channel|>"].some(
+  return ["<think>", "<|channel|>", "<|content_thinking|>", "<|end_of_msg|>"].some(
     (tag) => tokenizer.controlTokens.has(tag) || chatTemplate?.default?.includes(tag),
   );
 }

@@ -1,7 +1,6 @@
 import { type ToolCall, textOf, thinkingOf } from "../../domain/chat/message.ts";
-import { sharedPrefixLength, type Tokenizer, type Tokens } from "../../domain/chat/tokens.ts";
-import type { Renderer } from "../../domain/models/renderers/renderer.ts";
-import { parseSampledReply } from "../../domain/models/renderers/rendering.ts";
+import { sharedPrefixLength, type Tokens } from "../../domain/chat/tokens.ts";
+import { parseSampledReply, type ReplyContext } from "../../domain/models/renderers/rendering.ts";
 import type { ChatDelta } from "../../ports/chat-model.ts";
 import type { ReplyLogprobs } from "./reply-logprobs.ts";
 
@@ -11,10 +10,7 @@ const CALL_TAG = "<tool_call>";
 /** The share by which a reply must grow between parses. Each parse starts over, so this keeps the total time linear. */
 const GROWTH = 1 / 256;
 
-interface ReplyReaderOptions {
-  readonly renderer: Renderer;
-  readonly tokenizer: Tokenizer;
-  readonly prompt: Tokens;
+interface ReplyReaderOptions extends ReplyContext {
   /** Stop strings, which end the answer and are left out of it. */
   readonly stop: readonly string[];
   /** If given, each delta of the answer carries the logprobs of its tokens. */
@@ -41,7 +37,7 @@ export class ReplyReader {
     private readonly onDelta?: (delta: ChatDelta) => void,
   ) {
     const formatStops = options.renderer.stop.filter((stop) => typeof stop === "string");
-    this.markers = [...options.stop, ...formatStops, ...THINK_TAGS, CALL_TAG];
+    this.markers = [...options.stop, ...formatStops, ...THINK_TAGS, CALL_TAG, ...(options.renderer.markers ?? [])];
   }
 
   get tokens(): Tokens {
@@ -55,7 +51,7 @@ export class ReplyReader {
     this.readAt = length;
     const { reasoning, text, cut } = this.read(this.received);
     if (cut) return true;
-    this.send("reasoning", stablePrefix(reasoning, THINK_TAGS));
+    this.send("reasoning", stablePrefix(reasoning, [...THINK_TAGS, ...(this.options.renderer.markers ?? [])]));
     this.send("text", stablePrefix(text, this.markers));
     return false;
   }

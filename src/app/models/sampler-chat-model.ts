@@ -29,7 +29,10 @@ export class SamplerChatModel implements ChatModel {
     const { prompt } = sampling;
     const stop = request.generation?.stop ?? [];
     const logprobs = request.logprobs && new ReplyLogprobs(profile.tokenizer);
-    const reader = new ReplyReader({ renderer, tokenizer: profile.tokenizer, prompt, stop, logprobs }, onDelta);
+    const reader = new ReplyReader(
+      { renderer, tokenizer: profile.tokenizer, prompt, tools: request.tools, stop, logprobs },
+      onDelta,
+    );
     const rollout =
       onDelta || stop.length > 0
         ? await this.sampleUntilStop(sampling, reader, logprobs, signal)

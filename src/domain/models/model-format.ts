@@ -1,4 +1,5 @@
 import type { ModelProfile } from "./model-profile.ts";
+import { isTemplateRenderer } from "./renderers/jinja/template-switches.ts";
 import type { Renderer } from "./renderers/renderer.ts";
 import type { RendererName } from "./renderers/renderers.ts";
 
@@ -27,6 +28,6 @@ export interface LoadedChatFormat extends ModelChatFormat {
 
 /** Whether a renderer's prompts include the current date, so that a chat's tokens change from day to day. */
 export function promptIncludesDate(name: RendererName, { chatTemplate }: ModelProfile): boolean {
-  if (name !== "chat_template" && name !== "llama3_1") return /^gpt_oss_\w+_reasoning$/.test(name);
+  if (!isTemplateRenderer(name) && name !== "llama3_1") return /^gpt_oss_\w+_reasoning$/.test(name);
   return [chatTemplate?.default, chatTemplate?.toolUse].some((template) => template?.includes("strftime_now"));
 }

@@ -1,5 +1,6 @@
 /** Defaults that follow the size of the data and the model. docs/performance.md has the measurements behind them. */
 
+import { hostedModel } from "../models/hosted-models.ts";
 import type { ModelProfile } from "../models/model-profile.ts";
 import type { Hyperparameters } from "./training-spec.ts";
 
@@ -42,13 +43,13 @@ function clamp(value: number, min: number, max: number): number {
   return Math.min(max, Math.max(min, value));
 }
 
-/** tinker-cookbook's LoRA learning rate at a hidden size of 2,000, which is ten times its rate for full fine-tuning. */
+/** The LoRA learning rate at a hidden size of 2,000, which is ten times the rate for full fine-tuning. */
 const BASE_RATE = 5e-4;
 
 /**
- * The exponents that tinker-cookbook fitted for each model family. It recognises a family by name, but a local folder
- * can have any name, so the model type is checked too. Llama 3's BOS token distinguishes it from models that only share
- * its architecture, which were not fitted.
+ * For models that Tinker does not host, the exponents that earlier versions of tinker-cookbook fitted for each family.
+ * A local folder can have any name, so the model type is checked too. Llama 3's BOS token distinguishes it from models
+ * that only share its architecture, which were not fitted.
  */
 const FAMILIES = [
   { name: /llama/i, type: /^llama$/, bos: "<|begin_of_text|>", exponent: 0.781 },
@@ -79,6 +80,8 @@ function fittedRate(
   source: string,
   { hiddenSize, modelType = "", namedTokens }: PartialModelProfile,
 ): number | undefined {
+  const hosted = hostedModel(source);
+  if (hosted) return hosted.learningRate;
   const modelName = source.split(/[\\/]/).at(-1) ?? source;
   const family = FAMILIES.find(
     ({ name, type, bos }) => name.test(modelName) || (type.test(modelType) && (!bos || bos === namedTokens?.bos_token)),

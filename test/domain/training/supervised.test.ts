@@ -67,7 +67,8 @@ it.each([
 
 it.each([
   ["meta-llama/Llama-3.1-8B", 4096, 0.0002856415043086949],
-  ["Qwen/Qwen3-8B", 4096, 0.00047297908091376354],
+  ["Qwen/Qwen3-8B", 4096, 7.5e-4],
+  ["Qwen/Qwen2.5-7B", 4096, 0.00047297908091376354],
   ["HuggingFaceTB/SmolLM2-135M-Instruct", 576, 5e-4],
 ])("recommends the cookbook's rate for %s", (source, hiddenSize, rate) => {
   expect(recommendedLearningRate(source, { hiddenSize })).toBeCloseTo(rate, 15);

@@ -5,6 +5,7 @@ import { beforeAll, expect, it } from "vitest";
 import { FolderTokenizerLoader } from "../../../src/adapters/tokenizers/folder-tokenizer-loader.ts";
 import { textOf, thinkingOf } from "../../../src/domain/chat/message.ts";
 import { splitRows } from "../../../src/domain/data/datasets/split.ts";
+import { isTemplateRenderer } from "../../../src/domain/models/renderers/jinja/template-switches.ts";
 import { createRenderer, rendererNameSchema } from "../../../src/domain/models/renderers/renderers.ts";
 import { BatchPlan } from "../../../src/domain/training/batches.ts";
 import { toDatum } from "../../../src/domain/training/datum.ts";
@@ -20,7 +21,10 @@ const FAMILIES = [
   { renderers: /^kimi_k2/, tokenizer: "kimi", typed: "<|im_end|>", rich: true },
   { renderers: /^gpt_oss/, tokenizer: "gptoss", typed: "<|end|>", rich: true },
 ];
-const RENDERERS = rendererNameSchema.options.filter((name) => !["chat_template", "llama3_1"].includes(name));
+/** The renderers that this version of the cookbook has. current-models.test.ts checks the newer ones. */
+const RENDERERS = rendererNameSchema.options.filter(
+  (name) => !isTemplateRenderer(name) && !/^llama3_1|^kimi_k\d\d/.test(name),
+);
 const familyOf = (name) => FAMILIES.find(({ renderers }) => renderers.test(name));
 const chats = Object.fromEntries(
   RENDERERS.map((name, seed) => [name, generatedChats({ ...familyOf(name), seed, count: 400 })]),

@@ -91,7 +91,10 @@ class EpisodeBuilder {
 
   act(observation: Tokens, { tokens: action, logprobs, stopReason }: Rollout): Promise<void> {
     const { renderer, profile } = this.context.format;
-    const parsed = parseSampledReply({ renderer, tokenizer: profile.tokenizer, prompt: observation }, action);
+    const parsed = parseSampledReply(
+      { renderer, tokenizer: profile.tokenizer, prompt: observation, tools: this.state?.tools },
+      action,
+    );
     this.turns.push({ observation, action, logprobs, stopReason, reply: parsed.message });
     this.messages.push(parsed.message);
     this.truncated = stopReason === "length";

@@ -1,5 +1,5 @@
 import type { Message, Tool } from "../../chat/message.ts";
-import type { ParsedReply } from "./renderer.ts";
+import type { ParsedReply, ThinkTags } from "./renderer.ts";
 
 /** Escapes the control tokens in a text, so that they are encoded as plain text. Formats apply it to all user input. */
 export type QuoteControlTokens = (typed: string) => string;
@@ -43,6 +43,8 @@ export interface ChatFormat {
   readonly continuation?: string;
   /** Whether the generation prompt closes the think block, so that the reply cannot contain reasoning. */
   readonly forbidsThinking?: boolean;
+  /** The texts around reasoning, if they are not `<think>` and `</think>`. */
+  readonly thinkTags?: ThinkTags;
   /** Renders the leading system message, which is already escaped, and the tool declarations. */
   opening(system: string | undefined, tools: readonly Tool[], messages: readonly Message[]): PreambleTurn[];
   turn(message: Message, place: MessageContext): RenderedTurn;

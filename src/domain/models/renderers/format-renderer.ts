@@ -1,14 +1,12 @@
 import { type Message, type Tool, textOf } from "../../chat/message.ts";
-import { sharedPrefixLength, spellingPattern, type Tokenizer, type Tokens } from "../../chat/tokens.ts";
+import { sharedPrefixLength, type Tokenizer, type Tokens } from "../../chat/tokens.ts";
 import { TunesmithError } from "../../errors.ts";
 import type { ChatFormat, PreambleTurn, RenderedTurn } from "./chat-format.ts";
-import type { ParsedReply, Renderer, TokenizedExample } from "./renderer.ts";
+import type { ParsedReply, Renderer, ThinkTags, TokenizedExample } from "./renderer.ts";
 import { checkRoles, UnsupportedChatError } from "./renderer.ts";
+import { type ReadSampledText, sampledTextReader } from "./sampled-text.ts";
 import { afterLastAnswer } from "./tool-calls.ts";
 import { afterLastUser, type TrainOn, trainedMessages } from "./train-on.ts";
-
-/** A Unicode noncharacter. While a reply is parsed, it is inserted into plain text that looks like a control token. */
-const BREAK = "\uFDD2";
 
 type EncodedTurn = readonly [header: Tokens, body: Tokens];
 
@@ -22,8 +20,9 @@ interface TurnEncodingOptions {
 /** Renders chats in a `ChatFormat`. The loss mask comes from the turns' boundaries, never from searching the tokens. */
 export class FormatRenderer implements Renderer {
   readonly stop: Tokens;
-  private readonly controlIds: ReadonlySet<number>;
-  private readonly controlToken: RegExp;
+  readonly thinkTags: ThinkTags | undefined;
+  readonly markers: readonly string[] | undefined;
+  private readonly readSampled: ReadSampledText;
 
   constructor(
     private readonly format: ChatFormat,
@@ -37,8 +36,9 @@ export class FormatRenderer implements Renderer {
       );
     }
     this.stop = format.stop.flatMap((marker) => tokenizer.controlTokens.get(marker) ?? []);
-    this.controlIds = new Set(tokenizer.controlTokens.values());
-    this.controlToken = spellingPattern(tokenizer.controlTokens.keys());
+    this.thinkTags = format.thinkTags;
+    this.markers = format.thinkTags && [format.thinkTags.close];
+    this.readSampled = sampledTextReader(tokenizer);
   }
 
   generationPrompt(messages: readonly Message[], tools: readonly Tool[] = []): Tokens {
@@ -94,12 +94,9 @@ export class FormatRenderer implements Renderer {
   parseReply(tokens: Tokens): ParsedReply {
     const continuation = this.tokenizer.controlTokens.get(this.format.continuation ?? "") ?? -1;
     const end = tokens.findIndex((token, i) => this.stop.includes(token) && tokens[i + 1] !== continuation);
-    const parsed = this.format.parseReply(
-      this.decodeBreakingLookalikes(end < 0 ? tokens : tokens.slice(0, end)),
-      end >= 0,
-    );
-    const restored: typeof parsed = JSON.parse(JSON.stringify(parsed).replaceAll(BREAK, ""));
-    return { ...restored, ending: end < 0 ? "malformed" : "stop_sequence" };
+    const body = end < 0 ? tokens : tokens.slice(0, end);
+    const parsed = this.readSampled(body, (text) => this.format.parseReply(text, end >= 0));
+    return { ...parsed, ending: end < 0 ? "malformed" : "stop_sequence" };
   }
 
   /**
@@ -151,21 +148,6 @@ export class FormatRenderer implements Renderer {
       throw new UnsupportedChatError(`messages[${last}] has reasoning, but this renderer turns thinking off.`);
     }
     return lengthBefore(sampled);
-  }
-
-  private decodeBreakingLookalikes(tokens: Tokens): string {
-    const plain = (from: number, to: number): string =>
-      this.tokenizer
-        .decode(tokens.slice(from, to))
-        .replace(this.controlToken, (typed) => typed.replace(/^./, `$&${BREAK}`));
-    let text = "";
-    let start = 0;
-    for (const [i, token] of tokens.entries()) {
-      if (!this.controlIds.has(token)) continue;
-      text += plain(start, i) + this.tokenizer.decode([token]);
-      start = i + 1;
-    }
-    return text + plain(start, tokens.length);
   }
 }
 

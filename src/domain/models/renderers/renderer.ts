@@ -18,6 +18,14 @@ export interface ParsedReply {
   readonly ending: "stop_sequence" | "eos" | "malformed";
 }
 
+/** The texts that a format puts around a reply's reasoning. */
+export interface ThinkTags {
+  readonly open: string;
+  readonly close: string;
+}
+
+export const THINK_TAGS: ThinkTags = { open: "<think>", close: "</think>" };
+
 /**
  * Converts between chats and tokens for one chat format and tokenizer. Control tokens inside a message are encoded as
  * plain text, except an assistant's think tags. A chat that the format cannot express throws `invalid_data`.
@@ -25,12 +33,19 @@ export interface ParsedReply {
 export interface Renderer {
   /** The tokens or strings at which a sampler should stop. */
   readonly stop: Tokens | readonly string[];
+  /** `THINK_TAGS` by default. */
+  readonly thinkTags?: ThinkTags | undefined;
+  /** The texts that divide a reply into its parts, for a format that has others than think tags and `<tool_call>`. */
+  readonly markers?: readonly string[] | undefined;
   /** Renders a training example. Under `last_assistant_message`, it is the generation prompt plus the trained reply. */
   supervisedExample(messages: readonly Message[], trainOn: TrainOn, tools?: readonly Tool[]): TokenizedExample;
   /** The tokens after which the model writes the next reply. */
   generationPrompt(messages: readonly Message[], tools?: readonly Tool[]): Tokens;
-  /** Parses sampled tokens, including the stop token. Never throws, whatever the model wrote. */
-  parseReply(tokens: Tokens): ParsedReply;
+  /**
+   * Parses sampled tokens, including the stop token. Never throws, whatever the model wrote. Some formats write the
+   * string "7" and the number 7 alike, and `tools` tells which of them an argument is.
+   */
+  parseReply(tokens: Tokens, tools?: readonly Tool[]): ParsedReply;
 }
 
 /** A valid chat has content that this format cannot express. `createRenderer` adds the name of a renderer that can. */

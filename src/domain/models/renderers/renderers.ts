@@ -1,5 +1,4 @@
 import { z } from "zod";
-import type { Message, Tool } from "../../chat/message.ts";
 import { getOrCreate } from "../../collections.ts";
 import { hasCode, TunesmithError } from "../../errors.ts";
 import type { ModelProfile } from "../model-profile.ts";
@@ -8,9 +7,16 @@ import { FormatRenderer } from "./format-renderer.ts";
 import { deepseekV3 } from "./formats/deepseek-v3.ts";
 import { gptOss } from "./formats/gpt-oss.ts";
 import { kimiK2 } from "./formats/kimi-k2.ts";
+import { kimiK3 } from "./formats/kimi-k3.ts";
 import { llama3 } from "./formats/llama3.ts";
 import { qwen3 } from "./formats/qwen3.ts";
 import { ChatTemplateRenderer } from "./jinja/chat-template-renderer.ts";
+import {
+  isTemplateRenderer,
+  TEMPLATE_RENDERERS,
+  type TemplateRendererName,
+  templateVariables,
+} from "./jinja/template-switches.ts";
 import { today } from "./prompt-date.ts";
 import type { Renderer } from "./renderer.ts";
 import { UnsupportedChatError } from "./renderer.ts";
@@ -28,8 +34,8 @@ function fromFormat(
     );
 }
 
+/** The renderers that do not run the model's template. */
 const RENDERERS = {
-  chat_template: (model, date) => new ChatTemplateRenderer(model, date),
   role_colon: roleColon,
   llama3: fromFormat((...args) => llama3("3", ...args)),
   llama3_1: fromFormat((...args) => llama3("3.1", ...args)),
@@ -39,15 +45,25 @@ const RENDERERS = {
   deepseekv3: fromFormat((quote) => deepseekV3("plain", quote)),
   deepseekv3_disable_thinking: fromFormat((quote) => deepseekV3("plain", quote)),
   deepseekv3_thinking: fromFormat((quote) => deepseekV3("thinking", quote)),
-  kimi_k2: fromFormat(kimiK2),
+  kimi_k2: fromFormat((quote) => kimiK2("k2", quote)),
+  kimi_k25: fromFormat((quote) => kimiK2("thinking", quote)),
+  kimi_k25_disable_thinking: fromFormat((quote) => kimiK2("disable_thinking", quote)),
+  kimi_k26: fromFormat((quote) => kimiK2("thinking", quote)),
+  kimi_k26_disable_thinking: fromFormat((quote) => kimiK2("disable_thinking", quote)),
+  kimi_k26_preserve_thinking: fromFormat((quote) => kimiK2("preserve_thinking", quote)),
+  kimi_k31_pro_max_reasoning: fromFormat((quote) => kimiK3({ effort: "max" }, quote)),
+  kimi_k31_pro_high_reasoning: fromFormat((quote) => kimiK3({ effort: "high" }, quote)),
+  kimi_k31_pro_low_reasoning: fromFormat((quote) => kimiK3({ effort: "low" }, quote)),
+  kimi_k31_pro_no_reasoning_effort: fromFormat((quote) => kimiK3({}, quote)),
+  kimi_k31_pro_disable_thinking: fromFormat((quote) => kimiK3({ thinks: false }, quote)),
   gpt_oss_no_sysprompt: fromFormat((quote, date) => gptOss(undefined, quote, date)),
   gpt_oss_low_reasoning: fromFormat((quote, date) => gptOss("low", quote, date)),
   gpt_oss_medium_reasoning: fromFormat((quote, date) => gptOss("medium", quote, date)),
   gpt_oss_high_reasoning: fromFormat((quote, date) => gptOss("high", quote, date)),
 } satisfies Record<string, RendererFactory>;
 
-export type RendererName = keyof typeof RENDERERS;
-export const rendererNameSchema = z.enum(Object.keys(RENDERERS) as RendererName[]);
+export type RendererName = keyof typeof RENDERERS | TemplateRendererName;
+export const rendererNameSchema = z.enum([...TEMPLATE_RENDERERS, ...Object.keys(RENDERERS)] as RendererName[]);
 
 /**
  * Creates a renderer, or throws `unsupported_model` if the model lacks what the renderer needs. This compiles
@@ -55,18 +71,20 @@ export const rendererNameSchema = z.enum(Object.keys(RENDERERS) as RendererName[
  */
 export function createRenderer(name: RendererName, model: ModelProfile, date = today()): Renderer {
   const made = new Map<RendererName, Renderer>();
-  const rendererOf = (wanted: RendererName): Renderer => {
-    const create: RendererFactory = RENDERERS[wanted];
-    return getOrCreate(made, wanted, () => create(model, date));
-  };
+  const rendererOf = (wanted: RendererName): Renderer =>
+    getOrCreate(made, wanted, () =>
+      isTemplateRenderer(wanted)
+        ? new ChatTemplateRenderer(model, date, templateVariables(wanted, model))
+        : RENDERERS[wanted](model, date),
+    );
 
   /** Runs `work`. If the format cannot express the chat, the error suggests a renderer that was tried and can. */
-  function write<T>(usesTools: boolean, work: (renderer: Renderer) => T): T {
+  function write<T>(work: (renderer: Renderer) => T): T {
     try {
       return work(rendererOf(name));
     } catch (error) {
       if (!(error instanceof UnsupportedChatError)) throw error;
-      const able = alternativesTo(name, model, usesTools).find((other) => {
+      const able = alternativesTo(name, model).find((other) => {
         try {
           work(rendererOf(other));
           return true;
@@ -84,26 +102,28 @@ export function createRenderer(name: RendererName, model: ModelProfile, date = t
   const renderer = rendererOf(name);
   return {
     stop: renderer.stop,
-    supervisedExample: (messages, trainOn, tools) =>
-      write(hasTools(messages, tools), (each) => each.supervisedExample(messages, trainOn, tools)),
-    generationPrompt: (messages, tools) =>
-      write(hasTools(messages, tools), (each) => each.generationPrompt(messages, tools)),
-    parseReply: (tokens) => renderer.parseReply(tokens),
+    thinkTags: renderer.thinkTags,
+    markers: renderer.markers,
+    supervisedExample: (messages, trainOn, tools) => write((each) => each.supervisedExample(messages, trainOn, tools)),
+    generationPrompt: (messages, tools) => write((each) => each.generationPrompt(messages, tools)),
+    parseReply: (tokens, tools) => renderer.parseReply(tokens, tools),
   };
 }
 
-function hasTools(messages: readonly Message[], tools: readonly Tool[] = []): boolean {
-  return tools.length > 0 || messages.some((message) => message.tool_calls?.length);
-}
+/** For each family of renderers with a format of their own, the one that can write reasoning. */
+const THINKING_RENDERERS: readonly (readonly [family: RegExp, thinking: RendererName])[] = [
+  [/^qwen3(?!_\d)/, "qwen3"],
+  [/^deepseekv3/, "deepseekv3_thinking"],
+  [/^kimi_k2[56]/, "kimi_k26"],
+  [/^kimi_k31/, "kimi_k31_pro_max_reasoning"],
+];
 
 /** The renderers to suggest instead, closest to the model's own format first. The last one can render every chat. */
-function alternativesTo(name: RendererName, { chatTemplate }: ModelProfile, usesTools: boolean): RendererName[] {
-  if (name.startsWith("qwen3")) return ["qwen3", "role_colon"];
-  if (name.startsWith("deepseekv3")) return ["deepseekv3_thinking", "role_colon"];
+function alternativesTo(name: RendererName, { chatTemplate }: ModelProfile): RendererName[] {
+  const thinking = THINKING_RENDERERS.find(([family]) => family.test(name))?.[1];
+  if (thinking) return [thinking, "role_colon"];
   const template = chatTemplate?.default ?? "";
   // Qwen's format is ChatML with tools, but it writes no BOS, so it fits only templates that write none.
   const isChatMl = template.includes("<|im_start|>") && !/bos_token|<\|im_sep\|>/.test(template);
-  // chat_template cannot parse tool calls in replies, so it is not suggested for a chat with tools.
-  const own: RendererName[] = usesTools ? [] : ["chat_template"];
-  return [...own, ...(isChatMl ? (["qwen3_instruct"] as const) : []), "role_colon"];
+  return ["chat_template", "chat_template_thinking", ...(isChatMl ? (["qwen3_instruct"] as const) : []), "role_colon"];
 }

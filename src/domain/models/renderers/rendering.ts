@@ -2,7 +2,7 @@ import { type Message, type Tool, textOf, thinkingOf, withThinking } from "../..
 import { catchTooLong, TextTooLongError, type Tokenizer, type Tokens } from "../../chat/tokens.ts";
 import { TunesmithError } from "../../errors.ts";
 import type { ModelChatFormat } from "../model-format.ts";
-import type { ParsedReply, Renderer, TokenizedExample } from "./renderer.ts";
+import { type ParsedReply, type Renderer, THINK_TAGS, type TokenizedExample } from "./renderer.ts";
 import { type TrainOn, trainedMessages, withoutTrainableFlags } from "./train-on.ts";
 
 /** A prompt's tokens or, if the prompt reaches the limit, a description of its length such as "9000 tokens". */
@@ -62,20 +62,26 @@ export function examplesPerReply(
   });
 }
 
-/** The number of final prompt tokens that can hold `<think>` and a line break, even at one byte a token. */
-const PROMPT_TAIL = 16;
+/** The number of final prompt tokens that can hold an opening think tag and a line break, even at one byte a token. */
+const PROMPT_TAIL = 32;
+
+/** What a reply was sampled with. */
+export interface ReplyContext {
+  readonly renderer: Renderer;
+  readonly tokenizer: Tokenizer;
+  readonly prompt: Tokens;
+  readonly tools?: readonly Tool[] | undefined;
+}
 
 /**
  * Parses a sampled reply, taking its prompt into account. If the prompt opened a think block and the reply was cut off
  * before closing it, the renderer alone would mistake the reasoning for an answer.
  */
-export function parseSampledReply(
-  { renderer, tokenizer, prompt }: { renderer: Renderer; tokenizer: Tokenizer; prompt: Tokens },
-  tokens: Tokens,
-): ParsedReply {
-  const parsed = renderer.parseReply(tokens);
+export function parseSampledReply({ renderer, tokenizer, prompt, tools }: ReplyContext, tokens: Tokens): ParsedReply {
+  const parsed = renderer.parseReply(tokens, tools);
   if (parsed.ending !== "malformed" || thinkingOf(parsed.message)) return parsed;
-  const startsInThought = /<think>\s*$/.test(tokenizer.decode(prompt.slice(-PROMPT_TAIL)));
-  if (!startsInThought || tokenizer.decode(tokens).includes("</think>")) return parsed;
+  const { open, close } = renderer.thinkTags ?? THINK_TAGS;
+  const startsInThought = tokenizer.decode(prompt.slice(-PROMPT_TAIL)).trimEnd().endsWith(open);
+  if (!startsInThought || tokenizer.decode(tokens).includes(close)) return parsed;
   return { ...parsed, message: { role: "assistant", content: withThinking(textOf(parsed.message).trim(), "") } };
 }

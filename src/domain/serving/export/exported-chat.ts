@@ -5,6 +5,11 @@ import type { ModelChatFormat } from "../../models/model-format.ts";
 import type { ModelProfile } from "../../models/model-profile.ts";
 import { defaultRendererName } from "../../models/renderers/default-renderer.ts";
 import { compileJinja } from "../../models/renderers/jinja/interpreter.ts";
+import {
+  isTemplateRenderer,
+  type TemplateVariables,
+  templateVariables,
+} from "../../models/renderers/jinja/template-switches.ts";
 import { today } from "../../models/renderers/prompt-date.ts";
 import type { RendererName } from "../../models/renderers/renderers.ts";
 import { rendererTemplate, type SampleChat } from "./renderer-template.ts";
@@ -31,11 +36,14 @@ export interface ExportedChat {
 }
 
 /** For each renderer, the variable that makes its model family's own chat template produce the same format. */
-const TEMPLATE_VARIABLES: Partial<Record<RendererName, readonly [name: string, value: unknown]>> = {
-  qwen3_disable_thinking: ["enable_thinking", false],
-  deepseekv3_thinking: ["thinking", true],
-  gpt_oss_low_reasoning: ["reasoning_effort", "low"],
-  gpt_oss_high_reasoning: ["reasoning_effort", "high"],
+const TEMPLATE_VARIABLES: Partial<Record<RendererName, TemplateVariables>> = {
+  qwen3_disable_thinking: { enable_thinking: false },
+  deepseekv3_thinking: { thinking: true },
+  kimi_k25_disable_thinking: { thinking: false },
+  kimi_k26_disable_thinking: { thinking: false },
+  kimi_k26_preserve_thinking: { preserve_thinking: true },
+  gpt_oss_low_reasoning: { reasoning_effort: "low" },
+  gpt_oss_high_reasoning: { reasoning_effort: "high" },
 };
 
 /**
@@ -104,8 +112,8 @@ export function exportedChat(format: ModelChatFormat, systemPrompt: string | und
 /** Prefers the base model's templates, which other programs recognize, if they give the same text as the renderer. */
 function templatesFor(format: ModelChatFormat, date: string): { templates: ChatTemplates; isFromBaseModel: boolean } {
   const { profile, rendererName } = format;
-  const baseTemplates = profile.chatTemplate && prefixed(profile.chatTemplate, variableDefaultFor(rendererName));
-  if (baseTemplates && rendererName === "chat_template") return { templates: baseTemplates, isFromBaseModel: true };
+  const baseTemplates = profile.chatTemplate && prefixed(profile.chatTemplate, variableDefaults(format));
+  if (baseTemplates && isTemplateRenderer(rendererName)) return { templates: baseTemplates, isFromBaseModel: true };
 
   const write = (chat: SampleChat): string | undefined => textOfSample(format, chat);
   const agrees = (source: string, chat: SampleChat): boolean => {
@@ -130,9 +138,15 @@ function prefixed(templates: ChatTemplates, lines: string): ChatTemplates {
   };
 }
 
-function variableDefaultFor(renderer: RendererName): string {
-  const [name, value] = TEMPLATE_VARIABLES[renderer] ?? [];
-  return name ? `{%- if ${name} is not defined %}{%- set ${name} = ${JSON.stringify(value)} %}{%- endif %}\n` : "";
+function variableDefaults({ rendererName, profile }: ModelChatFormat): string {
+  const variables = isTemplateRenderer(rendererName)
+    ? templateVariables(rendererName, profile)
+    : TEMPLATE_VARIABLES[rendererName];
+  return Object.entries(variables ?? {})
+    .map(
+      ([name, value]) => `{%- if ${name} is not defined %}{%- set ${name} = ${JSON.stringify(value)} %}{%- endif %}\n`,
+    )
+    .join("");
 }
 
 function tokensOfSample({ renderer }: ModelChatFormat, { messages, tools, finished }: SampleChat): Tokens | undefined {

@@ -1,5 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { exampleSettingsSchema, examplesOfRow } from "../../../../src/domain/data/datasets/examples.ts";
+import { isTemplateRenderer } from "../../../../src/domain/models/renderers/jinja/template-switches.ts";
 import { createRenderer, rendererNameSchema } from "../../../../src/domain/models/renderers/renderers.ts";
 import { Pcg64 } from "../../../../src/domain/random.ts";
 import { dpoSpecSchema } from "../../../../src/domain/training/dpo-spec.ts";
@@ -43,12 +44,14 @@ const promptWords = ({ system, tools, turns }) =>
 const callWords = ({ turns }) => turns.flatMap(({ calls }) => calls.flatMap(({ city, result }) => [city, result]));
 const missingFrom = (text, words) => words.filter((word) => !text.includes(word));
 
-describe.each(rendererNameSchema.options)("under %s", (name) => {
+const NAMES = rendererNameSchema.options.filter((name) => name === "chat_template" || !isTemplateRenderer(name));
+
+describe.each(NAMES)("under %s", (name) => {
   it("every part of a row of any shape reaches the tokens, or the row is refused with the renderer to use", () => {
     const model = modelOf(name);
     const renderer = createRenderer(name, model);
     const textOf = (tokens, weights?) => model.tokenizer.decode(tokens.filter((_, i) => !weights || weights[i] > 0));
-    const random = new Pcg64(rendererNameSchema.options.indexOf(name));
+    const random = new Pcg64(NAMES.indexOf(name));
     for (const [dialect, { has, write }] of Object.entries(DIALECTS)) {
       for (let trial = 0; trial < CHATS_PER_DIALECT; trial++) {
         const chat = randomChat(has, random);

@@ -3,6 +3,7 @@ import fc from "fast-check";
 import { beforeAll, describe, expect, it } from "vitest";
 import { messagesSchema, textOf, thinkingOf } from "../../../../src/domain/chat/message.ts";
 import { defaultRendererName } from "../../../../src/domain/models/renderers/default-renderer.ts";
+import { isTemplateRenderer } from "../../../../src/domain/models/renderers/jinja/template-switches.ts";
 import { spansOf } from "../../../../src/domain/models/renderers/preview.ts";
 import { createRenderer, rendererNameSchema } from "../../../../src/domain/models/renderers/renderers.ts";
 import { examplesPerReply } from "../../../../src/domain/models/renderers/rendering.ts";
@@ -20,7 +21,7 @@ const FAMILIES = {
   kimi: "kimi",
   gpt: "gptoss",
 };
-const NAMES = rendererNameSchema.options.filter((name) => name !== "chat_template");
+const NAMES = rendererNameSchema.options.filter((name) => !isTemplateRenderer(name));
 const WITH_TOOLS = NAMES.filter((name) => !name.startsWith("llama3"));
 const ALL = "all_assistant_messages";
 const LAST = "last_assistant_message";
@@ -279,7 +280,11 @@ describe("faults reported against other trainers", () => {
       { role: "assistant", tool_calls: [call('{"n":1}')] },
     ].map((reply) => show(name, [user("?"), reply]));
     expect(new Set(shown).size).toBe(1);
-    expect(shown[0]).toMatch(/\{"n": ?1\}.*(im_end\||sentence｜|\|call\||tool_call)>(\n\nUser:)?»$/s);
+    expect(shown[0]).toMatch(
+      name.startsWith("kimi_k31")
+        ? /key="n" type="number"<\|sep\|>1<.*end_of_msg\|>»$/s
+        : /\{"n": ?1\}.*(im_end\||sentence｜|\|call\||tool_call)>(\n\nUser:)?»$/s,
+    );
   });
 
   it.each(["qwen3", "llama3"])("%s keeps markers that a user typed as text", (name) => {
@@ -331,7 +336,7 @@ describe("as the model's own template", () => {
   it.each(WITH_TOOLS)("%s leaves text beyond ASCII as it is, in a call and in a declaration", (name) => {
     const reply = assistant("", { tool_calls: [call('{"city": "北京", "\\u043a": "\\ud83d\\ude42"}')] });
     const text = show(name, [user("?"), reply], ALL, tools);
-    expect(text).toMatch(/天気.*«.*"city": "北京"/s);
+    expect(text).toMatch(name.startsWith("kimi_k31") ? /天気.*«.*key="city".*>北京</s : /天気.*«.*"city": "北京"/s);
     // These two templates write the arguments' text as it was given.
     if (!/^(deepseek|kimi)/.test(name)) expect(text).toContain('"к": "🙂"');
   });

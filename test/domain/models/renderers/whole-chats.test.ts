@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { JsonTokenizer } from "../../../../src/adapters/tokenizers/json-tokenizer.ts";
 import { messagesSchema } from "../../../../src/domain/chat/message.ts";
+import { isTemplateRenderer } from "../../../../src/domain/models/renderers/jinja/template-switches.ts";
 import { createRenderer, rendererNameSchema } from "../../../../src/domain/models/renderers/renderers.ts";
 import { trainedMessages, trainOnSchema } from "../../../../src/domain/models/renderers/train-on.ts";
 import { formatWarnings } from "../../../../src/domain/models/renderers/warnings.ts";
@@ -10,7 +11,7 @@ import { CHATML, toyModel, toyTokenizerJson } from "../../../support/toy-model.t
 const MARKERS =
   `<|begin_of_text|> <|start_header_id|> <|end_header_id|> <|eot_id|> <|start|> <|channel|> <|message|> <|end|>
   <|return|> <|call|> <｜begin▁of▁sentence｜> <｜end▁of▁sentence｜> <｜User｜> <｜Assistant｜> <|im_system|> <|im_user|>
-  <|im_assistant|> <|im_middle|>`.split(/\s+/);
+  <|im_assistant|> <|im_middle|> <|open|> <|close|> <|sep|> <|end_of_msg|>`.split(/\s+/);
 const tokenizer = new JsonTokenizer({
   ...toyTokenizerJson,
   added_tokens: [
@@ -49,7 +50,7 @@ const TEMPLATES = {
 };
 const SETUPS = [
   ...Object.entries(TEMPLATES).map(([what, template]) => [`chat_template that ${what}`, "chat_template", template]),
-  ...rendererNameSchema.options.filter((name) => name !== "chat_template").map((name) => [name, name, CHATML]),
+  ...rendererNameSchema.options.filter((name) => !isTemplateRenderer(name)).map((name) => [name, name, CHATML]),
   ["llama3_1 with its template", "llama3_1", `Environment: ipython${CHATML}`],
 ];
 
@@ -138,10 +139,10 @@ describe.each(SETUPS)("%s", (_, name, template) => {
       const text = tokenizer.decode(tokens);
       expect(words.flat().filter((word) => !text.includes(word))).toEqual([]);
       // Kimi has its own idea of a turn, and a result's header repeats the name of the call.
-      if (name === "kimi_k2" && trainOn === "last_assistant_turn") return;
+      if (name.startsWith("kimi_k2") && trainOn === "last_assistant_turn") return;
       const taught = tokenizer
         .decode(tokens.filter((_, i) => weights[i]))
-        .replace(/functions\.\S+( to=assistant|:\d\n)/g, "");
+        .replace(/functions\.\S+( to=assistant|:\d\n)|role="tool" tool="\S+"/g, "");
       const trained = trainedMessages(messages, trainOn);
       expect(words.slice(0, -1).map((own) => own.filter((word) => taught.includes(word)))).toEqual(
         words.slice(0, -1).map((own, i) => (trained[i] ? own : [])),

@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { JsonTokenizer } from "../../../../src/adapters/tokenizers/json-tokenizer.ts";
 import { compileJinja } from "../../../../src/domain/models/renderers/jinja/interpreter.ts";
+import { isTemplateRenderer } from "../../../../src/domain/models/renderers/jinja/template-switches.ts";
 import { createRenderer, rendererNameSchema } from "../../../../src/domain/models/renderers/renderers.ts";
 import { exportedChat } from "../../../../src/domain/serving/export/exported-chat.ts";
 import { jinjaText } from "../../../../src/domain/serving/export/jinja-text.ts";
@@ -23,7 +24,7 @@ const MARKERS = [
     "return",
     "call",
   ],
-  ...["im_system", "im_user", "im_assistant", "im_middle"],
+  ...["im_system", "im_user", "im_assistant", "im_middle", "open", "close", "sep", "end_of_msg"],
 ].map((name) => `<|${name}|>`);
 const DEEPSEEK_MARKERS = ["begin▁of▁sentence", "end▁of▁sentence", "User", "Assistant"].map((name) => `<｜${name}｜>`);
 const everyMarker = [...MARKERS, ...DEEPSEEK_MARKERS].map((content, i) => ({ id: 300 + i, content, special: true }));
@@ -42,7 +43,7 @@ function exported(rendererName, prompt, template = CHATML) {
   return { ...chat, profile, renderer, tokensOf };
 }
 
-test.each(rendererNameSchema.options.filter((name) => name !== "chat_template"))(
+test.each(rendererNameSchema.options.filter((name) => !isTemplateRenderer(name)))(
   "the template for %s gives the renderer's tokens, on a model whose own does not",
   (name) => {
     for (const prompt of [undefined, AWKWARD_PROMPT]) {

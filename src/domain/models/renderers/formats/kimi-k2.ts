@@ -3,6 +3,7 @@ import type { ChatFormat, MessageContext, QuoteControlTokens, RenderedTurn } fro
 import { dumpsSorted } from "../python.ts";
 import { readReasoning, splitThinking } from "../reasoning.ts";
 import { afterLastAnswer, answeredCall, callsInSection, toParsedMessage } from "../tool-calls.ts";
+import { typescriptDeclarations } from "./kimi-declarations.ts";
 
 const DEFAULT_SYSTEM = "You are Kimi, an AI assistant created by Moonshot AI.";
 const END = "<|im_end|>";
@@ -13,8 +14,17 @@ const CALL_REST = /^(.*?)<\|tool_call_argument_begin\|>(.*?)<\|tool_call_end\|>/
 const systemHeader = (name: string): string => `<|im_system|>${name}<|im_middle|>`;
 const turn = (header: string, text: string): RenderedTurn => ({ header, body: text + END });
 
-/** The Kimi K2 Thinking format. Reasoning stays in the history for as long as the model keeps calling tools. */
-export function kimiK2(quote: QuoteControlTokens): ChatFormat {
+/** `k2` is Kimi K2 Thinking. The others are the modes of K2.5 and K2.6. */
+type KimiMode = "k2" | "thinking" | "disable_thinking" | "preserve_thinking";
+
+/**
+ * The Kimi K2 format. Reasoning stays in the history for as long as the model keeps calling tools. Since K2.5, the
+ * prompt opens the think block, tools are declared in TypeScript, and there is no default system message.
+ */
+export function kimiK2(mode: KimiMode, quote: QuoteControlTokens): ChatFormat {
+  const prefill = mode === "k2" ? [] : [mode === "disable_thinking" ? "<think></think>" : "<think>"];
+  const declare = mode === "k2" ? dumpsSorted : typescriptDeclarations;
+
   function replyBody(reply: Message, { followsLastAnswer }: MessageContext): string {
     const { thinking, text } = splitThinking(reply, quote);
     const calls = (reply.tool_calls ?? []).map(
@@ -22,7 +32,7 @@ export function kimiK2(quote: QuoteControlTokens): ChatFormat {
         `${CALL}${quote(callId(call, i))}<|tool_call_argument_begin|>${quote(call.function.arguments)}<|tool_call_end|>`,
     );
     const section = calls.length > 0 ? `<|tool_calls_section_begin|>${calls.join("")}<|tool_calls_section_end|>` : "";
-    return `<think>${followsLastAnswer ? thinking : ""}</think>${text}${section}`;
+    return `<think>${followsLastAnswer || mode === "preserve_thinking" ? thinking : ""}</think>${text}${section}`;
   }
 
   function resultHeader(result: Message, place: MessageContext): string {
@@ -34,12 +44,14 @@ export function kimiK2(quote: QuoteControlTokens): ChatFormat {
   return {
     markers: ["<|im_system|>", "<|im_user|>", "<|im_assistant|>", "<|im_middle|>"],
     stop: [END],
+    forbidsThinking: mode === "disable_thinking",
     opening(system, tools, [first]) {
-      const declared = tools.length > 0 ? [turn(systemHeader("tool_declare"), quote(dumpsSorted(tools)))] : [];
+      const declared = tools.length > 0 ? [turn(systemHeader("tool_declare"), quote(declare(tools)))] : [];
       const name = (system !== undefined && first?.name) || "system";
+      const text = system ?? (mode === "k2" ? DEFAULT_SYSTEM : undefined);
       return [
         ...declared.map((opening) => ({ ...opening, isSystem: false })),
-        { ...turn(systemHeader(quote(name)), system ?? DEFAULT_SYSTEM), isSystem: true },
+        ...(text === undefined ? [] : [{ ...turn(systemHeader(quote(name)), text), isSystem: true }]),
       ];
     },
     turn(message, place) {
@@ -50,7 +62,7 @@ export function kimiK2(quote: QuoteControlTokens): ChatFormat {
       const header = `<|im_${role}|>${quote((!isSampled && name) || role)}<|im_middle|>`;
       return turn(header, role === "assistant" ? replyBody(message, place) : quote(textOf(message)));
     },
-    generationPrefix: () => [ASSISTANT],
+    generationPrefix: () => [ASSISTANT, ...prefill],
     turnStart: afterLastAnswer,
     parseReply(sampled) {
       // A model that tinker-cookbook trained on text with think tags writes an empty think block before the real one.

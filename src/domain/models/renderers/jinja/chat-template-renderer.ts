@@ -1,17 +1,25 @@
-import { type Message, type Tool, withThinking } from "../../../chat/message.ts";
+import type { Message, Tool } from "../../../chat/message.ts";
 import { sharedPrefixLength, spellingPattern, type Tokenizer, type Tokens } from "../../../chat/tokens.ts";
-import { TunesmithError } from "../../../errors.ts";
+import { unlessInvalid } from "../../../errors.ts";
 import type { ModelProfile } from "../../model-profile.ts";
 import { splitThinking } from "../reasoning.ts";
-import type { ParsedReply, Renderer, TokenizedExample } from "../renderer.ts";
-import { checkRoles, UnsupportedChatError } from "../renderer.ts";
+import type { ParsedReply, Renderer, ThinkTags, TokenizedExample } from "../renderer.ts";
+import { checkRoles, THINK_TAGS, UnsupportedChatError } from "../renderer.ts";
+import { type ReadSampledText, sampledTextReader } from "../sampled-text.ts";
 import { type TrainOn, trainedMessages } from "../train-on.ts";
 import { type ApplyChatTemplate, type ChatTemplateOptions, compileChatTemplate } from "./chat-template.ts";
 import { missingPart, type ProbeChat, probeChat } from "./probe-chat.ts";
+import { type ReplyParser, replyParser, thinkTagsOf } from "./reply-parser.ts";
+import { QUESTION } from "./sample-replies.ts";
+import type { TemplateVariables } from "./template-switches.ts";
 import { textEncoder } from "./text-encoder.ts";
+import { type TurnEnds, turnEnds } from "./turn-ends.ts";
 
 /** A Unicode noncharacter that replaces a message's body. No real body starts or ends with it. */
 const PLACEHOLDER = "\uFDD1";
+
+/** The number of final characters of a prompt that can hold an empty think block. */
+const PROMPT_TAIL = 100;
 
 /** Limits on the cache of validated chat shapes: the number of entries, and the length of a key. */
 const SHAPE_CACHE_LIMITS = { count: 1000, length: 10_000 };
@@ -36,32 +44,49 @@ type TextRange = readonly [start: number, end: number];
  */
 export class ChatTemplateRenderer implements Renderer {
   readonly stop: Tokens;
+  readonly thinkTags: ThinkTags;
+  readonly markers: readonly string[];
   private readonly tokenizer: Tokenizer;
   private readonly write: ApplyChatTemplate;
   private readonly encode: ReturnType<typeof textEncoder>;
   private readonly stopToken: RegExp;
-  /** Matches a stop token, or the token that ends a reply in mid-chat. The two differ in OLMo's template. */
+  /** Matches a stop token, or the token that ends a reply in mid-chat. */
   private readonly turnEnd: RegExp;
+  /** Matches those, or the token that ends the text of a message. */
+  private readonly textEnd: RegExp;
+  private readonly omittedStop: TurnEnds["omitted"];
+  private readonly parser: ReplyParser;
+  private readonly readSampled: ReadSampledText;
   /** What the template writes between the generation prompt and a reply's text, such as Mistral's space. */
   private readonly replyLead: string;
   private readonly checkedShapes = new Set<string>();
 
-  constructor(model: ModelProfile, date: string) {
+  constructor(model: ModelProfile, date: string, variables: TemplateVariables) {
     this.tokenizer = model.tokenizer;
-    this.write = compileChatTemplate(model, date);
+    this.write = compileChatTemplate(model, date, variables);
     this.encode = textEncoder(model.tokenizer);
 
-    const question: Message = { role: "user", content: "?" };
-    const reply: Message = { role: "assistant", content: PLACEHOLDER };
-    const prompt = this.write([question], { prompt: true });
-    const answered = this.write([question, reply], { prompt: false });
-    const [opening = "", closing = ""] = answered.split(PLACEHOLDER);
+    const prompt = this.write([QUESTION], { prompt: true });
+    const answered = this.write([QUESTION, { role: "assistant", content: PLACEHOLDER }], { prompt: false });
+    const [opening = ""] = answered.split(PLACEHOLDER);
     this.replyLead = opening.startsWith(prompt) ? opening.slice(prompt.length) : "";
-    this.stop = [...new Set([endOfTurn(closing, model.tokenizer), ...model.eosIds])];
-    const [, between = ""] = this.write([question, reply, question], { prompt: true }).split(PLACEHOLDER);
+
+    const { stop, midChat, text = midChat, omitted } = turnEnds(this.write, model);
     const patternOf = (ids: Tokens): RegExp => spellingPattern(ids.map((id) => this.tokenizer.decode([id])));
-    this.stopToken = patternOf(this.stop);
-    this.turnEnd = patternOf([...this.stop, endOfTurn(between + closing, model.tokenizer)]);
+    this.stop = stop;
+    this.stopToken = patternOf(stop);
+    this.turnEnd = patternOf([...stop, midChat]);
+    this.textEnd = omitted ? patternOf([]) : patternOf([...stop, midChat, text]);
+    this.omittedStop = omitted;
+
+    this.thinkTags = thinkTagsOf(this.write);
+    this.parser = replyParser(
+      (reply, tools) =>
+        unlessInvalid(() => this.renderExample([QUESTION, reply], tools).reply.split(this.stopToken)[0]),
+      this.thinkTags,
+    );
+    this.markers = this.parser.markers;
+    this.readSampled = sampledTextReader(model.tokenizer, Object.values(THINK_TAGS));
   }
 
   generationPrompt(messages: readonly Message[], tools?: readonly Tool[]): Tokens {
@@ -96,13 +121,11 @@ export class ChatTemplateRenderer implements Renderer {
     return { tokens, weights };
   }
 
-  parseReply(tokens: Tokens): ParsedReply {
+  parseReply(tokens: Tokens, tools: readonly Tool[] = []): ParsedReply {
     const end = tokens.findIndex((token) => this.stop.includes(token));
-    const text = this.tokenizer.decode(end < 0 ? tokens : tokens.slice(0, end));
-    return {
-      message: { role: "assistant", content: separateThinking(text) },
-      ending: end < 0 ? "malformed" : "stop_sequence",
-    };
+    const body = end < 0 ? tokens : tokens.slice(0, end);
+    const parsed = this.readSampled(body, (text) => this.parser.parse(text, end >= 0, tools));
+    return { ...parsed, ending: end < 0 ? "malformed" : "stop_sequence" };
   }
 
   /** Throws if the template silently drops part of the chat. Each shape of chat is checked only once. */
@@ -136,7 +159,11 @@ export class ChatTemplateRenderer implements Renderer {
     const whole = this.renderChat(messages, { prompt: false, tools });
     if (messages.length < 2 || messages.at(-1)?.role !== "assistant") return { history: whole, reply: "" };
     const history = this.renderChat(messages.slice(0, -1), { prompt: true, tools });
-    return { history, reply: this.lastReply(whole, history.text) };
+    const stop = this.omittedStop?.[messages.at(-1)?.tool_calls?.length ? "afterCalls" : "afterText"];
+    return {
+      history,
+      reply: this.lastReply(whole, history.text) + this.tokenizer.decode(stop === undefined ? [] : [stop]),
+    };
   }
 
   private renderChat(messages: readonly Message[], options: ChatTemplateOptions): RenderedChat {
@@ -147,7 +174,10 @@ export class ChatTemplateRenderer implements Renderer {
     const index = whole.messages.length - 1;
     const last = whole.messages[index];
     const thinking = last ? splitThinking(last, (typed) => this.tokenizer.quote(typed)).thinking.trim() : "";
-    if (thinking && prompt.trimEnd().endsWith("</think>")) {
+    const { open, close } = this.thinkTags;
+    // DeepSeek closes a block that it never opened. Another format's closing tag may also end the user's message.
+    const emptyBlock = close === THINK_TAGS.close ? close : open + close;
+    if (thinking && prompt.slice(-PROMPT_TAIL).replace(/\s/g, "").endsWith(emptyBlock)) {
       throw new UnsupportedChatError(
         `messages[${index}] has reasoning, but the model's chat template turns thinking off.`,
       );
@@ -155,7 +185,11 @@ export class ChatTemplateRenderer implements Renderer {
     if (whole.text.startsWith(prompt)) return whole.text.slice(prompt.length);
     const reply = whole.text.slice(this.replyStart(whole, index));
     // Some reasoning models open a think block in the prompt, and leave it out of finished chats.
-    if (!/<think>\s*$/.test(prompt) || reply.includes("</think>")) return reply;
+    if (!prompt.trimEnd().endsWith(open) || reply.includes(close)) return reply;
+    if (close !== THINK_TAGS.close) {
+      const header = prompt.slice(0, prompt.lastIndexOf(open));
+      return thinking + close + (whole.text.startsWith(header) ? whole.text.slice(header.length) : reply);
+    }
     return `${thinking}\n</think>\n\n${thinking ? reply.replace(/^\n+/, "") : reply}`;
   }
 
@@ -165,8 +199,8 @@ export class ChatTemplateRenderer implements Renderer {
       return [chat.text.length, chat.text.length + endOfNextMatch(this.stopToken, reply, 0)];
     if (chat.messages[index]?.role !== "assistant") {
       const [start, end] = this.bodyOf(chat, index);
-      const closed = start < end && chat.text.slice(end).search(this.turnEnd) === 0;
-      return [start, closed ? endOfNextMatch(this.turnEnd, chat.text, end) : end];
+      const closed = start < end && chat.text.slice(end).search(this.textEnd) === 0;
+      return [start, closed ? endOfNextMatch(this.textEnd, chat.text, end) : end];
     }
     const prompt =
       index > 0 ? this.write(chat.messages.slice(0, index), { prompt: true, tools: chat.tools }) : undefined;
@@ -196,21 +230,4 @@ export class ChatTemplateRenderer implements Renderer {
 function endOfNextMatch(pattern: RegExp, text: string, from: number): number {
   const [match] = text.slice(from).matchAll(pattern);
   return match ? from + match.index + match[0].length : text.length;
-}
-
-/** The control token that the template writes after a reply, which is often not the tokenizer's EOS. */
-function endOfTurn(closing: string, tokenizer: Tokenizer): number {
-  const controlIds = new Set(tokenizer.controlTokens.values());
-  const id = tokenizer.encode(closing).find((token) => controlIds.has(token));
-  if (id !== undefined) return id;
-  throw new TunesmithError(
-    "unsupported_model",
-    "The model's chat template ends a reply with no control token, so it could not learn to stop. Use renderer: role_colon.",
-  );
-}
-
-/** Splits off a reply's reasoning. `<think>` may have been in the prompt, and a truncated reply may lack `</think>`. */
-function separateThinking(text: string): Message["content"] {
-  const block = /^(?:\s*<think>)?(.*?)<\/think>\n*/s.exec(text) ?? /^\s*<think>(.*)/s.exec(text);
-  return block ? withThinking(block[1]?.trim() ?? "", text.slice(block[0].length)) : text;
 }

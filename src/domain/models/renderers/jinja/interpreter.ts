@@ -1,14 +1,25 @@
 import { Environment, Interpreter, Template } from "@huggingface/jinja";
+import { getOrCreate } from "../../../collections.ts";
 import { TunesmithError } from "../../../errors.ts";
 import { strftime } from "../prompt-date.ts";
 import { strip } from "../python.ts";
-import { type JinjaValue, JsonText, listValue, str, stringValue, toJson, toValue } from "./values.ts";
+import {
+  dictValue,
+  functionValue,
+  type JinjaValue,
+  JsonText,
+  listValue,
+  str,
+  stringValue,
+  toJson,
+  toValue,
+} from "./values.ts";
 
 const CHARACTERS_PER_STEP = 256;
 
 export type CompiledTemplate = (variables: Readonly<Record<string, unknown>>) => string;
 
-/** A node of the @huggingface/jinja syntax tree. This file adds the node types `Printed` and `Evaluated`. */
+/** A node of the @huggingface/jinja syntax tree. This file adds the node types `Printed`, `Evaluated` and `Iteration`. */
 interface JinjaNode {
   readonly type: string;
   readonly value?: unknown;
@@ -22,12 +33,13 @@ interface JinjaNode {
   readonly operator?: { readonly value: string };
   readonly left?: JinjaNode;
   readonly right?: JinjaNode;
+  readonly loopvar?: JinjaNode;
 }
 
 /** Compiles a template to run as in transformers, except that `strftime_now` always gives `date`. */
 export function compileJinja(source: string, date: string): CompiledTemplate {
   const { parsed } = new Template(source);
-  markPrinted(parsed);
+  annotate(parsed);
   const globals = new Environment();
   const constants = { true: true, false: false, none: null, True: true, False: false, None: null };
   const functions = {
@@ -38,6 +50,7 @@ export function compileJinja(source: string, date: string): CompiledTemplate {
     },
   };
   for (const [name, value] of Object.entries({ ...constants, ...functions })) globals.set(name, value);
+  globals.variables.set("dict", functionValue(dict));
 
   return (variables) => {
     const scope = new Environment(globals);
@@ -94,14 +107,21 @@ function templateLimitError(fault: string): TunesmithError {
 const BLOCKS = ["body", "alternate", "defaultBlock"] as const;
 const PRINTS = /Expression$|Identifier|Ternary|(Integer|Float|Array|Tuple|Object)Literal/;
 
-/** Wraps each `{{ }}` expression in a `Printed` node, because the syntax tree does not mark printed expressions. */
-function markPrinted(statement: JinjaNode & Partial<Record<(typeof BLOCKS)[number], JinjaNode[]>>): void {
+/**
+ * Wraps each `{{ }}` expression in a `Printed` node, because the syntax tree does not mark printed expressions.
+ * Starts each loop's body with an `Iteration` node, because the library lets a variable outlive the pass that set it.
+ */
+function annotate(statement: JinjaNode & Partial<Record<(typeof BLOCKS)[number], JinjaNode[]>>): void {
   for (const block of BLOCKS.map((name) => statement[name] ?? [])) {
     for (const [i, node] of block.entries()) {
       if (PRINTS.test(node.type)) block[i] = { type: "Printed", operand: node };
-      else markPrinted(node);
+      else annotate(node);
     }
   }
+  const { loopvar, body } = statement;
+  if (!loopvar) return;
+  const names = Array.isArray(loopvar.value) ? loopvar.value.map(({ value }: JinjaNode) => value) : [loopvar.value];
+  body?.unshift({ type: "Iteration", value: new Set(["loop", ...names]) });
 }
 
 /** The library's `Interpreter` class with our own type, because its declaration does not resolve under NodeNext. */
@@ -130,6 +150,11 @@ class PythonInterpreter extends LibraryInterpreter {
 
   private evaluateAsPython(node: JinjaNode | undefined, scope: Environment): JinjaValue {
     if (node?.type === "Evaluated") return node.value as JinjaValue;
+    if (node?.type === "Iteration") {
+      const variables: Map<string, JinjaValue> = scope.variables;
+      for (const name of variables.keys()) if (!(node.value as Set<string>).has(name)) variables.delete(name);
+      return stringValue("");
+    }
     if (node?.type === "Printed") return stringValue(this.print(node.operand, scope));
     if (node?.operator?.value === "~") return stringValue(this.print(node.left, scope) + this.print(node.right, scope));
     const method = node?.callee?.property?.value;
@@ -153,7 +178,7 @@ class PythonInterpreter extends LibraryInterpreter {
     return stringValue(strip(this.print(text, scope), chars && this.print(chars, scope), method));
   }
 
-  /** Evaluates the filters that convert values to text. Undefined for any other filter, which the library handles. */
+  /** Evaluates the filters that the library lacks or gets wrong. Undefined for any other filter. */
   private filter(node: JinjaNode, scope: Environment): JinjaValue | undefined {
     const { operand, filter } = node;
     const name = (filter?.callee ?? filter)?.value;
@@ -165,6 +190,15 @@ class PythonInterpreter extends LibraryInterpreter {
         return [key?.value, Array.isArray(value) ? value.map(str) : value];
       });
       return stringValue(toJson(this.evaluate(operand, scope), Object.fromEntries(style)));
+    }
+    if (name === "unique" && filter?.args?.[0]?.key?.value === "case_sensitive") {
+      const isExact = this.evaluate(filter.args[0].value as JinjaNode, scope).value;
+      const kept = new Map<string, JinjaValue>();
+      for (const item of this.evaluate(operand, scope).value as JinjaValue[]) {
+        const key = toJson(item, {});
+        getOrCreate(kept, isExact ? key : key.toLowerCase(), () => item);
+      }
+      return listValue([...kept.values()]);
     }
     if (name !== "join") return undefined;
     const items = this.evaluate(operand, scope);
@@ -181,4 +215,13 @@ function range(first: number, second?: number, step = 1): number[] {
   const length = Math.ceil((stop - start) / step);
   if (length > MAX_RANGE) throw new Error(`A range may have at most ${MAX_RANGE} items`);
   return Array.from({ length }, (_, i) => start + i * step);
+}
+
+/** Python's `dict`. The library passes keyword arguments as one last mapping, so every argument is merged alike. */
+function dict(args: readonly JinjaValue[]): JinjaValue {
+  const entries = args.flatMap(({ value }): [unknown, unknown][] => {
+    if (value instanceof Map) return [...value];
+    return (value as { value: JinjaValue[] }[]).map(({ value: [key, item] }) => [key?.value, item]);
+  });
+  return dictValue(new Map(entries));
 }

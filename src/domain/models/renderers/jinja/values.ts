@@ -29,7 +29,8 @@ function valueFactory(sample: unknown): (value: unknown) => JinjaValue {
 
 export const stringValue = valueFactory("");
 export const listValue = valueFactory([]);
-const dictValue = valueFactory({});
+export const dictValue = valueFactory({});
+export const functionValue = valueFactory(() => null);
 const floatValue = valueFactory(0.5);
 const integerValue = valueFactory(1);
 
