@@ -12,8 +12,8 @@ import { factorName } from "../weights/lora.ts";
 import { Safetensors, SHARD_INDEX, SINGLE_FILE, shardNames } from "../weights/safetensors.ts";
 import { inLanguageModel, storedNames } from "../weights/stored-names.ts";
 import { chatFiles } from "./chat-files.ts";
-import { type ConfigJson, readConfigFile } from "./config-file.ts";
 import { fullTensors } from "./full-tensors.ts";
+import { type ConfigJson, changedConfigFile, readConfigFile } from "./config-file.ts";
 import { FUSED_QKV, fuseUpdates, groupByWeight } from "./fused-weights.ts";
 import { copiedTensor, mergedTensor, type StoredTensor } from "./merge-tensor.ts";
 import { cannotExport, type LazyMatrix, OUTPUT_LAYER, type ParsedAdapter, parseAdapter } from "./parse-adapter.ts";
@@ -84,7 +84,7 @@ function mergedModel(folder: string, adapter: ParsedAdapter, dtype: WeightType):
   const shards = planShards(folder, adapter, dtype, config);
   const untied = adapter.updates.some(({ module }) => module === OUTPUT_LAYER);
   return [
-    jsonFile("config.json", mergedConfig(config, dtype, untied)),
+    changedConfigFile(folder, "config.json", (base) => mergedConfig(base, dtype, untied)),
     ...(shards.has(SINGLE_FILE) ? [] : [shardIndex(shards)]),
     ...Array.from(shards, ([name, tensors]) => tensorFile(name, tensors)),
   ];

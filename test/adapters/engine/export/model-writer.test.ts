@@ -64,6 +64,18 @@ test.each([...ARCHITECTURES, "bare gpt2"])("a merged %s gives the adapter's logp
   expect(readdirSync(folder).filter((file) => !/^(config|model)/.test(file))).toEqual([]);
 });
 
+test("an export of a model with a vision tower names its modules in full, and keeps its config's floats", async () => {
+  const source = join(FIXTURES, "gemma4");
+  const { files } = await trainBriefly(engine, source, { trainUnembed: false });
+  const adapter = await save(writer.adapter(files, { name: "base", modelType: "gemma4" }, "float32"));
+  const { target_modules } = readJson(adapter, "adapter_config.json");
+  expect(target_modules).toContain("model.language_model.layers.3.self_attn.q_proj");
+  expect(JSON.parse(Buffer.from(files["adapter_config.json"]).toString()).target_modules).toEqual(target_modules);
+
+  const merged = await save(writer.merged(files, source, "float32"));
+  expect(readFileSync(join(merged, "config.json"), "utf8")).toContain('"final_logit_softcapping": 4.0,');
+});
+
 test.each([
   ["bfloat16", "BF16", 1e-2],
   ["float16", "F16", 1e-3],
