@@ -16,7 +16,7 @@ export type ModelExport = z.infer<typeof modelExportSchema>;
 
 /** Whether text weights are under `model.language_model`, beside a vision tower. Tinker omits that prefix. */
 export function nestsLanguageModel(modelType: string | undefined): boolean {
-  return ["qwen3_5", "qwen3_5_moe", "gemma3", "gemma4", "mistral3"].includes(modelType ?? "");
+  return ["qwen3_5", "qwen3_5_moe", "gemma3", "gemma4", "gemma4_unified", "mistral3"].includes(modelType ?? "");
 }
 
 /** One file of an exported model. Its bytes are produced as they are read, so the file can be larger than memory. */

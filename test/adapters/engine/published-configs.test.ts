@@ -33,6 +33,7 @@ test.each([
   ],
   ["gemma4", { per_layer_config: undefined, global_head_dim: 16, num_global_key_value_heads: null }],
   ["gemma4_text", { per_layer_config: undefined, global_head_dim: 16, num_global_key_value_heads: 1 }],
+  ["gemma4_text", { model_type: "gemma4_unified_text", hidden_size_per_layer_input: undefined }],
   ["granite4", { layer_types: ["attention", "attention"], rope_parameters: undefined, rope_scaling: null }],
   [
     "phi3",
@@ -44,7 +45,7 @@ test.each([
     },
   ],
   ["smollm3", { layer_types: undefined, no_rope_layers: undefined }],
-])("the older keys of %s describe the same model", (name, changes) => {
+])("other keys for %s describe the same model", (name, changes) => {
   expect(facts(changed(name, changes))).toEqual(facts(changed(name, {})));
 });
 

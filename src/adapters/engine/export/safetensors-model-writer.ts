@@ -12,8 +12,8 @@ import { factorName } from "../weights/lora.ts";
 import { Safetensors, SHARD_INDEX, SINGLE_FILE, shardNames } from "../weights/safetensors.ts";
 import { inLanguageModel, storedNames } from "../weights/stored-names.ts";
 import { chatFiles } from "./chat-files.ts";
-import { fullTensors } from "./full-tensors.ts";
 import { type ConfigJson, changedConfigFile, readConfigFile } from "./config-file.ts";
+import { fullTensors } from "./full-tensors.ts";
 import { FUSED_QKV, fuseUpdates, groupByWeight } from "./fused-weights.ts";
 import { copiedTensor, mergedTensor, type StoredTensor } from "./merge-tensor.ts";
 import { cannotExport, type LazyMatrix, OUTPUT_LAYER, type ParsedAdapter, parseAdapter } from "./parse-adapter.ts";
@@ -58,9 +58,8 @@ export class SafetensorsModelWriter implements ModelWriter {
   }
 
   full(weights: StoredWeights, baseFolder: string, dtype: WeightType): ModelFile[] {
-    const config = mergedConfig(readConfigFile(baseFolder, "config.json"), dtype, false);
     return [
-      jsonFile("config.json", config),
+      changedConfigFile(baseFolder, "config.json", (base) => mergedConfig(base, dtype, false)),
       tensorFile(SINGLE_FILE, fullTensors(weights, baseFolder, FLOAT_TYPES[dtype])),
     ];
   }

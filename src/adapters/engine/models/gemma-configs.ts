@@ -150,6 +150,12 @@ export function gemma4Options(json: unknown): LlamaOptions {
   };
 }
 
+/** The Gemma 4 that reads images and sound without a tower. Its text model has no per-layer embeddings. */
+export function gemma4UnifiedOptions(json: unknown): LlamaOptions {
+  const defaults = { sliding_window: 1024, max_position_embeddings: 262_144 };
+  return gemma4Options({ ...defaults, ...(json as object), hidden_size_per_layer_input: 0 });
+}
+
 /** Returns the sizes in which one layer differs from the model's. */
 function ownSizes(
   config: Gemma4Config,

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { ZodError } from "zod";
 import { messageOf, TunesmithError } from "../../../domain/errors.ts";
 import type { Architecture } from "./architecture.ts";
-import { gemma3Options, gemma4Options } from "./gemma-configs.ts";
+import { gemma3Options, gemma4Options, gemma4UnifiedOptions } from "./gemma-configs.ts";
 import { gpt2 } from "./gpt2.ts";
 import { lfm2 } from "./lfm2.ts";
 import { type LlamaOptions, llama } from "./llama.ts";
@@ -38,6 +38,7 @@ const ARCHITECTURES = new Map<string, Definition>(
     qwen3_5_text: llamaWith(qwen35Options),
     gemma3_text: llamaWith(gemma3Options),
     gemma4_text: llamaWith(gemma4Options),
+    gemma4_unified_text: llamaWith(gemma4UnifiedOptions),
     smollm3: llamaWith(smollm3Options),
     phi3: llamaWith(phi3Options),
     granite: llamaWith(graniteOptions),
@@ -47,7 +48,7 @@ const ARCHITECTURES = new Map<string, Definition>(
   }),
 );
 /** The models that hold a text model beside a vision or audio tower, which the engine leaves unread. */
-const MULTIMODAL = new Set(["gemma3", "gemma4", "mistral3", "qwen3_5"]);
+const MULTIMODAL = new Set(["gemma3", "gemma4", "gemma4_unified", "mistral3", "qwen3_5"]);
 const ENCODER = /bert|mpnet/;
 const MIXTURE = /moe|mixtral|mistral4|gpt_oss/;
 
