@@ -128,7 +128,7 @@ test("a backup starts again if a checkpoint of full fine-tuning is pruned betwee
   });
   onTestFinished(() => listing.mockRestore());
   const backup = await backUpTo(newFile(), config, api.dataDir, quietly);
-  expect(backup).toMatchObject({ files: 0, rows: { run_checkpoints: 0 } });
+  expect(backup).toMatchObject({ files: 0, warnings: [] });
 });
 
 test("a run made during a backup leaves no files for the next run with its id", async () => {
