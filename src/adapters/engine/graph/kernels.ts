@@ -19,6 +19,13 @@ export const reshape = (x: OnnxValue, ...shape: number[]): OnnxValue => onnx("Re
 export const transpose = (x: OnnxValue, ...perm: number[]): OnnxValue => onnx("Transpose", [x], { perm });
 export const gatherRows = (x: OnnxValue, index: OnnxValue): OnnxValue => onnx("Gather", [x, index], { axis: 0 });
 
+/** Returns x with each of `rows` added to the row that `index` gives. An index may repeat. */
+export function addToRows(x: OnnxValue, index: OnnxValue, rows: OnnxValue): OnnxValue {
+  // ScatterND would avoid expanding the index, but it has a data race when a row repeats.
+  const cells = onnx("Expand", [onnx("Unsqueeze", [index, ints(1)]), onnx("Shape", [rows])]);
+  return onnx("ScatterElements", [x, cells, rows], { axis: 0, reduction: "add" });
+}
+
 export const sumLast = (x: OnnxValue): OnnxValue => onnx("ReduceSum", [x, ints(-1)]);
 /** Sums over every axis but the last, which gives the gradient of a vector that was broadcast over them. */
 export const sumRows = (x: OnnxValue): OnnxValue =>

@@ -1,6 +1,17 @@
 /** The differentiable operations. Activations have the shape [tokens, width]. */
-import { concat, gatherRows, gemm, plus, reshape, splitAxis, times, transpose, zerosLike } from "./kernels.ts";
-import { differentiable, ints, jointlyDifferentiable, type OnnxValue, onnx, type Tensor } from "./tensor.ts";
+import {
+  addToRows,
+  concat,
+  gatherRows,
+  gemm,
+  plus,
+  reshape,
+  splitAxis,
+  times,
+  transpose,
+  zerosLike,
+} from "./kernels.ts";
+import { differentiable, jointlyDifferentiable, type OnnxValue, type Tensor } from "./tensor.ts";
 
 /** Adds two tensors of equal shape. */
 export function add(a: Tensor, b: Tensor): Tensor {
@@ -50,9 +61,5 @@ export function addLoraUp(y: Tensor, low: Tensor, b: Tensor, scale: number): Ten
 
 /** Selects the rows x[index]. An index may repeat. */
 export function selectRows(x: Tensor, index: OnnxValue): Tensor {
-  return differentiable(gatherRows(x, index), [x], (dy) => {
-    // ScatterND would avoid expanding the index, but it has a data race when a row repeats.
-    const cells = onnx("Expand", [onnx("Unsqueeze", [index, ints(1)]), onnx("Shape", [dy])]);
-    return [onnx("ScatterElements", [zerosLike(x), cells, dy], { axis: 0, reduction: "add" })];
-  });
+  return differentiable(gatherRows(x, index), [x], (dy) => [addToRows(zerosLike(x), index, dy)]);
 }
