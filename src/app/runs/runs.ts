@@ -180,6 +180,8 @@ const POLL_MS = 50;
 const RECENT_STEPS = 20;
 /** A cancel waits for two steps, since one may be under way with the next queued behind it. */
 const STEPS_AWAITED = 2;
+/** The time allowed for writing a checkpoint of full fine-tuning, which is gigabytes. */
+const FULL_SAVE_SECONDS = 180;
 /** A cancel must be answered before clients give up, which they do after five minutes. */
 const LONGEST_WAIT_MS = 240_000;
 
@@ -204,6 +206,8 @@ async function saveBeforeCancel(
     const { data: steps } = await store.metrics(each.id, recent);
     stepSeconds = Math.max(stepSeconds, ...steps.map((step) => step["time/total"] ?? 0));
   }
-  const deadline = performance.now() + Math.min(1000 * (STEPS_AWAITED * stepSeconds + spareSeconds), LONGEST_WAIT_MS);
+  const saveSeconds = training.some(({ spec }) => spec.method === "full") ? FULL_SAVE_SECONDS : 0;
+  const seconds = STEPS_AWAITED * stepSeconds + saveSeconds + spareSeconds;
+  const deadline = performance.now() + Math.min(1000 * seconds, LONGEST_WAIT_MS);
   while (performance.now() < deadline && (await store.find(id))?.status === "running") await pause(POLL_MS);
 }
