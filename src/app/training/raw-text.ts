@@ -136,7 +136,7 @@ export class TextObjective implements TrainingObjective<number> {
   /** A resumed run did not see the first step, and the stored metrics lack the loss of each document. */
   private async measureStart(): Promise<HeldOutLoss> {
     const { spec, model, run } = this;
-    const request = { owner: run.id, model: model.pinned.base, start: startingWeights(spec, model) };
+    const request = { owner: run.id, model: model.pinned.base, start: startingWeights(spec, model), frozen: true };
     const trainer = await model.backend.openTrainer(request, run.fetching);
     try {
       return (await this.measure(trainer)).loss;
