@@ -1,6 +1,6 @@
 import { escapeRegExp, sharedPrefixLength } from "../../../chat/tokens.ts";
 import { type JsonRead, LiteralReader, matchAt } from "./literals.ts";
-import { KEYS, patternOf, VALUE } from "./sample-replies.ts";
+import { KEYS, patternOf, SPACE, VALUE } from "./sample-replies.ts";
 
 /** How a template writes a call's arguments. */
 export interface ArgumentSyntax {
@@ -50,7 +50,7 @@ export function argumentSyntax(sample: string, withNumber: string): ArgumentSynt
     read(text, from, closer, schema) {
       const members: string[] = [];
       for (let end = from; ; ) {
-        const match = matchAt(`\\s*${member}(?=\\s*(?:${patternOf(open)}|${closer}))`, text, end);
+        const match = matchAt(`${SPACE}${member}(?=${SPACE}(?:${patternOf(open)}|${closer}))`, text, end);
         if (!match) return { json: `{${members.join(", ")}}`, end };
         const { key = "", type, value = "" } = match.groups ?? {};
         const types = typeWord ? (type === typeWord ? ["string"] : []) : typesOf(propertyOf(schema, key));

@@ -1,9 +1,10 @@
 import type { Message, Tool } from "../../../chat/message.ts";
 import { sharedPrefixLength } from "../../../chat/tokens.ts";
 import type { RawToolCall } from "../tool-calls.ts";
+import { readTaggedCalls } from "../tool-tags.ts";
 import { argumentSyntax } from "./call-arguments.ts";
 import { matchAt } from "./literals.ts";
-import { KEYS, NAME, patternOf, replyCalling, tagsIn, VALUE } from "./sample-replies.ts";
+import { KEYS, NAME, patternOf, SPACE, replyCalling, tagsIn, VALUE } from "./sample-replies.ts";
 
 /** How a template writes tool calls. */
 export interface CallSyntax {
@@ -24,6 +25,8 @@ export function callSyntax(
 ): CallSyntax | undefined {
   const given = { [KEYS[0]]: VALUE, [KEYS[1]]: VALUE };
   const single = write(replyCalling(given))?.trim() ?? "";
+  // The most common syntax has a reader of its own, which also allows the name to come after the arguments.
+  if (readTaggedCalls(single).calls[0]?.name === NAME) return { marker: "<tool_call>", read: readTaggedCalls };
   const args = argumentSyntax(single, write(replyCalling({ [KEYS[0]]: 7 })) ?? "");
   if (!args) return undefined;
 
@@ -44,20 +47,20 @@ export function callSyntax(
   /** Reads the calls that follow each other from `from`, and gives the offset after them. */
   const readRun = (sampled: string, from: number, tools: readonly Tool[], calls: RawToolCall[]): number => {
     let at = from;
-    for (let head = matchAt(first, sampled, at); head; head = matchAt(`\\s*${next}`, sampled, at)) {
+    for (let head = matchAt(first, sampled, at); head; head = matchAt(`${SPACE}${next}`, sampled, at)) {
       const { name, id } = head.groups ?? {};
       const schema = tools.find((tool) => tool.function.name === name)?.function.parameters;
       const { json, end } = args.read(sampled, at + head[0].length, closer, schema);
-      const close = matchAt(`\\s*${closer}`, sampled, end);
+      const close = matchAt(`${SPACE}${closer}`, sampled, end);
       if (!close) break;
       calls.push({ raw: sampled.slice(at, end), name, json, id: id ?? close.groups?.id });
       at = end;
     }
-    const close = at > from ? matchAt(`\\s*${last}`, sampled, at) : null;
-    if (close && !matchAt(`\\s*${next}`, sampled, at)) return at + close[0].length;
+    const close = at > from ? matchAt(`${SPACE}${last}`, sampled, at) : null;
+    if (close && !matchAt(`${SPACE}${next}`, sampled, at)) return at + close[0].length;
     // What is left is a call that is broken or cut off, up to the start of the next one.
-    const broken = at + (at > from ? (matchAt(`\\s*${closer}`, sampled, at)?.[0].length ?? 0) : 0);
-    opener.lastIndex = broken + (matchAt(`\\s*${opener.source}`, sampled, broken)?.[0].length ?? 0);
+    const broken = at + (at > from ? (matchAt(`${SPACE}${closer}`, sampled, at)?.[0].length ?? 0) : 0);
+    opener.lastIndex = broken + (matchAt(`${SPACE}${opener.source}`, sampled, broken)?.[0].length ?? 0);
     const end = opener.exec(sampled)?.index ?? sampled.length;
     const raw = sampled.slice(broken, end).trim();
     if (raw) calls.push({ raw });

@@ -116,7 +116,8 @@ function reasoningConventions(source: string, written: WriteSample): TemplateCon
     return text.includes(THOUGHT) && !new RegExp(`["']${THOUGHT}`).test(text);
   });
   // Some templates read `reasoning_content` only during tool calls, so the probe does not detect it.
-  if (!found) return { reasoningKey: source.includes("reasoning_content") ? "reasoning_content" : undefined };
+  if (!found && !source.includes("reasoning_content")) return {};
+  if (!found) return { reasoningKey: "reasoning_content", splitsTags: !source.includes("think>") };
   const tagged: Message = { role: "assistant", content: `<think>${THOUGHT}</think>${ANSWER}` };
   const [fromTags, fromPart] = [tagged, REASONED_REPLY].map((reply) => written(found, reply).replace(/\s/g, ""));
   return { ...found, splitsTags: fromTags !== fromPart };

@@ -31,6 +31,9 @@ export function replyCalling(...argumentSets: readonly object[]): Message {
   return { role: "assistant", content: "", tool_calls: calls };
 }
 
+/** A pattern for any white space. It gives none back, so that a long run of it is not tried in every split. */
+export const SPACE = "\\s*(?!\\s)";
+
 /** The tags in a template's text, such as `<tool_call>`, `<|end|>` and `[ARGS]`, whether or not they are tokens. */
 export function tagsIn(text: string): string[] {
   return text.match(/<[^<>]+>|\[\/?[A-Z_]+\]/g) ?? [];
@@ -46,7 +49,7 @@ export function patternOf(piece: string): string {
     if (i % 2 === 0) return escapeRegExp(part);
     const group = part === NAME ? "name" : part === CALL_ID ? "id" : undefined;
     if (group) return i === parts.lastIndexOf(part) ? `(?<${group}>[\\w.:/-]{1,128})` : "[\\w.:/-]{0,128}";
-    return /\d/.test(part) ? "\\d+" : "\\s*";
+    return /\d/.test(part) ? "\\d+" : SPACE;
   });
-  return patterns.join("").replace(/(?:\\s\*)+/g, "\\s*");
+  return patterns.join("");
 }
