@@ -4,7 +4,7 @@ import type { RawToolCall } from "../tool-calls.ts";
 import { readTaggedCalls } from "../tool-tags.ts";
 import { argumentSyntax } from "./call-arguments.ts";
 import { matchAt } from "./literals.ts";
-import { KEYS, NAME, patternOf, SPACE, replyCalling, tagsIn, VALUE } from "./sample-replies.ts";
+import { KEYS, NAME, patternOf, replyCalling, SPACE, tagsIn, VALUE } from "./sample-replies.ts";
 
 /** How a template writes tool calls. */
 export interface CallSyntax {
