@@ -26,7 +26,7 @@ const WEIGHT_BYTES: Record<EngineSettings["precision"], number> = {
 export const SMALLEST_PACK = 256;
 
 /** The arrays of logits, or of their gradients, that exist at once. */
-const LOGIT_COPIES = 3;
+const LOGIT_COPIES = 5;
 
 /** The bytes per weight of a rank-16 adapter with its optimizer, and of the smallest pass, in a usual model. */
 const USUAL_TRAINING_BYTES = 0.5;
@@ -65,7 +65,7 @@ export function parametersThatFit(settings: EngineSettings): number {
 }
 
 /** Whether a model's weights would take over half of the memory in float32. */
-export function isMemoryShort(architecture: Architecture, settings: EngineSettings): boolean {
+function isMemoryShort(architecture: Architecture, settings: EngineSettings): boolean {
   return 2 * weightBytesIn("fp32", architecture) > memoryLimit(settings) - OVERHEAD_BYTES;
 }
 
@@ -89,8 +89,13 @@ function weightBytesIn(precision: EngineSettings["precision"], { projections, un
 function smallestPassBytes(architecture: Architecture): number {
   const { layers, width, vocabulary } = architecture.shape;
   // Each block's input is kept, and one block has its activations and their gradients.
-  const perToken = FLOAT * (layers * width + LOGIT_COPIES * vocabulary) + (2 * activationBytes(architecture)) / layers;
-  return perToken * SMALLEST_PACK;
+  const perToken = FLOAT * layers * width + (2 * activationBytes(architecture)) / layers;
+  return perToken * SMALLEST_PACK + FLOAT * LOGIT_COPIES * logitRows(vocabulary) * vocabulary;
+}
+
+/** Returns how many positions go through the output layer at once, which is fewer for a large vocabulary. */
+export function logitRows(vocabulary: number): number {
+  return Math.min(SMALLEST_PACK, Math.ceil(2 ** 24 / vocabulary));
 }
 
 /** Returns the least memory in bytes that training this model takes. */

@@ -10,7 +10,7 @@ import { type Attention, DenseAttention } from "./layers/attention.ts";
 import { fusedNorm } from "./layers/norms.ts";
 import { PositionEncodingInputs } from "./layers/positions.ts";
 import { TiledAttention } from "./layers/tiled-attention.ts";
-import { isMemoryShort, precisionFor } from "./memory.ts";
+import { logitRows, precisionFor } from "./memory.ts";
 import type { Architecture, ForwardPass, Projection } from "./models/architecture.ts";
 import { BaseWeights } from "./weights/base-weights.ts";
 import type { FullWeights, ModelWeights } from "./weights/full-weights.ts";
@@ -22,7 +22,7 @@ interface DeviceProfile {
   attention(): Attention;
   /** The loop that runs the output layer in chunks of at most `logitRows` positions. */
   readonly scan: typeof scan;
-  readonly logitRows: number;
+  logitRows(vocabulary: number): number;
   /** Whether decoding uses the matrix multiplication that is faster for inputs with few rows. */
   readonly narrowDecoding: boolean;
 }
@@ -31,14 +31,14 @@ const DEVICES: Record<EngineSettings["device"], DeviceProfile> = {
   cpu: {
     attention: () => new TiledAttention(),
     scan,
-    logitRows: 256,
+    logitRows,
     narrowDecoding: true,
   },
   // WebGPU has no kernel for loops.
   webgpu: {
     attention: () => new DenseAttention(),
     scan: scanOneSlice,
-    logitRows: Number.MAX_SAFE_INTEGER,
+    logitRows: () => Number.MAX_SAFE_INTEGER,
     narrowDecoding: false,
   },
 };
@@ -84,7 +84,7 @@ export class ResidentModel {
     refuseIfDeviceCannotRun(architecture, "this model", settings);
     this.device = DEVICES[settings.device];
     this.weights = typeof source === "string" ? new BaseWeights(source, precisionFor(architecture, settings)) : source;
-    this.runtime = new OnnxRuntime(settings, { keepsMemory: !isMemoryShort(architecture, settings) });
+    this.runtime = new OnnxRuntime(settings);
   }
 
   lora(config: LoraConfig): LoraLayers {

@@ -50,11 +50,7 @@ const DEVICE_OPTIONS: Record<EngineSettings["device"], SessionOptions> = {
 export class OnnxRuntime {
   private readonly ort = loadOnnxRuntime();
 
-  /** With `keepsMemory`, each program keeps the memory of its largest run, which makes later runs faster. */
-  constructor(
-    private readonly settings: Pick<EngineSettings, "device" | "threads">,
-    private readonly options = { keepsMemory: true },
-  ) {}
+  constructor(private readonly settings: Pick<EngineSettings, "device" | "threads">) {}
 
   async compile(outputs: readonly OnnxValue[]): Promise<CompiledGraph> {
     // On the CPU, weights are graph inputs so that programs share them. A GPU would upload inputs on every run.
@@ -92,13 +88,7 @@ export class OnnxRuntime {
     externalData: SessionOptions["externalData"],
   ): Promise<Ort.InferenceSession> {
     const { device, threads = 0 } = this.settings;
-    const options = {
-      ...COMMON_OPTIONS,
-      ...DEVICE_OPTIONS[device],
-      intraOpNumThreads: threads,
-      enableCpuMemArena: this.options.keepsMemory,
-      externalData,
-    };
+    const options = { ...COMMON_OPTIONS, ...DEVICE_OPTIONS[device], intraOpNumThreads: threads, externalData };
     try {
       return await this.ort.InferenceSession.create(bytes, options);
     } catch (cause) {

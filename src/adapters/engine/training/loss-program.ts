@@ -108,7 +108,7 @@ async function buildLossProgram(
   const program = await model.compile(outputs);
 
   return async ({ values, steering }, pack, scored, loss, options) => {
-    const chunks = new AttentionTiling(scored.length, device.logitRows);
+    const chunks = new AttentionTiling(scored.length, device.logitRows(architecture.shape.vocabulary));
     const dims = [chunks.count, chunks.rows, 1];
     const column = (key: keyof ScoredPosition): number[] =>
       chunks.pad(

@@ -1,6 +1,6 @@
 import { transposed } from "../../../domain/analysis/nd-array.ts";
 import { range } from "../../../domain/collections.ts";
-import { gemm, plus, transpose } from "../graph/kernels.ts";
+import { gemm, plus, splitAxis, transpose } from "../graph/kernels.ts";
 import { type FloatArray, floats, type OnnxValue, onnx, weight } from "../graph/tensor.ts";
 
 /** The forward and backward matrix products of a frozen weight W [out, in]. */
@@ -21,13 +21,28 @@ export function floatMatrix(w: OnnxValue): FrozenMatrix {
 }
 
 /** The most weights that a product widens to float32 at once. */
-export const WIDENED_WEIGHTS = 2 ** 23;
+const WIDENED_WEIGHTS = 2 ** 23;
 
 /** Splits a matrix's rows into equal ranges of at most about `size` weights, which start at multiples of 64. */
 export function rowRanges(dims: readonly number[], size = WIDENED_WEIGHTS): [start: number, end: number][] {
   const [rows, columns] = dims as [number, number];
   const height = 64 * Math.ceil(rows / Math.ceil((rows * columns) / size) / 64);
   return range(Math.ceil(rows / height)).map((i) => [i * height, Math.min(rows, (i + 1) * height)]);
+}
+
+/** Computes dy @ W for a W that is split by rows. `widen` gives a part in float32, for its share of dy's columns. */
+export function backwardInParts<Part extends { readonly rows: number }>(
+  dy: OnnxValue,
+  parts: readonly Part[],
+  widen: (part: Part, share: OnnxValue) => OnnxValue,
+): OnnxValue {
+  const shares = splitAxis(
+    dy,
+    parts.map(({ rows }) => rows),
+    1,
+  );
+  // If each product took the sum so far as its addend, a loop's body would widen all the parts before the first product.
+  return plus(...shares.map((share, i) => gemm(share, widen(parts[i]!, share))));
 }
 
 /** An int8 weight. The kernel sums along the quantized axis, so the backward product lazily makes a transposed copy. */

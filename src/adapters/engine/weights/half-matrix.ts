@@ -1,8 +1,8 @@
 import { TensorProto_DataType as DataType } from "onnx-buf";
-import { concat, gemm, plus, splitAxis } from "../graph/kernels.ts";
+import { concat, plus } from "../graph/kernels.ts";
 import { ints, type NumericArray, type OnnxValue, onnx, weight } from "../graph/tensor.ts";
 import type { HalfType } from "./float-types.ts";
-import { type FrozenMatrix, floatMatrix, rowRanges } from "./frozen-matrix.ts";
+import { backwardInParts, type FrozenMatrix, floatMatrix, rowRanges } from "./frozen-matrix.ts";
 
 /** The weights widened at once for a few rows. That many stay in the processor's cache until they are multiplied. */
 const CACHED_WEIGHTS = 2 ** 20;
@@ -34,16 +34,7 @@ export function halfMatrix({ data, dims }: NumericArray<Uint16Array>, type: Half
       );
       return bias ? plus(concat(products, 1), bias) : concat(products, 1);
     },
-    backward(dy) {
-      const shares = splitAxis(
-        dy,
-        large.map(({ rows }) => rows),
-        1,
-      );
-      return shares.reduce<OnnxValue | undefined>(
-        (sum, share, i) => gemm(share, widened(large[i]!.bits, concat([widthOf(share), ints(-1)], 0)), {}, sum),
-        undefined,
-      )!;
-    },
+    backward: (dy) =>
+      backwardInParts(dy, large, ({ bits }, share) => widened(bits, concat([widthOf(share), ints(-1)], 0))),
   };
 }

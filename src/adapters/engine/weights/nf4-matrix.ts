@@ -1,8 +1,8 @@
 /** QLoRA's 4-bit NormalFloat (Dettmers et al., 2023), in the layout of bitsandbytes without double quantization. */
 
-import { concat, gemm, plus, reshape, splitAxis, transpose } from "../graph/kernels.ts";
+import { concat, plus, reshape, transpose } from "../graph/kernels.ts";
 import { type FloatArray, floats, ints, type OnnxValue, onnx, weight } from "../graph/tensor.ts";
-import { type FrozenMatrix, rowRanges } from "./frozen-matrix.ts";
+import { backwardInParts, type FrozenMatrix, rowRanges } from "./frozen-matrix.ts";
 
 /** The number of weights that share a scale, which is their largest magnitude. */
 const BLOCK = 64;
@@ -76,18 +76,12 @@ function matrixOf(parts: readonly Nf4Part[], columns: number): FrozenMatrix {
       return bias ? plus(y, bias) : y;
     },
     // The kernel can only multiply by the transpose, so the weight is recovered as its product with a small identity.
-    backward(dy) {
-      const shares = splitAxis(
-        dy,
-        parts.map(({ rows }) => rows),
-        1,
-      );
-      return shares.reduce<OnnxValue | undefined>((sum, share, i) => {
+    backward: (dy) =>
+      backwardInParts(dy, parts, (part, share) => {
         // The identity's size is computed from the share only so that a part is not recovered before it is needed.
         const size = onnx("Max", [onnx("Min", [onnx("Shape", [share]), ints(side)]), ints(side)]);
         const identity = onnx("EyeLike", [onnx("ConstantOfShape", [size])]);
-        return gemm(share, reshape(transpose(product(identity, parts[i]!, side), 1, 0), -1, columns), {}, sum);
-      }, undefined)!;
-    },
+        return reshape(transpose(product(identity, part, side), 1, 0), -1, columns);
+      }),
   };
 }
