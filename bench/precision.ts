@@ -60,17 +60,29 @@ function loadedGb(precision: string) {
   });
 }
 
-/** Fine-tunes on 1,000 rows of BANKING77 at each precision, with default settings, and scores all its test rows. */
+/** Fine-tunes for two epochs on 1,000 rows of BANKING77 at each precision, with a seed for each round. */
 export async function precisionAccuracy({ rounds, only = "fp32,nf4" }) {
   const { train, validation } = withValidation(banking77("train"), 400);
-  const parts = { train: train.slice(0, 1000), validation, test: banking77("test") };
+  const parts = {
+    train: train.slice(0, 1000),
+    validation,
+    test: new Pcg64(0).shuffle(banking77("test")).slice(0, 1500),
+  };
   const columns = { input: "input", target: "target" };
+  const sft = {
+    kind: "sft",
+    base_model: MODEL,
+    dataset: "train",
+    test_dataset: "validation",
+    columns,
+    epochs: 2,
+    eval_every: 0,
+  };
   for (const precision of only.split(",")) {
     await withService([`engine.precision=${precision}`], async ({ client }) => {
       for (const [name, rows] of Object.entries(parts)) await client.addDataset({ name, content: jsonl(rows) });
       for (let seed = 0; seed < rounds; seed++) {
-        const sft = { kind: "sft", base_model: MODEL, dataset: "train", test_dataset: "validation", columns, seed };
-        const { result } = await finishRun(client, sft);
+        const { result } = await finishRun(client, { ...sft, seed });
         const scored = await finishRun(client, { kind: "eval", model: result.model, dataset: "test", columns });
         console.log(precision, `seed ${seed}`, JSON.stringify({ ...result, ...scored.result.scores }));
       }

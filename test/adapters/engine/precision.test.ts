@@ -4,6 +4,7 @@ import { OnnxRuntime } from "../../../src/adapters/engine/graph/runtime.ts";
 import { floats, input, weight } from "../../../src/adapters/engine/graph/tensor.ts";
 import { memoryNeeded, precisionFor, refuseIfTooLarge } from "../../../src/adapters/engine/memory.ts";
 import { llama } from "../../../src/adapters/engine/models/llama.ts";
+import { qwen3Options } from "../../../src/adapters/engine/models/llama-configs.ts";
 import { castFloats, widenFloats } from "../../../src/adapters/engine/weights/float-types.ts";
 import { floatMatrix, rowRanges } from "../../../src/adapters/engine/weights/frozen-matrix.ts";
 import { halfMatrix } from "../../../src/adapters/engine/weights/half-matrix.ts";
@@ -92,7 +93,7 @@ describe("a model of Qwen3-4B's shape", () => {
     ...{ model_type: "qwen3", vocab_size: 151_936, hidden_size: 2560, intermediate_size: 9728, head_dim: 128 },
     ...{ num_hidden_layers: 36, num_attention_heads: 32, num_key_value_heads: 8, max_position_embeddings: 40_960 },
   };
-  const model = { ...llama(config, "model"), isStoredIn16Bits: true };
+  const model = { ...llama(qwen3Options(config), "model"), isStoredIn16Bits: true };
   const settings = (more) => engineSettingsSchema.parse(more);
 
   test("is widened only where memory is ample, and is never rounded unasked", () => {
