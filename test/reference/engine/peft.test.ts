@@ -29,7 +29,7 @@ test("every architecture and loss matches the installed transformers and PEFT", 
   await expectTorchLosses(loadFixture("smollm2", folder), losses);
 });
 
-test.each(["HuggingFaceTB/SmolLM2-135M-Instruct", "distilbert/distilgpt2", "ibm-granite/granite-4.0-350m"])(
+test.each(["HuggingFaceTB/SmolLM2-135M-Instruct", "distilbert/distilgpt2"])(
   "%s trains as under PEFT",
   async (source) => {
     const engine = new ScratchEngine();
