@@ -5,6 +5,7 @@ import { parseArgs } from "node:util";
 import { constraintCost } from "./constraints.ts";
 import { defaultsBesideSweep } from "./defaults.ts";
 import { evalScaling, evalsBesidePeers } from "./evals.ts";
+import { firstStep } from "./first-step.ts";
 import { webGpu } from "./gpu.ts";
 import { grpoStep } from "./grpo.ts";
 import { importJsonl } from "./import.ts";
@@ -28,6 +29,7 @@ const BENCHMARKS = {
   "import-jsonl": importJsonl,
   limits: pastLimits,
   matmul: matmulRate,
+  "first-step": firstStep,
   "sft-banking77": sftBanking77,
   rendering: renderChats,
   "sft-long": sftLong,
