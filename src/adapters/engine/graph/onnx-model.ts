@@ -49,10 +49,7 @@ const DATA_TYPES = {
 /** The shape declared for a loop's results, because ONNX needs to know their rank. */
 const MATRIX = { dim: [{}, {}] };
 
-export function toOnnx(
-  outputs: readonly OnnxValue[],
-  { compileInAllWeights }: { compileInAllWeights: boolean },
-): OnnxModel {
+export function toOnnx(outputs: readonly OnnxValue[], { onGpu }: { onGpu: boolean }): OnnxModel {
   const nodes = reachable(outputs);
   const main: GraphScope = [];
   const bodies = new Map<LoopBody, GraphScope>(nodes.flatMap(bodiesOf).map((body) => [body, []]));
@@ -68,10 +65,12 @@ export function toOnnx(
       // A node goes inside a loop only if it depends on the loop's parameters, so invariants are computed once.
       const scope = node.inputs.map((value) => scopes.get(value.node)).find((found) => found && found !== main) ?? main;
       scopes.set(node, scope);
-      scope.push(nodeProto(node, (body) => graphProto(bodies.get(body)!, body, MATRIX)));
+      scope.push(
+        nodeProto(onGpu ? node : withUnknownRank(node), (body) => graphProto(bodies.get(body)!, body, MATRIX)),
+      );
     } else if (node.kind === "constant") {
       initializer.push({ ...tensorProto(name, node.array), rawData: bytesOf(node.array) });
-    } else if (node.kind === "weight" && (node.compiledIn || compileInAllWeights)) {
+    } else if (node.kind === "weight" && (node.compiledIn || onGpu)) {
       const location = [{ key: "location", value: name }];
       initializer.push({
         ...tensorProto(name, node.array),
@@ -99,6 +98,15 @@ export function toOnnx(
     externalData,
     outputNames: graph.output!.map(({ name }) => name!),
   };
+}
+
+/**
+ * Replaces a Gemm that has no addend with FusedMatMul, which has the same attributes and the same CPU kernel. ONNX
+ * Runtime infers that a Gemm gives a matrix, and it compares every two values of known rank in search of a buffer to
+ * reuse. It finds none, since sizes are unknown, but the search would take most of the time to compile.
+ */
+function withUnknownRank(node: OperatorNode): OperatorNode {
+  return node.type === "Gemm" && node.inputs.length === 2 ? { ...node, type: "com.microsoft.FusedMatMul" } : node;
 }
 
 /** Returns every node that the outputs depend on, in creation order. */

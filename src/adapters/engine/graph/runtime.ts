@@ -55,9 +55,7 @@ export class OnnxRuntime {
   async compile(outputs: readonly OnnxValue[]): Promise<CompiledGraph> {
     // On the CPU, weights are graph inputs so that programs share them. A GPU would upload inputs on every run.
     const onGpu = this.settings.device === "webgpu";
-    const { bytes, sources, externalData, outputNames } = toOnnx(onGpu ? lowerForWebGpu(outputs) : outputs, {
-      compileInAllWeights: onGpu,
-    });
+    const { bytes, sources, externalData, outputNames } = toOnnx(onGpu ? lowerForWebGpu(outputs) : outputs, { onGpu });
     const session = await this.createSession(bytes, externalData);
 
     const weights: Record<string, Ort.Tensor> = {};

@@ -13,19 +13,27 @@ export function isFloatType(dtype: string): dtype is FloatType {
 
 /** Converts 16-bit values to float32. `halves` may be the back half of `target`'s own memory. */
 export function widenFloats(halves: Uint16Array, dtype: HalfType, target: Float32Array): void {
-  const table = dtype === "BF16" ? BF16 : F16;
-  for (let i = 0; i < target.length; i++) target[i] = table[halves[i]!]!;
+  const { length } = target;
+  if (dtype === "BF16") {
+    // A bfloat16 is the top half of a float32.
+    const bits = new Int32Array(target.buffer, target.byteOffset, length);
+    for (let i = 0; i < length; i++) bits[i] = halves[i]! << 16;
+  } else {
+    float16Table ??= Float32Array.from({ length: 2 ** 16 }, (_, bits) => float16Value(bits));
+    const table = float16Table;
+    for (let i = 0; i < length; i++) target[i] = table[halves[i]!]!;
+  }
 }
 
-/** A lookup table from bfloat16 bits to float32. A bfloat16 is the top half of a float32. */
-const BF16 = new Float32Array(Uint32Array.from({ length: 2 ** 16 }, (_, bits) => bits << 16).buffer);
+/** The value of every float16. It is made on first use, because most processes never need it. */
+let float16Table: Float32Array | undefined;
 
-/** A lookup table from float16 bits (1 sign, 5 exponent with a bias of 15, 10 fraction) to float32. */
-const F16 = Float32Array.from({ length: 2 ** 16 }, (_, bits) => {
+/** A float16 has 1 bit of sign, 5 of exponent with a bias of 15, and 10 of fraction. */
+function float16Value(bits: number): number {
   const [sign, exponent, fraction] = [bits >> 15 ? -1 : 1, (bits >> 10) & 31, (bits & 1023) / 1024];
   if (exponent === 31) return fraction ? Number.NaN : sign * Number.POSITIVE_INFINITY;
   return exponent === 0 ? sign * fraction * 2 ** -14 : sign * (1 + fraction) * 2 ** (exponent - 15);
-});
+}
 
 /** Converts float32 values to the bytes of `dtype`, rounding to nearest with ties to even, as PyTorch does. */
 export function castFloats(values: Float32Array, dtype: FloatType): Uint8Array {
