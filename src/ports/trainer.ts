@@ -19,6 +19,8 @@ export interface ForwardPassOptions {
   readonly loss?: Loss;
   /** Also computes logprobs at positions whose loss weight is zero, which can take much longer. */
   readonly everyPosition?: boolean;
+  /** Lets `forwardBackward` give approximate logprobs if that is faster, for a caller that only reports them. */
+  readonly roughLogprobs?: boolean;
   readonly signal?: AbortSignal;
 }
 

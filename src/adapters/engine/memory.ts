@@ -1,6 +1,6 @@
 import { totalmem } from "node:os";
 import { TunesmithError } from "../../domain/errors.ts";
-import type { EngineSettings } from "../../domain/models/engine-settings.ts";
+import type { EngineSettings, WeightPrecision } from "../../domain/models/engine-settings.ts";
 import { CHUNK_ROWS } from "./layers/chunked-delta-rule.ts";
 import { stateLength } from "./layers/delta-rule.ts";
 import { type Architecture, outputWidth, type Projection } from "./models/architecture.ts";
@@ -15,7 +15,7 @@ const ADAPTER_ALLOWANCE_BYTES = 0.1e9;
 const COUNT = new Intl.NumberFormat("en", { notation: "compact", compactDisplay: "long", maximumSignificantDigits: 3 });
 
 /** The bytes that a weight takes. An int8 weight has a scale, and a forward and a backward copy, each held twice. */
-const WEIGHT_BYTES: Record<EngineSettings["precision"], number> = {
+const WEIGHT_BYTES: Record<WeightPrecision, number> = {
   fp32: FLOAT,
   bf16: 2,
   int8: 4 * (1 + FLOAT / 32),
@@ -60,8 +60,13 @@ export function memoryLimit(settings: EngineSettings): number {
 
 /** Estimates how many parameters fit in memory, for when there is no model to pass to `memoryNeeded`. */
 export function parametersThatFit(settings: EngineSettings): number {
-  const precision = settings.precision === "fp32" && settings.device === "cpu" ? "bf16" : settings.precision;
-  return Math.max(0, memoryLimit(settings) - OVERHEAD_BYTES) / (WEIGHT_BYTES[precision] + USUAL_TRAINING_BYTES);
+  const perWeight = WEIGHT_BYTES[precisionOf(settings, true)] + USUAL_TRAINING_BYTES;
+  return Math.max(0, memoryLimit(settings) - OVERHEAD_BYTES) / perWeight;
+}
+
+function precisionOf({ precision, device }: EngineSettings, prefers16Bits: boolean): WeightPrecision {
+  if (precision !== "auto" && precision !== "fp32") return precision;
+  return prefers16Bits && device === "cpu" ? "bf16" : "fp32";
 }
 
 /** Whether a model's weights would take over half of the memory in float32. */
@@ -70,9 +75,21 @@ function isMemoryShort(architecture: Architecture, settings: EngineSettings): bo
 }
 
 /** Returns the precision to hold a model's weights in. It differs from the configured one only if that loses nothing. */
-export function precisionFor(architecture: Architecture, settings: EngineSettings): EngineSettings["precision"] {
-  const canStay = settings.precision === "fp32" && settings.device === "cpu" && architecture.isStoredIn16Bits;
-  return canStay && isMemoryShort(architecture, settings) ? "bf16" : settings.precision;
+export function precisionFor(architecture: Architecture, settings: EngineSettings): WeightPrecision {
+  return precisionOf(settings, architecture.isStoredIn16Bits === true && isMemoryShort(architecture, settings));
+}
+
+/** In a narrower model, rounding the activations takes as long as integer products save. */
+const NARROWEST_FOR_INTEGERS = 384;
+
+/** The bytes per weight of a training program's two rounded copies, each of which exists twice while it is compiled. */
+const INTEGER_BYTES = 4;
+
+/** Whether training multiplies by frozen weights in integers, which needs room for rounded copies of them. */
+export function trainsInIntegers(architecture: Architecture, settings: EngineSettings): boolean {
+  const { projections, unembed, shape } = architecture;
+  if (settings.precision !== "auto" || settings.device !== "cpu" || shape.width < NARROWEST_FOR_INTEGERS) return false;
+  return INTEGER_BYTES * weightCount([...projections, unembed]) <= spareBytes(architecture, settings) / 2;
 }
 
 export function weightBytes(architecture: Architecture, settings: EngineSettings): number {
@@ -80,7 +97,7 @@ export function weightBytes(architecture: Architecture, settings: EngineSettings
 }
 
 /** Embedding tables take no memory, as their rows are read from the file. */
-function weightBytesIn(precision: EngineSettings["precision"], { projections, unembed }: Architecture): number {
+function weightBytesIn(precision: WeightPrecision, { projections, unembed }: Architecture): number {
   const unembedBytes = WEIGHT_BYTES[precision === "nf4" ? "bf16" : precision];
   return WEIGHT_BYTES[precision] * weightCount(projections) + unembedBytes * weightCount([unembed]);
 }

@@ -13,6 +13,7 @@ import { TiledAttention } from "./layers/tiled-attention.ts";
 import { logitRows, precisionFor } from "./memory.ts";
 import type { Architecture, ForwardPass, Projection } from "./models/architecture.ts";
 import { BaseWeights } from "./weights/base-weights.ts";
+import type { FrozenMatrix } from "./weights/frozen-matrix.ts";
 import type { FullWeights, ModelWeights } from "./weights/full-weights.ts";
 import { type LoraConfig, LoraLayers } from "./weights/lora.ts";
 import type { LoraDropout } from "./weights/lora-dropout.ts";
@@ -53,6 +54,8 @@ interface PassChoices {
   readonly fewRows?: boolean;
   readonly dropout?: LoraDropout;
   readonly trained?: TrainedWeights;
+  /** Gives the products of a frozen weight, in place of those of the model's precision. */
+  readonly matrixOf?: (projection: Projection) => FrozenMatrix;
 }
 
 /** Throws `unsupported_model` if the model needs a loop that the device cannot run. */
@@ -105,10 +108,10 @@ export class ResidentModel {
   pass(
     lora: LoraLayers,
     acrossTokens: Pick<ForwardPass, "attend" | "earlier" | "deltaRule">,
-    { fewRows = false, dropout, trained }: PassChoices = {},
+    { fewRows = false, dropout, trained, matrixOf }: PassChoices = {},
   ): ForwardPass {
     const frozenProduct: TrainedWeights["product"] = (x, projection) => {
-      const matrix = this.weights.matrix(projection);
+      const matrix = matrixOf?.(projection) ?? this.weights.matrix(projection);
       const product = matrix.forward(x, this.weights.bias(projection), fewRows);
       return differentiable(product, [x], (dy) => [matrix.backward(dy)]);
     };

@@ -95,7 +95,7 @@ export class SftKind implements RunKind<"sft"> {
       plan: planBatches(training.ids, spec),
       async backward(trainer, { rows }) {
         const data = await training.reader.data(rows);
-        const pass = trainer.forwardBackward(data, { signal: run.signal });
+        const pass = trainer.forwardBackward(data, { roughLogprobs: true, signal: run.signal });
         return { metrics: pass.then(({ logprobs }) => trainMetrics(data, logprobs, model.profile)) };
       },
       async evaluate(trainer) {

@@ -4,10 +4,10 @@ export const engineSettingsSchema = z
   .strictObject({
     device: z.enum(["cpu", "webgpu"]).default("cpu"),
     precision: z
-      .enum(["fp32", "bf16", "int8", "nf4"])
-      .default("fp32")
+      .enum(["auto", "fp32", "bf16", "int8", "nf4"])
+      .default("auto")
       .describe(
-        "How the base weights are held. With fp32, 16-bit weights stay in 16 bits if memory is short, which loses nothing. nf4 is QLoRA.",
+        "How the base weights are held. `fp32` is exact, `auto` is that with faster integer products in training, and `nf4` is QLoRA.",
       ),
     threads: z.int().min(1).optional().describe("Threads for the kernels. By default, one for each physical core."),
     memory_gb: z.number().positive().optional().describe("The memory that the engine may use. By default, all of it."),
@@ -15,9 +15,12 @@ export const engineSettingsSchema = z
     max_sequences: z.int().min(1).default(64).describe("Sequences that one sampler decodes at once."),
     idle_seconds: z.number().min(0).max(1e6).default(300).describe("How long an unused model stays in memory."),
   })
-  .refine(({ device, precision }) => device === "cpu" || precision === "fp32" || precision === "int8", {
+  .refine(({ device, precision }) => device === "cpu" || (precision !== "bf16" && precision !== "nf4"), {
     path: ["precision"],
-    message: "bf16 and nf4 run only on the CPU. Use fp32 or int8 with webgpu",
+    message: "bf16 and nf4 run only on the CPU. Use auto or int8 with webgpu",
   });
 
 export type EngineSettings = z.infer<typeof engineSettingsSchema>;
+
+/** A way to hold frozen weights. The engine turns `auto` into one of these for each model. */
+export type WeightPrecision = Exclude<EngineSettings["precision"], "auto">;

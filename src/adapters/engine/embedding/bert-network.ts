@@ -5,10 +5,10 @@ import type { EngineSettings } from "../../../domain/models/engine-settings.ts";
 import { concat, gatherRows, matmul, plus, reshape, softmax, splitAxis, transpose } from "../graph/kernels.ts";
 import { OnnxRuntime } from "../graph/runtime.ts";
 import { indices, input, ints, type NumericArray, type OnnxValue, onnx } from "../graph/tensor.ts";
+import { IntegerProducts } from "../weights/integer-products.ts";
 import type { EncoderNetwork } from "./encoder.ts";
 import { firstPosition, readJson } from "./encoder-config.ts";
 import { EncoderWeights } from "./encoder-weights.ts";
-import { hasExactInt8 } from "./int8-product.ts";
 
 const size = z.int().positive();
 const configSchema = z.object({
@@ -45,8 +45,10 @@ export async function loadBertNetwork(
   const config = readBertConfig(folder);
   const inputs: BertInputs = { tokens: input("int64"), positions: input("int64"), buckets: input("int64") };
   const runtime = new OnnxRuntime({ device: "cpu", threads: settings.threads });
-  const precision = wanted === "int8" && (await hasExactInt8(runtime)) ? "int8" : "fp32";
-  const graph = await runtime.compile([bert(config, new EncoderWeights(folder, { ...settings, precision }), inputs)]);
+  const integers = wanted === "int8" ? await IntegerProducts.open(runtime) : undefined;
+  const vectors = bert(config, new EncoderWeights(folder, settings, integers?.has8Bits ? integers : undefined), inputs);
+  await integers?.roundWeights();
+  const graph = await runtime.compile([vectors]);
 
   return {
     takesBatches: true,

@@ -6,8 +6,8 @@ import { sum } from "../../../domain/statistics/moments.ts";
 import { plus } from "../graph/kernels.ts";
 import { type FloatArray, floats, type OnnxValue, onnx, sizeOf, weight } from "../graph/tensor.ts";
 import { memoryLimit } from "../memory.ts";
+import type { IntegerProducts } from "../weights/integer-products.ts";
 import { Safetensors, shardNames } from "../weights/safetensors.ts";
-import { int8Product } from "./int8-product.ts";
 
 /** An encoder's weights as graph values, under their names in transformers' models without a head. */
 export class EncoderWeights {
@@ -15,7 +15,8 @@ export class EncoderWeights {
 
   constructor(
     folder: string,
-    private readonly settings: EngineSettings,
+    settings: EngineSettings,
+    private readonly integers?: IntegerProducts,
   ) {
     const paths = [...shardNames(folder)].map((shard) => join(folder, shard));
     // While the graph is compiled, both this process and the runtime hold the weights.
@@ -35,11 +36,10 @@ export class EncoderWeights {
   /** Applies linear modules to the same input as one product, and returns their outputs side by side. */
   linear(x: OnnxValue, modules: readonly string[], inputWidth: number, outputWidth: number): OnnxValue {
     const part = (suffix: string): string[] => modules.map((name) => `${name}.${suffix}`);
-    const matrix = this.stack(part("weight"), [outputWidth, inputWidth]);
+    const load = (): FloatArray => this.stack(part("weight"), [outputWidth, inputWidth]);
     const product =
-      this.settings.precision === "int8"
-        ? int8Product(x, matrix)
-        : onnx("MatMul", [x, weight(transposed(matrix), { compiledIn: true })]);
+      this.integers?.matrix(load, modules.length * outputWidth, inputWidth).forward(x, undefined, false) ??
+      onnx("MatMul", [x, weight(transposed(load()), { compiledIn: true })]);
     return plus(product, weight(this.stack(part("bias"), [outputWidth])));
   }
 

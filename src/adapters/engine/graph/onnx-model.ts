@@ -68,7 +68,8 @@ export function toOnnx(outputs: readonly OnnxValue[], { onGpu }: { onGpu: boolea
       scope.push(
         nodeProto(onGpu ? node : withUnknownRank(node), (body) => graphProto(bodies.get(body)!, body, MATRIX)),
       );
-    } else if (node.kind === "constant") {
+    } else if (node.kind === "constant" && (onGpu || dtypeOfArray(node.array) !== "int64")) {
+      // On the CPU, shapes are fed as inputs, for the reason that `withUnknownRank` gives.
       initializer.push({ ...tensorProto(name, node.array), rawData: bytesOf(node.array) });
     } else if (node.kind === "weight" && (node.compiledIn || onGpu)) {
       const location = [{ key: "location", value: name }];

@@ -59,7 +59,7 @@ export class OnnxRuntime {
     const session = await this.createSession(bytes, externalData);
 
     const weights: Record<string, Ort.Tensor> = {};
-    for (const [node, name] of sources) if (node.kind === "weight") weights[name] = this.tensor(node.array);
+    for (const [node, name] of sources) if ("array" in node) weights[name] = this.tensor(node.array);
 
     return {
       run: async (feeds) => {

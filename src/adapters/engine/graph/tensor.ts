@@ -45,6 +45,8 @@ export interface OperatorNode {
   readonly inputs: readonly OnnxValue[];
   readonly attributes: Readonly<Record<string, OnnxAttribute>>;
   readonly outputCount: number;
+  /** The type of the outputs, which is float32 unless `typed` has said otherwise. */
+  readonly dtype?: Dtype;
 }
 
 /** One output of a graph node. It has no backward rule, so `differentiable` must wrap it to make a `Tensor`. */
@@ -125,10 +127,15 @@ function constant(key: string, array: () => NumericArray): OnnxValue {
   return { node: constants.get(key)!, index: 0 };
 }
 
-/** Returns the type of a graph input or output. Every computed output is float32. */
+/** Declares the type of a computed value that is to be a graph's output. */
+export function typed({ node, index }: OnnxValue, dtype: Dtype): OnnxValue {
+  return { node: node.kind === "operation" ? { ...node, dtype } : node, index };
+}
+
+/** Returns the type of a graph input or output. */
 export function dtypeOf({ node }: OnnxValue): Dtype {
-  if (node.kind === "weight") return dtypeOfArray(node.array);
-  return node.kind === "input" ? node.dtype : "float32";
+  if ("array" in node) return dtypeOfArray(node.array);
+  return node.dtype ?? "float32";
 }
 
 export function onnx(

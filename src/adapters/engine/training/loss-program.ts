@@ -3,15 +3,18 @@ import type { Loss } from "../../../domain/training/loss.ts";
 import { backpropagate, withGradientCheckpointing } from "../graph/autodiff.ts";
 import { minus, plus, reshape, times, zerosLike } from "../graph/kernels.ts";
 import { selectRows } from "../graph/ops.ts";
-import type { GraphInputs } from "../graph/runtime.ts";
+import type { GraphInputs, OnnxRuntime } from "../graph/runtime.ts";
 import { floats, indices, indices32, input, type OnnxValue, onnx } from "../graph/tensor.ts";
 import { targetLogprobs } from "../layers/logprobs.ts";
 import { AttentionTiling, packedFeeds } from "../layers/packed-inputs.ts";
 import { Recurrence } from "../layers/recurrence.ts";
-import { runBlocks } from "../models/architecture.ts";
+import { outputWidth, type Projection, runBlocks } from "../models/architecture.ts";
 import type { ProgramFactory, ResidentModel } from "../resident-model.ts";
 import { steerable, UNSTEERED } from "../sampling/steering.ts";
+import { BaseWeights } from "../weights/base-weights.ts";
+import type { FrozenMatrix } from "../weights/frozen-matrix.ts";
 import { FullWeights } from "../weights/full-weights.ts";
+import { IntegerProducts } from "../weights/integer-products.ts";
 import type { LoraAdapter, LoraLayers } from "../weights/lora.ts";
 import { type DropoutDraw, LoraDropout } from "../weights/lora-dropout.ts";
 import type { PackedBatch } from "./packing.ts";
@@ -47,16 +50,23 @@ export const buildForward = steerable((model, lora, steer) =>
 /** A model caches its programs by their factory, so each kind has one. */
 const backwardFactories = new Map<string, ProgramFactory<LossProgram>>();
 
-/** `recompute` turns on gradient checkpointing, for a batch whose activations would not fit in memory. */
-export function buildBackward(kind: { recompute: boolean; dropout: boolean }): ProgramFactory<LossProgram> {
-  const key = `${kind.recompute} ${kind.dropout}`;
+interface BackwardKind {
+  /** Turns on gradient checkpointing, for a batch whose activations would not fit in memory. */
+  readonly recompute: boolean;
+  readonly dropout: boolean;
+  /** The passes whose products with frozen weights are in integers. */
+  readonly integers: "none" | "backward" | "both";
+}
+
+export function buildBackward(kind: BackwardKind): ProgramFactory<LossProgram> {
+  const key = `${kind.recompute} ${kind.dropout} ${kind.integers}`;
   return getOrCreate(backwardFactories, key, () => (model, lora) => buildLossProgram(model, lora, kind));
 }
 
 async function buildLossProgram(
   model: ResidentModel,
   lora: LoraLayers,
-  { backward = true, recompute = false, dropout = false, steer = UNSTEERED },
+  { backward = true, recompute = false, dropout = false, integers = "none", steer = UNSTEERED },
 ): Promise<LossProgram> {
   const { architecture, device } = model;
   const attention = device.attention();
@@ -66,13 +76,17 @@ async function buildLossProgram(
     model.weights instanceof FullWeights
       ? allWeights(architecture, model.weights)
       : adapterParameters(architecture, lora);
+  const rounded =
+    integers !== "none" && model.weights instanceof BaseWeights
+      ? await inIntegers(model.weights, model.runtime, integers === "both")
+      : undefined;
   const pass = model.pass(
     lora,
     {
       attend: (q, k, v, layer) => attention.attend(q, k, v, architecture.shape.attention[layer]!),
       ...recurrence.operations,
     },
-    { dropout: masks, trained: trained.weights },
+    { dropout: masks, trained: trained.weights, matrixOf: rounded?.matrixOf },
   );
   const { inBlocks } = trained;
   const inUnembed = backward ? trained.inUnembed : [];
@@ -105,6 +119,7 @@ async function buildLossProgram(
     ];
     outputs.push(...trained.outputs(gradients));
   }
+  await rounded?.products.roundWeights();
   const program = await model.compile(outputs);
 
   return async ({ values, steering }, pack, scored, loss, options) => {
@@ -131,6 +146,29 @@ async function buildLossProgram(
     if (options) trained.accumulate(options.gradient, gradients);
     return logprobs!.data;
   };
+}
+
+/** Chooses which products with frozen weights are made in integers. */
+async function inIntegers(
+  weights: BaseWeights,
+  runtime: OnnxRuntime,
+  mayRoundForward: boolean,
+): Promise<{ products: IntegerProducts; matrixOf: (projection: Projection) => FrozenMatrix }> {
+  const products = await IntegerProducts.open(runtime);
+  // With 7-bit weights, the forward pass would be too far from the exact one.
+  const roundsForward = mayRoundForward && products.has8Bits;
+  const matrices = new Map<Projection, FrozenMatrix>();
+  const matrixOf = (projection: Projection): FrozenMatrix => {
+    const rounded = getOrCreate(matrices, projection, () =>
+      products.matrix(() => weights.readMatrix(projection), outputWidth(projection), projection.inputWidth),
+    );
+    return {
+      forward: (roundsForward ? rounded : weights.matrix(projection)).forward,
+      // The gradient of the logits is mostly tiny probabilities, which would all be rounded to zero.
+      backward: (projection.role === "unembed" ? weights.matrix(projection) : rounded).backward,
+    };
+  };
+  return { products, matrixOf };
 }
 
 type ClipRange = readonly [low: number, high: number];

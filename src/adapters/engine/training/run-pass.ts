@@ -3,7 +3,7 @@ import type { EngineSettings } from "../../../domain/models/engine-settings.ts";
 import type { Datum } from "../../../domain/training/datum.ts";
 import { addsToLoss, CROSS_ENTROPY, type Loss, totalLoss } from "../../../domain/training/loss.ts";
 import type { ForwardPassOptions, ForwardPassResult } from "../../../ports/trainer.ts";
-import { SMALLEST_PACK, tokensThatFit } from "../memory.ts";
+import { SMALLEST_PACK, tokensThatFit, trainsInIntegers } from "../memory.ts";
 import type { ResidentModel } from "../resident-model.ts";
 import type { LoraAdapter } from "../weights/lora.ts";
 import { type BackwardOptions, buildBackward, buildForward } from "./loss-program.ts";
@@ -13,7 +13,7 @@ import { packSequences } from "./packing.ts";
 export async function runPass(
   { model, settings, adapter }: { model: ResidentModel; settings: EngineSettings; adapter: LoraAdapter },
   data: readonly Datum[],
-  { loss = CROSS_ENTROPY, everyPosition = false, signal }: ForwardPassOptions,
+  { loss = CROSS_ENTROPY, everyPosition = false, roughLogprobs = false, signal }: ForwardPassOptions,
   backward?: BackwardOptions,
 ): Promise<ForwardPassResult> {
   for (const [i, datum] of data.entries()) check(model, loss, datum, `Datum ${i}`);
@@ -22,6 +22,7 @@ export async function runPass(
   const fit = tokensThatFit(model.architecture, settings, backward && adapter.values.length);
   // A useful pass that is recomputed takes less time than several small ones.
   const largest = Math.max(fit, SMALLEST_PACK);
+  const integers = !trainsInIntegers(model.architecture, settings) ? "none" : roughLogprobs ? "both" : "backward";
 
   // Nothing after the last scored position can affect the result.
   const sequences = data.map(({ input, weights }) => input.slice(0, weights.findLastIndex(isScored) + 1));
@@ -42,7 +43,7 @@ export async function runPass(
     });
     const dropout = backward?.dropout && { ...backward.dropout, seed: [...backward.dropout.seed, number] };
     const build = backward
-      ? buildBackward({ recompute: pack.tokens.length > fit, dropout: dropout !== undefined })
+      ? buildBackward({ recompute: pack.tokens.length > fit, dropout: dropout !== undefined, integers })
       : buildForward(adapter.steering);
     const program = await model.program(build, adapter.lora);
     const found = await program(adapter, pack, scored, loss, backward && { ...backward, dropout });

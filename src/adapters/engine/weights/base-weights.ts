@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { dot, transposed } from "../../../domain/analysis/nd-array.ts";
 import { getOrCreate } from "../../../domain/collections.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
-import type { EngineSettings } from "../../../domain/models/engine-settings.ts";
+import type { WeightPrecision } from "../../../domain/models/engine-settings.ts";
 import { type FloatArray, floats, type OnnxValue, sizeOf, weight } from "../graph/tensor.ts";
 import { outputWidth, type Projection } from "../models/architecture.ts";
 import { castFloats } from "./float-types.ts";
@@ -20,7 +20,7 @@ export class BaseWeights {
 
   constructor(
     private readonly folder: string,
-    private readonly precision: EngineSettings["precision"],
+    private readonly precision: WeightPrecision,
   ) {
     for (const shard of shardNames(folder)) {
       const file = Safetensors.ofFile(join(folder, shard));
@@ -66,7 +66,7 @@ export class BaseWeights {
     });
   }
 
-  private readMatrix(projection: Projection): FloatArray {
+  readMatrix(projection: Projection): FloatArray {
     const { modules, inputWidth, tiedTo } = projection;
     const data = new Float32Array(outputWidth(projection) * inputWidth);
     let start = 0;

@@ -66,7 +66,7 @@ export async function runRateTrials(
       for (let step = 0; step < steps; step++) {
         const rows = range(BATCH_ROWS).map((at) => data.train[(step * BATCH_ROWS + at) % data.train.length] as Example);
         const batch = await dataOf(rows);
-        if (batch.length > 0) await trainer.forwardBackward(batch, { signal });
+        if (batch.length > 0) await trainer.forwardBackward(batch, { roughLogprobs: true, signal });
         await trainer.optimStep({
           ...ADAM_CONSTANTS,
           learningRate: rate * (1 - step / steps),
