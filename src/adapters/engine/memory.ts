@@ -140,6 +140,12 @@ export function kvCacheBytes(architecture: Architecture, settings: EngineSetting
   return Math.min(2e9, smallestPassBytes(architecture) + spareBytes(architecture, settings) / 4);
 }
 
+/** Returns how many prepacked copies of its weights a model has room for, in a quarter of the spare memory. */
+export function prepackedCopies(architecture: Architecture, settings: EngineSettings): number {
+  if (settings.device !== "cpu" || precisionFor(architecture, settings) !== "fp32") return 0;
+  return Math.floor(spareBytes(architecture, settings) / 4 / weightBytes(architecture, settings));
+}
+
 /** Throws `model_too_large` if the model does not fit. `taken` is the memory that other loaded models hold. */
 export function refuseIfTooLarge(architecture: Architecture, name: string, settings: EngineSettings, taken = 0): void {
   const needed = memoryNeeded(architecture, settings);

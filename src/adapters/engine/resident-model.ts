@@ -10,13 +10,14 @@ import { type Attention, DenseAttention } from "./layers/attention.ts";
 import { fusedNorm } from "./layers/norms.ts";
 import { PositionEncodingInputs } from "./layers/positions.ts";
 import { TiledAttention } from "./layers/tiled-attention.ts";
-import { logitRows, precisionFor } from "./memory.ts";
+import { logitRows, precisionFor, prepackedCopies } from "./memory.ts";
 import type { Architecture, ForwardPass, Projection } from "./models/architecture.ts";
 import { BaseWeights } from "./weights/base-weights.ts";
 import type { FrozenMatrix } from "./weights/frozen-matrix.ts";
 import type { FullWeights, ModelWeights } from "./weights/full-weights.ts";
 import { type LoraConfig, LoraLayers } from "./weights/lora.ts";
 import type { LoraDropout } from "./weights/lora-dropout.ts";
+import type { ModuleProducts } from "./weights/prepacked.ts";
 
 /** The graph-building choices that differ between the CPU and WebGPU. */
 interface DeviceProfile {
@@ -52,6 +53,8 @@ export interface TrainedWeights extends Pick<ForwardPass, "weight" | "lookup"> {
 
 interface PassChoices {
   readonly fewRows?: boolean;
+  /** Replaces the frozen products, in a pass that has no gradient. */
+  readonly products?: ModuleProducts;
   readonly dropout?: LoraDropout;
   readonly trained?: TrainedWeights;
   /** Gives the products of a frozen weight, in place of those of the model's precision. */
@@ -77,6 +80,8 @@ export class ResidentModel {
   readonly weights: ModelWeights;
   /** The runtime. A caller that compiles with it directly must release the program itself. */
   readonly runtime: OnnxRuntime;
+  /** The prepacked copies of the weights that there is room for, and that shared and merged programs hold. */
+  readonly prepacked: { readonly room: number; shared: number; merged: number };
 
   /** `source` is the folder to read the weights from, or the weights themselves. */
   constructor(
@@ -88,6 +93,8 @@ export class ResidentModel {
     this.device = DEVICES[settings.device];
     this.weights = typeof source === "string" ? new BaseWeights(source, precisionFor(architecture, settings)) : source;
     this.runtime = new OnnxRuntime(settings);
+    const room = typeof source === "string" ? prepackedCopies(architecture, settings) : 0;
+    this.prepacked = { room, shared: 0, merged: 0 };
   }
 
   lora(config: LoraConfig): LoraLayers {
@@ -108,7 +115,7 @@ export class ResidentModel {
   pass(
     lora: LoraLayers,
     acrossTokens: Pick<ForwardPass, "attend" | "earlier" | "deltaRule">,
-    { fewRows = false, dropout, trained, matrixOf }: PassChoices = {},
+    { fewRows = false, products, dropout, trained, matrixOf }: PassChoices = {},
   ): ForwardPass {
     const frozenProduct: TrainedWeights["product"] = (x, projection) => {
       const matrix = matrixOf?.(projection) ?? this.weights.matrix(projection);
@@ -119,9 +126,9 @@ export class ResidentModel {
     const frozenLookup: ForwardPass["lookup"] = (name, rows, width, index) =>
       derivedInput(index, ({ data }) => this.weights.rows(name, [rows, width], Array.from(data, Number)));
     const project: ForwardPass["project"] = (x, projection) => {
-      const product = (trained?.product ?? frozenProduct)(x, projection);
       const widths = projection.modules.map(({ width }) => width);
-      const outputs = lora.apply(projection, x, split(product, widths), dropout);
+      const frozen = products?.(x, projection) ?? split((trained?.product ?? frozenProduct)(x, projection), widths);
+      const outputs = lora.apply(projection, x, frozen, dropout);
       const { softCap } = projection;
       return softCap ? outputs.map((y) => softCapped(y, softCap)) : outputs;
     };
@@ -165,6 +172,7 @@ export class ResidentModel {
   async release(): Promise<void> {
     this.loras.clear();
     this.built.clear();
+    this.prepacked.shared = 0;
     await Promise.all(this.programs.splice(0).map((program) => program.release()));
   }
 }

@@ -1,8 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { slotLength } from "../../../src/adapters/engine/sampling/batch-sampler.ts";
 import { PrefixCache } from "../../../src/adapters/engine/sampling/prefix-cache.ts";
 import { drawToken } from "../../../src/adapters/engine/sampling/sequence.ts";
-import { datumOf, loadFixture } from "./support.ts";
+import { datumOf, loadFixture, relativeError } from "./support.ts";
 
 const requests = fc.array(
   fc.record({
@@ -22,6 +23,12 @@ const SHORT_REQUESTS = [[1], [2], [0], [1], [1, 2], [2], [1, 2, 0], [1, 2, 0, 1]
   ...{ maxTokens: 2 + i, count: 1, temperature: 0, stop: [] },
 }));
 
+function expectSameRollouts(actual, expected) {
+  expect(actual.map(({ tokens }) => tokens)).toEqual(expected.map(({ tokens }) => tokens));
+  const [ours, theirs] = [actual, expected].map((rollouts) => rollouts.flatMap(({ logprobs }) => logprobs));
+  expect(relativeError(ours, theirs)).toBeLessThan(1e-5);
+}
+
 describe.each(["llama3", "mistral", "lfm2", "qwen3_5", "gpt2"])("sampling from %s", (name) => {
   const fixture = loadFixture(name);
 
@@ -40,6 +47,28 @@ describe.each(["llama3", "mistral", "lfm2", "qwen3_5", "gpt2"])("sampling from %
       }
     });
     await fc.assert(property, { seed: 3, numRuns: 7, examples: [[SHORT_REQUESTS]] });
+  });
+
+  test("merging the adapter in the middle of a reply changes nothing, and closing frees the merged weights", async () => {
+    const sample = async (sampler) => [
+      ...(await sampler.sample({ prompt: [1, 2, 3], count: 6, maxTokens: 8, temperature: 1, stop: [], seed: 1 })),
+      ...(await sampler.sample({ prompt: [1, 2, 0, 4], count: 1, maxTokens: 4, temperature: 0, stop: [] })),
+    ];
+    const merging = fixture.sampler({}, 40);
+    expectSameRollouts(await sample(merging), await sample(fixture.sampler()));
+    expect(fixture.model.prepacked.merged).toBe(2);
+    await merging.close();
+    expect(fixture.model.prepacked.merged).toBe(0);
+  });
+
+  test("replies that outgrow the KV cache wait their turn, and end as they would have", async () => {
+    const request = { prompt: [1, 2, 3], count: 3, maxTokens: 60, temperature: 1, stop: [], seed: 2 };
+    const cramped = fixture.sampler();
+    Object.assign(cramped, { maxCachedFloats: 3 * slotLength(fixture.model.architecture.shape, 40) });
+    const order = [];
+    const rollouts = await cramped.sample(request, undefined, (_token, rollout) => order.push(rollout));
+    expectSameRollouts(rollouts, await fixture.sampler().sample(request));
+    expect([order.slice(0, 3), order.slice(-3)]).toEqual([[0, 1, 2], [2, 2, 2]]);
   });
 
   test("stops at the end of the context", async () => {

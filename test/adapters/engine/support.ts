@@ -32,11 +32,11 @@ export function loadFixture(name, root = FIXTURES, base = {}) {
     gradient: readAdapter(lora, { "adapter_model.safetensors": files["gradients.safetensors"] }).values,
     trainer: (settings = {}) => new AdapterTrainer(model, engineSettingsSchema.parse(settings), adapter),
     inspector: (settings = {}) => new ModelInspector(model, engineSettingsSchema.parse(settings), adapter),
-    sampler: (settings = {}) =>
+    sampler: (settings = {}, mergeAfterTokens = undefined) =>
       new BatchSampler(model, engineSettingsSchema.parse(settings), adapter, {
         detokenize: async (tokens) => tokens.join(" "),
         vocabulary: undefined,
-      }),
+      }, mergeAfterTokens),
   };
 }
 

@@ -19,6 +19,7 @@ import { ModelInspector } from "../inspection/model-inspector.ts";
 import { refuseIfAdapterTooLarge } from "../memory.ts";
 import type { ResidentModel } from "../resident-model.ts";
 import { BatchSampler } from "../sampling/batch-sampler.ts";
+import { MERGE_AFTER_TOKENS } from "../sampling/sampler-programs.ts";
 import { scoreTexts, type TextScore, type TextToScore } from "../sampling/score-texts.ts";
 import type { Detokenize } from "../sampling/sequence.ts";
 import { AdapterTrainer } from "../training/adapter-trainer.ts";
@@ -128,7 +129,9 @@ export class EngineHost {
     this.open(handle, folder, (model, settings) => {
       const adapter = { ...this.adapterFor(model, snapshot ? undefined : start), steering };
       const text = { detokenize: this.detokenizer(folder), vocabulary: () => this.vocabularyOf(model, folder) };
-      this.samplers.set(handle, new BatchSampler(model, settings, adapter, text));
+      // A trainer's snapshot is never merged, so that its logprobs do not depend on what else the engine holds.
+      const mergeAfter = start && "files" in start ? MERGE_AFTER_TOKENS : undefined;
+      this.samplers.set(handle, new BatchSampler(model, settings, adapter, text, mergeAfter));
     });
   }
 

@@ -115,6 +115,7 @@ export class ModelPool {
   }
 
   private residentBytes(): number {
-    return [...this.entries.values()].reduce((sum, { bytes }) => sum + bytes, 0);
+    const copies = ({ prepacked }: ResidentModel): number => 1 + prepacked.shared + prepacked.merged;
+    return [...this.entries.values()].reduce((sum, { model, bytes }) => sum + copies(model) * bytes, 0);
   }
 }

@@ -13,7 +13,7 @@ import type { ResidentModel } from "../resident-model.ts";
 import type { LoraAdapter } from "../weights/lora.ts";
 import { KvCache, rowLayout } from "./kv-cache.ts";
 import { PrefixCache } from "./prefix-cache.ts";
-import { buildDecode, buildPrefill } from "./programs.ts";
+import { SamplerPrograms } from "./sampler-programs.ts";
 import { type Detokenize, SampledSequence } from "./sequence.ts";
 import { StateCache, stateParts } from "./state-cache.ts";
 
@@ -28,6 +28,7 @@ export class BatchSampler {
   private waiting: SampledSequence[] = [];
   /** The sequences being decoded, in the order of their KV cache slots. */
   private readonly active: SampledSequence[] = [];
+  private readonly programs: SamplerPrograms;
   private readonly prefixes: PrefixCache;
   private readonly maxCachedFloats: number;
   private draining: Promise<void> | undefined;
@@ -38,7 +39,9 @@ export class BatchSampler {
     readonly settings: EngineSettings,
     readonly adapter: LoraAdapter,
     private readonly tokenizer: SamplerTokenizer,
+    mergeAfterTokens?: number,
   ) {
+    this.programs = new SamplerPrograms(model, adapter, mergeAfterTokens);
     const { shape } = model.architecture;
     const { rowLength } = rowLayout(shape);
     this.maxCachedFloats = kvCacheBytes(model.architecture, settings) / Float32Array.BYTES_PER_ELEMENT;
@@ -51,7 +54,7 @@ export class BatchSampler {
         states: stateLength === 0 ? 0 : Math.min(Math.max(fitting(stateLength), 2), 2 ** 10),
         passTokens: settings.pack_tokens,
       },
-      async (...inputs) => (await model.program(buildPrefill(adapter.steering), adapter.lora))(adapter, ...inputs),
+      (...inputs) => this.programs.prefill(...inputs),
     );
   }
 
@@ -87,6 +90,7 @@ export class BatchSampler {
     this.isClosed = true;
     failAll([...this.active, ...this.waiting], closedError());
     await this.draining;
+    await this.programs.release();
   }
 
   private async drain(): Promise<void> {
@@ -99,6 +103,7 @@ export class BatchSampler {
         await this.admit(cache, states);
         if (this.active.length > 0) await this.step(cache, states);
         this.retire(cache, states);
+        this.requeueOverflow(cache, states);
       }
     } catch (error) {
       failAll([...this.active.splice(0), ...this.waiting.splice(0)], error);
@@ -113,26 +118,24 @@ export class BatchSampler {
     this.waiting = this.waiting.filter(({ done }) => !done);
 
     const joining: SampledSequence[] = [];
-    const { shape } = this.model.architecture;
-    let longest = Math.max(0, ...this.active.map(({ maxLength }) => maxLength));
+    let longest = Math.max(0, ...this.active.map(({ expectedLength }) => expectedLength));
     for (const sequence of this.waiting) {
       const slots = this.active.length + 1;
-      longest = Math.max(longest, sequence.maxLength);
-      if (slots > maxSlots || (slots > 1 && slots * slotLength(shape, longest) > this.maxCachedFloats)) break;
+      longest = Math.max(longest, sequence.expectedLength);
+      if (slots > maxSlots || !this.fits(slots, longest)) break;
       this.active.push(sequence);
       joining.push(sequence);
     }
     if (joining.length === 0) return;
     this.waiting.splice(0, joining.length);
     // Prefill skips a prompt's last token, which the first decoding step reads to produce the first logits.
-    const prefixes = await this.prefixes.read(joining.map(({ request }) => request.prompt.slice(0, -1)));
+    const prefixes = await this.prefixes.read(joining.map(({ past }) => past));
     cache.open(prefixes.map(({ rows }) => rows));
     states.open(prefixes.map(({ state }) => state));
   }
 
   private async step(cache: KvCache, states: StateCache): Promise<void> {
-    const decode = await this.model.program(buildDecode(this.adapter.steering), this.adapter.lora);
-    const { predictions, rows } = await decode(this.adapter, cache, states, {
+    const { predictions, rows } = await this.programs.decode(cache, states, {
       tokens: this.active.map(({ lastToken }) => lastToken),
       temperatures: this.active.map(({ request }) => request.temperature),
       needDistribution: this.active.map(({ needsDistribution }) => needsDistribution),
@@ -145,12 +148,30 @@ export class BatchSampler {
 
   private retire(cache: KvCache, states: StateCache): void {
     for (let slot = this.active.length - 1; slot >= 0; slot--) {
-      if (!this.active[slot]!.done) continue;
-      cache.close(slot);
-      states.close(slot);
-      this.active[slot] = this.active.at(-1)!;
-      this.active.pop();
+      if (this.active[slot]!.done) this.free(slot, cache, states);
     }
+  }
+
+  /** Puts the shortest sequences back at the head of the queue, until the KV cache can hold the others' next tokens. */
+  private requeueOverflow(cache: KvCache, states: StateCache): void {
+    for (;;) {
+      const lengths = this.active.map(({ length }) => length);
+      if (this.fits(lengths.length, Math.max(0, ...lengths))) return;
+      const slot = lengths.lastIndexOf(Math.min(...lengths));
+      this.waiting.unshift(this.active[slot]!);
+      this.free(slot, cache, states);
+    }
+  }
+
+  private fits(slots: number, tokens: number): boolean {
+    return slots <= 1 || slots * slotLength(this.model.architecture.shape, tokens) <= this.maxCachedFloats;
+  }
+
+  private free(slot: number, cache: KvCache, states: StateCache): void {
+    cache.close(slot);
+    states.close(slot);
+    this.active[slot] = this.active.at(-1)!;
+    this.active.pop();
   }
 }
 

@@ -48,7 +48,7 @@ export class KvCache {
   readonly lengths: number[] = [];
   private readonly layout: CacheRowLayout;
   /** The floats of each plane, as [slots, kvHeads, capacity, headWidth]. */
-  private planes: Float32Array[];
+  private readonly planes: Float32Array[];
   private slots = 0;
   private capacity = 0;
 
@@ -68,7 +68,7 @@ export class KvCache {
 
   append(slot: number, row: Float32Array): void {
     const position = this.lengths[slot]!;
-    if (position === this.capacity) this.reserve(this.slots, position);
+    if (position === this.capacity) this.reserve(this.lengths.length, position);
     let from = 0;
     for (const [index, { kvHeads, headWidth }] of this.layout.planes.entries()) {
       const plane = this.planes[index]!;
@@ -83,7 +83,7 @@ export class KvCache {
   /** Frees a slot by moving the last slot into its place. */
   close(slot: number): void {
     const last = this.lengths.length - 1;
-    for (const [index, { kvHeads, headWidth }] of this.layout.planes.entries()) {
+    for (const [index, { kvHeads, headWidth }] of slot < last ? this.layout.planes.entries() : []) {
       const size = kvHeads * this.capacity * headWidth;
       this.planes[index]!.copyWithin(slot * size, last * size, (last + 1) * size);
     }
@@ -113,7 +113,7 @@ export class KvCache {
   private reserve(slots: number, length: number): void {
     const capacity = (Math.floor(length / GROWTH) + 1) * GROWTH;
     if (slots <= this.slots && capacity <= this.capacity && this.capacity <= 2 * capacity) return;
-    this.planes = this.planes.map((old, index) => {
+    for (const [index, old] of this.planes.entries()) {
       const { kvHeads, headWidth } = this.layout.planes[index]!;
       const plane = new Float32Array(slots * kvHeads * capacity * headWidth);
       for (let strip = 0; strip < this.lengths.length * kvHeads; strip++) {
@@ -121,8 +121,8 @@ export class KvCache {
         const used = this.lengths[Math.floor(strip / kvHeads)]! * headWidth;
         plane.set(old.subarray(start, start + used), strip * capacity * headWidth);
       }
-      return plane;
-    });
+      this.planes[index] = plane;
+    }
     this.slots = slots;
     this.capacity = capacity;
   }

@@ -14,16 +14,28 @@ import {
   rowOf,
   stopGradient,
 } from "../graph/tensor.ts";
-import { cachedAttention } from "../layers/attention.ts";
+import { cachedAttention } from "../layers/cached-attention.ts";
 import type { TokenForest } from "../layers/attention-mask.ts";
 import { likeliest } from "../layers/logprobs.ts";
 import { type PackedTokens, packedFeeds } from "../layers/packed-inputs.ts";
 import { runBlocks } from "../models/architecture.ts";
-import type { LoraAdapter } from "../weights/lora.ts";
+import type { ResidentModel } from "../resident-model.ts";
+import type { LoraAdapter, LoraLayers } from "../weights/lora.ts";
+import type { ModuleProducts } from "../weights/prepacked.ts";
+import type { CompiledGraph } from "../graph/runtime.ts";
 import { type KvCache, keyPlaneOf, rowLayout } from "./kv-cache.ts";
 import { buildStateWrite, DecodeRecurrence, PrefillRecurrence, type PrefillStates } from "./recurrent-passes.ts";
 import type { RecurrentState, StateCache } from "./state-cache.ts";
-import { steerable } from "./steering.ts";
+import type { SteeringHook } from "./steering.ts";
+
+/** What a sampling program is built from. */
+export interface ProgramParts {
+  readonly model: ResidentModel;
+  readonly lora: LoraLayers;
+  readonly steer: SteeringHook;
+  readonly products?: ModuleProducts;
+  compile(outputs: readonly OnnxValue[]): Promise<CompiledGraph>;
+}
 
 /** Computes the cache rows of prompt tokens. `past` holds the rows of the tokens that are already cached. */
 export type PrefillProgram = (
@@ -37,7 +49,7 @@ export type PrefillProgram = (
 const cacheRows = (planes: readonly OnnxValue[]): OnnxValue[] => (planes.length > 0 ? [concat(planes, 1)] : []);
 const NO_ROWS = floats([], [0, 0]);
 
-export const buildPrefill = steerable<PrefillProgram>(async (model, lora, steer) => {
+export async function buildPrefill({ model, lora, steer, products, compile }: ProgramParts): Promise<PrefillProgram> {
   const { shape } = model.architecture;
   const { planes } = rowLayout(shape);
   const attention = model.device.attention();
@@ -57,9 +69,9 @@ export const buildPrefill = steerable<PrefillProgram>(async (model, lora, steer)
       return attention.attend(q, wholePlane(k, plane), wholePlane(v, plane + 1), shape.attention[layer]!);
     },
     ...recurrence.operations,
-  });
+  }, { products });
   runBlocks(model.architecture, { ...pass, hook: steer.hook });
-  const program = await model.compile([...recurrence.outputs, ...cacheRows(keysAndValues)]);
+  const program = await compile([...recurrence.outputs, ...cacheRows(keysAndValues)]);
 
   return async ({ values, steering }, packed, pastRows, states) => {
     const feed = (forest: TokenForest) => recurrence.feed(forest, states);
@@ -76,7 +88,7 @@ export const buildPrefill = steerable<PrefillProgram>(async (model, lora, steer)
       states: states.wanted.map((_, i) => parts.map((part) => rowOf(part, i).slice())),
     };
   };
-});
+}
 
 /** One sequence's decoding output. */
 export interface DecodeOutput {
@@ -85,15 +97,22 @@ export interface DecodeOutput {
   readonly distribution?: { readonly logprobs: Float32Array; readonly probabilities: Float32Array };
 }
 
+/** What each sequence reads in a decoding step, and what it needs of the output. */
+export interface DecodeStep {
+  readonly tokens: readonly number[];
+  readonly temperatures: readonly number[];
+  readonly needDistribution: readonly boolean[];
+}
+
 /** Runs one decoding step for every cached sequence, and advances their recurrent states. */
 export type DecodeProgram = (
   adapter: LoraAdapter,
   cache: KvCache,
   states: StateCache,
-  step: { tokens: readonly number[]; temperatures: readonly number[]; needDistribution: readonly boolean[] },
+  step: DecodeStep,
 ) => Promise<{ predictions: DecodeOutput[]; rows: FloatArray }>;
 
-export const buildDecode = steerable<DecodeProgram>(async (model, lora, steer) => {
+export async function buildDecode({ model, lora, steer, products, compile }: ProgramParts): Promise<DecodeProgram> {
   const { architecture } = model;
   const { shape } = architecture;
   const past = rowLayout(shape).planes.map(() => input());
@@ -114,7 +133,7 @@ export const buildDecode = steerable<DecodeProgram>(async (model, lora, steer) =
       },
       ...recurrence.operations,
     },
-    { fewRows: model.device.narrowDecoding },
+    { fewRows: model.device.narrowDecoding, products },
   );
   const stream = runBlocks(architecture, { ...pass, hook: steer.hook });
   const [logits] = pass.project(architecture.finalNorm(pass, stream), architecture.unembed);
@@ -124,7 +143,7 @@ export const buildDecode = steerable<DecodeProgram>(async (model, lora, steer) =
   const wanted = gatherRows(logprobs, drawing);
   const distributions = [wanted, softmax(times(wanted, inverseTemperatures))];
   const fresh = [...recurrence.outputs, ...cacheRows(keysAndValues)];
-  const program = await model.compile([best.token, best.logprob, ...distributions, ...fresh]);
+  const program = await compile([best.token, best.logprob, ...distributions, ...fresh]);
 
   return async ({ values, steering }, cache, states, { tokens, temperatures, needDistribution }) => {
     await states.makeRoom(async (pending) => (await model.program(buildStateWrite, lora))(pending));
@@ -154,4 +173,4 @@ export const buildDecode = steerable<DecodeProgram>(async (model, lora, steer) =
     });
     return { predictions, rows: outputs[0] ?? NO_ROWS };
   };
-});
+}

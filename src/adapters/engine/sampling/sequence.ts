@@ -8,6 +8,8 @@ import type { DecodeOutput } from "./programs.ts";
 
 export type Detokenize = (tokens: Tokens) => Promise<string>;
 
+const SHORT_REPLY_TOKENS = 32;
+
 /** One rollout being generated. It has its own random generator, so the rest of the batch cannot affect it. */
 export class SampledSequence {
   readonly result: Promise<Rollout>;
@@ -42,8 +44,22 @@ export class SampledSequence {
     return this.tokens.at(-1) ?? this.request.prompt.at(-1)!;
   }
 
-  get maxLength(): number {
-    return this.request.prompt.length + this.request.maxTokens;
+  /** The tokens before `lastToken`, which the KV cache holds. */
+  get past(): Tokens {
+    return [...this.request.prompt, ...this.tokens].slice(0, -1);
+  }
+
+  get length(): number {
+    return this.request.prompt.length + this.tokens.length;
+  }
+
+  /**
+   * The length to leave room for. Most replies end long before `maxTokens`, so a reply is only expected to double,
+   * which also bounds the work of restarting one that has been put back in the queue.
+   */
+  get expectedLength(): number {
+    const { prompt, maxTokens } = this.request;
+    return prompt.length + Math.min(maxTokens, 2 * this.tokens.length + SHORT_REPLY_TOKENS);
   }
 
   get needsDistribution(): boolean {

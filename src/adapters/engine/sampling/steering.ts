@@ -15,6 +15,11 @@ export interface SteeringHook {
 
 export const UNSTEERED: SteeringHook = { hook: (_name, x) => x, feed: () => [] };
 
+/** Returns a new hook for the mode of `steering`. */
+export function steeringHook(steering: Steering | undefined): SteeringHook {
+  return steering ? { add: addition, project_out: removal }[steering.mode]() : UNSTEERED;
+}
+
 /** Makes a program factory for each steering mode, and one whose graph has no steering nodes at all. */
 export function steerable<Program>(
   trace: (model: ResidentModel, lora: LoraLayers, steer: SteeringHook) => Promise<Program>,

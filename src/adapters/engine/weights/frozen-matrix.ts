@@ -9,6 +9,8 @@ export interface FrozenMatrix {
   forward(x: OnnxValue, bias: OnnxValue | undefined, fewRows: boolean): OnnxValue;
   /** Computes the input's gradient, dy [rows, out] @ W. */
   backward(dy: OnnxValue): OnnxValue;
+  /** W itself, if it is held in float32 and never changes. */
+  readonly floats?: FloatArray;
 }
 
 export function floatMatrix(w: OnnxValue): FrozenMatrix {
