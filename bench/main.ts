@@ -20,6 +20,7 @@ import { precisionAccuracy, precisionCost } from "./precision.ts";
 import { rawText } from "./raw-text.ts";
 import { renderChats } from "./rendering.ts";
 import { sampling } from "./sampling.ts";
+import { scoring } from "./scoring.ts";
 import { sharding } from "./sharding.ts";
 import { sftBanking77, sftLong } from "./training.ts";
 import { tuneTasks } from "./tune.ts";
@@ -35,6 +36,7 @@ const BENCHMARKS = {
   "sft-long": sftLong,
   "raw-text": rawText,
   sampling,
+  scoring,
   constraints: constraintCost,
   grpo: grpoStep,
   precision: precisionCost,
@@ -52,7 +54,7 @@ const BENCHMARKS = {
   defaults: defaultsBesideSweep,
   tune: tuneTasks,
 };
-const ONLY_BY_NAME = ["defaults", "tune", "precision-accuracy"];
+const ONLY_BY_NAME = ["defaults", "tune", "precision-accuracy", "scoring"];
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,

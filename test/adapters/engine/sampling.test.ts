@@ -68,7 +68,10 @@ describe.each(["llama3", "mistral", "lfm2", "qwen3_5", "gpt2"])("sampling from %
     const order = [];
     const rollouts = await cramped.sample(request, undefined, (_token, rollout) => order.push(rollout));
     expectSameRollouts(rollouts, await fixture.sampler().sample(request));
-    expect([order.slice(0, 3), order.slice(-3)]).toEqual([[0, 1, 2], [2, 2, 2]]);
+    expect([order.slice(0, 3), order.slice(-3)]).toEqual([
+      [0, 1, 2],
+      [2, 2, 2],
+    ]);
   });
 
   test("stops at the end of the context", async () => {

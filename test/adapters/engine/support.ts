@@ -33,10 +33,16 @@ export function loadFixture(name, root = FIXTURES, base = {}) {
     trainer: (settings = {}) => new AdapterTrainer(model, engineSettingsSchema.parse(settings), adapter),
     inspector: (settings = {}) => new ModelInspector(model, engineSettingsSchema.parse(settings), adapter),
     sampler: (settings = {}, mergeAfterTokens = undefined) =>
-      new BatchSampler(model, engineSettingsSchema.parse(settings), adapter, {
-        detokenize: async (tokens) => tokens.join(" "),
-        vocabulary: undefined,
-      }, mergeAfterTokens),
+      new BatchSampler(
+        model,
+        engineSettingsSchema.parse(settings),
+        adapter,
+        {
+          detokenize: async (tokens) => tokens.join(" "),
+          vocabulary: undefined,
+        },
+        mergeAfterTokens,
+      ),
   };
 }
 

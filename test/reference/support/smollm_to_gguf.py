@@ -1,4 +1,4 @@
-"""Writes a SmolLM2 folder as Q8_0 GGUF. conda-forge's llama.cpp comes without its converter."""
+"""Writes a SmolLM2 folder as GGUF. conda-forge's llama.cpp comes without its converter."""
 
 import json
 import os
@@ -41,7 +41,7 @@ for name, tensor in load_file(folder / "model.safetensors").items():
     if count := heads.get(name.split(".")[-2]):
         # llama.cpp rotates neighbouring channels together, where transformers pairs a head's two halves.
         values = values.reshape(count, 2, -1, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
-    kind = gguf.GGMLQuantizationType.Q8_0 if values.ndim == 2 else gguf.GGMLQuantizationType.F32
+    kind = gguf.GGMLQuantizationType[job["type"] if values.ndim == 2 else "F32"]
     writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]), gguf.quantize(values, kind), raw_dtype=kind)
 
 writer.write_header_to_file()

@@ -1,13 +1,7 @@
 import { getOrCreate } from "../../../domain/collections.ts";
 import { matmul, minus, plus, reshape, softmax, sumLast, times, transpose } from "../graph/kernels.ts";
 import type { GraphInputs } from "../graph/runtime.ts";
-import {
-  differentiable,
-  floats,
-  input,
-  type OnnxValue,
-  type Tensor,
-} from "../graph/tensor.ts";
+import { differentiable, floats, input, type OnnxValue, type Tensor } from "../graph/tensor.ts";
 import type { AttentionShape } from "../models/architecture.ts";
 import { eachVisible, MASKED, type TokenForest } from "./attention-mask.ts";
 

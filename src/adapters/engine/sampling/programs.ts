@@ -3,6 +3,7 @@
 import { getOrCreate } from "../../../domain/collections.ts";
 import type { ScoredToken } from "../../../ports/sampler.ts";
 import { concat, gatherRows, logSoftmax, softmax, times } from "../graph/kernels.ts";
+import type { CompiledGraph } from "../graph/runtime.ts";
 import {
   type FloatArray,
   floats,
@@ -14,15 +15,14 @@ import {
   rowOf,
   stopGradient,
 } from "../graph/tensor.ts";
-import { cachedAttention } from "../layers/cached-attention.ts";
 import type { TokenForest } from "../layers/attention-mask.ts";
+import { cachedAttention } from "../layers/cached-attention.ts";
 import { likeliest } from "../layers/logprobs.ts";
 import { type PackedTokens, packedFeeds } from "../layers/packed-inputs.ts";
 import { runBlocks } from "../models/architecture.ts";
 import type { ResidentModel } from "../resident-model.ts";
 import type { LoraAdapter, LoraLayers } from "../weights/lora.ts";
 import type { ModuleProducts } from "../weights/prepacked.ts";
-import type { CompiledGraph } from "../graph/runtime.ts";
 import { type KvCache, keyPlaneOf, rowLayout } from "./kv-cache.ts";
 import { buildStateWrite, DecodeRecurrence, PrefillRecurrence, type PrefillStates } from "./recurrent-passes.ts";
 import type { RecurrentState, StateCache } from "./state-cache.ts";
@@ -63,13 +63,17 @@ export async function buildPrefill({ model, lora, steer, products, compile }: Pr
     const cached = onnx("Slice", [past, ints(start), ints(start + kvHeads * headWidth), ints(1)]);
     return stopGradient(concat([cached, x], 0));
   };
-  const pass = model.pass(lora, {
-    attend(q, k, v, layer) {
-      const plane = keyPlaneOf(shape, layer);
-      return attention.attend(q, wholePlane(k, plane), wholePlane(v, plane + 1), shape.attention[layer]!);
+  const pass = model.pass(
+    lora,
+    {
+      attend(q, k, v, layer) {
+        const plane = keyPlaneOf(shape, layer);
+        return attention.attend(q, wholePlane(k, plane), wholePlane(v, plane + 1), shape.attention[layer]!);
+      },
+      ...recurrence.operations,
     },
-    ...recurrence.operations,
-  }, { products });
+    { products },
+  );
   runBlocks(model.architecture, { ...pass, hook: steer.hook });
   const program = await compile([...recurrence.outputs, ...cacheRows(keysAndValues)]);
 

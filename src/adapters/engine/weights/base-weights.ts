@@ -43,9 +43,9 @@ export class BaseWeights {
     return getOrCreate(this.matrices, projection, () => {
       const load = (): FloatArray => this.readMatrix(projection);
       if (this.precision === "fp32") {
- const floats = load();
- return { ...floatMatrix(weight(floats)), floats };
-}
+        const floats = load();
+        return { ...floatMatrix(weight(floats)), floats };
+      }
       if (this.precision === "int8") return int8Matrix(load);
       // As in QLoRA, the output layer is not quantized.
       if (this.precision === "nf4" && projection.role !== "unembed") return nf4Matrix(load());

@@ -32,7 +32,10 @@ function rowsOf(matrix: FloatArray, start: number, end: number): FloatArray {
 }
 
 /** Each module has its own product, because splitting a joint one would copy it. `merged` replaces some matrices. */
-export function prepackedProducts(weights: ModelWeights, merged?: ReadonlyMap<Projection, FloatArray[]>): ModuleProducts {
+export function prepackedProducts(
+  weights: ModelWeights,
+  merged?: ReadonlyMap<Projection, FloatArray[]>,
+): ModuleProducts {
   return (x, projection) => {
     const bias = weights.bias(projection);
     const widths = projection.modules.map(({ width }) => width);
@@ -61,7 +64,13 @@ export async function withMergedProducts<Result>(
       const sums: FloatArray[] = [];
       for (const [i, matrix] of moduleMatrices(weights, projection).entries()) {
         const factor = (name: "A" | "B") => factors.get(factorName(projection.modules[i]!.name, name))!;
-        sums.push(...(await program.run([[w, matrix], [a, factor("A")], [b, factor("B")]])));
+        sums.push(
+          ...(await program.run([
+            [w, matrix],
+            [a, factor("A")],
+            [b, factor("B")],
+          ])),
+        );
       }
       merged.set(projection, sums);
     }
