@@ -5,6 +5,7 @@ import { isAbsolute, join } from "node:path";
 import { TunesmithError } from "../../domain/errors.ts";
 import { type BaseModel, withoutVariant } from "../../domain/models/base-model.ts";
 import { GRAPH_FILES } from "../../domain/models/embedding-model.ts";
+import { PROCESSOR_FILES } from "../../domain/models/export.ts";
 import { HubOfflineError, REPO_ID, REPO_PATH } from "../../domain/models/hub.ts";
 import type { EnvVars } from "../../domain/operations/access/environment.ts";
 import type { DownloadOptions, ModelFolder, ModelHub } from "../../ports/model-hub.ts";
@@ -32,6 +33,7 @@ const isGraph = (part: ModelFileSet): boolean => part === "graph" || part === "g
 const isEncoder = (part: ModelFileSet): boolean => part === "encoder" || part === "encoder_description";
 const smallFiles = (part: ModelFileSet): string[] => [
   ...(isGraph(part) || isEncoder(part) ? SENTENCE_TRANSFORMERS_FILES : []),
+  ...(part === "weights" ? PROCESSOR_FILES : []),
   ...DESCRIPTION_FILES,
 ];
 

@@ -19,6 +19,9 @@ export function nestsLanguageModel(modelType: string | undefined): boolean {
   return ["qwen3_5", "qwen3_5_moe", "gemma3", "gemma4", "gemma4_unified", "mistral3"].includes(modelType ?? "");
 }
 
+/** How a model prepares images, video and sound. A merged export keeps the towers that read those, so it needs these. */
+export const PROCESSOR_FILES = ["processor_config.json", "preprocessor_config.json", "video_preprocessor_config.json"];
+
 /** One file of an exported model. Its bytes are produced as they are read, so the file can be larger than memory. */
 export interface ModelFile {
   readonly name: string;

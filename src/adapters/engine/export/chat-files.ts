@@ -1,8 +1,9 @@
-import { createReadStream, existsSync, statSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { jsonFile, type ModelFile, wholeFile } from "../../../domain/models/export.ts";
 import type { ExportedChat } from "../../../domain/serving/export/exported-chat.ts";
 import { type ConfigJson, readConfigFile } from "./config-file.ts";
+import { copiedFiles } from "./copied-files.ts";
 
 const GENERATION = "generation_config.json";
 const TOKENIZER = "tokenizer.json";
@@ -29,8 +30,8 @@ export function chatFiles(folder: string, chat: ExportedChat): ModelFile[] {
     written.push(wholeFile(TOKENIZER, JSON.stringify(withRules(read(TOKENIZER), tokenizer))));
   }
   if (templates.toolUse) written.push(wholeFile(TOOL_TEMPLATE, templates.toolUse));
-  const copied = COPIED.filter((name) => has(name) && !written.some((file) => file.name === name));
-  return [...written, ...copied.map((name) => copiedFile(folder, name))];
+  const copied = COPIED.filter((name) => !written.some((file) => file.name === name));
+  return [...written, ...copiedFiles(folder, copied)];
 }
 
 /** Drops the repetition penalty, which changes even greedy replies and was not applied in any evaluation. */
@@ -72,12 +73,4 @@ function withRules(json: ConfigJson, { isolate, remove }: NonNullable<ExportedCh
     ...(isolate && { pre_tokenizer: sequence("pretokenizers", split, json.pre_tokenizer) }),
     ...(remove && { normalizer: sequence("normalizers", replace, json.normalizer) }),
   };
-}
-
-function copiedFile(folder: string, name: string): ModelFile {
-  const path = join(folder, name);
-  async function* bytes(): AsyncGenerator<Uint8Array> {
-    yield* createReadStream(path);
-  }
-  return { name, size: statSync(path).size, bytes: bytes() };
 }

@@ -1,6 +1,12 @@
 import { join } from "node:path";
 import { isRecord } from "../../../domain/collections.ts";
-import { jsonFile, type ModelFile, nestsLanguageModel, type WeightType } from "../../../domain/models/export.ts";
+import {
+  jsonFile,
+  type ModelFile,
+  nestsLanguageModel,
+  PROCESSOR_FILES,
+  type WeightType,
+} from "../../../domain/models/export.ts";
 import { CONFIG_FILE, WEIGHTS_FILE } from "../../../domain/runs/checkpoint.ts";
 import type { ExportedChat } from "../../../domain/serving/export/exported-chat.ts";
 import type { StoredWeights } from "../../../ports/backend.ts";
@@ -13,6 +19,7 @@ import { Safetensors, SHARD_INDEX, SINGLE_FILE, shardNames } from "../weights/sa
 import { inLanguageModel, storedNames } from "../weights/stored-names.ts";
 import { chatFiles } from "./chat-files.ts";
 import { type ConfigJson, changedConfigFile, readConfigFile } from "./config-file.ts";
+import { copiedFiles } from "./copied-files.ts";
 import { fullTensors } from "./full-tensors.ts";
 import { FUSED_QKV, fuseUpdates, groupByWeight } from "./fused-weights.ts";
 import { copiedTensor, mergedTensor, type StoredTensor } from "./merge-tensor.ts";
@@ -60,6 +67,7 @@ export class SafetensorsModelWriter implements ModelWriter {
   full(weights: StoredWeights, baseFolder: string, dtype: WeightType): ModelFile[] {
     return [
       changedConfigFile(baseFolder, "config.json", (base) => mergedConfig(base, dtype, false)),
+      ...copiedFiles(baseFolder, PROCESSOR_FILES),
       tensorFile(SINGLE_FILE, fullTensors(weights, baseFolder, FLOAT_TYPES[dtype])),
     ];
   }
@@ -84,6 +92,7 @@ function mergedModel(folder: string, adapter: ParsedAdapter, dtype: WeightType):
   const untied = adapter.updates.some(({ module }) => module === OUTPUT_LAYER);
   return [
     changedConfigFile(folder, "config.json", (base) => mergedConfig(base, dtype, untied)),
+    ...copiedFiles(folder, PROCESSOR_FILES),
     ...(shards.has(SINGLE_FILE) ? [] : [shardIndex(shards)]),
     ...Array.from(shards, ([name, tensors]) => tensorFile(name, tensors)),
   ];

@@ -64,6 +64,19 @@ test.each([...ARCHITECTURES, "bare gpt2"])("a merged %s gives the adapter's logp
   expect(readdirSync(folder).filter((file) => !/^(config|model)/.test(file))).toEqual([]);
 });
 
+test("a whole model keeps the settings of its image processor, and no other file of the base model", async () => {
+  const base = baseOf({ "model.a.weight": random(3, 4) });
+  writeFileSync(join(base, "preprocessor_config.json"), '{"size": 1.0}');
+  writeFileSync(join(base, "notes.json"), "{}");
+  const merged = writer.merged(adapterOf(lora("model.a", random(2, 4), random(3, 2))), base, "float32");
+
+  for (const files of [merged, writer.full({ tensors: [], async *read() {} }, base, "float32")]) {
+    const folder = await save(files);
+    expect(readdirSync(folder).sort()).toEqual(["config.json", "model.safetensors", "preprocessor_config.json"]);
+    expect(readFileSync(join(folder, "preprocessor_config.json"), "utf8")).toBe('{"size": 1.0}');
+  }
+});
+
 test("an export of a model with a vision tower names its modules in full, and keeps its config's floats", async () => {
   const source = join(FIXTURES, "gemma4");
   const { files } = await trainBriefly(engine, source, { trainUnembed: false });
