@@ -9,11 +9,11 @@ const EXTENSIONS = [".txt", ".text", ".md", ".markdown", ".mdx", ".rst", ".adoc"
 const FILES_NAMED = 5;
 
 const SKIPPED = {
-  hidden: "hidden, or node_modules",
-  other: `not named as a document is (${EXTENSIONS.slice(0, 6).join(", ")} and the like)`,
-  binary: "binary",
-  empty: "empty",
-  special: "not a plain file",
+  hidden: "hidden files and node_modules",
+  other: `files that are not ${EXTENSIONS.slice(0, 6).join(", ")} or the like`,
+  binary: "binary files",
+  empty: "empty files",
+  special: "broken links, links to folders and special files",
 };
 type SkipReason = keyof typeof SKIPPED;
 
@@ -70,7 +70,7 @@ export class DocumentFolder {
       ([reason, files]) => {
         const names = files.slice(0, FILES_NAMED).map(({ path }) => path);
         const more = files.length > FILES_NAMED ? ` and ${files.length - FILES_NAMED} more` : "";
-        return `Skipped as ${SKIPPED[reason]}: ${names.join(", ")}${more}`;
+        return `Skipped ${SKIPPED[reason]}: ${names.join(", ")}${more}`;
       },
     );
   }
@@ -98,7 +98,7 @@ export class DocumentFolder {
   private async reasonToSkip(file: string): Promise<SkipReason | undefined> {
     const extension = extname(file).toLowerCase();
     const isNamedAsText = EXTENSIONS.includes(extension);
-    // README and Apache-2.0 are documents too, but so named are programs, which only their bytes give away.
+    // README and Apache-2.0 are documents too. Programs have such names as well, and are recognised by their bytes.
     if (!isNamedAsText && !/^(\.\d+)?$/.test(extension)) return "other";
     if (!(await stat(file).catch(() => undefined))?.isFile()) return "special";
     const bytes = await readFile(file);

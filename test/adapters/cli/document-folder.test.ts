@@ -17,7 +17,7 @@ test("a folder's documents become rows, however they were saved, and other files
   });
   expect((await run("data", "add", path("docs"))).stderr).toMatch(/old\.txt: Line 1: .*--encoding windows-1252/);
   const { stderr } = await run("data", "add", path("docs"), "--encoding", "windows-1252");
-  for (const note of [/hidden.*: \.env/, /empty: empty\.txt/, /binary: program/, /: logo\.png/])
+  for (const note of [/hidden.*: \.env/, /empty files: empty\.txt/, /binary files: program/, /: logo\.png/])
     expect(stderr).toMatch(note);
   expect(rowsOf(await json("data", "sample", "docs"))).toEqual(
     ["LICENSE-2.0", "a/b/wide.TXT", "a/bom.md", "old.txt"].map((path) => ({ path, text: TEXT })),
@@ -26,10 +26,21 @@ test("a folder's documents become rows, however they were saved, and other files
 });
 
 test("a folder is trained on in one command, which tune points to", async () => {
-  const { path, run } = project({ "docs/one.md": "the cat sat on the mat. ".repeat(20), "none/a.csv": "a,b" });
+  const { path, run } = project({
+    "docs/one.md": "the cat sat on the mat. ".repeat(20),
+    "none/a.csv": "input,target\nHi,Yo",
+  });
   expect((await run("tune", path("docs"))).stderr).toContain(`tunesmith train run ${path("docs")}`);
   expect((await run("train", "run", path("none"))).stderr).toContain("has no documents");
-  const { stdout } = await run("train", "run", path("docs"), "base_model=builtin/tiny", "max_length=16");
+  expect((await run("train", "run", path("docs"), "dataset=other")).stderr).toContain("Leave out dataset=");
+  const settings = {
+    dataset: path("none/a.csv"),
+    columns: { input: "input", target: "target" },
+    generation: { max_tokens: 2 },
+  };
+  const evals = `evals=${JSON.stringify([settings])}`;
+  const { stdout } = await run("train", "run", path("docs"), "base_model=builtin/tiny", "max_length=16", evals);
+  expect(stdout).toContain("v001");
   expect(stdout).toMatch(/perplexity before +[\d.]+ \(95% CI.*\n.*after.*\nchange in perplexity +-/);
 });
 

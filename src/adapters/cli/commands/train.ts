@@ -13,7 +13,7 @@ import type { CliContext } from "../context.ts";
 import { isFolder } from "../document-folder.ts";
 import { localFilePath } from "../local-files.ts";
 import { addListCommand, addRunCommands, runToResult } from "../runs/commands.ts";
-import { type RawSpec, readSpec, type SpecFile } from "../spec-file.ts";
+import { type RawSpec, readEvals, readSpec, type SpecFile } from "../spec-file.ts";
 import { table } from "../table.ts";
 
 export function addTrainCommands(program: Command, context: CliContext): void {
@@ -26,7 +26,7 @@ export function addTrainCommands(program: Command, context: CliContext): void {
     .option("--allow-stale", "train even on a pipeline's stale or partial output")
     .action(async (config: string, given: string[], { allowStale }: { allowStale?: true }) => {
       const overrides = allowStale ? [...given, "allow_stale=true"] : given;
-      const file = isFolder(config) ? specForFolder(config, overrides) : await readSpec(config, overrides);
+      const file = await (isFolder(config) ? specForFolder(config, overrides) : readSpec(config, overrides));
       await runToResult(context, TRAINING_KINDS, file);
     });
 
@@ -68,15 +68,20 @@ export function addTrainCommands(program: Command, context: CliContext): void {
 }
 
 /** The spec that learns a folder's documents as raw text, and measures a tenth of them before and after. */
-function specForFolder(folder: string, overrides: readonly string[]): SpecFile {
+async function specForFolder(folder: string, overrides: readonly string[]): Promise<SpecFile> {
   const defaults = { base_model: DEFAULT_BASE_MODEL, dataset: folder, columns: { text: "text" }, eval_every: 0 };
   const spec: RawSpec = applyOverrides(defaults, overrides);
+  if (spec.dataset !== folder) {
+    const message = `The folder ${folder} is the dataset. Leave out dataset=, or name a spec in place of the folder.`;
+    throw new TunesmithError("invalid_request", message);
+  }
   if (spec.test_dataset === undefined) spec.test_size ??= 0.1;
-  const { test_dataset: test } = spec;
+  const { test_dataset: test, evals } = spec;
   return {
     spec,
     datasetFile: folder,
     testFile: typeof test === "string" && isFolder(test) ? test : localFilePath(test, "."),
+    evals: Array.isArray(evals) ? await readEvals(evals, ".") : undefined,
   };
 }
 
