@@ -66,7 +66,7 @@ export function resolveMethod(
   const inherited = earlier && (earlier.method ?? "lora");
   const method = spec.method ?? inherited ?? "lora";
   if (inherited && inherited !== method) {
-    const fact = `${spec.base_model} was trained with method: ${inherited}, and training on keeps the method.`;
+    const fact = `${spec.base_model} was trained with method: ${inherited}, and a run that starts from it keeps that method.`;
     throw specError("method", `${fact} Leave this key out, or export it merged and use that folder as base_model.`);
   }
   if (method === "lora") return { method, ...resolveAdapterShape(spec, earlier), lora_dropout: spec.lora_dropout ?? 0 };

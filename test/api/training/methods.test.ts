@@ -110,7 +110,7 @@ test("every kind of training goes on from a full checkpoint, which is its refere
     ["e002-final", "lora"],
   ]) {
     const { body } = await api.post("/v1/runs", { ...PETS_SFT, base_model, method });
-    expect(body.detail).toContain("training on keeps the method");
+    expect(body.detail).toContain("keeps that method");
   }
 });
 
@@ -128,7 +128,8 @@ test("a full run keeps only its best checkpoint beside the last, and can be exte
 
 test("what a method cannot do is refused at submission", async () => {
   const cluster = await serve();
-  const overrides = [`providers.cluster={type: tinker, base_url: "${cluster.url}"}`, "engine.memory_gb=0.504"];
+  // This much memory fits an adapter on the tiny model, but not all its weights with their optimizer.
+  const overrides = [`providers.cluster={type: tinker, base_url: "${cluster.url}"}`, "engine.memory_gb=0.506"];
   const api = await serve({ overrides });
   await api.upload("pets", PETS_CSV);
   const cases = [
