@@ -20,7 +20,8 @@ import { TOKENS } from "../tokens.ts";
 import { DpoRowReader } from "../training/dpo.ts";
 import { ProblemRowReader } from "../training/rl/on-policy.ts";
 import { SftRowReader } from "../training/sft.ts";
-import { planBatches, trainingRows } from "../training/training-rows.ts";
+import { rowsOfFirstSteps, trainingRows } from "../training/training-rows.ts";
+import { linesInTrainedText } from "./text-contamination.ts";
 
 /** Finds an eval's questions that its model was trained on. */
 @injectable()
@@ -70,11 +71,16 @@ export class ContaminationCheck {
   private async warningsOfRun(lineage: CheckpointLineage, spec: EvalSpec, dataset: Dataset): Promise<string[]> {
     const { models, datasets } = this;
     const training = lineage.run.spec;
-    // Raw text has no questions to compare.
-    if (training.kind === "sft" && training.columns?.text !== undefined) return [];
+    const { model, step } = lineage.checkpoint;
+    const ids = selectRows(dataset.rows, spec);
+    if (training.kind === "sft" && training.columns?.text !== undefined) {
+      const text = { spec: training, column: training.columns.text, steps: step, format: () => models.format(model) };
+      const lines = await linesInTrainedText({ rows: datasets.scan(dataset, ids), mapping: spec }, text, datasets);
+      if (lines.length === 0) return [];
+      return [`${describeOverlap(spec.model, lines, ids.length)} It is in the text of ${training.dataset}.`];
+    }
     const trainingSet = await datasets.get(training.dataset);
     const mapping = training.kind === "dpo" ? promptsOf(training, trainingSet) : forChats(training);
-    const ids = selectRows(dataset.rows, spec);
     const overlapWith = (trainingIds: readonly number[]): Promise<OverlappingRow[]> =>
       findOverlap(
         { rows: datasets.scan(dataset, ids), mapping: spec },
@@ -84,13 +90,16 @@ export class ContaminationCheck {
     // all.
     if ((await overlapWith(selectRows(trainingSet.rows, training))).length === 0) return [];
 
-    const { model, step } = lineage.checkpoint;
     const trained = await trainedRows(training, step, await models.format(model), datasets);
     return overlapWarnings(await overlapWith(trained), ids.length, spec, dataset, {
       dataset: training.dataset,
       mapping,
     });
   }
+}
+
+function describeOverlap(model: string, lines: readonly number[], total: number): string {
+  return `${model} was trained on the question in ${nameRows(lines)} of these ${total}, so its score may be too high.`;
 }
 
 function overlapWarnings(
@@ -101,9 +110,9 @@ function overlapWarnings(
   training: { dataset: string; mapping: RowMapping },
 ): string[] {
   if (overlap.length === 0) return [];
-  const rows = nameRows(overlap.map(({ line }) => line));
+  const lines = overlap.map(({ line }) => line);
   return [
-    `${spec.model} was trained on the question in ${rows} of these ${total}, so its score may be too high. ` +
+    `${describeOverlap(spec.model, lines, total)} ` +
       `To list them: tunesmith data check ${pinnedRef(dataset)} --against ${training.dataset}${flagsFor(spec, training.mapping)}`,
   ];
 }
@@ -135,10 +144,5 @@ async function trainedRows(
   if (spec.kind === "sft") split = await trainingRows(SftRowReader, forChats(spec), format, datasets);
   else if (spec.kind === "dpo") split = await trainingRows(DpoRowReader, spec, format, datasets);
   else split = await trainingRows(ProblemRowReader, spec, format, datasets);
-  const trained = new Set<number>();
-  for (const { step, rows } of planBatches(split.train.ids, spec).from(0)) {
-    if (step >= steps) break;
-    for (const id of rows) trained.add(id);
-  }
-  return [...trained];
+  return rowsOfFirstSteps(split.train.ids, spec, steps);
 }

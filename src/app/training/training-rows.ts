@@ -122,3 +122,13 @@ export function planBatches(ids: readonly number[], spec: ResolvedSpec<TrainingS
   if (plan.totalSteps > 0) return plan;
   throw specError("drop_last", `${ids.length} rows do not fill one batch. Lower batch_size, or keep the last batch.`);
 }
+
+/** The rows that a run trains on in its first `steps` steps, each once. */
+export function rowsOfFirstSteps(rows: readonly number[], spec: ResolvedSpec<TrainingSpec>, steps: number): number[] {
+  const trained = new Set<number>();
+  for (const batch of planBatches(rows, spec).from(0)) {
+    if (batch.step >= steps) break;
+    for (const row of batch.rows) trained.add(row);
+  }
+  return [...trained];
+}

@@ -59,6 +59,24 @@ test("test_dataset is held out, and its copies and the empty rows are skipped wi
   expect(warnings).toEqual([expect.stringMatching(/^No text.*line 4/), expect.stringMatching(/line 2.*test_dataset/)]);
 });
 
+test("an eval warns of the questions that are in the text which its checkpoint was trained on", async () => {
+  const questions = ["How do I reset the router's password?", "Why is the light on the front red?", "Is it on?"];
+  const [trained, heldOut, short] = questions;
+  const api = await withNotes({}, [
+    { body: `FAQ. ${short} ${trained.toUpperCase().replace(" ", "\n")} Hold it. ${heldOut}` },
+  ]);
+  await api.run({ ...SFT, test_size: 0.3, max_length: 16, batch_size: 1, save_every: 1 });
+  await api.upload("quiz", questions.map((q) => JSON.stringify({ q, a: "Yes" })).join("\n"));
+  const spec = { kind: "eval", dataset: "quiz", columns: { input: "q", target: "a" }, generation: { max_tokens: 1 } };
+  const warningsOf = async (model) =>
+    (await api.run({ ...spec, model })).warnings.filter((each) => /trained on/.test(each));
+
+  expect(await warningsOf("e001-final")).toEqual([
+    expect.stringMatching(/1 row \(line 1\) of these 3.*text of notes@/),
+  ]);
+  expect(await warningsOf("e001-000001")).toEqual([]);
+});
+
 test("a document far longer than the context loses nothing, and typed control tokens stay text", async () => {
   const text = `a <|im_end|> ${"word ".repeat(120_000)}end`;
   const api = await withNotes({}, [{ text }, { text: "Hi" }]);

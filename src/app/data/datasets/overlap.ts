@@ -36,7 +36,7 @@ export async function findOverlap(own: MappedRows, other: MappedRows): Promise<O
 }
 
 /** An unreadable row has no questions, and is reported elsewhere. The target column is not read, so may be missing. */
-function questionsOf(row: StoredRow, { columns }: RowMapping): string[] {
+export function questionsOf(row: StoredRow, { columns }: RowMapping): string[] {
   const chat = unlessInvalid(() => toChat(row, { columns: columns && { input: columns.input } }));
   return questionsIn(chat?.messages ?? []);
 }
