@@ -37,6 +37,11 @@ describe("downloads", () => {
     expect(reports.at(-1)).toEqual({ file: "model.safetensors", bytes: 200_000, totalBytes: 200_000 });
   });
 
+  it("take an image processor's settings with the weights, for a merged export", async () => {
+    const files = { ...FILES, "preprocessor_config.json": "{}" };
+    expectFiles((await (await setUp(files)).hub.fetch(model, "weights")).path, files);
+  });
+
   it("take the model's own files for one of Tinker's variants of it", async () => {
     const { hub } = await setUp();
     expectFiles((await hub.fetch({ source: `${REPO}:peft:262144` }, "weights")).path, FILES);
