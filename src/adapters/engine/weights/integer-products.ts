@@ -24,7 +24,9 @@ import {
 import type { FrozenMatrix } from "./frozen-matrix.ts";
 
 /** The number of inputs that are rotated together. More would be slower, and hardly more exact. */
-const MAX_BLOCK = 64;
+const BLOCKS = { forward: 64, backward: 16 };
+type Direction = keyof typeof BLOCKS;
+
 const LARGEST_CODE = 127;
 const ZERO_POINT = 128;
 /** Keeps a row of zeros from having a scale of zero. */
@@ -40,7 +42,7 @@ interface RoundedWeight {
 /** A weight [out, in], and its rounded copies for the directions that the graph uses. They are empty until rounded. */
 interface PendingWeight {
   readonly load: () => FloatArray;
-  readonly copies: Map<"forward" | "backward", RoundedWeight>;
+  readonly copies: Map<Direction, RoundedWeight>;
 }
 
 /** The integer products of one graph. Call `roundWeights` after building the graph, and before compiling it. */
@@ -70,13 +72,13 @@ export class IntegerProducts {
   matrix(load: () => FloatArray, out: number, width: number): FrozenMatrix {
     const copies: PendingWeight["copies"] = new Map();
     this.pending.push({ load, copies });
-    const product = (x: OnnxValue, direction: "forward" | "backward", inputs: number, outputs: number): OnnxValue => {
+    const product = (x: OnnxValue, direction: Direction, inputs: number, outputs: number): OnnxValue => {
       const { operands } = getOrCreate(copies, direction, (): RoundedWeight => {
         const codes = { data: new Int8Array(inputs * outputs), dims: [inputs, outputs] };
         const scales = floats(new Float32Array(outputs));
         return { codes, scales, operands: [compiledIn(codes), compiledIn(scales)] };
       });
-      const rotated = rotateRows(x, inputs);
+      const rotated = rotateRows(x, inputs, direction);
       const tokenScales = rowScales(rotated, LARGEST_CODE);
       return times(integerProduct(roundRows(rotated, tokenScales, ZERO), ...operands), reshape(tokenScales, -1, 1));
     };
@@ -94,7 +96,7 @@ export class IntegerProducts {
       for (const [direction, { codes, scales }] of copies) {
         const program = await getOrCreate(programs, `${direction} ${codes.dims[0]}`, () => {
           // Rounding is far faster with a scale for each row than for each column, so it is done on the transpose.
-          const rotated = rotateRows(direction === "forward" ? w : transpose(w, 1, 0), codes.dims[0]!);
+          const rotated = rotateRows(direction === "forward" ? w : transpose(w, 1, 0), codes.dims[0]!, direction);
           const found = rowScales(rotated, this.has8Bits ? LARGEST_CODE : LARGEST_CODE >> 1);
           return this.runtime.compile([typed(transpose(roundRows(rotated, found, SIGNED_ZERO), 1, 0), "int8"), found]);
         });
@@ -127,9 +129,9 @@ function roundRows(x: OnnxValue, scales: OnnxValue, zero: OnnxValue): OnnxValue 
   return onnx("QuantizeLinear", [x, scales, onnx("Expand", [zero, onnx("Shape", [scales])])], { axis: 0 });
 }
 
-function rotateRows(x: OnnxValue, width: number): OnnxValue {
+function rotateRows(x: OnnxValue, width: number, direction: Direction): OnnxValue {
   // `n & -n` is the largest power of two that divides n.
-  const block = Math.min(MAX_BLOCK, width & -width);
+  const block = Math.min(BLOCKS[direction], width & -width);
   return reshape(onnx("MatMul", [reshape(x, -1, block), rotation(block)]), -1, width);
 }
 
