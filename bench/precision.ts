@@ -22,14 +22,14 @@ export async function precisionCost() {
 
   const table = {};
   let exact;
-  for (const precision of ["fp32", "bf16", "nf4", "int8"]) {
+  for (const precision of ["fp32", "auto", "bf16", "nf4", "int8"]) {
     const settings = engineSettingsSchema.parse({ precision });
     const model = new ResidentModel(readArchitecture(folder, LARGER_MODEL), folder, settings);
     const lora = model.lora({ rank: 16, alpha: 32, roles: ["attention", "mlp"] });
     const trainer = new AdapterTrainer(model, settings, { lora, values: lora.initialValues(0) });
-    const logprobs = (await trainer.forwardBackward(data)).logprobs.flat();
+    const logprobs = (await trainer.forwardBackward(data, { roughLogprobs: true })).logprobs.flat();
     const gradient = trainer.gradient.slice();
-    const seconds = await secondsFor(() => trainer.forwardBackward(data));
+    const seconds = await secondsFor(() => trainer.forwardBackward(data, { roughLogprobs: true }));
     await model.release();
 
     exact ??= { logprobs, gradient, seconds };
@@ -61,7 +61,7 @@ function loadedGb(precision: string) {
 }
 
 /** Fine-tunes for two epochs on 1,000 rows of BANKING77 at each precision, with a seed for each round. */
-export async function precisionAccuracy({ rounds, only = "fp32,nf4" }) {
+export async function precisionAccuracy({ rounds, only = "fp32,auto,nf4" }) {
   const { train, validation } = withValidation(banking77("train"), 400);
   const parts = {
     train: train.slice(0, 1000),

@@ -6,13 +6,17 @@ import { stateLength } from "./layers/delta-rule.ts";
 import { type Architecture, outputWidth, type Projection } from "./models/architecture.ts";
 import { NF4_BYTES } from "./weights/nf4-matrix.ts";
 
-const FLOAT = Float32Array.BYTES_PER_ELEMENT;
+export const FLOAT = Float32Array.BYTES_PER_ELEMENT;
 
 /** The fixed memory of Node, ONNX Runtime and the compiled graphs, plus room for one adapter and its optimizer. */
-const OVERHEAD_BYTES = 0.5e9;
+export const OVERHEAD_BYTES = 0.5e9;
 const ADAPTER_ALLOWANCE_BYTES = 0.1e9;
 
-const COUNT = new Intl.NumberFormat("en", { notation: "compact", compactDisplay: "long", maximumSignificantDigits: 3 });
+export const COUNT = new Intl.NumberFormat("en", {
+  notation: "compact",
+  compactDisplay: "long",
+  maximumSignificantDigits: 3,
+});
 
 /** The bytes that a weight takes. An int8 weight has a scale, and a forward and a backward copy, each held twice. */
 const WEIGHT_BYTES: Record<WeightPrecision, number> = {
@@ -103,7 +107,7 @@ function weightBytesIn(precision: WeightPrecision, { projections, unembed }: Arc
 }
 
 /** Returns the bytes of the smallest training pass, with its blocks recomputed. */
-function smallestPassBytes(architecture: Architecture): number {
+export function smallestPassBytes(architecture: Architecture): number {
   const { layers, width, vocabulary } = architecture.shape;
   // Each block's input is kept, and one block has its activations and their gradients.
   const perToken = FLOAT * layers * width + (2 * activationBytes(architecture)) / layers;
@@ -185,61 +189,11 @@ export function refuseIfAdapterTooLarge(
   );
 }
 
-/**
- * Full fine-tuning holds this many float32 copies of the weights: the weights, two moments, the summed gradient, and one
- * pass's gradient both in the runtime and as its result.
- */
-export const FULL_TRAINING_COPIES = 6;
-
-/** The most values that one array holds in Node 20. */
-const MOST_FULL_WEIGHTS = 2 ** 32;
-
-/** Returns the memory in bytes that `copies` float32 copies of all the weights take, with the smallest pass. */
-export function fullMemoryNeeded(architecture: Architecture, weights: number, copies: number): number {
-  return OVERHEAD_BYTES + FLOAT * weights * copies + smallestPassBytes(architecture);
-}
-
-/** Returns settings under which passes and caches leave room for `copies` float32 copies of all the weights. */
-export function settingsForFull(
-  architecture: Architecture,
-  weights: number,
-  copies: number,
-  settings: EngineSettings,
-): EngineSettings {
-  const spare = memoryLimit(settings) - fullMemoryNeeded(architecture, weights, copies);
-  // Only the estimates read this precision. Under fp32, their figure for the weights would change with the limit.
-  const fixed = { ...settings, precision: "bf16" as const };
-  return { ...fixed, memory_gb: (memoryNeeded(architecture, fixed) + spare) / 1e9 };
-}
-
-/** Throws `model_too_large` unless `copies` copies of all the weights fit beside the `taken` bytes of other models. */
-export function refuseIfFullTooLarge(
-  architecture: Architecture,
-  { name, weights, copies }: { name: string; weights: number; copies: number },
-  settings: EngineSettings,
-  taken = 0,
-): void {
-  const advice = "Use method: lora, or a smaller model.";
-  const subject = `${name} has ${COUNT.format(weights)} parameters`;
-  if (weights > MOST_FULL_WEIGHTS) {
-    const limit = COUNT.format(MOST_FULL_WEIGHTS);
-    throw new TunesmithError("model_too_large", `${subject}, and method: full takes at most ${limit}. ${advice}`);
-  }
-  const needed = fullMemoryNeeded(architecture, weights, copies);
-  if (taken + needed <= memoryLimit(settings)) return;
-  const others = `Other models hold ${gb(taken)} of that: try again when their runs have ended.`;
-  throw tooLarge(
-    `${subject}, and with method: full it needs about ${gb(needed)}`,
-    settings,
-    taken > 0 ? others : advice,
-  );
-}
-
-function tooLarge(need: string, settings: EngineSettings, advice: string): TunesmithError {
+export function tooLarge(need: string, settings: EngineSettings, advice: string): TunesmithError {
   const limit = `${gb(memoryLimit(settings))}${settings.memory_gb ? " (engine.memory_gb)" : ""}`;
   return new TunesmithError("model_too_large", `${need} in the embedded engine, which has ${limit}. ${advice}`);
 }
 
-function gb(bytes: number): string {
+export function gb(bytes: number): string {
   return `${(bytes / 1e9).toFixed(2)} GB`;
 }

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { OnnxRuntime } from "../../../src/adapters/engine/graph/runtime.ts";
 import { floats, input, weight } from "../../../src/adapters/engine/graph/tensor.ts";
-import { memoryNeeded, precisionFor, refuseIfTooLarge } from "../../../src/adapters/engine/memory.ts";
+import { memoryNeeded, precisionFor, refuseIfTooLarge, trainsInIntegers } from "../../../src/adapters/engine/memory.ts";
 import { llama } from "../../../src/adapters/engine/models/llama.ts";
 import { qwen3Options } from "../../../src/adapters/engine/models/llama-configs.ts";
 import { castFloats, widenFloats } from "../../../src/adapters/engine/weights/float-types.ts";
@@ -100,6 +100,12 @@ describe("a model of Qwen3-4B's shape", () => {
     expect(precisionFor(model, settings({ memory_gb: 64 }))).toBe("fp32");
     expect(precisionFor(model, settings({ memory_gb: 12 }))).toBe("bf16");
     expect(precisionFor({ ...model, isStoredIn16Bits: false }, settings({ memory_gb: 12 }))).toBe("fp32");
+  });
+
+  test("trains in integers only under auto, and with room for the rounded copies", () => {
+    expect(trainsInIntegers(model, settings({ memory_gb: 64 }))).toBe(true);
+    expect(trainsInIntegers(model, settings({ memory_gb: 64, precision: "fp32" }))).toBe(false);
+    expect(trainsInIntegers(model, settings({ memory_gb: 16 }))).toBe(false);
   });
 
   test("fits in 12 GB, and in 6 GB with the nf4 that the refusal names", () => {

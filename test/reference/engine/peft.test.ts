@@ -32,7 +32,7 @@ test("every architecture and loss matches the installed transformers and PEFT", 
 test.each(["HuggingFaceTB/SmolLM2-135M-Instruct", "distilbert/distilgpt2"])(
   "%s trains as under PEFT",
   async (source) => {
-    const engine = new ScratchEngine();
+    const engine = new ScratchEngine({ precision: "fp32" });
     onTestFinished(() => engine.close());
     const model = { source };
     const { path } = await engine.hub.fetch(model, "weights");

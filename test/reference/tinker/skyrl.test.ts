@@ -43,7 +43,7 @@ test.skipIf(!program)("SkyRL trains, evaluates, resumes and exports (needs micro
   expect(after.result.scores.exact).toMatchObject({ mean: 1, n: 24 });
 
   const client = new TinkerBackend({ name: "sky", baseUrl: url, protocolVersion: "0.27.0", warn: console.warn });
-  const engine = new ScratchEngine();
+  const engine = new ScratchEngine({ precision: "fp32" });
   onTestFinished(() => Promise.all([client.close(), engine.close()]).then(() => {}));
   const model = { source };
   const [halfway, final] = await api.list(remote.id, "checkpoints");

@@ -45,7 +45,7 @@ test("the loss, metrics and gradient are those of TRL's DPOTrainer", async () =>
   const pairs = ROWS.map((values, line) => renderPair({ renderer }, { line, values }, SPEC).pair);
   const data = interleave(pairs);
 
-  const engine = new ScratchEngine();
+  const engine = new ScratchEngine({ precision: "fp32" });
   onTestFinished(() => engine.close());
   const open = (start) => engine.openTrainer({ owner: "e001", model: pinned.base, start });
   const trainer = await open({ lora: LORA });

@@ -1,6 +1,6 @@
 import type { EngineSettings } from "../../../domain/models/engine-settings.ts";
 import type { AdamParams } from "../../../ports/trainer.ts";
-import { FULL_TRAINING_COPIES, settingsForFull } from "../memory.ts";
+import { FULL_TRAINING_COPIES, settingsForFull } from "../full-memory.ts";
 import { readArchitecture } from "../models/read-architecture.ts";
 import type { ResidentModel } from "../resident-model.ts";
 import { FullTrainer } from "../training/full-trainer.ts";

@@ -1,13 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { EngineSettings } from "../../../domain/models/engine-settings.ts";
-import {
-  fullMemoryNeeded,
-  memoryLimit,
-  memoryNeeded,
-  refuseIfFullTooLarge,
-  refuseIfTooLarge,
-  weightBytes,
-} from "../memory.ts";
+import { fullMemoryNeeded, refuseIfFullTooLarge } from "../full-memory.ts";
+import { memoryLimit, memoryNeeded, refuseIfTooLarge, weightBytes } from "../memory.ts";
 import type { Architecture } from "../models/architecture.ts";
 import { readArchitecture } from "../models/read-architecture.ts";
 import { ResidentModel } from "../resident-model.ts";
