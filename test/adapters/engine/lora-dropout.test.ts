@@ -11,7 +11,8 @@ import { datumOf, loadFixture, relativeError } from "./support.ts";
 const { model } = loadFixture("smollm2");
 const lora = model.lora({ rank: 2, alpha: 6, roles: ["attention", "mlp", "unembed"] });
 const VALUES = fillUniform(new Float32Array(lora.size), 0.2, [0]);
-const DATA = [datumOf(TOKENS)];
+// 97 tokens make two attention tiles of 49, so the pass has a row of padding.
+const DATA = [datumOf(Array.from({ length: 98 }, (_, i) => TOKENS[i % TOKENS.length]))];
 
 function trainerWith(dropout, { values = VALUES, ...settings } = {}) {
   return new AdapterTrainer(model, engineSettingsSchema.parse(settings), { lora, values }, undefined, dropout);

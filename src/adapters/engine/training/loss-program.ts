@@ -124,6 +124,8 @@ async function buildLossProgram(
 
   return async ({ values, steering }, pack, scored, loss, options) => {
     const chunks = new AttentionTiling(scored.length, device.logitRows(architecture.shape.vocabulary));
+    // The blocks also run on the rows that pad the last attention tile, so those need dropout masks too.
+    const tiles = new AttentionTiling(pack.tokens.length, attention.maxTileQueries);
     const dims = [chunks.count, chunks.rows, 1];
     const column = (key: keyof ScoredPosition): number[] =>
       chunks.pad(
@@ -135,7 +137,7 @@ async function buildLossProgram(
       ...steer.feed(steering),
       ...packedFeeds(pass, attention, recurrence, { ...pack, cached: 0 }),
       ...lossGradient.feed(loss),
-      ...(masks?.feed(options!.dropout!, pack.tokens.length, chunks.rows) ?? []),
+      ...(masks?.feed(options!.dropout!, tiles.count * tiles.rows, chunks.rows) ?? []),
       [rows, indices32(column("row"))],
       [chunkShape, indices([chunks.count, chunks.rows, -1])],
       [targets, indices32(column("target"), dims)],
