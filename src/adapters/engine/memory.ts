@@ -158,9 +158,9 @@ export function refuseIfTooLarge(architecture: Architecture, name: string, setti
     (precision) =>
       settings.device === "cpu" && memoryNeeded(architecture, { ...settings, precision }) <= memoryLimit(settings),
   );
-  const first = fitting
-    ? `Set engine.precision to ${fitting}, which rounds the weights so that they fit`
-    : "Choose a smaller model";
+  const otherwise =
+    needed <= machineMemory() ? "Raise engine.memory_gb or choose a smaller model" : "Choose a smaller model";
+  const first = fitting ? `Set engine.precision to ${fitting}, which rounds the weights so that they fit` : otherwise;
   const advice =
     taken > 0
       ? `Other models hold ${gb(taken)} of that: try again when their runs have ended.`

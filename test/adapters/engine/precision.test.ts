@@ -112,6 +112,6 @@ describe("a model of Qwen3-4B's shape", () => {
     expect(memoryNeeded(model, settings({ memory_gb: 12 }))).toBeLessThan(12e9);
     expect(() => refuseIfTooLarge(model, "it", settings({ memory_gb: 6 }))).toThrow(/Set engine.precision to nf4/);
     expect(() => refuseIfTooLarge(model, "it", settings({ memory_gb: 6, precision: "nf4" }))).not.toThrow();
-    expect(() => refuseIfTooLarge(model, "it", settings({ memory_gb: 2 }))).toThrow(/Choose a smaller model/);
+    expect(() => refuseIfTooLarge(model, "it", settings({ memory_gb: 2 }))).toThrow(/choose a smaller model/i);
   });
 });
