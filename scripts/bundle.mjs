@@ -1,53 +1,94 @@
-// Builds dist/main.js as a bundle. Node takes longer to find and link a thousand small modules than most
-// commands take to do their work. So are the private server and what the process pool runs. The package's
-// exports and the engine's processes use tsc's files.
-import { readFileSync } from "node:fs";
+// Bundles the programs that start often. Node takes longer to find and compile a thousand small modules than most
+// commands take to do their work. The package's exports and the other child processes use tsc's files.
+import { readFileSync, writeFileSync } from "node:fs";
 import { relative, sep } from "node:path";
+import { setFlagsFromString } from "node:v8";
 import { build } from "esbuild";
+import { BUNDLE, CODE_CACHE, compile } from "../dist/lifecycle/bundle.js";
 
-/** Loaded at every start, made of many files, and reading none of their own. Everything else stays in node_modules. */
-const INLINED = [
-  "@bufbuild/protobuf",
-  "@exodus/bytes",
-  "@huggingface/jinja",
-  "@opentelemetry/api",
-  "ajv",
-  "ajv-formats",
-  "fastify",
-  "fastify-type-provider-zod",
-  "franc",
-  "inversify",
-  "kysely",
-  "undici",
-  "yaml",
-  "zod",
-];
+/** These packages have native code, or start files of their own, or are large and only for PostgreSQL. */
+const EXTERNAL = ["bullmq", "jiti", "libsql", "onnxruntime-node", "pg", "tinypool"];
 
-/** So that paths relative to a module mean the same in the bundle as in tsc's copy of it. */
-const keepModuleUrls = {
-  name: "keep-module-urls",
+const COMMON = { bundle: true, platform: "node", target: "node20", external: EXTERNAL, logLevel: "error" };
+
+/** Rewrites the text of the files that match `filter`. */
+const rewrite = (filter, loader, change) => ({
+  name: `rewrite ${filter}`,
+  setup: (bundler) =>
+    bundler.onLoad({ filter }, ({ path }) => ({ contents: change(readFileSync(path, "utf8"), path), loader })),
+});
+
+const pathFrom = (folder, path) => relative(folder, path).replaceAll(sep, "/");
+
+/** Makes paths relative to a module mean the same in a bundle as in tsc's copy of it. `distUrl` is an expression. */
+function keepModuleUrl(source, path, distUrl) {
+  const compiled = pathFrom("src", path).replace(/\.ts$/, ".js");
+  return source.replaceAll("import.meta.url", `new URL("./${compiled}", ${distUrl}).href`);
+}
+
+/** zod's namespace holds its messages in every language. The English ones are imported apart from it. */
+const withoutZodLocales = rewrite(/zod[\\/]v4[\\/]locales[\\/]index\.js$/, "js", () => "");
+
+/** Swagger UI serves files from its own folder. */
+const keepSwaggerFolder = rewrite(/swagger-ui[\\/](lib[\\/])?\w+\.js$/, "js", (source, path) => {
+  const file = `@fastify/${pathFrom("node_modules/@fastify", path)}`;
+  return source.replaceAll("__dirname", `require("node:path").dirname(require.resolve("${file}"))`);
+});
+
+/** franc indexes its data as it loads, and few commands need it, so it loads at its first call. */
+const lazyFranc = {
+  name: "lazy franc",
   setup(bundler) {
-    bundler.onLoad({ filter: /\.ts$/ }, ({ path }) => {
-      const compiled = relative("src", path).replaceAll(sep, "/").replace(/\.ts$/, ".js");
-      const url = `new URL("./${compiled}", import.meta.url).href`;
-      return { contents: readFileSync(path, "utf8").replaceAll("import.meta.url", url), loader: "ts" };
-    });
+    const contents = ["franc", "francAll"]
+      .map((name) => `export const ${name} = (...args) => require("franc/index.js").${name}(...args);`)
+      .join("\n");
+    bundler.onResolve({ filter: /^franc$/ }, ({ path }) => ({ path, namespace: "lazy" }));
+    bundler.onLoad({ filter: /^franc$/, namespace: "lazy" }, () => ({ contents, resolveDir: "." }));
   },
 };
 
-const { dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
+// The command and the private server are one script. Only a script, not a module, can be run from a code cache.
+const PROGRAMS = ["main", "private-server"];
 await build({
-  entryPoints: ["src/main.ts", "src/private-server.ts", "src/app/composition/pool-process.ts"],
-  outdir: "dist",
-  chunkNames: "main-[hash]",
-  bundle: true,
-  splitting: true,
-  format: "esm",
-  platform: "node",
-  target: "node20",
-  external: Object.keys(dependencies).filter((name) => !INLINED.includes(name)),
-  // The CommonJS packages among them call `require`, which an ES module lacks.
-  banner: { js: 'const require = process.getBuiltinModule("node:module").createRequire(import.meta.url);' },
-  plugins: [keepModuleUrls],
-  logLevel: "error",
+  ...COMMON,
+  stdin: {
+    contents: `switch (program) { ${PROGRAMS.map((name) => `case "${name}": require("./${name}.ts"); break;`).join(" ")} }`,
+    resolveDir: "src",
+  },
+  outfile: BUNDLE,
+  format: "cjs",
+  minifyWhitespace: true,
+  lineLimit: 120,
+  plugins: [
+    rewrite(/\.ts$/, "ts", (source, path) =>
+      keepModuleUrl(source, path, "distUrl").replace(/\bimport\("(?!\.)/g, 'importPackage("'),
+    ),
+    withoutZodLocales,
+    keepSwaggerFolder,
+    lazyFranc,
+  ],
 });
+for (const name of PROGRAMS) {
+  const source = `#!/usr/bin/env node\nimport { runBundled } from "./lifecycle/bundle.js";\n\nrunBundled("${name}");\n`;
+  writeFileSync(`dist/${name}.js`, source, { mode: 0o755 });
+}
+
+// V8 compiles a function at its first call, unless told otherwise. It uses a cache only under the flags that saved it.
+setFlagsFromString("--no-lazy");
+const script = compile();
+setFlagsFromString("--lazy");
+writeFileSync(CODE_CACHE, script.createCachedData());
+
+// These processes run under V8 flags of their own, so the cache would not serve them.
+for (const entry of ["app/composition/pool-process", "adapters/engine/process/child"]) {
+  const distUrl = `new URL("${"../".repeat(entry.split("/").length - 1)}", import.meta.url)`;
+  await build({
+    ...COMMON,
+    entryPoints: [`src/${entry}.ts`],
+    outfile: `dist/${entry}.js`,
+    format: "esm",
+    // The CommonJS packages among the imports call `require`, which an ES module lacks.
+    banner: { js: 'const require = process.getBuiltinModule("node:module").createRequire(import.meta.url);' },
+    plugins: [rewrite(/\.ts$/, "ts", (source, path) => keepModuleUrl(source, path, distUrl)), withoutZodLocales],
+  });
+}

@@ -38,6 +38,10 @@ process.on("exit", () => {
 const { stdin, stdout, stderr, env } = process;
 const [, script = "", ...args] = process.argv;
 const command = basename(script) === "tunesmith" ? "tunesmith" : `node ${relative(".", script)}`;
-process.exitCode = await runCli(args, { stdin, stdout, stderr, command, env, interrupted: interrupt.signal });
-// After an interrupt, exit without waiting for connections that a hung server keeps open.
-if (interrupt.signal.aborted) setTimeout(() => process.exit(), FLUSH_MS).unref();
+// If Node runs out of work before the command ends, that is not a success.
+process.exitCode = EXIT.failed;
+void runCli(args, { stdin, stdout, stderr, command, env, interrupted: interrupt.signal }).then((code) => {
+  process.exitCode = code;
+  // After an interrupt, exit without waiting for connections that a hung server keeps open.
+  if (interrupt.signal.aborted) setTimeout(() => process.exit(), FLUSH_MS).unref();
+});

@@ -9,12 +9,12 @@ for (const stream of [process.stdout, process.stderr]) stream.on("error", () => 
 for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => {});
 const report = (message: StartupMessage): void => void process.send?.(message, () => {});
 
-try {
+async function start(): Promise<void> {
   // It exits explicitly, because a project's own code may have left a timer or a connection open.
   const { release, ...server } = await startPrivateServer(JSON.parse(process.argv[2] ?? ""), () => process.exit());
   if (process.connected) process.once("disconnect", release);
   else release();
   report({ server });
-} catch (error) {
-  report({ error: serializeError(error) });
 }
+
+start().catch((error: unknown) => report({ error: serializeError(error) }));

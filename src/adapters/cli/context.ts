@@ -78,12 +78,16 @@ export class CliContext {
     if (server !== undefined) return work(await this.connectionTo(server));
 
     const { attachToServer } = await import("../../lifecycle/private-server/attach.ts");
-    // Loads the client while the server starts. `connectionTo` reports a failure to load it.
-    import("../client/client.ts").catch(() => {});
+    const start: StartPrivateServer = (options) => {
+      const starting = this.startServer(options);
+      // Loads the client while the server starts. `connectionTo` reports a failure to load it.
+      loadClient().catch(() => {});
+      return starting;
+    };
     const { url, key, started, detach } = await attachToServer(
       { dataDir: resolve(dataDir), configFile: config },
       {
-        start: this.startServer,
+        start,
         signal: this.terminal.interrupted,
         onLongWait: () => this.output.note(`Waiting for the server of ${dataDir} to take requests.`),
       },
@@ -100,8 +104,7 @@ export class CliContext {
 
   /** The data folder's own API key is preferred, so that a revoked key in .env cannot lock the folder's owner out. */
   private async connectionTo(url: string, folderKey?: string): Promise<ServerConnection> {
-    const { createClient } = await import("../client/client.ts");
-    const { loadConfig } = await import("../../app/config/load-config.ts");
+    const [{ createClient }, { loadConfig }] = await loadClient();
     const { terminal, output, fileOptions } = this;
     const { env } = loadConfig({ file: this.options.config, env: terminal.env });
     terminal.interrupted.throwIfAborted();
@@ -110,6 +113,10 @@ export class CliContext {
     const client = createClient({ url, apiKey: folderKey ?? env.TUNESMITH_API_KEY, env: proxyEnv });
     return { client, output, terminal, fileOptions };
   }
+}
+
+function loadClient() {
+  return Promise.all([import("../client/client.ts"), import("../../app/config/load-config.ts")]);
 }
 
 /**
