@@ -1,6 +1,6 @@
 import { inject, injectable } from "inversify";
 import type { Message } from "../../domain/chat/message.ts";
-import { range } from "../../domain/collections.ts";
+import { byKey, definedEntries, range } from "../../domain/collections.ts";
 import { checkColumns } from "../../domain/data/datasets/columns.ts";
 import { DatasetChecker } from "../../domain/data/datasets/dataset-checker.ts";
 import { type ExampleSettings, forChats, textColumnOf, trainingData } from "../../domain/data/datasets/examples.ts";
@@ -8,6 +8,7 @@ import { type DatasetFinding, nameRows } from "../../domain/data/datasets/findin
 import type { SourceRow } from "../../domain/data/datasets/row.ts";
 import { toChat } from "../../domain/data/datasets/row-chats.ts";
 import { orUndefined } from "../../domain/errors.ts";
+import type { Renderer } from "../../domain/models/renderers/renderer.ts";
 import type { TrainingResult } from "../../domain/runs/results.ts";
 import { selectRows } from "../../domain/runs/spec.ts";
 import type { Datum } from "../../domain/training/datum.ts";
@@ -23,7 +24,7 @@ import type { PreparedRun, RunKind, RunSpecChecker } from "../runs/kinds.ts";
 import type { RunContext } from "../runs/run-context.ts";
 import { TextObjective, trainingText } from "./raw-text.ts";
 import type { TrainingObjective } from "./training-loop.ts";
-import { planBatches, RowReader, type RowValidation, trainingRows } from "./training-rows.ts";
+import { planBatches, RowReader, type RowValidation, type TrainingRows, trainingRows } from "./training-rows.ts";
 import { TrainingService } from "./training-service.ts";
 
 /** Supervised fine-tuning: cross-entropy on the tokens that `train_on` selects, or on all those of raw text. */
@@ -31,6 +32,8 @@ import { TrainingService } from "./training-service.ts";
 export class SftKind implements RunKind<"sft"> {
   readonly name = "sft";
   readonly idPrefix = "e";
+  /** The rows last checked with each renderer. A run that starts in the process that took it need not check again. */
+  private readonly checked = new WeakMap<Renderer, { settings: string; rows: TrainingRows<SftRowReader> }>();
 
   constructor(
     @inject(TrainingService) private readonly training: TrainingService,
@@ -46,6 +49,7 @@ export class SftKind implements RunKind<"sft"> {
       const rows = await trainingRows(SftRowReader, forChats(pinned), model, this.datasets);
       const defaults = supervisedDefaults(rows.train.ids.length, model.pinned.base.source, model.profile);
       const spec = await this.training.applyDefaults(pinned, defaults, rows.train.ids);
+      this.checked.set(model.renderer, { settings: rowSettings(spec), rows });
       return { spec, models: { [spec.base_model]: model.pinned }, warnings: rows.warnings };
     });
   }
@@ -82,13 +86,11 @@ export class SftKind implements RunKind<"sft"> {
     model: LoadedModel,
     run: RunContext,
   ): Promise<TrainingObjective<number>> {
-    const { train: training, test } = await trainingRows(
-      SftRowReader,
-      forChats(spec),
-      model,
-      this.datasets,
-      run.signal,
-    );
+    const checked = this.checked.get(model.renderer);
+    const { train: training, test } =
+      checked?.settings === rowSettings(spec)
+        ? checked.rows
+        : await trainingRows(SftRowReader, forChats(spec), model, this.datasets, run.signal);
     const heldOut = await test.reader.data(test.ids);
 
     return {
@@ -114,6 +116,11 @@ export class SftKind implements RunKind<"sft"> {
     const { metrics, ...trained } = await this.training.train(spec, model, objective, run);
     return { ...trained, train_mean_nll: metrics.train_mean_nll ?? null, test_nll: metrics["test/nll"] ?? null };
   }
+}
+
+/** All of a spec that could bear on its rows. Its evals are left out, because they are pinned after the rows' check. */
+function rowSettings({ evals: _, ...spec }: SftSpec): string {
+  return JSON.stringify(definedEntries(spec).sort(byKey));
 }
 
 const SHORTEN = "Raise max_length, or shorten the text.";

@@ -35,7 +35,7 @@ export abstract class RowReader<Spec = unknown> {
 }
 
 /** The rows that a run trains on, and those that it holds out, each with the reader of their dataset. */
-interface TrainingRows<Reader extends RowReader> {
+export interface TrainingRows<Reader extends RowReader> {
   readonly train: { readonly reader: Reader; readonly ids: number[] };
   readonly test: { readonly reader: Reader; readonly ids: number[] };
   /** The result of validating the spec's `dataset`, as opposed to its `test_dataset`. */

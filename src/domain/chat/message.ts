@@ -98,9 +98,8 @@ export function textOf({ content }: Message): string {
 }
 
 export function thinkingOf({ content }: Message): string {
-  return partsOf(content)
-    .map((part) => (part.type === "thinking" ? part.thinking : ""))
-    .join("");
+  if (typeof content === "string") return "";
+  return content.map((part) => (part.type === "thinking" ? part.thinking : "")).join("");
 }
 
 /** Prepends a thinking part to the content, unless `thinking` is empty. */

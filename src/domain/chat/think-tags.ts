@@ -11,6 +11,7 @@ const UNOPENED = `has ${CLOSE} without ${OPEN}`;
 
 /** Describes what is wrong with a text's think tags. Returns undefined for no tags or one well-ordered pair. */
 export function thinkTagFault(text: string): string | undefined {
+  if (!hasThinkTag(text)) return undefined;
   const opens = text.split(OPEN).length - 1;
   const closes = text.split(CLOSE).length - 1;
   if (opens > 1) return `has ${opens} ${OPEN} tags`;
@@ -25,6 +26,7 @@ export function thinkTagFault(text: string): string | undefined {
  * tag may have been in the prompt. Text after a lone opening tag, as in a truncated reply, is reasoning too.
  */
 export function extractThinking(tagged: string): { thinking: string; text: string } {
+  if (!hasThinkTag(tagged)) return { thinking: "", text: tagged.trim() };
   let thinking = "";
   let text = "";
   let inside = !tagged.split(CLOSE, 1)[0]?.includes(OPEN) && tagged.includes(CLOSE);

@@ -119,7 +119,7 @@ export class Datasets {
       hash.update(json);
       for (const column of Object.keys(row.values)) columns.add(column);
       if (columns.size > MAX_COLUMNS) throw tooManyColumns(row.line);
-      batch.push({ ...row, id: rows++ });
+      batch.push({ id: rows++, line: row.line, values: row.values });
       batchChars += json.length;
       if (batchChars < IMPORT_BATCH_CHARS && batch.length < IMPORT_BATCH_ROWS) continue;
       await draft.append(batch.splice(0));

@@ -134,9 +134,9 @@ export class DatasetChecker {
     const ordered = await this.recordingFailure("role_fault", row, () =>
       written.map((chat) => toTrainingChat(row, chat, settings)),
     );
-    const underPolicy = (chat: Chat): Chat => ({
-      ...chat,
-      messages: [...applyThinkPolicy(chat.messages, settings.think)],
+    const underPolicy = ({ messages, tools }: Chat): Chat => ({
+      messages: [...applyThinkPolicy(messages, settings.think)],
+      tools,
     });
     // Checked on the messages as written, without an added system prompt, so that a fault's index matches the file.
     const reasoned = await this.recordingFailure("think_tags", row, () => written.map(underPolicy));

@@ -66,6 +66,10 @@ export function readMessages(
   const messages: Message[] = [];
   const faults: string[] = [];
   for (const [index, each] of written.entries()) {
+    if (isPlainMessage(each)) {
+      messages.push({ role: each.role, content: each.content });
+      continue;
+    }
     const refuse = (path: string, reason: string): void => void faults.push(`[${index}]${path}: ${reason}`);
     const fields = isRecord(each) ? withStandardKeys(each) : undefined;
     const faultsBefore = faults.length;
@@ -86,6 +90,12 @@ export function readMessages(
     }
   }
   return { messages, faults };
+}
+
+/** Whether a message is only a role and a text, as most are. Such a message needs no translation and has no faults. */
+function isPlainMessage(written: unknown): written is Message {
+  if (!isRecord(written) || typeof written.content !== "string" || Object.keys(written).length !== 2) return false;
+  return written.role === "user" || written.role === "assistant" || written.role === "system";
 }
 
 /** A tool call without a `trainable` flag inherits that of the call before it, but not that of the reply's text. */

@@ -22,6 +22,8 @@ export function rowError(line: number, messages: readonly string[]): TunesmithEr
 
 /** Normalizes a name for matching, so that "Function Call " equals "function_call". */
 export function foldName(name: string): string {
+  // Names are folded dozens of times for each row, and most need no change.
+  if (/^[a-z_]*$/.test(name)) return name;
   return name
     .trim()
     .toLowerCase()
@@ -30,7 +32,9 @@ export function foldName(name: string): string {
 
 /** The column of exactly that name, or else one that differs only in letter case or spaces. */
 export function findColumn(name: string, available: readonly string[]): string | undefined {
-  return available.includes(name) ? name : available.find((column) => foldName(column) === foldName(name));
+  if (available.includes(name)) return name;
+  const folded = foldName(name);
+  return available.find((column) => foldName(column) === folded);
 }
 
 /** A row's value in the named column, or undefined if the row has no such column. */

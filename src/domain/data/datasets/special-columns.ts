@@ -40,13 +40,13 @@ export function ratingOf({ values }: SourceRow, chat: readonly Message[]): "bad"
 
 /** The columns that some row shapes put in the prompt, but whose text is missing from this row's chat. */
 export function unusedColumns(row: SourceRow, chat: readonly Message[]): string[] {
-  const said = normalizeForComparison(chat.map(textOf).join("\n"));
+  const said = (): string => normalizeForComparison(chat.map(textOf).join("\n"));
   return ["instruction", "input", "context", "documents"].filter((column) => {
     const cell = findCell(row.values, column);
     return (
       hasContent(cell) &&
       !holdsChat({ ...row, values: { cell: textOfCell(cell) } }, "cell", "user") &&
-      !said.includes(normalizeForComparison(textOfCell(cell)))
+      !said().includes(normalizeForComparison(textOfCell(cell)))
     );
   });
 }

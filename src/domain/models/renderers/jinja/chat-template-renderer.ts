@@ -167,7 +167,7 @@ export class ChatTemplateRenderer implements Renderer {
   }
 
   private renderChat(messages: readonly Message[], options: ChatTemplateOptions): RenderedChat {
-    return { ...options, messages, text: this.write(messages, options) };
+    return { prompt: options.prompt, tools: options.tools, messages, text: this.write(messages, options) };
   }
 
   private lastReply(whole: RenderedChat, prompt: string): string {

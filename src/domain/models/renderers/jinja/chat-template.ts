@@ -71,15 +71,14 @@ function writerOf(
     { prompt, tools }: ChatTemplateOptions,
     given: TemplateVariables = {},
   ): string {
-    const variables = {
-      ...namedTokens,
-      ...given,
+    const chat = {
       messages: messages.map((message, index) => templateMessage(message, index, tokenizer, conventions)),
       tools: tools?.length ? quoteAll(tools, tokenizer) : null,
       add_generation_prompt: prompt,
     };
     try {
-      return template(variables);
+      // This runs twice for each row of a dataset, and a spread followed by more keys takes ten times as long.
+      return template(Object.assign({}, namedTokens, given, chat));
     } catch (cause) {
       if (cause instanceof TunesmithError) throw cause;
       const reason = messageOf(cause).replace(/[.!?]?$/, (mark) => mark || ".");

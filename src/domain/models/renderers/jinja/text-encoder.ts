@@ -21,7 +21,10 @@ export function textEncoder(tokenizer: Tokenizer): (prompt: string, continuation
 
   /** Splits a text at its control tokens. No token merges across one, so the sections can be encoded separately. */
   function sectionsOf(text: string, offset: number): EncodedSection[] {
-    const starts = [0, ...Array.from(text.matchAll(controlToken), (match) => match.index)];
+    // `matchAll` would copy the pattern on every call.
+    const starts = [0];
+    controlToken.lastIndex = 0;
+    for (let match = controlToken.exec(text); match; match = controlToken.exec(text)) starts.push(match.index);
     return starts.map((start, i) => {
       const section = text.slice(start, starts[i + 1]);
       return { offset: offset + start, text: section, tokens: tokenizer.encode(section) };
@@ -38,7 +41,8 @@ export function textEncoder(tokenizer: Tokenizer): (prompt: string, continuation
 
   return (prompt, continuation = "") => {
     const sections = sectionsOf(prompt, 0);
-    const [opening = ""] = continuation.split(controlToken, 1);
+    const firstControl = continuation.search(controlToken);
+    const opening = firstControl < 0 ? continuation : continuation.slice(0, firstControl);
     sections.push(
       { offset: prompt.length, text: opening, tokens: encodeAfter(sections.at(-1), opening) },
       ...sectionsOf(continuation.slice(opening.length), prompt.length + opening.length),
@@ -52,6 +56,7 @@ export function textEncoder(tokenizer: Tokenizer): (prompt: string, continuation
         let index = 0;
         for (const section of sections) {
           if (offset < section.offset + section.text.length) {
+            if (offset === section.offset) return index;
             const before = section.text.slice(0, offset - section.offset);
             return index + sharedPrefixLength(tokenizer.encode(before), section.tokens);
           }
