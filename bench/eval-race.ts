@@ -16,7 +16,8 @@ const PEER_CONCURRENCY = [8, 32, 128];
 
 const run = promisify(execFile);
 const provider = await instantProvider();
-const python = await inspectPython();
+const [rounds, ...peerNames] = process.argv.slice(2);
+const python = peerNames.includes("inspect-ai") ? await inspectPython() : undefined;
 
 /** In a fresh folder, so that nothing comes from a cache. `evaluate` gives the number of right answers. */
 function contender(evaluate: (folder: string) => Promise<number>) {
@@ -69,11 +70,12 @@ function inspect(folder: string, concurrency: number) {
   return python.run<number>(join(import.meta.dirname, "peers/inspect_eval.py"), job, env);
 }
 
-const peers = Object.entries({ promptfoo, "inspect-ai": inspect }).flatMap(([name, evaluate]) =>
-  PEER_CONCURRENCY.map((calls) => [`${name}, ${calls} at once`, contender((folder) => evaluate(folder, calls))]),
+const PEERS = { promptfoo, "inspect-ai": inspect };
+const peers = peerNames.flatMap((name) =>
+  PEER_CONCURRENCY.map((calls) => [`${name}, ${calls} at once`, contender((folder) => PEERS[name](folder, calls))]),
 );
 await race(
   `An eval of ${CASES.length} cases against an instant provider, with every sample stored`,
   { tunesmith: contender(tunesmith), ...Object.fromEntries(peers) },
-  { rounds: Number(process.argv[2]), heats: true },
+  { rounds: Number(rounds), heats: true },
 ).finally(provider.close);

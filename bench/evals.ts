@@ -26,15 +26,17 @@ export function promptfooCommand() {
   return command;
 }
 
-/** Installs the peers, then races them where there is no network to report to or to wait for. */
-export async function evalsBesidePeers({ rounds }: BenchOptions) {
+/** Installs the peers, then races them where there is no network to report to or to wait for. `only` names one. */
+export async function evalsBesidePeers({ rounds, only }: BenchOptions & { only?: string }) {
   if (!canIsolate()) {
     throw new Skipped("needs Linux's unshare and ip, to keep the peers on loopback");
   }
-  promptfooCommand();
-  await inspectPython();
+  const installers = { promptfoo: promptfooCommand, "inspect-ai": inspectPython };
+  if (only && !(only in installers)) throw new Error(`No peer ${only}. There are: ${Object.keys(installers).join(", ")}.`);
+  const peers = only ? [only] : Object.keys(installers);
+  for (const peer of peers) await installers[peer]();
   const race = [process.execPath, "--import", "tsx", join(import.meta.dirname, "eval-race.ts"), String(rounds)];
-  execFileSync("unshare", [...LOOPBACK_ONLY, ...race], { stdio: "inherit" });
+  execFileSync("unshare", [...LOOPBACK_ONLY, ...race, ...peers], { stdio: "inherit" });
 }
 
 /** Each size in a fresh service, from submitting the run to its result. */
