@@ -4,7 +4,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { relative, sep } from "node:path";
 import { setFlagsFromString } from "node:v8";
 import { build } from "esbuild";
-import { BUNDLE, CODE_CACHE, compile } from "../dist/lifecycle/bundle.js";
+import { BUNDLE, codeCacheOf, compile, run } from "../dist/lifecycle/bundle.js";
 
 /** These packages have native code, or start files of their own, or are large and only for PostgreSQL. */
 const EXTERNAL = ["bullmq", "jiti", "libsql", "onnxruntime-node", "pg", "tinypool"];
@@ -47,18 +47,33 @@ const lazyFranc = {
   },
 };
 
+/** What each program runs. The last is only for the build: it loads what most commands need, and does nothing. */
+const PROGRAMS = {
+  main: ["main.ts"],
+  "private-server": ["private-server.ts"],
+  "warm-up": [
+    "adapters/cli/cli.ts",
+    "lifecycle/private-server/attach.ts",
+    "adapters/client/client.ts",
+    "app/config/load-config.ts",
+  ],
+};
+const branches = Object.entries(PROGRAMS).map(
+  ([name, files]) => `if (program === "${name}") { ${files.map((file) => `require("./${file}");`).join(" ")} }`,
+);
+
 // The command and the private server are one script. Only a script, not a module, can be run from a code cache.
-const PROGRAMS = ["main", "private-server"];
-await build({
+const { outputFiles } = await build({
   ...COMMON,
-  stdin: {
-    contents: `switch (program) { ${PROGRAMS.map((name) => `case "${name}": require("./${name}.ts"); break;`).join(" ")} }`,
-    resolveDir: "src",
-  },
-  outfile: BUNDLE,
+  stdin: { contents: branches.join("\n"), resolveDir: "src" },
+  write: false,
   format: "cjs",
+  banner: { js: "(function (program, require, importPackage, distUrl) {" },
+  footer: { js: "})" },
   minifyWhitespace: true,
   lineLimit: 120,
+  // `String.raw` would keep the escapes that are added below.
+  supported: { "template-literal": false },
   plugins: [
     rewrite(/\.ts$/, "ts", (source, path) =>
       keepModuleUrl(source, path, "distUrl").replace(/\bimport\("(?!\.)/g, 'importPackage("'),
@@ -68,16 +83,27 @@ await build({
     lazyFranc,
   ],
 });
-for (const name of PROGRAMS) {
+// esbuild escapes all but regular expressions and comments. ASCII is read many times as fast as UTF-8.
+const escapeUnit = (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+writeFileSync(BUNDLE, outputFiles[0].text.replace(/[\u0080-\uffff]/g, escapeUnit));
+
+for (const name of ["main", "private-server"]) {
   const source = `#!/usr/bin/env node\nimport { runBundled } from "./lifecycle/bundle.js";\n\nrunBundled("${name}");\n`;
   writeFileSync(`dist/${name}.js`, source, { mode: 0o755 });
 }
 
-// V8 compiles a function at its first call, unless told otherwise. It uses a cache only under the flags that saved it.
+// V8 compiles a function at its first call, and a cache holds those compiled so far. A command calls few of them.
+const forCommands = compile();
+run(forCommands, "warm-up");
+writeFileSync(codeCacheOf("main"), forCommands.createCachedData());
+
+// A server calls many, so it gets them all. V8 uses a cache only under the flags that it was saved under.
 setFlagsFromString("--no-lazy");
-const script = compile();
+setFlagsFromString("--no-compilation-cache");
+const forServers = compile();
 setFlagsFromString("--lazy");
-writeFileSync(CODE_CACHE, script.createCachedData());
+setFlagsFromString("--compilation-cache");
+writeFileSync(codeCacheOf("private-server"), forServers.createCachedData());
 
 // These processes run under V8 flags of their own, so the cache would not serve them.
 for (const entry of ["app/composition/pool-process", "adapters/engine/process/child"]) {

@@ -13,6 +13,7 @@ import { Authenticator } from "./app/operations/access/authenticator.ts";
 import { DeletionService } from "./app/operations/deletions.ts";
 import { ServiceMetrics } from "./app/operations/service-metrics.ts";
 import { RunRecovery } from "./app/runs/recovery.ts";
+import { RunEvents } from "./app/runs/run-events.ts";
 import { RunWorker } from "./app/runs/run-worker.ts";
 import { ShardHelper } from "./app/runs/sharding/shard-helper.ts";
 import { Shutdown } from "./app/runs/shutdown.ts";
@@ -128,15 +129,17 @@ async function openContainer(config: Config, options: WorkerOptions, cleanups: C
 }
 
 function startWorking(container: Container): Promise<void> {
-  const [worker, metrics, deletions] = [
+  const [worker, metrics, deletions, events] = [
     container.get(RunWorker),
     container.get(ServiceMetrics),
     container.get(DeletionService),
+    container.get(RunEvents),
   ];
   const stopping = container.get(Shutdown).signal;
   container.get(ShardHelper).startHelping();
   return container.get(TOKENS.queue).work(async (id, signal, askedToStop) => {
     await metrics.watch(worker.handle(id, signal, askedToStop));
+    events.refresh(id);
     if (!signal.aborted && !stopping.aborted) await deletions.oldReplies();
   });
 }

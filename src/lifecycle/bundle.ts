@@ -2,20 +2,33 @@
 import { existsSync, readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { fileURLToPath } from "node:url";
+import { setFlagsFromString } from "node:v8";
 import { Script } from "node:vm";
 
 const DIST_URL = new URL("..", import.meta.url);
-export const BUNDLE = fileURLToPath(new URL("bundle.cjs", DIST_URL));
+export const BUNDLE = fileURLToPath(new URL("bundle.js", DIST_URL));
+
 /** Bytecode is only for the build of Node that compiled it. Any other finds no cache, and compiles the script. */
-export const CODE_CACHE = `${BUNDLE}.${process.version}-${process.platform}-${process.arch}.cache`;
+export function codeCacheOf(program: string): string {
+  return fileURLToPath(new URL(`${program}.${process.version}-${process.platform}-${process.arch}.cache`, DIST_URL));
+}
 
 export function compile(cachedData?: Buffer): Script {
-  const source = `(function (program, require, importPackage, distUrl) {${readFileSync(BUNDLE, "utf8")}\n})`;
-  return new Script(source, { filename: BUNDLE, cachedData });
+  return new Script(readFileSync(BUNDLE, "latin1"), { filename: BUNDLE, cachedData });
+}
+
+export function run(script: Script, program: string): void {
+  // A script that comes from a cache cannot call `import()` itself.
+  script.runInThisContext()(program, createRequire(BUNDLE), (name: string) => import(name), DIST_URL);
 }
 
 export function runBundled(program: string): void {
-  const run = compile(existsSync(CODE_CACHE) ? readFileSync(CODE_CACHE) : undefined).runInThisContext();
-  // A script that comes from a cache cannot call `import()` itself.
-  run(program, createRequire(BUNDLE), (name: string) => import(name), DIST_URL);
+  const cache = codeCacheOf(program);
+  run(compile(existsSync(cache) ? readFileSync(cache) : undefined), program);
+  // Node 20 optimizes code so early that a short run spends a third of its CPU time on that. Later versions lack the
+  // first flag. These are set last, because V8 refuses its own modules' caches under other flags.
+  if (process.version.startsWith("v20.")) {
+    setFlagsFromString("--interrupt-budget=1000000");
+    setFlagsFromString("--wasm-tiering-budget=1000000000");
+  }
 }

@@ -31,6 +31,8 @@ export class RunEvents {
    * The next snapshot of each run. It is removed before its query starts, so a later subscriber never gets a stale one.
    */
   private readonly upcoming = new Map<string, Promise<RunSnapshot>>();
+  /** For each upcoming snapshot, the function that ends its wait. */
+  private readonly waits = new Map<string, () => void>();
 
   constructor(
     @inject(TOKENS.runStore) private readonly store: RunStore,
@@ -72,9 +74,15 @@ export class RunEvents {
     }
   }
 
+  /** Has a run's streams read it now. The worker in this process calls it when the run stops. */
+  refresh(id: string): void {
+    this.waits.get(id)?.();
+  }
+
   private nextSnapshot(id: string): Promise<RunSnapshot> {
     return getOrCreate(this.upcoming, id, async () => {
-      await pause(POLL_MS);
+      await Promise.race([pause(POLL_MS), new Promise<void>((resume) => this.waits.set(id, resume))]);
+      this.waits.delete(id);
       this.upcoming.delete(id);
       return this.snapshot(id);
     });

@@ -8,11 +8,19 @@ import type { Database } from "../tables.ts";
 import { removeReplies, usersOfReply } from "./remove-replies.ts";
 
 export class SqlReplyCache implements ReplyCache {
+  /** The keys that have been asked for in this tick, which share a query. */
+  private lookup: { readonly keys: string[]; readonly bodies: Promise<Map<string, string>> } | undefined;
+
   constructor(private readonly db: Database) {}
 
   async get(key: string): Promise<ChatReply | undefined> {
-    const row = await this.db.selectFrom("cached_replies").select("body").where("key", "=", key).executeTakeFirst();
-    return row && JSON.parse(row.body);
+    if (!this.lookup) {
+      const keys: string[] = [];
+      this.lookup = { keys, bodies: this.readAfterTick(keys) };
+    }
+    this.lookup.keys.push(key);
+    const body = (await this.lookup.bodies).get(key);
+    return body === undefined ? undefined : JSON.parse(body);
   }
 
   put(entries: readonly CachedReply[]): Promise<void> {
@@ -57,6 +65,17 @@ export class SqlReplyCache implements ReplyCache {
       if (keys.length === 0) return;
       if ((await removeReplies(this.db, replies.select("key").where("key", "in", keys))) === 0) return;
     }
+  }
+
+  private async readAfterTick(keys: readonly string[]): Promise<Map<string, string>> {
+    await new Promise((resume) => process.nextTick(resume));
+    this.lookup = undefined;
+    const bodies = new Map<string, string>();
+    for (const some of chunks(keys, STATEMENT_ROWS)) {
+      const rows = await this.db.selectFrom("cached_replies").select(["key", "body"]).where("key", "in", some).execute();
+      for (const { key, body } of rows) bodies.set(key, body);
+    }
+    return bodies;
   }
 }
 
