@@ -31,7 +31,8 @@ export function chatCell(row: SourceRow, column: string, preference: CandidateLa
 
 /** Reads a cell that holds either messages or plain text. Plain text becomes one message with the given role. */
 export function chatOrTextCell(row: SourceRow, column: string, role: "user" | "assistant"): Message[] {
-  const parts = textPartsSchema.safeParse(parseIfJson(cellOf(row, column))).data;
+  const cell = parseIfJson(cellOf(row, column));
+  const parts = Array.isArray(cell) ? textPartsSchema.safeParse(cell).data : undefined;
   if (parts) return [{ role, content: parts.map(({ text }) => text).join("") }];
   return holdsChat(row, column, role) ? chatCell(row, column) : [{ role, content: cellText(row, column) }];
 }
