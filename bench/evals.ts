@@ -32,7 +32,8 @@ export async function evalsBesidePeers({ rounds, only }: BenchOptions & { only?:
     throw new Skipped("needs Linux's unshare and ip, to keep the peers on loopback");
   }
   const installers = { promptfoo: promptfooCommand, "inspect-ai": inspectPython };
-  if (only && !(only in installers)) throw new Error(`No peer ${only}. There are: ${Object.keys(installers).join(", ")}.`);
+  if (only && !(only in installers))
+    throw new Error(`No peer ${only}. There are: ${Object.keys(installers).join(", ")}.`);
   const peers = only ? [only] : Object.keys(installers);
   for (const peer of peers) await installers[peer]();
   const race = [process.execPath, "--import", "tsx", join(import.meta.dirname, "eval-race.ts"), String(rounds)];

@@ -66,6 +66,15 @@ export function replyCacheContract(connect: () => Promise<Database>) {
     expect([await cache.clear(), await cache.get("a")]).toEqual([1, undefined]);
   });
 
+  it("gives each of many lookups at once its own reply", async () => {
+    const cache = await open();
+    const keys = Array.from({ length: 2500 }, (_, i) => `k${i % 2400}`);
+    const isStored = (key) => key.endsWith("7");
+    await cache.put(keys.filter(isStored).map((key) => ({ key, reply: { ...reply(), text: key }, run: "v001" })));
+    const found = await Promise.all(keys.map((key) => cache.get(key)));
+    expect(found.map((each) => each?.text)).toEqual(keys.map((key) => (isStored(key) ? key : undefined)));
+  });
+
   it("takes the same keys from two writers in opposite orders", async () => {
     const cache = await open();
     // So that both writers find a connection ready, and really overlap.

@@ -52,7 +52,10 @@ export function sharedPrefixLength<T>(a: ArrayLike<T>, b: ArrayLike<T>): number 
 
 /** A regex for any of the given token strings, longest first as in a tokenizer. An empty list matches nothing. */
 export function spellingPattern(spellings: Iterable<string>): RegExp {
-  const escaped = [...spellings].filter(Boolean).sort((a, b) => b.length - a.length).map(escapeRegExp);
+  const escaped = [...spellings]
+    .filter(Boolean)
+    .sort((a, b) => b.length - a.length)
+    .map(escapeRegExp);
   return new RegExp(escaped.join("|") || "(?!)", "g");
 }
 

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { expect, test, vi } from "vitest";
 import { openLibsql } from "../../../src/adapters/sql/libsql/libsql.ts";
 import { SqlRunStore } from "../../../src/adapters/sql/runs/sql-run-store.ts";
@@ -17,7 +18,7 @@ async function running() {
     expect((await stream.next()).value[0].data.status).toBe("running");
     return stream;
   }
-  return { store, attempt, opened };
+  return { store, attempt, events, opened };
 }
 
 const heard = async (stream) => (await collect(stream)).flat().map(({ data }) => data.step ?? data.status);
@@ -34,6 +35,15 @@ test("the streams of a run share each read, and one that lags holds up no other"
   ]);
   expect([find.mock.calls.length, metrics.mock.calls.length]).toEqual([1, 2]);
   expect(await heard(laggard)).toEqual([0, 1, "succeeded"]);
+});
+
+test("a refresh has a waiting stream read its run within the same turn of the event loop", async () => {
+  const { attempt, events, opened } = await running();
+  const next = (await opened()).next();
+  await attempt.end(SUCCEEDED);
+  events.refresh("e001");
+  const { value } = await Promise.race([next, nextTurn({ value: [] })]);
+  expect(value.map(({ data }) => data.status)).toEqual(["succeeded"]);
 });
 
 test("a stream waits out a store that is away, and ends on any other failure", async () => {

@@ -72,7 +72,11 @@ export class SqlReplyCache implements ReplyCache {
     this.lookup = undefined;
     const bodies = new Map<string, string>();
     for (const some of chunks(keys, STATEMENT_ROWS)) {
-      const rows = await this.db.selectFrom("cached_replies").select(["key", "body"]).where("key", "in", some).execute();
+      const rows = await this.db
+        .selectFrom("cached_replies")
+        .select(["key", "body"])
+        .where("key", "in", some)
+        .execute();
       for (const { key, body } of rows) bodies.set(key, body);
     }
     return bodies;
