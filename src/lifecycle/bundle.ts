@@ -28,7 +28,7 @@ export function runBundled(program: string): void {
   // Node 20 optimizes code so early that a short run spends a third of its CPU time on that. Later versions lack the
   // first flag. These are set last, because V8 refuses its own modules' caches under other flags.
   if (process.version.startsWith("v20.")) {
-    setFlagsFromString("--interrupt-budget=1000000");
+    setFlagsFromString("--interrupt-budget=500000");
     setFlagsFromString("--wasm-tiering-budget=1000000000");
   }
 }

@@ -29,6 +29,8 @@ export class JsonTokenizer implements Tokenizer {
   readonly addsFirstToken: boolean;
   private readonly pipeline: TokenizerPipeline;
   private readonly controlToken: RegExp;
+  /** Matches the first character of a control token. */
+  private readonly controlStart: RegExp;
   private readonly idsOf: (text: string) => Tokens;
   private readonly addedIds: ReadonlySet<number>;
   private readonly isByteLevel: boolean;
@@ -42,7 +44,8 @@ export class JsonTokenizer implements Tokenizer {
   ) {
     const controls = json.added_tokens.filter(({ special, content }) => special || UNFLAGGED_CONTROL.test(content));
     this.controlTokens = new Map(controls.map(({ content, id }) => [content, id]));
-    this.controlToken = new RegExp(`(?=${spellingPattern(this.controlTokens.keys()).source}).`, "gs");
+    this.controlToken = spellingPattern(this.controlTokens.keys());
+    this.controlStart = new RegExp(`(?=${this.controlToken.source}).`, "gs");
     this.pipeline = new LibraryTokenizer(
       { normalizer: null, pre_tokenizer: null, decoder: null, ...json, post_processor: null },
       {},
@@ -64,7 +67,8 @@ export class JsonTokenizer implements Tokenizer {
   }
 
   quote(text: string): string {
-    return text.replace(this.controlToken, `$&${BREAK}`);
+    // Few texts have a control token, and the plain pattern rules one out far sooner.
+    return text.search(this.controlToken) < 0 ? text : text.replace(this.controlStart, `$&${BREAK}`);
   }
 
   decode(tokens: Tokens): string {

@@ -162,7 +162,11 @@ async function inIntegers(
   const matrices = new Map<Projection, FrozenMatrix>();
   const matrixOf = (projection: Projection): FrozenMatrix => {
     const rounded = getOrCreate(matrices, projection, () =>
-      products.matrix(() => weights.readMatrix(projection), outputWidth(projection), projection.inputWidth),
+      products.matrix(
+        (target) => weights.readMatrix(projection, target),
+        outputWidth(projection),
+        projection.inputWidth,
+      ),
     );
     return {
       forward: (roundsForward ? rounded : weights.matrix(projection)).forward,

@@ -69,9 +69,11 @@ export class BaseWeights {
     });
   }
 
-  readMatrix(projection: Projection): FloatArray {
+  readMatrix(
+    projection: Projection,
+    data: Float32Array = new Float32Array(outputWidth(projection) * projection.inputWidth),
+  ): FloatArray {
     const { modules, inputWidth, tiedTo } = projection;
-    const data = new Float32Array(outputWidth(projection) * inputWidth);
     let start = 0;
     for (const { name, width } of modules) {
       const target = data.subarray(start, start + width * inputWidth);

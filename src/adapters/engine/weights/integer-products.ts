@@ -41,7 +41,7 @@ interface RoundedWeight {
 
 /** A weight [out, in], and its rounded copies for the directions that the graph uses. They are empty until rounded. */
 interface PendingWeight {
-  readonly load: () => FloatArray;
+  readonly load: (target: Float32Array) => FloatArray;
   readonly copies: Map<Direction, RoundedWeight>;
 }
 
@@ -69,7 +69,7 @@ export class IntegerProducts {
   }
 
   /** Returns the products of a weight [out, in], which `load` is asked for only in `roundWeights`. */
-  matrix(load: () => FloatArray, out: number, width: number): FrozenMatrix {
+  matrix(load: PendingWeight["load"], out: number, width: number): FrozenMatrix {
     const copies: PendingWeight["copies"] = new Map();
     this.pending.push({ load, copies });
     const product = (x: OnnxValue, direction: Direction, inputs: number, outputs: number): OnnxValue => {
@@ -91,6 +91,8 @@ export class IntegerProducts {
   async roundWeights(): Promise<void> {
     const w = input();
     const programs = new Map<string, Promise<CompiledGraph>>();
+    // The weights are read into one buffer in turn, because new memory takes longer to fill.
+    let buffer = new Float32Array();
     for (const { load, copies } of this.pending.splice(0)) {
       let values: FloatArray | undefined;
       for (const [direction, { codes, scales }] of copies) {
@@ -100,7 +102,8 @@ export class IntegerProducts {
           const found = rowScales(rotated, this.has8Bits ? LARGEST_CODE : LARGEST_CODE >> 1);
           return this.runtime.compile([typed(transpose(roundRows(rotated, found, SIGNED_ZERO), 1, 0), "int8"), found]);
         });
-        values ??= load();
+        if (buffer.length < codes.data.length) buffer = new Float32Array(codes.data.length);
+        values ??= load(buffer.subarray(0, codes.data.length));
         const [foundCodes, foundScales] = await program.run([[w, values]]);
         codes.data.set(foundCodes!.data);
         scales.data.set(foundScales!.data);
