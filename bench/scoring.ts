@@ -32,7 +32,11 @@ export async function scoring({ only, folder: checkpoint }) {
     const figures = { "CPU seconds": cpuSeconds(pid) - before, seconds, "peak GB": memoryGb(pid) };
 
     const replies = [];
-    for await (const { index, output } of client.samples(run.id)) replies[index] = output;
+    let cutOff = 0;
+    for await (const { index, output, truncated } of client.samples(run.id)) {
+      replies[index] = output;
+      cutOff += Number(truncated);
+    }
     const text = jsonl(replies);
     const digest = createHash("sha256").update(text).digest("hex").slice(0, 16);
     const cache = join(import.meta.dirname, "../.cache");
@@ -40,7 +44,9 @@ export async function scoring({ only, folder: checkpoint }) {
     writeFileSync(join(cache, `replies-${digest}.jsonl`), text);
 
     const right = replies.filter((reply, i) => reply === test[i].target).length;
-    console.log(`\nScoring ${test.length} rows, of which ${right} are right. Replies: .cache/replies-${digest}.jsonl`);
+    // One reply that repeats itself until max_tokens costs more than all the others together.
+    console.log(`\nScoring ${test.length} rows: ${right} right, and ${cutOff} cut off at max_tokens.`);
+    console.log(`The replies are in .cache/replies-${digest}.jsonl`);
     console.table([Object.fromEntries(Object.entries(figures).map(([name, value]) => [name, +value.toFixed(1)]))]);
   });
 }

@@ -18,7 +18,7 @@ import type { StateCache } from "./state-cache.ts";
 import { steerable, steeringHook } from "./steering.ts";
 
 /** By this many tokens, computing an adapter apart from the weights has cost about as much as merging it does. */
-export const MERGE_AFTER_TOKENS = 8192;
+export const MERGE_AFTER_TOKENS = 4096;
 /** What an adapter adds to each pass however few its rows, as a number of tokens. */
 const TOKENS_PER_PASS = 8;
 /** The prefill and the decoding program each hold a copy of the merged weights. */
@@ -40,9 +40,6 @@ const prepackedDecode = steerable((model, lora, steer) => {
   return buildDecode({ model, lora, steer, products, compile: (outputs) => model.compile(outputs) });
 });
 
-/** Without prepacking, the kernel takes 16 sequences at a time. That is the faster way if they fill it well enough. */
-const gainsFromPrepacking = (sequences: number): boolean => sequences <= 4 || sequences > 16;
-
 /**
  * Runs one sampler's passes. It starts with the programs that the model's samplers share, which take the adapter as an
  * input. After `mergeAfterTokens`, if memory allows, it compiles its own, with the adapter merged into the weights.
@@ -52,6 +49,7 @@ export class SamplerPrograms {
   /** The merged programs' graphs, from when their memory is taken. */
   private graphs: CompiledGraph[] | undefined;
   private tokens = 0;
+  private smallSteps = 0;
 
   constructor(
     private readonly model: ResidentModel,
@@ -69,7 +67,7 @@ export class SamplerPrograms {
   async decode(cache: KvCache, states: StateCache, step: DecodeStep): ReturnType<DecodeProgram> {
     const { model, adapter } = this;
     await this.count(step.tokens.length);
-    const shared = model.prepacked.room > 0 && gainsFromPrepacking(step.tokens.length) ? prepackedDecode : sharedDecode;
+    const shared = this.gainsFromPrepacking(step.tokens.length) ? prepackedDecode : sharedDecode;
     const program = this.merged?.decode ?? (await model.program(shared(adapter.steering), adapter.lora));
     return program(adapter, cache, states, step);
   }
@@ -81,6 +79,16 @@ export class SamplerPrograms {
     this.merged = this.graphs = undefined;
     this.model.prepacked.merged -= MERGED_COPIES;
     await Promise.all(graphs.map((graph) => graph.release()));
+  }
+
+  /**
+   * Without prepacking, the kernel takes 16 sequences at a time, which is the faster way if they fill it well enough. A
+   * sampler that may soon merge waits to see if it serves few sequences for long, as in a chat.
+   */
+  private gainsFromPrepacking(sequences: number): boolean {
+    if (this.model.prepacked.room === 0) return false;
+    if (Number.isFinite(this.mergeAfterTokens)) return sequences <= 4 && ++this.smallSteps > 16;
+    return sequences <= 4 || sequences > 16;
   }
 
   private async count(tokens: number): Promise<void> {
