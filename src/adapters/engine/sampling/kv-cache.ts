@@ -60,24 +60,12 @@ export class KvCache {
   /** Opens a slot for each sequence, and fills it with the cache rows of that sequence's prompt. */
   open(pasts: readonly (readonly Float32Array[])[]): void {
     this.reserve(this.lengths.length + pasts.length, Math.max(...this.lengths, ...pasts.map(({ length }) => length)));
-    for (const rows of pasts) {
-      const slot = this.lengths.push(0) - 1;
-      for (const row of rows) this.append(slot, row);
-    }
+    for (const rows of pasts) this.write(this.lengths.push(0) - 1, rows);
   }
 
   append(slot: number, row: Float32Array): void {
-    const position = this.lengths[slot]!;
-    if (position === this.capacity) this.reserve(this.lengths.length, position);
-    let from = 0;
-    for (const [index, { kvHeads, headWidth }] of this.layout.planes.entries()) {
-      const plane = this.planes[index]!;
-      for (let head = 0; head < kvHeads; head++) {
-        const start = ((slot * kvHeads + head) * this.capacity + position) * headWidth;
-        for (let i = 0; i < headWidth; i++) plane[start + i] = row[from++]!;
-      }
-    }
-    this.lengths[slot] = position + 1;
+    if (this.lengths[slot] === this.capacity) this.reserve(this.lengths.length, this.capacity);
+    this.write(slot, [row]);
   }
 
   /** Frees a slot by moving the last slot into its place. */
@@ -105,6 +93,23 @@ export class KvCache {
       mask.fill(0, start + Math.max(0, length + 1 - window), start + length);
     });
     return floats(mask, [this.lengths.length, 1, 1, this.capacity]);
+  }
+
+  /** Adds rows to a slot that has room for them. It fills one head at a time, as scattered writes are far slower. */
+  private write(slot: number, rows: readonly Float32Array[]): void {
+    const position = this.lengths[slot]!;
+    for (const [index, { kvHeads, headWidth, start }] of this.layout.planes.entries()) {
+      const plane = this.planes[index]!;
+      for (let head = 0; head < kvHeads; head++) {
+        const from = start + head * headWidth;
+        let to = ((slot * kvHeads + head) * this.capacity + position) * headWidth;
+        for (const row of rows) {
+          for (let i = 0; i < headWidth; i++) plane[to + i] = row[from + i]!;
+          to += headWidth;
+        }
+      }
+    }
+    this.lengths[slot] = position + rows.length;
   }
 
   /**
