@@ -7,6 +7,7 @@ import type { TinkerCheckpoint, TinkerRun } from "../domain/serving/tinker-recor
 import type { ArtifactStore } from "../ports/artifact-store.ts";
 import type { Backend } from "../ports/backend.ts";
 import type { ChatModel } from "../ports/chat-model.ts";
+import type { ChatStore } from "../ports/chat-store.ts";
 import type { ClassifierWriter } from "../ports/classifier-writer.ts";
 import type { Clock } from "../ports/clock.ts";
 import type { DatasetReader } from "../ports/dataset-reader.ts";
@@ -77,6 +78,7 @@ export const TOKENS = {
   /** There is no shard store with the embedded database, which only one process can use. */
   shardStore: token<RunShardStore | undefined>("RunShardStore"),
   leaderboardStore: token<LeaderboardStore>("LeaderboardStore"),
+  chatStore: token<ChatStore>("ChatStore"),
   replyCache: token<ReplyCache>("ReplyCache"),
   rateLedger: token<RateLedger>("RateLedger"),
   usageStore: token<UsageStore>("UsageStore"),

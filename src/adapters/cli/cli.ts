@@ -6,6 +6,7 @@ import type { StartPrivateServer } from "../../lifecycle/private-server/protocol
 import { addAnalysisCommands, addDiffCommand } from "./commands/analysis.ts";
 import { addBackupCommands } from "./commands/backup.ts";
 import { addChatCommand } from "./commands/chat.ts";
+import { addStoredChatCommands } from "./commands/chats.ts";
 import { addCollectionCommands } from "./commands/collections.ts";
 import { addCompareCommand } from "./commands/compare.ts";
 import { addDataCommands } from "./commands/data.ts";
@@ -45,6 +46,7 @@ const COMMAND_GROUPS = [
   addModelCommands,
   addLineageCommand,
   addChatCommand,
+  addStoredChatCommands,
   addModelExportCommand,
   addCacheCommands,
   addBackupCommands,

@@ -3,6 +3,7 @@ import { evalMethods } from "./topics/evals.ts";
 import { modelMethods } from "./topics/models.ts";
 import { operationsMethods } from "./topics/operations.ts";
 import { runMethods } from "./topics/runs.ts";
+import { storedChatMethods } from "./topics/stored-chats.ts";
 import type { ApiTransport } from "./transport.ts";
 
 /**
@@ -16,6 +17,7 @@ export function apiMethods(transport: ApiTransport) {
     ...modelMethods(transport),
     ...operationsMethods(transport),
     ...runMethods(transport),
+    ...storedChatMethods(transport),
   };
 }
 

@@ -4,8 +4,9 @@ import swagger from "@fastify/swagger";
 import swaggerUi from "@fastify/swagger-ui";
 import { jsonSchemaTransform, jsonSchemaTransformObject } from "fastify-type-provider-zod";
 import { z } from "zod";
+import { ACCESS_NAMES } from "../../domain/operations/access/api-key.ts";
 import type { ApiServer } from "./api.ts";
-import { accessNeeded } from "./guards/route-access.ts";
+import { keysAllowed } from "./guards/route-access.ts";
 import { openAiErrorSchema } from "./openai/errors.ts";
 import { problemSchema } from "./problems.ts";
 
@@ -28,13 +29,11 @@ const SECURITY_SCHEMES = {
   header: { type: "apiKey", in: "header", name: "X-API-Key", description: "The same keys, as Tinker's SDK sends them" },
 } as const;
 
-const ACCESS_DESCRIPTIONS = { none: "Needs no key.", read: "A read-only key will do.", full: "Needs a full key." };
-
 const RETRY_AFTER = { "Retry-After": { description: "Seconds to wait", required: true, schema: { type: "integer" } } };
 
 const GUARD_RESPONSES = {
   401: { description: "The key is missing, wrong or revoked" },
-  403: { description: "The key is read-only, or the Host or the Origin is foreign" },
+  403: { description: "The key is read-only or chat-only, or the Host or the Origin is foreign" },
   429: { description: "Over a rate limit, or the queue of runs is full", headers: RETRY_AFTER },
 };
 
@@ -58,7 +57,7 @@ const NON_JSON_BODIES: Record<string, object> = {
   },
 };
 
-const EVENT_STREAMS = ["POST /v1/chat/completions", "GET /v1/runs/:id/events"];
+const EVENT_STREAMS = ["POST /v1/chat/completions", "POST /v1/responses", "GET /v1/runs/:id/events"];
 
 /** Serves /docs and /openapi.json. The document covers the routes that are added after this call. */
 export async function describeApi(api: ApiServer): Promise<void> {
@@ -94,14 +93,15 @@ function completePaths(paths: OpenApiPaths): Record<string, object> {
 
 /** Adds an operation's security and error responses, from the same access table that the API key guard uses. */
 function completeOperation(method: string, pattern: string, operation: OpenApiOperation): object {
-  const needed = accessNeeded(method, pattern);
+  const allowed = keysAllowed(method, pattern);
+  const isOpen = allowed === "no key needed";
   const content = operation.tags?.includes("openai")
     ? { "application/json": { schema: { $ref: "#/components/schemas/OpenAiError" } } }
     : { "application/problem+json": { schema: { $ref: "#/components/schemas/Problem" } } };
   const declared = Object.keys(operation.responses).filter((status) => Number(status) >= 400);
   const errors = {
     ...Object.fromEntries(declared.map((status) => [status, { description: STATUS_CODES[status] }])),
-    ...(needed !== "none" && GUARD_RESPONSES),
+    ...(!isOpen && GUARD_RESPONSES),
     ...ERROR_RESPONSES,
   };
   const described = Object.entries(errors).map(([status, response]) => [status, { ...response, content }]);
@@ -112,8 +112,8 @@ function completeOperation(method: string, pattern: string, operation: OpenApiOp
   return {
     ...operation,
     ...NON_JSON_BODIES[`${method} ${pattern}`],
-    description: ACCESS_DESCRIPTIONS[needed],
-    security: needed === "none" ? [] : Object.keys(SECURITY_SCHEMES).map((scheme) => ({ [scheme]: [] })),
+    description: isOpen ? "Needs no key." : `Needs a ${allowed.map((each) => ACCESS_NAMES[each]).join(" or ")} key.`,
+    security: isOpen ? [] : Object.keys(SECURITY_SCHEMES).map((scheme) => ({ [scheme]: [] })),
     responses: { ...operation.responses, ...streamed, ...Object.fromEntries(described) },
   };
 }

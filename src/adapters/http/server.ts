@@ -29,6 +29,7 @@ import { pipelineRoutes } from "./routes/pipelines.ts";
 import { promptRoutes } from "./routes/prompts.ts";
 import { runEventRoutes } from "./routes/run-events.ts";
 import { runRoutes } from "./routes/runs.ts";
+import { storedChatRoutes } from "./routes/stored-chats.ts";
 import { trainingRoutes } from "./routes/training.ts";
 import { webPageRoutes } from "./routes/web-page.ts";
 
@@ -47,6 +48,7 @@ const ROUTE_GROUPS = [
   comparisonRoutes,
   leaderboardRoutes,
   modelRoutes,
+  storedChatRoutes,
 ];
 
 export async function createServer(container: Container): Promise<ApiServer> {

@@ -13,6 +13,7 @@ export const MIGRATIONS: Record<string, (db: Kysely<unknown>) => Promise<void>> 
   "009-draft-heartbeats": draftHeartbeats,
   "010-reply-users": replyUsers,
   "011-child-runs": childRuns,
+  "012-stored-chats": storedChats,
 };
 
 const required = (column: ColumnDefinitionBuilder): ColumnDefinitionBuilder => column.notNull();
@@ -271,4 +272,19 @@ async function findPipelineUsers(db: Kysely<ReplyTables>): Promise<void> {
 async function childRuns(db: Kysely<unknown>): Promise<void> {
   for (const name of ["parent", "child_key"]) await db.schema.alterTable("runs").addColumn(name, "text").execute();
   await db.schema.createIndex("runs_by_parent").unique().on("runs").columns(["parent", "child_key"]).execute();
+}
+
+/** `body` is the last column, so that SQLite can filter on the others without reading a long chat. */
+async function storedChats(db: Kysely<unknown>): Promise<void> {
+  await db.schema
+    .createTable("stored_chats")
+    .addColumn("id", "text", (column) => column.primaryKey())
+    .addColumn("sort_key", "text", (column) => column.notNull().unique())
+    .addColumn("api", "text", required)
+    .addColumn("model", "text", required)
+    .addColumn("key_id", "text")
+    .addColumn("created_at", "text", required)
+    .addColumn("metadata", "text", required)
+    .addColumn("body", "text", required)
+    .execute();
 }

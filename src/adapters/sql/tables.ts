@@ -3,6 +3,7 @@ import type { CallStage } from "../../domain/models/calls/rates.ts";
 import type { UsageCounts } from "../../domain/models/calls/usage.ts";
 import type { ApiKey } from "../../domain/operations/access/api-key.ts";
 import type { RunStatus } from "../../domain/runs/run.ts";
+import type { StoredChat } from "../../domain/serving/stored-chat.ts";
 
 /** JSON stored as text. Columns hold only text and numbers, which both databases treat alike. Times are ISO 8601. */
 type JsonColumn = string;
@@ -81,6 +82,12 @@ export interface DatabaseTables {
   };
   api_keys: ApiKey & { position: number; digest: string };
   leaderboards: { id: string; position: number; body: JsonColumn };
+  /** `sort_key` is the part of the id that grows with time. */
+  stored_chats: Pick<StoredChat, "id" | "api" | "model" | "key_id" | "created_at"> & {
+    sort_key: string;
+    metadata: JsonColumn;
+    body: JsonColumn;
+  };
   /** `used_at` is in milliseconds. It is 0 for a reply of version 0.1.0 whose run is not known. */
   cached_replies: { key: string; body: JsonColumn; bytes: number; used_at: number };
   /** The runs that asked for a cached reply or reused it. */

@@ -10,6 +10,7 @@ import { SqlDeletionStore } from "../../adapters/sql/deletion/sql-deletion-store
 import { openDatabase, postgresUrl } from "../../adapters/sql/open-database.ts";
 import { SqlRunStore } from "../../adapters/sql/runs/sql-run-store.ts";
 import { SqlShardStore } from "../../adapters/sql/runs/sql-shard-store.ts";
+import { SqlChatStore } from "../../adapters/sql/stores/sql-chat-store.ts";
 import { SqlDatasetStore } from "../../adapters/sql/stores/sql-dataset-store.ts";
 import { SqlKeyStore } from "../../adapters/sql/stores/sql-key-store.ts";
 import { SqlLeaderboardStore } from "../../adapters/sql/stores/sql-leaderboard-store.ts";
@@ -41,6 +42,7 @@ export async function bindStorage(container: Container, config: Config, dataDir:
   container.bind(TOKENS.tinkerStore).toConstantValue(new SqlTinkerStore(db));
   container.bind(TOKENS.keyStore).toConstantValue(new SqlKeyStore(db));
   container.bind(TOKENS.leaderboardStore).toConstantValue(new SqlLeaderboardStore(db));
+  container.bind(TOKENS.chatStore).toConstantValue(new SqlChatStore(db));
   container.bind(TOKENS.replyCache).toConstantValue(new SqlReplyCache(db));
   container.bind(TOKENS.usageStore).toConstantValue(new SqlUsageStore(db));
   container.bind(TOKENS.deletionStore).toConstantValue(new SqlDeletionStore(db));

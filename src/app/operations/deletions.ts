@@ -13,6 +13,7 @@ import type { Run } from "../../domain/runs/run.ts";
 import { type DependedOnRun, useBy } from "../../domain/runs/uses.ts";
 import { runOfTunedModel } from "../../domain/tuning/trial.ts";
 import type { ArtifactStore } from "../../ports/artifact-store.ts";
+import type { ChatQuery, ChatStore } from "../../ports/chat-store.ts";
 import type { DeletionStore, LockedStores } from "../../ports/deletion-store.ts";
 import type { ReplyCache } from "../../ports/reply-cache.ts";
 import { type Config, onlyChats } from "../config/config.ts";
@@ -29,7 +30,7 @@ interface DeletedTogether {
   readonly datasets: readonly Dataset[];
 }
 
-/** Deletes runs, datasets and cached replies and frees their space. It refuses if anything else depends on them. */
+/** Deletes runs, datasets, stored chats and cached replies, and frees their space. It refuses if they are in use. */
 @injectable()
 export class DeletionService {
   constructor(
@@ -39,6 +40,7 @@ export class DeletionService {
     @inject(TOKENS.deletionStore) private readonly deletionStore: DeletionStore,
     @inject(TOKENS.artifacts) private readonly artifacts: ArtifactStore,
     @inject(TOKENS.replyCache) private readonly replies: ReplyCache,
+    @inject(TOKENS.chatStore) private readonly chats: ChatStore,
     @inject(TOKENS.config) private readonly config: Config,
     @inject(TOKENS.logger) private readonly logger: Logger,
   ) {}
@@ -97,6 +99,13 @@ export class DeletionService {
       for (const each of versions) await stores.removeDataset(each);
     });
     await this.sweep();
+  }
+
+  /** Deletes the stored chats that match, and returns how many. A dataset that was made of them keeps its rows. */
+  async storedChats(query: ChatQuery): Promise<number> {
+    const deleted = await this.chats.remove(query);
+    await this.sweep();
+    return deleted;
   }
 
   /** Clears the reply cache, and returns how many replies it held. */

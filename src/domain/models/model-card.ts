@@ -117,6 +117,8 @@ function describeOrigin(origin: DatasetOrigin): string {
       return `written by the pipeline run \`${origin.run}\``;
     case "tune":
       return `the ${origin.part} rows that the run \`${origin.run}\` took from \`${origin.source}\``;
+    case "chats":
+      return "made of served chats";
     case "eval":
       return `the rows of the eval \`${origin.eval}\``;
   }

@@ -1,10 +1,12 @@
 import { describe } from "vitest";
 import { openLibsql } from "../../../src/adapters/sql/libsql/libsql.ts";
 import { SqlRunStore } from "../../../src/adapters/sql/runs/sql-run-store.ts";
+import { SqlChatStore } from "../../../src/adapters/sql/stores/sql-chat-store.ts";
 import { SqlDatasetStore } from "../../../src/adapters/sql/stores/sql-dataset-store.ts";
 import { SqlKeyStore } from "../../../src/adapters/sql/stores/sql-key-store.ts";
 import { SqlLeaderboardStore } from "../../../src/adapters/sql/stores/sql-leaderboard-store.ts";
 import { SqlTinkerStore } from "../../../src/adapters/sql/stores/sql-tinker-store.ts";
+import { chatStoreContract } from "../../contract/chat-store.ts";
 import { datasetStoreContract } from "../../contract/dataset-store.ts";
 import { keyStoreContract } from "../../contract/key-store.ts";
 import { leaderboardStoreContract } from "../../contract/leaderboard-store.ts";
@@ -19,3 +21,4 @@ describe("Tinker records on libsql", () =>
 describe("leaderboards on libsql", () =>
   leaderboardStoreContract(async () => new SqlLeaderboardStore(await openLibsql(":memory:"))));
 describe("keys on libsql", () => keyStoreContract(async () => new SqlKeyStore(await openLibsql(":memory:"))));
+describe("stored chats on libsql", () => chatStoreContract(async () => new SqlChatStore(await openLibsql(":memory:"))));

@@ -1,6 +1,6 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { TunesmithError } from "../../../domain/errors.ts";
-import type { ApiKey } from "../../../domain/operations/access/api-key.ts";
+import { ACCESS_NAMES, type ApiKey } from "../../../domain/operations/access/api-key.ts";
 import { collect } from "../../../domain/page.ts";
 import type { CliContext } from "../context.ts";
 import { table } from "../table.ts";
@@ -16,10 +16,13 @@ export function addKeyCommands(program: Command, context: CliContext): void {
     .command("create <name>")
     .description("make a key and print it, once; from then on the server needs one")
     .option("--read-only", "make a key that can change nothing and spend nothing")
-    .action((name: string, { readOnly }: { readOnly?: boolean }) =>
+    .addOption(new Option("--chat-only", "make a key that can only call models, for an app").conflicts("readOnly"))
+    .action((name: string, { readOnly, chatOnly }: { readOnly?: boolean; chatOnly?: boolean }) =>
       context.connect(async ({ client, output }) => {
-        const created = await client.createKey({ name, access: readOnly ? "read" : "full" });
-        output.note(`Made ${created.id}, a ${accessOf(created)} key for ${name}. Keep it now: it is not shown again.`);
+        const created = await client.createKey({ name, access: readOnly ? "read" : chatOnly ? "chat" : "full" });
+        output.note(
+          `Made ${created.id}, a ${ACCESS_NAMES[created.access]} key for ${name}. Keep it now: it is not shown again.`,
+        );
         output.result(created, created.key);
       }),
     );
@@ -53,16 +56,12 @@ function idOf(ref: string, live: readonly ApiKey[]): string {
   throw new TunesmithError("conflict", `${named.join(" and ")} are named "${ref}". Give the id of one.`);
 }
 
-function accessOf({ access }: ApiKey): string {
-  return access === "read" ? "read-only" : "full";
-}
-
 function keyTable(keys: readonly ApiKey[]): string {
   const minute = (time: string | null): string | undefined => time?.slice(0, 16).replace("T", " ");
   const rows = keys.map((key) => [
     key.id,
     key.name,
-    accessOf(key),
+    ACCESS_NAMES[key.access],
     `...${key.ends_with}`,
     ...[key.created_at, key.last_used_at, key.revoked_at].map(minute),
   ]);

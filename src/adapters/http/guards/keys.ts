@@ -3,9 +3,9 @@ import type { FastifyReply, FastifyRequest } from "fastify";
 import type { Config } from "../../../app/config/config.ts";
 import type { Authenticator } from "../../../app/operations/access/authenticator.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
-import type { ApiCaller } from "../../../domain/operations/access/api-key.ts";
+import { ACCESS_NAMES, type ApiCaller } from "../../../domain/operations/access/api-key.ts";
 import type { ApiServer } from "../api.ts";
-import { accessNeeded } from "./route-access.ts";
+import { keysAllowed } from "./route-access.ts";
 
 declare module "fastify" {
   interface FastifyRequest {
@@ -28,9 +28,8 @@ export async function requireKeys(api: ApiServer, callers: Authenticator, limits
 
   api.decorateRequest("caller");
   api.addHook("onRequest", async (request, reply) => {
-    const pattern = request.routeOptions.url;
-    const needed = pattern === undefined ? "read" : accessNeeded(request.method, pattern);
-    if (needed === "none") return;
+    const allowed = keysAllowed(request.method, request.routeOptions.url);
+    if (allowed === "no key needed") return;
 
     const given = apiKeyOf(request);
     const caller = await callers.identify(given);
@@ -45,7 +44,7 @@ export async function requireKeys(api: ApiServer, callers: Authenticator, limits
 
     request.caller = caller;
     if (caller.via === "key" || caller.via === "environment") await countRequest(request, reply);
-    if (needed === "full") requireFull(caller);
+    if (!allowed.includes(caller.access)) requireFull(caller);
     if (caller.key && !reply.raw.destroyed) {
       const endWatch = callers.onceRevoked(caller, () => reply.raw.destroy());
       reply.raw.once("close", endWatch);
@@ -54,7 +53,8 @@ export async function requireKeys(api: ApiServer, callers: Authenticator, limits
 }
 
 export function requireFull({ access }: ApiCaller, what = "that"): void {
-  if (access !== "full") throw new TunesmithError("forbidden", `This key is read-only, and ${what} needs a full key.`);
+  if (access === "full") return;
+  throw new TunesmithError("forbidden", `This key is ${ACCESS_NAMES[access]}, and ${what} needs a full key.`);
 }
 
 function apiKeyOf({ headers }: FastifyRequest): string {

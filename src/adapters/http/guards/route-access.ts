@@ -13,6 +13,8 @@ const TINKER_DOWNLOAD = "GET /api/v1/downloads/:ticket/:file";
 export const READ_ONLY: ReadonlySet<string> = new Set([
   "GET /metrics",
   "GET /v1/keys/current",
+  "GET /v1/chats",
+  "GET /v1/chats/:id",
   "GET /v1/collections",
   "GET /v1/collections/:name",
   "GET /v1/collections/:name/documents",
@@ -64,19 +66,36 @@ export const READ_ONLY: ReadonlySet<string> = new Set([
   "POST /api/v1/weights_info",
 ]);
 
+/** The routes that a chat-only key may call. Those for stored chats show it only the chats that it stored itself. */
+export const CHAT_ONLY: ReadonlySet<string> = new Set([
+  "GET /v1/keys/current",
+  "GET /v1/models",
+  "GET /v1/models/*",
+  "POST /v1/embeddings",
+  "POST /v1/completions",
+  "POST /v1/chat/completions",
+  "GET /v1/chats",
+  "GET /v1/chats/:id",
+  "DELETE /v1/chats/:id",
+]);
+
 /** Whether another site may link to a route: the web page, the API's documentation or a probe. */
 export function isPublic(method: string, pattern: string | undefined): boolean {
   return PUBLIC.test(routeOf(method, pattern));
 }
 
 /**
- * The access level that a route requires, looked up by its pattern and never by the URL that was sent. Unlisted routes
- * need a full key.
+ * The kinds of key that may call a route, looked up by its pattern and never by the URL that was sent. Unlisted routes
+ * need a full key. Any key may learn that there is no such route, in which case there is no pattern.
  */
-export function accessNeeded(method: string, pattern: string): AccessLevel | "none" {
+export function keysAllowed(method: string, pattern: string | undefined): readonly AccessLevel[] | "no key needed" {
+  if (pattern === undefined) return ["full", "read", "chat"];
   const route = routeOf(method, pattern);
-  if (PUBLIC.test(route) || route === TINKER_DOWNLOAD) return "none";
-  return READ_ONLY.has(route) ? "read" : "full";
+  if (PUBLIC.test(route) || route === TINKER_DOWNLOAD) return "no key needed";
+  const allowed: AccessLevel[] = ["full"];
+  if (READ_ONLY.has(route)) allowed.push("read");
+  if (CHAT_ONLY.has(route)) allowed.push("chat");
+  return allowed;
 }
 
 function routeOf(method: string, pattern: string | undefined): string {

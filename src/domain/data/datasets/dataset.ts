@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { range } from "../../collections.ts";
+import { chatFilterSchema } from "../../serving/stored-chat.ts";
 import { recipeSchema } from "./recipe.ts";
 
 /** Columns are limited because a table export has a cell for every row and column, which can grow quadratically. */
@@ -38,6 +39,9 @@ const originSchema = z.discriminatedUnion("type", [
       part: z.enum(["train", "validation", "test"]),
     })
     .describe("One part of a tune run's data. It is deleted with that run"),
+  z
+    .object({ type: z.literal("chats"), ...chatFilterSchema.omit({ metadata: true }).shape })
+    .describe("The stored chats that matched the filter"),
 ]);
 export type DatasetOrigin = z.infer<typeof originSchema>;
 

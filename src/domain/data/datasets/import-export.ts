@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { REPO_ID } from "../../models/hub.ts";
+import { chatFilterSchema } from "../../serving/stored-chat.ts";
 import { datasetNameSchema } from "./dataset.ts";
 
 export const exportFormatSchema = z.enum(["jsonl", "csv", "parquet"]);
@@ -28,3 +29,6 @@ export interface FileReadOptions {
   /** The name of the workbook sheet to read, or its position from 1. The first sheet by default. */
   readonly sheet?: string;
 }
+
+export const datasetFromChatsSchema = z.strictObject({ name: datasetNameSchema, ...chatFilterSchema.shape });
+export type DatasetFromChatsRequest = z.infer<typeof datasetFromChatsSchema>;

@@ -6,8 +6,14 @@ export const KEY_PREFIX = "tml-";
 /** An API key is the prefix and 32 random bytes. They are in hex so that a double click selects all of them. */
 export const KEY_PATTERN = /tml-[0-9a-f]{64}/;
 
-const accessSchema = z.enum(["full", "read"]).describe("A `read` key cannot change anything or spend money");
+const accessSchema = z
+  .enum(["full", "read", "chat"])
+  .describe(
+    "A `read` key cannot change anything or spend money. A `chat` key can only call models, and see the chats that it stored",
+  );
 export type AccessLevel = z.infer<typeof accessSchema>;
+
+export const ACCESS_NAMES: Record<AccessLevel, string> = { full: "full", read: "read-only", chat: "chat-only" };
 
 export const keyRequestSchema = z.strictObject({
   name: z

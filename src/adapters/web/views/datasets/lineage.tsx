@@ -14,6 +14,8 @@ export function OriginLabel({ origin }: { origin: DatasetOrigin }): VNode {
       return <>{`${origin.id} (${origin.split}) on the Hub`}</>;
     case "derived":
       return <>derived</>;
+    case "chats":
+      return <>stored chats</>;
     case "eval":
       return <>rows of the eval {origin.eval}</>;
     case "tune":
