@@ -1,4 +1,5 @@
 import type { Message, Tool, ToolCall } from "../domain/chat/message.ts";
+import type { ToolChoice } from "../domain/chat/tool-choice.ts";
 import type { ReplyConstraint } from "../domain/models/constraint.ts";
 
 /**
@@ -11,11 +12,21 @@ export interface ChatGeneration {
   readonly top_p?: number;
   readonly top_k?: number;
   readonly stop?: readonly string[];
+  /** As in OpenAI's protocol. A model that cannot apply a penalty rejects with `invalid_request`. */
+  readonly frequency_penalty?: number;
+  readonly presence_penalty?: number;
 }
 
 export interface ChatRequest {
   readonly messages: readonly Message[];
   readonly tools?: readonly Tool[];
+  /**
+   * An adapter passes it on, and a sampler's calls are constrained to it and to the tools' schemas. Without it, the
+   * model writes what it likes in its own format, which is what an eval measures.
+   */
+  readonly toolChoice?: ToolChoice;
+  /** False asks for at most one call. */
+  readonly parallelToolCalls?: boolean;
   readonly generation?: ChatGeneration;
   readonly seed?: number;
   /**

@@ -1,5 +1,5 @@
 import type { Tokens } from "../domain/chat/tokens.ts";
-import type { ReplyConstraint } from "../domain/models/constraint.ts";
+import type { ReplyConstraint, ToolCallConstraint } from "../domain/models/constraint.ts";
 import type { ReplyOpening } from "../domain/models/renderers/reply-opening.ts";
 
 export interface SampleRequest {
@@ -10,6 +10,12 @@ export interface SampleRequest {
   readonly temperature: number;
   readonly topP?: number;
   readonly topK?: number;
+  /**
+   * Before temperature is applied, a token's logit is lowered by `frequencyPenalty` for each time that the rollout has
+   * it, and by `presencePenalty` once. A back end that cannot do that rejects with `invalid_request`.
+   */
+  readonly frequencyPenalty?: number;
+  readonly presencePenalty?: number;
   /** Stop token ids or stop strings. The token that completes a stop is included in the rollout. */
   readonly stop: Tokens | readonly string[];
   /** The same request and seed give the same rollouts, whatever else is being sampled. */
@@ -18,7 +24,7 @@ export interface SampleRequest {
    * What the rollout must say before its stop. Both then fit in `maxTokens`, or the call rejects with
    * `invalid_request`. A back end that cannot constrain its sampling ignores this.
    */
-  readonly constraint?: ReplyConstraint;
+  readonly constraint?: ReplyConstraint | ToolCallConstraint;
   /** What a constrained rollout has before its answer. By default, nothing. */
   readonly replyOpening?: ReplyOpening;
   /** Asks for this many of the likeliest tokens at each position. A back end that cannot list them ignores this. */
@@ -33,8 +39,9 @@ export interface ScoredToken {
 export interface Rollout {
   readonly tokens: Tokens;
   /**
-   * The logprob of each sampled token, before temperature, top-p, top-k and any constraint are applied. Unless
-   * `topLogprobs` is set, the last tokens are not put to the model if a constraint leaves it no choice, and have 0.
+   * The logprob of each sampled token, before penalties, temperature, top-p, top-k and any constraint are applied.
+   * Unless `topLogprobs` is set, the last tokens are not put to the model if a constraint leaves it no choice, and
+   * have 0.
    */
   readonly logprobs: readonly number[];
   /** For each token, the likeliest tokens in its place, likeliest first. */

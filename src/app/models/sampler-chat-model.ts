@@ -1,10 +1,6 @@
-import { type Message, textOf } from "../../domain/chat/message.ts";
-import { TunesmithError } from "../../domain/errors.ts";
-import type { LoadedChatFormat } from "../../domain/models/model-format.ts";
-import { renderPrompt } from "../../domain/models/renderers/rendering.ts";
-import { replyOpening } from "../../domain/models/renderers/reply-opening.ts";
-import type { ChatCallControls, ChatModel, ChatReply, ChatRequest } from "../../ports/chat-model.ts";
+import type { ChatCallControls, ChatGeneration, ChatModel, ChatReply, ChatRequest } from "../../ports/chat-model.ts";
 import type { OnToken, Rollout, SampleRequest, Sampler } from "../../ports/sampler.ts";
+import { chatPrompt, type PromptedModel } from "./chat-prompt.ts";
 import { ReplyLogprobs } from "./reply-logprobs.ts";
 import { ReplyReader } from "./reply-reader.ts";
 
@@ -17,16 +13,23 @@ export type ChatSampler = Pick<Sampler, "sample" | "close">;
 export class SamplerChatModel implements ChatModel {
   constructor(
     private readonly sampler: ChatSampler,
-    private readonly model: Pick<LoadedChatFormat, "renderer" | "profile" | "run"> & {
-      readonly contextLength?: number;
-    },
+    private readonly model: PromptedModel,
   ) {}
 
   async chat(request: ChatRequest, { signal, onDelta }: ChatCallControls = {}): Promise<ChatReply> {
     const started = performance.now();
-    const { renderer, profile } = this.model;
-    const sampling = await this.toSampleRequest(request);
-    const { prompt } = sampling;
+    const { profile, contextLength = Number.POSITIVE_INFINITY } = this.model;
+    const { renderer, prompt, ...constraining } = await chatPrompt(this.model, request);
+    const sampling: SampleRequest = {
+      prompt,
+      count: 1,
+      maxTokens: Math.min(request.generation?.max_tokens ?? DEFAULT_MAX_TOKENS, contextLength - prompt.length),
+      ...drawingSettings(request.generation),
+      stop: renderer.stop,
+      seed: request.seed,
+      ...constraining,
+      ...(request.logprobs && { topLogprobs: request.logprobs.top }),
+    };
     const stop = request.generation?.stop ?? [];
     const logprobs = request.logprobs && new ReplyLogprobs(profile.tokenizer);
     const reader = new ReplyReader(
@@ -58,40 +61,6 @@ export class SamplerChatModel implements ChatModel {
     return this.sampler.close();
   }
 
-  private async toSampleRequest({
-    messages,
-    tools,
-    generation = {},
-    seed,
-    schema,
-    constraint = schemaConstraint(schema, tools),
-    logprobs,
-  }: ChatRequest): Promise<SampleRequest> {
-    const { renderer, profile, contextLength = Number.POSITIVE_INFINITY } = this.model;
-    const chat = schema ? askForJson(messages, schema) : messages;
-    const { tokens: prompt, tooLong } = await this.model.run(renderPrompt, chat, tools, contextLength);
-    if (!prompt) {
-      throw new TunesmithError(
-        "invalid_data",
-        `The prompt has ${tooLong}, which leaves no room in the model's context of ${contextLength}. Shorten it.`,
-      );
-    }
-    const { max_tokens = DEFAULT_MAX_TOKENS, temperature = 1, top_p: topP, top_k: topK } = generation;
-    const maxTokens = Math.min(max_tokens, contextLength - prompt.length);
-    return {
-      prompt,
-      count: 1,
-      maxTokens,
-      temperature,
-      topP,
-      topK,
-      stop: renderer.stop,
-      seed,
-      ...(constraint && { constraint, replyOpening: replyOpening(renderer, profile.tokenizer) }),
-      ...(logprobs && { topLogprobs: logprobs.top }),
-    };
-  }
-
   /** Samples until the answer has a stop string. The sampler's own stops would also match in the reasoning. */
   private async sampleUntilStop(
     request: SampleRequest,
@@ -120,16 +89,16 @@ function only([rollout]: readonly Rollout[]): Rollout {
   return rollout;
 }
 
-/** A model that has tools is left free, because a tool call does not fit the schema. */
-function schemaConstraint(schema: ChatRequest["schema"], tools: ChatRequest["tools"]): ChatRequest["constraint"] {
-  return schema && !tools?.length ? { type: "json", schema } : undefined;
-}
-
-/** Puts a JSON schema in the system message. A constraint does not tell the model what the fields mean. */
-function askForJson(messages: readonly Message[], schema: object): Message[] {
-  const demand = `Reply with nothing but JSON that fits this schema: ${JSON.stringify(schema)}`;
-  const [first, ...rest] = messages;
-  return first?.role === "system"
-    ? [{ ...first, content: `${textOf(first)}\n\n${demand}` }, ...rest]
-    : [{ role: "system", content: demand }, ...messages];
+/** The settings that decide how a sampler draws each token. */
+export function drawingSettings(
+  generation: ChatGeneration = {},
+): Pick<SampleRequest, "temperature" | "topP" | "topK" | "frequencyPenalty" | "presencePenalty"> {
+  const { temperature = 1, top_p, top_k, frequency_penalty, presence_penalty } = generation;
+  return {
+    temperature,
+    topP: top_p,
+    topK: top_k,
+    frequencyPenalty: frequency_penalty,
+    presencePenalty: presence_penalty,
+  };
 }

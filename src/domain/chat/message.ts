@@ -28,6 +28,8 @@ export interface Tool {
     readonly name: string;
     readonly description?: string;
     readonly parameters?: Readonly<Record<string, unknown>>;
+    /** Whether a call's arguments must fit `parameters`. */
+    readonly strict?: boolean;
   };
 }
 

@@ -57,6 +57,38 @@ describe.each(["openai", "anthropic", "gemini"])("%s", (type) => {
   });
 });
 
+describe("a choice of tools and penalties", () => {
+  const named = { name: "weather" };
+  const gemini = (mode, allowedFunctionNames?) => ({ functionCallingConfig: { mode, allowedFunctionNames } });
+
+  test.each([
+    ["auto", undefined, undefined, undefined],
+    ["none", "none", { type: "none" }, gemini("NONE")],
+    ["required", "required", { type: "any" }, gemini("ANY")],
+    [named, { type: "function", function: named }, { type: "tool", ...named }, gemini("ANY", ["weather"])],
+  ])("%j is written in each protocol's words", async (toolChoice, ...expected) => {
+    const request = { ...HELLO, tools: FULL.tools, toolChoice };
+    const bodies = await Promise.all(["openai", "anthropic", "gemini"].map((type) => sent(type, request)));
+    expect(bodies.map(({ body }) => body.tool_choice ?? body.toolConfig)).toEqual(expected);
+  });
+
+  test("a single call and penalties are asked for where the protocol can", async () => {
+    const single = { ...HELLO, tools: FULL.tools, parallelToolCalls: false };
+    const generation = { frequency_penalty: 0.5, presence_penalty: -1 };
+    const penalized = { ...single, generation };
+    expect((await sent("openai", penalized)).body).toMatchObject({ parallel_tool_calls: false, ...generation });
+    expect((await sent("gemini", penalized)).body.generationConfig).toEqual({
+      frequencyPenalty: 0.5,
+      presencePenalty: -1,
+    });
+    expect((await sent("anthropic", single)).body.tool_choice).toEqual({
+      type: "auto",
+      disable_parallel_tool_use: true,
+    });
+    await expect(sent("anthropic", penalized)).rejects.toMatchObject({ code: "invalid_request" });
+  });
+});
+
 describe("openai", () => {
   test("writes a request in full", async () => {
     const { url, headers, body } = await sent("openai", FULL, {}, STREAM);

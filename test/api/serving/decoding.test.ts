@@ -94,3 +94,44 @@ test("a local model's logprobs spell its reply, whole and streamed", async () =>
   }
   expect((await completions.create({ ...ASK, max_tokens: 1 })).choices[0].logprobs).toBeNull();
 }, 60_000);
+
+test("a model whose template has no tools calls a named or a required one, and reads its result", async () => {
+  const { completions } = await tiny();
+  const parameters = { type: "object", properties: { unit: { enum: ["C", "F"] } }, required: ["unit"] };
+  const tools = [
+    { type: "function", function: { name: "heat", parameters, strict: true } },
+    { type: "function", function: { name: "time", strict: true } },
+  ];
+  const request = { ...ASK, tools, seed: 0, max_tokens: 100 };
+  const named = { ...request, tool_choice: { type: "function", function: { name: "heat" } } };
+  const [{ message, finish_reason }] = (await completions.stream(named).finalChatCompletion()).choices;
+  const heat = { name: "heat", parsed_arguments: { unit: expect.stringMatching(/^[CF]$/) } };
+  expect([finish_reason, message]).toMatchObject(["tool_calls", { content: null, tool_calls: [{ function: heat }] }]);
+
+  const { choices } = await completions.parse({ ...request, tools: tools.slice(1), tool_choice: "required" });
+  expect(choices[0].message.tool_calls).toMatchObject([{ function: { name: "time" } }]);
+  expect(choices[0].message.tool_calls[0].function.parsed_arguments).toEqual({});
+
+  const messages = [...ASK.messages, message, { role: "tool", tool_call_id: message.tool_calls[0].id, content: "20" }];
+  const answered = await completions.create({ ...ASK, messages, max_tokens: 2 });
+  expect(answered.choices[0].message.tool_calls).toBeUndefined();
+}, 60_000);
+
+test("a penalty changes greedy choices as OpenAI's formula says, and leaves the logprobs alone", async () => {
+  const { completions } = await tiny();
+  const greedy = { ...ASK, max_tokens: 24, temperature: 0, logprobs: true, top_logprobs: 20 };
+  const penalties = { frequency_penalty: 0.02, presence_penalty: 0.05 };
+  const { content } = (await completions.create({ ...greedy, ...penalties })).choices[0].logprobs;
+  for (const [at, { bytes, top_logprobs }] of content.entries()) {
+    const scoreOf = (entry) => {
+      const count = content.slice(0, at).filter((earlier) => `${earlier.bytes}` === `${entry.bytes}`).length;
+      return entry.logprob - count * penalties.frequency_penalty - Math.sign(count) * penalties.presence_penalty;
+    };
+    expect(bytes).toEqual(top_logprobs.toSorted((a, b) => scoreOf(b) - scoreOf(a))[0].bytes);
+  }
+  expect(content.some(({ logprob, top_logprobs }) => logprob < top_logprobs[0].logprob)).toBe(true);
+
+  const drawn = await completions.create({ ...greedy, temperature: 0.01, seed: 0, presence_penalty: 2 });
+  const tokens = drawn.choices[0].logprobs.content.map(({ bytes }) => `${bytes}`);
+  expect([new Set(tokens).size, tokens.length > 10]).toEqual([tokens.length, true]);
+}, 60_000);

@@ -99,8 +99,34 @@ test("tools, content parts and the developer role reach the model, and its calls
     expect(completion.choices).toMatchObject([{ finish_reason: "tool_calls", message: { tool_calls } }]);
   }
   expect(requests[0]).toMatchObject({ tools, messages: [{ role: "system" }, { content: parts }] });
-  await client.chat.completions.create({ ...body, tool_choice: "none" });
-  expect(requests[2].tools).toBeUndefined();
+});
+
+test("a provider is given the choice of tools, and a reply that ignores it is repaired or fails", async () => {
+  const callOf = (name, json) => ({ type: "function", function: { name, arguments: json } });
+  const [oslo, wrong] = [callOf("weather", '{"city":"Oslo"}'), callOf("weather", '{"city":7}')];
+  let [requests, script] = [[], []];
+  const client = await relay(async (request) => {
+    const toolCalls = script[requests.push(request) - 1] ?? [];
+    return { ...REPLY, text: toolCalls.length > 0 ? "" : "Cold.", toolCalls };
+  });
+  const parameters = { type: "object", properties: { city: { type: "string" } } };
+  async function answer(more, replies, strict = false) {
+    [requests, script] = [[], replies];
+    const tools = ["weather", "time"].map((name) => ({ type: "function", function: { name, parameters, strict } }));
+    const { message } = (await client.chat.completions.create({ ...ask("?", "far:big"), tools, ...more })).choices[0];
+    return message.tool_calls ?? message.content;
+  }
+
+  expect(await answer({ tool_choice: "required" }, [[], [oslo, oslo]])).toMatchObject([oslo, oslo]);
+  expect(requests[1]).toMatchObject({ toolChoice: "required", messages: { length: 3 } });
+  const named = { tool_choice: { type: "function", function: { name: "weather" } } };
+  expect(await answer(named, [[callOf("time", "{}")], [oslo]])).toMatchObject([oslo]);
+  expect(await answer({ parallel_tool_calls: false }, [[wrong, oslo]])).toMatchObject([wrong]);
+  expect(await answer({}, [[wrong], [oslo]], true)).toMatchObject([oslo]);
+  expect(await answer({ tool_choice: "none" }, [[oslo]])).toBe("Cold.");
+  expect(requests.map(({ tools }) => tools?.length)).toEqual([2, undefined]);
+  await expect(answer(named, Array(9).fill([wrong]))).rejects.toThrow(/parameters of weather.*city must be string/);
+  await expect(answer({ ...named, tools: [] }, [])).rejects.toMatchObject({ status: 400, param: "tool_choice" });
 });
 
 test("a reply is held to response_format", async () => {

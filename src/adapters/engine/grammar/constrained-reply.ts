@@ -1,4 +1,5 @@
-import type { ReplyGrammar } from "./reply-grammar.ts";
+import { range } from "../../../domain/collections.ts";
+import { type ReplyGrammar, THINK_CLOSE, THINK_OPEN } from "./reply-grammar.ts";
 import { advance, END, type GrammarState, literal } from "./state.ts";
 
 /** Enough of the reply's end to hold the start of any banned text. */
@@ -12,12 +13,21 @@ export class ConstrainedReply {
   /** Tokens that come next, whatever the model prefers. */
   private forced: number[] = [];
   private recent = "";
+  /** Set while the reply is still free text, which the grammar does not read. */
+  private free: { readonly tag: string; readonly isBanned: boolean; isReasoning: boolean } | undefined;
 
   constructor(
     private readonly grammar: ReplyGrammar,
     private tokensLeft: number,
   ) {
-    this.state = grammar.start;
+    const { start, freeUntil } = grammar;
+    this.state = start;
+    this.free = freeUntil && { ...freeUntil, isReasoning: freeUntil.startsInReasoning };
+  }
+
+  /** Until the grammar has begun, the reply ends at its stops, like one without a constraint. */
+  get hasBegun(): boolean {
+    return this.free === undefined;
   }
 
   get isComplete(): boolean {
@@ -30,6 +40,8 @@ export class ConstrainedReply {
    */
   write(preferred: number, pick: (allowed: readonly number[]) => number): number {
     const { vocabulary, answerTokens, endOfReasoning } = this.grammar;
+    const freeToken = this.writeFreely(preferred, pick);
+    if (freeToken !== undefined) return this.record(freeToken);
     if (this.forced.length === 0 && this.state.isReasoning && this.tokensLeft <= answerTokens) {
       this.forced = [...endOfReasoning];
     }
@@ -42,9 +54,7 @@ export class ConstrainedReply {
       return this.write(preferred, pick);
     }
     this.state = next;
-    this.recent = (this.recent + vocabulary.symbols[token]).slice(-RECENT_SYMBOLS);
-    this.tokensLeft--;
-    return token;
+    return this.record(token);
   }
 
   /** If the answer is decided, completes the reply and returns the added tokens, which need no forward pass. */
@@ -55,10 +65,46 @@ export class ConstrainedReply {
     return tokens;
   }
 
+  private record(token: number): number {
+    this.recent = (this.recent + this.grammar.vocabulary.symbols[token]).slice(-RECENT_SYMBOLS);
+    this.tokensLeft--;
+    return token;
+  }
+
+  /**
+   * Returns the next token of free text. Returns undefined once the grammar has begun, which it does when `preferred`
+   * completes its tag and there is room to finish.
+   */
+  private writeFreely(preferred: number, pick: (allowed: readonly number[]) => number): number | undefined {
+    const { free, recent } = this;
+    if (!free) return undefined;
+    const { vocabulary, start } = this.grammar;
+    if (this.completed(vocabulary.symbolsOf(THINK_OPEN), preferred) >= 0) free.isReasoning = true;
+    if (this.completed(vocabulary.symbolsOf(THINK_CLOSE), preferred) >= 0) free.isReasoning = false;
+    const at = free.isReasoning ? -1 : this.completed(free.tag, preferred);
+    if (at < 0) return preferred;
+    if (free.isBanned) {
+      const others = range(vocabulary.symbols.length).filter((token) => this.completed(free.tag, token) < 0);
+      return others[pick(others)];
+    }
+    const beforeTag = vocabulary.symbols[preferred]!.slice(0, Math.max(0, at - recent.length));
+    const state = advance(literal(beforeTag, start), recent.slice(at))!;
+    if (!vocabulary.fitsIn(state.ending, this.tokensLeft)) return preferred;
+    this.state = state;
+    this.free = undefined;
+    return undefined;
+  }
+
+  /** If `token` would complete `symbols`, where they start, counted from the start of `recent`. Otherwise -1. */
+  private completed(symbols: string, token: number): number {
+    const text = this.recent + this.grammar.vocabulary.symbols[token];
+    return text.indexOf(symbols, this.recent.length - symbols.length + 1);
+  }
+
   private pickAllowed(pick: (allowed: readonly number[]) => number): number | undefined {
-    const { vocabulary, startWithoutReasoning } = this.grammar;
+    const { vocabulary, start, startWithoutReasoning } = this.grammar;
     // A model that does not start to reason by itself is not led to.
-    const allowed = vocabulary.allowedAfter(this.recent ? this.state : startWithoutReasoning);
+    const allowed = vocabulary.allowedAfter(this.state === start ? startWithoutReasoning : this.state);
     while (allowed.length > 0) {
       const [token] = allowed.splice(pick(allowed), 1);
       if (this.after(token!)) return token;
@@ -75,8 +121,6 @@ export class ConstrainedReply {
       : this.state.textRoom === undefined
         ? []
         : banned.inAnswer;
-    const completes = (text: string): boolean =>
-      (this.recent + symbols).includes(text, this.recent.length - text.length + 1);
-    return texts.some(completes) ? undefined : advance(this.state, symbols);
+    return texts.some((text) => this.completed(text, token) >= 0) ? undefined : advance(this.state, symbols);
   }
 }

@@ -33,16 +33,24 @@ const KEYWORDS = ["type", "enum", "const", ...UNIONS, ...Object.values(TYPE_KEYW
 /** With one of these, an object may need properties that it does not list. */
 const OPENS_OBJECT = ["additionalProperties", "patternProperties", "minProperties", "if", "dependentSchemas"];
 
+/** The work that has been done for the schemas of one request. */
+interface ReadingWork {
+  steps: number;
+}
+
 /**
- * Reads what decoding can enforce from a JSON schema, and ignores its other keywords. Throws `invalid_request` if no
- * value fits or the schema is too complex.
+ * Reads what decoding can enforce from each JSON schema, and ignores the other keywords. Throws `invalid_request` if
+ * no value fits one of them, or if together they are too complex.
  */
-export function readSchema(schema: JsonSchema): JsonShape {
-  const reader = new SchemaReader(schema);
-  const shape = reader.shapeOf([schema], 0);
-  findShortestValues(reader.finished);
-  if (shape.shortest !== undefined) return shape;
-  throw unusable(`no value of at most ${MAX_SHORTEST_BYTES} bytes fits it. Check its bounds and required properties`);
+export function readSchemas(schemas: readonly JsonSchema[]): JsonShape[] {
+  const work: ReadingWork = { steps: 0 };
+  return schemas.map((schema) => {
+    const reader = new SchemaReader(schema, work);
+    const shape = reader.shapeOf([schema], 0);
+    findShortestValues(reader.finished);
+    if (shape.shortest !== undefined) return shape;
+    throw unusable(`no value of at most ${MAX_SHORTEST_BYTES} bytes fits it. Check its bounds and required properties`);
+  });
 }
 
 /** Its methods take a list of schemas that must all hold, which is how `allOf` and keywords beside `$ref` are merged. */
@@ -51,9 +59,11 @@ class SchemaReader {
   readonly finished: JsonShape[] = [];
   private readonly shapes = new Map<string, JsonShape>();
   private readonly ids = new Map<JsonSchema, number>();
-  private steps = 0;
 
-  constructor(private readonly root: JsonSchema) {}
+  constructor(
+    private readonly root: JsonSchema,
+    private readonly work: ReadingWork,
+  ) {}
 
   shapeOf(schemas: readonly unknown[], depth: number): JsonShape {
     const all = this.expand(schemas);
@@ -182,8 +192,8 @@ class SchemaReader {
   }
 
   private spend(steps: number): void {
-    this.steps += steps;
-    if (this.steps > MAX_STEPS) throw unusable("it has too many parts, or too many combinations of them");
+    this.work.steps += steps;
+    if (this.work.steps > MAX_STEPS) throw unusable("it has too many parts, or too many combinations of them");
   }
 }
 

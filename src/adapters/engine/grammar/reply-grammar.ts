@@ -1,20 +1,29 @@
 import { LRUCache } from "lru-cache";
 import { getOrCreate } from "../../../domain/collections.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
-import type { ReplyConstraint } from "../../../domain/models/constraint.ts";
+import type { ToolCallConstraint } from "../../../domain/models/constraint.ts";
+import { tagsIn } from "../../../domain/models/renderers/jinja/sample-replies.ts";
+import type { JsonSchema } from "../../../domain/offloading.ts";
 import type { SampleRequest } from "../../../ports/sampler.ts";
 import { jsonValue } from "./json-grammar.ts";
 import type { JsonShape } from "./json-shape.ts";
-import { readSchema } from "./read-schema.ts";
-import { bytesOf, END, either, type GrammarState, literal, oneOf, shortestFirst } from "./state.ts";
+import { readSchemas } from "./read-schema.ts";
+import { bytesOf, deferred, END, either, type GrammarState, literal, oneOf, shortestFirst } from "./state.ts";
 import type { Vocabulary } from "./vocabulary.ts";
 
-const [THINK_OPEN, THINK_CLOSE] = ["<think>", "</think>"];
+export const [THINK_OPEN, THINK_CLOSE] = ["<think>", "</think>"];
 /** Reasoning must leave half of `maxTokens` for the answer, and at least this many, besides those of the shortest reply. */
 const MIN_ANSWER_TOKENS = 64;
 
-/** The requests of a run share one schema, so it is read once. */
-const shapes = new LRUCache<string, JsonShape>({ max: 8 });
+/** The requests of a run share their schemas, so those are read once. */
+const shapes = new LRUCache<string, JsonShape[]>({ max: 8 });
+
+type Constraint = NonNullable<SampleRequest["constraint"]>;
+const CONSTRAINT_NAMES: Record<Constraint["type"], string> = {
+  json: "JSON schema",
+  labels: "labels",
+  tool_calls: "tools",
+};
 
 /** The grammar of a whole reply: what its format puts first, any reasoning, the answer, and a stop. */
 export interface ReplyGrammar {
@@ -26,11 +35,13 @@ export interface ReplyGrammar {
   readonly answerTokens: number;
   /** Symbols that must not appear in free text, because the reply would be split there when it is parsed. */
   readonly banned: { readonly inReasoning: readonly string[]; readonly inAnswer: readonly string[] };
+  /** Set if the reply is free until it has `tag` outside its reasoning. `start` then begins with that tag. */
+  readonly freeUntil?: { readonly tag: string; readonly isBanned: boolean; readonly startsInReasoning: boolean };
 }
 
 /** Throws `invalid_request` if no reply can meet the constraint within the request's `maxTokens`. */
 export function replyGrammar(
-  constraint: ReplyConstraint,
+  constraint: Constraint,
   { stop, maxTokens, replyOpening = { lead: "" } }: Pick<SampleRequest, "stop" | "maxTokens" | "replyOpening">,
   vocabulary: Vocabulary,
 ): ReplyGrammar {
@@ -42,11 +53,23 @@ export function replyGrammar(
     stops.map((symbols) => ({ symbols })),
     () => END,
   );
-  const answer = answerState(constraint, {
-    ending: anyStop.ending,
-    isDecided: true,
-    next: (symbol) => anyStop.next(symbol),
-  });
+  const end: GrammarState = { ending: anyStop.ending, isDecided: true, next: (symbol) => anyStop.next(symbol) };
+  const answer = answerState(constraint, end, vocabulary);
+  const close = vocabulary.symbolsOf(THINK_CLOSE);
+  const calls = constraint.type === "tool_calls" ? constraint : undefined;
+  const banned = {
+    inReasoning: [...stops, THINK_OPEN, ...(close === THINK_CLOSE ? [] : [THINK_CLOSE])],
+    inAnswer: [THINK_CLOSE, "<tool_call>", ...(calls ? tagsIn(calls.format.open + calls.format.close) : [])],
+  };
+  if (calls?.otherwise === "text") {
+    const freeUntil = {
+      tag: vocabulary.symbolsOf(calls.format.tag!),
+      isBanned: calls.tools.length === 0,
+      startsInReasoning: replyOpening.reasoning?.open === "",
+    };
+    const noReasoning = { startWithoutReasoning: answer, endOfReasoning: [], answerTokens: maxTokens };
+    return { vocabulary, start: answer, ...noReasoning, banned, freeUntil };
+  }
   const direct = literal(vocabulary.symbolsOf(replyOpening.lead), answer);
 
   const fewest = vocabulary.fewestTokens(direct.ending)?.length;
@@ -56,13 +79,12 @@ export function replyGrammar(
   if (fewest > maxTokens) {
     throw new TunesmithError(
       "invalid_request",
-      `The shortest reply that fits the ${constraint.type === "json" ? "JSON schema" : "labels"} takes ${fewest} tokens, ` +
+      `The shortest reply that fits the ${CONSTRAINT_NAMES[constraint.type]} takes ${fewest} tokens, ` +
         `and there is room for ${maxTokens}. Raise max_tokens, or shorten a prompt that fills the model's context.`,
     );
   }
 
   const answerTokens = fewest + Math.max(MIN_ANSWER_TOKENS, maxTokens / 2);
-  const close = vocabulary.symbolsOf(THINK_CLOSE);
   const block = maxTokens > answerTokens ? replyOpening.reasoning : undefined;
   const gaps = block?.gaps.map((gap) => literal(vocabulary.symbolsOf(gap), answer)) ?? [];
   return {
@@ -71,24 +93,39 @@ export function replyGrammar(
     startWithoutReasoning: direct,
     endOfReasoning: vocabulary.fewestTokens(`\n${close}`) ?? [],
     answerTokens,
-    banned: {
-      inReasoning: [...stops, THINK_OPEN, ...(close === THINK_CLOSE ? [] : [THINK_CLOSE])],
-      inAnswer: [THINK_CLOSE, "<tool_call>"],
-    },
+    banned,
   };
 }
 
-function answerState(constraint: ReplyConstraint, rest: GrammarState): GrammarState {
-  if (constraint.type === "json") {
-    const { schema } = constraint;
-    return jsonValue(
-      getOrCreate(shapes, JSON.stringify(schema), () => readSchema(schema)),
-      rest,
-    );
+function answerState(constraint: Constraint, rest: GrammarState, vocabulary: Vocabulary): GrammarState {
+  if (constraint.type === "json") return jsonValue(shapesOf([constraint.schema])[0]!, rest);
+  if (constraint.type === "tool_calls") {
+    const { otherwise } = constraint;
+    const calls = toolCalls(constraint, rest, vocabulary);
+    return typeof otherwise === "object" ? either([calls, jsonValue(shapesOf([otherwise])[0]!, rest)]) : calls;
   }
   const labels = Array.from(new Set(constraint.labels), (label) => ({ symbols: bytesOf(label) }));
   if (labels.length === 0) throw new TunesmithError("invalid_request", "A constraint needs at least one label.");
   return oneOf(shortestFirst(labels), () => rest);
+}
+
+function toolCalls(constraint: ToolCallConstraint, rest: GrammarState, vocabulary: Vocabulary): GrammarState {
+  const { tools, format, otherwise } = constraint;
+  if (tools.length === 0) return rest;
+  const text = (written: string, next: GrammarState): GrammarState => literal(vocabulary.symbolsOf(written), next);
+  const argumentShapes = shapesOf(tools.map(({ schema }) => schema));
+  const names = tools
+    .map(({ name }, i) => ({ symbols: bytesOf(JSON.stringify(name).slice(1, -1)), shape: argumentShapes[i]! }))
+    .sort((a, b) => a.symbols.length + a.shape.shortest!.length - b.symbols.length - b.shape.shortest!.length);
+  const last = text(format.close, rest);
+  const { between } = format;
+  const afterCall = between === undefined ? last : deferred(last.ending, () => either([last, text(between, call)]));
+  const call: GrammarState = oneOf(names, ({ shape }) => text(format.afterName, jsonValue(shape, afterCall)));
+  return text(otherwise === "text" ? format.open.trimStart() : format.open, call);
+}
+
+function shapesOf(schemas: readonly JsonSchema[]): JsonShape[] {
+  return getOrCreate(shapes, JSON.stringify(schemas), () => readSchemas(schemas));
 }
 
 /** Any bytes up to `close`, whose first symbol does not occur in it again. */

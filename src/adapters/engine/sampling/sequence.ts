@@ -64,7 +64,11 @@ export class SampledSequence {
 
   get needsDistribution(): boolean {
     const { temperature, topLogprobs = 0 } = this.request;
-    return temperature > 0 || topLogprobs > 0 || this.constrained !== undefined;
+    return temperature > 0 || topLogprobs > 0 || this.constrained !== undefined || this.hasPenalty;
+  }
+
+  private get hasPenalty(): boolean {
+    return Boolean(this.request.frequencyPenalty || this.request.presencePenalty);
   }
 
   async extend(prediction: DecodeOutput): Promise<void> {
@@ -81,7 +85,7 @@ export class SampledSequence {
       for (const token of constrained?.finishIfDecided() ?? []) this.add({ token, logprob: 0 }, []);
     }
 
-    const stopped = constrained ? constrained.isComplete : await this.endsInStop();
+    const stopped = constrained?.hasBegun ? constrained.isComplete : await this.endsInStop();
     if (!stopped && this.tokens.length < maxTokens) return;
     this.ended = true;
     this.resolve({
@@ -110,12 +114,15 @@ export class SampledSequence {
    * A token that the constraint refuses is drawn again from among those that it allows. Top-k and top-p aside, this
    * gives each token the same chance as masking first would.
    */
-  private choose({ likeliest, distribution }: DecodeOutput): ScoredToken {
-    if (!distribution) return likeliest;
-    const { logprobs, probabilities } = distribution;
+  private choose(prediction: DecodeOutput): ScoredToken {
     const { request, random } = this;
-    const preferred = request.temperature > 0 ? drawToken(probabilities, request, random.random()) : likeliest.token;
-    const token = this.constrained?.write(preferred, (allowed) => this.drawAmong(allowed, logprobs)) ?? preferred;
+    if (!prediction.distribution) return prediction.likeliest;
+    const { logprobs } = prediction.distribution;
+    const { best, scores, probabilities } = this.hasPenalty
+      ? penalized(logprobs, this.tokens, request)
+      : { best: prediction.likeliest.token, scores: logprobs, probabilities: prediction.distribution.probabilities };
+    const preferred = request.temperature > 0 ? drawToken(probabilities, request, random.random()) : best;
+    const token = this.constrained?.write(preferred, (allowed) => this.drawAmong(allowed, scores)) ?? preferred;
     return { token, logprob: logprobs[token]! };
   }
 
@@ -125,16 +132,8 @@ export class SampledSequence {
     let best = 0;
     for (let i = 1; i < tokens.length; i++) if (logprobs[tokens[i]!]! > logprobs[tokens[best]!]!) best = i;
     if (temperature === 0) return best;
-    const highest = logprobs[tokens[best]!]!;
-    const weights = new Float32Array(tokens.length).map((_, i) =>
-      Math.exp((logprobs[tokens[i]!]! - highest) / temperature),
-    );
-    const sum = total(weights);
-    return drawToken(
-      weights.map((weight) => weight / sum),
-      this.request,
-      this.random.random(),
-    );
+    const scores = new Float32Array(tokens.length).map((_, i) => logprobs[tokens[i]!]!);
+    return drawToken(softmax(scores, scores[best]!, temperature), this.request, this.random.random());
   }
 
   private async endsInStop(): Promise<boolean> {
@@ -148,7 +147,30 @@ export class SampledSequence {
   }
 }
 
-function likeliestTokens(logprobs: Float32Array, count: number): ScoredToken[] {
+/** Lowers the scores of the tokens that were sampled, and gives the best token and the probabilities that result. */
+export function penalized(
+  logprobs: Float32Array,
+  sampled: Tokens,
+  settings: Pick<SampleRequest, "temperature" | "frequencyPenalty" | "presencePenalty">,
+): { best: number; scores: Float32Array; probabilities: Float32Array } {
+  const { temperature, frequencyPenalty = 0, presencePenalty = 0 } = settings;
+  const scores = logprobs.slice();
+  for (const token of sampled) scores[token]! -= frequencyPenalty;
+  for (const token of new Set(sampled)) scores[token]! -= presencePenalty;
+  let best = 0;
+  for (let token = 1; token < scores.length; token++) if (scores[token]! > scores[best]!) best = token;
+  return { best, scores, probabilities: temperature > 0 ? softmax(scores, scores[best]!, temperature) : scores };
+}
+
+function softmax(scores: Float32Array, highest: number, temperature: number): Float32Array {
+  const weights = new Float32Array(scores.length);
+  for (let i = 0; i < scores.length; i++) weights[i] = Math.exp((scores[i]! - highest) / temperature);
+  const sum = total(weights);
+  for (let i = 0; i < weights.length; i++) weights[i]! /= sum;
+  return weights;
+}
+
+export function likeliestTokens(logprobs: Float32Array, count: number): ScoredToken[] {
   const top: ScoredToken[] = [];
   for (let token = 0, floor = -Infinity; token < logprobs.length; token++) {
     const logprob = logprobs[token]!;

@@ -1,9 +1,8 @@
 import { randomUUID } from "node:crypto";
-import { PassThrough } from "node:stream";
 import type { FastifyReply } from "fastify";
 import { z } from "zod";
 import { type ChatDelta, type ChatReply, LOWEST_LOGPROB, type TokenLogprob } from "../../../ports/chat-model.ts";
-import { toOpenAiError } from "./errors.ts";
+import { EventStream } from "./event-stream.ts";
 
 const scoredTokenSchema = z.object({ token: z.string(), logprob: z.number(), bytes: z.array(z.int()) });
 const logprobsSchema = z.object({
@@ -108,21 +107,20 @@ function uniqueId(): string {
   return randomUUID().replaceAll("-", "");
 }
 
-/**
- * Streams a chat completion as server-sent events. The response starts only with the first chunk, so a failure before
- * that still gets its own HTTP status.
- */
+/** Streams a chat completion. */
 export class ChunkStream {
-  private body: PassThrough | undefined;
+  private readonly events: EventStream;
   private choicesOpened = 0;
   /** For each choice, the number of tokens whose logprobs have been sent. */
   private readonly logprobsSent: number[] = [];
 
   constructor(
-    private readonly reply: FastifyReply,
+    reply: FastifyReply,
     private readonly header: CompletionHeader,
     private readonly includeUsage: boolean,
-  ) {}
+  ) {
+    this.events = new EventStream(reply);
+  }
 
   delta({ type, text, logprobs }: ChatDelta, choice: number): void {
     this.logprobsSent[choice] = (this.logprobsSent[choice] ?? 0) + (logprobs?.length ?? 0);
@@ -139,14 +137,11 @@ export class ChunkStream {
       this.choice(index, {}, { finish_reason });
     }
     if (this.includeUsage) this.chunk([], usage);
-    this.body?.end("data: [DONE]\n\n");
+    this.events.end();
   }
 
-  /** Sends the error as a last event, or rethrows it if the response has not started yet. */
   fail(error: Error): void {
-    if (!this.body) throw error;
-    this.send(toOpenAiError(error, this.reply.request).body);
-    this.body.end();
+    this.events.fail(error);
   }
 
   private choice(
@@ -161,14 +156,6 @@ export class ChunkStream {
   }
 
   private chunk(choices: readonly object[], usage: ChatCompletion["usage"] | null = null): void {
-    this.send({ ...this.header, object: "chat.completion.chunk", choices, ...(this.includeUsage && { usage }) });
-  }
-
-  private send(event: object): void {
-    if (!this.body) {
-      this.body = new PassThrough();
-      this.reply.type("text/event-stream; charset=utf-8").header("cache-control", "no-store").send(this.body);
-    }
-    this.body.write(`data: ${JSON.stringify(event)}\n\n`);
+    this.events.send({ ...this.header, object: "chat.completion.chunk", choices, ...(this.includeUsage && { usage }) });
   }
 }

@@ -19,8 +19,20 @@ const toolSchema = z.object({
     name: z.string().min(1),
     description: z.string().optional(),
     parameters: jsonObject.optional(),
+    strict: z
+      .boolean()
+      .nullish()
+      .transform((strict) => strict ?? undefined),
   }),
 });
+
+const toolChoiceSchema = z.union(
+  [
+    z.enum(["auto", "none", "required"]),
+    z.object({ type: z.literal("function"), function: z.object({ name: z.string() }) }),
+  ],
+  'expected auto, none, required or {"type": "function", "function": {"name": ...}}.',
+);
 
 const responseFormatSchema = z.discriminatedUnion("type", [
   z.object({ type: z.literal("text") }),
@@ -28,15 +40,14 @@ const responseFormatSchema = z.discriminatedUnion("type", [
   z.object({ type: z.literal("json_schema"), json_schema: z.object({ schema: jsonObject.default({}) }) }),
 ]);
 
-const UNSUPPORTED = "this is not supported. Leave it out.";
+export const UNSUPPORTED = "this is not supported. Leave it out.";
 const stopSchema = z.string().min(1).max(1000);
 
-/** Unknown keys are ignored, since clients send many harmless ones. Keys that ask for unsupported features fail. */
-export const completionRequestSchema = z.looseObject({
+const penaltySchema = z.number().min(-2).max(2).nullish();
+
+/** The keys that a chat and a text completion have in common. */
+export const samplingKeysSchema = z.object({
   model: z.string().min(1),
-  messages: messageList(openAiMessageSchema),
-  max_completion_tokens: positiveInt.nullish(),
-  max_tokens: positiveInt.nullish(),
   temperature: z.number().min(0).nullish(),
   top_p: z.number().positive().max(1).nullish(),
   top_k: positiveInt.nullish(),
@@ -45,14 +56,23 @@ export const completionRequestSchema = z.looseObject({
   seed: z.int().nullish(),
   stream: z.boolean().nullish(),
   stream_options: z.object({ include_usage: z.boolean().nullish() }).nullish(),
+  frequency_penalty: penaltySchema,
+  presence_penalty: penaltySchema,
+  logit_bias: jsonObject.refine((bias) => Object.keys(bias).length === 0, UNSUPPORTED).nullish(),
+});
+
+/** Unknown keys are ignored, since clients send many harmless ones. Keys that ask for unsupported features fail. */
+export const completionRequestSchema = z.looseObject({
+  ...samplingKeysSchema.shape,
+  messages: messageList(openAiMessageSchema),
+  max_completion_tokens: positiveInt.nullish(),
+  max_tokens: positiveInt.nullish(),
   tools: z.array(toolSchema).nullish(),
-  tool_choice: z.enum(["auto", "none"], "a tool cannot be forced. Use auto or none, or a response_format.").nullish(),
+  tool_choice: toolChoiceSchema.nullish(),
+  parallel_tool_calls: z.boolean().nullish(),
   response_format: responseFormatSchema.nullish(),
-  frequency_penalty: z.literal(0, UNSUPPORTED).nullish(),
-  presence_penalty: z.literal(0, UNSUPPORTED).nullish(),
   logprobs: z.boolean().nullish(),
   top_logprobs: z.int().min(0).max(20).nullish(),
-  logit_bias: jsonObject.refine((bias) => Object.keys(bias).length === 0, UNSUPPORTED).nullish(),
   functions: z.null("use `tools`.").optional(),
 });
 export type ChatCompletionRequest = z.infer<typeof completionRequestSchema>;
@@ -60,20 +80,35 @@ export type ChatCompletionRequest = z.infer<typeof completionRequestSchema>;
 /** Seeds are reduced to this range because some back ends need an int32, and each of up to 128 choices adds one. */
 const SEED_RANGE = 2 ** 31 - 128;
 
-export function toServedChat(body: ChatCompletionRequest): ServedChatRequest {
+export function samplingOf(
+  body: z.infer<typeof samplingKeysSchema>,
+  maxTokens: number | null | undefined,
+): Pick<ServedChatRequest, "model" | "count" | "generation" | "seed"> {
   return {
     model: body.model,
     count: body.n ?? 1,
-    messages: body.messages,
-    tools: body.tool_choice === "none" ? undefined : (body.tools ?? undefined),
     generation: {
-      max_tokens: body.max_completion_tokens ?? body.max_tokens ?? undefined,
+      max_tokens: maxTokens ?? undefined,
       temperature: body.temperature ?? undefined,
       top_p: body.top_p ?? undefined,
       top_k: body.top_k ?? undefined,
       stop: body.stop ? [body.stop].flat() : undefined,
+      // Many clients always send 0, and some models refuse any penalty.
+      frequency_penalty: body.frequency_penalty || undefined,
+      presence_penalty: body.presence_penalty || undefined,
     },
     seed: body.seed == null ? undefined : ((body.seed % SEED_RANGE) + SEED_RANGE) % SEED_RANGE,
+  };
+}
+
+export function toServedChat(body: ChatCompletionRequest): ServedChatRequest {
+  const { tool_choice: choice } = body;
+  return {
+    ...samplingOf(body, body.max_completion_tokens ?? body.max_tokens),
+    messages: body.messages,
+    tools: body.tools ?? undefined,
+    toolChoice: typeof choice === "string" ? choice : choice?.function,
+    parallelToolCalls: body.parallel_tool_calls ?? undefined,
     schema: schemaOf(body),
     logprobs: body.logprobs ? { top: body.top_logprobs ?? 0 } : undefined,
   };

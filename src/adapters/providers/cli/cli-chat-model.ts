@@ -5,6 +5,7 @@ import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { isRecord } from "../../../domain/collections.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
+import { refusePenalties } from "../../../domain/models/penalties.ts";
 import { ProviderError } from "../../../domain/models/provider-error.ts";
 import type { ProviderSettingsOf } from "../../../domain/models/provider-settings.ts";
 import { parseJson } from "../../../domain/text/json.ts";
@@ -41,9 +42,11 @@ export class CliChatModel implements ChatModel {
 
   async chat(request: ChatRequest, { signal, onDelta }: ChatCallControls = {}): Promise<ChatReply> {
     const { name } = this.context;
-    if (request.tools?.length) {
+    if (request.tools?.length && request.toolChoice !== "none") {
       throw new TunesmithError("invalid_request", `The provider "${name}" is a CLI, which cannot be given tools.`);
     }
+    const { frequency_penalty, presence_penalty } = request.generation ?? {};
+    refusePenalties([frequency_penalty, presence_penalty], `The CLI of the provider "${name}"`);
     const reply = new ReplyBuilder(onDelta);
     const folder = await mkdtemp(join(tmpdir(), "tunesmith-agent-"));
     const seconds = this.settings.timeout_seconds;

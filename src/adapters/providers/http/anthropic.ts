@@ -1,5 +1,7 @@
 import { z } from "zod";
 import { type Message, textOf } from "../../../domain/chat/message.ts";
+import { refusePenalties } from "../../../domain/models/penalties.ts";
+import type { ChatRequest } from "../../../ports/chat-model.ts";
 import { deltaSchema, finishReasonOf, usageOf, usageSchema } from "../anthropic-wire.ts";
 import { parseWire } from "../failures.ts";
 import type { EventReader, ReplyBuilder } from "../reply-builder.ts";
@@ -39,6 +41,7 @@ export const anthropic: ChatProtocol = {
   headers: (key) => ({ "x-api-key": key, "anthropic-version": "2023-06-01" }),
   body(request, { model, stream }) {
     const { messages, tools, generation = {}, schema } = withSchemaInPrompt(request);
+    refusePenalties([generation.frequency_penalty, generation.presence_penalty], "Anthropic's API");
     const declared = tools?.map(({ function: { name, description, parameters = { type: "object" } } }) => ({
       name,
       description,
@@ -52,6 +55,7 @@ export const anthropic: ChatProtocol = {
         content: parts,
       })),
       tools: declared?.length ? declared : undefined,
+      tool_choice: declared?.length ? toolChoiceOf(request) : undefined,
       max_tokens: generation.max_tokens ?? DEFAULT_MAX_TOKENS,
       temperature: generation.temperature,
       top_p: generation.top_p,
@@ -63,6 +67,13 @@ export const anthropic: ChatProtocol = {
   },
   reader,
 };
+
+function toolChoiceOf({ toolChoice = "auto", parallelToolCalls }: ChatRequest): object | undefined {
+  if (toolChoice === "none") return { type: "none" };
+  const single = parallelToolCalls === false && { disable_parallel_tool_use: true };
+  if (toolChoice === "auto") return single ? { type: "auto", ...single } : undefined;
+  return { ...(toolChoice === "required" ? { type: "any" } : { type: "tool", name: toolChoice.name }), ...single };
+}
 
 /** A message's reasoning is left out, because Anthropic's API accepts reasoning only with its signature. */
 function blocksOf(message: Message): object[] {

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { type Message, textOf } from "../../../domain/chat/message.ts";
+import type { ToolChoice } from "../../../domain/chat/tool-choice.ts";
 import type { FinishReason } from "../../../ports/chat-model.ts";
 import { finishReasonIn, parseWire } from "../failures.ts";
 import type { ReplyBuilder } from "../reply-builder.ts";
@@ -52,7 +53,7 @@ export const gemini: ChatProtocol = {
     return `${withVersion(baseUrl, "v1beta")}/models/${id}:${method}`;
   },
   headers: (key) => ({ "x-goog-api-key": key }),
-  body({ messages, tools = [], generation = {}, seed, schema }) {
+  body({ messages, tools = [], toolChoice = "auto", generation = {}, seed, schema }) {
     const system = systemPrompt(messages);
     const functionDeclarations = tools.map(({ function: { name, description, parameters } }) => ({
       name,
@@ -66,11 +67,14 @@ export const gemini: ChatProtocol = {
         parts,
       })),
       tools: tools.length > 0 ? [{ functionDeclarations }] : undefined,
+      toolConfig: tools.length > 0 && toolChoice !== "auto" ? toolConfigOf(toolChoice) : undefined,
       generationConfig: {
         maxOutputTokens: generation.max_tokens,
         temperature: generation.temperature,
         topP: generation.top_p,
         topK: generation.top_k,
+        frequencyPenalty: generation.frequency_penalty,
+        presencePenalty: generation.presence_penalty,
         stopSequences: generation.stop,
         // Gemini's seed is a signed 32-bit integer.
         seed: seed && seed % 2 ** 31,
@@ -81,6 +85,11 @@ export const gemini: ChatProtocol = {
   },
   reader: (reply) => (event) => read(parseWire(eventSchema, event), reply),
 };
+
+function toolConfigOf(choice: Exclude<ToolChoice, "auto">): object {
+  const allowedFunctionNames = typeof choice === "object" ? [choice.name] : undefined;
+  return { functionCallingConfig: { mode: choice === "none" ? "NONE" : "ANY", allowedFunctionNames } };
+}
 
 function partsOf(message: Message, chat: readonly Message[]): object[] {
   const said = textOf(message);

@@ -84,14 +84,16 @@ export function openAi({ base_url = BASE_URL, max_tokens_key }: ProviderSettings
     keyVariable: "OPENAI_API_KEY",
     url: (baseUrl) => `${baseUrl}/chat/completions`,
     headers: (key) => ({ authorization: key && `Bearer ${key}` }),
-    body: ({ messages, tools, generation = {}, seed, schema, logprobs }, { model, stream }) => ({
+    body: ({ messages, generation = {}, seed, schema, logprobs, ...request }, { model, stream }) => ({
       model,
       messages: messages.map(toWire),
-      tools: tools?.length ? tools : undefined,
+      ...toolFields(request),
       [limitKey]: generation.max_tokens,
       temperature: generation.temperature,
       top_p: generation.top_p,
       top_k: generation.top_k,
+      frequency_penalty: generation.frequency_penalty,
+      presence_penalty: generation.presence_penalty,
       stop: generation.stop?.length ? generation.stop : undefined,
       seed,
       logprobs: logprobs && true,
@@ -104,6 +106,14 @@ export function openAi({ base_url = BASE_URL, max_tokens_key }: ProviderSettings
     }),
     reader,
   };
+}
+
+/** OpenAI refuses the other fields without `tools`. */
+function toolFields({ tools, toolChoice, parallelToolCalls }: Omit<ChatRequest, "messages">): object {
+  if (!tools?.length) return {};
+  const named = typeof toolChoice === "object" && { type: "function", function: toolChoice };
+  const tool_choice = named || (toolChoice === "auto" ? undefined : toolChoice);
+  return { tools, tool_choice, parallel_tool_calls: parallelToolCalls };
 }
 
 function toWire(message: Message): object {

@@ -1,6 +1,7 @@
 import pLimit, { type LimitFunction } from "p-limit";
 import type { Tokens } from "../../../domain/chat/tokens.ts";
 import { hasCode } from "../../../domain/errors.ts";
+import { refusePenalties } from "../../../domain/models/penalties.ts";
 import { withRetries } from "../../../domain/retry.ts";
 import type { Rollout, SampleRequest, Sampler } from "../../../ports/sampler.ts";
 import { decodeSampleResult, type SampleResult, sampleBodyOf } from "../wire/samples.ts";
@@ -34,6 +35,7 @@ export class TinkerSampler implements Sampler {
   }
 
   async sample(request: SampleRequest, signal?: AbortSignal): Promise<Rollout[]> {
+    refusePenalties([request.frequencyPenalty, request.presencePenalty], "Tinker's protocol");
     const { rollouts } = await this.limit(() => this.submit(request, false, signal));
     if (rollouts.length === request.count) return [...rollouts];
     throw this.session.connection.failure(

@@ -1,5 +1,5 @@
 import { textOf } from "../../chat/message.ts";
-import type { Tokenizer } from "../../chat/tokens.ts";
+import type { Tokenizer, Tokens } from "../../chat/tokens.ts";
 import { getOrCreate } from "../../collections.ts";
 import { hasCode } from "../../errors.ts";
 import type { Renderer } from "./renderer.ts";
@@ -27,8 +27,7 @@ export function replyOpening(renderer: Renderer, tokenizer: Tokenizer): ReplyOpe
       const example = renderReply({ renderer }, [{ role: "user", content: "?" }], reply);
       const tokens = example.tokens.filter((_, i) => example.weights[i]);
       if (textOf(renderer.parseReply(tokens).message).trimEnd() !== ANSWER) return undefined;
-      // `decode` could drop a leading space that the model does write.
-      const text = new TextDecoder().decode(Uint8Array.from(tokens.flatMap((token) => [...tokenizer.bytesOf(token)])));
+      const text = sampledText(tokenizer, tokens);
       return text.slice(0, text.lastIndexOf(ANSWER));
     } catch (error) {
       if (hasCode(error, "invalid_data")) return undefined;
@@ -41,4 +40,9 @@ export function replyOpening(renderer: Renderer, tokenizer: Tokenizer): ReplyOpe
     const gaps = [...new Set(blocks.map(([, , gap = ""]) => gap))];
     return { lead: beforeAnswer(ANSWER) ?? "", reasoning: blocks[0] && { open: blocks[0][1] ?? "", gaps } };
   });
+}
+
+/** The text of tokens that continue a prompt. `decode` could drop a leading space that the model does write. */
+export function sampledText(tokenizer: Tokenizer, tokens: Tokens): string {
+  return new TextDecoder().decode(Uint8Array.from(tokens.flatMap((token) => [...tokenizer.bytesOf(token)])));
 }

@@ -1,11 +1,12 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { jsonValue } from "../../../../src/adapters/engine/grammar/json-grammar.ts";
-import { readSchema } from "../../../../src/adapters/engine/grammar/read-schema.ts";
+import { readSchemas } from "../../../../src/adapters/engine/grammar/read-schema.ts";
 import { advance, bytesOf, END } from "../../../../src/adapters/engine/grammar/state.ts";
 import { parseJson } from "../../../../src/domain/text/json.ts";
 import { SCHEMAS, validatorOf } from "../../../support/json-schemas.ts";
 
+const readSchema = (schema) => readSchemas([schema])[0];
 const after = (schema, text) => advance(jsonValue(readSchema(schema), END), bytesOf(text));
 const accepts = (schema, text) => after(schema, text)?.ending === "";
 

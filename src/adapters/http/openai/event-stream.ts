@@ -1,0 +1,32 @@
+import { PassThrough } from "node:stream";
+import type { FastifyReply } from "fastify";
+import { toOpenAiError } from "./errors.ts";
+
+/**
+ * Sends the chunks of a completion as server-sent events. The response starts only with the first chunk, so a failure
+ * before that still gets its own HTTP status.
+ */
+export class EventStream {
+  private body: PassThrough | undefined;
+
+  constructor(private readonly reply: FastifyReply) {}
+
+  send(event: object): void {
+    if (!this.body) {
+      this.body = new PassThrough();
+      this.reply.type("text/event-stream; charset=utf-8").header("cache-control", "no-store").send(this.body);
+    }
+    this.body.write(`data: ${JSON.stringify(event)}\n\n`);
+  }
+
+  end(): void {
+    this.body?.end("data: [DONE]\n\n");
+  }
+
+  /** Sends the error as a last event, or rethrows it if the response has not started yet. */
+  fail(error: Error): void {
+    if (!this.body) throw error;
+    this.send(toOpenAiError(error, this.reply.request).body);
+    this.body.end();
+  }
+}
