@@ -1,5 +1,7 @@
 import type { BaseModel } from "../domain/models/base-model.ts";
+import type { PeftAdapter } from "../domain/models/peft-adapter.ts";
 import type { Steering } from "../domain/models/steering.ts";
+import type { AdapterShape } from "../domain/training/training-spec.ts";
 import type { Inspector } from "./inspector.ts";
 import type { DownloadOptions } from "./model-hub.ts";
 import type { Sampler } from "./sampler.ts";
@@ -58,8 +60,13 @@ export interface Backend {
   catalogue?(): Promise<readonly string[]>;
   /** Checks a model without fetching weights. Rejects with `unsupported_model` or `model_too_large`. */
   describe(model: BaseModel): Promise<{ readonly contextLength: number | undefined }>;
-  /** Lists the modules that these LoRA settings adapt. Only back ends that support `AdamParams.groups` have it. */
-  adapterNames?(model: BaseModel, lora: LoraSettings): Promise<readonly string[]>;
+  /** Lists the modules that a new or a saved adapter adapts. Only back ends that support `AdamParams.groups` have it. */
+  adapterNames?(model: BaseModel, start: { lora: LoraSettings } | { statePath: string }): Promise<readonly string[]>;
+  /**
+   * Checks that a PEFT adapter's tensors fit its base model, and returns its shape. Rejects with `unsupported_model`. A
+   * back end that has this method accepts the adapter's `peftPath` wherever it reads a checkpoint's weights.
+   */
+  adapterShape?(adapter: PeftAdapter): Promise<AdapterShape>;
   /**
    * Checks that all of a model's weights can be trained, beside a frozen copy if there is a `reference`. Rejects with
    * `unsupported_model` or `model_too_large`. Only back ends that can train all weights have it.

@@ -2,7 +2,9 @@ import pLimit from "p-limit";
 import { hasCode, orUndefined, TunesmithError } from "../../domain/errors.ts";
 import type { BaseModel } from "../../domain/models/base-model.ts";
 import type { EngineSettings } from "../../domain/models/engine-settings.ts";
+import { type PeftAdapter, peftAdapterAt } from "../../domain/models/peft-adapter.ts";
 import { CONFIG_FILE, FULL_INDEX_FILE, OPTIMIZER_FILE, WEIGHTS_FILE } from "../../domain/runs/checkpoint.ts";
+import type { AdapterShape } from "../../domain/training/training-spec.ts";
 import type { ArtifactStore } from "../../ports/artifact-store.ts";
 import type { Backend, LoraSettings, SamplerRequest, StoredWeights, TrainerRequest } from "../../ports/backend.ts";
 import type { Inspector } from "../../ports/inspector.ts";
@@ -17,7 +19,7 @@ import { EngineProcess } from "./process/engine-process.ts";
 import type { FullModelRequest } from "./process/full-model.ts";
 import type { EngineArgument, InspectorMethod } from "./process/host.ts";
 import { refuseIfDeviceCannotRun } from "./resident-model.ts";
-import type { CheckpointFiles } from "./weights/checkpoint.ts";
+import { type CheckpointFiles, readLoraConfig } from "./weights/checkpoint.ts";
 import {
   type CheckpointIndex,
   OPTIMIZER_FOLDER,
@@ -27,6 +29,7 @@ import {
 } from "./weights/full-checkpoint.ts";
 import { weightLayout } from "./weights/full-weights.ts";
 import { LoraLayers, loraConfigOf } from "./weights/lora.ts";
+import { readPeftLayout } from "./weights/peft-modules.ts";
 
 export interface EngineDependencies {
   readonly hub: ModelHub;
@@ -60,9 +63,27 @@ export class EngineBackend implements Backend {
     return readArchitecture(path, model.source).shape;
   }
 
-  async adapterNames(model: BaseModel, lora: LoraSettings): Promise<string[]> {
+  async adapterNames(model: BaseModel, start: { lora: LoraSettings } | { statePath: string }): Promise<string[]> {
     const { path } = await this.dependencies.hub.fetch(model, "description");
-    return [...new LoraLayers(readArchitecture(path, model.source), loraConfigOf(lora)).layout.keys()];
+    const architecture = readArchitecture(path, model.source);
+    const peft = "statePath" in start && peftAdapterAt(start.statePath);
+    if (peft) return [...(await this.peftLayers(peft)).layout.keys()];
+    const config =
+      "lora" in start
+        ? loraConfigOf(start.lora)
+        : readLoraConfig(architecture, await this.adapterFiles(start.statePath));
+    return [...new LoraLayers(architecture, config).layout.keys()];
+  }
+
+  async adapterShape(adapter: PeftAdapter): Promise<AdapterShape> {
+    const { rank, alpha, roles } = (await this.peftLayers(adapter)).config;
+    return {
+      lora_rank: rank,
+      lora_alpha: alpha,
+      train_attention: roles.includes("attention"),
+      train_mlp: roles.includes("mlp"),
+      train_unembed: roles.includes("unembed"),
+    };
   }
 
   async checkFullTraining(model: BaseModel, { reference }: { reference: boolean }): Promise<void> {
@@ -242,14 +263,34 @@ export class EngineBackend implements Backend {
 
   /** Returns undefined if the checkpoint is an adapter. */
   private async fullCheckpoint(path: string): Promise<FullCheckpoint | undefined> {
+    if (peftAdapterAt(path)) return undefined;
     const bytes = await orUndefined(this.dependencies.artifacts.read(`${path}/${FULL_INDEX_FILE}`), "not_found");
     return bytes && { path, index: parseIndex(bytes) };
   }
 
   private async readCheckpoint(path: string, optimizer: boolean): Promise<CheckpointFiles> {
+    const peft = peftAdapterAt(path);
+    if (peft) return this.readPeft(peft);
     const names = [CONFIG_FILE, WEIGHTS_FILE, ...(optimizer ? [OPTIMIZER_FILE] : [])];
     const read = async (name: string) => [name, await this.dependencies.artifacts.read(`${path}/${name}`)] as const;
     return Object.fromEntries(await Promise.all(names.map(read)));
+  }
+
+  private async peftLayers(adapter: PeftAdapter): Promise<LoraLayers> {
+    const { hub } = this.dependencies;
+    const architecture = readArchitecture((await hub.fetch(adapter.base, "description")).path, adapter.base.source);
+    const { path } = await hub.fetch(adapter, "adapter");
+    return new LoraLayers(architecture, readPeftLayout(path, adapter.source, architecture).lora);
+  }
+
+  private async readPeft(adapter: PeftAdapter): Promise<CheckpointFiles> {
+    const { hub } = this.dependencies;
+    const baseFolder = (await hub.fetch(adapter.base, "weights")).path;
+    const adapterFolder = (await hub.fetch(adapter, "adapter")).path;
+    const files = await this.engine().call("convertPeft", { adapter, adapterFolder, baseFolder });
+    // The revision is checked again, because a trainer may have saved over the folder while it was being read.
+    await hub.fetch(adapter, "adapter");
+    return files;
   }
 }
 

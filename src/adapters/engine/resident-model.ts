@@ -98,7 +98,7 @@ export class ResidentModel {
   }
 
   lora(config: LoraConfig): LoraLayers {
-    const key = [config.rank, config.alpha, ...config.roles.toSorted()].join();
+    const key = [config.rank, config.alpha, ...config.roles.toSorted(), ...(config.modules ?? [])].join();
     return getOrCreate(this.loras, key, () => new LoraLayers(this.architecture, config));
   }
 

@@ -8,7 +8,15 @@ import { GRAPH_FILES } from "../../domain/models/embedding-model.ts";
 import { PROCESSOR_FILES } from "../../domain/models/export.ts";
 import { HubOfflineError, REPO_ID, REPO_PATH } from "../../domain/models/hub.ts";
 import type { EnvVars } from "../../domain/operations/access/environment.ts";
+import { CONFIG_FILE as ADAPTER_CONFIG, WEIGHTS_FILE as ADAPTER_WEIGHTS } from "../../domain/runs/checkpoint.ts";
 import type { DownloadOptions, ModelFolder, ModelHub } from "../../ports/model-hub.ts";
+import {
+  FolderRevisions,
+  noAdapterWeights,
+  PICKLED_ADAPTER,
+  readAdapterConfig,
+  refuseOutputFolder,
+} from "./adapter-files.ts";
 import { cacheFile } from "./download.ts";
 import { COMMIT, HubClient } from "./hub-client.ts";
 import { type HubSettings, hubSettings } from "./hub-settings.ts";
@@ -29,6 +37,8 @@ import { RepoCache } from "./repo-cache.ts";
 
 type ModelFileSet = Parameters<ModelHub["fetch"]>[1];
 
+type Snapshot = ModelFolder & { readonly revision: string };
+
 const isGraph = (part: ModelFileSet): boolean => part === "graph" || part === "graph_description";
 const isEncoder = (part: ModelFileSet): boolean => part === "encoder" || part === "encoder_description";
 const smallFiles = (part: ModelFileSet): string[] => [
@@ -45,6 +55,7 @@ export class HuggingFaceHub implements ModelHub {
    * The folder of each built-in model, remembered because computing its path means generating and hashing the weights.
    */
   private readonly builtinFolders = new Map<string, string>();
+  private readonly revisions = new FolderRevisions();
 
   constructor(
     env: EnvVars,
@@ -58,7 +69,7 @@ export class HuggingFaceHub implements ModelHub {
     const source = withoutVariant(model.source);
     const { revision = "main" } = model;
     options.signal?.throwIfAborted();
-    if (isAbsolute(source)) return checkFolder(source, part);
+    if (isAbsolute(source)) return part === "adapter" ? this.adapterFolder(model) : checkFolder(source, part);
     if (source.startsWith("builtin/")) return checkFolder((await this.builtin(source)).path, part, source);
     if (!REPO_ID.test(source) || !REPO_PATH.test(revision)) {
       throw new TunesmithError(
@@ -66,7 +77,24 @@ export class HuggingFaceHub implements ModelHub {
         `"${source}" at "${revision}" is not a Hub id (owner/name) and revision. Name a folder under "models" in the config.`,
       );
     }
-    return this.fromHub(source, revision, part, options);
+    const cache = new RepoCache(this.settings.cacheFolder, source);
+    const folder = await this.fromHub(cache, source, revision, part, options);
+    const config = part === "description" ? await readAdapterConfig(folder.path) : undefined;
+    if (config === undefined) return folder;
+    const mayHave = (path: string): boolean => !cache.isAbsent(folder.revision, path);
+    const besideModel = cache.has(folder.revision, "config.json") && [WEIGHTS_FILE, SHARD_INDEX].some(mayHave);
+    return { ...folder, adapter: { config, besideModel } };
+  }
+
+  private async adapterFolder({ source: path, revision: wanted }: BaseModel): Promise<ModelFolder> {
+    await checkFolder(path, "adapter");
+    const revision = await this.revisions.of(path);
+    if (wanted === undefined || wanted === revision) return { path, revision };
+    throw new TunesmithError(
+      "conflict",
+      `The adapter in ${path} has changed: its revision is now ${revision}, not ${wanted}. ` +
+        "Put the earlier files back, or start again without that revision.",
+    );
   }
 
   private async builtin(name: string): Promise<ModelFolder> {
@@ -82,12 +110,12 @@ export class HuggingFaceHub implements ModelHub {
   }
 
   private async fromHub(
+    cache: RepoCache,
     repo: string,
     revision: string,
     part: ModelFileSet,
     options: DownloadOptions,
-  ): Promise<ModelFolder> {
-    const cache = new RepoCache(this.settings.cacheFolder, repo);
+  ): Promise<Snapshot> {
     const cached = await usableSnapshot(cache, revision, part);
     if (cached && isEncoder(part)) await requireEncoder(cached.path, repo);
     if (this.settings.offline) {
@@ -99,7 +127,9 @@ export class HuggingFaceHub implements ModelHub {
     try {
       const commit = COMMIT.test(revision) ? revision : await this.client.commitOf(repo, revision, options.signal);
       const accountedFor = (path: string): boolean => cache.has(commit, path) || cache.isAbsent(commit, path);
-      if (cached?.revision === commit && smallFiles(part).every(accountedFor)) return cached;
+      // A snapshot that has no model's config may be the part of an adapter that was downloaded for its tokenizer.
+      const isWhole = part !== "description" || cache.has(commit, "config.json") || accountedFor(ADAPTER_CONFIG);
+      if (cached?.revision === commit && isWhole && smallFiles(part).every(accountedFor)) return cached;
       await this.download(cache, repo, commit, part, options);
       await cache.setRef(revision, commit);
       return { path: cache.snapshot(commit), revision: commit };
@@ -128,8 +158,17 @@ export class HuggingFaceHub implements ModelHub {
       await requireEncoder(cache.snapshot(commit), repo);
       if (!files.has(WEIGHTS_FILE) && !files.has(SHARD_INDEX)) throw noWeights(repo, WEIGHTS_FILE);
     }
+    if (!isGraph(part) && !isEncoder(part)) await take(ADAPTER_CONFIG);
+    if (files.has(ADAPTER_CONFIG)) {
+      // These marks tell, without the network, that no whole model is beside the adapter.
+      for (const path of [WEIGHTS_FILE, SHARD_INDEX]) if (!files.has(path)) await take(path);
+    }
     for (const path of [...smallFiles(part), ...(files.has("tokenizer.json") ? [] : VOCABULARY_FILES)])
       await take(path);
+    if (part === "adapter") {
+      if (!files.has(ADAPTER_WEIGHTS)) throw noAdapterWeights(repo, files.has(PICKLED_ADAPTER));
+      await take(ADAPTER_WEIGHTS);
+    }
     if (part === "graph" && graph) await take(graph);
     if (part !== "weights" && part !== "encoder") return;
     await take(WEIGHTS_FILE);
@@ -141,14 +180,18 @@ export class HuggingFaceHub implements ModelHub {
   }
 }
 
-async function usableSnapshot(
-  cache: RepoCache,
-  revision: string,
-  part: ModelFileSet,
-): Promise<ModelFolder | undefined> {
+async function usableSnapshot(cache: RepoCache, revision: string, part: ModelFileSet): Promise<Snapshot | undefined> {
   const commit = await cache.commitOf(revision);
   if (!commit) return undefined;
   const path = cache.snapshot(commit);
+  const accountedFor = (file: string): boolean => cache.has(commit, file) || cache.isAbsent(commit, file);
+  if (part === "adapter" || (part === "description" && cache.has(commit, ADAPTER_CONFIG))) {
+    // An adapter need not have a tokenizer or a template, but it must be known whether it has.
+    const isKnown = ["tokenizer.json", "tokenizer_config.json", "chat_template.jinja"].every(accountedFor);
+    const hasWeights =
+      part === "description" || (cache.has(commit, ADAPTER_CONFIG) && cache.has(commit, ADAPTER_WEIGHTS));
+    return isKnown && hasWeights ? { path, revision: commit } : undefined;
+  }
   const hasRest = isGraph(part) ? hasGraph(path) : part === "description" || (await missingWeights(path)).length === 0;
   const usable = hasTokenizer(path) && hasRest;
   return usable ? { path, revision: commit } : undefined;
@@ -162,7 +205,13 @@ async function checkFolder(path: string, part: ModelFileSet, name = path): Promi
   if (isEncoder(part)) await requireEncoder(path, name);
   const [missing] = part === "weights" || isEncoder(part) ? await missingWeights(path) : [];
   if (missing) throw noWeights(path, missing);
-  return { path };
+  const has = (file: string): boolean => existsSync(join(path, file));
+  if (part === "adapter" && !has(ADAPTER_WEIGHTS)) throw noAdapterWeights(path, has(PICKLED_ADAPTER));
+  if (part !== "description") return { path };
+  await refuseOutputFolder(path);
+  const config = await readAdapterConfig(path);
+  const besideModel = has("config.json") && [WEIGHTS_FILE, SHARD_INDEX].some(has);
+  return config === undefined ? { path } : { path, adapter: { config, besideModel } };
 }
 
 type ModelFiles = Readonly<Record<string, Uint8Array | string>>;

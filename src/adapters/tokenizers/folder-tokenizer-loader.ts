@@ -1,10 +1,13 @@
+import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { z } from "zod";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
-import type { ModelProfile } from "../../domain/models/model-profile.ts";
+import type { ChatSettings, ModelProfile } from "../../domain/models/model-profile.ts";
+import { type TokenizerChanges, withTokenizerChanges } from "../../domain/models/tokenizer-changes.ts";
 import type { TokenizerLoader } from "../../ports/tokenizer-loader.ts";
+import { compareTokenizers } from "./compare-tokenizers.ts";
 import { JsonTokenizer } from "./json-tokenizer.ts";
 import { kimiTokenizerJson } from "./tiktoken.ts";
 import { type TokenizerJson, tokenizerJsonSchema } from "./tokenizer-json.ts";
@@ -47,14 +50,28 @@ const textConfigSchema = z.object({
 const modelConfigSchema = textConfigSchema.extend({ text_config: textConfigSchema.nullish() });
 
 export class FolderTokenizerLoader implements TokenizerLoader {
-  async load(folder: string): Promise<ModelProfile> {
+  async load(folder: string, replaced?: ChatSettings): Promise<ModelProfile> {
+    return { ...(await this.read(folder, folder, replaced?.tokenizerChanges)), ...replaced };
+  }
+
+  loadAdapter(adapterFolder: string, baseFolder: string): Promise<ModelProfile> {
+    return this.read(adapterFolder, baseFolder);
+  }
+
+  /** `own` is an adapter's folder, or else the same as `folder`. */
+  private async read(own: string, folder: string, changes?: TokenizerChanges): Promise<ModelProfile> {
+    const holderOf = (name: string): string => (existsSync(join(own, name)) ? own : folder);
+    const settingsFolder = holderOf("tokenizer_config.json");
     const [config, generation, legacyTokens, settings] = await Promise.all([
       readJson(folder, "config.json", modelConfigSchema),
-      readJson(folder, "generation_config.json", modelConfigSchema),
-      readJson(folder, "special_tokens_map.json", specialTokensSchema),
-      readJson(folder, "tokenizer_config.json", tokenizerConfigSchema),
+      readJson(holderOf("generation_config.json"), "generation_config.json", modelConfigSchema),
+      readJson(settingsFolder, "special_tokens_map.json", specialTokensSchema),
+      readJson(settingsFolder, "tokenizer_config.json", tokenizerConfigSchema),
     ]);
-    const tokenizer = await readTokenizer(folder, config, settings);
+    const json = await readTokenizerJson(folder, config, settings);
+    const saved = own === folder ? undefined : await readJson(own, "tokenizer.json", tokenizerJsonSchema);
+    const tokenizerChanges = saved ? compareTokenizers(json, saved) : changes;
+    const tokenizer = await buildTokenizer(withTokenizerChanges(json, tokenizerChanges), folder, config);
     const spell = (id: unknown): string | undefined => (typeof id === "number" ? tokenizer.spellingOf(id) : undefined);
     const idsOf = (spellings: readonly (string | null | undefined)[]): number[] =>
       spellings.flatMap((spelling) => (spelling ? (tokenizer.idOf(spelling) ?? []) : []));
@@ -79,18 +96,19 @@ export class FolderTokenizerLoader implements TokenizerLoader {
       addsBos: settings?.add_bos_token === true || tokenizer.addsFirstToken,
       eosIds: [...new Set(eosIds)].filter((id) => spell(id) !== undefined),
       specialIds: new Set(idsOf([...Object.values(namedTokens), ...otherTokens])),
-      chatTemplate: await readChatTemplate(folder, settings?.chat_template),
+      chatTemplate: await readChatTemplate(own, settingsFolder === own ? settings?.chat_template : undefined),
       modelType: config?.model_type,
       hiddenSize: config?.text_config?.hidden_size ?? config?.hidden_size ?? config?.n_embd,
+      tokenizerChanges,
     };
   }
 }
 
-async function readTokenizer(
+async function readTokenizerJson(
   folder: string,
   config: z.infer<typeof modelConfigSchema> | undefined,
   settings: TokenizerConfig | undefined,
-): Promise<JsonTokenizer> {
+): Promise<TokenizerJson> {
   const json =
     (await readJson(folder, "tokenizer.json", tokenizerJsonSchema)) ??
     (await readTiktoken(folder, settings)) ??
@@ -101,6 +119,14 @@ async function readTokenizer(
       `${folder} has no tokenizer.json. To make one, load the tokenizer in transformers and call save_pretrained.`,
     );
   }
+  return json;
+}
+
+async function buildTokenizer(
+  json: TokenizerJson,
+  folder: string,
+  config: z.infer<typeof modelConfigSchema> | undefined,
+): Promise<JsonTokenizer> {
   // Parsing and building the tokenizer are both slow, so yield to other requests between the two.
   await nextTurn();
   const sizes = config?.text_config ?? config;

@@ -3,7 +3,7 @@ import { checkField } from "../../domain/analysis/inputs.ts";
 import type { AnalysisValidationContext, OutputRef } from "../../domain/analysis/ops/operation.ts";
 import { type OpSpec, operationOf, opName, optionsOf } from "../../domain/analysis/ops/ops.ts";
 import { pinnedRef } from "../../domain/data/datasets/dataset.ts";
-import { isChatOnly, type PinnedModel } from "../../domain/models/pinned-model.ts";
+import { isChatOnly, type PinnedModel, revisionOf } from "../../domain/models/pinned-model.ts";
 import { checkAt, specError } from "../../domain/validation.ts";
 import type { RunStore } from "../../ports/run-store.ts";
 import type { Datasets } from "../data/datasets/datasets.ts";
@@ -34,7 +34,7 @@ export async function prepareAnalysis(
   const model = await loadInspectable(name, prompted, services.models);
   const spec: AnalysisSpec = {
     ...request,
-    revision: model.pinned.base.revision,
+    revision: revisionOf(model.pinned),
     renderer: model.pinned.renderer,
     prompt_date: promptDate ?? model.pinned.promptDate,
     dataset: request.dataset && pinnedRef(await services.datasets.get(request.dataset)),

@@ -48,8 +48,16 @@ const modelSchema = z
       .string()
       .min(1)
       .describe(
-        "The provider's name for the model, a Hub id, builtin/tiny, a checkpoint, or a folder relative to this file",
+        "The provider's name for the model, a Hub id, builtin/tiny, a checkpoint, or a folder relative to this file. A Hub id or a folder may hold a PEFT adapter",
       ),
+    base_model: z
+      .string()
+      .min(1)
+      .optional()
+      .describe(
+        "The Hub id or folder that a PEFT adapter is applied to. By default, the one in its adapter_config.json",
+      ),
+    ignore_adapter: z.boolean().optional().describe("Use the whole model of a folder that also holds an adapter"),
     revision: z.string().optional(),
     renderer: rendererNameSchema.optional(),
     model_path: z

@@ -12,7 +12,7 @@ import { validate } from "../../domain/validation.ts";
 import { type Config, configSchema, LOCAL_PROVIDER, onlyChats } from "./config.ts";
 import { applyOverrides } from "./overrides.ts";
 
-const BACKEND_KEYS = ["revision", "renderer", "model_path"] as const;
+const BACKEND_KEYS = ["revision", "renderer", "model_path", "base_model", "ignore_adapter"] as const;
 
 export interface ConfigSources {
   readonly file?: string;
@@ -72,8 +72,8 @@ export function configFrom({ settings, env, folder }: MergedSettings): Config {
       const message = `models.${name}.${idle}: the provider "${entry.provider}" only chats, and has no use for this key.`;
       throw new TunesmithError("invalid_config", message);
     }
-    const asFolder = resolve(folder, entry.model);
-    if (entry.model.startsWith(".") || isAbsolute(entry.model) || existsSync(asFolder)) entry.model = asFolder;
+    entry.model = folderOrName(entry.model, folder);
+    if (entry.base_model) entry.base_model = folderOrName(entry.base_model, folder);
   }
   for (const command of Object.values(config.commands)) command.cwd = resolve(folder, command.cwd);
   for (const [name, each] of Object.entries(config.folders)) {
@@ -82,6 +82,12 @@ export function configFrom({ settings, env, folder }: MergedSettings): Config {
   const { artifacts } = config;
   if (artifacts.type === "folder" && artifacts.path) artifacts.path = resolve(folder, artifacts.path);
   return { ...config, env };
+}
+
+/** Returns a model's absolute path if it is a folder, and otherwise its name unchanged. */
+export function folderOrName(model: string, relativeTo: string): string {
+  const path = resolve(relativeTo, model);
+  return model.startsWith(".") || isAbsolute(model) || existsSync(path) ? path : model;
 }
 
 /** `TUNESMITH_SERVER__PORT=80` means `server.port=80`. */

@@ -7,7 +7,7 @@ import type { EvalRequest, EvalSpec } from "../../domain/evaluation/eval-spec.ts
 import { solverOptionsOf } from "../../domain/evaluation/solvers/solvers.ts";
 import { generationOf, withDefaults } from "../../domain/models/chat-defaults.ts";
 import type { ModelProfile } from "../../domain/models/model-profile.ts";
-import { isChatOnly, type PinnedChatModel, withoutSystemPrompt } from "../../domain/models/pinned-model.ts";
+import { isChatOnly, type PinnedChatModel, revisionOf, withoutSystemPrompt } from "../../domain/models/pinned-model.ts";
 import { type PinnedPrompt, promptRef } from "../../domain/models/prompts.ts";
 import { type SamplingSettings, selectRows } from "../../domain/runs/spec.ts";
 import {
@@ -95,7 +95,7 @@ export class PrepareEval {
     );
     this.chats.checkBudget(spec.model, pinned, spec.max_cost);
     const weights = !isChatOnly(pinned) && {
-      revision: pinned.base.revision,
+      revision: revisionOf(pinned),
       renderer: pinned.renderer,
       prompt_date: promptDate ?? pinned.promptDate,
     };

@@ -1,6 +1,7 @@
 import { inject, injectable } from "inversify";
 import { BUILTIN_TINY } from "../../domain/models/base-model.ts";
 import type { ModelDetails, ModelInfo } from "../../domain/models/model-info.ts";
+import { describeCheckpointPath } from "../../domain/models/peft-adapter.ts";
 import { isChatOnly } from "../../domain/models/pinned-model.ts";
 import { describeSteering } from "../../domain/models/steering.ts";
 import { listAll, paged } from "../../domain/page.ts";
@@ -36,7 +37,7 @@ export class ModelCatalogue {
       const { backend = LOCAL_PROVIDER, base_model } = run.spec;
       const start = (await this.runs.models(run.id))[base_model];
       // A run that starts from a checkpoint still makes an adapter for that checkpoint's base model.
-      const source = start && !isChatOnly(start) && start.checkpoint ? start.base.source : base_model;
+      const source = start && !isChatOnly(start) && start.samplerPath ? start.base.source : base_model;
       const saved = await listAll((page) => this.runs.checkpoints(run.id, page));
       for (const model of checkpointsByModel(run, saved).keys()) {
         listed.push(info(model, backend, source, run));
@@ -57,7 +58,7 @@ export class ModelCatalogue {
       revision: pinned.base.revision,
       renderer: pinned.renderer,
       context_length: (await this.models.load(pinned)).contextLength,
-      checkpoint: pinned.samplerPath,
+      checkpoint: pinned.samplerPath && describeCheckpointPath(pinned.samplerPath),
       steering: pinned.steering && describeSteering(pinned.steering),
       defaults,
     };

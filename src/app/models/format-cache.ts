@@ -3,7 +3,7 @@ import { LRUCache } from "lru-cache";
 import { getOrCreate } from "../../domain/collections.ts";
 import type { BaseModel } from "../../domain/models/base-model.ts";
 import { type LoadedChatFormat, promptIncludesDate } from "../../domain/models/model-format.ts";
-import type { ModelProfile } from "../../domain/models/model-profile.ts";
+import type { ChatSettings, ModelProfile } from "../../domain/models/model-profile.ts";
 import type { PinnedModel } from "../../domain/models/pinned-model.ts";
 import { defaultRendererName } from "../../domain/models/renderers/default-renderer.ts";
 import { today } from "../../domain/models/renderers/prompt-date.ts";
@@ -19,7 +19,7 @@ const MAX_ENTRIES = 6;
 /** The number of renderers to keep for each tokenizer. A format that includes the date needs one for each day. */
 const MAX_RENDERERS = 16;
 /** How long to cache a branch or a folder, which can change. A commit is cached without a time limit. */
-const RECHECK_MS = 10_000;
+export const RECHECK_MS = 10_000;
 
 interface CachedTokenizer {
   readonly base: BaseModel;
@@ -48,7 +48,9 @@ export class FormatCache {
     request: ChatFormatRequest,
     fetching?: DownloadOptions,
   ): Promise<LoadedChatFormat & Pick<PinnedModel, "base" | "promptDate">> {
-    const entry = this.entries.get(keyOf(request.base)) ?? (await this.load(request.base, fetching));
+    const { chatSettings } = request;
+    const entry =
+      this.entries.get(keyOf(request.base, chatSettings)) ?? (await this.load(request.base, chatSettings, fetching));
     const { base, folder, loadId, profile, settings, renderers } = entry;
     const rendererName = request.renderer ?? settings?.renderer ?? defaultRendererName(profile, base.source);
     // A checkpoint does not inherit the system prompt of an exported base: it was trained with its own, or with none.
@@ -57,27 +59,32 @@ export class FormatCache {
     const key = JSON.stringify([rendererName, promptDate]);
     const renderer = getOrCreate(renderers, key, () => createRenderer(rendererName, profile, promptDate));
     const names = { source: base.source, rendererName, systemPrompt };
-    const format = this.offloader.withRun({ ...names, profile, renderer }, { ...names, folder, loadId, promptDate });
+    const address = { ...names, folder, loadId, promptDate, chatSettings };
+    const format = this.offloader.withRun({ ...names, profile, renderer }, address);
     return { ...format, base, promptDate };
   }
 
-  private async load(model: BaseModel, fetching?: DownloadOptions): Promise<CachedTokenizer> {
+  private async load(
+    model: BaseModel,
+    replaced: ChatSettings | undefined,
+    fetching?: DownloadOptions,
+  ): Promise<CachedTokenizer> {
     const { path, revision } = await this.hub.fetch(model, "description", fetching);
     const base = { source: model.source, revision };
-    const known = revision === undefined ? undefined : this.entries.get(keyOf(base));
+    const known = revision === undefined ? undefined : this.entries.get(keyOf(base, replaced));
     const entry = known ?? {
       base,
       folder: path,
       loadId: randomUUID(),
-      ...readPreamble(await this.tokenizers.load(path)),
+      ...readPreamble(await this.tokenizers.load(path, replaced)),
       renderers: new LRUCache<string, Renderer>({ max: MAX_RENDERERS }),
     };
-    this.entries.set(keyOf(model), entry, { ttl: RECHECK_MS });
-    if (revision !== undefined) this.entries.set(keyOf(base), entry, { ttl: 0 });
+    this.entries.set(keyOf(model, replaced), entry, { ttl: RECHECK_MS });
+    if (revision !== undefined) this.entries.set(keyOf(base, replaced), entry, { ttl: 0 });
     return entry;
   }
 }
 
-function keyOf({ source, revision }: BaseModel): string {
-  return JSON.stringify([source, revision]);
+function keyOf({ source, revision }: BaseModel, replaced: ChatSettings | undefined): string {
+  return JSON.stringify([source, revision, replaced]);
 }

@@ -41,7 +41,7 @@ export interface CheckpointLineage {
 export type UnpinnedModel = Omit<PinnedModel, "renderer"> & { readonly renderer?: RendererName };
 
 /** What a name refers to. Only a tune run's model has the settings of a pinned one. */
-type NamedModel = (UnpinnedModel | ChatOnlyModel) & Pick<PinnedChatModel, "defaults" | "tuned">;
+export type NamedModel = (UnpinnedModel | ChatOnlyModel) & Pick<PinnedChatModel, "defaults" | "tuned">;
 
 /** Looks up a model name as a config entry, `provider:model`, a run's model or a Hub id, in that order. */
 @injectable()
@@ -139,12 +139,13 @@ export class ModelNames {
     const entry = this.entry(name);
     const lineage = await this.lineage(name);
     if (lineage) {
-      const { provider, base, renderer } = lineage.base;
+      const { provider, base, renderer, chatSettings } = lineage.base;
       const { system_prompt } = lineage.run.spec;
       return {
         provider,
         base,
         renderer: entry?.renderer ?? renderer,
+        chatSettings,
         samplerPath: lineage.checkpoint.sampler_path,
         systemPrompt: typeof system_prompt === "string" ? system_prompt : undefined,
       };

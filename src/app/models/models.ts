@@ -18,7 +18,14 @@ import type { TokenizerLoader } from "../../ports/tokenizer-loader.ts";
 import { ProcessOffloader } from "../process-pool/offloader.ts";
 import { type DirectionSource, TOKENS } from "../tokens.ts";
 import { FormatCache } from "./format-cache.ts";
-import { type CheckpointLineage, ModelNames, type ModelOverrides, type UnpinnedModel } from "./model-names.ts";
+import {
+  type CheckpointLineage,
+  ModelNames,
+  type ModelOverrides,
+  type NamedModel,
+  type UnpinnedModel,
+} from "./model-names.ts";
+import { PeftAdapters } from "./peft-adapters.ts";
 import { Prompts } from "./prompts.ts";
 
 const defaultsOfEntry = chatDefaultsSchema.strip();
@@ -40,7 +47,7 @@ export function openSampler(
   return backend.openSampler({ model: base, samplerPath, steering }, fetching);
 }
 
-/** Resolves any model name. No method downloads weights or calls a chat provider. */
+/** Resolves any model name. No method downloads a base model's weights or calls a chat provider. */
 @injectable()
 export class Models {
   private readonly formats: FormatCache;
@@ -53,13 +60,14 @@ export class Models {
     @inject(Prompts) private readonly prompts: Prompts,
     @inject(TOKENS.directions) private readonly directions: DirectionSource,
     @inject(ProcessOffloader) offloader: ProcessOffloader,
+    @inject(PeftAdapters) private readonly adapters: PeftAdapters,
   ) {
     this.formats = new FormatCache(hub, tokenizers, offloader);
   }
 
   /** Pins a model for chat, which every model supports. Pass the result to `ChatModels` to open it. */
   async pin(name: string, choices: ChatModelOverrides = {}): Promise<PinnedChatModel> {
-    const named = await this.names.choose(name, choices);
+    const named = await this.choose(name, choices);
     const entry = this.names.entry(name);
     const where = choices.steering ? "steering" : `models.${name}.steering`;
     const model = await this.steer(named, choices.steering ?? entry?.steering, where);
@@ -82,7 +90,7 @@ export class Models {
   /** Pins a model for token-level work, such as training, and checks that its back end can run it. */
   async resolve(name: string, choices: ModelOverrides = {}): Promise<LoadedModel> {
     const entry = this.names.entry(name);
-    if (!entry?.steering) return this.load(await this.names.choose(name, choices));
+    if (!entry?.steering) return this.load(await this.choose(name, choices));
     throw new TunesmithError(
       "unsupported_model",
       `${name} is steered, and steering is applied as it replies and is no part of its weights, so it cannot be ` +
@@ -92,12 +100,12 @@ export class Models {
 
   /** Loads a model's chat format, even if no back end can run the model. */
   async format(name: string, choices: ModelOverrides = {}, fetching?: DownloadOptions): Promise<LoadedChatFormat> {
-    return this.formats.get(requireTokenAccess(await this.names.choose(name, choices)), fetching);
+    return this.formats.get(requireTokenAccess(await this.choose(name, choices, fetching)), fetching);
   }
 
   /** A model's context length, or undefined if its back end cannot run it, as with a folder of tokenizer files. */
   async contextLength(name: string): Promise<number | undefined> {
-    const loading = this.names.choose(name, {}).then((named) => this.load(named));
+    const loading = this.choose(name, {}).then((named) => this.load(named));
     return (await orUndefined(loading, "unsupported_model", "model_too_large"))?.contextLength;
   }
 
@@ -121,6 +129,13 @@ export class Models {
 
   lineage(name: string): Promise<CheckpointLineage | undefined> {
     return this.names.lineage(name);
+  }
+
+  /** Looks a name up, and then in its folder or repository, which may hold a PEFT adapter. */
+  private async choose(name: string, choices: ModelOverrides, fetching?: DownloadOptions): Promise<NamedModel> {
+    const named = await this.names.choose(name, choices);
+    if (isChatOnly(named) || named.samplerPath || named.tuned || !this.backends.has(named.provider)) return named;
+    return this.adapters.pin(requireTokenAccess(named), this.names.entry(name), fetching);
   }
 
   private async steer(

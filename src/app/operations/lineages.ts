@@ -3,6 +3,7 @@ import { type Dataset, pinnedRef } from "../../domain/data/datasets/dataset.ts";
 import type { PipelineInputs } from "../../domain/data/pipelines/pipeline-spec.ts";
 import { hasCode, messageOf, TunesmithError } from "../../domain/errors.ts";
 import type { PinnedEmbedder } from "../../domain/models/embedding-model.ts";
+import { describeCheckpointPath } from "../../domain/models/peft-adapter.ts";
 import { isChatOnly, type PinnedChatModel, type PinnedModel } from "../../domain/models/pinned-model.ts";
 import { type PinnedPrompt, promptRef } from "../../domain/models/prompts.ts";
 import { describeSteering } from "../../domain/models/steering.ts";
@@ -57,7 +58,8 @@ export class LineageService {
       return { type: "model", name, facts, from: [...from, await this.run(made.run, seen)] };
     }
     const { source, revision } = pinned.base;
-    return { type: "model", name, facts: { provider, source, revision, adapter: pinned.samplerPath, steering }, from };
+    const adapter = pinned.samplerPath && describeCheckpointPath(pinned.samplerPath);
+    return { type: "model", name, facts: { provider, source, revision, adapter, steering }, from };
   }
 
   /** The rows and embedding models behind a tune run's model. A fine-tune's are traced through its own run. */

@@ -5,7 +5,7 @@ import { getOrCreate } from "../../domain/collections.ts";
 import { measureChats } from "../../domain/data/datasets/dataset-checker.ts";
 import { previewRow, trainingData } from "../../domain/data/datasets/examples.ts";
 import type { ModelChatFormat } from "../../domain/models/model-format.ts";
-import type { ModelProfile } from "../../domain/models/model-profile.ts";
+import type { ChatSettings, ModelProfile } from "../../domain/models/model-profile.ts";
 import { renderTemplate } from "../../domain/models/prompt-template.ts";
 import { renderChat } from "../../domain/models/renderers/preview.ts";
 import { createRenderer } from "../../domain/models/renderers/renderers.ts";
@@ -64,6 +64,7 @@ export interface ChatFormatSource extends Pick<ModelChatFormat, "source" | "rend
   /** A new id for each time that the service reads the folder, because the files may have been edited. */
   readonly loadId: string;
   readonly promptDate: string | undefined;
+  readonly chatSettings?: ChatSettings;
 }
 
 export function pooledFunctionName(work: AnyFunction): string {
@@ -79,8 +80,8 @@ export function callRunner(tokenizers: TokenizerLoader): (call: PoolCall) => Pro
   const formats = new LRUCache<string, ModelChatFormat>({ max: 2 });
 
   async function formatAt(address: ChatFormatSource): Promise<ModelChatFormat> {
-    const { folder, loadId, promptDate, ...names } = address;
-    const profile = profiles.get(loadId) ?? readPreamble(await tokenizers.load(folder)).profile;
+    const { folder, loadId, promptDate, chatSettings, ...names } = address;
+    const profile = profiles.get(loadId) ?? readPreamble(await tokenizers.load(folder, chatSettings)).profile;
     profiles.set(loadId, profile);
     return getOrCreate(formats, JSON.stringify(address), () => ({
       ...names,

@@ -258,7 +258,8 @@ export async function phaseAdapters(
   if (!backend.adapterNames) {
     throw specError("phases", `the back end "${pinned.provider}" cannot freeze adapters. Use backend: local.`);
   }
-  return unfrozenByPhase(spec.phases, await backend.adapterNames(pinned.base, loraOf(spec)));
+  const start = pinned.statePath ? { statePath: pinned.statePath } : { lora: loraOf(spec) };
+  return unfrozenByPhase(spec.phases, await backend.adapterNames(pinned.base, start));
 }
 
 /** The betas and epsilon of tinker-cookbook. */

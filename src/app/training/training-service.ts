@@ -5,6 +5,8 @@ import { forChats } from "../../domain/data/datasets/examples.ts";
 import { toPairOfChats } from "../../domain/data/datasets/preferences.ts";
 import { toChat } from "../../domain/data/datasets/row-chats.ts";
 import { unlessInvalid } from "../../domain/errors.ts";
+import { peftAdapterAt } from "../../domain/models/peft-adapter.ts";
+import { revisionOf } from "../../domain/models/pinned-model.ts";
 import type { TrainingRun } from "../../domain/runs/run.ts";
 import { selectRows } from "../../domain/runs/spec.ts";
 import type { ParsedSpec } from "../../domain/runs/spec-schemas.ts";
@@ -105,13 +107,17 @@ export class TrainingService {
     const { backend: provider, revision, renderer, prompt_date: promptDate } = spec;
     const named = await models.resolve(spec.base_model, { provider, revision, renderer, promptDate });
     const lineage = await models.lineage(spec.base_model);
-    if (named.pinned.samplerPath && !lineage) {
+    const { samplerPath } = named.pinned;
+    const adapter = peftAdapterAt(samplerPath);
+    if (samplerPath && !lineage && !adapter) {
       throw specError("base_model", "no run here made this checkpoint. Name one such as e001-final, or a base model.");
     }
-    const start = lineage && { statePath: lineage.checkpoint.state_path, checkpoint: lineage.checkpoint.model };
+    const start = lineage
+      ? { statePath: lineage.checkpoint.state_path, checkpoint: lineage.checkpoint.model }
+      : adapter && { statePath: samplerPath };
     const model = { ...named, pinned: { ...named.pinned, ...start } };
     const { pinned, contextLength = Number.POSITIVE_INFINITY } = model;
-    const trained = resolveMethod(spec, lineage?.run.spec);
+    const trained = resolveMethod(spec, adapter ? await model.backend.adapterShape?.(adapter) : lineage?.run.spec);
     await checkMethod({ ...spec, ...trained }, model);
     const dataset = await datasets.get(spec.dataset);
     const maxLength = Math.min(spec.max_length ?? contextLength, contextLength);
@@ -119,7 +125,7 @@ export class TrainingService {
       ...spec,
       ...trained,
       backend: pinned.provider,
-      revision: pinned.base.revision,
+      revision: revisionOf(pinned),
       renderer: pinned.renderer,
       prompt_date: written.prompt_date ?? pinned.promptDate,
       system_prompt: await trainedSystemPrompt(spec, model, dataset, datasets),

@@ -1,4 +1,5 @@
 import type { Tokenizer, Tokens } from "../chat/tokens.ts";
+import type { TokenizerChanges } from "./tokenizer-changes.ts";
 
 /** A model's tokenizer and metadata, read without its weights. They are enough to render chats and choose defaults. */
 export interface ModelProfile {
@@ -17,4 +18,11 @@ export interface ModelProfile {
   /** The `model_type` in config.json. Undefined if the folder holds only tokenizer files. */
   readonly modelType: string | undefined;
   readonly hiddenSize: number | undefined;
+  /** Set if `tokenizer` is not quite the one in the model's folder, because a PEFT adapter was saved with another. */
+  readonly tokenizerChanges?: TokenizerChanges;
 }
+
+/** The parts of a base model's profile that the files beside a PEFT adapter replace. */
+export type ChatSettings = Partial<
+  Pick<ModelProfile, "chatTemplate" | "namedTokens" | "bosId" | "eosIds" | "tokenizerChanges">
+>;

@@ -1,6 +1,8 @@
 import type { TunedSettings } from "../tuning/tuned-model.ts";
 import type { BaseModel } from "./base-model.ts";
 import type { ChatDefaults } from "./chat-defaults.ts";
+import type { ChatSettings } from "./model-profile.ts";
+import { peftAdapterAt } from "./peft-adapter.ts";
 import type { PinnedPrompt } from "./prompts.ts";
 import type { RendererName } from "./renderers/renderers.ts";
 import type { Steering } from "./steering.ts";
@@ -14,7 +16,9 @@ export interface PinnedModel {
   readonly promptDate?: string;
   /** The system prompt that the checkpoint, or the exported model, was trained with. */
   readonly systemPrompt?: string;
-  /** The path of the adapter to apply to `base`, if the model is a checkpoint. */
+  /** Set for a PEFT adapter that has its own template, tokenizer or stop tokens, and for the checkpoints trained from it. */
+  readonly chatSettings?: ChatSettings;
+  /** The path of the adapter to apply to `base`, if the model is a checkpoint or a PEFT adapter. */
   readonly samplerPath?: string;
   /** The path of the adapter's training state. Set only for the checkpoint that a run starts from. */
   readonly statePath?: string;
@@ -47,6 +51,11 @@ export type PinnedModels = Readonly<Record<string, PinnedChatModel>>;
 
 export function isChatOnly(model: Pick<PinnedModel, "base"> | ChatOnlyModel): model is ChatOnlyModel {
   return !("base" in model);
+}
+
+/** The `revision` that a stored spec gives for a model: a PEFT adapter's own, and otherwise the base model's. */
+export function revisionOf({ base, samplerPath }: PinnedModel): string | undefined {
+  return (peftAdapterAt(samplerPath) ?? base).revision;
 }
 
 export function withoutSystemPrompt(model: PinnedChatModel): PinnedChatModel {

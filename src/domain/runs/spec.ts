@@ -14,7 +14,7 @@ export const commonSpecShape = {
     .string()
     .regex(/^\w[\w-]*([./][\w-]+)*$/, "expected a branch, a tag or a commit")
     .optional()
-    .describe("Of a Hub model. Stored as a commit"),
+    .describe("Of a Hub model or a PEFT adapter. Stored as a commit, or as the hash of an adapter's folder"),
   renderer: rendererNameSchema.optional().describe("Chosen from the model by default"),
   prompt_date: z.iso
     .date()

@@ -22,7 +22,7 @@ test("each module drops its own share of the inputs, and scales the rest up", as
   const [tokens, width] = [200, 50];
   const [x, a, dropout] = [input(), input(), new LoraDropout()];
   const projection = { role: "mlp", inputWidth: width, modules: [{}, {}] };
-  const program = await model.compile(dropout.down(projection, x, a, width));
+  const program = await model.compile(dropout.down(projection, x, a, Array(projection.modules.length).fill(width)));
   // With ones for x and the identity for each A, the outputs are the masks.
   const identities = new Float32Array(2 * width * width).map((_, i) =>
     Number(Math.floor(i / width) % width === i % width),

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { jsonFile, type ModelFile, wholeFile } from "../../../domain/models/export.ts";
+import { withTokenizerChanges } from "../../../domain/models/tokenizer-changes.ts";
 import type { ExportedChat } from "../../../domain/serving/export/exported-chat.ts";
 import { type ConfigJson, readConfigFile } from "./config-file.ts";
 import { copiedFiles } from "./copied-files.ts";
@@ -19,15 +20,16 @@ const COPIED = [TOKENIZER, "added_tokens.json", "tokenizer.model", "tiktoken.mod
 export function chatFiles(folder: string, chat: ExportedChat): ModelFile[] {
   const has = (name: string): boolean => existsSync(join(folder, name));
   const read = (name: string): ConfigJson => (has(name) ? readConfigFile(folder, name) : {});
-  const { templates, tokenizer, namedTokens } = chat;
+  const { templates, tokenizer, tokenizerChanges, namedTokens } = chat;
   const written = [
     wholeFile(TEMPLATE, templates.default),
     jsonFile(GENERATION, generationConfig(read(GENERATION), chat)),
     jsonFile(TOKENIZER_CONFIG, tokenizerConfig(read(TOKENIZER_CONFIG), chat, has(TOKENIZER))),
   ];
   if (has(SPECIAL_TOKENS)) written.push(jsonFile(SPECIAL_TOKENS, { ...read(SPECIAL_TOKENS), ...namedTokens }));
-  if (has(TOKENIZER) && (tokenizer?.isolate || tokenizer?.remove)) {
-    written.push(wholeFile(TOKENIZER, JSON.stringify(withRules(read(TOKENIZER), tokenizer))));
+  if (has(TOKENIZER) && (tokenizerChanges || tokenizer?.isolate || tokenizer?.remove)) {
+    const json = withTokenizerChanges(read(TOKENIZER), tokenizerChanges);
+    written.push(wholeFile(TOKENIZER, JSON.stringify(withRules(json, tokenizer ?? {}))));
   }
   if (templates.toolUse) written.push(wholeFile(TOOL_TEMPLATE, templates.toolUse));
   const copied = COPIED.filter((name) => !written.some((file) => file.name === name));
@@ -55,7 +57,10 @@ function tokenizerConfig({ name_or_path, ...base }: ConfigJson, chat: ExportedCh
     ...chat.namedTokens,
     // Use the generic tokenizer class: a model-specific class reads only the vocabulary from tokenizer.json, and an
     // adapter folder has no config.json to choose a class from.
-    ...(hasJson && (chat.tokenizer || !base.tokenizer_class) && { tokenizer_class: "PreTrainedTokenizerFast" }),
+    ...(hasJson &&
+      (chat.tokenizer || chat.tokenizerChanges || !base.tokenizer_class) && {
+        tokenizer_class: "PreTrainedTokenizerFast",
+      }),
     // Older programs read the chat template only from tokenizer_config.json.
     chat_template: listed || template,
   };

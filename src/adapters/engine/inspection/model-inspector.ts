@@ -134,7 +134,8 @@ function adaptedModules(weights: ModelWeights, { lora, values }: LoraAdapter): A
   const { layout, config } = lora;
   return lora.projections.flatMap((projection) => {
     const norms = weights.norms(projection);
-    return projection.modules.map(({ name, width }, i) => {
+    return projection.modules.flatMap(({ name, width }, i) => {
+      if (!layout.has(name)) return [];
       const [a, b] = layout.get(name)!.map(([start, end]) => values.slice(start, end));
       const factors = { a: floats(a!, [config.rank, projection.inputWidth]), b: floats(b!, [width, config.rank]) };
       return { name, frozenNorm: norms[i]!, update: { ...factors, scale: config.alpha / config.rank } };

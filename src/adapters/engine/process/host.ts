@@ -27,6 +27,7 @@ import type { FullTrainer } from "../training/full-trainer.ts";
 import * as checkpoint from "../weights/checkpoint.ts";
 import type { CheckpointIndex, CheckpointPart } from "../weights/full-checkpoint.ts";
 import { type LoraAdapter, loraConfigOf, NO_LORA } from "../weights/lora.ts";
+import { convertPeftAdapter, type PeftFolders } from "../weights/peft-weights.ts";
 import { FullModel, type FullModelRequest } from "./full-model.ts";
 import { type ModelLease, ModelPool } from "./model-pool.ts";
 
@@ -121,6 +122,11 @@ export class EngineHost {
   save({ handle, base }: WithHandle & { base: BaseModel }): checkpoint.CheckpointFiles {
     const { adapter, adam, dropout } = opened(this.trainers, handle);
     return checkpoint.writeCheckpoint(base, adapter, adam, dropout?.rate);
+  }
+
+  /** Reads the weights in this process, where seconds of arithmetic hold up no request. */
+  convertPeft(folders: PeftFolders): checkpoint.CheckpointFiles {
+    return convertPeftAdapter(folders);
   }
 
   openSampler({ handle, folder, start, steering }: OpenArguments & { steering?: Steering }): void {

@@ -4,9 +4,9 @@ import { TunesmithError } from "../../../domain/errors.ts";
 import type { BaseModel } from "../../../domain/models/base-model.ts";
 import { CONFIG_FILE, OPTIMIZER_FILE, WEIGHTS_FILE } from "../../../domain/runs/checkpoint.ts";
 import type { FloatArray } from "../graph/tensor.ts";
-import type { Architecture, Projection } from "../models/architecture.ts";
+import type { Architecture } from "../models/architecture.ts";
 import { type AdamState, freshAdamState } from "../training/adamw.ts";
-import { factorName, type LoraAdapter, type LoraConfig, type LoraLayers } from "./lora.ts";
+import { factorName, type LoraAdapter, type LoraConfig, type LoraLayers, loraConfigFor } from "./lora.ts";
 import { Safetensors, writeSafetensors } from "./safetensors.ts";
 
 export const FORMAT_VERSION = 1;
@@ -15,12 +15,18 @@ export type CheckpointFiles = Readonly<Record<string, Uint8Array>>;
 
 const MOMENTS = { exp_avg: "mean", exp_avg_sq: "square" } as const;
 
-export function writeCheckpoint(
-  base: BaseModel,
-  { lora, values }: LoraAdapter,
-  adam: AdamState,
-  dropout = 0,
-): CheckpointFiles {
+const METADATA = { tunesmith_format: String(FORMAT_VERSION) };
+
+export function writeCheckpoint(base: BaseModel, adapter: LoraAdapter, adam: AdamState, dropout = 0): CheckpointFiles {
+  const { lora } = adapter;
+  return {
+    [OPTIMIZER_FILE]: writeSafetensors(namedMoments(lora, adam), { ...METADATA, ...stepCounts(lora, adam) }),
+    ...adapterFiles(base, adapter, dropout),
+  };
+}
+
+export function adapterFiles(base: BaseModel, { lora, values }: LoraAdapter, dropout = 0): CheckpointFiles {
+  const modules = [...lora.layout.keys()];
   const config = {
     peft_type: "LORA",
     task_type: "CAUSAL_LM",
@@ -31,14 +37,10 @@ export function writeCheckpoint(
     lora_dropout: dropout,
     bias: "none",
     fan_in_fan_out: lora.projections.some(({ transposed }) => transposed),
-    target_modules: [
-      ...new Set(lora.projections.flatMap(({ modules }) => modules.map(({ name }) => targetModule(name)))),
-    ],
+    target_modules: lora.config.modules ? modules : [...new Set(modules.map(targetModule))],
   };
-  const metadata = { tunesmith_format: String(FORMAT_VERSION) };
   return {
-    [OPTIMIZER_FILE]: writeSafetensors(namedMoments(lora, adam), { ...metadata, ...stepCounts(lora, adam) }),
-    [WEIGHTS_FILE]: writeSafetensors(lora.named(values), metadata),
+    [WEIGHTS_FILE]: writeSafetensors(lora.named(values), METADATA),
     [CONFIG_FILE]: Buffer.from(`${JSON.stringify(config, null, 2)}\n`),
   };
 }
@@ -47,9 +49,9 @@ export function readLoraConfig(architecture: Architecture, files: CheckpointFile
   const config = z.object({ r: z.int().positive(), lora_alpha: z.number() });
   const { r, lora_alpha } = config.parse(JSON.parse(new TextDecoder().decode(files[CONFIG_FILE])));
   const names = new Set(open(files, WEIGHTS_FILE).names);
-  const isAdapted = ({ modules }: Projection): boolean => names.has(factorName(modules[0]!.name, "A"));
-  const roles = [...architecture.projections, architecture.unembed].filter(isAdapted).map(({ role }) => role);
-  return { rank: r, alpha: lora_alpha, roles: [...new Set(roles)] };
+  const modules = [...architecture.projections, architecture.unembed].flatMap(({ modules }) => modules);
+  const adapted = modules.map(({ name }) => name).filter((name) => names.has(factorName(name, "A")));
+  return loraConfigFor(architecture, { rank: r, alpha: lora_alpha }, new Set(adapted));
 }
 
 export function readAdapter(lora: LoraLayers, files: CheckpointFiles): LoraAdapter {

@@ -23,11 +23,11 @@ export class LoraDropout {
   private readonly tables = new Map<number, Tensor>();
   private readonly picks = new Map<Projection, Tensor[]>();
 
-  /** LoRA's down-projection for each of a projection's modules. `a` is their A matrices, stacked. */
-  down(projection: Projection, x: Tensor, a: Tensor, rank: number): Tensor[] {
+  /** LoRA's down-projection for each of a projection's adapted modules. `a` is their A matrices, stacked. */
+  down(projection: Projection, x: Tensor, a: Tensor, ranks: readonly number[]): Tensor[] {
     const table = getOrCreate(this.tables, projection.inputWidth, () => input());
-    const picks = getOrCreate(this.picks, projection, () => projection.modules.map(() => input("int32")));
-    const factors = splitAxis(a, Array(picks.length).fill(rank), 0);
+    const picks = getOrCreate(this.picks, projection, () => ranks.map(() => input("int32")));
+    const factors = splitAxis(a, ranks, 0);
     const masks = (): OnnxValue[] => picks.map((pick) => gatherRows(table, pick));
     const lows = masks().map((mask, i) => gemm(times(x, mask), factors[i]!, { transB: true }));
     return jointlyDifferentiable(lows, [x, a], (dys) => {

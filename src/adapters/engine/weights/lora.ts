@@ -11,6 +11,8 @@ export interface LoraConfig {
   readonly rank: number;
   readonly alpha: number;
   readonly roles: readonly Projection["role"][];
+  /** Set if only some of those roles' modules are adapted, as in many adapters that PEFT trained. */
+  readonly modules?: ReadonlySet<string>;
 }
 
 /** A config that adapts no module, and so runs the base model. */
@@ -19,6 +21,18 @@ export const NO_LORA: LoraConfig = { rank: 1, alpha: 1, roles: [] };
 export function loraConfigOf({ rank, alpha, trainAttention, trainMlp, trainUnembed }: LoraSettings): LoraConfig {
   const trained = { attention: trainAttention, mlp: trainMlp, unembed: trainUnembed };
   return { rank, alpha, roles: (["attention", "mlp", "unembed"] as const).filter((role) => trained[role]) };
+}
+
+/** Returns the config that adapts exactly the named modules. */
+export function loraConfigFor(
+  { projections, unembed }: Architecture,
+  { rank, alpha }: Pick<LoraConfig, "rank" | "alpha">,
+  modules: ReadonlySet<string>,
+): LoraConfig {
+  const all = [...projections, unembed].flatMap(({ role, modules }) => modules.map(({ name }) => ({ role, name })));
+  const roles = [...new Set(all.filter(({ name }) => modules.has(name)).map(({ role }) => role))];
+  const isSubset = all.some(({ role, name }) => roles.includes(role) && !modules.has(name));
+  return { rank, alpha, roles, ...(isSubset && { modules }) };
 }
 
 /** Returns PEFT's tensor name for a module's A or B matrix. */
@@ -50,17 +64,22 @@ export interface LoraAdapter {
 export class LoraLayers {
   private readonly parameters: LoraParameter[] = [];
   /** The matrices of each adapted projection. Its modules share an input, so their As are stacked as one. */
-  private readonly attached = new Map<Projection, { a: LoraParameter; bs: LoraParameter[] }>();
+  private readonly attached = new Map<
+    Projection,
+    { modules: Projection["modules"]; a: LoraParameter; bs: LoraParameter[] }
+  >();
 
   constructor(
     architecture: Architecture,
     readonly config: LoraConfig,
   ) {
     for (const projection of [...architecture.projections, architecture.unembed]) {
-      if (!config.roles.includes(projection.role)) continue;
+      const modules = projection.modules.filter(({ name }) => config.modules?.has(name) ?? true);
+      if (!config.roles.includes(projection.role) || modules.length === 0) continue;
       this.attached.set(projection, {
-        a: this.allocate(projection.modules.length * config.rank, projection.inputWidth),
-        bs: projection.modules.map(({ width }) => this.allocate(width, config.rank)),
+        modules,
+        a: this.allocate(modules.length * config.rank, projection.inputWidth),
+        bs: modules.map(({ width }) => this.allocate(width, config.rank)),
       });
     }
   }
@@ -92,10 +111,13 @@ export class LoraLayers {
     const attached = this.attached.get(projection);
     if (!attached) return outputs;
     const { rank, alpha } = this.config;
-    const lows =
-      dropout?.down(projection, x, attached.a.tensor, rank) ??
-      split(loraDown(x, attached.a.tensor), Array(outputs.length).fill(rank));
-    return outputs.map((y, i) => addLoraUp(y, lows[i]!, attached.bs[i]!.tensor, alpha / rank));
+    const { modules, a, bs } = attached;
+    const ranks = modules.map(() => rank);
+    const lows = dropout?.down(projection, x, a.tensor, ranks) ?? split(loraDown(x, a.tensor), ranks);
+    return outputs.map((y, position) => {
+      const i = modules.indexOf(projection.modules[position]!);
+      return i < 0 ? y : addLoraUp(y, lows[i]!, bs[i]!.tensor, alpha / rank);
+    });
   }
 
   /** Initializes as PEFT does: A uniform within 1 / sqrt(inputs) and B zero, so the model starts unchanged. */
@@ -118,7 +140,7 @@ export class LoraLayers {
   }
 
   private *modules(): Iterable<{ name: string; a: LoraMatrixSlice; b: LoraMatrixSlice }> {
-    for (const [{ modules, inputWidth }, { a, bs }] of this.attached) {
+    for (const [{ inputWidth }, { modules, a, bs }] of this.attached) {
       const dims = [this.config.rank, inputWidth] as const;
       for (const [i, { name }] of modules.entries()) {
         yield { name, a: { dims, offset: a.offset + i * sizeOf(dims) }, b: bs[i]! };

@@ -64,6 +64,11 @@ export async function withMergedProducts<Result>(
       const sums: FloatArray[] = [];
       for (const [i, matrix] of moduleMatrices(weights, projection).entries()) {
         const factor = (name: "A" | "B") => factors.get(factorName(projection.modules[i]!.name, name))!;
+        if (!factor("A")) {
+          // A view of its own, because the merged matrices are emptied below.
+          sums.push({ ...matrix });
+          continue;
+        }
         sums.push(
           ...(await program.run([
             [w, matrix],

@@ -4,6 +4,7 @@ import type { ModelFingerprint, PipelineInputs, PipelineSpec } from "../../../do
 import { embeddersOf, modelsOf } from "../../../domain/data/pipelines/steps/steps.ts";
 import { generationOf } from "../../../domain/models/chat-defaults.ts";
 import type { PinnedEmbedder } from "../../../domain/models/embedding-model.ts";
+import { describeCheckpointPath } from "../../../domain/models/peft-adapter.ts";
 import { isChatOnly, type PinnedChatModel, type PinnedModels } from "../../../domain/models/pinned-model.ts";
 import { promptRef } from "../../../domain/models/prompts.ts";
 import { describeSteering } from "../../../domain/models/steering.ts";
@@ -77,6 +78,7 @@ function fingerprintOf(pinned: PinnedChatModel): ModelFingerprint {
 function weightsOf(pinned: PinnedChatModel): string {
   if (isChatOnly(pinned)) return pinned.model;
   const { base, samplerPath, steering } = pinned;
-  const weights = `${base.source}${base.revision ? `@${base.revision}` : ""}${samplerPath ? `+${samplerPath}` : ""}`;
+  const adapter = samplerPath ? `+${describeCheckpointPath(samplerPath)}` : "";
+  const weights = `${base.source}${base.revision ? `@${base.revision}` : ""}${adapter}`;
   return steering ? `${weights} (${describeSteering(steering)})` : weights;
 }

@@ -23,6 +23,7 @@ export interface ExportedChat {
   readonly namedTokens: ModelProfile["namedTokens"];
   readonly stopTokens: Tokens;
   readonly stopTexts: readonly string[];
+  readonly tokenizerChanges?: ModelProfile["tokenizerChanges"];
   /**
    * Rules to add to tokenizer.json, as regular expressions. Present only if the exported tokenizer must be followed
    * exactly.
@@ -91,7 +92,8 @@ export function exportedChat(format: ModelChatFormat, systemPrompt: string | und
   const isUnchanged =
     !systemPrompt &&
     templates.default === profile.chatTemplate?.default &&
-    rendererName === defaultRendererName(profile);
+    rendererName === defaultRendererName(profile) &&
+    rendererName === defaultRendererName(profile, format.source);
   const preamble = writePreamble({ renderer: rendererName, system_prompt: systemPrompt || undefined }, tokenizer);
 
   const stopIds = renderer.stop.filter((stop) => typeof stop === "number");
@@ -105,6 +107,7 @@ export function exportedChat(format: ModelChatFormat, systemPrompt: string | und
     namedTokens: { ...profile.namedTokens, ...(eos && { eos_token: eos }) },
     stopTokens: [...new Set([...stopIds, ...profile.eosIds])],
     stopTexts: renderer.stop.filter((stop) => typeof stop === "string"),
+    tokenizerChanges: profile.tokenizerChanges,
     tokenizer: rendererName === "role_colon" || remove ? { isolate, remove } : undefined,
   };
 }
