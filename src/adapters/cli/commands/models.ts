@@ -5,11 +5,30 @@ import { formatCost } from "../../../domain/text/quantities.ts";
 import { MODEL_ARGUMENT } from "../arguments.ts";
 import type { CliContext } from "../context.ts";
 import { table } from "../table.ts";
+import type { AddModelRequest } from "./models-add.ts";
 
 const GREETING = { messages: [{ role: "user", content: "Say hello in five words or fewer." }], max_tokens: 32 };
 
 export function addModelCommands(program: Command, context: CliContext): void {
-  const models = program.command("models").description("list, describe and try models");
+  const models = program.command("models").description("add, list, describe and try models");
+
+  models
+    .command("add")
+    .description("write an entry under `models` in the config, and keep the file's comments")
+    .argument("<name>", "what to call the model")
+    .argument("<model>", "a folder or a Hub id, of a model or a PEFT adapter; provider:model; or a checkpoint")
+    .argument("[settings...]", "other keys of the entry, as key=value, such as temperature=0 or revision=v2")
+    .option("--base-model <model>", "the folder or Hub id that an adapter is applied to (default: the one it records)")
+    .option("--provider <name>", "the provider, if the model is not given as provider:model")
+    .option("--base-url <url>", "adds the provider, at this address")
+    .option("--type <type>", "the new provider's type (default: openai, or the vendor that it is named after)")
+    .option("--api-key-env <variable>", "the environment variable that holds the new provider's key")
+    .option("--force", "replace an entry of the same name")
+    .option("--no-check", "do not check that a local model can be loaded")
+    .action(async (name: string, model: string, settings: string[], options: AddModelRequest) => {
+      const { addModel } = await import("./models-add.ts");
+      await addModel({ ...options, name, model, settings }, context);
+    });
 
   models
     .command("list")
