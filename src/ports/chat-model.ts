@@ -27,6 +27,8 @@ export interface ChatRequest {
   readonly toolChoice?: ToolChoice;
   /** False asks for at most one call. */
   readonly parallelToolCalls?: boolean;
+  /** Whether JSON or a tool call that the token limit cut off is returned as it is. By default the call fails. */
+  readonly allowsCutOff?: boolean;
   readonly generation?: ChatGeneration;
   readonly seed?: number;
   /**

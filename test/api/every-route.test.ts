@@ -94,6 +94,17 @@ test("a read-only key is refused on every route but those listed, which change n
   expect(routes.map((route) => route.join(" "))).toEqual(expect.arrayContaining([...READ_ONLY]));
 });
 
+test("a chat-only key is refused on every route but those of models and stored chats", async () => {
+  const { api, routes, call } = await served();
+  const { key } = (await api.post("/v1/keys", { name: "app", access: "chat" })).body;
+  const allowed =
+    /^\/v1\/(keys\/current|chats(\/:id)?|embeddings|completions|(models|chat\/completions|responses)(\/.*)?)$/;
+  for (const [method, pattern] of routes.filter(([, each]) => !OPEN.test(each))) {
+    const { statusCode } = await call(method, filled(pattern, "1"), key);
+    expect([method, pattern, statusCode === 403]).toEqual([method, pattern, !allowed.test(pattern)]);
+  }
+});
+
 test("a name that climbs out of a folder is refused, in a path, a query or a body", async () => {
   const { api, routes, call } = await served();
   await api.upload("pets", PETS_CSV);

@@ -15,6 +15,8 @@ export async function fillWithEverything(api, { collections = true } = {}) {
     steps: [{ type: "deduplicate", columns: ["text"] }],
     output: "odd",
   });
+  const chat = { model: "builtin/tiny", input: rows[0].text, max_output_tokens: 1, metadata: { odd: rows[1].text } };
+  expect((await api.post("/v1/responses", { ...chat, store: true })).status).toBe(200);
   if (!collections) return;
   await api.post("/v1/collections", { name: "notes", embedder: "builtin/hash" });
   await api.post("/v1/collections/notes/documents", {
@@ -25,7 +27,7 @@ export async function fillWithEverything(api, { collections = true } = {}) {
 /** What it answers about them. */
 export async function whatIsStored(api, { collections = true } = {}) {
   const paths = [
-    ...["datasets", "datasets/pets/rows", "datasets/odd/rows", "leaderboards/b001", "usage?run_id=v001"],
+    ...["datasets", "datasets/pets/rows", "datasets/odd/rows", "leaderboards/b001", "usage?run_id=v001", "chats"],
     ...["e001", "e001/metrics", "e001/checkpoints", "v001/samples", "p001/samples"].map((path) => `runs/${path}`),
     ...(collections ? ["collections/notes", "collections/notes/documents"] : []),
   ];

@@ -83,7 +83,7 @@ export const messageSchema = z
 const MAX_MESSAGES = 10_000;
 
 /** A schema for a list of messages. The length is checked first, because parsing a huge list would block requests. */
-export function messageList(message: z.ZodType<Message>): z.ZodType<Message[]> {
+export function messageList<Item>(message: z.ZodType<Item>): z.ZodType<Item[]> {
   return z.preprocess((list, context) => {
     if (!Array.isArray(list) || list.length <= MAX_MESSAGES) return list;
     context.addIssue(`a chat may have at most ${formatCount(MAX_MESSAGES)} messages. Leave out the oldest.`);

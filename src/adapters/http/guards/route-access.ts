@@ -6,6 +6,16 @@ const PUBLIC = /^GET \/(|healthz|readyz|openapi\.json|docs(\/.*)?|web\/.*)$/;
 /** Tinker clients send no API key when they download, so this route is protected by a secret ticket in its URL. */
 const TINKER_DOWNLOAD = "GET /api/v1/downloads/:ticket/:file";
 
+const READING_CHATS = [
+  "GET /v1/chats",
+  "GET /v1/chats/:id",
+  "GET /v1/chat/completions",
+  "GET /v1/chat/completions/:id",
+  "GET /v1/chat/completions/:id/messages",
+  "GET /v1/responses/:id",
+  "GET /v1/responses/:id/input_items",
+];
+
 /**
  * The routes that a read-only key may call. A route belongs here only if it stores nothing, and does not call, load or
  * download a model or a tokenizer. The HTTP method is no guide: GET /v1/export merges weights.
@@ -13,8 +23,7 @@ const TINKER_DOWNLOAD = "GET /api/v1/downloads/:ticket/:file";
 export const READ_ONLY: ReadonlySet<string> = new Set([
   "GET /metrics",
   "GET /v1/keys/current",
-  "GET /v1/chats",
-  "GET /v1/chats/:id",
+  ...READING_CHATS,
   "GET /v1/collections",
   "GET /v1/collections/:name",
   "GET /v1/collections/:name/documents",
@@ -74,9 +83,13 @@ export const CHAT_ONLY: ReadonlySet<string> = new Set([
   "POST /v1/embeddings",
   "POST /v1/completions",
   "POST /v1/chat/completions",
-  "GET /v1/chats",
-  "GET /v1/chats/:id",
+  "POST /v1/responses",
+  "POST /v1/responses/*",
+  ...READING_CHATS,
+  "POST /v1/chat/completions/:id",
   "DELETE /v1/chats/:id",
+  "DELETE /v1/chat/completions/:id",
+  "DELETE /v1/responses/:id",
 ]);
 
 /** Whether another site may link to a route: the web page, the API's documentation or a probe. */

@@ -1,11 +1,11 @@
-import { randomUUID } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import type { FastifyReply } from "fastify";
 import { z } from "zod";
 import { type ChatDelta, type ChatReply, LOWEST_LOGPROB, type TokenLogprob } from "../../../ports/chat-model.ts";
 import { EventStream } from "./event-stream.ts";
 
 const scoredTokenSchema = z.object({ token: z.string(), logprob: z.number(), bytes: z.array(z.int()) });
-const logprobsSchema = z.object({
+export const logprobsSchema = z.object({
   content: z.array(scoredTokenSchema.extend({ top_logprobs: z.array(scoredTokenSchema) })),
   refusal: z.null(),
 });
@@ -53,8 +53,8 @@ export type ChatCompletion = z.infer<typeof completionSchema>;
 /** The fields that a chat completion shares with each of its streamed chunks. */
 export type CompletionHeader = Pick<ChatCompletion, "id" | "created" | "model">;
 
-export function newCompletionHeader(model: string): CompletionHeader {
-  return { id: `chatcmpl-${uniqueId()}`, created: Math.floor(Date.now() / 1000), model };
+export function newCompletionHeader(model: string, idPrefix = "chatcmpl-"): CompletionHeader {
+  return { id: idPrefix + uniqueId(), created: Math.floor(Date.now() / 1000), model };
 }
 
 export function toCompletion(header: CompletionHeader, replies: readonly ChatReply[]): ChatCompletion {
@@ -81,7 +81,7 @@ function toChoice(
   };
 }
 
-function toLogprobs(entries: readonly TokenLogprob[]): ChoiceLogprobs {
+export function toLogprobs(entries: readonly TokenLogprob[]): ChoiceLogprobs {
   const scored = ({ token, logprob, bytes }: TokenLogprob["top"][number]): z.infer<typeof scoredTokenSchema> => ({
     token,
     logprob: Math.max(logprob, LOWEST_LOGPROB),
@@ -103,8 +103,10 @@ function usageOf(replies: readonly ChatReply[]): ChatCompletion["usage"] {
   return { prompt_tokens, completion_tokens, total_tokens: prompt_tokens + completion_tokens, cost };
 }
 
-function uniqueId(): string {
-  return randomUUID().replaceAll("-", "");
+/** 32 hexadecimal digits. The first 14 are the time in microseconds, which gives stored chats their order. */
+export function uniqueId(): string {
+  const microseconds = Math.floor((performance.timeOrigin + performance.now()) * 1000);
+  return microseconds.toString(16).padStart(14, "0") + randomBytes(9).toString("hex");
 }
 
 /** Streams a chat completion. */

@@ -11,22 +11,27 @@ export class EventStream {
 
   constructor(private readonly reply: FastifyReply) {}
 
-  send(event: object): void {
+  send(event: object, name?: string): void {
     if (!this.body) {
       this.body = new PassThrough();
       this.reply.type("text/event-stream; charset=utf-8").header("cache-control", "no-store").send(this.body);
     }
-    this.body.write(`data: ${JSON.stringify(event)}\n\n`);
+    this.body.write(`${name ? `event: ${name}\n` : ""}data: ${JSON.stringify(event)}\n\n`);
   }
 
   end(): void {
     this.body?.end("data: [DONE]\n\n");
   }
 
+  /** Ends the stream without `[DONE]`, which the Responses API does not send. */
+  close(): void {
+    this.body?.end();
+  }
+
   /** Sends the error as a last event, or rethrows it if the response has not started yet. */
   fail(error: Error): void {
     if (!this.body) throw error;
     this.send(toOpenAiError(error, this.reply.request).body);
-    this.body.end();
+    this.close();
   }
 }

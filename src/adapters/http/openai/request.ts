@@ -73,6 +73,8 @@ export const completionRequestSchema = z.looseObject({
   response_format: responseFormatSchema.nullish(),
   logprobs: z.boolean().nullish(),
   top_logprobs: z.int().min(0).max(20).nullish(),
+  store: z.boolean().nullish().describe("Whether to keep the chat and its replies"),
+  metadata: z.unknown().optional().describe("With `store`, up to 16 pairs of texts by which to find the chat"),
   functions: z.null("use `tools`.").optional(),
 });
 export type ChatCompletionRequest = z.infer<typeof completionRequestSchema>;

@@ -2,13 +2,16 @@ import type { Container } from "inversify";
 import { z } from "zod";
 import { ModelCatalogue } from "../../../app/models/catalogue.ts";
 import { Embeddings } from "../../../app/models/embeddings.ts";
-import { ChatCompletionService } from "../../../app/serving/chat-completions.ts";
+import { ChatCompletionService, type ServedChatOptions } from "../../../app/serving/chat-completions.ts";
+import { StoredChats } from "../../../app/serving/stored-chats.ts";
 import { modelDetailsSchema, modelInfoSchema } from "../../../domain/models/model-info.ts";
 import { type ApiServer, hangUpSignal, pageSchema, taggedRoute } from "../api.ts";
-import { ChunkStream, completionSchema, newCompletionHeader, toCompletion } from "./completion.ts";
+import { type ChatCompletion, ChunkStream, completionSchema, newCompletionHeader, toCompletion } from "./completion.ts";
 import { embeddingRoutes } from "./embeddings.ts";
 import { sendOpenAiError } from "./errors.ts";
 import { completionRequestSchema, toServedChat } from "./request.ts";
+import { responseRoutes } from "./responses/routes.ts";
+import { metadataOf, storedCompletionRoutes, toStoredChat } from "./stored-completions.ts";
 
 const route = taggedRoute("openai");
 
@@ -16,8 +19,11 @@ const route = taggedRoute("openai");
 export async function openAiRoutes(api: ApiServer, container: Container): Promise<void> {
   const completions = container.get(ChatCompletionService);
   const catalogue = container.get(ModelCatalogue);
+  const storedChats = container.get(StoredChats);
   api.setErrorHandler(sendOpenAiError);
   embeddingRoutes(api, container.get(Embeddings));
+  responseRoutes(api, container);
+  storedCompletionRoutes(api, storedChats);
 
   api.get(
     "/v1/models",
@@ -43,13 +49,19 @@ export async function openAiRoutes(api: ApiServer, container: Container): Promis
       body: completionRequestSchema,
       response: { 200: completionSchema },
     }),
-    async ({ body }, reply) => {
+    async ({ body, caller }, reply) => {
       const [chat, header, signal] = [toServedChat(body), newCompletionHeader(body.model), hangUpSignal(reply)];
-      if (!body.stream) return toCompletion(header, await completions.chat(chat, { signal }));
+      const metadata = body.store ? metadataOf(body) : {};
+      async function complete(onDelta?: ServedChatOptions["onDelta"]): Promise<ChatCompletion> {
+        const completion = toCompletion(header, await completions.chat(chat, { signal, onDelta }));
+        if (body.store) await storedChats.add(toStoredChat(chat, completion, metadata), caller);
+        return completion;
+      }
+      if (!body.stream) return complete();
 
       const stream = new ChunkStream(reply, header, body.stream_options?.include_usage === true);
-      await completions.chat(chat, { signal, onDelta: (delta, choice) => stream.delta(delta, choice) }).then(
-        (replies) => stream.finish(toCompletion(header, replies)),
+      await complete((delta, choice) => stream.delta(delta, choice)).then(
+        (completion) => stream.finish(completion),
         (error) => stream.fail(error),
       );
       return reply;

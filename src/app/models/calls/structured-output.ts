@@ -25,7 +25,7 @@ export function structuredOutput(
 ): Middleware<ChatRequest, ChatReply> {
   async function check(request: ChatRequest, reply: ChatReply, signal?: AbortSignal): Promise<ChatReply | Misfit> {
     const { schema } = request;
-    if (reply.finishReason === "refusal") return reply;
+    if (reply.finishReason === "refusal" || (reply.finishReason === "length" && request.allowsCutOff)) return reply;
     const toolCalls = hasOneCall(request) ? reply.toolCalls.slice(0, 1) : reply.toolCalls;
     const misfit = await checkCalls(request, toolCalls, offloader, signal);
     if (misfit || !schema || toolCalls.length > 0) return misfit ?? { ...reply, toolCalls };

@@ -1,0 +1,103 @@
+import type { ChatDelta } from "../../../../ports/chat-model.ts";
+import { type ChatCompletion, toLogprobs, uniqueId } from "../completion.ts";
+import { incompleteReason, type OutputItem, type TextPart } from "./response.ts";
+
+/** Sends a streaming event. It must be done with `fields` when it returns, because they change afterwards. */
+export type SendEvent = (type: string, fields: object) => void;
+
+type TextItem = Extract<OutputItem, { type: "message" | "reasoning" }>;
+type FunctionCall = Extract<OutputItem, { type: "function_call" }>;
+
+/** Builds a response's output items from a reply, and sends the events that let a client build the same items. */
+export class OutputBuilder {
+  readonly items: OutputItem[] = [];
+  /** The last item and its only part, while text may still be added to it. */
+  private open: { readonly item: TextItem; readonly part: TextItem["content"][0] } | undefined;
+  private readonly sent = { reasoning: 0, text: 0, logprobs: 0 };
+
+  constructor(private readonly send: SendEvent = () => {}) {}
+
+  delta({ type, text, logprobs = [] }: ChatDelta): void {
+    this.append(type, text, toLogprobs(logprobs).content);
+  }
+
+  /** Adds what no delta has given, which without a stream is the whole reply. */
+  finish({ message, logprobs, finish_reason }: ChatCompletion["choices"][0]): OutputItem[] {
+    const lastStatus = incompleteReason(finish_reason) ? "incomplete" : "completed";
+    const { reasoning_content, content, tool_calls = [] } = message;
+    this.append("reasoning", reasoning_content?.slice(this.sent.reasoning) ?? "", []);
+    // A reply that only calls tools has no message, and so nowhere to put logprobs.
+    if (content) this.append("text", content.slice(this.sent.text), logprobs?.content.slice(this.sent.logprobs) ?? []);
+    else if (tool_calls.length === 0 && lastStatus === "completed") this.openItem("text");
+    this.closeItem(tool_calls.length === 0 ? lastStatus : "completed");
+    for (const [index, { id, function: call }] of tool_calls.entries()) {
+      this.addCall({ call_id: id, ...call }, index === tool_calls.length - 1 ? lastStatus : "completed");
+    }
+    return this.items;
+  }
+
+  private append(type: ChatDelta["type"], delta: string, logprobs: TextPart["logprobs"]): void {
+    if (delta === "" && logprobs.length === 0) return;
+    const part = this.openItem(type);
+    part.text += delta;
+    this.sent[type] += delta.length;
+    if (part.type === "output_text") {
+      for (const entry of logprobs) part.logprobs.push(entry);
+      this.sent.logprobs += logprobs.length;
+    }
+    this.sendForItem(`response.${part.type}.delta`, { content_index: 0, delta, ...(type === "text" && { logprobs }) });
+  }
+
+  /** Returns the part that takes this type of text, after starting a new item if the last one is of another type. */
+  private openItem(type: ChatDelta["type"]): TextItem["content"][0] {
+    if (this.open?.item.type === (type === "text" ? "message" : "reasoning")) return this.open.part;
+    this.closeItem("completed");
+    const started = { status: "in_progress" as const, content: [] };
+    if (type === "text") {
+      const part: TextPart = { type: "output_text", text: "", annotations: [], logprobs: [] };
+      this.open = { item: { id: `msg_${uniqueId()}`, type: "message", role: "assistant", ...started }, part };
+    } else {
+      const part = { type: "reasoning_text" as const, text: "" };
+      this.open = { item: { id: `rs_${uniqueId()}`, type: "reasoning", summary: [], ...started }, part };
+    }
+    const { item, part } = this.open;
+    this.addItem(item);
+    Object.assign(item, { content: [part] });
+    this.sendForItem("response.content_part.added", { content_index: 0, part });
+    return part;
+  }
+
+  private closeItem(status: OutputItem["status"]): void {
+    if (!this.open) return;
+    const { item, part } = this.open;
+    this.open = undefined;
+    const logprobs = part.type === "output_text" ? part.logprobs : undefined;
+    this.sendForItem(`response.${part.type}.done`, { content_index: 0, text: part.text, logprobs });
+    this.sendForItem("response.content_part.done", { content_index: 0, part });
+    this.endItem(item, status);
+  }
+
+  private addCall(call: Pick<FunctionCall, "call_id" | "name" | "arguments">, status: OutputItem["status"]): void {
+    const id = `fc_${uniqueId()}`;
+    const item: FunctionCall = { id, type: "function_call", status: "in_progress", ...call, arguments: "" };
+    this.addItem(item);
+    item.arguments = call.arguments;
+    this.sendForItem("response.function_call_arguments.delta", { delta: call.arguments });
+    this.sendForItem("response.function_call_arguments.done", { name: call.name, arguments: call.arguments });
+    this.endItem(item, status);
+  }
+
+  private addItem(item: OutputItem): void {
+    this.send("response.output_item.added", { output_index: this.items.length, item });
+    this.items.push(item);
+  }
+
+  private endItem(item: OutputItem, status: OutputItem["status"]): void {
+    item.status = status;
+    this.send("response.output_item.done", { output_index: this.items.length - 1, item });
+  }
+
+  private sendForItem(type: string, fields: object): void {
+    this.send(type, { item_id: this.items.at(-1)?.id, output_index: this.items.length - 1, ...fields });
+  }
+}
