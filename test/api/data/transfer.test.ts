@@ -1,12 +1,10 @@
 import { createHash } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { parquetWriteBuffer } from "hyparquet-writer";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { createClient } from "../../../src/adapters/client/client.ts";
-import { FormatWriter } from "../../../src/adapters/formats/format-writer.ts";
 import { serve } from "../../support/service.ts";
 
 const jsonl = (rows) => rows.map((row) => `${JSON.stringify(row)}\n`).join("");
@@ -50,9 +48,9 @@ describe("import from a stand-in Hub", () => {
 
   async function setUp({ damage = false, overrides = [], more = {} } = {}) {
     const files = new Map(Object.entries(more));
-    for (const [name, numbers] of Object.entries(SHARDS)) {
-      const table = { columns: ["n"], rows: () => Readable.from(numbers.map((n) => ({ n }))) };
-      files.set(`${name}.parquet`, await buffer(new FormatWriter().write(table, "parquet")));
+    for (const [name, data] of Object.entries(SHARDS)) {
+      const file = parquetWriteBuffer({ columnData: [{ name: "n", type: "INT32", data }] });
+      files.set(`${name}.parquet`, Buffer.from(file));
     }
     const tree = [...files].map(([path, bytes]) => {
       const oid = createHash("sha256")
