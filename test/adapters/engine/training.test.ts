@@ -75,7 +75,8 @@ describe.each(ARCHITECTURES)("%s", (name) => {
     const fixture = loadFixture(name);
     const use = vi.spyOn(fixture.model, "program");
     await expectPeftLogprobsAndGradients(fixture, { memory_gb: 0.1 });
-    expect(use.mock.calls.map(([factory]) => factory)).toContain(buildBackward({ recompute: true, dropout: false }));
+    const recomputing = buildBackward({ recompute: true, dropout: false, integers: "none" });
+    expect(use.mock.calls.map(([factory]) => factory)).toContain(recomputing);
   });
 
   test("in int8 stays near PEFT's gradients, and samples with the trainer's logprobs", async () => {
