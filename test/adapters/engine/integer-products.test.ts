@@ -38,6 +38,19 @@ test("each row's product is near float32's, beside a huge row, a row of zeros an
   }
 });
 
+// Rotation turns a row with a single number into the largest code throughout.
+test.each([64, 7])("a product of the largest codes does not overflow, over %i inputs", async (width) => {
+  const identity = floats(
+    Array.from({ length: width ** 2 }, (_, cell) => Number(cell % (width + 1) === 0)),
+    [width, width],
+  );
+  const [x, products] = [input(), await IntegerProducts.open(runtime)];
+  const output = products.matrix(() => identity, width, width).forward(x, undefined, false);
+  await products.roundWeights();
+  const [product] = await (await runtime.compile([output])).run([[x, identity]]);
+  expect(relativeError(product.data, identity.data)).toBeLessThan(0.02);
+});
+
 /** A random Llama of one layer, just wide enough to be trained in integers. */
 function wideModel() {
   const [folder, width] = [scratchFolder(), 384];
@@ -81,7 +94,7 @@ test("training rounds the backward pass, the forward pass only where that is all
   expect(relativeError(backward.gradient, exact.gradient)).toSatisfy(isNear);
 
   const both = await train("auto", true);
-  expect(isNear(relativeError(both.logprobs, exact.logprobs))).toBe((await IntegerProducts.open(runtime)).has8Bits);
+  expect(relativeError(both.logprobs, exact.logprobs)).toSatisfy(isNear);
   expect(relativeError(both.gradient, exact.gradient)).toSatisfy(isNear);
   await model.release();
   expect(await train("auto", true)).toEqual(both);

@@ -46,7 +46,7 @@ export async function loadBertNetwork(
   const inputs: BertInputs = { tokens: input("int64"), positions: input("int64"), buckets: input("int64") };
   const runtime = new OnnxRuntime({ device: "cpu", threads: settings.threads });
   const integers = wanted === "int8" ? await IntegerProducts.open(runtime) : undefined;
-  const vectors = bert(config, new EncoderWeights(folder, settings, integers?.has8Bits ? integers : undefined), inputs);
+  const vectors = bert(config, new EncoderWeights(folder, settings, integers), inputs);
   await integers?.roundWeights();
   const graph = await runtime.compile([vectors]);
 

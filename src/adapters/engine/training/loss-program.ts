@@ -154,11 +154,9 @@ async function buildLossProgram(
 async function inIntegers(
   weights: BaseWeights,
   runtime: OnnxRuntime,
-  mayRoundForward: boolean,
+  roundsForward: boolean,
 ): Promise<{ products: IntegerProducts; matrixOf: (projection: Projection) => FrozenMatrix }> {
   const products = await IntegerProducts.open(runtime);
-  // With 7-bit weights, the forward pass would be too far from the exact one.
-  const roundsForward = mayRoundForward && products.has8Bits;
   const matrices = new Map<Projection, FrozenMatrix>();
   const matrixOf = (projection: Projection): FrozenMatrix => {
     const rounded = getOrCreate(matrices, projection, () =>

@@ -49,10 +49,10 @@ interface PendingWeight {
 export class IntegerProducts {
   private readonly pending: PendingWeight[] = [];
 
-  /** Without VNNI, x86 adds pairs of products in 16 bits. `has8Bits` is then false, and weights get only 7 bits. */
+  /** Without VNNI, x86 adds each pair of neighbouring products in 16 bits, which two large weights would overflow. */
   private constructor(
     private readonly runtime: OnnxRuntime,
-    readonly has8Bits: boolean,
+    private readonly addsPairsIn16Bits: boolean,
   ) {}
 
   static async open(runtime: OnnxRuntime): Promise<IntegerProducts> {
@@ -64,7 +64,7 @@ export class IntegerProducts {
     await graph.release();
     return new IntegerProducts(
       runtime,
-      product!.data.every((value) => value === size * LARGEST_CODE ** 2),
+      product!.data.some((value) => value !== size * LARGEST_CODE ** 2),
     );
   }
 
@@ -79,7 +79,7 @@ export class IntegerProducts {
         return { codes, scales, operands: [compiledIn(codes), compiledIn(scales)] };
       });
       const rotated = rotateRows(x, inputs, direction);
-      const tokenScales = rowScales(rotated, LARGEST_CODE);
+      const tokenScales = rowScales(rotated);
       return times(integerProduct(roundRows(rotated, tokenScales, ZERO), ...operands), reshape(tokenScales, -1, 1));
     };
     return {
@@ -99,7 +99,7 @@ export class IntegerProducts {
         const program = await getOrCreate(programs, `${direction} ${codes.dims[0]}`, () => {
           // Rounding is far faster with a scale for each row than for each column, so it is done on the transpose.
           const rotated = rotateRows(direction === "forward" ? w : transpose(w, 1, 0), codes.dims[0]!, direction);
-          const found = rowScales(rotated, this.has8Bits ? LARGEST_CODE : LARGEST_CODE >> 1);
+          const found = this.addsPairsIn16Bits ? scalesForPairs(rotated, codes.dims[0]!) : rowScales(rotated);
           return this.runtime.compile([typed(transpose(roundRows(rotated, found, SIGNED_ZERO), 1, 0), "int8"), found]);
         });
         if (buffer.length < codes.data.length) buffer = new Float32Array(codes.data.length);
@@ -122,9 +122,16 @@ function integerProduct(rounded: OnnxValue, codes: OnnxValue, scales: OnnxValue)
   return onnx("com.microsoft.MatMulIntegerToFloat", [rounded, codes, scalar(1), scales, ZERO]);
 }
 
-/** Returns the scales that bring each row's largest magnitude to `largest`. */
-function rowScales(x: OnnxValue, largest: number): OnnxValue {
-  return times(plus(onnx("ReduceMax", [onnx("Abs", [x]), ints(1)], { keepdims: 0 }), TINY), 1 / largest);
+/** Returns the scales that bring each row's largest magnitude to the largest code. */
+function rowScales(x: OnnxValue): OnnxValue {
+  return times(plus(onnx("ReduceMax", [onnx("Abs", [x]), ints(1)], { keepdims: 0 }), TINY), 1 / LARGEST_CODE);
+}
+
+/** Returns scales under which the sum of each pair of neighbours is within the largest code too. That costs 0.4 bits. */
+function scalesForPairs(x: OnnxValue, width: number): OnnxValue {
+  const everyOther = (start: number): OnnxValue =>
+    onnx("Slice", [x, ints(start), ints(start + width - 1), ints(1), ints(2)]);
+  return onnx("Max", [rowScales(x), rowScales(plus(everyOther(0), everyOther(1)))]);
 }
 
 /** Rounds a matrix to integers of the type of `zero`. */
