@@ -25,6 +25,11 @@ test.each([
   [
     "only an id beside the text",
     tickets(40).map(({ text }, id) => ({ id, text })),
+    /the rows are documents, with no answers/,
+  ],
+  [
+    "only an id beside a question",
+    tickets(40).map(({ text }, id) => ({ id, question: text })),
     /no column seems to hold the answer/,
   ],
   [
