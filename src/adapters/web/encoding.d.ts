@@ -2,3 +2,4 @@
 // These declarations replace them, so that using `process` or `Buffer` in the page still fails to compile.
 export const TextDecoder: typeof globalThis.TextDecoder;
 export function getBOMEncoding(start: Uint8Array): string | null;
+export function normalizeEncoding(label: string): string | null;

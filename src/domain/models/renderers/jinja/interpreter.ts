@@ -50,7 +50,8 @@ export function compileJinja(source: string, date: string): CompiledTemplate {
     },
   };
   for (const [name, value] of Object.entries({ ...constants, ...functions })) globals.set(name, value);
-  globals.variables.set("dict", functionValue(dict));
+  const globalValues: Map<string, JinjaValue> = globals.variables;
+  globalValues.set("dict", functionValue(dict));
 
   return (variables) => {
     const scope = new Environment(globals);
