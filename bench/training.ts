@@ -20,7 +20,8 @@ interface Workload {
 const bankingRows = () =>
   new Pcg64(0).shuffle(parse(readFileSync(publicFile("banking77/train.csv")), { columns: true }));
 
-export async function sftBanking77(options: BenchOptions) {
+/** `only` is the start of the name of one of TRL's settings. */
+export async function sftBanking77({ only = "", ...options }: BenchOptions & { only?: string }) {
   const chats = bankingRows()
     .slice(0, 8 * 32)
     .map(({ text, category }) => exchange(text, category));
@@ -30,7 +31,8 @@ export async function sftBanking77(options: BenchOptions) {
     "the same batches without padding": { padding_free: true },
     "sorted by length": { sorted: true },
   };
-  await raceTrl("SFT on 256 rows of BANKING77, in batches of 32", work, settings, options);
+  const chosen = Object.entries(settings).filter(([name]) => name.startsWith(only));
+  await raceTrl("SFT on 256 rows of BANKING77, in batches of 32", work, Object.fromEntries(chosen), options);
 }
 
 /** With one example a step there is no prefix to share and no padding to avoid, and every token is trained. */
