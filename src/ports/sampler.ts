@@ -51,7 +51,7 @@ export interface Rollout {
   readonly closedEarly?: true;
 }
 
-/** A sampled token's entries in the `logprobs` and `topLogprobs` of its rollout. */
+/** A token's logprob, and the likeliest tokens in its place. */
 export interface TokenScores {
   readonly logprob: number;
   readonly top?: readonly ScoredToken[];
@@ -72,5 +72,7 @@ export interface Sampler {
    * first token. Concurrent calls may share forward passes and compute a common prefix once.
    */
   logprobs(tokens: Tokens, signal?: AbortSignal, from?: number): Promise<readonly number[]>;
+  /** Like `logprobs`, with the `top` likeliest tokens in each token's place. Only for a back end that can list them. */
+  topLogprobs?(tokens: Tokens, top: number, signal?: AbortSignal): Promise<readonly TokenScores[]>;
   close(): Promise<void>;
 }

@@ -1,6 +1,6 @@
 import type { Tokenizer } from "../../domain/chat/tokens.ts";
 import type { TokenLogprob } from "../../ports/chat-model.ts";
-import type { Rollout, TokenScores } from "../../ports/sampler.ts";
+import type { Rollout, ScoredToken, TokenScores } from "../../ports/sampler.ts";
 
 /** The end of the reasoning, in think tags or in gpt-oss's channels. */
 const REASONING_END = /^.*?(?:<\/think>|final<\|message\|>)/s;
@@ -17,21 +17,17 @@ export class ReplyLogprobs {
   /** The entries that `upTo` has returned so far. */
   readonly entries: TokenLogprob[] = [];
   private readonly tokens: PlacedToken[] = [];
-  private readonly decoder = new TextDecoder("utf-8", { ignoreBOM: true });
-  private sampled = "";
+  private readonly sampled = new DecodedText();
   private answerStart: number | undefined;
   private nextToken = 0;
 
   constructor(private readonly tokenizer: Tokenizer) {}
 
   add(token: number, { logprob, top = [] }: TokenScores): void {
-    const bytes = this.tokenizer.bytesOf(token);
-    // Unless this token continues a character, one that was left unfinished belongs to the tokens before it.
-    if (((bytes[0] ?? 0) & 0xc0) !== 0x80) this.sampled += this.decoder.decode();
-    const start = this.sampled.length;
-    this.sampled += this.decoder.decode(bytes, { stream: true });
-    const entry = { ...this.named(token, logprob), top: top.map((other) => this.named(other.token, other.logprob)) };
-    this.tokens.push({ entry, start, end: this.sampled.length });
+    const { tokenizer, sampled } = this;
+    const start = sampled.add(tokenizer.bytesOf(token));
+    const entry = { ...namedToken(tokenizer, { token, logprob }), top: top.map((other) => namedToken(tokenizer, other)) };
+    this.tokens.push({ entry, start, end: sampled.text.length });
   }
 
   /** Adds the tokens of a finished rollout that were not streamed. */
@@ -55,14 +51,29 @@ export class ReplyLogprobs {
   }
 
   private find(answer: string): number {
-    const reasoningEnd = REASONING_END.exec(this.sampled)?.[0].length ?? 0;
-    const places = [this.sampled.indexOf(answer, reasoningEnd), this.sampled.indexOf(answer)];
-    return places.find((place) => place >= 0) ?? reasoningEnd;
+    const { text } = this.sampled;
+    const reasoningEnd = REASONING_END.exec(text)?.[0].length ?? 0;
+    return [text.indexOf(answer, reasoningEnd), text.indexOf(answer)].find((place) => place >= 0) ?? reasoningEnd;
   }
+}
 
-  private named(id: number, logprob: number): TokenLogprob["top"][number] {
-    const bytes = Buffer.from(this.tokenizer.bytesOf(id));
-    const token = bytes.toString();
-    return token.includes("\uFFFD") ? { token, logprob, bytes: [...bytes] } : { token, logprob };
+/** The text of tokens that arrive one at a time, and may each hold part of a character. */
+export class DecodedText {
+  text = "";
+  private readonly decoder = new TextDecoder("utf-8", { ignoreBOM: true });
+
+  /** Adds a token's bytes, and returns where the token starts in the text. */
+  add(bytes: Uint8Array): number {
+    // Unless this token continues a character, one that was left unfinished belongs to the tokens before it.
+    if (((bytes[0] ?? 0) & 0xc0) !== 0x80) this.text += this.decoder.decode();
+    const start = this.text.length;
+    this.text += this.decoder.decode(bytes, { stream: true });
+    return start;
   }
+}
+
+export function namedToken(tokenizer: Tokenizer, { token: id, logprob }: ScoredToken): TokenLogprob["top"][number] {
+  const bytes = Buffer.from(tokenizer.bytesOf(id));
+  const token = bytes.toString();
+  return token.includes("\uFFFD") ? { token, logprob, bytes: [...bytes] } : { token, logprob };
 }

@@ -91,7 +91,7 @@ export class ReplyReader {
 }
 
 /** Removes the end of a text that may still change: a partial character, the start of a marker, or whitespace. */
-function stablePrefix(text: string, markers: readonly string[]): string {
+export function stablePrefix(text: string, markers: readonly string[]): string {
   let end = text.length;
   while (text[end - 1] === "\uFFFD") end--;
   const whole = text.slice(0, end);

@@ -1,5 +1,5 @@
 import type { ChatCallControls, ChatGeneration, ChatModel, ChatReply, ChatRequest } from "../../ports/chat-model.ts";
-import type { OnToken, Rollout, SampleRequest, Sampler } from "../../ports/sampler.ts";
+import type { OnToken, Rollout, SampleRequest, Sampler, TokenScores } from "../../ports/sampler.ts";
 import { chatPrompt, type PromptedModel } from "./chat-prompt.ts";
 import { ReplyLogprobs } from "./reply-logprobs.ts";
 import { ReplyReader } from "./reply-reader.ts";
@@ -36,20 +36,23 @@ export class SamplerChatModel implements ChatModel {
       { renderer, tokenizer: profile.tokenizer, prompt, tools: request.tools, stop, logprobs },
       onDelta,
     );
-    const rollout =
-      onDelta || stop.length > 0
-        ? await this.sampleUntilStop(sampling, reader, logprobs, signal)
-        : only(await this.sampler.sample(sampling, signal));
+    // Stop strings are found here, because the sampler's own stops would also match in the reasoning.
+    const read = (token: number, scores?: TokenScores): boolean => {
+      if (scores) logprobs?.add(token, scores);
+      return reader.push(token);
+    };
+    const finished = await sampleUntil(this.sampler, sampling, signal, onDelta || stop.length > 0 ? read : undefined);
+    const rollout: Rollout = finished ?? { tokens: reader.tokens, logprobs: [], stopReason: "stop" };
     const { tokens, stopReason, closedEarly } = rollout;
     logprobs?.addRest(rollout);
 
     const { text, reasoning, toolCalls, ended } = reader.finish(tokens);
-    const finished = toolCalls.length > 0 ? "tool_calls" : "stop";
+    const reason = toolCalls.length > 0 ? "tool_calls" : "stop";
     return {
       text,
       reasoning: reasoning || undefined,
       toolCalls,
-      finishReason: closedEarly ? "length" : ended ? finished : stopReason,
+      finishReason: closedEarly ? "length" : ended ? reason : stopReason,
       ...(logprobs && { logprobs: logprobs.entries }),
       usage: { inputTokens: prompt.length, outputTokens: tokens.length },
       cost: null,
@@ -60,27 +63,26 @@ export class SamplerChatModel implements ChatModel {
   close(): Promise<void> {
     return this.sampler.close();
   }
+}
 
-  /** Samples until the answer has a stop string. The sampler's own stops would also match in the reasoning. */
-  private async sampleUntilStop(
-    request: SampleRequest,
-    reader: ReplyReader,
-    logprobs: ReplyLogprobs | undefined,
-    signal: AbortSignal | undefined,
-  ): Promise<Rollout> {
-    const stopped = new AbortController();
-    const onToken: OnToken = (token, _, scores) => {
-      if (stopped.signal.aborted) return;
-      if (scores) logprobs?.add(token, scores);
-      if (reader.push(token)) stopped.abort();
-    };
-    try {
-      const until = signal ? AbortSignal.any([signal, stopped.signal]) : stopped.signal;
-      return only(await this.sampler.sample(request, until, onToken));
-    } catch (error) {
-      if (!stopped.signal.aborted) throw error;
-      return { tokens: reader.tokens, logprobs: [], stopReason: "stop" };
-    }
+/** Samples one rollout. Returns undefined if `isLast`, which sees each token that is streamed, ended it early. */
+export async function sampleUntil(
+  sampler: Pick<Sampler, "sample">,
+  request: SampleRequest,
+  signal: AbortSignal | undefined,
+  isLast?: (token: number, scores?: TokenScores) => boolean,
+): Promise<Rollout | undefined> {
+  if (!isLast) return only(await sampler.sample(request, signal));
+  const stopped = new AbortController();
+  const onToken: OnToken = (token, _, scores) => {
+    if (!stopped.signal.aborted && isLast(token, scores)) stopped.abort();
+  };
+  try {
+    const until = signal ? AbortSignal.any([signal, stopped.signal]) : stopped.signal;
+    return only(await sampler.sample(request, until, onToken));
+  } catch (error) {
+    if (!stopped.signal.aborted) throw error;
+    return undefined;
   }
 }
 

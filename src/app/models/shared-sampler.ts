@@ -1,7 +1,8 @@
+import type { Tokens } from "../../domain/chat/tokens.ts";
 import { hasCode } from "../../domain/errors.ts";
 import { unlessAborted } from "../../domain/unless-aborted.ts";
 import type { Clock } from "../../ports/clock.ts";
-import type { OnToken, Rollout, SampleRequest, Sampler } from "../../ports/sampler.ts";
+import type { OnToken, Rollout, SampleRequest, Sampler, TokenScores } from "../../ports/sampler.ts";
 
 /** How long an unused sampler stays open. This is longer than a person takes to read a reply and type again. */
 export const IDLE_MS = 5 * 60_000;
@@ -23,25 +24,21 @@ export class SharedSampler {
     private readonly clock: Clock,
   ) {}
 
-  async sample(request: SampleRequest, signal?: AbortSignal, onToken?: OnToken): Promise<Rollout[]> {
-    signal?.throwIfAborted();
-    this.calls++;
-    this.cancelIdleTimer?.();
+  sample(request: SampleRequest, signal?: AbortSignal, onToken?: OnToken): Promise<Rollout[]> {
     let streamed = false;
     const relay: OnToken = (...sampled) => {
       streamed = true;
       onToken?.(...sampled);
     };
-    const attempt = (): Promise<Rollout[]> => this.attempt(request, signal, onToken && relay);
-    try {
-      return await attempt().catch((error) => {
-        // Retry once, because a back end that crashed while idle is only discovered by the next call.
-        if (streamed || !hasCode(error, "backend_crashed")) throw error;
-        return attempt();
-      });
-    } finally {
-      if (--this.calls === 0) this.releaseWhenIdle();
-    }
+    return this.use((sampler) => sampler.sample(request, signal, onToken && relay), signal, () => !streamed);
+  }
+
+  /** Scores each token but the first, with the `top` likeliest tokens in its place if the back end can list them. */
+  score(tokens: Tokens, top: number, signal: AbortSignal): Promise<readonly TokenScores[]> {
+    return this.use(async (sampler) => {
+      if (top > 0 && sampler.topLogprobs) return sampler.topLogprobs(tokens, top, signal);
+      return (await sampler.logprobs(tokens, signal)).map((logprob) => ({ logprob }));
+    }, signal);
   }
 
   /** Closes the sampler. The next call opens it again. */
@@ -54,13 +51,28 @@ export class SharedSampler {
     await opening?.sampler.then((sampler) => sampler.close()).catch(() => {});
   }
 
-  private async attempt(request: SampleRequest, signal?: AbortSignal, onToken?: OnToken): Promise<Rollout[]> {
+  private async use<T>(work: (sampler: Sampler) => Promise<T>, signal?: AbortSignal, mayRepeat = () => true): Promise<T> {
+    signal?.throwIfAborted();
+    this.calls++;
+    this.cancelIdleTimer?.();
+    try {
+      return await this.attempt(work, signal).catch((error) => {
+        // Retry once, because a back end that crashed while idle is only discovered by the next call.
+        if (!mayRepeat() || !hasCode(error, "backend_crashed")) throw error;
+        return this.attempt(work, signal);
+      });
+    } finally {
+      if (--this.calls === 0) this.releaseWhenIdle();
+    }
+  }
+
+  private async attempt<T>(work: (sampler: Sampler) => Promise<T>, signal?: AbortSignal): Promise<T> {
     this.current ??= this.startOpening();
     const opening = this.current;
     try {
       const sampler = await unlessAborted(opening.sampler, signal);
       opening.opened = true;
-      return await sampler.sample(request, signal, onToken);
+      return await work(sampler);
     } catch (error) {
       const broken = opening.opened ? hasCode(error, "backend_crashed") : !signal?.aborted;
       if (broken && this.current === opening) void this.release();

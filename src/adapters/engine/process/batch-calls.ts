@@ -1,6 +1,6 @@
 import { TunesmithError } from "../../../domain/errors.ts";
 import { unlessAborted } from "../../../domain/unless-aborted.ts";
-import type { Sampler } from "../../../ports/sampler.ts";
+import type { Sampler, TokenScores } from "../../../ports/sampler.ts";
 import type { TextScore, TextToScore } from "../sampling/score-texts.ts";
 
 interface LogprobBatch {
@@ -16,7 +16,7 @@ interface LogprobBatch {
  */
 export function batchLogprobCalls(
   send: (texts: readonly TextToScore[], signal: AbortSignal) => Promise<TextScore[]>,
-): Sampler["logprobs"] {
+): Required<Pick<Sampler, "logprobs" | "topLogprobs">> {
   let gathering: LogprobBatch | undefined;
 
   const startBatch = (): LogprobBatch => {
@@ -28,19 +28,23 @@ export function batchLogprobCalls(
     return { texts, scores, abandon, listeners: 0 };
   };
 
-  return async (tokens, signal, from = 1) => {
+  const score = async (text: TextToScore, signal?: AbortSignal): Promise<readonly TokenScores[]> => {
     signal?.throwIfAborted();
     if (!gathering || gathering.abandon.signal.aborted) gathering = startBatch();
     const batch = gathering;
-    const index = batch.texts.push({ tokens, from }) - 1;
+    const index = batch.texts.push(text) - 1;
     batch.listeners++;
     try {
-      const score = (await unlessAborted(batch.scores, signal))[index]!;
-      if ("refusal" in score) throw new TunesmithError("invalid_request", score.refusal);
-      return score.logprobs;
+      const result = (await unlessAborted(batch.scores, signal))[index]!;
+      if ("refusal" in result) throw new TunesmithError("invalid_request", result.refusal);
+      return result.scores;
     } finally {
       if (--batch.listeners === 0) batch.abandon.abort();
     }
+  };
+  return {
+    logprobs: async (tokens, signal, from = 1) => (await score({ tokens, from }, signal)).map(({ logprob }) => logprob),
+    topLogprobs: (tokens, top, signal) => score({ tokens, from: 1, top }, signal),
   };
 }
 

@@ -1,18 +1,22 @@
 import type { Tokens } from "../../../domain/chat/tokens.ts";
 import { hasCode, messageOf } from "../../../domain/errors.ts";
 import type { Datum } from "../../../domain/training/datum.ts";
+import type { TokenScores } from "../../../ports/sampler.ts";
 import type { ResidentModel } from "../resident-model.ts";
 import { runPass } from "../training/run-pass.ts";
 import type { BatchSampler } from "./batch-sampler.ts";
+import { topLogprobs } from "./top-logprobs.ts";
 
 export interface TextToScore {
   readonly tokens: Tokens;
   /** The index of the first token to score. */
   readonly from: number;
+  /** How many of the likeliest tokens to list at each position. With this, `from` must be 1. */
+  readonly top?: number;
 }
 
 /** A text's logprobs, or the reason it is invalid. One caller's invalid text must not fail the others' texts. */
-export type TextScore = { readonly logprobs: readonly number[] } | { readonly refusal: string };
+export type TextScore = { readonly scores: readonly TokenScores[] } | { readonly refusal: string };
 
 /** Computes logprobs in packed passes, which read a shared prefix once and unembed only the wanted positions. */
 export async function scoreTexts(
@@ -22,9 +26,14 @@ export async function scoreTexts(
 ): Promise<TextScore[]> {
   const refusals = texts.map(({ tokens }) => refusalOf(sampler.model, tokens));
   const wanted = texts.filter(({ tokens, from }, i) => refusals[i] === undefined && from < tokens.length);
-  const { logprobs } = await runPass(sampler, wanted.map(datumOf), { signal });
-  const scored = new Map(wanted.map((text, i) => [text, logprobs[i]!.slice(text.from - 1)]));
-  return texts.map((text, i) => (refusals[i] ? { refusal: refusals[i] } : { logprobs: scored.get(text) ?? [] }));
+  const plain = wanted.filter(({ top }) => !top);
+  const { logprobs } = await runPass(sampler, plain.map(datumOf), { signal });
+  const scored = new Map<TextToScore, readonly TokenScores[]>(
+    plain.map((text, i) => [text, logprobs[i]!.slice(text.from - 1).map((logprob) => ({ logprob }))]),
+  );
+  const listing = wanted.filter((text): text is Required<TextToScore> => Boolean(text.top));
+  for (const [i, scores] of (await topLogprobs(sampler, listing, signal)).entries()) scored.set(listing[i]!, scores);
+  return texts.map((text, i) => (refusals[i] ? { refusal: refusals[i] } : { scores: scored.get(text) ?? [] }));
 }
 
 function datumOf({ tokens, from }: TextToScore): Datum {
