@@ -1,4 +1,5 @@
 import { Ajv2020 } from "ajv/dist/2020.js";
+import formats from "ajv-formats";
 
 const object = (properties, more = {}) => ({ type: "object", properties, required: Object.keys(properties), ...more });
 const text = { type: "string" };
@@ -93,11 +94,19 @@ export const SCHEMAS: Record<string, { schema: Record<string, unknown>; values: 
     schema: object({ "": text, a: text }, { required: ["a"], additionalProperties: { type: "integer" } }),
     values: [{ a: "x", ab: 1, é: 2 }],
   },
+  patterns: {
+    schema: object({
+      code: { type: "string", pattern: "^[A-Z]{2}-\\d{2,4}$" },
+      name: { type: "string", pattern: '^\\p{Lu}[^"]*"', minLength: 4, maxLength: 6 },
+      day: { type: "string", format: "date", pattern: "^20" },
+    }),
+    values: [{ code: "AB-123", name: 'Éa\n"日', day: "2024-02-29" }],
+  },
   "any object": { schema: { type: "object" }, values: [{}, { a: [1, { b: null }, "c", []], d: true }] },
 };
 
 /** Returns a function that tells whether a text is JSON that fits the schema. */
 export function validatorOf(schema) {
-  const validate = new Ajv2020({ strict: false }).compile(schema);
+  const validate = formats.default(new Ajv2020({ strict: false })).compile(schema);
   return (json: string) => validate(JSON.parse(json));
 }

@@ -2,8 +2,8 @@ import { expect, test, vi } from "vitest";
 import { batchLogprobCalls } from "../../../src/adapters/engine/process/batch-calls.ts";
 
 test("calls made together go as one message, however many awaits precede each", async () => {
-  const send = vi.fn(async (texts) => texts.map(({ tokens }) => ({ logprobs: tokens })));
-  const logprobs = batchLogprobCalls(send);
+  const send = vi.fn(async (texts) => texts.map(({ tokens }) => ({ scores: [{ logprob: tokens[0] }] })));
+  const { logprobs } = batchLogprobCalls(send);
   const after = async (awaits) => {
     for (let i = 0; i < awaits; i++) await undefined;
     return logprobs([awaits]);
@@ -15,7 +15,7 @@ test("calls made together go as one message, however many awaits precede each", 
 
 test("the work is dropped once its last caller has gone, and not before", async () => {
   let work: AbortSignal | undefined;
-  const logprobs = batchLogprobCalls((_, signal) => {
+  const { logprobs } = batchLogprobCalls((_, signal) => {
     work = signal;
     return new Promise(() => {});
   });

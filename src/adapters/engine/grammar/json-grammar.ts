@@ -8,6 +8,7 @@ import {
   type ObjectVariant,
 } from "./json-shape.ts";
 import { ANY_LENGTH, jsonString } from "./json-string.ts";
+import { patternedString } from "./patterned-string.ts";
 import { deferred, END, either, type GrammarState, literal, oneOf } from "./state.ts";
 
 /** Deeper than this, a value is the shortest that fits, so that the reply stays within the limits of JSON parsers. */
@@ -28,7 +29,7 @@ function variantState(variant: JsonVariant, rest: GrammarState, depth: number): 
     case "constants":
       return oneOf(variant.spellings, () => rest);
     case "string":
-      return jsonString(variant, rest);
+      return variant.pattern ? patternedString(variant, variant.pattern, rest) : jsonString(variant, rest);
     case "number":
       return jsonNumber(variant, rest);
     case "array":

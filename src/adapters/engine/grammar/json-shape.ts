@@ -2,6 +2,7 @@
 import { type NumberBounds, numberEnding } from "./json-number.ts";
 import type { LengthBounds } from "./json-string.ts";
 import { type Choice, shortest } from "./state.ts";
+import { type StringRules, shortestString } from "./string-rules.ts";
 
 /** The values that one place in a document may have. Shapes form a graph, which has cycles if the schema is recursive. */
 export interface JsonShape {
@@ -48,7 +49,7 @@ export type JsonVariant =
   | ConstantsVariant
   | ArrayVariant
   | ObjectVariant
-  | ({ readonly type: "string" } & LengthBounds)
+  | ({ readonly type: "string" } & StringRules)
   | ({ readonly type: "number" } & NumberBounds);
 
 /** A value that needs more bytes counts as impossible. A few lines of schema can ask for gigabytes. */
@@ -81,7 +82,7 @@ function shortestOfAnyLength(variant: JsonVariant): string | undefined {
     case "number":
       return numberEnding(variant, "");
     case "string":
-      return variant.min <= Math.min(variant.max, MAX_SHORTEST_BYTES) ? `"${"a".repeat(variant.min)}"` : undefined;
+      return shortestString(variant);
     case "array": {
       const items = variant.min <= variant.max ? missingItems(variant, 0) : undefined;
       return items === undefined ? undefined : `[${items}]`;

@@ -12,6 +12,7 @@ import {
   type Spelling,
 } from "./json-shape.ts";
 import { bytesOf, MAX_ALTERNATIVES, shortestFirst } from "./state.ts";
+import { StringRulesReader } from "./string-rules.ts";
 
 /** Limits on reading a schema. Combinations of `anyOf` and `allOf` can grow exponentially. */
 const MAX_STEPS = 200_000;
@@ -36,6 +37,7 @@ const OPENS_OBJECT = ["additionalProperties", "patternProperties", "minPropertie
 /** The work that has been done for the schemas of one request. */
 interface ReadingWork {
   steps: number;
+  readonly strings: StringRulesReader;
 }
 
 /**
@@ -43,7 +45,7 @@ interface ReadingWork {
  * no value fits one of them, or if together they are too complex.
  */
 export function readSchemas(schemas: readonly JsonSchema[]): JsonShape[] {
-  const work: ReadingWork = { steps: 0 };
+  const work: ReadingWork = { steps: 0, strings: new StringRulesReader() };
   return schemas.map((schema) => {
     const reader = new SchemaReader(schema, work);
     const shape = reader.shapeOf([schema], 0);
@@ -133,7 +135,7 @@ class SchemaReader {
   private variantOf(type: string, all: readonly JsonSchema[], depth: number): JsonVariant {
     if (type === "object") return this.objectOf(all, depth);
     if (type === "array") return this.arrayOf(all, depth);
-    if (type === "string") return { type, ...lengthBounds(all, "minLength", "maxLength") };
+    if (type === "string") return { type, ...this.work.strings.read(all, lengthBounds(all, "minLength", "maxLength")) };
     if (type === "null") return { type: "constants", spellings: this.spell(null) };
     if (type === "boolean") return { type: "constants", spellings: [...this.spell(false), ...this.spell(true)] };
     this.spend(NUMBER_STEPS);
