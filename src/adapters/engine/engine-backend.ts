@@ -230,7 +230,7 @@ export class EngineBackend implements Backend {
     await engine.call("openSampler", opening);
     return {
       sample: (request, signal, onToken) => engine.call("sample", { handle, request }, signal, onToken),
-      logprobs: batchLogprobCalls((texts, signal) => engine.call("logprobs", { handle, texts }, signal)),
+      ...batchLogprobCalls((texts, signal) => engine.call("logprobs", { handle, texts }, signal)),
       close: () => release(engine, handle),
     };
   }

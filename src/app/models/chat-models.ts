@@ -28,6 +28,13 @@ interface ChatRunOptions extends Pick<CallTarget, "runId" | "maxCost"> {
   readonly cache?: boolean;
 }
 
+/** A model's tokens, for calls that are not chats. `target` describes the model to the call pipeline. */
+export interface ServedSampler {
+  readonly model: LoadedModel;
+  readonly sampler: Pick<SharedSampler, "sample" | "score">;
+  readonly target: CallTarget;
+}
+
 /** Opens any model for chat, with its configured defaults and the call middleware. The caller must close the result. */
 @injectable()
 export class ChatModels {
@@ -77,7 +84,16 @@ export class ChatModels {
 
   /** Opens a model for one API request. This is cheap, because requests share the sampler. Replies are not cached. */
   async openToServe(name: string, pinned: PinnedChatModel): Promise<ChatModel> {
-    return this.assemble(name, pinned, { cache: false }, (loaded) => this.share(loaded));
+    return this.assemble(name, pinned, { cache: false }, (loaded) => {
+      const sampler = this.share(loaded);
+      return { sample: sampler.sample.bind(sampler), close: async () => {} };
+    });
+  }
+
+  /** Gives the sampler that API requests share. Throws `unsupported_model` for a model that can only chat. */
+  async openSamplerToServe(name: string, pinned: PinnedChatModel): Promise<ServedSampler> {
+    const model = await this.models.load(pinned);
+    return { model, sampler: this.share(model), target: this.targetOf(name, pinned, { cache: false }) };
   }
 
   /** A JSON value that identifies the model for caching. Undefined if the model can change without notice. */
@@ -108,7 +124,7 @@ export class ChatModels {
       predictor && tuned?.predictor
         ? predictorChat(predictor, tuned)
         : await this.connect(pinned, samplerFor, fetching);
-    const piped = this.withMiddleware(bare, name, pinned, runOptions);
+    const piped = this.pipeline.wrap(bare, this.targetOf(name, pinned, runOptions));
     const model = tuned && !tuned.predictor ? withTunedSettings(piped, tuned, predictor) : piped;
     return {
       chat: (request, options) => model.chat(withChatDefaults(request, pinned.defaults), options),
@@ -126,25 +142,19 @@ export class ChatModels {
     return new SamplerChatModel(await samplerFor(loaded), loaded);
   }
 
-  private share(model: LoadedModel): ChatSampler {
+  private share(model: LoadedModel): SharedSampler {
     const { provider, base, samplerPath, steering } = model.pinned;
     const key = JSON.stringify([provider, base.source, base.revision, samplerPath, steering]);
     // The tokenizer is left out, or the shared sampler would keep it in memory for as long as the server runs.
     const weights = { backend: model.backend, pinned: model.pinned };
     const open = (signal: AbortSignal) => openSampler(weights, { signal });
-    const sampler = getOrCreate(this.shared, key, () => new SharedSampler(open, this.clock));
-    return { sample: sampler.sample.bind(sampler), close: async () => {} };
+    return getOrCreate(this.shared, key, () => new SharedSampler(open, this.clock));
   }
 
-  private withMiddleware(
-    model: ChatModel,
-    name: string,
-    pinned: PinnedChatModel,
-    runOptions: ChatRunOptions,
-  ): ChatModel {
+  private targetOf(name: string, pinned: PinnedChatModel, runOptions: ChatRunOptions): CallTarget {
     const settings = this.settingsOf(pinned);
     const { limits, ...address } = { limits: BACKEND_LIMITS, ...settings };
-    return this.pipeline.wrap(model, {
+    return {
       ...runOptions,
       name,
       identity: [address, identityFields(pinned)],
@@ -152,7 +162,7 @@ export class ChatModels {
       price: this.priceOf(pinned),
       cache: runOptions.cache !== false && !isEditable(pinned),
       refresh: runOptions.cache !== true && !cannotChange(pinned, settings),
-    });
+    };
   }
 
   private priceOf(pinned: PinnedChatModel): Price | undefined {

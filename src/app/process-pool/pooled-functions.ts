@@ -16,6 +16,7 @@ import { gradeMath } from "../../domain/scoring/scorers/math.ts";
 import { gradePattern } from "../../domain/scoring/scorers/output-format.ts";
 import { gradeBleu, gradeChrf, gradeRougeL } from "../../domain/scoring/scorers/text-overlap.ts";
 import { readPreamble } from "../../domain/serving/export/template-preamble.ts";
+import { tokenizePrompts } from "../../domain/serving/text-prompt.ts";
 import { renderPair } from "../../domain/training/pair-data.ts";
 import { tokenizePieces } from "../../domain/training/text/document-tokens.ts";
 import { planSplit } from "../../domain/tuning/plan-split.ts";
@@ -38,6 +39,7 @@ const RENDERING = {
   renderTrainingRow,
   tokenizeCase,
   tokenizePieces,
+  tokenizePrompts,
   trainingData,
 };
 

@@ -67,6 +67,8 @@ def before_call(context, case, kwargs):
         if path == "/v1/chat/completions" and isinstance(case.body, dict):
             # Random weights never stop, so 128 replies would each fill the context.
             case.body["max_completion_tokens"] = 4
+        if path == "/v1/completions" and isinstance(case.body, dict):
+            case.body["max_tokens"] = 4
     if path.endswith("/events"):
         # No worker is running, so the stream of a queued run would never end.
         cancel = case.operation.schema.get_base_url().rstrip("/") + case.formatted_path.replace("/events", "/cancel")

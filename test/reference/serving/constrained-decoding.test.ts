@@ -1,25 +1,50 @@
 import OpenAI from "openai";
+import { zodFunction, zodResponseFormat } from "openai/helpers/zod";
 import { expect, test } from "vitest";
-import { SCHEMAS, validatorOf } from "../../support/json-schemas.ts";
+import { z } from "zod";
 import { serve } from "../../support/service.ts";
+import { canIsolate } from "../support/loopback.ts";
+import { pythonEnv } from "../support/python.ts";
+import { runClient } from "./isolated.ts";
 
-test("the untuned SmolLM2-135M-Instruct writes only valid JSON, with no repair", async () => {
+const SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct";
+const clientEnv = () => pythonEnv("structured", ["openai", "huggingface_hub", "jsonschema", "rfc3339-validator"]);
+
+test.skipIf(!canIsolate())("the untuned SmolLM2 gives 200 valid replies of 200, with no repair", async () => {
+  const replies = await runClient(await clientEnv(), "structured_client.py", SMOLLM2);
+  for (const schema of new Set(replies.map((reply) => reply.schema))) {
+    const own = replies.filter((reply) => reply.schema === schema);
+    const closed = own.filter(({ reason }) => reason === "length").length;
+    console.log(`${schema}: ${closed} of ${own.length} closed at max_tokens. ${JSON.stringify(own[0].text)}`);
+  }
+  expect(replies).toHaveLength(200);
+  expect(replies.filter(({ faults }) => faults.length > 0)).toEqual([]);
+});
+
+test.skipIf(!canIsolate())("OpenAI's Python client parses replies and calls, and completes text", async () => {
+  const { bookings, calls, texts, follow_up } = await runClient(await clientEnv(), "parsing_client.py", SMOLLM2);
+  console.log({ bookings, calls, texts, follow_up });
+  for (const [whole, streamed] of [bookings, calls, texts]) expect(streamed).toEqual(whole);
+  expect([bookings[0].day, calls[0].city, texts[0]]).toEqual(["2031-05-03", "Oslo", " Paris"]);
+  expect(follow_up).toBeTruthy();
+});
+
+test("OpenAI's Node client parses replies and calls, whole and streamed", async () => {
   const { url } = await serve({ overrides: ["calls.repairs=0"] });
   const { completions } = new OpenAI({ baseURL: `${url}/v1`, apiKey: "any", maxRetries: 0 }).chat;
-  const cases = Object.values(SCHEMAS).flatMap(({ schema }) => [0, 1].map((temperature) => ({ schema, temperature })));
-  await Promise.all(
-    cases.map(async ({ schema, temperature }) => {
-      const { choices } = await completions.create({
-        model: "HuggingFaceTB/SmolLM2-135M-Instruct",
-        messages: [{ role: "user", content: "Zoë Müller, 34, booked a table for two in 東京 today." }],
-        response_format: { type: "json_schema", json_schema: { name: "reply", schema } },
-        max_tokens: 40,
-        temperature,
-        seed: 0,
-      });
-      const { content } = choices[0].message;
-      console.log(JSON.stringify([choices[0].finish_reason, content]));
-      expect(validatorOf(schema)(content), content).toBe(true);
-    }),
-  );
-}, 600_000);
+  const contact = z.object({ name: z.string(), email: z.email(), day: z.iso.date() });
+  const messages = [{ role: "user", content: "Anna (anna@mail.example) booked a table for 2031-05-03." }];
+  const ask = { model: SMOLLM2, messages, temperature: 0, max_tokens: 100 };
+  const tools = [zodFunction({ name: "book", parameters: contact })];
+  for (const request of [
+    { ...ask, response_format: zodResponseFormat(contact, "contact") },
+    { ...ask, tools, tool_choice: { type: "function", function: { name: "book" } } },
+  ]) {
+    const both = [await completions.parse(request), await completions.stream(request).finalChatCompletion()];
+    const [whole, streamed] = both.map(
+      ({ choices: [{ message }] }) => message.parsed ?? message.tool_calls[0].function.parsed_arguments,
+    );
+    console.log(whole);
+    expect(streamed).toEqual(contact.parse(whole));
+  }
+});

@@ -98,7 +98,7 @@ export class CallPipeline {
   }
 
   /** Wraps `send` in the generic middleware and in those of its own kind, in the order of `calls.middleware`. */
-  private compose<Request, Reply extends CallReply>(
+  compose<Request, Reply extends CallReply>(
     kind: CallKind<Request>,
     target: CallTarget,
     send: CallHandler<Request, Reply>,

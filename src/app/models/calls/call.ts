@@ -23,10 +23,10 @@ export interface CallTarget {
   readonly refresh?: boolean;
 }
 
-/** What the middleware needs to know about one kind of request: a chat, or a batch of texts to embed. */
+/** What the middleware needs to know about one kind of request, such as a chat or a batch of texts to embed. */
 export interface CallKind<Request> {
   /** The name of the operation in OpenTelemetry's GenAI conventions. */
-  readonly operation: "chat" | "embeddings";
+  readonly operation: "chat" | "text_completion" | "embeddings";
   /** The most input tokens that a request can have with any tokenizer. A token is never shorter than a byte. */
   inputTokenCeiling(request: Request): number;
   generation(request: Request): ChatGeneration | undefined;
