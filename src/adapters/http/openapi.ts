@@ -57,7 +57,12 @@ const NON_JSON_BODIES: Record<string, object> = {
   },
 };
 
-const EVENT_STREAMS = ["POST /v1/completions", "POST /v1/chat/completions", "POST /v1/responses", "GET /v1/runs/:id/events"];
+const EVENT_STREAMS = [
+  "POST /v1/completions",
+  "POST /v1/chat/completions",
+  "POST /v1/responses",
+  "GET /v1/runs/:id/events",
+];
 
 /** Serves /docs and /openapi.json. The document covers the routes that are added after this call. */
 export async function describeApi(api: ApiServer): Promise<void> {

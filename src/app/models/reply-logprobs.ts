@@ -26,7 +26,10 @@ export class ReplyLogprobs {
   add(token: number, { logprob, top = [] }: TokenScores): void {
     const { tokenizer, sampled } = this;
     const start = sampled.add(tokenizer.bytesOf(token));
-    const entry = { ...namedToken(tokenizer, { token, logprob }), top: top.map((other) => namedToken(tokenizer, other)) };
+    const entry = {
+      ...namedToken(tokenizer, { token, logprob }),
+      top: top.map((other) => namedToken(tokenizer, other)),
+    };
     this.tokens.push({ entry, start, end: sampled.text.length });
   }
 

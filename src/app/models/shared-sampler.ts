@@ -30,7 +30,11 @@ export class SharedSampler {
       streamed = true;
       onToken?.(...sampled);
     };
-    return this.use((sampler) => sampler.sample(request, signal, onToken && relay), signal, () => !streamed);
+    return this.use(
+      (sampler) => sampler.sample(request, signal, onToken && relay),
+      signal,
+      () => !streamed,
+    );
   }
 
   /** Scores each token but the first, with the `top` likeliest tokens in its place if the back end can list them. */
@@ -51,7 +55,11 @@ export class SharedSampler {
     await opening?.sampler.then((sampler) => sampler.close()).catch(() => {});
   }
 
-  private async use<T>(work: (sampler: Sampler) => Promise<T>, signal?: AbortSignal, mayRepeat = () => true): Promise<T> {
+  private async use<T>(
+    work: (sampler: Sampler) => Promise<T>,
+    signal?: AbortSignal,
+    mayRepeat = () => true,
+  ): Promise<T> {
     signal?.throwIfAborted();
     this.calls++;
     this.cancelIdleTimer?.();

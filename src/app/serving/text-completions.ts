@@ -85,7 +85,10 @@ export class TextCompletionService {
 
     const send = this.pipeline.compose(TEXT_COMPLETION_CALL, served.target, async (call, { signal }) => {
       const started = performance.now();
-      const outputTokens = await completePrompt(served, request, call, { ...options, signal: signal ?? options.signal });
+      const outputTokens = await completePrompt(served, request, call, {
+        ...options,
+        signal: signal ?? options.signal,
+      });
       const usage = { inputTokens: call.tokens.length, outputTokens };
       return { usage, cost: null as number | null, latencyMs: performance.now() - started };
     });
@@ -140,7 +143,9 @@ async function completePrompt(
 }
 
 function checkResponseSize({ count, echo, logprobs }: TextCompletionRequest, calls: readonly PromptCall[]): void {
-  const listed = calls.map(({ tokens, generation }) => (echo ? tokens.length : 0) + (logprobs ? generation.max_tokens : 0));
+  const listed = calls.map(
+    ({ tokens, generation }) => (echo ? tokens.length : 0) + (logprobs ? generation.max_tokens : 0),
+  );
   if (sum(listed) * count * (1 + (logprobs?.top ?? 0)) <= MAX_LISTED_TOKENS) return;
   throw tooMuch(
     `a list of over ${formatCount(MAX_LISTED_TOKENS)} tokens, with their alternatives. ` +

@@ -37,7 +37,8 @@ export function tokenizePrompts(
     const tokens = first === undefined ? own : [first, ...own];
     if (tokens.length > limit) throw tooLong(String(tokens.length));
     const stray = own.find((token) => tokenizer.spellingOf(token) === undefined);
-    if (stray !== undefined) throw refusal(`holds the token ${stray}, which this model lacks. Use the model's tokenizer.`);
+    if (stray !== undefined)
+      throw refusal(`holds the token ${stray}, which this model lacks. Use the model's tokenizer.`);
     return { tokens, added: tokens.length - own.length };
   });
 }

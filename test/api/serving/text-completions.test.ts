@@ -36,7 +36,9 @@ test("the engine continues and scores prompts of every form, whole and streamed"
   expect([token_logprobs[0], top_logprobs[0], top_logprobs[5].b]).toEqual([null, null, token_logprobs[5]]);
   expect((await api.get("/v1/usage")).body.data).toMatchObject([{ model, calls: 2, output_tokens: 48 }]);
 
-  const streamed = await joined(completions.create({ ...request, stream: true, stream_options: { include_usage: true } }));
+  const streamed = await joined(
+    completions.create({ ...request, stream: true, stream_options: { include_usage: true } }),
+  );
   const choices = whole.choices.map(({ logprobs: { top_logprobs: _, ...lists }, ...choice }) => ({
     ...choice,
     logprobs: { ...lists, token_logprobs: near(lists.token_logprobs) },
@@ -45,13 +47,18 @@ test("the engine continues and scores prompts of every form, whole and streamed"
 
   // Greedy tokens are scored by decoding, and then as a prompt, both with and without their alternatives.
   const [greedy] = (await completions.create({ model, prompt: "ab", temperature: 0, logprobs: 3 })).choices;
-  const ids = greedy.logprobs.tokens.map((token) => (token.length > 1 ? Number(`0${token.slice(-3)}`) : bytes(token)[0]));
+  const ids = greedy.logprobs.tokens.map((token) =>
+    token.length > 1 ? Number(`0${token.slice(-3)}`) : bytes(token)[0],
+  );
   expect([ids.length, greedy.finish_reason, greedy.logprobs.text_offset[0]]).toEqual([16, "length", 2]);
   for (const logprobs of [0, 3]) {
     const prompt = [[...bytes("ab"), ...ids], bytes("abc")];
-    const [{ logprobs: scored }] = (await completions.create({ model, prompt, max_tokens: 0, echo: true, logprobs })).choices;
+    const [{ logprobs: scored }] = (await completions.create({ model, prompt, max_tokens: 0, echo: true, logprobs }))
+      .choices;
     expect(scored.token_logprobs.slice(2)).toEqual(near(greedy.logprobs.token_logprobs));
-    const listed = greedy.logprobs.top_logprobs.map((top, i) => (logprobs ? Object.keys(top) : [greedy.logprobs.tokens[i]]));
+    const listed = greedy.logprobs.top_logprobs.map((top, i) =>
+      logprobs ? Object.keys(top) : [greedy.logprobs.tokens[i]],
+    );
     expect(scored.top_logprobs.slice(2).map(Object.keys)).toEqual(listed);
   }
 }, 60_000);
@@ -77,7 +84,11 @@ test.each([true, false])("a text ends at a stop string or an end token (the samp
   expect((await joined(completions.create({ ...request, stream: true }))).choices).toMatchObject([cut]);
   // lm-eval drops the last of the listed tokens, so an end token has to be among them.
   const [ended] = (await completions.create({ model, prompt: null, logprobs: 0 })).choices;
-  expect([ended.text, ended.logprobs.tokens.at(-1), ended.finish_reason]).toEqual(["1 2\n\nQ: 3", "<|im_end|>", "stop"]);
+  expect([ended.text, ended.logprobs.tokens.at(-1), ended.finish_reason]).toEqual([
+    "1 2\n\nQ: 3",
+    "<|im_end|>",
+    "stop",
+  ]);
   expect(prompts).toEqual([[258], [258], [258]]);
 });
 

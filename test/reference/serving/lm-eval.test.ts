@@ -10,7 +10,13 @@ const PACKAGES = [TORCH, "transformers", "accelerate", "lm-eval==0.4.13", "aioht
 
 test.skipIf(!canIsolate())("lm-eval's local-completions agrees with its hf back end on SmolLM2", async (context) => {
   const file = questions(context);
-  const { ours, theirs } = await runClient(await pythonEnv("lm-eval", PACKAGES), "lm_eval_client.py", "HuggingFaceTB/SmolLM2-135M", file, "60");
+  const { ours, theirs } = await runClient(
+    await pythonEnv("lm-eval", PACKAGES),
+    "lm_eval_client.py",
+    "HuggingFaceTB/SmolLM2-135M",
+    file,
+    "60",
+  );
   const gap = Math.max(...ours.loglikelihoods.map((value, i) => Math.abs(value - theirs.loglikelihoods[i])));
   const counts = { answers: ours.greedy.length, greedy: ours.greedy.filter(Boolean).length };
   console.log({ ours: ours.accuracy, theirs: theirs.accuracy, gap, ...counts, written: ours.written });

@@ -71,12 +71,17 @@ export class StringPattern {
   }
 
   private findClasses(patterns: readonly PatternNode[]): void {
-    const sets = [...new Set([...this.reachable(patterns, () => true)].flatMap(({ characters }) => (characters ? [characters] : [])))];
+    const sets = [
+      ...new Set(
+        [...this.reachable(patterns, () => true)].flatMap(({ characters }) => (characters ? [characters] : [])),
+      ),
+    ];
     const bounds = sets.flat().flatMap(([first, last]) => [first, last + 1]);
     const firsts = new Set([0, SURROGATES.first, SURROGATES.last + 1, LAST_CODE_POINT + 1, ...FILLERS, ...bounds]);
     const classes = new Map<string, number>();
     const classOf = (character: number): number => {
-      if (character > LAST_CODE_POINT || (character >= SURROGATES.first && character <= SURROGATES.last)) return NOWHERE;
+      if (character > LAST_CODE_POINT || (character >= SURROGATES.first && character <= SURROGATES.last))
+        return NOWHERE;
       const membership = sets.map((set) => Number(this.has(set, character))).join("");
       return getOrCreate(classes, membership, () => this.samples.push(character) - 1);
     };
@@ -100,7 +105,10 @@ export class StringPattern {
           ...new Set(nodes.flatMap((node) => (this.has(node.characters!, sample) ? node.next : []))),
         ]);
         if (next.some(({ length }) => length === 0)) return NOWHERE;
-        const key = next.flatMap((nodes) => nodes.map(({ id }) => id)).sort().join();
+        const key = next
+          .flatMap((nodes) => nodes.map(({ id }) => id))
+          .sort()
+          .join();
         return getOrCreate(numbers, key, () => states.push(next) - 1);
       });
       this.moves.push(moves);
@@ -116,7 +124,8 @@ export class StringPattern {
 
     // A search backwards from the accepting states, breadth first.
     const arrivals = this.moves.map((): [from: number, kind: number][] => []);
-    for (const [from, moves] of this.moves.entries()) for (const [kind, to] of moves.entries()) arrivals[to]?.push([from, kind]);
+    for (const [from, moves] of this.moves.entries())
+      for (const [kind, to] of moves.entries()) arrivals[to]?.push([from, kind]);
     const shortest = this.accepting.map((accepts) => (accepts ? { symbols: "", length: 0 } : undefined));
     const found = [...shortest.keys()].filter((state) => shortest[state]);
     for (const state of found) {

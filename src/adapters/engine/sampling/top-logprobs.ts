@@ -31,7 +31,10 @@ const buildDistributions = steerable(async (model, lora, steer): Promise<Distrib
 
   return async function* ({ values, steering }, pack) {
     const adapter = [...lora.feed(values), ...steer.feed(steering)];
-    const [output] = await blocks.run([...adapter, ...packedFeeds(pass, attention, recurrence, { ...pack, cached: 0 })]);
+    const [output] = await blocks.run([
+      ...adapter,
+      ...packedFeeds(pass, attention, recurrence, { ...pack, cached: 0 }),
+    ]);
     const [all, step] = [[...pack.tokens.keys()], device.logitRows(shape.vocabulary)];
     for (let from = 0; from < all.length; from += step) {
       const [logprobs] = await head.run([...adapter, [stream, output!], [rows, indices(all.slice(from, from + step))]]);

@@ -32,21 +32,20 @@ const choiceSchema = z.object({
   finish_reason: z.enum(["stop", "length", "tool_calls", "content_filter"]),
 });
 
+export const usageSchema = z.object({
+  prompt_tokens: z.int(),
+  completion_tokens: z.int(),
+  total_tokens: z.int(),
+  cost: z.number().optional().describe("US dollars. Absent when unknown"),
+});
+
 export const completionSchema = z.object({
   id: z.string(),
   object: z.literal("chat.completion"),
   created: z.int(),
   model: z.string(),
   choices: z.array(choiceSchema),
-  usage: z
-    .object({
-      prompt_tokens: z.int(),
-      completion_tokens: z.int(),
-      total_tokens: z.int(),
-      cost: z.number().optional().describe("US dollars. Absent when unknown"),
-    })
-    .optional()
-    .describe("Absent when the provider did not say"),
+  usage: usageSchema.optional().describe("Absent when the provider did not say"),
 });
 export type ChatCompletion = z.infer<typeof completionSchema>;
 

@@ -4,6 +4,7 @@ import { ModelCatalogue } from "../../../app/models/catalogue.ts";
 import { Embeddings } from "../../../app/models/embeddings.ts";
 import { ChatCompletionService, type ServedChatOptions } from "../../../app/serving/chat-completions.ts";
 import { StoredChats } from "../../../app/serving/stored-chats.ts";
+import { TextCompletionService } from "../../../app/serving/text-completions.ts";
 import { modelDetailsSchema, modelInfoSchema } from "../../../domain/models/model-info.ts";
 import { type ApiServer, hangUpSignal, pageSchema, taggedRoute } from "../api.ts";
 import { type ChatCompletion, ChunkStream, completionSchema, newCompletionHeader, toCompletion } from "./completion.ts";
@@ -12,6 +13,7 @@ import { sendOpenAiError } from "./errors.ts";
 import { completionRequestSchema, toServedChat } from "./request.ts";
 import { responseRoutes } from "./responses/routes.ts";
 import { metadataOf, storedCompletionRoutes, toStoredChat } from "./stored-completions.ts";
+import { textCompletionRoutes } from "./text-completions.ts";
 
 const route = taggedRoute("openai");
 
@@ -22,6 +24,7 @@ export async function openAiRoutes(api: ApiServer, container: Container): Promis
   const storedChats = container.get(StoredChats);
   api.setErrorHandler(sendOpenAiError);
   embeddingRoutes(api, container.get(Embeddings));
+  textCompletionRoutes(api, container.get(TextCompletionService));
   responseRoutes(api, container);
   storedCompletionRoutes(api, storedChats);
 

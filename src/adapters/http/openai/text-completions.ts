@@ -77,7 +77,7 @@ export function textCompletionRoutes(api: ApiServer, completions: TextCompletion
     async ({ body }, reply) => {
       const logprobs = body.logprobs == null ? undefined : { top: body.logprobs };
       const request = { ...samplingOf(body, body.max_tokens), prompts: body.prompt, echo: !!body.echo, logprobs };
-      const header = { ...newCompletionHeader(body.model, "cmpl"), object: "text_completion" as const };
+      const header = { ...newCompletionHeader(body.model, "cmpl-"), object: "text_completion" as const };
       const signal = hangUpSignal(reply);
       const toChoice = (index: number, piece: CompletionPiece, reason?: "stop" | "length"): Choice => ({
         index,
@@ -104,13 +104,15 @@ export function textCompletionRoutes(api: ApiServer, completions: TextCompletion
       const [events, includeUsage] = [new EventStream(reply), body.stream_options?.include_usage];
       const send = (choices: Choice[], usage: object | null = null): void =>
         events.send({ ...header, choices, ...(includeUsage && { usage }) });
-      await completions.complete(request, { signal, stream: true, onPiece: (...piece) => send([toChoice(...piece)]) }).then(
-        (totals) => {
-          if (includeUsage) send([], toUsage(totals));
-          events.end();
-        },
-        (error) => events.fail(error),
-      );
+      await completions
+        .complete(request, { signal, stream: true, onPiece: (...piece) => send([toChoice(...piece)]) })
+        .then(
+          (totals) => {
+            if (includeUsage) send([], toUsage(totals));
+            events.end();
+          },
+          (error) => events.fail(error),
+        );
       return reply;
     },
   );
