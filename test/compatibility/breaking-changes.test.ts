@@ -12,6 +12,7 @@ function example() {
   const sft = objectOf([
     ["kind", { type: "string", enum: ["sft"] }, true],
     ["epochs", { type: "integer", minimum: 1 }],
+    ["penalty", { type: "number", enum: [0] }],
     ["tree", { $ref: "#/components/schemas/Tree" }],
   ]);
   const kinds = [sft, objectOf([["kind", { type: "string", enum: ["dpo"] }, true]])];
@@ -42,6 +43,10 @@ test.for([
   ["request.body(kind=sft).epochs is gone", ({ sft }) => delete sft.properties.epochs],
   ["request.body(kind=sft).epochs is now required", ({ sft }) => sft.required.push("epochs")],
   ["request.body(kind=sft).epochs has a tighter minimum", ({ sft }) => sft.properties.epochs.minimum++],
+  [
+    "request.body(kind=sft).penalty has a tighter minimum",
+    ({ sft }) => Object.assign(sft.properties, { penalty: { type: "number", minimum: 1 } }),
+  ],
   ["request.body(kind=sft).tree.leaf is gone", ({ tree }) => delete tree.properties.leaf],
   ["response.202 is gone", ({ post }) => Object.assign(post, { responses: { 200: post.responses[202] } })],
   ["response.202[].id is gone", ({ run }) => delete run.properties.id],
@@ -60,6 +65,10 @@ test.for([
   ["an optional field", ({ sft }) => Object.assign(sft.properties, { seed: { type: "integer" } })],
   ["a new kind with its own required field", ({ kinds }) => kinds.unshift(objectOf([["teacher", {}, true]]))],
   ["a wider type", ({ sft }) => Object.assign(sft.properties.epochs, { type: "number", minimum: 0 })],
+  [
+    "a range around the only number",
+    ({ sft }) => Object.assign(sft.properties, { penalty: { type: "number", minimum: -2, maximum: 2 } }),
+  ],
   ["a new response field", ({ run }) => Object.assign(run.properties, { cost: {} }) && run.required.push("cost")],
   ["a new enum value", ({ run }) => run.properties.status.enum.push("paused")],
 ])("allows %s", ([, change]) => {

@@ -94,9 +94,11 @@ function schemaComparer(oldRoot, newRoot) {
       const optional = needed.filter((name) => now.properties?.[name] && !needs.includes(name));
       return [...fields, ...members, ...optional.map((name) => `${where}.${name} may now be missing`)];
     }
+    // A number that was the only one allowed is its own minimum and maximum.
+    const bounds = typeof old.const === "number" ? { minimum: old.const, maximum: old.const } : old;
     const tighter = [
-      ...LOWER_BOUNDS.filter((key) => now[key] > (old[key] ?? Number.NEGATIVE_INFINITY)),
-      ...UPPER_BOUNDS.filter((key) => now[key] < (old[key] ?? Number.POSITIVE_INFINITY)),
+      ...LOWER_BOUNDS.filter((key) => now[key] > (bounds[key] ?? Number.NEGATIVE_INFINITY)),
+      ...UPPER_BOUNDS.filter((key) => now[key] < (bounds[key] ?? Number.POSITIVE_INFINITY)),
     ];
     return [
       ...fields,

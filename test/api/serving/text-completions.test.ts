@@ -34,7 +34,7 @@ test("the engine continues and scores prompts of every form, whole and streamed"
   expect(tokens.slice(0, 6)).toEqual(["a", "bytes:\\xf0", "bytes:\\x9f", "bytes:\\x98", "bytes:\\x80", "b"]);
   expect(text_offset.slice(0, 7)).toEqual([0, 1, 1, 1, 1, 2, 3]);
   expect([token_logprobs[0], top_logprobs[0], top_logprobs[5].b]).toEqual([null, null, token_logprobs[5]]);
-  expect((await api.get("/v1/usage")).body.data).toMatchObject([{ model, calls: 2, output_tokens: 48 }]);
+  expect((await api.get("/v1/usage")).data).toMatchObject([{ model, calls: 2, output_tokens: 48 }]);
 
   const streamed = await joined(
     completions.create({ ...request, stream: true, stream_options: { include_usage: true } }),
