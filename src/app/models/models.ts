@@ -134,8 +134,15 @@ export class Models {
   /** Looks a name up, and then in its folder or repository, which may hold a PEFT adapter. */
   private async choose(name: string, choices: ModelOverrides, fetching?: DownloadOptions): Promise<NamedModel> {
     const named = await this.names.choose(name, choices);
-    if (isChatOnly(named) || named.samplerPath || named.tuned || !this.backends.has(named.provider)) return named;
-    return this.adapters.pin(requireTokenAccess(named), this.names.entry(name), fetching);
+    const entry = this.names.entry(name);
+    if (!isChatOnly(named) && !named.samplerPath && !named.tuned && this.backends.has(named.provider)) {
+      return this.adapters.pin(requireTokenAccess(named), entry, fetching);
+    }
+    if (entry?.base_model === undefined) return named;
+    throw new TunesmithError(
+      "unsupported_model",
+      `models.${name}: base_model is only for a PEFT adapter on \`local\`.`,
+    );
   }
 
   private async steer(

@@ -42,6 +42,10 @@ export function modelCard(facts: ModelCardData): string {
       : []),
     "## Use",
     fenced("python", usage(facts)),
+    // A run's revision is its base model's, unless it started from a PEFT adapter.
+    ...(stages[0] && stages[0].run.spec.revision !== base.revision
+      ? ["Training began from an existing adapter, whose data and settings are not known."]
+      : []),
     ...describeStages(stages),
   ];
   return `${paragraphs.join("\n\n")}\n`;

@@ -1,6 +1,7 @@
 import { generationOf } from "../models/chat-defaults.ts";
 import type { ModelFile } from "../models/export.ts";
 import { jsonFile, wholeFile } from "../models/export.ts";
+import { peftAdapterAt } from "../models/peft-adapter.ts";
 import type { PinnedChatModel } from "../models/pinned-model.ts";
 import { isChatOnly } from "../models/pinned-model.ts";
 import { NEAREST_FORMAT } from "./nearest/nearest-index.ts";
@@ -24,9 +25,12 @@ export function describeTunedModel(name: string, pinned: PinnedChatModel, tuned:
   ];
   const readme = wholeFile("README.md", `${sections.filter(Boolean).join("\n\n")}\n`);
   if (predictor) return [readme];
+  const { source, revision } = isChatOnly(pinned)
+    ? { source: pinned.model, revision: undefined }
+    : (peftAdapterAt(pinned.samplerPath) ?? pinned.base);
   const prompt = {
-    model: publicName(isChatOnly(pinned) ? pinned.model : pinned.base.source),
-    revision: isChatOnly(pinned) ? undefined : pinned.base.revision,
+    model: publicName(source),
+    revision,
     system: [pinned.defaults?.system_prompt, instruction].filter(Boolean).join("\n\n"),
     examples: examples && { count: examples.count, max_characters: examples.maxCharacters },
     constraint,

@@ -30,6 +30,7 @@ test("an exported adapter comes back as the checkpoint that it was, and trains o
   const training = { ...PETS_SFT, test_size: 6, train_unembed: true, lora_rank: 4 };
   const { result } = await api.run({ ...training, renderer: "role_colon", system_prompt: "Name it." });
   await cli.json("export", "e001-final", cli.path("out"), "--server", api.url);
+  expect(readFileSync(cli.path("out/README.md"), "utf8")).not.toContain("existing adapter");
   expect(await reply("back")).toEqual(await reply("e001-final"));
   expect(await reply("back")).not.toEqual(await reply("builtin/tiny"));
 
@@ -77,7 +78,8 @@ test("a checkpoint keeps the modules, template and tokenizer of the adapter that
 
   await cli.json("export", "e001-final", cli.path("out"), "--server", api.url);
   const { target_modules } = JSON.parse(readFileSync(cli.path("out/adapter_config.json"), "utf8"));
-  expect(target_modules).toEqual([expect.stringContaining("q_proj")]);
+  expect(target_modules).toEqual([Q_PROJ]);
+  expect(readFileSync(cli.path("out/README.md"), "utf8")).toContain("began from an existing adapter");
   for (const model of ["e001-final", "back"]) {
     const { body } = await api.post("/v1/render", { model, messages: [{ role: "user", content: "CAT" }] });
     expect(body.text, model).toBe("user=cat<|im_end|>");

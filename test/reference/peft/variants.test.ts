@@ -109,9 +109,10 @@ test("variants that PEFT saved, and that compute something else, are refused", a
     pissa: { init_lora_weights: "pissa" },
     olora: { init_lora_weights: "olora" },
     trainable_token_indices: { trainable_token_indices: [1, 2] },
+    lora_embedding: { target_modules: ["lm_head"], ensure_weight_tying: true },
     "embedding table": { target_modules: ["embed_tokens", "q_proj"] },
   };
-  const cases = Object.values(refused).map((config) => withFolders({ name: "llama3", config: { r: 2, ...config } }));
+  const cases = Object.values(refused).map((config) => withFolders({ name: "smollm2", config: { r: 2, ...config } }));
   const { engine, pathOf } = await opened(cases);
   for (const [i, cause] of Object.keys(refused).entries()) {
     await expect(engine.adapterFiles(await pathOf(cases[i]))).rejects.toThrow(cause);

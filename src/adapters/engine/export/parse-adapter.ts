@@ -14,6 +14,7 @@ const configSchema = z.object({
   lora_alpha: z.number(),
   lora_dropout: z.number().nullish(),
   fan_in_fan_out: z.boolean().default(false),
+  target_modules: z.array(z.string()).catch([]),
   use_rslora: z.literal(false).nullish(),
   alpha_pattern: z.strictObject({}).nullish(),
 });

@@ -55,7 +55,12 @@ export class SafetensorsModelWriter implements ModelWriter {
         alpha_pattern: { [FUSED_QKV]: (config.lora_alpha * fusedRank) / config.r },
       }),
       fan_in_fan_out: config.fan_in_fan_out,
-      target_modules: [...new Set(updates.map(({ module }) => targetModule(module)))],
+      // An adapter of only some layers lists its modules' whole names.
+      target_modules: [
+        ...new Set(
+          updates.map(({ module }) => (config.target_modules.includes(module) ? module : targetModule(module))),
+        ),
+      ],
     };
     return [jsonFile(CONFIG_FILE, peftConfig), tensorFile(WEIGHTS_FILE, tensors)];
   }

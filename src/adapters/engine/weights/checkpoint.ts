@@ -26,7 +26,6 @@ export function writeCheckpoint(base: BaseModel, adapter: LoraAdapter, adam: Ada
 }
 
 export function adapterFiles(base: BaseModel, { lora, values }: LoraAdapter, dropout = 0): CheckpointFiles {
-  const modules = [...lora.layout.keys()];
   const config = {
     peft_type: "LORA",
     task_type: "CAUSAL_LM",
@@ -37,12 +36,21 @@ export function adapterFiles(base: BaseModel, { lora, values }: LoraAdapter, dro
     lora_dropout: dropout,
     bias: "none",
     fan_in_fan_out: lora.projections.some(({ transposed }) => transposed),
-    target_modules: lora.config.modules ? modules : [...new Set(modules.map(targetModule))],
+    target_modules: targetModules(lora),
   };
   return {
     [WEIGHTS_FILE]: writeSafetensors(lora.named(values), METADATA),
     [CONFIG_FILE]: Buffer.from(`${JSON.stringify(config, null, 2)}\n`),
   };
+}
+
+/** A module keeps its whole name if the short one would also match a layer that is not adapted. */
+function targetModules({ architecture, layout }: LoraLayers): string[] {
+  const others = architecture.projections.flatMap(({ modules }) => modules).filter(({ name }) => !layout.has(name));
+  const ambiguous = new Set(others.map(({ name }) => targetModule(name)));
+  return [
+    ...new Set([...layout.keys()].map((name) => (ambiguous.has(targetModule(name)) ? name : targetModule(name)))),
+  ];
 }
 
 export function readLoraConfig(architecture: Architecture, files: CheckpointFiles): LoraConfig {

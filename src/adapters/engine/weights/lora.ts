@@ -70,7 +70,7 @@ export class LoraLayers {
   >();
 
   constructor(
-    architecture: Architecture,
+    readonly architecture: Architecture,
     readonly config: LoraConfig,
   ) {
     for (const projection of [...architecture.projections, architecture.unembed]) {
