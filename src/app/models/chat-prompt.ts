@@ -1,6 +1,6 @@
 import { type Message, type Tool, textOf } from "../../domain/chat/message.ts";
 import type { Tokens } from "../../domain/chat/tokens.ts";
-import { argumentsSchema, callableTools, forcesCall } from "../../domain/chat/tool-choice.ts";
+import { argumentsSchema, callableTools, forcesCall, withoutStrict } from "../../domain/chat/tool-choice.ts";
 import { isRecord } from "../../domain/collections.ts";
 import { orUndefined, TunesmithError } from "../../domain/errors.ts";
 import type { CallFormat, ToolCallConstraint } from "../../domain/models/constraint.ts";
@@ -74,12 +74,6 @@ function callConstraint(request: ChatRequest, format: CallFormat): ToolCallConst
   if (otherwise === "text" ? !format.tag : tools.length === 0) return undefined;
   const between = parallelToolCalls && typeof toolChoice !== "object" ? format.between : undefined;
   return { type: "tool_calls", tools, format: { ...format, between }, otherwise };
-}
-
-/** `strict` says how calls are checked, and is no part of the declaration that a model was trained on. */
-function withoutStrict(tool: Tool): Tool {
-  const { strict: _, ...declaration } = tool.function;
-  return { ...tool, function: declaration };
 }
 
 /** Puts a JSON schema in the system message. A constraint does not tell the model what the fields mean. */

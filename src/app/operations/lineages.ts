@@ -132,6 +132,7 @@ function originFacts({ origin }: Dataset): LineageNode["facts"] {
   if (origin.type === "derived") return { steps: origin.steps.map(({ type }) => type).join(" ") || undefined };
   if (origin.type === "pipeline") return { partial: origin.partial || undefined };
   if (origin.type === "tune") return { part: origin.part };
+  if (origin.type === "chats") return { model: origin.filter.model };
   const { type: _, ...facts } = origin;
   return facts;
 }

@@ -63,8 +63,7 @@ export class StoredChats {
   toDataset({ name, ...filter }: DatasetFromChatsRequest, signal: AbortSignal): Promise<Dataset> {
     const warnings: string[] = [];
     const rows = this.rows(filter, warnings, signal);
-    const { metadata: _, ...facts } = filter;
-    return this.datasets.save({ name, origin: { type: "chats", ...facts }, rows, warnings });
+    return this.datasets.save({ name, origin: { type: "chats", filter }, rows, warnings });
   }
 
   private async *rows(filter: ChatFilter, warnings: string[], signal: AbortSignal): AsyncGenerator<SourceRow> {

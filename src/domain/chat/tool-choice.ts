@@ -17,3 +17,9 @@ export function callableTools(tools: readonly Tool[] = [], choice: ToolChoice = 
 export function argumentsSchema({ function: { parameters } }: Tool): Readonly<Record<string, unknown>> {
   return { type: "object", ...(parameters ?? { properties: {} }) };
 }
+
+/** `strict` says how calls are checked, and is no part of the declaration that a model was trained on. */
+export function withoutStrict(tool: Tool): Tool {
+  const { strict: _, ...declaration } = tool.function;
+  return { ...tool, function: declaration };
+}

@@ -1,4 +1,5 @@
 import { type Message, textOf, thinkingOf } from "../chat/message.ts";
+import { withoutStrict } from "../chat/tool-choice.ts";
 import { parseIfJson } from "../data/datasets/exact-json.ts";
 import { exampleSettingsSchema, trainableChat } from "../data/datasets/examples.ts";
 import type { RowValues } from "../data/datasets/row.ts";
@@ -36,7 +37,7 @@ export function rowsOfChat(chat: StoredChat): (RowValues | SkipReason)[] {
     }
     const values = {
       messages: [...context, toOpenAiMessage(message)],
-      ...(chat.tools.length > 0 && { tools: chat.tools }),
+      ...(chat.tools.length > 0 && { tools: chat.tools.map(withoutStrict) }),
       chat_id: chat.id,
     };
     const row = { line: 1, values };

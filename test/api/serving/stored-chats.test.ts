@@ -100,10 +100,11 @@ test("complete replies become rows that sft takes as they are, and the others ar
   const client = createClient({ url: api.url });
   const { completions } = openai.chat;
   const tools = [{ type: "function", function: { name: "look" } }];
+  const strictTools = [{ type: "function", function: { name: "look", strict: false } }];
   await expect(completions.create(ask("fail"))).rejects.toThrow("It broke.");
   await completions.create(ask("cut", { n: 2 }));
   for (const text of ["refused", "empty"]) await completions.create(ask(text));
-  for (const text of ["broken", "call"]) await completions.create(ask(text, { tools }));
+  for (const text of ["broken", "call"]) await completions.create(ask(text, { tools: strictTools }));
   await completions.create(ask("", { messages: [user("a"), { role: "assistant", content: "" }, user("b")] }));
   const metadata = { app: "vet" };
   await completions.create(ask("cat", { metadata }));
@@ -128,7 +129,7 @@ test("complete replies become rows that sft takes as they are, and the others ar
   expect(await client.datasetFromChats({ name: "vet", ...filter })).toMatchObject({
     rows: 2,
     warnings: [],
-    origin: { type: "chats", model },
+    origin: { type: "chats", filter },
   });
   const run = await api.run({ kind: "sft", base_model: "builtin/tiny", dataset: "vet", test_size: 0, max_steps: 1 });
   expect(run.error).toBeNull();

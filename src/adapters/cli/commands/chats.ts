@@ -46,7 +46,10 @@ export function addStoredChatCommands(program: Command, context: CliContext): vo
       context.connect(async ({ client, output, terminal }) => {
         const dataset = await client.datasetFromChats({ name, ...filter }, terminal.interrupted);
         for (const warning of dataset.warnings) output.warn(warning);
-        output.result(dataset, `Added ${pinnedRef(dataset)}: ${formatCount(dataset.rows)} rows`);
+        output.result(
+          dataset,
+          `Added ${pinnedRef(dataset)}: ${formatCount(dataset.rows)} row${dataset.rows === 1 ? "" : "s"}`,
+        );
         output.note(`To tune a model on it: ${terminal.command} tune ${name}`);
       }),
     );

@@ -39,9 +39,7 @@ const originSchema = z.discriminatedUnion("type", [
       part: z.enum(["train", "validation", "test"]),
     })
     .describe("One part of a tune run's data. It is deleted with that run"),
-  z
-    .object({ type: z.literal("chats"), ...chatFilterSchema.omit({ metadata: true }).shape })
-    .describe("The stored chats that matched the filter"),
+  z.object({ type: z.literal("chats"), filter: chatFilterSchema }).describe("The stored chats that matched the filter"),
 ]);
 export type DatasetOrigin = z.infer<typeof originSchema>;
 
