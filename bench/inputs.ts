@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { HuggingFaceHub } from "../src/adapters/hub/hugging-face-hub.ts";
+import { HUGE_PAGES } from "../src/adapters/shared/child-process.ts";
 import { pythonEnv, TORCH } from "../test/reference/support/python.ts";
 
 export const MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct";
@@ -24,7 +25,7 @@ export function publicFile(path: string) {
 export async function torchPeer(script: string, job: object, versions: "pinned" | "any" = "pinned") {
   const pinned = [TORCH, "transformers==5.27.1", "peft==0.22.0", "trl==1.20.0"];
   const python = await pythonEnv("transformers", versions === "pinned" ? pinned : ["torch", "transformers", "peft"]);
-  const env = { HF_HUB_DISABLE_TELEMETRY: "1", HF_HUB_OFFLINE: "1" };
+  const env = { ...HUGE_PAGES, HF_HUB_DISABLE_TELEMETRY: "1", HF_HUB_OFFLINE: "1" };
   return python.run(join(import.meta.dirname, "peers", script), job, env);
 }
 

@@ -4,6 +4,7 @@ import { existsSync, mkdirSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
+import { HUGE_PAGES } from "../src/adapters/shared/child-process.ts";
 import { CACHE, llamaCpp } from "../test/reference/support/llama-cpp.ts";
 import { pythonEnv } from "../test/reference/support/python.ts";
 
@@ -19,7 +20,7 @@ const SOURCE_VERSION = "0.3.24";
 export async function llamaTimer(model: string, type: "Q8_0" | "F32") {
   const llama = process.platform === "linux" && (await llamaCpp(model, type));
   if (!llama) return undefined;
-  const env = { ...process.env, LD_PRELOAD: (await nativeKernels()).join(":") };
+  const env = { ...HUGE_PAGES, ...process.env, LD_PRELOAD: (await nativeKernels()).join(":") };
   return async ({ batch, promptTokens, newTokens, threads = availableParallelism() }) => {
     const sizes = ["-npp", promptTokens, "-ntg", newTokens, "-npl", batch, "-c", 4096, "-t", threads];
     const seconds = [];

@@ -4,11 +4,18 @@ import { extname } from "node:path";
 import { pathToFileURL } from "node:url";
 
 /**
+ * Has glibc put large allocations in huge pages, where Linux gives them only on request. A training step, which goes
+ * through gigabytes of activations, then spends less time finding its pages. Other systems ignore the variable.
+ */
+export const HUGE_PAGES = { GLIBC_TUNABLES: "glibc.malloc.hugetlb=1" };
+
+/**
  * Forks the module named `child` in the same folder as `parentUrl`. Messages in both directions may hold typed arrays.
  */
 export function forkChild(parentUrl: string, args: readonly string[], nodeFlags: readonly string[] = []): ChildProcess {
   return fork(new URL(`child${extname(parentUrl)}`, parentUrl), args, {
     execArgv: [...nodeFlags, ...loaderFlags(parentUrl)],
+    env: { ...HUGE_PAGES, ...process.env },
     serialization: "advanced",
     stdio: ["ignore", "ignore", "inherit", "ipc"],
   });
