@@ -16,6 +16,8 @@ import type { DatasetStore } from "../ports/dataset-store.ts";
 import type { DatasetWriter } from "../ports/dataset-writer.ts";
 import type { DeletionStore } from "../ports/deletion-store.ts";
 import type { Embedder } from "../ports/embedder.ts";
+import type { ExportedWeights } from "../ports/exported-weights.ts";
+import type { GgufWriter } from "../ports/gguf-writer.ts";
 import type { GraderRegistry } from "../ports/graders.ts";
 import type { HtmlReports } from "../ports/html-reports.ts";
 import type { JobQueue } from "../ports/job-queue.ts";
@@ -104,6 +106,8 @@ export const TOKENS = {
   releaseStore: token<ReleaseStore>("ReleaseStore"),
   hub: token<ModelHub>("ModelHub"),
   classifierWriter: token<ClassifierWriter>("ClassifierWriter"),
+  ggufWriter: token<GgufWriter>("GgufWriter"),
+  exportedWeights: token<ExportedWeights>("ExportedWeights"),
   modelWriter: token<ModelWriter>("ModelWriter"),
   tokenizers: token<TokenizerLoader>("TokenizerLoader"),
   openProviderChat: token<ProviderChatFactory>("OpenProviderChat"),

@@ -5,6 +5,9 @@ import type { StoredWeights } from "./backend.ts";
 /** The files of a PEFT adapter folder by name, as `Backend.adapterFiles` returns them. */
 export type AdapterFiles = Readonly<Record<string, Uint8Array>>;
 
+/** What a checkpoint holds: an adapter for its base model, or all the weights. */
+export type CheckpointWeights = { readonly adapter: AdapterFiles } | { readonly full: StoredWeights };
+
 export interface AdapterBaseModel {
   readonly name: string;
   readonly revision?: string;

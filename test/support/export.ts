@@ -1,6 +1,10 @@
-import { copyFileSync, writeFileSync } from "node:fs";
+import { copyFileSync, statSync, writeFileSync } from "node:fs";
+import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { expect } from "vitest";
+import { StreamingGgufWriter } from "../../src/adapters/engine/export/gguf/streaming-gguf-writer.ts";
 import { Safetensors, writeSafetensors } from "../../src/adapters/engine/weights/safetensors.ts";
+import { ggufVocabulary } from "../../src/domain/serving/export/gguf/vocabulary.ts";
 import { datumOf, FIXTURES } from "../adapters/engine/support.ts";
 import { scratchFolder } from "./scratch-folder.ts";
 
@@ -37,4 +41,16 @@ export function bareGpt2() {
   writeFileSync(join(folder, "model.safetensors"), writeSafetensors(bare));
   copyFileSync(join(FIXTURES, "gpt2/config.json"), join(folder, "config.json"));
   return folder;
+}
+
+/** Writes a checkpoint's weights and its tokenizer, with no chat settings, and returns the GGUF file's path. */
+export async function writeGguf(baseFolder, weights, dtype) {
+  const writer = new StreamingGgufWriter();
+  const { architecture, vocabularySize, tokenizerJson } = await writer.describe(baseFolder);
+  const metadata = [ggufVocabulary({ architecture, size: vocabularySize }, tokenizerJson)];
+  const { size, bytes } = writer.file({ name: "model.gguf", weights, baseFolder, dtype, metadata });
+  const path = join(scratchFolder(), "model.gguf");
+  await writeFile(path, bytes);
+  expect(statSync(path).size).toBe(size);
+  return path;
 }

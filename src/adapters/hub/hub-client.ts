@@ -1,9 +1,8 @@
-import { readFile } from "node:fs/promises";
 import { z } from "zod";
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
 import { retryAfterMs } from "../../domain/retry.ts";
 import { finalUrl, HttpClient, type OutboundResponse } from "../shared/http-client.ts";
-import type { HubSettings } from "./hub-settings.ts";
+import { type HubSettings, hubToken } from "./hub-settings.ts";
 
 export const COMMIT = /^[0-9a-f]{40}$/;
 
@@ -115,7 +114,7 @@ export class HubClient {
     const isHub = (address: string | URL): boolean =>
       new URL(address).origin === new URL(this.settings.endpoint).origin;
     try {
-      const token = await this.token();
+      const token = await hubToken(this.settings);
       const response = await this.http.request(url, {
         signal,
         headersTimeout: timeoutMs,
@@ -135,10 +134,6 @@ export class HubClient {
     } catch (cause) {
       throw this.failure(cause, signal);
     }
-  }
-
-  private async token(): Promise<string> {
-    return this.settings.token ?? (await readFile(this.settings.tokenFile, "utf8").catch(() => "")).trim();
   }
 
   private failure(cause: unknown, signal: AbortSignal | undefined): unknown {

@@ -1,3 +1,4 @@
+import { readFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import type { EnvVars } from "../../domain/operations/access/environment.ts";
@@ -37,4 +38,9 @@ export function hubSettings(env: EnvVars): HubSettings {
     lookupTimeoutMs: timeout("HF_HUB_ETAG_TIMEOUT", 10),
     downloadTimeoutMs: timeout("HF_HUB_DOWNLOAD_TIMEOUT", 60),
   };
+}
+
+/** The user's token, or "" if there is none. */
+export async function hubToken({ token, tokenFile }: HubSettings): Promise<string> {
+  return token ?? (await readFile(tokenFile, "utf8").catch(() => "")).trim();
 }

@@ -5,6 +5,8 @@ import { tinyModelFiles } from "../../adapters/engine/builtin-tiny.ts";
 import { hashEmbedder } from "../../adapters/engine/embedding/hash-embedder.ts";
 import { LocalEmbedder } from "../../adapters/engine/embedding/local-embedder.ts";
 import { EngineBackend } from "../../adapters/engine/engine-backend.ts";
+import { ExportedWeightsFolder } from "../../adapters/engine/export/exported-weights-folder.ts";
+import { StreamingGgufWriter } from "../../adapters/engine/export/gguf/streaming-gguf-writer.ts";
 import { OnnxClassifierWriter } from "../../adapters/engine/export/onnx-classifier-writer.ts";
 import { SafetensorsModelWriter } from "../../adapters/engine/export/safetensors-model-writer.ts";
 import { safetensorsFiles } from "../../adapters/engine/weights/safetensors.ts";
@@ -39,6 +41,8 @@ export function bindModels(container: Container, config: Config, dataDir: string
     );
   container.bind(TOKENS.hub).toConstantValue(new HuggingFaceHub(config.env, builtins));
   container.bind(TOKENS.modelWriter).toConstantValue(new SafetensorsModelWriter());
+  container.bind(TOKENS.ggufWriter).toConstantValue(new StreamingGgufWriter());
+  container.bind(TOKENS.exportedWeights).toConstantValue(new ExportedWeightsFolder(join(dataDir, "exported-weights")));
   container.bind(TOKENS.classifierWriter).toConstantValue(new OnnxClassifierWriter());
   container.bind(TOKENS.tokenizers).toConstantValue(new FolderTokenizerLoader());
   container.bind(TOKENS.openProviderChat).toConstantValue((name, model) => providerChat(config, name, model));

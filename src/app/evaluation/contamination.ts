@@ -5,9 +5,7 @@ import { forChats } from "../../domain/data/datasets/examples.ts";
 import { nameRows } from "../../domain/data/datasets/findings.ts";
 import { findColumn } from "../../domain/data/datasets/row.ts";
 import type { EvalSpec } from "../../domain/evaluation/eval-spec.ts";
-import type { LoadedChatFormat } from "../../domain/models/model-format.ts";
 import type { PinnedChatModel } from "../../domain/models/pinned-model.ts";
-import type { StoredSpec, TrainingRun } from "../../domain/runs/run.ts";
 import { selectRows } from "../../domain/runs/spec.ts";
 import type { DpoSpec } from "../../domain/training/dpo-spec.ts";
 import type { TunedSettings } from "../../domain/tuning/tuned-model.ts";
@@ -17,10 +15,8 @@ import { findOverlap, type OverlappingRow } from "../data/datasets/overlap.ts";
 import type { CheckpointLineage } from "../models/model-names.ts";
 import { Models } from "../models/models.ts";
 import { TOKENS } from "../tokens.ts";
-import { DpoRowReader } from "../training/dpo.ts";
-import { ProblemRowReader } from "../training/rl/on-policy.ts";
-import { SftRowReader } from "../training/sft.ts";
-import { rowsOfFirstSteps, trainingRows } from "../training/training-rows.ts";
+import { rowsOfFirstSteps } from "../training/training-rows.ts";
+import { rowsOfRun } from "./rows-of-run.ts";
 import { linesInTrainedText } from "./text-contamination.ts";
 
 /** Finds an eval's questions that its model was trained on. */
@@ -90,7 +86,8 @@ export class ContaminationCheck {
     // all.
     if ((await overlapWith(selectRows(trainingSet.rows, training))).length === 0) return [];
 
-    const trained = await trainedRows(training, step, await models.format(model), datasets);
+    const { train } = await rowsOfRun(training, await models.format(model), datasets);
+    const trained = rowsOfFirstSteps(train.ids, training, step);
     return overlapWarnings(await overlapWith(trained), ids.length, spec, dataset, {
       dataset: training.dataset,
       mapping,
@@ -129,20 +126,4 @@ function flagsFor(own: RowMapping, other: RowMapping): string {
       column === undefined ? "" : ` --${flag} ${/^\w+$/.test(column) ? column : JSON.stringify(column)}`,
     )
     .join("");
-}
-
-type StoredTrainingSpec = StoredSpec<TrainingRun["kind"]>;
-
-/** The ids of the rows that a run of any kind trained on in its first `steps` steps. */
-async function trainedRows(
-  spec: StoredTrainingSpec,
-  steps: number,
-  format: LoadedChatFormat,
-  datasets: Datasets,
-): Promise<number[]> {
-  let split: { train: { ids: number[] } };
-  if (spec.kind === "sft") split = await trainingRows(SftRowReader, forChats(spec), format, datasets);
-  else if (spec.kind === "dpo") split = await trainingRows(DpoRowReader, spec, format, datasets);
-  else split = await trainingRows(ProblemRowReader, spec, format, datasets);
-  return rowsOfFirstSteps(split.train.ids, spec, steps);
 }

@@ -22,6 +22,7 @@ import type { RunStore } from "../../ports/run-store.ts";
 import { checkRows } from "../data/datasets/check-rows.ts";
 import { Datasets } from "../data/datasets/datasets.ts";
 import { ChatModels } from "../models/chat-models.ts";
+import { ExportedSamplers } from "../models/exported-samplers.ts";
 import { Models } from "../models/models.ts";
 import { Prompts } from "../models/prompts.ts";
 import type { PreparedRun } from "../runs/kinds.ts";
@@ -48,6 +49,7 @@ export class PrepareEval {
     @inject(SolverLoader) private readonly solvers: SolverLoader,
     @inject(ScorerLoader) private readonly scoring: ScorerLoader,
     @inject(ContaminationCheck) private readonly contamination: ContaminationCheck,
+    @inject(ExportedSamplers) private readonly exports: ExportedSamplers,
   ) {}
 
   async prepare(request: EvalRequest): Promise<PreparedRun<EvalSpec>> {
@@ -59,11 +61,12 @@ export class PrepareEval {
     const { customScorers } = await this.evals.codeOf(asked);
     const plan = { subject: pinned, columns: dataset.columns, maxCost: asked.max_cost, customScorers };
     const scoring = await this.scoring.prepare(asked.scorers, plan);
-    if (asked.steering && Object.hasOwn(scoring.models, asked.model)) {
-      // A run pins one model for each name, so a name cannot be both steered and unsteered.
+    if ((asked.steering || asked.export) && Object.hasOwn(scoring.models, asked.model)) {
+      // A run pins one model for each name, so a name cannot be both changed and unchanged.
+      const [key, change] = asked.steering ? ["steering", "steered"] : ["export", "rounded"];
       throw specError(
-        "steering",
-        `${asked.model} also scores, and would be steered too. Give the scorer another name for it.`,
+        key,
+        `${asked.model} also scores, and would be ${change} too. Give the scorer another name for it.`,
       );
     }
     const solvers = await this.solvers.prepare(asked, dataset);
@@ -90,8 +93,9 @@ export class PrepareEval {
     }
     const spec = await this.evals.resolve(request);
     const { backend: provider, revision, renderer, prompt_date: promptDate, steering } = spec;
+    const named = await this.models.pin(spec.model, { provider, revision, renderer, promptDate, steering });
     const pinned = this.chats.withServer(
-      await this.models.pin(spec.model, { provider, revision, renderer, promptDate, steering }),
+      spec.export ? await this.exports.pin(named, { model: spec.model, ...spec.export }) : named,
     );
     this.chats.checkBudget(spec.model, pinned, spec.max_cost);
     const weights = !isChatOnly(pinned) && {

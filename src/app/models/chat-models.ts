@@ -14,6 +14,7 @@ import type { CallTarget } from "./calls/call.ts";
 import { BACKEND_LIMITS, FREE } from "./calls/call.ts";
 import { CallPipeline } from "./calls/call-pipeline.ts";
 import { requirePrice } from "./calls/cost.ts";
+import { ExportedSamplers } from "./exported-samplers.ts";
 import { type LoadedModel, Models, openSampler } from "./models.ts";
 import { Predictors } from "./predictors.ts";
 import { type ChatSampler, SamplerChatModel } from "./sampler-chat-model.ts";
@@ -47,6 +48,7 @@ export class ChatModels {
     @inject(Models) private readonly models: Models,
     @inject(CallPipeline) private readonly pipeline: CallPipeline,
     @inject(Predictors) private readonly predictors: Predictors,
+    @inject(ExportedSamplers) private readonly exports: ExportedSamplers,
   ) {}
 
   /** Throws before a run starts if it has a budget that cannot be enforced, because the model has no price. */
@@ -79,7 +81,11 @@ export class ChatModels {
   ): Promise<ChatModel> {
     // With Postgres, each node may reach the provider at a different address, so it is checked only on resume.
     if (this.config.database.type !== "postgres") this.checkServer(name, pinned);
-    return this.assemble(name, pinned, runOptions, (loaded) => openSampler(loaded, fetching), fetching);
+    const samplerFor = (loaded: LoadedModel): Promise<ChatSampler> => {
+      const { exported } = loaded.pinned;
+      return exported ? this.exports.open(name, loaded, exported, fetching) : openSampler(loaded, fetching);
+    };
+    return this.assemble(name, pinned, runOptions, samplerFor, fetching);
   }
 
   /** Opens a model for one API request. This is cheap, because requests share the sampler. Replies are not cached. */

@@ -15,6 +15,7 @@ import { gradeJson, gradeToolCalls } from "../../domain/scoring/scorers/json.ts"
 import { gradeMath } from "../../domain/scoring/scorers/math.ts";
 import { gradePattern } from "../../domain/scoring/scorers/output-format.ts";
 import { gradeBleu, gradeChrf, gradeRougeL } from "../../domain/scoring/scorers/text-overlap.ts";
+import { ggufVocabulary } from "../../domain/serving/export/gguf/vocabulary.ts";
 import { readPreamble } from "../../domain/serving/export/template-preamble.ts";
 import { tokenizePrompts } from "../../domain/serving/text-prompt.ts";
 import { renderPair } from "../../domain/training/pair-data.ts";
@@ -47,6 +48,7 @@ const RENDERING = {
 const FUNCTIONS: Readonly<Record<string, AnyFunction>> = {
   checkJson,
   compileSchema,
+  ggufVocabulary,
   gradeBleu,
   gradeChrf,
   gradeJson,

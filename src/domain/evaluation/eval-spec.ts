@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { rowMappingSchema } from "../data/datasets/columns.ts";
 import { maxCostSchema } from "../models/calls/settings.ts";
+import { exportSettingsSchema } from "../models/export.ts";
 import { promptRefSchema } from "../models/prompts.ts";
 import { steeringSchema } from "../models/steering.ts";
 import { commonSpecShape, generationSchema, positiveInt } from "../runs/spec.ts";
@@ -17,6 +18,9 @@ export const evalRequestSchema = z.strictObject({
   model: name.describe("A checkpoint, a name under `models`, provider:model, a Hub id or builtin/tiny"),
   backend: name.optional().describe("A provider. By default the model's own, or `local`"),
   steering: steeringSchema.optional().describe("A direction from an analysis, in place of any that the model has"),
+  export: exportSettingsSchema
+    .optional()
+    .describe("Score a checkpoint's weights as an export with this `format` and `dtype` rounds them"),
   eval: name.optional().describe("A built-in or project eval, which gives the keys that are left out"),
   eval_hash: name.optional().describe("The hash of a project eval's module. A run refuses a module that has changed"),
   name: name.optional().describe("The task's label in reports"),
@@ -94,6 +98,7 @@ export const evalTaskSchema = evalRequestSchema.omit({
   revision: true,
   renderer: true,
   steering: true,
+  export: true,
   replies_from: true,
 });
 export type EvalTask = z.infer<typeof evalTaskSchema>;

@@ -2,9 +2,12 @@ import { definedEntries } from "../collections.ts";
 import { type Dataset, type DatasetOrigin, pinnedRef } from "../data/datasets/dataset.ts";
 import type { Checkpoint } from "../runs/checkpoint.ts";
 import type { Run } from "../runs/run.ts";
-import { type ModelExport, nestsLanguageModel } from "./export.ts";
+import { type GgufWeightType, ggufFileName, nestsLanguageModel, type WeightFormat } from "./export.ts";
 
-export interface ModelCardData extends ModelExport {
+export interface ModelCardData {
+  readonly model: string;
+  readonly format: WeightFormat["format"];
+  readonly dtype: GgufWeightType;
   /** The base model. `name` is never a path, because a model card is shared and must not reveal server details. */
   readonly base: {
     readonly name: string;
@@ -41,7 +44,7 @@ export function modelCard(facts: ModelCardData): string {
       ? ["A chat that has no system message gets this one:", fenced("json", JSON.stringify(systemPrompt))]
       : []),
     "## Use",
-    fenced("python", usage(facts)),
+    format === "gguf" ? fenced("sh", ggufUsage(facts)) : fenced("python", usage(facts)),
     // A run's revision is its base model's, unless it started from a PEFT adapter.
     ...(stages[0] && stages[0].run.spec.revision !== base.revision
       ? ["Training began from an existing adapter, whose data and settings are not known."]
@@ -54,12 +57,18 @@ export function modelCard(facts: ModelCardData): string {
 function metadata({ format, base, stages, method }: ModelCardData): object {
   const hubIds = stages.flatMap(({ dataset: { origin } }) => (origin.type === "hub" ? origin.id : []));
   return {
-    library_name: format === "adapter" ? "peft" : "transformers",
+    library_name: { adapter: "peft", merged: "transformers", gguf: "gguf" }[format],
     pipeline_tag: "text-generation",
     base_model: base.onHub ? base.name : undefined,
     datasets: hubIds.length > 0 ? [...new Set(hubIds)] : undefined,
     tags: ["tunesmith", ...(method === "full" ? [] : ["lora"]), ...new Set(stages.map(({ run }) => run.kind))],
   };
+}
+
+/** A GGUF file cannot hold a text to stop at, so llama.cpp is given it as a reverse prompt. */
+function ggufUsage({ model, dtype, stopTexts }: ModelCardData): string {
+  const stops = stopTexts.map((stop) => ` --reverse-prompt ${JSON.stringify(stop)}`).join("");
+  return `llama-server --model ${ggufFileName(model, dtype)}${stops}\n# or\nollama create my-model && ollama run my-model`;
 }
 
 function usage({ format, base, stopTexts }: ModelCardData): string {

@@ -1,6 +1,7 @@
 import type { TunedSettings } from "../tuning/tuned-model.ts";
 import type { BaseModel } from "./base-model.ts";
 import type { ChatDefaults } from "./chat-defaults.ts";
+import type { WeightFormat } from "./export.ts";
 import type { ChatSettings } from "./model-profile.ts";
 import { peftAdapterAt } from "./peft-adapter.ts";
 import type { PinnedPrompt } from "./prompts.ts";
@@ -25,6 +26,8 @@ export interface PinnedModel {
   /** The checkpoint's real name, such as e001-final, because an alias in the config may later point elsewhere. */
   readonly checkpoint?: string;
   readonly steering?: Steering;
+  /** Set if the checkpoint is run with its weights as this export rounds them. */
+  readonly exported?: WeightFormat;
 }
 
 /** A provider's model that accepts messages but not tokens. */

@@ -92,7 +92,7 @@ test("only a checkpoint can be exported, and only in a known format", async () =
     ["model=builtin/tiny", 400, "is a base model"],
     ["model=e009-final", 422, "no run e009"],
     ["model=/etc", 422, "There is no model"],
-    ["model=e001-final&format=gguf", 400, "format"],
+    ["model=e001-final&format=ggml", 400, "format"],
   ];
   for (const [query, status, detail] of cases) {
     expect(await api.call(`/v1/export?${query}`)).toMatchObject({

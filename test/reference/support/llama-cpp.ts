@@ -1,7 +1,10 @@
-import { execFile } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
+import { freePort } from "./free-port.ts";
 import { pythonEnv, TORCH } from "./python.ts";
 
 export const CACHE = resolve(import.meta.dirname, "../../../.cache");
@@ -19,9 +22,35 @@ export async function condaPackage(name: string, version = "*", others: readonly
   return (program: string) => join(prefix, "bin", program);
 }
 
+export const llamaPrograms = () => condaPackage("llama.cpp", "9222=cpu*");
+
+/** Starts llama-server on a file, calls `use` with a function that posts JSON to it, and stops it. */
+export async function withLlamaServer(gguf: string, options: readonly string[], use) {
+  const port = await freePort();
+  const args = ["--model", gguf, "--port", port, "--threads", 1, "--parallel", 1, "--device", "none", ...options];
+  const server = spawn((await llamaPrograms())("llama-server"), args.map(String));
+  const closed = once(server, "close");
+  let log = "";
+  for (const stream of [server.stdout, server.stderr]) stream.on("data", (chunk) => (log = (log + chunk).slice(-3000)));
+  try {
+    while (!(await fetch(`http://127.0.0.1:${port}/health`).catch(() => undefined))?.ok) {
+      if (server.exitCode !== null || server.signalCode) throw new Error(`llama-server stopped:\n${log}`);
+      await sleep(100);
+    }
+    return await use(async (path, body) => {
+      const response = await fetch(`http://127.0.0.1:${port}${path}`, { method: "POST", body: JSON.stringify(body) });
+      if (!response.ok) throw new Error(`llama-server refused ${path}: ${await response.text()}`);
+      return response.json();
+    });
+  } finally {
+    server.kill("SIGKILL");
+    await closed;
+  }
+}
+
 /** llama.cpp for the CPU, and a SmolLM2 folder converted for it. */
 export async function llamaCpp(modelFolder: string, type: "Q8_0" | "F32" = "Q8_0") {
-  const program = await condaPackage("llama.cpp", "9222=cpu*");
+  const program = await llamaPrograms();
   if (!program) return undefined;
   const gguf = join(CACHE, `${basename(modelFolder)}.${type.toLowerCase()}.gguf`);
   if (!existsSync(gguf)) {

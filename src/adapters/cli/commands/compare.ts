@@ -66,7 +66,7 @@ export function addCompareCommand(program: Command, context: CliContext): void {
     );
 }
 
-function formatComparison(
+export function formatComparison(
   comparison: Comparison,
   flips: readonly ScoreFlip[],
   checked: RegressionGateResult | undefined,

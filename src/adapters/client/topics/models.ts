@@ -6,6 +6,7 @@ import type {
   PromptRelease,
   PromptReleaseRequest,
 } from "../../../domain/models/prompts.ts";
+import type { Verification, VerificationRequest } from "../../../domain/serving/export/verification.ts";
 import { type OnChatText, readChatStream, type StreamedChatReply } from "../event-streams.ts";
 import type { ApiTransport } from "../transport.ts";
 
@@ -30,6 +31,11 @@ export function modelMethods(transport: ApiTransport) {
     async embed(input: readonly string[], model?: string): Promise<number[][]> {
       const { data } = await transport.post<{ data: { embedding: number[] }[] }>("/v1/embeddings", { model, input });
       return data.map(({ embedding }) => embedding);
+    },
+
+    /** Returns two eval specs. Run both and compare them, to see what an export changes on held-out rows. */
+    planVerification(request: VerificationRequest, signal?: AbortSignal): Promise<Verification> {
+      return transport.json("/v1/export/verification", { method: "POST", json: request, signal });
     },
 
     prompts(): Promise<readonly PromptListing[]> {

@@ -1,4 +1,3 @@
-import { join } from "node:path";
 import { isRecord } from "../../../domain/collections.ts";
 import {
   jsonFile,
@@ -15,15 +14,15 @@ import { sizeOf } from "../graph/tensor.ts";
 import { targetModule } from "../weights/checkpoint.ts";
 import { castFloats, FLOAT_BYTES, FLOAT_TYPES, type FloatType } from "../weights/float-types.ts";
 import { factorName } from "../weights/lora.ts";
-import { Safetensors, SHARD_INDEX, SINGLE_FILE, shardNames } from "../weights/safetensors.ts";
-import { inLanguageModel, storedNames } from "../weights/stored-names.ts";
+import { SHARD_INDEX, SINGLE_FILE } from "../weights/safetensors.ts";
+import { inLanguageModel } from "../weights/stored-names.ts";
 import { chatFiles } from "./chat-files.ts";
-import { type ConfigJson, changedConfigFile, readConfigFile } from "./config-file.ts";
+import { type ConfigJson, changedConfigFile } from "./config-file.ts";
 import { copiedFiles } from "./copied-files.ts";
 import { fullTensors } from "./full-tensors.ts";
 import { FUSED_QKV, fuseUpdates, groupByWeight } from "./fused-weights.ts";
-import { copiedTensor, mergedTensor, type StoredTensor } from "./merge-tensor.ts";
-import { cannotExport, type LazyMatrix, OUTPUT_LAYER, type ParsedAdapter, parseAdapter } from "./parse-adapter.ts";
+import { mergedShards } from "./merged-shards.ts";
+import { type LazyMatrix, OUTPUT_LAYER, type ParsedAdapter, parseAdapter } from "./parse-adapter.ts";
 import { type LazyTensor, tensorFile, totalSize } from "./tensor-file.ts";
 
 /** Writes PEFT and transformers folders. It never runs the model, so it supports any architecture. */
@@ -86,14 +85,9 @@ function factorTensor(name: string, { dims, read }: LazyMatrix, dtype: FloatType
   return { name, dtype, dims, size: sizeOf(dims) * FLOAT_BYTES[dtype], pieces: () => [castFloats(read().data, dtype)] };
 }
 
-const INPUT_EMBEDDING = /(^|\.)(embed_tokens|wte|word_embeddings)\.weight$/;
-const FUSED_EXPERTS = /^model\..*\.experts\.gate_up_proj$/;
-
 /** Returns the base model's config and weights with an adapter merged in, keeping the base model's sharding. */
 function mergedModel(folder: string, adapter: ParsedAdapter, dtype: WeightType): ModelFile[] {
-  const config = readConfigFile(folder, "config.json");
-  if (config.quantization_config) throw cannotExport("the base model is quantized. Export the adapter instead");
-  const shards = planShards(folder, adapter, dtype, config);
+  const shards = mergedShards(folder, adapter, dtype);
   const untied = adapter.updates.some(({ module }) => module === OUTPUT_LAYER);
   return [
     changedConfigFile(folder, "config.json", (base) => mergedConfig(base, dtype, untied)),
@@ -103,39 +97,7 @@ function mergedModel(folder: string, adapter: ParsedAdapter, dtype: WeightType):
   ];
 }
 
-function planShards(
-  folder: string,
-  { config, updates }: ParsedAdapter,
-  dtype: WeightType,
-  base: ConfigJson,
-): Map<string, LazyTensor[]> {
-  const stored = new Map<string, StoredTensor & { shard: string }>();
-  const planned = new Map<string, Map<string, LazyTensor>>();
-  for (const shard of shardNames(folder)) {
-    const file = Safetensors.ofFile(join(folder, shard));
-    for (const name of file.names) stored.set(name, { file, name, shard });
-    planned.set(shard, new Map(file.names.map((name) => [name, copiedTensor({ file, name }, FLOAT_TYPES[dtype])])));
-  }
-
-  const tied = (base.tie_embedding ?? base.tie_word_embeddings) !== false;
-  const embedding = tied ? [...stored.values()].find(({ name }) => INPUT_EMBEDDING.test(name)) : undefined;
-  // Only Qwen3.5's fused experts are supported, because other model families fuse theirs in a different order.
-  const fusedExperts =
-    /^qwen3_5_moe/.test(`${base.model_type}`) && [...stored.keys()].some((name) => FUSED_EXPERTS.test(name));
-  for (const { name: full, parts } of groupByWeight(updates, { fusedExperts })) {
-    const own = storedNames(full)
-      .map((name) => stored.get(name))
-      .find(Boolean);
-    // A tied output layer has no stored weight, so its merged weight starts as a copy of the embedding.
-    const source = own ?? (parts[0]?.module === OUTPUT_LAYER ? embedding : undefined);
-    if (!source) throw cannotExport(`the adapter changes ${full}, and the base model has no such weight`);
-    const name = own?.name ?? (source.name.startsWith("language_model.") ? `language_model.${full}` : full);
-    planned.get(source.shard)!.set(name, { ...mergedTensor(source, parts, config, FLOAT_TYPES[dtype]), name });
-  }
-  return new Map(Array.from(planned, ([shard, tensors]) => [shard, [...tensors.values()]]));
-}
-
-function mergedConfig({ _name_or_path, ...config }: ConfigJson, dtype: WeightType, untied: boolean): ConfigJson {
+export function mergedConfig({ _name_or_path, ...config }: ConfigJson, dtype: WeightType, untied: boolean): ConfigJson {
   // transformers 4 reads torch_dtype, and 5 reads dtype.
   const changes = { dtype, torch_dtype: dtype, ...(untied && { tie_word_embeddings: false }) };
   // LFM2's `tie_embedding` overrides `tie_word_embeddings`, so it must be cleared too.

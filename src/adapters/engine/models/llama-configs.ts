@@ -182,7 +182,7 @@ export function phi3Options(json: unknown): LlamaOptions {
     const stretch = Math.max(1, rope.factor ?? contextLength / original);
     const magnitude = rope.attention_factor ?? Math.sqrt(1 + Math.log(stretch) / Math.log(original));
     const frequencies = rotary.frequencies.map((frequency, pair) => Math.fround(frequency / short_factor[pair]!));
-    rotary = { frequencies, magnitude: () => magnitude };
+    rotary = { ...rotary, frequencies, magnitude: () => magnitude };
     contextLength = Math.min(contextLength, original);
   }
   return {

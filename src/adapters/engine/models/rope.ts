@@ -43,16 +43,22 @@ export const ropeSchema = z.preprocess(
 export type RopeConfig = z.infer<typeof ropeSchema>;
 type YarnConfig = Extract<RopeConfig, { rope_type: "yarn" }>;
 
+/** A rotary embedding with the settings that it was made from, which a GGUF file states. */
+export interface ConfiguredRotary extends Rotary {
+  readonly theta: number;
+  readonly scaling?: RopeConfig | null;
+}
+
 /** Returns the rotary embedding of a head's first `channels`. It rounds to float32 wherever transformers rounds. */
-export function rotaryOf(channels: number, defaultTheta: number, rope?: RopeConfig | null): Rotary {
+export function rotaryOf(channels: number, defaultTheta: number, rope?: RopeConfig | null): ConfiguredRotary {
   const theta = rope?.rope_theta ?? defaultTheta;
   const frequencies = Array.from({ length: channels / 2 }, (_, pair) => {
     const frequency = Math.fround(1 / Math.fround(theta ** Math.fround((2 * pair) / channels)));
     return Math.fround(rope ? scaleFrequency(frequency, rope, { pair, channels, theta }) : frequency);
   });
-  if (rope?.rope_type !== "yarn") return { frequencies };
+  if (rope?.rope_type !== "yarn") return { frequencies, theta, scaling: rope };
   const magnitude = yarnMagnitude(rope);
-  return { frequencies, magnitude: () => magnitude };
+  return { frequencies, theta, scaling: rope, magnitude: () => magnitude };
 }
 
 function scaleFrequency(

@@ -8,10 +8,12 @@ import { Models } from "../../../app/models/models.ts";
 import { DeletionService } from "../../../app/operations/deletions.ts";
 import { LineageService } from "../../../app/operations/lineages.ts";
 import { ExportModel } from "../../../app/serving/export-model.ts";
+import { ExportVerification } from "../../../app/serving/export-verification.ts";
 import { usageSchema } from "../../../domain/models/calls/usage.ts";
 import { type ModelFile, modelExportSchema } from "../../../domain/models/export.ts";
 import { renderChat, renderingSchema, renderRequestSchema } from "../../../domain/models/renderers/preview.ts";
 import { lineageNodeSchema, lineageRequestSchema } from "../../../domain/operations/lineage.ts";
+import { verificationRequestSchema, verificationSchema } from "../../../domain/serving/export/verification.ts";
 import { type ApiServer, hangUpSignal, listOf, sendDownload, taggedRoute } from "../api.ts";
 import { requireFull } from "../guards/keys.ts";
 import { problemSchema } from "../problems.ts";
@@ -23,6 +25,7 @@ const usageFilterShape = { run_id: z.string().min(1).optional(), model: z.string
 export function modelRoutes(api: ApiServer, container: Container): void {
   const models = container.get(Models);
   const exportModel = container.get(ExportModel);
+  const verification = container.get(ExportVerification);
   const calls = container.get(CallPipeline);
   const deletions = container.get(DeletionService);
   const lineages = container.get(LineageService);
@@ -35,7 +38,7 @@ export function modelRoutes(api: ApiServer, container: Container): void {
 
   api.get(
     "/v1/export",
-    route("Download a checkpoint as a tar of a PEFT adapter or of a merged model. Hanging up cancels it", {
+    route("Download a checkpoint as a tar of a PEFT adapter, a merged model or a GGUF file. Hanging up cancels it", {
       querystring: modelExportSchema,
     }),
     async ({ query }, reply) => {
@@ -43,6 +46,15 @@ export function modelRoutes(api: ApiServer, container: Container): void {
       const filename = `${query.model.replace(/[^\w.-]+/g, "-")}.tar`;
       return sendDownload(reply, { filename, contentType: "application/x-tar" }, tarOf(files));
     },
+  );
+
+  api.post(
+    "/v1/export/verification",
+    route("Plan two evals on a checkpoint's held-out rows, whose comparison shows what an export changes", {
+      body: verificationRequestSchema,
+      response: { 200: verificationSchema },
+    }),
+    ({ body }, reply) => verification.plan(body, hangUpSignal(reply)),
   );
 
   api.get(

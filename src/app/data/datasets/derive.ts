@@ -126,6 +126,13 @@ class RowSelection {
         return this.keep(this.refs.slice(0, step.count), `after the first ${step.count}`);
       case "skip":
         return this.keep(this.refs.slice(step.count), `among the first ${step.count}`);
+      case "rows": {
+        const ids = new Set(step.ids);
+        return this.keep(
+          this.refs.filter((_, i) => ids.has(i)),
+          "not among the listed rows",
+        );
+      }
       case "select":
         this.requireColumns(step.type, step.columns);
         for (const source of this.sources) {

@@ -11,6 +11,7 @@ const stepSchema = z.discriminatedUnion("type", [
   z.strictObject({ type: z.literal("shuffle") }),
   z.strictObject({ type: z.literal("take"), count }),
   z.strictObject({ type: z.literal("skip"), count }),
+  z.strictObject({ type: z.literal("rows"), ids: z.array(count).min(1).describe("The positions to keep, from 0") }),
   z.strictObject({ type: z.literal("select"), columns }),
   z.strictObject({
     type: z.literal("filter"),

@@ -35,6 +35,9 @@ export async function compare(baseline: ComparedRun, candidate: ComparedRun): Pr
     baseline: describe(baseline),
     candidate: describe(candidate),
     shared_rows: pairs.baseline.length,
+    changed_replies: pairs.baseline.filter(
+      (row, pair) => baseline.rows.replies[row] !== candidate.rows.replies[pairs.candidate[pair] as number],
+    ).length,
     scores: Object.fromEntries(scores),
     missing_scores: baseline.spec.scorers.map(scorerName).filter((name) => !shared.includes(name)),
     spec_differences: differences(normalizedSpec(baseline.spec), normalizedSpec(candidate.spec)),

@@ -35,6 +35,7 @@ export const comparisonSchema = z.object({
   baseline: sideSchema,
   candidate: sideSchema,
   shared_rows: z.int(),
+  changed_replies: z.int().describe("Shared rows whose replies differ in text or tool calls, whatever their scores"),
   scores: z.record(z.string(), scoreComparisonSchema).describe("For each scorer that both runs have"),
   missing_scores: z.array(z.string()).describe("The baseline's scorers that the candidate lacks"),
   spec_differences: z.array(differenceSchema),

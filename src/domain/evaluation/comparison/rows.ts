@@ -28,6 +28,8 @@ export interface ScoredRows {
   readonly key: Float64Array;
   /** A hash of the user messages and the targets. */
   readonly asked: Float64Array;
+  /** A hash of the replies and their tool calls. */
+  readonly replies: Float64Array;
   readonly scores: ReadonlyMap<string, ScoreColumns>;
 }
 
@@ -51,7 +53,7 @@ export async function scoreRows(
 ): Promise<ScoredRows> {
   const floats = (): Float64Array => new Float64Array();
   const integers = (): Int32Array => new Int32Array();
-  const rows = { id: integers(), key: floats(), asked: floats() };
+  const rows = { id: integers(), key: floats(), asked: floats(), replies: floats() };
   const scales = scorers.map((scorer) => ({
     scorer,
     name: scorerName(scorer),
@@ -84,6 +86,7 @@ export async function scoreRows(
     rows.id[row] = first.row_id;
     rows.key[row] = first.key === undefined ? Number.NaN : digest(first.key);
     rows.asked[row] = digest(canonicalJson([said, targetsOf(first)], (text) => text));
+    rows.replies[row] = digest(JSON.stringify(repeats.map(({ output, tool_calls = [] }) => [output, tool_calls])));
   }
   for (const table of tables) resize(table, length);
   for (const { counts } of scales) counts?.finish();

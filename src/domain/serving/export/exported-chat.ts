@@ -1,10 +1,7 @@
-import type { Message, Tool } from "../../chat/message.ts";
 import type { Tokens } from "../../chat/tokens.ts";
-import { unlessInvalid } from "../../errors.ts";
 import type { ModelChatFormat } from "../../models/model-format.ts";
 import type { ModelProfile } from "../../models/model-profile.ts";
 import { defaultRendererName } from "../../models/renderers/default-renderer.ts";
-import { compileJinja } from "../../models/renderers/jinja/interpreter.ts";
 import {
   isTemplateRenderer,
   type TemplateVariables,
@@ -13,6 +10,7 @@ import {
 import { today } from "../../models/renderers/prompt-date.ts";
 import type { RendererName } from "../../models/renderers/renderers.ts";
 import { rendererTemplate, type SampleChat } from "./renderer-template.ts";
+import { agreementWith, PLAIN_CHATS, TOOL_CHAT, tokensOfSample } from "./sample-chats.ts";
 import { writePreamble } from "./template-preamble.ts";
 
 type ChatTemplates = NonNullable<ModelProfile["chatTemplate"]>;
@@ -55,34 +53,6 @@ const ROLE_HEADER = "(?<=\\n\\n)(?:System|User|Assistant):";
 /** The Unicode noncharacters that `Tokenizer.quote` inserts so that text cannot be read as a control token. */
 const QUOTE_MARKS = "[\uFDD0-\uFDEF]";
 
-const USER: Message = { role: "user", content: "Is it cold in 北京?" };
-const PLAIN_CHATS: readonly SampleChat[] = [
-  { messages: [USER] },
-  { messages: [{ role: "system", content: "Be brief." }, USER, { role: "assistant", content: "Yes." }, USER] },
-];
-const WEATHER: Tool = {
-  type: "function",
-  function: {
-    name: "weather",
-    description: "Looks it up",
-    parameters: { type: "object", properties: { city: { type: "string", description: "Its name" } } },
-  },
-};
-const TOOL_CHAT: SampleChat = {
-  tools: [WEATHER],
-  messages: [
-    USER,
-    {
-      role: "assistant",
-      content: "",
-      tool_calls: [
-        { type: "function", id: "functions.weather:0", function: { name: "weather", arguments: '{"city": "北京"}' } },
-      ],
-    },
-    { role: "tool", tool_call_id: "functions.weather:0", content: '{"sky": "clear"}' },
-  ],
-};
-
 /** `date` is the date that the renderer writes into prompts, for the formats that include one. */
 export function exportedChat(format: ModelChatFormat, systemPrompt: string | undefined, date = today()): ExportedChat {
   const { profile, renderer, rendererName } = format;
@@ -119,10 +89,7 @@ function templatesFor(format: ModelChatFormat, date: string): { templates: ChatT
   if (baseTemplates && isTemplateRenderer(rendererName)) return { templates: baseTemplates, isFromBaseModel: true };
 
   const write = (chat: SampleChat): string | undefined => textOfSample(format, chat);
-  const agrees = (source: string, chat: SampleChat): boolean => {
-    const wanted = write(chat);
-    return wanted === undefined || wanted === runTemplate(source, chat, profile, date);
-  };
+  const agrees = agreementWith(write, profile, date);
   const withTools = rendererTemplate(rendererName, write, true);
   const writesTools = agrees(withTools, TOOL_CHAT);
   if (baseTemplates && PLAIN_CHATS.every((chat) => agrees(baseTemplates.default, chat))) {
@@ -133,7 +100,7 @@ function templatesFor(format: ModelChatFormat, date: string): { templates: ChatT
   return { templates: { default: written }, isFromBaseModel: false };
 }
 
-function prefixed(templates: ChatTemplates, lines: string): ChatTemplates {
+export function prefixed(templates: ChatTemplates, lines: string): ChatTemplates {
   return {
     ...templates,
     default: lines + templates.default,
@@ -152,15 +119,6 @@ function variableDefaults({ rendererName, profile }: ModelChatFormat): string {
     .join("");
 }
 
-function tokensOfSample({ renderer }: ModelChatFormat, { messages, tools, finished }: SampleChat): Tokens | undefined {
-  const declared = tools?.length ? tools : undefined;
-  return unlessInvalid(() =>
-    finished
-      ? renderer.supervisedExample(messages, "all_messages", declared).tokens
-      : renderer.generationPrompt(messages, declared),
-  );
-}
-
 function textOfSample(format: ModelChatFormat, chat: SampleChat): string | undefined {
   const { tokenizer, bosId } = format.profile;
   const tokens = tokensOfSample(format, chat);
@@ -176,25 +134,4 @@ function mergesAcrossTurns(format: ModelChatFormat): boolean {
   const chat = { messages: [{ role: "user", content: "Hi" }] } as const;
   const whole = format.profile.tokenizer.encode(textOfSample(format, chat) ?? "");
   return `${whole}` !== `${tokensOfSample(format, chat)}`;
-}
-
-/**
- * Renders a template with the variables that transformers passes. Returns undefined if the template rejects the chat.
- */
-function runTemplate(source: string, chat: SampleChat, profile: ModelProfile, date: string): string | undefined {
-  const messages = chat.messages.map(({ tool_calls, ...message }) => ({
-    ...message,
-    ...(tool_calls && {
-      tool_calls: tool_calls.map((call) => ({
-        ...call,
-        function: { ...call.function, arguments: JSON.parse(call.function.arguments) },
-      })),
-    }),
-  }));
-  try {
-    const variables = { ...profile.namedTokens, messages, tools: chat.tools ?? null, add_generation_prompt: true };
-    return compileJinja(source, date)(variables);
-  } catch {
-    return undefined;
-  }
 }

@@ -19,7 +19,7 @@ export interface SampleChat {
 export type RenderSampleChat = (chat: SampleChat) => string | undefined;
 
 /** The text of every segment in the sample chats, chosen to be easy to find in the rendered text. */
-const PLACEHOLDER = "Zqzq";
+export const PLACEHOLDER = "Zqzq";
 const CALL = { type: "function", function: { name: PLACEHOLDER, arguments: dumps({ [PLACEHOLDER]: 1 }) } } as const;
 const TOOL: Tool = { type: "function", function: { name: PLACEHOLDER, description: PLACEHOLDER, parameters: {} } };
 

@@ -8,6 +8,10 @@ import { jinjaText } from "./jinja-text.ts";
 const settingsSchema = z.object({ renderer: rendererNameSchema, system_prompt: z.string().optional() });
 export type ExportSettings = z.infer<typeof settingsSchema>;
 
+/** llama.cpp gives some templates an empty system message as a list of parts. */
+const IS_ONE_EMPTY_PART =
+  'messages[0].content is not string and messages[0].content | length == 1 and messages[0].content[0].text == ""';
+
 const END = "{# end of tunesmith's preamble #}\n";
 const PREAMBLE = new RegExp(`^\\{# tunesmith ([^#]+) #\\}.*?${END.replace(/[{}]/g, "\\$&")}`, "s");
 
@@ -23,7 +27,7 @@ export function writePreamble(settings: ExportSettings, tokenizer: Tokenizer): s
   if (!settings.system_prompt) return comment + END;
   return `${comment}{%- if messages[0].role not in ["system", "developer"] %}
   {%- set messages = [{"role": "system", "content": ${jinjaText(tokenizer.quote(settings.system_prompt))} }] + messages %}
-{%- elif not messages[0].content %}
+{%- elif not messages[0].content or (${IS_ONE_EMPTY_PART}) %}
   {%- set messages = messages[1:] %}
 {%- endif %}
 ${END}`;
