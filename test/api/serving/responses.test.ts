@@ -110,6 +110,16 @@ test("a stream has the protocol's events in order, and says when it is cut off o
   });
   expect(snapshots).toEqual(["Hel", "Hello"]);
 
+  const summarised = openai.responses.stream({ model, input: "cut", reasoning: { summary: "auto" } });
+  const summaryEvents = (await collect(summarised)).filter(({ summary_index }) => summary_index === 0);
+  expect(summaryEvents.map(({ type }) => type.replace("response.reasoning_summary_", ""))).toEqual([
+    "part.added",
+    "text.delta",
+    "text.done",
+    "part.done",
+  ]);
+  expect((await summarised.finalResponse()).output[0]).toMatchObject({ summary: [{ text: "Hm." }], content: [] });
+
   const [error, failed] = (await eventsOf("fail late")).slice(-2);
   expect([error.message, failed.type]).toEqual(["It broke.", "response.failed"]);
   expect((await api.call(`/v1/responses/${failed.response.id}`)).status).toBe(404);

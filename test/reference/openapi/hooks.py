@@ -11,6 +11,7 @@ import schemathesis
 RUNS = ["e001", "e002", "v001", "v002", "p001", "a001"]
 MODELS = ["builtin/tiny", "e001-final"]
 DATASETS = ["pets", "few"]
+COMPLETION, RESPONSE, CHAT = os.environ["STORED_CHATS"].split()
 
 # By the start of the path, the first that fits.
 IN_PATHS = {
@@ -23,6 +24,9 @@ IN_PATHS = {
     "/v1/collections": {"name": ["notes"]},
     "/v1/prompts": {"name": ["persona"], "ref": ["persona@dev", "persona@v1"]},
     "/v1/keys": {"id": ["k001"]},
+    "/v1/chat/completions": {"id": [COMPLETION]},
+    "/v1/responses": {"id": [RESPONSE]},
+    "/v1/chats": {"id": [CHAT]},
     "/v1/models": {"*": MODELS},
 }
 BY_NAME = {
@@ -69,6 +73,11 @@ def before_call(context, case, kwargs):
             case.body["max_completion_tokens"] = 4
         if path == "/v1/completions" and isinstance(case.body, dict):
             case.body["max_tokens"] = 4
+        if path == "/v1/responses" and isinstance(case.body, dict):
+            case.body["max_output_tokens"] = 4
+    if path == "/v1/chats/delete" and isinstance(case.body, dict):
+        # Later requests need the seeded chats, which are of another model.
+        case.body["model"] = "e001-final"
     if path.endswith("/events"):
         # No worker is running, so the stream of a queued run would never end.
         cancel = case.operation.schema.get_base_url().rstrip("/") + case.formatted_path.replace("/events", "/cancel")

@@ -61,6 +61,11 @@ async function seed({ upload, post, run, finished }) {
 
 const seeding = await startService(options);
 await seed(apiAt(seeding.url));
+const chat = { model: "builtin/tiny", store: true, max_tokens: 2, max_output_tokens: 2 };
+const stored = await Promise.all([
+  apiAt(seeding.url).post("/v1/chat/completions", { ...chat, messages: [{ role: "user", content: "Hi" }] }),
+  ...["Hi", "Ho"].map((input) => apiAt(seeding.url).post("/v1/responses", { ...chat, input })),
+]);
 await seeding.close();
 
 // Without a worker, since a generated spec may ask for any amount of work.
@@ -68,6 +73,7 @@ const { url, key, close } = await startService({ ...options, worker: false });
 const env = {
   ...process.env,
   TUNESMITH_API_KEY: key,
+  STORED_CHATS: stored.map(({ body }) => body.id).join(" "),
   SCHEMATHESIS_HOOKS: join(import.meta.dirname, "hooks.py"),
   PYTHONDONTWRITEBYTECODE: "1",
 };

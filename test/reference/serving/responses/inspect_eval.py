@@ -40,7 +40,7 @@ def run(model, questions, solver, streaming, **settings):
         display="none",
         max_retries=0,
     )
-    assert log.status == "success", log.error
+    assert log.status == "success", log.error.message
     return {
         "accuracy": log.results.scores[0].metrics["accuracy"].value,
         "replies": [sample.output.completion for sample in log.samples],

@@ -7,15 +7,34 @@ export type SendEvent = (type: string, fields: object) => void;
 
 type TextItem = Extract<OutputItem, { type: "message" | "reasoning" }>;
 type FunctionCall = Extract<OutputItem, { type: "function_call" }>;
+type Part = TextPart | { readonly type: "reasoning_text" | "summary_text"; text: string };
+
+/** For each type of part, how the names of the events for the part and for its text begin, and how they point to it. */
+const PART_EVENTS: Record<Part["type"], { part: string; text: string; index: object }> = {
+  output_text: { part: "response.content_part", text: "response.output_text", index: { content_index: 0 } },
+  reasoning_text: { part: "response.content_part", text: "response.reasoning_text", index: { content_index: 0 } },
+  summary_text: {
+    part: "response.reasoning_summary_part",
+    text: "response.reasoning_summary_text",
+    index: { summary_index: 0 },
+  },
+};
 
 /** Builds a response's output items from a reply, and sends the events that let a client build the same items. */
 export class OutputBuilder {
   readonly items: OutputItem[] = [];
   /** The last item and its only part, while text may still be added to it. */
-  private open: { readonly item: TextItem; readonly part: TextItem["content"][0] } | undefined;
+  private open: { readonly item: TextItem; readonly part: Part } | undefined;
   private readonly sent = { reasoning: 0, text: 0, logprobs: 0 };
 
-  constructor(private readonly send: SendEvent = () => {}) {}
+  /**
+   * With `wantsSummary`, the whole reasoning is given as its summary. OpenAI's own models give only a summary, so a
+   * client that asks for one may neither show any other reasoning nor send it back.
+   */
+  constructor(
+    private readonly wantsSummary: boolean,
+    private readonly send: SendEvent = () => {},
+  ) {}
 
   delta({ type, text, logprobs = [] }: ChatDelta): void {
     this.append(type, text, toLogprobs(logprobs).content);
@@ -45,25 +64,27 @@ export class OutputBuilder {
       for (const entry of logprobs) part.logprobs.push(entry);
       this.sent.logprobs += logprobs.length;
     }
-    this.sendForItem(`response.${part.type}.delta`, { content_index: 0, delta, ...(type === "text" && { logprobs }) });
+    const events = PART_EVENTS[part.type];
+    this.sendForItem(`${events.text}.delta`, { ...events.index, delta, ...(type === "text" && { logprobs }) });
   }
 
   /** Returns the part that takes this type of text, after starting a new item if the last one is of another type. */
-  private openItem(type: ChatDelta["type"]): TextItem["content"][0] {
+  private openItem(type: ChatDelta["type"]): Part {
     if (this.open?.item.type === (type === "text" ? "message" : "reasoning")) return this.open.part;
     this.closeItem("completed");
     const started = { status: "in_progress" as const, content: [] };
     if (type === "text") {
-      const part: TextPart = { type: "output_text", text: "", annotations: [], logprobs: [] };
+      const part: Part = { type: "output_text", text: "", annotations: [], logprobs: [] };
       this.open = { item: { id: `msg_${uniqueId()}`, type: "message", role: "assistant", ...started }, part };
     } else {
-      const part = { type: "reasoning_text" as const, text: "" };
+      const part: Part = { type: this.wantsSummary ? "summary_text" : "reasoning_text", text: "" };
       this.open = { item: { id: `rs_${uniqueId()}`, type: "reasoning", summary: [], ...started }, part };
     }
     const { item, part } = this.open;
     this.addItem(item);
-    Object.assign(item, { content: [part] });
-    this.sendForItem("response.content_part.added", { content_index: 0, part });
+    Object.assign(item, part.type === "summary_text" ? { summary: [part] } : { content: [part] });
+    const events = PART_EVENTS[part.type];
+    this.sendForItem(`${events.part}.added`, { ...events.index, part });
     return part;
   }
 
@@ -72,8 +93,9 @@ export class OutputBuilder {
     const { item, part } = this.open;
     this.open = undefined;
     const logprobs = part.type === "output_text" ? part.logprobs : undefined;
-    this.sendForItem(`response.${part.type}.done`, { content_index: 0, text: part.text, logprobs });
-    this.sendForItem("response.content_part.done", { content_index: 0, part });
+    const events = PART_EVENTS[part.type];
+    this.sendForItem(`${events.text}.done`, { ...events.index, text: part.text, logprobs });
+    this.sendForItem(`${events.part}.done`, { ...events.index, part });
     this.endItem(item, status);
   }
 

@@ -58,6 +58,10 @@ export const responseRequestSchema = z.looseObject({
   tools: z.array(toolSchema).nullish(),
   tool_choice: toolChoiceSchema.nullish(),
   parallel_tool_calls: z.boolean().nullish(),
+  reasoning: z
+    .object({ summary: z.string().nullish() })
+    .nullish()
+    .describe("With any `summary`, the whole reasoning is given as the summary"),
   text: z.object({ format: formatSchema.nullish() }).nullish(),
   background: z.literal(false, "this is not supported. Leave it out, and use `stream` for a long reply.").nullish(),
   truncation: z.literal("disabled", "input is never dropped to fit the model. Leave this out.").nullish(),

@@ -16,7 +16,7 @@ const outputItemSchema = z.discriminatedUnion("type", [
   z.object({
     ...itemFields,
     type: z.literal("reasoning"),
-    summary: z.array(z.unknown()),
+    summary: z.array(z.object({ type: z.literal("summary_text"), text: z.string() })),
     content: z.array(z.object({ type: z.literal("reasoning_text"), text: z.string() })),
   }),
   z.object({

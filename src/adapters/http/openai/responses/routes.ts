@@ -63,7 +63,7 @@ export function responseRoutes(api: ApiServer, container: Container): void {
       const chat = { ...toServedChat(toCompletionRequest(body, promptOf(asked))), allowsCutOff: true };
       const started = startedResponse(header, body);
       const stream = body.stream ? new ResponseStream(reply, started) : undefined;
-      const output = new OutputBuilder(stream?.send.bind(stream));
+      const output = new OutputBuilder(Boolean(body.reasoning?.summary), stream?.send.bind(stream));
 
       async function respond(): Promise<ModelResponse> {
         const replies = await completions.chat(chat, { signal, onDelta: stream && ((delta) => output.delta(delta)) });
