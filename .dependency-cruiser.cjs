@@ -13,9 +13,12 @@ const HTTP_CLIENT = "^src/adapters/shared/http-client\\.ts$";
 const WEB_PAGE = "^src/adapters/web/";
 /** The typed API client without its Node entry point. The web page shares it. */
 const PORTABLE_CLIENT = "^src/adapters/client/(?!client\\.ts$)";
+/** The ports' contract suites, which run in the user's own vitest. */
+const CONTRACT_SUITES = "^src/testing/contracts/";
+const MODULE_API = "^src/module-api\\.ts$";
 const COMPOSITION_ROOT = "^src/app/composition/";
 const ENGINE_PROCESS_ROOT = "^src/adapters/engine/process/child\\.ts$";
-const ENTRY_POINTS = "^src/((main|private-server|service)\\.ts$|lifecycle/)";
+const ENTRY_POINTS = "^src/((main|private-server|service|library)\\.ts$|lifecycle/)";
 
 /** Libraries that only compute. */
 const PURE_PACKAGES = "node_modules/(zod|yaml|franc|@huggingface/jinja|@exodus/bytes)/";
@@ -97,15 +100,39 @@ module.exports = {
     rule(
       "exports-leave-the-service-out",
       "Importing the package loads the client and the domain, and nothing else of ours.",
+      { path: MODULE_API },
+      { path: "^src/", pathNot: ["^src/(domain|ports|adapters/client)/", MODULE_API, HTTP_CLIENT], reachable: true },
+    ),
+    rule(
+      "service-loads-on-request",
+      "The package loads the service only when startService is called.",
       { path: "^src/index\\.ts$" },
-      { path: "^src/", pathNot: ["^src/(domain/|adapters/client/|index\\.ts$)", HTTP_CLIENT], reachable: true },
+      { pathNot: MODULE_API, dependencyTypesNot: ["dynamic-import", "type-only"] },
+    ),
+    rule(
+      "testing-stands-on-the-ports",
+      "The mocks and contract suites know the ports and the domain, and of the packages only vitest.",
+      { path: "^src/testing/" },
+      { pathNot: ["^src/(domain|ports|testing)/", SHARED, "node_modules/vitest/"], dependencyTypesNot: ["core"] },
+    ),
+    rule(
+      "product-needs-no-vitest",
+      "The product imports nothing of src/testing.",
+      { path: "^src/", pathNot: "^src/testing/" },
+      { path: "^src/testing/" },
+    ),
+    rule(
+      "mocks-need-no-vitest",
+      "The contract suites are loaded only on request.",
+      { path: "^src/testing/", pathNot: CONTRACT_SUITES },
+      { path: CONTRACT_SUITES, dependencyTypesNot: ["dynamic-import", "type-import"] },
     ),
     rule("no-cycles", "Move what both modules need into a third.", {}, { circular: true }),
     rule("no-unresolved", "An import that cannot be followed cannot be checked.", {}, { couldNotResolve: true }),
     rule(
       "no-dev-dependencies",
       "Users do not install these.",
-      { path: "^src/", pathNot: WEB_PAGE },
+      { path: "^src/", pathNot: [WEB_PAGE, CONTRACT_SUITES] },
       { dependencyTypes: ["npm-dev", "npm-no-pkg"], pathNot: "node_modules/@types/" },
     ),
   ],

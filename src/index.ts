@@ -1,25 +1,11 @@
-export type { TunesmithClient } from "./adapters/client/client.ts";
-export { createClient } from "./adapters/client/client.ts";
-export type { ClientOptions } from "./adapters/client/transport.ts";
-export type { Message } from "./domain/chat/message.ts";
-export { textOf } from "./domain/chat/message.ts";
-export type { Dataset } from "./domain/data/datasets/dataset.ts";
-export type { CustomStep, ProjectPipeline } from "./domain/data/pipelines/project-pipeline.ts";
-export { definePipeline } from "./domain/data/pipelines/project-pipeline.ts";
-export type { StepFunction } from "./domain/data/pipelines/steps/step.ts";
-export type { ErrorCode, Fault } from "./domain/errors.ts";
-export { TunesmithError } from "./domain/errors.ts";
-export type { CustomScorer, ProjectEval, Verdict } from "./domain/evaluation/catalogue/project-eval.ts";
-export { defineEval } from "./domain/evaluation/catalogue/project-eval.ts";
-export type { Comparison } from "./domain/evaluation/comparison/comparison.ts";
-export type { EvalSample } from "./domain/evaluation/sample.ts";
-export type { Generate, Solver, TaskState } from "./domain/evaluation/solvers/solver.ts";
-export type { Checkpoint } from "./domain/runs/checkpoint.ts";
-export type { EvalResult, TrainingResult } from "./domain/runs/results.ts";
-export type { Run, RunEvent, RunStatus } from "./domain/runs/run.ts";
-export type { RunSpec } from "./domain/runs/spec-schemas.ts";
-export type { Score } from "./domain/scoring/score.ts";
-export type { Answer } from "./domain/scoring/scorers/scorer.ts";
-export type { EnvironmentDefinition, Problem, Reaction, Task } from "./domain/training/rl/environments/environment.ts";
-export { defineEnvironment } from "./domain/training/rl/environments/environment.ts";
-export type { CallableTool } from "./domain/training/rl/environments/tool-calls.ts";
+import type { Service, StartOptions } from "./library.ts";
+
+export type { Settings } from "./app/config/config.ts";
+export type { Ports, Service, StartOptions } from "./library.ts";
+export * from "./module-api.ts";
+
+/** Starts the service in this process. Its code is loaded now, so that importing the package stays quick. */
+export async function startService(options: StartOptions = {}): Promise<Service> {
+  const { startInProcess } = await import("./library.ts");
+  return startInProcess(options);
+}

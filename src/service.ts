@@ -6,6 +6,7 @@ import type { ApiServer } from "./adapters/http/api.ts";
 import { RequestsInFlight } from "./adapters/http/requests-in-flight.ts";
 import { createServer, createWorkerServer } from "./adapters/http/server.ts";
 import { createContainer } from "./app/composition/container.ts";
+import { type GivenAdapters, openCustomAdapters } from "./app/composition/custom-adapters.ts";
 import { lockFolder } from "./app/composition/data-folder.ts";
 import type { Config } from "./app/config/config.ts";
 import { loadConfig } from "./app/config/load-config.ts";
@@ -33,6 +34,9 @@ export interface WorkerOptions {
   readonly host?: string;
   /** The port to listen on. 0 picks a free port. */
   readonly port?: number;
+  /** A loaded config, which is used in place of the file and the overrides. */
+  readonly config?: Config;
+  readonly adapters?: GivenAdapters;
   /** Replaces bindings in the container before any adapter is used. */
   readonly rebind?: (container: Container) => void;
 }
@@ -105,8 +109,8 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
   });
 }
 
-function configOf({ configFile, overrides, host, port }: WorkerOptions): Config {
-  const config = loadConfig({ file: configFile, env: process.env, overrides });
+function configOf({ config: loaded, configFile, overrides, host, port }: WorkerOptions): Config {
+  const config = loaded ?? loadConfig({ file: configFile, env: process.env, overrides });
   const { server } = config;
   return { ...config, server: { ...server, host: host ?? server.host, port: port ?? server.port } };
 }
@@ -117,7 +121,8 @@ async function openContainer(config: Config, options: WorkerOptions, cleanups: C
   const lock = lockFolder(dataDir);
   cleanups.push(lock.release);
 
-  const container = await createContainer(config, dataDir, resolve(dirname(options.configFile ?? ".")));
+  const custom = await openCustomAdapters(config, cleanups, options.adapters);
+  const container = await createContainer(custom, dataDir, resolve(dirname(options.configFile ?? ".")));
   cleanups.push(() => container.unbindAllAsync());
   options.rebind?.(container);
   cleanups.push(() => container.get(MetricTracking).close());

@@ -1,3 +1,11 @@
+/** What a module that the config names is called with, if its default export is a function. */
+export interface ModuleContext<Options = Readonly<Record<string, unknown>>> {
+  /** The `options` of its entry in the config. */
+  readonly options: Options;
+  /** The value of the variable that `api_key_env` names, from the environment or .env. */
+  readonly apiKey: string | undefined;
+}
+
 export interface ProjectModule {
   readonly exports: Readonly<Record<string, unknown>>;
   /** A hash of the module's text and of the files that it imports, apart from installed packages. */

@@ -1,7 +1,7 @@
 import { describe } from "vitest";
 import { MemoryRateLedger } from "../../src/adapters/memory-rate-ledger.ts";
 import { openLibsql } from "../../src/adapters/sql/libsql/libsql.ts";
-import { budgetContract, rateLedgerContract } from "../contract/shared-limits.ts";
+import { budgetContract, rateLedgerContract } from "../../src/testing/contracts/shared-limits.ts";
 import { limitStores } from "../support/limit-stores.ts";
 import { ManualClock } from "../support/manual-clock.ts";
 

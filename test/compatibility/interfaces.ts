@@ -4,7 +4,8 @@ import type { Command } from "commander";
 import { z } from "zod";
 import { createProgram } from "../../src/adapters/cli/cli.ts";
 import { configSchema } from "../../src/app/config/config.ts";
-import { createClient } from "../../src/index.ts";
+import * as api from "../../src/index.ts";
+import * as testing from "../../src/testing/index.ts";
 import { objectOf } from "./breaking-changes.ts";
 
 export const FIXTURES = join(import.meta.dirname, "../fixtures/compatibility");
@@ -14,8 +15,11 @@ export function currentInterfaces() {
   return {
     cli: commandSchema(createProgram({ ...process, command: "tunesmith" }).program),
     config: z.toJSONSchema(configSchema, { io: "input", unrepresentable: "any" }),
-    exports: namesSchema(exportedNames()),
-    client: namesSchema(Object.keys(createClient({ url: "http://127.0.0.1" }))),
+    exports: namesSchema([
+      ...exportedNames(api, "index.ts", "module-api.ts"),
+      ...exportedNames(testing, "testing/index.ts").map((name) => `testing: ${name}`),
+    ]),
+    client: namesSchema(Object.keys(api.createClient({ url: "http://127.0.0.1" }))),
   };
 }
 
@@ -31,12 +35,13 @@ function commandSchema(command: Command) {
   ]);
 }
 
-/** From the source, since types leave no trace in the module. */
-function exportedNames(): string[] {
-  const source = readFileSync(join(import.meta.dirname, "../../src/index.ts"), "utf8");
-  return Array.from(source.matchAll(/^export (type )?\{([^}]*)\}/gm)).flatMap(([, type = "", names]) =>
-    names.match(/\w+(?=\s*(,|$))/g).map((name) => type + name),
+/** Types are read from the source, since they leave no trace in the module. */
+function exportedNames(module: object, ...files: string[]): string[] {
+  const source = files.map((file) => readFileSync(join(import.meta.dirname, "../../src", file), "utf8")).join("");
+  const types = Array.from(source.matchAll(/^export type \{([^}]*)\}/gm)).flatMap(([, names]) =>
+    names.match(/\w+(?=\s*(,|$))/g),
   );
+  return [...Object.keys(module), ...types.map((name) => `type ${name}`)];
 }
 
 function namesSchema(names: readonly string[]) {

@@ -1,7 +1,7 @@
 import { pino } from "pino";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { BullmqQueue } from "../../src/adapters/queue/bullmq-queue.ts";
-import { jobQueueContract, recordingHandler } from "../contract/job-queue.ts";
+import { jobQueueContract, recordingHandler } from "../../src/testing/contracts/job-queue.ts";
 import { postgresServer, query } from "./support/postgres-server.ts";
 import { freshDatabase } from "./support/servers.ts";
 

@@ -1,6 +1,6 @@
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { openPostgres } from "../../src/adapters/sql/postgres/postgres.ts";
-import { shardStoreContract } from "../contract/shard-store.ts";
+import { shardStoreContract } from "../../src/testing/contracts/shard-store.ts";
 import { childrenOf, PARENT, parentKind } from "../support/parent-runs.ts";
 import { scratchFolder } from "../support/scratch-folder.ts";
 import { serve, serveApart } from "../support/service.ts";

@@ -5,7 +5,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { openPostgres } from "../../src/adapters/sql/postgres/postgres.ts";
 import { TOKENS } from "../../src/app/tokens.ts";
 import { type CallStage, LEASE_MS } from "../../src/domain/models/calls/rates.ts";
-import { budgetContract, rateLedgerContract } from "../contract/shared-limits.ts";
+import { budgetContract, rateLedgerContract } from "../../src/testing/contracts/shared-limits.ts";
 import { age, times } from "../support/calls.ts";
 import { limitStores } from "../support/limit-stores.ts";
 import { scratchFolder } from "../support/scratch-folder.ts";

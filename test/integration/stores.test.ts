@@ -6,14 +6,15 @@ import { SqlDatasetStore } from "../../src/adapters/sql/stores/sql-dataset-store
 import { SqlKeyStore } from "../../src/adapters/sql/stores/sql-key-store.ts";
 import { SqlLeaderboardStore } from "../../src/adapters/sql/stores/sql-leaderboard-store.ts";
 import { SqlTinkerStore } from "../../src/adapters/sql/stores/sql-tinker-store.ts";
-import { replyCacheContract, usageStoreContract } from "../contract/call-stores.ts";
+import { datasetStoreContract } from "../../src/testing/contracts/dataset-store.ts";
+import { keyStoreContract } from "../../src/testing/contracts/key-store.ts";
+import { leaderboardStoreContract } from "../../src/testing/contracts/leaderboard-store.ts";
+import { runStoreContract } from "../../src/testing/contracts/run-store.ts";
+import { tinkerStoreContract } from "../../src/testing/contracts/tinker-store.ts";
+import { usageStoreContract } from "../../src/testing/contracts/usage-store.ts";
 import { chatStoreContract } from "../contract/chat-store.ts";
-import { datasetStoreContract } from "../contract/dataset-store.ts";
 import { deletionStoreContract } from "../contract/deletion-store.ts";
-import { keyStoreContract } from "../contract/key-store.ts";
-import { leaderboardStoreContract } from "../contract/leaderboard-store.ts";
-import { runStoreContract } from "../contract/run-store.ts";
-import { tinkerStoreContract } from "../contract/tinker-store.ts";
+import { replyCacheContract } from "../contract/reply-cache.ts";
 import { connected } from "./support/servers.ts";
 
 describe("on PostgreSQL", () => {

@@ -7,6 +7,7 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { LOOPBACK_ONLY } from "./support/loopback.ts";
 
 const ROOT = join(import.meta.dirname, "../..");
 const DEMO = ["demo", "--json", ...(process.env.TUNESMITH_REAL_DEMO ? [] : ["--offline"])];
@@ -44,12 +45,14 @@ async function expectDemoToWork(project: string) {
 
 describe("from npm pack, with no install script allowed", () => {
   let project;
+  let packed;
   beforeAll(async () => {
     const clone = join(scratch, "clone");
     await run(scratch, "git", "clone", "--quiet", ROOT, clone);
     await run(clone, "npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund");
     const tarball = (await run(clone, "npm", "pack", "--silent")).trim().split("\n").at(-1);
-    project = await install("packed", "--ignore-scripts", join(clone, tarball), "typescript@6", "@types/node@20");
+    packed = join(clone, tarball);
+    project = await install("packed", "--ignore-scripts", packed, "typescript@6", "@types/node@20");
   });
 
   test("the demo works", () => expectDemoToWork(project));
@@ -76,6 +79,52 @@ describe("from npm pack, with no install script allowed", () => {
       refusal: "not_found",
       internals: "ERR_PACKAGE_PATH_NOT_EXPORTED",
     });
+  });
+
+  test("a program embeds the service without vitest, prints nothing of its own, and ends by itself", async () => {
+    expect(existsSync(join(project, "node_modules/vitest"))).toBe(false);
+    const { stdout, stderr } = await promisify(execFile)(process.execPath, ["embedded.js"], {
+      cwd: project,
+      env,
+      timeout: 50_000,
+    });
+    expect(stderr).toBe("");
+    expect(JSON.parse(stdout)).toEqual({
+      score: 1,
+      model: "e001-final",
+      waiting: "not_ready",
+      addedListeners: false,
+      children: "",
+    });
+  });
+
+  test("importing the package loads none of the service", async () => {
+    const script = `await import("tunesmith");
+      const loaded = Object.keys(process.getBuiltinModule("node:module").createRequire(import.meta.url).cache);
+      console.log(JSON.stringify(loaded.filter((path) => /fastify|libsql|pino|reflect-metadata/.test(path))));`;
+    expect(await run(project, process.execPath, "--input-type=module", "-e", script)).toBe("[]\n");
+  });
+
+  test("the library's example compiles, passes its tests with only loopback, and fails tsc on a misspelt key", async () => {
+    const example = await install("example", "--ignore-scripts", packed, "vitest@4", "typescript@6", "@types/node@20");
+    cpSync(join(example, "node_modules/tunesmith/examples/library"), example, { recursive: true });
+    const [tsc, vitest] = ["tsc", "vitest"].map((name) => join(example, "node_modules/.bin", name));
+    await run(example, tsc);
+    const report = JSON.parse(await run(example, "unshare", ...LOOPBACK_ONLY, vitest, "run", "--reporter=json"));
+    expect(report).toMatchObject({ success: true, numPassedTests: 7, numTotalTests: 7 });
+
+    writeFileSync(join(example, "tickets.csv"), "text,team\nCharged twice,billing\nHello,accounts\n");
+    writeFileSync(
+      join(example, "eval.yaml"),
+      "{ kind: eval, model: 'keywords:v1', dataset: tickets.csv, columns: { input: text, target: team }, scorers: [is_team] }",
+    );
+    expect(JSON.parse(await tunesmith(example, "eval", "run", "eval.yaml", "--json")).result.scores.is_team.mean).toBe(
+      0.5,
+    );
+
+    const file = join(example, "tickets.test.ts");
+    writeFileSync(file, readFileSync(file, "utf8").replace("epochs:", "epoks:"));
+    await expect(run(example, tsc)).rejects.toThrow(/'epoks' does not exist/);
   });
 });
 

@@ -8,7 +8,12 @@ export interface ClientOptions {
   readonly apiKey?: string;
   /** Where `HTTPS_PROXY` and the other proxy variables are read. The default is `process.env`. */
   readonly env?: EnvVars;
+  /** Once this aborts, new requests and those that lose their connection reject with its reason. */
+  readonly signal?: AbortSignal;
 }
+
+/** A request as a caller may write it, which includes `as const`. */
+export type Written<T> = T extends string ? T : T extends object ? { readonly [Key in keyof T]: Written<T[Key]> } : T;
 
 export type TransportBody = string | Uint8Array | Blob | AsyncIterable<Uint8Array>;
 
@@ -56,6 +61,7 @@ const INVALID_HEADER_CHARACTER = /[^\t -~\x80-\xff]/;
 export abstract class ApiTransport {
   private readonly url: string;
   private readonly apiKey: string | undefined;
+  private readonly signal: AbortSignal | undefined;
   /** How many times a rate-limited request is retried. Each retry waits for up to a minute. */
   protected readonly rateLimitRetries: number = 5;
 
@@ -63,6 +69,7 @@ export abstract class ApiTransport {
     if (!/^https?:\/\//.test(options.url) || !URL.canParse(options.url)) {
       throw new TunesmithError("invalid_request", `"${options.url}" is not a URL such as http://127.0.0.1:7463.`);
     }
+    this.signal = options.signal;
     // Users may paste the base URL that they give to an OpenAI client, which ends in /v1.
     this.url = options.url.replace(/(?<!\/)(\/v1)?\/*$/, "");
     // A key that was pasted or read from a file often ends with a newline.
@@ -125,6 +132,7 @@ export abstract class ApiTransport {
     // The server did not act on a rate-limited request, so a retry is safe. But a stream cannot be read twice.
     const maxRetries = typeof body === "object" && Symbol.asyncIterator in body ? 0 : this.rateLimitRetries;
     for (let retries = 0; ; retries++) {
+      this.signal?.throwIfAborted();
       const response = await this.request(this.url + path, { ...init, headers, body }).catch((error: unknown) => {
         throw this.connectionError(error, init);
       });
@@ -157,6 +165,7 @@ export abstract class ApiTransport {
 
   private connectionError(cause: unknown, { signal }: ApiRequest): unknown {
     if (signal?.aborted) return signal.reason;
+    if (this.signal?.aborted) return this.signal.reason;
     const reason = messageOf(cause);
     const message = `Cannot reach the server at ${this.url} (${reason}). Check that \`tunesmith serve\` is running there.`;
     return new TunesmithError("server_unreachable", message, { cause });

@@ -22,6 +22,7 @@ interface CallGroup {
 /** The pool uses processes rather than threads, because a thread that runs out of memory can end the whole service. */
 export class ChildProcessPool implements ProcessPool {
   private pool: Promise<Tinypool> | undefined;
+  private isClosed = false;
   private readonly groups = new Map<string, CallGroup>();
 
   /** `entry` is a module whose default export is made by `serveCalls`. No process starts before the first call. */
@@ -54,7 +55,14 @@ export class ChildProcessPool implements ProcessPool {
     }
   }
 
+  /** Ends the pool's processes. Later calls are refused. */
+  async close(): Promise<void> {
+    this.isClosed = true;
+    await (await this.pool)?.destroy();
+  }
+
   private async send(call: PoolCall): Promise<PoolReply> {
+    if (this.isClosed) throw new TunesmithError("not_ready", "The service has been closed.");
     this.pool ??= this.start();
     try {
       return await (await this.pool).run(call);

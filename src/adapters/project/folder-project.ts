@@ -91,7 +91,12 @@ async function loadModule(file: string, virtualModules: Record<string, object>):
   try {
     const loaded = Object(jiti.evalModule(readFileSync(file, "utf8"), { filename: file, forceTranspile: true }));
     const files = ownFiles();
-    return { exports: loaded.__esModule ? { ...loaded } : { default: loaded }, hash: hashOf(files), files };
+    // Reading `__esModule` would not tell, since jiti answers true for a CommonJS module too.
+    return {
+      exports: Object.hasOwn(loaded, "__esModule") ? { ...loaded } : { default: loaded },
+      hash: hashOf(files),
+      files,
+    };
   } finally {
     for (const path of ownFiles()) delete cache[path];
   }

@@ -14,6 +14,7 @@ import type { Config } from "../config/config.ts";
 import type { OnBackupProgress } from "../operations/backup/archive-format.ts";
 import { type BackupContents, type BackupResult, backUp } from "../operations/backup/back-up.ts";
 import { checkBackup, restore } from "../operations/backup/restore.ts";
+import { loadAdapter, VECTOR_STORE } from "./custom-adapters.ts";
 import { openArtifacts, openVectors, vectorFile } from "./file-stores.ts";
 
 const { version } = createRequire(import.meta.url)("../../../package.json");
@@ -55,8 +56,12 @@ export async function restoreFrom(
       `Cannot make ${dataDir} (${messageOf(cause)}). Pass another --data-dir.`,
     );
   });
+  const custom =
+    config.vectors.type === "custom"
+      ? await loadAdapter("vectors", config.vectors, config.env, VECTOR_STORE)
+      : undefined;
   const lock = lockFolder(dataDir);
-  const vectors = openVectors(config, dataDir);
+  const vectors = custom?.adapter ?? openVectors(config, dataDir);
   const collectionsInTheWay = async (restored: readonly string[]): Promise<string[]> => {
     if (config.vectors.type === "libsql" && config.database.type === "libsql") {
       return existsSync(vectorFile(dataDir)) ? vectors.names() : [];

@@ -7,6 +7,7 @@ import { type Config, configSchema, LOCAL_PROVIDER, type ModelEntry } from "../c
 import { ModelCatalogue } from "../models/catalogue.ts";
 import { Embeddings } from "../models/embeddings.ts";
 import { createContainer } from "./container.ts";
+import { openCustomAdapters } from "./custom-adapters.ts";
 
 /**
  * Loads the description of a folder or a Hub model that is not in the config's file yet, as the service would. It uses
@@ -26,7 +27,7 @@ export async function checkLocalModel(
   };
   const dataDir = await mkdtemp(join(tmpdir(), "tunesmith-"));
   try {
-    const container = await createContainer(config, dataDir, projectDir);
+    const container = await createContainer(await openCustomAdapters(config, []), dataDir, projectDir);
     try {
       return await container.get(ModelCatalogue).describe(entry.model);
     } catch (error) {

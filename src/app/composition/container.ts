@@ -1,4 +1,3 @@
-import { TuneKind } from "../tuning/tune.ts";
 import "reflect-metadata";
 import { appendFileSync, fstatSync } from "node:fs";
 import { extname } from "node:path";
@@ -13,28 +12,38 @@ import { CommandGraders } from "../../adapters/processes/command-graders.ts";
 import { FolderProject } from "../../adapters/project/folder-project.ts";
 import { FolderReleaseStore } from "../../adapters/project/folder-release-store.ts";
 import { systemClock } from "../../adapters/system-clock.ts";
-import * as publicApi from "../../index.ts";
+import * as moduleApi from "../../module-api.ts";
+import type { ProcessPool } from "../../ports/process-pool.ts";
 import { AnalysisKind } from "../analysis/analysis.ts";
 import { SteeringDirections } from "../analysis/steering-directions.ts";
 import type { Config } from "../config/config.ts";
 import { PipelineKind } from "../data/pipelines/pipeline.ts";
 import { EvalKind } from "../evaluation/eval.ts";
+import { CUSTOM_MIDDLEWARE } from "../models/calls/custom-middleware.ts";
 import { withoutKeys } from "../operations/access/secrets.ts";
 import { RUN_KIND, type RunKind } from "../runs/kinds.ts";
+import { GIVEN_SCORERS } from "../scoring/custom-scorers.ts";
 import { TinkerCheckpoints } from "../serving/tinker/checkpoints.ts";
 import { TOKENS } from "../tokens.ts";
 import { DpoKind } from "../training/dpo.ts";
 import { DistillKind } from "../training/rl/distill.ts";
 import { GrpoKind } from "../training/rl/grpo.ts";
 import { SftKind } from "../training/sft.ts";
+import { TuneKind } from "../tuning/tune.ts";
+import type { CustomAdapters } from "./custom-adapters.ts";
 import { bindModels } from "./models.ts";
 import { bindStorage, bindTrackers } from "./storage.ts";
 
-/** The process pool is shared by all the services in one process, since they share the same cores. */
-export const processPool = new ChildProcessPool(new URL(`pool-process${extname(import.meta.url)}`, import.meta.url));
+export function createProcessPool(): ProcessPool & { close(): Promise<void> } {
+  return new ChildProcessPool(new URL(`pool-process${extname(import.meta.url)}`, import.meta.url));
+}
+
+/** The pool of every service in this process that is not given its own. */
+export const processPool = createProcessPool();
 
 /** The composition root. Its folder is the one place that names driven adapters. */
-export async function createContainer(config: Config, dataDir: string, projectDir: string): Promise<Container> {
+export async function createContainer(custom: CustomAdapters, dataDir: string, projectDir: string): Promise<Container> {
+  const { config, ports } = custom;
   const readLimits = {
     maxFileBytes: config.limits.upload_bytes,
     maxRowBytes: config.limits.row_bytes,
@@ -51,11 +60,16 @@ export async function createContainer(config: Config, dataDir: string, projectDi
   container.bind(TOKENS.htmlReports).toConstantValue(htmlReports);
   container.bind(TOKENS.datasetSource).toConstantValue(new HubDatasetSource(config.env));
   container.bind(TOKENS.graders).toConstantValue(new CommandGraders(config.commands, config.env));
-  container.bind(TOKENS.project).toConstantValue(new FolderProject(projectDir, publicApi));
+  container.bind(TOKENS.project).toConstantValue(new FolderProject(projectDir, moduleApi));
   container.bind(TOKENS.releaseStore).toConstantValue(new FolderReleaseStore(projectDir));
-  bindModels(container, config, dataDir);
-  await bindStorage(container, config, dataDir);
-  bindTrackers(container, config, dataDir);
+  container.bind(CUSTOM_MIDDLEWARE).toConstantValue(custom.middleware);
+  container.bind(GIVEN_SCORERS).toConstantValue(custom.scorers);
+  bindModels(container, custom, dataDir);
+  await bindStorage(container, custom, dataDir);
+  for (const [name, adapter] of Object.entries(ports)) {
+    container.rebind<unknown>(TOKENS[name as keyof typeof TOKENS]).toConstantValue(adapter);
+  }
+  bindTrackers(container, custom, dataDir);
   bindUseCases(container);
   return container;
 }

@@ -6,8 +6,9 @@ import { hubSettings } from "../../adapters/hub/hub-settings.ts";
 import { keyVariableOfProvider } from "../../adapters/providers/providers.ts";
 import { databaseState } from "../../adapters/sql/database-state.ts";
 import { connectAlone } from "../../adapters/sql/open-database.ts";
-import { type Config, isBackend } from "../config/config.ts";
+import { type Config, isBuiltInBackend } from "../config/config.ts";
 import type { DoctorProbes } from "../operations/doctor/doctor.ts";
+import { openCustomAdapters } from "./custom-adapters.ts";
 import { artifactFolder, openArtifacts } from "./file-stores.ts";
 
 const { engines } = createRequire(import.meta.url)("../../../package.json");
@@ -39,8 +40,14 @@ export function probesFor(config: Config, dataDir: string): DoctorProbes {
       const engine = new EngineProcess(settings);
       await engine.call("selfTest", undefined).finally(() => engine.stop());
     },
+    async modules() {
+      const cleanups: (() => unknown)[] = [];
+      await openCustomAdapters(config, cleanups).finally(() => Promise.all(cleanups.map((close) => close())));
+      return cleanups.length;
+    },
     keyVariableOf(provider) {
-      if (!isBackend(provider)) return keyVariableOfProvider(provider);
+      if (provider.type === "custom") return provider.api_key_env;
+      if (!isBuiltInBackend(provider)) return keyVariableOfProvider(provider);
       return provider.type === "tinker" ? provider.api_key_env : undefined;
     },
   };

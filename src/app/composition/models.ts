@@ -12,6 +12,7 @@ import { SafetensorsModelWriter } from "../../adapters/engine/export/safetensors
 import { safetensorsFiles } from "../../adapters/engine/weights/safetensors.ts";
 import { HubFolder } from "../../adapters/hub/hub-folder.ts";
 import { HuggingFaceHub } from "../../adapters/hub/hugging-face-hub.ts";
+import { CustomChatModel } from "../../adapters/providers/custom-chat-model.ts";
 import { openProviderEmbedder, openProviderModel } from "../../adapters/providers/providers.ts";
 import { TinkerBackend } from "../../adapters/tinker/client/tinker-backend.ts";
 import { FolderTokenizerLoader } from "../../adapters/tokenizers/folder-tokenizer-loader.ts";
@@ -22,11 +23,13 @@ import type { Backend } from "../../ports/backend.ts";
 import type { ChatModel } from "../../ports/chat-model.ts";
 import type { Embedder } from "../../ports/embedder.ts";
 import type { ModelHub } from "../../ports/model-hub.ts";
-import { type BackendConfig, type Config, canEmbed, isBackend } from "../config/config.ts";
+import { type BackendConfig, type Config, canEmbed, isBuiltInBackend } from "../config/config.ts";
 import { TOKENS } from "../tokens.ts";
+import type { CustomAdapters } from "./custom-adapters.ts";
 
 /** Binds the sources of model files, and the back ends and providers that run models. */
-export function bindModels(container: Container, config: Config, dataDir: string): void {
+export function bindModels(container: Container, custom: CustomAdapters, dataDir: string): void {
+  const { config } = custom;
   const builtins = { folder: join(dataDir, "models"), models: { [BUILTIN_TINY]: tinyModelFiles } };
   container.bind(TOKENS.tensorFiles).toConstantValue(safetensorsFiles);
   container
@@ -45,7 +48,7 @@ export function bindModels(container: Container, config: Config, dataDir: string
   container.bind(TOKENS.exportedWeights).toConstantValue(new ExportedWeightsFolder(join(dataDir, "exported-weights")));
   container.bind(TOKENS.classifierWriter).toConstantValue(new OnnxClassifierWriter());
   container.bind(TOKENS.tokenizers).toConstantValue(new FolderTokenizerLoader());
-  container.bind(TOKENS.openProviderChat).toConstantValue((name, model) => providerChat(config, name, model));
+  container.bind(TOKENS.openProviderChat).toConstantValue((name, model) => providerChat(custom, name, model));
   container
     .bind(TOKENS.openEmbedder)
     .toConstantValue((pinned) => embedderFor(pinned, config, container.get(TOKENS.hub)));
@@ -53,14 +56,15 @@ export function bindModels(container: Container, config: Config, dataDir: string
     .bind(TOKENS.backends)
     .toDynamicValue(
       (context) =>
-        new Map(
-          Object.entries(config.providers).flatMap(([name, provider]) =>
-            isBackend(provider) ? [[name, backendFor(name, provider, context)]] : [],
+        new Map([
+          ...Object.entries(config.providers).flatMap(([name, provider]) =>
+            isBuiltInBackend(provider) ? [[name, backendFor(name, provider, context)] as const] : [],
           ),
-        ),
+          ...custom.backends,
+        ]),
     )
     .onDeactivation(async (backends) => {
-      await Promise.all(Array.from(backends.values(), (backend) => backend.close()));
+      await Promise.all(Array.from(backends, ([name, backend]) => custom.backends.has(name) || backend.close()));
     });
 }
 
@@ -88,9 +92,15 @@ function backendFor(name: string, provider: BackendConfig, context: ResolutionCo
   }
 }
 
-function providerChat({ providers, env }: Config, name: string, model: string): ChatModel {
-  const settings = providers[name];
-  if (!settings || isBackend(settings)) {
+function providerChat(
+  { config: { providers, env }, chatProviders }: CustomAdapters,
+  name: string,
+  model: string,
+): ChatModel {
+  const [settings, custom] = [providers[name], chatProviders.get(name)];
+  if (custom && settings?.type === "custom")
+    return new CustomChatModel(custom, settings.api_key_env, { name, model, env });
+  if (!settings || settings.type === "custom" || isBuiltInBackend(settings)) {
     throw new TunesmithError("invalid_config", `The config no longer has the chat provider "${name}". Put it back.`);
   }
   return openProviderModel(settings, { name, model, env });

@@ -1,4 +1,4 @@
-import type { Container } from "inversify";
+import type { Container, ServiceIdentifier } from "inversify";
 import { MemoryRateLedger } from "../../adapters/memory-rate-ledger.ts";
 import { InProcessQueue } from "../../adapters/queue/in-process-queue.ts";
 import { refuseIfRestoring } from "../../adapters/sql/backup/unfinished-restore.ts";
@@ -19,26 +19,33 @@ import type { Database } from "../../adapters/sql/tables.ts";
 import { JsonlTracker } from "../../adapters/trackers/jsonl-tracker.ts";
 import { MlflowTracker } from "../../adapters/trackers/mlflow-tracker.ts";
 import { TensorboardTracker } from "../../adapters/trackers/tensorboard-tracker.ts";
-import type { Config } from "../config/config.ts";
+import type { Tracker } from "../../ports/tracker.ts";
 import { TOKENS } from "../tokens.ts";
+import type { CustomAdapters } from "./custom-adapters.ts";
 import { artifactFolder, openArtifacts, openVectors } from "./file-stores.ts";
 
+const DATABASE: ServiceIdentifier<Database> = Symbol("Database");
+
 /** Binds the stores, which are in the data folder or on the servers that the config names. */
-export async function bindStorage(container: Container, config: Config, dataDir: string): Promise<void> {
+export async function bindStorage(container: Container, custom: CustomAdapters, dataDir: string): Promise<void> {
+  const { config, ports } = custom;
   // The artifact store is opened first, since it needs no closing if the database then fails to open.
-  container.bind(TOKENS.artifacts).toConstantValue(await openArtifacts(config, dataDir));
+  if (!ports.artifacts) container.bind(TOKENS.artifacts).toConstantValue(await openArtifacts(config, dataDir));
   const db = await openDatabase(config, dataDir);
   try {
     await refuseIfRestoring(db);
-    await bindCoordination(container, config, db);
+    await bindCoordination(container, custom, db);
   } catch (error) {
     await db.destroy();
     throw error;
   }
   container
-    .bind(TOKENS.runStore)
-    .toDynamicValue(() => new SqlRunStore(db))
+    .bind(DATABASE)
+    .toConstantValue(db)
     .onDeactivation(() => db.destroy());
+  // The container closes only what it has handed out.
+  container.get(DATABASE);
+  container.bind(TOKENS.runStore).toConstantValue(new SqlRunStore(db));
   container.bind(TOKENS.tinkerStore).toConstantValue(new SqlTinkerStore(db));
   container.bind(TOKENS.keyStore).toConstantValue(new SqlKeyStore(db));
   container.bind(TOKENS.leaderboardStore).toConstantValue(new SqlLeaderboardStore(db));
@@ -57,7 +64,8 @@ export async function bindStorage(container: Container, config: Config, dataDir:
 /**
  * Binds the job queue, shard store and rate ledger: in memory for the embedded database, and in PostgreSQL for a team.
  */
-async function bindCoordination(container: Container, { database, env, runs }: Config, db: Database): Promise<void> {
+async function bindCoordination(container: Container, { config, ports }: CustomAdapters, db: Database): Promise<void> {
+  const { database, env, runs } = config;
   if (database.type !== "postgres") {
     container.bind(TOKENS.queue).toConstantValue(new InProcessQueue(runs.concurrency));
     container.bind(TOKENS.shardStore).toConstantValue(undefined);
@@ -70,22 +78,25 @@ async function bindCoordination(container: Container, { database, env, runs }: C
     concurrency: runs.concurrency,
     leaseMs: runs.lease_seconds * 1000,
   };
-  container.bind(TOKENS.queue).toConstantValue(await BullmqQueue.open(settings, container.get(TOKENS.logger)));
+  if (!ports.queue)
+    container.bind(TOKENS.queue).toConstantValue(await BullmqQueue.open(settings, container.get(TOKENS.logger)));
   container.bind(TOKENS.shardStore).toConstantValue(new SqlShardStore(db));
   container.bind(TOKENS.rateLedger).toConstantValue(new SqlRateLedger(db));
 }
 
 /** Binds the metric trackers. The artifact store and the queue must be bound already. */
-export function bindTrackers(container: Container, config: Config, dataDir: string): void {
+export function bindTrackers(container: Container, custom: CustomAdapters, dataDir: string): void {
+  const { config, ports } = custom;
   const folder = artifactFolder(config, dataDir);
-  const bucket = config.artifacts.type === "s3" ? container.get(TOKENS.artifacts) : undefined;
+  const bucket = config.artifacts.type === "s3" || ports.artifacts ? container.get(TOKENS.artifacts) : undefined;
   // Metrics can be appended only to a local file that no other process writes.
   const appends = !bucket && !container.get(TOKENS.queue).isShared;
-  container.bind(TOKENS.jsonlTracker).toConstantValue(appends ? new JsonlTracker(folder) : undefined);
-  const trackers = config.trackers.map((each) => {
-    const tracker =
-      each.type === "mlflow" ? new MlflowTracker(each, config.env) : new TensorboardTracker(folder, bucket);
-    return [each.type, tracker] as const;
-  });
-  container.bind(TOKENS.trackers).toConstantValue(new Map(trackers));
+  if (!ports.jsonlTracker)
+    container.bind(TOKENS.jsonlTracker).toConstantValue(appends ? new JsonlTracker(folder) : undefined);
+  const trackers = new Map<string, Tracker>();
+  for (const each of config.trackers) {
+    if (each.type === "mlflow") trackers.set(each.type, new MlflowTracker(each, config.env));
+    if (each.type === "tensorboard") trackers.set(each.type, new TensorboardTracker(folder, bucket));
+  }
+  container.bind(TOKENS.trackers).toConstantValue(new Map([...trackers, ...custom.trackers]));
 }

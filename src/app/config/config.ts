@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { callSettingsSchema } from "../../domain/models/calls/settings.ts";
+import { callSettingsSchema, providerLimitsSchema } from "../../domain/models/calls/settings.ts";
 import { chatDefaultsSchema } from "../../domain/models/chat-defaults.ts";
 import { engineSettingsSchema } from "../../domain/models/engine-settings.ts";
 import { folderSettingsSchema } from "../../domain/models/hub.ts";
@@ -16,7 +16,9 @@ import type { EnvVars } from "../../domain/operations/access/environment.ts";
 import { commandSettingsSchema } from "../../domain/scoring/scorers/user-defined.ts";
 import {
   artifactSettingsSchema,
+  customSchema,
   databaseSettingsSchema,
+  moduleSettingsSchema,
   serverSettingsSchema,
   trackerSettingsSchema,
   vectorSettingsSchema,
@@ -36,9 +38,27 @@ const tinkerSchema = z.strictObject({
   protocol_version: z.string().min(1).default("0.43.0").describe("Reported to the server as the SDK's version"),
 });
 
-const providerSchema = z.discriminatedUnion("type", [localSchema, tinkerSchema, ...chatProviderSchemas]);
-export type ProviderConfig = z.infer<typeof providerSchema>;
-/** A provider that can train and sample. All other providers can only chat. */
+const customProviderSchema = customSchema.extend({
+  module: customSchema.shape.module
+    .optional()
+    .describe(
+      "A TypeScript or JavaScript file, relative to this file. Left out if `startService` is given the provider",
+    ),
+  trains: z.boolean().default(false).describe("True for a back end, which trains and samples"),
+  limits: providerLimitsSchema.prefault({}),
+});
+
+const providerSchema = z.discriminatedUnion("type", [
+  localSchema,
+  tinkerSchema,
+  ...chatProviderSchemas,
+  customProviderSchema,
+]);
+export type ProviderConfig = z.infer<typeof providerSchema> & {
+  /** The hash of a custom provider's module, once it is loaded. Replies that were kept under another are not reused. */
+  readonly hash?: string;
+};
+/** A back end that comes with tunesmith. */
 export type BackendConfig = z.infer<typeof localSchema | typeof tinkerSchema>;
 
 const modelSchema = z
@@ -98,7 +118,14 @@ export const configSchema = z.strictObject({
     })
     .prefault({}),
   engine: engineSettingsSchema.prefault({}),
-  calls: callSettingsSchema.prefault({}),
+  calls: callSettingsSchema
+    .extend({
+      custom_middleware: z
+        .array(moduleSettingsSchema)
+        .default([])
+        .describe("Your own, outermost first. They run outside `middleware`"),
+    })
+    .prefault({}),
   artifacts: artifactSettingsSchema,
   database: databaseSettingsSchema,
   vectors: vectorSettingsSchema,
@@ -112,12 +139,16 @@ export const configSchema = z.strictObject({
   commands: z.record(z.string(), commandSettingsSchema).default({}),
 });
 
+/** A config as a user writes it, before defaults are filled in. */
+export type Settings = z.input<typeof configSchema>;
+
 export interface Config extends z.infer<typeof configSchema> {
+  readonly providers: Record<string, ProviderConfig>;
   /** The process's environment merged over .env. It holds secrets, so it is never logged or stored. */
   readonly env: EnvVars;
 }
 
-export function isBackend(provider: ProviderConfig): provider is BackendConfig {
+export function isBuiltInBackend(provider: ProviderConfig): provider is BackendConfig {
   return provider.type === "local" || provider.type === "tinker";
 }
 
@@ -127,5 +158,5 @@ export function canEmbed(provider: ProviderConfig): provider is ProviderSettings
 
 export function onlyChats({ providers }: Pick<Config, "providers">, name: string): boolean {
   const provider = Object.hasOwn(providers, name) ? providers[name] : undefined;
-  return provider !== undefined && !isBackend(provider);
+  return provider !== undefined && !(provider.type === "custom" ? provider.trains : isBuiltInBackend(provider));
 }

@@ -15,7 +15,8 @@ import { applyOverrides } from "./overrides.ts";
 const BACKEND_KEYS = ["revision", "renderer", "model_path", "base_model", "ignore_adapter"] as const;
 
 export interface ConfigSources {
-  readonly file?: string;
+  /** By default, `tunesmith.yaml` in the working folder is read if it exists. With null, no file is read. */
+  readonly file?: string | null;
   readonly env: EnvVars;
   readonly overrides?: readonly string[];
 }
@@ -52,7 +53,8 @@ export function mergeSettings(
   const env = { ...attempt(() => readDotEnv(join(folder, ".env"))), ...processEnv };
   // A key that was read from a secret file ends in a line break, which no HTTP header could carry.
   if (env.TUNESMITH_API_KEY?.trim()) env.TUNESMITH_API_KEY = env.TUNESMITH_API_KEY.trim();
-  const written = file === undefined && !existsSync(path) ? {} : (attempt(() => readSettings(path)) ?? {});
+  const hasNoFile = file === null || (file === undefined && !existsSync(path));
+  const written = hasNoFile ? {} : (attempt(() => readSettings(path)) ?? {});
   const settings = attempt(() => applyOverrides(written, [...overridesIn(env), ...overrides])) ?? written;
   return { settings, env, folder };
 }
@@ -79,7 +81,10 @@ export function configFrom({ settings, env, folder }: MergedSettings): Config {
   for (const [name, each] of Object.entries(config.folders)) {
     if (typeof each === "string") config.folders[name] = resolve(folder, each);
   }
-  const { artifacts } = config;
+  const { artifacts, providers, vectors, trackers, calls } = config;
+  for (const each of [...Object.values(providers), vectors, ...trackers, ...calls.custom_middleware]) {
+    if ("module" in each && each.module !== undefined) each.module = resolve(folder, each.module);
+  }
   if (artifacts.type === "folder" && artifacts.path) artifacts.path = resolve(folder, artifacts.path);
   return { ...config, env };
 }

@@ -1,5 +1,5 @@
 import { parse } from "yaml";
-import { isRecord } from "../../domain/collections.ts";
+import { definedEntries, isRecord } from "../../domain/collections.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 
 type RawSettings = Record<string, unknown>;
@@ -13,6 +13,16 @@ export function applyOverrides(settings: RawSettings, overrides: readonly string
     }
     return withValue(current, key.split("."), readValue(value));
   }, settings);
+}
+
+/** Merges `changes` into a copy of the settings. An object with a `type` replaces the one that was there. */
+export function mergeInto(settings: unknown, changes: RawSettings): RawSettings {
+  const kept = isRecord(settings) && !("type" in changes) ? settings : {};
+  const changed = definedEntries(changes).map(([key, value]) => [
+    key,
+    isRecord(value) ? mergeInto(kept[key], value) : value,
+  ]);
+  return { ...kept, ...Object.fromEntries(changed) };
 }
 
 function withValue(parent: unknown, [key = "", ...rest]: readonly string[], value: unknown): RawSettings {

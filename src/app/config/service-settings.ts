@@ -85,8 +85,18 @@ const chromaSchema = z.strictObject({
   database: z.string().min(1).default("default_database"),
 });
 
+/** The keys that name an adapter of the user's own. */
+export const moduleSettingsSchema = z.strictObject({
+  module: z.string().min(1).describe("A TypeScript or JavaScript file, relative to this file"),
+  options: z.record(z.string(), z.json()).default({}).describe("Given to the module, if it exports a function"),
+  api_key_env: keyVariableSchema.optional().describe("The variable whose value the module gets as `apiKey`"),
+});
+export type ModuleSettings = z.infer<typeof moduleSettingsSchema>;
+
+export const customSchema = z.strictObject({ type: z.literal("custom"), ...moduleSettingsSchema.shape });
+
 export const vectorSettingsSchema = z
-  .discriminatedUnion("type", [z.strictObject({ type: z.literal("libsql") }), chromaSchema])
+  .discriminatedUnion("type", [z.strictObject({ type: z.literal("libsql") }), chromaSchema, customSchema])
   .default({ type: "libsql" });
 
 const mlflowSchema = z.strictObject({
@@ -97,6 +107,9 @@ const mlflowSchema = z.strictObject({
 });
 
 export const trackerSettingsSchema = z
-  .array(z.discriminatedUnion("type", [z.strictObject({ type: z.literal("tensorboard") }), mlflowSchema]))
-  .refine((list) => new Set(list.map(({ type }) => type)).size === list.length, "give each type of tracker once.")
+  .array(z.discriminatedUnion("type", [z.strictObject({ type: z.literal("tensorboard") }), mlflowSchema, customSchema]))
+  .refine(
+    (list) => new Set(list.map((each) => (each.type === "custom" ? each.module : each.type))).size === list.length,
+    "give each type of tracker once.",
+  )
   .default([]);

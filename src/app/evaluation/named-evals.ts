@@ -13,6 +13,7 @@ import { type EvalRequest, type EvalSpec, evalSpecSchema } from "../../domain/ev
 import { withDefaults } from "../../domain/models/chat-defaults.ts";
 import { type Page, type PageRequest, pageByName } from "../../domain/page.ts";
 import { typeOf } from "../../domain/runs/name-or-options.ts";
+import { optionsOf } from "../../domain/scoring/scorers/scorers.ts";
 import { didYouMean } from "../../domain/text/nearest.ts";
 import { specError, validate } from "../../domain/validation.ts";
 import type { Project } from "../../ports/project.ts";
@@ -100,7 +101,7 @@ export class NamedEvals {
 }
 
 function callsModule({ solvers, scorers, replies_from }: EvalSpec): boolean {
-  const used = replies_from === undefined ? [...solvers, ...scorers] : scorers;
+  const used = replies_from === undefined ? [...solvers, ...scorers.map(optionsOf)] : scorers.map(optionsOf);
   return used.some((step) => typeOf(step) === "custom");
 }
 

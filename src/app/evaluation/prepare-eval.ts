@@ -54,13 +54,13 @@ export class PrepareEval {
 
   async prepare(request: EvalRequest): Promise<PreparedRun<EvalSpec>> {
     const { spec: asked, pinned } = await this.pinModel(request);
-    checkReducer(asked);
     const dataset = await this.datasets.get(asked.dataset);
     checkEvalColumns(asked.columns, dataset.columns);
     requireColumns("group_by", asked.group_by, dataset.columns);
     const { customScorers } = await this.evals.codeOf(asked);
     const plan = { subject: pinned, columns: dataset.columns, maxCost: asked.max_cost, customScorers };
     const scoring = await this.scoring.prepare(asked.scorers, plan);
+    checkReducer({ ...asked, scorers: scoring.scorers });
     if ((asked.steering || asked.export) && Object.hasOwn(scoring.models, asked.model)) {
       // A run pins one model for each name, so a name cannot be both changed and unchanged.
       const [key, change] = asked.steering ? ["steering", "steered"] : ["export", "rounded"];
@@ -70,7 +70,7 @@ export class PrepareEval {
       );
     }
     const solvers = await this.solvers.prepare(asked, dataset);
-    const spec = { ...asked, dataset: pinnedRef(dataset), solvers };
+    const spec = { ...asked, dataset: pinnedRef(dataset), solvers, scorers: scoring.scorers };
 
     const warnings = [
       ...scoring.warnings,

@@ -29,7 +29,11 @@ export async function regradingSpec(
     if (key === "replies_from" || key in regradingSchema.shape || isDeepStrictEqual(spec[key], original[key])) continue;
     throw specError(key, `the replies of ${source} were given under ${JSON.stringify(original[key])}. Leave it so.`);
   }
-  return evals.repin(spec);
+  // The present version of a module in scorers/ is pinned, so that a regrade can try a corrected function.
+  const unpinned = spec.scorers.map((each) =>
+    typeof each !== "string" && "hash" in each ? { ...each, hash: undefined } : each,
+  );
+  return evals.repin({ ...spec, scorers: request.scorers ?? unpinned });
 }
 
 /**

@@ -107,7 +107,10 @@ export class ChatModels {
     // The date is left out, or a pipeline would pay for every reply again each day.
     const fields = { ...identityFields(pinned), promptDate: undefined };
     const address = { ...this.settingsOf(pinned), limits: undefined };
-    return isEditable(pinned) ? undefined : [address, fields];
+    const versions = this.pipeline.custom.map(({ version }) => version);
+    // Unlike a module, an object from the embedding program has no hash that would show a change.
+    const hasUnknownCode = (address.type === "custom" && !address.hash) || versions.includes(undefined);
+    return isEditable(pinned) || hasUnknownCode ? undefined : [address, fields, ...versions];
   }
 
   @preDestroy()
@@ -206,6 +209,7 @@ function isEditable(pinned: PinnedChatModel): boolean {
 function cannotChange(pinned: PinnedChatModel, settings: ProviderConfig): boolean {
   if (pinned.tuned?.predictor) return true;
   if (!isChatOnly(pinned)) return settings.type === "local" || pinned.samplerPath !== undefined;
+  if (settings.type === "custom") return false;
   const isVendorHosted = !("base_url" in settings && settings.base_url) && !("command" in settings && settings.command);
   return isVendorHosted && DATED_SNAPSHOT.test(pinned.model);
 }

@@ -15,7 +15,7 @@ import { isChatOnly } from "../../domain/models/pinned-model.ts";
 import type { Embedder, EmbeddingResult } from "../../ports/embedder.ts";
 import type { DownloadOptions, ModelHub } from "../../ports/model-hub.ts";
 import { forEachConcurrently } from "../concurrency/for-each-concurrently.ts";
-import { type Config, canEmbed } from "../config/config.ts";
+import { type Config, canEmbed, LOCAL_PROVIDER } from "../config/config.ts";
 import { type EmbedderFactory, TOKENS } from "../tokens.ts";
 import type { CallTarget } from "./calls/call.ts";
 import { BACKEND_LIMITS, FREE } from "./calls/call.ts";
@@ -118,7 +118,7 @@ export class Embeddings {
   private requireAllowed(pinned: PinnedEmbedder): PinnedEmbedder {
     const { name, provider, model, format } = pinned;
     const settings = this.config.providers[provider];
-    if (settings?.type !== "local") {
+    if (!this.isLocal(pinned)) {
       if (settings && canEmbed(settings)) return pinned;
       throw notAnEmbedder(`${name} is on "${provider}", which has no embeddings.`);
     }
@@ -132,7 +132,9 @@ export class Embeddings {
   }
 
   private isLocal({ provider }: PinnedEmbedder): boolean {
-    return this.config.providers[provider]?.type === "local";
+    const type = this.config.providers[provider]?.type;
+    // A back end that replaces `local` has no encoders, so the engine's own stay in use.
+    return type === "local" || (type === "custom" && provider === LOCAL_PROVIDER);
   }
 
   private async filesOf(model: BaseModel): Promise<EmbedderFiles> {

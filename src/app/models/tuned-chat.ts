@@ -5,9 +5,9 @@ import type { LabelProbability } from "../../domain/tuning/predictor.ts";
 import { predictionOf } from "../../domain/tuning/predictor-types.ts";
 import type { TunedSettings } from "../../domain/tuning/tuned-model.ts";
 import { fewShotChat, labelIn, messagesRead } from "../../domain/tuning/tuned-model.ts";
+import { replayDeltas } from "../../ports/chat-deltas.ts";
 import type { ChatModel, ChatReply, TokenLogprob } from "../../ports/chat-model.ts";
 import { LOWEST_LOGPROB } from "../../ports/chat-model.ts";
-import { replayDeltas } from "./calls/call.ts";
 import type { OpenPredictor } from "./predictors.ts";
 
 /** Answers chats with a predictor. The whole reply counts as one token, so `logprobs` gives each label's probability. */

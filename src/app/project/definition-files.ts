@@ -25,7 +25,9 @@ export interface DefinitionFolder<Definition> {
   /** What a file should contain, worded to complete the error message "it must hold ...". */
   readonly contents: string;
   /** The name of the function that wraps a module's default export, such as `defineEval`. Error messages mention it. */
-  readonly definer: string;
+  readonly definer?: string;
+  /** For a folder without a `definer`, whose modules export a function: the key under which `written` holds it. */
+  readonly functionKey?: string;
   parse(file: RawDefinition, name: string): Definition;
 }
 
@@ -60,7 +62,10 @@ export async function definitionFiles<Definition>(
     const { exports, ...module } = await project.load(path);
     const written = exports.default;
     if (isRecord(written)) return { written, ...module };
-    throw new Error(`it must \`export default ${kind.definer}({...})\`. If it is a helper, start its name with _.`);
+    if (kind.functionKey && typeof written === "function")
+      return { written: { [kind.functionKey]: written }, ...module };
+    const wanted = kind.definer ? `\`export default ${kind.definer}({...})\`` : "`export default` a function";
+    throw new Error(`it must ${wanted}. If it is a helper, start its name with _.`);
   }
 
   const files = new Map<string, DefinitionFile<Definition>>();

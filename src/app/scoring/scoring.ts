@@ -5,12 +5,14 @@ import { isChatOnly, type PinnedChatModel, type PinnedModels } from "../../domai
 import { renderReply } from "../../domain/models/renderers/rendering.ts";
 import { Pcg64 } from "../../domain/random.ts";
 import { judgeGeneration } from "../../domain/scoring/judging/rubric-options.ts";
+import type { ScorerFunction } from "../../domain/scoring/project-scorer.ts";
 import type { Score } from "../../domain/scoring/score.ts";
 import type { Answer, ScorerServices } from "../../domain/scoring/scorers/scorer.ts";
 import {
   checkScorer,
   createScorer,
   optionsOf,
+  SCORER_TYPES,
   type ScorerSpec,
   scorerName,
 } from "../../domain/scoring/scorers/scorers.ts";
@@ -22,6 +24,7 @@ import { Models, openSampler } from "../models/models.ts";
 import { ProcessOffloader } from "../process-pool/offloader.ts";
 import type { RunContext } from "../runs/run-context.ts";
 import { TOKENS } from "../tokens.ts";
+import { CustomScorers } from "./custom-scorers.ts";
 
 const CUT_BEFORE_ANSWER: Score = {
   value: null,
@@ -53,6 +56,8 @@ export interface ScoringSubject extends Pick<ScorerServices, "customScorers"> {
   readonly maxCost?: number;
   /** Gives a scorer's place in the spec, such as `scorers[0]`, for error messages. */
   readonly placeOf?: (index: number) => string;
+  /** The built-in names that the spec may use there. */
+  readonly builtIn?: readonly string[];
 }
 
 /** Checks and opens scorers, for evals and for rewards alike. */
@@ -63,22 +68,34 @@ export class ScorerLoader {
     @inject(ChatModels) private readonly chats: ChatModels,
     @inject(TOKENS.graders) private readonly graders: GraderRegistry,
     @inject(ProcessOffloader) private readonly offloader: ProcessOffloader,
+    @inject(CustomScorers) private readonly custom: CustomScorers,
   ) {}
 
-  /** Checks scorers at submission, and returns the pinned judges, which must be added to the run's models. */
+  /** Checks and pins scorers at submission. The judges that it returns must be added to the run's models. */
   async prepare(
     specs: readonly ScorerSpec[],
-    { subject, columns, maxCost, customScorers, placeOf = (index) => `scorers[${index}]` }: ScoringSubject,
-  ): Promise<{ models: PinnedModels; warnings: string[] }> {
+    {
+      subject,
+      columns,
+      maxCost,
+      customScorers,
+      placeOf = (index) => `scorers[${index}]`,
+      builtIn = SCORER_TYPES,
+    }: ScoringSubject,
+  ): Promise<{ scorers: ScorerSpec[]; models: PinnedModels; warnings: string[] }> {
     const { models, chats, graders, offloader } = this;
     const judges: Record<string, PinnedChatModel> = {};
     const warnings: string[] = [];
+    const scorers: ScorerSpec[] = [];
     for (const [index, spec] of specs.entries()) {
+      const options = optionsOf(spec);
+      scorers.push(
+        options.type === "custom" ? await this.custom.pin(options, placeOf(index), builtIn, customScorers) : spec,
+      );
       await checkScorer(spec, {
         where: placeOf(index),
         subject,
         columns,
-        customScorers,
         commands: graders.names,
         warn: (warning) => warnings.push(warning),
         async checkJsonSchema(schema, where) {
@@ -92,7 +109,7 @@ export class ScorerLoader {
         },
       });
     }
-    return { models: judges, warnings };
+    return { scorers, models: judges, warnings };
   }
 
   /**
@@ -129,8 +146,13 @@ export class ScorerLoader {
       return { defaults: model.defaults, format, sampler, close: () => sampler.close() };
     });
 
+    const functions = new Map<string, ScorerFunction["score"]>();
+    for (const options of specs.map(optionsOf)) {
+      if (options.type === "custom") functions.set(scorerName(options), await this.custom.load(options, customScorers));
+    }
+
     const tools: ScorerServices = {
-      customScorers,
+      customScorers: functions,
       runInPool: offloader.run,
       checkJson: offloader.checkJson,
       async judge({ model, messages, generation: own, draw }, signal) {

@@ -71,6 +71,8 @@ export const regradingSchema = evalRequestSchema.pick({
   max_cost: true,
 });
 
+export type Regrading = z.input<typeof regradingSchema>;
+
 const { shape } = evalRequestSchema;
 
 /** An eval spec as stored, with every default filled in. */

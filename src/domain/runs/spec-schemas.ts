@@ -25,7 +25,7 @@ export const SPEC_SCHEMAS = {
 export const runSpecSchema = z.union(Object.values(SPEC_SCHEMAS));
 
 /** A spec as a user writes it, before defaults are filled in. */
-export type RunSpec = z.input<typeof runSpecSchema>;
+export type RunSpec<Kind extends RunKindName = RunKindName> = z.input<(typeof SPEC_SCHEMAS)[Kind]>;
 
 /** A submitted spec once it has passed its schema. */
 export type ParsedSpec<Kind extends RunKindName = RunKindName> = z.output<(typeof SPEC_SCHEMAS)[Kind]>;

@@ -3,7 +3,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { FolderArtifactStore } from "../../../src/adapters/artifacts/folder-artifact-store.ts";
-import { artifactStoreContract, listed } from "../../contract/artifact-store.ts";
+import { artifactStoreContract, listed } from "../../../src/testing/contracts/artifact-store.ts";
 import { scratchFolder } from "../../support/scratch-folder.ts";
 
 artifactStoreContract(async () => {

@@ -5,7 +5,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { S3ArtifactStore } from "../../../src/adapters/artifacts/s3-artifact-store.ts";
 import { bucketUrl } from "../../../src/adapters/artifacts/s3-bucket.ts";
 import { artifactSettingsSchema } from "../../../src/app/config/service-settings.ts";
-import { listed } from "../../contract/artifact-store.ts";
+import { listed } from "../../../src/testing/contracts/artifact-store.ts";
 
 // The faults that a real server does not make on request. The contract runs on one in test/integration.
 

@@ -9,7 +9,7 @@ import { dot } from "../../../src/domain/analysis/nd-array.ts";
 import { range } from "../../../src/domain/collections.ts";
 import { unitVector } from "../../../src/domain/models/embedding-model.ts";
 import { engineSettingsSchema } from "../../../src/domain/models/engine-settings.ts";
-import { embedderContract } from "../../contract/embedder.ts";
+import { embedderContract } from "../../../src/testing/contracts/embedder.ts";
 import { countingModel, LONG_TEXT, randomEncoder } from "../../support/embedders.ts";
 
 const folders = { fetch: async ({ source }) => ({ path: source }) };

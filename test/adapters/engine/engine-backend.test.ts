@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { backendContract } from "../../contract/backend.ts";
+import { backendContract } from "../../../src/testing/contracts/backend.ts";
 import { ScratchEngine } from "../../support/engine.ts";
 
 backendContract("The embedded engine", async () => new ScratchEngine({ threads: 1 }));

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { hubSettings } from "../../../src/adapters/hub/hub-settings.ts";
 import { HuggingFaceHub } from "../../../src/adapters/hub/hugging-face-hub.ts";
-import { DESCRIPTION, expectFiles, modelHubContract } from "../../contract/model-hub.ts";
+import { DESCRIPTION, expectFiles, modelHubContract } from "../../../src/testing/contracts/model-hub.ts";
 import { scratchFolder } from "../../support/scratch-folder.ts";
 import { asRemote, REMOTE_HOST, tunnellingProxy } from "../../support/tunnelling-proxy.ts";
 import { REPO, standInHub } from "./stand-in-hub.ts";

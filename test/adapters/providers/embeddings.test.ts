@@ -1,6 +1,6 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { openProviderEmbedder } from "../../../src/adapters/providers/providers.ts";
-import { embedderContract } from "../../contract/embedder.ts";
+import { embedderContract } from "../../../src/testing/contracts/embedder.ts";
 import { embeddingProvider } from "../../support/embedders.ts";
 
 const KEY = "secret-key";

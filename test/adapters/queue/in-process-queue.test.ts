@@ -1,4 +1,4 @@
 import { InProcessQueue } from "../../../src/adapters/queue/in-process-queue.ts";
-import { jobQueueContract } from "../../contract/job-queue.ts";
+import { jobQueueContract } from "../../../src/testing/contracts/job-queue.ts";
 
 jobQueueContract((concurrency) => new InProcessQueue(concurrency));

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll } from "vitest";
-import { backendContract } from "../../contract/backend.ts";
+import { backendContract } from "../../../src/testing/contracts/backend.ts";
 import { tinkerClient, tinkerServer } from "../../support/tinker-client.ts";
 
 let server;

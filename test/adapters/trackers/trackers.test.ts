@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { JsonlTracker } from "../../../src/adapters/trackers/jsonl-tracker.ts";
 import { MlflowTracker } from "../../../src/adapters/trackers/mlflow-tracker.ts";
 import { decodeRecords, stepAfter, TensorboardTracker } from "../../../src/adapters/trackers/tensorboard-tracker.ts";
-import { trackerContract } from "../../contract/tracker.ts";
+import { trackerContract } from "../../../src/testing/contracts/tracker.ts";
 import { mlflowStandIn } from "../../support/mlflow-stand-in.ts";
 import { scratchFolder } from "../../support/scratch-folder.ts";
 

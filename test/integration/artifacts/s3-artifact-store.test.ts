@@ -2,7 +2,7 @@ import { inspect } from "node:util";
 import { expect, test } from "vitest";
 import { S3ArtifactStore } from "../../../src/adapters/artifacts/s3-artifact-store.ts";
 import { artifactSettingsSchema } from "../../../src/app/config/service-settings.ts";
-import { artifactStoreContract, listed } from "../../contract/artifact-store.ts";
+import { artifactStoreContract, listed } from "../../../src/testing/contracts/artifact-store.ts";
 import { freshBucket } from "../support/servers.ts";
 
 function open({ accessKey, secretKey, ...place }) {

@@ -5,7 +5,7 @@ import { extract } from "tar-stream";
 import { expect, test, vi } from "vitest";
 import { openArtifacts } from "../../../src/app/composition/file-stores.ts";
 import { loadConfig } from "../../../src/app/config/load-config.ts";
-import { listed } from "../../contract/artifact-store.ts";
+import { listed } from "../../../src/testing/contracts/artifact-store.ts";
 import { PETS_CSV, PETS_EVAL, PETS_SFT } from "../../support/pets.ts";
 import { scratchFolder } from "../../support/scratch-folder.ts";
 import { serve } from "../../support/service.ts";

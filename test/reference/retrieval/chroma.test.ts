@@ -8,7 +8,7 @@ import { ChromaVectorStore } from "../../../src/adapters/vectors/chroma-vector-s
 import { backUpTo, restoreFrom } from "../../../src/app/composition/backup.ts";
 import { loadConfig } from "../../../src/app/config/load-config.ts";
 import { vectorSettingsSchema } from "../../../src/app/config/service-settings.ts";
-import { vectorStoreContract } from "../../contract/vector-store.ts";
+import { vectorStoreContract } from "../../../src/testing/contracts/vector-store.ts";
 import { configFile } from "../../support/chat-providers.ts";
 import { scratchFolder } from "../../support/scratch-folder.ts";
 import { serve } from "../../support/service.ts";

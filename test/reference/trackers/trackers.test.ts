@@ -10,7 +10,7 @@ import { promisify } from "node:util";
 import { beforeAll, describe, expect, test, vi } from "vitest";
 import { MlflowTracker } from "../../../src/adapters/trackers/mlflow-tracker.ts";
 import { TensorboardTracker } from "../../../src/adapters/trackers/tensorboard-tracker.ts";
-import { trackerContract } from "../../contract/tracker.ts";
+import { trackerContract } from "../../../src/testing/contracts/tracker.ts";
 import { configFile } from "../../support/chat-providers.ts";
 import { PETS_CSV, PETS_EVAL, PETS_SFT } from "../../support/pets.ts";
 import { scratchFolder } from "../../support/scratch-folder.ts";

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { pinnedRef } from "../../../domain/data/datasets/dataset.ts";
-import type { DeriveResult } from "../../../domain/data/datasets/derivation.ts";
+import type { DeriveResult, WrittenDeriveRequest } from "../../../domain/data/datasets/derivation.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import { wholeNumber, withUploadOptions } from "../arguments.ts";
 import type { CliContext, ServerConnection } from "../context.ts";
@@ -82,7 +82,12 @@ export function addDeriveCommand(data: Command, context: CliContext): void {
         for (const part of options.split === undefined ? [undefined] : ["train", "test"]) {
           const split = { type: "split", test_size: Number(options.split), keep: part, columns, group_by };
           const own = part && { name: `${name}-${part}`, steps: [...request.steps, split] };
-          results.push(await connection.client.deriveDataset({ ...request, ...own }, connection.terminal.interrupted));
+          results.push(
+            await connection.client.deriveDataset(
+              { ...request, ...own } as WrittenDeriveRequest,
+              connection.terminal.interrupted,
+            ),
+          );
         }
         connection.output.result(results.length > 1 ? results : results[0], results.map(formatDerivation).join("\n\n"));
       });

@@ -1,6 +1,11 @@
 import type { Command } from "commander";
 import type { DatasetFinding } from "../../../domain/data/datasets/findings.ts";
-import type { DatasetPreview, DatasetReport } from "../../../domain/data/datasets/report.ts";
+import type {
+  DatasetPreview,
+  DatasetReport,
+  WrittenPreviewRequest,
+  WrittenReportRequest,
+} from "../../../domain/data/datasets/report.ts";
 import type { TrainedSpan } from "../../../domain/models/renderers/preview.ts";
 import { wholeNumber, withUploadOptions } from "../arguments.ts";
 import type { CliContext } from "../context.ts";
@@ -39,7 +44,7 @@ export function addInspectCommands(data: Command, context: CliContext): void {
           against: options.against && (await resolveDatasetArgument(connection, options.against, SCRATCH_DATASET)),
           against_columns: options.againstInput && { input: options.againstInput },
         };
-        const report = await client.datasetReport(ref, request, terminal.interrupted);
+        const report = await client.datasetReport(ref, request as WrittenReportRequest, terminal.interrupted);
         output.result(report, formatReport(dataset, report));
         if (!report.ok || (options.strict && report.findings.length + report.warnings.length > 0))
           throw new ExitCodeError();
@@ -55,7 +60,10 @@ export function addInspectCommands(data: Command, context: CliContext): void {
       context.connect(async (connection) => {
         const { client, output, terminal } = connection;
         const ref = await resolveDatasetArgument(connection, dataset, SCRATCH_DATASET);
-        const preview = await client.previewDataset(ref, { ...renderSettingsOf(options), rows: options.rows });
+        const preview = await client.previewDataset(ref, {
+          ...renderSettingsOf(options),
+          rows: options.rows,
+        } as WrittenPreviewRequest);
         if (context.options.json) output.result(preview, "");
         else terminal.stdout.write(formatPreview(preview, wantsColour(terminal)));
       }),

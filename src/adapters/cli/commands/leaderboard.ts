@@ -10,6 +10,7 @@ import {
   type LeaderboardSummary,
   leaderboardFormatSchema,
 } from "../../../domain/evaluation/leaderboards/leaderboard.ts";
+import type { WrittenLeaderboardSpec } from "../../../domain/evaluation/leaderboards/leaderboard-spec.ts";
 import { describeUnsuccessfulRuns, standingsTable } from "../../../domain/evaluation/leaderboards/standings.ts";
 import { collect } from "../../../domain/page.ts";
 import { decodeText } from "../../../domain/text/decode.ts";
@@ -65,7 +66,7 @@ export function addLeaderboardCommands(program: Command, context: CliContext): v
       await showLeaderboard(flags, async (connection) => {
         const spec = await uploadSpecFiles(connection, file);
         connection.terminal.interrupted.throwIfAborted();
-        const board = await connection.client.startLeaderboard(spec);
+        const board = await connection.client.startLeaderboard(spec as WrittenLeaderboardSpec);
         connection.output.note(`Started ${board.id}`);
         return followLeaderboard(connection, board);
       });

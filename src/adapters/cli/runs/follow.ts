@@ -2,6 +2,7 @@ import { hasCode, messageOf } from "../../../domain/errors.ts";
 import { collect } from "../../../domain/page.ts";
 import { isFinished, type RunKindName } from "../../../domain/runs/kind-names.ts";
 import type { Run } from "../../../domain/runs/run.ts";
+import type { RunSpec } from "../../../domain/runs/spec-schemas.ts";
 import type { CheckpointEval } from "../../../domain/training/checkpoint-evals.ts";
 import { metricInWords } from "../../../domain/tuning/conclusion.ts";
 import type { Trial } from "../../../domain/tuning/trial.ts";
@@ -25,7 +26,7 @@ export async function runSpec(connection: ServerConnection, file: SpecFile): Pro
   const spec = await uploadSpecFiles(connection, file);
   connection.terminal.interrupted.throwIfAborted();
   // Ctrl-C does not abort this request, because the server might still create the run and nobody would cancel it.
-  const run = await connection.client.startRun(spec);
+  const run: Run = await connection.client.startRun(spec as RunSpec);
   connection.output.note(`Started ${run.id}`);
   return followRun(connection, run);
 }

@@ -1,7 +1,13 @@
+import { chunks } from "../../../domain/collections.ts";
 import type { Dataset, DatasetRow } from "../../../domain/data/datasets/dataset.ts";
-import type { DeriveResult } from "../../../domain/data/datasets/derivation.ts";
+import type { DeriveResult, WrittenDeriveRequest } from "../../../domain/data/datasets/derivation.ts";
 import type { DatasetExportFormat, FileReadOptions, HubImport } from "../../../domain/data/datasets/import-export.ts";
-import type { DatasetPreview, DatasetReport } from "../../../domain/data/datasets/report.ts";
+import type {
+  DatasetPreview,
+  DatasetReport,
+  WrittenPreviewRequest,
+  WrittenReportRequest,
+} from "../../../domain/data/datasets/report.ts";
 import type { PipelineListing } from "../../../domain/data/pipelines/project-pipeline.ts";
 import type { PipelineRow, PipelineRowStatus, RowProvenance } from "../../../domain/data/pipelines/row.ts";
 import type { PipelineStatus } from "../../../domain/data/pipelines/staleness.ts";
@@ -16,24 +22,27 @@ import type {
 import type { Document, DocumentMatch } from "../../../domain/data/retrieval/document.ts";
 import type { MetadataFilter } from "../../../domain/data/retrieval/filter.ts";
 import type { CollectionQuery } from "../../../domain/data/retrieval/search.ts";
-import type { ApiTransport, Paginator, TransportBody } from "../transport.ts";
+import { rethrowAs } from "../../../domain/errors.ts";
+import type { ApiTransport, Paginator, TransportBody, Written } from "../transport.ts";
 import { runPath } from "./runs.ts";
 
 export interface AddDatasetRequest extends FileReadOptions {
   readonly name: string;
-  readonly content: TransportBody;
+  /** A file's content, or the rows as objects. */
+  readonly content: TransportBody | readonly object[];
   readonly signal?: AbortSignal;
 }
 
 export function dataMethods(transport: ApiTransport) {
   return {
-    addDataset({ name, format, encoding, header, sheet, content, signal }: AddDatasetRequest): Promise<Dataset> {
+    async addDataset({ name, format, encoding, header, sheet, content, signal }: AddDatasetRequest): Promise<Dataset> {
       const headers = { "content-type": "application/octet-stream" };
+      const isRows = Array.isArray(content);
       return transport.json("/v1/datasets", {
         method: "POST",
-        query: { name, format, encoding, header: header?.toString(), sheet },
+        query: { name, format: isRows ? "jsonl" : format, encoding, header: header?.toString(), sheet },
         headers,
-        body: content,
+        body: isRows ? jsonLines(content) : (content as TransportBody),
         signal,
       });
     },
@@ -67,15 +76,15 @@ export function dataMethods(transport: ApiTransport) {
       return transport.items(`${datasetPath(ref)}/sample`, query);
     },
 
-    deriveDataset(request: object, signal?: AbortSignal): Promise<DeriveResult> {
+    deriveDataset(request: Written<WrittenDeriveRequest>, signal?: AbortSignal): Promise<DeriveResult> {
       return transport.post("/v1/datasets/derive", request, signal);
     },
 
-    datasetReport(ref: string, request: object, signal?: AbortSignal): Promise<DatasetReport> {
+    datasetReport(ref: string, request: Written<WrittenReportRequest>, signal?: AbortSignal): Promise<DatasetReport> {
       return transport.post(`${datasetPath(ref)}/report`, request, signal);
     },
 
-    previewDataset(ref: string, request: object): Promise<DatasetPreview> {
+    previewDataset(ref: string, request: Written<WrittenPreviewRequest>): Promise<DatasetPreview> {
       return transport.post(`${datasetPath(ref)}/preview`, request);
     },
 
@@ -127,6 +136,29 @@ export function dataMethods(transport: ApiTransport) {
       return transport.post(`${collectionPath(name)}/delete`, request);
     },
   };
+}
+
+const ROWS_PER_PART = 1000;
+
+/** Writes a row on each line, so that a line number in the server's errors is the row's number. */
+function jsonLines(rows: readonly unknown[]): Blob {
+  const lines = Array.from(rows, (row, index) =>
+    rethrowAs("invalid_data", `Row ${index + 1}`, () => `${JSON.stringify(row ?? null, refuseLossyValue)}\n`),
+  );
+  return new Blob(Array.from(chunks(lines, ROWS_PER_PART), (part) => part.join("")));
+}
+
+/** JSON would silently turn these values into null or {}, or drop them. */
+function refuseLossyValue(key: string, value: unknown): unknown {
+  const isLost =
+    (typeof value === "number" && !Number.isFinite(value)) ||
+    ["function", "symbol", "bigint"].includes(typeof value) ||
+    [Map, Set, Promise].some((type) => value instanceof type);
+  if (!isLost) return value;
+  const what = typeof value === "number" ? value : `a ${Object(value).constructor.name}`;
+  throw new Error(
+    `${key || "it"} is ${what}, which JSON cannot hold. Use text, a number, a boolean, null, a list or a plain object.`,
+  );
 }
 
 function datasetPath(ref: string): string {

@@ -6,14 +6,15 @@ import type {
   ScoreFlipQuery,
 } from "../../../domain/evaluation/comparison/comparison.ts";
 import type { Confusion } from "../../../domain/evaluation/confusion.ts";
+import type { Regrading } from "../../../domain/evaluation/eval-spec.ts";
 import type { EvalExportFormat } from "../../../domain/evaluation/exports/eval-report.ts";
 import type { Leaderboard, LeaderboardSummary } from "../../../domain/evaluation/leaderboards/leaderboard.ts";
+import type { WrittenLeaderboardSpec } from "../../../domain/evaluation/leaderboards/leaderboard-spec.ts";
 import type { Page, PageRequest } from "../../../domain/page.ts";
 import type { GroupSummary } from "../../../domain/runs/results.ts";
-import type { Run } from "../../../domain/runs/run.ts";
 import type { AgreementRequest, ScorerAgreement } from "../../../domain/scoring/judging/agreement.ts";
-import type { ApiTransport, Paginator } from "../transport.ts";
-import { runPath } from "./runs.ts";
+import type { ApiTransport, Paginator, Written } from "../transport.ts";
+import { runPath, type StartedRun } from "./runs.ts";
 
 export function evalMethods(transport: ApiTransport) {
   return {
@@ -26,7 +27,7 @@ export function evalMethods(transport: ApiTransport) {
     },
 
     /** Starts a run that scores an eval's saved replies again. */
-    regrade(id: string, changes: object = {}): Promise<Run> {
+    regrade(id: string, changes: Written<Regrading> = {}): Promise<StartedRun<"eval">> {
       return transport.post(`${runPath(id)}/regrade`, changes);
     },
 
@@ -58,7 +59,7 @@ export function evalMethods(transport: ApiTransport) {
       return transport.bytes("/v1/comparisons/markdown", { query: pair, signal });
     },
 
-    startLeaderboard(spec: object): Promise<Leaderboard> {
+    startLeaderboard(spec: Written<WrittenLeaderboardSpec>): Promise<Leaderboard> {
       return transport.post("/v1/leaderboards", spec);
     },
 

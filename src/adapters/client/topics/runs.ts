@@ -1,13 +1,24 @@
 import type { AnalysisExportFormat, StoredOperation } from "../../../domain/analysis/report.ts";
+import { type ErrorCode, TunesmithError } from "../../../domain/errors.ts";
 import type { SampleOutcome } from "../../../domain/evaluation/outcomes.ts";
+import type { EvalSample } from "../../../domain/evaluation/sample.ts";
 import type { Checkpoint } from "../../../domain/runs/checkpoint.ts";
 import type { RunKindName } from "../../../domain/runs/kind-names.ts";
-import type { Run, RunAnnotation, RunEvent, Sample, StepMetrics } from "../../../domain/runs/run.ts";
+import type {
+  Run,
+  RunAnnotation,
+  RunEvent,
+  RunResult,
+  Sample,
+  StepMetrics,
+  StoredSpec,
+} from "../../../domain/runs/run.ts";
+import type { RunSpec } from "../../../domain/runs/spec-schemas.ts";
 import type { CheckpointEval } from "../../../domain/training/checkpoint-evals.ts";
 import type { RolloutSample } from "../../../domain/training/rl/rollout-sample.ts";
 import type { Suspect } from "../../../domain/tuning/tune-result.ts";
 import { type FollowOptions, followEvents } from "../event-streams.ts";
-import type { ApiTransport, Paginator } from "../transport.ts";
+import type { ApiTransport, Paginator, Written } from "../transport.ts";
 
 function operationPath(id: string, name: string): string {
   return `${runPath(id)}/operations/${encodeURIComponent(name)}`;
@@ -22,10 +33,37 @@ export type RunListFilter<Kind extends RunKindName = RunKindName> = {
   readonly archived?: "true" | "all";
 };
 
+declare const KIND: unique symbol;
+
+/** A run's id. It is a plain string, whose type also tells `wait`, `run` and `samples` the kind of the run. */
+export type RunId<Kind extends RunKindName> = string & { readonly [KIND]: Kind };
+
+export type StartedRun<Kind extends RunKindName> = Run<Kind> & { readonly id: RunId<Kind> };
+
+export type SucceededRun<Kind extends RunKindName = RunKindName> = {
+  [Each in Kind]: Omit<Run<Each>, "id" | "status" | "spec" | "result"> & {
+    id: RunId<Each>;
+    status: "succeeded";
+    spec: StoredSpec<Each>;
+    result: RunResult<Each>;
+  };
+}[Kind];
+
+type SampleFilter = { readonly outcome?: SampleOutcome; readonly scorer?: string };
+
 export function runMethods(transport: ApiTransport) {
+  function samples(id: RunId<"eval">, filter?: SampleFilter): Paginator<EvalSample>;
+  function samples<T extends Sample = Sample>(id: string, filter?: SampleFilter): Paginator<T>;
+  function samples(id: string, filter: SampleFilter = {}): Paginator<Sample> {
+    return transport.list(`${runPath(id)}/samples`, filter);
+  }
+
   return {
     /** Repeating a request with the same `idempotencyKey` returns the run that the first request started. */
-    startRun(spec: object, { idempotencyKey }: { idempotencyKey?: string } = {}): Promise<Run> {
+    startRun<Kind extends RunKindName>(
+      spec: { readonly kind: Kind } & NoInfer<Written<RunSpec<Kind>>>,
+      { idempotencyKey }: { idempotencyKey?: string } = {},
+    ): Promise<StartedRun<Kind>> {
       return transport.json("/v1/runs", { method: "POST", json: spec, headers: { "idempotency-key": idempotencyKey } });
     },
 
@@ -33,8 +71,22 @@ export function runMethods(transport: ApiTransport) {
       return transport.list("/v1/runs", filter);
     },
 
-    run(id: string): Promise<Run> {
+    run<Kind extends RunKindName = RunKindName>(id: RunId<Kind> | string): Promise<Run<Kind>> {
       return transport.json(runPath(id));
+    },
+
+    /** Resolves once the run has succeeded. Rejects with the run's error if it fails, or `conflict` if it is cancelled. */
+    async wait<Kind extends RunKindName = RunKindName>(
+      id: RunId<Kind> | string,
+      options: FollowOptions = {},
+    ): Promise<SucceededRun<Kind>> {
+      let run: Run | undefined;
+      for await (const { event, data } of followEvents(transport, `${runPath(id)}/events`, options)) {
+        if (event === "run") run = data;
+      }
+      if (run?.status === "succeeded") return run as SucceededRun as SucceededRun<Kind>;
+      if (run?.error) throw new TunesmithError(run.error.code as ErrorCode, `Run ${id} failed: ${run.error.message}`);
+      throw new TunesmithError("conflict", `Run ${id} was cancelled.`);
     },
 
     annotateRun(id: string, annotation: RunAnnotation): Promise<Run> {
@@ -70,12 +122,7 @@ export function runMethods(transport: ApiTransport) {
       return transport.list(`${runPath(id)}/evals`);
     },
 
-    samples<T extends Sample = Sample>(
-      id: string,
-      filter: { outcome?: SampleOutcome; scorer?: string } = {},
-    ): Paginator<T> {
-      return transport.list(`${runPath(id)}/samples`, filter);
-    },
+    samples,
 
     /** A tune run's training rows that are probably mislabelled, most suspect first. */
     suspects(id: string): Paginator<Suspect> {

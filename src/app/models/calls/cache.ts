@@ -1,9 +1,10 @@
 import { hash } from "node:crypto";
 import { byKey, definedEntries } from "../../../domain/collections.ts";
 import type { UsageCounts } from "../../../domain/models/calls/usage.ts";
+import { replayDeltas } from "../../../ports/chat-deltas.ts";
 import type { ChatReply, ChatRequest } from "../../../ports/chat-model.ts";
 import type { CachedReply } from "../../../ports/reply-cache.ts";
-import { type Middleware, replayDeltas } from "./call.ts";
+import type { Middleware } from "./call.ts";
 
 interface CacheOptions {
   readonly identity: unknown;

@@ -36,6 +36,7 @@ import {
   type Middleware,
 } from "./call.ts";
 import { cost } from "./cost.ts";
+import { CUSTOM_MIDDLEWARE, type NamedMiddleware, withCustomMiddleware } from "./custom-middleware.ts";
 import { rateLimit } from "./rate-limiter.ts";
 import { retry } from "./retry.ts";
 import { structuredOutput } from "./structured-output.ts";
@@ -62,6 +63,7 @@ export class CallPipeline {
     @inject(TOKENS.usageStore) private readonly usageStore: UsageStore,
     @inject(TOKENS.rateLedger) private readonly rates: RateLedger,
     @inject(ProcessOffloader) private readonly offloader: ProcessOffloader,
+    @inject(CUSTOM_MIDDLEWARE) readonly custom: readonly NamedMiddleware[] = [],
   ) {
     this.settings = config.calls;
     this.budgets = new Budgets(usageStore, clock);
@@ -74,10 +76,11 @@ export class CallPipeline {
     const { name, identity, runId } = target;
     const get = async (key: string) => (target.refresh ? undefined : this.replies.get(key));
     const caching = { identity, get, put: this.keepReply, record: this.usageRecorder(target) };
-    const chat = this.compose<ChatRequest, ChatReply>(CHAT_CALL, target, (...call) => model.chat(...call), {
+    const builtIn = this.compose<ChatRequest, ChatReply>(CHAT_CALL, target, (...call) => model.chat(...call), {
       cache: target.cache && runId !== undefined ? cache({ ...caching, run: runId }) : undefined,
       structured_output: structuredOutput(name, this.settings.repairs, this.offloader),
     });
+    const chat = this.custom.reduceRight((send, each) => withCustomMiddleware(send, each, target), builtIn);
     return { chat: (request, options = {}) => chat(request, options), close: () => model.close() };
   }
 

@@ -83,12 +83,6 @@ export function watchDeltas(options: ChatCallControls, watch: () => void): ChatC
   return { ...options, onDelta: watched };
 }
 
-/** Sends a complete reply as deltas, to a caller who asked for a stream. */
-export function replayDeltas({ reasoning, text, logprobs }: ChatReply, { onDelta }: ChatCallControls): void {
-  if (reasoning) onDelta?.({ type: "reasoning", text: reasoning });
-  if (text) onDelta?.({ type: "text", text, ...(logprobs && { logprobs }) });
-}
-
 export const FREE: Price = { input: 0, output: 0 };
 /** Practically no limits. A back end queues and batches its own work, so throttling would only slow it. */
 export const BACKEND_LIMITS: ProviderLimits = providerLimitsSchema.parse({

@@ -3,7 +3,7 @@ import { argumentsSchema, callableTools, forcesCall } from "../../../domain/chat
 import { TunesmithError } from "../../../domain/errors.ts";
 import type { ChatCallControls, ChatReply, ChatRequest } from "../../../ports/chat-model.ts";
 import type { ProcessOffloader } from "../../process-pool/offloader.ts";
-import { type Middleware, replayDeltas, watchDeltas } from "./call.ts";
+import { type Middleware, watchDeltas } from "./call.ts";
 
 /** Why a reply cannot be used. */
 interface Misfit {
@@ -13,6 +13,8 @@ interface Misfit {
   /** What the model is asked to write instead. */
   readonly wanted: string;
 }
+
+import { replayDeltas } from "../../../ports/chat-deltas.ts";
 
 /**
  * Checks a reply against the request's JSON schema and its choice of tools, and asks the model to repair one that does

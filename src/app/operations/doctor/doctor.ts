@@ -31,6 +31,8 @@ export interface DoctorProbes {
   memory(): MemoryInfo;
   /** Rejects unless the engine's process starts and computes. */
   engine(): Promise<void>;
+  /** Loads and closes the modules that the config names, and returns their number. */
+  modules(): Promise<number>;
   keyVariableOf(provider: ProviderConfig): string | undefined;
 }
 
@@ -47,10 +49,11 @@ export async function diagnose(
     (state) => state?.liveKeys ?? 0,
     () => undefined,
   );
-  const checks: Record<string, () => DoctorFinding | DoctorFinding[] | Promise<DoctorFinding>> = {
+  const checks: Record<string, () => DoctorFinding | DoctorFinding[] | Promise<DoctorFinding | DoctorFinding[]>> = {
     node: () => checkNode(process.versions.node, probes.requiredNode),
     config: () => checkConfig(sources, faults),
     providers: () => checkKeyVariables(config, probes.keyVariableOf),
+    modules: async () => ((await probes.modules()) > 0 ? ok("modules", "Each loads, and exports what it must.") : []),
     keys: async () => checkAccess(config, await storedKeys),
     database: async () => describeDatabase(await database),
     artifacts: () => checkArtifacts(config, probes),

@@ -47,7 +47,7 @@ export class GrpoKind implements RunKind<"grpo"> {
       const rewarded = { ...spec, environment: spec.environment?.hash };
       const rewards = await prepareRewards(rewarded, model, dataset, this.scoring, this.datasets);
       const models = { ...rewards.models, [spec.base_model]: model.pinned };
-      return { spec, models, warnings: [...warnings, ...rewards.warnings] };
+      return { spec: { ...spec, rewards: rewards.rewards }, models, warnings: [...warnings, ...rewards.warnings] };
     });
   }
 

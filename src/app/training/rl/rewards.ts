@@ -19,8 +19,10 @@ import { type LikelihoodOptions, likelihoodScores } from "../../../domain/traini
 import {
   ENVIRONMENT_PART,
   isScorer,
+  REWARD_TYPES,
   type RewardOptions,
   type RewardSettings,
+  type RewardSpec,
   rewardName,
   rewardNeedsTarget,
   rewardOptionsOf,
@@ -51,14 +53,14 @@ export interface EpisodeScorer {
   close(): Promise<void>;
 }
 
-/** Checks a spec's rewards at submission, and returns the judge models that must be pinned with the run. */
+/** Checks and pins a spec's rewards at submission. The judges that it returns must be added to the run's models. */
 export async function prepareRewards(
   spec: SpecWithRewards,
   model: LoadedModel,
   dataset: Dataset,
   scoring: ScorerLoader,
   datasets: Datasets,
-): Promise<{ models: PinnedModels; warnings: string[] }> {
+): Promise<{ rewards: RewardSpec[]; models: PinnedModels; warnings: string[] }> {
   const rewards = spec.rewards.map(rewardOptionsOf);
   if (spec.environment === undefined && rewards.every(({ weight }) => weight === 0)) {
     throw specError(
@@ -68,8 +70,18 @@ export async function prepareRewards(
   }
   const scorers = rewards.flatMap((options, index) => (isScorer(options) ? [{ options, index }] : []));
   const placeOf = (nth: number): string => `rewards[${scorers[nth]?.index}]`;
-  const plan = { subject: model.pinned, columns: dataset.columns, maxCost: spec.max_cost, placeOf };
-  const { models, warnings } = await scoring.prepare(
+  const plan = {
+    subject: model.pinned,
+    columns: dataset.columns,
+    maxCost: spec.max_cost,
+    placeOf,
+    builtIn: REWARD_TYPES,
+  };
+  const {
+    scorers: pinned,
+    models,
+    warnings,
+  } = await scoring.prepare(
     scorers.map(({ options }) => options),
     plan,
   );
@@ -78,7 +90,11 @@ export async function prepareRewards(
   }
   const needingTarget = rewards.find((options) => options.weight !== 0 && rewardNeedsTarget(options));
   if (needingTarget) warnings.push(...(await targetWarnings(needingTarget, spec, dataset, datasets)));
-  return { models, warnings };
+  const stored = [...spec.rewards];
+  for (const [nth, { options, index }] of scorers.entries()) {
+    if (options.type === "custom") stored[index] = { ...options, ...Object(pinned[nth]) };
+  }
+  return { rewards: stored, models, warnings };
 }
 
 async function targetWarnings(

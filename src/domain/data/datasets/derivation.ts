@@ -9,6 +9,7 @@ export const deriveRequestSchema = z.strictObject({
   dry_run: z.boolean().default(false).describe("Count the rows, but store nothing"),
 });
 export type DeriveRequest = z.infer<typeof deriveRequestSchema>;
+export type WrittenDeriveRequest = z.input<typeof deriveRequestSchema>;
 
 const stepCountSchema = z.object({
   type: z.string().describe("The step's type, or `balance` for the weighting of a mix"),

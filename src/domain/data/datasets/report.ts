@@ -24,6 +24,7 @@ export const reportRequestSchema = z.strictObject({
     .describe("The columns of the other dataset. By default `columns`, if it has them"),
 });
 export type ReportRequest = z.infer<typeof reportRequestSchema>;
+export type WrittenReportRequest = z.input<typeof reportRequestSchema>;
 
 const tokenCountsSchema = z.object({
   examples: z.int(),
@@ -61,6 +62,7 @@ export const previewRequestSchema = z.strictObject({
     .describe("The ids of the rows to show. The first three by default"),
 });
 export type PreviewRequest = z.infer<typeof previewRequestSchema>;
+export type WrittenPreviewRequest = z.input<typeof previewRequestSchema>;
 
 export const previewSchema = z.object({
   dataset: z.string(),

@@ -1,8 +1,7 @@
 import { z } from "zod";
 import { type HubSplit, hubImportSchema } from "../../data/datasets/import-export.ts";
 import type { RowValues } from "../../data/datasets/row.ts";
-import type { Score } from "../../scoring/score.ts";
-import type { Answer, ScorerValueRange } from "../../scoring/scorers/scorer.ts";
+import type { ScorerFunction } from "../../scoring/project-scorer.ts";
 import { validate } from "../../validation.ts";
 import { evalRequestSchema } from "../eval-spec.ts";
 import type { Solver } from "../solvers/solver.ts";
@@ -63,14 +62,10 @@ function mapList(value: unknown, change: (item: unknown, index: number) => unkno
   return Array.isArray(value) ? value.map(change) : value;
 }
 
-/** What a custom scorer returns. True counts as 1 and false as 0, and null leaves the sample unscored. */
-export type Verdict = boolean | number | null | Score;
-
-/** A scorer written as a function. By default its values range from 0 to 1, and 1 is a pass. */
-export interface CustomScorer extends Partial<ScorerValueRange> {
+/** A scorer function in an eval's module. */
+export interface CustomScorer extends ScorerFunction {
   /** The score's name in results. */
   readonly name: string;
-  readonly score: (answer: Answer, signal: AbortSignal) => Verdict | Promise<Verdict>;
 }
 
 type SettingsListItem<Key extends "solvers" | "scorers"> = NonNullable<EvalSettings[Key]>[number];

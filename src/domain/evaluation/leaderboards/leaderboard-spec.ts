@@ -59,3 +59,6 @@ export function cellRequest({ label: _, ...model }: LeaderboardModel, task: Eval
   const { prompt, system_prompt } = (model.prompt ?? model.system_prompt) !== undefined ? model : task;
   return { kind: "eval", ...task, ...model, prompt, system_prompt, generation };
 }
+
+/** A leaderboard's spec as a user writes it. */
+export type WrittenLeaderboardSpec = z.input<typeof leaderboardSpecSchema>;

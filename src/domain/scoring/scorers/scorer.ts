@@ -34,7 +34,7 @@ export interface JudgeRequest {
 }
 
 export interface ScorerServices {
-  /** The scorer functions that a project's eval module defines, by name. */
+  /** The scorer functions that the user wrote, by name. */
   readonly customScorers?: ReadonlyMap<string, (answer: Answer, signal: AbortSignal) => unknown>;
   readonly runInPool: RunInPool;
   readonly checkJson: JsonSchemaChecker;
@@ -49,7 +49,7 @@ export interface ScorerServices {
 }
 
 /** What a scorer's options are checked against when a run is submitted. */
-export interface ScorerValidationContext extends Pick<ScorerServices, "customScorers"> {
+export interface ScorerValidationContext {
   /** The scorer's path in the spec, for error messages. */
   readonly where: string;
   /** The model whose replies are scored, if there is one. */
@@ -95,11 +95,11 @@ export function defineScorer<Schema extends z.ZodType>(definition: ScorerDefinit
   return definition;
 }
 
-const nameSchema = z
+export const scorerNameSchema = z
   .string()
-  .regex(/^[A-Za-z][\w-]{0,63}$/, "start with a letter, and use up to 64 letters, digits, _ and -.")
-  .optional()
-  .describe("The score's name in results. By default the type");
+  .regex(/^[A-Za-z][\w-]{0,63}$/, "start with a letter, and use up to 64 letters, digits, _ and -.");
+
+const nameSchema = scorerNameSchema.optional().describe("The score's name in results. By default the type");
 
 /** Builds the schema of a scorer's options: `{type, name?, ...shape}`. */
 export function scorerOptions<Type extends string, Shape extends z.ZodRawShape>(type: Type, shape: Shape) {

@@ -16,6 +16,7 @@ import {
   type ScorerServices,
   type ScorerValidationContext,
   type ScorerValueRange,
+  scorerNameSchema,
 } from "./scorer.ts";
 import { targetLogprob } from "./target-logprob.ts";
 import { contains, exact, f1, sameDecision } from "./text.ts";
@@ -48,17 +49,34 @@ const SCORERS = [
 
 type AnyScorerSchema = (typeof SCORERS)[number]["options"];
 export type ScorerOptions = z.output<AnyScorerSchema>;
+export type WrittenScorerOptions = z.input<AnyScorerSchema>;
 
 export const SCORER_OPTIONS = SCORERS.map(({ options }) => options);
 const scorerOptionsSchema = z.discriminatedUnion("type", SCORER_OPTIONS as [AnyScorerSchema, ...AnyScorerSchema[]]);
 
-const SCORER_TYPES = SCORER_OPTIONS.map(({ shape }) => shape.type.value);
+export const SCORER_TYPES = SCORER_OPTIONS.map(({ shape }) => shape.type.value);
 
-export const scorerSpecSchema = nameOrOptions(scorerOptionsSchema, SCORER_TYPES);
+/** Any text, written so that an editor still suggests the built-in names beside it. */
+type FunctionName = string & Record<never, never>;
+
+/** Like `nameOrOptions`, but a name that is none of the types stands for the user's own function of that name. */
+export function scorerNameOrOptions<Options extends z.ZodType, Type extends string>(options: Options, types: Type[]) {
+  const isOwn = (name: string): boolean => !types.some((type) => type === name);
+  // Aborting leaves the error for a built-in name, such as a missing option, to the branch that knows the name.
+  const own: z.ZodType<FunctionName, FunctionName> = scorerNameSchema.refine(isOwn, { abort: true });
+  return z.union([...nameOrOptions(options, types).options, own]);
+}
+
+/** The options that a bare name stands for, before defaults are filled in. */
+export function optionsOfName(name: string, types: readonly string[]): { type: string; name?: string } {
+  return types.includes(name) ? { type: name } : { type: "custom", name };
+}
+
+export const scorerSpecSchema = scorerNameOrOptions(scorerOptionsSchema, SCORER_TYPES);
 export type ScorerSpec = z.infer<typeof scorerSpecSchema>;
 
 export function optionsOf(spec: ScorerSpec): ScorerOptions {
-  return typeof spec === "string" ? scorerOptionsSchema.parse({ type: spec }) : spec;
+  return typeof spec === "string" ? scorerOptionsSchema.parse(optionsOfName(spec, SCORER_TYPES)) : spec;
 }
 
 /** The key under which a scorer's scores are stored in samples and results. */
@@ -99,5 +117,6 @@ export function createScorer(spec: ScorerSpec, services: ScorerServices): Scorer
 }
 
 function definitionOf(spec: ScorerSpec): ScorerDefinition {
-  return SCORERS[SCORER_TYPES.indexOf(typeOf(spec))] as ScorerDefinition;
+  const type = typeOf(spec);
+  return (SCORERS.find(({ options }) => options.shape.type.value === type) ?? custom) as ScorerDefinition;
 }

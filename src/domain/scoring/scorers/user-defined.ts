@@ -3,7 +3,7 @@ import { messageOf } from "../../errors.ts";
 import { didYouMean } from "../../text/nearest.ts";
 import { specError } from "../../validation.ts";
 import { type Score, scoreSchema } from "../score.ts";
-import { defineScorer, PASS_OR_FAIL, scorerOptions } from "./scorer.ts";
+import { defineScorer, PASS_OR_FAIL, type ScorerValueRange, scorerOptions } from "./scorer.ts";
 
 /** An entry under `commands` in the config. */
 export const commandSettingsSchema = z.strictObject({
@@ -41,20 +41,18 @@ export const command = defineScorer({
   },
 });
 
-/** Calls the function of this name in the eval's module. A stored spec holds only the function's name. */
+/** Calls the user's function of this name. A stored spec holds its name and range, and the hash of its module. */
 export const custom = defineScorer({
   options: scorerOptions("custom", {
-    min: z.number().default(PASS_OR_FAIL.min),
-    max: z.number().default(PASS_OR_FAIL.max),
-    pass: z.number().nullable().default(PASS_OR_FAIL.pass),
+    min: z.number().optional().describe("The function's own by default, or 0"),
+    max: z.number().optional().describe("The function's own by default, or 1"),
+    pass: z.number().nullable().optional().describe("The function's own by default, or 1"),
+    hash: z.string().min(1).optional().describe("Of a module in `scorers/`. A run refuses a module that has changed"),
   }),
   needsTarget: () => false,
-  scale: ({ min, max, pass }) => ({ min, max, pass }),
-  check({ name = "custom" }, { where, customScorers }) {
-    if (customScorers?.has(name)) return;
-    throw specError(where, `"${name}" is not a scorer function of a module that \`eval\` names.`);
-  },
-  create({ name = "custom", min, max }, { customScorers }) {
+  scale: rangeOf,
+  create({ name = "custom", ...options }, { customScorers }) {
+    const { min, max } = rangeOf(options);
     const score = customScorers?.get(name);
     if (!score) throw new Error(`The scorer function "${name}" was not loaded.`);
     return async (answer, signal) => {
@@ -67,6 +65,14 @@ export const custom = defineScorer({
     };
   },
 });
+
+function rangeOf({
+  min = PASS_OR_FAIL.min,
+  max = PASS_OR_FAIL.max,
+  pass = PASS_OR_FAIL.pass,
+}: Partial<ScorerValueRange>): ScorerValueRange {
+  return { min, max, pass };
+}
 
 const verdictSchema = scoreSchema.omit({ counts: true });
 

@@ -129,7 +129,6 @@ test("a failed reward is counted, and stays out of the means", () => {
 });
 
 test.each([
-  [["inverse_los"], /rewards\[0\].*inverse_loss"\?/],
   [[{ type: "inverse_los" }], /rewards\[0\]\.type.*inverse_loss/],
   [[{ type: "exact", wieght: 2 }], /rewards\[0\]\.wieght: unknown key.*weight/],
   [["rubric"], /rubric needs options/],

@@ -1,3 +1,4 @@
+import type { RunSpec } from "../../../../domain/runs/spec-schemas.ts";
 import "./analysis.css";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
@@ -76,7 +77,7 @@ function DiffFields({ checkpoints }: { checkpoints: readonly ModelInfo[] }): VNo
 
   const { submit, busy, error } = useFormAction(async () => {
     const spec = { kind: "analysis", model: tuned?.id, limit: Number(limit), ops: [{ type: "diff", base: before }] };
-    navigate(`/analysis/${(await client().startRun(spec)).id}`);
+    navigate(`/analysis/${(await client().startRun(spec as RunSpec)).id}`);
   });
 
   if (!tuned) {

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { DatasetPreview } from "../../../../domain/data/datasets/report.ts";
+import type { DatasetPreview, WrittenPreviewRequest } from "../../../../domain/data/datasets/report.ts";
 import { hasCode } from "../../../../domain/errors.ts";
 import { useResource } from "../../hooks.ts";
 import { useRoute } from "../../router.ts";
@@ -48,7 +48,10 @@ interface RowTokensProps {
  */
 function RowTokens({ dataset, settings, row, end }: RowTokensProps): VNode {
   const request = { ...settings, rows: [row] };
-  const preview = useResource((api) => api.previewDataset(dataset, request), [dataset, request]);
+  const preview = useResource(
+    (api) => api.previewDataset(dataset, request as WrittenPreviewRequest),
+    [dataset, request],
+  );
   const answered = preview.data || hasCode(preview.error, "invalid_data");
   return (
     <>

@@ -3,6 +3,7 @@ import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { stringify } from "yaml";
 import { type Fault, TunesmithError } from "../../../../domain/errors.ts";
 import type { RunKindName } from "../../../../domain/runs/kind-names.ts";
+import type { RunSpec } from "../../../../domain/runs/spec-schemas.ts";
 import { client, storedApiKey } from "../../api.ts";
 import { useFormAction, useResource } from "../../hooks.ts";
 import { navigate } from "../../router.ts";
@@ -34,7 +35,7 @@ export function SpecForm({ kind, fields, draft, onEdit }: SpecFormProps): VNode 
   const start = useFormAction(async () => {
     if (unreadable.length > 0) return setRejection({ faults: unreadable, draft });
     try {
-      const run = await client().startRun(spec, { idempotencyKey });
+      const run = await client().startRun(spec as RunSpec, { idempotencyKey });
       if (form.current) navigate(resultsPath(run) ?? `/runs/${run.id}`);
     } catch (error) {
       if (!(error instanceof TunesmithError)) throw error;

@@ -3,8 +3,6 @@ import { SqlReplyCache } from "../../src/adapters/sql/calls/sql-reply-cache.ts";
 import { SqlDeletionStore } from "../../src/adapters/sql/deletion/sql-deletion-store.ts";
 import { SqlRunStore } from "../../src/adapters/sql/runs/sql-run-store.ts";
 import type { Database } from "../../src/adapters/sql/tables.ts";
-import { NO_USAGE } from "../../src/domain/models/calls/usage.ts";
-import type { UsageStore } from "../../src/ports/usage-store.ts";
 import { reply, withRuns } from "../support/calls.ts";
 
 export function replyCacheContract(connect: () => Promise<Database>) {
@@ -84,35 +82,5 @@ export function replyCacheContract(connect: () => Promise<Database>) {
       await Promise.all([cache.put(entries), cache.put(entries.toReversed())]);
     }
     expect(await cache.clear()).toBe(3000);
-  });
-}
-
-export function usageStoreContract(open: () => Promise<UsageStore>) {
-  const entry = (run_id: string | null, model: string, calls = 1) => ({
-    ...NO_USAGE,
-    run_id,
-    model,
-    calls,
-    nanodollars: calls * 2 ** 40,
-  });
-
-  it("adds up by run and model, and filters and pages the totals", async () => {
-    const store = await open();
-    await Promise.all([store.add([entry("v001", "a")]), store.add([entry("v001", "a")])]);
-    await store.add([entry("v001", "b"), entry(null, "a")]);
-    const first = await store.list({}, { limit: 2 });
-    expect(first.data).toEqual([entry(null, "a"), entry("v001", "b")]);
-    expect(await store.list({}, { limit: 2, cursor: first.next_cursor ?? "" })).toEqual({
-      data: [entry("v001", "a", 2)],
-      next_cursor: null,
-    });
-    expect((await store.list({ run_id: "v001", model: "b" }, { limit: 9 })).data).toEqual([entry("v001", "b")]);
-  });
-
-  it("loses no count when several add to new rows at once", async () => {
-    const store = await open();
-    const both = [entry("v001", "a"), entry("v001", "b")];
-    await Promise.all([1, 2, 3, 4].flatMap(() => [store.add(both), store.add(both.toReversed())]));
-    expect((await store.list({}, { limit: 9 })).data.map(({ calls }) => calls)).toEqual([8, 8]);
   });
 }

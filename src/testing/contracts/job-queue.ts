@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { expect, onTestFinished, test } from "vitest";
-import type { JobQueue } from "../../src/ports/job-queue.ts";
+import type { JobQueue } from "../../ports/job-queue.ts";
 
 /** Each job runs until it is aborted, or the test calls `finish`. */
 export function recordingHandler() {
@@ -12,11 +12,11 @@ export function recordingHandler() {
     log.push(`${signal.aborted ? "abort" : "end"} ${id}`);
   };
   const finish = (id: string) => finishers.get(id)?.();
-  const logged = (...lines: string[]) => expect.poll(() => log, { interval: 5 }).toEqual(lines);
+  const logged = (...lines: string[]): Promise<void> => expect.poll(() => log, { interval: 5 }).toEqual(lines);
   return { handler, log, finish, logged };
 }
 
-export function jobQueueContract(open: (concurrency: number) => JobQueue | Promise<JobQueue>) {
+export function jobQueueContract(open: (concurrency: number) => JobQueue | Promise<JobQueue>): void {
   async function idle(concurrency: number) {
     const queue = await open(concurrency);
     onTestFinished(() => queue.close());
@@ -41,7 +41,7 @@ export function jobQueueContract(open: (concurrency: number) => JobQueue | Promi
 
   test("a handler is asked to stop once, and is not aborted by it", async () => {
     const { queue } = await idle(1);
-    const handled = [];
+    const handled: { signal: AbortSignal; askedToStop: AbortSignal }[] = [];
     await queue.work(async (_id, signal, askedToStop) => {
       handled.push({ signal, askedToStop });
       await new Promise((resolve) => signal.addEventListener("abort", resolve));
@@ -51,8 +51,8 @@ export function jobQueueContract(open: (concurrency: number) => JobQueue | Promi
     const answers = [];
     for (const id of ["b", "unknown", "a", "a"]) answers.push(await queue.askToStop(id));
     expect(answers).toEqual([false, false, true, false]);
-    await expect.poll(() => handled[0].askedToStop.aborted, { timeout: 10_000 }).toBe(true);
-    expect(handled[0].signal.aborted).toBe(false);
+    await expect.poll(() => handled[0]?.askedToStop.aborted, { timeout: 10_000 }).toBe(true);
+    expect(handled[0]?.signal.aborted).toBe(false);
     await queue.close();
   });
 

@@ -1,15 +1,19 @@
 import { expect, test } from "vitest";
-import type { RunStore } from "../../src/ports/run-store.ts";
+import type { RunStore } from "../../ports/run-store.ts";
+import { present, specOf } from "./fixtures.ts";
 
-const NEW = { idPrefix: "e", spec: { kind: "sft" }, models: {}, warnings: [] };
+const NEW = { idPrefix: "e", spec: specOf("sft"), models: {}, warnings: [] };
 const ALL = { limit: 100 };
 
-export function runStoreContract(open: () => Promise<RunStore>) {
+function refusalsIn(outcomes: readonly PromiseSettledResult<unknown>[]): unknown[] {
+  return outcomes.flatMap((each) => (each.status === "rejected" ? [each.reason.code] : []));
+}
+
+export function runStoreContract(open: () => Promise<RunStore>): void {
   async function claimed() {
     const store = await open();
     await store.create(NEW);
-    const attempt = await store.claim("e001");
-    if (!attempt) throw new Error("A queued run must be claimable.");
+    const attempt = present(await store.claim("e001"));
     return { store, attempt };
   }
 
@@ -26,11 +30,11 @@ export function runStoreContract(open: () => Promise<RunStore>) {
     const store = await open();
     const pair = () => store.withinQueueLimit(5, async (tx) => [await tx.create(NEW), await tx.create(NEW)]);
     const outcomes = await Promise.allSettled(Array.from({ length: 8 }, pair));
-    expect(outcomes.flatMap(({ reason }) => reason?.code ?? [])).toEqual(Array(6).fill("queue_full"));
+    expect(refusalsIn(outcomes)).toEqual(Array(6).fill("queue_full"));
     expect((await store.list({}, ALL)).data.map(({ id }) => id)).toEqual(["e004", "e003", "e002", "e001"]);
 
     await store.cancel("e001");
-    const requeue = (id, limit) => store.withinQueueLimit(limit, (tx) => tx.requeue(id));
+    const requeue = (id: string, limit: number) => store.withinQueueLimit(limit, (tx) => tx.requeue(id));
     await requeue("e002", 1);
     await expect(requeue("e001", 3)).rejects.toMatchObject({ code: "queue_full" });
     await requeue("e001", 4);
@@ -95,7 +99,7 @@ export function runStoreContract(open: () => Promise<RunStore>) {
     let attempt = first;
     for (const indices of [[0, 1], [0], [1, 0], [2, 1]]) {
       await attempt.addSamples(indices.map((index) => ({ index })));
-      attempt = await store.claim("e001");
+      attempt = present(await store.claim("e001"));
       counts.push(attempt.crashes);
     }
     expect(counts).toEqual([1, 2, 3, 1]);
@@ -116,8 +120,11 @@ export function runStoreContract(open: () => Promise<RunStore>) {
     const parent = { run: "e001", number: attempt.number };
     const add = (key: string) => store.create({ ...NEW, idPrefix: "v", childOf: { parent, key } });
     for (const key of ["a", "b", "c"]) await add(key);
-    const child = await store.claim("v001", parent);
-    await (await store.claim("v003", parent)).end({ status: "failed", error: { code: "internal", message: "No." } });
+    const child = present(await store.claim("v001", parent));
+    await present(await store.claim("v003", parent)).end({
+      status: "failed",
+      error: { code: "internal", message: "No." },
+    });
     const statuses = async () => (await store.list({ parent: "e001" }, ALL)).data.map(({ status }) => status).reverse();
     return { store, attempt, parent, child, add, statuses };
   }
@@ -131,18 +138,18 @@ export function runStoreContract(open: () => Promise<RunStore>) {
     await store.withinQueueLimit(1, (tx) => tx.create(NEW));
     expect([await store.claim("v002"), await store.claim("e002", parent)]).toEqual([undefined, undefined]);
     await store.cancel("v002");
-    expect((await store.claim("v002", parent)).run).toMatchObject({ status: "running", finished_at: null });
+    expect(present(await store.claim("v002", parent)).run).toMatchObject({ status: "running", finished_at: null });
   });
 
   test("a parent's new claim shuts out the old attempt's children, and counts the crash against them", async () => {
     const { store, parent, child, add, statuses } = await family();
-    const second = await store.claim("e001");
+    const second = present(await store.claim("e001"));
     expect(await statuses()).toEqual(["queued", "queued", "failed"]);
     for (const write of [() => child.addSamples([{ index: 0 }]), () => add("d"), () => store.claim("v002", parent)]) {
       await expect(write()).rejects.toMatchObject({ code: "conflict" });
     }
-    const third = await store.claim("e001");
-    const again = await store.claim("v001", { run: "e001", number: third.number });
+    const third = present(await store.claim("e001"));
+    const again = present(await store.claim("v001", { run: "e001", number: third.number }));
     expect([second.crashes, third.crashes, again.crashes]).toEqual([0, 1, 1]);
   });
 
@@ -153,10 +160,10 @@ export function runStoreContract(open: () => Promise<RunStore>) {
     await store.cancel("e001");
     await store.requeue("e001");
     expect(await statuses()).toEqual(["cancelled", "cancelled", "failed"]);
-    await (await store.claim("e001")).end({ status: "failed", error: { code: "internal", message: "No." } });
+    await present(await store.claim("e001")).end({ status: "failed", error: { code: "internal", message: "No." } });
     await store.requeue("e001");
     expect(await statuses()).toEqual(["cancelled", "cancelled", "queued"]);
-    await (await store.claim("e001")).end({ status: "succeeded", result: {} });
+    await present(await store.claim("e001")).end({ status: "succeeded", result: {} });
     expect(await statuses()).toEqual(["cancelled", "cancelled", "cancelled"]);
   });
 
@@ -169,7 +176,7 @@ export function runStoreContract(open: () => Promise<RunStore>) {
       add("e"),
       child.addMetrics({ step: 0 }),
     ];
-    for (const { reason } of await Promise.allSettled(writes)) expect(reason?.code ?? "conflict").toBe("conflict");
+    for (const code of refusalsIn(await Promise.allSettled(writes))) expect(code).toBe("conflict");
     expect(new Set(await statuses())).toEqual(new Set(["cancelled", "failed"]));
   });
 
@@ -202,21 +209,21 @@ export function runStoreContract(open: () => Promise<RunStore>) {
     const store = await open();
     const keyed = { ...NEW, request: { key: "k", digest: "d" } };
     const made = await Promise.allSettled([1, 2, 3, 4].flatMap(() => [store.create(keyed), store.create(NEW)]));
-    expect(made.flatMap((each) => each.reason?.code ?? [])).toEqual(["conflict", "conflict", "conflict"]);
+    expect(refusalsIn(made)).toEqual(["conflict", "conflict", "conflict"]);
     expect((await store.list({}, ALL)).data.map(({ id }) => id)).toEqual(["e005", "e004", "e003", "e002", "e001"]);
   });
 
   test("of several claims made at once, only one can write", async () => {
     const { store } = await claimed();
     const attempts = await Promise.all([0, 1, 2, 3].map(() => store.claim("e001")));
-    await Promise.allSettled(attempts.map((attempt, index) => attempt.addSamples([{ index }])));
+    await Promise.allSettled(attempts.map((attempt, index) => present(attempt).addSamples([{ index }])));
     expect((await store.samples("e001", ALL)).data).toHaveLength(1);
   });
 
   test("NUL and half a surrogate pair are intact in a spec, replaced in a note, and match no id", async () => {
     const store = await open();
     const odd = "a\0b\ud800";
-    await store.create({ ...NEW, spec: { kind: "sft", note: odd } });
+    await store.create({ ...NEW, spec: specOf("sft", odd) });
     await store.annotate("e001", { note: odd });
     expect(await store.find("e001")).toMatchObject({ spec: { note: odd }, note: "a\ufffdb\ufffd" });
     expect([await store.find("e001\0"), await store.findByRequest(odd)]).toEqual([undefined, undefined]);

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import type { LeaderboardStore } from "../../src/ports/leaderboard-store.ts";
+import type { LeaderboardStore } from "../../ports/leaderboard-store.ts";
 
-export function leaderboardStoreContract(open: () => Promise<LeaderboardStore>) {
+export function leaderboardStoreContract(open: () => Promise<LeaderboardStore>): void {
   test("boards are numbered, found, paged newest first, and removed", async () => {
     const store = await open();
     const board = { name: null, models: ["a"], evals: ["x"], cells: [{ model: "a", eval: "x", run: "v001" }] };
@@ -11,7 +11,10 @@ export function leaderboardStoreContract(open: () => Promise<LeaderboardStore>) 
 
     const page = await store.list({ limit: 1 });
     expect(page.data).toEqual([second]);
-    expect(await store.list({ limit: 1, cursor: page.next_cursor })).toEqual({ data: [first], next_cursor: null });
+    expect(await store.list({ limit: 1, cursor: page.next_cursor ?? "" })).toEqual({
+      data: [first],
+      next_cursor: null,
+    });
 
     await store.remove("b002");
     expect([await store.find("b002"), (await store.create(board)).id]).toEqual([undefined, "b003"]);

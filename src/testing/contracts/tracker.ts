@@ -1,16 +1,21 @@
 import { expect, test } from "vitest";
-import type { StepMetrics } from "../../src/domain/runs/run.ts";
-import type { Tracker } from "../../src/ports/tracker.ts";
+import type { Run, StepMetrics } from "../../domain/runs/run.ts";
+import type { Tracker } from "../../ports/tracker.ts";
 
-interface Subject {
+interface TrackerUnderTest {
   tracker: Tracker;
   /** What the tracker's own tool shows of `loss`, as [step, value]. */
   read(runId: string): Promise<number[][]> | number[][];
 }
 
-const runOf = (id: string) => ({ id, kind: "sft", spec: { kind: "sft" }, created_at: "2026-01-01T00:00:00.000Z" });
+const runOf = (id: string) =>
+  ({ id, kind: "sft", spec: { kind: "sft" }, created_at: "2026-01-01T00:00:00.000Z" }) as Run;
 
-export function trackerContract(open: () => Subject | Promise<Subject>, { forgets = true } = {}) {
+/** `forgets` is false for a tracker that cannot delete the steps that a resumed run takes again. */
+export function trackerContract(
+  open: () => TrackerUnderTest | Promise<TrackerUnderTest>,
+  { forgets = true } = {},
+): void {
   /** One attempt, from the checkpoint at `from`, which gets as far as `to`. */
   async function attempt(tracker: Tracker, id: string, from: number, to: number, loss: number) {
     const tracked = await tracker.open(runOf(id), from);

@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
-import type { ArtifactStore } from "../../src/ports/artifact-store.ts";
+import type { ArtifactStore } from "../../ports/artifact-store.ts";
+import { present } from "./fixtures.ts";
 
-export async function listed(store: ArtifactStore, folder: string) {
+export async function listed(store: ArtifactStore, folder: string): Promise<Record<string, number>> {
   const sizes: Record<string, number> = {};
   for await (const { key, bytes } of store.list(folder)) {
     expect(sizes[key], `${key} is listed twice`).toBeUndefined();
@@ -13,17 +14,17 @@ export async function listed(store: ArtifactStore, folder: string) {
 const text = async (store: ArtifactStore, key: string) => new TextDecoder().decode(await store.read(key));
 
 /** `place` makes an empty place, and gives a way to open it, once for each process that would share it. */
-export function artifactStoreContract(place: () => Promise<() => Promise<ArtifactStore>>) {
+export function artifactStoreContract(place: () => Promise<() => Promise<ArtifactStore>>): void {
   const open = async () => (await place())();
 
   test("racing writers leave one of their writes whole, and nothing else", async () => {
     const openShared = await place();
     const contents = ["a".repeat(300_000), "b", "c".repeat(200_000), "d".repeat(100_000)];
     const stores = await Promise.all(contents.map(openShared));
-    await Promise.all(stores.map((store, index) => store.write("runs/e001/file", contents[index])));
-    const kept = await text(stores[0], "runs/e001/file");
+    await Promise.all(stores.map((store, index) => store.write("runs/e001/file", present(contents[index]))));
+    const kept = await text(present(stores[0]), "runs/e001/file");
     expect(contents.includes(kept)).toBe(true);
-    expect(await listed(stores[1], "")).toEqual({ "runs/e001/file": kept.length });
+    expect(await listed(present(stores[1]), "")).toEqual({ "runs/e001/file": kept.length });
   });
 
   test("keeps any bytes, a view into a larger buffer, and an empty file", async () => {
@@ -37,11 +38,10 @@ export function artifactStoreContract(place: () => Promise<() => Promise<Artifac
     expect(await listed(store, "")).toEqual({ view: 512, empty: 0 });
   });
 
-  test("removes one file and leaves its neighbours, also when asked twice", async () => {
+  test("removes one file and leaves its neighbours, and does not mind if it is missing", async () => {
     const store = await open();
     for (const key of ["a/file", "a/file2"]) await store.write(key, "x");
-    await store.remove("a/file");
-    await store.remove("a/file");
+    for (const key of ["a/file", "a/file", "b/file"]) await store.remove(key);
     expect(await listed(store, "")).toEqual({ "a/file2": 1 });
   });
 
@@ -92,13 +92,6 @@ export function artifactStoreContract(place: () => Promise<() => Promise<Artifac
     }
     await expect(store.removeFolder("")).rejects.toMatchObject(refused);
     expect(await listed(store, "")).toEqual({ "a/file": 1 });
-  });
-
-  test("removes one file, and does not mind if it is missing", async () => {
-    const store = await open();
-    for (const key of ["a/file", "a/file2"]) await store.write(key, "x");
-    for (const key of ["a/file", "a/file", "b/file"]) await store.remove(key);
-    expect(await listed(store, "")).toEqual({ "a/file2": 1 });
   });
 
   test("a folder is not the start of a sibling's name, nor a file", async () => {

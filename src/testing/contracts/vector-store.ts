@@ -1,27 +1,29 @@
 import { expect, test } from "vitest";
-import { collect, paged } from "../../src/domain/page.ts";
-import type { VectorStore } from "../../src/ports/vector-store.ts";
+import type { Document } from "../../domain/data/retrieval/document.ts";
+import type { MetadataFilter } from "../../domain/data/retrieval/filter.ts";
+import { collect, paged } from "../../domain/page.ts";
+import type { EmbeddedDocument, VectorStore } from "../../ports/vector-store.ts";
 
-const doc = (id, vector = [1, 0, 0], metadata = {}, text = `about ${id}`) => ({
+const doc = (id: string, vector = [1, 0, 0], metadata = {}, text = `about ${id}`): EmbeddedDocument => ({
   id,
   text,
   metadata,
   vector: Float32Array.from(vector),
 });
-const plain = ({ vector: _, ...rest }) => rest;
-const ids = (documents) => documents.map(({ id }) => id);
+const plain = ({ vector: _, ...rest }: EmbeddedDocument): Document => rest;
+const ids = (documents: readonly Document[]): string[] => documents.map(({ id }) => id);
 const X = Float32Array.of(1, 0, 0);
 
 /** The stores that `open` gives may share a server, so each test has names of its own. */
-export function vectorStoreContract(open: () => VectorStore) {
+export function vectorStoreContract(open: () => VectorStore | Promise<VectorStore>): void {
   let made = 0;
-  async function setUp(documents = [], name = `c${made++}`) {
-    const store = open();
+  async function setUp(documents: EmbeddedDocument[] = [], name = `c${made++}`) {
+    const store = await open();
     const embedder = { name: "e", provider: "p", model: "m" };
     const collection = { name, embedder, dimensions: 3, documents: 0, revision: "0", created_at: "then" };
     await store.save(collection);
     await store.upsert(collection, documents);
-    const all = (where?) => collect(paged((page) => store.list(collection, page, where)));
+    const all = (where?: MetadataFilter) => collect(paged((page) => store.list(collection, page, where)));
     return { store, collection, all };
   }
 
@@ -56,7 +58,7 @@ export function vectorStoreContract(open: () => VectorStore) {
       expect.closeTo(1),
       expect.closeTo(0),
     ]);
-    expect((await store.query(collection, new Float32Array(3), 1))[0].score).toBeCloseTo(0);
+    expect((await store.query(collection, new Float32Array(3), 1))[0]?.score).toBeCloseTo(0);
   });
 
   test("an upsert replaces the text, the vector and all the metadata, and keeps the place", async () => {
@@ -70,7 +72,7 @@ export function vectorStoreContract(open: () => VectorStore) {
     expect(ids(await store.query(collection, X, 1))).toEqual(["a"]);
   });
 
-  test.each([
+  test.each<[MetadataFilter, string]>([
     [{}, "abcdef"],
     [{ n: 1 }, "a"],
     [{ n: "1" }, "d"],
@@ -87,7 +89,7 @@ export function vectorStoreContract(open: () => VectorStore) {
     [{ missing: 1 }, ""],
   ])("the filter %j passes %j", async (where, passed) => {
     const metadata = [{ n: 1, lang: "en" }, { n: 2, lang: "fr" }, { n: 2.5, lang: "en" }, { n: "1" }, { n: true }, {}];
-    const { store, collection, all } = await setUp(metadata.map((each, i) => doc("abcdef"[i], [1, i, 0], each)));
+    const { store, collection, all } = await setUp(metadata.map((each, i) => doc("abcdef".charAt(i), [1, i, 0], each)));
     expect(ids(await all(where)).join("")).toBe(passed);
     expect(ids(await store.query(collection, X, 2, where)).join("")).toBe(passed.slice(0, 2));
   });

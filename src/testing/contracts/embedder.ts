@@ -1,8 +1,12 @@
 import { expect, onTestFinished, test } from "vitest";
+import type { Embedder } from "../../ports/embedder.ts";
+import { present } from "./fixtures.ts";
 
-const dot = (a, b) => a.reduce((sum, value, index) => sum + value * b[index], 0);
+function dot(a: Float32Array | undefined, b: Float32Array | undefined): number {
+  return present(a).reduce((sum, value, index) => sum + value * present(b?.[index]), 0);
+}
 
-export function embedderContract(open) {
+export function embedderContract(open: () => Embedder | Promise<Embedder>): void {
   async function opened() {
     const embedder = await open();
     onTestFinished(() => embedder.close());
@@ -13,7 +17,7 @@ export function embedderContract(open) {
     const embedder = await opened();
     const texts = ["cat cat dog", "fish", "cat dog", "", "猫 🐟 café", "dog ".repeat(5000)];
     const [{ vectors }, alone] = await Promise.all([embedder.embed(texts), embedder.embed(["fish"])]);
-    expect(vectors.map(({ length }) => length)).toEqual(texts.map(() => alone.vectors[0].length));
+    expect(vectors.map(({ length }) => length)).toEqual(texts.map(() => alone.vectors[0]?.length));
     for (const vector of vectors) expect(dot(vector, vector)).toBeCloseTo(1, 5);
     expect(vectors[1]).toEqual(alone.vectors[0]);
     expect(dot(vectors[0], vectors[2])).toBeGreaterThan(dot(vectors[0], vectors[1]));

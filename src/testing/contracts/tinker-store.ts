@@ -1,11 +1,14 @@
 import { expect, test } from "vitest";
-import type { TinkerStore } from "../../src/ports/tinker-store.ts";
+import type { TinkerCheckpoint, TinkerRun } from "../../domain/serving/tinker-records.ts";
+import type { TinkerStore } from "../../ports/tinker-store.ts";
 
-const day = (n) => `2030-01-0${n}T00:00:00.000Z`;
-const run = (id, n) => ({ id, baseModel: "builtin/tiny", createdAt: day(n) });
-const checkpoint = (runId, name, n, rest = {}) => ({ runId, kind: "weights", name, createdAt: day(n), ...rest });
+const day = (n: number) => `2030-01-0${n}T00:00:00.000Z`;
+// These records have only the fields that a store reads.
+const run = (id: string, n: number) => ({ id, baseModel: "builtin/tiny", createdAt: day(n) }) as TinkerRun;
+const checkpoint = (runId: string, name: string, n: number, rest = {}) =>
+  ({ runId, kind: "weights", name, createdAt: day(n), ...rest }) as TinkerCheckpoint;
 
-export function tinkerStoreContract(open: () => Promise<TinkerStore>) {
+export function tinkerStoreContract(open: () => Promise<TinkerStore>): void {
   test("runs are listed newest first, by offset", async () => {
     const store = await open();
     for (const each of [run("a", 1), run("b", 2), run("c", 2)]) await store.addRun(each);

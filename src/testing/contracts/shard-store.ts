@@ -1,18 +1,27 @@
 import { expect, it } from "vitest";
-import type { ReplyCache } from "../../src/ports/reply-cache.ts";
-import type { RunStore } from "../../src/ports/run-store.ts";
-import type { RunShardStore } from "../../src/ports/shard-store.ts";
-import { reply } from "../support/calls.ts";
+import type { ReplyCache } from "../../ports/reply-cache.ts";
+import type { RunStore } from "../../ports/run-store.ts";
+import type { RunShardStore } from "../../ports/shard-store.ts";
+import { present, replyOf, specOf } from "./fixtures.ts";
 
 const CONFLICT = { code: "conflict" };
 const BROKE = { code: "budget_exceeded", message: "No more." } as const;
 
-export function shardStoreContract(open: () => Promise<{ parts: RunShardStore; runs: RunStore; replies: ReplyCache }>) {
+/** Three stores on one database. */
+interface ShardStores {
+  readonly parts: RunShardStore;
+  readonly runs: RunStore;
+  readonly replies: ReplyCache;
+}
+
+type Lease = NonNullable<Awaited<ReturnType<RunShardStore["take"]>>>;
+
+export function shardStoreContract(open: () => Promise<ShardStores>): void {
   /** A running attempt that has offered a part for each of these stages. */
-  async function offering(stages: number[], stores?) {
+  async function offering(stages: number[], stores?: ShardStores) {
     const { parts, runs, replies } = stores ?? (await open());
-    const { id } = await runs.create({ idPrefix: "v", spec: { kind: "eval" }, models: {}, warnings: [] });
-    const claim = async () => ({ run: id, number: (await runs.claim(id)).number });
+    const { id } = await runs.create({ idPrefix: "v", spec: specOf("eval"), models: {}, warnings: [] });
+    const claim = async () => ({ run: id, number: present(await runs.claim(id)).number });
     const attempt = await claim();
     for (const [position, stage] of stages.entries()) {
       await parts.offer(attempt, { position, stage, items: [position, "nul \0"] });
@@ -22,10 +31,10 @@ export function shardStoreContract(open: () => Promise<{ parts: RunShardStore; r
     return { parts, runs, replies, id, claim, attempt, take, samples };
   }
 
-  async function expectFenced(lease) {
+  async function expectFenced(lease: Lease) {
     await expect(lease.renew(1e6, 1)).rejects.toMatchObject(CONFLICT);
     await expect(lease.addSamples([{ index: 0, by: "ghost" }])).rejects.toMatchObject(CONFLICT);
-    await expect(lease.keepReplies([{ key: "k", reply: reply(), run: "v001" }])).rejects.toMatchObject(CONFLICT);
+    await expect(lease.keepReplies([{ key: "k", reply: replyOf("Hi"), run: "v001" }])).rejects.toMatchObject(CONFLICT);
     await expect(lease.finish([1, 2])).rejects.toMatchObject(CONFLICT);
     await expect(lease.fail(BROKE)).rejects.toMatchObject(CONFLICT);
   }
@@ -45,7 +54,7 @@ export function shardStoreContract(open: () => Promise<{ parts: RunShardStore; r
 
   it("shows how far parts are, and gives a finished one's outputs once", async () => {
     const { parts, attempt, take } = await offering([0, 0, 0, 0]);
-    const [first, second, third] = [await take(), await take(), await take()];
+    const [first, second, third] = [present(await take()), present(await take()), present(await take())];
     await first.renew(100, 1);
     await second.finish(["a", null]);
     await third.fail(BROKE);
@@ -55,14 +64,14 @@ export function shardStoreContract(open: () => Promise<{ parts: RunShardStore; r
       { position: 2, done: 0, finished: false, error: BROKE },
     ]);
     await expectFenced(second);
-    expect([(await take(500)).position, (await take(500)).position, await take(500)]).toEqual([0, 3, undefined]);
+    expect([(await take(500))?.position, (await take(500))?.position, await take(500)]).toEqual([0, 3, undefined]);
     expect(await parts.collect(attempt, 1)).toEqual(["a", null]);
     for (const position of [0, 1]) await expect(parts.collect(attempt, position)).rejects.toMatchObject(CONFLICT);
   });
 
   it("keeps a part for whoever renews it, and frees one that is given back", async () => {
     const { take } = await offering([0]);
-    const lease = await take();
+    const lease = present(await take());
     expect(await take(99)).toBeUndefined();
     await lease.renew(200, 0);
     expect(await take(199)).toBeUndefined();
@@ -72,18 +81,18 @@ export function shardStoreContract(open: () => Promise<{ parts: RunShardStore; r
 
   it("keeps a holder presumed dead from writing over its successor", async () => {
     const { take, samples, replies } = await offering([0]);
-    const ghost = await take();
-    const successor = await take(100);
+    const ghost = present(await take());
+    const successor = present(await take(100));
     await successor.addSamples([{ index: 0, by: "successor" }]);
     await expectFenced(ghost);
-    await successor.keepReplies([{ key: "k", reply: reply({ text: "mine" }), run: "v001" }]);
+    await successor.keepReplies([{ key: "k", reply: replyOf("mine"), run: "v001" }]);
     expect(await samples()).toEqual([{ index: 0, by: "successor" }]);
     expect(await replies.get("k")).toMatchObject({ text: "mine" });
   });
 
-  it.each(["cancel", "claim"])("ends every lease at the run's %s", async (ending) => {
+  it.each(["cancel", "claim"] as const)("ends every lease at the run's %s", async (ending) => {
     const { parts, runs, id, attempt, take, samples } = await offering([0, 0]);
-    const lease = await take();
+    const lease = present(await take());
     await runs[ending](id);
     await expectFenced(lease);
     await expect(take()).rejects.toMatchObject(CONFLICT);
@@ -105,7 +114,7 @@ export function shardStoreContract(open: () => Promise<{ parts: RunShardStore; r
     const successor = await claim();
     await parts.offer(successor, { position: 0, stage: 0, items: [1] });
     await parts.clear(attempt);
-    const lease = await parts.take(successor, 0, 100);
+    const lease = present(await parts.take(successor, 0, 100));
     expect(lease.items).toEqual([1]);
     await parts.clear(successor);
     await expectFenced(lease);
@@ -113,17 +122,17 @@ export function shardStoreContract(open: () => Promise<{ parts: RunShardStore; r
 
   it("counts what a part saves as progress, so that crashes do not add up", async () => {
     const { parts, runs, id, claim } = await offering([]);
-    expect((await runs.claim(id)).crashes).toBe(1);
+    expect(present(await runs.claim(id)).crashes).toBe(1);
     const crashed = await claim();
     await parts.offer(crashed, { position: 0, stage: 0, items: [1] });
-    await (await parts.take(crashed, 0, 100)).addSamples([{ index: 0 }]);
-    const next = await runs.claim(id);
+    await present(await parts.take(crashed, 0, 100)).addSamples([{ index: 0 }]);
+    const next = present(await runs.claim(id));
     expect(next.crashes).toBe(1);
 
     const again = { run: id, number: next.number };
     await parts.offer(again, { position: 0, stage: 0, items: [1] });
-    await (await parts.take(again, 0, 100)).addSamples([{ index: 0 }]);
-    expect((await runs.claim(id)).crashes).toBe(2);
+    await present(await parts.take(again, 0, 100)).addSamples([{ index: 0 }]);
+    expect(present(await runs.claim(id)).crashes).toBe(2);
   });
 
   it("lets a run go with its parts", async () => {

@@ -1,13 +1,13 @@
 import { expect, it } from "vitest";
-import type { CallStage, RateLimits } from "../../src/domain/models/calls/rates.ts";
-import type { RateLedger } from "../../src/ports/rate-ledger.ts";
-import type { UsageStore } from "../../src/ports/usage-store.ts";
-import { times } from "../support/calls.ts";
+import { range } from "../../domain/collections.ts";
+import type { CallStage, RateLimits } from "../../domain/models/calls/rates.ts";
+import type { RateLedger } from "../../ports/rate-ledger.ts";
+import type { UsageStore } from "../../ports/usage-store.ts";
 
 /** Moves the adapter's clock on. A real one runs as well, so the tests keep ten seconds clear of each edge. */
 type Pass = (ms: number) => unknown;
 
-export function rateLedgerContract(open: () => Promise<{ ledger: RateLedger; pass: Pass }>) {
+export function rateLedgerContract(open: () => Promise<{ ledger: RateLedger; pass: Pass }>): void {
   async function provider(rates: RateLimits) {
     const { ledger, pass } = await open();
     /** Reports calls as `{id: tokens}`, and gives the ids that may go. */
@@ -22,7 +22,7 @@ export function rateLedgerContract(open: () => Promise<{ ledger: RateLedger; pas
 
   it("admits no more than the rate, however many ask at once, and keeps providers apart", async () => {
     const { ask } = await provider({ requests_per_minute: 7 });
-    const admitted = await Promise.all(times(20, (worker) => ask({ [`a${worker}`]: 1, [`b${worker}`]: 1 })));
+    const admitted = await Promise.all(range(20).map((worker) => ask({ [`a${worker}`]: 1, [`b${worker}`]: 1 })));
     expect(admitted.flat()).toHaveLength(7);
     expect(await ask({ c: 1 }, "other")).toEqual(["c"]);
   });
@@ -92,14 +92,14 @@ export function rateLedgerContract(open: () => Promise<{ ledger: RateLedger; pas
   });
 }
 
-export function budgetContract(open: () => Promise<{ store: UsageStore; pass: Pass }>) {
+export function budgetContract(open: () => Promise<{ store: UsageStore; pass: Pass }>): void {
   const call = (id: string | number, amount: number, runId = "v001") => ({ id: String(id), runId, amount });
 
   it("never reserves past a run's cap, however many ask at once", async () => {
     const { store } = await open();
     expect(await store.reserve(call("huge", 101), 100)).toBe("spent");
-    const answers = await Promise.all(times(30, (id) => store.reserve(call(id, 10), 100)));
-    expect(answers.sort()).toEqual([...times(20, () => "busy"), ...times(10, () => "reserved")]);
+    const answers = await Promise.all(range(30).map((id) => store.reserve(call(id, 10), 100)));
+    expect(answers.sort()).toEqual([...Array(20).fill("busy"), ...Array(10).fill("reserved")]);
     expect(await store.reserve(call("other", 100, "v002"), 100)).toBe("reserved");
   });
 
@@ -124,7 +124,7 @@ export function budgetContract(open: () => Promise<{ store: UsageStore; pass: Pa
         if (answer === "reserved") await store.settle(whole, 0);
       }
     };
-    await Promise.all(times(4, work));
+    await Promise.all(range(4).map(work));
     expect([...answers].sort()).toEqual(["busy", "reserved"]);
   });
 

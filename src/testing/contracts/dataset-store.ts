@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
-import type { DatasetOrigin } from "../../src/domain/data/datasets/dataset.ts";
-import type { DatasetStore } from "../../src/ports/dataset-store.ts";
+import type { Dataset, DatasetOrigin } from "../../domain/data/datasets/dataset.ts";
+import type { DatasetStore } from "../../ports/dataset-store.ts";
+import { present } from "./fixtures.ts";
 
 async function add(store: DatasetStore, version: string, count: number, origin: DatasetOrigin = { type: "upload" }) {
   const draft = await store.draft();
@@ -8,7 +9,7 @@ async function add(store: DatasetStore, version: string, count: number, origin: 
   return draft.publish({ name: "d", version, rows: count, columns: ["version"], warnings: [], origin });
 }
 
-export function datasetStoreContract(open: () => Promise<DatasetStore>) {
+export function datasetStoreContract(open: () => Promise<DatasetStore>): void {
   test("a name means the version added last, even if it was added before", async () => {
     const store = await open();
     for (const version of ["a", "b", "a"]) await add(store, version, 2);
@@ -35,7 +36,14 @@ export function datasetStoreContract(open: () => Promise<DatasetStore>) {
     expect((await store.rowsById(dataset, backwards)).map(({ id }) => id)).toEqual(backwards);
   });
 
-  const ONE_ROW = { name: "d", version: "a", rows: 1, columns: [], warnings: [], origin: { type: "upload" } } as const;
+  const ONE_ROW: Omit<Dataset, "created_at"> = {
+    name: "d",
+    version: "a",
+    rows: 1,
+    columns: [],
+    warnings: [],
+    origin: { type: "upload" },
+  };
   const ROW = { id: 0, line: 1, values: { text: "a\0b\ud800" } };
 
   test("a draft that was heard from lately is spared, and keeps any text", async () => {
@@ -76,6 +84,6 @@ export function datasetStoreContract(open: () => Promise<DatasetStore>) {
     const store = await open();
     const added = await Promise.all([1, 2, 3, 4].map(() => add(store, "a", 3)));
     expect(added).toEqual(Array(4).fill((await store.list({ limit: 10 })).data[0]));
-    expect((await store.rows(added[0], { limit: 10 })).data).toHaveLength(3);
+    expect((await store.rows(present(added[0]), { limit: 10 })).data).toHaveLength(3);
   });
 }

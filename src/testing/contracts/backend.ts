@@ -1,35 +1,45 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { totalLoss } from "../../src/domain/training/loss.ts";
-import type { Backend } from "../../src/ports/backend.ts";
+import type { Datum } from "../../domain/training/datum.ts";
+import { type Loss, totalLoss } from "../../domain/training/loss.ts";
+import type { Backend, TrainerRequest } from "../../ports/backend.ts";
+import type { Sampler } from "../../ports/sampler.ts";
+import type { Trainer } from "../../ports/trainer.ts";
+import { present } from "./fixtures.ts";
 
 const model = { source: "builtin/tiny" };
 const lora = { rank: 8, alpha: 32, seed: 0, trainAttention: true, trainMlp: true, trainUnembed: false };
 const adam = { learningRate: 3e-3, beta1: 0.9, beta2: 0.95, eps: 1e-8, weightDecay: 0, gradClipNorm: 0 };
 
-const bytes = (text) => [...Buffer.from(text)];
+const bytes = (text: string): number[] => [...Buffer.from(text)];
 
-function example(prompt, reply) {
+function example(prompt: string, reply: string): Datum {
   const tokens = bytes(prompt + reply);
   const weights = tokens.slice(1).map((_, i) => Number(i + 1 >= prompt.length));
   return { input: tokens.slice(0, -1), targets: tokens.slice(1), weights };
 }
 
-const data = [example("sky: ", "blue."), example("grass: ", "green.")];
+const [sky, grass] = [example("sky: ", "blue."), example("grass: ", "green.")];
+const data = [sky, grass];
 const greedy = { prompt: bytes("sky: "), count: 1, maxTokens: 12, temperature: 0, stop: [] };
 
 /** Trainer and Sampler, as any back end that serves `builtin/tiny` must give them. */
-export function backendContract(name: string, open: () => Promise<Backend>) {
+export function backendContract(
+  name: string,
+  open: () => Backend | Promise<Backend>,
+  { exportsAdapters = true } = {},
+): void {
   describe(`${name} as a Backend`, () => {
     let backend: Backend;
-    let taught;
+    let taught: Sampler;
     let owners = 0;
-    const openTrainer = (start = { lora }) => backend.openTrainer({ owner: `e${++owners}`, model, start });
+    const openTrainer = (start: TrainerRequest["start"] = { lora }) =>
+      backend.openTrainer({ owner: `e${++owners}`, model, start });
 
-    async function train(trainer, steps) {
+    async function train(trainer: Trainer, steps: number): Promise<number[]> {
       const passes = [];
       // Not awaited one by one: calls must take effect in order regardless.
       for (let step = 0; step < steps; step++) passes.push(trainer.forwardBackward(data), trainer.optimStep(adam));
-      return (await Promise.all(passes)).flatMap((pass) => pass.loss ?? []);
+      return (await Promise.all(passes)).flatMap((pass) => ("loss" in pass ? pass.loss : []));
     }
 
     beforeAll(async () => {
@@ -48,7 +58,7 @@ export function backendContract(name: string, open: () => Promise<Backend>) {
     test("the loss is the weighted sum of the logprobs, and a forward pass leaves no gradient", async () => {
       const trainer = await openTrainer();
       const { loss, logprobs } = await trainer.forward(data);
-      const terms = data.flatMap(({ weights }, i) => weights.map((weight, at) => -weight * logprobs[i][at]));
+      const terms = data.flatMap(({ weights }, i) => weights.map((weight, at) => -weight * present(logprobs[i]?.[at])));
       expect(loss).toBeCloseTo(
         terms.reduce((a, b) => a + b),
         3,
@@ -59,12 +69,12 @@ export function backendContract(name: string, open: () => Promise<Backend>) {
 
     test("gradients add up across calls, and a step clears them", async () => {
       const trainer = await openTrainer();
-      const normAfter = async (...batches) => {
+      const normAfter = async (...batches: Datum[][]) => {
         for (const batch of batches) await trainer.forwardBackward(batch);
-        return (await trainer.optimStep({ ...adam, learningRate: 0 })).gradNorm;
+        return present((await trainer.optimStep({ ...adam, learningRate: 0 })).gradNorm);
       };
       const whole = await normAfter(data);
-      expect((await normAfter([data[0]], [data[1]])) / whole).toBeCloseTo(1, 4);
+      expect((await normAfter([sky], [grass])) / whole).toBeCloseTo(1, 4);
       expect((await normAfter(data, data)) / whole).toBeCloseTo(2, 4);
     });
 
@@ -79,7 +89,7 @@ export function backendContract(name: string, open: () => Promise<Backend>) {
       expect(restarted[1]).not.toBe(unbroken[1]);
     });
 
-    test.each([
+    test.each<Loss>([
       { name: "importance_sampling" },
       { name: "ppo", clipLow: 0.9, clipHigh: 1.1 },
       { name: "cispo", clipLow: 0.5, clipHigh: 1.1 },
@@ -90,7 +100,7 @@ export function backendContract(name: string, open: () => Promise<Backend>) {
       expect(logprobs.flat().every((logprob) => logprob < 0)).toBe(true);
       const rollouts = data.map((datum, i) => ({
         ...datum,
-        sampledLogprobs: logprobs[i].map((logprob, at) => logprob + [0.3, 0, -0.3][at % 3]),
+        sampledLogprobs: present(logprobs[i]).map((logprob, at) => logprob + present([0.3, 0, -0.3][at % 3])),
       }));
 
       const before = await trainer.forwardBackward(rollouts, { loss });
@@ -104,20 +114,25 @@ export function backendContract(name: string, open: () => Promise<Backend>) {
       const trainer = await openTrainer();
       await train(trainer, 2);
       const [{ logprobs }, snapshot] = await Promise.all([
-        trainer.forward([data[0]], { everyPosition: true }),
+        trainer.forward([sky], { everyPosition: true }),
         trainer.snapshot(),
         train(trainer, 2),
       ]);
-      expect(await snapshot.logprobs(bytes("sky: blue."))).toEqual(logprobs[0].map((p) => expect.closeTo(p, 4)));
+      expect(await snapshot.logprobs(bytes("sky: blue."))).toEqual(
+        present(logprobs[0]).map((p) => expect.closeTo(p, 4)),
+      );
     });
 
-    test("a checkpoint can be had as a PEFT adapter, the output layer's included", async () => {
+    test.runIf(exportsAdapters)("a checkpoint can be had as a PEFT adapter, the output layer's included", async () => {
       const trainer = await openTrainer({ lora: { ...lora, trainUnembed: true } });
       const files = await backend.adapterFiles((await trainer.save("whole")).samplerPath);
-      expect(JSON.parse(Buffer.from(files["adapter_config.json"]))).toMatchObject({ r: 8, lora_alpha: 32 });
-      expect(Buffer.from(files["adapter_model.safetensors"]).includes("base_model.model.lm_head.lora_B.weight")).toBe(
-        true,
-      );
+      expect(JSON.parse(Buffer.from(present(files["adapter_config.json"])).toString())).toMatchObject({
+        r: 8,
+        lora_alpha: 32,
+      });
+      expect(
+        Buffer.from(present(files["adapter_model.safetensors"])).includes("base_model.model.lm_head.lora_B.weight"),
+      ).toBe(true);
     });
 
     test("a token outside the vocabulary is refused", async () => {
@@ -139,11 +154,12 @@ export function backendContract(name: string, open: () => Promise<Backend>) {
     });
 
     test("the base model's sampler and a fresh trainer agree on logprobs", async () => {
-      const [{ tokens, logprobs }] = await (await backend.openSampler({ model })).sample(greedy);
+      const [rollout] = await (await backend.openSampler({ model })).sample(greedy);
+      const { tokens, logprobs } = present(rollout);
       const all = [...greedy.prompt, ...tokens];
       const datum = { input: all.slice(0, -1), targets: all.slice(1), weights: all.slice(1).fill(1) };
       const [scored] = (await (await openTrainer()).forward([datum])).logprobs;
-      expect(scored.slice(-12)).toEqual(logprobs.map((logprob) => expect.closeTo(logprob, 4)));
+      expect(scored?.slice(-12)).toEqual(logprobs.map((logprob) => expect.closeTo(logprob, 4)));
     });
 
     test("texts scored together get what each would alone, from the position asked for", async () => {
@@ -154,7 +170,7 @@ export function backendContract(name: string, open: () => Promise<Backend>) {
       const together = await score();
       expect(together.map(({ length }) => length)).toEqual([5, 8, 0, 1]);
       for (const [i, text] of texts.entries()) {
-        const alone = (await sampler.logprobs(text)).slice(starts[i] - 1);
+        const alone = (await sampler.logprobs(text)).slice(present(starts[i]) - 1);
         expect(together[i]).toEqual(alone.map((logprob) => expect.closeTo(logprob, 4)));
       }
     });
@@ -173,7 +189,7 @@ export function backendContract(name: string, open: () => Promise<Backend>) {
 
     test("a seed repeats its rollouts, which differ from each other and from another seed's", async () => {
       const sampler = await backend.openSampler({ model });
-      const draw = async (seed) =>
+      const draw = async (seed: number) =>
         (await sampler.sample({ ...greedy, count: 3, temperature: 1, seed })).map(({ tokens }) => tokens.join());
       const [first, again, other] = await Promise.all([draw(1), draw(1), draw(2)]);
       expect(again).toEqual(first);
@@ -186,7 +202,7 @@ export function backendContract(name: string, open: () => Promise<Backend>) {
       const neighbour = taught.sample({ ...greedy, maxTokens: 4 });
       controller.abort(new Error("enough"));
       await expect(doomed).rejects.toThrow("enough");
-      expect((await neighbour)[0].tokens).toEqual(bytes("blue"));
+      expect((await neighbour)[0]?.tokens).toEqual(bytes("blue"));
     });
   });
 }

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import type { KeyStore } from "../../src/ports/key-store.ts";
+import type { KeyStore } from "../../ports/key-store.ts";
 
 const FIELDS = { name: "ci", access: "read", ends_with: "abcd", created_at: "2030-01-01T00:00:00.000Z" } as const;
 
-export function keyStoreContract(open: () => Promise<KeyStore>) {
+export function keyStoreContract(open: () => Promise<KeyStore>): void {
   test("keys are numbered, found by digest, and paged newest first without their digests", async () => {
     const store = await open();
     const first = await store.create({ ...FIELDS, digest: "one" });
@@ -13,7 +13,10 @@ export function keyStoreContract(open: () => Promise<KeyStore>) {
 
     const page = await store.list({ limit: 1 });
     expect(page.data).toEqual([second]);
-    expect(await store.list({ limit: 1, cursor: page.next_cursor })).toEqual({ data: [first], next_cursor: null });
+    expect(await store.list({ limit: 1, cursor: page.next_cursor ?? "" })).toEqual({
+      data: [first],
+      next_cursor: null,
+    });
   });
 
   test("a revoked key keeps its record, its last use, and the time of its first revocation", async () => {

@@ -1,0 +1,16 @@
+export { artifactStoreContract } from "./artifact-store.ts";
+export { backendContract } from "./backend.ts";
+export { datasetStoreContract } from "./dataset-store.ts";
+export { embedderContract } from "./embedder.ts";
+export { jobQueueContract } from "./job-queue.ts";
+export { keyStoreContract } from "./key-store.ts";
+export { leaderboardStoreContract } from "./leaderboard-store.ts";
+export { modelHubContract } from "./model-hub.ts";
+export { providerContract } from "./provider.ts";
+export { runStoreContract } from "./run-store.ts";
+export { shardStoreContract } from "./shard-store.ts";
+export { budgetContract, rateLedgerContract } from "./shared-limits.ts";
+export { tinkerStoreContract } from "./tinker-store.ts";
+export { trackerContract } from "./tracker.ts";
+export { usageStoreContract } from "./usage-store.ts";
+export { vectorStoreContract } from "./vector-store.ts";
