@@ -45,14 +45,14 @@ def prompt_of(chat):
 
 
 def held_out_loss():
-    """The mean over the replies' tokens. The newline after the end of the turn is left out, as no model writes it."""
+    """The mean of each reply's mean, as test/nll is. The newline after the end of the turn is in no reply."""
     losses = []
     for chat in job["test"]:
         tokens = torch.tensor(tokenizer.apply_chat_template(chat, return_dict=True)["input_ids"][:-1])
         start = len(prompt_of(chat))
         logits = model(tokens[None]).logits[0, start - 1 : -1]
-        losses.append(torch.nn.functional.cross_entropy(logits, tokens[start:], reduction="none"))
-    return torch.cat(losses).mean().item()
+        losses.append(torch.nn.functional.cross_entropy(logits, tokens[start:]))
+    return torch.stack(losses).mean().item()
 
 
 def greedy(chat):
