@@ -15,7 +15,9 @@ const REQUIREMENTS = [TORCH, "transformers==5.27.1", "peft==0.22.0", "trl==1.20.
 /** TRL takes most of the test's time, so its output is kept until the job, the script or a version changes. */
 async function trainedByTrl(job) {
   const script = join(import.meta.dirname, "trl_sft.py");
-  const hash = createHash("sha256").update(JSON.stringify([job, REQUIREMENTS])).update(readFileSync(script));
+  const hash = createHash("sha256")
+    .update(JSON.stringify([job, REQUIREMENTS]))
+    .update(readFileSync(script));
   const folder = join(import.meta.dirname, "../../../.cache/trl", hash.digest("hex").slice(0, 12));
   const answer = join(folder, "answer.json");
   if (!existsSync(answer)) {
