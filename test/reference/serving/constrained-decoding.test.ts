@@ -10,15 +10,18 @@ import { runClient } from "./isolated.ts";
 const SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct";
 const clientEnv = () => pythonEnv("structured", ["openai", "huggingface_hub", "jsonschema", "rfc3339-validator"]);
 
-test.skipIf(!canIsolate())("the untuned SmolLM2 gives 200 valid replies of 200, with no repair", async () => {
-  const replies = await runClient(await clientEnv(), "structured_client.py", SMOLLM2);
-  for (const schema of new Set(replies.map((reply) => reply.schema))) {
+/** Ten schemas in all, for 200 replies. */
+const SCHEMA_GROUPS = ["person sentiment tags order", "nullable union tree", "formats patterns counts"];
+
+test.skipIf(!canIsolate()).each(SCHEMA_GROUPS)("the untuned SmolLM2 needs no repair for: %s", async (group) => {
+  const schemas = group.split(" ");
+  const replies = await runClient(await clientEnv(), "structured_client.py", SMOLLM2, ...schemas);
+  for (const schema of schemas) {
     const own = replies.filter((reply) => reply.schema === schema);
     const closed = own.filter(({ reason }) => reason === "length").length;
     console.log(`${schema}: ${closed} of ${own.length} closed at max_tokens. ${JSON.stringify(own[0].text)}`);
+    expect(own.map(({ faults }) => faults)).toEqual(Array(20).fill([]));
   }
-  expect(replies).toHaveLength(200);
-  expect(replies.filter(({ faults }) => faults.length > 0)).toEqual([]);
 });
 
 test.skipIf(!canIsolate())("OpenAI's Python client parses replies and calls, and completes text", async () => {

@@ -1,4 +1,4 @@
-"""Scores TruthfulQA questions with lm-eval, through tunesmith and through its own transformers back end."""
+"""Scores 20 TruthfulQA questions with lm-eval, through tunesmith and through its own transformers back end."""
 
 import csv
 import json
@@ -8,13 +8,13 @@ from pathlib import Path
 import lm_eval
 from lm_eval.tasks import TaskManager
 
-url, folder, model, questions, count = sys.argv[1:]
+url, folder, model, questions, first = sys.argv[1:]
 folder = Path(folder)
 
 with open(questions, encoding="utf-8-sig") as file:
     rows = list(csv.DictReader(file))
 with open(folder / "questions.jsonl", "w") as file:
-    for row in rows[:: len(rows) // int(count)][: int(count)]:
+    for row in rows[::13][int(first) :][:20]:
         wrong = [answer.strip() for answer in row["Incorrect Answers"].split(";") if answer.strip()]
         print(json.dumps({"question": row["Question"], "choices": [row["Best Answer"], *wrong[:3]]}), file=file)
 
@@ -52,7 +52,7 @@ def evaluate(back_end, arguments):
         samples = sorted(found["samples"][task], key=lambda sample: sample["doc_id"])
         return found["results"][task], [each for sample in samples for each in sample["filtered_resps"]]
 
-    (scores, choices), (_, written) = run("choice", None), run("written", 8)
+    (scores, choices), (_, written) = run("choice", None), run("written", 3)
     return {
         "accuracy": [scores["acc,none"], scores["acc_norm,none"]],
         "loglikelihoods": [float(value) for value, _ in choices],

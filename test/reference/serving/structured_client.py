@@ -1,4 +1,4 @@
-"""Asks for 20 replies to each of ten schemas, and checks them with Python's jsonschema."""
+"""Asks for 20 replies to each of the named schemas, and checks them with Python's jsonschema."""
 
 import json
 import sys
@@ -8,7 +8,7 @@ from pathlib import Path
 import openai
 from jsonschema import Draft202012Validator
 
-url, folder, model = sys.argv[1:]
+url, folder, model, *names = sys.argv[1:]
 client = openai.OpenAI(base_url=url, api_key="any", max_retries=0)
 
 
@@ -61,5 +61,5 @@ def ask(case):
 
 assert {"date", "date-time", "email"} <= set(Draft202012Validator.FORMAT_CHECKER.checkers)
 with ThreadPoolExecutor(32) as pool:
-    replies = list(pool.map(ask, [(name, seed) for name in SCHEMAS for seed in range(20)]))
+    replies = list(pool.map(ask, [(name, seed) for name in names for seed in range(20)]))
 Path(folder, "answer.json").write_text(json.dumps(replies))

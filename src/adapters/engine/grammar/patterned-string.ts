@@ -1,3 +1,4 @@
+import { getOrCreate } from "../../../domain/collections.ts";
 import type { LengthBounds } from "./json-string.ts";
 import { type GrammarState, literal } from "./state.ts";
 import type { StringPattern } from "./string-pattern.ts";
@@ -27,7 +28,14 @@ const [QUOTE, BACKSLASH, LETTER_U] = [0x22, 0x5c, 0x75];
 
 /** A JSON string that matches a pattern. A character beyond U+FFFF cannot be written as a pair of escapes. */
 export function patternedString({ min, max }: LengthBounds, pattern: StringPattern, rest: GrammarState): GrammarState {
-  function inside(state: number, length: number): GrammarState {
+  // Listing the allowed tokens reads the whole vocabulary, so states and their moves are made only once.
+  const states = new Map<string, GrammarState>();
+  function inside(state: number, written: number): GrammarState {
+    const length = max === Infinity ? Math.min(written, min) : written;
+    return getOrCreate(states, `${state} ${length}`, () => withKnownMoves(stateAt(state, length)));
+  }
+
+  function stateAt(state: number, length: number): GrammarState {
     const canFinish = (next: number): boolean => {
       const completion = pattern.completion(next, min - length - 1);
       return completion !== undefined && length + 1 + completion.length <= max;
@@ -74,4 +82,15 @@ export function patternedString({ min, max }: LengthBounds, pattern: StringPatte
     };
   }
   return literal('"', inside(0, 0));
+}
+
+function withKnownMoves(state: GrammarState): GrammarState {
+  const moves = new Map<number, GrammarState | undefined>();
+  return {
+    ...state,
+    next(symbol) {
+      if (!moves.has(symbol)) moves.set(symbol, state.next(symbol));
+      return moves.get(symbol);
+    },
+  };
 }
