@@ -42,6 +42,8 @@ export interface SamplerRequest {
   readonly samplerPath?: string;
   /** A steering vector. The back end must implement `residualStream`, and the hook and vector must fit it. */
   readonly steering?: Steering;
+  /** Whether the engine multiplies in 8 bits, as llama.cpp does with Q8_0, whatever its own precision. */
+  readonly int8?: boolean;
 }
 
 /** The weights of a checkpoint of full fine-tuning, under their names in transformers. */

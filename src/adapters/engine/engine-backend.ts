@@ -140,7 +140,7 @@ export class EngineBackend implements Backend {
 
   async openSampler(request: SamplerRequest, fetching?: DownloadOptions): Promise<Sampler> {
     const { engine, weights } = await this.load(request, fetching);
-    return this.samplerOn(engine, { ...weights, steering: request.steering });
+    return this.samplerOn(engine, { ...weights, steering: request.steering, int8: request.int8 });
   }
 
   async openInspector(request: Omit<SamplerRequest, "steering">, fetching?: DownloadOptions): Promise<Inspector> {

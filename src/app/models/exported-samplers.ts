@@ -44,7 +44,9 @@ export class ExportedSamplers {
     const { path: baseFolder } = await this.hub.fetch(base, "weights", fetching);
     const { path, remove } = await this.exportedWeights.write(weights, baseFolder, as, fetching?.signal);
     try {
-      const sampler = await this.engine().openSampler({ model: { source: path }, steering }, fetching);
+      // llama.cpp rounds the activations that it multiplies by Q8_0 weights too, and that changes replies as well.
+      const request = { model: { source: path }, steering, int8: as.dtype === "q8_0" };
+      const sampler = await this.engine().openSampler(request, fetching);
       return { ...sampler, close: () => sampler.close().finally(remove) };
     } catch (error) {
       await remove();

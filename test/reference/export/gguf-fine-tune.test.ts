@@ -5,7 +5,7 @@ import { beforeEach, expect, test } from "vitest";
 import { project } from "../../adapters/cli/run-cli.ts";
 import { scratchFolder } from "../../support/scratch-folder.ts";
 import { serve } from "../../support/service.ts";
-import { CACHE, llamaPrograms, withLlamaServer } from "../support/llama-cpp.ts";
+import { CACHE, llamaPrograms, nativeKernels, withLlamaServer } from "../support/llama-cpp.ts";
 import { ollamaReplies } from "../support/ollama.ts";
 import { publicData } from "../support/public-data.ts";
 
@@ -16,15 +16,16 @@ const asked = ({ input }) => input.filter(({ role }) => role === "user");
 const differing = (samples, replies) => replies.filter((reply, i) => reply !== samples[i].output).length;
 
 /** Each request has only a user's message, so the prompt, the stops and the temperature all come from the file. */
-function llamaReplies(gguf, samples) {
-  return withLlamaServer(gguf, ["--ctx-size", "512"], async (post) => {
+async function llamaReplies(gguf, samples) {
+  async function askEach(post) {
     const replies = [];
     for (const sample of samples) {
       const { choices } = await post("/v1/chat/completions", { messages: asked(sample) });
       replies.push(choices[0].message.content);
     }
     return replies;
-  });
+  }
+  return withLlamaServer(gguf, ["--ctx-size", "512"], askEach, { LD_PRELOAD: (await nativeKernels()).join(":") });
 }
 
 /** The data folder of a short fine-tune. Training is not what is tested, so it is kept between runs. */

@@ -129,16 +129,17 @@ export class EngineHost {
     return convertPeftAdapter(folders);
   }
 
-  openSampler({ handle, folder, start, steering }: OpenArguments & { steering?: Steering }): void {
+  openSampler({ handle, folder, start, steering, int8 }: OpenArguments & { steering?: Steering; int8?: boolean }): void {
     const snapshot = start && "trainer" in start ? this.fullModels.get(start.trainer)?.snapshot() : undefined;
     if (snapshot) this.fullModels.set(handle, snapshot);
-    this.open(handle, folder, (model, settings) => {
+    const make = (model: ResidentModel, settings: EngineSettings): void => {
       const adapter = { ...this.adapterFor(model, snapshot ? undefined : start), steering };
       const text = { detokenize: this.detokenizer(folder), vocabulary: () => this.vocabularyOf(model, folder) };
       // A trainer's snapshot is never merged, so that its logprobs do not depend on what else the engine holds.
       const mergeAfter = start && "files" in start ? MERGE_AFTER_TOKENS : undefined;
       this.samplers.set(handle, new BatchSampler(model, settings, adapter, text, mergeAfter));
-    });
+    };
+    this.open(handle, folder, make, int8 ? { ...this.settings, precision: "int8" } : this.settings);
   }
 
   logprobs(
@@ -212,11 +213,11 @@ export class EngineHost {
     });
   }
 
-  private open(handle: number, folder: string, make: (model: ResidentModel, settings: EngineSettings) => void): void {
+  private open(handle: number, folder: string, make: (model: ResidentModel, settings: EngineSettings) => void, settings = this.settings): void {
     const full = this.fullModels.get(handle);
-    const lease = full ?? this.models.lease(folder);
+    const lease = full ?? this.models.lease(folder, settings);
     try {
-      make(lease.model, full?.settings ?? this.settings);
+      make(lease.model, full?.settings ?? settings);
       this.leases.set(handle, lease);
     } catch (error) {
       lease.end();

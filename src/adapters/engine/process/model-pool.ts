@@ -38,8 +38,10 @@ export class ModelPool {
 
   constructor(private readonly settings: EngineSettings) {}
 
-  lease(folder: string): ModelLease {
-    return this.take(folder, this.entries.get(folder) ?? this.load(folder), { keep: true });
+  /** `settings` may differ from the pool's in their precision. */
+  lease(folder: string, settings = this.settings): ModelLease {
+    const key = `${settings.precision} ${folder}`;
+    return this.take(key, this.entries.get(key) ?? this.load(key, folder, settings), { keep: true });
   }
 
   /**
@@ -83,14 +85,14 @@ export class ModelPool {
     return { model: entry.model, end };
   }
 
-  private load(folder: string): PooledModel {
+  private load(key: string, folder: string, settings: EngineSettings): PooledModel {
     const architecture = readArchitecture(folder, folder);
-    this.makeRoom(memoryNeeded(architecture, this.settings));
-    refuseIfTooLarge(architecture, "This model", this.settings, this.residentBytes());
+    this.makeRoom(memoryNeeded(architecture, settings));
+    refuseIfTooLarge(architecture, "This model", settings, this.residentBytes());
 
-    const model = new ResidentModel(architecture, folder, this.settings);
-    const entry = { model, bytes: weightBytes(architecture, this.settings), leases: 0 };
-    this.entries.set(folder, entry);
+    const model = new ResidentModel(architecture, folder, settings);
+    const entry = { model, bytes: weightBytes(architecture, settings), leases: 0 };
+    this.entries.set(key, entry);
     return entry;
   }
 
