@@ -80,7 +80,11 @@ test("llama.cpp repeats our greedy replies from the f32 file", async () => {
 
 test("Ollama repeats them from the Modelfile", async (context) => {
   const { folder, ours } = await exported("f32", REPEATED);
-  const replies = await ollamaReplies(folder, ours.map((sample) => ({ messages: asked(sample) })), context);
+  const replies = await ollamaReplies(
+    folder,
+    ours.map((sample) => ({ messages: asked(sample) })),
+    context,
+  );
   expect(replies.map(({ message }) => message.content)).toEqual(ours.map(({ output }) => output));
 });
 
@@ -90,7 +94,11 @@ test("--verify on q8_0 is within a point of what llama.cpp scores", async () => 
   console.log({ checkpoint: baseline_mean, verified: candidate_mean, changed: verification.changed_replies });
   const replies = await llamaReplies(gguf, ours);
   const right = replies.filter((reply, i) => reply.toLowerCase() === ours[i].target.toLowerCase()).length;
-  console.log({ llamaCpp: right / HELD_OUT, changed: differing(ours, replies), unlikeVerified: differing(rounded, replies) });
+  console.log({
+    llamaCpp: right / HELD_OUT,
+    changed: differing(ours, replies),
+    unlikeVerified: differing(rounded, replies),
+  });
   expect(baseline_mean).toBeGreaterThan(0.3);
   expect(Math.abs(Math.round(HELD_OUT * candidate_mean) - right)).toBeLessThanOrEqual(HELD_OUT / 100);
 });

@@ -17,7 +17,17 @@ const RUNS = {
   role_colon: [{ ...PETS_SFT, ...HELD_OUT, renderer: "role_colon", epochs: 40 }, ["--reverse-prompt", "\\n\\nUser:"]],
   DPO: [{ ...PETS_DPO, ...HELD_OUT, base_model: "e001-final", learning_rate: 1e-5, max_steps: 1 }],
   GRPO: [
-    { ...PETS_SFT, ...HELD_OUT, kind: "grpo", base_model: "e001-final", learning_rate: 1e-5, max_steps: 1, group_size: 2, rewards: ["exact"], generation: { max_tokens: 8 } },
+    {
+      ...PETS_SFT,
+      ...HELD_OUT,
+      kind: "grpo",
+      base_model: "e001-final",
+      learning_rate: 1e-5,
+      max_steps: 1,
+      group_size: 2,
+      rewards: ["exact"],
+      generation: { max_tokens: 8 },
+    },
   ],
   "a tune run's lora": [{ kind: "tune", dataset: "numbered", columns, base_model, candidates: ["lora"], minutes: 1 }],
 };
@@ -25,7 +35,8 @@ const RUNS = {
 test.for(Object.keys(RUNS))("llama.cpp gives the replies that --verify scored, after %s", async (name) => {
   const [spec, options = []] = RUNS[name];
   const [api, cli] = [await serve(), project()];
-  for (const upload of Object.entries({ pets: PETS_CSV, preferences: PREFERENCES_CSV, numbered: NUMBERED })) await api.upload(...upload);
+  for (const upload of Object.entries({ pets: PETS_CSV, preferences: PREFERENCES_CSV, numbered: NUMBERED }))
+    await api.upload(...upload);
   if (spec.base_model === "e001-final") await api.run({ ...PETS_SFT, epochs: 20 });
   const run = await api.run(spec);
   expect(run.error).toBeFalsy();

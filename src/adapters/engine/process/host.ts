@@ -129,7 +129,13 @@ export class EngineHost {
     return convertPeftAdapter(folders);
   }
 
-  openSampler({ handle, folder, start, steering, int8 }: OpenArguments & { steering?: Steering; int8?: boolean }): void {
+  openSampler({
+    handle,
+    folder,
+    start,
+    steering,
+    int8,
+  }: OpenArguments & { steering?: Steering; int8?: boolean }): void {
     const snapshot = start && "trainer" in start ? this.fullModels.get(start.trainer)?.snapshot() : undefined;
     if (snapshot) this.fullModels.set(handle, snapshot);
     const make = (model: ResidentModel, settings: EngineSettings): void => {
@@ -213,7 +219,12 @@ export class EngineHost {
     });
   }
 
-  private open(handle: number, folder: string, make: (model: ResidentModel, settings: EngineSettings) => void, settings = this.settings): void {
+  private open(
+    handle: number,
+    folder: string,
+    make: (model: ResidentModel, settings: EngineSettings) => void,
+    settings = this.settings,
+  ): void {
     const full = this.fullModels.get(handle);
     const lease = full ?? this.models.lease(folder, settings);
     try {
