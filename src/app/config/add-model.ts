@@ -4,9 +4,8 @@ import { isRecord } from "../../domain/collections.ts";
 import { TunesmithError } from "../../domain/errors.ts";
 import { KEY_PATTERN } from "../../domain/operations/access/api-key.ts";
 import type { EnvVars } from "../../domain/operations/access/environment.ts";
-import { runOfCheckpoint } from "../../domain/runs/checkpoint.ts";
 import { withYamlEntry } from "../../domain/text/yaml-entry.ts";
-import { runOfTunedModel } from "../../domain/tuning/trial.ts";
+import { runOfModel } from "../../domain/tuning/trial.ts";
 
 /** The entries to write to a config, by section and name. */
 export interface ConfigAddition {
@@ -25,7 +24,7 @@ export function checkModelName(name: string): void {
   if (!/^\w[\w.-]*$/.test(name)) {
     throw new TunesmithError("invalid_request", "A model's name may hold letters, digits, _, . and -, as in my-model.");
   }
-  if (runOfCheckpoint(name) ?? runOfTunedModel(name)) {
+  if (runOfModel(name)) {
     throw new TunesmithError("invalid_request", `${name} is how runs name their models. Choose another name.`);
   }
 }

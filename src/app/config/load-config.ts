@@ -8,6 +8,7 @@ import type { EnvVars } from "../../domain/operations/access/environment.ts";
 import { CONFIG_FILE } from "../../domain/operations/storage/project-layout.ts";
 import { decodeText } from "../../domain/text/decode.ts";
 import { didYouMean } from "../../domain/text/nearest.ts";
+import { runOfModel } from "../../domain/tuning/trial.ts";
 import { validate } from "../../domain/validation.ts";
 import { type Config, configSchema, LOCAL_PROVIDER, onlyChats } from "./config.ts";
 import { applyOverrides } from "./overrides.ts";
@@ -91,6 +92,8 @@ export function configFrom({ settings, env, folder }: MergedSettings): Config {
 
 /** Returns a model's absolute path if it is a folder, and otherwise its name unchanged. */
 export function folderOrName(model: string, relativeTo: string): string {
+  // `tunesmith export t001-best` writes a folder of that name, which must not take the model's place.
+  if (runOfModel(model)) return model;
   const path = resolve(relativeTo, model);
   return model.startsWith(".") || isAbsolute(model) || existsSync(path) ? path : model;
 }

@@ -6,12 +6,11 @@ import { type Dataset, parseDatasetRef, pinnedRef } from "../../domain/data/data
 import { messageOf, TunesmithError } from "../../domain/errors.ts";
 import { dependenciesOfDataset, dependenciesOfRun } from "../../domain/operations/storage/dependencies.ts";
 import { listAll, paged } from "../../domain/page.ts";
-import { runOfCheckpoint } from "../../domain/runs/checkpoint.ts";
 import { partOfRunError, refuseIfChild } from "../../domain/runs/child-runs.ts";
 import { isFinished, UNFINISHED } from "../../domain/runs/kind-names.ts";
 import type { Run } from "../../domain/runs/run.ts";
 import { type DependedOnRun, useBy } from "../../domain/runs/uses.ts";
-import { runOfTunedModel } from "../../domain/tuning/trial.ts";
+import { runOfModel } from "../../domain/tuning/trial.ts";
 import type { ArtifactStore } from "../../ports/artifact-store.ts";
 import type { ChatQuery, ChatStore } from "../../ports/chat-store.ts";
 import type { DeletionStore, LockedStores } from "../../ports/deletion-store.ts";
@@ -223,9 +222,7 @@ async function* usersOfVersions(
 function* usersInConfig({ id, adapters }: DependedOnRun, config: Config): Generator<string> {
   for (const [name, { provider, model, model_path, steering }] of Object.entries(config.models)) {
     if (onlyChats(config, provider)) continue;
-    const isItsModel =
-      (runOfCheckpoint(model) ?? runOfTunedModel(model)) === id ||
-      (model_path !== undefined && adapters.has(model_path));
+    const isItsModel = runOfModel(model) === id || (model_path !== undefined && adapters.has(model_path));
     if (isItsModel || parseSource(steering?.direction).run === id) yield `models.${name} in the config names it`;
   }
 }

@@ -1,6 +1,6 @@
 import { groupBy } from "../collections.ts";
 import type { PinnedChatModel } from "../models/pinned-model.ts";
-import { BEST_CHECKPOINT, checkpointModel } from "../runs/checkpoint.ts";
+import { BEST_CHECKPOINT, checkpointModel, runOfCheckpoint } from "../runs/checkpoint.ts";
 import type { ScoreSummary } from "../runs/results.ts";
 import { sum } from "../statistics/moments.ts";
 import type { CandidateResult } from "./tune-result.ts";
@@ -80,6 +80,11 @@ export function trialsByModel(run: string, trials: readonly Trial[]): Map<string
 /** The tune run that a model name such as t001-best points into, whether or not that model exists. */
 export function runOfTunedModel(model: string): string | undefined {
   return /^(t\d{3,})(-[a-z\d]+)?$/.exec(model)?.[1];
+}
+
+/** The training or tune run that a model name points into, whether or not that model exists. */
+export function runOfModel(model: string): string | undefined {
+  return runOfCheckpoint(model) ?? runOfTunedModel(model);
 }
 
 /** Sums up each candidate by its best round, or by why its first round was skipped. */

@@ -1,4 +1,4 @@
-import { writeFileSync } from "node:fs";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { loadConfig } from "../../../src/app/config/load-config.ts";
@@ -56,6 +56,18 @@ models:
     served: { provider: "router", model: "./weights.gguf" },
   });
   expect(() => loadConfig({ file, env: {}, overrides: ["models.judge.renderer=qwen3"] })).toThrow("only chats");
+});
+
+test("an entry for a run's model keeps its meaning once an export has made a folder of that name", () => {
+  const folder = scratchFolder();
+  for (const name of ["t001-best", "e5-small"]) mkdirSync(join(folder, name));
+  const file = join(folder, "tunesmith.yaml");
+  writeFileSync(file, "models: { a: { model: t001-best }, b: { model: ./t001-best }, c: { model: e5-small } }");
+  expect(Object.values(loadConfig({ file, env: {} }).models).map(({ model }) => model)).toEqual([
+    "t001-best",
+    join(folder, "t001-best"),
+    join(folder, "e5-small"),
+  ]);
 });
 
 test("the example config holds the defaults", () => {

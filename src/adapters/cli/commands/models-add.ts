@@ -16,9 +16,8 @@ import { isRecord } from "../../../domain/collections.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
 import type { ModelDetails } from "../../../domain/models/model-info.ts";
 import { CONFIG_FILE } from "../../../domain/operations/storage/project-layout.ts";
-import { runOfCheckpoint } from "../../../domain/runs/checkpoint.ts";
 import { decodeText } from "../../../domain/text/decode.ts";
-import { runOfTunedModel } from "../../../domain/tuning/trial.ts";
+import { runOfModel } from "../../../domain/tuning/trial.ts";
 import { unlessAborted } from "../../../domain/unless-aborted.ts";
 import type { CliContext } from "../context.ts";
 import { asWriteError } from "../local-files.ts";
@@ -75,7 +74,7 @@ export async function addModel(request: AddModelRequest, context: CliContext): P
   const server = folderOwner(dataDir);
   const variable = request.apiKeyEnv;
   const lines = [
-    `${original ? "Added" : "Created"} ${original ? `${name} to ${file}` : `${file} with ${name}`}.`,
+    original ? `Added ${name} to ${file}.` : `Created ${file} with ${name}.`,
     details?.checkpoint && `It is an adapter of ${details.source}, with the renderer ${details.renderer}.`,
     variable && !config.env[variable] && `Put ${variable}=YOUR_KEY in ${resolve(folder, ".env")}.`,
     server && `The server at ${server} read the config when it started. Restart it to use ${name}.`,
@@ -127,7 +126,7 @@ function asWritten(model: string, configFolder: string): string {
 async function check(entry: ModelEntry, config: Config, context: CliContext): Promise<ModelDetails | undefined> {
   const { model, model_path } = entry;
   try {
-    if (model_path || model.includes("tinker://") || runOfCheckpoint(model) || runOfTunedModel(model)) {
+    if (model_path || model.includes("tinker://") || runOfModel(model)) {
       await context.connect(
         async ({ client }) => void (await client.model(model_path ? `${model}::${model_path}` : model)),
       );
