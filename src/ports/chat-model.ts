@@ -33,7 +33,7 @@ export interface ChatRequest {
   readonly seed?: number;
   /**
    * A JSON Schema for the reply's text. An adapter passes it on where it can, and does not validate the reply. For a
-   * sampler, it is put in the prompt and is the default `constraint`.
+   * sampler, unless `constraint` is set, it is put in the prompt and is the constraint.
    */
   readonly schema?: Readonly<Record<string, unknown>>;
   /**

@@ -31,7 +31,8 @@ export async function chatPrompt(model: PromptedModel, request: ChatRequest): Pr
   const { schema, toolChoice } = request;
   const isForced = forcesCall(toolChoice);
   const tools = toolChoice === "none" ? [] : (request.tools ?? []).map(withoutStrict);
-  const messages = schema && !isForced ? askForJson(request.messages, schema) : request.messages;
+  const isToldSchema = schema && !isForced && !request.constraint;
+  const messages = isToldSchema ? askForJson(request.messages, schema) : request.messages;
   const render = (chat: readonly Message[], declared: readonly Tool[]) =>
     model.run(renderPrompt, chat, declared, contextLength);
   const fitting = ({ tokens, tooLong }: ReturnType<typeof renderPrompt>): Tokens => {

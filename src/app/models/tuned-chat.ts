@@ -6,7 +6,7 @@ import { predictionOf } from "../../domain/tuning/predictor-types.ts";
 import type { TunedSettings } from "../../domain/tuning/tuned-model.ts";
 import { fewShotChat, labelIn, messagesRead } from "../../domain/tuning/tuned-model.ts";
 import { replayDeltas } from "../../ports/chat-deltas.ts";
-import type { ChatModel, ChatReply, TokenLogprob } from "../../ports/chat-model.ts";
+import type { ChatModel, ChatReply, ChatRequest, TokenLogprob } from "../../ports/chat-model.ts";
 import { LOWEST_LOGPROB } from "../../ports/chat-model.ts";
 import type { OpenPredictor } from "./predictors.ts";
 
@@ -65,7 +65,7 @@ export function withTunedSettings(model: ChatModel, tuned: TunedSettings, index:
       const asked = messagesRead(request.messages, tuned);
       const examples = await examplesFor(inputText(asked), controls.signal);
       const messages = fewShotChat(asked, tuned.instruction, examples);
-      const constraint = request.schema || request.tools?.length ? undefined : tuned.constraint;
+      const constraint = constraintFor(request, tuned);
       if (constraint?.type !== "labels") return model.chat({ ...request, messages, constraint }, controls);
       const said = await model.chat({ ...request, messages, constraint }, { ...controls, onDelta: undefined });
       const reply = { ...said, text: labelIn(stripThinking(said.text), constraint.labels) };
@@ -74,4 +74,11 @@ export function withTunedSettings(model: ChatModel, tuned: TunedSettings, index:
     },
     close: () => model.close(),
   };
+}
+
+/** A model that was scored on JSON takes a request's schema as its constraint, which keeps that out of its prompt. */
+function constraintFor({ schema, tools }: ChatRequest, { constraint }: TunedSettings): TunedSettings["constraint"] {
+  if (tools?.length) return undefined;
+  if (!schema) return constraint;
+  return constraint?.type === "json" ? { type: "json", schema } : undefined;
 }
