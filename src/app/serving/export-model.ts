@@ -122,7 +122,14 @@ export class ExportModel {
     tuned: TunedSettings,
   ): Promise<ModelFile[]> {
     const stored = tuned.predictor ?? tuned.examples?.index;
-    if (format === "merged" || format === "gguf" || (format === "onnx" && stored?.type !== "classifier")) {
+    if (format === "merged" || format === "gguf") {
+      throw new TunesmithError(
+        "invalid_request",
+        `${model} is not a fine-tuned language model, so it cannot be exported as ${format}. ` +
+          `Leave the format out, or export ${tuned.run}-lora if the run trained it.`,
+      );
+    }
+    if (format === "onnx" && stored?.type !== "classifier") {
       throw new TunesmithError("invalid_request", `${model} cannot be exported as ${format}. Leave the format out.`);
     }
     const saved = stored && (await this.predictors.read(stored));

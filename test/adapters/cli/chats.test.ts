@@ -12,9 +12,9 @@ it("lists and shows stored chats, makes a dataset of those that match, and delet
   const cli = project();
   const run = (...args) => cli.run("chats", ...args, "--server", api.url);
 
-  const listed = await run("list", "--metadata", "app=a=b", "-n", "1");
+  const listed = await run("list", "--metadata", "app=a=b", "--limit", "1");
   expect(listed.stdout).toMatch(/REPLY\nresp_.* far:big +length +Charged twice +bil\n$/);
-  expect(listed.stderr).toContain("raise --count");
+  expect(listed.stderr).toContain("raise --limit");
   expect((await run("show", first.id)).stdout).toContain("app=a=b\n--- user\nCharged twice\n--- reply (stop)\nbilling");
   expect(await run("to-dataset", "traffic", "--metadata", "app=a=b")).toMatchObject({
     stdout: expect.stringMatching(/^Added traffic@\w+: 1 row/),

@@ -15,13 +15,13 @@ export function addStoredChatCommands(program: Command, context: CliContext): vo
 
   withFilterOptions(chats.command("list"))
     .description("list the newest chats that were served with `store: true`")
-    .option("-n, --count <chats>", "how many", wholeNumber, 20)
-    .action(({ count, ...filter }: ChatFilter & { count: number }) =>
+    .option("--limit <chats>", "how many to list", wholeNumber, 20)
+    .action(({ limit, ...filter }: ChatFilter & { limit: number }) =>
       context.connect(async ({ client, output }) => {
         const found: StoredChat[] = [];
         for await (const chat of client.storedChats(filter)) {
-          if (found.length === count) {
-            output.note(`These are the newest ${count}. For more, raise --count.`);
+          if (found.length === limit) {
+            output.note(`These are the newest ${limit}. For more, raise --limit.`);
             break;
           }
           found.push(chat);

@@ -1,7 +1,7 @@
-import { setImmediate as yieldToRequests } from "node:timers/promises";
 import { type SelectQueryBuilder, sql } from "kysely";
 import { chunks } from "../../../domain/collections.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
+import { yieldToRequests } from "../../../domain/event-loop.ts";
 import type { Page, PageRequest } from "../../../domain/page.ts";
 import type { ChatMetadata, StoredChat } from "../../../domain/serving/stored-chat.ts";
 import type { ChatQuery, ChatStore } from "../../../ports/chat-store.ts";

@@ -1,6 +1,7 @@
 import type { Message, Tool, ToolCall } from "../../../domain/chat/message.ts";
 import { argumentsSchema, callableTools, forcesCall } from "../../../domain/chat/tool-choice.ts";
 import { TunesmithError } from "../../../domain/errors.ts";
+import { replayDeltas } from "../../../ports/chat-deltas.ts";
 import type { ChatCallControls, ChatReply, ChatRequest } from "../../../ports/chat-model.ts";
 import type { ProcessOffloader } from "../../process-pool/offloader.ts";
 import { type Middleware, watchDeltas } from "./call.ts";
@@ -13,8 +14,6 @@ interface Misfit {
   /** What the model is asked to write instead. */
   readonly wanted: string;
 }
-
-import { replayDeltas } from "../../../ports/chat-deltas.ts";
 
 /**
  * Checks a reply against the request's JSON schema and its choice of tools, and asks the model to repair one that does

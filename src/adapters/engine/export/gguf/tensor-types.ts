@@ -21,7 +21,6 @@ export const TENSOR_TYPES: Readonly<Record<GgufWeightType, TensorType>> = {
   float32: {
     id: 0,
     fileType: 0,
-
     bytesPerValue: 4,
     encode: (values) => castFloats(values, "F32"),
     decode: (bytes) => new Float32Array(bytes.buffer, bytes.byteOffset, bytes.length / 4),
