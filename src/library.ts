@@ -6,6 +6,7 @@ import { isBackendAdapter } from "./app/composition/custom-adapters.ts";
 import type { Config, Settings } from "./app/config/config.ts";
 import { configFrom, mergeSettings } from "./app/config/load-config.ts";
 import { mergeInto } from "./app/config/overrides.ts";
+import { newKey } from "./app/operations/access/secrets.ts";
 import { TOKENS } from "./app/tokens.ts";
 import { definedEntries } from "./domain/collections.ts";
 import { TunesmithError } from "./domain/errors.ts";
@@ -112,5 +113,8 @@ function configOf({ config = {}, configFile, env = process.env, providers = {} }
     return [name, { ...(written?.type === "custom" && written), type: "custom", trains: isBackendAdapter(provider) }];
   });
   const changes = [IN_PROCESS, config, { providers: Object.fromEntries(entries) }];
-  return configFrom({ ...merged, settings: changes.reduce<Record<string, unknown>>(mergeInto, merged.settings) });
+  const settings = changes.reduce<Record<string, unknown>>(mergeInto, merged.settings);
+  // A server that has no key answers anyone on the machine, and the program did not ask for a server.
+  const keyed = { ...merged.env, TUNESMITH_API_KEY: merged.env.TUNESMITH_API_KEY || newKey() };
+  return configFrom({ ...merged, settings, env: keyed });
 }

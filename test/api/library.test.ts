@@ -44,6 +44,12 @@ test("two services keep apart, and closing one ends its waits and frees its fold
   expect((await again.client.wait("v001")).result.scores.exact).toMatchObject({ mean: 0, n: 2 });
 });
 
+test("another program on the machine needs the service's key", async () => {
+  const { url, apiKey } = await start();
+  expect((await fetch(`${url}/v1/datasets`)).status).toBe(401);
+  expect((await fetch(`${url}/v1/datasets`, { headers: { authorization: `Bearer ${apiKey}` } })).status).toBe(200);
+});
+
 test("mocks replace the back end, a provider of the config's and the vector store, and a tracker gets the steps", async () => {
   const [local, vectorStore, steps] = [mockBackend(), mockVectorStore(), []];
   const tracker = { open: async () => ({ nextStep: 0, log: async (more) => void steps.push(...more) }) };
