@@ -171,6 +171,8 @@ export class ChatModels {
       price: this.priceOf(pinned),
       cache: runOptions.cache !== false && !isEditable(pinned),
       refresh: runOptions.cache !== true && !cannotChange(pinned, settings),
+      // A predictor would take a request to repair its reply for one more text to label.
+      ...(pinned.tuned?.predictor && { repairs: 0 }),
     };
   }
 

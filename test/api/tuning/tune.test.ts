@@ -62,6 +62,10 @@ test("the winner is served, evaluated, compared, traced and deleted by name", as
   expect([token, top_logprobs[0].token]).toEqual(["shipping", "shipping"]);
   expect(top_logprobs.reduce((sum, { logprob }) => sum + Math.exp(logprob), 0)).toBeCloseTo(1, 4);
 
+  const asJson = { messages: [{ role: "user", content: "late" }], response_format: { type: "json_object" } };
+  const refused = await api.post("/v1/chat/completions", { model: "t001-best", ...asJson });
+  expect(refused.body.error.message).toMatch(/after 0 repairs/);
+
   const earlier = [
     { role: "user", content: "invoice refund payment receipt" },
     { role: "assistant", content: "billing" },

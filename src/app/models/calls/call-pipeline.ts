@@ -78,7 +78,7 @@ export class CallPipeline {
     const caching = { identity, get, put: this.keepReply, record: this.usageRecorder(target) };
     const builtIn = this.compose<ChatRequest, ChatReply>(CHAT_CALL, target, (...call) => model.chat(...call), {
       cache: target.cache && runId !== undefined ? cache({ ...caching, run: runId }) : undefined,
-      structured_output: structuredOutput(name, this.settings.repairs, this.offloader),
+      structured_output: structuredOutput(name, target.repairs ?? this.settings.repairs, this.offloader),
     });
     const chat = this.custom.reduceRight((send, each) => withCustomMiddleware(send, each, target), builtIn);
     return { chat: (request, options = {}) => chat(request, options), close: () => model.close() };

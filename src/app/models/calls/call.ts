@@ -21,6 +21,8 @@ export interface CallTarget {
   readonly cache: boolean;
   /** Replies are written to the cache but not read from it. This has an effect only together with `cache`. */
   readonly refresh?: boolean;
+  /** Replaces `calls.repairs` for this model. */
+  readonly repairs?: number;
 }
 
 /** What the middleware needs to know about one kind of request, such as a chat or a batch of texts to embed. */
