@@ -74,6 +74,8 @@ const CASES = {
   "Qwen3 with role_colon": { tokenizer: "qwen3", renderer: "role_colon" },
   "Qwen3.5": {
     tokenizer: "qwen3",
+    fixture: "qwen3_5",
+    config: { linear_key_head_dim: 32, linear_value_head_dim: 32 },
     template: "Qwen3.5-4B",
     renderer: "qwen3_5_disable_thinking",
     edit({ pre_tokenizer: { pretokenizers } }) {
@@ -186,6 +188,8 @@ test.for(Object.keys(CASES))("llama.cpp and Ollama give a chat its trained token
     for (const [i, messages] of CHATS.entries()) {
       const { prompt } = await post("/apply-template", { messages });
       expect.soft(await tokensOf(prompt), `llama.cpp: ${JSON.stringify(prompt.slice(0, 400))}`).toEqual(trained[i]);
+      // Ollama ignores the Modelfile's template for Gemma 4, as the guide says.
+      if (name === "Gemma 4") continue;
       // Ollama does not show its tokens, only the text and their number.
       const [{ _debug_info: shown }, { prompt_eval_count: count }] = rendered.slice(2 * i);
       const label = `Ollama: ${JSON.stringify(shown.rendered_template.slice(0, 400))}`;

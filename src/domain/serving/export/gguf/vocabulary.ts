@@ -60,8 +60,9 @@ function tokenTable(
     if (!added.has(token)) put(id, token, isByte ? TOKEN_TYPES.byte : TOKEN_TYPES.normal);
   }
   for (const { id, content, special } of added.values()) {
-    // Gemma adds its runs of "▁", which the merges make too. Only in a normal token is "▁" read as a space.
-    if (isSentencePiece && /^▁+$/.test(content)) put(id, content, TOKEN_TYPES.normal);
+    // Gemma adds its runs of whitespace, which the merges make too. If they were not normal tokens, "▁" would not be
+    // read as a space, and Ollama would cut a run into the shortest of them.
+    if (isSentencePiece && /^[▁\n\t]+$/.test(content)) put(id, content, TOKEN_TYPES.normal);
     else put(id, content, special && !VISIBLE.test(content) ? TOKEN_TYPES.control : TOKEN_TYPES.userDefined);
   }
   return { tokens, types };
