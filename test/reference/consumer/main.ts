@@ -13,6 +13,7 @@ const spec: RunSpec = {
   dataset: "pets",
   columns: { input: "pet", target: "says" },
   batch_size: 1,
+  epochs: 1,
 };
 // @ts-expect-error The spec's keys are checked.
 ({ ...spec, epoch: 2 }) satisfies RunSpec;
