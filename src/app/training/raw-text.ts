@@ -115,7 +115,8 @@ export class TextObjective implements TrainingObjective<number> {
     const initial = step === 0 && !this.latest ? await this.evaluate(trainer) : {};
     if (step === 0) this.before = this.latest;
     const data = rows.map((index) => this.text.train.block(index)).map(({ documents: _, ...datum }) => datum);
-    const pass = trainer.forwardBackward(data, { roughLogprobs: true, signal: this.run.signal });
+    // Unlike chats, text without a template can get a poor gradient from `roughLogprobs`.
+    const pass = trainer.forwardBackward(data, { signal: this.run.signal });
     return {
       metrics: pass.then(({ logprobs }) => ({ ...trainMetrics(data, logprobs, this.model.profile), ...initial })),
     };
