@@ -46,7 +46,7 @@ type YarnConfig = Extract<RopeConfig, { rope_type: "yarn" }>;
 /** A rotary embedding with the settings that it was made from, which a GGUF file states. */
 export interface ConfiguredRotary extends Rotary {
   readonly theta: number;
-  readonly scaling?: RopeConfig | null;
+  readonly scaling?: RopeConfig;
 }
 
 /** Returns the rotary embedding of a head's first `channels`. It rounds to float32 wherever transformers rounds. */
@@ -56,9 +56,11 @@ export function rotaryOf(channels: number, defaultTheta: number, rope?: RopeConf
     const frequency = Math.fround(1 / Math.fround(theta ** Math.fround((2 * pair) / channels)));
     return Math.fround(rope ? scaleFrequency(frequency, rope, { pair, channels, theta }) : frequency);
   });
-  if (rope?.rope_type !== "yarn") return { frequencies, theta, scaling: rope };
+  // A config can spell the same settings in several ways, which all give this one value.
+  const scaling = rope && rope.rope_type !== "default" ? { ...rope, rope_theta: theta } : undefined;
+  if (rope?.rope_type !== "yarn") return { frequencies, theta, scaling };
   const magnitude = yarnMagnitude(rope);
-  return { frequencies, theta, scaling: rope, magnitude: () => magnitude };
+  return { frequencies, theta, scaling, magnitude: () => magnitude };
 }
 
 function scaleFrequency(
